@@ -1,0 +1,167 @@
+"""Report a retry chain, a schedule or a connection. They describe; the agent does the work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import time
+from types import TracebackType
+from typing import Self
+
+from agents_devtools._ids import new_id
+from agents_devtools._outlet import Outlet
+from agents_devtools._span import current_span, outcome_of
+from agents_devtools._values import describe, text
+
+Reason = str | BaseException | None
+
+
+def _explain(reason: Reason) -> str | None:
+    if reason is None:
+        return None
+    return describe(reason) if isinstance(reason, BaseException) else text(reason, 10_000)
+
+
+def _milliseconds(seconds: float | None) -> float | None:
+    return seconds * 1000 if seconds is not None and type(seconds) in (int, float) else None
+
+
+class Recovery:
+    """One retry chain, made by `Hook.recovery`.
+
+    As a context manager it ends by itself: completed, or on an exception exhausted (when no
+    attempts are left) or failed. Only the first outcome is reported.
+    """
+
+    def __init__(self, outlet: Outlet, reason: Reason, max_attempts: int | None) -> None:
+        self._outlet = outlet
+        self._id = new_id()
+        self._attempts = 0
+        self._max_attempts = max_attempts
+        self._is_over = False
+        span = current_span.get()
+        self._run_id = span.run_id if span else None
+        self._step("detected", reason)
+
+    def attempt(self, reason: Reason = None) -> None:
+        """Another try begins, perhaps because the last one failed for `reason`."""
+        self._attempts += 1
+        self._step("attempt", reason)
+
+    def scheduled(self, delay: float | None = None) -> None:
+        """The next try is put off by `delay` seconds."""
+        self._step("scheduled", None, delayMs=_milliseconds(delay))
+
+    def completed(self) -> None:
+        self._outcome("completed", None)
+
+    def exhausted(self, reason: Reason = None) -> None:
+        self._outcome("exhausted", reason)
+
+    def failed(self, reason: Reason = None) -> None:
+        self._outcome("failed", reason)
+
+    def skipped(self, reason: Reason = None) -> None:
+        self._outcome("skipped", reason)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is None:
+            self.completed()
+        elif outcome_of(error) != "error":
+            self.skipped("cancelled")
+        elif type(self._max_attempts) is int and self._attempts >= self._max_attempts:
+            self.exhausted(error)
+        else:
+            self.failed(error)
+
+    def _outcome(self, step: str, reason: Reason) -> None:
+        if not self._is_over:
+            self._is_over = True
+            self._step(step, reason)
+
+    def _step(self, step: str, reason: Reason, **more: object) -> None:
+        payload = {
+            "incidentId": self._id,
+            "runId": self._run_id,
+            "attempt": self._attempts or None,
+            "maxAttempts": self._max_attempts,
+            "reason": _explain(reason),
+        }
+        self._outlet.report(f"recovery:{step}", payload | more)
+
+
+class Schedule:
+    """One timer or recurring job, made by `Hook.schedule`."""
+
+    def __init__(
+        self,
+        outlet: Outlet,
+        callback: str,
+        id: str | None,
+        delay: float | None,
+        every: float | None,
+    ) -> None:
+        self._outlet = outlet
+        self._identity = {"id": new_id() if id is None else text(id), "callback": text(callback)}
+        self._attempt = 1
+        wait = _milliseconds(every if delay is None else delay)
+        due_at = None if wait is None else time() * 1000 + wait
+        self._step("create", dueAt=due_at, intervalMs=_milliseconds(every), confirms=True)
+
+    @contextmanager
+    def run(self) -> Iterator[None]:
+        """Wrap one run. An exception is reported as its failure, and passes on."""
+        self._attempt = 1
+        self._step("execute", confirms=True)
+        try:
+            yield
+        except BaseException as error:
+            if outcome_of(error) == "error":
+                self._step("error", error=describe(error), attempts=self._attempt)
+            raise
+        self._step("complete")
+
+    def retry(self, reason: Reason = None) -> None:
+        """The current run tries again."""
+        self._attempt += 1
+        self._step("retry", attempt=self._attempt, error=_explain(reason))
+
+    def cancel(self) -> None:
+        self._step("cancel")
+
+    def _step(self, step: str, **more: object) -> None:
+        self._outlet.report(f"schedule:{step}", self._identity | more)
+
+
+class Connection:
+    """One open socket, made by `Hook.connection`. As a context manager it closes by itself."""
+
+    def __init__(self, outlet: Outlet, id: str | None) -> None:
+        self._outlet = outlet
+        self._id = new_id() if id is None else text(id)
+        self._is_closed = False
+        outlet.report("connect", {"connectionId": self._id})
+
+    def close(self, code: int | None = None, reason: Reason = None) -> None:
+        """Report the WebSocket close code, if it is known. Only the first call counts."""
+        if not self._is_closed:
+            self._is_closed = True
+            payload = {"connectionId": self._id, "code": code, "reason": _explain(reason)}
+            self._outlet.report("disconnect", payload)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close(reason=error)

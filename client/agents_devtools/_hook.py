@@ -1,0 +1,249 @@
+"""`devtools()` and the hook that it returns."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextvars import ContextVar
+from time import time
+from typing import Any, Protocol, Self, TypeVar, cast, overload
+
+from msgspec import Raw
+
+from agents_devtools._helpers import Connection, Reason, Recovery, Schedule
+from agents_devtools._outlet import Base, Outlet
+from agents_devtools._snapshot import snapshot
+from agents_devtools._span import Kind, Span
+from agents_devtools._trace import positional_names, traced
+from agents_devtools._transport import transport_for
+from agents_devtools._values import class_name, freeze, text
+from agents_devtools_protocol import DEFAULT_URL
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_reading_owner = ContextVar("agents_devtools_reading_owner", default=False)
+
+
+class Emitter(Protocol):
+    def emit(self, event: dict[str, Any], /) -> object: ...
+
+
+def devtools(
+    endpoint: str | None = None,
+    *,
+    agent: str | None = None,
+    name: str | None = None,
+    enabled: bool = True,
+    base: Emitter | Base | None = None,
+    capture_state: bool | Callable[[], object] = False,
+) -> "Hook":
+    """Make a hook that reports to the collector at `endpoint`.
+
+    At module level `agent` defaults to the script's name. As a class attribute it defaults to the
+    class's name, and `name` to `self.name`. `base` also gets every event, even when the hook is
+    off. `capture_state` adds a shallow copy of `self.state`, or of what the given function
+    returns, to `state:update` events.
+
+    Nothing here or on the hook raises, blocks or prints. An endpoint that is no HTTP URL turns
+    the hook off, and `flush` then returns False.
+    """
+    transport = None
+    is_misconfigured = False
+    switch = os.environ.get("AGENTS_DEVTOOLS", "").strip().lower()
+    if enabled and switch not in ("0", "false", "no", "off"):
+        try:
+            url = endpoint or os.environ.get("AGENTS_DEVTOOLS_URL") or DEFAULT_URL
+            transport = transport_for(str(url).strip())
+        except Exception:
+            is_misconfigured = True
+    agent = None if agent is None else text(agent)
+    name = None if name is None else text(name)
+    tell_base = cast("Base | None", getattr(base, "emit", base))
+    outlet = Outlet(transport, tell_base, agent or _script_name(), name or "main")
+    return Hook(outlet, agent, name, capture_state, is_misconfigured)
+
+
+class Hook:
+    """Reports one agent's events. Safe to share between threads, tasks and forked processes."""
+
+    def __init__(
+        self,
+        outlet: Outlet,
+        agent: str | None,
+        name: str | None,
+        capture_state: bool | Callable[[], object],
+        is_misconfigured: bool,
+    ) -> None:
+        self._outlet = outlet
+        self._agent = agent
+        self._name = name
+        self._capture_state = capture_state
+        self._is_misconfigured = is_misconfigured
+        self._declared_in: type | None = None
+        self._owner: object = None
+
+    def emit(self, type: str | dict[str, Any], payload: object = None) -> None:
+        """Send an event, given as a type and a payload or as one dictionary."""
+        outlet = self._outlet
+        if not outlet.is_on:
+            return
+        try:
+            if isinstance(type, dict):
+                self._emit_whole(type)
+                return
+            if outlet.base is not None:
+                outlet.tell_base(self._new_event(type, payload))
+            if outlet.transport is not None:
+                event_type = text(type)
+                outlet.queue(event_type, self._freeze_payload(event_type, payload))
+        except Exception:
+            outlet.count_loss()
+
+    def span(self, name: str, kind: Kind = "step", input: object = None, **fields: Any) -> Span:
+        """Time the body of a `with` block. `fields` are as for `Span.set`."""
+        return Span(self._outlet, name, kind, input, fields)
+
+    @overload
+    def trace(self, name: F, /) -> F: ...
+    @overload
+    def trace(self, name: str | None = None, *, kind: Kind = "step") -> Callable[[F], F]: ...
+    def trace(self, name: Any = None, *, kind: Kind = "step") -> Any:
+        """Decorate a function, coroutine or generator: each call is a span, with its arguments
+        as input and its result as output."""
+        if callable(name) or isinstance(name, classmethod):
+            return self._decorate(name, None, kind)
+        return lambda function: self._decorate(function, name, kind)
+
+    def recovery(self, reason: Reason = None, *, max_attempts: int | None = None) -> Recovery:
+        """Report that something failed for `reason` and will be tried again."""
+        return Recovery(self._outlet, reason, max_attempts)
+
+    def schedule(
+        self,
+        callback: str,
+        *,
+        delay: float | None = None,
+        every: float | None = None,
+        id: str | None = None,
+    ) -> Schedule:
+        """Report a job that is due in `delay` seconds, or `every` so many."""
+        return Schedule(self._outlet, callback, id, delay, every)
+
+    def connection(self, id: str | None = None) -> Connection:
+        """Report that a socket has opened."""
+        return Connection(self._outlet, id)
+
+    def flush(self, timeout: float = 1.0) -> bool:
+        """Wait up to `timeout` seconds. True when all that was queued has been delivered."""
+        transport = self._outlet.transport
+        try:
+            return not self._is_misconfigured if transport is None else transport.flush(timeout)
+        except Exception:
+            return False
+
+    def __set_name__(self, owner: type, attribute: str) -> None:
+        self._declared_in = owner
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Hook":
+        # Made afresh each time: storing it on the instance would change its vars() and pickle.
+        outlet = self._outlet
+        if not outlet.is_on:
+            return self
+        agent = self._agent or class_name(owner or type(instance))
+        name = self._name
+        if name is None and instance is not None:
+            own_name = _read_owner(lambda: getattr(instance, "name", None))
+            name = None if own_name is None else text(own_name)
+        outlet = Outlet(outlet.transport, outlet.base, agent, name)
+        bound = Hook(outlet, self._agent, self._name, self._capture_state, self._is_misconfigured)
+        bound._owner = instance
+        return bound
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An agent that holds a hook can still be sent to another process, without its base."""
+        outlet = self._outlet
+        url = outlet.transport.url if outlet.transport else None
+        return _unpickle, (url, outlet.agent, outlet.name)
+
+    def _new_event(self, event_type: str, payload: object) -> dict[str, Any]:
+        return {
+            "type": event_type,
+            "agent": self._outlet.agent,
+            "name": self._outlet.name,
+            "payload": {} if payload is None else payload,
+            "timestamp": time() * 1000,
+        }
+
+    def _emit_whole(self, given: dict[str, Any]) -> None:
+        self._outlet.tell_base(given)
+        event = self._new_event("unknown", None) | given
+        event_type = text(event["type"])
+        payload = self._freeze_payload(event_type, event.pop("payload"))
+        fields = {text(key): freeze(value) for key, value in event.items() if value is not None}
+        self._outlet.queue_whole(event_type, fields | {"payload": payload})
+
+    def _freeze_payload(self, event_type: str, payload: object) -> Raw:
+        if payload is None:
+            payload = {}
+        if self._capture_state and event_type == "state:update":
+            payload = self._with_snapshot(payload)
+        frozen = freeze(payload)
+        if type(payload) is dict or memoryview(frozen)[0] == ord("{"):
+            return frozen
+        return Raw(b'{"value":%b}' % frozen)
+
+    def _with_snapshot(self, payload: Any) -> Any:
+        source = self._capture_state
+        state = _read_owner(
+            source if callable(source) else lambda: getattr(self._owner, "state", None)
+        )
+        if state is None or type(payload) is not dict:
+            return payload
+        return payload | {"snapshot": snapshot(state)}
+
+    def _decorate(self, function: Any, name: str | None, kind: Kind) -> Any:
+        if not self._outlet.is_on:
+            return function
+        if isinstance(function, staticmethod | classmethod):
+            return type(function)(self._decorate(function.__func__, name, kind))
+        label = name or getattr(function, "__name__", None) or class_name(type(function))
+        names = positional_names(function)
+
+        def open_span(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
+            given = dict(zip(names, args, strict=False), **kwargs)
+            if len(args) > len(names):
+                given["*args"] = args[len(names) :]
+            given.pop("cls", None)
+            owner = given.pop("self", None)
+            hook = self
+            if self._declared_in is not None and self._declared_in in type(owner).__mro__:
+                hook = self.__get__(owner)
+            return Span(hook._outlet, label, kind, given or None, {})
+
+        return traced(function, open_span)
+
+
+def _read_owner(read: Callable[[], object]) -> object:
+    """Read the agent's name or state, which may be a property that raises or emits."""
+    if _reading_owner.get():
+        return None
+    token = _reading_owner.set(True)
+    try:
+        return read()
+    except Exception:
+        return None
+    finally:
+        _reading_owner.reset(token)
+
+
+def _script_name() -> str:
+    path = getattr(sys.modules.get("__main__"), "__file__", None)
+    parts = path.replace("\\", "/").removesuffix(".py").split("/") if type(path) is str else []
+    named = [part for part in parts if part not in ("", "__main__", "<stdin>")]
+    return text(named[-1]) if named else "python"
+
+
+def _unpickle(url: str | None, agent: str, name: str | None) -> Hook:
+    return devtools(url, agent=agent, name=name, enabled=url is not None)

@@ -1,0 +1,119 @@
+"""One kept-open HTTP connection to the collector.
+
+It is written on a bare socket because hosts instrument, mock and proxy `http.client`: going
+through it would put our traffic in the agent's own traces. Proxy variables are never read.
+"""
+
+import socket
+from time import monotonic
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+_NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
+_LONGEST_REPLY = 1024 * 1024
+
+
+class Reply(NamedTuple):
+    status: int
+    retry_after: float
+
+
+class Link:
+    """Posts batches to one endpoint. Used by one thread at a time."""
+
+    def __init__(self, endpoint: str) -> None:
+        """Raises ValueError if `endpoint` is not an HTTP URL."""
+        url = urlsplit(endpoint if "://" in endpoint else f"http://{endpoint}")
+        if url.scheme not in ("http", "https") or not url.hostname:
+            raise ValueError(endpoint)
+        path = url.path.rstrip("/").removesuffix("/ingest") + "/ingest"
+        target = f"{path}?{url.query}" if url.query else path
+        authority = url.netloc.rpartition("@")[2]
+        self.url = f"{url.scheme}://{authority}{target}"
+        self.is_loopback = url.hostname in ("localhost", "::1") or url.hostname.startswith("127.")
+        self._host = url.hostname
+        self._port = url.port or (443 if url.scheme == "https" else 80)
+        self._head = (
+            f"POST {target} HTTP/1.1\r\nHost: {authority}\r\n"
+            "Content-Type: application/json\r\nContent-Length: "
+        ).encode("ascii")
+        self._socket: socket.socket | None = None
+        self._tls = None
+        if url.scheme == "https":
+            import ssl  # slow to import, and rarely needed
+
+            self._tls = ssl.create_default_context()
+
+    @property
+    def is_open(self) -> bool:
+        return self._socket is not None
+
+    def post(self, body: bytes, timeout: float) -> Reply:
+        """Send `body` and read the answer. Raises OSError or ValueError if there is none."""
+        deadline = monotonic() + timeout
+        request = b"%b%d\r\n\r\n%b" % (self._head, len(body), body)
+        if self._socket is not None:
+            try:
+                return self._exchange(self._socket, request, deadline)
+            except ConnectionError:
+                pass  # the collector has restarted since; the counters make a repeat harmless
+        return self._exchange(self._connect(timeout), request, deadline)
+
+    def close(self) -> None:
+        held, self._socket = self._socket, None
+        if held is not None:
+            try:
+                held.close()
+            except OSError:  # the host closed every descriptor, as daemons do
+                pass
+
+    def _connect(self, timeout: float) -> socket.socket:
+        # A host name as bytes spares importing the IDNA codec on a background thread.
+        address = (self._host.encode("ascii"), self._port)
+        opened = socket.create_connection(address, timeout)  # type: ignore[arg-type]
+        self._socket = opened
+        opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self._tls is not None:
+            self._socket = None
+            self._socket = opened = self._tls.wrap_socket(opened, server_hostname=self._host)
+        return opened
+
+    def _exchange(self, held: socket.socket, request: bytes, deadline: float) -> Reply:
+        try:
+            held.settimeout(_time_left(deadline))
+            held.sendall(request, 0 if self._tls else _NO_SIGPIPE)
+            return self._read_reply(held, deadline)
+        except BaseException:
+            self.close()
+            raise
+
+    def _read_reply(self, held: socket.socket, deadline: float) -> Reply:
+        received = b""
+        while b"\r\n\r\n" not in received:
+            received = _receive_more(held, received, deadline)
+        head, _, body = received.partition(b"\r\n\r\n")
+        status_line, *lines = head.lower().split(b"\r\n")
+        status = int(status_line[9:12])
+        headers = {name: value.strip() for name, _, value in (x.partition(b":") for x in lines)}
+        length = b"0" if status == 204 else headers.get(b"content-length")
+        while length is not None and len(body) < int(length):
+            body = _receive_more(held, body, deadline)
+        if length is None or headers.get(b"connection") == b"close":
+            self.close()
+        wait = headers.get(b"retry-after", b"")
+        return Reply(status, float(wait) if wait.isdigit() else 0.0)
+
+
+def _time_left(deadline: float) -> float:
+    if (left := deadline - monotonic()) <= 0:
+        raise TimeoutError
+    return left
+
+
+def _receive_more(held: socket.socket, received: bytes, deadline: float) -> bytes:
+    if len(received) > _LONGEST_REPLY:
+        raise ValueError("not a collector's reply")
+    held.settimeout(_time_left(deadline))
+    if not (more := held.recv(65536)):
+        raise ConnectionResetError
+    return received + more

@@ -1,0 +1,78 @@
+"""Where one agent instance's events go: to the base emitter, then to the collector."""
+
+from collections.abc import Callable
+from time import time
+from typing import Any
+
+from msgspec import Raw, json
+
+from agents_devtools._transport import Transport
+from agents_devtools._values import freeze
+from agents_devtools_protocol import Envelope, Event, channel_for
+
+Base = Callable[[dict[str, Any]], object]
+
+_encode = json.Encoder().encode
+
+
+class Outlet:
+    __slots__ = ("agent", "base", "is_on", "name", "transport")
+
+    def __init__(
+        self, transport: Transport | None, base: Base | None, agent: str, name: str | None
+    ) -> None:
+        self.transport = transport
+        self.base = base
+        self.agent = agent
+        self.name = name
+        self.is_on = transport is not None or base is not None
+
+    def report(self, event_type: str, payload: dict[str, Any]) -> None:
+        """Send a payload of ours that holds users' values; fields that are None are left out."""
+        if self.is_on:
+            known = {key: value for key, value in payload.items() if value is not None}
+            self.send(event_type, {key: freeze(value) for key, value in known.items()})
+
+    def send(self, event_type: str, payload: object) -> None:
+        """Send a payload of ours that is safe to encode as it is. Never raises."""
+        try:
+            encoded = Raw(_encode(payload))
+            if self.base is not None:
+                self.tell_base(json.decode(_encode(self._event(event_type, encoded))))
+            self.queue(event_type, encoded)
+        except Exception:
+            self.count_loss()
+
+    def queue(self, event_type: str, payload: Raw) -> None:
+        """Send an event to the collector only."""
+        if self.transport is not None:
+            event = self._event(event_type, payload)
+            self.transport.put(_encode(Envelope(channel=channel_for(event_type), event=event)))
+
+    def queue_whole(self, event_type: str, event: dict[str, Raw]) -> None:
+        """Send an event with whatever fields it has to the collector only."""
+        if self.transport is not None:
+            self.transport.put(_encode({"channel": channel_for(event_type), "event": event}))
+
+    def tell_base(self, event: dict[str, Any]) -> None:
+        if self.base is not None:
+            try:
+                self.base(event)
+            except Exception:  # the base's failure must cost neither the agent nor our copy
+                pass
+
+    def count_loss(self) -> None:
+        try:
+            if self.transport is not None:
+                self.transport.count_loss("could not be encoded")
+        except Exception:  # out of stack
+            pass
+
+    def _event(self, event_type: str, payload: Raw) -> Event:
+        return Event(
+            type=event_type,
+            agent=self.agent,
+            name=self.name,
+            payload=payload,
+            timestamp=time() * 1000,
+        )

@@ -1,0 +1,264 @@
+"""The queue and the thread that carry a process's events to one collector.
+
+`put` takes no lock, since it may be entered again from a finaliser or a signal handler. It rests
+on `deque` and `SimpleQueue`, whose operations are atomic, and on the GIL for its counters.
+"""
+
+import atexit
+import os
+import sys
+from _thread import allocate_lock, start_new_thread
+from collections import deque
+from queue import Empty, SimpleQueue
+from time import monotonic, sleep, time
+from typing import NamedTuple
+
+from msgspec import Raw, json
+
+from agents_devtools._http import Link
+from agents_devtools_protocol import Envelope, Event, channel_for, limits
+
+_LINGER = 0.01  # gathers a burst into one request
+_FIRST_BACKOFF = 0.05
+_LONGEST_BACKOFF = 1.0
+_LONGEST_RETRY_AFTER = 30.0
+_REPLY_TIMEOUT = 10.0
+_LOOPBACK_CONNECT = 0.05  # Windows takes seconds to refuse a connection
+_POLL = 0.001
+_REFUSED_FOR_GOOD = (400, 413, 422)
+
+
+class _Parcel(NamedTuple):
+    """A batch, kept byte for byte until it is answered, so that a retry is recognised."""
+
+    body: bytes
+    events: int
+    reported: dict[str, int]
+
+
+class Transport:
+    def __init__(self, link: Link) -> None:
+        self.url = link.url
+        self._link = link
+        self._reset()
+
+    def _reset(self) -> None:
+        self._link.close()
+        self._sender = os.urandom(8).hex()
+        self._counter = 0
+        self._queue: deque[bytes] = deque()
+        self._queued_bytes = 0
+        self._parcel: _Parcel | None = None
+        self._accepted = 0
+        self._settled = 0
+        self._lost = 0
+        self._unreported: dict[str, int] = {}
+        self._failures = 0
+        self._sending = allocate_lock()
+        self._started = allocate_lock()
+        self._has_thread = False
+        self._wakeups: SimpleQueue[None] = SimpleQueue()
+        self._idle = True
+        self._exit_budget: float | None = None
+
+    def put(self, entry: bytes) -> None:
+        """Queue one encoded event. When the queue is full, the oldest make room."""
+        size = len(entry)
+        if size > limits.EVENT_BYTES:
+            self.count_loss("too large")
+            return
+        self._accepted += 1
+        self._queued_bytes += size
+        self._queue.append(entry)
+        if self._queued_bytes > limits.CLIENT_QUEUE_BYTES:
+            self._make_room()
+        if self._idle:
+            self._wake()
+
+    def count_loss(self, reason: str, events: int = 1) -> None:
+        """Note events that will never arrive; the next batch reports them."""
+        self._lost += events
+        self._unreported.setdefault(reason, 0)
+        self._unreported[reason] += events
+        if self._idle:
+            self._wake()
+
+    def flush(self, timeout: float, *, give_up_when_down: bool = False) -> bool:
+        """Wait until what is queued now has been delivered, and say whether it was."""
+        started = monotonic()
+        target, lost, failures = self._accepted, self._lost, self._failures
+        self._wakeups.put(None)
+        while self._settled < target or self._has_loss_to_report():
+            left = started + timeout - monotonic()
+            if left <= 0:
+                return False
+            if give_up_when_down and self._is_down(failures, monotonic() - started):
+                return False
+            if self._has_thread and not sys.is_finalizing():
+                sleep(_POLL)
+            elif self._deliver(left) is not None:
+                return False
+        return self._lost == lost
+
+    def finish(self) -> None:
+        """Deliver what is left at exit. All calls share one budget of time."""
+        budget = limits.CLIENT_EXIT_SECONDS if self._exit_budget is None else self._exit_budget
+        self._exit_budget = 0.0
+        started = monotonic()
+        try:
+            if budget > 0 and self.flush(budget, give_up_when_down=True):
+                self._exit_budget = budget - (monotonic() - started)
+        except (Exception, KeyboardInterrupt):
+            pass
+        self._idle = True
+        if self._sending.acquire(blocking=False):
+            self._link.close()  # or Python warns of an unclosed socket
+            self._sending.release()
+
+    def _is_down(self, failures_before: int, waited: float) -> bool:
+        if self._failures > failures_before:
+            return True
+        return self._link.is_loopback and not self._link.is_open and waited > _LOOPBACK_CONNECT
+
+    def _has_loss_to_report(self) -> bool:
+        return any(list(self._unreported.values()))
+
+    def _make_room(self) -> None:
+        try:
+            while self._queued_bytes > limits.CLIENT_QUEUE_BYTES:
+                size = len(self._queue.popleft())
+                self._queued_bytes -= size
+                self._settled += 1
+                self.count_loss("queue full")
+        except IndexError:
+            pass
+
+    def _wake(self) -> None:
+        self._idle = False
+        if self._started.acquire(blocking=False):
+            self._start_thread()
+        self._wakeups.put(None)
+        if self._exit_budget is not None:
+            self.finish()  # emitted by a later exit handler or finaliser: nobody else will wait
+
+    def _start_thread(self) -> None:
+        _finish_when_a_worker_exits()
+        try:
+            # Unlike threading.Thread, this waits on no lock and stays out of the host's lists.
+            start_new_thread(self._run, ())
+            self._has_thread = True
+        except RuntimeError:  # the interpreter is shutting down; flush will do the sending
+            pass
+
+    def _run(self) -> None:
+        backoff = _FIRST_BACKOFF
+        while True:
+            if self._parcel is None and not self._queue and not self._has_loss_to_report():
+                self._idle = True
+                if not self._queue:
+                    self._wakeups.get()
+                    self._idle = self._exit_budget is not None
+                    self._pause(_LINGER)
+                continue
+            retry_after = self._deliver(_REPLY_TIMEOUT)
+            if retry_after is None:
+                backoff = _FIRST_BACKOFF
+                if self._queue and self._queued_bytes < limits.CLIENT_BATCH_BYTES:
+                    self._pause(_LINGER)
+            else:
+                self._pause(max(backoff, min(retry_after, _LONGEST_RETRY_AFTER)))
+                backoff = min(backoff * 2, _LONGEST_BACKOFF)
+
+    def _pause(self, seconds: float) -> None:
+        """Sleep, unless a flush is waiting."""
+        try:
+            self._wakeups.get(timeout=seconds)
+        except Empty:
+            pass
+
+    def _deliver(self, timeout: float) -> float | None:
+        """Send one batch. If it has to be sent again, return the wait the collector asked for."""
+        if not self._sending.acquire(blocking=False):
+            return 0.0
+        try:
+            parcel = self._parcel = self._parcel or self._pack()
+            status, retry_after = self._link.post(parcel.body, timeout)
+            if status in _REFUSED_FOR_GOOD and parcel.events:
+                self.count_loss(f"refused with status {status}", parcel.events)
+            elif 200 <= status < 300 or status in _REFUSED_FOR_GOOD:
+                for reason, events in parcel.reported.items():
+                    self._unreported[reason] -= events
+            else:
+                self._failures += 1
+                return retry_after
+            self._settled += parcel.events
+            self._parcel = None
+            return None
+        except Exception:
+            self._failures += 1
+            return 0.0
+        finally:
+            self._sending.release()
+
+    def _pack(self) -> _Parcel:
+        entries: list[bytes] = []
+        size = 0
+        try:
+            while size < limits.CLIENT_BATCH_BYTES and len(entries) < limits.BATCH_EVENTS - 1:
+                entries.append(self._queue.popleft())
+                size += len(entries[-1])
+        except IndexError:
+            pass
+        self._queued_bytes -= size
+        events = len(entries)
+        reported = {reason: count for reason, count in self._unreported.copy().items() if count}
+        if reported:
+            entries.append(_loss_report(reported))
+        body = b'{"v":1,"sender":"%b","first":%d,"held":true,"events":[%b]}' % (
+            self._sender.encode(),
+            self._counter,
+            b",".join(entries),
+        )
+        self._counter += len(entries)
+        return _Parcel(body, events, reported)
+
+
+def _loss_report(reasons: dict[str, int]) -> bytes:
+    payload = json.encode({"count": sum(reasons.values()), "reasons": reasons, "pid": os.getpid()})
+    event = Event(type="devtools:dropped", payload=Raw(payload), timestamp=time() * 1000)
+    return json.encode(Envelope(channel=channel_for(event.type), event=event))
+
+
+_transports: dict[str, Transport] = {}
+
+
+def transport_for(endpoint: str) -> Transport:
+    """The process's one transport to `endpoint`. Raises ValueError if that is no HTTP URL."""
+    link = Link(endpoint)
+    return _transports.setdefault(link.url, Transport(link))
+
+
+def _finish_all() -> None:
+    transports = list(_transports.values())
+    for transport in transports:
+        if transport._exit_budget is None:
+            transport._exit_budget = limits.CLIENT_EXIT_SECONDS / len(transports)
+        transport.finish()
+
+
+def _finish_when_a_worker_exits() -> None:
+    # A multiprocessing child leaves through os._exit, which skips atexit.
+    if (util := sys.modules.get("multiprocessing.util")) is not None:
+        util.Finalize(None, _finish_all, exitpriority=-100)
+        util.register_after_fork(_finish_all, lambda _: _finish_when_a_worker_exits())
+
+
+def _start_afresh_in_child() -> None:
+    # The parent delivers what was queued before the fork.
+    for transport in _transports.values():
+        transport._reset()
+
+
+atexit.register(_finish_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh_in_child)

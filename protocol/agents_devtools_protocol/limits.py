@@ -1,0 +1,32 @@
+"""Every size and time limit. docs/limits.md explains them to users."""
+
+MIB = 1024 * 1024
+
+# What the collector accepts. An event has room for a long prompt with an image.
+BODY_BYTES = 16 * MIB
+BATCH_EVENTS = 5_000
+EVENT_BYTES = 8 * MIB
+NESTING = 200
+
+# What the client keeps of one value.
+VALUE_ITEMS = 10_000
+VALUE_DEPTH = 32
+VALUE_CHARACTERS = 6_000_000
+
+# The client's queue. Its batches also fit the TypeScript collector's 5 MiB.
+CLIENT_QUEUE_BYTES = 64 * MIB
+CLIENT_BATCH_BYTES = 1 * MIB
+CLIENT_EXIT_SECONDS = 0.8
+
+# The live stream.
+RING_EVENTS = 50_000
+RING_BYTES = 64 * MIB
+
+# The index, and users' SQL on it.
+INDEX_MEMORY_BYTES = 768 * MIB
+QUERY_SECONDS = 30
+QUERY_ROWS = 100_000
+QUERY_BYTES = 64 * MIB
+
+# Files dropped into the page, and replays of them, that stay open at once.
+OPEN_DATASETS = 8

@@ -1,0 +1,73 @@
+"""The shapes on the wire and in a recording.
+
+`Event` and `Envelope` refuse unknown fields so that none is lost unnoticed: a reader that meets
+one takes a slower path that keeps it. Payloads stay raw JSON, which keeps every digit.
+"""
+
+from typing import Annotated, Final, Generic, Literal, TypeVar
+
+from msgspec import Meta, Raw, Struct
+
+VERSION: Final = 1
+
+# 1973 to 5138. A time outside is in another unit, which a reader has to convert.
+_MILLISECONDS = Meta(ge=10**11, lt=10**14)
+Timestamp = Annotated[int, _MILLISECONDS] | Annotated[float, _MILLISECONDS]
+# JavaScript counts exactly up to 2**53; half of that leaves room to count on.
+Counter = Annotated[int, Meta(ge=0, le=2**52)]
+Sender = Annotated[str, Meta(min_length=1, max_length=64)]
+
+
+class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """Something that happened in an agent, at `timestamp` epoch milliseconds."""
+
+    type: Annotated[str, Meta(min_length=1)]
+    agent: str | None = None
+    name: str | None = None
+    payload: Raw
+    timestamp: Timestamp
+
+
+class Envelope(
+    Struct, kw_only=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True, gc=False
+):
+    """An event in transit or in a recording.
+
+    A client fills in `channel` and `event`, and the collector the rest. `sender` and `counter`
+    identify the event, so that one that is sent again is stored once.
+    """
+
+    v: Literal[1] | None = None
+    seq: Counter | None = None
+    received_at: Timestamp | None = None
+    channel: str
+    event: Event
+    sender: Sender | None = None
+    counter: Counter | None = None
+
+
+EntryT = TypeVar("EntryT", Envelope, Raw)
+
+
+class Batch(Struct, Generic[EntryT], kw_only=True, omit_defaults=True):
+    """The body of `POST /ingest`.
+
+    `first` is the sender's counter for the first event. `held` says that the sender keeps its
+    connection open for as long as it lives, so that the closing tells of its death.
+    """
+
+    v: Literal[1]
+    sender: Sender | None = None
+    first: Counter | None = None
+    held: bool = False
+    events: list[EntryT]
+
+
+class Header(Struct, kw_only=True, rename="camel", omit_defaults=True):
+    """The line that starts each session of a recording."""
+
+    v: Literal[1]
+    kind: Literal["session"]
+    created_at: int
+    tool: str
+    sdk_version: str | None = None

@@ -1,0 +1,1 @@
+"""The collector. Its public surface is the command line, the routes and the SQL views."""

@@ -30,3 +30,6 @@ QUERY_BYTES = 64 * MIB
 
 # Files dropped into the page, and replays of them, that stay open at once.
 OPEN_DATASETS = 8
+
+# One JSON document in a file: a line, or a pretty-printed object.
+DOCUMENT_BYTES = 256 * MIB

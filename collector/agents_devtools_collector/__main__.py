@@ -1,0 +1,21 @@
+"""The `agents-devtools` command."""
+
+import sys
+from importlib.util import find_spec
+
+
+def main() -> None:
+    needed = ("aiohttp", "click", "duckdb", "jinja2", "orjson", "rich", "structlog")
+    if missing := [name for name in needed if find_spec(name) is None]:
+        sys.stderr.write(
+            f"Only the client is installed here (missing: {', '.join(missing)}). To run the "
+            "collector, install agents-devtools with its dependencies, here or elsewhere.\n"
+        )
+        sys.exit(2)
+    from agents_devtools_collector.cli import cli
+
+    cli(prog_name="agents-devtools")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""Number envelopes and write them as lines: the one form that the log, ring and index take."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec import json
+
+from agents_devtools_protocol import VERSION, Envelope, limits
+
+_encoder = json.Encoder()
+_FIRST_CHUNK_BYTES = limits.MIB // 4  # small, so that the first rows show at once
+CHUNK_BYTES = 16 * limits.MIB
+
+
+class Chunk(NamedTuple):
+    lines: bytes
+    seqs: list[int] | range
+
+
+def encode_lines(envelopes: list[Envelope]) -> bytes:
+    lines = _encoder.encode_lines(envelopes)
+    if b"\r" in lines or lines.count(b"\n") != len(envelopes):
+        # A pretty-printed payload. In valid JSON a line break is only ever white space.
+        flat = (_encoder.encode(one).translate(None, b"\r\n") for one in envelopes)
+        return b"\n".join(flat) + b"\n"
+    return lines
+
+
+def numbered(envelopes: Iterable[Envelope]) -> Iterator[Chunk]:
+    """Chunk recorded envelopes. Each keeps its `seq`, unless that would not rise."""
+    seq = 0
+    size = _FIRST_CHUNK_BYTES
+    lines, seqs = bytearray(), []
+    for envelope in envelopes:
+        recorded = envelope.seq
+        seq = recorded if recorded is not None and recorded > seq else seq + 1
+        envelope.v, envelope.seq = VERSION, seq
+        line = _encoder.encode(envelope)
+        if 10 in line or 13 in line:
+            line = line.translate(None, b"\r\n")
+        lines += line
+        lines.append(10)
+        seqs.append(seq)
+        if len(lines) >= size:
+            yield Chunk(bytes(lines), seqs)
+            lines, seqs = bytearray(), []
+            size = min(size * 4, CHUNK_BYTES)
+    if seqs:
+        yield Chunk(bytes(lines), seqs)

@@ -1,0 +1,140 @@
+"""The commands that run a server until they are stopped."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import click
+import structlog
+
+from agents_devtools_collector.cli.data import warn_of_skipped
+from agents_devtools_collector.cli.text import printable
+from agents_devtools_collector.inputs import Inputs
+from agents_devtools_collector.server import Server, Settings, serving
+from agents_devtools_protocol import DEFAULT_URL
+
+Work = Callable[[Server], Awaitable[None]]
+
+
+def collect(no_open: bool, **options: Any) -> None:
+    async def greet(server: Server) -> None:
+        endpoint = "" if server.ingest_url == DEFAULT_URL else f'"{server.ingest_url}"'
+        click.echo(
+            "  Add to your agent:\n\n"
+            "    from agents_devtools import devtools\n"
+            f"    observability = devtools({endpoint})\n",
+            err=True,
+        )
+        warn_of_skipped(server.dataset.skipped)
+        await _forever()
+
+    _run(Settings(**options), None, no_open, greet)
+
+
+def show_files(files: tuple[str, ...], no_open: bool, **options: Any) -> None:
+    async def report(server: Server) -> None:
+        await server.dataset.settled()
+        warn_of_skipped(server.dataset.skipped)
+        await _forever()
+
+    _run(Settings(**options), Inputs.from_paths(files), no_open, report)
+
+
+def run_demo(exit_after: bool, no_open: bool, **options: Any) -> None:
+    async def run_agent(server: Server) -> None:
+        environment = os.environ | {
+            "AGENTS_DEVTOOLS_URL": server.ingest_url,
+            "AGENTS_DEVTOOLS": "1",
+        }
+        agent = await asyncio.create_subprocess_exec(
+            sys.executable, "-P", "-m", "agents_devtools_demo", env=environment, stdout=sys.stderr
+        )
+        try:
+            status = await agent.wait()
+        finally:
+            if agent.returncode is None:
+                agent.terminate()
+                await agent.wait()
+        if status:
+            raise click.ClickException(f"The demo agent ended with status {status}.")
+        if not exit_after:
+            click.echo("\n  The agent has finished. Look around; Ctrl-C stops the page.", err=True)
+            await _forever()
+
+    _run(Settings(**options), None, no_open or exit_after, run_agent)
+
+
+def _run(settings: Settings, inputs: Inputs | None, no_open: bool, work: Work) -> None:
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("%H:%M:%S", utc=False),
+            structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), repr_native_str=True),
+        ],
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+
+    async def main() -> None:
+        async with serving(settings, inputs) as server:
+            working = asyncio.ensure_future(work(server))
+            _on_stop_signal(working.cancel)
+            _print_banner(server, settings, inputs)
+            if not no_open:
+                _open_browser(server.ui_url)
+            await asyncio.wait([working])
+        if not working.cancelled():
+            working.result()
+
+    try:
+        asyncio.run(main())
+    except KeyboardInterrupt:  # while a long history was loading
+        pass
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A sender that hangs up or speaks nonsense is no reason for a traceback."""
+    error = record.exc_info[1] if record.exc_info else None
+    from_parser = type(error).__module__ in ("aiohttp.http_exceptions", "aiohttp.web_protocol")
+    return not (isinstance(error, ConnectionError) or from_parser)
+
+
+def _on_stop_signal(stop: Callable[[], object]) -> None:
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if sys.platform == "win32":
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+        else:
+            loop.add_signal_handler(number, stop)
+
+
+def _open_browser(url: str) -> None:
+    # Without a display, webbrowser would start a text browser over our terminal.
+    has_display = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    if has_display or sys.platform in ("win32", "darwin"):
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> None:
+    rows = {"Page": click.style(server.ui_url, bold=True)}
+    if inputs:
+        rows["Showing"] = printable(", ".join(inputs.names))
+    else:
+        earlier = server.dataset.ring.total
+        history = f" ({earlier:,} earlier events)" if earlier else ""
+        rows["Events to"] = f"{server.ingest_url}/ingest"
+        rows["Recording"] = (
+            printable(f"{settings.record}{history}") if settings.record else "off (--record FILE)"
+        )
+    table = "".join(f"  {label:<10} {value}\n" for label, value in rows.items())
+    click.echo(f"\n  {click.style('agents-devtools', bold=True)}\n\n{table}", err=True)
+
+
+async def _forever() -> None:
+    await asyncio.Event().wait()

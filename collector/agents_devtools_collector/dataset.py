@@ -1,0 +1,106 @@
+"""An index and the thread that fills it."""
+
+import threading
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import structlog
+
+from agents_devtools_collector.changes import Changes
+from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.inputs import Inputs
+from agents_devtools_collector.ring import Ring
+from agents_devtools_collector.sources.files import Skipped
+from agents_devtools_collector.store.engine import Engine
+from agents_devtools_collector.store.index import Index
+
+logger = structlog.get_logger()
+
+
+class Dataset:
+    """What the page and the API read. Subclasses say where the lines come from."""
+
+    def __init__(self, engine: Engine, ring: Ring, skipped: Skipped) -> None:
+        self.id = uuid.uuid4().hex[:12]
+        self.index = Index(engine)
+        self.ring = ring
+        self.changes = Changes()
+        self.skipped = skipped
+        self.error: str | None = None
+        self.is_closed = False
+        self._thread = threading.Thread(target=self._fill, name="indexer", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Tell the thread to end after its present chunk."""
+        self.is_closed = True
+        self.changes.announce()
+
+    def discard(self) -> None:
+        """Free the index. Blocks until the thread has ended."""
+        self.stop()
+        self._thread.join()
+        self.index.close()
+
+    async def settled(self) -> None:
+        """Wait until the index holds all that has been acknowledged, or all of the files."""
+        target = self.ring.last_seq
+        await self.changes.until(lambda: self._holds(target) or self.error or self.is_closed)
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "events": self.index.events,
+            "lastSeq": self.index.last_seq,
+            "lag": max(self.ring.total - self.index.events - self.index.unloadable, 0),
+            "evicted": self.ring.dropped,
+            "unloadable": self.index.unloadable,
+            "skipped": {"count": self.skipped.count, "lines": list(self.skipped.lines)},
+            "error": self.error,
+        }
+
+    def _holds(self, seq: int) -> bool:
+        return self.index.last_seq >= seq
+
+    def _lines(self) -> Iterator[bytes]:
+        raise NotImplementedError
+
+    def _fill(self) -> None:
+        try:
+            for lines in self._lines():
+                if self.is_closed:
+                    return
+                self.index.load(lines)
+                self.changes.announce()
+        except Exception as error:
+            if not self.is_closed:
+                cause = error if isinstance(error, InputError) else repr(error)
+                self.error = f"Indexing has stopped: {cause}"
+                logger.error("indexing stopped", cause=str(cause))
+        finally:
+            self.changes.announce()
+
+
+class FileDataset(Dataset):
+    def __init__(self, engine: Engine, ring: Ring, inputs: Inputs) -> None:
+        super().__init__(engine, ring, inputs.skipped)
+        self._inputs = inputs
+        self._is_loaded = False
+
+    def status(self) -> dict[str, Any]:
+        progress = None if self._is_loaded or self.error else round(self._inputs.progress, 2)
+        return super().status() | {"files": self._inputs.names, "progress": progress}
+
+    def _holds(self, seq: int) -> bool:
+        return self._is_loaded
+
+    def _lines(self) -> Iterator[bytes]:
+        for chunk in self._inputs.chunks():
+            self.ring.add(chunk)
+            yield chunk.lines
+        if self.index.events > 10_000:
+            self.index.catch_up()
+        self._is_loaded = True

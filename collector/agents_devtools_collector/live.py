@@ -1,0 +1,156 @@
+"""The live pipeline: number, log, acknowledge; then the ring and the index."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import structlog
+from msgspec import Raw, json
+
+from agents_devtools_collector.chunks import CHUNK_BYTES, Chunk, encode_lines, numbered
+from agents_devtools_collector.dataset import Dataset
+from agents_devtools_collector.log import Log
+from agents_devtools_collector.ring import Ring
+from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
+from agents_devtools_collector.sources.ingest import Delivery
+from agents_devtools_collector.store.engine import Engine
+from agents_devtools_protocol import VERSION, Envelope, Event, channel_for
+
+logger = structlog.get_logger()
+
+_SENDERS_REMEMBERED = 100_000
+_REST_SECONDS = 0.015  # between small loads, each of which has a fixed cost
+_QUIET_SECONDS = 0.5
+_BACKLOG_WORTH_A_REFRESH = 10_000
+
+
+class LiveDataset(Dataset):
+    """`accept` and `note` run on the event loop, which puts batches in one order."""
+
+    def __init__(self, engine: Engine, ring: Ring, log: Log) -> None:
+        """Reads the log's history, which takes a while if it is long. Raises InputError."""
+        super().__init__(engine, ring, Skipped())
+        self._log = log
+        self._next_counters: dict[str, int] = {}
+        self._write_error: str | None = None
+        self._appended = threading.Event()
+        for chunk in numbered(self._remembering_senders(self._history(self.skipped))):
+            ring.add(chunk)
+        log.begin_session()
+        self._session_start = log.size
+
+    def knows(self, sender: str) -> bool:
+        return sender in self._next_counters
+
+    def accept(self, delivery: Delivery) -> None:
+        """Store what is new in a batch. Raises OSError, having stored nothing, if the log fails."""
+        envelopes, refused = delivery.envelopes, delivery.refused
+        sender, first = delivery.sender, delivery.first
+        if sender is None or first is None:
+            self._append(envelopes + _refusal(refused.values()))
+            return
+        size = len(envelopes) + len(refused)
+        places = (
+            (place for place in range(size) if place not in refused) if refused else range(size)
+        )
+        for envelope, place in zip(envelopes, places, strict=True):
+            envelope.sender = sender
+            envelope.counter = first + place
+        stored = self._next_counters.get(sender, 0)
+        if stored > first:
+            envelopes = [one for one in envelopes if (one.counter or 0) >= stored]
+        causes = (cause for place, cause in refused.items() if first + place >= stored)
+        self._append(envelopes + _refusal(causes))
+        self._remember(sender, first + size)
+
+    def note(self, event_type: str, payload: dict[str, Any]) -> None:
+        """Record what the collector itself has noticed, so that a replay shows it too."""
+        try:
+            self._append([_own_event(event_type, payload)])
+        except OSError:  # the page already says that the log cannot be written
+            pass
+
+    def stop(self) -> None:
+        super().stop()
+        self._appended.set()
+
+    def status(self) -> dict[str, Any]:
+        recording = self._log.path and str(self._log.path)
+        error = self.error or self._write_error
+        return super().status() | {"recording": recording, "error": error}
+
+    def _append(self, envelopes: list[Envelope]) -> None:
+        if not envelopes:
+            return
+        now = round(time.time() * 1000)
+        seqs = range(self.ring.last_seq + 1, self.ring.last_seq + 1 + len(envelopes))
+        for envelope, seq in zip(envelopes, seqs, strict=True):
+            envelope.v = VERSION
+            envelope.seq = seq
+            envelope.received_at = now
+        lines = encode_lines(envelopes)
+        try:
+            self._log.append(lines)
+        except OSError as error:
+            if self._write_error is None:
+                logger.error("cannot write the log; refusing events", cause=error.strerror)
+            self._write_error = (
+                f"Events are being refused: cannot write the log ({error.strerror})."
+            )
+            raise
+        else:
+            self._write_error = None
+            self.ring.add(Chunk(lines, seqs))
+            self._appended.set()
+        finally:
+            self.changes.announce()
+
+    def _remember(self, sender: str, next_counter: int) -> None:
+        self._next_counters[sender] = max(self._next_counters.pop(sender, 0), next_counter)
+        if len(self._next_counters) > _SENDERS_REMEMBERED:
+            del self._next_counters[next(iter(self._next_counters))]
+
+    def _remembering_senders(self, envelopes: Iterator[Envelope]) -> Iterator[Envelope]:
+        for envelope in envelopes:
+            if envelope.sender is not None and envelope.counter is not None:
+                self._remember(envelope.sender, envelope.counter + 1)
+            yield envelope
+
+    def _history(self, skipped: Skipped) -> Iterator[Envelope]:
+        try:
+            yield from read_file(self._log.history(), str(self._log.path), skipped)
+        except UnknownFormat:  # a new file, or one with only a torn header
+            pass
+
+    def _lines(self) -> Iterator[bytes]:
+        for chunk in numbered(self._history(Skipped())):
+            yield chunk.lines
+        offset, refreshed = self._session_start, 0
+        while not self.is_closed:
+            self._appended.clear()
+            if offset < self._log.size:
+                lines = self._log.read_lines(offset, CHUNK_BYTES)
+                offset += len(lines)
+                yield lines
+                if len(lines) < CHUNK_BYTES // 2:
+                    time.sleep(_REST_SECONDS)
+            elif self.index.events - refreshed < _BACKLOG_WORTH_A_REFRESH:
+                self._appended.wait()
+            elif not self._appended.wait(_QUIET_SECONDS):
+                refreshed = self.index.events
+                self.index.catch_up()
+
+
+def _own_event(event_type: str, payload: dict[str, Any]) -> Envelope:
+    event = Event(
+        type=event_type, payload=Raw(json.encode(payload)), timestamp=round(time.time() * 1000)
+    )
+    return Envelope(channel=channel_for(event_type), event=event)
+
+
+def _refusal(causes: Iterable[str]) -> list[Envelope]:
+    reasons = Counter(causes)
+    payload = {"count": reasons.total(), "reasons": reasons}
+    return [_own_event("devtools:refused", payload)] if reasons else []

@@ -1,0 +1,49 @@
+"""Bind the collector's ports, or say what is in the way."""
+
+import errno
+import socket
+
+from agents_devtools_collector.errors import InputError
+
+_UI_PORTS_TRIED = 21
+
+
+def bind_ingest(host: str, port: int) -> socket.socket:
+    try:
+        return _listen(host, port)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(
+                f"Port {port} is in use, perhaps by another collector. Stop that one, or choose "
+                f"another with --port and give your agent the same one in AGENTS_DEVTOOLS_URL."
+            ) from None
+        raise _cannot_listen(host, port, error) from None
+
+
+def bind_ui(host: str, port: int) -> socket.socket:
+    """The first free port from `port` on."""
+    last = min(port + _UI_PORTS_TRIED - 1, 65535)
+    for candidate in range(port, last + 1):
+        try:
+            return _listen(host, candidate)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise _cannot_listen(host, candidate, error) from None
+    raise InputError(f"Ports {port} to {last} are all in use. Choose another with --ui-port.")
+
+
+def url_of(listener: socket.socket) -> str:
+    """How to reach `listener` from this machine."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family, backlog=1024)
+
+
+def _cannot_listen(host: str, port: int, error: OSError) -> InputError:
+    cause = (error.strerror or str(error)).partition(" (while")[0]
+    return InputError(f"Cannot listen on {host}:{port}: {cause}. Check --host and the port.")

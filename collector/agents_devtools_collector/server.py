@@ -1,0 +1,92 @@
+"""Wire the parts together, and take them apart in order."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from aiohttp import web
+
+from agents_devtools_collector import ports
+from agents_devtools_collector.dataset import Dataset, FileDataset
+from agents_devtools_collector.inputs import Inputs
+from agents_devtools_collector.live import LiveDataset
+from agents_devtools_collector.log import Log
+from agents_devtools_collector.presence import Presence
+from agents_devtools_collector.ring import Ring
+from agents_devtools_collector.store.engine import Engine
+from agents_devtools_collector.web.app import make_app
+from agents_devtools_collector.web.state import State
+
+# Our clients hold their connection for life, and its closing is how we know that they died.
+_KEEP_ALIVE_SECONDS = 10 * 365 * 24 * 3600
+_DRAIN_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str
+    port: int
+    ui_port: int
+    buffer_size: int
+    record: Path | None = None
+
+
+@dataclass(frozen=True)
+class Server:
+    ui_url: str
+    ingest_url: str
+    dataset: Dataset
+
+
+@asynccontextmanager
+async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIterator[Server]:
+    """Collect and serve, or with `inputs` serve those files. Raises InputError at the start."""
+    async with AsyncExitStack() as stack:
+        # Listening comes first: senders then wait for a long history to load, and do not fail.
+        ingest, ui = _bind(settings, stack)
+        log = None
+        if inputs is None:
+            log = Log(settings.record)
+            stack.callback(log.close)
+        engine = Engine()
+        stack.callback(engine.close)
+        ring = Ring(settings.buffer_size)
+        dataset: Dataset
+        if log is not None:
+            dataset = LiveDataset(engine, ring, log)
+        elif inputs is not None:
+            dataset = FileDataset(engine, ring, inputs)
+        state = State(engine, dataset, settings.host, ingest.getsockname()[1])
+        if isinstance(dataset, LiveDataset):
+            state.presence = Presence(dataset)
+            stack.callback(asyncio.create_task(state.presence.watch()).cancel)
+        runner = web.AppRunner(
+            make_app(state),
+            access_log=None,
+            keepalive_timeout=_KEEP_ALIVE_SECONDS,
+            shutdown_timeout=_DRAIN_SECONDS,
+        )
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        stack.callback(_stop_datasets, state)
+        dataset.start()
+        for listener in {ingest, ui}:
+            await web.SockSite(runner, listener, backlog=1024).start()
+        yield Server(ports.url_of(ui), ports.url_of(ingest), dataset)
+
+
+def _bind(settings: Settings, stack: AsyncExitStack) -> tuple[socket.socket, socket.socket]:
+    ingest = stack.enter_context(ports.bind_ingest(settings.host, settings.port))
+    if settings.ui_port == settings.port:
+        return ingest, ingest
+    return ingest, stack.enter_context(ports.bind_ui(settings.host, settings.ui_port))
+
+
+def _stop_datasets(state: State) -> None:
+    for dataset in (state.main, *state.dropped_files.values()):
+        dataset.stop()
+    for pool in (state.page_reads, state.user_queries):
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,105 @@
+"""Find the JSON objects in a text: one a line, pretty-printed, joined, or in an array."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple, TextIO
+
+from agents_devtools_collector.sources.repair import repair
+from agents_devtools_protocol import limits
+
+# Between objects, the brackets and commas of an enclosing array mean nothing to us.
+_BETWEEN = re.compile(r"(?:[\s,\]\ufeff\x1e]|\[(?=\s*(?:[{\]]|\Z)))*+")
+# Only where a value ends matters here, so numbers are not converted.
+_find_end = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
+
+
+class Found(NamedTuple):
+    """An object's text, or else the `fault` that kept a line from being one."""
+
+    line: int
+    text: str
+    fault: str | None = None
+
+
+class Lines:
+    """The lines of a text, counted, with a way to put some back."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.number = 0
+        self._stream = stream
+        self._returned: deque[str] = deque()
+
+    def take(self) -> str:
+        """The next line, or "" at the end. A line past the limit is cut short."""
+        self.number += 1
+        if self._returned:
+            return self._returned.popleft()
+        line = rest = self._stream.readline(limits.DOCUMENT_BYTES)
+        while len(rest) == limits.DOCUMENT_BYTES and not rest.endswith("\n"):
+            rest = self._stream.readline(limits.DOCUMENT_BYTES)
+        if not line:
+            self.number -= 1
+        return line
+
+    def put_back(self, text: str) -> None:
+        lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+        self.number -= len(lines)
+        self._returned.extendleft(reversed(lines))
+
+
+def objects_from(line: str, lines: Lines) -> Iterator[Found]:
+    """Yield the objects that begin on `line`, taking more lines for one that goes on."""
+    number = lines.number
+    text, start = line, 0
+    is_repaired = False
+    while (start := _skip_between(text, start)) < len(text):
+        fault = "not a JSON object"
+        if text[start] == "{":
+            try:
+                end = _find_end(text, start)[1]
+            except (json.JSONDecodeError, RecursionError) as error:
+                ran_out = getattr(error, "pos", 0) >= len(text.rstrip())
+                if ran_out and (more := _take_more(lines, len(text) - start)):
+                    text, start = text[start:] + more, 0
+                    continue
+                if not ran_out and not is_repaired and text.find("\n", start, -1) < 0:
+                    text, start, is_repaired = repair(text[start:].rstrip()) + "\n", 0, True
+                    continue
+                fault = _fault(error, ran_out, len(text) - start)
+            else:
+                yield Found(number, text[start:end])
+                if text.find("\n", start, -1) >= 0:
+                    lines.put_back(text[end:])
+                    return
+                start = end
+                continue
+        yield Found(number, "", fault)
+        lines.put_back(text[start:].partition("\n")[2])
+        return
+
+
+def _skip_between(text: str, start: int) -> int:
+    match = _BETWEEN.match(text, start)
+    return match.end() if match else start
+
+
+def _take_more(lines: Lines, have: int) -> str:
+    """As much again as we have, which keeps the cost of trying again linear."""
+    taken: list[str] = []
+    size = 0
+    while size < have < limits.DOCUMENT_BYTES and (line := lines.take()):
+        taken.append(line)
+        size += len(line)
+    return "".join(taken)
+
+
+def _fault(error: Exception, ran_out: bool, size: int) -> str:
+    if size >= limits.DOCUMENT_BYTES:
+        return f"over the limit of {limits.DOCUMENT_BYTES // limits.MIB} MiB for one JSON value"
+    if not isinstance(error, json.JSONDecodeError):
+        return "nested too deep"
+    if ran_out or error.msg.startswith("Unterminated"):
+        return "the JSON is cut short"
+    return f"invalid JSON: {error.msg.removesuffix(' at').lower()}"

@@ -1,0 +1,119 @@
+"""Read one v1 entry with care: the slow path for anything that is not in its plainest form."""
+
+from datetime import UTC, datetime
+from math import isfinite
+
+from msgspec import DecodeError, Raw, json
+
+from agents_devtools_protocol import VERSION, Envelope, Event, channel_for, limits
+
+Fields = dict[str, Raw]
+
+_decode_fields = json.Decoder(Fields).decode
+_LATEST_MILLISECONDS = 10**14
+_LARGEST_COUNTER = 2**52
+
+
+class BadEntry(Exception):
+    """One entry cannot be stored. The message says why."""
+
+
+def fields_of(raw: Raw | bytes | str, what: str) -> Fields:
+    try:
+        return _decode_fields(raw)
+    except DecodeError:
+        raise BadEntry(f"{what} is not a JSON object") from None
+
+
+def read_entry(entry: Fields) -> Envelope:
+    """Make an envelope of an envelope, an `/ingest` entry or a bare event. Raises BadEntry."""
+    if sum(map(len, entry.values())) > limits.EVENT_BYTES:
+        raise BadEntry(f"the event is over the limit of {limits.EVENT_BYTES // limits.MIB} MiB")
+    if "event" in entry and "type" not in entry:
+        fields = fields_of(entry.pop("event"), "`event`")
+    else:
+        fields, entry = entry, {}
+    event = _take_event(fields)
+    entry.pop("v", None)
+    channel, sender = _take(entry, "channel"), _take(entry, "sender")
+    envelope = Envelope(
+        v=VERSION,
+        seq=_counter(_take(entry, "seq")),
+        received_at=_milliseconds(_take(entry, "receivedAt")),
+        channel=channel if isinstance(channel, str) and channel else channel_for(event.type),
+        event=event,
+        sender=sender[:64] if isinstance(sender, str) and sender else None,
+        counter=_counter(_take(entry, "counter")),
+    )
+    if fields or entry:
+        envelope.event = _with_unknown_fields(event, fields, entry)  # type: ignore[assignment]
+    return envelope
+
+
+def _with_unknown_fields(event: Event, in_event: Fields, in_envelope: Fields) -> Raw:
+    """Raw text is written as it is, so the envelope's own extra fields can follow the event."""
+    whole = json.encode(_decode_fields(json.encode(event)) | in_event)
+    return Raw(whole + b"," + json.encode(in_envelope)[1:-1] if in_envelope else whole)
+
+
+def _take_event(fields: Fields) -> Event:
+    event_type = _take(fields, "type")
+    if not isinstance(event_type, str) or not event_type:
+        raise BadEntry("`type` is missing or is not a string")
+    timestamp = _milliseconds(_take(fields, "timestamp"))
+    if timestamp is None:
+        raise BadEntry("`timestamp` is missing or is not a time")
+    return Event(
+        type=event_type,
+        agent=_take_label(fields, "agent"),
+        name=_take_label(fields, "name"),
+        payload=fields.pop("payload", Raw(b"{}")),
+        timestamp=timestamp,
+    )
+
+
+def _take(fields: Fields, key: str) -> object:
+    try:
+        return json.decode(fields.pop(key, b"null"))
+    except DecodeError:  # a number too large for a float
+        return None
+
+
+def _take_label(fields: Fields, key: str) -> str | None:
+    written = bytes(fields.get(key, b"")).decode()
+    value = _take(fields, key)
+    return value if value is None or isinstance(value, str) else written
+
+
+def _counter(value: object) -> int | None:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 20:
+        value = int(value)
+    return value if type(value) is int and 0 <= value <= _LARGEST_COUNTER else None
+
+
+def _milliseconds(value: object) -> float | None:
+    """Read epoch seconds, milliseconds, microseconds or nanoseconds, or ISO 8601."""
+    if isinstance(value, str):
+        value = _parse_time(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    if not 0 <= value < _LATEST_MILLISECONDS * 10**6 or not isfinite(value):
+        return None
+    # Each unit has its own range for the years 2001 to 5138.
+    if 10**9 <= value < 10**11:
+        return round(value * 1000, 3)
+    while value >= _LATEST_MILLISECONDS:
+        value /= 1000
+    return value
+
+
+def _parse_time(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        pass
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        return None
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000, 3)

@@ -1,0 +1,159 @@
+"""Open a file of any format that we read, recognised by its content."""
+
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO, TextIO, cast
+
+import msgspec
+
+from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.sources.documents import Lines, objects_from
+from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
+from agents_devtools_collector.sources.repair import repair
+from agents_devtools_protocol import VERSION, Envelope, limits
+
+_decode_envelope = msgspec.json.Decoder(Envelope).decode
+_decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_GZIP = b"\x1f\x8b"
+_LISTS = ("envelopes", "events")  # a saved /events reply or /ingest body
+_FAULTS_LISTED = 100
+_FAULTS_BEFORE_GIVING_UP = 1_000
+
+
+class UnknownFormat(InputError):
+    pass
+
+
+@dataclass
+class Skipped:
+    """The lines that could not be read: all counted, the first ones listed."""
+
+    count: int = 0
+    lines: list[dict[str, object]] = field(default_factory=list)
+
+    def add(self, file: str, line: int, cause: str) -> None:
+        self.count += 1
+        if len(self.lines) < _FAULTS_LISTED:
+            self.lines.append({"file": file, "line": line, "cause": cause})
+
+
+def read_file(stream: BinaryIO, name: str, skipped: Skipped) -> Iterator[Envelope]:
+    """Yield a file's events in order. Raises InputError if it is of no format that we know."""
+    return _Reading(name, skipped).events(stream)
+
+
+def _as_text(stream: BinaryIO) -> TextIO:
+    buffered = io.BufferedReader(_Borrowed(cast("io.BufferedIOBase", stream)), limits.MIB)
+    if buffered.peek(2).startswith(_GZIP):
+        return _as_text(cast("BinaryIO", gzip.GzipFile(fileobj=buffered)))
+    encoding = json.detect_encoding(buffered.peek(4)[:4])
+    return io.TextIOWrapper(buffered, encoding, errors="replace")
+
+
+class _Borrowed(io.RawIOBase):
+    """Reads a stream without closing it, a piece at a time: a cut archive gives all it holds."""
+
+    def __init__(self, stream: io.BufferedIOBase) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
+        try:
+            return self._stream.readinto1(buffer)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise _BrokenArchive(f"the gzip data is damaged or cut short: {error}") from None
+
+
+class _BrokenArchive(InputError):
+    pass
+
+
+class _Reading:
+    def __init__(self, name: str, skipped: Skipped) -> None:
+        self._name = name
+        self._skipped = skipped
+        self._is_recognised = False
+        self._faults = 0
+        self._first_fault = "it is empty"
+
+    def events(self, stream: BinaryIO) -> Iterator[Envelope]:
+        lines = Lines(io.StringIO())
+        try:
+            lines = Lines(_as_text(stream))
+            while line := lines.take():
+                try:
+                    envelope = _decode_envelope(line) if len(line) < limits.MIB else None
+                except (msgspec.DecodeError, RecursionError):
+                    envelope = None
+                if envelope is None:
+                    yield from self._read_carefully(line, lines)
+                else:
+                    self._is_recognised = True
+                    yield envelope
+        except _BrokenArchive as error:
+            self._skip(lines.number, str(error))
+        if not self._is_recognised:
+            raise self._unknown_format()
+
+    def _read_carefully(self, line: str, lines: Lines) -> Iterator[Envelope]:
+        for number, text, fault in objects_from(line, lines):
+            if fault:
+                self._skip(number, fault)
+                continue
+            try:
+                yield from self._read_object(_fields(text), number)
+            except BadEntry as error:
+                self._skip(number, str(error))
+
+    def _read_object(self, fields: Fields, line: int) -> Iterator[Envelope]:
+        self._check_version(fields, line)
+        lists = [bytes(fields[key]) for key in _LISTS if key in fields and "type" not in fields]
+        if bytes(fields.get("kind", b"")) == b'"session"':
+            self._is_recognised = True
+        elif lists and lists[0].startswith(b"["):
+            entries = _decode_list(lists[0])
+            self._is_recognised |= not entries
+            for place, raw in enumerate(entries):
+                try:
+                    yield self._read_entry(fields_of(raw, "it"))
+                except BadEntry as error:
+                    self._skip(line, f"entry {place}: {error}")
+        else:
+            yield self._read_entry(fields)
+
+    def _read_entry(self, fields: Fields) -> Envelope:
+        envelope = read_entry(fields)
+        self._is_recognised = True
+        return envelope
+
+    def _check_version(self, fields: Fields, line: int) -> None:
+        version = bytes(fields.get("v", b"")).strip(b'"')
+        if "type" not in fields and version.isdigit() and float(version) > VERSION:
+            raise InputError(
+                f"{self._name} is in format version {version.decode()[:20]} (line {line}), and "
+                f"this release reads version {VERSION}. Upgrade agents-devtools to open it."
+            )
+
+    def _skip(self, line: int, cause: str) -> None:
+        self._skipped.add(self._name, line, cause)
+        self._faults += 1
+        if self._faults == 1:
+            self._first_fault = f"line {line}: {cause}"
+        if not self._is_recognised and self._faults > _FAULTS_BEFORE_GIVING_UP:
+            raise self._unknown_format()
+
+    def _unknown_format(self) -> UnknownFormat:
+        return UnknownFormat(f"{self._name} is not a recording ({self._first_fault}).")
+
+
+def _fields(text: str) -> Fields:
+    try:
+        return fields_of(text, "it")
+    except (BadEntry, RecursionError):
+        return fields_of(repair(text), "it")

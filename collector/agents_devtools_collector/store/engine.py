@@ -1,0 +1,78 @@
+"""The DuckDB instance that holds a process's datasets under one memory limit."""
+
+import itertools
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from agents_devtools_protocol import limits
+
+Cursor = duckdb.DuckDBPyConnection
+
+
+class Engine:
+    """Locked away from files, extensions and settings, unless `for_export`: such an engine must
+    never run users' SQL."""
+
+    def __init__(self, *, for_export: bool = False) -> None:
+        self._spill = tempfile.TemporaryDirectory(
+            prefix="agents-devtools-", ignore_cleanup_errors=True
+        )
+        self._root = duckdb.connect(
+            config={
+                "memory_limit": f"{limits.INDEX_MEMORY_BYTES}B",
+                "temp_directory": self._spill.name,
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+            }
+        )
+        self._root.execute("set global timezone = 'UTC'")
+        if not for_export:
+            self._root.execute("set enable_external_access = false; set lock_configuration = true")
+        self._numbers = itertools.count(1)
+        self._busy: set[Cursor] = set()
+        self._change = threading.Condition()
+        self._is_closed = False
+
+    def attach(self) -> str:
+        """Make an empty database, and return its name."""
+        name = f"data{next(self._numbers)}"
+        with self.cursor("memory") as cursor:
+            cursor.execute(f"attach ':memory:' as {name}")
+        return name
+
+    def detach(self, database: str) -> None:
+        with self.cursor("memory") as cursor:
+            cursor.execute(f"detach {database}")
+
+    @contextmanager
+    def cursor(self, database: str) -> Iterator[Cursor]:
+        """A fresh cursor, for use on one thread."""
+        with self._change:
+            if self._is_closed:
+                raise duckdb.ConnectionException("The collector is stopping.")
+            cursor = self._root.cursor()
+            self._busy.add(cursor)
+        try:
+            cursor.execute(f"use {database}")
+            yield cursor
+        finally:
+            with self._change:
+                self._busy.discard(cursor)
+                cursor.close()
+                self._change.notify_all()
+
+    def close(self) -> None:
+        """Stop whatever is running, and remove what was spilled to disk."""
+        with self._change:
+            self._is_closed = True
+            while self._busy:
+                for cursor in self._busy:
+                    cursor.interrupt()
+                self._change.wait(0.02)
+        self._root.close()
+        self._spill.cleanup()

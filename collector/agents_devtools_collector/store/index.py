@@ -1,0 +1,118 @@
+"""A set of events and the views on it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+import msgspec
+
+from agents_devtools_collector.store import catalog
+from agents_devtools_collector.store.engine import Cursor, Engine
+from agents_devtools_collector.store.kept import KeptViews, create_views
+from agents_devtools_protocol import Envelope
+
+_decode_plain_lines = msgspec.json.Decoder(Envelope).decode_lines
+
+
+class Index:
+    """One thread loads; any may read. Kept views catch up when something reads them."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.events = 0
+        self.last_seq = 0
+        self.unloadable = 0
+        self._engine = engine
+        self._database = engine.attach()
+        self._kept = KeptViews(f"{self._database}._events")
+        self._past: _Past | None = None
+        self._past_lock = threading.Lock()
+        with engine.cursor(self._database) as cursor:
+            cursor.execute(catalog.sql_file("schema.sql"))
+            empty = {"lines": "", "keep_lines": False}
+            cursor.execute(f"create table _events as {catalog.sql_file('load.sql')}", empty)
+            create_views(cursor)
+
+    def load(self, lines: bytes) -> None:
+        """Add whole log lines. One that DuckDB cannot take is counted, and costs only itself."""
+        # The columns hold only the fields that we know, so others need their line kept.
+        given = {"lines": lines.decode(errors="replace"), "keep_lines": not _is_plain(lines)}
+        try:
+            with self._engine.cursor(self._database) as cursor:
+                cursor.execute(f"insert into _events {catalog.sql_file('load.sql')}", given)
+        except (duckdb.InterruptException, duckdb.ConnectionException):
+            raise
+        except duckdb.Error:
+            if middle := lines.find(b"\n", len(lines) // 2, -1) + 1 or lines.find(b"\n", 0, -1) + 1:
+                self.load(lines[:middle])
+                self.load(lines[middle:])
+                return
+            self.unloadable += 1
+        else:
+            self.events += lines.count(b"\n")
+        self.last_seq = _seq_of_last(lines)
+
+    def catch_up(self) -> None:
+        """Refresh every kept view now, so that the next reader need not."""
+        with self.reading(" ".join(catalog.views())):
+            pass
+
+    @contextmanager
+    def reading(self, sql: str, at: int | None = None) -> Iterator[Cursor]:
+        """A cursor on which the views in `sql` are up to date, or as they were at the seq `at`."""
+        wanted = catalog.kept_views_behind(sql)
+        if at is None:
+            with self._engine.cursor(self._database) as cursor:
+                self._kept.refresh(cursor, wanted, lambda: self.last_seq)
+                yield cursor
+            return
+        with self._past_lock:
+            self._past = self._past or _Past(self._engine, self._database, self._kept)
+            with self._engine.cursor(self._past.database) as cursor:
+                self._past.move(cursor, wanted, min(at, self.last_seq))
+                yield cursor
+
+    def close(self) -> None:
+        with self._past_lock:
+            if self._past:
+                self._engine.detach(self._past.database)
+        self._engine.detach(self._database)
+
+
+class _Past:
+    """The same views over an index's first events, for pause and time travel."""
+
+    def __init__(self, engine: Engine, present: str, kept: KeptViews) -> None:
+        self.database = engine.attach()
+        self._present = present
+        self._present_kept = kept
+        self._kept = KeptViews(f"{present}._events")
+        with engine.cursor(self.database) as cursor:
+            cursor.execute(catalog.sql_file("schema.sql"))
+            self._show(cursor, 0)
+            create_views(cursor)
+
+    def move(self, cursor: Cursor, wanted: list[catalog.View], seq: int) -> None:
+        if seq != self._seq:
+            self._show(cursor, seq)
+        self._kept.copy_if_nearer(cursor, wanted, seq, self._present_kept, self._present)
+        self._kept.refresh(cursor, wanted, lambda: seq)
+
+    def _show(self, cursor: Cursor, seq: int) -> None:
+        cursor.execute(
+            f"create or replace view _events as from {self._present}._events where seq <= {seq:d}"
+        )
+        self._seq = seq
+
+
+def _is_plain(lines: bytes) -> bool:
+    try:
+        _decode_plain_lines(lines)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _seq_of_last(lines: bytes) -> int:
+    start = lines.index(b'"seq":', lines.rfind(b"\n", 0, -1) + 1) + len(b'"seq":')
+    return int(lines[start : lines.index(b",", start)])

@@ -1,0 +1,95 @@
+-- Parse log lines into rows, extracting once what the views filter and group by.
+with lines as (
+    select unnest(string_split($lines, chr(10))) as line
+),
+
+envelopes as (
+    select
+        line,
+        unnest(from_json(line, '{
+            "seq": "BIGINT", "receivedAt": "DOUBLE", "channel": "VARCHAR",
+            "sender": "VARCHAR", "counter": "BIGINT",
+            "event": {
+                "type": "VARCHAR", "agent": "VARCHAR", "name": "VARCHAR",
+                "timestamp": "DOUBLE", "payload": "JSON"
+            }
+        }'), recursive := true)
+    from lines
+    where line <> ''
+),
+
+parsed as (
+    select
+        *,
+        from_json(payload, '{
+            "spanId": "VARCHAR", "incidentId": "VARCHAR", "connectionId": "VARCHAR",
+            "fiberId": "VARCHAR", "runId": "VARCHAR", "requestId": "VARCHAR", "id": "VARCHAR",
+            "sender": "VARCHAR", "status": "VARCHAR", "state": "VARCHAR", "level": "VARCHAR",
+            "code": "INTEGER"
+        }') as p
+    from envelopes
+),
+
+described as (
+    select
+        *,
+        case
+            when coalesce(agent, '') = '' and coalesce(name, '') = '' then '(system)'
+            else coalesce(nullif(agent, ''), '?') || '/' || coalesce(nullif(name, ''), '?')
+        end as instance,
+        case
+            when starts_with(type, 'span:') then p.spanId
+            when starts_with(type, 'fiber:') then p.fiberId
+            when starts_with(type, 'task:') then p.runId
+            when starts_with(type, 'schedule:') or starts_with(type, 'queue:') then p.id
+            when starts_with(type, 'chat:recovery:') or starts_with(type, 'recovery:')
+                then p.incidentId
+            when starts_with(type, 'chat:turn:') then p.requestId
+            when type in ('connect', 'disconnect') then p.connectionId
+            when starts_with(type, 'devtools:client:') then p.sender
+        end as subject,
+        case
+            when type in ('span:end', 'chat:turn:finish') then
+                case p.status when 'error' then 'error' when 'interrupted' then 'warn' else 'info' end
+            when type in ('mcp:client:connect', 'mcp:client:discover') and p.state = 'failed'
+                then 'error'
+            when type = 'disconnect' and p.code not in (1000, 1001, 1005) then 'warn'
+            when ends_with(type, ':error') or ends_with(type, ':failed') or type in (
+                'error', 'stream:errored', 'chat:recovery:exhausted', 'recovery:exhausted',
+                'action:ledger:serialize_failed', 'agent_tool:detached:delivery_failed',
+                'alarm:memory_limit_reset', 'pi:wake_error', 'opencode:wake_error',
+                'container:drive_error', 'container:attach_error'
+            ) or p.level in ('error', 'critical', 'fatal') then 'error'
+            when type in (
+                'schedule:retry', 'queue:retry', 'task:step:retry', 'schedule:duplicate_warning',
+                'job:backlog_warning', 'job:slow_dispatch', 'fiber:run:interrupted',
+                'task:attempt:interrupted', 'fiber:recovery:detected', 'chat:recovery:detected',
+                'recovery:detected', 'chat:stream:stalled', 'chat:onstart:degraded',
+                'action:ledger:conflict', 'agent_tool:recovery:deadline',
+                'agent_tool:detached:live_count_warning', 'session:migration:incomplete',
+                'devtools:dropped', 'devtools:refused', 'devtools:client:lost'
+            ) or p.level in ('warn', 'warning') then 'warn'
+            else 'info'
+        end as level
+    from parsed
+)
+
+select
+    seq,
+    at_millis("timestamp") as ts,
+    at_millis(receivedAt) as received_at,
+    channel,
+    type,
+    agent,
+    name,
+    instance,
+    level,
+    coalesce(payload, '{}') as payload,
+    subject,
+    sender,
+    counter,
+    -- Hashes are quick to scan. Two keys that collide are merely refreshed together.
+    case when subject is not null then hash(subject) end as subject_key,
+    hash(instance) as instance_key,
+    case when $keep_lines then line end as original_line
+from described

@@ -1,0 +1,53 @@
+"""Our own queries, one file each in `reads/`: the page sends parameters, never SQL."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import duckdb
+import orjson
+
+from agents_devtools_collector.errors import QueryError
+from agents_devtools_collector.log import header_line
+from agents_devtools_collector.store import catalog
+from agents_devtools_collector.store.index import Index
+from agents_devtools_collector.store.sandbox import strict
+
+_EXPORT_PAGE = 2_000
+
+
+def read_json(index: Index, name: str, given: Mapping[str, Any]) -> bytes:
+    """The rows as a JSON array of objects. A parameter left out is NULL; `at` reads the past.
+
+    Raises QueryError for an unknown read or unusable parameters.
+    """
+    rows = _run(index, name, "select to_json(r)::varchar from ({}) as r", given)
+    return strict(f"[{','.join(row[0] for row in rows)}]").encode()
+
+
+def read_rows(index: Index, name: str, given: Mapping[str, Any]) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = orjson.loads(read_json(index, name, given))
+    return rows
+
+
+def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
+    """A recording of the events that pass `filters`, in pieces."""
+    until = min(index.last_seq, filters.get("at") or index.last_seq)
+    plain = {key: value for key, value in filters.items() if key != "at"}
+    pages = _run(index, "export_pages", "{}", plain | {"until": until, "size": _EXPORT_PAGE})
+    yield header_line()
+    for first, last in pages:
+        lines = _run(index, "export_lines", "{}", plain | {"after": first - 1, "until": last})
+        yield "".join(f"{line}\n" for (line,) in lines).encode()
+
+
+def _run(index: Index, name: str, wrapper: str, given: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+    if name not in catalog.sql_names("reads"):
+        raise QueryError(f"There is no read called {name!r}.")
+    sql = re.sub(r"--.*", "", catalog.sql_file(f"reads/{name}.sql"))
+    parameters = {key: given.get(key) for key in re.findall(r"\$([a-z_]+)", sql)}
+    try:
+        with index.reading(sql, given.get("at")) as cursor:
+            return cursor.execute(wrapper.format(sql), parameters).fetchall()
+    except duckdb.Error as error:
+        raise QueryError(str(error)) from None

@@ -1,0 +1,1 @@
+select sender from _lost_senders where list_contains($senders, sender)

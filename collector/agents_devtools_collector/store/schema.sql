@@ -1,0 +1,21 @@
+-- Epoch milliseconds, as the page and the wire count time.
+create macro epoch_millis(ts) as epoch_us(ts) / 1000;
+
+create macro millis_between(earlier, later) as (epoch_us(later) - epoch_us(earlier)) / 1000;
+
+-- NULL for a number that is no time, where a cast would fail the whole statement.
+create macro at_millis(millis) as
+    case when millis between 0 and 1e14 then make_timestamp(round(millis * 1000)::bigint) end;
+
+-- One number that orders events by their own time, then by arrival.
+create macro moment(ts, seq) as epoch_us(ts)::hugeint * 9007199254740992 + seq;
+
+-- A reported amount, or NULL if it is negative, infinite or absurd.
+create macro amount(value) as case when value between 0 and 1e15 then value end;
+
+create macro mentions(text, search) as regexp_matches(text, regexp_escape(search), 'i');
+
+-- Names arrive percent-encoded, and people search for what they read.
+create macro names_instance(instance, search) as
+    mentions(instance, search)
+    or (contains(instance, '%') and coalesce(mentions(try(url_decode(instance)), search), false));

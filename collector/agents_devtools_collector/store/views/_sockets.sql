@@ -1,0 +1,42 @@
+-- One row per socket. Ids are reused and can overlap, so a close is given to the oldest open
+-- socket of its id. A close with none open, as at the start of a recording, is a row of its own.
+--
+-- @per subject
+-- @reads connect disconnect
+with parts as (
+    select
+        _key, seq, ts, instance, sender, subject, payload,
+        type = 'connect' as opens,
+        moment(ts, seq) as moment,
+        count(*) filter (opens) over same_id as opened,
+        count(*) filter (not opens) over same_id as closed
+    from changed
+    window same_id as (partition by instance, sender, subject order by moment rows unbounded preceding)
+),
+
+balanced as (
+    select
+        *,
+        greatest(0, max(closed - opened) over (
+            partition by instance, sender, subject order by moment
+            rows between unbounded preceding and 1 preceding
+        )) as earlier_strays,
+        case
+            when opens then opened
+            when closed - earlier_strays <= opened then closed - earlier_strays
+            else -closed
+        end as socket
+    from parts
+)
+
+select
+    _key, instance, sender,
+    subject as connection_id,
+    min(ts) filter (opens) as opened_at,
+    min(ts) filter (not opens) as closed_at,
+    min(try_cast(payload ->> 'code' as integer)) filter (not opens) as close_code,
+    min(payload ->> 'reason') filter (not opens) as reason,
+    min(seq) as first_seq,
+    max(seq) as last_seq
+from balanced
+group by _key, instance, sender, subject, socket

@@ -1,0 +1,45 @@
+-- One row per socket.
+--
+-- A crash reports no close. A socket is `lost` if its process ended, or if work that its instance
+-- began after it opened was cut off by an eviction or restart.
+--
+-- connection_id: The source's own id, which may be reused.
+-- instance: The agent instance.
+-- status: `open`, `closed` or `lost`.
+-- close_code: The WebSocket close code.
+-- reason: The reason given with it.
+-- opened_at: When it opened; NULL if that was before the recording.
+-- closed_at: When it closed.
+-- lost_at: When its loss was noticed.
+-- duration_ms: How long it was open; NULL unless both ends were seen.
+-- sender: The process that reported it.
+-- first_seq: Its first event.
+-- last_seq: Its latest event.
+with evictions as (
+    select instance, started_at, min(coalesce(ended_at, started_at)) as noticed_at
+    from _cloudflare_work
+    where was_evicted
+    group by all
+),
+
+evicted as (
+    select sockets.first_seq, noticed_at
+    from (select * from _sockets where closed_at is null) as sockets
+    asof join evictions
+        on sockets.instance = evictions.instance and sockets.opened_at <= evictions.started_at
+)
+
+select
+    connection_id, instance,
+    case
+        when closed_at is not null then 'closed'
+        when coalesce(lost_at, noticed_at) is not null then 'lost'
+        else 'open'
+    end as status,
+    close_code, reason, opened_at, closed_at,
+    case when closed_at is null then coalesce(lost_at, noticed_at) end as lost_at,
+    millis_between(opened_at, closed_at) as duration_ms,
+    sender, first_seq, last_seq
+from _sockets
+left join _lost_senders using (sender)
+left join evicted using (first_seq)

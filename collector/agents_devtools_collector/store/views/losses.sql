@@ -1,0 +1,15 @@
+-- One row per report of events that were lost before they reached the log.
+--
+-- seq: The event that reports it.
+-- ts: When it was reported.
+-- place: `client` if the sender dropped them, `refused` if the collector could not accept them.
+-- events: How many were lost; NULL when a whole body was refused unread.
+-- reasons: The causes, with a count for each, as JSON.
+select
+    seq,
+    ts,
+    if(type = 'devtools:dropped', 'client', 'refused') as place,
+    amount(try_cast(payload ->> 'count' as bigint)) as events,
+    payload -> 'reasons' as reasons
+from _events
+where type in ('devtools:dropped', 'devtools:refused')

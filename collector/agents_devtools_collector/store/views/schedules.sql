@@ -1,0 +1,59 @@
+-- One row per schedule or queued job.
+--
+-- Cloudflare reports no success: a retry that works, or a queued job that works, is followed by
+-- silence. Once its instance has carried on for two seconds with no error, such a job counts as
+-- `executed`, with `confirmed` false.
+--
+-- schedule_id: The source's own id.
+-- instance: The agent instance.
+-- callback: The function that it calls. Those that start with `_` are the SDK's own.
+-- kind: `schedule` or `queue`.
+-- status: `pending`, `executed`, `retrying` or `failed`, by its latest run; or `cancelled`.
+-- confirmed: False where the status only means "no error since".
+-- runs: How many runs were seen, not counting retries; NULL for a queued job that showed none.
+-- retries: How many retries were seen.
+-- failures: How many runs failed.
+-- last_error: The latest error, even if a later run worked.
+-- created_at: When it was created.
+-- due_at: When its first run was due, if the source says.
+-- interval_ms: How often it should run, if the source says.
+-- observed_interval_ms: The median time between its runs.
+-- last_run_at: When its latest run began.
+-- recent_runs: The latest 50 runs, with `seq`, `ts`, `retries` and `outcome` (`ok`, `error`, or
+--   NULL if none was reported).
+-- first_seq: Its first event.
+-- last_seq: Its latest event.
+with activity as (
+    select instance_key, max(ts) as active_at from _events group by instance_key
+),
+
+judged as (
+    select
+        *,
+        not reports_success and millis_between(last_at, active_at) >= 2000 as went_quiet,
+        case
+            when is_cancelled then 'cancelled'
+            when last_step = 'error' then 'failed'
+            when last_step = 'retry' and not went_quiet then 'retrying'
+            when last_step = 'create' and not (kind = 'queue' and went_quiet) then 'pending'
+            else 'executed'
+        end as status
+    from _schedules
+    join activity on instance_key = hash(instance)
+)
+
+select
+    subject as schedule_id,
+    instance, callback, kind, status,
+    case status
+        when 'executed' then last_step = 'complete'
+        when 'retrying' then reports_success
+        when 'pending' then kind = 'schedule'
+        else true
+    end as confirmed,
+    if(kind = 'queue', runs, coalesce(runs, 0)) as runs,
+    retries, failures, last_error, created_at, due_at, interval_ms, observed_interval_ms,
+    last_run_at,
+    coalesce(recent_runs, []) as recent_runs,
+    first_seq, last_seq
+from judged

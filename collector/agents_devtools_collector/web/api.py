@@ -1,0 +1,122 @@
+"""SQL for users, and the reads, status and export that the page and the commands use."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import orjson
+from aiohttp import web
+
+from agents_devtools_collector.dataset import Dataset
+from agents_devtools_collector.store import catalog
+from agents_devtools_collector.store.reads import read_json, recording
+from agents_devtools_collector.store.sandbox import run_query
+from agents_devtools_collector.web.sockets import push
+from agents_devtools_collector.web.state import STATE, Refusal, json_reply
+from agents_devtools_protocol import limits
+from agents_devtools_protocol.messages import Counter
+
+routes = web.RouteTableDef()
+
+_STATUS_REST_SECONDS = 0.02
+
+T = TypeVar("T")
+
+
+class _Scope(msgspec.Struct, kw_only=True):
+    dataset: str | None = None
+    at: Counter | None = None
+
+
+class _Query(_Scope, kw_only=True):
+    sql: str
+    limit: Annotated[int, msgspec.Meta(ge=1, le=limits.QUERY_ROWS)] = limits.QUERY_ROWS
+
+
+class _Export(_Scope, kw_only=True):
+    instance: str | None = None
+    channels: list[str] | None = None
+    errors: bool = False
+    search: str | None = None
+    after: Counter | None = None
+
+
+@routes.post("/api/query")
+async def query(request: web.Request) -> web.Response:
+    state = request.app[STATE]
+    asked = _decode(await request.read(), _Query)
+    dataset = await _complete(state.dataset(asked.dataset))
+    run = partial(run_query, dataset.index, asked.sql, at=asked.at, most_rows=asked.limit)
+    result = await asyncio.get_running_loop().run_in_executor(state.user_queries, run)
+    return json_reply(result.as_json())
+
+
+@routes.post("/api/read/{name}")
+async def read(request: web.Request) -> web.Response:
+    state = request.app[STATE]
+    body = await request.read()
+    index = state.dataset(_decode(body, _Scope).dataset).index
+    run = partial(read_json, index, request.match_info["name"], _decode(body, dict[str, Any]))
+    return json_reply(await asyncio.get_running_loop().run_in_executor(state.page_reads, run))
+
+
+@routes.get("/api/views")
+async def views(request: web.Request) -> web.Response:
+    described = [
+        {"name": view.name, "description": view.description, "columns": view.columns}
+        for view in catalog.public_views()
+    ]
+    return json_reply({"views": described})
+
+
+@routes.get("/api/export")
+async def export(request: web.Request) -> web.StreamResponse:
+    asked = _decode(request.query.get("filters", "{}").encode(errors="replace"), _Export)
+    dataset = await _complete(request.app[STATE].dataset(asked.dataset))
+    pieces = recording(dataset.index, msgspec.structs.asdict(asked))
+    response = web.StreamResponse(
+        headers={"Content-Type": "application/x-ndjson", "Content-Disposition": "attachment"}
+    )
+    while piece := await asyncio.to_thread(next, pieces, b""):
+        await response.prepare(request)
+        await response.write(piece)
+    return response
+
+
+@routes.get("/api/status")
+async def status(request: web.Request) -> web.StreamResponse:
+    """The dataset's counts: once, or over a WebSocket whenever they change."""
+    dataset = request.app[STATE].dataset(request.query.get("dataset"))
+    if "Upgrade" not in request.headers:
+        return json_reply(dataset.status())
+    return await push(request, _statuses(dataset))
+
+
+async def _statuses(dataset: Dataset) -> AsyncIterator[bytes]:
+    sent: dict[str, Any] = {}
+
+    def has_news() -> bool:
+        # The page can show an event once it is indexed; being behind alone is not news.
+        return dataset.is_closed or dataset.status() | {"lag": 0} != sent | {"lag": 0}
+
+    while not dataset.is_closed:
+        sent = dataset.status()
+        yield orjson.dumps(sent)
+        await asyncio.sleep(_STATUS_REST_SECONDS)
+        await dataset.changes.until(has_news)
+
+
+async def _complete(dataset: Dataset) -> Dataset:
+    await dataset.settled()
+    if dataset.error:
+        raise Refusal(503, dataset.error)
+    return dataset
+
+
+def _decode(body: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise Refusal(400, f"The request is not the JSON that this route takes: {error}") from None

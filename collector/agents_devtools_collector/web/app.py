@@ -1,0 +1,30 @@
+"""The one application that answers on every port."""
+
+from aiohttp import web
+
+from agents_devtools_collector.web import api, uploads, v1
+from agents_devtools_collector.web.guard import add_headers, guard
+from agents_devtools_collector.web.state import STATE, State
+from agents_devtools_protocol import limits
+from agents_devtools_ui import STATIC_FOLDER, render_page
+
+
+def make_app(state: State) -> web.Application:
+    app = web.Application(middlewares=[guard], client_max_size=limits.BODY_BYTES)
+    app[STATE] = state
+    for routes in (v1.routes, api.routes, uploads.routes):
+        app.add_routes(routes)
+    app.router.add_get("/", _page)
+    app.router.add_static("/static", STATIC_FOLDER)
+    app.on_response_prepare.append(add_headers)
+    app.on_shutdown.append(_close_sockets)
+    return app
+
+
+async def _page(request: web.Request) -> web.Response:
+    return web.Response(text=render_page(request.app[STATE].ingest_port), content_type="text/html")
+
+
+async def _close_sockets(app: web.Application) -> None:
+    for sending in app[STATE].sockets:
+        sending.cancel()

@@ -1,0 +1,37 @@
+"""A WebSocket on which only we speak."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from aiohttp import WSCloseCode, WSMsgType, web
+
+from agents_devtools_collector.web.state import STATE, Refusal
+
+
+async def push(request: web.Request, messages: AsyncIterator[bytes]) -> web.WebSocketResponse:
+    """Send `messages` until either side ends. A stalled reader stalls only its own iterator."""
+    socket = web.WebSocketResponse(compress=False, timeout=0.5, max_msg_size=4096)
+    if not socket.can_prepare(request):
+        raise Refusal(400, f"{request.path} is a WebSocket.")
+    await socket.prepare(request)
+
+    async def send() -> None:
+        async for message in messages:
+            await socket.send_frame(message, WSMsgType.TEXT)
+
+    async def listen() -> None:
+        async for _ in socket:
+            pass
+
+    sending, listening = asyncio.create_task(send()), asyncio.create_task(listen())
+    open_sockets = request.app[STATE].sockets
+    open_sockets.add(sending)
+    try:
+        await asyncio.wait((sending, listening), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        open_sockets.discard(sending)
+        sending.cancel()
+        listening.cancel()
+        await asyncio.gather(sending, listening, return_exceptions=True)
+    await socket.close(code=WSCloseCode.GOING_AWAY, drain=False)
+    return socket

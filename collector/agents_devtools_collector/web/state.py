@@ -1,0 +1,55 @@
+"""What the routes share."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+from aiohttp import web
+
+from agents_devtools_collector.dataset import Dataset
+from agents_devtools_collector.presence import Presence
+from agents_devtools_collector.store.engine import Engine
+
+
+@dataclass
+class State:
+    engine: Engine
+    main: Dataset
+    host: str
+    ingest_port: int
+    presence: Presence | None = None
+    dropped_files: dict[str, Dataset] = field(default_factory=dict)
+    sockets: set[asyncio.Task[Any]] = field(default_factory=set)
+    # Apart, so that a user's slow SQL never holds up the page.
+    page_reads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(3, "read"))
+    user_queries: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(2, "query"))
+
+    def dataset(self, dataset_id: str | None) -> Dataset:
+        if not dataset_id:
+            return self.main
+        if dataset_id not in self.dropped_files:
+            raise Refusal(404, "That file is no longer open. Drop it into the page again.")
+        return self.dropped_files[dataset_id]
+
+
+STATE = web.AppKey("state", State)
+
+
+class Refusal(Exception):
+    """Answered as `{"error": message}`."""
+
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers
+
+
+def json_reply(
+    body: bytes | dict[str, Any], status: int = 200, headers: dict[str, str] | None = None
+) -> web.Response:
+    encoded = body if isinstance(body, bytes) else orjson.dumps(body)
+    return web.Response(
+        body=encoded, status=status, content_type="application/json", headers=headers
+    )

@@ -1,0 +1,48 @@
+"""Files that are dropped into the page. Each opens apart from the live data."""
+
+import asyncio
+import tempfile
+
+from aiohttp import web
+
+from agents_devtools_collector.dataset import FileDataset
+from agents_devtools_collector.inputs import Inputs
+from agents_devtools_collector.ring import Ring
+from agents_devtools_collector.web.state import STATE, Refusal, State, json_reply
+from agents_devtools_protocol import limits
+
+routes = web.RouteTableDef()
+
+
+@routes.post("/api/datasets")
+async def open_file(request: web.Request) -> web.Response:
+    state = request.app[STATE]
+    inputs = Inputs()
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 - Inputs closes it once it has been read
+    try:
+        async for piece in request.content.iter_chunked(limits.MIB):
+            spool.write(piece)
+        await asyncio.to_thread(inputs.add, request.query.get("name", "The file"), spool)
+    except OSError as error:
+        spool.close()
+        raise Refusal(503, f"Cannot store the file: {error.strerror}.") from None
+    except BaseException:
+        spool.close()
+        raise
+    dataset = FileDataset(state.engine, Ring(0), inputs)
+    state.dropped_files[dataset.id] = dataset
+    dataset.start()
+    while len(state.dropped_files) > limits.OPEN_DATASETS:
+        await _close(state, next(iter(state.dropped_files)))
+    return json_reply(dataset.status())
+
+
+@routes.delete("/api/datasets/{id}")
+async def close_file(request: web.Request) -> web.Response:
+    await _close(request.app[STATE], request.match_info["id"])
+    return web.Response(status=204)
+
+
+async def _close(state: State, dataset_id: str) -> None:
+    if dataset := state.dropped_files.pop(dataset_id, None):
+        await asyncio.to_thread(dataset.discard)

@@ -1,0 +1,113 @@
+"""The routes of the v1 protocol, as the TypeScript tool has them."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from aiohttp import web
+
+from agents_devtools_collector.dataset import Dataset
+from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.live import LiveDataset
+from agents_devtools_collector.sources.ingest import TooManyEvents, read_batch
+from agents_devtools_collector.web.sockets import push
+from agents_devtools_collector.web.state import STATE, Refusal, json_reply
+from agents_devtools_protocol import limits
+
+routes = web.RouteTableDef()
+
+_SOCKET_REST_SECONDS = 0.02
+
+
+@routes.post("/ingest")
+async def ingest(request: web.Request) -> web.Response:
+    state = request.app[STATE]
+    live = state.main
+    if not isinstance(live, LiveDataset):
+        raise Refusal(
+            409, "This collector shows files and takes no events. Start one without `open`."
+        )
+    try:
+        delivery = read_batch(await _body(request))
+    except (InputError, Refusal) as error:
+        live.note("devtools:refused", {"reasons": {str(error)[:300]: None}})
+        if isinstance(error, TooManyEvents):
+            raise Refusal(413, str(error)) from None
+        raise
+    if state.presence and delivery.held and delivery.sender and request.transport:
+        state.presence.heard_from(delivery.sender, request.transport)
+    try:
+        live.accept(delivery)
+    except OSError as error:
+        message = f"Cannot write the log: {error.strerror}."
+        raise Refusal(503, message, {"Retry-After": "1"}) from None
+    if not delivery.refused:
+        return web.Response(status=204)
+    # Still a success: after an error a client would send the good events again, or give up.
+    refused = [{"index": place, "reason": cause} for place, cause in delivery.refused.items()]
+    return json_reply({"accepted": len(delivery.envelopes), "refused": refused})
+
+
+async def _body(request: web.Request) -> bytes:
+    try:
+        return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        message = f"The body is over the limit of {limits.BODY_BYTES // limits.MIB} MiB."
+        raise Refusal(413, message) from None
+    except web.RequestPayloadError:
+        raise Refusal(400, "The body cannot be decoded as its headers say.") from None
+
+
+@routes.get("/events")
+async def events(request: web.Request) -> web.StreamResponse:
+    ring = request.app[STATE].main.ring
+    seq, last = _since(request) or 0, ring.last_seq
+    response = web.StreamResponse(headers={"Content-Type": "application/json"})
+    await response.prepare(request)
+    await response.write(b'{"envelopes":[')
+    separator = b""
+    while seq < last:
+        lines, seq = ring.since(seq, limits.MIB)
+        if not lines:
+            break
+        await response.write(separator + b",".join(lines))
+        separator = b","
+    await response.write(b'],"dropped":%d,"total":%d}' % (ring.dropped, ring.total))
+    return response
+
+
+@routes.get("/health")
+async def health(request: web.Request) -> web.Response:
+    ring = request.app[STATE].main.ring
+    counts = {"total": ring.total, "dropped": ring.dropped, "buffered": ring.buffered}
+    return json_reply({"ok": True} | counts)
+
+
+@routes.get("/config.json")
+async def config(request: web.Request) -> web.Response:
+    state = request.app[STATE]
+    return json_reply({"ingestHost": state.host, "ingestPort": state.ingest_port})
+
+
+@routes.get("/ws")
+async def stream(request: web.Request) -> web.StreamResponse:
+    return await push(request, _envelopes(request.app[STATE].main, _since(request)))
+
+
+async def _envelopes(dataset: Dataset, since: int | None) -> AsyncIterator[bytes]:
+    ring = dataset.ring
+    seq = ring.last_seq if since is None else min(since, ring.last_seq)
+    hello = b'{"kind":"hello","seq":%d,"dropped":%d,"total":%d}'
+    yield hello % (ring.last_seq, ring.dropped, ring.total)
+    while True:
+        await dataset.changes.until(lambda: ring.last_seq > seq)  # noqa: B023 - used at once
+        lines, seq = ring.since(seq, limits.MIB)
+        yield b'{"kind":"events","envelopes":[%b],"dropped":%d}' % (b",".join(lines), ring.dropped)
+        if seq >= ring.last_seq or not lines:
+            await asyncio.sleep(_SOCKET_REST_SECONDS)
+
+
+def _since(request: web.Request) -> int | None:
+    try:
+        return int(text) if (text := request.query.get("since")) else None
+    except ValueError:
+        raise Refusal(400, "`since` must be a whole number.") from None

@@ -4,10 +4,11 @@ It is written on a bare socket because hosts instrument, mock and proxy `http.cl
 through it would put our traffic in the agent's own traces. Proxy variables are never read.
 """
 
+import os
 import socket
 from time import monotonic
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 _LONGEST_REPLY = 1024 * 1024
@@ -27,7 +28,9 @@ class Link:
         if url.scheme not in ("http", "https") or not url.hostname:
             raise ValueError(endpoint)
         path = url.path.rstrip("/").removesuffix("/ingest") + "/ingest"
-        target = f"{path}?{url.query}" if url.query else path
+        token = os.environ.get("AGENTS_DEVTOOLS_TOKEN")
+        query = url.query or (token and f"token={quote(token)}")
+        target = f"{path}?{query}" if query else path
         authority = url.netloc.rpartition("@")[2]
         self.url = f"{url.scheme}://{authority}{target}"
         self.is_loopback = url.hostname in ("localhost", "::1") or url.hostname.startswith("127.")

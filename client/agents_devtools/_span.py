@@ -99,11 +99,10 @@ class Span:
             added = {text(name): freeze(value) for name, value in fields.items()}
             self._payload.attributes = earlier | added if type(earlier) is dict else added
 
-    def delta(self, chunk: str) -> None:
-        """Send a piece of streamed output at once."""
-        self._outlet.report(
-            "span:delta", {"spanId": self.span_id, "runId": self.run_id, "text": chunk}
-        )
+    def delta(self, chunk: str, *, reasoning: bool = False) -> None:
+        """Send a piece of streamed output, or of the model's reasoning, at once."""
+        ids = {"spanId": self.span_id, "runId": self.run_id}
+        self._outlet.report("span:delta", ids | {"reasoning" if reasoning else "text": chunk})
 
     def __enter__(self) -> Self:
         if self._outlet.is_on:

@@ -12,7 +12,7 @@ from math import isfinite
 from types import GetSetDescriptorType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-from msgspec import Raw, json
+from msgspec import Raw, Struct, json
 
 from agents_devtools_protocol import limits
 
@@ -25,7 +25,7 @@ _LONGEST_INTEGER_BITS = 2_000  # Python may refuse to print more than 640 digits
 _SEQUENCES: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
 _PRINTABLE_MODULES = frozenset({"decimal", "uuid", "fractions", "ipaddress", "pathlib"})
 _DATE_TYPES = frozenset({"date", "datetime", "time"})
-_FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "__struct_fields__", "_fields")
+_FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "_fields")
 
 _mro = type.__dict__["__mro__"].__get__
 _namespace = type.__dict__["__dict__"].__get__
@@ -226,11 +226,10 @@ def _record_fields(value: Any, kind: type) -> dict[str, Any] | None:
     """
     if kind is SimpleNamespace:
         return dict(vars(value))
+    declared: Any = kind.__struct_fields__ if issubclass(kind, Struct) else None
     for marker in _FIELD_LISTS:
-        declared = _class_attribute(kind, marker)
-        if type(declared) is dict or type(declared) is tuple:
-            break
-    else:
+        declared = declared or _class_attribute(kind, marker)
+    if type(declared) is not dict and type(declared) is not tuple:
         return None
     if issubclass(kind, tuple):
         return dict(zip(declared, tuple.__iter__(value), strict=False))

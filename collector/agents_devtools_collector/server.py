@@ -1,6 +1,7 @@
 """Wire the parts together, and take them apart in order."""
 
 import asyncio
+import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -18,6 +19,7 @@ from agents_devtools_collector.presence import Presence
 from agents_devtools_collector.ring import Ring
 from agents_devtools_collector.store.engine import Engine
 from agents_devtools_collector.web.app import make_app
+from agents_devtools_collector.web.guard import is_loopback
 from agents_devtools_collector.web.state import State
 
 # Our clients hold their connection for life, and its closing is how we know that they died.
@@ -31,19 +33,24 @@ class Settings:
     port: int
     ui_port: int
     buffer_size: int
+    token: str | None
     record: Path | None = None
 
 
 @dataclass(frozen=True)
 class Server:
+    """The URLs are without the token."""
+
     ui_url: str
     ingest_url: str
+    token: str | None
     dataset: Dataset
 
 
 @asynccontextmanager
 async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIterator[Server]:
     """Collect and serve, or with `inputs` serve those files. Raises InputError at the start."""
+    token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
     async with AsyncExitStack() as stack:
         # Listening comes first: senders then wait for a long history to load, and do not fail.
         ingest, ui = _bind(settings, stack)
@@ -59,7 +66,7 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
             dataset = LiveDataset(engine, ring, log)
         elif inputs is not None:
             dataset = FileDataset(engine, ring, inputs)
-        state = State(engine, dataset, settings.host, ingest.getsockname()[1])
+        state = State(engine, dataset, settings.host, ingest.getsockname()[1], token)
         if isinstance(dataset, LiveDataset):
             state.presence = Presence(dataset)
             stack.callback(asyncio.create_task(state.presence.watch()).cancel)
@@ -75,7 +82,7 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         dataset.start()
         for listener in {ingest, ui}:
             await web.SockSite(runner, listener, backlog=1024).start()
-        yield Server(ports.url_of(ui), ports.url_of(ingest), dataset)
+        yield Server(ports.url_of(ui), ports.url_of(ingest), token, dataset)
 
 
 def _bind(settings: Settings, stack: AsyncExitStack) -> tuple[socket.socket, socket.socket]:

@@ -45,6 +45,13 @@ _serving_options = _all(
     ),
     click.option("--host", default="127.0.0.1", help="The address to listen on."),
     click.option(
+        "--token",
+        envvar="AGENTS_DEVTOOLS_TOKEN",
+        show_envvar=True,
+        metavar="TEXT",
+        help="Require this of every request. Beyond loopback, one is made if none is given.",
+    ),
+    click.option(
         "--buffer-size",
         type=click.IntRange(1),
         metavar="N",
@@ -212,10 +219,18 @@ def export(files: tuple[str, ...], url: str | None, **options: Any) -> None:
 
 
 @cli.command()
+@click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
 @_collecting_options
 @click.option("--exit", "exit_after", is_flag=True, help="Stop when the agent has finished.")
+@click.option("--list", "list_only", is_flag=True, help="List the scenarios.")
+@click.option("--chat", is_flag=True, help="Talk to the agent in the terminal.")
+@click.option(
+    "--model",
+    is_flag=True,
+    help="Use the model that OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL name.",
+)
 def demo(**options: Any) -> None:
     """Watch a small agent that needs no API key."""
-    from agents_devtools_collector.cli.serve import run_demo
+    from agents_devtools_collector.cli.demo import run_demo
 
     run_demo(**options)

@@ -7,6 +7,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
+from urllib.parse import parse_qsl
 
 import click
 import msgspec
@@ -108,7 +109,11 @@ class Collector:
         given = given if "://" in given else f"http://{given}"
         if not given.startswith(("http://", "https://")):
             raise InputError(f"{given} is not an HTTP URL.")
-        self._url = given.rstrip("/").removesuffix("/ingest")
+        address, _, query = given.partition("?")
+        self._url = address.rstrip("/").removesuffix("/ingest")
+        self._headers = {"Content-Type": "application/json"}
+        if token := dict(parse_qsl(query)).get("token") or os.environ.get("AGENTS_DEVTOOLS_TOKEN"):
+            self._headers["Authorization"] = f"Bearer {token}"
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def query(self, sql: str) -> Table:
@@ -136,9 +141,7 @@ class Collector:
     @contextmanager
     def _request(self, path: str, body: object) -> Iterator[http.client.HTTPResponse]:
         data = None if body is None else msgspec.json.encode(body)
-        request = urllib.request.Request(
-            self._url + path, data, {"Content-Type": "application/json"}
-        )
+        request = urllib.request.Request(self._url + path, data, self._headers)
         try:
             with self._opener.open(request, timeout=_REPLY_SECONDS) as reply:
                 yield reply

@@ -9,6 +9,7 @@ import threading
 import webbrowser
 from collections.abc import Awaitable, Callable
 from typing import Any
+from urllib.parse import quote
 
 import click
 import structlog
@@ -32,45 +33,21 @@ def collect(no_open: bool, **options: Any) -> None:
             err=True,
         )
         warn_of_skipped(server.dataset.skipped)
-        await _forever()
+        await forever()
 
-    _run(Settings(**options), None, no_open, greet)
+    run_server(Settings(**options), None, no_open, greet)
 
 
 def show_files(files: tuple[str, ...], no_open: bool, **options: Any) -> None:
     async def report(server: Server) -> None:
         await server.dataset.settled()
         warn_of_skipped(server.dataset.skipped)
-        await _forever()
+        await forever()
 
-    _run(Settings(**options), Inputs.from_paths(files), no_open, report)
-
-
-def run_demo(exit_after: bool, no_open: bool, **options: Any) -> None:
-    async def run_agent(server: Server) -> None:
-        environment = os.environ | {
-            "AGENTS_DEVTOOLS_URL": server.ingest_url,
-            "AGENTS_DEVTOOLS": "1",
-        }
-        agent = await asyncio.create_subprocess_exec(
-            sys.executable, "-P", "-m", "agents_devtools_demo", env=environment, stdout=sys.stderr
-        )
-        try:
-            status = await agent.wait()
-        finally:
-            if agent.returncode is None:
-                agent.terminate()
-                await agent.wait()
-        if status:
-            raise click.ClickException(f"The demo agent ended with status {status}.")
-        if not exit_after:
-            click.echo("\n  The agent has finished. Look around; Ctrl-C stops the page.", err=True)
-            await _forever()
-
-    _run(Settings(**options), None, no_open or exit_after, run_agent)
+    run_server(Settings(**options), Inputs.from_paths(files), no_open, report)
 
 
-def _run(settings: Settings, inputs: Inputs | None, no_open: bool, work: Work) -> None:
+def run_server(settings: Settings, inputs: Inputs | None, no_open: bool, work: Work) -> None:
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,
@@ -87,7 +64,11 @@ def _run(settings: Settings, inputs: Inputs | None, no_open: bool, work: Work) -
             _on_stop_signal(working.cancel)
             _print_banner(server, settings, inputs)
             if not no_open:
-                _open_browser(server.ui_url)
+                _open_browser(
+                    f"{server.ui_url}/?token={quote(server.token)}"
+                    if server.token
+                    else server.ui_url
+                )
             await asyncio.wait([working])
         if not working.cancelled():
             working.result()
@@ -132,9 +113,13 @@ def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> 
         rows["Recording"] = (
             printable(f"{settings.record}{history}") if settings.record else "off (--record FILE)"
         )
+    if server.token:
+        # One that the user gave stays out of the terminal, and of whatever logs it.
+        rows["Token"] = "as given" if settings.token else server.token
+        rows["Token"] += " (add ?token=… to the page's URL; agents read AGENTS_DEVTOOLS_TOKEN)"
     table = "".join(f"  {label:<10} {value}\n" for label, value in rows.items())
     click.echo(f"\n  {click.style('agents-devtools', bold=True)}\n\n{table}", err=True)
 
 
-async def _forever() -> None:
+async def forever() -> None:
     await asyncio.Event().wait()

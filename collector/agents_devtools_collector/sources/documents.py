@@ -100,6 +100,6 @@ def _fault(error: Exception, ran_out: bool, size: int) -> str:
         return f"over the limit of {limits.DOCUMENT_BYTES // limits.MIB} MiB for one JSON value"
     if not isinstance(error, json.JSONDecodeError):
         return "nested too deep"
-    if ran_out or error.msg.startswith("Unterminated"):
+    if ran_out or error.msg.startswith("Unterminated") or error.doc[error.pos] == "\n":
         return "the JSON is cut short"
     return f"invalid JSON: {error.msg.removesuffix(' at').lower()}"

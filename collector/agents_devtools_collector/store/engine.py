@@ -49,22 +49,30 @@ class Engine:
         with self.cursor("memory") as cursor:
             cursor.execute(f"detach {database}")
 
-    @contextmanager
-    def cursor(self, database: str) -> Iterator[Cursor]:
-        """A fresh cursor, for use on one thread."""
+    def connect(self, database: str) -> Cursor:
+        """A cursor for one thread at a time. Run statements on it inside `using`."""
         with self._change:
-            if self._is_closed:
-                raise duckdb.ConnectionException("The collector is stopping.")
-            cursor = self._root.cursor()
+            self._check_open()
+            return self._root.cursor().execute(f"use {database}")
+
+    @contextmanager
+    def using(self, cursor: Cursor) -> Iterator[Cursor]:
+        """Lets `close` stop the cursor's work and wait for it."""
+        with self._change:
+            self._check_open()
             self._busy.add(cursor)
         try:
-            cursor.execute(f"use {database}")
             yield cursor
         finally:
             with self._change:
                 self._busy.discard(cursor)
-                cursor.close()
                 self._change.notify_all()
+
+    @contextmanager
+    def cursor(self, database: str) -> Iterator[Cursor]:
+        """A fresh cursor, which nothing earlier can have changed."""
+        with self.connect(database) as fresh, self.using(fresh):
+            yield fresh
 
     def close(self) -> None:
         """Stop whatever is running, and remove what was spilled to disk."""
@@ -76,3 +84,7 @@ class Engine:
                 self._change.wait(0.02)
         self._root.close()
         self._spill.cleanup()
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise duckdb.ConnectionException("The collector is stopping.")

@@ -27,19 +27,27 @@ class Index:
         self._kept = KeptViews(f"{self._database}._events")
         self._past: _Past | None = None
         self._past_lock = threading.Lock()
-        with engine.cursor(self._database) as cursor:
+        self._loader = engine.connect(self._database)
+        with engine.using(self._loader) as cursor:
             cursor.execute(catalog.sql_file("schema.sql"))
             empty = {"lines": "", "keep_lines": False}
             cursor.execute(f"create table _events as {catalog.sql_file('load.sql')}", empty)
             create_views(cursor)
+            # Planning takes five times as long as a small load, so it is done once.
+            cursor.execute(
+                f"prepare load_lines as insert into _events {catalog.sql_file('load.sql')}"
+            )
 
     def load(self, lines: bytes) -> None:
         """Add whole log lines. One that DuckDB cannot take is counted, and costs only itself."""
         # The columns hold only the fields that we know, so others need their line kept.
-        given = {"lines": lines.decode(errors="replace"), "keep_lines": not _is_plain(lines)}
+        keep_lines = not _is_plain(lines)
         try:
-            with self._engine.cursor(self._database) as cursor:
-                cursor.execute(f"insert into _events {catalog.sql_file('load.sql')}", given)
+            with self._engine.using(self._loader) as cursor:
+                cursor.execute("set variable lines = $1", [lines.decode(errors="replace")])
+                cursor.execute(
+                    f"execute load_lines(lines := getvariable('lines'), keep_lines := {keep_lines})"
+                )
         except (duckdb.InterruptException, duckdb.ConnectionException):
             raise
         except duckdb.Error:
@@ -76,6 +84,7 @@ class Index:
         with self._past_lock:
             if self._past:
                 self._engine.detach(self._past.database)
+        self._loader.close()
         self._engine.detach(self._database)
 
 

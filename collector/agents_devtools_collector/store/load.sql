@@ -1,6 +1,6 @@
 -- Parse log lines into rows, extracting once what the views filter and group by.
 with lines as (
-    select unnest(string_split($lines, chr(10))) as line
+    select unnest(string_split($lines::varchar, chr(10))) as line
 ),
 
 envelopes as (
@@ -91,5 +91,5 @@ select
     -- Hashes are quick to scan. Two keys that collide are merely refreshed together.
     case when subject is not null then hash(subject) end as subject_key,
     hash(instance) as instance_key,
-    case when $keep_lines then line end as original_line
+    case when $keep_lines::boolean then line end as original_line
 from described

@@ -1,5 +1,7 @@
-"""Keep other web pages out: they can reach a loopback port through the user's own browser."""
+"""Keep out other web pages, which can reach a loopback port through the user's own browser, and
+anyone without the token, where there is one."""
 
+from hmac import compare_digest
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -26,10 +28,16 @@ _HEADERS = {
 @web.middleware
 async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
-        _check_host(request)
+        token = request.app[STATE].token
+        if token is None:
+            _check_host(request)
         _check_origin(request)
         if request.method == "OPTIONS":
             return web.Response(status=204)
+        if token is not None:
+            _check_token(request, token)
+            if request.path == "/" and "token" in request.query:
+                return _swap_for_cookie(request, token)
         return await handler(request)
     except Refusal as refusal:
         return json_reply({"error": str(refusal)}, refusal.status, refusal.headers)
@@ -46,7 +54,7 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
     elif (origin := request.headers.get("Origin")) and is_loopback(_host_of(origin)):
         response.headers["Access-Control-Allow-Origin"] = origin
         response.headers["Access-Control-Allow-Methods"] = "POST"
-        response.headers["Access-Control-Allow-Headers"] = "content-type, content-encoding"
+        response.headers["Access-Control-Allow-Headers"] = "authorization, content-type"
         response.headers["Vary"] = "Origin"
 
 
@@ -59,12 +67,31 @@ def is_loopback(host: str) -> bool:
 
 def _check_host(request: web.Request) -> None:
     # A name of someone else's that resolves to this machine would make their page our origin.
-    host = _host_of(f"//{request.headers.get('Host', '')}")
-    if is_loopback(host):
-        return
-    bound = request.app[STATE].host
-    if is_loopback(bound) or not (host == bound.lower() or _is_address(host)):
-        raise Refusal(403, "The Host header is not this collector's. Use 127.0.0.1 or localhost.")
+    # With a token any name will do, such as a tunnel's: that page would not have the token.
+    if not is_loopback(_host_of(f"//{request.headers.get('Host', '')}")):
+        raise Refusal(403, "Use 127.0.0.1 or localhost as the host, or start with --token.")
+
+
+def _check_token(request: web.Request, token: str) -> None:
+    offered = (
+        request.headers.get("Authorization", "").partition(" ")[2],
+        request.query.get("token", ""),
+        request.cookies.get(_cookie_name(request), ""),
+    )
+    if not any(compare_digest(one.encode(errors="replace"), token.encode()) for one in offered):
+        message = "Give the collector's token, as `Authorization: Bearer …` or `?token=…`."
+        raise Refusal(401, message, {"WWW-Authenticate": "Bearer"})
+
+
+def _swap_for_cookie(request: web.Request, token: str) -> web.Response:
+    """Keeps the token out of the address bar, and so out of links and screenshots."""
+    response = web.Response(status=303, headers={"Location": "./"})
+    response.set_cookie(_cookie_name(request), token, httponly=True, samesite="Lax")
+    return response
+
+
+def _cookie_name(request: web.Request) -> str:
+    return f"agents-devtools-{request.app[STATE].ingest_port}"  # cookies do not tell ports apart
 
 
 def _check_origin(request: web.Request) -> None:
@@ -81,11 +108,3 @@ def _host_of(url: str) -> str:
         return "" if "@" in parts.netloc else parts.hostname or ""
     except ValueError:
         return ""
-
-
-def _is_address(host: str) -> bool:
-    try:
-        ip_address(host)
-    except ValueError:
-        return False
-    return True

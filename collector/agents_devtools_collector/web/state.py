@@ -19,6 +19,7 @@ class State:
     main: Dataset
     host: str
     ingest_port: int
+    token: str | None
     presence: Presence | None = None
     dropped_files: dict[str, Dataset] = field(default_factory=dict)
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)

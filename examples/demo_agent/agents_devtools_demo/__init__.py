@@ -1,0 +1,1 @@
+"""A small agent that needs no API key, instrumented as yours would be."""

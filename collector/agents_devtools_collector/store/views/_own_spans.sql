@@ -2,7 +2,7 @@
 --
 -- @per subject
 -- @reads span:start span:delta span:end
-with parts as (
+with parts as materialized (
     select
         _key, seq, ts, instance, sender, subject,
         type = 'span:start' as is_start,

@@ -3,7 +3,7 @@
 -- @per subject
 -- @reads schedule:create schedule:execute schedule:retry schedule:error schedule:complete
 -- @reads schedule:cancel queue:create queue:retry queue:error
-with parts as (
+with parts as materialized (
     select
         _key, seq, ts, instance, subject,
         split_part(type, ':', 1) as kind,

@@ -1,0 +1,46 @@
+import uuid
+
+import pytest
+
+from agents_devtools import devtools
+from tests.support import Collector
+
+
+@pytest.fixture(scope="module")
+def shared_collector():
+    collector = Collector()
+    yield collector
+    collector.stop()
+
+
+class Watched:
+    """A hook with an instance name of its own, and the rows that it has caused."""
+
+    def __init__(self, collector):
+        self.collector = collector
+        self.name = uuid.uuid4().hex
+        self.hook = self.new_hook()
+
+    def new_hook(self, **options):
+        return devtools(self.collector.url, **{"agent": "Test", "name": self.name} | options)
+
+    def rows(self, columns, view="spans"):
+        assert self.hook.flush(30)
+        order = "seq" if view == "events" else "first_seq"
+        return self.collector.rows(
+            f"select {columns} from {view} where instance like '%{self.name}' order by {order}"
+        )
+
+    def payloads(self):
+        return [payload for (payload,) in self.rows("payload", "events")]
+
+    def parents(self):
+        """Each span's name, with its parent's."""
+        spans = self.rows("span_id, name, parent_id")
+        names = {span_id: name for span_id, name, _ in spans}
+        return {name: names.get(parent) for _, name, parent in spans}
+
+
+@pytest.fixture
+def watched(shared_collector):
+    return Watched(shared_collector)

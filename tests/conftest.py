@@ -1,0 +1,78 @@
+import io
+import json
+import os
+
+import pytest
+
+from agents_devtools_collector.chunks import numbered
+from agents_devtools_collector.sources.files import Skipped, read_file
+from agents_devtools_collector.store.engine import Engine
+from agents_devtools_collector.store.index import Index
+from agents_devtools_collector.store.sandbox import run_query
+from tests.support import Collector, strict_json
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"NO_SKIPS is set, and this test was skipped: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def start_collector():
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Collector(*arguments, **options))
+        return started[-1]
+
+    yield start
+    for collector in started:
+        collector.stop()
+
+
+@pytest.fixture
+def collector(start_collector):
+    return start_collector()
+
+
+@pytest.fixture(scope="session")
+def engine():
+    engine = Engine()
+    yield engine
+    engine.close()
+
+
+class Loaded:
+    """An index of a file, of a file's bytes or of a list of events."""
+
+    def __init__(self, engine, source):
+        if isinstance(source, list):
+            source = "".join(json.dumps(one) + "\n" for one in source).encode()
+        content = source if isinstance(source, bytes) else source.read_bytes()
+        self.skipped = Skipped()
+        self.index = Index(engine)
+        for chunk in numbered(read_file(io.BytesIO(content), "input", self.skipped)):
+            self.index.load(chunk.lines)
+
+    def rows(self, sql, **options):
+        return [strict_json(row) for row in run_query(self.index, sql, **options).rows]
+
+    def column(self, sql, **options):
+        return [row[0] for row in self.rows(sql, **options)]
+
+
+@pytest.fixture
+def load(engine):
+    loaded = []
+
+    def load(source):
+        loaded.append(Loaded(engine, source))
+        return loaded[-1]
+
+    yield load
+    for one in loaded:
+        one.index.close()

@@ -16,6 +16,13 @@ ROOT = Path(__file__).parent.parent
 CAPTURES = ROOT / "tests" / "captures"
 COMMAND = [sys.executable, "-m", "agents_devtools_collector"]
 T0 = 1_798_000_000_000
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-gpu",
+]
 
 
 def capture(name):
@@ -150,3 +157,8 @@ class Collector:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+def open_tab(page, name):
+    page.locator("#tabs").get_by_role("link", name=name).click()
+    page.wait_for_selector(f"main[data-shows={name.lower()}]")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 _FOLDER = Path(__file__).parent
 STATIC_FOLDER = _FOLDER / "static"
+SHEETS = ("palette", "base", "header", "inspector", "layout")
 
 
 @cache
@@ -14,4 +15,4 @@ def render_page(ingest_port: int) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER / "templates"), autoescape=True
     )
-    return templates.get_template("page.html").render(ingest_port=ingest_port)
+    return templates.get_template("page.html").render(ingest_port=ingest_port, sheets=SHEETS)

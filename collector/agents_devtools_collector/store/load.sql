@@ -53,7 +53,7 @@ described as (
                 case p.status when 'error' then 'error' when 'interrupted' then 'warn' else 'info' end
             when type in ('mcp:client:connect', 'mcp:client:discover') and p.state = 'failed'
                 then 'error'
-            when type = 'disconnect' and p.code not in (1000, 1001, 1005) then 'warn'
+            when type = 'disconnect' and is_abnormal_close(p.code) then 'warn'
             when ends_with(type, ':error') or ends_with(type, ':failed') or type in (
                 'error', 'stream:errored', 'chat:recovery:exhausted', 'recovery:exhausted',
                 'action:ledger:serialize_failed', 'agent_tool:detached:delivery_failed',

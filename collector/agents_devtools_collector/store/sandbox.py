@@ -11,6 +11,7 @@ import orjson
 
 from agents_devtools_collector.errors import QueryError
 from agents_devtools_collector.sources.repair import repair
+from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.engine import Cursor
 from agents_devtools_collector.store.index import Index
 from agents_devtools_protocol import limits
@@ -47,12 +48,15 @@ def run_query(
     sql: str,
     *,
     at: int | None = None,
+    instance: str | None = None,
     most_rows: int = limits.QUERY_ROWS,
     seconds: float = limits.QUERY_SECONDS,
 ) -> Result:
     """Raises QueryError, with DuckDB's own message where there is one."""
     try:
         with index.reading(sql, at) as cursor, _time_limit(cursor, seconds):
+            if instance is not None:
+                _narrow(cursor, instance)
             cursor.execute("begin transaction read only")
             _check(cursor, sql)
             return _fetch(cursor, sql, most_rows)
@@ -83,6 +87,18 @@ def _time_limit(cursor: Cursor, seconds: float) -> Iterator[None]:
     finally:
         done.set()
         watcher.join()
+
+
+def _narrow(cursor: Cursor, instance: str) -> None:
+    """For this cursor alone, hide each view behind one that shows only `instance`."""
+    cursor.execute("set variable instance = $1", [instance])
+    [(database,)] = cursor.execute("select current_database()").fetchall()
+    for view in catalog.public_views():
+        if "instance" in view.columns:
+            cursor.execute(
+                f"create temp view {view.name} as from {database}.{view.name} "
+                "where instance = getvariable('instance')"
+            )
 
 
 def _check(cursor: Cursor, sql: str) -> None:

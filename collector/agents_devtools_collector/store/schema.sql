@@ -19,3 +19,6 @@ create macro mentions(text, search) as regexp_matches(text, regexp_escape(search
 create macro names_instance(instance, search) as
     mentions(instance, search)
     or (contains(instance, '%') and coalesce(mentions(try(url_decode(instance)), search), false));
+
+-- Neither a normal closure, nor a peer going away, nor a close frame without a code.
+create macro is_abnormal_close(code) as coalesce(code not in (1000, 1001, 1005), false);

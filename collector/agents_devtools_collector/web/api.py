@@ -28,6 +28,7 @@ T = TypeVar("T")
 class _Scope(msgspec.Struct, kw_only=True):
     dataset: str | None = None
     at: Counter | None = None
+    instance: str | None = None
 
 
 class _Query(_Scope, kw_only=True):
@@ -36,7 +37,6 @@ class _Query(_Scope, kw_only=True):
 
 
 class _Export(_Scope, kw_only=True):
-    instance: str | None = None
     channels: list[str] | None = None
     errors: bool = False
     search: str | None = None
@@ -48,7 +48,14 @@ async def query(request: web.Request) -> web.Response:
     state = request.app[STATE]
     asked = _decode(await request.read(), _Query)
     dataset = await _complete(state.dataset(asked.dataset))
-    run = partial(run_query, dataset.index, asked.sql, at=asked.at, most_rows=asked.limit)
+    run = partial(
+        run_query,
+        dataset.index,
+        asked.sql,
+        at=asked.at,
+        instance=asked.instance,
+        most_rows=asked.limit,
+    )
     result = await asyncio.get_running_loop().run_in_executor(state.user_queries, run)
     return json_reply(result.as_json())
 

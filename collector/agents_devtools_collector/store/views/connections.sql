@@ -7,6 +7,7 @@
 -- instance: The agent instance.
 -- status: `open`, `closed` or `lost`.
 -- close_code: The WebSocket close code.
+-- abnormal: Whether that code is other than 1000, 1001 and 1005.
 -- reason: The reason given with it.
 -- opened_at: When it opened; NULL if that was before the recording.
 -- closed_at: When it closed.
@@ -36,7 +37,9 @@ select
         when coalesce(lost_at, noticed_at) is not null then 'lost'
         else 'open'
     end as status,
-    close_code, reason, opened_at, closed_at,
+    close_code,
+    is_abnormal_close(close_code) as abnormal,
+    reason, opened_at, closed_at,
     case when closed_at is null then coalesce(lost_at, noticed_at) end as lost_at,
     millis_between(opened_at, closed_at) as duration_ms,
     sender, first_seq, last_seq

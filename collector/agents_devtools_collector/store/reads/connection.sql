@@ -1,0 +1,1 @@
+from connections where first_seq = $seq

@@ -1,0 +1,13 @@
+-- The first event of the thing that has this id, by which the page knows it.
+select min(first_seq) as first_seq
+from (
+    select first_seq from spans where $kind in ('span', 'parent') and span_id = $id
+    union all
+    select first_seq from spans where $kind = 'run' and run_id = $id
+    union all
+    select first_seq from incidents where $kind = 'incident' and incident_id = $id
+    union all
+    select first_seq from schedules where $kind = 'schedule' and schedule_id = $id
+    union all
+    select first_seq from connections where $kind = 'connection' and connection_id = $id
+)

@@ -1,0 +1,1 @@
+from incidents where first_seq = $seq

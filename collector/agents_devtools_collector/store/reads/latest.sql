@@ -1,0 +1,1 @@
+select max(ts) as ts from _events

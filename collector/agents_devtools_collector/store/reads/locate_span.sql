@@ -1,0 +1,1 @@
+select instance, started_at as start, ended_at as end from spans where first_seq = $seq

@@ -1,0 +1,1 @@
+from schedules where first_seq = $seq

@@ -1,0 +1,11 @@
+select
+    instance,
+    payload ->> 'callback' as callback,
+    max(try_cast(payload ->> 'count' as bigint)) as count,
+    max(seq) as seq
+from _events
+where type in ('schedule:duplicate_warning', 'job:backlog_warning')
+    and seq > coalesce($after, 0) and ($instance is null or instance = $instance)
+group by all
+order by seq desc
+limit 5

@@ -1,0 +1,1 @@
+from spans where first_seq = $seq

@@ -1,0 +1,40 @@
+-- When the data begins and ends, and the long gaps in which nothing was going on.
+with seconds as (
+    select epoch_ms(ts) // 1000 as second, min(ts) as first_ts, max(ts) as last_ts
+    from _events
+    where seq > coalesce($after, 0) and ($instance is null or instance = $instance)
+    group by second
+),
+
+extent as (
+    select min(first_ts) as first_ts, max(last_ts) as last_ts from seconds
+),
+
+gaps as (
+    select lag(last_ts) over (order by second) as began, first_ts as ended
+    from seconds
+    qualify millis_between(began, ended)
+        > greatest(10000, (select millis_between(first_ts, last_ts) * 0.02 from extent))
+),
+
+-- A silence within a short span is a stall, which is worth seeing at its true length.
+idle as (
+    select [epoch_millis(began), epoch_millis(ended)] as gap
+    from gaps
+    anti join (
+        select started_at, ended_at
+        from spans
+        where duration_ms between 10000 and 300000 and ($instance is null or instance = $instance)
+    ) as work on started_at <= began and ended_at >= ended
+)
+
+select
+    epoch_millis(first_ts) as first,
+    epoch_millis(last_ts) as last,
+    (select coalesce(list(gap order by gap), []) from idle) as gaps,
+    exists (
+        from spans
+        where status = 'running' and last_seq > coalesce($after, 0)
+            and ($instance is null or instance = $instance)
+    ) as has_running
+from extent

@@ -1,0 +1,7 @@
+select
+    epoch_millis(min(ts)) as ms,
+    count(*) as events,
+    bool_or(level = 'error') as has_error
+from _events
+where seq > coalesce($after, 0) and ($instance is null or instance = $instance)
+group by epoch_us(ts) // $pixel_us

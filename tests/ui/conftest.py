@@ -1,0 +1,51 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import CHROMIUM_FLAGS
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only: while Playwright runs, no other test can have an event loop."""
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a collector's page. The console has to stay clean, but for `expected` failures."""
+    contexts, complaints = [], []
+
+    def visit(collector, route="", expected=None, **options):
+        defaults = {
+            "viewport": {"width": 1440, "height": 800},
+            "locale": "en-US",
+            "timezone_id": "UTC",
+        }
+        contexts.append(browser.new_context(**defaults | options))
+        contexts[-1].grant_permissions(["clipboard-read", "clipboard-write"])
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.on("console", lambda m: (expected and expected in m.text) or complaints.append(m.text))
+        page.on(
+            "request",
+            lambda r: (
+                r.url.startswith((collector.url, "data:", "blob:")) or complaints.append(r.url)
+            ),
+        )
+        page.goto(f"{collector.url}/#{route}")
+        page.wait_for_selector("main[data-shows]")
+        return page
+
+    yield visit
+    seen = list(complaints)
+    for context in contexts:
+        context.close()
+    assert [text for text in seen if "ERR_CONNECTION_REFUSED" not in text] == []

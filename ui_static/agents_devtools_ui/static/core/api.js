@@ -1,0 +1,64 @@
+/** Ask the collector. */
+
+import { numberParam, param } from "./route.js";
+
+/** @typedef {Record<string, any>} Row */
+
+/** An answer of the collector's that says what was wrong. */
+export class Refusal extends Error {}
+
+/**
+ * Integers beyond 2**53 become BigInt, from their own digits.
+ * @param {string} text
+ */
+export function parse(text) {
+  if (!/\d{16}/.test(text)) return JSON.parse(text);
+  /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
+  const exact = (_key, value, context) =>
+    typeof value === "number" &&
+    !Number.isSafeInteger(value) &&
+    /^-?\d+$/.test(context?.source ?? "")
+      ? BigInt(/** @type {string} */ (context?.source))
+      : value;
+  return JSON.parse(text, exact);
+}
+
+/** @param {unknown} value @param {number} [indent] @returns {string} */
+export function stringify(value, indent) {
+  /** @type {(key: string, item: unknown) => unknown} */
+  const exact = (_key, item) =>
+    typeof item === "bigint" ? /** @type {any} */ (JSON).rawJSON(String(item)) : item;
+  return JSON.stringify(value, exact, indent) ?? "null";
+}
+
+/** @param {string} path @param {RequestInit} [options] */
+export async function request(path, options) {
+  const reply = await fetch(path, options);
+  const text = await reply.text();
+  if (reply.ok) return text ? parse(text) : null;
+  throw new Refusal(text.startsWith("{") ? JSON.parse(text).error : reply.statusText);
+}
+
+/** Which data the page shows: the dataset, the moment, what is cleared, and the instance. */
+export function scope() {
+  const whole = (/** @type {string} */ name) => {
+    const value = numberParam(name);
+    return value === null ? null : Math.min(Math.floor(value), 2 ** 52);
+  };
+  return {
+    dataset: param("file"),
+    at: whole("at"),
+    after: whole("after"),
+    instance: param("instance"),
+  };
+}
+
+/**
+ * The rows of one of the collector's named queries, in the page's scope.
+ * @param {string} name @param {Row} [parameters]
+ * @returns {Promise<Row[]>}
+ */
+export function read(name, parameters) {
+  const body = JSON.stringify({ ...scope(), ...parameters });
+  return request(`api/read/${name}`, { method: "POST", body });
+}

@@ -1,0 +1,129 @@
+/** Build DOM nodes from text, and update them in place. Nothing here parses markup. */
+
+/** @typedef {Node | string | number | null | undefined | false} Leaf */
+/** @typedef {Leaf | Leaf[] | (Leaf | Leaf[])[]} Child */
+/** @typedef {Record<string, any>} Attributes */
+
+const HANDLERS = ["onclick", "onchange", "oninput", "onkeydown", "ontoggle"];
+const SVG_TAGS = new Set(["svg", "path", "rect", "text", "line", "g", "circle", "title"]);
+
+/**
+ * An element. `tag` may carry classes, as in "span.badge". A `key` attribute identifies the
+ * element to `patch`.
+ * @param {string} tag
+ * @param {Attributes | null} [attributes]
+ * @param {...Child} children
+ * @returns {HTMLElement}
+ */
+export function h(tag, attributes, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const element = /** @type {any} */ (
+    SVG_TAGS.has(name)
+      ? document.createElementNS("http://www.w3.org/2000/svg", name)
+      : document.createElement(name)
+  );
+  if (classes.length) element.setAttribute("class", classes.join(" "));
+  for (const [key, value] of Object.entries(attributes ?? {})) {
+    if (value == null || (value === false && !key.startsWith("aria-"))) continue;
+    if (HANDLERS.includes(key)) element[key] = value;
+    else if (key === "style") element.style.cssText = value;
+    else if (key === "key") element.dataset.key = value;
+    else element.setAttribute(key, value === true && !key.startsWith("aria-") ? "" : value);
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+/** @param {Child[]} children @returns {Node[]} */
+function nodes(children) {
+  return /** @type {Leaf[]} */ (children.flat(3))
+    .filter((child) => child != null && child !== false && child !== "")
+    .map((child) => (child instanceof Node ? child : document.createTextNode(String(child))));
+}
+
+/**
+ * Make `parent` hold `children`, keeping the nodes that it can, so that a refresh disturbs neither
+ * focus, scroll position, text selection nor an open `details`. An element with `data-own` looks
+ * after itself: give it as a direct child, and it is left as it is.
+ * @param {Element} parent
+ * @param {...Child} children
+ */
+export function patch(parent, ...children) {
+  reconcile(parent, nodes(children));
+}
+
+/** @param {Node} node */
+function identity(node) {
+  if (!(node instanceof Element)) return "text";
+  if (node.hasAttribute("data-own")) return node;
+  const kind = `${node.tagName} ${node.getAttribute("class")?.split(" ")[0]}`;
+  return `${kind} ${node.getAttribute("data-key")}`;
+}
+
+/** @param {Element} parent @param {Node[]} wanted */
+function reconcile(parent, wanted) {
+  const spare = Map.groupBy(parent.childNodes, identity);
+  const chosen = wanted.map((fresh) => {
+    const old = spare.get(identity(fresh))?.shift();
+    if (old && old !== fresh) update(old, fresh);
+    return old ?? fresh;
+  });
+  for (const unused of spare.values()) for (const node of unused) node.remove();
+  let next = parent.firstChild;
+  for (const node of chosen) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+/** @param {any} old @param {any} fresh */
+function update(old, fresh) {
+  if (!(old instanceof Element)) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  const element = /** @type {any} */ (old);
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else if (name === "style") element.style.cssText = value;
+    else old.setAttribute(name, value);
+  }
+  for (const name of HANDLERS) element[name] = fresh[name];
+  if (old instanceof HTMLInputElement) {
+    if (old.type === "checkbox") old.checked = fresh.checked;
+    else if (old.type === "range" ? !old.matches(":active") : !old.matches(":focus")) {
+      if (old.type !== "file") old.value = fresh.value;
+    }
+  }
+  reconcile(old, [...fresh.childNodes]);
+}
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/** A colour or font of the style sheet, for drawing on a canvas. @param {string} name */
+export function cssValue(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+/**
+ * Size a canvas for the screen's pixel density, and clear it.
+ * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height
+ */
+export function prepareCanvas(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.height = `${height}px`;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return context;
+}
+
+/** @param {string} url @param {string} name */
+export function download(url, name) {
+  h("a", { href: url, download: name }).click();
+}

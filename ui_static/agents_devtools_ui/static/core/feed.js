@@ -1,0 +1,119 @@
+/** The state of the dataset on show, pushed by the collector. */
+
+import { Refusal, request } from "./api.js";
+import { adjust, numberParam, onRoute, param } from "./route.js";
+
+/**
+ * @typedef {object} Status
+ * @property {string} id
+ * @property {number} events
+ * @property {number} lastSeq
+ * @property {number} lag
+ * @property {number} evicted
+ * @property {number} unloadable
+ * @property {number} [discarded]
+ * @property {{count: number, lines: {file: string, line: number, cause: string}[]}} skipped
+ * @property {string | null} error
+ * @property {string | null} [recording]
+ * @property {string[]} [files]
+ * @property {number | null} [progress]
+ */
+
+export const feed = {
+  /** @type {Status | null} */
+  status: null,
+  /** @type {"connecting" | "connected" | "away"} */
+  connection: "connecting",
+  /** Rises when the same seq no longer means the same event, so that caches are dropped. */
+  generation: 0,
+  /** @type {string | null} */
+  complaint: null,
+};
+
+/** @type {(() => void)[]} */
+const listeners = [];
+/** @type {WebSocket | null} */
+let socket = null;
+/** @type {string | null} */
+let dataset = null;
+
+/** @param {() => void} listener */
+export function onFeed(listener) {
+  listeners.push(listener);
+}
+
+/** Show a message until it is dismissed. @param {string | null} message */
+export function complain(message) {
+  feed.complaint = message;
+  announce();
+}
+
+/** The seq of the last event on show. */
+export function horizon() {
+  const last = feed.status?.lastSeq ?? 0;
+  return Math.min(Math.floor(numberParam("at") ?? last), last);
+}
+
+/** Whether time is passing in what the page shows. */
+export function isLive() {
+  return feed.connection === "connected" && !feed.status?.files && param("at") === null;
+}
+
+export function startFeed() {
+  onRoute(() => param("file") !== dataset && open());
+  open();
+}
+
+function announce() {
+  for (const listener of listeners) listener();
+}
+
+function open() {
+  dataset = param("file");
+  feed.status = null;
+  feed.generation += 1;
+  connect();
+}
+
+function connect() {
+  const path = `api/status?dataset=${encodeURIComponent(dataset ?? "")}`;
+  const opened = new WebSocket(new URL(path, location.href.replace(/^http/, "ws")));
+  const earlier = socket;
+  socket = opened;
+  if (earlier?.readyState === WebSocket.OPEN) earlier.close();
+  opened.onmessage = (message) =>
+    socket === opened ? receive(JSON.parse(message.data)) : opened.close();
+  opened.onclose = async () => {
+    if (socket !== opened) return;
+    feed.connection = "away";
+    announce();
+    await new Promise((resume) => setTimeout(resume, 500));
+    if (dataset) await request(path).catch(leaveClosedFile);
+    if (socket === opened) connect();
+  };
+}
+
+/** @param {unknown} error */
+function leaveClosedFile(error) {
+  if (!(error instanceof Refusal)) return;
+  feed.complaint = error.message;
+  adjust({ file: null, at: null, sel: null });
+}
+
+/** @param {Status} status */
+function receive(status) {
+  const earlier = feed.status;
+  let isNewData = false;
+  if (earlier && earlier.id !== status.id) {
+    const isSameFile = Boolean(status.recording) && status.recording === earlier.recording;
+    const isBehind = status.lastSeq < earlier.lastSeq;
+    // A restarted collector is loading the history that we already show.
+    if (isSameFile && isBehind && status.lag > 0) return;
+    isNewData = !isSameFile || isBehind;
+  }
+  if (isNewData || earlier?.discarded !== status.discarded) feed.generation += 1;
+  feed.status = status;
+  feed.connection = "connected";
+  if (isNewData) adjust({ at: null, after: null, sel: null, run: null, from: null, to: null });
+  announce();
+}

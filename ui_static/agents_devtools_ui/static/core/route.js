@@ -1,0 +1,85 @@
+/** The page's state is in its URL, so that a link, a reload and Back all work. */
+
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Changes */
+
+/** @type {(() => void)[]} */
+const listeners = [];
+let current = new URLSearchParams(location.hash.slice(1));
+
+/** @param {string} name */
+export function param(name) {
+  return current.get(name);
+}
+
+/** @param {string} name */
+export function numberParam(name) {
+  const value = Number(current.get(name) ?? Number.NaN);
+  return Number.isFinite(value) && value >= 0 ? value : null;
+}
+
+/** The address of this page with some parameters changed. @param {Changes} changes */
+export function href(changes) {
+  const next = new URLSearchParams(current);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value == null || value === false || value === "") next.delete(name);
+    else next.set(name, value === true ? "1" : String(value));
+  }
+  return `#${next.toString().replaceAll("%3A", ":").replaceAll("%2F", "/")}`;
+}
+
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let unwritten;
+
+function writeAddress() {
+  if (unwritten !== undefined) history.replaceState(null, "", href({}));
+  clearTimeout(unwritten);
+  unwritten = undefined;
+}
+
+/** Go somewhere that Back returns from. @param {Changes} changes */
+export function go(changes) {
+  writeAddress();
+  const address = href(changes);
+  if (address !== href({})) history.pushState(null, "", address);
+  adopt(address);
+}
+
+/**
+ * Adjust the state without a step in the history, as typing and dragging do.
+ * @param {Changes} changes
+ */
+export function adjust(changes) {
+  // Browsers refuse more than a few changes of address a second.
+  unwritten ??= setTimeout(writeAddress, 150);
+  adopt(href(changes));
+}
+
+/** @param {() => void} listener */
+export function onRoute(listener) {
+  listeners.push(listener);
+}
+
+/** What is selected: a kind of thing, known by the seq of its first event. */
+export function selection() {
+  const [, kind, seq] = /^(\w+):(\d{1,16})$/.exec(current.get("sel") ?? "") ?? [];
+  return kind ? { kind, seq: Number(seq) } : null;
+}
+
+/** The seq of the selection, if it is of this kind. @param {string} kind */
+export function selected(kind) {
+  const chosen = selection();
+  return chosen?.kind === kind ? chosen.seq : null;
+}
+
+/** @param {string} address */
+function adopt(address) {
+  current = new URLSearchParams(address.slice(1));
+  for (const listener of listeners) listener();
+}
+
+addEventListener("click", writeAddress, { capture: true });
+addEventListener("hashchange", () => {
+  clearTimeout(unwritten);
+  unwritten = undefined;
+  adopt(location.hash);
+});

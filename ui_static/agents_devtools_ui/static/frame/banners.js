@@ -1,0 +1,89 @@
+/** What the user must know to read the page rightly. */
+
+import { read } from "../core/api.js";
+import { byId, h, patch } from "../core/dom.js";
+import { complain, feed } from "../core/feed.js";
+import { t } from "../core/i18n.js";
+import { go, param } from "../core/route.js";
+import { button } from "../widgets/controls.js";
+import { backToLive, upload } from "./files.js";
+
+/** @type {import("../core/api.js").Row[]} */
+let notices = [];
+
+export async function refreshNotices() {
+  notices = await read("notices");
+  drawBanners();
+}
+
+export function drawBanners() {
+  const status = feed.status;
+  const progress = (/** @type {number} */ value) =>
+    h("progress", { value, "aria-label": t("file.progress") });
+  patch(
+    byId("banners"),
+    feed.complaint &&
+      banner(
+        "complaint",
+        "error",
+        feed.complaint,
+        button(t("dismiss"), () => complain(null)),
+      ),
+    status?.error && banner("failure", "error", status.error),
+    upload &&
+      banner("upload", "active", t("file.opening", { name: upload.name }), progress(upload.share)),
+    status?.files &&
+      banner(
+        "file",
+        "active",
+        [
+          t("file.showing"),
+          " ",
+          h("strong", { title: status.files.join("\n") }, baseNames(status.files)),
+        ],
+        status.progress != null && progress(status.progress),
+        param("file") !== null && button(t("file.back"), backToLive),
+      ),
+    status && status.skipped.count > 0 && skippedLines(status),
+    (status?.discarded ?? 0) > 0 &&
+      banner("discarded", "warn", t("discarded", { n: status?.discarded ?? 0 })),
+    param("after") !== null &&
+      banner(
+        "cleared",
+        "quiet",
+        t("clear.banner"),
+        button(t("clear.undo"), () => go({ after: null })),
+      ),
+    notices.map(({ integration, version, reason }) =>
+      banner(
+        `${integration}`,
+        "warn",
+        t("integration.off", {
+          name: `${integration} ${version ?? ""}`.trim(),
+          reason: reason ?? "",
+        }),
+      ),
+    ),
+  );
+}
+
+/** @param {string} key @param {string} tone @param {...import("../core/dom.js").Child} content */
+function banner(key, tone, ...[text, ...controls]) {
+  const role = tone === "error" ? "alert" : null;
+  return h(`div.banner.${tone}`, { key, role }, h("span", null, text), ...controls);
+}
+
+/** @param {import("../core/feed.js").Status} status */
+function skippedLines({ skipped, files }) {
+  const items = skipped.lines.map(({ file, line, cause }) =>
+    h("li", null, (files?.length ?? 0) > 1 && `${file}: `, t("skipped.line", { line, cause })),
+  );
+  const summary = h("summary", null, t("skipped", { n: skipped.count }));
+  return h("details.banner.warn", { key: "skipped" }, summary, h("ul", { tabindex: 0 }, items));
+}
+
+/** @param {string[]} paths */
+function baseNames(paths) {
+  const names = paths.slice(0, 3).map((path) => path.split(/[\\/]/).at(-1));
+  return names.join(", ") + (paths.length > 3 ? ` + ${paths.length - 3}` : "");
+}

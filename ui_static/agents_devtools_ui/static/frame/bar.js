@@ -1,0 +1,144 @@
+/** The top bar: the connection, the counts and the actions. */
+
+import { read, scope } from "../core/api.js";
+import { byId, download, h, patch } from "../core/dom.js";
+import { feed, horizon } from "../core/feed.js";
+import { count } from "../core/format.js";
+import { LANGUAGES, language, t } from "../core/i18n.js";
+import { go, href, param } from "../core/route.js";
+import { store } from "../core/storage.js";
+import { streamFilters } from "../views/stream/filters.js";
+import { button, facts } from "../widgets/controls.js";
+import { badge } from "../widgets/status.js";
+import { pickFile } from "./files.js";
+import { rateChart } from "./rate-chart.js";
+
+/** @type {import("../core/api.js").Row} */
+let totals = { events: 0, errors: 0 };
+
+export async function refreshTotals() {
+  [totals] = await read("totals");
+  drawBar();
+}
+
+export function togglePause() {
+  go({ at: param("at") === null ? horizon() : null });
+}
+
+export function drawBar() {
+  const isFile = Boolean(feed.status?.files);
+  const lag = feed.status?.lag ?? 0;
+  const errors = href({ tab: "stream", errors: true, channels: null, q: null });
+  patch(
+    byId("bar"),
+    h("h1", null, "agents-devtools"),
+    h("span.connection", { role: "status" }, connection(isFile)),
+    !isFile && rateChart,
+    h(
+      "div.counts",
+      null,
+      h("span.events", null, t("count.events", { n: totals.events })),
+      totals.errors > 0 && h("a.errors", { href: errors }, t("count.errors", { n: totals.errors })),
+      losses(),
+      h("span.lag", { title: t("count.lag.hint") }, t("count.lag", { n: lag })),
+    ),
+    h(
+      "div.actions",
+      null,
+      !isFile && button(t(param("at") === null ? "pause" : "resume"), togglePause),
+      !isFile && button(t("clear"), clear, { title: t("clear.hint") }),
+      button(t("open"), pickFile),
+      exportMenu(),
+      languageChoice(),
+    ),
+  );
+}
+
+function clear() {
+  go({ after: horizon(), sel: null, run: null, from: null, to: null });
+}
+
+/** @param {boolean} isFile */
+function connection(isFile) {
+  if (feed.connection === "away") return badge("error", t("connection.away"));
+  if (feed.connection === "connecting") return badge("pending", t("connection.connecting"));
+  if (isFile) return badge("file", t("connection.file"));
+  return param("at") === null
+    ? badge("active", t("connection.live"))
+    : badge("waiting", t("connection.paused"));
+}
+
+function losses() {
+  const skipped = feed.status?.skipped.count ?? 0;
+  const unloadable = feed.status?.unloadable ?? 0;
+  const bodies = totals.refused_bodies ?? 0;
+  const lost = (totals.dropped ?? 0) + (totals.refused ?? 0) + skipped + unloadable + bodies;
+  const where = facts([
+    [t("lost.client"), count(totals.dropped ?? 0)],
+    [t("lost.refused"), count(totals.refused ?? 0)],
+    [t("lost.bodies"), bodies > 0 && count(bodies)],
+    [t("lost.skipped"), skipped > 0 && count(skipped)],
+    [t("lost.unloadable"), unloadable > 0 && count(unloadable)],
+    [t("lost.ring"), !feed.status?.files && count(feed.status?.evicted ?? 0)],
+  ]);
+  const reports = href({
+    tab: "stream",
+    channels: "agents:devtools",
+    instance: null,
+    errors: null,
+    q: null,
+  });
+  return h(
+    "details.menu.losses",
+    null,
+    h(
+      lost ? "summary.count.warn" : "summary.count",
+      null,
+      t(bodies ? "count.lostAtLeast" : "count.lost", { n: lost }),
+    ),
+    h(
+      "div.popup",
+      null,
+      where,
+      lost > skipped + unloadable && h("a", { href: reports }, t("lost.reports")),
+    ),
+  );
+}
+
+function exportMenu() {
+  const save = (/** @type {object} */ filters) => () => {
+    const name = `agents-devtools-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}.ndjson`;
+    download(`api/export?filters=${encodeURIComponent(JSON.stringify(filters))}`, name);
+  };
+  const narrowed = (param("tab") ?? "stream") === "stream" ? streamFilters() : {};
+  return h(
+    "details.menu.export",
+    null,
+    h("summary.button", null, t("export")),
+    h(
+      "div.popup",
+      null,
+      button(t("export.all"), save({ dataset: param("file") })),
+      button(t("export.filtered"), save({ ...scope(), ...narrowed })),
+    ),
+  );
+}
+
+function languageChoice() {
+  /** @param {Event} event */
+  const onchange = (event) => {
+    store("language", /** @type {HTMLSelectElement} */ (event.target).value);
+    location.reload();
+  };
+  const options = Object.entries(LANGUAGES).map(([value, name]) =>
+    h("option", { value, selected: value === language, lang: value }, name),
+  );
+  return h("select", { "aria-label": t("language"), onchange }, options);
+}
+
+addEventListener("click", ({ target }) => {
+  const clicked = /** @type {Element} */ (target);
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (!menu.contains(clicked) || clicked.closest("button, a")) menu.removeAttribute("open");
+  }
+});

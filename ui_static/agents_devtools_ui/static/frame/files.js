@@ -1,0 +1,72 @@
+/** Open a dropped or picked file, apart from the live data. */
+
+import { request } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { complain } from "../core/feed.js";
+import { t } from "../core/i18n.js";
+import { go, param } from "../core/route.js";
+
+/** What belongs to one dataset, and would mislead in another. */
+const AFRESH = Object.fromEntries(
+  "at after sel run instance channels q errors callback from to"
+    .split(" ")
+    .map((name) => [name, null]),
+);
+
+/** @type {{name: string, share: number} | null} */
+export let upload = null;
+
+export function pickFile() {
+  const input = /** @type {HTMLInputElement} */ (h("input", { type: "file" }));
+  input.onchange = () => input.files?.[0] && open(input.files[0]);
+  input.click();
+}
+
+export function backToLive() {
+  const file = param("file");
+  go({ ...AFRESH, file: null });
+  if (file)
+    request(`api/datasets/${encodeURIComponent(file)}`, { method: "DELETE" }).catch(() => {});
+}
+
+/** @param {File} file */
+function open(file) {
+  // fetch cannot report an upload's progress.
+  const sending = new XMLHttpRequest();
+  /** @param {number | null} share @param {string | null} problem */
+  const show = (share, problem = null) => {
+    upload = share === null ? null : { name: file.name, share };
+    complain(problem);
+  };
+  sending.open("POST", `api/datasets?name=${encodeURIComponent(file.name.toWellFormed())}`);
+  sending.responseType = "json";
+  sending.upload.onprogress = ({ loaded, total }) => show(loaded / total);
+  sending.onerror = () => show(null, t("file.failed", { name: file.name }));
+  sending.onload = () => {
+    if (sending.status !== 200) return show(null, sending.response?.error ?? sending.statusText);
+    show(null);
+    go({ ...AFRESH, file: sending.response.id });
+  };
+  show(0);
+  sending.send(file);
+}
+
+export function acceptDrops() {
+  document.body.dataset.dropHint = t("file.drop");
+  addEventListener("dragover", (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.add("dropping");
+  });
+  addEventListener("dragleave", (event) => {
+    if (!event.relatedTarget) document.body.classList.remove("dropping");
+  });
+  addEventListener("drop", (event) => {
+    document.body.classList.remove("dropping");
+    const files = event.dataTransfer?.files ?? [];
+    if (files.length === 0) return;
+    event.preventDefault();
+    if (files.length > 1) complain(t("file.one"));
+    else open(files[0]);
+  });
+}

@@ -1,0 +1,51 @@
+/** The one panel that shows whatever is selected. */
+
+import { byId, h, patch } from "../core/dom.js";
+import { feed } from "../core/feed.js";
+import { t } from "../core/i18n.js";
+import { go, param, selection } from "../core/route.js";
+import { button, nothing } from "../widgets/controls.js";
+import { Folds } from "../widgets/json-tree.js";
+
+/**
+ * @typedef {object} Details
+ * @property {import("../core/dom.js").Child} title
+ * @property {(folds: Folds) => import("../core/dom.js").Child[]} body
+ * @property {boolean} [isFinal] Later events cannot change it.
+ */
+
+const panel = byId("inspector");
+let shownKey = "";
+/** @type {Details | null} */
+let details = null;
+let folds = new Folds(draw);
+
+export async function refreshInspector() {
+  const chosen = selection();
+  panel.hidden = !chosen;
+  const key = `${feed.generation} ${param("sel")}`;
+  if (!chosen) shownKey = "";
+  if (!chosen || (key === shownKey && details?.isFinal)) return chosen ? draw() : undefined;
+  const module = await (chosen.kind === "event" ? import("./event.js") : import("./things.js"));
+  details = await module.describe(chosen.seq, chosen.kind);
+  if (key !== shownKey) {
+    folds = new Folds(draw);
+    panel.scrollTop = 0;
+  }
+  shownKey = key;
+  draw();
+}
+
+function draw() {
+  const close = button("✕", () => go({ sel: null }), { "aria-label": t("close"), class: "plain" });
+  panel.setAttribute("aria-label", t("inspector"));
+  patch(
+    panel,
+    h("div.inspector-head", null, h("h2", null, details?.title ?? t("inspector")), close),
+    h(
+      "div.inspector-body",
+      { key: shownKey },
+      ...(details?.body(folds) ?? [nothing(t("inspector.missing"))]),
+    ),
+  );
+}

@@ -1,0 +1,52 @@
+/** The sections and links that the inspector is made of. */
+
+import { stringify } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { t, word } from "../core/i18n.js";
+import { href, param } from "../core/route.js";
+import { copyButton } from "../widgets/controls.js";
+import { jsonTree } from "../widgets/json-tree.js";
+
+/** @typedef {import("../core/dom.js").Child} Child */
+/** @typedef {import("../core/route.js").Changes} Changes */
+
+/** Filters that could hide what a link leads to. */
+export const UNFILTERED = { q: null, channels: null, errors: null, callback: null };
+
+/** @type {Record<string, string>} */
+export const HOME_TABS = {
+  event: "stream",
+  span: "timeline",
+  incident: "recovery",
+  schedule: "schedules",
+  connection: "connections",
+};
+
+/** @param {string} title @param {Child} content @param {Child} [tools] */
+export function section(title, content, tools) {
+  return h(
+    "section",
+    { key: title },
+    h("div.section-head", null, h("h3", null, title), tools),
+    content,
+  );
+}
+
+/**
+ * A section for a JSON value, unless there is none.
+ * @param {string} title @param {unknown} value @param {import("../widgets/json-tree.js").Folds} folds
+ */
+export function jsonSection(title, value, folds) {
+  const text = () => (typeof value === "string" ? value : stringify(value, 2));
+  return value != null && section(title, jsonTree(value, folds, title), copyButton(text));
+}
+
+/** Links to the same thing in the other views. @param {(Changes | false)[]} targets */
+export function links(targets) {
+  const others = targets.flatMap((to) => (to && to.tab !== (param("tab") ?? "stream") ? [to] : []));
+  const link = (/** @type {Changes} */ to) =>
+    h("a", { href: href({ ...UNFILTERED, ...to }) }, word("tab", String(to.tab)));
+  return (
+    others.length > 0 && h("p.links", null, h("span.dim", null, t("showIn")), others.map(link))
+  );
+}

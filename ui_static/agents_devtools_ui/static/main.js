@@ -1,0 +1,124 @@
+/** Start the page, and keep each part in step with the data and the URL. */
+
+import { byId, h, patch } from "./core/dom.js";
+import { feed, horizon, onFeed, startFeed } from "./core/feed.js";
+import { language, t, word } from "./core/i18n.js";
+import { Refresher } from "./core/refresher.js";
+import { href, onRoute, param } from "./core/route.js";
+import { drawBanners, refreshNotices } from "./frame/banners.js";
+import { drawBar, refreshTotals } from "./frame/bar.js";
+import { acceptDrops } from "./frame/files.js";
+import { drawInstances, instances } from "./frame/instances.js";
+import { listenForKeys, showKeys } from "./frame/keyboard.js";
+import { refreshPlayback } from "./frame/playback.js";
+import { refreshInspector } from "./inspector/inspector.js";
+import { button } from "./widgets/controls.js";
+
+/**
+ * A view's module exports `create(redraw)`, where `redraw` asks for a refresh at once.
+ * @typedef {object} View
+ * @property {HTMLElement} element
+ * @property {() => Promise<void>} refresh
+ * @property {(event: KeyboardEvent) => boolean} [onKey] Says whether it used the key.
+ */
+
+const TABS = ["stream", "timeline", "recovery", "schedules", "connections", "sql"];
+
+/** @type {Map<string, View>} */
+const views = new Map();
+/** @type {View | undefined} */
+let shown;
+let revealed = "";
+let dataShown = "";
+
+const tab = () => TABS.find((name) => name === param("tab")) ?? TABS[0];
+
+/** A view's code and styles come only when it is opened. @param {string} name */
+async function loadView(name) {
+  const sheet = h("link", { rel: "stylesheet", href: `static/views/${name}.css` });
+  const styled = new Promise((resume) => {
+    sheet.onload = sheet.onerror = resume;
+  });
+  document.head.append(sheet);
+  const [module] = await Promise.all([import(`./views/${name}.js`), styled]);
+  return module.create(() => main.now());
+}
+
+async function refreshView() {
+  const status = feed.status;
+  if (!status) return;
+  const name = status.lastSeq === 0 && !status.files && tab() !== "sql" ? "welcome" : tab();
+  const view = views.get(name) ?? (await loadView(name));
+  views.set(name, view);
+  if (view !== shown) byId("view").replaceChildren(view.element);
+  shown = view;
+  const wanted = `${name} ${param("sel")}`;
+  await view.refresh();
+  if (wanted !== revealed) {
+    view.element
+      .querySelector("[data-selectable][aria-current]")
+      ?.scrollIntoView({ block: "nearest" });
+  }
+  revealed = wanted;
+  byId("view").dataset.shows = name;
+}
+
+const main = new Refresher(refreshView, 20);
+const inspector = new Refresher(refreshInspector, 50);
+const playback = new Refresher(refreshPlayback, 200);
+const totals = new Refresher(async () => {
+  await Promise.all([refreshTotals(), refreshNotices()]);
+}, 500);
+
+function drawFrame() {
+  const link = (/** @type {string} */ name) =>
+    h(
+      "a",
+      { key: name, href: href({ tab: name }), "aria-current": (name === tab() && "page") || null },
+      word("tab", name),
+    );
+  const keys = button("?", showKeys, { "aria-label": t("keys"), title: t("keys"), class: "plain" });
+  patch(byId("tabs"), TABS.map(link), keys);
+  drawBar();
+  drawBanners();
+}
+
+/** Whether the data on show differs from when this was last asked. */
+function hasDataChanged() {
+  const earlier = dataShown;
+  dataShown = [feed.generation, feed.connection, horizon(), param("after"), param("at")].join();
+  return dataShown !== earlier;
+}
+
+let isFrameDue = false;
+
+// First, so that a change of dataset is known before anything is read.
+startFeed();
+
+onFeed(() => {
+  if (!isFrameDue) {
+    isFrameDue = true;
+    requestAnimationFrame(() => {
+      isFrameDue = false;
+      drawFrame();
+    });
+  }
+  if (feed.connection !== "connected" || !feed.status) return;
+  playback.soon();
+  if (hasDataChanged()) for (const part of [main, inspector, totals, instances]) part.soon();
+});
+
+onRoute(() => {
+  drawFrame();
+  drawInstances();
+  if (!feed.status) return;
+  for (const part of [main, inspector]) part.now();
+  if (hasDataChanged()) for (const part of [playback, totals, instances]) part.now();
+});
+
+document.documentElement.lang = language;
+byId("tabs").setAttribute("aria-label", t("views"));
+acceptDrops();
+listenForKeys(TABS, (event) => shown?.onKey?.(event));
+drawFrame();
+drawInstances();

@@ -1,0 +1,50 @@
+/** The empty page: what to paste. */
+
+import { h, patch } from "../core/dom.js";
+import { t } from "../core/i18n.js";
+import { copyButton } from "../widgets/controls.js";
+
+/** @returns {import("../main.js").View} */
+export function create() {
+  const port = document.body.dataset.ingestPort;
+  const url = `http://${location.hostname}:${port}`;
+  const isDefault = ["http://127.0.0.1:4111", "http://localhost:4111"].includes(url);
+  const snippets = [
+    [
+      "Python",
+      `from agents_devtools import devtools\n\nobservability = devtools(${isDefault ? "" : `"${url}"`})`,
+    ],
+    [
+      "Cloudflare Agents SDK",
+      '// npm install --save-dev "$(agents-devtools js-client)"\n' +
+        'import { devtools } from "agents-devtools/client";\n\n' +
+        "export class Support extends Agent {\n" +
+        `  override observability = devtools(${isDefault ? "" : `{ endpoint: "${url}" }`});\n}`,
+    ],
+    [
+      "OpenTelemetry (OTLP)",
+      `export OTEL_EXPORTER_OTLP_ENDPOINT=${url}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`,
+    ],
+  ];
+  const element = h("div.welcome.scrolls");
+  patch(
+    element,
+    h("h2", null, t("welcome")),
+    h("p.dim", null, t("welcome.hint")),
+    snippets.map(([title, code]) =>
+      h(
+        "section",
+        null,
+        h(
+          "div.section-head",
+          null,
+          h("h3", null, title),
+          copyButton(() => code),
+        ),
+        h("pre", null, code),
+      ),
+    ),
+    h("p.dim", null, t("welcome.other")),
+  );
+  return { element, refresh: async () => {} };
+}

@@ -1,0 +1,91 @@
+/** Pages of a list that is newest first. A page holds still while newer rows arrive. */
+
+import { read, scope } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { t } from "../core/i18n.js";
+import { button } from "./controls.js";
+
+/** @typedef {import("../core/api.js").Row} Row */
+
+export class Pager {
+  #name;
+  #size;
+  #onTurn;
+  /** @type {number[]} The seq that each page turned to lies before. */
+  #bounds = [];
+  /** @type {number | null} */
+  #next = null;
+  /** @type {number | null} */
+  #revealed = null;
+  #scope = "";
+
+  /** @param {string} name of the read @param {number} size @param {() => void} onTurn */
+  constructor(name, size, onTurn) {
+    this.#name = name;
+    this.#size = size;
+    this.#onTurn = onTurn;
+  }
+
+  /**
+   * The present page; or, when the selection is new and elsewhere, the page that starts with it.
+   * @param {number | null} selected @param {Row} [filters]
+   * @returns {Promise<Row[]>}
+   */
+  async rows(selected, filters) {
+    const wanted = JSON.stringify({ ...scope(), at: null, ...filters });
+    if (wanted !== this.#scope) this.#bounds = [];
+    this.#scope = wanted;
+    let rows = await this.#read(filters);
+    const holds = (/** @type {Row[]} */ some) => some.some((row) => row.first_seq === selected);
+    if (selected !== null && selected !== this.#revealed && !holds(rows)) {
+      const bounds = this.#bounds;
+      this.#bounds = [selected + 1];
+      if (!holds(await this.#read(filters))) this.#bounds = bounds;
+      rows = await this.#read(filters);
+    }
+    this.#revealed = selected;
+    return rows;
+  }
+
+  controls() {
+    const turn = (/** @type {number[]} */ bounds) => () => {
+      this.#bounds = bounds;
+      this.#onTurn();
+    };
+    return pageButtons(
+      [t("page.newer"), this.#bounds.length > 0 && turn(this.#bounds.slice(0, -1))],
+      [t("page.older"), this.#next !== null && turn([...this.#bounds, this.#next])],
+    );
+  }
+
+  /** @param {Row} [filters] */
+  async #read(filters) {
+    const page = { before: this.#bounds.at(-1), limit: this.#size + 1 };
+    const rows = await read(this.#name, { ...filters, ...page });
+    this.#next = rows.length > this.#size ? rows[this.#size - 1].first_seq : null;
+    return rows.slice(0, this.#size);
+  }
+}
+
+/**
+ * Previous and next, for a list that is counted from its start.
+ * @param {number} skip @param {number} size @param {number} total
+ * @param {(skip: number) => void} turnTo
+ */
+export function offsetPager(skip, size, total, turnTo) {
+  return pageButtons(
+    [t("page.previous"), skip > 0 && (() => turnTo(Math.max(skip - size, 0)))],
+    [t("page.next"), skip + size < total && (() => turnTo(skip + size))],
+    t("page.range", { from: skip + 1, to: Math.min(skip + size, total), total }),
+  );
+}
+
+/** @typedef {[string, (() => void) | false]} Turn */
+
+/** @param {Turn} back @param {Turn} on @param {string} [label] */
+function pageButtons(back, on, label) {
+  if (!back[1] && !on[1]) return null;
+  const one = (/** @type {Turn} */ [text, turn]) =>
+    button(text, turn || (() => {}), { disabled: !turn });
+  return h("div.pager", null, one(back), label && h("span.dim", null, label), one(on));
+}

@@ -5,6 +5,7 @@ import socket
 
 from agents_devtools_collector.errors import InputError
 
+OTLP_PORT = 4318
 _UI_PORTS_TRIED = 21
 
 
@@ -20,6 +21,15 @@ def bind_ingest(host: str, port: int) -> socket.socket:
         raise _cannot_listen(host, port, error) from None
 
 
+def bind_tap(port: int) -> socket.socket:
+    try:
+        return _listen("127.0.0.1", port)
+    except OSError as error:
+        raise InputError(
+            f"The tap cannot listen on port {port}. Choose another with --tap-port."
+        ) from error
+
+
 def bind_ui(host: str, port: int) -> socket.socket:
     """The first free port from `port` on."""
     last = min(port + _UI_PORTS_TRIED - 1, 65535)
@@ -30,6 +40,14 @@ def bind_ui(host: str, port: int) -> socket.socket:
             if error.errno != errno.EADDRINUSE:
                 raise _cannot_listen(host, candidate, error) from None
     raise InputError(f"Ports {port} to {last} are all in use. Choose another with --ui-port.")
+
+
+def bind_otlp(host: str) -> socket.socket | None:
+    """OTLP's default port, if it is free."""
+    try:
+        return _listen(host, OTLP_PORT)
+    except OSError:
+        return None
 
 
 def url_of(listener: socket.socket) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from aiohttp import web
 
 from agents_devtools_collector import ports
+from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.dataset import Dataset, FileDataset
 from agents_devtools_collector.inputs import Inputs
 from agents_devtools_collector.live import LiveDataset
@@ -34,6 +35,7 @@ class Settings:
     ui_port: int
     buffer_size: int
     token: str | None
+    additions: Additions
     record: Path | None = None
 
 
@@ -43,6 +45,7 @@ class Server:
 
     ui_url: str
     ingest_url: str
+    otlp_url: str
     token: str | None
     dataset: Dataset
 
@@ -54,11 +57,14 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
     async with AsyncExitStack() as stack:
         # Listening comes first: senders then wait for a long history to load, and do not fail.
         ingest, ui = _bind(settings, stack)
+        # Port 0 asks for a collector that keeps out of everyone's way.
+        otlp = ports.bind_otlp(settings.host) if inputs is None and settings.port else None
+        otlp = stack.enter_context(otlp) if otlp else ingest
         log = None
         if inputs is None:
             log = Log(settings.record)
             stack.callback(log.close)
-        engine = Engine()
+        engine = Engine(settings.additions)
         stack.callback(engine.close)
         ring = Ring(settings.buffer_size)
         dataset: Dataset
@@ -80,9 +86,9 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         stack.push_async_callback(runner.cleanup)
         stack.callback(_stop_datasets, state)
         dataset.start()
-        for listener in {ingest, ui}:
+        for listener in {ingest, ui, otlp}:
             await web.SockSite(runner, listener, backlog=1024).start()
-        yield Server(ports.url_of(ui), ports.url_of(ingest), token, dataset)
+        yield Server(ports.url_of(ui), ports.url_of(ingest), ports.url_of(otlp), token, dataset)
 
 
 def _bind(settings: Settings, stack: AsyncExitStack) -> tuple[socket.socket, socket.socket]:

@@ -6,12 +6,16 @@ from agents_devtools_protocol.messages import VERSION, Batch, Envelope, Event, H
 
 __version__ = "0.1.0"
 
+# Events of a source that gave no times are put in order from here: 2000-01-01, in milliseconds.
+NO_TIME = 946_684_800_000
+
 DEFAULT_PORT = 4111
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 
 __all__ = [
     "DEFAULT_PORT",
     "DEFAULT_URL",
+    "NO_TIME",
     "VERSION",
     "Batch",
     "Envelope",

@@ -20,6 +20,7 @@ _PREFIXES = {
     "stream": ("stream:",),
     "span": ("span:",),
     "recovery": ("recovery:",),
+    "agui": ("agui:",),
     "devtools": ("devtools:",),
 }
 

@@ -4,6 +4,8 @@ MIB = 1024 * 1024
 
 # What the collector accepts. An event has room for a long prompt with an image.
 BODY_BYTES = 16 * MIB
+OTLP_BODY_BYTES = 64 * MIB
+ARRIVING_BYTES = 96 * MIB  # all bodies that are being received at one time
 BATCH_EVENTS = 5_000
 EVENT_BYTES = 8 * MIB
 NESTING = 200

@@ -141,7 +141,8 @@ def test_sql(visit, stories):
     page.get_by_label("SQL").fill("select nope")
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("Binder Error")
-    sql = "select incident_id, '=1+1' as f, 2::hugeint << 70 as n from incidents where status = 'exhausted'"
+    sql = "select incident_id, '=1+1' as f, 2::hugeint << 70 as n from incidents"
+    sql += " where status = 'exhausted'"
     page.get_by_label("SQL").fill(sql)
     page.get_by_role("button", name="Run", exact=True).click()
     expect(page.locator(".result td").last).to_have_text(str(2**71))

@@ -1,14 +1,16 @@
 """The commands and their flags. Each imports its work late, so that `--help` is instant."""
 
+import functools
 import io
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
+from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.errors import InputError, QueryError
 from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_URL, __version__, limits
@@ -27,7 +29,26 @@ def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
+def _with_additions(command: F) -> F:
+    """Hands the command the files that add to the built-in answers, as one argument."""
+
+    @click.option(
+        "--prices",
+        type=click.Path(path_type=Path),
+        envvar="AGENTS_DEVTOOLS_PRICES",
+        show_envvar=True,
+        metavar="FILE",
+        help="JSON rates for models that have no list price.",
+    )
+    @functools.wraps(command)
+    def gather(*args: Any, prices: Path | None, **options: Any) -> Any:
+        return command(*args, additions=Additions(prices), **options)
+
+    return cast("F", gather)
+
+
 _serving_options = _all(
+    _with_additions,
     click.option(
         "-p",
         "--port",
@@ -70,6 +91,7 @@ _collecting_options = _all(
     _serving_options,
 )
 _reading_options = _all(
+    _with_additions,
     click.argument("files", nargs=-1, metavar="[FILE]..."),
     click.option(
         "--url",
@@ -111,7 +133,7 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
 
         collect(**options)
         return
-    for name in options:
+    for name in ctx.params:
         if ctx.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
             flag = "--" + name.replace("_", "-")
             raise click.UsageError(f"Put {flag} after the command that it is meant for.")
@@ -137,7 +159,9 @@ def open_files(files: tuple[str, ...], **options: Any) -> None:
     default="table",
     help="How to print the rows.",
 )
-def query(sql: str, files: tuple[str, ...], url: str | None, style: str) -> None:
+def query(
+    sql: str, files: tuple[str, ...], url: str | None, additions: Additions, style: str
+) -> None:
     """Run SQL on recordings, or on the running collector.
 
     Try "show tables" and "describe spans".
@@ -145,7 +169,7 @@ def query(sql: str, files: tuple[str, ...], url: str | None, style: str) -> None
     from agents_devtools_collector.cli.data import open_data
     from agents_devtools_collector.cli.results import print_result
 
-    with open_data(files, url) as data:
+    with open_data(files, url, additions) as data:
         print_result(data.query(sql), style)
 
 
@@ -184,12 +208,12 @@ def query(sql: str, files: tuple[str, ...], url: str | None, style: str) -> None
 )
 @click.option("--errors", is_flag=True, help="Only errors.")
 @click.option("--json", "as_json", is_flag=True, help="Print whole envelopes, one a line.")
-def tail(files: tuple[str, ...], url: str | None, **options: Any) -> None:
+def tail(files: tuple[str, ...], url: str | None, additions: Additions, **options: Any) -> None:
     """Print events as they arrive, or those of recordings."""
     from agents_devtools_collector.cli.data import open_data
     from agents_devtools_collector.cli.tail import print_events
 
-    with open_data(files, url) as data:
+    with open_data(files, url, additions) as data:
         print_events(data, follow=not files, **options)
 
 
@@ -234,3 +258,20 @@ def demo(**options: Any) -> None:
     from agents_devtools_collector.cli.demo import run_demo
 
     run_demo(**options)
+
+
+@cli.command()
+@click.argument("target", metavar="URL")
+@click.option(
+    "--tap-port",
+    type=_PORT,
+    metavar="PORT",
+    default=4112,
+    help="Where the front end sends its requests.",
+)
+@_collecting_options
+def tap(**options: Any) -> None:
+    """Watch an AG-UI, task or card stream on its way from URL to your front end."""
+    from agents_devtools_collector.cli.tap import run_tap
+
+    run_tap(**options)

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl
 import click
 import msgspec
 
+from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.errors import InputError, QueryError
 from agents_devtools_collector.inputs import Inputs
@@ -40,10 +41,10 @@ class Data(Protocol):
 
 
 @contextmanager
-def open_data(files: tuple[str, ...], url: str | None) -> Iterator[Data]:
+def open_data(files: tuple[str, ...], url: str | None, additions: Additions) -> Iterator[Data]:
     check_one_source(files, url)
     if files:
-        with indexed(Inputs.from_paths(files)) as index:
+        with indexed(Inputs.from_paths(files), additions) as index:
             yield _Files(index)
     else:
         yield Collector(url)
@@ -55,12 +56,12 @@ def check_one_source(files: tuple[str, ...], url: str | None) -> None:
 
 
 @contextmanager
-def indexed(inputs: Inputs, *, for_export: bool = False) -> Iterator["Index"]:
+def indexed(inputs: Inputs, additions: Additions, *, for_export: bool = False) -> Iterator["Index"]:
     # DuckDB is slow to import, and asking a collector does not need it.
     from agents_devtools_collector.store.engine import Engine
     from agents_devtools_collector.store.index import Index
 
-    engine = Engine(for_export=for_export)
+    engine = Engine(additions, for_export=for_export)
     try:
         index = Index(engine)
         for chunk in inputs.chunks():

@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 import duckdb
 
+from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.cli.data import Collector, check_one_source, indexed, warn_of_skipped
 from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.inputs import Inputs
@@ -25,7 +26,12 @@ _STYLES = {
 
 
 def write_export(
-    files: tuple[str, ...], url: str | None, output: str, style: str | None, view: str | None
+    files: tuple[str, ...],
+    url: str | None,
+    additions: Additions,
+    output: str,
+    style: str | None,
+    view: str | None,
 ) -> None:
     check_one_source(files, url)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
@@ -44,7 +50,7 @@ def write_export(
                 with gzip.open(draft, "wb", 6) if is_packed else draft.open("wb") as file:
                     file.writelines(_recording(files, url))
             else:
-                with indexed(_inputs(files, url), for_export=True) as index:
+                with indexed(_inputs(files, url), additions, for_export=True) as index:
                     if style == "parquet":
                         write_parquet(index, view or "events", draft)
                     else:

@@ -110,6 +110,7 @@ def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> 
         earlier = server.dataset.ring.total
         history = f" ({earlier:,} earlier events)" if earlier else ""
         rows["Events to"] = f"{server.ingest_url}/ingest"
+        rows["OTLP to"] = server.otlp_url
         rows["Recording"] = (
             printable(f"{settings.record}{history}") if settings.record else "off (--record FILE)"
         )

@@ -39,7 +39,7 @@ def read_entry(entry: Fields) -> Envelope:
     envelope = Envelope(
         v=VERSION,
         seq=_counter(_take(entry, "seq")),
-        received_at=_milliseconds(_take(entry, "receivedAt")),
+        received_at=to_milliseconds(_take(entry, "receivedAt")),
         channel=channel if isinstance(channel, str) and channel else channel_for(event.type),
         event=event,
         sender=sender[:64] if isinstance(sender, str) and sender else None,
@@ -60,7 +60,7 @@ def _take_event(fields: Fields) -> Event:
     event_type = _take(fields, "type")
     if not isinstance(event_type, str) or not event_type:
         raise BadEntry("`type` is missing or is not a string")
-    timestamp = _milliseconds(_take(fields, "timestamp"))
+    timestamp = to_milliseconds(_take(fields, "timestamp"))
     if timestamp is None:
         raise BadEntry("`timestamp` is missing or is not a time")
     return Event(
@@ -91,7 +91,7 @@ def _counter(value: object) -> int | None:
     return value if type(value) is int and 0 <= value <= _LARGEST_COUNTER else None
 
 
-def _milliseconds(value: object) -> float | None:
+def to_milliseconds(value: object) -> float | None:
     """Read epoch seconds, milliseconds, microseconds or nanoseconds, or ISO 8601."""
     if isinstance(value, str):
         value = _parse_time(value)

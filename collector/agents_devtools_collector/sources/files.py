@@ -3,9 +3,11 @@
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import BinaryIO, TextIO, cast
 
 import msgspec
@@ -13,13 +15,20 @@ import msgspec
 from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
+from agents_devtools_collector.sources.otlp import from_json
+from agents_devtools_collector.sources.otlp.records import Rejected
+from agents_devtools_collector.sources.otlp.translate import translate
 from agents_devtools_collector.sources.repair import repair
+from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
+from agents_devtools_collector.sources.streams.sse import FrameDecoder
+from agents_devtools_collector.sources.values import Object, loose_json
 from agents_devtools_protocol import VERSION, Envelope, limits
 
 _decode_envelope = msgspec.json.Decoder(Envelope).decode
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _GZIP = b"\x1f\x8b"
 _LISTS = ("envelopes", "events")  # a saved /events reply or /ingest body
+_SSE_LINE = re.compile(r"(data|event|id|retry|):")
 _FAULTS_LISTED = 100
 _FAULTS_BEFORE_GIVING_UP = 1_000
 
@@ -81,6 +90,7 @@ class _Reading:
         self._is_recognised = False
         self._faults = 0
         self._first_fault = "it is empty"
+        self._stream = StreamReader(PurePath(name).name.partition(".")[0], self._skip)
 
     def events(self, stream: BinaryIO) -> Iterator[Envelope]:
         lines = Lines(io.StringIO())
@@ -91,15 +101,28 @@ class _Reading:
                     envelope = _decode_envelope(line) if len(line) < limits.MIB else None
                 except (msgspec.DecodeError, RecursionError):
                     envelope = None
-                if envelope is None:
+                if envelope is None and not self._is_recognised and _SSE_LINE.match(line):
+                    yield from self._read_sse(line, lines)
+                elif envelope is None:
                     yield from self._read_carefully(line, lines)
                 else:
                     self._is_recognised = True
                     yield envelope
         except _BrokenArchive as error:
             self._skip(lines.number, str(error))
-        if not self._is_recognised:
+        yield from self._stream.finish()
+        if not self._is_recognised and not self._stream.is_recognised:
             raise self._unknown_format()
+
+    def _read_sse(self, line: str, lines: Lines) -> Iterator[Envelope]:
+        decoder = FrameDecoder(lines.number)
+        while line:
+            # Files that were joined each bring their byte order mark.
+            for frame in decoder.feed(line.removeprefix("\ufeff")):
+                yield from self._stream.read_frame(frame)
+            line = lines.take()
+        for frame in decoder.finish():
+            yield from self._stream.read_frame(frame)
 
     def _read_carefully(self, line: str, lines: Lines) -> Iterator[Envelope]:
         for number, text, fault in objects_from(line, lines):
@@ -124,8 +147,26 @@ class _Reading:
                     yield self._read_entry(fields_of(raw, "it"))
                 except BadEntry as error:
                     self._skip(line, f"entry {place}: {error}")
+        elif not from_json.SIGNAL_KEYS.isdisjoint(fields):
+            yield from self._read_otlp(_decoded(fields), line)
+        elif not from_json.METRICS_KEYS.isdisjoint(fields):
+            raise BadEntry("OTLP metrics are not shown; traces and logs are")
+        elif _may_be_of_a_stream(fields) and is_stream_event(event := _decoded(fields)):
+            yield from self._stream.read_event(event, line)
         else:
             yield self._read_entry(fields)
+
+    def _read_otlp(self, document: Object, line: int) -> Iterator[Envelope]:
+        try:
+            for result in translate(from_json.read_document(document)):
+                if isinstance(result, Rejected):
+                    self._skip(line, result.cause)
+                else:
+                    self._is_recognised = True
+                    yield result
+        except InputError as error:
+            raise BadEntry(str(error)) from None
+        self._is_recognised = True
 
     def _read_entry(self, fields: Fields) -> Envelope:
         envelope = read_entry(fields)
@@ -145,11 +186,15 @@ class _Reading:
         self._faults += 1
         if self._faults == 1:
             self._first_fault = f"line {line}: {cause}"
-        if not self._is_recognised and self._faults > _FAULTS_BEFORE_GIVING_UP:
+        is_known = self._is_recognised or self._stream.is_recognised
+        if not is_known and self._faults > _FAULTS_BEFORE_GIVING_UP:
             raise self._unknown_format()
 
     def _unknown_format(self) -> UnknownFormat:
-        return UnknownFormat(f"{self._name} is not a recording ({self._first_fault}).")
+        return UnknownFormat(
+            f"{self._name} is not a recording, OTLP JSON or an agent's SSE stream "
+            f"({self._first_fault})."
+        )
 
 
 def _fields(text: str) -> Fields:
@@ -157,3 +202,14 @@ def _fields(text: str) -> Fields:
         return fields_of(text, "it")
     except (BadEntry, RecursionError):
         return fields_of(repair(text), "it")
+
+
+def _may_be_of_a_stream(fields: Fields) -> bool:
+    return "type" in fields and ("taskId" in fields or "payload" not in fields)
+
+
+def _decoded(fields: Fields) -> Object:
+    try:
+        return {key: loose_json(bytes(raw)) for key, raw in fields.items()}
+    except msgspec.DecodeError as error:
+        raise BadEntry(str(error)) from None

@@ -60,13 +60,18 @@ def public_views() -> list[View]:
     return sorted((view for view in views().values() if view.is_public), key=lambda v: v.name)
 
 
-def kept_views_behind(sql: str) -> list[View]:
-    """The kept views that `sql` may read, directly or not, in the order to refresh them."""
+def views_behind(sql: str) -> list[View]:
+    """The views that `sql` may read, directly or not, each after those that it reads."""
     needed = set(re.findall(r"\w+", sql.lower()))
     for name, view in reversed(views().items()):
         if name in needed:
             needed |= _sources(view.sql)
-    return [view for name, view in views().items() if view.per and name in needed]
+    return [view for name, view in views().items() if name in needed]
+
+
+def sources(sql: str) -> str:
+    """The names that our own `sql` reads from, without the columns that are spelt like views."""
+    return " ".join(_sources(sql))
 
 
 @cache

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 import duckdb
 
+from agents_devtools_collector.additions import NO_ADDITIONS, Additions
+from agents_devtools_collector.store.prices import Prices
 from agents_devtools_protocol import limits
 
 Cursor = duckdb.DuckDBPyConnection
@@ -17,7 +19,9 @@ class Engine:
     """Locked away from files, extensions and settings, unless `for_export`: such an engine must
     never run users' SQL."""
 
-    def __init__(self, *, for_export: bool = False) -> None:
+    def __init__(self, additions: Additions = NO_ADDITIONS, *, for_export: bool = False) -> None:
+        """Raises InputError if one of the additions cannot be read."""
+        self.prices = Prices(additions.prices)
         self._spill = tempfile.TemporaryDirectory(
             prefix="agents-devtools-", ignore_cleanup_errors=True
         )

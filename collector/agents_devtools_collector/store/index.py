@@ -9,7 +9,7 @@ import msgspec
 
 from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.engine import Cursor, Engine
-from agents_devtools_collector.store.kept import KeptViews, create_views
+from agents_devtools_collector.store.kept import KeptViews
 from agents_devtools_protocol import Envelope
 
 _decode_plain_lines = msgspec.json.Decoder(Envelope).decode_lines
@@ -24,7 +24,7 @@ class Index:
         self.unloadable = 0
         self._engine = engine
         self._database = engine.attach()
-        self._kept = KeptViews(f"{self._database}._events")
+        self._kept = KeptViews(f"{self._database}._events", engine.prices)
         self._past: _Past | None = None
         self._past_lock = threading.Lock()
         self._loader = engine.connect(self._database)
@@ -32,7 +32,7 @@ class Index:
             cursor.execute(catalog.sql_file("schema.sql"))
             empty = {"lines": "", "keep_lines": False}
             cursor.execute(f"create table _events as {catalog.sql_file('load.sql')}", empty)
-            create_views(cursor)
+            cursor.execute(catalog.sql_file("filter.sql"))
             # Planning takes five times as long as a small load, so it is done once.
             cursor.execute(
                 f"prepare load_lines as insert into _events {catalog.sql_file('load.sql')}"
@@ -68,7 +68,7 @@ class Index:
     @contextmanager
     def reading(self, sql: str, at: int | None = None) -> Iterator[Cursor]:
         """A cursor on which the views in `sql` are up to date, or as they were at the seq `at`."""
-        wanted = catalog.kept_views_behind(sql)
+        wanted = catalog.views_behind(sql)
         if at is None:
             with self._engine.cursor(self._database) as cursor:
                 self._kept.refresh(cursor, wanted, lambda: self.last_seq)
@@ -95,11 +95,11 @@ class _Past:
         self.database = engine.attach()
         self._present = present
         self._present_kept = kept
-        self._kept = KeptViews(f"{present}._events")
+        self._kept = KeptViews(f"{present}._events", engine.prices)
         with engine.cursor(self.database) as cursor:
             cursor.execute(catalog.sql_file("schema.sql"))
             self._show(cursor, 0)
-            create_views(cursor)
+            cursor.execute(catalog.sql_file("filter.sql"))
 
     def move(self, cursor: Cursor, wanted: list[catalog.View], seq: int) -> None:
         if seq != self._seq:

@@ -1,82 +1,81 @@
-"""Keep the costly views in tables, re-running their SELECT only for the keys that changed."""
+"""Make each view when it is first read, and keep the costly ones in tables.
+
+A kept view's SELECT is run again only for the keys that changed.
+"""
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable
 
-from agents_devtools_collector.store.catalog import View, sql_file, views
+from agents_devtools_collector.store.catalog import View
 from agents_devtools_collector.store.engine import Cursor
-
-
-def create_views(cursor: Cursor) -> None:
-    cursor.execute(sql_file("filter.sql"))
-    for view in views().values():
-        if view.per is None:
-            cursor.execute(f"create view {view.name} as {view.sql}")
-            continue
-        cursor.execute(f"create table {view.table} as {_select(view, '_events', 'false')} limit 0")
-        if view.is_public:
-            cursor.execute(f"create view {view.name} as select * exclude (_key) from {view.table}")
+from agents_devtools_collector.store.prices import Prices
 
 
 class KeptViews:
-    """Knows up to which seq each table of one database is true. Safe across threads."""
+    """Knows up to which seq each view of one database is true. Safe across threads."""
 
-    def __init__(self, events_table: str) -> None:
+    def __init__(self, events_table: str, prices: Prices) -> None:
         self._events = events_table
-        self._seqs: defaultdict[str, int] = defaultdict(int)
+        self._prices = prices
+        self._seqs: dict[str, int] = {}
         self._lock = threading.Lock()
 
     def refresh(self, cursor: Cursor, wanted: list[View], target: Callable[[], int]) -> None:
-        """Move the tables to the seq that `target` gives, forwards or back."""
-        if not wanted:
+        """Move the views to the seq that `target` gives, forwards or back."""
+        if all(view.per is None and view.name in self._seqs for view in wanted):
             return
         with self._lock:
             seq = target()
-            moves = {view.name: sorted((self._seqs[view.name], seq)) for view in wanted}
+            stale = [view for view in wanted if self._seqs.get(view.name) != seq]
             types_between: dict[tuple[int, int], set[str]] = {}
             # One transaction, so that a reader never sees rows deleted and not yet replaced.
             cursor.begin()
-            for view in wanted:
-                low, high = moves[view.name]
-                if (low, high) not in types_between:
-                    types_between[low, high] = self._types(cursor, low, high)
-                if view.reads & types_between[low, high]:
+            for view in stale:
+                if view.name not in self._seqs:
+                    self._create(cursor, view, _select(view, self._events, _in(0, seq)))
+                elif view.per:
+                    low, high = sorted((self._seqs[view.name], seq))
+                    if (low, high) not in types_between:
+                        types_between[low, high] = self._types(cursor, low, high)
+                    if view.reads.isdisjoint(types_between[low, high]):
+                        continue
                     self._replace_touched(cursor, view, low, high, seq)
+                if view.name == "_own_spans":
+                    self._prices.fill_in(cursor)
             cursor.commit()
-            self._seqs.update(dict.fromkeys(moves, seq))
+            self._seqs.update({view.name: seq for view in stale})
 
     def copy_if_nearer(
         self, cursor: Cursor, wanted: list[View], seq: int, other: "KeptViews", database: str
     ) -> None:
         """Start from another database's tables where that leaves much less to redo."""
-        with other._lock:
-            for view in wanted:
+        for view in (one for one in wanted if one.per and one.name in other._seqs):
+            with other._lock:
                 theirs = other._seqs[view.name]
-                if abs(theirs - seq) * 4 < abs(self._seqs[view.name] - seq):
-                    cursor.execute(
-                        f"create or replace table {view.table} as from {database}.{view.table}"
-                    )
+                if abs(theirs - seq) * 4 < abs(self._seqs.get(view.name, 0) - seq):
+                    self._create(cursor, view, f"from {database}.{view.table}")
                     self._seqs[view.name] = theirs
 
+    @staticmethod
+    def _create(cursor: Cursor, view: View, rows: str) -> None:
+        if view.per:
+            cursor.execute(f"create or replace table {view.table} as {rows}")
+        if view.per is None or view.is_public:
+            shown = f"select * exclude (_key) from {view.table}" if view.per else view.sql
+            cursor.execute(f"create or replace view {view.name} as {shown}")
+
     def _types(self, cursor: Cursor, low: int, high: int) -> set[str]:
-        if low == high:
-            return set()
         found = cursor.execute(f"select distinct type from {self._events} where {_in(low, high)}")
         return {row[0] for row in found.fetchall()}
 
     def _replace_touched(self, cursor: Cursor, view: View, low: int, high: int, seq: int) -> None:
         key = f"{view.per}_key"
-        if low == 0:
-            cursor.execute(f"delete from {view.table}")
-            condition = f"{_in(0, seq)} and {key} is not null"
-        else:
-            touched = f"select {key} from {self._events} where {_in(low, high)} and {_reads(view)}"
-            cursor.execute(f"delete from {view.table} where _key in ({touched})")
-            # Most keys are young. Knowing where the oldest starts spares reading older payloads.
-            oldest = f"select min(seq) from {self._events} where {key} in ({touched})"
-            first = cursor.execute(oldest).fetchall()[0][0] or high
-            condition = f"{_in(first - 1, seq)} and {key} in ({touched})"
+        touched = f"select {key} from {self._events} where {_in(low, high)} and {_reads(view)}"
+        cursor.execute(f"delete from {view.table} where _key in ({touched})")
+        # Most keys are young. Knowing where the oldest starts spares reading older payloads.
+        oldest = f"select min(seq) from {self._events} where {key} in ({touched})"
+        first = cursor.execute(oldest).fetchall()[0][0] or high
+        condition = f"{_in(first - 1, seq)} and {key} in ({touched})"
         cursor.execute(f"insert into {view.table} {_select(view, self._events, condition)}")
 
 
@@ -89,5 +88,5 @@ def _reads(view: View) -> str:
 
 
 def _select(view: View, events: str, condition: str) -> str:
-    changed = f"select *, {view.per}_key as _key from {events} where {_reads(view)} and {condition}"
-    return f"with changed as ({changed}) select * from ({view.sql})"
+    keyed = f"select *, {view.per}_key as _key from {events} where _key is not null"
+    return f"with changed as ({keyed} and {_reads(view)} and {condition}) from ({view.sql})"

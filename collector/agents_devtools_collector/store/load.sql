@@ -48,8 +48,9 @@ described as (
             when type in ('connect', 'disconnect') then p.connectionId
             when starts_with(type, 'devtools:client:') then p.sender
         end as subject,
+        coalesce(p.runId, if(starts_with(type, 'span:'), p.spanId, null)) as run_id,
         case
-            when type in ('span:end', 'chat:turn:finish') then
+            when type in ('span:end', 'span:update', 'chat:turn:finish') then
                 case p.status when 'error' then 'error' when 'interrupted' then 'warn' else 'info' end
             when type in ('mcp:client:connect', 'mcp:client:discover') and p.state = 'failed'
                 then 'error'
@@ -86,10 +87,12 @@ select
     level,
     coalesce(payload, '{}') as payload,
     subject,
+    run_id,
     sender,
     counter,
     -- Hashes are quick to scan. Two keys that collide are merely refreshed together.
     case when subject is not null then hash(subject) end as subject_key,
+    case when run_id is not null then hash(run_id) end as run_key,
     hash(instance) as instance_key,
     case when $keep_lines::boolean then line end as original_line
 from described

@@ -47,7 +47,7 @@ def _run(index: Index, name: str, wrapper: str, given: Mapping[str, Any]) -> lis
     sql = re.sub(r"--.*", "", catalog.sql_file(f"reads/{name}.sql"))
     parameters = {key: given.get(key) for key in re.findall(r"\$([a-z_]+)", sql)}
     try:
-        with index.reading(sql, given.get("at")) as cursor:
+        with index.reading(catalog.sources(sql), given.get("at")) as cursor:
             return cursor.execute(wrapper.format(sql), parameters).fetchall()
     except duckdb.Error as error:
         raise QueryError(str(error)) from None

@@ -27,6 +27,7 @@ _TABLE_FUNCTIONS = frozenset(
 # to_json would round these to doubles.
 _EXACT_NUMBERS = ("HUGEINT", "UHUGEINT", "BIGNUM", "DECIMAL")
 _ONLY_SELECT = "Only one read-only statement can run here, such as SELECT, DESCRIBE or SUMMARIZE."
+_ASKS_WHAT_THERE_IS = re.compile(r"\b(show|information_schema|duckdb_\w+|pragma\w*)\b", re.I)
 _ROWS_PER_FETCH = 500
 
 
@@ -53,10 +54,13 @@ def run_query(
     seconds: float = limits.QUERY_SECONDS,
 ) -> Result:
     """Raises QueryError, with DuckDB's own message where there is one."""
+    # Views are made when they are first named, so one that asks what there is names them all.
+    is_about_views = _ASKS_WHAT_THERE_IS.search(sql) or not catalog.views_behind(sql)
+    named = " ".join(catalog.views()) if is_about_views else sql
     try:
-        with index.reading(sql, at) as cursor, _time_limit(cursor, seconds):
+        with index.reading(named, at) as cursor, _time_limit(cursor, seconds):
             if instance is not None:
-                _narrow(cursor, instance)
+                _narrow(cursor, catalog.views_behind(named), instance)
             cursor.execute("begin transaction read only")
             _check(cursor, sql)
             return _fetch(cursor, sql, most_rows)
@@ -89,11 +93,11 @@ def _time_limit(cursor: Cursor, seconds: float) -> Iterator[None]:
         watcher.join()
 
 
-def _narrow(cursor: Cursor, instance: str) -> None:
+def _narrow(cursor: Cursor, views: list[catalog.View], instance: str) -> None:
     """For this cursor alone, hide each view behind one that shows only `instance`."""
     cursor.execute("set variable instance = $1", [instance])
     [(database,)] = cursor.execute("select current_database()").fetchall()
-    for view in catalog.public_views():
+    for view in views:
         if "instance" in view.columns:
             cursor.execute(
                 f"create temp view {view.name} as from {database}.{view.name} "

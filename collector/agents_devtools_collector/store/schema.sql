@@ -22,3 +22,32 @@ create macro names_instance(instance, search) as
 
 -- Neither a normal closure, nor a peer going away, nor a close frame without a code.
 create macro is_abnormal_close(code) as coalesce(code not in (1000, 1001, 1005), false);
+
+-- A file that gave no times has its events put on this day, in order.
+create macro is_timed(ts) as ts::date <> date '2000-01-01';
+
+create macro content_text(content) as nullif(case json_type(content)
+    when 'VARCHAR' then json_extract_string(content, '$')
+    when 'ARRAY' then array_to_string(json_extract_string(content, '$[*].text'), chr(10))
+end, '');
+
+create macro last_content(messages, speaker) as json_extract(
+    list_filter(messages, lambda one: json_extract_string(one, 'role') = speaker)[-1], 'content'
+);
+
+-- What `speaker` said last, in text, a message, a list of messages or a function's arguments.
+create macro said(given, speaker) as content_text(case json_type(given)
+    when 'VARCHAR' then given
+    when 'ARRAY' then last_content(json_extract(given, '$[*]'), speaker)
+    when 'OBJECT' then coalesce(
+        last_content(json_extract(given, '$.messages[*]'), speaker),
+        list_filter(
+            json_extract(given, [
+                'content', 'prompt', 'question', 'message', 'query', 'input', 'answer', 'output',
+                'text', 'result'
+            ]) || if(len(json_keys(given)) = 1, json_extract(given, '$.*'), []),
+            lambda field: json_type(field) = 'VARCHAR'
+        )[1],
+        json_extract(given, 'content')
+    )
+end);

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from agents_devtools_collector.web import api, uploads, v1
+from agents_devtools_collector.web import api, otlp, uploads, v1
 from agents_devtools_collector.web.guard import add_headers, guard
 from agents_devtools_collector.web.state import STATE, State
 from agents_devtools_protocol import limits
@@ -12,7 +12,7 @@ from agents_devtools_ui import STATIC_FOLDER, render_page
 def make_app(state: State) -> web.Application:
     app = web.Application(middlewares=[guard], client_max_size=limits.BODY_BYTES)
     app[STATE] = state
-    for routes in (v1.routes, api.routes, uploads.routes):
+    for routes in (v1.routes, otlp.routes, api.routes, uploads.routes):
         app.add_routes(routes)
     app.router.add_get("/", _page)
     app.router.add_static("/static", STATIC_FOLDER)

@@ -9,10 +9,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from agents_devtools_collector.errors import InputError, QueryError
+from agents_devtools_collector.web import otlp
 from agents_devtools_collector.web.state import STATE, Refusal, json_reply
 
 # A page that is served from this machine may send events. Only our own page may read them.
-_OPEN_TO_LOCAL_PAGES = frozenset({"/ingest"})
+_OPEN_TO_LOCAL_PAGES = otlp.PATHS | {"/ingest"}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
@@ -40,21 +41,31 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
                 return _swap_for_cookie(request, token)
         return await handler(request)
     except Refusal as refusal:
-        return json_reply({"error": str(refusal)}, refusal.status, refusal.headers)
+        return _error(request, refusal.status, str(refusal), refusal.headers)
     except (InputError, QueryError) as error:
-        return json_reply({"error": str(error)}, 400)
+        return _error(request, 400, str(error))
     except web.HTTPClientError as error:
-        message = f"{error.reason}: {request.method} {request.raw_path[:200]!a}"
-        return json_reply({"error": message}, error.status)
+        message = f"{error.reason}: {request.method} {request.raw_path.partition('?')[0][:200]!a}"
+        return _error(request, error.status, message)
+
+
+def _error(
+    request: web.Request, status: int, message: str, headers: dict[str, str] | None = None
+) -> web.Response:
+    if request.path in otlp.PATHS:
+        return otlp.error_reply(request, status, message, headers)
+    return json_reply({"error": message}, status, headers)
 
 
 async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
     if request.path not in _OPEN_TO_LOCAL_PAGES:
         response.headers.update(_HEADERS)
-    elif (origin := request.headers.get("Origin")) and is_loopback(_host_of(origin)):
+    elif (origin := request.headers.get("Origin")) and is_loopback(host_of(origin)):
         response.headers["Access-Control-Allow-Origin"] = origin
         response.headers["Access-Control-Allow-Methods"] = "POST"
-        response.headers["Access-Control-Allow-Headers"] = "authorization, content-type"
+        response.headers["Access-Control-Allow-Headers"] = (
+            "authorization, content-encoding, content-type"
+        )
         response.headers["Vary"] = "Origin"
 
 
@@ -68,7 +79,7 @@ def is_loopback(host: str) -> bool:
 def _check_host(request: web.Request) -> None:
     # A name of someone else's that resolves to this machine would make their page our origin.
     # With a token any name will do, such as a tunnel's: that page would not have the token.
-    if not is_loopback(_host_of(f"//{request.headers.get('Host', '')}")):
+    if not is_loopback(host_of(f"//{request.headers.get('Host', '')}")):
         raise Refusal(403, "Use 127.0.0.1 or localhost as the host, or start with --token.")
 
 
@@ -98,11 +109,11 @@ def _check_origin(request: web.Request) -> None:
     origin = request.headers.get("Origin")
     if origin is None or origin.partition("://")[2] == request.headers.get("Host"):
         return
-    if request.path not in _OPEN_TO_LOCAL_PAGES or not is_loopback(_host_of(origin)):
+    if request.path not in _OPEN_TO_LOCAL_PAGES or not is_loopback(host_of(origin)):
         raise Refusal(403, "Requests from other web pages are refused.")
 
 
-def _host_of(url: str) -> str:
+def host_of(url: str) -> str:
     try:
         parts = urlsplit(url)
         return "" if "@" in parts.netloc else parts.hostname or ""

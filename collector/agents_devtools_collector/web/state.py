@@ -23,6 +23,8 @@ class State:
     presence: Presence | None = None
     dropped_files: dict[str, Dataset] = field(default_factory=dict)
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)
+    bytes_arriving: int = 0
+    otlp_bodies: dict[bytes, None] = field(default_factory=dict)
     # Apart, so that a user's slow SQL never holds up the page.
     page_reads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(3, "read"))
     user_queries: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(2, "query"))

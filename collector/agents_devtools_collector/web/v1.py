@@ -6,9 +6,8 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 
 from agents_devtools_collector.dataset import Dataset
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.live import LiveDataset
-from agents_devtools_collector.sources.ingest import TooManyEvents, read_batch
+from agents_devtools_collector.sources.ingest import read_batch
+from agents_devtools_collector.web.receiving import receiving, store
 from agents_devtools_collector.web.sockets import push
 from agents_devtools_collector.web.state import STATE, Refusal, json_reply
 from agents_devtools_protocol import limits
@@ -21,40 +20,16 @@ _SOCKET_REST_SECONDS = 0.02
 @routes.post("/ingest")
 async def ingest(request: web.Request) -> web.Response:
     state = request.app[STATE]
-    live = state.main
-    if not isinstance(live, LiveDataset):
-        raise Refusal(
-            409, "This collector shows files and takes no events. Start one without `open`."
-        )
-    try:
-        delivery = read_batch(await _body(request))
-    except (InputError, Refusal) as error:
-        live.note("devtools:refused", {"reasons": {str(error)[:300]: None}})
-        if isinstance(error, TooManyEvents):
-            raise Refusal(413, str(error)) from None
-        raise
-    if state.presence and delivery.held and delivery.sender and request.transport:
-        state.presence.heard_from(delivery.sender, request.transport)
-    try:
-        live.accept(delivery)
-    except OSError as error:
-        message = f"Cannot write the log: {error.strerror}."
-        raise Refusal(503, message, {"Retry-After": "1"}) from None
+    async with receiving(request, limits.BODY_BYTES) as (live, body):
+        delivery = read_batch(body)
+        if state.presence and delivery.held and delivery.sender and request.transport:
+            state.presence.heard_from(delivery.sender, request.transport)
+        store(live, delivery)
     if not delivery.refused:
         return web.Response(status=204)
     # Still a success: after an error a client would send the good events again, or give up.
     refused = [{"index": place, "reason": cause} for place, cause in delivery.refused.items()]
     return json_reply({"accepted": len(delivery.envelopes), "refused": refused})
-
-
-async def _body(request: web.Request) -> bytes:
-    try:
-        return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        message = f"The body is over the limit of {limits.BODY_BYTES // limits.MIB} MiB."
-        raise Refusal(413, message) from None
-    except web.RequestPayloadError:
-        raise Refusal(400, "The body cannot be decoded as its headers say.") from None
 
 
 @routes.get("/events")

@@ -1,89 +1,125 @@
--- One row per span that was reported with `span:*` events, in whatever order they came.
+-- One row per span that was reported with `span:*` events, in any order and however often.
 --
 -- @per subject
--- @reads span:start span:delta span:end
+-- @reads span:start span:delta span:update span:end
 with parts as materialized (
     select
-        _key, seq, ts, instance, sender, subject,
-        type = 'span:start' as is_start,
-        type = 'span:end' as is_end,
+        _key, seq, ts, instance, sender, subject, run_id, run_key,
+        type[6:] as part,
         unnest(from_json(payload, '{
-            "runId": "VARCHAR", "parentId": "VARCHAR", "conversationId": "VARCHAR",
-            "name": "VARCHAR", "kind": "VARCHAR", "status": "VARCHAR", "error": "VARCHAR",
-            "durationMs": "DOUBLE", "input": "JSON", "output": "JSON", "attributes": "JSON",
-            "stack": "JSON", "text": "VARCHAR", "model": "VARCHAR", "inputTokens": "BIGINT",
+            "parentId": "VARCHAR", "conversationId": "VARCHAR", "name": "VARCHAR",
+            "kind": "VARCHAR", "status": "VARCHAR", "error": "VARCHAR", "durationMs": "DOUBLE",
+            "firstTokenMs": "DOUBLE", "timed": "BOOLEAN", "remoteParent": "BOOLEAN",
+            "wrapper": "BOOLEAN", "input": "JSON", "output": "JSON", "attributes": "JSON",
+            "stack": "JSON", "text": "VARCHAR", "reasoning": "VARCHAR", "message": "JSON",
+            "position": "HUGEINT", "model": "VARCHAR", "inputTokens": "BIGINT",
             "outputTokens": "BIGINT", "cachedTokens": "BIGINT", "costUsd": "DOUBLE"
         }'))
     from changed
 ),
 
-streamed as (
-    select subject, runId, string_agg(text, '' order by seq) as text
+-- Pieces that say where they belong count once, even if they were sent twice.
+pieces as (
+    select distinct subject, run_id, coalesce(position, seq) as place, text, reasoning, message
     from parts
-    where not is_start and not is_end
+    where part = 'delta' or message is not null
+),
+
+streamed as (
+    select
+        subject, run_id,
+        string_agg(text, '' order by place) as text,
+        string_agg(reasoning, '' order by place) as reasoning,
+        to_json(list(message order by place) filter (message is not null)) as messages
+    from pieces
     group by all
 ),
 
 joined as (
     select
-        _key, subject, runId,
+        _key, subject, run_id, run_key,
         min(instance) as instance,
         min(sender) as sender,
         min(parentId) as parent_id,
         min(kind) as kind,
         min(name) as name,
         min(conversationId) as conversation_id,
-        min(ts) filter (is_start) as start_ts,
-        max(ts) filter (is_end) as end_ts,
+        min(ts) filter (part = 'start') as start_ts,
+        -- A task that is tried again starts again.
+        case when coalesce(max(ts) filter (part = 'start') <= max(ts) filter (part = 'end')
+            or count(*) filter (part = 'start') < 2, true) then max(ts) filter (part = 'end') end
+            as end_ts,
         min(ts) as first_ts,
-        arg_max(status, seq) filter (is_end) as status,
-        arg_max(error, seq) as error,
+        min(ts) filter (part = 'delta') as first_delta_ts,
+        arg_max({'status': status, 'error': error, 'timed': timed}, seq)
+            filter (part = 'end' or status is not null) as ending,
         amount(arg_max(durationMs, seq)) as duration_ms,
+        amount(min(firstTokenMs)) as first_token_ms,
+        coalesce(bool_or(remoteParent), false) as has_remote_parent,
+        coalesce(bool_or(wrapper), false) as is_wrapper,
         arg_max(input, seq) as input,
         arg_max(output, seq) as output,
-        arg_max(attributes, seq) filter (is_start) as start_attributes,
-        arg_max(attributes, seq) filter (is_end) as end_attributes,
+        arg_max(attributes, seq) filter (part = 'start') as start_attributes,
+        arg_max(attributes, seq) filter (part <> 'start') as end_attributes,
         arg_max(stack, seq) as stack,
         arg_max(model, seq) as model,
-        amount(arg_max(inputTokens, seq)) as input_tokens,
+        amount(arg_max(inputTokens, seq)) as reported_input,
         amount(arg_max(outputTokens, seq)) as output_tokens,
         amount(arg_max(cachedTokens, seq)) as cached_tokens,
         amount(arg_max(costUsd, seq)) as cost_usd,
         min(seq) as first_seq,
         max(seq) as last_seq
     from parts
-    group by _key, subject, runId
+    group by _key, subject, run_id, run_key
+    -- Logs can come before their span, and tell too little to show one.
+    having bool_or(part <> 'update')
+),
+
+merged as (
+    select
+        *,
+        case
+            when start_attributes is null or end_attributes is null
+                then coalesce(start_attributes, end_attributes)
+            else json_merge_patch(start_attributes, end_attributes)
+        end as attributes,
+        from_json(attributes, '{"provider": "VARCHAR", "cache_write_tokens": "BIGINT"}') as billing,
+        coalesce(start_ts, at_millis(epoch_millis(end_ts) - duration_ms), first_ts) as started_at
+    from joined
+    left join streamed using (subject, run_id)
 )
 
 select
     _key,
-    joined.subject as span_id,
-    parent_id,
-    coalesce(joined.runId, joined.subject) as run_id,
-    conversation_id,
-    instance,
+    subject as span_id,
+    parent_id, run_id, run_key, conversation_id, instance,
     coalesce(kind, 'step') as kind,
     name,
     case
         when end_ts is null then 'running'
-        when status in ('ok', 'error', 'cancelled', 'waiting', 'interrupted') then status
-        when error is not null then 'error'
+        when ending.status in ('ok', 'error', 'cancelled', 'waiting', 'interrupted')
+            then ending.status
+        when ending.error is not null then 'error'
         else 'ok'
     end as status,
-    error,
-    coalesce(start_ts, at_millis(epoch_millis(end_ts) - duration_ms), first_ts) as started_at,
+    case when end_ts is not null then ending.error end as error,
+    started_at,
     end_ts as ended_at,
-    coalesce(duration_ms, amount(millis_between(start_ts, end_ts))) as duration_ms,
-    input,
-    coalesce(output, to_json(streamed.text)) as output,
-    case
-        when start_attributes is null or end_attributes is null
-            then coalesce(start_attributes, end_attributes)
-        else json_merge_patch(start_attributes, end_attributes)
-    end as attributes,
-    stack,
-    model, input_tokens, output_tokens, cached_tokens, cost_usd,
-    sender, first_seq, last_seq
-from joined
-left join streamed
-    on streamed.subject = joined.subject and streamed.runId is not distinct from joined.runId
+    coalesce(duration_ms, case when ending.timed is not false then amount(millis_between(start_ts, end_ts)) end)
+        as duration_ms,
+    coalesce(first_token_ms, case when is_timed(start_ts) then amount(millis_between(start_ts, first_delta_ts)) end)
+        as first_token_ms,
+    coalesce(input, messages) as input,
+    coalesce(output, to_json(text)) as output,
+    reasoning, attributes, stack, model,
+    amount(billing.cache_write_tokens) as cache_write_tokens,
+    coalesce(cached_tokens, 0) + coalesce(cache_write_tokens, 0) as cache_tokens,
+    -- An input smaller than its cached part was counted without it, as Anthropic does.
+    if(reported_input < cache_tokens, reported_input + cache_tokens, reported_input) as input_tokens,
+    output_tokens, cached_tokens, cost_usd,
+    billing.provider,
+    -- Prices change by date and by time of day. NULL once priced, or if there is nothing to price.
+    case when cost_usd is null and model is not null and reported_input is not null
+        then epoch_ms(started_at) // 1800000 * 1800 end as price_slot,
+    has_remote_parent, is_wrapper, sender, first_seq, last_seq
+from merged

@@ -12,7 +12,9 @@
 --   `:failed`; a `level` in the payload counts too.
 -- payload: Its data, as JSON. Read a field with `payload ->> 'id'`.
 -- subject: The id of the span, fiber, task, incident, schedule or connection that it is about.
+-- run_id: The run that it names.
 -- sender: The process that sent it, if its client says.
 select
-    seq, ts, received_at, channel, type, agent, name, instance, level, payload, subject, sender
+    seq, ts, received_at, channel, type, agent, name, instance, level, payload, subject, run_id,
+    sender
 from _events

@@ -24,13 +24,13 @@
 -- @reads recovery:completed recovery:exhausted recovery:failed recovery:skipped
 with parts as (
     select
-        _key, seq, ts, instance, sender, subject,
+        _key, seq, ts, instance, sender, subject, run_id,
         split_part(type, ':', -1) as step,
         step in ('completed', 'exhausted', 'failed', 'skipped') as is_outcome,
         moment(ts, seq) as moment,
         unnest(from_json(payload, '{
             "maxAttempts": "BIGINT", "reason": "VARCHAR", "recoveryKind": "VARCHAR",
-            "runId": "VARCHAR", "partialText": "VARCHAR"
+            "partialText": "VARCHAR"
         }'))
     from changed
 ),
@@ -48,7 +48,7 @@ chains as (
         arg_max(reason, moment) filter (step = 'exhausted') as exhausted_reason,
         arg_max(reason, moment) as last_reason,
         arg_max(recoveryKind, moment) as kind,
-        arg_min(runId, moment) as run_id,
+        arg_min(run_id, moment) as run_id,
         arg_max(partialText, moment) as partial_text,
         min(ts) as started_at,
         list({'seq': seq, 'ts': ts, 'step': step, 'reason': reason} order by moment) as steps,

@@ -10,18 +10,22 @@
 -- name: What it does.
 -- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person) or `interrupted`.
 -- error: Why it failed or was interrupted.
--- started_at: When it began, in UTC.
+-- started_at: When it began, in UTC. For a file without times, a moment on 2000-01-01 that
+--   keeps the order.
 -- ended_at: When it ended, or when its interruption was noticed.
 -- duration_ms: How long it took; NULL while it runs, or if a crash hides that.
+-- first_token_ms: How long its first streamed piece took.
 -- input: What it was given, as JSON.
 -- output: What it gave, or has streamed so far, as JSON.
+-- reasoning: The reasoning that it streamed.
 -- attributes: Its other fields, as JSON.
 -- stack: Where it failed, as JSON.
 -- model: The model that it called.
--- input_tokens: Tokens sent, cached ones included.
+-- input_tokens: Tokens sent, cached ones included. A parent may repeat its children's, so add
+--   up `runs`, not these.
 -- output_tokens: Tokens received.
 -- cached_tokens: Input tokens that were read from a cache.
--- cost_usd: Its cost in US dollars.
+-- cost_usd: Its cost in US dollars, as reported or by list price; NULL for an unknown model.
 -- sender: The process that reported it.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
@@ -48,7 +52,7 @@ select
     if(status = 'running' and lost_seq is not null, 'The process ended first', error) as error,
     started_at,
     if(status = 'running', lost_at, ended_at) as ended_at,
-    duration_ms, input, output, attributes, stack,
+    duration_ms, first_token_ms, input, output, reasoning, attributes, stack,
     model, input_tokens, output_tokens, cached_tokens, cost_usd,
     sender, first_seq, last_seq
 from reported

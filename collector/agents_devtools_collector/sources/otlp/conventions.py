@@ -1,0 +1,267 @@
+"""What a span's attributes mean, in GenAI, OpenInference, OpenLLMetry and the Vercel AI SDK.
+
+Each function removes the attributes that it has understood; the rest stay with the span.
+"""
+
+from typing import Any
+
+from msgspec import DecodeError
+
+from agents_devtools_collector.sources.messages import read_messages, read_reply
+from agents_devtools_collector.sources.values import (
+    Object,
+    as_object,
+    as_objects,
+    as_text,
+    known,
+    loose_json,
+    parsed,
+)
+
+_KINDS: dict[str, dict[str, str]] = {
+    "openinference.span.kind": {
+        "LLM": "llm", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval",
+        "RERANKER": "retrieval", "EVALUATOR": "evaluation", "GUARDRAIL": "evaluation",
+    },
+    "gen_ai.operation.name": {
+        "chat": "llm", "text_completion": "llm", "generate_content": "llm", "execute_tool": "tool",
+        "invoke_agent": "agent", "invoke_workflow": "agent", "retrieval": "retrieval",
+    },
+    "traceloop.span.kind": {"workflow": "agent", "agent": "agent", "tool": "tool"},
+    "llm.request.type": {"chat": "llm", "completion": "llm", "rerank": "retrieval"},
+}  # fmt: skip
+_FIELDS = {
+    "model": (
+        "gen_ai.response.model", "ai.response.model", "llm.model_name", "gen_ai.request.model",
+        "ai.model.id", "embedding.model_name",
+    ),
+    "conversationId": (
+        "pydantic_ai.root_conversation_id", "gen_ai.conversation.id", "session.id",
+        "ai.telemetry.metadata.sessionId", "ai.telemetry.metadata.threadId",
+        "ai.telemetry.metadata.conversationId", "ai.telemetry.metadata.chatId",
+        "traceloop.association.properties.session_id", "traceloop.association.properties.thread_id",
+    ),
+    "inputTokens": (
+        "gen_ai.usage.input_tokens", "llm.token_count.prompt", "gen_ai.usage.prompt_tokens",
+        "ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens",
+        "gen_ai.aggregated_usage.input_tokens",
+    ),
+    "outputTokens": (
+        "gen_ai.usage.output_tokens", "llm.token_count.completion",
+        "gen_ai.usage.completion_tokens", "ai.usage.outputTokens", "ai.usage.completionTokens",
+        "gen_ai.aggregated_usage.output_tokens",
+    ),
+    "cachedTokens": (
+        "gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read",
+        "gen_ai.usage.cache_read_input_tokens", "ai.usage.cachedInputTokens",
+        "ai.usage.inputTokenDetails.cacheReadTokens", "gen_ai.usage.details.cache_read_tokens",
+        "gen_ai.aggregated_usage.cache_read.input_tokens",
+    ),
+    "costUsd": ("operation.cost", "llm.cost.total", "gen_ai.usage.cost"),
+    "firstTokenMs": ("ai.response.msToFirstChunk",),
+}  # fmt: skip
+_ATTRIBUTES = {
+    "provider": (
+        "gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system", "ai.model.provider",
+    ),
+    "reasoning_tokens": (
+        "gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.details.reasoning_tokens",
+        "gen_ai.usage.reasoning_tokens", "llm.token_count.completion_details.reasoning",
+        "ai.usage.reasoningTokens",
+    ),
+    "cache_write_tokens": (
+        "gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_write.input_tokens",
+        "gen_ai.usage.cache_creation_input_tokens", "llm.token_count.prompt_details.cache_write",
+        "ai.usage.inputTokenDetails.cacheWriteTokens", "gen_ai.usage.details.cache_write_tokens",
+    ),
+    "finish_reason": (
+        "gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason",
+        "gen_ai.completion.0.finish_reason",
+    ),
+    "tool_call_id": ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id"),
+}  # fmt: skip
+_TOTALS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
+_NAMES = {
+    "tool": ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"),
+    "agent": (
+        "gen_ai.agent.name",
+        "agent.name",
+        "ai.telemetry.functionId",
+        "traceloop.entity.name",
+    ),
+}
+_INPUTS = (
+    "gen_ai.tool.call.arguments", "ai.toolCall.args", "ai.toolCall.input", "tool_arguments",
+    "gen_ai.retrieval.query.text", "input.value", "traceloop.entity.input",
+)  # fmt: skip
+_OUTPUTS = (
+    "gen_ai.tool.call.result", "ai.toolCall.result", "ai.toolCall.output", "tool_response",
+    "final_result", "gen_ai.retrieval.documents", "output.value", "traceloop.entity.output",
+)  # fmt: skip
+_FINISH_REASONS = {
+    "tool_call": "tool_calls", "tool-calls": "tool_calls", "tool_use": "tool_calls",
+    "max_tokens": "length", "max_output_tokens": "length", "MAX_TOKENS": "length",
+}  # fmt: skip
+
+
+def describe(name: str, attributes: Object) -> Object:
+    """The fields of `span:end` that the attributes give, with those left over as `attributes`."""
+    kind = _kind(name, attributes)
+    fields = {field: _take(attributes, keys) for field, keys in _FIELDS.items()}
+    ours = known({field: _take(attributes, keys) for field, keys in _ATTRIBUTES.items()})
+    if reason := ours.get("finish_reason"):
+        reason = as_text(reason[0] if isinstance(reason, list) else reason)
+        ours["finish_reason"] = _FINISH_REASONS.get(reason, reason)
+    _count_cache_as_input(fields, ours, attributes)
+    fields |= {"kind": kind, "name": as_text(_take(attributes, _NAMES.get(kind, ()))) or name}
+    if kind == "llm" or (kind == "agent" and "input.value" not in attributes):
+        fields |= {"input": _prompt(attributes, kind), "output": _reply(attributes)}
+    if kind != "llm":
+        is_encoded = "ai.operationId" in attributes or "gen_ai.execute_tool.duration" in attributes
+        fields["input"] = fields.get("input") or _plain(_take(attributes, _INPUTS), False)
+        fields["output"] = (
+            fields.get("output")
+            or _documents(attributes)
+            or _plain(_take(attributes, _OUTPUTS), is_encoded)
+        )
+    return fields | {"attributes": ours | attributes}
+
+
+def _kind(name: str, attributes: Object) -> str:
+    if operation := as_text(attributes.get("ai.operationId")):
+        if operation.endswith((".doGenerate", ".doStream")):
+            return "llm"
+        if operation.startswith(("ai.generate", "ai.stream")):
+            return "agent"
+        return "tool" if operation == "ai.toolCall" else "step"
+    for key, kinds in _KINDS.items():
+        if key in attributes:
+            kind = kinds.get(as_text(attributes[key]), "step")
+            is_handoff = name.startswith("handoff") and "tool.name" not in attributes
+            return "handoff" if kind == "tool" and is_handoff else kind
+    if "gen_ai.tool.name" in attributes:
+        return "tool"
+    return "llm" if "gen_ai.request.model" in attributes else "step"
+
+
+def _take(attributes: Object, keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        if key in attributes and attributes[key] != "":
+            return attributes.pop(key)
+    return None
+
+
+def _count_cache_as_input(fields: Object, ours: Object, attributes: Object) -> None:
+    """Anthropic leaves the cache out of its input count, which a reported total gives away."""
+    total = next((attributes[key] for key in _TOTALS if key in attributes), None)
+    counts = fields["inputTokens"], fields["outputTokens"], fields["cachedTokens"] or 0
+    parts = (*counts, ours.get("cache_write_tokens", 0))
+    if total is not None and all(type(part) is int for part in parts) and sum(parts) == total:
+        fields["inputTokens"] = total - fields["outputTokens"]
+
+
+def _prompt(attributes: Object, kind: str) -> list[Object] | None:
+    instructions = parsed(attributes.pop("gen_ai.system_instructions", None))
+    given = _take(attributes, ("gen_ai.input.messages", "ai.prompt.messages"))
+    if given is None and (call := as_object(parsed(attributes.pop("ai.prompt", None)))):
+        instructions, given = call.get("system"), call.get("messages") or call.get("prompt")
+    given = (
+        given
+        or _indexed(attributes, "llm.input_messages.")
+        or _indexed(attributes, "gen_ai.prompt.")
+    )
+    if not given and kind == "llm":
+        given = parsed(_take(attributes, ("input.value", "gen_ai.prompt")))
+        if isinstance(given, dict):
+            given = given.get("messages") or given.get("input") or as_text(given)
+    if not given:
+        return None
+    system = read_messages([{"role": "system", "content": instructions}]) if instructions else []
+    return system + read_messages(given)
+
+
+def _reply(attributes: Object) -> Object | None:
+    given = attributes.pop("gen_ai.output.messages", None)
+    if given is None and any(
+        f"ai.response.{key}" in attributes for key in ("text", "toolCalls", "object")
+    ):
+        given = [
+            {
+                "content": _take(attributes, ("ai.response.text", "ai.response.object")),
+                "reasoning": attributes.pop("ai.response.reasoning", None),
+                "tool_calls": parsed(attributes.pop("ai.response.toolCalls", None)),
+            }
+        ]
+    given = (
+        given
+        or _indexed(attributes, "llm.output_messages.")
+        or _indexed(attributes, "gen_ai.completion.")
+    )
+    return read_reply(given or _items_in(parsed(attributes.get("output.value"))))
+
+
+def _items_in(response: Any) -> Any:
+    """The messages in a provider's whole response, which is all that a streamed call may have."""
+    if isinstance(response, str):
+        return [response]
+    items: list[Any] = []
+    for one in as_objects(response if isinstance(response, list) else [response]):
+        choices = [choice.get("message") for choice in as_objects(one.get("choices"))[:1]]
+        items += as_objects(one.get("output")) or choices or ([one] if "role" in one else [])
+    return items
+
+
+def _indexed(attributes: Object, prefix: str) -> list[Any]:
+    """Rebuild the list that was flattened to keys such as `prefix0.message.role`."""
+    tree: Object = {}
+    for key in [
+        key
+        for key in attributes
+        if key.startswith(prefix) and key[len(prefix) : len(prefix) + 1].isdigit()
+    ]:
+        *path, last = key[len(prefix) :].split(".", 12)
+        node = tree
+        for step in path:
+            node = node.setdefault(step, {}) if isinstance(node.get(step, {}), dict) else {}
+        node[last] = attributes.pop(key)
+    return _with_lists(tree) if tree else []
+
+
+def _with_lists(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if node and all(key.isdecimal() for key in node):
+        return [_with_lists(node[key]) for key in sorted(node, key=lambda key: (len(key), key))]
+    if len(node) == 1 and node.keys() <= {"message", "tool_call", "message_content", "document"}:
+        return _with_lists(next(iter(node.values())))
+    fields = {key: _with_lists(value) for key, value in node.items()}
+    if "contents" in fields:  # the text comes twice, and only this form can hold images
+        fields["content"] = fields.pop("contents")
+    return fields
+
+
+def _documents(attributes: Object) -> list[Object] | None:
+    found = _indexed(attributes, "retrieval.documents.") or _indexed(
+        attributes, "reranker.output_documents."
+    )
+    documents = as_objects(found)
+    for document in documents:
+        metadata = parsed(document.get("metadata"))
+        document |= known({"metadata": metadata, "source": as_object(metadata).get("source")})
+    return documents or None
+
+
+def _plain(value: Any, is_encoded: bool) -> Any:
+    """A tool's or a step's value, out of the wrappings that frameworks put around it."""
+    if is_encoded and isinstance(value, str):
+        try:
+            return loose_json(value)
+        except DecodeError:
+            return value
+    value = parsed(value)
+    fields = as_object(value)
+    if fields.get("type") == "tool" and "content" in as_object(fields.get("data")):
+        return parsed(fields["data"]["content"])
+    if isinstance(fields.get("messages"), list):
+        return fields | {"messages": read_messages(fields["messages"])}
+    return value

@@ -1,0 +1,161 @@
+"""Read OTLP's JSON encoding, and the looser forms that protobuf's own JSON printers give."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from math import isfinite
+from typing import Any
+
+from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.sources.otlp.records import (
+    LogRecord,
+    Origin,
+    Record,
+    Rejected,
+    Span,
+    SpanEvent,
+)
+from agents_devtools_collector.sources.values import Object, as_object, as_objects, as_text
+
+# `batches` is how Grafana Tempo saves a trace.
+SIGNAL_KEYS = frozenset(
+    {"resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs"}
+)
+METRICS_KEYS = frozenset({"resourceMetrics", "resource_metrics"})
+
+_HEX = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
+
+
+def read_document(document: Any) -> Iterator[Record]:
+    """Every span and log record of a request. Raises InputError if it has the wrong shape."""
+    if not isinstance(document, dict):
+        raise InputError("The body is not an OTLP request: it is not a JSON object.")
+    spans = _list(document, "resourceSpans") + _list(document, "batches")
+    yield from _read(spans, ("scopeSpans", "instrumentationLibrarySpans"), "spans", _span)
+    yield from _read(_list(document, "resourceLogs"), ("scopeLogs",), "logRecords", _log_record)
+
+
+def _read(
+    resources: list[Any],
+    scope_keys: tuple[str, ...],
+    key: str,
+    read: Callable[[Origin, Object], Record],
+) -> Iterator[Record]:
+    for resource in resources:
+        described = _attributes(_get(as_object(resource), "resource"))
+        for scope in (one for name in scope_keys for one in _list(resource, name)):
+            origin = Origin(
+                described, as_text(as_object(as_object(scope).get("scope")).get("name"))
+            )
+            for item in _list(scope, key):
+                try:
+                    if not isinstance(item, dict):
+                        raise TypeError("it is not a JSON object")
+                    yield read(origin, item)
+                except (TypeError, ValueError, OverflowError) as error:
+                    yield Rejected(str(error)[:200])
+
+
+def _span(origin: Origin, span: Object) -> Span:
+    status = as_object(span.get("status"))
+    return Span(
+        origin,
+        _id(span, "traceId"),
+        _id(span, "spanId"),
+        _id(span, "parentSpanId"),
+        _integer(span, "flags"),
+        as_text(span.get("name")),
+        _integer(span, "startTimeUnixNano"),
+        _integer(span, "endTimeUnixNano"),
+        status.get("code") in (2, "2", "STATUS_CODE_ERROR"),
+        as_text(status.get("message")),
+        _attributes(span),
+        [
+            SpanEvent(
+                as_text(event.get("name")), _integer(event, "timeUnixNano"), _attributes(event)
+            )
+            for event in as_objects(span.get("events"))
+        ],
+        [
+            {"traceId": _id(link, "traceId"), "spanId": _id(link, "spanId")} | _attributes(link)
+            for link in as_objects(span.get("links"))
+        ],
+        _integer(span, "droppedAttributesCount"),
+    )
+
+
+def _log_record(origin: Origin, record: Object) -> LogRecord:
+    severity = _get(record, "severityNumber")
+    is_named = isinstance(severity, str) and not severity.isdigit()
+    return LogRecord(
+        origin,
+        _id(record, "traceId"),
+        _id(record, "spanId"),
+        _integer(record, "timeUnixNano") or _integer(record, "observedTimeUnixNano"),
+        as_text(_get(record, "eventName")),
+        0 if is_named else _integer(record, "severityNumber"),
+        severity.removeprefix("SEVERITY_NUMBER_")
+        if is_named
+        else as_text(_get(record, "severityText")),
+        _value(record.get("body")),
+        _attributes(record),
+    )
+
+
+@cache
+def _snake(key: str) -> str:
+    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key)
+
+
+def _get(fields: Object, key: str) -> Any:
+    return fields[key] if key in fields else fields.get(_snake(key))
+
+
+def _list(fields: Any, key: str) -> list[Any]:
+    value = _get(fields, key) if isinstance(fields, dict) else fields
+    if not isinstance(fields, dict) or not isinstance(value, list | None):
+        raise InputError(
+            f"The body is not an OTLP request: expected an object with a list `{key}`."
+        )
+    return value or []
+
+
+def _integer(fields: Object, key: str) -> int:
+    value = _get(fields, key) or 0
+    try:
+        return int(value) if not isinstance(value, str) or value.isdigit() else int(float(value))
+    except (TypeError, ValueError):
+        raise ValueError(f"`{key}` is not a number") from None
+
+
+def _id(fields: Object, key: str) -> str:
+    value = as_text(_get(fields, key))
+    if not value or _HEX.fullmatch(value):
+        return value.lower()
+    try:
+        return base64.b64decode(value, validate=True).hex()
+    except ValueError:
+        raise ValueError(f"`{key}` is not hexadecimal") from None
+
+
+def _attributes(holder: Any, key: str = "attributes") -> Object:
+    pairs = as_objects(as_object(holder).get(key))
+    return {as_text(pair.get("key")): _value(pair.get("value")) for pair in pairs}
+
+
+def _value(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    kind, content = next(iter(value.items()), ("", None))
+    if kind.startswith("array"):
+        return [_value(item) for item in as_objects(as_object(content).get("values"))]
+    if kind.startswith("kvlist"):
+        return _attributes(content, "values")
+    if isinstance(content, str) and kind.startswith(("int", "double")):
+        try:
+            number = int(content) if kind.startswith("int") else float(content)
+            return number if isfinite(number) else content
+        except (ValueError, OverflowError):
+            pass
+    return content

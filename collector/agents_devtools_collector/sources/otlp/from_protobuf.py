@@ -1,0 +1,111 @@
+"""Read OTLP's protobuf encoding."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from math import isfinite
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
+
+from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.sources.otlp.records import (
+    LogRecord,
+    Origin,
+    Record,
+    Span,
+    SpanEvent,
+)
+from agents_devtools_collector.sources.values import Object
+
+
+def read_traces(body: bytes) -> Iterator[Record]:
+    """Raises InputError if `body` cannot be decoded."""
+    for resource in _parse(trace_service_pb2.ExportTraceServiceRequest, body).resource_spans:
+        described = _attributes(resource.resource.attributes)
+        for scope in resource.scope_spans:
+            origin = Origin(described, scope.scope.name)
+            for span in scope.spans:
+                yield Span(
+                    origin,
+                    span.trace_id.hex(),
+                    span.span_id.hex(),
+                    span.parent_span_id.hex(),
+                    span.flags,
+                    span.name,
+                    span.start_time_unix_nano,
+                    span.end_time_unix_nano,
+                    span.status.code == Status.STATUS_CODE_ERROR,
+                    span.status.message,
+                    _attributes(span.attributes),
+                    [
+                        SpanEvent(e.name, e.time_unix_nano, _attributes(e.attributes))
+                        for e in span.events
+                    ],
+                    [
+                        {"traceId": to.trace_id.hex(), "spanId": to.span_id.hex()}
+                        | _attributes(to.attributes)
+                        for to in span.links
+                    ],
+                    span.dropped_attributes_count,
+                )
+
+
+def read_logs(body: bytes) -> Iterator[Record]:
+    """Raises InputError if `body` cannot be decoded."""
+    for resource in _parse(logs_service_pb2.ExportLogsServiceRequest, body).resource_logs:
+        described = _attributes(resource.resource.attributes)
+        for scope in resource.scope_logs:
+            origin = Origin(described, scope.scope.name)
+            for record in scope.log_records:
+                yield LogRecord(
+                    origin,
+                    record.trace_id.hex(),
+                    record.span_id.hex(),
+                    record.time_unix_nano or record.observed_time_unix_nano,
+                    record.event_name,
+                    record.severity_number,
+                    record.severity_text,
+                    _value(record.body),
+                    _attributes(record.attributes),
+                )
+
+
+def partial_success(rejected: int, message: str) -> bytes:
+    """The replies for traces and for logs number their fields alike."""
+    reply = trace_service_pb2.ExportTraceServiceResponse()
+    reply.partial_success.rejected_spans = rejected
+    reply.partial_success.error_message = message
+    return reply.SerializeToString()
+
+
+def error_status(message: str) -> bytes:
+    """A google.rpc.Status, whose message is field 2, as in the span status that we have."""
+    return Status(message=message).SerializeToString()
+
+
+def _parse(kind: Any, body: bytes) -> Any:
+    try:
+        return kind.FromString(body)
+    except DecodeError as error:
+        raise InputError(f"The body is not OTLP protobuf: {error}") from None
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> Object:
+    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
+
+
+def _value(value: AnyValue) -> Any:
+    kind = value.WhichOneof("value")
+    if kind == "array_value":
+        return [_value(item) for item in value.array_value.values]
+    if kind == "kvlist_value":
+        return _attributes(value.kvlist_value.values)
+    if kind == "bytes_value":
+        return base64.b64encode(value.bytes_value).decode()
+    if kind == "double_value" and not isfinite(value.double_value):
+        return str(value.double_value).replace("nan", "NaN").replace("inf", "Infinity")
+    return getattr(value, kind) if kind else None

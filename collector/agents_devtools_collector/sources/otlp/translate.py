@@ -1,0 +1,142 @@
+"""Turn OTLP records into our events. A span arrives finished, so it is one `span:end`."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+
+from agents_devtools_collector.sources.messages import read_messages, read_reply
+from agents_devtools_collector.sources.otlp.conventions import describe
+from agents_devtools_collector.sources.otlp.records import LogRecord, Origin, Record, Rejected, Span
+from agents_devtools_collector.sources.values import Object, as_object, as_text, envelope, known
+from agents_devtools_protocol import Envelope
+
+_PARENT_IS_REMOTE = 0x200
+_LATEST_NANOS = 10**20
+# Frameworks raise these to steer a run. They are no failures.
+_CONTROL_FLOW = {
+    "GraphInterrupt": "waiting", "NodeInterrupt": "waiting", "ApprovalRequired": "waiting",
+    "CallDeferred": "waiting", "ParentCommand": "ok", "CancelledError": "cancelled",
+    "GeneratorExit": "cancelled", "AbortError": "cancelled",
+}  # fmt: skip
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message|gen_ai\.choice")
+_DETAILS_EVENT = "gen_ai.client.inference.operation.details"
+_LEVELS = ("", "trace", "debug", "info", "warn", "error", "fatal")
+
+
+def translate(records: Iterable[Record]) -> Iterator[Envelope | Rejected]:
+    for record in records:
+        try:
+            if isinstance(record, Span):
+                yield _span(record)
+            elif isinstance(record, LogRecord):
+                yield _log_record(record)
+            else:
+                yield record
+        except RecursionError:
+            yield Rejected("its attributes are nested too deep")
+
+
+def _event(event_type: str, origin: Origin, payload: Object, nanos: int) -> Envelope:
+    agent = as_text(origin.resource.get("service.name")) or "unknown_service"
+    name = as_text(origin.resource.get("service.instance.id")) or "main"
+    return envelope(event_type, agent, name, known(payload), nanos // 1000 / 1000)
+
+
+def _span(span: Span) -> Envelope | Rejected:
+    if len(span.trace_id) != 32 or len(span.span_id) != 16:
+        return Rejected("a span needs a trace id of 16 bytes and a span id of 8")
+    end = span.end_nanos or span.start_nanos
+    if not 0 < end < _LATEST_NANOS:
+        return Rejected("a span has no usable time")
+    # This instrumentation puts a span around the trace that is OK however the agents fared.
+    is_wrapper = span.origin.scope.endswith("openai_agents") and not span.parent_id
+    payload: Object = {"spanId": span.span_id, "runId": span.trace_id}
+    payload["parentId"] = span.parent_id if span.parent_id.strip("0") else None
+    payload |= describe(span.name, span.attributes)
+    if not payload["parentId"] and payload["attributes"].get("openinference.span.kind") == "CHAIN":
+        payload["kind"] = "agent"
+    payload |= _outcome(span)
+    if 0 < span.start_nanos <= span.end_nanos:
+        payload["durationMs"] = (end // 1000 - span.start_nanos // 1000) / 1000
+    payload["remoteParent"] = bool(span.flags & _PARENT_IS_REMOTE) or None
+    payload["wrapper"] = is_wrapper or None
+    _add_span_events(span, payload)
+    is_entry = not payload["parentId"] or payload["remoteParent"]
+    payload["attributes"] |= known(
+        {
+            "otel.name": span.name if span.name != payload["name"] else None,
+            "otel.links": span.links or None,
+            "otel.dropped_attributes": span.dropped_attributes or None,
+            "otel.resource": span.origin.resource if is_entry else None,
+        }
+    )
+    return _event("span:end", span.origin, payload, end)
+
+
+def _outcome(span: Span) -> Object:
+    raised = [event.attributes for event in span.events if event.name == "exception"]
+    exception = raised[-1] if raised else {}
+    kind = as_text(exception.get("exception.type") or span.attributes.get("error.type"))
+    kind = kind.rpartition(".")[2]
+    summary, marker, trace = span.status_message.partition("Traceback (most recent call last)")
+    named = kind or re.split(r"\W", summary, maxsplit=1)[0]
+    if named in _CONTROL_FLOW and (span.has_failed or raised):
+        return {"status": _CONTROL_FLOW[named]}
+    if not span.has_failed:
+        return {"status": "ok"}
+    message = as_text(exception.get("exception.message")) or summary.strip()
+    return {
+        "status": "error",
+        "error": (message if message.startswith(kind) else f"{kind}: {message}".removesuffix(": "))
+        or None,
+        "stack": exception.get("exception.stacktrace") or (marker + trace) or None,
+    }
+
+
+def _add_span_events(span: Span, payload: Object) -> None:
+    others = []
+    for name, nanos, attributes in span.events:
+        if name.endswith((".chunk", ".firstChunk")) or name == "First Token Stream Event":
+            if payload.get("firstTokenMs") is None and nanos >= span.start_nanos > 0:
+                payload["firstTokenMs"] = (nanos - span.start_nanos) / 1e6
+        elif _MESSAGE_EVENT.fullmatch(name):
+            told = _message(name, attributes)
+            if "message" in told:
+                payload["input"] = [*(payload.get("input") or []), told["message"]]
+            else:
+                payload["output"] = told["output"]
+        elif name != "exception" or not payload.get("stack"):
+            others.append({"name": name, "afterMs": (nanos - span.start_nanos) / 1e6} | attributes)
+    if others:
+        payload["attributes"]["otel.events"] = others
+
+
+def _message(event_name: str, body: Object) -> Object:
+    if event_name == "gen_ai.choice":
+        return {"output": read_reply([body.get("message", body)])}
+    role = event_name.split(".")[1]
+    fields = {"role": role, "tool_call_id": body.get("id") if role == "tool" else None} | body
+    return {"message": read_messages([fields])[-1]}
+
+
+def _log_record(record: LogRecord) -> Envelope:
+    nanos = record.nanos if 0 < record.nanos < _LATEST_NANOS else time.time_ns()
+    name = record.event_name or as_text(record.attributes.get("event.name"))
+    ids = {"spanId": record.span_id or None, "runId": record.trace_id or None}
+    if record.span_id and _MESSAGE_EVENT.fullmatch(name):
+        # As text, since the order rests on digits that a JavaScript reader would round.
+        update = _message(name, as_object(record.body)) | {"position": str(nanos)}
+        return _event("span:update", record.origin, ids | update, nanos)
+    if record.span_id and name == _DETAILS_EVENT:
+        described = describe("", {"gen_ai.operation.name": "chat"} | record.attributes)
+        update = {"input": described.get("input"), "output": described.get("output")}
+        return _event("span:update", record.origin, ids | update, nanos)
+    level = _LEVELS[min(max(record.severity + 3, 0) // 4, 6)] or record.severity_text.lower()
+    payload = {
+        "message": record.body,
+        "level": level or None,
+        "event": name or None,
+        "logger": record.origin.scope or None,
+        "attributes": record.attributes or None,
+    }
+    return _event("log", record.origin, payload | ids, nanos)

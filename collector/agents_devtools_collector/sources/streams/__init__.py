@@ -1,0 +1,1 @@
+"""Agent event streams over SSE: AG-UI, Agent Studio task streams and card streams."""

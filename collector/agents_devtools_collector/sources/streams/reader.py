@@ -1,0 +1,123 @@
+"""Read one stream of any dialect, live or from a file."""
+
+import hashlib
+import time
+import uuid
+from collections.abc import Callable
+
+from msgspec import DecodeError
+
+from agents_devtools_collector.sources.entries import to_milliseconds
+from agents_devtools_collector.sources.streams.agui import AgUi
+from agents_devtools_collector.sources.streams.cards import CardStream
+from agents_devtools_collector.sources.streams.run import Moment, Stream
+from agents_devtools_collector.sources.streams.sse import Frame
+from agents_devtools_collector.sources.streams.tasks import TaskStream
+from agents_devtools_collector.sources.values import Object, as_text, loose_json
+from agents_devtools_protocol import NO_TIME, Envelope
+
+_DIALECTS = (AgUi, TaskStream, CardStream)
+_LOOK_AHEAD = 2_000
+
+
+def is_stream_event(event: Object) -> bool:
+    return any(dialect.recognises(event) for dialect in _DIALECTS)
+
+
+class StreamReader:
+    """`request` is the body that a live stream answers; a file has none.
+
+    Live, events are timed as they pass. In a file they have only the times that they carry.
+    """
+
+    def __init__(
+        self, name: str, on_fault: Callable[[int, str], None], request: Object | None = None
+    ) -> None:
+        self._is_live = request is not None
+        self._stream = Stream("", name, uuid.uuid4().hex, request or {})
+        self._on_fault = on_fault
+        self._dialect: AgUi | TaskStream | CardStream | None = None
+        # A file's first events wait, for a time to start from and for content to make ids of.
+        self._waiting: list[Object] | None = None if self._is_live else []
+        self._clock = Moment(NO_TIME, False)
+
+    @property
+    def is_recognised(self) -> bool:
+        return self._dialect is not None
+
+    def read_frame(self, frame: Frame) -> list[Envelope]:
+        if frame.data.strip() in ("", "[DONE]"):
+            return []
+        try:
+            events = [(frame.line, loose_json(frame.data))]
+        except DecodeError:
+            events = self._line_by_line(frame)
+        out = []
+        for line, event in events:
+            if isinstance(event, dict):
+                out += self.read_event(({"type": frame.event} if frame.event else {}) | event, line)
+            else:
+                self._on_fault(line, "the frame is not a JSON object")
+        return out
+
+    def read_event(self, event: Object, line: int) -> list[Envelope]:
+        if self._dialect is None:
+            dialect = next((one for one in _DIALECTS if one.recognises(event)), None)
+            if dialect is None:
+                self._on_fault(line, "the frame is of no AG-UI, task or card stream")
+                return []
+            self._stream.agent = dialect.label
+            self._dialect = dialect(self._stream)
+        if self._waiting is None:
+            self._translate(event)
+        else:
+            self._waiting.append(event)
+            if len(self._waiting) >= _LOOK_AHEAD:
+                self._release()
+        return self._taken()
+
+    def finish(self) -> list[Envelope]:
+        """Whatever is still open was cut off."""
+        self._release()
+        if self._dialect:
+            self._tick(None)
+            self._dialect.finish()
+        return self._taken()
+
+    def _line_by_line(self, frame: Frame) -> list[tuple[int, object]]:
+        """A file that has lost its blank lines is one frame with an event on each line."""
+        events = []
+        for line, text in enumerate(frame.data.split("\n"), frame.line):
+            try:
+                events.append((line, loose_json(text)))
+            except DecodeError:
+                self._on_fault(line, "the frame is cut short or is not JSON")
+        return events
+
+    def _release(self) -> None:
+        waiting, self._waiting = self._waiting, None
+        if waiting:
+            self._stream.seed = hashlib.sha256(as_text(waiting).encode()).hexdigest()
+            times = (to_milliseconds(event.get("timestamp")) for event in waiting)
+            self._clock = Moment(next(filter(None, times), NO_TIME), False)
+            for event in waiting:
+                self._translate(event)
+
+    def _tick(self, told: float | None) -> None:
+        if self._is_live and not isinstance(self._dialect, TaskStream):  # those are replayed
+            self._clock = Moment(round(time.time() * 1000, 3), True)
+        elif told:
+            self._clock = Moment(told, True)
+        else:
+            step = 0.001 if NO_TIME <= self._clock.ms < NO_TIME + 1e6 else 0
+            self._clock = Moment(round(self._clock.ms + step, 3), False)
+        self._stream.now = self._clock
+
+    def _translate(self, event: Object) -> None:
+        self._tick(to_milliseconds(event.get("timestamp")))
+        if self._dialect:
+            self._dialect.feed(event)
+
+    def _taken(self) -> list[Envelope]:
+        taken, self._stream.out = self._stream.out, []
+        return taken

@@ -1,0 +1,174 @@
+"""Agent Studio's task streams."""
+
+from typing import Any
+
+from agents_devtools_collector.sources.streams.run import CUT, Run, Stream
+from agents_devtools_collector.sources.values import Object, as_object, as_objects, as_text, known
+
+_OUTCOMES = {"completed": "ok", "failed": "error", "cancelled": "cancelled"}
+_REFUSALS = {"approval_required": "waiting", "tool_blocked": "error", "permission_denied": "error"}
+
+
+class TaskStream:
+    label = "Agent Studio"
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._tasks: dict[str, _Task] = {}
+
+    @staticmethod
+    def recognises(event: Object) -> bool:
+        return "taskId" in event and "payload" in event and isinstance(event.get("type"), str)
+
+    def feed(self, event: Object) -> None:
+        task_id = as_text(event.get("taskId")) or "task"
+        payload = as_object(event.get("payload"))
+        if task_id not in self._tasks:
+            self._tasks[task_id] = _Task(
+                Run(self._stream, task_id, "task", input=payload.get("input"))
+            )
+        task = self._tasks[task_id]
+        # A reconnect replays from the start. Events of one millisecond can share an id.
+        mark = hash(as_text(event))
+        if event.get("id") is None or mark not in task.seen:
+            task.seen.add(mark)
+            task.feed(as_text(event.get("type")), payload)
+
+    def finish(self) -> None:
+        for task in self._tasks.values():
+            task.cut()
+
+
+class _Task:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.seen: set[int] = set()
+        self._spans: dict[str, str] = {}
+        self._calls: list[tuple[Any, str]] = []
+        self._answer: str | None = None
+        self._outcome: tuple[str, str | None] | None = None
+
+    def feed(self, kind: str, payload: Object) -> None:
+        run = self.run
+        if run.is_over and kind in ("task_retry", "task_created", "plan_start"):
+            run.start(run.id, "agent", "task", parent=None)
+        if kind == "task_retry":
+            self._outcome = self._answer = None
+        if run.is_over or not (self._work(kind, payload) or self._progress(kind, payload)):
+            run.note(f"studio:{kind}", **payload)
+
+    def cut(self) -> None:
+        if not self.run.is_over:
+            self._finish(*self._outcome or ("interrupted", CUT))
+
+    def _work(self, kind: str, payload: Object) -> bool:
+        run = self.run
+        if kind in ("plan_start", "evaluation_start"):
+            self._begin(kind.removesuffix("_start"), input=payload.get("input"))
+        elif kind == "plan_update":
+            self._conclude("plan", payload.get("plan") or payload)
+        elif kind == "evaluation_complete":
+            self._conclude("evaluation", payload)
+        elif kind.startswith("tool_") or kind in _REFUSALS:
+            return self._tool(kind, payload)
+        elif kind == "rag_retrieve":
+            documents = [
+                document | known({"source": as_object(document.get("metadata")).get("title")})
+                for document in as_objects(payload.get("documents"))
+            ]
+            run.instant(
+                "retrieval",
+                "retrieve",
+                input=payload.get("query"),
+                output=documents,
+                durationMs=payload.get("duration"),
+            )
+        elif kind == "memory_update":
+            run.instant(
+                "memory",
+                "remember",
+                input=payload.get("items"),
+                attributes=known({"memory_type": payload.get("memoryType")}),
+            )
+        elif kind == "reflection":
+            run.instant("reflection", "reflect", output=payload)
+        else:
+            return False
+        return True
+
+    def _progress(self, kind: str, payload: Object) -> bool:
+        if kind == "state_update":
+            self.run.note("state:update", snapshot=payload)
+        elif kind == "final_answer":
+            self._add_to_answer(payload)
+        elif kind in ("task_failed", "task_cancelled"):
+            self._outcome = _OUTCOMES[kind.removeprefix("task_")], _message(payload.get("error"))
+            return False
+        elif kind == "task_complete":
+            earlier = self._outcome or ("ok", None)
+            status = _OUTCOMES.get(as_text(payload.get("status")), earlier[0])
+            error = _message(payload.get("error")) or earlier[1]
+            self._finish(status, error if status == "error" else None, attributes=payload)
+        else:
+            return kind == "task_created"
+        return True
+
+    def _begin(self, kind: str, **fields: Any) -> None:
+        self._spans[kind] = self.run.new_id(kind)
+        self.run.start(self._spans[kind], kind, kind, **fields)
+
+    def _conclude(self, kind: str, output: Any) -> None:
+        if (span_id := self._spans.pop(kind, "")) in self.run.open:
+            self.run.end(span_id, output=output)
+        else:
+            self.run.instant(kind, kind, output=output)
+
+    def _tool(self, kind: str, payload: Object) -> bool:
+        run, name = self.run, as_text(payload.get("toolName")) or "tool"
+        key = payload.get("toolCallId") or name
+        if kind == "tool_start":
+            self._calls.append((key, run.new_id("tool")))
+            rest = {
+                field: value
+                for field, value in payload.items()
+                if field not in ("toolName", "args")
+            }
+            run.start(self._calls[-1][1], "tool", name, input=payload.get("args"), attributes=rest)
+            return True
+        status = {"tool_success": "ok", "tool_error": "error"}.get(kind) or _REFUSALS.get(kind)
+        if status is None:
+            return False
+        ending: Object = {"output": payload.get("result")}
+        if status != "ok":
+            ending["error"] = _message(payload.get("error") or payload.get("reason"))
+        call = next((one for one in self._calls if one[0] == key and one[1] in run.open), None)
+        if status == "waiting":
+            run.instant("step", f"approval of {name}", status, attributes={"waiting_for": payload})
+        elif call:
+            self._calls.remove(call)
+            run.end(call[1], status, **ending)
+        else:
+            run.instant("tool", name, status, **ending)
+        return True
+
+    def _add_to_answer(self, payload: Object) -> None:
+        run = self.run
+        if (payload.get("delta") or payload.get("content")) and self._spans.get(
+            "answer"
+        ) not in run.open:
+            self._spans["answer"] = run.new_id("answer")
+            run.start(self._spans["answer"], "step", "answer", attributes={"role": "assistant"})
+        if (span_id := self._spans.get("answer", "")) in run.open:
+            run.delta(span_id, as_text(payload.get("delta")))
+            if payload.get("content") or payload.get("done"):
+                self._answer = as_text(payload.get("content")) or run.text_of(span_id)
+                run.end(span_id, output=self._answer)
+
+    def _finish(self, status: str, error: str | None, **fields: Any) -> None:
+        if (span_id := self._spans.get("answer", "")) in self.run.open:
+            self._answer = self.run.text_of(span_id)
+        self.run.finish(status, error=error, output=self._answer, **fields)
+
+
+def _message(error: Any) -> str | None:
+    return as_text(as_object(error).get("message") or error) or None

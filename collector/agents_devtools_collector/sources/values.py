@@ -1,0 +1,64 @@
+"""What every translator needs: read loose JSON, and make an envelope."""
+
+from typing import Any
+
+from msgspec import DecodeError, Raw, json
+
+from agents_devtools_collector.sources.repair import repair
+from agents_devtools_protocol import Envelope, Event, channel_for, limits
+
+Object = dict[str, Any]
+
+_decode = json.Decoder().decode
+_encode = json.Encoder().encode
+_LONGEST_KEPT_WHEN_CUT = 100_000
+
+
+def loose_json(text: str | bytes) -> Any:
+    """Decode, mending what can be mended. Raises DecodeError if it is not JSON."""
+    try:
+        return _decode(text)
+    except (DecodeError, RecursionError, UnicodeError):
+        return _decode(repair(text if isinstance(text, str) else text.decode(errors="replace")))
+
+
+def parsed(value: Any) -> Any:
+    """The object or list that `value` spells, if it is such a string; otherwise `value`."""
+    if type(value) is str and value[:1] in ("{", "["):
+        try:
+            return loose_json(value)
+        except DecodeError:
+            pass
+    return value
+
+
+def as_object(value: Any) -> Object:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: Any) -> list[Object]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else _encode(value).decode()
+
+
+def known(fields: Object) -> Object:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def envelope(event_type: str, agent: str, name: str, payload: Object, ms: float) -> Envelope:
+    """An event past the size limit loses the ends of its largest values, and is marked there."""
+    encoded = _encode(payload)
+    if len(encoded) > limits.EVENT_BYTES:
+        encoded = _encode({key: _cut(value) for key, value in payload.items()})
+    event = Event(type=event_type, agent=agent, name=name, payload=Raw(encoded), timestamp=ms)
+    return Envelope(channel=channel_for(event_type), event=event)
+
+
+def _cut(value: Any) -> Any:
+    text = as_text(value)
+    if len(text.encode()) <= limits.EVENT_BYTES // 4:
+        return value
+    return f"{text[:_LONGEST_KEPT_WHEN_CUT]}…(truncated)"

@@ -1,0 +1,98 @@
+"""OTLP/HTTP, with the replies that its specification asks for."""
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+
+import msgspec
+from aiohttp import web
+
+from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.sources.ingest import Delivery
+from agents_devtools_collector.sources.otlp import from_json
+from agents_devtools_collector.sources.otlp.records import Record, Rejected
+from agents_devtools_collector.sources.otlp.translate import translate
+from agents_devtools_collector.sources.values import loose_json
+from agents_devtools_collector.web.receiving import receiving, store
+from agents_devtools_collector.web.state import STATE, Refusal, json_reply
+from agents_devtools_protocol import limits
+
+routes = web.RouteTableDef()
+
+PATHS = frozenset({"/v1/traces", "/v1/logs", "/v1/metrics"})
+_PROTOBUF = "application/x-protobuf"
+_BODIES_REMEMBERED = 1_000
+
+
+@routes.post("/v1/{signal:traces|logs|metrics}")
+async def export(request: web.Request) -> web.Response:
+    is_protobuf = _is_protobuf(request)
+    if not is_protobuf and request.content_type != "application/json":
+        raise Refusal(415, f"Send {_PROTOBUF} or application/json. OTLP over gRPC is not served.")
+    signal = request.match_info["signal"]
+    seen = request.app[STATE].otlp_bodies
+    delivery = Delivery([])
+    async with receiving(request, limits.OTLP_BODY_BYTES) as (live, body):
+        # An exporter that missed our reply sends the very same bytes again.
+        mark = hashlib.blake2b(body, digest_size=16).digest()
+        if signal != "metrics" and mark not in seen:
+            if len(body) < limits.MIB:
+                delivery = _read(body, signal, is_protobuf)
+            else:
+                delivery = await asyncio.to_thread(_read, body, signal, is_protobuf)
+            store(live, delivery)
+            if not delivery.refused:
+                seen[mark] = None
+            if len(seen) > _BODIES_REMEMBERED:
+                del seen[next(iter(seen))]
+    causes = "; ".join(cause for cause, _ in Counter(delivery.refused.values()).most_common(5))
+    if is_protobuf:
+        from agents_devtools_collector.sources.otlp import from_protobuf
+
+        reply = from_protobuf.partial_success(len(delivery.refused), causes) if causes else b""
+        return web.Response(body=reply, content_type=_PROTOBUF)
+    count = {
+        "rejectedSpans" if signal == "traces" else "rejectedLogRecords": str(len(delivery.refused))
+    }
+    return json_reply({"partialSuccess": count | {"errorMessage": causes}} if causes else {})
+
+
+def error_reply(
+    request: web.Request, status: int, message: str, headers: dict[str, str] | None
+) -> web.Response:
+    """A google.rpc.Status, in the encoding of the request."""
+    if not _is_protobuf(request):
+        return json_reply({"message": message}, status, headers)
+    from agents_devtools_collector.sources.otlp import from_protobuf
+
+    body = from_protobuf.error_status(message)
+    return web.Response(body=body, status=status, content_type=_PROTOBUF, headers=headers)
+
+
+def _is_protobuf(request: web.Request) -> bool:
+    return request.content_type in (_PROTOBUF, "application/protobuf")
+
+
+def _read(body: bytes, signal: str, is_protobuf: bool) -> Delivery:
+    records: Iterable[Record]
+    if is_protobuf:
+        from agents_devtools_collector.sources.otlp import from_protobuf  # slow to import
+
+        records = (from_protobuf.read_traces if signal == "traces" else from_protobuf.read_logs)(
+            body
+        )
+    else:
+        try:
+            records = from_json.read_document(
+                loose_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
+            )
+        except msgspec.DecodeError as error:
+            raise InputError(f"The body is not JSON: {error}") from None
+    delivery = Delivery([])
+    for place, result in enumerate(translate(records)):
+        if isinstance(result, Rejected):
+            delivery.refused[place] = result.cause
+        else:
+            delivery.envelopes.append(result)
+    return delivery

@@ -1,0 +1,71 @@
+"""What every route that takes events does: bound the body, record a refusal, write the log."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.live import LiveDataset
+from agents_devtools_collector.sources.ingest import Delivery, TooManyEvents
+from agents_devtools_collector.web.state import STATE, Refusal
+from agents_devtools_protocol import limits
+
+_TRY_AGAIN = {"Retry-After": "1"}
+_SILENT_SENDER_SECONDS = 30
+
+
+@asynccontextmanager
+async def receiving(
+    request: web.Request, most_bytes: int
+) -> AsyncIterator[tuple[LiveDataset, bytes]]:
+    """The body, unpacked. An InputError raised inside is recorded as a loss, and answered."""
+    state = request.app[STATE]
+    live = state.main
+    if not isinstance(live, LiveDataset):
+        raise Refusal(
+            409, "This collector shows files and takes no events. Start one without `open`."
+        )
+    pieces: list[bytes] = []
+    size = 0
+    try:
+        while piece := await _next_piece(request):
+            size += len(piece)
+            state.bytes_arriving += len(piece)
+            if size > most_bytes:
+                raise Refusal(413, f"The body is over the limit of {most_bytes // limits.MIB} MiB.")
+            if state.bytes_arriving > limits.ARRIVING_BYTES:
+                raise Refusal(429, "Too much is arriving at once.", _TRY_AGAIN)
+            pieces.append(piece)
+        body = b"".join(pieces)
+        pieces.clear()
+        yield live, body
+    except (InputError, Refusal) as error:
+        status = error.status if isinstance(error, Refusal) else 400
+        if status in (400, 413):
+            live.note("devtools:refused", {"reasons": {str(error)[:300]: None}})
+        if isinstance(error, TooManyEvents):
+            raise Refusal(413, str(error)) from None
+        raise
+    finally:
+        state.bytes_arriving -= size
+
+
+async def _next_piece(request: web.Request) -> bytes:
+    try:
+        if request.content.is_eof():
+            return request.content.read_nowait(limits.MIB)
+        async with asyncio.timeout(_SILENT_SENDER_SECONDS):
+            return await request.content.read(limits.MIB)
+    except web.RequestPayloadError:
+        raise Refusal(400, "The body cannot be decoded as its headers say.") from None
+    except TimeoutError:
+        raise Refusal(408, "The body stopped coming.") from None
+
+
+def store(live: LiveDataset, delivery: Delivery) -> None:
+    try:
+        live.accept(delivery)
+    except OSError as error:
+        raise Refusal(503, f"Cannot write the log: {error.strerror}.", _TRY_AGAIN) from None

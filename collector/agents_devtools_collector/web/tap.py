@@ -1,0 +1,203 @@
+"""A pass-through to one URL, which reads the agent streams that go by."""
+
+import codecs
+import zlib
+from collections.abc import AsyncIterator, Mapping
+
+import aiohttp
+import msgspec
+from aiohttp import web
+from multidict import CIMultiDict
+from yarl import URL
+
+from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.live import LiveDataset
+from agents_devtools_collector.sources.ingest import Delivery
+from agents_devtools_collector.sources.streams.reader import StreamReader
+from agents_devtools_collector.sources.streams.sse import FrameDecoder
+from agents_devtools_collector.sources.values import as_object, loose_json
+from agents_devtools_collector.web.guard import host_of, is_loopback
+from agents_devtools_collector.web.state import json_reply
+from agents_devtools_protocol import Envelope, limits
+
+_ONE_HOP = frozenset(
+    {
+        "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer",
+        "transfer-encoding", "upgrade", "host", "expect",
+    }
+)  # fmt: skip
+
+
+def parse_target(text: str) -> URL:
+    try:
+        target = URL(text if "://" in text else f"http://{text}")
+        if target.scheme in ("http", "https") and target.host and target.port:
+            return target
+    except ValueError:
+        pass
+    raise InputError(f"{text} is not an HTTP URL.")
+
+
+def make_tap(target: URL, live: LiveDataset) -> web.Application:
+    app = web.Application(client_max_size=limits.OTLP_BODY_BYTES)
+    tap = _Tap(target, live)
+    app.cleanup_ctx.append(tap.session)
+    app.router.add_route("*", "/{path:.*}", tap.forward)
+    return app
+
+
+class _Tap:
+    def __init__(self, target: URL, live: LiveDataset) -> None:
+        self._target = target
+        self._live = live
+
+    async def session(self, app: web.Application) -> AsyncIterator[None]:
+        async with aiohttp.ClientSession(
+            auto_decompress=False,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            connector=aiohttp.TCPConnector(limit=0),
+            skip_auto_headers=("Accept", "User-Agent", "Content-Type"),
+            timeout=aiohttp.ClientTimeout(sock_connect=30),
+        ) as self._session:
+            yield
+
+    async def forward(self, request: web.Request) -> web.StreamResponse:
+        origin = request.headers.get("Origin")
+        is_local = origin is None or is_loopback(host_of(origin))
+        is_local &= request.headers.get("Sec-Fetch-Site") != "cross-site" or origin is not None
+        if not is_local or not is_loopback(host_of(f"//{request.headers.get('Host', '')}")):
+            return json_reply({"error": "The tap serves only pages on this machine."}, 403)
+        cors = (
+            {"Access-Control-Allow-Origin": origin, "Access-Control-Allow-Credentials": "true"}
+            if origin
+            else {}
+        )
+        if method := request.headers.get("Access-Control-Request-Method"):
+            cors["Access-Control-Allow-Methods"] = method
+            cors["Access-Control-Allow-Headers"] = request.headers.get(
+                "Access-Control-Request-Headers", ""
+            )
+            return web.Response(status=204, headers=cors)
+        if (url := self._url_for(request.rel_url)) is None:
+            return json_reply(
+                {"error": "The tap forwards only to its URL, and below it."}, 403, cors
+            )
+        body = await request.read()
+        headers = _end_to_end(request.headers)
+        headers["Accept-Encoding"] = "identity"
+        try:
+            upstream = await self._session.request(
+                request.method, url, data=body or None, headers=headers, allow_redirects=False
+            )
+        except (aiohttp.ClientError, TimeoutError) as error:
+            message = f"The tap cannot reach {self._target.origin()}: {error}"
+            self._live.note("tap:error", {"error": message})
+            return json_reply({"error": message}, 502, cors)
+        async with upstream:
+            return await self._relay(request, upstream, body, cors)
+
+    def _url_for(self, asked: URL) -> URL | None:
+        """The front end may name the target's own path, or paths relative to it."""
+        base, path = self._target.raw_path.rstrip("/"), asked.raw_path
+        if ".." in asked.path.replace("\\", "/").split("/"):
+            return None
+        if path == "/":
+            path = self._target.raw_path
+        elif path != base and not path.startswith(f"{base}/"):
+            path = base + path
+        query = "&".join(filter(None, (self._target.raw_query_string, asked.raw_query_string)))
+        authority = self._target.raw_authority
+        return URL.build(
+            scheme=self._target.scheme,
+            authority=authority,
+            path=path,
+            query_string=query,
+            encoded=True,
+        )
+
+    async def _relay(
+        self,
+        request: web.Request,
+        upstream: aiohttp.ClientResponse,
+        body: bytes,
+        cors: dict[str, str],
+    ) -> web.StreamResponse:
+        headers = _end_to_end(upstream.headers)
+        headers.update(cors)
+        response = web.StreamResponse(status=upstream.status, headers=headers)
+        watcher = None
+        if upstream.content_type == "text/event-stream":
+            watcher = _Watcher(
+                self._live, self._target, body, upstream.headers.get("Content-Encoding")
+            )
+        elif upstream.status >= 400:
+            failure = f"{request.method} {request.path} was answered with {upstream.status}"
+            self._live.note("tap:error", {"error": failure})
+        try:
+            await response.prepare(request)
+            async for piece in upstream.content.iter_any():
+                await response.write(piece)  # first, so that reading it delays nothing
+                if watcher:
+                    watcher.feed(piece)
+        except (aiohttp.ClientError, ConnectionError):
+            # The front end must see a broken stream as broken, not as ended.
+            if request.transport:
+                request.transport.close()
+        finally:
+            if watcher:
+                watcher.finish()
+        return response
+
+
+def _end_to_end(headers: Mapping[str, str]) -> "CIMultiDict[str]":
+    return CIMultiDict(
+        (name, value) for name, value in headers.items() if name.lower() not in _ONE_HOP
+    )
+
+
+class _Watcher:
+    """Reads a copy of one stream. Whatever goes wrong here, the stream itself goes on."""
+
+    def __init__(
+        self, live: LiveDataset, target: URL, request: bytes, encoding: str | None
+    ) -> None:
+        self._live = live
+        try:
+            asked = as_object(loose_json(request))
+        except msgspec.DecodeError:
+            asked = {}
+        self._reader = StreamReader(f"{target.host}:{target.port}", self._note_fault, asked)
+        self._frames = FrameDecoder()
+        self._text = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unpack = zlib.decompressobj(32 + 15) if encoding in ("gzip", "deflate") else None
+        self._faults: dict[int, str] = {}
+        self._has_given_up = False
+
+    def feed(self, piece: bytes) -> None:
+        if self._has_given_up:
+            return
+        try:
+            text = self._text.decode(self._unpack.decompress(piece) if self._unpack else piece)
+            self._store(
+                [one for frame in self._frames.feed(text) for one in self._reader.read_frame(frame)]
+            )
+        except Exception as error:
+            self._has_given_up = True
+            self._live.note(
+                "devtools:refused",
+                {"reasons": {f"The tap stopped reading a stream: {error!r}"[:300]: None}},
+            )
+
+    def finish(self) -> None:
+        last = [one for frame in self._frames.finish() for one in self._reader.read_frame(frame)]
+        self._store(last + self._reader.finish())
+
+    def _note_fault(self, line: int, cause: str) -> None:
+        self._faults[line] = cause
+
+    def _store(self, envelopes: list[Envelope]) -> None:
+        faults, self._faults = self._faults, {}
+        try:
+            self._live.accept(Delivery(envelopes, faults))
+        except OSError:  # the page says that the log cannot be written
+            pass

@@ -2,13 +2,21 @@
 
 import asyncio
 import os
+import subprocess
 import sys
+import tempfile
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from agents_devtools_collector.cli.serve import forever, run_server
+from agents_devtools_collector.dataset import Dataset
 from agents_devtools_collector.server import Server, Settings
+from agents_devtools_collector.store.sandbox import run_query
+
+_AGENT = (sys.executable, "-P", "-m", "agents_devtools_demo")
+_VERDICT_SECONDS = 15  # another copy of the demo may keep work open for as long as it likes
 
 
 def run_demo(
@@ -20,25 +28,57 @@ def run_demo(
     no_open: bool,
     **options: Any,
 ) -> None:
+    flags = {"--list": list_only, "--chat": chat, "--model": model}
+    arguments = [*(flag for flag, is_set in flags.items() if is_set), "--", *scenarios]
+    if list_only or scenarios or model:  # only the agent knows what is valid
+        status = subprocess.call([*_AGENT, "--check", *arguments])
+        if status or list_only:
+            sys.exit(status)
+
     async def run_agent(server: Server) -> None:
-        environment = os.environ | {
-            "AGENTS_DEVTOOLS_URL": server.ingest_url,
-            "AGENTS_DEVTOOLS_TOKEN": server.token or "",
-            "AGENTS_DEVTOOLS": "1",
-        }
-        agent = await asyncio.create_subprocess_exec(
-            sys.executable, "-P", "-m", "agents_devtools_demo", env=environment, stdout=sys.stderr
-        )
-        try:
-            status = await agent.wait()
-        finally:
-            if agent.returncode is None:
-                agent.terminate()
-                await agent.wait()
-        if status:
+        earlier_seq = server.dataset.ring.last_seq
+        if status := await _run_agent(server, arguments, chat):
             raise click.ClickException(f"The demo agent ended with status {status}.")
-        if not exit_after:
+        if exit_after:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(_no_open_work(server.dataset, earlier_seq), _VERDICT_SECONDS)
+        else:
             click.echo("\n  The agent has finished. Look around; Ctrl-C stops the page.", err=True)
             await forever()
 
     run_server(Settings(**options), None, no_open or exit_after, run_agent)
+
+
+async def _run_agent(server: Server, arguments: list[str], chat: bool) -> int:
+    # The agent's temporary files go in a folder of ours, since Windows ends it without warning.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        environment = os.environ | {
+            "AGENTS_DEVTOOLS_URL": server.ingest_url,
+            "AGENTS_DEVTOOLS_TOKEN": server.token or "",
+            "AGENTS_DEVTOOLS": "1",
+            "TMPDIR": folder,
+        }
+        agent = await asyncio.create_subprocess_exec(
+            *_AGENT, *arguments, env=environment, stdout=None if chat else sys.stderr
+        )
+        try:
+            return await agent.wait()
+        finally:
+            with suppress(ProcessLookupError):
+                agent.terminate()
+            await agent.wait()
+
+
+async def _no_open_work(dataset: Dataset, earlier_seq: int) -> None:
+    """The collector takes seconds to declare a killed process lost, and a recording needs that."""
+    sql = (
+        "select 1 from spans where status = 'running' "
+        f"and starts_with(instance, 'ShopAssistant/') and first_seq > {earlier_seq} limit 1"
+    )
+    seen = -1
+    while True:
+        await dataset.changes.until(lambda: dataset.ring.last_seq > seen)  # noqa: B023
+        seen = dataset.ring.last_seq
+        await dataset.settled()
+        if not (await asyncio.to_thread(run_query, dataset.index, sql)).rows:
+            return

@@ -1,41 +1,60 @@
-"""Serve the assistant on a WebSocket, and play two customers."""
+"""`python -m agents_devtools_demo`: the agent alone. `agents-devtools demo` adds a collector."""
 
-import asyncio
-import socket
+import argparse
+import io
+import os
+import sys
 
-import aiohttp
-from aiohttp import web
-
-from agents_devtools_demo.agent import ShopAssistant
-
-
-async def customer(url: str, question: str, *, hangs_up: bool) -> None:
-    async with aiohttp.ClientSession() as session:
-        chat = await session.ws_connect(url)
-        await chat.send_str(question)
-        print(f"  > {question}\n  < {await chat.receive_str()}")
-        if hangs_up:
-            await chat.close()
-
-
-async def main() -> None:
-    assistant = ShopAssistant("east")
-    app = web.Application()
-    app.router.add_get("/", assistant.serve)
-    runner = web.AppRunner(app)
-    await runner.setup()
-    listener = socket.create_server(("127.0.0.1", 0))
-    await web.SockSite(runner, listener).start()
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-    async with asyncio.TaskGroup() as timers:
-        timers.create_task(assistant.repeat(assistant.count_orders, every=0.5, times=6))
-        timers.create_task(assistant.repeat(assistant.remind_customer, every=1.5, times=1))
-        await customer(url, "Where is order 1042?", hangs_up=True)
-        await customer(url, "And order 7?", hangs_up=False)
-    await runner.cleanup()
+HINTS = {
+    "report": "Runs: plan, tools, a draft that fails its evaluation, and the cited answer.",
+    "tool-retry": "Runs: SQL meets a locked database; the model reflects and tries again.",
+    "stall": "Recovery: one stalled stream recovers; another exhausts its attempts.",
+    "duplicate-schedules": "Schedules: twelve one-shots of one callback pile up.",
+    "mcp-failure": "Errors in the stream: an MCP connection to a closed port fails.",
+    "connections": "Connections: a clean close, a dropped socket, and twelve that flap.",
+    "approval": "Runs: a refund waits for a person, then resumes in a second run.",
+    "citation": "Runs: a card cites what was never retrieved, and is corrected.",
+    "loop": "Runs: the model repeats one tool call until the step limit.",
+    "crash": "Runs: a task's process is killed in mid-answer; the next resumes there.",
+}
 
 
-try:
-    asyncio.run(main())
-except KeyboardInterrupt:
-    pass
+def main() -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
+    parser = argparse.ArgumentParser(prog="python -m agents_devtools_demo")
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help="all, if none is given")
+    parser.add_argument("--list", action="store_true", help="list the scenarios")
+    parser.add_argument("--chat", action="store_true", help="talk to the agent")
+    parser.add_argument("--model", action="store_true", help="use the model in OPENAI_MODEL")
+    parser.add_argument("--check", action="store_true", help="only check these arguments")
+    given = parser.parse_args()
+
+    listing = "".join(f"{name:<20} {hint}\n" for name, hint in HINTS.items())
+    if given.list:
+        print(listing, end="")
+        return 0
+    if unknown := [name for name in given.scenarios if name not in HINTS]:
+        parser.exit(2, f"Error: There is no scenario {unknown[0]!r}. These exist:\n\n{listing}")
+    has_endpoint = os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL")
+    if given.model and not (has_endpoint and os.environ.get("OPENAI_MODEL")):
+        parser.exit(
+            2, "Error: --model needs OPENAI_MODEL, and OPENAI_API_KEY or OPENAI_BASE_URL.\n"
+        )
+    if given.check:
+        return 0
+
+    # Imported late, so that all of the above is instant.
+    from agents_devtools_demo.tour.play import play
+    from agents_devtools_demo.tour.process import run_until_stopped
+
+    names = given.scenarios or ([] if given.chat else HINTS)
+    hints = {name: HINTS[name] for name in names}
+    return 1 if run_until_stopped(play(hints, given.chat, given.model)) is False else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:  # while importing
+        pass

@@ -1,102 +1,146 @@
-"""A shop's assistant. Only its language model is scripted."""
+"""The loop: plan, act, observe, reflect, evaluate, answer.
+
+Every line that mentions `observability` or a span only describes the work. The agent does the same
+with them removed, or with no collector running.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections import defaultdict
+from pathlib import Path
 
-from aiohttp import web
+from msgspec import to_builtins
 
-from agents_devtools import devtools
+from agents_devtools import Span, devtools
+from agents_devtools_demo.evaluation import evaluate
+from agents_devtools_demo.memory import Memory
+from agents_devtools_demo.models.calling import Model, ask_model
+from agents_devtools_demo.retrieval import Library
+from agents_devtools_demo.tools.shop import Shop
+from agents_devtools_demo.tools.shop_tools import shop_tools
+from agents_devtools_demo.tools.toolbox import Toolbox
+from agents_devtools_demo.turn import (
+    CITATION,
+    NOBODY,
+    AgentError,
+    Audience,
+    Conversation,
+    Turn,
+    note,
+)
 
-STALL_SECONDS = 0.8
-MAX_ATTEMPTS = 3
-ORDERS = {"1042": "left the warehouse this morning"}
-
-
-class ScriptedModel:
-    """Streams a reply at a human pace. Its first stream hangs half-way."""
-
-    def __init__(self) -> None:
-        self.calls = 0
-
-    async def stream(self, reply: str) -> AsyncIterator[str]:
-        self.calls += 1
-        for position, word in enumerate(reply.split()):
-            if self.calls == 1 and position == 3:
-                await asyncio.Event().wait()
-            await asyncio.sleep(0.06)
-            yield f"{word} "
+MAX_STEPS = 8
+INSTRUCTIONS = (
+    "You are the assistant of an outdoor shop. Take every figure from a tool. Search the shop's "
+    "documents before you explain or recommend, and cite passages by id, as [returns#1]. Keep a "
+    "to-do list for long jobs. Answer in the user's language."
+)
 
 
 class ShopAssistant:
+    # Events are filed under the class's name and `self.name`, such as ShopAssistant/report.
     observability = devtools(capture_state=True)
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, model: Model, folder: Path) -> None:
         self.name = name
-        self.state = {"answered": 0}
-        self.model = ScriptedModel()
+        self.model = model
+        self.state: dict[str, object] = {}
+        self.shop = Shop(folder / "shop.sqlite")
+        self.memory = Memory(folder / "memory.sqlite", self.observability)
+        tools = shop_tools(self.shop, Library(self.observability), self.memory)
+        self.toolbox = Toolbox(tools, self.observability)
+        self._one_run_at_a_time: dict[Conversation, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def serve(self, request: web.Request) -> web.WebSocketResponse:
-        socket = web.WebSocketResponse()
-        await socket.prepare(request)
-        with self.observability.connection() as connection:
-            async for message in socket:
-                await socket.send_str(await self.answer(message.data))
-            connection.close(socket.close_code)
-        return socket
+    async def ask(
+        self, conversation: Conversation, question: str, audience: Audience = NOBODY
+    ) -> Turn:
+        """Work until there is an answer, or a call that needs approval. Raises AgentError."""
+        async with self._one_run_at_a_time[conversation], self._run(conversation, question) as run:
+            context = self.memory.recall(conversation, INSTRUCTIONS)
+            turn = Turn(conversation, question, context, [{"role": "user", "content": question}])
+            return await self._work(turn, run, audience, approved=None)
 
-    @observability.trace(kind="agent")
-    async def answer(self, question: str) -> str:
-        order = "".join(filter(str.isdigit, question))
-        try:
-            reply = f"Your order {order} {self.look_up_order(order)}."
-        except KeyError:
-            reply = f"Sorry, I cannot find order {order}."
-        try:
-            answer = await self.ask_model(reply)
-        except TimeoutError:
-            answer = await self.recover(reply)
-        self.state["answered"] += 1
+    async def resume(
+        self, conversation: Conversation, audience: Audience = NOBODY, approved: bool | None = None
+    ) -> Turn:
+        """Carry on with a turn that waits, failed or was cancelled. Finished steps stay done."""
+        prompt = {True: "Approved", False: "Declined", None: "Carry on"}[approved]
+        async with self._one_run_at_a_time[conversation]:
+            turn = self.memory.unfinished(conversation)
+            if turn is None:
+                raise AgentError("There is nothing to carry on with.")
+            with self._run(conversation, f"{prompt}: {turn.question}") as run:
+                if turn.evidence:  # so that this run, too, shows what its citations rest on
+                    with self.observability.span("restore", "retrieval", turn.question) as span:
+                        span.set(output=to_builtins(list(turn.evidence.values())))
+                return await self._work(turn, run, audience, approved)
+
+    def set_state(self, **changes: object) -> None:
+        self.state |= changes
         self.observability.emit("state:update")
-        return answer
 
-    @observability.trace(kind="tool")
-    def look_up_order(self, order: str) -> str:
-        return ORDERS[order]
+    def _run(self, conversation: Conversation, prompt: str) -> Span:
+        return self.observability.span("answer", "agent", prompt, conversation_id=conversation.id)
 
-    async def ask_model(self, reply: str) -> str:
-        with self.observability.span("chat", kind="llm", model="scripted") as span:
-            words, text = self.model.stream(reply), ""
-            try:
-                while word := await asyncio.wait_for(anext(words, ""), STALL_SECONDS):
-                    span.delta(word)
-                    text += word
-            except TimeoutError:
-                span.set(status="interrupted", error=f"No token for {STALL_SECONDS} s")
-                raise
-            return text
+    async def _work(self, turn: Turn, run: Span, audience: Audience, approved: bool | None) -> Turn:
+        steps = 0
+        while turn.answer is None:
+            self.memory.checkpoint(turn)
+            if turn.plan is None:
+                turn.plan = await self._plan(turn)
+            elif turn.pending_calls:
+                observation = await self.toolbox.answer_next_call(turn, approved)
+                if observation is None:
+                    run.set(status="waiting")
+                    return turn
+                self.memory.checkpoint(turn)  # before anything else can be interrupted
+                await audience.on_message(observation)
+            elif turn.problem:
+                await self._reflect(turn)
+            elif steps < MAX_STEPS:
+                steps += 1
+                await self._decide(turn, audience)
+            else:
+                raise AgentError(f"No answer after {MAX_STEPS} steps.")
+            approved = None  # a person's word covers only the call that was waiting
+        self.memory.finish(turn)
+        self.set_state(last_question=turn.question, todos_done=sum(turn.todos.values()))
+        run.set(output=turn.answer, citations=CITATION.findall(turn.answer))
+        return turn
 
-    async def recover(self, reply: str) -> str:
-        with self.observability.recovery("The stream stalled", max_attempts=MAX_ATTEMPTS) as chain:
-            for _ in range(MAX_ATTEMPTS):
-                chain.attempt()
-                try:
-                    return await self.ask_model(reply)
-                except TimeoutError:
-                    continue
-            raise TimeoutError("The model keeps stalling")
+    async def _plan(self, turn: Turn) -> str:
+        with self.observability.span("plan", "plan", turn.question) as span:
+            plan = await self._think(turn, "First give your plan, in one or two sentences.")
+            span.set(output=plan)
+        return plan
 
-    async def repeat(self, job: Callable[[], object], every: float, times: int) -> None:
-        schedule = self.observability.schedule(job.__name__, every=every)
-        for _ in range(times):
-            await asyncio.sleep(every)
-            try:
-                with schedule.run():
-                    job()
-            except LookupError:
-                continue
+    async def _reflect(self, turn: Turn) -> None:
+        with self.observability.span("reflect", "reflection", turn.problem) as span:
+            request = f"{turn.problem} Say in one sentence what you will do about it."
+            span.set(output=await self._think(turn, request))
+        turn.problem = None
 
-    def count_orders(self) -> int:
-        return len(ORDERS)
+    async def _think(self, turn: Turn, request: str) -> str:
+        """Ask for a summary of the model's reasoning, which is not meant for the user."""
+        messages = [*turn.context, *turn.messages, note(request)]
+        reply = await ask_model(self.model, messages, [], self.observability, NOBODY)
+        thought: str = reply["content"]
+        turn.messages += [note(request), {"role": "assistant", "content": thought}, note("Go on.")]
+        return thought
 
-    def remind_customer(self) -> str:
-        return self.look_up_order("7")
+    async def _decide(self, turn: Turn, audience: Audience) -> None:
+        """Let the model call tools or draft an answer. A poor draft is sent back once."""
+        messages = [*turn.context, *turn.messages]
+        tools = self.toolbox.schemas
+        reply = await ask_model(self.model, messages, tools, self.observability, audience)
+        turn.messages.append(reply)
+        turn.pending_calls = list(reply.get("tool_calls", []))
+        await audience.on_message(reply)
+        if turn.pending_calls:
+            return
+        with self.observability.span("evaluate", "evaluation", reply["content"]) as span:
+            verdict = evaluate(turn, reply["content"])
+            span.set(output=verdict._asdict())
+        if verdict.feedback and not turn.was_revised:
+            turn.problem, turn.was_revised = verdict.feedback, True
+        else:
+            turn.answer = reply["content"]

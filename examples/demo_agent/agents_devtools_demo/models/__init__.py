@@ -1,0 +1,1 @@
+"""The language models, and how the agent calls one."""

@@ -1,0 +1,1 @@
+"""What the agent can do, and how a call is checked and run."""

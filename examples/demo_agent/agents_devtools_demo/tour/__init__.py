@@ -1,0 +1,1 @@
+"""The scenarios. Nothing here is part of the agent."""

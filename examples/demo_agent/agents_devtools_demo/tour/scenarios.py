@@ -1,0 +1,187 @@
+"""Each scenario sets up a real fault, and lets its own instance of the agent run into it."""
+
+import asyncio
+import socket
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp
+
+from agents_devtools_demo.agent import ShopAssistant
+from agents_devtools_demo.database import transaction
+from agents_devtools_demo.models.calling import MAX_ATTEMPTS, Model
+from agents_devtools_demo.models.scripted import ScriptedModel
+from agents_devtools_demo.pace import paced, pause
+from agents_devtools_demo.scheduler import schedule
+from agents_devtools_demo.serving.server import serving
+from agents_devtools_demo.tasks import TaskQueue
+from agents_devtools_demo.tools.mcp import connect_mcp
+from agents_devtools_demo.turn import NOBODY, AgentError, Audience, Conversation, Message, Turn
+
+
+class Stage:
+    """A scenario's agent, and the transcript of what it was asked."""
+
+    def __init__(self, name: str, model: Model, folder: Path) -> None:
+        self.folder = folder
+        self.agent = ShopAssistant(name, model, folder)
+        self.conversation = Conversation("customer", name)
+        self.transcript: list[str] = []
+
+    async def ask(self, question: str, audience: Audience = NOBODY) -> Turn:
+        self.transcript.append(f"> {question}")
+        turn = await self.agent.ask(self.conversation, question, audience)
+        self.transcript.append(turn.answer or "(waits for approval)")
+        return turn
+
+    async def ask_in_vain(self, question: str) -> None:
+        try:
+            await self.ask(question)
+        except AgentError as error:
+            self.transcript.append(f"(fails, as it is meant to) {error}")
+
+    def use_script(self) -> ScriptedModel:
+        """A real model cannot be made to misbehave on cue."""
+        self.agent.model = model = ScriptedModel()
+        return model
+
+
+async def report(stage: Stage) -> None:
+    await stage.ask("Why did sales fall in the east? Write a report")
+
+
+async def tool_retry(stage: Stage) -> None:
+    with transaction(stage.agent.shop.path) as nightly_import:
+        nightly_import.execute("begin exclusive")
+
+        class UnlockAfterFailure(Audience):
+            async def on_message(self, message: Message) -> None:
+                if message["role"] == "tool" and "locked" in message["content"]:
+                    nightly_import.commit()
+
+        await stage.ask("How were sales in the west?", UnlockAfterFailure())
+
+
+async def stall(stage: Stage) -> None:
+    model = stage.use_script()
+    model.patience, model.stalls = 0.8, 1
+    await stage.ask("How long does delivery take?")
+    model.stalls = 1 + MAX_ATTEMPTS
+    await stage.ask_in_vain("Can I return a damaged tent?")
+
+
+async def duplicate_schedules(stage: Stage) -> None:
+    agent, reminders = stage.agent, []
+
+    async def count_low_stock() -> None:
+        rows = await agent.shop.read("select id from products where stock < 10")
+        agent.set_state(low_stock=len(rows))
+
+    async def remind_of_basket() -> None:
+        reminders.append("Your basket is waiting.")
+        agent.set_state(reminders_sent=len(reminders))
+
+    stock_check = schedule(agent.observability, count_low_stock, paced(1), repeat=True)
+    try:
+        # The bug: each change to the basket sets a reminder, and none cancels the one before.
+        timers = [schedule(agent.observability, remind_of_basket, paced(8)) for _ in range(12)]
+        await asyncio.gather(*timers)
+    finally:
+        stock_check.cancel()
+        await asyncio.wait([stock_check])
+    stage.transcript.append(f"One customer was sent {len(reminders)} reminders.")
+
+
+async def mcp_failure(stage: Stage) -> None:
+    with socket.socket() as reserved:  # bound but not listening, so the port is ours and closed
+        reserved.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{reserved.getsockname()[1]}/mcp"
+        if not await connect_mcp(url, stage.agent.observability):
+            stage.transcript.append("(the MCP server is down; the agent carries on without it)")
+    await stage.ask("Recommend a tent for rain")
+
+
+async def connections(stage: Stage) -> None:
+    question = "推荐一个露营用的水壶"
+    async with serving(stage.agent) as url, aiohttp.ClientSession() as session:
+        async with session.ws_connect(f"{url}/ws") as polite:
+            await polite.send_json({"type": "ask", "text": question})
+            await polite.receive_json()
+            await pause(0.5)
+            await polite.send_json({"type": "retry"})  # cancels the run, and carries on in another
+            answer = await _answer_from(polite)
+            stage.transcript += [f"> {question}", answer]
+        async with aiohttp.ClientSession() as in_a_tunnel:  # ends with no closing handshake
+            dropped = await in_a_tunnel.ws_connect(f"{url}/ws")
+            await pause(1)
+        await dropped.close()
+        for _ in range(12):
+            async with session.ws_connect(f"{url}/ws"):
+                await pause(0.15)
+            await pause(0.1)
+
+
+async def _answer_from(server: aiohttp.ClientWebSocketResponse) -> str:
+    while True:
+        match await server.receive_json():
+            case {"type": "RUN_FINISHED", "result": str(answer)}:
+                return answer
+            case {"type": "RUN_FINISHED", "outcome": {"type": "interrupt"}}:
+                return "(waits for approval)"
+            case {"type": "RUN_ERROR", "message": message}:
+                raise AgentError(message)
+
+
+async def approval(stage: Stage) -> None:
+    turn = await stage.ask("My stove arrived damaged. Please refund order 1042")
+    while turn.answer is None:
+        await pause(3)
+        turn = await stage.agent.resume(stage.conversation, approved=True)
+        stage.transcript += ["(the scenario approves)", turn.answer or "(waits again)"]
+
+
+async def citation(stage: Stage) -> None:
+    stage.use_script()
+    await stage.ask("What is a good gift for a hiker?")
+
+
+async def loop(stage: Stage) -> None:
+    stage.use_script()
+    await stage.ask_in_vain("Tell me when order 1043 has shipped")
+
+
+async def crash(stage: Stage) -> None:
+    queue = TaskQueue(stage.agent, stage.folder)
+    regions = ("north", "south", "east", "west")
+    task_id = queue.add("Sales digest", [f"How were sales in the {one}?" for one in regions])
+    await _run_worker(stage, "--die")
+    stage.transcript.append(f"(killed after {len(queue.get(task_id).answers)} answers; restarted)")
+    await _run_worker(stage)
+    stage.transcript += queue.get(task_id).answers
+    if not queue.move(task_id, "archived"):
+        raise AgentError("The second worker did not finish the task.")
+
+
+async def _run_worker(stage: Stage, *flags: str) -> None:
+    command = ["-P", "-m", "agents_devtools_demo.tour.worker", stage.agent.name, str(stage.folder)]
+    # In a session of its own, Ctrl-C reaches it only through us.
+    worker = await asyncio.create_subprocess_exec(
+        sys.executable, *command, *flags, start_new_session=True
+    )
+    try:
+        await worker.wait()
+    finally:
+        with suppress(ProcessLookupError):
+            worker.terminate()
+        await worker.wait()
+
+
+SCENARIOS: dict[str, Callable[[Stage], Awaitable[None]]] = {
+    play.__name__.replace("_", "-"): play
+    for play in (
+        report, tool_retry, stall, duplicate_schedules, mcp_failure, connections, approval,
+        citation, loop, crash,
+    )
+}  # fmt: skip

@@ -142,5 +142,6 @@ class ShopAssistant:
             span.set(output=verdict._asdict())
         if verdict.feedback and not turn.was_revised:
             turn.problem, turn.was_revised = verdict.feedback, True
+            await audience.on_restart()
         else:
             turn.answer = reply["content"]

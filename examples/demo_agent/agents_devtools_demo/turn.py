@@ -60,7 +60,7 @@ class Audience:
         """The model has written more."""
 
     async def on_restart(self) -> None:
-        """The model's stream broke off, and will start over."""
+        """The model starts over: its stream broke off, or its draft was sent back."""
 
     async def on_message(self, message: Message) -> None:
         """The model has finished a message, or a tool has answered."""

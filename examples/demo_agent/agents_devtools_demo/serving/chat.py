@@ -24,7 +24,7 @@ class _Terminal(Audience):
         print(piece, end="", flush=True)
 
     async def on_restart(self) -> None:
-        print(" (starting over)")
+        print("  (starting over)")
 
     async def on_message(self, message: Message) -> None:
         if message["role"] == "assistant" and message["content"]:

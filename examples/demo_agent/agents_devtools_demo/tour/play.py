@@ -7,17 +7,19 @@ from pathlib import Path
 
 from agents_devtools_demo.agent import ShopAssistant
 from agents_devtools_demo.models.calling import Model
-from agents_devtools_demo.models.openai import OpenAIModel
 from agents_devtools_demo.models.scripted import ScriptedModel
 from agents_devtools_demo.pace import pause
-from agents_devtools_demo.serving.chat import chat
 from agents_devtools_demo.tour.scenarios import SCENARIOS, Stage
 from agents_devtools_demo.turn import AgentError
 
 
 async def play(hints: dict[str, str], then_chat: bool, real_model: bool) -> bool:
     """Play the scenarios that `hints` names. False if one failed other than as it is meant to."""
-    model: Model = OpenAIModel() if real_model else ScriptedModel()
+    model: Model = ScriptedModel()
+    if real_model:  # what needs aiohttp is imported late, so that the first run starts at once
+        from agents_devtools_demo.models.openai import OpenAIModel
+
+        model = OpenAIModel()
     print(f"  Model: {model.labels['model']}\n")
     for name, hint in hints.items():
         print(f"  {name:<20} {hint}")
@@ -29,6 +31,8 @@ async def play(hints: dict[str, str], then_chat: bool, real_model: bool) -> bool
                 played.append(group.create_task(_play_one(name, stage)))
                 await pause(0.3)
         if then_chat:
+            from agents_devtools_demo.serving.chat import chat
+
             await chat(ShopAssistant("chat", model, Path(root)))
     return all(task.result() for task in played)
 

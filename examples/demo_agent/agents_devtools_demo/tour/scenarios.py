@@ -5,9 +5,9 @@ import socket
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-
-import aiohttp
+from typing import Any
 
 from agents_devtools_demo.agent import ShopAssistant
 from agents_devtools_demo.database import transaction
@@ -15,9 +15,7 @@ from agents_devtools_demo.models.calling import MAX_ATTEMPTS, Model
 from agents_devtools_demo.models.scripted import ScriptedModel
 from agents_devtools_demo.pace import paced, pause
 from agents_devtools_demo.scheduler import schedule
-from agents_devtools_demo.serving.server import serving
 from agents_devtools_demo.tasks import TaskQueue
-from agents_devtools_demo.tools.mcp import connect_mcp
 from agents_devtools_demo.turn import NOBODY, AgentError, Audience, Conversation, Message, Turn
 
 
@@ -94,7 +92,15 @@ async def duplicate_schedules(stage: Stage) -> None:
     stage.transcript.append(f"One customer was sent {len(reminders)} reminders.")
 
 
+async def _load_aiohttp() -> None:
+    """That takes half a second, for which the other scenarios should not wait."""
+    await asyncio.to_thread(import_module, "aiohttp.web")
+
+
 async def mcp_failure(stage: Stage) -> None:
+    await _load_aiohttp()
+    from agents_devtools_demo.tools.mcp import connect_mcp
+
     with socket.socket() as reserved:  # bound but not listening, so the port is ours and closed
         reserved.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{reserved.getsockname()[1]}/mcp"
@@ -104,6 +110,11 @@ async def mcp_failure(stage: Stage) -> None:
 
 
 async def connections(stage: Stage) -> None:
+    await _load_aiohttp()
+    import aiohttp
+
+    from agents_devtools_demo.serving.server import serving
+
     question = "推荐一个露营用的水壶"
     async with serving(stage.agent) as url, aiohttp.ClientSession() as session:
         async with session.ws_connect(f"{url}/ws") as polite:
@@ -111,7 +122,7 @@ async def connections(stage: Stage) -> None:
             await polite.receive_json()
             await pause(0.5)
             await polite.send_json({"type": "retry"})  # cancels the run, and carries on in another
-            answer = await _answer_from(polite)
+            answer = await _answer_from(polite.receive_json)
             stage.transcript += [f"> {question}", answer]
         async with aiohttp.ClientSession() as in_a_tunnel:  # ends with no closing handshake
             dropped = await in_a_tunnel.ws_connect(f"{url}/ws")
@@ -123,9 +134,9 @@ async def connections(stage: Stage) -> None:
             await pause(0.1)
 
 
-async def _answer_from(server: aiohttp.ClientWebSocketResponse) -> str:
+async def _answer_from(next_event: Callable[[], Awaitable[Any]]) -> str:
     while True:
-        match await server.receive_json():
+        match await next_event():
             case {"type": "RUN_FINISHED", "result": str(answer)}:
                 return answer
             case {"type": "RUN_FINISHED", "outcome": {"type": "interrupt"}}:

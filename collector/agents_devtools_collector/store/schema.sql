@@ -24,7 +24,7 @@ create macro names_instance(instance, search) as
 create macro is_abnormal_close(code) as coalesce(code not in (1000, 1001, 1005), false);
 
 -- A file that gave no times has its events put on this day, in order.
-create macro is_timed(ts) as ts::date <> date '2000-01-01';
+create macro is_timed(ts) as ts >= timestamp '2000-01-02' or ts < timestamp '2000-01-01';
 
 create macro content_text(content) as nullif(case json_type(content)
     when 'VARCHAR' then json_extract_string(content, '$')

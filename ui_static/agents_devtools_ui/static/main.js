@@ -22,7 +22,7 @@ import { button } from "./widgets/controls.js";
  * @property {(event: KeyboardEvent) => boolean} [onKey] Says whether it used the key.
  */
 
-const TABS = ["stream", "timeline", "recovery", "schedules", "connections", "sql"];
+const TABS = ["stream", "runs", "timeline", "recovery", "schedules", "connections", "sql"];
 
 /** @type {Map<string, View>} */
 const views = new Map();

@@ -2,7 +2,7 @@
 with seconds as (
     select epoch_ms(ts) // 1000 as second, min(ts) as first_ts, max(ts) as last_ts
     from _events
-    where seq > coalesce($after, 0) and ($instance is null or instance = $instance)
+    where seq > coalesce($after, 0) and is_timed(ts) and ($instance is null or instance = $instance)
     group by second
 ),
 
@@ -29,7 +29,13 @@ idle as (
 )
 
 select
-    epoch_millis(first_ts) as first,
+    -- A span that comes over OTLP has no event at its start.
+    epoch_millis(least(first_ts, (
+        select min(started_at)
+        from spans
+        where last_seq > coalesce($after, 0) and is_timed(started_at)
+            and ($instance is null or instance = $instance)
+    ))) as first,
     epoch_millis(last_ts) as last,
     (select coalesce(list(gap order by gap), []) from idle) as gaps,
     exists (

@@ -19,9 +19,12 @@ export function millis(time) {
   return Date.parse(`${whole.replace(" ", "T")}Z`) + Number(`0.${fraction}`) * 1000;
 }
 
+/** Events of a file without times are kept in order on 2000-01-01. @param {string | number | null} time @returns {time is string | number} */
+const isTime = (time) => time != null && Math.floor(millis(time) / 86_400_000) !== 10_957;
+
 /** The local time of day. @param {string | number | null} time */
 export function clock(time, withMillis = true) {
-  if (time == null) return UNKNOWN;
+  if (!isTime(time)) return UNKNOWN;
   const date = new Date(millis(time) + 0.0005);
   const seconds = `${pad(date.getHours())}:${pad(date.getMinutes())}:${pad(date.getSeconds())}`;
   return withMillis ? `${seconds}.${pad(date.getMilliseconds(), 3)}` : seconds;
@@ -35,7 +38,7 @@ export function day(time) {
 
 /** @param {string | number | null} time */
 export function dateTime(time) {
-  return time == null ? UNKNOWN : `${day(time)} ${clock(time)}`;
+  return isTime(time) ? `${day(time)} ${clock(time)}` : UNKNOWN;
 }
 
 /** @param {number | null | undefined} ms */

@@ -8,7 +8,7 @@ import { go, param } from "../core/route.js";
 
 /** What belongs to one dataset, and would mislead in another. */
 const AFRESH = Object.fromEntries(
-  "at after sel run instance channels q errors callback from to"
+  "at after sel run instance channels q errors callback from to status find"
     .split(" ")
     .map((name) => [name, null]),
 );

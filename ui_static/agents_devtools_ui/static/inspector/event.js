@@ -47,8 +47,9 @@ export async function describe(seq) {
 function targets(related) {
   /** @type {Map<string, import("../core/route.js").Changes>} */
   const byTab = new Map([["timeline", {}]]);
-  for (const { kind, first_seq } of related) {
+  for (const { kind, first_seq, run_id } of related) {
     const sel = `${kind === "turn" ? "span" : kind}:${first_seq}`;
+    if (sel.startsWith("span")) byTab.set("runs", { sel, run: run_id });
     if (kind === "turn") byTab.set("recovery", { sel });
     byTab.set(HOME_TABS[kind] ?? "timeline", { sel });
   }

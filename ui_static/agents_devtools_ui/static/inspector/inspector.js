@@ -23,10 +23,12 @@ let folds = new Folds(draw);
 export async function refreshInspector() {
   const chosen = selection();
   panel.hidden = !chosen;
-  const key = `${feed.generation} ${param("sel")}`;
+  const key = `${feed.generation} ${param("sel")} ${param("at")}`;
   if (!chosen) shownKey = "";
   if (!chosen || (key === shownKey && details?.isFinal)) return chosen ? draw() : undefined;
-  const module = await (chosen.kind === "event" ? import("./event.js") : import("./things.js"));
+  const module = await import(
+    `./${["event", "span"].includes(chosen.kind) ? chosen.kind : "things"}.js`
+  );
   details = await module.describe(chosen.seq, chosen.kind);
   if (key !== shownKey) {
     folds = new Folds(draw);

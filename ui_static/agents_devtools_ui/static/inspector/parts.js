@@ -50,3 +50,8 @@ export function links(targets) {
     others.length > 0 && h("p.links", null, h("span.dim", null, t("showIn")), others.map(link))
   );
 }
+
+/** The stream, narrowed to one thing's events. @param {import("../core/api.js").Row} row @param {string} id */
+export function itsEvents(row, id) {
+  return { tab: "stream", q: id, sel: `event:${row.first_seq}` };
+}

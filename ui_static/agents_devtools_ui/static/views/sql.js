@@ -87,7 +87,10 @@ export function create(redraw) {
   async function openById(kind, id) {
     const [{ first_seq }] = await read("find", { kind, id });
     const thing = Object.hasOwn(HOME_TABS, kind) ? kind : "span";
-    const found = { tab: HOME_TABS[thing], sel: `${thing}:${first_seq}` };
+    const found =
+      kind === "run"
+        ? { tab: "runs", run: id, sel: null }
+        : { tab: HOME_TABS[thing], sel: `${thing}:${first_seq}` };
     go({ ...UNFILTERED, ...(first_seq === null ? { tab: "stream", q: id } : found) });
   }
 

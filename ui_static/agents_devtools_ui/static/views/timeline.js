@@ -178,7 +178,7 @@ export function create(redraw) {
         return refresh();
       }
     }
-    if (extent.first === null) return patch(element, nothing(t("stream.none")));
+    if (extent.first === null) return patch(element, nothing(t("timeline.untimed")));
     patch(element, toolbar(), chart, summary.element);
     await revealSelection();
     const lanes = fetchLanes(

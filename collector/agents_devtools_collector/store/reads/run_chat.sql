@@ -1,0 +1,19 @@
+-- What some spans of a run said or did.
+select
+    first_seq as seq, last_seq,
+    case when kind in ('llm', 'step') then left(said(output, 'assistant'), 50000) end as text,
+    left(coalesce(reasoning, if(kind = 'llm', output ->> 'reasoning', null)), 20000) as reasoning,
+    attributes ->> 'role' as role,
+    case when kind <> 'llm' then left(coalesce(input ->> '$', ''), 300) end as arguments,
+    case when kind <> 'llm' then left(output ->> '$', 600) end as result,
+    case when kind = 'llm' then output ->> '$.tool_calls[*].function.name' end as calls,
+    (attributes ->> 'finish_reason') = 'length' as hit_limit,
+    left(error, 600) as error,
+    left(coalesce(
+        attributes ->> '$.waiting_for[0].message', attributes ->> '$.waiting_for.question',
+        attributes ->> '$.waiting_for.reason', attributes ->> 'waiting_for'
+    ), 600) as waiting_for,
+    output -> 'card' as card,
+    attributes -> 'citations' as citations
+from spans
+where run_id = $run and first_seq in (select unnest($seqs::bigint[]))

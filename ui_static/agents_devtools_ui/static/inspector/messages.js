@@ -1,0 +1,101 @@
+/** The exact messages of a model call, and what changed since the call before. */
+
+import { stringify } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { t } from "../core/i18n.js";
+import { href } from "../core/route.js";
+import { button, copyButton } from "../widgets/controls.js";
+import { asText } from "../widgets/evidence.js";
+import { jsonTree, longText } from "../widgets/json-tree.js";
+import { section } from "./parts.js";
+
+/** @typedef {import("../core/api.js").Row} Row */
+/** @typedef {import("../widgets/json-tree.js").Folds} Folds */
+
+const SHOWN_AT_FIRST = 30;
+const LONGEST_TEXT = 1200;
+
+/** @param {any} value */
+export const isMessage = (value) => typeof value?.role === "string";
+
+/** @param {unknown} value @returns {value is Row[]} */
+export const areMessages = (value) =>
+  Array.isArray(value) && value.length > 0 && value.every(isMessage);
+
+/** @param {Row[]} messages @param {Row | undefined} previous call @param {Folds} folds */
+export function sentMessages(messages, previous, folds) {
+  const before = areMessages(previous?.input) ? previous.input.map((one) => stringify(one)) : null;
+  const unmatched = [...(before ?? [])];
+  const isNew = messages.map((one) => {
+    const place = unmatched.indexOf(stringify(one));
+    return place < 0 || !unmatched.splice(place, 1);
+  });
+  const added = isNew.filter(Boolean).length;
+  const same = before && added > 0 ? isNew.indexOf(true) : 0;
+  const hidden = folds.chosen.has("messages")
+    ? 0
+    : Math.max(same, messages.length - SHOWN_AT_FIRST);
+  const sendable = () =>
+    stringify(
+      messages.map(({ reasoning: _, ...fields }) => fields),
+      2,
+    );
+  const changes = t("messages.changes", { added, removed: unmatched.length });
+  return section(
+    t("messages.sent", { n: messages.length }),
+    [
+      before &&
+        h(
+          "p.dim",
+          null,
+          h("a", { href: href({ sel: `span:${previous?.seq}` }) }, t("messages.previous")),
+          ` ${changes}`,
+        ),
+      hidden > 0 &&
+        button(t("messages.earlier", { n: hidden }), folds.set("messages", 1), { class: "link" }),
+      messages
+        .slice(hidden)
+        .map((one, n) =>
+          message(one, `m${hidden + n}`, folds, Boolean(before) && isNew[hidden + n]),
+        ),
+    ],
+    copyButton(sendable, t("copyJson")),
+  );
+}
+
+/** @param {Row} fields @param {string} path @param {Folds} folds */
+export function message(
+  { role, content, reasoning, tool_calls: calls, tool_call_id: answers, ...rest },
+  path,
+  folds,
+  isNew = false,
+) {
+  const text = (/** @type {unknown} */ value, /** @type {string} */ name) =>
+    longText(asText(value), `${path} ${name}`, folds, LONGEST_TEXT);
+  const part = (/** @type {any} */ one, /** @type {number} */ n) => {
+    const shown = typeof one === "string" ? one : (one?.text ?? one?.image_url?.url);
+    return shown == null ? jsonTree(one, folds, `${path} ${n}`) : h("p", null, text(shown, `${n}`));
+  };
+  const call = (/** @type {any} */ one, /** @type {number} */ n) =>
+    h(
+      "p.call",
+      null,
+      h("strong", null, asText(one?.function?.name ?? "?")),
+      " ",
+      text(one?.function?.arguments ?? one, `call ${n}`),
+    );
+  return h(
+    isNew ? "div.message.new" : "div.message",
+    { key: path },
+    h(
+      "div.section-head.dim",
+      null,
+      h("span.clipped", null, h("strong", null, role), answers && ` ${asText(answers)}`),
+      isNew && h("span.flag", null, t("messages.new")),
+    ),
+    reasoning && h("p.dim", null, h("em", null, text(reasoning, "reasoning"))),
+    content != null && (Array.isArray(content) ? content : [content]).map(part),
+    Array.isArray(calls) && calls.map(call),
+    Object.keys(rest).length > 0 && jsonTree(rest, folds, `${path} rest`),
+  );
+}

@@ -1,0 +1,174 @@
+/** A span in the inspector, shown as suits its kind. */
+
+import { read, stringify } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { count, dateTime, dollars, duration, instanceName } from "../core/format.js";
+import { t, word } from "../core/i18n.js";
+import { href } from "../core/route.js";
+import { copyButton, facts } from "../widgets/controls.js";
+import { asText, evidence } from "../widgets/evidence.js";
+import { jsonTree, longText } from "../widgets/json-tree.js";
+import { badge, cause, tone } from "../widgets/status.js";
+import { areMessages, isMessage, message, sentMessages } from "./messages.js";
+import { itsEvents, jsonSection, links, section } from "./parts.js";
+
+/** @typedef {import("../core/api.js").Row} Row */
+/** @typedef {import("../widgets/json-tree.js").Folds} Folds */
+
+const MOST_ITEMS = 50;
+
+/** @param {number} seq @returns {Promise<import("./inspector.js").Details | null>} */
+export async function describe(seq) {
+  const [row] = await read("span", { seq });
+  if (!row) return null;
+  const about = { run: row.run_id, seq, since: seq, started: row.started_at };
+  const opening = row.input?.[0]?.content;
+  const [[previous], states] = await Promise.all([
+    row.kind === "llm" && areMessages(row.input)
+      ? read("previous_call", { ...about, opening: typeof opening === "string" ? opening : null })
+      : [],
+    row.parent_id === null ? read("run_states", about) : [],
+  ]);
+  const isCut =
+    row.attributes?.["otel.dropped_attributes"] ||
+    stringify([row.input, row.output]).includes("…(truncated)");
+  const stack = Array.isArray(row.stack) ? row.stack.join("\n") : row.stack;
+  return {
+    title: [badge(row.status), row.name ?? row.kind],
+    isFinal: row.status === "ok" && row.input !== null && row.parent_id !== null,
+    body: (folds) => [
+      row.error &&
+        h(`p.callout.${tone(row.status)}`, null, longText(cause(row.error), "error", folds)),
+      isCut && h("p.callout.warn", null, t("span.cut")),
+      summary(row),
+      links([
+        { tab: "runs", run: row.run_id },
+        { tab: "timeline" },
+        row.kind === "turn" && { tab: "recovery" },
+        itsEvents(row, row.span_id.startsWith(row.run_id) ? row.run_id : row.span_id),
+      ]),
+      typeof stack === "string" &&
+        section(
+          t("stack"),
+          h("pre", null, longText(stack, "stack", folds, 3000)),
+          copyButton(() => stack),
+        ),
+      input(row, previous, folds),
+      row.reasoning &&
+        section(t("chat.thought"), h("pre", null, longText(row.reasoning, "reasoning", folds))),
+      output(row, folds),
+      states.length > 0 && stateHistory(states, folds),
+      stringify(row.attributes) !== "{}" && jsonSection(t("attributes"), row.attributes, folds),
+    ],
+  };
+}
+
+/** @param {Row} row */
+function summary(row) {
+  const known = (/** @type {number | null} */ value, format = count) =>
+    value !== null && format(value);
+  const hasUsage = row.input_tokens !== null;
+  return facts([
+    [t("kind"), word("kind", row.kind)],
+    [t("instance"), instanceName(row.instance)],
+    [t("started"), dateTime(row.started_at)],
+    [t("duration"), duration(row.duration_ms)],
+    [t("span.firstToken"), known(row.first_token_ms, duration)],
+    [
+      t("model"),
+      row.model && (row.attributes?.scripted ? `${row.model} (${t("span.scripted")})` : row.model),
+    ],
+    [t("tokens.input"), known(row.input_tokens)],
+    [t("tokens.cached"), known(row.cached_tokens)],
+    [t("tokens.output"), known(row.output_tokens)],
+    [t("cost"), known(row.cost_usd, dollars) || (hasUsage && t("unknown"))],
+    [t("id"), row.span_id],
+  ]);
+}
+
+/** @param {unknown} value @returns {value is Row[]} */
+function areDocuments(value) {
+  return (
+    Array.isArray(value) &&
+    value.length > 0 &&
+    value.every((one) => typeof one?.content === "string")
+  );
+}
+
+/** @param {string} title @param {Row[]} items @param {Folds} folds */
+function documents(title, items, folds) {
+  const one = (/** @type {Row} */ item, /** @type {number} */ n) =>
+    evidence({ source: item.type, ...item }, longText(item.content, `${title} ${n}`, folds));
+  const rest = items.length > MOST_ITEMS && jsonTree(items.slice(MOST_ITEMS), folds, title);
+  return section(
+    title,
+    [items.slice(0, MOST_ITEMS).map(one), rest],
+    copyButton(() => stringify(items, 2)),
+  );
+}
+
+/** @param {Row} row @param {Row | undefined} previous @param {Folds} folds */
+function input(row, previous, folds) {
+  if (areMessages(row.input)) return sentMessages(row.input, previous, folds);
+  if (row.kind === "memory" && areDocuments(row.input))
+    return documents(t("span.written"), row.input, folds);
+  return jsonSection(t(row.kind === "tool" ? "span.arguments" : "input"), row.input, folds);
+}
+
+/** @param {Row} row @param {Folds} folds */
+function output({ kind, output: value }, folds) {
+  const copy = copyButton(() => stringify(value, 2));
+  if (isMessage(value)) return section(t("output"), message(value, "reply", folds), copy);
+  if (["retrieval", "memory"].includes(kind) && areDocuments(value))
+    return documents(t("span.found"), value, folds);
+  if (kind !== "evaluation" || typeof value?.criteria !== "object" || !value.criteria) {
+    return jsonSection(t(kind === "tool" ? "span.result" : "output"), value, folds);
+  }
+  const { score, criteria, ...rest } = value;
+  const meter = (/** @type {[string, any]} */ [name, level]) =>
+    /** @type {[string, import("../core/dom.js").Child]} */ ([
+      name,
+      [
+        level >= 0 && level <= 1 && h("meter", { value: level, "aria-label": name }),
+        ` ${asText(level)}`,
+      ],
+    ]);
+  const scores = Object.entries({
+    ...(score == null ? {} : { [t("span.score")]: score }),
+    ...criteria,
+  });
+  const more = Object.keys(rest).length > 0 && jsonTree(rest, folds, "feedback");
+  return section(t("span.criteria"), [facts(scores.slice(0, MOST_ITEMS).map(meter)), more], copy);
+}
+
+/** @param {Row[]} states @param {Folds} folds */
+function stateHistory(states, folds) {
+  const state = (/** @type {Row} */ { seq, snapshot, delta }, /** @type {number} */ n) => {
+    const steps = Array.isArray(delta)
+      ? delta.map((step) => `${step?.op} ${step?.path}`).join(", ")
+      : t("span.snapshot");
+    const path = `state ${seq}`;
+    const isOpen = (folds.chosen.get(`${path} open`) ?? Number(n === states.length - 1)) > 0;
+    return h(
+      "div.message",
+      { key: path },
+      h(
+        "div.section-head",
+        null,
+        h(
+          "button.json-fold.clipped",
+          { "aria-expanded": isOpen, onclick: folds.set(`${path} open`, isOpen ? 0 : 1) },
+          steps,
+        ),
+        h("a", { href: href({ sel: `event:${seq}` }) }, `#${seq}`),
+      ),
+      isOpen &&
+        (snapshot === null ? h("p.dim", null, t("unknown")) : jsonTree(snapshot, folds, path)),
+    );
+  };
+  const left = states[0].total - states.length;
+  return section(t("span.states"), [
+    states.map(state),
+    left > 0 && h("p.dim", null, t("span.moreStates", { n: left })),
+  ]);
+}

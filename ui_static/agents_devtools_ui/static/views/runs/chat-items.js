@@ -1,0 +1,134 @@
+/** What a span looks like in the chat. */
+
+import { h } from "../../core/dom.js";
+import { duration } from "../../core/format.js";
+import { t, word } from "../../core/i18n.js";
+import { href, selected } from "../../core/route.js";
+import { selectable } from "../../widgets/controls.js";
+import { asText, evidence } from "../../widgets/evidence.js";
+import { markdown } from "../../widgets/markdown.js";
+import { cause, mark, tone } from "../../widgets/status.js";
+import { delegateOf } from "./tree.js";
+
+/** @typedef {import("../../core/api.js").Row} Row */
+
+// A model call within one of these speaks to itself, not to the user.
+const PURPOSES = ["plan", "reflection", "evaluation", "memory"];
+
+/** @param {Row} span @param {Row} said @param {Map<string, Row>} documents by id */
+export function chatItem(span, said, documents) {
+  const isSpeech = span.kind === "llm" || span.is_message;
+  const parts = isSpeech ? speech(span, said) : action(span, said);
+  if (!parts.some(Boolean) && !said.card) return null;
+  const delegate = delegateOf(span);
+  const sel = `span:${span.seq}`;
+  return h(
+    delegate ? "div.turn.delegated" : "div.turn",
+    selectable(sel, span.seq === selected("span")),
+    delegate && isSpeech && h("p.speaker", null, delegate.name),
+    ...parts,
+    said.card && card(said, documents),
+  );
+}
+
+/** @param {Row} span @param {Row} said */
+function problem(span, { error }) {
+  return error && h(`p.callout.${tone(span.status)}`, null, cause(error));
+}
+
+/** @param {Row} span @param {Row} said */
+function speech(span, said) {
+  const isRunning = span.status === "running";
+  const asks =
+    !said.text &&
+    !said.reasoning &&
+    said.calls?.length > 0 &&
+    h("p.speaker", null, t("chat.asks", { names: said.calls.slice(0, 8).join(", ") }));
+  return [
+    said.role && said.role !== "assistant" && h("p.speaker", null, said.role),
+    PURPOSES.includes(span.parent?.kind) && h("p.speaker", null, word("kind", span.parent.kind)),
+    said.reasoning && thought(said.reasoning),
+    said.text && markdown(isRunning ? `${said.text}▍` : said.text),
+    isRunning &&
+      !said.text &&
+      h("p.speaker", null, mark("running"), t("chat.thinking", { name: span.name ?? "" })),
+    asks,
+    said.hit_limit && h("p.callout.warn", null, t("chat.hitLimit")),
+    problem(span, said),
+  ];
+}
+
+/** @param {Row} span @param {Row} said */
+function action(span, said) {
+  const question =
+    span.status === "waiting" && (said.waiting_for ?? (span.depth > 0 && said.arguments));
+  if (span.kind !== "tool" && span.kind !== "handoff") {
+    return [
+      span.status === "waiting" &&
+        h(
+          "p.callout.waiting",
+          null,
+          h("strong", null, t("chat.waiting")),
+          question && `\n${question}`,
+        ),
+    ];
+  }
+  const head = h(
+    "div.call-head",
+    null,
+    mark(span.status),
+    h("a", { href: href({ sel: `span:${span.seq}` }) }, span.name ?? span.kind),
+    h("code.clipped.dim", null, said.arguments),
+    span.retry && h("span.retry", null, t("run.retry", { n: span.retry })),
+    span.duration_ms !== null && h("span.figure.dim", null, duration(span.duration_ms)),
+  );
+  const outcome = said.error ? cause(said.error) : !said.card && said.result;
+  return [
+    h(`div.tool-call.${tone(span.status)}`, null, head, outcome && h("p.outcome", null, outcome)),
+  ];
+}
+
+/** @param {unknown} citations @returns {string[]} */
+export function citedIds(citations) {
+  return Array.isArray(citations) ? citations.slice(0, 20).map(asText) : [];
+}
+
+/** @param {Row} said @param {Map<string, Row>} documents */
+function card({ card: { title, reason, items }, citations }, documents) {
+  const item = (/** @type {any} */ one) => {
+    const price =
+      typeof one?.priceFen === "number" ? `¥${(one.priceFen / 100).toFixed(2)}` : one?.price;
+    const name = [one?.emoji, one?.name ?? one]
+      .filter((part) => part != null)
+      .map(asText)
+      .join(" ");
+    return h(
+      "li",
+      null,
+      h("span", null, name),
+      price != null && h("span.figure", null, asText(price)),
+    );
+  };
+  const cited = (/** @type {string} */ id) => {
+    const document = documents.get(id);
+    return document
+      ? evidence(document, asText(document.content ?? "").slice(0, 400))
+      : h("p.callout.error", null, t("chat.unsupported", { id }));
+  };
+  return h(
+    "div.answer-card",
+    null,
+    title != null && h("h3", null, asText(title)),
+    reason != null && h("p", null, asText(reason)),
+    Array.isArray(items) && h("ul", null, items.slice(0, 20).map(item)),
+    citedIds(citations).map(cited),
+  );
+}
+
+/** @param {string} text */
+function thought(text) {
+  const body = h("p.thought", { title: t("chat.thought") }, text);
+  return text.length < 300
+    ? body
+    : h("details", null, h("summary.speaker", null, t("chat.thought")), body);
+}

@@ -1,0 +1,170 @@
+/** The run as a conversation. Only a stretch of a long one is fetched and drawn. */
+
+import { read } from "../../core/api.js";
+import { h, patch } from "../../core/dom.js";
+import { isLive, onFeed } from "../../core/feed.js";
+import { t } from "../../core/i18n.js";
+import { Refresher, report } from "../../core/refresher.js";
+import { selected } from "../../core/route.js";
+import { button } from "../../widgets/controls.js";
+import { Folds, longText } from "../../widgets/json-tree.js";
+import { markdown } from "../../widgets/markdown.js";
+import { offsetPager } from "../../widgets/pager.js";
+import { cause, tone } from "../../widgets/status.js";
+import { chatItem, citedIds } from "./chat-items.js";
+
+/** @typedef {import("../../core/api.js").Row} Row */
+
+const STRETCH = 50;
+
+/** @param {() => void} redraw */
+export function createChat(redraw) {
+  const element = h("div.chat", { "data-own": true, tabindex: 0 });
+  let state = fresh("");
+
+  /** @param {string} key */
+  function fresh(key) {
+    return {
+      key,
+      /** @type {Row} */ run: {},
+      /** @type {Row[]} */ items: [],
+      /** @type {Map<number, Row>} */ said: new Map(),
+      /** @type {Map<string, Row>} */ documents: new Map(),
+      /** @type {Row[]} Streamed pieces that are newer than what `said` holds. */ deltas: [],
+      /** @type {Row | undefined} */ images: undefined,
+      /** @type {number[]} */ openers: [],
+      /** @type {number | null} */ revealed: null,
+      folds: new Folds(draw),
+      skip: 0,
+    };
+  }
+
+  const stretch = () => state.items.slice(state.skip, state.skip + STRETCH);
+
+  /** @param {Row} span */
+  function withDeltas(span) {
+    const said = state.said.get(span.seq) ?? { last_seq: Infinity };
+    const newer = state.deltas.filter(
+      (delta) => delta.span_id === span.span_id && delta.seq > said.last_seq,
+    );
+    const joined = (/** @type {string} */ field) =>
+      (said[field] ?? "") + newer.map((delta) => delta[field] ?? "").join("");
+    return span.status === "running"
+      ? { ...said, text: joined("text"), reasoning: joined("reasoning") }
+      : said;
+  }
+
+  async function showImages() {
+    const mine = state;
+    [mine.images] = await read("run_images", {
+      run: mine.run.run_id,
+      seqs: mine.openers,
+      wanted: true,
+    });
+    for (const n of mine.images.urls.keys()) mine.folds.chosen.set(`image ${n}`, 1);
+    draw();
+  }
+
+  function prompt() {
+    const { run, images, folds } = state;
+    const pictures = images?.urls
+      ? images.urls.map((/** @type {string} */ url, /** @type {number} */ n) =>
+          h("p", null, longText(url, `image ${n}`, folds)),
+        )
+      : images && button(t("chat.images", { n: images.images }), () => showImages().catch(report));
+    return (
+      (run.input || images) &&
+      h(
+        "div.asked",
+        null,
+        run.input && h("p", null, longText(run.input, "prompt", folds, 1500)),
+        pictures,
+      )
+    );
+  }
+
+  function ending() {
+    const { run, items } = state;
+    const isSaid = items
+      .slice(-STRETCH)
+      .some((span) => state.said.get(span.seq)?.text?.trim() === run.output?.trim());
+    const isShown = items.some((span) => state.said.get(span.seq)?.error === run.error);
+    return [
+      run.output &&
+        !isSaid &&
+        run.status !== "running" &&
+        h("div.turn", { key: "answer" }, markdown(run.output)),
+      run.error && !isShown && h(`p.callout.${tone(run.status)}`, null, cause(run.error)),
+      items.length === 0 && !run.input && !run.output && h("p.dim", null, t("chat.none")),
+    ];
+  }
+
+  function draw() {
+    const wasAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 30;
+    const turnTo = (/** @type {number} */ skip) => {
+      state.skip = skip;
+      redraw();
+    };
+    patch(
+      element,
+      state.skip === 0 && prompt(),
+      stretch().map((span) => chatItem(span, withDeltas(span), state.documents)),
+      state.skip + STRETCH >= state.items.length && ending(),
+      offsetPager(state.skip, STRETCH, state.items.length, turnTo),
+    );
+    if (wasAtEnd && state.run.status === "running") element.scrollTop = element.scrollHeight;
+  }
+
+  const streaming = new Refresher(async () => {
+    const mine = state;
+    const since = Math.max(mine.run.last_seq, mine.deltas.at(-1)?.seq ?? 0);
+    const deltas = await read("run_deltas", { run: mine.run.run_id, since });
+    mine.deltas.push(...deltas);
+    if (deltas.length) draw();
+  }, 10);
+  onFeed(
+    () => element.isConnected && state.run.status === "running" && isLive() && streaming.soon(),
+  );
+
+  /** @param {Row[]} tree @param {Row} run @param {string} key changes when nothing may be kept */
+  async function show(tree, run, key) {
+    if (key !== state.key) state = fresh(key);
+    // A pause is told last, after what led to it.
+    const when = (/** @type {Row} */ span) =>
+      span.status === "waiting" && span.kind === "agent" ? span.end : span.start;
+    const items = tree
+      .filter((span) => span.is_in_chat)
+      .sort((a, b) => when(a) - when(b) || a.seq - b.seq);
+    const place = items.findIndex((span) => span.seq === selected("span"));
+    if (place >= 0 && selected("span") !== state.revealed) state.skip = place - (place % STRETCH);
+    state.revealed = selected("span");
+    const isStale = (/** @type {Row} */ span) =>
+      state.said.get(span.seq)?.last_seq !== span.last_seq || run.status !== state.run.status;
+    const seqs = items
+      .slice(state.skip, state.skip + STRETCH)
+      .filter(isStale)
+      .map((span) => span.seq);
+    const openers = [tree[0], tree.find((span) => span.kind === "llm")].flatMap(
+      (span) => span?.seq ?? [],
+    );
+    const about = { run: run.run_id };
+    const [said, images] = await Promise.all([
+      seqs.length ? read("run_chat", { ...about, seqs }) : [],
+      String(openers) === String(state.openers)
+        ? null
+        : read("run_images", { ...about, seqs: openers, wanted: false }),
+    ]);
+    for (const row of said) state.said.set(row.seq, row);
+    const cited = [...state.said.values()].flatMap((row) =>
+      row.card ? citedIds(row.citations) : [],
+    );
+    const ids = cited.filter((id) => !state.documents.has(id));
+    for (const { id, document } of ids.length ? await read("run_evidence", { ...about, ids }) : [])
+      state.documents.set(id, document);
+    Object.assign(state, { run, items, openers, images: images ? images[0] : state.images });
+    state.deltas = state.deltas.filter((delta) => delta.seq > run.last_seq);
+    draw();
+  }
+
+  return { element, show };
+}

@@ -1,0 +1,96 @@
+/** A run's outcome and totals, and the conversation around it. */
+
+import { h } from "../../core/dom.js";
+import { count, dollars, duration, instanceName } from "../../core/format.js";
+import { t } from "../../core/i18n.js";
+import { href } from "../../core/route.js";
+import { table } from "../../widgets/controls.js";
+import { badge, mark } from "../../widgets/status.js";
+
+/** @typedef {import("../../core/api.js").Row} Row */
+
+/** @param {Row} run @param {Row[]} tree @param {Row[]} conversation @param {import("../../core/dom.js").Child} panes */
+export function runHeader(run, tree, conversation, panes) {
+  const neighbour = (/** @type {Row} */ other) =>
+    h(
+      "a.neighbour",
+      {
+        key: other.run_id,
+        href: href({ run: other.run_id, sel: null }),
+        "aria-current": other.run_id === run.run_id || null,
+      },
+      mark(other.status),
+      h("span.clipped", null, other.input ?? other.run_id),
+    );
+  return h(
+    "div.run-head",
+    null,
+    h(
+      "div.run-title",
+      null,
+      h("a", { href: href({ run: null, sel: null }) }, `← ${t("tab.runs")}`),
+      badge(run.status),
+      h("h2.clipped", null, run.input?.slice(0, 200) ?? run.name ?? run.run_id),
+      panes,
+    ),
+    h(
+      "div.run-facts.dim",
+      null,
+      h("span", null, instanceName(run.instance)),
+      run.duration_ms !== null && h("span", null, duration(run.duration_ms)),
+      run.errors > 0 && h("span", null, t("count.errors", { n: run.errors })),
+      totals(run, tree),
+      run.missing_spans > 0 && badge("warn", t("run.missing", { n: run.missing_spans })),
+    ),
+    conversation.length > 1 &&
+      h(
+        "div.neighbours",
+        null,
+        h("span.dim", null, t("run.conversation")),
+        conversation.map(neighbour),
+      ),
+  );
+}
+
+/** @param {Row} run @param {Row[]} tree */
+function totals(run, tree) {
+  if (run.counted_spans.length === 0) return null;
+  const ids = new Set(run.counted_spans);
+  const line = (/** @type {Row} */ span) =>
+    h(
+      "tr",
+      null,
+      h(
+        "td.clipped",
+        null,
+        h("a", { href: href({ sel: `span:${span.seq}` }) }, span.name ?? span.kind),
+      ),
+      [count(span.input_tokens), count(span.output_tokens), dollars(span.cost_usd)].map((text) =>
+        h("td.figure", null, text),
+      ),
+    );
+  const isPartial = run.unpriced + run.unreported > 0;
+  const cost =
+    run.cost_usd === null
+      ? t("run.costUnknown")
+      : `${isPartial ? "≥ " : ""}${dollars(run.cost_usd)}`;
+  const usage = t("run.usage", {
+    input: count(run.input_tokens),
+    output: count(run.output_tokens),
+  });
+  const headings = [t("run.counted"), `>${t("input")}`, `>${t("output")}`, `>${t("cost")}`];
+  return h(
+    "details.menu.totals",
+    null,
+    h("summary.count", null, `${usage} · ${cost}`),
+    h(
+      "div.popup",
+      null,
+      table("counted", headings, tree.filter((span) => ids.has(span.span_id)).map(line)),
+      ids.size >= 200 && h("p.dim", null, t("sql.cut", { n: ids.size })),
+      run.cached_tokens > 0 && h("p.dim", null, t("run.cached", { n: run.cached_tokens })),
+      run.unpriced > 0 && h("p.dim", null, t("run.unpriced", { n: run.unpriced })),
+      run.unreported > 0 && h("p.dim", null, t("run.unreported", { n: run.unreported })),
+    ),
+  );
+}

@@ -1,0 +1,136 @@
+/** Runs, grouped by conversation. */
+
+import { read, scope } from "../../core/api.js";
+import { h, patch } from "../../core/dom.js";
+import { clock, count, dollars, duration, instanceName, UNKNOWN } from "../../core/format.js";
+import { t, word } from "../../core/i18n.js";
+import { adjust, go, href, param } from "../../core/route.js";
+import { button, nothing, searchBox, toggle } from "../../widgets/controls.js";
+import { offsetPager } from "../../widgets/pager.js";
+import { badge, cause } from "../../widgets/status.js";
+
+/** @typedef {import("../../core/api.js").Row} Row */
+
+const PAGE = 60;
+const STATUSES = ["error", "interrupted", "running", "waiting", "ok", "cancelled"];
+
+/** @param {() => void} redraw @returns {import("../../main.js").View} */
+export function createList(redraw) {
+  const element = h("div.run-list", { "data-own": true });
+  let [skip, pagedFor] = [0, ""];
+  const turnTo = (/** @type {number} */ to) => {
+    skip = to;
+    redraw();
+  };
+
+  async function refresh() {
+    const filters = {
+      sort: param("sort") ?? "started",
+      status: param("status"),
+      search: param("find"),
+    };
+    const wanted = JSON.stringify([filters, scope().instance, scope().dataset]);
+    if (wanted !== pagedFor) skip = 0;
+    pagedFor = wanted;
+    const rows = await read("runs", { ...filters, limit: PAGE, skip });
+    const total = rows[0]?.total ?? 0;
+    const status = (/** @type {string} */ name) =>
+      toggle(word("status", name), filters.status === name, () =>
+        go({ status: filters.status !== name && name }),
+      );
+    patch(
+      element,
+      h(
+        "div.toolbar",
+        null,
+        searchBox(t("runs.search"), filters.search, (find) => adjust({ find })),
+        STATUSES.map(status),
+        h("span.matches.dim", null, t("runs.count", { n: total })),
+      ),
+      h(
+        "div.run-rows",
+        null,
+        rows.length ? runTable(rows, filters.sort) : nothing(t("runs.none"), t("runs.hint")),
+        offsetPager(skip, PAGE, total, turnTo),
+      ),
+    );
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onKey({ key }) {
+    const offset = { j: 1, k: -1 }[key];
+    const links = [...element.querySelectorAll("a.prompt")];
+    const place = links.indexOf(/** @type {Element} */ (document.activeElement));
+    if (offset) /** @type {HTMLElement} */ (links[place < 0 ? 0 : place + offset])?.focus();
+    return Boolean(offset);
+  }
+
+  return { element, refresh, onKey };
+}
+
+/** @param {Row[]} rows @param {string} sort */
+function runTable(rows, sort) {
+  const sortable = (/** @type {string} */ name, /** @type {string} */ label) =>
+    h(
+      `th.${name}`,
+      { "aria-sort": sort === name ? "descending" : null },
+      button(sort === name ? `${label} ↓` : label, () => go({ sort: name }), { class: "link" }),
+    );
+  const headings = [
+    h("th", null, t("status")),
+    h("th", null, t("runs.prompt")),
+    sortable("started", t("started")),
+    sortable("duration", t("duration")),
+    sortable("tokens", t("tokens")),
+    sortable("cost", t("cost")),
+    sortable("errors", t("timeline.errors")),
+  ];
+  const stories = Map.groupBy(rows, (row) => row.conversation_id ?? row.first_seq);
+  const bodies = [...stories].map(([key, runs]) => {
+    const title =
+      runs.length > 1 &&
+      h("tr", null, h("th", { colspan: 7 }, t("runs.conversation", { id: String(key) })));
+    // A conversation reads from its start.
+    const inOrder = sort === "started" ? runs.toReversed() : runs;
+    return h(title ? "tbody.story" : "tbody", { key }, title, inOrder.map(runRow));
+  });
+  return h("table", null, h("thead", null, h("tr", null, headings)), bodies);
+}
+
+/** @param {Row} row */
+function runRow(row) {
+  const opens = { run: row.run_id, sel: null };
+  const tokens = row.input_tokens ?? row.output_tokens;
+  const onclick = (/** @type {MouseEvent} */ { target }) =>
+    /** @type {Element} */ (target).closest("a") || go(opens);
+  return h(
+    "tr.run",
+    { key: row.first_seq, onclick },
+    h("td", null, badge(row.status)),
+    h(
+      "td.about",
+      null,
+      h("a.prompt.clipped", { href: href(opens) }, row.input ?? row.name ?? row.run_id),
+      h(
+        "span.clipped.dim",
+        null,
+        instanceName(row.instance),
+        row.error && ` · ${cause(row.error)}`,
+      ),
+    ),
+    h("td.started.time", null, clock(row.started_at, false)),
+    h("td.figure", null, duration(row.duration_ms)),
+    h(
+      "td.tokens.figure",
+      null,
+      tokens === null ? UNKNOWN : count(row.input_tokens + row.output_tokens),
+    ),
+    h(
+      "td.cost.figure",
+      null,
+      row.is_partial && row.cost_usd !== null && "≥ ",
+      dollars(row.cost_usd),
+    ),
+    h(row.errors ? "td.figure.error" : "td.figure.dim", null, count(row.errors)),
+  );
+}

@@ -99,8 +99,13 @@ def run_agent(source, url, status=0, **options):
 class Collector:
     """The real command, in its own process."""
 
-    def __init__(self, *arguments, port=0, **options):
+    def __init__(self, *arguments, port=0, otlp=False, **options):
         self._errors = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        # Only one test at a time can have OTLP's own port.
+        port = port or (free_port() if otlp else 0)
+        options["env"] = options.get("env", os.environ) | {
+            "AGENTS_DEVTOOLS_OTLP_PORT": "4318" if otlp else "0"
+        }
         flags = ["--no-open", "--port", port, "--ui-port", port]
         self.process = subprocess.Popen(
             [*COMMAND, *map(str, [*arguments, *flags])], stderr=self._errors, **options
@@ -162,3 +167,19 @@ class Collector:
 def open_tab(page, name):
     page.locator("#tabs").get_by_role("link", name=name).click()
     page.wait_for_selector(f"main[data-shows={name.lower()}]")
+
+
+def post_otlp(collector, path):
+    """Send a captured request body as its exporter did."""
+    kind = "application/json" if path.suffix == ".json" else "application/x-protobuf"
+    headers = {"Content-Type": kind} | (
+        {"Content-Encoding": "gzip"} if path.suffix == ".gz" else {}
+    )
+    route = "/v1/logs" if ".logs." in path.name else "/v1/traces"
+    assert collector.request("POST", route, path.read_bytes(), headers)[0] == 200
+
+
+def span(span_id, parent=None, at=0, took=1, run="run", name=None, **fields):
+    """A finished span, as one event."""
+    ids = {"spanId": span_id, "parentId": parent, "runId": run, "name": name or span_id}
+    return event("span:end", at + took) | {"payload": ids | {"durationMs": took} | fields}

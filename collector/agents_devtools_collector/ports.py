@@ -1,11 +1,12 @@
 """Bind the collector's ports, or say what is in the way."""
 
 import errno
+import os
 import socket
 
 from agents_devtools_collector.errors import InputError
 
-OTLP_PORT = 4318
+_OTLP_PORT = 4318
 _UI_PORTS_TRIED = 21
 
 
@@ -43,9 +44,12 @@ def bind_ui(host: str, port: int) -> socket.socket:
 
 
 def bind_otlp(host: str) -> socket.socket | None:
-    """OTLP's default port, if it is free."""
+    """OTLP's default port, or the one in AGENTS_DEVTOOLS_OTLP_PORT (0 for none), if it is free."""
     try:
-        return _listen(host, OTLP_PORT)
+        port = int(os.environ.get("AGENTS_DEVTOOLS_OTLP_PORT") or _OTLP_PORT)
+        return _listen(host, port) if port else None
+    except (ValueError, OverflowError):
+        raise InputError("AGENTS_DEVTOOLS_OTLP_PORT is not a port number.") from None
     except OSError:
         return None
 

@@ -125,7 +125,7 @@ def test_the_banner_gives_the_line_to_paste_and_the_browser_opens(tmp_path):
     browser.chmod(0o700)
     port = str(free_port())
     command = [*COMMAND, "--port", port, "--ui-port", port]
-    environment = os.environ | {"BROWSER": str(browser)}
+    environment = os.environ | {"BROWSER": str(browser), "AGENTS_DEVTOOLS_OTLP_PORT": "0"}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
             wait_for(lambda: visited.exists() and visited.read_text())

@@ -6,10 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from agents_devtools_ui import STATIC_FOLDER
-from tests.support import ROOT, capture, event, open_tab
+from tests.support import CAPTURES, ROOT, capture, event, open_tab
 
 MARKUP = '<img src=x class="injected"><b class="injected">%zz\'";--'
-TABS = ["Stream", "Timeline", "Recovery", "Schedules", "Connections", "SQL"]
+TABS = ["Stream", "Runs", "Timeline", "Recovery", "Schedules", "Connections", "SQL"]
 
 
 def test_markup_stays_text_in_every_field(collector, visit):
@@ -31,6 +31,9 @@ def test_markup_stays_text_in_every_field(collector, visit):
     for tab in TABS:
         open_tab(page, tab)
         expect(page.locator("main")).to_contain_text(MARKUP)
+        if tab == "Runs":
+            page.locator("a.prompt").click()
+            expect(page.locator(".chat")).to_contain_text(MARKUP)
         if tab != "SQL":
             page.keyboard.press("j")
             expect(page.locator("#inspector")).to_contain_text(MARKUP)
@@ -53,11 +56,19 @@ def test_axe_finds_nothing_serious(start_collector, visit, scheme):
         ]
 
     assert violations(visit(start_collector(), color_scheme=scheme)) == []
-    collector = start_collector("open", capture("mixed-a"), capture("recovery-exhausted"))
+    collector = start_collector(
+        "open",
+        capture("mixed-a"),
+        capture("recovery-exhausted"),
+        *(CAPTURES / "otlp" / "vercel-ai").iterdir(),
+    )
     page = visit(collector, "sel=event:30&sql=from spans", color_scheme=scheme)
     for tab in TABS:
         open_tab(page, tab)
         assert violations(page) == [], tab
+    page.goto(f"{collector.url}/#tab=runs&run=b94fc16b0b76a9a80cc6597d30cf466e")
+    expect(page.locator("#inspector .message").first).to_be_visible()
+    assert violations(page) == []
 
 
 def messages(language):

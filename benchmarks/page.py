@@ -1,0 +1,213 @@
+"""The page in Chromium: with a million events, under load, and from `emit` to the screen."""
+
+import gzip
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import json
+from playwright.sync_api import Browser, Page, Response, sync_playwright
+
+from agents_devtools import devtools
+from benchmarks import workload
+from benchmarks.harness import Served, collector, percentile, report
+
+_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+_VIEWS = ("runs", "timeline", "recovery", "schedules", "connections", "sql", "stream")
+_UNTIL = """async (isDone) => {
+  const started = performance.now();
+  while (!isDone()) await new Promise(requestAnimationFrame);
+  return performance.now() - started;
+}"""
+_OPEN_VIEW = f"""async (tab) => {{
+  location.hash = `tab=${{tab}}`;
+  return ({_UNTIL})(() => document.querySelector("main").dataset.shows === tab);
+}}"""
+_GO_AND_SEE = f"""async ([route, selector, text]) => {{
+  location.hash = route;
+  return ({_UNTIL})(() => document.querySelector(selector)?.textContent.includes(text));
+}}"""
+_SCROLL = """async () => {
+  const list = document.querySelector(".virtual-list"), frames = [];
+  for (let n = 0, last = performance.now(); n < 120; n++) {
+    list.dispatchEvent(new WheelEvent("wheel", { deltaY: -60, cancelable: true }));
+    await new Promise(requestAnimationFrame);
+    frames.push(-last + (last = performance.now()));
+  }
+  return frames;
+}"""
+_WATCH_TASKS = """() => {
+  window.longest = 0;
+  new PerformanceObserver((tasks) => {
+    for (const task of tasks.getEntries()) window.longest = Math.max(window.longest, task.duration);
+  }).observe({ type: "longtask" });
+}"""
+_WATCH_STAMPS = r"""() => {
+  window.delays = new Map();
+  new MutationObserver(() => {
+    for (const [, sent] of document.querySelector("main").textContent.matchAll(/@(\d{13})/g)) {
+      if (!window.delays.has(sent)) window.delays.set(sent, Date.now() - sent);
+    }
+  }).observe(document.body, { subtree: true, childList: true, characterData: true });
+}"""
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
+
+
+@contextmanager
+def _page(browser: Browser, served: Served, route: str = "") -> Iterator[Page]:
+    with browser.new_page(viewport={"width": 1440, "height": 900}, locale="en-US") as page:
+        page.set_default_timeout(120_000)
+        page.goto(f"{served.url}/#{route}")
+        page.wait_for_selector("main[data-shows]")
+        yield page
+
+
+def _large_recording(browser: Browser, folder: Path, total: int) -> None:
+    path = workload.write_recording(folder / "large.ndjson", total)
+    started = time.perf_counter()
+    with collector("open", path) as served:
+        while not json.decode(served.call("/api/status"))["events"]:
+            time.sleep(0.01)
+        report(f"Opening {total:,} events: first rows", [time.perf_counter() - started], "s")
+        served.expect_events(total)
+        report(f"Opening {total:,} events: complete", [time.perf_counter() - started], "s")
+        served.value(
+            "select count(*) from runs, (from schedules limit 1), (from connections limit 1)"
+        )
+        report("  with every view ready", [time.perf_counter() - started], "s")
+        with _page(browser, served) as page:
+            times: dict[str, list[float]] = {view: [] for view in _VIEWS}
+            nodes = []
+            for _ in range(5):
+                for view in _VIEWS:
+                    times[view].append(page.evaluate(_OPEN_VIEW, view))
+                    page.wait_for_load_state("networkidle")
+                    nodes.append(page.evaluate("document.querySelectorAll('*').length"))
+                    page.evaluate("() => new Promise((done) => setTimeout(done, 300))")
+            for view, samples in times.items():
+                report(f"  the {view} view opens", samples, "ms")
+            report("  most DOM nodes", [max(nodes)], "")
+            report(
+                "  a frame while scrolling, p95", [percentile(page.evaluate(_SCROLL), 0.95)], "ms"
+            )
+
+
+def _scrub(browser: Browser, folder: Path, total: int) -> None:
+    path = workload.write_recording(folder / "small.ndjson", total)
+    with collector("open", path) as served, _page(browser, served, "tab=runs") as page:
+        samples = []
+        for share in (5, 2, 8, 1, 9, 4, 6):
+            seq = total * share // 10
+            count = f"{_runs_at(path, seq):,} runs"
+            samples.append(page.evaluate(_GO_AND_SEE, [f"tab=runs&at={seq}", ".matches", count]))
+        report(f"A scrub of the runs in {total:,} events", samples, "ms")
+
+
+def _runs_at(path: Path, seq: int) -> int:
+    lines = path.read_bytes().splitlines()[:seq]
+    return sum(b'"conversationId"' in line or b"fiber:run:started" in line for line in lines)
+
+
+def _large_run(browser: Browser, spans: int) -> None:
+    with collector() as served:
+        hook = devtools(served.url)
+        image = {
+            "type": "image_url",
+            "image_url": {"url": "data:image/png;base64," + "A" * 4_000_000},
+        }
+
+        def descend(depth: int) -> None:
+            with hook.span("deeper"):
+                if depth > 1:
+                    descend(depth - 1)
+
+        with hook.span("large", kind="agent", input=[{"role": "user", "content": [image]}]) as run:
+            descend(150)
+            for number in range(spans - 151):
+                with hook.span("search", kind="tool", input={"page": number}):
+                    pass
+        hook.flush(60)
+        served.expect_events(spans * 2)
+        with _page(browser, served) as page:
+            wanted = [f"tab=runs&run={run.run_id}", ".waterfall", "deeper"]
+            report(f"A run of {spans:,} spans opens", [page.evaluate(_GO_AND_SEE, wanted)], "ms")
+
+
+def _latency(browser: Browser, samples: int) -> None:
+    def measure(label: str, page: Page, send: object) -> None:
+        assert callable(send)
+        page.evaluate(_WATCH_STAMPS)
+        for _ in range(samples):
+            send(f" @{time.time() * 1000:.0f}")
+            time.sleep(0.13)
+        page.wait_for_function(f"() => window.delays.size >= {samples}")
+        delays = page.evaluate("[...window.delays.values()]")
+        report(f"{label}, median", [percentile(delays, 0.5)], "ms")
+        report(f"{label}, p95", [percentile(delays, 0.95)], "ms")
+
+    with collector() as served:
+        hook = devtools(served.url)
+        with hook.span("chat", kind="llm") as call:
+            hook.flush(10)
+            served.expect_events(1)
+            loaded: list[Response] = []
+            with browser.new_page() as first:
+                first.on("response", lambda response: loaded.append(response))
+                first.goto(served.url)
+                first.wait_for_selector("main[data-shows]")
+                size = sum(
+                    len(gzip.compress(one.body())) for one in loaded if "/api/" not in one.url
+                )
+                report("The first screen, gzipped", [size / 1000], "kB")
+                measure("From emit to the stream", first, lambda stamp: hook.emit("ping", stamp))
+            with _page(browser, served, f"tab=runs&run={call.run_id}") as page:
+                measure("From a streamed piece to the chat", page, call.delta)
+
+
+def _under_load(browser: Browser, seconds: int) -> None:
+    def feed(served: Served) -> None:
+        source, started = workload.events(time.time() * 1000), time.perf_counter()
+        for batch in range(seconds * 20):
+            served.call("/ingest", json.encode({"v": 1, "events": workload.entries(source, 250)}))
+            time.sleep(max(started + (batch + 1) / 20 - time.perf_counter(), 0))
+
+    with collector() as served, _page(browser, served) as page:
+        session = page.context.new_cdp_session(page)
+        page.evaluate(_WATCH_TASKS)
+        feeder = threading.Thread(target=feed, args=(Served(served.port),))
+        feeder.start()
+        heaps = []
+        for _ in range(5):
+            feeder.join(seconds / 5)
+            session.send("HeapProfiler.collectGarbage")
+            heaps.append(session.send("Runtime.getHeapUsage")["usedSize"] / 1e6)
+        feeder.join()
+        served.expect_events(seconds * 5000)
+        report(
+            f"5,000 events a second for {seconds} s: longest task over 50 ms",
+            [page.evaluate("longest")],
+            "ms",
+        )
+        report("  the heap, at five times", heaps, "MB")
+
+
+def run(tiny: bool) -> None:
+    with chromium() as browser, tempfile.TemporaryDirectory() as folder:
+        _latency(browser, 3 if tiny else 60)
+        _scrub(browser, Path(folder), 500 if tiny else 10_000)
+        _large_run(browser, 200 if tiny else 20_000)
+        _large_recording(browser, Path(folder), 1_000 if tiny else 1_000_000)
+
+
+def soak(tiny: bool) -> None:
+    with chromium() as browser:
+        _under_load(browser, 1 if tiny else 300)

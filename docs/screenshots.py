@@ -1,0 +1,35 @@
+"""Make the README's pictures from a run of the demo."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import COMMAND, collector
+from benchmarks.page import chromium
+
+IMAGES = Path(__file__).with_name("images")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        recording = Path(folder, "demo.ndjson")
+        flags = ["--exit", "--record", str(recording), "--port", "0", "--ui-port", "0"]
+        subprocess.run([*COMMAND, "demo", *flags], check=True, capture_output=True)
+        with collector("--record", recording) as served:
+            retried = "from spans where instance like '%/tool-retry' and kind = 'llm'"
+            run = served.value(f"select run_id {retried}")
+            call = served.value(f"select max(first_seq) {retried}")
+            routes = {"run": f"tab=runs&run={run}&sel=span:{call}", "timeline": "tab=timeline"}
+            for name, route in routes.items():
+                with browser.new_page(
+                    viewport={"width": 1440, "height": 760},
+                    color_scheme="light" if name == "run" else "dark",
+                ) as page:
+                    page.goto(f"{served.url}/#{route}")
+                    page.wait_for_selector("#inspector .message, .slowest tbody tr")
+                    page.wait_for_load_state("networkidle")
+                    page.screenshot(path=IMAGES / f"{name}.png")
+
+
+if __name__ == "__main__":
+    main()

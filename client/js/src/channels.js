@@ -1,0 +1,19 @@
+// Which channel an event type belongs to. A test keeps this equal to the Python protocol's table.
+
+const OWN_CHANNEL =
+  /^(mcp|workflow|fiber|transcript|chat|agent_tool|schedule|message|rpc|state|email|channel|task|stream|span|recovery|devtools):/;
+
+/** @type {[RegExp, string][]} */
+const SHARED_CHANNELS = [
+  [/^chat:transcript:/, "transcript"],
+  [/^queue:/, "schedule"],
+  [/^(tool|submission|action):/, "message"],
+  [/^notice:/, "channel"],
+  [/^rpc$/, "rpc"],
+];
+
+/** @param {string} type */
+export function channelFor(type) {
+  const shared = SHARED_CHANNELS.find(([pattern]) => pattern.test(type));
+  return `agents:${shared?.[1] ?? OWN_CHANNEL.exec(type)?.[1] ?? "lifecycle"}`;
+}

@@ -1,0 +1,50 @@
+"""Pack the JavaScript client, which ships inside this distribution, for npm."""
+
+from pathlib import Path
+
+import click
+
+from agents_devtools_collector.errors import InputError
+from agents_devtools_protocol import __version__
+
+_PUBLISHED = ("package.json", "src/*.js", "types/*.d.ts")
+
+
+@click.command("js-client")
+def js_client() -> None:
+    """Write the npm package for Cloudflare agents here, and print its path.
+
+    \b
+    Install it, and commit the file with your package.json:
+      npm install --save-dev "$(agents-devtools js-client)"
+    """
+    name = f"agents-devtools-{__version__}.tgz"
+    tarball = _pack(_package_folder())
+    try:
+        Path(name).write_bytes(tarball)
+    except OSError as error:
+        raise InputError(f"Cannot write {name} in this folder: {error.strerror}.") from None
+    # Relative, so that the package.json which npm writes holds on every machine.
+    click.echo(f"./{name}")
+
+
+def _package_folder() -> Path:
+    collector = Path(__file__).resolve().parents[1]
+    in_wheel = collector / "js"
+    return in_wheel if in_wheel.is_dir() else collector.parents[1] / "client" / "js"
+
+
+def _pack(folder: Path) -> bytes:
+    """With no times or owners in it, a second run leaves the hash in a lock file valid."""
+    import gzip
+    import io
+    import tarfile
+
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for path in sorted(path for pattern in _PUBLISHED for path in folder.glob(pattern)):
+            content = path.read_bytes()
+            member = tarfile.TarInfo(f"package/{path.relative_to(folder).as_posix()}")
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return gzip.compress(archive.getvalue(), mtime=0)

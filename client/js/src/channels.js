@@ -12,8 +12,18 @@ const SHARED_CHANNELS = [
   [/^rpc$/, "rpc"],
 ];
 
+const TYPES_REMEMBERED = 1_000;
+
+/** @type {Map<string, string>} */
+const remembered = new Map();
+
 /** @param {string} type */
 export function channelFor(type) {
-  const shared = SHARED_CHANNELS.find(([pattern]) => pattern.test(type));
-  return `agents:${shared?.[1] ?? OWN_CHANNEL.exec(type)?.[1] ?? "lifecycle"}`;
+  let channel = remembered.get(type);
+  if (!channel) {
+    const shared = SHARED_CHANNELS.find(([pattern]) => pattern.test(type));
+    channel = `agents:${shared?.[1] ?? OWN_CHANNEL.exec(type)?.[1] ?? "lifecycle"}`;
+    if (remembered.size < TYPES_REMEMBERED) remembered.set(type, channel);
+  }
+  return channel;
 }

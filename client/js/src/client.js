@@ -63,7 +63,8 @@ function recorder(options) {
     }
     isReading = false;
     // The SDK aborts the Durable Object right after `destroy`, before any timer of ours.
-    dispatch(event?.type === "destroy");
+    if (event?.type === "destroy") outbox.sendAndForget();
+    dispatch();
   };
 }
 

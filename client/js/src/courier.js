@@ -3,19 +3,19 @@
 
 import { outboxes, REPLY_MS } from "./outbox.js";
 
-// With the wait for a last reply, this is under the 10 s after which a Durable Object hibernates.
-const PATIENCE_MS = 5_000;
+const PATIENCE_MS = 5_000; // a pending timer or request puts off a Durable Object's hibernation
 const RECHECK_MS = 100;
 const OVERDUE_MS = 1_000;
-const EXIT_MS = 800;
+const EXIT_MS = 2_000;
 
 let watchesExit = false;
+let exitDeadline = 0;
 
 /**
  * @param {import("./outbox.js").Outbox} outbox
  * @param {number} flushIntervalMs
  * @param {number} maxFailures
- * @returns {(isLast: boolean) => void} To call after each event.
+ * @returns {() => void} To call after each event.
  */
 export function courier(outbox, flushIntervalMs, maxFailures) {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -54,21 +54,16 @@ export function courier(outbox, flushIntervalMs, maxFailures) {
   if (!watchesExit) globalThis.process?.on?.("beforeExit", deliverAtExit);
   watchesExit = true;
 
-  return (isLast) => {
+  return () => {
     const now = performance.now();
     deadline = now + flushIntervalMs + PATIENCE_MS;
     triesLeft = Math.max(triesLeft, 1);
-    if (isLast) {
-      clearTimeout(timer);
-      deliver();
-    } else if (now >= busyUntil || (isLingering && outbox.hasFullBatch)) {
+    if (now >= busyUntil || (isLingering && outbox.hasFullBatch)) {
       isLingering = !outbox.hasFullBatch;
       deliverIn(isLingering ? flushIntervalMs : 0);
     }
   };
 }
-
-let exitDeadline = 0;
 
 /** Our timers do not hold a Node process, so what they would have sent gets one brief chance. */
 function deliverAtExit() {

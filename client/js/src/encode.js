@@ -8,13 +8,41 @@ const CHARACTERS = 1_000_000;
 // Kept even after one large value has spent the budget: short texts, and a payload's own fields.
 const SHORT_TEXT = 100;
 const FIRST_FIELDS = 100;
-const PLAIN_TEXT = /^[ !#-[\]-~]*$/;
+// Two levels of these stay within the budget.
+const SIMPLE_FIELDS = 20;
+const SIMPLE_TEXT = 2_000;
 
 /** @typedef {{items: number, characters: number, parents: object[]}} Walk */
 
 /** @param {object} event */
 export function encode(event) {
+  try {
+    const json = isSimple(event, 1) && JSON.stringify(event);
+    if (json && !json.includes("\\ud")) return json; // which half a surrogate pair would show as
+  } catch {}
   return field({ event }, "event", { items: ITEMS, characters: CHARACTERS, parents: [] });
+}
+
+/**
+ * Whether this is small and plain, as nearly all of the SDK's events are.
+ * @param {any} value
+ * @param {number} levels How many more objects may be nested in it.
+ */
+function isSimple(value, levels) {
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+  let fields = 0;
+  for (const key in value) {
+    const item = value[key];
+    const fits =
+      typeof item === "string"
+        ? item.length < SIMPLE_TEXT
+        : item == null ||
+          typeof item === "boolean" ||
+          Number.isFinite(item) ||
+          (levels > 0 && isSimple(item, levels - 1));
+    if (!fits || ++fields > SIMPLE_FIELDS) return false;
+  }
+  return true;
 }
 
 /**
@@ -51,7 +79,7 @@ function text(value, walk) {
   const room = Math.max(walk.characters, SHORT_TEXT);
   const kept = value.length > room ? value.slice(0, room) + CUT : value;
   walk.characters -= kept.length;
-  return PLAIN_TEXT.test(kept) ? `"${kept}"` : JSON.stringify(kept.toWellFormed());
+  return JSON.stringify(kept.toWellFormed());
 }
 
 /** @param {object} value @param {Walk} walk */

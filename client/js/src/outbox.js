@@ -6,6 +6,7 @@
 
 import { channelFor } from "./channels.js";
 import { encode } from "./encode.js";
+import { Queue } from "./queue.js";
 
 export const REPLY_MS = 3_000;
 const FIRST_BACKOFF_MS = 250;
@@ -18,8 +19,8 @@ const QUEUE_CHARACTERS = 4_000_000; // an isolate has 128 MB for all of its agen
 
 /**
  * @typedef {{endpoint?: string, token?: string, maxBatch: number, maxQueue: number}} Settings
- * @typedef {{body: string, events: number, reported: Record<string, number>}} Parcel
- *   A batch, kept as it is until it is answered, so that the collector knows a retry.
+ * @typedef {{entries: string[], events: number, reported: Record<string, number>}} Parcel
+ *   A batch. Its entries keep their places until it is answered, so that a retry is stored once.
  */
 
 /** @type {Map<string, Outbox>} */
@@ -43,9 +44,7 @@ export class Outbox {
   fault = "";
   #url;
   #settings;
-  /** @type {string[]} */
-  #queue = [];
-  #characters = 0;
+  #queue = new Queue();
   /** @type {Record<string, number>} */
   #lost = {};
   /** @type {Parcel | undefined} */
@@ -69,9 +68,8 @@ export class Outbox {
 
   get hasFullBatch() {
     const { maxBatch, maxQueue } = this.#settings;
-    return (
-      this.#queue.length >= Math.min(maxBatch, maxQueue) || this.#characters >= BATCH_CHARACTERS
-    );
+    const { length, characters } = this.#queue;
+    return length >= Math.min(maxBatch, maxQueue) || characters >= BATCH_CHARACTERS;
   }
 
   /**
@@ -82,10 +80,10 @@ export class Outbox {
   put(event, channel) {
     const entry = entryFor(event, channel);
     if (entry.length > QUEUE_CHARACTERS) return this.countLoss("too large");
-    this.#queue.push(entry);
-    this.#characters += entry.length;
-    while (this.#queue.length > this.#settings.maxQueue || this.#characters > QUEUE_CHARACTERS) {
-      this.#take();
+    const queue = this.#queue;
+    queue.add(entry);
+    while (queue.length > this.#settings.maxQueue || queue.characters > QUEUE_CHARACTERS) {
+      queue.take();
       this.countLoss("queue full");
     }
   }
@@ -105,10 +103,11 @@ export class Outbox {
   async send(timeoutMs = REPLY_MS) {
     let retryAfterMs = 0;
     try {
-      this.#parcel ??= this.#pack();
+      this.#parcel ??= this.#pack(this.#settings.maxBatch);
       const parcel = this.#parcel;
       this.notBefore = performance.now() + timeoutMs;
-      const { ok, status, headers } = await this.#post(parcel.body, timeoutMs);
+      const { ok, status, headers } = await this.#post(parcel, timeoutMs);
+      this.notBefore = 0;
       if (parcel !== this.#parcel) return true;
       if (ok || REFUSED_FOR_GOOD.includes(status)) {
         this.#settle(parcel, ok ? "" : `refused with status ${status}`);
@@ -124,8 +123,22 @@ export class Outbox {
     return false;
   }
 
-  /** @param {string} body @param {number} timeoutMs */
-  async #post(body, timeoutMs) {
+  /**
+   * For a sender that will not live to see the reply: all that fits goes now, and stays here to
+   * be sent again by whoever comes next.
+   */
+  sendAndForget() {
+    if (this.fault) return;
+    this.#parcel = this.#pack(BATCH_EVENTS);
+    this.#post(this.#parcel, REPLY_MS).catch(() => {});
+  }
+
+  /** @param {Parcel} parcel @param {number} timeoutMs */
+  async #post({ entries }, timeoutMs) {
+    // Made late, since the runtime forbids randomness while a module loads. The prefix tells the
+    // views that this is no process: a socket may open under one sender and close under another.
+    this.#sender ||= `js-${crypto.randomUUID().slice(-17)}`;
+    const body = `{"v":1,"sender":"${this.#sender}","first":${this.#counter},"events":[${entries}]}`;
     const { token } = this.#settings;
     // Unlike AbortSignal.timeout, this leaves no timer behind to hold off hibernation.
     const request = new AbortController();
@@ -149,7 +162,7 @@ export class Outbox {
   }
 
   /** @param {Parcel} parcel @param {string} refusal */
-  #settle({ events, reported }, refusal) {
+  #settle({ entries, events, reported }, refusal) {
     // A report that is refused on its own is given up, or it would be sent for ever.
     if (refusal && events) {
       this.countLoss(refusal, events);
@@ -157,35 +170,33 @@ export class Outbox {
     }
     this.#parcel = undefined;
     this.#backoff = FIRST_BACKOFF_MS;
-    this.notBefore = 0;
+    this.#counter += entries.length;
     this.fault = "";
   }
 
-  /** @returns {Parcel} */
-  #pack() {
-    // Made late, since the runtime forbids randomness while a module loads. The prefix tells the
-    // views that this is no process: a socket may open under one sender and close under another.
-    this.#sender ||= `js-${crypto.randomUUID().slice(-17)}`;
-    const entries = [];
-    const most = Math.min(this.#settings.maxBatch, BATCH_EVENTS, this.#queue.length);
-    for (let size = 0; entries.length < most; entries.push(this.#take())) {
-      size += this.#queue[0].length;
+  /**
+   * Make the next batch, or add to the end of the one that has no answer yet.
+   * @param {number} most
+   * @returns {Parcel}
+   */
+  #pack(most) {
+    const entries = [...(this.#parcel?.entries ?? [])];
+    const reported = this.#parcel?.reported ?? this.#lost;
+    let events = this.#parcel?.events ?? 0;
+    let size = entries.reduce((sum, entry) => sum + entry.length, 0);
+    while (this.#queue.length && events < Math.min(most, BATCH_EVENTS)) {
+      size += this.#queue.peek().length;
       if (entries.length && size > BATCH_CHARACTERS) break;
+      entries.push(this.#queue.take());
+      events++;
     }
-    const events = entries.length;
-    const reasons = this.#lost;
-    const count = Object.values(reasons).reduce((sum, lost) => sum + lost, 0);
-    if (count) entries.push(entryFor({ type: "devtools:dropped", payload: { count, reasons } }));
-    const body = `{"v":1,"sender":"${this.#sender}","first":${this.#counter},"events":[${entries}]}`;
-    this.#lost = {};
-    this.#counter += entries.length;
-    return { body, events, reported: reasons };
-  }
-
-  #take() {
-    const entry = this.#queue.shift() ?? "";
-    this.#characters -= entry.length;
-    return entry;
+    if (!this.#parcel) {
+      const count = Object.values(reported).reduce((sum, lost) => sum + lost, 0);
+      const report = { type: "devtools:dropped", payload: { count, reasons: reported } };
+      if (count) entries.push(entryFor(report));
+      this.#lost = {};
+    }
+    return { entries, events, reported };
   }
 }
 
@@ -193,6 +204,7 @@ export class Outbox {
 function entryFor(event, channel) {
   const { type } = event;
   if (typeof type !== "string") throw new TypeError("An event needs a type.");
-  const json = encode({ type, timestamp: Date.now(), ...event });
-  return `{"channel":${JSON.stringify(channel ?? channelFor(type))},"event":${json}}`;
+  const json = encode("timestamp" in event ? event : { ...event, timestamp: Date.now() });
+  const quoted = channel ? JSON.stringify(channel) : `"${channelFor(type)}"`;
+  return `{"channel":${quoted},"event":${json ?? null}}`;
 }

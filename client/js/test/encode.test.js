@@ -39,6 +39,7 @@ test("a BigInt keeps every digit", () => {
 });
 
 test("half a surrogate pair becomes the replacement character, also in a key", () => {
+  assert.equal(sent("ok😀".slice(0, 3)), "ok\ufffd");
   assert.deepEqual(sent({ ["😀".slice(1)]: "ok😀".slice(0, 3) }), { "\ufffd": "ok\ufffd" });
 });
 

@@ -14,7 +14,7 @@ function simulate(t) {
     now: 1,
     /** @type {Set<{at: number, run: () => void}>} */
     timers: new Set(),
-    /** @type {{at: number, types: string[]}[]} */
+    /** @type {{at: number, first: number, types: string[]}[]} */
     requests: [],
     /** @type {(signal: AbortSignal) => Promise<Response>} */
     answer: refuse,
@@ -37,8 +37,9 @@ function simulate(t) {
     },
     clearTimeout: (timer) => world.timers.delete(timer),
     fetch(_, { body, signal }) {
-      const types = JSON.parse(body).events.map((/** @type {any} */ one) => one.event.type);
-      world.requests.push({ at: world.now, types });
+      const { first, events } = JSON.parse(body);
+      const types = events.map((/** @type {any} */ one) => one.event.type);
+      world.requests.push({ at: world.now, first, types });
       return world.answer(signal);
     },
   };
@@ -134,16 +135,38 @@ test("destroy is sent before any timer runs", (t) => {
   assert.deepEqual(world.requests[0].types, ["rpc", "destroy"]);
 });
 
+test("destroy does not wait for a request that is under way, and shares its numbers", async (t) => {
+  const world = simulate(t);
+  world.answer = () => new Promise((resolve) => setTimeout(resolve, 200)).then(accept);
+  const hook = devtools({ flushIntervalMs: 0 });
+  hook.emit(event("rpc"));
+  await world.pass(50);
+  hook.emit(event("destroy"));
+  await world.pass(1000);
+  hook.emit(event("connect"));
+  await world.pass(300);
+  assert.deepEqual(
+    world.requests.map(({ first, types }) => [first, ...types]),
+    [
+      [0, "rpc"],
+      [0, "rpc", "destroy"],
+      [0, "rpc", "destroy"],
+      [2, "connect"],
+    ],
+  );
+});
+
 test("what an aborted agent left behind goes with another agent's event", async (t) => {
   const world = simulate(t);
   world.answer = () => new Promise(() => {});
-  devtools().emit(event("destroy"));
+  devtools().emit(event("rpc"));
+  await world.pass(300);
   world.timers.clear();
   world.answer = accept;
   devtools().emit(event("connect"));
   await world.pass(5000);
   const delivered = world.requests.slice(1).flatMap(({ types }) => types);
-  assert.deepEqual(delivered, ["destroy", "connect"]);
+  assert.deepEqual(delivered, ["rpc", "connect"]);
 });
 
 test("a hook that agents share survives the loss of its timer", async (t) => {

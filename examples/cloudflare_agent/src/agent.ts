@@ -1,0 +1,83 @@
+import { AIChatAgent } from "@cloudflare/ai-chat";
+import { callable, routeAgentRequest } from "agents";
+import { devtools } from "agents-devtools/client";
+import { convertToModelMessages, streamText } from "ai";
+import { scriptedModel } from "./model";
+
+type State = { basket: string[]; reminders: number };
+
+export class Shop extends AIChatAgent<Cloudflare.Env, State> {
+  override observability = devtools({ captureState: () => this.state });
+
+  override initialState: State = { basket: [], reminders: 0 };
+  override chatStreamStallTimeoutMs = 1500;
+  override chatRecovery = {
+    maxAttempts: 1,
+    noProgressTimeoutMs: 1000,
+    terminalMessage: "Sorry, please ask again.",
+  };
+  private modelCalls = new Map<string, number>();
+
+  override async onChatMessage() {
+    const asked = this.messages.findLast(({ role }) => role === "user");
+    const text = asked?.parts.find((part) => part.type === "text")?.text ?? "";
+    const calls = (this.modelCalls.get(asked?.id ?? "") ?? 0) + 1;
+    this.modelCalls.set(asked?.id ?? "", calls);
+    const messages = await convertToModelMessages(this.messages);
+    return streamText({ model: scriptedModel(text, calls), messages }).toUIMessageStreamResponse();
+  }
+
+  @callable()
+  add(item: string) {
+    if (item === "unicorn") throw new Error("No unicorn in stock");
+    this.setState({ ...this.state, basket: [...this.state.basket, item] });
+    return this.state.basket;
+  }
+
+  @callable()
+  pack() {
+    return this.runFiber("pack", async (fiber) => {
+      fiber.stash({ packing: this.state.basket });
+      return `Packed ${this.state.basket.length} items`;
+    });
+  }
+
+  /** A common mistake: each call adds a schedule, though one would do. */
+  @callable()
+  async remindAt(time: number) {
+    await this.schedule(new Date(time), "remind");
+  }
+
+  remind() {
+    this.setState({ ...this.state, reminders: this.state.reminders + 1 });
+  }
+
+  @callable()
+  async connectWarehouse(url: string) {
+    try {
+      return (await this.addMcpServer("warehouse", url)).state;
+    } catch {
+      return "The warehouse is unreachable";
+    }
+  }
+
+  /** An uncaught exception, which only a Tail Worker sees. */
+  @callable()
+  jam() {
+    setTimeout(() => {
+      throw new Error("The till is jammed");
+    });
+    return "All seems well";
+  }
+
+  @callable()
+  async close() {
+    await this.destroy();
+  }
+}
+
+export default {
+  async fetch(request, env) {
+    return (await routeAgentRequest(request, env)) ?? new Response("Not found", { status: 404 });
+  },
+} satisfies ExportedHandler<Cloudflare.Env>;

@@ -1,11 +1,11 @@
 """The JavaScript client under Node: its own tests, and against the real collector."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from agents_devtools_protocol import __version__, channel_for
-from agents_devtools_protocol.channels import _PREFIXES
 from tests.cloudflare.workers import CLIENT, needs_node, run, run_script
 
 pytestmark = needs_node(20)
@@ -35,8 +35,9 @@ def test_the_package_has_the_distributions_version():
 
 
 def test_channels_are_those_of_the_protocol():
-    prefixes = [prefix for group in _PREFIXES.values() for prefix in group]
-    types = [kind for prefix in prefixes for kind in (prefix + "x", prefix[:-1], "x" + prefix)]
+    by_level = json.loads(Path(__file__).with_name("event-levels.json").read_text())
+    types = [kind for kinds in by_level.values() for kind in kinds]
+    types += ["transcript:x", "span:end", "recovery:failed", "devtools:dropped", "chat", "xrpc:x"]
     source = """
         import { channelFor } from "./src/channels.js";
         console.log(process.argv.slice(1).map(channelFor).join(" "));

@@ -1,0 +1,210 @@
+// The events that wait for one collector, shared by the whole isolate so that they outlive an
+// agent that hibernates or is destroyed.
+//
+// In the Workers runtime a timer or request dies with the invocation that began it, and its
+// promise never settles. So an outbox holds data only, and its one lock is a time that runs out.
+
+import { channelFor } from "./channels.js";
+import { encode } from "./encode.js";
+import { Queue } from "./queue.js";
+
+export const REPLY_MS = 3_000;
+const FIRST_BACKOFF_MS = 250;
+const LONGEST_BACKOFF_MS = 2_000;
+const LONGEST_RETRY_AFTER_MS = 30_000;
+const REFUSED_FOR_GOOD = [400, 413, 422];
+const BATCH_EVENTS = 4_999; // the collector's limit, less one for a report of loss
+const BATCH_CHARACTERS = 1_000_000;
+const QUEUE_CHARACTERS = 4_000_000; // an isolate has 128 MB for all of its agents
+
+/**
+ * @typedef {{endpoint?: string, token?: string, maxBatch: number, maxQueue: number}} Settings
+ * @typedef {{entries: string[], events: number, reported: Record<string, number>}} Parcel
+ *   A batch. Its entries keep their places until it is answered, so that a retry is stored once.
+ */
+
+/** @type {Map<string, Outbox>} */
+export const outboxes = new Map();
+
+/**
+ * Throws if the endpoint is not a URL.
+ * @param {Settings} settings
+ */
+export function outboxFor(settings) {
+  const key = JSON.stringify(settings);
+  const outbox = outboxes.get(key) ?? new Outbox(settings);
+  outboxes.set(key, outbox);
+  return outbox;
+}
+
+export class Outbox {
+  /** No request starts before this `performance.now()`: one is under way, or one failed. */
+  notBefore = 0;
+  /** Why the latest request failed; empty if it worked. */
+  fault = "";
+  #url;
+  #settings;
+  #queue = new Queue();
+  /** @type {Record<string, number>} */
+  #lost = {};
+  /** @type {Parcel | undefined} */
+  #parcel;
+  #sender = "";
+  #counter = 0;
+  #backoff = FIRST_BACKOFF_MS;
+
+  /** @param {Settings} settings */
+  constructor(settings) {
+    const endpoint = settings.endpoint || "127.0.0.1:4111";
+    const url = new URL(endpoint.includes("://") ? endpoint : `http://${endpoint}`);
+    url.pathname = url.pathname.replace(/(\/ingest)?\/*$/, "/ingest");
+    this.#url = url.href;
+    this.#settings = settings;
+  }
+
+  get hasWork() {
+    return Boolean(this.#parcel || this.#queue.length || Object.keys(this.#lost).length);
+  }
+
+  get hasFullBatch() {
+    const { maxBatch, maxQueue } = this.#settings;
+    const { length, characters } = this.#queue;
+    return length >= Math.min(maxBatch, maxQueue) || characters >= BATCH_CHARACTERS;
+  }
+
+  /**
+   * Queue an event as it is now. Throws if it has no type.
+   * @param {any} event
+   * @param {string} [channel]
+   */
+  put(event, channel) {
+    const entry = entryFor(event, channel);
+    if (entry.length > QUEUE_CHARACTERS) return this.countLoss("too large");
+    const queue = this.#queue;
+    queue.add(entry);
+    while (queue.length > this.#settings.maxQueue || queue.characters > QUEUE_CHARACTERS) {
+      queue.take();
+      this.countLoss("queue full");
+    }
+  }
+
+  /**
+   * Note events that will never arrive; the next batch reports them.
+   * @param {string} reason
+   */
+  countLoss(reason, events = 1) {
+    this.#lost[reason] = (this.#lost[reason] ?? 0) + events;
+  }
+
+  /**
+   * Send one batch, and say whether it was settled. Never rejects. It is safe to call while
+   * another is under way: both send the same batch, which is stored once.
+   */
+  async send(timeoutMs = REPLY_MS) {
+    let retryAfterMs = 0;
+    try {
+      this.#parcel ??= this.#pack(this.#settings.maxBatch);
+      const parcel = this.#parcel;
+      this.notBefore = performance.now() + timeoutMs;
+      const { ok, status, headers } = await this.#post(parcel, timeoutMs);
+      this.notBefore = 0;
+      if (parcel !== this.#parcel) return true;
+      if (ok || REFUSED_FOR_GOOD.includes(status)) {
+        this.#settle(parcel, ok ? "" : `refused with status ${status}`);
+        return true;
+      }
+      this.fault = `status ${status}`;
+      retryAfterMs = Math.min(Number(headers.get("retry-after")) * 1000, LONGEST_RETRY_AFTER_MS);
+    } catch {
+      this.fault = "no answer";
+    }
+    this.notBefore = performance.now() + Math.max(this.#backoff, retryAfterMs || 0);
+    this.#backoff = Math.min(this.#backoff * 2, LONGEST_BACKOFF_MS);
+    return false;
+  }
+
+  /**
+   * For a sender that will not live to see the reply: all that fits goes now, and stays here to
+   * be sent again by whoever comes next.
+   */
+  sendAndForget() {
+    if (this.fault) return;
+    this.#parcel = this.#pack(BATCH_EVENTS);
+    this.#post(this.#parcel, REPLY_MS).catch(() => {});
+  }
+
+  /** @param {Parcel} parcel @param {number} timeoutMs */
+  async #post({ entries }, timeoutMs) {
+    // Made late, since the runtime forbids randomness while a module loads. The prefix tells the
+    // views that this is no process: a socket may open under one sender and close under another.
+    this.#sender ||= `js-${crypto.randomUUID().slice(-17)}`;
+    const body = `{"v":1,"sender":"${this.#sender}","first":${this.#counter},"events":[${entries}]}`;
+    const { token } = this.#settings;
+    // Unlike AbortSignal.timeout, this leaves no timer behind to hold off hibernation.
+    const request = new AbortController();
+    const timer = setTimeout(() => request.abort(), timeoutMs);
+    try {
+      const response = await fetch(this.#url, {
+        method: "POST",
+        headers: {
+          "content-type": "application/json",
+          ...(token && { authorization: `Bearer ${token}` }),
+        },
+        body,
+        redirect: "manual", // a login page's 200 is no delivery
+        signal: request.signal,
+      });
+      await response.body?.cancel();
+      return response;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** @param {Parcel} parcel @param {string} refusal */
+  #settle({ entries, events, reported }, refusal) {
+    // A report that is refused on its own is given up, or it would be sent for ever.
+    if (refusal && events) {
+      this.countLoss(refusal, events);
+      for (const reason in reported) this.countLoss(reason, reported[reason]);
+    }
+    this.#parcel = undefined;
+    this.#backoff = FIRST_BACKOFF_MS;
+    this.#counter += entries.length;
+    this.fault = "";
+  }
+
+  /**
+   * Make the next batch, or add to the end of the one that has no answer yet.
+   * @param {number} most
+   * @returns {Parcel}
+   */
+  #pack(most) {
+    const entries = [...(this.#parcel?.entries ?? [])];
+    const reported = this.#parcel?.reported ?? this.#lost;
+    let events = this.#parcel?.events ?? 0;
+    let size = entries.reduce((sum, entry) => sum + entry.length, 0);
+    while (this.#queue.length && events < Math.min(most, BATCH_EVENTS)) {
+      size += this.#queue.peek().length;
+      if (entries.length && size > BATCH_CHARACTERS) break;
+      entries.push(this.#queue.take());
+      events++;
+    }
+    if (!this.#parcel) {
+      const count = Object.values(reported).reduce((sum, lost) => sum + lost, 0);
+      const report = { type: "devtools:dropped", payload: { count, reasons: reported } };
+      if (count) entries.push(entryFor(report));
+      this.#lost = {};
+    }
+    return { entries, events, reported };
+  }
+}
+
+/** @param {any} event @param {string} [channel] */
+function entryFor(event, channel) {
+  const { type } = event;
+  if (typeof type !== "string") throw new TypeError("An event needs a type.");
+  const json = encode("timestamp" in event ? event : { ...event, timestamp: Date.now() });
+  const quoted = channel ? JSON.stringify(channel) : `"${channelFor(type)}"`;
+  return `{"channel":${quoted},"event":${json ?? null}}`;
+}

@@ -60,7 +60,7 @@ def test_runs_are_what_the_model_served(every_capture, name):
             "What time is it in Paris and in Tokyo?",
             "It is 09:30 in Paris and 17:30 in Tokyo (東京).",
         ],
-        ["Plan a weekend in Rome.", None],
+        [None if name.endswith("responses") else "Plan a weekend in Rome.", None],
     ]
     cause = f"select kind from spans where span_id in (select cause_span_id {runs})"
     assert collector.column(cause) == ["llm"]

@@ -78,7 +78,7 @@ def test_a_pause_and_its_resume(visit, sources):
 def test_state_after_each_delta(visit, sources):
     page = open_run(visit, sources, "instance = 'AG-UI/trpc-state'")
     page.locator(".bar-row[role=option]").first.click()
-    page.get_by_role("button", name="add /steps", exact=True).click()
+    page.get_by_role("button", name="add /steps").first.click()
     expect(page.locator("#inspector .message").first).to_contain_text("Book train")
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import click
 
 from agents_devtools_collector.additions import Additions
+from agents_devtools_collector.cli.js_client import js_client
 from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.errors import InputError, QueryError
 from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_URL, __version__, limits
@@ -275,3 +276,6 @@ def tap(**options: Any) -> None:
     from agents_devtools_collector.cli.tap import run_tap
 
     run_tap(**options)
+
+
+cli.add_command(js_client)

@@ -21,6 +21,7 @@ from agents_devtools_collector.sources.otlp.translate import translate
 from agents_devtools_collector.sources.repair import repair
 from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
 from agents_devtools_collector.sources.streams.sse import FrameDecoder
+from agents_devtools_collector.sources.tail_items import is_trace_item, read_trace_item
 from agents_devtools_collector.sources.values import Object, loose_json
 from agents_devtools_protocol import VERSION, Envelope, limits
 
@@ -139,6 +140,9 @@ class _Reading:
         lists = [bytes(fields[key]) for key in _LISTS if key in fields and "type" not in fields]
         if bytes(fields.get("kind", b"")) == b'"session"':
             self._is_recognised = True
+        elif is_trace_item(fields):
+            self._is_recognised = True
+            yield from read_trace_item(fields)
         elif lists and lists[0].startswith(b"["):
             entries = _decode_list(lists[0])
             self._is_recognised |= not entries

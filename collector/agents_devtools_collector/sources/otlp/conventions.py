@@ -170,6 +170,11 @@ def _prompt(attributes: Object, kind: str) -> list[Object] | None:
         or _indexed(attributes, "llm.input_messages.")
         or _indexed(attributes, "gen_ai.prompt.")
     )
+    if not given and kind == "agent":
+        # The whole exchange, which is all that a failed Pydantic AI run tells of its prompt.
+        given = read_messages(attributes.get("pydantic_ai.all_messages"))
+        while given and given[-1]["role"] != "user":
+            given.pop()
     if not given and kind == "llm":
         given = parsed(_take(attributes, ("input.value", "gen_ai.prompt")))
         if isinstance(given, dict):

@@ -33,7 +33,7 @@ ends as (
     from starts
     left join visible as later
         on later.instance = starts.instance and later.subject = starts.subject
-        and later.moment > starts.moment
+        and (later.moment > starts.moment or (later.ts = starts.ts and later.type = 'task:step:completed'))
         and case later.type
             when 'task:step:started' then false
             when 'task:step:completed' then later.step = starts.step

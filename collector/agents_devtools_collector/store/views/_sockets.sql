@@ -3,14 +3,19 @@
 --
 -- @per subject
 -- @reads connect disconnect
-with parts as (
+with owned as (
+    -- A Worker's sender is an isolate, and a socket outlives it.
+    select * replace (if(starts_with(sender, 'js-'), null, sender) as sender) from changed
+),
+
+parts as (
     select
         _key, seq, ts, instance, sender, subject, payload,
         type = 'connect' as opens,
         moment(ts, seq) as moment,
         count(*) filter (opens) over same_id as opened,
         count(*) filter (not opens) over same_id as closed
-    from changed
+    from owned
     window same_id as (partition by instance, sender, subject order by moment rows unbounded preceding)
 ),
 

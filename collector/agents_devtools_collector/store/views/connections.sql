@@ -1,7 +1,7 @@
 -- One row per socket.
 --
--- A crash reports no close. A socket is `lost` if its process ended, or if work that its instance
--- began after it opened was cut off by an eviction or restart.
+-- A crash reports no close. A socket is `lost` if its process ended, its agent was destroyed, or
+-- work that its instance began after it opened was cut off by an eviction or restart.
 --
 -- connection_id: The source's own id, which may be reused.
 -- instance: The agent instance.
@@ -21,6 +21,8 @@ with evictions as (
     from _cloudflare_work
     where was_evicted
     group by all
+    union all
+    select instance, ts, ts from _events where type = 'destroy'
 ),
 
 evicted as (

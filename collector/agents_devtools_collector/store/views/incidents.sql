@@ -38,9 +38,8 @@ with parts as (
 chains as (
     select
         _key, subject, instance,
-        max(moment) filter (step = 'attempt') as last_attempt,
-        max(moment) filter (step = 'exhausted') as exhausted,
-        max(moment) filter (is_outcome) as last_outcome,
+        max(ts) filter (step = 'attempt') as last_attempt,
+        max(ts) filter (step = 'exhausted') as exhausted,
         arg_max(step, moment) filter (is_outcome) as outcome,
         arg_max(ts, moment) filter (is_outcome) as outcome_ts,
         count(*) filter (step = 'attempt') as attempts,
@@ -64,9 +63,9 @@ select
     subject as incident_id,
     instance,
     case
-        when outcome is null or last_attempt > last_outcome then 'active'
+        when outcome is null or last_attempt > outcome_ts then 'active'
         -- The SDK follows `exhausted` with `failed`; the first is the outcome.
-        when outcome <> 'completed' and exhausted > coalesce(last_attempt, 0) then 'exhausted'
+        when outcome <> 'completed' and exhausted >= coalesce(last_attempt, exhausted) then 'exhausted'
         else outcome
     end as status,
     attempts,

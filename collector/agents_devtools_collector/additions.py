@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 class Additions(NamedTuple):
     prices: Path | None = None
+    rules: Path | None = None
 
 
 NO_ADDITIONS = Additions()

@@ -41,9 +41,17 @@ def _with_additions(command: F) -> F:
         metavar="FILE",
         help="JSON rates for models that have no list price.",
     )
+    @click.option(
+        "--rules",
+        type=click.Path(path_type=Path),
+        envvar="AGENTS_DEVTOOLS_RULES",
+        show_envvar=True,
+        metavar="DIR",
+        help="A folder of .sql files that add rules to the findings.",
+    )
     @functools.wraps(command)
-    def gather(*args: Any, prices: Path | None, **options: Any) -> Any:
-        return command(*args, additions=Additions(prices), **options)
+    def gather(*args: Any, prices: Path | None, rules: Path | None, **options: Any) -> Any:
+        return command(*args, additions=Additions(prices, rules), **options)
 
     return cast("F", gather)
 

@@ -49,7 +49,7 @@ def sql_names(folder: str) -> list[str]:
 @cache
 def views() -> dict[str, View]:
     """Every view, each after those that it reads."""
-    parsed = {name: _parse(name, sql_file(f"views/{name}.sql")) for name in sql_names("views")}
+    parsed = {name: parse(name, sql_file(f"views/{name}.sql")) for name in sql_names("views")}
     uses = {
         name: sorted(_sources(view.sql) & parsed.keys() - {name}) for name, view in parsed.items()
     }
@@ -79,7 +79,7 @@ def _sources(sql: str) -> frozenset[str]:
     return frozenset(re.findall(r"\b(?:from|join)\s+(\w+)", _COMMENT.sub("", sql)))
 
 
-def _parse(name: str, sql: str) -> View:
+def parse(name: str, sql: str) -> View:
     header = re.match(r"(?:--.*\n)*", sql)
     comment = re.sub(r"\n--   +", " ", header[0] if header else "")
     prose: list[str] = []
@@ -88,7 +88,7 @@ def _parse(name: str, sql: str) -> View:
     for line in (line[3:] for line in comment.splitlines()):
         if line.startswith("@"):
             directive, *words = line.split()
-            directives[directive] += words
+            directives.setdefault(directive, []).extend(words)
         elif column := _COLUMN.fullmatch(line):
             columns[column[1]] = column[2]
         else:

@@ -10,6 +10,7 @@ import duckdb
 
 from agents_devtools_collector.additions import NO_ADDITIONS, Additions
 from agents_devtools_collector.store.prices import Prices
+from agents_devtools_collector.store.rulebook import read_rules
 from agents_devtools_protocol import limits
 
 Cursor = duckdb.DuckDBPyConnection
@@ -22,6 +23,7 @@ class Engine:
     def __init__(self, additions: Additions = NO_ADDITIONS, *, for_export: bool = False) -> None:
         """Raises InputError if one of the additions cannot be read."""
         self.prices = Prices(additions.prices)
+        self.user_rules = [] if for_export else read_rules(additions.rules)
         self._spill = tempfile.TemporaryDirectory(
             prefix="agents-devtools-", ignore_cleanup_errors=True
         )

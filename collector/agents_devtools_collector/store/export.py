@@ -16,8 +16,7 @@ def write_parquet(index: Index, view: str, path: Path) -> None:
 
 def write_database(index: Index, path: Path) -> None:
     """Every public view as a table, with its documentation as comments."""
-    index.catch_up()
-    with index.reading("") as cursor:
+    with index.reading("findings", every_view=True) as cursor:
         cursor.execute(f"attach {_quoted(str(path))} as exported (type duckdb)")
         for view in catalog.public_views():
             table = f"exported.{view.name}"

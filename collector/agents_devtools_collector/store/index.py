@@ -8,6 +8,7 @@ import duckdb
 import msgspec
 
 from agents_devtools_collector.store import catalog
+from agents_devtools_collector.store.diagnosis import Diagnosis
 from agents_devtools_collector.store.engine import Cursor, Engine
 from agents_devtools_collector.store.kept import KeptViews
 from agents_devtools_protocol import Envelope
@@ -33,6 +34,7 @@ class Index:
             empty = {"lines": "", "keep_lines": False}
             cursor.execute(f"create table _events as {catalog.sql_file('load.sql')}", empty)
             cursor.execute(catalog.sql_file("filter.sql"))
+            self._diagnosis = Diagnosis(engine, self._database, self._kept, cursor)
             # Planning takes five times as long as a small load, so it is done once.
             cursor.execute(
                 f"prepare load_lines as insert into _events {catalog.sql_file('load.sql')}"
@@ -62,14 +64,23 @@ class Index:
 
     def catch_up(self) -> None:
         """Refresh every kept view now, so that the next reader need not."""
-        with self.reading(" ".join(catalog.views())):
+        with self.reading("", every_view=True):
             pass
 
     @contextmanager
-    def reading(self, sql: str, at: int | None = None) -> Iterator[Cursor]:
-        """A cursor on which the views in `sql` are up to date, or as they were at the seq `at`."""
-        wanted = catalog.views_behind(sql)
+    def reading(
+        self, sql: str, at: int | None = None, *, every_view: bool = False
+    ) -> Iterator[Cursor]:
+        """A cursor on which the views in `sql` are up to date, or as they were at the seq `at`.
+
+        With `every_view` the others exist too, but the rules run only if `sql` names `findings`.
+        """
+        named = catalog.views_behind(sql)
+        wanted = list(catalog.views().values()) if every_view else named
+        needs_rules = any(view.name == "findings" for view in named)
         if at is None:
+            if needs_rules:
+                self._diagnosis.refresh(lambda: self.last_seq)
             with self._engine.cursor(self._database) as cursor:
                 self._kept.refresh(cursor, wanted, lambda: self.last_seq)
                 yield cursor
@@ -77,7 +88,11 @@ class Index:
         with self._past_lock:
             self._past = self._past or _Past(self._engine, self._database, self._kept)
             with self._engine.cursor(self._past.database) as cursor:
-                self._past.move(cursor, wanted, min(at, self.last_seq))
+                seq = min(at, self.last_seq)
+                if needs_rules:
+                    self._past.move(cursor, list(catalog.views().values()), seq)
+                    self._past.diagnosis.refresh(lambda: seq)
+                self._past.move(cursor, wanted, seq)
                 yield cursor
 
     def close(self) -> None:
@@ -100,6 +115,7 @@ class _Past:
             cursor.execute(catalog.sql_file("schema.sql"))
             self._show(cursor, 0)
             cursor.execute(catalog.sql_file("filter.sql"))
+            self.diagnosis = Diagnosis(engine, self.database, self._kept, cursor)
 
     def move(self, cursor: Cursor, wanted: list[catalog.View], seq: int) -> None:
         if seq != self._seq:

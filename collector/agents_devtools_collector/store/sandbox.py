@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 import orjson
@@ -13,8 +13,10 @@ from agents_devtools_collector.errors import QueryError
 from agents_devtools_collector.sources.repair import repair
 from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.engine import Cursor
-from agents_devtools_collector.store.index import Index
 from agents_devtools_protocol import limits
+
+if TYPE_CHECKING:
+    from agents_devtools_collector.store.index import Index
 
 # Other table functions can change the whole instance, or run SQL that this check cannot see.
 _TABLE_FUNCTIONS = frozenset(
@@ -45,7 +47,7 @@ class Result(NamedTuple):
 
 
 def run_query(
-    index: Index,
+    index: "Index",
     sql: str,
     *,
     at: int | None = None,
@@ -55,15 +57,26 @@ def run_query(
 ) -> Result:
     """Raises QueryError, with DuckDB's own message where there is one."""
     # Views are made when they are first named, so one that asks what there is names them all.
-    is_about_views = _ASKS_WHAT_THERE_IS.search(sql) or not catalog.views_behind(sql)
-    named = " ".join(catalog.views()) if is_about_views else sql
+    is_about_views = bool(_ASKS_WHAT_THERE_IS.search(sql)) or not catalog.views_behind(sql)
+    with _explained(seconds), index.reading(sql, at, every_view=is_about_views) as cursor:
+        if instance is not None:
+            named = " ".join(catalog.views()) if is_about_views else sql
+            _narrow(cursor, catalog.views_behind(named), instance)
+        return run_on(cursor, sql, most_rows, seconds)
+
+
+def run_on(cursor: Cursor, sql: str, most_rows: int, seconds: float) -> Result:
+    """The same on a fresh cursor, whose views are ready. It is of no further use afterwards."""
+    with _explained(seconds), _time_limit(cursor, seconds):
+        cursor.execute("begin transaction read only")
+        _check(cursor, sql)
+        return _fetch(cursor, sql, most_rows)
+
+
+@contextmanager
+def _explained(seconds: float) -> Iterator[None]:
     try:
-        with index.reading(named, at) as cursor, _time_limit(cursor, seconds):
-            if instance is not None:
-                _narrow(cursor, catalog.views_behind(named), instance)
-            cursor.execute("begin transaction read only")
-            _check(cursor, sql)
-            return _fetch(cursor, sql, most_rows)
+        yield
     except duckdb.InterruptException:
         raise QueryError(f"The query was stopped at the time limit of {seconds:g} s.") from None
     except duckdb.OutOfMemoryException:

@@ -1,0 +1,58 @@
+-- Turn the occurrences of our rules, and those `added` by users' rules, into findings.
+insert into _findings by name
+with rules as (
+    select unnest(from_json($rules::varchar, '[{
+        "rule": "VARCHAR", "title": "VARCHAR", "severity": "VARCHAR", "advice": "VARCHAR"
+    }]'), recursive := true)
+),
+
+found as (
+    select * from _occurrences
+    union all by name
+    select unnest(from_json($added::varchar, '[{
+        "rule": "VARCHAR", "summary": "VARCHAR", "evidence": ["BIGINT"], "instance": "VARCHAR",
+        "run_id": "VARCHAR", "schedule_ids": ["VARCHAR"], "group_key": "VARCHAR",
+        "severity": "VARCHAR", "advice": "VARCHAR", "wasted_ms": "DOUBLE",
+        "wasted_tokens": "BIGINT", "wasted_usd": "DOUBLE"
+    }]'), max_depth := 2)
+),
+
+grouped as (
+    select
+        rule, instance, severity,
+        arg_max(
+            {'summary': summary, 'run_id': run_id, 'advice': advice},
+            (coalesce(list_max(evidence), 0), summary, run_id)
+        ) as latest,
+        list_sort(list_distinct(flatten(list(evidence))))[-20:] as evidence,
+        count(*) as occurrences,
+        round(sum(wasted_ms), 3) as wasted_ms,
+        try_cast(sum(wasted_tokens) as bigint) as wasted_tokens,
+        round(sum(wasted_usd), 12) as wasted_usd,
+        list_sort(list_distinct(list(run_id))) as run_ids,
+        list_sort(list_distinct(flatten(list(schedule_ids)))) as schedule_ids
+    from found
+    group by rule, instance, severity, coalesce(group_key, summary)
+),
+
+described as (
+    select
+        grouped.* exclude (latest, severity),
+        coalesce(grouped.severity, rules.severity) as severity,
+        title,
+        latest.run_id,
+        left(latest.summary, 1000) as summary,
+        coalesce(latest.advice, rules.advice) as advice,
+        ts as last_at
+    from grouped
+    join rules using (rule)
+    left join (select seq, ts from _events where is_timed(ts)) on seq = evidence[-1]
+)
+
+select
+    *,
+    row_number() over (order by
+        list_position(['error', 'warning', 'info'], severity), occurrences desc,
+        evidence[-1] desc, rule, instance, summary
+    ) as place
+from described

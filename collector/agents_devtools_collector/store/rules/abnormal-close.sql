@@ -1,0 +1,20 @@
+-- A socket closed with a code other than 1000, 1001 or 1005. Codes from 3000 to 4999 are the
+-- application's own, and are no finding.
+--
+-- title: A socket closed abnormally
+-- severity: warning
+-- advice: Code 1006 means that the link dropped with no close frame: look at the network, at a
+--   proxy's idle timeout and for a crash. Code 1011 is an error in the server, and 1009 a message
+--   that was too large.
+select
+    instance,
+    close_code::varchar as group_key,
+    concat(
+        'A socket closed with code ', close_code,
+        case when opened_at <= closed_at and is_timed(opened_at)
+            then ' after ' || lasting(millis_between(opened_at, closed_at)) end,
+        coalesce(': ' || clipped(nullif(reason, '')), '.')
+    ) as summary,
+    [last_seq] as evidence
+from _sockets
+where is_abnormal_close(close_code) and close_code not between 3000 and 4999

@@ -1,0 +1,76 @@
+-- An instance held, at any moment, ten or more schedules of one callback that had not yet run, or
+-- the SDK warned of duplicates.
+--
+-- title: Schedules pile up
+-- severity: warning
+-- advice: Look for code that schedules on every start, connection or message. Check for an
+--   existing schedule first, or make the call idempotent, and cancel the extra ones.
+with crowded as (
+    select _key, instance, subject, callback
+    from _schedules
+    where kind = 'schedule' and created_at is not null and callback is not null
+    qualify count(*) over (partition by instance, callback) >= 10
+),
+
+lives as materialized (
+    select
+        instance, callback, subject,
+        min(seq) filter (type = 'schedule:create') as seq,
+        min(moment(ts, seq)) filter (type = 'schedule:create') as created,
+        min(moment(ts, seq)) filter (type <> 'schedule:create') as released
+    from crowded
+    join (select subject_key, instance_key, type, ts, seq from _events)
+        on subject_key = _key and instance_key = hash(instance)
+    where starts_with(type, 'schedule:')
+    group by all
+    having coalesce(created < released, true)
+),
+
+levels as (
+    select instance, callback, change.moment,
+        sum(change.step) over (partition by instance, callback order by change.moment) as held
+    from (
+        select instance, callback,
+            unnest([{'moment': created, 'step': 1}, {'moment': released, 'step': -1}]) as change
+        from lives
+    )
+    where change.moment is not null
+),
+
+peaks as (
+    select instance, callback, max(held) as held, arg_max(moment, (held, moment)) as peak
+    from levels
+    group by all
+    having max(held) >= 10
+),
+
+piles as (
+    select instance, callback, held, max(seq, 20) as seqs, list(subject) as schedule_ids
+    from peaks
+    join lives using (instance, callback)
+    where created <= peak and coalesce(released > peak, true)
+    group by all
+),
+
+warnings as (
+    select
+        instance,
+        coalesce(payload ->> 'callback', '?') as callback,
+        max(amount(try_cast(payload ->> 'count' as bigint))) as reported,
+        max(seq, 20) as warned
+    from _events
+    where type = 'schedule:duplicate_warning'
+    group by all
+)
+
+select
+    instance, schedule_ids,
+    callback as group_key,
+    if(
+        held is not null,
+        concat(counted(held, 'schedule'), ' of ', quoted(callback), ' were waiting at once.'),
+        concat('The SDK warned of ', reported || ' ', 'duplicate schedules of ', quoted(callback), '.')
+    ) as summary,
+    coalesce(seqs, []) || coalesce(warned, []) as evidence
+from piles
+full join warnings using (instance, callback)

@@ -1,0 +1,23 @@
+-- A client dropped events, or the collector refused some.
+--
+-- title: Events were lost
+-- severity: warning
+-- advice: The data has holes, so other answers may be incomplete. The `losses` view has the
+--   causes. Start the collector before the agent, and keep single events small.
+select
+    concat(
+        if(place = 'client', 'Clients dropped ', 'The collector refused '),
+        case
+            when count(events) = 0 then 'an unknown number of events'
+            when count(events) < count(*) then 'more than ' || counted(sum(events), 'event')
+            else counted(sum(events), 'event')
+        end,
+        ' (' || clipped(nullif(array_to_string(
+            list_sort(list_distinct(flatten(list(json_keys(reasons))))), ', '
+        ), '')) || ')',
+        '.'
+    ) as summary,
+    max(seq, 20) as evidence
+from losses
+where events is distinct from 0
+group by place

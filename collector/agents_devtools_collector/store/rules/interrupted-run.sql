@@ -1,0 +1,17 @@
+-- A run was cut off: its process died, its instance was evicted, or its stream stalled or broke.
+-- The summary gives the last step that was open.
+--
+-- title: A run was cut off
+-- severity: warning
+-- advice: Check whether the work was taken up again, and whether its last step had already had an
+--   effect. Save progress after each step, so that a restart can resume.
+select
+    instance, run_id,
+    concat_ws(':', name, step, error) as group_key,
+    concat(
+        'The run ', quoted(coalesce(name, run_id)), ' was cut off', ' in ' || step,
+        coalesce(': ' || clipped(error), '.')
+    ) as summary,
+    [step_seq, last_seq] as evidence
+from _troubled_runs
+where status = 'interrupted'

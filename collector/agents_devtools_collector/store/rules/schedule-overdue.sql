@@ -1,0 +1,64 @@
+-- A recurring schedule has not run for three of its intervals, and is a minute late or more,
+-- although its instance stayed active for a whole interval after it was due. Without a declared
+-- interval, it takes three runs, and the longest gap between them counts. A schedule that was
+-- cancelled, or replaced by another of its callback, is not overdue.
+--
+-- title: A recurring schedule has stopped
+-- severity: warning
+-- advice: Check whether its last run hung, whether the alarm or timer was overwritten, and whether
+--   it was removed without a cancel being reported.
+with recurring as (
+    select
+        instance, subject, callback, last_seq,
+        coalesce(interval_ms, list_max(list_transform(
+            recent_runs[2:], lambda run, place: millis_between(recent_runs[place].ts, run.ts)
+        ))) as every_ms,
+        coalesce(last_run_at, greatest(created_at, due_at)) as since,
+        last_run_at, last_at
+    from _schedules
+    where kind = 'schedule' and is_cancelled is not true and last_step <> 'retry'
+        and (interval_ms > 0 or runs >= 3)
+),
+
+newest as (
+    select instance, callback, max(created_at) as newest_at from _schedules group by all
+),
+
+activity as (
+    select instance_key, max(ts) as active_at, arg_max(seq, ts) as active_seq
+    from _events
+    where seq <= getvariable('last_seq')
+    group by instance_key
+),
+
+late as materialized (
+    select *, millis_between(since, active_at) as silent_ms
+    from recurring
+    join activity on instance_key = hash(instance)
+    left join newest using (instance, callback)
+    where silent_ms > greatest(3 * every_ms, every_ms + 60000) and is_timed(since)
+        and coalesce(newest_at <= last_at, true)
+),
+
+-- After a gap in the recording, the schedule gets one interval to show itself.
+awake as (
+    select late.instance, late.subject, min(ts) as awake_at
+    from late
+    join _events using (instance_key)
+    where ts > at_millis(epoch_millis(since) + every_ms)
+    group by all
+)
+
+select
+    instance,
+    [subject] as schedule_ids,
+    coalesce(callback, subject) as group_key,
+    concat(
+        'The schedule ', quoted(coalesce(callback, subject)),
+        if(last_run_at is null, ' should run every ', ' ran every '), lasting(every_ms),
+        ', but has not run for ', lasting(silent_ms), ' while its instance was active.'
+    ) as summary,
+    [last_seq, active_seq] as evidence
+from late
+join awake using (instance, subject)
+where millis_between(awake_at, active_at) >= every_ms

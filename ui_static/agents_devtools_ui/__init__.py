@@ -5,7 +5,7 @@ from pathlib import Path
 
 _FOLDER = Path(__file__).parent
 STATIC_FOLDER = _FOLDER / "static"
-SHEETS = ("palette", "base", "header", "inspector", "layout")
+SHEETS = ("palette", "base", "header", "inspector", "layout", "problem-marks")
 
 
 @cache

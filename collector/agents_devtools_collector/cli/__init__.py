@@ -111,6 +111,11 @@ _reading_options = _all(
 )
 
 
+_text_or_json = click.option(
+    "--format", "style", type=click.Choice(["text", "json"]), default="text", help="How to print."
+)
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
@@ -224,6 +229,23 @@ def tail(files: tuple[str, ...], url: str | None, additions: Additions, **option
 
     with open_data(files, url, additions) as data:
         print_events(data, follow=not files, **options)
+
+
+@cli.command()
+@_reading_options
+@_text_or_json
+@click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "info", "never"]),
+    default="error",
+    help="Exit with 1 on a finding of this severity or worse.",
+)
+@click.option("--ignore", multiple=True, metavar="RULE", help="Leave out a rule. Can be repeated.")
+def check(files: tuple[str, ...], url: str | None, additions: Additions, **options: Any) -> None:
+    """Say what is wrong in recordings, or in the running collector, and what to do."""
+    from agents_devtools_collector.cli.check import run_check
+
+    sys.exit(0 if run_check(files, url, additions, **options) else 1)
 
 
 @cli.command()

@@ -45,9 +45,16 @@ def open_data(files: tuple[str, ...], url: str | None, additions: Additions) -> 
     check_one_source(files, url)
     if files:
         with indexed(Inputs.from_paths(files), additions) as index:
-            yield _Files(index)
+            yield Indexed(index)
     else:
+        if additions.rules and not _is_from_environment("rules"):
+            raise click.UsageError("--rules is for files. Give it to the collector when it starts.")
         yield Collector(url)
+
+
+def _is_from_environment(option: str) -> bool:
+    source = click.get_current_context().get_parameter_source(option)
+    return source is click.core.ParameterSource.ENVIRONMENT
 
 
 def check_one_source(files: tuple[str, ...], url: str | None) -> None:
@@ -82,7 +89,7 @@ def warn_of_skipped(skipped: Skipped) -> None:
         click.echo(f"Warning: {skipped.count:,} lines were skipped in all.", err=True)
 
 
-class _Files:
+class Indexed:
     def __init__(self, index: "Index") -> None:
         self._index = index
 

@@ -21,6 +21,7 @@ from agents_devtools_protocol.messages import Counter
 routes = web.RouteTableDef()
 
 _STATUS_REST_SECONDS = 0.02
+_READS_OF_FINDINGS = ("problems", "diagnosis")
 
 T = TypeVar("T")
 
@@ -29,6 +30,10 @@ class _Scope(msgspec.Struct, kw_only=True):
     dataset: str | None = None
     at: Counter | None = None
     instance: str | None = None
+
+
+class _Read(_Scope, kw_only=True):
+    settled: bool = False  # wait, as a query does, for all that has been acknowledged
 
 
 class _Query(_Scope, kw_only=True):
@@ -64,9 +69,14 @@ async def query(request: web.Request) -> web.Response:
 async def read(request: web.Request) -> web.Response:
     state = request.app[STATE]
     body = await request.read()
-    index = state.dataset(_decode(body, _Scope).dataset).index
-    run = partial(read_json, index, request.match_info["name"], _decode(body, dict[str, Any]))
-    return json_reply(await asyncio.get_running_loop().run_in_executor(state.page_reads, run))
+    name, asked = request.match_info["name"], _decode(body, _Read)
+    dataset = state.dataset(asked.dataset)
+    if asked.settled:
+        await _complete(dataset)
+    run = partial(read_json, dataset.index, name, _decode(body, dict[str, Any]))
+    # The rules, a user's among them, may be slow, and must not take the page's threads.
+    pool = state.user_queries if name in _READS_OF_FINDINGS else state.page_reads
+    return json_reply(await asyncio.get_running_loop().run_in_executor(pool, run))
 
 
 @routes.get("/api/views")

@@ -11,6 +11,7 @@ import { acceptDrops } from "./frame/files.js";
 import { drawInstances, instances } from "./frame/instances.js";
 import { listenForKeys, showKeys } from "./frame/keyboard.js";
 import { refreshPlayback } from "./frame/playback.js";
+import { onProblems, problemCount, refreshProblems } from "./frame/problems.js";
 import { refreshInspector } from "./inspector/inspector.js";
 import { button } from "./widgets/controls.js";
 
@@ -22,7 +23,16 @@ import { button } from "./widgets/controls.js";
  * @property {(event: KeyboardEvent) => boolean} [onKey] Says whether it used the key.
  */
 
-const TABS = ["stream", "runs", "timeline", "recovery", "schedules", "connections", "sql"];
+const TABS = [
+  "stream",
+  "runs",
+  "timeline",
+  "recovery",
+  "schedules",
+  "connections",
+  "sql",
+  "problems",
+];
 
 /** @type {Map<string, View>} */
 const views = new Map();
@@ -61,6 +71,8 @@ async function refreshView() {
   }
   revealed = wanted;
   byId("view").dataset.shows = name;
+  // Only now, so that the rules never hold up what the user came to see.
+  refreshProblems();
 }
 
 const main = new Refresher(refreshView, 20);
@@ -76,6 +88,7 @@ function drawFrame() {
       "a",
       { key: name, href: href({ tab: name }), "aria-current": (name === tab() && "page") || null },
       word("tab", name),
+      name === "problems" && problemCount(),
     );
   const keys = button("?", showKeys, { "aria-label": t("keys"), title: t("keys"), class: "plain" });
   patch(byId("tabs"), TABS.map(link), keys);
@@ -114,6 +127,12 @@ onRoute(() => {
   if (!feed.status) return;
   for (const part of [main, inspector]) part.now();
   if (hasDataChanged()) for (const part of [playback, totals, instances]) part.now();
+});
+
+onProblems(() => {
+  drawFrame();
+  drawInstances();
+  main.soon();
 });
 
 document.documentElement.lang = language;

@@ -7,6 +7,7 @@ import { t } from "../core/i18n.js";
 import { Refresher } from "../core/refresher.js";
 import { href, param } from "../core/route.js";
 import { searchBox } from "../widgets/controls.js";
+import { problemMark } from "./problems.js";
 
 /** @type {import("../core/api.js").Row[]} */
 let rows = [];
@@ -37,6 +38,7 @@ export function drawInstances() {
         h("span.dim", null, name.slice(0, split)),
         h("span", null, name.slice(split)),
       ),
+      problemMark("instance", instance),
       errors > 0 &&
         h("span.error-count", { title: t("count.errors", { n: errors }) }, `✕ ${count(errors)}`),
       h("span.figure.dim", null, count(events)),

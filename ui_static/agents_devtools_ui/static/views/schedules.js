@@ -5,6 +5,7 @@ import { h, patch } from "../core/dom.js";
 import { clock, count, dateTime, duration, instanceName } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { href, param, selected } from "../core/route.js";
+import { problemLink } from "../frame/problems.js";
 import { facts, nothing, selectable } from "../widgets/controls.js";
 import { offsetPager } from "../widgets/pager.js";
 import { badge } from "../widgets/status.js";
@@ -123,6 +124,7 @@ function card(row) {
       instanceName(row.instance),
       row.kind === "queue" && ` · ${t("schedules.queued")}`,
     ),
+    problemLink("schedule", row.schedule_id, row.instance),
     row.recent_runs.length > 0 && strip(row.recent_runs),
     facts([
       [t("schedules.runs"), row.runs > 0 && count(row.runs)],

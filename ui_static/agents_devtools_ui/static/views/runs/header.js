@@ -4,6 +4,7 @@ import { h } from "../../core/dom.js";
 import { count, dollars, duration, instanceName } from "../../core/format.js";
 import { t } from "../../core/i18n.js";
 import { href } from "../../core/route.js";
+import { problemLink } from "../../frame/problems.js";
 import { table } from "../../widgets/controls.js";
 import { badge, mark } from "../../widgets/status.js";
 
@@ -40,6 +41,7 @@ export function runHeader(run, tree, conversation, panes) {
       run.duration_ms !== null && h("span", null, duration(run.duration_ms)),
       run.errors > 0 && h("span", null, t("count.errors", { n: run.errors })),
       totals(run, tree),
+      problemLink("run", run.run_id, run.instance),
       run.missing_spans > 0 && badge("warn", t("run.missing", { n: run.missing_spans })),
     ),
     conversation.length > 1 &&

@@ -5,6 +5,7 @@ import { h, patch } from "../../core/dom.js";
 import { clock, count, dollars, duration, instanceName, UNKNOWN } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
+import { problemMark } from "../../frame/problems.js";
 import { button, nothing, searchBox, toggle } from "../../widgets/controls.js";
 import { offsetPager } from "../../widgets/pager.js";
 import { badge, cause } from "../../widgets/status.js";
@@ -114,6 +115,7 @@ function runRow(row) {
       h(
         "span.clipped.dim",
         null,
+        problemMark("run", row.run_id),
         instanceName(row.instance),
         row.error && ` · ${cause(row.error)}`,
       ),

@@ -1,0 +1,50 @@
+"""Print the findings, like a linter."""
+
+from collections.abc import Collection
+
+import click
+import msgspec
+
+from agents_devtools_collector.additions import Additions
+from agents_devtools_collector.answers import findings as text
+from agents_devtools_collector.cli.data import open_data
+from agents_devtools_collector.cli.text import printable
+from agents_devtools_collector.store.rulebook import BROKEN_RULE, built_in_rules, read_rules
+
+_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+
+
+def run_check(
+    files: tuple[str, ...],
+    url: str | None,
+    additions: Additions,
+    style: str,
+    fail_on: str,
+    ignore: tuple[str, ...],
+) -> bool:
+    """Whether the data passes."""
+    if files:  # a collector may have rules that we do not know
+        _check_rule_names(ignore, additions)
+    with open_data(files, url, additions) as data:
+        [totals] = data.read("diagnosis", {"settled": True})
+    found = [one for one in totals.pop("findings") if one["rule"] not in ignore]
+    passed = fail_on == "never" or not text.at_least(fail_on, found)
+    if style == "json":
+        report = {"passed": passed, "summary": totals, "findings": found}
+        click.echo(printable(msgspec.json.encode(report).decode()))
+        return passed
+    for one in found:
+        severity = click.style(one["severity"], fg=_COLOURS[one["severity"]], bold=True)
+        click.echo(f"{severity}  {click.style(text.heading(one), bold=True)}")
+        click.echo("".join(f"  {line}\n" for line in text.details(one)))
+    click.echo(f"{text.tally(found)} in {text.overview(totals)}.")
+    return passed
+
+
+def _check_rule_names(ignored: Collection[str], additions: Additions) -> None:
+    """A misspelt name would ignore nothing, and say nothing."""
+    known = {rule.name for rule in (*built_in_rules(), BROKEN_RULE, *read_rules(additions.rules))}
+    if unknown := sorted(set(ignored) - known):
+        raise click.UsageError(
+            f"There is no rule {unknown[0]!r}. Choose from: {', '.join(sorted(known))}."
+        )

@@ -1,0 +1,11 @@
+-- What `check` and the report say of the data as a whole, with its findings.
+select
+    (select count(*) from _events) as events,
+    (select count(distinct instance_key) from _events) as instances,
+    count(*) as runs,
+    sum(input_tokens) as input_tokens,
+    sum(output_tokens) as output_tokens,
+    round(sum(cost_usd), 12) as cost_usd,
+    coalesce(bool_or(unpriced + unreported > 0), false) as is_cost_partial,
+    (select coalesce(list(found), []) from findings as found) as findings
+from runs

@@ -1,0 +1,35 @@
+-- All that the page shows of the findings, in one row: under ingest, each read runs the rules anew.
+with current as materialized (
+    select *, row_number() over () as place
+    from findings
+    where coalesce(evidence[-1] > $after, true)
+),
+
+chosen as materialized (
+    select * from current where $instance is null or instance is null or instance = $instance
+),
+
+marks as (
+    select kind, id, arg_min(severity, place) as severity, list(distinct title) as titles
+    from (
+        select 'instance' as kind, instance as id, severity, title, place from current
+        union all
+        select 'run', unnest(run_ids), severity, title, place from chosen
+        union all
+        select 'schedule', instance || ' ' || unnest(schedule_ids), severity, title, place from chosen
+    )
+    where id is not null
+    group by kind, id
+    order by kind <> 'instance', min(place)
+    limit 5000
+)
+
+select
+    count(*) as total,
+    count(*) filter (severity = 'error') as errors,
+    (
+        select coalesce(list(shown order by place), [])
+        from (select * exclude (run_ids, schedule_ids) from chosen order by place limit $limit) as shown
+    ) as findings,
+    (select coalesce(list(marks), []) from marks) as marks
+from chosen

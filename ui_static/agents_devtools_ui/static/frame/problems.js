@@ -1,0 +1,98 @@
+/** The findings: read once for the tab's count, the Problems view and the marks in other views. */
+
+import { read, scope } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { feed } from "../core/feed.js";
+import { count } from "../core/format.js";
+import { t } from "../core/i18n.js";
+import { Refresher } from "../core/refresher.js";
+import { href } from "../core/route.js";
+import { badge, SHAPES, tone } from "../widgets/status.js";
+
+/** @typedef {import("../core/api.js").Row} Row */
+
+const PAGE = 100;
+// Running the rules costs more than any other read, and their answer changes slowly.
+const REST_MS = 3000;
+
+/** @type {Row | null} */
+let latest = null;
+/** @type {Map<string, Row>} */
+let marks = new Map();
+let limit = PAGE;
+let readFor = "";
+let onChange = () => {};
+
+const scopeKey = () => JSON.stringify([feed.generation, scope(), limit]);
+const datasetKey = () => `${feed.generation} ${scope().dataset}`;
+let markedFor = "";
+
+const refresher = new Refresher(async () => {
+  const [asked, dataset] = [scopeKey(), datasetKey()];
+  const [row] = await read("problems", { limit });
+  const isSame = asked === readFor && JSON.stringify(row) === JSON.stringify(latest);
+  [latest, readFor, markedFor] = [row, asked, dataset];
+  marks = new Map(row.marks.map((/** @type {Row} */ one) => [`${one.kind} ${one.id}`, one]));
+  if (!isSame) onChange();
+}, REST_MS);
+
+let askedFor = "";
+let askedUntil = -1;
+
+/** Read again: at once for another scope, and at leisure for more events. */
+export function refreshProblems() {
+  const until = scope().at ?? feed.status?.lastSeq ?? 0;
+  if (scopeKey() !== askedFor) refresher.now();
+  else if (until !== askedUntil) refresher.soon();
+  [askedFor, askedUntil] = [scopeKey(), until];
+}
+
+/** @param {() => void} listener */
+export function onProblems(listener) {
+  onChange = listener;
+}
+
+/** The findings of the scope on show, or null until they are known. */
+export function problems() {
+  return readFor === scopeKey() ? latest : null;
+}
+
+export function showMoreProblems() {
+  limit += PAGE;
+  readFor = scopeKey();
+  refreshProblems();
+}
+
+export function problemCount() {
+  const known = problems();
+  if (!known?.total) return null;
+  const title = t("problems.count", { n: known.total });
+  return h(`span.problem-count.${known.errors ? "error" : "warn"}`, { title }, count(known.total));
+}
+
+/** @param {string} kind @param {string} id */
+const markOf = (kind, id) => (markedFor === datasetKey() ? marks.get(`${kind} ${id}`) : undefined);
+
+/** A small sign on something that has findings. @param {"instance" | "run"} kind @param {string} id */
+export function problemMark(kind, id) {
+  const found = markOf(kind, id);
+  if (!found) return null;
+  const title = found.titles.toSorted().join("\n");
+  const attributes = { role: "img", "aria-label": title, title };
+  return h(`span.mark.problem-mark.${tone(found.severity)}`, attributes, SHAPES.warn);
+}
+
+/**
+ * The same in words, as a link to the findings.
+ * @param {"run" | "schedule"} kind @param {string} id @param {string} instance
+ */
+export function problemLink(kind, id, instance) {
+  const found = markOf(kind, kind === "schedule" ? `${instance} ${id}` : id);
+  if (!found) return null;
+  const target = href({ tab: "problems", instance, sel: null });
+  return h(
+    "a.problem-link",
+    { href: target },
+    badge(found.severity, found.titles.toSorted().join(" · ")),
+  );
+}

@@ -5,7 +5,11 @@ from typing import NamedTuple
 
 from msgspec import json
 
+from agents_devtools_collector.redaction import Redactor
 from agents_devtools_protocol import VERSION, Envelope, limits
+
+# Our own lines have no space here, so it marks one that has fields which we do not know.
+UNKNOWN_FIELDS = b'"event": {'
 
 _encoder = json.Encoder()
 _FIRST_CHUNK_BYTES = limits.MIB // 4  # small, so that the first rows show at once
@@ -26,8 +30,9 @@ def encode_lines(envelopes: list[Envelope]) -> bytes:
     return lines
 
 
-def numbered(envelopes: Iterable[Envelope]) -> Iterator[Chunk]:
+def numbered(envelopes: Iterable[Envelope], redactor: Redactor | None = None) -> Iterator[Chunk]:
     """Chunk recorded envelopes. Each keeps its `seq`, unless that would not rise."""
+    clean = redactor.clean if redactor else bytes
     seq = 0
     size = _FIRST_CHUNK_BYTES
     lines, seqs = bytearray(), []
@@ -42,8 +47,8 @@ def numbered(envelopes: Iterable[Envelope]) -> Iterator[Chunk]:
         lines.append(10)
         seqs.append(seq)
         if len(lines) >= size:
-            yield Chunk(bytes(lines), seqs)
+            yield Chunk(clean(bytes(lines)), seqs)
             lines, seqs = bytearray(), []
             size = min(size * 4, CHUNK_BYTES)
     if seqs:
-        yield Chunk(bytes(lines), seqs)
+        yield Chunk(clean(bytes(lines)), seqs)

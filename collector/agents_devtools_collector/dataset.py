@@ -1,15 +1,18 @@
 """An index and the thread that fills it."""
 
+import contextlib
 import threading
 import uuid
 from collections.abc import Iterator
 from typing import Any
 
+import duckdb
 import structlog
 
 from agents_devtools_collector.changes import Changes
 from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.inputs import Inputs
+from agents_devtools_collector.redaction import Redactor
 from agents_devtools_collector.ring import Ring
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.store.engine import Engine
@@ -28,6 +31,7 @@ class Dataset:
         self.changes = Changes()
         self.skipped = skipped
         self.error: str | None = None
+        self.discarded = 0
         self.is_closed = False
         self._thread = threading.Thread(target=self._fill, name="indexer", daemon=True)
 
@@ -55,12 +59,20 @@ class Dataset:
             "id": self.id,
             "events": self.index.events,
             "lastSeq": self.index.last_seq,
-            "lag": max(self.ring.total - self.index.events - self.index.unloadable, 0),
+            "lag": max(
+                self.ring.total - self.index.events - self.index.unloadable - self.discarded, 0
+            ),
+            "discarded": self.discarded,
             "evicted": self.ring.dropped,
             "unloadable": self.index.unloadable,
             "skipped": {"count": self.skipped.count, "lines": list(self.skipped.lines)},
             "error": self.error,
         }
+
+    def _prepare_views(self) -> None:
+        """Spare the next reader the wait. If this fails, that reader will hear why."""
+        with contextlib.suppress(duckdb.Error):
+            self.index.catch_up()
 
     def _holds(self, seq: int) -> bool:
         return self.index.last_seq >= seq
@@ -85,9 +97,12 @@ class Dataset:
 
 
 class FileDataset(Dataset):
-    def __init__(self, engine: Engine, ring: Ring, inputs: Inputs) -> None:
+    def __init__(
+        self, engine: Engine, ring: Ring, inputs: Inputs, redactor: Redactor | None
+    ) -> None:
         super().__init__(engine, ring, inputs.skipped)
         self._inputs = inputs
+        self._redactor = redactor
         self._is_loaded = False
 
     def status(self) -> dict[str, Any]:
@@ -98,9 +113,10 @@ class FileDataset(Dataset):
         return self._is_loaded
 
     def _lines(self) -> Iterator[bytes]:
-        for chunk in self._inputs.chunks():
+        for chunk in self._inputs.chunks(self._redactor):
             self.ring.add(chunk)
             yield chunk.lines
-        if self.index.events > 10_000:
-            self.index.catch_up()
         self._is_loaded = True
+        self.changes.announce()
+        if self.index.events > 50_000:
+            self._prepare_views()

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from agents_devtools_collector.chunks import Chunk, numbered
 from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.redaction import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_protocol import Envelope
 
@@ -54,8 +55,8 @@ class Inputs:
     def progress(self) -> float:
         return min(1.0, (self._finished_bytes + self._position) / max(self._size, 1))
 
-    def chunks(self) -> Iterator[Chunk]:
-        return numbered(self._envelopes())
+    def chunks(self, redactor: Redactor | None = None) -> Iterator[Chunk]:
+        return numbered(self._envelopes(), redactor)
 
     def _envelopes(self) -> Iterator[Envelope]:
         try:

@@ -1,5 +1,6 @@
 """The live pipeline: number, log, acknowledge; then the ring and the index."""
 
+import errno
 import threading
 import time
 from collections import Counter
@@ -12,16 +13,18 @@ from msgspec import Raw, json
 from agents_devtools_collector.chunks import CHUNK_BYTES, Chunk, encode_lines, numbered
 from agents_devtools_collector.dataset import Dataset
 from agents_devtools_collector.log import Log
+from agents_devtools_collector.redaction import Redactor
 from agents_devtools_collector.ring import Ring
 from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
 from agents_devtools_collector.sources.ingest import Delivery
 from agents_devtools_collector.store.engine import Engine
-from agents_devtools_protocol import VERSION, Envelope, Event, channel_for
+from agents_devtools_protocol import VERSION, Envelope, Event, channel_for, limits
 
 logger = structlog.get_logger()
 
 _SENDERS_REMEMBERED = 100_000
 _REST_SECONDS = 0.015  # between small loads, each of which has a fixed cost
+_READS_FINISH_SECONDS = 2
 _QUIET_SECONDS = 0.5
 _BACKLOG_WORTH_A_REFRESH = 10_000
 
@@ -29,17 +32,18 @@ _BACKLOG_WORTH_A_REFRESH = 10_000
 class LiveDataset(Dataset):
     """`accept` and `note` run on the event loop, which puts batches in one order."""
 
-    def __init__(self, engine: Engine, ring: Ring, log: Log) -> None:
+    def __init__(self, engine: Engine, ring: Ring, log: Log, redactor: Redactor | None) -> None:
         """Reads the log's history, which takes a while if it is long. Raises InputError."""
         super().__init__(engine, ring, Skipped())
         self._log = log
+        self._redactor = redactor
         self._next_counters: dict[str, int] = {}
         self._write_error: str | None = None
         self._appended = threading.Event()
-        for chunk in numbered(self._remembering_senders(self._history(self.skipped))):
+        for chunk in numbered(self._remembering_senders(self._history(self.skipped)), redactor):
             ring.add(chunk)
         log.begin_session()
-        self._session_start = log.size
+        self._indexed_to = log.size
 
     def knows(self, sender: str) -> bool:
         return sender in self._next_counters
@@ -79,7 +83,11 @@ class LiveDataset(Dataset):
     def status(self) -> dict[str, Any]:
         recording = self._log.path and str(self._log.path)
         error = self.error or self._write_error
-        return super().status() | {"recording": recording, "error": error}
+        return super().status() | {
+            "recording": recording,
+            "error": error,
+            "mishap": self._log.mishap,
+        }
 
     def _append(self, envelopes: list[Envelope]) -> None:
         if not envelopes:
@@ -91,7 +99,11 @@ class LiveDataset(Dataset):
             envelope.seq = seq
             envelope.received_at = now
         lines = encode_lines(envelopes)
+        if self._redactor:
+            lines = self._redactor.clean(lines)
         try:
+            if not self._log.path and self._log.size - self._indexed_to > limits.UNRECORDED_BYTES:
+                raise OSError(errno.EAGAIN, "the index is too far behind")
             self._log.append(lines)
         except OSError as error:
             if self._write_error is None:
@@ -125,22 +137,34 @@ class LiveDataset(Dataset):
             pass
 
     def _lines(self) -> Iterator[bytes]:
-        for chunk in numbered(self._history(Skipped())):
+        for chunk in numbered(self._history(Skipped()), self._redactor):
             yield chunk.lines
-        offset, refreshed = self._session_start, 0
+        refreshed = 0
         while not self.is_closed:
             self._appended.clear()
-            if offset < self._log.size:
-                lines = self._log.read_lines(offset, CHUNK_BYTES)
-                offset += len(lines)
-                yield lines
+            if self._indexed_to < self._log.size:
+                lines, self._indexed_to = self._log.read_lines(self._indexed_to, CHUNK_BYTES)
+                if lines:
+                    yield lines
+                self._log.forget(self._indexed_to)
+                if not self._log.path and self.index.size > limits.UNRECORDED_BYTES:
+                    self._discard_older_half()
                 if len(lines) < CHUNK_BYTES // 2:
                     time.sleep(_REST_SECONDS)
-            elif self.index.events - refreshed < _BACKLOG_WORTH_A_REFRESH:
+            elif self.index.last_seq - refreshed < _BACKLOG_WORTH_A_REFRESH:
                 self._appended.wait()
             elif not self._appended.wait(_QUIET_SECONDS):
-                refreshed = self.index.events
-                self.index.catch_up()
+                refreshed = self.index.last_seq
+                self._prepare_views()
+
+    def _discard_older_half(self) -> None:
+        whole, self.index = self.index, self.index.newer_half()
+        self.discarded += whole.events - self.index.events
+        self.changes.announce()
+        # Reads that have just begun may finish.
+        closing = threading.Timer(_READS_FINISH_SECONDS, whole.close)
+        closing.daemon = True
+        closing.start()
 
 
 def _own_event(event_type: str, payload: dict[str, Any]) -> Envelope:

@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import shutil
 import sys
 import tempfile
 import threading
@@ -13,8 +14,10 @@ from typing import BinaryIO
 from msgspec import json
 
 from agents_devtools_collector.errors import InputError
-from agents_devtools_protocol import VERSION, Header, __version__
+from agents_devtools_protocol import VERSION, Header, __version__, limits
 
+_FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_WORTH_EMPTYING = 16 * limits.MIB
 _SYNC_SECONDS = 1.0
 _LINE_STARTS = (b'{"v":1,', b'{"v": 1,')
 
@@ -26,14 +29,20 @@ def header_line() -> bytes:
 
 
 class Log:
-    """One thread appends while others read. `path` is None for a private, temporary log."""
+    """One thread appends while others read. `path` is None for a private, temporary log.
+
+    Offsets only ever grow, even when the file's start has gone.
+    """
 
     def __init__(self, path: Path | None) -> None:
         """Raises InputError if `path` cannot be recorded to."""
         self.path = path
-        self._lock = threading.Lock()
+        self.mishap: str | None = None
+        self.start = 0
+        self._lock = threading.RLock()
         self._closed = threading.Event()
         self._file = _open_recording(path) if path else _open_temporary()
+        self._shift = 0  # from an offset to a position in the file
         self.size = self.history_size = self._file.seek(0, os.SEEK_END)
         self._is_torn = self.size > 0 and self.read(self.size - 1, 1) != b"\n"
 
@@ -49,31 +58,70 @@ class Log:
 
     def append(self, lines: bytes) -> None:
         """Write all of `lines`, or raise OSError and leave the log as it was."""
-        rest = memoryview(b"\n" + lines if self._is_torn else lines)
         with self._lock:
-            self._file.seek(self.size)
-            length = len(rest)
-            try:
-                while rest:
-                    rest = rest[self._file.write(rest) :]
-            except OSError:
-                self._file.truncate(self.size)
-                raise
-            self.size += length
+            if self.path:
+                self._check_file(self.path)
+            self._write(b"\n" + lines if self._is_torn else lines)
             self._is_torn = False
 
     def read(self, offset: int, length: int) -> bytes:
         with self._lock:
-            self._file.seek(offset)
+            self._file.seek(max(offset + self._shift, 0))
             return self._file.read(min(length, self.size - offset))
 
-    def read_lines(self, offset: int, length: int) -> bytes:
-        """Whole lines: about `length` bytes of them, or one that is longer."""
-        while not (end := (piece := self.read(offset, length)).rfind(b"\n") + 1):
-            if len(piece) < length:
-                raise InputError(f"{self.path} was cut short by another program.")
-            length *= 2
-        return piece[:end]
+    def read_lines(self, offset: int, length: int) -> tuple[bytes, int]:
+        """About `length` bytes of whole lines, or one that is longer; and the offset after them."""
+        with self._lock:
+            offset = max(offset, self.start)
+            while not (end := (piece := self.read(offset, length)).rfind(b"\n") + 1):
+                if len(piece) < length:
+                    return b"", self.size  # emptied by another program
+                length *= 2
+            return piece[:end], offset + end
+
+    def forget(self, offset: int) -> None:
+        """Empty a temporary log that the index holds all of."""
+        with self._lock:
+            if not self.path and offset == self.size and offset - self.start > _WORTH_EMPTYING:
+                self._file.truncate(0)
+                self.start, self._shift = offset, -offset
+
+    def _write(self, lines: bytes) -> None:
+        rest = memoryview(lines)
+        self._file.seek(self.size + self._shift)
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError:
+            self._file.truncate(self.size + self._shift)
+            raise
+        self.size += len(lines)
+
+    def _check_file(self, path: Path) -> None:
+        """Writing on would acknowledge events into a file that is gone, or leave a hole in it."""
+        status = os.fstat(self._file.fileno())
+        if status.st_nlink == 0:
+            self._restore(path)
+            self.mishap = f"{path} was deleted while in use, and has been written again."
+        elif status.st_size < self.size + self._shift:
+            self._shift = status.st_size - self.size
+            self._write(b"\n" * bool(status.st_size) + header_line())
+            self.start = self.size
+            self.mishap = f"{path} was cut short by another program. Export to save what it held."
+
+    def _restore(self, path: Path) -> None:
+        copy = io.FileIO(os.open(path, _FLAGS | os.O_EXCL, 0o600), "r+")
+        try:
+            try_lock(copy)
+            self._file.seek(0)
+            with open(copy.fileno(), "wb", closefd=False) as whole:
+                shutil.copyfileobj(self._file, whole)
+        except OSError:
+            copy.close()
+            path.unlink()
+            raise
+        self._file.close()
+        self._file = copy
 
     def history(self) -> BinaryIO:
         """What the file held before this session."""
@@ -123,8 +171,7 @@ def _open_temporary() -> io.FileIO:
 
 def _open_recording(path: Path) -> io.FileIO:
     try:
-        flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
-        file = io.FileIO(os.open(path, flags, 0o600), "r+")
+        file = io.FileIO(os.open(path, _FLAGS, 0o600), "r+")
     except OSError as error:
         advice = (
             f"Create the folder {path.parent}, or give --record another path."

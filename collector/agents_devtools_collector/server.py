@@ -17,6 +17,7 @@ from agents_devtools_collector.inputs import Inputs
 from agents_devtools_collector.live import LiveDataset
 from agents_devtools_collector.log import Log
 from agents_devtools_collector.presence import Presence
+from agents_devtools_collector.redaction import Redactor
 from agents_devtools_collector.ring import Ring
 from agents_devtools_collector.store.engine import Engine
 from agents_devtools_collector.web.app import make_app
@@ -66,13 +67,14 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
             stack.callback(log.close)
         engine = Engine(settings.additions)
         stack.callback(engine.close)
+        redactor = Redactor()
         ring = Ring(settings.buffer_size)
         dataset: Dataset
         if log is not None:
-            dataset = LiveDataset(engine, ring, log)
+            dataset = LiveDataset(engine, ring, log, redactor)
         elif inputs is not None:
-            dataset = FileDataset(engine, ring, inputs)
-        state = State(engine, dataset, settings.host, ingest.getsockname()[1], token)
+            dataset = FileDataset(engine, ring, inputs, redactor)
+        state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, redactor)
         if isinstance(dataset, LiveDataset):
             state.presence = Presence(dataset)
             stack.callback(asyncio.create_task(state.presence.watch()).cancel)

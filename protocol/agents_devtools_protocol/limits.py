@@ -24,8 +24,11 @@ CLIENT_EXIT_SECONDS = 0.8
 RING_EVENTS = 50_000
 RING_BYTES = 64 * MIB
 
+# Without --record: how much is kept, and how much may wait for the index.
+UNRECORDED_BYTES = 1024 * MIB
+
 # The index, and users' SQL on it.
-INDEX_MEMORY_BYTES = 768 * MIB
+INDEX_MEMORY_BYTES = 512 * MIB
 QUERY_SECONDS = 30
 QUERY_ROWS = 100_000
 QUERY_BYTES = 64 * MIB

@@ -51,8 +51,11 @@ def read_entry(entry: Fields) -> Envelope:
 
 
 def _with_unknown_fields(event: Event, in_event: Fields, in_envelope: Fields) -> Raw:
-    """Raw text is written as it is, so the envelope's own extra fields can follow the event."""
-    whole = json.encode(_decode_fields(json.encode(event)) | in_event)
+    """Raw text is written as it is, so the envelope's own extra fields can follow the event.
+
+    The leading space tells the index to keep the whole line.
+    """
+    whole = b" " + json.encode(_decode_fields(json.encode(event)) | in_event)
     return Raw(whole + b"," + json.encode(in_envelope)[1:-1] if in_envelope else whole)
 
 

@@ -1,7 +1,6 @@
 """The DuckDB instance that holds a process's datasets under one memory limit."""
 
 import itertools
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 import duckdb
 
 from agents_devtools_collector.additions import NO_ADDITIONS, Additions
+from agents_devtools_collector.scratch import Scratch
 from agents_devtools_collector.store.prices import Prices
 from agents_devtools_collector.store.rulebook import read_rules
 from agents_devtools_protocol import limits
@@ -24,13 +24,11 @@ class Engine:
         """Raises InputError if one of the additions cannot be read."""
         self.prices = Prices(additions.prices)
         self.user_rules = [] if for_export else read_rules(additions.rules)
-        self._spill = tempfile.TemporaryDirectory(
-            prefix="agents-devtools-", ignore_cleanup_errors=True
-        )
+        self._spill = Scratch()
         self._root = duckdb.connect(
             config={
                 "memory_limit": f"{limits.INDEX_MEMORY_BYTES}B",
-                "temp_directory": self._spill.name,
+                "temp_directory": str(self._spill.path),
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
@@ -89,7 +87,7 @@ class Engine:
                     cursor.interrupt()
                 self._change.wait(0.02)
         self._root.close()
-        self._spill.cleanup()
+        self._spill.remove()
 
     def _check_open(self) -> None:
         if self._is_closed:

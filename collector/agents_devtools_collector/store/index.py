@@ -1,19 +1,21 @@
 """A set of events and the views on it."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import duckdb
-import msgspec
 
+from agents_devtools_collector.chunks import UNKNOWN_FIELDS
 from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.diagnosis import Diagnosis
 from agents_devtools_collector.store.engine import Cursor, Engine
 from agents_devtools_collector.store.kept import KeptViews
-from agents_devtools_protocol import Envelope
+from agents_devtools_protocol import limits
 
-_decode_plain_lines = msgspec.json.Decoder(Envelope).decode_lines
+_MILESTONE_BYTES = 48 * limits.MIB
+_RETRY_SECONDS = 0.2
 
 
 class Index:
@@ -23,9 +25,11 @@ class Index:
         self.events = 0
         self.last_seq = 0
         self.unloadable = 0
+        self.size = 0
+        self._milestones: list[int] = []
         self._engine = engine
         self._database = engine.attach()
-        self._kept = KeptViews(f"{self._database}._events", engine.prices)
+        self._kept = KeptViews(f"{self._database}._events", engine.prices, self._milestones)
         self._past: _Past | None = None
         self._past_lock = threading.Lock()
         self._loader = engine.connect(self._database)
@@ -42,14 +46,8 @@ class Index:
 
     def load(self, lines: bytes) -> None:
         """Add whole log lines. One that DuckDB cannot take is counted, and costs only itself."""
-        # The columns hold only the fields that we know, so others need their line kept.
-        keep_lines = not _is_plain(lines)
         try:
-            with self._engine.using(self._loader) as cursor:
-                cursor.execute("set variable lines = $1", [lines.decode(errors="replace")])
-                cursor.execute(
-                    f"execute load_lines(lines := getvariable('lines'), keep_lines := {keep_lines})"
-                )
+            self._insert(lines)
         except (duckdb.InterruptException, duckdb.ConnectionException):
             raise
         except duckdb.Error:
@@ -60,7 +58,35 @@ class Index:
             self.unloadable += 1
         else:
             self.events += lines.count(b"\n")
+            self.size += len(lines)
         self.last_seq = _seq_of_last(lines)
+        if self.size >= (len(self._milestones) + 1) * _MILESTONE_BYTES:
+            self._milestones.append(self.last_seq)
+
+    def _insert(self, lines: bytes) -> None:
+        # The columns hold only the fields that we know, so others need their line kept.
+        arguments = f"lines := getvariable('lines'), keep_lines := {UNKNOWN_FIELDS in lines}"
+        while True:
+            try:
+                with self._engine.using(self._loader) as cursor:
+                    cursor.execute("set variable lines = $1", [lines.decode(errors="replace")])
+                    cursor.execute(f"execute load_lines({arguments})")
+                return
+            except (duckdb.OutOfMemoryException, duckdb.IOException):
+                time.sleep(_RETRY_SECONDS)  # a query has the memory, or the disk is full, for now
+
+    def newer_half(self) -> "Index":
+        """A new index of about the newer half of these bytes. Call it on the loading thread."""
+        half = Index(self._engine)
+        marks = self._milestones
+        after = marks[len(marks) // 2] if len(marks) > 2 else self.last_seq - self.events // 2
+        with self._engine.using(half._loader) as cursor:
+            copy = f"insert into _events from {self._database}._events where seq > {after:d}"
+            [(half.events,)] = cursor.execute(copy).fetchall()
+        half._milestones += [seq for seq in marks if seq > after]
+        half.size = len(half._milestones) * _MILESTONE_BYTES or self.size // 2
+        half.last_seq, half.unloadable = self.last_seq, self.unloadable
+        return half
 
     def catch_up(self) -> None:
         """Refresh every kept view now, so that the next reader need not."""
@@ -110,7 +136,7 @@ class _Past:
         self.database = engine.attach()
         self._present = present
         self._present_kept = kept
-        self._kept = KeptViews(f"{present}._events", engine.prices)
+        self._kept = KeptViews(f"{present}._events", engine.prices, kept.milestones)
         with engine.cursor(self.database) as cursor:
             cursor.execute(catalog.sql_file("schema.sql"))
             self._show(cursor, 0)
@@ -128,14 +154,6 @@ class _Past:
             f"create or replace view _events as from {self._present}._events where seq <= {seq:d}"
         )
         self._seq = seq
-
-
-def _is_plain(lines: bytes) -> bool:
-    try:
-        _decode_plain_lines(lines)
-    except (msgspec.DecodeError, RecursionError):
-        return False
-    return True
 
 
 def _seq_of_last(lines: bytes) -> int:

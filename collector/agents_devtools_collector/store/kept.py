@@ -4,7 +4,7 @@ A kept view's SELECT is run again only for the keys that changed.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from agents_devtools_collector.store.catalog import View
 from agents_devtools_collector.store.engine import Cursor
@@ -14,7 +14,9 @@ from agents_devtools_collector.store.prices import Prices
 class KeptViews:
     """Knows up to which seq each view of one database is true. Safe across threads."""
 
-    def __init__(self, events_table: str, prices: Prices) -> None:
+    def __init__(self, events_table: str, prices: Prices, milestones: Sequence[int]) -> None:
+        """`milestones` are rising seqs with a bounded amount of data between each two."""
+        self.milestones = milestones
         self._events = events_table
         self._prices = prices
         self._seqs: dict[str, int] = {}
@@ -26,24 +28,35 @@ class KeptViews:
             return
         with self._lock:
             seq = target()
-            stale = [view for view in wanted if self._seqs.get(view.name) != seq]
-            types_between: dict[tuple[int, int], set[str]] = {}
-            # One transaction, so that a reader never sees rows deleted and not yet replaced.
-            cursor.begin()
-            for view in stale:
-                if view.name not in self._seqs:
-                    self._create(cursor, view, _select(view, self._events, _in(0, seq)))
-                elif view.per:
-                    low, high = sorted((self._seqs[view.name], seq))
-                    if (low, high) not in types_between:
-                        types_between[low, high] = self._types(cursor, low, high)
-                    if view.reads.isdisjoint(types_between[low, high]):
-                        continue
-                    self._replace_touched(cursor, view, low, high, seq)
-                if view.name == "_own_spans":
-                    self._prices.fill_in(cursor)
-            cursor.commit()
-            self._seqs.update({view.name: seq for view in stale})
+            ahead = [view for view in wanted if self._seqs.get(view.name, 0) > seq]
+            self._move(cursor, ahead, seq)
+            # Most of what a SELECT holds cannot spill, so a long way is gone in stages.
+            for stage in (one for one in list(self.milestones) if one < seq):
+                behind = [one for one in wanted if self._seqs.get(one.name, 0) < stage]
+                if any(view.per for view in behind):
+                    self._move(cursor, behind, stage)
+            self._move(cursor, [one for one in wanted if self._seqs.get(one.name) != seq], seq)
+
+    def _move(self, cursor: Cursor, views: list[View], seq: int) -> None:
+        if not views:
+            return
+        types_between: dict[tuple[int, int], set[str]] = {}
+        # One transaction, so that a reader never sees rows deleted and not yet replaced.
+        cursor.begin()
+        for view in views:
+            if view.name not in self._seqs:
+                self._create(cursor, view, _select(view, self._events, _in(0, seq)))
+            elif view.per:
+                low, high = sorted((self._seqs[view.name], seq))
+                if (low, high) not in types_between:
+                    types_between[low, high] = self._types(cursor, low, high)
+                if view.reads.isdisjoint(types_between[low, high]):
+                    continue
+                self._replace_touched(cursor, view, low, high, seq)
+            if view.name == "_own_spans":
+                self._prices.fill_in(cursor)
+        cursor.commit()
+        self._seqs.update({view.name: seq for view in views})
 
     def copy_if_nearer(
         self, cursor: Cursor, wanted: list[View], seq: int, other: "KeptViews", database: str

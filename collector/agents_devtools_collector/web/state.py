@@ -10,6 +10,7 @@ from aiohttp import web
 
 from agents_devtools_collector.dataset import Dataset
 from agents_devtools_collector.presence import Presence
+from agents_devtools_collector.redaction import Redactor
 from agents_devtools_collector.store.engine import Engine
 
 
@@ -20,6 +21,7 @@ class State:
     host: str
     ingest_port: int
     token: str | None
+    redactor: Redactor | None
     presence: Presence | None = None
     dropped_files: dict[str, Dataset] = field(default_factory=dict)
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)

@@ -29,7 +29,7 @@ async def open_file(request: web.Request) -> web.Response:
     except BaseException:
         spool.close()
         raise
-    dataset = FileDataset(state.engine, Ring(0), inputs)
+    dataset = FileDataset(state.engine, Ring(0), inputs, state.redactor)
     state.dropped_files[dataset.id] = dataset
     dataset.start()
     while len(state.dropped_files) > limits.OPEN_DATASETS:

@@ -1,6 +1,6 @@
-select instance, count(*) over () as total
+select any_value(instance) as instance, count(*) over () as total
 from _events
-where seq > coalesce($after, 0) and is_timed(ts) and ($instance is null or instance = $instance)
-group by instance
+where seq > coalesce($after, 0) and is_timed(ts) and ($instance is null or instance_key = hash($instance::varchar))
+group by instance_key
 order by min(seq)
 limit $limit offset $skip

@@ -1,15 +1,28 @@
 -- The events in view, gathered by the pixel. Those of spans are drawn as the spans.
+with lanes as (
+    select instance, hash(instance) as instance_key from unnest($lanes::varchar[]) as given (instance)
+),
+
+-- Numbers only, which is quick. The worst level, then the earliest event, gives the least rank.
+marks as (
+    select
+        instance_key,
+        epoch_millis(min(ts)) as ms,
+        count(*) as events,
+        min(seq + (case level when 'error' then 0 when 'warn' then 1 else 2 end::bigint << 54)) as rank,
+        any_value(type) as type
+    from _events
+    where seq > coalesce($after, 0)
+        and ts between at_millis($from) and at_millis($to)
+        and instance_key in (select instance_key from lanes)
+        and not starts_with(type, 'span:')
+    group by instance_key, epoch_us(ts) // $pixel_us
+)
+
 select
-    instance,
-    epoch_millis(min(ts)) as ms,
-    count(*) as events,
-    coalesce(min(seq) filter (level = 'error'), min(seq) filter (level = 'warn'), min(seq)) as seq,
-    case when bool_or(level = 'error') then 'error' when bool_or(level = 'warn') then 'warn' else 'info' end
-        as level,
-    left(min(type), 80) as type
-from _events
-where seq > coalesce($after, 0)
-    and ts between at_millis($from) and at_millis($to)
-    and instance in (select unnest($lanes::varchar[]))
-    and not starts_with(type, 'span:')
-group by instance, epoch_us(ts) // $pixel_us
+    instance, ms, events,
+    rank % (1::bigint << 54) as seq,
+    ['error', 'warn', 'info'][1 + (rank >> 54)] as level,
+    case when events = 1 then left(type, 80) end as type
+from marks
+join lanes using (instance_key)

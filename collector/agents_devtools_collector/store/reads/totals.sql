@@ -1,8 +1,12 @@
-select
-    count(*) as events,
-    count(*) filter (level = 'error') as errors,
-    (select sum(events)::bigint from losses where place = 'client') as dropped,
-    (select sum(events)::bigint from losses where place = 'refused') as refused,
-    (select count(*) from losses where events is null) as refused_bodies
-from _events
-where seq > coalesce($after, 0)
+select *
+from (
+    select count(*) as events, count(*) filter (level = 'error') as errors
+    from _events
+    where seq > coalesce($after, 0)
+), (
+    select
+        sum(events) filter (place = 'client')::bigint as dropped,
+        sum(events) filter (place = 'refused')::bigint as refused,
+        count(*) - count(events) as refused_bodies
+    from losses
+)

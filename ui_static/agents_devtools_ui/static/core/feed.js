@@ -15,6 +15,7 @@ import { adjust, numberParam, onRoute, param } from "./route.js";
  * @property {{count: number, lines: {file: string, line: number, cause: string}[]}} skipped
  * @property {string | null} error
  * @property {string | null} [recording]
+ * @property {string | null} [mishap]
  * @property {string[]} [files]
  * @property {number | null} [progress]
  */

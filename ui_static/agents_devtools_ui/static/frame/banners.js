@@ -30,6 +30,7 @@ export function drawBanners() {
         button(t("dismiss"), () => complain(null)),
       ),
     status?.error && banner("failure", "error", status.error),
+    status?.mishap && banner("mishap", "warn", status.mishap),
     upload &&
       banner("upload", "active", t("file.opening", { name: upload.name }), progress(upload.share)),
     status?.files &&

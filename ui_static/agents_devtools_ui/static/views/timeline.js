@@ -5,6 +5,7 @@ import { h, patch } from "../core/dom.js";
 import { feed, horizon, isLive } from "../core/feed.js";
 import { clock, duration } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
+import { Refresher } from "../core/refresher.js";
 import { adjust, go, numberParam, param, selected } from "../core/route.js";
 import { button, nothing, toggle } from "../widgets/controls.js";
 import { offsetPager } from "../widgets/pager.js";
@@ -38,6 +39,11 @@ export function create(redraw) {
   /** @type {import("./timeline/paint.js").Target[]} */
   let targets = [];
   let [skip, fetchedFor, revealed, summarised] = [0, "", "", ""];
+
+  const overview = new Refresher(async () => {
+    if (extent.first !== null) shown.overview = await fetchOverview(whole());
+    paint();
+  }, 200);
 
   /** @returns {Window} */
   function whole() {
@@ -181,16 +187,13 @@ export function create(redraw) {
     if (extent.first === null) return patch(element, nothing(t("timeline.untimed")));
     patch(element, toolbar(), chart, summary.element);
     await revealSelection();
-    const lanes = fetchLanes(
+    shown.lanes = await fetchLanes(
       inView(),
       shown.names.map((lane) => lane.instance),
     );
-    [shown.lanes, shown.overview] = await Promise.all([
-      lanes,
-      isNewData ? fetchOverview(whole()) : shown.overview,
-    ]);
     fetchedFor = wanted;
     paint();
+    if (isNewData) overview.soon();
     const summarising = JSON.stringify([scope(), param("from"), param("to")]);
     if (summarising !== summarised) summary.refresher.now();
     else summary.refresher.soon();

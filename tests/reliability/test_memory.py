@@ -1,0 +1,77 @@
+"""Memory stays under 1 GB. MEMORY_PROOF_MB=3000 sends enough to pass every limit."""
+
+import asyncio
+import json
+import os
+import re
+import socket
+import sys
+from pathlib import Path
+
+import aiohttp
+import pytest
+
+from agents_devtools_collector.live import LiveDataset
+from agents_devtools_collector.log import Log
+from agents_devtools_collector.ring import Ring
+from agents_devtools_collector.sources.ingest import read_batch
+from agents_devtools_protocol import limits
+from tests.support import capture, event, span
+
+MEGABYTES = int(os.environ.get("MEMORY_PROOF_MB", "200"))
+SENDERS = 200
+
+
+def body(*events):
+    return json.dumps(
+        {"v": 1, "events": [{"channel": "c", "event": one} for one in events]}
+    ).encode()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+async def test_everything_at_once(collector):
+    stalled = socket.create_connection(("127.0.0.1", collector.port))
+    stalled.sendall(
+        b"GET /ws HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+        b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+    )
+
+    async def send(sender):
+        for batch in range(MEGABYTES // SENDERS):
+            ids = (f"{sender}-{batch}-{n}" for n in range(10))
+            data = body(*(span(id, run=id, output=os.urandom(50_000).hex()) for id in ids))
+            while True:
+                async with session.post(f"{collector.url}/ingest", data=data) as reply:
+                    if reply.status == 204:
+                        break
+                    assert reply.status in (429, 503)
+                await asyncio.sleep(int(reply.headers["Retry-After"]))
+
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+        await asyncio.gather(*map(send, range(SENDERS)))
+    assert collector.get("/health")["total"] == MEGABYTES * 10
+    assert len(collector.get("/events")["envelopes"]) > 600
+    [runs] = collector.column("select count(*) from runs")
+    assert runs + collector.get("/api/status")["discarded"] == MEGABYTES * 10
+    runaway = "select count(*) from (select list(a.payload) from events a, events b)"
+    assert "limit" in collector.request("POST", "/api/query", {"sql": runaway})[1]["error"]
+    for _ in range(limits.OPEN_DATASETS + 2):
+        assert collector.request("POST", "/api/datasets", capture("mixed-a").read_bytes())[0] == 200
+    stalled.close()
+    status = Path(f"/proc/{collector.process.pid}/status").read_text()  # noqa: ASYNC240
+    peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024
+    print(f"{MEGABYTES} MB sent, peak memory {peak / 1e6:.0f} MB")
+    assert peak < 1e9
+
+
+async def test_without_a_recording_the_oldest_goes_and_is_counted(engine, monkeypatch):
+    monkeypatch.setattr(limits, "UNRECORDED_BYTES", 50_000)
+    live = LiveDataset(engine, Ring(10), Log(None), None)
+    live.start()
+    for _ in range(30):
+        live.accept(read_batch(body(*[event("x", text="a" * 1000)] * 3)))
+        await live.settled()
+    live.stop()
+    status = live.status()
+    assert (status["events"] + status["discarded"], status["lag"], status["lastSeq"]) == (90, 0, 90)
+    assert 15 < status["events"] < 50

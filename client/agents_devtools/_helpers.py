@@ -8,16 +8,16 @@ from typing import Self
 
 from agents_devtools._ids import new_id
 from agents_devtools._outlet import Outlet
-from agents_devtools._span import current_span, outcome_of
-from agents_devtools._values import describe, text
+from agents_devtools._span import enclosing_span, outcome_of
+from agents_devtools._values import text
 
 Reason = str | BaseException | None
 
 
-def _explain(reason: Reason) -> str | None:
+def _explain(outlet: Outlet, reason: Reason) -> str | None:
     if reason is None:
         return None
-    return describe(reason) if isinstance(reason, BaseException) else text(reason, 10_000)
+    return outlet.describe(reason) if isinstance(reason, BaseException) else text(reason, 10_000)
 
 
 def _milliseconds(seconds: float | None) -> float | None:
@@ -37,7 +37,7 @@ class Recovery:
         self._attempts = 0
         self._max_attempts = max_attempts
         self._is_over = False
-        span = current_span.get()
+        span = enclosing_span()
         self._run_id = span.run_id if span else None
         self._step("detected", reason)
 
@@ -91,7 +91,7 @@ class Recovery:
             "runId": self._run_id,
             "attempt": self._attempts or None,
             "maxAttempts": self._max_attempts,
-            "reason": _explain(reason),
+            "reason": _explain(self._outlet, reason),
         }
         self._outlet.report(f"recovery:{step}", payload | more)
 
@@ -123,14 +123,14 @@ class Schedule:
             yield
         except BaseException as error:
             if outcome_of(error) == "error":
-                self._step("error", error=describe(error), attempts=self._attempt)
+                self._step("error", error=self._outlet.describe(error), attempts=self._attempt)
             raise
         self._step("complete")
 
     def retry(self, reason: Reason = None) -> None:
         """The current run tries again."""
         self._attempt += 1
-        self._step("retry", attempt=self._attempt, error=_explain(reason))
+        self._step("retry", attempt=self._attempt, error=_explain(self._outlet, reason))
 
     def cancel(self) -> None:
         self._step("cancel")
@@ -152,7 +152,8 @@ class Connection:
         """Report the WebSocket close code, if it is known. Only the first call counts."""
         if not self._is_closed:
             self._is_closed = True
-            payload = {"connectionId": self._id, "code": code, "reason": _explain(reason)}
+            why = _explain(self._outlet, reason)
+            payload = {"connectionId": self._id, "code": code, "reason": why}
             self._outlet.report("disconnect", payload)
 
     def __enter__(self) -> Self:

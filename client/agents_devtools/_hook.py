@@ -2,13 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from time import time
 from typing import Any, Protocol, Self, TypeVar, cast, overload
 
 from msgspec import Raw
 
+from agents_devtools._frameworks import hook_frameworks
 from agents_devtools._helpers import Connection, Reason, Recovery, Schedule
 from agents_devtools._outlet import Base, Outlet
 from agents_devtools._snapshot import snapshot
@@ -33,6 +34,8 @@ def devtools(
     agent: str | None = None,
     name: str | None = None,
     enabled: bool = True,
+    integrations: bool | Iterable[str] = True,
+    capture_content: bool = True,
     base: Emitter | Base | None = None,
     capture_state: bool | Callable[[], object] = False,
 ) -> "Hook":
@@ -42,6 +45,9 @@ def devtools(
     class's name, and `name` to `self.name`. `base` also gets every event, even when the hook is
     off. `capture_state` adds a shallow copy of `self.state`, or of what the given function
     returns, to `state:update` events.
+
+    `integrations` names the frameworks to hook, or is True for all that the program imports.
+    `capture_content=False` keeps prompts, results and exceptions' messages in the process.
 
     Nothing here or on the hook raises, blocks or prints. An endpoint that is no HTTP URL turns
     the hook off, and `flush` then returns False.
@@ -58,7 +64,11 @@ def devtools(
     agent = None if agent is None else text(agent)
     name = None if name is None else text(name)
     tell_base = cast("Base | None", getattr(base, "emit", base))
-    outlet = Outlet(transport, tell_base, agent or _script_name(), name or "main")
+    outlet = Outlet(
+        transport, tell_base, agent or _script_name(), name or "main", bool(capture_content)
+    )
+    if transport is not None:
+        hook_frameworks(outlet, integrations)
     return Hook(outlet, agent, name, capture_state, is_misconfigured)
 
 
@@ -153,7 +163,7 @@ class Hook:
         if name is None and instance is not None:
             own_name = _read_owner(lambda: getattr(instance, "name", None))
             name = None if own_name is None else text(own_name)
-        outlet = Outlet(outlet.transport, outlet.base, agent, name)
+        outlet = Outlet(outlet.transport, outlet.base, agent, name, outlet.keeps_content)
         bound = Hook(outlet, self._agent, self._name, self._capture_state, self._is_misconfigured)
         bound._owner = instance
         return bound
@@ -165,7 +175,7 @@ class Hook:
         """An agent that holds a hook can still be sent to another process, without its base."""
         outlet = self._outlet
         url = outlet.transport.url if outlet.transport else None
-        return _unpickle, (url, outlet.agent, outlet.name)
+        return _unpickle, (url, outlet.agent, outlet.name, outlet.keeps_content)
 
     def _new_event(self, event_type: str, payload: object) -> dict[str, Any]:
         return {
@@ -245,5 +255,12 @@ def _script_name() -> str:
     return text(named[-1]) if named else "python"
 
 
-def _unpickle(url: str | None, agent: str, name: str | None) -> Hook:
-    return devtools(url, agent=agent, name=name, enabled=url is not None)
+def _unpickle(url: str | None, agent: str, name: str | None, keeps_content: bool) -> Hook:
+    return devtools(
+        url,
+        agent=agent,
+        name=name,
+        enabled=url is not None,
+        integrations=False,
+        capture_content=keeps_content,
+    )

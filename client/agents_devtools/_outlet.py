@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw, json
 
 from agents_devtools._transport import Transport
-from agents_devtools._values import freeze
+from agents_devtools._values import class_name, describe, freeze, text
 from agents_devtools_protocol import Envelope, Event, channel_for
 
 Base = Callable[[dict[str, Any]], object]
@@ -16,16 +16,26 @@ _encode = json.Encoder().encode
 
 
 class Outlet:
-    __slots__ = ("agent", "base", "is_on", "name", "transport")
+    __slots__ = ("agent", "base", "is_on", "keeps_content", "name", "transport")
 
     def __init__(
-        self, transport: Transport | None, base: Base | None, agent: str, name: str | None
+        self,
+        transport: Transport | None,
+        base: Base | None,
+        agent: str,
+        name: str | None,
+        keeps_content: bool,
     ) -> None:
         self.transport = transport
         self.base = base
         self.agent = agent
         self.name = name
+        self.keeps_content = keeps_content
         self.is_on = transport is not None or base is not None
+
+    def describe(self, error: BaseException) -> str:
+        """Without content only the class is told, since a message quotes what it failed on."""
+        return describe(error) if self.keeps_content else text(class_name(type(error)))
 
     def report(self, event_type: str, payload: dict[str, Any]) -> None:
         """Send a payload of ours that holds users' values; fields that are None are left out."""

@@ -1,5 +1,6 @@
 """A piece of work with a start, an end and a place in a tree."""
 
+from collections.abc import Callable
 from contextvars import ContextVar, Token
 from time import perf_counter
 from types import TracebackType
@@ -9,7 +10,7 @@ from msgspec import Raw, Struct
 
 from agents_devtools._ids import new_id
 from agents_devtools._outlet import Outlet
-from agents_devtools._values import class_name, describe, freeze, text
+from agents_devtools._values import class_name, freeze, text
 
 Kind = Literal[
     "agent", "turn", "llm", "tool", "handoff", "retrieval", "plan", "memory", "reflection",
@@ -18,7 +19,11 @@ Kind = Literal[
 
 current_span: ContextVar["Span | None"] = ContextVar("agents_devtools_span", default=None)
 
+# For frameworks whose callbacks cannot set `current_span`: each gives its own innermost span.
+span_finders: list[Callable[[], "Span | None"]] = []
+
 _STACK_FRAMES = 30
+_OWN_PACKAGES = (__package__, f"{__package__}.integrations")
 
 
 class _Payload(Struct, rename="camel", omit_defaults=True, gc=False):
@@ -69,7 +74,7 @@ class Span:
         span_id = new_id()
         self._payload = payload = _Payload(span_id, span_id, None, text(name), text(kind))
         if outlet.is_on:
-            if input is not None:
+            if input is not None and outlet.keeps_content:
                 payload.input = freeze(input)
             if fields:
                 if not _NAMED_FIELDS.isdisjoint(fields):
@@ -101,12 +106,14 @@ class Span:
 
     def delta(self, chunk: str, *, reasoning: bool = False) -> None:
         """Send a piece of streamed output, or of the model's reasoning, at once."""
-        ids = {"spanId": self.span_id, "runId": self.run_id}
-        self._outlet.report("span:delta", ids | {"reasoning" if reasoning else "text": chunk})
+        if self._outlet.is_on and self._outlet.keeps_content:
+            piece = "reasoning" if reasoning else "text"
+            payload = {"spanId": self.span_id, "runId": self.run_id, piece: freeze(chunk)}
+            self._outlet.send("span:delta", payload)
 
     def __enter__(self) -> Self:
         if self._outlet.is_on:
-            self._start()
+            self._start(enclosing_span())
             self._token = current_span.set(self)
         return self
 
@@ -129,13 +136,13 @@ class Span:
     def _take_named(self, fields: dict[str, Any]) -> None:
         for name in _NAMED_FIELDS.intersection(fields):
             value = fields.pop(name)
-            setattr(self._payload, name, None if value is None else freeze(value))
+            if self._outlet.keeps_content or name not in ("input", "output"):
+                setattr(self._payload, name, None if value is None else freeze(value))
 
-    def _start(self) -> None:
+    def _start(self, outer: "Span | None") -> None:
         payload = self._payload
-        outer = current_span.get()
-        while outer is not None and (outer._is_stale or outer is self):
-            outer = outer._outer
+        if outer is self:
+            outer = self._outer
         if outer is not None:
             self._outer = outer
             payload.parent_id = outer._payload.span_id
@@ -180,9 +187,30 @@ class Span:
         if payload.status is None:
             payload.status = outcome_of(error)
         if payload.status == "error":
-            payload.stack = _stack(error.__traceback__)
+            payload.stack = stack_of(error)
         if payload.error is None and payload.status not in ("ok", "cancelled"):
-            payload.error = describe(error)
+            payload.error = self._outlet.describe(error)
+
+
+def enclosing_span() -> Span | None:
+    """The span that work which starts here is part of."""
+    span = current_span.get()
+    while span is not None and span._is_stale:
+        span = span._outer
+    if span_finders:
+        for find in span_finders:
+            span = innermost(span, find())
+    return span
+
+
+def innermost(ours: Span | None, theirs: Span | None) -> Span | None:
+    """A framework knows its own tree, but not the spans of ours that were opened inside it."""
+    if theirs is None:
+        return ours
+    span = ours
+    while span is not None and span is not theirs:
+        span = span._outer
+    return theirs if span is None else ours
 
 
 def outcome_of(error: BaseException) -> Literal["ok", "cancelled", "error"]:
@@ -195,11 +223,12 @@ def outcome_of(error: BaseException) -> Literal["ok", "cancelled", "error"]:
     return "cancelled" if isinstance(error, GeneratorExit | KeyboardInterrupt) else "error"
 
 
-def _stack(traceback: TracebackType | None) -> list[str]:
+def stack_of(error: BaseException) -> list[str]:
+    traceback = error.__traceback__
     frames = []
     while traceback is not None:
         frame = traceback.tb_frame
-        if frame.f_globals.get("__package__") != __package__:
+        if frame.f_globals.get("__package__") not in _OWN_PACKAGES:
             code = frame.f_code
             frames.append(text(f"{code.co_filename}:{traceback.tb_lineno} in {code.co_name}"))
         traceback = traceback.tb_next

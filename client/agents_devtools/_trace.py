@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from functools import wraps
 from typing import Any
 
-from agents_devtools._span import Span, current_span
+from agents_devtools._span import Span, current_span, enclosing_span
 
 Function = Callable[..., Any]
 OpenSpan = Callable[[tuple[Any, ...], dict[str, Any]], Span]
@@ -70,7 +70,7 @@ class _Steps:
         self._outside: Span | None = None
         self.items = 0
         if span._outlet.is_on:
-            span._start()
+            span._start(enclosing_span())
 
     def __enter__(self) -> None:
         self._outside = current_span.get()

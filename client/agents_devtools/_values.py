@@ -27,6 +27,9 @@ _PRINTABLE_MODULES = frozenset({"decimal", "uuid", "fractions", "ipaddress", "pa
 _DATE_TYPES = frozenset({"date", "datetime", "time"})
 _FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "_fields")
 
+# Keys that a model client was using when it failed: a server's refusal may quote them.
+known_keys: set[str] = set()
+
 _mro = type.__dict__["__mro__"].__get__
 _namespace = type.__dict__["__dict__"].__get__
 class_name = type.__dict__["__name__"].__get__
@@ -64,10 +67,16 @@ def describe(error: BaseException) -> str:
     """Name an exception as a traceback would: the one place where a value's `__str__` runs."""
     name: str = class_name(type(error))
     try:
-        message = text(str(error), _SHORT_TEXT)
+        message = without_keys(text(str(error), _SHORT_TEXT))
     except Exception:
         return name
     return f"{name}: {message}" if message else name
+
+
+def without_keys(message: str) -> str:
+    for key in tuple(known_keys):
+        message = message.replace(key, "[redacted]")
+    return message
 
 
 def _is_flat(value: Any) -> bool:

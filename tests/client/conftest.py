@@ -22,7 +22,9 @@ class Watched:
         self.hook = self.new_hook()
 
     def new_hook(self, **options):
-        return devtools(self.collector.url, **{"agent": "Test", "name": self.name} | options)
+        # Hooks on frameworks would outlast the test, in a process that other tests share.
+        defaults = {"agent": "Test", "name": self.name, "integrations": False}
+        return devtools(self.collector.url, **defaults | options)
 
     def rows(self, columns, view="spans"):
         assert self.hook.flush(30)

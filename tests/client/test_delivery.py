@@ -129,7 +129,7 @@ def test_memory_levels_off_while_the_collector_is_down(start_collector, tmp_path
 
 def test_delivery_resumes_after_a_restart(start_collector, tmp_path):
     first = start_collector("--record", tmp_path / "s.ndjson")
-    hook = devtools(first.url)
+    hook = devtools(first.url, integrations=False)
     hook.emit("before")
     assert hook.flush(30)
     first.kill()
@@ -160,7 +160,7 @@ def test_a_busy_collector_gets_the_same_batch_and_a_refusal_is_reported():
 
     with http.server.HTTPServer(("127.0.0.1", 0), Moody) as server:
         threading.Thread(target=server.serve_forever).start()
-        hook = devtools(f"127.0.0.1:{server.server_port}")
+        hook = devtools(f"127.0.0.1:{server.server_port}", integrations=False)
         hook.emit("x")
         delivered = hook.flush(30)
         server.shutdown()

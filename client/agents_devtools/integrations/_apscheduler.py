@@ -1,0 +1,112 @@
+"""APScheduler 3's jobs, as schedules."""
+
+import sys
+from threading import RLock
+from typing import Any
+
+from agents_devtools._frameworks import Integration
+from agents_devtools._hook import Hook
+
+
+def watch_scheduler(observability: Hook, scheduler: Any) -> None:
+    """Report the scheduler's jobs, those it has already too, and each of their runs."""
+    if not observability._outlet.is_on:
+        return
+    integration = Integration("apscheduler", "apscheduler", observability._outlet)
+    try:
+        listener = _Listener(integration, scheduler)
+        scheduler.add_listener(integration.guard(listener.hear))
+        if scheduler.running:
+            listener.add_unknown_jobs()
+    except Exception as error:
+        integration.warn("Turned off, because this version does not fit", error)
+
+
+class _Listener:
+    """Events come from the scheduler's thread and from its workers, in no fixed order."""
+
+    def __init__(self, integration: Integration, scheduler: Any) -> None:
+        self._outlet = integration.outlet
+        self._scheduler = scheduler
+        self._codes: Any = sys.modules["apscheduler.events"]
+        self._jobs: dict[str, Any] = {}
+        self._half_told: set[tuple[str, Any]] = set()
+        self._lock = RLock()
+
+    def hear(self, event: Any) -> None:
+        code, codes = event.code, self._codes
+        if code in (codes.EVENT_JOB_ADDED, codes.EVENT_JOB_MODIFIED):
+            if (job := self._scheduler.get_job(event.job_id, event.jobstore)) is not None:
+                self._add(job)
+        elif code in (codes.EVENT_SCHEDULER_STARTED, codes.EVENT_JOBSTORE_ADDED):
+            if self._scheduler.running:
+                self.add_unknown_jobs()
+        elif code == codes.EVENT_JOB_REMOVED:
+            self._remove(event.job_id)
+        elif code == codes.EVENT_ALL_JOBS_REMOVED:
+            for job_id, job in list(self._jobs.items()):
+                if event.alias in (None, job._jobstore_alias):
+                    self._remove(job_id)
+        elif code == codes.EVENT_JOB_SUBMITTED:
+            for due in event.scheduled_run_times:
+                self._begin_run(event.job_id, due)
+        elif code == codes.EVENT_JOB_MAX_INSTANCES:
+            self._step("skip", event.job_id, reason="Its last run is still going", level="warn")
+        elif code in (codes.EVENT_JOB_EXECUTED, codes.EVENT_JOB_ERROR, codes.EVENT_JOB_MISSED):
+            self._end_run(event)
+
+    def add_unknown_jobs(self) -> None:
+        for job in self._scheduler.get_jobs():
+            if job.id not in self._jobs:
+                self._add(job)
+
+    def _add(self, job: Any) -> None:
+        self._jobs[job.id] = job
+        due, interval = job.next_run_time, getattr(job.trigger, "interval", None)
+        if due is None:
+            self._step("cancel", job.id, reason="paused")
+            return
+        every = None if interval is None else interval.total_seconds() * 1000
+        self._step("create", job.id, dueAt=due.timestamp() * 1000, intervalMs=every, confirms=True)
+
+    def _remove(self, job_id: str) -> None:
+        # The scheduler also removes a job that has no further run, before it tells of the last.
+        if not _is_called_by_the_scheduler():
+            self._step("cancel", job_id)
+            self._jobs.pop(job_id, None)
+
+    def _begin_run(self, job_id: str, due: Any) -> None:
+        """Called for the submission and for the outcome; whichever comes first begins the run."""
+        with self._lock:
+            if (job_id, due) in self._half_told:
+                self._half_told.remove((job_id, due))
+            else:
+                self._half_told.add((job_id, due))
+                self._step("execute", job_id, confirms=True)
+
+    def _end_run(self, event: Any) -> None:
+        job_id = event.job_id
+        self._begin_run(job_id, event.scheduled_run_time)
+        if event.code == self._codes.EVENT_JOB_EXECUTED:
+            self._step("complete", job_id)
+        elif event.code == self._codes.EVENT_JOB_MISSED:
+            self._step("error", job_id, error="Missed: it was too late to run")
+        else:
+            self._step("error", job_id, error=self._outlet.describe(event.exception))
+        job, due = self._jobs.get(job_id), event.scheduled_run_time
+        if job is not None and job.trigger.get_next_fire_time(due, due) is None:
+            self._jobs.pop(job_id, None)
+
+    def _step(self, step: str, job_id: str, **more: object) -> None:
+        callback = getattr(self._jobs.get(job_id), "name", None)
+        self._outlet.report(f"schedule:{step}", {"id": job_id, "callback": callback} | more)
+
+
+def _is_called_by_the_scheduler() -> bool:
+    """The event is the same whoever removed the job, so only the stack can tell."""
+    frame: Any = sys._getframe()
+    while frame is not None and frame.f_code.co_name != "remove_job":
+        frame = frame.f_back
+    while frame is not None and frame.f_code.co_name == "remove_job":
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "_process_jobs"

@@ -1,0 +1,211 @@
+"""LangChain and LangGraph, through a callback handler that every run is given."""
+
+from contextvars import ContextVar
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks.base import BaseCallbackHandler
+
+from agents_devtools._frameworks import Integration, is_hooked
+from agents_devtools._span import Kind, Span, span_finders
+from agents_devtools.integrations import _langchain_values as values
+from agents_devtools.integrations._messages import content_of, field
+from agents_devtools.integrations._work import ModelCall, Work
+
+# LangGraph steers by exceptions, none of which is a failure.
+_STATUSES = {"GraphInterrupt": "waiting", "GraphDrained": "cancelled", "GraphBubbleUp": "ok"}
+
+
+class _Run:
+    """One of LangChain's runs. A hidden one borrows its parent's span."""
+
+    __slots__ = ("children", "is_hidden", "parent", "prompt", "work")
+
+    def __init__(self, work: Work, parent: "_Run | None", is_hidden: bool = False) -> None:
+        self.work = work
+        self.parent = parent
+        self.is_hidden = is_hidden
+        self.children: set[UUID] = set()
+        self.prompt: Any = None
+
+
+_runs: dict[UUID | None, _Run] = {}
+
+
+def pause(run_id: UUID | None) -> None:
+    """Mark a run, and the runs around it, as waiting for a person."""
+    run = _runs.get(run_id)
+    while run is not None:
+        run.work.set(status="waiting")
+        run = run.parent
+
+
+class _Callbacks:
+    def __init__(self, integration: Integration) -> None:
+        self._integration = integration
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
+        parent = _runs.get(run.get("parent_run_id"))
+        if parent is not None and "langsmith:hidden" in (run.get("tags") or ()):
+            _register(run, _Run(parent.work, parent, is_hidden=True))
+            return
+        metadata = run.get("metadata") or {}
+        name = _name(serialized, run, "chain")
+        if parent is None:
+            is_agent = "ls_integration" in metadata or field(inputs, "messages") is not None
+        else:
+            is_agent = parent.work.kind == "tool" and field(inputs, "messages") is not None
+        if is_agent:
+            self._begin(run, name, "agent", values.prompt(inputs))
+        else:
+            # Each node is given the graph's whole state, which its model calls show anyway.
+            is_in_graph = parent is not None and "langgraph_node" in metadata
+            self._begin(run, name, "step", None if is_in_graph else values.plain(inputs))
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **more: Any) -> None:
+        def read(work: Work) -> None:
+            is_agent = work.kind == "agent"
+            if more.get("inputs") is not None and work._outer is None:  # streamed in, so told late
+                work.set(input=(values.prompt if is_agent else values.plain)(more["inputs"]))
+            work.set(output=(values.answer if is_agent else values.plain)(outputs))
+
+        self._end(run_id, read)
+
+    def on_chat_model_start(self, serialized: Any, messages: Any, **run: Any) -> None:
+        self._begin_call(serialized, messages[0], run)
+
+    def on_llm_start(self, serialized: Any, prompts: Any, **run: Any) -> None:
+        self._begin_call(serialized, prompts[:1], run)
+
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, **_: Any) -> None:
+        run = _runs.get(run_id)
+        if run is not None and isinstance(run.work, ModelCall) and run.work.needs_result:
+            run.work.is_claimed = True  # a request from here on is the consumer's own
+            if isinstance(words := content_of(token), str) and words:
+                run.work.delta(words)
+
+    def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
+        def read(work: Work) -> None:
+            if isinstance(work, ModelCall) and work.needs_result:
+                work.set(**values.generation(response))
+
+        self._end(run_id, read)
+
+    def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
+        arguments = input_str if run.get("inputs") is None else run["inputs"]
+        name = _name(serialized, run, "tool")
+        self._begin(run, name, "tool", arguments, tool_call_id=run.get("tool_call_id"))
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        def read(work: Work) -> None:
+            if not values.is_message(output):
+                work.set(output=values.plain(output))
+            elif field(output, "status") == "error":
+                work.fail("The tool failed", output.content)
+            else:
+                work.set(output=output.content)
+
+        self._end(run_id, read)
+
+    def on_retriever_start(self, serialized: Any, query: str, **run: Any) -> None:
+        self._begin(run, _name(serialized, run, "retriever"), "retrieval", query)
+
+    def on_retriever_end(self, documents: Any, *, run_id: UUID, **_: Any) -> None:
+        self._end(run_id, lambda work: work.set(output=values.documents(documents)))
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        names = (kind.__name__ for kind in type(error).__mro__)
+        status = next((_STATUSES[name] for name in names if name in _STATUSES), None)
+        if status is None:
+            self._end(run_id, None, error)
+            return
+        if status == "waiting":
+            pause(run_id)
+        self._end(run_id, lambda work: work.set(status=status))
+
+    on_llm_error = on_tool_error = on_retriever_error = on_chain_error
+
+    def _begin(self, run: dict[str, Any], name: str, kind: Kind, input: Any, **fields: Any) -> Work:
+        parent = _runs.get(run.get("parent_run_id"))
+        if parent is None:
+            metadata = run.get("metadata") or {}
+            conversation = metadata.get("thread_id") or metadata.get("session_id")
+            fields["conversation_id"] = None if conversation is None else str(conversation)
+        work = (ModelCall if kind == "llm" else Work).begin(
+            self._integration, name, kind, input, parent=parent.work if parent else None, **fields
+        )
+        _register(run, _Run(work, parent))
+        return work
+
+    def _begin_call(self, serialized: Any, prompt: Any, run: dict[str, Any]) -> None:
+        metadata = run.get("metadata") or {}
+        model, provider = metadata.get("ls_model_name"), metadata.get("ls_provider")
+        is_left_to_client = provider in ("openai", "anthropic") and is_hooked(provider)
+        sent = None if is_left_to_client else values.messages(prompt)
+        name = model or _name(serialized, run, "model")
+        call = self._begin(run, name, "llm", sent, model=model, provider=provider)
+        _runs[run["run_id"]].prompt = prompt if is_left_to_client else None
+        if isinstance(call, ModelCall):
+            call.announce()
+
+    def _end(self, run_id: UUID, read: Any, error: BaseException | None = None) -> None:
+        run = _runs.pop(run_id, None)
+        if run is None:
+            return
+        if run.parent is not None:
+            run.parent.children.discard(run_id)
+        if error is not None and type(error).__name__ == "CancelledError":
+            # LangChain tells of no end for a model call that is cancelled with its caller.
+            for child in list(run.children):
+                self._end(child, None, error)
+        if run.is_hidden:
+            return
+        work, guard = run.work, self._integration.guard
+        if run.prompt is not None and isinstance(work, ModelCall) and not work.has_request:
+            # It was answered from a cache, or failed before it was sent.
+            work.set(input=guard(values.messages)(run.prompt))
+        if read is not None:
+            guard(read)(work)
+        work.finish(error)
+
+
+def _register(told: dict[str, Any], run: _Run) -> None:
+    _runs[told["run_id"]] = run
+    if run.parent is not None:
+        run.parent.children.add(told["run_id"])
+
+
+def _name(serialized: Any, run: dict[str, Any], default: str) -> str:
+    return run.get("name") or field(serialized, "name") or default
+
+
+class _Handler(BaseCallbackHandler):  # type: ignore[misc]
+    run_inline = True  # or an async run would call it on other threads, in any order
+
+    def __deepcopy__(self, memo: object) -> "_Handler":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A config that is sent to another process takes along a handler that does nothing."""
+        return BaseCallbackHandler, ()
+
+
+def install(integration: Integration, context: ModuleType) -> None:
+    handler, callbacks = _Handler(), _Callbacks(integration)
+    for name in vars(_Callbacks):
+        if name.startswith("on_"):
+            setattr(handler, name, integration.guard(getattr(callbacks, name)))
+    config = import_module("langchain_core.runnables.config").var_child_runnable_config
+
+    def innermost_run() -> Span | None:
+        if not _runs:
+            return None
+        manager = field(config.get(), "callbacks")
+        run = _runs.get(getattr(manager, "parent_run_id", None))
+        return run.work if run else None
+
+    # As the default, the handler is seen in every thread.
+    context.register_configure_hook(ContextVar("agents_devtools_handler", default=handler), True)
+    span_finders.append(integration.guard(innermost_run))

@@ -1,0 +1,131 @@
+"""Translate LangChain's messages, generations and documents."""
+
+from typing import Any
+
+from agents_devtools.integrations._messages import (
+    Message,
+    assistant,
+    content_of,
+    field,
+    listed,
+    prompt_of,
+    reasoning_of,
+    tool_call,
+    tool_result,
+)
+from agents_devtools.integrations._work import known
+
+_ROLES = {
+    "human": "user",
+    "HumanMessageChunk": "user",
+    "ai": "assistant",
+    "AIMessageChunk": "assistant",
+}
+_DEEPEST_MESSAGE = 3
+_WIDEST = 1_000
+
+
+def is_message(value: Any) -> bool:
+    return any(kind.__name__ == "BaseMessage" for kind in type(value).__mro__)
+
+
+def messages(given: Any) -> list[Message]:
+    """A graph takes one message or a list, each as an object, a dictionary, a pair or text."""
+    return [_message(one) for one in (given if isinstance(given, list) else [given])]
+
+
+def _message(given: Any) -> Message:
+    if isinstance(given, str):
+        return {"role": "user", "content": given}
+    if isinstance(given, tuple | list) and len(given) == 2:
+        given = {"role": given[0], "content": given[1]}
+    role = field(given, "role") or field(given, "type")
+    role, blocks = _ROLES.get(role, role), field(given, "content")
+    if role == "tool":
+        return tool_result(field(given, "tool_call_id"), content_of(blocks))
+    if role != "assistant":
+        return {"role": role, "content": content_of(blocks)}
+    calls = [
+        call if "function" in call else tool_call(call.get("id"), call["name"], call["args"])
+        for call in listed(field(given, "tool_calls"))
+    ]
+    thought = field(field(given, "additional_kwargs"), "reasoning_content")
+    return assistant(content_of(blocks), calls, thought or reasoning_of(blocks))
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """`value`, with the messages near its top in our shape."""
+    if is_message(value):
+        return _message(value)
+    if depth < _DEEPEST_MESSAGE:
+        if type(value) is list and len(value) <= _WIDEST:
+            return [plain(item, depth + 1) for item in value]
+        if type(value) is dict and len(value) <= _WIDEST:
+            return {key: plain(item, depth + 1) for key, item in value.items()}
+        if type(value).__name__ == "Command":
+            return plain(known({"update": value.update, "goto": value.goto or None}), depth)
+        if type(value).__name__ == "Send":
+            return {"node": value.node}
+    return value
+
+
+def prompt(inputs: Any) -> Any:
+    """What a graph was asked, or the answer with which a person resumed it."""
+    if type(inputs).__name__ == "Command" and inputs.resume is not None:
+        return inputs.resume
+    if history := field(inputs, "messages"):
+        return prompt_of(messages(history))
+    return plain(inputs)
+
+
+def answer(outputs: Any) -> Any:
+    """The assistant's last words if a graph ends on them, or else its state."""
+    if (structured := field(outputs, "structured_response")) is not None:
+        return structured
+    history = listed(field(outputs, "messages"))
+    if not history:
+        return plain(outputs)
+    last = _message(history[-1])
+    if last["role"] != "assistant":
+        return None
+    return last if "tool_calls" in last else last["content"]
+
+
+def generation(result: Any) -> dict[str, Any]:
+    """The fields of a model call's span."""
+    first = result.generations[0][0]
+    message = field(first, "message")
+    told = (first.generation_info or {}) | (field(message, "response_metadata") or {})
+    reason = told.get("finish_reason") or told.get("stop_reason")
+    fields = {
+        "output": first.text if message is None else _message(message),
+        "model": told.get("model_name"),
+        "finish_reason": "length" if reason in ("max_tokens", "MAX_TOKENS") else reason,
+    }
+    usage = field(message, "usage_metadata") or {}
+    if usage.get("total_cost") == 0:  # how LangChain marks a reply from its own cache
+        return known(fields) | {"from_cache": True}
+    totals = field(result.llm_output, "token_usage") or {}
+    sent, received = usage.get("input_token_details"), usage.get("output_token_details")
+    fields |= {
+        "input_tokens": usage.get("input_tokens", field(totals, "prompt_tokens")),
+        "output_tokens": usage.get("output_tokens", field(totals, "completion_tokens")),
+        "cached_tokens": field(sent, "cache_read"),
+        "cache_write_tokens": field(sent, "cache_creation"),
+        "reasoning_tokens": field(received, "reasoning"),
+    }
+    return known(fields)
+
+
+def documents(found: Any) -> list[dict[str, Any]]:
+    return [
+        known(
+            {
+                "id": field(one, "id"),
+                "source": field(field(one, "metadata"), "source"),
+                "content": field(one, "page_content"),
+                "score": field(field(one, "metadata"), "score"),
+            }
+        )
+        for one in listed(found)
+    ]

@@ -1,0 +1,50 @@
+"""Log records, as `log` events."""
+
+import logging
+
+from agents_devtools._hook import Hook
+from agents_devtools._span import enclosing_span, stack_of
+from agents_devtools._values import text, without_keys
+
+_LEVELS = ((logging.ERROR, "error"), (logging.WARNING, "warn"), (logging.INFO, "info"))
+
+
+class LogHandler(logging.Handler):
+    """Sends each record with the span that it was logged in.
+
+    Without content, a message is sent as it was written, with its arguments left out.
+    """
+
+    def __init__(self, observability: Hook, level: int | str = logging.NOTSET) -> None:
+        super().__init__(level)
+        self._outlet = observability._outlet
+
+    def emit(self, record: logging.LogRecord) -> None:
+        outlet = self._outlet
+        if not outlet.is_on:
+            return
+        try:
+            span = enclosing_span()
+            error = record.exc_info[1] if record.exc_info else None
+            payload = {
+                "level": next(
+                    (name for least, name in _LEVELS if record.levelno >= least), "debug"
+                ),
+                "logger": record.name,
+                "message": without_keys(text(self._message(record), 100_000)),
+                "error": None if error is None else outlet.describe(error),
+                "stack": None if error is None else stack_of(error),
+                "spanId": span and span.span_id,
+                "runId": span and span.run_id,
+            }
+            outlet.report("log", payload)
+        except Exception:
+            outlet.count_loss()
+
+    def _message(self, record: logging.LogRecord) -> object:
+        if not self._outlet.keeps_content:
+            return record.msg if type(record.msg) is str else f"<{type(record.msg).__name__}>"
+        try:
+            return record.getMessage()
+        except Exception:  # arguments that do not fit the format
+            return record.msg

@@ -1,0 +1,242 @@
+"""The OpenAI Agents SDK.
+
+A tracing processor would not do. Applications replace the list of processors or turn tracing off,
+and a trace has no prompt, answer or outcome. So runs are seen at the runner, and their parts at
+the SDK's span classes, which are used whether or not it traces.
+"""
+
+from functools import partial
+from types import ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from agents_devtools._frameworks import Function, Integration
+from agents_devtools._span import enclosing_span
+from agents_devtools.integrations._messages import decoded, field, listed, prompt_of
+from agents_devtools.integrations._openai import messages_of_items
+from agents_devtools.integrations._work import ModelCall, Work, known
+
+_CANCELLED = "Function span cancelled"
+
+
+class _Run(Work):
+    __slots__ = ("has_begun",)
+    has_begun: bool
+
+
+class _Observer:
+    def __init__(self, integration: Integration, agents: ModuleType) -> None:
+        self._integration = integration
+        self._current_trace = agents.get_current_trace
+        self._current_span = agents.get_current_span
+        self._works: WeakKeyDictionary[Any, Work] = WeakKeyDictionary()
+
+    def begin_run(self, starting_agent: Any, input: Any, **options: Any) -> _Run:
+        conversation = (
+            field(options.get("run_config"), "group_id")
+            or field(self._current_trace(), "group_id")
+            or options.get("conversation_id")
+            or field(options.get("session"), "session_id")
+            or field(field(input, "_trace_state"), "group_id")
+        )
+        # A run that resumes is given the state of the one that paused.
+        prompt = prompt_of(messages_of_items(getattr(input, "_original_input", input)))
+        name = starting_agent.name
+        run = _Run.begin(self._integration, name, "agent", prompt, conversation_id=conversation)
+        run.has_begun = False
+        return run.enter()
+
+    def read_result(self, run: _Run, result: Any) -> None:
+        run.set(output=result.final_output)
+        if getattr(result, "interruptions", None):
+            run.set(status="waiting")
+
+    def follow_stream(self, run: _Run, result: Any) -> None:
+        def finish(task: Any) -> None:
+            # `exception()` would silence asyncio's warning about an error that nobody read.
+            error = getattr(result, "_stored_exception", None) or getattr(task, "_exception", None)
+            if error is None:
+                self._integration.guard(self.read_result)(run, result)
+                was_stopped = getattr(result, "_cancel_mode", "none") != "none"
+                if task.cancelled() or (was_stopped and result.final_output is None):
+                    run.set(status="cancelled")
+            run.finish(error)
+
+        result.run_loop_task.add_done_callback(self._integration.guard(finish))
+
+    def span_started(self, span: Any) -> None:
+        if span not in self._works and (work := self._begin(span.span_data)) is not None:
+            self._works[span] = work
+
+    def _begin(self, data: Any) -> Work | None:
+        kind, integration = data.type, self._integration
+        if kind in ("task", "turn"):
+            return None
+        if kind in ("generation", "response"):
+            model = getattr(data, "model", None)
+            return ModelCall.begin(integration, model or "model", "llm", model=model).announce()
+        if kind == "function":
+            return Work.begin(integration, data.name, "tool", decoded(data.input)).enter()
+        if kind == "handoff":
+            return Work.begin(integration, "handoff", "handoff").enter()
+        if kind == "agent":
+            run = enclosing_span()
+            if isinstance(run, _Run) and not run.has_begun:
+                run.has_begun = True
+                if run._payload.name == data.name:
+                    return None  # the run's own span stands for its first agent
+            return Work.begin(integration, data.name, "agent").enter()
+        name = getattr(data, "name", kind)
+        if name == "Agent run":  # the SDK's way of turning tracing off for a streamed run
+            return None
+        return Work.begin(integration, name, "step", getattr(data, "data", None)).enter()
+
+    def span_failed(self, span: Any, error: Any) -> None:
+        work = self._works.get(span)
+        if work is None or work._payload.error is not None:
+            return
+        if error["message"] == _CANCELLED:
+            work.set(status="cancelled")
+        elif not isinstance(work, ModelCall) or work.needs_result:
+            work.fail(error["message"], field(error.get("data"), "error"))
+
+    def span_finished(self, span: Any, error: BaseException | None) -> None:
+        if (work := self._works.pop(span, None)) is not None:
+            self._integration.guard(_read_span)(work, span.span_data)
+            work.finish(error)
+
+    def tool_called(self, context: Any) -> None:
+        if (work := self._current_tool()) is not None:
+            work.restate(input=decoded(context.tool_arguments), tool_call_id=context.tool_call_id)
+
+    def tool_failed(self, error: BaseException) -> None:
+        """The SDK keeps a handled error's text out of its own span."""
+        if (work := self._current_tool()) is not None:
+            work._record_exception(error)
+
+    def tool_paused(self, outcome: Any) -> None:
+        is_paused = type(field(outcome, "run_item")).__name__ == "ToolApprovalItem"
+        if is_paused and (work := self._current_tool()) is not None:
+            work.set(status="waiting")
+
+    def _current_tool(self) -> Work | None:
+        span = self._current_span()
+        work = None if span is None else self._works.get(span)
+        return work if work is not None and work.kind == "tool" else None
+
+
+def _read_span(work: Work, data: Any) -> None:
+    if isinstance(work, ModelCall):
+        if work.needs_result:
+            _read_model_call(work, data)
+    elif data.type == "function":
+        work.set(**known({"input": decoded(data.input), "output": data.output}))
+    elif data.type == "handoff":
+        work.set(from_agent=data.from_agent, to_agent=data.to_agent)
+    elif data.type == "guardrail":
+        work.set(triggered=data.triggered)
+    elif data.type == "mcp_tools":
+        work.set(server=data.server, output=data.result)
+
+
+def _read_model_call(call: ModelCall, data: Any) -> None:
+    if data.type == "response":
+        sent = messages_of_items(data.input)
+        answers = messages_of_items(field(data.response, "output"))
+        call.set(**known({"model": field(data.response, "model")}))
+    else:
+        sent, answers = data.input, list(listed(data.output))
+        if answers and (items := field(answers[0], "output")):  # how a streamed call is told
+            answers = messages_of_items(items)
+    call.set(input=sent or None, output=answers[-1] if answers else None)
+    usage = data.usage or {}
+    if usage.get("input_tokens") or usage.get("output_tokens"):  # zero stands for "not reported"
+        figures = {
+            "input_tokens": usage.get("input_tokens"),
+            "output_tokens": usage.get("output_tokens"),
+            "cached_tokens": field(usage.get("input_tokens_details"), "cached_tokens") or None,
+            "reasoning_tokens": field(usage.get("output_tokens_details"), "reasoning_tokens")
+            or None,
+        }
+        call.set(**known(figures))
+
+
+def install(integration: Integration, agents: ModuleType) -> None:
+    observer = _Observer(integration, agents)
+    guard, patch = integration.guard, integration.patch
+    begin_run, read_result = guard(observer.begin_run), guard(observer.read_result)
+
+    def running(original: Function) -> Function:
+        async def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+            if (run := begin_run(*args, **kwargs)) is None:
+                return await original(self, *args, **kwargs)
+            try:
+                result = await original(self, *args, **kwargs)
+            except BaseException as error:
+                run.finish(error)
+                raise
+            read_result(run, result)
+            run.finish()
+            return result
+
+        return call
+
+    def streaming(original: Function) -> Function:
+        def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+            if (run := begin_run(*args, **kwargs)) is None:
+                return original(self, *args, **kwargs)
+            try:
+                result = original(self, *args, **kwargs)
+            except BaseException as error:
+                run.finish(error)
+                raise
+            run.leave()  # the run goes on in a task, which has copied this context
+            guard(observer.follow_stream)(run, result)
+            return result
+
+        return call
+
+    def tool_context(original: Function) -> Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            context = original(*args, **kwargs)
+            guard(observer.tool_called)(context)
+            return context
+
+        return call
+
+    def approving(original: Function) -> Function:
+        async def call(*args: Any, **kwargs: Any) -> Any:
+            outcome = await original(*args, **kwargs)
+            guard(observer.tool_paused)(outcome)
+            return outcome
+
+        return call
+
+    def first(observe: Function) -> Function:
+        return partial(_calling_first, guard(observe))
+
+    patch(agents.run.AgentRunner, "run", running)
+    patch(agents.run.AgentRunner, "run_streamed", streaming)
+    for kind in (agents.tracing.spans.SpanImpl, agents.tracing.spans.NoOpSpan):
+        patch(kind, "start", first(lambda span, *_, **__: observer.span_started(span)))
+        patch(kind, "set_error", first(observer.span_failed))
+        patch(kind, "finish", first(lambda span, *_, **__: observer.span_finished(span, None)))
+        patch(
+            kind, "__exit__", first(lambda span, _, error, __: observer.span_finished(span, error))
+        )
+    patch(agents.tool_context.ToolContext, "from_agent_context", tool_context)
+    patch(
+        agents.tool,
+        "maybe_invoke_function_tool_failure_error_function",
+        first(lambda *, error, **_: observer.tool_failed(error)),
+    )
+    executor = agents.run_internal.tool_execution._FunctionToolBatchExecutor
+    patch(executor, "_maybe_execute_tool_approval", approving)
+
+
+def _calling_first(observe: Function, original: Function) -> Function:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        observe(*args, **kwargs)
+        return original(*args, **kwargs)
+
+    return call

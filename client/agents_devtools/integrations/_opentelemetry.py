@@ -1,0 +1,123 @@
+"""A span processor for the OpenTelemetry SDK, for whatever else is instrumented.
+
+It is called from the class through which every provider calls its own processors. So it sees
+providers made before and after it, sets none, and changes no provider's list.
+"""
+
+from types import ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from agents_devtools._frameworks import Function, Integration, is_hooked
+from agents_devtools._span import Span, enclosing_span, span_finders
+from agents_devtools.integrations import _opentelemetry_values as values
+from agents_devtools.integrations._work import ModelCall, Work, announced_call
+
+# Instrumentation that tells of the same work as one of our integrations, by the end of its name.
+_COVERED_BY = {
+    "openai": "openai",
+    "openai_v2": "openai",
+    "openai.v1": "openai",
+    "anthropic": "anthropic",
+    "com.anthropic.sdk.python": "anthropic",
+    "openai_agents": "openai-agents",
+    "langchain": "langchain",
+    "langsmith": "langchain",
+    "pydantic-ai": "pydantic-ai",
+}
+
+
+class _Processor:
+    def __init__(self, integration: Integration, api: Any) -> None:
+        self._integration = integration
+        self._current = api.get_current_span
+        self._open: dict[int, Work] = {}
+        # For a span that is not shown, this holds the nearest one above it that is.
+        self._shown_as: WeakKeyDictionary[Any, Span] = WeakKeyDictionary()
+
+    def innermost(self) -> Span | None:
+        return self._shown(self._current()) if self._open else None
+
+    def _shown(self, span: Any) -> Span | None:
+        return (
+            self._shown_as.get(span)
+            if span.is_recording() or span.get_span_context().is_valid
+            else None
+        )
+
+    def on_start(self, span: Any, parent_context: Any = None) -> None:
+        span_id = span.context.span_id
+        if span_id in self._open:  # processors can be nested
+            return
+        parent = self._shown(self._current(parent_context))
+        attributes = dict(span.attributes)
+        scope = span.instrumentation_scope.name
+        kind = values.kind_of(attributes, scope)
+        if not _is_shown(span, scope, kind, parent):
+            if parent is not None:
+                self._shown_as[span] = parent
+            return
+        work = (ModelCall if kind == "llm" else Work).begin(
+            self._integration,
+            values.name_of(attributes, kind) or span.name,
+            kind or "step",
+            parent=parent,
+            **values.request(attributes, kind),
+        )
+        self._open[span_id] = self._shown_as[span] = work
+        if isinstance(work, ModelCall):
+            work.announce()
+
+    def on_end(self, span: Any) -> None:
+        if (work := self._open.pop(span.context.span_id, None)) is not None:
+            if not isinstance(work, ModelCall) or work.needs_result:
+                self._integration.guard(_read)(work, span)
+            work.finish()
+
+
+def _is_shown(span: Any, scope: str, kind: str | None, parent: Span | None) -> bool:
+    if is_hooked(_COVERED_BY.get(scope.rpartition("instrumentation.")[2], "")):
+        return False
+    if scope == "mcp-python-sdk":  # it repeats a tool call, on either side
+        return False
+    if kind == "llm":
+        return announced_call() is None
+    if kind is not None or parent is not None or enclosing_span() is not None:
+        return True
+    # A web request or a query is no run of an agent, though it may be part of one.
+    return span.parent is None and span.kind.name == "INTERNAL"
+
+
+def _read(work: Work, span: Any) -> None:
+    attributes = dict(span.attributes)
+    kind = values.kind_of(attributes, span.instrumentation_scope.name)
+    if work.kind == "step" and kind is not None:  # some instrumentors tell only at the end
+        work._payload.kind = kind
+    if work._outlet.keeps_content:
+        work.set(**values.others(attributes))
+    work.set(**values.request(attributes, kind), **values.response(attributes, kind))
+    if span.status.status_code.name == "ERROR":
+        raised: Any = next((one.attributes for one in span.events if one.name == "exception"), {})
+        label = raised.get("exception.type") or attributes.get("error.type") or "Error"
+        work.fail(label, raised.get("exception.message") or span.status.description)
+
+
+def install(integration: Integration, sdk: ModuleType) -> None:
+    processor = _Processor(integration, sdk.trace_api)
+
+    def also(observe: Function) -> Function:
+        guarded = integration.guard(observe)
+
+        def wrap(original: Function) -> Function:
+            def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+                guarded(*args, **kwargs)
+                return original(self, *args, **kwargs)
+
+            return call
+
+        return wrap
+
+    for group in (sdk.SynchronousMultiSpanProcessor, sdk.ConcurrentMultiSpanProcessor):
+        integration.patch(group, "on_start", also(processor.on_start))
+        integration.patch(group, "on_end", also(processor.on_end))
+    span_finders.append(integration.guard(processor.innermost))

@@ -1,0 +1,261 @@
+"""Pydantic AI.
+
+Its own instrumentation has one slot, which belongs to the application. So runs are seen at
+`Agent.iter`, which every way of running goes through, tools at the tool manager, and model calls
+at each `Model` class.
+"""
+
+from base64 import b64encode
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from types import ModuleType
+from typing import Any
+
+from agents_devtools._frameworks import Function, Integration, is_hooked
+from agents_devtools.integrations._messages import (
+    Message,
+    as_text,
+    assistant,
+    content_of,
+    decoded,
+    field,
+    listed,
+    prompt_of,
+    tool_call,
+    tool_result,
+)
+from agents_devtools.integrations._work import ModelCall, Work, announced_call, known
+
+_STATUSES = {"ApprovalRequired": "waiting", "CallDeferred": "waiting", "RunCancelled": "cancelled"}
+
+
+class _Request(ModelCall):
+    __slots__ = ("model",)
+    model: object
+
+
+def install(integration: Integration, pydantic_ai: ModuleType) -> None:
+    _hook_runs(integration, pydantic_ai.Agent)
+    _hook_tools(integration, pydantic_ai.tool_manager.ToolManager)
+    _hook_models(integration, pydantic_ai.models.Model)
+
+
+def _finish(work: Work, error: BaseException) -> None:
+    if status := _STATUSES.get(type(error).__name__):
+        work.set(status=status)
+        work.finish()
+    else:
+        work.finish(error)
+
+
+def _hook_runs(integration: Integration, agent_class: type) -> None:
+    @integration.guard
+    def begin(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Work:
+        given = args[0] if args else kwargs.get("user_prompt")
+        prompt = given and prompt_of([{"role": "user", "content": _user_content(given)}])
+        return Work.begin(integration, agent.name or "agent", "agent", prompt).enter()
+
+    @integration.guard
+    def read_start(work: Work, run: Any) -> None:
+        work.restate(conversation_id=getattr(run, "conversation_id", None))
+
+    @integration.guard
+    def read_result(work: Work, run: Any) -> None:
+        result = run.result
+        if result is None:
+            work.set(status="cancelled")  # the caller left before the end
+        elif type(result.output).__name__ == "DeferredToolRequests":
+            work.set(status="waiting")
+        else:
+            work.set(output=result.output)
+
+    def iterating(original: Function) -> Function:
+        # The agent is named after its caller's variable, past frames that have it as `self`.
+        async def iter(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+            work = begin(self, args, kwargs)
+            try:
+                async with original(self, *args, **kwargs) as run:
+                    if work is not None:
+                        read_start(work, run)
+                    yield run
+            except BaseException as error:
+                if work is not None:
+                    _finish(work, error)
+                raise
+            if work is not None:
+                read_result(work, run)
+                work.finish()
+
+        return asynccontextmanager(iter)
+
+    integration.patch(agent_class, "iter", iterating)
+
+
+def _hook_tools(integration: Integration, manager_class: type) -> None:
+    @integration.guard
+    def begin(validated: Any, *_: Any, **__: Any) -> Work:
+        call = validated.call
+        name, arguments = call.tool_name, decoded(call.args)
+        work = Work.begin(integration, name, "tool", arguments, tool_call_id=call.tool_call_id)
+        return work.enter()
+
+    def executing(original: Function) -> Function:
+        async def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+            if (work := begin(*args, **kwargs)) is None:
+                return await original(self, *args, **kwargs)
+            try:
+                result = await original(self, *args, **kwargs)
+            except BaseException as error:
+                _finish(work, error)
+                raise
+            work.set(output=result)
+            work.finish()
+            return result
+
+        return call
+
+    integration.patch(manager_class, "execute_tool_call", executing)
+
+
+def _hook_models(integration: Integration, base: Any) -> None:
+    @integration.guard
+    def begin(model: Any, messages: Any, *_: Any, **__: Any) -> _Request | None:
+        outer = announced_call()
+        is_super_call = isinstance(outer, _Request) and outer.model is model
+        if is_super_call or hasattr(model, "wrapped") or hasattr(model, "models"):
+            return None  # the model that it hands on to is shown
+        library = type(getattr(model, "client", None)).__module__.partition(".")[0]
+        sent = None if is_hooked(library) else _messages(messages)
+        name = model.model_name
+        call = _Request.begin(integration, name, "llm", sent, model=name, provider=model.system)
+        call.model = model
+        return call.announce()
+
+    @integration.guard
+    def read_response(call: _Request, response: Any) -> None:
+        if call.needs_result:
+            _read_response(call, response.get() if hasattr(response, "get") else response)
+
+    def requesting(original: Function) -> Function:
+        async def request(self: Any, *args: Any, **kwargs: Any) -> Any:
+            if (call := begin(self, *args, **kwargs)) is None:
+                return await original(self, *args, **kwargs)
+            try:
+                response = await original(self, *args, **kwargs)
+            except BaseException as error:
+                call.finish(error)
+                raise
+            read_response(call, response)
+            call.finish()
+            return response
+
+        return request
+
+    def streaming(original: Function) -> Function:
+        async def request_stream(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+            call = begin(self, *args, **kwargs)
+            try:
+                async with original(self, *args, **kwargs) as stream:
+                    if call is not None:
+                        call.is_claimed = True  # a request from here on is the consumer's own
+                    try:
+                        yield stream
+                    finally:
+                        if call is not None:
+                            read_response(call, stream)
+            except BaseException as error:
+                if call is not None:
+                    call.finish(error)
+                raise
+            if call is not None:
+                call.finish()
+
+        return asynccontextmanager(request_stream)
+
+    def hook(model_class: type) -> None:
+        for name, wrap in (("request", requesting), ("request_stream", streaming)):
+            if name in vars(model_class):
+                integration.patch(model_class, name, wrap)
+
+    def subclassing(original: Function) -> Function:
+        def call(cls: type, **kwargs: Any) -> None:
+            original(cls, **kwargs)
+            integration.guard(hook)(cls)
+
+        return call
+
+    integration.patch(base, "__init_subclass__", subclassing)
+    for model_class in _subclasses(base):
+        hook(model_class)
+
+
+def _subclasses(base: type) -> set[type]:
+    children: list[type] = base.__subclasses__()
+    return set(children).union(*map(_subclasses, children))
+
+
+def _read_response(call: ModelCall, response: Any) -> None:
+    reason = response.finish_reason
+    fields = {
+        "output": _answer(response),
+        "model": response.model_name,
+        "finish_reason": "tool_calls" if reason == "tool_call" else reason,
+    }
+    usage = response.usage
+    if usage.input_tokens or usage.output_tokens:  # zero stands for "not reported"
+        fields |= {
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "cached_tokens": usage.cache_read_tokens or None,
+            "cache_write_tokens": usage.cache_write_tokens or None,
+            "reasoning_tokens": getattr(usage, "output_reasoning_tokens", None) or None,
+        }
+    call.set(**known(fields))
+
+
+def _messages(history: Any) -> list[Message]:
+    messages: list[Message] = []
+    instructions = None
+    for message in listed(history):
+        if message.kind == "response":
+            messages.append(_answer(message))
+            continue
+        instructions = message.instructions or instructions
+        for part in message.parts:
+            content = field(part, "content")
+            if part.part_kind == "system-prompt":
+                messages.append({"role": "system", "content": content})
+            elif field(part, "tool_name"):
+                messages.append(tool_result(part.tool_call_id, as_text(content)))
+            elif part.part_kind == "user-prompt":
+                messages.append({"role": "user", "content": _user_content(content)})
+            elif part.part_kind.startswith("retry"):
+                messages.append({"role": "user", "content": as_text(content)})
+    return [{"role": "system", "content": instructions}, *messages] if instructions else messages
+
+
+def _answer(response: Any) -> Message:
+    def parts(kind: str) -> list[Any]:
+        return [part for part in response.parts if part.part_kind == kind]
+
+    calls = [tool_call(one.tool_call_id, one.tool_name, one.args) for one in parts("tool-call")]
+    words, thoughts = ("".join(one.content for one in parts(kind)) for kind in ("text", "thinking"))
+    return assistant(words, calls, thoughts)
+
+
+def _user_content(content: Any) -> Any:
+    return content if isinstance(content, str) else content_of(list(map(_block, listed(content))))
+
+
+def _block(item: Any) -> Any:
+    if isinstance(item, str):
+        return item
+    if item.kind == "image-url":
+        return {"type": "image", "url": item.url}
+    if item.kind == "binary" and item.is_image:
+        return {
+            "type": "image",
+            "data": b64encode(item.data).decode(),
+            "mime_type": item.media_type,
+        }
+    return {"type": item.kind, "text": field(item, "content")}

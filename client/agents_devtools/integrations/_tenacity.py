@@ -1,0 +1,127 @@
+"""tenacity's retries, as recovery chains."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from inspect import iscoroutinefunction
+from typing import Any, TypeVar, cast
+
+from agents_devtools._frameworks import Function, Integration
+from agents_devtools._helpers import Recovery
+from agents_devtools._hook import Hook
+from agents_devtools._span import outcome_of
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Call:
+    """One call of the decorated function. It becomes a chain at its first retryable failure."""
+
+    def __init__(self, integration: Integration) -> None:
+        self._outlet = integration.outlet
+        self._recovery: Recovery | None = None
+        self._failure: str | BaseException | None = None
+
+    def before(self, state: Any) -> None:
+        if self._recovery is not None:
+            self._recovery.attempt(self._failure)
+            self._failure = None
+
+    def after(self, state: Any) -> None:
+        self._failure = state.outcome.exception() or "The result was rejected"
+        if self._recovery is None:
+            limit = _most_attempts(state.retry_object.stop)
+            self._recovery = Recovery(self._outlet, self._failure, limit)
+            self._recovery.attempt()  # tenacity counts the call that has just failed
+
+    def before_sleep(self, state: Any) -> None:
+        if self._recovery is not None:
+            self._recovery.scheduled(float(state.next_action.sleep))
+
+    def end(self, error: BaseException | None) -> None:
+        recovery, failure, self._failure = self._recovery, self._failure, None
+        if recovery is None:
+            return
+        if error is not None and outcome_of(error) != "error":
+            recovery.skipped("cancelled")
+        elif failure is not None:  # even if a `retry_error_callback` gave a result
+            recovery.exhausted(failure)
+        elif error is not None:
+            recovery.failed(error)
+        else:
+            recovery.completed()
+
+
+def watch_retries(observability: Hook) -> Callable[[F], F]:
+    """Decorate a function, above tenacity's `@retry`. Its own callbacks still run."""
+
+    def decorate(function: F) -> F:
+        if not observability._outlet.is_on:
+            return function
+        integration = Integration("tenacity", "tenacity", observability._outlet)
+        try:
+            return cast("F", _watched(integration, function))
+        except Exception as error:
+            integration.warn("Turned off, because the function has no @retry that fits", error)
+            return function
+
+    return decorate
+
+
+def _watched(integration: Integration, function: Any) -> Function:
+    current: ContextVar[_Call | None] = ContextVar("agents_devtools_retry", default=None)
+
+    def chained(observe: Function, theirs: Function | None) -> Function:
+        guarded = integration.guard(observe)
+
+        def callback(state: Any) -> Any:
+            if (call := current.get()) is not None:
+                guarded(call, state)
+            return None if theirs is None else theirs(state)
+
+        async def async_callback(state: Any) -> Any:
+            return await callback(state)
+
+        # tenacity awaits a callback only if it is declared async.
+        is_async = iscoroutinefunction(theirs) or iscoroutinefunction(type(theirs).__call__)
+        return async_callback if is_async else callback
+
+    retrying = function.retry
+    names = ("before", "after", "before_sleep")
+    callbacks = {name: chained(getattr(_Call, name), getattr(retrying, name)) for name in names}
+    for name, callback in callbacks.items():
+        setattr(retrying, name, callback)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        outer, call = current.get(), _Call(integration)
+        current.set(call)
+        try:
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            call.end(error)
+            raise
+        finally:
+            current.set(outer)
+        call.end(None)
+        return result
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        outer, call = current.get(), _Call(integration)
+        current.set(call)
+        try:
+            result = await function(*args, **kwargs)
+        except BaseException as error:
+            call.end(error)
+            raise
+        finally:
+            current.set(outer)
+        call.end(None)
+        return result
+
+    return wraps(function)(coroutine if iscoroutinefunction(function) else plain)
+
+
+def _most_attempts(stop: Any) -> int | None:
+    if type(stop).__name__ == "stop_any":
+        return min(filter(None, map(_most_attempts, stop.stops)), default=None)
+    return getattr(stop, "max_attempt_number", None)

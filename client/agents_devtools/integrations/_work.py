@@ -1,0 +1,140 @@
+"""Spans that a framework's callbacks start and end, rather than a `with` block."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, Self
+
+from agents_devtools._frameworks import Integration, for_frameworks
+from agents_devtools._span import Kind, Span, current_span, enclosing_span, innermost
+from agents_devtools._values import freeze, text, without_keys
+
+
+class Work(Span):
+    __slots__ = ()
+
+    @classmethod
+    def begin(
+        cls,
+        integration: Integration,
+        name: str,
+        kind: Kind,
+        input: object = None,
+        *,
+        parent: Span | None = None,
+        **fields: Any,
+    ) -> Self:
+        """Start a span under `parent`, or under a span of ours that is open inside it."""
+        outer = innermost(enclosing_span(), parent)
+        outlet = outer._outlet if outer and outer._outlet.transport else integration.outlet
+        work = cls(for_frameworks(outlet), name, kind, input, known(fields))
+        if _has_conversation(outer):
+            work._payload.conversation_id = None
+        work._start(outer)
+        return work
+
+    @property
+    def is_open(self) -> bool:
+        return self._started is not None
+
+    @property
+    def kind(self) -> str:
+        return self._payload.kind
+
+    def enter(self) -> Self:
+        """Become the parent of the work that starts in this context."""
+        self._token = current_span.set(self)
+        return self
+
+    def leave(self) -> None:
+        if self._token is not None:
+            self._leave(self._token)
+
+    def restate(self, **fields: Any) -> None:
+        """Send the start again, with what the framework did not tell at first."""
+        fields = known(fields)
+        if _has_conversation(self._outer):
+            fields.pop("conversation_id", None)
+        if self.is_open and fields:
+            payload = self._payload
+            results = payload.attributes
+            self._take_named(fields)
+            payload.attributes = freeze(fields) if fields else None
+            self._outlet.send("span:start", payload)
+            payload.input, payload.attributes = None, results
+
+    def fail(self, label: str, detail: object = None) -> None:
+        """Note a failure that came as data. Its detail is content, like an exception's message."""
+        if detail and self._outlet.keeps_content:
+            label = f"{label}: {without_keys(text(detail, 10_000))}"
+        self.set(error=label)
+
+    def finish(self, error: BaseException | None = None) -> None:
+        """End the span. Only the first call counts."""
+        self.leave()
+        self._end(error)
+
+
+_announced: ContextVar["ModelCall | None"] = ContextVar("agents_devtools_call", default=None)
+
+
+class ModelCall(Work):
+    """A model call, which a framework and the client below it may both see.
+
+    The framework announces it. If a hooked client then makes the request, it claims the span and
+    fills it from the wire, where an absent figure is still absent and not yet a zero.
+    """
+
+    __slots__ = ("_earlier", "has_request", "is_claimed", "stop_reading")
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._earlier: ModelCall | None = None
+        self.is_claimed = self.has_request = False
+        self.stop_reading: Callable[[BaseException | None], object] | None = None
+
+    def announce(self) -> Self:
+        # A batch is announced whole before its first request is made.
+        earlier = announced_call()
+        if earlier is not None and not earlier.is_claimed and earlier._outer is self._outer:
+            self._earlier = earlier
+        _announced.set(self)
+        return self
+
+    @property
+    def needs_result(self) -> bool:
+        """Whether the framework's account is the only one that there will be."""
+        return self.is_open and self.stop_reading is None
+
+    def finish(self, error: BaseException | None = None) -> None:
+        stop_reading, self.stop_reading, self._earlier = self.stop_reading, None, None
+        if stop_reading is not None:
+            stop_reading(error)
+        super().finish(error)
+
+
+def announced_call() -> ModelCall | None:
+    call = _announced.get()
+    return call if call is not None and call.is_open else None
+
+
+def claim_call() -> ModelCall | None:
+    """The oldest call that was announced in this context and has no request yet."""
+    oldest, call = None, _announced.get()
+    while call is not None:
+        if call.is_open and not call.is_claimed:
+            oldest = call
+        call = call._earlier
+    if oldest is not None:
+        oldest.is_claimed = oldest.has_request = True
+    return oldest
+
+
+def known(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _has_conversation(span: Span | None) -> bool:
+    """A sub-agent is often given a conversation of its own, which is not the user's."""
+    while span is not None and span._payload.conversation_id is None:
+        span = span._outer
+    return span is not None

@@ -34,7 +34,7 @@ class _Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     run_id: str
     parent_id: str | None
     name: str
-    kind: str
+    kind: str | None
     attributes: Raw | dict[str, Raw] | None = None
     input: Raw | None = None
     output: Raw | None = None

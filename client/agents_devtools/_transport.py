@@ -19,6 +19,7 @@ from agents_devtools._http import Link
 from agents_devtools_protocol import Envelope, Event, channel_for, limits
 
 _LINGER = 0.01  # gathers a burst into one request
+_BATCH_GAP = 0.025  # each request takes the GIL from a busy agent several times
 _FIRST_BACKOFF = 0.05
 _LONGEST_BACKOFF = 1.0
 _LONGEST_RETRY_AFTER = 30.0
@@ -163,8 +164,8 @@ class Transport:
             retry_after = self._deliver(_REPLY_TIMEOUT)
             if retry_after is None:
                 backoff = _FIRST_BACKOFF
-                if self._queue and self._queued_bytes < limits.CLIENT_BATCH_BYTES:
-                    self._pause(_LINGER)
+                if self._queued_bytes < limits.CLIENT_BATCH_BYTES // 4:
+                    self._pause(_BATCH_GAP)
             else:
                 self._pause(max(backoff, min(retry_after, _LONGEST_RETRY_AFTER)))
                 backoff = min(backoff * 2, _LONGEST_BACKOFF)

@@ -21,6 +21,8 @@ CUT = "…(truncated)"
 _encode = json.Encoder().encode
 _SHORT_TEXT = 10_000
 _FEW_KEYS = 64
+_PLAIN_CHARACTERS = limits.EVENT_BYTES // 8  # one can take six bytes
+_LEVELS = range(limits.VALUE_DEPTH)
 _LONGEST_INTEGER_BITS = 2_000  # Python may refuse to print more than 640 digits
 _SEQUENCES: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
 _PRINTABLE_MODULES = frozenset({"decimal", "uuid", "fractions", "ipaddress", "pathlib"})
@@ -38,7 +40,7 @@ class_name = type.__dict__["__name__"].__get__
 def freeze(value: Any) -> Raw:
     """Encode `value` as strict JSON that fits in one event. Never raises."""
     try:
-        if _is_flat(value):
+        if _is_flat(value) or _is_plain(value):
             return Raw(_encode(value))
     except Exception:  # a lone surrogate or a huge integer, which the walk mends
         pass
@@ -81,7 +83,7 @@ def without_keys(message: str) -> str:
 
 def _is_flat(value: Any) -> bool:
     if type(value) is not dict:
-        return value is None or (type(value) is str and len(value) <= _SHORT_TEXT)
+        return type(value) is int or (type(value) is str and len(value) <= _SHORT_TEXT)
     if len(value) > _FEW_KEYS:
         return False
     for key, item in value.items():
@@ -96,6 +98,35 @@ def _is_flat(value: Any) -> bool:
         ):
             return False
     return True
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether `value` is JSON already, and within every limit, so that it needs no copy."""
+    items, characters = limits.VALUE_ITEMS, _PLAIN_CHARACTERS
+    level = [value]
+    for _ in _LEVELS:
+        below: list[Any] = []
+        for item in level:
+            kind = type(item)
+            if kind is str:
+                characters -= len(item)
+            elif kind is dict or kind is list:
+                if (items := items - len(item)) <= 0:
+                    return False
+                if kind is dict:
+                    for key in item:
+                        if type(key) is not str:
+                            return False
+                        characters -= len(key)
+                below += item.values() if kind is dict else item
+            elif not (
+                kind is int or item is None or kind is bool or (kind is float and isfinite(item))
+            ):
+                return False
+        if not below:
+            return characters > 0
+        level = below
+    return False
 
 
 class _Walk:

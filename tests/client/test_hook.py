@@ -171,3 +171,19 @@ def test_connection_helper(watched):
         ["b", "closed", None, None],
         ["c", "open", None, None],
     ]
+
+
+def test_without_content_spans_keep_their_figures_and_lose_their_words(watched):
+    hook = pickle.loads(pickle.dumps(watched.new_hook(capture_content=False)))
+
+    @hook.trace
+    def answer(question):
+        with hook.span("chat", input=question, model="m") as span, hook.recovery():
+            span.delta("private")
+            span.set(output="private", input_tokens=5)
+            raise ValueError(question)
+
+    with pytest.raises(ValueError, match="private"):
+        answer("private")
+    assert "private" not in str(watched.payloads())
+    assert watched.rows("error, input_tokens") == [["ValueError", None], ["ValueError", 5]]

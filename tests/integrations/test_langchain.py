@@ -134,7 +134,9 @@ def test_our_spans_and_a_graphs_nest_both_ways_in_parallel_nodes(case, run):
 
 def test_a_batch_counts_each_call_once(case):
     case.run("""
+        import warnings
         from langchain_core.messages import HumanMessage
+        warnings.filterwarnings("ignore", "Unexpected type for token usage")  # of absent details
         prompts = [[HumanMessage("Hello")], [HumanMessage("Umbrella?")]]
         gpt.generate(prompts)
         await gpt.agenerate(prompts)

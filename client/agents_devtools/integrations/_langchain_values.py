@@ -1,5 +1,6 @@
 """Translate LangChain's messages, generations and documents."""
 
+from functools import lru_cache
 from typing import Any
 
 from agents_devtools.integrations._messages import (
@@ -14,6 +15,7 @@ from agents_devtools.integrations._messages import (
     tool_result,
 )
 from agents_devtools.integrations._work import known
+from agents_devtools_protocol import limits
 
 _ROLES = {
     "human": "user",
@@ -21,12 +23,16 @@ _ROLES = {
     "ai": "assistant",
     "AIMessageChunk": "assistant",
 }
-_DEEPEST_MESSAGE = 3
-_WIDEST = 1_000
+_DEEPEST_MESSAGE = 4
 
 
 def is_message(value: Any) -> bool:
-    return any(kind.__name__ == "BaseMessage" for kind in type(value).__mro__)
+    return _is_message_class(type(value))
+
+
+@lru_cache(maxsize=256)
+def _is_message_class(kind: Any) -> bool:
+    return any(base.__name__ == "BaseMessage" for base in kind.__mro__)
 
 
 def messages(given: Any) -> list[Message]:
@@ -53,20 +59,27 @@ def _message(given: Any) -> Message:
     return assistant(content_of(blocks), calls, thought or reasoning_of(blocks))
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def plain(value: Any) -> Any:
     """`value`, with the messages near its top in our shape."""
-    if is_message(value):
-        return _message(value)
-    if depth < _DEEPEST_MESSAGE:
-        if type(value) is list and len(value) <= _WIDEST:
-            return [plain(item, depth + 1) for item in value]
-        if type(value) is dict and len(value) <= _WIDEST:
-            return {key: plain(item, depth + 1) for key, item in value.items()}
-        if type(value).__name__ == "Command":
-            return plain(known({"update": value.update, "goto": value.goto or None}), depth)
-        if type(value).__name__ == "Send":
-            return {"node": value.node}
-    return value
+    budget = limits.VALUE_ITEMS
+
+    def convert(item: Any, depth: int) -> Any:
+        nonlocal budget
+        kind = type(item)
+        if kind is list or kind is dict:
+            if depth >= _DEEPEST_MESSAGE or len(item) > budget:
+                return item
+            budget -= len(item)
+            if kind is list:
+                return [convert(one, depth + 1) for one in item]
+            return {key: convert(one, depth + 1) for key, one in item.items()}
+        if kind.__name__ == "Command" and kind.__module__.startswith("langgraph."):
+            return convert(known({"update": item.update, "goto": item.goto or None}), depth)
+        if kind.__name__ == "Send" and kind.__module__.startswith("langgraph."):
+            return {"node": item.node}
+        return _message(item) if is_message(item) else item
+
+    return convert(value, 0)
 
 
 def prompt(inputs: Any) -> Any:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from agents_devtools._frameworks import Function, Integration, is_hooked
 from agents_devtools._span import Span, enclosing_span, span_finders
 from agents_devtools.integrations import _opentelemetry_values as values
-from agents_devtools.integrations._work import ModelCall, Work, announced_call
+from agents_devtools.integrations._work import ModelCall, Untold, Work, announced_call
 
 # Instrumentation that tells of the same work as one of our integrations, by the end of its name.
 _COVERED_BY = {
@@ -57,7 +57,7 @@ class _Processor:
             if parent is not None:
                 self._shown_as[span] = parent
             return
-        work = (ModelCall if kind == "llm" else Work).begin(
+        work = (ModelCall if kind == "llm" else Untold if kind in (None, "step") else Work).begin(
             self._integration,
             values.name_of(attributes, kind) or span.name,
             kind or "step",
@@ -91,8 +91,10 @@ def _is_shown(span: Any, scope: str, kind: str | None, parent: Span | None) -> b
 def _read(work: Work, span: Any) -> None:
     attributes = dict(span.attributes)
     kind = values.kind_of(attributes, span.instrumentation_scope.name)
-    if work.kind == "step" and kind is not None:  # some instrumentors tell only at the end
-        work._payload.kind = kind
+    if isinstance(work, Untold):
+        if kind == "llm" and work.holds_model_call:  # a hooked client has shown the call
+            kind = "step"
+        work._payload.kind = kind or "step"
     if work._outlet.keeps_content:
         work.set(**values.others(attributes))
     work.set(**values.request(attributes, kind), **values.response(attributes, kind))

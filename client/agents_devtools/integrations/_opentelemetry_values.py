@@ -52,9 +52,10 @@ _USAGE = {
         "llm.token_count.completion_details.reasoning",
     ),
 }  # fmt: skip
+_HISTORY = "pydantic_ai.all_messages"
 _TRANSLATED = re.compile(
     r"(gen_ai\.(input|output|prompt|completion|system_instructions|tool\.call|usage)"
-    r"|llm\.(input_messages|output_messages|token_count)|input|output)\b"
+    r"|llm\.(input_messages|output_messages|token_count)|input|output|pydantic_ai\.all_messages)\b"
 )
 _SECRET = re.compile(
     r"header|authori[sz]ation|cookie|api[-_.]?key|secret|password|credential|token$|url\.query"
@@ -91,7 +92,7 @@ def request(attributes: Attributes, kind: Kind | None) -> dict[str, Any]:
     elif kind == "tool":
         fields["tool_call_id"] = attributes.get("gen_ai.tool.call.id")
     elif kind == "agent":
-        fields["input"] = prompt_of(messages) or given
+        fields["input"] = prompt_of(messages or _messages(attributes, _HISTORY)) or given
     if kind != "llm" and kind != "tool":
         fields["conversation_id"] = _first(attributes, "gen_ai.conversation.id", "session.id")
     return known(fields)

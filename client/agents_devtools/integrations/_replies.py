@@ -161,8 +161,7 @@ class Reader:
             elif error is None and not reply.is_over and "finish_reason" not in reply.fields:
                 cut = "The stream ended early" if if_unfinished == "interrupted" else None
                 call.set(status=if_unfinished, error=cut)
-            call.set(**reply.fields)
-            call.set(output=reply.message())
+            call.set(output=reply.message(), **reply.fields)
         except Exception as misfit:
             self._integration.warn("A reply could not be read", misfit)
         call.finish(error)

@@ -37,7 +37,7 @@ class Work(Span):
         return self._started is not None
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> str | None:
         return self._payload.kind
 
     def enter(self) -> Self:
@@ -74,6 +74,17 @@ class Work(Span):
         self._end(error)
 
 
+class Untold(Work):
+    """Work whose kind is told only at its end, so its start names none."""
+
+    __slots__ = ("holds_model_call",)
+
+    def _start(self, outer: Span | None) -> None:
+        self.holds_model_call = False
+        self._payload.kind = None
+        super()._start(outer)
+
+
 _announced: ContextVar["ModelCall | None"] = ContextVar("agents_devtools_call", default=None)
 
 
@@ -91,6 +102,11 @@ class ModelCall(Work):
         self._earlier: ModelCall | None = None
         self.is_claimed = self.has_request = False
         self.stop_reading: Callable[[BaseException | None], object] | None = None
+
+    def _start(self, outer: Span | None) -> None:
+        if isinstance(outer, Untold):
+            outer.holds_model_call = True
+        super()._start(outer)
 
     def announce(self) -> Self:
         # A batch is announced whole before its first request is made.

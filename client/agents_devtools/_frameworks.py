@@ -73,7 +73,8 @@ class Integration:
         except Exception as error:
             while self._originals:
                 setattr(*self._originals.pop())
-            self.warn("Turned off, because this version does not fit", error)
+            extent = "Partly turned off" if self.is_installed else "Turned off"
+            self.warn(f"{extent}, because this version does not fit", error)
 
 
 # For each name: the package that tells its version, and the file to run for each of its modules.

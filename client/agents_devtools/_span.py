@@ -113,7 +113,10 @@ class Span:
 
     def __enter__(self) -> Self:
         if self._outlet.is_on:
-            self._start(enclosing_span())
+            outer = current_span.get()
+            if span_finders or (outer is not None and outer._is_stale):  # spares most spans a call
+                outer = enclosing_span()
+            self._start(outer)
             self._token = current_span.set(self)
         return self
 

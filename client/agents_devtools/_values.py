@@ -30,7 +30,7 @@ _DATE_TYPES = frozenset({"date", "datetime", "time"})
 _FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "_fields")
 
 # Keys that a model client was using when it failed: a server's refusal may quote them.
-known_keys: set[str] = set()
+known_keys: deque[str] = deque(maxlen=32)
 
 _mro = type.__dict__["__mro__"].__get__
 _namespace = type.__dict__["__dict__"].__get__

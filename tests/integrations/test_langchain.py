@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.integrations.scripted import ANSWER
@@ -91,6 +93,9 @@ def test_an_interrupt_is_waiting_and_the_conversation_goes_on(case):
     ]
     assert case.column("status", "kind = 'tool'") == ["waiting", "ok"]
     assert set(case.column("error")) == {None}
+    assert '{"messages": [{"role": "assistant", "content": "Sent."}]}' in json.dumps(
+        case.column("output", "name = 'model'")
+    )
 
 
 @pytest.mark.parametrize("run", ["agent.invoke", "await agent.ainvoke"])

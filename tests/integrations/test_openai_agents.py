@@ -138,6 +138,23 @@ def test_too_many_turns_and_a_cancelled_stream(case):
     assert case.column("status", "kind = 'llm'") == ["ok", "cancelled"]
 
 
+def test_a_run_that_is_cancelled_after_a_handoff(case):
+    case.run("""
+        expert = Agent(name="expert", instructions="Hang", model=chat)
+        agent = Agent(name="forecaster", model=chat, handoffs=[expert])
+        task = asyncio.create_task(Runner.run(agent, "Hand over"))
+        while not any("Hang" in str(sent) for _, _, sent, _ in running()):
+            await asyncio.sleep(0.01)
+        task.cancel()
+        await asyncio.wait([task])
+    """)
+    assert case.rows("name, status", "kind = 'agent'") == [
+        ["forecaster", "cancelled"],
+        ["expert", "cancelled"],
+    ]
+    assert case.column("status", "kind = 'llm'") == ["ok", "cancelled"]
+
+
 def test_a_model_that_no_hooked_client_serves(case):
     case.run("""
         with agents.generation_span(model="local") as span:

@@ -71,6 +71,14 @@ def test_openinference_attributes_that_come_only_at_the_end(case):
     assert case.column("output") == [{"role": "assistant", "content": None, "tool_calls": [call]}]
 
 
+def test_a_tool_that_is_told_only_at_the_end(case):
+    case.run("""
+        with span("search", scope="openinference.instrumentation.other") as tool:
+            tool.set_attributes({"openinference.span.kind": "TOOL", "input.value": '{"q": 1}'})
+    """)
+    assert case.rows("kind, input") == [["tool", {"q": 1}]]
+
+
 def test_a_call_that_an_instrumentor_and_the_client_both_see_counts_once(case):
     case.run("""
         usage = {"gen_ai.usage.input_tokens": 1, "gen_ai.usage.output_tokens": 1}

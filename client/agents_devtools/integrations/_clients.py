@@ -57,19 +57,20 @@ class _Request:
         name = fields["model"] or integration.name
         self._call = claimed or ModelCall.begin(integration, name, "llm", messages, **fields)
 
-    def answered(self, response: Any) -> None:
-        if self._is_answered:
+    def answered(self, response: Any, retries: int) -> None:
+        is_binary = self._is_stream and "amazon" in response.headers.get("content-type", "")
+        if self._is_answered or is_binary:
             return
-        if "amazon.eventstream" not in response.headers.get("content-type", ""):
-            self._note_retries(response.request)
-            Reader(self._integration, self._call, self._api, self._is_stream).follow(response)
-            self._is_answered = True
+        if retries:
+            self._call.set(retries=retries)
+        Reader(self._integration, self._call, self._api, self._is_stream).follow(response)
+        self._is_answered = True
 
     def returned(self, error: BaseException | None) -> None:
         if error is not None:
             for key in (getattr(self._client, name, None) for name in ("api_key", "auth_token")):
-                if isinstance(key, str) and len(key) >= _SHORTEST_KEY:
-                    known_keys.add(key)
+                if isinstance(key, str) and len(key) >= _SHORTEST_KEY and key not in known_keys:
+                    known_keys.append(key)
         if self._is_answered and error is None:
             return
         call = self._call
@@ -102,7 +103,7 @@ def hook_client(integration: Integration, package: ModuleType, apis: dict[str, A
     @integration.guard
     def answered(kwargs: dict[str, Any]) -> None:
         if (request := _request.get()) is not None:
-            request.answered(kwargs["response"])
+            request.answered(kwargs["response"], kwargs.get("retries_taken", 0))
 
     @integration.guard
     def returned(request: _Request | None, outer: _Request | None, error: Any) -> None:

@@ -5,13 +5,14 @@ and a trace has no prompt, answer or outcome. So runs are seen at the runner, an
 the SDK's span classes, which are used whether or not it traces.
 """
 
+import sys
 from functools import partial
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from agents_devtools._frameworks import Function, Integration
-from agents_devtools._span import enclosing_span
+from agents_devtools._span import enclosing_span, outcome_of
 from agents_devtools.integrations._messages import decoded, field, listed, prompt_of
 from agents_devtools.integrations._openai import messages_of_items
 from agents_devtools.integrations._work import ModelCall, Work, known
@@ -64,9 +65,12 @@ class _Observer:
 
         result.run_loop_task.add_done_callback(self._integration.guard(finish))
 
-    def span_started(self, span: Any) -> None:
+    def span_started(self, span: Any, mark_as_current: bool = False) -> None:
         if span not in self._works and (work := self._begin(span.span_data)) is not None:
             self._works[span] = work
+            # A streamed model call is open while its consumer works, and is not that work's parent.
+            if mark_as_current and not isinstance(work, ModelCall):
+                work.enter()
 
     def _begin(self, data: Any) -> Work | None:
         kind, integration = data.type, self._integration
@@ -76,20 +80,20 @@ class _Observer:
             model = getattr(data, "model", None)
             return ModelCall.begin(integration, model or "model", "llm", model=model).announce()
         if kind == "function":
-            return Work.begin(integration, data.name, "tool", decoded(data.input)).enter()
+            return Work.begin(integration, data.name, "tool", decoded(data.input))
         if kind == "handoff":
-            return Work.begin(integration, "handoff", "handoff").enter()
+            return Work.begin(integration, "handoff", "handoff")
         if kind == "agent":
             run = enclosing_span()
             if isinstance(run, _Run) and not run.has_begun:
                 run.has_begun = True
                 if run._payload.name == data.name:
                     return None  # the run's own span stands for its first agent
-            return Work.begin(integration, data.name, "agent").enter()
+            return Work.begin(integration, data.name, "agent")
         name = getattr(data, "name", kind)
         if name == "Agent run":  # the SDK's way of turning tracing off for a streamed run
             return None
-        return Work.begin(integration, name, "step", getattr(data, "data", None)).enter()
+        return Work.begin(integration, name, "step", getattr(data, "data", None))
 
     def span_failed(self, span: Any, error: Any) -> None:
         work = self._works.get(span)
@@ -103,6 +107,10 @@ class _Observer:
     def span_finished(self, span: Any, error: BaseException | None) -> None:
         if (work := self._works.pop(span, None)) is not None:
             self._integration.guard(_read_span)(work, span.span_data)
+            # An agent's span is ended in a `finally`, with no word of a cancellation.
+            unwinding = sys.exception()
+            if work.kind == "agent" and unwinding and outcome_of(unwinding) == "cancelled":
+                error = unwinding
             work.finish(error)
 
     def tool_called(self, context: Any) -> None:
@@ -218,7 +226,7 @@ def install(integration: Integration, agents: ModuleType) -> None:
     patch(agents.run.AgentRunner, "run", running)
     patch(agents.run.AgentRunner, "run_streamed", streaming)
     for kind in (agents.tracing.spans.SpanImpl, agents.tracing.spans.NoOpSpan):
-        patch(kind, "start", first(lambda span, *_, **__: observer.span_started(span)))
+        patch(kind, "start", first(observer.span_started))
         patch(kind, "set_error", first(observer.span_failed))
         patch(kind, "finish", first(lambda span, *_, **__: observer.span_finished(span, None)))
         patch(

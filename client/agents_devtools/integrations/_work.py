@@ -71,6 +71,8 @@ class Work(Span):
     def finish(self, error: BaseException | None = None) -> None:
         """End the span. Only the first call counts."""
         self.leave()
+        if self._payload.conversation_id is not None and _has_conversation(self._outer):
+            self._payload.conversation_id = None
         self._end(error)
 
 

@@ -2,9 +2,9 @@
 
 A run is a model call that asks for a tool, the tool, and a model call that answers. The model
 answers at once from another process, so the run is nothing but the libraries' own work. Three
-processes take turns: one without the client, one with it turned off, and one that reports. Each reads
-its own CPU time, which includes the thread that sends the events. The events are acknowledged and
-thrown away, because a collector at work on the next core slows a run as any busy program would.
+processes take turns: one without the client, one with it turned off, and one that reports. Each
+reads its own CPU time, which includes the thread that sends the events. The events are acknowledged
+and thrown away, because a collector at work on the next core slows a run as any busy program would.
 """
 
 import argparse

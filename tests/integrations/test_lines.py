@@ -106,12 +106,13 @@ def test_retries(case):
 def test_concurrent_async_retries_keep_the_applications_callbacks(case):
     outcomes, slept = case.run("""
         import tenacity
+        from tenacity import retry_if_exception_type, retry_if_not_result
         slept = []
         async def note(state): slept.append(state.attempt_number)
 
         @watch_retries(observability)
         @tenacity.retry(
-            retry=tenacity.retry_if_exception_type(TimeoutError) | tenacity.retry_if_not_result(bool),
+            retry=retry_if_exception_type(TimeoutError) | retry_if_not_result(bool),
             stop=tenacity.stop_after_attempt(2) | tenacity.stop_after_delay(600),
             before_sleep=note,
             retry_error_callback=lambda state: "fallback",
@@ -161,7 +162,8 @@ def test_sockets_and_event_streams(case):
             await asyncio.Event().wait()
 
         app.router.add_websocket_route("/chat", chat)
-        app.add_route("/ticks", lambda _: StreamingResponse(ticks(), media_type="text/event-stream"))
+        events = StreamingResponse(ticks(), media_type="text/event-stream")
+        app.add_route("/ticks", lambda _: events)
         app.add_route("/plain", lambda _: PlainTextResponse("data: none"))
         listener = socket.create_server(("127.0.0.1", 0))
         address = listener.getsockname()

@@ -31,7 +31,8 @@ PROGRAM = """
         same = {"model": model, "model_settings": ModelSettings(include_usage=True)}
         expert = Agent(name="expert", **same)
         tools = [get_weather, send_email, expert.as_tool("ask_expert", "Ask.")]
-        return Agent(name="forecaster", instructions="Help.", tools=tools, handoffs=[expert], **same)
+        more = {"tools": tools, "handoffs": [expert]} | same
+        return Agent(name="forecaster", instructions="Help.", **more)
 
     async def streamed(*args, **kwargs):
         run = Runner.run_streamed(*args, **kwargs)

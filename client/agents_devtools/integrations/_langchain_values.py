@@ -27,7 +27,8 @@ _DEEPEST_MESSAGE = 4
 
 
 def is_message(value: Any) -> bool:
-    return _is_message_class(type(value))
+    kind: Any = type(value)
+    return _is_message_class(kind)
 
 
 @lru_cache(maxsize=256)

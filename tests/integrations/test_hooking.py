@@ -2,10 +2,11 @@
 
 import subprocess
 import sys
+import textwrap
 
 from tests.integrations import test_langchain, test_openai_agents, test_pydantic_ai
 from tests.integrations.cases import Case, Host
-from tests.support import ROOT, run_agent
+from tests.support import ROOT, run_agent, wait_for
 
 
 def test_it_imports_no_framework_and_nothing_but_msgspec(shared_collector):
@@ -99,3 +100,24 @@ def test_the_benchmark_runs():
     command = [sys.executable, "-m", "benchmarks.integrations", "--tiny"]
     table = subprocess.check_output(command, cwd=ROOT, text=True, timeout=120)
     assert table.splitlines()[-1].startswith("| openai | ")
+
+
+def test_a_program_that_imports_first_and_exits_with_a_stream_open(collector, environment):
+    source = """
+        from langchain_core.runnables import RunnableLambda
+        import openai
+
+        chain = RunnableLambda(len, name="chain")
+        chain.invoke("before the hook")
+        devtools()
+        chain.invoke("after")
+        kept = openai.OpenAI().responses.create(model="m", input="Hello", stream=True)
+    """
+    program = f"import os; del os.environ['AGENTS_DEVTOOLS']\n{textwrap.dedent(source)}"
+    settings = {"AGENTS_DEVTOOLS_URL": collector.url, "AGENTS_DEVTOOLS": "0"}
+    quiet = {"PYTHONWARNINGS": "ignore::ResourceWarning"}  # of the stream's own socket
+    run_agent(program, collector.url, env=environment | settings | quiet)
+    wait_for(lambda: not collector.rows("from spans where status = 'running'"))
+    chain, call = collector.rows("select name, status, output from spans order by first_seq")
+    assert chain == ["chain", "ok", 5]
+    assert call[1] in ("cancelled", "interrupted")  # by whether Python finalised the stream

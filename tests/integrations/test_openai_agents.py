@@ -156,6 +156,21 @@ def test_a_run_that_is_cancelled_after_a_handoff(case):
     assert case.column("status", "kind = 'llm'") == ["ok", "cancelled"]
 
 
+@pytest.mark.parametrize("run", ["Runner.run", "streamed"])
+def test_a_guardrail_that_trips_fails_the_run(case, run):
+    case.run(f"""
+        @agents.input_guardrail(run_in_parallel=False)
+        def on_topic(context, agent, input):
+            return agents.GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+        try:
+            await {run}(Agent(name="forecaster", model=chat, input_guardrails=[on_topic]), "Hello")
+        except agents.InputGuardrailTripwireTriggered: ...
+    """)
+    assert case.rows("status, error like '%Tripwire%'", "parent_id is null") == [["error", True]]
+    assert case.column("attributes", "name = 'on_topic'") == [{"triggered": True}]
+
+
 def test_a_model_that_no_hooked_client_serves(case):
     case.run("""
         with agents.generation_span(model="local") as span:

@@ -107,7 +107,9 @@ class Case:
         root = self.rows("kind, status, input, output, conversation_id", "parent_id is null")
         assert root == [["agent", "ok", "Weather in Paris?", ANSWER, "chat-1"]]
         assert set(self.column("conversation_id")) == {"chat-1", None}
-        assert len(set(self.column("run_id"))) == 1
+        sent, received, _ = map(sum, zip(*self._model.served, strict=True))
+        totals = self.rows("status, input, output, input_tokens, output_tokens", view="runs")
+        assert totals == [["ok", "Weather in Paris?", ANSWER, sent, received]]
         assert self.rows("name, status, input, error like '%No such city%'", TOOLS) == [
             ["get_weather", "error", {"city": "Pariss"}, True],
             ["get_weather", "ok", {"city": "Paris"}, None],

@@ -21,11 +21,16 @@ CUT = "…(truncated)"
 _encode = json.Encoder().encode
 _SHORT_TEXT = 10_000
 _FEW_KEYS = 64
+_PLAIN_CHARACTERS = limits.EVENT_BYTES // 8  # one can take six bytes
+_LEVELS = range(limits.VALUE_DEPTH)
 _LONGEST_INTEGER_BITS = 2_000  # Python may refuse to print more than 640 digits
 _SEQUENCES: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
 _PRINTABLE_MODULES = frozenset({"decimal", "uuid", "fractions", "ipaddress", "pathlib"})
 _DATE_TYPES = frozenset({"date", "datetime", "time"})
 _FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "_fields")
+
+# Keys that a model client was using when it failed: a server's refusal may quote them.
+known_keys: deque[str] = deque(maxlen=32)
 
 _mro = type.__dict__["__mro__"].__get__
 _namespace = type.__dict__["__dict__"].__get__
@@ -35,7 +40,7 @@ class_name = type.__dict__["__name__"].__get__
 def freeze(value: Any) -> Raw:
     """Encode `value` as strict JSON that fits in one event. Never raises."""
     try:
-        if _is_flat(value):
+        if _is_flat(value) or _is_plain(value):
             return Raw(_encode(value))
     except Exception:  # a lone surrogate or a huge integer, which the walk mends
         pass
@@ -64,15 +69,21 @@ def describe(error: BaseException) -> str:
     """Name an exception as a traceback would: the one place where a value's `__str__` runs."""
     name: str = class_name(type(error))
     try:
-        message = text(str(error), _SHORT_TEXT)
+        message = without_keys(text(str(error), _SHORT_TEXT))
     except Exception:
         return name
     return f"{name}: {message}" if message else name
 
 
+def without_keys(message: str) -> str:
+    for key in tuple(known_keys):
+        message = message.replace(key, "[redacted]")
+    return message
+
+
 def _is_flat(value: Any) -> bool:
     if type(value) is not dict:
-        return value is None or (type(value) is str and len(value) <= _SHORT_TEXT)
+        return type(value) is int or (type(value) is str and len(value) <= _SHORT_TEXT)
     if len(value) > _FEW_KEYS:
         return False
     for key, item in value.items():
@@ -87,6 +98,35 @@ def _is_flat(value: Any) -> bool:
         ):
             return False
     return True
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether `value` is JSON already, and within every limit, so that it needs no copy."""
+    items, characters = limits.VALUE_ITEMS, _PLAIN_CHARACTERS
+    level = [value]
+    for _ in _LEVELS:
+        below: list[Any] = []
+        for item in level:
+            kind = type(item)
+            if kind is str:
+                characters -= len(item)
+            elif kind is dict or kind is list:
+                if (items := items - len(item)) <= 0:
+                    return False
+                if kind is dict:
+                    for key in item:
+                        if type(key) is not str:
+                            return False
+                        characters -= len(key)
+                below += item.values() if kind is dict else item
+            elif not (
+                kind is int or item is None or kind is bool or (kind is float and isfinite(item))
+            ):
+                return False
+        if not below:
+            return characters > 0
+        level = below
+    return False
 
 
 class _Walk:

@@ -1,0 +1,145 @@
+"""Translate LangChain's messages, generations and documents."""
+
+from functools import lru_cache
+from typing import Any
+
+from agents_devtools.integrations._messages import (
+    Message,
+    assistant,
+    content_of,
+    field,
+    listed,
+    prompt_of,
+    reasoning_of,
+    tool_call,
+    tool_result,
+)
+from agents_devtools.integrations._work import known
+from agents_devtools_protocol import limits
+
+_ROLES = {
+    "human": "user",
+    "HumanMessageChunk": "user",
+    "ai": "assistant",
+    "AIMessageChunk": "assistant",
+}
+_DEEPEST_MESSAGE = 4
+
+
+def is_message(value: Any) -> bool:
+    kind: Any = type(value)
+    return _is_message_class(kind)
+
+
+@lru_cache(maxsize=256)
+def _is_message_class(kind: Any) -> bool:
+    return any(base.__name__ == "BaseMessage" for base in kind.__mro__)
+
+
+def messages(given: Any) -> list[Message]:
+    """A graph takes one message or a list, each as an object, a dictionary, a pair or text."""
+    return [_message(one) for one in (given if isinstance(given, list) else [given])]
+
+
+def _message(given: Any) -> Message:
+    if isinstance(given, str):
+        return {"role": "user", "content": given}
+    if isinstance(given, tuple | list) and len(given) == 2:
+        given = {"role": given[0], "content": given[1]}
+    role = field(given, "role") or field(given, "type")
+    role, blocks = _ROLES.get(role, role), field(given, "content")
+    if role == "tool":
+        return tool_result(field(given, "tool_call_id"), content_of(blocks))
+    if role != "assistant":
+        return {"role": role, "content": content_of(blocks)}
+    calls = [
+        call if "function" in call else tool_call(call.get("id"), call["name"], call["args"])
+        for call in listed(field(given, "tool_calls"))
+    ]
+    thought = field(field(given, "additional_kwargs"), "reasoning_content")
+    return assistant(content_of(blocks), calls, thought or reasoning_of(blocks))
+
+
+def plain(value: Any) -> Any:
+    """`value`, with the messages near its top in our shape."""
+    budget = limits.VALUE_ITEMS
+
+    def convert(item: Any, depth: int) -> Any:
+        nonlocal budget
+        kind = type(item)
+        if kind is list or kind is dict:
+            if depth >= _DEEPEST_MESSAGE or len(item) > budget:
+                return item
+            budget -= len(item)
+            if kind is list:
+                return [convert(one, depth + 1) for one in item]
+            return {key: convert(one, depth + 1) for key, one in item.items()}
+        if kind.__name__ == "Command" and kind.__module__.startswith("langgraph."):
+            return convert(known({"update": item.update, "goto": item.goto or None}), depth)
+        if kind.__name__ == "Send" and kind.__module__.startswith("langgraph."):
+            return {"node": item.node}
+        return _message(item) if is_message(item) else item
+
+    return convert(value, 0)
+
+
+def prompt(inputs: Any) -> Any:
+    """What a graph was asked, or the answer with which a person resumed it."""
+    if type(inputs).__name__ == "Command" and inputs.resume is not None:
+        return inputs.resume
+    if history := field(inputs, "messages"):
+        return prompt_of(messages(history))
+    return plain(inputs)
+
+
+def answer(outputs: Any) -> Any:
+    """The assistant's last words if a graph ends on them, or else its state."""
+    if (structured := field(outputs, "structured_response")) is not None:
+        return structured
+    history = listed(field(outputs, "messages"))
+    if not history:
+        return plain(outputs)
+    last = _message(history[-1])
+    if last["role"] != "assistant":
+        return None
+    return last if "tool_calls" in last else last["content"]
+
+
+def generation(result: Any) -> dict[str, Any]:
+    """The fields of a model call's span."""
+    first = result.generations[0][0]
+    message = field(first, "message")
+    told = (first.generation_info or {}) | (field(message, "response_metadata") or {})
+    reason = told.get("finish_reason") or told.get("stop_reason")
+    fields = {
+        "output": first.text if message is None else _message(message),
+        "model": told.get("model_name"),
+        "finish_reason": "length" if reason in ("max_tokens", "MAX_TOKENS") else reason,
+    }
+    usage = field(message, "usage_metadata") or {}
+    if usage.get("total_cost") == 0:  # how LangChain marks a reply from its own cache
+        return known(fields) | {"from_cache": True}
+    totals = field(result.llm_output, "token_usage") or {}
+    sent, received = usage.get("input_token_details"), usage.get("output_token_details")
+    fields |= {
+        "input_tokens": usage.get("input_tokens", field(totals, "prompt_tokens")),
+        "output_tokens": usage.get("output_tokens", field(totals, "completion_tokens")),
+        "cached_tokens": field(sent, "cache_read"),
+        "cache_write_tokens": field(sent, "cache_creation"),
+        "reasoning_tokens": field(received, "reasoning"),
+    }
+    return known(fields)
+
+
+def documents(found: Any) -> list[dict[str, Any]]:
+    return [
+        known(
+            {
+                "id": field(one, "id"),
+                "source": field(field(one, "metadata"), "source"),
+                "content": field(one, "page_content"),
+                "score": field(field(one, "metadata"), "score"),
+            }
+        )
+        for one in listed(found)
+    ]

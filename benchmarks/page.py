@@ -119,7 +119,7 @@ def _runs_at(path: Path, seq: int) -> int:
 
 def _large_run(browser: Browser, spans: int) -> None:
     with collector() as served:
-        hook = devtools(served.url)
+        hook = devtools(served.url, integrations=False)
         image = {
             "type": "image_url",
             "image_url": {"url": "data:image/png;base64," + "A" * 4_000_000},
@@ -155,7 +155,7 @@ def _latency(browser: Browser, samples: int) -> None:
         report(f"{label}, p95", [percentile(delays, 0.95)], "ms")
 
     with collector() as served:
-        hook = devtools(served.url)
+        hook = devtools(served.url, integrations=False)
         with hook.span("chat", kind="llm") as call:
             hook.flush(10)
             served.expect_events(1)

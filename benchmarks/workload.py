@@ -14,7 +14,11 @@ Event = dict[str, Any]
 
 _START_MS = 1_798_000_000_000
 _INSTANCES = 40
-_WORDS = ["why", "did", "sales", "fall", "in", "the", "east", "region", "last", "quarter", "order", "refund", "tent", "delivery", "report", "주문", "배송", "退货", "warehouse", "customer", "revenue", "compare", "search", "policy"]
+_WORDS = [
+    "why", "did", "sales", "fall", "in", "the", "east", "region", "last", "quarter", "order",
+    "refund", "tent", "delivery", "report", "주문", "배송", "退货", "warehouse", "customer",
+    "revenue", "compare", "search", "policy",
+]  # fmt: skip
 
 
 def events(start_ms: float = _START_MS, seed: int = 1) -> Iterator[Event]:

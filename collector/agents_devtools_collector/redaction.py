@@ -59,8 +59,10 @@ _IN_TEXT = [
         rf"(?i)(?P<before>(?:{_SECRET_NAME}){_QUOTE}?\s{{0,4}}[:=]\s{{0,4}}b?(?P<quote>{_QUOTE}))(?:(?!(?P=quote))(?:\\.|.))+",
         rf"(?i)(?P<before>(?:{_SECRET_NAME})=)[^\s&\"'\\,;)]+",
         r"(?im)(?P<before>^(?:set-)?cookie: ?)\S+=.*",
-        rf"(?i)(?P<before>(?:{_SECRET_NAME}): ?(?:basic |token )?)(?=[^\s\d]{{0,200}}[\d=])[^\s\"'\\,;]{{8,}}",
-        rf"(?i)(?P<before>{_MAYBE_SECRET_NAME}{_QUOTE}?\s{{0,4}}[:=]\s{{0,4}}(?:{_QUOTE})?|[?&]key=|bearer ){_OPAQUE}",
+        rf"(?i)(?P<before>(?:{_SECRET_NAME}): ?(?:basic |token )?)"
+        r"(?=[^\s\d]{{0,200}}[\d=])[^\s\"'\\,;]{{8,}}",
+        rf"(?i)(?P<before>{_MAYBE_SECRET_NAME}{_QUOTE}?\s{{0,4}}[:=]\s{{0,4}}(?:{_QUOTE})?"
+        rf"|[?&]key=|bearer ){_OPAQUE}",
         r"(?P<before>://[^\s:/@]{0,200}:)[^\s/@]{1,500}(?=@)",
     )
 ]

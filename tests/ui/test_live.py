@@ -43,6 +43,7 @@ def test_a_real_agent_is_seen_while_it_works(collector, visit, tmp_path):
 def test_pause_freezes_every_view_and_clear_deletes_nothing(collector, visit):
     collector.send(event("connect", connectionId="c"))
     page = visit(collector)
+    expect(page.locator("#playback")).to_be_hidden()
     page.get_by_role("button", name="Pause").click()
     collector.send(event("disconnect", 5, connectionId="c", code=1000))
     expect(page.locator(".position")).to_have_text("1 of 2")

@@ -3,7 +3,7 @@
 A file's leading comment describes the view and each of its columns. Names that start with `_`
 are private. With `@per` and `@reads` the view is *kept*: its SELECT reads `changed`, which holds
 every event of the `@reads` types for each `@per` key that new events touched, and its result
-replaces the rows of those keys in a table.
+replaces the rows of those keys in a table. The variable `oldest_seq` is where those events begin.
 """
 
 import re

@@ -45,6 +45,7 @@ class KeptViews:
         cursor.begin()
         for view in views:
             if view.name not in self._seqs:
+                cursor.execute("set variable oldest_seq = 0")
                 self._create(cursor, view, _select(view, self._events, _in(0, seq)))
             elif view.per:
                 low, high = sorted((self._seqs[view.name], seq))
@@ -87,8 +88,8 @@ class KeptViews:
         cursor.execute(f"delete from {view.table} where _key in ({touched})")
         # Most keys are young. Knowing where the oldest starts spares reading older payloads.
         oldest = f"select min(seq) from {self._events} where {key} in ({touched})"
-        first = cursor.execute(oldest).fetchall()[0][0] or high
-        condition = f"{_in(first - 1, seq)} and {key} in ({touched})"
+        cursor.execute(f"set variable oldest_seq = ({oldest})")
+        condition = f"seq between getvariable('oldest_seq') and {seq:d} and {key} in ({touched})"
         cursor.execute(f"insert into {view.table} {_select(view, self._events, condition)}")
 
 

@@ -8,7 +8,7 @@ with recursive members as materialized (
         coalesce(input_tokens, output_tokens, cost_usd) is not null as reports_usage,
         moment(started_at, first_seq) as began
     from _own_spans
-    where run_key in (select _key from changed)
+    where first_seq >= getvariable('oldest_seq') and run_key in (select _key from changed)
 ),
 
 -- Spans whose usage only repeats that of a span below them.
@@ -102,7 +102,8 @@ decided as materialized (
 words as materialized (
     select first_seq as seq, input, output
     from _own_spans
-    where first_seq in (select unnest([root.brief.seq, first_call, last_call]) from decided)
+    where first_seq >= getvariable('oldest_seq')
+        and first_seq in (select unnest([root.brief.seq, first_call, last_call]) from decided)
 )
 
 select

@@ -167,18 +167,22 @@ function paintSpan({ context, use }, view, y, span) {
   use(kind).fillRect(x, y, 2, height);
   const shape = kind === "ok" ? "" : `${SHAPES[kind]} `;
   const took = span.duration_ms === null ? "" : `  ${duration(span.duration_ms)}`;
-  const label = `${shape}${span.name ?? span.kind}${took}`;
+  const name = `${shape}${span.name ?? span.kind}`;
+  const needed = context.measureText(name + took).width + 10;
   // The label may run on past a short bar, as far as the next one.
   const room = (span.next === undefined ? view.width : xOf(view, span.next)) - x - 3;
-  if (room > 24) {
-    const needed = context.measureText(label).width + 10;
-    const isBeside = width < needed && width + needed < room;
+  const [left, middle] = [Math.max(x, 0) + 5, y + height / 2 + 0.5];
+  if (needed <= width) {
+    use("text").fillText(name + took, left, middle);
+  } else if (width + needed < room) {
+    use("text").fillText(name + took, x + width + 4, middle);
+  } else if (width > (shape ? 14 : 24)) {
+    // Without the duration, since part of a figure would read as another figure.
     context.save();
     context.beginPath();
-    context.rect(x, y, isBeside ? room : width - 2, height);
+    context.rect(x, y, width - 2, height);
     context.clip();
-    const left = isBeside ? x + width + 4 : Math.max(x, 0) + 6;
-    if (isBeside || width > 24) use("text").fillText(label, left, y + height / 2 + 0.5);
+    use("text").fillText(name, left, middle);
     context.restore();
   }
   return { x, y, width, height, span };

@@ -135,6 +135,16 @@ def test_cached_tokens_are_part_of_the_input_however_they_were_counted(load):
     assert totals[2][0] == 1700
 
 
+def test_a_run_does_not_wait_for_a_caller_in_another_service(load):
+    forms = [{"flags": 0x300}, {"kind": 2}, {"kind": 2, "flags": 0x100}, {}]
+    spans = [
+        otlp_span(n, trace=f"{n:032x}", parentSpanId="f" * 16, **form)
+        for n, form in enumerate(forms, 1)
+    ]
+    statuses = load([request(*spans)]).column("select status from runs order by run_id")
+    assert statuses == ["ok", "ok", "running", "running"]
+
+
 def test_an_interrupt_is_a_pause(load):
     raised = [
         {

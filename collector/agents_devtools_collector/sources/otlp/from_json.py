@@ -9,6 +9,8 @@ from typing import Any
 
 from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.sources.otlp.records import (
+    CONSUMER,
+    SERVER,
     LogRecord,
     Origin,
     Record,
@@ -24,6 +26,12 @@ SIGNAL_KEYS = frozenset(
 )
 METRICS_KEYS = frozenset({"resourceMetrics", "resource_metrics"})
 
+_SPAN_KINDS = {
+    "2": SERVER,
+    "SPAN_KIND_SERVER": SERVER,
+    "5": CONSUMER,
+    "SPAN_KIND_CONSUMER": CONSUMER,
+}
 _HEX = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
 
 
@@ -65,6 +73,7 @@ def _span(origin: Origin, span: Object) -> Span:
         _id(span, "spanId"),
         _id(span, "parentSpanId"),
         _integer(span, "flags"),
+        _SPAN_KINDS.get(as_text(span.get("kind")), 0),
         as_text(span.get("name")),
         _integer(span, "startTimeUnixNano"),
         _integer(span, "endTimeUnixNano"),

@@ -35,6 +35,7 @@ def read_traces(body: bytes) -> Iterator[Record]:
                     span.span_id.hex(),
                     span.parent_span_id.hex(),
                     span.flags,
+                    span.kind,
                     span.name,
                     span.start_time_unix_nano,
                     span.end_time_unix_nano,

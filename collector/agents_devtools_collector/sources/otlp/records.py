@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 from agents_devtools_collector.sources.values import Object
 
+# The kinds of span that answer another process.
+SERVER, CONSUMER = 2, 5
+
 
 class Origin(NamedTuple):
     resource: Object
@@ -24,6 +27,7 @@ class Span:
     span_id: str
     parent_id: str
     flags: int
+    kind: int
     name: str
     start_nanos: int
     end_nanos: int

@@ -6,11 +6,19 @@ from collections.abc import Iterable, Iterator
 
 from agents_devtools_collector.sources.messages import read_messages, read_reply
 from agents_devtools_collector.sources.otlp.conventions import describe
-from agents_devtools_collector.sources.otlp.records import LogRecord, Origin, Record, Rejected, Span
+from agents_devtools_collector.sources.otlp.records import (
+    CONSUMER,
+    SERVER,
+    LogRecord,
+    Origin,
+    Record,
+    Rejected,
+    Span,
+)
 from agents_devtools_collector.sources.values import Object, as_object, as_text, envelope, known
 from agents_devtools_protocol import Envelope
 
-_PARENT_IS_REMOTE = 0x200
+_SAYS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
 _LATEST_NANOS = 10**20
 # Frameworks raise these to steer a run. They are no failures.
 _CONTROL_FLOW = {
@@ -58,7 +66,7 @@ def _span(span: Span) -> Envelope | Rejected:
     payload |= _outcome(span)
     if 0 < span.start_nanos <= span.end_nanos:
         payload["durationMs"] = (end // 1000 - span.start_nanos // 1000) / 1000
-    payload["remoteParent"] = bool(span.flags & _PARENT_IS_REMOTE) or None
+    payload["remoteParent"] = _has_remote_parent(span) or None
     payload["wrapper"] = is_wrapper or None
     _add_span_events(span, payload)
     is_entry = not payload["parentId"] or payload["remoteParent"]
@@ -71,6 +79,13 @@ def _span(span: Span) -> Envelope | Rejected:
         }
     )
     return _event("span:end", span.origin, payload, end)
+
+
+def _has_remote_parent(span: Span) -> bool:
+    """Such a parent may report elsewhere, so the run does not wait for it."""
+    if span.flags & _SAYS_IF_REMOTE:
+        return bool(span.flags & _PARENT_IS_REMOTE)
+    return bool(span.parent_id) and span.kind in (SERVER, CONSUMER)
 
 
 def _outcome(span: Span) -> Object:

@@ -61,6 +61,11 @@ def test_prices_equal_the_librarys_own_across_a_tier(load):
     )
 
 
+def test_a_sum_of_calls_that_passes_a_tier_has_no_known_price(load):
+    data = load([span("total", **usage(300_000, "gemini-2.5-pro", kind="step"))])
+    assert data.rows("select cost_usd, unpriced from runs") == [[None, 1]]
+
+
 def test_prices_of_ones_own(tmp_path):
     recording = write_recording(tmp_path / "s.ndjson", [span("s", **usage(2_000_000, "ours"))])
     prices = tmp_path / "prices.json"

@@ -1,5 +1,6 @@
 """AG-UI, protocol 1.0, and the THINKING events of older servers."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ from agents_devtools_collector.sources.values import (
     known,
     parsed,
 )
+from agents_devtools_protocol import limits
 
 _PREFIXES = (
     "RUN_", "STEP_", "TEXT_MESSAGE_", "TOOL_CALL_", "STATE_", "MESSAGES_SNAPSHOT", "ACTIVITY_",
@@ -28,6 +30,7 @@ _PATCH_ERRORS = (
     TypeError,
     LookupError,
     AttributeError,
+    RecursionError,
 )
 
 
@@ -195,7 +198,13 @@ class _Run:
 
     def _patched(self, document: Any, patch: Any, what: str) -> Any:
         try:
-            return jsonpatch.apply_patch({} if document is None else document, as_objects(patch))
+            patched = {} if document is None else copy.deepcopy(document)
+            for step in as_objects(patch):
+                patched = jsonpatch.apply_patch(patched, [copy.deepcopy(step)], in_place=True)
+                # Each copy can double the size.
+                if step.get("op") == "copy" and len(as_text(patched)) > limits.EVENT_BYTES:
+                    return None
+            return patched
         except _PATCH_ERRORS:
             if document is not None:
                 self.violation(f"{what} does not apply to what came before")

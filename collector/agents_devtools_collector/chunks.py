@@ -13,7 +13,7 @@ UNKNOWN_FIELDS = b'"event": {'
 
 _encoder = json.Encoder()
 _FIRST_CHUNK_BYTES = limits.MIB // 4  # small, so that the first rows show at once
-CHUNK_BYTES = 16 * limits.MIB
+CHUNK_BYTES = 8 * limits.MIB
 
 
 class Chunk(NamedTuple):

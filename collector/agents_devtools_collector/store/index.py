@@ -2,8 +2,10 @@
 
 import threading
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 import duckdb
 
@@ -14,7 +16,9 @@ from agents_devtools_collector.store.engine import Cursor, Engine
 from agents_devtools_collector.store.kept import KeptViews
 from agents_devtools_protocol import limits
 
-_MILESTONE_BYTES = 48 * limits.MIB
+# A view holds several copies of a large value as it works, and few of a small event.
+_STAGE_BYTES = 48 * limits.MIB
+_LARGE_EVENT_BYTES, _LARGE_EVENT_WEIGHT = 2_000, 8
 _RETRY_SECONDS = 0.2
 
 
@@ -27,6 +31,8 @@ class Index:
         self.unloadable = 0
         self.size = 0
         self._milestones: list[int] = []
+        self._sizes_at_milestones: list[int] = []
+        self._stage_weight = 0
         self._engine = engine
         self._database = engine.attach()
         self._kept = KeptViews(f"{self._database}._events", engine.prices, self._milestones)
@@ -60,8 +66,12 @@ class Index:
             self.events += lines.count(b"\n")
             self.size += len(lines)
         self.last_seq = _seq_of_last(lines)
-        if self.size >= (len(self._milestones) + 1) * _MILESTONE_BYTES:
+        are_large = len(lines) > lines.count(b"\n") * _LARGE_EVENT_BYTES
+        self._stage_weight += len(lines) * (_LARGE_EVENT_WEIGHT if are_large else 1)
+        if self._stage_weight >= _STAGE_BYTES:
+            self._stage_weight = 0
             self._milestones.append(self.last_seq)
+            self._sizes_at_milestones.append(self.size)
 
     def _insert(self, lines: bytes) -> None:
         # The columns hold only the fields that we know, so others need their line kept.
@@ -78,13 +88,18 @@ class Index:
     def newer_half(self) -> "Index":
         """A new index of about the newer half of these bytes. Call it on the loading thread."""
         half = Index(self._engine)
-        marks = self._milestones
-        after = marks[len(marks) // 2] if len(marks) > 2 else self.last_seq - self.events // 2
+        middle = bisect_left(self._sizes_at_milestones, self.size // 2)
+        after, gone = self.last_seq - self.events // 2, self.size // 2
+        if middle + 1 < len(self._milestones):
+            after, gone = self._milestones[middle], self._sizes_at_milestones[middle]
+            half._milestones += self._milestones[middle + 1 :]
+            half._sizes_at_milestones += [n - gone for n in self._sizes_at_milestones[middle + 1 :]]
         with self._engine.using(half._loader) as cursor:
-            copy = f"insert into _events from {self._database}._events where seq > {after:d}"
-            [(half.events,)] = cursor.execute(copy).fetchall()
-        half._milestones += [seq for seq in marks if seq > after]
-        half.size = len(half._milestones) * _MILESTONE_BYTES or self.size // 2
+            # In stages too, since a scan holds two thousand values at a time.
+            for low, high in pairwise([after, *half._milestones, self.last_seq]):
+                part = f"from {self._database}._events where seq > {low:d} and seq <= {high:d}"
+                half.events += cursor.execute(f"insert into _events {part}").fetchall()[0][0]
+        half.size = self.size - gone
         half.last_seq, half.unloadable = self.last_seq, self.unloadable
         return half
 

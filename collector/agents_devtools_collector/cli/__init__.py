@@ -1,119 +1,25 @@
 """The commands and their flags. Each imports its work late, so that `--help` is instant."""
 
-import functools
 import io
 import os
 import sys
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from importlib.util import find_spec
+from typing import Any
 
 import click
 
 from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.cli.js_client import js_client
+from agents_devtools_collector.cli.options import (
+    PORT,
+    collecting_options,
+    reading_options,
+    serving_options,
+    text_or_json,
+)
 from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.errors import InputError, QueryError
-from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_URL, __version__, limits
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-_PORT = click.IntRange(0, 65535)
-
-
-def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
-    def apply(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return apply
-
-
-def _with_additions(command: F) -> F:
-    """Hands the command the files that add to the built-in answers, as one argument."""
-
-    @click.option(
-        "--prices",
-        type=click.Path(path_type=Path),
-        envvar="AGENTS_DEVTOOLS_PRICES",
-        show_envvar=True,
-        metavar="FILE",
-        help="JSON rates for models that have no list price.",
-    )
-    @click.option(
-        "--rules",
-        type=click.Path(path_type=Path),
-        envvar="AGENTS_DEVTOOLS_RULES",
-        show_envvar=True,
-        metavar="DIR",
-        help="A folder of .sql files that add rules to the findings.",
-    )
-    @functools.wraps(command)
-    def gather(*args: Any, prices: Path | None, rules: Path | None, **options: Any) -> Any:
-        return command(*args, additions=Additions(prices, rules), **options)
-
-    return cast("F", gather)
-
-
-_serving_options = _all(
-    _with_additions,
-    click.option(
-        "-p",
-        "--port",
-        type=_PORT,
-        metavar="PORT",
-        default=DEFAULT_PORT,
-        help="Where agents send events.",
-    ),
-    click.option(
-        "--ui-port",
-        type=_PORT,
-        metavar="PORT",
-        default=4110,
-        help="The page's port; the next 20 are tried if it is busy.",
-    ),
-    click.option("--host", default="127.0.0.1", help="The address to listen on."),
-    click.option(
-        "--token",
-        envvar="AGENTS_DEVTOOLS_TOKEN",
-        show_envvar=True,
-        metavar="TEXT",
-        help="Require this of every request. Beyond loopback, one is made if none is given.",
-    ),
-    click.option(
-        "--buffer-size",
-        type=click.IntRange(1),
-        metavar="N",
-        default=limits.RING_EVENTS,
-        help="How many events /events and /ws hold.",
-    ),
-    click.option("--no-open", is_flag=True, help="Do not open the browser."),
-)
-_collecting_options = _all(
-    click.option(
-        "--record",
-        type=click.Path(path_type=Path),
-        metavar="FILE",
-        help="Keep events in this NDJSON file, and load what it already holds.",
-    ),
-    _serving_options,
-)
-_reading_options = _all(
-    _with_additions,
-    click.argument("files", nargs=-1, metavar="[FILE]..."),
-    click.option(
-        "--url",
-        metavar="URL",
-        help="The collector to ask when no FILE is given.  "
-        f"[default: AGENTS_DEVTOOLS_URL or {DEFAULT_URL}]",
-    ),
-)
-
-
-_text_or_json = click.option(
-    "--format", "style", type=click.Choice(["text", "json"]), default="text", help="How to print."
-)
+from agents_devtools_protocol import __version__
 
 
 class _Commands(click.Group):
@@ -138,7 +44,7 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)
-@_collecting_options
+@collecting_options
 @click.pass_context
 def cli(ctx: click.Context, /, **options: Any) -> None:
     """DevTools for AI agents. With no command: collect events and serve the page."""
@@ -155,7 +61,7 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
 
 @cli.command("open")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@_serving_options
+@serving_options
 def open_files(files: tuple[str, ...], **options: Any) -> None:
     """Show recordings in the page, read-only."""
     from agents_devtools_collector.cli.serve import show_files
@@ -165,7 +71,7 @@ def open_files(files: tuple[str, ...], **options: Any) -> None:
 
 @cli.command()
 @click.argument("sql")
-@_reading_options
+@reading_options
 @click.option(
     "--format",
     "style",
@@ -188,7 +94,7 @@ def query(
 
 
 @cli.command()
-@_reading_options
+@reading_options
 @click.option(
     "-n",
     "--lines",
@@ -232,8 +138,8 @@ def tail(files: tuple[str, ...], url: str | None, additions: Additions, **option
 
 
 @cli.command()
-@_reading_options
-@_text_or_json
+@reading_options
+@text_or_json
 @click.option(
     "--fail-on",
     type=click.Choice(["error", "warning", "info", "never"]),
@@ -249,7 +155,35 @@ def check(files: tuple[str, ...], url: str | None, additions: Additions, **optio
 
 
 @cli.command()
-@_reading_options
+@reading_options
+@click.option("--run", "runs", multiple=True, metavar="ID", help="A run to compare. Give it twice.")
+@text_or_json
+@click.option("--exit-code", is_flag=True, help="Exit with 1 if the steps differ.")
+def diff(files: tuple[str, ...], url: str | None, exit_code: bool, **options: Any) -> None:
+    """Compare two recordings, or two runs, step by step."""
+    from agents_devtools_collector.cli.diff import run_diff
+
+    is_same = run_diff(files, url, **options)
+    sys.exit(1 if exit_code and not is_same else 0)
+
+
+@cli.command()
+@reading_options
+def mcp(files: tuple[str, ...], url: str | None, additions: Additions) -> None:
+    """Serve recordings, or the running collector, to a coding agent over MCP on stdio."""
+    if "-" in files:
+        raise click.UsageError("Standard input carries the protocol, so it cannot be a FILE.")
+    if find_spec("mcp") is None or find_spec("mcp.server.mcpserver") is None:
+        raise InputError("This needs version 2 of the MCP SDK: pip install 'agents-devtools[mcp]'")
+    from agents_devtools_collector.cli.data import open_data
+    from agents_devtools_collector.cli.mcp import serve
+
+    with open_data(files, url, additions) as data:
+        serve(data)
+
+
+@cli.command()
+@reading_options
 @click.option(
     "-o",
     "--output",
@@ -260,14 +194,17 @@ def check(files: tuple[str, ...], url: str | None, additions: Additions, **optio
 @click.option(
     "--format",
     "style",
-    type=click.Choice(["ndjson", "parquet", "duckdb"]),
+    type=click.Choice(["ndjson", "parquet", "duckdb", "html"]),
     help="What to write.  [default: by the name of OUT]",
 )
 @click.option(
     "--view", metavar="NAME", help="The view that a Parquet file holds.  [default: events]"
 )
+@click.option(
+    "--no-content", is_flag=True, help="Leave out prompts, outputs, state and partial text."
+)
 def export(files: tuple[str, ...], url: str | None, **options: Any) -> None:
-    """Write events as NDJSON or Parquet, or every view as a DuckDB file."""
+    """Write events as NDJSON or Parquet, every view as a DuckDB file, or an HTML report."""
     from agents_devtools_collector.cli.export import write_export
 
     write_export(files, url, **options)
@@ -275,7 +212,7 @@ def export(files: tuple[str, ...], url: str | None, **options: Any) -> None:
 
 @cli.command()
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
-@_collecting_options
+@collecting_options
 @click.option("--exit", "exit_after", is_flag=True, help="Stop when the agent has finished.")
 @click.option("--list", "list_only", is_flag=True, help="List the scenarios.")
 @click.option("--chat", is_flag=True, help="Talk to the agent in the terminal.")
@@ -295,12 +232,12 @@ def demo(**options: Any) -> None:
 @click.argument("target", metavar="URL")
 @click.option(
     "--tap-port",
-    type=_PORT,
+    type=PORT,
     metavar="PORT",
     default=4112,
     help="Where the front end sends its requests.",
 )
-@_collecting_options
+@collecting_options
 def tap(**options: Any) -> None:
     """Watch an AG-UI, task or card stream on its way from URL to your front end."""
     from agents_devtools_collector.cli.tap import run_tap

@@ -35,7 +35,7 @@ class Table(msgspec.Struct):
 
 
 class Data(Protocol):
-    def query(self, sql: str) -> Table: ...
+    def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table: ...
     def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]: ...
     def status(self) -> dict[str, Any]: ...
 
@@ -93,10 +93,11 @@ class Indexed:
     def __init__(self, index: "Index") -> None:
         self._index = index
 
-    def query(self, sql: str) -> Table:
+    def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
         from agents_devtools_collector.store.sandbox import run_query
 
-        return msgspec.json.decode(run_query(self._index, sql).as_json(), type=Table)
+        result = run_query(self._index, sql, most_rows=most_rows)
+        return msgspec.json.decode(result.as_json(), type=Table)
 
     def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]:
         from agents_devtools_collector.store.reads import read_rows
@@ -124,8 +125,8 @@ class Collector:
             self._headers["Authorization"] = f"Bearer {token}"
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-    def query(self, sql: str) -> Table:
-        table: Table = self._ask("/api/query", {"sql": sql}, Table)
+    def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
+        table: Table = self._ask("/api/query", {"sql": sql, "limit": most_rows}, Table)
         return table
 
     def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]:

@@ -12,16 +12,24 @@ import click
 import duckdb
 
 from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.cli.data import Collector, check_one_source, indexed, warn_of_skipped
+from agents_devtools_collector.answers.report import write_report
+from agents_devtools_collector.cli.data import (
+    Collector,
+    Indexed,
+    check_one_source,
+    indexed,
+    warn_of_skipped,
+)
 from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.inputs import Inputs
 from agents_devtools_collector.log import header_line, try_lock
+from agents_devtools_collector.no_content import without_content
 from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.export import write_database, write_parquet
 
 _STYLES = {
     ".ndjson": "ndjson", ".jsonl": "ndjson", ".gz": "ndjson",
-    ".parquet": "parquet", ".duckdb": "duckdb", ".db": "duckdb",
+    ".parquet": "parquet", ".duckdb": "duckdb", ".db": "duckdb", ".html": "html",
 }  # fmt: skip
 
 
@@ -32,12 +40,14 @@ def write_export(
     output: str,
     style: str | None,
     view: str | None,
+    no_content: bool,
 ) -> None:
     check_one_source(files, url)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
-    _check_choices(output, style, view)
+    style = _checked_style(output, style, view)
+    recording = _recording(files, url, no_content)
     if output == "-":
-        sys.stdout.buffer.writelines(_recording(files, url))
+        sys.stdout.buffer.writelines(recording)
         sys.stdout.buffer.flush()
         return
     target = Path(output)
@@ -46,15 +56,11 @@ def write_export(
         with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as folder:
             draft = Path(folder, target.name).resolve()
             if style == "ndjson":
-                is_packed = target.suffix.lower() == ".gz"
-                with gzip.open(draft, "wb", 6) if is_packed else draft.open("wb") as file:
-                    file.writelines(_recording(files, url))
+                _write_ndjson(recording, draft)
             else:
-                with indexed(_inputs(files, url), additions, for_export=True) as index:
-                    if style == "parquet":
-                        write_parquet(index, view or "events", draft)
-                    else:
-                        write_database(index, draft)
+                source = Path(folder, f"{target.name}.ndjson{'.gz' if style == 'html' else ''}")
+                _write_ndjson(recording, source)
+                _write_from_views(source, draft, style, view, additions, no_content)
             draft.chmod(0o600)
             draft.replace(target)
     except (OSError, duckdb.IOException) as error:
@@ -63,16 +69,17 @@ def write_export(
     click.echo(f"Wrote {click.format_filename(output)}", err=True)
 
 
-def _check_choices(output: str, style: str | None, view: str | None) -> None:
+def _checked_style(output: str, style: str | None, view: str | None) -> str:
     names = [one.name for one in catalog.public_views()]
     if style is None:
-        raise click.UsageError("End OUT in .ndjson, .parquet or .duckdb, or give --format.")
+        raise click.UsageError("End OUT in .ndjson, .parquet, .duckdb or .html, or give --format.")
     if output == "-" and style != "ndjson":
         raise click.UsageError("Only NDJSON can go to standard output.")
     if view is not None and style != "parquet":
         raise click.UsageError("--view is for Parquet. `query` prints a view as JSON or CSV.")
     if view is not None and view not in names:
         raise click.UsageError(f"There is no view {view!r}. Choose from: {', '.join(names)}.")
+    return style
 
 
 def _check_replaceable(target: Path, files: tuple[str, ...]) -> None:
@@ -87,20 +94,45 @@ def _check_replaceable(target: Path, files: tuple[str, ...]) -> None:
             raise InputError(f"A collector is recording to {target}. Choose another name.")
 
 
-def _recording(files: tuple[str, ...], url: str | None) -> Iterator[bytes]:
-    if not files:
-        yield from Collector(url).recording()
-        return
+def _recording(files: tuple[str, ...], url: str | None, no_content: bool) -> Iterator[bytes]:
+    pieces = _recording_of_files(files) if files else Collector(url).recording()
+    return map(without_content, _lines(pieces)) if no_content else pieces
+
+
+def _recording_of_files(files: tuple[str, ...]) -> Iterator[bytes]:
     inputs = Inputs.from_paths(files)
     yield from chain([header_line()], (chunk.lines for chunk in inputs.chunks()))
     warn_of_skipped(inputs.skipped)
 
 
-def _inputs(files: tuple[str, ...], url: str | None) -> Inputs:
-    if files:
-        return Inputs.from_paths(files)
-    inputs = Inputs()
-    spool = tempfile.TemporaryFile()  # noqa: SIM115 - Inputs closes it once it has been read
-    spool.writelines(Collector(url).recording())
-    inputs.add("the collector's data", spool)
-    return inputs
+def _lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    unfinished = b""
+    for piece in pieces:
+        *lines, unfinished = (unfinished + piece).split(b"\n")
+        yield from (line + b"\n" for line in lines)
+
+
+def _write_ndjson(recording: Iterator[bytes], path: Path) -> None:
+    with gzip.open(path, "wb", 6) if path.suffix.lower() == ".gz" else path.open("wb") as file:
+        file.writelines(recording)
+
+
+def _write_from_views(
+    source: Path, draft: Path, style: str, view: str | None, additions: Additions, no_content: bool
+) -> None:
+    inputs = Inputs.from_paths((str(source),))
+    if style == "html":
+        with indexed(inputs, additions) as index, source.open("rb") as packed:
+            write_report(Indexed(index), packed, draft, has_content=not no_content)
+        return
+    if additions.rules and (style == "duckdb" or view == "findings"):
+        click.echo(
+            "Warning: your own rules are left out of this format. "
+            "`check --format json` and the HTML report have them.",
+            err=True,
+        )
+    with indexed(inputs, additions, for_export=True) as index:
+        if style == "parquet":
+            write_parquet(index, view or "events", draft)
+        else:
+            write_database(index, draft)

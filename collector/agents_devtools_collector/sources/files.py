@@ -13,6 +13,7 @@ from typing import BinaryIO, TextIO, cast
 import msgspec
 
 from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.sources import report
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
 from agents_devtools_collector.sources.otlp import from_json
@@ -60,6 +61,10 @@ def _as_text(stream: BinaryIO) -> TextIO:
     buffered = io.BufferedReader(_Borrowed(cast("io.BufferedIOBase", stream)), limits.MIB)
     if buffered.peek(2).startswith(_GZIP):
         return _as_text(cast("BinaryIO", gzip.GzipFile(fileobj=buffered)))
+    if report.is_html(buffered.peek(64)[:64]):
+        if (packed := report.extracted(buffered)) is None:
+            raise _BrokenArchive("it is an HTML page, and not one of our reports")
+        return _as_text(packed)
     encoding = json.detect_encoding(buffered.peek(4)[:4])
     return io.TextIOWrapper(buffered, encoding, errors="replace")
 
@@ -110,7 +115,7 @@ class _Reading:
                     self._is_recognised = True
                     yield envelope
         except _BrokenArchive as error:
-            self._skip(lines.number, str(error))
+            self._skip(max(lines.number, 1), str(error))
         yield from self._stream.finish()
         if not self._is_recognised and not self._stream.is_recognised:
             raise self._unknown_format()

@@ -1,0 +1,158 @@
+"""Compare two runs, or two recordings."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import click
+import msgspec
+
+from agents_devtools_collector.additions import Additions
+from agents_devtools_collector.answers import comparison
+from agents_devtools_collector.answers.figures import (
+    Row,
+    count,
+    counted,
+    dollars,
+    duration,
+    shortened,
+)
+from agents_devtools_collector.answers.steps import indent, label, steps_of
+from agents_devtools_collector.cli.data import Data, open_data
+from agents_devtools_collector.cli.text import printable
+from agents_devtools_collector.errors import InputError
+
+_LONGEST_VALUE = 160
+_DIFFERENCES_SHOWN = 4
+_SIGNS = {"same": " ", "changed": "~", "added": "+", "removed": "-"}
+_COLOURS = {"same": None, "changed": "yellow", "added": "green", "removed": "red"}
+_FIGURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
+    "duration_ms": ("Time", duration),
+    "input_tokens": ("Input tokens", count),
+    "output_tokens": ("Output tokens", count),
+    "cost_usd": ("Cost", dollars),
+}
+
+
+def run_diff(
+    files: tuple[str, ...], url: str | None, additions: Additions, runs: tuple[str, ...], style: str
+) -> bool:
+    """Whether the two sides took the same steps."""
+    if len(runs) not in (0, 2) or len(files) > 2 or (not runs and len(files) != 2):
+        raise click.UsageError("Give two files, or --run twice with one file, two or a collector.")
+    with ExitStack() as stack:
+        first = stack.enter_context(open_data(files[:1], url, additions))
+        second = stack.enter_context(open_data(files[1:], url, additions)) if files[1:] else first
+        ids = runs or (None, None)
+        result = _compare(first, _runs(first, ids[0]), second, _runs(second, ids[1]))
+    if not result["runs"]:
+        raise InputError("Neither file holds a run, so there are no steps to compare.")
+    if style == "json":
+        click.echo(printable(msgspec.json.encode(result).decode()))
+    else:
+        for line in _lines(result):
+            click.echo(line)
+    return bool(result["same"])
+
+
+def _runs(data: Data, run_id: str | None) -> list[Row]:
+    found = data.read("run_outlines", {"run": run_id, "longest": 2000, "settled": True})
+    if run_id is not None and not found:
+        raise InputError(f"There is no run {run_id!r}. The view `runs` lists their ids.")
+    return found[::-1]
+
+
+def _compare(first: Data, before: list[Row], second: Data, after: list[Row]) -> Row:
+    old_steps, new_steps = steps_of(first, before, None), steps_of(second, after, None)
+    compared = []
+    for old, new in comparison.pair_runs(before, after):
+        steps = comparison.compare_steps(
+            old_steps[old["run_id"]] if old else [], new_steps[new["run_id"]] if new else []
+        )
+        divergence = comparison.first_divergence(steps)
+        sides = {"before": _brief(old), "after": _brief(new)}
+        compared.append(sides | {"first_divergence": divergence, "steps": steps})
+    return {
+        "same": all(one["first_divergence"] is None for one in compared),
+        "before": comparison.totals(before),
+        "after": comparison.totals(after),
+        "runs": compared,
+    }
+
+
+def _brief(run: Row | None) -> Any:
+    names = ("run_id", "instance", "name", "status", *_FIGURES)
+    return run and {name: run[name] for name in names}
+
+
+def _lines(result: Row) -> Iterator[str]:
+    differing = [one for one in result["runs"] if one["first_divergence"] is not None]
+    for one in differing:
+        yield from _run_lines(one)
+        yield ""
+    total = counted(len(result["runs"]), "run")
+    yield (
+        f"Steps differ in {len(differing):,} of {total}."
+        if differing
+        else f"The same steps in {total}."
+    )
+    before, after = result["before"], result["after"]
+    for name, (title, written) in _FIGURES.items():
+        old, new = before[name], after[name]
+        if old is None and new is None:
+            continue
+        line = f"{title:<14}{written(old)} → {written(new)}"
+        if name == "cost_usd" and (before["is_cost_partial"] or after["is_cost_partial"]):
+            line += " (some calls have no known cost)"
+        elif old and new is not None and old != new:
+            line += f" ({'+' if new > old else '-'}{written(abs(new - old))}, {new / old - 1:+.0%})"
+        yield line
+
+
+def _run_lines(compared: Row) -> Iterator[str]:
+    for sign, side in (("---", "before"), ("+++", "after")):
+        run = compared[side]
+        about = (
+            f"run {run['run_id']} of {run['instance']} ({run['status']})" if run else "no such run"
+        )
+        yield click.style(printable(f"{sign} {about}"), bold=True)
+    steps = compared["steps"]
+    place = compared["first_divergence"]
+    first = steps[place]
+    yield f"First divergence: step {place + 1}, {label(first)} ({first['change']})"
+    shown: set[tuple[str, str]] = set()
+    for number, step in enumerate(steps, 1):
+        line = f"{_SIGNS[step['change']]} {number:>3} {indent(step)}{label(step)}"
+        if step["kind"] == "tool" and step.get("input") is not None:
+            line += " " + shortened(_written(step["input"]), _LONGEST_VALUE)
+        yield click.style(line, fg=_COLOURS[step["change"]], dim=step["change"] == "same")
+        for detail in _difference_lines(step["differences"], shown):
+            yield f"{'':8}{indent(step)}{detail}"
+
+
+def _difference_lines(differences: list[Row], shown: set[tuple[str, str]]) -> Iterator[str]:
+    """Each prompt repeats the last, so a difference that is in `shown` is only counted."""
+    listed = 0
+    for one in differences:
+        old, new = _written(one["before"]), _written(one["after"])
+        is_repeat = one["field"] == "input" and one["path"].startswith("[") and (old, new) in shown
+        if is_repeat or listed == _DIFFERENCES_SHOWN:
+            continue
+        shown.add((old, new))
+        listed += 1
+        # Long texts are shown from just before the place where they part.
+        shared = next(
+            (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b),
+            min(len(old), len(new)),
+        )
+        start = max(shared - 30, 0) if len(old + new) > _LONGEST_VALUE else 0
+        old, new = (
+            shortened("…" * bool(start) + text[start:], _LONGEST_VALUE) for text in (old, new)
+        )
+        yield f"{printable(one['field'] + one['path'])}: {old} → {new}"
+    if rest := len(differences) - listed:
+        yield f"({counted(rest, 'difference')} repeated or not shown)"
+
+
+def _written(value: object) -> str:
+    return "(none)" if value is None else printable(msgspec.json.encode(value).decode())

@@ -45,4 +45,4 @@ end;
 
 -- Arguments that were hidden, cut or replaced by a placeholder may differ where we cannot see.
 create temp macro is_whole(input) as
-    input is not null and not regexp_matches(input::varchar, '(?i)redacted|"<[^"]*>"|…\(truncated\)');
+    input is not null and not regexp_matches(input::varchar, '(?i)redacted|"<[^"<>]*>"|…\(truncated\)');

@@ -1,0 +1,121 @@
+import json
+import os
+
+import pytest
+
+from agents_devtools_collector.additions import Additions
+from agents_devtools_collector.store import diagnosis
+from agents_devtools_collector.store.engine import Engine
+from tests.conftest import Loaded
+from tests.diagnosis.stories import run
+from tests.support import cli, event
+
+SLOW = """-- title: A slow run
+-- severity: error
+-- advice: Cache the
+--   search.
+select instance, run_id, 'It took ' || duration_ms::int || ' ms.' as summary, [last_seq] as evidence
+from runs where duration_ms > 500;
+"""
+BROKEN = {
+    "typo": ("selec 1", "syntax error"),
+    "writes": ("delete from _events", "read-only"),
+    "reads-a-file": ("from read_text('rules/slow.sql')", "read_text() cannot be used"),
+    "no-evidence": ("select 'x' as summary where false", "no column called evidence"),
+    "misspelt": ("select 'x' as summary, [1] as evidence, 1 as runid", "runid is not one of"),
+    "wrong-type": ("select 'x' as summary, 1 as evidence", "$.evidence"),
+    "circular": ("select summary, evidence from findings", "cannot read `findings`"),
+    "fatal": ("-- severity: fatal\nselect 1", "Use one of: error, warning, info"),
+    "tool-loop": ("select 1", "built-in rule has that name"),
+    "endless": (
+        "select sum(range)::varchar as summary, [1] as evidence from range(10000000000000)",
+        "time limit",
+    ),
+}
+
+
+@pytest.fixture
+def rules(tmp_path):
+    (tmp_path / "slow.sql").write_text(SLOW)
+    return tmp_path
+
+
+def test_check_prints_findings_as_inert_text_and_fails_on_an_error(troubled):
+    done = cli("check", troubled)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert done.stdout.startswith("error  run-failed  Shop/east\n")
+    assert 'failed in tool "<b>pay</b>": \\u001b[2J' in done.stdout
+    assert "Wasted: 1.0 s, 7 tokens" in done.stdout
+    assert done.stdout.endswith("1 error, 2 warnings in 26 events, 1 instance, 2 runs, 7 tokens.\n")
+
+
+def test_check_asks_a_collector_that_has_rules_of_its_own(start_collector, rules):
+    collector = start_collector("--rules", rules)
+    ask = ["check", "--url", collector.url]
+    assert cli(*ask).stdout == "No findings in 0 events, 0 instances, 0 runs.\n"
+    collector.send(*run("r"), event("disconnect", connectionId="c", code=1006))
+    done = cli(*ask, "--format", "json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["passed"], report["summary"]["cost_usd"]) == (1, False, None)
+    assert [one["rule"] for one in report["findings"]] == ["slow", "abnormal-close"]
+    assert cli(*ask, "--ignore", "slow").returncode == 0
+    assert cli(*ask, "--ignore", "slow", "--fail-on", "warning").returncode == 1
+    assert cli(*ask, "--fail-on", "never").returncode == 0
+    assert "--rules is for files" in cli(*ask, "--rules", rules).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [(["--ignore", "tool-lop"], "no rule 'tool-lop'"), (["--rules", "gone"], "rules in gone")],
+)
+def test_wrong_usage_is_named(troubled, flags, words):
+    done = cli("check", troubled, *flags)
+    assert done.returncode == 2
+    assert words in done.stderr
+
+
+def test_a_broken_rule_is_named_and_the_rest_still_run(rules, monkeypatch):
+    monkeypatch.setattr(diagnosis, "USER_RULE_SECONDS", 1)
+    for name, (sql, _) in BROKEN.items():
+        (rules / f"{name}.sql").write_text(sql)
+    engine = Engine(Additions(rules=rules))
+    try:
+        data = Loaded(engine, run("r", status="error"))
+        assert data.rows("select title, summary, advice from findings where rule = 'slow'") == [
+            ["A slow run", "It took 1000 ms.", "Cache the search."]
+        ]
+        assert data.column("select count(*) from findings where rule = 'run-failed'") == [1]
+        faults = data.column("select summary from findings where rule = 'broken-rule'")
+    finally:
+        engine.close()
+    by_file = dict(fault.split(".sql did not run: ") for fault in faults)
+    assert by_file.keys() == BROKEN.keys()
+    assert [name for name, (_, words) in BROKEN.items() if words not in by_file[name]] == []
+
+
+def test_an_engine_that_can_reach_files_runs_no_rule_of_a_user(rules):
+    engine = Engine(Additions(rules=rules), for_export=True)
+    try:
+        with Loaded(engine, run("r", status="error")).index.reading("findings") as cursor:
+            assert cursor.execute("select rule from findings").fetchall() == [("run-failed",)]
+    finally:
+        engine.close()
+
+
+def test_each_faulty_scenario_of_the_demo_gives_its_finding_and_the_others_none(tmp_path):
+    path = tmp_path / "demo.ndjson"
+    flags = ["--exit", "--no-open", "--port", 0, "--ui-port", 0, "--record", path]
+    assert cli("demo", *flags, env=os.environ | {"AGENTS_DEVTOOLS_DEMO_PACE": "0"}).returncode == 0
+    found = json.loads(cli("check", path, "--format", "json").stdout)["findings"]
+    assert sorted((one["instance"].partition("/")[2], one["rule"]) for one in found) == [
+        ("citation", "unsupported-citation"),
+        ("connections", "abnormal-close"),
+        ("connections", "reconnect-storm"),
+        ("crash", "interrupted-run"),
+        ("duplicate-schedules", "duplicate-schedules"),
+        ("loop", "run-failed"),
+        ("loop", "tool-loop"),
+        ("mcp-failure", "mcp-connect-failed"),
+        ("stall", "recovery-failed"),
+        ("stall", "run-failed"),
+    ]

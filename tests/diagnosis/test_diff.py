@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from tests.diagnosis.stories import calls, run, span
+from tests.support import Collector, cli, write_recording
+
+
+def answering(id, tools, answer, tokens, system="Be brief.", at=0):
+    prompt = [{"role": "system", "content": system}, {"role": "tool", "tool_call_id": id}]
+    return run(
+        id,
+        span(id, "llm", "chat", at + 1, input=prompt, inputTokens=tokens, costUsd=tokens / 1000),
+        *(calls(id, [given], name, at + 100 * n) for n, (name, given) in enumerate(tools, 1)),
+        at=at,
+        input="Where is my order?",
+        output=answer,
+    )
+
+
+TOOLS = [("search", {"q": "tent"}), ("sql", {"id": 1})]
+RUNS = [
+    *answering("base", TOOLS, "On its way.", 100),
+    *answering("same", TOOLS, "On its way.", 100),
+    *answering("prompt", TOOLS, "On its way.", 100, system="Be thorough."),
+    *answering("extra", [("search", {"q": "stove"}), *TOOLS], "On its way.", 100),
+]
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    path = write_recording(tmp_path_factory.mktemp("diff") / "runs.ndjson", RUNS)
+    collector = Collector("open", path)
+    yield collector.url
+    collector.stop()
+
+
+def compare(url, other, *flags):
+    return cli("diff", "--url", url, "--run", "base", "--run", other, "--exit-code", *flags)
+
+
+def test_runs_that_differ_only_in_ids_are_the_same(url):
+    done = compare(url, "same")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "The same steps in 1 run.")
+
+
+def test_a_changed_prompt_is_located(url):
+    done = compare(url, "prompt")
+    assert done.returncode == 1
+    assert "First divergence: step 2, llm chat (changed)" in done.stdout
+    assert 'input[0].content: "Be brief." → "Be thorough."' in done.stdout
+
+
+def test_an_extra_call_is_added_and_its_like_still_matches(url):
+    [compared] = json.loads(compare(url, "extra", "--format", "json").stdout)["runs"]
+    changes = [step["change"] for step in compared["steps"]]
+    assert (changes, compared["first_divergence"]) == (["same", "same", "added", "same", "same"], 2)
+
+
+def test_two_recordings_diverge_at_the_cause_and_not_at_the_answer(tmp_path):
+    other = run("other", at=5000, input="Hello")
+    changed = [TOOLS[0], ("sql", {"id": 2})]
+    before = write_recording(tmp_path / "a.ndjson", answering("a", TOOLS, "Sent.", 100) + other)
+    after = write_recording(
+        tmp_path / "b.ndjson", other + answering("b", changed, "Lost.", 150, at=9000)
+    )
+    done = cli("diff", before, after)
+    assert done.returncode == 0
+    for words in (
+        "First divergence: step 4, tool sql (changed)",
+        "input.id: 1 → 2",
+        "Steps differ in 1 of 2 runs.",
+        "Input tokens  100 → 150 (+50, +50%)",
+        "Cost          $0.100 → $0.150 (+$0.0500, +50%)",
+    ):
+        assert words in done.stdout
+    assert "Output tokens" not in done.stdout
+
+
+def test_wrong_usage_is_named(url):
+    assert "There is no run 'gone'" in compare(url, "gone").stderr
+    assert cli("diff", "--run", "base").returncode == 2

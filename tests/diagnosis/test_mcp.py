@@ -1,0 +1,64 @@
+import json
+import re
+
+import pytest
+
+from tests.diagnosis.stories import calls, run
+from tests.support import COMMAND, free_port, write_recording
+
+mcp = pytest.importorskip("mcp")
+
+
+def connect(*arguments):
+    command, *flags = map(str, [*COMMAND, "mcp", *arguments])
+    return mcp.Client(mcp.StdioServerParameters(command=command, args=flags))
+
+
+async def ask(client, tool, fails=False, **arguments):
+    result = await client.call_tool(tool, arguments)
+    [content] = result.content
+    assert result.is_error == fails, content.text
+    assert len(content.text) <= 20_000
+    return content.text
+
+
+async def test_a_coding_agent_goes_from_a_finding_to_its_run_in_bounded_replies(troubled, tmp_path):
+    long = run("long", calls("long", [{"n": n, "text": "x" * 900} for n in range(150)]))
+    async with connect(troubled, write_recording(tmp_path / "long.ndjson", long)) as client:
+        tools = (await client.list_tools()).tools
+        assert [tool.name for tool in tools] == [
+            "findings",
+            "list_runs",
+            "read_run",
+            "schema",
+            "sql",
+        ]
+        assert all(tool.annotations.read_only_hint and tool.description for tool in tools)
+
+        assert "error  run-failed  Shop/east" in await ask(client, "findings")
+        assert "No findings" in await ask(client, "findings", instance="Shop/west")
+        [_, failed] = (await ask(client, "list_runs", status="error")).splitlines()
+        assert json.loads(failed)["run_id"] == "bad"
+        assert "  tool <b>pay</b> (error, 10 ms)" in await ask(client, "read_run", run_id="bad")
+        assert "no run 'x'" in await ask(client, "read_run", fails=True, run_id="x")
+        assert "- evidence: " in await ask(client, "schema")
+
+        seen, skip = [], 0
+        while skip is not None:
+            page = await ask(client, "read_run", run_id="long", skip=skip)
+            seen += map(int, re.findall(r'"n": ?(\d+)', page))
+            skip = (more := re.search(r"skip=(\d+)", page)) and int(more[1])
+        assert seen == list(range(150))
+
+        assert await ask(client, "sql", query=f"select {2**70} as n") == f'["n"]\n[{2**70}]'
+        assert "[Cut after" in await ask(client, "sql", query="from events")
+        assert "[cut: " in await ask(client, "sql", query="select repeat('x', 99999)")
+        assert "read-only" in await ask(client, "sql", fails=True, query="delete from _events")
+
+
+async def test_it_outlives_a_collector_that_is_not_there_yet(start_collector):
+    port = free_port()
+    async with connect("--url", f"127.0.0.1:{port}") as client:
+        assert "No collector answers" in await ask(client, "list_runs", fails=True)
+        start_collector(port=port).send(*run("live"))
+        assert '"run_id":"live"' in await ask(client, "list_runs")

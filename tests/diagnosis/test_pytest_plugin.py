@@ -1,0 +1,79 @@
+"""The fixture, in pytest sessions of a user's."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support import free_port
+
+USERS_TESTS = """
+import subprocess, sys
+import pytest
+from agents_devtools import devtools
+
+observability = devtools()  # made at import, before any fixture
+observability.emit("before:any:test")
+
+def answer(*tools):
+    with observability.span("answer", kind="agent", input="Hi"):
+        for name in tools:
+            with observability.span(name, kind="tool", input={"q": 1}):
+                pass
+
+def test_healthy(agent_trace):
+    answer("search", "sql", "card")
+    agent_trace.assert_no_findings()
+    agent_trace.assert_tools_called("search", "sql", "card")
+    agent_trace.assert_tools_called("search", "card", exactly=False)
+    for names, exactly in ((["search", "card"], True), (["card", "search"], False)):
+        with pytest.raises(AssertionError, match="but the agent called"):
+            agent_trace.assert_tools_called(*names, exactly=exactly)
+    assert [run["input"] for run in agent_trace.runs] == ["Hi"]
+    assert agent_trace.sql("select count(*) as n from events") == [{"n": 8}]
+
+def test_child_process(agent_trace):
+    child = "from agents_devtools import devtools; hook = devtools(); hook.emit('child'); hook.flush(60)"
+    subprocess.run([sys.executable, "-c", child], check=True)
+    assert agent_trace.sql("select type from events") == [{"type": "child"}]
+
+def test_silent(agent_trace):
+    agent_trace.assert_tools_called()
+
+def test_loops(agent_trace):
+    answer(*["search"] * 4)
+    assert agent_trace.assert_finding("tool-loop")["occurrences"] == 1
+    agent_trace.assert_no_findings(ignore=["tool-loop"])
+    agent_trace.assert_no_findings(severity="error")
+    agent_trace.assert_no_findings()
+"""
+
+
+def run_pytest(folder, source, *flags):
+    (folder / "test_agent.py").write_text(source)
+    # Nothing listens there, as on a machine where no collector runs.
+    env = os.environ | {"AGENTS_DEVTOOLS_URL": f"http://127.0.0.1:{free_port()}"}
+    command = [sys.executable, "-m", "pytest", "--basetemp", folder / "temp", *flags]
+    options = {"capture_output": True, "text": True, "timeout": 300, "check": False}
+    return subprocess.run(command, cwd=folder, env=env, **options).stdout
+
+
+def test_each_test_sees_its_own_events_and_a_failure_tells_its_story(tmp_path, load):
+    out = run_pytest(tmp_path, USERS_TESTS, "-n", "2")
+    assert "2 failed, 2 passed" in out, out
+    assert "No events were captured" in out
+    assert "AssertionError: 1 warning:" in out
+    assert re.search(r'agent answer \(ok.*\n.*\n  tool search \(ok.*\n    · input: {"q":1}', out)
+    kept = [load(Path(path)) for path in re.findall(r"agents-devtools open (\S+)", out)]
+    assert sorted(data.index.events for data in kept) == [0, 10]
+
+
+def test_a_session_that_does_not_use_it_imports_nothing_else(tmp_path):
+    source = """
+import sys
+def test_modules():
+    loaded = [name for name in sys.modules if name.startswith(("agents_devtools", "duckdb", "msgspec"))]
+    assert sorted(loaded) == [f"agents_devtools_collector{rest}" for rest in ("", ".testing", ".testing.plugin")]
+"""
+    assert "1 passed" in run_pytest(tmp_path, source)

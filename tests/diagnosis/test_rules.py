@@ -1,0 +1,327 @@
+"""Each rule fires on its fault and not on a near miss. One index holds a story per instance."""
+
+import pytest
+
+from agents_devtools_collector.store.rulebook import BROKEN_RULE, built_in_rules
+from tests.conftest import Loaded
+from tests.diagnosis.stories import (
+    MINUTE,
+    activity,
+    calls,
+    job,
+    model_calls,
+    of,
+    recovery,
+    run,
+    sockets,
+    span,
+)
+from tests.support import ROOT, event
+
+BEATS = [job("execute", 20_000 * n) for n in range(5)]
+REFUND = [{"order": 7}]
+
+
+def pending(count):
+    return [job("create", n, f"j{n}") for n in range(count)]
+
+
+def mcp(at, state):
+    return event("mcp:client:connect", at, url="http://tools.test/mcp", state=state)
+
+
+def cites(id, cited, retrieved, **fields):
+    found = span(id, "retrieval", "search", 10, output=retrieved)
+    card = span(id, "tool", "card", 30, status="error", attributes={"citations": cited})
+    return run(id, found, card, **fields)
+
+
+def resumed(id, status, asks="Refund it", **fields):
+    first = run(
+        f"{id}1",
+        calls(f"{id}1", REFUND, **fields),
+        status=status,
+        conversationId=id,
+        input="Refund it",
+    )
+    again = calls(f"{id}2", REFUND, at=2010, **fields)
+    return first + run(f"{id}2", again, at=2000, conversationId=id, input=asks)
+
+
+def recovering(id, second_call_at):
+    steps = [
+        event(f"recovery:{step}", at, incidentId=id, runId=id)
+        for step, at in (("attempt", 100), ("completed", 300))
+    ]
+    return run(id, calls(id, REFUND), steps, calls(id, REFUND, at=second_call_at))
+
+
+def tried_twice(id, first_status):
+    return run(
+        id,
+        span(id, "step", "pay", 5, 50, id=f"{id}a", status=first_status),
+        calls(id, REFUND, parent=f"{id}a"),
+        span(id, "step", "pay", 100, 50, id=f"{id}b"),
+        calls(id, REFUND, at=110, parent=f"{id}b"),
+    )
+
+
+FAULTS = {
+    "piled up": ("duplicate-schedules", pending(12), '12 schedules of "sweep"'),
+    "piled up, then ran": (
+        "duplicate-schedules",
+        pending(10) + [job("execute", 99, f"j{n}") for n in range(10)],
+        "10 schedules",
+    ),
+    "warned of": (
+        "duplicate-schedules",
+        [job("duplicate_warning", 0, count=11)],
+        "warned of 11 duplicate",
+    ),
+    "job failed": (
+        "schedule-failed",
+        [job("execute", 0), job("retry", 1), job("error", 2, error="declined")],
+        "after 2 attempts: declined",
+    ),
+    "job stopped": (
+        "schedule-overdue",
+        BEATS + activity(90_000, 260_000),
+        "every 20 s, but has not run for 3 min",
+    ),
+    "job never ran": (
+        "schedule-overdue",
+        [job("create", 0, intervalMs=5000), *activity(0, 2 * MINUTE)],
+        "should run every 5 s",
+    ),
+    "gave up": (
+        "recovery-failed",
+        recovery(3, "exhausted", reason="timeout"),
+        "gave up after 3 attempts: timeout",
+    ),
+    "circles": (
+        "recovery-loop",
+        recovery(15, maxAttempts=6),
+        "15 attempts, although its limit is 6",
+    ),
+    "deep error": (
+        "run-failed",
+        run(
+            "deep",
+            span("deep", "step", "outer", 10, 100, id="mid", status="error", error="step failed"),
+            span("deep", "tool", "pay", 20, parent="mid", status="error", error="card expired"),
+            status="error",
+            error="agent failed",
+        ),
+        'failed in tool "pay": card expired',
+    ),
+    "cut off": (
+        "interrupted-run",
+        run("cut", span("cut", "tool", "pay", 10, status="interrupted"), status="interrupted"),
+        'cut off in tool "pay"',
+    ),
+    "hung": (
+        "stuck-run",
+        run("hung", span("hung", "llm", "chat", 10, None), took=None) + activity(0, 6 * MINUTE),
+        'in llm "chat"',
+    ),
+    "hung turn": (
+        "stuck-run",
+        [event("chat:turn:start", requestId="t"), *activity(0, 5 * MINUTE)],
+        "silent for",
+    ),
+    "loops": (
+        "tool-loop",
+        run("loop", calls("loop", [{"a": 1, "b": 2}, {"b": 2, "a": 1}] * 2)),
+        "called 4 times",
+    ),
+    "again on resume": (
+        "repeated-side-effect",
+        resumed("resume", "waiting", "yes"),
+        "after a resume",
+    ),
+    "again in recovery": ("repeated-side-effect", recovering("rec", 200), "after a recovery"),
+    "again in retry": ("repeated-side-effect", tried_twice("retry", "error"), "after a retry"),
+    "grows": (
+        "context-growth",
+        run("grow", model_calls("grow", [2000, 9000, 30_000, 90_000])),
+        "from 2,000 to 90,000 tokens",
+    ),
+    "too long": (
+        "truncated-output",
+        run(
+            "long",
+            span("long", "llm", "chat", outputTokens=256, attributes={"finish_reason": "length"}),
+        ),
+        "after 256 tokens",
+    ),
+    "no mcp": ("mcp-connect-failed", [mcp(0, "failed")], "http://tools.test/mcp failed"),
+    "dropped link": ("abnormal-close", sockets(1, 0, 9000, 1006), "code 1006 after 9 s"),
+    "flaps": ("reconnect-storm", sockets(10, 3000, 100), "10 sockets opened within 27 s"),
+    "invents": (
+        "unsupported-citation",
+        cites("cite", ["a", "z"], [{"id": "a"}]),
+        'cites "z", which',
+    ),
+    "out of order": (
+        "protocol-violation",
+        [event("protocol:violation", message="Ended twice")],
+        "Ended twice",
+    ),
+}
+
+NEAR_MISSES = {
+    "nine pending": pending(9),
+    "twelve in turn": [
+        job(step, 10 * n + k, f"j{n}")
+        for n in range(12)
+        for k, step in enumerate(["create", "execute"])
+    ],
+    "twelve callbacks": [job("create", n, f"j{n}", f"callback{n}") for n in range(12)],
+    "one id twelve times": [job("create", n) for n in range(12)],
+    "job recovered": [job("execute", 0), job("error", 1, error="x"), job("execute", 2)],
+    "job cancelled": [*BEATS, job("cancel", 81_000), *activity(90_000, 260_000)],
+    "job replaced": [*BEATS, job("create", 85_000, "new"), *activity(90_000, 260_000)],
+    "job a little late": BEATS + activity(90_000, 140_000),
+    "instance asleep": BEATS,
+    "instance just woke": BEATS + activity(260_000, 270_000),
+    "uneven cron": [job("execute", at) for at in (0, 1000, 2000, 100_000)]
+    + activity(100_000, 260_000),
+    "recovered": recovery(3, "completed"),
+    "nine attempts": recovery(9),
+    "handled error": run("handled", span("handled", "tool", "pay", status="error", error="x")),
+    "cancelled": run("cancelled", status="cancelled"),
+    "ended late": run("late", activity(0, 6 * MINUTE), took=6 * MINUTE),
+    "four minutes": run("four", at=2 * MINUTE + 1, took=None),
+    "streaming": [
+        *run("stream", took=None),
+        event("span:delta", 6 * MINUTE, spanId="stream", runId="stream", text="a"),
+    ],
+    "asks a person": run("ask", span("ask", "tool", "refund", status="waiting"), took=None),
+    "sleeping task": [
+        event("task:attempt:started", runId="nap"),
+        event("task:waiting", 1, runId="nap", reason="sleep"),
+    ],
+    "root not exported": span("otlp", "llm", "chat"),
+    "three calls": run("three", calls("three", [{"q": 1}] * 3)),
+    "paging": run("pages", calls("pages", [{"page": n} for n in range(6)])),
+    "unknown arguments": run(
+        "unknown",
+        calls("unknown", [None] * 4),
+        calls("unknown", ["__REDACTED__"] * 4),
+        calls("unknown", [{"file": "<9 bytes>"}] * 4),
+    ),
+    "reported twice": run(
+        "twice",
+        *(
+            span("twice", "tool", "t", 20 * n, id=f"o{n}", input=1)
+            + span("twice", "tool", "t", 20 * n, parent=f"o{n}", input=1)
+            for n in range(2)
+        ),
+    ),
+    "asked again": resumed("twice-asked", "ok"),
+    "idempotent": resumed("safe", "waiting", attributes={"idempotent": True}),
+    "after recovery": recovering("after", 400),
+    "two good steps": tried_twice("good", "ok"),
+    "small growth": run("small", model_calls("small", [72, 200, 400, 648])),
+    "large and level": run("level", model_calls("level", [80_000, 81_000, 82_000, 83_000])),
+    "compacted": run("compact", model_calls("compact", [2000, 30_000, 90_000, 40_000])),
+    "stopped": run(
+        "stop", span("stop", "llm", "chat", attributes={"finish_reason": "stop", "by": "length"})
+    ),
+    "mcp works": [mcp(0, "connected")],
+    "own close code": sockets(1, 0, 100, 4001),
+    "slow reconnects": sockets(12, 4000, 100),
+    "many users": sockets(12, 100, 6000),
+    "cites its evidence": cites("fair", ["a", 7], [{"id": "a"}, {"id": 7}]),
+    "evidence not recorded": cites("hidden", ["a"], None),
+    "evidence without ids": cites("plain", ["a"], ["some text"]),
+    "evidence may follow": cites("early", ["z"], [], at=0, status="cancelled"),
+    **{f"one each {n}": pending(1) for n in range(12)},
+}
+
+
+@pytest.fixture(scope="module")
+def found(engine):
+    stories = {name: story for name, (_, story, _) in FAULTS.items()} | NEAR_MISSES
+    data = Loaded(engine, [one for name, story in stories.items() for one in of(name, story)])
+    owners = dict(data.rows("select seq, instance from events"))
+    rows = data.rows("select instance, rule, summary, evidence from findings")
+    data.index.close()
+    return lambda name: [
+        (rule, summary, {owners[seq] for seq in evidence})
+        for instance, rule, summary, evidence in rows
+        if instance == f"Shop/{name}"
+    ]
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_gives_its_finding_and_no_other(found, name):
+    expected_rule, _, words = FAULTS[name]
+    [(rule, summary, evidence_from)] = found(name)
+    assert (rule, evidence_from) == (expected_rule, {f"Shop/{name}"})
+    assert words in summary
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_a_near_miss_gives_none(found, name):
+    assert found(name) == []
+
+
+def test_repeats_are_grouped_with_their_waste_and_the_worst_come_first(load):
+    def failed(id, at, error, **usage):
+        return run(id, span(id, "llm", "chat", at, **usage), at=at, status="error", error=error)
+
+    data = load([
+        *sockets(1, 0, 10, 1006),
+        *failed("a", 0, "Order 10421 is gone", inputTokens=10, outputTokens=5, costUsd=0.25),
+        *failed("b", 2000, "Order 10422 is gone", inputTokens=20, costUsd=0.5),
+        *failed("c", 4000, "Status 429"),
+        mcp(0, "failed"),
+        mcp(1, "connected"),
+        event("devtools:dropped", count=3, reasons={"queue full": 3}),
+        event("devtools:dropped", count=4, reasons={"too large": 4}),
+        event("devtools:refused", count=0),
+    ])  # fmt: skip
+    columns = "rule, severity, run_id, run_ids, occurrences, wasted_ms, wasted_tokens, wasted_usd"
+    assert data.rows(f"select {columns} from findings") == [
+        ["run-failed", "error", "b", ["a", "b"], 2, 2000, 35, 0.75],
+        ["run-failed", "error", "c", ["c"], 1, 1000, None, None],
+        ["events-lost", "warning", None, [], 1, None, None, None],
+        ["mcp-connect-failed", "warning", None, [], 1, None, None, None],
+        ["abnormal-close", "warning", None, [], 1, None, None, None],
+    ]
+    assert data.column("select summary from findings where rule = 'events-lost'") == [
+        "Clients dropped 7 events (queue full, too large)."
+    ]
+
+
+def test_a_stuck_run_clears_when_its_end_comes_and_stays_in_the_past(load):
+    story = run("slow", activity(0, 5 * MINUTE), took=6 * MINUTE)
+    data = load(story)
+    assert data.column("select rule from findings") == []
+    assert data.column("select rule from findings", at=len(story) - 1) == ["stuck-run"]
+    assert data.column("select rule from findings", at=len(story) - 2) == []
+
+
+def test_another_clock_sticks_no_run_and_a_new_question_is_no_retry(load):
+    tomorrow = of("skewed", activity(1440 * MINUTE, 1441 * MINUTE))
+    retried = of("retried", resumed("same", "error"))
+    moved_on = of("moved on", resumed("other", "error", "And what about the tent?"))
+    data = load([*run("open", took=None), *retried, *moved_on, *tomorrow])
+    assert data.rows("select rule, instance from findings where rule <> 'run-failed'") == [
+        ["repeated-side-effect", "Shop/retried"]
+    ]
+
+
+def test_every_rule_is_tested():
+    tested = {rule for rule, _, _ in FAULTS.values()} | {"events-lost"}
+    assert tested == {rule.name for rule in built_in_rules()}
+
+
+@pytest.mark.parametrize("rule", [*built_in_rules(), BROKEN_RULE], ids=lambda rule: rule.name)
+def test_the_docs_say_what_the_product_says(rule):
+    section = (
+        f"### `{rule.name}` **{rule.title}** ({rule.severity}). {rule.fires_when} "
+        f"Advice: {rule.advice}"
+    )
+    assert section in " ".join((ROOT / "docs" / "findings.md").read_text().split())

@@ -1,0 +1,35 @@
+from playwright.sync_api import expect
+
+from tests.diagnosis.stories import calls, job, of, run
+from tests.support import open_tab
+
+
+def test_problems_appear_live_and_lead_to_their_evidence(collector, visit):
+    collector.send(*run("good", input="Fine"))
+    page = visit(collector, "tab=problems")
+    expect(page.locator(".problems")).to_contain_text("No problems found")
+    expect(page.locator(".problem-count")).to_have_count(0)
+
+    collector.send(
+        *run("loop", calls("loop", [{"q": "<b>tent</b>"}] * 4), input="Loops"),
+        *of("west", [job("execute", 0), job("error", 1, error="card declined")]),
+    )
+    expect(page.locator("#tabs .problem-count.error")).to_have_text("2")
+    expect(page.locator(".finding h2")).to_have_text(
+        ["A schedule failed", "A tool is called in a loop"]
+    )
+    expect(page.locator(".finding .summary").last).to_contain_text("<b>tent</b>")
+    expect(page.locator("#instances .problem-mark")).to_have_count(2)
+
+    page.locator(".finding .proof a").first.click()
+    expect(page.locator("#inspector")).to_contain_text("card declined")
+
+    page.get_by_role("link", name="Open the run").click()
+    expect(page.locator(".run-head .problem-link")).to_contain_text("A tool is called in a loop")
+    page.locator(".run-title a").first.click()
+    expect(page.locator("tr.run:has(.problem-mark) .prompt")).to_have_text(["Loops"])
+
+    open_tab(page, "Schedules")
+    page.locator(".card .problem-link").click()
+    expect(page.locator(".finding h2")).to_have_text(["A schedule failed"])
+    expect(page.locator("#tabs .problem-count")).to_have_text("1")

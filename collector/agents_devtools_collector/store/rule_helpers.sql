@@ -15,7 +15,7 @@ select
         runs.input_tokens + runs.output_tokens, runs.input_tokens, runs.output_tokens
     ) as tokens,
     case when step.parent_id is not null
-        then concat_ws(' ', step.kind, '"' || left(step.name, 80) || '"') end as step,
+        then concat_ws(' ', if(step.kind = step.name, 'step', step.kind), '"' || left(step.name, 80) || '"') end as step,
     step.last_seq as step_seq
 from runs
 left join (

@@ -5,11 +5,20 @@
 -- severity: warning
 -- advice: Look for code that schedules on every start, connection or message. Check for an
 --   existing schedule first, or make the call idempotent, and cancel the extra ones.
-with crowded as (
+with suspects as (
+    -- A quick test that spares reading events: one may still have waited when nine more had come.
+    select instance, callback
+    from _schedules
+    where kind = 'schedule' and created_at is not null
+    qualify lead(created_at, 9) over (partition by instance, callback order by created_at, first_seq)
+        <= if(last_step = 'create' and runs is null, 'infinity', coalesce(last_run_at, last_at))
+),
+
+crowded as (
     select _key, instance, subject, callback
     from _schedules
-    where kind = 'schedule' and created_at is not null and callback is not null
-    qualify count(*) over (partition by instance, callback) >= 10
+    semi join suspects using (instance, callback)
+    where kind = 'schedule' and created_at is not null
 ),
 
 lives as materialized (

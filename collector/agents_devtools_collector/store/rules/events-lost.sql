@@ -4,6 +4,11 @@
 -- severity: warning
 -- advice: The data has holes, so other answers may be incomplete. The `losses` view has the
 --   causes. Start the collector before the agent, and keep single events small.
+with reports as materialized (
+    -- Apart, or the filter below would be tried on the payload of every event.
+    select * from losses
+)
+
 select
     concat(
         if(place = 'client', 'Clients dropped ', 'The collector refused '),
@@ -18,6 +23,6 @@ select
         '.'
     ) as summary,
     max(seq, 20) as evidence
-from losses
+from reports
 where events is distinct from 0
 group by place

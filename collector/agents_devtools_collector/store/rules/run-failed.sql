@@ -3,8 +3,8 @@
 --
 -- title: A run failed
 -- severity: error
--- advice: Start at the step that is named: its input and stack show the cause, which the errors
---   above it only pass on.
+-- advice: Start at the step that failed first: its input and stack show the cause, which any
+--   errors above it only pass on.
 select
     instance, run_id,
     -- Errors that differ only in ids and amounts are the same fault; status codes are not.

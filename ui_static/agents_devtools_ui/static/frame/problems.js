@@ -2,11 +2,11 @@
 
 import { read, scope } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { feed } from "../core/feed.js";
+import { feed, horizon } from "../core/feed.js";
 import { count } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { Refresher } from "../core/refresher.js";
-import { href } from "../core/route.js";
+import { href, param } from "../core/route.js";
 import { badge, SHAPES, tone } from "../widgets/status.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -23,7 +23,7 @@ let limit = PAGE;
 let readFor = "";
 let onChange = () => {};
 
-const scopeKey = () => JSON.stringify([feed.generation, scope(), limit]);
+const scopeKey = () => JSON.stringify([feed.generation, { ...scope(), at: null }, limit]);
 const datasetKey = () => `${feed.generation} ${scope().dataset}`;
 let markedFor = "";
 
@@ -39,10 +39,11 @@ const refresher = new Refresher(async () => {
 let askedFor = "";
 let askedUntil = -1;
 
-/** Read again: at once for another scope, and at leisure for more events. */
+/** Read again: at once for another scope, and at leisure as events arrive or play. */
 export function refreshProblems() {
-  const until = scope().at ?? feed.status?.lastSeq ?? 0;
-  if (scopeKey() !== askedFor) refresher.now();
+  const until = horizon();
+  const isScrubbed = until !== askedUntil && param("at") !== null && param("tab") === "problems";
+  if (scopeKey() !== askedFor || isScrubbed) refresher.now();
   else if (until !== askedUntil) refresher.soon();
   [askedFor, askedUntil] = [scopeKey(), until];
 }

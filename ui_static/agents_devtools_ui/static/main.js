@@ -26,12 +26,12 @@ import { button } from "./widgets/controls.js";
 const TABS = [
   "stream",
   "runs",
+  "problems",
   "timeline",
   "recovery",
   "schedules",
   "connections",
   "sql",
-  "problems",
 ];
 
 /** @type {Map<string, View>} */

@@ -10,7 +10,7 @@
 with recurring as (
     select
         instance, subject, callback, last_seq,
-        coalesce(interval_ms, list_max(list_transform(
+        coalesce(nullif(interval_ms, 0), list_max(list_transform(
             recent_runs[2:], lambda run, place: millis_between(recent_runs[place].ts, run.ts)
         ))) as every_ms,
         coalesce(last_run_at, greatest(created_at, due_at)) as since,

@@ -34,7 +34,7 @@ def test_healthy(agent_trace):
     assert agent_trace.sql("select count(*) as n from events") == [{"n": 8}]
 
 def test_child_process(agent_trace):
-    child = "from agents_devtools import devtools; hook = devtools(); hook.emit('child'); hook.flush(60)"
+    child = "from agents_devtools import devtools; h = devtools(); h.emit('child'); h.flush(60)"
     subprocess.run([sys.executable, "-c", child], check=True)
     assert agent_trace.sql("select type from events") == [{"type": "child"}]
 
@@ -73,7 +73,8 @@ def test_a_session_that_does_not_use_it_imports_nothing_else(tmp_path):
     source = """
 import sys
 def test_modules():
-    loaded = [name for name in sys.modules if name.startswith(("agents_devtools", "duckdb", "msgspec"))]
-    assert sorted(loaded) == [f"agents_devtools_collector{rest}" for rest in ("", ".testing", ".testing.plugin")]
+    heavy = ("agents_devtools", "duckdb", "msgspec")
+    ours = [f"agents_devtools_collector{rest}" for rest in ("", ".testing", ".testing.plugin")]
+    assert sorted(name for name in sys.modules if name.startswith(heavy)) == ours
 """
     assert "1 passed" in run_pytest(tmp_path, source)

@@ -55,7 +55,7 @@ class Inputs:
     def progress(self) -> float:
         return min(1.0, (self._finished_bytes + self._position) / max(self._size, 1))
 
-    def chunks(self, redactor: Redactor | None = None) -> Iterator[Chunk]:
+    def chunks(self, redactor: Redactor | None) -> Iterator[Chunk]:
         return numbered(self._envelopes(), redactor)
 
     def _envelopes(self) -> Iterator[Envelope]:

@@ -17,7 +17,6 @@ from agents_devtools_collector.inputs import Inputs
 from agents_devtools_collector.live import LiveDataset
 from agents_devtools_collector.log import Log
 from agents_devtools_collector.presence import Presence
-from agents_devtools_collector.redaction import Redactor
 from agents_devtools_collector.ring import Ring
 from agents_devtools_collector.store.engine import Engine
 from agents_devtools_collector.web.app import make_app
@@ -55,6 +54,7 @@ class Server:
 async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIterator[Server]:
     """Collect and serve, or with `inputs` serve those files. Raises InputError at the start."""
     token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
+    redactor = settings.additions.redactor()
     async with AsyncExitStack() as stack:
         # Listening comes first: senders then wait for a long history to load, and do not fail.
         ingest, ui = _bind(settings, stack)
@@ -67,7 +67,6 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
             stack.callback(log.close)
         engine = Engine(settings.additions)
         stack.callback(engine.close)
-        redactor = Redactor()
         ring = Ring(settings.buffer_size)
         dataset: Dataset
         if log is not None:

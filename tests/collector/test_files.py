@@ -39,6 +39,7 @@ FORMS = {
     "pretty array": json.dumps(ENVELOPES, indent=2).encode(),
     "saved reply": json.dumps({"envelopes": ENVELOPES, "dropped": 0}, indent=1).encode(),
     "saved body": json.dumps({"v": 1, "events": ENVELOPES}).encode(),
+    "wrapped": json.dumps({"first": ENVELOPES[:4], "rest": ENVELOPES[4:]}).encode(),
     "bare events": lines(one["event"] for one in ENVELOPES),
     "seconds": with_times(lambda ms: ms / 1000),
     "nanoseconds": with_times(lambda ms: ms * 10**6),

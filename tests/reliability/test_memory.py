@@ -53,7 +53,7 @@ async def test_everything_at_once(collector):
     assert len(collector.get("/events")["envelopes"]) > 600
     [runs] = collector.column("select count(*) from runs")
     assert runs + collector.get("/api/status")["discarded"] == MEGABYTES * 10
-    runaway = "select count(*) from (select list(a.payload) from events a, events b)"
+    runaway = "select len(list(a.payload)) from events a, events b"
     assert "limit" in collector.request("POST", "/api/query", {"sql": runaway})[1]["error"]
     for _ in range(limits.OPEN_DATASETS + 2):
         assert collector.request("POST", "/api/datasets", capture("mixed-a").read_bytes())[0] == 200

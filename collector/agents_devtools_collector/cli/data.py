@@ -71,7 +71,7 @@ def indexed(inputs: Inputs, additions: Additions, *, for_export: bool = False) -
     engine = Engine(additions, for_export=for_export)
     try:
         index = Index(engine)
-        for chunk in inputs.chunks():
+        for chunk in inputs.chunks(additions.redactor()):
             index.load(chunk.lines)
         warn_of_skipped(inputs.skipped)
         if index.unloadable:

@@ -45,7 +45,7 @@ def write_export(
     check_one_source(files, url)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
     style = _checked_style(output, style, view)
-    recording = _recording(files, url, no_content)
+    recording = _recording(files, url, additions, no_content)
     if output == "-":
         sys.stdout.buffer.writelines(recording)
         sys.stdout.buffer.flush()
@@ -94,14 +94,18 @@ def _check_replaceable(target: Path, files: tuple[str, ...]) -> None:
             raise InputError(f"A collector is recording to {target}. Choose another name.")
 
 
-def _recording(files: tuple[str, ...], url: str | None, no_content: bool) -> Iterator[bytes]:
+def _recording(
+    files: tuple[str, ...], url: str | None, additions: Additions, no_content: bool
+) -> Iterator[bytes]:
     pieces = _recording_of_files(files) if files else Collector(url).recording()
+    if redactor := additions.redactor():
+        pieces = map(redactor.clean, pieces if files else _lines(pieces))
     return map(without_content, _lines(pieces)) if no_content else pieces
 
 
 def _recording_of_files(files: tuple[str, ...]) -> Iterator[bytes]:
     inputs = Inputs.from_paths(files)
-    yield from chain([header_line()], (chunk.lines for chunk in inputs.chunks()))
+    yield from chain([header_line()], (chunk.lines for chunk in inputs.chunks(None)))
     warn_of_skipped(inputs.skipped)
 
 

@@ -25,7 +25,7 @@ def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def _with_additions(command: F) -> F:
-    """Hands the command the files that add to the built-in answers, as one argument."""
+    """Hands the command the flags of `Additions`, as one argument."""
 
     @click.option(
         "--prices",
@@ -43,9 +43,19 @@ def _with_additions(command: F) -> F:
         metavar="DIR",
         help="A folder of .sql files that add rules to the findings.",
     )
+    @click.option(
+        "--redact",
+        multiple=True,
+        metavar="PATTERN",
+        help="Also redact what this regular expression matches. Can be repeated.",
+    )
+    @click.option("--no-redact", is_flag=True, help="Keep credentials as they are.")
     @functools.wraps(command)
-    def gather(*args: Any, prices: Path | None, rules: Path | None, **options: Any) -> Any:
-        return command(*args, additions=Additions(prices, rules), **options)
+    def gather(*args: Any, **options: Any) -> Any:
+        additions = Additions(*map(options.pop, Additions._fields))
+        if additions.redact and additions.no_redact:
+            raise click.UsageError("Give --redact or --no-redact, not both.")
+        return command(*args, additions=additions, **options)
 
     return cast("F", gather)
 

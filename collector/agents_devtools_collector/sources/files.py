@@ -29,7 +29,7 @@ from agents_devtools_protocol import VERSION, Envelope, limits
 _decode_envelope = msgspec.json.Decoder(Envelope).decode
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _GZIP = b"\x1f\x8b"
-_LISTS = ("envelopes", "events")  # a saved /events reply or /ingest body
+_LIST, _LIST_OF_OBJECTS = re.compile(rb"\["), re.compile(rb"\[\s*{")
 _SSE_LINE = re.compile(r"(data|event|id|retry|):")
 _FAULTS_LISTED = 100
 _FAULTS_BEFORE_GIVING_UP = 1_000
@@ -140,30 +140,34 @@ class _Reading:
             except BadEntry as error:
                 self._skip(number, str(error))
 
-    def _read_object(self, fields: Fields, line: int) -> Iterator[Envelope]:
+    def _read_object(
+        self, fields: Fields, line: int, is_nested: bool = False
+    ) -> Iterator[Envelope]:
         self._check_version(fields, line)
-        lists = [bytes(fields[key]) for key in _LISTS if key in fields and "type" not in fields]
         if bytes(fields.get("kind", b"")) == b'"session"':
             self._is_recognised = True
         elif is_trace_item(fields):
             self._is_recognised = True
             yield from read_trace_item(fields)
-        elif lists and lists[0].startswith(b"["):
-            entries = _decode_list(lists[0])
-            self._is_recognised |= not entries
-            for place, raw in enumerate(entries):
-                try:
-                    yield self._read_entry(fields_of(raw, "it"))
-                except BadEntry as error:
-                    self._skip(line, f"entry {place}: {error}")
         elif not from_json.SIGNAL_KEYS.isdisjoint(fields):
             yield from self._read_otlp(_decoded(fields), line)
         elif not from_json.METRICS_KEYS.isdisjoint(fields):
             raise BadEntry("OTLP metrics are not shown; traces and logs are")
         elif _may_be_of_a_stream(fields) and is_stream_event(event := _decoded(fields)):
             yield from self._stream.read_event(event, line)
+        elif not is_nested and (lists := _lists_of_entries(fields)):
+            yield from self._read_lists(lists, line)
         else:
             yield self._read_entry(fields)
+
+    def _read_lists(self, lists: list[msgspec.Raw], line: int) -> Iterator[Envelope]:
+        entries = [entry for raw in lists for entry in _decode_list(raw)]
+        self._is_recognised |= not entries
+        for place, raw in enumerate(entries):
+            try:
+                yield from self._read_object(fields_of(raw, "it"), line, is_nested=True)
+            except BadEntry as error:
+                self._skip(line, f"entry {place}: {error}")
 
     def _read_otlp(self, document: Object, line: int) -> Iterator[Envelope]:
         try:
@@ -211,6 +215,17 @@ def _fields(text: str) -> Fields:
         return fields_of(text, "it")
     except (BadEntry, RecursionError):
         return fields_of(repair(text), "it")
+
+
+def _lists_of_entries(fields: Fields) -> list[msgspec.Raw]:
+    """A saved `/events` reply or `/ingest` body, or any object that only wraps lists of events."""
+    if "type" in fields or "event" in fields:
+        return []
+    return [
+        raw
+        for key, raw in fields.items()
+        if (_LIST if key in ("envelopes", "events") else _LIST_OF_OBJECTS).match(raw)
+    ]
 
 
 def _may_be_of_a_stream(fields: Fields) -> bool:

@@ -1,0 +1,62 @@
+"""What has been released keeps working: a stored recording, and every public name.
+
+The files in `released/` are never rewritten. A release may add a file beside them.
+"""
+
+import inspect
+import json
+from pathlib import Path
+
+import click
+import pytest
+
+import agents_devtools
+from agents_devtools import integrations
+from agents_devtools_collector.cli import cli
+from agents_devtools_collector.store import catalog
+from agents_devtools_collector.web import api, otlp, v1
+
+RELEASED = Path(__file__).with_name("released")
+
+
+def python_names(prefix, thing):
+    yield prefix
+    if inspect.isclass(thing):
+        for name, member in vars(thing).items():
+            if not name.startswith("_"):
+                yield from python_names(f"{prefix}.{name}", member)
+    elif inspect.isfunction(thing):
+        for place, parameter in enumerate(inspect.signature(thing).parameters.values()):
+            position = "" if parameter.kind is parameter.KEYWORD_ONLY else f"{place}: "
+            yield f"{prefix}({position}{parameter.name})"
+
+
+def public_surface():
+    for module in (agents_devtools, integrations):
+        for name in module.__all__:
+            yield from python_names(f"{module.__name__}.{name}", getattr(module, name))
+    for name, command in {"": cli, **cli.commands}.items():
+        yield f"agents-devtools {name}".strip()
+        for option in command.params:
+            if isinstance(option, click.Option):
+                yield from (
+                    " ".join(f"agents-devtools {name} {flag}".split()) for flag in option.opts
+                )
+    for route in (*v1.routes, *otlp.routes, *api.routes):
+        if route.path == "/api/query" or not route.path.startswith("/api/"):
+            yield f"{route.method} {route.path}"
+    for view in catalog.public_views():
+        yield from (f"{view.name}.{column}" for column in view.columns)
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.surface.txt")), ids=lambda path: path.name)
+def test_no_public_name_has_gone(path):
+    assert set(path.read_text(encoding="utf-8").splitlines()) - set(public_surface()) == set()
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.rows.json")), ids=lambda path: path.name)
+def test_a_recording_of_that_release_gives_the_same_rows(load, path):
+    data = load(path.with_name(path.name.replace(".rows.json", ".ndjson.gz")))
+    assert data.skipped.count == 0
+    for sql, rows in json.loads(path.read_bytes()).items():
+        assert data.rows(sql) == rows, sql

@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+import subprocess
 import tempfile
 import threading
 import time
@@ -14,10 +15,11 @@ from playwright.sync_api import Browser, Page, Response, sync_playwright
 
 from agents_devtools import devtools
 from benchmarks import workload
-from benchmarks.harness import Served, collector, percentile, report
+from benchmarks.harness import COMMAND, Served, collector, percentile, report
 
 _FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-_VIEWS = ("runs", "timeline", "recovery", "schedules", "connections", "sql", "stream")
+_SETTLE_SECONDS = 2  # a page that has just opened is still asking for its first counts
+_VIEWS = ("runs", "problems", "timeline", "recovery", "schedules", "connections", "sql", "stream")
 _UNTIL = """async (isDone) => {
   const started = performance.now();
   while (!isDone()) await new Promise(requestAnimationFrame);
@@ -84,6 +86,9 @@ def _large_recording(browser: Browser, folder: Path, total: int) -> None:
             "select count(*) from runs, (from schedules limit 1), (from connections limit 1)"
         )
         report("  with every view ready", [time.perf_counter() - started], "s")
+        started = time.perf_counter()
+        served.value("select count(*) from findings")
+        report("  every rule", [time.perf_counter() - started], "s")
         with _page(browser, served) as page:
             times: dict[str, list[float]] = {view: [] for view in _VIEWS}
             nodes = []
@@ -104,12 +109,21 @@ def _large_recording(browser: Browser, folder: Path, total: int) -> None:
 def _scrub(browser: Browser, folder: Path, total: int) -> None:
     path = workload.write_recording(folder / "small.ndjson", total)
     with collector("open", path) as served, _page(browser, served, "tab=runs") as page:
+        time.sleep(_SETTLE_SECONDS)
         samples = []
         for share in (5, 2, 8, 1, 9, 4, 6):
             seq = total * share // 10
             count = f"{_runs_at(path, seq):,} runs"
             samples.append(page.evaluate(_GO_AND_SEE, [f"tab=runs&at={seq}", ".matches", count]))
         report(f"A scrub of the runs in {total:,} events", samples, "ms")
+        routes = [
+            [f"at={seq}", ".matches", f"{seq:,} events"]
+            for seq in range(total // 8, total, total // 8)
+        ]
+        report("  of the stream", [page.evaluate(_GO_AND_SEE, route) for route in routes], "ms")
+    started = time.perf_counter()
+    subprocess.run([*COMMAND, "check", str(path)], capture_output=True, check=False)
+    report(f"`check` on {total:,} events", [time.perf_counter() - started], "s")
 
 
 def _runs_at(path: Path, seq: int) -> int:
@@ -146,6 +160,7 @@ def _latency(browser: Browser, samples: int) -> None:
     def measure(label: str, page: Page, send: object) -> None:
         assert callable(send)
         page.evaluate(_WATCH_STAMPS)
+        time.sleep(_SETTLE_SECONDS)
         for _ in range(samples):
             send(f" @{time.time() * 1000:.0f}")
             time.sleep(0.13)

@@ -18,7 +18,7 @@ from msgspec import Raw, json
 from agents_devtools._http import Link
 from agents_devtools_protocol import Envelope, Event, channel_for, limits
 
-_LINGER = 0.01  # gathers a burst into one request
+_LINGER = 0.004  # gathers a burst into one request
 _BATCH_GAP = 0.025  # each request takes the GIL from a busy agent several times
 _FIRST_BACKOFF = 0.05
 _LONGEST_BACKOFF = 1.0

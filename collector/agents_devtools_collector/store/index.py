@@ -45,6 +45,8 @@ class Index:
             cursor.execute(f"create table _events as {catalog.sql_file('load.sql')}", empty)
             cursor.execute(catalog.sql_file("filter.sql"))
             self._diagnosis = Diagnosis(engine, self._database, self._kept, cursor)
+            # Made now, so that reading them never waits for a long refresh of the others.
+            self._kept.refresh(cursor, catalog.views_behind("events losses"), lambda: 0)
             # Planning takes five times as long as a small load, so it is done once.
             cursor.execute(
                 f"prepare load_lines as insert into _events {catalog.sql_file('load.sql')}"
@@ -52,6 +54,8 @@ class Index:
 
     def load(self, lines: bytes) -> None:
         """Add whole log lines. One that DuckDB cannot take is counted, and costs only itself."""
+        if lines.find(b'"inputTokens"', 0, limits.MIB) >= 0:
+            self._engine.prices.expect_use()
         try:
             self._insert(lines)
         except (duckdb.InterruptException, duckdb.ConnectionException):

@@ -1,5 +1,6 @@
 """Give a cost to the spans that report tokens and no cost, offline."""
 
+import threading
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,6 +27,7 @@ class Prices:
     def __init__(self, own: Path | None = None) -> None:
         """`own` is a JSON file of rates by model, which outrank the bundled ones."""
         self._own: dict[str, _Rates] = {}
+        self._is_expected = False
         self._models: dict[tuple[str, str | None], Any] = {}
         if own:
             try:
@@ -35,6 +37,12 @@ class Prices:
                 raise InputError(
                     f"Cannot use the prices in {own}: {error}. Write {example}."
                 ) from None
+
+    def expect_use(self) -> None:
+        """Start the slow import of the price list, so that it overlaps DuckDB's work."""
+        if not self._is_expected:
+            self._is_expected = True
+            threading.Thread(target=_find_model, args=("", None), name="prices").start()
 
     def fill_in(self, cursor: duckdb.DuckDBPyConnection) -> None:
         """Price the rows of `_own_spans` that wait for it."""

@@ -26,10 +26,13 @@ create macro is_abnormal_close(code) as coalesce(code not in (1000, 1001, 1005),
 -- A file that gave no times has its events put on this day, in order.
 create macro is_timed(ts) as ts >= timestamp '2000-01-02' or ts < timestamp '2000-01-01';
 
-create macro content_text(content) as nullif(case json_type(content)
-    when 'VARCHAR' then json_extract_string(content, '$')
-    when 'ARRAY' then array_to_string(json_extract_string(content, '$[*].text'), chr(10))
-end, '');
+-- The lambda names the argument once. A macro would copy it to each use, which is slow to plan.
+create macro content_text(given) as list_transform([given], lambda content: nullif(
+    case json_type(content)
+        when 'VARCHAR' then json_extract_string(content, '$')
+        when 'ARRAY' then list_aggr(json_extract_string(content, '$[*].text'), 'string_agg', chr(10))
+    end, ''
+))[1];
 
 create macro last_content(messages, speaker) as json_extract(
     list_filter(messages, lambda one: json_extract_string(one, 'role') = speaker)[-1], 'content'

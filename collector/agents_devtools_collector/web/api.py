@@ -20,7 +20,7 @@ from agents_devtools_protocol.messages import Counter
 
 routes = web.RouteTableDef()
 
-_STATUS_REST_SECONDS = 0.02
+_STATUS_REST_SECONDS = 0.015
 _READS_OF_FINDINGS = ("problems", "diagnosis")
 
 T = TypeVar("T")

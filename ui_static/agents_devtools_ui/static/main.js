@@ -75,7 +75,17 @@ async function refreshView() {
   refreshProblems();
 }
 
-const main = new Refresher(refreshView, 20);
+let isFrameStale = false;
+
+// The view goes first: the counts around it can follow a moment later.
+const main = new Refresher(async () => {
+  try {
+    await refreshView();
+  } finally {
+    if (isFrameStale) for (const part of [playback, totals, instances]) part.now();
+    isFrameStale = false;
+  }
+}, 10);
 const inspector = new Refresher(refreshInspector, 50);
 const playback = new Refresher(refreshPlayback, 200);
 const totals = new Refresher(async () => {
@@ -126,7 +136,7 @@ onRoute(() => {
   drawInstances();
   if (!feed.status) return;
   for (const part of [main, inspector]) part.now();
-  if (hasDataChanged()) for (const part of [playback, totals, instances]) part.now();
+  if (hasDataChanged()) isFrameStale = true;
 });
 
 onProblems(() => {

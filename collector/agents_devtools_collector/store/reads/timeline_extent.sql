@@ -1,18 +1,19 @@
 -- When the data begins and ends, and the long gaps in which nothing was going on.
-with seconds as (
-    select epoch_ms(ts) // 1000 as second, min(ts) as first_ts, max(ts) as last_ts
+-- Gaps are sought between slots of about four seconds.
+with slots as (
+    select epoch_us(ts) >> 22 as slot, min(ts) as first_ts, max(ts) as last_ts
     from _events
     where seq > coalesce($after, 0) and is_timed(ts) and ($instance is null or instance = $instance)
-    group by second
+    group by slot
 ),
 
 extent as (
-    select min(first_ts) as first_ts, max(last_ts) as last_ts from seconds
+    select min(first_ts) as first_ts, max(last_ts) as last_ts from slots
 ),
 
 gaps as (
-    select lag(last_ts) over (order by second) as began, first_ts as ended
-    from seconds
+    select lag(last_ts) over (order by slot) as began, first_ts as ended
+    from slots
     qualify millis_between(began, ended)
         > greatest(10000, (select millis_between(first_ts, last_ts) * 0.02 from extent))
 ),
@@ -28,19 +29,15 @@ idle as (
     ) as work on started_at <= began and ended_at >= ended
 )
 
+-- A span that comes over OTLP has no event at its start.
 select
-    -- A span that comes over OTLP has no event at its start.
-    epoch_millis(least(first_ts, (
-        select min(started_at)
-        from spans
-        where last_seq > coalesce($after, 0) and is_timed(started_at)
-            and ($instance is null or instance = $instance)
-    ))) as first,
+    epoch_millis(least(first_ts, first_start)) as first,
     epoch_millis(last_ts) as last,
     (select coalesce(list(gap order by gap), []) from idle) as gaps,
-    exists (
-        from spans
-        where status = 'running' and last_seq > coalesce($after, 0)
-            and ($instance is null or instance = $instance)
-    ) as has_running
-from extent
+    coalesce(has_running, false) as has_running
+from extent, (
+    select min(started_at) as first_start, bool_or(ended_at is null) as has_running
+    from spans
+    where last_seq > coalesce($after, 0) and is_timed(started_at)
+        and ($instance is null or instance = $instance)
+)

@@ -99,11 +99,26 @@ decided as materialized (
 ),
 
 -- Only now are the large columns read, and only of three spans a run.
+wanted as (
+    select seq, bool_or(place < 3) as for_input, bool_or(place <> 2) as for_output,
+        bool_or(place = 1) as is_root
+    from (
+        select unnest([root.brief.seq, first_call, last_call]) as seq, unnest([1, 2, 3]) as place
+        from decided
+    )
+    group by seq
+),
+
 words as materialized (
-    select first_seq as seq, input, output
+    select
+        seq,
+        case when for_input then said(input, 'user') end as asked,
+        case when for_output then said(output, 'assistant') end as answered,
+        case when is_root then input::varchar end as input,
+        case when is_root then output::varchar end as output
     from _own_spans
+    join wanted on seq = first_seq
     where first_seq >= getvariable('oldest_seq')
-        and first_seq in (select unnest([root.brief.seq, first_call, last_call]) from decided)
 )
 
 select
@@ -121,17 +136,13 @@ select
     started_at,
     root.ended_at,
     root.duration_ms,
-    coalesce(said(top.input, 'user'), said(asked.input, 'user'), top.input::varchar) as input,
-    coalesce(
-        said(top.output, 'assistant'),
-        if(status <> 'error', said(answered.output, 'assistant'), null),
-        top.output::varchar
-    ) as output,
+    coalesce(top.asked, opening.asked, top.input) as input,
+    coalesce(top.answered, if(status <> 'error', closing.answered, null), top.output) as output,
     input_tokens, output_tokens, cached_tokens, cost_usd, unpriced, unreported, counted_spans,
     spans, errors, missing_spans,
     coalesce(root.sender, earliest.sender) as sender,
     first_seq, last_seq
 from decided
 left join words as top on top.seq = root.brief.seq
-left join words as asked on asked.seq = first_call
-left join words as answered on answered.seq = last_call
+left join words as opening on opening.seq = first_call
+left join words as closing on closing.seq = last_call

@@ -24,11 +24,13 @@ export function create(redraw) {
   let hasCursorMoved = false;
 
   const list = new VirtualList(t("tab.stream"), row, (movedUp) => {
+    const wasFollowing = isFollowing;
     if (movedUp) isFollowing = false;
     else if (list.isAtEnd && cursor === null) isFollowing = true;
     if (isFollowing) list.toEnd();
     list.draw();
-    redraw();
+    const [first, end] = list.range;
+    if (isFollowing !== wasFollowing || !rows.at(first) || !rows.at(end - 1)) redraw();
   });
 
   /** @param {number} index */
@@ -123,7 +125,7 @@ export function create(redraw) {
   async function refresh() {
     const areRowsOther = await rows.count();
     list.catchUp();
-    draw();
+    if (!list.element.isConnected) draw();
     list.resize(rows.length);
     await followSelection(areRowsOther);
     if (isFollowing) list.toEnd();

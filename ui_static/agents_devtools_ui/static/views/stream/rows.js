@@ -34,8 +34,14 @@ export class StreamRows {
     const countedFor = JSON.stringify([feed.generation, { ...query, channels: null }]);
     const isAfresh = countedFor !== this.#countedFor || until < this.#until;
     const after = Math.max(query.after ?? 0, isAfresh ? 0 : this.#until);
-    const counts =
-      after < until ? await read("stream_counts", { ...query, after, until, block: BLOCK }) : [];
+    // A few new events are fetched along with their count, which saves a round trip.
+    const isFew = !isAfresh && until - after <= PAGE && this.at(this.length - 1);
+    const [counts, newest] = await Promise.all([
+      after < until ? read("stream_counts", { ...query, after, until, block: BLOCK }) : [],
+      after < until && isFew
+        ? read("stream_rows", { ...query, after, until, skip: 0, limit: PAGE })
+        : [],
+    ]);
     if (isAfresh) {
       this.#blocks.clear();
       this.channels.clear();
@@ -48,6 +54,10 @@ export class StreamRows {
     const pagedFor = `${countedFor} ${query.channels}`;
     const isOther = pagedFor !== this.#pagedFor;
     if (isOther || isAfresh) this.#pages.clear();
+    for (const [offset, row] of isOther ? [] : newest.entries()) {
+      const page = Math.floor((this.length + offset) / PAGE);
+      this.#pages.set(page, [...(this.#pages.get(page) ?? []), row]);
+    }
     this.#query = query;
     this.#countedFor = countedFor;
     this.#pagedFor = pagedFor;

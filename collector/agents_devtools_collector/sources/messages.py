@@ -9,6 +9,8 @@ _ROLES = {
     "human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "model": "assistant",
     "function": "tool",
 }  # fmt: skip
+_PLAIN_ROLES = ("user", "assistant", "system")
+_PLAIN_FIELDS = frozenset({"role", "parts", "content", "finish_reason"})
 _TEXT_PARTS = ("text", "input_text", "output_text", "summary_text")
 _CALL_PARTS = ("tool_call", "tool-call", "tool_use", "function_call")
 _RESULT_PARTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
@@ -24,6 +26,8 @@ def read_messages(value: Any, role: str = "user") -> list[Object]:
 def read_reply(value: Any) -> Object | None:
     """A model's output as one message. Some APIs give the text and each call as separate items."""
     everything = read_messages(value, "assistant")
+    if len(everything) == 1 and everything[0]["role"] == "assistant":
+        return everything[0]
     # An agent's output may retell the whole exchange; the reply is what follows the last result.
     messages = list(takewhile(lambda one: one["role"] == "assistant", reversed(everything)))[::-1]
     if len(messages) < 2:
@@ -39,6 +43,8 @@ def _read_message(item: Any, role: str) -> list[Object]:
         return read_messages(item, role)
     if not isinstance(item, dict):
         return [{"role": role, "content": as_text(item)}]
+    if (text := _only_text(item)) is not None:
+        return [{"role": item["role"], "content": text}]
     kind = item.get("type")
     if "role" not in item and kind in (*_CALL_PARTS, *_RESULT_PARTS, "reasoning"):
         return _assemble("assistant", [item], {})
@@ -47,6 +53,16 @@ def _read_message(item: Any, role: str) -> list[Object]:
     if named == "reasoning":
         return [{"role": "assistant", "content": None, "reasoning": as_text(fields.get("content"))}]
     return _assemble(_ROLES.get(named, named or role), _parts_of(fields), fields)
+
+
+def _only_text(message: Object) -> str | None:
+    """Most messages are a plain role and one text, and can be spared the general way."""
+    if message.get("role") not in _PLAIN_ROLES or not _PLAIN_FIELDS.issuperset(message):
+        return None
+    content = message.get("parts", message.get("content"))
+    if type(content) is list and len(content) == 1 and as_object(content[0]).get("type") == "text":
+        content = content[0].get("text") or content[0].get("content")
+    return content if type(content) is str else None
 
 
 def _parts_of(fields: Object) -> list[Any]:

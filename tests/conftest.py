@@ -11,6 +11,9 @@ from agents_devtools_collector.store.index import Index
 from agents_devtools_collector.store.sandbox import run_query
 from tests.support import Collector, strict_json
 
+# One test needs OTLP's own port, so no other collector may take it.
+os.environ["AGENTS_DEVTOOLS_OTLP_PORT"] = "0"
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

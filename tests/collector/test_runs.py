@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import cli, span, write_recording
 
+TIERED = "claude-sonnet-4-5"  # dearer for prompts of over 200,000 tokens
+
 
 def usage(tokens, model="gpt-4o-mini", **fields):
     return {"kind": "llm", "model": model, "inputTokens": tokens, "outputTokens": 0} | fields
@@ -45,24 +47,23 @@ def test_prices_equal_the_librarys_own_across_a_tier(load):
     from genai_prices import Usage, calc_price
 
     sizes = [200_000, 200_001]
-    data = load(
-        [span(f"s{n}", **usage(n, "gemini-2.5-pro", outputTokens=9, cachedTokens=5)) for n in sizes]
-    )
+    data = load([span(f"s{n}", **usage(n, TIERED, outputTokens=9, cachedTokens=5)) for n in sizes])
     expected = [
         float(
             calc_price(
-                Usage(input_tokens=n, output_tokens=9, cache_read_tokens=5), "gemini-2.5-pro"
+                Usage(input_tokens=n, output_tokens=9, cache_read_tokens=5), TIERED
             ).total_price
         )
         for n in sizes
     ]
+    assert expected[1] > expected[0] * 1.5
     assert data.column("select cost_usd from spans order by input_tokens") == pytest.approx(
         expected
     )
 
 
 def test_a_sum_of_calls_that_passes_a_tier_has_no_known_price(load):
-    data = load([span("total", **usage(300_000, "gemini-2.5-pro", kind="step"))])
+    data = load([span("total", **usage(300_000, TIERED, kind="step"))])
     assert data.rows("select cost_usd, unpriced from runs") == [[None, 1]]
 
 

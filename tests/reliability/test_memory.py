@@ -1,4 +1,4 @@
-"""Memory stays under 1 GB. MEMORY_PROOF_MB=3000 sends enough to pass every limit."""
+"""Memory stays under 1 GB. MEMORY_PROOF_MB=1400 sends enough to pass every limit."""
 
 import asyncio
 import json

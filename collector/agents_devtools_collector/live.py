@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import structlog
-from msgspec import Raw, json
 
 from agents_devtools_collector.chunks import CHUNK_BYTES, Chunk, encode_lines, numbered
 from agents_devtools_collector.dataset import Dataset
@@ -17,8 +16,9 @@ from agents_devtools_collector.redaction import Redactor
 from agents_devtools_collector.ring import Ring
 from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
 from agents_devtools_collector.sources.ingest import Delivery
+from agents_devtools_collector.sources.values import envelope as make_envelope
 from agents_devtools_collector.store.engine import Engine
-from agents_devtools_protocol import VERSION, Envelope, Event, channel_for, limits
+from agents_devtools_protocol import VERSION, Envelope, limits
 
 logger = structlog.get_logger()
 
@@ -168,10 +168,7 @@ class LiveDataset(Dataset):
 
 
 def _own_event(event_type: str, payload: dict[str, Any]) -> Envelope:
-    event = Event(
-        type=event_type, payload=Raw(json.encode(payload)), timestamp=round(time.time() * 1000)
-    )
-    return Envelope(channel=channel_for(event_type), event=event)
+    return make_envelope(event_type, None, None, payload, round(time.time() * 1000))
 
 
 def _refusal(causes: Iterable[str]) -> list[Envelope]:

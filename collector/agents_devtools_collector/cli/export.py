@@ -24,6 +24,7 @@ from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.inputs import Inputs
 from agents_devtools_collector.log import header_line, try_lock
 from agents_devtools_collector.no_content import without_content
+from agents_devtools_collector.redaction import Redactor
 from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.export import write_database, write_parquet
 
@@ -97,16 +98,20 @@ def _check_replaceable(target: Path, files: tuple[str, ...]) -> None:
 def _recording(
     files: tuple[str, ...], url: str | None, additions: Additions, no_content: bool
 ) -> Iterator[bytes]:
-    pieces = _recording_of_files(files) if files else Collector(url).recording()
-    if redactor := additions.redactor():
-        pieces = map(redactor.clean, pieces if files else _lines(pieces))
+    redactor = additions.redactor()
+    pieces = _recording_of_files(files, redactor) if files else _recording_at(url, redactor)
     return map(without_content, _lines(pieces)) if no_content else pieces
 
 
-def _recording_of_files(files: tuple[str, ...]) -> Iterator[bytes]:
+def _recording_of_files(files: tuple[str, ...], redactor: Redactor | None) -> Iterator[bytes]:
     inputs = Inputs.from_paths(files)
-    yield from chain([header_line()], (chunk.lines for chunk in inputs.chunks(None)))
+    yield from chain([header_line()], (chunk.lines for chunk in inputs.chunks(redactor)))
     warn_of_skipped(inputs.skipped)
+
+
+def _recording_at(url: str | None, redactor: Redactor | None) -> Iterator[bytes]:
+    pieces = Collector(url).recording()
+    return map(redactor.clean, _lines(pieces)) if redactor else pieces
 
 
 def _lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
@@ -125,6 +130,7 @@ def _write_from_views(
     source: Path, draft: Path, style: str, view: str | None, additions: Additions, no_content: bool
 ) -> None:
     inputs = Inputs.from_paths((str(source),))
+    additions = additions._replace(no_redact=True)  # `source` was redacted as it was written
     if style == "html":
         with indexed(inputs, additions) as index, source.open("rb") as packed:
             write_report(Indexed(index), packed, draft, has_content=not no_content)

@@ -48,7 +48,9 @@ def known(fields: Object) -> Object:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def envelope(event_type: str, agent: str, name: str, payload: Object, ms: float) -> Envelope:
+def envelope(
+    event_type: str, agent: str | None, name: str | None, payload: Object, ms: float
+) -> Envelope:
     """An event past the size limit loses the ends of its largest values, and is marked there."""
     encoded = _encode(payload)
     if len(encoded) > limits.EVENT_BYTES:

@@ -30,6 +30,12 @@ def encode_lines(envelopes: list[Envelope]) -> bytes:
     return lines
 
 
+def halves(lines: bytes) -> list[bytes]:
+    """Two pieces of whole lines, or one if there is only one line."""
+    middle = lines.find(b"\n", len(lines) // 2, -1) + 1 or lines.rfind(b"\n", 0, -1) + 1
+    return [lines[:middle], lines[middle:]] if middle else [lines]
+
+
 def numbered(envelopes: Iterable[Envelope], redactor: Redactor | None = None) -> Iterator[Chunk]:
     """Chunk recorded envelopes. Each keeps its `seq`, unless that would not rise."""
     clean = redactor.clean if redactor else bytes

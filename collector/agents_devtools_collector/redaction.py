@@ -7,7 +7,7 @@ batch picks the lines that deserve it.
 import re
 from collections.abc import Iterable, Iterator
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from msgspec import json
 
 from agents_devtools_collector.errors import InputError
@@ -36,16 +36,9 @@ _SECRET_NAME = (
 # Alone, "token" also names a piece of text or a page, so its value must look the part too.
 _MAYBE_SECRET_NAME = r"(?<!page_)(?<!page)(?<!next_)(?<!next)token"
 _OPAQUE = r"(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{20,}"
-_NAME_ENDINGS = (
-    "key",
-    "secret",
-    "password",
-    "passwd",
-    "passphrase",
-    "authorization",
-    "cookie",
-    "token",
-)
+_RARE_ENDINGS = ("secret", "password", "passwd", "passphrase", "authorization", "cookie")
+_COMMON_ENDINGS = ("key", "token")
+_NAME_ENDINGS = (*_RARE_ENDINGS, *_COMMON_ENDINGS)
 
 _SECRET_KEY = re.compile(rf"(?:{_SECRET_NAME})\Z", re.I)
 _MAYBE_SECRET_KEY = re.compile(rf"{_MAYBE_SECRET_NAME}\Z", re.I)
@@ -66,10 +59,12 @@ _IN_TEXT = [
         r"(?P<before>://[^\s:/@]{0,200}:)[^\s/@]{1,500}(?=@)",
     )
 ]
+# Leftmost-first and with at most 64 hints, the search uses SIMD and is six times as fast.
 _FIND_HINTS = BytesAhoCorasick(
     [start.encode() for starts in _SHAPES for start in starts]
-    + [f"{name}{after}".encode() for name in _NAME_ENDINGS for after in "\"'\\=: "]
-    + [b"bearer ", b"://"]
+    + [f"{name}{after}".encode() for name in _COMMON_ENDINGS for after in "\"'\\=: "]
+    + [name.encode() for name in (*_RARE_ENDINGS, "bearer ", "://")],
+    MatchKind.LeftmostFirst,
 ).find_matches_as_indexes
 # What must hold where a hint stands, for its line to be looked at.
 _CONFIRMS_HINT = re.compile(

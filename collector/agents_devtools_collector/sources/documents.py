@@ -43,6 +43,17 @@ class Lines:
             self.number -= 1
         return line
 
+    def take_block(self, size: int) -> str:
+        """About `size` characters of whole lines; or "" while some that were put back wait."""
+        if self._returned or not (block := self._stream.read(size)):
+            return ""
+        self.number += block.count("\n")
+        if block.endswith("\n"):
+            return block
+        rest = self.take()
+        self.number += not rest
+        return block + rest
+
     def put_back(self, text: str) -> None:
         lines = re.findall(r"[^\n]*\n|[^\n]+", text)
         self.number -= len(lines)

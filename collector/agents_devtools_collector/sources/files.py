@@ -1,19 +1,15 @@
 """Open a file of any format that we read, recognised by its content."""
 
-import gzip
-import io
-import json
+import contextlib
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import BinaryIO, TextIO, cast
+from typing import BinaryIO
 
 import msgspec
 
 from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.sources import report
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
 from agents_devtools_collector.sources.otlp import from_json
@@ -23,14 +19,16 @@ from agents_devtools_collector.sources.repair import repair
 from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
 from agents_devtools_collector.sources.streams.sse import FrameDecoder
 from agents_devtools_collector.sources.tail_items import is_trace_item, read_trace_item
+from agents_devtools_collector.sources.unpacking import as_text
 from agents_devtools_collector.sources.values import Object, loose_json
 from agents_devtools_protocol import VERSION, Envelope, limits
 
 _decode_envelope = msgspec.json.Decoder(Envelope).decode
+_decode_envelopes = msgspec.json.Decoder(Envelope).decode_lines
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
-_GZIP = b"\x1f\x8b"
 _LIST, _LIST_OF_OBJECTS = re.compile(rb"\["), re.compile(rb"\[\s*{")
 _SSE_LINE = re.compile(r"(data|event|id|retry|):")
+_BLOCK_CHARACTERS = 64 * 1024
 _FAULTS_LISTED = 100
 _FAULTS_BEFORE_GIVING_UP = 1_000
 
@@ -57,38 +55,6 @@ def read_file(stream: BinaryIO, name: str, skipped: Skipped) -> Iterator[Envelop
     return _Reading(name, skipped).events(stream)
 
 
-def _as_text(stream: BinaryIO) -> TextIO:
-    buffered = io.BufferedReader(_Borrowed(cast("io.BufferedIOBase", stream)), limits.MIB)
-    if buffered.peek(2).startswith(_GZIP):
-        return _as_text(cast("BinaryIO", gzip.GzipFile(fileobj=buffered)))
-    if report.is_html(buffered.peek(64)[:64]):
-        if (packed := report.extracted(buffered)) is None:
-            raise _BrokenArchive("it is an HTML page, and not one of our reports")
-        return _as_text(packed)
-    encoding = json.detect_encoding(buffered.peek(4)[:4])
-    return io.TextIOWrapper(buffered, encoding, errors="replace")
-
-
-class _Borrowed(io.RawIOBase):
-    """Reads a stream without closing it, a piece at a time: a cut archive gives all it holds."""
-
-    def __init__(self, stream: io.BufferedIOBase) -> None:
-        self._stream = stream
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
-        try:
-            return self._stream.readinto1(buffer)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise _BrokenArchive(f"the gzip data is damaged or cut short: {error}") from None
-
-
-class _BrokenArchive(InputError):
-    pass
-
-
 class _Reading:
     def __init__(self, name: str, skipped: Skipped) -> None:
         self._name = name
@@ -99,23 +65,24 @@ class _Reading:
         self._stream = StreamReader(PurePath(name).name.partition(".")[0], self._skip)
 
     def events(self, stream: BinaryIO) -> Iterator[Envelope]:
-        lines = Lines(io.StringIO())
-        try:
-            lines = Lines(_as_text(stream))
-            while line := lines.take():
-                try:
-                    envelope = _decode_envelope(line) if len(line) < limits.MIB else None
-                except (msgspec.DecodeError, RecursionError):
-                    envelope = None
-                if envelope is None and not self._is_recognised and _SSE_LINE.match(line):
-                    yield from self._read_sse(line, lines)
-                elif envelope is None:
-                    yield from self._read_carefully(line, lines)
-                else:
-                    self._is_recognised = True
-                    yield envelope
-        except _BrokenArchive as error:
-            self._skip(max(lines.number, 1), str(error))
+        damage: list[str] = []
+        lines = Lines(as_text(stream, damage))
+        while line := lines.take():
+            try:
+                envelope = _decode_envelope(line) if len(line) < limits.MIB else None
+            except (msgspec.DecodeError, RecursionError):
+                envelope = None
+            if envelope is None and not self._is_recognised and _SSE_LINE.match(line):
+                yield from self._read_sse(line, lines)
+            elif envelope is None:
+                yield from self._read_carefully(line, lines)
+            else:
+                self._is_recognised = True
+                yield envelope
+                while envelopes := _plain_block(lines):
+                    yield from envelopes
+        for cause in damage:
+            self._skip(max(lines.number, 1), cause)
         yield from self._stream.finish()
         if not self._is_recognised and not self._stream.is_recognised:
             raise self._unknown_format()
@@ -208,6 +175,16 @@ class _Reading:
             f"{self._name} is not a recording, OTLP JSON or an agent's SSE stream "
             f"({self._first_fault})."
         )
+
+
+def _plain_block(lines: Lines) -> list[Envelope]:
+    """The next lines in one call, if each is a plain envelope. Otherwise they stay to be taken."""
+    block = lines.take_block(_BLOCK_CHARACTERS)
+    if len(block) < limits.MIB:
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            return _decode_envelopes(block)
+    lines.put_back(block)
+    return []
 
 
 def _fields(text: str) -> Fields:

@@ -32,9 +32,7 @@ class Delivery:
 
 def read_batch(body: bytes) -> Delivery:
     """Raises InputError if `body` is not a batch at all."""
-    if not body.isascii():
-        # Raw payloads would carry invalid UTF-8 into the log.
-        body = body.removeprefix(codecs.BOM_UTF8).decode(errors="replace").encode()
+    body = _valid_utf8(body.removeprefix(codecs.BOM_UTF8))
     try:
         batch = _decode_plain(body)
     except (DecodeError, RecursionError):
@@ -43,6 +41,15 @@ def read_batch(body: bytes) -> Delivery:
         return _read_carefully(body)
     _check_length(len(batch.events))
     return Delivery(batch.events, {}, batch.sender, batch.first, batch.held)
+
+
+def _valid_utf8(body: bytes) -> bytes:
+    """Raw payloads would carry any other bytes into the log."""
+    try:
+        body.decode()
+    except UnicodeDecodeError:
+        return body.decode(errors="replace").encode()
+    return body
 
 
 def _read_carefully(body: bytes) -> Delivery:

@@ -4,6 +4,7 @@ A file's leading comment describes the view and each of its columns. Names that 
 are private. With `@per` and `@reads` the view is *kept*: its SELECT reads `changed`, which holds
 every event of the `@reads` types for each `@per` key that new events touched, and its result
 replaces the rows of those keys in a table. The variable `oldest_seq` is where those events begin.
+`@lasting` says that its keys live long, so that building it in stages would redo them at each.
 """
 
 import re
@@ -25,6 +26,7 @@ class View:
     columns: dict[str, str]
     per: str | None
     reads: frozenset[str]
+    is_lasting: bool
 
     @property
     def is_public(self) -> bool:
@@ -96,4 +98,5 @@ def parse(name: str, sql: str) -> View:
     paragraphs = "\n".join(prose).strip().split("\n\n")
     description = "\n\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
     per = next(iter(directives["@per"]), None)
-    return View(name, sql, description, columns, per, frozenset(directives["@reads"]))
+    reads = frozenset(directives["@reads"])
+    return View(name, sql, description, columns, per, reads, "@lasting" in directives)

@@ -25,12 +25,14 @@ class Engine:
         self.prices = Prices(additions.prices)
         self.user_rules = [] if for_export else read_rules(additions.rules)
         self._spill = Scratch()
+        self.folder = self._spill.path  # the only one that DuckDB may read when it is locked
         self._root = duckdb.connect(
             config={
                 "memory_limit": f"{limits.INDEX_MEMORY_BYTES}B",
                 "temp_directory": str(self._spill.path),
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
+                "enable_external_file_cache": False,
                 "python_enable_replacements": False,
             }
         )

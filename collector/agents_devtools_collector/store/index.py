@@ -9,11 +9,12 @@ from itertools import pairwise
 
 import duckdb
 
-from agents_devtools_collector.chunks import UNKNOWN_FIELDS
+from agents_devtools_collector.chunks import halves
 from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.diagnosis import Diagnosis
 from agents_devtools_collector.store.engine import Cursor, Engine
 from agents_devtools_collector.store.kept import KeptViews
+from agents_devtools_collector.store.loader import Loader
 from agents_devtools_protocol import limits
 
 # A view holds several copies of a large value as it works, and few of a small event.
@@ -38,54 +39,48 @@ class Index:
         self._kept = KeptViews(f"{self._database}._events", engine.prices, self._milestones)
         self._past: _Past | None = None
         self._past_lock = threading.Lock()
-        self._loader = engine.connect(self._database)
-        with engine.using(self._loader) as cursor:
+        self._loading = engine.connect(self._database)
+        with engine.using(self._loading) as cursor:
             cursor.execute(catalog.sql_file("schema.sql"))
-            empty = {"lines": "", "keep_lines": False}
-            cursor.execute(f"create table _events as {catalog.sql_file('load.sql')}", empty)
+            self._loader = Loader(cursor, engine.folder / self._database)
             cursor.execute(catalog.sql_file("filter.sql"))
             self._diagnosis = Diagnosis(engine, self._database, self._kept, cursor)
             # Made now, so that reading them never waits for a long refresh of the others.
             self._kept.refresh(cursor, catalog.views_behind("events losses"), lambda: 0)
-            # Planning takes five times as long as a small load, so it is done once.
-            cursor.execute(
-                f"prepare load_lines as insert into _events {catalog.sql_file('load.sql')}"
-            )
 
     def load(self, lines: bytes) -> None:
         """Add whole log lines. One that DuckDB cannot take is counted, and costs only itself."""
         if lines.find(b'"inputTokens"', 0, limits.MIB) >= 0:
             self._engine.prices.expect_use()
         try:
-            self._insert(lines)
+            events = self._insert(lines)
         except (duckdb.InterruptException, duckdb.ConnectionException):
             raise
         except duckdb.Error:
-            if middle := lines.find(b"\n", len(lines) // 2, -1) + 1 or lines.find(b"\n", 0, -1) + 1:
-                self.load(lines[:middle])
-                self.load(lines[middle:])
-                return
-            self.unloadable += 1
-        else:
-            self.events += lines.count(b"\n")
-            self.size += len(lines)
+            if len(pieces := halves(lines)) > 1:
+                for piece in pieces:
+                    self.load(piece)
+            else:
+                self.unloadable += 1
+                self.last_seq = _seq_of_last(lines)
+            return
+        self.events += events
+        self.size += len(lines)
         self.last_seq = _seq_of_last(lines)
-        are_large = len(lines) > lines.count(b"\n") * _LARGE_EVENT_BYTES
+        are_large = len(lines) > events * _LARGE_EVENT_BYTES
         self._stage_weight += len(lines) * (_LARGE_EVENT_WEIGHT if are_large else 1)
         if self._stage_weight >= _STAGE_BYTES:
             self._stage_weight = 0
             self._milestones.append(self.last_seq)
             self._sizes_at_milestones.append(self.size)
+            with self._engine.using(self._loading):
+                self._loader.compress()
 
-    def _insert(self, lines: bytes) -> None:
-        # The columns hold only the fields that we know, so others need their line kept.
-        arguments = f"lines := getvariable('lines'), keep_lines := {UNKNOWN_FIELDS in lines}"
+    def _insert(self, lines: bytes) -> int:
         while True:
             try:
-                with self._engine.using(self._loader) as cursor:
-                    cursor.execute("set variable lines = $1", [lines.decode(errors="replace")])
-                    cursor.execute(f"execute load_lines({arguments})")
-                return
+                with self._engine.using(self._loading):
+                    return self._loader.insert(lines)
             except (duckdb.OutOfMemoryException, duckdb.IOException):
                 time.sleep(_RETRY_SECONDS)  # a query has the memory, or the disk is full, for now
 
@@ -98,7 +93,7 @@ class Index:
             after, gone = self._milestones[middle], self._sizes_at_milestones[middle]
             half._milestones += self._milestones[middle + 1 :]
             half._sizes_at_milestones += [n - gone for n in self._sizes_at_milestones[middle + 1 :]]
-        with self._engine.using(half._loader) as cursor:
+        with self._engine.using(half._loading) as cursor:
             # In stages too, since a scan holds two thousand values at a time.
             for low, high in pairwise([after, *half._milestones, self.last_seq]):
                 part = f"from {self._database}._events where seq > {low:d} and seq <= {high:d}"
@@ -144,7 +139,7 @@ class Index:
         with self._past_lock:
             if self._past:
                 self._engine.detach(self._past.database)
-        self._loader.close()
+        self._loading.close()
         self._engine.detach(self._database)
 
 

@@ -26,15 +26,19 @@ class KeptViews:
         """Move the views to the seq that `target` gives, forwards or back."""
         if all(view.per is None and view.name in self._seqs for view in wanted):
             return
+        asked = target()
         with self._lock:
             seq = target()
+            # Reads that were asked together share one refresh, though events keep arriving.
+            if all(asked <= self._seqs.get(view.name, -1) <= seq for view in wanted):
+                return
             ahead = [view for view in wanted if self._seqs.get(view.name, 0) > seq]
             self._move(cursor, ahead, seq)
             # Most of what a SELECT holds cannot spill, so a long way is gone in stages.
+            staged = [view for view in wanted if view.per and not view.is_lasting]
             for stage in (one for one in list(self.milestones) if one < seq):
-                behind = [one for one in wanted if self._seqs.get(one.name, 0) < stage]
-                if any(view.per for view in behind):
-                    self._move(cursor, behind, stage)
+                behind = [one for one in staged if self._seqs.get(one.name, 0) < stage]
+                self._move(cursor, behind, stage)
             self._move(cursor, [one for one in wanted if self._seqs.get(one.name) != seq], seq)
 
     def _move(self, cursor: Cursor, views: list[View], seq: int) -> None:
@@ -98,7 +102,7 @@ def _in(low: int, high: int) -> str:
 
 
 def _reads(view: View) -> str:
-    return f"type in ({', '.join(map(repr, sorted(view.reads)))})"
+    return f"is_among(type, {sorted(view.reads)})"
 
 
 def _select(view: View, events: str, condition: str) -> str:

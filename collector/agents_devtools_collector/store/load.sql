@@ -1,24 +1,5 @@
--- Parse log lines into rows, extracting once what the views filter and group by.
-with lines as (
-    select unnest(string_split($lines::varchar, chr(10))) as line
-),
-
-envelopes as (
-    select
-        line,
-        unnest(from_json(line, '{
-            "seq": "BIGINT", "receivedAt": "DOUBLE", "channel": "VARCHAR",
-            "sender": "VARCHAR", "counter": "BIGINT",
-            "event": {
-                "type": "VARCHAR", "agent": "VARCHAR", "name": "VARCHAR",
-                "timestamp": "DOUBLE", "payload": "JSON"
-            }
-        }'), recursive := true)
-    from lines
-    where line <> ''
-),
-
-parsed as (
+-- Make rows of `envelopes`, extracting once what the views filter and group by.
+with parsed as (
     select
         *,
         from_json(payload, '{
@@ -34,6 +15,7 @@ described as (
     select
         *,
         case
+            when agent <> '' and name <> '' then concat(agent, '/', name)
             when coalesce(agent, '') = '' and coalesce(name, '') = '' then '(system)'
             else coalesce(nullif(agent, ''), '?') || '/' || coalesce(nullif(name, ''), '?')
         end as instance,
@@ -50,6 +32,7 @@ described as (
         end as subject,
         coalesce(p.runId, if(starts_with(type, 'span:'), p.spanId, null)) as run_id,
         case
+            when p.level is null and type in ('span:start', 'span:delta') then 'info'
             when type in ('span:end', 'span:update', 'chat:turn:finish') then
                 case p.status when 'error' then 'error' when 'interrupted' then 'warn' else 'info' end
             when type in ('mcp:client:connect', 'mcp:client:discover') and p.state = 'failed'
@@ -94,5 +77,5 @@ select
     case when subject is not null then hash(subject) end as subject_key,
     case when run_id is not null then hash(run_id) end as run_key,
     hash(instance) as instance_key,
-    case when $keep_lines::boolean then line end as original_line
+    original_line
 from described

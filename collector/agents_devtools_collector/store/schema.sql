@@ -5,13 +5,16 @@ create macro millis_between(earlier, later) as (epoch_us(later) - epoch_us(earli
 
 -- NULL for a number that is no time, where a cast would fail the whole statement.
 create macro at_millis(millis) as
-    case when millis between 0 and 1e14 then make_timestamp(round(millis * 1000)::bigint) end;
+    case when millis between 0 and 1e14 then make_timestamp((millis * 1000)::bigint) end;
 
 -- One number that orders events by their own time, then by arrival.
 create macro moment(ts, seq) as epoch_us(ts)::hugeint * 9007199254740992 + seq;
 
 -- A reported amount, or NULL if it is negative, infinite or absurd.
 create macro amount(value) as case when value between 0 and 1e15 then value end;
+
+-- DuckDB tests this as it scans, whereas for `in` it first reads every row's other columns.
+create macro is_among(value, choices) as list_position(choices, value) is not null;
 
 create macro mentions(text, search) as regexp_matches(text, regexp_escape(search), 'i');
 

@@ -4,7 +4,7 @@ select
     max(try_cast(payload ->> 'count' as bigint)) as count,
     max(seq) as seq
 from _events
-where type in ('schedule:duplicate_warning', 'job:backlog_warning')
+where is_among(type, ['schedule:duplicate_warning', 'job:backlog_warning'])
     and seq > coalesce($after, 0) and ($instance is null or instance = $instance)
 group by all
 order by seq desc

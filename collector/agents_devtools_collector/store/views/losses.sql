@@ -12,4 +12,4 @@ select
     amount(try_cast(payload ->> 'count' as bigint)) as events,
     payload -> 'reasons' as reasons
 from _events
-where type in ('devtools:dropped', 'devtools:refused')
+where is_among(type, ['devtools:dropped', 'devtools:refused'])

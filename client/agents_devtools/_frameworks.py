@@ -38,6 +38,33 @@ class Integration:
         setattr(owner, name, classmethod(wrapper) if is_classmethod else wrapper)
         self._originals.append((owner, name, original))
 
+    def before(self, owner: object, name: str, observe: Function) -> None:
+        """Have `observe` see the arguments of each call of a function that `owner` defines."""
+        guarded = self.guard(observe)
+
+        def wrap(original: Function) -> Function:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                guarded(*args, **kwargs)
+                return original(*args, **kwargs)
+
+            return call
+
+        self.patch(owner, name, wrap)
+
+    def after(self, owner: object, name: str, observe: Callable[[Any], object]) -> None:
+        """Have `observe` see each result of a plain function that `owner` defines."""
+        guarded = self.guard(observe)
+
+        def wrap(original: Function) -> Function:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                result = original(*args, **kwargs)
+                guarded(result)
+                return result
+
+            return call
+
+        self.patch(owner, name, wrap)
+
     def guard(self, function: Callable[P, R]) -> Callable[P, R | None]:
         """Make a function that reads the library's objects safe to call from the host."""
 
@@ -64,8 +91,6 @@ class Integration:
             self.outlet.count_loss()
 
     def install(self, installer: str, module: ModuleType) -> None:
-        if module.__name__ == "agents" and "agents.tracing" not in sys.modules:
-            return  # the program's own package of that name
         self._originals.clear()
         try:
             import_module(f"agents_devtools.integrations.{installer}").install(self, module)

@@ -100,8 +100,7 @@ def hook_client(integration: Integration, package: ModuleType, apis: dict[str, A
             return None
         return _Request(integration, api, client, options.json_data)
 
-    @integration.guard
-    def answered(kwargs: dict[str, Any]) -> None:
+    def answered(*_: Any, **kwargs: Any) -> None:
         if (request := _request.get()) is not None:
             request.answered(kwargs["response"], kwargs.get("retries_taken", 0))
 
@@ -139,15 +138,8 @@ def hook_client(integration: Integration, package: ModuleType, apis: dict[str, A
 
         return call
 
-    def processing(original: Function) -> Function:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            answered(kwargs)
-            return original(*args, **kwargs)
-
-        return call
-
     base = package._base_client
     integration.patch(base.SyncAPIClient, "request", requesting)
     integration.patch(base.AsyncAPIClient, "request", requesting_async)
-    integration.patch(base.SyncAPIClient, "_process_response", processing)
-    integration.patch(base.AsyncAPIClient, "_process_response", processing)
+    integration.before(base.SyncAPIClient, "_process_response", answered)
+    integration.before(base.AsyncAPIClient, "_process_response", answered)

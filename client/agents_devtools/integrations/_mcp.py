@@ -15,7 +15,7 @@ from agents_devtools._hook import Hook
 from agents_devtools._ids import new_id
 from agents_devtools._span import Kind, enclosing_span, outcome_of
 from agents_devtools.integrations._messages import content_of, field
-from agents_devtools.integrations._work import Work
+from agents_devtools.integrations._work import Work, spanning
 
 C = TypeVar("C")
 
@@ -65,7 +65,8 @@ class _Watcher:
             client.initialize = self._greeting(client.initialize)
             if hasattr(client, "discover"):
                 client.discover = self._greeting(client.discover)
-        client.call_tool = self._calling(client.call_tool)
+        calling = spanning(self.integration, self._begin, _read_result)
+        client.call_tool = wraps(client.call_tool)(calling(client.call_tool))
 
     def closed(self, error: BaseException | None) -> None:
         while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
@@ -98,24 +99,6 @@ class _Watcher:
             return result
 
         return greet
-
-    def _calling(self, original: Function) -> Function:
-        begin, read = self.integration.guard(self._begin), self.integration.guard(_read_result)
-
-        @wraps(original)
-        async def call_tool(*args: Any, **kwargs: Any) -> Any:
-            if (work := begin(*args, **kwargs)) is None:
-                return await original(*args, **kwargs)
-            try:
-                result = await original(*args, **kwargs)
-            except BaseException as error:
-                work.finish(error)
-                raise
-            read(work, result)
-            work.finish()
-            return result
-
-        return call_tool
 
     def _begin(self, name: str, arguments: Any = None, *_: Any, **__: Any) -> Work:
         outer = enclosing_span()

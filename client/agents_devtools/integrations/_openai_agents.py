@@ -6,7 +6,6 @@ the SDK's span classes, which are used whether or not it traces.
 """
 
 import sys
-from functools import partial
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,7 +14,7 @@ from agents_devtools._frameworks import Function, Integration
 from agents_devtools._span import enclosing_span, outcome_of
 from agents_devtools.integrations._messages import decoded, field, listed, prompt_of
 from agents_devtools.integrations._openai import messages_of_items
-from agents_devtools.integrations._work import ModelCall, Work, known
+from agents_devtools.integrations._work import ModelCall, Work, known, spanning
 
 _CANCELLED = "Function span cancelled"
 
@@ -32,7 +31,7 @@ class _Observer:
         self._current_span = agents.get_current_span
         self._works: WeakKeyDictionary[Any, Work] = WeakKeyDictionary()
 
-    def begin_run(self, starting_agent: Any, input: Any, **options: Any) -> _Run:
+    def begin_run(self, _runner: object, starting_agent: Any, input: Any, **options: Any) -> _Run:
         conversation = (
             field(options.get("run_config"), "group_id")
             or field(self._current_trace(), "group_id")
@@ -170,45 +169,24 @@ def _read_model_call(call: ModelCall, data: Any) -> None:
 
 
 def install(integration: Integration, agents: ModuleType) -> None:
+    if "agents.tracing" not in sys.modules:
+        return  # the program's own package of that name
     observer = _Observer(integration, agents)
-    guard, patch = integration.guard, integration.patch
-    begin_run, read_result = guard(observer.begin_run), guard(observer.read_result)
-
-    def running(original: Function) -> Function:
-        async def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-            if (run := begin_run(*args, **kwargs)) is None:
-                return await original(self, *args, **kwargs)
-            try:
-                result = await original(self, *args, **kwargs)
-            except BaseException as error:
-                run.finish(error)
-                raise
-            read_result(run, result)
-            run.finish()
-            return result
-
-        return call
+    guard, patch, before = integration.guard, integration.patch, integration.before
+    begin_run = guard(observer.begin_run)
 
     def streaming(original: Function) -> Function:
-        def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
             if (run := begin_run(*args, **kwargs)) is None:
-                return original(self, *args, **kwargs)
+                return original(*args, **kwargs)
             try:
-                result = original(self, *args, **kwargs)
+                result = original(*args, **kwargs)
             except BaseException as error:
                 run.finish(error)
                 raise
             run.leave()  # the run goes on in a task, which has copied this context
             guard(observer.follow_stream)(run, result)
             return result
-
-        return call
-
-    def tool_context(original: Function) -> Function:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            context = original(*args, **kwargs)
-            guard(observer.tool_called)(context)
-            return context
 
         return call
 
@@ -220,31 +198,19 @@ def install(integration: Integration, agents: ModuleType) -> None:
 
         return call
 
-    def first(observe: Function) -> Function:
-        return partial(_calling_first, guard(observe))
-
-    patch(agents.run.AgentRunner, "run", running)
-    patch(agents.run.AgentRunner, "run_streamed", streaming)
+    runner = agents.run.AgentRunner
+    patch(runner, "run", spanning(integration, observer.begin_run, observer.read_result))
+    patch(runner, "run_streamed", streaming)
     for kind in (agents.tracing.spans.SpanImpl, agents.tracing.spans.NoOpSpan):
-        patch(kind, "start", first(observer.span_started))
-        patch(kind, "set_error", first(observer.span_failed))
-        patch(kind, "finish", first(lambda span, *_, **__: observer.span_finished(span, None)))
-        patch(
-            kind, "__exit__", first(lambda span, _, error, __: observer.span_finished(span, error))
-        )
-    patch(agents.tool_context.ToolContext, "from_agent_context", tool_context)
-    patch(
+        before(kind, "start", observer.span_started)
+        before(kind, "set_error", observer.span_failed)
+        before(kind, "finish", lambda span, *_, **__: observer.span_finished(span, None))
+        before(kind, "__exit__", lambda span, _, error, __: observer.span_finished(span, error))
+    integration.after(agents.tool_context.ToolContext, "from_agent_context", observer.tool_called)
+    before(
         agents.tool,
         "maybe_invoke_function_tool_failure_error_function",
-        first(lambda *, error, **_: observer.tool_failed(error)),
+        lambda *, error, **_: observer.tool_failed(error),
     )
     executor = agents.run_internal.tool_execution._FunctionToolBatchExecutor
     patch(executor, "_maybe_execute_tool_approval", approving)
-
-
-def _calling_first(observe: Function, original: Function) -> Function:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        observe(*args, **kwargs)
-        return original(*args, **kwargs)
-
-    return call

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._frameworks import Function, Integration, is_hooked
+from agents_devtools._frameworks import Integration, is_hooked
 from agents_devtools._span import Span, enclosing_span, span_finders
 from agents_devtools.integrations import _opentelemetry_values as values
 from agents_devtools.integrations._work import ModelCall, Untold, Work, announced_call
@@ -45,7 +45,7 @@ class _Processor:
             else None
         )
 
-    def on_start(self, span: Any, parent_context: Any = None) -> None:
+    def on_start(self, _group: object, span: Any, parent_context: Any = None) -> None:
         span_id = span.context.span_id
         if span_id in self._open:  # processors can be nested
             return
@@ -68,7 +68,7 @@ class _Processor:
         if isinstance(work, ModelCall):
             work.announce()
 
-    def on_end(self, span: Any) -> None:
+    def on_end(self, _group: object, span: Any) -> None:
         if (work := self._open.pop(span.context.span_id, None)) is not None:
             if not isinstance(work, ModelCall) or work.needs_result:
                 self._integration.guard(_read)(work, span)
@@ -107,19 +107,7 @@ def _read(work: Work, span: Any) -> None:
 def install(integration: Integration, sdk: ModuleType) -> None:
     processor = _Processor(integration, sdk.trace_api)
 
-    def also(observe: Function) -> Function:
-        guarded = integration.guard(observe)
-
-        def wrap(original: Function) -> Function:
-            def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-                guarded(*args, **kwargs)
-                return original(self, *args, **kwargs)
-
-            return call
-
-        return wrap
-
     for group in (sdk.SynchronousMultiSpanProcessor, sdk.ConcurrentMultiSpanProcessor):
-        integration.patch(group, "on_start", also(processor.on_start))
-        integration.patch(group, "on_end", also(processor.on_end))
+        integration.before(group, "on_start", processor.on_start)
+        integration.before(group, "on_end", processor.on_end)
     span_finders.append(integration.guard(processor.innermost))

@@ -24,9 +24,21 @@ from agents_devtools.integrations._messages import (
     tool_call,
     tool_result,
 )
-from agents_devtools.integrations._work import ModelCall, Work, announced_call, known
+from agents_devtools.integrations._work import ModelCall, Work, announced_call, known, spanning
 
 _STATUSES = {"ApprovalRequired": "waiting", "CallDeferred": "waiting", "RunCancelled": "cancelled"}
+
+
+class _Steered(Work):
+    """A run or a tool call. Some of the exceptions that end one are no failure."""
+
+    __slots__ = ()
+
+    def finish(self, error: BaseException | None = None) -> None:
+        if status := _STATUSES.get(type(error).__name__):
+            self.set(status=status)
+            error = None
+        super().finish(error)
 
 
 class _Request(ModelCall):
@@ -40,20 +52,12 @@ def install(integration: Integration, pydantic_ai: ModuleType) -> None:
     _hook_models(integration, pydantic_ai.models.Model)
 
 
-def _finish(work: Work, error: BaseException) -> None:
-    if status := _STATUSES.get(type(error).__name__):
-        work.set(status=status)
-        work.finish()
-    else:
-        work.finish(error)
-
-
 def _hook_runs(integration: Integration, agent_class: type) -> None:
     @integration.guard
     def begin(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Work:
         given = args[0] if args else kwargs.get("user_prompt")
         prompt = given and prompt_of([{"role": "user", "content": _user_content(given)}])
-        return Work.begin(integration, agent.name or "agent", "agent", prompt).enter()
+        return _Steered.begin(integration, agent.name or "agent", "agent", prompt).enter()
 
     @integration.guard
     def read_start(work: Work, run: Any) -> None:
@@ -80,7 +84,7 @@ def _hook_runs(integration: Integration, agent_class: type) -> None:
                     yield run
             except BaseException as error:
                 if work is not None:
-                    _finish(work, error)
+                    work.finish(error)
                 raise
             if work is not None:
                 read_result(work, run)
@@ -92,28 +96,13 @@ def _hook_runs(integration: Integration, agent_class: type) -> None:
 
 
 def _hook_tools(integration: Integration, manager_class: type) -> None:
-    @integration.guard
-    def begin(validated: Any, *_: Any, **__: Any) -> Work:
+    def begin(_manager: object, validated: Any, *_: Any, **__: Any) -> Work:
         call = validated.call
         name, arguments = call.tool_name, decoded(call.args)
-        work = Work.begin(integration, name, "tool", arguments, tool_call_id=call.tool_call_id)
+        work = _Steered.begin(integration, name, "tool", arguments, tool_call_id=call.tool_call_id)
         return work.enter()
 
-    def executing(original: Function) -> Function:
-        async def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-            if (work := begin(*args, **kwargs)) is None:
-                return await original(self, *args, **kwargs)
-            try:
-                result = await original(self, *args, **kwargs)
-            except BaseException as error:
-                _finish(work, error)
-                raise
-            work.set(output=result)
-            work.finish()
-            return result
-
-        return call
-
+    executing = spanning(integration, begin, lambda work, result: work.set(output=result))
     integration.patch(manager_class, "execute_tool_call", executing)
 
 
@@ -136,20 +125,7 @@ def _hook_models(integration: Integration, base: Any) -> None:
         if call.needs_result:
             _read_response(call, response.get() if hasattr(response, "get") else response)
 
-    def requesting(original: Function) -> Function:
-        async def request(self: Any, *args: Any, **kwargs: Any) -> Any:
-            if (call := begin(self, *args, **kwargs)) is None:
-                return await original(self, *args, **kwargs)
-            try:
-                response = await original(self, *args, **kwargs)
-            except BaseException as error:
-                call.finish(error)
-                raise
-            read_response(call, response)
-            call.finish()
-            return response
-
-        return request
+    requesting = spanning(integration, begin, read_response)
 
     def streaming(original: Function) -> Function:
         async def request_stream(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:

@@ -17,8 +17,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 class _Call:
     """One call of the decorated function. It becomes a chain at its first retryable failure."""
 
-    def __init__(self, integration: Integration) -> None:
+    def __init__(self, integration: Integration, current: "ContextVar[_Call | None]") -> None:
         self._outlet = integration.outlet
+        self._current = current
+        self._outer = current.get()
         self._recovery: Recovery | None = None
         self._failure: str | BaseException | None = None
 
@@ -38,7 +40,11 @@ class _Call:
         if self._recovery is not None:
             self._recovery.scheduled(float(state.next_action.sleep))
 
-    def end(self, error: BaseException | None) -> None:
+    def __enter__(self) -> None:
+        self._current.set(self)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._current.set(self._outer)
         recovery, failure, self._failure = self._recovery, self._failure, None
         if recovery is None:
             return
@@ -93,30 +99,12 @@ def _watched(integration: Integration, function: Any) -> Function:
         setattr(retrying, name, callback)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        outer, call = current.get(), _Call(integration)
-        current.set(call)
-        try:
-            result = function(*args, **kwargs)
-        except BaseException as error:
-            call.end(error)
-            raise
-        finally:
-            current.set(outer)
-        call.end(None)
-        return result
+        with _Call(integration, current):
+            return function(*args, **kwargs)
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        outer, call = current.get(), _Call(integration)
-        current.set(call)
-        try:
-            result = await function(*args, **kwargs)
-        except BaseException as error:
-            call.end(error)
-            raise
-        finally:
-            current.set(outer)
-        call.end(None)
-        return result
+        with _Call(integration, current):
+            return await function(*args, **kwargs)
 
     return wraps(function)(coroutine if iscoroutinefunction(function) else plain)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Self
 
-from agents_devtools._frameworks import Integration, for_frameworks
+from agents_devtools._frameworks import Function, Integration, for_frameworks
 from agents_devtools._span import Kind, Span, current_span, enclosing_span, innermost
 from agents_devtools._values import freeze, text, without_keys
 
@@ -145,6 +145,32 @@ def claim_call() -> ModelCall | None:
     if oldest is not None:
         oldest.is_claimed = oldest.has_request = True
     return oldest
+
+
+def spanning(integration: Integration, begin: Function, read: Function) -> Function:
+    """A wrapper that makes each call of a coroutine function a span.
+
+    `begin` takes the call's arguments and gives its work, or None to leave the call out. `read`
+    takes that work and the call's result.
+    """
+    begin, read = integration.guard(begin), integration.guard(read)
+
+    def wrap(original: Function) -> Function:
+        async def call(*args: Any, **kwargs: Any) -> Any:
+            if (work := begin(*args, **kwargs)) is None:
+                return await original(*args, **kwargs)
+            try:
+                result = await original(*args, **kwargs)
+            except BaseException as error:
+                work.finish(error)
+                raise
+            read(work, result)
+            work.finish()
+            return result
+
+        return call
+
+    return wrap
 
 
 def known(fields: dict[str, Any]) -> dict[str, Any]:

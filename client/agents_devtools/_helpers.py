@@ -1,7 +1,6 @@
 """Report a retry chain, a schedule or a connection. They describe; the agent does the work."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from time import time
 from types import TracebackType
 from typing import Self
@@ -114,18 +113,9 @@ class Schedule:
         due_at = None if wait is None else time() * 1000 + wait
         self._step("create", dueAt=due_at, intervalMs=_milliseconds(every), confirms=True)
 
-    @contextmanager
-    def run(self) -> Iterator[None]:
+    def run(self) -> AbstractContextManager[None, None]:
         """Wrap one run. An exception is reported as its failure, and passes on."""
-        self._attempt = 1
-        self._step("execute", confirms=True)
-        try:
-            yield
-        except BaseException as error:
-            if outcome_of(error) == "error":
-                self._step("error", error=self._outlet.describe(error), attempts=self._attempt)
-            raise
-        self._step("complete")
+        return _Run(self)
 
     def retry(self, reason: Reason = None) -> None:
         """The current run tries again."""
@@ -137,6 +127,25 @@ class Schedule:
 
     def _step(self, step: str, **more: object) -> None:
         self._outlet.report(f"schedule:{step}", self._identity | more)
+
+
+class _Run:
+    """Not `@contextmanager`, which writes to the exception, and so replaces a frozen one."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+
+    def __enter__(self) -> None:
+        self._schedule._attempt = 1
+        self._schedule._step("execute", confirms=True)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        schedule = self._schedule
+        if error is None:
+            schedule._step("complete")
+        elif outcome_of(error) == "error":
+            why = schedule._outlet.describe(error)
+            schedule._step("error", error=why, attempts=schedule._attempt)
 
 
 class Connection:

@@ -83,6 +83,23 @@ def test_a_scheduler_that_is_running_already(case):
     assert case.rows("callback, status, runs", view="schedules") == [["tick", "cancelled", 1]]
 
 
+def test_a_reported_run_passes_on_an_exception_that_cannot_be_changed(case):
+    assert case.run("""
+        from dataclasses import dataclass
+
+        @dataclass(frozen=True)
+        class Declined(Exception):
+            code: int
+
+        def charge():
+            with observability.schedule("charge").run():
+                raise Declined(402)
+
+        result = raised(charge) == "Declined"
+    """)
+    assert case.column("status", view="schedules") == ["failed"]
+
+
 INCIDENT = "status, attempts, max_attempts, reason"
 
 

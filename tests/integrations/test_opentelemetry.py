@@ -93,6 +93,17 @@ def test_a_call_that_an_instrumentor_and_the_client_both_see_counts_once(case):
     case.assert_tokens_are_those_served()
 
 
+def test_model_calls_that_overlap_are_each_shown_and_one_inside_another_is_not(case):
+    case.run("""
+        chat = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 5}
+        streams = [provider.get_tracer("app").start_span(name, attributes=chat) for name in "ab"]
+        for stream in streams:
+            stream.end()
+        with span("outer", chat), span("inner", chat): ...
+    """)
+    assert case.rows("name, input_tokens") == [["a", 5], ["b", 5], ["outer", 5]]
+
+
 def test_web_requests_show_only_inside_a_run_and_without_their_keys(case):
     case.run("""
         request = {

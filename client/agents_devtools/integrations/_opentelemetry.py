@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agents_devtools._frameworks import Integration, is_hooked
-from agents_devtools._span import Span, enclosing_span, span_finders
+from agents_devtools._span import Span, enclosing_span, innermost, span_finders
 from agents_devtools.integrations import _opentelemetry_values as values
 from agents_devtools.integrations._work import ModelCall, Untold, Work, announced_call
 
@@ -25,6 +25,11 @@ _COVERED_BY = {
     "langsmith": "langchain",
     "pydantic-ai": "pydantic-ai",
 }
+
+
+class _Call(ModelCall):
+    __slots__ = ("scope",)
+    scope: str
 
 
 class _Processor:
@@ -57,7 +62,7 @@ class _Processor:
             if parent is not None:
                 self._shown_as[span] = parent
             return
-        work = (ModelCall if kind == "llm" else Untold if kind in (None, "step") else Work).begin(
+        work = (_Call if kind == "llm" else Untold if kind in (None, "step") else Work).begin(
             self._integration,
             values.name_of(attributes, kind) or span.name,
             kind or "step",
@@ -65,7 +70,8 @@ class _Processor:
             **values.request(attributes, kind),
         )
         self._open[span_id] = self._shown_as[span] = work
-        if isinstance(work, ModelCall):
+        if isinstance(work, _Call):
+            work.scope = scope
             work.announce()
 
     def on_end(self, _group: object, span: Any) -> None:
@@ -81,11 +87,19 @@ def _is_shown(span: Any, scope: str, kind: str | None, parent: Span | None) -> b
     if scope == "mcp-python-sdk":  # it repeats a tool call, on either side
         return False
     if kind == "llm":
-        return announced_call() is None
+        return not _repeats_open_call(scope, parent)
     if kind is not None or parent is not None or enclosing_span() is not None:
         return True
     # A web request or a query is no run of an agent, though it may be part of one.
     return span.parent is None and span.kind.name == "INTERNAL"
+
+
+def _repeats_open_call(scope: str, parent: Span | None) -> bool:
+    """Two layers may tell of one call, but one instrumentation's siblings are two calls."""
+    call = announced_call()
+    if isinstance(call, _Call) and call.scope == scope:
+        return call._outer is not innermost(enclosing_span(), parent)
+    return call is not None
 
 
 def _read(work: Work, span: Any) -> None:

@@ -57,12 +57,13 @@ class _Callbacks:
             is_agent = "ls_integration" in metadata or field(inputs, "messages") is not None
         else:
             is_agent = parent.work.kind == "tool" and field(inputs, "messages") is not None
+        guard = self._integration.guard
         if is_agent:
-            self._begin(run, name, "agent", values.prompt(inputs))
+            self._begin(run, name, "agent", guard(values.prompt)(inputs))
         else:
             # Each node is given the graph's whole state, which its model calls show anyway.
             is_in_graph = parent is not None and "langgraph_node" in metadata
-            self._begin(run, name, "step", None if is_in_graph else values.plain(inputs))
+            self._begin(run, name, "step", None if is_in_graph else guard(values.plain)(inputs))
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **more: Any) -> None:
         def read(work: Work) -> None:
@@ -143,7 +144,7 @@ class _Callbacks:
         metadata = run.get("metadata") or {}
         model, provider = metadata.get("ls_model_name"), metadata.get("ls_provider")
         is_left_to_client = provider in ("openai", "anthropic") and is_hooked(provider)
-        sent = None if is_left_to_client else values.messages(prompt)
+        sent = None if is_left_to_client else self._integration.guard(values.messages)(prompt)
         name = model or _name(serialized, run, "model")
         call = self._begin(run, name, "llm", sent, model=model, provider=provider)
         _runs[run["run_id"]].prompt = prompt if is_left_to_client else None

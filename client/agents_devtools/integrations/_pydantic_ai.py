@@ -56,7 +56,7 @@ def _hook_runs(integration: Integration, agent_class: type) -> None:
     @integration.guard
     def begin(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Work:
         given = args[0] if args else kwargs.get("user_prompt")
-        prompt = given and prompt_of([{"role": "user", "content": _user_content(given)}])
+        prompt = integration.guard(_prompt)(given)
         return _Steered.begin(integration, agent.name or "agent", "agent", prompt).enter()
 
     @integration.guard
@@ -114,7 +114,7 @@ def _hook_models(integration: Integration, base: Any) -> None:
         if is_super_call or hasattr(model, "wrapped") or hasattr(model, "models"):
             return None  # the model that it hands on to is shown
         library = type(getattr(model, "client", None)).__module__.partition(".")[0]
-        sent = None if is_hooked(library) else _messages(messages)
+        sent = None if is_hooked(library) else integration.guard(_messages)(messages)
         name = model.model_name
         call = _Request.begin(integration, name, "llm", sent, model=name, provider=model.system)
         call.model = model
@@ -217,6 +217,10 @@ def _answer(response: Any) -> Message:
     calls = [tool_call(one.tool_call_id, one.tool_name, one.args) for one in parts("tool-call")]
     words, thoughts = ("".join(one.content for one in parts(kind)) for kind in ("text", "thinking"))
     return assistant(words, calls, thoughts)
+
+
+def _prompt(given: Any) -> Any:
+    return given and prompt_of([{"role": "user", "content": _user_content(given)}])
 
 
 def _user_content(content: Any) -> Any:

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.diagnosis.stories import calls, run
+from tests.diagnosis.stories import calls, run, span
 from tests.support import COMMAND, free_port, write_recording
 
 mcp = pytest.importorskip("mcp")
@@ -60,5 +60,7 @@ async def test_it_outlives_a_collector_that_is_not_there_yet(start_collector):
     port = free_port()
     async with connect("--url", f"127.0.0.1:{port}") as client:
         assert "No collector answers" in await ask(client, "list_runs", fails=True)
-        start_collector(port=port).send(*run("live"))
+        priced = span("live", "llm", "chat", inputTokens=1, costUsd=2)
+        start_collector(port=port).send(*run("live", priced, span("live", "llm", "chat")))
         assert '"run_id":"live"' in await ask(client, "list_runs")
+        assert "1 token, at least $2.00)" in await ask(client, "read_run", run_id="live")

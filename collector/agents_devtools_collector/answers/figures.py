@@ -39,12 +39,12 @@ def tokens_of(row: Row) -> int | None:
     return sum(known) if known else None
 
 
-def spent(ms: float | None, tokens: int | None, usd: float | None) -> str:
-    """Those of the three that are known."""
+def spent(ms: float | None, tokens: int | None, usd: float | None, is_partial: bool = False) -> str:
+    """Those of the three that are known. `is_partial` says that some calls have no known cost."""
     parts = (
         ms is not None and duration(ms),
         tokens is not None and counted(tokens, "token"),
-        usd is not None and dollars(usd),
+        usd is not None and "at least " * is_partial + dollars(usd),
     )
     return ", ".join(part for part in parts if part)
 

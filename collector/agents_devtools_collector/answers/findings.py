@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from agents_devtools_collector.answers.figures import Row, counted, dollars, spent, tokens_of
+from agents_devtools_collector.answers.figures import Row, counted, spent, tokens_of
 from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.store.rulebook import SEVERITIES
 
@@ -47,8 +47,5 @@ def tally(findings: list[Row]) -> str:
 def overview(totals: Row) -> str:
     """The size of the data, from the `diagnosis` read."""
     parts = [counted(totals[f"{noun}s"], noun) for noun in ("event", "instance", "run")]
-    if (tokens := tokens_of(totals)) is not None:
-        parts.append(counted(tokens, "token"))
-    if totals["cost_usd"] is not None:
-        parts.append("at least " * totals["is_cost_partial"] + dollars(totals["cost_usd"]))
-    return ", ".join(parts)
+    usage = spent(None, tokens_of(totals), totals["cost_usd"], totals["is_cost_partial"])
+    return ", ".join(filter(None, [*parts, usage]))

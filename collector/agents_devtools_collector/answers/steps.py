@@ -45,7 +45,9 @@ def indent(step: Row) -> str:
 
 
 def usage(row: Row) -> str:
-    return spent(row["duration_ms"], tokens_of(row), row["cost_usd"])
+    return spent(
+        row["duration_ms"], tokens_of(row), row["cost_usd"], row.get("is_cost_partial", False)
+    )
 
 
 def step_lines(step: Row, longest: int) -> Iterator[str]:

@@ -18,7 +18,7 @@ from agents_devtools_collector.errors import InputError, QueryError
 from agents_devtools_collector.store import catalog
 from agents_devtools_protocol import __version__
 
-REPLY_CHARACTERS = 20_000
+_REPLY_CHARACTERS = 20_000
 _LONGEST_ITEM = 8_000
 _LONGEST_TEXT = 300
 _MOST_ROWS = 200
@@ -145,7 +145,7 @@ def _page(heading: str, items: Iterable[str], skip: int, total: int) -> str:
 
 def _fitting(items: list[str]) -> tuple[list[str], bool]:
     """Those that fit a reply, and whether that is all of them."""
-    room = REPLY_CHARACTERS - 100  # for the note that says what was left out
+    room = _REPLY_CHARACTERS - 100  # for the note that says what was left out
     kept: list[str] = []
     for item in items:
         if len(item) > _LONGEST_ITEM:

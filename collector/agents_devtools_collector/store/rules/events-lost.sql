@@ -14,7 +14,7 @@ select
         if(place = 'client', 'Clients dropped ', 'The collector refused '),
         case
             when count(events) = 0 then 'an unknown number of events'
-            when count(events) < count(*) then 'more than ' || counted(sum(events), 'event')
+            when count(events) < count(*) then 'at least ' || counted(sum(events), 'event')
             else counted(sum(events), 'event')
         end,
         ' (' || clipped(nullif(array_to_string(

@@ -11,6 +11,7 @@ import { snapshot } from "./snapshot.js";
  */
 
 const LONGEST_INTERVAL_MS = 2 ** 31 - 1; // a longer timer fires at once
+const OFF = /^\s*(0|false|no|off)\s*$/i; // as for the Python client
 
 /** @type {typeof import("../types/client.js").devtools} */
 export function devtools(options) {
@@ -38,7 +39,7 @@ export function devtools(options) {
 /** @param {Options} options */
 function recorder(options) {
   const env = globalThis.process?.env ?? {};
-  if (!(options.enabled ?? env.AGENTS_DEVTOOLS !== "0")) return;
+  if (!(options.enabled ?? !OFF.test(env.AGENTS_DEVTOOLS ?? ""))) return;
   const outbox = outboxFor({
     endpoint: options.endpoint ?? env.AGENTS_DEVTOOLS_URL,
     token: options.token ?? env.AGENTS_DEVTOOLS_TOKEN,

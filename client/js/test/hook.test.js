@@ -95,6 +95,8 @@ test("the environment gives the endpoint, the token and the switch", async (t) =
   });
   process.env = { AGENTS_DEVTOOLS_URL: endpoint, AGENTS_DEVTOOLS_TOKEN: "t", AGENTS_DEVTOOLS: "0" };
   devtools().emit(event("off"));
+  process.env.AGENTS_DEVTOOLS = "False";
+  devtools().emit(event("off"));
   devtools({ enabled: true }).emit(event("on"));
   await until(() => events.length);
   assert.deepEqual([events, requests[0].authorization], [[event("on")], "Bearer t"]);

@@ -17,7 +17,10 @@ export interface DevtoolsOptions {
   endpoint?: string | undefined;
   /** The collector's `--token`. Default: `AGENTS_DEVTOOLS_TOKEN`. */
   token?: string | undefined;
-  /** If false, events go to `base` only. Default: true, unless `AGENTS_DEVTOOLS` is `0`. */
+  /**
+   * If false, events go to `base` only. Default: true, unless `AGENTS_DEVTOOLS` is `0`, `false`,
+   * `no` or `off`.
+   */
   enabled?: boolean | undefined;
   /** Gets each event first, unchanged. Default: the SDK's diagnostics channels; null for none. */
   base?: Observability | null | undefined;

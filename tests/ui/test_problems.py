@@ -29,7 +29,9 @@ def test_problems_appear_live_and_lead_to_their_evidence(collector, visit):
     page.locator(".run-title a").first.click()
     expect(page.locator("tr.run:has(.problem-mark) .prompt")).to_have_text(["Loops"])
 
+    open_tab(page, "Timeline")  # its style sheet stays, and must not reach the findings
     open_tab(page, "Schedules")
     page.locator(".card .problem-link").click()
     expect(page.locator(".finding h2")).to_have_text(["A schedule failed"])
     expect(page.locator("#tabs .problem-count")).to_have_text("1")
+    expect(page.locator(".finding .summary")).to_have_css("max-height", "none")

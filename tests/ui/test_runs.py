@@ -47,6 +47,15 @@ def test_the_list_filters_sorts_and_groups(visit, sources):
     expect(page.locator(".bar-row[aria-selected=true]")).to_contain_text("retry 1")
 
 
+def test_a_page_of_runs_that_empties_gives_way_to_the_first(collector, visit):
+    collector.send(*(span(f"s{n}", run=f"r{n}") for n in range(61)))
+    page = visit(collector, "tab=runs")
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator(".run")).to_have_count(1)
+    page.evaluate("location.hash = 'tab=runs&at=2'")
+    expect(page.locator(".run")).to_have_count(2)
+
+
 def test_one_selection_in_every_view_of_an_otlp_run(visit, sources):
     page = open_run(visit, sources, "input like 'What is the weather%'")
     expect(page.locator(".tool-call").first).to_contain_text("weather service timed out")

@@ -92,6 +92,7 @@ def test_schedules(visit, stories):
     )
     expect(group.filter(has_text="syncLedger")).to_contain_text("No error since")
     expect(group.filter(has_text="heartbeat")).to_contain_text("Runs7Observed interval1.95 s")
+    expect(group.filter(has_text="heartbeat").locator("path.ok")).to_have_attribute("d", "")
     page.get_by_role("link", name="Show all").click()
     expect(page.locator(".card")).to_have_count(11)
 
@@ -138,6 +139,9 @@ def test_sql(visit, stories):
     page = visit(stories, "tab=sql", expected="400")
     page.get_by_role("button", name="Events by type").click()
     expect(page.locator(".bars i")).to_have_count(15)
+    page.get_by_label("SQL").fill("values ('a', 0.0004::double), ('b', 1500)")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".bars .figure")).to_have_text(["0.0004", "1,500"])
     page.get_by_label("SQL").fill("select nope")
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("Binder Error")

@@ -58,7 +58,7 @@ export function showKeys() {
   dialog.append(
     h("h2", null, t("keys")),
     facts([
-      ["1 – 9", t("keys.tabs")],
+      ["1 – 8", t("keys.tabs")],
       ["j  k", t("keys.move")],
       ["/", t("keys.search")],
       ["Esc", t("keys.close")],

@@ -153,12 +153,14 @@ function status({ status: state, confirmed }) {
     : badge(state, t("schedules.noErrorSince"));
 }
 
-/** A bar for each run: tall for a failure, middling after retries. @param {Row[]} runs */
+/** A bar for each run: tall for a failure, middling after retries, grey with no outcome.
+ * @param {Row[]} runs */
 function strip(runs) {
-  const heights = { error: 16, warn: 12, ok: 8 };
+  const heights = { error: 16, warn: 12, ok: 8, quiet: 8 };
   const toneOf = (/** @type {Row} */ run) => {
     if (run.outcome === "error") return "error";
-    return run.retries > 0 ? "warn" : "ok";
+    if (run.retries > 0) return "warn";
+    return run.outcome === "ok" ? "ok" : "quiet";
   };
   const step = Math.min(200 / runs.length, 9);
   const paths = Object.entries(heights).map(([kind, height]) => {

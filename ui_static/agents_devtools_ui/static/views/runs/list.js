@@ -34,6 +34,8 @@ export function createList(redraw) {
     if (wanted !== pagedFor) skip = 0;
     pagedFor = wanted;
     const rows = await read("runs", { ...filters, limit: PAGE, skip });
+    // Clear and time travel can leave a later page empty, and then it has no total.
+    if (rows.length === 0 && skip > 0) return turnTo(0);
     const total = rows[0]?.total ?? 0;
     const status = (/** @type {string} */ name) =>
       toggle(word("status", name), filters.status === name, () =>

@@ -7,6 +7,9 @@ import { isNumeric } from "./results.js";
 
 const MOST_BARS = 15;
 
+/** `count` keeps three decimals, which would show a small cost as 0. @param {number} value */
+const figure = (value) => (value < 1 ? String(Number(value.toPrecision(3))) : count(value));
+
 /** @param {import("./results.js").Result} result */
 export function chart({ columns, types, rows }) {
   const suits = columns.length >= 2 && columns.length <= 4 && types.slice(1).every(isNumeric);
@@ -33,7 +36,7 @@ function bars(points, peak) {
   const rows = points.map(([label, value]) => [
     h("span.clipped", null, String(label)),
     h("span", null, h("i", { style: `width:${(value / peak) * 100}%` })),
-    h("span.figure", null, count(value)),
+    h("span.figure", null, figure(value)),
   ]);
   return h("div.bars", null, rows);
 }
@@ -58,7 +61,7 @@ function columnsInTime(points, peak) {
   );
   const plot = { viewBox: "0 0 1000 100", preserveAspectRatio: "none", "aria-hidden": true };
   return [
-    h("div.peak.dim", null, count(peak)),
+    h("div.peak.dim", null, figure(peak)),
     h("svg", plot, h("path", { d: d.join("") })),
     h("div.ends.dim", null, h("span", null, `${first.time} UTC`), h("span", null, last.time)),
   ];

@@ -6,13 +6,13 @@ from urllib.parse import unquote
 
 _FOLDER = Path(__file__).parent
 STATIC_FOLDER = _FOLDER / "static"
-SHEETS = ("palette", "base", "header", "inspector", "layout", "problem-marks")
+_SHEETS = ("palette", "base", "header", "inspector", "layout", "problem-marks")
 _REPORT_SHEETS = ("styles/palette", "styles/base", "views/problems", "styles/report")
 
 
 @cache
 def render_page(ingest_port: int) -> str:
-    return _render("page.html", ingest_port=ingest_port, sheets=SHEETS)
+    return _render("page.html", ingest_port=ingest_port, sheets=_SHEETS)
 
 
 def render_report(**content: object) -> str:

@@ -27,7 +27,8 @@ def main() -> int:
     parser.add_argument("--list", action="store_true", help="list the scenarios")
     parser.add_argument("--chat", action="store_true", help="talk to the agent")
     parser.add_argument("--model", action="store_true", help="use the model in OPENAI_MODEL")
-    parser.add_argument("--check", action="store_true", help="only check these arguments")
+    # For `agents-devtools demo`, which has the arguments checked before it starts a collector.
+    parser.add_argument("--check", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
 
     listing = "".join(f"{name:<20} {hint}\n" for name, hint in HINTS.items())

@@ -31,6 +31,9 @@ export function stringify(value, indent) {
   return JSON.stringify(value, exact, indent) ?? "null";
 }
 
+/** @param {unknown} value */
+export const asText = (value) => (typeof value === "string" ? value : stringify(value));
+
 /** @param {string} path @param {RequestInit} [options] */
 export async function request(path, options) {
   const reply = await fetch(path, options);

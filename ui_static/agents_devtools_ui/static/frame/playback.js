@@ -63,7 +63,7 @@ async function play() {
     if (due.next_ms === null) playing = null;
     moveTo(due.seq ?? horizon());
     await new Promise((resume) => setTimeout(resume, TICK_MS));
-    const elapsed = -ticked + performance.now();
+    const elapsed = performance.now() - ticked;
     ticked += elapsed;
     now = Math.max(now + elapsed * speed, due.next_ms - LONGEST_WAIT_MS * speed);
   }

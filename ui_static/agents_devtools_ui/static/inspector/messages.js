@@ -1,11 +1,10 @@
 /** The exact messages of a model call, and what changed since the call before. */
 
-import { stringify } from "../core/api.js";
+import { asText, stringify } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { t } from "../core/i18n.js";
 import { href } from "../core/route.js";
 import { button, copyButton } from "../widgets/controls.js";
-import { asText } from "../widgets/evidence.js";
 import { jsonTree, longText } from "../widgets/json-tree.js";
 import { section } from "./parts.js";
 

@@ -1,12 +1,12 @@
 /** A span in the inspector, shown as suits its kind. */
 
-import { read, stringify } from "../core/api.js";
+import { asText, read, stringify } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, dateTime, dollars, duration, instanceName } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
 import { href } from "../core/route.js";
 import { copyButton, facts } from "../widgets/controls.js";
-import { asText, evidence } from "../widgets/evidence.js";
+import { evidence } from "../widgets/evidence.js";
 import { jsonTree, longText } from "../widgets/json-tree.js";
 import { badge, cause, tone } from "../widgets/status.js";
 import { areMessages, isMessage, message, sentMessages } from "./messages.js";

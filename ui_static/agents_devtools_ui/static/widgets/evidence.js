@@ -1,11 +1,8 @@
 /** A retrieved document, with its source and how well it scored. */
 
-import { stringify } from "../core/api.js";
+import { asText } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { t } from "../core/i18n.js";
-
-/** @param {unknown} value */
-export const asText = (value) => (typeof value === "string" ? value : stringify(value));
 
 /** @param {import("../core/api.js").Row} document @param {import("../core/dom.js").Child} quote */
 export function evidence({ id, source, score, credibility }, quote) {

@@ -2,7 +2,7 @@
 
 import { h, patch } from "../core/dom.js";
 
-export const ROW_HEIGHT = 24;
+const ROW_HEIGHT = 24;
 // Browsers cap an element's height. Beyond this, the scroll bar stands for more than it is.
 const TALLEST = 8_000_000;
 const OVERSCAN = 8;

@@ -1,11 +1,12 @@
 /** What a span looks like in the chat. */
 
+import { asText } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { duration } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { href, selected } from "../../core/route.js";
 import { selectable } from "../../widgets/controls.js";
-import { asText, evidence } from "../../widgets/evidence.js";
+import { evidence } from "../../widgets/evidence.js";
 import { markdown } from "../../widgets/markdown.js";
 import { cause, mark, tone } from "../../widgets/status.js";
 import { delegateOf } from "./tree.js";

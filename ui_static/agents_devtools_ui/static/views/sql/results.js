@@ -1,6 +1,6 @@
 /** A query's result as a table, with links, and as CSV. */
 
-import { stringify } from "../../core/api.js";
+import { asText } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { href } from "../../core/route.js";
 import { UNFILTERED } from "../../inspector/parts.js";
@@ -13,9 +13,6 @@ const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL\(.*
 
 /** @param {string} type */
 export const isNumeric = (type) => NUMERIC.test(type);
-
-/** @param {unknown} value */
-const asText = (value) => (typeof value === "string" ? value : stringify(value));
 
 /**
  * @param {Result} result @param {number} skip @param {number} size

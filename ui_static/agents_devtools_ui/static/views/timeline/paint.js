@@ -15,7 +15,7 @@ import { DAY } from "./scale.js";
  */
 /** @typedef {{x: number, y: number, width: number, height: number, span?: Row, mark?: Row}} Target */
 
-export const OVERVIEW = 30;
+const OVERVIEW = 30;
 const AXIS = 22;
 const TICK_SPACING = 110;
 

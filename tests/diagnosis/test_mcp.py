@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import pytest
@@ -11,7 +12,7 @@ mcp = pytest.importorskip("mcp")
 
 def connect(*arguments):
     command, *flags = map(str, [*COMMAND, "mcp", *arguments])
-    return mcp.Client(mcp.StdioServerParameters(command=command, args=flags))
+    return mcp.Client(mcp.StdioServerParameters(command=command, args=flags, env=dict(os.environ)))
 
 
 async def ask(client, tool, fails=False, **arguments):

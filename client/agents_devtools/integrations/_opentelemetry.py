@@ -8,8 +8,8 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._frameworks import Function, Integration, is_hooked
-from agents_devtools._span import Span, enclosing_span, span_finders
+from agents_devtools._frameworks import Integration, is_hooked
+from agents_devtools._span import Span, enclosing_span, innermost, span_finders
 from agents_devtools.integrations import _opentelemetry_values as values
 from agents_devtools.integrations._work import ModelCall, Untold, Work, announced_call
 
@@ -25,6 +25,11 @@ _COVERED_BY = {
     "langsmith": "langchain",
     "pydantic-ai": "pydantic-ai",
 }
+
+
+class _Call(ModelCall):
+    __slots__ = ("scope",)
+    scope: str
 
 
 class _Processor:
@@ -45,7 +50,7 @@ class _Processor:
             else None
         )
 
-    def on_start(self, span: Any, parent_context: Any = None) -> None:
+    def on_start(self, _group: object, span: Any, parent_context: Any = None) -> None:
         span_id = span.context.span_id
         if span_id in self._open:  # processors can be nested
             return
@@ -57,7 +62,7 @@ class _Processor:
             if parent is not None:
                 self._shown_as[span] = parent
             return
-        work = (ModelCall if kind == "llm" else Untold if kind in (None, "step") else Work).begin(
+        work = (_Call if kind == "llm" else Untold if kind in (None, "step") else Work).begin(
             self._integration,
             values.name_of(attributes, kind) or span.name,
             kind or "step",
@@ -65,10 +70,11 @@ class _Processor:
             **values.request(attributes, kind),
         )
         self._open[span_id] = self._shown_as[span] = work
-        if isinstance(work, ModelCall):
+        if isinstance(work, _Call):
+            work.scope = scope
             work.announce()
 
-    def on_end(self, span: Any) -> None:
+    def on_end(self, _group: object, span: Any) -> None:
         if (work := self._open.pop(span.context.span_id, None)) is not None:
             if not isinstance(work, ModelCall) or work.needs_result:
                 self._integration.guard(_read)(work, span)
@@ -81,11 +87,19 @@ def _is_shown(span: Any, scope: str, kind: str | None, parent: Span | None) -> b
     if scope == "mcp-python-sdk":  # it repeats a tool call, on either side
         return False
     if kind == "llm":
-        return announced_call() is None
+        return not _repeats_open_call(scope, parent)
     if kind is not None or parent is not None or enclosing_span() is not None:
         return True
     # A web request or a query is no run of an agent, though it may be part of one.
     return span.parent is None and span.kind.name == "INTERNAL"
+
+
+def _repeats_open_call(scope: str, parent: Span | None) -> bool:
+    """Two layers may tell of one call, but one instrumentation's siblings are two calls."""
+    call = announced_call()
+    if isinstance(call, _Call) and call.scope == scope:
+        return call._outer is not innermost(enclosing_span(), parent)
+    return call is not None
 
 
 def _read(work: Work, span: Any) -> None:
@@ -107,19 +121,7 @@ def _read(work: Work, span: Any) -> None:
 def install(integration: Integration, sdk: ModuleType) -> None:
     processor = _Processor(integration, sdk.trace_api)
 
-    def also(observe: Function) -> Function:
-        guarded = integration.guard(observe)
-
-        def wrap(original: Function) -> Function:
-            def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-                guarded(*args, **kwargs)
-                return original(self, *args, **kwargs)
-
-            return call
-
-        return wrap
-
     for group in (sdk.SynchronousMultiSpanProcessor, sdk.ConcurrentMultiSpanProcessor):
-        integration.patch(group, "on_start", also(processor.on_start))
-        integration.patch(group, "on_end", also(processor.on_end))
+        integration.before(group, "on_start", processor.on_start)
+        integration.before(group, "on_end", processor.on_end)
     span_finders.append(integration.guard(processor.innermost))

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents_devtools_collector.sources.streams.sse import FrameDecoder
+from agents_devtools_protocol import limits
 from tests.support import CAPTURES, T0
 
 TOOLS = "select status from spans where kind = 'tool' order by first_seq"
@@ -24,7 +25,7 @@ def agui(type, **fields):
 
 
 AWKWARD = "\ufeff: ping\r\nevent: a\r\ndata: one\u2028🌷\r\ndata:two\r\n\r\n".encode()
-AWKWARD += b"data: 3\r\rid: 7\ndata: last"
+AWKWARD += b"data\ndata:  3\r\rid: 7\nevent: b\n\nid: \0\nData: no\nretry: 1\ndata: last"
 
 
 @given(st.sets(st.integers(1, len(AWKWARD) - 1)))
@@ -34,7 +35,18 @@ def test_any_chunking_gives_the_same_frames(cuts):
     bounds = [0, *sorted(cuts), len(AWKWARD)]
     pieces = (text.decode(AWKWARD[start:end]) for start, end in pairwise(bounds))
     frames = [frame for piece in pieces for frame in decoder.feed(piece)] + list(decoder.finish())
-    assert frames == [(3, "a", "one\u2028🌷\ntwo"), (6, "", "3"), (9, "", "last")]
+    assert frames == [
+        (3, "a", "one\u2028🌷\ntwo", "", False),
+        (6, "", "\n 3", "", False),
+        (15, "", "last", "7", False),
+    ]
+
+
+def test_what_is_left_out_of_a_long_frame_is_reported(load):
+    lines = sse(STARTED, agui("RAW", rawEvent="a" * limits.BODY_BYTES), agui("CUSTOM"))
+    data = load(lines.replace(b"\n\n", b"\n") + b"\n" + sse(FINISHED))
+    assert data.column("select status from runs") == ["ok"]
+    assert "longer than 16 MiB" in str(data.skipped.lines)
 
 
 @pytest.mark.parametrize(
@@ -127,6 +139,103 @@ def test_the_rest_of_the_protocol(load):
         "mine"
     ]
     assert data.column(VIOLATIONS) == []
+
+
+M, C = {"messageId": "m"}, {"toolCallId": "c", "toolCallName": "f"}
+STEP = agui("STEP_STARTED", stepName="s")
+
+
+@pytest.mark.parametrize(
+    ("events", "violation"),
+    [
+        ([agui("TOOL_CALL_START", **C)], "while a tool call was open"),
+        ([agui("TEXT_MESSAGE_START", **M)], "while a message was open"),
+        ([agui("SUBAGENT_STARTED", subagentRunId="a")], "while a sub-agent was open"),
+        ([STEP, STEP, STEP | {"type": "STEP_FINISHED"}], "step 's' that was already open"),
+        ([agui(f"TOOL_CALL_{step}", **C) for step in ("START", "END", "END")], "was not open"),
+        ([agui("TEXT_MESSAGE_CHUNK", delta="a")], "has no messageId"),
+        ([agui("TOOL_CALL_CHUNK", toolCallId="c")], "has no toolCallName"),
+        ([agui("THINKING_TEXT_MESSAGE_START")], "outside a thinking step"),
+    ],
+)
+def test_breaks_in_the_order(load, events, violation):
+    (found,) = load(sse(STARTED, *events, FINISHED | {"outcome": "interrupt"})).column(VIOLATIONS)
+    assert violation in found
+
+
+def test_chunks_that_alternate(load):
+    text, call = agui("TEXT_MESSAGE_CHUNK"), agui("TOOL_CALL_CHUNK", **C)
+    thinking = ("START", "TEXT_MESSAGE_START", "TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_END", "END")
+    events = [
+        text | M | {"delta": "a", "metadata": {"x": 1, "y": 1}},
+        text | {"subagentRunId": "sub", "messageId": "inner", "delta": "1"},
+        text | {"delta": "b", "metadata": {"y": 2}},
+        text | {"subagentRunId": "sub", "delta": "2"},
+        call | {"delta": "[1,"},
+        text | M | {"delta": "c"},
+        call | {"delta": "2]"},
+        agui("TOOL_CALL_NEWS"),
+        *(agui(f"THINKING_{step}", delta="hm" if "CONTENT" in step else "") for step in thinking),
+    ]
+    data = load(sse(STARTED, *events, FINISHED))
+    spans = "select coalesce(output, input, to_json(reasoning)) from spans order by first_seq"
+    assert data.column(spans) == ["abc", "abc", "12", [1, 2], "hm"]
+    metadata = "select attributes -> 'metadata' from spans where span_id = 'm'"
+    assert data.column(metadata) == [{"x": 1, "y": 2}]
+    assert data.column(VIOLATIONS) == []
+
+
+def test_what_is_said_later_stands(load):
+    call = [agui("TOOL_CALL_CHUNK", **C, delta="{}"), FINISHED, STARTED | {"runId": "resumed"}]
+    told = [
+        agui("TOOL_CALL_RESULT", **C, content="half"),
+        agui("TEXT_MESSAGE_CHUNK", **M, delta="a"),
+    ]
+    messages = [{"role": "tool", "toolCallId": "c", "content": "half", "error": "full disk"}]
+    messages.append({"role": "assistant", "id": "m", "content": "b"})
+    ending = [
+        agui("MESSAGES_SNAPSHOT", messages=messages),
+        FINISHED,
+        agui("RUN_ERROR", message="x"),
+    ]
+    data = load(sse(STARTED, *call, *told, *ending))
+    spans = "select name, status, error, output, duration_ms from spans where run_id = 'resumed'"
+    assert data.rows(f"{spans} and kind <> 'step' order by first_seq") == [
+        ["run", "error", "x", "b", None],
+        ["f", "error", "full disk", "half", None],
+    ]
+    assert data.column(VIOLATIONS) == []
+
+
+def test_no_state_is_made_up(load):
+    add, remove = ([{"op": op, "path": "/a", "value": 1}] for op in ("add", "remove"))
+    double = [{"op": "copy", "from": "", "path": f"/{n}"} for n in range(40)]
+    events = [agui("STATE_DELTA", delta=patch) for patch in (add, remove, remove, add)]
+    events += [
+        agui("STATE_SNAPSHOT", snapshot={"b": "b" * 9999}),
+        agui("STATE_DELTA", delta=double),
+    ]
+    data = load(sse(STARTED, *events, agui("ACTIVITY_DELTA", **M, patch=add), FINISHED))
+    states = "select json_keys(payload -> 'snapshot') from events where type = 'state:update'"
+    assert data.column(f"{states} order by seq") == [["a"], [], None, None, ["b"], None]
+    assert data.column("select name from spans") == ["run"]
+    assert data.column(VIOLATIONS) == []
+    told = sse(STARTED | {"input": {"state": {}}}, agui("STATE_DELTA", delta=remove))
+    assert load(told).column(VIOLATIONS) == ["STATE_DELTA does not apply to what came before"]
+
+
+def test_a_large_state_is_not_written_after_every_patch(load):
+    large = {"text": "a" * limits.MIB, "n": 0}
+    events = [agui("STATE_SNAPSHOT", snapshot=large), agui("ACTIVITY_SNAPSHOT", **M, content=large)]
+    for n in range(1, 51):
+        patch = [{"op": "replace", "path": "/n", "value": n}]
+        events += [agui("STATE_DELTA", delta=patch), agui("ACTIVITY_DELTA", **M, patch=patch)]
+    data = load(sse(STARTED, *events, FINISHED))
+    written = (
+        "select payload -> '$.snapshot.n' from events where type = 'state:update' order by seq"
+    )
+    assert data.column(written) == [0, 1, 2, 3, 4, *[None] * 46, 50]
+    assert data.column("select output -> 'n' from spans where span_id = 'm'") == [50]
 
 
 def test_an_undecodable_frame_costs_only_itself(load):

@@ -1,14 +1,13 @@
 """AG-UI, protocol 1.0, and the THINKING events of older servers."""
 
-import copy
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-import jsonpatch
-import jsonpointer
-
 from agents_devtools_collector.sources.messages import read_messages
+from agents_devtools_collector.sources.streams.agui_order import Chunks, Order
 from agents_devtools_collector.sources.streams.agui_parts import Messages, Tools
+from agents_devtools_collector.sources.streams.agui_state import Document, Documents
 from agents_devtools_collector.sources.streams.run import CUT, Run, Stream
 from agents_devtools_collector.sources.values import (
     Object,
@@ -18,20 +17,17 @@ from agents_devtools_collector.sources.values import (
     known,
     parsed,
 )
-from agents_devtools_protocol import limits
 
 _PREFIXES = (
     "RUN_", "STEP_", "TEXT_MESSAGE_", "TOOL_CALL_", "STATE_", "MESSAGES_SNAPSHOT", "ACTIVITY_",
     "REASONING_", "THINKING_", "SUBAGENT_", "RAW", "CUSTOM",
 )  # fmt: skip
-_PATCH_ERRORS = (
-    jsonpatch.JsonPatchException,
-    jsonpointer.JsonPointerException,
-    TypeError,
-    LookupError,
-    AttributeError,
-    RecursionError,
-)
+_TOOL_EVENTS = {f"TOOL_CALL_{step}" for step in ("START", "ARGS", "END", "RESULT")}
+_MESSAGE_EVENTS = {"REASONING_START", "REASONING_END", "THINKING_START", "THINKING_END"} | {
+    f"{family}_MESSAGE_{step}"
+    for family in ("TEXT", "REASONING", "THINKING_TEXT")
+    for step in ("START", "CONTENT", "END")
+}
 
 
 class AgUi:
@@ -40,7 +36,8 @@ class AgUi:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._current: _Run | None = None
-        self._state: Any = stream.request.get("state")
+        self._documents = Documents(stream.request.get("state"))
+        self._calls: dict[str, Object] = {}
 
     @staticmethod
     def recognises(event: Object) -> bool:
@@ -55,28 +52,32 @@ class AgUi:
             if current is not None and not current.run.is_over:
                 current.violation("RUN_STARTED came before the previous run had ended")
                 current.cut()
-            self._state = current.state if current else self._state
-            current = self._current = _Run(self._stream, event, self._state)
+            current = self._current = _Run(self._stream, event, self._documents, self._calls)
             if kind == "RUN_STARTED":
                 return
             if kind != "RUN_ERROR":
                 current.violation(f"The stream began with {kind}, not RUN_STARTED")
-        if current.run.is_over:
-            current.violation(f"{kind} came after the run had ended")
-            current.keep(event)
-        else:
-            current.feed(kind, event)
+        current.feed(kind, event)
 
-    def finish(self) -> None:
-        if self._current and not self._current.run.is_over:
-            self._current.cut()
+    def finish(self) -> list[Run]:
+        if self._current is None or self._current.run.is_over:
+            return []
+        self._current.cut()
+        return [self._current.run]
 
 
 class _Run:
-    def __init__(self, stream: Stream, first: Object, state: Any) -> None:
-        request = as_object(first.get("input")) or stream.request
-        history = read_messages(request.get("messages"))
-        self.state = request.get("state", state)
+    def __init__(
+        self, stream: Stream, first: Object, documents: Documents, calls: dict[str, Object]
+    ) -> None:
+        echoed = as_object(first.get("input"))
+        request = stream.request | known(echoed)
+        # The echo may leave out messages that the thread already has.
+        history = read_messages(request.get("messages") or stream.request.get("messages"))
+        for message in history:
+            calls |= {as_text(one["id"]): one["function"] for one in message.get("tool_calls", [])}
+        if echoed.get("state") is not None:
+            documents.state = Document(echoed["state"])
         self.run = Run(
             stream,
             as_text(first.get("runId") or request.get("runId")) or stream.make_id(),
@@ -88,48 +89,45 @@ class _Run:
             ),
         )
         self._has_prompt = bool(history)
-        self._steps: list[tuple[Any, str, str]] = []
-        self._activities: dict[str, Any] = {}
+        self._has_failed = False
+        self._documents = documents
+        self._is_state_written = True
+        self._unwritten_activities: dict[str, Object] = {}
+        self._steps_by_name: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        self._steps_by_agent: defaultdict[str, list[str]] = defaultdict(list)
         self._question: Any = None
         self._violations: set[str] = set()
-        self._messages = Messages(self.run, stream, self.violation)
-        self._tools = Tools(self.run, history, self.violation)
+        self._chunks = Chunks(self.violation)
+        self._order = Order(self.violation)
+        self._messages = Messages(self.run, stream)
+        self._tools = Tools(self.run, calls)
         self._handlers: dict[str, Callable[[Object], None]] = {
             "RUN_FINISHED": self._finished,
             "RUN_ERROR": self._failed,
             "STEP_STARTED": self._step_started,
             "STEP_FINISHED": self._step_finished,
-            "STATE_SNAPSHOT": self._state_changed,
-            "STATE_DELTA": self._state_changed,
+            "STATE_SNAPSHOT": self._state_snapshot,
+            "STATE_DELTA": self._state_delta,
             "MESSAGES_SNAPSHOT": self._messages_snapshot,
-            "ACTIVITY_SNAPSHOT": self._activity,
-            "ACTIVITY_DELTA": self._activity,
+            "ACTIVITY_SNAPSHOT": self._activity_snapshot,
+            "ACTIVITY_DELTA": self._activity_delta,
             "SUBAGENT_STARTED": self._subagent_started,
             "SUBAGENT_FINISHED": self._subagent_ended,
             "SUBAGENT_ERROR": self._subagent_ended,
         }
 
     def feed(self, kind: str, event: Object) -> None:
-        owner = as_text(event.get("subagentRunId"))
-        owner = owner if owner in self.run.open else ""
-        if kind in self._handlers:
-            self._handlers[kind](event)
-        elif kind == "REASONING_ENCRYPTED_VALUE":
-            self._tools.revise(event)
-            self.keep(event)
-        elif kind.startswith("TOOL_CALL_"):
-            self._tools.feed(kind.removeprefix("TOOL_CALL_"), event, owner)
-        elif kind.startswith(("TEXT_MESSAGE_", "REASONING_", "THINKING_")):
-            steps = [span_id for agent, _, span_id in self._steps if (agent or "") == owner]
-            self._messages.feed(kind, event, steps[-1] if steps else owner)
+        if not self.run.is_over:
+            for step, part in self._chunks.expand(kind, event):
+                self._order.check(step, part)
+                self._translate(step, part)
+            return
+        if kind == "RUN_ERROR" and not self._has_failed:  # the one event that may follow the end
+            self._has_failed = True
+            self.run.amend(self.run.id, "error", _error(event))
         else:
-            if kind == "CUSTOM" and event.get("name") == "on_interrupt":  # LangGraph's pause
-                self._question = parsed(event.get("value")) or True
-            self.keep(event)
-
-    def keep(self, event: Object) -> None:
-        fields = {key: value for key, value in event.items() if key != "type"}
-        self.run.note(f"agui:{as_text(event.get('type')).lower()}", **fields)
+            self.violation(f"{kind} came after the run had ended")
+        self._keep(event)
 
     def violation(self, message: str) -> None:
         if message not in self._violations:
@@ -139,8 +137,39 @@ class _Run:
     def cut(self) -> None:
         self._finish("interrupted", {}, error=CUT)
 
+    def _translate(self, kind: str, event: Object) -> None:
+        if kind in self._handlers:
+            self._handlers[kind](event)
+        elif kind in _TOOL_EVENTS:
+            self._tools.feed(kind.removeprefix("TOOL_CALL_"), event, self._owner(event))
+        elif kind in _MESSAGE_EVENTS:
+            owner = self._owner(event)
+            steps = self._steps_by_agent[owner]
+            while steps and steps[-1] not in self.run.open:
+                steps.pop()
+            self._messages.feed(kind, event, steps[-1] if steps else owner)
+        else:
+            if kind == "REASONING_ENCRYPTED_VALUE":
+                self._tools.revise(event)
+            elif kind == "CUSTOM" and event.get("name") == "on_interrupt":  # LangGraph's pause
+                self._question = parsed(event.get("value")) or True
+            self._keep(event)
+
+    def _owner(self, event: Object) -> str:
+        """The span of the event's sub-agent, if that is at work."""
+        span_id = self.run.child_id("agent", as_text(event.get("subagentRunId")))
+        return span_id if span_id in self.run.open else ""
+
+    def _keep(self, event: Object) -> None:
+        fields = {key: value for key, value in event.items() if key != "type"}
+        self.run.note(f"agui:{as_text(event.get('type')).lower()}", **fields)
+
     def _finish(self, status: str, event: Object, **fields: Any) -> None:
         self._tools.flush()
+        if not self._is_state_written:
+            self._write_state()
+        for activity in list(self._unwritten_activities.values()):
+            self._write_activity(activity)
         for usage in as_objects(event.get("usage")):
             attributes = {
                 "provider": usage.get("provider"),
@@ -166,8 +195,6 @@ class _Run:
             status = "cancelled"
         elif outcome.get("type") == "interrupt" or question or self._tools.are_pending():
             status = "waiting"
-        if status == "ok" and (self._messages.are_open() or self._steps):
-            self.violation("RUN_FINISHED came while a message or step was open")
         self._finish(
             status,
             event,
@@ -175,65 +202,78 @@ class _Run:
         )
 
     def _failed(self, event: Object) -> None:
-        parts = (as_text(event.get("code")), as_text(event.get("message")))
-        self._finish("error", event, error=": ".join(filter(None, parts)) or None)
+        self._has_failed = True
+        self._finish("error", event, error=_error(event))
 
     def _step_started(self, event: Object) -> None:
-        name, owner, span_id = (
-            as_text(event.get("stepName")),
-            event.get("subagentRunId"),
-            self.run.new_id("step"),
-        )
-        self._steps.append((owner, name, span_id))
-        self.run.start(span_id, "step", name, as_text(owner))
+        span_id, owner = self.run.new_id("step"), self._owner(event)
+        self._steps_named(event).append(span_id)
+        self._steps_by_agent[owner].append(span_id)
+        self.run.start(span_id, "step", as_text(event.get("stepName")), owner)
 
     def _step_finished(self, event: Object) -> None:
-        name = as_text(event.get("stepName"))
-        for step in reversed(self._steps):
-            if step[:2] == (event.get("subagentRunId"), name):
-                self._steps.remove(step)
-                self.run.end(step[2])
-                return
-        self.violation(f"STEP_FINISHED for {name!r}, which was not started")
+        if (steps := self._steps_named(event)) and (span_id := steps.pop()) in self.run.open:
+            self.run.end(span_id)
 
-    def _patched(self, document: Any, patch: Any, what: str) -> Any:
-        try:
-            patched = {} if document is None else copy.deepcopy(document)
-            for step in as_objects(patch):
-                patched = jsonpatch.apply_patch(patched, [copy.deepcopy(step)], in_place=True)
-                # Each copy can double the size.
-                if step.get("op") == "copy" and len(as_text(patched)) > limits.EVENT_BYTES:
-                    return None
-            return patched
-        except _PATCH_ERRORS:
-            if document is not None:
-                self.violation(f"{what} does not apply to what came before")
-            return None
+    def _steps_named(self, event: Object) -> list[str]:
+        agent, name = as_text(event.get("subagentRunId")), as_text(event.get("stepName"))
+        return self._steps_by_name[agent, name]
 
-    def _state_changed(self, event: Object) -> None:
+    def _state_snapshot(self, event: Object) -> None:
+        self._documents.state = Document(event.get("snapshot"))
+        self._is_state_written = True
+        self.run.note("state:update", snapshot=event.get("snapshot"))
+
+    def _state_delta(self, event: Object) -> None:
         patch = event.get("delta")
-        # After a patch that does not apply the state is unknown, until the next snapshot.
-        self.state = (
-            event.get("snapshot")
-            if patch is None
-            else self._patched(self.state, patch, "STATE_DELTA")
-        )
-        self.run.note("state:update", snapshot=self.state, delta=patch)
+        if not self._documents.state.patch(patch):
+            self.violation("STATE_DELTA does not apply to what came before")
+        if self._documents.may_write():
+            self._write_state(patch)
+        else:
+            self._is_state_written = False
+            self.run.note("state:update", delta=patch, snapshotOmitted=True)
 
-    def _activity(self, event: Object) -> None:
+    def _write_state(self, patch: Any = None) -> None:
+        self._is_state_written = True
+        snapshot = self._documents.write(self._documents.state)
+        self.run.note("state:update", snapshot=snapshot, delta=patch)
+
+    def _activity_snapshot(self, event: Object) -> None:
+        key, activities = as_text(event.get("messageId")), self._documents.activities
+        if event.get("replace") is not False or key not in activities:
+            activities[key] = Document(event.get("content"))
+            self._write_activity(event)
+
+    def _activity_delta(self, event: Object) -> None:
         key = as_text(event.get("messageId"))
-        if "patch" in event:
-            self._activities[key] = self._patched(
-                self._activities.get(key), event["patch"], "ACTIVITY_DELTA"
-            )
-        elif event.get("replace", True) or key not in self._activities:
-            self._activities[key] = event.get("content")
-        name = as_text(event.get("activityType")) or "activity"
-        kind = "plan" if name.lower() == "plan" else "step"
-        self.run.instant(kind, name, span_id=key, output=self._activities[key])
+        if key not in self._documents.activities:  # its snapshot may be in an earlier stream
+            self._keep(event)
+            return
+        if not self._documents.activities[key].patch(event.get("patch")):
+            self.violation("ACTIVITY_DELTA does not apply to what came before")
+        if self._documents.may_write():
+            self._write_activity(event)
+        else:
+            self._unwritten_activities[key] = event
+
+    def _write_activity(self, event: Object) -> None:
+        key, name = as_text(event.get("messageId")), as_text(event.get("activityType"))
+        self._unwritten_activities.pop(key, None)
+        self.run.instant(
+            "plan" if name.lower() == "plan" else "step",
+            name or "activity",
+            span_id=self.run.child_id("activity", key),
+            parentId=self._owner(event) or self.run.id,
+            output=self._documents.write(self._documents.activities[key]),
+        )
 
     def _messages_snapshot(self, event: Object) -> None:
         messages = as_objects(event.get("messages"))
+        for message in messages:
+            if message.get("role") == "activity":
+                key = as_text(message.get("id"))
+                self._documents.activities[key] = Document(message.get("content"))
         self._tools.settle(messages)
         self._messages.settle(messages)
         asked = [place for place, message in enumerate(messages) if message.get("role") == "user"]
@@ -241,22 +281,27 @@ class _Run:
             self._has_prompt = True
             history = read_messages(messages[: asked[-1] + 1])
             self.run.note("span:update", spanId=self.run.id, input=history)
-        self.keep(event)
+        self._keep(event)
 
     def _subagent_started(self, event: Object) -> None:
-        parent = as_text(event.get("parentToolCallId") or event.get("parentSubagentRunId"))
-        span_id = as_text(event.get("subagentRunId")) or self.run.new_id("agent")
-        if span_id != self.run.id:
-            self.run.start(
-                span_id, "agent", as_text(event.get("name")), parent, input=event.get("description")
-            )
+        self.run.start(
+            self.run.child_id("agent", as_text(event.get("subagentRunId"))),
+            "agent",
+            as_text(event.get("name")),
+            as_text(event.get("parentToolCallId") or event.get("parentSubagentRunId")),
+            input=event.get("description"),
+        )
 
     def _subagent_ended(self, event: Object) -> None:
-        span_id = as_text(event.get("subagentRunId"))
-        if span_id not in self.run.open or span_id == self.run.id:
-            self.violation(f"{event['type']} for a sub-agent that was not started")
+        if not (span_id := self._owner(event)):
+            self._keep(event)
         elif event["type"] == "SUBAGENT_ERROR":
-            self.run.end(span_id, "error", error=event.get("message"))
+            self.run.end(span_id, "error", error=_error(event))
         else:
             is_suspended = as_object(event.get("outcome")).get("type") == "suspended"
             self.run.end(span_id, "waiting" if is_suspended else "ok", output=event.get("result"))
+
+
+def _error(event: Object) -> str | None:
+    parts = (as_text(event.get("code")), as_text(event.get("message")))
+    return ": ".join(filter(None, parts)) or None

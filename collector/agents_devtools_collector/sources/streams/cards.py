@@ -56,9 +56,11 @@ class CardStream:
         else:
             run.note(f"cards:{kind}", **event)
 
-    def finish(self) -> None:
-        if self._run and not self._run.is_over:
-            self._finish(self._run, "interrupted", error=CUT)
+    def finish(self) -> list[Run]:
+        if self._run is None or self._run.is_over:
+            return []
+        self._finish(self._run, "interrupted", error=CUT)
+        return [self._run]
 
     @staticmethod
     def _add(run: Run, span_id: str, field: str, piece: str) -> None:
@@ -73,4 +75,4 @@ class CardStream:
 
     @staticmethod
     def _finish(run: Run, status: str, **fields: Any) -> None:
-        run.finish(status, output=run.text_of(_ANSWER) if _ANSWER in run.open else None, **fields)
+        run.finish(status, output=run.text_of(_ANSWER) or None, **fields)

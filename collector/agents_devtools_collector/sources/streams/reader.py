@@ -10,14 +10,17 @@ from msgspec import DecodeError
 from agents_devtools_collector.sources.entries import to_milliseconds
 from agents_devtools_collector.sources.streams.agui import AgUi
 from agents_devtools_collector.sources.streams.cards import CardStream
-from agents_devtools_collector.sources.streams.run import Moment, Stream
+from agents_devtools_collector.sources.streams.run import Moment, Run, Stream
 from agents_devtools_collector.sources.streams.sse import Frame
 from agents_devtools_collector.sources.streams.tasks import TaskStream
 from agents_devtools_collector.sources.values import Object, as_text, loose_json
-from agents_devtools_protocol import NO_TIME, Envelope
+from agents_devtools_protocol import NO_TIME, Envelope, limits
 
 _DIALECTS = (AgUi, TaskStream, CardStream)
 _LOOK_AHEAD = 2_000
+_TOO_LONG = (
+    f"the frame is longer than {limits.BODY_BYTES // limits.MIB} MiB, and the rest is left out"
+)
 
 
 def is_stream_event(event: Object) -> bool:
@@ -40,6 +43,7 @@ class StreamReader:
         # A file's first events wait, for a time to start from and for content to make ids of.
         self._waiting: list[Object] | None = None if self._is_live else []
         self._clock = Moment(NO_TIME, False)
+        self._cut: list[Run] = []
 
     @property
     def is_recognised(self) -> bool:
@@ -58,6 +62,8 @@ class StreamReader:
                 out += self.read_event(({"type": frame.event} if frame.event else {}) | event, line)
             else:
                 self._on_fault(line, "the frame is not a JSON object")
+        if frame.is_cut:
+            self._on_fault(frame.line + frame.data.count("\n"), _TOO_LONG)
         return out
 
     def read_event(self, event: Object, line: int) -> list[Envelope]:
@@ -77,11 +83,11 @@ class StreamReader:
         return self._taken()
 
     def finish(self) -> list[Envelope]:
-        """Whatever is still open was cut off."""
+        """Whatever is still open was cut off. If more events come, it goes on."""
         self._release()
         if self._dialect:
             self._tick(None)
-            self._dialect.finish()
+            self._cut += self._dialect.finish()
         return self._taken()
 
     def _line_by_line(self, frame: Frame) -> list[tuple[int, object]]:
@@ -115,6 +121,8 @@ class StreamReader:
 
     def _translate(self, event: Object) -> None:
         self._tick(to_milliseconds(event.get("timestamp")))
+        while self._cut:
+            self._cut.pop().reopen()
         if self._dialect:
             self._dialect.feed(event)
 

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agents_devtools_collector.sources.values import Object, envelope, known
+from agents_devtools_collector.sources.values import Object, as_object, envelope, known
 from agents_devtools_protocol import Envelope
 
 CUT = "The stream ended before the run did"
@@ -39,11 +39,9 @@ class Stream:
         return "run-" + hashlib.sha256(f"{self.seed} {self._ids_made}".encode()).hexdigest()[:12]
 
 
-@dataclass
-class _Open:
+class _Open(NamedTuple):
     fields: Object
     started: Moment
-    text: list[str] = field(default_factory=list)
 
 
 class Run:
@@ -54,6 +52,10 @@ class Run:
         self.open: dict[str, _Open] = {}
         self._stream = stream
         self._counted = 0
+        self._texts: dict[str, list[str]] = {}  # a message may go on after its end
+        self._metadata: dict[str, Object] = {}
+        self._untimed: set[str] = set()
+        self._open_at_finish: dict[str, _Open] = {}
         self.start(run_id, "agent", name, parent=None, **fields)
 
     @property
@@ -63,6 +65,10 @@ class Run:
     def new_id(self, label: str) -> str:
         self._counted += 1
         return f"{label}-{self._counted}"
+
+    def child_id(self, label: str, told: str) -> str:
+        """The source's own id for a span, unless it is missing or is the root's."""
+        return f"{label}:{told}" if told in ("", self.id) else told
 
     def start(
         self,
@@ -74,8 +80,8 @@ class Run:
         **fields: Any,
     ) -> None:
         """`parent` is the root unless it is given."""
-        identity = {"spanId": span_id, "runId": self.id, "kind": kind, "name": name}
-        identity["parentId"] = self.id if parent == "" else parent  # type: ignore[assignment]
+        identity: Object = {"spanId": span_id, "runId": self.id, "kind": kind, "name": name}
+        identity["parentId"] = self.id if parent == "" else parent
         self.open[span_id] = _Open(identity, at or self._stream.now)
         self._stream.emit("span:start", identity | fields, at)
 
@@ -83,32 +89,45 @@ class Run:
         if piece:
             self._counted += 1
             if field == "text":
-                self.open[span_id].text.append(piece)
+                self._texts.setdefault(span_id, []).append(piece)
             self.note("span:delta", spanId=span_id, position=self._counted, **{field: piece})
 
     def text_of(self, span_id: str) -> str:
-        return "".join(self.open[span_id].text)
+        return "".join(self._texts.get(span_id, ()))
+
+    def add_metadata(self, span_id: str, metadata: Any) -> None:
+        """Merged by key, and written when the span ends."""
+        if metadata:
+            self._metadata.setdefault(span_id, {}).update(as_object(metadata))
 
     def end(self, span_id: str, status: str = "ok", **fields: Any) -> None:
         span, now = self.open.pop(span_id), self._stream.now
         is_timed = span.started.is_known and now.is_known and status != "interrupted"
         ending = {"status": status, "timed": None if is_timed else False}
+        (self._untimed.discard if is_timed else self._untimed.add)(span_id)
+        if span_id in self._metadata:
+            fields["attributes"] = {"metadata": self._metadata[span_id]}
         self._stream.emit("span:end", span.fields | ending | fields)
+
+    def amend(self, span_id: str, status: str, error: str | None) -> None:
+        """Change how a span ended."""
+        timed = False if span_id in self._untimed else None
+        self.note("span:update", spanId=span_id, status=status, error=error, timed=timed)
 
     def instant(
         self, kind: str, name: str, status: str = "ok", span_id: str = "", **fields: Any
-    ) -> str:
+    ) -> None:
         """Work of which only the result was told."""
         span_id = span_id or self.new_id(kind)
         identity = {"spanId": span_id, "runId": self.id, "parentId": self.id, "kind": kind}
         self._stream.emit("span:end", identity | {"name": name, "status": status} | fields)
-        return span_id
 
     def note(self, event_type: str, /, **payload: Any) -> None:
         self._stream.emit(event_type, {"runId": self.id} | payload)
 
     def finish(self, status: str, **fields: Any) -> None:
         """End the run, and whatever it leaves open."""
+        self._open_at_finish = dict(self.open)
         for span_id in reversed([one for one in self.open if one != self.id]):
             if status in ("ok", "waiting"):
                 is_pending = self.open[span_id].fields["kind"] in ("tool", "agent")
@@ -122,3 +141,9 @@ class Run:
                     error=CUT if status == "interrupted" else "The run failed first",
                 )
         self.end(self.id, status, **fields)
+
+    def reopen(self) -> None:
+        """Take back `finish`, since the stream went on after all."""
+        self.open = self._open_at_finish
+        for span in self.open.values():
+            self._stream.emit("span:start", span.fields)

@@ -13,13 +13,17 @@ class Frame(NamedTuple):
     line: int
     event: str
     data: str
+    id: str = ""  # the latest that the stream gave, in this frame or before
+    is_cut: bool = False
 
 
 class FrameDecoder:
-    def __init__(self, first_line: int = 1) -> None:
+    def __init__(self, first_line: int = 1, last_id: str = "") -> None:
+        self.last_id = last_id
         self._line = first_line
         self._pieces: list[str] = []
         self._size = 0
+        self._is_cut = False
         self._may_skip = "\ufeff"  # a byte order mark at first; later, the LF of a split CRLF
         self._event = ""
         self._data: list[str] = []
@@ -36,30 +40,34 @@ class FrameDecoder:
         self._keep(rest)
 
     def finish(self) -> Iterator[Frame]:
-        """A complete last frame may lack its blank line."""
+        """The standard drops a last frame that lacks its blank line. AG-UI's client reads it."""
         yield from self._end_line()
         yield from self._end_line()
 
     def _keep(self, piece: str) -> None:
-        # Past the limit a frame is cut short, and is then reported as undecodable.
         if self._size < limits.BODY_BYTES:
             self._pieces.append(piece)
             self._size += len(piece) + 1
-        elif piece and not self._pieces:
-            self._pieces.append(":")
+        elif piece:
+            self._is_cut = True
+            self._pieces = self._pieces or [":"]  # a line that is left out is not a blank one
 
     def _end_line(self) -> Iterator[Frame]:
         line, self._pieces = "".join(self._pieces), []
         name, _, value = line.partition(":")
+        value = value.removeprefix(" ")
         if not line:
             if self._data:
-                yield Frame(self._data_line, self._event, "\n".join(self._data))
-            self._event, self._data, self._size = "", [], 0
+                data = "\n".join(self._data)
+                yield Frame(self._data_line, self._event, data, self.last_id, self._is_cut)
+            self._event, self._data = "", []
         elif name == "data":
             self._data_line = self._data_line if self._data else self._line
-            self._data.append(value.removeprefix(" "))
+            self._data.append(value)
         elif name == "event":
-            self._event = value.removeprefix(" ")
-        elif not self._data:
-            self._size = 0  # comments that keep a connection alive never add up
+            self._event = value
+        elif name == "id" and "\0" not in value:
+            self.last_id = value
+        if not self._data:  # comments that keep a connection alive never add up
+            self._size, self._is_cut = 0, False
         self._line += 1

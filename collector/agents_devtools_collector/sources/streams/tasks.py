@@ -1,5 +1,6 @@
 """Agent Studio's task streams."""
 
+from collections import defaultdict, deque
 from typing import Any
 
 from agents_devtools_collector.sources.streams.run import CUT, Run, Stream
@@ -34,9 +35,11 @@ class TaskStream:
             task.seen.add(mark)
             task.feed(as_text(event.get("type")), payload)
 
-    def finish(self) -> None:
-        for task in self._tasks.values():
+    def finish(self) -> list[Run]:
+        unfinished = [task for task in self._tasks.values() if not task.run.is_over]
+        for task in unfinished:
             task.cut()
+        return [task.run for task in unfinished]
 
 
 class _Task:
@@ -44,7 +47,7 @@ class _Task:
         self.run = run
         self.seen: set[int] = set()
         self._spans: dict[str, str] = {}
-        self._calls: list[tuple[Any, str]] = []
+        self._calls: defaultdict[str, deque[str]] = defaultdict(deque)
         self._answer: str | None = None
         self._outcome: tuple[str, str | None] | None = None
 
@@ -58,8 +61,7 @@ class _Task:
             run.note(f"studio:{kind}", **payload)
 
     def cut(self) -> None:
-        if not self.run.is_over:
-            self._finish(*self._outcome or ("interrupted", CUT))
+        self._finish(*self._outcome or ("interrupted", CUT))
 
     def _work(self, kind: str, payload: Object) -> bool:
         run = self.run
@@ -125,15 +127,15 @@ class _Task:
 
     def _tool(self, kind: str, payload: Object) -> bool:
         run, name = self.run, as_text(payload.get("toolName")) or "tool"
-        key = payload.get("toolCallId") or name
+        calls = self._calls[as_text(payload.get("toolCallId")) or name]
         if kind == "tool_start":
-            self._calls.append((key, run.new_id("tool")))
+            calls.append(run.new_id("tool"))
             rest = {
                 field: value
                 for field, value in payload.items()
                 if field not in ("toolName", "args")
             }
-            run.start(self._calls[-1][1], "tool", name, input=payload.get("args"), attributes=rest)
+            run.start(calls[-1], "tool", name, input=payload.get("args"), attributes=rest)
             return True
         status = {"tool_success": "ok", "tool_error": "error"}.get(kind) or _REFUSALS.get(kind)
         if status is None:
@@ -141,24 +143,23 @@ class _Task:
         ending: Object = {"output": payload.get("result")}
         if status != "ok":
             ending["error"] = _message(payload.get("error") or payload.get("reason"))
-        call = next((one for one in self._calls if one[0] == key and one[1] in run.open), None)
+        while calls and calls[0] not in run.open:  # left by an earlier attempt
+            calls.popleft()
         if status == "waiting":
             run.instant("step", f"approval of {name}", status, attributes={"waiting_for": payload})
-        elif call:
-            self._calls.remove(call)
-            run.end(call[1], status, **ending)
+        elif calls:
+            run.end(calls.popleft(), status, **ending)
         else:
             run.instant("tool", name, status, **ending)
         return True
 
     def _add_to_answer(self, payload: Object) -> None:
         run = self.run
-        if (payload.get("delta") or payload.get("content")) and self._spans.get(
-            "answer"
-        ) not in run.open:
-            self._spans["answer"] = run.new_id("answer")
-            run.start(self._spans["answer"], "step", "answer", attributes={"role": "assistant"})
-        if (span_id := self._spans.get("answer", "")) in run.open:
+        span_id = self._spans.get("answer", "")
+        if span_id not in run.open and (payload.get("delta") or payload.get("content")):
+            span_id = self._spans["answer"] = run.new_id("answer")
+            run.start(span_id, "step", "answer", attributes={"role": "assistant"})
+        if span_id in run.open:
             run.delta(span_id, as_text(payload.get("delta")))
             if payload.get("content") or payload.get("done"):
                 self._answer = as_text(payload.get("content")) or run.text_of(span_id)

@@ -1,0 +1,88 @@
+"""What AG-UI sends as a snapshot and then as JSON patches: the state, and activities."""
+
+import copy
+from typing import Any
+
+import jsonpatch
+import jsonpointer
+from msgspec import Raw
+
+from agents_devtools_collector.sources.values import as_text
+from agents_devtools_protocol import limits
+
+_PATCH_ERRORS = (
+    jsonpatch.JsonPatchException,
+    jsonpointer.JsonPointerException,
+    TypeError,
+    LookupError,
+    AttributeError,
+    RecursionError,
+)
+_FIRST_ALLOWANCE = 8 * limits.MIB
+_ALLOWANCE_PER_PATCH = 4096
+
+
+class Document:
+    """`is_assumed` marks a value that was never told, and so is no ground to blame a patch."""
+
+    def __init__(self, value: Any, is_assumed: bool = False) -> None:
+        self._value = value
+        self._is_assumed = is_assumed
+        self._is_known = True
+        self._copied = 0
+
+    def patch(self, steps: Any) -> bool:
+        """False if the patch is at fault. After one that fails, the value stays unknown."""
+        try:
+            for step in steps if self._is_known else ():
+                # Later steps may change what this one adds, and the patch is recorded as it came.
+                self._value = jsonpatch.apply_patch(
+                    self._value, [copy.deepcopy(step)], in_place=True
+                )
+                if step["op"] == "copy" and self._is_too_large(step["path"]):
+                    self._forget()
+                    break
+        except _PATCH_ERRORS:
+            self._forget()
+            return self._is_assumed
+        return True
+
+    def encoded(self) -> Raw | None:
+        try:
+            return Raw(as_text([self._value])[1:-1].encode()) if self._is_known else None
+        except RecursionError:  # patches can nest without end
+            self._forget()
+            return None
+
+    def _is_too_large(self, path: str) -> bool:
+        """Each copy can double the size. The whole is measured only after much was copied."""
+        added = jsonpointer.resolve_pointer(self._value, path)
+        if isinstance(added, jsonpointer.EndOfList):
+            added = added.list_[-1]
+        self._copied += len(as_text(added))
+        if self._copied <= limits.EVENT_BYTES:
+            return False
+        self._copied = 0
+        return len(as_text(self._value)) > limits.EVENT_BYTES
+
+    def _forget(self) -> None:
+        self._value, self._is_known = None, False
+
+
+class Documents:
+    """Those of one stream, which outlive its runs."""
+
+    def __init__(self, state: Any) -> None:
+        self.state = Document({}, is_assumed=True) if state is None else Document(state)
+        self.activities: dict[str, Document] = {}
+        self._allowance = _FIRST_ALLOWANCE
+
+    def may_write(self) -> bool:
+        """Asked once per patch. To write a growing value after each would cost their square."""
+        self._allowance += _ALLOWANCE_PER_PATCH
+        return self._allowance > 0
+
+    def write(self, document: Document) -> Raw | None:
+        encoded = document.encoded()
+        self._allowance -= len(encoded or b"")
+        return encoded

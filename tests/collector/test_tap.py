@@ -1,4 +1,6 @@
 import asyncio
+import gzip
+import json
 import re
 import socket
 import subprocess
@@ -118,6 +120,63 @@ async def test_a_broken_stream_stays_broken_and_a_dead_agent_is_named(
     await server.close()
     async with session.post(tap, json=ASKED) as reply:
         assert (reply.status, "cannot reach" in await reply.text()) == (502, True)
+
+
+async def test_a_reconnect_goes_on_with_the_same_run(aiohttp_server, start_tap, session):
+    events = [
+        {"type": "RUN_STARTED", "runId": "r"},
+        {"type": "TEXT_MESSAGE_START", "messageId": "m"},
+        *({"type": "TEXT_MESSAGE_CONTENT", "messageId": "m", "delta": one} for one in "aab"),
+        {"type": "TEXT_MESSAGE_END", "messageId": "m"},
+        {"type": "RUN_FINISHED"},
+    ]
+    frames = [f"id: é{n}\ndata: {json.dumps(one)}\n\n" for n, one in enumerate(events)]
+    # It resumes where it is asked to; then from the start; then repeats all that it has.
+    answers = {None: frames[:3], "é2": frames[3:4], "é3": frames, "é6": frames}
+
+    async def agent(request):
+        text = "".join(answers[request.headers.get("Last-Event-ID")])
+        return web.Response(text=text, content_type="text/event-stream")
+
+    app = web.Application()
+    app.router.add_get("/", agent)
+    collector, tap = start_tap(str((await aiohttp_server(app)).make_url("/")))
+    expected = [["interrupted", "a"], ["interrupted", "aa"], ["ok", "aab"], ["ok", "aab"]]
+    for last_id, row in zip(answers, expected, strict=True):
+        async with session.get(tap, headers={"Last-Event-ID": last_id} if last_id else {}) as reply:
+            await reply.read()
+        assert collector.rows("select status, output from spans") == [row, row]
+    assert collector.column("select type from events where type not like 'span:%'") == []
+
+
+async def test_what_is_read_and_what_is_said_to_be_unread(aiohttp_server, start_tap):
+    events = {"Content-Type": "Text/Event-Stream; charset=latin-1"}
+    answers = [
+        (200, events | {"Content-Encoding": "GZIP"}),
+        (200, {"Content-Type": "text/plain"}),
+        (500, events),
+        (200, events | {"Content-Encoding": "br"}),
+        (200, {"Content-Type": "application/vnd.ag-ui.event+proto"}),
+    ]
+
+    async def agent(request):
+        n = int(request.query["n"])
+        status, headers = answers[n]
+        body = f'data: {{"type": "RUN_STARTED", "runId": "é{n}"}}\n\n'.encode()
+        return web.Response(body=body if n else gzip.compress(body), status=status, headers=headers)
+
+    app = web.Application()
+    app.router.add_get("/", agent)
+    collector, tap = start_tap(str((await aiohttp_server(app)).make_url("/")))
+    accept = {"Accept": "text/event-stream"}
+    async with aiohttp.ClientSession(auto_decompress=False) as session:
+        for n in range(len(answers)):
+            async with session.get(tap, params={"n": n}, headers=accept if n else {}) as reply:
+                await reply.read()
+    assert collector.column("select run_id from runs order by all") == ["é0", "é1", "é2"]
+    notes = collector.column("select payload from events where type not like 'span:%' order by seq")
+    for note, cause in zip(notes, ("with 500", "encoded as br", "protobuf"), strict=True):
+        assert cause in str(note)
 
 
 PYDANTIC_AI = """

@@ -3,16 +3,20 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+import structlog
 from aiohttp import WSCloseCode, WSMsgType, web
 
 from agents_devtools_collector.web.state import STATE, Refusal
+
+logger = structlog.get_logger()
 
 
 async def push(request: web.Request, messages: AsyncIterator[bytes]) -> web.WebSocketResponse:
     """Send `messages` until either side ends. A stalled reader stalls only its own iterator."""
     socket = web.WebSocketResponse(compress=False, timeout=0.5, max_msg_size=4096)
-    if not socket.can_prepare(request):
-        raise Refusal(400, f"{request.path} is a WebSocket.")
+    if request.method != "GET" or not socket.can_prepare(request):
+        # A client that offered another version must be told ours.
+        raise Refusal(400, f"{request.path} is a WebSocket.", {"Sec-WebSocket-Version": "13"})
     await socket.prepare(request)
 
     async def send() -> None:
@@ -32,6 +36,10 @@ async def push(request: web.Request, messages: AsyncIterator[bytes]) -> web.WebS
         open_sockets.discard(sending)
         sending.cancel()
         listening.cancel()
-        await asyncio.gather(sending, listening, return_exceptions=True)
-    await socket.close(code=WSCloseCode.GOING_AWAY, drain=False)
+        failure, _ = await asyncio.gather(sending, listening, return_exceptions=True)
+    code = WSCloseCode.GOING_AWAY
+    if isinstance(failure, Exception) and not isinstance(failure, ConnectionError):
+        logger.error("closing a WebSocket after an error", cause=repr(failure))
+        code = WSCloseCode.INTERNAL_ERROR
+    await socket.close(code=code, drain=False)
     return socket

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/agents-devtools demo
@@ -15,6 +15,14 @@ lint: .venv/installed-for-tests node_modules/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
+
+benchmarks: .venv/installed-for-tests .peers/clients/installed .peers/phoenix/installed
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(V1),--v1 $(V1))
+
+.peers/%/installed: benchmarks/peers/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

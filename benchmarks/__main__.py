@@ -1,19 +1,30 @@
-"""`python -m benchmarks [NAME...] [--tiny]`"""
+"""`python -m benchmarks [NAME...] [--v1 URL] [--tiny]`"""
 
 import click
 
-from benchmarks import client, ingest, page
+from benchmarks import client, footprint, ingest, otlp, page, scale, tap
+from benchmarks.harness import Setup
 
-_BENCHMARKS = {"client": client.run, "ingest": ingest.run, "page": page.run, "soak": page.soak}
+_BENCHMARKS = {
+    "client": client.run,
+    "ingest": ingest.run,
+    "otlp": otlp.run,
+    "tap": tap.run,
+    "footprint": footprint.run,
+    "scale": scale.run,
+    "page": page.run,
+    "soak": page.soak,
+}
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(_BENCHMARKS)))
+@click.option("--v1", metavar="URL", help="Another running v1 collector to compare with.")
 @click.option("--tiny", is_flag=True, help="Only check that the benchmarks work.")
-def main(names: tuple[str, ...], tiny: bool) -> None:
+def main(names: tuple[str, ...], v1: str | None, tiny: bool) -> None:
     """Run these benchmarks, or all. Each figure is a median, with its range."""
     for name in names or _BENCHMARKS:
-        _BENCHMARKS[name](tiny)
+        _BENCHMARKS[name](Setup(tiny, v1))
 
 
 main()

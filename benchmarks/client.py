@@ -1,66 +1,130 @@
-"""What a span costs the agent, beside the OpenTelemetry SDK. Both send to our collector."""
+"""What a span costs the agent, beside three other SDKs. Each sends to the same counting sink."""
 
-import os
+import gzip
+import re
 import subprocess
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from benchmarks.harness import collector, report
+from benchmarks.harness import OURS, Setup, check_arrived, compare, in_turns
 
-_OURS = """
+_FIELDS = 'query="tents", limit=5, page=n, exact=False, score=0.5'
+_OURS = f"""
 from agents_devtools import devtools
 hook = devtools(URL)
 def work(n):
-    with hook.span("search", kind="tool", query="tents", limit=5, page=n, exact=False, score=0.5):
+    with hook.span("search", {_FIELDS}):
         pass
 def finish():
-    assert hook.flush(120)
+    hook.flush(120)
 """
-_OPENTELEMETRY = """
+_EXPORTER = """
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+processor = BatchSpanProcessor(OTLPSpanExporter(URL + "/v1/traces"))
+finish = processor.force_flush
+"""
+_OPENTELEMETRY = f"""{_EXPORTER}
+from opentelemetry.sdk.trace import TracerProvider
 provider = TracerProvider()
-provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(URL + "/v1/traces")))
+provider.add_span_processor(processor)
 tracer = provider.get_tracer("benchmark")
 def work(n):
-    fields = {"query": "tents", "limit": 5, "page": n, "exact": False, "score": 0.5}
-    with tracer.start_as_current_span("search", attributes=fields):
+    with tracer.start_as_current_span("search", attributes=dict({_FIELDS})):
         pass
-finish = provider.force_flush
 """
+_LOGFIRE = f"""{_EXPORTER}
+import logfire
+logfire.configure(
+    send_to_logfire=False, console=False, metrics=False, fleet=False, inspect_arguments=False,
+    additional_span_processors=[processor],
+)
+def work(n):
+    with logfire.span("search", {_FIELDS}):
+        pass
+"""
+_SENTRY = f"""
+import sentry_sdk
+sentry_sdk.init(URL.replace("//", "//key@") + "/1", traces_sample_rate=1.0)
+def work(n):
+    with sentry_sdk.start_span(name="search", attributes=dict({_FIELDS})):
+        pass
+def finish():
+    sentry_sdk.flush(120)
+"""
+# The spans stand under one root, as an agent's do: some SDKs do more for a root.
+_ROOTS = {
+    _OURS: 'hook.span("run")',
+    _OPENTELEMETRY: 'tracer.start_as_current_span("run")',
+    _LOGFIRE: 'logfire.span("run")',
+    _SENTRY: 'sentry_sdk.start_span(name="run")',
+}
 _MEASURE = """
 import sys, time
 URL, spans = sys.argv[1], int(sys.argv[2])
 started = time.process_time()
-{setup}
-ready, caller = time.process_time(), time.thread_time()
-for n in range(spans):
-    work(n)
-caller = time.thread_time() - caller
+{sdk}
+ready = time.process_time()
+with {root}:
+    caller = time.thread_time()
+    for n in range(spans):
+        work(n)
+    caller = time.thread_time() - caller
 finish()
 print((ready - started) * 1e3, caller / spans * 1e6, (time.process_time() - ready) / spans * 1e6)
 """
 _FIGURES = (
-    ("import and set-up", "ms"),
-    ("caller's CPU for a span", "µs"),
-    ("process's CPU for a span", "µs"),
-    ("share of a burst delivered", "%"),
+    ("Import and set-up, CPU", "ms"),
+    ("The caller's CPU for a span", "µs"),
+    ("The whole process's CPU for a span", "µs"),
+    ("Share of the burst delivered", "%"),
 )
+# A finished span: in our JSON, in OTLP's protobuf and in Sentry's JSON.
+_SPAN = re.compile(rb'"search","kind":"step","status"|\x2a\x06search|"name": ?"search",(?!"kind)')
 
 
-def _measure(setup: str, spans: int) -> list[float]:
-    with collector() as served:
-        command = [sys.executable, "-c", _MEASURE.format(setup=setup), served.url, str(spans)]
-        printed = subprocess.run(command, check=True, capture_output=True, env=os.environ).stdout
-        arrived = served.value("select count(*) from events where type = 'span:end'")
+@contextmanager
+def _sink() -> Iterator[tuple[str, list[bytes]]]:
+    """It only keeps the bodies, so that no SDK waits for it."""
+    bodies: list[bytes] = []
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self) -> None:
+            bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as sink:
+        threading.Thread(target=sink.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{sink.server_port}", bodies
+        sink.shutdown()
+
+
+def _measure(python: object, sdk: str, spans: int) -> list[float]:
+    with _sink() as (url, bodies):
+        command = [str(python), "-c", _MEASURE.format(sdk=sdk, root=_ROOTS[sdk]), url, str(spans)]
+        printed = subprocess.run(command, check=True, capture_output=True).stdout
+    plain = (gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body for body in bodies)
+    arrived = sum(len(_SPAN.findall(body)) for body in plain)
+    if sdk is _OURS:
+        check_arrived(spans, arrived)
     return [*map(float, printed.split()), arrived / spans * 100]
 
 
-def run(tiny: bool) -> None:
-    spans, rounds = (200, 1) if tiny else (100_000, 3)
-    pairs = [(_measure(_OURS, spans), _measure(_OPENTELEMETRY, spans)) for _ in range(rounds)]
+def run(setup: Setup) -> None:
+    sdks: dict[str, tuple[object, str]] = {
+        OURS: (sys.executable, _OURS),
+        "OpenTelemetry": (sys.executable, _OPENTELEMETRY),
+    }
+    if python := setup.peer_python("clients"):
+        sdks |= {"Sentry": (python, _SENTRY), "Logfire": (python, _LOGFIRE)}
+    spans = setup.size(100_000, 200)
+    contenders = {name: partial(_measure, *sdk, spans) for name, sdk in sdks.items()}
+    results = in_turns(setup.size(3, 1), contenders)
     for place, (label, unit) in enumerate(_FIGURES):
-        report(f"Ours: {label}", [ours[place] for ours, _ in pairs], unit)
-        report(f"OpenTelemetry: {label}", [theirs[place] for _, theirs in pairs], unit)
-        if unit != "%":
-            report("  ratio", [theirs[place] / ours[place] for ours, theirs in pairs], "×")
+        compare(label, {name: [one[place] for one in all] for name, all in results.items()}, unit)

@@ -7,21 +7,44 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from msgspec import json
 
 COMMAND = [sys.executable, "-m", "agents_devtools_collector"]
+OURS = "agents-devtools"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Setup:
+    tiny: bool
+    v1_url: str | None
+
+    def size(self, full: int, tiny: int) -> int:
+        return tiny if self.tiny else full
+
+    def peer_python(self, name: str) -> Path | None:
+        """The interpreter of an environment that `make benchmarks` has made."""
+        python = Path(__file__).parent.parent / ".peers" / name / "bin" / "python"
+        if not self.tiny and python.exists():
+            return python
+        print(f"Left out: the peers of benchmarks/peers/{name}.txt")
+        return None
 
 
 class Served:
-    def __init__(self, port: int, process: "subprocess.Popen[bytes] | None" = None) -> None:
-        self.port = port
-        self.url = f"http://127.0.0.1:{port}"
-        self.process = process
-        self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
+    def __init__(self, url: str, pid: int = 0) -> None:
+        self.url = url
+        self.pid = pid
+        self.seconds_to_start = 0.0
+        self._connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=600)
 
     def call(self, path: str, body: bytes | None = None, kind: str = "application/json") -> bytes:
         method = "GET" if body is None else "POST"
@@ -36,12 +59,28 @@ class Served:
             raise RuntimeError(f"{path} answered {reply.status}: {content[:300]!r}")
         return content
 
+    def get(self, path: str) -> Any:
+        return json.decode(self.call(path))
+
     def value(self, sql: str) -> Any:
         return json.decode(self.call("/api/query", json.encode({"sql": sql})))["rows"][0][0]
 
-    def expect_events(self, total: int) -> None:
-        if (stored := self.value("select count(*) from events")) != total:
-            raise RuntimeError(f"{total:,} events were sent and {stored:,} arrived")
+    def expect(self, total: int, view: str = "events") -> None:
+        check_arrived(total, self.value(f"select count(*) from {view}"))
+
+    def megabytes(self, field: str = "VmRSS") -> float:
+        """Resident memory, or with `VmHWM` its peak. Linux only."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def check_arrived(sent: int, arrived: int) -> None:
+    if arrived != sent:
+        raise RuntimeError(f"{sent:,} were sent and {arrived:,} arrived")
 
 
 def free_port() -> int:
@@ -50,17 +89,21 @@ def free_port() -> int:
 
 
 @contextmanager
-def collector(*arguments: object) -> Iterator[Served]:
-    port = free_port()
-    command = [*COMMAND, *map(str, (*arguments, "--no-open", "-p", port, "--ui-port", port))]
-    environment = os.environ | {"AGENTS_DEVTOOLS_OTLP_PORT": "0"}
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment) as process:
-        served = Served(port, process)
+def server(
+    command: Sequence[object], port: int, health: str, environment: Mapping[str, str]
+) -> Iterator[Served]:
+    """Run `command` from when the path `health` answers."""
+    started = time.perf_counter()
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        list(map(str, command)), stdout=quiet, stderr=quiet, env={**os.environ, **environment}
+    ) as process:
+        served = Served(f"http://127.0.0.1:{port}", process.pid)
         try:
-            while True:
+            while not served.seconds_to_start:
                 try:
-                    served.call("/health")
-                    break
+                    served.call(health)
+                    served.seconds_to_start = time.perf_counter() - started
                 except OSError:
                     if process.poll() is not None:
                         raise RuntimeError(f"{command} did not start") from None
@@ -70,15 +113,49 @@ def collector(*arguments: object) -> Iterator[Served]:
             process.terminate()
 
 
+@contextmanager
+def collector(*arguments: object) -> Iterator[Served]:
+    port = free_port()
+    command = [*COMMAND, *arguments, "--no-open", "-p", port, "--ui-port", port]
+    with server(command, port, "/health", {"AGENTS_DEVTOOLS_OTLP_PORT": "0"}) as served:
+        yield served
+
+
+def in_turns(rounds: int, contenders: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:
+    """Each runs once a round, so that a slow spell of the machine falls on all."""
+    results: dict[str, list[T]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, measure in contenders.items():
+            results[name].append(measure())
+    return results
+
+
 def percentile(samples: Sequence[float], share: float) -> float:
     return sorted(samples)[min(int(len(samples) * share), len(samples) - 1)]
 
 
 def report(label: str, samples: Sequence[float], unit: str) -> None:
+    print(f"{label:<60} {_summary(samples, unit)}", flush=True)
+
+
+def compare(label: str, samples: Mapping[str, Sequence[float]], unit: str) -> None:
+    """Each one's figure, and how many times better ours was in the same round."""
+    print(label)
+    for name, figures in samples.items():
+        line = f"  {name:<20} {_summary(figures, unit):<48}"
+        if name != OURS and unit != "%":
+            pairs = zip(figures, samples[OURS], strict=True)
+            is_rate = unit == "a second"
+            ratios = [ours / theirs if is_rate else theirs / ours for theirs, ours in pairs]
+            line += f" ratio {_summary(ratios, '×')}"
+        print(line.rstrip(), flush=True)
+
+
+def _summary(samples: Sequence[float], unit: str) -> str:
     """The median, with the range of the samples."""
 
     def figure(value: float) -> str:
         return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
     spread = f"  ({figure(min(samples))} to {figure(max(samples))})" if len(samples) > 1 else ""
-    print(f"{label:<58} {figure(statistics.median(samples)):>9} {unit}{spread}", flush=True)
+    return f"{figure(statistics.median(samples)):>9} {unit}{spread}"

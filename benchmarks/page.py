@@ -1,37 +1,22 @@
 """The page in Chromium: with a million events, under load, and from `emit` to the screen."""
 
 import gzip
-import shutil
 import subprocess
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec import json
-from playwright.sync_api import Browser, Page, Response, sync_playwright
+from playwright.sync_api import Browser, Page, Response
 
 from agents_devtools import devtools
 from benchmarks import workload
-from benchmarks.harness import COMMAND, Served, collector, percentile, report
+from benchmarks.browser import OPEN_VIEW, UNTIL, VIEWS, chromium, open_page
+from benchmarks.harness import COMMAND, Setup, collector, percentile, report
 
-_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 _SETTLE_SECONDS = 2  # a page that has just opened is still asking for its first counts
-_VIEWS = ("runs", "problems", "timeline", "recovery", "schedules", "connections", "sql", "stream")
-_UNTIL = """async (isDone) => {
-  const started = performance.now();
-  while (!isDone()) await new Promise(requestAnimationFrame);
-  return performance.now() - started;
-}"""
-_OPEN_VIEW = f"""async (tab) => {{
-  location.hash = `tab=${{tab}}`;
-  return ({_UNTIL})(() => document.querySelector("main").dataset.shows === tab);
-}}"""
 _GO_AND_SEE = f"""async ([route, selector, text]) => {{
   location.hash = route;
-  return ({_UNTIL})(() => document.querySelector(selector)?.textContent.includes(text));
+  return ({UNTIL})(() => document.querySelector(selector)?.textContent.includes(text));
 }}"""
 _SCROLL = """async () => {
   const list = document.querySelector(".virtual-list"), frames = [];
@@ -58,57 +43,30 @@ _WATCH_STAMPS = r"""() => {
 }"""
 
 
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
-
-
-@contextmanager
-def _page(browser: Browser, served: Served, route: str = "") -> Iterator[Page]:
-    with browser.new_page(viewport={"width": 1440, "height": 900}, locale="en-US") as page:
-        page.set_default_timeout(120_000)
-        page.goto(f"{served.url}/#{route}")
-        page.wait_for_selector("main[data-shows]")
-        yield page
-
-
 def _large_recording(browser: Browser, folder: Path, total: int) -> None:
     path = workload.write_recording(folder / "large.ndjson", total)
-    started = time.perf_counter()
     with collector("open", path) as served:
-        while not json.decode(served.call("/api/status"))["events"]:
-            time.sleep(0.01)
-        report(f"Opening {total:,} events: first rows", [time.perf_counter() - started], "s")
-        served.expect_events(total)
-        report(f"Opening {total:,} events: complete", [time.perf_counter() - started], "s")
-        served.value(
-            "select count(*) from runs, (from schedules limit 1), (from connections limit 1)"
-        )
-        report("  with every view ready", [time.perf_counter() - started], "s")
-        started = time.perf_counter()
-        served.value("select count(*) from findings")
-        report("  every rule", [time.perf_counter() - started], "s")
-        with _page(browser, served) as page:
-            times: dict[str, list[float]] = {view: [] for view in _VIEWS}
+        served.expect(total)
+        served.value("select count(*) from findings, (from connections limit 1)")
+        with open_page(browser, served) as page:
+            times: dict[str, list[float]] = {view: [] for view in VIEWS}
             nodes = []
             for _ in range(5):
-                for view in _VIEWS:
-                    times[view].append(page.evaluate(_OPEN_VIEW, view))
+                for view in VIEWS:
+                    times[view].append(page.evaluate(OPEN_VIEW, view))
                     page.wait_for_load_state("networkidle")
                     nodes.append(page.evaluate("document.querySelectorAll('*').length"))
                     page.evaluate("() => new Promise((done) => setTimeout(done, 300))")
             for view, samples in times.items():
-                report(f"  the {view} view opens", samples, "ms")
+                report(f"With {total:,} events, the {view} view opens", samples, "ms")
             report("  most DOM nodes", [max(nodes)], "")
-            report(
-                "  a frame while scrolling, p95", [percentile(page.evaluate(_SCROLL), 0.95)], "ms"
-            )
+            frames = page.evaluate(_SCROLL)
+            report("  a frame while scrolling, p95", [percentile(frames, 0.95)], "ms")
 
 
 def _scrub(browser: Browser, folder: Path, total: int) -> None:
     path = workload.write_recording(folder / "small.ndjson", total)
-    with collector("open", path) as served, _page(browser, served, "tab=runs") as page:
+    with collector("open", path) as served, open_page(browser, served, "tab=runs") as page:
         time.sleep(_SETTLE_SECONDS)
         samples = []
         for share in (5, 2, 8, 1, 9, 4, 6):
@@ -150,8 +108,8 @@ def _large_run(browser: Browser, spans: int) -> None:
                 with hook.span("search", kind="tool", input={"page": number}):
                     pass
         hook.flush(60)
-        served.expect_events(spans * 2)
-        with _page(browser, served) as page:
+        served.expect(spans * 2)
+        with open_page(browser, served) as page:
             wanted = [f"tab=runs&run={run.run_id}", ".waterfall", "deeper"]
             report(f"A run of {spans:,} spans opens", [page.evaluate(_GO_AND_SEE, wanted)], "ms")
 
@@ -173,7 +131,7 @@ def _latency(browser: Browser, samples: int) -> None:
         hook = devtools(served.url, integrations=False)
         with hook.span("chat", kind="llm") as call:
             hook.flush(10)
-            served.expect_events(1)
+            served.expect(1)
             loaded: list[Response] = []
             with browser.new_page() as first:
                 first.on("response", lambda response: loaded.append(response))
@@ -184,29 +142,20 @@ def _latency(browser: Browser, samples: int) -> None:
                 )
                 report("The first screen, gzipped", [size / 1000], "kB")
                 measure("From emit to the stream", first, lambda stamp: hook.emit("ping", stamp))
-            with _page(browser, served, f"tab=runs&run={call.run_id}") as page:
+            with open_page(browser, served, f"tab=runs&run={call.run_id}") as page:
                 measure("From a streamed piece to the chat", page, call.delta)
 
 
 def _under_load(browser: Browser, seconds: int) -> None:
-    def feed(served: Served) -> None:
-        source, started = workload.events(time.time() * 1000), time.perf_counter()
-        for batch in range(seconds * 20):
-            served.call("/ingest", json.encode({"v": 1, "events": workload.entries(source, 250)}))
-            time.sleep(max(started + (batch + 1) / 20 - time.perf_counter(), 0))
-
-    with collector() as served, _page(browser, served) as page:
+    with collector() as served, open_page(browser, served) as page:
         session = page.context.new_cdp_session(page)
         page.evaluate(_WATCH_TASKS)
-        feeder = threading.Thread(target=feed, args=(Served(served.port),))
-        feeder.start()
         heaps = []
-        for _ in range(5):
-            feeder.join(seconds / 5)
-            session.send("HeapProfiler.collectGarbage")
-            heaps.append(session.send("Runtime.getHeapUsage")["usedSize"] / 1e6)
-        feeder.join()
-        served.expect_events(seconds * 5000)
+        with workload.fed(served, 5000):
+            for _ in range(5):
+                time.sleep(seconds / 5)
+                session.send("HeapProfiler.collectGarbage")
+                heaps.append(session.send("Runtime.getHeapUsage")["usedSize"] / 1e6)
         report(
             f"5,000 events a second for {seconds} s: longest task over 50 ms",
             [page.evaluate("longest")],
@@ -215,14 +164,14 @@ def _under_load(browser: Browser, seconds: int) -> None:
         report("  the heap, at five times", heaps, "MB")
 
 
-def run(tiny: bool) -> None:
+def run(setup: Setup) -> None:
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
-        _latency(browser, 3 if tiny else 60)
-        _scrub(browser, Path(folder), 500 if tiny else 10_000)
-        _large_run(browser, 200 if tiny else 20_000)
-        _large_recording(browser, Path(folder), 1_000 if tiny else 1_000_000)
+        _latency(browser, setup.size(60, 3))
+        _scrub(browser, Path(folder), setup.size(10_000, 500))
+        _large_run(browser, setup.size(20_000, 200))
+        _large_recording(browser, Path(folder), setup.size(1_000_000, 1_000))
 
 
-def soak(tiny: bool) -> None:
+def soak(setup: Setup) -> None:
     with chromium() as browser:
-        _under_load(browser, 1 if tiny else 300)
+        _under_load(browser, setup.size(300, 1))

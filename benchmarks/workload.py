@@ -1,7 +1,11 @@
 """Varied events, shaped like the real captures: a run of three spans in every ten events."""
 
 import random
+import threading
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -9,6 +13,7 @@ from typing import Any
 from msgspec import json
 
 from agents_devtools_protocol import channel_for
+from benchmarks.harness import Served
 
 Event = dict[str, Any]
 
@@ -54,6 +59,29 @@ def write_recording(path: Path, total: int) -> Path:
             file.write(json.encode(head | {"channel": channel_for(one["type"]), "event": one}))
             file.write(b"\n")
     return path
+
+
+@contextmanager
+def fed(served: Served, rate: int, start_ms: float | None = None) -> Iterator[None]:
+    """Send `rate` events a second meanwhile, and check that they all arrive."""
+    before = served.value("select count(*) from events")
+    done = threading.Event()
+
+    def feed() -> int:
+        own, source = Served(served.url), events(start_ms or time.time() * 1000, seed=2)
+        started, sent = time.perf_counter(), 0
+        while not done.wait(max(started + sent / rate - time.perf_counter(), 0)):
+            own.call("/ingest", json.encode({"v": 1, "events": entries(source, rate // 20)}))
+            sent += rate // 20
+        return sent
+
+    with ThreadPoolExecutor(1) as pool:
+        feeding = pool.submit(feed)
+        try:
+            yield
+        finally:
+            done.set()
+    served.expect(before + feeding.result())
 
 
 def _sentence(chance: random.Random, words: int) -> str:

@@ -104,7 +104,7 @@ class Hook:
                 outlet.tell_base(self._new_event(type, payload))
             if outlet.transport is not None:
                 event_type = text(type)
-                outlet.queue(event_type, self._freeze_payload(event_type, payload))
+                outlet.send(event_type, self._freeze_payload(event_type, payload), base_has_it=True)
         except Exception:
             outlet.count_loss()
 

@@ -43,21 +43,23 @@ class Outlet:
             known = {key: value for key, value in payload.items() if value is not None}
             self.send(event_type, {key: freeze(value) for key, value in known.items()})
 
-    def send(self, event_type: str, payload: object) -> None:
-        """Send a payload of ours that is safe to encode as it is. Never raises."""
+    def send(self, event_type: str, payload: Any, base_has_it: bool = False) -> None:
+        """Send a payload that is safe to encode as it is. Never raises."""
         try:
-            encoded = Raw(_encode(payload))
-            if self.base is not None:
-                self.tell_base(json.decode(_encode(self._event(event_type, encoded))))
-            self.queue(event_type, encoded)
+            event = Event(
+                type=event_type,
+                agent=self.agent,
+                name=self.name,
+                payload=payload,
+                timestamp=time() * 1000,
+            )
+            entry = _encode(Envelope(channel=channel_for(event_type), event=event))
+            if self.base is not None and not base_has_it:
+                self.tell_base(json.decode(entry)["event"])
+            if self.transport is not None:
+                self.transport.put(entry)
         except Exception:
             self.count_loss()
-
-    def queue(self, event_type: str, payload: Raw) -> None:
-        """Send an event to the collector only."""
-        if self.transport is not None:
-            event = self._event(event_type, payload)
-            self.transport.put(_encode(Envelope(channel=channel_for(event_type), event=event)))
 
     def queue_whole(self, event_type: str, event: dict[str, Raw]) -> None:
         """Send an event with whatever fields it has to the collector only."""
@@ -77,12 +79,3 @@ class Outlet:
                 self.transport.count_loss("could not be encoded")
         except Exception:  # out of stack
             pass
-
-    def _event(self, event_type: str, payload: Raw) -> Event:
-        return Event(
-            type=event_type,
-            agent=self.agent,
-            name=self.name,
-            payload=payload,
-            timestamp=time() * 1000,
-        )

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 
 from agents_devtools._ids import new_id
 from agents_devtools._outlet import Outlet
-from agents_devtools._values import class_name, freeze, text
+from agents_devtools._values import class_name, freeze, freeze_keywords, text
 
 Kind = Literal[
     "agent", "turn", "llm", "tool", "handoff", "retrieval", "plan", "memory", "reflection",
@@ -79,7 +79,7 @@ class Span:
             if fields:
                 if not _NAMED_FIELDS.isdisjoint(fields):
                     self._take_named(fields)
-                payload.attributes = freeze(fields) if fields else None
+                payload.attributes = freeze_keywords(fields) if fields else None
 
     @property
     def span_id(self) -> str:

@@ -54,6 +54,16 @@ def freeze(value: Any) -> Raw:
         return Raw(b'"<unreadable>"')
 
 
+def freeze_keywords(given: dict[str, Any]) -> Raw:
+    """The same for a call's keyword arguments, whose names need no look."""
+    try:
+        if len(given) <= _FEW_KEYS and _are_scalars(given.values()):
+            return Raw(_encode(given))
+    except Exception:
+        pass
+    return freeze(given)
+
+
 def text(value: Any, longest: int = 1_000) -> str:
     """Make a name or message of any value. Never raises."""
     if type(value) is str and len(value) <= longest and value.isascii():
@@ -86,10 +96,15 @@ def _is_flat(value: Any) -> bool:
         return type(value) is int or (type(value) is str and len(value) <= _SHORT_TEXT)
     if len(value) > _FEW_KEYS:
         return False
-    for key, item in value.items():
-        kind = type(item)
+    for key in value:
         if type(key) is not str or len(key) > _SHORT_TEXT:
             return False
+    return _are_scalars(value.values())
+
+
+def _are_scalars(items: Iterable[Any]) -> bool:
+    for item in items:
+        kind = type(item)
         if kind is str:
             if len(item) > _SHORT_TEXT:
                 return False

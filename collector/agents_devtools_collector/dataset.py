@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import duckdb
-import structlog
 
 from agents_devtools_collector.changes import Changes
 from agents_devtools_collector.errors import InputError
@@ -18,8 +17,7 @@ from agents_devtools_collector.ring import Ring
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.store.engine import Engine
 from agents_devtools_collector.store.index import Index
-
-logger = structlog.get_logger()
+from agents_devtools_collector.terminal_log import logger
 
 
 class Dataset:
@@ -92,7 +90,7 @@ class Dataset:
             if not self.is_closed:
                 cause = error if isinstance(error, InputError) else repr(error)
                 self.error = f"Indexing has stopped: {cause}"
-                logger.error("indexing stopped", cause=str(cause))
+                logger().error("indexing stopped", cause=str(cause))
         finally:
             self.changes.announce()
 

@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import structlog
-
 from agents_devtools_collector.chunks import CHUNK_BYTES, Chunk, encode_lines, numbered
 from agents_devtools_collector.dataset import Dataset
 from agents_devtools_collector.log import Log
@@ -18,12 +16,12 @@ from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read
 from agents_devtools_collector.sources.ingest import Delivery
 from agents_devtools_collector.sources.values import envelope as make_envelope
 from agents_devtools_collector.store.engine import Engine
+from agents_devtools_collector.terminal_log import logger
 from agents_devtools_protocol import VERSION, Envelope, limits
 
-logger = structlog.get_logger()
-
 _SENDERS_REMEMBERED = 100_000
-_REST_SECONDS = 0.015  # between small loads, each of which has a fixed cost
+# Each load has a fixed cost. A trickle should show at once; a flood can wait to be gathered.
+_TRICKLE_BYTES, _TRICKLE_REST_SECONDS, _FLOOD_REST_SECONDS = 64 * 1024, 0.015, 0.15
 _READS_FINISH_SECONDS = 2
 _QUIET_SECONDS = 0.5
 _BACKLOG_WORTH_A_REFRESH = 10_000
@@ -107,7 +105,7 @@ class LiveDataset(Dataset):
             self._log.append(lines)
         except OSError as error:
             if self._write_error is None:
-                logger.error("cannot write the log; refusing events", cause=error.strerror)
+                logger().error("cannot write the log; refusing events", cause=error.strerror)
             self._write_error = (
                 f"Events are being refused: cannot write the log ({error.strerror})."
             )
@@ -149,8 +147,9 @@ class LiveDataset(Dataset):
                 self._log.forget(self._indexed_to)
                 if not self._log.path and self.index.size > limits.UNRECORDED_BYTES:
                     self._discard_older_half()
-                if len(lines) < CHUNK_BYTES // 2:
-                    time.sleep(_REST_SECONDS)
+                if self._log.size - self._indexed_to < CHUNK_BYTES // 2:
+                    is_trickle = len(lines) < _TRICKLE_BYTES
+                    time.sleep(_TRICKLE_REST_SECONDS if is_trickle else _FLOOD_REST_SECONDS)
             elif self.index.last_seq - refreshed < _BACKLOG_WORTH_A_REFRESH:
                 self._appended.wait()
             elif not self._appended.wait(_QUIET_SECONDS):

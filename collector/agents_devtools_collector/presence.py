@@ -6,13 +6,10 @@ process dies, but not when it stops at a breakpoint, where heartbeats would stop
 
 import asyncio
 
-import structlog
-
 from agents_devtools_collector.errors import QueryError
 from agents_devtools_collector.live import LiveDataset
 from agents_devtools_collector.store.reads import read_rows
-
-logger = structlog.get_logger()
+from agents_devtools_collector.terminal_log import logger
 
 _CHECK_SECONDS = 1.0
 _CHECKS_BEFORE_VERDICT = 3  # longer than a client waits before it connects again
@@ -59,6 +56,6 @@ class Presence:
         try:
             rows = await asyncio.to_thread(read_rows, self._live.index, read, {"senders": among})
         except QueryError as error:
-            logger.warning("cannot tell whether a client left work open", cause=str(error))
+            logger().warning("cannot tell whether a client left work open", cause=str(error))
             return []
         return [row["sender"] for row in rows]

@@ -120,6 +120,31 @@ def test_a_span_of_no_known_convention_keeps_its_attributes(load):
     assert attributes.items() >= {"db.system": "sqlite", "rows": 2**62}.items()
 
 
+def test_unknown_fields_are_ignored_and_what_the_sender_dropped_is_shown(load):
+    value = {"futureField": 1, "stringValue": None, "intValue": "3"}
+    span = otlp_span(1, droppedEventsCount=2, droppedLinksCount="4", futureField=[1])
+    data = load([request(span | {"attributes": [{"key": "rows", "value": value}]})])
+    [attributes] = data.column("select attributes from spans")
+    assert attributes == {
+        "rows": 3,
+        "otel.dropped_events": 2,
+        "otel.dropped_links": 4,
+        "otel.resource": {},
+    }
+
+
+def test_an_invalid_id_costs_a_span_but_only_detaches_a_log_record(load):
+    records = [
+        {"body": {"stringValue": "hi"}, "traceId": trace, "spanId": "cd" * 8}
+        for trace in ("0" * 32, "not hex!", "abcd" * 4, "ab" * 16)
+    ]
+    logs = {"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}
+    data = load([request(otlp_span(0), otlp_span(1, trace="0" * 32)), logs])
+    assert data.column("select run_id from events") == [None, None, None, "ab" * 16]
+    assert data.column("select distinct year(ts) from events") == [2000]
+    assert data.skipped.count == 2
+
+
 def test_cached_tokens_are_part_of_the_input_however_they_were_counted(load):
     def call(number, reported, **more):
         usage = {"input_tokens": reported, "output_tokens": 0, "cache_read.input_tokens": 700}
@@ -174,7 +199,8 @@ def test_replies_are_as_the_specification_asks(collector):
     assert post("logs", {}, JSON) == post("metrics", {}, JSON) == (200, {})
     mixed = request(otlp_span(1), otlp_span(2, traceId="not hex!"))
     partial = {"rejectedSpans": "1", "errorMessage": "`traceId` is not hexadecimal"}
-    assert post("traces", mixed, JSON) == (200, {"partialSuccess": partial})
+    for _ in range(2):
+        assert post("traces", mixed, JSON) == (200, {"partialSuccess": partial})
     assert collector.column("select name from spans") == ["span 1"]
     assert collector.rows("select place, events from losses") == [["refused", 1]]
     status, body = post("traces", b"\xff\xff", PROTOBUF)

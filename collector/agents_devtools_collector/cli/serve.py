@@ -1,6 +1,7 @@
 """The commands that run a server until they are stopped."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -12,7 +13,6 @@ from typing import Any
 from urllib.parse import quote
 
 import click
-import structlog
 
 from agents_devtools_collector.cli.data import warn_of_skipped
 from agents_devtools_collector.cli.text import printable
@@ -48,14 +48,9 @@ def show_files(files: tuple[str, ...], no_open: bool, **options: Any) -> None:
 
 
 def run_server(settings: Settings, inputs: Inputs | None, no_open: bool, work: Work) -> None:
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper("%H:%M:%S", utc=False),
-            structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), repr_native_str=True),
-        ],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )
+    # Translating a batch makes many objects that soon die, and at the default of 700 the
+    # collector of cycles would walk them again and again.
+    gc.set_threshold(50_000)
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
 
     async def main() -> None:

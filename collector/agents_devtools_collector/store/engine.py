@@ -32,6 +32,8 @@ class Engine:
                 "temp_directory": str(self._spill.path),
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
+                # At the default of 16 MiB, the same rows are compressed again and again.
+                "checkpoint_threshold": "128MB",
                 "enable_external_file_cache": False,
                 "python_enable_replacements": False,
             }

@@ -73,8 +73,6 @@ class Index:
             self._stage_weight = 0
             self._milestones.append(self.last_seq)
             self._sizes_at_milestones.append(self.size)
-            with self._engine.using(self._loading):
-                self._loader.compress()
 
     def _insert(self, lines: bytes) -> int:
         while True:

@@ -4,8 +4,6 @@ import contextlib
 import json
 from pathlib import Path
 
-import duckdb
-
 from agents_devtools_collector.chunks import UNKNOWN_FIELDS, halves
 from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.engine import Cursor
@@ -65,11 +63,6 @@ class Loader:
         self._cursor.execute("set variable lines = $1", [lines.decode(errors="replace")])
         arguments = f"lines := getvariable('lines'), keep_lines := {keep_lines}"
         return self._count(f"execute load_lines({arguments})")
-
-    def compress(self) -> None:
-        """DuckDB does this unasked after loads of text, but not after those of files."""
-        with contextlib.suppress(duckdb.TransactionException):  # a view is being refreshed
-            self._cursor.execute("checkpoint")
 
     def _insert_files(self, lines: bytes) -> int:
         pieces = {Path(f"{self._files}-{n}"): piece for n, piece in enumerate(halves(lines))}

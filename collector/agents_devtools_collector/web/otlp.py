@@ -32,18 +32,18 @@ async def export(request: web.Request) -> web.Response:
         raise Refusal(415, f"Send {_PROTOBUF} or application/json. OTLP over gRPC is not served.")
     signal = request.match_info["signal"]
     seen = request.app[STATE].otlp_bodies
-    delivery = Delivery([])
     async with receiving(request, limits.OTLP_BODY_BYTES) as (live, body):
         # An exporter that missed our reply sends the very same bytes again.
-        mark = hashlib.blake2b(body, digest_size=16).digest()
-        if signal != "metrics" and mark not in seen:
-            if len(body) < limits.MIB:
-                delivery = _read(body, signal, is_protobuf)
-            else:
-                delivery = await asyncio.to_thread(_read, body, signal, is_protobuf)
+        mark = hashlib.sha256(body).digest()
+        if signal == "metrics":
+            delivery = Delivery([])
+        elif len(body) < limits.MIB:
+            delivery = _read(body, signal, is_protobuf)
+        else:
+            delivery = await asyncio.to_thread(_read, body, signal, is_protobuf)
+        if mark not in seen:
             store(live, delivery)
-            if not delivery.refused:
-                seen[mark] = None
+            seen[mark] = None
             if len(seen) > _BODIES_REMEMBERED:
                 del seen[next(iter(seen))]
     causes = "; ".join(cause for cause, _ in Counter(delivery.refused.values()).most_common(5))
@@ -51,7 +51,7 @@ async def export(request: web.Request) -> web.Response:
         from agents_devtools_collector.sources.otlp import from_protobuf
 
         reply = from_protobuf.partial_success(len(delivery.refused), causes) if causes else b""
-        return web.Response(body=reply, content_type=_PROTOBUF)
+        return web.Response(body=reply, content_type=request.content_type)
     count = {
         "rejectedSpans" if signal == "traces" else "rejectedLogRecords": str(len(delivery.refused))
     }
@@ -67,7 +67,9 @@ def error_reply(
     from agents_devtools_collector.sources.otlp import from_protobuf
 
     body = from_protobuf.error_status(message)
-    return web.Response(body=body, status=status, content_type=_PROTOBUF, headers=headers)
+    return web.Response(
+        body=body, status=status, content_type=request.content_type, headers=headers
+    )
 
 
 def _is_protobuf(request: web.Request) -> bool:

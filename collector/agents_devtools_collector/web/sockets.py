@@ -3,12 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-import structlog
 from aiohttp import WSCloseCode, WSMsgType, web
 
+from agents_devtools_collector.terminal_log import logger
 from agents_devtools_collector.web.state import STATE, Refusal
-
-logger = structlog.get_logger()
 
 
 async def push(request: web.Request, messages: AsyncIterator[bytes]) -> web.WebSocketResponse:
@@ -39,7 +37,7 @@ async def push(request: web.Request, messages: AsyncIterator[bytes]) -> web.WebS
         failure, _ = await asyncio.gather(sending, listening, return_exceptions=True)
     code = WSCloseCode.GOING_AWAY
     if isinstance(failure, Exception) and not isinstance(failure, ConnectionError):
-        logger.error("closing a WebSocket after an error", cause=repr(failure))
+        logger().error("closing a WebSocket after an error", cause=repr(failure))
         code = WSCloseCode.INTERNAL_ERROR
     await socket.close(code=code, drain=False)
     return socket

@@ -80,6 +80,12 @@ _ATTRIBUTES = {
     ),
     "tool_call_id": ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id"),
 }  # fmt: skip
+# For each of those keys: its rank, and what it gives.
+_MEANINGS = {
+    key: (rank, field)
+    for field, keys in (_FIELDS | _ATTRIBUTES).items()
+    for rank, key in enumerate(keys)
+}
 _TOTALS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
 _NAMES = {
     "tool": ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"),
@@ -107,8 +113,13 @@ _FINISH_REASONS = {
 def describe(name: str, attributes: Object) -> Object:
     """The fields of `span:end` that the attributes give, with those left over as `attributes`."""
     kind = _kind(name, attributes)
-    fields = {field: _take(attributes, keys) for field, keys in _FIELDS.items()}
-    ours = known({field: _take(attributes, keys) for field, keys in _ATTRIBUTES.items()})
+    fields: Object = {}
+    ours: Object = {}
+    for key in sorted(filter(_MEANINGS.__contains__, attributes), key=_MEANINGS.__getitem__):
+        field = _MEANINGS[key][1]
+        into = fields if field in _FIELDS else ours
+        if field not in into and attributes[key] not in ("", None):
+            into[field] = attributes.pop(key)
     if reason := ours.get("finish_reason"):
         reason = as_text(reason[0] if isinstance(reason, list) else reason)
         ours["finish_reason"] = _FINISH_REASONS.get(reason, reason)
@@ -153,9 +164,11 @@ def _take(attributes: Object, keys: tuple[str, ...]) -> Any:
 
 def _count_cache_as_input(fields: Object, ours: Object, attributes: Object) -> None:
     """Anthropic leaves the cache out of its input count, which a reported total gives away."""
+    if "cachedTokens" not in fields and "cache_write_tokens" not in ours:
+        return
     total = next((attributes[key] for key in _TOTALS if key in attributes), None)
-    counts = fields["inputTokens"], fields["outputTokens"], fields["cachedTokens"] or 0
-    parts = (*counts, ours.get("cache_write_tokens", 0))
+    counts = fields.get("inputTokens"), fields.get("outputTokens"), fields.get("cachedTokens", 0)
+    parts: tuple[Any, ...] = (*counts, ours.get("cache_write_tokens", 0))
     if total is not None and all(type(part) is int for part in parts) and sum(parts) == total:
         fields["inputTokens"] = total - fields["outputTokens"]
 

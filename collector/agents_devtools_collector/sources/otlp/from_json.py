@@ -32,6 +32,11 @@ _SPAN_KINDS = {
     "5": CONSUMER,
     "SPAN_KIND_CONSUMER": CONSUMER,
 }
+_VALUE_KINDS = frozenset(
+    kind + ending
+    for kind in ("string", "bool", "int", "double", "array", "kvlist", "bytes")
+    for ending in ("Value", "_value")
+)
 _HEX = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
 
 
@@ -87,10 +92,14 @@ def _span(origin: Origin, span: Object) -> Span:
             for event in as_objects(span.get("events"))
         ],
         [
-            {"traceId": _id(link, "traceId"), "spanId": _id(link, "spanId")} | _attributes(link)
+            {key: _optional_id(link, key) for key in ("traceId", "spanId")} | _attributes(link)
             for link in as_objects(span.get("links"))
         ],
-        _integer(span, "droppedAttributesCount"),
+        (
+            _integer(span, "droppedAttributesCount"),
+            _integer(span, "droppedEventsCount"),
+            _integer(span, "droppedLinksCount"),
+        ),
     )
 
 
@@ -99,8 +108,8 @@ def _log_record(origin: Origin, record: Object) -> LogRecord:
     is_named = isinstance(severity, str) and not severity.isdigit()
     return LogRecord(
         origin,
-        _id(record, "traceId"),
-        _id(record, "spanId"),
+        _optional_id(record, "traceId"),
+        _optional_id(record, "spanId"),
         _integer(record, "timeUnixNano") or _integer(record, "observedTimeUnixNano"),
         as_text(_get(record, "eventName")),
         0 if is_named else _integer(record, "severityNumber"),
@@ -148,6 +157,14 @@ def _id(fields: Object, key: str) -> str:
         raise ValueError(f"`{key}` is not hexadecimal") from None
 
 
+def _optional_id(fields: Object, key: str) -> str:
+    """An invalid one counts as none."""
+    try:
+        return _id(fields, key)
+    except ValueError:
+        return ""
+
+
 def _attributes(holder: Any, key: str = "attributes") -> Object:
     pairs = as_objects(as_object(holder).get(key))
     return {as_text(pair.get("key")): _value(pair.get("value")) for pair in pairs}
@@ -156,7 +173,12 @@ def _attributes(holder: Any, key: str = "attributes") -> Object:
 def _value(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    kind, content = next(iter(value.items()), ("", None))
+    # Unknown fields are to be ignored, and some printers spell out the other kinds as null.
+    for kind, content in value.items():
+        if content is not None and kind in _VALUE_KINDS:
+            break
+    else:
+        return None
     if kind.startswith("array"):
         return [_value(item) for item in as_objects(as_object(content).get("values"))]
     if kind.startswith("kvlist"):

@@ -51,7 +51,11 @@ def read_traces(body: bytes) -> Iterator[Record]:
                         | _attributes(to.attributes)
                         for to in span.links
                     ],
-                    span.dropped_attributes_count,
+                    (
+                        span.dropped_attributes_count,
+                        span.dropped_events_count,
+                        span.dropped_links_count,
+                    ),
                 )
 
 

@@ -36,7 +36,7 @@ class Span:
     attributes: Object
     events: list[SpanEvent]
     links: list[Object]
-    dropped_attributes: int
+    dropped: tuple[int, int, int]  # the attributes, events and links that the sender left out
 
 
 @dataclass(slots=True)

@@ -1,7 +1,6 @@
 """Turn OTLP records into our events. A span arrives finished, so it is one `span:end`."""
 
 import re
-import time
 from collections.abc import Iterable, Iterator
 
 from agents_devtools_collector.sources.messages import read_messages, read_reply
@@ -16,7 +15,7 @@ from agents_devtools_collector.sources.otlp.records import (
     Span,
 )
 from agents_devtools_collector.sources.values import Object, as_object, as_text, envelope, known
-from agents_devtools_protocol import Envelope
+from agents_devtools_protocol import NO_TIME, Envelope
 
 _SAYS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
 _LATEST_NANOS = 10**20
@@ -50,9 +49,13 @@ def _event(event_type: str, origin: Origin, payload: Object, nanos: int) -> Enve
     return envelope(event_type, agent, name, known(payload), nanos // 1000 / 1000)
 
 
+def _is_id(text: str, digits: int) -> bool:
+    return len(text) == digits and text.count("0") < digits
+
+
 def _span(span: Span) -> Envelope | Rejected:
-    if len(span.trace_id) != 32 or len(span.span_id) != 16:
-        return Rejected("a span needs a trace id of 16 bytes and a span id of 8")
+    if not _is_id(span.trace_id, 32) or not _is_id(span.span_id, 16):
+        return Rejected("a span needs a trace id of 16 bytes and a span id of 8, not all zero")
     end = span.end_nanos or span.start_nanos
     if not 0 < end < _LATEST_NANOS:
         return Rejected("a span has no usable time")
@@ -69,15 +72,16 @@ def _span(span: Span) -> Envelope | Rejected:
     payload["remoteParent"] = _has_remote_parent(span) or None
     payload["wrapper"] = is_wrapper or None
     _add_span_events(span, payload)
-    is_entry = not payload["parentId"] or payload["remoteParent"]
-    payload["attributes"] |= known(
-        {
-            "otel.name": span.name if span.name != payload["name"] else None,
-            "otel.links": span.links or None,
-            "otel.dropped_attributes": span.dropped_attributes or None,
-            "otel.resource": span.origin.resource if is_entry else None,
-        }
-    )
+    attributes = payload["attributes"]
+    if span.name != payload["name"]:
+        attributes["otel.name"] = span.name
+    if span.links:
+        attributes["otel.links"] = span.links
+    for what, count in zip(("attributes", "events", "links"), span.dropped, strict=True):
+        if count:
+            attributes[f"otel.dropped_{what}"] = count
+    if not payload["parentId"] or payload["remoteParent"]:
+        attributes["otel.resource"] = span.origin.resource
     return _event("span:end", span.origin, payload, end)
 
 
@@ -89,6 +93,8 @@ def _has_remote_parent(span: Span) -> bool:
 
 
 def _outcome(span: Span) -> Object:
+    if not span.has_failed and not span.events:
+        return {"status": "ok"}
     raised = [event.attributes for event in span.events if event.name == "exception"]
     exception = raised[-1] if raised else {}
     kind = as_text(exception.get("exception.type") or span.attributes.get("error.type"))
@@ -135,14 +141,16 @@ def _message(event_name: str, body: Object) -> Object:
 
 
 def _log_record(record: LogRecord) -> Envelope:
-    nanos = record.nanos if 0 < record.nanos < _LATEST_NANOS else time.time_ns()
+    nanos = record.nanos if 0 < record.nanos < _LATEST_NANOS else int(NO_TIME) * 10**6
     name = record.event_name or as_text(record.attributes.get("event.name"))
-    ids = {"spanId": record.span_id or None, "runId": record.trace_id or None}
-    if record.span_id and _MESSAGE_EVENT.fullmatch(name):
+    run_id = record.trace_id if _is_id(record.trace_id, 32) else None
+    span_id = record.span_id if run_id and _is_id(record.span_id, 16) else None
+    ids = {"spanId": span_id, "runId": run_id}
+    if span_id and _MESSAGE_EVENT.fullmatch(name):
         # As text, since the order rests on digits that a JavaScript reader would round.
         update = _message(name, as_object(record.body)) | {"position": str(nanos)}
         return _event("span:update", record.origin, ids | update, nanos)
-    if record.span_id and name == _DETAILS_EVENT:
+    if span_id and name == _DETAILS_EVENT:
         described = describe("", {"gen_ai.operation.name": "chat"} | record.attributes)
         update = {"input": described.get("input"), "output": described.get("output")}
         return _event("span:update", record.origin, ids | update, nanos)

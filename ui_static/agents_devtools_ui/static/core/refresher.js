@@ -3,12 +3,21 @@
 import { Refusal } from "./api.js";
 import { complain, feed } from "./feed.js";
 
+const FLOOD_LAG = 2000;
+
+/** Whether the collector is busy catching up, which every read slows. */
+function isFlooded() {
+  const status = feed.status;
+  return status !== null && (status.lag > FLOOD_LAG || typeof status.progress === "number");
+}
+
 export class Refresher {
   #work;
   #shortestRest;
   #isWanted = false;
   #isUrgent = false;
   #isRunning = false;
+  #isMakingWay = false;
   #endRest = () => {};
 
   /** @param {() => Promise<void>} work @param {number} shortestRest in milliseconds */
@@ -21,6 +30,7 @@ export class Refresher {
   /** The data has changed. */
   soon() {
     this.#isWanted = true;
+    if (this.#isMakingWay && !isFlooded()) this.#endRest();
     this.#run();
   }
 
@@ -37,16 +47,25 @@ export class Refresher {
     while (this.#isWanted && !document.hidden) {
       this.#isWanted = this.#isUrgent = false;
       const started = performance.now();
+      const hasShownEvents = Boolean(feed.status?.lastSeq);
       await this.#work().catch(report);
       if (this.#isUrgent) continue;
       // A costly refresh earns the collector a longer rest, which leaves it time for ingest.
-      const rest = Math.max(this.#shortestRest, Math.min(performance.now() - started, 2000));
-      await new Promise((resume) => {
-        this.#endRest = () => resume(null);
-        setTimeout(resume, rest);
-      });
+      const cost = performance.now() - started;
+      await this.#rest(Math.max(this.#shortestRest, Math.min(cost, 2000)));
+      this.#isMakingWay = hasShownEvents && isFlooded() && !this.#isUrgent;
+      if (this.#isMakingWay) await this.#rest(Math.min(500 + cost * 10, 30_000));
+      this.#isMakingWay = false;
     }
     this.#isRunning = false;
+  }
+
+  /** @param {number} milliseconds */
+  #rest(milliseconds) {
+    return new Promise((resume) => {
+      this.#endRest = () => resume(null);
+      setTimeout(resume, milliseconds);
+    });
   }
 }
 

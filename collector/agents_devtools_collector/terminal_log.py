@@ -1,0 +1,19 @@
+"""What the collector tells its terminal when something goes wrong."""
+
+import sys
+from functools import cache
+from typing import Any
+
+
+@cache
+def logger() -> Any:
+    import structlog  # a fifth of the time to start, and most runs log nothing
+
+    return structlog.wrap_logger(
+        structlog.PrintLogger(sys.stderr),
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("%H:%M:%S", utc=False),
+            structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), repr_native_str=True),
+        ],
+    )

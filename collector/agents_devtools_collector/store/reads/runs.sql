@@ -1,8 +1,8 @@
 -- A page of runs. A conversation stays together, and takes the place of its foremost run.
-with matching as (
+with matching as materialized (
     select
         first_seq,
-        coalesce(conversation_id, first_seq::varchar) as story,
+        if(conversation_id is null, first_seq::ubigint, hash(conversation_id)) as story,
         case $sort
             when 'duration' then duration_ms
             when 'tokens' then input_tokens + coalesce(output_tokens, 0)
@@ -19,10 +19,20 @@ with matching as (
         ))
 ),
 
-page as materialized (
-    select *, max(weight) over (partition by story) as story_weight, count(*) over () as total
+-- Each story has a run, so the page lies within this many of them.
+foremost as (
+    select story, max(weight) as story_weight, max(first_seq) as story_seq
     from matching
-    order by story_weight desc nulls last, story, weight desc nulls last, first_seq desc
+    group by story
+    order by story_weight desc nulls last, story_seq desc
+    limit $limit + $skip
+),
+
+page as materialized (
+    select *, (select count(*) from matching) as total
+    from matching
+    join foremost using (story)
+    order by story_weight desc nulls last, story_seq desc, weight desc nulls last, first_seq desc
     limit $limit offset $skip
 )
 
@@ -33,4 +43,4 @@ select
     left(coalesce(cause, error), 200) as error
 from runs
 join page using (first_seq)
-order by story_weight desc nulls last, story, weight desc nulls last, first_seq desc
+order by story_weight desc nulls last, story_seq desc, weight desc nulls last, first_seq desc

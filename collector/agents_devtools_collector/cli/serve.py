@@ -51,6 +51,7 @@ def run_server(settings: Settings, inputs: Inputs | None, no_open: bool, work: W
     # Translating a batch makes many objects that soon die, and at the default of 700 the
     # collector of cycles would walk them again and again.
     gc.set_threshold(50_000)
+    sys.setswitchinterval(0.001)  # the indexer needs the GIL briefly, between calls to DuckDB
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
 
     async def main() -> None:

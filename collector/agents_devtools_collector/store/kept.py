@@ -88,12 +88,19 @@ class KeptViews:
 
     def _replace_touched(self, cursor: Cursor, view: View, low: int, high: int, seq: int) -> None:
         key = f"{view.per}_key"
-        touched = f"select {key} from {self._events} where {_in(low, high)} and {_reads(view)}"
-        cursor.execute(f"delete from {view.table} where _key in ({touched})")
+        # In a table, so that DuckDB knows how few they are beside the rows that it compares.
+        cursor.execute(
+            f"create or replace temp table _touched as select distinct {key} from {self._events} "
+            f"where {_in(low, high)} and {_reads(view)}"
+        )
+        cursor.execute(f"delete from {view.table} where _key in (from _touched)")
+        is_touched = f"{key} in (from _touched)"
         # Most keys are young. Knowing where the oldest starts spares reading older payloads.
-        oldest = f"select min(seq) from {self._events} where {key} in ({touched})"
-        cursor.execute(f"set variable oldest_seq = ({oldest})")
-        condition = f"seq between getvariable('oldest_seq') and {seq:d} and {key} in ({touched})"
+        cursor.execute(
+            f"set variable oldest_seq = (select coalesce(min(seq), {low + 1:d}) "
+            f"from {self._events} where {_in(0, low)} and {is_touched})"
+        )
+        condition = f"seq between getvariable('oldest_seq') and {seq:d} and {is_touched}"
         cursor.execute(f"insert into {view.table} {_select(view, self._events, condition)}")
 
 

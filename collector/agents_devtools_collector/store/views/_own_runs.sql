@@ -70,7 +70,7 @@ summed as (
         min(started_at) as started_at,
         count(*) as spans,
         count(*) filter (status = 'error') as errors,
-        count(distinct parent_id) filter (is_orphan) as missing_spans,
+        coalesce(list_unique(list(parent_id) filter (is_orphan)), 0)::bigint as missing_spans,
         sum(input_tokens) filter (is_counted)::bigint as input_tokens,
         sum(output_tokens) filter (is_counted)::bigint as output_tokens,
         sum(cached_tokens) filter (is_counted)::bigint as cached_tokens,

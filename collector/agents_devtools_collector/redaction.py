@@ -1,7 +1,7 @@
 """Replace credentials in log lines: by the name that they stand under, and by their shape.
 
 Looking closely costs fifty times as much as storing an event, so one quick search of a whole
-batch picks the lines that deserve it.
+batch finds the places that deserve it.
 """
 
 import re
@@ -23,7 +23,7 @@ _SHAPES = {
     ("github_pat_", "glpat-", "gsk_", "xai-"): r"(?:github_pat_|glpat-|gsk_|xai-)[\w-]{20,}",
     ("hf_",): r"hf_[A-Za-z0-9]{30,}",
     ("xoxb-", "xoxp-", "xoxa-"): r"xox[abp]-[\w-]{10,}",
-    ("aiza",): r"AIza[\w-]{35}",
+    ("aiza",): r"AIza[\w-]{35}(?![\w+/])",
     ("eyj",): r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
     (
         "-----begin",
@@ -44,18 +44,20 @@ _SECRET_KEY = re.compile(rf"(?:{_SECRET_NAME})\Z", re.I)
 _MAYBE_SECRET_KEY = re.compile(rf"{_MAYBE_SECRET_NAME}\Z", re.I)
 _IS_OPAQUE = re.compile(rf"{_OPAQUE}\Z").match
 _QUOTE = r"""\\{0,7}["']"""
+_REACH = len("subscription_")  # how long before its hint a match can start
 # In text, the group `before` stays and the rest of a match goes.
-_IN_TEXT = [
-    re.compile(pattern)
+_NEAR_A_HINT = [
+    re.compile(rf"(?s:.{{0,{_REACH}}}?){pattern}".encode()).match
     for pattern in (
         rf"(?P<before>(?<![\w-])|\\[nt])(?:{'|'.join(_SHAPES.values())})",
-        rf"(?i)(?P<before>(?:{_SECRET_NAME}){_QUOTE}?\s{{0,4}}[:=]\s{{0,4}}b?(?P<quote>{_QUOTE}))(?:(?!(?P=quote))(?:\\.|.))+",
-        rf"(?i)(?P<before>(?:{_SECRET_NAME})=)[^\s&\"'\\,;)]+",
-        r"(?im)(?P<before>^(?:set-)?cookie: ?)\S+=.*",
-        rf"(?i)(?P<before>(?:{_SECRET_NAME}): ?(?:basic |token )?)"
-        r"(?=[^\s\d]{{0,200}}[\d=])[^\s\"'\\,;]{{8,}}",
-        rf"(?i)(?P<before>{_MAYBE_SECRET_NAME}{_QUOTE}?\s{{0,4}}[:=]\s{{0,4}}(?:{_QUOTE})?"
-        rf"|[?&]key=|bearer ){_OPAQUE}",
+        rf"(?i:(?P<before>(?:{_SECRET_NAME}){_QUOTE}?\s{{0,4}}[:=]\s{{0,4}}b?(?P<quote>{_QUOTE})))"
+        r"(?:(?!(?P=quote))(?:\\.|.))++",
+        rf"(?i:(?P<before>(?:{_SECRET_NAME})=))[^\s&\"'\\,;)]+",
+        r"(?im:(?P<before>^(?:set-)?cookie: ?))\S+=.*",
+        rf"(?i:(?P<before>(?:{_SECRET_NAME}): ?(?:basic |token )?))"
+        r"(?=[^\s\d]{0,200}[\d=])[^\s\"'\\,;]{8,}",
+        rf"(?i:(?P<before>{_MAYBE_SECRET_NAME}{_QUOTE}?\s{{0,4}}[:=]\s{{0,4}}(?:{_QUOTE})?"
+        rf"|[?&]key=|bearer )){_OPAQUE}",
         r"(?P<before>://[^\s:/@]{0,200}:)[^\s/@]{1,500}(?=@)",
     )
 ]
@@ -66,7 +68,7 @@ _FIND_HINTS = BytesAhoCorasick(
     + [name.encode() for name in (*_RARE_ENDINGS, "bearer ", "://")],
     MatchKind.LeftmostFirst,
 ).find_matches_as_indexes
-# What must hold where a hint stands, for its line to be looked at.
+# What must hold where a hint stands, for the place to be looked at.
 _CONFIRMS_HINT = re.compile(
     rb"(?<![a-mo-su-z])[a-z]{2,6}[\w-]{14}|-----begin|bearer |://[^\s/@]{1,700}@"
     rb"|(?:%b)[\\\"' ]{0,8}[:=]" % "|".join(_NAME_ENDINGS).encode()
@@ -112,20 +114,37 @@ class Redactor:
         return f"{first}:{re.sub(_STRING, lambda string: self._clean_string(string[0]), value)}"
 
     def _clean_string(self, token: str) -> str:
-        text = cleaned = json.decode(token, type=str)
-        if next(_suspect_lines(token.encode() + b"\n"), None):
-            for pattern in _IN_TEXT:
-                cleaned = pattern.sub(rf"\g<before>{REDACTED}", cleaned)
+        text = json.decode(token, type=str)
+        cleaned = _without_credentials(text.encode()).decode()
         for pattern in self._own:
             cleaned = pattern.sub(lambda found: found[0] and REDACTED, cleaned)
         return token if cleaned == text else json.encode(cleaned).decode()
 
 
+def _hints(text: bytes) -> Iterator[int]:
+    lowered = text.lower()
+    return (place for _, place, _ in _FIND_HINTS(lowered) if _CONFIRMS_HINT(lowered, place))
+
+
 def _suspect_lines(lines: bytes) -> Iterator[tuple[int, int]]:
-    lowered = lines.lower()
     end = 0
-    for _, place, _ in _FIND_HINTS(lowered):
-        if place >= end and _CONFIRMS_HINT(lowered, place):
+    for place in _hints(lines):
+        if place >= end:
             start = lines.rfind(b"\n", 0, place) + 1
             end = lines.find(b"\n", place)
             yield start, end
+
+
+def _without_credentials(text: bytes) -> bytes:
+    """Only the places of hints are tried, so that one in a long prompt or an image costs little."""
+    kept: list[bytes] = []
+    done = 0
+    for place in _hints(text):
+        if place < done:
+            continue
+        start = max(place - _REACH, done)
+        found = [match for near in _NEAR_A_HINT if (match := near(text, start))]
+        if found:
+            kept.append(text[done : min(match.end("before") for match in found)])
+            done = max(match.end() for match in found)
+    return REDACTED.encode().join([*kept, text[done:]])

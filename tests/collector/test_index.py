@@ -2,9 +2,11 @@
 
 import io
 import json
-import random
+import os
 
 import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
 
 from agents_devtools_collector.chunks import numbered
 from agents_devtools_collector.sources.files import Skipped, read_file
@@ -12,6 +14,7 @@ from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.index import Index
 from agents_devtools_collector.store.reads import recording
 from agents_devtools_collector.store.sandbox import run_query
+from agents_devtools_protocol import limits
 from tests.support import capture, event
 
 STORIES = ["fiber-interrupted-sdk033", "tasks-sdk033", "recovery-exhausted", "mixed-a"]
@@ -39,14 +42,77 @@ def every_view(index, at=None):
     }
 
 
-def test_loading_in_pieces_equals_a_rebuild(engine, load, lines):
+def searching(examples):
+    """An example takes seconds, so CI tries a few and SEARCH_EXAMPLES asks for more."""
+    return settings(
+        max_examples=int(os.environ.get("SEARCH_EXAMPLES", examples)),
+        derandomize=True,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def renumbered(lines):
+    chunks = numbered(read_file(io.BytesIO(b"".join(lines)), "mixed", Skipped()))
+    return b"".join(chunk.lines for chunk in chunks).splitlines(keepends=True)
+
+
+@searching(3)
+@given(chance=st.randoms(use_true_random=True))
+def test_any_order_repeat_or_gap_loaded_in_pieces_equals_a_rebuild(engine, load, lines, chance):
+    mixed = renumbered(chance.choices(lines, k=len(lines)))
     index = Index(engine)
-    cuts = sorted(random.Random(1).sample(range(1, len(lines)), 25))
-    for start, end in zip([0, *cuts], [*cuts, len(lines)], strict=True):
-        index.load(b"".join(lines[start:end]))
+    cuts = sorted(chance.sample(range(1, len(mixed)), 5))
+    for start, end in zip([0, *cuts], [*cuts, len(mixed)], strict=True):
+        index.load(b"".join(mixed[start:end]))
         index.catch_up()
-    assert every_view(index) == every_view(load(b"".join(lines)).index)
+    assert every_view(index) == every_view(load(b"".join(mixed)).index)
     index.close()
+
+
+@searching(8)
+@given(
+    kept=st.sets(st.sampled_from(range(len(OWN_SPANS))), min_size=1),
+    chance=st.randoms(use_true_random=True),
+)
+def test_spans_and_runs_are_the_same_in_any_order_and_however_often(load, kept, chance):
+    events = [OWN_SPANS[place] for place in sorted(kept)]
+    # A piece of text that comes twice is told from the same text again only by its sender.
+    mixed = events + [
+        one for one in events if one["type"] != "span:delta" and chance.random() < 0.5
+    ]
+    chance.shuffle(mixed)
+    in_order, shuffled = load(events), load(mixed)
+    for view in ("spans", "runs"):
+        rows = f"select * exclude (first_seq, last_seq) from {view} order by 1"
+        assert shuffled.rows(rows) == in_order.rows(rows) != []
+    ended = {one["payload"]["spanId"] for one in events if one["type"] == "span:end"}
+    assert set(shuffled.column("select span_id from spans where status <> 'running'")) == ended
+
+
+@searching(8)
+@given(share=st.floats(0.01, 1))
+def test_a_file_cut_anywhere_gives_the_events_before_the_cut(load, lines, share):
+    whole = b"".join(lines)
+    cut = whole[: int(len(whole) * share)]
+    is_torn = not cut.endswith(b"\n") and whole[len(cut)] != ord("\n")
+    data = load(cut)
+    assert (data.index.events, data.skipped.count) == (len(cut.splitlines()) - is_torn, is_torn)
+
+
+def test_a_long_recording_built_in_stages_equals_one_built_at_once(engine, lines, monkeypatch):
+    many = renumbered(lines * 30)
+    at_once = Index(engine)
+    at_once.load(b"".join(many))  # large enough to go through files
+    monkeypatch.setattr("agents_devtools_collector.store.index._STAGE_BYTES", 1)
+    staged = Index(engine)
+    for start in range(0, len(many), 1500):
+        staged.load(b"".join(many[start : start + 1500]))
+    assert at_once.size > limits.MIB
+    assert every_view(staged) == every_view(at_once)
+    staged.close()
+    at_once.close()
 
 
 def test_the_past_equals_the_first_events_in_either_direction(load, lines):
@@ -56,14 +122,22 @@ def test_the_past_equals_the_first_events_in_either_direction(load, lines):
         assert every_view(whole, at=seq) == every_view(load(b"".join(lines[:seq])).index)
 
 
-def test_an_export_opens_as_the_same_data(load, lines):
-    original = load(b"".join(lines)).index
-    assert every_view(load(b"".join(recording(original, {}))).index) == every_view(original)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**80), 2**80) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+)
 
 
-def test_a_span_is_the_same_in_any_order(load):
-    columns = "select * exclude (first_seq, last_seq) from spans order by span_id"
-    assert load(OWN_SPANS[::-1]).rows(columns) == load(OWN_SPANS).rows(columns)
+@searching(4)
+@given(extra=st.lists(st.tuples(st.text(min_size=1), st.text(), JSON), min_size=5, max_size=20))
+def test_an_export_opens_as_the_same_data(load, lines, extra):
+    added = [event(type, 0.125, name=name, value=value) for type, name, value in extra]
+    original = load(b"".join([*lines, json.dumps(added).encode()])).index
+    reopened = load(b"".join(recording(original, {})))
+    assert every_view(reopened.index) == every_view(original)
+    assert reopened.column(
+        f"select payload from events where seq > {json.loads(lines[-1])['seq']}"
+    ) == [one["payload"] for one in added]
 
 
 def test_payloads_of_the_wrong_shape_break_no_view(load):

@@ -45,6 +45,11 @@ def test_a_key_inside_a_json_string_goes_and_its_neighbours_stay():
         f"401 for headers {{'x-api-key': '{SECRET}'}}",
         f"curl -H 'Authorization: Bearer {SECRET}'",
         f"Client(password='{SECRET}')",
+        f"headers:\n  x-api-key: {SECRET}\n",
+        f"Ocp-Apim-Subscription-Key: {SECRET}",
+        f"Authorization: Basic {SECRET}==",
+        f"키는sk-{SECRET}입니다",
+        f"password={SECRET}&secret={SECRET} sk-{SECRET},sk-{SECRET}",
         f"Host: a\nCookie: a=b; session={SECRET}",
     ],
     ids=lambda payload: str(payload)[:28],
@@ -63,6 +68,7 @@ def test_what_only_looks_like_one_stays():
         "schema": {"password": {"type": "string"}},
         "id": f"task-{SECRET}",
         "text": "Your password: forgotten? The secret: patience. See https://example.com/@kim",
+        "image": f"data:image/png;base64,{SECRET}/AIza{SECRET}+eyJ{SECRET}/AKIA{SECRET}",
         "big": 2**70,
     }
     assert cleaned(harmless) == harmless

@@ -26,6 +26,9 @@ create macro names_instance(instance, search) as
 -- Neither a normal closure, nor a peer going away, nor a close frame without a code.
 create macro is_abnormal_close(code) as coalesce(code not in (1000, 1001, 1005), false);
 
+create macro is_cut_short(finish_reason) as
+    lower(finish_reason) in ('length', 'max_tokens', 'max_output_tokens');
+
 -- A file that gave no times has its events put on this day, in order.
 create macro is_timed(ts) as ts >= timestamp '2000-01-02' or ts < timestamp '2000-01-01';
 

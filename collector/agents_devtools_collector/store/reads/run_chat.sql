@@ -7,7 +7,7 @@ select
     case when kind <> 'llm' then left(coalesce(input ->> '$', ''), 300) end as arguments,
     case when kind <> 'llm' then left(output ->> '$', 600) end as result,
     case when kind = 'llm' then output ->> '$.tool_calls[*].function.name' end as calls,
-    (attributes ->> 'finish_reason') = 'length' as hit_limit,
+    is_cut_short(attributes ->> 'finish_reason') as hit_limit,
     left(error, 600) as error,
     left(coalesce(
         attributes ->> '$.waiting_for[0].message', attributes ->> '$.waiting_for.question',

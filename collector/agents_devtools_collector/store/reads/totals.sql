@@ -7,6 +7,7 @@ from (
     select
         sum(events) filter (place = 'client')::bigint as dropped,
         sum(events) filter (place = 'refused')::bigint as refused,
-        count(*) - count(events) as refused_bodies
+        count(*) filter (place = 'client' and events is null) as uncounted_drops,
+        count(*) filter (place = 'refused' and events is null) as refused_bodies
     from losses
 )

@@ -17,5 +17,5 @@ from _own_spans
 where kind = 'llm'
     -- Searching the text first spares parsing most of it.
     and case when regexp_matches(attributes::varchar, '(?i)"(length|max_tokens|max_output_tokens)"')
-        then lower(attributes ->> 'finish_reason') in ('length', 'max_tokens', 'max_output_tokens')
+        then is_cut_short(attributes ->> 'finish_reason')
     end

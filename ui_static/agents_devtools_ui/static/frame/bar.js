@@ -72,9 +72,12 @@ function losses() {
   const skipped = feed.status?.skipped.count ?? 0;
   const unloadable = feed.status?.unloadable ?? 0;
   const bodies = totals.refused_bodies ?? 0;
-  const lost = (totals.dropped ?? 0) + (totals.refused ?? 0) + skipped + unloadable + bodies;
+  // A loss of unknown size counts as one event, at least.
+  const uncounted = totals.uncounted_drops ?? 0;
+  const dropped = (totals.dropped ?? 0) + uncounted;
+  const lost = dropped + (totals.refused ?? 0) + skipped + unloadable + bodies;
   const where = facts([
-    [t("lost.client"), count(totals.dropped ?? 0)],
+    [t("lost.client"), `${uncounted ? "≥ " : ""}${count(dropped)}`],
     [t("lost.refused"), count(totals.refused ?? 0)],
     [t("lost.bodies"), bodies > 0 && count(bodies)],
     [t("lost.skipped"), skipped > 0 && count(skipped)],
@@ -94,7 +97,7 @@ function losses() {
     h(
       lost ? "summary.count.warn" : "summary.count",
       null,
-      t(bodies ? "count.lostAtLeast" : "count.lost", { n: lost }),
+      t(bodies || uncounted ? "count.lostAtLeast" : "count.lost", { n: lost }),
     ),
     h(
       "div.popup",

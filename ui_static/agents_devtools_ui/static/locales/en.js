@@ -53,7 +53,7 @@ export default {
   "export.filtered": "What the filters show",
   discarded:
     "The oldest {n} events were discarded to stay within the size limit. Start with --record to keep everything.",
-  "integration.off": "The hook for {name} is off: {reason}",
+  "integration.off": "The hook for {name} is not fully working: {reason}",
   "file.drop": "Drop a recording to open it",
   "file.one": "Drop one file at a time. To see several together, run: agents-devtools open FILE...",
   "file.opening": "Opening {name}",

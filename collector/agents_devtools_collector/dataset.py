@@ -4,7 +4,6 @@ import contextlib
 import threading
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import duckdb
@@ -112,14 +111,9 @@ class FileDataset(Dataset):
         return self._is_loaded
 
     def _lines(self) -> Iterator[bytes]:
-        chunks = self._inputs.chunks(self._redactor)
-        # DuckDB loads without the GIL, so the next chunk can be read meanwhile.
-        with ThreadPoolExecutor(1, "reader") as reader:
-            coming = reader.submit(next, chunks, None)
-            while chunk := coming.result():
-                coming = reader.submit(next, chunks, None)
-                self.ring.add(chunk)
-                yield chunk.lines
+        for chunk in self._inputs.chunks(self._redactor):
+            self.ring.add(chunk)
+            yield chunk.lines
         self._is_loaded = True
         self.changes.announce()
         if self.index.events > 50_000:

@@ -1,39 +1,47 @@
-"""The files that a command or the page was given."""
+"""The files and archives that a command or the page was given."""
 
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
 from agents_devtools_collector.chunks import Chunk, numbered
 from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.redaction import Redactor
+from agents_devtools_collector.selection import EVERYTHING, Selection
+from agents_devtools_collector.sources.entries import event_of
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_protocol import Envelope
 
+# The streams of one source, each open while it is read, and with its part of the source's size.
+_Parts = Iterator[tuple[BinaryIO, int]]
+
 
 class Inputs:
-    """Files read as one sequence of events, with the progress and the faults of that reading."""
+    """Read as one sequence of events, with the progress and the faults of that reading."""
 
-    def __init__(self) -> None:
+    def __init__(self, selection: Selection = EVERYTHING) -> None:
         self.names: list[str] = []
         self.skipped = Skipped()
-        self._sources: list[Path | BinaryIO] = []
+        self._selection = selection
+        self._sources: list[_Parts] = []
         self._size = 0
-        self._finished_bytes = 0
-        self._position = 0
+        self._done = 0.0
 
     @classmethod
-    def from_paths(cls, paths: tuple[str, ...]) -> "Inputs":
-        """`-` is standard input. Raises InputError for the first file that cannot be read."""
-        inputs = cls()
+    def from_paths(cls, paths: tuple[str, ...], selection: Selection = EVERYTHING) -> "Inputs":
+        """`-` is standard input. Raises InputError for the first that cannot be read."""
+        inputs = cls(selection)
         for path in paths:
             try:
                 if path == "-":
                     inputs.add("standard input", _spooled(sys.stdin.buffer))
+                elif path.startswith("s3://") or Path(path).is_dir():
+                    inputs._add_archive(path)
                 elif Path(path).is_file():
                     inputs.add(path, Path(path))
                 else:
@@ -46,34 +54,61 @@ class Inputs:
     def add(self, name: str, source: Path | BinaryIO) -> None:
         """Take a path or a temporary file. Raises InputError if it is of no known format."""
         with _opened(source) as stream:
-            self._size += os.fstat(stream.fileno()).st_size
+            size = os.fstat(stream.fileno()).st_size
             next(read_file(stream, name, Skipped()), None)
-        self.names.append(name)
-        self._sources.append(source)
+        self._add(name, _whole(source, size), size)
 
     @property
     def progress(self) -> float:
-        return min(1.0, (self._finished_bytes + self._position) / max(self._size, 1))
+        return min(1.0, self._done / max(self._size, 1))
 
     def chunks(self, redactor: Redactor | None) -> Iterator[Chunk]:
-        return numbered(self._envelopes(), redactor)
+        chunks = numbered(self._envelopes(), redactor)
+        # DuckDB loads without the GIL, so the next chunk can be read meanwhile.
+        with ThreadPoolExecutor(1, "reader") as reader:
+            coming = reader.submit(next, chunks, None)
+            while chunk := coming.result():
+                coming = reader.submit(next, chunks, None)
+                yield chunk
+
+    def _add_archive(self, url: str) -> None:
+        from agents_devtools_collector.archive.extract import Extract  # DuckDB is slow to import
+
+        extract = Extract(url, self._selection)
+        self._add(url, extract.recordings(self.skipped), extract.size)
+
+    def _add(self, name: str, parts: _Parts, size: int) -> None:
+        self.names.append(name)
+        self._sources.append(parts)
+        self._size += size
 
     def _envelopes(self) -> Iterator[Envelope]:
         try:
-            for name, source in zip(self.names, self._sources, strict=True):
-                with _opened(source) as stream:
-                    for count, envelope in enumerate(read_file(stream, name, self.skipped)):
+            for name, parts in zip(self.names, self._sources, strict=True):
+                for stream, size in parts:
+                    before, length = self._done, os.fstat(stream.fileno()).st_size
+                    envelopes = self._selected(read_file(stream, name, self.skipped))
+                    for count, envelope in enumerate(envelopes):
                         if not count % 4096:
-                            self._position = stream.tell()
+                            self._done = before + size * stream.tell() / max(length, 1)
                         yield envelope
-                    self._finished_bytes += os.fstat(stream.fileno()).st_size
-                    self._position = 0
+                    self._done = before + size
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-        finally:
-            for source in self._sources:
-                if not isinstance(source, Path):
-                    source.close()
+
+    def _selected(self, envelopes: Iterable[Envelope]) -> Iterable[Envelope]:
+        return envelopes if self._selection == EVERYTHING else filter(self._admits, envelopes)
+
+    def _admits(self, envelope: Envelope) -> bool:
+        event = event_of(envelope)
+        return self._selection.admits(event.type, event.agent, event.name, event.timestamp)
+
+
+def _whole(source: Path | BinaryIO, size: int) -> _Parts:
+    with _opened(source) as stream:
+        if not isinstance(source, Path):
+            source.close()
+        yield stream, size
 
 
 def _opened(source: Path | BinaryIO) -> BinaryIO:

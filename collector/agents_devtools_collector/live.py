@@ -1,10 +1,12 @@
 """The live pipeline: number, log, acknowledge; then the ring and the index."""
 
+import asyncio
+import contextlib
 import errno
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from agents_devtools_collector.chunks import CHUNK_BYTES, Chunk, encode_lines, numbered
@@ -33,7 +35,10 @@ class LiveDataset(Dataset):
     def __init__(self, engine: Engine, ring: Ring, log: Log, redactor: Redactor | None) -> None:
         """Reads the log's history, which takes a while if it is long. Raises InputError."""
         super().__init__(engine, ring, Skipped())
-        self._log = log
+        self.log = log
+        self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
+        self.is_sealed = False
+        self._loop = asyncio.get_running_loop()
         self._redactor = redactor
         self._next_counters: dict[str, int] = {}
         self._write_error: str | None = None
@@ -48,6 +53,8 @@ class LiveDataset(Dataset):
 
     def accept(self, delivery: Delivery) -> None:
         """Store what is new in a batch. Raises OSError, having stored nothing, if the log fails."""
+        if self.is_sealed:
+            raise OSError(errno.EAGAIN, "the collector is stopping")
         envelopes, refused = delivery.envelopes, delivery.refused
         sender, first = delivery.sender, delivery.first
         if sender is None or first is None:
@@ -74,17 +81,23 @@ class LiveDataset(Dataset):
         except OSError:  # the page already says that the log cannot be written
             pass
 
+    def note_soon(self, event_type: str, payload: dict[str, Any]) -> None:
+        """The same from another thread."""
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self.note, event_type, payload)
+
     def stop(self) -> None:
         super().stop()
         self._appended.set()
 
     def status(self) -> dict[str, Any]:
-        recording = self._log.path and str(self._log.path)
+        recording = self.log.path and str(self.log.path)
         error = self.error or self._write_error
         return super().status() | {
             "recording": recording,
             "error": error,
-            "mishap": self._log.mishap,
+            "mishap": self.log.mishap,
+            "shipping": {kind: status() for kind, status in self.shipping.items()},
         }
 
     def _append(self, envelopes: list[Envelope]) -> None:
@@ -100,9 +113,9 @@ class LiveDataset(Dataset):
         if self._redactor:
             lines = self._redactor.clean(lines)
         try:
-            if not self._log.path and self._log.size - self._indexed_to > limits.UNRECORDED_BYTES:
+            if not self.log.path and self.log.size - self._indexed_to > limits.UNRECORDED_BYTES:
                 raise OSError(errno.EAGAIN, "the index is too far behind")
-            self._log.append(lines)
+            self.log.append(lines)
         except OSError as error:
             if self._write_error is None:
                 logger().error("cannot write the log; refusing events", cause=error.strerror)
@@ -130,7 +143,7 @@ class LiveDataset(Dataset):
 
     def _history(self, skipped: Skipped) -> Iterator[Envelope]:
         try:
-            yield from read_file(self._log.history(), str(self._log.path), skipped)
+            yield from read_file(self.log.history(), str(self.log.path), skipped)
         except UnknownFormat:  # a new file, or one with only a torn header
             pass
 
@@ -140,14 +153,14 @@ class LiveDataset(Dataset):
         refreshed = 0
         while not self.is_closed:
             self._appended.clear()
-            if self._indexed_to < self._log.size:
-                lines, self._indexed_to = self._log.read_lines(self._indexed_to, CHUNK_BYTES)
+            if self._indexed_to < self.log.size:
+                lines, self._indexed_to = self.log.read_lines(self._indexed_to, CHUNK_BYTES)
                 if lines:
                     yield lines
-                self._log.forget(self._indexed_to)
-                if not self._log.path and self.index.size > limits.UNRECORDED_BYTES:
+                self.log.forget(self._indexed_to)
+                if not self.log.path and self.index.size > limits.UNRECORDED_BYTES:
                     self._discard_older_half()
-                if self._log.size - self._indexed_to < CHUNK_BYTES // 2:
+                if self.log.size - self._indexed_to < CHUNK_BYTES // 2:
                     is_trickle = len(lines) < _TRICKLE_BYTES
                     time.sleep(_TRICKLE_REST_SECONDS if is_trickle else _FLOOD_REST_SECONDS)
             elif self.index.last_seq - refreshed < _BACKLOG_WORTH_A_REFRESH:

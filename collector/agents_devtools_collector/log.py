@@ -131,20 +131,25 @@ class Log:
         self._closed.set()
         with self._lock:
             if self.path:
-                self._sync()
+                self.sync()
             self._file.close()
+
+    def first_line(self) -> bytes:
+        with self._lock:
+            self._file.seek(0)
+            return self._file.read(4096).partition(b"\n")[0]
+
+    def sync(self) -> None:
+        try:
+            os.fsync(self._file.fileno())
+        except (OSError, ValueError):  # a full disk shows at the next write; or just closed
+            pass
 
     def _sync_regularly(self) -> None:
         synced = 0
         while not self._closed.wait(_SYNC_SECONDS):
             if synced != (synced := self.size):
-                self._sync()
-
-    def _sync(self) -> None:
-        try:
-            os.fsync(self._file.fileno())
-        except (OSError, ValueError):  # a full disk shows at the next write; or just closed
-            pass
+                self.sync()
 
 
 class _History(io.RawIOBase):

@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+from ipaddress import ip_address
 
 from agents_devtools_collector.errors import InputError
 
@@ -52,6 +53,13 @@ def bind_otlp(host: str) -> socket.socket | None:
         raise InputError("AGENTS_DEVTOOLS_OTLP_PORT is not a port number.") from None
     except OSError:
         return None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
 
 
 def url_of(listener: socket.socket) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +18,12 @@ from agents_devtools_collector.live import LiveDataset
 from agents_devtools_collector.log import Log
 from agents_devtools_collector.presence import Presence
 from agents_devtools_collector.ring import Ring
+from agents_devtools_collector.shipping.archiver import Archiver
+from agents_devtools_collector.shipping.shipper import Shipper
 from agents_devtools_collector.store.engine import Engine
 from agents_devtools_collector.web.app import make_app
-from agents_devtools_collector.web.guard import is_loopback
 from agents_devtools_collector.web.state import State
+from agents_devtools_protocol import limits
 
 # Our clients hold their connection for life, and its closing is how we know that they died.
 _KEEP_ALIVE_SECONDS = 10 * 365 * 24 * 3600
@@ -37,6 +39,9 @@ class Settings:
     token: str | None
     additions: Additions
     record: Path | None = None
+    archive: str | None = None
+    forward: str | None = None
+    forward_headers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,15 @@ class Server:
     otlp_url: str
     token: str | None
     dataset: Dataset
+    shippers: list[Shipper]
 
 
 @asynccontextmanager
 async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIterator[Server]:
     """Collect and serve, or with `inputs` serve those files. Raises InputError at the start."""
-    token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
+    token = settings.token or (
+        None if ports.is_loopback(settings.host) else secrets.token_urlsafe(24)
+    )
     redactor = settings.additions.redactor()
     async with AsyncExitStack() as stack:
         # Listening comes first: senders then wait for a long history to load, and do not fail.
@@ -74,7 +82,10 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         elif inputs is not None:
             dataset = FileDataset(engine, ring, inputs, redactor)
         state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, redactor)
+        shippers = []
         if isinstance(dataset, LiveDataset):
+            own_ports = {listener.getsockname()[1] for listener in (ingest, ui, otlp)}
+            shippers = list(_shippers(settings, dataset, engine, own_ports))
             state.presence = Presence(dataset)
             stack.callback(asyncio.create_task(state.presence.watch()).cancel)
         runner = web.AppRunner(
@@ -87,9 +98,14 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         stack.push_async_callback(runner.cleanup)
         stack.callback(_stop_datasets, state)
         dataset.start()
+        for shipper in shippers:
+            shipper.start()
+        stack.push_async_callback(_finish_shipping, dataset, shippers)
         for listener in {ingest, ui, otlp}:
             await web.SockSite(runner, listener, backlog=1024).start()
-        yield Server(ports.url_of(ui), ports.url_of(ingest), ports.url_of(otlp), token, dataset)
+        yield Server(
+            ports.url_of(ui), ports.url_of(ingest), ports.url_of(otlp), token, dataset, shippers
+        )
 
 
 def _bind(settings: Settings, stack: AsyncExitStack) -> tuple[socket.socket, socket.socket]:
@@ -97,6 +113,24 @@ def _bind(settings: Settings, stack: AsyncExitStack) -> tuple[socket.socket, soc
     if settings.ui_port == settings.port:
         return ingest, ingest
     return ingest, stack.enter_context(ports.bind_ui(settings.host, settings.ui_port))
+
+
+def _shippers(
+    settings: Settings, live: LiveDataset, engine: Engine, own_ports: set[int]
+) -> Iterator[Shipper]:
+    if settings.archive:
+        yield Archiver(live, settings.archive, engine.folder)
+    if settings.forward:
+        from agents_devtools_collector.shipping.forwarder import Forwarder  # protobuf is slow
+
+        yield Forwarder(live, settings.forward, settings.forward_headers, own_ports)
+
+
+async def _finish_shipping(dataset: Dataset, shippers: list[Shipper]) -> None:
+    if shippers and isinstance(dataset, LiveDataset):
+        dataset.is_sealed = True
+        seconds = limits.SHIPPING_EXIT_SECONDS
+        await asyncio.gather(*(asyncio.to_thread(one.finish, seconds) for one in shippers))
 
 
 def _stop_datasets(state: State) -> None:

@@ -33,6 +33,10 @@ QUERY_SECONDS = 30
 QUERY_ROWS = 100_000
 QUERY_BYTES = 64 * MIB
 
+# --archive and --forward.
+FORWARD_TRIES = 7
+SHIPPING_EXIT_SECONDS = 10
+
 # Files dropped into the page, and replays of them, that stay open at once.
 OPEN_DATASETS = 8
 

@@ -99,7 +99,7 @@ def test_cards_show_their_evidence_and_no_false_time(visit, sources):
     expect(page.locator(".waterfall")).to_contain_text("the source gave no times")
     expect(page.locator(".waterfall .figure")).to_have_count(0)
     page = open_run(visit, sources, "instance = 'cards/unsupported-citation'")
-    expect(page.locator(".answer-card")).to_contain_text("which this run did not retrieve")
+    expect(page.locator(".answer-card")).to_contain_text("not among the documents recorded")
     page = open_run(visit, sources, "instance = 'cards/cut'")
     expect(page.locator(".chat")).to_contain_text(re.compile("推荐.*The stream ended before"))
 

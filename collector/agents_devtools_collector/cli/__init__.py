@@ -14,6 +14,7 @@ from agents_devtools_collector.cli.options import (
     PORT,
     collecting_options,
     reading_options,
+    selecting_options,
     serving_options,
     text_or_json,
 )
@@ -55,12 +56,13 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
         return
     for name in ctx.params:
         if ctx.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
-            flag = "--" + name.replace("_", "-")
+            flag = next(one.opts[-1] for one in ctx.command.params if one.name == name)
             raise click.UsageError(f"Put {flag} after the command that it is meant for.")
 
 
 @cli.command("open")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@selecting_options
 @serving_options
 def open_files(files: tuple[str, ...], **options: Any) -> None:
     """Show recordings in the page, read-only."""
@@ -72,6 +74,7 @@ def open_files(files: tuple[str, ...], **options: Any) -> None:
 @cli.command()
 @click.argument("sql")
 @reading_options
+@selecting_options
 @click.option(
     "--format",
     "style",
@@ -79,9 +82,7 @@ def open_files(files: tuple[str, ...], **options: Any) -> None:
     default="table",
     help="How to print the rows.",
 )
-def query(
-    sql: str, files: tuple[str, ...], url: str | None, additions: Additions, style: str
-) -> None:
+def query(sql: str, style: str, **source: Any) -> None:
     """Run SQL on recordings, or on the running collector.
 
     Try "show tables" and "describe spans".
@@ -89,7 +90,7 @@ def query(
     from agents_devtools_collector.cli.data import open_data
     from agents_devtools_collector.cli.results import print_result
 
-    with open_data(files, url, additions) as data:
+    with open_data(**source) as data:
         print_result(data.query(sql), style)
 
 
@@ -139,6 +140,7 @@ def tail(files: tuple[str, ...], url: str | None, additions: Additions, **option
 
 @cli.command()
 @reading_options
+@selecting_options
 @text_or_json
 @click.option(
     "--fail-on",
@@ -174,7 +176,7 @@ def mcp(files: tuple[str, ...], url: str | None, additions: Additions) -> None:
     if "-" in files:
         raise click.UsageError("Standard input carries the protocol, so it cannot be a FILE.")
     if find_spec("mcp") is None or find_spec("mcp.server.mcpserver") is None:
-        raise InputError("This needs version 2 of the MCP SDK: pip install 'agents-devtools[mcp]'")
+        raise InputError("This needs version 2 of the MCP SDK: pip install 'mcp>=2.4,<3'")
     from agents_devtools_collector.cli.data import open_data
     from agents_devtools_collector.cli.mcp import serve
 
@@ -184,6 +186,7 @@ def mcp(files: tuple[str, ...], url: str | None, additions: Additions) -> None:
 
 @cli.command()
 @reading_options
+@selecting_options
 @click.option(
     "-o",
     "--output",

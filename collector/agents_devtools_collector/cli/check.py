@@ -9,6 +9,7 @@ from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.answers import findings as text
 from agents_devtools_collector.cli.data import open_data
 from agents_devtools_collector.cli.text import printable
+from agents_devtools_collector.selection import Selection
 from agents_devtools_collector.store.rulebook import BROKEN_RULE, built_in_rules, read_rules
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
@@ -18,6 +19,7 @@ def run_check(
     files: tuple[str, ...],
     url: str | None,
     additions: Additions,
+    selection: Selection,
     style: str,
     fail_on: str,
     ignore: tuple[str, ...],
@@ -25,7 +27,7 @@ def run_check(
     """Whether the data passes."""
     if files:  # a collector may have rules that we do not know
         _check_rule_names(ignore, additions)
-    with open_data(files, url, additions) as data:
+    with open_data(files, url, additions, selection) as data:
         [totals] = data.read("diagnosis", {"settled": True})
     found = [one for one in totals.pop("findings") if one["rule"] not in ignore]
     passed = fail_on == "never" or not text.at_least(fail_on, found)

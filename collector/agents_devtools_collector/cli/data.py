@@ -16,6 +16,7 @@ from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.errors import InputError, QueryError
 from agents_devtools_collector.inputs import Inputs
+from agents_devtools_collector.selection import EVERYTHING, Selection
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_protocol import DEFAULT_URL, limits
 
@@ -41,10 +42,12 @@ class Data(Protocol):
 
 
 @contextmanager
-def open_data(files: tuple[str, ...], url: str | None, additions: Additions) -> Iterator[Data]:
-    check_one_source(files, url)
+def open_data(
+    files: tuple[str, ...], url: str | None, additions: Additions, selection: Selection = EVERYTHING
+) -> Iterator[Data]:
+    check_one_source(files, url, selection)
     if files:
-        with indexed(Inputs.from_paths(files), additions) as index:
+        with indexed(Inputs.from_paths(files, selection), additions) as index:
             yield Indexed(index)
     else:
         if additions.rules and not _is_from_environment("rules"):
@@ -57,7 +60,9 @@ def _is_from_environment(option: str) -> bool:
     return source is click.core.ParameterSource.ENVIRONMENT
 
 
-def check_one_source(files: tuple[str, ...], url: str | None) -> None:
+def check_one_source(files: tuple[str, ...], url: str | None, selection: Selection) -> None:
+    if not files and selection != EVERYTHING:
+        raise click.UsageError("--since, --until and --agent are for files and archives.")
     if files and url:
         raise click.UsageError("Give files or --url, not both.")
 

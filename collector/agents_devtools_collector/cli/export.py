@@ -25,6 +25,7 @@ from agents_devtools_collector.inputs import Inputs
 from agents_devtools_collector.log import header_line, try_lock
 from agents_devtools_collector.no_content import without_content
 from agents_devtools_collector.redaction import Redactor
+from agents_devtools_collector.selection import Selection
 from agents_devtools_collector.store import catalog
 from agents_devtools_collector.store.export import write_database, write_parquet
 
@@ -38,15 +39,16 @@ def write_export(
     files: tuple[str, ...],
     url: str | None,
     additions: Additions,
+    selection: Selection,
     output: str,
     style: str | None,
     view: str | None,
     no_content: bool,
 ) -> None:
-    check_one_source(files, url)
+    check_one_source(files, url, selection)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
     style = _checked_style(output, style, view)
-    recording = _recording(files, url, additions, no_content)
+    recording = _recording(files, url, selection, additions, no_content)
     if output == "-":
         sys.stdout.buffer.writelines(recording)
         sys.stdout.buffer.flush()
@@ -96,15 +98,23 @@ def _check_replaceable(target: Path, files: tuple[str, ...]) -> None:
 
 
 def _recording(
-    files: tuple[str, ...], url: str | None, additions: Additions, no_content: bool
+    files: tuple[str, ...],
+    url: str | None,
+    selection: Selection,
+    additions: Additions,
+    no_content: bool,
 ) -> Iterator[bytes]:
     redactor = additions.redactor()
-    pieces = _recording_of_files(files, redactor) if files else _recording_at(url, redactor)
+    pieces = (
+        _recording_of_files(files, selection, redactor) if files else _recording_at(url, redactor)
+    )
     return map(without_content, _lines(pieces)) if no_content else pieces
 
 
-def _recording_of_files(files: tuple[str, ...], redactor: Redactor | None) -> Iterator[bytes]:
-    inputs = Inputs.from_paths(files)
+def _recording_of_files(
+    files: tuple[str, ...], selection: Selection, redactor: Redactor | None
+) -> Iterator[bytes]:
+    inputs = Inputs.from_paths(files, selection)
     yield from chain([header_line()], (chunk.lines for chunk in inputs.chunks(redactor)))
     warn_of_skipped(inputs.skipped)
 

@@ -1,6 +1,8 @@
 """The flags that several commands share."""
 
 import functools
+import re
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -8,11 +10,13 @@ from typing import Any, TypeVar, cast
 import click
 
 from agents_devtools_collector.additions import Additions
+from agents_devtools_collector.selection import Selection
 from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_URL, limits
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 PORT = click.IntRange(0, 65535)
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -60,6 +64,54 @@ def _with_additions(command: F) -> F:
     return cast("F", gather)
 
 
+class _Header(click.types.StringParamType):
+    envvar_list_splitter = ","
+
+
+class _Moment(click.ParamType[float]):
+    """In epoch milliseconds."""
+
+    name = "time"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhd])", value):
+            return max(time.time() - float(ago[1]) * _SECONDS[ago[2]], 0) * 1000
+        from agents_devtools_collector.sources.entries import to_milliseconds
+
+        # A short number, such as a year, would be taken for a moment in 1970.
+        if not (milliseconds := to_milliseconds(value)) or re.fullmatch(r"[\d.]{1,9}", value):
+            self.fail(f"{value!r} is not a time such as 2026-03-01, 2026-03-01T14:00 or 2h.")
+        return milliseconds
+
+
+def selecting_options(command: F) -> F:
+    """Hands the command the flags of `Selection`, as one argument."""
+
+    @click.option(
+        "--since",
+        type=_Moment(),
+        help="Only events from this time on: ISO 8601, in UTC unless it says, or 90m, 2h, 7d ago.",
+    )
+    @click.option("--until", type=_Moment(), help="Only events before this time.")
+    @click.option(
+        "--agent",
+        "agents",
+        multiple=True,
+        metavar="NAME",
+        help="Only this agent, or this agent/name. Can be repeated.",
+    )
+    @functools.wraps(command)
+    def gather(*args: Any, **options: Any) -> Any:
+        selection = Selection(*map(options.pop, Selection._fields))
+        if selection.since and selection.until and selection.since >= selection.until:
+            raise click.UsageError("--since must be earlier than --until.")
+        return command(*args, selection=selection, **options)
+
+    return cast("F", gather)
+
+
 serving_options = _all(
     _with_additions,
     click.option(
@@ -100,6 +152,22 @@ collecting_options = _all(
         type=click.Path(path_type=Path),
         metavar="FILE",
         help="Keep events in this NDJSON file, and load what it already holds.",
+    ),
+    click.option(
+        "--archive",
+        metavar="URL",
+        help="Also write events as Parquet, to a folder or s3://BUCKET/PREFIX.",
+    ),
+    click.option("--forward", metavar="URL", help="Also send spans to this OTLP/HTTP server."),
+    click.option(
+        "--forward-header",
+        "forward_headers",
+        type=_Header(),
+        multiple=True,
+        envvar="AGENTS_DEVTOOLS_FORWARD_HEADERS",
+        show_envvar=True,
+        metavar="NAME=VALUE",
+        help="A header for --forward. Can be repeated; in the variable, commas part them.",
     ),
     serving_options,
 )

@@ -17,6 +17,7 @@ import click
 from agents_devtools_collector.cli.data import warn_of_skipped
 from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.inputs import Inputs
+from agents_devtools_collector.selection import Selection
 from agents_devtools_collector.server import Server, Settings, serving
 from agents_devtools_protocol import DEFAULT_URL
 
@@ -38,13 +39,13 @@ def collect(no_open: bool, **options: Any) -> None:
     run_server(Settings(**options), None, no_open, greet)
 
 
-def show_files(files: tuple[str, ...], no_open: bool, **options: Any) -> None:
+def show_files(files: tuple[str, ...], selection: Selection, no_open: bool, **options: Any) -> None:
     async def report(server: Server) -> None:
         await server.dataset.settled()
         warn_of_skipped(server.dataset.skipped)
         await forever()
 
-    run_server(Settings(**options), Inputs.from_paths(files), no_open, report)
+    run_server(Settings(**options), Inputs.from_paths(files, selection), no_open, report)
 
 
 def run_server(settings: Settings, inputs: Inputs | None, no_open: bool, work: Work) -> None:
@@ -110,6 +111,7 @@ def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> 
         rows["Recording"] = (
             printable(f"{settings.record}{history}") if settings.record else "off (--record FILE)"
         )
+    rows |= {one.kind.title(): printable(one.target) for one in server.shippers}
     if server.token:
         # One that the user gave stays out of the terminal, and of whatever logs it.
         rows["Token"] = "as given" if settings.token else server.token

@@ -50,6 +50,14 @@ def read_entry(entry: Fields) -> Envelope:
     return envelope
 
 
+def event_of(envelope: Envelope) -> Event:
+    """Its known fields, also where `read_entry` has made raw text of it to keep others."""
+    event: Event | Raw = envelope.event
+    if isinstance(event, Raw):
+        return _take_event(_decode_fields(_decode_fields(json.encode(envelope))["event"]))
+    return event
+
+
 def _with_unknown_fields(event: Event, in_event: Fields, in_envelope: Fields) -> Raw:
     """Raw text is written as it is, so the envelope's own extra fields can follow the event.
 

@@ -12,18 +12,3 @@ where seq > coalesce(after_seq::bigint, 0)
         or mentions(type, search::varchar)
         or names_instance(instance, search::varchar)
     );
-
--- An event's line in a recording.
-create macro _line(e) as coalesce(e.original_line, concat(
-    '{"v":1,"seq":', e.seq,
-    ',"receivedAt":' || regexp_replace(epoch_millis(e.received_at)::varchar, '\.0$', ''),
-    ',"channel":', to_json(e.channel),
-    ',"event":{"type":', to_json(e.type),
-    ',"agent":' || to_json(e.agent),
-    ',"name":' || to_json(e.name),
-    ',"payload":', e.payload,
-    ',"timestamp":', regexp_replace(epoch_millis(e.ts)::varchar, '\.0$', ''), '}',
-    ',"sender":' || to_json(e.sender),
-    ',"counter":' || e.counter,
-    '}'
-));

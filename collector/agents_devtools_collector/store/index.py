@@ -2,7 +2,7 @@
 
 import threading
 import time
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -28,6 +28,7 @@ class Index:
 
     def __init__(self, engine: Engine) -> None:
         self.events = 0
+        self.starts_after = 0  # the seq up to which events have been discarded
         self.last_seq = 0
         self.unloadable = 0
         self.size = 0
@@ -96,9 +97,16 @@ class Index:
             for low, high in pairwise([after, *half._milestones, self.last_seq]):
                 part = f"from {self._database}._events where seq > {low:d} and seq <= {high:d}"
                 half.events += cursor.execute(f"insert into _events {part}").fetchall()[0][0]
+        half.starts_after = after
         half.size = self.size - gone
         half.last_seq, half.unloadable = self.last_seq, self.unloadable
         return half
+
+    def stage_end(self, after: int) -> int:
+        """Up to which seq the events after this one are a bounded amount of data."""
+        last_seq = self.last_seq
+        place = bisect_right(self._milestones, after)
+        return min([*self._milestones[place : place + 1], last_seq])
 
     def catch_up(self) -> None:
         """Refresh every kept view now, so that the next reader need not."""

@@ -60,3 +60,18 @@ create macro said(given, speaker) as content_text(case json_type(given)
         json_extract(given, 'content')
     )
 end);
+
+-- An event's line in a recording.
+create macro _line(e) as coalesce(e.original_line, concat(
+    '{"v":1,"seq":', e.seq,
+    ',"receivedAt":' || regexp_replace(epoch_millis(e.received_at)::varchar, '\.0$', ''),
+    ',"channel":', to_json(e.channel),
+    ',"event":{"type":', to_json(e.type),
+    ',"agent":' || to_json(e.agent),
+    ',"name":' || to_json(e.name),
+    ',"payload":', e.payload,
+    ',"timestamp":', regexp_replace(epoch_millis(e.ts)::varchar, '\.0$', ''), '}',
+    ',"sender":' || to_json(e.sender),
+    ',"counter":' || e.counter,
+    '}'
+));

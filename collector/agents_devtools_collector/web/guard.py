@@ -2,13 +2,13 @@
 anyone without the token, where there is one."""
 
 from hmac import compare_digest
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from agents_devtools_collector.errors import InputError, QueryError
+from agents_devtools_collector.ports import is_loopback
 from agents_devtools_collector.web import otlp
 from agents_devtools_collector.web.state import STATE, Refusal, json_reply
 
@@ -67,13 +67,6 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
             "authorization, content-encoding, content-type"
         )
         response.headers["Vary"] = "Origin"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
 
 
 def _check_host(request: web.Request) -> None:

@@ -52,9 +52,10 @@ async def events(request: web.Request) -> web.StreamResponse:
 
 @routes.get("/health")
 async def health(request: web.Request) -> web.Response:
-    ring = request.app[STATE].main.ring
+    dataset = request.app[STATE].main
+    ring = dataset.ring
     counts = {"total": ring.total, "dropped": ring.dropped, "buffered": ring.buffered}
-    return json_reply({"ok": True} | counts)
+    return json_reply({"ok": True} | counts | dataset.status().get("shipping", {}))
 
 
 @routes.get("/config.json")

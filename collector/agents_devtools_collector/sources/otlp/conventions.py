@@ -58,7 +58,7 @@ _FIELDS = {
         "gen_ai.aggregated_usage.cache_read.input_tokens",
     ),
     "costUsd": ("operation.cost", "llm.cost.total", "gen_ai.usage.cost"),
-    "firstTokenMs": ("ai.response.msToFirstChunk",),
+    "firstTokenMs": ("ai.response.msToFirstChunk", "agents_devtools.first_token_ms"),
 }  # fmt: skip
 _ATTRIBUTES = {
     "provider": (

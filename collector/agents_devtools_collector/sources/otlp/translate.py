@@ -69,6 +69,8 @@ def _span(span: Span) -> Envelope | Rejected:
     payload |= _outcome(span)
     if 0 < span.start_nanos <= span.end_nanos:
         payload["durationMs"] = (end // 1000 - span.start_nanos // 1000) / 1000
+    if "agents_devtools.kind" in payload["attributes"]:
+        _restore_forwarded(payload)
     payload["remoteParent"] = _has_remote_parent(span) or None
     payload["wrapper"] = is_wrapper or None
     _add_span_events(span, payload)
@@ -83,6 +85,14 @@ def _span(span: Span) -> Envelope | Rejected:
     if not payload["parentId"] or payload["remoteParent"]:
         attributes["otel.resource"] = span.origin.resource
     return _event("span:end", span.origin, payload, end)
+
+
+def _restore_forwarded(payload: Object) -> None:
+    """Another collector's `--forward` adds what the conventions have no word for."""
+    for field in ("kind", "name", "status", "timed"):
+        payload[field] = payload["attributes"].pop(f"agents_devtools.{field}", None)
+    if payload["timed"] is False:
+        payload["durationMs"] = None
 
 
 def _has_remote_parent(span: Span) -> bool:

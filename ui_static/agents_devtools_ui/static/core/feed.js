@@ -3,6 +3,8 @@
 import { Refusal, request } from "./api.js";
 import { adjust, numberParam, onRoute, param } from "./route.js";
 
+/** @typedef {{to: string, lag: number, error: string | null, lost: number, lossReason: string | null}} Shipping */
+
 /**
  * @typedef {object} Status
  * @property {string} id
@@ -16,6 +18,7 @@ import { adjust, numberParam, onRoute, param } from "./route.js";
  * @property {string | null} error
  * @property {string | null} [recording]
  * @property {string | null} [mishap]
+ * @property {{archive?: Shipping, forward?: Shipping}} [shipping]
  * @property {string[]} [files]
  * @property {number | null} [progress]
  */

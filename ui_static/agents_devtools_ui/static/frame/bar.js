@@ -41,6 +41,8 @@ export function drawBar() {
       totals.errors > 0 && h("a.errors", { href: errors }, t("count.errors", { n: totals.errors })),
       losses(),
       h("span.lag", { title: t("count.lag.hint") }, t("count.lag", { n: lag })),
+      shippingLag("archive"),
+      shippingLag("forward"),
     ),
     h(
       "div.actions",
@@ -52,6 +54,14 @@ export function drawBar() {
       languageChoice(),
     ),
   );
+}
+
+/** @param {"archive" | "forward"} kind */
+function shippingLag(kind) {
+  const shipping = feed.status?.shipping?.[kind];
+  if (!shipping) return null;
+  const title = t("shipping.hint", { to: shipping.to });
+  return h(`span.shipping.${kind}`, { title }, t(`shipping.${kind}`, { n: shipping.lag }));
 }
 
 function clear() {

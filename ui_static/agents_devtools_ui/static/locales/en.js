@@ -306,7 +306,7 @@ export default {
   "chat.asks": "The model asks for {names}",
   "chat.hitLimit": "The model stopped at its length limit.",
   "chat.waiting": "Waiting for a person",
-  "chat.unsupported": "Cites {id}, which this run did not retrieve.",
+  "chat.unsupported": "Cites {id}, which is not among the documents recorded for this run.",
   "chat.images": "Show the image|Show {n} images",
   "chat.none": "This run carries no messages.",
   "evidence.score": "score {n}",
@@ -328,4 +328,9 @@ export default {
   "span.states": "State after each change",
   "span.snapshot": "snapshot",
   "span.moreStates": "{n} more are in the stream.",
+  "shipping.archive": "Archive: {n} behind",
+  "shipping.forward": "Forwarding: {n} behind",
+  "shipping.hint": "Events that are stored here and have not yet gone to {to}",
+  "shipping.failing": "{cause} Events are kept here, and it is being tried again.",
+  "shipping.lost": "Not delivered to {to}: {n}. {cause}",
 };

@@ -307,7 +307,7 @@ export default {
   "chat.asks": "모델이 {names} 호출을 요청",
   "chat.hitLimit": "모델이 길이 한도에서 멈췄습니다.",
   "chat.waiting": "사람의 응답을 기다리는 중",
-  "chat.unsupported": "이 실행에서 검색하지 않은 {id}을(를) 인용합니다.",
+  "chat.unsupported": "{id}을(를) 인용했지만, 이 실행에 기록된 문서에는 없습니다.",
   "chat.images": "이미지 {n}개 보기",
   "chat.none": "이 실행에는 메시지가 없습니다.",
   "evidence.score": "점수 {n}",
@@ -329,4 +329,9 @@ export default {
   "span.states": "변경될 때마다의 상태",
   "span.snapshot": "스냅샷",
   "span.moreStates": "스트림에 {n}개가 더 있습니다.",
+  "shipping.archive": "아카이브: {n}개 대기",
+  "shipping.forward": "전달: {n}개 대기",
+  "shipping.hint": "여기에 저장되었지만 아직 {to}(으)로 보내지 않은 이벤트",
+  "shipping.failing": "{cause} 이벤트는 여기에 보관되며 다시 시도하는 중입니다.",
+  "shipping.lost": "{to}(으)로 전달되지 않음: {n}개. {cause}",
 };

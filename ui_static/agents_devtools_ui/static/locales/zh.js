@@ -304,7 +304,7 @@ export default {
   "chat.asks": "模型请求调用 {names}",
   "chat.hitLimit": "模型在长度上限处停止。",
   "chat.waiting": "等待人工处理",
-  "chat.unsupported": "引用了本次运行未检索到的 {id}。",
+  "chat.unsupported": "引用了 {id}，但本次运行记录的文档中没有它。",
   "chat.images": "显示 {n} 张图片",
   "chat.none": "此运行不含消息。",
   "evidence.score": "得分 {n}",
@@ -326,4 +326,9 @@ export default {
   "span.states": "每次变更后的状态",
   "span.snapshot": "快照",
   "span.moreStates": "事件流中还有 {n} 个。",
+  "shipping.archive": "归档：落后 {n} 条",
+  "shipping.forward": "转发：落后 {n} 条",
+  "shipping.hint": "已保存在本机、尚未发送到 {to} 的事件",
+  "shipping.failing": "{cause} 事件已保存在本机，正在重试。",
+  "shipping.lost": "未能送达 {to}：{n} 条。{cause}",
 };

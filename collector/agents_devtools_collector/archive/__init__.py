@@ -1,0 +1,1 @@
+"""Events as Parquet files, in a folder or a bucket that many collectors share."""

@@ -1,0 +1,179 @@
+"""The two places that an archive can be in."""
+
+import contextlib
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from datetime import timedelta
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from agents_devtools_collector.errors import InputError
+
+# With none of these, the library would wait on a cloud machine's metadata service.
+_SOURCES_OF_CREDENTIALS = (
+    "AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_METADATA_ENDPOINT", "AWS_SKIP_SIGNATURE",
+)  # fmt: skip
+_SILENCE = timedelta(seconds=10)
+_LONGEST_REQUEST = timedelta(minutes=2)
+
+
+class StoreError(InputError):
+    """`is_outage` if the store did not answer, or not properly, rather than refused."""
+
+    def __init__(self, message: str, is_outage: bool = False) -> None:
+        super().__init__(message)
+        self.is_outage = is_outage
+
+
+class Store(Protocol):
+    """Each method raises StoreError."""
+
+    url: str
+
+    def check_writable(self) -> None: ...
+    def put(self, key: str, source: Path) -> None:
+        """A reader sees all of the file or none."""
+
+    def folders(self) -> list[str]: ...
+    def files(self, folder: str) -> dict[str, int]:
+        """The size of each key below `folder`."""
+
+    def fetch(self, key: str, copy: Path) -> Path:
+        """Where the file can be read, which is `copy` if it had to be downloaded."""
+
+
+def open_store(url: str) -> Store:
+    """Raises InputError."""
+    scheme = url.partition("://")[0] if "://" in url else ""
+    if scheme == "s3":
+        return _Bucket(url)
+    if scheme not in ("", "file"):
+        raise InputError(f"An archive is a folder or s3://BUCKET/PREFIX, and not {scheme}://….")
+    return _Folder(Path(url2pathname(urlsplit(url).path) if scheme else url))
+
+
+class _Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+        self.url = str(self._root)
+
+    def check_writable(self) -> None:
+        with self._explained():
+            self._root.mkdir(0o700, parents=True, exist_ok=True)
+            probe = self._root / f".probe-{uuid.uuid4().hex}"
+            probe.touch()
+            probe.unlink()
+
+    def put(self, key: str, source: Path) -> None:
+        target = self._root / key
+        draft = target.with_name(f".{target.stem}.part")
+        with self._explained():
+            self._root.stat()  # a share that is not mounted must not be made anew
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with source.open("rb") as content, draft.open("wb") as file:
+                shutil.copyfileobj(content, file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+
+    def folders(self) -> list[str]:
+        with self._explained():
+            return [path.name for path in self._root.iterdir() if path.is_dir()]
+
+    def files(self, folder: str) -> dict[str, int]:
+        def fail(error: OSError) -> None:
+            raise error
+
+        with self._explained():
+            walk = os.walk(self._root / folder, onerror=fail)
+            paths = (Path(at, name) for at, _, names in walk for name in names if name[0] != ".")
+            return {one.relative_to(self._root).as_posix(): one.stat().st_size for one in paths}
+
+    def fetch(self, key: str, copy: Path) -> Path:
+        return self._root / key
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"Cannot use the archive {self.url}: {error.strerror}.") from None
+
+
+class _Bucket:
+    def __init__(self, url: str) -> None:
+        if find_spec("obstore") is None:
+            raise InputError("An archive on S3 needs the extra `s3`: pip install obstore")
+        from obstore.store import S3Store
+
+        bucket, _, prefix = url.removeprefix("s3://").rstrip("/").partition("/")
+        if not re.fullmatch(r"[\w.-]+", bucket):
+            raise InputError("Write s3://BUCKET/PREFIX, and give keys in the AWS_* variables.")
+        self.url = url.rstrip("/")
+        if not any(map(os.environ.get, _SOURCES_OF_CREDENTIALS)):
+            raise InputError(
+                f"There are no credentials for {self.url}. Set AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL for a store other than Amazon's."
+            )
+        with self._explained():
+            self._store = S3Store(
+                bucket,
+                prefix=prefix or None,
+                client_options={
+                    "allow_http": True,  # only where the user's own endpoint says http://
+                    "read_timeout": _SILENCE,
+                    "timeout": _LONGEST_REQUEST,
+                },
+                retry_config={"max_retries": 2, "retry_timeout": _SILENCE},
+            )
+
+    def check_writable(self) -> None:
+        self.folders()  # some stores would make a misspelt bucket at the first write
+        probe = f".probe-{uuid.uuid4().hex}"
+        with self._explained():
+            self._store.put(probe, b"")
+        with contextlib.suppress(StoreError), self._explained():  # the key may not allow it
+            self._store.delete(probe)
+
+    def put(self, key: str, source: Path) -> None:
+        with self._explained():
+            # In parts, a killed collector would leave some behind, to be paid for.
+            self._store.put(key, source, use_multipart=False)
+
+    def folders(self) -> list[str]:
+        with self._explained():
+            found = self._store.list_with_delimiter()["common_prefixes"]
+        return [one.rstrip("/").rpartition("/")[2] for one in found]
+
+    def files(self, folder: str) -> dict[str, int]:
+        with self._explained():
+            return {one["path"]: one["size"] for page in self._store.list(folder) for one in page}
+
+    def fetch(self, key: str, copy: Path) -> Path:
+        with self._explained():
+            copy.write_bytes(self._store.get(key).bytes())
+        return copy
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        from obstore.exceptions import BaseError
+
+        try:
+            yield
+        except (BaseError, OSError, ValueError) as error:
+            text = str(error).partition("\n\nDebug source")[0]
+            told = re.search(r"<Code>(.*?)</Code>.*?<Message>(.*?)</Message>", text, re.S)
+            brief = re.sub(r"^Generic.*Error performing \w+ (\w+://[^/\s]+).*? - ", r"\1: ", text)
+            cause = f"{told[2].rstrip('.')} ({told[1]})" if told else " ".join(brief.split())[:500]
+            cause = cause.replace("HTTP error: error sending request", "it does not answer")
+            is_refusal = bool(re.search(r"status code: (3|40)\d", text))
+            raise StoreError(
+                f"Cannot use the archive {self.url}: {cause}.", not is_refusal
+            ) from None

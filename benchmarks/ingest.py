@@ -58,7 +58,7 @@ def _queryable(browser: Browser, bodies: list[bytes], total: int) -> float:
 
 
 def run(setup: Setup) -> None:
-    rounds = setup.size(2, 1)
+    rounds = setup.size(5, 1)
     for size, total in ((50, setup.size(200_000, 500)), (1000, setup.size(500_000, 2000))):
         bodies = workload.bodies(total, size)
         with _recording() as served:

@@ -8,12 +8,16 @@ from tests.support import ROOT
 
 
 @pytest.mark.parametrize(
-    ("name", "figure"),
-    [("client", "ratio"), ("ingest", "The tap adds"), ("page", "most DOM nodes"), ("soak", "heap")],
+    ("names", "figure"),
+    [
+        ("client otlp tap footprint", "--help"),
+        ("ingest scale", "under 2,000 events a second"),
+        ("page soak", "heap"),
+    ],
 )
-def test_the_benchmarks_still_work(name, figure):
-    if name in ("page", "soak") and not shutil.which("chromium"):
+def test_the_benchmarks_still_work(names, figure, collector):
+    if "client" not in names and not shutil.which("chromium"):
         pytest.skip("Chromium is not installed")
-    command = [sys.executable, "-m", "benchmarks", name, "--tiny"]
+    command = [sys.executable, "-m", "benchmarks", *names.split(), "--tiny", "--v1", collector.url]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert (result.returncode, figure in result.stdout) == (0, True), result.stderr

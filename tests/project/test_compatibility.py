@@ -1,4 +1,4 @@
-"""What has been released keeps working: a stored recording, and every public name.
+"""What has been released keeps working: a stored recording and archive, and every public name.
 
 The files in `released/` are never rewritten. A release may add a file beside them.
 """
@@ -13,7 +13,10 @@ import pytest
 import agents_devtools
 from agents_devtools import integrations
 from agents_devtools_collector.cli import cli
+from agents_devtools_collector.inputs import Inputs
+from agents_devtools_collector.selection import Selection
 from agents_devtools_collector.store import catalog
+from agents_devtools_collector.testing.trace import AgentTrace
 from agents_devtools_collector.web import api, otlp, v1
 
 RELEASED = Path(__file__).with_name("released")
@@ -35,6 +38,7 @@ def public_surface():
     for module in (agents_devtools, integrations):
         for name in module.__all__:
             yield from python_names(f"{module.__name__}.{name}", getattr(module, name))
+    yield from python_names("agent_trace", AgentTrace)
     for name, command in {"": cli, **cli.commands}.items():
         yield f"agents-devtools {name}".strip()
         for option in command.params:
@@ -60,3 +64,14 @@ def test_a_recording_of_that_release_gives_the_same_rows(load, path):
     assert data.skipped.count == 0
     for sql, rows in json.loads(path.read_bytes()).items():
         assert data.rows(sql) == rows, sql
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.archive")), ids=lambda path: path.name)
+def test_an_archive_of_that_release_holds_the_events_of_its_recording(path):
+    def events(source, agents):
+        chunks = Inputs.from_paths((str(source),), Selection(1e12, None, agents)).chunks(None)
+        lines = b"".join(chunk.lines for chunk in chunks).splitlines()
+        return sorted(json.dumps(json.loads(line)["event"], sort_keys=True) for line in lines)
+
+    for agents in ((), ("OrderAgent",)):
+        assert events(path, agents) == events(path.with_suffix(".ndjson.gz"), agents) != []

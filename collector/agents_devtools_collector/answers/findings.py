@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agents_devtools_collector.answers.figures import Row, counted, spent, tokens_of
-from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.store.rulebook import SEVERITIES
+from agents_devtools_collector.text import printable
 
 
 def at_least(severity: str, findings: list[Row]) -> list[Row]:

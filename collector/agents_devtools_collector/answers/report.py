@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agents_devtools_collector.answers import figures, findings, steps
-from agents_devtools_collector.cli.data import Data
+from agents_devtools_collector.answers.data import Data
 from agents_devtools_collector.sources.report import embedded
 from agents_devtools_protocol import __version__
 from agents_devtools_ui import render_report

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from agents_devtools_collector.answers.data import Data
 from agents_devtools_collector.answers.figures import Row, shortened, spent, tokens_of
-from agents_devtools_collector.cli.data import Data
-from agents_devtools_collector.cli.text import printable
+from agents_devtools_collector.text import printable
 
 _DEEPEST_INDENT = 20
 

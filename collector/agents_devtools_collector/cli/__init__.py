@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.cli.js_client import js_client
 from agents_devtools_collector.cli.options import (
     PORT,
     collecting_options,
@@ -18,8 +17,8 @@ from agents_devtools_collector.cli.options import (
     serving_options,
     text_or_json,
 )
-from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.errors import InputError, QueryError
+from agents_devtools_collector.text import printable
 from agents_devtools_protocol import __version__
 
 
@@ -39,9 +38,14 @@ class _Commands(click.Group):
             ctx.exit(0)
 
 
+def _examples(*arguments: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  agents-devtools {one}" for one in arguments)
+
+
 @click.group(
     cls=_Commands,
     invoke_without_command=True,
+    epilog=_examples("--record session.ndjson", "demo", "check session.ndjson"),
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)
@@ -60,18 +64,25 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
             raise click.UsageError(f"Put {flag} after the command that it is meant for.")
 
 
-@cli.command("open")
+@cli.command(
+    "open", epilog=_examples("open session.ndjson", "open s3://my-bucket/agents --since 2h")
+)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @selecting_options
 @serving_options
 def open_files(files: tuple[str, ...], **options: Any) -> None:
-    """Show recordings in the page, read-only."""
+    """Show recordings or archives in the page, read-only."""
     from agents_devtools_collector.cli.serve import show_files
 
     show_files(files, **options)
 
 
-@cli.command()
+@cli.command(
+    epilog=_examples(
+        'query "select name, status, cost_usd from runs" session.ndjson',
+        'query "from findings" --format csv',
+    )
+)
 @click.argument("sql")
 @reading_options
 @selecting_options
@@ -94,7 +105,7 @@ def query(sql: str, style: str, **source: Any) -> None:
         print_result(data.query(sql), style)
 
 
-@cli.command()
+@cli.command(epilog=_examples("tail --errors", "tail session.ndjson --type 'schedule:*' -n 20"))
 @reading_options
 @click.option(
     "-n",
@@ -138,7 +149,7 @@ def tail(files: tuple[str, ...], url: str | None, additions: Additions, **option
         print_events(data, follow=not files, **options)
 
 
-@cli.command()
+@cli.command(epilog=_examples("check", "check session.ndjson --fail-on warning --format json"))
 @reading_options
 @selecting_options
 @text_or_json
@@ -156,7 +167,7 @@ def check(files: tuple[str, ...], url: str | None, additions: Additions, **optio
     sys.exit(0 if run_check(files, url, additions, **options) else 1)
 
 
-@cli.command()
+@cli.command(epilog=_examples("diff before.ndjson after.ndjson", "diff --run ID --run ID"))
 @reading_options
 @click.option("--run", "runs", multiple=True, metavar="ID", help="A run to compare. Give it twice.")
 @text_or_json
@@ -169,7 +180,7 @@ def diff(files: tuple[str, ...], url: str | None, exit_code: bool, **options: An
     sys.exit(1 if exit_code and not is_same else 0)
 
 
-@cli.command()
+@cli.command(epilog=_examples("mcp", "mcp session.ndjson"))
 @reading_options
 def mcp(files: tuple[str, ...], url: str | None, additions: Additions) -> None:
     """Serve recordings, or the running collector, to a coding agent over MCP on stdio."""
@@ -184,7 +195,11 @@ def mcp(files: tuple[str, ...], url: str | None, additions: Additions) -> None:
         serve(data)
 
 
-@cli.command()
+@cli.command(
+    epilog=_examples(
+        "export -o today.ndjson.gz", "export session.ndjson -o runs.parquet --view runs"
+    )
+)
 @reading_options
 @selecting_options
 @click.option(
@@ -213,7 +228,7 @@ def export(files: tuple[str, ...], url: str | None, **options: Any) -> None:
     write_export(files, url, **options)
 
 
-@cli.command()
+@cli.command(epilog=_examples("demo", "demo stall crash --exit --record demo.ndjson"))
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
 @collecting_options
 @click.option("--exit", "exit_after", is_flag=True, help="Stop when the agent has finished.")
@@ -231,7 +246,7 @@ def demo(**options: Any) -> None:
     run_demo(**options)
 
 
-@cli.command()
+@cli.command(epilog=_examples("tap http://127.0.0.1:8000/agent"))
 @click.argument("target", metavar="URL")
 @click.option(
     "--tap-port",
@@ -248,4 +263,14 @@ def tap(**options: Any) -> None:
     run_tap(**options)
 
 
-cli.add_command(js_client)
+@cli.command(
+    "js-client", epilog='\b\nExamples:\n  npm install --save-dev "$(agents-devtools js-client)"'
+)
+def js_client() -> None:
+    """Write the npm package for Cloudflare agents here, and print its path.
+
+    Commit that file with your package.json.
+    """
+    from agents_devtools_collector.cli.js_client import pack
+
+    pack()

@@ -8,9 +8,9 @@ import msgspec
 from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.answers import findings as text
 from agents_devtools_collector.cli.data import open_data
-from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.selection import Selection
 from agents_devtools_collector.store.rulebook import BROKEN_RULE, built_in_rules, read_rules
+from agents_devtools_collector.text import printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 

@@ -9,6 +9,7 @@ import msgspec
 
 from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.answers import comparison
+from agents_devtools_collector.answers.data import Data
 from agents_devtools_collector.answers.figures import (
     Row,
     count,
@@ -18,9 +19,9 @@ from agents_devtools_collector.answers.figures import (
     shortened,
 )
 from agents_devtools_collector.answers.steps import indent, label, steps_of
-from agents_devtools_collector.cli.data import Data, open_data
-from agents_devtools_collector.cli.text import printable
+from agents_devtools_collector.cli.data import open_data
 from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.text import printable
 
 _LONGEST_VALUE = 160
 _DIFFERENCES_SHOWN = 4

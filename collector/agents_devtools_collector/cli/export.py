@@ -12,14 +12,10 @@ import click
 import duckdb
 
 from agents_devtools_collector.additions import Additions
+from agents_devtools_collector.answers.data import Indexed
 from agents_devtools_collector.answers.report import write_report
-from agents_devtools_collector.cli.data import (
-    Collector,
-    Indexed,
-    check_one_source,
-    indexed,
-    warn_of_skipped,
-)
+from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_skipped
+from agents_devtools_collector.cli.remote import Collector
 from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.inputs import Inputs
 from agents_devtools_collector.log import header_line, try_lock

@@ -10,14 +10,7 @@ from agents_devtools_protocol import __version__
 _PUBLISHED = ("package.json", "src/*.js", "types/*.d.ts")
 
 
-@click.command("js-client")
-def js_client() -> None:
-    """Write the npm package for Cloudflare agents here, and print its path.
-
-    \b
-    Install it, and commit the file with your package.json:
-      npm install --save-dev "$(agents-devtools js-client)"
-    """
+def pack() -> None:
     name = f"agents-devtools-{__version__}.tgz"
     tarball = _pack(_package_folder())
     try:

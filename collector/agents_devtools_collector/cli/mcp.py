@@ -11,9 +11,9 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from agents_devtools_collector.answers import findings as text
+from agents_devtools_collector.answers.data import Data
 from agents_devtools_collector.answers.figures import shortened
 from agents_devtools_collector.answers.steps import run_heading, step_lines, steps_of
-from agents_devtools_collector.cli.data import Data
 from agents_devtools_collector.errors import InputError, QueryError
 from agents_devtools_collector.store import catalog
 from agents_devtools_protocol import __version__

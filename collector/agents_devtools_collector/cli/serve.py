@@ -15,10 +15,10 @@ from urllib.parse import quote
 import click
 
 from agents_devtools_collector.cli.data import warn_of_skipped
-from agents_devtools_collector.cli.text import printable
 from agents_devtools_collector.inputs import Inputs
 from agents_devtools_collector.selection import Selection
 from agents_devtools_collector.server import Server, Settings, serving
+from agents_devtools_collector.text import printable
 from agents_devtools_protocol import DEFAULT_URL
 
 Work = Callable[[Server], Awaitable[None]]

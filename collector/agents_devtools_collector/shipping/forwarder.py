@@ -72,7 +72,10 @@ class Forwarder(Shipper):
             except DecodeError:  # some servers answer in JSON
                 continue
             if partly.rejected_spans > 0:
-                self._count_loss(min(partly.rejected_spans, count), partly.error_message[:300])
+                self._count_loss(
+                    min(partly.rejected_spans, count),
+                    f"{self.target} rejected them: {partly.error_message[:300]}",
+                )
 
     def _post_patiently(self, body: bytes) -> bytes:
         for tries in range(1, limits.FORWARD_TRIES):
@@ -94,10 +97,11 @@ class Forwarder(Shipper):
         except urllib.error.HTTPError as error:
             with error:
                 wait = _seconds(error.headers.get("Retry-After", ""))
-            cause = f"{self.target} answered {error.code} {error.reason}."
+            cause = f"Cannot forward to {self.target}: it answered {error.code} {error.reason}."
             raise _Failure(cause, error.code in _WORTH_ANOTHER_TRY, wait) from None
         except (OSError, http.client.HTTPException) as error:
-            cause = f"{self.target} does not answer: {getattr(error, 'reason', error)}."
+            reason = getattr(error, "reason", error)
+            cause = f"Cannot forward to {self.target}: {getattr(reason, 'strerror', '') or reason}."
             raise _Failure(cause, may_pass=True) from None
 
 

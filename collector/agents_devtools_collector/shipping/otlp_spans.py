@@ -35,7 +35,7 @@ _COLUMNS = {
     # What the conventions have no word for.
     **{
         column: f"agents_devtools.{column}"
-        for column in ("kind", "name", "status", "run_id", "span_id", "first_token_ms")
+        for column in ("kind", "name", "status", "error", "run_id", "span_id", "first_token_ms")
     },
 }
 _ATTRIBUTES = {
@@ -123,28 +123,23 @@ def _attributes(row: Object, operation: str | None) -> Object:
         "agents_devtools.timed": False if row["duration_ms"] is None else None,
     }
     given, result = row["input"], row["output"]
+    content = {} if operation == "chat" else {"input.value": given, "output.value": result}
     if operation == "execute_tool":
         content = {"gen_ai.tool.call.arguments": given, "gen_ai.tool.call.result": result}
     elif operation == "chat" or (operation == "invoke_agent" and isinstance(given, str | list)):
-        replies = _messages(result, "assistant")
-        content = {
-            "gen_ai.input.messages": _messages(given, "user"),
-            "gen_ai.output.messages": replies
-            and [reply | known({"finish_reason": reason}) for reply in replies],
-        }
-    else:
-        content = {"input.value": given, "output.value": result}
+        ending = known({"finish_reason": reason})
+        content["gen_ai.input.messages"] = _messages(given, "user") or None
+        replies = [reply | ending for reply in _messages(result, "assistant")]
+        content["gen_ai.output.messages"] = replies or None
     return own | known(fields) | {key: as_text(value) for key, value in known(content).items()}
 
 
-def _messages(value: Any, role: str) -> list[Object] | None:
+def _messages(value: Any, role: str) -> list[Object]:
     if isinstance(value, str):
         value = {"role": role, "content": value}
     elif isinstance(value, dict) and "role" not in value:
         value = {"role": role, "content": as_text(value)}
-    return [
-        {"role": one["role"], "parts": _parts(one)} for one in read_messages(value, role)
-    ] or None
+    return [{"role": one["role"], "parts": _parts(one)} for one in read_messages(value, role)]
 
 
 def _parts(message: Object) -> list[Object]:

@@ -49,8 +49,8 @@ class Shipper:
         self._is_ending.set()
         self._thread.join(seconds)
         if self.lag:
-            fate = "wait for the next start" if self._live.log.path else "are lost"
-            logger().warning(f"{self.lag:,} events for {self.target} {fate}")
+            fate = "the next start sends them" if self._live.log.path else "they are lost"
+            logger().warning(f"--{self.kind} has not sent every event; {fate}", count=self.lag)
 
     def _ship(self, index: Index, after: int, until: int) -> None:
         """After any exception the same range is tried again."""

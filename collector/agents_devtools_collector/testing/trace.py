@@ -7,9 +7,9 @@ import msgspec
 import pytest
 
 from agents_devtools_collector.answers import findings as text
+from agents_devtools_collector.answers.data import Indexed
 from agents_devtools_collector.answers.figures import Row
 from agents_devtools_collector.answers.steps import run_heading, step_lines, steps_of
-from agents_devtools_collector.cli.data import Indexed
 from agents_devtools_collector.errors import QueryError
 from agents_devtools_collector.store.index import Index
 from agents_devtools_collector.store.rulebook import Severity

@@ -89,7 +89,7 @@ def _span(span: Span) -> Envelope | Rejected:
 
 def _restore_forwarded(payload: Object) -> None:
     """Another collector's `--forward` adds what the conventions have no word for."""
-    for field in ("kind", "name", "status", "timed"):
+    for field in ("kind", "name", "status", "error", "timed"):
         payload[field] = payload["attributes"].pop(f"agents_devtools.{field}", None)
     if payload["timed"] is False:
         payload["durationMs"] = None

@@ -31,13 +31,13 @@ export function drawBanners() {
       ),
     status?.error && banner("failure", "error", status.error),
     status?.mishap && banner("mishap", "warn", status.mishap),
-    Object.entries(status?.shipping ?? {}).flatMap(([kind, { to, error, lost, lossReason }]) => [
+    Object.entries(status?.shipping ?? {}).flatMap(([kind, { error, lost, lossReason }]) => [
       error && banner(kind, "warn", t("shipping.failing", { cause: error })),
       lost > 0 &&
         banner(
           `${kind} loss`,
           "warn",
-          t("shipping.lost", { to, n: lost, cause: lossReason ?? "" }),
+          t("shipping.lost", { n: lost, cause: lossReason ?? "" }),
         ),
     ]),
     upload &&

@@ -332,5 +332,5 @@ export default {
   "shipping.forward": "Forwarding: {n} behind",
   "shipping.hint": "Events that are stored here and have not yet gone to {to}",
   "shipping.failing": "{cause} Events are kept here, and it is being tried again.",
-  "shipping.lost": "Not delivered to {to}: {n}. {cause}",
+  "shipping.lost": "Given up, and not delivered: {n}. {cause}",
 };

@@ -333,5 +333,5 @@ export default {
   "shipping.forward": "전달: {n}개 대기",
   "shipping.hint": "여기에 저장되었지만 아직 {to}(으)로 보내지 않은 이벤트",
   "shipping.failing": "{cause} 이벤트는 여기에 보관되며 다시 시도하는 중입니다.",
-  "shipping.lost": "{to}(으)로 전달되지 않음: {n}개. {cause}",
+  "shipping.lost": "전달을 포기함: {n}개. {cause}",
 };

@@ -330,5 +330,5 @@ export default {
   "shipping.forward": "转发：落后 {n} 条",
   "shipping.hint": "已保存在本机、尚未发送到 {to} 的事件",
   "shipping.failing": "{cause} 事件已保存在本机，正在重试。",
-  "shipping.lost": "未能送达 {to}：{n} 条。{cause}",
+  "shipping.lost": "已放弃发送：{n} 条。{cause}",
 };

@@ -5,9 +5,9 @@ batch finds the places that deserve it.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from msgspec import json
 
 from agents_devtools_collector.errors import InputError
@@ -61,13 +61,11 @@ _NEAR_A_HINT = [
         r"(?P<before>://[^\s:/@]{0,200}:)[^\s/@]{1,500}(?=@)",
     )
 ]
-# Leftmost-first and with at most 64 hints, the search uses SIMD and is six times as fast.
-_FIND_HINTS = BytesAhoCorasick(
+_HINTS = (
     [start.encode() for starts in _SHAPES for start in starts]
     + [f"{name}{after}".encode() for name in _COMMON_ENDINGS for after in "\"'\\=: "]
-    + [name.encode() for name in (*_RARE_ENDINGS, "bearer ", "://")],
-    MatchKind.LeftmostFirst,
-).find_matches_as_indexes
+    + [name.encode() for name in (*_RARE_ENDINGS, "bearer ", "://")]
+)
 # What must hold where a hint stands, for the place to be looked at.
 _CONFIRMS_HINT = re.compile(
     rb"(?<![a-mo-su-z])[a-z]{2,6}[\w-]{14}|-----begin|bearer |://[^\s/@]{1,700}@"
@@ -123,7 +121,19 @@ class Redactor:
 
 def _hints(text: bytes) -> Iterator[int]:
     lowered = text.lower()
-    return (place for _, place, _ in _FIND_HINTS(lowered) if _CONFIRMS_HINT(lowered, place))
+    return (place for place in _hint_finder()(lowered) if _CONFIRMS_HINT(lowered, place))
+
+
+@cache
+def _hint_finder() -> Callable[[bytes], list[int]]:
+    try:
+        from ahocorasick_rs import BytesAhoCorasick, MatchKind
+    except ImportError:  # it has no build for the newest Python
+        search = re.compile(b"|".join(map(re.escape, _HINTS))).finditer
+        return lambda text: [match.start() for match in search(text)]
+    # Leftmost-first and with at most 64 hints, the search uses SIMD and is six times as fast.
+    find = BytesAhoCorasick(_HINTS, MatchKind.LeftmostFirst).find_matches_as_indexes
+    return lambda text: [place for _, place, _ in find(text)]
 
 
 def _suspect_lines(lines: bytes) -> Iterator[tuple[int, int]]:

@@ -1,9 +1,12 @@
 import json
+import sys
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agents_devtools_collector import redaction
 from agents_devtools_collector.redaction import Redactor
 
 # Made up, and put together here so that no scanner takes them for real.
@@ -92,3 +95,11 @@ TEXT = st.lists(PIECES).map("".join)
 @settings(derandomize=True, deadline=None)
 def test_a_line_stays_json_of_the_same_shape(payload):
     assert type(cleaned(payload)) is type(payload)
+
+
+def test_without_the_search_library_the_same_is_found(monkeypatch):
+    payload = [*SHAPES, {"password": "x"}, f"token={SECRET}", "harmless"]
+    expected = cleaned(payload)
+    monkeypatch.setitem(sys.modules, "ahocorasick_rs", None)
+    monkeypatch.setattr(redaction, "_hint_finder", cache(redaction._hint_finder.__wrapped__))
+    assert cleaned(payload) == expected != payload

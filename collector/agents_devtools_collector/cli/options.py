@@ -68,7 +68,7 @@ class _Header(click.types.StringParamType):
     envvar_list_splitter = ","
 
 
-class _Moment(click.ParamType[float]):
+class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
     """In epoch milliseconds."""
 
     name = "time"

@@ -172,7 +172,7 @@ class Span:
         if self._started is None:
             return
         payload = self._payload
-        payload.duration_ms = (perf_counter() - self._started) * 1000
+        payload.duration_ms = (perf_counter() - self._started) * 1e6 // 1 / 1000
         self._started = None
         if error is not None:
             try:

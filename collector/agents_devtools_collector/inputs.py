@@ -27,6 +27,7 @@ class Inputs:
     def __init__(self, selection: Selection = EVERYTHING) -> None:
         self.names: list[str] = []
         self.skipped = Skipped()
+        self.has_selected_nothing = selection != EVERYTHING
         self._selection = selection
         self._sources: list[_Parts] = []
         self._size = 0
@@ -69,6 +70,7 @@ class Inputs:
             coming = reader.submit(next, chunks, None)
             while chunk := coming.result():
                 coming = reader.submit(next, chunks, None)
+                self.has_selected_nothing = False
                 yield chunk
 
     def _add_archive(self, url: str) -> None:

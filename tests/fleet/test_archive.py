@@ -83,6 +83,7 @@ def test_open_and_check_take_a_selection(archive, start_collector):
     assert opened.column("select count(*) from events") == [5]
     checked = cli("check", archive, "--since", "2026-12-24T09:00+09:00", "--format", "json")
     assert json.loads(checked.stdout)["summary"]["events"] == 2
+    assert "no event matches" in cli("check", archive, "--agent", "shop").stderr
 
 
 @pytest.mark.parametrize(

@@ -57,12 +57,19 @@ def indexed(inputs: Inputs, additions: Additions, *, for_export: bool = False) -
         index = Index(engine)
         for chunk in inputs.chunks(additions.redactor()):
             index.load(chunk.lines)
-        warn_of_skipped(inputs.skipped)
+        warn_of_gaps(inputs)
         if index.unloadable:
             click.echo(f"Warning: {index.unloadable:,} events could not be indexed.", err=True)
         yield index
     finally:
         engine.close()
+
+
+def warn_of_gaps(inputs: Inputs) -> None:
+    """Call once they have been read."""
+    warn_of_skipped(inputs.skipped)
+    if inputs.has_selected_nothing:
+        click.echo("Warning: no event matches --since, --until and --agent. Case counts.", err=True)
 
 
 def warn_of_skipped(skipped: Skipped) -> None:

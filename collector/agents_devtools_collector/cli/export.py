@@ -14,7 +14,7 @@ import duckdb
 from agents_devtools_collector.additions import Additions
 from agents_devtools_collector.answers.data import Indexed
 from agents_devtools_collector.answers.report import write_report
-from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_skipped
+from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
 from agents_devtools_collector.cli.remote import Collector
 from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.inputs import Inputs
@@ -112,7 +112,7 @@ def _recording_of_files(
 ) -> Iterator[bytes]:
     inputs = Inputs.from_paths(files, selection)
     yield from chain([header_line()], (chunk.lines for chunk in inputs.chunks(redactor)))
-    warn_of_skipped(inputs.skipped)
+    warn_of_gaps(inputs)
 
 
 def _recording_at(url: str | None, redactor: Redactor | None) -> Iterator[bytes]:

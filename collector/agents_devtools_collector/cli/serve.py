@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 import click
 
-from agents_devtools_collector.cli.data import warn_of_skipped
+from agents_devtools_collector.cli.data import warn_of_gaps, warn_of_skipped
 from agents_devtools_collector.inputs import Inputs
 from agents_devtools_collector.selection import Selection
 from agents_devtools_collector.server import Server, Settings, serving
@@ -40,12 +40,14 @@ def collect(no_open: bool, **options: Any) -> None:
 
 
 def show_files(files: tuple[str, ...], selection: Selection, no_open: bool, **options: Any) -> None:
+    inputs = Inputs.from_paths(files, selection)
+
     async def report(server: Server) -> None:
         await server.dataset.settled()
-        warn_of_skipped(server.dataset.skipped)
+        warn_of_gaps(inputs)
         await forever()
 
-    run_server(Settings(**options), Inputs.from_paths(files, selection), no_open, report)
+    run_server(Settings(**options), inputs, no_open, report)
 
 
 def run_server(settings: Settings, inputs: Inputs | None, no_open: bool, work: Work) -> None:

@@ -107,6 +107,10 @@ class FileDataset(Dataset):
         progress = None if self._is_loaded or self.error else round(self._inputs.progress, 2)
         return super().status() | {"files": self._inputs.names, "progress": progress}
 
+    def stop(self) -> None:
+        super().stop()
+        self._inputs.stop()
+
     def _holds(self, seq: int) -> bool:
         return self._is_loaded
 

@@ -4,8 +4,9 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +31,7 @@ class Inputs:
         self.has_selected_nothing = selection != EVERYTHING
         self._selection = selection
         self._sources: list[_Parts] = []
+        self._stoppers: list[Callable[[], None]] = []
         self._size = 0
         self._done = 0.0
 
@@ -66,17 +68,24 @@ class Inputs:
     def chunks(self, redactor: Redactor | None) -> Iterator[Chunk]:
         chunks = numbered(self._envelopes(), redactor)
         # DuckDB loads without the GIL, so the next chunk can be read meanwhile.
-        with ThreadPoolExecutor(1, "reader") as reader:
+        with ThreadPoolExecutor(1, "reader") as reader, ExitStack() as at_the_end:
+            at_the_end.callback(self.stop)
             coming = reader.submit(next, chunks, None)
             while chunk := coming.result():
                 coming = reader.submit(next, chunks, None)
                 self.has_selected_nothing = False
                 yield chunk
 
+    def stop(self) -> None:
+        """Cut short any long step of the reading, from any thread."""
+        for stop in self._stoppers:
+            stop()
+
     def _add_archive(self, url: str) -> None:
         from agents_devtools_collector.archive.extract import Extract  # DuckDB is slow to import
 
         extract = Extract(url, self._selection)
+        self._stoppers.append(extract.stop)
         self._add(url, extract.recordings(self.skipped), extract.size)
 
     def _add(self, name: str, parts: _Parts, size: int) -> None:

@@ -76,5 +76,5 @@ def test_an_archive_of_that_release_holds_the_events_of_its_recording(path):
         rounded = (one | {"timestamp": round(one["timestamp"])} for one in found)
         return sorted(json.dumps(one, sort_keys=True) for one in rounded)
 
-    for agents in ((), ("OrderAgent",)):
+    for agents in ((), ("ShopAssistant",)):
         assert events(path, agents) == events(path.with_suffix(".ndjson.gz"), agents) != []

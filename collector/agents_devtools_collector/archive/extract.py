@@ -1,5 +1,6 @@
 """Read the selected events of an archive as recordings, one for each day."""
 
+import contextlib
 import glob
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,8 @@ class Extract:
         """Lists the files that may hold the selection, and fetches none. Raises InputError."""
         self._store = open_store(url)
         self._selection = selection
+        self._cursor: Cursor | None = None
+        self._is_stopped = False
         days = sorted(filter(layout.is_day, self._store.folders()))
         if not days:
             raise InputError(f"{url} is not an archive, or still empty: it has no day=… folder.")
@@ -43,11 +46,11 @@ class Extract:
         engine = Engine(for_export=True)
         try:
             with engine.cursor("memory") as cursor, ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
-                cursor.execute(catalog.sql_file("schema.sql"))
+                self._cursor = cursor.execute(catalog.sql_file("schema.sql"))
                 lines = engine.folder / "day.ndjson"
                 for day in filter(None, self._days):
                     copies = [engine.folder / f"{place}.parquet" for place in range(len(day))]
-                    paths = dict(zip(day, pool.map(self._store.fetch, day, copies), strict=True))
+                    paths = dict(zip(day, pool.map(self._fetch, day, copies), strict=True))
                     if self._write_undamaged(cursor, paths, lines, skipped):
                         with lines.open("rb") as stream:
                             yield stream, sum(day.values())
@@ -55,6 +58,21 @@ class Extract:
             raise InputError(f"Cannot read {self._store.url}: {error}") from None
         finally:
             engine.close()
+
+    def stop(self) -> None:
+        """From another thread: make `recordings` fail now, rather than finish a long day."""
+        self._is_stopped = True
+        with contextlib.suppress(duckdb.Error):  # it has finished
+            if self._cursor:
+                self._cursor.interrupt()
+
+    def _check_not_stopped(self) -> None:
+        if self._is_stopped:
+            raise InputError("The reading was stopped.")
+
+    def _fetch(self, key: str, copy: Path) -> Path:
+        self._check_not_stopped()
+        return self._store.fetch(key, copy)
 
     def _write_undamaged(
         self, cursor: Cursor, paths: dict[str, Path], lines: Path, skipped: Skipped
@@ -73,6 +91,7 @@ class Extract:
         return self._write(cursor, undamaged, lines) if undamaged else 0
 
     def _write(self, cursor: Cursor, paths: list[Path], lines: Path) -> int:
+        self._check_not_stopped()
         given = {
             "files": [glob.escape(str(path)) for path in paths],
             "since": self._selection.since,

@@ -19,7 +19,7 @@ class Archiver(Shipper):
     def __init__(self, live: LiveDataset, url: str, folder: Path) -> None:
         """`folder` is where the index may write. Raises InputError if the archive is unusable."""
         self._store = open_store(url)
-        self._draft = folder / "archive.parquet"
+        self._folder = folder
         super().__init__(live, self._store.url)
         try:
             self._store.check_writable()
@@ -31,10 +31,15 @@ class Archiver(Shipper):
 
     def _ship(self, index: Index, after: int, until: int) -> None:
         collector, seqs = self._bookmark.collector, {"after": after, "until": until}
-        for part in read_rows(index, "archive_days", seqs):
-            day = date.fromisoformat(part["day"])
-            with index.reading("_own_spans") as cursor:
-                given = seqs | {"day": day, "collector": collector, "target": str(self._draft)}
+        drafts = {}
+        with index.reading_usage(after, until) as cursor:
+            for place, part in enumerate(read_rows(index, "archive_days", seqs)):
+                day, draft = date.fromisoformat(part["day"]), self._folder / f"{place}.parquet"
+                given = seqs | {"day": day, "collector": collector, "target": str(draft)}
                 cursor.execute(catalog.sql_file("archive_write.sql"), given)
-            key = layout.key_for(day, collector, part["seqs"], part["milliseconds"], part["agents"])
-            self._store.put(key, self._draft)
+                told = part["seqs"], part["milliseconds"], part["agents"]
+                drafts[layout.key_for(day, collector, *told)] = draft
+        # Not with the cursor, which the collector would wait for when it stops.
+        for key, draft in drafts.items():
+            self._store.put(key, draft)
+            draft.unlink()

@@ -15,7 +15,6 @@ copy (
             span_id as subject, run_id, 'span:end' as type,
             kind, model, input_tokens, output_tokens, cached_tokens, cost_usd
         from _own_spans
-        where last_seq > $after
     ) using (subject, run_id, type)
     where seq > $after and seq <= $until and ts::date = $day
     order by seq

@@ -141,6 +141,13 @@ class Index:
                 self._past.move(cursor, wanted, seq)
                 yield cursor
 
+    @contextmanager
+    def reading_usage(self, after: int, until: int) -> Iterator[Cursor]:
+        """A cursor on which `_own_spans` holds only the spans of a range that report usage."""
+        with self._engine.cursor(self._database) as cursor:
+            self._kept.make_priced_spans(cursor, after, until)
+            yield cursor
+
     def close(self) -> None:
         with self._past_lock:
             if self._past:

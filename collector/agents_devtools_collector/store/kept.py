@@ -6,9 +6,11 @@ A kept view's SELECT is run again only for the keys that changed.
 import threading
 from collections.abc import Callable, Sequence
 
-from agents_devtools_collector.store.catalog import View
+from agents_devtools_collector.store.catalog import View, views
 from agents_devtools_collector.store.engine import Cursor
 from agents_devtools_collector.store.prices import Prices
+
+_REPORTS_USAGE = "(contains(payload, 'Tokens') or contains(payload, 'costUsd'))"
 
 
 class KeptViews:
@@ -41,13 +43,13 @@ class KeptViews:
                 self._move(cursor, behind, stage)
             self._move(cursor, [one for one in wanted if self._seqs.get(one.name) != seq], seq)
 
-    def _move(self, cursor: Cursor, views: list[View], seq: int) -> None:
-        if not views:
+    def _move(self, cursor: Cursor, moving: list[View], seq: int) -> None:
+        if not moving:
             return
         types_between: dict[tuple[int, int], set[str]] = {}
         # One transaction, so that a reader never sees rows deleted and not yet replaced.
         cursor.begin()
-        for view in views:
+        for view in moving:
             if view.name not in self._seqs:
                 cursor.execute("set variable oldest_seq = 0")
                 self._create(cursor, view, _select(view, self._events, _in(0, seq)))
@@ -61,7 +63,7 @@ class KeptViews:
             if view.name == "_own_spans":
                 self._prices.fill_in(cursor)
         cursor.commit()
-        self._seqs.update({view.name: seq for view in views})
+        self._seqs.update({view.name: seq for view in moving})
 
     def copy_if_nearer(
         self, cursor: Cursor, wanted: list[View], seq: int, other: "KeptViews", database: str
@@ -86,22 +88,36 @@ class KeptViews:
         found = cursor.execute(f"select distinct type from {self._events} where {_in(low, high)}")
         return {row[0] for row in found.fetchall()}
 
+    def make_priced_spans(self, cursor: Cursor, low: int, high: int) -> None:
+        """For this cursor alone, make `_own_spans` of only the spans that a range touches and that
+        report usage. They are a small share, and so is the work."""
+        view = views()["_own_spans"]
+        rows = self._touched(cursor, view, low, high, high)
+        reporting = f"select subject_key from {self._events} where {rows} and {_REPORTS_USAGE}"
+        select = _select(view, self._events, f"{rows} and subject_key in ({reporting})")
+        cursor.execute(f"create temp table {view.table} as {select}")
+        self._prices.fill_in(cursor)
+
     def _replace_touched(self, cursor: Cursor, view: View, low: int, high: int, seq: int) -> None:
+        rows = self._touched(cursor, view, low, high, seq)
+        cursor.execute(f"delete from {view.table} where _key in (from _touched)")
+        cursor.execute(f"insert into {view.table} {_select(view, self._events, rows)}")
+
+    def _touched(self, cursor: Cursor, view: View, low: int, high: int, seq: int) -> str:
+        """Put a range's keys in `_touched`. Returns the condition for their events up to `seq`."""
         key = f"{view.per}_key"
         # In a table, so that DuckDB knows how few they are beside the rows that it compares.
         cursor.execute(
             f"create or replace temp table _touched as select distinct {key} from {self._events} "
             f"where {_in(low, high)} and {_reads(view)}"
         )
-        cursor.execute(f"delete from {view.table} where _key in (from _touched)")
         is_touched = f"{key} in (from _touched)"
         # Most keys are young. Knowing where the oldest starts spares reading older payloads.
         cursor.execute(
             f"set variable oldest_seq = (select coalesce(min(seq), {low + 1:d}) "
             f"from {self._events} where {_in(0, low)} and {is_touched})"
         )
-        condition = f"seq between getvariable('oldest_seq') and {seq:d} and {is_touched}"
-        cursor.execute(f"insert into {view.table} {_select(view, self._events, condition)}")
+        return f"seq between getvariable('oldest_seq') and {seq:d} and {is_touched}"
 
 
 def _in(low: int, high: int) -> str:

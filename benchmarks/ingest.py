@@ -50,11 +50,16 @@ def _theirs(url: str, bodies: list[bytes], total: int) -> float:
 
 
 def _queryable(browser: Browser, bodies: list[bytes], total: int) -> float:
-    with _recording() as served, open_page(browser, served):
+    with _recording() as served, open_page(browser, served) as page:
+        # The rate that it sustains, so not what the page and the collector do only once.
+        served.call("/ingest", bodies[0])
+        page.wait_for_selector("main[data-shows=stream]")
+        served.value("select count(*) from findings")
+        before = served.get("/health")["total"]
         started = time.perf_counter()
-        _acknowledged(served, bodies, total)
+        _acknowledged(served, bodies[1:], total - before)
         served.expect(total)
-        return total / (time.perf_counter() - started)
+        return (total - before) / (time.perf_counter() - started)
 
 
 def run(setup: Setup) -> None:

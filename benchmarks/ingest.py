@@ -55,7 +55,7 @@ def _queryable(browser: Browser, bodies: list[bytes], total: int) -> float:
         served.call("/ingest", bodies[0])
         page.wait_for_selector("main[data-shows=stream]")
         served.value("select count(*) from findings")
-        before = served.get("/health")["total"]
+        before: int = served.get("/health")["total"]
         started = time.perf_counter()
         _acknowledged(served, bodies[1:], total - before)
         served.expect(total)

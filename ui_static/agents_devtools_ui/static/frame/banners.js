@@ -34,11 +34,7 @@ export function drawBanners() {
     Object.entries(status?.shipping ?? {}).flatMap(([kind, { error, lost, lossReason }]) => [
       error && banner(kind, "warn", t("shipping.failing", { cause: error })),
       lost > 0 &&
-        banner(
-          `${kind} loss`,
-          "warn",
-          t("shipping.lost", { n: lost, cause: lossReason ?? "" }),
-        ),
+        banner(`${kind} loss`, "warn", t("shipping.lost", { n: lost, cause: lossReason ?? "" })),
     ]),
     upload &&
       banner("upload", "active", t("file.opening", { name: upload.name }), progress(upload.share)),

@@ -44,7 +44,8 @@ _ATTRIBUTES = {
     "cache_write_tokens": "gen_ai.usage.cache_creation.input_tokens",
     "tool_call_id": "gen_ai.tool.call.id",
 }
-_OTLP_IDS = re.compile("[0-9a-f]{32} [0-9a-f]{16}")
+_is_trace_id = re.compile("[0-9a-f]{32}").fullmatch
+_is_span_id = re.compile("[0-9a-f]{16}").fullmatch
 
 
 def requests_for(rows: Iterable[Object]) -> Iterator[tuple[bytes, int]]:
@@ -56,11 +57,12 @@ def requests_for(rows: Iterable[Object]) -> Iterator[tuple[bytes, int]]:
             span = _span(row)
         except RecursionError:
             span = _span(row | {"input": "…(nested too deep)", "output": None, "attributes": None})
-        if count == _REQUEST_SPANS or (count and size + span.ByteSize() > _REQUEST_BYTES):
+        span_size = span.ByteSize()
+        if count == _REQUEST_SPANS or (count and size + span_size > _REQUEST_BYTES):
             yield _request(by_instance), count
             by_instance, count, size = {}, 0, 0
         by_instance.setdefault(row["instance"], []).append(span)
-        count, size = count + 1, size + span.ByteSize()
+        count, size = count + 1, size + span_size
     if count:
         yield _request(by_instance), count
 
@@ -84,7 +86,7 @@ def _span(row: Object) -> Span:
     start = max(row["start_us"], 0)
     end = start + round((row["duration_ms"] or 0) * 1000)
     span = Span(
-        trace_id=bytes.fromhex(run_id) if _OTLP_IDS.match(f"{run_id} {0:016}") else _id(run_id, 16),
+        trace_id=bytes.fromhex(run_id) if _is_trace_id(run_id) else _id(run_id, 16),
         span_id=_span_id(run_id, row["span_id"]),
         parent_span_id=_span_id(run_id, row["parent_id"]) if row["parent_id"] else b"",
         name=f"{operation or ''} {name}".strip() or kind,
@@ -104,8 +106,8 @@ def _span(row: Object) -> Span:
 
 def _span_id(run_id: str, span_id: str) -> bytes:
     """OTLP's own ids stay. Others are hashed, so every collector gives a span the same one."""
-    both = f"{run_id} {span_id}"
-    return bytes.fromhex(span_id) if _OTLP_IDS.fullmatch(both) else _id(both, 8)
+    is_otlp = _is_trace_id(run_id) and _is_span_id(span_id)
+    return bytes.fromhex(span_id) if is_otlp else _id(f"{run_id} {span_id}", 8)
 
 
 def _id(text: str, size: int) -> bytes:

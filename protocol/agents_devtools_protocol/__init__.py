@@ -1,8 +1,22 @@
 """The v1 wire and file format, shared with the TypeScript agents-devtools."""
 
+from typing import TYPE_CHECKING
+
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.channels import channel_for
-from agents_devtools_protocol.messages import VERSION, Batch, Envelope, Event, Header
+
+if TYPE_CHECKING:
+    from agents_devtools_protocol.messages import VERSION, Batch, Envelope, Event, Header
+else:
+
+    def __getattr__(name):
+        """The shapes come when they are first named, since `--help` needs no msgspec."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from agents_devtools_protocol import messages
+
+        return getattr(messages, name)
+
 
 __version__ = "0.1.0"
 

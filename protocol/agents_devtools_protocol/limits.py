@@ -32,6 +32,7 @@ INDEX_MEMORY_BYTES = 512 * MIB
 QUERY_SECONDS = 30
 QUERY_ROWS = 100_000
 QUERY_BYTES = 64 * MIB
+PAGE_TRAILS_SECONDS = 3  # how old the views may be that the page reads without waiting
 
 # --archive and --forward.
 FORWARD_TRIES = 7

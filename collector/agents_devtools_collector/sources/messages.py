@@ -20,7 +20,13 @@ def read_messages(value: Any, role: str = "user") -> list[Object]:
     """`role` is for messages that name none."""
     value = parsed(value)
     items = value if isinstance(value, list) else [] if value is None else [value]
-    return [message for item in items for message in _read_message(item, role)]
+    messages = []
+    for item in items:
+        if type(item) is dict and (text := _only_text(item)) is not None:
+            messages.append({"role": item["role"], "content": text})
+        else:
+            messages += _read_message(item, role)
+    return messages
 
 
 def read_reply(value: Any) -> Object | None:
@@ -39,12 +45,10 @@ def read_reply(value: Any) -> Object | None:
 def _read_message(item: Any, role: str) -> list[Object]:
     if isinstance(item, list):
         if len(item) == 2 and isinstance(item[0], str):  # LangChain's (role, text)
-            return _read_message({"role": item[0], "content": item[1]}, role)
+            item = [{"role": item[0], "content": item[1]}]
         return read_messages(item, role)
     if not isinstance(item, dict):
         return [{"role": role, "content": as_text(item)}]
-    if (text := _only_text(item)) is not None:
-        return [{"role": item["role"], "content": text}]
     kind = item.get("type")
     if "role" not in item and kind in (*_CALL_PARTS, *_RESULT_PARTS, "reasoning"):
         return _assemble("assistant", [item], {})

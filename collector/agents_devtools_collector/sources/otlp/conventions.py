@@ -3,6 +3,7 @@
 Each function removes the attributes that it has understood; the rest stay with the span.
 """
 
+from functools import lru_cache
 from typing import Any
 
 from msgspec import DecodeError
@@ -115,8 +116,7 @@ def describe(name: str, attributes: Object) -> Object:
     kind = _kind(name, attributes)
     fields: Object = {}
     ours: Object = {}
-    for key in sorted(filter(_MEANINGS.__contains__, attributes), key=_MEANINGS.__getitem__):
-        field = _MEANINGS[key][1]
+    for key, field in _meanings_among(tuple(filter(_MEANINGS.__contains__, attributes))):
         into = fields if field in _FIELDS else ours
         if field not in into and attributes[key] not in ("", None):
             into[field] = attributes.pop(key)
@@ -124,9 +124,10 @@ def describe(name: str, attributes: Object) -> Object:
         reason = as_text(reason[0] if isinstance(reason, list) else reason)
         ours["finish_reason"] = _FINISH_REASONS.get(reason, reason)
     _count_cache_as_input(fields, ours, attributes)
-    fields |= {"kind": kind, "name": as_text(_take(attributes, _NAMES.get(kind, ()))) or name}
+    fields["kind"] = kind
+    fields["name"] = (kind in _NAMES and as_text(_take(attributes, _NAMES[kind]))) or name
     if kind == "llm" or (kind == "agent" and "input.value" not in attributes):
-        fields |= {"input": _prompt(attributes, kind), "output": _reply(attributes)}
+        fields["input"], fields["output"] = _prompt(attributes, kind), _reply(attributes)
     if kind != "llm":
         is_encoded = "ai.operationId" in attributes or "gen_ai.execute_tool.duration" in attributes
         fields["input"] = fields.get("input") or _plain(_take(attributes, _INPUTS), False)
@@ -135,11 +136,18 @@ def describe(name: str, attributes: Object) -> Object:
             or _documents(attributes)
             or _plain(_take(attributes, _OUTPUTS), is_encoded)
         )
-    return fields | {"attributes": ours | attributes}
+    fields["attributes"] = ours | attributes
+    return fields
+
+
+@lru_cache(maxsize=256)
+def _meanings_among(keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each key with its field, the best first. An instrumentation sends few sets of keys."""
+    return [(key, _MEANINGS[key][1]) for key in sorted(keys, key=_MEANINGS.__getitem__)]
 
 
 def _kind(name: str, attributes: Object) -> str:
-    if operation := as_text(attributes.get("ai.operationId")):
+    if "ai.operationId" in attributes and (operation := as_text(attributes["ai.operationId"])):
         if operation.endswith((".doGenerate", ".doStream")):
             return "llm"
         if operation.startswith(("ai.generate", "ai.stream")):
@@ -148,8 +156,8 @@ def _kind(name: str, attributes: Object) -> str:
     for key, kinds in _KINDS.items():
         if key in attributes:
             kind = kinds.get(as_text(attributes[key]), "step")
-            is_handoff = name.startswith("handoff") and "tool.name" not in attributes
-            return "handoff" if kind == "tool" and is_handoff else kind
+            is_handoff = kind == "tool" and name.startswith("handoff")
+            return "handoff" if is_handoff and "tool.name" not in attributes else kind
     if "gen_ai.tool.name" in attributes:
         return "tool"
     return "llm" if "gen_ai.request.model" in attributes else "step"

@@ -1,7 +1,10 @@
-"""Read OTLP's protobuf encoding."""
+"""Read OTLP's protobuf encoding.
+
+Repeated fields are sliced into lists, since to iterate over one ends in a costly exception.
+"""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from math import isfinite
 from typing import Any
 
@@ -9,7 +12,7 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
-from opentelemetry.proto.trace.v1.trace_pb2 import Status
+from opentelemetry.proto.trace.v1 import trace_pb2
 
 from agents_devtools_collector.errors import InputError
 from agents_devtools_collector.sources.otlp.records import (
@@ -21,6 +24,8 @@ from agents_devtools_collector.sources.otlp.records import (
 )
 from agents_devtools_collector.sources.values import Object
 
+_ERROR = trace_pb2.Status.STATUS_CODE_ERROR
+
 
 def read_traces(body: bytes) -> Iterator[Record]:
     """Raises InputError if `body` cannot be decoded."""
@@ -29,34 +34,36 @@ def read_traces(body: bytes) -> Iterator[Record]:
         for scope in resource.scope_spans:
             origin = Origin(described, scope.scope.name)
             for span in scope.spans:
-                yield Span(
-                    origin,
-                    span.trace_id.hex(),
-                    span.span_id.hex(),
-                    span.parent_span_id.hex(),
-                    span.flags,
-                    span.kind,
-                    span.name,
-                    span.start_time_unix_nano,
-                    span.end_time_unix_nano,
-                    span.status.code == Status.STATUS_CODE_ERROR,
-                    span.status.message,
-                    _attributes(span.attributes),
-                    [
-                        SpanEvent(e.name, e.time_unix_nano, _attributes(e.attributes))
-                        for e in span.events
-                    ],
-                    [
-                        {"traceId": to.trace_id.hex(), "spanId": to.span_id.hex()}
-                        | _attributes(to.attributes)
-                        for to in span.links
-                    ],
-                    (
-                        span.dropped_attributes_count,
-                        span.dropped_events_count,
-                        span.dropped_links_count,
-                    ),
-                )
+                yield _span(origin, span)
+
+
+def _span(origin: Origin, span: trace_pb2.Span) -> Span:
+    status = span.status
+    return Span(
+        origin,
+        span.trace_id.hex(),
+        span.span_id.hex(),
+        span.parent_span_id.hex(),
+        span.flags,
+        span.kind,
+        span.name,
+        span.start_time_unix_nano,
+        span.end_time_unix_nano,
+        status.code == _ERROR,
+        status.message,
+        _attributes(span.attributes),
+        list(map(_event, span.events[:])),
+        list(map(_link, span.links[:])),
+        (span.dropped_attributes_count, span.dropped_events_count, span.dropped_links_count),
+    )
+
+
+def _event(event: trace_pb2.Span.Event) -> SpanEvent:
+    return SpanEvent(event.name, event.time_unix_nano, _attributes(event.attributes))
+
+
+def _link(to: trace_pb2.Span.Link) -> Object:
+    return {"traceId": to.trace_id.hex(), "spanId": to.span_id.hex()} | _attributes(to.attributes)
 
 
 def read_logs(body: bytes) -> Iterator[Record]:
@@ -89,7 +96,7 @@ def partial_success(rejected: int, message: str) -> bytes:
 
 def error_status(message: str) -> bytes:
     """A google.rpc.Status, whose message is field 2, as in the span status that we have."""
-    return Status(message=message).SerializeToString()
+    return trace_pb2.Status(message=message).SerializeToString()
 
 
 def _parse(kind: Any, body: bytes) -> Any:
@@ -99,8 +106,11 @@ def _parse(kind: Any, body: bytes) -> Any:
         raise InputError(f"The body is not OTLP protobuf: {error}") from None
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> Object:
-    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
+def _attributes(pairs: Sequence[KeyValue]) -> Object:
+    return {
+        pair.key: (value := pair.value).string_value or value.int_value or _value(value)
+        for pair in pairs[:]
+    }
 
 
 def _value(value: AnyValue) -> Any:

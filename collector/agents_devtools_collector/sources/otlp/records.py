@@ -1,17 +1,21 @@
 """Spans and log records as plain values, whichever encoding they came in."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from agents_devtools_collector.sources.values import Object
+from msgspec import Struct
+
+from agents_devtools_collector.sources.values import Object, as_text
 
 # The kinds of span that answer another process.
 SERVER, CONSUMER = 2, 5
 
 
-class Origin(NamedTuple):
-    resource: Object
-    scope: str
+class Origin:
+    def __init__(self, resource: Object, scope: str) -> None:
+        self.resource = resource
+        self.scope = scope
+        self.agent = as_text(resource.get("service.name")) or "unknown_service"
+        self.name = as_text(resource.get("service.instance.id")) or "main"
 
 
 class SpanEvent(NamedTuple):
@@ -20,8 +24,7 @@ class SpanEvent(NamedTuple):
     attributes: Object
 
 
-@dataclass(slots=True)
-class Span:
+class Span(Struct):
     origin: Origin
     trace_id: str
     span_id: str
@@ -39,8 +42,7 @@ class Span:
     dropped: tuple[int, int, int]  # the attributes, events and links that the sender left out
 
 
-@dataclass(slots=True)
-class LogRecord:
+class LogRecord(Struct):
     origin: Origin
     trace_id: str
     span_id: str

@@ -44,9 +44,7 @@ def translate(records: Iterable[Record]) -> Iterator[Envelope | Rejected]:
 
 
 def _event(event_type: str, origin: Origin, payload: Object, nanos: int) -> Envelope:
-    agent = as_text(origin.resource.get("service.name")) or "unknown_service"
-    name = as_text(origin.resource.get("service.instance.id")) or "main"
-    return envelope(event_type, agent, name, known(payload), nanos // 1000 / 1000)
+    return envelope(event_type, origin.agent, origin.name, known(payload), nanos // 1000 / 1000)
 
 
 def _is_id(text: str, digits: int) -> bool:
@@ -73,15 +71,16 @@ def _span(span: Span) -> Envelope | Rejected:
         _restore_forwarded(payload)
     payload["remoteParent"] = _has_remote_parent(span) or None
     payload["wrapper"] = is_wrapper or None
-    _add_span_events(span, payload)
+    if span.events:
+        _add_span_events(span, payload)
     attributes = payload["attributes"]
     if span.name != payload["name"]:
         attributes["otel.name"] = span.name
     if span.links:
         attributes["otel.links"] = span.links
-    for what, count in zip(("attributes", "events", "links"), span.dropped, strict=True):
-        if count:
-            attributes[f"otel.dropped_{what}"] = count
+    if any(span.dropped):
+        dropped = zip(("attributes", "events", "links"), span.dropped, strict=True)
+        attributes |= {f"otel.dropped_{what}": count for what, count in dropped if count}
     if not payload["parentId"] or payload["remoteParent"]:
         attributes["otel.resource"] = span.origin.resource
     return _event("span:end", span.origin, payload, end)

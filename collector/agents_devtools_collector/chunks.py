@@ -36,25 +36,25 @@ def halves(lines: bytes) -> list[bytes]:
     return [lines[:middle], lines[middle:]] if middle else [lines]
 
 
-def numbered(envelopes: Iterable[Envelope], redactor: Redactor | None = None) -> Iterator[Chunk]:
+def numbered(
+    batches: Iterable[list[Envelope]], redactor: Redactor | None = None
+) -> Iterator[Chunk]:
     """Chunk recorded envelopes. Each keeps its `seq`, unless that would not rise."""
     clean = redactor.clean if redactor else bytes
-    seq = 0
-    size = _FIRST_CHUNK_BYTES
-    lines, seqs = bytearray(), []
-    for envelope in envelopes:
-        recorded = envelope.seq
-        seq = recorded if recorded is not None and recorded > seq else seq + 1
-        envelope.v, envelope.seq = VERSION, seq
-        line = _encoder.encode(envelope)
-        if 10 in line or 13 in line:
-            line = line.translate(None, b"\r\n")
-        lines += line
-        lines.append(10)
-        seqs.append(seq)
-        if len(lines) >= size:
-            yield Chunk(clean(bytes(lines)), seqs)
-            lines, seqs = bytearray(), []
-            size = min(size * 4, CHUNK_BYTES)
+    seq = size = 0
+    enough = _FIRST_CHUNK_BYTES
+    pieces, seqs = [], []
+    for envelopes in batches:
+        for envelope in envelopes:
+            recorded = envelope.seq
+            seq = recorded if recorded is not None and recorded > seq else seq + 1
+            envelope.v, envelope.seq = VERSION, seq
+            seqs.append(seq)
+        pieces.append(encode_lines(envelopes))
+        size += len(pieces[-1])
+        if size >= enough:
+            yield Chunk(clean(b"".join(pieces)), seqs)
+            pieces, seqs, size = [], [], 0
+            enough = min(enough * 4, CHUNK_BYTES)
     if seqs:
-        yield Chunk(clean(bytes(lines)), seqs)
+        yield Chunk(clean(b"".join(pieces)), seqs)

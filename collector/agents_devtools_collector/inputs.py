@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -66,7 +66,7 @@ class Inputs:
         return min(1.0, self._done / max(self._size, 1))
 
     def chunks(self, redactor: Redactor | None) -> Iterator[Chunk]:
-        chunks = numbered(self._envelopes(), redactor)
+        chunks = numbered(self._batches(), redactor)
         # DuckDB loads without the GIL, so the next chunk can be read meanwhile.
         with ThreadPoolExecutor(1, "reader") as reader, ExitStack() as at_the_end:
             at_the_end.callback(self.stop)
@@ -93,22 +93,20 @@ class Inputs:
         self._sources.append(parts)
         self._size += size
 
-    def _envelopes(self) -> Iterator[Envelope]:
+    def _batches(self) -> Iterator[list[Envelope]]:
         try:
             for name, parts in zip(self.names, self._sources, strict=True):
                 for stream, size in parts:
                     before, length = self._done, os.fstat(stream.fileno()).st_size
-                    envelopes = self._selected(read_file(stream, name, self.skipped))
-                    for count, envelope in enumerate(envelopes):
-                        if not count % 4096:
-                            self._done = before + size * stream.tell() / max(length, 1)
-                        yield envelope
+                    for envelopes in read_file(stream, name, self.skipped):
+                        self._done = before + size * stream.tell() / max(length, 1)
+                        yield self._selected(envelopes)
                     self._done = before + size
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
 
-    def _selected(self, envelopes: Iterable[Envelope]) -> Iterable[Envelope]:
-        return envelopes if self._selection == EVERYTHING else filter(self._admits, envelopes)
+    def _selected(self, envelopes: list[Envelope]) -> list[Envelope]:
+        return envelopes if self._selection == EVERYTHING else list(filter(self._admits, envelopes))
 
     def _admits(self, envelope: Envelope) -> bool:
         event = event_of(envelope)

@@ -135,13 +135,14 @@ class LiveDataset(Dataset):
         if len(self._next_counters) > _SENDERS_REMEMBERED:
             del self._next_counters[next(iter(self._next_counters))]
 
-    def _remembering_senders(self, envelopes: Iterator[Envelope]) -> Iterator[Envelope]:
-        for envelope in envelopes:
-            if envelope.sender is not None and envelope.counter is not None:
-                self._remember(envelope.sender, envelope.counter + 1)
-            yield envelope
+    def _remembering_senders(self, batches: Iterator[list[Envelope]]) -> Iterator[list[Envelope]]:
+        for envelopes in batches:
+            for envelope in envelopes:
+                if envelope.sender is not None and envelope.counter is not None:
+                    self._remember(envelope.sender, envelope.counter + 1)
+            yield envelopes
 
-    def _history(self, skipped: Skipped) -> Iterator[Envelope]:
+    def _history(self, skipped: Skipped) -> Iterator[list[Envelope]]:
         try:
             yield from read_file(self.log.history(), str(self.log.path), skipped)
         except UnknownFormat:  # a new file, or one with only a torn header

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import BinaryIO
@@ -50,8 +50,8 @@ class Skipped:
             self.lines.append({"file": file, "line": line, "cause": cause})
 
 
-def read_file(stream: BinaryIO, name: str, skipped: Skipped) -> Iterator[Envelope]:
-    """Yield a file's events in order. Raises InputError if it is of no format that we know."""
+def read_file(stream: BinaryIO, name: str, skipped: Skipped) -> Iterator[list[Envelope]]:
+    """Yield a file's events in order, some at a time. Raises InputError for an unknown format."""
     return _Reading(name, skipped).events(stream)
 
 
@@ -64,7 +64,7 @@ class _Reading:
         self._first_fault = "it is empty"
         self._stream = StreamReader(PurePath(name).name.partition(".")[0], self._skip)
 
-    def events(self, stream: BinaryIO) -> Iterator[Envelope]:
+    def events(self, stream: BinaryIO) -> Iterator[list[Envelope]]:
         damage: list[str] = []
         lines = Lines(as_text(stream, damage))
         while line := lines.take():
@@ -73,17 +73,17 @@ class _Reading:
             except (msgspec.DecodeError, RecursionError):
                 envelope = None
             if envelope is None and not self._is_recognised and _SSE_LINE.match(line):
-                yield from self._read_sse(line, lines)
+                yield from _singly(self._read_sse(line, lines))
             elif envelope is None:
-                yield from self._read_carefully(line, lines)
+                yield from _singly(self._read_carefully(line, lines))
             else:
                 self._is_recognised = True
-                yield envelope
+                yield [envelope]
                 while envelopes := _plain_block(lines):
-                    yield from envelopes
+                    yield envelopes
         for cause in damage:
             self._skip(max(lines.number, 1), cause)
-        yield from self._stream.finish()
+        yield from _singly(self._stream.finish())
         if not self._is_recognised and not self._stream.is_recognised:
             raise self._unknown_format()
 
@@ -175,6 +175,10 @@ class _Reading:
             f"{self._name} is not a recording, OTLP JSON or an agent's SSE stream "
             f"({self._first_fault})."
         )
+
+
+def _singly(envelopes: Iterable[Envelope]) -> Iterator[list[Envelope]]:
+    return ([envelope] for envelope in envelopes)
 
 
 def _plain_block(lines: Lines) -> list[Envelope]:

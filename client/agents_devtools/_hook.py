@@ -108,7 +108,7 @@ class Hook:
         except Exception:
             outlet.count_loss()
 
-    def span(self, name: str, kind: Kind = "step", input: object = None, **fields: Any) -> Span:
+    def span(self, /, name: str, kind: Kind = "step", input: object = None, **fields: Any) -> Span:
         """Time the body of a `with` block. `fields` are as for `Span.set`."""
         return Span(self._outlet, name, kind, input, fields)
 

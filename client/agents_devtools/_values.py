@@ -55,10 +55,12 @@ def freeze(value: Any) -> Raw:
 
 
 def freeze_keywords(given: dict[str, Any]) -> Raw:
-    """The same for a call's keyword arguments, whose names need no look."""
+    """The same for a call's keyword arguments, whose names are known to be text."""
     try:
         if len(given) <= _FEW_KEYS and _are_scalars(given.values()):
-            return Raw(_encode(given))
+            encoded = _encode(given)
+            if len(encoded) <= _PLAIN_CHARACTERS:
+                return Raw(encoded)
     except Exception:
         pass
     return freeze(given)

@@ -135,6 +135,14 @@ def test_an_image_fits_and_a_larger_text_is_cut(watched):
     assert text["id"] == "kept"
 
 
+def test_an_attribute_with_a_huge_name_is_cut_and_its_span_kept(watched):
+    with watched.hook.span("s", **{"n" * 9_000_000: 1, "self": 2}):
+        pass
+    start, _ = watched.payloads()
+    [name, other] = start["attributes"]
+    assert (name.endswith(CUT), other) == (True, "self")
+
+
 ANY_TEXT = st.text(st.characters(exclude_categories=()))
 ANY_SCALAR = st.one_of(
     st.none(), st.integers(), st.floats(), ANY_TEXT, st.binary(), st.uuids(), st.datetimes(),

@@ -24,9 +24,9 @@ class Dataset:
 
     def __init__(self, engine: Engine, ring: Ring, skipped: Skipped) -> None:
         self.id = uuid.uuid4().hex[:12]
-        self.index = Index(engine)
-        self.ring = ring
         self.changes = Changes()
+        self.index = Index(engine, self.changes.announce)
+        self.ring = ring
         self.skipped = skipped
         self.error: str | None = None
         self.discarded = 0
@@ -60,6 +60,8 @@ class Dataset:
             "lag": max(
                 self.ring.total - self.index.events - self.index.unloadable - self.discarded, 0
             ),
+            "refreshes": self.index.background.rounds,
+            "isRefreshing": self.index.background.is_busy,
             "discarded": self.discarded,
             "evicted": self.ring.dropped,
             "unloadable": self.index.unloadable,

@@ -56,6 +56,14 @@ def test_a_page_of_runs_that_empties_gives_way_to_the_first(collector, visit):
     expect(page.locator(".run")).to_have_count(2)
 
 
+def test_the_last_of_a_quick_succession_of_runs_shows_without_a_further_event(collector, visit):
+    collector.send(span("first", run="first"))
+    page = visit(collector, "tab=runs")
+    for runs in range(2, 7):
+        collector.send(span(f"s{runs}", run=f"r{runs}"))
+        expect(page.locator(".run")).to_have_count(runs)
+
+
 def test_one_selection_in_every_view_of_an_otlp_run(visit, sources):
     page = open_run(visit, sources, "input like 'What is the weather%'")
     expect(page.locator(".tool-call").first).to_contain_text("weather service timed out")

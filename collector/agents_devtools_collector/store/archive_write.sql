@@ -3,7 +3,8 @@
 copy (
     select
         $collector::varchar as collector,
-        seq, ts, received_at, channel, type, agent, name, instance, level,
+        seq, ts, received_at, channel, type, agent, name, instance,
+        level::varchar as level,
         payload::varchar as payload,
         subject, run_id, sender, counter,
         kind, model, input_tokens, output_tokens, cached_tokens, cost_usd,

@@ -1,8 +1,8 @@
 """The views, read from `views/*.sql`.
 
 A file's leading comment describes the view and each of its columns. Names that start with `_`
-are private. With `@per` and `@reads` the view is *kept*: its SELECT reads `changed`, which holds
-every event of the `@reads` types for each `@per` key that new events touched, and its result
+are private. With `@per` the view is *kept*: its SELECT reads `changed`, which holds every event
+(of the `@reads` types, if any are named) for each `@per` key that new events touched. Its result
 replaces the rows of those keys in a table. The variable `oldest_seq` is where those events begin.
 `@lasting` says that its keys live long, so that building it in stages would redo them at each.
 """

@@ -3,14 +3,15 @@
 import threading
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from itertools import pairwise
 
 import duckdb
 
 from agents_devtools_collector.chunks import halves
 from agents_devtools_collector.store import catalog
+from agents_devtools_collector.store.background import Background
 from agents_devtools_collector.store.diagnosis import Diagnosis
 from agents_devtools_collector.store.engine import Cursor, Engine
 from agents_devtools_collector.store.kept import KeptViews
@@ -26,7 +27,10 @@ _RETRY_SECONDS = 0.2
 class Index:
     """One thread loads; any may read. Kept views catch up when something reads them."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, announce: Callable[[], None] = lambda: None) -> None:
+        """`announce` is called, on another thread, after each round of the `background`."""
+        self.background = Background(self._refresh, announce)
+        self._announce = announce
         self.events = 0
         self.starts_after = 0  # the seq up to which events have been discarded
         self.last_seq = 0
@@ -51,8 +55,6 @@ class Index:
 
     def load(self, lines: bytes) -> None:
         """Add whole log lines. One that DuckDB cannot take is counted, and costs only itself."""
-        if lines.find(b'"inputTokens"', 0, limits.MIB) >= 0:
-            self._engine.prices.expect_use()
         try:
             events = self._insert(lines)
         except (duckdb.InterruptException, duckdb.ConnectionException):
@@ -68,6 +70,8 @@ class Index:
         self.events += events
         self.size += len(lines)
         self.last_seq = _seq_of_last(lines)
+        if lines.find(b'"inputTokens"', 0, limits.MIB) >= 0:
+            self._engine.prices.expect_use()
         are_large = len(lines) > events * _LARGE_EVENT_BYTES
         self._stage_weight += len(lines) * (_LARGE_EVENT_WEIGHT if are_large else 1)
         if self._stage_weight >= _STAGE_BYTES:
@@ -85,7 +89,7 @@ class Index:
 
     def newer_half(self) -> "Index":
         """A new index of about the newer half of these bytes. Call it on the loading thread."""
-        half = Index(self._engine)
+        half = Index(self._engine, self._announce)
         middle = bisect_left(self._sizes_at_milestones, self.size // 2)
         after, gone = self.last_seq - self.events // 2, self.size // 2
         if middle + 1 < len(self._milestones):
@@ -110,8 +114,24 @@ class Index:
 
     def catch_up(self) -> None:
         """Refresh every kept view now, so that the next reader need not."""
-        with self.reading("", every_view=True):
-            pass
+        self._refresh(list(catalog.views().values()))
+
+    def _refresh(self, views: list[catalog.View]) -> None:
+        with self._engine.cursor(self._database) as cursor:
+            self._kept.refresh(cursor, views, lambda: self.last_seq)
+
+    def glancing(self, sql: str, must_know: int) -> AbstractContextManager[Cursor]:
+        """Like `reading`, but views that were up to date a moment ago are read as they stand, and
+        the background refreshes them. They know at least the event with the seq `must_know`."""
+        named = catalog.views_behind(sql)
+        if not any(view.per for view in named) or _needs_rules(named):
+            return self.reading(sql)
+        watched = self.background.watch(named)
+        if (seq := self._kept.recent_seq(named)) is None or seq < must_know:
+            self._refresh(watched)
+        elif seq < self.last_seq:
+            self.background.ask()
+        return self._engine.cursor(self._database)
 
     @contextmanager
     def reading(
@@ -123,7 +143,7 @@ class Index:
         """
         named = catalog.views_behind(sql)
         wanted = list(catalog.views().values()) if every_view else named
-        needs_rules = any(view.name == "findings" for view in named)
+        needs_rules = _needs_rules(named)
         if at is None:
             if needs_rules:
                 self._diagnosis.refresh(lambda: self.last_seq)
@@ -181,6 +201,10 @@ class _Past:
             f"create or replace view _events as from {self._present}._events where seq <= {seq:d}"
         )
         self._seq = seq
+
+
+def _needs_rules(views: list[catalog.View]) -> bool:
+    return any(view.name == "findings" for view in views)
 
 
 def _seq_of_last(lines: bytes) -> int:

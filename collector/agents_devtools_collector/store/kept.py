@@ -4,11 +4,13 @@ A kept view's SELECT is run again only for the keys that changed.
 """
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 
 from agents_devtools_collector.store.catalog import View, views
 from agents_devtools_collector.store.engine import Cursor
 from agents_devtools_collector.store.prices import Prices
+from agents_devtools_protocol import limits
 
 _REPORTS_USAGE = "(contains(payload, 'Tokens') or contains(payload, 'costUsd'))"
 
@@ -22,7 +24,18 @@ class KeptViews:
         self._events = events_table
         self._prices = prices
         self._seqs: dict[str, int] = {}
+        self._moved_at: dict[str, float] = {}
         self._lock = threading.Lock()
+
+    def recent_seq(self, wanted: list[View]) -> int | None:
+        """The seq at which the kept ones among these views stand, if that is one seq and they
+        were up to date a moment ago."""
+        kept = [view.name for view in wanted if view.per]
+        seqs = {self._seqs.get(name) for name in kept}
+        since = time.monotonic() - limits.PAGE_TRAILS_SECONDS
+        is_recent = all(self._moved_at.get(name, since) > since for name in kept)
+        is_made = all(view.name in self._seqs for view in wanted)
+        return seqs.pop() if is_recent and is_made and len(seqs) == 1 else None
 
     def refresh(self, cursor: Cursor, wanted: list[View], target: Callable[[], int]) -> None:
         """Move the views to the seq that `target` gives, forwards or back."""
@@ -30,7 +43,7 @@ class KeptViews:
             return
         asked = target()
         with self._lock:
-            seq = target()
+            seq, started = target(), time.monotonic()
             # Reads that were asked together share one refresh, though events keep arriving.
             if all(asked <= self._seqs.get(view.name, -1) <= seq for view in wanted):
                 return
@@ -42,6 +55,7 @@ class KeptViews:
                 behind = [one for one in staged if self._seqs.get(one.name, 0) < stage]
                 self._move(cursor, behind, stage)
             self._move(cursor, [one for one in wanted if self._seqs.get(one.name) != seq], seq)
+            self._moved_at.update({view.name: started for view in wanted})
 
     def _move(self, cursor: Cursor, moving: list[View], seq: int) -> None:
         if not moving:
@@ -57,7 +71,7 @@ class KeptViews:
                 low, high = sorted((self._seqs[view.name], seq))
                 if (low, high) not in types_between:
                     types_between[low, high] = self._types(cursor, low, high)
-                if view.reads.isdisjoint(types_between[low, high]):
+                if view.reads and view.reads.isdisjoint(types_between[low, high]):
                     continue
                 self._replace_touched(cursor, view, low, high, seq)
             if view.name == "_own_spans":
@@ -113,10 +127,9 @@ class KeptViews:
         )
         is_touched = f"{key} in (from _touched)"
         # Most keys are young. Knowing where the oldest starts spares reading older payloads.
-        cursor.execute(
-            f"set variable oldest_seq = (select coalesce(min(seq), {low + 1:d}) "
-            f"from {self._events} where {_in(0, low)} and {is_touched})"
-        )
+        oldest = f"select coalesce(min(seq), {low + 1:d}) from {self._events} "
+        oldest += f"where {_in(0, low)} and {is_touched}"
+        cursor.execute(f"set variable oldest_seq = ({0 if view.is_lasting else oldest})")
         return f"seq between getvariable('oldest_seq') and {seq:d} and {is_touched}"
 
 
@@ -125,7 +138,7 @@ def _in(low: int, high: int) -> str:
 
 
 def _reads(view: View) -> str:
-    return f"is_among(type, {sorted(view.reads)})"
+    return f"is_among(type, {sorted(view.reads)})" if view.reads else "true"
 
 
 def _select(view: View, events: str, condition: str) -> str:

@@ -16,12 +16,13 @@ from agents_devtools_collector.store.sandbox import strict
 _EXPORT_PAGE = 2_000
 
 
-def read_json(index: Index, name: str, given: Mapping[str, Any]) -> bytes:
+def read_json(index: Index, name: str, given: Mapping[str, Any], may_trail: bool = False) -> bytes:
     """The rows as a JSON array of objects. A parameter left out is NULL; `at` reads the past.
+    With `may_trail`, the present may be that of a moment ago.
 
     Raises QueryError for an unknown read or unusable parameters.
     """
-    rows = _run(index, name, "select to_json(r)::varchar from ({}) as r", given)
+    rows = _run(index, name, "select to_json(r)::varchar from ({}) as r", given, may_trail)
     return strict(f"[{','.join(row[0] for row in rows)}]").encode()
 
 
@@ -41,13 +42,20 @@ def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
         yield "".join(f"{line}\n" for (line,) in lines).encode()
 
 
-def _run(index: Index, name: str, wrapper: str, given: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+def _run(
+    index: Index, name: str, wrapper: str, given: Mapping[str, Any], may_trail: bool = False
+) -> list[tuple[Any, ...]]:
     if name not in catalog.sql_names("reads"):
         raise QueryError(f"There is no read called {name!r}.")
     sql = re.sub(r"--.*", "", catalog.sql_file(f"reads/{name}.sql"))
     parameters = {key: given.get(key) for key in re.findall(r"\$([a-z_]+)", sql)}
+    sources, at, seq = catalog.sources(sql), given.get("at"), given.get("seq")
     try:
-        with index.reading(catalog.sources(sql), given.get("at")) as cursor:
+        if may_trail and at is None:
+            ready = index.glancing(sources, must_know=seq if isinstance(seq, int) else 0)
+        else:
+            ready = index.reading(sources, at)
+        with ready as cursor:
             return cursor.execute(wrapper.format(sql), parameters).fetchall()
     except duckdb.Error as error:
         raise QueryError(str(error)) from None

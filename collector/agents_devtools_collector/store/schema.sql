@@ -1,3 +1,6 @@
+-- One byte is quicker to scan than a word.
+create type _level as enum ('error', 'warn', 'info');
+
 -- Epoch milliseconds, as the page and the wire count time.
 create macro epoch_millis(ts) as epoch_us(ts) / 1000;
 

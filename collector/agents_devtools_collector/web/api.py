@@ -73,7 +73,7 @@ async def read(request: web.Request) -> web.Response:
     dataset = state.dataset(asked.dataset)
     if asked.settled:
         await _complete(dataset)
-    run = partial(read_json, dataset.index, name, _decode(body, dict[str, Any]))
+    run = partial(read_json, dataset.index, name, _decode(body, dict[str, Any]), not asked.settled)
     # The rules, a user's among them, may be slow, and must not take the page's threads.
     pool = state.user_queries if name in _READS_OF_FINDINGS else state.page_reads
     return json_reply(await asyncio.get_running_loop().run_in_executor(pool, run))

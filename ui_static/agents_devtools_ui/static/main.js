@@ -114,6 +114,7 @@ function hasDataChanged() {
 }
 
 let isFrameDue = false;
+let refreshesSeen = 0;
 
 // First, so that a change of dataset is known before anything is read.
 startFeed();
@@ -128,7 +129,14 @@ onFeed(() => {
   }
   if (feed.connection !== "connected" || !feed.status) return;
   playback.soon();
-  if (hasDataChanged()) for (const part of [main, inspector, totals, instances]) part.soon();
+  const { refreshes, isRefreshing } = feed.status;
+  const hasNewEvents = hasDataChanged();
+  // Until the collector has refreshed its views, only the stream can show new events.
+  const hasNewRows = refreshes !== refreshesSeen || (hasNewEvents && !isRefreshing);
+  refreshesSeen = refreshes;
+  if (hasNewRows || (hasNewEvents && tab() === "stream")) main.soon();
+  if (hasNewRows) inspector.soon();
+  if (hasNewEvents) for (const part of [totals, instances]) part.soon();
 });
 
 onRoute(() => {

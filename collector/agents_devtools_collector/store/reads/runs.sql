@@ -19,20 +19,22 @@ with matching as materialized (
         ))
 ),
 
--- Each story has a run, so the page lies within this many of them.
+-- The stories of the foremost runs fill the page, and no other story stands before them.
 foremost as (
-    select story, max(weight) as story_weight, max(first_seq) as story_seq
-    from matching
-    group by story
-    order by story_weight desc nulls last, story_seq desc
-    limit $limit + $skip
+    select list(story order by weight desc nulls last, first_seq desc) as stories
+    from (from matching order by weight desc nulls last, first_seq desc limit $limit + $skip)
+),
+
+places as (
+    select unnest(list_distinct(stories)) as story, list_position(stories, story) as place
+    from foremost
 ),
 
 page as materialized (
-    select *, (select count(*) from matching) as total
+    select first_seq, weight, place, (select count(*) from matching) as total
     from matching
-    join foremost using (story)
-    order by story_weight desc nulls last, story_seq desc, weight desc nulls last, first_seq desc
+    join places using (story)
+    order by place, weight desc nulls last, first_seq desc
     limit $limit offset $skip
 )
 
@@ -43,4 +45,4 @@ select
     left(coalesce(cause, error), 200) as error
 from runs
 join page using (first_seq)
-order by story_weight desc nulls last, story_seq desc, weight desc nulls last, first_seq desc
+order by place, weight desc nulls last, first_seq desc

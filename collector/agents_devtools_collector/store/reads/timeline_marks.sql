@@ -9,20 +9,20 @@ marks as (
         instance_key,
         epoch_millis(min(ts)) as ms,
         count(*) as events,
-        min(seq + (case level when 'error' then 0 when 'warn' then 1 else 2 end::bigint << 54)) as rank,
+        min(seq + (enum_code(level)::bigint << 54)) as rank,
         any_value(type) as type
     from _events
     where seq > coalesce($after, 0)
         and ts between at_millis($from) and at_millis($to)
         and instance_key in (select instance_key from lanes)
-        and not starts_with(type, 'span:')
+        and not is_of_span
     group by instance_key, epoch_us(ts) // $pixel_us
 )
 
 select
     instance, ms, events,
     rank % (1::bigint << 54) as seq,
-    ['error', 'warn', 'info'][1 + (rank >> 54)] as level,
+    enum_range(null::_level)[1 + (rank >> 54)] as level,
     case when events = 1 then left(type, 80) end as type
 from marks
 join lanes using (instance_key)

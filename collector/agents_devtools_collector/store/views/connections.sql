@@ -22,7 +22,7 @@ with evictions as (
     where was_evicted
     group by all
     union all
-    select instance, ts, ts from _events where type = 'destroy'
+    select instance, ts, ts from _destructions
 ),
 
 evicted as (

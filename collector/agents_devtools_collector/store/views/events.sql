@@ -15,6 +15,6 @@
 -- run_id: The run that it names.
 -- sender: The process that sent it, if its client says.
 select
-    seq, ts, received_at, channel, type, agent, name, instance, level, payload, subject, run_id,
-    sender
+    seq, ts, received_at, channel, type, agent, name, instance, level::varchar as level, payload,
+    subject, run_id, sender
 from _events

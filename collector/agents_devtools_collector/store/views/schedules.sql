@@ -23,13 +23,9 @@
 --   NULL if none was reported).
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
-with activity as (
-    select instance_key, max(ts) as active_at from _events group by instance_key
-),
-
-judged as (
+with judged as (
     select
-        *,
+        _schedules.*,
         not reports_success and millis_between(last_at, active_at) >= 2000 as went_quiet,
         case
             when is_cancelled then 'cancelled'
@@ -39,7 +35,7 @@ judged as (
             else 'executed'
         end as status
     from _schedules
-    join activity on instance_key = hash(instance)
+    join _activity on _activity._key = hash(instance)
 )
 
 select

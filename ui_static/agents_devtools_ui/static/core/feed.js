@@ -11,6 +11,8 @@ import { adjust, numberParam, onRoute, param } from "./route.js";
  * @property {number} events
  * @property {number} lastSeq
  * @property {number} lag
+ * @property {number} refreshes Rises when views that trailed the events have moved on.
+ * @property {boolean} isRefreshing
  * @property {number} evicted
  * @property {number} unloadable
  * @property {number} [discarded]

@@ -174,7 +174,8 @@ export function create(redraw) {
 
   async function refresh() {
     if (param("instance") !== null) skip = 0;
-    const wanted = JSON.stringify([feed.generation, horizon(), scope(), skip, param("unfold")]);
+    const data = [feed.generation, horizon(), feed.status?.refreshes];
+    const wanted = JSON.stringify([data, scope(), skip, param("unfold")]);
     const isNewData = wanted !== fetchedFor;
     if (isNewData) {
       const lanes = read("timeline_lanes", { limit: LANES, skip });

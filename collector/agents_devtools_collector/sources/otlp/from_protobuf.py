@@ -1,7 +1,4 @@
-"""Read OTLP's protobuf encoding.
-
-Repeated fields are sliced into lists, since to iterate over one ends in a costly exception.
-"""
+"""Read OTLP's protobuf encoding."""
 
 import base64
 from collections.abc import Iterator, Sequence
@@ -52,8 +49,8 @@ def _span(origin: Origin, span: trace_pb2.Span) -> Span:
         status.code == _ERROR,
         status.message,
         _attributes(span.attributes),
-        list(map(_event, span.events[:])),
-        list(map(_link, span.links[:])),
+        list(map(_event, span.events)) if span.events else [],
+        list(map(_link, span.links)) if span.links else [],
         (span.dropped_attributes_count, span.dropped_events_count, span.dropped_links_count),
     )
 
@@ -109,7 +106,7 @@ def _parse(kind: Any, body: bytes) -> Any:
 def _attributes(pairs: Sequence[KeyValue]) -> Object:
     return {
         pair.key: (value := pair.value).string_value or value.int_value or _value(value)
-        for pair in pairs[:]
+        for pair in pairs[:]  # to iterate over the field itself ends in a costly exception
     }
 
 

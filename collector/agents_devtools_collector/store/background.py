@@ -8,10 +8,11 @@ from collections.abc import Callable
 from agents_devtools_collector.store.catalog import View, views
 
 _WATCHED_SECONDS = 5
+_READING_SECONDS = 0.2  # what the page needs to read the result
 
 
 class Background:
-    """Works only when asked, and at most half of the time. Safe across threads."""
+    """Works only when asked, and less than half of the time. Safe across threads."""
 
     def __init__(self, refresh: Callable[[list[View]], None], announce: Callable[[], None]) -> None:
         self.rounds = 0  # rises after every `ask`, so that the page knows when to read again
@@ -47,7 +48,8 @@ class Background:
             # A failure leaves the views to grow old, and then a reader waits and hears why.
             with contextlib.suppress(Exception):
                 self._refresh(self.watch([]))
-            self._rests_until = 2 * time.monotonic() - started
+            cost = time.monotonic() - started
+            self._rests_until = time.monotonic() + cost + _READING_SECONDS
             with self._lock:
                 self.rounds += 1
                 self.is_busy = is_busy = self._is_asked

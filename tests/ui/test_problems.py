@@ -1,3 +1,5 @@
+import json
+
 from playwright.sync_api import expect
 
 from tests.diagnosis.stories import calls, job, of, run
@@ -35,3 +37,28 @@ def test_problems_appear_live_and_lead_to_their_evidence(collector, visit):
     expect(page.locator(".finding h2")).to_have_text(["A schedule failed"])
     expect(page.locator("#tabs .problem-count")).to_have_text("1")
     expect(page.locator(".finding .summary")).to_have_css("max-height", "none")
+
+
+def test_problems_that_a_flood_put_off_are_counted_when_it_ends(collector, visit):
+    collector.send(*run("bad", status="error"))
+    page = visit(collector)
+    relayed = []
+
+    def relay_with_lag(socket):
+        def relay(status):
+            relayed.append((socket, status))
+            socket.send(json.dumps(json.loads(status) | {"lag": 50_000}))
+
+        socket.connect_to_server().on_message(relay)
+
+    page.route_web_socket("**/api/status*", relay_with_lag)
+    page.clock.install()
+    page.reload()
+    expect(page.locator("#tabs .problem-count")).to_have_text("1")
+    collector.send(*of("west", [job("execute", 0), job("error", 1, error="card declined")]))
+    expect(page.locator("#view")).to_contain_text("card declined")
+    page.clock.run_for(60_000)  # past every rest, so that no read is merely waiting its turn
+    expect(page.locator("#tabs .problem-count")).to_have_text("1")
+    socket, status = relayed[-1]
+    socket.send(status)
+    expect(page.locator("#tabs .problem-count")).to_have_text("2")

@@ -1,6 +1,7 @@
 """SQL for users, and the reads, status and export that the page and the commands use."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -21,6 +22,8 @@ from agents_devtools_protocol.messages import Counter
 routes = web.RouteTableDef()
 
 _STATUS_REST_SECONDS = 0.015
+# Each status has the page draw a frame. These change with every batch, so they wait for other news.
+_SLOW_NEWS, _SLOW_NEWS_SECONDS = {"lag": 0, "evicted": 0}, 0.5
 _READS_OF_FINDINGS = ("problems", "diagnosis")
 
 T = TypeVar("T")
@@ -114,15 +117,17 @@ async def status(request: web.Request) -> web.StreamResponse:
 async def _statuses(dataset: Dataset) -> AsyncIterator[bytes]:
     sent: dict[str, Any] = {}
 
-    def has_news() -> bool:
-        # The page can show an event once it is indexed; being behind alone is not news.
-        return dataset.is_closed or dataset.status() | {"lag": 0} != sent | {"lag": 0}
+    def has_news(besides: dict[str, int]) -> bool:
+        return dataset.is_closed or dataset.status() | besides != sent | besides
 
     while not dataset.is_closed:
         sent = dataset.status()
         yield orjson.dumps(sent)
         await asyncio.sleep(_STATUS_REST_SECONDS)
-        await dataset.changes.until(has_news)
+        await dataset.changes.until(partial(has_news, {}))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_SLOW_NEWS_SECONDS):
+                await dataset.changes.until(partial(has_news, _SLOW_NEWS))
 
 
 async def _complete(dataset: Dataset) -> Dataset:

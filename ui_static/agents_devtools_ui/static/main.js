@@ -1,7 +1,7 @@
 /** Start the page, and keep each part in step with the data and the URL. */
 
 import { byId, h, patch } from "./core/dom.js";
-import { feed, horizon, onFeed, startFeed } from "./core/feed.js";
+import { feed, horizon, isFlooded, onFeed, startFeed } from "./core/feed.js";
 import { language, t, word } from "./core/i18n.js";
 import { Refresher } from "./core/refresher.js";
 import { href, onRoute, param } from "./core/route.js";
@@ -109,7 +109,9 @@ function drawFrame() {
 /** Whether the data on show differs from when this was last asked. */
 function hasDataChanged() {
   const earlier = dataShown;
-  dataShown = [feed.generation, feed.connection, horizon(), param("after"), param("at")].join();
+  const place = [horizon(), param("after"), param("at")];
+  // The end of a flood counts too, since some reads have waited for it.
+  dataShown = [feed.generation, feed.connection, isFlooded(), place].join();
   return dataShown !== earlier;
 }
 

@@ -25,6 +25,8 @@ import { adjust, numberParam, onRoute, param } from "./route.js";
  * @property {number | null} [progress]
  */
 
+const FLOOD_LAG = 2000;
+
 export const feed = {
   /** @type {Status | null} */
   status: null,
@@ -63,6 +65,12 @@ export function horizon() {
 /** Whether time is passing in what the page shows. */
 export function isLive() {
   return feed.connection === "connected" && !feed.status?.files && param("at") === null;
+}
+
+/** Whether the collector is busy catching up, which every read slows. */
+export function isFlooded() {
+  const status = feed.status;
+  return status !== null && (status.lag > FLOOD_LAG || typeof status.progress === "number");
 }
 
 export function startFeed() {

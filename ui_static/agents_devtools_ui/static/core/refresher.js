@@ -1,15 +1,7 @@
 /** Run a refresh when asked: one at a time, never while the tab is hidden, and with rests. */
 
 import { Refusal } from "./api.js";
-import { complain, feed } from "./feed.js";
-
-const FLOOD_LAG = 2000;
-
-/** Whether the collector is busy catching up, which every read slows. */
-function isFlooded() {
-  const status = feed.status;
-  return status !== null && (status.lag > FLOOD_LAG || typeof status.progress === "number");
-}
+import { complain, feed, isFlooded } from "./feed.js";
 
 export class Refresher {
   #work;

@@ -2,7 +2,7 @@
 
 import { read, scope } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { feed, horizon } from "../core/feed.js";
+import { feed, horizon, isFlooded } from "../core/feed.js";
 import { count } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { Refresher } from "../core/refresher.js";
@@ -26,18 +26,22 @@ let onChange = () => {};
 const scopeKey = () => JSON.stringify([feed.generation, { ...scope(), at: null }, limit]);
 const datasetKey = () => `${feed.generation} ${scope().dataset}`;
 let markedFor = "";
+let askedFor = "";
+let askedUntil = -1;
 
 const refresher = new Refresher(async () => {
   const [asked, dataset] = [scopeKey(), datasetKey()];
+  // To diagnose an event costs more than to index it, so a mere count waits for a flood to end.
+  if (isFlooded() && asked === readFor && param("tab") !== "problems") {
+    askedUntil = -1;
+    return;
+  }
   const [row] = await read("problems", { limit });
   const isSame = asked === readFor && JSON.stringify(row) === JSON.stringify(latest);
   [latest, readFor, markedFor] = [row, asked, dataset];
   marks = new Map(row.marks.map((/** @type {Row} */ one) => [`${one.kind} ${one.id}`, one]));
   if (!isSame) onChange();
 }, REST_MS);
-
-let askedFor = "";
-let askedUntil = -1;
 
 /** Read again: at once for another scope, and at leisure as events arrive or play. */
 export function refreshProblems() {

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import Collector, capture, open_tab, wait_for
+from tests.support import Collector, capture, event, open_tab, wait_for
 
 STORIES = ["mixed-a", "recovery-exhausted", "fiber-interrupted", "abnormal-close"]
 
@@ -114,6 +114,12 @@ def test_timeline_zooms_and_selects(visit, stories):
     expect(page.locator(".window")).not_to_have_text(whole)
     page.get_by_role("button", name="Fit all").click()
     expect(page.locator(".window")).to_have_text(whole)
+
+
+def test_the_lanes_of_a_narrow_timeline_can_be_paged(visit, collector):
+    collector.send(*(event("rpc", at, name=f"shop-{at}") for at in range(20)))
+    page = visit(collector, "tab=timeline", viewport={"width": 380, "height": 800})
+    expect(page.get_by_role("button", name="Next")).to_be_in_viewport(ratio=1)
 
 
 def test_idle_gaps_fold_and_a_stall_does_not(stories):

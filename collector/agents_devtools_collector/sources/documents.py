@@ -75,13 +75,13 @@ def objects_from(line: str, lines: Lines) -> Iterator[Found]:
                 if ran_out and (more := _take_more(lines, len(text) - start)):
                     text, start = text[start:] + more, 0
                     continue
-                if not ran_out and not is_repaired and text.find("\n", start, -1) < 0:
+                if not ran_out and not is_repaired and lines.number == number:
                     text, start, is_repaired = repair(text[start:].rstrip()) + "\n", 0, True
                     continue
                 fault = _fault(error, ran_out, len(text) - start)
             else:
                 yield Found(number, text[start:end])
-                if text.find("\n", start, -1) >= 0:
+                if lines.number > number:
                     lines.put_back(text[end:])
                     return
                 start = end

@@ -166,3 +166,11 @@ def test_instances_are_named_as_sent(load):
     data = load([event("x", agent=agent, name=name) for agent, name in halves])
     names = data.column("select instance from instances order by 1")
     assert names == ["(system)", "?/n", "A/%ED%95%9C", "A/?"]
+
+
+@pytest.mark.parametrize("steps", ["abc", "cba", "bca"])
+def test_of_steps_that_start_in_one_millisecond_the_last_is_the_cause(load, steps):
+    started = [event("task:step:started", 1, runId="r", step=step) for step in steps]
+    failed = event("task:failed", 2, runId="r", error="no")
+    data = load([event("task:accepted", runId="r"), *started, failed])
+    assert data.column("select cause_span_id from runs") == [f"r:{steps[-1]}:1"]

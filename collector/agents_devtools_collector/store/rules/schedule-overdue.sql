@@ -25,7 +25,7 @@ newest as (
 ),
 
 activity as (
-    select instance_key, max(ts) as active_at, arg_max(seq, ts) as active_seq
+    select instance_key, max(ts) as active_at, arg_max(seq, moment(ts, seq)) as active_seq
     from _events
     where seq <= getvariable('last_seq')
     group by instance_key

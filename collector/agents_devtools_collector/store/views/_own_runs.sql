@@ -62,7 +62,7 @@ summed as (
         }, began) filter (is_root) as root,
         arg_min({'instance': instance, 'name': name, 'sender': sender}, began) as earliest,
         arg_min(conversation_id, began) as any_conversation_id,
-        arg_max(brief, ended_at) filter (kind = 'agent' and not is_root) as last_agent,
+        arg_max(brief, moment(ended_at, last_seq)) filter (kind = 'agent' and not is_root) as last_agent,
         -- Of a chain of failures, the deepest started last.
         arg_max(brief, began) filter (status = 'error' and was_last) as last_failure,
         arg_max(brief, began) filter (status in ('running', 'interrupted') and (was_last or status = 'running')) as last_open,

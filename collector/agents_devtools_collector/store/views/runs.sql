@@ -34,7 +34,7 @@ with steps as (
         instance, run_id,
         count(*) as steps,
         count(*) filter (status = 'error') as failed_steps,
-        arg_max(span_id, started_at) filter (status = 'error') as last_failed,
+        arg_max(span_id, moment(started_at, first_seq)) filter (status = 'error') as last_failed,
         max(last_seq) as steps_seq
     from _cloudflare_steps
     group by all

@@ -28,6 +28,15 @@ left join (
     and step.first_seq between runs.first_seq and runs.last_seq
 where runs.status not in ('ok', 'cancelled');
 
+-- When each instance was first and last heard.
+create temp table _clocks as
+select
+    instance_key, min(ts) as first_at, max(ts) as active_at,
+    arg_max(seq, moment(ts, seq)) as active_seq
+from _events
+where seq <= getvariable('last_seq')
+group by instance_key;
+
 create temp macro clipped(text) as
     if(length(text) > 300, left(text, 299) || '…', text);
 

@@ -24,17 +24,10 @@ newest as (
     select instance, callback, max(created_at) as newest_at from _schedules group by all
 ),
 
-activity as (
-    select instance_key, max(ts) as active_at, arg_max(seq, moment(ts, seq)) as active_seq
-    from _events
-    where seq <= getvariable('last_seq')
-    group by instance_key
-),
-
 late as materialized (
     select *, millis_between(since, active_at) as silent_ms
     from recurring
-    join activity on instance_key = hash(instance)
+    join _clocks on instance_key = hash(instance)
     left join newest using (instance, callback)
     where silent_ms > greatest(3 * every_ms, every_ms + 60000) and is_timed(since)
         and coalesce(newest_at <= last_at, true)

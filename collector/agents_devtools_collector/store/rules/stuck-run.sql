@@ -29,15 +29,9 @@ silences as (
 
 -- Only instances that were heard around that time tell the time. One that first appears much
 -- later may have a wrong clock, or come from another recording.
-clocks as (
-    select min(ts) as first_at, {'ts': max(ts), 'seq': arg_max(seq, moment(ts, seq))} as latest
-    from _events
-    where seq <= getvariable('last_seq')
-    group by instance_key
-),
-
 times as (
-    select first_at, max(latest) over (order by first_at) as now from clocks
+    select first_at, max({'ts': active_at, 'seq': active_seq}) over (order by first_at) as now
+    from _clocks
 )
 
 select

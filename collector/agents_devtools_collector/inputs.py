@@ -98,8 +98,9 @@ class Inputs:
             for name, parts in zip(self.names, self._sources, strict=True):
                 for stream, size in parts:
                     before, length = self._done, os.fstat(stream.fileno()).st_size
-                    for envelopes in read_file(stream, name, self.skipped):
-                        self._done = before + size * stream.tell() / max(length, 1)
+                    for count, envelopes in enumerate(read_file(stream, name, self.skipped)):
+                        if not count % 16:  # `tell` is a system call, and a batch may be one event
+                            self._done = before + size * stream.tell() / max(length, 1)
                         yield self._selected(envelopes)
                     self._done = before + size
         except OSError as error:

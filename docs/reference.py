@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agents_devtools_collector.store import catalog
+from agents_devtools_collector.sql import catalog
 
 PAGE = Path(__file__).with_name("sql.md")
 

@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from agents_devtools_collector.chunks import numbered
+from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.recording.chunks import numbered
 from agents_devtools_collector.sources.files import Skipped, read_file
-from agents_devtools_collector.store.engine import Engine
-from agents_devtools_collector.store.index import Index
-from agents_devtools_collector.store.sandbox import run_query
 from tests.support import Collector, strict_json
 
 # One test needs OTLP's own port, so no other collector may take it.

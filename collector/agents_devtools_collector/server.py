@@ -10,17 +10,17 @@ from pathlib import Path
 
 from aiohttp import web
 
-from agents_devtools_collector import ports
-from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.dataset import Dataset, FileDataset
-from agents_devtools_collector.inputs import Inputs
-from agents_devtools_collector.live import LiveDataset
-from agents_devtools_collector.log import Log
-from agents_devtools_collector.presence import Presence
-from agents_devtools_collector.ring import Ring
+from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
+from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.pipeline.live import LiveDataset
+from agents_devtools_collector.pipeline.presence import Presence
+from agents_devtools_collector.recording.log import Log
+from agents_devtools_collector.recording.ring import Ring
+from agents_devtools_collector.settings import Additions
 from agents_devtools_collector.shipping.archiver import Archiver
 from agents_devtools_collector.shipping.shipper import Shipper
-from agents_devtools_collector.store.engine import Engine
+from agents_devtools_collector.web import ports
 from agents_devtools_collector.web.app import make_app
 from agents_devtools_collector.web.state import State
 from agents_devtools_protocol import limits

@@ -5,7 +5,7 @@ import subprocess
 import duckdb
 import pytest
 
-from agents_devtools_collector.store import catalog
+from agents_devtools_collector.sql import catalog
 from tests.support import COMMAND, capture, cli, event, free_port, wait_for, write_recording
 
 RECOVERY = capture("recovery-exhausted")

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.base.errors import InputError
 from tests.support import capture, event
 
 CLEAN = capture("schedule-retry-cancel").read_text(encoding="utf-8")

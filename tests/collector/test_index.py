@@ -8,12 +8,12 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from agents_devtools_collector.chunks import numbered
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import recording
+from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.recording.chunks import numbered
 from agents_devtools_collector.sources.files import Skipped, read_file
-from agents_devtools_collector.store import catalog
-from agents_devtools_collector.store.index import Index
-from agents_devtools_collector.store.reads import recording
-from agents_devtools_collector.store.sandbox import run_query
+from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol import limits
 from tests.support import capture, event
 
@@ -105,7 +105,7 @@ def test_a_long_recording_built_in_stages_equals_one_built_at_once(engine, lines
     many = renumbered(lines * 30)
     at_once = Index(engine)
     at_once.load(b"".join(many))  # large enough to go through files
-    monkeypatch.setattr("agents_devtools_collector.store.index._STAGE_BYTES", 1)
+    monkeypatch.setattr("agents_devtools_collector.index.index._STAGE_BYTES", 1)
     staged = Index(engine)
     for start in range(0, len(many), 1500):
         staged.load(b"".join(many[start : start + 1500]))

@@ -6,11 +6,11 @@ import threading
 
 import pytest
 
-from agents_devtools_collector.chunks import numbered
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import read_json
+from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.recording.chunks import numbered
 from agents_devtools_collector.sources.files import Skipped, read_file
-from agents_devtools_collector.store.index import Index
-from agents_devtools_collector.store.reads import read_json
-from agents_devtools_collector.store.sandbox import run_query
 from agents_devtools_protocol import limits
 from tests.support import event, span, wait_for
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_devtools_collector import redaction
-from agents_devtools_collector.redaction import Redactor
+from agents_devtools_collector.recording import redaction
+from agents_devtools_collector.recording.redaction import Redactor
 
 # Made up, and put together here so that no scanner takes them for real.
 SECRET = "q7" * 20

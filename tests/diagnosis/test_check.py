@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.store import diagnosis
-from agents_devtools_collector.store.engine import Engine
+from agents_devtools_collector.index import diagnosis
+from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.settings import Additions
 from tests.conftest import Loaded
 from tests.diagnosis.stories import run
 from tests.support import cli, event

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.base.errors import InputError
 from tests.support import cli
 
 

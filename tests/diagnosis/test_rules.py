@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents_devtools_collector.store.rulebook import BROKEN_RULE, built_in_rules
+from agents_devtools_collector.sql.rulebook import BROKEN_RULE, built_in_rules
 from tests.conftest import Loaded
 from tests.diagnosis.stories import (
     MINUTE,

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.inputs import Inputs
-from agents_devtools_collector.selection import Selection
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.selection import Selection
+from agents_devtools_collector.pipeline.inputs import Inputs
 from tests.fleet import clickhouse
 from tests.support import (
     CAPTURES,

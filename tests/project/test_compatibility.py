@@ -12,10 +12,10 @@ import pytest
 
 import agents_devtools
 from agents_devtools import integrations
+from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli import cli
-from agents_devtools_collector.inputs import Inputs
-from agents_devtools_collector.selection import Selection
-from agents_devtools_collector.store import catalog
+from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.testing.trace import AgentTrace
 from agents_devtools_collector.web import api, otlp, v1
 

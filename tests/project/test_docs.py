@@ -7,8 +7,8 @@ import click
 import pytest
 
 from agents_devtools_collector.cli import cli
-from agents_devtools_collector.store import catalog
-from agents_devtools_collector.store.rulebook import built_in_rules
+from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.sql.rulebook import built_in_rules
 from docs.reference import PAGE, current_page
 from tests import support
 from tests.support import ROOT, Collector, capture, span

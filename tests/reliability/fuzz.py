@@ -20,8 +20,8 @@ def check(lines):
 
 
 def targets():
-    from agents_devtools_collector.chunks import encode_lines, numbered
-    from agents_devtools_collector.redaction import Redactor
+    from agents_devtools_collector.recording.chunks import encode_lines, numbered
+    from agents_devtools_collector.recording.redaction import Redactor
     from agents_devtools_collector.sources.files import Skipped, read_file
     from agents_devtools_collector.sources.ingest import read_batch
     from agents_devtools_collector.web.otlp import _read
@@ -57,7 +57,7 @@ def targets():
 
 
 def attempt(target, data):
-    from agents_devtools_collector.errors import InputError
+    from agents_devtools_collector.base.errors import InputError
 
     with contextlib.suppress(InputError):
         target(data)

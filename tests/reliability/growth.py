@@ -10,13 +10,13 @@ import random
 import sys
 import time
 
-from agents_devtools_collector.chunks import encode_lines, numbered
-from agents_devtools_collector.redaction import Redactor
+from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.recording.chunks import encode_lines, numbered
+from agents_devtools_collector.recording.redaction import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.ingest import read_batch
-from agents_devtools_collector.store.engine import Engine
-from agents_devtools_collector.store.index import Index
-from agents_devtools_collector.store.sandbox import run_query
 from tests.support import event, span
 
 MOST_TIMES_AS_SLOW = 20  # linear is 10, and quadratic 100

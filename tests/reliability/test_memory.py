@@ -11,9 +11,9 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from agents_devtools_collector.live import LiveDataset
-from agents_devtools_collector.log import Log
-from agents_devtools_collector.ring import Ring
+from agents_devtools_collector.pipeline.live import LiveDataset
+from agents_devtools_collector.recording.log import Log
+from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_protocol import limits
 from tests.support import capture, event, span

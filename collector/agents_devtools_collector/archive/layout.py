@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 
-from agents_devtools_collector.selection import Selection
+from agents_devtools_collector.base.selection import Selection
 
 _DAY = re.compile(r"day=(\d{4}-\d\d-\d\d)")
 _NAME = re.compile(r"\d+-\d+_(\d+)-(\d+)_([0-9a-f]{64})\.parquet")

@@ -13,7 +13,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.base.errors import InputError
 
 # With none of these, the library would wait on a cloud machine's metadata service.
 _SOURCES_OF_CREDENTIALS = (

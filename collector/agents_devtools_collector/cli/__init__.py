@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from agents_devtools_collector.additions import Additions
+from agents_devtools_collector.base.errors import InputError, QueryError
+from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.options import (
     PORT,
     collecting_options,
@@ -17,8 +18,7 @@ from agents_devtools_collector.cli.options import (
     serving_options,
     text_or_json,
 )
-from agents_devtools_collector.errors import InputError, QueryError
-from agents_devtools_collector.text import printable
+from agents_devtools_collector.settings import Additions
 from agents_devtools_protocol import __version__
 
 
@@ -189,7 +189,7 @@ def mcp(files: tuple[str, ...], url: str | None, additions: Additions) -> None:
     if find_spec("mcp") is None or find_spec("mcp.server.mcpserver") is None:
         raise InputError("This needs version 2 of the MCP SDK: pip install 'mcp>=2.4,<3'")
     from agents_devtools_collector.cli.data import open_data
-    from agents_devtools_collector.cli.mcp import serve
+    from agents_devtools_collector.mcp.server import serve
 
     with open_data(files, url, additions) as data:
         serve(data)

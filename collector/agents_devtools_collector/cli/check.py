@@ -5,12 +5,12 @@ from collections.abc import Collection
 import click
 import msgspec
 
-from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.answers import findings as text
+from agents_devtools_collector.base.selection import Selection
+from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import open_data
-from agents_devtools_collector.selection import Selection
-from agents_devtools_collector.store.rulebook import BROKEN_RULE, built_in_rules, read_rules
-from agents_devtools_collector.text import printable
+from agents_devtools_collector.reports import findings as text
+from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.sql.rulebook import BROKEN_RULE, built_in_rules, read_rules
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.answers.data import Data, Indexed
-from agents_devtools_collector.cli.remote import Collector
-from agents_devtools_collector.inputs import Inputs
-from agents_devtools_collector.selection import EVERYTHING, Selection
+from agents_devtools_collector.base.selection import EVERYTHING, Selection
+from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.reports.data import Data, Indexed
+from agents_devtools_collector.reports.remote import Collector
+from agents_devtools_collector.settings import Additions
 from agents_devtools_collector.sources.files import Skipped
-from agents_devtools_collector.text import printable
 
 if TYPE_CHECKING:
-    from agents_devtools_collector.store.index import Index
+    from agents_devtools_collector.index.index import Index
 
 _FAULTS_PRINTED = 5
 
@@ -49,8 +49,8 @@ def check_one_source(files: tuple[str, ...], url: str | None, selection: Selecti
 @contextmanager
 def indexed(inputs: Inputs, additions: Additions, *, for_export: bool = False) -> Iterator["Index"]:
     # DuckDB is slow to import, and asking a collector does not need it.
-    from agents_devtools_collector.store.engine import Engine
-    from agents_devtools_collector.store.index import Index
+    from agents_devtools_collector.index.engine import Engine
+    from agents_devtools_collector.index.index import Index
 
     engine = Engine(additions, for_export=for_export)
     try:

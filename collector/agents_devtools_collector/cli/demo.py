@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from agents_devtools_collector.cli.serve import forever, run_server
-from agents_devtools_collector.dataset import Dataset
+from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.server import Server, Settings
-from agents_devtools_collector.store.sandbox import run_query
 
 _AGENT = (sys.executable, "-P", "-m", "agents_devtools_demo")
 _VERDICT_SECONDS = 15  # another copy of the demo may keep work open for as long as it likes

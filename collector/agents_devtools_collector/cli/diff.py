@@ -7,10 +7,12 @@ from typing import Any
 import click
 import msgspec
 
-from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.answers import comparison
-from agents_devtools_collector.answers.data import Data
-from agents_devtools_collector.answers.figures import (
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.cli.data import open_data
+from agents_devtools_collector.reports import comparison
+from agents_devtools_collector.reports.data import Data
+from agents_devtools_collector.reports.figures import (
     Row,
     count,
     counted,
@@ -18,10 +20,8 @@ from agents_devtools_collector.answers.figures import (
     duration,
     shortened,
 )
-from agents_devtools_collector.answers.steps import indent, label, steps_of
-from agents_devtools_collector.cli.data import open_data
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.text import printable
+from agents_devtools_collector.reports.steps import indent, label, steps_of
+from agents_devtools_collector.settings import Additions
 
 _LONGEST_VALUE = 160
 _DIFFERENCES_SHOWN = 4

@@ -11,19 +11,19 @@ from pathlib import Path
 import click
 import duckdb
 
-from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.answers.data import Indexed
-from agents_devtools_collector.answers.report import write_report
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
-from agents_devtools_collector.cli.remote import Collector
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.inputs import Inputs
-from agents_devtools_collector.log import header_line, try_lock
-from agents_devtools_collector.no_content import without_content
-from agents_devtools_collector.redaction import Redactor
-from agents_devtools_collector.selection import Selection
-from agents_devtools_collector.store import catalog
-from agents_devtools_collector.store.export import write_database, write_parquet
+from agents_devtools_collector.index.export import write_database, write_parquet
+from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.recording.log import header_line, try_lock
+from agents_devtools_collector.recording.no_content import without_content
+from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.reports.data import Indexed
+from agents_devtools_collector.reports.html import write_report
+from agents_devtools_collector.reports.remote import Collector
+from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.sql import catalog
 
 _STYLES = {
     ".ndjson": "ndjson", ".jsonl": "ndjson", ".gz": "ndjson",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_protocol import __version__
 
 _PUBLISHED = ("package.json", "src/*.js", "types/*.d.ts")

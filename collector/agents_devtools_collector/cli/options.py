@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 
 import click
 
-from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.selection import Selection
+from agents_devtools_collector.base.selection import Selection
+from agents_devtools_collector.settings import Additions
 from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_URL, limits
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -7,8 +7,8 @@ import sys
 import click
 from msgspec import Raw, json
 
-from agents_devtools_collector.answers.data import Table
-from agents_devtools_collector.text import printable
+from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.reports.data import Table
 from agents_devtools_protocol import limits
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")

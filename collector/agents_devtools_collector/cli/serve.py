@@ -14,11 +14,11 @@ from urllib.parse import quote
 
 import click
 
+from agents_devtools_collector.base.selection import Selection
+from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import warn_of_gaps, warn_of_skipped
-from agents_devtools_collector.inputs import Inputs
-from agents_devtools_collector.selection import Selection
+from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.server import Server, Settings, serving
-from agents_devtools_collector.text import printable
 from agents_devtools_protocol import DEFAULT_URL
 
 Work = Callable[[Server], Awaitable[None]]

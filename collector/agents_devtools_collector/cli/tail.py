@@ -10,9 +10,9 @@ from urllib.parse import unquote
 
 import click
 
-from agents_devtools_collector.answers.data import Data
-from agents_devtools_collector.cli.remote import Unreachable
-from agents_devtools_collector.text import printable
+from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.reports.data import Data
+from agents_devtools_collector.reports.remote import Unreachable
 
 _POLL_SECONDS = 0.1
 _RETRY_SECONDS = 0.5

@@ -5,11 +5,11 @@ from typing import Any
 import click
 from aiohttp import web
 
-from agents_devtools_collector import ports
+from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.serve import forever, run_server
-from agents_devtools_collector.live import LiveDataset
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import Server, Settings
-from agents_devtools_collector.text import printable
+from agents_devtools_collector.web import ports
 from agents_devtools_collector.web.tap import make_tap, parse_target
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from agents_devtools_collector.archive import layout
 from agents_devtools_collector.archive.stores import StoreError, open_store
-from agents_devtools_collector.live import LiveDataset
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import read_rows
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.shipping.shipper import Shipper
-from agents_devtools_collector.store import catalog
-from agents_devtools_collector.store.index import Index
-from agents_devtools_collector.store.reads import read_rows
+from agents_devtools_collector.sql import catalog
 
 
 class Archiver(Shipper):
@@ -36,7 +36,7 @@ class Archiver(Shipper):
             for place, part in enumerate(read_rows(index, "archive_days", seqs)):
                 day, draft = date.fromisoformat(part["day"]), self._folder / f"{place}.parquet"
                 given = seqs | {"day": day, "collector": collector, "target": str(draft)}
-                cursor.execute(catalog.sql_file("archive_write.sql"), given)
+                cursor.execute(catalog.sql_file("../archive/write.sql"), given)
                 told = part["seqs"], part["milliseconds"], part["agents"]
                 drafts[layout.key_for(day, collector, *told)] = draft
         # Not with the cursor, which the collector would wait for when it stops.

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.log import Log
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.recording.log import Log
 
 
 class _Saved(msgspec.Struct):

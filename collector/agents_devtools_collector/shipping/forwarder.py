@@ -12,13 +12,13 @@ from urllib.parse import urlsplit
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.live import LiveDataset
-from agents_devtools_collector.ports import is_loopback
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import read_rows
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.shipping.otlp_spans import requests_for
 from agents_devtools_collector.shipping.shipper import Shipper, backoff
-from agents_devtools_collector.store.index import Index
-from agents_devtools_collector.store.reads import read_rows
+from agents_devtools_collector.web.ports import is_loopback
 from agents_devtools_protocol import __version__, limits
 
 _WORTH_ANOTHER_TRY = (429, 502, 503, 504)

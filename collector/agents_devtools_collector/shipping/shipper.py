@@ -5,11 +5,11 @@ import threading
 import time
 from typing import Any, ClassVar
 
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.live import LiveDataset
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.terminal_log import logger
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.shipping.bookmark import Bookmark
-from agents_devtools_collector.store.index import Index
-from agents_devtools_collector.terminal_log import logger
 
 _LOOK_SECONDS = 0.1
 _LONGEST_BACKOFF = 15.0

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
 from agents_devtools_collector.sources.otlp import from_json

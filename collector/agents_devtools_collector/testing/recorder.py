@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 
 import pytest
 
-from agents_devtools_collector.additions import Additions
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.log import header_line
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import recording
+from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.server import Settings, serving
-from agents_devtools_collector.store.engine import Engine
-from agents_devtools_collector.store.index import Index
-from agents_devtools_collector.store.reads import recording
+from agents_devtools_collector.settings import Additions
 from agents_devtools_collector.testing.trace import AgentTrace
 from agents_devtools_protocol import limits
 

@@ -6,13 +6,13 @@ from itertools import islice
 import msgspec
 import pytest
 
-from agents_devtools_collector.answers import findings as text
-from agents_devtools_collector.answers.data import Indexed
-from agents_devtools_collector.answers.figures import Row
-from agents_devtools_collector.answers.steps import run_heading, step_lines, steps_of
-from agents_devtools_collector.errors import QueryError
-from agents_devtools_collector.store.index import Index
-from agents_devtools_collector.store.rulebook import Severity
+from agents_devtools_collector.base.errors import QueryError
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.reports import findings as text
+from agents_devtools_collector.reports.data import Indexed
+from agents_devtools_collector.reports.figures import Row
+from agents_devtools_collector.reports.steps import run_heading, step_lines, steps_of
+from agents_devtools_collector.sql.rulebook import Severity
 
 _RUNS_SHOWN = 10
 _LINES_OF_A_RUN = 200

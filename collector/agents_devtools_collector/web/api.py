@@ -10,10 +10,10 @@ import msgspec
 import orjson
 from aiohttp import web
 
-from agents_devtools_collector.dataset import Dataset
-from agents_devtools_collector.store import catalog
-from agents_devtools_collector.store.reads import read_json, recording
-from agents_devtools_collector.store.sandbox import run_query
+from agents_devtools_collector.index.queries import read_json, recording
+from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.web.sockets import push
 from agents_devtools_collector.web.state import STATE, Refusal, json_reply
 from agents_devtools_protocol import limits

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from agents_devtools_collector.errors import InputError, QueryError
-from agents_devtools_collector.ports import is_loopback
+from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.web import otlp
+from agents_devtools_collector.web.ports import is_loopback
 from agents_devtools_collector.web.state import STATE, Refusal, json_reply
 
 # A page that is served from this machine may send events. Only our own page may read them.

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import msgspec
 from aiohttp import web
 
-from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.ingest import Delivery
 from agents_devtools_collector.sources.otlp import from_json
 from agents_devtools_collector.sources.otlp.records import Record, Rejected

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.live import LiveDataset
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.sources.ingest import Delivery, TooManyEvents
 from agents_devtools_collector.web.state import STATE, Refusal
 from agents_devtools_protocol import limits

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from aiohttp import WSCloseCode, WSMsgType, web
 
-from agents_devtools_collector.terminal_log import logger
+from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.web.state import STATE, Refusal
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import orjson
 from aiohttp import web
 
-from agents_devtools_collector.dataset import Dataset
-from agents_devtools_collector.presence import Presence
-from agents_devtools_collector.redaction import Redactor
-from agents_devtools_collector.store.engine import Engine
+from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.pipeline.presence import Presence
+from agents_devtools_collector.recording.redaction import Redactor
 
 
 @dataclass

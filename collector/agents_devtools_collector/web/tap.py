@@ -12,14 +12,14 @@ from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
-from agents_devtools_collector.errors import InputError
-from agents_devtools_collector.live import LiveDataset
-from agents_devtools_collector.ports import is_loopback
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.sources.ingest import Delivery
 from agents_devtools_collector.sources.streams.reader import StreamReader
 from agents_devtools_collector.sources.streams.sse import Frame, FrameDecoder
 from agents_devtools_collector.sources.values import as_object, loose_json
 from agents_devtools_collector.web.guard import host_of
+from agents_devtools_collector.web.ports import is_loopback
 from agents_devtools_collector.web.state import json_reply
 from agents_devtools_protocol import Envelope, limits
 

@@ -5,9 +5,9 @@ import tempfile
 
 from aiohttp import web
 
-from agents_devtools_collector.dataset import FileDataset
-from agents_devtools_collector.inputs import Inputs
-from agents_devtools_collector.ring import Ring
+from agents_devtools_collector.pipeline.dataset import FileDataset
+from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.web.state import STATE, Refusal, State, json_reply
 from agents_devtools_protocol import limits
 

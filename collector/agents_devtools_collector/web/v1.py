@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from aiohttp import web
 
-from agents_devtools_collector.dataset import Dataset
+from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_collector.web.receiving import receiving, store
 from agents_devtools_collector.web.sockets import push

@@ -7,7 +7,7 @@ from functools import cache
 from math import isfinite
 from typing import Any
 
-from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.otlp.records import (
     CONSUMER,
     SERVER,

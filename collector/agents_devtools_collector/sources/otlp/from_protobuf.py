@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from agents_devtools_collector.errors import InputError
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.otlp.records import (
     LogRecord,
     Origin,

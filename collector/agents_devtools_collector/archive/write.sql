@@ -1,0 +1,22 @@
+-- One day's events among those of a range of seqs, as a file of the archive. Its columns are
+-- public: see docs/fleet.md.
+copy (
+    select
+        $collector::varchar as collector,
+        seq, ts, received_at, channel, type, agent, name, instance,
+        level::varchar as level,
+        payload::varchar as payload,
+        subject, run_id, sender, counter,
+        kind, model, input_tokens, output_tokens, cached_tokens, cost_usd,
+        original_line
+    from _events
+    -- Other engines have no price list, so each end of a span brings what the views know of it.
+    left join (
+        select
+            span_id as subject, run_id, 'span:end' as type,
+            kind, model, input_tokens, output_tokens, cached_tokens, cost_usd
+        from _native_spans
+    ) using (subject, run_id, type)
+    where seq > $after and seq <= $until and ts::date = $day
+    order by seq
+) to $target (format parquet, compression zstd, compression_level 1)

@@ -1,0 +1,98 @@
+"""The DuckDB instance that holds a process's datasets under one memory limit."""
+
+import itertools
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from agents_devtools_collector.index.prices import Prices
+from agents_devtools_collector.index.spill import Scratch
+from agents_devtools_collector.settings import NO_ADDITIONS, Additions
+from agents_devtools_collector.sql.rulebook import read_rules
+from agents_devtools_protocol import limits
+
+Cursor = duckdb.DuckDBPyConnection
+
+
+class Engine:
+    """Locked away from files, extensions and settings, unless `for_export`: such an engine must
+    never run users' SQL."""
+
+    def __init__(self, additions: Additions = NO_ADDITIONS, *, for_export: bool = False) -> None:
+        """Raises InputError if one of the additions cannot be read."""
+        self.prices = Prices(additions.prices)
+        self.user_rules = [] if for_export else read_rules(additions.rules)
+        self._spill = Scratch()
+        self.folder = self._spill.path  # the only one that DuckDB may read when it is locked
+        self._root = duckdb.connect(
+            config={
+                "memory_limit": f"{limits.INDEX_MEMORY_BYTES}B",
+                "temp_directory": str(self._spill.path),
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                # At the default of 16 MiB, the same rows are compressed again and again.
+                "checkpoint_threshold": "128MB",
+                "enable_external_file_cache": False,
+                "python_enable_replacements": False,
+            }
+        )
+        self._root.execute("set global timezone = 'UTC'")
+        if not for_export:
+            self._root.execute("set enable_external_access = false; set lock_configuration = true")
+        self._numbers = itertools.count(1)
+        self._busy: set[Cursor] = set()
+        self._change = threading.Condition()
+        self._is_closed = False
+
+    def attach(self) -> str:
+        """Make an empty database, and return its name."""
+        name = f"data{next(self._numbers)}"
+        with self.cursor("memory") as cursor:
+            cursor.execute(f"attach ':memory:' as {name}")
+        return name
+
+    def detach(self, database: str) -> None:
+        with self.cursor("memory") as cursor:
+            cursor.execute(f"detach {database}")
+
+    def connect(self, database: str) -> Cursor:
+        """A cursor for one thread at a time. Run statements on it inside `using`."""
+        with self._change:
+            self._check_open()
+            return self._root.cursor().execute(f"use {database}")
+
+    @contextmanager
+    def using(self, cursor: Cursor) -> Iterator[Cursor]:
+        """Lets `close` stop the cursor's work and wait for it."""
+        with self._change:
+            self._check_open()
+            self._busy.add(cursor)
+        try:
+            yield cursor
+        finally:
+            with self._change:
+                self._busy.discard(cursor)
+                self._change.notify_all()
+
+    @contextmanager
+    def cursor(self, database: str) -> Iterator[Cursor]:
+        """A fresh cursor, which nothing earlier can have changed."""
+        with self.connect(database) as fresh, self.using(fresh):
+            yield fresh
+
+    def close(self) -> None:
+        """Stop whatever is running, and remove what was spilled to disk."""
+        with self._change:
+            self._is_closed = True
+            while self._busy:
+                for cursor in self._busy:
+                    cursor.interrupt()
+                self._change.wait(0.02)
+        self._root.close()
+        self._spill.remove()
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise duckdb.ConnectionException("The collector is stopping.")

@@ -1,0 +1,137 @@
+"""The files and archives that a command or the page was given."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.selection import EVERYTHING, Selection
+from agents_devtools_collector.recording.chunks import Chunk, numbered
+from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.sources.entries import event_of
+from agents_devtools_collector.sources.files import Skipped, read_file
+from agents_devtools_protocol import Envelope
+
+# The streams of one source, each open while it is read, and with its part of the source's size.
+_Parts = Iterator[tuple[BinaryIO, int]]
+
+
+class Inputs:
+    """Read as one sequence of events, with the progress and the faults of that reading."""
+
+    def __init__(self, selection: Selection = EVERYTHING) -> None:
+        self.names: list[str] = []
+        self.skipped = Skipped()
+        self.has_selected_nothing = selection != EVERYTHING
+        self._selection = selection
+        self._sources: list[_Parts] = []
+        self._stoppers: list[Callable[[], None]] = []
+        self._size = 0
+        self._done = 0.0
+
+    @classmethod
+    def from_paths(cls, paths: tuple[str, ...], selection: Selection = EVERYTHING) -> "Inputs":
+        """`-` is standard input. Raises InputError for the first that cannot be read."""
+        inputs = cls(selection)
+        for path in paths:
+            try:
+                if path == "-":
+                    inputs.add("standard input", _spooled(sys.stdin.buffer))
+                elif path.startswith("s3://") or Path(path).is_dir():
+                    inputs._add_archive(path)
+                elif Path(path).is_file():
+                    inputs.add(path, Path(path))
+                else:
+                    with Path(path).open("rb") as pipe:
+                        inputs.add(path, _spooled(pipe))
+            except OSError as error:
+                raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        return inputs
+
+    def add(self, name: str, source: Path | BinaryIO) -> None:
+        """Take a path or a temporary file. Raises InputError if it is of no known format."""
+        with _opened(source) as stream:
+            size = os.fstat(stream.fileno()).st_size
+            next(read_file(stream, name, Skipped()), None)
+        self._add(name, _whole(source, size), size)
+
+    @property
+    def progress(self) -> float:
+        return min(1.0, self._done / max(self._size, 1))
+
+    def chunks(self, redactor: Redactor | None) -> Iterator[Chunk]:
+        chunks = numbered(self._batches(), redactor)
+        # DuckDB loads without the GIL, so the next chunk can be read meanwhile.
+        with ThreadPoolExecutor(1, "reader") as reader, ExitStack() as at_the_end:
+            at_the_end.callback(self.stop)
+            coming = reader.submit(next, chunks, None)
+            while chunk := coming.result():
+                coming = reader.submit(next, chunks, None)
+                self.has_selected_nothing = False
+                yield chunk
+
+    def stop(self) -> None:
+        """Cut short any long step of the reading, from any thread."""
+        for stop in self._stoppers:
+            stop()
+
+    def _add_archive(self, url: str) -> None:
+        from agents_devtools_collector.archive.reader import Extract  # DuckDB is slow to import
+
+        extract = Extract(url, self._selection)
+        self._stoppers.append(extract.stop)
+        self._add(url, extract.recordings(self.skipped), extract.size)
+
+    def _add(self, name: str, parts: _Parts, size: int) -> None:
+        self.names.append(name)
+        self._sources.append(parts)
+        self._size += size
+
+    def _batches(self) -> Iterator[list[Envelope]]:
+        try:
+            for name, parts in zip(self.names, self._sources, strict=True):
+                for stream, size in parts:
+                    before, length = self._done, os.fstat(stream.fileno()).st_size
+                    for count, envelopes in enumerate(read_file(stream, name, self.skipped)):
+                        if not count % 16:  # `tell` is a system call, and a batch may be one event
+                            self._done = before + size * stream.tell() / max(length, 1)
+                        yield self._selected(envelopes)
+                    self._done = before + size
+        except OSError as error:
+            raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+
+    def _selected(self, envelopes: list[Envelope]) -> list[Envelope]:
+        return envelopes if self._selection == EVERYTHING else list(filter(self._admits, envelopes))
+
+    def _admits(self, envelope: Envelope) -> bool:
+        event = event_of(envelope)
+        return self._selection.admits(event.type, event.agent, event.name, event.timestamp)
+
+
+def _whole(source: Path | BinaryIO, size: int) -> _Parts:
+    with _opened(source) as stream:
+        if not isinstance(source, Path):
+            source.close()
+        yield stream, size
+
+
+def _opened(source: Path | BinaryIO) -> BinaryIO:
+    if isinstance(source, Path):
+        return source.open("rb")
+    source.seek(0)
+    source.flush()
+    stream = os.fdopen(os.dup(source.fileno()), "rb")
+    os.lseek(stream.fileno(), 0, os.SEEK_SET)
+    return stream
+
+
+def _spooled(pipe: BinaryIO) -> BinaryIO:
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 - closed once it has been read
+    shutil.copyfileobj(pipe, spool)
+    return spool

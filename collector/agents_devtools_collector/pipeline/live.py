@@ -1,0 +1,190 @@
+"""The live pipeline: number, log, acknowledge; then the ring and the index."""
+
+import asyncio
+import contextlib
+import errno
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from agents_devtools_collector.base.terminal_log import logger
+from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encode_lines, numbered
+from agents_devtools_collector.recording.log import Log
+from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.recording.ring import Ring
+from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
+from agents_devtools_collector.sources.ingest import Delivery
+from agents_devtools_collector.sources.values import envelope as make_envelope
+from agents_devtools_protocol import VERSION, Envelope, limits
+
+_SENDERS_REMEMBERED = 100_000
+# Each load has a fixed cost. A trickle should show at once; a flood can wait to be gathered.
+_TRICKLE_BYTES, _TRICKLE_REST_SECONDS, _FLOOD_REST_SECONDS = 64 * 1024, 0.015, 0.15
+_READS_FINISH_SECONDS = 2
+_QUIET_SECONDS = 0.5
+_BACKLOG_WORTH_A_REFRESH = 10_000
+
+
+class LiveDataset(Dataset):
+    """`accept` and `note` run on the event loop, which puts batches in one order."""
+
+    def __init__(self, engine: Engine, ring: Ring, log: Log, redactor: Redactor | None) -> None:
+        """Reads the log's history, which takes a while if it is long. Raises InputError."""
+        super().__init__(engine, ring, Skipped())
+        self.log = log
+        self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
+        self.is_sealed = False
+        self._loop = asyncio.get_running_loop()
+        self._redactor = redactor
+        self._next_counters: dict[str, int] = {}
+        self._write_error: str | None = None
+        self._appended = threading.Event()
+        for chunk in numbered(self._remembering_senders(self._history(self.skipped)), redactor):
+            ring.add(chunk)
+        log.begin_session()
+        self._indexed_to = log.size
+
+    def knows(self, sender: str) -> bool:
+        return sender in self._next_counters
+
+    def accept(self, delivery: Delivery) -> None:
+        """Store what is new in a batch. Raises OSError, having stored nothing, if the log fails."""
+        if self.is_sealed:
+            raise OSError(errno.EAGAIN, "the collector is stopping")
+        envelopes, refused = delivery.envelopes, delivery.refused
+        sender, first = delivery.sender, delivery.first
+        if sender is None or first is None:
+            self._append(envelopes + _refusal(refused.values()))
+            return
+        size = len(envelopes) + len(refused)
+        places = (
+            (place for place in range(size) if place not in refused) if refused else range(size)
+        )
+        for envelope, place in zip(envelopes, places, strict=True):
+            envelope.sender = sender
+            envelope.counter = first + place
+        stored = self._next_counters.get(sender, 0)
+        if stored > first:
+            envelopes = [one for one in envelopes if (one.counter or 0) >= stored]
+        causes = (cause for place, cause in refused.items() if first + place >= stored)
+        self._append(envelopes + _refusal(causes))
+        self._remember(sender, first + size)
+
+    def note(self, event_type: str, payload: dict[str, Any]) -> None:
+        """Record what the collector itself has noticed, so that a replay shows it too."""
+        try:
+            self._append([_own_event(event_type, payload)])
+        except OSError:  # the page already says that the log cannot be written
+            pass
+
+    def note_soon(self, event_type: str, payload: dict[str, Any]) -> None:
+        """The same from another thread."""
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self.note, event_type, payload)
+
+    def stop(self) -> None:
+        super().stop()
+        self._appended.set()
+
+    def status(self) -> dict[str, Any]:
+        recording = self.log.path and str(self.log.path)
+        error = self.error or self._write_error
+        return super().status() | {
+            "recording": recording,
+            "error": error,
+            "mishap": self.log.mishap,
+            "shipping": {kind: status() for kind, status in self.shipping.items()},
+        }
+
+    def _append(self, envelopes: list[Envelope]) -> None:
+        if not envelopes:
+            return
+        now = round(time.time() * 1000)
+        seqs = range(self.ring.last_seq + 1, self.ring.last_seq + 1 + len(envelopes))
+        for envelope, seq in zip(envelopes, seqs, strict=True):
+            envelope.v = VERSION
+            envelope.seq = seq
+            envelope.received_at = now
+        lines = encode_lines(envelopes)
+        if self._redactor:
+            lines = self._redactor.clean(lines)
+        try:
+            if not self.log.path and self.log.size - self._indexed_to > limits.UNRECORDED_BYTES:
+                raise OSError(errno.EAGAIN, "the index is too far behind")
+            self.log.append(lines)
+        except OSError as error:
+            if self._write_error is None:
+                logger().error("cannot write the log; refusing events", cause=error.strerror)
+            self._write_error = (
+                f"Events are being refused: cannot write the log ({error.strerror})."
+            )
+            raise
+        else:
+            self._write_error = None
+            self.ring.add(Chunk(lines, seqs))
+            self._appended.set()
+        finally:
+            self.changes.announce()
+
+    def _remember(self, sender: str, next_counter: int) -> None:
+        self._next_counters[sender] = max(self._next_counters.pop(sender, 0), next_counter)
+        if len(self._next_counters) > _SENDERS_REMEMBERED:
+            del self._next_counters[next(iter(self._next_counters))]
+
+    def _remembering_senders(self, batches: Iterator[list[Envelope]]) -> Iterator[list[Envelope]]:
+        for envelopes in batches:
+            for envelope in envelopes:
+                if envelope.sender is not None and envelope.counter is not None:
+                    self._remember(envelope.sender, envelope.counter + 1)
+            yield envelopes
+
+    def _history(self, skipped: Skipped) -> Iterator[list[Envelope]]:
+        try:
+            yield from read_file(self.log.history(), str(self.log.path), skipped)
+        except UnknownFormat:  # a new file, or one with only a torn header
+            pass
+
+    def _lines(self) -> Iterator[bytes]:
+        for chunk in numbered(self._history(Skipped()), self._redactor):
+            yield chunk.lines
+        refreshed = 0
+        while not self.is_closed:
+            self._appended.clear()
+            if self._indexed_to < self.log.size:
+                lines, self._indexed_to = self.log.read_lines(self._indexed_to, CHUNK_BYTES)
+                if lines:
+                    yield lines
+                self.log.forget(self._indexed_to)
+                if not self.log.path and self.index.size > limits.UNRECORDED_BYTES:
+                    self._discard_older_half()
+                if self.log.size - self._indexed_to < CHUNK_BYTES // 2:
+                    is_trickle = len(lines) < _TRICKLE_BYTES
+                    time.sleep(_TRICKLE_REST_SECONDS if is_trickle else _FLOOD_REST_SECONDS)
+            elif self.index.last_seq - refreshed < _BACKLOG_WORTH_A_REFRESH:
+                self._appended.wait()
+            elif not self._appended.wait(_QUIET_SECONDS):
+                refreshed = self.index.last_seq
+                self._prepare_views()
+
+    def _discard_older_half(self) -> None:
+        whole, self.index = self.index, self.index.newer_half()
+        self.discarded += whole.events - self.index.events
+        self.changes.announce()
+        # Reads that have just begun may finish.
+        closing = threading.Timer(_READS_FINISH_SECONDS, whole.close)
+        closing.daemon = True
+        closing.start()
+
+
+def _own_event(event_type: str, payload: dict[str, Any]) -> Envelope:
+    return make_envelope(event_type, None, None, payload, round(time.time() * 1000))
+
+
+def _refusal(causes: Iterable[str]) -> list[Envelope]:
+    reasons = Counter(causes)
+    payload = {"count": reasons.total(), "reasons": reasons}
+    return [_own_event("devtools:refused", payload)] if reasons else []

@@ -1,0 +1,61 @@
+"""Notice a client process that ends with work still open.
+
+Our client holds its connection for as long as it lives. The operating system closes it when the
+process dies, but not when it stops at a breakpoint, where heartbeats would stop too.
+"""
+
+import asyncio
+
+from agents_devtools_collector.base.errors import QueryError
+from agents_devtools_collector.base.terminal_log import logger
+from agents_devtools_collector.index.queries import read_rows
+from agents_devtools_collector.pipeline.live import LiveDataset
+
+_CHECK_SECONDS = 1.0
+_CHECKS_BEFORE_VERDICT = 3  # longer than a client waits before it connects again
+
+
+class Presence:
+    def __init__(self, live: LiveDataset) -> None:
+        self._live = live
+        self._connections: dict[str, asyncio.BaseTransport] = {}
+        self._missed_checks: dict[str, int] = {}
+        self._returned: set[str] = set()
+
+    def heard_from(self, sender: str, connection: asyncio.BaseTransport) -> None:
+        """Call before the sender's batch is accepted."""
+        if sender not in self._connections and self._live.knows(sender):
+            self._returned.add(sender)
+        self._connections[sender] = connection
+        self._missed_checks.pop(sender, None)
+
+    async def watch(self) -> None:
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            if gone := self._gone():
+                for sender in await self._senders("senders_with_open_work", gone):
+                    if sender not in self._connections:
+                        self._live.note("devtools:client:lost", {"sender": sender})
+            if returned := list(self._returned):
+                self._returned.clear()
+                for sender in await self._senders("lost_senders", returned):
+                    self._live.note("devtools:client:back", {"sender": sender})
+
+    def _gone(self) -> list[str]:
+        gone = []
+        for sender, connection in list(self._connections.items()):
+            if connection.is_closing():
+                self._missed_checks[sender] = self._missed_checks.get(sender, 0) + 1
+                if self._missed_checks[sender] >= _CHECKS_BEFORE_VERDICT:
+                    del self._connections[sender], self._missed_checks[sender]
+                    gone.append(sender)
+        return gone
+
+    async def _senders(self, read: str, among: list[str]) -> list[str]:
+        await self._live.settled()
+        try:
+            rows = await asyncio.to_thread(read_rows, self._live.index, read, {"senders": among})
+        except QueryError as error:
+            logger().warning("cannot tell whether a client left work open", cause=str(error))
+            return []
+        return [row["sender"] for row in rows]

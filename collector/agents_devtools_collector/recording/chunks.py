@@ -1,0 +1,60 @@
+"""Number envelopes and write them as lines: the one form that the log, ring and index take."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec import json
+
+from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_protocol import VERSION, Envelope, limits
+
+# Our own lines have no space here, so it marks one that has fields which we do not know.
+UNKNOWN_FIELDS = b'"event": {'
+
+_encoder = json.Encoder()
+_FIRST_CHUNK_BYTES = limits.MIB // 4  # small, so that the first rows show at once
+CHUNK_BYTES = 8 * limits.MIB
+
+
+class Chunk(NamedTuple):
+    lines: bytes
+    seqs: list[int] | range
+
+
+def encode_lines(envelopes: list[Envelope]) -> bytes:
+    lines = _encoder.encode_lines(envelopes)
+    if b"\r" in lines or lines.count(b"\n") != len(envelopes):
+        # A pretty-printed payload. In valid JSON a line break is only ever white space.
+        flat = (_encoder.encode(one).translate(None, b"\r\n") for one in envelopes)
+        return b"\n".join(flat) + b"\n"
+    return lines
+
+
+def halves(lines: bytes) -> list[bytes]:
+    """Two pieces of whole lines, or one if there is only one line."""
+    middle = lines.find(b"\n", len(lines) // 2, -1) + 1 or lines.rfind(b"\n", 0, -1) + 1
+    return [lines[:middle], lines[middle:]] if middle else [lines]
+
+
+def numbered(
+    batches: Iterable[list[Envelope]], redactor: Redactor | None = None
+) -> Iterator[Chunk]:
+    """Chunk recorded envelopes. Each keeps its `seq`, unless that would not rise."""
+    clean = redactor.clean if redactor else bytes
+    seq = size = 0
+    enough = _FIRST_CHUNK_BYTES
+    pieces, seqs = [], []
+    for envelopes in batches:
+        for envelope in envelopes:
+            recorded = envelope.seq
+            seq = recorded if recorded is not None and recorded > seq else seq + 1
+            envelope.v, envelope.seq = VERSION, seq
+            seqs.append(seq)
+        pieces.append(encode_lines(envelopes))
+        size += len(pieces[-1])
+        if size >= enough:
+            yield Chunk(clean(b"".join(pieces)), seqs)
+            pieces, seqs, size = [], [], 0
+            enough = min(enough * 4, CHUNK_BYTES)
+    if seqs:
+        yield Chunk(clean(b"".join(pieces)), seqs)

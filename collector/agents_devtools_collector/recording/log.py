@@ -1,0 +1,223 @@
+"""The NDJSON log. An event is acknowledged only once it has been written here."""
+
+import errno
+import io
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import json
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_protocol import VERSION, Header, __version__, limits
+
+_FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_WORTH_EMPTYING = 16 * limits.MIB
+_SYNC_SECONDS = 1.0
+_LINE_STARTS = (b'{"v":1,', b'{"v": 1,')
+
+
+def header_line() -> bytes:
+    now = round(time.time() * 1000)
+    tool = f"agents-devtools@{__version__}"
+    return json.encode(Header(v=VERSION, kind="session", created_at=now, tool=tool)) + b"\n"
+
+
+class Log:
+    """One thread appends while others read. `path` is None for a private, temporary log.
+
+    Offsets only ever grow, even when the file's start has gone.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        """Raises InputError if `path` cannot be recorded to."""
+        self.path = path
+        self.mishap: str | None = None
+        self.start = 0
+        self._lock = threading.RLock()
+        self._closed = threading.Event()
+        self._file = _open_recording(path) if path else _open_temporary()
+        self._shift = 0  # from an offset to a position in the file
+        self.size = self.history_size = self._file.seek(0, os.SEEK_END)
+        self._is_torn = self.size > 0 and self.read(self.size - 1, 1) != b"\n"
+
+    def begin_session(self) -> None:
+        """Write this session's header. Raises InputError if that fails."""
+        try:
+            self.append(header_line())
+        except OSError as error:
+            where = self.path or tempfile.gettempdir()
+            raise InputError(f"Cannot write to {where}: {error.strerror}.") from None
+        if self.path:
+            threading.Thread(target=self._sync_regularly, name="sync", daemon=True).start()
+
+    def append(self, lines: bytes) -> None:
+        """Write all of `lines`, or raise OSError and leave the log as it was."""
+        with self._lock:
+            if self.path:
+                self._check_file(self.path)
+            self._write(b"\n" + lines if self._is_torn else lines)
+            self._is_torn = False
+
+    def read(self, offset: int, length: int) -> bytes:
+        with self._lock:
+            self._file.seek(max(offset + self._shift, 0))
+            return self._file.read(min(length, self.size - offset))
+
+    def read_lines(self, offset: int, length: int) -> tuple[bytes, int]:
+        """About `length` bytes of whole lines, or one that is longer; and the offset after them."""
+        with self._lock:
+            offset = max(offset, self.start)
+            while not (end := (piece := self.read(offset, length)).rfind(b"\n") + 1):
+                if len(piece) < length:
+                    return b"", self.size  # emptied by another program
+                length *= 2
+            return piece[:end], offset + end
+
+    def forget(self, offset: int) -> None:
+        """Empty a temporary log that the index holds all of."""
+        with self._lock:
+            if not self.path and offset == self.size and offset - self.start > _WORTH_EMPTYING:
+                self._file.truncate(0)
+                self.start, self._shift = offset, -offset
+
+    def _write(self, lines: bytes) -> None:
+        rest = memoryview(lines)
+        self._file.seek(self.size + self._shift)
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError:
+            self._file.truncate(self.size + self._shift)
+            raise
+        self.size += len(lines)
+
+    def _check_file(self, path: Path) -> None:
+        """Writing on would acknowledge events into a file that is gone, or leave a hole in it."""
+        status = os.fstat(self._file.fileno())
+        if status.st_nlink == 0:
+            self._restore(path)
+            self.mishap = f"{path} was deleted while in use, and has been written again."
+        elif status.st_size < self.size + self._shift:
+            self._shift = status.st_size - self.size
+            self._write(b"\n" * bool(status.st_size) + header_line())
+            self.start = self.size
+            self.mishap = f"{path} was cut short by another program. Export to save what it held."
+
+    def _restore(self, path: Path) -> None:
+        copy = io.FileIO(os.open(path, _FLAGS | os.O_EXCL, 0o600), "r+")
+        try:
+            try_lock(copy)
+            self._file.seek(0)
+            with open(copy.fileno(), "wb", closefd=False) as whole:
+                shutil.copyfileobj(self._file, whole)
+        except OSError:
+            copy.close()
+            path.unlink()
+            raise
+        self._file.close()
+        self._file = copy
+
+    def history(self) -> BinaryIO:
+        """What the file held before this session."""
+        return io.BufferedReader(_History(self))
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._lock:
+            if self.path:
+                self.sync()
+            self._file.close()
+
+    def first_line(self) -> bytes:
+        with self._lock:
+            self._file.seek(0)
+            return self._file.read(4096).partition(b"\n")[0]
+
+    def sync(self) -> None:
+        try:
+            os.fsync(self._file.fileno())
+        except (OSError, ValueError):  # a full disk shows at the next write; or just closed
+            pass
+
+    def _sync_regularly(self) -> None:
+        synced = 0
+        while not self._closed.wait(_SYNC_SECONDS):
+            if synced != (synced := self.size):
+                self.sync()
+
+
+class _History(io.RawIOBase):
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._offset = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
+        piece = self._log.read(
+            self._offset, min(len(buffer), self._log.history_size - self._offset)
+        )
+        buffer[: len(piece)] = piece
+        self._offset += len(piece)
+        return len(piece)
+
+
+def _open_temporary() -> io.FileIO:
+    # It has no name on disk, so even a killed collector leaves nothing behind.
+    return tempfile.TemporaryFile(buffering=0)
+
+
+def _open_recording(path: Path) -> io.FileIO:
+    try:
+        file = io.FileIO(os.open(path, _FLAGS, 0o600), "r+")
+    except OSError as error:
+        advice = (
+            f"Create the folder {path.parent}, or give --record another path."
+            if error.errno == errno.ENOENT
+            else "Give --record the path of a file that you can write."
+        )
+        raise InputError(f"Cannot record to {path}: {error.strerror}. {advice}") from None
+    if not path.is_file():
+        problem = "it is not a regular file. Give --record a file name."
+    elif not try_lock(file):
+        problem = "another collector is writing it. Stop that one, or record to another file."
+    elif not _is_recording(file.read(4096)):
+        problem = "it exists and is not a plain v1 recording. Give --record another file name."
+    else:
+        return file
+    file.close()
+    raise InputError(f"Cannot record to {path}: {problem}")
+
+
+def _is_recording(head: bytes) -> bool:
+    head = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    first = head.partition(b"\n")[0]
+    return not head or (
+        head.startswith(_LINE_STARTS) and (b'"session"' in first or b'"seq"' in first)
+    )
+
+
+def try_lock(file: io.FileIO) -> bool:
+    """Claim a recording until `file` is closed or the process ends."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            # Windows locks keep readers out too, so lock a byte far beyond the data.
+            file.seek(2**40)
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            file.seek(0)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

@@ -1,0 +1,132 @@
+"""Align two runs step by step, and two lists of runs run by run."""
+
+from collections.abc import Callable, Hashable, Iterator
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Any
+
+import msgspec
+
+from agents_devtools_collector.reports.figures import Row
+
+Pair = tuple[Row | None, Row | None]
+
+_GIVEN = ("model", "input")  # known when a step begins
+_OUTCOME = ("status", "error", "output")
+_LIKENESSES = (
+    ("instance", "name", "input"),
+    ("name", "input"),
+    ("instance", "name"),
+    ("name",),
+    (),
+)
+_TOTALS = ("duration_ms", "input_tokens", "output_tokens", "cost_usd")
+
+
+def pair_runs(before: list[Row], after: list[Row]) -> list[Pair]:
+    """Runs that overlap start in any order, so likeness counts first, and then order."""
+    partners: dict[int, Row] = {}
+    free = list(after)
+    for fields in _LIKENESSES:
+        alike: dict[Hashable, list[Row]] = {}
+        for run in reversed(free):
+            alike.setdefault(tuple(run[field] for field in fields), []).append(run)
+        for place, run in enumerate(before):
+            if place not in partners and (found := alike.get(tuple(run[one] for one in fields))):
+                partners[place] = found.pop()
+        taken = {run["first_seq"] for run in partners.values()}
+        free = [run for run in free if run["first_seq"] not in taken]
+    paired: list[Pair] = [(run, partners.get(place)) for place, run in enumerate(before)]
+    return paired + [(None, run) for run in free]
+
+
+def compare_steps(before: list[Row], after: list[Row]) -> list[Row]:
+    """A row for each step of either run, with its `change`: same, changed, added or removed."""
+    return [_compared(*pair) for pair in _aligned(before, after, (_with_arguments, _outline))]
+
+
+def first_divergence(steps: list[Row]) -> int | None:
+    """Its place in `steps`. A step's outcome comes after all that happens inside it."""
+    first = None
+    for place, step in enumerate(steps):
+        if first is not None and step["depth"] <= steps[first]["depth"]:
+            break
+        if step["change"] != "same":
+            first = place
+            if step["change"] != "changed" or step["differences"][0]["field"] in _GIVEN:
+                break
+    return first
+
+
+def totals(runs: list[Row]) -> Row:
+    """A sum is unknown unless some run gives its figure."""
+    known = {name: [run[name] for run in runs if run[name] is not None] for name in _TOTALS}
+    sums = {name: round(sum(values), 12) if values else None for name, values in known.items()}
+    return sums | {"is_cost_partial": any(run["is_cost_partial"] for run in runs)}
+
+
+def _outline(step: Row) -> Hashable:
+    return step["depth"], step["kind"], step["name"]
+
+
+def _with_arguments(step: Row) -> Hashable:
+    return _outline(step), step["input"] if step["kind"] == "tool" else None
+
+
+def _aligned(
+    before: list[Row], after: list[Row], keys: tuple[Callable[[Row], Hashable], ...]
+) -> Iterator[Pair]:
+    """Match by the first key, and what is left between its matches by the next."""
+    if not keys:
+        yield from ((step, None) for step in before)
+        yield from ((None, step) for step in after)
+        return
+    left, right = list(map(keys[0], before)), list(map(keys[0], after))
+    # Agents repeat their steps, and the longest match may lie a turn off. A common start cannot.
+    same = next((n for n, (a, b) in enumerate(zip_longest(left, right)) if a != b), len(left))
+    yield from zip(before[:same], after[:same], strict=True)
+    before, after = before[same:], after[same:]
+    for tag, start, end, low, high in SequenceMatcher(
+        None, left[same:], right[same:]
+    ).get_opcodes():
+        if tag == "equal":
+            yield from zip(before[start:end], after[low:high], strict=True)
+        else:
+            yield from _aligned(before[start:end], after[low:high], keys[1:])
+
+
+def _compared(before: Row | None, after: Row | None) -> Row:
+    step = before or after or {}
+    row = {name: step[name] for name in ("depth", "kind", "name")}
+    if before is None or after is None:
+        change = "added" if before is None else "removed"
+        return row | {"change": change, "input": _decoded(step, "input"), "differences": []}
+    differences = [
+        {"field": field, "path": path, "before": old, "after": new}
+        for field in (*_GIVEN, *_OUTCOME)
+        if before[field] != after[field]
+        for path, old, new in _differences(_decoded(before, field), _decoded(after, field), "")
+    ]
+    return row | {"change": "changed" if differences else "same", "differences": differences}
+
+
+def _decoded(step: Row, field: str) -> Any:
+    if field not in ("input", "output") or step[field] is None:
+        return step[field]
+    try:
+        return msgspec.json.decode(step[field])
+    except (msgspec.DecodeError, RecursionError):
+        return step[field]
+
+
+def _differences(old: Any, new: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            # Providers make these ids up anew for every call.
+            if key != "tool_call_id" and not (key == "id" and "function" in old):
+                yield from _differences(old.get(key), new.get(key), f"{path}.{key}")
+    elif isinstance(old, list) and isinstance(new, list):
+        for place, pair in enumerate(zip_longest(old, new)):
+            yield from _differences(*pair, f"{path}[{place}]")
+    elif old != new or isinstance(old, bool) != isinstance(new, bool):
+        yield path, old, new

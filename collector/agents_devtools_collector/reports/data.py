@@ -1,0 +1,43 @@
+"""What an answer is worked out from: an index here, or a collector elsewhere."""
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+import msgspec
+
+from agents_devtools_protocol import limits
+
+if TYPE_CHECKING:
+    from agents_devtools_collector.index.index import Index
+
+
+class Table(msgspec.Struct):
+    """A query's result, each cell as JSON text."""
+
+    columns: list[str]
+    rows: list[list[msgspec.Raw]]
+    truncated: bool
+
+
+class Data(Protocol):
+    def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table: ...
+    def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]: ...
+    def status(self) -> dict[str, Any]: ...
+
+
+class Indexed:
+    def __init__(self, index: "Index") -> None:
+        self._index = index
+
+    def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
+        from agents_devtools_collector.index.sandbox import run_query
+
+        result = run_query(self._index, sql, most_rows=most_rows)
+        return msgspec.json.decode(result.as_json(), type=Table)
+
+    def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]:
+        from agents_devtools_collector.index.queries import read_rows
+
+        return read_rows(self._index, name, parameters)
+
+    def status(self) -> dict[str, Any]:
+        return {"id": "files", "lastSeq": self._index.last_seq}

@@ -1,0 +1,51 @@
+"""Findings as text."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.reports.figures import Row, counted, spent, tokens_of
+from agents_devtools_collector.sql.rulebook import SEVERITIES
+
+
+def at_least(severity: str, findings: list[Row]) -> list[Row]:
+    names: list[str] = list(SEVERITIES)
+    return [one for one in findings if one["severity"] in names[: names.index(severity) + 1]]
+
+
+def wasted(finding: Row) -> str:
+    return spent(finding["wasted_ms"], finding["wasted_tokens"], finding["wasted_usd"])
+
+
+def heading(finding: Row) -> str:
+    times = finding["occurrences"] > 1 and f"({finding['occurrences']:,} times)"
+    return printable("  ".join(filter(None, [finding["rule"], finding["instance"], times])))
+
+
+def details(finding: Row) -> Iterator[str]:
+    yield printable(finding["summary"])
+    if waste := wasted(finding):
+        yield f"Wasted: {waste}"
+    if finding["run_id"] is not None:
+        yield printable(f"Run: {finding['run_id']}")
+    if finding["evidence"]:
+        yield f"Evidence: seq {', '.join(map(str, finding['evidence']))}"
+    yield printable(f"Advice: {finding['advice']}")
+
+
+def as_text(finding: Row) -> str:
+    return "\n  ".join([f"{finding['severity']}  {heading(finding)}", *details(finding)])
+
+
+def tally(findings: list[Row]) -> str:
+    counts = Counter(one["severity"] for one in findings)
+    nouns = {"error": "error", "warning": "warning", "info": "note"}
+    parts = [counted(counts[name], nouns[name]) for name in SEVERITIES if counts[name]]
+    return ", ".join(parts) or "No findings"
+
+
+def overview(totals: Row) -> str:
+    """The size of the data, from the `diagnosis` read."""
+    parts = [counted(totals[f"{noun}s"], noun) for noun in ("event", "instance", "run")]
+    usage = spent(None, tokens_of(totals), totals["cost_usd"], totals["is_cost_partial"])
+    return ", ".join(filter(None, [*parts, usage]))

@@ -1,0 +1,82 @@
+"""Ask a running collector."""
+
+import http.client
+import os
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import parse_qsl
+
+import msgspec
+
+from agents_devtools_collector.base.errors import InputError, QueryError
+from agents_devtools_collector.reports.data import Table
+from agents_devtools_protocol import DEFAULT_URL, limits
+
+_REPLY_SECONDS = 600  # a query waits for a file that is loading
+
+
+class Unreachable(InputError):
+    pass
+
+
+class Collector:
+    def __init__(self, url: str | None) -> None:
+        given = url or os.environ.get("AGENTS_DEVTOOLS_URL") or DEFAULT_URL
+        given = given if "://" in given else f"http://{given}"
+        if not given.startswith(("http://", "https://")):
+            raise InputError(f"{given} is not an HTTP URL.")
+        address, _, query = given.partition("?")
+        self._url = address.rstrip("/").removesuffix("/ingest")
+        self._headers = {"Content-Type": "application/json"}
+        if token := dict(parse_qsl(query)).get("token") or os.environ.get("AGENTS_DEVTOOLS_TOKEN"):
+            self._headers["Authorization"] = f"Bearer {token}"
+        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
+        table: Table = self._ask("/api/query", {"sql": sql, "limit": most_rows}, Table)
+        return table
+
+    def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]:
+        return list(self._ask(f"/api/read/{name}", parameters, list[dict[str, Any]]))
+
+    def status(self) -> dict[str, Any]:
+        return dict(self._ask("/api/status", None, dict[str, Any]))
+
+    def recording(self) -> Iterator[bytes]:
+        with self._request("/api/export", None) as reply:
+            while piece := reply.read(limits.MIB):
+                yield piece
+
+    def _ask(self, path: str, body: object, shape: Any) -> Any:
+        with self._request(path, body) as reply:
+            try:
+                return msgspec.json.decode(reply.read(), type=shape)
+            except msgspec.DecodeError:
+                raise InputError(f"What answers at {self._url} is not this collector.") from None
+
+    @contextmanager
+    def _request(self, path: str, body: object) -> Iterator[http.client.HTTPResponse]:
+        data = None if body is None else msgspec.json.encode(body)
+        request = urllib.request.Request(self._url + path, data, self._headers)
+        try:
+            with self._opener.open(request, timeout=_REPLY_SECONDS) as reply:
+                yield reply
+        except urllib.error.HTTPError as error:
+            raise self._refusal(error) from None
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise Unreachable(
+                f"No collector answers at {self._url} ({getattr(error, 'reason', error)}). "
+                "Start one with `agents-devtools`, or give a FILE or --url."
+            ) from None
+
+    def _refusal(self, error: urllib.error.HTTPError) -> Exception:
+        try:
+            message = str(msgspec.json.decode(error.read())["error"])
+        except (msgspec.DecodeError, KeyError, TypeError):
+            message = error.reason
+        if error.code == 400:
+            return QueryError(message)
+        return InputError(f"{self._url} answered {error.code}: {message}")

@@ -1,0 +1,64 @@
+"""A run's spans as a tree."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.reports.data import Data
+from agents_devtools_collector.reports.figures import Row, shortened, spent, tokens_of
+
+_DEEPEST_INDENT = 20
+
+
+def steps_of(data: Data, runs: list[Row], longest: int | None) -> dict[str, list[Row]]:
+    """By run id, each span after its parent and with its `depth`. Texts are cut at `longest`."""
+    by_run: dict[str, list[Row]] = {run["run_id"]: [] for run in runs}
+    for span in data.read("run_steps", {"runs": list(by_run), "longest": longest}):
+        by_run[span["run_id"]].append(span)
+    return {run_id: _in_tree_order(spans) for run_id, spans in by_run.items()}
+
+
+def _in_tree_order(spans: list[Row]) -> list[Row]:
+    ids = {span["span_id"] for span in spans}
+    children = defaultdict(list)
+    for span in spans:
+        children[span["parent_id"]].append(span)
+    placed: dict[int, Row] = {}
+    # A span whose parent never came is a root. So, last, is one in a circle of parents.
+    for root in sorted(spans, key=lambda span: span["parent_id"] in ids):
+        waiting = [(root, 0)]
+        while waiting:
+            span, depth = waiting.pop()
+            if span["first_seq"] not in placed:
+                placed[span["first_seq"]] = span | {"depth": depth}
+                waiting += [(child, depth + 1) for child in reversed(children[span["span_id"]])]
+    return list(placed.values())
+
+
+def label(step: Row) -> str:
+    return printable(shortened(" ".join(filter(None, [step["kind"], step["name"]])), 100))
+
+
+def indent(step: Row) -> str:
+    depth: int = step["depth"]
+    return "  " * min(depth, _DEEPEST_INDENT)
+
+
+def usage(row: Row) -> str:
+    return spent(
+        row["duration_ms"], tokens_of(row), row["cost_usd"], row.get("is_cost_partial", False)
+    )
+
+
+def step_lines(step: Row, longest: int) -> Iterator[str]:
+    facts = ", ".join(filter(None, [step["status"], usage(step)]))
+    yield f"{indent(step)}{label(step)} ({facts})"
+    for field in ("input", "output", "error"):
+        # A model's input repeats all that came before it.
+        if step[field] is not None and (step["kind"], field) != ("llm", "input"):
+            yield f"{indent(step)}  · {field}: {printable(shortened(step[field], longest))}"
+
+
+def run_heading(run: Row) -> str:
+    facts = ", ".join(filter(None, [run["status"], usage(run)]))
+    return printable(f"Run {run['run_id']} of {run['instance']} ({facts})")

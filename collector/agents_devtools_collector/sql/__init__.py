@@ -1,0 +1,1 @@
+"""The SQL library: every view, rule, query and macro, one file each."""

@@ -1,0 +1,24 @@
+-- Cached tokens are part of the input, at rates of their own. A missing rate leaves the cost NULL.
+update _native_spans
+set
+    price_slot = null,
+    cost_usd = list_transform([list_filter(tiers, lambda t: t.start < input_tokens)[-1]], lambda rate: (
+        -- A tier goes by one prompt's size, which a sum over several calls does not tell.
+        if(rate.start < 0 or kind = 'llm', 0, null) +
+        (input_tokens - coalesce(cached_tokens, 0) - coalesce(cache_write_tokens, 0)) * rate.input
+        + coalesce(cached_tokens, 0) * coalesce(rate.cache_read, rate.input)
+        + coalesce(cache_write_tokens, 0) * coalesce(rate.cache_write, rate.input)
+        + if(coalesce(output_tokens, 0) = 0, 0, output_tokens * rate.output)
+    ) / 1e6 + coalesce(rate.per_request, 0))[1]
+from (
+    select unnest(from_json($1, '[{
+        "model": "VARCHAR", "provider": "VARCHAR", "slot": "BIGINT",
+        "tiers": [{
+            "start": "BIGINT", "input": "DOUBLE", "output": "DOUBLE", "cache_read": "DOUBLE",
+            "cache_write": "DOUBLE", "per_request": "DOUBLE"
+        }]
+    }]'), max_depth := 2)
+) as tariffs
+where price_slot = slot
+    and _native_spans.model = tariffs.model
+    and _native_spans.provider is not distinct from tariffs.provider

@@ -1,0 +1,89 @@
+-- A tool call that had succeeded ran again, with the same arguments: in a later attempt of a
+-- recovery, in the retry of a step that failed, or in the next run of a conversation that resumes
+-- a paused, failed or interrupted one. A span with the attribute `idempotent` set to true is left
+-- out.
+--
+-- title: A finished tool call ran again
+-- severity: warning
+-- advice: If the tool changes anything, it has done so twice. Save its result before going on, or
+--   pass an idempotency key. If repeating it is safe, set `idempotent=True` on its span.
+with threads as materialized (
+    select
+        run_id, instance, first_seq, started_at, errors,
+        coalesce(conversation_id, run_id) as thread
+    from _native_runs
+),
+
+disturbed as materialized (
+    select run_id, thread, lag(run_id) over (
+        partition by instance, thread order by started_at, first_seq
+    ) as previous_run
+    from threads
+    where thread in (
+        select thread from threads
+        where errors > 0
+            or run_id in (select run_id from _troubled_runs union all select run_id from incidents)
+    )
+),
+
+repeats as materialized (
+    select
+        instance, run_id, previous_run, name, parent_id, started_at, first_seq, duration_ms, input,
+        lag({
+            'run_id': run_id, 'span_id': span_id, 'parent_id': parent_id, 'status': status,
+            'ended_at': ended_at, 'seq': last_seq
+        }) over (
+            partition by instance, thread, name, hash(json_normalize(input))
+            order by started_at, first_seq
+        ) as earlier
+    from _native_spans
+    join disturbed using (run_id)
+    where kind = 'tool' and status not in ('waiting', 'cancelled') and is_whole(input)
+        and (attributes ->> 'idempotent') is distinct from 'true'
+    qualify earlier['status'] = 'ok' and earlier['ended_at'] <= started_at
+),
+
+attempts as (
+    select instance, run_id, ended_at, step.ts
+    from (select instance, run_id, ended_at, unnest(steps) as step from incidents)
+    where step.step = 'attempt'
+),
+
+reasons as (
+    select repeats.first_seq, 'a recovery' as reason
+    from repeats
+    join attempts using (instance, run_id)
+    where attempts.ts between earlier.ended_at and started_at
+        and coalesce(started_at <= attempts.ended_at, true)
+    union all
+    select repeats.first_seq, 'a retry'
+    from repeats
+    join _native_spans as failed on failed.run_id = earlier.run_id and failed.span_id = earlier.parent_id
+    join _native_spans as again on again.run_id = repeats.run_id and again.span_id = repeats.parent_id
+    where failed.status in ('error', 'interrupted') and failed.run_id = again.run_id
+        and failed.span_id <> again.span_id and failed.name = again.name
+    union all
+    select
+        repeats.first_seq,
+        case broken.status when 'waiting' then 'a resume' when 'error' then 'a retry' else 'a crash' end
+    from repeats
+    join _troubled_runs as broken on broken.run_id = earlier.run_id and broken.run_id = previous_run
+    join _native_runs as later on later.run_id = repeats.run_id
+    -- A new question after a failure may well need the same call.
+    where broken.status = 'waiting' or (broken.status <> 'running' and (
+        (broken.has_prompt and broken.prompt = hash(later.input))
+        or (broken.has_prompt and later.input is null)
+    ))
+)
+
+select
+    instance, run_id,
+    name as group_key,
+    concat(
+        'The tool ', quoted(name), ' had succeeded, and ran again after ', reason,
+        ' with the same arguments: ', clipped(input::varchar)
+    ) as summary,
+    [earlier.seq, first_seq] as evidence,
+    duration_ms as wasted_ms
+from repeats
+join (select first_seq, min(reason) as reason from reasons group by first_seq) using (first_seq)

@@ -1,0 +1,59 @@
+-- One row per piece of work: our spans, and Cloudflare's fibers, tasks, steps and chat turns.
+--
+-- span_id: The source's own id.
+-- parent_id: The span that it is part of.
+-- run_id: The tree of spans that it belongs to.
+-- conversation_id: The conversation, if the source says.
+-- instance: The agent instance.
+-- kind: `agent`, `turn`, `llm`, `tool`, `handoff`, `retrieval`, `plan`, `memory`, `reflection`,
+--   `evaluation`, `fiber`, `task` or `step`.
+-- name: What it does.
+-- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person) or `interrupted`.
+-- error: Why it failed or was interrupted.
+-- started_at: When it began, in UTC. For a file without times, a moment on 2000-01-01 that
+--   keeps the order.
+-- ended_at: When it ended, or when its interruption was noticed.
+-- duration_ms: How long it took; NULL while it runs, or if a crash hides that.
+-- first_token_ms: How long its first streamed piece took.
+-- input: What it was given, as JSON.
+-- output: What it gave, or has streamed so far, as JSON.
+-- reasoning: The reasoning that it streamed.
+-- attributes: Its other fields, as JSON.
+-- stack: Where it failed, as JSON.
+-- model: The model that it called.
+-- input_tokens: Tokens sent, cached ones included. A parent may repeat its children's, so add
+--   up `runs`, not these.
+-- output_tokens: Tokens received.
+-- cached_tokens: Input tokens that were read from a cache.
+-- cost_usd: Its cost in US dollars, as reported or by list price; NULL for an unknown model.
+-- sender: The process that reported it.
+-- first_seq: Its first event.
+-- last_seq: Its latest event.
+with reported as (
+    select * from _native_spans
+    union all by name
+    select
+        span_id, span_id as run_id, instance, family as kind, name, status, error,
+        started_at, ended_at, duration_ms, sender, first_seq, last_seq
+    from _cloudflare_work
+    where not is_turn
+    union all by name
+    select
+        * exclude (request_id), span_id as run_id, 'turn' as kind, 'chat turn' as name,
+        case when request_id is not null then json_object('requestId', request_id) end as attributes
+    from _cloudflare_turns
+    union all by name
+    select *, run_id as parent_id, 'step' as kind from _cloudflare_steps
+)
+
+select
+    span_id, parent_id, run_id, conversation_id, instance, kind, name,
+    if(status = 'running' and lost_seq is not null, 'interrupted', status) as status,
+    if(status = 'running' and lost_seq is not null, 'The process ended first', error) as error,
+    started_at,
+    if(status = 'running', lost_at, ended_at) as ended_at,
+    duration_ms, first_token_ms, input, output, reasoning, attributes, stack,
+    model, input_tokens, output_tokens, cached_tokens, cost_usd,
+    sender, first_seq, last_seq
+from reported
+left join _lost_senders using (sender)

@@ -2,7 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.diagnosis.stories import calls, job, of, run
+from tests.collector.stories import calls, job, of, run
 from tests.support import open_tab
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from agents_devtools_protocol import __version__, channel_for
-from tests.cloudflare.workers import CLIENT, needs_node, run, run_script
+from tests.client.js.workers import CLIENT, needs_node, run, run_script
 
 pytestmark = needs_node(20)
 

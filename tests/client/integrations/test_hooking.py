@@ -4,8 +4,8 @@ import subprocess
 import sys
 import textwrap
 
-from tests.integrations import test_langchain, test_openai_agents, test_pydantic_ai
-from tests.integrations.cases import Case, Host
+from tests.client.integrations import test_langchain, test_openai_agents, test_pydantic_ai
+from tests.client.integrations.cases import Case, Host
 from tests.support import ROOT, run_agent, wait_for
 
 

@@ -7,8 +7,8 @@ part of the way through, and started again.
 from contextlib import ExitStack
 from types import SimpleNamespace
 
-from tests.cloudflare.views import story
-from tests.cloudflare.workers import Wrangler, needs_node
+from tests.client.js.views import story
+from tests.client.js.workers import Wrangler, needs_node
 from tests.support import Collector, wait_for
 
 pytestmark = needs_node(22)

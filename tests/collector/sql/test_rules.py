@@ -3,8 +3,7 @@
 import pytest
 
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, built_in_rules
-from tests.conftest import Loaded
-from tests.diagnosis.stories import (
+from tests.collector.stories import (
     MINUTE,
     activity,
     calls,
@@ -16,6 +15,7 @@ from tests.diagnosis.stories import (
     sockets,
     span,
 )
+from tests.conftest import Loaded
 from tests.support import ROOT, event
 
 BEATS = [job("execute", 20_000 * n) for n in range(5)]

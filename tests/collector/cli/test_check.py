@@ -6,8 +6,8 @@ import pytest
 from agents_devtools_collector.index import diagnosis
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.settings import Additions
+from tests.collector.stories import run
 from tests.conftest import Loaded
-from tests.diagnosis.stories import run
 from tests.support import cli, event
 
 SLOW = """-- title: A slow run

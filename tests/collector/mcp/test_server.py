@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.diagnosis.stories import calls, run, span
+from tests.collector.stories import calls, run, span
 from tests.support import COMMAND, free_port, write_recording
 
 mcp = pytest.importorskip("mcp")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.integrations.scripted import ANSWER
+from tests.client.integrations.scripted import ANSWER
 
 # One model class is imported before the first hook, and one after.
 PROGRAM = """

@@ -7,7 +7,7 @@ import pytest
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.pipeline.inputs import Inputs
-from tests.fleet import clickhouse
+from tests.collector.archive import clickhouse
 from tests.support import (
     CAPTURES,
     T0,

@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
-from tests.cloudflare.views import story
-from tests.cloudflare.workers import needs_node, through_tail_worker
+from tests.client.js.views import story
+from tests.client.js.workers import needs_node, through_tail_worker
 from tests.support import CAPTURES, capture
 
 NAMES = sorted(path.stem for path in (CAPTURES / "cloudflare").glob("*.ndjson"))

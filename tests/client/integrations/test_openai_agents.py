@@ -1,6 +1,6 @@
 import pytest
 
-from tests.integrations.scripted import ADVICE, ANSWER
+from tests.client.integrations.scripted import ADVICE, ANSWER
 
 # The SDK is imported after the first hook.
 PROGRAM = """

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cloudflare.workers import needs_node, through_tail_worker
+from tests.client.js.workers import needs_node, through_tail_worker
 from tests.support import CAPTURES, T0, cli, event
 
 SAMPLE = CAPTURES / "cloudflare" / "tail-sample.json"

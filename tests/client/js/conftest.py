@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cloudflare.workers import EXAMPLE, run
+from tests.client.js.workers import EXAMPLE, run
 from tests.support import cli
 
 

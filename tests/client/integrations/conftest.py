@@ -1,11 +1,11 @@
 import pytest
 
-from tests.integrations.scripted import KEY, ScriptedModel
+from tests.client.integrations.scripted import KEY, ScriptedModel
 from tests.support import Collector
 
-pytest.register_assert_rewrite("tests.integrations.cases")
+pytest.register_assert_rewrite("tests.client.integrations.cases")
 
-from tests.integrations.cases import Case, Host  # noqa: E402
+from tests.client.integrations.cases import Case, Host  # noqa: E402
 
 
 @pytest.fixture(scope="session")

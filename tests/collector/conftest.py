@@ -1,6 +1,6 @@
 import pytest
 
-from tests.diagnosis.stories import calls, job, recovery, run, sockets, span
+from tests.collector.stories import calls, job, recovery, run, sockets, span
 from tests.support import event, write_recording
 
 

@@ -10,7 +10,7 @@ import textwrap
 import uuid
 from pathlib import Path
 
-from tests.integrations.scripted import ADVICE, ANSWER, MODEL
+from tests.client.integrations.scripted import ADVICE, ANSWER, MODEL
 from tests.support import ROOT
 
 TOOLS = "kind = 'tool'"
@@ -20,7 +20,7 @@ class Host:
     def __init__(self, environment):
         self._printed = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "tests.integrations.host"],
+            [sys.executable, "-m", "tests.client.integrations.host"],
             cwd=ROOT,
             env=os.environ | environment,
             stdin=subprocess.PIPE,

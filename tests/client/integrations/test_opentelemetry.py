@@ -1,5 +1,5 @@
-from tests.integrations.cases import Host
-from tests.integrations.test_pydantic_ai import PROGRAM as FORECASTER
+from tests.client.integrations.cases import Host
+from tests.client.integrations.test_pydantic_ai import PROGRAM as FORECASTER
 
 # The provider is made before the first hook.
 PROGRAM = """

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.integrations.scripted import ANSWER
+from tests.client.integrations.scripted import ANSWER
 
 PROGRAM = """
     observability = devtools()

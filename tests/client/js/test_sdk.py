@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from agents_devtools_protocol import channel_for
-from tests.cloudflare.workers import needs_node, run, run_script
+from tests.client.js.workers import needs_node, run, run_script
 from tests.support import ROOT, event
 
 # Each of the SDK's types that has been looked at, declared or not, under its level.

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.integrations.scripted import ANSWER, MODEL
+from tests.client.integrations.scripted import ANSWER, MODEL
 from tests.support import wait_for
 
 # The clients are made before the first hook.

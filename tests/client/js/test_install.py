@@ -6,7 +6,7 @@ import sys
 import zipfile
 
 from agents_devtools_protocol import __version__
-from tests.cloudflare.workers import environment, needs_node, run, run_script
+from tests.client.js.workers import environment, needs_node, run, run_script
 from tests.support import COMMAND, ROOT, cli
 
 TARBALL = f"agents-devtools-{__version__}.tgz"

@@ -1,4 +1,4 @@
-"""The archive on a real object store: `WEED=path/to/weed pytest -s tests/fleet/object_store.py`."""
+"""The archive on a real object store. docs/fleet.md has the command."""
 
 import json
 import os
@@ -14,7 +14,7 @@ import obstore.store
 import pytest
 
 from benchmarks import workload
-from tests.fleet import clickhouse
+from tests.collector.archive import clickhouse
 from tests.support import T0, Collector, cli, event, free_port, wait_for
 
 KEY, SECRET = "tester", "made-up"

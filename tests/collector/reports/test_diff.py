@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.diagnosis.stories import calls, run, span
+from tests.collector.stories import calls, run, span
 from tests.support import Collector, cli, write_recording
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.recording.chunks import numbered
 from agents_devtools_collector.sources.files import Skipped, read_file
 from tests.support import Collector, strict_json
@@ -59,7 +59,7 @@ class Loaded:
         self.skipped = Skipped()
         self.index = Index(engine)
         for chunk in numbered(read_file(io.BytesIO(content), "input", self.skipped)):
-            self.index.load(chunk.lines)
+            self.index.load(chunk.lines, chunk.has_unknown_fields)
 
     def rows(self, sql, **options):
         return [strict_json(row) for row in run_query(self.index, sql, **options).rows]

@@ -44,6 +44,15 @@ def write_recording(path, events):
     return path
 
 
+def lines_of(*events, after=0):
+    """As the log has them."""
+    lines = (
+        {"v": 1, "seq": seq, "channel": "agents:lifecycle", "event": one}
+        for seq, one in enumerate(events, after + 1)
+    )
+    return "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines).encode()
+
+
 def strict_json(text):
     def refuse(constant):
         raise AssertionError(f"{constant} is not JSON")

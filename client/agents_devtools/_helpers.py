@@ -5,18 +5,18 @@ from time import time
 from types import TracebackType
 from typing import Self
 
+from agents_devtools._emitter import Emitter
 from agents_devtools._ids import new_id
-from agents_devtools._outlet import Outlet
 from agents_devtools._span import enclosing_span, outcome_of
 from agents_devtools._values import text
 
 Reason = str | BaseException | None
 
 
-def _explain(outlet: Outlet, reason: Reason) -> str | None:
+def _explain(emitter: Emitter, reason: Reason) -> str | None:
     if reason is None:
         return None
-    return outlet.describe(reason) if isinstance(reason, BaseException) else text(reason, 10_000)
+    return emitter.describe(reason) if isinstance(reason, BaseException) else text(reason, 10_000)
 
 
 def _milliseconds(seconds: float | None) -> float | None:
@@ -30,8 +30,8 @@ class Recovery:
     attempts are left) or failed. Only the first outcome is reported.
     """
 
-    def __init__(self, outlet: Outlet, reason: Reason, max_attempts: int | None) -> None:
-        self._outlet = outlet
+    def __init__(self, emitter: Emitter, reason: Reason, max_attempts: int | None) -> None:
+        self._emitter = emitter
         self._id = new_id()
         self._attempts = 0
         self._max_attempts = max_attempts
@@ -90,9 +90,9 @@ class Recovery:
             "runId": self._run_id,
             "attempt": self._attempts or None,
             "maxAttempts": self._max_attempts,
-            "reason": _explain(self._outlet, reason),
+            "reason": _explain(self._emitter, reason),
         }
-        self._outlet.report(f"recovery:{step}", payload | more)
+        self._emitter.report(f"recovery:{step}", payload | more)
 
 
 class Schedule:
@@ -100,13 +100,13 @@ class Schedule:
 
     def __init__(
         self,
-        outlet: Outlet,
+        emitter: Emitter,
         callback: str,
         id: str | None,
         delay: float | None,
         every: float | None,
     ) -> None:
-        self._outlet = outlet
+        self._emitter = emitter
         self._identity = {"id": new_id() if id is None else text(id), "callback": text(callback)}
         self._attempt = 1
         wait = _milliseconds(every if delay is None else delay)
@@ -120,13 +120,13 @@ class Schedule:
     def retry(self, reason: Reason = None) -> None:
         """The current run tries again."""
         self._attempt += 1
-        self._step("retry", attempt=self._attempt, error=_explain(self._outlet, reason))
+        self._step("retry", attempt=self._attempt, error=_explain(self._emitter, reason))
 
     def cancel(self) -> None:
         self._step("cancel")
 
     def _step(self, step: str, **more: object) -> None:
-        self._outlet.report(f"schedule:{step}", self._identity | more)
+        self._emitter.report(f"schedule:{step}", self._identity | more)
 
 
 class _Run:
@@ -144,26 +144,26 @@ class _Run:
         if error is None:
             schedule._step("complete")
         elif outcome_of(error) == "error":
-            why = schedule._outlet.describe(error)
+            why = schedule._emitter.describe(error)
             schedule._step("error", error=why, attempts=schedule._attempt)
 
 
 class Connection:
     """One open socket, made by `Hook.connection`. As a context manager it closes by itself."""
 
-    def __init__(self, outlet: Outlet, id: str | None) -> None:
-        self._outlet = outlet
+    def __init__(self, emitter: Emitter, id: str | None) -> None:
+        self._emitter = emitter
         self._id = new_id() if id is None else text(id)
         self._is_closed = False
-        outlet.report("connect", {"connectionId": self._id})
+        emitter.report("connect", {"connectionId": self._id})
 
     def close(self, code: int | None = None, reason: Reason = None) -> None:
         """Report the WebSocket close code, if it is known. Only the first call counts."""
         if not self._is_closed:
             self._is_closed = True
-            why = _explain(self._outlet, reason)
+            why = _explain(self._emitter, reason)
             payload = {"connectionId": self._id, "code": code, "reason": why}
-            self._outlet.report("disconnect", payload)
+            self._emitter.report("disconnect", payload)
 
     def __enter__(self) -> Self:
         return self

@@ -9,9 +9,9 @@ from typing import Any, Protocol, Self, TypeVar, cast, overload
 
 from msgspec import Raw
 
+from agents_devtools._emitter import Base, Emitter
 from agents_devtools._frameworks import hook_frameworks
 from agents_devtools._helpers import Connection, Reason, Recovery, Schedule
-from agents_devtools._outlet import Base, Outlet
 from agents_devtools._snapshot import snapshot
 from agents_devtools._span import Kind, Span
 from agents_devtools._trace import positional_names, traced
@@ -24,7 +24,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _reading_owner = ContextVar("agents_devtools_reading_owner", default=False)
 
 
-class Emitter(Protocol):
+class BaseEmitter(Protocol):
     def emit(self, event: dict[str, Any], /) -> object: ...
 
 
@@ -36,7 +36,7 @@ def devtools(
     enabled: bool = True,
     integrations: bool | Iterable[str] = True,
     capture_content: bool = True,
-    base: Emitter | Base | None = None,
+    base: BaseEmitter | Base | None = None,
     capture_state: bool | Callable[[], object] = False,
 ) -> "Hook":
     """Make a hook that reports to the collector at `endpoint`.
@@ -63,13 +63,13 @@ def devtools(
             is_misconfigured = True
     agent = None if agent is None else text(agent)
     name = None if name is None else text(name)
-    tell_base = cast("Base | None", getattr(base, "emit", base))
-    outlet = Outlet(
-        transport, tell_base, agent or _script_name(), name or "main", bool(capture_content)
+    emit_to_base = cast("Base | None", getattr(base, "emit", base))
+    emitter = Emitter(
+        transport, emit_to_base, agent or _script_name(), name or "main", bool(capture_content)
     )
     if transport is not None:
-        hook_frameworks(outlet, integrations)
-    return Hook(outlet, agent, name, capture_state, is_misconfigured)
+        hook_frameworks(emitter, integrations)
+    return Hook(emitter, agent, name, capture_state, is_misconfigured)
 
 
 class Hook:
@@ -77,13 +77,13 @@ class Hook:
 
     def __init__(
         self,
-        outlet: Outlet,
+        emitter: Emitter,
         agent: str | None,
         name: str | None,
         capture_state: bool | Callable[[], object],
         is_misconfigured: bool,
     ) -> None:
-        self._outlet = outlet
+        self._emitter = emitter
         self._agent = agent
         self._name = name
         self._capture_state = capture_state
@@ -93,24 +93,26 @@ class Hook:
 
     def emit(self, type: str | dict[str, Any], payload: object = None) -> None:
         """Send an event, given as a type and a payload or as one dictionary."""
-        outlet = self._outlet
-        if not outlet.is_on:
+        emitter = self._emitter
+        if not emitter.is_on:
             return
         try:
             if isinstance(type, dict):
                 self._emit_whole(type)
                 return
-            if outlet.base is not None:
-                outlet.tell_base(self._new_event(type, payload))
-            if outlet.transport is not None:
+            if emitter.base is not None:
+                emitter.emit_to_base(self._new_event(type, payload))
+            if emitter.transport is not None:
                 event_type = text(type)
-                outlet.send(event_type, self._freeze_payload(event_type, payload), base_has_it=True)
+                emitter.send(
+                    event_type, self._freeze_payload(event_type, payload), base_has_it=True
+                )
         except Exception:
-            outlet.count_loss()
+            emitter.count_loss()
 
     def span(self, /, name: str, kind: Kind = "step", input: object = None, **fields: Any) -> Span:
         """Time the body of a `with` block. `fields` are as for `Span.set`."""
-        return Span(self._outlet, name, kind, input, fields)
+        return Span(self._emitter, name, kind, input, fields)
 
     @overload
     def trace(self, name: F, /) -> F: ...
@@ -125,7 +127,7 @@ class Hook:
 
     def recovery(self, reason: Reason = None, *, max_attempts: int | None = None) -> Recovery:
         """Report that something failed for `reason` and will be tried again."""
-        return Recovery(self._outlet, reason, max_attempts)
+        return Recovery(self._emitter, reason, max_attempts)
 
     def schedule(
         self,
@@ -136,15 +138,15 @@ class Hook:
         id: str | None = None,
     ) -> Schedule:
         """Report a job that is due in `delay` seconds, or `every` so many."""
-        return Schedule(self._outlet, callback, id, delay, every)
+        return Schedule(self._emitter, callback, id, delay, every)
 
     def connection(self, id: str | None = None) -> Connection:
         """Report that a socket has opened."""
-        return Connection(self._outlet, id)
+        return Connection(self._emitter, id)
 
     def flush(self, timeout: float = 1.0) -> bool:
         """Wait up to `timeout` seconds. True when all that was queued has been delivered."""
-        transport = self._outlet.transport
+        transport = self._emitter.transport
         try:
             return not self._is_misconfigured if transport is None else transport.flush(timeout)
         except Exception:
@@ -155,16 +157,16 @@ class Hook:
 
     def __get__(self, instance: object, owner: type | None = None) -> "Hook":
         # Made afresh each time: storing it on the instance would change its vars() and pickle.
-        outlet = self._outlet
-        if not outlet.is_on:
+        emitter = self._emitter
+        if not emitter.is_on:
             return self
         agent = self._agent or class_name(owner or type(instance))
         name = self._name
         if name is None and instance is not None:
             own_name = _read_owner(lambda: getattr(instance, "name", None))
             name = None if own_name is None else text(own_name)
-        outlet = Outlet(outlet.transport, outlet.base, agent, name, outlet.keeps_content)
-        bound = Hook(outlet, self._agent, self._name, self._capture_state, self._is_misconfigured)
+        emitter = Emitter(emitter.transport, emitter.base, agent, name, emitter.captures_content)
+        bound = Hook(emitter, self._agent, self._name, self._capture_state, self._is_misconfigured)
         bound._owner = instance
         return bound
 
@@ -173,26 +175,26 @@ class Hook:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An agent that holds a hook can still be sent to another process, without its base."""
-        outlet = self._outlet
-        url = outlet.transport.url if outlet.transport else None
-        return _unpickle, (url, outlet.agent, outlet.name, outlet.keeps_content)
+        emitter = self._emitter
+        url = emitter.transport.url if emitter.transport else None
+        return _unpickle, (url, emitter.agent, emitter.name, emitter.captures_content)
 
     def _new_event(self, event_type: str, payload: object) -> dict[str, Any]:
         return {
             "type": event_type,
-            "agent": self._outlet.agent,
-            "name": self._outlet.name,
+            "agent": self._emitter.agent,
+            "name": self._emitter.name,
             "payload": {} if payload is None else payload,
             "timestamp": time() * 1000,
         }
 
     def _emit_whole(self, given: dict[str, Any]) -> None:
-        self._outlet.tell_base(given)
+        self._emitter.emit_to_base(given)
         event = self._new_event("unknown", None) | given
         event_type = text(event["type"])
         payload = self._freeze_payload(event_type, event.pop("payload"))
         fields = {text(key): freeze(value) for key, value in event.items() if value is not None}
-        self._outlet.queue_whole(event_type, fields | {"payload": payload})
+        self._emitter.queue_whole(event_type, fields | {"payload": payload})
 
     def _freeze_payload(self, event_type: str, payload: object) -> Raw:
         if payload is None:
@@ -214,7 +216,7 @@ class Hook:
         return payload | {"snapshot": snapshot(state)}
 
     def _decorate(self, function: Any, name: str | None, kind: Kind) -> Any:
-        if not self._outlet.is_on:
+        if not self._emitter.is_on:
             return function
         if isinstance(function, staticmethod | classmethod):
             return type(function)(self._decorate(function.__func__, name, kind))
@@ -230,7 +232,7 @@ class Hook:
             hook = self
             if self._declared_in is not None and self._declared_in in type(owner).__mro__:
                 hook = self.__get__(owner)
-            return Span(hook._outlet, label, kind, given or None, {})
+            return Span(hook._emitter, label, kind, given or None, {})
 
         return traced(function, open_span)
 
@@ -255,12 +257,12 @@ def _script_name() -> str:
     return text(named[-1]) if named else "python"
 
 
-def _unpickle(url: str | None, agent: str, name: str | None, keeps_content: bool) -> Hook:
+def _unpickle(url: str | None, agent: str, name: str | None, captures_content: bool) -> Hook:
     return devtools(
         url,
         agent=agent,
         name=name,
         enabled=url is not None,
         integrations=False,
-        capture_content=keeps_content,
+        capture_content=captures_content,
     )

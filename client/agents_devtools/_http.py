@@ -19,7 +19,7 @@ class Reply(NamedTuple):
     retry_after: float
 
 
-class Link:
+class HttpConnection:
     """Posts batches to one endpoint. Used by one thread at a time."""
 
     def __init__(self, endpoint: str) -> None:

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 
 from msgspec import Raw, Struct
 
+from agents_devtools._emitter import Emitter
 from agents_devtools._ids import new_id
-from agents_devtools._outlet import Outlet
 from agents_devtools._values import class_name, freeze, freeze_keywords, text
 
 Kind = Literal[
@@ -61,20 +61,20 @@ _NAMED_FIELDS = frozenset(
 class Span:
     """Made by `Hook.span`. Use it with `with` or `async with`."""
 
-    __slots__ = ("_is_stale", "_outer", "_outlet", "_payload", "_started", "_token")
+    __slots__ = ("_emitter", "_is_stale", "_outer", "_payload", "_started", "_token")
 
     def __init__(
-        self, outlet: Outlet, name: str, kind: str, input: object, fields: dict[str, Any]
+        self, emitter: Emitter, name: str, kind: str, input: object, fields: dict[str, Any]
     ) -> None:
-        self._outlet = outlet
+        self._emitter = emitter
         self._outer: Span | None = None
         self._token: Token[Span | None] | None = None
         self._started: float | None = None
         self._is_stale = False
         span_id = new_id()
         self._payload = payload = _Payload(span_id, span_id, None, text(name), text(kind))
-        if outlet.is_on:
-            if input is not None and outlet.keeps_content:
+        if emitter.is_on:
+            if input is not None and emitter.captures_content:
                 payload.input = freeze(input)
             if fields:
                 if not _NAMED_FIELDS.isdisjoint(fields):
@@ -96,7 +96,7 @@ class Span:
         `output`, `status`, `error`, `model`, `input_tokens`, `output_tokens`, `cached_tokens`,
         `cost_usd` and `conversation_id` fill the columns of those names. The rest are attributes.
         """
-        if not self._outlet.is_on:
+        if not self._emitter.is_on:
             return
         self._take_named(fields)
         if fields:
@@ -106,13 +106,13 @@ class Span:
 
     def delta(self, chunk: str, *, reasoning: bool = False) -> None:
         """Send a piece of streamed output, or of the model's reasoning, at once."""
-        if self._outlet.is_on and self._outlet.keeps_content:
+        if self._emitter.is_on and self._emitter.captures_content:
             piece = "reasoning" if reasoning else "text"
             payload = {"spanId": self.span_id, "runId": self.run_id, piece: freeze(chunk)}
-            self._outlet.send("span:delta", payload)
+            self._emitter.send("span:delta", payload)
 
     def __enter__(self) -> Self:
-        if self._outlet.is_on:
+        if self._emitter.is_on:
             outer = current_span.get()
             if span_finders or (outer is not None and outer._is_stale):  # spares most spans a call
                 outer = enclosing_span()
@@ -139,7 +139,7 @@ class Span:
     def _take_named(self, fields: dict[str, Any]) -> None:
         for name in _NAMED_FIELDS.intersection(fields):
             value = fields.pop(name)
-            if self._outlet.keeps_content or name not in ("input", "output"):
+            if self._emitter.captures_content or name not in ("input", "output"):
                 setattr(self._payload, name, None if value is None else freeze(value))
 
     def _start(self, outer: "Span | None") -> None:
@@ -150,7 +150,7 @@ class Span:
             self._outer = outer
             payload.parent_id = outer._payload.span_id
             payload.run_id = outer._payload.run_id
-        self._outlet.send("span:start", payload)
+        self._emitter.send("span:start", payload)
         payload.input = payload.attributes = None
         self._started = perf_counter()
 
@@ -181,7 +181,7 @@ class Span:
                 payload.status = "error"
         elif payload.status is None:
             payload.status = "ok" if payload.error is None else "error"
-        self._outlet.send("span:end", payload)
+        self._emitter.send("span:end", payload)
         # Tasks started inside may keep this span for long; they need only its ids.
         payload.output = payload.attributes = payload.stack = None
 
@@ -192,7 +192,7 @@ class Span:
         if payload.status == "error":
             payload.stack = stack_of(error)
         if payload.error is None and payload.status not in ("ok", "cancelled"):
-            payload.error = self._outlet.describe(error)
+            payload.error = self._emitter.describe(error)
 
 
 def enclosing_span() -> Span | None:

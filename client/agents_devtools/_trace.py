@@ -69,7 +69,7 @@ class _Steps:
         self._inside: Span | None = span
         self._outside: Span | None = None
         self.items = 0
-        if span._outlet.is_on:
+        if span._emitter.is_on:
             span._start(enclosing_span())
 
     def __enter__(self) -> None:

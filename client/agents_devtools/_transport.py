@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from msgspec import Raw, json
 
-from agents_devtools._http import Link
+from agents_devtools._http import HttpConnection
 from agents_devtools_protocol import Envelope, Event, channel_for, limits
 
 _LINGER = 0.004  # gathers a burst into one request
@@ -29,7 +29,7 @@ _POLL = 0.001
 _REFUSED_FOR_GOOD = (400, 413, 422)
 
 
-class _Parcel(NamedTuple):
+class _PendingBatch(NamedTuple):
     """A batch, kept byte for byte until it is answered, so that a retry is recognised."""
 
     body: bytes
@@ -38,18 +38,18 @@ class _Parcel(NamedTuple):
 
 
 class Transport:
-    def __init__(self, link: Link) -> None:
-        self.url = link.url
-        self._link = link
+    def __init__(self, connection: HttpConnection) -> None:
+        self.url = connection.url
+        self._connection = connection
         self._reset()
 
     def _reset(self) -> None:
-        self._link.close()
+        self._connection.close()
         self._sender = os.urandom(8).hex()
         self._counter = 0
         self._queue: deque[bytes] = deque()
         self._queued_bytes = 0
-        self._parcel: _Parcel | None = None
+        self._pending: _PendingBatch | None = None
         self._accepted = 0
         self._settled = 0
         self._lost = 0
@@ -113,13 +113,17 @@ class Transport:
             pass
         self._idle = True
         if self._sending.acquire(blocking=False):
-            self._link.close()  # or Python warns of an unclosed socket
+            self._connection.close()  # or Python warns of an unclosed socket
             self._sending.release()
 
     def _is_down(self, failures_before: int, waited: float) -> bool:
         if self._failures > failures_before:
             return True
-        return self._link.is_loopback and not self._link.is_open and waited > _LOOPBACK_CONNECT
+        return (
+            self._connection.is_loopback
+            and not self._connection.is_open
+            and waited > _LOOPBACK_CONNECT
+        )
 
     def _has_loss_to_report(self) -> bool:
         return any(list(self._unreported.values()))
@@ -154,7 +158,7 @@ class Transport:
     def _run(self) -> None:
         backoff = _FIRST_BACKOFF
         while True:
-            if self._parcel is None and not self._queue and not self._has_loss_to_report():
+            if self._pending is None and not self._queue and not self._has_loss_to_report():
                 self._idle = True
                 if not self._queue:
                     self._wakeups.get()
@@ -182,18 +186,18 @@ class Transport:
         if not self._sending.acquire(blocking=False):
             return 0.0
         try:
-            parcel = self._parcel = self._parcel or self._pack()
-            status, retry_after = self._link.post(parcel.body, timeout)
-            if status in _REFUSED_FOR_GOOD and parcel.events:
-                self.count_loss(f"refused with status {status}", parcel.events)
+            batch = self._pending = self._pending or self._pack()
+            status, retry_after = self._connection.post(batch.body, timeout)
+            if status in _REFUSED_FOR_GOOD and batch.events:
+                self.count_loss(f"refused with status {status}", batch.events)
             elif 200 <= status < 300 or status in _REFUSED_FOR_GOOD:
-                for reason, events in parcel.reported.items():
+                for reason, events in batch.reported.items():
                     self._unreported[reason] -= events
             else:
                 self._failures += 1
                 return retry_after
-            self._settled += parcel.events
-            self._parcel = None
+            self._settled += batch.events
+            self._pending = None
             return None
         except Exception:
             self._failures += 1
@@ -201,7 +205,7 @@ class Transport:
         finally:
             self._sending.release()
 
-    def _pack(self) -> _Parcel:
+    def _pack(self) -> _PendingBatch:
         entries: list[bytes] = []
         size = 0
         try:
@@ -221,7 +225,7 @@ class Transport:
             b",".join(entries),
         )
         self._counter += len(entries)
-        return _Parcel(body, events, reported)
+        return _PendingBatch(body, events, reported)
 
 
 def _loss_report(reasons: dict[str, int]) -> bytes:
@@ -235,8 +239,8 @@ _transports: dict[str, Transport] = {}
 
 def transport_for(endpoint: str) -> Transport:
     """The process's one transport to `endpoint`. Raises ValueError if that is no HTTP URL."""
-    link = Link(endpoint)
-    return _transports.setdefault(link.url, Transport(link))
+    connection = HttpConnection(endpoint)
+    return _transports.setdefault(connection.url, Transport(connection))
 
 
 def _finish_all() -> None:

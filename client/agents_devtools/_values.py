@@ -1,6 +1,6 @@
 """Turn any value into JSON, at the call, in bounded time, without running the value's code.
 
-Types are told by `type()` and read through the built-in base class, because `isinstance`,
+Types are checked with `type()` and read through the built-in base class, because `isinstance`,
 iteration and `repr` can all be overridden to block, emit or consume a stream.
 """
 

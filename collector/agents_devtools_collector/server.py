@@ -6,10 +6,10 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from aiohttp import web
 
+from agents_devtools_collector.base.hosts import is_loopback
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
@@ -17,7 +17,7 @@ from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.ring import Ring
-from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.shipping.archiver import Archiver
 from agents_devtools_collector.shipping.shipper import Shipper
 from agents_devtools_collector.web import ports
@@ -28,20 +28,6 @@ from agents_devtools_protocol import limits
 # Our clients hold their connection for life, and its closing is how we know that they died.
 _KEEP_ALIVE_SECONDS = 10 * 365 * 24 * 3600
 _DRAIN_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class Settings:
-    host: str
-    port: int
-    ui_port: int
-    buffer_size: int
-    token: str | None
-    additions: Additions
-    record: Path | None = None
-    archive: str | None = None
-    forward: str | None = None
-    forward_headers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,10 +45,8 @@ class Server:
 @asynccontextmanager
 async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIterator[Server]:
     """Collect and serve, or with `inputs` serve those files. Raises InputError at the start."""
-    token = settings.token or (
-        None if ports.is_loopback(settings.host) else secrets.token_urlsafe(24)
-    )
-    redactor = settings.additions.redactor()
+    token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
+    redactor = settings.redactor()
     async with AsyncExitStack() as stack:
         # Listening comes first: senders then wait for a long history to load, and do not fail.
         ingest, ui = _bind(settings, stack)
@@ -73,7 +57,7 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         if inputs is None:
             log = Log(settings.record)
             stack.callback(log.close)
-        engine = Engine(settings.additions)
+        engine = Engine(settings)
         stack.callback(engine.close)
         ring = Ring(settings.buffer_size)
         dataset: Dataset
@@ -85,7 +69,7 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         shippers = []
         if isinstance(dataset, LiveDataset):
             own_ports = {listener.getsockname()[1] for listener in (ingest, ui, otlp)}
-            shippers = list(_shippers(settings, dataset, engine, own_ports))
+            shippers = list(_shippers(settings, dataset, own_ports))
             state.presence = Presence(dataset)
             stack.callback(asyncio.create_task(state.presence.watch()).cancel)
         runner = web.AppRunner(
@@ -115,11 +99,9 @@ def _bind(settings: Settings, stack: AsyncExitStack) -> tuple[socket.socket, soc
     return ingest, stack.enter_context(ports.bind_ui(settings.host, settings.ui_port))
 
 
-def _shippers(
-    settings: Settings, live: LiveDataset, engine: Engine, own_ports: set[int]
-) -> Iterator[Shipper]:
+def _shippers(settings: Settings, live: LiveDataset, own_ports: set[int]) -> Iterator[Shipper]:
     if settings.archive:
-        yield Archiver(live, settings.archive, engine.folder)
+        yield Archiver(live, settings.archive)
     if settings.forward:
         from agents_devtools_collector.shipping.forwarder import Forwarder  # protobuf is slow
 

@@ -1,25 +1,36 @@
-"""What a user adds to, or takes from, the built-in handling of events."""
+"""What the user chose with flags and environment variables."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from agents_devtools_protocol import limits
 
 if TYPE_CHECKING:
     from agents_devtools_collector.recording.redaction import Redactor
 
 
-class Additions(NamedTuple):
+class Settings(NamedTuple):
     prices: Path | None = None
     rules: Path | None = None
     redact: tuple[str, ...] = ()
     no_redact: bool = False
+    # The rest is only for serving.
+    host: str = "127.0.0.1"
+    port: int = 0
+    ui_port: int = 0
+    buffer_size: int = limits.RING_EVENTS
+    token: str | None = None
+    no_open: bool = False
+    record: Path | None = None
+    archive: str | None = None
+    forward: str | None = None
+    forward_headers: tuple[str, ...] = ()
 
     def redactor(self) -> "Redactor | None":
         """Raises InputError for a pattern that does not compile."""
-        from agents_devtools_collector.recording.redaction import (
-            Redactor,  # not needed for `--help`
-        )
+        from agents_devtools_collector.recording.redaction import Redactor  # slow for `--help`
 
         return None if self.no_redact else Redactor(self.redact)
 
 
-NO_ADDITIONS = Additions()
+DEFAULTS = Settings()

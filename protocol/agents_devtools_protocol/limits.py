@@ -32,7 +32,8 @@ INDEX_MEMORY_BYTES = 512 * MIB
 QUERY_SECONDS = 30
 QUERY_ROWS = 100_000
 QUERY_BYTES = 64 * MIB
-PAGE_TRAILS_SECONDS = 3  # how old the views may be that the page reads without waiting
+STALE_SECONDS = 3  # how old the views may be that the page reads without waiting
+LOAD_PATIENCE_SECONDS = 5  # how long a load may lack memory or disk before that is reported
 
 # --archive and --forward.
 FORWARD_TRIES = 7

@@ -34,7 +34,7 @@ class Envelope(
     """An event in transit or in a recording.
 
     A client fills in `channel` and `event`, and the collector the rest. `sender` and `counter`
-    identify the event, so that one that is sent again is stored once.
+    identify the event, so that one that is sent again is stored once. `isolate` is the batch's.
     """
 
     v: Literal[1] | None = None
@@ -44,6 +44,7 @@ class Envelope(
     event: Event
     sender: Sender | None = None
     counter: Counter | None = None
+    isolate: bool | None = None
 
 
 EntryT = TypeVar("EntryT", Envelope, Raw)
@@ -54,12 +55,14 @@ class Batch(Struct, Generic[EntryT], kw_only=True, omit_defaults=True):
 
     `first` is the sender's counter for the first event. `held` says that the sender keeps its
     connection open for as long as it lives, so that the closing tells of its death.
+    `isolate` says that it is no process but a Worker's isolate, which its sockets can outlive.
     """
 
     v: Literal[1]
     sender: Sender | None = None
     first: Counter | None = None
     held: bool = False
+    isolate: bool | None = None
     events: list[EntryT]
 
 

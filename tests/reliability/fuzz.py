@@ -47,7 +47,9 @@ def targets():
     return {
         "files": (files, pieces("cloudflare/*", 1500)),
         "ingest": (
-            lambda data: check(encode_lines(read_batch(data).envelopes)),
+            lambda data: check(
+                encode_lines(read_batch(data.decode("utf-8-sig", "replace")).envelopes)
+            ),
             pieces("*/ingest-*"),
         ),
         "otlp": (otlp, [body for body in pieces("otlp/*/*", 20_000) if len(body) < 20_000]),

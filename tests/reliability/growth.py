@@ -12,7 +12,7 @@ import time
 
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.recording.chunks import encode_lines, numbered
 from agents_devtools_collector.recording.redaction import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
@@ -77,7 +77,9 @@ def seconds(engine, content):
     index = Index(engine)
     started = time.process_time()
     if content.count(b"\n") == 1 and content.startswith(b'{"type"'):
-        Redactor().clean(encode_lines(read_batch(b'{"v":1,"events":[%b]}' % content).envelopes))
+        Redactor().clean(
+            encode_lines(read_batch((b'{"v":1,"events":[%b]}' % content).decode()).envelopes)
+        )
     for piece in numbered(read_file(io.BytesIO(content), "input", Skipped()), Redactor()):
         index.load(piece.lines)
     run_query(index, "select count(*) from runs")

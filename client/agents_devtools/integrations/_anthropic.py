@@ -3,7 +3,7 @@
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._frameworks import Integration
+from agents_devtools._integration import Integration
 from agents_devtools.integrations._clients import hook_client
 from agents_devtools.integrations._messages import (
     Message,

@@ -4,15 +4,15 @@ import sys
 from threading import RLock
 from typing import Any
 
-from agents_devtools._frameworks import Integration
 from agents_devtools._hook import Hook
+from agents_devtools._integration import Integration
 
 
 def watch_scheduler(observability: Hook, scheduler: Any) -> None:
     """Report the scheduler's jobs, those it has already too, and each of their runs."""
-    if not observability._outlet.is_on:
+    if not observability._emitter.is_on:
         return
-    integration = Integration("apscheduler", "apscheduler", observability._outlet)
+    integration = Integration("apscheduler", "apscheduler", observability._emitter)
     try:
         listener = _Listener(integration, scheduler)
         scheduler.add_listener(integration.guard(listener.hear))
@@ -26,7 +26,7 @@ class _Listener:
     """Events come from the scheduler's thread and from its workers, in no fixed order."""
 
     def __init__(self, integration: Integration, scheduler: Any) -> None:
-        self._outlet = integration.outlet
+        self._emitter = integration.emitter
         self._scheduler = scheduler
         self._codes: Any = sys.modules["apscheduler.events"]
         self._jobs: dict[str, Any] = {}
@@ -70,7 +70,7 @@ class _Listener:
         self._step("create", job.id, dueAt=due.timestamp() * 1000, intervalMs=every, confirms=True)
 
     def _remove(self, job_id: str) -> None:
-        # The scheduler also removes a job that has no further run, before it tells of the last.
+        # The scheduler also removes a job that has no further run, before it reports the last.
         if not _is_called_by_the_scheduler():
             self._step("cancel", job_id)
             self._jobs.pop(job_id, None)
@@ -92,14 +92,14 @@ class _Listener:
         elif event.code == self._codes.EVENT_JOB_MISSED:
             self._step("error", job_id, error="Missed: it was too late to run")
         else:
-            self._step("error", job_id, error=self._outlet.describe(event.exception))
+            self._step("error", job_id, error=self._emitter.describe(event.exception))
         job, due = self._jobs.get(job_id), event.scheduled_run_time
         if job is not None and job.trigger.get_next_fire_time(due, due) is None:
             self._jobs.pop(job_id, None)
 
     def _step(self, step: str, job_id: str, **more: object) -> None:
         callback = getattr(self._jobs.get(job_id), "name", None)
-        self._outlet.report(f"schedule:{step}", {"id": job_id, "callback": callback} | more)
+        self._emitter.report(f"schedule:{step}", {"id": job_id, "callback": callback} | more)
 
 
 def _is_called_by_the_scheduler() -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 
-from agents_devtools._frameworks import Integration
 from agents_devtools._helpers import Connection
 from agents_devtools._hook import Hook
 from agents_devtools._ids import new_id
+from agents_devtools._integration import Integration
 from agents_devtools._span import outcome_of
 
 Message = MutableMapping[str, Any]
@@ -23,10 +23,10 @@ class ConnectionMiddleware:
 
     def __init__(self, app: App, observability: Hook) -> None:
         self.app = app
-        self._integration = Integration("asgi", "", observability._outlet)
+        self._integration = Integration("asgi", "", observability._emitter)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        if not self._integration.outlet.is_on or scope.get("type") not in ("http", "websocket"):
+        if not self._integration.emitter.is_on or scope.get("type") not in ("http", "websocket"):
             await self.app(scope, receive, send)
             return
         connection: Connection | None = None
@@ -37,7 +37,9 @@ class ConnectionMiddleware:
             kind = message["type"]
             if connection is None:
                 if kind == "websocket.accept" or _starts_events(message):
-                    connection = Connection(self._integration.outlet, f"{scope['path']}#{new_id()}")
+                    connection = Connection(
+                        self._integration.emitter, f"{scope['path']}#{new_id()}"
+                    )
             elif kind == "websocket.close":
                 connection.close(message.get("code", 1000), message.get("reason") or None)
             elif kind == "websocket.disconnect":

@@ -8,12 +8,12 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._frameworks import Function, Integration
+from agents_devtools._integration import Function, Integration
 from agents_devtools._span import outcome_of
 from agents_devtools._values import known_keys
+from agents_devtools.integrations._manual_span import ModelCall, claim_call
 from agents_devtools.integrations._messages import field, listed
 from agents_devtools.integrations._replies import Api, Reader
-from agents_devtools.integrations._work import ModelCall, claim_call
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens")
 _SHORTEST_KEY = 12  # local servers take a word such as "ollama", which is no secret

@@ -8,13 +8,14 @@ from uuid import UUID
 
 from langchain_core.callbacks.base import BaseCallbackHandler
 
-from agents_devtools._frameworks import Integration, is_hooked
+from agents_devtools._frameworks import is_hooked
+from agents_devtools._integration import Integration
 from agents_devtools._span import Kind, Span, span_finders
 from agents_devtools.integrations import _langchain_values as values
+from agents_devtools.integrations._manual_span import ManualSpan, ModelCall
 from agents_devtools.integrations._messages import content_of, field
-from agents_devtools.integrations._work import ModelCall, Work
 
-# LangGraph steers by exceptions, none of which is a failure.
+# LangGraph uses these exceptions for control flow. None is a failure.
 _STATUSES = {"GraphInterrupt": "waiting", "GraphDrained": "cancelled", "GraphBubbleUp": "ok"}
 
 
@@ -23,7 +24,7 @@ class _Run:
 
     __slots__ = ("children", "is_hidden", "parent", "prompt", "work")
 
-    def __init__(self, work: Work, parent: "_Run | None", is_hidden: bool = False) -> None:
+    def __init__(self, work: ManualSpan, parent: "_Run | None", is_hidden: bool = False) -> None:
         self.work = work
         self.parent = parent
         self.is_hidden = is_hidden
@@ -66,9 +67,11 @@ class _Callbacks:
             self._begin(run, name, "step", None if is_in_graph else guard(values.plain)(inputs))
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **more: Any) -> None:
-        def read(work: Work) -> None:
+        def read(work: ManualSpan) -> None:
             is_agent = work.kind == "agent"
-            if more.get("inputs") is not None and work._outer is None:  # streamed in, so told late
+            if (
+                more.get("inputs") is not None and work._outer is None
+            ):  # a streamed input is known only now
                 work.set(input=(values.prompt if is_agent else values.plain)(more["inputs"]))
             work.set(output=(values.answer if is_agent else values.plain)(outputs))
 
@@ -88,7 +91,7 @@ class _Callbacks:
                 run.work.delta(words)
 
     def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
-        def read(work: Work) -> None:
+        def read(work: ManualSpan) -> None:
             if isinstance(work, ModelCall) and work.needs_result:
                 work.set(**values.generation(response))
 
@@ -100,7 +103,7 @@ class _Callbacks:
         self._begin(run, name, "tool", arguments, tool_call_id=run.get("tool_call_id"))
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        def read(work: Work) -> None:
+        def read(work: ManualSpan) -> None:
             if not values.is_message(output):
                 work.set(output=values.plain(output))
             elif field(output, "status") == "error":
@@ -128,13 +131,15 @@ class _Callbacks:
 
     on_llm_error = on_tool_error = on_retriever_error = on_chain_error
 
-    def _begin(self, run: dict[str, Any], name: str, kind: Kind, input: Any, **fields: Any) -> Work:
+    def _begin(
+        self, run: dict[str, Any], name: str, kind: Kind, input: Any, **fields: Any
+    ) -> ManualSpan:
         parent = _runs.get(run.get("parent_run_id"))
         if parent is None:
             metadata = run.get("metadata") or {}
             conversation = metadata.get("thread_id") or metadata.get("session_id")
             fields["conversation_id"] = None if conversation is None else str(conversation)
-        work = (ModelCall if kind == "llm" else Work).begin(
+        work = (ModelCall if kind == "llm" else ManualSpan).begin(
             self._integration, name, kind, input, parent=parent.work if parent else None, **fields
         )
         _register(run, _Run(work, parent))
@@ -158,7 +163,7 @@ class _Callbacks:
         if run.parent is not None:
             run.parent.children.discard(run_id)
         if error is not None and type(error).__name__ == "CancelledError":
-            # LangChain tells of no end for a model call that is cancelled with its caller.
+            # LangChain reports no end for a model call that is cancelled with its caller.
             for child in list(run.children):
                 self._end(child, None, error)
         if run.is_hidden:
@@ -172,10 +177,10 @@ class _Callbacks:
         work.finish(error)
 
 
-def _register(told: dict[str, Any], run: _Run) -> None:
-    _runs[told["run_id"]] = run
+def _register(reported: dict[str, Any], run: _Run) -> None:
+    _runs[reported["run_id"]] = run
     if run.parent is not None:
-        run.parent.children.add(told["run_id"])
+        run.parent.children.add(reported["run_id"])
 
 
 def _name(serialized: Any, run: dict[str, Any], default: str) -> str:

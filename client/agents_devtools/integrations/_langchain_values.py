@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
+from agents_devtools.integrations._manual_span import known
 from agents_devtools.integrations._messages import (
     Message,
     assistant,
@@ -14,7 +15,6 @@ from agents_devtools.integrations._messages import (
     tool_call,
     tool_result,
 )
-from agents_devtools.integrations._work import known
 from agents_devtools_protocol import limits
 
 _ROLES = {
@@ -109,11 +109,11 @@ def generation(result: Any) -> dict[str, Any]:
     """The fields of a model call's span."""
     first = result.generations[0][0]
     message = field(first, "message")
-    told = (first.generation_info or {}) | (field(message, "response_metadata") or {})
-    reason = told.get("finish_reason") or told.get("stop_reason")
+    reported = (first.generation_info or {}) | (field(message, "response_metadata") or {})
+    reason = reported.get("finish_reason") or reported.get("stop_reason")
     fields = {
         "output": first.text if message is None else _message(message),
-        "model": told.get("model_name"),
+        "model": reported.get("model_name"),
         "finish_reason": "length" if reason in ("max_tokens", "MAX_TOKENS") else reason,
     }
     usage = field(message, "usage_metadata") or {}

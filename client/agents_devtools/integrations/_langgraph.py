@@ -1,11 +1,11 @@
 """LangGraph's pauses at `interrupt_before` and `interrupt_after`, which raise nothing.
 
-They are told only to handlers in a run's own config, which the process-wide handler is not.
+They are reported only to handlers in a run's own config, which the process-wide handler is not.
 """
 
 from types import ModuleType
 
-from agents_devtools._frameworks import Integration
+from agents_devtools._integration import Integration
 from agents_devtools.integrations._langchain import pause
 
 

@@ -17,11 +17,11 @@ class LogHandler(logging.Handler):
 
     def __init__(self, observability: Hook, level: int | str = logging.NOTSET) -> None:
         super().__init__(level)
-        self._outlet = observability._outlet
+        self._emitter = observability._emitter
 
     def emit(self, record: logging.LogRecord) -> None:
-        outlet = self._outlet
-        if not outlet.is_on:
+        emitter = self._emitter
+        if not emitter.is_on:
             return
         try:
             span = enclosing_span()
@@ -32,17 +32,17 @@ class LogHandler(logging.Handler):
                 ),
                 "logger": record.name,
                 "message": without_keys(text(self._message(record), 100_000)),
-                "error": None if error is None else outlet.describe(error),
+                "error": None if error is None else emitter.describe(error),
                 "stack": None if error is None else stack_of(error),
                 "spanId": span and span.span_id,
                 "runId": span and span.run_id,
             }
-            outlet.report("log", payload)
+            emitter.report("log", payload)
         except Exception:
-            outlet.count_loss()
+            emitter.count_loss()
 
     def _message(self, record: logging.LogRecord) -> object:
-        if not self._outlet.keeps_content:
+        if not self._emitter.captures_content:
             return record.msg if type(record.msg) is str else f"<{type(record.msg).__name__}>"
         try:
             return record.getMessage()

@@ -9,13 +9,13 @@ from functools import wraps
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from agents_devtools._frameworks import Function, Integration
 from agents_devtools._helpers import Connection
 from agents_devtools._hook import Hook
 from agents_devtools._ids import new_id
+from agents_devtools._integration import Function, Integration
 from agents_devtools._span import Kind, enclosing_span, outcome_of
+from agents_devtools.integrations._manual_span import ManualSpan, span_per_call
 from agents_devtools.integrations._messages import content_of, field
-from agents_devtools.integrations._work import Work, spanning
 
 C = TypeVar("C")
 
@@ -25,11 +25,11 @@ async def watch_mcp(
     observability: Hook, client: AbstractAsyncContextManager[C], name: str | None = None
 ) -> AsyncIterator[C]:
     """Enter an `mcp.Client` or `mcp.ClientSession`, and report on it as the server `name`."""
-    if not observability._outlet.is_on:
+    if not observability._emitter.is_on:
         async with client as entered:
             yield entered
         return
-    watcher = _Watcher(Integration("mcp", "mcp", observability._outlet))
+    watcher = _Watcher(Integration("mcp", "mcp", observability._emitter))
     guard = watcher.integration.guard
     guard(watcher.identify)(client, name)
     try:
@@ -61,11 +61,11 @@ class _Watcher:
     def follow(self, client: Any) -> None:
         if hasattr(client, "session"):
             self._connected()
-        else:  # a bare session, whose user shakes hands
+        else:  # a bare session, which its user initializes
             client.initialize = self._greeting(client.initialize)
             if hasattr(client, "discover"):
                 client.discover = self._greeting(client.discover)
-        calling = spanning(self.integration, self._begin, _read_result)
+        calling = span_per_call(self.integration, self._begin, _read_result)
         client.call_tool = wraps(client.call_tool)(calling(client.call_tool))
 
     def closed(self, error: BaseException | None) -> None:
@@ -76,15 +76,15 @@ class _Watcher:
             self._connection.close(reason=failure)
         elif failure is not None and not self._has_failed:
             self._has_failed = True
-            self._report(state="failed", error=self.integration.outlet.describe(failure))
+            self._report(state="failed", error=self.integration.emitter.describe(failure))
 
     def _connected(self) -> None:
         if self._connection is None:
             self._report(state="ready")
-            self._connection = Connection(self.integration.outlet, f"{self._server}#{new_id()}")
+            self._connection = Connection(self.integration.emitter, f"{self._server}#{new_id()}")
 
     def _report(self, **outcome: str) -> None:
-        self.integration.outlet.report("mcp:client:connect", {"url": self._server} | outcome)
+        self.integration.emitter.report("mcp:client:connect", {"url": self._server} | outcome)
 
     def _greeting(self, original: Function) -> Function:
         @wraps(original)
@@ -100,15 +100,17 @@ class _Watcher:
 
         return greet
 
-    def _begin(self, name: str, arguments: Any = None, *_: Any, **__: Any) -> Work:
+    def _begin(self, name: str, arguments: Any = None, *_: Any, **__: Any) -> ManualSpan:
         outer = enclosing_span()
         # A framework that hands its tool call on to the server has shown that call already.
         is_shown = outer and outer._payload.kind == "tool" and outer._payload.name == name
         kind: Kind = "step" if is_shown else "tool"
-        return Work.begin(self.integration, name, kind, arguments, server=self._server).enter()
+        return ManualSpan.begin(
+            self.integration, name, kind, arguments, server=self._server
+        ).enter()
 
 
-def _read_result(work: Work, result: Any) -> None:
+def _read_result(work: ManualSpan, result: Any) -> None:
     content = content_of(field(result, "content"))
     if field(result, "is_error") or field(result, "isError"):
         work.fail("The tool failed", content)

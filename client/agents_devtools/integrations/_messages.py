@@ -58,7 +58,7 @@ def assistant(content: Any, calls: list[dict[str, Any]], reasoning: str = "") ->
 
 
 def content_of(blocks: Any) -> Any:
-    """Text, or text and image parts. Tool use and reasoning are told beside the content."""
+    """Text, or text and image parts. Tool use and reasoning are reported beside the content."""
     if blocks is None or isinstance(blocks, str):
         return blocks
     if not isinstance(blocks, list | tuple):

@@ -10,16 +10,16 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._frameworks import Function, Integration
+from agents_devtools._integration import Function, Integration
 from agents_devtools._span import enclosing_span, outcome_of
+from agents_devtools.integrations._manual_span import ManualSpan, ModelCall, known, span_per_call
 from agents_devtools.integrations._messages import decoded, field, listed, prompt_of
 from agents_devtools.integrations._openai import messages_of_items
-from agents_devtools.integrations._work import ModelCall, Work, known, spanning
 
 _CANCELLED = "Function span cancelled"
 
 
-class _Run(Work):
+class _Run(ManualSpan):
     __slots__ = ("has_begun",)
     has_begun: bool
 
@@ -29,7 +29,7 @@ class _Observer:
         self._integration = integration
         self._current_trace = agents.get_current_trace
         self._current_span = agents.get_current_span
-        self._works: WeakKeyDictionary[Any, Work] = WeakKeyDictionary()
+        self._works: WeakKeyDictionary[Any, ManualSpan] = WeakKeyDictionary()
 
     def begin_run(self, _runner: object, starting_agent: Any, input: Any, **options: Any) -> _Run:
         conversation = (
@@ -71,7 +71,7 @@ class _Observer:
             if mark_as_current and not isinstance(work, ModelCall):
                 work.enter()
 
-    def _begin(self, data: Any) -> Work | None:
+    def _begin(self, data: Any) -> ManualSpan | None:
         kind, integration = data.type, self._integration
         if kind in ("task", "turn"):
             return None
@@ -79,20 +79,20 @@ class _Observer:
             model = getattr(data, "model", None)
             return ModelCall.begin(integration, model or "model", "llm", model=model).announce()
         if kind == "function":
-            return Work.begin(integration, data.name, "tool", decoded(data.input))
+            return ManualSpan.begin(integration, data.name, "tool", decoded(data.input))
         if kind == "handoff":
-            return Work.begin(integration, "handoff", "handoff")
+            return ManualSpan.begin(integration, "handoff", "handoff")
         if kind == "agent":
             run = enclosing_span()
             if isinstance(run, _Run) and not run.has_begun:
                 run.has_begun = True
                 if run._payload.name == data.name:
                     return None  # the run's own span stands for its first agent
-            return Work.begin(integration, data.name, "agent")
+            return ManualSpan.begin(integration, data.name, "agent")
         name = getattr(data, "name", kind)
         if name == "Agent run":  # the SDK's way of turning tracing off for a streamed run
             return None
-        return Work.begin(integration, name, "step", getattr(data, "data", None))
+        return ManualSpan.begin(integration, name, "step", getattr(data, "data", None))
 
     def span_failed(self, span: Any, error: Any) -> None:
         work = self._works.get(span)
@@ -126,13 +126,13 @@ class _Observer:
         if is_paused and (work := self._current_tool()) is not None:
             work.set(status="waiting")
 
-    def _current_tool(self) -> Work | None:
+    def _current_tool(self) -> ManualSpan | None:
         span = self._current_span()
         work = None if span is None else self._works.get(span)
         return work if work is not None and work.kind == "tool" else None
 
 
-def _read_span(work: Work, data: Any) -> None:
+def _read_span(work: ManualSpan, data: Any) -> None:
     if isinstance(work, ModelCall):
         if work.needs_result:
             _read_model_call(work, data)
@@ -153,7 +153,7 @@ def _read_model_call(call: ModelCall, data: Any) -> None:
         call.set(**known({"model": field(data.response, "model")}))
     else:
         sent, answers = data.input, list(listed(data.output))
-        if answers and (items := field(answers[0], "output")):  # how a streamed call is told
+        if answers and (items := field(answers[0], "output")):  # how a streamed call is reported
             answers = messages_of_items(items)
     call.set(input=sent or None, output=answers[-1] if answers else None)
     usage = data.usage or {}
@@ -199,7 +199,7 @@ def install(integration: Integration, agents: ModuleType) -> None:
         return call
 
     runner = agents.run.AgentRunner
-    patch(runner, "run", spanning(integration, observer.begin_run, observer.read_result))
+    patch(runner, "run", span_per_call(integration, observer.begin_run, observer.read_result))
     patch(runner, "run_streamed", streaming)
     for kind in (agents.tracing.spans.SpanImpl, agents.tracing.spans.NoOpSpan):
         before(kind, "start", observer.span_started)

@@ -8,12 +8,18 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._frameworks import Integration, is_hooked
+from agents_devtools._frameworks import is_hooked
+from agents_devtools._integration import Integration
 from agents_devtools._span import Span, enclosing_span, innermost, span_finders
 from agents_devtools.integrations import _opentelemetry_values as values
-from agents_devtools.integrations._work import ModelCall, Untold, Work, announced_call
+from agents_devtools.integrations._manual_span import (
+    ManualSpan,
+    ModelCall,
+    UnclassifiedSpan,
+    announced_call,
+)
 
-# Instrumentation that tells of the same work as one of our integrations, by the end of its name.
+# Instrumentation that reports the same work as one of our integrations, by the end of its name.
 _COVERED_BY = {
     "openai": "openai",
     "openai_v2": "openai",
@@ -36,7 +42,7 @@ class _Processor:
     def __init__(self, integration: Integration, api: Any) -> None:
         self._integration = integration
         self._current = api.get_current_span
-        self._open: dict[int, Work] = {}
+        self._open: dict[int, ManualSpan] = {}
         # For a span that is not shown, this holds the nearest one above it that is.
         self._shown_as: WeakKeyDictionary[Any, Span] = WeakKeyDictionary()
 
@@ -62,7 +68,9 @@ class _Processor:
             if parent is not None:
                 self._shown_as[span] = parent
             return
-        work = (_Call if kind == "llm" else Untold if kind in (None, "step") else Work).begin(
+        work = (
+            _Call if kind == "llm" else UnclassifiedSpan if kind in (None, "step") else ManualSpan
+        ).begin(
             self._integration,
             values.name_of(attributes, kind) or span.name,
             kind or "step",
@@ -95,21 +103,21 @@ def _is_shown(span: Any, scope: str, kind: str | None, parent: Span | None) -> b
 
 
 def _repeats_open_call(scope: str, parent: Span | None) -> bool:
-    """Two layers may tell of one call, but one instrumentation's siblings are two calls."""
+    """Two layers may report one call, but one instrumentation's siblings are two calls."""
     call = announced_call()
     if isinstance(call, _Call) and call.scope == scope:
         return call._outer is not innermost(enclosing_span(), parent)
     return call is not None
 
 
-def _read(work: Work, span: Any) -> None:
+def _read(work: ManualSpan, span: Any) -> None:
     attributes = dict(span.attributes)
     kind = values.kind_of(attributes, span.instrumentation_scope.name)
-    if isinstance(work, Untold):
+    if isinstance(work, UnclassifiedSpan):
         if kind == "llm" and work.holds_model_call:  # a hooked client has shown the call
             kind = "step"
         work._payload.kind = kind or "step"
-    if work._outlet.keeps_content:
+    if work._emitter.captures_content:
         work.set(**values.others(attributes))
     work.set(**values.request(attributes, kind), **values.response(attributes, kind))
     if span.status.status_code.name == "ERROR":

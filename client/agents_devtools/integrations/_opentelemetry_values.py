@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from agents_devtools._span import Kind
+from agents_devtools.integrations._manual_span import known
 from agents_devtools.integrations._messages import (
     Message,
     as_text,
@@ -15,7 +16,6 @@ from agents_devtools.integrations._messages import (
     tool_call,
     tool_result,
 )
-from agents_devtools.integrations._work import known
 
 Attributes = dict[str, Any]
 
@@ -67,9 +67,9 @@ _URL_SECRETS = re.compile(r"(?<=://)[^/@]*@|\?.*")
 
 def kind_of(attributes: Attributes, scope: str) -> Kind | None:
     """None for a span that is not about an agent at all."""
-    told = _first(attributes, *_KIND_KEYS)
-    if told is not None:
-        return _KINDS.get(str(told).lower(), "step")
+    reported = _first(attributes, *_KIND_KEYS)
+    if reported is not None:
+        return _KINDS.get(str(reported).lower(), "step")
     return "step" if scope.startswith("openinference.") else None
 
 
@@ -131,8 +131,8 @@ def _first(attributes: Attributes, *keys: str) -> Any:
 
 
 def _messages(attributes: Attributes, whole: str, *flattened: str) -> list[Message]:
-    if told := listed(decoded(attributes.get(whole))):
-        return [message for one in told for message in _from_parts(one)]
+    if reported := listed(decoded(attributes.get(whole))):
+        return [message for one in reported for message in _from_parts(one)]
     for prefix in flattened:
         if found := [_from_flat(one) for one in _numbered(attributes, f"{prefix}.")]:
             return found

@@ -11,7 +11,15 @@ from contextlib import asynccontextmanager
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._frameworks import Function, Integration, is_hooked
+from agents_devtools._frameworks import is_hooked
+from agents_devtools._integration import Function, Integration
+from agents_devtools.integrations._manual_span import (
+    ManualSpan,
+    ModelCall,
+    announced_call,
+    known,
+    span_per_call,
+)
 from agents_devtools.integrations._messages import (
     Message,
     as_text,
@@ -24,12 +32,11 @@ from agents_devtools.integrations._messages import (
     tool_call,
     tool_result,
 )
-from agents_devtools.integrations._work import ModelCall, Work, announced_call, known, spanning
 
 _STATUSES = {"ApprovalRequired": "waiting", "CallDeferred": "waiting", "RunCancelled": "cancelled"}
 
 
-class _Steered(Work):
+class _ControlFlowSpan(ManualSpan):
     """A run or a tool call. Some of the exceptions that end one are no failure."""
 
     __slots__ = ()
@@ -54,17 +61,17 @@ def install(integration: Integration, pydantic_ai: ModuleType) -> None:
 
 def _hook_runs(integration: Integration, agent_class: type) -> None:
     @integration.guard
-    def begin(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Work:
+    def begin(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ManualSpan:
         given = args[0] if args else kwargs.get("user_prompt")
         prompt = integration.guard(_prompt)(given)
-        return _Steered.begin(integration, agent.name or "agent", "agent", prompt).enter()
+        return _ControlFlowSpan.begin(integration, agent.name or "agent", "agent", prompt).enter()
 
     @integration.guard
-    def read_start(work: Work, run: Any) -> None:
+    def read_start(work: ManualSpan, run: Any) -> None:
         work.restate(conversation_id=getattr(run, "conversation_id", None))
 
     @integration.guard
-    def read_result(work: Work, run: Any) -> None:
+    def read_result(work: ManualSpan, run: Any) -> None:
         result = run.result
         if result is None:
             work.set(status="cancelled")  # the caller left before the end
@@ -96,13 +103,15 @@ def _hook_runs(integration: Integration, agent_class: type) -> None:
 
 
 def _hook_tools(integration: Integration, manager_class: type) -> None:
-    def begin(_manager: object, validated: Any, *_: Any, **__: Any) -> Work:
+    def begin(_manager: object, validated: Any, *_: Any, **__: Any) -> ManualSpan:
         call = validated.call
         name, arguments = call.tool_name, decoded(call.args)
-        work = _Steered.begin(integration, name, "tool", arguments, tool_call_id=call.tool_call_id)
+        work = _ControlFlowSpan.begin(
+            integration, name, "tool", arguments, tool_call_id=call.tool_call_id
+        )
         return work.enter()
 
-    executing = spanning(integration, begin, lambda work, result: work.set(output=result))
+    executing = span_per_call(integration, begin, lambda work, result: work.set(output=result))
     integration.patch(manager_class, "execute_tool_call", executing)
 
 
@@ -125,7 +134,7 @@ def _hook_models(integration: Integration, base: Any) -> None:
         if call.needs_result:
             _read_response(call, response.get() if hasattr(response, "get") else response)
 
-    requesting = spanning(integration, begin, read_response)
+    requesting = span_per_call(integration, begin, read_response)
 
     def streaming(original: Function) -> Function:
         async def request_stream(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 from weakref import WeakMethod
 
-from agents_devtools._frameworks import Integration
+from agents_devtools._integration import Integration
+from agents_devtools.integrations._manual_span import ModelCall, known
 from agents_devtools.integrations._messages import Message, assistant, decoded, tool_call
-from agents_devtools.integrations._work import ModelCall, known
 
 _TAPPED = ("iter_bytes", "aiter_bytes", "close", "aclose")
 

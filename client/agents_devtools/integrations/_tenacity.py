@@ -6,9 +6,9 @@ from functools import wraps
 from inspect import iscoroutinefunction
 from typing import Any, TypeVar, cast
 
-from agents_devtools._frameworks import Function, Integration
 from agents_devtools._helpers import Recovery
 from agents_devtools._hook import Hook
+from agents_devtools._integration import Function, Integration
 from agents_devtools._span import outcome_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -18,7 +18,7 @@ class _Call:
     """One call of the decorated function. It becomes a chain at its first retryable failure."""
 
     def __init__(self, integration: Integration, current: "ContextVar[_Call | None]") -> None:
-        self._outlet = integration.outlet
+        self._emitter = integration.emitter
         self._current = current
         self._outer = current.get()
         self._recovery: Recovery | None = None
@@ -33,7 +33,7 @@ class _Call:
         self._failure = state.outcome.exception() or "The result was rejected"
         if self._recovery is None:
             limit = _most_attempts(state.retry_object.stop)
-            self._recovery = Recovery(self._outlet, self._failure, limit)
+            self._recovery = Recovery(self._emitter, self._failure, limit)
             self._recovery.attempt()  # tenacity counts the call that has just failed
 
     def before_sleep(self, state: Any) -> None:
@@ -62,9 +62,9 @@ def watch_retries(observability: Hook) -> Callable[[F], F]:
     """Decorate a function, above tenacity's `@retry`. Its own callbacks still run."""
 
     def decorate(function: F) -> F:
-        if not observability._outlet.is_on:
+        if not observability._emitter.is_on:
             return function
-        integration = Integration("tenacity", "tenacity", observability._outlet)
+        integration = Integration("tenacity", "tenacity", observability._emitter)
         try:
             return cast("F", _watched(integration, function))
         except Exception as error:

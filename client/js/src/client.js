@@ -1,7 +1,7 @@
 // The hook: `override observability = devtools()`.
 
 import { defaultBase } from "#base";
-import { courier } from "./courier.js";
+import { flushTimer } from "./flush-timer.js";
 import { outboxFor } from "./outbox.js";
 import { snapshot } from "./snapshot.js";
 
@@ -46,7 +46,7 @@ function recorder(options) {
     maxBatch: atLeast(1, options.maxBatch) ?? 50,
     maxQueue: atLeast(1, options.maxQueue) ?? 10_000,
   });
-  const dispatch = courier(
+  const dispatch = flushTimer(
     outbox,
     Math.min(atLeast(0, options.flushIntervalMs) ?? 250, LONGEST_INTERVAL_MS),
     atLeast(1, options.maxFailures) ?? 5,

@@ -19,7 +19,7 @@ const QUEUE_CHARACTERS = 4_000_000; // an isolate has 128 MB for all of its agen
 
 /**
  * @typedef {{endpoint?: string, token?: string, maxBatch: number, maxQueue: number}} Settings
- * @typedef {{entries: string[], events: number, reported: Record<string, number>}} Parcel
+ * @typedef {{entries: string[], events: number, reported: Record<string, number>}} Batch
  *   A batch. Its entries keep their places until it is answered, so that a retry is stored once.
  */
 
@@ -47,8 +47,8 @@ export class Outbox {
   #queue = new Queue();
   /** @type {Record<string, number>} */
   #lost = {};
-  /** @type {Parcel | undefined} */
-  #parcel;
+  /** @type {Batch | undefined} */
+  #pending;
   #sender = "";
   #counter = 0;
   #backoff = FIRST_BACKOFF_MS;
@@ -63,7 +63,7 @@ export class Outbox {
   }
 
   get hasWork() {
-    return Boolean(this.#parcel || this.#queue.length || Object.keys(this.#lost).length);
+    return Boolean(this.#pending || this.#queue.length || Object.keys(this.#lost).length);
   }
 
   get hasFullBatch() {
@@ -103,14 +103,14 @@ export class Outbox {
   async send(timeoutMs = REPLY_MS) {
     let retryAfterMs = 0;
     try {
-      this.#parcel ??= this.#pack(this.#settings.maxBatch);
-      const parcel = this.#parcel;
+      this.#pending ??= this.#pack(this.#settings.maxBatch);
+      const batch = this.#pending;
       this.notBefore = performance.now() + timeoutMs;
-      const { ok, status, headers } = await this.#post(parcel, timeoutMs);
+      const { ok, status, headers } = await this.#post(batch, timeoutMs);
       this.notBefore = 0;
-      if (parcel !== this.#parcel) return true;
+      if (batch !== this.#pending) return true;
       if (ok || REFUSED_FOR_GOOD.includes(status)) {
-        this.#settle(parcel, ok ? "" : `refused with status ${status}`);
+        this.#settle(batch, ok ? "" : `refused with status ${status}`);
         return true;
       }
       this.fault = `status ${status}`;
@@ -129,16 +129,16 @@ export class Outbox {
    */
   sendAndForget() {
     if (this.fault) return;
-    this.#parcel = this.#pack(BATCH_EVENTS);
-    this.#post(this.#parcel, REPLY_MS).catch(() => {});
+    this.#pending = this.#pack(BATCH_EVENTS);
+    this.#post(this.#pending, REPLY_MS).catch(() => {});
   }
 
-  /** @param {Parcel} parcel @param {number} timeoutMs */
+  /** @param {Batch} batch @param {number} timeoutMs */
   async #post({ entries }, timeoutMs) {
-    // Made late, since the runtime forbids randomness while a module loads. The prefix tells the
-    // views that this is no process: a socket may open under one sender and close under another.
-    this.#sender ||= `js-${crypto.randomUUID().slice(-17)}`;
-    const body = `{"v":1,"sender":"${this.#sender}","first":${this.#counter},"events":[${entries}]}`;
+    // Made late, since the runtime forbids randomness while a module loads.
+    this.#sender ||= crypto.randomUUID().slice(-17);
+    const from = `"sender":"${this.#sender}","first":${this.#counter},"isolate":true`;
+    const body = `{"v":1,${from},"events":[${entries}]}`;
     const { token } = this.#settings;
     // Unlike AbortSignal.timeout, this leaves no timer behind to hold off hibernation.
     const request = new AbortController();
@@ -161,14 +161,14 @@ export class Outbox {
     }
   }
 
-  /** @param {Parcel} parcel @param {string} refusal */
+  /** @param {Batch} batch @param {string} refusal */
   #settle({ entries, events, reported }, refusal) {
     // A report that is refused on its own is given up, or it would be sent for ever.
     if (refusal && events) {
       this.countLoss(refusal, events);
       for (const reason in reported) this.countLoss(reason, reported[reason]);
     }
-    this.#parcel = undefined;
+    this.#pending = undefined;
     this.#backoff = FIRST_BACKOFF_MS;
     this.#counter += entries.length;
     this.fault = "";
@@ -177,12 +177,12 @@ export class Outbox {
   /**
    * Make the next batch, or add to the end of the one that has no answer yet.
    * @param {number} most
-   * @returns {Parcel}
+   * @returns {Batch}
    */
   #pack(most) {
-    const entries = [...(this.#parcel?.entries ?? [])];
-    const reported = this.#parcel?.reported ?? this.#lost;
-    let events = this.#parcel?.events ?? 0;
+    const entries = [...(this.#pending?.entries ?? [])];
+    const reported = this.#pending?.reported ?? this.#lost;
+    let events = this.#pending?.events ?? 0;
     let size = entries.reduce((sum, entry) => sum + entry.length, 0);
     while (this.#queue.length && events < Math.min(most, BATCH_EVENTS)) {
       size += this.#queue.peek().length;
@@ -190,7 +190,7 @@ export class Outbox {
       entries.push(this.#queue.take());
       events++;
     }
-    if (!this.#parcel) {
+    if (!this.#pending) {
       const count = Object.values(reported).reduce((sum, lost) => sum + lost, 0);
       const report = { type: "devtools:dropped", payload: { count, reasons: reported } };
       if (count) entries.push(entryFor(report));

@@ -2,7 +2,11 @@
 copy (
     with selected as materialized (
         select *, row_number() over () as place
-        from read_parquet($files::varchar[], hive_partitioning = false)
+        from (
+            from read_parquet($files::varchar[], hive_partitioning = false, union_by_name = true)
+            union all by name
+            select null::boolean as isolate where false  -- the first layout has no such column
+        )
         where ($since is null or ts >= at_millis($since::double))
             and ($until is null or ts < at_millis($until::double))
             and (

@@ -18,9 +18,10 @@ from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sql import catalog
 
 _FETCHES_AT_ONCE = 8
+_READ = Path(__file__).with_name("read.sql").read_text("utf-8")
 
 
-class Extract:
+class ArchiveReader:
     def __init__(self, url: str, selection: Selection) -> None:
         """Lists the files that may hold the selection, and fetches none. Raises InputError."""
         self._store = open_store(url)
@@ -45,8 +46,8 @@ class Extract:
         """Each with its part of `size`. A damaged file is skipped and reported."""
         engine = Engine(for_export=True)
         try:
-            with engine.cursor("memory") as cursor, ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
-                self._cursor = cursor.execute(catalog.sql_file("macros/messages.sql"))
+            with engine.cursor() as cursor, ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
+                self._cursor = cursor.execute(catalog.macros())
                 lines = engine.folder / "day.ndjson"
                 for day in filter(None, self._days):
                     copies = [engine.folder / f"{place}.parquet" for place in range(len(day))]
@@ -99,4 +100,4 @@ class Extract:
             "agents": list(self._selection.agents),
             "target": str(lines),
         }
-        return int(cursor.execute(catalog.sql_file("../archive/read.sql"), given).fetchall()[0][0])
+        return int(cursor.execute(_READ, given).fetchall()[0][0])

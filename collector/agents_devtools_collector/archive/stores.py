@@ -169,9 +169,13 @@ class _Bucket:
             yield
         except (BaseError, OSError, ValueError) as error:
             text = str(error).partition("\n\nDebug source")[0]
-            told = re.search(r"<Code>(.*?)</Code>.*?<Message>(.*?)</Message>", text, re.S)
+            reported = re.search(r"<Code>(.*?)</Code>.*?<Message>(.*?)</Message>", text, re.S)
             brief = re.sub(r"^Generic.*Error performing \w+ (\w+://[^/\s]+).*? - ", r"\1: ", text)
-            cause = f"{told[2].rstrip('.')} ({told[1]})" if told else " ".join(brief.split())[:500]
+            cause = (
+                f"{reported[2].rstrip('.')} ({reported[1]})"
+                if reported
+                else " ".join(brief.split())[:500]
+            )
             cause = cause.replace("HTTP error: error sending request", "it does not answer")
             is_refusal = bool(re.search(r"status code: (3|40)\d", text))
             raise StoreError(

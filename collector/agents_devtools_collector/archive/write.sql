@@ -8,9 +8,9 @@ copy (
         payload::varchar as payload,
         subject, run_id, sender, counter,
         kind, model, input_tokens, output_tokens, cached_tokens, cost_usd,
-        original_line
+        original_line, isolate
     from _events
-    -- Other engines have no price list, so each end of a span brings what the views know of it.
+    -- Other engines have no price list, so each `span:end` row gets its usage and cost from the views.
     left join (
         select
             span_id as subject, run_id, 'span:end' as type,

@@ -18,7 +18,7 @@ from agents_devtools_collector.cli.options import (
     serving_options,
     text_or_json,
 )
-from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.settings import Settings
 from agents_devtools_protocol import __version__
 
 
@@ -140,12 +140,12 @@ def query(sql: str, style: str, **source: Any) -> None:
 )
 @click.option("--errors", is_flag=True, help="Only errors.")
 @click.option("--json", "as_json", is_flag=True, help="Print whole envelopes, one a line.")
-def tail(files: tuple[str, ...], url: str | None, additions: Additions, **options: Any) -> None:
+def tail(files: tuple[str, ...], url: str | None, settings: Settings, **options: Any) -> None:
     """Print events as they arrive, or those of recordings."""
     from agents_devtools_collector.cli.data import open_data
     from agents_devtools_collector.cli.tail import print_events
 
-    with open_data(files, url, additions) as data:
+    with open_data(files, url, settings) as data:
         print_events(data, follow=not files, **options)
 
 
@@ -160,11 +160,11 @@ def tail(files: tuple[str, ...], url: str | None, additions: Additions, **option
     help="Exit with 1 on a finding of this severity or worse.",
 )
 @click.option("--ignore", multiple=True, metavar="RULE", help="Leave out a rule. Can be repeated.")
-def check(files: tuple[str, ...], url: str | None, additions: Additions, **options: Any) -> None:
+def check(files: tuple[str, ...], url: str | None, settings: Settings, **options: Any) -> None:
     """Say what is wrong in recordings, or in the running collector, and what to do."""
     from agents_devtools_collector.cli.check import run_check
 
-    sys.exit(0 if run_check(files, url, additions, **options) else 1)
+    sys.exit(0 if run_check(files, url, settings, **options) else 1)
 
 
 @cli.command(epilog=_examples("diff before.ndjson after.ndjson", "diff --run ID --run ID"))
@@ -182,7 +182,7 @@ def diff(files: tuple[str, ...], url: str | None, exit_code: bool, **options: An
 
 @cli.command(epilog=_examples("mcp", "mcp session.ndjson"))
 @reading_options
-def mcp(files: tuple[str, ...], url: str | None, additions: Additions) -> None:
+def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
     """Serve recordings, or the running collector, to a coding agent over MCP on stdio."""
     if "-" in files:
         raise click.UsageError("Standard input carries the protocol, so it cannot be a FILE.")
@@ -191,7 +191,7 @@ def mcp(files: tuple[str, ...], url: str | None, additions: Additions) -> None:
     from agents_devtools_collector.cli.data import open_data
     from agents_devtools_collector.mcp.server import serve
 
-    with open_data(files, url, additions) as data:
+    with open_data(files, url, settings) as data:
         serve(data)
 
 

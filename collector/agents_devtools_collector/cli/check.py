@@ -9,7 +9,7 @@ from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import open_data
 from agents_devtools_collector.reports import findings as text
-from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, built_in_rules, read_rules
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
@@ -18,7 +18,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 def run_check(
     files: tuple[str, ...],
     url: str | None,
-    additions: Additions,
+    settings: Settings,
     selection: Selection,
     style: str,
     fail_on: str,
@@ -26,8 +26,8 @@ def run_check(
 ) -> bool:
     """Whether the data passes."""
     if files:  # a collector may have rules that we do not know
-        _check_rule_names(ignore, additions)
-    with open_data(files, url, additions, selection) as data:
+        _check_rule_names(ignore, settings)
+    with open_data(files, url, settings, selection) as data:
         [totals] = data.read("diagnosis", {"settled": True})
     found = [one for one in totals.pop("findings") if one["rule"] not in ignore]
     passed = fail_on == "never" or not text.at_least(fail_on, found)
@@ -43,9 +43,9 @@ def run_check(
     return passed
 
 
-def _check_rule_names(ignored: Collection[str], additions: Additions) -> None:
+def _check_rule_names(ignored: Collection[str], settings: Settings) -> None:
     """A misspelt name would ignore nothing, and say nothing."""
-    known = {rule.name for rule in (*built_in_rules(), BROKEN_RULE, *read_rules(additions.rules))}
+    known = {rule.name for rule in (*built_in_rules(), BROKEN_RULE, *read_rules(settings.rules))}
     if unknown := sorted(set(ignored) - known):
         raise click.UsageError(
             f"There is no rule {unknown[0]!r}. Choose from: {', '.join(sorted(known))}."

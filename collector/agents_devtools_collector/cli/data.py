@@ -9,9 +9,9 @@ import click
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.reports.data import Data, Indexed
-from agents_devtools_collector.reports.remote import Collector
-from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.reports.data import Data, LocalData
+from agents_devtools_collector.reports.remote import RemoteData
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sources.files import Skipped
 
 if TYPE_CHECKING:
@@ -22,16 +22,16 @@ _FAULTS_PRINTED = 5
 
 @contextmanager
 def open_data(
-    files: tuple[str, ...], url: str | None, additions: Additions, selection: Selection = EVERYTHING
+    files: tuple[str, ...], url: str | None, settings: Settings, selection: Selection = EVERYTHING
 ) -> Iterator[Data]:
     check_one_source(files, url, selection)
     if files:
-        with indexed(Inputs.from_paths(files, selection), additions) as index:
-            yield Indexed(index)
+        with indexed(Inputs.from_paths(files, selection), settings) as index:
+            yield LocalData(index)
     else:
-        if additions.rules and not _is_from_environment("rules"):
+        if settings.rules and not _is_from_environment("rules"):
             raise click.UsageError("--rules is for files. Give it to the collector when it starts.")
-        yield Collector(url)
+        yield RemoteData(url)
 
 
 def _is_from_environment(option: str) -> bool:
@@ -47,16 +47,16 @@ def check_one_source(files: tuple[str, ...], url: str | None, selection: Selecti
 
 
 @contextmanager
-def indexed(inputs: Inputs, additions: Additions, *, for_export: bool = False) -> Iterator["Index"]:
+def indexed(inputs: Inputs, settings: Settings, *, for_export: bool = False) -> Iterator["Index"]:
     # DuckDB is slow to import, and asking a collector does not need it.
     from agents_devtools_collector.index.engine import Engine
     from agents_devtools_collector.index.index import Index
 
-    engine = Engine(additions, for_export=for_export)
+    engine = Engine(settings, for_export=for_export)
     try:
         index = Index(engine)
-        for chunk in inputs.chunks(additions.redactor()):
-            index.load(chunk.lines)
+        for chunk in inputs.chunks(settings.redactor()):
+            index.load(chunk.lines, chunk.has_unknown_fields)
         warn_of_gaps(inputs)
         if index.unloadable:
             click.echo(f"Warning: {index.unloadable:,} events could not be indexed.", err=True)

@@ -6,14 +6,14 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from typing import Any
 
 import click
 
 from agents_devtools_collector.cli.serve import forever, run_server
-from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.pipeline.dataset import Dataset
-from agents_devtools_collector.server import Server, Settings
+from agents_devtools_collector.server import Server
+from agents_devtools_collector.settings import Settings
 
 _AGENT = (sys.executable, "-P", "-m", "agents_devtools_demo")
 _VERDICT_SECONDS = 15  # another copy of the demo may keep work open for as long as it likes
@@ -25,8 +25,7 @@ def run_demo(
     list_only: bool,
     chat: bool,
     model: bool,
-    no_open: bool,
-    **options: Any,
+    settings: Settings,
 ) -> None:
     flags = {"--list": list_only, "--chat": chat, "--model": model}
     arguments = [*(flag for flag, is_set in flags.items() if is_set), "--", *scenarios]
@@ -46,7 +45,7 @@ def run_demo(
             click.echo("\n  The agent has finished. Look around; Ctrl-C stops the page.", err=True)
             await forever()
 
-    run_server(Settings(**options), None, no_open or exit_after, run_agent)
+    run_server(settings._replace(no_open=settings.no_open or exit_after), None, run_agent)
 
 
 async def _run_agent(server: Server, arguments: list[str], chat: bool) -> int:
@@ -80,5 +79,6 @@ async def _no_open_work(dataset: Dataset, earlier_seq: int) -> None:
         await dataset.changes.until(lambda: dataset.ring.last_seq > seen)  # noqa: B023
         seen = dataset.ring.last_seq
         await dataset.settled()
-        if not (await asyncio.to_thread(run_query, dataset.index, sql)).rows:
-            return
+        with dataset.reading() as index:
+            if not (await asyncio.to_thread(run_query, index, sql)).rows:
+                return

@@ -21,7 +21,7 @@ from agents_devtools_collector.reports.figures import (
     shortened,
 )
 from agents_devtools_collector.reports.steps import indent, label, steps_of
-from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.settings import Settings
 
 _LONGEST_VALUE = 160
 _DIFFERENCES_SHOWN = 4
@@ -36,14 +36,14 @@ _FIGURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
 
 
 def run_diff(
-    files: tuple[str, ...], url: str | None, additions: Additions, runs: tuple[str, ...], style: str
+    files: tuple[str, ...], url: str | None, settings: Settings, runs: tuple[str, ...], style: str
 ) -> bool:
     """Whether the two sides took the same steps."""
     if len(runs) not in (0, 2) or len(files) > 2 or (not runs and len(files) != 2):
         raise click.UsageError("Give two files, or --run twice with one file, two or a collector.")
     with ExitStack() as stack:
-        first = stack.enter_context(open_data(files[:1], url, additions))
-        second = stack.enter_context(open_data(files[1:], url, additions)) if files[1:] else first
+        first = stack.enter_context(open_data(files[:1], url, settings))
+        second = stack.enter_context(open_data(files[1:], url, settings)) if files[1:] else first
         ids = runs or (None, None)
         result = _compare(first, _runs(first, ids[0]), second, _runs(second, ids[1]))
     if not result["runs"]:

@@ -12,17 +12,18 @@ import click
 import duckdb
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.file_lock import try_lock
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
 from agents_devtools_collector.index.export import write_database, write_parquet
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.recording.log import header_line, try_lock
+from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.recording.no_content import without_content
 from agents_devtools_collector.recording.redaction import Redactor
-from agents_devtools_collector.reports.data import Indexed
+from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.html import write_report
-from agents_devtools_collector.reports.remote import Collector
-from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.reports.remote import RemoteData
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sql import catalog
 
 _STYLES = {
@@ -34,7 +35,7 @@ _STYLES = {
 def write_export(
     files: tuple[str, ...],
     url: str | None,
-    additions: Additions,
+    settings: Settings,
     selection: Selection,
     output: str,
     style: str | None,
@@ -44,7 +45,7 @@ def write_export(
     check_one_source(files, url, selection)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
     style = _checked_style(output, style, view)
-    recording = _recording(files, url, selection, additions, no_content)
+    recording = _recording(files, url, selection, settings, no_content)
     if output == "-":
         sys.stdout.buffer.writelines(recording)
         sys.stdout.buffer.flush()
@@ -59,7 +60,7 @@ def write_export(
             else:
                 source = Path(folder, f"{target.name}.ndjson{'.gz' if style == 'html' else ''}")
                 _write_ndjson(recording, source)
-                _write_from_views(source, draft, style, view, additions, no_content)
+                _write_from_views(source, draft, style, view, settings, no_content)
             draft.chmod(0o600)
             draft.replace(target)
     except (OSError, duckdb.IOException) as error:
@@ -97,10 +98,10 @@ def _recording(
     files: tuple[str, ...],
     url: str | None,
     selection: Selection,
-    additions: Additions,
+    settings: Settings,
     no_content: bool,
 ) -> Iterator[bytes]:
-    redactor = additions.redactor()
+    redactor = settings.redactor()
     pieces = (
         _recording_of_files(files, selection, redactor) if files else _recording_at(url, redactor)
     )
@@ -116,7 +117,7 @@ def _recording_of_files(
 
 
 def _recording_at(url: str | None, redactor: Redactor | None) -> Iterator[bytes]:
-    pieces = Collector(url).recording()
+    pieces = RemoteData(url).recording()
     return map(redactor.clean, _lines(pieces)) if redactor else pieces
 
 
@@ -133,21 +134,21 @@ def _write_ndjson(recording: Iterator[bytes], path: Path) -> None:
 
 
 def _write_from_views(
-    source: Path, draft: Path, style: str, view: str | None, additions: Additions, no_content: bool
+    source: Path, draft: Path, style: str, view: str | None, settings: Settings, no_content: bool
 ) -> None:
     inputs = Inputs.from_paths((str(source),))
-    additions = additions._replace(no_redact=True)  # `source` was redacted as it was written
+    settings = settings._replace(no_redact=True)  # `source` was redacted as it was written
     if style == "html":
-        with indexed(inputs, additions) as index, source.open("rb") as packed:
-            write_report(Indexed(index), packed, draft, has_content=not no_content)
+        with indexed(inputs, settings) as index, source.open("rb") as packed:
+            write_report(LocalData(index), packed, draft, has_content=not no_content)
         return
-    if additions.rules and (style == "duckdb" or view == "findings"):
+    if settings.rules and (style == "duckdb" or view == "findings"):
         click.echo(
             "Warning: your own rules are left out of this format. "
             "`check --format json` and the HTML report have them.",
             err=True,
         )
-    with indexed(inputs, additions, for_export=True) as index:
+    with indexed(inputs, settings, for_export=True) as index:
         if style == "parquet":
             write_parquet(index, view or "events", draft)
         else:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import click
 
 from agents_devtools_collector.base.selection import Selection
-from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.settings import Settings
 from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_URL, limits
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,8 +28,8 @@ def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-def _with_additions(command: F) -> F:
-    """Hands the command the flags of `Additions`, as one argument."""
+def _with_settings(command: F) -> F:
+    """Hands the command every flag that is a field of `Settings`, as one argument."""
 
     @click.option(
         "--prices",
@@ -56,10 +56,12 @@ def _with_additions(command: F) -> F:
     @click.option("--no-redact", is_flag=True, help="Keep credentials as they are.")
     @functools.wraps(command)
     def gather(*args: Any, **options: Any) -> Any:
-        additions = Additions(*map(options.pop, Additions._fields))
-        if additions.redact and additions.no_redact:
+        settings = Settings(
+            **{name: options.pop(name) for name in Settings._fields if name in options}
+        )
+        if settings.redact and settings.no_redact:
             raise click.UsageError("Give --redact or --no-redact, not both.")
-        return command(*args, additions=additions, **options)
+        return command(*args, settings=settings, **options)
 
     return cast("F", gather)
 
@@ -113,7 +115,7 @@ def selecting_options(command: F) -> F:
 
 
 serving_options = _all(
-    _with_additions,
+    _with_settings,
     click.option(
         "-p",
         "--port",
@@ -172,7 +174,7 @@ collecting_options = _all(
     serving_options,
 )
 reading_options = _all(
-    _with_additions,
+    _with_settings,
     click.argument("files", nargs=-1, metavar="[FILE]..."),
     click.option(
         "--url",

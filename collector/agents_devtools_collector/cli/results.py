@@ -9,6 +9,7 @@ from msgspec import Raw, json
 
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.data import Table
+from agents_devtools_collector.reports.figures import shortened
 from agents_devtools_protocol import limits
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
@@ -70,7 +71,7 @@ def _print_table(table: Table) -> None:
     names = [printable(name) for name in table.columns]
     rows = [[printable(_text(cell, "NULL")) for cell in row] for row in table.rows]
     if on_screen:
-        rows = [[_shortened(cell, _WIDEST_CELL_ON_SCREEN) for cell in row] for row in rows]
+        rows = [[shortened(cell, _WIDEST_CELL_ON_SCREEN) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(names, *rows, strict=True)]
     if on_screen and rows and sum(widths) + 2 * (len(widths) - 1) > console.width:
         label_width = max(map(cell_len, names))
@@ -97,7 +98,3 @@ def _print_table(table: Table) -> None:
         sys.stdout.writelines(f"{line(row)}\n" for row in rows)
     sys.stdout.flush()
     click.echo(f"{len(rows):,} row{'' if len(rows) == 1 else 's'}", err=True)
-
-
-def _shortened(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 1] + "…"

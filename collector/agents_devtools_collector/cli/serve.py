@@ -9,7 +9,6 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable
-from typing import Any
 from urllib.parse import quote
 
 import click
@@ -18,13 +17,14 @@ from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import warn_of_gaps, warn_of_skipped
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.server import Server, Settings, serving
+from agents_devtools_collector.server import Server, serving
+from agents_devtools_collector.settings import Settings
 from agents_devtools_protocol import DEFAULT_URL
 
 Work = Callable[[Server], Awaitable[None]]
 
 
-def collect(no_open: bool, **options: Any) -> None:
+def collect(settings: Settings) -> None:
     async def greet(server: Server) -> None:
         endpoint = "" if server.ingest_url == DEFAULT_URL else f'"{server.ingest_url}"'
         click.echo(
@@ -36,10 +36,10 @@ def collect(no_open: bool, **options: Any) -> None:
         warn_of_skipped(server.dataset.skipped)
         await forever()
 
-    run_server(Settings(**options), None, no_open, greet)
+    run_server(settings, None, greet)
 
 
-def show_files(files: tuple[str, ...], selection: Selection, no_open: bool, **options: Any) -> None:
+def show_files(files: tuple[str, ...], selection: Selection, settings: Settings) -> None:
     inputs = Inputs.from_paths(files, selection)
 
     async def report(server: Server) -> None:
@@ -47,12 +47,12 @@ def show_files(files: tuple[str, ...], selection: Selection, no_open: bool, **op
         warn_of_gaps(inputs)
         await forever()
 
-    run_server(Settings(**options), inputs, no_open, report)
+    run_server(settings, inputs, report)
 
 
-def run_server(settings: Settings, inputs: Inputs | None, no_open: bool, work: Work) -> None:
+def run_server(settings: Settings, inputs: Inputs | None, work: Work) -> None:
     # Translating a batch makes many objects that soon die, and at the default of 700 the
-    # collector of cycles would walk them again and again.
+    # garbage collector would walk them over and over.
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.001)  # the indexer needs the GIL briefly, between calls to DuckDB
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
@@ -62,7 +62,7 @@ def run_server(settings: Settings, inputs: Inputs | None, no_open: bool, work: W
             working = asyncio.ensure_future(work(server))
             _on_stop_signal(working.cancel)
             _print_banner(server, settings, inputs)
-            if not no_open:
+            if not settings.no_open:
                 _open_browser(
                     f"{server.ui_url}/?token={quote(server.token)}"
                     if server.token

@@ -1,19 +1,18 @@
 """Run the collector with a pass-through beside it."""
 
-from typing import Any
-
 import click
 from aiohttp import web
 
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.serve import forever, run_server
 from agents_devtools_collector.pipeline.live import LiveDataset
-from agents_devtools_collector.server import Server, Settings
+from agents_devtools_collector.server import Server
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.web import ports
 from agents_devtools_collector.web.tap import make_tap, parse_target
 
 
-def run_tap(target: str, tap_port: int, no_open: bool, **options: Any) -> None:
+def run_tap(target: str, tap_port: int, settings: Settings) -> None:
     url = parse_target(target)
 
     async def pass_through(server: Server) -> None:
@@ -37,4 +36,4 @@ def run_tap(target: str, tap_port: int, no_open: bool, **options: Any) -> None:
             await runner.cleanup()
 
     with ports.bind_tap(tap_port) as listener:
-        run_server(Settings(**options), None, no_open, pass_through)
+        run_server(settings, None, pass_through)

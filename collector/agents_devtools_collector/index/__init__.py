@@ -1,1 +1,1 @@
-"""The DuckDB index: it can be thrown away and rebuilt from the log."""
+"""The DuckDB index: it loads, materializes and runs SQL, and can be rebuilt from the log."""

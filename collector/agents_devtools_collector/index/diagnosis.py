@@ -1,88 +1,94 @@
-"""Run the rules, when something reads `findings` and there are new events."""
+"""Run the rules, when a statement needs their findings and there are new events.
+
+The rules only read, so they run on the reader's thread, and a slow one holds up no load.
+"""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Set
+from contextlib import AbstractContextManager
 from typing import Any
 
 import msgspec
 
 from agents_devtools_collector.base.errors import QueryError
+from agents_devtools_collector.index import sandbox
+from agents_devtools_collector.index.dependencies import tables_in, views_behind
 from agents_devtools_collector.index.engine import Cursor, Engine
-from agents_devtools_collector.index.materialized import KeptViews
-from agents_devtools_collector.index.sandbox import run_on
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, Occurrence, Rule, built_in_rules
 from agents_devtools_protocol import limits
 
 USER_RULE_SECONDS = 5
 
-_FINDINGS_TABLE = """create table _findings (
-    rule varchar, severity varchar, title varchar, instance varchar, run_id varchar,
-    summary varchar, advice varchar, evidence bigint[], occurrences bigint, wasted_ms double,
-    wasted_tokens bigint, wasted_usd double, last_at timestamp, run_ids varchar[],
-    schedule_ids varchar[], place bigint
+_OCCURRENCES = """create temp table _occurrences (
+    rule varchar, summary varchar, evidence bigint[], instance varchar, run_id varchar,
+    schedule_ids varchar[], group_key varchar, severity varchar, wasted_ms double,
+    wasted_tokens bigint, wasted_usd double
 )"""
 
 
+def needs_rules(views: list[catalog.View]) -> list[str]:
+    """The names of those among them that show what the rules found."""
+    return [view.name for view in views if "@rules" in view.directives]
+
+
 class Diagnosis:
-    """Keeps the table behind one database's `findings`. Safe across threads."""
+    """Remembers the latest findings. Safe across threads."""
 
-    def __init__(self, engine: Engine, database: str, kept: KeptViews, cursor: Cursor) -> None:
+    def __init__(
+        self, engine: Engine, snapshot: Callable[[Set[str], int], AbstractContextManager[Cursor]]
+    ) -> None:
+        """`snapshot` gives a cursor on which some tables know the events up to a seq."""
         self._engine = engine
-        self._database = database
-        self._kept = kept
-        self._seq: int | None = None
+        self._snapshot = snapshot
+        self._latest: tuple[int | None, str | None] = None, None
         self._lock = threading.Lock()
-        cursor.execute(_FINDINGS_TABLE)
 
-    def refresh(self, target: Callable[[], int]) -> None:
-        """Bring the findings to the seq that `target` gives."""
+    def findings(self, wanted_seq: Callable[[], int]) -> str | None:
+        """As a JSON list, or None if there are none."""
         with self._lock:
-            seq = target()
-            if seq == self._seq:
-                return
-            with self._engine.cursor(self._database) as cursor:
-                ours = built_in_rules()
-                theirs = self._engine.user_rules
-                helpers = catalog.sql_file("rule_helpers.sql")
-                named = [catalog.sources(sql) for sql in (helpers, *(one.sql for one in ours))]
-                named += [one.sql for one in theirs]
-                self._kept.refresh(cursor, catalog.views_behind(" ".join(named)), target)
-                added = [row for rule in theirs for row in self._rows_of_users_rule(rule)]
-                cursor.begin()
-                # Events keep arriving. Time must not pass for the rules beyond what the kept
-                # views have seen, or work whose end is still to be read would look stuck.
-                cursor.execute(f"set variable last_seq = {seq:d}")
-                cursor.execute(helpers)
-                for rule in ours:
-                    cursor.execute(
-                        f"insert into _occurrences by name select '{rule.name}' as rule, * "
-                        f"from ({rule.sql})"
-                    )
-                described = [_described(rule) for rule in (*ours, *theirs, BROKEN_RULE)]
-                cursor.execute("delete from _findings")
-                cursor.execute(
-                    catalog.sql_file("group_findings.sql"),
-                    {"rules": _as_json(described), "added": _as_json(added)},
-                )
-                cursor.commit()
-            self._seq = seq
+            if (seq := wanted_seq()) != self._latest[0]:
+                self._latest = seq, self._run_rules(seq)
+            return self._latest[1]
 
-    def _rows_of_users_rule(self, rule: Rule) -> list[dict[str, Any]]:
+    def _run_rules(self, seq: int) -> str | None:
+        ours, theirs = built_in_rules(), self._engine.user_rules
+        shared = catalog.sql_files("rules/shared/*.sql")
+        selects = [*shared.values(), *(rule.sql for rule in ours)]
+        tables = {name for sql in selects for name in tables_in(self._engine, sql)} - shared.keys()
+        added = [row for rule in theirs for row in self._rows_of_users_rule(rule, seq)]
+        described = [_described(rule) for rule in (*ours, *theirs, BROKEN_RULE)]
+        with self._snapshot(tables, seq) as cursor:
+            # The rules' clock stops at this event. With later ones, which the views may not know
+            # yet, work that has just ended would look stuck.
+            cursor.execute(f"set variable last_seq = {seq:d}; {_OCCURRENCES}")
+            for name, sql in shared.items():
+                cursor.execute(f"create temp table {name} as {sql}")
+            for rule in ours:
+                cursor.execute(
+                    f"insert into _occurrences by name select '{rule.name}' as rule, * "
+                    f"from ({rule.sql})"
+                )
+            given = {"rules": _as_json(described), "added": _as_json(added)}
+            [(found,)] = cursor.execute(catalog.sql_file("group_findings.sql"), given).fetchall()
+        return found and str(found)
+
+    def _rows_of_users_rule(self, rule: Rule, seq: int) -> list[dict[str, Any]]:
         try:
-            found = self._run_users_rule(rule)
+            found = self._run_users_rule(rule, seq)
         except QueryError as error:
             summary = f"{rule.name}.sql did not run: {error}"
             return [{"rule": BROKEN_RULE.name, "summary": summary, "evidence": []}]
         return [{"rule": rule.name} | msgspec.structs.asdict(one) for one in found]
 
-    def _run_users_rule(self, rule: Rule) -> list[Occurrence]:
+    def _run_users_rule(self, rule: Rule, seq: int) -> list[Occurrence]:
         if rule.fault:
             raise QueryError(rule.fault)
-        if "findings" in catalog.sources(rule.sql.lower()).split():
-            raise QueryError("A rule cannot read `findings`.")
-        with self._engine.cursor(self._database) as cursor:
-            result = run_on(cursor, rule.sql, limits.QUERY_ROWS, USER_RULE_SECONDS)
+        tables = sandbox.check(self._engine, rule.sql)
+        if circular := needs_rules(views_behind(self._engine, tables)):
+            raise QueryError(f"A rule cannot read `{circular[0]}`.")
+        with self._snapshot(tables, seq) as cursor:
+            result = sandbox.fetch(cursor, rule.sql, limits.QUERY_ROWS, USER_RULE_SECONDS)
         if result.truncated:
             raise QueryError("It gives too many rows. Group them in the rule.")
         _check_columns(result.columns)

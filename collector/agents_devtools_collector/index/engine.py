@@ -8,8 +8,9 @@ from contextlib import contextmanager
 import duckdb
 
 from agents_devtools_collector.index.prices import Prices
-from agents_devtools_collector.index.spill import Scratch
-from agents_devtools_collector.settings import NO_ADDITIONS, Additions
+from agents_devtools_collector.index.spill import SpillFolder
+from agents_devtools_collector.settings import DEFAULTS, Settings
+from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import read_rules
 from agents_devtools_protocol import limits
 
@@ -20,11 +21,11 @@ class Engine:
     """Locked away from files, extensions and settings, unless `for_export`: such an engine must
     never run users' SQL."""
 
-    def __init__(self, additions: Additions = NO_ADDITIONS, *, for_export: bool = False) -> None:
-        """Raises InputError if one of the additions cannot be read."""
-        self.prices = Prices(additions.prices)
-        self.user_rules = [] if for_export else read_rules(additions.rules)
-        self._spill = Scratch()
+    def __init__(self, settings: Settings = DEFAULTS, *, for_export: bool = False) -> None:
+        """Raises InputError if the prices or the rules cannot be read."""
+        self.prices = Prices(settings.prices)
+        self.user_rules = [] if for_export else read_rules(settings.rules)
+        self._spill = SpillFolder()
         self.folder = self._spill.path  # the only one that DuckDB may read when it is locked
         self._root = duckdb.connect(
             config={
@@ -47,14 +48,14 @@ class Engine:
         self._is_closed = False
 
     def attach(self) -> str:
-        """Make an empty database, and return its name."""
+        """Make a database with only the macros, and return its name."""
         name = f"data{next(self._numbers)}"
-        with self.cursor("memory") as cursor:
-            cursor.execute(f"attach ':memory:' as {name}")
+        with self.cursor() as cursor:
+            cursor.execute(f"attach ':memory:' as {name}; use {name}; {catalog.macros()}")
         return name
 
     def detach(self, database: str) -> None:
-        with self.cursor("memory") as cursor:
+        with self.cursor() as cursor:
             cursor.execute(f"detach {database}")
 
     def connect(self, database: str) -> Cursor:
@@ -77,10 +78,16 @@ class Engine:
                 self._change.notify_all()
 
     @contextmanager
-    def cursor(self, database: str) -> Iterator[Cursor]:
+    def cursor(self, database: str = "memory") -> Iterator[Cursor]:
         """A fresh cursor, which nothing earlier can have changed."""
         with self.connect(database) as fresh, self.using(fresh):
             yield fresh
+
+    def explain(self, error: duckdb.Error) -> str:
+        """What ran out, for an error of memory or disk."""
+        if isinstance(error, duckdb.OutOfMemoryException):
+            return f"its {limits.INDEX_MEMORY_BYTES // limits.MIB} MiB of memory are used up"
+        return f"{self.folder} cannot be written ({str(error).rpartition(': ')[2]})"
 
     def close(self) -> None:
         """Stop whatever is running, and remove what was spilled to disk."""

@@ -1,14 +1,31 @@
-"""Write an index out for other tools. These need an engine made `for_export`."""
+"""Write an index out: as a recording or, with an engine made `for_export`, for other tools."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import run_named
+from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.sql import catalog
+
+_PAGE_EVENTS = 2_000
+
+
+def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
+    """A recording of the events that pass `filters`, in pieces."""
+    until = min(index.last_seq, filters.get("at") or index.last_seq)
+    plain = {key: value for key, value in filters.items() if key != "at"}
+    pages = run_named(index, "export_pages", plain | {"until": until, "size": _PAGE_EVENTS})
+    yield header_line()
+    for first, last in pages:
+        lines = run_named(index, "export_lines", plain | {"after": first - 1, "until": last})
+        yield "".join(f"{line}\n" for (line,) in lines).encode()
 
 
 def write_parquet(index: Index, view: str, path: Path) -> None:
     order = "order by seq" if view == "events" else ""
-    with index.reading(view) as cursor:
+    with index.snapshot({view}) as cursor:
         cursor.execute(
             f"copy (from {view} {order}) to {_quoted(str(path))} (format parquet, compression zstd)"
         )
@@ -16,7 +33,8 @@ def write_parquet(index: Index, view: str, path: Path) -> None:
 
 def write_database(index: Index, path: Path) -> None:
     """Every public view as a table, with its documentation as comments."""
-    with index.reading("findings", every_view=True) as cursor:
+    with index.snapshot(catalog.views().keys()) as cursor:
+        cursor.commit()  # a read-only transaction could not write to the file
         cursor.execute(f"attach {_quoted(str(path))} as exported (type duckdb)")
         for view in catalog.public_views():
             table = f"exported.{view.name}"

@@ -4,14 +4,16 @@ import contextlib
 import json
 from pathlib import Path
 
-from agents_devtools_collector.index.engine import Cursor
-from agents_devtools_collector.recording.chunks import UNKNOWN_FIELDS, halves
+import duckdb
+
+from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.recording.chunks import halves
 from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol import limits
 
 _ENVELOPE = {
     "seq": "bigint", "receivedAt": "double", "channel": "varchar", "sender": "varchar",
-    "counter": "bigint",
+    "counter": "bigint", "isolate": "boolean",
 }  # fmt: skip
 _EVENT = {
     "type": "varchar", "agent": "varchar", "name": "varchar", "timestamp": "double",
@@ -39,24 +41,43 @@ class Loader:
     five times as long as they do. Large ones go through files, which DuckDB parses on two cores
     and with fewer copies."""
 
-    def __init__(self, cursor: Cursor, files: Path) -> None:
-        """Makes the table. `files` starts the paths that this loader may write."""
-        self._cursor = cursor
-        self._files = files
-        described = cursor.execute(
-            f"describe {_rows(_FROM_TEXT)}", {"lines": "", "keep_lines": False}
-        )
-        columns = [
-            f"{name} {kind}" + " using compression uncompressed" * (name in _UNCOMPRESSED)
-            for name, kind, *_ in described.fetchall()
-        ]
-        cursor.execute(f"create table _events ({', '.join(columns)})")
-        cursor.execute(f"prepare load_lines as insert into _events {_rows(_FROM_TEXT)}")
+    def __init__(self, engine: Engine, database: str) -> None:
+        """Makes the table."""
+        self._engine = engine
+        self._files = engine.folder / database
+        self._cursor = engine.connect(database)
+        with engine.using(self._cursor) as cursor:
+            cursor.execute(f"describe {_rows(_FROM_TEXT)}", {"lines": "", "keep_lines": False})
+            columns = [
+                f"{name} {kind}" + " using compression uncompressed" * (name in _UNCOMPRESSED)
+                for name, kind, *_ in cursor.fetchall()
+            ]
+            cursor.execute(f"create table _events ({', '.join(columns)})")
+            cursor.execute(catalog.sql_file("macros/filter.sql"))
+            cursor.execute(f"prepare load_lines as insert into _events {_rows(_FROM_TEXT)}")
 
-    def insert(self, lines: bytes) -> int:
-        """Add all of these whole lines and say how many they were, or raise duckdb.Error."""
-        # The columns hold only the fields that we know, so others need their line kept.
-        keep_lines = UNKNOWN_FIELDS in lines
+    def insert(self, lines: bytes, has_unknown_fields: bool, after: int) -> int:
+        """Add all of these whole lines, which follow the seq `after`, and say how many they were.
+        Raises duckdb.Error, having added none."""
+        with self._engine.using(self._cursor):
+            events = self._insert(lines, has_unknown_fields)
+            with contextlib.suppress(duckdb.Error):  # the lines are in, and this only saves time
+                usage = f"select count(*) from _events where seq > {after:d} and has_usage"
+                if not self._engine.prices.is_preloaded and self._count(usage):
+                    self._engine.prices.preload()
+        return events
+
+    def copy(self, table: str, after: int, until: int) -> int:
+        """Add a range of another index's events, and say how many they were."""
+        with self._engine.using(self._cursor):
+            rows = f"from {table} where seq > {after:d} and seq <= {until:d}"
+            return self._count(f"insert into _events {rows}")
+
+    def close(self) -> None:
+        self._cursor.close()
+
+    def _insert(self, lines: bytes, keep_lines: bool) -> int:
+        # The columns hold only the fields that we know, so a line with others is stored whole.
         if len(lines) >= _WORTH_A_FILE and not keep_lines:
             with contextlib.suppress(OSError):  # text needs no disk
                 return self._insert_files(lines)
@@ -75,8 +96,8 @@ class Loader:
             for path in pieces:
                 path.unlink(missing_ok=True)
 
-    def _count(self, insert: str) -> int:
-        return int(self._cursor.execute(insert).fetchall()[0][0])
+    def _count(self, statement: str) -> int:
+        return int(self._cursor.execute(statement).fetchall()[0][0])
 
 
 def _rows(envelopes: str) -> str:

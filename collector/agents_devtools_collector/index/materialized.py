@@ -1,146 +1,160 @@
-"""Make each view when it is first read, and keep the costly ones in tables.
+"""Create each view when it is first read, and hold the rows of the costly ones in tables.
 
-A kept view's SELECT is run again only for the keys that changed.
+Such a materialized view is refreshed by running its SELECT again for the keys that changed.
 """
 
 import threading
 import time
 from collections.abc import Callable, Sequence
 
-from agents_devtools_collector.index.engine import Cursor
-from agents_devtools_collector.index.prices import Prices
-from agents_devtools_collector.sql.catalog import View, views
-from agents_devtools_protocol import limits
-
-_REPORTS_USAGE = "(contains(payload, 'Tokens') or contains(payload, 'costUsd'))"
+from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.sql.catalog import View
 
 
-class KeptViews:
-    """Knows up to which seq each view of one database is true. Safe across threads."""
+class MaterializedViews:
+    """The views of one database. Only the writer may change them; any thread may read."""
 
-    def __init__(self, events_table: str, prices: Prices, milestones: Sequence[int]) -> None:
-        """`milestones` are rising seqs with a bounded amount of data between each two."""
-        self.milestones = milestones
-        self._events = events_table
-        self._prices = prices
-        self._seqs: dict[str, int] = {}
-        self._moved_at: dict[str, float] = {}
-        self._lock = threading.Lock()
+    def __init__(
+        self,
+        engine: Engine,
+        database: str,
+        events: str,
+        stage_ends: Sequence[int],
+        between_steps: Callable[[], None],
+    ) -> None:
+        """`stage_ends` are rising seqs of the table `events`, a bounded amount of data apart."""
+        self.database = database
+        self._engine = engine
+        self._events = events
+        self._stage_ends = stage_ends
+        self._between_steps = between_steps
+        self._seqs: dict[str, int] = {}  # for each view that exists, the last event that it knows
+        self._refreshed_at: dict[str, float] = {}
+        self._committing = threading.Lock()  # so that `_seqs` is true of what a reader sees
 
-    def recent_seq(self, wanted: list[View]) -> int | None:
-        """The seq at which the kept ones among these views stand, if that is one seq and they
-        were up to date a moment ago."""
-        kept = [view.name for view in wanted if view.per]
-        seqs = {self._seqs.get(name) for name in kept}
-        since = time.monotonic() - limits.PAGE_TRAILS_SECONDS
-        is_recent = all(self._moved_at.get(name, since) > since for name in kept)
-        is_made = all(view.name in self._seqs for view in wanted)
-        return seqs.pop() if is_recent and is_made and len(seqs) == 1 else None
+    def seq_of(self, views: list[View]) -> int | None:
+        """The seq at which all these views stand. None if one is missing, or if they differ."""
+        if any(view.name not in self._seqs for view in views):
+            return None
+        seqs = {self._seqs[view.name] for view in views if view.key} or {2**53}
+        return seqs.pop() if len(seqs) == 1 else None
 
-    def refresh(self, cursor: Cursor, wanted: list[View], target: Callable[[], int]) -> None:
-        """Move the views to the seq that `target` gives, forwards or back."""
-        if all(view.per is None and view.name in self._seqs for view in wanted):
-            return
-        asked = target()
-        with self._lock:
-            seq, started = target(), time.monotonic()
-            # Reads that were asked together share one refresh, though events keep arriving.
-            if all(asked <= self._seqs.get(view.name, -1) <= seq for view in wanted):
-                return
-            ahead = [view for view in wanted if self._seqs.get(view.name, 0) > seq]
-            self._move(cursor, ahead, seq)
-            # Most of what a SELECT holds cannot spill, so a long way is gone in stages.
-            staged = [view for view in wanted if view.per and not view.is_lasting]
-            for stage in (one for one in list(self.milestones) if one < seq):
-                behind = [one for one in staged if self._seqs.get(one.name, 0) < stage]
-                self._move(cursor, behind, stage)
-            self._move(cursor, [one for one in wanted if self._seqs.get(one.name) != seq], seq)
-            self._moved_at.update({view.name: started for view in wanted})
+    def age_of(self, views: list[View]) -> float:
+        """How many seconds ago they were last up to date."""
+        times = (self._refreshed_at.get(view.name, float("-inf")) for view in views if view.key)
+        return time.monotonic() - min(times)
 
-    def _move(self, cursor: Cursor, moving: list[View], seq: int) -> None:
-        if not moving:
+    def begin_reading(self, cursor: Cursor, views: list[View], least_seq: int) -> bool:
+        """Begin a read-only transaction, if the views stand at one seq of at least `least_seq`."""
+        with self._committing:
+            if (seq := self.seq_of(views)) is None or seq < least_seq:
+                return False
+            # DuckDB takes its snapshot of a database when a transaction first uses it.
+            cursor.execute(f"begin transaction read only; use {self.database}")
+            return True
+
+    def create(self, views: list[View]) -> None:
+        """Make those that are missing, with no rows."""
+        self._move([view for view in views if view.name not in self._seqs], 0)
+
+    def refresh(self, views: list[View], seq: int) -> None:
+        """Move the views to `seq`, forwards or back. Each comes after those that it reads."""
+        started = time.monotonic()
+        materialized = [view for view in views if view.key]
+        self._move([view for view in materialized if self._seqs.get(view.name, 0) > seq], seq)
+        # Most of what a SELECT holds cannot spill to disk, so many events are taken in stages.
+        staged = [view for view in materialized if "@long_lived" not in view.directives]
+        for end in [end for end in self._stage_ends if end < seq]:
+            self._move([view for view in staged if self._seqs.get(view.name, 0) < end], end)
+        self._move([view for view in materialized if self._seqs.get(view.name) != seq], seq)
+        self.create(views)
+        self._refreshed_at.update({view.name: started for view in views})
+
+    def copy_if_nearer(self, views: list[View], seq: int, other: "MaterializedViews") -> None:
+        """Start from another database's tables where that leaves much less to redo."""
+        for view in (view for view in views if view.key and view.name in other._seqs):
+            theirs = other._seqs[view.name]
+            if abs(theirs - seq) * 4 < abs(self._seqs.get(view.name, 0) - seq):
+                with self._engine.cursor(self.database) as cursor:
+                    _create(cursor, view, f"from {other.database}.{view.table}")
+                self._seqs[view.name] = theirs
+
+    def excerpt(self, cursor: Cursor, view: View, low: int, high: int, condition: str) -> None:
+        """For this cursor alone, make a view of only some keys: those that the events from `low`
+        to `high` touch, and of which some event meets `condition`."""
+        rows = self._touched(cursor, view, low, high, high)
+        chosen = (
+            f"{view.key} in (select {view.key} from {self._events} where {rows} and {condition})"
+        )
+        cursor.execute(f"create temp table {view.table} as {self._select(view, rows, chosen)}")
+        self._price(cursor, view)
+
+    def _move(self, views: list[View], seq: int) -> None:
+        if not views:
             return
         types_between: dict[tuple[int, int], set[str]] = {}
-        # One transaction, so that a reader never sees rows deleted and not yet replaced.
-        cursor.begin()
-        for view in moving:
-            if view.name not in self._seqs:
-                cursor.execute("set variable oldest_seq = 0")
-                self._create(cursor, view, _select(view, self._events, _in(0, seq)))
-            elif view.per:
-                low, high = sorted((self._seqs[view.name], seq))
-                if (low, high) not in types_between:
-                    types_between[low, high] = self._types(cursor, low, high)
-                if view.reads and view.reads.isdisjoint(types_between[low, high]):
-                    continue
-                self._replace_touched(cursor, view, low, high, seq)
-            if view.name == "_native_spans":
-                self._prices.fill_in(cursor)
-        cursor.commit()
-        self._seqs.update({view.name: seq for view in moving})
+        with self._engine.cursor(self.database) as cursor:
+            cursor.begin()  # so that no reader sees rows deleted and not yet replaced
+            for view in views:
+                self._between_steps()
+                if self._seqs.get(view.name):
+                    low, high = sorted((self._seqs[view.name], seq))
+                    if (low, high) not in types_between:
+                        types_between[low, high] = self._types(cursor, low, high)
+                    if view.event_types and types_between[low, high].isdisjoint(view.event_types):
+                        continue
+                    rows = self._touched(cursor, view, low, high, seq)
+                    cursor.execute(f"delete from {view.table} where _key in (from _touched)")
+                    self._between_steps()
+                    cursor.execute(f"insert into {view.table} {self._select(view, rows)}")
+                else:
+                    cursor.execute("set variable oldest_seq = 0")
+                    _create(cursor, view, self._select(view, _between(0, seq)))
+                self._price(cursor, view)
+            with self._committing:
+                cursor.commit()
+                self._seqs.update({view.name: seq for view in views})
 
-    def copy_if_nearer(
-        self, cursor: Cursor, wanted: list[View], seq: int, other: "KeptViews", database: str
-    ) -> None:
-        """Start from another database's tables where that leaves much less to redo."""
-        for view in (one for one in wanted if one.per and one.name in other._seqs):
-            with other._lock:
-                theirs = other._seqs[view.name]
-                if abs(theirs - seq) * 4 < abs(self._seqs.get(view.name, 0) - seq):
-                    self._create(cursor, view, f"from {database}.{view.table}")
-                    self._seqs[view.name] = theirs
-
-    @staticmethod
-    def _create(cursor: Cursor, view: View, rows: str) -> None:
-        if view.per:
-            cursor.execute(f"create or replace table {view.table} as {rows}")
-        if view.per is None or view.is_public:
-            shown = f"select * exclude (_key) from {view.table}" if view.per else view.sql
-            cursor.execute(f"create or replace view {view.name} as {shown}")
+    def _price(self, cursor: Cursor, view: View) -> None:
+        if "@priced" in view.directives:
+            self._engine.prices.fill_in(cursor, view.table)
 
     def _types(self, cursor: Cursor, low: int, high: int) -> set[str]:
-        found = cursor.execute(f"select distinct type from {self._events} where {_in(low, high)}")
-        return {row[0] for row in found.fetchall()}
-
-    def make_priced_spans(self, cursor: Cursor, low: int, high: int) -> None:
-        """For this cursor alone, make `_native_spans` of only the spans that a range touches and that
-        report usage. They are a small share, and so is the work."""
-        view = views()["_native_spans"]
-        rows = self._touched(cursor, view, low, high, high)
-        reporting = f"select subject_key from {self._events} where {rows} and {_REPORTS_USAGE}"
-        select = _select(view, self._events, f"{rows} and subject_key in ({reporting})")
-        cursor.execute(f"create temp table {view.table} as {select}")
-        self._prices.fill_in(cursor)
-
-    def _replace_touched(self, cursor: Cursor, view: View, low: int, high: int, seq: int) -> None:
-        rows = self._touched(cursor, view, low, high, seq)
-        cursor.execute(f"delete from {view.table} where _key in (from _touched)")
-        cursor.execute(f"insert into {view.table} {_select(view, self._events, rows)}")
+        cursor.execute(f"select distinct type from {self._events} where {_between(low, high)}")
+        return {row[0] for row in cursor.fetchall()}
 
     def _touched(self, cursor: Cursor, view: View, low: int, high: int, seq: int) -> str:
         """Put a range's keys in `_touched`. Returns the condition for their events up to `seq`."""
-        key = f"{view.per}_key"
         # In a table, so that DuckDB knows how few they are beside the rows that it compares.
         cursor.execute(
-            f"create or replace temp table _touched as select distinct {key} from {self._events} "
-            f"where {_in(low, high)} and {_reads(view)}"
+            f"create or replace temp table _touched as select distinct {view.key} "
+            f"from {self._events} where {_between(low, high)} and {_is_read_by(view)}"
         )
-        is_touched = f"{key} in (from _touched)"
+        is_touched = f"{view.key} in (from _touched)"
         # Most keys are young. Knowing where the oldest starts spares reading older payloads.
         oldest = f"select coalesce(min(seq), {low + 1:d}) from {self._events} "
-        oldest += f"where {_in(0, low)} and {is_touched}"
-        cursor.execute(f"set variable oldest_seq = ({0 if view.is_lasting else oldest})")
+        oldest += f"where {_between(0, low)} and {is_touched}"
+        is_long_lived = "@long_lived" in view.directives
+        cursor.execute(f"set variable oldest_seq = ({0 if is_long_lived else oldest})")
         return f"seq between getvariable('oldest_seq') and {seq:d} and {is_touched}"
 
+    def _select(self, view: View, *conditions: str) -> str:
+        wanted = " and ".join(["_key is not null", _is_read_by(view), *conditions])
+        changed = f"select *, {view.key} as _key from {self._events} where {wanted}"
+        return f"with changed as ({changed}) from ({view.sql})"
 
-def _in(low: int, high: int) -> str:
+
+def _create(cursor: Cursor, view: View, rows: str) -> None:
+    if view.key:
+        cursor.execute(f"create or replace table {view.table} as {rows}")
+    if view.is_public or not view.key:
+        shown = f"select * exclude (_key) from {view.table}" if view.key else view.sql
+        cursor.execute(f"create or replace view {view.name} as {shown}")
+
+
+def _between(low: int, high: int) -> str:
     return f"seq > {low:d} and seq <= {high:d}"
 
 
-def _reads(view: View) -> str:
-    return f"is_among(type, {sorted(view.reads)})" if view.reads else "true"
-
-
-def _select(view: View, events: str, condition: str) -> str:
-    keyed = f"select *, {view.per}_key as _key from {events} where _key is not null"
-    return f"with changed as ({keyed} and {_reads(view)} and {condition}) from ({view.sql})"
+def _is_read_by(view: View) -> str:
+    return f"is_among(type, {view.event_types})" if view.event_types else "true"

@@ -27,7 +27,7 @@ class Prices:
     def __init__(self, own: Path | None = None) -> None:
         """`own` is a JSON file of rates by model, which outrank the bundled ones."""
         self._own: dict[str, _Rates] = {}
-        self._is_expected = False
+        self.is_preloaded = False
         self._models: dict[tuple[str, str | None], Any] = {}
         if own:
             try:
@@ -38,15 +38,14 @@ class Prices:
                     f"Cannot use the prices in {own}: {error}. Write {example}."
                 ) from None
 
-    def expect_use(self) -> None:
+    def preload(self) -> None:
         """Start the slow import of the price list, so that it overlaps DuckDB's work."""
-        if not self._is_expected:
-            self._is_expected = True
-            threading.Thread(target=_find_model, args=("", None), name="prices").start()
+        self.is_preloaded = True
+        threading.Thread(target=_find_model, args=("", None), name="prices").start()
 
-    def fill_in(self, cursor: duckdb.DuckDBPyConnection) -> None:
-        """Price the rows of `_native_spans` that wait for it."""
-        wanted = "select distinct model, provider, price_slot from _native_spans "
+    def fill_in(self, cursor: duckdb.DuckDBPyConnection, table: str) -> None:
+        """Price the rows that have a `price_slot`."""
+        wanted = f"select distinct model, provider, price_slot from {table} "
         wanted += "where price_slot is not null"
         tariffs = [
             {
@@ -58,7 +57,8 @@ class Prices:
             for model, provider, slot in cursor.execute(wanted).fetchall()
         ]
         if tariffs:
-            cursor.execute(catalog.sql_file("price.sql"), [msgspec.json.encode(tariffs).decode()])
+            update = catalog.sql_file("price.sql").replace("$table", table)
+            cursor.execute(update, [msgspec.json.encode(tariffs).decode()])
 
     def _tiers(self, model: str, provider: str | None, slot: int) -> list[dict[str, float | None]]:
         """The rates for prompts of more than `start` tokens, from the lowest start up."""

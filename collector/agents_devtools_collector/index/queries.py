@@ -1,29 +1,49 @@
-"""Our own queries, one file each in `queries/`: the page sends parameters, never SQL."""
+"""Answer a user's SQL, or one of our own queries in `sql/queries/`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import duckdb
 import orjson
 
 from agents_devtools_collector.base.errors import QueryError
+from agents_devtools_collector.index import sandbox
+from agents_devtools_collector.index.dependencies import tables_in
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.index.sandbox import strict
-from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.sql import catalog
+from agents_devtools_protocol import limits
 
-_EXPORT_PAGE = 2_000
+
+def run_query(
+    index: Index,
+    sql: str,
+    *,
+    at: int | None = None,
+    instance: str | None = None,
+    most_rows: int = limits.QUERY_ROWS,
+    seconds: float = limits.QUERY_SECONDS,
+) -> sandbox.Result:
+    """Raises QueryError, with DuckDB's own message where there is one."""
+    tables = sandbox.check(index.engine, sql)
+    with sandbox.explained(), index.snapshot(tables, at) as cursor:
+        if instance is not None:
+            # For this cursor alone, each view is hidden by one that shows only the instance.
+            cursor.execute("set variable instance = $1", [instance])
+            [(database,)] = cursor.execute("select current_database()").fetchall()
+            for view in catalog.public_views():
+                if view.name in tables and "instance" in view.columns:
+                    cursor.execute(
+                        f"create temp view {view.name} as from {database}.{view.name} "
+                        "where instance = getvariable('instance')"
+                    )
+        return sandbox.fetch(cursor, sql, most_rows, seconds)
 
 
-def read_json(index: Index, name: str, given: Mapping[str, Any], may_trail: bool = False) -> bytes:
-    """The rows as a JSON array of objects. A parameter left out is NULL; `at` reads the past.
-    With `may_trail`, the present may be that of a moment ago.
-
-    Raises QueryError for an unknown read or unusable parameters.
-    """
-    rows = _run(index, name, "select to_json(r)::varchar from ({}) as r", given, may_trail)
-    return strict(f"[{','.join(row[0] for row in rows)}]").encode()
+def read_json(index: Index, name: str, given: Mapping[str, Any], stale: bool = False) -> bytes:
+    """The rows of a named query, as a JSON array of objects."""
+    rows = run_named(index, name, given, stale, "select to_json(r)::varchar from ({}) as r")
+    return sandbox.strict(f"[{','.join(row[0] for row in rows)}]").encode()
 
 
 def read_rows(index: Index, name: str, given: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -31,31 +51,23 @@ def read_rows(index: Index, name: str, given: Mapping[str, Any]) -> list[dict[st
     return rows
 
 
-def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
-    """A recording of the events that pass `filters`, in pieces."""
-    until = min(index.last_seq, filters.get("at") or index.last_seq)
-    plain = {key: value for key, value in filters.items() if key != "at"}
-    pages = _run(index, "export_pages", "{}", plain | {"until": until, "size": _EXPORT_PAGE})
-    yield header_line()
-    for first, last in pages:
-        lines = _run(index, "export_lines", "{}", plain | {"after": first - 1, "until": last})
-        yield "".join(f"{line}\n" for (line,) in lines).encode()
-
-
-def _run(
-    index: Index, name: str, wrapper: str, given: Mapping[str, Any], may_trail: bool = False
+def run_named(
+    index: Index, name: str, given: Mapping[str, Any], stale: bool = False, wrapper: str = "{}"
 ) -> list[tuple[Any, ...]]:
-    if name not in catalog.sql_names("queries"):
-        raise QueryError(f"There is no read called {name!r}.")
-    sql = re.sub(r"--.*", "", catalog.sql_file(f"queries/{name}.sql"))
+    """A parameter left out is NULL, and `at` reads the past. A `stale` answer may be that of a
+    moment ago. Raises QueryError for an unknown name or unusable parameters."""
+    if (sql := catalog.sql_files("queries/*.sql").get(name)) is None:
+        raise QueryError(f"There is no query called {name!r}.")
+    sql = re.sub(r"--.*", "", sql)
     parameters = {key: given.get(key) for key in re.findall(r"\$([a-z_]+)", sql)}
-    sources, at, seq = catalog.sources(sql), given.get("at"), given.get("seq")
+    at, seq = given.get("at"), given.get("seq")
     try:
-        if may_trail and at is None:
-            ready = index.glancing(sources, must_know=seq if isinstance(seq, int) else 0)
+        tables = tables_in(index.engine, sql)
+        if stale and at is None:
+            snapshot = index.stale_snapshot(tables, seq if isinstance(seq, int) else 0)
         else:
-            ready = index.reading(sources, at)
-        with ready as cursor:
+            snapshot = index.snapshot(tables, at)
+        with snapshot as cursor:
             return cursor.execute(wrapper.format(sql), parameters).fetchall()
     except duckdb.Error as error:
         raise QueryError(str(error)) from None

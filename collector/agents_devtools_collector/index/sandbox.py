@@ -4,32 +4,28 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import duckdb
+import msgspec
 import orjson
 
 from agents_devtools_collector.base.errors import QueryError
-from agents_devtools_collector.index.engine import Cursor
-from agents_devtools_collector.sources.repair import repair
-from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.index.dependencies import Node, parse, table_references
+from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.sources.lenient_json import lenient
+from agents_devtools_collector.sql.catalog import views
 from agents_devtools_protocol import limits
 
-if TYPE_CHECKING:
-    from agents_devtools_collector.index.index import Index
-
 # Other table functions can change the whole instance, or run SQL that this check cannot see.
-_TABLE_FUNCTIONS = frozenset(
-    {
-        "range", "generate_series", "unnest", "repeat", "json_each", "json_tree", "histogram",
-        "duckdb_columns", "duckdb_views", "duckdb_tables", "duckdb_functions", "duckdb_types",
-        "duckdb_keywords", "duckdb_settings", "duckdb_memory", "pragma_table_info",
-    }
-)  # fmt: skip
+_GENERATORS = {"range", "generate_series", "unnest", "repeat", "json_each", "json_tree"}
+_CATALOG_FUNCTIONS = {
+    "duckdb_columns", "duckdb_views", "duckdb_tables", "duckdb_functions", "duckdb_types",
+    "duckdb_keywords", "duckdb_settings", "duckdb_memory", "pragma_table_info",
+}  # fmt: skip
 # to_json would round these to doubles.
 _EXACT_NUMBERS = ("HUGEINT", "UHUGEINT", "BIGNUM", "DECIMAL")
 _ONLY_SELECT = "Only one read-only statement can run here, such as SELECT, DESCRIBE or SUMMARIZE."
-_ASKS_WHAT_THERE_IS = re.compile(r"\b(show|information_schema|duckdb_\w+|pragma\w*)\b", re.I)
 _ROWS_PER_FETCH = 500
 
 
@@ -46,35 +42,43 @@ class Result(NamedTuple):
         return orjson.dumps(self._asdict() | {"rows": rows})
 
 
-def run_query(
-    index: "Index",
-    sql: str,
-    *,
-    at: int | None = None,
-    instance: str | None = None,
-    most_rows: int = limits.QUERY_ROWS,
-    seconds: float = limits.QUERY_SECONDS,
-) -> Result:
-    """Raises QueryError, with DuckDB's own message where there is one."""
-    # Views are made when they are first named, so one that asks what there is names them all.
-    is_about_views = bool(_ASKS_WHAT_THERE_IS.search(sql)) or not catalog.views_behind(sql)
-    with _explained(seconds), index.reading(sql, at, every_view=is_about_views) as cursor:
-        if instance is not None:
-            named = " ".join(catalog.views()) if is_about_views else sql
-            _narrow(cursor, catalog.views_behind(named), instance)
-        return run_on(cursor, sql, most_rows, seconds)
+def check(engine: Engine, sql: str) -> set[str]:
+    """The names that `sql` reads from. Raises QueryError unless it is one harmless SELECT."""
+    with explained(), engine.cursor() as cursor:
+        statements = cursor.extract_statements(sql)
+        if not statements:
+            raise QueryError("The query is empty.")
+        if len(statements) > 1 or statements[0].type != duckdb.StatementType.SELECT:
+            raise QueryError(_ONLY_SELECT)
+        try:
+            tree = parse(cursor, sql)
+        except orjson.JSONDecodeError:
+            raise QueryError("The query is nested too deep.") from None
+    if tree["error"]:
+        raise QueryError(_ONLY_SELECT)
+    return {name.lower() for reference in table_references(tree) for name in _names(reference)}
 
 
-def run_on(cursor: Cursor, sql: str, most_rows: int, seconds: float) -> Result:
-    """The same on a fresh cursor, whose views are ready. It is of no further use afterwards."""
-    with _explained(seconds), _time_limit(cursor, seconds):
-        cursor.execute("begin transaction read only")
-        _check(cursor, sql)
+def _names(reference: Node) -> list[str]:
+    if "function" not in reference:
+        return [reference["table_name"].strip('"')] if "table_name" in reference else []
+    name = reference["function"]["function_name"].lower()
+    if name == "histogram":  # its first argument names a table
+        given = [one["expression"] for one in reference["function"].get("arguments", ())[:1]]
+        return [one["column_names"][-1] for one in given if "column_names" in one] or [*views()]
+    if name not in _GENERATORS and name not in _CATALOG_FUNCTIONS:
+        raise QueryError(f"{name}() cannot be used here: queries only read the views.")
+    return [name] if name in _CATALOG_FUNCTIONS else []
+
+
+def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float) -> Result:
+    """Run what `check` has passed, in a read-only transaction. Raises QueryError."""
+    with explained(seconds), _time_limit(cursor, seconds):
         return _fetch(cursor, sql, most_rows)
 
 
 @contextmanager
-def _explained(seconds: float) -> Iterator[None]:
+def explained(seconds: float = limits.QUERY_SECONDS) -> Iterator[None]:
     try:
         yield
     except duckdb.InterruptException:
@@ -106,44 +110,6 @@ def _time_limit(cursor: Cursor, seconds: float) -> Iterator[None]:
         watcher.join()
 
 
-def _narrow(cursor: Cursor, views: list[catalog.View], instance: str) -> None:
-    """For this cursor alone, hide each view behind one that shows only `instance`."""
-    cursor.execute("set variable instance = $1", [instance])
-    [(database,)] = cursor.execute("select current_database()").fetchall()
-    for view in views:
-        if "instance" in view.columns:
-            cursor.execute(
-                f"create temp view {view.name} as from {database}.{view.name} "
-                "where instance = getvariable('instance')"
-            )
-
-
-def _check(cursor: Cursor, sql: str) -> None:
-    statements = cursor.extract_statements(sql)
-    if not statements:
-        raise QueryError("The query is empty.")
-    if len(statements) > 1 or statements[0].type != duckdb.StatementType.SELECT:
-        raise QueryError(_ONLY_SELECT)
-    tree = cursor.execute("select json_serialize_sql($1::varchar)", [sql]).fetchall()[0][0]
-    try:
-        parsed = orjson.loads(tree)
-    except orjson.JSONDecodeError:
-        raise QueryError("The query is nested too deep.") from None
-    if parsed["error"]:
-        raise QueryError(_ONLY_SELECT)
-    nodes = [parsed]
-    while nodes:
-        node = nodes.pop()
-        if isinstance(node, list):
-            nodes += node
-        elif isinstance(node, dict):
-            nodes += node.values()
-            if node.get("type") == "TABLE_FUNCTION":
-                name = node["function"]["function_name"].lower()
-                if name not in _TABLE_FUNCTIONS:
-                    raise QueryError(f"{name}() cannot be used here: queries only read the views.")
-
-
 def _fetch(cursor: Cursor, sql: str, most_rows: int) -> Result:
     described = cursor.execute("describe from query($1)", [sql]).fetchall()
     columns, types = [row[0] for row in described], [row[1] for row in described]
@@ -168,4 +134,6 @@ def _as_json(place: int, kind: str) -> str:
 
 def strict(text: str) -> str:
     """DuckDB writes NaN and Infinity bare, which JSON does not allow."""
-    return repair(text) if "NaN" in text or "Infinity" in text else text
+    if "NaN" not in text and "Infinity" not in text:
+        return text
+    return bytes(lenient(msgspec.json.Decoder(msgspec.Raw).decode, text)).decode()

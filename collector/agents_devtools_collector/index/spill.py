@@ -5,12 +5,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from agents_devtools_collector.recording.log import try_lock
+from agents_devtools_collector.base.file_lock import try_lock
 
 _PREFIX = "agents-devtools-spill-"
 
 
-class Scratch:
+class SpillFolder:
     def __init__(self) -> None:
         for claim in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/claim"):
             try:

@@ -2,14 +2,14 @@
 
 import contextlib
 import threading
+import time
 import uuid
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-import duckdb
-
-from agents_devtools_collector.base.changes import Changes
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.notifier import Notifier
 from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
@@ -17,6 +17,9 @@ from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.recording.redaction import Redactor
 from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.sources.files import Skipped
+from agents_devtools_protocol import limits
+
+_RETRY_SECONDS = 0.2
 
 
 class Dataset:
@@ -24,8 +27,8 @@ class Dataset:
 
     def __init__(self, engine: Engine, ring: Ring, skipped: Skipped) -> None:
         self.id = uuid.uuid4().hex[:12]
-        self.changes = Changes()
-        self.index = Index(engine, self.changes.announce)
+        self.changes = Notifier()
+        self.index = Index(engine, self.changes.notify)
         self.ring = ring
         self.skipped = skipped
         self.error: str | None = None
@@ -39,13 +42,24 @@ class Dataset:
     def stop(self) -> None:
         """Tell the thread to end after its present chunk."""
         self.is_closed = True
-        self.changes.announce()
+        self.changes.notify()
 
     def discard(self) -> None:
-        """Free the index. Blocks until the thread has ended."""
+        """Wait for the thread to end. The index is freed when its last reader has finished."""
         self.stop()
         self._thread.join()
         self.index.close()
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Index]:
+        """The index, held open even if it is replaced or discarded meanwhile."""
+        while not (index := self.index).retain():
+            if index is self.index:
+                raise InputError("That file is no longer open. Drop it into the page again.")
+        try:
+            yield index
+        finally:
+            index.close()
 
     async def settled(self) -> None:
         """Wait until the index holds all that has been acknowledged, or all of the files."""
@@ -69,31 +83,39 @@ class Dataset:
             "error": self.error,
         }
 
-    def _prepare_views(self) -> None:
-        """Spare the next reader the wait. If this fails, that reader will hear why."""
-        with contextlib.suppress(duckdb.Error):
-            self.index.catch_up()
-
     def _holds(self, seq: int) -> bool:
         return self.index.last_seq >= seq
 
-    def _lines(self) -> Iterator[bytes]:
+    def _lines(self) -> Iterator[tuple[bytes, bool]]:
+        """Whole log lines, and whether some of them may have fields that we do not know."""
         raise NotImplementedError
+
+    def _wait_for_room(self, since: float, cause: str) -> None:
+        """A query may hold the memory for a moment, so only a lasting failure is reported."""
+        if self.is_closed:
+            raise InputError(cause)
+        if not self.error and time.monotonic() - since >= limits.LOAD_PATIENCE_SECONDS:
+            self.error = f"The index cannot take more events, and keeps trying: {cause}."
+            logger().error("the index cannot take more events", cause=cause)
+            self.changes.notify()
+        time.sleep(_RETRY_SECONDS)
 
     def _fill(self) -> None:
         try:
-            for lines in self._lines():
+            for lines, has_unknown_fields in self._lines():
                 if self.is_closed:
                     return
-                self.index.load(lines)
-                self.changes.announce()
+                wait = partial(self._wait_for_room, time.monotonic())
+                self.index.load(lines, has_unknown_fields, wait)
+                self.error = None
+                self.changes.notify()
         except Exception as error:
             if not self.is_closed:
                 cause = error if isinstance(error, InputError) else repr(error)
                 self.error = f"Indexing has stopped: {cause}"
                 logger().error("indexing stopped", cause=str(cause))
         finally:
-            self.changes.announce()
+            self.changes.notify()
 
 
 class FileDataset(Dataset):
@@ -116,11 +138,11 @@ class FileDataset(Dataset):
     def _holds(self, seq: int) -> bool:
         return self._is_loaded
 
-    def _lines(self) -> Iterator[bytes]:
+    def _lines(self) -> Iterator[tuple[bytes, bool]]:
         for chunk in self._inputs.chunks(self._redactor):
             self.ring.add(chunk)
-            yield chunk.lines
+            yield chunk.lines, chunk.has_unknown_fields
         self._is_loaded = True
-        self.changes.announce()
+        self.changes.notify()
         if self.index.events > 50_000:
-            self._prepare_views()
+            self.index.refresh_all()

@@ -82,11 +82,11 @@ class Inputs:
             stop()
 
     def _add_archive(self, url: str) -> None:
-        from agents_devtools_collector.archive.reader import Extract  # DuckDB is slow to import
+        from agents_devtools_collector.archive.reader import ArchiveReader  # DuckDB is slow
 
-        extract = Extract(url, self._selection)
-        self._stoppers.append(extract.stop)
-        self._add(url, extract.recordings(self.skipped), extract.size)
+        reader = ArchiveReader(url, self._selection)
+        self._stoppers.append(reader.stop)
+        self._add(url, reader.recordings(self.skipped), reader.size)
 
     def _add(self, name: str, parts: _Parts, size: int) -> None:
         self.names.append(name)

@@ -16,15 +16,15 @@ from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encod
 from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.redaction import Redactor
 from agents_devtools_collector.recording.ring import Ring
+from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
-from agents_devtools_collector.sources.ingest import Delivery
+from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.sources.values import envelope as make_envelope
 from agents_devtools_protocol import VERSION, Envelope, limits
 
 _SENDERS_REMEMBERED = 100_000
 # Each load has a fixed cost. A trickle should show at once; a flood can wait to be gathered.
 _TRICKLE_BYTES, _TRICKLE_REST_SECONDS, _FLOOD_REST_SECONDS = 64 * 1024, 0.015, 0.15
-_READS_FINISH_SECONDS = 2
 _QUIET_SECONDS = 0.5
 _BACKLOG_WORTH_A_REFRESH = 10_000
 
@@ -41,6 +41,7 @@ class LiveDataset(Dataset):
         self._loop = asyncio.get_running_loop()
         self._redactor = redactor
         self._next_counters: dict[str, int] = {}
+        self._last_with_unknown_fields = 0  # a seq
         self._write_error: str | None = None
         self._appended = threading.Event()
         for chunk in numbered(self._remembering_senders(self._history(self.skipped)), redactor):
@@ -51,12 +52,12 @@ class LiveDataset(Dataset):
     def knows(self, sender: str) -> bool:
         return sender in self._next_counters
 
-    def accept(self, delivery: Delivery) -> None:
+    def accept(self, batch: ParsedBatch) -> None:
         """Store what is new in a batch. Raises OSError, having stored nothing, if the log fails."""
         if self.is_sealed:
             raise OSError(errno.EAGAIN, "the collector is stopping")
-        envelopes, refused = delivery.envelopes, delivery.refused
-        sender, first = delivery.sender, delivery.first
+        envelopes, refused = batch.envelopes, batch.refused
+        sender, first = batch.sender, batch.first
         if sender is None or first is None:
             self._append(envelopes + _refusal(refused.values()))
             return
@@ -67,6 +68,7 @@ class LiveDataset(Dataset):
         for envelope, place in zip(envelopes, places, strict=True):
             envelope.sender = sender
             envelope.counter = first + place
+            envelope.isolate = batch.isolate
         stored = self._next_counters.get(sender, 0)
         if stored > first:
             envelopes = [one for one in envelopes if (one.counter or 0) >= stored]
@@ -81,8 +83,12 @@ class LiveDataset(Dataset):
         except OSError:  # the page already says that the log cannot be written
             pass
 
+    def note_refusal(self, reason: str) -> None:
+        """Record that an unknown number of events was refused unread."""
+        self.note("devtools:refused", {"reasons": {reason[:300]: None}})
+
     def note_soon(self, event_type: str, payload: dict[str, Any]) -> None:
-        """The same from another thread."""
+        """`note` from another thread."""
         with contextlib.suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self.note, event_type, payload)
 
@@ -96,7 +102,7 @@ class LiveDataset(Dataset):
         return super().status() | {
             "recording": recording,
             "error": error,
-            "mishap": self.log.mishap,
+            "warning": self.log.warning,
             "shipping": {kind: status() for kind, status in self.shipping.items()},
         }
 
@@ -109,6 +115,8 @@ class LiveDataset(Dataset):
             envelope.v = VERSION
             envelope.seq = seq
             envelope.received_at = now
+        if has_unknown_fields(envelopes):
+            self._last_with_unknown_fields = seqs[-1]
         lines = encode_lines(envelopes)
         if self._redactor:
             lines = self._redactor.clean(lines)
@@ -128,7 +136,7 @@ class LiveDataset(Dataset):
             self.ring.add(Chunk(lines, seqs))
             self._appended.set()
         finally:
-            self.changes.announce()
+            self.changes.notify()
 
     def _remember(self, sender: str, next_counter: int) -> None:
         self._next_counters[sender] = max(self._next_counters.pop(sender, 0), next_counter)
@@ -148,16 +156,16 @@ class LiveDataset(Dataset):
         except UnknownFormat:  # a new file, or one with only a torn header
             pass
 
-    def _lines(self) -> Iterator[bytes]:
+    def _lines(self) -> Iterator[tuple[bytes, bool]]:
         for chunk in numbered(self._history(Skipped()), self._redactor):
-            yield chunk.lines
+            yield chunk.lines, chunk.has_unknown_fields
         refreshed = 0
         while not self.is_closed:
             self._appended.clear()
             if self._indexed_to < self.log.size:
                 lines, self._indexed_to = self.log.read_lines(self._indexed_to, CHUNK_BYTES)
                 if lines:
-                    yield lines
+                    yield lines, self._last_with_unknown_fields > self.index.last_seq
                 self.log.forget(self._indexed_to)
                 if not self.log.path and self.index.size > limits.UNRECORDED_BYTES:
                     self._discard_older_half()
@@ -168,16 +176,13 @@ class LiveDataset(Dataset):
                 self._appended.wait()
             elif not self._appended.wait(_QUIET_SECONDS):
                 refreshed = self.index.last_seq
-                self._prepare_views()
+                self.index.refresh_all()
 
     def _discard_older_half(self) -> None:
         whole, self.index = self.index, self.index.newer_half()
         self.discarded += whole.events - self.index.events
-        self.changes.announce()
-        # Reads that have just begun may finish.
-        closing = threading.Timer(_READS_FINISH_SECONDS, whole.close)
-        closing.daemon = True
-        closing.start()
+        whole.close()
+        self.changes.notify()
 
 
 def _own_event(event_type: str, payload: dict[str, Any]) -> Envelope:

@@ -51,10 +51,11 @@ class Presence:
                     gone.append(sender)
         return gone
 
-    async def _senders(self, read: str, among: list[str]) -> list[str]:
+    async def _senders(self, query: str, among: list[str]) -> list[str]:
         await self._live.settled()
         try:
-            rows = await asyncio.to_thread(read_rows, self._live.index, read, {"senders": among})
+            with self._live.reading() as index:
+                rows = await asyncio.to_thread(read_rows, index, query, {"senders": among})
         except QueryError as error:
             logger().warning("cannot tell whether a client left work open", cause=str(error))
             return []

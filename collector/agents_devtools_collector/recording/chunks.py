@@ -6,10 +6,8 @@ from typing import NamedTuple
 from msgspec import json
 
 from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_protocol import VERSION, Envelope, limits
-
-# Our own lines have no space here, so it marks one that has fields which we do not know.
-UNKNOWN_FIELDS = b'"event": {'
 
 _encoder = json.Encoder()
 _FIRST_CHUNK_BYTES = limits.MIB // 4  # small, so that the first rows show at once
@@ -19,6 +17,7 @@ CHUNK_BYTES = 8 * limits.MIB
 class Chunk(NamedTuple):
     lines: bytes
     seqs: list[int] | range
+    has_unknown_fields: bool = False
 
 
 def encode_lines(envelopes: list[Envelope]) -> bytes:
@@ -36,6 +35,11 @@ def halves(lines: bytes) -> list[bytes]:
     return [lines[:middle], lines[middle:]] if middle else [lines]
 
 
+def last_seq_in(lines: bytes) -> int:
+    start = lines.index(b'"seq":', lines.rfind(b"\n", 0, -1) + 1) + len(b'"seq":')
+    return int(lines[start : lines.index(b",", start)])
+
+
 def numbered(
     batches: Iterable[list[Envelope]], redactor: Redactor | None = None
 ) -> Iterator[Chunk]:
@@ -43,18 +47,19 @@ def numbered(
     clean = redactor.clean if redactor else bytes
     seq = size = 0
     enough = _FIRST_CHUNK_BYTES
-    pieces, seqs = [], []
+    pieces, seqs, has_unknown = [], [], False
     for envelopes in batches:
         for envelope in envelopes:
             recorded = envelope.seq
             seq = recorded if recorded is not None and recorded > seq else seq + 1
             envelope.v, envelope.seq = VERSION, seq
             seqs.append(seq)
+        has_unknown = has_unknown or has_unknown_fields(envelopes)
         pieces.append(encode_lines(envelopes))
         size += len(pieces[-1])
         if size >= enough:
-            yield Chunk(clean(b"".join(pieces)), seqs)
-            pieces, seqs, size = [], [], 0
+            yield Chunk(clean(b"".join(pieces)), seqs, has_unknown)
+            pieces, seqs, size, has_unknown = [], [], 0, False
             enough = min(enough * 4, CHUNK_BYTES)
     if seqs:
-        yield Chunk(clean(b"".join(pieces)), seqs)
+        yield Chunk(clean(b"".join(pieces)), seqs, has_unknown)

@@ -4,7 +4,6 @@ import errno
 import io
 import os
 import shutil
-import sys
 import tempfile
 import threading
 import time
@@ -14,12 +13,13 @@ from typing import BinaryIO
 from msgspec import json
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.file_lock import try_lock
 from agents_devtools_protocol import VERSION, Header, __version__, limits
 
 _FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
 _WORTH_EMPTYING = 16 * limits.MIB
 _SYNC_SECONDS = 1.0
-_LINE_STARTS = (b'{"v":1,', b'{"v": 1,')
+_LINE_STARTS = ('{"v":1,', '{"v": 1,')
 
 
 def header_line() -> bytes:
@@ -37,7 +37,7 @@ class Log:
     def __init__(self, path: Path | None) -> None:
         """Raises InputError if `path` cannot be recorded to."""
         self.path = path
-        self.mishap: str | None = None
+        self.warning: str | None = None
         self.start = 0
         self._lock = threading.RLock()
         self._closed = threading.Event()
@@ -98,16 +98,16 @@ class Log:
         self.size += len(lines)
 
     def _check_file(self, path: Path) -> None:
-        """Writing on would acknowledge events into a file that is gone, or leave a hole in it."""
+        """Mend a recording that another program has deleted or truncated, before writing to it."""
         status = os.fstat(self._file.fileno())
         if status.st_nlink == 0:
             self._restore(path)
-            self.mishap = f"{path} was deleted while in use, and has been written again."
+            self.warning = f"{path} was deleted while in use, and has been written again."
         elif status.st_size < self.size + self._shift:
             self._shift = status.st_size - self.size
             self._write(b"\n" * bool(status.st_size) + header_line())
             self.start = self.size
-            self.mishap = f"{path} was cut short by another program. Export to save what it held."
+            self.warning = f"{path} was cut short by another program. Export to save what it held."
 
     def _restore(self, path: Path) -> None:
         copy = io.FileIO(os.open(path, _FLAGS | os.O_EXCL, 0o600), "r+")
@@ -197,27 +197,6 @@ def _open_recording(path: Path) -> io.FileIO:
 
 
 def _is_recording(head: bytes) -> bool:
-    head = head.removeprefix(b"\xef\xbb\xbf").lstrip()
-    first = head.partition(b"\n")[0]
-    return not head or (
-        head.startswith(_LINE_STARTS) and (b'"session"' in first or b'"seq"' in first)
-    )
-
-
-def try_lock(file: io.FileIO) -> bool:
-    """Claim a recording until `file` is closed or the process ends."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            # Windows locks keep readers out too, so lock a byte far beyond the data.
-            file.seek(2**40)
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-            file.seek(0)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
+    first = head.decode("utf-8-sig", "replace").lstrip().partition("\n")[0]
+    is_ours = first.startswith(_LINE_STARTS) and ('"session"' in first or '"seq"' in first)
+    return is_ours or not first

@@ -55,7 +55,7 @@ class Ring:
                     break
                 newer.append(chunk)
         found: list[bytes] = []
-        for lines, seqs in reversed(newer):
+        for lines, seqs, _ in reversed(newer):
             found += lines.split(b"\n")[bisect_right(seqs, seq) : -1]
             seq = seqs[-1]
             if (most_bytes := most_bytes - len(lines)) < 0:

@@ -1,1 +1,1 @@
-"""Answers in words, from the views: shared by `check`, `diff`, `mcp`, pytest and the report."""
+"""Answers in words, from the views, for `check`, `diff`, `mcp`, pytest and the report."""

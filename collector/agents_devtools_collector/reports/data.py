@@ -24,12 +24,12 @@ class Data(Protocol):
     def status(self) -> dict[str, Any]: ...
 
 
-class Indexed:
+class LocalData:
     def __init__(self, index: "Index") -> None:
         self._index = index
 
     def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
-        from agents_devtools_collector.index.sandbox import run_query
+        from agents_devtools_collector.index.queries import run_query
 
         result = run_query(self._index, sql, most_rows=most_rows)
         return msgspec.json.decode(result.as_json(), type=Table)

@@ -17,14 +17,27 @@ def counted(number: int, noun: str) -> str:
 
 
 def duration(ms: float | None) -> str:
+    """As the page and the SQL macro `format_duration` write it."""
     if ms is None:
         return UNKNOWN
     if ms < 999.5:
-        return f"{ms:.0f} ms" if ms >= 9.95 else f"{round(ms, 1):g} ms"
+        return f"{_rounded(ms, (ms < 1) + (ms < 10)):g} ms"
     if ms < 59_950:
-        return f"{ms / 1000:.1f} s"
-    minutes, seconds = divmod(round(ms / 1000), 60)
-    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+        return f"{_rounded(ms / 1000, 1 + (ms < 10_000)):g} s"
+    if ms < 3_599_500:
+        return _two_units(_rounded(ms / 1000, 0), 60, "min", "s")
+    if ms < 172_800_000:
+        return _two_units((ms + 500) // 60_000, 60, "h", "min")
+    return _two_units(ms // 3_600_000, 24, "d", "h")
+
+
+def _rounded(number: float, digits: int) -> float:
+    return math.floor(number * 10.0**digits + 0.5) / 10.0**digits
+
+
+def _two_units(amount: float, per: int, large: str, small: str) -> str:
+    whole, rest = divmod(int(amount), per)
+    return f"{whole} {large}" + f" {rest} {small}" * bool(rest)
 
 
 def dollars(usd: float | None) -> str:

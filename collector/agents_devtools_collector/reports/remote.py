@@ -22,7 +22,7 @@ class Unreachable(InputError):
     pass
 
 
-class Collector:
+class RemoteData:
     def __init__(self, url: str | None) -> None:
         given = url or os.environ.get("AGENTS_DEVTOOLS_URL") or DEFAULT_URL
         given = given if "://" in given else f"http://{given}"

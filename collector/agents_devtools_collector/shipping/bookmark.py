@@ -21,8 +21,8 @@ class _Saved(msgspec.Struct):
 
 
 class Bookmark:
-    """Events up to `done` are shipped. Those up to `planned` may be, wholly or in part, so after a
-    crash exactly they are shipped again. Without a recording, nothing is saved."""
+    """Events up to `done` are shipped. Those up to `planned` were being shipped, so after a
+    crash the same range is shipped again. Without a recording, nothing is saved."""
 
     def __init__(self, log: Log, last_seq: int, kind: str, target: str) -> None:
         """Raises InputError if the file is there and cannot be used."""

@@ -13,24 +13,24 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.hosts import is_loopback
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.shipping.otlp_spans import requests_for
 from agents_devtools_collector.shipping.shipper import Shipper, backoff
-from agents_devtools_collector.web.ports import is_loopback
 from agents_devtools_protocol import __version__, limits
 
-_WORTH_ANOTHER_TRY = (429, 502, 503, 504)
+_RETRYABLE_STATUSES = (429, 502, 503, 504)
 _REPLY_SECONDS = 10
 _LONGEST_RETRY_AFTER = 30
 _HEADER = re.compile(r"\s*([\w.-]+)\s*[=:]\s*([ -~]*)", re.ASCII)
 
 
 class _Failure(Exception):
-    def __init__(self, cause: str, may_pass: bool, retry_after: float | None = None) -> None:
+    def __init__(self, cause: str, is_retryable: bool, retry_after: float | None = None) -> None:
         super().__init__(cause)
-        self.may_pass = may_pass
+        self.is_retryable = is_retryable
         self.retry_after = retry_after
 
 
@@ -61,9 +61,9 @@ class Forwarder(Shipper):
         spans = read_rows(index, "finished_spans", {"after": after, "until": until})
         for body, count in requests_for(spans):
             try:
-                reply = self._post_patiently(body)
+                reply = self._post_with_retries(body)
             except _Failure as failure:
-                if failure.may_pass and self._is_ending.is_set():
+                if failure.is_retryable and self._is_ending.is_set():
                     raise InputError(str(failure)) from None  # the range is left for the next start
                 self._count_loss(count, str(failure))
                 continue
@@ -77,13 +77,13 @@ class Forwarder(Shipper):
                     f"{self.target} rejected them: {partly.error_message[:300]}",
                 )
 
-    def _post_patiently(self, body: bytes) -> bytes:
+    def _post_with_retries(self, body: bytes) -> bytes:
         for tries in range(1, limits.FORWARD_TRIES):
             try:
                 return self._post(body)
             except _Failure as failure:
-                self._tell(str(failure))
-                if not failure.may_pass or self._is_ending.is_set():
+                self._set_error(str(failure))
+                if not failure.is_retryable or self._is_ending.is_set():
                     raise
                 asked = failure.retry_after
                 self._is_ending.wait(backoff(tries) if asked is None else asked)
@@ -98,11 +98,11 @@ class Forwarder(Shipper):
             with error:
                 wait = _seconds(error.headers.get("Retry-After", ""))
             cause = f"Cannot forward to {self.target}: it answered {error.code} {error.reason}."
-            raise _Failure(cause, error.code in _WORTH_ANOTHER_TRY, wait) from None
+            raise _Failure(cause, error.code in _RETRYABLE_STATUSES, wait) from None
         except (OSError, http.client.HTTPException) as error:
             reason = getattr(error, "reason", error)
             cause = f"Cannot forward to {self.target}: {getattr(reason, 'strerror', '') or reason}."
-            raise _Failure(cause, may_pass=True) from None
+            raise _Failure(cause, is_retryable=True) from None
 
 
 def _traces_url(given: str, own_ports: Collection[int]) -> str:

@@ -60,13 +60,14 @@ class Shipper:
         failures = 0
         while self._gather():
             try:
-                self._ship_next()
+                with self._live.reading() as index:
+                    self._ship_next(index)
                 failures = 0
-                self._tell(None)
+                self._set_error(None)
             except Exception as error:
                 if self._live.is_closed:
                     return
-                self._tell(str(error) if isinstance(error, InputError) else repr(error))
+                self._set_error(str(error) if isinstance(error, InputError) else repr(error))
                 if self._is_ending.is_set():
                     return
                 failures += 1
@@ -88,8 +89,8 @@ class Shipper:
             time.sleep(_LOOK_SECONDS)
         return False
 
-    def _ship_next(self) -> None:
-        index, mark = self._live.index, self._bookmark
+    def _ship_next(self, index: Index) -> None:
+        mark = self._bookmark
         if (discarded := index.starts_after - mark.done) > 0:
             self._count_loss(discarded, "They were discarded first: --record would keep them.")
             mark.move(index.starts_after, index.starts_after)
@@ -105,11 +106,11 @@ class Shipper:
         self._loss_reason = reason
         self._live.note_soon(f"devtools:{self.kind}:failed", {"count": count, "reason": reason})
 
-    def _tell(self, error: str | None) -> None:
+    def _set_error(self, error: str | None) -> None:
         if error and not self.error:
             logger().warning(f"--{self.kind} is failing", cause=error)
         self.error = error
-        self._live.changes.announce()
+        self._live.changes.notify()
 
 
 def backoff(failures: int) -> float:

@@ -6,13 +6,14 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
-from agents_devtools_collector.sources.repair import repair
+from agents_devtools_collector.sources.lenient_json import end_of_value
 from agents_devtools_protocol import limits
 
-# Between objects, the brackets and commas of an enclosing array mean nothing to us.
+# Between objects, the brackets and commas of an enclosing array mean nothing to us, and nor
+# does the byte order mark of a file that was joined to another.
 _BETWEEN = re.compile(r"(?:[\s,\]\ufeff\x1e]|\[(?=\s*(?:[{\]]|\Z)))*+")
-# Only where a value ends matters here, so numbers are not converted.
-_find_end = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
+# Only where a value ends matters here, so numbers are not converted and strings are not checked.
+_scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
 
 
 class Found(NamedTuple):
@@ -64,19 +65,15 @@ def objects_from(line: str, lines: Lines) -> Iterator[Found]:
     """Yield the objects that begin on `line`, taking more lines for one that goes on."""
     number = lines.number
     text, start = line, 0
-    is_repaired = False
     while (start := _skip_between(text, start)) < len(text):
         fault = "not a JSON object"
         if text[start] == "{":
             try:
-                end = _find_end(text, start)[1]
-            except (json.JSONDecodeError, RecursionError) as error:
-                ran_out = getattr(error, "pos", 0) >= len(text.rstrip())
+                end = _find_end(text, start)
+            except json.JSONDecodeError as error:
+                ran_out = error.pos >= len(text.rstrip())
                 if ran_out and (more := _take_more(lines, len(text) - start)):
                     text, start = text[start:] + more, 0
-                    continue
-                if not ran_out and not is_repaired and lines.number == number:
-                    text, start, is_repaired = repair(text[start:].rstrip()) + "\n", 0, True
                     continue
                 fault = _fault(error, ran_out, len(text) - start)
             else:
@@ -89,6 +86,13 @@ def objects_from(line: str, lines: Lines) -> Iterator[Found]:
         yield Found(number, "", fault)
         lines.put_back(text[start:].partition("\n")[2])
         return
+
+
+def _find_end(text: str, start: int) -> int:
+    try:
+        return _scan(text, start)[1]
+    except RecursionError:
+        return end_of_value(text, start)
 
 
 def _skip_between(text: str, start: int) -> int:
@@ -106,11 +110,9 @@ def _take_more(lines: Lines, have: int) -> str:
     return "".join(taken)
 
 
-def _fault(error: Exception, ran_out: bool, size: int) -> str:
+def _fault(error: json.JSONDecodeError, ran_out: bool, size: int) -> str:
     if size >= limits.DOCUMENT_BYTES:
         return f"over the limit of {limits.DOCUMENT_BYTES // limits.MIB} MiB for one JSON value"
-    if not isinstance(error, json.JSONDecodeError):
-        return "nested too deep"
-    if ran_out or error.msg.startswith("Unterminated") or error.doc[error.pos] == "\n":
+    if ran_out or error.msg.startswith("Unterminated"):
         return "the JSON is cut short"
     return f"invalid JSON: {error.msg.removesuffix(' at').lower()}"

@@ -1,10 +1,12 @@
-"""Read one v1 entry with care: the slow path for anything that is not in its plainest form."""
+"""The slow path for one v1 entry: unknown fields, other units of time, or wrong types."""
 
 from datetime import UTC, datetime
 from math import isfinite
+from operator import attrgetter
 
 from msgspec import DecodeError, Raw, json
 
+from agents_devtools_collector.sources.lenient_json import lenient
 from agents_devtools_protocol import VERSION, Envelope, Event, channel_for, limits
 
 Fields = dict[str, Raw]
@@ -20,7 +22,7 @@ class BadEntry(Exception):
 
 def fields_of(raw: Raw | bytes | str, what: str) -> Fields:
     try:
-        return _decode_fields(raw)
+        return lenient(_decode_fields, raw)
     except DecodeError:
         raise BadEntry(f"{what} is not a JSON object") from None
 
@@ -35,7 +37,7 @@ def read_entry(entry: Fields) -> Envelope:
         fields, entry = entry, {}
     event = _take_event(fields)
     entry.pop("v", None)
-    channel, sender = _take(entry, "channel"), _take(entry, "sender")
+    channel, sender, isolate = (_take(entry, key) for key in ("channel", "sender", "isolate"))
     envelope = Envelope(
         v=VERSION,
         seq=_counter(_take(entry, "seq")),
@@ -44,10 +46,15 @@ def read_entry(entry: Fields) -> Envelope:
         event=event,
         sender=sender[:64] if isinstance(sender, str) and sender else None,
         counter=_counter(_take(entry, "counter")),
+        isolate=isolate if isinstance(isolate, bool) else None,
     )
     if fields or entry:
         envelope.event = _with_unknown_fields(event, fields, entry)  # type: ignore[assignment]
     return envelope
+
+
+def has_unknown_fields(envelopes: list[Envelope]) -> bool:
+    return Raw in map(type, map(attrgetter("event"), envelopes))
 
 
 def event_of(envelope: Envelope) -> Event:
@@ -59,11 +66,8 @@ def event_of(envelope: Envelope) -> Event:
 
 
 def _with_unknown_fields(event: Event, in_event: Fields, in_envelope: Fields) -> Raw:
-    """Raw text is written as it is, so the envelope's own extra fields can follow the event.
-
-    The leading space tells the index to keep the whole line.
-    """
-    whole = b" " + json.encode(_decode_fields(json.encode(event)) | in_event)
+    """Raw text is written as it is, so the envelope's own extra fields can follow the event."""
+    whole = json.encode(_decode_fields(json.encode(event)) | in_event)
     return Raw(whole + b"," + json.encode(in_envelope)[1:-1] if in_envelope else whole)
 
 

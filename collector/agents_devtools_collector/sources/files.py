@@ -12,15 +12,15 @@ import msgspec
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
+from agents_devtools_collector.sources.lenient_json import decode_json, lenient
 from agents_devtools_collector.sources.otlp import from_json
 from agents_devtools_collector.sources.otlp.records import Rejected
 from agents_devtools_collector.sources.otlp.translate import translate
-from agents_devtools_collector.sources.repair import repair
 from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
 from agents_devtools_collector.sources.streams.sse import FrameDecoder
 from agents_devtools_collector.sources.tail_items import is_trace_item, read_trace_item
 from agents_devtools_collector.sources.unpacking import as_text
-from agents_devtools_collector.sources.values import Object, loose_json
+from agents_devtools_collector.sources.values import Object
 from agents_devtools_protocol import VERSION, Envelope, limits
 
 _decode_envelope = msgspec.json.Decoder(Envelope).decode
@@ -103,7 +103,7 @@ class _Reading:
                 self._skip(number, fault)
                 continue
             try:
-                yield from self._read_object(_fields(text), number)
+                yield from self._read_object(fields_of(text, "it"), number)
             except BadEntry as error:
                 self._skip(number, str(error))
 
@@ -128,7 +128,7 @@ class _Reading:
             yield self._read_entry(fields)
 
     def _read_lists(self, lists: list[msgspec.Raw], line: int) -> Iterator[Envelope]:
-        entries = [entry for raw in lists for entry in _decode_list(raw)]
+        entries = [entry for raw in lists for entry in lenient(_decode_list, raw)]
         self._is_recognised |= not entries
         for place, raw in enumerate(entries):
             try:
@@ -191,13 +191,6 @@ def _plain_block(lines: Lines) -> list[Envelope]:
     return []
 
 
-def _fields(text: str) -> Fields:
-    try:
-        return fields_of(text, "it")
-    except (BadEntry, RecursionError):
-        return fields_of(repair(text), "it")
-
-
 def _lists_of_entries(fields: Fields) -> list[msgspec.Raw]:
     """A saved `/events` reply or `/ingest` body, or any object that only wraps lists of events."""
     if "type" in fields or "event" in fields:
@@ -215,6 +208,6 @@ def _may_be_of_a_stream(fields: Fields) -> bool:
 
 def _decoded(fields: Fields) -> Object:
     try:
-        return {key: loose_json(bytes(raw)) for key, raw in fields.items()}
+        return {key: decode_json(raw) for key, raw in fields.items()}
     except msgspec.DecodeError as error:
         raise BadEntry(str(error)) from None

@@ -1,13 +1,13 @@
 """Read the body of `POST /ingest`."""
 
-import codecs
+import contextlib
 from dataclasses import dataclass, field
 
 from msgspec import DecodeError, Raw, ValidationError, json
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.entries import BadEntry, fields_of, read_entry
-from agents_devtools_collector.sources.repair import repair
+from agents_devtools_collector.sources.lenient_json import lenient
 from agents_devtools_protocol import Batch, Envelope, limits
 
 _decode_plain = json.Decoder(Batch[Envelope]).decode
@@ -19,7 +19,7 @@ class TooManyEvents(InputError):
 
 
 @dataclass
-class Delivery:
+class ParsedBatch:
     """A batch's entries. `refused` gives the cause for each that is not in `envelopes`, by its
     place in the batch."""
 
@@ -28,40 +28,32 @@ class Delivery:
     sender: str | None = None
     first: int | None = None
     held: bool = False
+    isolate: bool | None = None
 
 
-def read_batch(body: bytes) -> Delivery:
+def read_batch(body: str) -> ParsedBatch:
     """Raises InputError if `body` is not a batch at all."""
-    body = _valid_utf8(body.removeprefix(codecs.BOM_UTF8))
+    # Counting bytes would take a copy, so a body that might hold too large an event is checked.
+    if len(body) <= limits.EVENT_BYTES // (1 if body.isascii() else 4):
+        with contextlib.suppress(DecodeError, RecursionError):
+            batch = _decode_plain(body)
+            _check_length(len(batch.events))
+            return ParsedBatch(
+                batch.events, {}, batch.sender, batch.first, batch.held, batch.isolate
+            )
+    return _read_carefully(body)
+
+
+def _read_carefully(body: str) -> ParsedBatch:
     try:
-        batch = _decode_plain(body)
-    except (DecodeError, RecursionError):
-        return _read_carefully(body)
-    if len(body) > limits.EVENT_BYTES:
-        return _read_carefully(body)
-    _check_length(len(batch.events))
-    return Delivery(batch.events, {}, batch.sender, batch.first, batch.held)
-
-
-def _valid_utf8(body: bytes) -> bytes:
-    """Raw payloads would carry any other bytes into the log."""
-    try:
-        body.decode()
-    except UnicodeDecodeError:
-        return body.decode(errors="replace").encode()
-    return body
-
-
-def _read_carefully(body: bytes) -> Delivery:
-    try:
-        batch = _decode_loose(repair(body.decode()))
+        batch = lenient(_decode_loose, body)
     except ValidationError as error:
         shape = '{"v":1,"events":[{"channel":…,"event":…}]}'
         raise InputError(f"The body is not a batch of the form {shape}: {error}") from None
     except DecodeError as error:
         raise InputError(f"The body is not JSON: {error}") from None
     _check_length(len(batch.events))
-    delivery = Delivery([], {}, batch.sender, batch.first, batch.held)
+    delivery = ParsedBatch([], {}, batch.sender, batch.first, batch.held, batch.isolate)
     for place, raw in enumerate(batch.events):
         try:
             delivery.envelopes.append(read_entry(fields_of(raw, "the entry")))

@@ -13,22 +13,23 @@ _GZIP = b"\x1f\x8b"
 
 
 def as_text(stream: BinaryIO, damage: list[str]) -> TextIO:
-    """If the text ends early, `damage` is told why. `stream` is left open."""
-    borrowed = _Borrowed(cast("io.BufferedIOBase", stream), damage)
-    buffered = io.BufferedReader(borrowed, limits.MIB)
+    """If the text ends early, the cause is added to `damage`. `stream` is left open."""
+    raw = _UntilDamaged(cast("io.BufferedIOBase", stream), damage)
+    buffered = io.BufferedReader(raw, limits.MIB)
     if buffered.peek(2).startswith(_GZIP):
         return as_text(cast("BinaryIO", gzip.GzipFile(fileobj=buffered)), damage)
-    if report.is_html(buffered.peek(64)[:64]):
-        if (packed := report.extracted(buffered)) is None:
-            damage.append("it is an HTML page, and not one of our reports")
-            return io.StringIO()
-        return as_text(packed, damage)
-    encoding = json.detect_encoding(buffered.peek(4)[:4])
-    return io.TextIOWrapper(buffered, encoding, errors="replace")
+    head = buffered.peek(128)[:128]
+    text = io.TextIOWrapper(buffered, json.detect_encoding(head), errors="replace")
+    if not head.decode(text.encoding, "replace").lstrip().lower().startswith("<!doctype html"):
+        return text
+    if (packed := report.extracted(text)) is None:
+        damage.append("it is an HTML page, and not one of our reports")
+        return io.StringIO()
+    return as_text(packed, damage)
 
 
-class _Borrowed(io.RawIOBase):
-    """Reads a piece at a time, so that a cut archive gives all that it holds."""
+class _UntilDamaged(io.RawIOBase):
+    """Reads a piece at a time, so that a gzip file that is cut short gives all that it holds."""
 
     def __init__(self, stream: io.BufferedIOBase, damage: list[str]) -> None:
         self._stream = stream

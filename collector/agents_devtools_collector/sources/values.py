@@ -1,32 +1,23 @@
-"""What every translator needs: read loose JSON, and make an envelope."""
+"""What every translator needs: read JSON of any shape, and make an envelope."""
 
 from typing import Any
 
 from msgspec import DecodeError, Raw, json
 
-from agents_devtools_collector.sources.repair import repair
+from agents_devtools_collector.sources.lenient_json import decode_json
 from agents_devtools_protocol import Envelope, Event, channel_for, limits
 
 Object = dict[str, Any]
 
-_decode = json.Decoder().decode
 _encode = json.Encoder().encode
 _LONGEST_KEPT_WHEN_CUT = 100_000
-
-
-def loose_json(text: str | bytes) -> Any:
-    """Decode, mending what can be mended. Raises DecodeError if it is not JSON."""
-    try:
-        return _decode(text)
-    except (DecodeError, RecursionError, UnicodeError):
-        return _decode(repair(text if isinstance(text, str) else text.decode(errors="replace")))
 
 
 def parsed(value: Any) -> Any:
     """The object or list that `value` spells, if it is such a string; otherwise `value`."""
     if type(value) is str and value[:1] in ("{", "["):
         try:
-            return loose_json(value)
+            return decode_json(value)
         except DecodeError:
             pass
     return value

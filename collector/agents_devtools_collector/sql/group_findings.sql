@@ -1,5 +1,5 @@
--- Turn the occurrences of our rules, and those `added` by users' rules, into findings.
-insert into _findings by name
+-- Turn the occurrences of our rules, and those `added` by users' rules, into one JSON list of
+-- findings, worst first.
 with rules as (
     select unnest(from_json($rules::varchar, '[{
         "rule": "VARCHAR", "title": "VARCHAR", "severity": "VARCHAR", "advice": "VARCHAR"
@@ -49,10 +49,8 @@ described as (
     left join (select seq, ts from _events where is_timed(ts)) on seq = evidence[-1]
 )
 
-select
-    *,
-    row_number() over (order by
-        list_position(['error', 'warning', 'info'], severity), occurrences desc,
-        evidence[-1] desc, rule, instance, summary
-    ) as place
+select to_json(list(described order by
+    list_position(['error', 'warning', 'info'], severity), occurrences desc,
+    evidence[-1] desc, rule, instance, summary
+))::varchar
 from described

@@ -6,7 +6,8 @@ with parsed as (
             "spanId": "VARCHAR", "incidentId": "VARCHAR", "connectionId": "VARCHAR",
             "fiberId": "VARCHAR", "runId": "VARCHAR", "requestId": "VARCHAR", "id": "VARCHAR",
             "sender": "VARCHAR", "status": "VARCHAR", "state": "VARCHAR", "level": "VARCHAR",
-            "code": "INTEGER"
+            "code": "INTEGER", "inputTokens": "DOUBLE", "outputTokens": "DOUBLE",
+            "cachedTokens": "DOUBLE", "costUsd": "DOUBLE"
         }') as p
     from envelopes
 ),
@@ -70,10 +71,13 @@ select
     level::_level as level,
     coalesce(payload, '{}') as payload,
     starts_with(type, 'span:') as is_of_span,
+    coalesce(p.inputTokens, p.outputTokens, p.cachedTokens, p.costUsd) is not null as has_usage,
     subject,
     run_id,
     sender,
     counter,
+    -- Before the field existed, the JavaScript client said the same by its sender's prefix.
+    coalesce(isolate, case when starts_with(sender, 'js-') then true end) as isolate,
     -- Hashes are quick to scan. Two keys that collide are merely refreshed together.
     case when subject is not null then hash(subject) end as subject_key,
     case when run_id is not null then hash(run_id) end as run_key,

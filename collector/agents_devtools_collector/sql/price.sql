@@ -1,5 +1,5 @@
 -- Cached tokens are part of the input, at rates of their own. A missing rate leaves the cost NULL.
-update _native_spans
+update $table as priced
 set
     price_slot = null,
     cost_usd = list_transform([list_filter(tiers, lambda t: t.start < input_tokens)[-1]], lambda rate: (
@@ -20,5 +20,5 @@ from (
     }]'), max_depth := 2)
 ) as tariffs
 where price_slot = slot
-    and _native_spans.model = tariffs.model
-    and _native_spans.provider is not distinct from tariffs.provider
+    and priced.model = tariffs.model
+    and priced.provider is not distinct from tariffs.provider

@@ -57,8 +57,7 @@ BROKEN_RULE = Rule(
 
 @cache
 def built_in_rules() -> list[Rule]:
-    names = catalog.sql_names("rules")
-    return [_parse(name, catalog.sql_file(f"rules/{name}.sql")) for name in names]
+    return [_parse(name, sql) for name, sql in catalog.sql_files("rules/*.sql").items()]
 
 
 def read_rules(folder: Path | None) -> list[Rule]:

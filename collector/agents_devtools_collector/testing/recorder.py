@@ -13,13 +13,12 @@ import pytest
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.index.export import recording
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.index.queries import recording
 from agents_devtools_collector.recording.log import header_line
-from agents_devtools_collector.server import Settings, serving
-from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.server import serving
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.testing.trace import AgentTrace
-from agents_devtools_protocol import limits
 
 T = TypeVar("T")
 
@@ -31,7 +30,7 @@ class Recorder:
 
     def __init__(self, folders: pytest.TempPathFactory) -> None:
         self._folders = folders
-        self._engine = Engine(Additions(_path_in("PRICES"), _path_in("RULES")))
+        self._engine = Engine(Settings(_path_in("PRICES"), _path_in("RULES")))
         self._trace: AgentTrace | None = None
         self._lines: list[bytes] = []
         self._seq = 0
@@ -41,8 +40,7 @@ class Recorder:
         )
         self._thread.start()
         self._stack = AsyncExitStack()
-        settings = Settings("127.0.0.1", 0, 0, limits.RING_EVENTS, None, Additions())
-        self._server = self._wait_for(self._stack.enter_async_context(serving(settings)))
+        self._server = self._wait_for(self._stack.enter_async_context(serving(Settings())))
         # The one place where the collector's side reaches into the client: they share a process.
         self._client = importlib.import_module("agents_devtools._transport")
         self._transport = self._client.transport_for(self._server.ingest_url)
@@ -77,12 +75,12 @@ class Recorder:
         report = yield
         if report.failed and self._trace is not None:
             try:
-                story = (
+                section = (
                     f"{self._trace.tree()}\n\nTo see it all: agents-devtools open {self._keep()}"
                 )
             except Exception as error:  # raised from here, it would end the whole session
-                story = f"The trace cannot be shown: {error!r}"
-            report.sections.append(("agent_trace", story))
+                section = f"The trace cannot be shown: {error!r}"
+            report.sections.append(("agent_trace", section))
         return report
 
     def _keep(self) -> Path:
@@ -97,7 +95,8 @@ class Recorder:
     def _new_lines(self) -> list[bytes]:
         if (seq := self._settle()) == self._seq:
             return []
-        _header, *pieces = recording(self._server.dataset.index, {"after": self._seq, "at": seq})
+        with self._server.dataset.reading() as index:
+            _header, *pieces = recording(index, {"after": self._seq, "at": seq})
         self._seq = seq
         self._lines += pieces
         return pieces

@@ -9,7 +9,7 @@ import pytest
 from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.reports import findings as text
-from agents_devtools_collector.reports.data import Indexed
+from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.figures import Row
 from agents_devtools_collector.reports.steps import run_heading, step_lines, steps_of
 from agents_devtools_collector.sql.rulebook import Severity
@@ -107,13 +107,13 @@ class AgentTrace:
             lines += ["(the rest of this run is not shown)" for _ in islice(tree, 1)]
         return "\n".join(lines)
 
-    def _data(self) -> Indexed:
+    def _data(self) -> LocalData:
         for lines in self._new_lines():
             self._index.load(lines)
-        return Indexed(self._index)
+        return LocalData(self._index)
 
     def _require_events(self) -> None:
-        """Or an agent that reports nothing would pass."""
+        """Without this check, an agent that reports nothing would pass every assertion."""
         __tracebackhide__ = True
         if not self._index.events:
             pytest.fail(_NOTHING_CAPTURED)

@@ -10,20 +10,20 @@ import msgspec
 import orjson
 from aiohttp import web
 
-from agents_devtools_collector.index.queries import read_json, recording
-from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.index.export import recording
+from agents_devtools_collector.index.queries import read_json, run_query
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.web.sockets import push
-from agents_devtools_collector.web.state import STATE, Refusal, json_reply
+from agents_devtools_collector.web.state import STATE, HttpError, json_reply
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.messages import Counter
 
 routes = web.RouteTableDef()
 
 _STATUS_REST_SECONDS = 0.015
-# Each status has the page draw a frame. These change with every batch, so they wait for other news.
-_SLOW_NEWS, _SLOW_NEWS_SECONDS = {"lag": 0, "evicted": 0}, 0.5
+# The page redraws at each status. These fields change with every batch, so alone they can wait.
+_MINOR_FIELDS, _MINOR_SECONDS = {"lag": 0, "evicted": 0}, 0.5
 _READS_OF_FINDINGS = ("problems", "diagnosis")
 
 T = TypeVar("T")
@@ -56,15 +56,11 @@ async def query(request: web.Request) -> web.Response:
     state = request.app[STATE]
     asked = _decode(await request.read(), _Query)
     dataset = await _complete(state.dataset(asked.dataset))
-    run = partial(
-        run_query,
-        dataset.index,
-        asked.sql,
-        at=asked.at,
-        instance=asked.instance,
-        most_rows=asked.limit,
-    )
-    result = await asyncio.get_running_loop().run_in_executor(state.user_queries, run)
+    with dataset.reading() as index:
+        run = partial(
+            run_query, index, asked.sql, at=asked.at, instance=asked.instance, most_rows=asked.limit
+        )
+        result = await asyncio.get_running_loop().run_in_executor(state.user_queries, run)
     return json_reply(result.as_json())
 
 
@@ -76,10 +72,11 @@ async def read(request: web.Request) -> web.Response:
     dataset = state.dataset(asked.dataset)
     if asked.settled:
         await _complete(dataset)
-    run = partial(read_json, dataset.index, name, _decode(body, dict[str, Any]), not asked.settled)
     # The rules, a user's among them, may be slow, and must not take the page's threads.
     pool = state.user_queries if name in _READS_OF_FINDINGS else state.page_reads
-    return json_reply(await asyncio.get_running_loop().run_in_executor(pool, run))
+    with dataset.reading() as index:
+        run = partial(read_json, index, name, _decode(body, dict[str, Any]), not asked.settled)
+        return json_reply(await asyncio.get_running_loop().run_in_executor(pool, run))
 
 
 @routes.get("/api/views")
@@ -95,13 +92,14 @@ async def views(request: web.Request) -> web.Response:
 async def export(request: web.Request) -> web.StreamResponse:
     asked = _decode(request.query.get("filters", "{}").encode(errors="replace"), _Export)
     dataset = await _complete(request.app[STATE].dataset(asked.dataset))
-    pieces = recording(dataset.index, msgspec.structs.asdict(asked))
     response = web.StreamResponse(
         headers={"Content-Type": "application/x-ndjson", "Content-Disposition": "attachment"}
     )
-    while piece := await asyncio.to_thread(next, pieces, b""):
-        await response.prepare(request)
-        await response.write(piece)
+    with dataset.reading() as index:
+        pieces = recording(index, msgspec.structs.asdict(asked))
+        while piece := await asyncio.to_thread(next, pieces, b""):
+            await response.prepare(request)
+            await response.write(piece)
     return response
 
 
@@ -117,23 +115,23 @@ async def status(request: web.Request) -> web.StreamResponse:
 async def _statuses(dataset: Dataset) -> AsyncIterator[bytes]:
     sent: dict[str, Any] = {}
 
-    def has_news(besides: dict[str, int]) -> bool:
+    def has_changed(besides: dict[str, int]) -> bool:
         return dataset.is_closed or dataset.status() | besides != sent | besides
 
     while not dataset.is_closed:
         sent = dataset.status()
         yield orjson.dumps(sent)
         await asyncio.sleep(_STATUS_REST_SECONDS)
-        await dataset.changes.until(partial(has_news, {}))
+        await dataset.changes.until(partial(has_changed, {}))
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_SLOW_NEWS_SECONDS):
-                await dataset.changes.until(partial(has_news, _SLOW_NEWS))
+            async with asyncio.timeout(_MINOR_SECONDS):
+                await dataset.changes.until(partial(has_changed, _MINOR_FIELDS))
 
 
 async def _complete(dataset: Dataset) -> Dataset:
     await dataset.settled()
     if dataset.error:
-        raise Refusal(503, dataset.error)
+        raise HttpError(503, dataset.error)
     return dataset
 
 
@@ -141,4 +139,6 @@ def _decode(body: bytes, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        raise Refusal(400, f"The request is not the JSON that this route takes: {error}") from None
+        raise HttpError(
+            400, f"The request is not the JSON that this route takes: {error}"
+        ) from None

@@ -2,15 +2,14 @@
 anyone without the token, where there is one."""
 
 from hmac import compare_digest
-from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from agents_devtools_collector.base.errors import InputError, QueryError
+from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.web import otlp
-from agents_devtools_collector.web.ports import is_loopback
-from agents_devtools_collector.web.state import STATE, Refusal, json_reply
+from agents_devtools_collector.web.state import STATE, HttpError, json_reply
 
 # A page that is served from this machine may send events. Only our own page may read them.
 _OPEN_TO_LOCAL_PAGES = otlp.PATHS | {"/ingest"}
@@ -40,8 +39,8 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
             if request.path == "/" and "token" in request.query:
                 return _swap_for_cookie(request, token)
         return await handler(request)
-    except Refusal as refusal:
-        return _error(request, refusal.status, str(refusal), refusal.headers)
+    except HttpError as error:
+        return _error(request, error.status, str(error), error.headers)
     except (InputError, QueryError) as error:
         return _error(request, 400, str(error))
     except web.HTTPClientError as error:
@@ -73,7 +72,7 @@ def _check_host(request: web.Request) -> None:
     # A name of someone else's that resolves to this machine would make their page our origin.
     # With a token any name will do, such as a tunnel's: that page would not have the token.
     if not is_loopback(host_of(f"//{request.headers.get('Host', '')}")):
-        raise Refusal(403, "Use 127.0.0.1 or localhost as the host, or start with --token.")
+        raise HttpError(403, "Use 127.0.0.1 or localhost as the host, or start with --token.")
 
 
 def _check_token(request: web.Request, token: str) -> None:
@@ -84,7 +83,7 @@ def _check_token(request: web.Request, token: str) -> None:
     )
     if not any(compare_digest(one.encode(errors="replace"), token.encode()) for one in offered):
         message = "Give the collector's token, as `Authorization: Bearer …` or `?token=…`."
-        raise Refusal(401, message, {"WWW-Authenticate": "Bearer"})
+        raise HttpError(401, message, {"WWW-Authenticate": "Bearer"})
 
 
 def _swap_for_cookie(request: web.Request, token: str) -> web.Response:
@@ -103,12 +102,4 @@ def _check_origin(request: web.Request) -> None:
     if origin is None or origin.partition("://")[2] == request.headers.get("Host"):
         return
     if request.path not in _OPEN_TO_LOCAL_PAGES or not is_loopback(host_of(origin)):
-        raise Refusal(403, "Requests from other web pages are refused.")
-
-
-def host_of(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        return "" if "@" in parts.netloc else parts.hostname or ""
-    except ValueError:
-        return ""
+        raise HttpError(403, "Requests from other web pages are refused.")

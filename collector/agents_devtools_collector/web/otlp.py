@@ -9,13 +9,13 @@ import msgspec
 from aiohttp import web
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.sources.ingest import Delivery
+from agents_devtools_collector.sources.ingest import ParsedBatch
+from agents_devtools_collector.sources.lenient_json import decode_json
 from agents_devtools_collector.sources.otlp import from_json
 from agents_devtools_collector.sources.otlp.records import Record, Rejected
 from agents_devtools_collector.sources.otlp.translate import translate
-from agents_devtools_collector.sources.values import loose_json
 from agents_devtools_collector.web.receiving import receiving, store
-from agents_devtools_collector.web.state import STATE, Refusal, json_reply
+from agents_devtools_collector.web.state import STATE, HttpError, json_reply
 from agents_devtools_protocol import limits
 
 routes = web.RouteTableDef()
@@ -29,31 +29,31 @@ _BODIES_REMEMBERED = 1_000
 async def export(request: web.Request) -> web.Response:
     is_protobuf = _is_protobuf(request)
     if not is_protobuf and request.content_type != "application/json":
-        raise Refusal(415, f"Send {_PROTOBUF} or application/json. OTLP over gRPC is not served.")
+        raise HttpError(415, f"Send {_PROTOBUF} or application/json. OTLP over gRPC is not served.")
     signal = request.match_info["signal"]
     seen = request.app[STATE].otlp_bodies
     async with receiving(request, limits.OTLP_BODY_BYTES) as (live, body):
         # An exporter that missed our reply sends the very same bytes again.
         mark = hashlib.sha256(body).digest()
         if signal == "metrics":
-            delivery = Delivery([])
+            batch = ParsedBatch([])
         elif len(body) < limits.MIB:
-            delivery = _read(body, signal, is_protobuf)
+            batch = _read(body, signal, is_protobuf)
         else:
-            delivery = await asyncio.to_thread(_read, body, signal, is_protobuf)
+            batch = await asyncio.to_thread(_read, body, signal, is_protobuf)
         if mark not in seen:
-            store(live, delivery)
+            store(live, batch)
             seen[mark] = None
             if len(seen) > _BODIES_REMEMBERED:
                 del seen[next(iter(seen))]
-    causes = "; ".join(cause for cause, _ in Counter(delivery.refused.values()).most_common(5))
+    causes = "; ".join(cause for cause, _ in Counter(batch.refused.values()).most_common(5))
     if is_protobuf:
         from agents_devtools_collector.sources.otlp import from_protobuf
 
-        reply = from_protobuf.partial_success(len(delivery.refused), causes) if causes else b""
+        reply = from_protobuf.partial_success(len(batch.refused), causes) if causes else b""
         return web.Response(body=reply, content_type=request.content_type)
     count = {
-        "rejectedSpans" if signal == "traces" else "rejectedLogRecords": str(len(delivery.refused))
+        "rejectedSpans" if signal == "traces" else "rejectedLogRecords": str(len(batch.refused))
     }
     return json_reply({"partialSuccess": count | {"errorMessage": causes}} if causes else {})
 
@@ -76,7 +76,7 @@ def _is_protobuf(request: web.Request) -> bool:
     return request.content_type in (_PROTOBUF, "application/protobuf")
 
 
-def _read(body: bytes, signal: str, is_protobuf: bool) -> Delivery:
+def _read(body: bytes, signal: str, is_protobuf: bool) -> ParsedBatch:
     records: Iterable[Record]
     if is_protobuf:
         from agents_devtools_collector.sources.otlp import from_protobuf  # slow to import
@@ -87,14 +87,14 @@ def _read(body: bytes, signal: str, is_protobuf: bool) -> Delivery:
     else:
         try:
             records = from_json.read_document(
-                loose_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
+                decode_json(body.decode("utf-8-sig", "replace") or "{}")
             )
         except msgspec.DecodeError as error:
             raise InputError(f"The body is not JSON: {error}") from None
-    delivery = Delivery([])
+    batch = ParsedBatch([])
     for place, result in enumerate(translate(records)):
         if isinstance(result, Rejected):
-            delivery.refused[place] = result.cause
+            batch.refused[place] = result.cause
         else:
-            delivery.envelopes.append(result)
-    return delivery
+            batch.envelopes.append(result)
+    return batch

@@ -3,7 +3,6 @@
 import errno
 import os
 import socket
-from ipaddress import ip_address
 
 from agents_devtools_collector.base.errors import InputError
 
@@ -53,13 +52,6 @@ def bind_otlp(host: str) -> socket.socket | None:
         raise InputError("AGENTS_DEVTOOLS_OTLP_PORT is not a port number.") from None
     except OSError:
         return None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
 
 
 def url_of(listener: socket.socket) -> str:

@@ -8,8 +8,8 @@ from aiohttp import web
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.live import LiveDataset
-from agents_devtools_collector.sources.ingest import Delivery, TooManyEvents
-from agents_devtools_collector.web.state import STATE, Refusal
+from agents_devtools_collector.sources.ingest import ParsedBatch, TooManyEvents
+from agents_devtools_collector.web.state import STATE, HttpError
 from agents_devtools_protocol import limits
 
 _TRY_AGAIN = {"Retry-After": "1"}
@@ -24,7 +24,7 @@ async def receiving(
     state = request.app[STATE]
     live = state.main
     if not isinstance(live, LiveDataset):
-        raise Refusal(
+        raise HttpError(
             409, "This collector shows files and takes no events. Start one without `open`."
         )
     pieces: list[bytes] = []
@@ -34,19 +34,21 @@ async def receiving(
             size += len(piece)
             state.bytes_arriving += len(piece)
             if size > most_bytes:
-                raise Refusal(413, f"The body is over the limit of {most_bytes // limits.MIB} MiB.")
+                raise HttpError(
+                    413, f"The body is over the limit of {most_bytes // limits.MIB} MiB."
+                )
             if state.bytes_arriving > limits.ARRIVING_BYTES:
-                raise Refusal(429, "Too much is arriving at once.", _TRY_AGAIN)
+                raise HttpError(429, "Too much is arriving at once.", _TRY_AGAIN)
             pieces.append(piece)
         body = b"".join(pieces)
         pieces.clear()
         yield live, body
-    except (InputError, Refusal) as error:
-        status = error.status if isinstance(error, Refusal) else 400
+    except (InputError, HttpError) as error:
+        status = error.status if isinstance(error, HttpError) else 400
         if status in (400, 413):
-            live.note("devtools:refused", {"reasons": {str(error)[:300]: None}})
+            live.note_refusal(str(error))
         if isinstance(error, TooManyEvents):
-            raise Refusal(413, str(error)) from None
+            raise HttpError(413, str(error)) from None
         raise
     finally:
         state.bytes_arriving -= size
@@ -59,13 +61,13 @@ async def _next_piece(request: web.Request) -> bytes:
         async with asyncio.timeout(_SILENT_SENDER_SECONDS):
             return await request.content.read(limits.MIB)
     except web.RequestPayloadError:
-        raise Refusal(400, "The body cannot be decoded as its headers say.") from None
+        raise HttpError(400, "The body cannot be decoded as its headers say.") from None
     except TimeoutError:
-        raise Refusal(408, "The body stopped coming.") from None
+        raise HttpError(408, "The body stopped coming.") from None
 
 
-def store(live: LiveDataset, delivery: Delivery) -> None:
+def store(live: LiveDataset, batch: ParsedBatch) -> None:
     try:
-        live.accept(delivery)
+        live.accept(batch)
     except OSError as error:
-        raise Refusal(503, f"Cannot write the log: {error.strerror}.", _TRY_AGAIN) from None
+        raise HttpError(503, f"Cannot write the log: {error.strerror}.", _TRY_AGAIN) from None

@@ -6,15 +6,15 @@ from collections.abc import AsyncIterator
 from aiohttp import WSCloseCode, WSMsgType, web
 
 from agents_devtools_collector.base.terminal_log import logger
-from agents_devtools_collector.web.state import STATE, Refusal
+from agents_devtools_collector.web.state import STATE, HttpError
 
 
 async def push(request: web.Request, messages: AsyncIterator[bytes]) -> web.WebSocketResponse:
     """Send `messages` until either side ends. A stalled reader stalls only its own iterator."""
     socket = web.WebSocketResponse(compress=False, timeout=0.5, max_msg_size=4096)
     if request.method != "GET" or not socket.can_prepare(request):
-        # A client that offered another version must be told ours.
-        raise Refusal(400, f"{request.path} is a WebSocket.", {"Sec-WebSocket-Version": "13"})
+        # A client that offered another version must learn ours.
+        raise HttpError(400, f"{request.path} is a WebSocket.", {"Sec-WebSocket-Version": "13"})
     await socket.prepare(request)
 
     async def send() -> None:

@@ -35,14 +35,14 @@ class State:
         if not dataset_id:
             return self.main
         if dataset_id not in self.dropped_files:
-            raise Refusal(404, "That file is no longer open. Drop it into the page again.")
+            raise HttpError(404, "That file is no longer open. Drop it into the page again.")
         return self.dropped_files[dataset_id]
 
 
 STATE = web.AppKey("state", State)
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     """Answered as `{"error": message}`."""
 
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:

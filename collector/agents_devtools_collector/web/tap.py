@@ -1,27 +1,20 @@
 """A pass-through to one URL, which reads the agent streams that go by."""
 
-import codecs
-import zlib
-from collections import deque
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 
 import aiohttp
-import msgspec
 from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.pipeline.live import LiveDataset
-from agents_devtools_collector.sources.ingest import Delivery
-from agents_devtools_collector.sources.streams.reader import StreamReader
-from agents_devtools_collector.sources.streams.sse import Frame, FrameDecoder
-from agents_devtools_collector.sources.values import as_object, loose_json
-from agents_devtools_collector.web.guard import host_of
-from agents_devtools_collector.web.ports import is_loopback
+from agents_devtools_collector.sources.ingest import ParsedBatch
+from agents_devtools_collector.sources.streams.live import LiveStream, LiveStreams
 from agents_devtools_collector.web.state import json_reply
-from agents_devtools_protocol import Envelope, limits
+from agents_devtools_protocol import limits
 
 _ONE_HOP = frozenset(
     {
@@ -31,7 +24,6 @@ _ONE_HOP = frozenset(
 )  # fmt: skip
 _EVENT_STREAM = "text/event-stream"
 _AGUI_PROTOBUF = "application/vnd.ag-ui.event+proto"
-_STREAMS_REMEMBERED = 8
 
 
 def parse_target(text: str) -> URL:
@@ -56,7 +48,7 @@ class _Tap:
     def __init__(self, target: URL, live: LiveDataset) -> None:
         self._target = target
         self._live = live
-        self._resumable: deque[_Watcher] = deque(maxlen=_STREAMS_REMEMBERED)
+        self._streams = LiveStreams(f"{target.host}:{target.port}", self._store, live.note_refusal)
 
     async def session(self, app: web.Application) -> AsyncIterator[None]:
         async with aiohttp.ClientSession(
@@ -132,7 +124,7 @@ class _Tap:
         headers = _end_to_end(upstream.headers)
         headers.update(cors)
         response = web.StreamResponse(status=upstream.status, headers=headers)
-        watcher = self._watch(request, upstream, body)
+        stream = self._watch(request, upstream, body)
         if upstream.status >= 400:
             failure = f"{request.method} {request.path} was answered with {upstream.status}"
             self._live.note("tap:error", {"error": failure})
@@ -140,24 +132,22 @@ class _Tap:
             await response.prepare(request)
             async for piece in upstream.content.iter_any():
                 await response.write(piece)  # first, so that reading it delays nothing
-                if watcher:
-                    watcher.feed(piece)
+                if stream:
+                    stream.feed(piece)
         except (aiohttp.ClientError, ConnectionError):
             # The front end must see a broken stream as broken, not as ended.
             if request.transport:
                 request.transport.close()
         finally:
-            if watcher:
-                watcher.finish()
-                if watcher.ids:
-                    self._resumable.append(watcher)
+            if stream:
+                self._streams.disconnect(stream)
         return response
 
     def _watch(
         self, request: web.Request, upstream: aiohttp.ClientResponse, body: bytes
-    ) -> "_Watcher | None":
+    ) -> LiveStream | None:
         if upstream.content_type == _AGUI_PROTOBUF:
-            _note_unread(self._live, "The tap does not read AG-UI as protobuf")
+            self._live.note_refusal("The tap does not read AG-UI as protobuf")
             return None
         # AG-UI's client reads the answer as events whatever its type, so some servers name none.
         is_expected = upstream.status == 200 and _EVENT_STREAM in request.headers.get("Accept", "")
@@ -165,96 +155,17 @@ class _Tap:
             return None
         encoding = upstream.headers.get("Content-Encoding", "identity").lower()
         if encoding not in ("identity", "gzip", "x-gzip", "deflate"):
-            _note_unread(self._live, f"The tap does not read streams encoded as {encoding}")
+            self._live.note_refusal(f"The tap does not read streams encoded as {encoding}")
             return None
-        # Ids are often counters, so the request has to match too.
-        mark, last_id = hash((upstream.url, body)), request.headers.get("Last-Event-ID", "")
-        for watcher in reversed(self._resumable):
-            if watcher.mark == mark and last_id in watcher.ids:
-                self._resumable.remove(watcher)
-                break
-        else:
-            watcher = _Watcher(self._live, self._target, body, mark)
-        watcher.connect(last_id, is_packed=encoding != "identity")
-        return watcher
+        last_id = request.headers.get("Last-Event-ID", "")
+        return self._streams.connect(str(upstream.url), body, last_id, encoding != "identity")
+
+    def _store(self, batch: ParsedBatch) -> None:
+        with suppress(OSError):  # the page says that the log cannot be written
+            self._live.accept(batch)
 
 
 def _end_to_end(headers: Mapping[str, str]) -> "CIMultiDict[str]":
     return CIMultiDict(
         (name, value) for name, value in headers.items() if name.lower() not in _ONE_HOP
     )
-
-
-def _note_unread(live: LiveDataset, reason: str) -> None:
-    live.note("devtools:refused", {"reasons": {reason[:300]: None}})
-
-
-class _Watcher:
-    """Reads a copy of one stream, over one connection after another.
-
-    Whatever goes wrong here, the stream itself goes on.
-    """
-
-    def __init__(self, live: LiveDataset, target: URL, request: bytes, mark: int) -> None:
-        self.mark = mark
-        self.ids: set[str] = set()
-        self._live = live
-        try:
-            asked = as_object(loose_json(request))
-        except msgspec.DecodeError:
-            asked = {}
-        self._faults: dict[int, str] = {}
-        self._reader = StreamReader(f"{target.host}:{target.port}", self._faults.__setitem__, asked)
-        self._seen: set[int] = set()
-        self._has_given_up = False
-
-    def connect(self, last_id: str, is_packed: bool) -> None:
-        self._frames = FrameDecoder(last_id=last_id)
-        self._text = codecs.getincrementaldecoder("utf-8")("replace")
-        self._unpack = zlib.decompressobj(32 + 15) if is_packed else None
-        self._resumed_at = last_id
-        self._is_replaying = True
-
-    def feed(self, piece: bytes) -> None:
-        if not self._has_given_up:
-            with self._guarded():
-                text = self._text.decode(self._unpack.decompress(piece) if self._unpack else piece)
-                self._read(self._frames.feed(text))
-
-    def finish(self) -> None:
-        if not self._has_given_up:
-            with self._guarded():
-                self._read(self._frames.finish())
-        with self._guarded():
-            self._store(self._reader.finish())
-
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self._has_given_up = True
-            self.ids.clear()
-            _note_unread(self._live, f"The tap stopped reading a stream: {error!r}")
-
-    def _read(self, frames: Iterable[Frame]) -> None:
-        envelopes = []
-        for frame in frames:
-            # A server may resume before the place that it was asked for, even at the start,
-            # where frames that have no id now inherit the one that was asked for.
-            mark = hash((frame.id, frame.data))
-            was_first = frame.id == self._resumed_at and hash(("", frame.data)) in self._seen
-            self._is_replaying &= mark in self._seen or was_first
-            if not self._is_replaying:
-                envelopes += self._reader.read_frame(frame)
-            self._seen.add(mark)
-            if frame.id:
-                self.ids.add(frame.id)
-        if self._frames.last_id:  # an id may come without data
-            self.ids.add(self._frames.last_id)
-        self._store(envelopes)
-
-    def _store(self, envelopes: list[Envelope]) -> None:
-        with suppress(OSError):  # the page says that the log cannot be written
-            self._live.accept(Delivery(envelopes, self._faults))
-        self._faults.clear()

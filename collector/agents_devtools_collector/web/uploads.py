@@ -8,7 +8,7 @@ from aiohttp import web
 from agents_devtools_collector.pipeline.dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.recording.ring import Ring
-from agents_devtools_collector.web.state import STATE, Refusal, State, json_reply
+from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
 from agents_devtools_protocol import limits
 
 routes = web.RouteTableDef()
@@ -25,7 +25,7 @@ async def open_file(request: web.Request) -> web.Response:
         await asyncio.to_thread(inputs.add, request.query.get("name", "The file"), spool)
     except OSError as error:
         spool.close()
-        raise Refusal(503, f"Cannot store the file: {error.strerror}.") from None
+        raise HttpError(503, f"Cannot store the file: {error.strerror}.") from None
     except BaseException:
         spool.close()
         raise

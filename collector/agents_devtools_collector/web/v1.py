@@ -9,7 +9,7 @@ from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_collector.web.receiving import receiving, store
 from agents_devtools_collector.web.sockets import push
-from agents_devtools_collector.web.state import STATE, Refusal, json_reply
+from agents_devtools_collector.web.state import STATE, HttpError, json_reply
 from agents_devtools_protocol import limits
 
 routes = web.RouteTableDef()
@@ -21,15 +21,15 @@ _SOCKET_REST_SECONDS = 0.02
 async def ingest(request: web.Request) -> web.Response:
     state = request.app[STATE]
     async with receiving(request, limits.BODY_BYTES) as (live, body):
-        delivery = read_batch(body)
-        if state.presence and delivery.held and delivery.sender and request.transport:
-            state.presence.heard_from(delivery.sender, request.transport)
-        store(live, delivery)
-    if not delivery.refused:
+        batch = read_batch(body.decode("utf-8-sig", "replace"))
+        if state.presence and batch.held and batch.sender and request.transport:
+            state.presence.heard_from(batch.sender, request.transport)
+        store(live, batch)
+    if not batch.refused:
         return web.Response(status=204)
     # Still a success: after an error a client would send the good events again, or give up.
-    refused = [{"index": place, "reason": cause} for place, cause in delivery.refused.items()]
-    return json_reply({"accepted": len(delivery.envelopes), "refused": refused})
+    refused = [{"index": place, "reason": cause} for place, cause in batch.refused.items()]
+    return json_reply({"accepted": len(batch.envelopes), "refused": refused})
 
 
 @routes.get("/events")
@@ -86,4 +86,4 @@ def _since(request: web.Request) -> int | None:
     try:
         return int(text) if (text := request.query.get("since")) else None
     except ValueError:
-        raise Refusal(400, "`since` must be a whole number.") from None
+        raise HttpError(400, "`since` must be a whole number.") from None

@@ -5,7 +5,7 @@ import pytest
 
 from agents_devtools_collector.index import diagnosis
 from agents_devtools_collector.index.engine import Engine
-from agents_devtools_collector.settings import Additions
+from agents_devtools_collector.settings import Settings
 from tests.collector.stories import run
 from tests.conftest import Loaded
 from tests.support import cli, event
@@ -25,6 +25,7 @@ BROKEN = {
     "misspelt": ("select 'x' as summary, [1] as evidence, 1 as runid", "runid is not one of"),
     "wrong-type": ("select 'x' as summary, 1 as evidence", "$.evidence"),
     "circular": ("select summary, evidence from findings", "cannot read `findings`"),
+    "circular-by-comma": ("select summary, evidence from events, findings", "cannot read"),
     "fatal": ("-- severity: fatal\nselect 1", "Use one of: error, warning, info"),
     "tool-loop": ("select 1", "built-in rule has that name"),
     "endless": (
@@ -45,7 +46,7 @@ def test_check_prints_findings_as_inert_text_and_fails_on_an_error(troubled):
     assert (done.returncode, done.stderr) == (1, "")
     assert done.stdout.startswith("error  run-failed  Shop/east\n")
     assert 'failed in tool "<b>pay</b>": \\u001b[2J' in done.stdout
-    assert "Wasted: 1.0 s, 7 tokens" in done.stdout
+    assert "Wasted: 1 s, 7 tokens" in done.stdout
     assert done.stdout.endswith("1 error, 2 warnings in 26 events, 1 instance, 2 runs, 7 tokens.\n")
 
 
@@ -78,7 +79,7 @@ def test_a_broken_rule_is_named_and_the_rest_still_run(rules, monkeypatch):
     monkeypatch.setattr(diagnosis, "USER_RULE_SECONDS", 1)
     for name, (sql, _) in BROKEN.items():
         (rules / f"{name}.sql").write_text(sql)
-    engine = Engine(Additions(rules=rules))
+    engine = Engine(Settings(rules=rules))
     try:
         data = Loaded(engine, run("r", status="error"))
         assert data.rows("select title, summary, advice from findings where rule = 'slow'") == [
@@ -94,9 +95,9 @@ def test_a_broken_rule_is_named_and_the_rest_still_run(rules, monkeypatch):
 
 
 def test_an_engine_that_can_reach_files_runs_no_rule_of_a_user(rules):
-    engine = Engine(Additions(rules=rules), for_export=True)
+    engine = Engine(Settings(rules=rules), for_export=True)
     try:
-        with Loaded(engine, run("r", status="error")).index.reading("findings") as cursor:
+        with Loaded(engine, run("r", status="error")).index.snapshot({"findings"}) as cursor:
             assert cursor.execute("select rule from findings").fetchall() == [("run-failed",)]
     finally:
         engine.close()

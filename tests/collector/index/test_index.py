@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from agents_devtools_collector.index.export import recording
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.index.queries import recording
-from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.recording.chunks import numbered
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sql import catalog
@@ -66,7 +66,7 @@ def test_any_order_repeat_or_gap_loaded_in_pieces_equals_a_rebuild(engine, load,
     cuts = sorted(chance.sample(range(1, len(mixed)), 5))
     for start, end in zip([0, *cuts], [*cuts, len(mixed)], strict=True):
         index.load(b"".join(mixed[start:end]))
-        index.catch_up()
+        index.refresh_all().result()
     assert every_view(index) == every_view(load(b"".join(mixed)).index)
     index.close()
 
@@ -117,7 +117,7 @@ def test_a_long_recording_built_in_stages_equals_one_built_at_once(engine, lines
 
 def test_the_past_equals_the_first_events_in_either_direction(load, lines):
     whole = load(b"".join(lines)).index
-    whole.catch_up()
+    whole.refresh_all().result()
     for seq in (len(lines) - 2, 30, 95, 140, 60):
         assert every_view(whole, at=seq) == every_view(load(b"".join(lines[:seq])).index)
 
@@ -144,7 +144,7 @@ def test_payloads_of_the_wrong_shape_break_no_view(load):
     fields = "attempt maxAttempts code durationMs elapsedMs dueAt intervalMs inputTokens costUsd"
     fields += " count status error reason name kind fiberName callback attributes text confirms"
     ids = dict.fromkeys(["spanId", "fiberId", "runId", "incidentId", "id", "connectionId"], "x")
-    types = {type for view in catalog.views().values() for type in view.reads}
+    types = {type for view in catalog.views().values() for type in view.event_types}
     events = [
         event(type) | {"payload": ids | dict.fromkeys(fields.split(), odd)}
         for type in sorted(types | {"devtools:dropped"})

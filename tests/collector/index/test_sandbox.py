@@ -1,7 +1,7 @@
 import pytest
 
 from agents_devtools_collector.base.errors import QueryError
-from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.index.queries import run_query
 from tests.support import event
 
 

@@ -7,8 +7,7 @@ import threading
 import pytest
 
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.index.queries import read_json
-from agents_devtools_collector.index.sandbox import run_query
+from agents_devtools_collector.index.queries import read_json, run_query
 from agents_devtools_collector.recording.chunks import numbered
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_protocol import limits
@@ -37,7 +36,7 @@ class Watched:
             self.index.load(chunk.lines)
 
     def read(self, name, **given):
-        return json.loads(read_json(self.index, name, PAGE | given, may_trail=True))
+        return json.loads(read_json(self.index, name, PAGE | given, stale=True))
 
     def column(self, name, column):
         return [row[column] for row in self.read(name)]
@@ -49,7 +48,7 @@ class Watched:
 
 @pytest.fixture
 def watched(engine, monkeypatch):
-    monkeypatch.setattr(limits, "PAGE_TRAILS_SECONDS", 3600)
+    monkeypatch.setattr(limits, "STALE_SECONDS", 3600)
     one = Watched(engine)
     yield one
     one.finish_refreshing()
@@ -78,7 +77,7 @@ def test_sql_old_views_and_a_read_about_a_newer_event_all_wait(watched, monkeypa
     watched.add(span("c", run="c"))
     assert [row["span_id"] for row in watched.read("span", seq=3)] == ["c"]
     watched.add(span("d", run="d"))
-    monkeypatch.setattr(limits, "PAGE_TRAILS_SECONDS", 0)
+    monkeypatch.setattr(limits, "STALE_SECONDS", 0)
     assert len(watched.read("runs")) == 4
 
 

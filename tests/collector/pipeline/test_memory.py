@@ -11,12 +11,8 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from agents_devtools_collector.pipeline.live import LiveDataset
-from agents_devtools_collector.recording.log import Log
-from agents_devtools_collector.recording.ring import Ring
-from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_protocol import limits
-from tests.support import capture, event, span
+from tests.support import capture, span
 
 MEGABYTES = int(os.environ.get("MEMORY_PROOF_MB", "200"))
 SENDERS = 200
@@ -62,16 +58,3 @@ async def test_everything_at_once(collector):
     peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024
     print(f"{MEGABYTES} MB sent, peak memory {peak / 1e6:.0f} MB")
     assert peak < 1e9
-
-
-async def test_without_a_recording_the_oldest_goes_and_is_counted(engine, monkeypatch):
-    monkeypatch.setattr(limits, "UNRECORDED_BYTES", 50_000)
-    live = LiveDataset(engine, Ring(10), Log(None), None)
-    live.start()
-    for _ in range(30):
-        live.accept(read_batch(body(*[event("x", text="a" * 1000)] * 3)))
-        await live.settled()
-    live.stop()
-    status = live.status()
-    assert (status["events"] + status["discarded"], status["lag"], status["lastSeq"]) == (90, 0, 90)
-    assert 15 < status["events"] < 50

@@ -51,7 +51,7 @@ def test_a_recording_that_is_deleted_comes_back_whole(start_collector, tmp_path)
     path.parent.mkdir()
     collector.send(event("after"))
     assert recorded_types(path) == ["before", "after"]
-    assert "was deleted" in collector.get("/api/status")["mishap"]
+    assert "was deleted" in collector.get("/api/status")["warning"]
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import DecodeError
 
+from agents_devtools_collector.sources.lenient_json import decode_json
 from agents_devtools_collector.sources.messages import read_messages, read_reply
 from agents_devtools_collector.sources.values import (
     Object,
@@ -15,7 +16,6 @@ from agents_devtools_collector.sources.values import (
     as_objects,
     as_text,
     known,
-    loose_json,
     parsed,
 )
 
@@ -281,7 +281,7 @@ def _plain(value: Any, is_encoded: bool) -> Any:
     """A tool's or a step's value, out of the wrappings that frameworks put around it."""
     if is_encoded and isinstance(value, str):
         try:
-            return loose_json(value)
+            return decode_json(value)
         except DecodeError:
             return value
     value = parsed(value)

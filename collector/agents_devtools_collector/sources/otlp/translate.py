@@ -19,7 +19,7 @@ from agents_devtools_protocol import NO_TIME, Envelope
 
 _SAYS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
 _LATEST_NANOS = 10**20
-# Frameworks raise these to steer a run. They are no failures.
+# Frameworks raise these for control flow. They are no failures.
 _CONTROL_FLOW = {
     "GraphInterrupt": "waiting", "NodeInterrupt": "waiting", "ApprovalRequired": "waiting",
     "CallDeferred": "waiting", "ParentCommand": "ok", "CancelledError": "cancelled",
@@ -130,11 +130,11 @@ def _add_span_events(span: Span, payload: Object) -> None:
             if payload.get("firstTokenMs") is None and nanos >= span.start_nanos > 0:
                 payload["firstTokenMs"] = (nanos - span.start_nanos) / 1e6
         elif _MESSAGE_EVENT.fullmatch(name):
-            told = _message(name, attributes)
-            if "message" in told:
-                payload["input"] = [*(payload.get("input") or []), told["message"]]
+            reported = _message(name, attributes)
+            if "message" in reported:
+                payload["input"] = [*(payload.get("input") or []), reported["message"]]
             else:
-                payload["output"] = told["output"]
+                payload["output"] = reported["output"]
         elif name != "exception" or not payload.get("stack"):
             others.append({"name": name, "afterMs": (nanos - span.start_nanos) / 1e6} | attributes)
     if others:

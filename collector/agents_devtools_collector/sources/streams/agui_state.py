@@ -23,7 +23,7 @@ _ALLOWANCE_PER_PATCH = 4096
 
 
 class Document:
-    """`is_assumed` marks a value that was never told, and so is no ground to blame a patch."""
+    """`is_assumed` marks a value that no snapshot gave, so a failing patch is not at fault."""
 
     def __init__(self, value: Any, is_assumed: bool = False) -> None:
         self._value = value
@@ -78,7 +78,7 @@ class Documents:
         self._allowance = _FIRST_ALLOWANCE
 
     def may_write(self) -> bool:
-        """Asked once per patch. To write a growing value after each would cost their square."""
+        """Asked once per patch. Writing a growing value after every patch would be quadratic."""
         self._allowance += _ALLOWANCE_PER_PATCH
         return self._allowance > 0
 

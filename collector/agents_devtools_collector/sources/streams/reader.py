@@ -8,12 +8,13 @@ from collections.abc import Callable
 from msgspec import DecodeError
 
 from agents_devtools_collector.sources.entries import to_milliseconds
+from agents_devtools_collector.sources.lenient_json import decode_json
 from agents_devtools_collector.sources.streams.agui import AgUi
 from agents_devtools_collector.sources.streams.cards import CardStream
 from agents_devtools_collector.sources.streams.run import Moment, Run, Stream
 from agents_devtools_collector.sources.streams.sse import Frame
 from agents_devtools_collector.sources.streams.tasks import TaskStream
-from agents_devtools_collector.sources.values import Object, as_text, loose_json
+from agents_devtools_collector.sources.values import Object, as_text
 from agents_devtools_protocol import NO_TIME, Envelope, limits
 
 _DIALECTS = (AgUi, TaskStream, CardStream)
@@ -53,7 +54,7 @@ class StreamReader:
         if frame.data.strip() in ("", "[DONE]"):
             return []
         try:
-            events = [(frame.line, loose_json(frame.data))]
+            events = [(frame.line, decode_json(frame.data))]
         except DecodeError:
             events = self._line_by_line(frame)
         out = []
@@ -95,7 +96,7 @@ class StreamReader:
         events = []
         for line, text in enumerate(frame.data.split("\n"), frame.line):
             try:
-                events.append((line, loose_json(text)))
+                events.append((line, decode_json(text)))
             except DecodeError:
                 self._on_fault(line, "the frame is cut short or is not JSON")
         return events
@@ -109,11 +110,11 @@ class StreamReader:
             for event in waiting:
                 self._translate(event)
 
-    def _tick(self, told: float | None) -> None:
+    def _tick(self, reported: float | None) -> None:
         if self._is_live and not isinstance(self._dialect, TaskStream):  # those are replayed
             self._clock = Moment(round(time.time() * 1000, 3), True)
-        elif told:
-            self._clock = Moment(told, True)
+        elif reported:
+            self._clock = Moment(reported, True)
         else:
             step = 0.001 if NO_TIME <= self._clock.ms < NO_TIME + 1e6 else 0
             self._clock = Moment(round(self._clock.ms + step, 3), False)

@@ -66,9 +66,9 @@ class Run:
         self._counted += 1
         return f"{label}-{self._counted}"
 
-    def child_id(self, label: str, told: str) -> str:
+    def child_id(self, label: str, reported: str) -> str:
         """The source's own id for a span, unless it is missing or is the root's."""
-        return f"{label}:{told}" if told in ("", self.id) else told
+        return f"{label}:{reported}" if reported in ("", self.id) else reported
 
     def start(
         self,
@@ -117,7 +117,7 @@ class Run:
     def instant(
         self, kind: str, name: str, status: str = "ok", span_id: str = "", **fields: Any
     ) -> None:
-        """Work of which only the result was told."""
+        """Work of which only the result was reported."""
         span_id = span_id or self.new_id(kind)
         identity = {"spanId": span_id, "runId": self.id, "parentId": self.id, "kind": kind}
         self._stream.emit("span:end", identity | {"name": name, "status": status} | fields)

@@ -24,7 +24,7 @@ class FrameDecoder:
         self._pieces: list[str] = []
         self._size = 0
         self._is_cut = False
-        self._may_skip = "\ufeff"  # a byte order mark at first; later, the LF of a split CRLF
+        self._may_skip = ""  # the LF of a CRLF that was split between two pieces
         self._event = ""
         self._data: list[str] = []
         self._data_line = 0

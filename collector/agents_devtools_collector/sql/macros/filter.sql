@@ -1,5 +1,5 @@
 -- The events that pass the filters of the stream, of `tail` and of an export. NULL means any.
-create macro _filtered(wanted_instance, wanted_channels, errors_only, search, after_seq) as table
+create or replace macro _filtered(wanted_instance, wanted_channels, errors_only, search, after_seq) as table
 select *
 from _events
 where seq > coalesce(after_seq::bigint, 0)

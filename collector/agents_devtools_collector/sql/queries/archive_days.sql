@@ -1,4 +1,4 @@
--- What the name of each day's file tells of a range of seqs.
+-- For each day in a range of seqs, what goes into the name of its archive file.
 select
     ts::date as day,
     [min(seq), max(seq)] as seqs,

@@ -1,4 +1,4 @@
--- The first event of the thing that has this id, by which the page knows it.
+-- The `first_seq` of the row that has this id. The page identifies rows by it.
 select min(first_seq) as first_seq
 from (
     select first_seq from spans where $kind in ('span', 'parent') and span_id = $id

@@ -1,4 +1,4 @@
--- The spans whose latest news is in a range of seqs, and that have ended.
+-- The spans whose latest event is in a range of seqs, and that have ended.
 with lost as (
     select sender, lost_seq, lost_at from _lost_senders where lost_seq > $after
 )

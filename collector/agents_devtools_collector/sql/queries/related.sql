@@ -1,4 +1,4 @@
--- What an event is part of. Each thing is known to the page by its first event.
+-- The spans, incidents, schedules and connections that an event is part of.
 select if(kind = 'turn', 'turn', 'span') as kind, first_seq, run_id
 from spans
 where instance = $instance and $seq between first_seq and last_seq

@@ -1,7 +1,7 @@
 -- What some spans of a run said or did.
 select
     first_seq as seq, last_seq,
-    case when kind in ('llm', 'step') then left(said(output, 'assistant'), 50000) end as text,
+    case when kind in ('llm', 'step') then left(last_text(output, 'assistant'), 50000) end as text,
     left(coalesce(reasoning, if(kind = 'llm', output ->> 'reasoning', null)), 20000) as reasoning,
     attributes ->> 'role' as role,
     case when kind <> 'llm' then left(coalesce(input ->> '$', ''), 300) end as arguments,

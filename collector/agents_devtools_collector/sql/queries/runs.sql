@@ -1,8 +1,8 @@
--- A page of runs. A conversation stays together, and takes the place of its foremost run.
+-- A page of runs. The runs of a conversation stay together, at the place of the one that sorts first.
 with matching as materialized (
     select
         first_seq,
-        if(conversation_id is null, first_seq::ubigint, hash(conversation_id)) as story,
+        if(conversation_id is null, first_seq::ubigint, hash(conversation_id)) as group_key,
         case $sort
             when 'duration' then duration_ms
             when 'tokens' then input_tokens + coalesce(output_tokens, 0)
@@ -19,21 +19,21 @@ with matching as materialized (
         ))
 ),
 
--- The stories of the foremost runs fill the page, and no other story stands before them.
-foremost as (
-    select list(story order by weight desc nulls last, first_seq desc) as stories
+-- The groups of the top runs are enough to fill the page.
+top as (
+    select list(group_key order by weight desc nulls last, first_seq desc) as group_keys
     from (from matching order by weight desc nulls last, first_seq desc limit $limit + $skip)
 ),
 
 places as (
-    select unnest(list_distinct(stories)) as story, list_position(stories, story) as place
-    from foremost
+    select unnest(list_distinct(group_keys)) as group_key, list_position(group_keys, group_key) as place
+    from top
 ),
 
 page as materialized (
     select first_seq, weight, place, (select count(*) from matching) as total
     from matching
-    join places using (story)
+    join places using (group_key)
     order by place, weight desc nulls last, first_seq desc
     limit $limit offset $skip
 )

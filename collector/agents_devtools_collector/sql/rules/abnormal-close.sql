@@ -12,7 +12,7 @@ select
     concat(
         'A socket closed with code ', close_code,
         case when opened_at <= closed_at and is_timed(opened_at)
-            then ' after ' || lasting(millis_between(opened_at, closed_at)) end,
+            then ' after ' || format_duration(millis_between(opened_at, closed_at)) end,
         coalesce(': ' || clipped(nullif(reason, '')), '.')
     ) as summary,
     [last_seq] as evidence

@@ -26,7 +26,7 @@ select
     instance,
     concat(
         counted(count(*), 'socket'), ' opened within ',
-        lasting(millis_between(min(opened_at), max(opened_at))), ', and each closed within 5 s.'
+        format_duration(millis_between(min(opened_at), max(opened_at))), ', and each closed within 5 s.'
     ) as summary,
     max(first_seq, 20) as evidence
 from brief

@@ -48,8 +48,8 @@ select
     coalesce(callback, subject) as group_key,
     concat(
         'The schedule ', quoted(coalesce(callback, subject)),
-        if(last_run_at is null, ' should run every ', ' ran every '), lasting(every_ms),
-        ', but has not run for ', lasting(silent_ms), ' while its instance was active.'
+        if(last_run_at is null, ' should run every ', ' ran every '), format_duration(every_ms),
+        ', but has not run for ', format_duration(silent_ms), ' while its instance was active.'
     ) as summary,
     [last_seq, active_seq] as evidence
 from late

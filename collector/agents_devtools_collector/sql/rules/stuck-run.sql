@@ -27,7 +27,7 @@ silences as (
     having arg_max(type, moment(ts, seq)) <> 'task:waiting'
 ),
 
--- Only instances that were heard around that time tell the time. One that first appears much
+-- "Now" is the latest event of the instances that were active by then. One that first appears much
 -- later may have a wrong clock, or come from another recording.
 times as (
     select first_at, max({'ts': active_at, 'seq': active_seq}) over (order by first_at) as now
@@ -39,7 +39,7 @@ select
     concat_ws(':', name, step) as group_key,
     concat(
         'The run ', quoted(coalesce(name, run_id)), ' has been silent for ',
-        lasting(millis_between(heard_at, now.ts)), ' in ' || step, '.'
+        format_duration(millis_between(heard_at, now.ts)), ' in ' || step, '.'
     ) as summary,
     [first_seq, heard_seq] as evidence
 from open_runs

@@ -1,5 +1,5 @@
 -- One row per instance, with the time of its latest event.
 --
 -- @per instance
--- @lasting
+-- @long_lived
 select _key, max(ts) as active_at from changed group by _key

@@ -1,7 +1,7 @@
 -- One row per schedule or queued job, as its own events tell it.
 --
 -- @per subject
--- @lasting
+-- @long_lived
 -- @reads schedule:create schedule:execute schedule:retry schedule:error schedule:complete
 -- @reads schedule:cancel queue:create queue:retry queue:error
 with parts as materialized (

@@ -4,8 +4,8 @@
 -- @per subject
 -- @reads connect disconnect
 with owned as (
-    -- A Worker's sender is an isolate, and a socket outlives it.
-    select * replace (if(starts_with(sender, 'js-'), null, sender) as sender) from changed
+    -- A socket outlives the isolate that reported it.
+    select * replace (if(isolate, null, sender) as sender) from changed
 ),
 
 parts as (

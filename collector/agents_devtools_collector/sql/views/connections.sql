@@ -16,19 +16,10 @@
 -- sender: The process that reported it.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
-with evictions as (
-    select instance, started_at, min(coalesce(ended_at, started_at)) as noticed_at
-    from _cloudflare_work
-    where was_evicted
-    group by all
-    union all
-    select instance, ts, ts from _destructions
-),
-
-evicted as (
+with evicted as (
     select sockets.first_seq, noticed_at
     from (select * from _sockets where closed_at is null) as sockets
-    asof join evictions
+    asof join _evictions as evictions
         on sockets.instance = evictions.instance and sockets.opened_at <= evictions.started_at
 )
 

@@ -16,4 +16,12 @@
 -- last_at: The time of its latest evidence.
 -- run_ids: Every run concerned.
 -- schedule_ids: Every schedule concerned.
-select * exclude (place) from _findings order by place
+--
+-- @rules
+select unnest(from_json(coalesce(getvariable('findings'), '[]'), '[{
+    "rule": "VARCHAR", "severity": "VARCHAR", "title": "VARCHAR", "instance": "VARCHAR",
+    "run_id": "VARCHAR", "summary": "VARCHAR", "advice": "VARCHAR", "evidence": ["BIGINT"],
+    "occurrences": "BIGINT", "wasted_ms": "DOUBLE", "wasted_tokens": "BIGINT",
+    "wasted_usd": "DOUBLE", "last_at": "TIMESTAMP", "run_ids": ["VARCHAR"],
+    "schedule_ids": ["VARCHAR"]
+}]'), max_depth := 2)

@@ -29,40 +29,6 @@
 -- missing_spans: How many spans are named as a parent and have not arrived.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
-with steps as (
-    select
-        instance, run_id,
-        count(*) as steps,
-        count(*) filter (status = 'error') as failed_steps,
-        arg_max(span_id, moment(started_at, first_seq)) filter (status = 'error') as last_failed,
-        max(last_seq) as steps_seq
-    from _cloudflare_steps
-    group by all
-),
-
-cloudflare as (
-    select span_id as run_id, instance, name, status, error, started_at, ended_at, duration_ms, sender, first_seq, last_seq
-    from _cloudflare_work
-    where not is_turn
-    union all
-    select span_id, instance, 'chat turn', status, error, started_at, ended_at, duration_ms, sender, first_seq, last_seq
-    from _cloudflare_turns
-),
-
-reported as (
-    select *, turning_point.id as cause_span_id, turning_point.error as cause from _native_runs
-    union all by name
-    select
-        cloudflare.* replace (greatest(last_seq, steps_seq) as last_seq),
-        case when status in ('error', 'interrupted') then coalesce(last_failed, run_id) end as cause_span_id,
-        case when status in ('error', 'interrupted') then error end as cause,
-        0 as unpriced, 0 as unreported, []::varchar[] as counted_spans, 0 as missing_spans,
-        1 + coalesce(steps, 0) as spans,
-        (status = 'error')::int + coalesce(failed_steps, 0) as errors
-    from cloudflare
-    left join steps using (instance, run_id)
-)
-
 select
     run_id, conversation_id, instance, name,
     if(status = 'running' and lost_seq is not null, 'interrupted', status) as status,
@@ -71,5 +37,5 @@ select
     if(status = 'running', lost_at, ended_at) as ended_at,
     duration_ms, input, output, input_tokens, output_tokens, cached_tokens, cost_usd,
     unpriced, unreported, counted_spans, spans, errors, missing_spans, first_seq, last_seq
-from reported
+from _reported_runs
 left join _lost_senders using (sender)

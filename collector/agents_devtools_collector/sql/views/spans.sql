@@ -1,4 +1,4 @@
--- One row per piece of work: our spans, and Cloudflare's fibers, tasks, steps and chat turns.
+-- One row per piece of work: a model call, a tool call, a task, a step and so on.
 --
 -- span_id: The source's own id.
 -- parent_id: The span that it is part of.
@@ -29,23 +29,6 @@
 -- sender: The process that reported it.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
-with reported as (
-    select * from _native_spans
-    union all by name
-    select
-        span_id, span_id as run_id, instance, family as kind, name, status, error,
-        started_at, ended_at, duration_ms, sender, first_seq, last_seq
-    from _cloudflare_work
-    where not is_turn
-    union all by name
-    select
-        * exclude (request_id), span_id as run_id, 'turn' as kind, 'chat turn' as name,
-        case when request_id is not null then json_object('requestId', request_id) end as attributes
-    from _cloudflare_turns
-    union all by name
-    select *, run_id as parent_id, 'step' as kind from _cloudflare_steps
-)
-
 select
     span_id, parent_id, run_id, conversation_id, instance, kind, name,
     if(status = 'running' and lost_seq is not null, 'interrupted', status) as status,
@@ -55,5 +38,5 @@ select
     duration_ms, first_token_ms, input, output, reasoning, attributes, stack,
     model, input_tokens, output_tokens, cached_tokens, cost_usd,
     sender, first_seq, last_seq
-from reported
+from _reported_spans
 left join _lost_senders using (sender)

@@ -5,7 +5,7 @@ import { numberParam, param } from "./route.js";
 /** @typedef {Record<string, any>} Row */
 
 /** An answer of the collector's that says what was wrong. */
-export class Refusal extends Error {}
+export class HttpError extends Error {}
 
 /**
  * Integers beyond 2**53 become BigInt, from their own digits.
@@ -39,7 +39,7 @@ export async function request(path, options) {
   const reply = await fetch(path, options);
   const text = await reply.text();
   if (reply.ok) return text ? parse(text) : null;
-  throw new Refusal(text.startsWith("{") ? JSON.parse(text).error : reply.statusText);
+  throw new HttpError(text.startsWith("{") ? JSON.parse(text).error : reply.statusText);
 }
 
 /** Which data the page shows: the dataset, the moment, what is cleared, and the instance. */

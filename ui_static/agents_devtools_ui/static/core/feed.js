@@ -1,6 +1,6 @@
 /** The state of the dataset on show, pushed by the collector. */
 
-import { Refusal, request } from "./api.js";
+import { HttpError, request } from "./api.js";
 import { adjust, numberParam, onRoute, param } from "./route.js";
 
 /** @typedef {{to: string, lag: number, error: string | null, lost: number, lossReason: string | null}} Shipping */
@@ -19,7 +19,7 @@ import { adjust, numberParam, onRoute, param } from "./route.js";
  * @property {{count: number, lines: {file: string, line: number, cause: string}[]}} skipped
  * @property {string | null} error
  * @property {string | null} [recording]
- * @property {string | null} [mishap]
+ * @property {string | null} [warning]
  * @property {{archive?: Shipping, forward?: Shipping}} [shipping]
  * @property {string[]} [files]
  * @property {number | null} [progress]
@@ -35,7 +35,7 @@ export const feed = {
   /** Rises when the same seq no longer means the same event, so that caches are dropped. */
   generation: 0,
   /** @type {string | null} */
-  complaint: null,
+  shownError: null,
 };
 
 /** @type {(() => void)[]} */
@@ -51,8 +51,8 @@ export function onFeed(listener) {
 }
 
 /** Show a message until it is dismissed. @param {string | null} message */
-export function complain(message) {
-  feed.complaint = message;
+export function showError(message) {
+  feed.shownError = message;
   announce();
 }
 
@@ -109,8 +109,8 @@ function connect() {
 
 /** @param {unknown} error */
 function leaveClosedFile(error) {
-  if (!(error instanceof Refusal)) return;
-  feed.complaint = error.message;
+  if (!(error instanceof HttpError)) return;
+  feed.shownError = error.message;
   adjust({ file: null, at: null, sel: null });
 }
 

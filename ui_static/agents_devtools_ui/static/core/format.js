@@ -41,19 +41,21 @@ export function dateTime(time) {
   return isTime(time) ? `${day(time)} ${clock(time)}` : UNKNOWN;
 }
 
-/** @param {number | null | undefined} ms */
+/** @param {number} value @param {number} digits */
+const rounded = (value, digits) => Math.round(value * 10 ** digits) / 10 ** digits;
+
+/** @param {number} amount @param {number} per @param {string} large @param {string} small */
+const twoUnits = (amount, per, large, small) =>
+  `${Math.floor(amount / per)} ${large}${amount % per ? ` ${amount % per} ${small}` : ""}`;
+
+/** As the commands and the rules write it. @param {number | null | undefined} ms */
 export function duration(ms) {
   if (ms == null) return UNKNOWN;
-  if (ms < 9.95) return `${Number(ms.toFixed(ms < 1 ? 2 : 1))} ms`;
-  if (ms < 999.5) return `${Math.round(ms)} ms`;
-  if (ms < 59_950) return `${(ms / 1000).toFixed(ms < 9995 ? 2 : 1)} s`;
-  const seconds = Math.round(ms / 1000);
-  const minutes = Math.floor(seconds / 60);
-  const hours = Math.floor(minutes / 60);
-  if (minutes < 60) return `${minutes} min ${seconds % 60} s`;
-  return hours < 48
-    ? `${hours} h ${minutes % 60} min`
-    : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+  if (ms < 999.5) return `${rounded(ms, Number(ms < 1) + Number(ms < 10))} ms`;
+  if (ms < 59_950) return `${rounded(ms / 1000, ms < 10_000 ? 2 : 1)} s`;
+  if (ms < 3_599_500) return twoUnits(Math.round(ms / 1000), 60, "min", "s");
+  if (ms < 172_800_000) return twoUnits(Math.floor((ms + 500) / 60_000), 60, "h", "min");
+  return twoUnits(Math.floor(ms / 3_600_000), 24, "d", "h");
 }
 
 /** @param {number | null | undefined} usd */

@@ -1,7 +1,7 @@
 /** Run a refresh when asked: one at a time, never while the tab is hidden, and with rests. */
 
-import { Refusal } from "./api.js";
-import { complain, feed, isFlooded } from "./feed.js";
+import { HttpError } from "./api.js";
+import { feed, isFlooded, showError } from "./feed.js";
 
 export class Refresher {
   #work;
@@ -65,6 +65,6 @@ export class Refresher {
 export function report(error) {
   // The connection state tells of a collector that has gone, and its return refreshes the page.
   if (error instanceof TypeError && /fetch|network|load failed/i.test(error.message)) return;
-  if (!(error instanceof Refusal)) reportError(error);
-  if (feed.connection === "connected") complain(/** @type {Error} */ (error).message);
+  if (!(error instanceof HttpError)) reportError(error);
+  if (feed.connection === "connected") showError(/** @type {Error} */ (error).message);
 }

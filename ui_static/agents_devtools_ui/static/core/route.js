@@ -59,7 +59,7 @@ export function onRoute(listener) {
   listeners.push(listener);
 }
 
-/** What is selected: a kind of thing, known by the seq of its first event. */
+/** What is selected: a kind, such as `span`, and the seq of its first event. */
 export function selection() {
   const [, kind, seq] = /^(\w+):(\d{1,16})$/.exec(current.get("sel") ?? "") ?? [];
   return kind ? { kind, seq: Number(seq) } : null;

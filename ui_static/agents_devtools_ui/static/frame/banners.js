@@ -2,7 +2,7 @@
 
 import { read } from "../core/api.js";
 import { byId, h, patch } from "../core/dom.js";
-import { complain, feed } from "../core/feed.js";
+import { feed, showError } from "../core/feed.js";
 import { t } from "../core/i18n.js";
 import { go, param } from "../core/route.js";
 import { button } from "../widgets/controls.js";
@@ -22,15 +22,15 @@ export function drawBanners() {
     h("progress", { value, "aria-label": t("file.progress") });
   patch(
     byId("banners"),
-    feed.complaint &&
+    feed.shownError &&
       banner(
-        "complaint",
+        "shownError",
         "error",
-        feed.complaint,
-        button(t("dismiss"), () => complain(null)),
+        feed.shownError,
+        button(t("dismiss"), () => showError(null)),
       ),
     status?.error && banner("failure", "error", status.error),
-    status?.mishap && banner("mishap", "warn", status.mishap),
+    status?.warning && banner("warning", "warn", status.warning),
     Object.entries(status?.shipping ?? {}).flatMap(([kind, { error, lost, lossReason }]) => [
       error && banner(kind, "warn", t("shipping.failing", { cause: error })),
       lost > 0 &&

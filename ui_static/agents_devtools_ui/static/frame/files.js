@@ -2,7 +2,7 @@
 
 import { request } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { complain } from "../core/feed.js";
+import { showError } from "../core/feed.js";
 import { t } from "../core/i18n.js";
 import { go, param } from "../core/route.js";
 
@@ -36,7 +36,7 @@ function open(file) {
   /** @param {number | null} share @param {string | null} problem */
   const show = (share, problem = null) => {
     upload = share === null ? null : { name: file.name, share };
-    complain(problem);
+    showError(problem);
   };
   sending.open("POST", `api/datasets?name=${encodeURIComponent(file.name.toWellFormed())}`);
   sending.responseType = "json";
@@ -66,7 +66,7 @@ export function acceptDrops() {
     const files = event.dataTransfer?.files ?? [];
     if (files.length === 0) return;
     event.preventDefault();
-    if (files.length > 1) complain(t("file.one"));
+    if (files.length > 1) showError(t("file.one"));
     else open(files[0]);
   });
 }

@@ -4,7 +4,7 @@ import { byId, h, patch } from "../core/dom.js";
 import { feed } from "../core/feed.js";
 import { t } from "../core/i18n.js";
 import { go, param, selection } from "../core/route.js";
-import { button, nothing } from "../widgets/controls.js";
+import { button, emptyState } from "../widgets/controls.js";
 import { Folds } from "../widgets/json-tree.js";
 
 /**
@@ -27,7 +27,7 @@ export async function refreshInspector() {
   if (!chosen) shownKey = "";
   if (!chosen || (key === shownKey && details?.isFinal)) return chosen ? draw() : undefined;
   const module = await import(
-    `./${["event", "span"].includes(chosen.kind) ? chosen.kind : "things"}.js`
+    `./${["event", "span"].includes(chosen.kind) ? chosen.kind : "view-row"}.js`
   );
   details = await module.describe(chosen.seq, chosen.kind);
   if (key !== shownKey) {
@@ -47,7 +47,7 @@ function draw() {
     h(
       "div.inspector-body",
       { key: shownKey },
-      ...(details?.body(folds) ?? [nothing(t("inspector.missing"))]),
+      ...(details?.body(folds) ?? [emptyState(t("inspector.missing"))]),
     ),
   );
 }

@@ -41,7 +41,7 @@ export function jsonSection(title, value, folds) {
   return value != null && section(title, jsonTree(value, folds, title), copyButton(text));
 }
 
-/** Links to the same thing in the other views. @param {(Changes | false)[]} targets */
+/** Links to the same selection in the other views. @param {(Changes | false)[]} targets */
 export function links(targets) {
   const others = targets.flatMap((to) => (to && to.tab !== (param("tab") ?? "stream") ? [to] : []));
   const link = (/** @type {Changes} */ to) =>
@@ -51,7 +51,7 @@ export function links(targets) {
   );
 }
 
-/** The stream, narrowed to one thing's events. @param {import("../core/api.js").Row} row @param {string} id */
+/** The stream, narrowed to one selection's events. @param {import("../core/api.js").Row} row @param {string} id */
 export function itsEvents(row, id) {
   return { tab: "stream", q: id, sel: `event:${row.first_seq}` };
 }

@@ -6,7 +6,7 @@ import { isLive } from "../core/feed.js";
 import { clock, duration, instanceName, millis } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
 import { href, selected } from "../core/route.js";
-import { nothing, selectable, table } from "../widgets/controls.js";
+import { emptyState, selectable, table } from "../widgets/controls.js";
 import { Pager } from "../widgets/pager.js";
 import { badge, tone } from "../widgets/status.js";
 
@@ -22,7 +22,7 @@ export function create(redraw) {
 
   function draw() {
     if (rows.length === 0)
-      return patch(element, nothing(t("connections.none"), t("connections.hint")));
+      return patch(element, emptyState(t("connections.none"), t("connections.hint")));
     const now = isLive() ? Math.max(Date.now(), latest) : latest;
     const lives = rows.map((row) => {
       const end = millis(row.closed_at ?? row.lost_at ?? now);

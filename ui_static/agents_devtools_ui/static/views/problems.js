@@ -5,7 +5,7 @@ import { clock, dollars, duration, instanceName } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
 import { href, selected } from "../core/route.js";
 import { problems, showMoreProblems } from "../frame/problems.js";
-import { button, nothing } from "../widgets/controls.js";
+import { button, emptyState } from "../widgets/controls.js";
 import { badge, tone } from "../widgets/status.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -16,11 +16,11 @@ export function create() {
 
   async function refresh() {
     const known = problems();
-    if (!known) return patch(element, nothing(t("problems.looking")));
+    if (!known) return patch(element, emptyState(t("problems.looking")));
     const hidden = known.total - known.findings.length;
     patch(
       element,
-      known.total === 0 && nothing(t("problems.none"), t("problems.hint")),
+      known.total === 0 && emptyState(t("problems.none"), t("problems.hint")),
       known.findings.map(finding),
       hidden > 0 &&
         h("div.pager", null, button(t("problems.more", { n: hidden }), showMoreProblems)),

@@ -4,7 +4,7 @@ import { h, patch } from "../core/dom.js";
 import { clock, duration, instanceName, millis } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
 import { href, selected } from "../core/route.js";
-import { nothing, selectable, table } from "../widgets/controls.js";
+import { emptyState, selectable, table } from "../widgets/controls.js";
 import { Pager } from "../widgets/pager.js";
 import { badge, cause, tone } from "../widgets/status.js";
 
@@ -32,7 +32,7 @@ export function create(redraw) {
         "section",
         { key: "incidents" },
         h("h2", null, t("recovery.incidents")),
-        chains.length ? chains.map(incident) : nothing(t("recovery.none"), t("recovery.hint")),
+        chains.length ? chains.map(incident) : emptyState(t("recovery.none"), t("recovery.hint")),
         incidents.controls(),
       ),
       taken.length > 0 &&

@@ -6,7 +6,7 @@ import { clock, count, dateTime, duration, instanceName } from "../core/format.j
 import { t } from "../core/i18n.js";
 import { href, param, selected } from "../core/route.js";
 import { problemLink } from "../frame/problems.js";
-import { facts, nothing, selectable } from "../widgets/controls.js";
+import { emptyState, facts, selectable } from "../widgets/controls.js";
 import { offsetPager } from "../widgets/pager.js";
 import { badge } from "../widgets/status.js";
 
@@ -53,7 +53,7 @@ export function create(redraw) {
       warnings.map(warning),
       callback !== null &&
         h("p", null, h("a", { href: href({ callback: null }) }, t("schedules.all"))),
-      groups.length === 0 && nothing(t("schedules.none"), t("schedules.hint")),
+      groups.length === 0 && emptyState(t("schedules.none"), t("schedules.hint")),
       h("div.groups", null, groups.filter((one) => !internal.includes(one)).map(group)),
       internal.length > 0 &&
         h(

@@ -1,6 +1,6 @@
 /** Ask the data anything. */
 
-import { Refusal, read, request, scope } from "../core/api.js";
+import { HttpError, read, request, scope } from "../core/api.js";
 import { download, h, patch } from "../core/dom.js";
 import { feed } from "../core/feed.js";
 import { duration, instanceName } from "../core/format.js";
@@ -68,7 +68,7 @@ export function create(redraw) {
     outcome = null;
     const finished = await ask(sql, MOST_ROWS).then(
       (result) => ({ result, took: performance.now() - started }),
-      (error) => ({ error: error instanceof Refusal ? error.message : t("connection.away") }),
+      (error) => ({ error: error instanceof HttpError ? error.message : t("connection.away") }),
     );
     if (wanted !== ranFor) return;
     [outcome, skip] = [finished, 0];
@@ -86,11 +86,11 @@ export function create(redraw) {
   /** @param {string} kind @param {string} id */
   async function openById(kind, id) {
     const [{ first_seq }] = await read("find", { kind, id });
-    const thing = Object.hasOwn(HOME_TABS, kind) ? kind : "span";
+    const known = Object.hasOwn(HOME_TABS, kind) ? kind : "span";
     const found =
       kind === "run"
         ? { tab: "runs", run: id, sel: null }
-        : { tab: HOME_TABS[thing], sel: `${thing}:${first_seq}` };
+        : { tab: HOME_TABS[known], sel: `${known}:${first_seq}` };
     go({ ...UNFILTERED, ...(first_seq === null ? { tab: "stream", q: id } : found) });
   }
 

@@ -4,7 +4,7 @@ import { h, patch } from "../core/dom.js";
 import { clock, count, instanceName } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { adjust, go, param, selected } from "../core/route.js";
-import { nothing, searchBox, toggle } from "../widgets/controls.js";
+import { emptyState, searchBox, toggle } from "../widgets/controls.js";
 import { mark } from "../widgets/status.js";
 import { VirtualList } from "../widgets/virtual-list.js";
 import { streamFilters } from "./stream/filters.js";
@@ -105,7 +105,7 @@ export function create(redraw) {
           h(`span.${name}`, null, headings[n]),
         ),
       ),
-      rows.length ? list.element : nothing(t("stream.none")),
+      rows.length ? list.element : emptyState(t("stream.none")),
     );
   }
 

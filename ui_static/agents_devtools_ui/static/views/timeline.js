@@ -7,7 +7,7 @@ import { clock, duration } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
 import { Refresher } from "../core/refresher.js";
 import { adjust, go, numberParam, param, selected } from "../core/route.js";
-import { button, nothing, toggle } from "../widgets/controls.js";
+import { button, emptyState, toggle } from "../widgets/controls.js";
 import { offsetPager } from "../widgets/pager.js";
 import { fetchLanes, fetchOverview, locateSelection, timesOf } from "./timeline/data.js";
 import { watchDrag, watchLanes } from "./timeline/gestures.js";
@@ -185,7 +185,7 @@ export function create(redraw) {
         return refresh();
       }
     }
-    if (extent.first === null) return patch(element, nothing(t("timeline.untimed")));
+    if (extent.first === null) return patch(element, emptyState(t("timeline.untimed")));
     patch(element, toolbar(), chart, summary.element);
     await revealSelection();
     shown.lanes = await fetchLanes(

@@ -57,8 +57,8 @@ export function facts(pairs) {
 }
 
 /** @param {string} title @param {string} [hint] */
-export function nothing(title, hint) {
-  return h("div.nothing", null, h("p", null, title), hint && h("p.dim", null, hint));
+export function emptyState(title, hint) {
+  return h("div.empty-state", null, h("p", null, title), hint && h("p.dim", null, hint));
 }
 
 /**
@@ -74,13 +74,13 @@ export function table(name, headings, rows) {
 
 /**
  * The attributes of a row or card that selects something. It holds a link for the keyboard.
- * @param {string} thing such as "span:12" @param {boolean} isSelected
+ * @param {string} selection such as "span:12" @param {boolean} isSelected
  */
-export function selectable(thing, isSelected) {
+export function selectable(selection, isSelected) {
   /** @param {MouseEvent} event */
   const onclick = (event) => {
     const isControl = /** @type {Element} */ (event.target).closest("a, button, summary");
-    if (!isControl && getSelection()?.isCollapsed) go({ sel: thing });
+    if (!isControl && getSelection()?.isCollapsed) go({ sel: selection });
   };
-  return { key: thing, "data-selectable": true, "aria-current": isSelected || null, onclick };
+  return { key: selection, "data-selectable": true, "aria-current": isSelected || null, onclick };
 }

@@ -4,7 +4,7 @@
 -- id, but an instance takes one turn at a time, so they belong to the turn that started last.
 --
 -- @per instance
--- @lasting
+-- @long_lived
 -- @reads message:error message:cancel stream:errored chat:stream:stalled chat:request:failed
 -- @reads chat:recovery:detected chat:recovery:attempt chat:recovery:exhausted
 -- @reads fiber:run:started fiber:run:completed fiber:run:failed fiber:run:interrupted

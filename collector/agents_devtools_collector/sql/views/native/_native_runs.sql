@@ -1,5 +1,6 @@
 -- One row per tree of `_native_spans`.
 --
+-- @into _reported_runs
 -- @per run
 -- @reads span:start span:delta span:update span:end
 with recursive members as materialized (
@@ -33,7 +34,7 @@ placed as materialized (
 shapes as (
     select
         run_id,
-        -- Across a missing span we cannot tell who repeats whom; model calls never do.
+        -- If a span is missing, we cannot see which usage is a repeat. A model call's never is.
         bool_or(is_orphan) and bool_or(kind = 'llm' and reports_usage) as counts_only_calls,
         max(started_at) filter (status = 'ok' and kind in ('llm', 'tool')) as last_progress
     from placed
@@ -94,7 +95,11 @@ decided as materialized (
             when root is null then 'running'
             when decider['status'] = 'ok' and is_paused then 'waiting'
             else decider['status']
-        end as status
+        end as status,
+        case
+            when status = 'error' then coalesce(last_failure, decider)
+            when status in ('interrupted', 'running') then last_open
+        end as cause
     from summed
 ),
 
@@ -112,8 +117,8 @@ wanted as (
 words as materialized (
     select
         seq,
-        case when for_input then said(input, 'user') end as asked,
-        case when for_output then said(output, 'assistant') end as answered,
+        case when for_input then last_text(input, 'user') end as asked,
+        case when for_output then last_text(output, 'assistant') end as answered,
         case when is_root then input::varchar end as input,
         case when is_root then output::varchar end as output
     from _native_spans
@@ -128,11 +133,8 @@ select
     coalesce(root.brief.name, earliest.name) as name,
     status,
     case when status <> 'ok' then coalesce(decider.error, if(status = 'error', last_failure.error, null)) end as error,
-    case status
-        when 'error' then coalesce(last_failure, decider)
-        when 'interrupted' then last_open
-        when 'running' then last_open
-    end as turning_point,
+    cause.id as cause_span_id,
+    cause.error as cause,
     started_at,
     root.ended_at,
     root.duration_ms,

@@ -1,5 +1,7 @@
 -- One row per span that was reported with `span:*` events, in any order and however often.
 --
+-- @into _reported_spans
+-- @priced
 -- @per subject
 -- @reads span:start span:delta span:update span:end
 with parts as materialized (

@@ -6,7 +6,7 @@ import { clock, count, dollars, duration, instanceName, UNKNOWN } from "../../co
 import { t, word } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
 import { problemMark } from "../../frame/problems.js";
-import { button, nothing, searchBox, toggle } from "../../widgets/controls.js";
+import { button, emptyState, searchBox, toggle } from "../../widgets/controls.js";
 import { offsetPager } from "../../widgets/pager.js";
 import { badge, cause } from "../../widgets/status.js";
 
@@ -53,7 +53,7 @@ export function createList(redraw) {
       h(
         "div.run-rows",
         null,
-        rows.length ? runTable(rows, filters.sort) : nothing(t("runs.none"), t("runs.hint")),
+        rows.length ? runTable(rows, filters.sort) : emptyState(t("runs.none"), t("runs.hint")),
         offsetPager(skip, PAGE, total, turnTo),
       ),
     );

@@ -5,7 +5,7 @@ import { h, patch } from "../../core/dom.js";
 import { feed, isLive } from "../../core/feed.js";
 import { t } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
-import { nothing, toggle } from "../../widgets/controls.js";
+import { emptyState, toggle } from "../../widgets/controls.js";
 import { createChat } from "./chat.js";
 import { runHeader } from "./header.js";
 import { arrange } from "./tree.js";
@@ -65,7 +65,7 @@ export function createRun(redraw) {
         null,
         h("a", { href: href({ run: null }) }, `← ${t("tab.runs")}`),
       );
-      return patch(element, back, nothing(t("inspector.missing")));
+      return patch(element, back, emptyState(t("inspector.missing")));
     }
     const key = JSON.stringify([run.run_id, feed.generation, scope().at]);
     const [conversation] = await Promise.all([

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Self
 
-from agents_devtools._frameworks import Function, Integration, for_frameworks
+from agents_devtools._frameworks import for_frameworks
+from agents_devtools._integration import Function, Integration
 from agents_devtools._span import Kind, Span, current_span, enclosing_span, innermost
 from agents_devtools._values import freeze, text, without_keys
 
 
-class Work(Span):
+class ManualSpan(Span):
     __slots__ = ()
 
     @classmethod
@@ -25,8 +26,8 @@ class Work(Span):
     ) -> Self:
         """Start a span under `parent`, or under a span of ours that is open inside it."""
         outer = innermost(enclosing_span(), parent)
-        outlet = outer._outlet if outer and outer._outlet.transport else integration.outlet
-        work = cls(for_frameworks(outlet), name, kind, input, known(fields))
+        emitter = outer._emitter if outer and outer._emitter.transport else integration.emitter
+        work = cls(for_frameworks(emitter), name, kind, input, known(fields))
         if _has_conversation(outer):
             work._payload.conversation_id = None
         work._start(outer)
@@ -50,7 +51,7 @@ class Work(Span):
             self._leave(self._token)
 
     def restate(self, **fields: Any) -> None:
-        """Send the start again, with what the framework did not tell at first."""
+        """Send the start again, with what the framework did not report at first."""
         fields = known(fields)
         if _has_conversation(self._outer):
             fields.pop("conversation_id", None)
@@ -59,12 +60,12 @@ class Work(Span):
             results = payload.attributes
             self._take_named(fields)
             payload.attributes = freeze(fields) if fields else None
-            self._outlet.send("span:start", payload)
+            self._emitter.send("span:start", payload)
             payload.input, payload.attributes = None, results
 
     def fail(self, label: str, detail: object = None) -> None:
         """Note a failure that came as data. Its detail is content, like an exception's message."""
-        if detail and self._outlet.keeps_content:
+        if detail and self._emitter.captures_content:
             label = f"{label}: {without_keys(text(detail, 10_000))}"
         self.set(error=label)
 
@@ -76,8 +77,8 @@ class Work(Span):
         self._end(error)
 
 
-class Untold(Work):
-    """Work whose kind is told only at its end, so its start names none."""
+class UnclassifiedSpan(ManualSpan):
+    """A span whose kind is known only at its end, so its start has none."""
 
     __slots__ = ("holds_model_call",)
 
@@ -90,7 +91,7 @@ class Untold(Work):
 _announced: ContextVar["ModelCall | None"] = ContextVar("agents_devtools_call", default=None)
 
 
-class ModelCall(Work):
+class ModelCall(ManualSpan):
     """A model call, which a framework and the client below it may both see.
 
     The framework announces it. If a hooked client then makes the request, it claims the span and
@@ -106,7 +107,7 @@ class ModelCall(Work):
         self.stop_reading: Callable[[BaseException | None], object] | None = None
 
     def _start(self, outer: Span | None) -> None:
-        if isinstance(outer, Untold):
+        if isinstance(outer, UnclassifiedSpan):
             outer.holds_model_call = True
         super()._start(outer)
 
@@ -120,7 +121,7 @@ class ModelCall(Work):
 
     @property
     def needs_result(self) -> bool:
-        """Whether the framework's account is the only one that there will be."""
+        """True if no client reads the reply, so the framework has to supply it."""
         return self.is_open and self.stop_reading is None
 
     def finish(self, error: BaseException | None = None) -> None:
@@ -147,7 +148,7 @@ def claim_call() -> ModelCall | None:
     return oldest
 
 
-def spanning(integration: Integration, begin: Function, read: Function) -> Function:
+def span_per_call(integration: Integration, begin: Function, read: Function) -> Function:
     """A wrapper that makes each call of a coroutine function a span.
 
     `begin` takes the call's arguments and gives its work, or None to leave the call out. `read`

@@ -17,7 +17,7 @@ let exitDeadline = 0;
  * @param {number} maxFailures
  * @returns {() => void} To call after each event.
  */
-export function courier(outbox, flushIntervalMs, maxFailures) {
+export function flushTimer(outbox, flushIntervalMs, maxFailures) {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
   // A time and not a flag: if agents share a hook, its timer may have died with one of them.

@@ -15,8 +15,8 @@ Base = Callable[[dict[str, Any]], object]
 _encode = json.Encoder().encode
 
 
-class Outlet:
-    __slots__ = ("agent", "base", "is_on", "keeps_content", "name", "transport")
+class Emitter:
+    __slots__ = ("agent", "base", "captures_content", "is_on", "name", "transport")
 
     def __init__(
         self,
@@ -24,18 +24,18 @@ class Outlet:
         base: Base | None,
         agent: str,
         name: str | None,
-        keeps_content: bool,
+        captures_content: bool,
     ) -> None:
         self.transport = transport
         self.base = base
         self.agent = agent
         self.name = name
-        self.keeps_content = keeps_content
+        self.captures_content = captures_content
         self.is_on = transport is not None or base is not None
 
     def describe(self, error: BaseException) -> str:
-        """Without content only the class is told, since a message quotes what it failed on."""
-        return describe(error) if self.keeps_content else text(class_name(type(error)))
+        """Without content only the class is given, since a message quotes what it failed on."""
+        return describe(error) if self.captures_content else text(class_name(type(error)))
 
     def report(self, event_type: str, payload: dict[str, Any]) -> None:
         """Send a payload of ours that holds users' values; fields that are None are left out."""
@@ -55,7 +55,7 @@ class Outlet:
             )
             entry = _encode(Envelope(channel=channel_for(event_type), event=event))
             if self.base is not None and not base_has_it:
-                self.tell_base(json.decode(entry)["event"])
+                self.emit_to_base(json.decode(entry)["event"])
             if self.transport is not None:
                 self.transport.put(entry)
         except Exception:
@@ -66,7 +66,7 @@ class Outlet:
         if self.transport is not None:
             self.transport.put(_encode({"channel": channel_for(event_type), "event": event}))
 
-    def tell_base(self, event: dict[str, Any]) -> None:
+    def emit_to_base(self, event: dict[str, Any]) -> None:
         if self.base is not None:
             try:
                 self.base(event)

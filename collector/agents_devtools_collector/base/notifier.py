@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Callable
 
 
-class Changes:
-    """Make it on the event loop; call `announce` from any thread."""
+class Notifier:
+    """Make it on the event loop; call `notify` from any thread."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._next = asyncio.Event()
         self._waiters = 0
 
-    def announce(self) -> None:
+    def notify(self) -> None:
         if self._waiters:
             try:
                 self._loop.call_soon_threadsafe(self._wake)

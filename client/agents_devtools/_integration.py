@@ -1,0 +1,100 @@
+"""The tools with which an integration hooks a library, and turns itself off if it does not fit."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from types import ModuleType
+from typing import Any, ParamSpec, TypeVar
+
+from agents_devtools._emitter import Emitter
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Function = Callable[..., Any]
+
+
+class Integration:
+    """One library's hooks: where they report, and what happens when they do not fit."""
+
+    def __init__(self, name: str, package: str, emitter: Emitter) -> None:
+        self.name = name
+        self.emitter = emitter
+        self.is_installed = False
+        self._package = package
+        self._originals: list[tuple[object, str, object]] = []
+        self._has_warned = False
+
+    def patch(self, owner: object, name: str, wrap: Callable[[Function], Function]) -> None:
+        """Replace a function that `owner` defines. Raises AttributeError if there is none."""
+        if name not in vars(owner):
+            raise AttributeError(f"{getattr(owner, '__name__', owner)} has no {name}")
+        original = vars(owner)[name]
+        is_classmethod = isinstance(original, classmethod)
+        function = original.__func__ if is_classmethod else original
+        wrapper = wraps(function)(wrap(function))
+        setattr(owner, name, classmethod(wrapper) if is_classmethod else wrapper)
+        self._originals.append((owner, name, original))
+
+    def before(self, owner: object, name: str, observe: Function) -> None:
+        """Have `observe` see the arguments of each call of a function that `owner` defines."""
+        guarded = self.guard(observe)
+
+        def wrap(original: Function) -> Function:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                guarded(*args, **kwargs)
+                return original(*args, **kwargs)
+
+            return call
+
+        self.patch(owner, name, wrap)
+
+    def after(self, owner: object, name: str, observe: Callable[[Any], object]) -> None:
+        """Have `observe` see each result of a plain function that `owner` defines."""
+        guarded = self.guard(observe)
+
+        def wrap(original: Function) -> Function:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                result = original(*args, **kwargs)
+                guarded(result)
+                return result
+
+            return call
+
+        self.patch(owner, name, wrap)
+
+    def guard(self, function: Callable[P, R]) -> Callable[P, R | None]:
+        """Make a function that reads the library's objects safe to call from the host."""
+
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> R | None:
+            try:
+                return function(*args, **kwargs)
+            except Exception as error:
+                self.warn("Some of its work is missing or incomplete", error)
+                return None
+
+        return guarded
+
+    def warn(self, consequence: str, error: Exception | None = None) -> None:
+        """Say, once, that this integration does not fit. Never raises."""
+        if self._has_warned:
+            return
+        self._has_warned = True
+        try:
+            version = getattr(sys.modules.get(self._package), "__version__", None)
+            cause = "" if error is None else f": {self.emitter.describe(error)}"
+            payload = {"integration": self.name, "version": version, "reason": consequence + cause}
+            self.emitter.report("devtools:integration", payload | {"level": "warn"})
+        except Exception:  # out of stack
+            self.emitter.count_loss()
+
+    def install(self, installer: str, module: ModuleType) -> None:
+        self._originals.clear()
+        try:
+            import_module(f"agents_devtools.integrations.{installer}").install(self, module)
+            self.is_installed = True
+        except Exception as error:
+            while self._originals:
+                setattr(*self._originals.pop())
+            extent = "Partly turned off" if self.is_installed else "Turned off"
+            self.warn(f"{extent}, because this version does not fit", error)

@@ -1,0 +1,75 @@
+"""Read JSON that strict parsers refuse, at the cost of only the character or value at fault."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from agents_devtools_protocol import limits
+
+T = TypeVar("T")
+
+_decode = msgspec.json.Decoder().decode
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|[\[\]{}]|NaN|-?Infinity', re.DOTALL)
+_SUSPECT_IN_STRING = re.compile(r"\\u[dD][89a-fA-F]|[\x00-\x1f]")
+_TOO_DEEP = '"…(nested too deep)"'
+
+
+def lenient(decode: Callable[[Any], T], text: str | bytes | msgspec.Raw) -> T:
+    """Decode, after a repair if that is needed. Raises DecodeError if it is not JSON."""
+    try:
+        return decode(text)
+    except msgspec.ValidationError:
+        raise
+    except (msgspec.DecodeError, RecursionError):
+        return decode(_repair(text if isinstance(text, str) else str(text, "utf-8")))
+
+
+def decode_json(text: str | bytes | msgspec.Raw) -> Any:
+    return lenient(_decode, text)
+
+
+def end_of_value(text: str, start: int) -> int:
+    """Where an object or array ends, by its brackets alone: for one too deep for a parser."""
+    depth = 0
+    for match in _TOKEN.finditer(text, start):
+        if not (depth := depth + (match[0] in "[{") - (match[0] in "]}")):
+            return match.end()
+    return len(text)
+
+
+def _repair(text: str) -> str:
+    """Replace lone surrogates, bare control characters, NaN, Infinity and extreme nesting."""
+    pieces: list[str] = []
+    copied = depth = 0
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if token in "[{":
+            depth += 1
+            if depth == limits.NESTING + 1:
+                pieces += text[copied : match.start()], _TOO_DEEP
+        elif token in "]}":
+            if depth == limits.NESTING + 1:
+                copied = match.end()
+            depth -= 1
+        elif depth <= limits.NESTING and (repaired := _repair_token(token)) is not token:
+            pieces += text[copied : match.start()], repaired
+            copied = match.end()
+    if depth <= limits.NESTING:
+        pieces.append(text[copied:])
+    return "".join(pieces)
+
+
+def _repair_token(token: str) -> str:
+    if token[0] != '"':
+        return f'"{token}"'
+    if not _SUSPECT_IN_STRING.search(token):
+        return token
+    try:
+        value: str = json.loads(token, strict=False)
+    except ValueError:
+        return token
+    whole = value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return json.dumps(whole, ensure_ascii=False)

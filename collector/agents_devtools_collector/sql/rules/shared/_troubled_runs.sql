@@ -1,0 +1,19 @@
+-- The runs that did not simply succeed, each with the step that is to blame.
+select
+    runs.* exclude (input, output, counted_spans),
+    hash(runs.input) as prompt,
+    runs.input is not null as has_prompt,
+    coalesce(
+        runs.input_tokens + runs.output_tokens, runs.input_tokens, runs.output_tokens
+    ) as tokens,
+    case when step.parent_id is not null
+        then concat_ws(' ', if(step.kind = step.name, 'step', step.kind), '"' || left(step.name, 80) || '"') end as step,
+    step.last_seq as step_seq
+from runs
+left join (
+    select run_id, span_id, parent_id, kind, name, first_seq, last_seq from _reported_spans
+    where status <> 'ok'
+) as step
+    on step.run_id = runs.run_id and step.span_id = cause_span_id
+    and step.first_seq between runs.first_seq and runs.last_seq
+where runs.status not in ('ok', 'cancelled')

@@ -1,0 +1,88 @@
+"""An index lasts as long as its readers, and says when it cannot load."""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import run_query
+from agents_devtools_collector.pipeline.live import LiveDataset
+from agents_devtools_collector.recording.log import Log
+from agents_devtools_collector.recording.ring import Ring
+from agents_devtools_collector.sources.ingest import read_batch
+from agents_devtools_protocol import limits
+from tests.support import capture, event, lines_of, wait_for
+
+
+def batch(*events):
+    return read_batch(json.dumps({"v": 1, "events": [{"event": one} for one in events]}))
+
+
+def databases(engine):
+    with engine.cursor() as cursor:
+        return {name for (name,) in cursor.execute("show databases").fetchall()}
+
+
+async def test_without_a_recording_the_oldest_goes_and_a_reader_of_it_finishes(engine, monkeypatch):
+    monkeypatch.setattr(limits, "UNRECORDED_BYTES", 50_000)
+    live = LiveDataset(engine, Ring(10), Log(None), None)
+    live.start()
+    with live.reading() as first:
+        for _ in range(30):
+            live.accept(batch(*[event("x", text="a" * 1000)] * 3))
+            await live.settled()
+        assert live.index is not first
+        assert run_query(first, "select min(seq) from events").rows == ["[1]"]
+    wait_for(lambda: first._present.database not in databases(engine))
+    live.discard()
+    status = live.status()
+    assert (status["events"] + status["discarded"], status["lag"], status["lastSeq"]) == (90, 0, 90)
+    assert 15 < status["events"] < 50
+    with pytest.raises(InputError, match="no longer open"), live.reading():
+        pass
+
+
+def test_reads_of_a_file_that_is_being_closed_finish_or_are_told_so(collector):
+    opened = collector.request("POST", "/api/datasets", capture("mixed-a").read_bytes())[1]
+    asked = {"dataset": opened["id"], "sql": "select count(*) from spans"}
+    [expected] = collector.column(**asked)
+    with ThreadPoolExecutor(12) as pool:
+        replies = [
+            pool.submit(collector.request, "POST", "/api/query", asked | {"at": 1000 + number})
+            for number in range(12)
+        ]
+        replies[0].result()
+        assert collector.request("DELETE", f"/api/datasets/{opened['id']}")[0] == 204
+    for status, reply in (one.result() for one in replies):
+        assert reply["rows"] == [[expected]] if status == 200 else "no longer" in reply["error"]
+
+
+@pytest.fixture
+def small_engine(monkeypatch):
+    monkeypatch.setattr(limits, "INDEX_MEMORY_BYTES", 16 * limits.MIB)
+    engine = Engine(for_export=True)  # whose limit the test can raise
+    yield engine
+    engine.close()
+
+
+async def test_a_load_that_lacks_memory_is_reported_and_then_heals(small_engine, monkeypatch):
+    monkeypatch.setattr(limits, "LOAD_PATIENCE_SECONDS", 0)
+    live = LiveDataset(small_engine, Ring(10), Log(None), None)
+    live.start()
+    live.accept(batch(event("large", text="a" * 7_000_000)))
+    await live.settled()
+    assert "16 MiB of memory are used up" in live.status()["error"]
+    with small_engine.cursor() as cursor:
+        cursor.execute("set memory_limit = '512MB'")
+    await asyncio.wait_for(live.changes.until(lambda: not live.error), 30)
+    assert (live.status()["events"], live.status()["lag"]) == (1, 0)
+    live.discard()
+
+
+def test_a_command_does_not_wait_for_memory_that_nothing_will_free(small_engine):
+    with pytest.raises(InputError, match="16 MiB of memory are used up"):
+        Index(small_engine).load(lines_of(event("large", text="a" * 7_000_000)))

@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CLOUDFLARE := agents ai wrangler @cloudflare/ai-chat @cloudflare/workers-types @types/node
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-slow test-cloudflare-newest lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/agents-devtools demo
 
 test: .venv/installed-for-tests node_modules/installed
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
+
+test-slow: .venv/installed-for-tests node_modules/installed
+	$(BIN)/pytest -n auto --dist worksteal -m slow
+
+test-cloudflare-newest: .venv/installed-for-tests node_modules/installed
+	npm install --silent --prefix .peers/cloudflare $(addsuffix @latest,$(CLOUDFLARE))
+	CLOUDFLARE_MODULES=.peers/cloudflare/node_modules $(BIN)/pytest tests/client/js
 
 lint: .venv/installed-for-tests node_modules/installed
 	$(BIN)/ruff check .

@@ -43,6 +43,14 @@ def collector(start_collector):
 
 
 @pytest.fixture(scope="session")
+def shared_collector():
+    """For tests that can tell their own events from those of others."""
+    collector = Collector()
+    yield collector
+    collector.stop()
+
+
+@pytest.fixture(scope="session")
 def engine():
     engine = Engine()
     yield engine

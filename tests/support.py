@@ -22,6 +22,8 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
     "--disable-quic",
     "--disable-gpu",
+    # Or each new context renders the address bar's pop-ups, which takes as long as our page.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton,InitialWebUI",
 ]
 
 

@@ -3,14 +3,6 @@ import uuid
 import pytest
 
 from agents_devtools import devtools
-from tests.support import Collector
-
-
-@pytest.fixture(scope="module")
-def shared_collector():
-    collector = Collector()
-    yield collector
-    collector.stop()
 
 
 class Watched:

@@ -101,6 +101,7 @@ def test_many_threads_lose_nothing(watched):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_memory_levels_off_while_the_collector_is_down(start_collector, tmp_path):
     source = """
         import gc, pathlib

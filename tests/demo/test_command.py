@@ -69,6 +69,7 @@ def transcripts(process):
     return sorted(block.strip() for block in re.split(r"\n\n  (?=\S)", re.sub(r":\d+/", "", out)))
 
 
+@pytest.mark.slow
 def test_the_answers_are_the_same_with_the_collector_up_down_and_killed(start_collector):
     healthy, doomed = start_collector(), start_collector()
     with socket.socket() as closed:

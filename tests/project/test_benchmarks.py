@@ -15,6 +15,7 @@ from tests.support import ROOT
         ("page soak", "heap"),
     ],
 )
+@pytest.mark.slow
 def test_the_benchmarks_still_work(names, figure, collector):
     if "client" not in names and not shutil.which("chromium"):
         pytest.skip("Chromium is not installed")

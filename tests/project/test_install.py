@@ -36,6 +36,7 @@ def install(folder, *packages):
     return scripts
 
 
+@pytest.mark.slow
 def test_the_client_alone_needs_only_msgspec(wheel, collector, tmp_path):
     scripts = install(tmp_path / "env", "msgspec", wheel)
     run_agent("with observability.span('alone'): ...", collector.url, python=[scripts / "python"])
@@ -44,6 +45,7 @@ def test_the_client_alone_needs_only_msgspec(wheel, collector, tmp_path):
     assert (refused.returncode, "Only the client is installed" in refused.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_demo_and_answers(wheel, tmp_path):
     scripts = install(tmp_path / "env", wheel)
     # The dependencies are borrowed. PYTHONPATH reads no .pth file, so the checkout is not.

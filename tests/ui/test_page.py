@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from agents_devtools_collector.reports.figures import duration
 from agents_devtools_ui import STATIC_FOLDER
 from tests.support import CAPTURES, ROOT, capture, event, open_tab
 
@@ -41,6 +42,7 @@ def test_markup_stays_text_in_every_field(collector, visit):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.slow
 def test_axe_finds_nothing_serious(start_collector, visit, scheme):
     axe = ROOT / "node_modules" / "axe-core" / "axe.min.js"
     if not axe.exists():
@@ -83,9 +85,24 @@ def test_no_message_or_placeholder_is_missing(language):
     assert messages(language) == messages("en")
 
 
-def test_the_language_follows_the_browser_and_can_be_switched(collector, visit):
-    page = visit(collector, locale="ko-KR")
+def test_the_language_follows_the_browser_and_can_be_switched(shared_collector, visit):
+    page = visit(shared_collector, locale="ko-KR")
     expect(page.locator("#tabs")).to_contain_text("타임라인")
     page.get_by_label("언어").select_option("zh")
     expect(page.locator("#tabs")).to_contain_text("时间线")
     expect(page.locator("html")).to_have_attribute("lang", "zh")
+
+
+def test_the_page_the_commands_and_the_rules_write_a_duration_alike(shared_collector, visit):
+    written = {
+        0: "0 ms", 0.125: "0.13 ms", 2.25: "2.3 ms", 9.96: "10 ms", 100: "100 ms", 999.5: "1 s",
+        2410: "2.41 s", 30_460: "30.5 s", 59_950: "1 min", 185_000: "3 min 5 s", 3_599_500: "1 h",
+        5_430_000: "1 h 30 min", 172_800_000: "2 d", 183_600_000: "2 d 3 h",
+    }  # fmt: skip
+    in_page = "async (all) => all.map((await import('./static/core/format.js')).duration)"
+    assert (
+        visit(shared_collector).evaluate(in_page, list(written))
+        == shared_collector.column(f"select format_duration(unnest({list(written)}))")
+        == list(map(duration, written))
+        == list(written.values())
+    )

@@ -1,18 +1,10 @@
 import pytest
 
 from tests.client.integrations.scripted import KEY, ScriptedModel
-from tests.support import Collector
 
 pytest.register_assert_rewrite("tests.client.integrations.cases")
 
 from tests.client.integrations.cases import Case, Host  # noqa: E402
-
-
-@pytest.fixture(scope="session")
-def shared_collector():
-    collector = Collector()
-    yield collector
-    collector.stop()
 
 
 @pytest.fixture(scope="session")

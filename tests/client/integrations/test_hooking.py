@@ -4,6 +4,8 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
+
 from tests.client.integrations import test_langchain, test_openai_agents, test_pydantic_ai
 from tests.client.integrations.cases import Case, Host
 from tests.support import ROOT, run_agent, wait_for
@@ -96,6 +98,7 @@ def test_without_content_no_prompt_result_or_message_leaves(shared_collector, mo
     case.assert_tokens_are_those_served()
 
 
+@pytest.mark.slow
 def test_the_benchmark_runs():
     command = [sys.executable, "-m", "benchmarks.integrations", "--tiny"]
     table = subprocess.check_output(command, cwd=ROOT, text=True, timeout=120)

@@ -5,6 +5,8 @@ import shutil
 import sys
 import zipfile
 
+import pytest
+
 from agents_devtools_protocol import __version__
 from tests.client.js.workers import environment, needs_node, run, run_script
 from tests.support import COMMAND, ROOT, cli
@@ -27,6 +29,7 @@ def test_a_wheel_packs_the_same_bytes_as_a_checkout(tmp_path):
 
 
 @needs_node(20)
+@pytest.mark.slow
 def test_the_project_installs_for_a_colleague_too(tmp_path, collector):
     mine, theirs = tmp_path / "mine", tmp_path / "theirs"
     mine.mkdir()

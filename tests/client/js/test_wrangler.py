@@ -7,6 +7,8 @@ part of the way through, and started again.
 from contextlib import ExitStack
 from types import SimpleNamespace
 
+import pytest
+
 from tests.client.js.views import story
 from tests.client.js.workers import Wrangler, needs_node
 from tests.support import Collector, wait_for
@@ -78,6 +80,7 @@ def tell_story(project, stack):
     return SimpleNamespace(hook=hook, tail=tail, answers=answers, output=wrangler.output)
 
 
+@pytest.mark.slow
 def test_the_story(project):
     """One test, since a fixture would start wrangler again in each test process."""
     with ExitStack() as stack:

@@ -113,6 +113,7 @@ def test_a_damaged_file_costs_only_itself(archive, tmp_path):
         events_in(tmp_path)
 
 
+@pytest.mark.slow
 def test_an_outage_and_a_kill_lose_and_repeat_nothing(start_collector, tmp_path):
     archive, recording = tmp_path / "archive", tmp_path / "s.ndjson"
     write_recording(recording, [event("n", 0), event("n", DAY)])

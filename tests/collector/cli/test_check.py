@@ -103,6 +103,7 @@ def test_an_engine_that_can_reach_files_runs_no_rule_of_a_user(rules):
         engine.close()
 
 
+@pytest.mark.slow
 def test_each_faulty_scenario_of_the_demo_gives_its_finding_and_the_others_none(tmp_path):
     path = tmp_path / "demo.ndjson"
     flags = ["--exit", "--no-open", "--port", 0, "--ui-port", 0, "--record", path]

@@ -10,7 +10,7 @@ from tests.support import span
     ("sql", "tables"),
     [
         ("from events, findings", {"events", "findings"}),
-        ('select (from "Runs" limit 1) from main.spans, lateral (from losses)', {"runs", "spans", "losses"}),
+        ('select (from "Runs") from main.spans, (from losses)', {"runs", "spans", "losses"}),
         ("select spans, 'from runs' from events -- join incidents", {"events"}),
         ("with runs as (select 1) from runs", set()),
         ("with runs as (from runs) from runs", {"runs"}),

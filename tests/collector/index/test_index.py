@@ -43,7 +43,7 @@ def every_view(index, at=None):
 
 
 def searching(examples):
-    """An example takes seconds, so CI tries a few and SEARCH_EXAMPLES asks for more."""
+    """An example takes seconds, so CI tries few and SEARCH_EXAMPLES asks for more."""
     return settings(
         max_examples=int(os.environ.get("SEARCH_EXAMPLES", examples)),
         derandomize=True,
@@ -58,8 +58,9 @@ def renumbered(lines):
     return b"".join(chunk.lines for chunk in chunks).splitlines(keepends=True)
 
 
-@searching(3)
+@searching(25)
 @given(chance=st.randoms(use_true_random=True))
+@pytest.mark.slow
 def test_any_order_repeat_or_gap_loaded_in_pieces_equals_a_rebuild(engine, load, lines, chance):
     mixed = renumbered(chance.choices(lines, k=len(lines)))
     index = Index(engine)
@@ -130,6 +131,7 @@ JSON = st.recursive(
 
 @searching(4)
 @given(extra=st.lists(st.tuples(st.text(min_size=1), st.text(), JSON), min_size=5, max_size=20))
+@pytest.mark.slow
 def test_an_export_opens_as_the_same_data(load, lines, extra):
     added = [event(type, 0.125, name=name, value=value) for type, name, value in extra]
     original = load(b"".join([*lines, json.dumps(added).encode()])).index

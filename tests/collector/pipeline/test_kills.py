@@ -3,6 +3,8 @@
 import os
 import random
 
+import pytest
+
 from tests.support import event, finish_agent, start_agent, wait_for
 
 ROUNDS = int(os.environ.get("KILL_ROUNDS", "4"))
@@ -18,6 +20,7 @@ AGENT = """
 """
 
 
+@pytest.mark.slow
 def test_kills_under_load(start_collector, tmp_path):
     chance = random.Random(ROUNDS)
     recording = ["--record", tmp_path / "s.ndjson"]

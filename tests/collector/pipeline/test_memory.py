@@ -25,6 +25,7 @@ def body(*events):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 async def test_everything_at_once(collector):
     stalled = socket.create_connection(("127.0.0.1", collector.port))
     stalled.sendall(

@@ -5,7 +5,7 @@ import aiohttp
 import pytest
 
 from agents_devtools_protocol import limits
-from tests.support import CAPTURES, T0, capture, event
+from tests.support import CAPTURES, T0, capture, cli, event
 
 
 def test_the_typescript_clients_body_and_routes(start_collector):
@@ -86,6 +86,27 @@ def test_broken_text_and_numbers_cost_only_themselves(start_collector, tmp_path)
     )
 
 
+@pytest.mark.parametrize("path", ["/ingest", "/v1/traces"])
+def test_a_body_may_begin_with_a_byte_order_mark(shared_collector, path):
+    body = '{"v":1,"events":[],"resourceSpans":[]}'.encode("utf-8-sig")
+    reply = shared_collector.request("POST", path, body, {"Content-Type": "application/json"})
+    assert reply[0] in (200, 204)
+
+
+@pytest.mark.parametrize("says", [{"isolate": True}, {}], ids=["by its field", "as released"])
+def test_a_socket_outlives_the_isolate_that_reported_it(start_collector, tmp_path, load, says):
+    collector = start_collector("--archive", tmp_path / "archive")
+    for name, one in (("a", "connect"), ("b", "disconnect")):
+        sender = name if says else f"js-{name}"
+        collector.send(event(one, ord(name), connectionId="c"), sender=sender, first=0, **says)
+    sockets = "select status, duration_ms from connections"
+    assert collector.rows(sockets) == [["closed", 1]]
+    assert load(collector.get("/api/export")).rows(sockets) == [["closed", 1]]
+    collector.stop()
+    archived = cli("export", tmp_path / "archive", "-o", "-").stdout
+    assert load(archived.encode()).rows(sockets) == [["closed", 1]]
+
+
 def test_unknown_fields_pass_through_whole(collector):
     entry = {"channel": "new:one", "event": event("new:type") | {"trace": [1]}, "region": "kr"}
     assert collector.request("POST", "/ingest", {"v": 1, "events": [entry]})[0] == 204
@@ -106,18 +127,21 @@ def test_unknown_fields_pass_through_whole(collector):
     ],
     ids=range(6),
 )
-def test_a_body_that_is_no_batch(collector, body, status, cause):
+def test_a_body_that_is_no_batch(shared_collector, body, status, cause):
+    collector, before = shared_collector, shared_collector.get("/health")["total"]
     answer, reply = collector.request("POST", "/ingest", body)
     assert (answer, cause in reply["error"]) == (status, True), reply
-    assert collector.rows("select place, events from losses") == [["refused", None]]
+    losses = collector.rows(f"select place, events from losses where seq > {before}")
+    assert losses == [["refused", None]]
 
 
-def test_a_compressed_body(collector):
+def test_a_compressed_body(shared_collector):
     body = gzip.compress(json.dumps({"v": 1, "events": [{"event": event("x")}]}).encode())
-    assert collector.request("POST", "/ingest", body, {"Content-Encoding": "gzip"})[0] == 204
+    assert shared_collector.request("POST", "/ingest", body, {"Content-Encoding": "gzip"})[0] == 204
 
 
-def test_other_web_pages_are_kept_out(collector):
+def test_other_web_pages_are_kept_out(shared_collector):
+    collector = shared_collector
     batch = {"v": 1, "events": []}
     routes = ["/", "/events", "/health", "/ws", "/config.json", "/api/export", "/api/status"]
     hosts = ["evil.example", "127.0.0.1.evil.example", "[", "evil.example@localhost", ""]

@@ -110,14 +110,14 @@ def run_agent(source, url, status=0, **options):
 class Collector:
     """The real command, in its own process."""
 
-    def __init__(self, *arguments, port=0, otlp=False, **options):
+    def __init__(self, *arguments, port=0, ui_port=0, otlp=False, **options):
         self._errors = tempfile.NamedTemporaryFile()  # noqa: SIM115
         # Only one test at a time can have OTLP's own port.
         port = port or (free_port() if otlp else 0)
         options["env"] = options.get("env", os.environ) | {
             "AGENTS_DEVTOOLS_OTLP_PORT": "4318" if otlp else "0"
         }
-        flags = ["--no-open", "--port", port, "--ui-port", port]
+        flags = ["--no-open", "--port", port, "--ui-port", ui_port or port]
         self.process = subprocess.Popen(
             [*COMMAND, *map(str, [*arguments, *flags])], stderr=self._errors, **options
         )

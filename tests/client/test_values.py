@@ -8,6 +8,7 @@ import threading
 import uuid
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -156,6 +157,7 @@ ANY_VALUE = st.recursive(
 
 @given(ANY_VALUE)
 @settings(derandomize=True, deadline=None, max_examples=300)
+@pytest.mark.slow
 def test_any_value_becomes_strict_json(value):
     assert frozen(value) != "<unreadable>"
     msgspec.json.decode(freeze(value))

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -48,4 +49,5 @@ def visit(browser):
     seen = list(complaints)
     for context in contexts:
         context.close()
-    assert [text for text in seen if "ERR_CONNECTION_REFUSED" not in text] == []
+    # A collector that stops refuses the page's next request, or cuts off the present one.
+    assert [text for text in seen if not re.search("ERR_(CONNECTION_|EMPTY_RESPONSE)", text)] == []

@@ -69,6 +69,7 @@ def test_only_what_is_chosen_is_hooked(shared_collector, environment):
     assert hooked == [[False, False], [False, False], [True, False], [True, True]]
 
 
+@pytest.mark.slow
 def test_without_content_no_prompt_result_or_message_leaves(shared_collector, model, environment):
     runs = {
         test_openai_agents: "await streamed(forecaster(responses), prompt)",

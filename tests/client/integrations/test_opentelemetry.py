@@ -1,3 +1,5 @@
+import pytest
+
 from tests.client.integrations.cases import Host
 from tests.client.integrations.test_pydantic_ai import PROGRAM as FORECASTER
 
@@ -34,6 +36,7 @@ def test_spans_show_while_they_run_and_nest_with_ours_both_ways(case):
     assert (exported, is_global_unset) == (["execute_tool", "invoke_agent"], True)
 
 
+@pytest.mark.slow
 def test_a_real_instrumentation_of_a_framework_that_is_not_hooked(case, environment):
     host = Host(environment)
     try:

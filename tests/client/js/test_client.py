@@ -24,6 +24,7 @@ DELIVERED = """
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in CLIENT.glob("test/*.test.js")))
+@pytest.mark.slow
 def test_with_nodes_runner(name):
     report = run("node", "--test", "--test-reporter=tap", f"test/{name}", cwd=CLIENT)
     assert "# fail 0" in report

@@ -104,6 +104,7 @@ def test_tail_follows_a_collector_through_a_restart(start_collector):
 
 
 @pytest.mark.parametrize("live", [False, True])
+@pytest.mark.slow
 def test_exports_keep_every_digit(start_collector, tmp_path, live):
     path = write_recording(tmp_path / "s.ndjson", [event("connect", connectionId="c", big=2**70)])
     source = ["--url", start_collector("open", path).url] if live else [path]

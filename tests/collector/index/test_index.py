@@ -77,6 +77,7 @@ def test_any_order_repeat_or_gap_loaded_in_pieces_equals_a_rebuild(engine, load,
     kept=st.sets(st.sampled_from(range(len(OWN_SPANS))), min_size=1),
     chance=st.randoms(use_true_random=True),
 )
+@pytest.mark.slow
 def test_spans_and_runs_are_the_same_in_any_order_and_however_often(load, kept, chance):
     events = [OWN_SPANS[place] for place in sorted(kept)]
     # A piece of text that comes twice is told from the same text again only by its sender.
@@ -102,6 +103,7 @@ def test_a_file_cut_anywhere_gives_the_events_before_the_cut(load, lines, share)
     assert (data.index.events, data.skipped.count) == (len(cut.splitlines()) - is_torn, is_torn)
 
 
+@pytest.mark.slow
 def test_a_long_recording_built_in_stages_equals_one_built_at_once(engine, lines, monkeypatch):
     many = renumbered(lines * 30)
     at_once = Index(engine)
@@ -116,6 +118,7 @@ def test_a_long_recording_built_in_stages_equals_one_built_at_once(engine, lines
     at_once.close()
 
 
+@pytest.mark.slow
 def test_the_past_equals_the_first_events_in_either_direction(load, lines):
     whole = load(b"".join(lines)).index
     whole.refresh_all().result()

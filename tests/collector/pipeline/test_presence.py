@@ -18,6 +18,7 @@ def statuses(collector):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
+@pytest.mark.slow
 def test_a_killed_process_is_interrupted_and_a_stopped_one_is_not_also_on_replay(
     start_collector, load, tmp_path
 ):
@@ -44,6 +45,7 @@ def test_a_killed_process_is_interrupted_and_a_stopped_one_is_not_also_on_replay
     assert statuses(collector)["stopped"] == "ok"
 
 
+@pytest.mark.slow
 def test_a_process_that_only_lost_its_connection_is_running_again_at_its_next_event(
     collector, tmp_path
 ):

@@ -69,9 +69,7 @@ def test_a_busy_ingest_port_fails_and_leaves_no_file(collector, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_busy_ui_port_is_passed_over():
+def test_a_busy_ui_port_is_passed_over(start_collector):
     port = free_port()
     with socket.create_server(("127.0.0.1", port)):
-        banner = cli("demo", "report", "--exit", "--port", 0, "--ui-port", port).stderr
-    shown = int(banner.split("http://127.0.0.1:")[1].split()[0])
-    assert port < shown <= port + 20
+        assert port < start_collector(ui_port=port).port <= port + 20

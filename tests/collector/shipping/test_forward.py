@@ -101,6 +101,7 @@ def test_spans_follow_the_genai_conventions_and_go_once(start_collector, back_en
     }.items()  # fmt: skip
 
 
+@pytest.mark.slow
 def test_what_may_pass_is_tried_again_and_what_is_refused_is_counted(start_collector, back_end):
     collector = start_collector("--forward", back_end.url)
     partly = ExportTraceServiceResponse(

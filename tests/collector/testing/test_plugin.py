@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import free_port
 
 USERS_TESTS = """
@@ -59,6 +61,7 @@ def run_pytest(folder, source, *flags):
     return subprocess.run(command, cwd=folder, env=env, **options).stdout
 
 
+@pytest.mark.slow
 def test_each_test_sees_its_own_events_and_a_failure_tells_its_story(tmp_path, load):
     out = run_pytest(tmp_path, USERS_TESTS, "-n", "2")
     assert "2 failed, 2 passed" in out, out

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from time import time
 from typing import Any
 
-from msgspec import Raw, json
+from msgspec import Raw, Struct, json
 
 from agents_devtools._transport import Transport
 from agents_devtools._values import class_name, describe, freeze, text
@@ -15,23 +15,16 @@ Base = Callable[[dict[str, Any]], object]
 _encode = json.Encoder().encode
 
 
-class Emitter:
-    __slots__ = ("agent", "base", "captures_content", "is_on", "name", "transport")
+class Emitter(Struct):
+    transport: Transport | None
+    base: Base | None
+    agent: str
+    name: str | None
+    captures_content: bool
+    is_on: bool = False
 
-    def __init__(
-        self,
-        transport: Transport | None,
-        base: Base | None,
-        agent: str,
-        name: str | None,
-        captures_content: bool,
-    ) -> None:
-        self.transport = transport
-        self.base = base
-        self.agent = agent
-        self.name = name
-        self.captures_content = captures_content
-        self.is_on = transport is not None or base is not None
+    def __post_init__(self) -> None:
+        self.is_on = self.transport is not None or self.base is not None
 
     def describe(self, error: BaseException) -> str:
         """Without content only the class is given, since a message quotes what it failed on."""

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from functools import partial
 
+from msgspec.structs import replace
+
 from agents_devtools._emitter import Emitter
 from agents_devtools._imports import when_imported
 from agents_devtools._integration import Integration
@@ -47,9 +49,7 @@ def for_frameworks(emitter: Emitter) -> Emitter:
     """`emitter`, but without content if any hook of this process has asked for none."""
     if _captures_content or not emitter.captures_content:
         return emitter
-    return Emitter(
-        emitter.transport, emitter.base, emitter.agent, emitter.name, captures_content=False
-    )
+    return replace(emitter, captures_content=False)
 
 
 def _choose(name: str, emitter: Emitter) -> None:

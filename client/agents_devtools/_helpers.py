@@ -2,7 +2,6 @@
 
 from contextlib import AbstractContextManager
 from time import time
-from types import TracebackType
 from typing import Self
 
 from agents_devtools._emitter import Emitter
@@ -64,12 +63,7 @@ class Recovery:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error is None:
             self.completed()
         elif outcome_of(error) != "error":
@@ -168,10 +162,5 @@ class Connection:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close(reason=error)

@@ -8,6 +8,7 @@ from time import time
 from typing import Any, Protocol, Self, TypeVar, cast, overload
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from agents_devtools._emitter import Base, Emitter
 from agents_devtools._frameworks import hook_frameworks
@@ -165,7 +166,7 @@ class Hook:
         if name is None and instance is not None:
             own_name = _read_owner(lambda: getattr(instance, "name", None))
             name = None if own_name is None else text(own_name)
-        emitter = Emitter(emitter.transport, emitter.base, agent, name, emitter.captures_content)
+        emitter = replace(emitter, agent=agent, name=name)
         bound = Hook(emitter, self._agent, self._name, self._capture_state, self._is_misconfigured)
         bound._owner = instance
         return bound

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextvars import ContextVar, Token
 from time import perf_counter
-from types import TracebackType
 from typing import Any, Literal, Self
 
 from msgspec import Raw, Struct
@@ -120,12 +119,7 @@ class Span:
             self._token = current_span.set(self)
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._token is not None:
             self._leave(self._token)
             self._end(error)

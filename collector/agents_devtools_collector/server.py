@@ -39,7 +39,6 @@ class Server:
     otlp_url: str
     token: str | None
     dataset: Dataset
-    shippers: list[Shipper]
 
 
 @asynccontextmanager
@@ -87,9 +86,7 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         stack.push_async_callback(_finish_shipping, dataset, shippers)
         for listener in {ingest, ui, otlp}:
             await web.SockSite(runner, listener, backlog=1024).start()
-        yield Server(
-            ports.url_of(ui), ports.url_of(ingest), ports.url_of(otlp), token, dataset, shippers
-        )
+        yield Server(ports.url_of(ui), ports.url_of(ingest), ports.url_of(otlp), token, dataset)
 
 
 def _bind(settings: Settings, stack: AsyncExitStack) -> tuple[socket.socket, socket.socket]:

@@ -19,7 +19,13 @@ test("a full batch goes at once, and batches are numbered without a gap", async 
   const { sender } = requests[0].batch;
   assert.deepEqual(
     requests.map(({ batch }) => ({ ...batch, events: batch.events.length })),
-    [3, 3, 1].map((size, place) => ({ v: 1, sender, first: place * 3, isolate: true, events: size })),
+    [3, 3, 1].map((size, place) => ({
+      v: 1,
+      sender,
+      first: place * 3,
+      isolate: true,
+      events: size,
+    })),
   );
 });
 

@@ -113,7 +113,8 @@ def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> 
         rows["Recording"] = (
             printable(f"{settings.record}{history}") if settings.record else "off (--record FILE)"
         )
-    rows |= {one.kind.title(): printable(one.target) for one in server.shippers}
+    for kind, shipping in server.dataset.status().get("shipping", {}).items():
+        rows[kind.title()] = printable(shipping["to"])
     if server.token:
         # One that the user gave stays out of the terminal, and of whatever logs it.
         rows["Token"] = "as given" if settings.token else server.token

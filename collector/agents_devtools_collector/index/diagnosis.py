@@ -20,12 +20,6 @@ from agents_devtools_protocol import limits
 
 USER_RULE_SECONDS = 5
 
-_OCCURRENCES = """create temp table _occurrences (
-    rule varchar, summary varchar, evidence bigint[], instance varchar, run_id varchar,
-    schedule_ids varchar[], group_key varchar, severity varchar, wasted_ms double,
-    wasted_tokens bigint, wasted_usd double
-)"""
-
 
 def needs_rules(views: list[catalog.View]) -> list[str]:
     """The names of those among them that show what the rules found."""
@@ -57,11 +51,12 @@ class Diagnosis:
         selects = [*shared.values(), *(rule.sql for rule in ours)]
         tables = {name for sql in selects for name in tables_in(self._engine, sql)} - shared.keys()
         added = [row for rule in theirs for row in self._rows_of_users_rule(rule, seq)]
-        described = [_described(rule) for rule in (*ours, *theirs, BROKEN_RULE)]
+        described = _as_json([*ours, *theirs, BROKEN_RULE])
         with self._snapshot(tables, seq) as cursor:
             # The rules' clock stops at this event. With later ones, which the views may not know
             # yet, work that has just ended would look stuck.
-            cursor.execute(f"set variable last_seq = {seq:d}; {_OCCURRENCES}")
+            cursor.execute(f"set variable last_seq = {seq:d}")
+            cursor.execute(catalog.sql_file("occurrences.sql"), [_as_json(added)])
             for name, sql in shared.items():
                 cursor.execute(f"create temp table {name} as {sql}")
             for rule in ours:
@@ -69,8 +64,9 @@ class Diagnosis:
                     f"insert into _occurrences by name select '{rule.name}' as rule, * "
                     f"from ({rule.sql})"
                 )
-            given = {"rules": _as_json(described), "added": _as_json(added)}
-            [(found,)] = cursor.execute(catalog.sql_file("group_findings.sql"), given).fetchall()
+            [(found,)] = cursor.execute(
+                catalog.sql_file("group_findings.sql"), [described]
+            ).fetchall()
         return found and str(found)
 
     def _rows_of_users_rule(self, rule: Rule, seq: int) -> list[dict[str, Any]]:
@@ -109,15 +105,6 @@ def _check_columns(columns: list[str]) -> None:
         raise QueryError(f"It has no column called {' or '.join(missing)}.")
     if unknown := [column for column in columns if column not in names]:
         raise QueryError(f"Its column {unknown[0]} is not one of: {', '.join(names)}.")
-
-
-def _described(rule: Rule) -> dict[str, str]:
-    return {
-        "rule": rule.name,
-        "title": rule.title,
-        "severity": rule.severity,
-        "advice": rule.advice,
-    }
 
 
 def _as_json(value: object) -> str:

@@ -1,7 +1,6 @@
 """A set of events and the views on it."""
 
 import threading
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Set
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
@@ -45,8 +44,7 @@ class Index:
         self.unloadable = 0
         self.size = 0
         self._notify = notify
-        self._stage_ends: list[int] = []
-        self._sizes_at_stage_ends: list[int] = []
+        self._stage_ends: dict[int, int] = {}  # the `size` at each seq that ends a stage
         self._stage_weight = 0
         self._holders = 1
         self._counting = threading.Lock()
@@ -129,18 +127,14 @@ class Index:
         self._stage_weight += len(lines) * (_LARGE_EVENT_WEIGHT if are_large else 1)
         if self._stage_weight >= _STAGE_BYTES:
             self._stage_weight = 0
-            self._stage_ends.append(self.last_seq)
-            self._sizes_at_stage_ends.append(self.size)
+            self._stage_ends[self.last_seq] = self.size
 
     def newer_half(self) -> "Index":
         """A new index of about the newer half of these bytes. Call it between two loads."""
         half = Index(self.engine, self._notify)
-        middle = bisect_left(self._sizes_at_stage_ends, self.size // 2)
-        after, gone = self.last_seq - self.events // 2, self.size // 2
-        if middle + 1 < len(self._stage_ends):
-            after, gone = self._stage_ends[middle], self._sizes_at_stage_ends[middle]
-            half._stage_ends += self._stage_ends[middle + 1 :]
-            half._sizes_at_stage_ends += [n - gone for n in self._sizes_at_stage_ends[middle + 1 :]]
+        newer = [end for end in self._stage_ends.items() if end[1] >= self.size // 2]
+        after, gone = newer[0] if newer[1:] else (self.last_seq - self.events // 2, self.size // 2)
+        half._stage_ends.update({seq: size - gone for seq, size in newer[1:]})
         # In stages too, since a scan holds two thousand values at a time.
         for low, high in pairwise([after, *half._stage_ends, self.last_seq]):
             half.events += half._writer.submit(half._loader.copy, self._table, low, high).result()
@@ -151,9 +145,7 @@ class Index:
 
     def stage_end(self, after: int) -> int:
         """Up to which seq the events after this one are a bounded amount of data."""
-        last_seq = self.last_seq
-        place = bisect_right(self._stage_ends, after)
-        return min([*self._stage_ends[place : place + 1], last_seq])
+        return min([self.last_seq, *(end for end in list(self._stage_ends) if end > after)])
 
     def refresh_all(self) -> Future[None]:
         """Start to bring every view up to date, so that the next reader need not wait."""

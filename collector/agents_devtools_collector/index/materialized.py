@@ -5,7 +5,7 @@ Such a materialized view is refreshed by running its SELECT again for the keys t
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.sql.catalog import View
@@ -19,7 +19,7 @@ class MaterializedViews:
         engine: Engine,
         database: str,
         events: str,
-        stage_ends: Sequence[int],
+        stage_ends: Iterable[int],
         between_steps: Callable[[], None],
     ) -> None:
         """`stage_ends` are rising seqs of the table `events`, a bounded amount of data apart."""

@@ -74,7 +74,21 @@ def _names(reference: Node) -> list[str]:
 def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float) -> Result:
     """Run what `check` has passed, in a read-only transaction. Raises QueryError."""
     with explained(seconds), _time_limit(cursor, seconds):
-        return _fetch(cursor, sql, most_rows)
+        described = cursor.execute("describe from query($1)", [sql]).fetchall()
+        columns, types = [row[0] for row in described], [row[1] for row in described]
+        cells = ", ".join(_as_json(place, kind) for place, kind in enumerate(types, 1))
+        cursor.execute(
+            f"select concat_ws(',', {cells}) from query($1) limit {most_rows + 1:d}", [sql]
+        )
+        rows: list[str] = []
+        size = 0
+        while fetched := cursor.fetchmany(_ROWS_PER_FETCH):
+            for (row,) in fetched:
+                size += len(row)
+                if len(rows) == most_rows or size > limits.QUERY_BYTES:
+                    return Result(columns, types, rows, True)
+                rows.append(strict(f"[{row}]"))
+        return Result(columns, types, rows, False)
 
 
 @contextmanager
@@ -108,22 +122,6 @@ def _time_limit(cursor: Cursor, seconds: float) -> Iterator[None]:
     finally:
         done.set()
         watcher.join()
-
-
-def _fetch(cursor: Cursor, sql: str, most_rows: int) -> Result:
-    described = cursor.execute("describe from query($1)", [sql]).fetchall()
-    columns, types = [row[0] for row in described], [row[1] for row in described]
-    cells = ", ".join(_as_json(place, kind) for place, kind in enumerate(types, 1))
-    cursor.execute(f"select concat_ws(',', {cells}) from query($1) limit {most_rows + 1:d}", [sql])
-    rows: list[str] = []
-    size = 0
-    while fetched := cursor.fetchmany(_ROWS_PER_FETCH):
-        for (row,) in fetched:
-            size += len(row)
-            if len(rows) == most_rows or size > limits.QUERY_BYTES:
-                return Result(columns, types, rows, True)
-            rows.append(strict(f"[{row}]"))
-    return Result(columns, types, rows, False)
 
 
 def _as_json(place: int, kind: str) -> str:

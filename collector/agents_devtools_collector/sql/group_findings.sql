@@ -1,20 +1,8 @@
--- Turn the occurrences of our rules, and those `added` by users' rules, into one JSON list of
--- findings, worst first.
-with rules as (
-    select unnest(from_json($rules::varchar, '[{
-        "rule": "VARCHAR", "title": "VARCHAR", "severity": "VARCHAR", "advice": "VARCHAR"
+-- Turn `_occurrences` into one JSON list of findings, worst first. $1 lists the rules.
+with rules (rule, title, severity, advice) as (
+    select unnest(from_json($1::varchar, '[{
+        "name": "VARCHAR", "title": "VARCHAR", "severity": "VARCHAR", "advice": "VARCHAR"
     }]'), recursive := true)
-),
-
-found as (
-    select * from _occurrences
-    union all by name
-    select unnest(from_json($added::varchar, '[{
-        "rule": "VARCHAR", "summary": "VARCHAR", "evidence": ["BIGINT"], "instance": "VARCHAR",
-        "run_id": "VARCHAR", "schedule_ids": ["VARCHAR"], "group_key": "VARCHAR",
-        "severity": "VARCHAR", "advice": "VARCHAR", "wasted_ms": "DOUBLE",
-        "wasted_tokens": "BIGINT", "wasted_usd": "DOUBLE"
-    }]'), max_depth := 2)
 ),
 
 grouped as (
@@ -31,7 +19,7 @@ grouped as (
         round(sum(wasted_usd), 12) as wasted_usd,
         list_sort(list_distinct(list(run_id))) as run_ids,
         list_sort(list_distinct(flatten(list(schedule_ids)))) as schedule_ids
-    from found
+    from _occurrences
     group by rule, instance, severity, coalesce(group_key, summary)
 ),
 

@@ -1,8 +1,20 @@
 """The agent's side of agents-devtools: `observability = devtools()`."""
 
-from agents_devtools._helpers import Connection, Recovery, Schedule
-from agents_devtools._hook import Hook, devtools
-from agents_devtools._span import Span
-from agents_devtools_protocol import __version__
+import sys
+
+# A sandbox such as Temporal's imports a program anew for each workflow. A copy of the client for
+# each would start its own thread and hook every library again, so all share the first.
+sys.modules.update(vars(sys).get("_agents_devtools_modules", {}))
+
+from agents_devtools._helpers import Connection, Recovery, Schedule  # noqa: E402
+from agents_devtools._hook import Hook, devtools  # noqa: E402
+from agents_devtools._span import Span  # noqa: E402
+from agents_devtools_protocol import __version__  # noqa: E402
 
 __all__ = ["Connection", "Hook", "Recovery", "Schedule", "Span", "__version__", "devtools"]
+
+vars(sys)["_agents_devtools_modules"] = {
+    name: module
+    for name, module in sys.modules.copy().items()
+    if name.startswith("agents_devtools._")
+}

@@ -1,12 +1,13 @@
 """Where one agent instance's events go: to the base emitter, then to the collector."""
 
+import os
 from collections.abc import Callable
 from time import time
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Raw, Struct, json
 
-from agents_devtools._transport import Transport
+from agents_devtools._transport import Transport, transport_for
 from agents_devtools._values import class_name, describe, freeze, text
 from agents_devtools_protocol import Envelope, Event, channel_for
 
@@ -22,9 +23,19 @@ class Emitter(Struct):
     name: str | None
     captures_content: bool
     is_on: bool = False
+    open_work: set[str] = set()
 
     def __post_init__(self) -> None:
         self.is_on = self.transport is not None or self.base is not None
+        self.open_work = set() if self.transport is None else self.transport.open_work
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In another process it reports to the same collector, without its base."""
+        url = self.transport and self.transport.url
+        return _unpickle, (url, self.agent, self.name, self.captures_content)
 
     def describe(self, error: BaseException) -> str:
         """Without content only the class is given, since a message quotes what it failed on."""
@@ -72,3 +83,15 @@ class Emitter(Struct):
                 self.transport.count_loss("could not be encoded")
         except Exception:  # out of stack
             pass
+
+
+OFF = Emitter(None, None, "", None, False)
+
+
+def _unpickle(url: str | None, agent: str, name: str | None, captures_content: bool) -> Emitter:
+    transport = transport_for(url) if url and not is_switched_off() else None
+    return Emitter(transport, None, agent, name, captures_content)
+
+
+def is_switched_off() -> bool:
+    return os.environ.get("AGENTS_DEVTOOLS", "").strip().lower() in ("0", "false", "no", "off")

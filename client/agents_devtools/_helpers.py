@@ -1,13 +1,15 @@
 """Report a retry chain, a schedule or a connection. They describe; the agent does the work."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from time import time
 from typing import Self
 
 from agents_devtools._emitter import Emitter
+from agents_devtools._exceptions import outcome_of
+from agents_devtools._guard import never_raises
 from agents_devtools._ids import new_id
-from agents_devtools._span import enclosing_span, outcome_of
-from agents_devtools._values import text
+from agents_devtools._span import enclosing_span
+from agents_devtools._values import stored_attributes, text
 
 Reason = str | BaseException | None
 
@@ -22,6 +24,7 @@ def _milliseconds(seconds: float | None) -> float | None:
     return seconds * 1000 if seconds is not None and type(seconds) in (int, float) else None
 
 
+@never_raises()
 class Recovery:
     """One retry chain, made by `Hook.recovery`.
 
@@ -33,10 +36,11 @@ class Recovery:
         self._emitter = emitter
         self._id = new_id()
         self._attempts = 0
-        self._max_attempts = max_attempts
+        self._max_attempts = max_attempts if type(max_attempts) is int else None
         self._is_over = False
         span = enclosing_span()
         self._run_id = span.run_id if span else None
+        emitter.open_work.add(self._id)
         self._step("detected", reason)
 
     def attempt(self, reason: Reason = None) -> None:
@@ -68,7 +72,7 @@ class Recovery:
             self.completed()
         elif outcome_of(error) != "error":
             self.skipped("cancelled")
-        elif type(self._max_attempts) is int and self._attempts >= self._max_attempts:
+        elif self._max_attempts is not None and self._attempts >= self._max_attempts:
             self.exhausted(error)
         else:
             self.failed(error)
@@ -76,6 +80,7 @@ class Recovery:
     def _outcome(self, step: str, reason: Reason) -> None:
         if not self._is_over:
             self._is_over = True
+            self._emitter.open_work.discard(self._id)
             self._step(step, reason)
 
     def _step(self, step: str, reason: Reason, **more: object) -> None:
@@ -89,6 +94,7 @@ class Recovery:
         self._emitter.report(f"recovery:{step}", payload | more)
 
 
+@never_raises(run=nullcontext())
 class Schedule:
     """One timer or recurring job, made by `Hook.schedule`."""
 
@@ -103,6 +109,7 @@ class Schedule:
         self._emitter = emitter
         self._identity = {"id": new_id() if id is None else text(id), "callback": text(callback)}
         self._attempt = 1
+        self._recurs = every is not None
         wait = _milliseconds(every if delay is None else delay)
         due_at = None if wait is None else time() * 1000 + wait
         self._step("create", dueAt=due_at, intervalMs=_milliseconds(every), confirms=True)
@@ -120,14 +127,20 @@ class Schedule:
         self._step("cancel")
 
     def _step(self, step: str, **more: object) -> None:
+        is_over = step == "cancel" or (
+            step in ("complete", "error", "interrupt") and not self._recurs
+        )
+        open_work = self._emitter.open_work
+        (open_work.discard if is_over else open_work.add)(self._identity["id"])
         self._emitter.report(f"schedule:{step}", self._identity | more)
 
 
+@never_raises()
 class _Run:
     """Not `@contextmanager`, which writes to the exception, and so replaces a frozen one."""
 
     def __init__(self, schedule: Schedule) -> None:
-        self._schedule = schedule
+        self._schedule, self._emitter = schedule, schedule._emitter
 
     def __enter__(self) -> None:
         self._schedule._attempt = 1
@@ -135,13 +148,15 @@ class _Run:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         schedule = self._schedule
-        if error is None:
-            schedule._step("complete")
-        elif outcome_of(error) == "error":
+        outcome = "ok" if error is None else outcome_of(error)
+        if error is None or outcome != "error":
+            schedule._step("complete" if outcome == "ok" else "interrupt")
+        else:
             why = schedule._emitter.describe(error)
             schedule._step("error", error=why, attempts=schedule._attempt)
 
 
+@never_raises()
 class Connection:
     """One open socket, made by `Hook.connection`. As a context manager it closes by itself."""
 
@@ -149,6 +164,7 @@ class Connection:
         self._emitter = emitter
         self._id = new_id() if id is None else text(id)
         self._is_closed = False
+        emitter.open_work.add(self._id)
         emitter.report("connect", {"connectionId": self._id})
 
     def close(self, code: int | None = None, reason: Reason = None) -> None:
@@ -157,10 +173,17 @@ class Connection:
             self._is_closed = True
             why = _explain(self._emitter, reason)
             payload = {"connectionId": self._id, "code": code, "reason": why}
-            self._emitter.report("disconnect", payload)
+            has_failed = isinstance(reason, BaseException) and outcome_of(reason) == "error"
+            self._emitter.open_work.discard(self._id)
+            self._emitter.report("disconnect", payload | {"failed": has_failed or None})
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.close(reason=error)
+        # Starlette and websockets raise an exception for every close, and it holds the code.
+        fields = {} if error is None else stored_attributes(error)
+        fields = stored_attributes(fields["rcvd"]) if fields.get("rcvd") else fields
+        code = fields.get("code")
+        is_close_code = isinstance(code, int) and 1000 <= code < 5000
+        self.close(code if is_close_code else None, error)

@@ -10,11 +10,12 @@ from typing import Any, Protocol, Self, TypeVar, cast, overload
 from msgspec import Raw
 from msgspec.structs import replace
 
-from agents_devtools._emitter import Base, Emitter
+from agents_devtools._emitter import OFF, Base, Emitter, is_switched_off
 from agents_devtools._frameworks import hook_frameworks
+from agents_devtools._guard import guards_itself, never_raises
 from agents_devtools._helpers import Connection, Reason, Recovery, Schedule
 from agents_devtools._snapshot import snapshot
-from agents_devtools._span import Kind, Span
+from agents_devtools._span import NO_SPAN, Kind, Span
 from agents_devtools._trace import positional_names, traced
 from agents_devtools._transport import transport_for
 from agents_devtools._values import class_name, freeze, text
@@ -53,26 +54,34 @@ def devtools(
     Nothing here or on the hook raises, blocks or prints. An endpoint that is no HTTP URL turns
     the hook off, and `flush` then returns False.
     """
-    transport = None
-    is_misconfigured = False
-    switch = os.environ.get("AGENTS_DEVTOOLS", "").strip().lower()
-    if enabled and switch not in ("0", "false", "no", "off"):
-        try:
-            url = endpoint or os.environ.get("AGENTS_DEVTOOLS_URL") or DEFAULT_URL
-            transport = transport_for(str(url).strip())
-        except Exception:
-            is_misconfigured = True
-    agent = None if agent is None else text(agent)
-    name = None if name is None else text(name)
-    emit_to_base = cast("Base | None", getattr(base, "emit", base))
-    emitter = Emitter(
-        transport, emit_to_base, agent or _script_name(), name or "main", bool(capture_content)
-    )
-    if transport is not None:
-        hook_frameworks(emitter, integrations)
-    return Hook(emitter, agent, name, capture_state, is_misconfigured)
+    try:
+        transport = None
+        is_misconfigured = False
+        if enabled and not is_switched_off():
+            try:
+                url = endpoint or os.environ.get("AGENTS_DEVTOOLS_URL") or DEFAULT_URL
+                transport = transport_for(str(url).strip())
+            except Exception:
+                is_misconfigured = True
+        agent = None if agent is None else text(agent)
+        name = None if name is None else text(name)
+        to_base = cast("Base | None", getattr(base, "emit", base))
+        emitter = Emitter(
+            transport, to_base, agent or _script_name(), name or "main", bool(capture_content)
+        )
+        if transport is not None:
+            hook_frameworks(emitter, integrations)
+        return Hook(emitter, agent, name, capture_state, is_misconfigured)
+    except Exception:
+        return _BROKEN_HOOK
 
 
+@never_raises(
+    recovery=Recovery(OFF, None, None),
+    schedule=Schedule(OFF, "", None, None, None),
+    connection=Connection(OFF, None),
+    flush=False,
+)
 class Hook:
     """Reports one agent's events. Safe to share between threads, tasks and forked processes."""
 
@@ -97,34 +106,40 @@ class Hook:
         emitter = self._emitter
         if not emitter.is_on:
             return
-        try:
-            if isinstance(type, dict):
-                self._emit_whole(type)
-                return
-            if emitter.base is not None:
-                emitter.emit_to_base(self._new_event(type, payload))
-            if emitter.transport is not None:
-                event_type = text(type)
-                emitter.send(
-                    event_type, self._freeze_payload(event_type, payload), base_has_it=True
-                )
-        except Exception:
-            emitter.count_loss()
+        if isinstance(type, dict):
+            self._emit_whole(type)
+            return
+        if emitter.base is not None:
+            emitter.emit_to_base(self._new_event(type, payload))
+        if emitter.transport is not None:
+            event_type = text(type)
+            emitter.send(event_type, self._freeze_payload(event_type, payload), base_has_it=True)
 
+    @guards_itself
     def span(self, /, name: str, kind: Kind = "step", input: object = None, **fields: Any) -> Span:
         """Time the body of a `with` block. `fields` are as for `Span.set`."""
-        return Span(self._emitter, name, kind, input, fields)
+        try:
+            return Span(self._emitter, name, kind, input, fields)
+        except Exception:
+            self._emitter.count_loss()
+            return NO_SPAN
 
     @overload
     def trace(self, name: F, /) -> F: ...
     @overload
     def trace(self, name: str | None = None, *, kind: Kind = "step") -> Callable[[F], F]: ...
+    @guards_itself
     def trace(self, name: Any = None, *, kind: Kind = "step") -> Any:
         """Decorate a function, coroutine or generator: each call is a span, with its arguments
         as input and its result as output."""
-        if callable(name) or isinstance(name, classmethod):
-            return self._decorate(name, None, kind)
-        return lambda function: self._decorate(function, name, kind)
+
+        def decorate(function: Any, label: str | None = name) -> Any:
+            try:
+                return self._decorate(function, label, kind)
+            except Exception:
+                return function
+
+        return decorate(name, None) if callable(name) or type(name) is classmethod else decorate
 
     def recovery(self, reason: Reason = None, *, max_attempts: int | None = None) -> Recovery:
         """Report that something failed for `reason` and will be tried again."""
@@ -148,10 +163,7 @@ class Hook:
     def flush(self, timeout: float = 1.0) -> bool:
         """Wait up to `timeout` seconds. True when all that was queued has been delivered."""
         transport = self._emitter.transport
-        try:
-            return not self._is_misconfigured if transport is None else transport.flush(timeout)
-        except Exception:
-            return False
+        return not self._is_misconfigured if transport is None else transport.flush(timeout)
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self._declared_in = owner
@@ -177,8 +189,7 @@ class Hook:
     def __reduce__(self) -> tuple[Any, ...]:
         """An agent that holds a hook can still be sent to another process, without its base."""
         emitter = self._emitter
-        url = emitter.transport.url if emitter.transport else None
-        return _unpickle, (url, emitter.agent, emitter.name, emitter.captures_content)
+        return Hook, (emitter, emitter.agent, emitter.name, False, self._is_misconfigured)
 
     def _new_event(self, event_type: str, payload: object) -> dict[str, Any]:
         return {
@@ -225,15 +236,19 @@ class Hook:
         names = positional_names(function)
 
         def open_span(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
-            given = dict(zip(names, args, strict=False), **kwargs)
-            if len(args) > len(names):
-                given["*args"] = args[len(names) :]
-            given.pop("cls", None)
-            owner = given.pop("self", None)
-            hook = self
-            if self._declared_in is not None and self._declared_in in type(owner).__mro__:
-                hook = self.__get__(owner)
-            return Span(hook._emitter, label, kind, given or None, {})
+            try:
+                given = dict(zip(names, args, strict=False), **kwargs)
+                if len(args) > len(names):
+                    given["*args"] = args[len(names) :]
+                given.pop("cls", None)
+                owner = given.pop("self", None)
+                hook = self
+                if self._declared_in is not None and self._declared_in in type(owner).__mro__:
+                    hook = self.__get__(owner)
+                return Span(hook._emitter, label, kind, given or None, {})
+            except Exception:
+                self._emitter.count_loss()
+                return NO_SPAN
 
         return traced(function, open_span)
 
@@ -259,11 +274,9 @@ def _script_name() -> str:
 
 
 def _unpickle(url: str | None, agent: str, name: str | None, captures_content: bool) -> Hook:
-    return devtools(
-        url,
-        agent=agent,
-        name=name,
-        enabled=url is not None,
-        integrations=False,
-        capture_content=captures_content,
-    )
+    """Release 0.1.0 pickled a hook as a call of this."""
+    options: dict[str, Any] = {"enabled": url is not None, "capture_content": captures_content}
+    return devtools(url, agent=agent, name=name, integrations=False, **options)
+
+
+_BROKEN_HOOK = Hook(OFF, None, None, False, is_misconfigured=True)

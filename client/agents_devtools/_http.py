@@ -41,6 +41,7 @@ class HttpConnection:
             "Content-Type: application/json\r\nContent-Length: "
         ).encode("ascii")
         self._socket: socket.socket | None = None
+        self._inode = 0
         self._tls = None
         if url.scheme == "https":
             import ssl  # slow to import, and rarely needed
@@ -55,26 +56,45 @@ class HttpConnection:
         """Send `body` and read the answer. Raises OSError or ValueError if there is none."""
         deadline = monotonic() + timeout
         request = b"%b%d\r\n\r\n%b" % (self._head, len(body), body)
-        if self._socket is not None:
+        if (held := self._own_socket()) is not None:
             try:
-                return self._exchange(self._socket, request, deadline)
+                return self._exchange(held, request, deadline)
             except ConnectionError:
                 pass  # the collector has restarted since; the counters make a repeat harmless
         return self._exchange(self._connect(timeout), request, deadline)
 
+    def is_alive(self) -> bool:
+        """Whether the collector still holds its end. Does not wait."""
+        try:
+            if (held := self._own_socket()) is not None:
+                held.settimeout(0)
+                held.recv(1)
+        except OSError as error:
+            if isinstance(error, BlockingIOError) or type(error).__name__ == "SSLWantReadError":
+                return True
+        self.close()
+        return False
+
     def close(self) -> None:
-        held, self._socket = self._socket, None
+        held, self._socket = self._own_socket(), None
         if held is not None:
             try:
                 held.close()
-            except OSError:  # the host closed every descriptor, as daemons do
+            except OSError:
                 pass
+
+    def _own_socket(self) -> socket.socket | None:
+        """A daemon closes every descriptor, and our number may by now be one of its files."""
+        if (held := self._socket) is not None and _inode_of(held) != self._inode:
+            held.detach()
+            self._socket = None
+        return self._socket
 
     def _connect(self, timeout: float) -> socket.socket:
         # A host name as bytes spares importing the IDNA codec on a background thread.
         address = (self._host.encode("ascii"), self._port)
         opened = socket.create_connection(address, timeout)  # type: ignore[arg-type]
-        self._socket = opened
+        self._socket, self._inode = opened, _inode_of(opened)
         opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self._tls is not None:
             self._socket = None
@@ -105,6 +125,13 @@ class HttpConnection:
             self.close()
         wait = headers.get(b"retry-after", b"")
         return Reply(status, float(wait) if wait.isdigit() else 0.0)
+
+
+def _inode_of(held: socket.socket) -> int:
+    try:
+        return os.fstat(held.fileno()).st_ino
+    except OSError:  # closed by the host; or on Windows, where a socket is no file
+        return 0
 
 
 def _time_left(deadline: float) -> float:

@@ -1,15 +1,20 @@
 """A piece of work with a start, an end and a place in a tree."""
 
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar, Token
 from time import perf_counter
+from types import FrameType
 from typing import Any, Literal, Self
 
 from msgspec import Raw, Struct
 
-from agents_devtools._emitter import Emitter
+from agents_devtools import _exceptions as exceptions
+from agents_devtools._emitter import OFF, Emitter
+from agents_devtools._exceptions import GENERATOR_FLAGS
+from agents_devtools._guard import guards_itself, never_raises
 from agents_devtools._ids import new_id
-from agents_devtools._values import class_name, freeze, freeze_keywords, text
+from agents_devtools._values import freeze, freeze_keywords, text
 
 Kind = Literal[
     "agent", "turn", "llm", "tool", "handoff", "retrieval", "plan", "memory", "reflection",
@@ -21,8 +26,11 @@ current_span: ContextVar["Span | None"] = ContextVar("agents_devtools_span", def
 # For frameworks whose callbacks cannot set `current_span`: each gives its own innermost span.
 span_finders: list[Callable[[], "Span | None"]] = []
 
-_STACK_FRAMES = 30
-_OWN_PACKAGES = (__package__, f"{__package__}.integrations")
+# By the id of a generator's frame, the innermost span that is open in it. Servers take each item
+# of a generator in a fresh context, in which `current_span` has forgotten that span.
+_in_generators: dict[int, "Span"] = {}
+
+_FAILURES_REMEMBERED = 1_000
 
 
 class _Payload(Struct, rename="camel", omit_defaults=True, gc=False):
@@ -41,6 +49,8 @@ class _Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     duration_ms: float | None = None
     error: Raw | str | None = None
     stack: list[str] | None = None
+    causes: list[Any] | None = None
+    cause_id: str | None = None
     conversation_id: Raw | None = None
     model: Raw | None = None
     input_tokens: Raw | None = None
@@ -57,10 +67,15 @@ _NAMED_FIELDS = frozenset(
 )  # fmt: skip
 
 
+@never_raises()
 class Span:
     """Made by `Hook.span`. Use it with `with` or `async with`."""
 
-    __slots__ = ("_emitter", "_is_stale", "_outer", "_payload", "_started", "_token")
+    __slots__ = (
+        "_emitter", "_failures", "_generator", "_is_stale", "_outer", "_payload", "_started",
+        "_token",
+    )  # fmt: skip
+    _failures: dict[int, tuple[exceptions.Path, "Span"]]  # of a root: where each exception began
 
     def __init__(
         self, emitter: Emitter, name: str, kind: str, input: object, fields: dict[str, Any]
@@ -70,6 +85,7 @@ class Span:
         self._token: Token[Span | None] | None = None
         self._started: float | None = None
         self._is_stale = False
+        self._generator: int | None = None
         span_id = new_id()
         self._payload = payload = _Payload(span_id, span_id, None, text(name), text(kind))
         if emitter.is_on:
@@ -110,43 +126,80 @@ class Span:
             payload = {"spanId": self.span_id, "runId": self.run_id, piece: freeze(chunk)}
             self._emitter.send("span:delta", payload)
 
-    def __enter__(self) -> Self:
-        if self._emitter.is_on:
-            outer = current_span.get()
-            if span_finders or (outer is not None and outer._is_stale):  # spares most spans a call
-                outer = enclosing_span()
-            self._start(outer)
-            self._token = current_span.set(self)
+    @guards_itself
+    def __enter__(self, _depth: int = 1) -> Self:
+        try:
+            if self._emitter.is_on:
+                outer = current_span.get()
+                # This test spares most spans a call.
+                if span_finders or _in_generators or (outer is not None and outer._is_stale):
+                    outer = enclosing_span()
+                self._token = current_span.set(self)
+                self._start(outer)
+                if (caller := sys._getframe(_depth)).f_code.co_flags & GENERATOR_FLAGS:
+                    self._note_generator(caller)
+        except Exception:
+            self._emitter.count_loss()
         return self
 
+    @guards_itself
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self._token is not None:
-            self._leave(self._token)
-            self._end(error)
+        try:
+            if self._token is not None:
+                self._leave(self._token)
+                self._end(error)
+        except Exception:
+            self._emitter.count_loss()
 
     async def __aenter__(self) -> Self:
-        return self.__enter__()
+        return self.__enter__(2)
 
     async def __aexit__(self, *outcome: Any) -> None:
         self.__exit__(*outcome)
 
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In another process it has its ids, and reports nothing."""
+        return _unpickle, (self.span_id, self.run_id)
+
     def _take_named(self, fields: dict[str, Any]) -> None:
         for name in _NAMED_FIELDS.intersection(fields):
             value = fields.pop(name)
-            if self._emitter.captures_content or name not in ("input", "output"):
+            if name == "status" and type(value) is str and value == "ok" and not sys.exception():
+                self._payload.status = "ok"  # as text, which a later exception overrules
+            elif self._emitter.captures_content or name not in ("input", "output"):
                 setattr(self._payload, name, None if value is None else freeze(value))
 
     def _start(self, outer: "Span | None") -> None:
         payload = self._payload
-        if outer is self:
+        is_reused = self._started is not None or payload.duration_ms is not None
+        if is_reused and innermost(outer, self) is outer:  # it must not become its own ancestor
             outer = self._outer
         if outer is not None:
             self._outer = outer
             payload.parent_id = outer._payload.span_id
             payload.run_id = outer._payload.run_id
+        self._started = perf_counter()
+        self._emitter.open_work.add(payload.span_id)
         self._emitter.send("span:start", payload)
         payload.input = payload.attributes = None
-        self._started = perf_counter()
+
+    def _note_generator(self, frame: Any) -> None:
+        # The span of a `@contextmanager` is held by the function that uses it.
+        while frame.f_back is not None and frame.f_back.f_globals.get("__name__") == "contextlib":
+            if (frame := frame.f_back.f_back) is None:
+                return
+        if frame.f_code.co_flags & GENERATOR_FLAGS:
+            self._hold_in(frame)
+
+    def _hold_in(self, frame: FrameType) -> None:
+        self._generator = id(frame)
+        _in_generators[id(frame)] = self
 
     def _leave(self, token: "Token[Span | None]") -> None:
         """Stop being the current span, even if a generator has carried this one elsewhere."""
@@ -163,11 +216,17 @@ class Span:
         self._is_stale = True
 
     def _end(self, error: BaseException | None) -> None:
+        if (generator := self._generator) is not None:
+            self._generator = None
+            _in_generators.pop(generator, None)
+            if self._outer is not None and self._outer._generator == generator:
+                _in_generators[generator] = self._outer
         if self._started is None:
             return
         payload = self._payload
         payload.duration_ms = (perf_counter() - self._started) * 1e6 // 1 / 1000
         self._started = None
+        self._emitter.open_work.discard(payload.span_id)
         if error is not None:
             try:
                 self._record_exception(error)
@@ -177,16 +236,52 @@ class Span:
             payload.status = "ok" if payload.error is None else "error"
         self._emitter.send("span:end", payload)
         # Tasks started inside may keep this span for long; they need only its ids.
-        payload.output = payload.attributes = payload.stack = None
+        payload.output = payload.attributes = payload.stack = payload.causes = None
 
     def _record_exception(self, error: BaseException) -> None:
-        payload = self._payload
-        if payload.status is None:
-            payload.status = outcome_of(error)
-        if payload.status == "error":
-            payload.stack = stack_of(error)
-        if payload.error is None and payload.status not in ("ok", "cancelled"):
-            payload.error = self._emitter.describe(error)
+        payload, outcome = self._payload, exceptions.outcome_of(error)
+        if payload.status is None or payload.status == "ok":
+            payload.status = outcome
+        if outcome == "error":
+            if payload.error is None:
+                payload.error = self._emitter.describe(error)
+            payload.stack = exceptions.stack_of(error)
+            payload.causes = exceptions.causes_of(error, self._emitter.describe) or None
+            payload.cause_id = self._origin_of(error).span_id
+        elif outcome == "cancelled":  # a timeout further out may turn it into an error
+            self._origin_of(error)
+
+    def _origin_of(self, error: BaseException) -> "Span":
+        """The deepest span, this one or below, that `error` or what it wraps has come out of."""
+        root = self
+        while (outer := root._outer) is not None:
+            root = outer
+        root._failures = failures = getattr(root, "_failures", {})
+        origin = self
+        for one in exceptions.passed_on_by(error):
+            if id(one) in failures:
+                path, earlier = failures[id(one)]
+                if (
+                    exceptions.path_of(one)[: len(path)] == path
+                    and innermost(earlier, self) is earlier
+                ):
+                    origin = earlier
+                    break
+        if len(failures) >= _FAILURES_REMEMBERED:
+            failures.pop(next(iter(failures)), None)
+        failures[id(error)] = exceptions.path_of(error), origin
+        if root is self:
+            failures.clear()
+        return origin
+
+
+NO_SPAN = Span(OFF, "", "step", None, {})
+
+
+def _unpickle(span_id: str, run_id: str) -> Span:
+    span = Span(OFF, "", "step", None, {})
+    span._payload.span_id, span._payload.run_id = span_id, run_id
+    return span
 
 
 def enclosing_span() -> Span | None:
@@ -194,10 +289,25 @@ def enclosing_span() -> Span | None:
     span = current_span.get()
     while span is not None and span._is_stale:
         span = span._outer
+    if _in_generators:
+        span = _within_generator(span)
     if span_finders:
         for find in span_finders:
             span = innermost(span, find())
     return span
+
+
+def _within_generator(span: Span | None) -> Span | None:
+    frame: FrameType | None = sys._getframe(1)
+    while (held := _in_generators.get(id(frame))) is None:
+        if frame is None:
+            return span
+        frame = frame.f_back
+    # Another generator's span may be current, if the two take turns in one context.
+    between = span
+    while between is not None and between._generator is None:
+        between = between._outer
+    return span if between is held else held
 
 
 def innermost(ours: Span | None, theirs: Span | None) -> Span | None:
@@ -208,25 +318,3 @@ def innermost(ours: Span | None, theirs: Span | None) -> Span | None:
     while span is not None and span is not theirs:
         span = span._outer
     return theirs if span is None else ours
-
-
-def outcome_of(error: BaseException) -> Literal["ok", "cancelled", "error"]:
-    """What it means for a piece of work that `error` ended it."""
-    if isinstance(error, SystemExit):
-        return "ok" if error.code in (None, 0) else "error"
-    # By name, which covers asyncio, concurrent.futures and Trio without importing them.
-    if class_name(type(error)) in ("CancelledError", "Cancelled"):
-        return "cancelled"
-    return "cancelled" if isinstance(error, GeneratorExit | KeyboardInterrupt) else "error"
-
-
-def stack_of(error: BaseException) -> list[str]:
-    traceback = error.__traceback__
-    frames = []
-    while traceback is not None:
-        frame = traceback.tb_frame
-        if frame.f_globals.get("__package__") not in _OWN_PACKAGES:
-            code = frame.f_code
-            frames.append(text(f"{code.co_filename}:{traceback.tb_lineno} in {code.co_name}"))
-        traceback = traceback.tb_next
-    return frames[-_STACK_FRAMES:]

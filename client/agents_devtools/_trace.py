@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator
-from functools import wraps
+from functools import partial, update_wrapper, wraps
+from types import FunctionType, MethodType
 from typing import Any
 
-from agents_devtools._span import Span, current_span, enclosing_span
+from agents_devtools._guard import never_raises
+from agents_devtools._span import NO_SPAN, Span, current_span, enclosing_span
 
 Function = Callable[..., Any]
 OpenSpan = Callable[[tuple[Any, ...], dict[str, Any]], Span]
@@ -15,10 +17,10 @@ def traced(function: Function, open_span: OpenSpan) -> Function:
     import inspect  # slow to import, and only needed by those who trace
 
     if inspect.isasyncgenfunction(function):
-        wrap = _async_generator
-    elif inspect.isgeneratorfunction(function):
-        wrap = _generator
-    elif inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        return _GeneratorFunction(function, open_span, _async_generator)
+    if inspect.isgeneratorfunction(function):
+        return _GeneratorFunction(function, open_span, _generator)
+    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
         type(function).__call__
     ):
         wrap = _coroutine
@@ -58,19 +60,53 @@ def _coroutine(function: Function, open_span: OpenSpan) -> Function:
     return call
 
 
+class _GeneratorFunction:
+    """Notes the current span when it is called, which a real generator function cannot do: its
+    body starts only at the first item. To `inspect` and to frameworks it is the function."""
+
+    __slots__ = ("__dict__", "__weakref__", "_generate", "_open_span")
+
+    def __init__(self, function: Function, open_span: OpenSpan, generate: Function) -> None:
+        self._open_span, self._generate = open_span, generate
+        update_wrapper(self, function)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            caller = enclosing_span()
+        except Exception:
+            caller = None
+        return self._generate(self.__wrapped__, self._open_span, caller, args, kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        function = object.__getattribute__(self, "__wrapped__")
+        while isinstance(function, partial):
+            function = function.func
+        return getattr(function, name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return FunctionType
+
+    def __reduce__(self) -> str:
+        return str(self.__qualname__)
+
+
+@never_raises()
 class _Steps:
     """Makes a generator's span current only while the generator runs.
 
     Between items its consumer runs, perhaps in another task, and that work is not its child.
     """
 
-    def __init__(self, span: Span) -> None:
+    def __init__(self, span: Span, inside: Span | None) -> None:
         self._span = span
-        self._inside: Span | None = span
+        self._emitter = span._emitter
+        self._inside = inside
         self._outside: Span | None = None
         self.items = 0
-        if span._emitter.is_on:
-            span._start(enclosing_span())
 
     def __enter__(self) -> None:
         self._outside = current_span.get()
@@ -85,64 +121,77 @@ class _Steps:
         self._span._end(error)
 
 
-def _generator(function: Function, open_span: OpenSpan) -> Function:
-    def call(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        steps = _Steps(open_span(args, kwargs))
-        try:
-            inner = function(*args, **kwargs)
-            resume, value = inner.send, None
-            while True:
-                with steps:
-                    try:
-                        item = resume(value)
-                    except StopIteration as stop:
-                        result = stop.value
-                        break
-                steps.items += 1
+_NO_STEPS = _Steps(NO_SPAN, None)
+
+
+def _begin(span: Span, caller: Span | None) -> _Steps:
+    try:
+        if not span._emitter.is_on:
+            return _Steps(span, caller)
+        span._start(caller or enclosing_span())
+        span._hold_in(sys._getframe(1))
+        return _Steps(span, span)
+    except Exception:
+        span._emitter.count_loss()
+        return _NO_STEPS
+
+
+def _generator(
+    function: Function, open_span: OpenSpan, caller: Span | None, args: Any, kwargs: Any
+) -> Generator[Any, Any, Any]:
+    steps = _begin(open_span(args, kwargs), caller)
+    try:
+        inner = function(*args, **kwargs)
+        resume, value = inner.send, None
+        while True:
+            with steps:
                 try:
-                    resume, value = inner.send, (yield item)
-                except GeneratorExit:
-                    with steps:
-                        inner.close()
-                    raise
-                except BaseException as thrown:
-                    resume, value = inner.throw, thrown
-        except BaseException as error:
-            steps.end(error)
-            raise
-        steps.end(None, result)
-        return result
-
-    return call
-
-
-def _async_generator(function: Function, open_span: OpenSpan) -> Function:
-    async def call(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        steps = _Steps(open_span(args, kwargs))
-        try:
-            inner = function(*args, **kwargs)
-            step = _first_step(inner)
-            while True:
+                    item = resume(value)
+                except StopIteration as stop:
+                    result = stop.value
+                    break
+            steps.items += 1
+            try:
+                resume, value = inner.send, (yield item)
+            except GeneratorExit:
                 with steps:
-                    try:
-                        item = await step
-                    except StopAsyncIteration:
-                        break
-                steps.items += 1
-                try:
-                    step = inner.asend((yield item))
-                except GeneratorExit:
-                    with steps:
-                        await inner.aclose()
-                    raise
-                except BaseException as thrown:
-                    step = inner.athrow(thrown)
-        except BaseException as error:
-            steps.end(error)
-            raise
-        steps.end(None)
+                    inner.close()
+                raise
+            except BaseException as thrown:
+                resume, value = inner.throw, thrown
+    except BaseException as error:
+        steps.end(error)
+        raise
+    steps.end(None, result)
+    return result
 
-    return call
+
+async def _async_generator(
+    function: Function, open_span: OpenSpan, caller: Span | None, args: Any, kwargs: Any
+) -> AsyncGenerator[Any, Any]:
+    steps = _begin(open_span(args, kwargs), caller)
+    try:
+        inner = function(*args, **kwargs)
+        step = _first_step(inner)
+        while True:
+            with steps:
+                try:
+                    item = await step
+                except StopAsyncIteration:
+                    break
+            steps.items += 1
+            try:
+                step = inner.asend((yield item))
+            except GeneratorExit:
+                with steps:
+                    await inner.aclose()
+                raise
+            except BaseException as thrown:
+                step = inner.athrow(thrown)
+    except BaseException as error:
+        steps.end(error)
+        raise
+    steps.end(None)
 
 
 def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:

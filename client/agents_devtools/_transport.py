@@ -26,6 +26,7 @@ _LONGEST_RETRY_AFTER = 30.0
 _REPLY_TIMEOUT = 10.0
 _LOOPBACK_CONNECT = 0.05  # Windows takes seconds to refuse a connection
 _POLL = 0.001
+_CONNECTION_CHECK = 1.0
 _REFUSED_FOR_GOOD = (400, 413, 422)
 
 
@@ -40,11 +41,15 @@ class _PendingBatch(NamedTuple):
 class Transport:
     def __init__(self, connection: HttpConnection) -> None:
         self.url = connection.url
+        self.open_work: set[str] = (
+            set()
+        )  # the ids of spans, schedules and so on that have not ended
         self._connection = connection
         self._reset()
 
     def _reset(self) -> None:
         self._connection.close()
+        self.open_work.clear()
         self._sender = os.urandom(8).hex()
         self._counter = 0
         self._queue: deque[bytes] = deque()
@@ -68,9 +73,9 @@ class Transport:
         if size > limits.EVENT_BYTES:
             self.count_loss("too large")
             return
+        self._queue.append(entry)
         self._accepted += 1
         self._queued_bytes += size
-        self._queue.append(entry)
         if self._queued_bytes > limits.CLIENT_QUEUE_BYTES:
             self._make_room()
         if self._idle:
@@ -100,6 +105,14 @@ class Transport:
             elif self._deliver(left) is not None:
                 return False
         return self._lost == lost
+
+    def report_exit(self) -> None:
+        """Say that the process is ending in good order, if that leaves anything open."""
+        try:
+            if self.open_work:
+                self.put(_own_event("devtools:client:ended", {"sender": self._sender}))
+        except Exception:
+            pass
 
     def finish(self) -> None:
         """Deliver what is left at exit. All calls share one budget of time."""
@@ -161,9 +174,7 @@ class Transport:
             if self._pending is None and not self._queue and not self._has_loss_to_report():
                 self._idle = True
                 if not self._queue:
-                    self._wakeups.get()
-                    self._idle = self._exit_budget is not None
-                    self._pause(_LINGER)
+                    self._wait_for_work()
                 continue
             retry_after = self._deliver(_REPLY_TIMEOUT)
             if retry_after is None:
@@ -173,6 +184,18 @@ class Transport:
             else:
                 self._pause(max(backoff, min(retry_after, _LONGEST_RETRY_AFTER)))
                 backoff = min(backoff * 2, _LONGEST_BACKOFF)
+
+    def _wait_for_work(self) -> None:
+        try:
+            self._wakeups.get(timeout=_CONNECTION_CHECK if self.open_work else None)
+        except Empty:
+            # A collector that has restarted takes our open work for dead, unless it hears from us.
+            with self._sending:
+                if self._exit_budget is None and not self._connection.is_alive():
+                    self._pending = self._pack()
+        else:
+            self._idle = self._exit_budget is not None
+            self._pause(_LINGER)
 
     def _pause(self, seconds: float) -> None:
         """Sleep, unless a flush is waiting."""
@@ -218,7 +241,8 @@ class Transport:
         events = len(entries)
         reported = {reason: count for reason, count in self._unreported.copy().items() if count}
         if reported:
-            entries.append(_loss_report(reported))
+            report = {"count": sum(reported.values()), "reasons": reported, "pid": os.getpid()}
+            entries.append(_own_event("devtools:dropped", report))
         body = b'{"v":1,"sender":"%b","first":%d,"held":true,"events":[%b]}' % (
             self._sender.encode(),
             self._counter,
@@ -228,9 +252,8 @@ class Transport:
         return _PendingBatch(body, events, reported)
 
 
-def _loss_report(reasons: dict[str, int]) -> bytes:
-    payload = json.encode({"count": sum(reasons.values()), "reasons": reasons, "pid": os.getpid()})
-    event = Event(type="devtools:dropped", payload=Raw(payload), timestamp=time() * 1000)
+def _own_event(event_type: str, payload: object) -> bytes:
+    event = Event(type=event_type, payload=Raw(json.encode(payload)), timestamp=time() * 1000)
     return json.encode(Envelope(channel=channel_for(event.type), event=event))
 
 
@@ -247,6 +270,7 @@ def _finish_all() -> None:
     transports = list(_transports.values())
     for transport in transports:
         if transport._exit_budget is None:
+            transport.report_exit()
             transport._exit_budget = limits.CLIENT_EXIT_SECONDS / len(transports)
         transport.finish()
 

@@ -19,6 +19,7 @@ VALUE_CHARACTERS = 6_000_000
 CLIENT_QUEUE_BYTES = 64 * MIB
 CLIENT_BATCH_BYTES = 1 * MIB
 CLIENT_EXIT_SECONDS = 0.8
+RETURN_SECONDS = 8  # how long after a restart a client with open work has to be heard again
 
 # The live stream.
 RING_EVENTS = 50_000

@@ -9,7 +9,7 @@ import pytest
 from agents_devtools_collector.cli import cli
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import built_in_rules
-from docs.reference import PAGE, current_page
+from docs.reference import current_pages
 from tests import support
 from tests.support import ROOT, Collector, capture, span
 
@@ -17,8 +17,9 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").g
 MANUAL = "".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
-def test_the_views_reference_is_current():
-    assert PAGE.read_text(encoding="utf-8") == current_page(), "run `python -m docs.reference`"
+def test_the_reference_of_views_and_rules_is_current():
+    for path, text in current_pages().items():
+        assert path.read_text(encoding="utf-8") == text, "run `python -m docs.reference`"
 
 
 @pytest.mark.parametrize("command", [cli, *cli.commands.values()], ids=lambda one: one.name)

@@ -30,7 +30,7 @@ class _Listener:
         self._scheduler = scheduler
         self._codes: Any = sys.modules["apscheduler.events"]
         self._jobs: dict[str, Any] = {}
-        self._half_told: set[tuple[str, Any]] = set()
+        self._half_reported: set[tuple[str, Any]] = set()
         self._lock = RLock()
 
     def hear(self, event: Any) -> None:
@@ -78,10 +78,10 @@ class _Listener:
     def _begin_run(self, job_id: str, due: Any) -> None:
         """Called for the submission and for the outcome; whichever comes first begins the run."""
         with self._lock:
-            if (job_id, due) in self._half_told:
-                self._half_told.remove((job_id, due))
+            if (job_id, due) in self._half_reported:
+                self._half_reported.remove((job_id, due))
             else:
-                self._half_told.add((job_id, due))
+                self._half_reported.add((job_id, due))
                 self._step("execute", job_id, confirms=True)
 
     def _end_run(self, event: Any) -> None:
@@ -96,9 +96,13 @@ class _Listener:
         job, due = self._jobs.get(job_id), event.scheduled_run_time
         if job is not None and job.trigger.get_next_fire_time(due, due) is None:
             self._jobs.pop(job_id, None)
+            self._emitter.open_work.discard(job_id)
 
     def _step(self, step: str, job_id: str, **more: object) -> None:
         callback = getattr(self._jobs.get(job_id), "name", None)
+        if step in ("create", "cancel"):
+            open_work = self._emitter.open_work
+            (open_work.add if step == "create" else open_work.discard)(job_id)
         self._emitter.report(f"schedule:{step}", {"id": job_id, "callback": callback} | more)
 
 

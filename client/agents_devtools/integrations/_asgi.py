@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 
+from agents_devtools._exceptions import outcome_of
 from agents_devtools._helpers import Connection
 from agents_devtools._hook import Hook
 from agents_devtools._ids import new_id
 from agents_devtools._integration import Integration
-from agents_devtools._span import outcome_of
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -43,7 +43,10 @@ class ConnectionMiddleware:
             elif kind == "websocket.close":
                 connection.close(message.get("code", 1000), message.get("reason") or None)
             elif kind == "websocket.disconnect":
-                connection.close(message.get("code", 1005), message.get("reason") or None)
+                # uvicorn says 1005 for a link that dropped too, and then gives no `reason` at all.
+                is_dropped = message.get("code") == 1005 and "reason" not in message
+                code = 1006 if is_dropped else message.get("code", 1005)
+                connection.close(code, message.get("reason") or None)
             elif kind == "http.disconnect":
                 connection.close(reason="The client left")
             elif kind == "http.response.body" and not message.get("more_body"):

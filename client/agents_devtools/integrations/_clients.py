@@ -8,8 +8,8 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
+from agents_devtools._exceptions import outcome_of
 from agents_devtools._integration import Function, Integration
-from agents_devtools._span import outcome_of
 from agents_devtools._values import known_keys
 from agents_devtools.integrations._manual_span import ModelCall, claim_call
 from agents_devtools.integrations._messages import field, listed

@@ -9,11 +9,12 @@ from functools import wraps
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from agents_devtools._exceptions import outcome_of
 from agents_devtools._helpers import Connection
 from agents_devtools._hook import Hook
 from agents_devtools._ids import new_id
 from agents_devtools._integration import Function, Integration
-from agents_devtools._span import Kind, enclosing_span, outcome_of
+from agents_devtools._span import Kind, enclosing_span
 from agents_devtools.integrations._manual_span import ManualSpan, span_per_call
 from agents_devtools.integrations._messages import content_of, field
 
@@ -35,7 +36,11 @@ async def watch_mcp(
     try:
         async with client as entered:
             guard(watcher.follow)(entered)
-            yield entered
+            try:
+                yield entered
+            except Exception:  # the user's own, which says nothing of the connection
+                guard(watcher.closed)(None)
+                raise
     except BaseException as error:
         guard(watcher.closed)(error)
         raise

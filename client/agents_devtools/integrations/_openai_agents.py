@@ -10,8 +10,9 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from agents_devtools._exceptions import outcome_of
 from agents_devtools._integration import Function, Integration
-from agents_devtools._span import enclosing_span, outcome_of
+from agents_devtools._span import enclosing_span
 from agents_devtools.integrations._manual_span import ManualSpan, ModelCall, known, span_per_call
 from agents_devtools.integrations._messages import decoded, field, listed, prompt_of
 from agents_devtools.integrations._openai import messages_of_items

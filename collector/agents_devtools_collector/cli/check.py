@@ -1,5 +1,6 @@
 """Print the findings, like a linter."""
 
+from collections import Counter
 from collections.abc import Collection
 
 import click
@@ -12,6 +13,7 @@ from agents_devtools_collector.reports import findings as text
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, built_in_rules, read_rules
 
+_MOST_OF_A_RULE = 20
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
@@ -35,10 +37,19 @@ def run_check(
         report = {"passed": passed, "summary": totals, "findings": found}
         click.echo(printable(msgspec.json.encode(report).decode()))
         return passed
+    found = text.across_instances(found)
+    printed: Counter[str] = Counter()
     for one in found:
+        printed[one["rule"]] += 1
+        if printed[one["rule"]] > _MOST_OF_A_RULE:
+            continue
         severity = click.style(one["severity"], fg=_COLOURS[one["severity"]], bold=True)
         click.echo(f"{severity}  {click.style(text.heading(one), bold=True)}")
         click.echo("".join(f"  {line}\n" for line in text.details(one)))
+    for rule, count in printed.items():
+        if count > _MOST_OF_A_RULE:
+            more = f"{count - _MOST_OF_A_RULE:,} more of {printable(rule)}"
+            click.echo(f"{more} are not shown. --format json lists them all.\n")
     click.echo(f"{text.tally(found)} in {text.overview(totals)}.")
     return passed
 

@@ -1,11 +1,12 @@
 """Where a command's data comes from: files, or a running collector."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import click
 
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.pipeline.inputs import Inputs
@@ -31,7 +32,12 @@ def open_data(
     else:
         if settings.rules and not _is_from_environment("rules"):
             raise click.UsageError("--rules is for files. Give it to the collector when it starts.")
-        yield RemoteData(url)
+        collector = RemoteData(url)
+        with suppress(InputError):  # the command itself will say so, or wait for it
+            if discarded := collector.status().get("discarded"):
+                message = f"the oldest {discarded:,} events were discarded. --record keeps all."
+                click.echo(f"Warning: {message}", err=True)
+        yield collector
 
 
 def _is_from_environment(option: str) -> bool:

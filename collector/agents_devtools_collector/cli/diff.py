@@ -105,6 +105,8 @@ def _lines(result: Row) -> Iterator[str]:
         line = f"{title:<14}{written(old)} → {written(new)}"
         if name == "cost_usd" and (before["is_cost_partial"] or after["is_cost_partial"]):
             line += " (some calls have no known cost)"
+        elif "tokens" in name and (before["are_tokens_partial"] or after["are_tokens_partial"]):
+            line += " (some calls reported no usage)"
         elif old and new is not None and old != new:
             line += f" ({'+' if new > old else '-'}{written(abs(new - old))}, {new / old - 1:+.0%})"
         yield line

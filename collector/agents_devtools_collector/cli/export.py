@@ -17,6 +17,7 @@ from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
 from agents_devtools_collector.index.export import write_database, write_parquet
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.recording.chunks import encode_lines
 from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.recording.no_content import without_content
 from agents_devtools_collector.recording.redaction import Redactor
@@ -24,7 +25,9 @@ from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.html import write_report
 from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.settings import Settings
+from agents_devtools_collector.sources.values import envelope
 from agents_devtools_collector.sql import catalog
+from agents_devtools_protocol import NO_TIME
 
 _STYLES = {
     ".ndjson": "ndjson", ".jsonl": "ndjson", ".gz": "ndjson",
@@ -45,7 +48,7 @@ def write_export(
     check_one_source(files, url, selection)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
     style = _checked_style(output, style, view)
-    recording = _recording(files, url, selection, settings, no_content)
+    recording = _recording(files, url, selection, settings, no_content, style == "html")
     if output == "-":
         sys.stdout.buffer.writelines(recording)
         sys.stdout.buffer.flush()
@@ -100,20 +103,26 @@ def _recording(
     selection: Selection,
     settings: Settings,
     no_content: bool,
+    reports_damage: bool,
 ) -> Iterator[bytes]:
     redactor = settings.redactor()
     pieces = (
-        _recording_of_files(files, selection, redactor) if files else _recording_at(url, redactor)
+        _recording_of_files(files, selection, redactor, reports_damage)
+        if files
+        else _recording_at(url, redactor)
     )
     return map(without_content, _lines(pieces)) if no_content else pieces
 
 
 def _recording_of_files(
-    files: tuple[str, ...], selection: Selection, redactor: Redactor | None
+    files: tuple[str, ...], selection: Selection, redactor: Redactor | None, reports_damage: bool
 ) -> Iterator[bytes]:
     inputs = Inputs.from_paths(files, selection)
     yield from chain([header_line()], (chunk.lines for chunk in inputs.chunks(redactor)))
     warn_of_gaps(inputs)
+    if reports_damage and inputs.skipped.count:  # its readers never see that warning
+        report = {"reasons": {"unreadable lines of a file": inputs.skipped.count}}
+        yield encode_lines([envelope("devtools:refused", None, None, report, NO_TIME)])
 
 
 def _recording_at(url: str | None, redactor: Redactor | None) -> Iterator[bytes]:

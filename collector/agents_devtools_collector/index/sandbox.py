@@ -37,9 +37,9 @@ class Result(NamedTuple):
     rows: list[str]
     truncated: bool
 
-    def as_json(self) -> bytes:
+    def as_json(self, more: dict[str, int] | None = None) -> bytes:
         rows = orjson.Fragment(f"[{','.join(self.rows)}]")
-        return orjson.dumps(self._asdict() | {"rows": rows})
+        return orjson.dumps(self._asdict() | {"rows": rows} | (more or {}))
 
 
 def check(engine: Engine, sql: str) -> set[str]:

@@ -48,6 +48,7 @@ class _Tools:
         found = [
             one for one in totals["findings"] if not instance or one["instance"] in (instance, None)
         ]
+        found = text.across_instances(found)
         heading = f"{text.tally(found)}. The data holds {text.overview(totals)}."
         return _page(heading, map(text.as_text, found[skip:]), skip, len(found))
 
@@ -107,6 +108,8 @@ class _Tools:
         lines, is_whole = _fitting([_json(table.columns), *map(_json, table.rows)])
         if table.truncated or not is_whole:
             lines.append(f"[Cut after {len(lines) - 1} rows. Narrow the query, or use OFFSET.]")
+        if discarded := self._data.status().get("discarded"):
+            lines.append(f"[The oldest {discarded:,} events were discarded, and are not counted.]")
         return "\n".join(lines)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encode_lines, numbered
 from agents_devtools_collector.recording.log import Log
@@ -181,6 +182,9 @@ class LiveDataset(Dataset):
     def _discard_older_half(self) -> None:
         whole, self.index = self.index, self.index.newer_half()
         self.discarded += whole.events - self.index.events
+        [last] = read_rows(whole, "horizon", {"until": self.index.starts_after})
+        report = {"count": self.discarded, "until": last["ms"], "reasons": {"over 1 GiB": None}}
+        self.note_soon("devtools:discarded", report)
         whole.close()
         self.changes.notify()
 

@@ -1,15 +1,17 @@
-"""Notice a client process that ends with work still open.
+"""Notice a client process that goes away with work still open.
 
 Our client holds its connection for as long as it lives. The operating system closes it when the
 process dies, but not when it stops at a breakpoint, where heartbeats would stop too.
 """
 
 import asyncio
+from typing import Any
 
 from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.pipeline.live import LiveDataset
+from agents_devtools_protocol import limits
 
 _CHECK_SECONDS = 1.0
 _CHECKS_BEFORE_VERDICT = 3  # longer than a client waits before it connects again
@@ -21,25 +23,42 @@ class Presence:
         self._connections: dict[str, asyncio.BaseTransport] = {}
         self._missed_checks: dict[str, int] = {}
         self._returned: set[str] = set()
+        self._heard_since_start: set[str] | None = set()  # until the roll call
 
-    def heard_from(self, sender: str, connection: asyncio.BaseTransport) -> None:
-        """Call before the sender's batch is accepted."""
+    def heard_from(self, sender: str, connection: asyncio.BaseTransport | None) -> None:
+        """Call before the sender's batch is accepted. Give `connection` if the sender holds it."""
         if sender not in self._connections and self._live.knows(sender):
             self._returned.add(sender)
-        self._connections[sender] = connection
-        self._missed_checks.pop(sender, None)
+        if self._heard_since_start is not None:
+            self._heard_since_start.add(sender)
+        if connection is not None:
+            self._connections[sender] = connection
+            self._missed_checks.pop(sender, None)
 
     async def watch(self) -> None:
+        await asyncio.gather(self._watch_connections(), self._call_the_roll())
+
+    async def _watch_connections(self) -> None:
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             if gone := self._gone():
-                for sender in await self._senders("senders_with_open_work", gone):
+                for sender in await self._senders("senders_with_open_work", senders=gone):
                     if sender not in self._connections:
                         self._live.note("devtools:client:lost", {"sender": sender})
             if returned := list(self._returned):
                 self._returned.clear()
-                for sender in await self._senders("lost_senders", returned):
+                for sender in await self._senders("silent_senders", senders=returned):
                     self._live.note("devtools:client:back", {"sender": sender})
+
+    async def _call_the_roll(self) -> None:
+        """A process of an earlier session may have died while no collector was there to see."""
+        history = self._live.ring.last_seq
+        await asyncio.sleep(limits.RETURN_SECONDS)
+        if history and (earlier := await self._senders("processes", until=history)):
+            for sender in await self._senders("senders_with_open_work", senders=earlier):
+                if sender not in (self._heard_since_start or ()):
+                    self._live.note("devtools:client:unheard", {"sender": sender})
+        self._heard_since_start = None
 
     def _gone(self) -> list[str]:
         gone = []
@@ -51,11 +70,11 @@ class Presence:
                     gone.append(sender)
         return gone
 
-    async def _senders(self, query: str, among: list[str]) -> list[str]:
+    async def _senders(self, query: str, **parameters: Any) -> list[str]:
         await self._live.settled()
         try:
             with self._live.reading() as index:
-                rows = await asyncio.to_thread(read_rows, index, query, {"senders": among})
+                rows = await asyncio.to_thread(read_rows, index, query, parameters)
         except QueryError as error:
             logger().warning("cannot tell whether a client left work open", cause=str(error))
             return []

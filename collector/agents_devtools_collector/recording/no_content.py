@@ -15,6 +15,7 @@ _PAYLOAD = frozenset({
     "kind", "fiberName", "definition", "callback", "method", "toolName", "model", "integration",
     "version", "type", "transport", "recoveryKind",
     "status", "state", "level", "error", "reason", "code", "timed", "remoteParent", "wrapper",
+    "causeId", "failed", "until",
     "confirms", "attempt", "attempts", "maxAttempts", "count", "position",
     "durationMs", "elapsedMs", "firstTokenMs", "dueAt", "intervalMs", "timeoutMs",
     "inputTokens", "outputTokens", "cachedTokens", "costUsd",

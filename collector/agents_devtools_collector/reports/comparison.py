@@ -20,6 +20,7 @@ _LIKENESSES = (
     ("name",),
     (),
 )
+_PARTIAL = ("is_cost_partial", "are_tokens_partial")
 _TOTALS = ("duration_ms", "input_tokens", "output_tokens", "cost_usd")
 
 
@@ -62,7 +63,7 @@ def totals(runs: list[Row]) -> Row:
     """A sum is unknown unless some run gives its figure."""
     known = {name: [run[name] for run in runs if run[name] is not None] for name in _TOTALS}
     sums = {name: round(sum(values), 12) if values else None for name, values in known.items()}
-    return sums | {"is_cost_partial": any(run["is_cost_partial"] for run in runs)}
+    return sums | {name: any(run[name] for run in runs) for name in _PARTIAL}
 
 
 def _outline(step: Row) -> Hashable:

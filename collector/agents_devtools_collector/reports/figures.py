@@ -52,12 +52,14 @@ def tokens_of(row: Row) -> int | None:
     return sum(known) if known else None
 
 
-def spent(ms: float | None, tokens: int | None, usd: float | None, is_partial: bool = False) -> str:
-    """Those of the three that are known. `is_partial` says that some calls have no known cost."""
+def spent(ms: float | None, tokens: int | None, usd: float | None, of: Row | None = None) -> str:
+    """Those of the three that are known. The row `of` says which are only lower bounds."""
+    row = of or {}
     parts = (
         ms is not None and duration(ms),
-        tokens is not None and counted(tokens, "token"),
-        usd is not None and "at least " * is_partial + dollars(usd),
+        tokens is not None
+        and "at least " * row.get("are_tokens_partial", 0) + counted(tokens, "token"),
+        usd is not None and "at least " * row.get("is_cost_partial", 0) + dollars(usd),
     )
     return ", ".join(part for part in parts if part)
 

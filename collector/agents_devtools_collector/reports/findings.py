@@ -7,10 +7,30 @@ from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.figures import Row, counted, spent, tokens_of
 from agents_devtools_collector.sql.rulebook import SEVERITIES
 
+_SUMMED = ("occurrences", "wasted_ms", "wasted_tokens", "wasted_usd")
+
 
 def at_least(severity: str, findings: list[Row]) -> list[Row]:
     names: list[str] = list(SEVERITIES)
     return [one for one in findings if one["severity"] in names[: names.index(severity) + 1]]
+
+
+def across_instances(findings: list[Row]) -> list[Row]:
+    """One row for each problem, with the summary of its first instance and the sums of all."""
+    groups: dict[tuple[str, ...], list[Row]] = {}
+    for one in findings:
+        groups.setdefault((one["rule"], one["severity"], one["group_key"]), []).append(one)
+    return [
+        group[0]
+        | {name: _sum([one[name] for one in group]) for name in _SUMMED}
+        | {"other_instances": len(group) - 1}
+        for group in groups.values()
+    ]
+
+
+def _sum(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
 
 
 def wasted(finding: Row) -> str:
@@ -19,7 +39,12 @@ def wasted(finding: Row) -> str:
 
 def heading(finding: Row) -> str:
     times = finding["occurrences"] > 1 and f"({finding['occurrences']:,} times)"
-    return printable("  ".join(filter(None, [finding["rule"], finding["instance"], times])))
+    return printable("  ".join(filter(None, [finding["rule"], where(finding), times])))
+
+
+def where(finding: Row) -> str:
+    others = finding["other_instances"]
+    return (finding["instance"] or "") + f" and {counted(others, 'other instance')}" * bool(others)
 
 
 def details(finding: Row) -> Iterator[str]:
@@ -47,5 +72,5 @@ def tally(findings: list[Row]) -> str:
 def overview(totals: Row) -> str:
     """The size of the data, from the `diagnosis` read."""
     parts = [counted(totals[f"{noun}s"], noun) for noun in ("event", "instance", "run")]
-    usage = spent(None, tokens_of(totals), totals["cost_usd"], totals["is_cost_partial"])
+    usage = spent(None, tokens_of(totals), totals["cost_usd"], totals)
     return ", ".join(filter(None, [*parts, usage]))

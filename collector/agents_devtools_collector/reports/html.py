@@ -17,6 +17,7 @@ _LONGEST_TEXT = 400
 def write_report(data: Data, packed: BinaryIO, path: Path, *, has_content: bool) -> None:
     """`packed` is the gzipped recording of `data`."""
     [totals] = data.read("diagnosis", {})
+    totals["findings"] = findings.across_instances(totals["findings"])
     runs = data.read("run_outlines", {"limit": _ROWS, "longest": 2001, "troubled_first": True})
     page = render_report(
         totals=totals,

@@ -8,6 +8,7 @@ from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row, shortened, spent, tokens_of
 
 _DEEPEST_INDENT = 20
+_INCOMPLETE = "its first events were discarded"
 
 
 def steps_of(data: Data, runs: list[Row], longest: int | None) -> dict[str, list[Row]]:
@@ -45,9 +46,7 @@ def indent(step: Row) -> str:
 
 
 def usage(row: Row) -> str:
-    return spent(
-        row["duration_ms"], tokens_of(row), row["cost_usd"], row.get("is_cost_partial", False)
-    )
+    return spent(row["duration_ms"], tokens_of(row), row["cost_usd"], row)
 
 
 def step_lines(step: Row, longest: int) -> Iterator[str]:
@@ -60,5 +59,5 @@ def step_lines(step: Row, longest: int) -> Iterator[str]:
 
 
 def run_heading(run: Row) -> str:
-    facts = ", ".join(filter(None, [run["status"], usage(run)]))
+    facts = ", ".join(filter(None, [run["status"], usage(run), run["incomplete"] and _INCOMPLETE]))
     return printable(f"Run {run['run_id']} of {run['instance']} ({facts})")

@@ -8,6 +8,7 @@ with rules (rule, title, severity, advice) as (
 grouped as (
     select
         rule, instance, severity,
+        coalesce(group_key, summary) as group_key,
         arg_max(
             {'summary': summary, 'run_id': run_id, 'advice': advice},
             (coalesce(list_max(evidence), 0), summary, run_id)
@@ -20,7 +21,7 @@ grouped as (
         list_sort(list_distinct(list(run_id))) as run_ids,
         list_sort(list_distinct(flatten(list(schedule_ids)))) as schedule_ids
     from _occurrences
-    group by rule, instance, severity, coalesce(group_key, summary)
+    group by rule, instance, severity, coalesce(_occurrences.group_key, summary)
 ),
 
 described as (

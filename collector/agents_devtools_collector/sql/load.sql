@@ -52,7 +52,8 @@ described as (
                 'recovery:detected', 'chat:stream:stalled', 'chat:onstart:degraded',
                 'action:ledger:conflict', 'agent_tool:recovery:deadline',
                 'agent_tool:detached:live_count_warning', 'session:migration:incomplete',
-                'devtools:dropped', 'devtools:refused', 'devtools:client:lost'
+                'devtools:dropped', 'devtools:refused', 'devtools:client:lost',
+                'devtools:client:unheard', 'devtools:discarded', 'schedule:interrupt'
             ) or p.level in ('warn', 'warning') then 'warn'
             else 'info'
         end as level

@@ -69,7 +69,7 @@ class AgentTrace:
             one for one in text.at_least(severity, self.findings) if one["rule"] not in ignored
         ]
         self._require_events()
-        if found:
+        if found := text.across_instances(found):
             raise AssertionError("\n".join([f"{text.tally(found)}:", *map(text.as_text, found)]))
 
     def assert_finding(self, rule: str) -> Row:

@@ -61,7 +61,7 @@ async def query(request: web.Request) -> web.Response:
             run_query, index, asked.sql, at=asked.at, instance=asked.instance, most_rows=asked.limit
         )
         result = await asyncio.get_running_loop().run_in_executor(state.user_queries, run)
-    return json_reply(result.as_json())
+    return json_reply(result.as_json({"discarded": dataset.discarded} if dataset.discarded else {}))
 
 
 @routes.post("/api/read/{name}")

@@ -161,6 +161,8 @@ class _Tap:
         return self._streams.connect(str(upstream.url), body, last_id, encoding != "identity")
 
     def _store(self, batch: ParsedBatch) -> None:
+        for envelope in batch.envelopes:  # so that a stream does not outlive this process
+            envelope.sender = f"tap-{self._live.id}"
         with suppress(OSError):  # the page says that the log cannot be written
             self._live.accept(batch)
 

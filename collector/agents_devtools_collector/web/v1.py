@@ -22,8 +22,8 @@ async def ingest(request: web.Request) -> web.Response:
     state = request.app[STATE]
     async with receiving(request, limits.BODY_BYTES) as (live, body):
         batch = read_batch(body.decode("utf-8-sig", "replace"))
-        if state.presence and batch.held and batch.sender and request.transport:
-            state.presence.heard_from(batch.sender, request.transport)
+        if state.presence and batch.sender and not batch.isolate:
+            state.presence.heard_from(batch.sender, request.transport if batch.held else None)
         store(live, batch)
     if not batch.refused:
         return web.Response(status=204)

@@ -8,7 +8,7 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.settings import Settings
 from tests.collector.stories import run
 from tests.conftest import Loaded
-from tests.support import cli, event
+from tests.support import cli, event, write_recording
 
 SLOW = """-- title: A slow run
 -- severity: error
@@ -121,3 +121,14 @@ def test_each_faulty_scenario_of_the_demo_gives_its_finding_and_the_others_none(
         ("stall", "recovery-failed"),
         ("stall", "run-failed"),
     ]
+
+
+def test_one_problem_in_many_instances_is_printed_once(tmp_path):
+    events = [
+        one | {"name": f"user-{n}"}
+        for n in range(500)
+        for one in run(f"r{n}", status="error", error="KeyError: 'price'")
+    ]
+    printed = cli("check", write_recording(tmp_path / "s.ndjson", events)).stdout
+    assert "and 499 other instances  (500 times)" in printed
+    assert len(printed) < 1000

@@ -28,7 +28,7 @@ def test_the_tables_that_a_statement_reads(engine, sql, tables):
 
 def test_a_view_needs_only_what_it_reads(engine):
     needed = [view.name for view in views_behind(engine, {"schedules"})]
-    assert needed == ["_activity", "_schedules", "schedules"]
+    assert needed == ["_activity", "_destroyed", "_gone_senders", "_schedules", "schedules"]
 
 
 def test_the_shared_views_name_no_source():

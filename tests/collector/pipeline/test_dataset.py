@@ -15,7 +15,7 @@ from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_protocol import limits
-from tests.support import capture, event, lines_of, wait_for
+from tests.support import capture, event, lines_of, span, wait_for
 
 
 def batch(*events):
@@ -32,16 +32,29 @@ async def test_without_a_recording_the_oldest_goes_and_a_reader_of_it_finishes(e
     live = LiveDataset(engine, Ring(10), Log(None), None)
     live.start()
     with live.reading() as first:
+        live.accept(batch(event("span:start", spanId="old")))
         for _ in range(30):
             live.accept(batch(*[event("x", text="a" * 1000)] * 3))
             await live.settled()
+        live.accept(batch(span("old", at=-1, run="old"), span("new", at=5, run="new")))
         assert live.index is not first
         assert run_query(first, "select min(seq) from events").rows == ["[1]"]
     wait_for(lambda: first._present.database not in databases(engine))
-    live.discard()
-    status = live.status()
-    assert (status["events"] + status["discarded"], status["lag"], status["lastSeq"]) == (90, 0, 90)
+    await live.changes.until(lambda: live.discarded and live.index.size < 50_000)
+    await asyncio.sleep(0)  # the report of the last discard
+    await live.settled()
+    status, index = live.status(), live.index
+    assert (status["events"] + status["discarded"], status["lag"]) == (status["lastSeq"], 0)
     assert 15 < status["events"] < 50
+    assert run_query(index, "select place, events from losses").rows == [
+        f'["discarded",{live.discarded}]'
+    ]
+    assert run_query(index, "select rule from findings").rows == ['["events-lost"]']
+    assert run_query(index, "select name, incomplete from runs order by 1").rows == [
+        '["new",false]',
+        '["old",true]',
+    ]
+    live.discard()
     with pytest.raises(InputError, match="no longer open"), live.reading():
         pass
 

@@ -45,23 +45,66 @@ def test_a_killed_process_is_interrupted_and_a_stopped_one_is_not_also_on_replay
     assert statuses(collector)["stopped"] == "ok"
 
 
-@pytest.mark.slow
-def test_a_process_that_only_lost_its_connection_is_running_again_at_its_next_event(
-    collector, tmp_path
-):
-    source = """
-        import os
-        with observability.span("work"):
-            observability.flush(30)
-            os.closerange(3, 256)  # as a daemon does
-            input()
-            observability.emit("still here")
-            input()
-    """
-    agent = start_agent(source, collector.url, folder=tmp_path)
-    wait_for(lambda: statuses(collector) == {"work": "interrupted"})
-    print(file=agent.stdin, flush=True)
-    wait_for(lambda: statuses(collector) == {"work": "running"})
+OPEN_WORK = """
+    observability.connection()
+    observability.recovery("stalled")
+    observability.schedule("later", delay=3600)
+    with observability.span("work"), observability.schedule("now").run():
+        observability.flush(30)
+        print(flush=True)
+        input()
+"""
+EVERY_STATUS = """
+    select distinct on (what) what, status from (
+        select 'run' as what, status from runs union all select 'socket', status from connections
+        union all select 'recovery', status from incidents
+        union all select callback, status from schedules
+    )
+"""
+ALIVE = {
+    "run": "running",
+    "socket": "open",
+    "recovery": "active",
+    "later": "pending",
+    "now": "running",
+}
+GONE = dict.fromkeys(ALIVE, "interrupted") | {"socket": "lost"}
+
+
+def test_a_clean_exit_leaves_nothing_pending(collector, tmp_path):
+    agent = start_agent(OPEN_WORK, collector.url, folder=tmp_path)
+    agent.stdout.readline()
+    assert dict(collector.rows(EVERY_STATUS)) == ALIVE
     agent.stdin.write("\n")
     finish_agent(agent)
-    assert statuses(collector) == {"work": "ok"}
+    ended = {"run": "ok", "now": "executed", "later": "cancelled"}
+    assert dict(collector.rows(EVERY_STATUS)) == GONE | ended
+
+
+@pytest.mark.slow
+def test_after_a_restart_the_idle_come_back_and_the_rest_are_interrupted(start_collector, tmp_path):
+    first = start_collector("--record", tmp_path / "s.ndjson")
+    agents = {}
+    for name in ("idle", "killed", "stopped"):
+        source = f"    observability = devtools(name={name!r})" + OPEN_WORK
+        agents[name] = start_agent(source, first.url, folder=tmp_path)
+        agents[name].stdout.readline()
+    first.kill()
+    agents["killed"].kill()
+    agents["stopped"].send_signal(signal.SIGSTOP)
+    second = start_collector("--record", tmp_path / "s.ndjson", port=first.port)
+
+    def of(name):
+        return dict(second.rows(EVERY_STATUS, instance=f"agent/{name}"))
+
+    try:
+        wait_for(lambda: of("killed") == of("stopped") == GONE)
+        assert of("idle") == ALIVE
+        agents["stopped"].send_signal(signal.SIGCONT)
+        wait_for(lambda: of("stopped") == ALIVE)
+        agents["idle"].kill()
+        wait_for(lambda: of("idle") == GONE)
+    finally:
+        for agent in agents.values():
+            agent.kill()
+            agent.communicate()

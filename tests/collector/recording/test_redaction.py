@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_devtools_collector.recording import redaction
+from agents_devtools_collector.recording import credentials
 from agents_devtools_collector.recording.redaction import Redactor
 
 # Made up, and put together here so that no scanner takes them for real.
@@ -77,6 +77,70 @@ def test_what_only_looks_like_one_stays():
     assert cleaned(harmless) == harmless
 
 
+# `@@` stands for the value, which has to go while the rest stays.
+MUST_GO = {
+    SECRET[:32]: [
+        "https://f.example.com/a.pdf?X-Amz-Expires=900&X-Amz-Signature=@@&x-id=GetObject",
+        "https://f.example.com/a.pdf?sv=2025-01-05&sp=r&sig=@@",
+        "https://f.example.com/a?X-Goog-Signature=@@", "/a?Expires=1&Signature=@@&Key-Pair-Id=K2",
+        "AccountName=shop;AccountKey=@@;EndpointSuffix=example.com",
+        "Endpoint=sb://a/;SharedAccessKeyName=root;SharedAccessKey=@@",
+        "AZURE_OPENAI_KEY=@@", "export SERVICE_TOKEN=@@\n", "MAPS_KEY: @@", "openai_key = '@@'",
+        "[default]\naws_secret_access_key = @@\nregion = eu", 'os.environ["SHOP_KEY"] = "@@"',
+        "Shop(api_key=@@, retries=2)", "_authToken=@@", "X-Amz-Security-Token: @@",
+        "https://hooks.slack.com/services/@@",
+    ],
+    f"AQ.{SECRET}": ["GEMINI_API_KEY=@@", "api_key = @@"],
+    "swordfish": [
+        "password = @@", "[db]\npassword = @@\nuser = kim", "DB_PASSWORD=@@ make", "SMTP_PASS=@@",
+        "db:\n  password: @@\n  port: 1", "Server=db;User Id=sa;Password=@@;Encrypt=true",
+        "Driver={SQL};Uid=sa;Pwd=@@;", "host=db password=@@ dbname=shop", "mysql --password=@@ db",
+        "login?user=kim&password=@@&next=1", "<password>@@</password>", 'password: str = "@@"',
+        'password := "@@"', "'password' => '@@',", "const password = `@@`;", "redis://:@@@cache",
+    ],
+    "mysecretpassword": ["docker run -e POSTGRES_PASSWORD=@@ postgres", "  password: @@"],
+    "hunter22": ["Log in with password: @@ today", "    password = @@", "app --password @@ -v"],
+    "p&ss,w0rd)x": ["password = @@\n"],
+    "Sw0rdfish!": ["password = @@", "DB_PASSWORD=@@", "password: @@"],
+}  # fmt: skip
+MUST_STAY = [
+    "def connect(host, password=None, api_key: str | None = None, token: str = ''):",
+    'client = Shop(api_key=os.environ["SHOP_KEY"], retries=2)', 'api_key=os.getenv("K")',
+    "login(user=user, password=password)", "Client(\n    api_key=key,\n    secret=value\n)",
+    'name = input("Password: ")\nprint("Welcome")', 'print("secret=" + value + ";")',
+    "const auth = { password: form?.password };", "  apiKey: process.env.OPENAI_API_KEY,",
+    "API_KEY=${{ secrets.SHOP_KEY }}", "API_KEY=$SHOP_KEY", 'export TOKEN="$(cat token)"',
+    "OPENAI_API_KEY=your-api-key-here", "OPENAI_API_KEY=sk-...", "PASSWORD=<password>", "SECRET=",
+    "MAX_TOKENS=100", "PWD=/home/kim/shop", "SECRET_KEY = config('SECRET_KEY')",
+    '{"jsonwebtoken": "^9.0.2", "js-cookie": "^3.0.5", "cookie": "1.0.2"}',
+    "class Login:\n    password: str\n    api_key: SecretStr\n    secret: Optional[str] = None",
+    "interface User {\n  password: string;\n  apiKey?: string\n}", "password = new_password",
+    "        self.password = value\n", "    password = raw\n", "let password = input;",
+    "if password == confirm:", "password = await vault.read()", "password = getpass()",
+    "self.api_key = api_key or settings.oauth2_client_key", "password2 = hash(password)",
+    'headers = {"Authorization": f"Bearer {token}"}', 'h["Authorization"] = "Bearer " + token',
+    'url = f"postgres://{user}:{password}@{host}/db"', "postgres://shop:${DB_PASSWORD}@db",
+    "Args:\n    api_key: The key to use.\n", "Error: password: required", 'api_key = "OPENAI_API_KEY"',
+    f"CACHE_KEY={SECRET}", f"STRIPE_PUBLIC_KEY={SECRET}", f"sorted(rows, key={SECRET})",
+    "token = tokenizer_for_llama3_models.encode", "Use --password to give one.",
+    "REDIS_KEY=sessions_of_the_shop_v2_eu", "$password = $request->password;",
+    {"signature": SECRET}, {"password": "Password"}, {"dependencies": {"js-cookie": "^3.0.5"}},
+    {"api_key": "${SHOP_KEY}"},
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [(text, value) for value, texts in MUST_GO.items() for text in texts]
+)
+def test_the_value_goes_and_the_rest_stays(text, value):
+    assert cleaned(text.replace("@@", value, 1)) == text.replace("@@", "[redacted]", 1)
+
+
+@pytest.mark.parametrize("payload", MUST_STAY, ids=str)
+def test_what_names_a_credential_and_holds_none_stays(payload):
+    assert cleaned(payload) == payload
+
+
 def test_patterns_of_ones_own():
     assert cleaned({"note": "고객 CUST-123"}, Redactor([r"CUST-\d+"])) == {
         "note": "고객 [redacted]"
@@ -101,5 +165,5 @@ def test_without_the_search_library_the_same_is_found(monkeypatch):
     payload = [*SHAPES, {"password": "x"}, f"token={SECRET}", "harmless"]
     expected = cleaned(payload)
     monkeypatch.setitem(sys.modules, "ahocorasick_rs", None)
-    monkeypatch.setattr(redaction, "_hint_finder", cache(redaction._hint_finder.__wrapped__))
+    monkeypatch.setattr(credentials, "_hint_finder", cache(credentials._hint_finder.__wrapped__))
     assert cleaned(payload) == expected != payload

@@ -44,3 +44,10 @@ def test_no_content_leaves_the_story_without_the_words(troubled, tmp_path, load)
         "select name, kind, status, error, duration_ms, input_tokens from spans order by first_seq"
     )
     assert load(lines.encode()).rows(story) == load(troubled).rows(story)
+
+
+def test_the_report_of_a_damaged_file_says_so(troubled, tmp_path):
+    damaged = tmp_path / "damaged.ndjson"
+    damaged.write_bytes(troubled.read_bytes()[:-40])
+    cli("export", damaged, "-o", tmp_path / "report.html")
+    assert "unreadable lines of a file" in (tmp_path / "report.html").read_text()

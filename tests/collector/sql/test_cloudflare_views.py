@@ -174,3 +174,16 @@ def test_of_steps_that_start_in_one_millisecond_the_last_is_the_cause(load, step
     failed = event("task:failed", 2, runId="r", error="no")
     data = load([event("task:accepted", runId="r"), *started, failed])
     assert data.column("select cause_span_id from runs") == [f"r:{steps[-1]}:1"]
+
+
+def test_what_a_destroyed_agent_leaves_open(load):
+    data = load([
+        event("connect", connectionId="c"), event("schedule:create", id="s"),
+        event("fiber:run:started", fiberId="f"), event("destroy", 1),
+    ])  # fmt: skip
+    views = ("connections", "schedules", "runs")
+    assert [data.column(f"select status from {view}") for view in views] == [
+        ["unknown"],
+        ["cancelled"],
+        ["interrupted"],
+    ]

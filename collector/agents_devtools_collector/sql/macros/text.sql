@@ -27,3 +27,13 @@ create macro format_duration(given) as list_transform([given::double], lambda ms
     when ms < 172800000 then two_units(floor((ms + 500) / 60000)::bigint, 60, 'h', 'min')
     else two_units(floor(ms / 3600000)::bigint, 24, 'd', 'h')
 end)[1];
+
+create macro is_timeout(error) as coalesce(regexp_matches(error, '(?i)time(d )?out|deadline'), false);
+
+-- Whether an error quotes another: whole, or by a message that is too long to be a coincidence.
+create macro passes_on(outer_error, inner_error) as list_transform(
+    [regexp_replace(inner_error, '^[\w. ]{1,60}: ', '')], lambda message:
+        (length(inner_error) >= 8 and contains(outer_error, inner_error))
+        or (length(message) >= 12 and contains(outer_error, message))
+        or (contains(message, ' ') and ends_with(outer_error, ': ' || message))
+)[1];

@@ -6,6 +6,7 @@ select
     sum(input_tokens) as input_tokens,
     sum(output_tokens) as output_tokens,
     round(sum(cost_usd), 12) as cost_usd,
-    coalesce(bool_or(unpriced + unreported > 0), false) as is_cost_partial,
+    coalesce(bool_or(unreported > 0 or has_gap), false) as are_tokens_partial,
+    are_tokens_partial or coalesce(bool_or(unpriced > 0), false) as is_cost_partial,
     (select coalesce(list(found), []) from findings as found) as findings
-from runs
+from runs, (select count(*) > 0 as has_gap from _discards)

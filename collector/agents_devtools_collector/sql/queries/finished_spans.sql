@@ -1,6 +1,6 @@
 -- The spans whose latest event is in a range of seqs, and that have ended.
-with lost as (
-    select sender, lost_seq, lost_at from _lost_senders where lost_seq > $after
+with gone as (
+    select sender, gone_seq, gone_at from _gone_senders where gone_seq > $after
 )
 
 select
@@ -8,9 +8,9 @@ select
     epoch_us(started_at) as start_us, duration_ms, first_token_ms,
     input, output, attributes, model, input_tokens, output_tokens, cached_tokens, cost_usd
 from spans
-left join lost using (sender)
+left join gone using (sender)
 where status <> 'running'
-    and last_seq > (select if(count(*) > 0, 0, $after) from lost)
-    and if(status = 'interrupted' and ended_at = lost_at, greatest(lost_seq, last_seq), last_seq)
+    and last_seq > (select if(count(*) > 0, 0, $after) from gone)
+    and if(status = 'interrupted' and ended_at = gone_at, greatest(gone_seq, last_seq), last_seq)
         between $after + 1 and $until
 order by last_seq

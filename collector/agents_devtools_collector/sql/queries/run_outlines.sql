@@ -6,7 +6,9 @@ select
     left(output, $longest) as output,
     case when is_timed(started_at) then started_at end as started_at,
     duration_ms, input_tokens, output_tokens, cost_usd,
-    unpriced + unreported > 0 as is_cost_partial,
+    unreported > 0 or incomplete as are_tokens_partial,
+    are_tokens_partial or unpriced > 0 as is_cost_partial,
+    incomplete,
     spans, first_seq,
     count(*) over () as total
 from runs

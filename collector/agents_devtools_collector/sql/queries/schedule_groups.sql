@@ -11,7 +11,8 @@ with chosen as (
 groups as (
     select
         label,
-        starts_with(label, '_') as is_internal,
+        -- The Cloudflare SDK's own callbacks.
+        regexp_matches(label, '^_(_?cf[_A-Z]|chatRecovery|cleanupStreamBuffers$)') as is_internal,
         count(*) as schedules,
         count(*) filter (status = 'failed') as failed,
         count(*) filter (status = 'pending') as pending,

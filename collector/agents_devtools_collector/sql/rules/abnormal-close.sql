@@ -1,5 +1,5 @@
--- A socket closed with a code other than 1000, 1001 or 1005. Codes from 3000 to 4999 are the
--- application's own, and are no finding.
+-- A socket closed with a code other than 1000, 1001 or 1005, or ended in an exception. Codes from
+-- 3000 to 4999 are the application's own, and are no finding.
 --
 -- title: A socket closed abnormally
 -- severity: warning
@@ -8,13 +8,13 @@
 --   that was too large.
 select
     instance,
-    close_code::varchar as group_key,
+    coalesce(close_code::varchar, split_part(reason, ':', 1)) as group_key,
     concat(
-        'A socket closed with code ', close_code,
+        coalesce('A socket closed with code ' || close_code, 'A socket ended in an exception'),
         case when opened_at <= closed_at and is_timed(opened_at)
             then ' after ' || format_duration(millis_between(opened_at, closed_at)) end,
         coalesce(': ' || clipped(nullif(reason, '')), '.')
     ) as summary,
     [last_seq] as evidence
 from _sockets
-where is_abnormal_close(close_code) and close_code not between 3000 and 4999
+where abnormal and coalesce(close_code not between 3000 and 4999, true)

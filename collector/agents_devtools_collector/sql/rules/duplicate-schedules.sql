@@ -1,5 +1,6 @@
--- An instance held, at any moment, ten or more schedules of one callback that had not yet run, or
--- the SDK warned of duplicates.
+-- An instance held, at any moment, ten or more live schedules of one callback, or the SDK warned of
+-- duplicates. A schedule is live until it runs or, if it recurs, until it is cancelled; and at most
+-- until its process was last heard.
 --
 -- title: Schedules pile up
 -- severity: warning
@@ -11,28 +12,45 @@ with suspects as (
     from _schedules
     where kind = 'schedule' and created_at is not null
     qualify lead(created_at, 9) over (partition by instance, callback order by created_at, first_seq)
-        <= if(last_step = 'create' and runs is null, 'infinity', coalesce(last_run_at, last_at))
+        <= if((last_step = 'create' and runs is null) or interval_ms > 0, 'infinity', last_at)
 ),
 
 crowded as (
-    select _key, instance, subject, callback
+    select _key, instance, subject, callback, interval_ms > 0 as recurs, runs
     from _schedules
     semi join suspects using (instance, callback)
     where kind = 'schedule' and created_at is not null
+),
+
+steps as materialized (
+    select crowded.*, sender, type, seq, moment(ts, seq) as moment
+    from crowded
+    join (select subject_key, instance_key, type, ts, seq, if(isolate, null, sender) as sender from _events)
+        on subject_key = _key and instance_key = hash(instance)
+    where starts_with(type, 'schedule:')
+),
+
+processes as (
+    select sender, max(moment(ts, seq)) + 1 as last_heard
+    from _events
+    where sender in (select sender from steps)
+    group by sender
 ),
 
 lives as materialized (
     select
         instance, callback, subject,
         min(seq) filter (type = 'schedule:create') as seq,
-        min(moment(ts, seq)) filter (type = 'schedule:create') as created,
-        min(moment(ts, seq)) filter (type <> 'schedule:create') as released
-    from crowded
-    join (select subject_key, instance_key, type, ts, seq from _events)
-        on subject_key = _key and instance_key = hash(instance)
-    where starts_with(type, 'schedule:')
-    group by all
-    having coalesce(created < released, true)
+        min(moment) filter (type = 'schedule:create') as created,
+        least(max(last_heard), case
+            when any_value(recurs) then min(moment) filter (type = 'schedule:cancel')
+            when any_value(runs) > 1 then max(moment)
+            else min(moment) filter (type <> 'schedule:create')
+        end) as released
+    from steps
+    left join processes using (sender)
+    group by instance, callback, subject, sender
+    having created is not null and coalesce(created < released, true)
 ),
 
 levels as (
@@ -77,7 +95,7 @@ select
     callback as group_key,
     if(
         held is not null,
-        concat(counted(held, 'schedule'), ' of ', quoted(callback), ' were waiting at once.'),
+        concat(counted(held, 'schedule'), ' of ', quoted(callback), ' were live at once.'),
         concat('The SDK warned of ', reported || ' ', 'duplicate schedules of ', quoted(callback), '.')
     ) as summary,
     coalesce(seqs, []) || coalesce(warned, []) as evidence

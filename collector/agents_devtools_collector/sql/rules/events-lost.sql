@@ -1,9 +1,10 @@
--- A client dropped events, or the collector refused some.
+-- A client dropped events, or the collector refused some or discarded the oldest.
 --
 -- title: Events were lost
 -- severity: warning
 -- advice: The data has holes, so other answers may be incomplete. The `losses` view has the
---   causes. Start the collector before the agent, and keep single events small.
+--   causes. Start the collector before the agent, keep single events small, and use --record for a
+--   long session.
 with reports as materialized (
     -- Apart, or the filter below would be tried on the payload of every event.
     select * from losses
@@ -11,7 +12,7 @@ with reports as materialized (
 
 select
     concat(
-        if(place = 'client', 'Clients dropped ', 'The collector refused '),
+        if(place = 'client', 'Clients dropped ', 'The collector ' || place || ' '),
         case
             when count(events) = 0 then 'an unknown number of events'
             when count(events) < count(*) then 'at least ' || counted(sum(events), 'event')

@@ -24,6 +24,7 @@ peaks as (
 
 select
     instance,
+    '' as group_key,
     concat(
         counted(count(*), 'socket'), ' opened within ',
         format_duration(millis_between(min(opened_at), max(opened_at))), ', and each closed within 5 s.'

@@ -1,5 +1,5 @@
--- A run ended in an error. The summary gives the deepest error that caused it. An error that the
--- agent handled is no finding.
+-- A run ended in an error. The summary gives the error that ended it, the step that it came from
+-- where that is known, and its root cause. An error that the agent handled is no finding.
 --
 -- title: A run failed
 -- severity: error
@@ -13,7 +13,9 @@ select
     )) as group_key,
     concat(
         'The run ', quoted(coalesce(name, run_id)), ' failed', ' in ' || step,
-        coalesce(': ' || clipped(coalesce(cause, error)), '.')
+        coalesce(': ' || clipped(coalesce(cause, error)), '.'),
+        if((root_cause ->> 'relation') = 'context', ' (while handling ', ' (caused by ')
+            || clipped(root_cause ->> 'error') || ')'
     ) as summary,
     [step_seq, last_seq] as evidence,
     duration_ms as wasted_ms,

@@ -1,7 +1,7 @@
 -- A recurring schedule has not run for three of its intervals, and is a minute late or more,
 -- although its instance stayed active for a whole interval after it was due. Without a declared
 -- interval, it takes three runs, and the longest gap between them counts. A schedule that was
--- cancelled, or replaced by another of its callback, is not overdue.
+-- cancelled, was replaced by another of its callback, or went with its process is not overdue.
 --
 -- title: A recurring schedule has stopped
 -- severity: warning
@@ -16,6 +16,7 @@ with recurring as (
         coalesce(last_run_at, greatest(created_at, due_at)) as since,
         last_run_at, last_at
     from _schedules
+    anti join _gone_senders using (sender)
     where kind = 'schedule' and is_cancelled is not true and last_step <> 'retry'
         and (interval_ms > 0 or runs >= 3)
 ),

@@ -1,37 +1,46 @@
--- One run called the same tool with the same arguments four times or more. Calls whose arguments
--- were not recorded whole are not compared.
+-- One run called the same tool with the same arguments four times or more, and the result never
+-- changed, or not in the last ten calls. Calls that were not recorded whole are not compared.
 --
 -- title: A tool is called in a loop
 -- severity: warning
 -- advice: The model is not getting what it needs from the result. Make the tool say plainly that
 --   there is nothing more, or what to change, and limit the steps of a run.
 with busy as (
-    select run_key, name from _native_spans where kind = 'tool' group by all having count(*) >= 4
+    from _tool_calls semi join (
+        select run_id, name from _tool_calls group by all having count(*) >= 4
+    ) using (run_id, name)
 ),
 
 calls as materialized (
     select
-        instance, run_id, span_id, parent_id, name, input, first_seq, duration_ms,
-        hash(json_normalize(input)) as arguments
-    from _native_spans
-    semi join busy using (run_key, name)
-    where kind = 'tool' and is_whole(input)
+        busy.*, left(input::varchar, 301) as shown,
+        output is not null or busy.error is not null as has_result,
+        hash(json_normalize(input)) as arguments,
+        hash(json_normalize(output), busy.error) as result
+    from busy
+    join _native_spans using (first_seq)
+    where is_whole(input) and (output is null or is_whole(output))
+        and busy.status not in ('running', 'waiting')
+),
+
+-- The calls since the result last changed.
+unchanged as (
+    select *, count(*) over same as all_calls
+    from (select *, arg_max(result, first_seq) over (partition by run_id, name, arguments) as latest from calls)
+    window same as (partition by run_id, name, arguments)
+    qualify first_seq > coalesce(max(first_seq) filter (result <> latest) over same, 0)
 )
 
 select
     instance, run_id,
     name as group_key,
     concat(
-        'The tool ', quoted(name), ' was called ', count(*), ' times with the same arguments: ',
-        clipped(arg_min(input, first_seq)::varchar)
+        'The tool ', quoted(name), ' was called ', count(*), ' times with the same arguments',
+        if(bool_or(has_result), ' and the same result: ', ': '), clipped(arg_min(shown, first_seq))
     ) as summary,
     max(first_seq, 20) as evidence,
     case when count(duration_ms) > 1
         then sum(duration_ms) - arg_min(duration_ms, first_seq) end as wasted_ms
-from calls
--- Two instrumentations can each report one call.
-anti join calls as outer_call
-    on outer_call.run_id = calls.run_id and outer_call.span_id = calls.parent_id
-    and outer_call.name = calls.name
+from unchanged
 group by instance, run_id, name, arguments
-having count(*) >= 4
+having count(*) >= if(count(*) = max(all_calls), 4, 10)

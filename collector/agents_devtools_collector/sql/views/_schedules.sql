@@ -3,10 +3,10 @@
 -- @per subject
 -- @long_lived
 -- @reads schedule:create schedule:execute schedule:retry schedule:error schedule:complete
--- @reads schedule:cancel queue:create queue:retry queue:error
+-- @reads schedule:interrupt schedule:cancel queue:create queue:retry queue:error
 with parts as materialized (
     select
-        _key, seq, ts, instance, subject,
+        _key, seq, ts, instance, subject, if(isolate, null, sender) as sender,
         split_part(type, ':', 1) as kind,
         split_part(type, ':', 2) as step,
         moment(ts, seq) as moment,
@@ -42,7 +42,8 @@ histories as (
         median(gap_ms) as observed_interval_ms,
         list_reverse(arg_max({
             'seq': seq, 'ts': ts, 'retries': retries,
-            'outcome': case last_step when 'error' then 'error' when 'complete' then 'ok' end
+            'outcome': case last_step when 'error' then 'error' when 'complete' then 'ok'
+                when 'interrupt' then 'interrupted' end
         }, run, 50)) as recent_runs
     from runs
     group by instance, kind, subject
@@ -56,6 +57,7 @@ jobs as (
         arg_max(step, moment) filter (step in ('create', 'execute', 'cancel')) = 'cancel'
             as is_cancelled,
         arg_max(step, moment) as last_step,
+        arg_max_null(sender, moment) as sender,
         max(ts) as last_at,
         coalesce(bool_or(confirms or step = 'complete'), false) as reports_success,
         count(*) filter (step = 'retry') as retries,

@@ -41,6 +41,9 @@ select
     min(ts) filter (not opens) as closed_at,
     min(try_cast(payload ->> 'code' as integer)) filter (not opens) as close_code,
     min(payload ->> 'reason') filter (not opens) as reason,
+    -- A socket that ends in an exception is abnormal, unless its close code says otherwise.
+    is_abnormal_close(close_code)
+        or (close_code is null and bool_or((payload ->> 'failed') is not distinct from 'true')) as abnormal,
     min(seq) as first_seq,
     max(seq) as last_seq
 from balanced

@@ -1,13 +1,15 @@
 -- One row per socket.
 --
--- A crash reports no close. A socket is `lost` if its process ended, its agent was destroyed, or
--- work that its instance began after it opened was cut off by an eviction or restart.
+-- A crash reports no close. A socket is `lost` if its process went away, or if work that its
+-- instance began after it opened was cut off by an eviction or restart. It is `unknown` if its agent
+-- was destroyed, since no event tells whether the socket outlived that.
 --
 -- connection_id: The source's own id, which may be reused.
 -- instance: The agent instance.
--- status: `open`, `closed` or `lost`.
+-- status: `open`, `closed`, `lost` or `unknown`.
 -- close_code: The WebSocket close code.
--- abnormal: Whether that code is other than 1000, 1001 and 1005.
+-- abnormal: Whether that code is other than 1000, 1001 and 1005, or it ended in an exception
+--   with no code.
 -- reason: The reason given with it.
 -- opened_at: When it opened; NULL if that was before the recording.
 -- closed_at: When it closed.
@@ -27,15 +29,17 @@ select
     connection_id, instance,
     case
         when closed_at is not null then 'closed'
-        when coalesce(lost_at, noticed_at) is not null then 'lost'
+        when coalesce(gone_at, noticed_at) is not null then 'lost'
+        when opened_at <= destroyed_at then 'unknown'
         else 'open'
     end as status,
     close_code,
-    is_abnormal_close(close_code) as abnormal,
+    abnormal,
     reason, opened_at, closed_at,
-    case when closed_at is null then coalesce(lost_at, noticed_at) end as lost_at,
+    case when closed_at is null then coalesce(gone_at, noticed_at) end as lost_at,
     millis_between(opened_at, closed_at) as duration_ms,
     sender, first_seq, last_seq
 from _sockets
-left join _lost_senders using (sender)
+left join _gone_senders using (sender)
+left join _destroyed using (instance)
 left join evicted using (first_seq)

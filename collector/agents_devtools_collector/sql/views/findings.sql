@@ -16,6 +16,7 @@
 -- last_at: The time of its latest evidence.
 -- run_ids: Every run concerned.
 -- schedule_ids: Every schedule concerned.
+-- group_key: Findings of one rule that share it are the same problem in different instances.
 --
 -- @rules
 select unnest(from_json(coalesce(getvariable('findings'), '[]'), '[{
@@ -23,5 +24,5 @@ select unnest(from_json(coalesce(getvariable('findings'), '[]'), '[{
     "run_id": "VARCHAR", "summary": "VARCHAR", "advice": "VARCHAR", "evidence": ["BIGINT"],
     "occurrences": "BIGINT", "wasted_ms": "DOUBLE", "wasted_tokens": "BIGINT",
     "wasted_usd": "DOUBLE", "last_at": "TIMESTAMP", "run_ids": ["VARCHAR"],
-    "schedule_ids": ["VARCHAR"]
+    "schedule_ids": ["VARCHAR"], "group_key": "VARCHAR"
 }]'), max_depth := 2)

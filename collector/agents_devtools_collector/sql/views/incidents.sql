@@ -2,7 +2,8 @@
 --
 -- incident_id: The source's own id.
 -- instance: The agent instance.
--- status: `active`, `completed`, `exhausted`, `failed` or `skipped`.
+-- status: `active`, `completed`, `exhausted`, `failed` or `skipped`; or `interrupted` if its
+--   process went away first.
 -- attempts: How many attempts were seen. The SDK's own `attempt` field stays 1.
 -- max_attempts: How many were allowed.
 -- reason: Why it ended as it did, or else the latest reason given.
@@ -10,72 +11,15 @@
 -- run_id: The run in which it began, if the source says.
 -- partial_text: What the model had written when recovery gave up.
 -- started_at: The time of its first step.
--- ended_at: The time of its outcome.
--- duration_ms: The time between the two.
+-- ended_at: The time of its outcome, or when its interruption was noticed.
+-- duration_ms: The time from its first step to its outcome.
 -- steps: Each step in order, with its `seq`, `ts`, `step` and `reason`.
 -- sender: The process that reported it.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
---
--- @per subject
--- @reads chat:recovery:detected chat:recovery:attempt chat:recovery:scheduled
--- @reads chat:recovery:completed chat:recovery:exhausted chat:recovery:failed chat:recovery:skipped
--- @reads recovery:detected recovery:attempt recovery:scheduled
--- @reads recovery:completed recovery:exhausted recovery:failed recovery:skipped
-with parts as (
-    select
-        _key, seq, ts, instance, sender, subject, run_id,
-        split_part(type, ':', -1) as step,
-        step in ('completed', 'exhausted', 'failed', 'skipped') as is_outcome,
-        moment(ts, seq) as moment,
-        unnest(from_json(payload, '{
-            "maxAttempts": "BIGINT", "reason": "VARCHAR", "recoveryKind": "VARCHAR",
-            "partialText": "VARCHAR"
-        }'))
-    from changed
-),
-
-chains as (
-    select
-        _key, subject, instance,
-        max(ts) filter (step = 'attempt') as last_attempt,
-        max(ts) filter (step = 'exhausted') as exhausted,
-        arg_max(step, moment) filter (is_outcome) as outcome,
-        arg_max(ts, moment) filter (is_outcome) as outcome_ts,
-        count(*) filter (step = 'attempt') as attempts,
-        arg_max(maxAttempts, moment) as max_attempts,
-        arg_max(reason, moment) filter (step = 'exhausted') as exhausted_reason,
-        arg_max(reason, moment) as last_reason,
-        arg_max(recoveryKind, moment) as kind,
-        arg_min(run_id, moment) as run_id,
-        arg_max(partialText, moment) as partial_text,
-        min(ts) as started_at,
-        list({'seq': seq, 'ts': ts, 'step': step, 'reason': reason} order by moment) as steps,
-        min(sender) as sender,
-        min(seq) as first_seq,
-        max(seq) as last_seq
-    from parts
-    group by _key, subject, instance
+select _incidents.* exclude (_key) replace (
+    if(status = 'active' and gone_seq is not null, 'interrupted', status) as status,
+    if(status = 'active', gone_at, ended_at) as ended_at
 )
-
-select
-    _key,
-    subject as incident_id,
-    instance,
-    case
-        when outcome is null or last_attempt > outcome_ts then 'active'
-        -- The SDK follows `exhausted` with `failed`; the first is the outcome.
-        when outcome <> 'completed' and exhausted >= coalesce(last_attempt, exhausted) then 'exhausted'
-        else outcome
-    end as status,
-    attempts,
-    max_attempts,
-    if(status = 'exhausted', coalesce(exhausted_reason, last_reason), last_reason) as reason,
-    kind,
-    run_id,
-    nullif(partial_text, '') as partial_text,
-    started_at,
-    case when status <> 'active' then outcome_ts end as ended_at,
-    millis_between(started_at, ended_at) as duration_ms,
-    steps, sender, first_seq, last_seq
-from chains
+from _incidents
+left join _gone_senders using (sender)

@@ -1,7 +1,7 @@
 -- One row per tree of spans, from every source.
 --
--- Usage is counted once, on the deepest span that reports it. The status is that of the outermost
--- span, so an error that the agent handled is no failed run.
+-- Usage is counted once: a span's figure adds to those beneath it, unless it is their total. The
+-- status is that of the outermost span, so an error that the agent handled is no failed run.
 --
 -- run_id: The source's own id, such as an OTLP trace id.
 -- conversation_id: The conversation, if the source says.
@@ -10,7 +10,8 @@
 -- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person) or `interrupted`. Over
 --   OTLP it is `running` until the outermost span arrives.
 -- error: Why it failed or was interrupted.
--- cause_span_id: The deepest span that made it fail, or the last one that was open.
+-- cause_span_id: The span that the fatal error came from (the outermost, if no step is known to be
+--   at fault), or the last one that was open.
 -- cause: That span's error.
 -- started_at: When it began, in UTC.
 -- ended_at: When it ended.
@@ -22,20 +23,27 @@
 -- cached_tokens: Input tokens that were read from a cache.
 -- cost_usd: The sum of the costs that are known, in US dollars.
 -- unpriced: How many counted spans have no known cost.
--- unreported: How many model calls succeeded and reported no usage.
+-- unreported: How many model calls ended without their usage. The tokens and cost are then only
+--   lower bounds.
 -- counted_spans: The ids of the spans that the totals count.
 -- spans: How many spans it has.
 -- errors: How many of them failed, handled or not.
 -- missing_spans: How many spans are named as a parent and have not arrived.
+-- incomplete: Whether its first events may have been discarded to make room.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
 select
     run_id, conversation_id, instance, name,
-    if(status = 'running' and lost_seq is not null, 'interrupted', status) as status,
-    if(status = 'running' and lost_seq is not null, 'The process ended first', error) as error,
+    if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,
+    if(status = 'running' and gone_seq is not null, why_gone, error) as error,
     cause_span_id, cause, started_at,
-    if(status = 'running', lost_at, ended_at) as ended_at,
+    if(status = 'running', gone_at, ended_at) as ended_at,
     duration_ms, input, output, input_tokens, output_tokens, cached_tokens, cost_usd,
-    unpriced, unreported, counted_spans, spans, errors, missing_spans, first_seq, last_seq
+    unpriced,
+    unreported + if(gone_seq is null, 0, coalesce(open_calls, 0)) as unreported,
+    counted_spans, spans, errors, missing_spans,
+    coalesce(has_start is not true and started_at <= (select max(discarded_until) from _discards), false)
+        as incomplete,
+    first_seq, last_seq
 from _reported_runs
-left join _lost_senders using (sender)
+left join _gone_senders using (sender)

@@ -6,9 +6,11 @@
 --
 -- schedule_id: The source's own id.
 -- instance: The agent instance.
--- callback: The function that it calls. Those that start with `_` are the SDK's own.
+-- callback: The function that it calls.
 -- kind: `schedule` or `queue`.
--- status: `pending`, `executed`, `retrying` or `failed`, by its latest run; or `cancelled`.
+-- status: `pending`, `running`, `executed`, `retrying`, `failed` or `interrupted`, by its latest
+--   run; or `cancelled`. If it had not run when its process went away, it is `cancelled` after a
+--   clean exit and otherwise `interrupted`.
 -- confirmed: False where the status only means "no error since".
 -- runs: How many runs were seen, not counting retries; NULL for a queued job that showed none.
 -- retries: How many retries were seen.
@@ -19,8 +21,9 @@
 -- interval_ms: How often it should run, if the source says.
 -- observed_interval_ms: The median time between its runs.
 -- last_run_at: When its latest run began.
--- recent_runs: The latest 50 runs, with `seq`, `ts`, `retries` and `outcome` (`ok`, `error`, or
---   NULL if none was reported).
+-- recent_runs: The latest 50 runs, with `seq`, `ts`, `retries` and `outcome` (`ok`, `error`,
+--   `interrupted`, or NULL if none was reported).
+-- sender: The process that holds it, if its client says.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
 with judged as (
@@ -30,11 +33,18 @@ with judged as (
         case
             when is_cancelled then 'cancelled'
             when last_step = 'error' then 'failed'
+            when last_step = 'complete' then 'executed'
+            when last_step = 'create' and (fate = 'ended' or last_at <= destroyed_at) then 'cancelled'
+            when last_step = 'interrupt' then 'interrupted'
+            when fate is not null and (reports_success or last_step = 'create') then 'interrupted'
+            when last_step = 'execute' and reports_success then 'running'
             when last_step = 'retry' and not went_quiet then 'retrying'
             when last_step = 'create' and not (kind = 'queue' and went_quiet) then 'pending'
             else 'executed'
         end as status
     from _schedules
+    left join _gone_senders using (sender)
+    left join _destroyed using (instance)
     join _activity on _activity._key = hash(instance)
 )
 
@@ -51,5 +61,5 @@ select
     retries, failures, last_error, created_at, due_at, interval_ms, observed_interval_ms,
     last_run_at,
     coalesce(recent_runs, []) as recent_runs,
-    first_seq, last_seq
+    sender, first_seq, last_seq
 from judged

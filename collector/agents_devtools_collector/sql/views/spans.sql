@@ -20,6 +20,8 @@
 -- reasoning: The reasoning that it streamed.
 -- attributes: Its other fields, as JSON.
 -- stack: Where it failed, as JSON.
+-- causes: The exceptions behind its own, as JSON: each with its `error`, its `stack`, and a
+--   `relation` of `cause`, `context` (it was being handled) or `member` (of a group).
 -- model: The model that it called.
 -- input_tokens: Tokens sent, cached ones included. A parent may repeat its children's, so add
 --   up `runs`, not these.
@@ -31,12 +33,12 @@
 -- last_seq: Its latest event.
 select
     span_id, parent_id, run_id, conversation_id, instance, kind, name,
-    if(status = 'running' and lost_seq is not null, 'interrupted', status) as status,
-    if(status = 'running' and lost_seq is not null, 'The process ended first', error) as error,
+    if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,
+    if(status = 'running' and gone_seq is not null, why_gone, error) as error,
     started_at,
-    if(status = 'running', lost_at, ended_at) as ended_at,
-    duration_ms, first_token_ms, input, output, reasoning, attributes, stack,
+    if(status = 'running', gone_at, ended_at) as ended_at,
+    duration_ms, first_token_ms, input, output, reasoning, attributes, stack, causes,
     model, input_tokens, output_tokens, cached_tokens, cost_usd,
     sender, first_seq, last_seq
 from _reported_spans
-left join _lost_senders using (sender)
+left join _gone_senders using (sender)

@@ -53,6 +53,7 @@ export async function describe(seq) {
           h("pre", null, longText(stack, "stack", folds, 3000)),
           copyButton(() => stack),
         ),
+      Array.isArray(row.causes) && row.causes.map((one, n) => earlierError(one, n, folds)),
       input(row, previous, folds),
       row.reasoning &&
         section(t("chat.thought"), h("pre", null, longText(row.reasoning, "reasoning", folds))),
@@ -61,6 +62,14 @@ export async function describe(seq) {
       stringify(row.attributes) !== "{}" && jsonSection(t("attributes"), row.attributes, folds),
     ],
   };
+}
+
+/** @param {Row} linked @param {number} place @param {Folds} folds */
+function earlierError(linked, place, folds) {
+  const stack = Array.isArray(linked?.stack) ? linked.stack : [];
+  const text = [asText(linked?.error), ...stack].join("\n  ");
+  const content = h("pre", null, longText(text, `cause ${place}`, folds, 1500));
+  return h("div", { key: place }, section(word("relation", linked?.relation), content));
 }
 
 /** @param {Row} row */

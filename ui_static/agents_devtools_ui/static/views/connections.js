@@ -25,7 +25,7 @@ export function create(redraw) {
       return patch(element, emptyState(t("connections.none"), t("connections.hint")));
     const now = isLive() ? Math.max(Date.now(), latest) : latest;
     const lives = rows.map((row) => {
-      const end = millis(row.closed_at ?? row.lost_at ?? now);
+      const end = millis(row.closed_at ?? row.lost_at ?? (row.status === "open" ? now : row.opened_at));
       return [millis(row.opened_at ?? end), end];
     });
     const first = Math.min(...lives.flat());
@@ -91,6 +91,7 @@ function socket(row, [start, end], first, width) {
 /** @param {Row} row */
 function ending({ status, close_code: code, reason }) {
   if (status === "lost") return t("connections.lost");
+  if (status === "unknown") return t("connections.unknown");
   const meaning = code >= 4000 && code < 5000 ? t("code.application") : word("code", code, "");
   return [
     code !== null && h("span", null, h("strong", null, code), ` ${meaning}`),

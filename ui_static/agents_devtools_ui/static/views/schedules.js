@@ -150,7 +150,7 @@ function status({ status: state, confirmed }) {
   if (confirmed || state === "pending") return badge(state);
   return state === "retrying"
     ? badge(state, t("schedules.retriedQuietly"))
-    : badge(state, t("schedules.noErrorSince"));
+    : badge("unknown", t("schedules.noErrorSince"));
 }
 
 /** A bar for each run: tall for a failure, middling after retries, grey with no outcome.
@@ -159,7 +159,7 @@ function strip(runs) {
   const heights = { error: 16, warn: 12, ok: 8, quiet: 8 };
   const toneOf = (/** @type {Row} */ run) => {
     if (run.outcome === "error") return "error";
-    if (run.retries > 0) return "warn";
+    if (run.retries > 0 || run.outcome === "interrupted") return "warn";
     return run.outcome === "ok" ? "ok" : "quiet";
   };
   const step = Math.min(200 / runs.length, 9);

@@ -5,5 +5,3 @@ select instance, started_at, min(coalesce(ended_at, started_at)) as noticed_at
 from _cloudflare_work
 where was_evicted
 group by all
-union all
-select instance, ts, ts from _destructions

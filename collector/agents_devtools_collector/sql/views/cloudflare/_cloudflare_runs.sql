@@ -13,12 +13,9 @@ with steps as (
 ),
 
 cloudflare as (
-    select span_id as run_id, instance, name, status, error, started_at, ended_at, duration_ms, sender, first_seq, last_seq
-    from _cloudflare_work
-    where not is_turn
-    union all
-    select span_id, instance, 'chat turn', status, error, started_at, ended_at, duration_ms, sender, first_seq, last_seq
-    from _cloudflare_turns
+    select run_id, instance, name, status, error, started_at, ended_at, duration_ms, sender, first_seq, last_seq
+    from _cloudflare_spans
+    where kind <> 'step'
 )
 
 select

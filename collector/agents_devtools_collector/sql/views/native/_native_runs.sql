@@ -3,21 +3,12 @@
 -- @into _reported_runs
 -- @per run
 -- @reads span:start span:delta span:update span:end
-with recursive members as materialized (
+with members as materialized (
     select
-        * exclude (input, output, reasoning, attributes, stack),
-        coalesce(input_tokens, output_tokens, cost_usd) is not null as reports_usage,
+        * exclude (input, output, reasoning, attributes, stack, causes),
         moment(started_at, first_seq) as began
     from _native_spans
     where first_seq >= getvariable('oldest_seq') and run_key in (select _key from changed)
-),
-
--- Spans whose usage only repeats that of a span below them.
-repeaters (run_id, span_id) as (
-    select run_id, parent_id from members where reports_usage and parent_id is not null
-    union
-    select run_id, parent_id from repeaters join members using (run_id, span_id)
-    where parent_id is not null
 ),
 
 placed as materialized (
@@ -25,31 +16,16 @@ placed as materialized (
         child.*,
         child.parent_id is null or (child.has_remote_parent and parent.span_id is null) as is_root,
         not is_root and parent.span_id is null as is_orphan,
-        child.reports_usage and repeaters.span_id is null as is_deepest
+        {
+            'status': child.status, 'error': child.error, 'id': child.span_id, 'name': child.name,
+            'seq': child.first_seq, 'cause_id': child.cause_id, 'ended_at': child.ended_at
+        } as brief,
+        max(child.started_at) filter (child.status = 'ok' and child.kind in ('llm', 'tool'))
+            over (partition by child.run_id) as last_progress,
+        -- The run did not carry on after it.
+        coalesce(child.ended_at > last_progress or child.started_at >= last_progress, true) as was_last
     from members as child
     left join members as parent on parent.run_id = child.run_id and parent.span_id = child.parent_id
-    left join repeaters on repeaters.run_id = child.run_id and repeaters.span_id = child.span_id
-),
-
-shapes as (
-    select
-        run_id,
-        -- If a span is missing, we cannot see which usage is a repeat. A model call's never is.
-        bool_or(is_orphan) and bool_or(kind = 'llm' and reports_usage) as counts_only_calls,
-        max(started_at) filter (status = 'ok' and kind in ('llm', 'tool')) as last_progress
-    from placed
-    group by run_id
-),
-
-judged as (
-    select
-        *,
-        is_deepest and (kind = 'llm' or not counts_only_calls) as is_counted,
-        -- The run did not carry on after it.
-        coalesce(ended_at > last_progress or started_at >= last_progress, true) as was_last,
-        {'status': status, 'error': error, 'id': span_id, 'name': name, 'seq': first_seq} as brief
-    from placed
-    join shapes using (run_id)
 ),
 
 summed as (
@@ -59,31 +35,23 @@ summed as (
         arg_min({
             'brief': brief, 'instance': instance, 'conversation_id': conversation_id,
             'duration_ms': duration_ms, 'ended_at': ended_at, 'is_wrapper': is_wrapper,
-            'sender': sender
+            'sender': sender, 'has_start': has_start
         }, began) filter (is_root) as root,
         arg_min({'instance': instance, 'name': name, 'sender': sender}, began) as earliest,
         arg_min(conversation_id, began) as any_conversation_id,
         arg_max(brief, moment(ended_at, last_seq)) filter (kind = 'agent' and not is_root) as last_agent,
-        -- Of a chain of failures, the deepest started last.
-        arg_max(brief, began) filter (status = 'error' and was_last) as last_failure,
         arg_max(brief, began) filter (status in ('running', 'interrupted') and (was_last or status = 'running')) as last_open,
         coalesce(bool_or(status = 'waiting' and was_last), false) as is_paused,
         min(started_at) as started_at,
         count(*) as spans,
         count(*) filter (status = 'error') as errors,
         coalesce(list_unique(list(parent_id) filter (is_orphan)), 0)::bigint as missing_spans,
-        sum(input_tokens) filter (is_counted)::bigint as input_tokens,
-        sum(output_tokens) filter (is_counted)::bigint as output_tokens,
-        sum(cached_tokens) filter (is_counted)::bigint as cached_tokens,
-        round(sum(cost_usd) filter (is_counted), 12) as cost_usd,
-        count(*) filter (is_counted and cost_usd is null) as unpriced,
-        count(*) filter (kind = 'llm' and status = 'ok' and not reports_usage) as unreported,
-        list_sort(coalesce(list(span_id) filter (is_counted), [])) as counted_spans,
+        count(*) filter (kind = 'llm' and status = 'running') as open_calls,
         arg_min(first_seq, began) filter (kind = 'llm') as first_call,
         arg_max(first_seq, moment(coalesce(ended_at, started_at), first_seq)) filter (kind = 'llm') as last_call,
         min(first_seq) as first_seq,
         max(last_seq) as last_seq
-    from judged
+    from placed
     group by run_key, run_id
 ),
 
@@ -95,12 +63,43 @@ decided as materialized (
             when root is null then 'running'
             when decider['status'] = 'ok' and is_paused then 'waiting'
             else decider['status']
-        end as status,
-        case
-            when status = 'error' then coalesce(last_failure, decider)
-            when status in ('interrupted', 'running') then last_open
-        end as cause
+        end as status
     from summed
+),
+
+-- Our client follows the exception, and names the span that it came from.
+origins as materialized (
+    select decided.run_id, coalesce(placed.brief, decider) as origin
+    from decided
+    left join placed on placed.run_id = decided.run_id and placed.span_id = decider.cause_id
+    where decided.status = 'error'
+),
+
+-- Past that, and for other sources, a step is to blame only if the error passes on its text.
+suspects as materialized (
+    select run_id, span_id, parent_id, name, brief, began, was_last
+    from origins
+    join placed using (run_id)
+    where not is_root and span_id <> origin.id and case
+        when status = 'error' and origin.error is null then was_last and origin['status'] = 'error'
+        -- The client would have known if it were the same exception.
+        when status = 'error' and error = origin.error then cause_id is null or origin.cause_id is null
+        when status = 'error' then passes_on(origin.error, error)
+        -- A timeout is about the step that it cut off, or did not wait for.
+        when status in ('cancelled', 'running') then is_timeout(origin.error) and parent_id = origin.id
+            and coalesce(millis_between(ended_at, origin.ended_at) < 100, true)
+    end
+),
+
+-- The deepest of them, unless several different steps are equally likely.
+culprits as (
+    select run_id, case when count(distinct name) <= 1 then arg_max(brief, began) end as culprit
+    from (
+        from suspects
+        anti join suspects as child on child.run_id = suspects.run_id and child.parent_id = suspects.span_id
+        qualify suspects.was_last = bool_or(suspects.was_last) over (partition by suspects.run_id)
+    )
+    group by run_id
 ),
 
 -- Only now are the large columns read, and only of three spans a run.
@@ -132,19 +131,30 @@ select
     coalesce(root.instance, earliest.instance) as instance,
     coalesce(root.brief.name, earliest.name) as name,
     status,
-    case when status <> 'ok' then coalesce(decider.error, if(status = 'error', last_failure.error, null)) end as error,
-    cause.id as cause_span_id,
-    cause.error as cause,
+    case when status <> 'ok' then coalesce(decider.error, culprit.error) end as error,
+    case
+        when status = 'error' then coalesce(culprit, origin)
+        when status in ('interrupted', 'running') then last_open
+    end as turning_point,
+    turning_point['id'] as cause_span_id,
+    turning_point['error'] as cause,
+    root.has_start,
     started_at,
     root.ended_at,
     root.duration_ms,
     coalesce(top.asked, opening.asked, top.input) as input,
     coalesce(top.answered, if(status <> 'error', closing.answered, null), top.output) as output,
-    input_tokens, output_tokens, cached_tokens, cost_usd, unpriced, unreported, counted_spans,
-    spans, errors, missing_spans,
+    input_tokens, output_tokens, cached_tokens, cost_usd,
+    coalesce(unpriced, 0) as unpriced,
+    coalesce(unreported, 0) as unreported,
+    coalesce(counted_spans, []) as counted_spans,
+    open_calls, spans, errors, missing_spans,
     coalesce(root.sender, earliest.sender) as sender,
     first_seq, last_seq
 from decided
+left join origins using (run_id)
+left join culprits using (run_id)
+left join (from _native_usage where _key in (select _key from changed)) using (_key, run_id)
 left join words as top on top.seq = root.brief.seq
 left join words as opening on opening.seq = first_call
 left join words as closing on closing.seq = last_call

@@ -13,7 +13,8 @@ with parts as materialized (
             "kind": "VARCHAR", "status": "VARCHAR", "error": "VARCHAR", "durationMs": "DOUBLE",
             "firstTokenMs": "DOUBLE", "timed": "BOOLEAN", "remoteParent": "BOOLEAN",
             "wrapper": "BOOLEAN", "input": "JSON", "output": "JSON", "attributes": "JSON",
-            "stack": "JSON", "text": "VARCHAR", "reasoning": "VARCHAR", "message": "JSON",
+            "stack": "JSON", "causes": "JSON", "causeId": "VARCHAR",
+            "text": "VARCHAR", "reasoning": "VARCHAR", "message": "JSON",
             "position": "HUGEINT", "model": "VARCHAR", "inputTokens": "BIGINT",
             "outputTokens": "BIGINT", "cachedTokens": "BIGINT", "costUsd": "DOUBLE"
         }'))
@@ -64,6 +65,8 @@ joined as (
         arg_max(attributes, seq) filter (part = 'start') as start_attributes,
         arg_max(attributes, seq) filter (part <> 'start') as end_attributes,
         arg_max(stack, seq) as stack,
+        arg_max(causes, seq) as causes,
+        arg_max(causeId, seq) as cause_id,
         arg_max(model, seq) as model,
         amount(arg_max(inputTokens, seq)) as reported_input,
         amount(arg_max(outputTokens, seq)) as output_tokens,
@@ -113,7 +116,9 @@ select
         as first_token_ms,
     coalesce(input, messages) as input,
     coalesce(output, to_json(text)) as output,
-    reasoning, attributes, stack, model,
+    reasoning, attributes, stack, causes, cause_id, model,
+    start_ts is not null as has_start,
+    cost_usd is not null as reports_cost,
     amount(billing.cache_write_tokens) as cache_write_tokens,
     coalesce(cached_tokens, 0) + coalesce(cache_write_tokens, 0) as cache_tokens,
     -- An input smaller than its cached part was counted without it, as Anthropic does.

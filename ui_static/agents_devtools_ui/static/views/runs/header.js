@@ -42,6 +42,7 @@ export function runHeader(run, tree, conversation, panes) {
       run.errors > 0 && h("span", null, t("count.errors", { n: run.errors })),
       totals(run, tree),
       problemLink("run", run.run_id, run.instance),
+      run.incomplete && badge("warn", t("run.incomplete")),
       run.missing_spans > 0 && badge("warn", t("run.missing", { n: run.missing_spans })),
     ),
     conversation.length > 1 &&
@@ -71,7 +72,8 @@ function totals(run, tree) {
         h("td.figure", null, text),
       ),
     );
-  const isPartial = run.unpriced + run.unreported > 0;
+  const areTokensPartial = run.unreported > 0 || run.incomplete;
+  const isPartial = areTokensPartial || run.unpriced > 0;
   const cost =
     run.cost_usd === null
       ? t("run.costUnknown")
@@ -84,7 +86,7 @@ function totals(run, tree) {
   return h(
     "details.menu.totals",
     null,
-    h("summary.count", null, `${usage} · ${cost}`),
+    h("summary.count", null, `${areTokensPartial ? "≥ " : ""}${usage} · ${cost}`),
     h(
       "div.popup",
       null,

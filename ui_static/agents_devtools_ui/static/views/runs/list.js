@@ -127,12 +127,13 @@ function runRow(row) {
     h(
       "td.tokens.figure",
       null,
+      row.are_tokens_partial && tokens !== null && "≥ ",
       tokens === null ? UNKNOWN : count(row.input_tokens + row.output_tokens),
     ),
     h(
       "td.cost.figure",
       null,
-      row.is_partial && row.cost_usd !== null && "≥ ",
+      row.is_cost_partial && row.cost_usd !== null && "≥ ",
       dollars(row.cost_usd),
     ),
     h(row.errors ? "td.figure.error" : "td.figure.dim", null, count(row.errors)),

@@ -1,1 +1,0 @@
-select sender from _lost_senders where list_contains($senders, sender)

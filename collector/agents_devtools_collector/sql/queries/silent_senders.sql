@@ -1,0 +1,1 @@
+select sender from _gone_senders where fate <> 'ended' and list_contains($senders, sender)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CLOUDFLARE := agents ai wrangler @cloudflare/ai-chat @cloudflare/workers-types @types/node
 
-.PHONY: demo test test-slow test-cloudflare-newest lint benchmarks
+.PHONY: demo test test-slow test-oldest test-cloudflare-newest lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/agents-devtools demo
@@ -12,6 +12,13 @@ test: .venv/installed-for-tests node_modules/installed
 
 test-slow: .venv/installed-for-tests node_modules/installed
 	$(BIN)/pytest -n auto --dist worksteal -m slow
+
+test-oldest: .venv/installed-for-tests
+	$(BIN)/uv venv --quiet --clear .peers/oldest
+	$(BIN)/uv pip install --quiet --python .peers/oldest --resolution lowest-direct \
+		--editable '.[mcp,s3]' 'pydantic>=2.11,<2.12'
+	COLLECTOR_PYTHON=$(CURDIR)/.peers/oldest/bin/python $(BIN)/pytest -n auto tests/collector tests/ui -m "not slow"
+	$(BIN)/pytest -n auto tests/project/beside_agents.py
 
 test-cloudflare-newest: .venv/installed-for-tests node_modules/installed
 	npm install --silent --prefix .peers/cloudflare $(addsuffix @latest,$(CLOUDFLARE))

@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 CAPTURES = ROOT / "tests" / "captures"
-COMMAND = [sys.executable, "-m", "agents_devtools_collector"]
+COMMAND = [os.environ.get("COLLECTOR_PYTHON", sys.executable), "-m", "agents_devtools_collector"]
 T0 = 1_798_000_000_000
 CHROMIUM_FLAGS = [
     "--disable-background-networking",

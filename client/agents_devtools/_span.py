@@ -257,16 +257,15 @@ class Span:
         while (outer := root._outer) is not None:
             root = outer
         root._failures = failures = getattr(root, "_failures", {})
-        origin = self
+        origin: Span | None = None
         for one in exceptions.passed_on_by(error):
             if id(one) in failures:
                 path, earlier = failures[id(one)]
-                if (
-                    exceptions.path_of(one)[: len(path)] == path
-                    and innermost(earlier, self) is earlier
-                ):
+                is_same = exceptions.path_of(one)[: len(path)] == path
+                if is_same and innermost(earlier, self) is earlier:
                     origin = earlier
                     break
+        origin = origin or self
         if len(failures) >= _FAILURES_REMEMBERED:
             failures.pop(next(iter(failures)), None)
         failures[id(error)] = exceptions.path_of(error), origin

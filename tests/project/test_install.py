@@ -1,14 +1,17 @@
 """The built package, away from the checkout."""
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
 
+from agents_devtools_protocol import __version__
 from tests.support import ROOT, run_agent
 
 
@@ -43,6 +46,22 @@ def test_the_client_alone_needs_only_msgspec(wheel, collector, tmp_path):
     assert collector.rows("select name, status from spans") == [["alone", "ok"]]
     refused = run(scripts / "agents-devtools")
     assert (refused.returncode, "Only the client is installed" in refused.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_the_client_is_a_package_of_its_own(collector, tmp_path):
+    built = run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT / "client")
+    assert built.returncode == 0, built.stderr
+    [wheel] = tmp_path.glob(f"*-{__version__}-*.whl")
+    with zipfile.ZipFile(wheel) as content:
+        [metadata] = (
+            content.read(name) for name in content.namelist() if name.endswith("METADATA")
+        )
+        assert sum(one.file_size for one in content.infolist()) < 1_000_000
+    assert re.findall(rb"Requires-Dist: (\w+)", metadata) == [b"msgspec"]
+    scripts = install(tmp_path / "env", "msgspec", ROOT / "client")
+    run_agent("with observability.span('alone'): ...", collector.url, python=[scripts / "python"])
+    assert collector.rows("select name, status from spans") == [["alone", "ok"]]
 
 
 @pytest.mark.slow

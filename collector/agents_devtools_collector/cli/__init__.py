@@ -186,8 +186,8 @@ def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
     """Serve recordings, or the running collector, to a coding agent over MCP on stdio."""
     if "-" in files:
         raise click.UsageError("Standard input carries the protocol, so it cannot be a FILE.")
-    if find_spec("mcp") is None or find_spec("mcp.server.mcpserver") is None:
-        raise InputError("This needs version 2 of the MCP SDK: pip install 'mcp>=2.4,<3'")
+    if find_spec("mcp") is None:
+        raise InputError("This needs the MCP SDK: pip install mcp")
     from agents_devtools_collector.cli.data import open_data
     from agents_devtools_collector.mcp.server import serve
 

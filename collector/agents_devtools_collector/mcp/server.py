@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
 import msgspec
-from mcp.server.mcpserver import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
@@ -16,7 +14,13 @@ from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import shortened
 from agents_devtools_collector.reports.steps import run_heading, step_lines, steps_of
 from agents_devtools_collector.sql import catalog
-from agents_devtools_protocol import __version__
+
+try:
+    from mcp.server.mcpserver import MCPServer
+    from mcp.server.mcpserver.exceptions import ToolError
+except ImportError:  # version 1, which some agent frameworks require
+    from mcp.server.fastmcp import FastMCP as MCPServer  # type: ignore[no-redef, attr-defined]
+    from mcp.server.fastmcp.exceptions import ToolError  # type: ignore[no-redef, import-not-found]
 
 _REPLY_CHARACTERS = 20_000
 _LONGEST_ITEM = 8_000
@@ -114,11 +118,9 @@ class _Tools:
 
 
 def serve(data: Data) -> None:
-    server = MCPServer(
-        "agents-devtools", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
-    )
+    server = MCPServer("agents-devtools", instructions=_INSTRUCTIONS, log_level="WARNING")
     tools = _Tools(data)
-    harmless = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+    harmless = ToolAnnotations.model_validate({"readOnlyHint": True, "openWorldHint": False})
     for tool in (tools.findings, tools.list_runs, tools.read_run, tools.schema, tools.sql):
         description = " ".join((tool.__doc__ or "").split())
         register = server.tool(

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from aiohttp import WSCloseCode, WSMsgType, web
+from aiohttp import WSCloseCode, web
 
 from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.web.state import STATE, HttpError
@@ -19,7 +19,7 @@ async def push(request: web.Request, messages: AsyncIterator[bytes]) -> web.WebS
 
     async def send() -> None:
         async for message in messages:
-            await socket.send_frame(message, WSMsgType.TEXT)
+            await socket.send_str(message.decode())
 
     async def listen() -> None:
         async for _ in socket:

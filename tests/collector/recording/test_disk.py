@@ -20,7 +20,8 @@ def recorded_types(path):
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
 def test_a_full_disk_refuses_and_then_heals(start_collector, tmp_path):
     path = tmp_path / "s.ndjson"
-    collector = start_collector("--record", path)
+    # Python would leave cut bytecode files behind.
+    collector = start_collector("--record", path, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
     collector.send(event("before"))
 
     def allow(size):

@@ -25,7 +25,9 @@ export function create(redraw) {
       return patch(element, emptyState(t("connections.none"), t("connections.hint")));
     const now = isLive() ? Math.max(Date.now(), latest) : latest;
     const lives = rows.map((row) => {
-      const end = millis(row.closed_at ?? row.lost_at ?? (row.status === "open" ? now : row.opened_at));
+      const end = millis(
+        row.closed_at ?? row.lost_at ?? (row.status === "open" ? now : row.opened_at),
+      );
       return [millis(row.opened_at ?? end), end];
     });
     const first = Math.min(...lives.flat());

@@ -57,8 +57,9 @@ _SECRET_WORD = re.compile(r"(?:^|_)(?:pass(?:w(?:or)?d|phrase)?|pwd?|key|token|s
 
 _PLACEHOLDER = re.compile(
     r"(?i:none|null|nil|undefined|true|false|str|string|bytes|any|text|bool(?:ean)?|\w*secretstr"
-    r"|required|optional|missing|invalid|await|new|(?:sk-)?(?:x{3,}|\*+|\.{3}|…)|(?:bearer |basic )?"
-    r"(?:your[\W_].*|\$[a-z_]+|[$#]?\{.*|\$\(.*|<[^<>]*>|%[s(].*|%\w+%)|bearer ?|basic ?|\[redacted]?)"
+    r"|required|optional|missing|invalid|await|new|(?:sk-)?(?:x{3,}|\*+|\.{3}|…)"
+    r"|(?:bearer |basic )?(?:your[\W_].*|\$[a-z_]+|[$#]?\{.*|\$\(.*|<[^<>]*>|%[s(].*|%\w+%)"
+    r"|bearer ?|basic ?|\[redacted]?)"
     r"|[A-Z]+(?:_[A-Z]+)+|(?:[\^~]|[<>=]=?)?\d+\.\d+\.[\dx]+|~?\.{0,2}/[a-z._][\w./-]*|"
 ).fullmatch
 # A call, an index, an attribute, or the start of a literal or an operator.
@@ -86,8 +87,9 @@ _CONFIRMS_HINT = re.compile(
 ).match
 _ASSIGNMENT = re.compile(
     rf"(?i:(?P<ending>{_ENDING})(?:{_QUOTE}]?)?"
-    r"(?P<sign>(?:: ?str(?:ing)?)?[ \t]{0,16}(?::=|=>|=(?!=)|:)[ \t]{0,4}|(?<=-password) |(?<=-secret) |>)"
-    rf"(?:(?:basic|bearer|token) )?(?:[bru]?(?P<quote>{_QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))++)"
+    r"(?P<sign>(?:: ?str(?:ing)?)?[ \t]{0,16}(?::=|=>|=(?!=)|:)[ \t]{0,4}| |>)"
+    r"(?:(?:basic|bearer|token) )?"
+    rf"(?:[bru]?(?P<quote>{_QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))++)"
     r"""|(?P<bare>[^\s"'`\\]{1,4000})))""".encode()
 ).match
 _NAME_BEFORE = re.compile(rb"[\w-]*\Z").search
@@ -129,10 +131,10 @@ def _secret_value(assignment: re.Match[bytes]) -> tuple[int, int] | None:
     assert named
     name, before = named[0].decode(), line[: named.start()].decode(errors="replace")
     sign = assignment["sign"].decode()
-    if sign == ">" and not before.endswith("<"):
+    if (sign == ">" and not before.endswith("<")) or (sign == " " and not name.startswith("--")):
         return None
     in_url = sign == "=" and before.endswith(("?", "&", "&amp;", "\\u0026", ";"))
-    if in_url and _snake_case(name).endswith(("sig", "signature")) or in_url and name == "key":
+    if (in_url and _snake_case(name).endswith(("sig", "signature"))) or (in_url and name == "key"):
         name = "token"
     if quoted := assignment["quoted"]:
         # In `input("Password: ")`, the quote is the end of a string and not its start.
@@ -156,12 +158,12 @@ def _secret_value(assignment: re.Match[bytes]) -> tuple[int, int] | None:
 def _is_code_or_prose(value: str, before: str, sign: str, after: str, is_setting: bool) -> bool:
     """For a value without quotes. `is_setting` says that it stands where no variable could."""
     names_a_secret = _SECRET_WORD.search(_snake_case(value))
-    if _EXPRESSION(value) and not _IS_RANDOM(re.split(r"[(\[]", value)[0]):
+    if _EXPRESSION(value) and (names_a_secret or not _IS_RANDOM(re.split(r"[(\[]", value)[0])):
         is_dotted_word = re.fullmatch(r"[\w.]+!?", value) and not names_a_secret
         return not (is_setting and is_dotted_word)
     if is_setting:
         return sign == " " and value.isalpha() and bool(after.strip())
-    if names_a_secret and value.isidentifier() and not _IS_RANDOM(value):
+    if names_a_secret and value.isidentifier() and (value.endswith("Key") or not _IS_RANDOM(value)):
         return True
     if re.search(r"[\d=]", value):
         return False

@@ -89,35 +89,59 @@ TOTALS = {
         [call("a", None, 500, 0.5), call("t", "a", kind="tool"), call("b", "t", 10, 0.01)],
         [510, 0.51, 0, 0, ["a", "b"]],
     ),
-    "one call seen twice": ([call("a", None, 10), call("b", "a", 10, 0.25)], [10, 0.25, 0, 0, ["b"]]),
+    "one call seen twice": (
+        [call("a", None, 10), call("b", "a", 10, 0.25)],
+        [10, 0.25, 0, 0, ["b"]],
+    ),
     "seen twice, billed outside": (
-        [call("a", None, 10, 0.25), call("b", "a", 10)], [10, 0.25, 0, 0, ["a"]],
+        [call("a", None, 10, 0.25), call("b", "a", 10)],
+        [10, 0.25, 0, 0, ["a"]],
     ),
     "seen twice, silent inside": ([call("a", None, 10, 1), call("b", "a")], [10, 1, 0, 0, ["a"]]),
     "seen twice, silent outside": ([call("a", None), call("b", "a", 10, 1)], [10, 1, 0, 0, ["b"]]),
-    "a fee": ([call("t", None, None, 0.05, "tool"), call("b", "t", 10, 0.01)], [10, 0.06, 0, 0, ["b", "t"]]),
+    "a fee": (
+        [call("t", None, None, 0.05, "tool"), call("b", "t", 10, 0.01)],
+        [10, 0.06, 0, 0, ["b", "t"]],
+    ),
     "a tool that sums its calls": (
-        [span("t", None, kind="tool", inputTokens=30, outputTokens=2), call("a", "t", 10, 1), call("b", "t", 20, 2)],
+        [
+            span("t", None, kind="tool", inputTokens=30, outputTokens=2),
+            call("a", "t", 10, 1),
+            call("b", "t", 20, 2),
+        ],
         [30, 3, 0, 0, ["a", "b"]],
     ),
     "only the root has the cost": (
-        [call("r", None, 10, 0.42, "agent"), call("a", "r", 10)], [10, 0.42, 0, 0, ["r"]],
+        [call("r", None, 10, 0.42, "agent"), call("a", "r", 10)],
+        [10, 0.42, 0, 0, ["r"]],
     ),
     "only the root has anything": (
-        [call("r", None, 10, 0.42, "agent"), call("a", "r")], [10, 0.42, 0, 0, ["r"]],
+        [call("r", None, 10, 0.42, "agent"), call("a", "r")],
+        [10, 0.42, 0, 0, ["r"]],
     ),
     "the root knows of more calls": (
-        [call("r", None, 50, None, "agent"), call("a", "r", 10, 1), call("b", "r")], [50, 1, 1, 0, ["r"]],
+        [call("r", None, 50, None, "agent"), call("a", "r", 10, 1), call("b", "r")],
+        [50, 1, 1, 0, ["r"]],
     ),
     "the root leaves out its sub-agent": (
-        [call("r", None, 10, None, "agent"), call("a", "r", 10, 1), call("s", "r", 20, None, "agent"), call("b", "s", 20, 2)],
+        [
+            call("r", None, 10, None, "agent"),
+            call("a", "r", 10, 1),
+            call("s", "r", 20, None, "agent"),
+            call("b", "s", 20, 2),
+        ],
         [30, 3, 0, 0, ["a", "b"]],
     ),
     "calls that failed or were cancelled": (
-        [span("r"), call("a", "r", 10, 1), call("b", "r", status="error"), call("c", "r", status="cancelled")],
+        [
+            span("r"),
+            call("a", "r", 10, 1),
+            call("b", "r", status="error"),
+            call("c", "r", status="cancelled"),
+        ],
         [10, 1, 0, 2, ["a"]],
     ),
-}  # fmt: skip
+}
 
 
 def test_totals_drop_nothing_and_count_nothing_twice(load):
@@ -141,22 +165,32 @@ def test_without_the_exception_a_step_is_blamed_only_by_its_text(load):
     stories = {
         "handled": ("JSONDecodeError: bad", [tool("cache", 1, "KeyError: 'miss'")]),
         "clean-up": ("ValueError: gone", [tool("click", 1, "ValueError: gone"), tool("close", 4)]),
-        "parallel": ("OSError: a", [tool("charge", 1, "OSError: a"), tool("mail", 2, "OSError: b")]),
+        "parallel": (
+            "OSError: a",
+            [tool("charge", 1, "OSError: a"), tool("mail", 2, "OSError: b")],
+        ),
         "either": ("OSError: a", [tool("charge", 1, "OSError: a"), tool("mail", 1, "OSError: a")]),
         "wrapped": (
             "UserError: Error running tool pay: card declined",
-            [tool("plan", 1, "ValueError: card declined"), tool("pay", 1, "ValueError: card declined", "plan")],
+            [
+                tool("plan", 1, "ValueError: card declined"),
+                tool("pay", 1, "ValueError: card declined", "plan"),
+            ],
         ),
         "timeout": ("TimeoutError", [tool("crawl", 8, status="cancelled")]),
-    }  # fmt: skip
+    }
     events = []
     for run, (error, steps) in stories.items():
         events += [span(*place, run=run, **fields) for place, fields in steps]
         events.append(span("root", None, 0, 9, run=run, error=error))
     assert dict(load(events).rows("select run_id, cause_span_id from runs")) == {
-        "handled": "root", "clean-up": "click", "parallel": "charge", "either": "root",
-        "wrapped": "pay", "timeout": "crawl",
-    }  # fmt: skip
+        "handled": "root",
+        "clean-up": "click",
+        "parallel": "charge",
+        "either": "root",
+        "wrapped": "pay",
+        "timeout": "crawl",
+    }
 
 
 def test_prompts_and_answers_are_text(load):

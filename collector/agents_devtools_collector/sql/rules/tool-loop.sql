@@ -19,8 +19,8 @@ calls as materialized (
         hash(json_normalize(output), busy.error) as result
     from busy
     join _native_spans using (first_seq)
-    where is_whole(input) and (output is null or is_whole(output))
-        and busy.status not in ('running', 'waiting')
+    -- One test of both tables, or DuckDB would search the text of every span first.
+    where if(busy.status in ('running', 'waiting'), false, is_whole(input) and (output is null or is_whole(output)))
 ),
 
 -- The calls since the result last changed.

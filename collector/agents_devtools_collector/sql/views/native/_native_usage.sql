@@ -71,6 +71,7 @@ broken as (
     select run_id from members
     anti join members as parent on parent.run_id = members.run_id and parent.span_id = members.parent_id
     where parent_id is not null and not has_remote_parent
+        and run_id in (select run_id from members where kind <> 'llm' and has_usage)
     intersect
     select run_id from members where kind = 'llm' and has_usage
 ),

@@ -177,6 +177,14 @@ class Connection:
             self._emitter.open_work.discard(self._id)
             self._emitter.report("disconnect", payload | {"failed": has_failed or None})
 
+    def _close_unseen(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            self._emitter.open_work.discard(self._id)
+            why = "The client had gone when a send failed. Whether it closed or dropped is unknown"
+            payload = {"connectionId": self._id, "reason": why, "unseen": True}
+            self._emitter.report("disconnect", payload)
+
     def __enter__(self) -> Self:
         return self
 

@@ -75,7 +75,14 @@ class _GeneratorFunction:
             caller = enclosing_span()
         except Exception:
             caller = None
-        return self._generate(self.__wrapped__, self._open_span, caller, args, kwargs)
+        try:
+            inner = self.__wrapped__(*args, **kwargs)
+        except TypeError:  # the arguments do not fit, which a caller may be waiting to hear
+            with self._open_span(args, kwargs):
+                raise
+        outer = self._generate(inner, partial(self._open_span, args, kwargs), caller)
+        outer.__name__, outer.__qualname__ = inner.__name__, inner.__qualname__
+        return outer
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -137,11 +144,10 @@ def _begin(span: Span, caller: Span | None) -> _Steps:
 
 
 def _generator(
-    function: Function, open_span: OpenSpan, caller: Span | None, args: Any, kwargs: Any
+    inner: Any, open_span: Callable[[], Span], caller: Span | None
 ) -> Generator[Any, Any, Any]:
-    steps = _begin(open_span(args, kwargs), caller)
+    steps = _begin(open_span(), caller)
     try:
-        inner = function(*args, **kwargs)
         resume, value = inner.send, None
         while True:
             with steps:
@@ -167,11 +173,10 @@ def _generator(
 
 
 async def _async_generator(
-    function: Function, open_span: OpenSpan, caller: Span | None, args: Any, kwargs: Any
+    inner: Any, open_span: Callable[[], Span], caller: Span | None
 ) -> AsyncGenerator[Any, Any]:
-    steps = _begin(open_span(args, kwargs), caller)
+    steps = _begin(open_span(), caller)
     try:
-        inner = function(*args, **kwargs)
         step = _first_step(inner)
         while True:
             with steps:

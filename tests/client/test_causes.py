@@ -40,6 +40,15 @@ def wrapped_without_from(hook):
         raise RuntimeError("no") from None
 
 
+def raises_after_a_fallback(hook):
+    try:
+        fail(hook, "primary", ConnectionError("down"))
+    except ConnectionError:
+        with hook.span("fallback", kind="tool"):
+            pass
+        raise ValueError("The answer is no JSON")  # noqa: B904
+
+
 def clean_up(hook):
     try:
         with hook.span("plan"):
@@ -103,7 +112,7 @@ def reported_as_data(hook):
         (handled_then_crash, "run"), (crash_in_the_handler, "run"), (same_error_again, "run"),
         (wrapped_without_from, "pay"), (clean_up, "click"), (in_a_context_manager, "inner"),
         (earlier_of_two, "charge"), (task_group, "charge"), (wait_for, "crawl"), (timeout, "crawl"),
-        (in_a_thread, "fetch"), (reported_as_data, "book"),
+        (in_a_thread, "fetch"), (reported_as_data, "book"), (raises_after_a_fallback, "run"),
     ],
 )  # fmt: skip
 def test_the_step_to_blame(watched, work, step):
@@ -139,6 +148,17 @@ def test_an_early_ok_does_not_hide_a_crash(watched):
             span.set(status="ok")
             raise
     assert watched.rows("status") == [["error"], ["ok"]]
+
+
+def test_a_traced_generator_refuses_wrong_arguments_at_the_call(watched):
+    @watched.hook.trace
+    def search(query):
+        yield query
+
+    with pytest.raises(TypeError):
+        search(limit=1)
+    assert search("a").__name__ == "search"
+    assert watched.rows("status") == [["error"]]
 
 
 def test_a_traced_generator_belongs_to_the_span_in_which_it_was_called(watched):

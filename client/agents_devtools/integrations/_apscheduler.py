@@ -4,6 +4,7 @@ import sys
 from threading import RLock
 from typing import Any
 
+from agents_devtools._exceptions import outcome_of
 from agents_devtools._hook import Hook
 from agents_devtools._integration import Integration
 
@@ -30,6 +31,7 @@ class _Listener:
         self._scheduler = scheduler
         self._codes: Any = sys.modules["apscheduler.events"]
         self._jobs: dict[str, Any] = {}
+        self._stopped: set[str] = set()
         self._half_reported: set[tuple[str, Any]] = set()
         self._lock = RLock()
 
@@ -41,6 +43,12 @@ class _Listener:
         elif code in (codes.EVENT_SCHEDULER_STARTED, codes.EVENT_JOBSTORE_ADDED):
             if self._scheduler.running:
                 self.add_unknown_jobs()
+        elif code in (codes.EVENT_SCHEDULER_SHUTDOWN, codes.EVENT_SCHEDULER_PAUSED):
+            for job_id in list(self._jobs):
+                self._step("stop", job_id)
+            self._stopped = set(self._jobs)
+        elif code == codes.EVENT_SCHEDULER_RESUMED:
+            self.add_unknown_jobs()
         elif code == codes.EVENT_JOB_REMOVED:
             self._remove(event.job_id)
         elif code == codes.EVENT_ALL_JOBS_REMOVED:
@@ -57,8 +65,9 @@ class _Listener:
 
     def add_unknown_jobs(self) -> None:
         for job in self._scheduler.get_jobs():
-            if job.id not in self._jobs:
+            if job.id not in self._jobs or job.id in self._stopped:
                 self._add(job)
+        self._stopped.clear()
 
     def _add(self, job: Any) -> None:
         self._jobs[job.id] = job
@@ -91,6 +100,8 @@ class _Listener:
             self._step("complete", job_id)
         elif event.code == self._codes.EVENT_JOB_MISSED:
             self._step("error", job_id, error="Missed: it was too late to run")
+        elif outcome_of(event.exception) == "cancelled":
+            self._step("interrupt", job_id)
         else:
             self._step("error", job_id, error=self._emitter.describe(event.exception))
         job, due = self._jobs.get(job_id), event.scheduled_run_time
@@ -100,7 +111,7 @@ class _Listener:
 
     def _step(self, step: str, job_id: str, **more: object) -> None:
         callback = getattr(self._jobs.get(job_id), "name", None)
-        if step in ("create", "cancel"):
+        if step in ("create", "cancel", "stop"):
             open_work = self._emitter.open_work
             (open_work.add if step == "create" else open_work.discard)(job_id)
         self._emitter.report(f"schedule:{step}", {"id": job_id, "callback": callback} | more)

@@ -59,7 +59,12 @@ class ConnectionMiddleware:
 
         async def sending(message: Message) -> None:
             observe(message)
-            await send(message)
+            try:
+                await send(message)
+            except OSError:  # how a server says that the client has gone
+                if connection is not None and scope["type"] == "websocket":
+                    connection._close_unseen()
+                raise
 
         try:
             await self.app(scope, receiving, sending)

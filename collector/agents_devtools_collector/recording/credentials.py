@@ -33,7 +33,9 @@ _NEAR_A_HINT = [
         rf"(?P<before>(?<![\w-])|\\[nt])(?:{'|'.join(_SHAPES.values())})",
         r"(?im:(?P<before>^(?:set-)?cookie: ?))[\w.-]+=.*",
         rf"(?i:(?P<before>bearer ))(?![a-z_.]+\d?[a-z_.]*\b(?!\d)){_OPAQUE}",
-        r"(?P<before>://[^\s:/@]{0,200}:)(?![${<%*\[])[^\s/@]{1,500}(?=@)",
+        r"(?P<before>://[^\s:/@]{0,200}:)(?![${<%*\[])[^\s/\"']{1,500}(?=@)",
+        r"(?P<before> (?:-u|--user) [\"']?[\w.@-]{1,100}:)(?![${<%*\[]|(?:[a-z]+|\d+)\b)"
+        r"[^\s\"']{6,500}",
         r"(?P<before>://hooks\.slack\.com/services/)[\w/]{30,}",
     )
 ]
@@ -41,7 +43,7 @@ _NEAR_A_HINT = [
 # Names are compared in snake case.
 _SECRET_NAME = re.compile(
     r"(?:(?:api|secret|private|access|subscription)_?key|secret|passw(?:or)?d|passphrase|_pass"
-    r"|(?:^|_)pwd|authorization|cookie|(?:access|refresh|auth|api|session|bearer|bot)_?token)\Z"
+    r"|requirepass|secret_key_base|(?:^|_)pwd|authorization|cookie|(?:access|refresh|auth|api|session|bearer|bot)_?token)\Z"
 ).search
 # These also name harmless things, so the value has to look random too.
 _MAYBE_SECRET_NAME = re.compile(r"(?:token|credential|_key)\Z").search
@@ -59,12 +61,12 @@ _PLACEHOLDER = re.compile(
     r"(?i:none|null|nil|undefined|true|false|str|string|bytes|any|text|bool(?:ean)?|\w*secretstr"
     r"|required|optional|missing|invalid|await|new|(?:sk-)?(?:x{3,}|\*+|\.{3}|…)"
     r"|(?:bearer |basic )?(?:your[\W_].*|\$[a-z_]+|[$#]?\{.*|\$\(.*|<[^<>]*>|%[s(].*|%\w+%)"
-    r"|bearer ?|basic ?|\[redacted]?)"
+    r"|:[a-z_]+|.* (?:is|must|cannot|does|should) .*|bearer ?|basic ?|\[redacted]?)"
     r"|[A-Z]+(?:_[A-Z]+)+|(?:[\^~]|[<>=]=?)?\d+\.\d+\.[\dx]+|~?\.{0,2}/[a-z._][\w./-]*|"
 ).fullmatch
 # A call, an index, an attribute, or the start of a literal or an operator.
 _EXPRESSION = re.compile(
-    r"[&*@!]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[\w$]+)*[(\[<].*|[(\[=>|].*"
+    r"[&*@!]?\$?[A-Za-z_]\w*(?:(?:\??\.|->|::)[\w$]+)*[(\[<].*|[(\[=>|].*"
     r"|[&*@!]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[\w$]+)+!?"
 ).fullmatch
 _IS_OPAQUE = re.compile(_OPAQUE).fullmatch
@@ -77,21 +79,34 @@ _HINTS = (
     + [f"{name}{after}".encode() for name in _COMMON_ENDINGS for after in "\"'\\=: "]
     + [name.encode() for name in (*_RARE_ENDINGS, "bearer ", "://")]
     + [b"sig=", b"signature=", b"credential=", b"pwd=", b"_pass=", b"_pass:"]
+    + [b"requirepass", b"key_base", b" -u ", b"--user "]
 )
-_ENDING = "|".join((*_RARE_ENDINGS, *_COMMON_ENDINGS, "sig(?:nature)?|credential|pwd|_pass"))
+_ENDING = "|".join(
+    (*_RARE_ENDINGS, *_COMMON_ENDINGS, "sig(?:nature)?|credential|pwd|_pass|requirepass")
+)
+_ENDING = f"key_base|{_ENDING}"
 _QUOTE = r"""\\{0,7}["'`]"""
 # What must hold where a hint stands, for the place to be looked at.
 _CONFIRMS_HINT = re.compile(
     rb"(?<![a-mo-su-z])[a-z]{2,6}[\w-]{14}|-----begin|bearer |://(?:[^\s/@]{1,700}@|hooks\.)"
-    rb"|(?:%b)[\\\"' \]]{0,8}[:=]|(?<=[-<])(?:password|secret)[ >]" % _ENDING.encode()
+    rb"|(?:%b)[\\\"' \]]{0,8}[:=]|(?<=[-<])(?:password|secret)[ >]|\x20-u |--user "
+    rb"|(?:%b)(?:\\u001b|\x1b|(?:\\+n|[\\\"', \t\n]){1,24}"
+    rb"(?:value|[a-z]*\d[a-z]+\d|(?<=[\"'])[^\W\d]))" % (_ENDING.encode(), _ENDING.encode())
 ).match
 _ASSIGNMENT = re.compile(
-    rf"(?i:(?P<ending>{_ENDING})(?:{_QUOTE}]?)?"
+    rf"(?i:(?P<ending>{_ENDING})(?:{_QUOTE}]?|\x1b\[0?m)?"
     r"(?P<sign>(?:: ?str(?:ing)?)?[ \t]{0,16}(?::=|=>|=(?!=)|:)[ \t]{0,4}| |>)"
-    r"(?:(?:basic|bearer|token) )?"
+    r"(?:[>|][+-]?\r?\n[ \t]+)?(?:(?:basic|bearer|token) )?"
     rf"(?:[bru]?(?P<quote>{_QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))++)"
     r"""|(?P<bare>[^\s"'`\\]{1,4000})))""".encode()
 ).match
+# A name with its value after it and no sign: arguments, tuples, `name` and `value`, a table.
+_PAIR = re.compile(
+    rf"(?i:(?P<ending>{_ENDING})(?:{_QUOTE})?(?P<gap>,\s{{0,24}}|\s{{1,24}})"
+    rf"(?P<label>(?:{_QUOTE})?value(?:{_QUOTE})? ?[:=] ?)?"
+    rf"(?P<quote>{_QUOTE})?(?P<value>[^\s\"'`\\]{{4,500}})(?(quote)(?=(?P=quote)(?! ?:))))".encode()
+).match
+_IS_SCRAMBLED = re.compile(r"(?=.{10})[A-Za-z]*\d+[A-Za-z]+\d[\w+/=!-]*").fullmatch
 _NAME_BEFORE = re.compile(rb"[\w-]*\Z").search
 
 
@@ -117,19 +132,41 @@ def without_credentials(text: bytes) -> bytes:
         found = [(m.end("before"), m.end()) for near in _NEAR_A_HINT if (m := near(text, start))]
         if (assignment := _ASSIGNMENT(text, place)) and (value := _secret_value(assignment)):
             found.append(value)
+        elif (pair := _PAIR(text, place)) and _is_secret_pair(pair):
+            found.append(pair.span("value"))
         if found:
             kept.append(text[done : min(start for start, _ in found)])
             done = max(end for _, end in found)
     return REDACTED.encode().join([*kept, text[done:]])
 
 
-def _secret_value(assignment: re.Match[bytes]) -> tuple[int, int] | None:
-    """Where the value of `name = value` stands, in any syntax, if it is a credential."""
-    text, place = assignment.string, assignment.start()
-    line = text[max(place - 80, 0) : assignment.end("ending")].rpartition(b"\n")[2]
+def _name_of(match: re.Match[bytes]) -> tuple[str, str]:
+    """The line up to the name that ends in the match's `ending`, and that name."""
+    line = match.string[max(match.start() - 80, 0) : match.end("ending")].rpartition(b"\n")[2]
+    line = re.sub(rb"\x1b\[[\d;]*m", b"", line)
     named = _NAME_BEFORE(line)
     assert named
-    name, before = named[0].decode(), line[: named.start()].decode(errors="replace")
+    return line[: named.start()].decode(errors="replace"), named[0].decode()
+
+
+def _is_secret_pair(pair: re.Match[bytes]) -> bool:
+    name, value = _name_of(pair)[1], pair["value"].decode(errors="replace")
+    is_sql = name == "PASSWORD" and pair["quote"] == b"'" and b"," not in pair["gap"]
+    is_marked = bool(pair["label"] and (pair["quote"] or not _EXPRESSION(value))) or is_sql
+    return (bool(pair["quote"]) or not name.startswith("--")) and is_paired(name, value, is_marked)
+
+
+def is_paired(name: str, value: str, is_marked: bool) -> bool:
+    """Whether a value that follows a name is its credential. In a list of names it is not, so
+    unless the syntax marks it as the value, it has to look like one."""
+    is_marked |= name.startswith("--") and not value.startswith("-")
+    return (is_marked or bool(_IS_SCRAMBLED(value))) and is_credential(name, value)
+
+
+def _secret_value(assignment: re.Match[bytes]) -> tuple[int, int] | None:
+    """Where the value of `name = value` stands, in any syntax, if it is a credential."""
+    text = assignment.string
+    before, name = _name_of(assignment)
     sign = assignment["sign"].decode()
     if (sign == ">" and not before.endswith("<")) or (sign == " " and not name.startswith("--")):
         return None

@@ -14,12 +14,17 @@ from agents_devtools_collector.recording.credentials import (
     REDACTED,
     hints,
     is_credential,
+    is_paired,
     without_credentials,
 )
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _STRING_OR_MEMBER = re.compile(
     rf"(?P<first>{_STRING})(?:\s*:\s*(?P<value>{_STRING}|-?\d[\d.eE+-]*|\[\s*{_STRING}\s*\]))?"
+)
+_PAIR = re.compile(
+    r'(?P<before>"(?P<name>[\w.-]{0,60}?(?i:password|passwd|secret|key|token|authorization))"'
+    r', ?(?P<label>"value": ?)?")(?P<value>(?:[^"\\]++|\\.)*+)(?="(?! ?:))'
 )
 
 
@@ -39,7 +44,8 @@ class Redactor:
         pieces: list[bytes] = []
         done = 0
         for start, end in [(0, len(lines))] if self._own else _suspect_lines(lines):
-            cleaned = _STRING_OR_MEMBER.sub(self._clean_member, lines[start:end].decode())
+            cleaned = _PAIR.sub(_clean_pair, lines[start:end].decode())
+            cleaned = _STRING_OR_MEMBER.sub(self._clean_member, cleaned)
             pieces += lines[done:start], cleaned.encode()
             done = end
         return b"".join([*pieces, lines[done:]]) if pieces else lines
@@ -59,6 +65,11 @@ class Redactor:
         for pattern in self._own:
             cleaned = pattern.sub(lambda found: found[0] and REDACTED, cleaned)
         return token if cleaned == text else json.encode(cleaned).decode()
+
+
+def _clean_pair(pair: re.Match[str]) -> str:
+    is_secret = is_paired(pair["name"], pair["value"], bool(pair["label"]))
+    return pair["before"] + REDACTED if is_secret else pair[0]
 
 
 def _suspect_lines(lines: bytes) -> Iterator[tuple[int, int]]:

@@ -64,7 +64,7 @@ class Case:
         host.run(f"case = {self.name!r}; observability = devtools(name=case)")
 
     def rows(self, columns, where="true", view="spans"):
-        order = "seq" if view == "events" else "first_seq"
+        order = {"events": "seq", "findings": "rule"}.get(view, "first_seq")
         return self._collector.rows(
             f"select {columns} from {view}"
             f" where instance like '%/{self.name}' and ({where}) order by {order}"

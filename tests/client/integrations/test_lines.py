@@ -53,7 +53,7 @@ def test_scheduled_jobs(case):
     """)
     columns = "callback, status, runs, last_error, interval_ms"
     expected = [
-        ["sweep", "pending", 0, None, 300_000],
+        ["sweep", "cancelled", 0, None, 300_000],
         ["dropped", "cancelled", 0, None, 3_600_000],
         ["paused", "cancelled", 0, None, None],
         ["broken", "failed", 1, "KeyError: 'k'", None],
@@ -81,6 +81,38 @@ def test_a_scheduler_that_is_running_already(case):
         scheduler.shutdown()
     """)
     assert case.rows("callback, status, runs", view="schedules") == [["tick", "cancelled", 1]]
+
+
+def test_schedulers_that_are_shut_down_in_turn_are_no_pile(case):
+    case.run("""
+        from apscheduler.schedulers.asyncio import AsyncIOScheduler
+        from datetime import datetime
+
+        for _ in range(10):
+            scheduler, began = AsyncIOScheduler(), asyncio.Event()
+            async def sweep():
+                began.set()
+                await asyncio.Event().wait()
+            watch_scheduler(observability, scheduler)
+            scheduler.add_job(sweep, "interval", hours=1, next_run_time=datetime.now())
+            scheduler.start()
+            await began.wait()
+            scheduler.shutdown()
+            await asyncio.sleep(0.005)
+    """)
+    assert case.column("status", view="schedules") == ["interrupted"] * 10
+    assert case.rows("rule", view="findings") == []
+
+
+def test_a_run_that_hangs_is_not_hidden_by_a_later_one(case):
+    case.run("""
+        job = observability.schedule("sweep")
+        hanging = job.run()
+        hanging.__enter__()
+        with job.run():
+            pass
+    """)
+    assert case.column("status", view="schedules") == ["running"]
 
 
 def test_a_reported_run_passes_on_an_exception_that_cannot_be_changed(case):
@@ -162,7 +194,8 @@ def test_a_misfit_turns_the_line_off_and_says_so(case):
 def test_sockets_and_event_streams(case):
     case.run_docs("ASGI")
     case.run("""
-        import socket, uvicorn, websockets
+        import contextlib, socket, uvicorn, websockets
+        from starlette.websockets import WebSocketDisconnect
         from starlette.responses import PlainTextResponse, StreamingResponse
 
         async def chat(ws):
@@ -178,6 +211,14 @@ def test_sockets_and_event_streams(case):
             yield "data: 1\\n\\n"
             await asyncio.Event().wait()
 
+        async def push(ws):
+            await ws.accept()
+            with contextlib.suppress(WebSocketDisconnect):
+                while True:
+                    await ws.send_text("token")
+                    await asyncio.sleep(0.01)
+
+        app.router.add_websocket_route("/push", push)
         app.router.add_websocket_route("/chat", chat)
         events = StreamingResponse(ticks(), media_type="text/event-stream")
         app.add_route("/ticks", lambda _: events)
@@ -203,11 +244,13 @@ def test_sockets_and_event_streams(case):
             writer.write(b"GET %b HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n" % path)
             await reader.readuntil(b"data:")
             writer.close()
+        (await websockets.connect(url.replace("chat", "push"), proxy=None)).transport.abort()
         web.should_exit = True
         await serving
     """)
     columns = "split_part(connection_id, '#', 1), status, close_code, reason"
-    assert case.rows(columns, view="connections") == [
+    assert case.rows("abnormal", "connection_id like '/push%'", "connections") == [[None]]
+    assert case.rows(columns, "connection_id not like '/push%'", "connections") == [
         ["/chat", "closed", 1001, "leaving"],
         ["/chat", "closed", 4001, "bye"],
         ["/chat", "closed", None, "RuntimeError: broken"],

@@ -43,6 +43,9 @@ def test_a_key_inside_a_json_string_goes_and_its_neighbours_stay():
         {"OPENAI_API_KEY": SECRET},
         {"clientSecret": SECRET},
         {"token": SECRET},
+        {"env": [{"name": "DB_PASSWORD", "value": SECRET}]},
+        ["psql", "--password", SECRET],
+        [["x-api-key", SECRET]],
         f"postgres://shop:{SECRET}@db/orders",
         f"GET /models?key={SECRET}&alt=sse",
         f"401 for headers {{'x-api-key': '{SECRET}'}}",
@@ -100,6 +103,15 @@ MUST_GO = {
     ],
     "mysecretpassword": ["docker run -e POSTGRES_PASSWORD=@@ postgres", "  password: @@"],
     "hunter22": ["Log in with password: @@ today", "    password = @@", "app --password @@ -v"],
+    "Zq8vT3mKp1Lw": [
+        "Command '['tool', '--password', '@@']' failed", "curl -u admin:@@ https://a.example",
+        '- name: DB_PASSWORD\n  value: "@@"', '{"name": "DB_PASSWORD", "value": "@@"}',
+        '<add key="ApiKey" value="@@"/>', "[('x-api-key', '@@')]", "define('DB_PASSWORD', '@@');",
+        "password: >-\n  @@\n", "ENV API_KEY @@", "login kim password @@", "requirepass @@\n",
+        "CREATE USER a WITH PASSWORD '@@';", "\x1b[32mpassword\x1b[0m=@@", "secret_key_base: @@",
+    ],
+    "p@ssw0rd": ["postgres://app:@@@db/x"],
+    "p4$$(Zq8vT3": ["DB_PASSWORD=@@"],
     "p&ss,w0rd)x": ["password = @@\n"],
     "Sw0rdfish!": ["password = @@", "DB_PASSWORD=@@", "password: @@"],
 }  # fmt: skip
@@ -128,7 +140,10 @@ MUST_STAY = [
     "token = tokenizer_for_llama3_models.encode", "Use --password to give one.",
     "REDIS_KEY=sessions_of_the_shop_v2_eu", "$password = $request->password;",
     {"signature": SECRET}, {"password": "Password"}, {"dependencies": {"js-cookie": "^3.0.5"}},
-    {"api_key": "${SHOP_KEY}"},
+    {"api_key": "${SHOP_KEY}"}, ["username", "password", "email"], 'form.get("password", "none1")',
+    "SET password = :password WHERE id = :id", 'ERRORS = {"password": "Password is required"}',
+    'add_argument("--password", "-p")', "docker run -u 1000:1000 app", "chown -u root:wheel x",
+    '<input name="password" value={password} />', "password VARCHAR(255) NOT NULL",
 ]  # fmt: skip
 
 

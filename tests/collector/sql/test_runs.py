@@ -103,6 +103,10 @@ TOTALS = {
         [call("t", None, None, 0.05, "tool"), call("b", "t", 10, 0.01)],
         [10, 0.06, 0, 0, ["b", "t"]],
     ),
+    "a rounded sum": (
+        [call("t", None, None, 0.0037, "tool"), *(call(id, "t", 1, 0.001234) for id in "abc")],
+        [3, 0.003702, 0, 0, ["a", "b", "c"]],
+    ),
     "a tool that sums its calls": (
         [
             span("t", None, kind="tool", inputTokens=30, outputTokens=2),

@@ -6,6 +6,7 @@ from math import isfinite
 from typing import Any
 
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -75,7 +76,7 @@ def read_logs(body: bytes) -> Iterator[Record]:
                     record.trace_id.hex(),
                     record.span_id.hex(),
                     record.time_unix_nano or record.observed_time_unix_nano,
-                    record.event_name,
+                    _event_name(record),
                     record.severity_number,
                     record.severity_text,
                     _value(record.body),
@@ -121,3 +122,12 @@ def _value(value: AnyValue) -> Any:
     if kind == "double_value" and not isfinite(value.double_value):
         return str(value.double_value).replace("nan", "NaN").replace("inf", "Infinity")
     return getattr(value, kind) if kind else None
+
+
+def _event_name(record: Any) -> str:
+    """Agents pin opentelemetry-proto, and before 1.35 it has no name for this field."""
+    if hasattr(record, "event_name"):
+        return str(record.event_name)
+    fields: Any = UnknownFieldSet(record)
+    names = (field.data for field in fields if (field.field_number, field.wire_type) == (12, 2))
+    return next(names, b"").decode(errors="replace")

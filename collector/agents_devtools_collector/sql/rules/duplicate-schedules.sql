@@ -1,6 +1,6 @@
 -- An instance held, at any moment, ten or more live schedules of one callback, or the SDK warned of
--- duplicates. A schedule is live until it runs or, if it recurs, until it is cancelled; and at most
--- until its process was last heard.
+-- duplicates. A schedule is live until it runs or, if it recurs, until it is cancelled or its
+-- scheduler stops; and at most until its process was last heard.
 --
 -- title: Schedules pile up
 -- severity: warning
@@ -43,7 +43,7 @@ lives as materialized (
         min(seq) filter (type = 'schedule:create') as seq,
         min(moment) filter (type = 'schedule:create') as created,
         least(max(last_heard), case
-            when any_value(recurs) then min(moment) filter (type = 'schedule:cancel')
+            when any_value(recurs) then min(moment) filter (type in ('schedule:cancel', 'schedule:stop'))
             when any_value(runs) > 1 then max(moment)
             else min(moment) filter (type <> 'schedule:create')
         end) as released

@@ -3,7 +3,7 @@
 -- @per subject
 -- @long_lived
 -- @reads schedule:create schedule:execute schedule:retry schedule:error schedule:complete
--- @reads schedule:interrupt schedule:cancel queue:create queue:retry queue:error
+-- @reads schedule:interrupt schedule:cancel schedule:stop queue:create queue:retry queue:error
 with parts as materialized (
     select
         _key, seq, ts, instance, subject, if(isolate, null, sender) as sender,
@@ -16,7 +16,10 @@ with parts as materialized (
         }')),
         count(*) filter (step = 'execute') over (
             partition by instance, kind, subject order by moment rows unbounded preceding
-        ) as run
+        ) as run,
+        sum((step = 'execute')::int - (step in ('complete', 'error', 'interrupt'))::int) over (
+            partition by instance, kind, subject, sender order by moment rows unbounded preceding
+        ) as under_way
     from changed
 ),
 
@@ -30,7 +33,7 @@ runs as (
         millis_between(lag(min(ts)) over (partition by instance, kind, subject order by run), min(ts))
             as gap_ms
     from parts
-    where step not in ('create', 'cancel')
+    where step not in ('create', 'cancel', 'stop')
     group by instance, kind, subject, run
 ),
 
@@ -56,7 +59,9 @@ jobs as (
         -- A run that was under way may still end after a cancel.
         arg_max(step, moment) filter (step in ('create', 'execute', 'cancel')) = 'cancel'
             as is_cancelled,
-        arg_max(step, moment) as last_step,
+        arg_max(step, moment) filter (step <> 'stop') as last_step,
+        arg_max(step, moment) = 'stop' as is_stopped,
+        arg_max(under_way, moment) > 0 as has_run_under_way,
         arg_max_null(sender, moment) as sender,
         max(ts) as last_at,
         coalesce(bool_or(confirms or step = 'complete'), false) as reports_success,

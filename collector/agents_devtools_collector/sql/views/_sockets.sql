@@ -42,8 +42,8 @@ select
     min(try_cast(payload ->> 'code' as integer)) filter (not opens) as close_code,
     min(payload ->> 'reason') filter (not opens) as reason,
     -- A socket that ends in an exception is abnormal, unless its close code says otherwise.
-    is_abnormal_close(close_code)
-        or (close_code is null and bool_or((payload ->> 'failed') is not distinct from 'true')) as abnormal,
+    case when bool_or((payload ->> 'unseen') = 'true') is not true then is_abnormal_close(close_code)
+        or (close_code is null and bool_or((payload ->> 'failed') is not distinct from 'true')) end as abnormal,
     min(seq) as first_seq,
     max(seq) as last_seq
 from balanced

@@ -9,7 +9,7 @@
 -- status: `open`, `closed`, `lost` or `unknown`.
 -- close_code: The WebSocket close code.
 -- abnormal: Whether that code is other than 1000, 1001 and 1005, or it ended in an exception
---   with no code.
+--   with no code; NULL if only a failed send showed that it had closed.
 -- reason: The reason given with it.
 -- opened_at: When it opened; NULL if that was before the recording.
 -- closed_at: When it closed.

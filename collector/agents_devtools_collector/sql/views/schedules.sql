@@ -9,8 +9,8 @@
 -- callback: The function that it calls.
 -- kind: `schedule` or `queue`.
 -- status: `pending`, `running`, `executed`, `retrying`, `failed` or `interrupted`, by its latest
---   run; or `cancelled`. If it had not run when its process went away, it is `cancelled` after a
---   clean exit and otherwise `interrupted`.
+--   run, or an earlier one that is still going; or `cancelled`. If it had not run when its scheduler
+--   stopped or its process ended cleanly, it is `cancelled`; if the process was lost, `interrupted`.
 -- confirmed: False where the status only means "no error since".
 -- runs: How many runs were seen, not counting retries; NULL for a queued job that showed none.
 -- retries: How many retries were seen.
@@ -33,11 +33,11 @@ with judged as (
         case
             when is_cancelled then 'cancelled'
             when last_step = 'error' then 'failed'
-            when last_step = 'complete' then 'executed'
-            when last_step = 'create' and (fate = 'ended' or last_at <= destroyed_at) then 'cancelled'
+            when last_step = 'complete' and not has_run_under_way then 'executed'
+            when last_step = 'create' and (is_stopped or fate = 'ended' or last_at <= destroyed_at) then 'cancelled'
             when last_step = 'interrupt' then 'interrupted'
             when fate is not null and (reports_success or last_step = 'create') then 'interrupted'
-            when last_step = 'execute' and reports_success then 'running'
+            when last_step in ('execute', 'complete') and reports_success then 'running'
             when last_step = 'retry' and not went_quiet then 'retrying'
             when last_step = 'create' and not (kind = 'queue' and went_quiet) then 'pending'
             else 'executed'

@@ -6,7 +6,12 @@
 with members as materialized (
     select
         * exclude (input, output, reasoning, attributes, stack, causes),
-        moment(started_at, first_seq) as began
+        moment(started_at, first_seq) as began,
+        -- The errors that this one says it came from.
+        case when status = 'error' then [
+            link.error for link in from_json(causes, '[{"relation": "VARCHAR", "error": "VARCHAR"}]')
+            if link.relation in ('cause', 'member')
+        ] end as wraps
     from _native_spans
     where first_seq >= getvariable('oldest_seq') and run_key in (select _key from changed)
 ),
@@ -18,7 +23,8 @@ placed as materialized (
         not is_root and parent.span_id is null as is_orphan,
         {
             'status': child.status, 'error': child.error, 'id': child.span_id, 'name': child.name,
-            'seq': child.first_seq, 'cause_id': child.cause_id, 'ended_at': child.ended_at
+            'seq': child.first_seq, 'cause_id': child.cause_id, 'ended_at': child.ended_at,
+            'wraps': child.wraps
         } as brief,
         max(child.started_at) filter (child.status = 'ok' and child.kind in ('llm', 'tool'))
             over (partition by child.run_id) as last_progress,
@@ -72,6 +78,9 @@ origins as materialized (
     select decided.run_id, coalesce(placed.brief, decider) as origin
     from decided
     left join placed on placed.run_id = decided.run_id and placed.span_id = decider.cause_id
+        -- A handler that did other work before it raised had dealt with the first error.
+        and (was_last or placed.status <> 'error' or placed.error = decider.error or len(decider.wraps) > 0
+            or passes_on(decider.error, placed.error) or decider.error is null)
     where decided.status = 'error'
 ),
 
@@ -83,8 +92,12 @@ suspects as materialized (
     where not is_root and span_id <> origin.id and case
         when status = 'error' and origin.error is null then was_last and origin['status'] = 'error'
         -- The client would have known if it were the same exception.
-        when status = 'error' and error = origin.error then cause_id is null or origin.cause_id is null
+        when status = 'error' and error = origin.error then (cause_id is null or origin.cause_id is null)
+            -- A bare type, such as `TimeoutError`, is too common to reach back over later work.
+            and (was_last or not regexp_full_match(error, '[\w.]+:? ?'))
         when status = 'error' then passes_on(origin.error, error)
+            or (origin.cause_id is null and list_contains(origin.wraps, error))
+            or (was_last and ends_with(origin.error, regexp_extract(error, ': .+')) and contains(error, ': '))
         -- A timeout is about the step that it cut off, or did not wait for.
         when status in ('cancelled', 'running') then is_timeout(origin.error) and parent_id = origin.id
             and coalesce(millis_between(ended_at, origin.ended_at) < 100, true)

@@ -57,7 +57,9 @@ totalling as materialized (
     )
     where case
         when own.kind in ('agent', 'turn') then true
-        when not own.has_tokens then abs(own.cost_usd - cost) < 1e-9 or wraps_call
+        when not own.has_tokens then wraps_call
+            -- The sum, perhaps rounded.
+            or (abs(own.cost_usd - cost) <= cost / 20 and list_bool_or([abs(own.cost_usd - round(cost, n)) < 1e-9 for n in [2, 3, 4, 5, 6, 7, 8, 12]]))
             or (own.kind in ('step', 'task', 'fiber') and own.cost_usd > coalesce(cost, 0))
         when own.kind not in ('llm', 'tool', 'retrieval', 'memory') then true
         when list_contains(inputs, own.input_tokens) then coalesce(list_contains(outputs, own.output_tokens), true) or wraps_call

@@ -25,9 +25,9 @@ from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.html import write_report
 from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.settings import Settings
-from agents_devtools_collector.sources.values import envelope
 from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol import NO_TIME
+from agents_devtools_protocol.values import envelope
 
 _STYLES = {
     ".ndjson": "ndjson", ".jsonl": "ndjson", ".gz": "ndjson",

@@ -13,9 +13,9 @@ import orjson
 from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.index.dependencies import Node, parse, table_references
 from agents_devtools_collector.index.engine import Cursor, Engine
-from agents_devtools_collector.sources.lenient_json import lenient
 from agents_devtools_collector.sql.catalog import views
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.lenient_json import lenient
 
 # Other table functions can change the whole instance, or run SQL that this check cannot see.
 _GENERATORS = {"range", "generate_series", "unnest", "repeat", "json_each", "json_tree"}

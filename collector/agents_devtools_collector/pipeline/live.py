@@ -20,8 +20,8 @@ from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
 from agents_devtools_collector.sources.ingest import ParsedBatch
-from agents_devtools_collector.sources.values import envelope as make_envelope
 from agents_devtools_protocol import VERSION, Envelope, limits
+from agents_devtools_protocol.values import envelope as make_envelope
 
 _SENDERS_REMEMBERED = 100_000
 # Each load has a fixed cost. A trickle should show at once; a flood can wait to be gathered.

@@ -9,8 +9,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from agents_devtools_collector.sources.messages import read_messages
-from agents_devtools_collector.sources.values import (
+from agents_devtools_protocol import __version__, limits
+from agents_devtools_protocol.conversation import read_messages
+from agents_devtools_protocol.values import (
     Object,
     as_object,
     as_objects,
@@ -18,7 +19,6 @@ from agents_devtools_collector.sources.values import (
     known,
     parsed,
 )
-from agents_devtools_protocol import __version__, limits
 
 _REQUEST_SPANS, _REQUEST_BYTES = 512, 3 * limits.MIB
 _OPERATIONS = {

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
-from agents_devtools_collector.sources.lenient_json import end_of_value
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.lenient_json import end_of_value
 
 # Between objects, the brackets and commas of an enclosing array mean nothing to us, and nor
 # does the byte order mark of a file that was joined to another.

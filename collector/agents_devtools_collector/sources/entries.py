@@ -6,8 +6,8 @@ from operator import attrgetter
 
 from msgspec import DecodeError, Raw, json
 
-from agents_devtools_collector.sources.lenient_json import lenient
 from agents_devtools_protocol import VERSION, Envelope, Event, channel_for, limits
+from agents_devtools_protocol.lenient_json import lenient
 
 Fields = dict[str, Raw]
 

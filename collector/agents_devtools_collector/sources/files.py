@@ -12,16 +12,16 @@ import msgspec
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
-from agents_devtools_collector.sources.lenient_json import decode_json, lenient
 from agents_devtools_collector.sources.otlp import from_json
-from agents_devtools_collector.sources.otlp.records import Rejected
-from agents_devtools_collector.sources.otlp.translate import translate
 from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
-from agents_devtools_collector.sources.streams.sse import FrameDecoder
 from agents_devtools_collector.sources.tail_items import is_trace_item, read_trace_item
 from agents_devtools_collector.sources.unpacking import as_text
-from agents_devtools_collector.sources.values import Object
 from agents_devtools_protocol import VERSION, Envelope, limits
+from agents_devtools_protocol.lenient_json import decode_json, lenient
+from agents_devtools_protocol.otel.records import Rejected
+from agents_devtools_protocol.otel.translate import translate
+from agents_devtools_protocol.values import Object
+from agents_devtools_protocol.wire.sse import FrameDecoder
 
 _decode_envelope = msgspec.json.Decoder(Envelope).decode
 _decode_envelopes = msgspec.json.Decoder(Envelope).decode_lines

@@ -7,8 +7,8 @@ from msgspec import DecodeError, Raw, ValidationError, json
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.entries import BadEntry, fields_of, read_entry
-from agents_devtools_collector.sources.lenient_json import lenient
 from agents_devtools_protocol import Batch, Envelope, limits
+from agents_devtools_protocol.lenient_json import lenient
 
 _decode_plain = json.Decoder(Batch[Envelope]).decode
 _decode_loose = json.Decoder(Batch[Raw]).decode

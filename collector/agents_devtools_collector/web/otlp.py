@@ -10,13 +10,13 @@ from aiohttp import web
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.ingest import ParsedBatch
-from agents_devtools_collector.sources.lenient_json import decode_json
 from agents_devtools_collector.sources.otlp import from_json
-from agents_devtools_collector.sources.otlp.records import Record, Rejected
-from agents_devtools_collector.sources.otlp.translate import translate
 from agents_devtools_collector.web.receiving import receiving, store
 from agents_devtools_collector.web.state import STATE, HttpError, json_reply
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.otel.records import Record, Rejected
+from agents_devtools_protocol.otel.translate import translate
 
 routes = web.RouteTableDef()
 

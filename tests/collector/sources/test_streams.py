@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_devtools_collector.sources.streams.sse import FrameDecoder
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.wire.sse import FrameDecoder
 from tests.support import CAPTURES, T0
 
 TOOLS = "select status from spans where kind = 'tool' order by first_seq"

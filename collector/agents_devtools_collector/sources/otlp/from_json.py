@@ -8,7 +8,7 @@ from math import isfinite
 from typing import Any
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.sources.otlp.records import (
+from agents_devtools_protocol.otel.records import (
     CONSUMER,
     SERVER,
     LogRecord,
@@ -18,7 +18,7 @@ from agents_devtools_collector.sources.otlp.records import (
     Span,
     SpanEvent,
 )
-from agents_devtools_collector.sources.values import Object, as_object, as_objects, as_text
+from agents_devtools_protocol.values import Object, as_object, as_objects, as_text
 
 # `batches` is how Grafana Tempo saves a trace.
 SIGNAL_KEYS = frozenset(

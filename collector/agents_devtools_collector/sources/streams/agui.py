@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from agents_devtools_collector.sources.messages import read_messages
 from agents_devtools_collector.sources.streams.agui_order import Chunks, Order
 from agents_devtools_collector.sources.streams.agui_parts import Messages, Tools
 from agents_devtools_collector.sources.streams.agui_state import Document, Documents
 from agents_devtools_collector.sources.streams.run import CUT, Run, Stream
-from agents_devtools_collector.sources.values import (
+from agents_devtools_protocol.conversation import read_messages
+from agents_devtools_protocol.values import (
     Object,
     as_object,
     as_objects,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from agents_devtools_collector.sources.values import Object, as_text
+from agents_devtools_protocol.values import Object, as_text
 
 Violation = Callable[[str], None]
 

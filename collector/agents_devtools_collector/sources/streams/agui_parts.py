@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agents_devtools_collector.sources.streams.run import Moment, Run, Stream
-from agents_devtools_collector.sources.values import Object, as_object, as_text, parsed
+from agents_devtools_protocol.values import Object, as_object, as_text, parsed
 
 _LATE_OUTCOMES = {"retried": "error", "failed": "error", "denied": "cancelled"}
 

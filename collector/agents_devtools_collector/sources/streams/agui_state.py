@@ -7,8 +7,8 @@ import jsonpatch
 import jsonpointer
 from msgspec import Raw
 
-from agents_devtools_collector.sources.values import as_text
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.values import as_text
 
 _PATCH_ERRORS = (
     jsonpatch.JsonPatchException,

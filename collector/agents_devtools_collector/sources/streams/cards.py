@@ -3,7 +3,7 @@
 from typing import Any
 
 from agents_devtools_collector.sources.streams.run import CUT, Run, Stream
-from agents_devtools_collector.sources.values import Object, as_object, as_objects, as_text, known
+from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known
 
 _FIELD_OF_TYPE = {
     "thought": "text", "token": "text", "card": "payload", "evidence": "evidence",

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from msgspec import DecodeError
 
 from agents_devtools_collector.sources.ingest import ParsedBatch
-from agents_devtools_collector.sources.lenient_json import decode_json
 from agents_devtools_collector.sources.streams.reader import StreamReader
-from agents_devtools_collector.sources.streams.sse import Frame, FrameDecoder
-from agents_devtools_collector.sources.values import as_object
 from agents_devtools_protocol import Envelope
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.values import as_object
+from agents_devtools_protocol.wire.sse import Frame, FrameDecoder
 
 _STREAMS_REMEMBERED = 8
 

@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agents_devtools_collector.sources.values import Object, as_object, envelope, known
 from agents_devtools_protocol import Envelope
+from agents_devtools_protocol.values import Object, as_object, envelope, known
 
 CUT = "The stream ended before the run did"
 

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from typing import Any
 
 from agents_devtools_collector.sources.streams.run import CUT, Run, Stream
-from agents_devtools_collector.sources.values import Object, as_object, as_objects, as_text, known
+from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known
 
 _OUTCOMES = {"completed": "ok", "failed": "error", "cancelled": "cancelled"}
 _REFUSALS = {"approval_required": "waiting", "tool_blocked": "error", "permission_denied": "error"}

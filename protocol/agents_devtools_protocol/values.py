@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import DecodeError, Raw, json
 
-from agents_devtools_collector.sources.lenient_json import decode_json
 from agents_devtools_protocol import Envelope, Event, channel_for, limits
+from agents_devtools_protocol.lenient_json import decode_json
 
 Object = dict[str, Any]
 

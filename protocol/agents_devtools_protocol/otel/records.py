@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from agents_devtools_collector.sources.values import Object, as_text
+from agents_devtools_protocol.values import Object, as_text
 
 # The kinds of span that answer another process.
 SERVER, CONSUMER = 2, 5

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from agents_devtools_collector.sources.messages import read_messages, read_reply
-from agents_devtools_collector.sources.otlp.conventions import describe
-from agents_devtools_collector.sources.otlp.records import (
+from agents_devtools_protocol import NO_TIME, Envelope
+from agents_devtools_protocol.conversation import read_messages, read_reply
+from agents_devtools_protocol.otel.conventions import describe
+from agents_devtools_protocol.otel.records import (
     CONSUMER,
     SERVER,
     LogRecord,
@@ -14,8 +15,7 @@ from agents_devtools_collector.sources.otlp.records import (
     Rejected,
     Span,
 )
-from agents_devtools_collector.sources.values import Object, as_object, as_text, envelope, known
-from agents_devtools_protocol import NO_TIME, Envelope
+from agents_devtools_protocol.values import Object, as_object, as_text, envelope, known
 
 _SAYS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
 _LATEST_NANOS = 10**20

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import DecodeError
 
-from agents_devtools_collector.sources.lenient_json import decode_json
-from agents_devtools_collector.sources.messages import read_messages, read_reply
-from agents_devtools_collector.sources.values import (
+from agents_devtools_protocol.conversation import read_messages, read_reply
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.values import (
     Object,
     as_object,
     as_objects,

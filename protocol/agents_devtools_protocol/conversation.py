@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import Any
 
-from agents_devtools_collector.sources.values import Object, as_object, as_text, known, parsed
+from agents_devtools_protocol.values import Object, as_object, as_text, known, parsed
 
 _ROLES = {
     "human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "model": "assistant",

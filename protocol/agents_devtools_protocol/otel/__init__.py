@@ -1,0 +1,1 @@
+"""What OpenTelemetry spans and log records mean, in process or over OTLP."""

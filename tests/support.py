@@ -107,6 +107,14 @@ def run_agent(source, url, status=0, **options):
         return finish_agent(start_agent(source, url, folder=folder, **options), status)
 
 
+def run_unhooked(source, url, env=None):
+    """The same, for a program that makes the first hook itself."""
+    program = f"import os; del os.environ['AGENTS_DEVTOOLS']\n{textwrap.dedent(source)}"
+    return run_agent(
+        program, url, env=(env or {}) | {"AGENTS_DEVTOOLS_URL": url, "AGENTS_DEVTOOLS": "0"}
+    )
+
+
 class Collector:
     """The real command, in its own process."""
 

@@ -47,21 +47,37 @@ class Emitter(Struct):
             known = {key: value for key, value in payload.items() if value is not None}
             self.send(event_type, {key: freeze(value) for key, value in known.items()})
 
-    def send(self, event_type: str, payload: Any, base_has_it: bool = False) -> None:
-        """Send a payload that is safe to encode as it is. Never raises."""
+    def send(self, event_type: str, payload: Any, base_has_it: bool = False, at: float = 0) -> None:
+        """Send a payload that is safe to encode as it is. Never raises.
+
+        Only a deferred job gives `at`, the epoch milliseconds at which the event happened.
+        """
         try:
             event = Event(
                 type=event_type,
                 agent=self.agent,
                 name=self.name,
                 payload=payload,
-                timestamp=time() * 1000,
+                timestamp=at or time() * 1000,
             )
             entry = _encode(Envelope(channel=channel_for(event_type), event=event))
             if self.base is not None and not base_has_it:
                 self.emit_to_base(json.decode(entry)["event"])
             if self.transport is not None:
-                self.transport.put(entry)
+                (self.transport.put_deferred if at and self.base is None else self.transport.put)(
+                    entry
+                )
+        except Exception:
+            self.count_loss()
+
+    def defer(self, job: Callable[[], None], size: int) -> None:
+        """Have the transport's thread run `job`, which holds `size` bytes. A base is only ever
+        called by the agent's own threads. Never raises."""
+        try:
+            if self.base is not None:
+                job()
+            elif self.transport is not None:
+                self.transport.defer(job, size)
         except Exception:
             self.count_loss()
 

@@ -12,8 +12,23 @@ from agents_devtools._values import text
 
 # For each name: the package that tells its version, and the file to run for each of its modules.
 _FRAMEWORKS = {
-    "openai": ("openai", {"openai": "_openai"}),
-    "anthropic": ("anthropic", {"anthropic": "_anthropic"}),
+    "http": (
+        "",
+        {
+            "httpx": "wire._httpx",
+            "httpx2": "wire._httpx",
+            "aiohttp": "wire._aiohttp",
+            "http.client": "wire._http_client",
+            "urllib3.connectionpool": "wire._http_client",
+            "dspy._vendor.lm15.transports._sync": "wire._dspy",
+            "dspy._vendor.lm15.transports._async": "wire._dspy",
+            "google.genai._api_client": "wire._sdks",
+            "botocore.client": "wire._sdks",
+            "aiobotocore.client": "wire._sdks",
+        },
+    ),
+    "openai": ("openai", {"openai": "wire._sdks"}),
+    "anthropic": ("anthropic", {"anthropic": "wire._sdks"}),
     "openai-agents": ("agents", {"agents": "_openai_agents"}),
     "langchain": (
         "langchain_core",
@@ -41,8 +56,22 @@ def hook_frameworks(emitter: Emitter, choice: bool | Iterable[str] | None) -> No
         Integration("integrations", "", emitter).warn("Not a list of names", error)
 
 
+def chosen(name: str) -> Integration | None:
+    return _chosen.get(name)
+
+
+def hooked_modules() -> list[str]:
+    return sorted(
+        {
+            name if name == "http.client" else name.partition(".")[0]
+            for one in _chosen.values()
+            for name in one.modules
+        }
+    )
+
+
 def is_hooked(name: str) -> bool:
-    return name in _chosen and _chosen[name].is_installed
+    return name in _chosen and bool(_chosen[name].modules)
 
 
 def for_frameworks(emitter: Emitter) -> Emitter:

@@ -11,7 +11,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from agents_devtools._emitter import OFF, Base, Emitter, is_switched_off
-from agents_devtools._frameworks import hook_frameworks
+from agents_devtools._frameworks import hook_frameworks, hooked_modules
 from agents_devtools._guard import guards_itself, never_raises
 from agents_devtools._helpers import Connection, Reason, Recovery, Schedule
 from agents_devtools._snapshot import snapshot
@@ -71,6 +71,10 @@ def devtools(
         )
         if transport is not None:
             hook_frameworks(emitter, integrations)
+            if integrations:
+                transport.greet(
+                    {"agent": emitter.agent, "pid": os.getpid(), "hooked": hooked_modules()}
+                )
         return Hook(emitter, agent, name, capture_state, is_misconfigured)
     except Exception:
         return _BROKEN_HOOK

@@ -20,7 +20,7 @@ class Integration:
     def __init__(self, name: str, package: str, emitter: Emitter) -> None:
         self.name = name
         self.emitter = emitter
-        self.is_installed = False
+        self.modules: list[str] = []  # those that it has hooked
         self._package = package
         self._originals: list[tuple[object, str, object]] = []
         self._has_warned = False
@@ -92,9 +92,9 @@ class Integration:
         self._originals.clear()
         try:
             import_module(f"agents_devtools.integrations.{installer}").install(self, module)
-            self.is_installed = True
+            self.modules.append(module.__name__)
         except Exception as error:
             while self._originals:
                 setattr(*self._originals.pop())
-            extent = "Partly turned off" if self.is_installed else "Turned off"
+            extent = "Partly turned off" if self.modules else "Turned off"
             self.warn(f"{extent}, because this version does not fit", error)

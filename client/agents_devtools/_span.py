@@ -21,6 +21,8 @@ Kind = Literal[
     "evaluation", "fiber", "task", "step",
 ]  # fmt: skip
 
+Send = Callable[[str, Any], None]
+
 current_span: ContextVar["Span | None"] = ContextVar("agents_devtools_span", default=None)
 
 # For frameworks whose callbacks cannot set `current_span`: each gives its own innermost span.
@@ -57,6 +59,9 @@ class _Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     output_tokens: Raw | None = None
     cached_tokens: Raw | None = None
     cost_usd: Raw | None = None
+    first_token_ms: float | None = None
+    remote_parent: bool | None = None
+    wrapper: bool | None = None
 
 
 _NAMED_FIELDS = frozenset(
@@ -72,9 +77,10 @@ class Span:
     """Made by `Hook.span`. Use it with `with` or `async with`."""
 
     __slots__ = (
-        "_emitter", "_failures", "_generator", "_is_stale", "_outer", "_payload", "_started",
-        "_token",
+        "_emitter", "_failures", "_generator", "_has_call", "_is_stale", "_outer", "_payload",
+        "_started", "_token",
     )  # fmt: skip
+    _has_call: bool  # of an `llm` span: whether a call on the wire has been joined to it
     _failures: dict[int, tuple[exceptions.Path, "Span"]]  # of a root: where each exception began
 
     def __init__(
@@ -175,7 +181,7 @@ class Span:
             elif self._emitter.captures_content or name not in ("input", "output"):
                 setattr(self._payload, name, None if value is None else freeze(value))
 
-    def _start(self, outer: "Span | None") -> None:
+    def _start(self, outer: "Span | None", send: Send | None = None) -> None:
         payload = self._payload
         is_reused = self._started is not None or payload.duration_ms is not None
         if is_reused and innermost(outer, self) is outer:  # it must not become its own ancestor
@@ -186,7 +192,7 @@ class Span:
             payload.run_id = outer._payload.run_id
         self._started = perf_counter()
         self._emitter.open_work.add(payload.span_id)
-        self._emitter.send("span:start", payload)
+        (send or self._emitter.send)("span:start", payload)
         payload.input = payload.attributes = None
 
     def _note_generator(self, frame: Any) -> None:
@@ -215,7 +221,7 @@ class Span:
             pass
         self._is_stale = True
 
-    def _end(self, error: BaseException | None) -> None:
+    def _end(self, error: BaseException | None, send: Send | None = None) -> None:
         if (generator := self._generator) is not None:
             self._generator = None
             _in_generators.pop(generator, None)
@@ -234,7 +240,7 @@ class Span:
                 payload.status = "error"
         elif payload.status is None:
             payload.status = "ok" if payload.error is None else "error"
-        self._emitter.send("span:end", payload)
+        (send or self._emitter.send)("span:end", payload)
         # Tasks started inside may keep this span for long; they need only its ids.
         payload.output = payload.attributes = payload.stack = payload.causes = None
 

@@ -9,6 +9,7 @@ import os
 import sys
 from _thread import allocate_lock, start_new_thread
 from collections import deque
+from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from time import monotonic, sleep, time
 from typing import NamedTuple
@@ -25,6 +26,8 @@ _LONGEST_BACKOFF = 1.0
 _LONGEST_RETRY_AFTER = 30.0
 _REPLY_TIMEOUT = 10.0
 _LOOPBACK_CONNECT = 0.05  # Windows takes seconds to refuse a connection
+_JOB_BYTES = 200
+_GREETING_TIMEOUT, _GREETING_WAIT = 1.0, 0.1
 _POLL = 0.001
 _CONNECTION_CHECK = 1.0
 _REFUSED_FOR_GOOD = (400, 413, 422)
@@ -38,12 +41,22 @@ class _PendingBatch(NamedTuple):
     reported: dict[str, int]
 
 
+class _Job:
+    """Stands in the queue for the events that it will make."""
+
+    __slots__ = ("run", "size")
+
+    def __init__(self, run: Callable[[], None], size: int) -> None:
+        self.run, self.size = run, size
+
+    def __len__(self) -> int:
+        return self.size
+
+
 class Transport:
     def __init__(self, connection: HttpConnection) -> None:
         self.url = connection.url
-        self.open_work: set[str] = (
-            set()
-        )  # the ids of spans, schedules and so on that have not ended
+        self.open_work: set[str] = set()  # the ids of spans, schedules and so on
         self._connection = connection
         self._reset()
 
@@ -52,7 +65,9 @@ class Transport:
         self.open_work.clear()
         self._sender = os.urandom(8).hex()
         self._counter = 0
-        self._queue: deque[bytes] = deque()
+        self._queue: deque[bytes | _Job] = deque()
+        self._made: list[bytes] = []
+        self._hello: bytes | None = None
         self._queued_bytes = 0
         self._pending: _PendingBatch | None = None
         self._accepted = 0
@@ -67,10 +82,10 @@ class Transport:
         self._idle = True
         self._exit_budget: float | None = None
 
-    def put(self, entry: bytes) -> None:
+    def put(self, entry: bytes | _Job) -> None:
         """Queue one encoded event. When the queue is full, the oldest make room."""
         size = len(entry)
-        if size > limits.EVENT_BYTES:
+        if size > limits.EVENT_BYTES and type(entry) is bytes:
             self.count_loss("too large")
             return
         self._queue.append(entry)
@@ -79,6 +94,22 @@ class Transport:
         if self._queued_bytes > limits.CLIENT_QUEUE_BYTES:
             self._make_room()
         if self._idle:
+            self._wake()
+
+    def defer(self, job: Callable[[], None], size: int) -> None:
+        """Queue a job for our thread. What it gives to `put_deferred` takes its place."""
+        self.put(_Job(job, min(size, limits.CLIENT_QUEUE_BYTES // 2) + _JOB_BYTES))
+
+    def put_deferred(self, entry: bytes) -> None:
+        if len(entry) > limits.EVENT_BYTES:
+            self.count_loss("too large")
+        else:
+            self._made.append(entry)
+
+    def greet(self, hello: object) -> None:
+        """Tell the collector of this process, once, even if it never has an event."""
+        if self._hello is None:
+            self._hello = b'"hello":%b,' % json.encode(hello)
             self._wake()
 
     def count_loss(self, reason: str, events: int = 1) -> None:
@@ -163,12 +194,14 @@ class Transport:
         _finish_when_a_worker_exits()
         try:
             # Unlike threading.Thread, this waits on no lock and stays out of the host's lists.
-            start_new_thread(self._run, ())
             self._has_thread = True
+            start_new_thread(self._run, ())
         except RuntimeError:  # the interpreter is shutting down; flush will do the sending
-            pass
+            self._has_thread = False
 
     def _run(self) -> None:
+        if self._only_greets():
+            return
         backoff = _FIRST_BACKOFF
         while True:
             if self._pending is None and not self._queue and not self._has_loss_to_report():
@@ -184,6 +217,32 @@ class Transport:
             else:
                 self._pause(max(backoff, min(retry_after, _LONGEST_RETRY_AFTER)))
                 backoff = min(backoff * 2, _LONGEST_BACKOFF)
+
+    def _only_greets(self) -> bool:
+        """With no event yet, say hello and end: a program may be about to fork, and Python warns
+        of that if it has a thread."""
+        if self._hello and not self._accepted:
+            hello = self._hello
+            if (
+                self._deliver(_GREETING_TIMEOUT) is not None
+                and self._pending
+                and not self._pending.events
+            ):
+                self._hello, self._pending = hello, None  # for the first batch
+        if self._accepted or self._lost:
+            return False
+        self._has_thread = False
+        self._started.release()
+        self._idle = True
+        if self._accepted or self._lost:
+            self._wake()
+        return True
+
+    def end_greeting(self) -> None:
+        """Wait a moment for a thread that has only a hello to send."""
+        deadline = monotonic() + _GREETING_WAIT
+        while self._has_thread and not self._accepted and monotonic() < deadline:
+            sleep(_POLL)
 
     def _wait_for_work(self) -> None:
         try:
@@ -233,8 +292,12 @@ class Transport:
         size = 0
         try:
             while size < limits.CLIENT_BATCH_BYTES and len(entries) < limits.BATCH_EVENTS - 1:
-                entries.append(self._queue.popleft())
-                size += len(entries[-1])
+                entry = self._queue.popleft()
+                if type(entry) is _Job:
+                    self._expand(entry)
+                else:
+                    entries.append(entry)  # type: ignore[arg-type]
+                    size += len(entry)
         except IndexError:
             pass
         self._queued_bytes -= size
@@ -243,13 +306,25 @@ class Transport:
         if reported:
             report = {"count": sum(reported.values()), "reasons": reported, "pid": os.getpid()}
             entries.append(_own_event("devtools:dropped", report))
-        body = b'{"v":1,"sender":"%b","first":%d,"held":true,"events":[%b]}' % (
+        body = b'{"v":1,"sender":"%b","first":%d,"held":true,%b"events":[%b]}' % (
             self._sender.encode(),
             self._counter,
+            self._hello or b"",
             b",".join(entries),
         )
         self._counter += len(entries)
+        self._hello = self._hello and b""
         return _PendingBatch(body, events, reported)
+
+    def _expand(self, job: _Job) -> None:
+        try:
+            job.run()
+        except Exception:
+            self.count_loss("could not be encoded")
+        made, self._made = self._made, []
+        self._queue.extendleft(reversed(made))
+        self._queued_bytes += sum(map(len, made)) - job.size
+        self._settled -= len(made) - 1
 
 
 def _own_event(event_type: str, payload: object) -> bytes:
@@ -270,6 +345,7 @@ def _finish_all() -> None:
     transports = list(_transports.values())
     for transport in transports:
         if transport._exit_budget is None:
+            transport.end_greeting()
             transport.report_exit()
             transport._exit_budget = limits.CLIENT_EXIT_SECONDS / len(transports)
         transport.finish()
@@ -282,6 +358,13 @@ def _finish_when_a_worker_exits() -> None:
         util.register_after_fork(_finish_all, lambda _: _finish_when_a_worker_exits())
 
 
+def _end_greetings() -> None:
+    for transport in list(_transports.values()):
+        if transport._has_thread and not transport._accepted:
+            transport.end_greeting()
+            sleep(_POLL)  # for the thread to be gone from the system too
+
+
 def _start_afresh_in_child() -> None:
     # The parent delivers what was queued before the fork.
     for transport in _transports.values():
@@ -290,4 +373,4 @@ def _start_afresh_in_child() -> None:
 
 atexit.register(_finish_all)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh_in_child)
+    os.register_at_fork(before=_end_greetings, after_in_child=_start_afresh_in_child)

@@ -15,6 +15,7 @@ from typing import Any
 from msgspec import Raw, Struct, json
 
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.wire import keys
 
 CUT = "…(truncated)"
 
@@ -29,7 +30,7 @@ _PRINTABLE_MODULES = frozenset({"decimal", "uuid", "fractions", "ipaddress", "pa
 _DATE_TYPES = frozenset({"date", "datetime", "time"})
 _FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "_fields")
 
-# Keys that a model client was using when it failed: a server's refusal may quote them.
+# Keys that model calls have used: a server's refusal may quote them.
 known_keys: deque[str] = deque(maxlen=32)
 
 _mro = type.__dict__["__mro__"].__get__
@@ -88,9 +89,7 @@ def describe(error: BaseException) -> str:
 
 
 def without_keys(message: str) -> str:
-    for key in tuple(known_keys):
-        message = message.replace(key, "[redacted]")
-    return message
+    return keys.without(tuple(known_keys), message)
 
 
 def _is_flat(value: Any) -> bool:

@@ -6,7 +6,7 @@ from agents_devtools_protocol import limits
 from agents_devtools_protocol.channels import channel_for
 
 if TYPE_CHECKING:
-    from agents_devtools_protocol.messages import VERSION, Batch, Envelope, Event, Header
+    from agents_devtools_protocol.messages import VERSION, Batch, Envelope, Event, Header, Hello
 else:
 
     def __getattr__(name):
@@ -35,6 +35,7 @@ __all__ = [
     "Envelope",
     "Event",
     "Header",
+    "Hello",
     "channel_for",
     "limits",
 ]

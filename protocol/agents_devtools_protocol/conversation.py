@@ -1,18 +1,21 @@
 """Bring the messages of every convention to one shape: that of OpenAI's Chat Completions."""
 
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
 
-from agents_devtools_protocol.values import Object, as_object, as_text, known, parsed
+from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known, parsed
 
 _ROLES = {
     "human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "model": "assistant",
-    "function": "tool",
+    "HumanMessageChunk": "user", "function": "tool",
 }  # fmt: skip
 _PLAIN_ROLES = ("user", "assistant", "system")
 _PLAIN_FIELDS = frozenset({"role", "parts", "content", "finish_reason"})
+_MEDIA_PARTS = ("image", "image_url", "input_image", "computer_screenshot", "document", "file")
 _TEXT_PARTS = ("text", "input_text", "output_text", "summary_text")
 _CALL_PARTS = ("tool_call", "tool-call", "tool_use", "function_call")
+_HOSTED_CALL_PARTS = ("server_tool_call", "server_tool_use", "mcp_tool_use")
 _RESULT_PARTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
 
 
@@ -76,49 +79,98 @@ def _parts_of(fields: Object) -> list[Any]:
         parts.insert(0, {"type": "reasoning", "content": fields["reasoning"]})
     calls = fields.get("tool_calls") or fields.get("toolCalls")
     for call in calls if isinstance(calls, list) else []:
+        call = as_object(call)
         parts.append(
-            as_object(call) | as_object(as_object(call).get("function")) | {"type": "tool_call"}
+            call | as_object(call.get("function") or call.get("custom")) | {"type": "tool_call"}
         )
     return parts
 
 
+def one_message(parts: list[Any], calls: Iterable[Object] = ()) -> Object:
+    """The assistant's message that has these parts, and these calls of Chat Completions."""
+    message = _assemble("assistant", _parts_of({"parts": parts, "tool_calls": list(calls)}), {})[-1]
+    return message | {"content": message["content"] or None}
+
+
 def _assemble(role: str, parts: list[Any], fields: Object) -> list[Object]:
-    """Tool results among the parts become messages of their own."""
-    results, content, calls, thoughts = [], [], [], []
+    """Tool results among the parts become messages of their own. An unknown part stays as it is."""
+    results, content, thoughts, refusals, citations = [], [], [], [], []
+    calls: dict[object, Object] = {}
+    hosted: dict[str, Object] = {}
     for part in parts:
-        kind = part.get("type") if isinstance(part, dict) else None
-        if kind is None:
+        kind = as_text(part.get("type")) if isinstance(part, dict) else ""
+        if not kind:
             content.append({"type": "text", "text": as_text(part)})
         elif kind in _TEXT_PARTS:
-            content.append({"type": "text", "text": as_text(_first(part, "text", "content"))})
-        elif kind in ("reasoning", "thinking"):
-            thoughts.append(_text_of(_first(part, "content", "text", "thinking", "summary")))
+            content.append({"type": "text", "text": text_of(_first(part, "text", "content"))})
+            citations += as_objects(part.get("citations") or part.get("annotations"))
+        elif kind == "refusal":
+            refusals.append(as_text(part.get("refusal")))
+            content.append({"type": "text", "text": refusals[-1]})
+        elif kind in ("reasoning", "thinking", "redacted_thinking"):
+            thoughts.append(
+                text_of(_first(part, "content", "text", "thinking", "reasoning", "summary"))
+            )
         elif kind in _CALL_PARTS:
-            calls.append(_call(part))
+            call = _call(part)  # LangChain gives it as a part, and again as a call
+            calls[(as_text(call["id"]), call["function"]["name"]) if call["id"] else len(calls)] = (
+                call
+            )
         elif kind in _RESULT_PARTS:
             results.append(_result(part))
+        elif kind in _HOSTED_CALL_PARTS or kind.endswith(("_tool_result", "_tool_call_response")):
+            id = _first(part, "tool_use_id", "tool_call_id", "id")
+            hosted.setdefault(as_text(id), {"name": kind.removesuffix("_tool_result")}).update(
+                _hosted(kind, part)
+            )
         else:
             content.append(_image(part) or part)
-    if results and not (content or calls or thoughts):
+    if results and not (content or calls or thoughts or hosted):
         return results
-    is_plain = all(part.get("type") == "text" for part in content)
-    message: Object = {"role": role}
-    message["content"] = "\n".join(p["text"] for p in content if p["text"]) if is_plain else content
+    # A cited text is split in mid-sentence.
+    message: Object = {"role": role, "content": _plainly(content, "" if citations else "\n")}
     if calls and not message["content"]:
         message["content"] = None
     extras = {
-        "tool_calls": calls or None,
+        "tool_calls": list(calls.values()) or None,
         "tool_call_id": _first(fields, "tool_call_id", "toolCallId"),
         "reasoning": "\n".join(filter(None, thoughts)) or None,
+        "hidden_reasoning": (bool(thoughts) and not all(thoughts)) or None,
+        "refusal": "".join(refusals) or None,
+        "citations": citations or None,
+        "hosted_tools": list(hosted.values()) or None,
+        "is_error": (role == "tool" and fields.get("status") == "error") or None,
     }
     return [*results, message | known(extras)]
+
+
+def _plainly(content: list[Object], separator: str = "\n") -> str | list[Object]:
+    if any(part.get("type") != "text" for part in content):
+        return content
+    return separator.join(part["text"] for part in content if part["text"])
+
+
+def _hosted(kind: str, part: Object) -> Object:
+    """What the call or the result of a tool that the provider ran says about it."""
+    if kind in _HOSTED_CALL_PARTS:
+        return known(
+            {"name": part.get("name"), "input": _first(part, "arguments", "args", "input")}
+        )
+    result = _first(part, "response", "content", "output")
+    error = part.get("error") or as_object(result).get("error_code")
+    if as_object(result).get("return_code"):
+        error = result.get("stderr") or f"It exited with {result['return_code']}"
+    if part.get("is_error"):
+        error = text_of(result) or "The tool failed"
+    error = as_object(error).get("message") or error
+    return known({"output": result, "error": as_text(error) or None})
 
 
 def _first(fields: Object, *keys: str) -> Any:
     return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
-def _text_of(value: Any) -> str:
+def text_of(value: Any) -> str:
     if isinstance(value, list) and all(isinstance(p, dict) and "text" in p for p in value):
         return "\n".join(as_text(part["text"]) for part in value)
     return as_text(value)
@@ -141,18 +193,31 @@ def _result(part: Object) -> Object:
     if isinstance(result, dict) and result.keys() == {"type", "value"}:  # Vercel wraps it
         result = result["value"]
     call_id = _first(part, "call_id", "toolCallId", "tool_use_id", "id")
-    return {"role": "tool", "content": _text_of(result), "tool_call_id": call_id}
+    message = {"role": "tool", "content": _result_content(result), "tool_call_id": call_id}
+    # Without an id, only the name says which call it answers.
+    name = None if call_id else part.get("name")
+    return message | known({"name": name, "is_error": part.get("is_error") is True or None})
+
+
+def _result_content(result: Any) -> Any:
+    parts = as_objects(result)
+    if not any(part.get("type") in _MEDIA_PARTS for part in parts):
+        return text_of(result)
+    return _assemble("tool", parts, {})[-1]["content"]
 
 
 def _image(part: Object) -> Object | None:
     fields = part | as_object(part.get("source")) | as_object(part.get("image_url"))
     fields |= as_object(as_object(part.get("image")).get("image")) | as_object(part.get("image"))
     media = as_text(_first(fields, "mime_type", "mimeType", "media_type", "mediaType"))
-    if "image" not in f"{part.get('type')} {part.get('modality')} {media}":
+    if (
+        "image" not in f"{part.get('type')} {part.get('modality')} {media}"
+        and "image_url" not in part
+    ):
         return None
-    place = _first(fields, "url", "uri", "image_url", "image", "data", "content", "value")
+    place = _first(fields, "url", "uri", "image_url", "image", "data", "base64", "content", "value")
     if not isinstance(place, str):
         return None
-    is_url = place.startswith(("data:", "http:", "https:"))
+    is_url = place.startswith(("data:", "http:", "https:", "gs:", "s3:"))
     url = place if is_url else f"data:{media or 'image/png'};base64,{place}"
     return {"type": "image_url", "image_url": {"url": url}}

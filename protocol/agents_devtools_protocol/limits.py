@@ -8,6 +8,8 @@ OTLP_BODY_BYTES = 64 * MIB
 ARRIVING_BYTES = 96 * MIB  # all bodies that are being received at one time
 BATCH_EVENTS = 5_000
 EVENT_BYTES = 8 * MIB
+CALL_BYTES = 7 * MIB  # the request, or the reply, of one model call
+REPLY_BYTES = 64 * MIB  # how much of a reply is read
 NESTING = 200
 
 # What the client keeps of one value.

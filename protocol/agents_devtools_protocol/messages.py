@@ -47,6 +47,14 @@ class Envelope(
     isolate: bool | None = None
 
 
+class Hello(Struct):
+    """What a process says of itself in its first batch, which may have no event."""
+
+    agent: str
+    pid: int
+    hooked: list[str]  # the libraries that it had imported by then
+
+
 EntryT = TypeVar("EntryT", Envelope, Raw)
 
 
@@ -63,6 +71,7 @@ class Batch(Struct, Generic[EntryT], kw_only=True, omit_defaults=True):
     first: Counter | None = None
     held: bool = False
     isolate: bool | None = None
+    hello: Hello | None = None
     events: list[EntryT]
 
 

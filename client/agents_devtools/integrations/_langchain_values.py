@@ -3,26 +3,11 @@
 from functools import lru_cache
 from typing import Any
 
-from agents_devtools.integrations._manual_span import known
-from agents_devtools.integrations._messages import (
-    Message,
-    assistant,
-    content_of,
-    field,
-    listed,
-    prompt_of,
-    reasoning_of,
-    tool_call,
-    tool_result,
-)
+from agents_devtools.integrations._messages import Message, field, listed, message, prompt_of
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.providers.common import finish_reason
+from agents_devtools_protocol.values import known
 
-_ROLES = {
-    "human": "user",
-    "HumanMessageChunk": "user",
-    "ai": "assistant",
-    "AIMessageChunk": "assistant",
-}
 _DEEPEST_MESSAGE = 4
 
 
@@ -46,18 +31,14 @@ def _message(given: Any) -> Message:
         return {"role": "user", "content": given}
     if isinstance(given, tuple | list) and len(given) == 2:
         given = {"role": given[0], "content": given[1]}
-    role = field(given, "role") or field(given, "type")
-    role, blocks = _ROLES.get(role, role), field(given, "content")
-    if role == "tool":
-        return tool_result(field(given, "tool_call_id"), content_of(blocks))
-    if role != "assistant":
-        return {"role": role, "content": content_of(blocks)}
-    calls = [
-        call if "function" in call else tool_call(call.get("id"), call["name"], call["args"])
-        for call in listed(field(given, "tool_calls"))
-    ]
-    thought = field(field(given, "additional_kwargs"), "reasoning_content")
-    return assistant(content_of(blocks), calls, thought or reasoning_of(blocks))
+    return message(
+        field(given, "role") or field(given, "type"),
+        field(given, "content"),
+        tool_calls=field(given, "tool_calls"),
+        tool_call_id=field(given, "tool_call_id"),
+        status=field(given, "status"),
+        reasoning=field(field(given, "additional_kwargs"), "reasoning_content"),
+    )
 
 
 def plain(value: Any) -> Any:
@@ -108,15 +89,15 @@ def answer(outputs: Any) -> Any:
 def generation(result: Any) -> dict[str, Any]:
     """The fields of a model call's span."""
     first = result.generations[0][0]
-    message = field(first, "message")
-    reported = (first.generation_info or {}) | (field(message, "response_metadata") or {})
+    said = field(first, "message")
+    reported = (first.generation_info or {}) | (field(said, "response_metadata") or {})
     reason = reported.get("finish_reason") or reported.get("stop_reason")
     fields = {
-        "output": first.text if message is None else _message(message),
+        "output": first.text if said is None else _message(said),
         "model": reported.get("model_name"),
-        "finish_reason": "length" if reason in ("max_tokens", "MAX_TOKENS") else reason,
+        "finish_reason": finish_reason(reason),
     }
-    usage = field(message, "usage_metadata") or {}
+    usage = field(said, "usage_metadata") or {}
     if usage.get("total_cost") == 0:  # how LangChain marks a reply from its own cache
         return known(fields) | {"from_cache": True}
     totals = field(result.llm_output, "token_usage") or {}

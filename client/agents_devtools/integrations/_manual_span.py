@@ -1,13 +1,16 @@
 """Spans that a framework's callbacks start and end, rather than a `with` block."""
 
-from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Self
 
+from msgspec import json
+
+from agents_devtools._emitter import Emitter
 from agents_devtools._frameworks import for_frameworks
 from agents_devtools._integration import Function, Integration
-from agents_devtools._span import Kind, Span, current_span, enclosing_span, innermost
+from agents_devtools._span import Kind, Send, Span, current_span, enclosing_span, innermost
 from agents_devtools._values import freeze, text, without_keys
+from agents_devtools_protocol.values import known
 
 
 class ManualSpan(Span):
@@ -22,14 +25,19 @@ class ManualSpan(Span):
         input: object = None,
         *,
         parent: Span | None = None,
+        prepare: Function | None = None,
         **fields: Any,
     ) -> Self:
-        """Start a span under `parent`, or under a span of ours that is open inside it."""
+        """Start a span under `parent`, or under a span of ours that is open inside it.
+
+        `prepare` gets the span and the one above it, before the start is sent.
+        """
         outer = innermost(enclosing_span(), parent)
-        emitter = outer._emitter if outer and outer._emitter.transport else integration.emitter
-        work = cls(for_frameworks(emitter), name, kind, input, known(fields))
+        work = cls(_emitter_under(outer, integration), name, kind, input, known(fields))
         if _has_conversation(outer):
             work._payload.conversation_id = None
+        if prepare is not None:
+            prepare(work, outer)
         work._start(outer)
         return work
 
@@ -82,34 +90,42 @@ class UnclassifiedSpan(ManualSpan):
 
     __slots__ = ("holds_model_call",)
 
-    def _start(self, outer: Span | None) -> None:
+    def _start(self, outer: Span | None, send: Send | None = None) -> None:
         self.holds_model_call = False
         self._payload.kind = None
-        super()._start(outer)
+        super()._start(outer, send)
 
 
 _announced: ContextVar["ModelCall | None"] = ContextVar("agents_devtools_call", default=None)
 
 
 class ModelCall(ManualSpan):
-    """A model call, which a framework and the client below it may both see.
+    """A model call, which a framework and the wire below it may both see.
 
-    The framework announces it. If a hooked client then makes the request, it claims the span and
-    fills it from the wire, where an absent figure is still absent and not yet a zero.
+    The framework announces it. A request on the wire then claims the span and fills it, since
+    there an absent figure is still absent and not yet a zero.
     """
 
-    __slots__ = ("_earlier", "has_request", "is_claimed", "stop_reading")
+    __slots__ = ("_earlier", "exchange", "has_request", "is_answered", "is_claimed")
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._earlier: ModelCall | None = None
-        self.is_claimed = self.has_request = False
-        self.stop_reading: Callable[[BaseException | None], object] | None = None
+        self.is_claimed = self.is_answered = self.has_request = False
+        self.exchange: Any = None  # the wire's side of it
 
-    def _start(self, outer: Span | None) -> None:
+    @classmethod
+    def unreported(cls, integration: Integration) -> Self:
+        """One that no framework announced. Its exchange reports its start."""
+        outer = enclosing_span()
+        call = cls(_emitter_under(outer, integration), "", "llm", None, {})
+        call._start(outer, lambda *_: None)
+        return call
+
+    def _start(self, outer: Span | None, send: Send | None = None) -> None:
         if isinstance(outer, UnclassifiedSpan):
             outer.holds_model_call = True
-        super()._start(outer)
+        super()._start(outer, send)
 
     def announce(self) -> Self:
         # A batch is announced whole before its first request is made.
@@ -119,16 +135,29 @@ class ModelCall(ManualSpan):
         _announced.set(self)
         return self
 
+    def resume(self, exchange: object) -> None:
+        """An attempt begins, perhaps after the span has ended with the failure of another."""
+        self.exchange, self.is_answered = exchange, False
+        if not self.is_open:
+            self._payload.status = self._payload.error = self._payload.cause_id = None
+            self._start(self._outer, lambda *_: None)
+
     @property
     def needs_result(self) -> bool:
-        """True if no client reads the reply, so the framework has to supply it."""
-        return self.is_open and self.stop_reading is None
+        """True if the wire has no reply, so the framework has to supply it."""
+        return self.is_open and not self.is_answered
 
-    def finish(self, error: BaseException | None = None) -> None:
-        stop_reading, self.stop_reading, self._earlier = self.stop_reading, None, None
-        if stop_reading is not None:
-            stop_reading(error)
-        super().finish(error)
+    def _end(self, error: BaseException | None, send: Send | None = None) -> None:
+        exchange, self.exchange, self._earlier = self.exchange, None, None
+        if exchange is None:
+            super()._end(error)
+        else:
+            super()._end(error, lambda _, payload: exchange.teller.end(_outcome(payload)))
+
+
+def _outcome(payload: Any) -> dict[str, Any]:
+    fields: dict[str, Any] = json.decode(json.encode(payload))
+    return {name: value for name, value in fields.items() if name not in ("spanId", "name", "kind")}
 
 
 def announced_call() -> ModelCall | None:
@@ -174,8 +203,10 @@ def span_per_call(integration: Integration, begin: Function, read: Function) -> 
     return wrap
 
 
-def known(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
+def _emitter_under(outer: Span | None, integration: Integration) -> Emitter:
+    return for_frameworks(
+        outer._emitter if outer and outer._emitter.transport else integration.emitter
+    )
 
 
 def _has_conversation(span: Span | None) -> bool:

@@ -13,9 +13,17 @@ from weakref import WeakKeyDictionary
 from agents_devtools._exceptions import outcome_of
 from agents_devtools._integration import Function, Integration
 from agents_devtools._span import enclosing_span
-from agents_devtools.integrations._manual_span import ManualSpan, ModelCall, known, span_per_call
-from agents_devtools.integrations._messages import decoded, field, listed, prompt_of
-from agents_devtools.integrations._openai import messages_of_items
+from agents_devtools.integrations._manual_span import ManualSpan, ModelCall, span_per_call
+from agents_devtools.integrations._messages import (
+    Message,
+    as_json,
+    decoded,
+    field,
+    listed,
+    prompt_of,
+)
+from agents_devtools_protocol.providers import responses
+from agents_devtools_protocol.values import known
 
 _CANCELLED = "Function span cancelled"
 
@@ -131,6 +139,10 @@ class _Observer:
         span = self._current_span()
         work = None if span is None else self._works.get(span)
         return work if work is not None and work.kind == "tool" else None
+
+
+def messages_of_items(items: Any) -> list[Message]:
+    return responses.messages_of_items(as_json(items))
 
 
 def _read_span(work: ManualSpan, data: Any) -> None:

@@ -4,13 +4,19 @@ It is called from the class through which every provider calls its own processor
 providers made before and after it, sets none, and changes no provider's list.
 """
 
+import re
+import sys
+from functools import partial
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._frameworks import is_hooked
+from msgspec import Raw
+
+from agents_devtools._frameworks import for_frameworks, is_hooked
 from agents_devtools._integration import Integration
 from agents_devtools._span import Span, enclosing_span, innermost, span_finders
+from agents_devtools._values import freeze, text, without_keys
 from agents_devtools.integrations import _opentelemetry_values as values
 from agents_devtools.integrations._manual_span import (
     ManualSpan,
@@ -18,6 +24,7 @@ from agents_devtools.integrations._manual_span import (
     UnclassifiedSpan,
     announced_call,
 )
+from agents_devtools_protocol.otel.conventions import is_about_agents, kind_of
 
 # Instrumentation that reports the same work as one of our integrations, by the end of its name.
 _COVERED_BY = {
@@ -61,23 +68,30 @@ class _Processor:
         if span_id in self._open:  # processors can be nested
             return
         parent = self._shown(self._current(parent_context))
-        attributes = dict(span.attributes)
         scope = span.instrumentation_scope.name
-        kind = values.kind_of(attributes, scope)
-        if not _is_shown(span, scope, kind, parent):
+        is_of_agent = is_about_agents(span.attributes) or scope.startswith("openinference.")
+        kind = kind_of(span.name, span.attributes) if is_of_agent else None
+        is_repeat = _is_covered(scope) or (kind == "llm" and _repeats_open_call(scope, parent))
+        if is_repeat or not (is_of_agent or _is_part_of_a_run(span, parent)):
             if parent is not None:
                 self._shown_as[span] = parent
+            if is_repeat:
+                self._disown_export(span)
             return
+        fields = values.translated(span)
+        kind = fields["kind"]
         work = (
-            _Call if kind == "llm" else UnclassifiedSpan if kind in (None, "step") else ManualSpan
+            _Call if kind == "llm" else UnclassifiedSpan if kind == "step" else ManualSpan
         ).begin(
             self._integration,
-            values.name_of(attributes, kind) or span.name,
-            kind or "step",
+            fields["name"],
+            kind,
             parent=parent,
-            **values.request(attributes, kind),
+            prepare=partial(_take_ids, fields),
+            **values.arguments(fields, for_frameworks(self._integration.emitter).captures_content),
         )
         self._open[span_id] = self._shown_as[span] = work
+        self._disown_export(span)
         if isinstance(work, _Call):
             work.scope = scope
             work.announce()
@@ -88,17 +102,36 @@ class _Processor:
                 self._integration.guard(_read)(work, span)
             work.finish()
 
+    def _disown_export(self, span: Any) -> None:
+        """The program may send this span to the collector as well, which then leaves that out."""
+        if "opentelemetry.exporter.otlp" in sys.modules:
+            ids = {
+                "spanId": f"{span.context.span_id:016x}",
+                "runId": f"{span.context.trace_id:032x}",
+            }
+            self._integration.emitter.send("span:seen", ids)
 
-def _is_shown(span: Any, scope: str, kind: str | None, parent: Span | None) -> bool:
-    if is_hooked(_COVERED_BY.get(scope.rpartition("instrumentation.")[2], "")):
-        return False
-    if scope == "mcp-python-sdk":  # it repeats a tool call, on either side
-        return False
-    if kind == "llm":
-        return not _repeats_open_call(scope, parent)
-    if kind is not None or parent is not None or enclosing_span() is not None:
+
+def _take_ids(fields: dict[str, Any], work: Span, outer: Span | None) -> None:
+    """With the ids of its trace, a span meets its log records and other processes' spans."""
+    payload = work._payload
+    payload.span_id = payload.run_id = fields["spanId"]
+    payload.wrapper = fields.get("wrapper")
+    if outer is None and ("parentId" not in fields or "remoteParent" in fields):
+        payload.run_id, payload.parent_id = fields["runId"], fields.get("parentId")
+        payload.remote_parent = fields.get("remoteParent")
+
+
+def _is_covered(scope: str) -> bool:
+    covering = _COVERED_BY.get(scope.rpartition("instrumentation.")[2], "")
+    # MCP's SDK repeats a tool call, on either side.
+    return is_hooked(covering) or scope == "mcp-python-sdk"
+
+
+def _is_part_of_a_run(span: Any, parent: Span | None) -> bool:
+    """A web request or a query is no run of an agent, though it may be part of one."""
+    if parent is not None or enclosing_span() is not None:
         return True
-    # A web request or a query is no run of an agent, though it may be part of one.
     return span.parent is None and span.kind.name == "INTERNAL"
 
 
@@ -111,19 +144,27 @@ def _repeats_open_call(scope: str, parent: Span | None) -> bool:
 
 
 def _read(work: ManualSpan, span: Any) -> None:
-    attributes = dict(span.attributes)
-    kind = values.kind_of(attributes, span.instrumentation_scope.name)
+    fields, payload = values.translated(span), work._payload
     if isinstance(work, UnclassifiedSpan):
-        if kind == "llm" and work.holds_model_call:  # a hooked client has shown the call
-            kind = "step"
-        work._payload.kind = kind or "step"
-    if work._emitter.captures_content:
-        work.set(**values.others(attributes))
-    work.set(**values.request(attributes, kind), **values.response(attributes, kind))
-    if span.status.status_code.name == "ERROR":
-        raised: Any = next((one.attributes for one in span.events if one.name == "exception"), {})
-        label = raised.get("exception.type") or attributes.get("error.type") or "Error"
-        work.fail(label, raised.get("exception.message") or span.status.description)
+        payload.kind = "step"
+        if fields["kind"] == "llm" and work.holds_model_call:  # the wire has shown the call
+            fields = {key: value for key, value in fields.items() if "Token" not in key}
+        else:
+            payload.kind = fields["kind"]
+    with_content = work._emitter.captures_content
+    work.set(status=fields["status"], **values.arguments(fields, with_content))
+    payload.name, payload.first_token_ms = text(fields["name"]), fields.get("firstTokenMs")
+    if with_content and fields["status"] == "error":
+        payload.error = fields.get("error") and without_keys(text(fields["error"], 10_000))
+        for name in ("stack", "causes"):  # a traceback's text holds the messages
+            setattr(
+                payload,
+                name,
+                fields.get(name) and Raw(without_keys(bytes(freeze(fields[name])).decode())),
+            )
+    elif "error" in fields:
+        named = re.match(r"\w+(?:Error|Exception)(?=:|$)", fields["error"])
+        payload.error = named[0] if named else "Error"
 
 
 def install(integration: Integration, sdk: ModuleType) -> None:

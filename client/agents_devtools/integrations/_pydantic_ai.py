@@ -17,21 +17,20 @@ from agents_devtools.integrations._manual_span import (
     ManualSpan,
     ModelCall,
     announced_call,
-    known,
     span_per_call,
 )
 from agents_devtools.integrations._messages import (
     Message,
-    as_text,
-    assistant,
+    as_json,
     content_of,
     decoded,
     field,
     listed,
+    message,
     prompt_of,
-    tool_call,
-    tool_result,
 )
+from agents_devtools_protocol.providers.common import finish_reason
+from agents_devtools_protocol.values import as_text, known
 
 _STATUSES = {"ApprovalRequired": "waiting", "CallDeferred": "waiting", "RunCancelled": "cancelled"}
 
@@ -180,11 +179,10 @@ def _subclasses(base: type) -> set[type]:
 
 
 def _read_response(call: ModelCall, response: Any) -> None:
-    reason = response.finish_reason
     fields = {
         "output": _answer(response),
         "model": response.model_name,
-        "finish_reason": "tool_calls" if reason == "tool_call" else reason,
+        "finish_reason": finish_reason(response.finish_reason),
     }
     usage = response.usage
     if usage.input_tokens or usage.output_tokens:  # zero stands for "not reported"
@@ -201,21 +199,23 @@ def _read_response(call: ModelCall, response: Any) -> None:
 def _messages(history: Any) -> list[Message]:
     messages: list[Message] = []
     instructions = None
-    for message in listed(history):
-        if message.kind == "response":
-            messages.append(_answer(message))
+    for turn in listed(history):
+        if turn.kind == "response":
+            messages.append(_answer(turn))
             continue
-        instructions = message.instructions or instructions
-        for part in message.parts:
+        instructions = turn.instructions or instructions
+        for part in turn.parts:
             content = field(part, "content")
             if part.part_kind == "system-prompt":
                 messages.append({"role": "system", "content": content})
             elif field(part, "tool_name"):
-                messages.append(tool_result(part.tool_call_id, as_text(content)))
+                messages.append(
+                    message("tool", as_text(as_json(content)), tool_call_id=part.tool_call_id)
+                )
             elif part.part_kind == "user-prompt":
                 messages.append({"role": "user", "content": _user_content(content)})
             elif part.part_kind.startswith("retry"):
-                messages.append({"role": "user", "content": as_text(content)})
+                messages.append({"role": "user", "content": as_text(as_json(content))})
     return [{"role": "system", "content": instructions}, *messages] if instructions else messages
 
 
@@ -223,9 +223,12 @@ def _answer(response: Any) -> Message:
     def parts(kind: str) -> list[Any]:
         return [part for part in response.parts if part.part_kind == kind]
 
-    calls = [tool_call(one.tool_call_id, one.tool_name, one.args) for one in parts("tool-call")]
+    calls = [
+        {"id": one.tool_call_id, "name": one.tool_name, "args": one.args or {}}
+        for one in parts("tool-call")
+    ]
     words, thoughts = ("".join(one.content for one in parts(kind)) for kind in ("text", "thinking"))
-    return assistant(words, calls, thoughts)
+    return message("assistant", words, tool_calls=calls, reasoning=thoughts)
 
 
 def _prompt(given: Any) -> Any:
@@ -247,4 +250,4 @@ def _block(item: Any) -> Any:
             "data": b64encode(item.data).decode(),
             "mime_type": item.media_type,
         }
-    return {"type": item.kind, "text": field(item, "content")}
+    return field(item, "content") or {"type": item.kind}

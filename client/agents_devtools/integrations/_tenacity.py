@@ -106,7 +106,9 @@ def _watched(integration: Integration, function: Any) -> Function:
         with _Call(integration, current):
             return await function(*args, **kwargs)
 
-    return wraps(function)(coroutine if iscoroutinefunction(function) else plain)
+    watched = wraps(function)(coroutine if iscoroutinefunction(function) else plain)
+    watched.__dict__ = function.__dict__  # before 9.2, each call sets `statistics` anew
+    return watched
 
 
 def _most_attempts(stop: Any) -> int | None:

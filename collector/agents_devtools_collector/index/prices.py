@@ -9,7 +9,9 @@ import duckdb
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.index.billing import bill, find_listing
 from agents_devtools_collector.sql import catalog
+from agents_devtools_protocol.lenient_json import decode_json
 
 _Rate = Annotated[float, msgspec.Meta(ge=0)]
 
@@ -28,7 +30,6 @@ class Prices:
         """`own` is a JSON file of rates by model, which outrank the bundled ones."""
         self._own: dict[str, _Rates] = {}
         self.is_preloaded = False
-        self._models: dict[tuple[str, str | None], Any] = {}
         if own:
             try:
                 self._own = msgspec.json.decode(own.read_text("utf-8-sig"), type=dict[str, _Rates])
@@ -41,34 +42,50 @@ class Prices:
     def preload(self) -> None:
         """Start the slow import of the price list, so that it overlaps DuckDB's work."""
         self.is_preloaded = True
-        threading.Thread(target=_find_model, args=("", None), name="prices").start()
+        threading.Thread(target=find_listing, args=("", None, None), name="prices").start()
 
     def fill_in(self, cursor: duckdb.DuckDBPyConnection, table: str) -> None:
-        """Price the rows that have a `price_slot`."""
-        wanted = f"select distinct model, provider, price_slot from {table} "
+        """Price the rows that have a `price_slot`. Most need only their model's rates."""
+        self._itemise(cursor, table)
+        wanted = f"select distinct model, provider, billed_at, price_slot from {table} "
         wanted += "where price_slot is not null"
         tariffs = [
-            {
-                "model": model,
-                "provider": provider,
-                "slot": slot,
-                "tiers": self._tiers(model, provider, slot),
-            }
-            for model, provider, slot in cursor.execute(wanted).fetchall()
+            {"model": model, "provider": provider, "billed_at": url, "slot": slot}
+            | {"tiers": self._tiers(model, provider, url, slot)}
+            for model, provider, url, slot in cursor.execute(wanted).fetchall()
         ]
         if tariffs:
             update = catalog.sql_file("price.sql").replace("$table", table)
             cursor.execute(update, [msgspec.json.encode(tariffs).decode()])
 
-    def _tiers(self, model: str, provider: str | None, slot: int) -> list[dict[str, float | None]]:
+    def _itemise(self, cursor: duckdb.DuckDBPyConnection, table: str) -> None:
+        wanted = (
+            "select first_seq, model, provider, billed_at, price_slot, attributes, input_tokens, "
+            f"output_tokens, cached_tokens, cache_write_tokens from {table} "
+            "where is_itemised and price_slot is not null"
+        )
+        bills = []
+        for seq, model, provider, url, slot, attributes, *tokens in cursor.execute(
+            wanted
+        ).fetchall():
+            if model not in self._own and (listed := find_listing(model, provider, url)):
+                when = datetime.fromtimestamp(slot, UTC)
+                bills.append(
+                    {"seq": seq} | bill(listed, when, tokens, decode_json(attributes))._asdict()
+                )
+        if bills:
+            update = catalog.sql_file("price_itemised.sql").replace("$table", table)
+            cursor.execute(update, [msgspec.json.encode(bills).decode()])
+
+    def _tiers(
+        self, model: str, provider: str | None, url: str | None, slot: int
+    ) -> list[dict[str, float | None]]:
         """The rates for prompts of more than `start` tokens, from the lowest start up."""
         if own := self._own.get(model):
             return [msgspec.structs.asdict(own) | {"start": -1}]
-        if (model, provider) not in self._models:
-            self._models[model, provider] = _find_model(model, provider)
-        if (found := self._models[model, provider]) is None:
+        if (listed := find_listing(model, provider, url)) is None:
             return []
-        price = found.get_prices(datetime.fromtimestamp(slot, UTC))
+        price = listed.model.get_prices(datetime.fromtimestamp(slot, UTC))
         rates = {name: getattr(price, f"{name}_mtok") for name in _Rates.__struct_fields__}
         rates["per_request"] = price.requests_kcount and price.requests_kcount / 1000
         starts = {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}
@@ -76,18 +93,6 @@ class Prices:
             {name: _rate_above(rate, start) for name, rate in rates.items()} | {"start": start}
             for start in (-1, *sorted(starts))
         ]
-
-
-def _find_model(model: str, provider: str | None) -> Any:
-    from genai_prices import Usage, calc_price  # slow to import
-
-    # OpenAI's client names itself as the provider of whatever compatible server it calls.
-    for provider_id in (provider, None) if provider else (None,):
-        try:
-            return calc_price(Usage(input_tokens=1), model, provider_id=provider_id).model
-        except (LookupError, ValueError):
-            continue
-    return None
 
 
 def _rate_above(rate: Any, start: int) -> float | None:

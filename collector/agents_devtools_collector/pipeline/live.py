@@ -20,6 +20,7 @@ from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
 from agents_devtools_collector.sources.ingest import ParsedBatch
+from agents_devtools_collector.sources.requests import add_inputs
 from agents_devtools_protocol import VERSION, Envelope, limits
 from agents_devtools_protocol.values import envelope as make_envelope
 
@@ -39,6 +40,7 @@ class LiveDataset(Dataset):
         self.log = log
         self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
         self.is_sealed = False
+        self.processes: dict[str, dict[str, Any]] = {}  # those that have said hello, by sender
         self._loop = asyncio.get_running_loop()
         self._redactor = redactor
         self._next_counters: dict[str, int] = {}
@@ -103,6 +105,7 @@ class LiveDataset(Dataset):
         return super().status() | {
             "recording": recording,
             "error": error,
+            "processes": list(self.processes.values()),
             "warning": self.log.warning,
             "shipping": {kind: status() for kind, status in self.shipping.items()},
         }
@@ -116,6 +119,7 @@ class LiveDataset(Dataset):
             envelope.v = VERSION
             envelope.seq = seq
             envelope.received_at = now
+        add_inputs(envelopes)
         if has_unknown_fields(envelopes):
             self._last_with_unknown_fields = seqs[-1]
         lines = encode_lines(envelopes)

@@ -11,8 +11,9 @@ from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.pipeline.live import LiveDataset
-from agents_devtools_protocol import limits
+from agents_devtools_protocol import Hello, limits
 
+_PROCESSES_SHOWN = 5
 _CHECK_SECONDS = 1.0
 _CHECKS_BEFORE_VERDICT = 3  # longer than a client waits before it connects again
 
@@ -35,6 +36,18 @@ class Presence:
             self._connections[sender] = connection
             self._missed_checks.pop(sender, None)
 
+    def greeted(self, sender: str, hello: Hello) -> None:
+        processes = self._live.processes
+        about = {
+            "agent": hello.agent[:100],
+            "pid": hello.pid,
+            "hooked": [name[:40] for name in hello.hooked[:40]],
+        }
+        processes[sender] = about | {"isConnected": True}
+        if len(processes) > _PROCESSES_SHOWN:
+            del processes[next(iter(processes))]
+        self._live.changes.notify()
+
     async def watch(self) -> None:
         await asyncio.gather(self._watch_connections(), self._call_the_roll())
 
@@ -42,6 +55,11 @@ class Presence:
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             if gone := self._gone():
+                for sender in self._live.processes.keys() & gone:
+                    self._live.processes[sender] = self._live.processes[sender] | {
+                        "isConnected": False
+                    }
+                    self._live.changes.notify()
                 for sender in await self._senders("senders_with_open_work", senders=gone):
                     if sender not in self._connections:
                         self._live.note("devtools:client:lost", {"sender": sender})

@@ -15,7 +15,7 @@ _PAYLOAD = frozenset({
     "kind", "fiberName", "definition", "callback", "method", "toolName", "model", "integration",
     "version", "type", "transport", "recoveryKind",
     "status", "state", "level", "error", "reason", "code", "timed", "remoteParent", "wrapper",
-    "causeId", "failed", "until",
+    "causeId", "fromWire", "waitedMs", "failed", "until",
     "confirms", "attempt", "attempts", "maxAttempts", "count", "position",
     "durationMs", "elapsedMs", "firstTokenMs", "dueAt", "intervalMs", "timeoutMs",
     "inputTokens", "outputTokens", "cachedTokens", "costUsd",
@@ -26,6 +26,7 @@ _PAYLOAD_BY_FAMILY = {
 }  # fmt: skip
 _ATTRIBUTES = frozenset({
     "provider", "finish_reason", "reasoning_tokens", "cache_write_tokens", "scripted",
+    "host", "service_tier", "speed", "retries", "hosted", "api",
     "tool_call_id", "memory_type", "role", "idempotent",
 })  # fmt: skip
 

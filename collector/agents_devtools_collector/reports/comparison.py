@@ -1,5 +1,6 @@
 """Align two runs step by step, and two lists of runs run by run."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
@@ -11,7 +12,22 @@ from agents_devtools_collector.reports.figures import Row
 
 Pair = tuple[Row | None, Row | None]
 
-_GIVEN = ("model", "input")  # known when a step begins
+_GIVEN = ("model", "input", "request")  # known when a step begins
+# The members of a request that `model` and `input` already stand for.
+_TRANSLATED = (
+    "model",
+    "messages",
+    "input",
+    "contents",
+    "system",
+    "instructions",
+    "systemInstruction",
+)
+# Made up anew for every call.
+_MADE_UP = (
+    "tool_call_id", "tool_use_id", "call_id", "toolUseId", "signature", "thoughtSignature",
+    "encrypted_content", "previous_response_id", "prompt_cache_key",
+)  # fmt: skip
 _OUTCOME = ("status", "error", "output")
 _LIKENESSES = (
     ("instance", "name", "input"),
@@ -105,14 +121,23 @@ def _compared(before: Row | None, after: Row | None) -> Row:
     differences = [
         {"field": field, "path": path, "before": old, "after": new}
         for field in (*_GIVEN, *_OUTCOME)
+        # An older recording has no request, which is no change in the agent.
         if before[field] != after[field]
+        and (field != "request" or (before[field] and after[field]))
         for path, old, new in _differences(_decoded(before, field), _decoded(after, field), "")
     ]
+    if any(one["field"] in ("model", "input") for one in differences):
+        repeats = tuple(f".{member}{after}" for member in _TRANSLATED for after in ".[")
+        differences = [
+            one
+            for one in differences
+            if one["field"] != "request" or not f"{one['path']}.".startswith(repeats)
+        ]
     return row | {"change": "changed" if differences else "same", "differences": differences}
 
 
 def _decoded(step: Row, field: str) -> Any:
-    if field not in ("input", "output") or step[field] is None:
+    if field not in ("input", "request", "output") or step[field] is None:
         return step[field]
     try:
         return msgspec.json.decode(step[field])
@@ -120,11 +145,17 @@ def _decoded(step: Row, field: str) -> Any:
         return step[field]
 
 
+def _is_made_up(holder: Row, path: str) -> bool:
+    """Whether its `id` is a provider's, and not part of a tool's arguments."""
+    if "function" in holder or path.endswith((".functionCall", ".functionResponse", ".audio")):
+        return True
+    return bool(re.fullmatch(r"\.input\[\d+]|\.messages\[\d+]\.content\[\d+]", path))
+
+
 def _differences(old: Any, new: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            # Providers make these ids up anew for every call.
-            if key != "tool_call_id" and not (key == "id" and "function" in old):
+            if key not in _MADE_UP and not (key == "id" and _is_made_up(old, path)):
                 yield from _differences(old.get(key), new.get(key), f"{path}.{key}")
     elif isinstance(old, list) and isinstance(new, list):
         for place, pair in enumerate(zip_longest(old, new)):

@@ -7,7 +7,7 @@ from msgspec import DecodeError, Raw, ValidationError, json
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.entries import BadEntry, fields_of, read_entry
-from agents_devtools_protocol import Batch, Envelope, limits
+from agents_devtools_protocol import Batch, Envelope, Hello, limits
 from agents_devtools_protocol.lenient_json import lenient
 
 _decode_plain = json.Decoder(Batch[Envelope]).decode
@@ -29,6 +29,7 @@ class ParsedBatch:
     first: int | None = None
     held: bool = False
     isolate: bool | None = None
+    hello: Hello | None = None
 
 
 def read_batch(body: str) -> ParsedBatch:
@@ -39,7 +40,7 @@ def read_batch(body: str) -> ParsedBatch:
             batch = _decode_plain(body)
             _check_length(len(batch.events))
             return ParsedBatch(
-                batch.events, {}, batch.sender, batch.first, batch.held, batch.isolate
+                batch.events, {}, batch.sender, batch.first, batch.held, batch.isolate, batch.hello
             )
     return _read_carefully(body)
 
@@ -53,7 +54,9 @@ def _read_carefully(body: str) -> ParsedBatch:
     except DecodeError as error:
         raise InputError(f"The body is not JSON: {error}") from None
     _check_length(len(batch.events))
-    delivery = ParsedBatch([], {}, batch.sender, batch.first, batch.held, batch.isolate)
+    delivery = ParsedBatch(
+        [], {}, batch.sender, batch.first, batch.held, batch.isolate, batch.hello
+    )
     for place, raw in enumerate(batch.events):
         try:
             delivery.envelopes.append(read_entry(fields_of(raw, "the entry")))

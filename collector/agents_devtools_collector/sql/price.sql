@@ -12,7 +12,7 @@ set
     ) / 1e6 + coalesce(rate.per_request, 0))[1]
 from (
     select unnest(from_json($1, '[{
-        "model": "VARCHAR", "provider": "VARCHAR", "slot": "BIGINT",
+        "model": "VARCHAR", "provider": "VARCHAR", "billed_at": "VARCHAR", "slot": "BIGINT",
         "tiers": [{
             "start": "BIGINT", "input": "DOUBLE", "output": "DOUBLE", "cache_read": "DOUBLE",
             "cache_write": "DOUBLE", "per_request": "DOUBLE"
@@ -22,3 +22,4 @@ from (
 where price_slot = slot
     and priced.model = tariffs.model
     and priced.provider is not distinct from tariffs.provider
+    and priced.billed_at is not distinct from tariffs.billed_at

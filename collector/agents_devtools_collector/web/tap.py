@@ -1,5 +1,6 @@
-"""A pass-through to one URL, which reads the agent streams that go by."""
+"""A pass-through to one URL, which reads the model calls and agent streams that go by."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.sources.streams.live import LiveStream, LiveStreams
+from agents_devtools_collector.sources.tapped_calls import Tapped, TappedCalls
 from agents_devtools_collector.web.state import json_reply
 from agents_devtools_protocol import limits
 
@@ -49,6 +51,7 @@ class _Tap:
         self._target = target
         self._live = live
         self._streams = LiveStreams(f"{target.host}:{target.port}", self._store, live.note_refusal)
+        self._calls = TappedCalls(f"{target.host}:{target.port}", self._store)
 
     async def session(self, app: web.Application) -> AsyncIterator[None]:
         async with aiohttp.ClientSession(
@@ -84,16 +87,24 @@ class _Tap:
         body = await request.read()
         headers = _end_to_end(request.headers)
         headers["Accept-Encoding"] = "identity"
+        call = self._calls.begin(request.method, str(url), body, request.headers)
         try:
             upstream = await self._session.request(
                 request.method, url, data=body or None, headers=headers, allow_redirects=False
             )
         except (aiohttp.ClientError, TimeoutError) as error:
             message = f"The tap cannot reach {self._target.origin()}: {error}"
-            self._live.note("tap:error", {"error": message})
+            if call:
+                call.end(False, message)
+            else:
+                self._live.note("tap:error", {"error": message})
             return json_reply({"error": message}, 502, cors)
+        except asyncio.CancelledError:
+            if call:
+                call.end(False)
+            raise
         async with upstream:
-            return await self._relay(request, upstream, body, cors)
+            return await self._relay(request, upstream, body, cors, call)
 
     def _url_for(self, asked: URL) -> URL | None:
         """The front end may name the target's own path, or paths relative to it."""
@@ -120,25 +131,34 @@ class _Tap:
         upstream: aiohttp.ClientResponse,
         body: bytes,
         cors: dict[str, str],
+        call: Tapped | None,
     ) -> web.StreamResponse:
         headers = _end_to_end(upstream.headers)
         headers.update(cors)
         response = web.StreamResponse(status=upstream.status, headers=headers)
-        stream = self._watch(request, upstream, body)
-        if upstream.status >= 400:
+        stream = None if call else self._watch(request, upstream, body)
+        if call:
+            call.answer(upstream.status, upstream.headers)
+        elif upstream.status >= 400:
             failure = f"{request.method} {request.path} was answered with {upstream.status}"
             self._live.note("tap:error", {"error": failure})
+        is_whole, broken = False, None
         try:
             await response.prepare(request)
             async for piece in upstream.content.iter_any():
                 await response.write(piece)  # first, so that reading it delays nothing
-                if stream:
-                    stream.feed(piece)
+                if reader := call or stream:
+                    reader.feed(piece)
+            is_whole = True
         except (aiohttp.ClientError, ConnectionError):
+            if upstream.content.exception():
+                broken = "The connection closed before the reply was complete"
             # The front end must see a broken stream as broken, not as ended.
             if request.transport:
                 request.transport.close()
         finally:
+            if call:
+                call.end(is_whole, broken)
             if stream:
                 self._streams.disconnect(stream)
         return response

@@ -24,6 +24,8 @@ async def ingest(request: web.Request) -> web.Response:
         batch = read_batch(body.decode("utf-8-sig", "replace"))
         if state.presence and batch.sender and not batch.isolate:
             state.presence.heard_from(batch.sender, request.transport if batch.held else None)
+            if batch.hello:
+                state.presence.greeted(batch.sender, batch.hello)
         store(live, batch)
     if not batch.refused:
         return web.Response(status=204)

@@ -10,6 +10,7 @@ from msgspec import DecodeError
 
 from agents_devtools_protocol.conversation import read_messages, read_reply
 from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.providers.common import finish_reason
 from agents_devtools_protocol.values import (
     Object,
     as_object,
@@ -79,6 +80,7 @@ _ATTRIBUTES = {
         "gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason",
         "gen_ai.completion.0.finish_reason",
     ),
+    "service_tier": ("openai.response.service_tier", "gen_ai.openai.response.service_tier"),
     "tool_call_id": ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id"),
 }  # fmt: skip
 # For each of those keys: its rank, and what it gives.
@@ -105,15 +107,15 @@ _OUTPUTS = (
     "gen_ai.tool.call.result", "ai.toolCall.result", "ai.toolCall.output", "tool_response",
     "final_result", "gen_ai.retrieval.documents", "output.value", "traceloop.entity.output",
 )  # fmt: skip
-_FINISH_REASONS = {
-    "tool_call": "tool_calls", "tool-calls": "tool_calls", "tool_use": "tool_calls",
-    "max_tokens": "length", "max_output_tokens": "length", "MAX_TOKENS": "length",
-}  # fmt: skip
+_SECONDS_TO_FIRST_CHUNK = (
+    "gen_ai.response.time_to_first_chunk",
+    "gen_ai.server.time_to_first_token",
+)
 
 
 def describe(name: str, attributes: Object) -> Object:
     """The fields of `span:end` that the attributes give, with those left over as `attributes`."""
-    kind = _kind(name, attributes)
+    kind = kind_of(name, attributes)
     fields: Object = {}
     ours: Object = {}
     for key, field in _meanings_among(tuple(filter(_MEANINGS.__contains__, attributes))):
@@ -121,8 +123,11 @@ def describe(name: str, attributes: Object) -> Object:
         if field not in into and attributes[key] not in ("", None):
             into[field] = attributes.pop(key)
     if reason := ours.get("finish_reason"):
-        reason = as_text(reason[0] if isinstance(reason, list) else reason)
-        ours["finish_reason"] = _FINISH_REASONS.get(reason, reason)
+        ours["finish_reason"] = finish_reason(reason[0] if isinstance(reason, list) else reason)
+    if type(seconds := _take(attributes, _SECONDS_TO_FIRST_CHUNK)) in (int, float):
+        fields["firstTokenMs"] = round(seconds * 1000, 3)
+    if kind == "llm" and "server.address" in attributes:
+        ours["host"] = attributes["server.address"]
     _count_cache_as_input(fields, ours, attributes)
     fields["kind"] = kind
     fields["name"] = (kind in _NAMES and as_text(_take(attributes, _NAMES[kind]))) or name
@@ -146,7 +151,14 @@ def _meanings_among(keys: tuple[str, ...]) -> list[tuple[str, str]]:
     return [(key, _MEANINGS[key][1]) for key in sorted(keys, key=_MEANINGS.__getitem__)]
 
 
-def _kind(name: str, attributes: Object) -> str:
+def is_about_agents(attributes: Object) -> bool:
+    return any(
+        key.startswith(("gen_ai.", "openinference.", "traceloop.", "llm.", "ai."))
+        for key in attributes
+    )
+
+
+def kind_of(name: str, attributes: Object) -> str:
     if "ai.operationId" in attributes and (operation := as_text(attributes["ai.operationId"])):
         if operation.endswith((".doGenerate", ".doStream")):
             return "llm"

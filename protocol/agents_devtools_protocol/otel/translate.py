@@ -27,6 +27,10 @@ _CONTROL_FLOW = {
 }  # fmt: skip
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message|gen_ai\.choice")
 _DETAILS_EVENT = "gen_ai.client.inference.operation.details"
+_ERROR = r"(?:[\w<>]+\.)*+(\w+(?:: .*)?)$"
+_RAISED = re.compile(rf"^{_ERROR}", re.MULTILINE)
+_MEMBER = re.compile(rf"^ {{4,}}\| {_ERROR}", re.MULTILINE)
+_MOST_CAUSES = 16
 _LEVELS = ("", "trace", "debug", "info", "warn", "error", "fatal")
 
 
@@ -57,16 +61,24 @@ def _span(span: Span) -> Envelope | Rejected:
     end = span.end_nanos or span.start_nanos
     if not 0 < end < _LATEST_NANOS:
         return Rejected("a span has no usable time")
+    return _event("span:end", span.origin, span_fields(span), end)
+
+
+def span_fields(span: Span) -> Object:
+    """The payload of `span:end`. It takes the span's attributes apart."""
     # This instrumentation puts a span around the trace that is OK however the agents fared.
     is_wrapper = span.origin.scope.endswith("openai_agents") and not span.parent_id
     payload: Object = {"spanId": span.span_id, "runId": span.trace_id}
     payload["parentId"] = span.parent_id if span.parent_id.strip("0") else None
+    for event in span.events:
+        if event.name == _DETAILS_EVENT:
+            span.attributes = event.attributes | span.attributes
     payload |= describe(span.name, span.attributes)
     if not payload["parentId"] and payload["attributes"].get("openinference.span.kind") == "CHAIN":
         payload["kind"] = "agent"
     payload |= _outcome(span)
     if 0 < span.start_nanos <= span.end_nanos:
-        payload["durationMs"] = (end // 1000 - span.start_nanos // 1000) / 1000
+        payload["durationMs"] = (span.end_nanos // 1000 - span.start_nanos // 1000) / 1000
     if "agents_devtools.kind" in payload["attributes"]:
         _restore_forwarded(payload)
     payload["remoteParent"] = _has_remote_parent(span) or None
@@ -83,7 +95,7 @@ def _span(span: Span) -> Envelope | Rejected:
         attributes |= {f"otel.dropped_{what}": count for what, count in dropped if count}
     if not payload["parentId"] or payload["remoteParent"]:
         attributes["otel.resource"] = span.origin.resource
-    return _event("span:end", span.origin, payload, end)
+    return payload
 
 
 def _restore_forwarded(payload: Object) -> None:
@@ -115,12 +127,23 @@ def _outcome(span: Span) -> Object:
     if not span.has_failed:
         return {"status": "ok"}
     message = as_text(exception.get("exception.message")) or summary.strip()
+    stack = exception.get("exception.stacktrace") or (marker + trace) or None
     return {
         "status": "error",
         "error": (message if message.startswith(kind) else f"{kind}: {message}".removesuffix(": "))
         or None,
-        "stack": exception.get("exception.stacktrace") or (marker + trace) or None,
+        "stack": stack,
+        "causes": _causes(as_text(stack)) or None,
     }
+
+
+def _causes(traceback: str) -> list[Object]:
+    """What a Python traceback says that its error came from, the nearest first."""
+    found = [("member", error) for error in _MEMBER.findall(traceback)]
+    *earlier, _ = traceback.split("\n\nThe above exception was the direct cause of")
+    for part in reversed(earlier):
+        found += [("cause", error) for error in _RAISED.findall(part)[-1:]]
+    return [{"relation": relation, "error": error} for relation, error in found[:_MOST_CAUSES]]
 
 
 def _add_span_events(span: Span, payload: Object) -> None:
@@ -135,7 +158,7 @@ def _add_span_events(span: Span, payload: Object) -> None:
                 payload["input"] = [*(payload.get("input") or []), reported["message"]]
             else:
                 payload["output"] = reported["output"]
-        elif name != "exception" or not payload.get("stack"):
+        elif name != _DETAILS_EVENT and (name != "exception" or not payload.get("stack")):
             others.append({"name": name, "afterMs": (nanos - span.start_nanos) / 1e6} | attributes)
     if others:
         payload["attributes"]["otel.events"] = others

@@ -60,6 +60,7 @@ class Case:
         self._collector, self._model = collector, model
         self.name = uuid.uuid4().hex
         model.served.clear()
+        model.canned.clear()
         model.release.clear()
         host.run(f"case = {self.name!r}; observability = devtools(name=case)")
 
@@ -97,7 +98,10 @@ class Case:
         self.run(example.replace("devtools()", "devtools(name=case)"))
 
     def assert_tokens_are_those_served(self):
-        tokens = self.rows("input_tokens, output_tokens, cached_tokens", "input_tokens is not null")
+        tokens = self.rows(
+            "input_tokens, output_tokens, cached_tokens",
+            "kind = 'llm' and input_tokens is not null",
+        )
         assert self._model.served
         assert sorted(tokens) == self._model.served
 

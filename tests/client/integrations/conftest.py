@@ -28,6 +28,8 @@ def environment(shared_collector, model):
         "LANGSMITH_TRACING": "false",
         "PYDANTIC_AI_NO_BANNER": "1",
         "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_GCE_CHECK": "true",
         "DO_NOT_TRACK": "1",
         "NO_PROXY": "127.0.0.1",
     }

@@ -35,9 +35,19 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.served = []  # [input, output, cached] tokens of each reply that told them
+        self.canned = []  # (status, headers, pieces) to send in place of the script
         self.release = threading.Event()
         self.numbers = count(1)
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def reply(self, value, status=200, **headers):
+        """Have the next request answered with this JSON, or with a list as server-sent events."""
+        is_stream = isinstance(value, list)
+        kind = "text/event-stream" if is_stream else "application/json"
+        pieces = list(map(_frame, value)) if is_stream else [json.dumps(value).encode()]
+        self.canned.append(
+            (status, {"Content-Type": kind, "Retry-After-Ms": "1"} | headers, pieces)
+        )
 
     def handle_error(self, request, address):
         pass  # a client that leaves mid-stream
@@ -154,7 +164,11 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        content = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        if self.server.canned:
+            self._send_canned(*self.server.canned.pop(0))
+            return
+        body = json.loads(content)
         told, step, number = json.dumps(body), _step(body), next(self.server.numbers)
         if step is REFUSE:
             self._send_json(401, {"error": {"type": "refused", "message": f"No such key {KEY}"}})
@@ -175,6 +189,15 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_events(events, told, 3 if api is _anthropic else 2)
         else:
             self._send_json(200, whole)
+
+    do_GET = do_POST
+
+    def _send_canned(self, status, headers, pieces):
+        self.send_response(status)
+        for name, value in (headers | {"Transfer-Encoding": "chunked"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(b"".join(b"%x\r\n%b\r\n" % (len(one), one) for one in [*pieces, b""]))
 
     def _send_json(self, status, value):
         content = json.dumps(value).encode()

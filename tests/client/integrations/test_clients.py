@@ -101,13 +101,10 @@ def test_the_caller_gets_the_clients_own_stream_unread_and_unchanged(case, api):
         stream = ask({api!r}, "Hello", stream=True)
         result = [type(stream).__qualname__, stream.response.num_bytes_downloaded, told(stream)]
 
-        owners = [one._base_client.SyncAPIClient for one in (openai, anthropic)]
-        hooks = [owner.request for owner in owners]
-        for owner in owners:
-            owner.request = owner.request.__wrapped__
+        import httpx2
+        hook, httpx2.Client.send = httpx2.Client.send, httpx2.Client.send.__wrapped__
         result.append(told(ask({api!r}, "Hello", stream=True)))
-        for owner, hook in zip(owners, hooks):
-            owner.request = hook
+        httpx2.Client.send = hook
     """)
     assert (kind, downloaded) == ("Stream", 0)
     assert hooked == bare

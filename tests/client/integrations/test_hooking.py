@@ -2,13 +2,12 @@
 
 import subprocess
 import sys
-import textwrap
 
 import pytest
 
 from tests.client.integrations import test_langchain, test_openai_agents, test_pydantic_ai
 from tests.client.integrations.cases import Case, Host
-from tests.support import ROOT, run_agent, wait_for
+from tests.support import ROOT, run_agent, run_unhooked, wait_for
 
 
 def test_it_imports_no_framework_and_nothing_but_msgspec(shared_collector):
@@ -117,10 +116,8 @@ def test_a_program_that_imports_first_and_exits_with_a_stream_open(collector, en
         chain.invoke("after")
         kept = openai.OpenAI().responses.create(model="m", input="Hello", stream=True)
     """
-    program = f"import os; del os.environ['AGENTS_DEVTOOLS']\n{textwrap.dedent(source)}"
-    settings = {"AGENTS_DEVTOOLS_URL": collector.url, "AGENTS_DEVTOOLS": "0"}
     quiet = {"PYTHONWARNINGS": "ignore::ResourceWarning"}  # of the stream's own socket
-    run_agent(program, collector.url, env=environment | settings | quiet)
+    run_unhooked(source, collector.url, environment | quiet)
     wait_for(lambda: not collector.rows("from spans where status = 'running'"))
     chain, call = collector.rows("select name, status, output from spans order by first_seq")
     assert chain == ["chain", "ok", 5]

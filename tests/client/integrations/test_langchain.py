@@ -219,7 +219,9 @@ def test_a_retriever_in_a_chain_beside_the_applications_own_handler(case):
 def test_a_misfit_in_the_input_costs_only_the_input(case):
     case.run("""
         from langchain_core.runnables import RunnableLambda
-        odd = {"messages": [{"role": "assistant", "tool_calls": [{"name": "no arguments"}]}]}
+        class Odd:
+            role = property(lambda self: 1 / 0)
+        odd = {"messages": [Odd()]}
         RunnableLambda(len, name="count").invoke(odd)
     """)
     assert case.rows("name, status, input, output") == [["count", "ok", None, 1]]

@@ -80,3 +80,17 @@ def test_two_recordings_diverge_at_the_cause_and_not_at_the_answer(tmp_path):
 def test_wrong_usage_is_named(url):
     assert "There is no run 'gone'" in compare(url, "gone").stderr
     assert cli("diff", "--run", "base").returncode == 2
+
+
+def test_the_whole_request_is_compared(tmp_path):
+    def recording(name, **request):
+        tools = [{"name": "tide", "description": request.pop("description", "Tides")}]
+        body = {"temperature": 0, "tools": tools, "previous_response_id": name} | request
+        events = run("r", span("r", "llm", "chat", 1, input="Hello", request=body))
+        return write_recording(tmp_path / f"{name}.ndjson", events)
+
+    base, changed = recording("base"), recording("changed", temperature=1, description="Moon")
+    assert "The same steps" in cli("diff", base, recording("same")).stdout
+    said = cli("diff", base, changed).stdout
+    assert "request.temperature: 0 → 1" in said
+    assert 'request.tools[0].description: "Tides" → "Moon"' in said

@@ -10,7 +10,8 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from tests.support import CAPTURES, free_port, wait_for
+from tests.client.integrations.scripted import ANSWER, KEY, ScriptedModel
+from tests.support import CAPTURES, ROOT, free_port, wait_for
 
 ASKED = {
     "threadId": "t",
@@ -223,3 +224,36 @@ async def test_a_real_pydantic_ai_server(start_tap, session):
     assert collector.rows("select name, output from spans where kind = 'tool'") == [
         ["get_weather", "14°C"]
     ]
+
+
+NODE_AGENT = """
+import OpenAI from "openai";
+const client = new OpenAI({ baseURL: process.argv[1], apiKey: process.argv[2] });
+const ask = (content, more) =>
+  client.chat.completions.create({ model: "m", messages: [{ role: "user", content }], ...more });
+let said = "";
+for await (const chunk of await ask("Hello", { stream: true })) said += chunk.choices[0].delta.content ?? "";
+await ask("Busy");
+await ask("Refuse").catch(() => {});
+console.log(said);
+"""
+
+
+@pytest.mark.skipif(not (ROOT / "node_modules" / "openai").exists(), reason="needs `npm install`")
+def test_a_node_agent_needs_only_its_base_url_changed(start_tap):
+    with ScriptedModel() as model:
+        collector, tap = start_tap(f"{model.url}/v1")
+        command = ["node", "--input-type=module", "-e", NODE_AGENT, tap, KEY]
+        assert subprocess.check_output(command, cwd=ROOT, text=True).strip() == ANSWER
+        model.shutdown()
+    wait_for(lambda: not collector.rows("from spans where status = 'running'"))
+    columns = (
+        "input ->> '$[0].content', status, output ->> 'content', error, attributes -> 'retries'"
+    )
+    assert collector.rows(f"select {columns} from spans order by first_seq") == [
+        ["Hello", "ok", ANSWER, None, None],
+        ["Busy", "ok", ANSWER, None, 1],
+        ["Refuse", "error", None, "HTTP 401: No such key [redacted]", None],
+    ]
+    assert collector.rows("select status, attempts from incidents") == [["completed", 2]]
+    assert KEY not in json.dumps(collector.get("/events"))

@@ -136,7 +136,8 @@ onFeed(() => {
   // Until the collector has refreshed its views, only the stream can show new events.
   const hasNewRows = refreshes !== refreshesSeen || (hasNewEvents && !isRefreshing);
   refreshesSeen = refreshes;
-  if (hasNewRows || (hasNewEvents && tab() === "stream")) main.soon();
+  const isEmpty = feed.status.lastSeq === 0; // and may have a process to greet
+  if (hasNewRows || isEmpty || (hasNewEvents && tab() === "stream")) main.soon();
   if (hasNewRows) inspector.soon();
   if (hasNewEvents) for (const part of [totals, instances]) part.soon();
 });

@@ -4,7 +4,8 @@ select
     input_tokens, output_tokens, cost_usd, first_seq,
     left(error, coalesce($longest, 100000000)) as error,
     left(input::varchar, coalesce($longest, 100000000)) as input,
-    left(output::varchar, coalesce($longest, 100000000)) as output
+    left(output::varchar, coalesce($longest, 100000000)) as output,
+    case when $longest is null then request::varchar end as request
 from spans
 where run_id in (select unnest($runs::varchar[]))
 order by started_at, first_seq

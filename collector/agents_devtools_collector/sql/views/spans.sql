@@ -27,10 +27,13 @@
 --   up `runs`, not these.
 -- output_tokens: Tokens received.
 -- cached_tokens: Input tokens that were read from a cache.
--- cost_usd: Its cost in US dollars, as reported or by list price; NULL for an unknown model.
+-- cost_usd: Its cost in US dollars, as reported or by list price; NULL if any part of it is
+--   unknown.
 -- sender: The process that reported it.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
+-- request: A model call's request body as it was sent, as JSON; NULL unless it was seen on the wire.
+-- min_cost_usd: Where `cost_usd` is NULL, the price of the parts that are known.
 select
     span_id, parent_id, run_id, conversation_id, instance, kind, name,
     if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,
@@ -39,6 +42,6 @@ select
     if(status = 'running', gone_at, ended_at) as ended_at,
     duration_ms, first_token_ms, input, output, reasoning, attributes, stack, causes,
     model, input_tokens, output_tokens, cached_tokens, cost_usd,
-    sender, first_seq, last_seq
+    sender, first_seq, last_seq, request, min_cost_usd
 from _reported_spans
 left join _gone_senders using (sender)

@@ -21,6 +21,7 @@ import { adjust, numberParam, onRoute, param } from "./route.js";
  * @property {string | null} [recording]
  * @property {string | null} [warning]
  * @property {{archive?: Shipping, forward?: Shipping}} [shipping]
+ * @property {import("./api.js").Row[]} [processes] Those that have said hello.
  * @property {string[]} [files]
  * @property {number | null} [progress]
  */

@@ -6,6 +6,7 @@ import { t } from "../core/i18n.js";
 import { href } from "../core/route.js";
 import { button, copyButton } from "../widgets/controls.js";
 import { jsonTree, longText } from "../widgets/json-tree.js";
+import { badge } from "../widgets/status.js";
 import { section } from "./parts.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -36,7 +37,7 @@ export function sentMessages(messages, previous, folds) {
     : Math.max(same, messages.length - SHOWN_AT_FIRST);
   const sendable = () =>
     stringify(
-      messages.map(({ reasoning: _, ...fields }) => fields),
+      messages.map(({ reasoning: _, hidden_reasoning: __, ...fields }) => fields),
       2,
     );
   const changes = t("messages.changes", { added, removed: unmatched.length });
@@ -64,7 +65,16 @@ export function sentMessages(messages, previous, folds) {
 
 /** @param {Row} fields @param {string} path @param {Folds} folds */
 export function message(
-  { role, content, reasoning, tool_calls: calls, tool_call_id: answers, ...rest },
+  {
+    role,
+    content,
+    reasoning,
+    tool_calls: calls,
+    tool_call_id: answers,
+    is_error: hasFailed,
+    hidden_reasoning: isHidden,
+    ...rest
+  },
   path,
   folds,
   isNew = false,
@@ -73,7 +83,9 @@ export function message(
     longText(asText(value), `${path} ${name}`, folds, LONGEST_TEXT);
   const part = (/** @type {any} */ one, /** @type {number} */ n) => {
     const shown = typeof one === "string" ? one : (one?.text ?? one?.image_url?.url);
-    return shown == null ? jsonTree(one, folds, `${path} ${n}`) : h("p", null, text(shown, `${n}`));
+    if (shown != null) return h("p", null, text(shown, `${n}`));
+    const label = t("messages.part", { type: asText(one?.type ?? "unknown") });
+    return h("div", null, h("p.dim", null, label), jsonTree(one, folds, `${path} ${n}`));
   };
   const call = (/** @type {any} */ one, /** @type {number} */ n) =>
     h(
@@ -90,9 +102,11 @@ export function message(
       "div.section-head.dim",
       null,
       h("span.clipped", null, h("strong", null, role), answers && ` ${asText(answers)}`),
+      hasFailed && badge("error"),
       isNew && h("span.flag", null, t("messages.new")),
     ),
     reasoning && h("p.dim", null, h("em", null, text(reasoning, "reasoning"))),
+    isHidden && h("p.dim", null, h("em", null, t("messages.hidden"))),
     content != null && (Array.isArray(content) ? content : [content]).map(part),
     Array.isArray(calls) && calls.map(call),
     Object.keys(rest).length > 0 && jsonTree(rest, folds, `${path} rest`),

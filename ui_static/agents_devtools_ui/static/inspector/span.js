@@ -11,6 +11,7 @@ import { jsonTree, longText } from "../widgets/json-tree.js";
 import { badge, cause, tone } from "../widgets/status.js";
 import { areMessages, isMessage, message, sentMessages } from "./messages.js";
 import { itsEvents, jsonSection, links, section } from "./parts.js";
+import { requestSections } from "./request.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 /** @typedef {import("../widgets/json-tree.js").Folds} Folds */
@@ -40,6 +41,7 @@ export async function describe(seq) {
       row.error &&
         h(`p.callout.${tone(row.status)}`, null, longText(cause(row.error), "error", folds)),
       isCut && h("p.callout.warn", null, t("span.cut")),
+      row.attributes?.unread && h("p.callout.warn", null, asText(row.attributes.unread)),
       summary(row),
       links([
         { tab: "runs", run: row.run_id },
@@ -58,6 +60,7 @@ export async function describe(seq) {
       row.reasoning &&
         section(t("chat.thought"), h("pre", null, longText(row.reasoning, "reasoning", folds))),
       output(row, folds),
+      requestSections(row, folds),
       states.length > 0 && stateHistory(states, folds),
       stringify(row.attributes) !== "{}" && jsonSection(t("attributes"), row.attributes, folds),
     ],
@@ -77,6 +80,7 @@ function summary(row) {
   const known = (/** @type {number | null} */ value, format = count) =>
     value !== null && format(value);
   const hasUsage = row.input_tokens !== null;
+  const atLeast = row.min_cost_usd !== null && `≥ ${dollars(row.min_cost_usd)}`;
   return facts([
     [t("kind"), word("kind", row.kind)],
     [t("instance"), instanceName(row.instance)],
@@ -90,7 +94,9 @@ function summary(row) {
     [t("tokens.input"), known(row.input_tokens)],
     [t("tokens.cached"), known(row.cached_tokens)],
     [t("tokens.output"), known(row.output_tokens)],
-    [t("cost"), known(row.cost_usd, dollars) || (hasUsage && t("unknown"))],
+    [t("cost"), known(row.cost_usd, dollars) || atLeast || (hasUsage && t("unknown"))],
+    [t("span.retries"), asText(row.attributes?.retries ?? "")],
+    [t("span.ranAt"), row.attributes?.hosted === true && t("span.provider")],
     [t("id"), row.span_id],
   ]);
 }

@@ -1,6 +1,7 @@
 /** The empty page: what to paste. */
 
 import { h, patch } from "../core/dom.js";
+import { feed } from "../core/feed.js";
 import { t } from "../core/i18n.js";
 import { copyButton } from "../widgets/controls.js";
 
@@ -27,24 +28,36 @@ export function create() {
     ],
   ];
   const element = h("div.welcome.scrolls");
-  patch(
-    element,
-    h("h2", null, t("welcome")),
-    h("p.dim", null, t("welcome.hint")),
-    snippets.map(([title, code]) =>
-      h(
-        "section",
-        null,
+  const refresh = async () =>
+    patch(
+      element,
+      h("h2", null, t("welcome")),
+      h("div", null, (feed.status?.processes ?? []).map(greeting)),
+      h("p.dim", null, t("welcome.hint")),
+      snippets.map(([title, code]) =>
         h(
-          "div.section-head",
+          "section",
           null,
-          h("h3", null, title),
-          copyButton(() => code),
+          h(
+            "div.section-head",
+            null,
+            h("h3", null, title),
+            copyButton(() => code),
+          ),
+          h("pre", null, code),
         ),
-        h("pre", null, code),
       ),
-    ),
-    h("p.dim", null, t("welcome.other")),
+      h("p.dim", null, t("welcome.other")),
+    );
+  return { element, refresh };
+}
+
+/** @param {import("../core/api.js").Row} process */
+function greeting({ agent, pid, hooked, isConnected }) {
+  return h(
+    `p.callout.${isConnected ? "ok" : "warn"}`,
+    null,
+    t(isConnected ? "welcome.connected" : "welcome.left", { agent, pid }),
+    hooked.length > 0 && ` ${t("welcome.hooked", { names: hooked.join(", ") })}`,
   );
-  return { element, refresh: async () => {} };
 }

@@ -2,10 +2,10 @@
 --
 -- @into _reported_runs
 -- @per run
--- @reads span:start span:delta span:update span:end
+-- @reads span:start span:delta span:update span:end span:seen
 with members as materialized (
     select
-        * exclude (input, output, reasoning, attributes, stack, causes),
+        * exclude (input, request, output, reasoning, attributes, stack, causes),
         moment(started_at, first_seq) as began,
         -- The errors that this one says it came from.
         case when status = 'error' then [
@@ -96,6 +96,9 @@ suspects as materialized (
             -- A bare type, such as `TimeoutError`, is too common to reach back over later work.
             and (was_last or not regexp_full_match(error, '[\w.]+:? ?'))
         when status = 'error' then passes_on(origin.error, error)
+            -- `raise_for_status` names the status, and not what the server said.
+            or (was_last and starts_with(error, 'HTTP ') and regexp_matches(origin.error, '(?i)http|status')
+                and list_contains(regexp_extract_all(origin.error, '\d+'), error[6:8]))
             or (origin.cause_id is null and list_contains(origin.wraps, error))
             or (was_last and ends_with(origin.error, regexp_extract(error, ': .+')) and contains(error, ': '))
         -- A timeout is about the step that it cut off, or did not wait for.

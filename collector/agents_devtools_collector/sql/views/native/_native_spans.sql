@@ -3,8 +3,8 @@
 -- @into _reported_spans
 -- @priced
 -- @per subject
--- @reads span:start span:delta span:update span:end
-with parts as materialized (
+-- @reads span:start span:delta span:update span:end span:seen
+with reported as (
     select
         _key, seq, ts, instance, sender, subject, run_id, run_key,
         type[6:] as part,
@@ -16,9 +16,19 @@ with parts as materialized (
             "stack": "JSON", "causes": "JSON", "causeId": "VARCHAR",
             "text": "VARCHAR", "reasoning": "VARCHAR", "message": "JSON",
             "position": "HUGEINT", "model": "VARCHAR", "inputTokens": "BIGINT",
-            "outputTokens": "BIGINT", "cachedTokens": "BIGINT", "costUsd": "DOUBLE"
+            "outputTokens": "BIGINT", "cachedTokens": "BIGINT", "costUsd": "DOUBLE",
+            "request": "JSON", "fromWire": "BOOLEAN"
         }'))
     from changed
+),
+
+-- The hook has reported a span that it has seen, so the copy that comes over OTLP is left out.
+parts as materialized (
+    -- What the wire saw of a user's own span only fills in what that span leaves out.
+    select *, if(fromWire, seq - 9007199254740992, seq) as rank
+    from reported
+    where part <> 'seen' and not (part = 'end' and sender is null
+        and (subject, run_id) in (select (subject, run_id) from changed where type = 'span:seen'))
 ),
 
 -- Pieces that say where they belong count once, even if they were sent twice.
@@ -45,7 +55,7 @@ joined as (
         min(sender) as sender,
         min(parentId) as parent_id,
         min(kind) as kind,
-        min(name) as name,
+        arg_max(name, seq) as name,
         min(conversationId) as conversation_id,
         min(ts) filter (part = 'start') as start_ts,
         -- A task that is tried again starts again.
@@ -54,24 +64,25 @@ joined as (
             as end_ts,
         min(ts) as first_ts,
         min(ts) filter (part = 'delta') as first_delta_ts,
-        arg_max({'status': status, 'error': error, 'timed': timed}, seq)
+        arg_max({'status': status, 'error': error, 'timed': timed, 'stack': stack, 'causes': causes, 'cause_id': causeId}, seq)
             filter (part = 'end' or status is not null) as ending,
         amount(arg_max(durationMs, seq)) as duration_ms,
         amount(min(firstTokenMs)) as first_token_ms,
         coalesce(bool_or(remoteParent), false) as has_remote_parent,
         coalesce(bool_or(wrapper), false) as is_wrapper,
-        arg_max(input, seq) as input,
-        arg_max(output, seq) as output,
+        arg_max(input, rank) as input,
+        arg_max(output, rank) as output,
         arg_max(attributes, seq) filter (part = 'start') as start_attributes,
-        arg_max(attributes, seq) filter (part <> 'start') as end_attributes,
-        arg_max(stack, seq) as stack,
-        arg_max(causes, seq) as causes,
-        arg_max(causeId, seq) as cause_id,
-        arg_max(model, seq) as model,
-        amount(arg_max(inputTokens, seq)) as reported_input,
-        amount(arg_max(outputTokens, seq)) as output_tokens,
-        amount(arg_max(cachedTokens, seq)) as cached_tokens,
-        amount(arg_max(costUsd, seq)) as cost_usd,
+        arg_max(attributes, seq) filter (part <> 'start' and fromWire is null) as end_attributes,
+        arg_min(attributes, seq) filter (fromWire) as asked_attributes,
+        arg_max(attributes, seq) filter (fromWire) as wire_attributes,
+        arg_max(request, seq) as request,
+        bool_or(fromWire) and bool_or(fromWire is null and inputTokens is not null) as restates_wire,
+        arg_max(model, rank) as model,
+        amount(arg_max(inputTokens, rank)) as reported_input,
+        amount(arg_max(outputTokens, rank)) as output_tokens,
+        amount(arg_max(cachedTokens, rank)) as cached_tokens,
+        amount(arg_max(costUsd, rank)) as cost_usd,
         min(seq) as first_seq,
         max(seq) as last_seq
     from parts
@@ -87,8 +98,13 @@ merged as (
             when start_attributes is null or end_attributes is null
                 then coalesce(start_attributes, end_attributes)
             else json_merge_patch(start_attributes, end_attributes)
-        end as attributes,
-        from_json(attributes, '{"provider": "VARCHAR", "cache_write_tokens": "BIGINT"}') as billing,
+        end as own_attributes,
+        if(wire_attributes is null, own_attributes,
+            json_merge_patch(asked_attributes, wire_attributes, coalesce(own_attributes, '{}'))) as attributes,
+        from_json(attributes, '{
+            "provider": "VARCHAR", "host": "VARCHAR", "url": "VARCHAR", "cache_write_tokens": "BIGINT",
+            "service_tier": "VARCHAR", "speed": "VARCHAR", "other_usage": "JSON", "billed_tools": "JSON"
+        }') as billing,
         coalesce(start_ts, at_millis(epoch_millis(end_ts) - duration_ms), first_ts) as started_at
     from joined
     left join streamed using (subject, run_id)
@@ -116,7 +132,7 @@ select
         as first_token_ms,
     coalesce(input, messages) as input,
     coalesce(output, to_json(text)) as output,
-    reasoning, attributes, stack, causes, cause_id, model,
+    reasoning, attributes, ending.stack, ending.causes, ending.cause_id, model, request, restates_wire,
     start_ts is not null as has_start,
     cost_usd is not null as reports_cost,
     amount(billing.cache_write_tokens) as cache_write_tokens,
@@ -125,6 +141,12 @@ select
     if(reported_input < cache_tokens, reported_input + cache_tokens, reported_input) as input_tokens,
     output_tokens, cached_tokens, cost_usd,
     billing.provider,
+    coalesce(billing.url, 'https://' || billing.host || '/') as billed_at,
+    -- More than tokens at the usual rates.
+    coalesce(billing.other_usage, billing.billed_tools) is not null
+        or coalesce(billing.service_tier, 'default') not in ('default', 'standard', 'on_demand', 'auto')
+        or coalesce(billing.speed, 'standard') <> 'standard' as is_itemised,
+    null::double as min_cost_usd,
     -- Prices change by date and by time of day. NULL once priced, or if there is nothing to price.
     case when cost_usd is null and model is not null and reported_input is not null
         then epoch_ms(started_at) // 1800000 * 1800 end as price_slot,

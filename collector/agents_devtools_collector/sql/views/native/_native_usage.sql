@@ -4,11 +4,13 @@
 -- *total*, which adds only what it has over the spans beneath it.
 --
 -- @per run
--- @reads span:start span:delta span:update span:end
+-- @reads span:start span:delta span:update span:end span:seen
 with recursive members as materialized (
     select
         run_key, run_id, span_id, parent_id, has_remote_parent, kind, status, reports_cost,
-        input_tokens, output_tokens, cached_tokens, cost_usd,
+        input_tokens, output_tokens, cached_tokens, restates_wire,
+        coalesce(_native_spans.cost_usd, min_cost_usd) as cost_usd,
+        _native_spans.cost_usd is not null as is_priced,
         coalesce(input_tokens, output_tokens) is not null as has_tokens,
         has_tokens or cost_usd is not null as has_usage
     from _native_spans
@@ -56,7 +58,7 @@ totalling as materialized (
         group by run_id, above_id, above
     )
     where case
-        when own.kind in ('agent', 'turn') then true
+        when own.kind in ('agent', 'turn') or (own.restates_wire and wraps_call) then true
         when not own.has_tokens then wraps_call
             -- The sum, perhaps rounded.
             or (abs(own.cost_usd - cost) <= cost / 20 and list_bool_or([abs(own.cost_usd - round(cost, n)) < 1e-9 for n in [2, 3, 4, 5, 6, 7, 8, 12]]))
@@ -125,7 +127,7 @@ shares as (
     select
         run_key, run_id, input_tokens, output_tokens, cached_tokens, cost_usd,
         case when is_replaced is not true then span_id end as listed,
-        cost_usd is null and cost_covered is not true as is_unpriced,
+        not is_priced and cost_covered is not true as is_unpriced,
         kind = 'llm' and status not in ('ok', 'running') and output_tokens is null as is_unreported
     from counted
     left join covers using (run_id, span_id)

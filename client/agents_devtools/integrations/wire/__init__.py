@@ -1,0 +1,1 @@
+"""Model calls, seen in the HTTP libraries that carry them."""

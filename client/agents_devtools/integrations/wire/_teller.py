@@ -1,0 +1,127 @@
+"""Have the transport's thread read a model call, and report it."""
+
+from collections import deque
+from collections.abc import Callable
+from time import time
+from typing import Any, Self
+
+from msgspec import json
+
+from agents_devtools._emitter import Emitter
+from agents_devtools._exceptions import outcome_of
+from agents_devtools._span import Span
+from agents_devtools._values import without_keys
+from agents_devtools_protocol.values import Object
+from agents_devtools_protocol.wire.body import Head
+from agents_devtools_protocol.wire.call import Call, pending
+from agents_devtools_protocol.wire.endpoints import Endpoint
+
+Pieces = deque[tuple[float, bytes]]
+
+_IDENTITY = ("spanId", "runId", "parentId", "name", "kind", "conversationId")
+_THE_USERS = (*_IDENTITY, "status", "error", "durationMs")
+
+
+class Teller:
+    """Its methods queue a job and return. With a `base`, they do the job at once."""
+
+    def __init__(self, emitter: Emitter, url: str, find: Callable[[], Call | None]) -> None:
+        self.url = url
+        self._emitter = emitter
+        self._find = find
+
+    @classmethod
+    def of_call(cls, span: Span, endpoint: Endpoint, is_named: bool) -> Self:
+        emitter, payload = span._emitter, span._payload
+        ids = {"spanId": payload.span_id, "runId": payload.run_id, "parentId": payload.parent_id}
+        if is_named:
+            ids |= {"name": payload.name, "kind": "llm"}
+        report = _Report(emitter, ids, None if is_named else span._outer)
+        call = Call(endpoint, ids, report, emitter.captures_content, without_keys)
+        return cls(emitter, endpoint.url, lambda: call)
+
+    @classmethod
+    def of_poll(cls, emitter: Emitter, response_id: str) -> Self:
+        return cls(emitter, "", lambda: pending.get(response_id))
+
+    def send(self, body: bytes | None) -> None:
+        has_base = self._emitter.base is not None
+        self._later(lambda call, now: call.send(body, now, has_base), len(body or b""))
+
+    def answer(self, head: Head) -> None:
+        self._later(lambda call, _: call.answer(head))
+
+    def feed(self, pieces: Pieces) -> None:
+        self._later(lambda call, _: _feed(call, pieces))
+
+    def attempted(
+        self, pieces: Pieces, size: int, is_whole: bool, error: BaseException | None
+    ) -> None:
+        why = self._emitter.describe(error) if error and outcome_of(error) == "error" else None
+
+        def job(call: Call, now: float) -> None:
+            _feed(call, pieces)
+            call.attempted(now, is_whole, why)
+
+        self._later(job, size)
+
+    def end(self, ending: Object) -> None:
+        self._later(lambda call, now: call.end(now, ending))
+
+    def _later(self, job: Callable[[Call, float], None], size: int = 0) -> None:
+        now, open_work = time() * 1000, self._emitter.open_work
+
+        def run() -> None:
+            if (call := self._find()) is not None:
+                job(call, now)
+                if call.is_pending:
+                    open_work.add(call.span["spanId"])
+                elif call.is_over:
+                    open_work.discard(call.span["spanId"])
+
+        self._emitter.defer(run, size)
+
+
+def _feed(call: Call, pieces: Pieces) -> None:
+    while pieces:
+        call.feed([pieces.popleft() for _ in range(len(pieces))])
+
+
+class _Report:
+    """Sends a call's events. If the user's own `llm` span stands for the call, they only fill in
+    what that span leaves out."""
+
+    def __init__(self, emitter: Emitter, ids: Object, outer: Span | None) -> None:
+        self._emitter = emitter
+        self._ids = ids
+        self._own_id = ids["spanId"]
+        is_users = type(outer) is Span and outer._payload.kind == "llm"
+        self._users: Any = outer if is_users else None
+        self._model = self._users and self._users._payload.model
+        self._is_joined = False
+
+    def __call__(self, event_type: str, payload: Object, now: float) -> None:
+        if event_type == "span:start" and self._users is not None and not self._is_joined:
+            self._join(payload)
+        if self._is_joined and payload.get("spanId") == self._ids["spanId"]:
+            if event_type == "span:delta":
+                return
+            if payload.get("status") == "error":  # the user may go on to try again
+                self._is_joined = self._users._has_call = False
+                self._ids["spanId"] = payload["spanId"] = self._own_id
+            else:
+                event_type = "span:update"
+                payload = {key: value for key, value in payload.items() if key not in _THE_USERS}
+                payload |= {
+                    "spanId": self._ids["spanId"],
+                    "runId": self._ids["runId"],
+                    "fromWire": True,
+                }
+        self._emitter.send(event_type, payload, at=now)
+
+    def _join(self, start: Object) -> None:
+        named, model = str(json.decode(self._model or b'""')), start.get("model", "")
+        is_same = start["kind"] == "llm" and (named in model or model in named)
+        if is_same and not getattr(self._users, "_has_call", False):
+            self._is_joined = self._users._has_call = True
+            self._ids["spanId"] = start["spanId"] = self._users.span_id

@@ -1,0 +1,67 @@
+"""Read the model calls that pass through the tap."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from agents_devtools_collector.sources.ingest import ParsedBatch
+from agents_devtools_protocol.values import Object, envelope
+from agents_devtools_protocol.wire import keys
+from agents_devtools_protocol.wire.body import Head
+from agents_devtools_protocol.wire.call import Call, pending
+from agents_devtools_protocol.wire.endpoints import endpoint_of, polled_response
+from agents_devtools_protocol.wire.retries import Retries
+
+
+class TappedCalls:
+    """Those to one server. `store` gets their events."""
+
+    def __init__(self, name: str, store: Callable[[ParsedBatch], None]) -> None:
+        self._name, self._store = name, store
+        self._failed: Retries[Call] = Retries()
+
+    def begin(
+        self, method: str, url: str, body: bytes, headers: Mapping[str, str]
+    ) -> "Tapped | None":
+        if (endpoint := endpoint_of(method, url)) is None:
+            polled = pending.get(polled_response(method, url) or "")
+            return Tapped(polled, lambda: None) if polled else None
+        span_id = os.urandom(8).hex()
+        hide = partial(keys.without, keys.used_by(url, headers.get))
+        call = self._failed.retried(endpoint.url, body, headers.get) or Call(
+            endpoint, {"spanId": span_id, "runId": span_id}, self._report, True, hide
+        )
+        call.send(body, _now())
+        if not call.is_model_call:
+            return None
+        return Tapped(call, partial(self._failed.remember, endpoint.url, body, call))
+
+    def _report(self, event_type: str, payload: Object, now: float) -> None:
+        self._store(ParsedBatch([envelope(event_type, "tap", self._name, payload, now)]))
+
+
+class Tapped:
+    """One request and its response."""
+
+    def __init__(self, call: Call, on_failure: Callable[[], None]) -> None:
+        self._call, self._on_failure = call, on_failure
+        self._is_success = False
+
+    def answer(self, status: int, headers: Mapping[str, str]) -> None:
+        self._is_success = 200 <= status < 300
+        kind, encoding = (headers.get(f"Content-{name}", "") for name in ("Type", "Encoding"))
+        self._call.answer(Head(status, kind, encoding))
+
+    def feed(self, piece: bytes) -> None:
+        self._call.feed([(_now(), piece)])
+
+    def end(self, is_whole: bool, error: str | None = None) -> None:
+        self._call.attempted(_now(), is_whole, error)
+        self._call.end(_now(), {})
+        if not self._is_success:
+            self._on_failure()
+
+
+def _now() -> float:
+    return round(time.time() * 1000, 3)

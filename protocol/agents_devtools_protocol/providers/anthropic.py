@@ -1,0 +1,97 @@
+"""Anthropic's Messages API, also as Bedrock and Vertex serve it."""
+
+from agents_devtools_protocol.conversation import one_message, read_messages
+from agents_devtools_protocol.providers.common import (
+    append,
+    joined,
+    outcome,
+    read_usage,
+    tier,
+    with_cache_as_input,
+)
+from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known, parsed
+
+_USAGE = {
+    "input": ("input_tokens",),
+    "output": ("output_tokens",),
+    "cached": ("cache_read_input_tokens",),
+    "cache_write": ("cache_creation_input_tokens",),
+    "reasoning": ("output_tokens_details.thinking_tokens",),
+}
+
+
+def messages(request: Object) -> list[Object]:
+    system = [{"role": "system", "content": request["system"]}] if request.get("system") else []
+    return read_messages(system + as_objects(request.get("messages")))
+
+
+def read(reply: Object) -> Object:
+    usage, blocks = as_object(reply.get("usage")), as_objects(reply.get("content"))
+    output = one_message(blocks) if blocks else None
+    if details := reply.get("stop_details"):
+        output = (output or one_message([])) | {"stop_details": details}
+    return outcome(
+        output,
+        reply.get("model"),
+        reply.get("stop_reason"),
+        _figures(usage),
+        reply.get("error"),
+        service_tier=tier(usage.get("service_tier")),
+        speed=tier(usage.get("speed")),
+    )
+
+
+def _figures(usage: Object) -> Object:
+    """The top of the usage leaves out compaction and advisors, which are billed too."""
+    figures = with_cache_as_input(read_usage(usage, _USAGE))
+    steps = [
+        with_cache_as_input(read_usage(one, _USAGE)) for one in as_objects(usage.get("iterations"))
+    ]
+    for name in _USAGE:
+        if (total := sum(step.get(name, 0) for step in steps)) > figures.get(name, 0):
+            figures[name] = total
+    if usage.get("inference_geo") not in (None, "", "global", "not_available"):
+        figures["other"].append("inference_geo")  # one region costs more
+    cost = usage.get("cost")
+    return figures | {"cost": cost if isinstance(cost, int | float) else None}
+
+
+def piece(event: Object) -> tuple[str, str]:
+    delta = as_object(event.get("delta") or event.get("content_block"))
+    return as_text(delta.get("text")), as_text(delta.get("thinking"))
+
+
+def is_last(event: Object) -> bool:
+    return event.get("type") in ("message_stop", "error")
+
+
+def assemble(events: list[Object]) -> Object:
+    whole: Object = {}
+    usage: Object = {}
+    blocks: dict[int, Object] = {}
+    for event in events:
+        kind, delta = event.get("type"), as_object(event.get("delta"))
+        if kind == "message_start":
+            whole = as_object(event.get("message"))
+            # Its output is not yet the real figure.
+            usage = known(as_object(whole.get("usage")) | {"output_tokens": None})
+        elif kind == "content_block_start":
+            blocks[event["index"]] = as_object(event.get("content_block"))
+        elif kind == "content_block_delta":
+            block = blocks.setdefault(event["index"], {"type": "text"})
+            if "citation" in delta:
+                block["citations"] = block.get("citations") or []
+                block["citations"].append(delta["citation"])
+            for key, value in delta.items():
+                if key != "type" and isinstance(value, str):
+                    append(block, key, value)
+        elif kind == "message_delta":
+            whole |= delta
+            usage |= known(as_object(event.get("usage")))
+        elif kind == "error":
+            whole["error"] = event.get("error") or event
+    content = joined(list(blocks.values()))
+    for block in content:
+        if arguments := block.pop("partial_json", None):
+            block["input"] = parsed(arguments)
+    return whole | {"content": as_objects(whole.get("content")) + content, "usage": usage}

@@ -1,0 +1,256 @@
+"""Tell one model call, over all its attempts, as the events of one span."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Raw, json
+
+from agents_devtools_protocol import limits
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.providers import api_named
+from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known
+from agents_devtools_protocol.wire.body import Head
+from agents_devtools_protocol.wire.endpoints import Endpoint, members_of
+from agents_devtools_protocol.wire.hosts import provider_of
+from agents_devtools_protocol.wire.reply import Reply
+
+Report = Callable[[str, Object, float], None]  # an event's type, payload and epoch milliseconds
+
+_SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens")
+_CONTENT = ("request", "input", "output", "reply")
+_MOST_PENDING = 1_000
+
+# Background responses that have not ended, by their id.
+pending: dict[str, "Call"] = {}
+
+
+class Call:
+    """For one thread at a time. `span` has the ids, and a `name` if a framework gave one."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        span: Object,
+        report: Report,
+        keeps_content: bool,
+        keys: Callable[[str], str],
+    ) -> None:
+        """`keys` takes the caller's API keys out of a text."""
+        self.span = span
+        self.is_over = False
+        self.is_pending = False
+        self._endpoint = endpoint
+        self._report = report
+        self._keeps_content = keeps_content
+        self._without_keys = keys
+        self._api: str | None = None
+        self._reply: Reply | None = None
+        self._fields: Object | None = None  # of the latest attempt, once it is over
+        self._began = self._attempt_began = self._attempt_ended = 0.0
+        self._first_token: float | None = None
+        self._retries = 0
+
+    @property
+    def is_model_call(self) -> bool:
+        return self._api is not None
+
+    def send(self, body: bytes | None, now: float, with_input: bool = False) -> None:
+        """An attempt begins. Unless `with_input`, the collector will translate its messages."""
+        members = members_of(body)
+        if self._api is None:
+            self._api, self._began = self._endpoint.api_for(members), now
+            if self._api is None:
+                return
+        else:
+            self._retry(now)
+        self._attempt_began, self._reply, self._fields, self.is_over = now, None, None, False
+        start = self._describe(self._api, members or {})
+        if members is None:
+            start["attributes"]["unread"] = "The request's body could not be read"
+        elif self._keeps_content:
+            start |= {"api": self._api, "request": members}
+            if with_input:
+                start["input"] = (
+                    api_named(self._api).messages(decode_json(json.encode(members))) or None
+                )
+        self._emit("span:start", self.span | start, now)
+
+    def answer(self, head: Head) -> None:
+        if self._api is not None:
+            self._reply, self._fields = Reply(self._api, head), None
+
+    def feed(self, pieces: list[tuple[float, bytes]]) -> None:
+        """Pieces of the body, each with the time at which the caller got it."""
+        if (reply := self._reply) is None or self._fields is not None or not pieces:
+            return
+        added = []
+        for now, piece in pieces:
+            added.append(reply.feed(piece))
+            if reply.has_output and self._first_token is None:
+                self._first_token = now - self._attempt_began
+        said, thought = ("".join(side) for side in zip(*added, strict=True))
+        if self._keeps_content and (said or thought) and reply.is_success:
+            ids = {"spanId": self.span["spanId"], "runId": self.span["runId"]}
+            self._report(
+                "span:delta", ids | known({"text": said or None, "reasoning": thought or None}), now
+            )
+        if reply.is_over and reply.is_success:  # the caller may never ask for the end
+            self.attempted(now, True)
+            self.end(now, {})
+
+    def attempted(self, now: float, is_whole: bool, error: str | None = None) -> None:
+        """The attempt is over: its body was read to the end, or left, or `error` broke it off."""
+        if self._api is None or self._fields is not None:
+            return
+        reply = self._reply
+        fields = reply.outcome(is_whole) if reply else {"attributes": {}}
+        if said := fields.get("error"):
+            brief = said.partition(":")[0] if reply and not reply.is_success else "The model failed"
+            fields |= {
+                "status": "error",
+                "error": self._without_keys(said) if self._keeps_content else brief,
+            }
+            if "reply" in fields:
+                fields["reply"] = Raw(self._without_keys(as_text(fields["reply"])))
+        elif not (reply and reply.is_over) and "status" not in fields:
+            if error:
+                fields |= {"status": "error", "error": error}
+            elif is_whole:
+                fields |= {"status": "interrupted", "error": "The stream ended early"}
+            else:
+                fields["status"] = "cancelled"
+        self._fields, self._attempt_ended = fields, now
+
+    def end(self, now: float, ending: Object) -> None:
+        """No attempt follows. `ending` is what the caller knows, such as the exception it got."""
+        if self.is_over or self._api is None:
+            return
+        self.attempted(now, False, ending.get("error"))
+        fields, reply = self._fields or {}, self._reply
+        is_answered = reply is not None and reply.is_success
+        if fields.get("status") == "running" or (
+            self.is_pending and not (is_answered and reply and reply.is_over)
+        ):
+            self._wait(as_text(fields["attributes"].get("response_id")))
+            return
+        attributes = (
+            as_object(ending.get("attributes"))
+            | fields["attributes"]
+            | known({"retries": self._retries or None})
+        )
+        if ending.get("status") in ("error", "cancelled") and "status" in fields:
+            fields = fields | {"status": ending["status"], "error": ending.get("error")}
+        elif "output" in ending and not is_answered:  # a framework got its answer elsewhere
+            fields = {}
+        timing = {
+            "durationMs": round(now - self._began, 3),
+            "firstTokenMs": self._first_token and round(self._first_token, 3),
+        }
+        end: Object = (
+            ending | {"status": "ok", "error": None} | fields | timing | {"attributes": attributes}
+        )
+        self._emit("span:end", self.span | end, now)
+        self._hosted_tools(as_objects(as_object(end.get("output")).get("hosted_tools")), now)
+        if self._retries:
+            step = {"ok": "completed", "cancelled": "skipped"}.get(end["status"], "failed")
+            self._step(step, now, end.get("error") or ("cancelled" if step == "skipped" else None))
+        self.is_over, self.is_pending, self._reply = True, False, None
+        self._fields = {"error": end.get("error")}
+
+    def _wait(self, response_id: str) -> None:
+        self.is_pending = True
+        if response_id:
+            pending[response_id] = self
+        if len(pending) > _MOST_PENDING:
+            del pending[next(iter(pending))]
+
+    def _describe(self, api: str, members: dict[str, Raw]) -> Object:
+        given = {
+            name: decode_json(members[name])
+            for name in ("model", "tools", "toolConfig", *_SETTINGS)
+            if name in members
+        }
+        url, host, model, _ = self._endpoint
+        model = given["model"] if isinstance(given.get("model"), str) else model
+        self.span.setdefault("name", model or api)
+        self.span.setdefault("kind", "step" if api == "embeddings" else "llm")
+        attributes = {
+            name: given[name] for name in _SETTINGS if type(given.get(name)) in (int, float)
+        }
+        tools = given.get("tools") or as_object(given.get("toolConfig")).get("tools")
+        attributes |= {
+            "provider": provider_of(url, host, api, model or ""),
+            "host": host,
+            "url": url,
+            "api": api,
+            "tools": [name for tool in as_objects(tools) for name in _names(tool)] or None,
+        }
+        return {"model": model, "attributes": known(attributes)}
+
+    def _retry(self, now: float) -> None:
+        self.attempted(now, False)
+        reason = (self._fields or {}).get("error") or "No answer"
+        if not self._retries:
+            self._step("attempt", self._began, None, attempt=1)
+            self._step("detected", self._attempt_ended, reason)
+        elif not self.is_over:  # or `end` has given the reason
+            self._step("scheduled", self._attempt_ended, reason)
+        self._retries += 1
+        self._first_token = None
+        self._step(
+            "attempt",
+            now,
+            None,
+            attempt=self._retries + 1,
+            waitedMs=round(now - self._attempt_ended, 3),
+        )
+
+    def _step(self, step: str, now: float, reason: str | None, **more: Any) -> None:
+        ids = {"incidentId": f"retry-{self.span['spanId']}", "runId": self.span["runId"]}
+        self._report(
+            f"recovery:{step}", known(ids | {"recoveryKind": "retry", "reason": reason} | more), now
+        )
+
+    def _hosted_tools(self, tools: list[Object], now: float) -> None:
+        """They ran at some time during the call, so they have no duration."""
+        for number, tool in enumerate(tools, 1):
+            error = tool.get("error")
+            fields = {
+                "spanId": f"{self.span['spanId']}-{number}",
+                "runId": self.span["runId"],
+                "parentId": self.span["spanId"],
+                "kind": "tool",
+                "name": tool.get("name"),
+                "status": "error" if error else "ok",
+                "error": error and (error if self._keeps_content else "The tool failed"),
+                "timed": False,
+                "input": tool.get("input"),
+                "output": tool.get("output"),
+                "attributes": {"hosted": True},
+            }
+            self._emit("span:end", fields, now)
+
+    def _emit(self, event_type: str, fields: Object, now: float) -> None:
+        fields = known(fields)
+        sizes = {}
+        for name in _CONTENT:
+            if name in fields and not self._keeps_content:
+                del fields[name]
+            elif name in fields:
+                fields[name] = Raw(json.encode(fields[name]))
+                sizes[name] = len(fields[name])
+        while sum(sizes.values()) > limits.CALL_BYTES:
+            name = "reply" if "reply" in sizes else max(sizes, key=sizes.__getitem__)
+            del fields[name], sizes[name]
+            fields["attributes"]["unread"] = f"The {name} is too large to keep"
+        self._report(event_type, fields, now)
+
+
+def _names(tool: Object) -> list[str]:
+    """Gemini lists many functions in one tool, and names its own by a key."""
+    declared = as_objects(tool.get("functionDeclarations") or tool.get("function_declarations"))
+    inner = as_object(tool.get("function") or tool.get("custom") or tool.get("toolSpec"))
+    names = [one.get("name") for one in declared] or [
+        (inner or tool).get("name") or tool.get("type") or next(iter(tool), None)
+    ]
+    return [name for name in names if isinstance(name, str) and name != "cachePoint"]

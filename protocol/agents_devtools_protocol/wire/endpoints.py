@@ -1,0 +1,108 @@
+"""Know a model call by its path and the shape of its body, never by its host."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from msgspec import DecodeError, Raw, json
+
+_CHAT = ("chat", "messages")
+_CLAUDE_IN_A_CLOUD = ("anthropic", "anthropic_version messages")
+_GEMINI = [("gemini", "contents")]
+_CONVERSE = [("bedrock", "messages"), ("bedrock", "promptVariables")]
+# By how a path ends: each format that it may speak, with the members that its request has.
+_SHAPES = {
+    "/chat/completions": [_CHAT],
+    "/completions": [("chat", "model prompt")],
+    "/invocations": [_CHAT],
+    "/responses": [
+        ("responses", members)
+        for members in ("model input", "model previous_response_id", "model prompt", "prompt input")
+    ],
+    "/responses/compact": [("responses", "model")],
+    "/messages": [("anthropic", "model messages")],
+    ":generateContent": _GEMINI,
+    ":streamGenerateContent": _GEMINI,
+    ":rawPredict": [_CLAUDE_IN_A_CLOUD, _CHAT],
+    ":streamRawPredict": [_CLAUDE_IN_A_CLOUD, _CHAT],
+    "/converse": _CONVERSE,
+    "/converse-stream": _CONVERSE,
+    "/invoke": [_CLAUDE_IN_A_CLOUD, ("embeddings", "inputText")],
+    "/invoke-with-response-stream": [_CLAUDE_IN_A_CLOUD],
+    "/api/chat": [("ollama", "model messages")],
+    "/api/generate": [("ollama", "model prompt")],
+    "/embeddings": [("embeddings", "input"), ("embeddings", "model prompt")],
+    "/api/embed": [("embeddings", "model input")],
+    ":embedContent": [("embeddings", "content")],
+    ":batchEmbedContents": [("embeddings", "requests")],
+}
+ENDINGS = tuple(_SHAPES)
+# No other service has these, so the path is enough where the body cannot be read.
+_UNMISTAKABLE = ("/chat/completions", "/v1/responses", "enerateContent", "/converse-stream")
+_NAME_THEIR_MODEL = ("/converse", "/converse-stream", "/invoke", "/invoke-with-response-stream")
+
+_members = json.Decoder(dict[str, Raw]).decode
+
+
+class Endpoint(NamedTuple):
+    url: str  # with no user, password or query
+    host: str
+    model: str | None
+    shapes: list[tuple[str, str]]
+
+    @property
+    def is_embedding(self) -> bool:
+        return self.shapes[0][0] == "embeddings" or "embed" in (self.model or "")
+
+    def api_for(self, members: Collection[str] | None) -> str | None:
+        """The format of a request with these members, or with a body that cannot be read."""
+        if members is None:
+            return self.shapes[0][0] if self.url.endswith(_UNMISTAKABLE) else None
+        fitting = (api for api, needed in self.shapes if all(n in members for n in needed.split()))
+        return next(fitting, None)
+
+
+def may_be_call(path: str) -> bool:
+    """A quick test, since every request of the process meets it. `path` has no query."""
+    return path.endswith(ENDINGS) or "/responses/" in path
+
+
+def endpoint_of(method: str, url: str) -> Endpoint | None:
+    parts = urlsplit(url)
+    ending = next((one for one in ENDINGS if parts.path.endswith(one)), None)
+    if method.upper() != "POST" or ending is None:
+        return None
+    named = re.search(r"/(?:models?|deployments)/([^/]+?)(?:/|:[a-zA-Z]+$)", parts.path)
+    if ending in _NAME_THEIR_MODEL and not named:
+        return None
+    bare = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    return Endpoint(bare, parts.hostname or "", named and unquote(named[1]), _SHAPES[ending])
+
+
+def polled_response(method: str, url: str) -> str | None:
+    """The id of the background response that this request asks after, or cancels."""
+    pattern = r"/responses/([\w-]+)" + ("$" if method.upper() == "GET" else "/cancel$")
+    found = re.search(pattern, urlsplit(url).path)
+    return found and found[1]
+
+
+def members_of(body: bytes | None) -> dict[str, Raw] | None:
+    """The top level of a JSON object, undecoded. None for anything else."""
+    if body is None:
+        return None
+    try:
+        return _members(body)
+    except (DecodeError, RecursionError):
+        pass
+    import zlib
+
+    from agents_devtools_protocol import limits
+    from agents_devtools_protocol.lenient_json import lenient
+
+    try:
+        if body.startswith(b"\x1f\x8b"):
+            body = zlib.decompressobj(31).decompress(body, limits.EVENT_BYTES)
+        return lenient(_members, body.decode("utf-8-sig", "replace"))
+    except (DecodeError, zlib.error):
+        return None

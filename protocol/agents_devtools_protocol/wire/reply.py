@@ -1,0 +1,136 @@
+"""One answer to a model call: what it says so far, and what it came to."""
+
+from collections.abc import Iterable
+from http import HTTPStatus
+
+from msgspec import DecodeError, Raw, json
+
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.providers import api_named, embeddings
+from agents_devtools_protocol.providers.common import error_text
+from agents_devtools_protocol.values import Object, as_objects, known
+from agents_devtools_protocol.wire.body import Body, Frame, Head, Unreadable
+from agents_devtools_protocol.wire.endpoints import members_of
+
+_LONGEST_ERROR = 10_000
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+
+
+class Reply:
+    """Nothing here raises. What cannot be read is named in the attribute `unread`."""
+
+    def __init__(self, api: str, head: Head) -> None:
+        self.head = head
+        self.is_over = False
+        self.has_output = False
+        self._name, self._api = api, api_named(api)
+        self._body = Body(head)
+        self._events: list[Object] = []
+        self._frames: list[Raw] = []
+        self._names: list[str] = []
+        self._unread: str | None = None
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.head.status < 300
+
+    def feed(self, piece: bytes) -> tuple[str, str]:
+        """The text and the reasoning that this piece completes."""
+        return self._take(self._body.feed(piece))
+
+    def _take(self, frames: Iterable[Frame]) -> tuple[str, str]:
+        pieces = []
+        try:
+            for name, value in () if self._unread else frames:
+                self._frames.append(Raw(json.encode(value)))
+                self._names.append(name)
+                self.is_over |= value == "[DONE]"
+                if isinstance(value, dict):
+                    event = value if name != "error" or "error" in value else {"error": value}
+                    self._events.append(event)
+                    self.is_over |= self._api.is_last(event)
+                    pieces.append(self._api.piece(event))
+                    self.has_output = (
+                        self.has_output or any(pieces[-1]) or _begins_a_call(self._frames[-1])
+                    )
+        except Exception as error:
+            self._give_up(error)
+        return "".join(said for said, _ in pieces), "".join(thought for _, thought in pieces)
+
+    def _give_up(self, error: Exception) -> None:
+        why = f"The reply has a shape that is not known ({type(error).__name__})"
+        self._unread = self._unread or (str(error) if isinstance(error, Unreadable) else why)
+
+    def outcome(self, is_whole: bool) -> Object:
+        """The fields of `span:end`, with `reply` as it came. Call it once."""
+        if is_whole:
+            self._take(self._body.finish())
+        kept: Object = {"status": self.head.status, "contentType": self.head.content_type}
+        fields: Object = {"attributes": {}}
+        try:
+            if self._body.framing:
+                names = self._names if any(self._names) else None
+                kept |= known(
+                    {"framing": self._body.framing, "frames": self._frames, "names": names}
+                )
+                fields = self._api.read(self._api.assemble(self._events))
+            elif not self._unread:
+                fields = self._read_plain(kept, is_whole)
+        except Exception as error:
+            self._give_up(error)
+        if not self.is_success:
+            said = fields.get("error") or _PHRASES.get(self.head.status, "")
+            fields = {
+                "error": f"HTTP {self.head.status}: {said}"[:_LONGEST_ERROR],
+                "attributes": {},
+            }
+        elif self._unread:
+            fields["attributes"]["unread"] = self._unread
+        self.is_over |= "finish_reason" in fields["attributes"] or bool(self._unread and is_whole)
+        kept |= {"cut": True} if self._unread else {}
+        return fields | ({} if self._name == "embeddings" and self.is_success else {"reply": kept})
+
+    def _read_plain(self, kept: Object, is_whole: bool) -> Object:
+        content = self._body.whole()
+        self.is_over = is_whole
+        if self._name == "embeddings" and (members := members_of(content)) and self.is_success:
+            return self._api.read(
+                {key: decode_json(members[key]) for key in embeddings.KEPT if key in members}
+            )
+        text = content.decode("utf-8-sig", "replace")
+        try:
+            value = decode_json(text)
+        except DecodeError:
+            kept["text"] = text
+            value = _lines(text)
+            if not self.is_success or not is_whole:
+                return {"error": None if self.is_success else text.strip(), "attributes": {}}
+        else:
+            kept["body"] = Raw(json.encode(value))
+            self.is_over = True
+        if not self.is_success:
+            return {"error": error_text(value)}
+        if not isinstance(value, dict) and not as_objects(value):
+            raise Unreadable("The reply is not a JSON object")
+        # Without `alt=sse`, Gemini streams a list.
+        fields = self._api.read(value if isinstance(value, dict) else self._api.assemble(value))
+        if fields.keys() <= {"attributes", "model"} and not fields["attributes"]:
+            self._unread = "The reply has no answer and no usage that we know"
+        return fields
+
+
+def _begins_a_call(frame: Raw) -> bool:
+    """A reply that only calls a tool has a first token too."""
+    text = bytes(frame)
+    return any(
+        key in text
+        for key in (b'"tool_calls":[', b'"tool_use"', b'_call"', b'"toolUse"', b'"functionCall"')
+    )
+
+
+def _lines(text: str) -> list[Object]:
+    """A stream of JSON lines that was not labelled as one."""
+    try:
+        return as_objects([decode_json(line) for line in text.split("\n") if line.strip()])
+    except DecodeError:
+        return []

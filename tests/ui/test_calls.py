@@ -1,0 +1,64 @@
+"""A model call's request in the inspector, and the page before the first call."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from playwright.sync_api import expect
+
+from tests.support import finish_agent, span, start_agent
+
+REQUEST = {
+    "model": "m",
+    "messages": [{"role": "user", "content": 'It\'s $(true) `null` \\ "☔"\nBODY'}],
+    "tools": [
+        {
+            "type": "function",
+            "function": {"name": "tide", "description": "High water", "strict": True},
+        }
+    ],
+    "temperature": 0.25,
+    "stop": None,
+}
+
+
+def test_tools_and_settings_show_and_the_copies_send_the_same_request(visit, collector):
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            received.append([self.headers["Authorization"], body])
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *arguments): ...
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/v1/chat/completions"
+        attributes = {"url": url, "api": "chat", "provider": "openai"}
+        collector.send(span("call", kind="llm", api="chat", request=REQUEST, attributes=attributes))
+        page = visit(collector, "tab=runs&run=run&sel=span:1")
+        for text in ("1 message sent", "1 tool offered", "High water", "temperature0.25"):
+            expect(page.locator("#inspector")).to_contain_text(text)
+        environment = os.environ | {"OPENAI_API_KEY": "mine", "NO_PROXY": "127.0.0.1"}
+        for label, program in (("curl", "sh"), ("Python", sys.executable)):
+            page.get_by_role("button", name=f"Copy as {label}").click()
+            expect(page.get_by_role("button", name=f"Copy as {label}")).to_have_count(0)
+            code = page.evaluate("navigator.clipboard.readText()")
+            subprocess.run([program], input=code, text=True, env=environment, check=True)
+        server.shutdown()
+    assert received == [["Bearer mine", REQUEST]] * 2
+
+
+def test_the_empty_page_tells_of_a_process_that_has_made_no_call(visit, collector):
+    page = visit(collector)
+    agent = start_agent("input()", collector.url)
+    expect(page.locator(".welcome")).to_contain_text("is connected, and has made no model call")
+    print(file=agent.stdin, flush=True)
+    finish_agent(agent)
+    expect(page.locator(".welcome")).to_contain_text("ended with no model call")

@@ -2,11 +2,12 @@
 
 import click
 
-from benchmarks import client, footprint, ingest, otlp, page, scale, tap
+from benchmarks import client, footprint, ingest, otlp, page, scale, tap, wire
 from benchmarks.harness import Setup
 
 _BENCHMARKS = {
     "client": client.run,
+    "wire": wire.run,
     "ingest": ingest.run,
     "otlp": otlp.run,
     "tap": tap.run,

@@ -30,7 +30,7 @@ _PRINTABLE_MODULES = frozenset({"decimal", "uuid", "fractions", "ipaddress", "pa
 _DATE_TYPES = frozenset({"date", "datetime", "time"})
 _FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "_fields")
 
-# Keys that model calls have used: a server's refusal may quote them.
+# Keys that model calls were using when they failed: a server's refusal may quote them.
 known_keys: deque[str] = deque(maxlen=32)
 
 _mro = type.__dict__["__mro__"].__get__

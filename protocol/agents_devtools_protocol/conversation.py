@@ -120,6 +120,7 @@ def _assemble(role: str, parts: list[Any], fields: Object) -> list[Object]:
             results.append(_result(part))
         elif kind in _HOSTED_CALL_PARTS or kind.endswith(("_tool_result", "_tool_call_response")):
             id = _first(part, "tool_use_id", "tool_call_id", "id")
+            id = id or (len(hosted) if kind in _HOSTED_CALL_PARTS else next(reversed(hosted), 0))
             hosted.setdefault(as_text(id), {"name": kind.removesuffix("_tool_result")}).update(
                 _hosted(kind, part)
             )

@@ -3,8 +3,6 @@
 from contextvars import ContextVar
 from typing import Any, Self
 
-from msgspec import json
-
 from agents_devtools._emitter import Emitter
 from agents_devtools._frameworks import for_frameworks
 from agents_devtools._integration import Function, Integration
@@ -152,12 +150,7 @@ class ModelCall(ManualSpan):
         if exchange is None:
             super()._end(error)
         else:
-            super()._end(error, lambda _, payload: exchange.teller.end(_outcome(payload)))
-
-
-def _outcome(payload: Any) -> dict[str, Any]:
-    fields: dict[str, Any] = json.decode(json.encode(payload))
-    return {name: value for name, value in fields.items() if name not in ("spanId", "name", "kind")}
+            super()._end(error, lambda _, payload: exchange.teller.end(payload))
 
 
 def announced_call() -> ModelCall | None:

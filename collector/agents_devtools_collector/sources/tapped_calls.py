@@ -24,7 +24,7 @@ class TappedCalls:
     def begin(
         self, method: str, url: str, body: bytes, headers: Mapping[str, str]
     ) -> "Tapped | None":
-        if (endpoint := endpoint_of(method, url)) is None:
+        if (endpoint := endpoint_of(method, url.partition("?")[0])) is None:
             polled = pending.get(polled_response(method, url) or "")
             return Tapped(polled, lambda: None) if polled else None
         span_id = os.urandom(8).hex()

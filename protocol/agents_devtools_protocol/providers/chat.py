@@ -35,6 +35,7 @@ _SAID_ONCE = ("role", "id", "type", "name", "channel", "format")
 _READ = frozenset({
     "role", "content", "refusal", "tool_calls", "function_call", "audio", "annotations", "images",
     "reasoning", "reasoning_content", "reasoning_details", "thinking_blocks", "index",
+    "executed_tools",
 })  # fmt: skip
 _TICKS_PER_DOLLAR = 1e10
 
@@ -99,10 +100,14 @@ def _message(choice: Object) -> Object:
     elif details := as_objects(given.get("reasoning_details") or given.get("thinking_blocks")):
         words = (one.get("text") or one.get("summary") or one.get("thinking") for one in details)
         parts.append({"type": "reasoning", "text": "".join(map(as_text, words))})
+    for ran in as_objects(given.get("executed_tools")):  # Groq's
+        tool = {"id": f"tool {ran.get('index')}", "name": ran.get("name") or ran.get("type")}
+        parts.append(tool | {"type": "server_tool_call", "arguments": parsed(ran.get("arguments"))})
+        parts.append(tool | {"type": "server_tool_call_response", "response": ran.get("output")})
     calls = as_objects(given.get("tool_calls"))
     calls += [{"function": given["function_call"]}] if given.get("function_call") else []
     message = one_message(parts, calls)
-    if audio:
+    if audio.get("id"):
         message["audio"] = {"id": audio.get("id")}
     if given.get("annotations"):
         message["citations"] = given["annotations"]

@@ -133,7 +133,8 @@ def _message(candidate: Object) -> Object:
     extras = {
         "citations": candidate.get("citationMetadata")
         or (not queries and grounding.get("groundingChunks")),
-        "finish_message": candidate.get("finishMessage"),
+        "finish_message": candidate.get("finishReason") != "STOP"
+        and candidate.get("finishMessage"),
     }
     return one_message(parts) | {key: value for key, value in extras.items() if value}
 

@@ -40,7 +40,8 @@ def messages_of_items(items: Any) -> list[Object]:
 def _is_the_models(item: Object) -> bool:
     if "role" in item:
         return bool(item["role"] == "assistant")
-    return not as_text(item.get("type")).endswith(("_output", "_response"))
+    kind = as_text(item.get("type"))
+    return item.get("execution") == "server" or not kind.endswith(("_output", "_response"))
 
 
 def _given(item: Object) -> list[Object]:
@@ -68,7 +69,7 @@ def _parts(item: Object, hosted: frozenset[str] = frozenset()) -> list[Any]:
     rest = {key: value for key, value in item.items() if key not in (*_BOOKKEEPING, *_RESULTS)}
     arguments = next((item[key] for key in ("arguments", "input", "action") if key in item), rest)
     name = item.get("name") or kind.removesuffix("_call")
-    if id and id not in hosted:
+    if id and id not in hosted and item.get("execution") != "server":
         return [{"type": "tool_call", "id": id, "name": name, "arguments": arguments}]
     id = id or item.get("id")
     call = {"type": "server_tool_call", "id": id, "name": name, "arguments": parsed(arguments)}

@@ -44,6 +44,7 @@ class Call:
         self._keeps_content = keeps_content
         self._without_keys = keys
         self._api: str | None = None
+        self._head: Head | None = None
         self._reply: Reply | None = None
         self._fields: Object | None = None  # of the latest attempt, once it is over
         self._began = self._attempt_began = self._attempt_ended = 0.0
@@ -76,8 +77,9 @@ class Call:
         self._emit("span:start", self.span | start, now)
 
     def answer(self, head: Head) -> None:
-        if self._api is not None:
-            self._reply, self._fields = Reply(self._api, head), None
+        """Each response has a `head` of its own, which may be given again."""
+        if self._api is not None and head is not self._head:
+            self._head, self._reply, self._fields = head, Reply(self._api, head), None
 
     def feed(self, pieces: list[tuple[float, bytes]]) -> None:
         """Pieces of the body, each with the time at which the caller got it."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -10,7 +11,7 @@ from msgspec import DecodeError, Raw, json
 _CHAT = ("chat", "messages")
 _CLAUDE_IN_A_CLOUD = ("anthropic", "anthropic_version messages")
 _GEMINI = [("gemini", "contents")]
-_CONVERSE = [("bedrock", "messages"), ("bedrock", "promptVariables")]
+_CONVERSE = [("bedrock", "")]
 # By how a path ends: each format that it may speak, with the members that its request has.
 _SHAPES = {
     "/chat/completions": [_CHAT],
@@ -28,7 +29,10 @@ _SHAPES = {
     ":streamRawPredict": [_CLAUDE_IN_A_CLOUD, _CHAT],
     "/converse": _CONVERSE,
     "/converse-stream": _CONVERSE,
-    "/invoke": [_CLAUDE_IN_A_CLOUD, ("embeddings", "inputText")],
+    "/invoke": [
+        _CLAUDE_IN_A_CLOUD,
+        *(("embeddings", key) for key in ("inputText", "texts", "taskType")),
+    ],
     "/invoke-with-response-stream": [_CLAUDE_IN_A_CLOUD],
     "/api/chat": [("ollama", "model messages")],
     "/api/generate": [("ollama", "model prompt")],
@@ -68,6 +72,7 @@ def may_be_call(path: str) -> bool:
     return path.endswith(ENDINGS) or "/responses/" in path
 
 
+@lru_cache(maxsize=256)
 def endpoint_of(method: str, url: str) -> Endpoint | None:
     parts = urlsplit(url)
     ending = next((one for one in ENDINGS if parts.path.endswith(one)), None)

@@ -87,9 +87,9 @@ class Case:
             names.insert(0, own)
         return names
 
-    def run_docs(self, heading):
+    def run_docs(self, heading, file="integrations.md"):
         """Run the example under this heading of the manual."""
-        page = (ROOT / "docs" / "integrations.md").read_text()
+        page = (ROOT / "docs" / file).read_text()
         example = re.search(rf"# {heading}\n.*?```python\n(.*?)```", page, re.DOTALL)[1]
         # Libraries warn by the calendar that a model is to be retired.
         self.run(

@@ -3,14 +3,12 @@
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
-from weakref import finalize
 
 from agents_devtools._integration import Function, Integration
-from agents_devtools.integrations.wire._sending import begin
+from agents_devtools.integrations.wire._sending import begin, follow, followed
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
 _attempts: ContextVar[list[Any] | None] = ContextVar("agents_devtools_attempts", default=None)
-_followed: dict[int, Any] = {}  # by the id of a response's reader, which takes no weak reference
 
 
 def _built(request: Any) -> None:
@@ -22,7 +20,7 @@ def _built(request: Any) -> None:
             attempts.append(attempt)
 
 
-def _follow(attempt: Any, session: Any, response: Any, is_unpacked: bool | None) -> None:
+def _answered(attempt: Any, session: Any, response: Any, is_unpacked: bool | None) -> None:
     is_unpacked = session.auto_decompress if is_unpacked is None else is_unpacked
     encoding = None if is_unpacked else response.headers.get("content-encoding")
     attempt.answered(response.status, response.headers.get("content-type"), encoding)
@@ -31,16 +29,8 @@ def _follow(attempt: Any, session: Any, response: Any, is_unpacked: bool | None)
         attempt.feed(response._body)
         attempt.end(True)
         return
-    key = id(content)
-    _followed[key] = attempt
-    finalize(response, _forget, key, attempt).atexit = False
+    follow(attempt, content, response)
     content.on_eof(lambda: _end_if_read(content, attempt))
-
-
-def _forget(key: int, attempt: Any) -> None:
-    if _followed.get(key) is attempt:
-        del _followed[key]
-    attempt.end(False)
 
 
 def _end_if_read(content: Any, attempt: Any) -> None:
@@ -51,7 +41,7 @@ def _end_if_read(content: Any, attempt: Any) -> None:
 
 def _taking(original: Function) -> Function:
     def take(self: Any, *args: Any) -> Any:
-        if (attempt := _followed.get(id(self))) is None:
+        if (attempt := followed.get(id(self))) is None:
             return original(self, *args)
         attempt.is_reading = True
         try:
@@ -66,17 +56,17 @@ def _taking(original: Function) -> Function:
 
 
 def _broken(content: Any, error: Any, *_: Any) -> None:
-    if (attempt := _followed.get(id(content))) is not None:
+    if (attempt := followed.get(id(content))) is not None:
         attempt.end(False, error if isinstance(error, BaseException) else None)
 
 
 def _closing(response: Any) -> None:
-    if (attempt := _followed.get(id(response.content))) is not None:
+    if (attempt := followed.get(id(response.content))) is not None:
         attempt.closed()
 
 
 def install(integration: Integration, aiohttp: ModuleType) -> None:
-    built, follow = integration.guard(_built), integration.guard(_follow)
+    built, answered = integration.guard(_built), integration.guard(_answered)
 
     def building(original: Function) -> Function:
         def build(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -93,7 +83,7 @@ def install(integration: Integration, aiohttp: ModuleType) -> None:
             try:
                 response = await original(self, *args, **kwargs)
                 if attempts:
-                    follow(attempts[0], self, response, kwargs.get("auto_decompress"))
+                    answered(attempts[0], self, response, kwargs.get("auto_decompress"))
                 return response
             except BaseException as error:
                 if attempts:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextvars import ContextVar
 from time import time
-from typing import Any, NamedTuple
+from typing import Any
 
 from agents_devtools._emitter import Emitter
 from agents_devtools._frameworks import chosen
@@ -31,13 +31,6 @@ from agents_devtools_protocol.wire.retries import Retries
 _QUICK_TO_READ = 32 * 1024
 
 
-class Request(NamedTuple):
-    method: str
-    url: str
-    body: object
-    header: Callable[[str], Any]  # for a key that an error may quote, and for the retry count
-
-
 # One library may send through another, as httpx does through aiohttp.
 _sending: ContextVar["Attempt | None"] = ContextVar("agents_devtools_sending", default=None)
 
@@ -45,17 +38,20 @@ _failed: "Retries[Exchange]" = Retries()
 _responses_hosts: dict[str, Emitter] = {}
 
 
-def begin(request: Request) -> "Attempt | None":
-    """None if this is no model call, or none that was asked for."""
+def begin(method: str, url: str, given: object, header: Callable[[str], Any]) -> "Attempt | None":
+    """None if this is no model call, or none that was asked for.
+
+    `header` is read only for the retry count, and for a key that an error may quote.
+    """
     if (outer := _sending.get()) is not None and outer.is_sending:
         return None
     within = open_scope()
     integration = within.integration if within else chosen("http")
     if integration is None:
         return None
-    if (endpoint := endpoint_of(request.method, request.url)) is None:
-        return _poll(integration, request)
-    body = request.body.encode(errors="replace") if type(request.body) is str else request.body
+    if (endpoint := endpoint_of(method, url.partition("?")[0])) is None:
+        return _poll(integration, method, url, header)
+    body = given.encode(errors="replace") if type(given) is str else given
     body = body if type(body) is bytes else bytes(body) if type(body) is bytearray else None
     is_quick = body is None or len(body) <= _QUICK_TO_READ
     if is_quick and endpoint.api_for(members_of(body)) is None:
@@ -63,23 +59,23 @@ def begin(request: Request) -> "Attempt | None":
     exchange = within.exchange if within else None
     if exchange is None or not exchange.may_retry:
         claimed = None if endpoint.is_embedding else claim_call()
-        exchange = (claimed and claimed.exchange) or _failed.retried(
-            endpoint.url, body, request.header
-        )
+        exchange = (claimed and claimed.exchange) or _failed.retried(endpoint.url, body, header)
         if exchange is None or exchange.teller.url != endpoint.url:
             exchange = Exchange(integration, claimed, endpoint)
     if endpoint.url.endswith("/responses"):
         _responses_hosts[endpoint.url] = exchange.span._emitter
     exchange.try_with(body, within)
-    return Attempt(exchange.teller, request, integration, exchange)
+    return Attempt(exchange.teller, url, header, integration, exchange)
 
 
-def _poll(integration: Integration, request: Request) -> "Attempt | None":
-    response_id = polled_response(request.method, request.url)
-    emitter = _responses_hosts.get(request.url.partition("/responses/")[0] + "/responses")
+def _poll(
+    integration: Integration, method: str, url: str, header: Callable[[str], Any]
+) -> "Attempt | None":
+    response_id = polled_response(method, url)
+    emitter = _responses_hosts.get(url.partition("/responses/")[0] + "/responses")
     if response_id is None or emitter is None:
         return None
-    return Attempt(Teller.of_poll(emitter, response_id), request, integration, None)
+    return Attempt(Teller.of_poll(emitter, response_id), url, header, integration, None)
 
 
 class Exchange:
@@ -128,34 +124,48 @@ class Attempt:
     def __init__(
         self,
         teller: Teller,
-        request: Request,
+        url: str,
+        header: Callable[[str], Any],
         integration: Integration,
         exchange: Exchange | None,
     ) -> None:
         self.is_sending = True
         self.is_reading = False  # a library may close a response just before its last bytes
         self._teller = teller
-        self._url, self._header = request.url, request.header
+        self._url, self._header = url, header
         self._guard = integration.guard
         self._exchange = exchange
         self._is_over = False
         self._status = 0
+        self._head: Head | None = None
         self._pieces: deque[tuple[float, bytes]] = deque()
         self._size = 0
 
-    def answered(self, status: int, content_type: str | None, encoding: str | None = None) -> None:
+    def answered(
+        self,
+        status: int,
+        content_type: str | None,
+        encoding: str | None = None,
+        whole: bytes | None = None,
+    ) -> None:
+        """`whole` is the body, if it has been read already."""
         self.is_sending, self._status = False, status
-        self._guard(self._note_keys)()
-        if 200 <= status < 300 and self._exchange is not None:
+        if not 200 <= status < 300:
+            self._guard(self._note_keys)()
+        elif self._exchange is not None:
             self._exchange.span.is_answered = True
-        self._teller.answer(Head(status, content_type or "", encoding or ""))
+        self._head = Head(status, content_type or "", encoding or "")
+        if whole is not None:
+            self._pieces.append((time() * 1000, whole))
+            self._size = len(whole)
+            self.end(True)
 
     def feed(self, piece: bytes) -> None:
         if not self._is_over and piece and self._size <= limits.REPLY_BYTES:
             self._size += len(piece)
             self._pieces.append((time() * 1000, piece))
             if len(self._pieces) == 1:  # or the thread has yet to take the others
-                self._teller.feed(self._pieces)
+                self._teller.feed(self._head, self._pieces)
 
     def end(self, is_whole: bool, error: BaseException | None = None) -> None:
         """The body was read to its end, or left, or `error` broke it off. The first call counts."""
@@ -180,9 +190,9 @@ class Attempt:
     def _end(self, is_whole: bool, error: BaseException | None) -> None:
         if not self._status:
             self._note_keys()
-        self._teller.attempted(self._pieces, self._size, is_whole, error)
+        self._teller.attempted(self._head, self._pieces, self._size, is_whole, error)
         if self._exchange is None:
-            self._teller.end({})
+            self._teller.end()
         else:
             has_failed = isinstance(error, Exception) or not (error or 200 <= self._status < 300)
             self._exchange.attempted(has_failed, error)

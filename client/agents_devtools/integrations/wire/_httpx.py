@@ -2,13 +2,18 @@
 
 from types import ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from agents_devtools._integration import Function, Integration
-from agents_devtools.integrations.wire._sending import Tee, begin, watch_sends
+from agents_devtools.integrations.wire._sending import (
+    Tee,
+    begin,
+    follow,
+    followed,
+    is_coroutine_function,
+    watch_sends,
+)
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
-_followed: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 _hooked: set[type] = set()
 
 
@@ -19,19 +24,19 @@ def _begin(_client: object, request: Any, **_: Any) -> Any:
     return begin(request.method, str(request.url), body, request.headers.get)
 
 
-def _follow(attempt: Any, response: Any) -> None:
-    attempt.answered(response.status_code, response.headers.get("content-type"))
+def _answered(attempt: Any, response: Any) -> None:
+    status, content_type = response.status_code, response.headers.get("content-type")
     if hasattr(response, "_content"):
-        attempt.feed(response.content)
-        attempt.end(True)
+        attempt.answered(status, content_type, whole=response.content)
     else:
-        _followed[response] = attempt
+        attempt.answered(status, content_type)
+        follow(attempt, response, response)
 
 
 def _teeing(original: Function) -> Function:
     def pieces(self: Any, *args: Any, **kwargs: Any) -> Any:
         found = original(self, *args, **kwargs)
-        attempt = _followed.get(self) if _followed else None
+        attempt = followed.get(id(self))
         # `iter_bytes` reads through `iter_raw`, whose pieces may be compressed.
         if attempt is None or attempt.is_reading:
             return found
@@ -45,26 +50,25 @@ def _teeing(original: Function) -> Function:
     return pieces
 
 
-def _closing(response: Any) -> None:
-    if _followed and (attempt := _followed.get(response)) is not None:
-        attempt.closed()
+def _closing(original: Function) -> Function:
+    def close(self: Any) -> Any:
+        if (attempt := followed.get(id(self))) is not None:
+            attempt.closed()
+        return original(self)
 
-
-def _closing_async(original: Function) -> Function:
     async def aclose(self: Any) -> Any:
-        _closing(self)
-        return await original(self)
+        return await close(self)
 
-    return aclose
+    return aclose if is_coroutine_function(original) else close
 
 
 def install(integration: Integration, httpx: ModuleType) -> None:
     if httpx.Client in _hooked:
         return
     for client in (httpx.Client, httpx.AsyncClient):
-        watch_sends(integration, client, "send", _begin, _follow)
+        watch_sends(integration, client, "send", _begin, _answered)
     for name in ("iter_bytes", "aiter_bytes", "iter_raw", "aiter_raw"):
         integration.patch(httpx.Response, name, _teeing)
-    integration.before(httpx.Response, "close", _closing)
-    integration.patch(httpx.Response, "aclose", _closing_async)
+    for name in ("close", "aclose"):
+        integration.patch(httpx.Response, name, _closing)
     _hooked.add(httpx.Client)

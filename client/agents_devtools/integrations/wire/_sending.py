@@ -1,7 +1,10 @@
 """What the hooks of the HTTP libraries share: wrap a send, and follow a body's pieces."""
 
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
+from weakref import finalize
 
 from agents_devtools._integration import Function, Integration
 
@@ -12,11 +15,30 @@ _COROUTINE = 0x80
 Begin = Callable[..., "Attempt | None"]
 
 
-def begin(method: str, url: str, body: object, header: Callable[[str], Any]) -> "Attempt | None":
-    """Most programs that import an HTTP library never call a model, so the rest loads only now."""
-    from agents_devtools.integrations.wire import _exchange
+# The attempts whose bodies are being read, by the id of what a library reads them from.
+followed: dict[int, "Attempt"] = {}
 
-    return _exchange.begin(_exchange.Request(method, url, body, header))
+
+def begin(method: str, url: str, body: object, header: Callable[[str], Any]) -> "Attempt | None":
+    return _first_needed()(method, url, body, header)
+
+
+@cache
+def _first_needed() -> Begin:
+    """Most programs that import an HTTP library never call a model, so the rest loads only now."""
+    return import_module(f"{__package__}._exchange").begin  # type: ignore[no-any-return]
+
+
+def follow(attempt: "Attempt", source: object, response: object) -> None:
+    """Until `response` is freed."""
+    followed[id(source)] = attempt
+    finalize(response, _forget, id(source), attempt).atexit = False
+
+
+def _forget(key: int, attempt: "Attempt") -> None:
+    if followed.get(key) is attempt:
+        del followed[key]
+    attempt.end(False)
 
 
 def is_coroutine_function(function: Any) -> bool:
@@ -27,10 +49,10 @@ def is_coroutine_function(function: Any) -> bool:
 
 
 def watch_sends(
-    integration: Integration, owner: type, name: str, begin: Begin, follow: Function
+    integration: Integration, owner: type, name: str, begin: Begin, answered: Function
 ) -> None:
-    """`begin` takes a call's arguments, and `follow` the attempt that it gave and the response."""
-    begin, follow = integration.guard(begin), integration.guard(follow)
+    """`begin` takes a call's arguments, and `answered` the attempt that it gave and the response."""
+    begin, answered = integration.guard(begin), integration.guard(answered)
 
     def wrap(original: Function) -> Function:
         def send(*args: Any, **kwargs: Any) -> Any:
@@ -38,7 +60,7 @@ def watch_sends(
                 return original(*args, **kwargs)
             with attempt:
                 response = original(*args, **kwargs)
-            follow(attempt, response)
+            answered(attempt, response)
             return response
 
         async def send_async(*args: Any, **kwargs: Any) -> Any:
@@ -46,7 +68,7 @@ def watch_sends(
                 return await original(*args, **kwargs)
             with attempt:
                 response = await original(*args, **kwargs)
-            follow(attempt, response)
+            answered(attempt, response)
             return response
 
         return send_async if is_coroutine_function(original) else send

@@ -6,6 +6,7 @@ from time import time
 from typing import Any, Self
 
 from msgspec import json
+from msgspec.structs import replace
 
 from agents_devtools._emitter import Emitter
 from agents_devtools._exceptions import outcome_of
@@ -48,25 +49,29 @@ class Teller:
         has_base = self._emitter.base is not None
         self._later(lambda call, now: call.send(body, now, has_base), len(body or b""))
 
-    def answer(self, head: Head) -> None:
-        self._later(lambda call, _: call.answer(head))
-
-    def feed(self, pieces: Pieces) -> None:
-        self._later(lambda call, _: _feed(call, pieces))
+    def feed(self, head: Head | None, pieces: Pieces) -> None:
+        self._later(lambda call, _: _feed(call, head, pieces))
 
     def attempted(
-        self, pieces: Pieces, size: int, is_whole: bool, error: BaseException | None
+        self,
+        head: Head | None,
+        pieces: Pieces,
+        size: int,
+        is_whole: bool,
+        error: BaseException | None,
     ) -> None:
         why = self._emitter.describe(error) if error and outcome_of(error) == "error" else None
 
         def job(call: Call, now: float) -> None:
-            _feed(call, pieces)
+            _feed(call, head, pieces)
             call.attempted(now, is_whole, why)
 
         self._later(job, size)
 
-    def end(self, ending: Object) -> None:
-        self._later(lambda call, now: call.end(now, ending))
+    def end(self, payload: Any = None) -> None:
+        """`payload` is that of the span's own end."""
+        copied = payload and replace(payload)
+        self._later(lambda call, now: call.end(now, _outcome(copied)))
 
     def _later(self, job: Callable[[Call, float], None], size: int = 0) -> None:
         now, open_work = time() * 1000, self._emitter.open_work
@@ -82,7 +87,14 @@ class Teller:
         self._emitter.defer(run, size)
 
 
-def _feed(call: Call, pieces: Pieces) -> None:
+def _outcome(payload: Any) -> Object:
+    fields: Object = json.decode(json.encode(payload)) or {}
+    return {name: value for name, value in fields.items() if name not in ("spanId", "name", "kind")}
+
+
+def _feed(call: Call, head: Head | None, pieces: Pieces) -> None:
+    if head is not None:
+        call.answer(head)
     while pieces:
         call.feed([pieces.popleft() for _ in range(len(pieces))])
 

@@ -11,10 +11,13 @@ from agents_devtools_protocol.wire.endpoints import endpoint_of
 
 ASKED = {"model": "m", "messages": [], "input": [], "contents": []}
 PATHS = {
-    "chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages",
-    "gemini": "/v1/models/gemini-3-pro:generateContent", "bedrock": "/model/m/converse",
+    "chat": "/v1/chat/completions",
+    "responses": "/v1/responses",
+    "anthropic": "/v1/messages",
+    "gemini": "/v1/models/gemini-3-pro:generateContent",
+    "bedrock": "/model/m/converse",
     "ollama": "/api/chat",
-}  # fmt: skip
+}
 
 
 def told(api, reply, request=None, size=7):
@@ -64,23 +67,58 @@ ODD = {"type": "hologram", "beams": 3}
         ("chat", chat(content="A", reasoning_content="Hm"), {"content": "A", "reasoning": "Hm"}),
         ("chat", chat(reasoning_details=[{"summary": "Hm"}]), {"reasoning": "Hm"}),
         ("chat", chat(reasoning_details=[{"data": "x"}]), {"hidden_reasoning": True}),
-        ("chat", chat(content=[{"type": "thinking", "thinking": [{"text": "Hm"}]}]), {"reasoning": "Hm"}),
+        (
+            "chat",
+            chat(content=[{"type": "thinking", "thinking": [{"text": "Hm"}]}]),
+            {"reasoning": "Hm"},
+        ),
         ("chat", chat(refusal="No"), {"content": "No", "refusal": "No"}),
-        ("chat", chat(audio={"id": "a", "transcript": "Hi"}), {"content": "Hi", "audio": {"id": "a"}}),
+        (
+            "chat",
+            chat(audio={"id": "a", "transcript": "Hi"}),
+            {"content": "Hi", "audio": {"id": "a"}},
+        ),
         ("chat", chat(content="A", novelty=1), {"content": "A", "novelty": 1}),
-        ("chat", {"choices": [{"text": "A"}, {"text": "B"}]},
-         {"content": "A", "other_choices": [{"role": "assistant", "content": "B"}]}),
-        ("responses", {"output": [{"type": "reasoning", "summary": []}, ODD]},
-         {"content": [ODD], "hidden_reasoning": True}),
-        ("anthropic", blocks({"type": "redacted_thinking"}, ODD), {"content": [ODD], "hidden_reasoning": True}),
-        ("anthropic", blocks({"type": "text", "text": "It is "}, {"type": "text", "text": "so.", "citations": [ODD]}),
-         {"content": "It is so.", "citations": [ODD]}),
-        ("gemini", parts({"text": "Hm", "thought": True}, {"beams": 3}),
-         {"reasoning": "Hm", "content": [{"type": "unknown", "beams": 3}]}),
-        ("bedrock", {"output": {"message": {"content": [{"beams": 3}]}}}, {"content": [{"type": "beams", "beams": 3}]}),
-        ("ollama", {"response": "A", "thinking": "Hm", "done": True}, {"content": "A", "reasoning": "Hm"}),
+        (
+            "chat",
+            {"choices": [{"text": "A"}, {"text": "B"}]},
+            {"content": "A", "other_choices": [{"role": "assistant", "content": "B"}]},
+        ),
+        (
+            "responses",
+            {"output": [{"type": "reasoning", "summary": []}, ODD]},
+            {"content": [ODD], "hidden_reasoning": True},
+        ),
+        (
+            "anthropic",
+            blocks({"type": "redacted_thinking"}, ODD),
+            {"content": [ODD], "hidden_reasoning": True},
+        ),
+        (
+            "anthropic",
+            blocks(
+                {"type": "text", "text": "It is "},
+                {"type": "text", "text": "so.", "citations": [ODD]},
+            ),
+            {"content": "It is so.", "citations": [ODD]},
+        ),
+        (
+            "gemini",
+            parts({"text": "Hm", "thought": True}, {"beams": 3}),
+            {"reasoning": "Hm", "content": [{"type": "unknown", "beams": 3}]},
+        ),
+        (
+            "bedrock",
+            {"output": {"message": {"content": [{"beams": 3}]}}},
+            {"content": [{"type": "beams", "beams": 3}]},
+        ),
+        (
+            "ollama",
+            {"response": "A", "thinking": "Hm", "done": True},
+            {"content": "A", "reasoning": "Hm"},
+        ),
     ],
-)  # fmt: skip
+)
 def test_no_part_of_a_reply_is_dropped(api, reply, message):
     assert told(api, reply)[1]["output"] == {"role": "assistant", "content": None} | message
 
@@ -93,14 +131,27 @@ def piece(name=None, arguments="", **more):
 @pytest.mark.parametrize(
     "pieces",
     [
-        [piece("a", "{", id="1", index=0), piece("b", "{", id="2", index=1), piece(None, "}", index=0), piece(None, "}", index=1)],
+        [
+            piece("a", "{", id="1", index=0),
+            piece("b", "{", id="2", index=1),
+            piece(None, "}", index=0),
+            piece(None, "}", index=1),
+        ],
         [piece("a", "{}", id="1"), piece("b", "{", id="2"), piece(None, "}")],
-        [piece("a", "{}", id="1", index=0), piece("b", "{", id="2", index=0), piece(None, "}", index=0)],
+        [
+            piece("a", "{}", id="1", index=0),
+            piece("b", "{", id="2", index=0),
+            piece(None, "}", index=0),
+        ],
         [piece("a", "{}", index=0), piece("b", "{}", index=0)],
-        [piece("a", "{", id="1", index=0), piece("a", "}", id="1", index=0), piece("b", "{}", id="1", index=0)],
+        [
+            piece("a", "{", id="1", index=0),
+            piece("a", "}", id="1", index=0),
+            piece("b", "{}", id="1", index=0),
+        ],
     ],
     ids=["interleaved", "no index", "one index", "no id", "repeated names"],
-)  # fmt: skip
+)
 def test_streamed_tool_calls_stay_apart(pieces):
     assert calls_in(told("chat", pieces)[1]["output"]) == [("a", "{}"), ("b", "{}")]
 
@@ -110,10 +161,14 @@ def test_streamed_tool_calls_stay_apart(pieces):
     [
         ("chat", chat(function_call={"name": "a", "arguments": "{}"}), ("a", "{}")),
         ("chat", chat(tool_calls=[{"custom": {"name": "a", "input": "go"}}]), ("a", "go")),
-        ("responses", {"output": [{"type": "computer_call", "call_id": "c", "action": {"x": 1}}]}, ("computer", '{"x":1}')),
+        (
+            "responses",
+            {"output": [{"type": "computer_call", "call_id": "c", "action": {"x": 1}}]},
+            ("computer", '{"x":1}'),
+        ),
         ("gemini", parts({"functionCall": {"name": "a"}}), ("a", "{}")),
     ],
-)  # fmt: skip
+)
 def test_every_form_of_tool_call(api, reply, call):
     assert calls_in(told(api, reply)[1]["output"]) == [call]
 
@@ -121,21 +176,66 @@ def test_every_form_of_tool_call(api, reply, call):
 @pytest.mark.parametrize(
     ("api", "reply", "tool"),
     [
-        ("anthropic", blocks(
-            {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {"query": "q"}},
-            {"type": "web_search_tool_result", "tool_use_id": "s", "content": {"error_code": "unavailable"}},
-        ), ["web_search", {"query": "q"}, "unavailable"]),
-        ("anthropic", blocks(
-            {"type": "mcp_tool_use", "id": "s", "name": "book", "input": {}},
-            {"type": "mcp_tool_result", "tool_use_id": "s", "is_error": True, "content": [{"text": "full"}]},
-        ), ["book", {}, "full"]),
-        ("responses", {"output": [{"type": "mcp_call", "id": "p", "name": "book", "arguments": "{}", "error": "full"}]},
-         ["book", {}, "full"]),
-        ("gemini", parts({"executableCode": {"code": "1/0"}}, {"codeExecutionResult": {"outcome": "OUTCOME_FAILED", "output": "Zero"}}),
-         ["code_execution", {"code": "1/0"}, "Zero"]),
-        ("gemini", parts({"text": "A"}, groundingMetadata={"webSearchQueries": ["q"]}), ["google_search", {"queries": ["q"]}, None]),
+        (
+            "anthropic",
+            blocks(
+                {
+                    "type": "server_tool_use",
+                    "id": "s",
+                    "name": "web_search",
+                    "input": {"query": "q"},
+                },
+                {
+                    "type": "web_search_tool_result",
+                    "tool_use_id": "s",
+                    "content": {"error_code": "unavailable"},
+                },
+            ),
+            ["web_search", {"query": "q"}, "unavailable"],
+        ),
+        (
+            "anthropic",
+            blocks(
+                {"type": "mcp_tool_use", "id": "s", "name": "book", "input": {}},
+                {
+                    "type": "mcp_tool_result",
+                    "tool_use_id": "s",
+                    "is_error": True,
+                    "content": [{"text": "full"}],
+                },
+            ),
+            ["book", {}, "full"],
+        ),
+        (
+            "responses",
+            {
+                "output": [
+                    {
+                        "type": "mcp_call",
+                        "id": "p",
+                        "name": "book",
+                        "arguments": "{}",
+                        "error": "full",
+                    }
+                ]
+            },
+            ["book", {}, "full"],
+        ),
+        (
+            "gemini",
+            parts(
+                {"executableCode": {"code": "1/0"}},
+                {"codeExecutionResult": {"outcome": "OUTCOME_FAILED", "output": "Zero"}},
+            ),
+            ["code_execution", {"code": "1/0"}, "Zero"],
+        ),
+        (
+            "gemini",
+            parts({"text": "A"}, groundingMetadata={"webSearchQueries": ["q"]}),
+            ["google_search", {"queries": ["q"]}, None],
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_tool_that_the_provider_ran_is_a_span(api, reply, tool):
     _, _, hosted = told(api, reply)
     assert [hosted.get(key) for key in ("parentId", "name", "input", "error")] == ["s", *tool]
@@ -149,20 +249,81 @@ PNG = {"type": "image", "source": {"media_type": "image/png", "data": "AAAA"}}
 @pytest.mark.parametrize(
     ("api", "body", "messages"),
     [
-        ("anthropic", {"messages": [{"role": "user", "content": [
-            {"type": "tool_result", "tool_use_id": "t", "is_error": True, "content": [PNG]}, DOCUMENT]}]},
-         [{"role": "tool", "tool_call_id": "t", "is_error": True, "content": [IMAGE]}, {"role": "user", "content": [DOCUMENT]}]),
-        ("gemini", {"system_instruction": {"parts": {"text": "Be brief."}}, "contents": [
-            {"parts": [{"inline_data": {"mime_type": "image/png", "data": "AAAA"}}]},
-            {"role": "user", "parts": [{"functionResponse": {"name": "a", "response": {"error": "no"}}}]}]},
-         [{"role": "system", "content": "Be brief."}, {"role": "user", "content": [IMAGE]},
-          {"role": "tool", "tool_call_id": None, "name": "a", "is_error": True, "content": '{"error":"no"}'}]),
-        ("bedrock", {"messages": [{"role": "user", "content": [
-            {"toolResult": {"toolUseId": "t", "status": "error", "content": [{"json": {"a": 1}}]}}, {"cachePoint": {}}]}]},
-         [{"role": "tool", "tool_call_id": "t", "is_error": True, "content": '{"a":1}'}]),
-        ("ollama", {"messages": [{"role": "user", "images": ["AAAA"]}]}, [{"role": "user", "content": [IMAGE]}]),
+        (
+            "anthropic",
+            {
+                "messages": [
+                    {
+                        "role": "user",
+                        "content": [
+                            {
+                                "type": "tool_result",
+                                "tool_use_id": "t",
+                                "is_error": True,
+                                "content": [PNG],
+                            },
+                            DOCUMENT,
+                        ],
+                    }
+                ]
+            },
+            [
+                {"role": "tool", "tool_call_id": "t", "is_error": True, "content": [IMAGE]},
+                {"role": "user", "content": [DOCUMENT]},
+            ],
+        ),
+        (
+            "gemini",
+            {
+                "system_instruction": {"parts": {"text": "Be brief."}},
+                "contents": [
+                    {"parts": [{"inline_data": {"mime_type": "image/png", "data": "AAAA"}}]},
+                    {
+                        "role": "user",
+                        "parts": [{"functionResponse": {"name": "a", "response": {"error": "no"}}}],
+                    },
+                ],
+            },
+            [
+                {"role": "system", "content": "Be brief."},
+                {"role": "user", "content": [IMAGE]},
+                {
+                    "role": "tool",
+                    "tool_call_id": None,
+                    "name": "a",
+                    "is_error": True,
+                    "content": '{"error":"no"}',
+                },
+            ],
+        ),
+        (
+            "bedrock",
+            {
+                "messages": [
+                    {
+                        "role": "user",
+                        "content": [
+                            {
+                                "toolResult": {
+                                    "toolUseId": "t",
+                                    "status": "error",
+                                    "content": [{"json": {"a": 1}}],
+                                }
+                            },
+                            {"cachePoint": {}},
+                        ],
+                    }
+                ]
+            },
+            [{"role": "tool", "tool_call_id": "t", "is_error": True, "content": '{"a":1}'}],
+        ),
+        (
+            "ollama",
+            {"messages": [{"role": "user", "images": ["AAAA"]}]},
+            [{"role": "user", "content": [IMAGE]}],
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_request_becomes_messages_and_stays_whole(api, body, messages):
     start = told(api, {}, body)[0]
     assert (start["input"], start["request"]) == (messages, ASKED | body)

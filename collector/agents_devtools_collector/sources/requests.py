@@ -21,7 +21,7 @@ _read = json.Decoder(_Call).decode
 def add_inputs(envelopes: list[Envelope]) -> None:
     for envelope in envelopes:
         event = envelope.event
-        if event.type in _CARRIERS:
+        if not isinstance(event, Raw) and event.type in _CARRIERS:
             try:
                 call = _read(event.payload)
             except (DecodeError, RecursionError):

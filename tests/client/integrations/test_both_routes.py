@@ -19,19 +19,24 @@ REPLAY = """
             continue
         body = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         is_json = ".json" in path.suffixes
-        spans += from_json.read_document(json.loads(body)) if is_json else from_protobuf.read_traces(body)
+        if is_json:
+            spans += from_json.read_document(json.loads(body))
+        else:
+            spans += from_protobuf.read_traces(body)
 
     class Recorded(IdGenerator):
         def generate_span_id(self): return int(now.span_id, 16)
         def generate_trace_id(self): return int(now.trace_id, 16)
 
-    provider = TracerProvider(id_generator=Recorded(), span_limits=SpanLimits(max_span_attributes=9999))
+    roomy = SpanLimits(max_span_attributes=9999)
+    provider = TracerProvider(id_generator=Recorded(), span_limits=roomy)
 
     def play(span):
         global now
         now = span
         tracer = provider.get_tracer(span.origin.scope)
-        with tracer.start_as_current_span(span.name, attributes=span.attributes, start_time=span.start_nanos) as live:
+        given = {"attributes": span.attributes, "start_time": span.start_nanos}
+        with tracer.start_as_current_span(span.name, **given) as live:
             for child in spans:
                 if child.parent_id == span.span_id:
                     play(child)

@@ -56,7 +56,9 @@ def test_gemini(case, model):
             gemini.models.generate_content(**asked).text,
             "".join(one.text for one in gemini.models.generate_content_stream(**asked)),
             (await gemini.aio.models.generate_content(**asked)).text,
-            "".join([one.text async for one in await gemini.aio.models.generate_content_stream(**asked)]),
+            "".join([
+                one.text async for one in await gemini.aio.models.generate_content_stream(**asked)
+            ]),
         ]
     """)
     assert said == ["Hi there."] * 4
@@ -102,7 +104,8 @@ def test_bedrock(case, model):
         bedrock.converse(**asked)
         result = [len(list(bedrock.converse_stream(**asked)["stream"]))]
         body = json.dumps({"anthropic_version": "bedrock-2023-05-31", "messages": HELLO})
-        result.append(len(list(bedrock.invoke_model_with_response_stream(modelId=CLAUDE, body=body)["body"])))
+        streamed = bedrock.invoke_model_with_response_stream(modelId=CLAUDE, body=body)
+        result.append(len(list(streamed["body"])))
     """)
     assert counts == [6, 3]
     assert case.rows(FIGURES) == [["ok", HELLO, "Hi.", 110, 2]] * 3
@@ -137,7 +140,8 @@ def test_embeddings_give_their_usage_and_not_their_vectors(case, model):
 def test_a_retried_success_under_anthropics_middleware(case):
     case.run("""
         client = anthropic.Anthropic(middleware=[lambda request, call_next: call_next(request)])
-        client.messages.create(model="m", max_tokens=9, messages=[{"role": "user", "content": "Busy"}])
+        busy = [{"role": "user", "content": "Busy"}]
+        client.messages.create(model="m", max_tokens=9, messages=busy)
     """)
     assert case.rows("status, error, attributes -> 'retries'") == [["ok", None, 1]]
     assert case.column("status", view="incidents") == ["completed"]

@@ -63,32 +63,112 @@ def modality(name, tokens):
 
 
 EXACT = {
-    "by URL": ("https://api.groq.com/openai/v1/chat/completions", "llama-3.3-70b-versatile", {"usage": CHAT | {"queue_time": 0.1}},
-               listed("groq", "llama-3.3-70b-versatile")),
-    "a proxy on this machine": ("http://localhost:4000/chat/completions", "gpt-4o", {"usage": CHAT}, listed("openai", "gpt-4o")),
-    "a gateway's own": ("https://gateway.test/chat/completions", "x", {"usage": CHAT | {"cost": 0.5}}, 0.5),
-    "priority": (OPENAI, "gpt-5", {"usage": CHAT, "service_tier": "priority"}, listed("openai", "gpt-5", {"service_tier": "priority"})),
-    "fast": (ANTHROPIC, OPUS, {"usage": PLAIN | {"speed": "fast"}}, listed("anthropic", OPUS, {"speed": "fast"})),
-    "audio": (OPENAI, "gpt-audio", {"usage": CHAT | {"prompt_tokens_details": {"audio_tokens": 900}}},
-              listed("openai", "gpt-audio", input_audio_tokens=900)),
-    "cache by lifetime": (ANTHROPIC, SONNET, {"usage": PLAIN | {
-        "cache_creation_input_tokens": 500, "cache_creation": {"ephemeral_5m_input_tokens": 200, "ephemeral_1h_input_tokens": 300}}},
-        listed("anthropic", SONNET, input_tokens=1500, cache_write_tokens=500, cache_write_1h_tokens=300)),
-    "searches in the usage": (ANTHROPIC, SONNET, {"usage": PLAIN | {"server_tool_use": {"web_search_requests": 2}}},
-                              listed("anthropic", SONNET, web_searches=2)),
-    "searches in the output": (RESPONSES, "gpt-5", {"usage": PLAIN, "output": [{"type": "web_search_call"}, {"type": "file_search_call"}]},
-                               listed("openai", "gpt-5", web_searches=1, storage_searches=1)),
-    "compaction and an advisor, each below the long-context tier": (ANTHROPIC, SONNET, {"usage": PLAIN | {"iterations": [
-        {"type": "compaction", "input_tokens": 199_500, "output_tokens": 100},
-        {"type": "advisor_message", "model": OPUS} | PLAIN, {"type": "message"} | PLAIN]}},
-        listed("anthropic", SONNET, input_tokens=199_500) + listed("anthropic", OPUS) + listed("anthropic", SONNET)),
-    "reasoning only in the total": (f"{GOOGLE}/openai/chat/completions", "gemini-2.5-flash", {"usage": CHAT | {"total_tokens": 1600}},
-                                    listed("google", "gemini-2.5-flash", output_tokens=600)),
-    "Gemini's modalities": (GEMINI, "gemini-2.5-flash", {"usageMetadata": {
-        "promptTokenCount": 1000, "candidatesTokenCount": 40, "thoughtsTokenCount": 60,
-        "promptTokensDetails": [modality("TEXT", 100), modality("AUDIO", 900)]}},
-        listed("google", "gemini-2.5-flash", input_audio_tokens=900)),
-}  # fmt: skip
+    "by URL": (
+        "https://api.groq.com/openai/v1/chat/completions",
+        "llama-3.3-70b-versatile",
+        {"usage": CHAT | {"queue_time": 0.1}},
+        listed("groq", "llama-3.3-70b-versatile"),
+    ),
+    "a proxy on this machine": (
+        "http://localhost:4000/chat/completions",
+        "gpt-4o",
+        {"usage": CHAT},
+        listed("openai", "gpt-4o"),
+    ),
+    "a gateway's own": (
+        "https://gateway.test/chat/completions",
+        "x",
+        {"usage": CHAT | {"cost": 0.5}},
+        0.5,
+    ),
+    "priority": (
+        OPENAI,
+        "gpt-5",
+        {"usage": CHAT, "service_tier": "priority"},
+        listed("openai", "gpt-5", {"service_tier": "priority"}),
+    ),
+    "fast": (
+        ANTHROPIC,
+        OPUS,
+        {"usage": PLAIN | {"speed": "fast"}},
+        listed("anthropic", OPUS, {"speed": "fast"}),
+    ),
+    "audio": (
+        OPENAI,
+        "gpt-audio",
+        {"usage": CHAT | {"prompt_tokens_details": {"audio_tokens": 900}}},
+        listed("openai", "gpt-audio", input_audio_tokens=900),
+    ),
+    "cache by lifetime": (
+        ANTHROPIC,
+        SONNET,
+        {
+            "usage": PLAIN
+            | {
+                "cache_creation_input_tokens": 500,
+                "cache_creation": {
+                    "ephemeral_5m_input_tokens": 200,
+                    "ephemeral_1h_input_tokens": 300,
+                },
+            }
+        },
+        listed(
+            "anthropic",
+            SONNET,
+            input_tokens=1500,
+            cache_write_tokens=500,
+            cache_write_1h_tokens=300,
+        ),
+    ),
+    "searches in the usage": (
+        ANTHROPIC,
+        SONNET,
+        {"usage": PLAIN | {"server_tool_use": {"web_search_requests": 2}}},
+        listed("anthropic", SONNET, web_searches=2),
+    ),
+    "searches in the output": (
+        RESPONSES,
+        "gpt-5",
+        {"usage": PLAIN, "output": [{"type": "web_search_call"}, {"type": "file_search_call"}]},
+        listed("openai", "gpt-5", web_searches=1, storage_searches=1),
+    ),
+    "compaction and an advisor, each below the long-context tier": (
+        ANTHROPIC,
+        SONNET,
+        {
+            "usage": PLAIN
+            | {
+                "iterations": [
+                    {"type": "compaction", "input_tokens": 199_500, "output_tokens": 100},
+                    {"type": "advisor_message", "model": OPUS} | PLAIN,
+                    {"type": "message"} | PLAIN,
+                ]
+            }
+        },
+        listed("anthropic", SONNET, input_tokens=199_500)
+        + listed("anthropic", OPUS)
+        + listed("anthropic", SONNET),
+    ),
+    "reasoning only in the total": (
+        f"{GOOGLE}/openai/chat/completions",
+        "gemini-2.5-flash",
+        {"usage": CHAT | {"total_tokens": 1600}},
+        listed("google", "gemini-2.5-flash", output_tokens=600),
+    ),
+    "Gemini's modalities": (
+        GEMINI,
+        "gemini-2.5-flash",
+        {
+            "usageMetadata": {
+                "promptTokenCount": 1000,
+                "candidatesTokenCount": 40,
+                "thoughtsTokenCount": 60,
+                "promptTokensDetails": [modality("TEXT", 100), modality("AUDIO", 900)],
+            }
+        },
+        listed("google", "gemini-2.5-flash", input_audio_tokens=900),
+    ),
+}
 
 
 @pytest.mark.parametrize("name", EXACT)

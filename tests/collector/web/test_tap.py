@@ -232,7 +232,8 @@ const client = new OpenAI({ baseURL: process.argv[1], apiKey: process.argv[2] })
 const ask = (content, more) =>
   client.chat.completions.create({ model: "m", messages: [{ role: "user", content }], ...more });
 let said = "";
-for await (const chunk of await ask("Hello", { stream: true })) said += chunk.choices[0].delta.content ?? "";
+for await (const chunk of await ask("Hello", { stream: true }))
+  said += chunk.choices[0].delta.content ?? "";
 await ask("Busy");
 await ask("Refuse").catch(() => {});
 console.log(said);

@@ -51,7 +51,7 @@ def is_coroutine_function(function: Any) -> bool:
 def watch_sends(
     integration: Integration, owner: type, name: str, begin: Begin, answered: Function
 ) -> None:
-    """`begin` takes a call's arguments, and `answered` the attempt that it gave and the response."""
+    """`begin` takes a call's arguments, and `answered` its attempt and the response."""
     begin, answered = integration.guard(begin), integration.guard(answered)
 
     def wrap(original: Function) -> Function:

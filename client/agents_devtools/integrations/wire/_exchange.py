@@ -15,7 +15,7 @@ from agents_devtools._frameworks import chosen
 from agents_devtools._integration import Integration
 from agents_devtools._values import known_keys
 from agents_devtools.integrations._manual_span import ModelCall, claim_call
-from agents_devtools.integrations.wire._sdks import Scope, open_scope
+from agents_devtools.integrations.wire._scope import Scope, open_scope
 from agents_devtools.integrations.wire._teller import Teller
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.wire import keys

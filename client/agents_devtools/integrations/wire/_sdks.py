@@ -1,12 +1,12 @@
 """Where an SDK's call begins and ends, so that its retries are one span and its error is known."""
 
 import sys
-from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
 from agents_devtools._integration import Function, Integration
 from agents_devtools.integrations.wire import _httpx
+from agents_devtools.integrations.wire._scope import Scope
 from agents_devtools.integrations.wire._sending import is_coroutine_function
 
 # By module: the methods that hold its loop of retries.
@@ -18,33 +18,6 @@ _METHODS = {
     "botocore.client": [("BaseClient", "_make_api_call")],
     "aiobotocore.client": [("AioBaseClient", "_make_api_call")],
 }
-
-
-class Scope:
-    """One call of such a method. Inside another, it leaves the calls to that one."""
-
-    __slots__ = ("exchange", "integration", "is_open")
-
-    def __init__(self, integration: Integration) -> None:
-        self.integration = integration
-        self.exchange: Any = None  # the latest call inside it
-        self.is_open = open_scope() is None
-        if self.is_open:
-            _scope.set(self)
-
-    def close(self, error: BaseException | None) -> None:
-        self.is_open = False
-        exchange, self.exchange = self.exchange, None
-        if exchange is not None:
-            exchange.sdk_returned(error)
-
-
-_scope: ContextVar[Scope | None] = ContextVar("agents_devtools_scope", default=None)
-
-
-def open_scope() -> Scope | None:
-    scope = _scope.get()
-    return scope if scope is not None and scope.is_open else None
 
 
 def scoped(integration: Integration, owner: type, name: str) -> None:

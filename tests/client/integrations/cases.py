@@ -105,11 +105,11 @@ class Case:
         assert self._model.served
         assert sorted(tokens) == self._model.served
 
-    def assert_weather_run(self):
+    def assert_weather_run(self, *, given="Weather in Paris?"):
         """A tool fails, is retried, and a sub-agent answers."""
         self.assert_tokens_are_those_served()
         root = self.rows("kind, status, input, output, conversation_id", "parent_id is null")
-        assert root == [["agent", "ok", "Weather in Paris?", ANSWER, "chat-1"]]
+        assert root == [["agent", "ok", given, ANSWER, "chat-1"]]
         assert set(self.column("conversation_id")) == {"chat-1", None}
         sent, received, _ = map(sum, zip(*self._model.served, strict=True))
         totals = self.rows("status, input, output, input_tokens, output_tokens", view="runs")

@@ -50,7 +50,8 @@ def test_a_real_instrumentation_of_a_framework_that_is_not_hooked(case, environm
         """)
     finally:
         host.stop()
-    case.assert_weather_run()
+    asked = {"role": "user", "content": "Weather in Paris?"}
+    case.assert_weather_run(given=[{"role": "system", "content": "Help."}, asked])
 
 
 def test_openinference_attributes_that_come_only_at_the_end(case):

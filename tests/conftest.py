@@ -8,6 +8,7 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.recording.chunks import numbered
+from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.files import Skipped, read_file
 from tests.support import Collector, strict_json
 
@@ -66,7 +67,8 @@ class Loaded:
         content = source if isinstance(source, bytes) else source.read_bytes()
         self.skipped = Skipped()
         self.index = Index(engine)
-        for chunk in numbered(read_file(io.BytesIO(content), "input", self.skipped)):
+        batches = read_file(io.BytesIO(content), "input", self.skipped)
+        for chunk in numbered(batches, Packer(self.index.pieces)):
             self.index.load(chunk.lines, chunk.has_unknown_fields)
 
     def rows(self, sql, **options):

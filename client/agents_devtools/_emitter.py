@@ -8,7 +8,8 @@ from typing import Any, Self
 from msgspec import Raw, Struct, json
 
 from agents_devtools._transport import Transport, transport_for
-from agents_devtools._values import class_name, describe, freeze, text
+from agents_devtools._values import describe, freeze, text
+from agents_devtools._walk import class_name
 from agents_devtools_protocol import Envelope, Event, channel_for
 
 Base = Callable[[dict[str, Any]], object]

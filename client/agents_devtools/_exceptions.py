@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any, Literal
 
-from agents_devtools._values import class_name, text
+from agents_devtools._values import text
+from agents_devtools._walk import class_name
 
 _STACK_FRAMES = 30
 _MOST_CAUSES = 16

@@ -9,7 +9,8 @@ from agents_devtools._exceptions import outcome_of
 from agents_devtools._guard import never_raises
 from agents_devtools._ids import new_id
 from agents_devtools._span import enclosing_span
-from agents_devtools._values import stored_attributes, text
+from agents_devtools._values import text
+from agents_devtools._walk import stored_attributes
 
 Reason = str | BaseException | None
 

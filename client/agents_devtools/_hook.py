@@ -18,7 +18,8 @@ from agents_devtools._snapshot import snapshot
 from agents_devtools._span import NO_SPAN, Kind, Span
 from agents_devtools._trace import positional_names, traced
 from agents_devtools._transport import transport_for
-from agents_devtools._values import class_name, freeze, text
+from agents_devtools._values import freeze, text
+from agents_devtools._walk import class_name
 from agents_devtools_protocol import DEFAULT_URL
 
 F = TypeVar("F", bound=Callable[..., Any])

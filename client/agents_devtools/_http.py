@@ -10,6 +10,9 @@ from time import monotonic
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
+from agents_devtools_protocol import ATTEMPT_HEADER
+
+_ATTEMPT = ATTEMPT_HEADER.encode()
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 _LONGEST_REPLY = 1024 * 1024
 
@@ -42,6 +45,8 @@ class HttpConnection:
         ).encode("ascii")
         self._socket: socket.socket | None = None
         self._inode = 0
+        self._unanswered: list[bytes] | None = None
+        self._attempts = 0
         self._tls = None
         if url.scheme == "https":
             import ssl  # slow to import, and rarely needed
@@ -52,16 +57,17 @@ class HttpConnection:
     def is_open(self) -> bool:
         return self._socket is not None
 
-    def post(self, body: bytes, timeout: float) -> Reply:
-        """Send `body` and read the answer. Raises OSError or ValueError if there is none."""
+    def post(self, body: list[bytes], timeout: float) -> Reply:
+        """Send the parts of `body` and read the answer. Raises OSError or ValueError if there is none."""
         deadline = monotonic() + timeout
-        request = b"%b%d\r\n\r\n%b" % (self._head, len(body), body)
+        if body is not self._unanswered:
+            self._unanswered, self._attempts = body, 0
         if (held := self._own_socket()) is not None:
             try:
-                return self._exchange(held, request, deadline)
+                return self._exchange(held, body, deadline)
             except ConnectionError:
                 pass  # the collector has restarted since; the counters make a repeat harmless
-        return self._exchange(self._connect(timeout), request, deadline)
+        return self._exchange(self._connect(timeout), body, deadline)
 
     def is_alive(self) -> bool:
         """Whether the collector still holds its end. Does not wait."""
@@ -101,11 +107,21 @@ class HttpConnection:
             self._socket = opened = self._tls.wrap_socket(opened, server_hostname=self._host)
         return opened
 
-    def _exchange(self, held: socket.socket, request: bytes, deadline: float) -> Reply:
+    def _exchange(self, held: socket.socket, body: list[bytes], deadline: float) -> Reply:
+        self._attempts += 1
+        head = self._head + b"%d\r\n%b: %d\r\n\r\n" % (
+            sum(map(len, body)),
+            _ATTEMPT,
+            self._attempts,
+        )
         try:
-            held.settimeout(_time_left(deadline))
-            held.sendall(request, 0 if self._tls else _NO_SIGPIPE)
-            return self._read_reply(held, deadline)
+            for part in (head + body[0], *body[1:]):
+                held.settimeout(_time_left(deadline))
+                held.sendall(part, 0 if self._tls else _NO_SIGPIPE)
+            reply = self._read_reply(held, deadline)
+            if reply.status < 300:
+                self._unanswered = None
+            return reply
         except BaseException:
             self.close()
             raise

@@ -3,7 +3,8 @@
 from itertools import islice
 from typing import Any
 
-from agents_devtools._values import CUT, freeze, stored_attributes, text
+from agents_devtools._values import freeze, text
+from agents_devtools._walk import CUT, stored_attributes
 
 _KEYS = 50
 _CHARACTERS = 200

@@ -14,7 +14,7 @@ from agents_devtools._emitter import OFF, Emitter
 from agents_devtools._exceptions import GENERATOR_FLAGS
 from agents_devtools._guard import guards_itself, never_raises
 from agents_devtools._ids import new_id
-from agents_devtools._values import freeze, freeze_keywords, text
+from agents_devtools._values import freeze, freeze_content, freeze_keywords, text
 
 Kind = Literal[
     "agent", "turn", "llm", "tool", "handoff", "retrieval", "plan", "memory", "reflection",
@@ -96,7 +96,7 @@ class Span:
         self._payload = payload = _Payload(span_id, span_id, None, text(name), text(kind))
         if emitter.is_on:
             if input is not None and emitter.captures_content:
-                payload.input = freeze(input)
+                payload.input = freeze_content(input, payload.kind == "llm")
             if fields:
                 if not _NAMED_FIELDS.isdisjoint(fields):
                     self._take_named(fields)
@@ -178,8 +178,13 @@ class Span:
             value = fields.pop(name)
             if name == "status" and type(value) is str and value == "ok" and not sys.exception():
                 self._payload.status = "ok"  # as text, which a later exception overrules
-            elif self._emitter.captures_content or name not in ("input", "output"):
+            elif name not in ("input", "output"):
                 setattr(self._payload, name, None if value is None else freeze(value))
+            elif self._emitter.captures_content:
+                is_prompt = name == "input" and self._payload.kind == "llm"
+                setattr(
+                    self._payload, name, None if value is None else freeze_content(value, is_prompt)
+                )
 
     def _start(self, outer: "Span | None", send: Send | None = None) -> None:
         payload = self._payload

@@ -36,7 +36,7 @@ _REFUSED_FOR_GOOD = (400, 413, 422)
 class _PendingBatch(NamedTuple):
     """A batch, kept byte for byte until it is answered, so that a retry is recognised."""
 
-    body: bytes
+    body: list[bytes]
     events: int
     reported: dict[str, int]
 
@@ -69,6 +69,7 @@ class Transport:
         self._made: list[bytes] = []
         self._hello: bytes | None = None
         self._queued_bytes = 0
+        self._room = limits.CLIENT_QUEUE_BYTES
         self._pending: _PendingBatch | None = None
         self._accepted = 0
         self._settled = 0
@@ -85,26 +86,32 @@ class Transport:
     def put(self, entry: bytes | _Job) -> None:
         """Queue one encoded event. When the queue is full, the oldest make room."""
         size = len(entry)
-        if size > limits.EVENT_BYTES and type(entry) is bytes:
-            self.count_loss("too large")
+        if size > limits.EVENT_BYTES and not self._admits(entry):
             return
         self._queue.append(entry)
         self._accepted += 1
         self._queued_bytes += size
-        if self._queued_bytes > limits.CLIENT_QUEUE_BYTES:
+        if self._queued_bytes > self._room:
             self._make_room()
         if self._idle:
             self._wake()
 
     def defer(self, job: Callable[[], None], size: int) -> None:
         """Queue a job for our thread. What it gives to `put_deferred` takes its place."""
-        self.put(_Job(job, min(size, limits.CLIENT_QUEUE_BYTES // 2) + _JOB_BYTES))
+        self.put(_Job(job, min(size, limits.HISTORY_BYTES) + _JOB_BYTES))
 
     def put_deferred(self, entry: bytes) -> None:
-        if len(entry) > limits.EVENT_BYTES:
-            self.count_loss("too large")
-        else:
+        if len(entry) <= limits.EVENT_BYTES or self._admits(entry):
             self._made.append(entry)
+
+    def _admits(self, large: bytes | _Job) -> bool:
+        """A span may hold a long history, and the queue then has room for two of its size."""
+        is_span = not isinstance(large, bytes) or b'"type":"span:' in large[:100]
+        if not is_span or len(large) > limits.HISTORY_BYTES + limits.EVENT_BYTES:
+            self.count_loss("too large")
+            return False
+        self._room = max(self._room, limits.CLIENT_QUEUE_BYTES + 2 * len(large))
+        return True
 
     def greet(self, hello: object) -> None:
         """Tell the collector of this process, once, even if it never has an event."""
@@ -174,7 +181,7 @@ class Transport:
 
     def _make_room(self) -> None:
         try:
-            while self._queued_bytes > limits.CLIENT_QUEUE_BYTES:
+            while self._queued_bytes > self._room:
                 size = len(self._queue.popleft())
                 self._queued_bytes -= size
                 self._settled += 1
@@ -306,11 +313,15 @@ class Transport:
         if reported:
             report = {"count": sum(reported.values()), "reasons": reported, "pid": os.getpid()}
             entries.append(_own_event("devtools:dropped", report))
-        body = b'{"v":1,"sender":"%b","first":%d,"held":true,%b"events":[%b]}' % (
-            self._sender.encode(),
-            self._counter,
-            self._hello or b"",
-            b",".join(entries),
+        head = b'{"v":1,"sender":"%b","first":%d,"held":true,%b"events":['
+        head %= self._sender.encode(), self._counter, self._hello or b""
+        # A long history is sent as it is: to join it with the rest would copy it twice.
+        last = [entries[-1]] if entries and len(entries[-1]) > limits.CLIENT_BATCH_BYTES else []
+        rest = [*entries[:-1], b""] if last else entries
+        body = (
+            [head + b",".join(rest), *last, b"]}"]
+            if last
+            else [b"%b%b]}" % (head, b",".join(rest))]
         )
         self._counter += len(entries)
         self._hello = self._hello and b""

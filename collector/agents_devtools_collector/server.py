@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.hosts import is_loopback
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
@@ -16,7 +17,6 @@ from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.recording.log import Log
-from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.shipping.archiver import Archiver
 from agents_devtools_collector.shipping.shipper import Shipper
@@ -28,6 +28,7 @@ from agents_devtools_protocol import limits
 # Our clients hold their connection for life, and its closing is how we know that they died.
 _KEEP_ALIVE_SECONDS = 10 * 365 * 24 * 3600
 _DRAIN_SECONDS = 0.5
+_SHORT_HISTORY_BYTES = limits.MIB
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
     token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
     redactor = settings.redactor()
     async with AsyncExitStack() as stack:
-        # Listening comes first: senders then wait for a long history to load, and do not fail.
+        # Listening comes first: senders then wait a moment for the rest, and do not fail.
         ingest, ui = _bind(settings, stack)
         # Port 0 asks for a collector that keeps out of everyone's way.
         otlp = ports.bind_otlp(settings.host) if inputs is None and settings.port else None
@@ -58,12 +59,11 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
             stack.callback(log.close)
         engine = Engine(settings)
         stack.callback(engine.close)
-        ring = Ring(settings.buffer_size)
         dataset: Dataset
         if log is not None:
-            dataset = LiveDataset(engine, ring, log, redactor)
+            dataset = LiveDataset(engine, settings.buffer_size, log, redactor)
         elif inputs is not None:
-            dataset = FileDataset(engine, ring, inputs, redactor)
+            dataset = FileDataset(engine, settings.buffer_size, inputs, redactor)
         state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, redactor)
         shippers = []
         if isinstance(dataset, LiveDataset):
@@ -81,6 +81,10 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         stack.push_async_callback(runner.cleanup)
         stack.callback(_stop_datasets, state)
         dataset.start()
+        if log is not None and log.history_size <= _SHORT_HISTORY_BYTES:
+            await dataset.numbered()
+            if dataset.error:
+                raise InputError(dataset.error)
         for shipper in shippers:
             shipper.start()
         stack.push_async_callback(_finish_shipping, dataset, shippers)

@@ -23,10 +23,14 @@ __version__ = "0.1.0"
 # Events of a source that gave no times are put in order from here: 2000-01-01, in milliseconds.
 NO_TIME = 946_684_800_000
 
+# Our Python client counts its tries of a batch in this header, and may then send a long history.
+ATTEMPT_HEADER = "Agents-Devtools-Attempt"
+
 DEFAULT_PORT = 4111
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 
 __all__ = [
+    "ATTEMPT_HEADER",
     "DEFAULT_PORT",
     "DEFAULT_URL",
     "NO_TIME",

@@ -5,10 +5,10 @@ MIB = 1024 * 1024
 # What the collector accepts. An event has room for a long prompt with an image.
 BODY_BYTES = 16 * MIB
 OTLP_BODY_BYTES = 64 * MIB
-ARRIVING_BYTES = 96 * MIB  # all bodies that are being received at one time
+ARRIVING_BYTES = 160 * MIB  # all bodies that are being received at one time
 BATCH_EVENTS = 5_000
 EVENT_BYTES = 8 * MIB
-CALL_BYTES = 7 * MIB  # the request, or the reply, of one model call
+HISTORY_BYTES = 128 * MIB  # what a span's input, request, output and reply may add to that
 REPLY_BYTES = 64 * MIB  # how much of a reply is read
 NESTING = 200
 
@@ -16,6 +16,8 @@ NESTING = 200
 VALUE_ITEMS = 10_000
 VALUE_DEPTH = 32
 VALUE_CHARACTERS = 6_000_000
+HISTORY_ITEMS = 250_000  # of a value that holds messages
+HISTORY_CHARACTERS = 120_000_000
 
 # The client's queue. Its batches also fit the TypeScript collector's 5 MiB.
 CLIENT_QUEUE_BYTES = 64 * MIB
@@ -47,3 +49,7 @@ OPEN_DATASETS = 8
 
 # One JSON document in a file: a line, or a pretty-printed object.
 DOCUMENT_BYTES = 256 * MIB
+
+# A gzip file may expand to this many times its size, and to this size whatever its own.
+GZIP_RATIO = 250
+GZIP_FREE_BYTES = 64 * MIB

@@ -6,7 +6,7 @@ one takes a slower path that keeps it. Payloads stay raw JSON, which keeps every
 
 from typing import Annotated, Final, Generic, Literal, TypeVar
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw, Struct, field
 
 VERSION: Final = 1
 
@@ -35,6 +35,7 @@ class Envelope(
 
     A client fills in `channel` and `event`, and the collector the rest. `sender` and `counter`
     identify the event, so that one that is sent again is stored once. `isolate` is the batch's.
+    `pieces` says that the payload refers to shared pieces, and holds those that are new.
     """
 
     v: Literal[1] | None = None
@@ -45,6 +46,7 @@ class Envelope(
     sender: Sender | None = None
     counter: Counter | None = None
     isolate: bool | None = None
+    pieces: list[Raw] | None = field(default=None, name="$pieces")
 
 
 class Hello(Struct):
@@ -83,3 +85,8 @@ class Header(Struct, kw_only=True, rename="camel", omit_defaults=True):
     created_at: int
     tool: str
     sdk_version: str | None = None
+
+
+def omitted(count: int) -> dict[str, str]:
+    """Stands for the middle of a history that is past the limit."""
+    return {"role": "omitted", "content": f"…(truncated) {count:,} messages are left out"}

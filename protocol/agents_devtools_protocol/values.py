@@ -9,8 +9,11 @@ from agents_devtools_protocol.lenient_json import decode_json
 
 Object = dict[str, Any]
 
+CONTENT = ("input", "request", "output", "reply")  # the members of a span that may be huge
+
 _encode = json.Encoder().encode
 _LONGEST_KEPT_WHEN_CUT = 100_000
+_FEW_KEYS = 200
 
 
 def parsed(value: Any) -> Any:
@@ -45,13 +48,17 @@ def envelope(
     """An event past the size limit loses the ends of its largest values, and is marked there."""
     encoded = _encode(payload)
     if len(encoded) > limits.EVENT_BYTES:
-        encoded = _encode({key: _cut(value) for key, value in payload.items()})
+        has_room = event_type.startswith("span:") and len(encoded) <= limits.HISTORY_BYTES
+        whole = CONTENT if has_room else ()
+        encoded = _encode({key: one if key in whole else _cut(one) for key, one in payload.items()})
     event = Event(type=event_type, agent=agent, name=name, payload=Raw(encoded), timestamp=ms)
     return Envelope(channel=channel_for(event_type), event=event)
 
 
-def _cut(value: Any) -> Any:
+def _cut(value: Any, most_bytes: int = limits.EVENT_BYTES // 4) -> Any:
     text = as_text(value)
-    if len(text.encode()) <= limits.EVENT_BYTES // 4:
+    if len(text.encode()) <= most_bytes:
         return value
-    return f"{text[:_LONGEST_KEPT_WHEN_CUT]}…(truncated)"
+    if isinstance(value, dict) and len(value) <= _FEW_KEYS:  # a large one spares its siblings
+        return {key[:1000]: _cut(item, most_bytes // len(value)) for key, item in value.items()}
+    return f"{text[: min(_LONGEST_KEPT_WHEN_CUT, most_bytes // 6)]}…(truncated)"

@@ -15,6 +15,9 @@ from agents_devtools import integrations
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli import cli
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.recording.expanding import Expander
+from agents_devtools_collector.recording.packing import Packer
+from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.testing.trace import AgentTrace
 from agents_devtools_collector.web import api, otlp, v1
@@ -69,9 +72,9 @@ def test_a_recording_of_that_release_gives_the_same_rows(load, path):
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.archive")), ids=lambda path: path.name)
 def test_an_archive_of_that_release_holds_the_events_of_its_recording(path):
     def events(source, agents):
-        chunks = Inputs.from_paths((str(source),), Selection(1e12, None, agents)).chunks(None)
-        lines = b"".join(chunk.lines for chunk in chunks).splitlines()
-        found = (json.loads(line)["event"] for line in lines)
+        inputs, pieces = Inputs.from_paths((str(source),), Selection(1e12, None, agents)), Pieces()
+        lines = b"".join(chunk.lines for chunk in inputs.chunks(Packer(pieces))).splitlines()
+        found = (json.loads(Expander(pieces).line(line))["event"] for line in lines)
         # An archive keeps times to the microsecond, and a recording as they were sent.
         rounded = (one | {"timestamp": round(one["timestamp"])} for one in found)
         return sorted(json.dumps(one, sort_keys=True) for one in rounded)

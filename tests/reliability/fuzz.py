@@ -21,6 +21,9 @@ def check(lines):
 
 def targets():
     from agents_devtools_collector.recording.chunks import encode_lines, numbered
+    from agents_devtools_collector.recording.expanding import Expander
+    from agents_devtools_collector.recording.packing import Packer
+    from agents_devtools_collector.recording.pieces import Pieces
     from agents_devtools_collector.recording.redaction import Redactor
     from agents_devtools_collector.sources.files import Skipped, read_file
     from agents_devtools_collector.sources.ingest import read_batch
@@ -29,8 +32,10 @@ def targets():
     redactor = Redactor()
 
     def files(data):
-        for chunk in numbered(read_file(io.BytesIO(data), "input", Skipped()), redactor):
-            check(chunk.lines)
+        packer = Packer(Pieces(), redactor)
+        for chunk in numbered(read_file(io.BytesIO(data), "input", Skipped()), packer):
+            for line in chunk.lines.split(b"\n")[:-1]:
+                check(Expander(packer.pieces).line(line) + b"\n")
 
     def otlp(data):
         is_protobuf = not data.startswith(b"{")

@@ -14,6 +14,7 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.recording.chunks import encode_lines, numbered
+from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.redaction import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.ingest import read_batch
@@ -80,7 +81,9 @@ def seconds(engine, content):
         Redactor().clean(
             encode_lines(read_batch((b'{"v":1,"events":[%b]}' % content).decode()).envelopes)
         )
-    for piece in numbered(read_file(io.BytesIO(content), "input", Skipped()), Redactor()):
+    for piece in numbered(
+        read_file(io.BytesIO(content), "input", Skipped()), Packer(index.pieces, Redactor())
+    ):
         index.load(piece.lines)
     run_query(index, "select count(*) from runs")
     took = time.process_time() - started

@@ -43,7 +43,7 @@ def _message(given: Any) -> Message:
 
 def plain(value: Any) -> Any:
     """`value`, with the messages near its top in our shape."""
-    budget = limits.VALUE_ITEMS
+    budget = limits.HISTORY_ITEMS // 5
 
     def convert(item: Any, depth: int) -> Any:
         nonlocal budget

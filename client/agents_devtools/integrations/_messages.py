@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from agents_devtools._values import freeze
+from agents_devtools._values import freeze_content
 from agents_devtools_protocol.conversation import read_messages
 from agents_devtools_protocol.lenient_json import decode_json
 
@@ -30,7 +30,9 @@ def decoded(value: Any) -> Any:
 
 
 def as_json(value: Any) -> Any:
-    return value if value is None or type(value) is str else json.decode(freeze(value))
+    return (
+        value if value is None or type(value) is str else json.decode(freeze_content(value, True))
+    )
 
 
 def message(role: Any, content: Any, **fields: Any) -> Message:

@@ -1,11 +1,14 @@
 -- Write the selected events of some archive files as a recording, in the order of their arrival.
 copy (
     with selected as materialized (
-        select *, row_number() over () as place
+        select
+            * exclude (pieces), row_number() over () as place,
+            case when pieces is not null then 0 end as packed_bytes
         from (
             from read_parquet($files::varchar[], hive_partitioning = false, union_by_name = true)
             union all by name
-            select null::boolean as isolate where false  -- the first layout has no such column
+            -- The first layout has no such columns.
+            select null::boolean as isolate, null::varchar[] as pieces where false
         )
         where ($since is null or ts >= at_millis($since::double))
             and ($until is null or ts < at_millis($until::double))

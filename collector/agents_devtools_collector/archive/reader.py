@@ -2,12 +2,13 @@
 
 import contextlib
 import glob
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
 import duckdb
+from msgspec import Raw
 
 from agents_devtools_collector.archive import layout
 from agents_devtools_collector.archive.stores import open_store
@@ -42,8 +43,12 @@ class ArchiveReader:
         ]
         self.size = sum(size for day in self._days for size in day.values())
 
-    def recordings(self, skipped: Skipped) -> Iterator[tuple[BinaryIO, int]]:
-        """Each with its part of `size`. A damaged file is skipped and reported."""
+    def recordings(
+        self, skipped: Skipped, take_pieces: Callable[[list[Raw]], None]
+    ) -> Iterator[tuple[BinaryIO, int]]:
+        """Each with its part of `size`, and after the pieces that it refers to. A damaged file is
+        skipped and reported."""
+        self._take_pieces = take_pieces
         engine = Engine(for_export=True)
         try:
             with engine.cursor() as cursor, ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
@@ -93,6 +98,8 @@ class ArchiveReader:
 
     def _write(self, cursor: Cursor, paths: list[Path], lines: Path) -> int:
         self._check_not_stopped()
+        for path in paths:
+            self._read_pieces(cursor, glob.escape(str(path)))
         given = {
             "files": [glob.escape(str(path)) for path in paths],
             "since": self._selection.since,
@@ -101,3 +108,14 @@ class ArchiveReader:
             "target": str(lines),
         }
         return int(cursor.execute(_READ, given).fetchall()[0][0])
+
+    def _read_pieces(self, cursor: Cursor, file: str) -> None:
+        """All of them, since a selected row may need those of one that is not."""
+        rows = "read_parquet($1, hive_partitioning = false)"
+        if any(
+            name == "pieces"
+            for name, *_ in cursor.execute(f"describe from {rows}", [file]).fetchall()
+        ):
+            cursor.execute(f"select pieces from {rows} where len(pieces) > 0", [file])
+            while row := cursor.fetchone():
+                self._take_pieces([Raw(piece) for piece in row[0]])

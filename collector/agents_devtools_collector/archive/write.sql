@@ -8,7 +8,8 @@ copy (
         payload::varchar as payload,
         subject, run_id, sender, counter,
         kind, model, input_tokens, output_tokens, cached_tokens, cost_usd,
-        original_line, isolate
+        original_line, isolate,
+        case when packed_bytes is not null then coalesce(pieces, []) end as pieces
     from _events
     -- Other engines have no price list, so each `span:end` row gets its usage and cost from the views.
     left join (
@@ -17,6 +18,14 @@ copy (
             kind, model, input_tokens, output_tokens, cached_tokens, cost_usd
         from _native_spans
     ) using (subject, run_id, type)
+    left join (
+        select seq, list(piece order by place) as pieces
+        from read_ndjson(
+            $pieces, columns = {seq: 'bigint', place: 'bigint', piece: 'varchar'},
+            maximum_object_size = $longest, hive_partitioning = false
+        )
+        group by seq
+    ) using (seq)
     where seq > $after and seq <= $until and ts::date = $day
     order by seq
 ) to $target (format parquet, compression zstd, compression_level 1)

@@ -32,7 +32,9 @@ class _Commands(click.Group):
         except (InputError, QueryError) as error:
             lines = map(printable, str(error).splitlines())
             click.echo("Error: " + "\n".join(lines), err=True)
-            ctx.exit(2 if isinstance(error, InputError) else 1)
+            # For `check` and `diff`, 1 would say that they had found something.
+            is_of_sql = isinstance(error, QueryError) and ctx.invoked_subcommand == "query"
+            ctx.exit(1 if is_of_sql else 2)
         except BrokenPipeError:  # `| head` has seen enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
@@ -221,6 +223,7 @@ def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
 @click.option(
     "--no-content", is_flag=True, help="Leave out prompts, outputs, state and partial text."
 )
+@click.option("--expand", is_flag=True, help="Write every value inline, for other readers.")
 def export(files: tuple[str, ...], url: str | None, **options: Any) -> None:
     """Write events as NDJSON or Parquet, every view as a DuckDB file, or an HTML report."""
     from agents_devtools_collector.cli.export import write_export

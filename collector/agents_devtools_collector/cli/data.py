@@ -10,6 +10,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.reports.data import Data, LocalData
 from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.settings import Settings
@@ -61,7 +62,7 @@ def indexed(inputs: Inputs, settings: Settings, *, for_export: bool = False) -> 
     engine = Engine(settings, for_export=for_export)
     try:
         index = Index(engine)
-        for chunk in inputs.chunks(settings.redactor()):
+        for chunk in inputs.chunks(Packer(index.pieces, settings.redactor())):
             index.load(chunk.lines, chunk.has_unknown_fields)
         warn_of_gaps(inputs)
         if index.unloadable:

@@ -35,6 +35,7 @@ def run_demo(
             sys.exit(status)
 
     async def run_agent(server: Server) -> None:
+        await server.dataset.numbered()
         earlier_seq = server.dataset.ring.last_seq
         if status := await _run_agent(server, arguments, chat):
             raise click.ClickException(f"The demo agent ended with status {status}.")

@@ -20,6 +20,7 @@ from agents_devtools_collector.reports.figures import (
     duration,
     shortened,
 )
+from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
 from agents_devtools_collector.reports.steps import indent, label, steps_of
 from agents_devtools_collector.settings import Settings
 
@@ -67,12 +68,15 @@ def _compare(first: Data, before: list[Row], second: Data, after: list[Row]) -> 
     old_steps, new_steps = steps_of(first, before, None), steps_of(second, after, None)
     compared = []
     for old, new in comparison.pair_runs(before, after):
-        steps = comparison.compare_steps(
-            old_steps[old["run_id"]] if old else [], new_steps[new["run_id"]] if new else []
-        )
+        sides = old_steps[old["run_id"]] if old else [], new_steps[new["run_id"]] if new else []
+        shared = SharedValues()
+        for data, steps in zip((first, second), sides, strict=True):
+            texts = (step[field] for step in steps for field in comparison.VALUES)
+            shared.fetch(data, list(filter(size_behind, texts)))
+        steps = comparison.compare_steps(*sides, shared)
         divergence = comparison.first_divergence(steps)
-        sides = {"before": _brief(old), "after": _brief(new)}
-        compared.append(sides | {"first_divergence": divergence, "steps": steps})
+        briefs = {"before": _brief(old), "after": _brief(new)}
+        compared.append(briefs | {"first_divergence": divergence, "steps": steps})
     return {
         "same": all(one["first_divergence"] is None for one in compared),
         "before": comparison.totals(before),
@@ -129,14 +133,14 @@ def _run_lines(compared: Row) -> Iterator[str]:
         if step["kind"] == "tool" and step.get("input") is not None:
             line += " " + shortened(_written(step["input"]), _LONGEST_VALUE)
         yield click.style(line, fg=_COLOURS[step["change"]], dim=step["change"] == "same")
-        for detail in _difference_lines(step["differences"], shown):
+        for detail in _difference_lines(step, shown):
             yield f"{'':8}{indent(step)}{detail}"
 
 
-def _difference_lines(differences: list[Row], shown: set[tuple[str, str]]) -> Iterator[str]:
+def _difference_lines(step: Row, shown: set[tuple[str, str]]) -> Iterator[str]:
     """Each prompt repeats the last, so a difference that is in `shown` is only counted."""
     listed = 0
-    for one in differences:
+    for one in step["differences"]:
         old, new = _written(one["before"]), _written(one["after"])
         is_repeat = one["field"] == "input" and one["path"].startswith("[") and (old, new) in shown
         if is_repeat or listed == _DIFFERENCES_SHOWN:
@@ -153,7 +157,7 @@ def _difference_lines(differences: list[Row], shown: set[tuple[str, str]]) -> It
             shortened("…" * bool(start) + text[start:], _LONGEST_VALUE) for text in (old, new)
         )
         yield f"{printable(one['field'] + one['path'])}: {old} → {new}"
-    if rest := len(differences) - listed:
+    if rest := len(step["differences"]) + step.get("repeated", 0) - listed:
         yield f"({counted(rest, 'difference')} repeated or not shown)"
 
 

@@ -5,7 +5,6 @@ import io
 import sys
 import tempfile
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 
 import click
@@ -17,10 +16,13 @@ from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
 from agents_devtools_collector.index.export import write_database, write_parquet
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.recording.carrying import Carrier
 from agents_devtools_collector.recording.chunks import encode_lines
+from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.recording.no_content import without_content
-from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.recording.packing import Packer
+from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.html import write_report
 from agents_devtools_collector.reports.remote import RemoteData
@@ -44,11 +46,14 @@ def write_export(
     style: str | None,
     view: str | None,
     no_content: bool,
+    expand: bool,
 ) -> None:
     check_one_source(files, url, selection)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
     style = _checked_style(output, style, view)
-    recording = _recording(files, url, selection, settings, no_content, style == "html")
+    inputs = Inputs.from_paths(files, selection) if files else _downloaded(url)
+    is_expanded = expand and style == "ndjson"  # the other formats always show whole values
+    recording = _recording(inputs, settings, no_content, is_expanded, style == "html")
     if output == "-":
         sys.stdout.buffer.writelines(recording)
         sys.stdout.buffer.flush()
@@ -98,43 +103,33 @@ def _check_replaceable(target: Path, files: tuple[str, ...]) -> None:
 
 
 def _recording(
-    files: tuple[str, ...],
-    url: str | None,
-    selection: Selection,
-    settings: Settings,
-    no_content: bool,
-    reports_damage: bool,
+    inputs: Inputs, settings: Settings, no_content: bool, expand: bool, reports_damage: bool
 ) -> Iterator[bytes]:
-    redactor = settings.redactor()
-    pieces = (
-        _recording_of_files(files, selection, redactor, reports_damage)
-        if files
-        else _recording_at(url, redactor)
-    )
-    return map(without_content, _lines(pieces)) if no_content else pieces
-
-
-def _recording_of_files(
-    files: tuple[str, ...], selection: Selection, redactor: Redactor | None, reports_damage: bool
-) -> Iterator[bytes]:
-    inputs = Inputs.from_paths(files, selection)
-    yield from chain([header_line()], (chunk.lines for chunk in inputs.chunks(redactor)))
+    pieces = Pieces()
+    carrier, expander = Carrier(pieces), Expander(pieces)
+    yield header_line()
+    for chunk in inputs.chunks(Packer(pieces, settings.redactor())):
+        if no_content:
+            yield from map(without_content, chunk.lines.split(b"\n")[:-1])
+        elif expand:
+            yield from (expander.line(line) + b"\n" for line in chunk.lines.split(b"\n")[:-1])
+        else:
+            yield from carrier.lines(chunk.lines)
     warn_of_gaps(inputs)
     if reports_damage and inputs.skipped.count:  # its readers never see that warning
         report = {"reasons": {"unreadable lines of a file": inputs.skipped.count}}
         yield encode_lines([envelope("devtools:refused", None, None, report, NO_TIME)])
 
 
-def _recording_at(url: str | None, redactor: Redactor | None) -> Iterator[bytes]:
-    pieces = RemoteData(url).recording()
-    return map(redactor.clean, _lines(pieces)) if redactor else pieces
-
-
-def _lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    unfinished = b""
-    for piece in pieces:
-        *lines, unfinished = (unfinished + piece).split(b"\n")
-        yield from (line + b"\n" for line in lines)
+def _downloaded(url: str | None) -> Inputs:
+    inputs = Inputs()
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 - Inputs closes it once it has been read
+    try:
+        spool.writelines(RemoteData(url).recording())
+        inputs.add("The collector's export", spool)
+    except OSError as error:
+        raise InputError(f"Cannot write to {tempfile.gettempdir()}: {error.strerror}.") from None
+    return inputs
 
 
 def _write_ndjson(recording: Iterator[bytes], path: Path) -> None:

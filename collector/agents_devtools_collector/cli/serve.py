@@ -9,6 +9,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from urllib.parse import quote
 
 import click
@@ -17,9 +18,12 @@ from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import warn_of_gaps, warn_of_skipped
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import Server, serving
 from agents_devtools_collector.settings import Settings
 from agents_devtools_protocol import DEFAULT_URL
+
+_PROGRESS_SECONDS = 2
 
 Work = Callable[[Server], Awaitable[None]]
 
@@ -33,10 +37,23 @@ def collect(settings: Settings) -> None:
             f"    observability = devtools({endpoint})\n",
             err=True,
         )
+        if isinstance(live := server.dataset, LiveDataset) and live.is_numbering:
+            await _show_progress(live)
         warn_of_skipped(server.dataset.skipped)
         await forever()
 
     run_server(settings, None, greet)
+
+
+async def _show_progress(live: LiveDataset) -> None:
+    shown = None
+    while live.is_numbering and not live.error:
+        if shown != (shown := f"{live.history.progress:.0%}"):
+            click.echo(f"  Reading the earlier events: {shown}. New ones are taken.", err=True)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(live.numbered(), _PROGRESS_SECONDS)
+    if not live.error:
+        click.echo(f"  Read {live.history.events:,} earlier events.", err=True)
 
 
 def show_files(files: tuple[str, ...], selection: Selection, settings: Settings) -> None:
@@ -74,7 +91,7 @@ def run_server(settings: Settings, inputs: Inputs | None, work: Work) -> None:
 
     try:
         asyncio.run(main())
-    except KeyboardInterrupt:  # while a long history was loading
+    except KeyboardInterrupt:  # before our own handler was set
         pass
 
 
@@ -108,6 +125,7 @@ def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> 
     else:
         earlier = server.dataset.ring.total
         history = f" ({earlier:,} earlier events)" if earlier else ""
+        history = "" if server.dataset.is_numbering else history
         rows["Events to"] = f"{server.ingest_url}/ingest"
         rows["OTLP to"] = server.otlp_url
         rows["Recording"] = (

@@ -40,8 +40,10 @@ def print_events(
     seq = data.status()["lastSeq"]
     if lines is None:
         _print_range(data, filters, 0, seq)
-    else:
-        _print(data.read("tail", filters | {"until": seq, "last": lines}))
+    elif rows := data.read("tail", filters | {"until": seq, "last": lines}):
+        _print(rows)
+        if len(rows) < lines:  # long ones come a few at a time
+            _print_range(data, filters, rows[-1]["seq"], seq)
     if follow:
         try:
             _follow(data, filters, seq)

@@ -14,6 +14,7 @@ from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.index import sandbox
 from agents_devtools_collector.index.dependencies import tables_in, views_behind
 from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.shown_views import ShownViews
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, Occurrence, Rule, built_in_rules
 from agents_devtools_protocol import limits
@@ -84,7 +85,8 @@ class Diagnosis:
         if circular := needs_rules(views_behind(self._engine, tables)):
             raise QueryError(f"A rule cannot read `{circular[0]}`.")
         with self._snapshot(tables, seq) as cursor:
-            result = sandbox.fetch(cursor, rule.sql, limits.QUERY_ROWS, USER_RULE_SECONDS)
+            shown = ShownViews(self._engine, cursor, tables)
+            result = sandbox.fetch(cursor, rule.sql, limits.QUERY_ROWS, USER_RULE_SECONDS, shown)
         if result.truncated:
             raise QueryError("It gives too many rows. Group them in the rule.")
         _check_columns(result.columns)

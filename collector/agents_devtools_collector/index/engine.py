@@ -7,8 +7,10 @@ from contextlib import contextmanager
 
 import duckdb
 
+from agents_devtools_collector.index.piece_function import PieceFunction
 from agents_devtools_collector.index.prices import Prices
 from agents_devtools_collector.index.spill import SpillFolder
+from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.settings import DEFAULTS, Settings
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import read_rules
@@ -40,6 +42,7 @@ class Engine:
             }
         )
         self._root.execute("set global timezone = 'UTC'")
+        self.piece_function = PieceFunction(self._root)
         if not for_export:
             self._root.execute("set enable_external_access = false; set lock_configuration = true")
         self._numbers = itertools.count(1)
@@ -47,12 +50,19 @@ class Engine:
         self._change = threading.Condition()
         self._is_closed = False
 
-    def attach(self) -> str:
+    def attach(self, expander: Expander) -> str:
         """Make a database with only the macros, and return its name."""
         name = f"data{next(self._numbers)}"
+        store = f"create macro _store() as {self.piece_function.number_for(expander):d}"
+        macros = catalog.macros() + catalog.sql_file("macros/pieces.sql")
         with self.cursor() as cursor:
-            cursor.execute(f"attach ':memory:' as {name}; use {name}; {catalog.macros()}")
+            cursor.execute(f"attach ':memory:' as {name}; use {name}; {store}; {macros}")
         return name
+
+    def expect_pieces(self) -> None:
+        with self._change:  # no cursor is made from the root meanwhile
+            self._check_open()
+            self.piece_function.enable(self._root)
 
     def detach(self, database: str) -> None:
         with self.cursor() as cursor:

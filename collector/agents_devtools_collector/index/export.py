@@ -6,6 +6,8 @@ from typing import Any
 
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_named
+from agents_devtools_collector.index.shown_views import ShownViews
+from agents_devtools_collector.recording.carrying import Carrier
 from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.sql import catalog
 
@@ -13,22 +15,30 @@ _PAGE_EVENTS = 2_000
 
 
 def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
-    """A recording of the events that pass `filters`, in pieces."""
+    """A recording of the events that pass `filters`, in parts."""
+    yield header_line()
+    carrier = Carrier(index.pieces)
+    for lines in packed_lines(index, filters):
+        yield from carrier.lines(lines)
+
+
+def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
     until = min(index.last_seq, filters.get("at") or index.last_seq)
     plain = {key: value for key, value in filters.items() if key != "at"}
     pages = run_named(index, "export_pages", plain | {"until": until, "size": _PAGE_EVENTS})
-    yield header_line()
     for first, last in pages:
         lines = run_named(index, "export_lines", plain | {"after": first - 1, "until": last})
         yield "".join(f"{line}\n" for (line,) in lines).encode()
 
 
 def write_parquet(index: Index, view: str, path: Path) -> None:
-    order = "order by seq" if view == "events" else ""
+    order, options = "order by seq" if view == "events" else "", "format parquet, compression zstd"
     with index.snapshot({view}) as cursor:
-        cursor.execute(
-            f"copy (from {view} {order}) to {_quoted(str(path))} (format parquet, compression zstd)"
-        )
+        if ShownViews(index.engine, cursor, {view}).in_helpings():
+            # One thread keeps the helpings in order, and writes each before it builds the next.
+            cursor.execute("set threads = 1; set preserve_insertion_order = false")
+            order, options = "", f"{options}, row_group_size_bytes '16MB'"
+        cursor.execute(f"copy (from {view} {order}) to {_quoted(str(path))} ({options})")
 
 
 def write_database(index: Index, path: Path) -> None:
@@ -38,7 +48,9 @@ def write_database(index: Index, path: Path) -> None:
         cursor.execute(f"attach {_quoted(str(path))} as exported (type duckdb)")
         for view in catalog.public_views():
             table = f"exported.{view.name}"
-            cursor.execute(f"create table {table} as from {view.name}")
+            cursor.execute(f"create table {table} as from {view.name} limit 0")
+            for helping in ShownViews(index.engine, cursor, {view.name}).ranges(view):
+                cursor.execute(f"insert into {table} from {view.name} where {helping}")
             cursor.execute(f"comment on table {table} is {_quoted(view.description)}")
             for column, meaning in view.columns.items():
                 cursor.execute(f'comment on column {table}."{column}" is {_quoted(meaning)}')

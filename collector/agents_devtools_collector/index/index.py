@@ -18,6 +18,8 @@ from agents_devtools_collector.index.loader import Loader
 from agents_devtools_collector.index.materialized import MaterializedViews
 from agents_devtools_collector.index.writer import Writer
 from agents_devtools_collector.recording.chunks import halves, last_seq_in
+from agents_devtools_collector.recording.expanding import Expander
+from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import View
 from agents_devtools_protocol import limits
@@ -34,9 +36,17 @@ def _give_up(cause: str) -> None:
 class Index:
     """Safe across threads: every write is a job of one writer, and every read has a snapshot."""
 
-    def __init__(self, engine: Engine, notify: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        notify: Callable[[], None] = lambda: None,
+        expander: Expander | None = None,
+    ) -> None:
         """`notify` is called, on another thread, after each refresh in the `background`."""
         self.engine = engine
+        self.expander = expander or Expander(Pieces())
+        self.pieces = self.expander.pieces
+        self._piece_bytes = self.pieces.added_bytes
         self.background = Background(lambda views: self._refresh(views).result(), notify)
         self.events = 0
         self.starts_after = 0  # the seq up to which events have been discarded
@@ -55,7 +65,7 @@ class Index:
         self._writer.submit(self._open).result()
 
     def _open(self) -> None:
-        database = self.engine.attach()
+        database = self.engine.attach(self.expander)
         self._table = f"{database}._events"
         self._loader = Loader(self.engine, database)
         self._present = self._views_in(database)
@@ -119,19 +129,24 @@ class Index:
                     self.last_seq = last_seq_in(piece)
 
     def _insert(self, lines: bytes, has_unknown_fields: bool) -> None:
+        if self.pieces.added_bytes:
+            self.engine.expect_pieces()
+        piece_bytes = self.pieces.added_bytes - self._piece_bytes
         events = self._loader.insert(lines, has_unknown_fields, self.last_seq)
         self.events += events
-        self.size += len(lines)
+        self.size += len(lines) + piece_bytes
+        self._piece_bytes += piece_bytes
         self.last_seq = last_seq_in(lines)
         are_large = len(lines) > events * _LARGE_EVENT_BYTES
         self._stage_weight += len(lines) * (_LARGE_EVENT_WEIGHT if are_large else 1)
+        self._stage_weight += piece_bytes * _LARGE_EVENT_WEIGHT
         if self._stage_weight >= _STAGE_BYTES:
             self._stage_weight = 0
             self._stage_ends[self.last_seq] = self.size
 
     def newer_half(self) -> "Index":
         """A new index of about the newer half of these bytes. Call it between two loads."""
-        half = Index(self.engine, self._notify)
+        half = Index(self.engine, self._notify, self.expander)
         newer = [end for end in self._stage_ends.items() if end[1] >= self.size // 2]
         after, gone = newer[0] if newer[1:] else (self.last_seq - self.events // 2, self.size // 2)
         half._stage_ends.update({seq: size - gone for seq, size in newer[1:]})
@@ -217,7 +232,7 @@ class Index:
 
     def _travel(self, views: list[View], seq: int) -> MaterializedViews:
         """A second database, in which `_events` ends at `seq`."""
-        self._past = self._past or self._views_in(self.engine.attach())
+        self._past = self._past or self._views_in(self.engine.attach(self.expander))
         with self.engine.cursor(self._past.database) as cursor:
             cursor.execute(
                 f"create or replace view _events as from {self._table} where seq <= {seq:d}"

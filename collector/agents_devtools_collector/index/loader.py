@@ -13,7 +13,7 @@ from agents_devtools_protocol import limits
 
 _ENVELOPE = {
     "seq": "bigint", "receivedAt": "double", "channel": "varchar", "sender": "varchar",
-    "counter": "bigint", "isolate": "boolean",
+    "counter": "bigint", "isolate": "boolean", "$pieces": "json",
 }  # fmt: skip
 _EVENT = {
     "type": "varchar", "agent": "varchar", "name": "varchar", "timestamp": "double",

@@ -11,8 +11,11 @@ from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.index import sandbox
 from agents_devtools_collector.index.dependencies import tables_in
 from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.shown_views import ShownViews
 from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol import limits
+
+_PACKED = b'{"is_packed":true'
 
 
 def run_query(
@@ -27,23 +30,17 @@ def run_query(
     """Raises QueryError, with DuckDB's own message where there is one."""
     tables = sandbox.check(index.engine, sql)
     with sandbox.explained(), index.snapshot(tables, at) as cursor:
-        if instance is not None:
-            # For this cursor alone, each view is hidden by one that shows only the instance.
-            cursor.execute("set variable instance = $1", [instance])
-            [(database,)] = cursor.execute("select current_database()").fetchall()
-            for view in catalog.public_views():
-                if view.name in tables and "instance" in view.columns:
-                    cursor.execute(
-                        f"create temp view {view.name} as from {database}.{view.name} "
-                        "where instance = getvariable('instance')"
-                    )
-        return sandbox.fetch(cursor, sql, most_rows, seconds)
+        shown = ShownViews(index.engine, cursor, tables, instance)
+        return sandbox.fetch(cursor, sql, most_rows, seconds, shown)
 
 
 def read_json(index: Index, name: str, given: Mapping[str, Any], stale: bool = False) -> bytes:
     """The rows of a named query, as a JSON array of objects."""
     rows = run_named(index, name, given, stale, "select to_json(r)::varchar from ({}) as r")
-    return sandbox.strict(f"[{','.join(row[0] for row in rows)}]").encode()
+    texts = (sandbox.strict(text).encode() for (text,) in rows)
+    # DuckDB would copy a long history several times, so a query may leave its references to us.
+    whole = (index.expander.whole(text) if text.startswith(_PACKED) else text for text in texts)
+    return b"[%b]" % b",".join(whole)
 
 
 def read_rows(index: Index, name: str, given: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -70,4 +67,4 @@ def run_named(
         with snapshot as cursor:
             return cursor.execute(wrapper.format(sql), parameters).fetchall()
     except duckdb.Error as error:
-        raise QueryError(str(error)) from None
+        raise sandbox.refusal(error) from None

@@ -13,6 +13,7 @@ import orjson
 from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.index.dependencies import Node, parse, table_references
 from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.shown_views import ShownViews
 from agents_devtools_collector.sql.catalog import views
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import lenient
@@ -38,7 +39,7 @@ class Result(NamedTuple):
     truncated: bool
 
     def as_json(self, more: dict[str, int] | None = None) -> bytes:
-        rows = orjson.Fragment(f"[{','.join(self.rows)}]")
+        rows = [orjson.Fragment(row.encode()) for row in self.rows]
         return orjson.dumps(self._asdict() | {"rows": rows} | (more or {}))
 
 
@@ -71,23 +72,25 @@ def _names(reference: Node) -> list[str]:
     return [name] if name in _CATALOG_FUNCTIONS else []
 
 
-def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float) -> Result:
+def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float, shown: ShownViews) -> Result:
     """Run what `check` has passed, in a read-only transaction. Raises QueryError."""
     with explained(seconds), _time_limit(cursor, seconds):
         described = cursor.execute("describe from query($1)", [sql]).fetchall()
         columns, types = [row[0] for row in described], [row[1] for row in described]
         cells = ", ".join(_as_json(place, kind) for place, kind in enumerate(types, 1))
-        cursor.execute(
-            f"select concat_ws(',', {cells}) from query($1) limit {most_rows + 1:d}", [sql]
-        )
         rows: list[str] = []
         size = 0
-        while fetched := cursor.fetchmany(_ROWS_PER_FETCH):
-            for (row,) in fetched:
-                size += len(row)
-                if len(rows) == most_rows or size > limits.QUERY_BYTES:
-                    return Result(columns, types, rows, True)
-                rows.append(strict(f"[{row}]"))
+        for statement in shown.statements(sql, most_rows):
+            cursor.execute(
+                f"select concat_ws(',', {cells}) from query($1) limit {most_rows + 1:d}",
+                [statement],
+            )
+            while fetched := cursor.fetchmany(1 if shown.has_large_rows else _ROWS_PER_FETCH):
+                for (row,) in fetched:
+                    size += len(row)
+                    if len(rows) == most_rows or size > limits.QUERY_BYTES:
+                        return Result(columns, types, rows, True)
+                    rows.append(strict(f"[{row}]"))
         return Result(columns, types, rows, False)
 
 
@@ -97,12 +100,18 @@ def explained(seconds: float = limits.QUERY_SECONDS) -> Iterator[None]:
         yield
     except duckdb.InterruptException:
         raise QueryError(f"The query was stopped at the time limit of {seconds:g} s.") from None
-    except duckdb.OutOfMemoryException:
-        megabytes = limits.INDEX_MEMORY_BYTES // limits.MIB
-        raise QueryError(f"The query was stopped at the memory limit of {megabytes} MiB.") from None
     except duckdb.Error as error:
-        # DuckDB quotes our wrapper, which would only mislead.
-        raise QueryError(re.sub(r"\s*LINE 1: .*query\(.*", "", str(error), flags=re.S)) from None
+        raise refusal(error) from None
+
+
+def refusal(error: duckdb.Error) -> QueryError:
+    if isinstance(error, duckdb.OutOfMemoryException):  # its own advice names locked settings
+        return QueryError(
+            f"The query was stopped at the memory limit of {limits.INDEX_MEMORY_BYTES // limits.MIB}"
+            " MiB. Ask for fewer rows or columns, or read a part with --since, --until or --agent."
+        )
+    # DuckDB quotes our wrapper, which would only mislead.
+    return QueryError(re.sub(r"\s*LINE 1: .*query\(.*", "", str(error), flags=re.S))
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.redaction import Redactor
 from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.sources.files import Skipped
@@ -25,11 +26,11 @@ _RETRY_SECONDS = 0.2
 class Dataset:
     """What the page and the API read. Subclasses say where the lines come from."""
 
-    def __init__(self, engine: Engine, ring: Ring, skipped: Skipped) -> None:
+    def __init__(self, engine: Engine, ring_size: int, skipped: Skipped) -> None:
         self.id = uuid.uuid4().hex[:12]
         self.changes = Notifier()
         self.index = Index(engine, self.changes.notify)
-        self.ring = ring
+        self.ring = Ring(ring_size, self.index.expander)
         self.skipped = skipped
         self.error: str | None = None
         self.discarded = 0
@@ -61,8 +62,17 @@ class Dataset:
         finally:
             index.close()
 
+    @property
+    def is_numbering(self) -> bool:
+        """Whether the ring has yet to get events that were stored before this session."""
+        return False
+
+    async def numbered(self) -> None:
+        await self.changes.until(lambda: not self.is_numbering or self.error or self.is_closed)
+
     async def settled(self) -> None:
         """Wait until the index holds all that has been acknowledged, or all of the files."""
+        await self.numbered()
         target = self.ring.last_seq
         await self.changes.until(lambda: self._holds(target) or self.error or self.is_closed)
 
@@ -120,9 +130,9 @@ class Dataset:
 
 class FileDataset(Dataset):
     def __init__(
-        self, engine: Engine, ring: Ring, inputs: Inputs, redactor: Redactor | None
+        self, engine: Engine, ring_size: int, inputs: Inputs, redactor: Redactor | None
     ) -> None:
-        super().__init__(engine, ring, inputs.skipped)
+        super().__init__(engine, ring_size, inputs.skipped)
         self._inputs = inputs
         self._redactor = redactor
         self._is_loaded = False
@@ -139,7 +149,7 @@ class FileDataset(Dataset):
         return self._is_loaded
 
     def _lines(self) -> Iterator[tuple[bytes, bool]]:
-        for chunk in self._inputs.chunks(self._redactor):
+        for chunk in self._inputs.chunks(Packer(self.index.pieces, self._redactor)):
             self.ring.add(chunk)
             yield chunk.lines, chunk.has_unknown_fields
         self._is_loaded = True

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -13,7 +13,7 @@ from typing import BinaryIO
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.recording.chunks import Chunk, numbered
-from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.entries import event_of
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_protocol import Envelope
@@ -65,13 +65,14 @@ class Inputs:
     def progress(self) -> float:
         return min(1.0, self._done / max(self._size, 1))
 
-    def chunks(self, redactor: Redactor | None) -> Iterator[Chunk]:
-        chunks = numbered(self._batches(), redactor)
+    def chunks(self, packer: Packer) -> Iterator[Chunk]:
+        self._adopter = packer.adopter
+        chunks = numbered(self._batches(), packer)
         # DuckDB loads without the GIL, so the next chunk can be read meanwhile.
         with ThreadPoolExecutor(1, "reader") as reader, ExitStack() as at_the_end:
             at_the_end.callback(self.stop)
             coming = reader.submit(next, chunks, None)
-            while chunk := coming.result():
+            while chunk := _result(coming):
                 coming = reader.submit(next, chunks, None)
                 self.has_selected_nothing = False
                 yield chunk
@@ -86,7 +87,9 @@ class Inputs:
 
         reader = ArchiveReader(url, self._selection)
         self._stoppers.append(reader.stop)
-        self._add(url, reader.recordings(self.skipped), reader.size)
+        self._add(
+            url, reader.recordings(self.skipped, lambda new: self._adopter.take(new)), reader.size
+        )
 
     def _add(self, name: str, parts: _Parts, size: int) -> None:
         self.names.append(name)
@@ -107,11 +110,22 @@ class Inputs:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
 
     def _selected(self, envelopes: list[Envelope]) -> list[Envelope]:
-        return envelopes if self._selection == EVERYTHING else list(filter(self._admits, envelopes))
+        if self._selection == EVERYTHING:
+            return envelopes
+        for envelope in envelopes:  # a later event may need the pieces of one that is left out
+            self._adopter.take_pieces(envelope)
+        return list(filter(self._admits, envelopes))
 
     def _admits(self, envelope: Envelope) -> bool:
         event = event_of(envelope)
         return self._selection.admits(event.type, event.agent, event.name, event.timestamp)
+
+
+def _result(coming: Future[Chunk | None]) -> Chunk | None:
+    try:
+        return coming.result()
+    except OSError as error:
+        raise InputError(f"Cannot keep the long values: {error.strerror}.") from None
 
 
 def _whole(source: Path | BinaryIO, size: int) -> _Parts:

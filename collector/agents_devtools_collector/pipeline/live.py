@@ -13,47 +13,66 @@ from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.pipeline.dataset import Dataset
-from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encode_lines, numbered
+from agents_devtools_collector.pipeline.history import History, Senders
+from agents_devtools_collector.recording.carrying import Carrier
+from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encode_lines
 from agents_devtools_collector.recording.log import Log
+from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.redaction import Redactor
-from agents_devtools_collector.recording.ring import Ring
+from agents_devtools_collector.recording.references import without_pieces
 from agents_devtools_collector.sources.entries import has_unknown_fields
-from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
+from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
-from agents_devtools_collector.sources.requests import add_inputs
+from agents_devtools_collector.sources.requests import Translations
 from agents_devtools_protocol import VERSION, Envelope, limits
 from agents_devtools_protocol.values import envelope as make_envelope
 
-_SENDERS_REMEMBERED = 100_000
 # Each load has a fixed cost. A trickle should show at once; a flood can wait to be gathered.
 _TRICKLE_BYTES, _TRICKLE_REST_SECONDS, _FLOOD_REST_SECONDS = 64 * 1024, 0.015, 0.15
 _QUIET_SECONDS = 0.5
+_QUICK_TO_READ_BYTES = 256 * 1024
 _BACKLOG_WORTH_A_REFRESH = 10_000
 
 
 class LiveDataset(Dataset):
     """`accept` and `note` run on the event loop, which puts batches in one order."""
 
-    def __init__(self, engine: Engine, ring: Ring, log: Log, redactor: Redactor | None) -> None:
-        """Reads the log's history, which takes a while if it is long. Raises InputError."""
-        super().__init__(engine, ring, Skipped())
+    def __init__(self, engine: Engine, ring_size: int, log: Log, redactor: Redactor | None) -> None:
+        """Raises InputError."""
+        super().__init__(engine, ring_size, Skipped())
         self.log = log
         self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
         self.is_sealed = False
         self.processes: dict[str, dict[str, Any]] = {}  # those that have said hello, by sender
+        self.history = History(log, Packer(self.index.pieces, redactor), self.skipped)
+        self.history_end = 0  # a seq
+        self._is_numbering = log.history_size > 0
         self._loop = asyncio.get_running_loop()
-        self._redactor = redactor
-        self._next_counters: dict[str, int] = {}
+        self._packer = Packer(self.index.pieces, redactor)
+        self._inputs = Translations()
+        self._carrier: Carrier | None = None
+        self._senders = Senders()
+        self._seq = self.history.last_seq()
         self._last_with_unknown_fields = 0  # a seq
         self._write_error: str | None = None
+        self._appending = threading.RLock()
         self._appended = threading.Event()
-        for chunk in numbered(self._remembering_senders(self._history(self.skipped)), redactor):
-            ring.add(chunk)
         log.begin_session()
         self._indexed_to = log.size
 
-    def knows(self, sender: str) -> bool:
-        return sender in self._next_counters
+    @property
+    def is_numbering(self) -> bool:
+        return self._is_numbering
+
+    def may_know(self, sender: str) -> bool:
+        return self._is_numbering or sender in self._senders
+
+    async def recall(self, sender: str) -> None:
+        """Call before accepting a batch that an earlier session may have stored."""
+        if self._is_numbering and sender not in self._senders:
+            counter = await asyncio.to_thread(self.history.next_counter, sender)
+            with self._appending:
+                self._senders.remember(sender, counter)
 
     def accept(self, batch: ParsedBatch) -> None:
         """Store what is new in a batch. Raises OSError, having stored nothing, if the log fails."""
@@ -72,12 +91,13 @@ class LiveDataset(Dataset):
             envelope.sender = sender
             envelope.counter = first + place
             envelope.isolate = batch.isolate
-        stored = self._next_counters.get(sender, 0)
-        if stored > first:
-            envelopes = [one for one in envelopes if (one.counter or 0) >= stored]
-        causes = (cause for place, cause in refused.items() if first + place >= stored)
-        self._append(envelopes + _refusal(causes))
-        self._remember(sender, first + size)
+        with self._appending:
+            stored = self._senders.get(sender, 0)
+            if stored > first:
+                envelopes = [one for one in envelopes if (one.counter or 0) >= stored]
+            causes = (cause for place, cause in refused.items() if first + place >= stored)
+            self._append(envelopes + _refusal(causes))
+            self._senders.remember(sender, first + size)
 
     def note(self, event_type: str, payload: dict[str, Any]) -> None:
         """Record what the collector itself has noticed, so that a replay shows it too."""
@@ -105,6 +125,7 @@ class LiveDataset(Dataset):
         return super().status() | {
             "recording": recording,
             "error": error,
+            "progress": self.history.progress if self._is_numbering and not error else None,
             "processes": list(self.processes.values()),
             "warning": self.log.warning,
             "shipping": {kind: status() for kind, status in self.shipping.items()},
@@ -113,23 +134,11 @@ class LiveDataset(Dataset):
     def _append(self, envelopes: list[Envelope]) -> None:
         if not envelopes:
             return
-        now = round(time.time() * 1000)
-        seqs = range(self.ring.last_seq + 1, self.ring.last_seq + 1 + len(envelopes))
-        for envelope, seq in zip(envelopes, seqs, strict=True):
-            envelope.v = VERSION
-            envelope.seq = seq
-            envelope.received_at = now
-        add_inputs(envelopes)
-        if has_unknown_fields(envelopes):
-            self._last_with_unknown_fields = seqs[-1]
-        lines = encode_lines(envelopes)
-        if self._redactor:
-            lines = self._redactor.clean(lines)
         try:
-            if not self.log.path and self.log.size - self._indexed_to > limits.UNRECORDED_BYTES:
-                raise OSError(errno.EAGAIN, "the index is too far behind")
-            self.log.append(lines)
+            with self._appending:
+                self._store(envelopes)
         except OSError as error:
+            self._carrier = None  # it takes for written what was not
             if self._write_error is None:
                 logger().error("cannot write the log; refusing events", cause=error.strerror)
             self._write_error = (
@@ -138,31 +147,59 @@ class LiveDataset(Dataset):
             raise
         else:
             self._write_error = None
-            self.ring.add(Chunk(lines, seqs))
             self._appended.set()
         finally:
             self.changes.notify()
 
-    def _remember(self, sender: str, next_counter: int) -> None:
-        self._next_counters[sender] = max(self._next_counters.pop(sender, 0), next_counter)
-        if len(self._next_counters) > _SENDERS_REMEMBERED:
-            del self._next_counters[next(iter(self._next_counters))]
+    def _store(self, envelopes: list[Envelope]) -> None:
+        if not self.log.path and self.log.size - self._indexed_to > limits.UNRECORDED_BYTES:
+            raise OSError(errno.EAGAIN, "the index is too far behind")
+        now = round(time.time() * 1000)
+        seqs = range(self._seq + 1, self._seq + 1 + len(envelopes))
+        for envelope, seq in zip(envelopes, seqs, strict=True):
+            envelope.v = VERSION
+            envelope.seq = seq
+            envelope.received_at = now
+        self._inputs.add_to(envelopes)
+        self._packer.pack(envelopes)
+        if has_unknown_fields(envelopes):
+            self._last_with_unknown_fields = seqs[-1]
+        lines = self._packer.clean(encode_lines(envelopes))
+        self.log.append(self._standing_alone(lines) if self.log.path else lines)
+        self._seq = seqs[-1]
+        if not self._is_numbering:
+            self.ring.add(Chunk(lines, seqs))
 
-    def _remembering_senders(self, batches: Iterator[list[Envelope]]) -> Iterator[list[Envelope]]:
-        for envelopes in batches:
-            for envelope in envelopes:
-                if envelope.sender is not None and envelope.counter is not None:
-                    self._remember(envelope.sender, envelope.counter + 1)
-            yield envelopes
+    def _standing_alone(self, lines: bytes) -> bytes:
+        start = self.log.start
+        self.log.mend()
+        if self._carrier is None or self.log.start != start:
+            self._carrier = Carrier(self.index.pieces)
+        return b"".join(self._carrier.lines(lines))
 
-    def _history(self, skipped: Skipped) -> Iterator[list[Envelope]]:
-        try:
-            yield from read_file(self.log.history(), str(self.log.path), skipped)
-        except UnknownFormat:  # a new file, or one with only a torn header
-            pass
+    def _catch_up(self) -> Iterator[Chunk]:
+        """Read the history, and then what has been logged meanwhile, until the ring has it all."""
+        yield from self._into_ring(self.log.history_size)
+        self.history_end = self.ring.last_seq
+        self.history.read_to = self._indexed_to  # past this session's header
+        while self.log.size - self.history.read_to > _QUICK_TO_READ_BYTES:
+            yield from self._into_ring(self.log.size)
+        with self._appending:
+            last = list(self._into_ring(self.log.size))
+            for sender, counter in self._senders.items():
+                self.history.senders.remember(sender, counter)
+            self._senders, self._seq = self.history.senders, self.ring.last_seq
+            self._indexed_to, self._is_numbering = self.log.size, False
+        self.changes.notify()
+        yield from last
+
+    def _into_ring(self, end: int) -> Iterator[Chunk]:
+        for chunk in self.history.chunks(end):
+            self.ring.add(chunk)
+            yield chunk
 
     def _lines(self) -> Iterator[tuple[bytes, bool]]:
-        for chunk in numbered(self._history(Skipped()), self._redactor):
+        for chunk in self._catch_up() if self._is_numbering else ():
             yield chunk.lines, chunk.has_unknown_fields
         refreshed = 0
         while not self.is_closed:
@@ -170,7 +207,10 @@ class LiveDataset(Dataset):
             if self._indexed_to < self.log.size:
                 lines, self._indexed_to = self.log.read_lines(self._indexed_to, CHUNK_BYTES)
                 if lines:
-                    yield lines, self._last_with_unknown_fields > self.index.last_seq
+                    yield (
+                        without_pieces(lines),
+                        self._last_with_unknown_fields > self.index.last_seq,
+                    )
                 self.log.forget(self._indexed_to)
                 if not self.log.path and self.index.size > limits.UNRECORDED_BYTES:
                     self._discard_older_half()
@@ -189,6 +229,7 @@ class LiveDataset(Dataset):
         [last] = read_rows(whole, "horizon", {"until": self.index.starts_after})
         report = {"count": self.discarded, "until": last["ms"], "reasons": {"over 1 GiB": None}}
         self.note_soon("devtools:discarded", report)
+        self.index.pieces.discard_until(self.index.starts_after)
         whole.close()
         self.changes.notify()
 

@@ -28,7 +28,7 @@ class Presence:
 
     def heard_from(self, sender: str, connection: asyncio.BaseTransport | None) -> None:
         """Call before the sender's batch is accepted. Give `connection` if the sender holds it."""
-        if sender not in self._connections and self._live.knows(sender):
+        if sender not in self._connections and self._live.may_know(sender):
             self._returned.add(sender)
         if self._heard_since_start is not None:
             self._heard_since_start.add(sender)
@@ -70,8 +70,9 @@ class Presence:
 
     async def _call_the_roll(self) -> None:
         """A process of an earlier session may have died while no collector was there to see."""
-        history = self._live.ring.last_seq
         await asyncio.sleep(limits.RETURN_SECONDS)
+        await self._live.numbered()
+        history = self._live.history_end
         if history and (earlier := await self._senders("processes", until=history)):
             for sender in await self._senders("senders_with_open_work", senders=earlier):
                 if sender not in (self._heard_since_start or ()):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import json
 
-from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_protocol import VERSION, Envelope, limits
 
@@ -40,14 +40,11 @@ def last_seq_in(lines: bytes) -> int:
     return int(lines[start : lines.index(b",", start)])
 
 
-def numbered(
-    batches: Iterable[list[Envelope]], redactor: Redactor | None = None
-) -> Iterator[Chunk]:
-    """Chunk recorded envelopes. Each keeps its `seq`, unless that would not rise."""
-    clean = redactor.clean if redactor else bytes
-    seq = size = 0
+def numbered(batches: Iterable[list[Envelope]], packer: Packer, seq: int = 0) -> Iterator[Chunk]:
+    """Chunk recorded envelopes after `seq`. Each keeps its own, unless that would not rise."""
+    size = 0
     enough = _FIRST_CHUNK_BYTES
-    pieces, seqs, has_unknown = [], [], False
+    parts, seqs, has_unknown = [], [], False
     for envelopes in batches:
         for envelope in envelopes:
             recorded = envelope.seq
@@ -55,11 +52,13 @@ def numbered(
             envelope.v, envelope.seq = VERSION, seq
             seqs.append(seq)
         has_unknown = has_unknown or has_unknown_fields(envelopes)
-        pieces.append(encode_lines(envelopes))
-        size += len(pieces[-1])
-        if size >= enough:
-            yield Chunk(clean(b"".join(pieces)), seqs, has_unknown)
-            pieces, seqs, size, has_unknown = [], [], 0, False
+        size -= packer.pieces.added_bytes
+        packer.pack(envelopes)
+        parts.append(encode_lines(envelopes))
+        size += packer.pieces.added_bytes + len(parts[-1])
+        if seqs and size >= enough:
+            yield Chunk(packer.clean(b"".join(parts)), seqs, has_unknown)
+            parts, seqs, size, has_unknown = [], [], 0, False
             enough = min(enough * 4, CHUNK_BYTES)
     if seqs:
-        yield Chunk(clean(b"".join(pieces)), seqs, has_unknown)
+        yield Chunk(packer.clean(b"".join(parts)), seqs, has_unknown)

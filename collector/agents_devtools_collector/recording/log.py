@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -59,8 +60,6 @@ class Log:
     def append(self, lines: bytes) -> None:
         """Write all of `lines`, or raise OSError and leave the log as it was."""
         with self._lock:
-            if self.path:
-                self._check_file(self.path)
             self._write(b"\n" + lines if self._is_torn else lines)
             self._is_torn = False
 
@@ -97,8 +96,14 @@ class Log:
             raise
         self.size += len(lines)
 
+    def mend(self) -> None:
+        """Call before writing, since another program may have deleted or truncated the recording.
+        Raises OSError."""
+        if self.path:
+            with self._lock:
+                self._check_file(self.path)
+
     def _check_file(self, path: Path) -> None:
-        """Mend a recording that another program has deleted or truncated, before writing to it."""
         status = os.fstat(self._file.fileno())
         if status.st_nlink == 0:
             self._restore(path)
@@ -123,9 +128,25 @@ class Log:
         self._file.close()
         self._file = copy
 
-    def history(self) -> BinaryIO:
-        """What the file held before this session."""
-        return io.BufferedReader(_History(self))
+    def part(self, start: int, end: int) -> BinaryIO:
+        """Its `tell` gives offsets."""
+        return io.BufferedReader(_Part(self, start, end))
+
+    def earlier_lines(self, holding: bytes) -> Iterator[bytes]:
+        """The lines of earlier sessions that hold this text, the last first."""
+        end, size = self.history_size, limits.MIB
+        while end > 0 and size <= 2 * limits.DOCUMENT_BYTES:
+            start = max(end - size, 0)
+            block = self.read(start, end - start)
+            first = block.find(b"\n", 0, -1) + 1 if start else 0
+            if start and not first:
+                size *= 2
+                continue
+            place = len(block)
+            while (found := block.rfind(holding, first, place)) >= 0:
+                place = block.rfind(b"\n", 0, found) + 1
+                yield block[place : block.find(b"\n", found) % (len(block) + 1)]
+            end = start + first
 
     def close(self) -> None:
         self._closed.set()
@@ -152,18 +173,19 @@ class Log:
                 self.sync()
 
 
-class _History(io.RawIOBase):
-    def __init__(self, log: Log) -> None:
+class _Part(io.RawIOBase):
+    def __init__(self, log: Log, start: int, end: int) -> None:
         self._log = log
-        self._offset = 0
+        self._offset, self._end = start, end
 
     def readable(self) -> bool:
         return True
 
+    def tell(self) -> int:
+        return self._offset
+
     def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
-        piece = self._log.read(
-            self._offset, min(len(buffer), self._log.history_size - self._offset)
-        )
+        piece = self._log.read(self._offset, min(len(buffer), self._end - self._offset))
         buffer[: len(piece)] = piece
         self._offset += len(piece)
         return len(piece)

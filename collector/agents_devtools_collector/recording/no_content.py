@@ -34,10 +34,8 @@ _decode = json.Decoder(_Fields).decode
 
 
 def without_content(line: bytes) -> bytes:
-    """One line of a recording, with its line break."""
+    """One event's line of a recording. It gains a line break."""
     envelope = _decode(line)
-    if "event" not in envelope:
-        return line  # a session's header
     event = _decode(envelope["event"])
     family = json.decode(event["type"], type=str).partition(":")[0]
     given = _object(event.get("payload"))

@@ -55,6 +55,8 @@ class Redactor:
         if value is None:
             is_key = match.string.startswith(":", match.end())
             return first if is_key else self._clean_string(first)
+        if first == '"$piece"':  # a reference, which a user's pattern must not break
+            return match[0]
         if is_credential(first[1:-1][-60:], value.strip('[]" ')):
             return f'{first}:"{REDACTED}"'
         return f"{first}:{re.sub(_STRING, lambda string: self._clean_string(string[0]), value)}"
@@ -77,5 +79,5 @@ def _suspect_lines(lines: bytes) -> Iterator[tuple[int, int]]:
     for place in hints(lines):
         if place >= end:
             start = lines.rfind(b"\n", 0, place) + 1
-            end = lines.find(b"\n", place)
+            end = lines.find(b"\n", place) % (len(lines) + 1)  # the last needs no line break
             yield start, end

@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 
 from agents_devtools_collector.reports.figures import Row
+from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
+from agents_devtools_protocol.values import as_object
 
 Pair = tuple[Row | None, Row | None]
 
@@ -28,6 +30,8 @@ _MADE_UP = (
     "tool_call_id", "tool_use_id", "call_id", "toolUseId", "signature", "thoughtSignature",
     "encrypted_content", "previous_response_id", "prompt_cache_key",
 )  # fmt: skip
+VALUES = ("input", "request", "output")
+_LONG_BYTES = 64 * 1024
 _OUTCOME = ("status", "error", "output")
 _LIKENESSES = (
     ("instance", "name", "input"),
@@ -57,9 +61,13 @@ def pair_runs(before: list[Row], after: list[Row]) -> list[Pair]:
     return paired + [(None, run) for run in free]
 
 
-def compare_steps(before: list[Row], after: list[Row]) -> list[Row]:
-    """A row for each step of either run, with its `change`: same, changed, added or removed."""
-    return [_compared(*pair) for pair in _aligned(before, after, (_with_arguments, _outline))]
+def compare_steps(before: list[Row], after: list[Row], shared: SharedValues) -> list[Row]:
+    """A row for each step of either run, with its `change`: same, changed, added or removed.
+
+    `shared` has fetched what the steps refer to.
+    """
+    compare = _Comparer(shared).compared
+    return [compare(*pair) for pair in _aligned(before, after, (_with_arguments, _outline))]
 
 
 def first_divergence(steps: list[Row]) -> int | None:
@@ -70,9 +78,13 @@ def first_divergence(steps: list[Row]) -> int | None:
             break
         if step["change"] != "same":
             first = place
-            if step["change"] != "changed" or step["differences"][0]["field"] in _GIVEN:
+            if step["change"] != "changed" or _differs_in_what_it_was_given(step):
                 break
     return first
+
+
+def _differs_in_what_it_was_given(step: Row) -> bool:
+    return "repeated" in step or step["differences"][0]["field"] in _GIVEN
 
 
 def totals(runs: list[Row]) -> Row:
@@ -112,37 +124,80 @@ def _aligned(
             yield from _aligned(before[start:end], after[low:high], keys[1:])
 
 
-def _compared(before: Row | None, after: Row | None) -> Row:
-    step = before or after or {}
-    row = {name: step[name] for name in ("depth", "kind", "name")}
-    if before is None or after is None:
-        change = "added" if before is None else "removed"
-        return row | {"change": change, "input": _decoded(step, "input"), "differences": []}
-    differences = [
-        {"field": field, "path": path, "before": old, "after": new}
-        for field in (*_GIVEN, *_OUTCOME)
-        # An older recording has no request, which is no change in the agent.
-        if before[field] != after[field]
-        and (field != "request" or (before[field] and after[field]))
-        for path, old, new in _differences(_decoded(before, field), _decoded(after, field), "")
-    ]
-    if any(one["field"] in ("model", "input") for one in differences):
-        repeats = tuple(f".{member}{after}" for member in _TRANSLATED for after in ".[")
-        differences = [
-            one
-            for one in differences
-            if one["field"] != "request" or not f"{one['path']}.".startswith(repeats)
-        ]
-    return row | {"change": "changed" if differences else "same", "differences": differences}
+class _Comparer:
+    """Each call repeats the history before it. Where that is long, a message that differs is
+    listed for the first call that has it, and counted as `repeated` for the others."""
 
+    def __init__(self, shared: SharedValues) -> None:
+        self._shared = shared
+        self._listed: dict[tuple[int, int], tuple[int, object, object]] = {}
+        self._is_long = False
+        self._repeated = 0
 
-def _decoded(step: Row, field: str) -> Any:
-    if field not in ("input", "request", "output") or step[field] is None:
-        return step[field]
-    try:
-        return msgspec.json.decode(step[field])
-    except (msgspec.DecodeError, RecursionError):
-        return step[field]
+    def compared(self, before: Row | None, after: Row | None) -> Row:
+        step = before or after or {}
+        row = {name: step[name] for name in ("depth", "kind", "name")}
+        if before is None or after is None:
+            is_history = step["kind"] != "tool" and size_behind(step["input"]) > _LONG_BYTES
+            given = "…(truncated)" if is_history else self._decoded(step, "input")
+            change = "added" if before is None else "removed"
+            return row | {"change": change, "input": given, "differences": []}
+        self._repeated = 0
+        differences: list[Row] = []
+        for field in (*_GIVEN, *_OUTCOME):
+            # An older recording has no request, which is no change in the agent.
+            if before[field] != after[field] and (
+                field != "request" or (before[field] and after[field])
+            ):
+                is_told = bool(differences or self._repeated)
+                differences += self._in_field(before, after, field, is_told)
+        row |= {"change": "changed" if differences or self._repeated else "same"}
+        return (
+            row
+            | {"differences": differences}
+            | ({"repeated": self._repeated} if self._repeated else {})
+        )
+
+    def _in_field(self, before: Row, after: Row, field: str, is_told: bool) -> Iterator[Row]:
+        sides = [self._decoded(step, field) for step in (before, after)]
+        if field == "request" and is_told:
+            sides = [
+                {key: value for key, value in as_object(side).items() if key not in _TRANSLATED}
+                for side in sides
+            ]
+        self._is_long = field in ("input", "request") and size_behind(after[field]) > _LONG_BYTES
+        for path, old, new in self._differences(sides[0], sides[1], ""):
+            yield {"field": field, "path": path, "before": old, "after": new}
+
+    def _decoded(self, step: Row, field: str) -> Any:
+        if field not in VALUES or step[field] is None:
+            return step[field]
+        try:
+            if size_behind(step[field]):
+                return self._shared.decoded(step[field])
+            return msgspec.json.decode(step[field])
+        except (msgspec.DecodeError, RecursionError):
+            return step[field]
+
+    def _differences(self, old: Any, new: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
+        if isinstance(old, dict) and isinstance(new, dict):
+            for key in old | new:
+                if key not in _MADE_UP and not (key == "id" and _is_made_up(old, path)):
+                    yield from self._differences(old.get(key), new.get(key), f"{path}.{key}")
+        elif isinstance(old, list) and isinstance(new, list):
+            for place, (one, other) in enumerate(zip_longest(old, new)):
+                if one is other:
+                    continue
+                if not self._is_long or not isinstance(one or other, dict):
+                    yield from self._differences(one, other, f"{path}[{place}]")
+                elif (listed := self._listed.get((id(one), id(other)))) is not None:
+                    self._repeated += listed[0]
+                else:
+                    found = list(self._differences(one, other, f"{path}[{place}]"))
+                    self._listed[id(one), id(other)] = len(found), one, other  # keeps the ids
+                    yield from found
+        elif old != new or isinstance(old, bool) != isinstance(new, bool):
+            yield path, old, new
 
 
 def _is_made_up(holder: Row, path: str) -> bool:
@@ -150,15 +205,3 @@ def _is_made_up(holder: Row, path: str) -> bool:
     if "function" in holder or path.endswith((".functionCall", ".functionResponse", ".audio")):
         return True
     return bool(re.fullmatch(r"\.input\[\d+]|\.messages\[\d+]\.content\[\d+]", path))
-
-
-def _differences(old: Any, new: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            if key not in _MADE_UP and not (key == "id" and _is_made_up(old, path)):
-                yield from _differences(old.get(key), new.get(key), f"{path}.{key}")
-    elif isinstance(old, list) and isinstance(new, list):
-        for place, pair in enumerate(zip_longest(old, new)):
-            yield from _differences(*pair, f"{path}[{place}]")
-    elif old != new or isinstance(old, bool) != isinstance(new, bool):
-        yield path, old, new

@@ -24,16 +24,25 @@ class Bookmark:
     """Events up to `done` are shipped. Those up to `planned` were being shipped, so after a
     crash the same range is shipped again. Without a recording, nothing is saved."""
 
-    def __init__(self, log: Log, last_seq: int, kind: str, target: str) -> None:
+    def __init__(self, log: Log, kind: str, target: str) -> None:
         """Raises InputError if the file is there and cannot be used."""
         self._log = log
         self._path = log.path and Path(f"{log.path}.{kind}-{_digest(target.encode())[:8]}")
         saved = self._read()
-        self.is_new = saved is None or saved.recording != self._name() or saved.planned > last_seq
+        self.is_new = saved is None or saved.recording != self._name()
         if saved is None or self.is_new:
-            host = re.sub(r"[^a-z0-9-]", "-", socket.gethostname().lower())[:40]
-            saved = _Saved(f"{host}-{uuid.uuid4().hex[:12]}")
-        self.collector, self.done, self.planned = saved.collector, saved.done, saved.planned
+            self._begin_anew()
+        else:
+            self.collector, self.done, self.planned = saved.collector, saved.done, saved.planned
+
+    def check(self, last_seq: int) -> None:
+        """Call once the recording has been read: it may have been replaced by an older copy."""
+        if self.planned > last_seq:
+            self._begin_anew()
+
+    def _begin_anew(self) -> None:
+        host = re.sub(r"[^a-z0-9-]", "-", socket.gethostname().lower())[:40]
+        self.collector, self.done, self.planned = f"{host}-{uuid.uuid4().hex[:12]}", 0, 0
 
     def move(self, done: int, planned: int) -> None:
         """Raises OSError, having changed nothing."""

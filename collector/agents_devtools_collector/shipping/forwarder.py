@@ -20,6 +20,8 @@ from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.shipping.otlp_spans import requests_for
 from agents_devtools_collector.shipping.shipper import Shipper, backoff
 from agents_devtools_protocol import __version__, limits
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.values import Object
 
 _RETRYABLE_STATUSES = (429, 502, 503, 504)
 _REPLY_SECONDS = 10
@@ -59,7 +61,7 @@ class Forwarder(Shipper):
 
     def _ship(self, index: Index, after: int, until: int) -> None:
         spans = read_rows(index, "finished_spans", {"after": after, "until": until})
-        for body, count in requests_for(spans):
+        for body, count in requests_for(_with_values(index, span) for span in spans):
             try:
                 reply = self._post_with_retries(body)
             except _Failure as failure:
@@ -103,6 +105,14 @@ class Forwarder(Shipper):
             reason = getattr(error, "reason", error)
             cause = f"Cannot forward to {self.target}: {getattr(reason, 'strerror', '') or reason}."
             raise _Failure(cause, is_retryable=True) from None
+
+
+def _with_values(index: Index, span: Object) -> Object:
+    """One span at a time, since each call may hold a whole history."""
+    return span | {
+        name: span[name] and decode_json(index.expander.whole(span[name].encode()))
+        for name in ("input", "output", "attributes")
+    }
 
 
 def _traces_url(given: str, own_ports: Collection[int]) -> str:

@@ -28,13 +28,13 @@ class Shipper:
         self.lost = 0
         self._loss_reason: str | None = None
         self._live = live
-        self._bookmark = Bookmark(live.log, live.ring.last_seq, self.kind, target)
+        self._bookmark = Bookmark(live.log, self.kind, target)
         self._is_ending = threading.Event()
         self._thread = threading.Thread(target=self._run, name=self.kind, daemon=True)
 
     @property
     def lag(self) -> int:
-        return self._live.ring.last_seq - self._bookmark.done
+        return max(self._live.ring.last_seq - self._bookmark.done, 0)
 
     def start(self) -> None:
         self._live.shipping[self.kind] = self.status
@@ -57,6 +57,10 @@ class Shipper:
         raise NotImplementedError
 
     def _run(self) -> None:
+        while self._live.is_numbering:
+            if self._is_ending.wait(_LOOK_SECONDS) or self._live.is_closed:
+                return
+        self._bookmark.check(self._live.history_end)
         failures = 0
         while self._gather():
             try:

@@ -1,5 +1,6 @@
 """The slow path for one v1 entry: unknown fields, other units of time, or wrong types."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from math import isfinite
 from operator import attrgetter
@@ -8,6 +9,7 @@ from msgspec import DecodeError, Raw, json
 
 from agents_devtools_protocol import VERSION, Envelope, Event, channel_for, limits
 from agents_devtools_protocol.lenient_json import lenient
+from agents_devtools_protocol.values import CONTENT
 
 Fields = dict[str, Raw]
 
@@ -29,13 +31,14 @@ def fields_of(raw: Raw | bytes | str, what: str) -> Fields:
 
 def read_entry(entry: Fields) -> Envelope:
     """Make an envelope of an envelope, an `/ingest` entry or a bare event. Raises BadEntry."""
-    if sum(map(len, entry.values())) > limits.EVENT_BYTES:
-        raise BadEntry(f"the event is over the limit of {limits.EVENT_BYTES // limits.MIB} MiB")
+    pieces = entry.pop("$pieces", None)
+    size = sum(map(len, entry.values()))
     if "event" in entry and "type" not in entry:
         fields = fields_of(entry.pop("event"), "`event`")
     else:
         fields, entry = entry, {}
     event = _take_event(fields)
+    check_size(event, size)
     entry.pop("v", None)
     channel, sender, isolate = (_take(entry, key) for key in ("channel", "sender", "isolate"))
     envelope = Envelope(
@@ -47,10 +50,31 @@ def read_entry(entry: Fields) -> Envelope:
         sender=sender[:64] if isinstance(sender, str) and sender else None,
         counter=_counter(_take(entry, "counter")),
         isolate=isolate if isinstance(isolate, bool) else None,
+        pieces=_pieces(pieces),
     )
     if fields or entry:
         envelope.event = _with_unknown_fields(event, fields, entry)  # type: ignore[assignment]
     return envelope
+
+
+def check_size(event: Event, size: int) -> None:
+    """Raises BadEntry. `size` is that of the event's JSON."""
+    content = 0
+    if size > limits.EVENT_BYTES and event.type.startswith("span:"):
+        with suppress(BadEntry):
+            fields = fields_of(event.payload, "the payload")
+            content = sum(len(fields.get(name, b"")) for name in CONTENT)
+    if size - content > limits.EVENT_BYTES:
+        raise BadEntry(f"the event is over the limit of {limits.EVENT_BYTES // limits.MIB} MiB")
+    if content > limits.HISTORY_BYTES:
+        raise BadEntry(f"the span is over the limit of {limits.HISTORY_BYTES // limits.MIB} MiB")
+
+
+def _pieces(raw: Raw | None) -> list[Raw] | None:
+    try:
+        return None if raw is None else json.decode(raw, type=list[Raw])
+    except (DecodeError, RecursionError):
+        return []
 
 
 def has_unknown_fields(envelopes: list[Envelope]) -> bool:

@@ -11,11 +11,17 @@ import msgspec
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.documents import Lines, objects_from
-from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
+from agents_devtools_collector.sources.entries import (
+    BadEntry,
+    Fields,
+    check_size,
+    fields_of,
+    read_entry,
+)
 from agents_devtools_collector.sources.otlp import from_json
 from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
 from agents_devtools_collector.sources.tail_items import is_trace_item, read_trace_item
-from agents_devtools_collector.sources.unpacking import as_text
+from agents_devtools_collector.sources.unpacking import Endless, as_text
 from agents_devtools_protocol import VERSION, Envelope, limits
 from agents_devtools_protocol.lenient_json import decode_json, lenient
 from agents_devtools_protocol.otel.records import Rejected
@@ -29,6 +35,7 @@ _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _LIST, _LIST_OF_OBJECTS = re.compile(rb"\["), re.compile(rb"\[\s*{")
 _SSE_LINE = re.compile(r"(data|event|id|retry|):")
 _BLOCK_CHARACTERS = 64 * 1024
+_SURELY_FITS = limits.EVENT_BYTES // 4  # characters
 _FAULTS_LISTED = 100
 _FAULTS_BEFORE_GIVING_UP = 1_000
 
@@ -52,7 +59,10 @@ class Skipped:
 
 def read_file(stream: BinaryIO, name: str, skipped: Skipped) -> Iterator[list[Envelope]]:
     """Yield a file's events in order, some at a time. Raises InputError for an unknown format."""
-    return _Reading(name, skipped).events(stream)
+    try:
+        yield from _Reading(name, skipped).events(stream)
+    except Endless as error:
+        raise InputError(f"{name} is refused: {error}.") from None
 
 
 class _Reading:
@@ -69,9 +79,11 @@ class _Reading:
         lines = Lines(as_text(stream, damage))
         while line := lines.take():
             try:
-                envelope = _decode_envelope(line) if len(line) < limits.MIB else None
+                envelope = _decode_envelope(line) if len(line) < _SURELY_FITS else None
             except (msgspec.DecodeError, RecursionError):
                 envelope = None
+            if envelope is None and len(line) >= _SURELY_FITS:
+                envelope = _long_envelope(line)
             if envelope is None and not self._is_recognised and _SSE_LINE.match(line):
                 yield from _singly(self._read_sse(line, lines))
             elif envelope is None:
@@ -181,10 +193,19 @@ def _singly(envelopes: Iterable[Envelope]) -> Iterator[list[Envelope]]:
     return ([envelope] for envelope in envelopes)
 
 
+def _long_envelope(line: str) -> Envelope | None:
+    """Spares a long call the search for where its JSON ends."""
+    with contextlib.suppress(msgspec.DecodeError, RecursionError, BadEntry):
+        envelope = _decode_envelope(line)
+        check_size(envelope.event, len(envelope.event.payload))
+        return envelope
+    return None
+
+
 def _plain_block(lines: Lines) -> list[Envelope]:
     """The next lines in one call, if each is a plain envelope. Otherwise they stay to be taken."""
     block = lines.take_block(_BLOCK_CHARACTERS)
-    if len(block) < limits.MIB:
+    if len(block) < _SURELY_FITS:
         with contextlib.suppress(msgspec.DecodeError, RecursionError):
             return _decode_envelopes(block)
     lines.put_back(block)

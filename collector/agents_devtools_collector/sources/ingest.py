@@ -32,10 +32,11 @@ class ParsedBatch:
     hello: Hello | None = None
 
 
-def read_batch(body: str) -> ParsedBatch:
+def read_batch(body: bytes) -> ParsedBatch:
     """Raises InputError if `body` is not a batch at all."""
-    # Counting bytes would take a copy, so a body that might hold too large an event is checked.
-    if len(body) <= limits.EVENT_BYTES // (1 if body.isascii() else 4):
+    if not body.isascii():  # raw JSON is not checked for its encoding
+        body = body.decode("utf-8-sig", "replace").encode()
+    if len(body) <= limits.EVENT_BYTES:
         with contextlib.suppress(DecodeError, RecursionError):
             batch = _decode_plain(body)
             _check_length(len(batch.events))
@@ -45,7 +46,7 @@ def read_batch(body: str) -> ParsedBatch:
     return _read_carefully(body)
 
 
-def _read_carefully(body: str) -> ParsedBatch:
+def _read_carefully(body: bytes) -> ParsedBatch:
     try:
         batch = lenient(_decode_loose, body)
     except ValidationError as error:

@@ -6,18 +6,28 @@ import json
 import zlib
 from typing import BinaryIO, TextIO, cast
 
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources import report
 from agents_devtools_protocol import limits
 
+_DEEPEST = 4
+_BUFFER_BYTES = 128 * 1024  # what is read ahead counts as the size of the file
 _GZIP = b"\x1f\x8b"
 
 
-def as_text(stream: BinaryIO, damage: list[str]) -> TextIO:
-    """If the text ends early, the cause is added to `damage`. `stream` is left open."""
-    raw = _UntilDamaged(cast("io.BufferedIOBase", stream), damage)
-    buffered = io.BufferedReader(raw, limits.MIB)
+class Endless(InputError):
+    """Its text is the cause."""
+
+
+def as_text(stream: BinaryIO, damage: list[str], outer: "_UntilDamaged | None" = None) -> TextIO:
+    """If the text ends early, the cause is added to `damage`. `stream` is left open.
+
+    This and reading raise Endless.
+    """
+    raw = _UntilDamaged(cast("io.BufferedIOBase", stream), damage, outer)
+    buffered = io.BufferedReader(raw, _BUFFER_BYTES)
     if buffered.peek(2).startswith(_GZIP):
-        return as_text(cast("BinaryIO", gzip.GzipFile(fileobj=buffered)), damage)
+        return as_text(cast("BinaryIO", gzip.GzipFile(fileobj=buffered)), damage, raw)
     head = buffered.peek(128)[:128]
     text = io.TextIOWrapper(buffered, json.detect_encoding(head), errors="replace")
     if not head.decode(text.encoding, "replace").lstrip().lower().startswith("<!doctype html"):
@@ -25,13 +35,20 @@ def as_text(stream: BinaryIO, damage: list[str]) -> TextIO:
     if (packed := report.extracted(text)) is None:
         damage.append("it is an HTML page, and not one of our reports")
         return io.StringIO()
-    return as_text(packed, damage)
+    return as_text(packed, damage, raw)
 
 
 class _UntilDamaged(io.RawIOBase):
     """Reads a piece at a time, so that a gzip file that is cut short gives all that it holds."""
 
-    def __init__(self, stream: io.BufferedIOBase, damage: list[str]) -> None:
+    def __init__(
+        self, stream: io.BufferedIOBase, damage: list[str], outer: "_UntilDamaged | None"
+    ) -> None:
+        self._file: _UntilDamaged = outer._file if outer else self
+        self._depth: int = outer._depth + 1 if outer else 0
+        if self._depth > _DEEPEST:
+            raise Endless(f"it is packed more than {_DEEPEST} times over")
+        self._size = 0
         self._stream = stream
         self._damage = damage
         self._is_broken = False
@@ -41,8 +58,15 @@ class _UntilDamaged(io.RawIOBase):
 
     def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
         try:
-            return 0 if self._is_broken else self._stream.readinto1(buffer)
+            size = 0 if self._is_broken else self._stream.readinto1(buffer)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             self._damage.append(f"the gzip data is damaged or cut short: {error}")
             self._is_broken = True
             return 0
+        self._size += size
+        if self._size > max(self._file._size * limits.GZIP_RATIO, limits.GZIP_FREE_BYTES):
+            raise Endless(
+                f"it expands to more than {limits.GZIP_RATIO} times its size, which is the limit. "
+                "If you trust it, unpack it with gunzip first"
+            )
+        return size

@@ -13,8 +13,9 @@ import pytest
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.index.engine import Engine
-from agents_devtools_collector.index.export import recording
+from agents_devtools_collector.index.export import packed_lines
 from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.recording.carrying import Carrier
 from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.server import serving
 from agents_devtools_collector.settings import Settings
@@ -55,7 +56,7 @@ class Recorder:
     @contextmanager
     def capturing(self) -> Iterator[AgentTrace]:
         self._seq, self._lines = self._settle(), []
-        index = Index(self._engine)
+        index = Index(self._engine, expander=self._server.dataset.index.expander)
         self._trace = AgentTrace(self._server.ingest_url, index, self._new_lines)
         try:
             with pytest.MonkeyPatch.context() as patch:
@@ -85,7 +86,8 @@ class Recorder:
 
     def _keep(self) -> Path:
         path = self._folders.mktemp("agent_trace") / "recording.ndjson"
-        path.write_bytes(b"".join([header_line(), *self._lines]))
+        lines = Carrier(self._server.dataset.index.pieces).lines(b"".join(self._lines))
+        path.write_bytes(b"".join([header_line(), *lines]))
         return path
 
     def _diverted(self, name: str) -> Any:
@@ -96,10 +98,10 @@ class Recorder:
         if (seq := self._settle()) == self._seq:
             return []
         with self._server.dataset.reading() as index:
-            _header, *pieces = recording(index, {"after": self._seq, "at": seq})
+            pages = list(packed_lines(index, {"after": self._seq, "at": seq}))
         self._seq = seq
-        self._lines += pieces
-        return pieces
+        self._lines += pages
+        return pages
 
     def _settle(self) -> int:
         """Wait until all that this process has reported is indexed, and give its last seq."""

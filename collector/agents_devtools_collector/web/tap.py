@@ -39,7 +39,7 @@ def parse_target(text: str) -> URL:
 
 
 def make_tap(target: URL, live: LiveDataset) -> web.Application:
-    app = web.Application(client_max_size=limits.OTLP_BODY_BYTES)
+    app = web.Application(client_max_size=2 * limits.HISTORY_BYTES)
     tap = _Tap(target, live)
     app.cleanup_ctx.append(tap.session)
     app.router.add_route("*", "/{path:.*}", tap.forward)

@@ -7,7 +7,6 @@ from aiohttp import web
 
 from agents_devtools_collector.pipeline.dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
 from agents_devtools_protocol import limits
 
@@ -29,7 +28,7 @@ async def open_file(request: web.Request) -> web.Response:
     except BaseException:
         spool.close()
         raise
-    dataset = FileDataset(state.engine, Ring(0), inputs, state.redactor)
+    dataset = FileDataset(state.engine, 0, inputs, state.redactor)
     state.dropped_files[dataset.id] = dataset
     dataset.start()
     while len(state.dropped_files) > limits.OPEN_DATASETS:

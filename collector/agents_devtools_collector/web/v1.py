@@ -10,7 +10,7 @@ from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_collector.web.receiving import receiving, store
 from agents_devtools_collector.web.sockets import push
 from agents_devtools_collector.web.state import STATE, HttpError, json_reply
-from agents_devtools_protocol import limits
+from agents_devtools_protocol import ATTEMPT_HEADER, limits
 
 routes = web.RouteTableDef()
 
@@ -20,8 +20,12 @@ _SOCKET_REST_SECONDS = 0.02
 @routes.post("/ingest")
 async def ingest(request: web.Request) -> web.Response:
     state = request.app[STATE]
-    async with receiving(request, limits.BODY_BYTES) as (live, body):
-        batch = read_batch(body.decode("utf-8-sig", "replace"))
+    attempt = request.headers.get(ATTEMPT_HEADER)
+    most_bytes = limits.BODY_BYTES + (limits.HISTORY_BYTES if attempt else 0)
+    async with receiving(request, most_bytes) as (live, body):
+        batch = read_batch(body)
+        if batch.sender and attempt != "1":
+            await live.recall(batch.sender)
         if state.presence and batch.sender and not batch.isolate:
             state.presence.heard_from(batch.sender, request.transport if batch.held else None)
             if batch.hello:
@@ -36,6 +40,7 @@ async def ingest(request: web.Request) -> web.Response:
 
 @routes.get("/events")
 async def events(request: web.Request) -> web.StreamResponse:
+    await request.app[STATE].main.numbered()
     ring = request.app[STATE].main.ring
     seq, last = _since(request) or 0, ring.last_seq
     response = web.StreamResponse(headers={"Content-Type": "application/json"})
@@ -72,6 +77,7 @@ async def stream(request: web.Request) -> web.StreamResponse:
 
 
 async def _envelopes(dataset: Dataset, since: int | None) -> AsyncIterator[bytes]:
+    await dataset.numbered()
     ring = dataset.ring
     seq = ring.last_seq if since is None else min(since, ring.last_seq)
     hello = b'{"kind":"hello","seq":%d,"dropped":%d,"total":%d}'

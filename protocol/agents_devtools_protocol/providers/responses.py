@@ -29,15 +29,15 @@ def messages_of_items(items: Any) -> list[Object]:
     if isinstance(items, str):
         return [{"role": "user", "content": items}]
     found = []
-    for is_the_models, group in groupby(as_objects(items), _is_the_models):
-        if is_the_models:
+    for is_reply, group in groupby(as_objects(items), is_the_models):
+        if is_reply:
             found.append(one_message([part for item in group for part in _parts(item)]))
         else:
             found += [message for item in group for message in _given(item)]
     return found
 
 
-def _is_the_models(item: Object) -> bool:
+def is_the_models(item: Object) -> bool:
     if "role" in item:
         return bool(item["role"] == "assistant")
     kind = as_text(item.get("type"))

@@ -8,16 +8,17 @@ from msgspec import Raw, json
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named
-from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known
+from agents_devtools_protocol.values import CONTENT, Object, as_object, as_objects, as_text, known
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.endpoints import Endpoint, members_of
+from agents_devtools_protocol.wire.history import within
 from agents_devtools_protocol.wire.hosts import provider_of
 from agents_devtools_protocol.wire.reply import Reply
 
 Report = Callable[[str, Object, float], None]  # an event's type, payload and epoch milliseconds
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens")
-_CONTENT = ("request", "input", "output", "reply")
+_LONGEST_REQUEST = limits.HISTORY_BYTES * 15 // 16
 _MOST_PENDING = 1_000
 
 # Background responses that have not ended, by their id.
@@ -69,6 +70,7 @@ class Call:
         if members is None:
             start["attributes"]["unread"] = "The request's body could not be read"
         elif self._keeps_content:
+            members = within(self._api, members, _LONGEST_REQUEST // (2 if with_input else 1))
             start |= {"api": self._api, "request": members}
             if with_input:
                 start["input"] = (
@@ -235,13 +237,13 @@ class Call:
     def _emit(self, event_type: str, fields: Object, now: float) -> None:
         fields = known(fields)
         sizes = {}
-        for name in _CONTENT:
+        for name in CONTENT:
             if name in fields and not self._keeps_content:
                 del fields[name]
             elif name in fields:
                 fields[name] = Raw(json.encode(fields[name]))
                 sizes[name] = len(fields[name])
-        while sum(sizes.values()) > limits.CALL_BYTES:
+        while sum(sizes.values()) > limits.HISTORY_BYTES:
             name = "reply" if "reply" in sizes else max(sizes, key=sizes.__getitem__)
             del fields[name], sizes[name]
             fields["attributes"]["unread"] = f"The {name} is too large to keep"

@@ -107,7 +107,7 @@ def members_of(body: bytes | None) -> dict[str, Raw] | None:
 
     try:
         if body.startswith(b"\x1f\x8b"):
-            body = zlib.decompressobj(31).decompress(body, limits.EVENT_BYTES)
+            body = zlib.decompressobj(31).decompress(body, limits.HISTORY_BYTES)
         return lenient(_members, body.decode("utf-8-sig", "replace"))
     except (DecodeError, zlib.error):
         return None

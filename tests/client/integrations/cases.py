@@ -105,11 +105,16 @@ class Case:
         assert self._model.served
         assert sorted(tokens) == self._model.served
 
-    def assert_weather_run(self, *, given="Weather in Paris?"):
+    def assert_weather_run(self, *, gives_messages=False):
         """A tool fails, is retried, and a sub-agent answers."""
         self.assert_tokens_are_those_served()
+
+        def given(prompt, *system):
+            return [*system, {"role": "user", "content": prompt}] if gives_messages else prompt
+
+        instructions = {"role": "system", "content": "Help."}
         root = self.rows("kind, status, input, output, conversation_id", "parent_id is null")
-        assert root == [["agent", "ok", given, ANSWER, "chat-1"]]
+        assert root == [["agent", "ok", given("Weather in Paris?", instructions), ANSWER, "chat-1"]]
         assert set(self.column("conversation_id")) == {"chat-1", None}
         sent, received, _ = map(sum, zip(*self._model.served, strict=True))
         totals = self.rows("status, input, output, input_tokens, output_tokens", view="runs")
@@ -122,7 +127,7 @@ class Case:
         assert self.column("output", TOOLS)[1:] == ["rain", ADVICE]
         assert self.rows("status, model", "kind = 'llm'") == [["ok", MODEL]] * 5
         assert self.rows("kind, input, output", "name = 'expert'") == [
-            ["agent", "Umbrella?", ADVICE]
+            ["agent", given("Umbrella?"), ADVICE]
         ]
         assert self.ancestors("expert")[-1] == "ask_expert"
         assert self.ancestors("lookup")[-1] == "get_weather"

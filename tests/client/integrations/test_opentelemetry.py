@@ -50,8 +50,7 @@ def test_a_real_instrumentation_of_a_framework_that_is_not_hooked(case, environm
         """)
     finally:
         host.stop()
-    asked = {"role": "user", "content": "Weather in Paris?"}
-    case.assert_weather_run(given=[{"role": "system", "content": "Help."}, asked])
+    case.assert_weather_run(gives_messages=True)
 
 
 def test_openinference_attributes_that_come_only_at_the_end(case):

@@ -45,7 +45,7 @@ def answer(sql, *arguments):
 
 def events_in(archive, **selection):
     inputs = Inputs.from_paths((str(archive),), Selection(**selection))
-    lines = b"".join(chunk.lines for chunk in inputs.chunks(None)).splitlines()
+    lines = b"".join(chunk.lines for chunk in inputs.chunks(Packer(Pieces()))).splitlines()
     return [json.loads(line)["event"] for line in lines], inputs.skipped.count
 
 

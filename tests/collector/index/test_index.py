@@ -31,7 +31,7 @@ OWN_SPANS = [
 def lines():
     content = b"".join(capture(name).read_bytes() for name in STORIES)
     content += "".join(json.dumps(one) + "\n" for one in OWN_SPANS).encode()
-    chunks = numbered(read_file(io.BytesIO(content), "stories", Skipped()))
+    chunks = numbered(read_file(io.BytesIO(content), "stories", Skipped()), Packer(Pieces()))
     return b"".join(chunk.lines for chunk in chunks).splitlines(keepends=True)
 
 
@@ -54,7 +54,7 @@ def searching(examples):
 
 
 def renumbered(lines):
-    chunks = numbered(read_file(io.BytesIO(b"".join(lines)), "mixed", Skipped()))
+    chunks = numbered(read_file(io.BytesIO(b"".join(lines)), "mixed", Skipped()), Packer(Pieces()))
     return b"".join(chunk.lines for chunk in chunks).splitlines(keepends=True)
 
 

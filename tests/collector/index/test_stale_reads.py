@@ -9,6 +9,7 @@ import pytest
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import read_json, run_query
 from agents_devtools_collector.recording.chunks import numbered
+from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_protocol import limits
 from tests.support import event, span, wait_for
@@ -32,7 +33,7 @@ class Watched:
             for one in events
         )
         content = io.BytesIO("\n".join(map(json.dumps, lines)).encode())
-        for chunk in numbered(read_file(content, "added", Skipped())):
+        for chunk in numbered(read_file(content, "added", Skipped()), Packer(self.index.pieces)):
             self.index.load(chunk.lines)
 
     def read(self, name, **given):

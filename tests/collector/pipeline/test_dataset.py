@@ -12,7 +12,6 @@ from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.recording.log import Log
-from agents_devtools_collector.recording.ring import Ring
 from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_protocol import limits
 from tests.support import capture, event, lines_of, span, wait_for
@@ -29,7 +28,7 @@ def databases(engine):
 
 async def test_without_a_recording_the_oldest_goes_and_a_reader_of_it_finishes(engine, monkeypatch):
     monkeypatch.setattr(limits, "UNRECORDED_BYTES", 50_000)
-    live = LiveDataset(engine, Ring(10), Log(None), None)
+    live = LiveDataset(engine, 10, Log(None), None)
     live.start()
     with live.reading() as first:
         live.accept(batch(event("span:start", spanId="old")))
@@ -84,7 +83,7 @@ def small_engine(monkeypatch):
 
 async def test_a_load_that_lacks_memory_is_reported_and_then_heals(small_engine, monkeypatch):
     monkeypatch.setattr(limits, "LOAD_PATIENCE_SECONDS", 0)
-    live = LiveDataset(small_engine, Ring(10), Log(None), None)
+    live = LiveDataset(small_engine, 10, Log(None), None)
     live.start()
     live.accept(batch(event("large", text="a" * 7_000_000)))
     await live.settled()

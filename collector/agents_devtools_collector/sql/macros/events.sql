@@ -17,5 +17,6 @@ create macro _line(e) as coalesce(e.original_line, concat(
     ',"sender":' || to_json(e.sender),
     ',"counter":' || e.counter,
     ',"isolate":' || e.isolate,
+    if(e.packed_bytes is null, '', ',"$pieces":[]'),
     '}'
 ));

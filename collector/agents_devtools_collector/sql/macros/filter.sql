@@ -8,7 +8,7 @@ where seq > coalesce(after_seq::bigint, 0)
     and (errors_only is not true or level = 'error')
     and (
         search is null
-        or mentions(payload::varchar, (to_json(search::varchar)::varchar)[2:-2])
+        or _payload_mentions(payload, packed_bytes, (to_json(search::varchar)::varchar)[2:-2])
         or mentions(type, search::varchar)
         or names_instance(instance, search::varchar)
     );

@@ -1,4 +1,5 @@
--- The spans whose latest event is in a range of seqs, and that have ended.
+-- The spans whose latest event is in a range of seqs, and that have ended. Their values
+-- are JSON text that may hold references.
 with gone as (
     select sender, gone_seq, gone_at from _gone_senders where gone_seq > $after
 )
@@ -6,8 +7,9 @@ with gone as (
 select
     span_id, parent_id, run_id, conversation_id, instance, kind, name, status, error, stack,
     epoch_us(started_at) as start_us, duration_ms, first_token_ms,
-    input, output, attributes, model, input_tokens, output_tokens, cached_tokens, cost_usd
-from spans
+    input::varchar as input, output::varchar as output, attributes::varchar as attributes,
+    model, input_tokens, output_tokens, cached_tokens, cost_usd
+from _spans
 left join gone using (sender)
 where status <> 'running'
     and last_seq > (select if(count(*) > 0, 0, $after) from gone)

@@ -1,4 +1,16 @@
 -- What some spans of a run said or did.
+with wanted as materialized (
+    from _spans where run_id = $run and first_seq in (select unnest($seqs::bigint[]))
+),
+
+shown as materialized (
+    select * replace (
+        case when kind <> 'llm' then _whole(input) end as input,
+        _whole(output) as output, _whole(attributes) as attributes
+    )
+    from wanted
+)
+
 select
     first_seq as seq, last_seq,
     case when kind in ('llm', 'step') then left(last_text(output, 'assistant'), 50000) end as text,
@@ -15,5 +27,4 @@ select
     ), 600) as waiting_for,
     output -> 'card' as card,
     attributes -> 'citations' as citations
-from spans
-where run_id = $run and first_seq in (select unnest($seqs::bigint[]))
+from shown

@@ -1,7 +1,7 @@
 -- The retrieved documents of a run that have these ids.
 with documents as (
-    select first_seq as seq, unnest(output -> '$[*]') as document
-    from spans
+    select first_seq as seq, unnest(_whole(output) -> '$[*]') as document
+    from _spans
     where run_id = $run and kind = 'retrieval'
 )
 

@@ -2,9 +2,9 @@
 with prompts as (
     select
         started_at,
-        json_extract_string(last_content(json_extract(input, '$[*]'), 'user'), '$[*].image_url.url')
+        json_extract_string(last_content(json_extract(_whole(input), '$[*]'), 'user'), '$[*].image_url.url')
             as urls
-    from spans
+    from _spans
     where run_id = $run and first_seq in (select unnest($seqs::bigint[]))
 )
 

@@ -5,7 +5,7 @@ select
     duration_ms, first_token_ms, input_tokens, output_tokens, cost_usd,
     kind in ('llm', 'tool', 'handoff') or status = 'waiting' or reasoning is not null
         or (kind = 'step' and (attributes ->> 'role') is not null)
-        or starts_with(output::varchar, '{"card":') as is_in_chat,
+        or _head(output, 8) = '{"card":' as is_in_chat,
     kind = 'step' and (attributes ->> 'role') is not null as is_message
-from spans
+from _spans
 where run_id = $run and last_seq > $since

@@ -1,1 +1,1 @@
-from spans where first_seq = $seq
+select true as is_packed, * from _spans where first_seq = $seq

@@ -8,13 +8,25 @@ with matching as not materialized (
 ),
 
 chosen as (
-    select seq from matching order by if($last is null, seq, -seq) limit coalesce($last, 1000)
-)
+    select seq, if($whole, packed_bytes, null) as packed_bytes
+    from matching
+    order by if($last is null, seq, -seq)
+    limit coalesce($last, 1000)
+),
+
+-- Whole lines may be huge. Those that do not fit come with the next request.
+fitting as (
+    select seq from chosen
+    qualify coalesce(sum(packed_bytes) over (order by seq rows between unbounded preceding and 1 preceding), 0) < 16e6
+),
+
+shown as materialized (from _events where seq in (from fitting))
 
 select
     seq, epoch_millis(ts) as ms, instance, type, level,
-    left(payload::varchar, 2000) as preview,
-    case when $whole then _line(e) end as line
-from _events as e
-where seq in (from chosen)
+    if(packed_bytes is null, left(payload::varchar, 2000), _head(payload, 2000)) as preview,
+    case when $whole then
+        if(packed_bytes is null, _line(e), _whole(regexp_replace(_line(e), ',"[$]pieces":\[]}$', '}'))::varchar)
+    end as line
+from shown as e
 order by seq

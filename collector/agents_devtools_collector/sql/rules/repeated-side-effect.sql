@@ -33,12 +33,12 @@ repeats as materialized (
             'run_id': run_id, 'span_id': span_id, 'parent_id': parent_id, 'status': status,
             'ended_at': ended_at, 'seq': last_seq
         }) over (
-            partition by instance, thread, name, hash(json_normalize(input))
+            partition by instance, thread, name, hash(json_normalize(_whole(input)))
             order by started_at, first_seq
         ) as earlier
     from _native_spans
     join disturbed using (run_id)
-    where kind = 'tool' and status not in ('waiting', 'cancelled') and is_whole(input)
+    where if(kind = 'tool' and status not in ('waiting', 'cancelled'), is_whole(_whole(input)), false)
         and (attributes ->> 'idempotent') is distinct from 'true'
     qualify earlier['status'] = 'ok' and earlier['ended_at'] <= started_at
 ),
@@ -81,7 +81,7 @@ select
     name as group_key,
     concat(
         'The tool ', quoted(name), ' had succeeded, and ran again after ', reason,
-        ' with the same arguments: ', clipped(input::varchar)
+        ' with the same arguments: ', clipped(_head(input, 301))
     ) as summary,
     [earlier.seq, first_seq] as evidence,
     duration_ms as wasted_ms

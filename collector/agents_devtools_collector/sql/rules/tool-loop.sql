@@ -13,14 +13,14 @@ with busy as (
 
 calls as materialized (
     select
-        busy.*, left(input::varchar, 301) as shown,
+        busy.*, _head(input, 301) as shown,
         output is not null or busy.error is not null as has_result,
-        hash(json_normalize(input)) as arguments,
-        hash(json_normalize(output), busy.error) as result
+        hash(json_normalize(_whole(input))) as arguments,
+        hash(json_normalize(_whole(output)), busy.error) as result
     from busy
     join _native_spans using (first_seq)
     -- One test of both tables, or DuckDB would search the text of every span first.
-    where if(busy.status in ('running', 'waiting'), false, is_whole(input) and (output is null or is_whole(output)))
+    where if(busy.status in ('running', 'waiting'), false, is_whole(_whole(input)) and (output is null or is_whole(_whole(output))))
 ),
 
 -- The calls since the result last changed.

@@ -8,7 +8,7 @@
 with cited as materialized (
     select instance, run_id, last_seq, cited ->> '$' as id
     from (
-        select instance, run_id, last_seq, unnest(json_extract(attributes, '$.citations[*]')) as cited
+        select instance, run_id, last_seq, unnest(json_extract(_whole(attributes), '$.citations[*]')) as cited
         from _native_spans
         where contains(attributes::varchar, '"citations"')
     )
@@ -20,10 +20,10 @@ retrieved as (
         run_id,
         flatten(list(ids)) as ids,
         bool_and(status = 'error' or coalesce(
-            json_type(output) = 'ARRAY' and len(ids) = json_array_length(output), false
+            json_type(found) = 'ARRAY' and len(ids) = json_array_length(found), false
         )) as is_known
     from (
-        select run_id, status, output, json_extract_string(output, '$[*].id') as ids
+        select run_id, status, _whole(output) as found, json_extract_string(found, '$[*].id') as ids
         from _native_spans
         where kind = 'retrieval' and run_id in (select run_id from cited)
     )

@@ -1,5 +1,6 @@
 -- One row per event.
 --
+-- @packed seq _events
 -- seq: Its place in the log: unique and rising, also across restarts and files.
 -- ts: When it happened, by the sender's clock, in UTC.
 -- received_at: When the collector received it, in UTC.
@@ -15,6 +16,7 @@
 -- run_id: The run that it names.
 -- sender: The process that sent it, if its client says.
 select
-    seq, ts, received_at, channel, type, agent, name, instance, level::varchar as level, payload,
+    seq, ts, received_at, channel, type, agent, name, instance, level::varchar as level,
+    if(packed_bytes is null, payload, _whole(payload)) as payload,
     subject, run_id, sender
 from _events

@@ -1,5 +1,6 @@
 -- One row per piece of work: a model call, a tool call, a task, a step and so on.
 --
+-- @packed first_seq _native_spans
 -- span_id: The source's own id.
 -- parent_id: The span that it is part of.
 -- run_id: The tree of spans that it belongs to.
@@ -34,14 +35,8 @@
 -- last_seq: Its latest event.
 -- request: A model call's request body as it was sent, as JSON; NULL unless it was seen on the wire.
 -- min_cost_usd: Where `cost_usd` is NULL, the price of the parts that are known.
-select
-    span_id, parent_id, run_id, conversation_id, instance, kind, name,
-    if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,
-    if(status = 'running' and gone_seq is not null, why_gone, error) as error,
-    started_at,
-    if(status = 'running', gone_at, ended_at) as ended_at,
-    duration_ms, first_token_ms, input, output, reasoning, attributes, stack, causes,
-    model, input_tokens, output_tokens, cached_tokens, cost_usd,
-    sender, first_seq, last_seq, request, min_cost_usd
-from _reported_spans
-left join _gone_senders using (sender)
+select * replace (
+    _whole(input) as input, _whole(output) as output, _whole(attributes) as attributes,
+    _whole(request) as request
+)
+from _spans

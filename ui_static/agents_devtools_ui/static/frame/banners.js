@@ -50,6 +50,9 @@ export function drawBanners() {
         status.progress != null && progress(status.progress),
         param("file") !== null && button(t("file.back"), backToLive),
       ),
+    status?.progress != null &&
+      !status.files &&
+      banner("history", "active", t("history.reading"), progress(status.progress)),
     status && status.skipped.count > 0 && skippedLines(status),
     (status?.discarded ?? 0) > 0 &&
       banner("discarded", "warn", t("discarded", { n: status?.discarded ?? 0 })),

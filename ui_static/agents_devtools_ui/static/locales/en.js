@@ -54,6 +54,7 @@ export default {
   discarded:
     "The oldest {n} events were discarded to stay within the size limit. Start with --record to keep everything.",
   "integration.off": "The hook for {name} is not fully working: {reason}",
+  "history.reading": "Reading the earlier events. New ones are stored meanwhile, and show when that is done.",
   "file.drop": "Drop a recording to open it",
   "file.one": "Drop one file at a time. To see several together, run: agents-devtools open FILE...",
   "file.opening": "Opening {name}",

@@ -132,10 +132,10 @@ wanted as (
 words as materialized (
     select
         seq,
-        case when for_input then last_text(input, 'user') end as asked,
-        case when for_output then last_text(output, 'assistant') end as answered,
-        case when is_root then input::varchar end as input,
-        case when is_root then output::varchar end as output
+        case when for_input then last_text(_ending(input, 'user'), 'user') end as asked,
+        case when for_output then last_text(_ending(output, 'assistant'), 'assistant') end as answered,
+        case when is_root then input end as input,
+        case when is_root then output end as output
     from _native_spans
     join wanted on seq = first_seq
     where first_seq >= getvariable('oldest_seq')
@@ -158,8 +158,8 @@ select
     started_at,
     root.ended_at,
     root.duration_ms,
-    coalesce(top.asked, opening.asked, top.input) as input,
-    coalesce(top.answered, if(status <> 'error', closing.answered, null), top.output) as output,
+    coalesce(top.asked, opening.asked, _whole(top.input)::varchar) as input,
+    coalesce(top.answered, if(status <> 'error', closing.answered, null), _whole(top.output)::varchar) as output,
     input_tokens, output_tokens, cached_tokens, cost_usd,
     coalesce(unpriced, 0) as unpriced,
     coalesce(unreported, 0) as unreported,

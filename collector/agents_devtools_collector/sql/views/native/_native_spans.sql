@@ -6,7 +6,7 @@
 -- @reads span:start span:delta span:update span:end span:seen
 with reported as (
     select
-        _key, seq, ts, instance, sender, subject, run_id, run_key,
+        _key, seq, ts, instance, sender, subject, run_id, run_key, packed_bytes,
         type[6:] as part,
         unnest(from_json(payload, '{
             "parentId": "VARCHAR", "conversationId": "VARCHAR", "name": "VARCHAR",
@@ -83,6 +83,7 @@ joined as (
         amount(arg_max(outputTokens, rank)) as output_tokens,
         amount(arg_max(cachedTokens, rank)) as cached_tokens,
         amount(arg_max(costUsd, rank)) as cost_usd,
+        sum(packed_bytes)::bigint as packed_bytes,
         min(seq) as first_seq,
         max(seq) as last_seq
     from parts
@@ -150,5 +151,5 @@ select
     -- Prices change by date and by time of day. NULL once priced, or if there is nothing to price.
     case when cost_usd is null and model is not null and reported_input is not null
         then epoch_ms(started_at) // 1800000 * 1800 end as price_slot,
-    has_remote_parent, is_wrapper, sender, first_seq, last_seq
+    has_remote_parent, is_wrapper, packed_bytes, sender, first_seq, last_seq
 from merged

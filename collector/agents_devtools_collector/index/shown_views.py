@@ -1,0 +1,163 @@
+"""The public views as one statement sees them: of one instance, and a few large rows at a time.
+
+DuckDB works on two thousand rows at once, and would build as many whole histories. So for this
+cursor alone, a view is hidden by one that gives the same rows in smaller helpings.
+"""
+
+import os
+from collections.abc import Iterator, Set
+from itertools import pairwise
+
+import duckdb
+import orjson
+
+from agents_devtools_collector.index import piece_function
+from agents_devtools_collector.index.dependencies import Node, table_references
+from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.sql.catalog import View
+from agents_devtools_protocol import limits
+
+_HELPING_BYTES = max(20 // (os.cpu_count() or 1), 4) * limits.MIB
+_MOST_KEYS = 5_000
+_NOT_ROW_BY_ROW = (b'"class":"WINDOW"', b'"function_name":"unnest"', b'"function_name":"unlist"')
+
+
+class ShownViews:
+    def __init__(
+        self, engine: Engine, cursor: Cursor, tables: Set[str], instance: str | None = None
+    ) -> None:
+        self._engine = engine
+        self._cursor = cursor
+        self._database = ""
+        self._condition = "true"
+        views = [view for view in catalog.public_views() if view.name in tables]
+        self._packed = [
+            view
+            for view in views
+            if "@packed" in view.directives and engine.piece_function.is_enabled
+        ]
+        if instance is not None:
+            cursor.execute("set variable instance = $1", [instance])
+            self._condition = "instance = getvariable('instance')"
+            for view in views:
+                if "instance" in view.columns:
+                    self._hide(view, ["true"])
+
+    @property
+    def has_large_rows(self) -> bool:
+        return bool(self._packed)
+
+    def statements(self, sql: str, most_rows: int) -> Iterator[str]:
+        """Their rows, one after the other, are those of `sql`. Run each before taking the next."""
+        if not self._builds_values(sql) or not self.in_helpings():
+            yield sql
+        elif (plan := self._by_keys(sql, most_rows)) is None:
+            yield sql
+        else:
+            view, keys, rest = plan
+            for helping in self._helpings_of(view, keys):
+                key = view.directives["@packed"][0]
+                among = f"{key} in ({','.join(map(str, helping))})"
+                self._hide(view, [f"{key} between {min(helping)} and {max(helping)} and {among}"])
+                yield rest
+
+    def in_helpings(self) -> bool:
+        """Show the views as unions of ranges of their rows. False if they are small anyway."""
+        ranges = {view.name: self.ranges(view) for view in self._packed}
+        for view in self._packed:
+            self._hide(view, ranges[view.name])
+        return any(len(conditions) > 1 for conditions in ranges.values())
+
+    def ranges(self, view: View) -> list[str]:
+        """Conditions that divide the view's rows into helpings, in order."""
+        if view not in self._packed:
+            return ["true"]
+        key, table = view.directives["@packed"]
+        ends = self._cursor.execute(
+            f"select max({key}) from (select {key}, sum(packed_bytes) over (order by {key}) as size "
+            f"from {table} where packed_bytes is not null) "
+            f"group by size // {_HELPING_BYTES} order by 1"
+        ).fetchall()
+        edges = [-1, *(end for (end,) in ends[:-1]), 2**62]
+        return [f"{key} > {low:d} and {key} <= {high:d}" for low, high in pairwise(edges)]
+
+    def _builds_values(self, sql: str) -> bool:
+        if not self._packed:
+            return False
+        planned = "select json_serialize_plan($1::varchar, optimize := true, skip_default := true)"
+        [(plan,)] = self._cursor.execute(planned, [sql]).fetchall()
+        return piece_function.NAME in plan or plan.startswith('{"error":true')
+
+    def _by_keys(self, sql: str, most_rows: int) -> tuple[View, list[int], str] | None:
+        """For a plain SELECT from one view: the keys of its rows in order, and the statement
+        without the clauses that chose them. Only those rows are then built."""
+        [(text,)] = self._cursor.execute("select json_serialize_sql($1::varchar)", [sql]).fetchall()
+        tree = orjson.loads(text)
+        if (view := self._only_view(tree)) is None:
+            return None
+        node, key = tree["statements"][0]["node"], view.directives["@packed"][0]
+        [(text,)] = self._cursor.execute(
+            f"select json_serialize_sql('select {key} as _key')"
+        ).fetchall()
+        added = orjson.loads(text)["statements"][0]["node"]["select_list"]
+        choosing = self._written(tree, node | {"select_list": node["select_list"] + added})
+        choosing = f"select _key from ({choosing}) limit {most_rows + 1:d}"
+        try:  # on another cursor, since an error would end our transaction
+            with self._engine.cursor(self._database) as other:
+                other.execute("describe from query($1)", [choosing])
+        except duckdb.BinderException:  # it aggregates
+            return None
+        self._hide(view, ["true"])
+        if self._builds_values(choosing):
+            self.in_helpings()
+        keys = [key for (key,) in self._cursor.execute(choosing).fetchall()]
+        order = [one for one in node["modifiers"] if one["type"] == "ORDER_MODIFIER"]
+        return view, keys, self._written(tree, node | {"where_clause": None, "modifiers": order})
+
+    def _only_view(self, tree: Node) -> View | None:
+        node = {} if tree["error"] else tree["statements"][0]["node"]
+        source = node.get("from_table") or {}
+        views = {view.name: view for view in self._packed}
+        named = [
+            one for one in table_references(tree) if one.get("table_name", "").lower() in views
+        ]
+        is_plain = (
+            node.get("type") == "SELECT_NODE"
+            and named == [source]
+            and len(source["qualified_name"]["path"]) == 1
+            and node["aggregate_handling"] == "STANDARD_HANDLING"
+            and not any(map(node.get, ("group_expressions", "having", "qualify", "sample")))
+            and not any(map(source.get, ("sample", "column_name_alias")))
+            and all(one["type"] != "DISTINCT_MODIFIER" for one in node["modifiers"])
+            and not any(mark in orjson.dumps(node) for mark in _NOT_ROW_BY_ROW)
+        )
+        return views[source["table_name"].lower()] if is_plain else None
+
+    def _written(self, tree: Node, node: Node) -> str:
+        changed = orjson.dumps(tree | {"statements": [tree["statements"][0] | {"node": node}]})
+        rows = self._cursor.execute("select json_deserialize_sql($1::json)", [changed.decode()])
+        return str(rows.fetchall()[0][0])
+
+    def _helpings_of(self, view: View, keys: list[int]) -> Iterator[list[int]]:
+        key, table = view.directives["@packed"]
+        wanted = f"{key} in (select unnest(from_json($1, '[\"bigint\"]')))"
+        sizes = dict(
+            self._cursor.execute(
+                f"select {key}, packed_bytes from {table} where packed_bytes > 0 and {wanted}",
+                [orjson.dumps(keys).decode()],
+            ).fetchall()
+        )
+        start = size = 0
+        for end, one in enumerate(keys, 1):
+            size += sizes.get(one, 0)
+            if size >= _HELPING_BYTES or end - start >= _MOST_KEYS or end == len(keys):
+                yield keys[start:end]
+                start, size = end, 0
+
+    def _hide(self, view: View, conditions: list[str]) -> None:
+        if not self._database:
+            [(self._database,)] = self._cursor.execute("select current_database()").fetchall()
+        source = f"from {self._database}.{view.name} where {self._condition} and "
+        union = " union all ".join(source + condition for condition in conditions)
+        self._cursor.execute(f"create or replace temp view {view.name} as {union}")

@@ -1,0 +1,80 @@
+"""What a recording held before this session. It is read once, while new events are taken."""
+
+import contextlib
+from collections.abc import Iterator
+
+from msgspec import DecodeError, Struct, json
+
+from agents_devtools_collector.recording.chunks import Chunk, numbered
+from agents_devtools_collector.recording.log import Log
+from agents_devtools_collector.recording.packing import Packer
+from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
+from agents_devtools_protocol import Envelope
+from agents_devtools_protocol.messages import Counter
+
+
+class Senders(dict[str, int]):
+    """The counter that is expected next from each of the latest senders."""
+
+    MOST = 100_000
+
+    def remember(self, sender: str, next_counter: int) -> None:
+        self[sender] = max(self.pop(sender, 0), next_counter)
+        if len(self) > self.MOST:
+            del self[next(iter(self))]
+
+
+class _Numbers(Struct):
+    seq: Counter
+    sender: str | None = None
+    counter: Counter | None = None
+
+
+class History:
+    def __init__(self, log: Log, packer: Packer, skipped: Skipped) -> None:
+        self.senders = Senders()
+        self.events = 0
+        self.read_to = 0  # an offset of the log
+        self._log = log
+        self._packer = packer
+        self._skipped = skipped
+        self._seq = 0
+
+    @property
+    def progress(self) -> float:
+        return round(min(self.read_to / self._log.history_size, 1), 2)
+
+    def last_seq(self) -> int:
+        """From its last line. Reading may give a higher one, if the seqs do not always rise."""
+        return next((line.seq for line in self._lines_with(b'"seq":')), 0)
+
+    def next_counter(self, sender: str) -> int:
+        """Searches the file, which is quicker than waiting until it has been read."""
+        for line in self._lines_with(b'"sender":%b,"counter":' % json.encode(sender)):
+            if line.sender == sender and line.counter is not None:
+                return line.counter + 1
+        return 0
+
+    def chunks(self, end: int) -> Iterator[Chunk]:
+        """Read on to that offset. Raises InputError."""
+        for chunk in numbered(self._batches(end), self._packer, self._seq):
+            self._seq = chunk.seqs[-1]
+            if end <= self._log.history_size:
+                self.events += len(chunk.seqs)
+            yield chunk
+        self.read_to = end
+
+    def _batches(self, end: int) -> Iterator[list[Envelope]]:
+        stream = self._log.part(self.read_to, end)
+        with contextlib.suppress(UnknownFormat):  # it has only a torn header
+            for envelopes in read_file(stream, str(self._log.path), self._skipped):
+                for envelope in envelopes:
+                    if envelope.sender is not None and envelope.counter is not None:
+                        self.senders.remember(envelope.sender, envelope.counter + 1)
+                self.read_to = stream.tell()
+                yield envelopes
+
+    def _lines_with(self, text: bytes) -> Iterator[_Numbers]:
+        for line in self._log.earlier_lines(text):
+            with contextlib.suppress(DecodeError, RecursionError, UnicodeError):  # a torn one
+                yield json.decode(line, type=_Numbers)

@@ -1,0 +1,114 @@
+"""Take in the pieces that a recording brings.
+
+A file may be damaged, filtered, unredacted or a stranger's. So no id is believed: a piece is
+stored under the hash of what we keep of it, and what it lacks is marked.
+"""
+
+import contextlib
+import re
+import zlib
+from base64 import b64decode
+from collections.abc import Callable
+
+from msgspec import DecodeError, Raw, Struct, json
+
+from agents_devtools_collector.recording.expanding import expanded
+from agents_devtools_collector.recording.pieces import Pieces
+from agents_devtools_collector.recording.references import (
+    LARGEST_BYTES,
+    MISSING,
+    REFERENCE,
+    TOKEN,
+    escaped,
+    reference,
+)
+from agents_devtools_protocol import Envelope
+
+_DEEPEST = 120
+_OPENERS = {b"*": ord("["), b"~": ord('"')}
+_WHOLE_TOKEN = re.compile(rb'(?<!\\)"\$([=*])([\w-]{16})"')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_MASKED = re.compile(rb'\{("\$[=*][\w-]{16}"):null\}')
+
+
+class _Carried(Struct, array_like=True, gc=False):
+    id: str
+    value: Raw
+    encoding: str | None = None
+
+
+_decode = json.Decoder(_Carried).decode
+_check = json.Decoder(Raw).decode
+
+
+class Adopter:
+    def __init__(self, pieces: Pieces, clean: Callable[[bytes], bytes]) -> None:
+        self._pieces = pieces
+        self._clean = clean
+        self._renamed: dict[bytes, bytes] = {}
+
+    def take_pieces(self, envelope: Envelope) -> None:
+        if envelope.pieces:
+            self.take(envelope.pieces)
+            envelope.pieces = []
+
+    def take(self, carried: list[Raw]) -> None:
+        for raw in carried:
+            # A piece that makes no sense is left out, and so is marked wherever it is wanted.
+            with contextlib.suppress(DecodeError, RecursionError, ValueError, zlib.error):
+                self._take(_decode(raw))
+
+    def resolved(self, payload: Raw) -> bytes:
+        """With references to our own pieces."""
+        return REFERENCE.sub(self._reference, bytes(payload))
+
+    def _take(self, piece: _Carried) -> None:
+        if piece.encoding is None:
+            text = bytes(piece.value)
+        else:
+            deflated = b64decode(json.decode(piece.value, type=str))
+            text = zlib.decompressobj().decompress(deflated, LARGEST_BYTES).decode().encode()
+        text = TOKEN.sub(self._token, json.format(text, indent=-1))
+        _check(_WHOLE_TOKEN.sub(lambda found: b"0,0" if found[1] == b"*" else b"0", text))
+        shape = self._pieces.measure(text)
+        is_misplaced = any(
+            found[1] != b"~" for found in TOKEN.finditer(_WHOLE_TOKEN.sub(b"", text))
+        )
+        if shape.size > LARGEST_BYTES or shape.depth > _DEEPEST or is_misplaced or text == b"[]":
+            return
+        if self._clean(text) != text:
+            text = self._redacted(text)
+        is_deflated = piece.encoding is not None and shape.depth == 1
+        ours, theirs = self._pieces.put(text, deflate=is_deflated), piece.id.encode()
+        if ours == theirs:
+            self._renamed.pop(theirs, None)
+        else:
+            self._renamed[theirs] = ours
+
+    def _redacted(self, text: bytes) -> bytes:
+        """Strings come inline, to be seen beside their names. Other tokens are hidden as keys."""
+
+        def shown(string: re.Match[bytes]) -> bytes:
+            if whole := _WHOLE_TOKEN.fullmatch(string[0]):
+                shape = self._pieces.shape(whole[2])
+                if whole[1] == b"*" or not shape or shape.opener != ord('"'):
+                    return b"{%b:null}" % string[0]
+            return expanded(self._pieces, string[0])
+
+        def hidden(string: re.Match[bytes]) -> bytes:
+            return string[0] if _MASKED.match(cleaned, string.start() - 1) else escaped(string[0])
+
+        cleaned = self._clean(_STRING.sub(shown, text))
+        return _MASKED.sub(rb"\1", _STRING.sub(hidden, cleaned))
+
+    def _token(self, found: re.Match[bytes]) -> bytes:
+        kind, piece_id = found[1], self._renamed.get(found[2], found[2])
+        shape = self._pieces.shape(piece_id)
+        if shape is None or shape.opener != _OPENERS.get(kind, shape.opener):
+            return MISSING
+        return b"$" + kind + piece_id
+
+    def _reference(self, found: re.Match[bytes]) -> bytes:
+        piece_id = self._renamed.get(found[1], found[1])
+        shape = self._pieces.shape(piece_id)
+        return reference(piece_id, shape.size) if shape else b'"%b"' % MISSING

@@ -1,0 +1,106 @@
+"""A dataset's messages, tool lists and images: each once, by its hash, in a temporary file."""
+
+import errno
+import hashlib
+import sqlite3
+import threading
+import zlib
+from base64 import urlsafe_b64encode
+from bisect import bisect_right
+from typing import Any, NamedTuple
+
+from agents_devtools_collector.recording.references import TOKEN
+
+_TABLE = """
+    pragma journal_mode = memory;
+    pragma synchronous = off;
+    create table pieces (
+        id blob primary key, generation, size, depth, opener, is_deflated, content
+    )
+"""
+
+
+class Shape(NamedTuple):
+    size: int  # with all that it refers to
+    depth: int
+    opener: int  # its first byte
+
+
+class Pieces:
+    """A piece is JSON text that may refer to earlier pieces. Safe across threads.
+
+    Methods raise OSError if the disk fails.
+    """
+
+    def __init__(self) -> None:
+        self.added_bytes = 0
+        self._generations = [0]  # the seq at which each began
+        self._lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+
+    def put(self, text: bytes, *, deflate: bool = False) -> bytes:
+        """Returns its id."""
+        piece_id = id_of(text)
+        generation = self._generations[-1]
+        if self.shape(piece_id):
+            renew = "update pieces set generation = ?1 where id = ?2 and generation < ?1"
+            self._execute(renew, generation, piece_id)
+        else:
+            content = zlib.compress(text) if deflate else text
+            self._execute(
+                "insert or ignore into pieces values (?, ?, ?, ?, ?, ?, ?)",
+                *(piece_id, generation, *self.measure(text), deflate, content),
+            )
+            self.added_bytes += len(content)
+        return piece_id
+
+    def measure(self, text: bytes) -> Shape:
+        inner = [shape for _, one in TOKEN.findall(text) if (shape := self.shape(one))]
+        depth = max((shape.depth for shape in inner), default=0) + 1
+        return Shape(len(text) + sum(shape.size for shape in inner), depth, text[0])
+
+    def shape(self, piece_id: bytes) -> Shape | None:
+        row = self._execute("select size, depth, opener from pieces where id = ?", piece_id)
+        return Shape(*row) if row else None
+
+    def stored(self, piece_id: bytes) -> tuple[bytes, bool] | None:
+        """Its content, and whether that is deflated."""
+        row = self._execute("select content, is_deflated from pieces where id = ?", piece_id)
+        return (row[0], bool(row[1])) if row else None
+
+    def text(self, piece_id: bytes) -> bytes | None:
+        if (stored := self.stored(piece_id)) is None:
+            return None
+        return zlib.decompress(stored[0]) if stored[1] else stored[0]
+
+    def begin_generation(self, seq: int) -> None:
+        """The caller will put again every piece that events from `seq` on refer to."""
+        self._generations.append(seq)
+
+    def discard_until(self, seq: int) -> None:
+        """Drop the generations that no event after `seq` is part of."""
+        oldest = self._generations[bisect_right(self._generations, seq + 1) - 1]
+        if oldest:
+            self._execute("delete from pieces where generation < ?", oldest)
+
+    def __del__(self) -> None:
+        if self._database is not None:
+            self._database.close()
+
+    def _execute(self, statement: str, *values: object) -> Any:
+        try:
+            with self._lock:
+                if self._database is None:
+                    # Its file has no name on disk, so even a killed collector leaves nothing.
+                    self._database = sqlite3.connect(
+                        "", isolation_level=None, check_same_thread=False
+                    )
+                    self._database.executescript(_TABLE)
+                rows = self._database.execute(statement, values).fetchall()
+        except sqlite3.OperationalError as error:
+            raise OSError(errno.ENOSPC, f"the temporary folder failed: {error}") from None
+        return rows[0] if rows else None
+
+
+def id_of(text: bytes) -> bytes:
+    return urlsafe_b64encode(hashlib.sha256(text).digest()[:12])

@@ -1,0 +1,59 @@
+"""How a recording refers to the pieces that its events share. See docs/events.md."""
+
+import re
+
+from msgspec import Raw, Struct, json
+
+from agents_devtools_protocol import limits
+
+# Stands in a payload for a whole value.
+REFERENCE = re.compile(rb'\{\s*"\$piece"\s*:\s*"([\w-]{16})"\s*,\s*"bytes"\s*:\s*(\d{1,12})\s*\}')
+# Stands inside a piece for a value (=), for some items of a list (*) or for part of a string (~).
+TOKEN = re.compile(rb'\$(~|(?<="\$)[=*](?=.{16}"))([\w-]{16})')
+MISSING = "…(missing from the recording)".encode()
+LARGEST_BYTES = limits.HISTORY_BYTES + limits.EVENT_BYTES
+
+# In memory every packed line ends like this. In a file, the list holds the pieces that are new.
+PACKED_END = b',"$pieces":[]}'
+
+_LOOKS_LIKE_A_TOKEN = re.compile(rb"\$(?=[=*~][\w-]{16})")
+
+
+class _Carrier(Struct, gc=False, rename={"pieces": "$pieces"}):
+    pieces: Raw = Raw()
+
+
+_decode_carrier = json.Decoder(_Carrier).decode
+
+
+def reference(piece_id: bytes, size: int) -> bytes:
+    return b'{"$piece":"%b","bytes":%d}' % (piece_id, size)
+
+
+def token(kind: bytes, piece_id: bytes) -> bytes:
+    return b"$~" + piece_id if kind == b"~" else b'"$%b%b"' % (kind, piece_id)
+
+
+def escaped(text: bytes) -> bytes:
+    """The same JSON, spelt so that none of a user's text is taken for a token."""
+    return _LOOKS_LIKE_A_TOKEN.sub(rb"\\u0024", text)
+
+
+def whole_size(line: bytes) -> int:
+    """About how long the line is with its values inline."""
+    if not line.endswith(PACKED_END):
+        return len(line)
+    return len(line) + sum(int(size) for _, size in REFERENCE.findall(line))
+
+
+def without_pieces(lines: bytes) -> bytes:
+    """Lines of our own log, as they were in memory."""
+    if b',"$pieces":[[' not in lines:
+        return lines
+    return b"\n".join(map(_without_pieces, lines.split(b"\n")))
+
+
+def _without_pieces(line: bytes) -> bytes:
+    if line.endswith(b"]]}") and (pieces := _decode_carrier(line).pieces):
+        return line[: -len(pieces) - 1] + b"[]}"
+    return line

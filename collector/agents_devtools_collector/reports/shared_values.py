@@ -1,0 +1,70 @@
+"""Decode the values of many calls so that what they share is fetched and held once."""
+
+import os
+import re
+from itertools import islice
+from typing import Any
+
+from agents_devtools_collector.recording.references import REFERENCE, TOKEN
+from agents_devtools_collector.reports.data import Data
+from agents_devtools_protocol.lenient_json import decode_json
+
+_PIECES_A_REQUEST = 100
+_LONGEST_LIST_KEPT = 64  # each call has a longer one of its own
+_MARK = os.urandom(8).hex()  # no text of a user's starts with it
+
+
+def size_behind(text: str | None) -> int:
+    """How long the value is that this text refers to; 0 if it is no reference."""
+    found = text and text.startswith('{"$piece"') and REFERENCE.fullmatch(text.encode())
+    return int(found[2]) if found else 0
+
+
+class SharedValues:
+    """Equal parts of the values that it gives are the same object. Do not change them."""
+
+    def __init__(self) -> None:
+        self._texts: dict[bytes, bytes] = {}
+        self._values: dict[bytes, Any] = {}
+
+    def fetch(self, data: Data, references: list[str]) -> None:
+        wanted = {
+            piece_id for text in references for piece_id, _ in REFERENCE.findall(text.encode())
+        }
+        while wanted := wanted - self._texts.keys():
+            ids = [piece_id.decode() for piece_id in islice(wanted, _PIECES_A_REQUEST)]
+            for row in data.read("pieces", {"ids": ids}):
+                text = self._texts[row["id"].encode()] = (row["text"] or "null").encode()
+                wanted.update(inner for _, inner in TOKEN.findall(text))
+
+    def decoded(self, reference: str) -> Any:
+        [(piece_id, _)] = REFERENCE.findall(reference.encode())
+        return self._built(piece_id)
+
+    def _built(self, piece_id: bytes) -> Any:
+        text = TOKEN.sub(self._marked, self._texts[piece_id])
+        value = decode_json(text)
+        return self._resolved(value) if _MARK.encode() in text else value
+
+    def _marked(self, token: re.Match[bytes]) -> bytes:
+        if token[1] == b"~":
+            return TOKEN.sub(self._marked, self._texts[token[2]][1:-1])
+        return _MARK.encode() + token[1] + token[2]
+
+    def _resolved(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._resolved(item) for key, item in value.items()}
+        if isinstance(value, list):
+            items: list[Any] = []
+            for item in value:
+                is_splice = isinstance(item, str) and item.startswith(f"{_MARK}*")
+                items += self._resolved(item) or () if is_splice else [self._resolved(item)]
+            return items
+        if not isinstance(value, str) or not value.startswith(_MARK):
+            return value
+        if (piece_id := value[len(_MARK) + 1 :].encode()) in self._values:
+            return self._values[piece_id]
+        built = self._built(piece_id)
+        if not isinstance(built, list) or len(built) <= _LONGEST_LIST_KEPT:
+            self._values[piece_id] = built
+        return built

@@ -1,0 +1,12 @@
+-- `spans`, with references in the place of large values.
+select
+    span_id, parent_id, run_id, conversation_id, instance, kind, name,
+    if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,
+    if(status = 'running' and gone_seq is not null, why_gone, error) as error,
+    started_at,
+    if(status = 'running', gone_at, ended_at) as ended_at,
+    duration_ms, first_token_ms, input, output, reasoning, attributes, stack, causes,
+    model, input_tokens, output_tokens, cached_tokens, cost_usd,
+    sender, first_seq, last_seq, request, min_cost_usd
+from _reported_spans
+left join _gone_senders using (sender)

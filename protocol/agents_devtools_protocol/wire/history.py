@@ -1,0 +1,35 @@
+"""The part of a request that grows with each call."""
+
+from msgspec import Raw, json
+
+from agents_devtools_protocol.messages import omitted
+
+_NAMES = {"responses": "input", "gemini": "contents"}
+_OPENING_ITEMS = 2  # the instructions and the task
+
+_items = json.Decoder(list[Raw]).decode
+
+
+def history_of(api: str, request: dict[str, Raw]) -> tuple[str, list[Raw]]:
+    """Its name, and its items if it is a list."""
+    name = _NAMES.get(api, "messages")
+    is_list = name in request and memoryview(request[name])[0] == ord("[")
+    return name, _items(request[name]) if is_list else []
+
+
+def within(api: str, request: dict[str, Raw], most_bytes: int) -> dict[str, Raw]:
+    """The request itself if it fits. Otherwise the middle of its history goes."""
+    excess = sum(map(len, request.values())) - most_bytes
+    if excess <= 0:
+        return request
+    name, items = history_of(api, request)
+    end = _OPENING_ITEMS
+    while excess > 0 and end < len(items) - 1:
+        excess -= len(items[end])
+        end += 1
+    if end == _OPENING_ITEMS:
+        return request
+    mark: dict[str, object] = dict(omitted(end - _OPENING_ITEMS))
+    if api in ("gemini", "bedrock"):
+        mark["parts" if api == "gemini" else "content"] = [{"text": mark.pop("content")}]
+    return request | {name: Raw(json.encode([*items[:_OPENING_ITEMS], mark, *items[end:]]))}

@@ -2,10 +2,11 @@
 
 import click
 
-from benchmarks import client, footprint, ingest, otlp, page, scale, tap, wire
+from benchmarks import client, contexts, footprint, ingest, otlp, page, scale, tap, wire
 from benchmarks.harness import Setup
 
 _BENCHMARKS = {
+    "contexts": contexts.run,
     "client": client.run,
     "wire": wire.run,
     "ingest": ingest.run,

@@ -20,9 +20,9 @@ _COUNT = json.encode({"query": "{ projects { edges { node { recordCount } } } }"
 
 
 @contextmanager
-def phoenix(python: Path) -> Iterator[Served]:
+def phoenix(python: Path, within: Path | None = None) -> Iterator[Served]:
     port = free_port()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=within) as folder:
         environment = {
             "PHOENIX_HOST": "127.0.0.1",
             "PHOENIX_PORT": str(port),

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_devtools._values import freeze
+from agents_devtools._values import freeze, freeze_content
 from agents_devtools._walk import CUT
 from agents_devtools_protocol import limits
 from tests.support import strict_json
@@ -162,3 +162,25 @@ ANY_VALUE = st.recursive(
 def test_any_value_becomes_strict_json(value):
     assert frozen(value) != "<unreadable>"
     msgspec.json.decode(freeze(value))
+
+
+@pytest.mark.parametrize(
+    "large",
+    [list(range(20_000)), {n: n for n in range(20_000)}, "a" * 7_000_000, [[1] * 20_000] * 99],
+    ids=["list", "mapping", "text", "lists"],
+)
+def test_a_large_field_does_not_cost_its_siblings(large):
+    small = {"error": "partial " * 500, "rows": [{"id": n} for n in range(10)]}
+    copied = frozen({"first": large, "second": {"inner": large, "kept": 1}} | small)
+    assert (copied | small, copied["second"]["kept"]) == (copied, 1)
+    assert CUT in str(copied["first"])
+
+
+@pytest.mark.parametrize("in_state", [False, True])
+def test_a_history_past_the_limit_loses_its_middle(in_state):
+    messages = [{"role": "user", "content": str(n)} for n in range(limits.HISTORY_ITEMS // 2)]
+    kept = msgspec.json.decode(freeze_content({"messages": messages} if in_state else messages))
+    first, second, mark, *rest = kept["messages"] if in_state else kept
+    assert [first, second, *rest] == messages[:2] + messages[-len(rest) :]
+    assert mark["content"] == f"{CUT} {len(messages) - len(rest) - 2:,} messages are left out"
+    assert len(rest) > 50_000

@@ -10,7 +10,8 @@ from tests.support import ROOT
 @pytest.mark.parametrize(
     ("names", "figure"),
     [
-        ("client otlp tap footprint", "--help"),
+        ("client wire otlp tap footprint", "--help"),
+        ("contexts", "against unique content"),
         ("ingest scale", "under 2,000 events a second"),
         ("page soak", "heap"),
     ],

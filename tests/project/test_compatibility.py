@@ -3,6 +3,7 @@
 The files in `released/` are never rewritten. A release may add a file beside them.
 """
 
+import gzip
 import inspect
 import json
 from pathlib import Path
@@ -81,3 +82,9 @@ def test_an_archive_of_that_release_holds_the_events_of_its_recording(path):
 
     for agents in ((), ("ShopAssistant",)):
         assert events(path, agents) == events(path.with_suffix(".ndjson.gz"), agents) != []
+
+
+def test_a_recording_with_shared_pieces_gives_its_events_whole(load):
+    data = load(RELEASED / "pieces.ndjson")
+    with gzip.open(RELEASED / "pieces.payloads.json.gz") as expected:
+        assert data.column("select payload from events order by seq") == json.load(expected)

@@ -343,3 +343,71 @@ def test_a_foreign_reply_still_ends_its_span(api, reply):
     end = told(api, reply)[1]
     assert "output" not in end
     assert "unread" in end["attributes"] or end["status"] == "interrupted"
+
+
+def ended(path, request, body, is_whole=True):
+    events = {}
+    endpoint = endpoint_of("POST", f"https://example.test{path}")
+    report = lambda kind, payload, now: events.update(payload)  # noqa: E731
+    call = Call(endpoint, {"spanId": "s", "runId": "r"}, report, True, str)
+    call.send(json.dumps(request).encode(), 0)
+    call.answer(Head(200, ""))
+    call.feed([(1, body.encode() if isinstance(body, str) else json.dumps(body).encode())])
+    call.attempted(2, is_whole)
+    call.end(2, {})
+    return json.loads(msgspec.json.encode(events))
+
+
+@pytest.mark.parametrize(
+    ("api", "ending"),
+    [
+        ("gemini", '{\n  "error": {\n    "code": 503, "message": "overloaded"\n  }\n}\n'),
+        ("chat", 'error: {"code": 500, "message": "overloaded"}\n\ndata: [DONE]\n\n'),
+    ],
+)
+def test_an_error_that_is_no_proper_frame_fails_the_call(api, ending):
+    call = ended(PATHS[api], ASKED, 'data: {"id": "1"}\n\n' + ending, is_whole=False)
+    assert (call["status"], "overloaded" in call["error"]) == ("error", True)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "api"),
+    [
+        ("/v1/responses", {"prompt": {"id": "stored"}}, "responses"),
+        ("/model/openai.gpt-oss-120b-1:0/invoke", {"messages": []}, "chat"),
+        ("/model/us.amazon.nova-pro-v1:0/invoke", {"messages": []}, "bedrock"),
+        ("/model/meta.llama3-8b-instruct-v1:0/invoke", {"prompt": "Hi"}, "chat"),
+        ("/surveys/7/responses", {"prompt": "How was it?"}, None),
+    ],
+)
+def test_rarer_requests_are_calls(path, body, api):
+    assert ended(path, body, {}).get("api") == api
+
+
+def test_bedrocks_name_for_a_model_stands_since_the_price_goes_by_it():
+    model, asked = "global.anthropic.claude-sonnet-4-6", {"anthropic_version": "1", "messages": []}
+    reply = blocks() | {"model": "claude-sonnet-4-6"}
+    assert ended(f"/model/{model}/invoke", asked, reply)["model"] == model
+
+
+def test_a_bill_that_the_reply_leaves_open_is_marked():
+    marker = {"type": "text", "text": "", "cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    usage = {"input_tokens": 5, "cache_creation_input_tokens": 9, "output_tokens": 1}
+    call = ended(PATHS["anthropic"], ASKED | {"system": [marker]}, blocks() | {"usage": usage})
+    assert call["attributes"]["other_usage"] == ["unreported_cache_lifetime"]
+    start = {"type": "message_start", "message": {"usage": usage}}
+    call = ended(PATHS["anthropic"], ASKED, f"data: {json.dumps(start)}\n\n", is_whole=False)
+    assert call["attributes"]["other_usage"] == ["unreported_output"]
+
+
+@pytest.mark.parametrize("api", PATHS)
+def test_a_request_past_the_limit_loses_its_middle(api, monkeypatch):
+    monkeypatch.setattr("agents_devtools_protocol.wire.call._LONGEST_REQUEST", 10_000)
+    texts = [f"{number:0100}" for number in range(200)]
+    key = "parts" if api == "gemini" else "content"
+    as_parts = api in ("gemini", "bedrock")
+    turns = [{"role": "user", key: [{"text": text}] if as_parts else text} for text in texts]
+    name = {"responses": "input", "gemini": "contents"}.get(api, "messages")
+    kept = [one["content"] for one in told(api, {}, {name: turns})[0]["input"]]
+    assert kept[:3] == [*texts[:2], f"…(truncated) {201 - len(kept)} messages are left out"]
+    assert kept[3:] == texts[3 - len(kept) :] != []

@@ -51,10 +51,12 @@ def targets():
 
     return {
         "files": (files, pieces("cloudflare/*", 1500)),
+        "pieces": (
+            files,
+            [(CAPTURES.parent / "project/released/pieces.ndjson").read_bytes()[:9000]],
+        ),
         "ingest": (
-            lambda data: check(
-                encode_lines(read_batch(data.decode("utf-8-sig", "replace")).envelopes)
-            ),
+            lambda data: check(encode_lines(read_batch(data).envelopes)),
             pieces("*/ingest-*"),
         ),
         "otlp": (otlp, [body for body in pieces("otlp/*/*", 20_000) if len(body) < 20_000]),

@@ -78,9 +78,7 @@ def seconds(engine, content):
     index = Index(engine)
     started = time.process_time()
     if content.count(b"\n") == 1 and content.startswith(b'{"type"'):
-        Redactor().clean(
-            encode_lines(read_batch((b'{"v":1,"events":[%b]}' % content).decode()).envelopes)
-        )
+        Redactor().clean(encode_lines(read_batch(b'{"v":1,"events":[%b]}' % content).envelopes))
     for piece in numbered(
         read_file(io.BytesIO(content), "input", Skipped()), Packer(index.pieces, Redactor())
     ):

@@ -256,11 +256,14 @@ def demo(**options: Any) -> None:
     type=PORT,
     metavar="PORT",
     default=4112,
-    help="Where the front end sends its requests.",
+    help="Where your program sends its requests.",
 )
 @collecting_options
 def tap(**options: Any) -> None:
-    """Watch an AG-UI, task or card stream on its way from URL to your front end."""
+    """Watch what passes to and from URL: model calls, or an AG-UI, task or card stream.
+
+    It starts a collector of its own.
+    """
     from agents_devtools_collector.cli.tap import run_tap
 
     run_tap(**options)

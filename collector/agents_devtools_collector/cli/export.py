@@ -71,6 +71,11 @@ def write_export(
                 _write_from_views(source, draft, style, view, settings, no_content)
             draft.chmod(0o600)
             draft.replace(target)
+    except duckdb.OutOfMemoryException:
+        raise InputError(
+            f"Cannot write {output}: its values do not fit in memory. Export a part with --since, "
+            "--until or --agent, or export NDJSON, which holds each message once."
+        ) from None
     except (OSError, duckdb.IOException) as error:
         cause = getattr(error, "strerror", error)
         raise InputError(f"Cannot write {output}: {cause}.") from None

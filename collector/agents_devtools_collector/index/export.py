@@ -36,8 +36,8 @@ def write_parquet(index: Index, view: str, path: Path) -> None:
     with index.snapshot({view}) as cursor:
         if ShownViews(index.engine, cursor, {view}).in_helpings():
             # One thread keeps the helpings in order, and writes each before it builds the next.
-            cursor.execute("set threads = 1; set preserve_insertion_order = false")
-            order, options = "", f"{options}, row_group_size_bytes '16MB'"
+            cursor.execute("set threads = 1")
+            order, options = "", f"{options}, row_group_size 1"
         cursor.execute(f"copy (from {view} {order}) to {_quoted(str(path))} ({options})")
 
 
@@ -48,9 +48,10 @@ def write_database(index: Index, path: Path) -> None:
         cursor.execute(f"attach {_quoted(str(path))} as exported (type duckdb)")
         for view in catalog.public_views():
             table = f"exported.{view.name}"
-            cursor.execute(f"create table {table} as from {view.name} limit 0")
-            for helping in ShownViews(index.engine, cursor, {view.name}).ranges(view):
-                cursor.execute(f"insert into {table} from {view.name} where {helping}")
+            if ShownViews(index.engine, cursor, {view.name}).in_helpings():
+                # DuckDB reads two thousand rows at once to store them, however large they are.
+                cursor.execute("set threads = 1; reset memory_limit")
+            cursor.execute(f"create table {table} as from {view.name}")
             cursor.execute(f"comment on table {table} is {_quoted(view.description)}")
             for column, meaning in view.columns.items():
                 cursor.execute(f'comment on column {table}."{column}" is {_quoted(meaning)}')

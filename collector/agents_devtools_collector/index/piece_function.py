@@ -24,6 +24,9 @@ class PieceFunction:
         self._stores[id(expander)] = expander
         return id(expander)
 
+    def store(self, number: int) -> Expander:
+        return self._stores[number]
+
     def enable(self, root: duckdb.DuckDBPyConnection) -> None:
         if not self.is_enabled:
             takes: list[Any] = ["bigint", "varchar", "varchar", "varchar"]

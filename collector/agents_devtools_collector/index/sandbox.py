@@ -86,7 +86,8 @@ def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float, shown: Shown
                 [statement],
             )
             while fetched := cursor.fetchmany(1 if shown.has_large_rows else _ROWS_PER_FETCH):
-                for (row,) in fetched:
+                for (packed,) in fetched:
+                    row = shown.finished(packed)
                     size += len(row)
                     if len(rows) == most_rows or size > limits.QUERY_BYTES:
                         return Result(columns, types, rows, True)

@@ -7,6 +7,7 @@ cursor alone, a view is hidden by one that gives the same rows in smaller helpin
 import os
 from collections.abc import Iterator, Set
 from itertools import pairwise
+from typing import NamedTuple
 
 import duckdb
 import orjson
@@ -23,6 +24,13 @@ _MOST_KEYS = 5_000
 _NOT_ROW_BY_ROW = (b'"class":"WINDOW"', b'"function_name":"unnest"', b'"function_name":"unlist"')
 
 
+class _Plan(NamedTuple):
+    view: View
+    keys: list[int]  # of the rows that are wanted, in order
+    statement: str  # without the clauses that chose them
+    only_shows: bool  # it works nothing out from the large values
+
+
 class ShownViews:
     def __init__(
         self, engine: Engine, cursor: Cursor, tables: Set[str], instance: str | None = None
@@ -31,12 +39,16 @@ class ShownViews:
         self._cursor = cursor
         self._database = ""
         self._condition = "true"
+        self._builds_late = False
         views = [view for view in catalog.public_views() if view.name in tables]
         self._packed = [
             view
             for view in views
             if "@packed" in view.directives and engine.piece_function.is_enabled
         ]
+        if self._packed:
+            [(store,)] = cursor.execute("select _store()").fetchall()
+            self._expander = engine.piece_function.store(store)
         if instance is not None:
             cursor.execute("set variable instance = $1", [instance])
             self._condition = "instance = getvariable('instance')"
@@ -50,36 +62,43 @@ class ShownViews:
 
     def statements(self, sql: str, most_rows: int) -> Iterator[str]:
         """Their rows, one after the other, are those of `sql`. Run each before taking the next."""
-        if not self._builds_values(sql) or not self.in_helpings():
+        is_large = self._builds_values(sql) and self.in_helpings()
+        if not is_large or (plan := self._by_keys(sql, most_rows)) is None:
             yield sql
-        elif (plan := self._by_keys(sql, most_rows)) is None:
-            yield sql
-        else:
-            view, keys, rest = plan
-            for helping in self._helpings_of(view, keys):
-                key = view.directives["@packed"][0]
-                among = f"{key} in ({','.join(map(str, helping))})"
-                self._hide(view, [f"{key} between {min(helping)} and {max(helping)} and {among}"])
-                yield rest
+            return
+        key = plan.view.directives["@packed"][0]
+        for helping, size in self._helpings_of(plan.view, plan.keys):
+            among = f"{key} in ({','.join(map(str, helping))})"
+            self._hide(plan.view, [f"{key} between {min(helping)} and {max(helping)} and {among}"])
+            # DuckDB would copy a huge value half a dozen times only to hand it over.
+            self._builds_late = plan.only_shows and size >= _HELPING_BYTES
+            self._cursor.execute("set variable leaves_references = $1", [self._builds_late or None])
+            yield plan.statement
+
+    def finished(self, row: str) -> str:
+        """A row of the present statement, as JSON text."""
+        if not self._builds_late:
+            return row
+        return self._expander.whole(row.encode()).decode()
 
     def in_helpings(self) -> bool:
         """Show the views as unions of ranges of their rows. False if they are small anyway."""
-        ranges = {view.name: self.ranges(view) for view in self._packed}
+        ranges = {view.name: self._ranges(view) for view in self._packed}
         for view in self._packed:
             self._hide(view, ranges[view.name])
         return any(len(conditions) > 1 for conditions in ranges.values())
 
-    def ranges(self, view: View) -> list[str]:
+    def _ranges(self, view: View) -> list[str]:
         """Conditions that divide the view's rows into helpings, in order."""
-        if view not in self._packed:
-            return ["true"]
         key, table = view.directives["@packed"]
         ends = self._cursor.execute(
-            f"select max({key}) from (select {key}, sum(packed_bytes) over (order by {key}) as size "
+            f"select max({key}), max(size) from (select {key}, sum(packed_bytes) over (order by {key}) as size "
             f"from {table} where packed_bytes is not null) "
             f"group by size // {_HELPING_BYTES} order by 1"
         ).fetchall()
-        edges = [-1, *(end for (end,) in ends[:-1]), 2**62]
+        if not ends or ends[-1][1] < _HELPING_BYTES:
+            return ["true"]
+        edges = [-1, *(end for end, _ in ends), 2**62]
         return [f"{key} > {low:d} and {key} <= {high:d}" for low, high in pairwise(edges)]
 
     def _builds_values(self, sql: str) -> bool:
@@ -89,9 +108,8 @@ class ShownViews:
         [(plan,)] = self._cursor.execute(planned, [sql]).fetchall()
         return piece_function.NAME in plan or plan.startswith('{"error":true')
 
-    def _by_keys(self, sql: str, most_rows: int) -> tuple[View, list[int], str] | None:
-        """For a plain SELECT from one view: the keys of its rows in order, and the statement
-        without the clauses that chose them. Only those rows are then built."""
+    def _by_keys(self, sql: str, most_rows: int) -> _Plan | None:
+        """For a plain SELECT from one view, so that only the rows that it gives are built."""
         [(text,)] = self._cursor.execute("select json_serialize_sql($1::varchar)", [sql]).fetchall()
         tree = orjson.loads(text)
         if (view := self._only_view(tree)) is None:
@@ -109,11 +127,17 @@ class ShownViews:
         except duckdb.BinderException:  # it aggregates
             return None
         self._hide(view, ["true"])
-        if self._builds_values(choosing):
+        if needs_values := self._builds_values(choosing):
             self.in_helpings()
         keys = [key for (key,) in self._cursor.execute(choosing).fetchall()]
         order = [one for one in node["modifiers"] if one["type"] == "ORDER_MODIFIER"]
-        return view, keys, self._written(tree, node | {"where_clause": None, "modifiers": order})
+        statement = self._written(tree, node | {"where_clause": None, "modifiers": order})
+        are_bare = all(
+            (one["class"] == "COLUMN_REF" and one["column_names"][-1].lower() in view.columns)
+            or (one["class"] == "STAR" and not one.get("replace_list"))
+            for one in node["select_list"]
+        )
+        return _Plan(view, keys, statement, are_bare and not (order and needs_values))
 
     def _only_view(self, tree: Node) -> View | None:
         node = {} if tree["error"] else tree["statements"][0]["node"]
@@ -139,7 +163,8 @@ class ShownViews:
         rows = self._cursor.execute("select json_deserialize_sql($1::json)", [changed.decode()])
         return str(rows.fetchall()[0][0])
 
-    def _helpings_of(self, view: View, keys: list[int]) -> Iterator[list[int]]:
+    def _helpings_of(self, view: View, keys: list[int]) -> Iterator[tuple[list[int], int]]:
+        """Each with its size. One of the full size has a single row."""
         key, table = view.directives["@packed"]
         wanted = f"{key} in (select unnest(from_json($1, '[\"bigint\"]')))"
         sizes = dict(
@@ -149,11 +174,14 @@ class ShownViews:
             ).fetchall()
         )
         start = size = 0
-        for end, one in enumerate(keys, 1):
+        for place, one in enumerate(keys):
+            is_full = size + sizes.get(one, 0) >= _HELPING_BYTES or place - start >= _MOST_KEYS
+            if is_full and place > start:
+                yield keys[start:place], size
+                start, size = place, 0
             size += sizes.get(one, 0)
-            if size >= _HELPING_BYTES or end - start >= _MOST_KEYS or end == len(keys):
-                yield keys[start:end]
-                start, size = end, 0
+        if keys:
+            yield keys[start:], size
 
     def _hide(self, view: View, conditions: list[str]) -> None:
         if not self._database:

@@ -18,6 +18,7 @@ from agents_devtools_collector.recording.references import (
     LARGEST_BYTES,
     MISSING,
     REFERENCE,
+    STRING,
     TOKEN,
     escaped,
     reference,
@@ -27,7 +28,6 @@ from agents_devtools_protocol import Envelope
 _DEEPEST = 120
 _OPENERS = {b"*": ord("["), b"~": ord('"')}
 _WHOLE_TOKEN = re.compile(rb'(?<!\\)"\$([=*])([\w-]{16})"')
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _MASKED = re.compile(rb'\{("\$[=*][\w-]{16}"):null\}')
 
 
@@ -98,8 +98,8 @@ class Adopter:
         def hidden(string: re.Match[bytes]) -> bytes:
             return string[0] if _MASKED.match(cleaned, string.start() - 1) else escaped(string[0])
 
-        cleaned = self._clean(_STRING.sub(shown, text))
-        return _MASKED.sub(rb"\1", _STRING.sub(hidden, cleaned))
+        cleaned = self._clean(STRING.sub(shown, text))
+        return _MASKED.sub(rb"\1", STRING.sub(hidden, cleaned))
 
     def _token(self, found: re.Match[bytes]) -> bytes:
         kind, piece_id = found[1], self._renamed.get(found[2], found[2])

@@ -134,7 +134,7 @@ class Log:
 
     def earlier_lines(self, holding: bytes) -> Iterator[bytes]:
         """The lines of earlier sessions that hold this text, the last first."""
-        end, size = self.history_size, limits.MIB
+        end, size = self.history_size, 4 * limits.MIB
         while end > 0 and size <= 2 * limits.DOCUMENT_BYTES:
             start = max(end - size, 0)
             block = self.read(start, end - start)
@@ -142,7 +142,7 @@ class Log:
             if start and not first:
                 size *= 2
                 continue
-            place = len(block)
+            place = len(block) if holding in block else 0  # forwards is the quicker search
             while (found := block.rfind(holding, first, place)) >= 0:
                 place = block.rfind(b"\n", 0, found) + 1
                 yield block[place : block.find(b"\n", found) % (len(block) + 1)]

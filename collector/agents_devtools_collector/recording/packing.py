@@ -6,7 +6,7 @@ from agents_devtools_collector.recording.adopting import Adopter
 from agents_devtools_collector.recording.frames import without_split_secrets
 from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.recording.redaction import Redactor
-from agents_devtools_collector.recording.references import REFERENCE, escaped, reference
+from agents_devtools_collector.recording.references import REFERENCE, canonical, escaped, reference
 from agents_devtools_collector.recording.splitting import Splitter
 from agents_devtools_collector.sources.entries import Fields, event_of
 from agents_devtools_protocol import Envelope, Event, limits
@@ -87,8 +87,8 @@ class Packer:
 
     def _stream(self, reply: Raw, output: Raw | None) -> bytes:
         """Frames repeat each other and nothing else, so they are deflated and not split."""
-        text = json.format(reply, indent=-1)
-        if output and self.clean(said := json.format(output, indent=-1)) != said:
+        text = canonical(reply)
+        if output and self.clean(said := canonical(output)) != said:
             text = json.encode(without_split_secrets(as_object(decode_json(text)), self.clean))
         return self.pieces.put(escaped(self.clean(text)), deflate=True)
 

@@ -5,11 +5,13 @@ import re
 from msgspec import Raw, Struct, json
 
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.lenient_json import decode_json
 
 # Stands in a payload for a whole value.
 REFERENCE = re.compile(rb'\{\s*"\$piece"\s*:\s*"([\w-]{16})"\s*,\s*"bytes"\s*:\s*(\d{1,12})\s*\}')
 # Stands inside a piece for a value (=), for some items of a list (*) or for part of a string (~).
 TOKEN = re.compile(rb'\$(~|(?<="\$)[=*](?=.{16}"))([\w-]{16})')
+STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 MISSING = "…(missing from the recording)".encode()
 LARGEST_BYTES = limits.HISTORY_BYTES + limits.EVENT_BYTES
 
@@ -32,6 +34,15 @@ def reference(piece_id: bytes, size: int) -> bytes:
 
 def token(kind: bytes, piece_id: bytes) -> bytes:
     return b"$~" + piece_id if kind == b"~" else b'"$%b%b"' % (kind, piece_id)
+
+
+def canonical(text: bytes | Raw) -> bytes:
+    """The same JSON with no spaces and no needless escapes, as DuckDB would write it. Numbers keep
+    their digits."""
+    compact = json.format(text, indent=-1)
+    if b"\\u" not in compact and b"\\/" not in compact:
+        return compact
+    return STRING.sub(lambda string: json.encode(decode_json(string[0])), compact)
 
 
 def escaped(text: bytes) -> bytes:

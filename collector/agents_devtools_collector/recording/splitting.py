@@ -13,7 +13,7 @@ from zlib import crc32
 from msgspec import Raw, json
 
 from agents_devtools_collector.recording.pieces import Pieces
-from agents_devtools_collector.recording.references import escaped, token
+from agents_devtools_collector.recording.references import canonical, escaped, token
 
 Json = TypeVar("Json", bytes, Raw)
 
@@ -62,9 +62,9 @@ class Splitter:
     def _split(self, value: Raw, depth: int) -> bytes:
         opener = memoryview(value)[0]
         if opener == _STRING:
-            return self._text(json.encode(json.decode(value)))
+            return self._text(bytes(value))
         if opener not in (_OBJECT, _LIST) or depth > _DEEPEST or _HOLDS_NUMBERS(value):
-            return escaped(self._clean(json.format(value, indent=-1)))
+            return escaped(self._clean(canonical(value)))
         if opener == _OBJECT:
             members = _members(value)
             shortened = self._shortened(list(members), list(members.values()), depth)
@@ -90,7 +90,7 @@ class Splitter:
         }
         rest = [{} if place in apart else value for place, value in enumerate(values)]
         together = json.encode(rest if names is None else dict(zip(names, rest, strict=True)))
-        cleaned = self._clean(json.format(together, indent=-1))
+        cleaned = self._clean(canonical(together))
         clean = _items(cleaned) if names is None else _members(cleaned).values()
         return [
             self._value(values[place] if place in apart else value, depth)

@@ -44,7 +44,7 @@ class Body:
         self._size = 0
         self._is_sniffed = False
         self._text = codecs.getincrementaldecoder("utf-8-sig")("replace")
-        self._sse = FrameDecoder()
+        self._sse = FrameDecoder(keeps_errors=True)
 
     def feed(self, piece: bytes) -> Iterator[Frame]:
         self._unpack = self._unpack or _unpacker(self._head.encoding.lower())

@@ -1,5 +1,6 @@
 """Tell one model call, over all its attempts, as the events of one span."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ Report = Callable[[str, Object, float], None]  # an event's type, payload and ep
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens")
 _LONGEST_REQUEST = limits.HISTORY_BYTES * 15 // 16
+_LONG_CACHE = re.compile(rb'"ttl": ?"1h"').search
 _MOST_PENDING = 1_000
 
 # Background responses that have not ended, by their id.
@@ -51,6 +53,7 @@ class Call:
         self._began = self._attempt_began = self._attempt_ended = 0.0
         self._first_token: float | None = None
         self._retries = 0
+        self._asks_for_long_cache = False
 
     @property
     def is_model_call(self) -> bool:
@@ -66,6 +69,7 @@ class Call:
         else:
             self._retry(now)
         self._attempt_began, self._reply, self._fields, self.is_over = now, None, None, False
+        self._asks_for_long_cache = self._api == "anthropic" and bool(_LONG_CACHE(body or b""))
         start = self._describe(self._api, members or {})
         if members is None:
             start["attributes"]["unread"] = "The request's body could not be read"
@@ -123,7 +127,21 @@ class Call:
                 fields |= {"status": "interrupted", "error": "The stream ended early"}
             else:
                 fields["status"] = "cancelled"
+        self._qualify_bill(fields)
         self._fields, self._attempt_ended = fields, now
+
+    def _qualify_bill(self, fields: Object) -> None:
+        """What only the request tells about the price."""
+        attributes, unknown = fields["attributes"], []
+        if "anthropic." in (self._endpoint.model or ""):
+            fields.pop("model", None)  # Bedrock's name for it has the region, and the reply's not
+        if "inputTokens" in fields and "outputTokens" not in fields and "status" in fields:
+            unknown.append("unreported_output")
+        has_lifetimes = "cache_creation" in as_object(attributes.get("usage"))
+        if self._asks_for_long_cache and attributes.get("cache_write_tokens") and not has_lifetimes:
+            unknown.append("unreported_cache_lifetime")
+        if unknown:
+            attributes["other_usage"] = [*attributes.get("other_usage", ()), *unknown]
 
     def end(self, now: float, ending: Object) -> None:
         """No attempt follows. `ending` is what the caller knows, such as the exception it got."""

@@ -12,11 +12,13 @@ _CHAT = ("chat", "messages")
 _CLAUDE_IN_A_CLOUD = ("anthropic", "anthropic_version messages")
 _GEMINI = [("gemini", "contents")]
 _CONVERSE = [("bedrock", "")]
+_ON_BEDROCK = [_CHAT, ("chat", "prompt")]
 # By how a path ends: each format that it may speak, with the members that its request has.
 _SHAPES = {
     "/chat/completions": [_CHAT],
     "/completions": [("chat", "model prompt")],
     "/invocations": [_CHAT],
+    "/v1/responses": [("responses", one) for one in ("input", "prompt", "previous_response_id")],
     "/responses": [
         ("responses", members)
         for members in ("model input", "model previous_response_id", "model prompt", "prompt input")
@@ -32,8 +34,9 @@ _SHAPES = {
     "/invoke": [
         _CLAUDE_IN_A_CLOUD,
         *(("embeddings", key) for key in ("inputText", "texts", "taskType")),
+        *_ON_BEDROCK,
     ],
-    "/invoke-with-response-stream": [_CLAUDE_IN_A_CLOUD],
+    "/invoke-with-response-stream": [_CLAUDE_IN_A_CLOUD, *_ON_BEDROCK],
     "/api/chat": [("ollama", "model messages")],
     "/api/generate": [("ollama", "model prompt")],
     "/embeddings": [("embeddings", "input"), ("embeddings", "model prompt")],
@@ -82,7 +85,10 @@ def endpoint_of(method: str, url: str) -> Endpoint | None:
     if ending in _NAME_THEIR_MODEL and not named:
         return None
     bare = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    return Endpoint(bare, parts.hostname or "", named and unquote(named[1]), _SHAPES[ending])
+    model, shapes = named and unquote(named[1]), _SHAPES[ending]
+    if ending in _NAME_THEIR_MODEL and "amazon.nova" in (model or ""):
+        shapes = [("bedrock", "messages"), *shapes]  # its own format is that of Converse
+    return Endpoint(bare, parts.hostname or "", model, shapes)
 
 
 def polled_response(method: str, url: str) -> str | None:

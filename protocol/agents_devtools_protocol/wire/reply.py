@@ -63,8 +63,8 @@ class Reply:
 
     def outcome(self, is_whole: bool) -> Object:
         """The fields of `span:end`, with `reply` as it came. Call it once."""
-        if is_whole:
-            self._take(self._body.finish())
+        # A caller may stop at an error, before the line break that ends its frame.
+        self._take(one for one in self._body.finish() if is_whole or isinstance(one.value, dict))
         kept: Object = {"status": self.head.status, "contentType": self.head.content_type}
         fields: Object = {"attributes": {}}
         try:

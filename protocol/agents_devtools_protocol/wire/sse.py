@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agents_devtools_protocol import limits
 
+BARE = "(bare)"
 _LINE_END = re.compile(r"\r\n|\n|\r")
 
 
@@ -18,7 +19,10 @@ class Frame(NamedTuple):
 
 
 class FrameDecoder:
-    def __init__(self, first_line: int = 1, last_id: str = "") -> None:
+    def __init__(self, first_line: int = 1, last_id: str = "", keeps_errors: bool = False) -> None:
+        """Some model servers break the standard to report an error: with a line `error:`, or
+        with bare JSON. `keeps_errors` makes frames of those."""
+        self._keeps_errors = keeps_errors
         self.last_id = last_id
         self._line = first_line
         self._pieces: list[str] = []
@@ -66,6 +70,9 @@ class FrameDecoder:
             self._data.append(value)
         elif name == "event":
             self._event = value
+        elif self._keeps_errors and (name == "error" or name[:1] == "{" or self._event == BARE):
+            self._event = "error" if name == "error" else BARE
+            self._data.append(value if name == "error" else line)
         elif name == "id" and "\0" not in value:
             self.last_id = value
         if not self._data:  # comments that keep a connection alive never add up

@@ -7,6 +7,8 @@ import pytest
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.recording.packing import Packer
+from agents_devtools_collector.recording.pieces import Pieces
 from tests.collector.archive import clickhouse
 from tests.support import (
     CAPTURES,

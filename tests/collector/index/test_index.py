@@ -12,6 +12,8 @@ from agents_devtools_collector.index.export import recording
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.recording.chunks import numbered
+from agents_devtools_collector.recording.packing import Packer
+from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol import limits

@@ -12,13 +12,15 @@ from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.recording.log import Log
+from agents_devtools_collector.recording.pieces import id_of
 from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_protocol import limits
+from tests.histories import history
 from tests.support import capture, event, lines_of, span, wait_for
 
 
 def batch(*events):
-    return read_batch(json.dumps({"v": 1, "events": [{"event": one} for one in events]}))
+    return read_batch(json.dumps({"v": 1, "events": [{"event": one} for one in events]}).encode())
 
 
 def databases(engine):
@@ -98,3 +100,22 @@ async def test_a_load_that_lacks_memory_is_reported_and_then_heals(small_engine,
 def test_a_command_does_not_wait_for_memory_that_nothing_will_free(small_engine):
     with pytest.raises(InputError, match="16 MiB of memory are used up"):
         Index(small_engine).load(lines_of(event("large", text="a" * 7_000_000)))
+
+
+async def test_a_discard_frees_old_pieces_and_keeps_those_in_use(engine, monkeypatch):
+    monkeypatch.setattr(limits, "UNRECORDED_BYTES", 200_000)
+    live = LiveDataset(engine, 10, Log(None), None)
+    live.start()
+    opening, passing = history(2), [history(3, seed) for seed in range(1, 80)]
+    for number, messages in enumerate(passing):
+        live.accept(batch(span(f"s{number}", input=opening + messages)))
+        await live.settled()
+    await live.changes.until(lambda: live.index.size < 200_000)
+    kept = run_query(live.index, "select input from spans order by first_seq").rows
+    assert 5 < len(kept) < 40
+    assert [json.loads(row)[0] for row in kept] == [opening + one for one in passing[-len(kept) :]]
+    first = json.dumps(passing[0][1]["content"], ensure_ascii=False).encode()
+    assert live.index.pieces.text(id_of(first)) is None
+    last = json.dumps(passing[-1][1]["content"], ensure_ascii=False).encode()
+    assert live.index.pieces.text(id_of(last)) == last
+    live.discard()

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from tests.histories import calls_of, history
 from tests.support import event, finish_agent, start_agent, wait_for
 
 ROUNDS = int(os.environ.get("KILL_ROUNDS", "4"))
@@ -27,10 +28,11 @@ def test_kills_under_load(start_collector, tmp_path):
     collector = start_collector(*recording)
     agents = [start_agent(AGENT, collector.url) for _ in range(3)]
     acknowledged = []
+    calls = calls_of(history(ROUNDS))
     for number in range(ROUNDS):
         enough = collector.get("/health")["total"] + chance.randrange(1, 300)
         wait_for(lambda: collector.get("/health")["total"] >= enough)  # noqa: B023
-        collector.send(event("last words", n=number))
+        collector.send(event("last words", n=number), calls[2 * number])
         acknowledged.append(number)
         collector.kill()
         collector = start_collector(*recording, port=collector.port)
@@ -46,3 +48,5 @@ def test_kills_under_load(start_collector, tmp_path):
         collector.column("select payload -> 'n' from events where type = 'last words'")
         == acknowledged
     )
+    inputs = collector.column("select input from spans where run_id = 'run' order by first_seq")
+    assert inputs == [start["payload"]["input"] for start in calls[::2]]

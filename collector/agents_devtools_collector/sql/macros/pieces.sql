@@ -2,7 +2,8 @@
 create macro _is_packed(given) as contains(given::varchar, '{"$piece":');
 
 create macro _whole(given) as
-    if(_is_packed(given), memory._pieces(_store(), 'whole', given, ''), given);
+    if(getvariable('leaves_references') is null and _is_packed(given),
+        memory._pieces(_store(), 'whole', given, ''), given);
 
 -- The start of its JSON text.
 create macro _head(given, characters) as

@@ -28,7 +28,7 @@ _REPLY_TIMEOUT = 10.0
 _LOOPBACK_CONNECT = 0.05  # Windows takes seconds to refuse a connection
 _JOB_BYTES = 200
 _GREETING_TIMEOUT, _GREETING_WAIT = 1.0, 0.1
-_POLL = 0.001
+_POLL, _LONGEST_POLL = 0.001, 0.02
 _CONNECTION_CHECK = 1.0
 _REFUSED_FOR_GOOD = (400, 413, 422)
 
@@ -139,7 +139,7 @@ class Transport:
             if give_up_when_down and self._is_down(failures, monotonic() - started):
                 return False
             if self._has_thread and not sys.is_finalizing():
-                sleep(_POLL)
+                sleep(min(max((timeout - left) / 4, _POLL), _LONGEST_POLL, left))
             elif self._deliver(left) is not None:
                 return False
         return self._lost == lost

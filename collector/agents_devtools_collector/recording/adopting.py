@@ -69,12 +69,10 @@ class Adopter:
             deflated = b64decode(json.decode(piece.value, type=str))
             text = zlib.decompressobj().decompress(deflated, LARGEST_BYTES).decode().encode()
         text = TOKEN.sub(self._token, json.format(text, indent=-1))
-        _check(_WHOLE_TOKEN.sub(lambda found: b"0,0" if found[1] == b"*" else b"0", text))
         shape = self._pieces.measure(text)
-        is_misplaced = any(
-            found[1] != b"~" for found in TOKEN.finditer(_WHOLE_TOKEN.sub(b"", text))
-        )
-        if shape.size > LARGEST_BYTES or shape.depth > _DEEPEST or is_misplaced or text == b"[]":
+        if shape.size > LARGEST_BYTES or shape.depth > _DEEPEST or text == b"[]":
+            return
+        if shape.depth > 1 and not _has_its_tokens_in_place(text):
             return
         if self._clean(text) != text:
             text = self._redacted(text)
@@ -112,3 +110,10 @@ class Adopter:
         piece_id = self._renamed.get(found[1], found[1])
         shape = self._pieces.shape(piece_id)
         return reference(piece_id, shape.size) if shape else b'"%b"' % MISSING
+
+
+def _has_its_tokens_in_place(text: bytes) -> bool:
+    """Whether it will still be JSON when they are replaced. Raises DecodeError, too, if not."""
+    tried = _WHOLE_TOKEN.sub(lambda found: b"0,0" if found[1] == b"*" else b"0", text)
+    _check(tried)
+    return all(kind == b"~" for kind, _ in TOKEN.findall(tried))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from agents_devtools_collector.recording.references import TOKEN
 
+_SHAPES_REMEMBERED = 20_000
 _TABLE = """
     pragma journal_mode = memory;
     pragma synchronous = off;
@@ -35,6 +36,7 @@ class Pieces:
     def __init__(self) -> None:
         self.added_bytes = 0
         self._generations = [0]  # the seq at which each began
+        self._shapes: dict[bytes, Shape] = {}
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
 
@@ -42,16 +44,13 @@ class Pieces:
         """Returns its id."""
         piece_id = id_of(text)
         generation = self._generations[-1]
-        if self.shape(piece_id):
+        content = zlib.compress(text) if deflate else text
+        row = piece_id, generation, *self.measure(text), deflate, content
+        if self._execute("insert or ignore into pieces values (?, ?, ?, ?, ?, ?, ?)", *row):
+            self.added_bytes += len(content)
+        else:
             renew = "update pieces set generation = ?1 where id = ?2 and generation < ?1"
             self._execute(renew, generation, piece_id)
-        else:
-            content = zlib.compress(text) if deflate else text
-            self._execute(
-                "insert or ignore into pieces values (?, ?, ?, ?, ?, ?, ?)",
-                *(piece_id, generation, *self.measure(text), deflate, content),
-            )
-            self.added_bytes += len(content)
         return piece_id
 
     def measure(self, text: bytes) -> Shape:
@@ -60,8 +59,12 @@ class Pieces:
         return Shape(len(text) + sum(shape.size for shape in inner), depth, text[0])
 
     def shape(self, piece_id: bytes) -> Shape | None:
+        if shape := self._shapes.get(piece_id):
+            return shape
         row = self._execute("select size, depth, opener from pieces where id = ?", piece_id)
-        return Shape(*row) if row else None
+        if len(self._shapes) > _SHAPES_REMEMBERED:
+            self._shapes = {}
+        return self._shapes.setdefault(piece_id, Shape(*row)) if row else None
 
     def stored(self, piece_id: bytes) -> tuple[bytes, bool] | None:
         """Its content, and whether that is deflated."""
@@ -82,12 +85,14 @@ class Pieces:
         oldest = self._generations[bisect_right(self._generations, seq + 1) - 1]
         if oldest:
             self._execute("delete from pieces where generation < ?", oldest)
+            self._shapes = {}
 
     def __del__(self) -> None:
         if self._database is not None:
             self._database.close()
 
     def _execute(self, statement: str, *values: object) -> Any:
+        """The row that it finds, or how many it changed."""
         try:
             with self._lock:
                 if self._database is None:
@@ -96,10 +101,10 @@ class Pieces:
                         "", isolation_level=None, check_same_thread=False
                     )
                     self._database.executescript(_TABLE)
-                rows = self._database.execute(statement, values).fetchall()
+                cursor = self._database.execute(statement, values)
+                return cursor.fetchone() if cursor.description else cursor.rowcount
         except sqlite3.OperationalError as error:
             raise OSError(errno.ENOSPC, f"the temporary folder failed: {error}") from None
-        return rows[0] if rows else None
 
 
 def id_of(text: bytes) -> bytes:

@@ -54,8 +54,8 @@ class Translations:
                 except Exception:  # a foreign shape costs only the translation
                     continue
                 if messages:
-                    rest = memoryview(event.payload)[1:]
-                    event.payload = Raw(b"".join([b'{"input":[', messages, b"],", rest]))
+                    rest = memoryview(event.payload)[:-1]
+                    event.payload = Raw(b"".join([rest, b',"input":[', messages, b"]}"]))
 
     def _messages(self, call: _Call) -> Iterator[bytes]:
         members = _members(call.request)

@@ -12,7 +12,7 @@ export class HttpError extends Error {}
  * @param {string} text
  */
 export function parse(text) {
-  if (!/\d{16}/.test(text)) return JSON.parse(text);
+  if (!/[:,[-]\s*\d{16}|^\d{16}/.test(text)) return JSON.parse(text);
   /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
   const exact = (_key, value, context) =>
     typeof value === "number" &&
@@ -28,7 +28,11 @@ export function stringify(value, indent) {
   /** @type {(key: string, item: unknown) => unknown} */
   const exact = (_key, item) =>
     typeof item === "bigint" ? /** @type {any} */ (JSON).rawJSON(String(item)) : item;
-  return JSON.stringify(value, exact, indent) ?? "null";
+  try {
+    return JSON.stringify(value, null, indent) ?? "null"; // several times as fast
+  } catch {
+    return JSON.stringify(value, exact, indent);
+  }
 }
 
 /** @param {unknown} value */

@@ -22,14 +22,32 @@ export const isMessage = (value) => typeof value?.role === "string";
 export const areMessages = (value) =>
   Array.isArray(value) && value.length > 0 && value.every(isMessage);
 
+/** @param {any} one @param {any} other @returns {boolean} */
+function areEqual(one, other) {
+  if (one === other) return true;
+  if (typeof one !== "object" || typeof other !== "object" || !one || !other) return false;
+  const keys = Object.keys(one);
+  return (
+    keys.length === Object.keys(other).length && keys.every((key) => areEqual(one[key], other[key]))
+  );
+}
+
+/**
+ * Which messages are new, and how many have gone. A long history is mostly a common start.
+ * @param {Row[]} before @param {Row[]} after @returns {[boolean[], number]}
+ */
+function compared(before, after) {
+  let same = 0;
+  while (same < after.length && areEqual(before[same], after[same])) same++;
+  const unmatched = Map.groupBy(before.slice(same), (one) => stringify(one));
+  const isNew = after.map((one, n) => n >= same && !unmatched.get(stringify(one))?.pop());
+  return [isNew, [...unmatched.values()].flat().length];
+}
+
 /** @param {Row[]} messages @param {Row | undefined} previous call @param {Folds} folds */
 export function sentMessages(messages, previous, folds) {
-  const before = areMessages(previous?.input) ? previous.input.map((one) => stringify(one)) : null;
-  const unmatched = [...(before ?? [])];
-  const isNew = messages.map((one) => {
-    const place = unmatched.indexOf(stringify(one));
-    return place < 0 || !unmatched.splice(place, 1);
-  });
+  const before = areMessages(previous?.input) ? previous.input : null;
+  const [isNew, removed] = compared(before ?? [], messages);
   const added = isNew.filter(Boolean).length;
   const same = before && added > 0 ? isNew.indexOf(true) : 0;
   const hidden = folds.chosen.has("messages")
@@ -40,7 +58,7 @@ export function sentMessages(messages, previous, folds) {
       messages.map(({ reasoning: _, hidden_reasoning: __, ...fields }) => fields),
       2,
     );
-  const changes = t("messages.changes", { added, removed: unmatched.length });
+  const changes = t("messages.changes", { added, removed });
   return section(
     t("messages.sent", { n: messages.length }),
     [

@@ -17,6 +17,7 @@ import { requestSections } from "./request.js";
 /** @typedef {import("../widgets/json-tree.js").Folds} Folds */
 
 const MOST_ITEMS = 50;
+const MISSING = "…(missing from the recording)";
 
 /** @param {number} seq @returns {Promise<import("./inspector.js").Details | null>} */
 export async function describe(seq) {
@@ -30,9 +31,7 @@ export async function describe(seq) {
       : [],
     row.parent_id === null ? read("run_states", about) : [],
   ]);
-  const isCut =
-    row.attributes?.["otel.dropped_attributes"] ||
-    stringify([row.input, row.output]).includes("…(truncated)");
+  const isCut = row.attributes?.["otel.dropped_attributes"] || holdsMark([row.input, row.output]);
   const stack = Array.isArray(row.stack) ? row.stack.join("\n") : row.stack;
   return {
     title: [badge(row.status), row.name ?? row.kind],
@@ -65,6 +64,16 @@ export async function describe(seq) {
       stringify(row.attributes) !== "{}" && jsonSection(t("attributes"), row.attributes, folds),
     ],
   };
+}
+
+/** @param {unknown} value @returns {boolean} */
+function holdsMark(value) {
+  if (typeof value === "string") return value.includes("…(truncated)") || value.includes(MISSING);
+  return (
+    typeof value === "object" &&
+    value !== null &&
+    Object.entries(value).some((pair) => pair.some(holdsMark))
+  );
 }
 
 /** @param {Row} linked @param {number} place @param {Folds} folds */

@@ -54,7 +54,8 @@ export default {
   discarded:
     "The oldest {n} events were discarded to stay within the size limit. Start with --record to keep everything.",
   "integration.off": "The hook for {name} is not fully working: {reason}",
-  "history.reading": "Reading the earlier events. New ones are stored meanwhile, and show when that is done.",
+  "history.reading":
+    "Reading the earlier events. New ones are stored meanwhile, and show when that is done.",
   "file.drop": "Drop a recording to open it",
   "file.one": "Drop one file at a time. To see several together, run: agents-devtools open FILE...",
   "file.opening": "Opening {name}",
@@ -339,7 +340,7 @@ export default {
   "span.retries": "Retries",
   "span.ranAt": "Run by",
   "span.provider": "the provider",
-  "span.cut": "A value was too large, and was cut.",
+  "span.cut": "Part of a value is not here: it was too large, or the recording lacks it.",
   "span.firstToken": "First token",
   "span.scripted": "not a real model",
   "span.arguments": "Arguments",

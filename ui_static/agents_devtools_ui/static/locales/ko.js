@@ -55,7 +55,8 @@ export default {
   discarded:
     "크기 제한 때문에 가장 오래된 이벤트 {n}개를 버렸습니다. 모두 보관하려면 --record로 시작하세요.",
   "integration.off": "{name} 연동이 온전히 작동하지 않습니다: {reason}",
-  "history.reading": "이전 이벤트를 읽는 중입니다. 그동안 새 이벤트는 저장되며, 읽기가 끝나면 표시됩니다.",
+  "history.reading":
+    "이전 이벤트를 읽는 중입니다. 그동안 새 이벤트는 저장되며, 읽기가 끝나면 표시됩니다.",
   "file.drop": "기록 파일을 놓으면 열립니다",
   "file.one": "파일은 한 번에 하나만 놓으세요. 여러 개를 함께 보려면: agents-devtools open FILE...",
   "file.opening": "{name} 여는 중",
@@ -341,7 +342,7 @@ export default {
   "span.retries": "재시도",
   "span.ranAt": "실행 주체",
   "span.provider": "제공자",
-  "span.cut": "값이 너무 커서 잘렸습니다.",
+  "span.cut": "값의 일부가 없습니다. 너무 컸거나 기록에 빠져 있습니다.",
   "span.firstToken": "첫 토큰",
   "span.scripted": "실제 모델 아님",
   "span.arguments": "인자",

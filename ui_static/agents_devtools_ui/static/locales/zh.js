@@ -336,7 +336,7 @@ export default {
   "span.retries": "重试次数",
   "span.ranAt": "运行方",
   "span.provider": "提供方",
-  "span.cut": "某个值过大，已被截断。",
+  "span.cut": "值的一部分不在这里：它太大，或记录中缺少它。",
   "span.firstToken": "首个词元",
   "span.scripted": "非真实模型",
   "span.arguments": "参数",

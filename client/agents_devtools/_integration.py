@@ -1,7 +1,8 @@
 """The tools with which an integration hooks a library, and turns itself off if it does not fit."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from importlib import import_module
 from types import ModuleType
@@ -63,6 +64,16 @@ class Integration:
 
         self.patch(owner, name, wrap)
 
+    @contextmanager
+    def optional(self, detail: str) -> Iterator[None]:
+        """For hooks that add only `detail`. If one does not fit, the others stay."""
+        count = len(self._originals)
+        try:
+            yield
+        except Exception as error:
+            self._restore(count)
+            self.warn(f"This version does not show {detail}", error)
+
     def guard(self, function: Callable[P, R]) -> Callable[P, R | None]:
         """Make a function that reads the library's objects safe to call from the host."""
 
@@ -94,7 +105,10 @@ class Integration:
             import_module(f"agents_devtools.integrations.{installer}").install(self, module)
             self.modules.append(module.__name__)
         except Exception as error:
-            while self._originals:
-                setattr(*self._originals.pop())
+            self._restore(0)
             extent = "Partly turned off" if self.modules else "Turned off"
             self.warn(f"{extent}, because this version does not fit", error)
+
+    def _restore(self, count: int) -> None:
+        while len(self._originals) > count:
+            setattr(*self._originals.pop())

@@ -47,6 +47,26 @@ class ManualSpan(Span):
     def kind(self) -> str | None:
         return self._payload.kind
 
+    @property
+    def name(self) -> str:
+        return self._payload.name
+
+    @property
+    def is_outermost(self) -> bool:
+        return self._outer is None
+
+    @property
+    def has_failed(self) -> bool:
+        return self._payload.error is not None
+
+    @property
+    def captures_content(self) -> bool:
+        return self._emitter.captures_content
+
+    def note_exception(self, error: BaseException) -> None:
+        """One that the framework handles, so that it will not reach `finish`."""
+        self._record_exception(error)
+
     def enter(self) -> Self:
         """Become the parent of the work that starts in this context."""
         self._token = current_span.set(self)
@@ -151,6 +171,12 @@ class ModelCall(ManualSpan):
             super()._end(error)
         else:
             super()._end(error, lambda _, payload: exchange.teller.end(payload))
+
+
+def enclosing_tool() -> str | None:
+    """The name of the tool call that work which starts here is directly part of."""
+    span = enclosing_span()
+    return span._payload.name if span is not None and span._payload.kind == "tool" else None
 
 
 def announced_call() -> ModelCall | None:

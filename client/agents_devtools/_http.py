@@ -58,7 +58,7 @@ class HttpConnection:
         return self._socket is not None
 
     def post(self, body: list[bytes], timeout: float) -> Reply:
-        """Send the parts of `body` and read the answer. Raises OSError or ValueError if there is none."""
+        """Send `body` and read the answer. Raises OSError or ValueError if there is none."""
         deadline = monotonic() + timeout
         if body is not self._unanswered:
             self._unanswered, self._attempts = body, 0

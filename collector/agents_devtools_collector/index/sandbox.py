@@ -108,7 +108,8 @@ def explained(seconds: float = limits.QUERY_SECONDS) -> Iterator[None]:
 def refusal(error: duckdb.Error) -> QueryError:
     if isinstance(error, duckdb.OutOfMemoryException):  # its own advice names locked settings
         return QueryError(
-            f"The query was stopped at the memory limit of {limits.INDEX_MEMORY_BYTES // limits.MIB}"
+            "The query was stopped at the memory limit of "
+            f"{limits.INDEX_MEMORY_BYTES // limits.MIB}"
             " MiB. Ask for fewer rows or columns, or read a part with --since, --until or --agent."
         )
     # DuckDB quotes our wrapper, which would only mislead.

@@ -92,7 +92,8 @@ class ShownViews:
         """Conditions that divide the view's rows into helpings, in order."""
         key, table = view.directives["@packed"]
         ends = self._cursor.execute(
-            f"select max({key}), max(size) from (select {key}, sum(packed_bytes) over (order by {key}) as size "
+            f"select max({key}), max(size) from ("
+            f"select {key}, sum(packed_bytes) over (order by {key}) as size "
             f"from {table} where packed_bytes is not null) "
             f"group by size // {_HELPING_BYTES} order by 1"
         ).fetchall()
@@ -131,6 +132,8 @@ class ShownViews:
             self.in_helpings()
         keys = [key for (key,) in self._cursor.execute(choosing).fetchall()]
         order = [one for one in node["modifiers"] if one["type"] == "ORDER_MODIFIER"]
+        if not order:  # the helpings are searched side by side
+            keys.sort()
         statement = self._written(tree, node | {"where_clause": None, "modifiers": order})
         are_bare = all(
             (one["class"] == "COLUMN_REF" and one["column_names"][-1].lower() in view.columns)

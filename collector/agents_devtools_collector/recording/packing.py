@@ -1,5 +1,7 @@
 """The stage before the log: put references in the place of a span's large values."""
 
+from operator import attrgetter
+
 from msgspec import DecodeError, Raw, json
 
 from agents_devtools_collector.recording.adopting import Adopter
@@ -8,7 +10,7 @@ from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.recording.redaction import Redactor
 from agents_devtools_collector.recording.references import REFERENCE, canonical, escaped, reference
 from agents_devtools_collector.recording.splitting import Splitter
-from agents_devtools_collector.sources.entries import Fields, event_of
+from agents_devtools_collector.sources.entries import Fields, event_of, payloads_of
 from agents_devtools_protocol import Envelope, Event, limits
 from agents_devtools_protocol.lenient_json import decode_json, lenient
 from agents_devtools_protocol.values import CONTENT, as_object
@@ -18,6 +20,7 @@ _SHORT_STRUCTURE = 64 * 1024  # of an attribute, which the views may want to loo
 _MOST_REMEMBERED = 200_000
 
 _members = json.Decoder(Fields).decode
+_pieces_of = attrgetter("pieces")
 _looks_packed = REFERENCE.search
 
 
@@ -33,7 +36,7 @@ class Packer:
 
     def pack(self, envelopes: list[Envelope]) -> None:
         """They must be numbered. Their pieces are then redacted; the rest of them is not."""
-        for envelope in envelopes:
+        for envelope in () if _are_all_small(envelopes) else envelopes:
             event: Event | Raw = envelope.event
             if envelope.pieces is not None:
                 self.adopter.take_pieces(envelope)
@@ -95,6 +98,17 @@ class Packer:
     def _reference(self, piece_id: bytes) -> Raw:
         shape = self.pieces.shape(piece_id)
         return Raw(reference(piece_id, shape.size if shape else 0))
+
+
+def _are_all_small(envelopes: list[Envelope]) -> bool:
+    """Most batches have nothing to pack, which this finds without a loop in Python."""
+    payloads = payloads_of(envelopes)
+    return (
+        payloads is not None
+        and list(map(_pieces_of, envelopes)).count(None) == len(envelopes)
+        and max(map(len, payloads), default=0) < _SHORT
+        and b"$" not in b"".join(payloads)
+    )
 
 
 def _is_object(value: Raw) -> bool:

@@ -81,6 +81,14 @@ def has_unknown_fields(envelopes: list[Envelope]) -> bool:
     return Raw in map(type, map(attrgetter("event"), envelopes))
 
 
+def payloads_of(envelopes: list[Envelope]) -> list[Raw] | None:
+    """None if an event is kept as text, for its unknown fields."""
+    try:
+        return list(map(attrgetter("event.payload"), envelopes))
+    except AttributeError:
+        return None
+
+
 def event_of(envelope: Envelope) -> Event:
     """Its known fields, also where `read_entry` has made raw text of it to keep others."""
     event: Event | Raw = envelope.event

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from msgspec import DecodeError, Raw, Struct, json
 
+from agents_devtools_collector.sources.entries import payloads_of
 from agents_devtools_protocol import Envelope, limits
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import APIS, api_named, responses
@@ -40,6 +41,9 @@ class Translations:
         self._bytes = 0
 
     def add_to(self, envelopes: list[Envelope]) -> None:
+        payloads = payloads_of(envelopes)
+        if payloads is not None and b'"request"' not in b"".join(payloads):
+            return
         for envelope in envelopes:
             event = envelope.event
             if isinstance(event, Raw) or event.type not in _CARRIERS:

@@ -67,7 +67,8 @@ def test_the_recording_holds_each_message_once(live, folder):
             [["assistant"], ["user"], ["assistant"]],
         ),
         (
-            "select count(*) from spans join events on seq = first_seq where input = (payload -> 'input')",
+            "select count(*) from spans join events on seq = first_seq "
+            "where input = (payload -> 'input')",
             [[130]],
         ),
         ("select input from spans where false", []),
@@ -215,7 +216,8 @@ AGENT = """
         "screenshots": [{"role": "user", "content": [image(n)]} for n in range(100)],
     }
     for name, history in histories.items():
-        with observability.span(name, kind="llm", input=[*history, {"role": "user", "content": "?"}]):
+        history.append({"role": "user", "content": "?"})
+        with observability.span(name, kind="llm", input=history):
             pass
         assert observability.flush(60)
 """

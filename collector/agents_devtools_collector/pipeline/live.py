@@ -19,7 +19,7 @@ from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encod
 from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.redaction import Redactor
-from agents_devtools_collector.recording.references import without_pieces
+from agents_devtools_collector.recording.references import has_pieces, without_pieces
 from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
@@ -175,7 +175,7 @@ class LiveDataset(Dataset):
         self.log.mend()
         if self._carrier is None or self.log.start != start:
             self._carrier = Carrier(self.index.pieces)
-        return b"".join(self._carrier.lines(lines))
+        return b"".join(self._carrier.lines(lines)) if has_pieces(lines) else lines
 
     def _catch_up(self) -> Iterator[Chunk]:
         """Read the history, and then what has been logged meanwhile, until the ring has it all."""

@@ -1,7 +1,5 @@
 """The stage before the log: put references in the place of a span's large values."""
 
-from operator import attrgetter
-
 from msgspec import DecodeError, Raw, json
 
 from agents_devtools_collector.recording.adopting import Adopter
@@ -20,7 +18,6 @@ _SHORT_STRUCTURE = 64 * 1024  # of an attribute, which the views may want to loo
 _MOST_REMEMBERED = 200_000
 
 _members = json.Decoder(Fields).decode
-_pieces_of = attrgetter("pieces")
 _looks_packed = REFERENCE.search
 
 
@@ -105,7 +102,7 @@ def _are_all_small(envelopes: list[Envelope]) -> bool:
     payloads = payloads_of(envelopes)
     return (
         payloads is not None
-        and list(map(_pieces_of, envelopes)).count(None) == len(envelopes)
+        and [envelope.pieces for envelope in envelopes].count(None) == len(envelopes)
         and max(map(len, payloads), default=0) < _SHORT
         and b"$" not in b"".join(payloads)
     )

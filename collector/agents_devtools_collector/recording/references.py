@@ -57,9 +57,13 @@ def whole_size(line: bytes) -> int:
     return len(line) + sum(int(size) for _, size in REFERENCE.findall(line))
 
 
+def has_pieces(lines: bytes) -> bool:
+    return b"$" in lines and b',"$pieces":[' in lines  # one byte is found ten times as fast
+
+
 def without_pieces(lines: bytes) -> bytes:
     """Lines of our own log, as they were in memory."""
-    if b',"$pieces":[[' not in lines:
+    if not has_pieces(lines):
         return lines
     return b"\n".join(map(_without_pieces, lines.split(b"\n")))
 

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 from math import isfinite
-from operator import attrgetter
 
 from msgspec import DecodeError, Raw, json
 
@@ -78,13 +77,13 @@ def _pieces(raw: Raw | None) -> list[Raw] | None:
 
 
 def has_unknown_fields(envelopes: list[Envelope]) -> bool:
-    return Raw in map(type, map(attrgetter("event"), envelopes))
+    return payloads_of(envelopes) is None
 
 
 def payloads_of(envelopes: list[Envelope]) -> list[Raw] | None:
     """None if an event is kept as text, for its unknown fields."""
     try:
-        return list(map(attrgetter("event.payload"), envelopes))
+        return [envelope.event.payload for envelope in envelopes]
     except AttributeError:
         return None
 

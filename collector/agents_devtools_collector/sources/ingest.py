@@ -35,7 +35,9 @@ class ParsedBatch:
 def read_batch(body: bytes) -> ParsedBatch:
     """Raises InputError if `body` is not a batch at all."""
     if not body.isascii():  # raw JSON is not checked for its encoding
-        body = body.decode("utf-8-sig", "replace").encode()
+        text = body.decode("utf-8-sig", "replace")
+        if "\ufffd" in text or body[0] != ord("{"):  # encoding takes longer than parsing
+            body = text.encode()
     if len(body) <= limits.EVENT_BYTES:
         with contextlib.suppress(DecodeError, RecursionError):
             batch = _decode_plain(body)

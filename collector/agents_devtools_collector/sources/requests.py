@@ -42,7 +42,7 @@ class Translations:
 
     def add_to(self, envelopes: list[Envelope]) -> None:
         payloads = payloads_of(envelopes)
-        if payloads is not None and b'"request"' not in b"".join(payloads):
+        if payloads is not None and b'"api' not in b"".join(payloads):
             return
         for envelope in envelopes:
             event = envelope.event

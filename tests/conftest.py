@@ -7,6 +7,7 @@ import pytest
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
+from agents_devtools_collector.inference.stage import Inference
 from agents_devtools_collector.recording.chunks import numbered
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.files import Skipped, read_file
@@ -68,7 +69,7 @@ class Loaded:
         self.skipped = Skipped()
         self.index = Index(engine)
         batches = read_file(io.BytesIO(content), "input", self.skipped)
-        for chunk in numbered(batches, Packer(self.index.pieces)):
+        for chunk in numbered(Inference().of_files(batches), Packer(self.index.pieces)):
             self.index.load(chunk.lines, chunk.has_unknown_fields)
 
     def rows(self, sql, **options):

@@ -27,6 +27,20 @@ _FRAMEWORKS = {
             "aiobotocore.client": "wire._sdks",
         },
     ),
+    "servers": (
+        "",
+        dict.fromkeys(
+            (
+                "starlette.applications",
+                "django.core.handlers.asgi",
+                "django.core.handlers.wsgi",
+                "aiohttp.web_app",
+                "flask.app",
+                "http.server",
+            ),
+            "_servers",
+        ),
+    ),
     "openai": ("openai", {"openai": "wire._sdks"}),
     "anthropic": ("anthropic", {"anthropic": "wire._sdks"}),
     "openai-agents": ("agents", {"agents": "_openai_agents"}),
@@ -65,6 +79,7 @@ def hooked_modules() -> list[str]:
         {
             name if name == "http.client" else name.partition(".")[0]
             for one in _chosen.values()
+            if one.name != "servers"  # they show nothing themselves
             for name in one.modules
         }
     )

@@ -1,8 +1,8 @@
 """`devtools()` and the hook that it returns."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from time import time
 from typing import Any, Protocol, Self, TypeVar, cast, overload
@@ -10,10 +10,12 @@ from typing import Any, Protocol, Self, TypeVar, cast, overload
 from msgspec import Raw
 from msgspec.structs import replace
 
+from agents_devtools import _process as process
 from agents_devtools._emitter import OFF, Base, Emitter, is_switched_off
 from agents_devtools._frameworks import hook_frameworks, hooked_modules
 from agents_devtools._guard import guards_itself, never_raises
 from agents_devtools._helpers import Connection, Reason, Recovery, Schedule
+from agents_devtools._remote import Continued, current_traceparent, follow_the_environment
 from agents_devtools._snapshot import snapshot
 from agents_devtools._span import NO_SPAN, Kind, Span
 from agents_devtools._trace import positional_names, traced
@@ -68,9 +70,17 @@ def devtools(
         name = None if name is None else text(name)
         to_base = cast("Base | None", getattr(base, "emit", base))
         emitter = Emitter(
-            transport, to_base, agent or _script_name(), name or "main", bool(capture_content)
+            transport,
+            to_base,
+            agent or process.program_name(),
+            name or "main",
+            bool(capture_content),
         )
         if transport is not None:
+            process.commit()  # before the code can change, or a sandbox forbid the reading
+            follow_the_environment()
+            if agent is None:
+                process.rename_when_spawned(emitter)
             hook_frameworks(emitter, integrations)
             if integrations:
                 transport.greet(
@@ -85,6 +95,8 @@ def devtools(
     recovery=Recovery(OFF, None, None),
     schedule=Schedule(OFF, "", None, None, None),
     connection=Connection(OFF, None),
+    traceparent="",
+    continued=Continued(None),
     flush=False,
 )
 class Hook:
@@ -164,6 +176,14 @@ class Hook:
     def connection(self, id: str | None = None) -> Connection:
         """Report that a socket has opened."""
         return Connection(self._emitter, id)
+
+    def traceparent(self) -> str:
+        """The current span as a W3C `traceparent`, for another process. Empty outside one."""
+        return current_traceparent()
+
+    def continued(self, traceparent: str | bytes | None) -> AbstractContextManager[None]:
+        """In this `with` block, work is part of the span that `traceparent` names, if any."""
+        return Continued(traceparent)
 
     def flush(self, timeout: float = 1.0) -> bool:
         """Wait up to `timeout` seconds. True when all that was queued has been delivered."""
@@ -269,13 +289,6 @@ def _read_owner(read: Callable[[], object]) -> object:
         return None
     finally:
         _reading_owner.reset(token)
-
-
-def _script_name() -> str:
-    path = getattr(sys.modules.get("__main__"), "__file__", None)
-    parts = path.replace("\\", "/").removesuffix(".py").split("/") if type(path) is str else []
-    named = [part for part in parts if part not in ("", "__main__", "<stdin>")]
-    return text(named[-1]) if named else "python"
 
 
 def _unpickle(url: str | None, agent: str, name: str | None, captures_content: bool) -> Hook:

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from msgspec import Raw, Struct
 
 from agents_devtools import _exceptions as exceptions
+from agents_devtools import _process as process
 from agents_devtools._emitter import OFF, Emitter
 from agents_devtools._exceptions import GENERATOR_FLAGS
 from agents_devtools._guard import guards_itself, never_raises
@@ -24,6 +25,9 @@ Kind = Literal[
 Send = Callable[[str, Any], None]
 
 current_span: ContextVar["Span | None"] = ContextVar("agents_devtools_span", default=None)
+
+# The latest model call in this thread or task. It tells alike conversations apart.
+last_call: ContextVar[str | None] = ContextVar("agents_devtools_last_call", default=None)
 
 # For frameworks whose callbacks cannot set `current_span`: each gives its own innermost span.
 span_finders: list[Callable[[], "Span | None"]] = []
@@ -62,6 +66,9 @@ class _Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     first_token_ms: float | None = None
     remote_parent: bool | None = None
     wrapper: bool | None = None
+    follows: str | None = None
+    command: str | None = None
+    commit: str | None = None
 
 
 _NAMED_FIELDS = frozenset(
@@ -195,10 +202,15 @@ class Span:
             self._outer = outer
             payload.parent_id = outer._payload.span_id
             payload.run_id = outer._payload.run_id
+        if outer is None or type(outer) is RemoteSpan:
+            payload.remote_parent = outer is not None or payload.remote_parent
+            payload.follows = None if payload.kind == "llm" else last_call.get()
+            payload.command = process.command(self._emitter.captures_content)
+            payload.commit = process.commit()
         self._started = perf_counter()
         self._emitter.open_work.add(payload.span_id)
         (send or self._emitter.send)("span:start", payload)
-        payload.input = payload.attributes = None
+        payload.input = payload.attributes = payload.command = payload.commit = None
 
     def _note_generator(self, frame: Any) -> None:
         # The span of a `@contextmanager` is held by the function that uses it.
@@ -283,6 +295,12 @@ class Span:
         if root is self:
             failures.clear()
         return origin
+
+
+class RemoteSpan(Span):
+    """Has the ids of a span in another process, which may report elsewhere."""
+
+    __slots__ = ()
 
 
 NO_SPAN = Span(OFF, "", "step", None, {})

@@ -57,13 +57,14 @@ class Transport:
     def __init__(self, connection: HttpConnection) -> None:
         self.url = connection.url
         self.open_work: set[str] = set()  # the ids of spans, schedules and so on
+        self.last_words: Callable[[], dict[str, object]] = dict
         self._connection = connection
         self._reset()
 
     def _reset(self) -> None:
         self._connection.close()
         self.open_work.clear()
-        self._sender = os.urandom(8).hex()
+        self._sender = os.environ.get("AGENTS_DEVTOOLS_LAUNCH", "")[:8] + os.urandom(8).hex()
         self._counter = 0
         self._queue: deque[bytes | _Job] = deque()
         self._made: list[bytes] = []
@@ -148,7 +149,8 @@ class Transport:
         """Say that the process is ending in good order, if that leaves anything open."""
         try:
             if self.open_work:
-                self.put(_own_event("devtools:client:ended", {"sender": self._sender}))
+                ending = {"sender": self._sender} | self.last_words()
+                self.put(_own_event("devtools:client:ended", ending))
         except Exception:
             pass
 

@@ -25,6 +25,9 @@ CLIENT_BATCH_BYTES = 1 * MIB
 CLIENT_EXIT_SECONDS = 0.8
 RETURN_SECONDS = 8  # how long after a restart a client with open work has to be heard again
 
+# What is remembered of model calls, to find their conversations: about 13,000 calls.
+INFERENCE_BYTES = 32 * MIB
+
 # The live stream.
 RING_EVENTS = 50_000
 RING_BYTES = 64 * MIB

@@ -8,6 +8,8 @@ from agents_devtools._helpers import Connection
 from agents_devtools._hook import Hook
 from agents_devtools._ids import new_id
 from agents_devtools._integration import Integration
+from agents_devtools._remote import Continued
+from agents_devtools.integrations._servers import in_scope
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -18,7 +20,7 @@ App = Callable[[Message, Receive, Send], Awaitable[None]]
 class ConnectionMiddleware:
     """Reports each accepted WebSocket and each response of server-sent events.
 
-    Only the path is read: not the query, the request's headers or the frames.
+    Only the path and `traceparent` are read: not the query, other headers or the frames.
     """
 
     def __init__(self, app: App, observability: Hook) -> None:
@@ -67,7 +69,8 @@ class ConnectionMiddleware:
                 raise
 
         try:
-            await self.app(scope, receiving, sending)
+            with Continued(self._integration.guard(in_scope)(scope)):
+                await self.app(scope, receiving, sending)
         except BaseException as error:
             if connection is not None:
                 connection.close(reason=error if outcome_of(error) == "error" else "cancelled")

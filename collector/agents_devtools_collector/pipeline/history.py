@@ -3,14 +3,23 @@
 import contextlib
 from collections.abc import Iterator
 
-from msgspec import DecodeError, Struct, json
+from msgspec import DecodeError, Raw, Struct, json
 
+from agents_devtools_collector.recording.adopting import Adopter
 from agents_devtools_collector.recording.chunks import Chunk, numbered
+from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.packing import Packer
+from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
-from agents_devtools_protocol import Envelope
+from agents_devtools_protocol import Envelope, limits
 from agents_devtools_protocol.messages import Counter
+
+_RECALLED_BYTES, _RECALLED_EVENTS = 4 * limits.MIB, 1_000
+
+
+def _is_of_an_inferred_run(line: bytes) -> bool:
+    return any(field in line for field in (b'"ownRunId":', b'"inferred":', b'"withdrawn":'))
 
 
 class Senders(dict[str, int]):
@@ -54,6 +63,23 @@ class History:
             if line.sender == sender and line.counter is not None:
                 return line.counter + 1
         return 0
+
+    def last_inferred(self) -> list[Envelope]:
+        """The latest events of inferred runs, with the new content that their lines hold."""
+        start = max(self._log.history_size - _RECALLED_BYTES, 0)
+        lines = self._log.read(start, self._log.history_size - start).split(b"\n")
+        pieces, found = Pieces(), []
+        adopter, expander = Adopter(pieces, bytes), Expander(pieces)
+        for line in list(filter(_is_of_an_inferred_run, lines))[-_RECALLED_EVENTS:]:
+            with contextlib.suppress(DecodeError, RecursionError, UnicodeError, OSError):
+                found.append(envelope := json.decode(line, type=Envelope))
+                if envelope.pieces is not None and envelope.event.type == "span:end":
+                    adopter.take_pieces(envelope)
+                    envelope.event.payload = Raw(
+                        expander.whole(adopter.resolved(envelope.event.payload))
+                    )
+                envelope.pieces = None
+        return found
 
     def chunks(self, end: int) -> Iterator[Chunk]:
         """Read on to that offset. Raises InputError."""

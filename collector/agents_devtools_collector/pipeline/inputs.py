@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
+from agents_devtools_collector.inference.stage import Inference
 from agents_devtools_collector.recording.chunks import Chunk, numbered
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.entries import event_of
@@ -67,7 +68,7 @@ class Inputs:
 
     def chunks(self, packer: Packer) -> Iterator[Chunk]:
         self._adopter = packer.adopter
-        chunks = numbered(self._batches(), packer)
+        chunks = numbered(Inference().of_files(self._batches()), packer)
         # DuckDB loads without the GIL, so the next chunk can be read meanwhile.
         with ThreadPoolExecutor(1, "reader") as reader, ExitStack() as at_the_end:
             at_the_end.callback(self.stop)

@@ -12,6 +12,7 @@ from typing import Any
 from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.queries import read_rows
+from agents_devtools_collector.inference.stage import Inference
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.history import History, Senders
 from agents_devtools_collector.recording.carrying import Carrier
@@ -23,7 +24,6 @@ from agents_devtools_collector.recording.references import has_pieces, without_p
 from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
-from agents_devtools_collector.sources.requests import Translations
 from agents_devtools_protocol import VERSION, Envelope, limits
 from agents_devtools_protocol.values import envelope as make_envelope
 
@@ -49,7 +49,8 @@ class LiveDataset(Dataset):
         self._is_numbering = log.history_size > 0
         self._loop = asyncio.get_running_loop()
         self._packer = Packer(self.index.pieces, redactor)
-        self._inputs = Translations()
+        self._inference = Inference()
+        self._inference.recall(self.history.last_inferred())
         self._carrier: Carrier | None = None
         self._senders = Senders()
         self._seq = self.history.last_seq()
@@ -154,19 +155,20 @@ class LiveDataset(Dataset):
     def _store(self, envelopes: list[Envelope]) -> None:
         if not self.log.path and self.log.size - self._indexed_to > limits.UNRECORDED_BYTES:
             raise OSError(errno.EAGAIN, "the index is too far behind")
+        envelopes = self._inference.apply(envelopes)
         now = round(time.time() * 1000)
         seqs = range(self._seq + 1, self._seq + 1 + len(envelopes))
         for envelope, seq in zip(envelopes, seqs, strict=True):
             envelope.v = VERSION
             envelope.seq = seq
             envelope.received_at = now
-        self._inputs.add_to(envelopes)
         self._packer.pack(envelopes)
         if has_unknown_fields(envelopes):
             self._last_with_unknown_fields = seqs[-1]
         lines = self._packer.clean(encode_lines(envelopes))
         self.log.append(self._standing_alone(lines) if self.log.path else lines)
         self._seq = seqs[-1]
+        self._inference.written()
         if not self._is_numbering:
             self.ring.add(Chunk(lines, seqs))
 

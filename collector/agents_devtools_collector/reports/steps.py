@@ -50,7 +50,7 @@ def usage(row: Row) -> str:
 
 
 def step_lines(step: Row, longest: int) -> Iterator[str]:
-    facts = ", ".join(filter(None, [step["status"], usage(step)]))
+    facts = ", ".join(filter(None, [step["status"], usage(step), step["inferred"] and "inferred"]))
     yield f"{indent(step)}{label(step)} ({facts})"
     for field in ("input", "output", "error"):
         # A model's input repeats all that came before it.

@@ -122,6 +122,7 @@ def _attributes(row: Object, operation: str | None) -> Object:
         "gen_ai.response.finish_reasons": reason and [reason],
         "gen_ai.agent.name": row["name"] if operation == "invoke_agent" else None,
         "gen_ai.tool.name": row["name"] if operation == "execute_tool" else None,
+        "agents_devtools.inferred": row["inferred"] or None,
         "agents_devtools.timed": False if row["duration_ms"] is None else None,
     }
     given, result = row["input"], row["output"]

@@ -4,22 +4,14 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, TypedDict
 
-from msgspec import DecodeError, Raw, Struct, json
+from msgspec import Raw, json
 
-from agents_devtools_collector.sources.entries import payloads_of
-from agents_devtools_protocol import Envelope, limits
+from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
-from agents_devtools_protocol.providers import APIS, api_named, responses
+from agents_devtools_protocol.providers import api_named, responses
 from agents_devtools_protocol.wire.history import history_of
 
-_CARRIERS = ("span:start", "span:update", "span:end")
 _LONGEST_REMEMBERED, _REMEMBERED_BYTES = 64 * 1024, 32 * limits.MIB
-
-
-class _Call(Struct, gc=False):
-    api: str = ""
-    request: Raw = Raw()
-    input: Raw = Raw()
 
 
 class _Kind(TypedDict, total=False):
@@ -28,8 +20,6 @@ class _Kind(TypedDict, total=False):
     execution: Any
 
 
-_read = json.Decoder(_Call).decode
-_members = json.Decoder(dict[str, Raw]).decode
 _kind = json.Decoder(_Kind).decode
 
 
@@ -40,41 +30,21 @@ class Translations:
         self._turns: dict[tuple[str, bytes], bytes] = {}
         self._bytes = 0
 
-    def add_to(self, envelopes: list[Envelope]) -> None:
-        payloads = payloads_of(envelopes)
-        if payloads is not None and b'"api' not in b"".join(payloads):
-            return
-        for envelope in envelopes:
-            event = envelope.event
-            if isinstance(event, Raw) or event.type not in _CARRIERS:
-                continue
-            try:
-                call = _read(event.payload)
-            except (DecodeError, RecursionError):
-                continue
-            if call.request and not call.input and call.api in APIS and envelope.pieces is None:
-                try:
-                    messages = b",".join(filter(None, self._messages(call)))
-                except Exception:  # a foreign shape costs only the translation
-                    continue
-                if messages:
-                    rest = memoryview(event.payload)[:-1]
-                    event.payload = Raw(b"".join([rest, b',"input":[', messages, b"]}"]))
+    def of(self, api: str, request: dict[str, Raw]) -> list[bytes | Raw]:
+        """Each item is the JSON of one or more messages."""
+        name, items = history_of(api, request)
+        if api == "chat" and items:  # the shape that the others are brought to
+            return [item for item in items if memoryview(item)[0] == ord("{")]
+        return list(filter(None, self._messages(api, request, name, items)))
 
-    def _messages(self, call: _Call) -> Iterator[bytes]:
-        members = _members(call.request)
-        name, items = history_of(call.api, members)
-        if not items:
-            yield _translated(call.api, call.request)
-            return
-        if call.api == "chat":  # the shape that the others are brought to
-            yield from (bytes(item) for item in items if memoryview(item)[0] == ord("{"))
-            return
-        yield _translated(call.api, json.encode(members | {name: []}))
-        for turn in _turns(call.api, items):
-            if (messages := self._turns.get((call.api, turn))) is None:
-                messages = _translated(call.api, b'{"%b":[%b]}' % (name.encode(), turn))
-                self._remember((call.api, turn), messages)
+    def _messages(
+        self, api: str, request: dict[str, Raw], name: str, items: list[Raw]
+    ) -> Iterator[bytes]:
+        yield _translated(api, json.encode(request | {name: []} if items else request))
+        for turn in _turns(api, items):
+            if (messages := self._turns.get((api, turn))) is None:
+                messages = _translated(api, b'{"%b":[%b]}' % (name.encode(), turn))
+                self._remember((api, turn), messages)
             yield messages
 
     def _remember(self, key: tuple[str, bytes], messages: bytes) -> None:

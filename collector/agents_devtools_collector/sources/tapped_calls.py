@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from agents_devtools_collector.sources.ingest import ParsedBatch
+from agents_devtools_protocol import traceparent
 from agents_devtools_protocol.values import Object, envelope
 from agents_devtools_protocol.wire import keys
 from agents_devtools_protocol.wire.body import Head
@@ -28,9 +29,12 @@ class TappedCalls:
             polled = pending.get(polled_response(method, url) or "")
             return Tapped(polled, lambda: None) if polled else None
         span_id = os.urandom(8).hex()
+        ids: Object = {"spanId": span_id, "runId": span_id}
+        if remote := traceparent.read(headers.get("traceparent")):
+            ids |= {"runId": remote[0], "parentId": remote[1], "remoteParent": True}
         hide = partial(keys.without, keys.used_by(url, headers.get))
         call = self._failed.retried(endpoint.url, body, headers.get) or Call(
-            endpoint, {"spanId": span_id, "runId": span_id}, self._report, True, hide
+            endpoint, ids, self._report, True, hide
         )
         call.send(body, _now())
         if not call.is_model_call:

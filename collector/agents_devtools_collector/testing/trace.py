@@ -21,6 +21,15 @@ _NOTHING_CAPTURED = (
     "No events were captured. Check that the agent has a `devtools()` hook, that it ran after the "
     "fixture was set up, and that AGENTS_DEVTOOLS=0 is not set."
 )
+_TRACE_THEM = 'Decorate the tools with `@observability.trace(kind="tool")`'
+_NO_CONTENT = (
+    "The tools could not be seen: the model asked for some, and `capture_content=False` hides "
+    f"the messages that tell of them. {_TRACE_THEM}, or capture content in tests."
+)
+_NO_RESULT = (
+    "The tools could not be seen: the model asked for {}, and no later call carried a result, so "
+    f"it is not known whether they ran. {_TRACE_THEM}, or assert on the model's `output`."
+)
 
 
 class AgentTrace:
@@ -56,7 +65,11 @@ class AgentTrace:
 
     @property
     def tool_calls(self) -> list[Row]:
-        """The rows of `spans` whose kind is `tool`, in the order in which they began."""
+        """The rows of `spans` whose kind is `tool`, in the order in which they began. Fails if a
+        model asked for a tool that could not be seen."""
+        __tracebackhide__ = True
+        if unseen := [row["name"] for row in self._data().read("unseen_tools", {})]:
+            pytest.fail(_NO_CONTENT if None in unseen else _NO_RESULT.format(sorted(set(unseen))))
         return self.sql("from spans where kind = 'tool' order by started_at, first_seq")
 
     def assert_no_findings(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import free_port
+from tests.support import ROOT, free_port
 
 USERS_TESTS = """
 import subprocess, sys
@@ -70,6 +70,39 @@ def test_each_test_sees_its_own_events_and_a_failure_tells_its_story(tmp_path, l
     assert re.search(r'agent answer \(ok.*\n.*\n  tool search \(ok.*\n    · input: {"q":1}', out)
     kept = [load(Path(path)) for path in re.findall(r"agents-devtools open (\S+)", out)]
     assert sorted(data.index.events for data in kept) == [0, 10]
+
+
+A_LOOP = """
+import httpx, pytest
+from agents_devtools import devtools
+from tests.client.integrations.scripted import ScriptedModel
+
+observability, model = devtools(), ScriptedModel()
+messages = [{"role": "user", "content": "Send it"}]
+
+def ask(messages):
+    body = {"model": "m", "messages": messages}
+    return httpx.post(model.url + "/v1/chat/completions", json=body).json()["choices"][0]["message"]
+
+def test_seen(agent_trace):
+    reply = ask(messages)
+    with pytest.raises(pytest.fail.Exception, match=r"asked for ..send_email.., and no later"):
+        agent_trace.assert_tools_called()
+    ask([*messages, reply, {"role": "tool", "content": "sent"}])
+    agent_trace.assert_tools_called("send_email")
+    agent_trace.assert_no_findings()
+
+def test_hidden(agent_trace):
+    devtools(capture_content=False)
+    ask([*messages, ask(messages), {"role": "tool", "content": "sent"}])
+    with pytest.raises(pytest.fail.Exception, match="capture_content=False"):
+        agent_trace.assert_tools_called()
+"""
+
+
+def test_the_tools_of_a_loop_are_seen_or_the_test_fails(tmp_path):
+    out = run_pytest(tmp_path, A_LOOP, "-o", f"pythonpath={ROOT}")
+    assert "2 passed" in out, out
 
 
 def test_a_session_that_does_not_use_it_imports_nothing_else(tmp_path):

@@ -2,15 +2,17 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from time import time
 from typing import Any, Self
 
 from msgspec import json
 from msgspec.structs import replace
 
+from agents_devtools import _process as process
 from agents_devtools._emitter import Emitter
-from agents_devtools._exceptions import outcome_of
-from agents_devtools._span import Span
+from agents_devtools._exceptions import outcome_of, stack_of
+from agents_devtools._span import RemoteSpan, Span, last_call
 from agents_devtools._values import without_keys
 from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.body import Head
@@ -34,11 +36,23 @@ class Teller:
     @classmethod
     def of_call(cls, span: Span, endpoint: Endpoint, is_named: bool) -> Self:
         emitter, payload = span._emitter, span._payload
-        ids = {"spanId": payload.span_id, "runId": payload.run_id, "parentId": payload.parent_id}
+        ids: Object = {
+            "spanId": payload.span_id,
+            "runId": payload.run_id,
+            "parentId": payload.parent_id,
+        }
         if is_named:
-            ids |= {"name": payload.name, "kind": "llm"}
+            ids |= {"name": payload.name, "kind": "llm", "announced": True}
+        is_outermost = span._outer is None or type(span._outer) is RemoteSpan
+        if is_outermost:
+            ids |= {"remoteParent": payload.remote_parent, "commit": process.commit()}
+            ids["command"] = process.command(emitter.captures_content)
+        if (is_outermost or not is_named) and not endpoint.is_embedding:
+            ids["follows"] = last_call.get() or ""
         report = _Report(emitter, ids, None if is_named else span._outer)
         call = Call(endpoint, ids, report, emitter.captures_content, without_keys)
+        if not endpoint.is_embedding:  # a user's span may stand for the call
+            last_call.set(report.likely_id)
         return cls(emitter, endpoint.url, lambda: call)
 
     @classmethod
@@ -99,6 +113,20 @@ def _feed(call: Call, head: Head | None, pieces: Pieces) -> None:
         call.feed([pieces.popleft() for _ in range(len(pieces))])
 
 
+def _report_the_end(emitter: Emitter) -> None:
+    """The collector waits for the result of a tool that a model asked for, until we end."""
+    emitter.open_work.add("tools")
+    if emitter.transport is not None:
+        emitter.transport.last_words = partial(_how_it_ended, emitter)
+
+
+def _how_it_ended(emitter: Emitter) -> dict[str, object]:
+    if (error := process.fatal_error()) is None:
+        return {}
+    cause = {"error": emitter.describe(error), "stack": stack_of(error)}
+    return cause | {"status": outcome_of(error), "follows": last_call.get()}
+
+
 class _Report:
     """Sends a call's events. If the user's own `llm` span stands for the call, they only fill in
     what that span leaves out."""
@@ -111,6 +139,7 @@ class _Report:
         self._users: Any = outer if is_users else None
         self._model = self._users and self._users._payload.model
         self._is_joined = False
+        self.likely_id = self._users.span_id if self._users else self._own_id
 
     def __call__(self, event_type: str, payload: Object, now: float) -> None:
         if event_type == "span:start" and self._users is not None and not self._is_joined:
@@ -129,6 +158,8 @@ class _Report:
                     "runId": self._ids["runId"],
                     "fromWire": True,
                 }
+        if "follows" in payload and b'"tool_calls"' in bytes(payload.get("output", b"")):
+            _report_the_end(self._emitter)
         self._emitter.send(event_type, payload, at=now)
 
     def _join(self, start: Object) -> None:

@@ -8,7 +8,7 @@ select
     span_id, parent_id, run_id, conversation_id, instance, kind, name, status, error, stack,
     epoch_us(started_at) as start_us, duration_ms, first_token_ms,
     input::varchar as input, output::varchar as output, attributes::varchar as attributes,
-    model, input_tokens, output_tokens, cached_tokens, cost_usd
+    model, input_tokens, output_tokens, cached_tokens, cost_usd, inferred
 from _spans
 left join gone using (sender)
 where status <> 'running'

@@ -2,7 +2,7 @@
 -- Without that limit, the texts may be references.
 select
     run_id, span_id, parent_id, kind, name, status, model, duration_ms,
-    input_tokens, output_tokens, cost_usd, first_seq,
+    input_tokens, output_tokens, cost_usd, first_seq, inferred,
     left(error, coalesce($longest, 100000000)) as error,
     if($longest is null, input::varchar, _head(input, $longest::bigint)) as input,
     if($longest is null, output::varchar, _head(output, $longest::bigint)) as output,

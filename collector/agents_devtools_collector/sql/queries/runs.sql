@@ -40,7 +40,7 @@ page as materialized (
 
 select
     first_seq, run_id, conversation_id, instance, name, status, started_at, duration_ms,
-    input_tokens, output_tokens, cost_usd, errors, total,
+    input_tokens, output_tokens, cost_usd, errors, total, inferred,
     unreported > 0 or incomplete as are_tokens_partial,
     are_tokens_partial or unpriced > 0 as is_cost_partial,
     left(input, 200) as input,

@@ -11,6 +11,8 @@ with open_runs as materialized (
     where status = 'running' and is_timed(started_at)
         -- OTLP reports only spans that have ended, so silence there shows nothing.
         and (cause_span_id is not null or missing_spans = 0)
+        -- A tool that was asked for may never be run, as in structured output.
+        and step_is_inferred is not true
         and run_id not in (select run_id from _native_spans where status = 'waiting')
 ),
 

@@ -7,6 +7,7 @@ select
     if(status = 'running', gone_at, ended_at) as ended_at,
     duration_ms, first_token_ms, input, output, reasoning, attributes, stack, causes,
     model, input_tokens, output_tokens, cached_tokens, cost_usd,
-    sender, first_seq, last_seq, request, min_cost_usd
+    sender, first_seq, last_seq, request, min_cost_usd,
+    coalesce(inferred, false) as inferred
 from _reported_spans
 left join _gone_senders using (sender)

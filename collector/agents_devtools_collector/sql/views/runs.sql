@@ -32,6 +32,9 @@
 -- incomplete: Whether its first events may have been discarded to make room.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
+-- inferred: Whether it was worked out from the messages of model calls that no span encloses.
+-- command: The command line of its process; only the program, if content is not captured.
+-- commit: The git commit that was checked out when its process started.
 select
     run_id, conversation_id, instance, name,
     if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,
@@ -44,6 +47,6 @@ select
     counted_spans, spans, errors, missing_spans,
     coalesce(has_start is not true and started_at <= (select max(discarded_until) from _discards), false)
         as incomplete,
-    first_seq, last_seq
+    first_seq, last_seq, coalesce(inferred, false) as inferred, command, "commit"
 from _reported_runs
 left join _gone_senders using (sender)

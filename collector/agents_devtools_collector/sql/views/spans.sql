@@ -35,6 +35,8 @@
 -- last_seq: Its latest event.
 -- request: A model call's request body as it was sent, as JSON; NULL unless it was seen on the wire.
 -- min_cost_usd: Where `cost_usd` is NULL, the price of the parts that are known.
+-- inferred: Whether it was worked out from the messages of model calls, and not observed. A
+--   tool's time is then the gap between two calls.
 select * replace (
     _whole(input) as input, _whole(output) as output, _whole(attributes) as attributes,
     _whole(request) as request

@@ -39,6 +39,8 @@ export async function describe(seq) {
     body: (folds) => [
       row.error &&
         h(`p.callout.${tone(row.status)}`, null, longText(cause(row.error), "error", folds)),
+      row.inferred &&
+        h("p.callout", null, t(row.kind === "tool" ? "span.inferredTool" : "span.inferredRun")),
       isCut && h("p.callout.warn", null, t("span.cut")),
       row.attributes?.unread && h("p.callout.warn", null, asText(row.attributes.unread)),
       summary(row),

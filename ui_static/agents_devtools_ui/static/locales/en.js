@@ -304,6 +304,12 @@ export default {
   "run.parallel": "in parallel",
   "run.beforeFirstToken": "before the first token",
   "run.inOrder": "In order: the source gave no times",
+  inferred: "inferred",
+  "run.gap": "the gap between two calls",
+  "run.commit": "commit {id}",
+  "span.inferredRun": "This run was worked out from the messages of its model calls.",
+  "span.inferredTool":
+    "This tool was not observed: it was worked out from the messages. Its time is the gap between two model calls.",
   "run.retry": "retry {n}",
   "run.missing": "{n} span has not arrived|{n} spans have not arrived",
   "run.missingParent": "Missing parent {id}",

@@ -307,6 +307,12 @@ export default {
   "run.parallel": "병렬",
   "run.beforeFirstToken": "첫 토큰 전",
   "run.inOrder": "순서대로 표시: 시각 정보 없음",
+  inferred: "추론됨",
+  "run.gap": "두 호출 사이의 간격",
+  "run.commit": "커밋 {id}",
+  "span.inferredRun": "이 실행은 모델 호출의 메시지에서 추론했습니다.",
+  "span.inferredTool":
+    "이 도구는 관찰된 것이 아니라 메시지에서 추론했습니다. 시간은 두 모델 호출 사이의 간격입니다.",
   "run.retry": "재시도 {n}",
   "run.missing": "스팬 {n}개가 도착하지 않음",
   "run.missingParent": "없는 부모 {id}",

@@ -10,10 +10,11 @@ select
         then concat_ws(' ', if(step.kind = step.name, 'step', step.kind), '"' || left(step.name, 80) || '"') end as step,
     step.last_seq as step_seq,
     step.name as step_name,
+    step.inferred as step_is_inferred,
     step.causes -> '$[#-1]' as root_cause
 from runs
 left join (
-    select run_id, span_id, parent_id, kind, name, causes, first_seq, last_seq from _reported_spans
+    select run_id, span_id, parent_id, kind, name, causes, inferred, first_seq, last_seq from _reported_spans
     where status <> 'ok'
 ) as step
     on step.run_id = runs.run_id and step.span_id = cause_span_id

@@ -21,6 +21,8 @@ placed as materialized (
         child.*,
         child.parent_id is null or (child.has_remote_parent and parent.span_id is null) as is_root,
         not is_root and parent.span_id is null as is_orphan,
+        -- A loop's calls stand side by side under a span that reports elsewhere. The last decides.
+        is_root and child.has_remote_parent and (child.kind = 'llm' or child.inferred) as is_bare,
         {
             'status': child.status, 'error': child.error, 'id': child.span_id, 'name': child.name,
             'seq': child.first_seq, 'cause_id': child.cause_id, 'ended_at': child.ended_at,
@@ -41,13 +43,16 @@ summed as (
         arg_min({
             'brief': brief, 'instance': instance, 'conversation_id': conversation_id,
             'duration_ms': duration_ms, 'ended_at': ended_at, 'is_wrapper': is_wrapper,
-            'sender': sender, 'has_start': has_start
-        }, began) filter (is_root) as root,
+            'sender': sender, 'has_start': has_start, 'is_bare': is_bare
+        }, (is_bare, if(is_bare, -began, began))) filter (is_root) as root,
         arg_min({'instance': instance, 'name': name, 'sender': sender}, began) as earliest,
         arg_min(conversation_id, began) as any_conversation_id,
         arg_max(brief, moment(ended_at, last_seq)) filter (kind = 'agent' and not is_root) as last_agent,
         arg_max(brief, began) filter (status in ('running', 'interrupted') and (was_last or status = 'running')) as last_open,
         coalesce(bool_or(status = 'waiting' and was_last), false) as is_paused,
+        bool_or(is_of_inferred_run) as inferred,
+        arg_min(command, began) as command,
+        arg_min("commit", began) as "commit",
         min(started_at) as started_at,
         count(*) as spans,
         count(*) filter (status = 'error') as errors,
@@ -157,14 +162,15 @@ select
     root.has_start,
     started_at,
     root.ended_at,
-    root.duration_ms,
+    if(root.is_bare and spans > 1, millis_between(started_at, root.ended_at), root.duration_ms)
+        as duration_ms,
     coalesce(top.asked, opening.asked, _whole(top.input)::varchar) as input,
     coalesce(top.answered, if(status <> 'error', closing.answered, null), _whole(top.output)::varchar) as output,
     input_tokens, output_tokens, cached_tokens, cost_usd,
     coalesce(unpriced, 0) as unpriced,
     coalesce(unreported, 0) as unreported,
     coalesce(counted_spans, []) as counted_spans,
-    open_calls, spans, errors, missing_spans,
+    open_calls, spans, errors, missing_spans, inferred, command, "commit",
     coalesce(root.sender, earliest.sender) as sender,
     first_seq, last_seq
 from decided

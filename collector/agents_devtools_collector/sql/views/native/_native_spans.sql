@@ -17,7 +17,8 @@ with reported as (
             "text": "VARCHAR", "reasoning": "VARCHAR", "message": "JSON",
             "position": "HUGEINT", "model": "VARCHAR", "inputTokens": "BIGINT",
             "outputTokens": "BIGINT", "cachedTokens": "BIGINT", "costUsd": "DOUBLE",
-            "request": "JSON", "fromWire": "BOOLEAN"
+            "request": "JSON", "fromWire": "BOOLEAN", "inferred": "BOOLEAN",
+            "withdrawn": "BOOLEAN", "ownRunId": "VARCHAR", "command": "VARCHAR", "commit": "VARCHAR"
         }'))
     from changed
 ),
@@ -70,6 +71,10 @@ joined as (
         amount(min(firstTokenMs)) as first_token_ms,
         coalesce(bool_or(remoteParent), false) as has_remote_parent,
         coalesce(bool_or(wrapper), false) as is_wrapper,
+        coalesce(bool_or(inferred), false) as inferred,
+        bool_or(ownRunId is not null) as is_of_inferred_run,
+        min(command) as command,
+        min("commit") as "commit",
         arg_max(input, rank) as input,
         arg_max(output, rank) as output,
         arg_max(attributes, seq) filter (part = 'start') as start_attributes,
@@ -89,7 +94,7 @@ joined as (
     from parts
     group by _key, subject, run_id, run_key
     -- Logs can come before their span, and tell too little to show one.
-    having bool_or(part <> 'update')
+    having bool_or(part <> 'update') and max(seq) filter (withdrawn) is distinct from max(seq)
 ),
 
 merged as (
@@ -151,5 +156,6 @@ select
     -- Prices change by date and by time of day. NULL once priced, or if there is nothing to price.
     case when cost_usd is null and model is not null and reported_input is not null
         then epoch_ms(started_at) // 1800000 * 1800 end as price_slot,
+    inferred, is_of_inferred_run, command, "commit",
     has_remote_parent, is_wrapper, packed_bytes, sender, first_seq, last_seq
 from merged

@@ -42,6 +42,10 @@ export function runHeader(run, tree, conversation, panes) {
       run.errors > 0 && h("span", null, t("count.errors", { n: run.errors })),
       totals(run, tree),
       problemLink("run", run.run_id, run.instance),
+      run.inferred && h("span.inferred", { title: t("span.inferredRun") }, t("inferred")),
+      run.commit &&
+        h("span", { title: run.commit }, t("run.commit", { id: run.commit.slice(0, 7) })),
+      run.command && h("code.clipped.command", { title: run.command }, run.command),
       run.incomplete && badge("warn", t("run.incomplete")),
       run.missing_spans > 0 && badge("warn", t("run.missing", { n: run.missing_spans })),
     ),

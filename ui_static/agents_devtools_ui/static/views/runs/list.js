@@ -119,6 +119,7 @@ function runRow(row) {
         null,
         problemMark("run", row.run_id),
         instanceName(row.instance),
+        row.inferred && ` · ${t("inferred")}`,
         row.error && ` · ${cause(row.error)}`,
       ),
     ),

@@ -46,6 +46,7 @@ export function createWaterfall() {
       span.first_token_ms !== null &&
       span.duration_ms &&
       (span.first_token_ms / span.duration_ms) * 100;
+    const isGap = span.inferred && span.kind === "tool";
     const isCritical = axis.isTimed && span.isCritical;
     return h(
       "div.bar-row",
@@ -56,6 +57,7 @@ export function createWaterfall() {
         title: [
           span.name,
           word("kind", span.kind),
+          isGap && t("run.gap"),
           isCritical && t("run.critical"),
           span.first_token_ms !== null &&
             `${t("span.firstToken")} ${duration(span.first_token_ms)}`,
@@ -70,6 +72,7 @@ export function createWaterfall() {
         mark(span.status),
         span.depth > DEEPEST_INDENT && h("span.dim", null, `${span.depth}›`),
         h("span.clipped", null, span.name ?? span.kind),
+        span.inferred && h("span.inferred", null, t("inferred")),
         span.retry && h("span.retry", null, t("run.retry", { n: span.retry })),
       ),
       h(
@@ -77,10 +80,17 @@ export function createWaterfall() {
         null,
         h(`i.${tone(span.status)}`, {
           "data-critical": isCritical,
+          "data-gap": isGap,
           style: `left:${left}%;width:${Math.max(right - left, 0)}%;--waited:${waited || 0}%`,
         }),
       ),
-      axis.isTimed && h("span.figure", null, duration(span.duration_ms)),
+      axis.isTimed &&
+        h(
+          "span.figure",
+          null,
+          isGap && span.duration_ms !== null && "≤ ",
+          duration(span.duration_ms),
+        ),
       axis.isTimed &&
         h("span.figure.dim", null, span.children.length > 0 && duration(span.self_ms)),
     );
@@ -128,6 +138,8 @@ export function createWaterfall() {
           legend("critical", t("run.critical")),
           legend("aside", t("run.parallel")),
           legend("waited", t("run.beforeFirstToken")),
+          spans.some((span) => span.inferred && span.kind === "tool") &&
+            legend("gap", t("run.gap")),
         ),
     );
     list.resize(rows.length);

@@ -1,0 +1,83 @@
+"""Web servers: the work of a request goes on the tree that its `traceparent` header names."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from agents_devtools._integration import Function, Integration
+from agents_devtools._remote import Continued
+
+
+def in_scope(scope: Any) -> object:
+    """Of ASGI. Headers that are no list could be read only once."""
+    headers = scope.get("headers")
+    pairs = headers if isinstance(headers, list | tuple) else ()
+    return next((value for name, value in pairs if name == b"traceparent"), None)
+
+
+def _in_environ(environ: Any) -> object:
+    return environ.get("HTTP_TRACEPARENT")
+
+
+def _in_request(request: Any) -> object:
+    return request.headers.get("traceparent")
+
+
+# By module: the method that serves a request, and how its first argument gives the header.
+_HANDLERS: dict[str, tuple[str, str, Callable[[Any], object]]] = {
+    "starlette.applications": ("Starlette", "__call__", in_scope),
+    "django.core.handlers.asgi": ("ASGIHandler", "__call__", in_scope),
+    "aiohttp.web_app": ("Application", "_handle", _in_request),
+    "flask.app": ("Flask", "wsgi_app", _in_environ),
+    "django.core.handlers.wsgi": ("WSGIHandler", "__call__", _in_environ),
+}
+
+
+def install(integration: Integration, module: ModuleType) -> None:
+    if module.__name__ == "http.server":
+        _install_standard(integration, module.BaseHTTPRequestHandler)
+        return
+    owner, name, find = _HANDLERS[module.__name__]
+    header_in = integration.guard(lambda arguments: find(arguments[0]) if arguments else None)
+
+    def wrap(original: Function) -> Function:
+        def serve(self: Any, *args: Any, **kwargs: Any) -> Any:
+            with Continued(header_in(args)):
+                return original(self, *args, **kwargs)
+
+        async def serve_async(self: Any, *args: Any, **kwargs: Any) -> Any:
+            with Continued(header_in(args)):
+                return await original(self, *args, **kwargs)
+
+        return serve if find is _in_environ else serve_async
+
+    integration.patch(getattr(module, owner), name, wrap)
+
+
+def _install_standard(integration: Integration, handler: type) -> None:
+    """It reads the headers in the middle of the method that serves."""
+    serving: dict[int, Continued] = {}
+    header_in = integration.guard(_in_request)
+
+    def wrap_parse(original: Function) -> Function:
+        def parse_request(self: Any) -> Any:
+            is_parsed = original(self)
+            if is_parsed and id(self) in serving and (header := header_in(self)):
+                serving[id(self)] = continued = Continued(header)
+                continued.__enter__()
+            return is_parsed
+
+        return parse_request
+
+    def wrap_handle(original: Function) -> Function:
+        def handle_one_request(self: Any) -> Any:
+            serving[id(self)] = nothing = Continued(None)
+            try:
+                return original(self)
+            finally:
+                serving.pop(id(self), nothing).__exit__()
+
+        return handle_one_request
+
+    integration.patch(handler, "parse_request", wrap_parse)
+    integration.patch(handler, "handle_one_request", wrap_handle)

@@ -1,0 +1,1 @@
+"""Rebuild conversations, runs and tool calls from the messages of model calls."""

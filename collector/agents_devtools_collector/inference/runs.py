@@ -1,0 +1,141 @@
+"""Tell what is inferred as ordinary span events, and move observed spans into inferred runs."""
+
+from typing import NamedTuple
+
+from agents_devtools_collector.inference.calls import Call, Run, Source, ToolRequest
+from agents_devtools_collector.inference.results import failure_in
+from agents_devtools_protocol import Envelope
+from agents_devtools_protocol.values import Object, envelope, known, parsed
+
+_AN_INSTANT = 0.001
+
+
+class Move(NamedTuple):
+    """Where the events of a run go, and what changes in those of its outermost span."""
+
+    run_id: str
+    span_id: str
+    changes: Object
+
+
+class Runs:
+    def __init__(self) -> None:
+        self.made: list[Envelope] = []
+        self.moves: dict[str, Move] = {}  # by the run id that the events come with
+        self.tools: dict[str, None] = {}  # the ids of steps that turned out to be tools
+        self.waiting: dict[str | None, dict[str, Run]] = {}  # by sender, and then by id
+
+    def take_in(self, call: Call, own_run_id: str, span_id: str, **changes: object) -> None:
+        """Make a span, with all beneath it, part of the run of `call`."""
+        assert call.run is not None
+        parent = root_of(call.run) if call.run.has_root else None
+        changes = known(changes | {"parentId": parent, "ownRunId": own_run_id})
+        self.moves[own_run_id] = Move(call.run_id, span_id, changes)
+        call.moved.append(own_run_id)
+
+    def run_of(self, own_run_id: str) -> str:
+        move = self.moves.get(own_run_id)
+        return move.run_id if move else own_run_id
+
+    def open(self, run: Run, now: float, is_at_first_end: bool = False) -> None:
+        if not run.has_root:
+            run.has_root = True
+            self._tell("span:start", run.source, _root(run), run.started)
+            if first := self.moves.get(run.first_call):
+                first.changes["parentId"] = root_of(run)
+                ids = {"spanId": first.span_id, "runId": run.id, "parentId": root_of(run)}
+                if not is_at_first_end:
+                    self._tell("span:update", run.source, ids, now)
+        elif run.ended is not None:
+            self._tell("span:start", run.source, _root(run), max(now, run.ended + _AN_INSTANT))
+        run.ended = None
+
+    def close(self, run: Run, now: float, ending: Object) -> None:
+        self.stop_waiting(run)
+        if run.has_root:
+            run.ended = max(now, (run.ended or 0) + _AN_INSTANT)
+            self._tell("span:end", run.source, _root(run) | ending, run.ended)
+
+    def wait(self, run: Run, call: Call, now: float) -> None:
+        """Show the tools that it asked for as running."""
+        self.open(run, now, call.own_run_id == run.first_call)
+        run.waits_for = call
+        self.waiting.setdefault(run.source.sender, {})[run.id] = run
+        for request in call.requests:
+            if request.observed is None and request.answered_at is None:
+                request.ids = {"runId": run.id, "parentId": root_of(run)}
+                self._tell("span:start", run.source, _tool(request) | _asked(request), now)
+
+    def stop_waiting(self, run: Run) -> None:
+        """Nothing shows that a tool which was not answered ever ran."""
+        if (call := run.waits_for) is not None:
+            run.waits_for = None
+            del self.waiting[run.source.sender][run.id]
+            if not self.waiting[run.source.sender]:
+                del self.waiting[run.source.sender]
+            for request in call.requests:
+                if request.answered_at is None:
+                    self.withdraw_tool(call, request)
+
+    def settle(self, run: Run) -> None:
+        """It will not go on, so its last reply was its answer."""
+        if run.waits_for is not None:
+            self.close(run, run.waits_for.ended or run.started, {"status": "ok"})
+
+    def withdraw_tool(self, call: Call, request: ToolRequest) -> None:
+        if request.ids is not None:
+            self.withdraw(call.source, request.span_id, request.ids["runId"], call.ended or 0)
+            request.ids = None
+
+    def withdraw(self, source: Source, span_id: str, run_id: str, now: float) -> None:
+        ids = {"spanId": span_id, "runId": run_id}
+        self._tell("span:update", source, ids | {"withdrawn": True}, now)
+
+    def answer(
+        self, asker: Call, request: ToolRequest, result: Object, call: Call, place: Object | None
+    ) -> None:
+        """`call` carries the result. Without a `place`, no span is made for it."""
+        request.answered_at = call.started
+        output = parsed(result.get("content"))
+        if seen := request.observed:
+            ids = {"spanId": seen.span_id, "runId": self.run_of(seen.run_id), "fromWire": True}
+            if seen.arguments is None or not seen.has_result:
+                values = {"input": _asked(request)["input"], "output": output}
+                self._tell("span:update", seen.source, ids | values, call.started)
+        elif place is not None:
+            was_shown = request.ids == place
+            request.ids = place
+            gap = call.started - (asker.ended or call.started)
+            error = failure_in(result)
+            fields = {"status": "error" if error else "ok", "error": error, "output": output}
+            fields |= {"durationMs": round(gap, 3)} if gap > 0 else {"timed": False}
+            fields |= {} if was_shown else _asked(request)
+            self._tell("span:end", call.source, _tool(request) | fields, call.started)
+
+    def fail_tool(self, call: Call, request: ToolRequest, now: float, ending: Object) -> None:
+        request.answered_at = now
+        self._tell("span:end", call.source, _tool(request) | ending, now)
+
+    def _tell(self, event_type: str, source: Source, payload: Object, now: float) -> None:
+        made = envelope(event_type, source.agent, source.name, known(payload), now)
+        made.sender = source.sender
+        self.made.append(made)
+
+
+def root_of(run: Run) -> str:
+    return f"{run.id}-run"
+
+
+def _root(run: Run) -> Object:
+    ids = {"spanId": root_of(run), "runId": run.id}
+    return ids | {"name": run.name, "kind": "agent", "inferred": True}
+
+
+def _tool(request: ToolRequest) -> Object:
+    named = {"name": request.name, "kind": "tool", "inferred": True}
+    return {"spanId": request.span_id} | (request.ids or {}) | named
+
+
+def _asked(request: ToolRequest) -> Object:
+    attributes = {"tool_call_id": request.id} if request.id else None
+    return {"input": parsed(request.arguments or "{}"), "attributes": attributes}

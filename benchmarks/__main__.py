@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks import client, contexts, footprint, ingest, otlp, page, scale, tap, wire
+from benchmarks import client, contexts, footprint, ingest, launch, otlp, page, scale, tap, wire
 from benchmarks.harness import Setup
 
 _BENCHMARKS = {
@@ -12,6 +12,7 @@ _BENCHMARKS = {
     "ingest": ingest.run,
     "otlp": otlp.run,
     "tap": tap.run,
+    "launch": launch.run,
     "footprint": footprint.run,
     "scale": scale.run,
     "page": page.run,

@@ -1,10 +1,16 @@
 """The `agents-devtools` command."""
 
 import sys
-from importlib.util import find_spec
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["run"]:
+        from agents_devtools_collector.launch.shortcut import run_at_once
+
+        if (status := run_at_once(sys.argv[2:])) is not None:
+            sys.exit(status)
+    from importlib.util import find_spec
+
     needed = ("aiohttp", "click", "duckdb", "jinja2", "orjson", "rich", "structlog")
     if missing := [name for name in needed if find_spec(name) is None]:
         sys.stderr.write(

@@ -47,7 +47,9 @@ def _examples(*arguments: str) -> str:
 @click.group(
     cls=_Commands,
     invoke_without_command=True,
-    epilog=_examples("--record session.ndjson", "demo", "check session.ndjson"),
+    epilog=_examples(
+        "run -- python agent.py", "--record session.ndjson", "demo", "check session.ndjson"
+    ),
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)
@@ -64,6 +66,29 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
         if ctx.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
             flag = next(one.opts[-1] for one in ctx.command.params if one.name == name)
             raise click.UsageError(f"Put {flag} after the command that it is meant for.")
+
+
+@cli.command(
+    epilog=_examples("run -- python agent.py", "run --record session.ndjson --exit -- pytest"),
+    context_settings={"allow_interspersed_args": False},
+)
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@collecting_options
+@click.option(
+    "--exit/--stay",
+    "exit_after",
+    default=None,
+    help="Whether a collector that this starts ends with the command, or serves until Ctrl-C.  "
+    "[default: --stay in a terminal]",
+)
+def run(command: tuple[str, ...], **options: Any) -> None:
+    """Run a command with the hook on in each of its Python processes, and exit with its status.
+
+    It needs no edit and no install. It uses the running collector, or starts one.
+    """
+    from agents_devtools_collector.cli.run import run_command
+
+    sys.exit(run_command(list(command), **options))
 
 
 @cli.command(

@@ -6,12 +6,13 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from urllib.parse import quote
 
 import click
 
 from agents_devtools_collector.cli.serve import forever, run_server
-from agents_devtools_collector.index.queries import run_query
-from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.reports.open_work import wait_for_verdict
+from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.server import Server
 from agents_devtools_collector.settings import Settings
 
@@ -40,8 +41,9 @@ def run_demo(
         if status := await _run_agent(server, arguments, chat):
             raise click.ClickException(f"The demo agent ended with status {status}.")
         if exit_after:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(_no_open_work(server.dataset, earlier_seq), _VERDICT_SECONDS)
+            data = RemoteData(f"{server.ingest_url}?token={quote(server.token or '')}")
+            whose = f"starts_with(instance, 'ShopAssistant/') and first_seq > {earlier_seq}"
+            await asyncio.to_thread(wait_for_verdict, data, whose, _VERDICT_SECONDS)
         else:
             click.echo("\n  The agent has finished. Look around; Ctrl-C stops the page.", err=True)
             await forever()
@@ -67,19 +69,3 @@ async def _run_agent(server: Server, arguments: list[str], chat: bool) -> int:
             with suppress(ProcessLookupError):
                 agent.terminate()
             await agent.wait()
-
-
-async def _no_open_work(dataset: Dataset, earlier_seq: int) -> None:
-    """The collector takes seconds to declare a killed process lost, and a recording needs that."""
-    sql = (
-        "select 1 from spans where status = 'running' "
-        f"and starts_with(instance, 'ShopAssistant/') and first_seq > {earlier_seq} limit 1"
-    )
-    seen = -1
-    while True:
-        await dataset.changes.until(lambda: dataset.ring.last_seq > seen)  # noqa: B023
-        seen = dataset.ring.last_seq
-        await dataset.settled()
-        with dataset.reading() as index:
-            if not (await asyncio.to_thread(run_query, index, sql)).rows:
-                return

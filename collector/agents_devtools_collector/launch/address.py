@@ -1,0 +1,76 @@
+"""Where a collector should be, and whether one is there."""
+
+import _socket  # `socket` and `urllib` would take a fifth of the time that `run` may add
+import os
+
+_DEFAULT_URL = "http://127.0.0.1:4111"  # as in the protocol, which imports `typing`
+_ANSWER_SECONDS = 3
+_LONGEST_ANSWER = 1 << 20
+
+
+class Address:
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url
+        self.token = token
+
+    @classmethod
+    def expected(cls, port: int | None, token: str | None) -> "Address":
+        """By the flags, else by the environment, which is read as the client reads it."""
+        given = os.environ.get("AGENTS_DEVTOOLS_URL", "").strip() or _DEFAULT_URL
+        url, _, query = (given if port is None else f"127.0.0.1:{port}").partition("?")
+        if query and not token:
+            from urllib.parse import parse_qsl
+
+            token = dict(parse_qsl(query)).get("token")
+        url = url if "://" in url else f"http://{url}"
+        token = token or os.environ.get("AGENTS_DEVTOOLS_TOKEN", "")
+        return cls(url.rstrip("/").removesuffix("/ingest"), token)
+
+    def obstacle(self) -> str | None:
+        """Why events cannot be sent here, or None if they can."""
+        try:
+            answer = self._ask_status()
+        except (OSError, ValueError, OverflowError):
+            return "nothing answers there"
+        if answer[9:12] == b"401":
+            return "it refuses the token" if self.token else "it needs a token"
+        # One that only shows files has no such field.
+        is_collecting = answer[9:12] == b"200" and b'"recording":' in answer
+        return None if is_collecting else "what answers there does not collect"
+
+    def _ask_status(self) -> bytes:
+        scheme, _, rest = self.url.partition("://")
+        authority, slash, path = rest.partition("/")
+        authority = authority.rpartition("@")[2]
+        host, colon, port = authority.rpartition(":")
+        if not colon or "]" in port:
+            host, port = authority, "443" if scheme == "https" else "80"
+        request = f"GET {slash}{path}/api/status HTTP/1.0\r\nHost: {authority}\r\n"
+        request += f"Authorization: Bearer {self.token}\r\n" * bool(self.token)
+        connection = _connect(host.strip("[]"), int(port), is_secure=scheme == "https")
+        try:
+            connection.sendall(request.encode() + b"\r\n")
+            answer = b""
+            while len(answer) < _LONGEST_ANSWER and (more := connection.recv(65536)):
+                answer += more
+            return answer
+        finally:
+            connection.close()
+
+
+def _connect(host: str, port: int, is_secure: bool) -> _socket.socket:
+    if host == "127.0.0.1" and not is_secure:
+        direct = _socket.socket()
+        direct.settimeout(_ANSWER_SECONDS)
+        if code := direct.connect_ex((host, port)):
+            direct.close()
+            raise OSError(code)
+        return direct
+    import socket
+
+    opened = socket.create_connection((host, port), _ANSWER_SECONDS)
+    if not is_secure:
+        return opened
+    import ssl
+
+    return ssl.create_default_context().wrap_socket(opened, server_hostname=host)

@@ -1,0 +1,102 @@
+"""Run the command as if it had been started directly: its streams, its signals, its status."""
+
+import os
+import signal
+import sys
+
+if sys.platform == "win32":
+
+    def run_child(command: list[str], environment: dict[str, str]) -> tuple[int, bool]:
+        import subprocess
+
+        signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command itself
+        return subprocess.call(command, env=environment), False
+
+else:
+    _ENDING = {signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
+    _PASSED_ON = _ENDING | {signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2}
+
+    def run_child(command: list[str], environment: dict[str, str]) -> tuple[int, bool]:
+        """Its exit status, and whether we were told to end meanwhile. Raises OSError if it cannot
+        be started."""
+        awaited = _PASSED_ON | {signal.SIGCHLD}
+        signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop it if nothing listens
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+        child = os.posix_spawnp(
+            command[0], command, environment, setsigmask=mask, setsigdef=ignored_by_python
+        )
+        _let_go_of_streams()
+        witness = _Witness()
+        is_told_to_end = False
+        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+            if (number := signal.sigwait(awaited)) == signal.SIGCHLD:
+                continue
+            is_told_to_end |= number in _ENDING
+            is_for_group = witness.was_signalled()
+            try:
+                if not (is_for_group and os.getpgid(child) == os.getpgrp()):
+                    os.kill(child, number)
+            except OSError:  # it has ended, or become another user's
+                pass
+        witness.dismiss()
+        # The Ctrl-C that ended the command is not meant for the page too.
+        for number in signal.sigpending() & awaited:
+            is_told_to_end |= signal.sigwait({number}) in _ENDING
+        for number in (signal.SIGUSR1, signal.SIGUSR2):
+            signal.signal(number, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        status = os.waitstatus_to_exitcode(ended[1])
+        return (status if status >= 0 else 128 - status), is_told_to_end
+
+    def _let_go_of_streams() -> None:
+        """Or the other end of a pipe would wait for us, after the command has closed it."""
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for stream in filter(None, (sys.stdin, sys.stdout)):
+            os.dup2(nothing, stream.fileno())
+
+    class _Witness:
+        """Tells a signal for us alone from one for our whole process group, such as Ctrl-C, which
+        the command has had already. It is an idle shell in the group: the second kind ends it."""
+
+        _SCRIPT = "trap exit QUIT; while read line; do echo; done"  # QUIT would dump its core
+
+        def __init__(self) -> None:
+            self._start()
+
+        def _start(self) -> None:
+            its_input, self._questions = os.pipe()
+            self._answers, its_output = os.pipe()
+            streams = [(os.POSIX_SPAWN_DUP2, its_input, 0), (os.POSIX_SPAWN_DUP2, its_output, 1)]
+            try:
+                self._pid = os.posix_spawn(
+                    "/bin/sh",
+                    ["sh", "-c", self._SCRIPT],
+                    {},
+                    file_actions=streams,
+                    setsigmask=(),
+                    setsigdef=_PASSED_ON,
+                )
+            except OSError:  # with no shell, every signal is passed on
+                self._pid = 0
+            os.close(its_input)
+            os.close(its_output)
+
+        def was_signalled(self) -> bool:
+            if not self._pid:
+                return False
+            try:
+                os.write(self._questions, b"\n")
+                if os.read(self._answers, 1):
+                    return False
+            except OSError:
+                pass
+            self.dismiss()
+            self._start()
+            return True
+
+        def dismiss(self) -> None:
+            os.close(self._questions)
+            os.close(self._answers)
+            if self._pid:
+                os.waitpid(self._pid, 0)

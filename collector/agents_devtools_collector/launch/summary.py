@@ -1,0 +1,47 @@
+"""What to say when the command has ended."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from agents_devtools_collector.base.errors import InputError, QueryError
+from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.launch.address import Address
+from agents_devtools_collector.reports.launch import describe_launch
+from agents_devtools_collector.reports.open_work import wait_for_verdict
+from agents_devtools_collector.reports.remote import RemoteData, Unreachable
+
+_VERDICT_SECONDS = 8  # a process that the command left behind may keep work open for good
+_NOT_STARTED = (
+    "No Python loaded the hook. It is passed in PYTHONPATH, which `python -I`, `-E` and `-S` "
+    "ignore, and which a container, `sudo` or a script that sets it does not keep. There, add the "
+    "line `devtools()` to the program."
+)
+_SILENT = (
+    "The hook was loaded, but no event arrived. The program made no call that the hook knows, "
+    "was killed before it could send one, turned the hook off, or names another collector."
+)
+
+
+def summary(collector: Address, launch: str, notes: dict[str, str] | None) -> Iterator[str]:
+    """`notes` are those that the command's Pythons left."""
+    if notes and "unhooked" in notes and "told" not in notes:
+        yield printable(f"agents-devtools: {notes['unhooked']}")
+    data = RemoteData(f"{collector.url}?token={quote(collector.token)}")
+    try:
+        wait_for_verdict(data, f"starts_with(sender, '{launch}')", _VERDICT_SECONDS)
+        first, *rest = describe_launch(data, launch) or [f"Nothing to show. {_why_nothing(notes)}"]
+    except Unreachable:
+        yield "agents-devtools: The collector has gone, so there is no summary."
+    except (InputError, QueryError) as error:
+        yield printable(f"agents-devtools: There is no summary: {error}")
+    else:
+        yield f"agents-devtools: {first}"
+        yield from rest
+
+
+def _why_nothing(notes: dict[str, str] | None) -> str:
+    if notes is None:
+        return "No event arrived, and with no temporary folder to write in, the cause is unknown."
+    if "hooked" in notes:
+        return _SILENT
+    return "The client could not be loaded." if "unhooked" in notes else _NOT_STARTED

@@ -1,0 +1,71 @@
+"""Run a command beside a collector, and say what came of it."""
+
+import os
+import signal
+import sys
+
+from agents_devtools_collector.launch.address import Address
+from agents_devtools_collector.launch.child import run_child
+from agents_devtools_collector.launch.hooking import Launch
+
+
+def watch_at(command: list[str], collector: Address) -> int:
+    """`watch`, with a collector that was already running."""
+    scheme, _, rest = collector.url.partition("://")
+    page = ascii(f"{scheme}://{rest.rpartition('@')[2]}")[1:-1]
+    say(f"agents-devtools: the page is at {page}" + " (add ?token=…)" * bool(collector.token))
+    return watch(command, collector)[0]
+
+
+def watch(command: list[str], collector: Address) -> tuple[int, bool]:
+    """The command's exit status, and whether to end now even if we have a page to serve.
+
+    From then on, a signal to stop raises KeyboardInterrupt.
+    """
+    launch = Launch()
+    try:
+        status, should_end = run_child(command, launch.environment(collector))
+    except (OSError, ValueError) as error:
+        launch.take_notes()
+        return _explain(command[0], error), True
+    try:
+        _interrupt_on_stop_signals()
+        notes = launch.take_notes()
+        from agents_devtools_collector.launch.summary import summary
+
+        say("\n".join(["", *summary(collector, launch.id, notes)]))
+    except KeyboardInterrupt:
+        should_end = True
+    return status, should_end
+
+
+def say(text: str) -> None:
+    """Unbuffered, since a write that failed at exit would change the exit status."""
+    try:
+        if sys.stderr is not None:
+            os.write(2, f"{text}\n".encode(errors="replace"))
+    except OSError:
+        pass
+
+
+def _explain(program: str, error: Exception) -> int:
+    """The statuses are a shell's."""
+    import shutil
+
+    from agents_devtools_collector.base.text import printable
+
+    if not isinstance(error, FileNotFoundError | ValueError):
+        status, cause = 126, f"cannot be run ({getattr(error, 'strerror', error)})"
+    elif shutil.which(program):
+        status, cause = 127, "the interpreter on its first line was not found"
+    else:
+        status, cause = 127, "command not found"
+    hint = f". Try: agents-devtools run -- python {program}" * program.endswith(".py")
+    say(printable(f"agents-devtools: {program}: {cause}{hint}"))
+    return status
+
+
+def _interrupt_on_stop_signals() -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)

@@ -148,9 +148,10 @@ class Transport:
     def report_exit(self) -> None:
         """Say that the process is ending in good order, if that leaves anything open."""
         try:
-            if self.open_work:
+            if self.open_work or self._settled < self._accepted:  # a queued job may open some
                 ending = {"sender": self._sender} | self.last_words()
-                self.put(_own_event("devtools:client:ended", ending))
+                entry = _own_event("devtools:client:ended", ending)
+                self.defer(lambda: self.put_deferred(entry) if self.open_work else None, 0)
         except Exception:
             pass
 

@@ -109,7 +109,9 @@ def test_loops_side_by_side_keep_their_own_tools(program):
 
     list(ThreadPoolExecutor(6).map(one, range(6)))
     """)
-    sent = dict(program.rows("run_id, input ->> '$[2].content'", "spans", "input -> 2 is not null"))
+    sent = dict(
+        program.rows("run_id, input ->> '$[2].content'", "spans", "(input -> 2) is not null")
+    )
     assert dict(program.tools("run_id, output")) == sent
     assert (len(sent), program.rows("spans")) == (6, [[4]] * 6)
 

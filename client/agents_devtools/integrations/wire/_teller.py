@@ -49,6 +49,8 @@ class Teller:
             ids["command"] = process.command(emitter.captures_content)
         if (is_outermost or not is_named) and not endpoint.is_embedding:
             ids["follows"] = last_call.get() or ""
+            if emitter.transport is not None:
+                emitter.transport.last_words = partial(_how_it_ended, emitter)
         report = _Report(emitter, ids, None if is_named else span._outer)
         call = Call(endpoint, ids, report, emitter.captures_content, without_keys)
         if not endpoint.is_embedding:  # a user's span may stand for the call
@@ -113,13 +115,6 @@ def _feed(call: Call, head: Head | None, pieces: Pieces) -> None:
         call.feed([pieces.popleft() for _ in range(len(pieces))])
 
 
-def _report_the_end(emitter: Emitter) -> None:
-    """The collector waits for the result of a tool that a model asked for, until we end."""
-    emitter.open_work.add("tools")
-    if emitter.transport is not None:
-        emitter.transport.last_words = partial(_how_it_ended, emitter)
-
-
 def _how_it_ended(emitter: Emitter) -> dict[str, object]:
     if (error := process.fatal_error()) is None:
         return {}
@@ -159,7 +154,7 @@ class _Report:
                     "fromWire": True,
                 }
         if "follows" in payload and b'"tool_calls"' in bytes(payload.get("output", b"")):
-            _report_the_end(self._emitter)
+            self._emitter.open_work.add("tools")  # the collector awaits a result, or our end
         self._emitter.send(event_type, payload, at=now)
 
     def _join(self, start: Object) -> None:

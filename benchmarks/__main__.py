@@ -2,11 +2,24 @@
 
 import click
 
-from benchmarks import client, contexts, footprint, ingest, launch, otlp, page, scale, tap, wire
+from benchmarks import (
+    client,
+    contexts,
+    conversations,
+    footprint,
+    ingest,
+    launch,
+    otlp,
+    page,
+    scale,
+    tap,
+    wire,
+)
 from benchmarks.harness import Setup
 
 _BENCHMARKS = {
     "contexts": contexts.run,
+    "conversations": conversations.run,
     "client": client.run,
     "wire": wire.run,
     "ingest": ingest.run,

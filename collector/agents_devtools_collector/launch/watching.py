@@ -36,6 +36,8 @@ def watch(command: list[str], collector: Address) -> tuple[int, bool]:
         say("\n".join(["", *summary(collector, launch.id, notes)]))
     except KeyboardInterrupt:
         should_end = True
+    except Exception as error:  # the status must stay the command's
+        say(f"agents-devtools: There is no summary: {error!a}")
     return status, should_end
 
 

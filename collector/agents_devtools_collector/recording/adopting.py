@@ -24,10 +24,14 @@ from agents_devtools_collector.recording.references import (
     reference,
 )
 from agents_devtools_protocol import Envelope
+from agents_devtools_protocol.values import CONTENT
 
 _DEEPEST = 120
 _OPENERS = {b"*": ord("["), b"~": ord('"')}
 _WHOLE_TOKEN = re.compile(rb'(?<!\\)"\$([=*])([\w-]{16})"')
+_NAMED = re.compile(rb'(?<!\\)("[^"\\]{1,200}"\s*:\s*)' + REFERENCE.pattern)
+_CONTENT = {b'"%b":' % name.encode() for name in CONTENT}
+_LIKE_A_SECRET = b'"q7Zx2LmV9pTk4RwB"'
 _MASKED = re.compile(rb'\{("\$[=*][\w-]{16}"):null\}')
 
 
@@ -60,7 +64,14 @@ class Adopter:
 
     def resolved(self, payload: Raw) -> bytes:
         """With references to our own pieces."""
-        return REFERENCE.sub(self._reference, bytes(payload))
+        return REFERENCE.sub(self._reference, _NAMED.sub(self._unless_secret, bytes(payload)))
+
+    def _unless_secret(self, member: re.Match[bytes]) -> bytes:
+        """A piece does not know the name of the attribute that refers to it."""
+        probe = member[1] + _LIKE_A_SECRET
+        is_secret = member[1] not in _CONTENT and (cleaned := self._clean(probe)) != probe
+        shape = self._pieces.shape(self._renamed.get(member[2], member[2]))
+        return cleaned if is_secret and shape and shape.opener == ord('"') else member[0]
 
     def _take(self, piece: _Carried) -> None:
         if piece.encoding is None:

@@ -7,7 +7,14 @@ from functools import lru_cache
 from msgspec import Raw, json
 
 from agents_devtools_collector.recording.pieces import Pieces
-from agents_devtools_collector.recording.references import MISSING, PACKED_END, REFERENCE, TOKEN
+from agents_devtools_collector.recording.references import (
+    MISSING,
+    PACKED_END,
+    REFERENCE,
+    STRING,
+    TOKEN,
+    unescaped,
+)
 from agents_devtools_protocol import limits
 
 _WORTH_REMEMBERING = range(4096, 256 * 1024)
@@ -81,10 +88,10 @@ class Expander:
         done = 0
         for found in TOKEN.finditer(text):
             quote = found[1] != b"~"
-            yield text[done : found.start() - quote]
+            yield unescaped(text[done : found.start() - quote])
             yield from self._inside(found[2], found[1] != b"=", is_lazy)
             done = found.end() + quote
-        yield text[done:]
+        yield unescaped(text[done:])
 
     def _values(self, text: bytes, is_lazy: bool = False) -> Iterator[bytes]:
         done = 0
@@ -124,11 +131,16 @@ class Expander:
 
     def _piece_mentions(self, piece_id: bytes, search: str) -> bool:
         text = self._text(piece_id)
-        if text.startswith(b'"'):  # what is looked for may lie across two of its parts
-            return search in b"".join(self.fragments(text)).decode().lower()
-        return search in TOKEN.sub(b"\0", text).decode().lower() or any(
-            self._mentions(inner, search) for _, inner in TOKEN.findall(text)
-        )
+        inner = []
+
+        def shown(string: re.Match[bytes]) -> bytes:
+            if found := _WHOLE_TOKEN(string[0]):
+                inner.append(found[2])
+                return b"\0"
+            return b"".join(self.fragments(string[0]))  # a match may lie across its parts
+
+        own = STRING.sub(shown, text) if b"$" in text else unescaped(text)
+        return search in own.decode().lower() or any(self._mentions(one, search) for one in inner)
 
     def _only_last(self, messages: bytes, role: str) -> bytes:
         return b"[%b]" % self._last_in(messages, role)

@@ -19,6 +19,7 @@ LARGEST_BYTES = limits.HISTORY_BYTES + limits.EVENT_BYTES
 PACKED_END = b',"$pieces":[]}'
 
 _LOOKS_LIKE_A_TOKEN = re.compile(rb"\$(?=[=*~][\w-]{16})")
+_ESCAPED = re.compile(rb"(\\\\)|\\u0024")
 
 
 class _Carrier(Struct, gc=False, rename={"pieces": "$pieces"}):
@@ -48,6 +49,10 @@ def canonical(text: bytes | Raw) -> bytes:
 def escaped(text: bytes) -> bytes:
     """The same JSON, spelt so that none of a user's text is taken for a token."""
     return _LOOKS_LIKE_A_TOKEN.sub(rb"\\u0024", text)
+
+
+def unescaped(text: bytes) -> bytes:
+    return _ESCAPED.sub(lambda found: found[1] or b"$", text) if b"\\u0024" in text else text
 
 
 def whole_size(line: bytes) -> int:

@@ -117,10 +117,11 @@ def test_a_killed_program_gives_a_shells_status_and_an_interrupted_run(environme
     assert "\n  interrupted" in ran.stderr
 
 
-def test_a_python_that_cannot_load_the_client_runs_all_the_same(environment, bare_python, tmp_path):
-    (tmp_path / "msgspec.py").write_text("raise ImportError('built for another Python')")
-    given = environment | {"PYTHONPATH": str(tmp_path)}
-    ran = cli("run", "--", bare_python, "-c", "print('ran')", env=given)
+def test_a_python_that_cannot_load_the_client_runs_all_the_same(environment, tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    [packages] = tmp_path.glob("lib/*/site-packages")
+    (packages / "msgspec.py").write_text("raise ImportError('built for another Python')")
+    ran = cli("run", "--", tmp_path / "bin" / "python", "-c", "print('ran')", env=environment)
     assert (ran.returncode, ran.stdout) == (0, "ran\n")
     assert ran.stderr.count("pip install 'msgspec") == 1
 

@@ -160,6 +160,21 @@ def test_a_secret_in_a_piece_is_redacted_when_it_is_stored_or_read(place):
         assert payloads(recording) == [json.loads(whole)]
 
 
+def test_a_long_secret_in_an_attribute_is_redacted_when_it_is_read():
+    attributes = {"api_key": "hunter2" * 200, "note": prose(2000)}
+    [payload] = payloads(recorded([span("s", attributes=attributes)]), Redactor())
+    assert payload["attributes"] == attributes | {"api_key": "[redacted]"}
+
+
+@pytest.mark.parametrize("wanted", ["base64,iVBOR", "$~0123456789abcdef", r"\\u0024"])
+def test_text_is_found_however_it_is_stored(wanted):
+    image = {"url": "data:image/png;base64,iVBOR" + "A" * 9000}
+    message = {"role": "user", "content": [image, r"$~0123456789abcdef \u0024"]}
+    pieces, line = chunks_of(json.dumps(span("s", input=[message, *history(9)])).encode())
+    assert Expander(pieces).mentions(line, wanted)
+    assert wanted.encode() in Expander(pieces).line(line.strip())
+
+
 def test_a_users_pattern_breaks_no_reference():
     events, pattern = calls_of(history(20)), Redactor(["[A-Z]"])
     assert payloads(recorded(events), pattern) == payloads(recorded(events, pattern))

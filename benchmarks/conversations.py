@@ -1,0 +1,72 @@
+"""What it costs to rebuild runs from messages: in ingest, and in memory."""
+
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from msgspec import json
+
+from benchmarks.harness import COMMAND, Setup, free_port, in_turns, report, server
+
+# The collector, with requests still translated, but no call followed.
+_WITHOUT = """
+from agents_devtools_collector.__main__ import main
+from agents_devtools_collector.inference.tracker import Tracker
+Tracker.call_began = Tracker.span_ended = lambda *_: None
+main()
+"""
+_SYSTEM = {"role": "system", "content": "Follow the airline's policy. " * 200}
+_TOOLS = [
+    {"type": "function", "function": {"name": f"tool{n}", "description": "Looks it up. " * 40}}
+    for n in range(14)
+]
+
+
+def _events(conversations: int, calls: int) -> Iterator[dict[str, Any]]:
+    """As the hook sends them. Each call but the last asks for a tool."""
+    for number in range(conversations):
+        messages: list[Any] = [_SYSTEM, {"role": "user", "content": f"Change booking {number}."}]
+        for turn in range(calls):
+            own = f"{number:010x}{turn:06x}"
+            ids = {"spanId": own, "runId": own, "name": "gpt-4o", "kind": "llm"}
+            ids["follows"] = f"{number:010x}{turn - 1:06x}" if turn else ""
+            asked = {"id": f"call_{own}", "function": {"name": "tool1", "arguments": "{}"}}
+            reply: dict[str, Any] = {"role": "assistant", "content": f"Step {own}."}
+            reply |= {"tool_calls": [asked]} if turn < calls - 1 else {}
+            request = {"model": "gpt-4o", "messages": list(messages), "tools": _TOOLS}
+            ending = {"status": "ok", "output": reply, "reply": {"body": {"choices": [reply]}}}
+            for kind, more in (("start", {"api": "chat", "request": request}), ("end", ending)):
+                event = {"type": f"span:{kind}", "payload": ids | more, "agent": "loop"}
+                yield {"channel": "agents:span", "event": event | {"timestamp": time.time() * 1000}}
+            result = f"Booking {own}. " * 40
+            messages += [reply, {"role": "tool", "tool_call_id": asked["id"], "content": result}]
+
+
+def _ingest(command: list[str], conversations: int, calls: int) -> tuple[float, list[float]]:
+    """The collector's CPU time for a call, in µs, and its memory after each quarter."""
+    port, memory, sent = free_port(), [], 0
+    flags = ["--no-open", "-p", port, "--ui-port", port]
+    with server([*command, *flags], port, "/health", {"AGENTS_DEVTOOLS_OTLP_PORT": "0"}) as served:
+        served.value("select count(*) from events")
+        before, events = served.cpu_seconds(), _events(conversations, calls)
+        while batch := list(islice(events, 50)):
+            served.call("/ingest", json.encode({"v": 1, "sender": "s", "events": batch}))
+            if (sent := sent + len(batch)) >= (len(memory) + 1) * conversations * calls / 2:
+                memory.append(served.megabytes())
+        served.value("select count(*) from events")
+        return (served.cpu_seconds() - before) / conversations / calls * 1e6, memory
+
+
+def run(setup: Setup) -> None:
+    commands = {"with": COMMAND, "without": [sys.executable, "-c", _WITHOUT]}
+    size = setup.size(400, 2)
+    contenders = {name: partial(_ingest, one, size, 12) for name, one in commands.items()}
+    results = in_turns(setup.size(5, 1), contenders)
+    for name, rounds in results.items():
+        report(f"The collector's CPU for a call, {name} inference", [c for c, _ in rounds], "µs")
+    for name, command in commands.items():
+        _, memory = _ingest(command, setup.size(100_000, 4), 2)
+        print(f"Memory by quarters of 100,000 conversations, {name}:", *map(round, memory), "MB")

@@ -161,7 +161,7 @@ def test_the_waterfall_counts_overlap_once_and_marks_what_is_missing(collector, 
     expect(page.locator(".run-facts")).to_contain_text("1 span has not arrived")
     expect(rows.nth(3)).to_contain_text("Missing parent absent")
     rows.last.click()
-    expect(page.locator("#inspector")).to_contain_text("was cut")
+    expect(page.locator("#inspector")).to_contain_text("is not here")
 
 
 def test_markdown_is_safe_and_images_wait_to_be_asked_for(collector, visit):

@@ -1,6 +1,6 @@
 """Web servers: the work of a request goes on the tree that its `traceparent` header names."""
 
-from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -23,13 +23,38 @@ def _in_request(request: Any) -> object:
     return request.headers.get("traceparent")
 
 
-# By module: the method that serves a request, and how its first argument gives the header.
-_HANDLERS: dict[str, tuple[str, str, Callable[[Any], object]]] = {
-    "starlette.applications": ("Starlette", "__call__", in_scope),
-    "django.core.handlers.asgi": ("ASGIHandler", "__call__", in_scope),
-    "aiohttp.web_app": ("Application", "_handle", _in_request),
-    "flask.app": ("Flask", "wsgi_app", _in_environ),
-    "django.core.handlers.wsgi": ("WSGIHandler", "__call__", _in_environ),
+def _around_asgi(original: Function, header_in: Function) -> Function:
+    # With its exact arguments: uvicorn calls it with none, to see whether it is a factory.
+    async def serve(self: Any, scope: Any, receive: Any, send: Any) -> Any:
+        with Continued(header_in(scope)):
+            return await original(self, scope, receive, send)
+
+    return serve
+
+
+def _around_wsgi(original: Function, header_in: Function) -> Function:
+    def serve(self: Any, environ: Any, start_response: Any) -> Any:
+        with Continued(header_in(environ)):
+            return original(self, environ, start_response)
+
+    return serve
+
+
+def _around_aiohttp(original: Function, header_in: Function) -> Function:
+    async def serve(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        with Continued(header_in(request)):
+            return await original(self, request, *args, **kwargs)
+
+    return serve
+
+
+# By module: the method that serves a request, its wrapper, and how to find the header.
+_HANDLERS: dict[str, tuple[str, str, Function, Function]] = {
+    "starlette.applications": ("Starlette", "__call__", _around_asgi, in_scope),
+    "django.core.handlers.asgi": ("ASGIHandler", "__call__", _around_asgi, in_scope),
+    "aiohttp.web_app": ("Application", "_handle", _around_aiohttp, _in_request),
+    "flask.app": ("Flask", "wsgi_app", _around_wsgi, _in_environ),
+    "django.core.handlers.wsgi": ("WSGIHandler", "__call__", _around_wsgi, _in_environ),
 }
 
 
@@ -37,20 +62,8 @@ def install(integration: Integration, module: ModuleType) -> None:
     if module.__name__ == "http.server":
         _install_standard(integration, module.BaseHTTPRequestHandler)
         return
-    owner, name, find = _HANDLERS[module.__name__]
-    header_in = integration.guard(lambda arguments: find(arguments[0]) if arguments else None)
-
-    def wrap(original: Function) -> Function:
-        def serve(self: Any, *args: Any, **kwargs: Any) -> Any:
-            with Continued(header_in(args)):
-                return original(self, *args, **kwargs)
-
-        async def serve_async(self: Any, *args: Any, **kwargs: Any) -> Any:
-            with Continued(header_in(args)):
-                return await original(self, *args, **kwargs)
-
-        return serve if find is _in_environ else serve_async
-
+    owner, name, around, find = _HANDLERS[module.__name__]
+    wrap = partial(around, header_in=integration.guard(find))
     integration.patch(getattr(module, owner), name, wrap)
 
 

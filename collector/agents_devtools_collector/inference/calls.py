@@ -78,6 +78,7 @@ class Call(Struct, eq=False):
     server_conversation: str = ""
     run: Run | None = None
     ended: float | None = None
+    has_failed: bool = False  # and no retry of its SDK's has mended it
     said: Said | None = None
     requests: list[ToolRequest] = []
     is_continued: bool = False

@@ -5,11 +5,18 @@ from itertools import islice
 from typing import NamedTuple
 
 from agents_devtools_collector.inference.calls import Call, Calls
-from agents_devtools_collector.inference.messages import Context, History, Said, quoted_ids, said_in
+from agents_devtools_collector.inference.messages import (
+    UNIQUE_ID,
+    Context,
+    History,
+    Said,
+    quoted_ids,
+    said_in,
+)
 from agents_devtools_protocol.values import Object
 
 _REPLIES_TRIED = 3  # a program may put words of its own in the model's mouth
-_TELLING_TEXT, _UNIQUE_TEXT, _UNIQUE_ID = 12, 200, 12  # characters
+_TELLING_TEXT, _UNIQUE_TEXT = 12, 200  # characters
 _RETRY_MILLISECONDS = 120_000
 
 
@@ -36,7 +43,8 @@ def retried_by(calls: Calls, call: Call) -> Call | None:
     for earlier in reversed(calls.find(("failed", call.context))):
         is_next = call.lineage is None or earlier.span_id in call.lineage
         is_soon = call.started - (earlier.ended or 0) < _RETRY_MILLISECONDS
-        if is_next and is_soon and earlier.source == call.source and not earlier.is_continued:
+        is_open = earlier.has_failed and not earlier.is_continued
+        if is_next and is_soon and is_open and earlier.source == call.source:
             return earlier
     return None
 
@@ -95,7 +103,7 @@ def _rank(
     is_near = follows or (same_source and (context.last is None or bool(said.calls)))
     if not (
         (same_words and same_last)
-        or (same_id and (same_last or follows or len(ids[0]) >= _UNIQUE_ID))
+        or (same_id and (same_last or follows or len(ids[0]) >= UNIQUE_ID))
         or (is_news and said.length >= (_TELLING_TEXT if is_near else _UNIQUE_TEXT))
         or (before == context and same_source and is_unused and (follows or not earlier.said))
     ):

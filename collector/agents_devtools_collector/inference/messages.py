@@ -11,6 +11,7 @@ from agents_devtools_protocol.conversation import read_messages, read_reply
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, parsed
 
+UNIQUE_ID = 12  # characters; shorter ids may only count the calls of one reply
 _MESSAGES_READ = 500
 _THOUGHT = re.compile(r"<think>.*?</think>", re.DOTALL)
 _QUOTED_ID = re.compile(r"""\bid['"]?: ['"]?([\w-]{8,})""")

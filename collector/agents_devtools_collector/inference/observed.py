@@ -4,7 +4,7 @@ from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterator
 
 from agents_devtools_collector.inference.calls import Call, Calls, Observed, ToolRequest
-from agents_devtools_collector.inference.messages import canonical
+from agents_devtools_collector.inference.messages import UNIQUE_ID, canonical
 
 TOOL_KINDS = ("tool", "handoff")
 _RUNS_REMEMBERED, _SPANS_OF_A_RUN = 1_000, 32
@@ -50,7 +50,7 @@ class Observations:
             for call in calls
             for request in call.requests
             if request.observed is None
-            and call.started <= span.started
+            and (call.started <= span.started or _is_surely_of(span, call, request))
             and (request.answered_at is None or span.started <= request.answered_at)
         ]
         best = max(ranked, key=lambda one: one[0], default=None)
@@ -59,6 +59,10 @@ class Observations:
         _, call, request = best
         request.observed, span.is_claimed = span, True
         return call, request
+
+
+def _is_surely_of(span: Observed, call: Call, request: ToolRequest) -> bool:
+    return len(request.id) >= UNIQUE_ID and (span.call_id, span.run_id) == (request.id, call.run_id)
 
 
 def _keys(call: Call) -> Iterator[Hashable]:

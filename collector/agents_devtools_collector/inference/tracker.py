@@ -281,7 +281,8 @@ class Tracker:
         self.call_answered(call, span)
         status = span.status or ("error" if span.error else "ok")
         self.calls.file(call, *chains.keys_of(call))
-        if status != "ok":
+        call.has_failed = status in ("error", "interrupted")
+        if call.has_failed:
             self.calls.file(call, ("failed", call.context))
         if inner is not None:  # two layers report one call
             call.requests = inner.requests

@@ -39,10 +39,10 @@ def test_plain_async_and_streamed_calls_give_what_was_served(case, api):
     """)
     case.assert_tokens_are_those_served()
     provider = "anthropic" if api == "anthropic" else "openai"
-    assert case.rows("kind, status, model, attributes ->> 'provider'") == (
+    assert case.rows("kind, status, model, attributes ->> 'provider'", "not inferred") == (
         [["llm", "ok", MODEL, provider]] * 8
     )
-    rows = case.rows("input, output, attributes ->> 'finish_reason'")
+    rows = case.rows("input, output, attributes ->> 'finish_reason'", "not inferred")
     hello = [{"role": "user", "content": "Hello"}]
     assert rows[:4] == [[hello, {"role": "assistant", "content": ANSWER}, "stop"]] * 4
     for _, output, reason in rows[4:]:
@@ -181,9 +181,10 @@ def test_anthropics_blocks_become_the_one_shape_of_message(case):
                 {"type": "tool_result", "tool_use_id": used.content[0].id, "content": "done"}]},
         ])
     """)
-    [call] = case.column("output")[0]["tool_calls"]
+    [[_, output], [sent, _]] = case.rows("input, output", "not inferred")
+    [call] = output["tool_calls"]
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
-    assert case.column("input")[1] == [
+    assert sent == [
         {"role": "system", "content": "Be brief."},
         {"role": "user", "content": [image]},
         {"role": "assistant", "content": None, "tool_calls": [call], "reasoning": "Hm."},

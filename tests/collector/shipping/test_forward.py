@@ -153,7 +153,7 @@ _JSON = st.recursive(
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.sampled_from(["llm", "tool", "agent", "step"]), _JSON, _JSON, _JSON)
 def test_any_content_can_be_sent(kind, given, result, attributes):
-    columns = "parent_id conversation_id name error duration_ms first_token_ms model "
+    columns = "parent_id conversation_id name error duration_ms first_token_ms model inferred "
     row = dict.fromkeys(f"{columns} input_tokens output_tokens cached_tokens cost_usd".split())
     row |= {"span_id": "a", "run_id": "r", "instance": "(system)", "status": "ok", "start_us": 1}
     row |= {"kind": kind, "input": given, "output": result, "attributes": attributes}

@@ -108,9 +108,11 @@ def test_bedrock(case, model):
         result.append(len(list(streamed["body"])))
     """)
     assert counts == [6, 3]
-    assert case.rows(FIGURES) == [["ok", HELLO, "Hi.", 110, 2]] * 3
-    assert case.rows("attributes ->> 'provider', cost_usd > 0") == [["aws", True]] * 3
-    assert case.column("attributes -> 'retries'") == [1, None, None]
+    assert case.rows(FIGURES, "not inferred") == [["ok", HELLO, "Hi.", 110, 2]] * 3
+    assert (
+        case.rows("attributes ->> 'provider', cost_usd > 0", "not inferred") == [["aws", True]] * 3
+    )
+    assert case.rows("attributes -> 'retries'", "not inferred") == [[1], [None], [None]]
     assert case.column("output ->> '$.tool_calls[0].function.arguments'")[1] == '{"day":3}'
 
 

@@ -58,6 +58,7 @@ class Transport:
         self.url = connection.url
         self.open_work: set[str] = set()  # the ids of spans, schedules and so on
         self.last_words: Callable[[], dict[str, object]] = dict
+        self.last_speaker: tuple[str | None, str | None] = None, None  # an agent and its name
         self._connection = connection
         self._reset()
 
@@ -150,7 +151,7 @@ class Transport:
         try:
             if self.open_work or self._settled < self._accepted:  # a queued job may open some
                 ending = {"sender": self._sender} | self.last_words()
-                entry = _own_event("devtools:client:ended", ending)
+                entry = _own_event("devtools:client:ended", ending, *self.last_speaker)
                 self.defer(lambda: self.put_deferred(entry) if self.open_work else None, 0)
         except Exception:
             pass
@@ -341,8 +342,11 @@ class Transport:
         self._settled -= len(made) - 1
 
 
-def _own_event(event_type: str, payload: object) -> bytes:
-    event = Event(type=event_type, payload=Raw(json.encode(payload)), timestamp=time() * 1000)
+def _own_event(
+    event_type: str, payload: object, agent: str | None = None, name: str | None = None
+) -> bytes:
+    body = Raw(json.encode(payload))
+    event = Event(type=event_type, agent=agent, name=name, payload=body, timestamp=time() * 1000)
     return json.encode(Envelope(channel=channel_for(event.type), event=event))
 
 

@@ -51,7 +51,6 @@ class Run(Struct, eq=False):
     """Of calls that no span encloses. It gets a root span once it is more than one call."""
 
     id: str
-    name: str
     source: Source
     started: float
     first_call: str  # the run id that it came with

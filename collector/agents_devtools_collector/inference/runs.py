@@ -128,7 +128,7 @@ def root_of(run: Run) -> str:
 
 def _root(run: Run) -> Object:
     ids = {"spanId": root_of(run), "runId": run.id}
-    return ids | {"name": run.name, "kind": "agent", "inferred": True}
+    return ids | {"name": run.source.agent or "agent", "kind": "agent", "inferred": True}
 
 
 def _tool(request: ToolRequest) -> Object:

@@ -105,7 +105,7 @@ class Tracker:
         call.context = history.context()
         self._describe(call, span, request)
         if may_move and span.is_outermost and span.run not in self.runs.moves:
-            call.run = Run(span.run, as_text(span.name), source, now, span.run)
+            call.run = Run(span.run, source, now, span.run)
         stored_id = _text(request.get("previous_response_id")) or call.server_conversation
         if failed := chains.retried_by(self.calls, call):
             self._go_on(call, chains.Link(failed, []))
@@ -206,7 +206,7 @@ class Tracker:
             call.own_run_id, call.has_own_conversation = span.own_run_id, False
             call.lineage = self.calls.lineage_after(span.follows)
             call.run = in_run[-1].run if in_run else None
-            call.run = call.run or Run(span.run, as_text(span.name), source, now, span.own_run_id)
+            call.run = call.run or Run(span.run, source, now, span.own_run_id)
             call.run.has_root, call.run.ended = bool(span.parent_id), None
             self.runs.stop_waiting(call.run)
             self.runs.take_in(

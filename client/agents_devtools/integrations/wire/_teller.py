@@ -51,6 +51,7 @@ class Teller:
             ids["follows"] = last_call.get() or ""
             if emitter.transport is not None:
                 emitter.transport.last_words = partial(_how_it_ended, emitter)
+                emitter.transport.last_speaker = emitter.agent, emitter.name
         report = _Report(emitter, ids, None if is_named else span._outer)
         call = Call(endpoint, ids, report, emitter.captures_content, without_keys)
         if not endpoint.is_embedding:  # a user's span may stand for the call

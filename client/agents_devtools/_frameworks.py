@@ -46,7 +46,7 @@ _FRAMEWORKS = {
     "openai-agents": ("agents", {"agents": "_openai_agents"}),
     "langchain": (
         "langchain_core",
-        {"langchain_core.tracers.context": "_langchain", "langgraph.callbacks": "_langgraph"},
+        {"langchain_core.tracers.context": "_langchain", "langgraph.pregel._loop": "_langgraph"},
     ),
     "pydantic-ai": ("pydantic_ai", {"pydantic_ai": "_pydantic_ai"}),
     "opentelemetry": ("opentelemetry.sdk.version", {"opentelemetry.sdk.trace": "_opentelemetry"}),

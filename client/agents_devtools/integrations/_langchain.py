@@ -43,6 +43,12 @@ def pause(run_id: UUID | None) -> None:
         run = run.parent
 
 
+def status_of(error: BaseException | None) -> str | None:
+    """The status that an exception stands for, if it is only control flow."""
+    names = (kind.__name__ for kind in type(error).__mro__)
+    return next((_STATUSES[name] for name in names if name in _STATUSES), None)
+
+
 class _Callbacks:
     def __init__(self, integration: Integration) -> None:
         self._integration = integration
@@ -69,9 +75,8 @@ class _Callbacks:
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **more: Any) -> None:
         def read(work: ManualSpan) -> None:
             is_agent = work.kind == "agent"
-            if (
-                more.get("inputs") is not None and work._outer is None
-            ):  # a streamed input is known only now
+            # A streamed input is known only now.
+            if more.get("inputs") is not None and work.is_outermost:
                 work.set(input=(values.prompt if is_agent else values.plain)(more["inputs"]))
             work.set(output=(values.answer if is_agent else values.plain)(outputs))
 
@@ -120,8 +125,7 @@ class _Callbacks:
         self._end(run_id, lambda work: work.set(output=values.documents(documents)))
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        names = (kind.__name__ for kind in type(error).__mro__)
-        status = next((_STATUSES[name] for name in names if name in _STATUSES), None)
+        status = status_of(error)
         if status is None:
             self._end(run_id, None, error)
             return

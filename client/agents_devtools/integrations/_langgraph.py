@@ -1,20 +1,20 @@
-"""LangGraph's pauses at `interrupt_before` and `interrupt_after`, which raise nothing.
+"""LangGraph's pauses at `interrupt_before` and `interrupt_after`.
 
-They are reported only to handlers in a run's own config, which the process-wide handler is not.
+No callback hears of them in 1.0. In every version they end the graph's loop with an exception,
+which the loop itself swallows.
 """
 
 from types import ModuleType
+from typing import Any
 
 from agents_devtools._integration import Integration
-from agents_devtools.integrations._langchain import pause
+from agents_devtools.integrations._langchain import pause, status_of
 
 
-def install(integration: Integration, callbacks: ModuleType) -> None:
-    handler = callbacks.GraphCallbackHandler()
-    handler.run_inline = True
-    handler.on_interrupt = integration.guard(lambda event: pause(event.run_id))
-    integration.after(
-        callbacks,
-        "_configure_graph_callbacks",
-        lambda manager: manager.add_handler(handler, inherit=False),
-    )
+def install(integration: Integration, loops: ModuleType) -> None:
+    def ending(loop: Any, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if status_of(error) == "waiting" and loop.manager is not None:
+            pause(loop.manager.run_id)
+
+    with integration.optional("a pause before or after a node"):
+        integration.before(loops.PregelLoop, "_suppress_interrupt", ending)

@@ -26,6 +26,7 @@ from agents_devtools_protocol.providers import responses
 from agents_devtools_protocol.values import known
 
 _CANCELLED = "Function span cancelled"
+_HANDLES_FAILURE = "maybe_invoke_function_tool_failure_error_function"
 
 
 class _Run(ManualSpan):
@@ -71,7 +72,8 @@ class _Observer:
                     run.set(status="cancelled")
             run.finish(error)
 
-        result.run_loop_task.add_done_callback(self._integration.guard(finish))
+        task = getattr(result, "run_loop_task", None) or result._run_impl_task  # its earlier name
+        task.add_done_callback(self._integration.guard(finish))
 
     def span_started(self, span: Any, mark_as_current: bool = False) -> None:
         if span not in self._works and (work := self._begin(span.span_data)) is not None:
@@ -95,7 +97,7 @@ class _Observer:
             run = enclosing_span()
             if isinstance(run, _Run) and not run.has_begun:
                 run.has_begun = True
-                if run._payload.name == data.name:
+                if run.name == data.name:
                     return None  # the run's own span stands for its first agent
             return ManualSpan.begin(integration, data.name, "agent")
         name = getattr(data, "name", kind)
@@ -105,7 +107,7 @@ class _Observer:
 
     def span_failed(self, span: Any, error: Any) -> None:
         work = self._works.get(span)
-        if work is None or work._payload.error is not None:
+        if work is None or work.has_failed:
             return
         if error["message"] == _CANCELLED:
             work.set(status="cancelled")
@@ -128,10 +130,10 @@ class _Observer:
     def tool_failed(self, error: BaseException) -> None:
         """The SDK keeps a handled error's text out of its own span."""
         if (work := self._current_tool()) is not None:
-            work._record_exception(error)
+            work.note_exception(error)
 
-    def tool_paused(self, outcome: Any) -> None:
-        is_paused = type(field(outcome, "run_item")).__name__ == "ToolApprovalItem"
+    def tool_paused(self, *_: Any, run_item: object = None, **__: Any) -> None:
+        is_paused = type(run_item).__name__ == "ToolApprovalItem"
         if is_paused and (work := self._current_tool()) is not None:
             work.set(status="waiting")
 
@@ -169,7 +171,7 @@ def _read_model_call(call: ModelCall, data: Any) -> None:
         if answers and (items := field(answers[0], "output")):  # how a streamed call is reported
             answers = messages_of_items(items)
     call.set(input=sent or None, output=answers[-1] if answers else None)
-    usage = data.usage or {}
+    usage = field(data, "usage") or as_json(field(field(data, "response"), "usage")) or {}
     if usage.get("input_tokens") or usage.get("output_tokens"):  # zero stands for "not reported"
         figures = {
             "input_tokens": usage.get("input_tokens"),
@@ -203,14 +205,6 @@ def install(integration: Integration, agents: ModuleType) -> None:
 
         return call
 
-    def approving(original: Function) -> Function:
-        async def call(*args: Any, **kwargs: Any) -> Any:
-            outcome = await original(*args, **kwargs)
-            guard(observer.tool_paused)(outcome)
-            return outcome
-
-        return call
-
     runner = agents.run.AgentRunner
     patch(runner, "run", span_per_call(integration, observer.begin_run, observer.read_result))
     patch(runner, "run_streamed", streaming)
@@ -219,11 +213,12 @@ def install(integration: Integration, agents: ModuleType) -> None:
         before(kind, "set_error", observer.span_failed)
         before(kind, "finish", lambda span, *_, **__: observer.span_finished(span, None))
         before(kind, "__exit__", lambda span, _, error, __: observer.span_finished(span, error))
-    integration.after(agents.tool_context.ToolContext, "from_agent_context", observer.tool_called)
-    before(
-        agents.tool,
-        "maybe_invoke_function_tool_failure_error_function",
-        lambda *, error, **_: observer.tool_failed(error),
-    )
-    executor = agents.run_internal.tool_execution._FunctionToolBatchExecutor
-    patch(executor, "_maybe_execute_tool_approval", approving)
+    with integration.optional("the ids of tool calls"):
+        context = agents.tool_context.ToolContext
+        integration.after(context, "from_agent_context", observer.tool_called)
+    with integration.optional("that a tool waits for approval"):
+        before(agents.tool.FunctionToolResult, "__init__", observer.tool_paused)
+    with integration.optional("the stack of a tool that failed"):
+        # Versions without it put the error's text in their own span.
+        if hasattr(agents.tool, _HANDLES_FAILURE):
+            before(agents.tool, _HANDLES_FAILURE, lambda *, error, **_: observer.tool_failed(error))

@@ -5,6 +5,7 @@ Its own instrumentation has one slot, which belongs to the application. So runs 
 at each `Model` class.
 """
 
+import sys
 from base64 import b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -54,8 +55,11 @@ class _Request(ModelCall):
 
 def install(integration: Integration, pydantic_ai: ModuleType) -> None:
     _hook_runs(integration, pydantic_ai.Agent)
-    _hook_tools(integration, pydantic_ai.tool_manager.ToolManager)
-    _hook_models(integration, pydantic_ai.models.Model)
+    with integration.optional("tool calls while they run"):
+        tools = sys.modules.get("pydantic_ai.tool_manager") or pydantic_ai._tool_manager
+        _hook_tools(integration, tools.ToolManager)
+    with integration.optional("model calls that do not cross the wire"):
+        _hook_models(integration, pydantic_ai.models.Model)
 
 
 def _hook_runs(integration: Integration, agent_class: type) -> None:
@@ -102,16 +106,22 @@ def _hook_runs(integration: Integration, agent_class: type) -> None:
 
 
 def _hook_tools(integration: Integration, manager_class: type) -> None:
-    def begin(_manager: object, validated: Any, *_: Any, **__: Any) -> ManualSpan:
-        call = validated.call
+    def begin(manager: Any, *args: Any, **kwargs: Any) -> ManualSpan | None:
+        given = args[0] if args else kwargs.get("validated") or kwargs["call"]
+        call = getattr(given, "call", given)
         name, arguments = call.tool_name, decoded(call.args)
+        if field(field(field(field(manager, "tools"), name), "tool_def"), "kind") == "output":
+            return None  # the run's answer, which 1.x passes through here as well
         work = _ControlFlowSpan.begin(
             integration, name, "tool", arguments, tool_call_id=call.tool_call_id
         )
         return work.enter()
 
     executing = span_per_call(integration, begin, lambda work, result: work.set(output=result))
-    integration.patch(manager_class, "execute_tool_call", executing)
+    # Early 1.x validates and executes in one step.
+    has_two_steps = hasattr(manager_class, "validate_tool_call")
+    method = "execute_tool_call" if has_two_steps else "handle_call"
+    integration.patch(manager_class, method, executing)
 
 
 def _hook_models(integration: Integration, base: Any) -> None:
@@ -162,12 +172,17 @@ def _hook_models(integration: Integration, base: Any) -> None:
                 integration.patch(model_class, name, wrap)
 
     def subclassing(original: Function) -> Function:
-        def call(cls: type, **kwargs: Any) -> None:
+        def call(cls: type, /, **kwargs: Any) -> None:
             original(cls, **kwargs)
             integration.guard(hook)(cls)
 
         return call
 
+    def inherited(cls: type, /, **kwargs: Any) -> None:
+        super(base, cls).__init_subclass__(**kwargs)
+
+    if "__init_subclass__" not in vars(base):
+        base.__init_subclass__ = classmethod(inherited)
     integration.patch(base, "__init_subclass__", subclassing)
     for model_class in _subclasses(base):
         hook(model_class)

@@ -10,6 +10,8 @@ import textwrap
 import uuid
 from pathlib import Path
 
+import pytest
+
 from tests.client.integrations.scripted import ADVICE, ANSWER, MODEL
 from tests.support import ROOT
 
@@ -18,9 +20,10 @@ TOOLS = "kind = 'tool'"
 
 class Host:
     def __init__(self, environment):
+        python = os.environ.get("AGENT_PYTHON", sys.executable)
         self._printed = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "tests.client.integrations.host"],
+            [python, "-m", "tests.client.integrations.host"],
             cwd=ROOT,
             env=os.environ | environment,
             stdin=subprocess.PIPE,
@@ -64,6 +67,14 @@ class Case:
         model.release.clear()
         host.run(f"case = {self.name!r}; observability = devtools(name=case)")
 
+    def has(self, feature):
+        """Whether an expression holds in the agent's process, whose frameworks may be old."""
+        return self.run(f"result = bool({feature})")
+
+    def needs(self, feature):
+        if not self.has(feature):
+            pytest.skip(f"This version of the framework lacks it: {feature}")
+
     def rows(self, columns, where="true", view="spans"):
         order = {"events": "seq", "findings": "rule"}.get(view, "first_seq")
         return self._collector.rows(
@@ -105,7 +116,7 @@ class Case:
         assert self._model.served
         assert sorted(tokens) == self._model.served
 
-    def assert_weather_run(self, *, gives_messages=False):
+    def assert_weather_run(self, *, gives_messages=False, conversation="chat-1"):
         """A tool fails, is retried, and a sub-agent answers."""
         self.assert_tokens_are_those_served()
 
@@ -114,8 +125,8 @@ class Case:
 
         instructions = {"role": "system", "content": "Help."}
         root = self.rows("kind, status, input, output, conversation_id", "parent_id is null")
-        assert root == [["agent", "ok", given("Weather in Paris?", instructions), ANSWER, "chat-1"]]
-        assert set(self.column("conversation_id")) == {"chat-1", None}
+        assert root == [["agent", "ok", given("Weather in Paris?", instructions), ANSWER, conversation]]
+        assert set(self.column("conversation_id")) == {conversation, None}
         sent, received, _ = map(sum, zip(*self._model.served, strict=True))
         totals = self.rows("status, input, output, input_tokens, output_tokens", view="runs")
         assert totals == [["ok", "Weather in Paris?", ANSWER, sent, received]]

@@ -23,7 +23,9 @@ PROGRAM = """
             seen[:] = running()
         return "rain"
 
-    @function_tool(needs_approval=True)
+    can_pause = hasattr(agents, "RunState")
+
+    @function_tool(**{"needs_approval": True} if can_pause else {})
     def send_email(to: str) -> str:
         return "sent"
 
@@ -77,7 +79,7 @@ def test_the_applications_own_tracing_is_left_as_it_was(case):
         with agents.trace("support", group_id="chat-1"):
             await Runner.run(forecaster(chat), "Weather in Paris?")
         agents.set_tracing_disabled(True)
-        result = Theirs.kinds, len(agents.tracing.get_trace_provider().get_processors())
+        result = Theirs.kinds, len(agents.tracing.get_trace_provider()._multi_processor._processors)
     """)
     assert (kinds.count("generation"), kinds.count("function"), processors) == (5, 3, 1)
     case.assert_weather_run()
@@ -107,6 +109,7 @@ def test_a_handoff_inside_a_span_of_ours(case):
 
 
 def test_a_run_waits_for_approval_and_resumes(case):
+    case.needs("can_pause")
     case.run("""
         agent, config = forecaster(chat), RunConfig(group_id="chat-2")
         paused = await Runner.run(agent, "Send it", run_config=config)
@@ -130,7 +133,7 @@ def test_too_many_turns_and_a_cancelled_stream(case):
         async for event in run.stream_events():
             if event.type == "raw_response_event":
                 run.cancel()
-        await asyncio.wait([run.run_loop_task])
+        await asyncio.wait([getattr(run, "run_loop_task", None) or run._run_impl_task])
     """)
     assert case.rows("status, error like 'MaxTurnsExceeded%'", "parent_id is null") == [
         ["error", True],

@@ -4,7 +4,7 @@ from tests.client.integrations.scripted import ANSWER
 
 # One model class is imported before the first hook, and one after.
 PROGRAM = """
-    import pydantic_ai
+    import inspect, pydantic_ai
     from pydantic_ai import Agent, DeferredToolRequests, ModelRetry
     from pydantic_ai.models.openai import OpenAIChatModel
 
@@ -14,6 +14,8 @@ PROGRAM = """
 
     gpt, claude = OpenAIChatModel("m"), AnthropicModel("m", settings={"max_tokens": 9})
     seen = []
+    has_conversations = "conversation_id" in inspect.signature(Agent.run).parameters
+    in_chat = {"conversation_id": "chat-1"} if has_conversations else {}
 
     def forecaster(model, **more):
         agent = Agent(model, name="forecaster", instructions="Help.", **more)
@@ -39,14 +41,18 @@ PROGRAM = """
 """
 
 
+def conversation(case):
+    return "chat-1" if case.has("has_conversations") else None
+
+
 @pytest.mark.parametrize("run", ["Agent.run_sync", "await streamed"])
 @pytest.mark.parametrize("api", ["gpt", "claude"])
 def test_a_tool_fails_is_retried_and_a_sub_agent_answers(case, api, run):
     seen = case.run(f"""
-        {run}(forecaster({api}), "Weather in Paris?", conversation_id="chat-1")
+        {run}(forecaster({api}), "Weather in Paris?", **in_chat)
         result = seen
     """)
-    case.assert_weather_run()
+    case.assert_weather_run(conversation=conversation(case))
     assert ["tool", "get_weather", {"city": "Paris"}, None] in seen
 
 
@@ -69,13 +75,15 @@ def test_the_applications_own_instrumentation_is_left_as_it_was_and_counts_once(
 
         provider, exporter = TracerProvider(), InMemorySpanExporter()
         provider.add_span_processor(export.SimpleSpanProcessor(exporter))
-        Agent.instrument_all(pydantic_ai.InstrumentationSettings(tracer_provider=provider))
-        await forecaster(gpt).run("Weather in Paris?", conversation_id="chat-1")
+        version = {} if pydantic_ai.__version__ >= "2" else {"version": 3}
+        settings = pydantic_ai.InstrumentationSettings(tracer_provider=provider, **version)
+        Agent.instrument_all(settings)
+        await forecaster(gpt).run("Weather in Paris?", **in_chat)
         Agent.instrument_all(False)
         result = [span.name.split()[0] for span in exporter.get_finished_spans()]
     """)
     assert (names.count("chat"), names.count("execute_tool")) == (5, 3)
-    case.assert_weather_run()
+    case.assert_weather_run(conversation=conversation(case))
 
 
 def test_a_run_waits_for_approval(case):
@@ -92,7 +100,13 @@ def test_a_run_waits_for_approval(case):
     """)
     first, second = case.rows("status, output, conversation_id", "parent_id is null")
     assert (first[:2], second[:2]) == (["waiting", None], ["ok", "Sent."])
-    assert first[2] == second[2] is not None
+    assert first[2] == second[2]
+    assert (first[2] is not None) == case.has("has_conversations")
+
+
+def test_a_structured_answer_is_no_tool_call(case):
+    case.run("await Agent('test', output_type=int, name='counter').run('Count')")
+    assert case.rows("kind, status") == [["agent", "ok"], ["llm", "ok"]]
 
 
 def test_a_fallback_to_a_model_that_no_hooked_client_serves(case):

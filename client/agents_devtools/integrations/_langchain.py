@@ -1,7 +1,7 @@
 """LangChain and LangGraph, through a callback handler that every run is given."""
 
+import sys
 from contextvars import ContextVar
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 from uuid import UUID
@@ -14,6 +14,7 @@ from agents_devtools._span import Kind, Span, span_finders
 from agents_devtools.integrations import _langchain_values as values
 from agents_devtools.integrations._manual_span import ManualSpan, ModelCall
 from agents_devtools.integrations._messages import content_of, field
+from agents_devtools_protocol.values import known
 
 # LangGraph uses these exceptions for control flow. None is a failure.
 _STATUSES = {"GraphInterrupt": "waiting", "GraphDrained": "cancelled", "GraphBubbleUp": "ok"}
@@ -61,7 +62,10 @@ class _Callbacks:
         metadata = run.get("metadata") or {}
         name = _name(serialized, run, "chain")
         if parent is None:
-            is_agent = "ls_integration" in metadata or field(inputs, "messages") is not None
+            # LangGraph 1.0 does not mark its runs, so there only the input tells.
+            resumes = "thread_id" in metadata and type(inputs).__name__ in ("Command", "NoneType")
+            is_graph = "ls_integration" in metadata or resumes
+            is_agent = is_graph or field(inputs, "messages") is not None
         else:
             is_agent = parent.work.kind == "tool" and field(inputs, "messages") is not None
         guard = self._integration.guard
@@ -139,13 +143,20 @@ class _Callbacks:
         self, run: dict[str, Any], name: str, kind: Kind, input: Any, **fields: Any
     ) -> ManualSpan:
         parent = _runs.get(run.get("parent_run_id"))
+        metadata = run.get("metadata") or {}
         if parent is None:
-            metadata = run.get("metadata") or {}
             conversation = metadata.get("thread_id") or metadata.get("session_id")
             fields["conversation_id"] = None if conversation is None else str(conversation)
+        guard = self._integration.guard
+        tags, own = guard(values.tags)(run.get("tags")), guard(values.metadata)(metadata)
+        fields |= {"tags": tags, "content": {"metadata": own}}
+        if name == metadata.get("langgraph_node") and kind == "step":
+            fields["langgraph_step"] = metadata.get("langgraph_step")
         work = (ModelCall if kind == "llm" else ManualSpan).begin(
             self._integration, name, kind, input, parent=parent.work if parent else None, **fields
         )
+        if kind == "llm" and (tags or own):  # the wire replaces the attributes of a call's start
+            work.set(**known({"tags": tags, "metadata": own if work.captures_content else None}))
         _register(run, _Run(work, parent))
         return work
 
@@ -207,12 +218,12 @@ def install(integration: Integration, context: ModuleType) -> None:
     for name in vars(_Callbacks):
         if name.startswith("on_"):
             setattr(handler, name, integration.guard(getattr(callbacks, name)))
-    config = import_module("langchain_core.runnables.config").var_child_runnable_config
 
     def innermost_run() -> Span | None:
-        if not _runs:
+        # It is not imported here: in older versions that would close a circle of imports.
+        if not _runs or (configs := sys.modules.get("langchain_core.runnables.config")) is None:
             return None
-        manager = field(config.get(), "callbacks")
+        manager = field(configs.var_child_runnable_config.get(), "callbacks")
         run = _runs.get(getattr(manager, "parent_run_id", None))
         return run.work if run else None
 

@@ -1,5 +1,6 @@
 """Translate LangChain's messages, generations and documents."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +10,35 @@ from agents_devtools_protocol.providers.common import finish_reason
 from agents_devtools_protocol.values import known
 
 _DEEPEST_MESSAGE = 4
+
+# What the framework adds for itself, which the tree and the columns show already.
+_OWN_TAGS = ("seq:step:", "graph:step:", "map:key:", "branch:", "condition:", "langsmith:")
+_OWN_METADATA = ("langgraph_", "ls_", "lc_", "checkpoint_", "thread_id", "_")
+# LangChain copies `configurable` into the metadata, and programs pass keys in it.
+_SECRET = re.compile(
+    r"header|authori[sz]ation|cookie|(api|access|private)[-_.]?key|[-_.]key$|secret|passw|"
+    r"credential|token$|jwt|bearer|dsn$|conn(ection)?[-_]?str",
+    re.IGNORECASE,
+)
+_URL_WITH_PASSWORD = re.compile(r"[\w+]{1,30}://[^/@\s]{1,300}@")
+
+
+def tags(given: Any) -> list[str] | None:
+    """The program's own tags."""
+    own = {one for one in listed(given) if type(one) is str and not one.startswith(_OWN_TAGS)}
+    return sorted(own) or None
+
+
+def metadata(given: dict[Any, Any]) -> dict[str, Any] | None:
+    """The program's own metadata, less what may hold a key."""
+    return {
+        key: value
+        for key, value in given.items()
+        if type(key) is str
+        and not key.startswith(_OWN_METADATA)
+        and not _SECRET.search(key)
+        and not (type(value) is str and _URL_WITH_PASSWORD.match(value))
+    } or None
 
 
 def is_message(value: Any) -> bool:

@@ -24,14 +24,19 @@ class ManualSpan(Span):
         *,
         parent: Span | None = None,
         prepare: Function | None = None,
+        content: dict[str, Any] | None = None,
         **fields: Any,
     ) -> Self:
         """Start a span under `parent`, or under a span of ours that is open inside it.
 
-        `prepare` gets the span and the one above it, before the start is sent.
+        `prepare` gets the span and the one above it, before the start is sent. `content` holds
+        attributes that are left out when content is.
         """
         outer = innermost(enclosing_span(), parent)
-        work = cls(_emitter_under(outer, integration), name, kind, input, known(fields))
+        emitter = _emitter_under(outer, integration)
+        if content and emitter.captures_content:
+            fields |= content
+        work = cls(emitter, name, kind, input, known(fields))
         if _has_conversation(outer):
             work._payload.conversation_id = None
         if prepare is not None:
@@ -220,6 +225,11 @@ def span_per_call(integration: Integration, begin: Function, read: Function) -> 
         return call
 
     return wrap
+
+
+def emitter_here(integration: Integration) -> Emitter:
+    """Where work that starts in this context is reported."""
+    return _emitter_under(enclosing_span(), integration)
 
 
 def _emitter_under(outer: Span | None, integration: Integration) -> Emitter:

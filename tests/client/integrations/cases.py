@@ -125,7 +125,9 @@ class Case:
 
         instructions = {"role": "system", "content": "Help."}
         root = self.rows("kind, status, input, output, conversation_id", "parent_id is null")
-        assert root == [["agent", "ok", given("Weather in Paris?", instructions), ANSWER, conversation]]
+        assert root == [
+            ["agent", "ok", given("Weather in Paris?", instructions), ANSWER, conversation]
+        ]
         assert set(self.column("conversation_id")) == {conversation, None}
         sent, received, _ = map(sum, zip(*self._model.served, strict=True))
         totals = self.rows("status, input, output, input_tokens, output_tokens", view="runs")

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.client.integrations.cases import Case, Host
 from tests.client.integrations.scripted import ANSWER
 
 PROGRAM = """
@@ -135,6 +136,35 @@ def test_our_spans_and_a_graphs_nest_both_ways_in_parallel_nodes(case, run):
         assert case.ancestors(f"client of {name}") == ["request", "graph", name]
     assert case.ancestors("later") == []
     case.assert_tokens_are_those_served()
+
+
+LABELLED = """
+    config = thread("chat-4") | {"tags": ["beta"], "metadata": {"customer": "Ada"}}
+    config["configurable"] |= {"search_api_key": "made-up", "db": "postgres://me:made-up@db/x"}
+    config["metadata"]["auth_token"] = "made-up"
+    forecaster(gpt).invoke(asking("Weather in Nice?"), config)
+"""
+
+
+def test_tags_and_metadata_are_kept_without_keys(case):
+    case.run(LABELLED)
+    labels = case.rows("attributes -> 'tags', attributes -> 'metadata'", "name != 'lookup'")
+    assert labels == [[["beta"], {"customer": "Ada"}]] * 7
+    assert case.column("attributes -> 'langgraph_step'", "name in ('model', 'tools')") == [1, 2, 3]
+    assert "made-up" not in case.everything_sent()
+
+
+def test_without_content_tags_are_kept_and_metadata_is_not(shared_collector, model, environment):
+    host = Host(environment)
+    try:
+        host.run("devtools(capture_content=False)")
+        host.run(PROGRAM)
+        case = Case(host, shared_collector, model)
+        case.run(LABELLED)
+    finally:
+        host.stop()
+    assert case.column("attributes -> 'tags'", "parent_id is null") == [["beta"]]
+    assert "Ada" not in case.everything_sent()
 
 
 def test_a_batch_counts_each_call_once(case):

@@ -14,6 +14,7 @@ PROGRAM = """
 
     gpt, claude = OpenAIChatModel("m"), AnthropicModel("m", settings={"max_tokens": 9})
     seen = []
+    is_1x = pydantic_ai.__version__.startswith("1.")
     has_conversations = "conversation_id" in inspect.signature(Agent.run).parameters
     in_chat = {"conversation_id": "chat-1"} if has_conversations else {}
 
@@ -75,7 +76,7 @@ def test_the_applications_own_instrumentation_is_left_as_it_was_and_counts_once(
 
         provider, exporter = TracerProvider(), InMemorySpanExporter()
         provider.add_span_processor(export.SimpleSpanProcessor(exporter))
-        version = {} if pydantic_ai.__version__ >= "2" else {"version": 3}
+        version = {"version": 3} if is_1x else {}
         settings = pydantic_ai.InstrumentationSettings(tracer_provider=provider, **version)
         Agent.instrument_all(settings)
         await forecaster(gpt).run("Weather in Paris?", **in_chat)
@@ -95,7 +96,9 @@ def test_a_run_waits_for_approval(case):
             return "sent"
 
         paused = await agent.run("Send it")
-        approved = paused.output.build_results(approve_all=True)
+        approved = pydantic_ai.DeferredToolResults(
+            approvals={call.tool_call_id: True for call in paused.output.approvals}
+        )
         await agent.run(message_history=paused.all_messages(), deferred_tool_results=approved)
     """)
     first, second = case.rows("status, output, conversation_id", "parent_id is null")
@@ -137,7 +140,8 @@ def test_an_agent_is_still_named_after_its_variable(case):
         async with second.iter("Hello"): ...
         result = first.name, second.name
     """)
-    assert names == ["first", "second"]
+    # Early versions find no name through `iter`, with or without us.
+    assert names == ["first", "second"] or (names == ["first", None] and case.has("is_1x"))
     assert case.column("status", "parent_id is null") == ["ok", "cancelled"]
 
 

@@ -49,6 +49,7 @@ _FRAMEWORKS = {
         {"langchain_core.tracers.context": "_langchain", "langgraph.pregel._loop": "_langgraph"},
     ),
     "pydantic-ai": ("pydantic_ai", {"pydantic_ai": "_pydantic_ai"}),
+    "mcp": ("mcp", dict.fromkeys(("mcp.client.session", "mcp.client.client"), "_mcp")),
     "opentelemetry": ("opentelemetry.sdk.version", {"opentelemetry.sdk.trace": "_opentelemetry"}),
 }
 

@@ -1,11 +1,14 @@
 """An MCP client's connection and tool calls.
 
 The SDK's middleware would turn off the client's cache, and misses a transport that fails to open.
+So its classes are hooked: `ClientSession`, which every client uses, and the `Client` that 2.x puts
+around one. The two share a watcher, as does `watch_mcp`, so that nothing is shown twice.
 """
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import wraps
+from types import ModuleType
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -15,10 +18,17 @@ from agents_devtools._hook import Hook
 from agents_devtools._ids import new_id
 from agents_devtools._integration import Function, Integration
 from agents_devtools._span import Kind, enclosing_span
-from agents_devtools.integrations._manual_span import ManualSpan, span_per_call
+from agents_devtools.integrations._manual_span import (
+    ManualSpan,
+    emitter_here,
+    enclosing_tool,
+    span_per_call,
+)
 from agents_devtools.integrations._messages import content_of, field
 
 C = TypeVar("C")
+
+_WATCHER = "_agents_devtools_watcher"  # an attribute, since a `Client` cannot be hashed
 
 
 @asynccontextmanager
@@ -30,7 +40,7 @@ async def watch_mcp(
         async with client as entered:
             yield entered
         return
-    watcher = _Watcher(Integration("mcp", "mcp", observability._emitter))
+    watcher = _Watcher(Integration("mcp", "mcp", observability._emitter), owner=None)
     guard = watcher.integration.guard
     guard(watcher.identify)(client, name)
     try:
@@ -47,31 +57,66 @@ async def watch_mcp(
     guard(watcher.closed)(None)
 
 
+class _Call(ManualSpan):
+    __slots__ = ("watcher",)
+    watcher: "_Watcher"
+
+
 class _Watcher:
-    def __init__(self, integration: Integration) -> None:
+    """One connection. `owner` is the class whose `async with` opens it; None for `watch_mcp`."""
+
+    def __init__(self, integration: Integration, owner: type | None) -> None:
         self.integration = integration
-        self._server = "mcp"
+        self.owner = owner
+        self._emitter = integration.emitter if owner is None else emitter_here(integration)
+        self._server: str | None = None
         self._connection: Connection | None = None
         self._has_failed = False
 
-    def identify(self, client: Any, name: str | None) -> None:
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of a client is not watched."""
+        return type(None), ()
+
+    def attach(self, client: object) -> None:
+        if hasattr(client, "__dict__"):
+            vars(client)[_WATCHER] = self
+
+    def identify(self, client: Any, name: str | None = None) -> None:
+        self.attach(client)
         server = getattr(client, "server", None)
         if isinstance(server, str):
             url = urlsplit(server)  # a key may be before the host or in the query
             server = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
         else:
             server = field(server, "command") or field(server, "name")
-        self._server = name or server or "mcp"
+        self._server = name or server or (None if self.owner else "mcp")
 
     def follow(self, client: Any) -> None:
+        """For `watch_mcp`, which works whether or not the classes are hooked."""
+        for one in (client, getattr(client, "session", None)):
+            if (earlier := _watcher_of(one)) is not None and earlier is not self:
+                # The user's own context manager opened it, and the hooks saw that.
+                self._connection = self._connection or earlier._connection
+                earlier.owner = None
+                self.attach(one)
         if hasattr(client, "session"):
-            self._connected()
+            self.connected()
         else:  # a bare session, which its user initializes
             client.initialize = self._greeting(client.initialize)
             if hasattr(client, "discover"):
                 client.discover = self._greeting(client.discover)
-        calling = span_per_call(self.integration, self._begin, _read_result)
+        calling = span_per_call(self.integration, self.begin, _read_result)
         client.call_tool = wraps(client.call_tool)(calling(client.call_tool))
+
+    def connected(self, server_info: object = None) -> None:
+        if self._connection is None:
+            self._server = self._server or field(server_info, "name") or "mcp"
+            self._report(state="ready")
+            self._connection = Connection(self._emitter, f"{self._server}#{new_id()}")
+
+    def refused(self, error: BaseException) -> None:
+        if self._connection is None:
+            self.closed(error)
 
     def closed(self, error: BaseException | None) -> None:
         while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
@@ -81,15 +126,23 @@ class _Watcher:
             self._connection.close(reason=failure)
         elif failure is not None and not self._has_failed:
             self._has_failed = True
-            self._report(state="failed", error=self.integration.emitter.describe(failure))
+            self._report(state="failed", error=self._emitter.describe(failure))
 
-    def _connected(self) -> None:
-        if self._connection is None:
-            self._report(state="ready")
-            self._connection = Connection(self.integration.emitter, f"{self._server}#{new_id()}")
+    def begin(self, name: str, arguments: Any = None, *_: Any, **__: Any) -> _Call | None:
+        outer = enclosing_span()
+        if isinstance(outer, _Call) and outer.watcher is self and outer.name == name:
+            return None  # a client hands the call on to its session, perhaps several times
+        # A framework that hands its tool call on to the server has shown that call already,
+        # and may have renamed the tool.
+        shown = enclosing_tool()
+        is_shown = shown is not None and (self.owner is not None or shown.endswith(name))
+        kind: Kind = "step" if is_shown else "tool"
+        call = _Call.begin(self.integration, name, kind, arguments, server=self._server or "mcp")
+        call.watcher = self
+        return call.enter()
 
     def _report(self, **outcome: str) -> None:
-        self.integration.emitter.report("mcp:client:connect", {"url": self._server} | outcome)
+        self._emitter.report("mcp:client:connect", {"url": self._server or "mcp"} | outcome)
 
     def _greeting(self, original: Function) -> Function:
         @wraps(original)
@@ -97,22 +150,16 @@ class _Watcher:
             try:
                 result = await original(*args, **kwargs)
             except Exception as error:
-                if self._connection is None:
-                    self.integration.guard(self.closed)(error)
+                self.integration.guard(self.refused)(error)
                 raise
-            self._connected()
+            self.connected()
             return result
 
         return greet
 
-    def _begin(self, name: str, arguments: Any = None, *_: Any, **__: Any) -> ManualSpan:
-        outer = enclosing_span()
-        # A framework that hands its tool call on to the server has shown that call already.
-        is_shown = outer and outer._payload.kind == "tool" and outer._payload.name == name
-        kind: Kind = "step" if is_shown else "tool"
-        return ManualSpan.begin(
-            self.integration, name, kind, arguments, server=self._server
-        ).enter()
+
+def _watcher_of(client: object) -> _Watcher | None:
+    return getattr(client, "__dict__", {}).get(_WATCHER)
 
 
 def _read_result(work: ManualSpan, result: Any) -> None:
@@ -122,3 +169,129 @@ def _read_result(work: ManualSpan, result: Any) -> None:
     else:
         structured = field(result, "structured_content") or field(result, "structuredContent")
         work.set(output=structured or content)
+
+
+def install(integration: Integration, module: ModuleType) -> None:
+    if module.__name__ == "mcp.client.session":
+        _hook_sessions(integration, module.ClientSession)
+    else:
+        with integration.optional("the address of an MCP server"):
+            _hook_clients(integration, module.Client)
+
+
+def _hook_sessions(integration: Integration, session_class: type) -> None:
+    def watch(session: Any) -> _Watcher | None:
+        """The watcher, if it is the session's own. Otherwise its owner reports the connection."""
+        if (watcher := _watcher_of(session)) is None:
+            (watcher := _Watcher(integration, session_class)).attach(session)
+        return watcher if watcher.owner is session_class else None
+
+    @integration.guard
+    def connected(session: Any, greeting: Any) -> None:
+        if (watcher := watch(session)) is not None:
+            watcher.connected(field(session, "server_info") or field(greeting, "serverInfo"))
+
+    @integration.guard
+    def refused(session: Any, error: Exception) -> None:
+        if (watcher := watch(session)) is not None:
+            watcher.refused(error)
+
+    def initializing(original: Function) -> Function:
+        async def initialize(self: Any, *args: Any, **kwargs: Any) -> Any:
+            try:
+                greeting = await original(self, *args, **kwargs)
+            except Exception as error:
+                refused(self, error)
+                raise
+            connected(self, greeting)
+            return greeting
+
+        return initialize
+
+    def adopting(original: Function) -> Function:
+        def adopt(self: Any, *args: Any, **kwargs: Any) -> Any:
+            result = original(self, *args, **kwargs)
+            connected(self, None)
+            return result
+
+        return adopt
+
+    def begin(session: Any, *args: Any, **kwargs: Any) -> _Call | None:
+        watch(session)  # it may have been initialized before the hook
+        return _begin(session, *args, **kwargs)
+
+    integration.patch(session_class, "initialize", initializing)
+    integration.patch(session_class, "call_tool", span_per_call(integration, begin, _read_result))
+    # In 1.x a base class, which servers share, has the `async with`.
+    base = next(one for one in session_class.__mro__ if "__aexit__" in vars(one))
+    integration.patch(base, "__aexit__", _exiting(integration, session_class))
+    if hasattr(session_class, "adopt"):  # how every greeting of 2.x ends
+        with integration.optional("a session that discovers its server"):
+            integration.patch(session_class, "adopt", adopting)
+
+
+def _hook_clients(integration: Integration, client_class: type) -> None:
+    guard = integration.guard
+
+    @guard
+    def watch(client: Any) -> _Watcher | None:
+        if _watcher_of(client) is not None:
+            return None
+        (watcher := _Watcher(integration, client_class)).identify(client)
+        return watcher
+
+    def entering(original: Function) -> Function:
+        async def enter(self: Any) -> Any:
+            if (watcher := watch(self)) is None:
+                return await original(self)
+            try:
+                entered = await original(self)
+            except BaseException as error:
+                guard(watcher.closed)(error)
+                raise
+            guard(lambda: watcher.connected(field(self.session, "server_info")))()
+            return entered
+
+        return enter
+
+    def building(original: Function) -> Function:
+        async def build(self: Any, *args: Any, **kwargs: Any) -> Any:
+            session = await original(self, *args, **kwargs)
+            if (watcher := _watcher_of(self)) is not None:
+                guard(watcher.attach)(session)
+            return session
+
+        return build
+
+    integration.patch(client_class, "_build_session", building)
+    integration.patch(client_class, "__aenter__", entering)
+    integration.patch(client_class, "__aexit__", _exiting(integration, client_class))
+    integration.patch(client_class, "call_tool", span_per_call(integration, _begin, _read_result))
+
+
+def _begin(client: Any, /, *args: Any, **kwargs: Any) -> _Call | None:
+    watcher = _watcher_of(client)
+    return None if watcher is None else watcher.begin(*args, **kwargs)
+
+
+def _exiting(integration: Integration, owner: type) -> Function:
+    @integration.guard
+    def closed(client: object, error: BaseException | None) -> None:
+        if (watcher := _watcher_of(client)) is not None and watcher.owner is owner:
+            watcher.closed(error)
+
+    def wrap(original: Function) -> Function:
+        async def leave(self: Any, *args: Any, **kwargs: Any) -> Any:
+            try:
+                return await original(self, *args, **kwargs)
+            except BaseException as error:
+                # The user's own exception says nothing of the connection.
+                if not any(isinstance(one, Exception) for one in (*args, *kwargs.values())):
+                    closed(self, error)
+                raise
+            finally:
+                closed(self, None)
+
+        return leave
+
+    return wrap

@@ -260,7 +260,7 @@ def test_sockets_and_event_streams(case):
 
 
 def test_an_mcp_client(case):
-    case.run_docs("MCP")
+    case.run_docs("Naming an MCP server")
     answer, seen = case.run("result = (await forecast(server)).content[0].text, seen")
     assert (answer, seen) == ("rain", [["tool", "get_weather", {"city": "Paris"}, None]])
     assert case.rows("status, output, attributes") == [

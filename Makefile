@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CLOUDFLARE := agents ai wrangler @cloudflare/ai-chat @cloudflare/workers-types @types/node
+FRAMEWORKS := langchain langchain-anthropic langchain-openai langgraph mcp openai-agents \
+	opentelemetry-sdk pydantic-ai-slim
+FRAMEWORK_TESTS := $(patsubst %,tests/client/integrations/test_%.py,langchain mcp openai_agents pydantic_ai versions)
 
-.PHONY: demo test test-slow test-oldest test-cloudflare-newest lint benchmarks
+.PHONY: demo test test-slow test-oldest test-frameworks test-cloudflare-newest lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/agents-devtools demo
@@ -19,6 +22,17 @@ test-oldest: .venv/installed-for-tests
 		--editable '.[mcp,s3]' 'pydantic>=2.11,<2.12'
 	COLLECTOR_PYTHON=$(CURDIR)/.peers/oldest/bin/python $(BIN)/pytest -n auto tests/collector tests/ui -m "not slow"
 	$(BIN)/pytest -n auto tests/project/beside_agents.py
+
+test-frameworks: test-frameworks-oldest test-frameworks-newest
+
+# The date holds back what the pins depend on.
+test-frameworks-oldest: VERSIONS := --exclude-newer 2025-12-27 --constraint tests/client/integrations/oldest.txt
+test-frameworks-newest: VERSIONS := --upgrade
+test-frameworks-%: .venv/installed-for-tests
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .peers/frameworks-$*
+	$(BIN)/uv pip install --quiet --python .peers/frameworks-$* $(VERSIONS) msgspec $(FRAMEWORKS)
+	$(BIN)/uv pip install --quiet --python .peers/frameworks-$* --no-deps --editable .
+	AGENT_PYTHON=$(CURDIR)/.peers/frameworks-$*/bin/python $(BIN)/pytest $(FRAMEWORK_TESTS)
 
 test-cloudflare-newest: .venv/installed-for-tests node_modules/installed
 	npm install --silent --prefix .peers/cloudflare $(addsuffix @latest,$(CLOUDFLARE))

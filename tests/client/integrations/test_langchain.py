@@ -109,6 +109,19 @@ def test_a_pause_before_a_node_is_waiting(case, run):
     assert case.column("status", "parent_id is null") == ["waiting", "ok"]
 
 
+def test_a_pause_after_a_node_of_a_subgraph_is_waiting(case):
+    case.run("""
+        inner = StateGraph(MessagesState).add_sequence([("a", lambda _: {}), ("b", lambda _: {})])
+        inner = inner.add_edge(START, "a").compile(interrupt_after=["a"])
+        outer = StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner")
+        graph = outer.compile(checkpointer=InMemorySaver())
+        graph.invoke(asking("Hello"), thread("chat-5"))
+        graph.invoke(None, thread("chat-5"))
+    """)
+    assert case.rows("kind, status", "parent_id is null") == [["agent", "waiting"], ["agent", "ok"]]
+    assert case.column("status", "name in ('a', 'b')") == ["ok", "ok"]
+
+
 @pytest.mark.parametrize("run", ["graph.invoke", "await graph.ainvoke"])
 def test_our_spans_and_a_graphs_nest_both_ways_in_parallel_nodes(case, run):
     case.run(f"""

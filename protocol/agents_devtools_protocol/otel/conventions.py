@@ -99,6 +99,7 @@ _NAMES = {
         "traceloop.entity.name",
     ),
 }
+_TRANSFER = "execute_tool transfer_to_"
 _INPUTS = (
     "gen_ai.tool.call.arguments", "ai.toolCall.args", "ai.toolCall.input", "tool_arguments",
     "gen_ai.retrieval.query.text", "input.value", "traceloop.entity.input",
@@ -130,7 +131,8 @@ def describe(name: str, attributes: Object) -> Object:
         ours["host"] = attributes["server.address"]
     _count_cache_as_input(fields, ours, attributes)
     fields["kind"] = kind
-    fields["name"] = (kind in _NAMES and as_text(_take(attributes, _NAMES[kind]))) or name
+    names = _NAMES.get("tool" if kind == "handoff" and name.startswith(_TRANSFER) else kind, ())
+    fields["name"] = as_text(_take(attributes, names)) or name
     if kind == "llm" or (kind == "agent" and "input.value" not in attributes):
         fields["input"], fields["output"] = _prompt(attributes, kind), _reply(attributes)
     if kind != "llm":
@@ -168,11 +170,21 @@ def kind_of(name: str, attributes: Object) -> str:
     for key, kinds in _KINDS.items():
         if key in attributes:
             kind = kinds.get(as_text(attributes[key]), "step")
+            if kind == "tool" and _is_transfer(name, attributes):
+                return "handoff"
             is_handoff = kind == "tool" and name.startswith("handoff")
             return "handoff" if is_handoff and "tool.name" not in attributes else kind
     if "gen_ai.tool.name" in attributes:
         return "tool"
     return "llm" if "gen_ai.request.model" in attributes else "step"
+
+
+def _is_transfer(name: str, attributes: Object) -> bool:
+    """Google ADK and AutoGen hand over by a tool. Elsewhere such a name may be any tool's."""
+    return name == f"{_TRANSFER}agent" or (
+        name.startswith(_TRANSFER)
+        and as_text(attributes.get("gen_ai.tool.description")).startswith("Handoff to ")
+    )
 
 
 def _take(attributes: Object, keys: tuple[str, ...]) -> Any:

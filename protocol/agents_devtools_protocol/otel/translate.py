@@ -15,7 +15,8 @@ from agents_devtools_protocol.otel.records import (
     Rejected,
     Span,
 )
-from agents_devtools_protocol.values import Object, as_object, as_text, envelope, known
+from agents_devtools_protocol.traceparent import run_id_of
+from agents_devtools_protocol.values import Object, as_object, as_text, envelope, known, parsed
 
 _SAYS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
 _LATEST_NANOS = 10**20
@@ -31,6 +32,7 @@ _ERROR = r"(?:[\w<>]+\.)*+(\w+(?:: .*)?)$"
 _RAISED = re.compile(rf"^{_ERROR}", re.MULTILINE)
 _MEMBER = re.compile(rf"^ {{4,}}\| {_ERROR}", re.MULTILINE)
 _MOST_CAUSES = 16
+_STRANDS = "strands.telemetry.tracer"
 _LEVELS = ("", "trace", "debug", "info", "warn", "error", "fatal")
 
 
@@ -68,7 +70,7 @@ def span_fields(span: Span) -> Object:
     """The payload of `span:end`. It takes the span's attributes apart."""
     # This instrumentation puts a span around the trace that is OK however the agents fared.
     is_wrapper = span.origin.scope.endswith("openai_agents") and not span.parent_id
-    payload: Object = {"spanId": span.span_id, "runId": span.trace_id}
+    payload: Object = {"spanId": span.span_id, "runId": run_id_of(span.trace_id)}
     payload["parentId"] = span.parent_id if span.parent_id.strip("0") else None
     for event in span.events:
         if event.name == _DETAILS_EVENT:
@@ -76,6 +78,10 @@ def span_fields(span: Span) -> Object:
     payload |= describe(span.name, span.attributes)
     if not payload["parentId"] and payload["attributes"].get("openinference.span.kind") == "CHAIN":
         payload["kind"] = "agent"
+    if span.origin.scope == _STRANDS and payload["kind"] == "agent":
+        # These are the sums of the agent's whole life, and not of this run.
+        payload |= dict.fromkeys(("inputTokens", "outputTokens", "cachedTokens"))
+        payload["attributes"].pop("cache_write_tokens", None)
     payload |= _outcome(span)
     if 0 < span.start_nanos <= span.end_nanos:
         payload["durationMs"] = (span.end_nanos // 1000 - span.start_nanos // 1000) / 1000
@@ -152,8 +158,13 @@ def _add_span_events(span: Span, payload: Object) -> None:
         if name.endswith((".chunk", ".firstChunk")) or name == "First Token Stream Event":
             if payload.get("firstTokenMs") is None and nanos >= span.start_nanos > 0:
                 payload["firstTokenMs"] = (nanos - span.start_nanos) / 1e6
+        elif payload["kind"] == "tool" and name == "gen_ai.tool.message":  # as Strands tells them
+            payload["input"] = parsed(attributes.get("content"))
+        elif payload["kind"] == "tool" and name == "gen_ai.choice":
+            payload["output"] = _tool_result(parsed(attributes.get("message")))
         elif _MESSAGE_EVENT.fullmatch(name):
-            reported = _message(name, attributes)
+            is_strands = span.origin.scope == _STRANDS
+            reported = _message(name, _with_plain_text(attributes) if is_strands else attributes)
             if "message" in reported:
                 payload["input"] = [*(payload.get("input") or []), reported["message"]]
             else:
@@ -162,6 +173,21 @@ def _add_span_events(span: Span, payload: Object) -> None:
             others.append({"name": name, "afterMs": (nanos - span.start_nanos) / 1e6} | attributes)
     if others:
         payload["attributes"]["otel.events"] = others
+
+
+def _tool_result(blocks: object) -> object:
+    only = as_object(blocks[0]) if isinstance(blocks, list) and len(blocks) == 1 else {}
+    return parsed(*only.values()) if only.keys() in ({"text"}, {"json"}) else blocks
+
+
+def _with_plain_text(attributes: Object) -> Object:
+    """Strands gives a message as the JSON of a list of blocks."""
+    plain = {}
+    for key in attributes.keys() & {"content", "message"}:
+        blocks = parsed(attributes[key])
+        if isinstance(blocks, list) and all(as_object(one).keys() == {"text"} for one in blocks):
+            plain[key] = "\n".join(as_text(one["text"]) for one in blocks)
+    return attributes | plain
 
 
 def _message(event_name: str, body: Object) -> Object:
@@ -175,7 +201,7 @@ def _message(event_name: str, body: Object) -> Object:
 def _log_record(record: LogRecord) -> Envelope:
     nanos = record.nanos if 0 < record.nanos < _LATEST_NANOS else int(NO_TIME) * 10**6
     name = record.event_name or as_text(record.attributes.get("event.name"))
-    run_id = record.trace_id if _is_id(record.trace_id, 32) else None
+    run_id = run_id_of(record.trace_id) if _is_id(record.trace_id, 32) else None
     span_id = record.span_id if run_id and _is_id(record.span_id, 16) else None
     ids = {"spanId": span_id, "runId": run_id}
     if span_id and _MESSAGE_EVENT.fullmatch(name):

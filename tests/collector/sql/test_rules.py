@@ -48,6 +48,12 @@ def resumed(id, status, asks="Refund it", **fields):
     return first + run(f"{id}2", again, at=2000, conversationId=id, input=asks)
 
 
+def run_again(id, status, asks="Refund it"):
+    """With no conversation id."""
+    first = run(f"{id}1", calls(f"{id}1", REFUND), status=status, input="Refund it")
+    return first + run(f"{id}2", calls(f"{id}2", REFUND, at=2010), at=2000, input=asks)
+
+
 def recovering(id, second_call_at):
     steps = [
         event(f"recovery:{step}", at, incidentId=id, runId=id)
@@ -180,6 +186,11 @@ FAULTS = {
         resumed("resume", "waiting", "yes"),
         "after a resume",
     ),
+    "again with no conversation": (
+        "repeated-side-effect",
+        run_again("bare", "waiting"),
+        "after a resume",
+    ),
     "again in recovery": ("repeated-side-effect", recovering("rec", 200), "after a recovery"),
     "again in retry": ("repeated-side-effect", tried_twice("retry", "error"), "after a retry"),
     "grows": (
@@ -264,6 +275,8 @@ NEAR_MISSES = {
         ),
     ),
     "asked again": resumed("twice-asked", "ok"),
+    "the same task twice": run_again("same-task", "ok"),
+    "another task": run_again("other-task", "waiting", "Look it up"),
     "idempotent": resumed("safe", "waiting", attributes={"idempotent": True}),
     "after recovery": recovering("after", 400),
     "two good steps": tried_twice("good", "ok"),

@@ -1,21 +1,37 @@
 -- A tool call that had succeeded ran again, with the same arguments: in a later attempt of a
 -- recovery, in the retry of a step that failed, or in the next run of a conversation that resumes
--- a paused, failed or interrupted one. A span with the attribute `idempotent` set to true is left
--- out.
+-- a paused, failed or interrupted one. Without a conversation id, that is the process's next run
+-- with the same name and prompt. A span with the attribute `idempotent` set to true is left out.
 --
 -- title: A finished tool call ran again
 -- severity: warning
 -- advice: If the tool changes anything, it has done so twice. Save its result before going on, or
 --   pass an idempotency key. If repeating it is safe, set `idempotent=True` on its span.
-with threads as materialized (
+with alike as (
     select
-        run_id, instance, first_seq, started_at, errors,
-        coalesce(conversation_id, run_id) as thread
+        run_id, instance, first_seq, started_at, errors, conversation_id,
+        case when conversation_id is null and input is not null
+            then hash(sender, name, input) end as task,
+        run_id in (select run_id from _troubled_runs where status <> 'running') as is_broken
     from _native_runs
 ),
 
+-- With no conversation, a broken run goes on in the process's next with the same name and prompt.
+threads as materialized (
+    select
+        run_id, instance, first_seq, started_at, errors, conversation_id,
+        coalesce(
+            conversation_id,
+            case when is_broken or lag(is_broken) over (
+                partition by instance, task order by started_at, first_seq
+            ) then task::varchar end,
+            run_id
+        ) as thread
+    from alike
+),
+
 disturbed as materialized (
-    select run_id, thread, lag(run_id) over (
+    select run_id, conversation_id is not null as has_conversation, thread, lag(run_id) over (
         partition by instance, thread order by started_at, first_seq
     ) as previous_run
     from threads
@@ -29,6 +45,7 @@ disturbed as materialized (
 repeats as materialized (
     select
         instance, run_id, previous_run, name, parent_id, started_at, first_seq, duration_ms, input,
+        has_conversation,
         lag({
             'run_id': run_id, 'span_id': span_id, 'parent_id': parent_id, 'status': status,
             'ended_at': ended_at, 'seq': last_seq
@@ -55,6 +72,7 @@ reasons as (
     join attempts using (instance, run_id)
     where attempts.ts between earlier.ended_at and started_at
         and coalesce(started_at <= attempts.ended_at, true)
+        and (has_conversation or earlier.run_id = run_id)
     union all
     select repeats.first_seq, 'a retry'
     from repeats

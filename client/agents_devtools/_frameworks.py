@@ -50,7 +50,10 @@ _FRAMEWORKS = {
     ),
     "pydantic-ai": ("pydantic_ai", {"pydantic_ai": "_pydantic_ai"}),
     "mcp": ("mcp", dict.fromkeys(("mcp.client.session", "mcp.client.client"), "_mcp")),
-    "opentelemetry": ("opentelemetry.sdk.version", {"opentelemetry.sdk.trace": "_opentelemetry"}),
+    "opentelemetry": (
+        "opentelemetry.sdk.version",
+        {"opentelemetry.trace": "_opentelemetry_api", "opentelemetry.sdk.trace": "_opentelemetry"},
+    ),
 }
 
 _chosen: dict[str, Integration] = {}

@@ -6,17 +6,19 @@ providers made before and after it, sets none, and changes no provider's list.
 
 import re
 import sys
-from functools import partial
+from collections.abc import Mapping
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from msgspec import Raw
 
 from agents_devtools._frameworks import for_frameworks, is_hooked
 from agents_devtools._integration import Integration
-from agents_devtools._span import Span, enclosing_span, innermost, span_finders
+from agents_devtools._span import RemoteSpan, Span, enclosing_span, innermost, span_finders
 from agents_devtools._values import freeze, text, without_keys
+from agents_devtools.integrations import _opentelemetry_scopes as scopes
 from agents_devtools.integrations import _opentelemetry_values as values
 from agents_devtools.integrations._manual_span import (
     ManualSpan,
@@ -25,6 +27,7 @@ from agents_devtools.integrations._manual_span import (
     announced_call,
 )
 from agents_devtools_protocol.otel.conventions import is_about_agents, kind_of
+from agents_devtools_protocol.traceparent import run_id_of
 
 # Instrumentation that reports the same work as one of our integrations, by the end of its name.
 _COVERED_BY = {
@@ -37,6 +40,9 @@ _COVERED_BY = {
     "langchain": "langchain",
     "langsmith": "langchain",
     "pydantic-ai": "pydantic-ai",
+    "logfire.openai": "openai",
+    "logfire.anthropic": "anthropic",
+    "logfire.openai_agents": "openai-agents",
 }
 
 
@@ -45,39 +51,51 @@ class _Call(ModelCall):
     scope: str
 
 
-class _Processor:
+class Processor:
     def __init__(self, integration: Integration, api: Any) -> None:
         self._integration = integration
         self._current = api.get_current_span
         self._open: dict[int, ManualSpan] = {}
         # For a span that is not shown, this holds the nearest one above it that is.
         self._shown_as: WeakKeyDictionary[Any, Span] = WeakKeyDictionary()
+        # The current span may be a wrapper, as Logfire's are, that shares only its ids.
+        self._by_id: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
     def innermost(self) -> Span | None:
         return self._shown(self._current()) if self._open else None
 
-    def _shown(self, span: Any) -> Span | None:
-        return (
-            self._shown_as.get(span)
-            if span.is_recording() or span.get_span_context().is_valid
-            else None
-        )
+    def is_open(self, span: Any) -> bool:
+        return span.context.span_id in self._open
 
-    def on_start(self, _group: object, span: Any, parent_context: Any = None) -> None:
+    def _shown(self, span: Any) -> Span | None:
+        context = span.get_span_context()
+        shown: Span | None = getattr(context, "shown_as", None)  # where there is no provider
+        if shown is None and (started := self._by_id.get(context.span_id)) is not None:
+            return self._shown_as.get(started)
+        return shown
+
+    def _note(self, span: Any, shown: Span) -> None:
+        self._by_id[span.context.span_id], self._shown_as[span] = span, shown
+
+    def on_start(self, _group: object, span: Any, parent_context: Any = None) -> Span | None:
+        """Gives the span of ours that the work inside it is part of."""
         span_id = span.context.span_id
         if span_id in self._open:  # processors can be nested
-            return
+            return None
         parent = self._shown(self._current(parent_context))
         scope = span.instrumentation_scope.name
-        is_of_agent = is_about_agents(span.attributes) or scope.startswith("openinference.")
-        kind = kind_of(span.name, span.attributes) if is_of_agent else None
-        is_repeat = _is_covered(scope) or (kind == "llm" and _repeats_open_call(scope, parent))
+        attributes = values.attributes_of(span)
+        is_of_agent = is_about_agents(attributes) or scope.startswith("openinference.")
+        kind = kind_of(span.name, attributes) if is_of_agent else None
+        is_repeat = _is_left_out(scope, span.name) or (
+            kind == "llm" and _repeats_open_call(scope, parent)
+        )
         if is_repeat or not (is_of_agent or _is_part_of_a_run(span, parent)):
             if parent is not None:
-                self._shown_as[span] = parent
+                self._note(span, parent)
             if is_repeat:
                 self._disown_export(span)
-            return
+            return parent
         fields = values.translated(span)
         kind = fields["kind"]
         work = (
@@ -90,11 +108,15 @@ class _Processor:
             prepare=partial(_take_ids, fields),
             **values.arguments(fields, for_frameworks(self._integration.emitter).captures_content),
         )
-        self._open[span_id] = self._shown_as[span] = work
+        self._open[span_id] = work
+        # ADK 1 keeps a call's span current while its tools and sub-agents run.
+        holder = (kind == "llm" and scopes.is_framework(scope) and work._outer) or work
+        self._note(span, holder)
         self._disown_export(span)
         if isinstance(work, _Call):
             work.scope = scope
             work.announce()
+        return holder
 
     def on_end(self, _group: object, span: Any) -> None:
         if (work := self._open.pop(span.context.span_id, None)) is not None:
@@ -107,7 +129,7 @@ class _Processor:
         if "opentelemetry.exporter.otlp" in sys.modules:
             ids = {
                 "spanId": f"{span.context.span_id:016x}",
-                "runId": f"{span.context.trace_id:032x}",
+                "runId": run_id_of(f"{span.context.trace_id:032x}"),
             }
             self._integration.emitter.send("span:seen", ids)
 
@@ -122,16 +144,29 @@ def _take_ids(fields: dict[str, Any], work: Span, outer: Span | None) -> None:
         payload.remote_parent = fields.get("remoteParent")
 
 
-def _is_covered(scope: str) -> bool:
+def is_wanted(scope: str, name: str, attributes: Mapping[str, Any]) -> bool:
+    """Whether to record a span that the program itself has not asked to have recorded."""
+    if scopes.is_framework(scope) and name == "call_llm":  # ADK's second span around a call
+        return False
+    is_of_agent = scopes.is_framework(scope) or scope.startswith("openinference.")
+    keys = {key: None for key in attributes if isinstance(key, str)}
+    return (is_of_agent or is_about_agents(keys)) and not _is_left_out(scope, name)
+
+
+def _is_left_out(scope: str, name: str) -> bool:
     covering = _COVERED_BY.get(scope.rpartition("instrumentation.")[2], "")
     # MCP's SDK repeats a tool call, on either side.
-    return is_hooked(covering) or scope == "mcp-python-sdk"
+    return is_hooked(covering) or scope == "mcp-python-sdk" or scopes.is_bookkeeping(scope, name)
 
 
 def _is_part_of_a_run(span: Any, parent: Span | None) -> bool:
     """A web request or a query is no run of an agent, though it may be part of one."""
-    if parent is not None or enclosing_span() is not None:
+    outer = enclosing_span()
+    # Any web request may come with a `traceparent`.
+    if parent is not None or (outer is not None and not isinstance(outer, RemoteSpan)):
         return True
+    if scopes.is_framework(span.instrumentation_scope.name):
+        return scopes.may_be_a_run(span.name)
     return span.parent is None and span.kind.name == "INTERNAL"
 
 
@@ -167,10 +202,16 @@ def _read(work: ManualSpan, span: Any) -> None:
         payload.error = named[0] if named else "Error"
 
 
-def install(integration: Integration, sdk: ModuleType) -> None:
-    processor = _Processor(integration, sdk.trace_api)
+@cache
+def processor_of(integration: Integration, api: ModuleType) -> Processor:
+    """One for the SDK's spans and ours, since a provider may be set in the middle of a tree."""
+    processor = Processor(integration, api)
+    span_finders.append(integration.guard(processor.innermost))
+    return processor
 
+
+def install(integration: Integration, sdk: ModuleType) -> None:
+    processor = processor_of(integration, sdk.trace_api)
     for group in (sdk.SynchronousMultiSpanProcessor, sdk.ConcurrentMultiSpanProcessor):
         integration.before(group, "on_start", processor.on_start)
         integration.before(group, "on_end", processor.on_end)
-    span_finders.append(integration.guard(processor.innermost))

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from agents_devtools.integrations._opentelemetry_scopes import implied_attributes
 from agents_devtools_protocol.otel.records import Origin, Span, SpanEvent
 from agents_devtools_protocol.otel.translate import span_fields
 from agents_devtools_protocol.values import Object, known
@@ -40,7 +41,7 @@ def translated(span: Any) -> Object:
         span.end_time or 0,
         span.status.status_code.name == "ERROR",
         span.status.description or "",
-        _plain(span.attributes),
+        attributes_of(span),
         [SpanEvent(one.name, one.timestamp, _plain(one.attributes)) for one in span.events],
         [
             {"traceId": f"{one.context.trace_id:032x}", "spanId": f"{one.context.span_id:016x}"}
@@ -48,7 +49,14 @@ def translated(span: Any) -> Object:
         ],
         (span.dropped_attributes, span.dropped_events, span.dropped_links),
     )
-    return known(span_fields(record))
+    fields = known(span_fields(record))
+    if not record.origin.resource:
+        fields["attributes"].pop("otel.resource", None)
+    return fields
+
+
+def attributes_of(span: Any) -> Object:
+    return implied_attributes(span.instrumentation_scope.name, span.name) | _plain(span.attributes)
 
 
 def _plain(attributes: Any) -> Object:

@@ -90,6 +90,32 @@ def test_a_span_that_comes_by_both_routes_is_one(collector):
     assert collector.column("select first_token_ms from spans where kind = 'llm'") == [250, 250]
 
 
+def test_a_tree_that_goes_on_over_otlp_is_one_run(collector):
+    caller = """
+        from agents_devtools._remote import current_traceparent
+
+        with devtools().span("ours"):
+            print(current_traceparent())
+    """
+    callee = """
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.propagate import extract
+        from opentelemetry.sdk.trace import TracerProvider, export
+
+        devtools(enabled=os.environ["HOW"] == "hooked")
+        provider = TracerProvider()
+        exporter = OTLPSpanExporter(os.environ["AGENTS_DEVTOOLS_URL"] + "/v1/traces")
+        provider.add_span_processor(export.SimpleSpanProcessor(exporter))
+        context = extract({"traceparent": os.environ["HEADER"]})
+        tool = {"gen_ai.tool.name": os.environ["HOW"]}
+        provider.get_tracer("app").start_span("work", context, attributes=tool).end()
+    """
+    header = {"HEADER": run_unhooked(caller, collector.url).strip()}
+    for how in ("exported", "hooked"):
+        run_unhooked(callee, collector.url, header | {"HOW": how})
+    assert collector.rows("select name, spans, missing_spans from runs") == [["ours", 3, 0]]
+
+
 def test_a_traceback_names_the_step_that_its_error_came_from(collector):
     source = """
         from opentelemetry.sdk.trace import TracerProvider

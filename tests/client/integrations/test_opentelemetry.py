@@ -128,6 +128,33 @@ def test_web_requests_show_only_inside_a_run_and_without_their_keys(case):
     assert attributes == {"url.full": "https://example.test/find", "otel.status": 502}
 
 
+def test_a_callers_traceparent_does_not_make_a_web_request_a_run(case):
+    case.run("""
+        from agents_devtools._remote import Continued
+
+        with Continued(f"00-{'a' * 32}-{'b' * 16}-01"):
+            with span("GET /health", kind=trace.SpanKind.SERVER): ...
+            with span("POST /chat", kind=trace.SpanKind.SERVER), operation("invoke_agent"): ...
+    """)
+    assert case.rows("name, run_id, parent_id") == [["invoke_agent", "a" * 32, "b" * 16]]
+
+
+def test_the_tree_holds_when_the_current_span_is_a_wrapper(case):
+    case.run("""
+        def wrapped(name, scope="logfire"):
+            inner = provider.get_tracer(scope).start_span(name)
+
+            class Wrapper(trace.NonRecordingSpan):
+                def end(self, end_time=None): inner.end()
+
+            return trace.use_span(Wrapper(inner.get_span_context()), end_on_exit=True)
+
+        with wrapped("first"), wrapped("inner"), wrapped("Chat with {model}", "logfire.openai"):
+            openai.OpenAI().responses.create(model="m", input="Hello")
+    """)
+    assert case.rows("name, spans", view="runs") == [["first", 3]]
+
+
 def test_a_misfit_in_the_data_is_reported_once_and_the_span_still_ends(case):
     case.run("""
         class Odd(int):

@@ -197,7 +197,8 @@ def install(integration: Integration, api: ModuleType) -> None:
 
     def choose(proxy: Any) -> Any:
         tracer = chosen_by(proxy)
-        if tracer is not getattr(proxy, "_noop_tracer", None):
+        is_idle = tracer is getattr(proxy, "_noop_tracer", None)
+        if not is_idle:
             return tracer
         scope = getattr(proxy, "_instrumenting_module_name", None)
         return _Tracer(integration, processor, scope, tracer) if type(scope) is str else tracer

@@ -4,7 +4,7 @@ from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterator
 
 from agents_devtools_collector.inference.calls import Call, Calls, Observed, ToolRequest
-from agents_devtools_collector.inference.messages import UNIQUE_ID, canonical
+from agents_devtools_collector.inference.messages import canonical
 
 TOOL_KINDS = ("tool", "handoff")
 _RUNS_REMEMBERED, _SPANS_OF_A_RUN = 1_000, 32
@@ -50,7 +50,7 @@ class Observations:
             for call in calls
             for request in call.requests
             if request.observed is None
-            and (call.started <= span.started or _is_surely_of(span, call, request))
+            and (call.started <= span.started or _is_plainly_of(span, call, request))
             and (request.answered_at is None or span.started <= request.answered_at)
         ]
         best = max(ranked, key=lambda one: one[0], default=None)
@@ -61,13 +61,18 @@ class Observations:
         return call, request
 
 
-def _is_surely_of(span: Observed, call: Call, request: ToolRequest) -> bool:
-    return len(request.id) >= UNIQUE_ID and (span.call_id, span.run_id) == (request.id, call.run_id)
-
-
 def _keys(call: Call) -> Iterator[Hashable]:
     yield "run", call.run_id
     yield from (("tool", call.source.agent, one.name) for one in call.requests[:20])
+
+
+def _is_plainly_of(span: Observed, call: Call, request: ToolRequest) -> bool:
+    """Whatever the clocks say. An id alone is not enough, since some providers use one again."""
+    return (
+        bool(request.id)
+        and (span.run_id, span.call_id, span.name) == (call.run_id, request.id, request.name)
+        and span.arguments == canonical(request.arguments)
+    )
 
 
 def _rank(span: Observed, call: Call, request: ToolRequest) -> tuple[float, ...]:

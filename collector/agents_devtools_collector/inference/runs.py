@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agents_devtools_collector.inference.calls import Call, Run, Source, ToolRequest
+from agents_devtools_collector.inference.calls import Call, Observed, Run, Source, ToolRequest
 from agents_devtools_collector.inference.results import failure_in
 from agents_devtools_protocol import Envelope
 from agents_devtools_protocol.values import Object, envelope, known, parsed
@@ -111,6 +111,11 @@ class Runs:
             fields |= {"durationMs": round(gap, 3)} if gap > 0 else {"timed": False}
             fields |= {} if was_shown else _asked(request)
             self._tell("span:end", call.source, _tool(request) | fields, call.started)
+
+    def fill_arguments(self, seen: Observed, request: ToolRequest, now: float) -> None:
+        """At once, since a tool that hands over or ends the run is never answered."""
+        ids = {"spanId": seen.span_id, "runId": self.run_of(seen.run_id), "fromWire": True}
+        self._tell("span:update", seen.source, ids | {"input": _asked(request)["input"]}, now)
 
     def fail_tool(self, call: Call, request: ToolRequest, now: float, ending: Object) -> None:
         request.answered_at = now

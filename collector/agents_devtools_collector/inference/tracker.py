@@ -162,6 +162,8 @@ class Tracker:
             return
         call, request = claim
         self.runs.withdraw_tool(call, request)
+        if seen.arguments is None:
+            self.runs.fill_arguments(seen, request, now)
         is_first_event = not has_ended or source.sender is None
         kind = None if seen.kind in TOOL_KINDS or not is_first_event else "tool"
         if (run := call.run) and span.is_outermost and is_first_event:

@@ -2,6 +2,7 @@
 
 import sys
 import time
+import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -9,6 +10,8 @@ from typing import Any
 
 from msgspec import json
 
+from agents_devtools_collector.inference.stage import Inference
+from agents_devtools_collector.sources.ingest import read_batch
 from benchmarks.harness import COMMAND, Setup, free_port, in_turns, report, server
 
 # The collector, with requests still translated, but no call followed.
@@ -45,28 +48,44 @@ def _events(conversations: int, calls: int) -> Iterator[dict[str, Any]]:
             messages += [reply, {"role": "tool", "tool_call_id": asked["id"], "content": result}]
 
 
-def _ingest(command: list[str], conversations: int, calls: int) -> tuple[float, list[float]]:
-    """The collector's CPU time for a call, in µs, and its memory after each quarter."""
-    port, memory, sent = free_port(), [], 0
+def _bodies(conversations: int, calls: int) -> Iterator[bytes]:
+    events = _events(conversations, calls)
+    while batch := list(islice(events, 50)):
+        yield json.encode({"v": 1, "sender": "s", "events": batch})
+
+
+def _ingest(command: list[str], conversations: int, calls: int) -> float:
+    """The collector's CPU time for a call, in µs."""
+    port = free_port()
     flags = ["--no-open", "-p", port, "--ui-port", port]
     with server([*command, *flags], port, "/health", {"AGENTS_DEVTOOLS_OTLP_PORT": "0"}) as served:
         served.value("select count(*) from events")
-        before, events = served.cpu_seconds(), _events(conversations, calls)
-        while batch := list(islice(events, 50)):
-            served.call("/ingest", json.encode({"v": 1, "sender": "s", "events": batch}))
-            if (sent := sent + len(batch)) >= (len(memory) + 1) * conversations * calls / 2:
-                memory.append(served.megabytes())
+        before = served.cpu_seconds()
+        for body in _bodies(conversations, calls):
+            served.call("/ingest", body)
         served.value("select count(*) from events")
-        return (served.cpu_seconds() - before) / conversations / calls * 1e6, memory
+        return (served.cpu_seconds() - before) / conversations / calls * 1e6
+
+
+def _held(conversations: int) -> list[float]:
+    """The megabytes that the stage alone holds, after each batch."""
+    tracemalloc.start()
+    inference, held = Inference(), []
+    for body in _bodies(conversations, 2):
+        inference.apply(read_batch(body).envelopes)
+        inference.written()
+        held.append(tracemalloc.get_traced_memory()[0] / 1e6)
+    tracemalloc.stop()
+    return held
 
 
 def run(setup: Setup) -> None:
     commands = {"with": COMMAND, "without": [sys.executable, "-c", _WITHOUT]}
-    size = setup.size(400, 2)
-    contenders = {name: partial(_ingest, one, size, 12) for name, one in commands.items()}
-    results = in_turns(setup.size(5, 1), contenders)
-    for name, rounds in results.items():
-        report(f"The collector's CPU for a call, {name} inference", [c for c, _ in rounds], "µs")
-    for name, command in commands.items():
-        _, memory = _ingest(command, setup.size(100_000, 4), 2)
-        print(f"Memory by quarters of 100,000 conversations, {name}:", *map(round, memory), "MB")
+    for calls in (12, setup.size(200, 3)):
+        size = setup.size(4_000 // calls, 2)
+        contenders = {name: partial(_ingest, one, size, calls) for name, one in commands.items()}
+        for name, rounds in in_turns(setup.size(5, 1), contenders).items():
+            report(f"CPU for one of {calls} calls, {name} inference", rounds, "µs")
+    held = _held(setup.size(100_000, 4))
+    report("Held after 25,000 conversations", [held[len(held) // 4]], "MB")
+    report("  and after 100,000", held[-1:], "MB")

@@ -59,14 +59,11 @@ def link_of(calls: Calls, call: Call, history: History, stored_id: str) -> Link 
         said, context = said_in(message), history.context(place)
         call.prior = said.digest if call.prior is None else call.prior
         ids = [one.id for one in said.calls] or quoted_ids(message)
-        found = calls.among(call.lineage) + calls.find(
-            ("said", said.digest, context.last),
-            ("said", said.digest, None),
-            ("asked", context),
-            *(("id", one) for one in ids[:1]),
-        )
-        ranked = [(_rank(call, one, said, ids, context), one) for one in dict.fromkeys(found)]
-        rank, best = max(ranked, key=lambda pair: pair[0], default=((), None))
+        for found in _candidates(calls, call, said, ids, context):
+            ranked = [(_rank(call, one, said, ids, context), one) for one in dict.fromkeys(found)]
+            rank, best = max(ranked, key=lambda pair: pair[0], default=((), None))
+            if rank:
+                break
         if best and rank:
             # Some programs give each of a reply's tool calls a message of its own.
             asked = {one.id for one in best.requests if one.id}
@@ -76,6 +73,17 @@ def link_of(calls: Calls, call: Call, history: History, stored_id: str) -> Link 
                 place = further
             return Link(best, history.after(place))
     return None
+
+
+def _candidates(
+    calls: Calls, call: Call, said: Said, ids: list[str], context: Context
+) -> Iterator[list[Call]]:
+    """The id of a tool call outranks all else, and mostly spares us the others."""
+    same_id = calls.find(("id", ids[0])) if ids else []
+    if same_id and len(ids[0]) >= UNIQUE_ID and len(same_id) == 1:
+        yield same_id
+    alike = ("said", said.digest, context.last), ("said", said.digest, None), ("asked", context)
+    yield calls.among(call.lineage) + calls.find(*alike) + same_id
 
 
 def _rank(

@@ -1,4 +1,7 @@
-"""The agent's side of agents-devtools: `observability = devtools()`."""
+"""The agent's side of agents-devtools: `observability = devtools()`.
+
+PYTEST_DONT_REWRITE, or pytest warns that `run` has imported this before it.
+"""
 
 import sys
 

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any, Literal
 
-from agents_devtools._values import text
+from agents_devtools._stacks.places import written
 from agents_devtools._walk import class_name
 
-_STACK_FRAMES = 30
 _MOST_CAUSES = 16
-_OWN_PACKAGES = (__package__, f"{__package__}.integrations")
 GENERATOR_FLAGS = 0x220  # the code flags of a generator and of an async generator
 
 Path = tuple[tuple[int, int], ...]
@@ -25,20 +23,20 @@ def outcome_of(error: BaseException) -> Literal["ok", "cancelled", "error"]:
     return "cancelled" if isinstance(error, GeneratorExit | KeyboardInterrupt) else "error"
 
 
-def stack_of(error: BaseException) -> list[str]:
-    frames = [
-        text(f"{frame.f_code.co_filename}:{entry.tb_lineno} in {frame.f_code.co_name}")
-        for entry in _entries(error)
-        if (frame := entry.tb_frame).f_globals.get("__package__") not in _OWN_PACKAGES
-    ]
-    return frames[-_STACK_FRAMES:]
+def stack_of(error: BaseException, with_text: bool) -> dict[str, Any]:
+    """Its `stack`, and the user's lines in that as `source`."""
+    frames = [(entry.tb_frame.f_code, entry.tb_lineno) for entry in _entries(error)]
+    stack, source = written(frames, with_text)
+    return {"stack": stack, "source": source}
 
 
-def causes_of(error: BaseException, describe: Callable[[BaseException], str]) -> list[Any]:
+def causes_of(
+    error: BaseException, describe: Callable[[BaseException], str], with_text: bool
+) -> list[Any]:
     """What a traceback would print beside `error`, the nearest first."""
     linked = _linked(error, lambda one: not one.__suppress_context__)
     return [
-        {"relation": how, "error": describe(one), "stack": stack_of(one)} for how, one in linked
+        {"relation": how, "error": describe(one)} | stack_of(one, with_text) for how, one in linked
     ]
 
 

@@ -41,6 +41,13 @@ _FRAMEWORKS = {
             "_servers",
         ),
     ),
+    "pools": (
+        "",
+        dict.fromkeys(
+            ("concurrent.futures.thread", "anyio._backends._asyncio", "multiprocessing.pool"),
+            "_pools",
+        ),
+    ),
     "openai": ("openai", {"openai": "wire._sdks"}),
     "anthropic": ("anthropic", {"anthropic": "wire._sdks"}),
     "openai-agents": ("agents", {"agents": "_openai_agents"}),
@@ -83,7 +90,7 @@ def hooked_modules() -> list[str]:
         {
             name if name == "http.client" else name.partition(".")[0]
             for one in _chosen.values()
-            if one.name != "servers"  # they show nothing themselves
+            if one.name not in ("servers", "pools")  # they show nothing themselves
             for name in one.modules
         }
     )

@@ -1,6 +1,7 @@
 """`devtools()` and the hook that it returns."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
@@ -18,6 +19,8 @@ from agents_devtools._helpers import Connection, Reason, Recovery, Schedule
 from agents_devtools._remote import Continued, current_traceparent, follow_the_environment
 from agents_devtools._snapshot import snapshot
 from agents_devtools._span import NO_SPAN, Kind, Span
+from agents_devtools._stacks.definitions import definition_in
+from agents_devtools._stacks.places import adopt_package_of
 from agents_devtools._trace import positional_names, traced
 from agents_devtools._transport import transport_for
 from agents_devtools._values import freeze, text
@@ -79,6 +82,7 @@ def devtools(
         if transport is not None:
             process.commit()  # before the code can change, or a sandbox forbid the reading
             follow_the_environment()
+            adopt_package_of(sys._getframe(1))
             if agent is None:
                 process.rename_when_spawned(emitter)
             hook_frameworks(emitter, integrations)
@@ -259,6 +263,9 @@ class Hook:
             return type(function)(self._decorate(function.__func__, name, kind))
         label = name or getattr(function, "__name__", None) or class_name(type(function))
         names = positional_names(function)
+        defined_at = (
+            definition_in(function, getattr(function, "__name__", "")) if kind == "tool" else None
+        )
 
         def open_span(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
             try:
@@ -270,7 +277,9 @@ class Hook:
                 hook = self
                 if self._declared_in is not None and self._declared_in in type(owner).__mro__:
                     hook = self.__get__(owner)
-                return Span(hook._emitter, label, kind, given or None, {})
+                span = Span(hook._emitter, label, kind, given or None, {})
+                span._location = defined_at
+                return span
             except Exception:
                 self._emitter.count_loss()
                 return NO_SPAN

@@ -15,6 +15,9 @@ from agents_devtools._emitter import OFF, Emitter
 from agents_devtools._exceptions import GENERATOR_FLAGS
 from agents_devtools._guard import guards_itself, never_raises
 from agents_devtools._ids import new_id
+from agents_devtools._stacks.holders import held, here
+from agents_devtools._stacks.places import caller_of, own_paths
+from agents_devtools._stacks.watcher import watcher
 from agents_devtools._values import freeze, freeze_content, freeze_keywords, text
 
 Kind = Literal[
@@ -54,6 +57,7 @@ class _Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     status: Raw | str | None = None
     duration_ms: float | None = None
     error: Raw | str | None = None
+    source: list[Any] | None = None
     stack: list[str] | None = None
     causes: list[Any] | None = None
     cause_id: str | None = None
@@ -69,6 +73,7 @@ class _Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     follows: str | None = None
     command: str | None = None
     commit: str | None = None
+    location: str | None = None
 
 
 _NAMED_FIELDS = frozenset(
@@ -84,8 +89,8 @@ class Span:
     """Made by `Hook.span`. Use it with `with` or `async with`."""
 
     __slots__ = (
-        "_emitter", "_failures", "_generator", "_has_call", "_is_stale", "_outer", "_payload",
-        "_started", "_token",
+        "_emitter", "_failures", "_generator", "_has_call", "_has_moved", "_is_stale", "_location",
+        "_outer", "_payload", "_started", "_token",
     )  # fmt: skip
     _has_call: bool  # of an `llm` span: whether a call on the wire has been joined to it
     _failures: dict[int, tuple[exceptions.Path, "Span"]]  # of a root: where each exception began
@@ -97,7 +102,8 @@ class Span:
         self._outer: Span | None = None
         self._token: Token[Span | None] | None = None
         self._started: float | None = None
-        self._is_stale = False
+        self._is_stale = self._has_moved = False
+        self._location: str | None = None
         self._generator: int | None = None
         span_id = new_id()
         self._payload = payload = _Payload(span_id, span_id, None, text(name), text(kind))
@@ -134,6 +140,7 @@ class Span:
 
     def delta(self, chunk: str, *, reasoning: bool = False) -> None:
         """Send a piece of streamed output, or of the model's reasoning, at once."""
+        self._has_moved = True
         if self._emitter.is_on and self._emitter.captures_content:
             piece = "reasoning" if reasoning else "text"
             payload = {"spanId": self.span_id, "runId": self.run_id, piece: freeze(chunk)}
@@ -148,8 +155,11 @@ class Span:
                 if span_finders or _in_generators or (outer is not None and outer._is_stale):
                     outer = enclosing_span()
                 self._token = current_span.set(self)
+                code = (caller := sys._getframe(_depth)).f_code
+                if path := own_paths.get(code.co_filename):  # spares most spans a call, too
+                    self._location = f"{path}:{caller.f_lineno}"
                 self._start(outer)
-                if (caller := sys._getframe(_depth)).f_code.co_flags & GENERATOR_FLAGS:
+                if code.co_flags & GENERATOR_FLAGS:
                     self._note_generator(caller)
         except Exception:
             self._emitter.count_loss()
@@ -199,7 +209,7 @@ class Span:
         if is_reused and innermost(outer, self) is outer:  # it must not become its own ancestor
             outer = self._outer
         if outer is not None:
-            self._outer = outer
+            self._outer, outer._has_moved = outer, True
             payload.parent_id = outer._payload.span_id
             payload.run_id = outer._payload.run_id
         if outer is None or type(outer) is RemoteSpan:
@@ -207,10 +217,19 @@ class Span:
             payload.follows = None if payload.kind == "llm" else last_call.get()
             payload.command = process.command(self._emitter.captures_content)
             payload.commit = process.commit()
+        if self._location is None:
+            # In a framework's own task, the user's line is the one that began the work above.
+            self._location = caller_of(sys._getframe(1)) or (outer._location if outer else None)
+        payload.location = self._location
         self._started = perf_counter()
         self._emitter.open_work.add(payload.span_id)
         (send or self._emitter.send)("span:start", payload)
         payload.input = payload.attributes = payload.command = payload.commit = None
+        payload.location = None
+        if self._emitter.transport is not None:
+            held[self] = here()
+            if watcher.is_idle:
+                watcher.wake()
 
     def _note_generator(self, frame: Any) -> None:
         # The span of a `@contextmanager` is held by the function that uses it.
@@ -249,6 +268,7 @@ class Span:
         payload = self._payload
         payload.duration_ms = (perf_counter() - self._started) * 1e6 // 1 / 1000
         self._started = None
+        held.pop(self, None)
         self._emitter.open_work.discard(payload.span_id)
         if error is not None:
             try:
@@ -259,7 +279,7 @@ class Span:
             payload.status = "ok" if payload.error is None else "error"
         (send or self._emitter.send)("span:end", payload)
         # Tasks started inside may keep this span for long; they need only its ids.
-        payload.output = payload.attributes = payload.stack = payload.causes = None
+        payload.output = payload.attributes = payload.stack = payload.source = payload.causes = None
 
     def _record_exception(self, error: BaseException) -> None:
         payload, outcome = self._payload, exceptions.outcome_of(error)
@@ -268,8 +288,9 @@ class Span:
         if outcome == "error":
             if payload.error is None:
                 payload.error = self._emitter.describe(error)
-            payload.stack = exceptions.stack_of(error)
-            payload.causes = exceptions.causes_of(error, self._emitter.describe) or None
+            with_text = self._emitter.captures_content
+            payload.stack, payload.source = exceptions.stack_of(error, with_text).values()
+            payload.causes = exceptions.causes_of(error, self._emitter.describe, with_text) or None
             payload.cause_id = self._origin_of(error).span_id
         elif outcome == "cancelled":  # a timeout further out may turn it into an error
             self._origin_of(error)

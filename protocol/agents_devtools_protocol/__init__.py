@@ -1,4 +1,7 @@
-"""The v1 wire and file format, shared with the TypeScript agents-devtools."""
+"""The v1 wire and file format, shared with the TypeScript agents-devtools.
+
+PYTEST_DONT_REWRITE, or pytest warns that `run` has imported this before it.
+"""
 
 from typing import TYPE_CHECKING
 

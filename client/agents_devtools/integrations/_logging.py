@@ -34,7 +34,7 @@ class LogHandler(logging.Handler):
                 "logger": record.name,
                 "message": without_keys(text(self._message(record), 100_000)),
                 "error": None if error is None else emitter.describe(error),
-                "stack": None if error is None else stack_of(error),
+                "stack": None if error is None else stack_of(error, False)["stack"],
                 "spanId": span and span.span_id,
                 "runId": span and span.run_id,
             }

@@ -7,6 +7,8 @@ from agents_devtools._emitter import Emitter
 from agents_devtools._frameworks import for_frameworks
 from agents_devtools._integration import Function, Integration
 from agents_devtools._span import Kind, Send, Span, current_span, enclosing_span, innermost
+from agents_devtools._stacks.definitions import tool_named
+from agents_devtools._stacks.holders import held, here
 from agents_devtools._values import freeze, text, without_keys
 from agents_devtools_protocol.values import known
 
@@ -39,6 +41,8 @@ class ManualSpan(Span):
         work = cls(emitter, name, kind, input, known(fields))
         if _has_conversation(outer):
             work._payload.conversation_id = None
+        if kind == "tool":
+            work._location = tool_named(work.name)
         if prepare is not None:
             prepare(work, outer)
         work._start(outer)
@@ -164,6 +168,8 @@ class ModelCall(ManualSpan):
         if not self.is_open:
             self._payload.status = self._payload.error = self._payload.cause_id = None
             self._start(self._outer, lambda *_: None)
+        elif self in held:  # a framework may have announced it in another task
+            held[self] = here()
 
     @property
     def needs_result(self) -> bool:

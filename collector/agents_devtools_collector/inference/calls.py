@@ -45,6 +45,7 @@ class ToolRequest(Struct, eq=False):
     ids: Object | None = None  # of the span that we made for it, while that is shown
     answered_at: float | None = None
     observed: Observed | None = None
+    is_on_stack: bool = False
 
 
 class Run(Struct, eq=False):
@@ -57,6 +58,8 @@ class Run(Struct, eq=False):
     has_root: bool = False
     ended: float | None = None
     waits_for: "Call | None" = None  # whose tools have not been answered
+    shows_tools: bool = False  # those, as running
+    has_run_tools: bool = False
 
 
 class Call(Struct, eq=False):

@@ -17,7 +17,7 @@ _BEGINS_AS_AN_ERROR = re.compile(
           (?i:error|exception)
             (?: \s*(?:[:!]|-\ |$) | \ -?\d{3,5}: | \ code:
               | \ (?:executing|calling|running|invoking|occurred|while|when|during|found)\b
-              | \ (?:\w+ing|in|from)\b[^\n.]{0,80}: )
+              | \ (?!handling(?::|\ in\ ))(?:\w+ing|in|from)\b[^\n.]{0,80}: )
         | An\ (?:unexpected\ )?(?:error|exception)\ (?:has\ )?occurred
         | (?i:tool\ (?:call\ |execution\ |\S+\ )?failed|failed\ to\ |failed:)
     )""",

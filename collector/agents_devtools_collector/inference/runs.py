@@ -37,15 +37,14 @@ class Runs:
         move = self.moves.get(own_run_id)
         return move.run_id if move else own_run_id
 
-    def open(self, run: Run, now: float, is_at_first_end: bool = False) -> None:
+    def open(self, run: Run, now: float) -> None:
         if not run.has_root:
             run.has_root = True
             self._tell("span:start", run.source, _root(run), run.started)
             if first := self.moves.get(run.first_call):
                 first.changes["parentId"] = root_of(run)
                 ids = {"spanId": first.span_id, "runId": run.id, "parentId": root_of(run)}
-                if not is_at_first_end:
-                    self._tell("span:update", run.source, ids, now)
+                self._tell("span:update", run.source, ids, now)
         elif run.ended is not None:
             self._tell("span:start", run.source, _root(run), max(now, run.ended + _AN_INSTANT))
         run.ended = None
@@ -56,15 +55,37 @@ class Runs:
             run.ended = max(now, (run.ended or 0) + _AN_INSTANT)
             self._tell("span:end", run.source, _root(run) | ending, run.ended)
 
-    def wait(self, run: Run, call: Call, now: float) -> None:
-        """Show the tools that it asked for as running."""
-        self.open(run, now, call.own_run_id == run.first_call)
-        run.waits_for = call
+    def wait(self, run: Run, call: Call) -> None:
+        """Nothing is shown yet: most tools are answered in a moment, and some are never run."""
+        run.waits_for, run.shows_tools = call, False
         self.waiting.setdefault(run.source.sender, {})[run.id] = run
-        for request in call.requests:
-            if request.observed is None and request.answered_at is None:
+
+    def show_tools(self, run: Run) -> list[ToolRequest]:
+        """Show the tools that it waits for as running."""
+        if (call := run.waits_for) is None or call.ended is None:
+            return []
+        self.open(run, call.ended)
+        run.shows_tools = True
+        awaited = [one for one in call.requests if one.observed is None and one.answered_at is None]
+        for request in awaited:
+            if request.ids is None:
                 request.ids = {"runId": run.id, "parentId": root_of(run)}
-                self._tell("span:start", run.source, _tool(request) | _asked(request), now)
+                self._tell("span:start", run.source, _tool(request) | _asked(request), call.ended)
+        return awaited
+
+    def place_stack(self, run: Run, report: Object, stack: str, now: float) -> None:
+        """Give the stack of a loop between two calls to its run, and to the tool that it is in."""
+        awaited = self.show_tools(run)
+        if stack:
+            named = [one for one in awaited if one.name and one.name.lower() in stack.lower()]
+            run.has_run_tools = run.has_run_tools or bool(named)
+            for request in awaited:
+                request.is_on_stack = request in named or len(awaited) == 1
+        if not run.has_run_tools:  # it may be structured output, and the program be elsewhere
+            report = report | {"stillMs": None}
+        for span_id in (root_of(run), *(one.span_id for one in awaited if one.is_on_stack)):
+            ids = {"spanId": span_id, "runId": run.id, "follows": None, "inferred": True}
+            self._tell("span:waiting", run.source, report | ids, now)
 
     def stop_waiting(self, run: Run) -> None:
         """Nothing shows that a tool which was not answered ever ran."""

@@ -82,6 +82,20 @@ class Inference:
             if envelopes and not is_new:
                 yield envelopes
 
+    def senders_with_hidden_work(self) -> list[str | None]:
+        """Those that were asked for tools which are not shown yet."""
+        waiting = self._tracker.runs.waiting.items()
+        return [one for one, runs in waiting if not all(run.shows_tools for run in runs.values())]
+
+    def show_work_of(self, senders: list[str]) -> list[Envelope]:
+        """The events that show what these had left to do."""
+        runs = self._tracker.runs
+        for sender in senders:
+            for run in runs.waiting.get(sender, {}).values():
+                runs.show_tools(run)
+        made, runs.made = runs.made, []
+        return made
+
     def written(self) -> None:
         """Without this, `apply` gives its last inferred events again: after a failed write the
         sender repeats its own, but they no longer tell us anything new."""
@@ -105,6 +119,10 @@ class Inference:
             elif span.inferred and span.kind == "agent" and has_ended:
                 tracker.runs.stop_waiting(run)
                 run.ended = event.timestamp
+            elif span.inferred and event.type == "span:start":
+                tracker.runs.open(run, event.timestamp)
+                if span.kind == "tool":
+                    tracker.runs.show_tools(run)
             elif span.withdrawn or has_ended:
                 for request in calls[-1].requests:
                     if request.span_id == span.span_id:
@@ -149,6 +167,8 @@ class Inference:
     def _follow_other(self, event: Event, span: Span, source: Source) -> None:
         if event.type == "devtools:client:ended":
             self._tracker.process_ended(span, source, event.timestamp)
+        elif event.type == "span:waiting" and span.follows:
+            self._tracker.gap_seen(span, event.payload, event.timestamp)
         elif event.type == "span:seen":
             self._seen[span.span_id] = None
             if len(self._seen) > _SEEN_REMEMBERED:

@@ -48,6 +48,8 @@ class Span(Struct, rename="camel", gc=False):
     status: Any = None
     error: Any = None
     stack: Any = None
+    source: Any = None
+    waiting_for: Any = None
     duration_ms: float | None = None
     attributes: Raw = Raw()
     request: Raw = Raw()
@@ -169,11 +171,24 @@ class Tracker:
         if (run := call.run) and span.is_outermost and is_first_event:
             if not run.has_root:
                 self.runs.open(run, now)
-                self.runs.close(run, now, {"status": "ok"})
+                if run.waits_for is None:
+                    self.runs.close(run, now, {"status": "ok"})
             self.runs.take_in(call, span.run, span.span_id, kind=kind)
         elif kind:
             self.runs.tools[span.span_id] = None
             call.moved.append(span.span_id)
+
+    def gap_seen(self, span: Span, payload: Raw, now: float) -> None:
+        """The client has looked at a thread or task whose last call asked for tools."""
+        call = self.calls.by_id.get(span.follows or "")
+        if call is None or (run := call.run) is None or run.waits_for is not call:
+            return
+        if span.waiting_for == "nothing":
+            self.runs.settle(run)
+            return
+        report = as_object(decode_json(payload))
+        functions = (as_text(one).rpartition(" in ")[2] for one in report.get("waitingAt", ()))
+        self.runs.place_stack(run, report, " ".join(functions), now)
 
     def process_ended(self, span: Span, source: Source, now: float) -> None:
         """`span` tells of an exception that ended it, and of its main thread's last call."""
@@ -181,10 +196,13 @@ class Tracker:
         if span.status is None:
             for run in waiting:
                 self.runs.settle(run)
+        for run in waiting if span.status else ():
+            self.runs.show_tools(run)
         # Runs that are not to blame were cut off, and the views show them as interrupted.
         for run in waiting if span.status == "error" else ():
             if (call := run.waits_for) and (len(waiting) == 1 or call.span_id == span.follows):
                 ending = {"status": "error", "error": span.error, "stack": span.stack}
+                ending["source"] = span.source
                 functions = {as_text(frame).rpartition(" in ")[2] for frame in span.stack or ()}
                 tools = [one for one in call.requests if one.ids and one.name in functions]
                 if len(tools) == 1:
@@ -248,11 +266,16 @@ class Tracker:
         is_new_turn = (earlier.is_forced or not has_results) and any(
             one["role"] == "user" and not is_observation(one) for one in new
         )
+        # A title or a verdict is asked for with the same history, and other instructions.
+        if not earlier.requests and not earlier.has_failed and call.context and earlier.context:
+            is_reinstructed = any(one["role"] in ("system", "developer") for one in new)
+            is_new_turn |= is_reinstructed or call.context.opening != earlier.context.opening
         is_same_process = earlier.source == call.source
         if call.run:
             call.conversation_id = call.conversation_id or earlier.conversation_id
             if earlier.run and is_same_process and not is_new_turn:
                 call.run = earlier.run
+                call.run.has_run_tools |= has_results
                 self.runs.open(call.run, call.started)
         for request, result in paired(earlier.requests, new):
             if request.answered_at is None:
@@ -300,7 +323,7 @@ class Tracker:
         if run := call.run:
             # Only a sender that tells its lineage also tells of its end.
             if call.requests and call.lineage is not None and not call.is_forced:
-                self.runs.wait(run, call, now)
+                self.runs.wait(run, call)
             else:
                 cause = call.span_id if status == "error" else None
                 self.runs.close(run, now, {"status": status, "error": span.error, "causeId": cause})

@@ -28,7 +28,7 @@ def summary(collector: Address, launch: str, notes: dict[str, str] | None) -> It
         yield printable(f"agents-devtools: {notes['unhooked']}")
     data = RemoteData(f"{collector.url}?token={quote(collector.token)}")
     try:
-        wait_for_verdict(data, f"starts_with(sender, '{launch}')", _VERDICT_SECONDS)
+        wait_for_verdict(data, f"starts_with(sender, '{launch}')", _VERDICT_SECONDS, launch)
         first, *rest = describe_launch(data, launch) or [f"Nothing to show. {_why_nothing(notes)}"]
     except Unreachable:
         yield "agents-devtools: The collector has gone, so there is no summary."

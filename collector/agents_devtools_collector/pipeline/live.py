@@ -107,6 +107,11 @@ class LiveDataset(Dataset):
         except OSError:  # the page already says that the log cannot be written
             pass
 
+    def show_work_of(self, senders: list[str]) -> None:
+        """They have gone, so the tools that they were asked for will not be answered."""
+        with self._appending, contextlib.suppress(OSError):
+            self._append(self._inference.show_work_of(senders))
+
     def note_refusal(self, reason: str) -> None:
         """Record that an unknown number of events was refused unread."""
         self.note("devtools:refused", {"reasons": {reason[:300]: None}})
@@ -128,6 +133,7 @@ class LiveDataset(Dataset):
             "error": error,
             "progress": self.history.progress if self._is_numbering and not error else None,
             "processes": list(self.processes.values()),
+            "sendersWithHiddenWork": self._inference.senders_with_hidden_work()[-100:],
             "warning": self.log.warning,
             "shipping": {kind: status() for kind, status in self.shipping.items()},
         }

@@ -60,6 +60,7 @@ class Presence:
                         "isConnected": False
                     }
                     self._live.changes.notify()
+                self._live.show_work_of(gone)
                 for sender in await self._senders("senders_with_open_work", senders=gone):
                     if sender not in self._connections:
                         self._live.note("devtools:client:lost", {"sender": sender})

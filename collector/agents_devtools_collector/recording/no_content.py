@@ -16,7 +16,7 @@ _PAYLOAD = frozenset({
     "version", "type", "transport", "recoveryKind",
     "status", "state", "level", "error", "reason", "code", "timed", "remoteParent", "wrapper",
     "causeId", "fromWire", "waitedMs", "failed", "until",
-    "inferred", "withdrawn", "ownRunId", "follows", "commit",
+    "inferred", "withdrawn", "ownRunId", "follows", "commit", "stillMs", "waitingFor", "ongoing",
     "confirms", "attempt", "attempts", "maxAttempts", "count", "position",
     "durationMs", "elapsedMs", "firstTokenMs", "dueAt", "intervalMs", "timeoutMs",
     "inputTokens", "outputTokens", "cachedTokens", "costUsd",

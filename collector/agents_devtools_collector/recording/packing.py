@@ -15,6 +15,7 @@ from agents_devtools_protocol.values import CONTENT, as_object
 
 _SHORT = 1024
 _SHORT_STRUCTURE = 64 * 1024  # of an attribute, which the views may want to look into
+_SHARED = (*CONTENT, "waitingAt")
 _MOST_REMEMBERED = 200_000
 
 _members = json.Decoder(Fields).decode
@@ -71,7 +72,7 @@ class Packer:
                     packed[name] = inside
             elif name == "reply" and len(value) >= _SHORT and b'"frames"' in bytes(value)[:200]:
                 packed[name] = self._reference(self._stream(value, fields.get("output")))
-            elif (name in CONTENT and len(value) >= _SHORT) or _looks_packed(value):
+            elif (name in _SHARED and len(value) >= _SHORT) or _looks_packed(value):
                 packed[name] = self._reference(self._splitter.piece_for(name, value))
         return json.encode(fields | packed) if packed else None
 

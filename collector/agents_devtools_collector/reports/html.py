@@ -22,6 +22,7 @@ def write_report(data: Data, packed: BinaryIO, path: Path, *, has_content: bool)
     page = render_report(
         totals=totals,
         runs=runs,
+        where=steps.where,
         steps=steps.steps_of(data, runs[:_RUNS_WITH_STEPS], _LONGEST_TEXT + 1),
         **data.read("report_tables", {"limit": _ROWS})[0],
         most_rows=_ROWS,

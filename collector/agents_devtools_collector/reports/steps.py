@@ -8,6 +8,12 @@ from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row, shortened, spent, tokens_of
 
 _DEEPEST_INDENT = 20
+_WAITS = {
+    "person": "waits for a person",
+    "debugger": "stopped in a debugger",
+    "loop": "waits for its blocked event loop",
+    "unknown": "waits where no stack can be had",
+}
 _INCOMPLETE = "its first events were discarded"
 
 
@@ -56,6 +62,19 @@ def step_lines(step: Row, longest: int) -> Iterator[str]:
         # A model's input repeats all that came before it.
         if step[field] is not None and (step["kind"], field) != ("llm", "input"):
             yield f"{indent(step)}  · {field}: {printable(shortened(step[field], longest))}"
+    if place := where(step):
+        yield f"{indent(step)}  · {printable(place)}"
+
+
+def where(step: Row) -> str | None:
+    """The user's line at which it waits or failed, or else the one that it comes from."""
+    if step["status"] == "error" and step["line"]:
+        return f"failed at: {step['line']}"
+    if step["status"] == "interrupted" and step["line"]:
+        return f"last seen at: {step['line']}"
+    if step["status"] == "running" and (step["line"] or step["waiting_for"]):
+        return ": ".join(filter(None, [_WAITS.get(step["waiting_for"], "waits at"), step["line"]]))
+    return step["location"] and f"location: {step['location']}"
 
 
 def run_heading(run: Row) -> str:

@@ -171,7 +171,9 @@ class Call:
         end: Object = (
             ending | {"status": "ok", "error": None} | fields | timing | {"attributes": attributes}
         )
-        self._emit("span:end", self.span | end | {"command": None, "commit": None}, now)
+        self._emit(
+            "span:end", self.span | end | dict.fromkeys(("command", "commit", "location")), now
+        )
         self._hosted_tools(as_objects(as_object(end.get("output")).get("hosted_tools")), now)
         if self._retries:
             step = {"ok": "completed", "cancelled": "skipped"}.get(end["status"], "failed")

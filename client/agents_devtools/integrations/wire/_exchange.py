@@ -163,6 +163,9 @@ class Attempt:
     def feed(self, piece: bytes) -> None:
         if not self._is_over and piece and self._size <= limits.REPLY_BYTES:
             self._size += len(piece)
+            if self._exchange is not None:
+                (span := self._exchange.span)._has_moved = True
+                (span._outer or span)._has_moved = True
             self._pieces.append((time() * 1000, piece))
             if len(self._pieces) == 1:  # or the thread has yet to take the others
                 self._teller.feed(self._head, self._pieces)

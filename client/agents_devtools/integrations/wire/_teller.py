@@ -14,6 +14,7 @@ from agents_devtools._emitter import Emitter
 from agents_devtools._exceptions import outcome_of, stack_of
 from agents_devtools._span import RemoteSpan, Span, last_call
 from agents_devtools._values import without_keys
+from agents_devtools.integrations.wire._gap import Gap
 from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import Call, pending
@@ -22,7 +23,7 @@ from agents_devtools_protocol.wire.endpoints import Endpoint
 Pieces = deque[tuple[float, bytes]]
 
 _IDENTITY = ("spanId", "runId", "parentId", "name", "kind", "conversationId")
-_THE_USERS = (*_IDENTITY, "status", "error", "durationMs")
+_THE_USERS = (*_IDENTITY, "status", "error", "durationMs", "location")
 
 
 class Teller:
@@ -43,6 +44,7 @@ class Teller:
         }
         if is_named:
             ids |= {"name": payload.name, "kind": "llm", "announced": True}
+        ids["location"] = span._location
         is_outermost = span._outer is None or type(span._outer) is RemoteSpan
         if is_outermost:
             ids |= {"remoteParent": payload.remote_parent, "commit": process.commit()}
@@ -52,7 +54,9 @@ class Teller:
             if emitter.transport is not None:
                 emitter.transport.last_words = partial(_how_it_ended, emitter)
                 emitter.transport.last_speaker = emitter.agent, emitter.name
-        report = _Report(emitter, ids, None if is_named else span._outer)
+        is_lone = span._outer is None and not endpoint.is_embedding
+        gap = Gap.after(span) if is_lone and emitter.transport is not None else None
+        report = _Report(emitter, ids, None if is_named else span._outer, gap)
         call = Call(endpoint, ids, report, emitter.captures_content, without_keys)
         if not endpoint.is_embedding:  # a user's span may stand for the call
             last_call.set(report.likely_id)
@@ -119,7 +123,7 @@ def _feed(call: Call, head: Head | None, pieces: Pieces) -> None:
 def _how_it_ended(emitter: Emitter) -> dict[str, object]:
     if (error := process.fatal_error()) is None:
         return {}
-    cause = {"error": emitter.describe(error), "stack": stack_of(error)}
+    cause = {"error": emitter.describe(error)} | stack_of(error, emitter.captures_content)
     return cause | {"status": outcome_of(error), "follows": last_call.get()}
 
 
@@ -127,8 +131,9 @@ class _Report:
     """Sends a call's events. If the user's own `llm` span stands for the call, they only fill in
     what that span leaves out."""
 
-    def __init__(self, emitter: Emitter, ids: Object, outer: Span | None) -> None:
+    def __init__(self, emitter: Emitter, ids: Object, outer: Span | None, gap: Gap | None) -> None:
         self._emitter = emitter
+        self._gap = gap
         self._ids = ids
         self._own_id = ids["spanId"]
         is_users = type(outer) is Span and outer._payload.kind == "llm"
@@ -156,6 +161,8 @@ class _Report:
                 }
         if "follows" in payload and b'"tool_calls"' in bytes(payload.get("output", b"")):
             self._emitter.open_work.add("tools")  # the collector awaits a result, or our end
+            if self._gap is not None:
+                self._gap.open()
         self._emitter.send(event_type, payload, at=now)
 
     def _join(self, start: Object) -> None:

@@ -37,3 +37,7 @@ create macro passes_on(outer_error, inner_error) as list_transform(
         or (length(message) >= 12 and contains(outer_error, message))
         or (contains(message, ' ') and ends_with(outer_error, ': ' || message))
 )[1];
+
+-- The innermost of the user's own frames, with its text.
+create macro own_line(source_lines) as
+    concat_ws(': ', source_lines ->> '$[#-1][0]', source_lines ->> '$[#-1][1]').nullif('');

@@ -11,8 +11,9 @@ select
     model, input_tokens, output_tokens, cached_tokens, cost_usd, inferred
 from _spans
 left join gone using (sender)
+left join (select first_seq, reported_seq from _native_spans where last_seq > $after) using (first_seq)
 where status <> 'running'
     and last_seq > (select if(count(*) > 0, 0, $after) from gone)
-    and if(status = 'interrupted' and ended_at = gone_at, greatest(gone_seq, last_seq), last_seq)
+    and if(status = 'interrupted' and ended_at = gone_at, greatest(gone_seq, last_seq), coalesce(reported_seq, last_seq))
         between $after + 1 and $until
 order by last_seq

@@ -2,7 +2,8 @@
 -- Without that limit, the texts may be references.
 select
     run_id, span_id, parent_id, kind, name, status, model, duration_ms,
-    input_tokens, output_tokens, cost_usd, first_seq, inferred,
+    input_tokens, output_tokens, cost_usd, first_seq, inferred, location, waiting_for,
+    own_line(source_lines) as line,
     left(error, coalesce($longest, 100000000)) as error,
     if($longest is null, input::varchar, _head(input, $longest::bigint)) as input,
     if($longest is null, output::varchar, _head(output, $longest::bigint)) as output,

@@ -10,7 +10,7 @@ select
     concat_ws(':', name, step, error) as group_key,
     concat(
         'The run ', quoted(coalesce(name, run_id)), ' was cut off', ' in ' || step,
-        coalesce(': ' || clipped(error), '.')
+        coalesce(': ' || clipped(error), '.'), '. It was last at ' || step_line
     ) as summary,
     [step_seq, last_seq] as evidence
 from _troubled_runs

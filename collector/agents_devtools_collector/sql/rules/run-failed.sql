@@ -1,5 +1,5 @@
 -- A run ended in an error. The summary gives the error that ended it, the step that it came from
--- where that is known, and its root cause. An error that the agent handled is no finding.
+-- where that is known, its root cause and the user's line. An error that the agent handled is no finding.
 --
 -- title: A run failed
 -- severity: error
@@ -15,7 +15,8 @@ select
         'The run ', quoted(coalesce(name, run_id)), ' failed', ' in ' || step,
         coalesce(': ' || clipped(coalesce(cause, error)), '.'),
         if((root_cause ->> 'relation') = 'context', ' (while handling ', ' (caused by ')
-            || clipped(root_cause ->> 'error') || ')'
+            || clipped(root_cause ->> 'error') || ')',
+        ' At ' || step_line
     ) as summary,
     [step_seq, last_seq] as evidence,
     duration_ms as wasted_ms,

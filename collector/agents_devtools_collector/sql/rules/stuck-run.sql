@@ -1,12 +1,54 @@
--- A run has a step open and has been silent for five minutes, by the events that arrived
--- meanwhile. It is not waiting for a person, nor a task that sleeps. The finding clears when the
--- run carries on.
+-- A step of a Python agent has stood at one line while nothing else happened in its run: a note
+-- after a minute, and a warning after five. For other sources, a run has a step open and has been
+-- silent for five minutes, by the events that arrived meanwhile. It is not waiting for a person or
+-- in a debugger, nor a task that sleeps. The finding clears when the run carries on.
 --
 -- title: A run is stuck
 -- severity: warning
 -- advice: Give the open step a timeout. If the work did end, its end was not reported: look for a
 --   path that leaves the span open, or a gap in the recording.
-with open_runs as materialized (
+with watched as materialized (
+    select run_id, span_id, parent_id, kind, name, first_seq, started_at, last_look, source_lines
+    from _native_spans
+    where last_look is not null
+),
+
+-- Our client is the clock of a run that it watches.
+standing as (
+    select
+        watched.*, runs.instance, runs.name as run_name, runs.first_seq as run_seq,
+        least(last_look.still_ms, millis_between(moved_at, last_look.ts)) as still_ms
+    from watched
+    join (from _troubled_runs where status = 'running') as runs using (run_id)
+    join (
+        select run_id, max(ts) as moved_at from _events
+        where run_key in (select hash(run_id) from watched) and type <> 'span:waiting'
+        group by run_id
+    ) using (run_id)
+    where last_look.still_ms is not null and coalesce(last_look.reason, '') <> 'loop'
+        and run_id not in (select run_id from watched where last_look.reason in ('person', 'debugger'))
+),
+
+stood as (
+    select
+        instance, run_id,
+        concat_ws(':', run_name, name, source_lines ->> '$[#-1][0]') as group_key,
+        concat(
+            'The run ', quoted(coalesce(run_name, run_id)), ' has made no progress for at least ',
+            format_duration(still_ms),
+            case when parent_id is not null then concat(' in ', kind, ' ', quoted(name)) end,
+            coalesce('. It waits at ' || own_line(source_lines), '.')
+        ) as summary,
+        [run_seq, last_look.seq] as evidence,
+        if(still_ms < 300000, 'info', 'warning') as severity,
+        'Look at what that line waits for, such as a lock that is never released or a server that '
+            || 'never answers. Give the wait a timeout.' as advice
+    from standing
+    where still_ms >= 60000
+    qualify row_number() over (partition by run_id order by started_at desc, first_seq desc) = 1
+),
+
+open_runs as materialized (
     select * from _troubled_runs
     where status = 'running' and is_timed(started_at)
         -- OTLP reports only spans that have ended, so silence there shows nothing.
@@ -14,6 +56,7 @@ with open_runs as materialized (
         -- A tool that was asked for may never be run, as in structured output.
         and step_is_inferred is not true
         and run_id not in (select run_id from _native_spans where status = 'waiting')
+        and run_id not in (select run_id from watched)
 ),
 
 signs_of_life as (
@@ -48,3 +91,5 @@ from open_runs
 join silences using (first_seq)
 asof join times on heard_at + interval 5 minutes >= first_at
 where millis_between(heard_at, now.ts) >= 300000 and now.seq > heard_seq
+union all by name
+from stood

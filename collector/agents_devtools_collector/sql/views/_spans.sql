@@ -8,6 +8,7 @@ select
     duration_ms, first_token_ms, input, output, reasoning, attributes, stack, causes,
     model, input_tokens, output_tokens, cached_tokens, cost_usd,
     sender, first_seq, last_seq, request, min_cost_usd,
-    coalesce(inferred, false) as inferred
+    coalesce(inferred, false) as inferred,
+    location, waiting_at, last_look.reason as waiting_for, source_lines
 from _reported_spans
 left join _gone_senders using (sender)

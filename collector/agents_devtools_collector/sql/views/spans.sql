@@ -37,8 +37,15 @@
 -- min_cost_usd: Where `cost_usd` is NULL, the price of the parts that are known.
 -- inferred: Whether it was worked out from the messages of model calls, and not observed. A
 --   tool's time is then the gap between two calls.
+-- location: `path:line` in the user's own code: the line that made the call, or a tool's definition.
+-- waiting_at: The stack of a span that is, or was last seen, open: a JSON list of
+--   `path:line in function`, innermost last.
+-- waiting_for: `person` or `debugger`; `loop` if other work blocks its event loop; `unknown` if
+--   its stack cannot be had. Otherwise NULL.
+-- source_lines: The user's own frames in `waiting_at`, or else in `stack`, as JSON pairs of the
+--   frame and the text of its line.
 select * replace (
     _whole(input) as input, _whole(output) as output, _whole(attributes) as attributes,
-    _whole(request) as request
+    _whole(request) as request, _whole(waiting_at) as waiting_at
 )
 from _spans

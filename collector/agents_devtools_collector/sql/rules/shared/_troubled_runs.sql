@@ -11,10 +11,11 @@ select
     step.last_seq as step_seq,
     step.name as step_name,
     step.inferred as step_is_inferred,
+    own_line(step.source_lines) as step_line,
     step.causes -> '$[#-1]' as root_cause
 from runs
 left join (
-    select run_id, span_id, parent_id, kind, name, causes, inferred, first_seq, last_seq from _reported_spans
+    select run_id, span_id, parent_id, kind, name, causes, inferred, source_lines, first_seq, last_seq from _reported_spans
     where status <> 'ok'
 ) as step
     on step.run_id = runs.run_id and step.span_id = cause_span_id

@@ -2,10 +2,10 @@
 --
 -- @into _reported_runs
 -- @per run
--- @reads span:start span:delta span:update span:end span:seen
+-- @reads span:start span:delta span:update span:end span:seen span:waiting
 with members as materialized (
     select
-        * exclude (input, request, output, reasoning, attributes, stack, causes),
+        * exclude (input, request, output, reasoning, attributes, stack, causes, waiting_at, source_lines),
         moment(started_at, first_seq) as began,
         -- The errors that this one says it came from.
         case when status = 'error' then [

@@ -3,7 +3,7 @@
 -- @into _reported_spans
 -- @priced
 -- @per subject
--- @reads span:start span:delta span:update span:end span:seen
+-- @reads span:start span:delta span:update span:end span:seen span:waiting
 with reported as (
     select
         _key, seq, ts, instance, sender, subject, run_id, run_key, packed_bytes,
@@ -18,7 +18,9 @@ with reported as (
             "position": "HUGEINT", "model": "VARCHAR", "inputTokens": "BIGINT",
             "outputTokens": "BIGINT", "cachedTokens": "BIGINT", "costUsd": "DOUBLE",
             "request": "JSON", "fromWire": "BOOLEAN", "inferred": "BOOLEAN",
-            "withdrawn": "BOOLEAN", "ownRunId": "VARCHAR", "command": "VARCHAR", "commit": "VARCHAR"
+            "withdrawn": "BOOLEAN", "ownRunId": "VARCHAR", "command": "VARCHAR", "commit": "VARCHAR",
+            "location": "VARCHAR", "source": "JSON", "waitingAt": "JSON", "waitingFor": "VARCHAR",
+            "stillMs": "DOUBLE"
         }'))
     from changed
 ),
@@ -65,7 +67,7 @@ joined as (
             as end_ts,
         min(ts) as first_ts,
         min(ts) filter (part = 'delta') as first_delta_ts,
-        arg_max({'status': status, 'error': error, 'timed': timed, 'stack': stack, 'causes': causes, 'cause_id': causeId}, seq)
+        arg_max({'status': status, 'error': error, 'timed': timed, 'stack': stack, 'source': source, 'causes': causes, 'cause_id': causeId}, seq)
             filter (part = 'end' or status is not null) as ending,
         amount(arg_max(durationMs, seq)) as duration_ms,
         amount(min(firstTokenMs)) as first_token_ms,
@@ -75,6 +77,10 @@ joined as (
         bool_or(ownRunId is not null) as is_of_inferred_run,
         min(command) as command,
         min("commit") as "commit",
+        min(location) as location,
+        arg_max({'stack': waitingAt, 'source': source}, seq) filter (waitingAt is not null) as wait,
+        arg_max({'reason': waitingFor, 'still_ms': stillMs, 'ts': ts, 'seq': seq}, seq)
+            filter (part = 'waiting') as last_look,
         arg_max(input, rank) as input,
         arg_max(output, rank) as output,
         arg_max(attributes, seq) filter (part = 'start') as start_attributes,
@@ -90,11 +96,15 @@ joined as (
         amount(arg_max(costUsd, rank)) as cost_usd,
         sum(packed_bytes)::bigint as packed_bytes,
         min(seq) as first_seq,
-        max(seq) as last_seq
+        max(seq) as last_seq,
+        -- Not for what the collector adds later, or a span would be forwarded twice.
+        max(seq) filter (part <> 'waiting' and (part <> 'update' or coalesce(parentId, fromWire::varchar) is null))
+            as reported_seq
     from parts
     group by _key, subject, run_id, run_key
     -- Logs can come before their span, and tell too little to show one.
-    having bool_or(part <> 'update') and max(seq) filter (withdrawn) is distinct from max(seq)
+    having bool_or(part not in ('update', 'waiting'))
+        and max(seq) filter (withdrawn) is distinct from max(seq) filter (part <> 'waiting')
 ),
 
 merged as (
@@ -156,6 +166,10 @@ select
     -- Prices change by date and by time of day. NULL once priced, or if there is nothing to price.
     case when cost_usd is null and model is not null and reported_input is not null
         then epoch_ms(started_at) // 1800000 * 1800 end as price_slot,
+    location,
+    case when end_ts is null then nullif(wait.stack, '[]') end as waiting_at,
+    case when end_ts is null then last_look end as last_look,
+    nullif(if(end_ts is null, wait.source, ending.source), '[]') as source_lines,
     inferred, is_of_inferred_run, command, "commit",
-    has_remote_parent, is_wrapper, packed_bytes, sender, first_seq, last_seq
+    has_remote_parent, is_wrapper, packed_bytes, sender, first_seq, last_seq, reported_seq
 from merged

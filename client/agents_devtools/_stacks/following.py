@@ -1,0 +1,161 @@
+"""Follow a wait to where the work is: into the tasks, and the pool's threads, that it waits for."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from types import FrameType, FunctionType, MethodType
+from typing import Any
+from weakref import ReferenceType, ref
+
+from agents_devtools._stacks import frames
+from agents_devtools._stacks.holders import Holder, jobs
+from agents_devtools._stacks.places import Frame, own_path
+
+_MOST_HOPS, _MOST_BRANCHES = 12, 8
+_JOINS_TASKS = ("__aexit__", "_aexit", "_wait", "wait_for", "_wait_for_one", "_cancel_and_wait")
+_JOINS_JOBS = ("result", "exception", "wait", "as_completed", "shutdown")
+
+
+class Trail:
+    """A stack, and the futures that its tasks were parked on."""
+
+    __slots__ = ("parked", "stack")
+
+    def __init__(self) -> None:
+        self.stack: list[Frame] = []
+        self.parked: list[tuple[ReferenceType[Any], ReferenceType[Any]]] | None = []
+
+    def still_holds(self) -> bool:
+        """A task on the same future has not moved, which is far quicker to see than its stack."""
+        for task, future in self.parked or ():
+            awaited = getattr(task(), "_fut_waiter", None)
+            if awaited is None or awaited is not future():
+                return False
+        return bool(self.parked)
+
+
+class Follower:
+    """For one look at the process."""
+
+    def __init__(self) -> None:
+        self._tops: dict[int, FrameType] | None = None
+        self._threads: dict[int, list[Frame]] = {}
+        self._joined: dict[int, dict[int, list[Any]]] = {}  # by loop and by future: the tasks
+
+    def let_go(self) -> None:
+        """Of the frames, before the host goes on."""
+        self._tops = None
+
+    def of_thread(self, thread: int) -> list[Frame]:
+        if thread not in self._threads:
+            self._tops = self._tops or frames.tops_of_threads()
+            self._threads[thread] = frames.beneath(self._tops.get(thread))
+        return self._threads[thread]
+
+    def trail_of(self, holder: Holder) -> Trail:
+        """Its stack is empty if the holder has ended."""
+        thread, task = holder[0], holder[1] and holder[1]()
+        trail = Trail()
+        if holder[1] is None:
+            self._into_thread(trail, thread, 0)
+        elif hasattr(type(task), "gr_frame"):
+            trail.stack = frames.of_greenlet(task) or (self.of_thread(thread) if task else [])
+        elif task is not None:
+            self._into_task(trail, thread, task, 0)
+        return trail
+
+    def _into_thread(self, trail: Trail, thread: int, hops: int) -> None:
+        trail.stack += (stack := self.of_thread(thread))
+        trail.parked = None
+        if hops < _MOST_HOPS and any(_joins_jobs(code) for code, _ in stack[-5:]):
+            for worker, (giver, _) in jobs.copy().items():
+                if giver[0] == thread != worker:
+                    return self._into_thread(trail, worker, hops + 1)
+        return None
+
+    def _into_task(self, trail: Trail, thread: int, task: Any, hops: int) -> None:
+        is_asyncio = hasattr(task, "_fut_waiter")
+        awaited = task._fut_waiter if is_asyncio else None
+        stack = frames.of_coroutine(task.get_coro() if is_asyncio else task.coro)
+        if stack is None:
+            return self._into_thread(trail, thread, hops)
+        trail.stack += stack
+        if awaited is None:
+            trail.parked = None
+        elif trail.parked is not None:
+            trail.parked.append((ref(task), ref(awaited)))
+        if stack and hops < _MOST_HOPS:
+            self._into_branch(trail, thread, self._branches(task, awaited, stack[-1]), hops + 1)
+        return None
+
+    def _into_branch(self, trail: Trail, thread: int, branches: list[Any], hops: int) -> None:
+        """The first that has lines of the user's. A branch is a task, or a thread's id."""
+        chosen = None
+        for branch in branches[:_MOST_BRANCHES]:
+            tried = Trail()
+            if type(branch) is int:
+                self._into_thread(tried, branch, hops)
+            else:
+                self._into_task(tried, thread, branch, hops)
+            chosen = chosen or tried
+            if any(own_path(code.co_filename) for code, _ in tried.stack):
+                chosen = tried
+                break
+        if chosen is not None:
+            trail.stack += chosen.stack
+            is_parked = trail.parked is not None and chosen.parked is not None
+            trail.parked = [*(trail.parked or ()), *(chosen.parked or ())] if is_parked else None
+
+    def _branches(self, task: Any, awaited: Any, innermost: Frame) -> list[Any]:
+        if awaited is None:  # Trio's task, or one that is about to run
+            nurseries = getattr(task, "_child_nurseries", None)
+            is_closing = nurseries and innermost[0].co_name == "_async_yield"
+            is_waiting = is_closing and getattr(nurseries[-1], "_parent_waiting_in_aexit", False)  # type: ignore[index]
+            return list(nurseries[-1]._children) if is_waiting else []  # type: ignore[index]
+        futures = [one for one in getattr(awaited, "_children", [awaited]) if not one.done()]
+        tasks = [one for one in futures if hasattr(one, "_fut_waiter")]
+        if not tasks and innermost[0].co_name in _JOINS_TASKS:
+            tasks = self._joined_by(task.get_loop()).get(id(awaited), [])
+        ids = set(map(id, futures))
+        return tasks + [
+            worker
+            for worker, (giver, future) in jobs.copy().items()
+            if (giver[1] and giver[1]() is task and future is None)
+            or not ids.isdisjoint(map(id, _woken_by(getattr(future, "_done_callbacks", ()))))
+        ]
+
+    def _joined_by(self, loop: Any) -> dict[int, list[Any]]:
+        """A task group, `wait` and `wait_for` park on a future that their tasks' ends set."""
+        if id(loop) not in self._joined:
+            joined = self._joined[id(loop)] = {}
+            for task in sys.modules["asyncio"].all_tasks(loop):
+                for one in _woken_by([callback for callback, _ in task._callbacks or ()]):
+                    joined.setdefault(id(one), []).append(task)
+            for tasks in joined.values():
+                tasks.sort(key=id)  # the same choice at each look
+        return self._joined[id(loop)]
+
+
+def _woken_by(callbacks: Any) -> Iterator[object]:
+    """What the event loop's own callbacks hold. Nothing of the user's is opened."""
+    for callback in list(callbacks):
+        function = callback.func if type(callback) is partial else callback
+        function = function.__func__ if type(function) is MethodType else function
+        if type(function) is not FunctionType or not _is_of_a_loop(function.__module__):
+            continue
+        held: list[object] = [*getattr(callback, "args", ()), getattr(callback, "__self__", None)]
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # it is empty
+                held.append(cell.cell_contents)
+        for one in held:
+            is_group = _is_of_a_loop(type(one).__module__)
+            yield (is_group and getattr(one, "_on_completed_fut", None)) or one
+
+
+def _is_of_a_loop(module: str | None) -> bool:
+    return (module or "").startswith(("asyncio.", "anyio."))
+
+
+def _joins_jobs(code: Any) -> bool:
+    return code.co_name in _JOINS_JOBS and "concurrent" in code.co_filename

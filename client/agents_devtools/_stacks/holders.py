@@ -1,0 +1,35 @@
+"""Which thread or task each open span runs in. This much is on the path of every span."""
+
+from _thread import get_ident
+from _weakref import ReferenceType, ref
+from sys import modules
+from typing import Any
+
+# A thread's id, and its task or greenlet. A task that the host has dropped must still be freed.
+Holder = tuple[int, "ReferenceType[Any] | None"]
+
+held: dict[Any, Holder] = {}  # by the span
+loops: "dict[int, ReferenceType[Any]]" = {}  # the event loops of open spans, by their thread
+
+# By a pool's thread: who gave it its present job, and that job's future.
+jobs: dict[int, tuple[Holder, Any]] = {}
+
+
+def here() -> Holder:
+    thread = get_ident()
+    try:
+        if "asyncio" in modules and (loop := modules["asyncio"]._get_running_loop()) is not None:
+            loops[thread] = ref(loop)
+            return thread, ref(modules["asyncio"].current_task(loop))
+        if "trio" in modules or "gevent" in modules:
+            return thread, ref(_other_task())
+    except Exception:  # a plain callback, or a library that is still being imported
+        pass
+    return thread, None
+
+
+def _other_task() -> Any:
+    try:
+        return modules["trio"].lowlevel.current_task()
+    except (KeyError, RuntimeError):
+        return modules["gevent"].getcurrent()

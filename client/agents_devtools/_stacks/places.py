@@ -1,0 +1,127 @@
+"""Tell the user's own lines from those of libraries, and write them down with their text."""
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import lru_cache
+from time import time
+from types import CodeType, FrameType
+from typing import Any
+
+from agents_devtools._values import text, without_keys
+
+Frame = tuple[CodeType, int]  # with the number of its line
+SourceLines = list[tuple[str, str | None]]
+
+_COROUTINE, _SUSPENDS = 0x380, 0x3A0  # code flags; the second has generators too
+_DEEPEST_CALLER = 150
+_MOST_FRAMES, _MOST_OWN_FRAMES = 30, 20
+_LONGEST_LINE, _LARGEST_FILE = 200, 2_000_000
+_MOST_FILES = 20_000
+_STARTED = time()
+_CLIENT = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PYTHON = tuple(
+    folder + os.sep
+    for folder in (os.path.dirname(os.__file__), os.path.dirname(sys.executable or os.__file__))
+)
+_TYPED = ("<stdin", "<ipython-input", "<python-input")
+
+# By the name that Python has for a file: the path to show, or "" if it is not the user's.
+own_paths: dict[str, str] = {}
+_own_packages: list[str] = []
+
+
+def adopt_package_of(caller: FrameType) -> None:
+    """A package that makes a hook is the user's own, even where it is installed like a library."""
+    head, marker, inside = caller.f_code.co_filename.rpartition(f"-packages{os.sep}")
+    package = head + marker + "".join(inside.partition(os.sep)[:2])
+    if marker and package not in _own_packages:
+        _own_packages.append(package)
+        own_paths.clear()
+
+
+def own_path(file: str) -> str:
+    if (path := own_paths.get(file)) is None:
+        if len(own_paths) > _MOST_FILES:
+            own_paths.clear()
+        path = own_paths[file] = text(_cell_of(file) or file) if _is_own(file) else ""
+    return path
+
+
+def _is_own(file: str) -> bool:
+    if file.startswith("<"):
+        return file.startswith(_TYPED) or (file == "<string>" and sys.argv[:1] == ["-c"])
+    is_installed = "site-packages" in file or "dist-packages" in file or file.startswith(_PYTHON)
+    is_adopted = file.startswith(tuple(_own_packages))
+    return (is_adopted or not is_installed) and not file.startswith(_CLIENT)
+
+
+def _cell_of(file: str) -> str | None:
+    shells: Any = sys.modules.get("IPython.core.interactiveshell")
+    shell = getattr(getattr(shells, "InteractiveShell", None), "_instance", None)
+    number = getattr(getattr(shell, "compile", None), "_filename_map", {}).get(file)
+    return None if number is None else f"Cell In[{number}]"
+
+
+def caller_of(frame: FrameType | None) -> str | None:
+    """The innermost of the user's lines that has led to `frame`."""
+    is_in_task = False
+    for _ in range(_DEEPEST_CALLER):
+        if frame is None or (is_in_task and not frame.f_code.co_flags & _SUSPENDS):
+            break  # the line that started an event loop did not make this call
+        code = frame.f_code
+        path = own_paths.get(code.co_filename)
+        if path or (path is None and (path := own_path(code.co_filename))):
+            return f"{path}:{frame.f_lineno}"
+        is_in_task = is_in_task or is_coroutine(code)
+        frame = frame.f_back
+    return None
+
+
+def is_coroutine(code: CodeType) -> bool:
+    return bool(code.co_flags & _COROUTINE)
+
+
+def definition_of(code: CodeType) -> str | None:
+    return ((path := own_path(code.co_filename)) and f"{path}:{code.co_firstlineno}") or None
+
+
+def written(frames: Sequence[Frame], with_text: bool) -> tuple[list[str], SourceLines]:
+    """A stack, and those of its lines that are the user's. A long one loses libraries first."""
+    frames = [one for one in frames if not one[0].co_filename.startswith(_CLIENT)]
+    own = [place for place, (code, _) in enumerate(frames) if own_path(code.co_filename)]
+    kept = set(own[-_MOST_OWN_FRAMES:])
+    for place in reversed(range(len(frames))):
+        if len(kept) < _MOST_FRAMES:
+            kept.add(place)
+    stack = []
+    source: dict[str, str | None] = {}
+    for code, line in (frames[place] for place in sorted(kept)):
+        path = own_path(code.co_filename)
+        stack.append(name := text(f"{path or code.co_filename}:{line} in {code.co_name}"))
+        if path:
+            said = line_of(code, line) if with_text else None
+            source.pop(name, None)  # the innermost stays last
+            source[name] = without_keys(text(said, _LONGEST_LINE)) if said else None
+    return stack, list(source.items())
+
+
+def line_of(code: CodeType, line: int) -> str:
+    """Not by `linecache.getline`, which may run a loader of the host's."""
+    cached = getattr(sys.modules.get("linecache"), "cache", {}).get(code.co_filename, ())
+    is_typed = len(cached) == 4 and cached[1] is None  # such as a notebook's cell
+    lines = cached[2] if is_typed else _lines_of(code.co_filename)
+    return str(lines[line - 1]).strip() if 0 < (line or 0) <= len(lines) else ""
+
+
+@lru_cache(16)
+def _lines_of(file: str) -> list[str]:
+    """Empty if it has changed since the process began: that may not be the code that runs."""
+    try:
+        about = os.stat(file)
+        if os.path.isfile(file) and about.st_size < _LARGEST_FILE and about.st_mtime < _STARTED + 1:
+            with open(file, encoding="utf-8-sig", errors="replace") as opened:
+                return opened.readlines()
+    except Exception:  # a sandbox may forbid it
+        pass
+    return []

@@ -1,0 +1,55 @@
+-- Synchronous work held an asyncio event loop for half a second or more. It is a warning if other
+-- runs waited, or if it has not ended, and otherwise a note.
+--
+-- title: The event loop was blocked
+-- severity: warning
+-- advice: Nothing else on that loop can run meanwhile. Await the library's async form of this call,
+--   or move it to a thread with `asyncio.to_thread`.
+with blocks as materialized (
+    select
+        seq, instance,
+        unnest(from_json(payload, '{
+            "id": "VARCHAR", "durationMs": "DOUBLE", "ongoing": "BOOLEAN", "source": "JSON",
+            "stack": "JSON", "spanId": "VARCHAR", "waitingSpanIds": ["VARCHAR"]
+        }'))
+    from _events
+    where type = 'loop:blocked' and seq <= getvariable('last_seq')
+    qualify row_number() over (partition by payload ->> 'id' order by seq desc) = 1
+),
+
+concerned as (
+    select
+        seq,
+        min(run_id) filter (span_id = spanId) as own_run_id,
+        list(distinct run_id order by run_id) filter (span_id is distinct from spanId) as run_ids
+    from (select seq, spanId, unnest(list_append(waitingSpanIds, spanId)) as span_id from blocks)
+    join _native_spans using (span_id)
+    group by seq
+),
+
+described as (
+    select
+        *,
+        list_filter(coalesce(run_ids, []), lambda one: one is distinct from own_run_id) as waited,
+        coalesce(own_line(source), stack ->> '$[#-1]') as line
+    from blocks
+    left join concerned using (seq)
+)
+
+select
+    instance,
+    coalesce(own_run_id, waited[1]) as run_id,
+    line as group_key,
+    concat(
+        'Synchronous work ', if(ongoing, 'has held the event loop for at least ', 'held the event loop for '),
+        format_duration(durationMs),
+        case when len(waited) > 0 then concat(
+            ', while ', counted(len(waited), if(own_run_id is null, 'run', 'other run')), ' waited (',
+            array_to_string(waited[:5], ', '), if(len(waited) > 5, ', …', ''), ')'
+        ) end,
+        coalesce('. It is at ' || line, '.')
+    ) as summary,
+    [seq] as evidence,
+    if(bool_or(ongoing or len(waited) > 0) over (partition by instance, line), 'warning', 'info') as severity,
+    amount(durationMs) as wasted_ms
+from described

@@ -5,7 +5,7 @@ FRAMEWORKS := langchain langchain-anthropic langchain-openai langgraph mcp opena
 	opentelemetry-sdk pydantic-ai-slim
 FRAMEWORK_TESTS := $(patsubst %,tests/client/integrations/test_%.py,langchain mcp openai_agents pydantic_ai versions)
 
-.PHONY: demo test test-slow test-oldest test-frameworks test-cloudflare-newest lint benchmarks
+.PHONY: demo test test-slow test-oldest test-frameworks test-stacks test-cloudflare-newest lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/agents-devtools demo
@@ -33,6 +33,16 @@ test-frameworks-%: .venv/installed-for-tests
 	$(BIN)/uv pip install --quiet --python .peers/frameworks-$* $(VERSIONS) msgspec $(FRAMEWORKS)
 	$(BIN)/uv pip install --quiet --python .peers/frameworks-$* --no-deps --editable .
 	AGENT_PYTHON=$(CURDIR)/.peers/frameworks-$*/bin/python $(BIN)/pytest $(FRAMEWORK_TESTS)
+
+# PYTHONS names the interpreters, such as the oldest and the newest.
+test-stacks: .venv/installed-for-tests
+	set -e; for python in $(or $(PYTHONS),$(BIN)/python); do \
+		$(BIN)/uv venv --quiet --clear --python $$python .peers/stacks; \
+		$(BIN)/uv pip install --quiet --python .peers/stacks ./client gevent trio uvloop; \
+		for runtime in threads asyncio uvloop trio gevent; do \
+			.peers/stacks/bin/python tests/reliability/stacks.py $$runtime $(SECONDS_EACH); \
+		done; \
+	done
 
 test-cloudflare-newest: .venv/installed-for-tests node_modules/installed
 	npm install --silent --prefix .peers/cloudflare $(addsuffix @latest,$(CLOUDFLARE))

@@ -12,6 +12,7 @@ from benchmarks import (
     otlp,
     page,
     scale,
+    stacks,
     tap,
     wire,
 )
@@ -21,6 +22,7 @@ _BENCHMARKS = {
     "contexts": contexts.run,
     "conversations": conversations.run,
     "client": client.run,
+    "stacks": stacks.run,
     "wire": wire.run,
     "ingest": ingest.run,
     "otlp": otlp.run,

@@ -1,4 +1,4 @@
-"""Make the README's pictures from a run of the demo."""
+"""Make the pictures of the docs from a run of the demo."""
 
 import subprocess
 import tempfile
@@ -20,13 +20,18 @@ def main() -> None:
             run = served.value(f"select run_id {retried}")
             call = served.value(f"select max(first_seq) {retried}")
             routes = {"run": f"tab=runs&run={run}&sel=span:{call}", "timeline": "tab=timeline"}
+            hung = "from spans where instance like '%/hang' and kind = 'tool'"
+            run, end = served.value(f"select [run_id, (last_seq - 1)::varchar] {hung}")
+            routes["hang"] = f"tab=runs&run={run}&at={end}"
             for name, route in routes.items():
                 with browser.new_page(
                     viewport={"width": 1440, "height": 760},
-                    color_scheme="light" if name == "run" else "dark",
+                    color_scheme="dark" if name == "timeline" else "light",
                 ) as page:
                     page.goto(f"{served.url}/#{route}")
-                    page.wait_for_selector("#inspector .message, .slowest tbody tr")
+                    page.wait_for_selector(
+                        "#inspector .message, .slowest tbody tr, #inspector .frames"
+                    )
                     page.wait_for_load_state("networkidle")
                     page.screenshot(path=IMAGES / f"{name}.png")
 

@@ -226,7 +226,7 @@ def test_synchronous_work_that_holds_a_loop_is_named(shared_collector):
     async def main():
         await asyncio.gather(blocks(), yields())
 
-    asyncio.run(main())
+    asyncio.run(main(), debug=False)
     """
     run_agent(named("loop", source), shared_collector.url)
     runs = dict(rows(shared_collector, "loop", "name, run_id", "runs"))

@@ -130,6 +130,12 @@ def test_loop(tour):
     ]
 
 
+def test_hang(tour):
+    [[error, lines]] = spans(tour, "hang", "error, causes ->> '$[*].source[*][1]'", "kind = 'tool'")
+    assert error.startswith("TimeoutError")
+    assert lines[-1].endswith("# the bug: its caller already holds it")
+
+
 def test_crash(tour):
     killed, resumed = spans(tour, "crash", "status, sender, conversation_id", "kind = 'task'")
     assert (killed[0], resumed[0]) == ("interrupted", "ok")

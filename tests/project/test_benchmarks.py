@@ -10,7 +10,7 @@ from tests.support import ROOT
 @pytest.mark.parametrize(
     ("names", "figure"),
     [
-        ("client wire otlp tap footprint", "--help"),
+        ("client stacks wire conversations launch otlp tap footprint", "--help"),
         ("contexts", "against unique content"),
         ("ingest scale", "under 2,000 events a second"),
         ("page soak", "heap"),

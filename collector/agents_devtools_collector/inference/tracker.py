@@ -277,8 +277,9 @@ class Tracker:
                 call.run = earlier.run
                 call.run.has_run_tools |= has_results
                 self.runs.open(call.run, call.started)
-        for request, result in paired(earlier.requests, new):
-            if request.answered_at is None:
+        results = dict(paired(earlier.requests, new))
+        for request in earlier.requests:
+            if request.answered_at is None and (result := results.get(request)):
                 place = None if is_new_turn and call.run else self._place(earlier, call)
                 # What the other process left open is for its own end to settle.
                 ours = request if is_same_process else replace(request, ids=None)

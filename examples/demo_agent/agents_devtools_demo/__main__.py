@@ -15,6 +15,7 @@ HINTS = {
     "approval": "Runs: a refund waits for a person, then resumes in a second run.",
     "citation": "Runs: a card cites what was never retrieved, and is corrected.",
     "loop": "Runs: the model repeats one tool call until the step limit.",
+    "hang": "Runs: a tool deadlocks, and shows the line that it waits at.",
     "crash": "Runs: a task's process is killed in mid-answer; the next resumes there.",
 }
 

@@ -206,7 +206,7 @@ def test_a_traceparent_joins_the_trees(program, way):
     program.run(work + SERVERS[way])
     assert program.rows("name, status, spans, missing_spans, output like 'Rain%', inferred") == [
         ["ours", "ok", 4, 0, True, False],
-        ["agent", "ok", 3, 0, True, False],
+        ["m", "ok", 3, 0, True, False],
         ["agent", "ok", 4, 0, True, True],
     ]
 

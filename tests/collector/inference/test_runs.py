@@ -79,6 +79,12 @@ def test_a_changed_history_and_a_side_call_keep_the_chain(load, events, change, 
     ]  # fmt: skip
 
 
+def test_a_title_that_is_asked_for_with_the_same_history_is_a_run_of_its_own(load, events, main):
+    talk = main.call([SYSTEM, user("Orders?")], says("There are three orders. " * 10))
+    main.call([SYSTEM | {"content": "Give this a title."}, *talk[1:]], says("Orders"))
+    assert load(events).column("select spans from runs") == [1, 1]
+
+
 def test_a_stored_response_is_followed(load, events, main):
     asked = asks("search", ids=["c"])
     main.call(
@@ -182,7 +188,8 @@ def test_the_rules_see_inferred_tools(load, events, main):
         ]),
         *((text, False) for text in [
             "Error rate is 0.1%", "Errors: 0", "Error handling in Python is done with try.",
-            "ERROR 2026-01-01 disk full", '{"error": null, "rows": 3}', '{"error": 0.02}',
+            "Error handling: use try.", "ERROR 2026-01-01 disk full",
+            '{"error": null, "rows": 3}', '{"error": 0.02}',
             '{"id": 7, "error": "the ticket\'s text"}', "No error", "", "Exceptional service",
         ]),
     ],
@@ -196,11 +203,13 @@ def test_memory_is_bounded_and_a_forgotten_run_is_ended(monkeypatch):
     inference, ends = Inference(), 0
     for number in range(500):
         events = []
-        Thread(events).call([user(f"Task {number}")], asks("search", q=number))
+        thread, asked = Thread(events), asks("search", q=number)
+        talk = thread.call([user(f"Task {number}")], asked)
+        thread.call([*talk, result(asked, "none")], asks("search", q=-number))
         for one in inference.apply(read_batch(json.encode({"v": 1, "events": events})).envelopes):
             ends += one.event.type == "span:end" and b'"agent"' in bytes(one.event.payload)
         inference.written()
     calls, runs = inference._tracker.calls, inference._tracker.runs
-    assert ends + len(calls.by_id) == 500
-    assert len(calls.by_id) == len(runs.moves) == len(runs.waiting["p"]) < 40
+    assert ends + len(runs.waiting["p"]) == 500
+    assert len(calls.by_id) == len(runs.moves) < 60
     assert len(calls.by_key) < 300

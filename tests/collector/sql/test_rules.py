@@ -30,6 +30,17 @@ def mcp(at, state):
     return event("mcp:client:connect", at, url="http://tools.test/mcp", state=state)
 
 
+LINE = [["/shop/tools.py:7 in pay", "lock.acquire()"]]
+
+
+def stands(id, still, *more, **fields):
+    """A tool that the client has seen at one line for so long."""
+    ids = {"spanId": f"{id}-t", "runId": id} | fields
+    first = event("span:waiting", 2000, stillMs=0, source=LINE, waitingAt=[LINE[0][0]], **ids)
+    later = event("span:waiting", 2000 + still, stillMs=still, **ids)
+    return run(id, span(id, "tool", "pay", 10, None, f"{id}-t"), [first, *more, later], took=None)
+
+
 def cites(id, cited, retrieved, **fields):
     found = span(id, "retrieval", "search", 10, output=retrieved)
     card = span(id, "tool", "card", 30, status="error", attributes={"citations": cited})
@@ -138,6 +149,18 @@ FAULTS = {
         "stuck-run",
         run("hung", span("hung", "llm", "chat", 10, None), took=None) + activity(0, 6 * MINUTE),
         'in llm "chat"',
+    ),
+    "stands at a line": (
+        "stuck-run",
+        stands("stands", MINUTE),
+        'at least 1 min in tool "pay". It waits at /shop/tools.py:7 in pay: lock.acquire()',
+    ),
+    "holds its loop": (
+        "blocked-loop",
+        run(
+            "held", [event("loop:blocked", 800, id="b", durationMs=700, source=LINE, spanId="held")]
+        ),
+        "held the event loop for 700 ms. It is at /shop/tools.py:7 in pay",
     ),
     "hung turn": (
         "stuck-run",
@@ -253,6 +276,10 @@ NEAR_MISSES = {
         event("task:attempt:started", runId="nap"),
         event("task:waiting", 1, runId="nap", reason="sleep"),
     ],
+    "stands for a moment": stands("moment", MINUTE - 1),
+    "waits for a person": stands("asks", 9 * MINUTE, waitingFor="person"),
+    "in a debugger": stands("paused", 9 * MINUTE, waitingFor="debugger"),
+    "stands while its run goes on": stands("beside", MINUTE, *calls("beside", [1], at=MINUTE)),
     "root not exported": span("otlp", "llm", "chat"),
     "three calls": run("three", calls("three", [{"q": 1}] * 3)),
     "polling": run("poll", *(calls("poll", [{}], at=20 * n, output=n // 4) for n in range(5))),
@@ -351,6 +378,11 @@ def test_repeats_are_grouped_with_their_waste_and_the_worst_come_first(load):
     assert data.column("select summary from findings where rule = 'events-lost'") == [
         "Clients dropped 7 events (queue full, too large)."
     ]
+
+
+def test_a_run_that_stands_is_a_note_and_after_five_minutes_a_warning(load):
+    data = load([*of("a", stands("a", 5 * MINUTE - 1)), *of("b", stands("b", 5 * MINUTE))])
+    assert data.rows("select run_id, severity from findings") == [["b", "warning"], ["a", "info"]]
 
 
 def test_a_stuck_run_clears_when_its_end_comes_and_stays_in_the_past(load):

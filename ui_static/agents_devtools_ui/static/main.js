@@ -14,6 +14,7 @@ import { refreshPlayback } from "./frame/playback.js";
 import { onProblems, problemCount, refreshProblems } from "./frame/problems.js";
 import { refreshInspector } from "./inspector/inspector.js";
 import { button } from "./widgets/controls.js";
+import { findTheTime } from "./widgets/elapsed.js";
 
 /**
  * A view's module exports `create(redraw)`, where `redraw` asks for a refresh at once.
@@ -71,6 +72,7 @@ async function refreshView() {
   }
   revealed = wanted;
   byId("view").dataset.shows = name;
+  if (document.querySelector("[data-since]")) await findTheTime();
   // Only now, so that the rules never hold up what the user came to see.
   refreshProblems();
 }

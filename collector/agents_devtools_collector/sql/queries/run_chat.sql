@@ -25,6 +25,8 @@ select
         attributes ->> '$.waiting_for[0].message', attributes ->> '$.waiting_for.question',
         attributes ->> '$.waiting_for.reason', attributes ->> 'waiting_for'
     ), 600) as waiting_for,
+    shown.waiting_for as wait_reason,
+    source_lines -> '$[#-1]' as line,
     output -> 'card' as card,
     attributes -> 'citations' as citations
 from shown

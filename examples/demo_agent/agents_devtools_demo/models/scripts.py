@@ -27,6 +27,7 @@ def script_for(question: str) -> Script:
         rf"sales.*\b({_REGIONS})\b": regional_sales,
         r"refund.*\d": refund,
         r"order \d+.*shipped": poll_forever,
+        r"reserve": reserve,
         r"gift": cite_without_looking,
         r"recommend|推荐": recommend,
         _ARITHMETIC: calculate,
@@ -87,6 +88,14 @@ def poll_forever(question: str) -> Script:
     while (yield check)["rows"][0]["status"] != "shipped":
         pass
     yield f"Order {order} has shipped."
+
+
+def reserve(question: str) -> Script:
+    yield "I will put one aside."
+    result = yield Call("Reserve it.", "reserve", {"product": "tent-1"})
+    if "error" in result:
+        yield "Trying again would not help, so I will explain."
+    yield f"I could not reserve it. {result['error']}" if "error" in result else "It is reserved."
 
 
 def recommend(question: str) -> Script:

@@ -61,8 +61,8 @@ async def _run(tool: Tool, arguments: Arguments, turn: Turn) -> dict[str, Any]:
     try:
         async with asyncio.timeout(tool.timeout):
             return await tool.run(arguments, turn)
-    except TimeoutError:
-        raise TimeoutError(f"No result within {tool.timeout:g} s.") from None
+    except TimeoutError as error:
+        raise TimeoutError(f"No result within {tool.timeout:g} s.") from error
 
 
 def _parsed(arguments: str) -> Any:

@@ -16,6 +16,8 @@ from agents_devtools_demo.models.scripted import ScriptedModel
 from agents_devtools_demo.pace import paced, pause
 from agents_devtools_demo.scheduler import schedule
 from agents_devtools_demo.tasks import TaskQueue
+from agents_devtools_demo.tools.reservations import Reservations, Reserve
+from agents_devtools_demo.tools.toolbox import Tool
 from agents_devtools_demo.turn import NOBODY, AgentError, Audience, Conversation, Message, Turn
 
 
@@ -163,6 +165,12 @@ async def loop(stage: Stage) -> None:
     await stage.ask_in_vain("Tell me when order 1043 has shipped")
 
 
+async def hang(stage: Stage) -> None:
+    stage.use_script()
+    stage.agent.toolbox.tools["reserve"] = Tool(Reserve, Reservations().reserve, timeout=paced(15))
+    await stage.ask("Please reserve a tent for me")
+
+
 async def crash(stage: Stage) -> None:
     queue = TaskQueue(stage.agent, stage.folder)
     regions = ("north", "south", "east", "west")
@@ -193,6 +201,6 @@ SCENARIOS: dict[str, Callable[[Stage], Awaitable[None]]] = {
     play.__name__.replace("_", "-"): play
     for play in (
         report, tool_retry, stall, duplicate_schedules, mcp_failure, connections, approval,
-        citation, loop, crash,
+        citation, loop, hang, crash,
     )
 }  # fmt: skip

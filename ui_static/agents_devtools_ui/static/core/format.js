@@ -20,7 +20,7 @@ export function millis(time) {
 }
 
 /** Events of a file without times are kept in order on 2000-01-01. @param {string | number | null} time @returns {time is string | number} */
-const isTime = (time) => time != null && Math.floor(millis(time) / 86_400_000) !== 10_957;
+export const isTime = (time) => time != null && Math.floor(millis(time) / 86_400_000) !== 10_957;
 
 /** The local time of day. @param {string | number | null} time */
 export function clock(time, withMillis = true) {

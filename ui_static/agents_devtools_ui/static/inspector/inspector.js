@@ -5,6 +5,7 @@ import { feed } from "../core/feed.js";
 import { t } from "../core/i18n.js";
 import { go, param, selection } from "../core/route.js";
 import { button, emptyState } from "../widgets/controls.js";
+import { findTheTime } from "../widgets/elapsed.js";
 import { Folds } from "../widgets/json-tree.js";
 
 /**
@@ -36,6 +37,7 @@ export async function refreshInspector() {
   }
   shownKey = key;
   draw();
+  if (panel.querySelector("[data-since]")) await findTheTime();
 }
 
 function draw() {

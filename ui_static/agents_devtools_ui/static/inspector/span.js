@@ -6,12 +6,15 @@ import { count, dateTime, dollars, duration, instanceName } from "../core/format
 import { t, word } from "../core/i18n.js";
 import { href } from "../core/route.js";
 import { copyButton, facts } from "../widgets/controls.js";
+import { timeOf } from "../widgets/elapsed.js";
 import { evidence } from "../widgets/evidence.js";
 import { jsonTree, longText } from "../widgets/json-tree.js";
+import { location } from "../widgets/locations.js";
 import { badge, cause, tone } from "../widgets/status.js";
 import { areMessages, isMessage, message, sentMessages } from "./messages.js";
 import { itsEvents, jsonSection, links, section } from "./parts.js";
 import { requestSections } from "./request.js";
+import { stackSections } from "./stack.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 /** @typedef {import("../widgets/json-tree.js").Folds} Folds */
@@ -32,7 +35,6 @@ export async function describe(seq) {
     row.parent_id === null ? read("run_states", about) : [],
   ]);
   const isCut = row.attributes?.["otel.dropped_attributes"] || holdsMark([row.input, row.output]);
-  const stack = Array.isArray(row.stack) ? row.stack.join("\n") : row.stack;
   return {
     title: [badge(row.status), row.name ?? row.kind],
     isFinal: row.status === "ok" && row.input !== null && row.parent_id !== null,
@@ -43,6 +45,7 @@ export async function describe(seq) {
         h("p.callout", null, t(row.kind === "tool" ? "span.inferredTool" : "span.inferredRun")),
       isCut && h("p.callout.warn", null, t("span.cut")),
       row.attributes?.unread && h("p.callout.warn", null, asText(row.attributes.unread)),
+      stackSections(row, folds),
       summary(row),
       links([
         { tab: "runs", run: row.run_id },
@@ -50,13 +53,6 @@ export async function describe(seq) {
         row.kind === "turn" && { tab: "recovery" },
         itsEvents(row, row.span_id.startsWith(row.run_id) ? row.run_id : row.span_id),
       ]),
-      typeof stack === "string" &&
-        section(
-          t("stack"),
-          h("pre", null, longText(stack, "stack", folds, 3000)),
-          copyButton(() => stack),
-        ),
-      Array.isArray(row.causes) && row.causes.map((one, n) => earlierError(one, n, folds)),
       input(row, previous, folds),
       row.reasoning &&
         section(t("chat.thought"), h("pre", null, longText(row.reasoning, "reasoning", folds))),
@@ -78,14 +74,6 @@ function holdsMark(value) {
   );
 }
 
-/** @param {Row} linked @param {number} place @param {Folds} folds */
-function earlierError(linked, place, folds) {
-  const stack = Array.isArray(linked?.stack) ? linked.stack : [];
-  const text = [asText(linked?.error), ...stack].join("\n  ");
-  const content = h("pre", null, longText(text, `cause ${place}`, folds, 1500));
-  return h("div", { key: place }, section(word("relation", linked?.relation), content));
-}
-
 /** @param {Row} row */
 function summary(row) {
   const known = (/** @type {number | null} */ value, format = count) =>
@@ -96,7 +84,8 @@ function summary(row) {
     [t("kind"), word("kind", row.kind)],
     [t("instance"), instanceName(row.instance)],
     [t("started"), dateTime(row.started_at)],
-    [t("duration"), duration(row.duration_ms)],
+    [t("duration"), timeOf(row)],
+    [t("span.location"), row.location && location(row.location)],
     [t("span.firstToken"), known(row.first_token_ms, duration)],
     [
       t("model"),

@@ -6,6 +6,7 @@ import { t, word } from "../core/i18n.js";
 import { href, selected } from "../core/route.js";
 import { problems, showMoreProblems } from "../frame/problems.js";
 import { button, emptyState } from "../widgets/controls.js";
+import { withLocations } from "../widgets/locations.js";
 import { badge, tone } from "../widgets/status.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -49,7 +50,7 @@ function finding(row) {
       row.instance !== null && h("span.clipped.dim", null, instanceName(row.instance)),
       row.last_at !== null && h("span.time.dim", null, clock(row.last_at, false)),
     ),
-    h("p.summary", { lang: "en" }, row.summary),
+    h("p.summary", { lang: "en" }, withLocations(row.summary)),
     h("p.advice.dim", { lang: "en" }, row.advice),
     h(
       "div.finding-foot",

@@ -2,11 +2,12 @@
 
 import { asText } from "../../core/api.js";
 import { h } from "../../core/dom.js";
-import { duration } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { href, selected } from "../../core/route.js";
 import { selectable } from "../../widgets/controls.js";
+import { timeOf } from "../../widgets/elapsed.js";
 import { evidence } from "../../widgets/evidence.js";
+import { sourceLine } from "../../widgets/locations.js";
 import { markdown } from "../../widgets/markdown.js";
 import { cause, mark, tone } from "../../widgets/status.js";
 import { delegateOf } from "./tree.js";
@@ -37,6 +38,14 @@ function problem(span, { error }) {
   return error && h(`p.callout.${tone(span.status)}`, null, cause(error));
 }
 
+/** The user's line at which it waits or failed. @param {Row} said */
+function place({ line, wait_reason: reason }) {
+  return [
+    reason && h("p.outcome", null, word("waitingFor", reason)),
+    Array.isArray(line) && sourceLine(asText(line[0]), line[1] && asText(line[1])),
+  ].filter(Boolean);
+}
+
 /** @param {Row} span @param {Row} said */
 function speech(span, said) {
   const isRunning = span.status === "running";
@@ -52,10 +61,18 @@ function speech(span, said) {
     said.text && markdown(isRunning ? `${said.text}▍` : said.text),
     isRunning &&
       !said.text &&
-      h("p.speaker", null, mark("running"), t("chat.thinking", { name: span.name ?? "" })),
+      h(
+        "p.speaker",
+        null,
+        mark("running"),
+        t("chat.thinking", { name: span.name ?? "" }),
+        " ",
+        timeOf(span),
+      ),
     asks,
     said.hit_limit && h("p.callout.warn", null, t("chat.hitLimit")),
     problem(span, said),
+    ...place(said),
   ];
 }
 
@@ -81,11 +98,18 @@ function action(span, said) {
     h("a", { href: href({ sel: `span:${span.seq}` }) }, span.name ?? span.kind),
     h("code.clipped.dim", null, said.arguments),
     span.retry && h("span.retry", null, t("run.retry", { n: span.retry })),
-    span.duration_ms !== null && h("span.figure.dim", null, duration(span.duration_ms)),
+    (span.duration_ms !== null || span.status === "running") &&
+      h("span.figure.dim", null, timeOf(span)),
   );
   const outcome = said.error ? cause(said.error) : !said.card && said.result;
   return [
-    h(`div.tool-call.${tone(span.status)}`, null, head, outcome && h("p.outcome", null, outcome)),
+    h(
+      `div.tool-call.${tone(span.status)}`,
+      null,
+      head,
+      outcome && h("p.outcome", null, outcome),
+      place(said),
+    ),
   ];
 }
 

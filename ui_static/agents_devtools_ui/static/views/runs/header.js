@@ -1,11 +1,12 @@
 /** A run's outcome and totals, and the conversation around it. */
 
 import { h } from "../../core/dom.js";
-import { count, dollars, duration, instanceName } from "../../core/format.js";
+import { count, dollars, instanceName } from "../../core/format.js";
 import { t } from "../../core/i18n.js";
 import { href } from "../../core/route.js";
 import { problemLink } from "../../frame/problems.js";
 import { table } from "../../widgets/controls.js";
+import { timeOf } from "../../widgets/elapsed.js";
 import { badge, mark } from "../../widgets/status.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
@@ -38,7 +39,7 @@ export function runHeader(run, tree, conversation, panes) {
       "div.run-facts.dim",
       null,
       h("span", null, instanceName(run.instance)),
-      run.duration_ms !== null && h("span", null, duration(run.duration_ms)),
+      (run.duration_ms !== null || run.status === "running") && h("span", null, timeOf(run)),
       run.errors > 0 && h("span", null, t("count.errors", { n: run.errors })),
       totals(run, tree),
       problemLink("run", run.run_id, run.instance),

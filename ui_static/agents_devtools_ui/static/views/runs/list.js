@@ -2,11 +2,12 @@
 
 import { read, scope } from "../../core/api.js";
 import { h, patch } from "../../core/dom.js";
-import { clock, count, dollars, duration, instanceName, UNKNOWN } from "../../core/format.js";
+import { clock, count, dollars, instanceName, UNKNOWN } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
 import { problemMark } from "../../frame/problems.js";
 import { button, emptyState, searchBox, toggle } from "../../widgets/controls.js";
+import { timeOf } from "../../widgets/elapsed.js";
 import { offsetPager } from "../../widgets/pager.js";
 import { badge, cause } from "../../widgets/status.js";
 
@@ -124,7 +125,7 @@ function runRow(row) {
       ),
     ),
     h("td.started.time", null, clock(row.started_at, false)),
-    h("td.figure", null, duration(row.duration_ms)),
+    h("td.figure", null, timeOf(row)),
     h(
       "td.tokens.figure",
       null,

@@ -5,6 +5,7 @@ import { isLive } from "../../core/feed.js";
 import { duration } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { adjust, go, selected } from "../../core/route.js";
+import { timeOf } from "../../widgets/elapsed.js";
 import { mark, tone } from "../../widgets/status.js";
 import { VirtualList } from "../../widgets/virtual-list.js";
 
@@ -85,12 +86,7 @@ export function createWaterfall() {
         }),
       ),
       axis.isTimed &&
-        h(
-          "span.figure",
-          null,
-          isGap && span.duration_ms !== null && "≤ ",
-          duration(span.duration_ms),
-        ),
+        h("span.figure", null, isGap && span.duration_ms !== null && "≤ ", timeOf(span)),
       axis.isTimed &&
         h("span.figure.dim", null, span.children.length > 0 && duration(span.self_ms)),
     );

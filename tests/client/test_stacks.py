@@ -65,6 +65,11 @@ HANGS = """
             await asyncio.Future()  # wait_for
         await asyncio.wait_for(slow(), 600)
 
+    async def shield():
+        async def slow():
+            await asyncio.Future()  # shield
+        await asyncio.shield(slow())
+
     async def to_thread():
         def slow():
             never.wait()  # to_thread
@@ -76,7 +81,7 @@ HANGS = """
         await anyio.to_thread.run_sync(slow)
 
     async def main():
-        works = generators, gather, group, anyio_group, wait_for, to_thread, anyio_thread
+        works = generators, gather, group, anyio_group, wait_for, shield, to_thread, anyio_thread
         await asyncio.gather(*(observability.trace(work)() for work in works))
 
     for work in on_lock, on_socket, in_pool, asking:

@@ -15,25 +15,29 @@ if RUNTIME == "gevent":
 import asyncio  # noqa: E402
 import faulthandler  # noqa: E402
 import gc  # noqa: E402
+import socket  # noqa: E402
 import time  # noqa: E402
 import weakref  # noqa: E402
 from collections import Counter  # noqa: E402
 from concurrent.futures import ThreadPoolExecutor  # noqa: E402
 
 from agents_devtools import devtools  # noqa: E402
-from agents_devtools._stacks import watcher  # noqa: E402
+from agents_devtools._stacks import places, watcher  # noqa: E402
 
 faulthandler.enable()
 seen, alive = Counter(), weakref.WeakSet()
 
 
-def note(event):
-    if event["type"] == "span:waiting":
-        seen["stacks"] += 1
-        seen["hangs"] += event["payload"].get("at", "").endswith(" in hang")
+def note(frames, with_text, written=places.written):
+    seen["stacks"] += 1
+    seen["hangs"] += any(code.co_name == "hang" for code, _ in frames)
+    return written(frames, with_text)
 
 
-observability = devtools(enabled=False, base=note)
+places.written = note
+nobody = socket.socket()
+nobody.bind(("127.0.0.1", 0))
+observability = devtools(f"http://127.0.0.1:{nobody.getsockname()[1]}")
 watcher._YOUNGEST = watcher._ROUND = 0
 watcher.TICK, watcher._SHARE_OF_A_CORE = 0.0002, 10
 sys.setswitchinterval(1e-5)
@@ -121,7 +125,9 @@ elif RUNTIME in ("asyncio", "uvloop"):
     __import__(RUNTIME).run(on_asyncio())
 else:
     on_threads()
-gc.collect()
+while alive and time.monotonic() < END + 60:
+    gc.collect()  # it does nothing while another thread is collecting
 print(sys.version.split()[0], RUNTIME, dict(seen))
-assert (gc.isenabled(), len(alive)) == (True, 0)
+assert gc.isenabled()
+assert not alive, len(alive)
 assert seen["hangs"]

@@ -115,6 +115,9 @@ class Follower:
             return list(nurseries[-1]._children) if is_waiting else []  # type: ignore[index]
         futures = [one for one in getattr(awaited, "_children", [awaited]) if not one.done()]
         tasks = [one for one in futures if hasattr(one, "_fut_waiter")]
+        if not tasks:  # `shield` keeps its task in a callback of the future that it gives
+            callbacks = [callback for callback, _ in awaited._callbacks or ()]
+            tasks = [one for one in _woken_by(callbacks) if type(one) is type(task)]
         if not tasks and innermost[0].co_name in _JOINS_TASKS:
             tasks = self._joined_by(task.get_loop()).get(id(awaited), [])
         ids = set(map(id, futures))

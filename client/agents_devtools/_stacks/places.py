@@ -65,15 +65,19 @@ def _cell_of(file: str) -> str | None:
 
 def caller_of(frame: FrameType | None) -> str | None:
     """The innermost of the user's lines that has led to `frame`."""
-    is_in_task = False
+    is_in_task = is_beyond_loop = False
     for _ in range(_DEEPEST_CALLER):
-        if frame is None or (is_in_task and not frame.f_code.co_flags & _SUSPENDS):
-            break  # the line that started an event loop did not make this call
+        if frame is None:
+            break
         code = frame.f_code
+        # The line that started an event loop did not make this call, unless by `run_sync`.
+        is_beyond_loop = is_beyond_loop or (is_in_task and not code.co_flags & _SUSPENDS)
         path = own_paths.get(code.co_filename)
         if path or (path is None and (path := own_path(code.co_filename))):
-            return f"{path}:{frame.f_lineno}"
+            return None if is_beyond_loop else f"{path}:{frame.f_lineno}"
         is_in_task = is_in_task or is_coroutine(code)
+        if code.co_name == "run_sync":
+            is_in_task = is_beyond_loop = False
         frame = frame.f_back
     return None
 

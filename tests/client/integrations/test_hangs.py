@@ -1,6 +1,7 @@
 """Hangs inside frameworks and loops, each in a real process."""
 
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +76,13 @@ def test_a_tool_that_deadlocks_shows_its_line_and_its_definition(hung, name):
     [[tool, location, frame]] = hung(FRAMEWORKS[name], "tool", columns)
     path, _, line = location.rpartition(":")
     assert (tool, frame) == ("get_weather", f"{path}:{int(line) + 3} in get_weather")
+
+
+def test_a_run_that_was_started_by_run_sync_knows_that_line(hung, program):
+    hung(FRAMEWORKS["agents"], "tool")
+    [[location]] = program.rows("location", "spans", "parent_id is null")
+    path, _, line = location.rpartition(":")
+    assert "run_sync" in Path(path).read_text().splitlines()[int(line) - 1]
 
 
 def test_an_mcp_server_that_never_answers(hung):

@@ -25,9 +25,11 @@ export function timeOf({ status, duration_ms: took, start, started_at: startedAt
   return h("span.elapsed", { "data-since": since, title: t("elapsed") }, soFar(since));
 }
 
+export const present = () => (isLive() ? Date.now() : stopped.ms);
+
 /** @param {number} since */
 function soFar(since) {
-  const now = isLive() ? Date.now() : stopped.ms;
+  const now = present();
   if (now === null || now < since) return UNKNOWN; // the agent's clock may be ahead of ours
   return `${now - since < 1000 ? "0 s" : duration(Math.floor((now - since) / 1000) * 1000)}…`;
 }

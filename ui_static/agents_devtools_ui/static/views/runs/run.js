@@ -6,6 +6,7 @@ import { feed, isLive } from "../../core/feed.js";
 import { t } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
 import { emptyState, toggle } from "../../widgets/controls.js";
+import { findTheTime } from "../../widgets/elapsed.js";
 import { createChat } from "./chat.js";
 import { runHeader } from "./header.js";
 import { arrange } from "./tree.js";
@@ -73,6 +74,7 @@ export function createRun(redraw) {
         ? []
         : read("conversation", { conversation: run.conversation_id, seq: run.first_seq }),
       loadSpans(run, key),
+      run.status === "running" && findTheTime(),
     ]);
     if (param("run") !== run.run_id) return;
     follow(run);

@@ -1,11 +1,10 @@
 /** The run's tree beside its time. */
 
 import { h, patch } from "../../core/dom.js";
-import { isLive } from "../../core/feed.js";
 import { duration } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { adjust, go, selected } from "../../core/route.js";
-import { timeOf } from "../../widgets/elapsed.js";
+import { present, timeOf } from "../../widgets/elapsed.js";
 import { mark, tone } from "../../widgets/status.js";
 import { VirtualList } from "../../widgets/virtual-list.js";
 
@@ -97,10 +96,10 @@ export function createWaterfall() {
     rows = tree;
     const spans = tree.filter((span) => !span.isMissing);
     const first = spans.reduce((least, span) => Math.min(least, span.start), Infinity);
-    const isGrowing = isLive() && spans.some((span) => span.end === null);
+    const isGrowing = spans.some((span) => span.end === null && span.is_timed);
     const last = spans.reduce(
       (most, span) => Math.max(most, span.end ?? span.start),
-      isGrowing ? Date.now() : first,
+      (isGrowing && present()) || first,
     );
     axis = { first, length: last - first || 1, isTimed: spans.some((span) => span.is_timed) };
     const moments = axis.isTimed

@@ -20,7 +20,7 @@ from agents_devtools._remote import Continued, current_traceparent, follow_the_e
 from agents_devtools._snapshot import snapshot
 from agents_devtools._span import NO_SPAN, Kind, Span
 from agents_devtools._stacks.definitions import definition_in
-from agents_devtools._stacks.places import adopt_package_of
+from agents_devtools._stacks.places import adopt_package_of, caller_of
 from agents_devtools._trace import positional_names, traced
 from agents_devtools._transport import transport_for
 from agents_devtools._values import freeze, text
@@ -263,9 +263,7 @@ class Hook:
             return type(function)(self._decorate(function.__func__, name, kind))
         label = name or getattr(function, "__name__", None) or class_name(type(function))
         names = positional_names(function)
-        defined_at = (
-            definition_in(function, getattr(function, "__name__", "")) if kind == "tool" else None
-        )
+        defined_at = definition_in(function, getattr(function, "__name__", ""))
 
         def open_span(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
             try:
@@ -278,7 +276,8 @@ class Hook:
                 if self._declared_in is not None and self._declared_in in type(owner).__mro__:
                     hook = self.__get__(owner)
                 span = Span(hook._emitter, label, kind, given or None, {})
-                span._location = defined_at
+                # A task's own coroutine has no caller.
+                span._location = (kind != "tool" and caller_of(sys._getframe())) or defined_at
                 return span
             except Exception:
                 self._emitter.count_loss()

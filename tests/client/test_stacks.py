@@ -33,6 +33,13 @@ HANGS = """
         with span("person"):
             input()  # person
 
+    def around_a_loop():
+        async def slow():
+            with span("quick"): ...
+            await asyncio.Future()  # around
+        with span("around"):
+            asyncio.run(slow())
+
     async def inner():
         yield await asyncio.Event().wait()  # generators
 
@@ -70,6 +77,21 @@ HANGS = """
             await asyncio.Future()  # shield
         await asyncio.shield(slow())
 
+    async def nested():
+        async def slow():
+            await asyncio.Future()  # nested
+        await asyncio.gather(asyncio.gather(slow()))
+
+    async def timed_gather():
+        async def slow():
+            await asyncio.Future()  # timed_gather
+        await asyncio.wait_for(asyncio.gather(slow()), 600)
+
+    async def timed_job():
+        def slow():
+            never.wait()  # timed_job
+        await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(None, slow), 600)
+
     async def to_thread():
         def slow():
             never.wait()  # to_thread
@@ -82,9 +104,10 @@ HANGS = """
 
     async def main():
         works = generators, gather, group, anyio_group, wait_for, shield, to_thread, anyio_thread
+        works += nested, timed_gather, timed_job
         await asyncio.gather(*(observability.trace(work)() for work in works))
 
-    for work in on_lock, on_socket, in_pool, asking:
+    for work in on_lock, on_socket, in_pool, asking, around_a_loop:
         threading.Thread(target=work).start()
     asyncio.run(main())
 """
@@ -272,6 +295,17 @@ def test_a_span_knows_its_line_and_a_failure_the_text_of_its_causes(shared_colle
     ]
     [[summary]] = rows(shared_collector, "fails", "summary", "findings")
     assert summary.endswith('agent.py:12 in read: raise LookupError("no order") from error')
+
+
+def test_a_task_that_no_line_called_has_its_definition(shared_collector):
+    source = """
+    @observability.trace  # here
+    async def main(): ...
+    __import__("asyncio").run(main())
+    """
+    run_agent(named("task", source), shared_collector.url)
+    [[location]] = rows(shared_collector, "task", "location")
+    assert location.endswith(f"agent.py:{line_of(source, 'here') + 1}")
 
 
 def test_text_that_was_edited_since_the_start_is_not_shown(shared_collector):

@@ -4,12 +4,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from types import FrameType, FunctionType, MethodType
 from typing import Any
 from weakref import ReferenceType, ref
 
 from agents_devtools._stacks import frames
-from agents_devtools._stacks.holders import Holder, jobs
+from agents_devtools._stacks.holders import Holder, jobs, loops
 from agents_devtools._stacks.places import Frame, own_path
 
 _MOST_HOPS, _MOST_BRANCHES = 12, 8
@@ -72,6 +73,10 @@ class Follower:
             for worker, (giver, _) in jobs.copy().items():
                 if giver[0] == thread != worker:
                     return self._into_thread(trail, worker, hops + 1)
+        is_at_rest = any(code.co_name == "_run_once" for code, _ in stack[-2:])
+        if not hops and is_at_rest and (loop := thread in loops and loops[thread]()):
+            for task in self._joined_by(loop).get(id(loop), ())[:1]:
+                self._into_task(trail, thread, task, hops + 1)
         return None
 
     def _into_task(self, trail: Trail, thread: int, task: Any, hops: int) -> None:
@@ -113,11 +118,10 @@ class Follower:
             is_closing = nurseries and innermost[0].co_name == "_async_yield"
             is_waiting = is_closing and getattr(nurseries[-1], "_parent_waiting_in_aexit", False)  # type: ignore[index]
             return list(nurseries[-1]._children) if is_waiting else []  # type: ignore[index]
-        futures = [one for one in getattr(awaited, "_children", [awaited]) if not one.done()]
+        futures = list(islice(_gathered_by(awaited), _MOST_BRANCHES))
         tasks = [one for one in futures if hasattr(one, "_fut_waiter")]
         if not tasks:  # `shield` keeps its task in a callback of the future that it gives
-            callbacks = [callback for callback, _ in awaited._callbacks or ()]
-            tasks = [one for one in _woken_by(callbacks) if type(one) is type(task)]
+            tasks = [one for one in _woken_by(_callbacks_of(awaited)) if type(one) is type(task)]
         if not tasks and innermost[0].co_name in _JOINS_TASKS:
             tasks = self._joined_by(task.get_loop()).get(id(awaited), [])
         ids = set(map(id, futures))
@@ -125,19 +129,53 @@ class Follower:
             worker
             for worker, (giver, future) in jobs.copy().items()
             if (giver[1] and giver[1]() is task and future is None)
-            or not ids.isdisjoint(map(id, _woken_by(getattr(future, "_done_callbacks", ()))))
+            or not ids.isdisjoint(map(id, _reached_from(getattr(future, "_done_callbacks", ()))))
         ]
 
     def _joined_by(self, loop: Any) -> dict[int, list[Any]]:
-        """A task group, `wait` and `wait_for` park on a future that their tasks' ends set."""
+        """A task group, `wait` and `wait_for` park on a future that their tasks' ends set.
+
+        The loop itself waits for its main task.
+        """
         if id(loop) not in self._joined:
             joined = self._joined[id(loop)] = {}
             for task in sys.modules["asyncio"].all_tasks(loop):
-                for one in _woken_by([callback for callback, _ in task._callbacks or ()]):
+                callbacks = _callbacks_of(task)
+                is_main = any(_is_named(one, "_run_until_complete_cb") for one in callbacks)
+                for one in [loop] if is_main else _reached_from(callbacks):
                     joined.setdefault(id(one), []).append(task)
             for tasks in joined.values():
                 tasks.sort(key=id)  # the same choice at each look
         return self._joined[id(loop)]
+
+
+def _gathered_by(future: Any) -> Iterator[Any]:
+    if not future.done():
+        if children := getattr(future, "_children", None):
+            for child in children:
+                yield from _gathered_by(child)
+        else:
+            yield future
+
+
+def _callbacks_of(future: Any) -> list[Any]:
+    return [callback for callback, _ in future._callbacks or ()]
+
+
+def _is_named(callback: object, name: str) -> bool:
+    return type(callback) is FunctionType and callback.__name__ == name
+
+
+def _reached_from(callbacks: Any) -> list[object]:
+    """Also through futures that only pass an end on, as a `gather` inside `wait_for` does."""
+    asyncio = sys.modules.get("asyncio")
+    found = {id(one): one for one in _woken_by(callbacks)}
+    for one in (reached := list(found.values())):
+        if asyncio and type(one) in (asyncio.Future, asyncio.tasks._GatheringFuture):
+            further = {id(it): it for it in _woken_by(_callbacks_of(one)) if id(it) not in found}
+            found |= further
+            reached += further.values()
+    return reached
 
 
 def _woken_by(callbacks: Any) -> Iterator[object]:

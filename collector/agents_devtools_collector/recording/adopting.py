@@ -30,6 +30,9 @@ _DEEPEST = 120
 _OPENERS = {b"*": ord("["), b"~": ord('"')}
 _WHOLE_TOKEN = re.compile(rb'(?<!\\)"\$([=*])([\w-]{16})"')
 _NAMED = re.compile(rb'(?<!\\)("[^"\\]{1,200}"\s*:\s*)' + REFERENCE.pattern)
+# As a script may write it again: with the keys exchanged, or the size as a fraction or as text.
+_SIZE, _ID = rb'"bytes"\s*:\s*"?[\d.]{1,14}"?', rb'"\$piece"\s*:\s*"([\w-]{16})"'
+_RESPELT = re.compile(rb"\{\s*(?:%b\s*,\s*%b|%b\s*,\s*%b)\s*\}" % (_ID, _SIZE, _SIZE, _ID))
 _CONTENT = {b'"%b":' % name.encode() for name in CONTENT}
 _LIKE_A_SECRET = b'"q7Zx2LmV9pTk4RwB"'
 _MASKED = re.compile(rb'\{("\$[=*][\w-]{16}"):null\}')
@@ -64,7 +67,8 @@ class Adopter:
 
     def resolved(self, payload: Raw) -> bytes:
         """With references to our own pieces."""
-        return REFERENCE.sub(self._reference, _NAMED.sub(self._unless_secret, bytes(payload)))
+        plain = _RESPELT.sub(lambda found: reference(found[1] or found[2], 0), bytes(payload))
+        return REFERENCE.sub(self._reference, _NAMED.sub(self._unless_secret, plain))
 
     def _unless_secret(self, member: re.Match[bytes]) -> bytes:
         """A piece does not know the name of the attribute that refers to it."""

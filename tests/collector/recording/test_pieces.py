@@ -4,6 +4,7 @@ import io
 import json
 import os
 import random
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -208,6 +209,14 @@ def test_a_recording_that_a_script_has_rewritten_is_read():
     lines = map(json.loads, recorded(events).splitlines())
     rewritten = "".join(json.dumps(line, sort_keys=True, indent=1) for line in lines).encode()
     assert payloads(rewritten) == [one["payload"] for one in events]
+
+
+@pytest.mark.parametrize("spelling", [rb'"bytes":\2,\1', rb'\1,"bytes":\2.0', rb'\1,"bytes":"\2"'])
+def test_a_reference_that_is_spelt_otherwise_is_read(spelling):
+    events = calls_of(history(12))
+    respelt, count = re.subn(rb'("\$piece":"[^"]+"),"bytes":(\d+)', spelling, recorded(events))
+    assert count
+    assert payloads(respelt) == [one["payload"] for one in events]
 
 
 def doubling(levels):

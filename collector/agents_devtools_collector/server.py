@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -57,6 +57,7 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         if inputs is None:
             log = Log(settings.record)
             stack.callback(log.close)
+        after_the_engine = stack.enter_context(ExitStack())
         engine = Engine(settings)
         stack.callback(engine.close)
         dataset: Dataset
@@ -79,8 +80,8 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        stack.callback(_stop_datasets, state)
         dataset.start()
+        stack.callback(_stop_datasets, state, after_the_engine)
         if log is not None and log.history_size <= _SHORT_HISTORY_BYTES:
             await dataset.numbered()
             if dataset.error:
@@ -116,8 +117,10 @@ async def _finish_shipping(dataset: Dataset, shippers: list[Shipper]) -> None:
         await asyncio.gather(*(asyncio.to_thread(one.finish, seconds) for one in shippers))
 
 
-def _stop_datasets(state: State) -> None:
+def _stop_datasets(state: State, after_the_engine: ExitStack) -> None:
     for dataset in (state.main, *state.dropped_files.values()):
         dataset.stop()
+        # A thread that is still in native code when Python exits aborts the process.
+        after_the_engine.callback(dataset.join)
     for pool in (state.page_reads, state.user_queries):
         pool.shutdown(wait=False, cancel_futures=True)

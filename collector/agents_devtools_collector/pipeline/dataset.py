@@ -45,10 +45,13 @@ class Dataset:
         self.is_closed = True
         self.changes.notify()
 
+    def join(self) -> None:
+        self._thread.join()
+
     def discard(self) -> None:
         """Wait for the thread to end. The index is freed when its last reader has finished."""
         self.stop()
-        self._thread.join()
+        self.join()
         self.index.close()
 
     @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,10 +14,12 @@ from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.pieces import id_of
+from agents_devtools_collector.server import serving
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_protocol import limits
-from tests.histories import history
-from tests.support import capture, event, lines_of, span, wait_for
+from tests.histories import calls_of, history
+from tests.support import capture, event, lines_of, span, wait_for, write_recording
 
 
 def batch(*events):
@@ -119,3 +122,13 @@ async def test_a_discard_frees_old_pieces_and_keeps_those_in_use(engine, monkeyp
     last = json.dumps(passing[-1][1]["content"], ensure_ascii=False).encode()
     assert live.index.pieces.text(id_of(last)) == last
     live.discard()
+
+
+async def test_a_server_that_stops_while_it_reads_leaves_no_indexer_running(tmp_path, monkeypatch):
+    """One that is in native code when Python exits would abort the process."""
+    monkeypatch.setenv("AGENTS_DEVTOOLS_OTLP_PORT", "0")
+    path = write_recording(tmp_path / "old.ndjson", calls_of(history(130)))
+    before = set(threading.enumerate())
+    async with serving(Settings(port=0, ui_port=0, record=path), None):
+        [indexer] = [one for one in set(threading.enumerate()) - before if one.name == "indexer"]
+    assert not indexer.is_alive()

@@ -67,7 +67,8 @@ def test_each_test_sees_its_own_events_and_a_failure_tells_its_story(tmp_path, l
     assert "2 failed, 2 passed" in out, out
     assert "No events were captured" in out
     assert "AssertionError: 1 warning:" in out
-    assert re.search(r'agent answer \(ok.*\n.*\n  tool search \(ok.*\n    · input: {"q":1}', out)
+    agent = r'agent answer \(ok.*\n  · input: "Hi"\n  · location: .*test_agent.py:10\n'
+    assert re.search(agent + r'  tool search \(ok.*\n    · input: {"q":1}', out)
     kept = [load(Path(path)) for path in re.findall(r"agents-devtools open (\S+)", out)]
     assert sorted(data.index.events for data in kept) == [0, 10]
 

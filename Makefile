@@ -5,7 +5,7 @@ FRAMEWORKS := langchain langchain-anthropic langchain-openai langgraph mcp opena
 	opentelemetry-sdk pydantic-ai-slim
 FRAMEWORK_TESTS := $(patsubst %,tests/client/integrations/test_%.py,langchain mcp openai_agents pydantic_ai versions)
 
-.PHONY: demo test test-slow test-oldest test-frameworks test-stacks test-cloudflare-newest lint benchmarks
+.PHONY: demo test test-slow test-benchmarks test-oldest test-frameworks test-stacks test-cloudflare-newest lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/agents-devtools demo
@@ -15,6 +15,9 @@ test: .venv/installed-for-tests node_modules/installed
 
 test-slow: .venv/installed-for-tests node_modules/installed
 	$(BIN)/pytest -n auto --dist worksteal -m slow
+
+test-benchmarks: .venv/installed-for-tests
+	$(BIN)/pytest -n auto tests/project/tiny_benchmarks.py
 
 test-oldest: .venv/installed-for-tests
 	$(BIN)/uv venv --quiet --clear .peers/oldest
@@ -68,9 +71,12 @@ benchmarks: .venv/installed-for-tests .peers/clients/installed .peers/phoenix/in
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-for-tests: .venv/installed $(wildcard requirements/*.txt)
-	$(BIN)/pip install --quiet --editable . $(addprefix --requirement ,$(wildcard requirements/*.txt))
-	touch $@
+.venv/installed-for-tests: pyproject.toml $(wildcard requirements/*.txt)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements/dev.txt uv
+	$(BIN)/uv pip install --quiet --python .venv --editable . \
+		$(addprefix --requirement ,$(wildcard requirements/*.txt))
+	touch .venv/installed $@
 
 # Without Node, the tests that need it skip.
 node_modules/installed: package.json

@@ -1,3 +1,5 @@
+"""Every benchmark at a tiny size, the soak too. `make test-benchmarks` runs this."""
+
 import shutil
 import subprocess
 import sys
@@ -16,7 +18,6 @@ from tests.support import ROOT
         ("page soak", "heap"),
     ],
 )
-@pytest.mark.slow
 def test_the_benchmarks_still_work(names, figure, collector):
     if "client" not in names and not shutil.which("chromium"):
         pytest.skip("Chromium is not installed")

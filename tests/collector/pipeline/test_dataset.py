@@ -124,9 +124,8 @@ async def test_a_discard_frees_old_pieces_and_keeps_those_in_use(engine, monkeyp
     live.discard()
 
 
-async def test_a_server_that_stops_while_it_reads_leaves_no_indexer_running(tmp_path, monkeypatch):
+async def test_a_server_that_stops_while_it_reads_leaves_no_indexer_running(tmp_path):
     """One that is in native code when Python exits would abort the process."""
-    monkeypatch.setenv("AGENTS_DEVTOOLS_OTLP_PORT", "0")
     path = write_recording(tmp_path / "old.ndjson", calls_of(history(130)))
     before = set(threading.enumerate())
     async with serving(Settings(port=0, ui_port=0, record=path), None):

@@ -7,7 +7,7 @@ on `deque` and `SimpleQueue`, whose operations are atomic, and on the GIL for it
 import atexit
 import os
 import sys
-from _thread import allocate_lock, start_new_thread
+from _thread import allocate_lock
 from collections import deque
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
@@ -17,6 +17,7 @@ from typing import NamedTuple
 from msgspec import Raw, json
 
 from agents_devtools._http import HttpConnection
+from agents_devtools._threads import start_thread
 from agents_devtools_protocol import Envelope, Event, channel_for, limits
 
 _LINGER = 0.004  # gathers a burst into one request
@@ -204,9 +205,8 @@ class Transport:
     def _start_thread(self) -> None:
         _finish_when_a_worker_exits()
         try:
-            # Unlike threading.Thread, this waits on no lock and stays out of the host's lists.
             self._has_thread = True
-            start_new_thread(self._run, ())
+            start_thread(self._run)
         except RuntimeError:  # the interpreter is shutting down; flush will do the sending
             self._has_thread = False
 

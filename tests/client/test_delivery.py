@@ -82,6 +82,19 @@ def test_events_from_exit_handlers_finalisers_and_signals_arrive(collector):
     }
 
 
+def test_a_signal_that_the_program_blocks_waits_for_it(shared_collector):
+    source = """
+        import os, signal
+
+        with observability.span("starts both of our threads"):
+            observability.flush(30)
+            assert signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM]) == set()
+            os.kill(os.getpid(), signal.SIGTERM)
+            print(signal.sigwait([signal.SIGTERM]).name)
+    """
+    assert run_agent(source, shared_collector.url) == "SIGTERM\n"
+
+
 def test_the_first_event_may_come_from_an_exit_handler(collector):
     run_agent("import atexit; atexit.register(observability.emit, 'late')", collector.url)
     assert collector.column("select type from events") == ["late"]

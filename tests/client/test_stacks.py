@@ -2,7 +2,6 @@
 
 import re
 import signal
-import sys
 import textwrap
 from contextlib import contextmanager
 
@@ -217,7 +216,7 @@ def test_a_debugger_is_said_as_such_and_the_stack_goes_with_the_wait(shared_coll
 @pytest.mark.slow
 def test_a_lone_agent_is_stuck_after_a_minute_until_it_goes_on(shared_collector):
     source = """
-    import signal
+    import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
     with observability.span("job"):
         signal.sigwait([signal.SIGUSR1])
         signal.pause()
@@ -226,8 +225,7 @@ def test_a_lone_agent_is_stuck_after_a_minute_until_it_goes_on(shared_collector)
     def found():
         return rows(shared_collector, "lone", "rule, severity, summary", "findings")
 
-    masked = {"python": ("env", "--block-signal=USR1", sys.executable)}
-    with hanging(named("lone", source), shared_collector.url, **masked) as process:
+    with hanging(named("lone", source), shared_collector.url) as process:
         [[rule, severity, summary]] = wait_for(found, 120)
         assert (rule, severity) == ("stuck-run", "info")
         assert summary.endswith("agent.py:7 in <module>: signal.sigwait([signal.SIGUSR1])")

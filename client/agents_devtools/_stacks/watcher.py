@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from _thread import allocate_lock, start_new_thread
+from _thread import allocate_lock
 from contextlib import suppress
 from queue import SimpleQueue
 from time import monotonic, perf_counter, sleep, thread_time
@@ -14,6 +14,7 @@ from agents_devtools._stacks.following import Follower, Trail
 from agents_devtools._stacks.holders import Holder, held, jobs, loops
 from agents_devtools._stacks.places import Frame
 from agents_devtools._stacks.reasons import reason_for
+from agents_devtools._threads import start_thread
 
 GAP = "gap"  # the kind of a span that stands for the time after a lone call has asked for tools
 
@@ -57,7 +58,7 @@ class Watcher:
         self.is_idle = False
         if self._started.acquire(blocking=False):
             with suppress(RuntimeError):  # the interpreter is shutting down
-                start_new_thread(self._run, ())
+                start_thread(self._run)
         self._wakeups.put(None)
 
     def _finish(self) -> None:

@@ -23,17 +23,23 @@ else:
         signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop it if nothing listens
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-        child = os.posix_spawnp(
-            command[0], command, environment, setsigmask=mask, setsigdef=ignored_by_python
-        )
+        witness = _Witness()  # first, so that it has every signal that the command has
+        missed = signal.sigpending()  # sent before there was a command to get them
+        try:
+            child = os.posix_spawnp(
+                command[0], command, environment, setsigmask=mask, setsigdef=ignored_by_python
+            )
+        except (OSError, ValueError):
+            witness.dismiss()
+            raise
         _let_go_of_streams()
-        witness = _Witness()
         is_told_to_end = False
         while not (ended := os.waitpid(child, os.WNOHANG))[0]:
             if (number := signal.sigwait(awaited)) == signal.SIGCHLD:
                 continue
             is_told_to_end |= number in _ENDING
-            is_for_group = witness.was_signalled()
+            is_for_group = witness.has_had(number) and number not in missed
+            missed.discard(number)
             try:
                 if not (is_for_group and os.getpgid(child) == os.getpgrp()):
                     os.kill(child, number)
@@ -62,6 +68,7 @@ else:
         _SCRIPT = "trap exit QUIT; while read line; do echo; done"  # QUIT would dump its core
 
         def __init__(self) -> None:
+            self._had: set[int] = set()
             self._start()
 
         def _start(self) -> None:
@@ -82,21 +89,25 @@ else:
             os.close(its_input)
             os.close(its_output)
 
-        def was_signalled(self) -> bool:
-            if not self._pid:
-                return False
+        def has_had(self, number: int) -> bool:
+            """Several signals may wait for us, and the one that ended it need not come first."""
+            if self._pid and not self._is_alive():
+                status = self.dismiss()
+                self._had.add(os.WTERMSIG(status) or signal.SIGQUIT)
+                self._start()
+            has_had = number in self._had
+            self._had.discard(number)
+            return has_had
+
+        def _is_alive(self) -> bool:
             try:
                 os.write(self._questions, b"\n")
-                if os.read(self._answers, 1):
-                    return False
+                return bool(os.read(self._answers, 1))
             except OSError:
-                pass
-            self.dismiss()
-            self._start()
-            return True
+                return False
 
-        def dismiss(self) -> None:
+        def dismiss(self) -> int:
+            """Its wait status."""
             os.close(self._questions)
             os.close(self._answers)
-            if self._pid:
-                os.waitpid(self._pid, 0)
+            return os.waitpid(self._pid, 0)[1] if self._pid else 0

@@ -101,11 +101,14 @@ def test_a_signal_reaches_the_program_once(environment, bare_python, number, to_
         start_new_session=True,
     ) as process:
         process.stdout.readline()
+        if to_group:  # as on a busy machine, `run` finds both signals waiting
+            process.send_signal(signal.SIGSTOP)
         (os.killpg if to_group else os.kill)(process.pid, number)
-        assert process.stdout.readline() == f"{number.name}\n"
+        first = process.stdout.readline()
         process.stdout.readline()
         process.send_signal(signal.SIGUSR1)
-        assert process.stdout.readline() == "SIGUSR1\n"
+        process.send_signal(signal.SIGCONT)
+        assert (first, process.stdout.readline()) == (f"{number.name}\n", "SIGUSR1\n")
         assert process.wait(60) == 3
 
 

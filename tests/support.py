@@ -98,6 +98,8 @@ def start_agent(source, url, *, python=(sys.executable,), env=None, folder=None)
 def finish_agent(process, status=0):
     """Its output, having checked that it ended as expected and that nothing was printed."""
     out, err = process.communicate(timeout=120)
+    # With `-X dev`, asyncio names each slow step, which only tells how busy the machine is.
+    err = re.sub(r"(?m)^Executing <.*> took [\d.]+ seconds\n", "", err)
     assert (process.returncode, err) == (status, ""), err
     return out
 

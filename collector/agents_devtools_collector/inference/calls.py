@@ -60,6 +60,7 @@ class Run(Struct, eq=False):
     waits_for: "Call | None" = None  # whose tools have not been answered
     shows_tools: bool = False  # those, as running
     has_run_tools: bool = False
+    remote_parent: str | None = None  # another process's span, which stands in for a root
 
 
 class Call(Struct, eq=False):
@@ -79,6 +80,8 @@ class Call(Struct, eq=False):
     is_forced: bool = False  # the request chose the tool, as it does for structured output
     server_conversation: str = ""
     run: Run | None = None
+    remote_run: Run | None = None  # beneath another process's span, only to wait for its tools
+    api: str = ""
     ended: float | None = None
     has_failed: bool = False  # and no retry of its SDK's has mended it
     said: Said | None = None
@@ -91,6 +94,12 @@ class Call(Struct, eq=False):
     @property
     def run_id(self) -> str:
         return self.run.id if self.run else self.own_run_id
+
+    @property
+    def waiting_run(self) -> Run | None:
+        """The run that waits for its tools."""
+        run = self.run or self.remote_run
+        return run if run and run.waits_for is self else None
 
 
 class Calls:

@@ -40,7 +40,14 @@ def keys_of(call: Call) -> Iterator[Hashable]:
 
 def retried_by(calls: Calls, call: Call) -> Call | None:
     """A call that failed, and had the same messages."""
-    for earlier in reversed(calls.find(("failed", call.context))):
+    last = call.context and call.context.last
+    # In another provider's format the history has other bytes, but it ends with the same words.
+    fallen_back = [
+        one
+        for one in calls.among(call.lineage and call.lineage[:1])
+        if one.api != call.api and last and one.context and one.context.last == last
+    ]
+    for earlier in reversed(calls.find(("failed", call.context)) + fallen_back):
         is_next = call.lineage is None or earlier.span_id in call.lineage
         is_soon = call.started - (earlier.ended or 0) < _RETRY_MILLISECONDS
         is_open = earlier.has_failed and not earlier.is_continued

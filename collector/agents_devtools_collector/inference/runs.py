@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agents_devtools_collector.inference.calls import Call, Observed, Run, Source, ToolRequest
 from agents_devtools_collector.inference.results import failure_in
 from agents_devtools_protocol import Envelope
-from agents_devtools_protocol.values import Object, envelope, known, parsed
+from agents_devtools_protocol.values import Object, as_text, envelope, known, parsed
 
 _AN_INSTANT = 0.001
 
@@ -23,7 +23,7 @@ class Runs:
         self.made: list[Envelope] = []
         self.moves: dict[str, Move] = {}  # by the run id that the events come with
         self.tools: dict[str, None] = {}  # the ids of steps that turned out to be tools
-        self.waiting: dict[str | None, dict[str, Run]] = {}  # by sender, and then by id
+        self.waiting: dict[str | None, dict[Run, None]] = {}  # by sender
 
     def take_in(self, call: Call, own_run_id: str, span_id: str, **changes: object) -> None:
         """Make a span, with all beneath it, part of the run of `call`."""
@@ -38,6 +38,8 @@ class Runs:
         return move.run_id if move else own_run_id
 
     def open(self, run: Run, now: float) -> None:
+        if run.remote_parent:
+            return
         if not run.has_root:
             run.has_root = True
             self._tell("span:start", run.source, _root(run), run.started)
@@ -58,7 +60,7 @@ class Runs:
     def wait(self, run: Run, call: Call) -> None:
         """Nothing is shown yet: most tools are answered in a moment, and some are never run."""
         run.waits_for, run.shows_tools = call, False
-        self.waiting.setdefault(run.source.sender, {})[run.id] = run
+        self.waiting.setdefault(run.source.sender, {})[run] = None
 
     def show_tools(self, run: Run) -> list[ToolRequest]:
         """Show the tools that it waits for as running."""
@@ -69,7 +71,7 @@ class Runs:
         awaited = [one for one in call.requests if one.observed is None and one.answered_at is None]
         for request in awaited:
             if request.ids is None:
-                request.ids = {"runId": run.id, "parentId": root_of(run)}
+                request.ids = place_in(run)
                 self._tell("span:start", run.source, _tool(request) | _asked(request), call.ended)
         return awaited
 
@@ -83,7 +85,8 @@ class Runs:
                 request.is_on_stack = request in named or len(awaited) == 1
         if not run.has_run_tools:  # it may be structured output, and the program be elsewhere
             report = report | {"stillMs": None}
-        for span_id in (root_of(run), *(one.span_id for one in awaited if one.is_on_stack)):
+        root = [root_of(run)] if run.has_root else []
+        for span_id in root + [one.span_id for one in awaited if one.is_on_stack]:
             ids = {"spanId": span_id, "runId": run.id, "follows": None, "inferred": True}
             self._tell("span:waiting", run.source, report | ids, now)
 
@@ -91,7 +94,7 @@ class Runs:
         """Nothing shows that a tool which was not answered ever ran."""
         if (call := run.waits_for) is not None:
             run.waits_for = None
-            del self.waiting[run.source.sender][run.id]
+            del self.waiting[run.source.sender][run]
             if not self.waiting[run.source.sender]:
                 del self.waiting[run.source.sender]
             for request in call.requests:
@@ -125,6 +128,8 @@ class Runs:
                 self._tell("span:update", seen.source, ids | values, call.started)
         elif place is not None:
             was_shown = request.ids == place
+            if not was_shown:
+                self.withdraw_tool(asker, request)
             request.ids = place
             gap = call.started - (asker.ended or call.started)
             error = failure_in(result)
@@ -138,9 +143,28 @@ class Runs:
         ids = {"spanId": seen.span_id, "runId": self.run_of(seen.run_id), "fromWire": True}
         self._tell("span:update", seen.source, ids | {"input": _asked(request)["input"]}, now)
 
-    def fail_tool(self, call: Call, request: ToolRequest, now: float, ending: Object) -> None:
-        request.answered_at = now
-        self._tell("span:end", call.source, _tool(request) | ending, now)
+    def blame(self, waiting: list[Run], last_call: str | None, error: Object, now: float) -> None:
+        """Fail the run whose exception ended the process. `last_call` is the main thread's.
+        The other runs were cut off, and the views show them as interrupted."""
+        functions = {as_text(frame).rpartition(" in ")[2] for frame in error["stack"] or ()}
+        calls = {run: run.waits_for for run in waiting if run.waits_for}
+        on_stack = {
+            run: [one for one in call.requests if one.ids and one.name in functions]
+            for run, call in calls.items()
+        }
+        blamed = [
+            run for run, call in calls.items() if len(calls) == 1 or call.span_id == last_call
+        ]
+        blamed = blamed or [run for run, tools in on_stack.items() if tools]
+        if len(blamed) != 1:
+            return
+        [run], ending = blamed, error | {"status": "error"}
+        if len(tools := on_stack[run]) == 1:
+            tools[0].answered_at = now
+            self._tell("span:end", run.source, _tool(tools[0]) | ending, now)
+            self.close(run, now, ending | {"causeId": tools[0].span_id})
+        elif run.has_root:
+            self.close(run, now, ending)
 
     def _tell(self, event_type: str, source: Source, payload: Object, now: float) -> None:
         made = envelope(event_type, source.agent, source.name, known(payload), now)
@@ -150,6 +174,13 @@ class Runs:
 
 def root_of(run: Run) -> str:
     return f"{run.id}-run"
+
+
+def place_in(run: Run) -> Object:
+    """The ids that put a tool in it."""
+    if run.remote_parent:
+        return {"runId": run.id, "parentId": run.remote_parent, "remoteParent": True}
+    return {"runId": run.id, "parentId": root_of(run)}
 
 
 def _root(run: Run) -> Object:

@@ -8,6 +8,7 @@ from itertools import chain
 from msgspec import DecodeError, Raw, json
 
 from agents_devtools_collector.inference.calls import Source
+from agents_devtools_collector.inference.recall import recall
 from agents_devtools_collector.inference.tracker import Span, Tracker
 from agents_devtools_collector.sources.entries import Fields, payloads_of
 from agents_devtools_collector.sources.requests import Translations
@@ -85,13 +86,13 @@ class Inference:
     def senders_with_hidden_work(self) -> list[str | None]:
         """Those that were asked for tools which are not shown yet."""
         waiting = self._tracker.runs.waiting.items()
-        return [one for one, runs in waiting if not all(run.shows_tools for run in runs.values())]
+        return [one for one, runs in waiting if not all(run.shows_tools for run in runs)]
 
     def show_work_of(self, senders: list[str]) -> list[Envelope]:
         """The events that show what these had left to do."""
         runs = self._tracker.runs
         for sender in senders:
-            for run in runs.waiting.get(sender, {}).values():
+            for run in runs.waiting.get(sender, ()):
                 runs.show_tools(run)
         made, runs.made = runs.made, []
         return made
@@ -103,31 +104,10 @@ class Inference:
 
     def recall(self, envelopes: list[Envelope]) -> None:
         """Go on from where an earlier session's events left the inferred runs."""
-        tracker = self._tracker
         for place, span in _spans_in(envelopes):
-            event = envelopes[place].event
-            source = Source(event.agent, event.name, envelopes[place].sender)
-            has_ended = event.type == "span:end"
-            calls = tracker.calls.find(("recalled", span.run))
-            if span.kind == "llm" and span.own_run_id:
-                with suppress(Exception):
-                    tracker.recall(span, source, event.timestamp, has_ended)
-            elif not calls or not (run := calls[-1].run):
-                continue
-            elif span.own_run_id:
-                tracker.runs.take_in(calls[-1], span.own_run_id, span.span_id, kind=span.kind)
-            elif span.inferred and span.kind == "agent" and has_ended:
-                tracker.runs.stop_waiting(run)
-                run.ended = event.timestamp
-            elif span.inferred and event.type == "span:start":
-                tracker.runs.open(run, event.timestamp)
-                if span.kind == "tool":
-                    tracker.runs.show_tools(run)
-            elif span.withdrawn or has_ended:
-                for request in calls[-1].requests:
-                    if request.span_id == span.span_id:
-                        request.answered_at = event.timestamp
-        tracker.runs.made = []
+            with suppress(Exception):
+                recall(self._tracker, envelopes[place], span)
+        self._tracker.runs.made = []
 
     def _follow(
         self,

@@ -19,7 +19,7 @@ from agents_devtools_collector.inference.calls import (
 from agents_devtools_collector.inference.messages import History, canonical, reply_in
 from agents_devtools_collector.inference.observed import TOOL_KINDS, Observations
 from agents_devtools_collector.inference.results import is_observation, paired
-from agents_devtools_collector.inference.runs import Runs, root_of
+from agents_devtools_collector.inference.runs import Runs, place_in
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_object, as_text, known
 
@@ -102,7 +102,7 @@ class Tracker:
                 if call.run and call.run.has_root:
                     self.runs.open(call.run, now)
             return
-        call = self._add(span, source, now)
+        call = self.add(span, source, now)
         history = History(items)
         call.context = history.context()
         self._describe(call, span, request)
@@ -120,8 +120,8 @@ class Tracker:
                 self.runs.withdraw(source, span.span_id, span.run, now)
         for earlier in self.calls.among(call.lineage and call.lineage[:1]):
             # The same agent starts afresh. A sub-agent or a side call would have other tools.
-            if earlier.run and earlier.run.waits_for is earlier and earlier.offered == call.offered:
-                self.runs.settle(earlier.run)
+            if (run := earlier.waiting_run) and earlier.offered == call.offered:
+                self.runs.settle(run)
 
     def call_answered(self, call: Call, span: Span) -> None:
         """The wire's reply comes before the end of a user's span, and is the better one."""
@@ -137,10 +137,10 @@ class Tracker:
             self.calls.file(inner, ("parent", span.parent_id))
         call = self.known(span)
         if call is None and span.kind == "llm" and b'"tool_calls"' in bytes(span.output):
-            call = self._add(span, source, now - (span.duration_ms or 0))
+            call = self.add(span, source, now - (span.duration_ms or 0))
         if call is not None and call.ended is None:
             call.parent_id = span.parent_id
-            self._call_ended(call, span, now, beneath[-1] if beneath else None)
+            self.call_ended(call, span, now, beneath[-1] if beneath else None)
 
     def tool_seen(self, span: Span, source: Source, now: float, has_ended: bool) -> None:
         name = as_text(span.name)
@@ -181,7 +181,7 @@ class Tracker:
     def gap_seen(self, span: Span, payload: Raw, now: float) -> None:
         """The client has looked at a thread or task whose last call asked for tools."""
         call = self.calls.by_id.get(span.follows or "")
-        if call is None or (run := call.run) is None or run.waits_for is not call:
+        if call is None or (run := call.waiting_run) is None:
             return
         if span.waiting_for == "nothing":
             self.runs.settle(run)
@@ -192,51 +192,25 @@ class Tracker:
 
     def process_ended(self, span: Span, source: Source, now: float) -> None:
         """`span` tells of an exception that ended it, and of its main thread's last call."""
-        waiting = list(self.runs.waiting.get(source.sender, {}).values())
+        waiting = list(self.runs.waiting.get(source.sender, ()))
         if span.status is None:
             for run in waiting:
                 self.runs.settle(run)
         for run in waiting if span.status else ():
             self.runs.show_tools(run)
-        # Runs that are not to blame were cut off, and the views show them as interrupted.
-        for run in waiting if span.status == "error" else ():
-            if (call := run.waits_for) and (len(waiting) == 1 or call.span_id == span.follows):
-                ending = {"status": "error", "error": span.error, "stack": span.stack}
-                ending["source"] = span.source
-                functions = {as_text(frame).rpartition(" in ")[2] for frame in span.stack or ()}
-                tools = [one for one in call.requests if one.ids and one.name in functions]
-                if len(tools) == 1:
-                    self.runs.fail_tool(call, tools[0], now, ending)
-                    ending["causeId"] = tools[0].span_id
-                self.runs.close(run, now, ending)
+        if span.status == "error":
+            ending = {"error": span.error, "stack": span.stack, "source": span.source}
+            self.runs.blame(waiting, span.follows, ending, now)
 
     def forget_the_oldest(self) -> None:
         for call in self.calls.evict():
-            if call.run and call.run.waits_for is call:
-                self.runs.settle(call.run)
+            if run := call.waiting_run:
+                self.runs.settle(run)
             for one in call.moved:
                 self.runs.moves.pop(one, None)
                 self.runs.tools.pop(one, None)
 
-    def recall(self, span: Span, source: Source, now: float, has_ended: bool) -> None:
-        """Take up a call of an inferred run, from an event that an earlier session stored."""
-        if (call := self.known(span)) is None and span.own_run_id:
-            in_run = self.calls.find(("recalled", span.run))
-            call = self._add(span, source, now - (span.duration_ms or 0))
-            call.own_run_id, call.has_own_conversation = span.own_run_id, False
-            call.lineage = self.calls.lineage_after(span.follows)
-            call.run = in_run[-1].run if in_run else None
-            call.run = call.run or Run(span.run, source, now, span.own_run_id)
-            call.run.has_root, call.run.ended = bool(span.parent_id), None
-            self.runs.stop_waiting(call.run)
-            self.runs.take_in(
-                call, span.own_run_id, span.span_id, conversationId=span.conversation_id
-            )
-            self.calls.file(call, ("recalled", span.run))
-        if call and has_ended:
-            self._call_ended(call, span, now, None)
-
-    def _add(self, span: Span, source: Source, now: float) -> Call:
+    def add(self, span: Span, source: Source, now: float) -> Call:
         conversation = as_text(span.conversation_id) or None
         call = Call(
             span.span_id,
@@ -255,6 +229,7 @@ class Tracker:
         if call.lineage is None:
             call.lineage = self.calls.lineage_after(span.follows)
         if request:
+            call.api = span.api
             call.offered = hash(bytes(_attributes_of(span).tools))
             call.server_conversation = _text(request.get("conversation"))
             call.is_forced = _forces_a_tool(request)
@@ -284,7 +259,7 @@ class Tracker:
                 # What the other process left open is for its own end to settle.
                 ours = request if is_same_process else replace(request, ids=None)
                 self.runs.answer(earlier, ours, result, call, place)
-        if (run := earlier.run) and run.waits_for is earlier and is_same_process:
+        if (run := earlier.waiting_run) and is_same_process:
             (self.runs.stop_waiting if run is call.run else self.runs.settle)(run)
         self.calls.mark_continued(earlier)
 
@@ -292,7 +267,7 @@ class Tracker:
         """Where the tools go that ran between two calls."""
         if call.run:
             self.runs.open(call.run, call.started)
-            return {"runId": call.run_id, "parentId": root_of(call.run)}
+            return place_in(call.run)
         is_same_run = earlier.run_id == call.run_id
         if not is_same_run and call.lineage is None:
             return None  # a framework makes up results for what was refused, or never meant to run
@@ -302,7 +277,7 @@ class Tracker:
         ids = {"runId": call.run_id, "parentId": parent_id}
         return known(ids | {"remoteParent": sibling.has_remote_parent or None})
 
-    def _call_ended(self, call: Call, span: Span, now: float, inner: Call | None) -> None:
+    def call_ended(self, call: Call, span: Span, now: float, inner: Call | None) -> None:
         call.ended = now
         self.call_answered(call, span)
         status = span.status or ("error" if span.error else "ok")
@@ -321,9 +296,13 @@ class Tracker:
             self._observations.expect(call)
             if call.parent_id and not call.run:
                 self.calls.file(call, ("parent", call.parent_id))
+        # Only a sender that tells its lineage also tells of its end.
+        waits = call.requests and call.lineage is not None and not call.is_forced
+        if waits and call.has_remote_parent and not call.run:
+            call.remote_run = Run(call.run_id, call.source, now, "", remote_parent=call.parent_id)
+            self.runs.wait(call.remote_run, call)
         if run := call.run:
-            # Only a sender that tells its lineage also tells of its end.
-            if call.requests and call.lineage is not None and not call.is_forced:
+            if waits:
                 self.runs.wait(run, call)
             else:
                 cause = call.span_id if status == "error" else None

@@ -19,7 +19,8 @@ _RECALLED_BYTES, _RECALLED_EVENTS = 4 * limits.MIB, 1_000
 
 
 def _is_of_an_inferred_run(line: bytes) -> bool:
-    return any(field in line for field in (b'"ownRunId":', b'"inferred":', b'"withdrawn":'))
+    marks = b'"ownRunId":', b'"inferred":', b'"withdrawn":', b'"remoteParent":'
+    return any(mark in line for mark in marks)
 
 
 class Senders(dict[str, int]):

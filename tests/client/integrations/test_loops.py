@@ -135,7 +135,11 @@ def test_a_tool_that_crashes_the_program_is_the_cause(program):
 
 
 @pytest.mark.slow
-def test_a_kill_in_a_tool_shows_as_interrupted(program):
+@pytest.mark.parametrize(
+    "parent", ["", f"00-{'7e' * 16}-00f067aa0ba902b7-01"], ids=["alone", "child"]
+)
+def test_a_kill_in_a_tool_shows_as_interrupted(program, parent):
+    program.options["env"]["TRACEPARENT"] = parent
     with program.start("""
     loop("Weather in Nice?", lambda *_: input())
     """) as agent:

@@ -163,6 +163,48 @@ def test_a_failed_call_fails_its_run_until_it_is_tried_again(load, events, main)
     assert data.rows("from findings") == []
 
 
+def test_a_fallback_to_another_provider_mends_the_run(load, events, main):
+    failure = {"status": "error", "error": "HTTP 503", "output": None}
+    main.call([SYSTEM, user("Pay")], None, ending=failure)
+    blocks = user([{"type": "text", "text": "Pay"}])
+    main.call([blocks], says("Paid."), {"system": "Be very brief."}, "anthropic")
+    main.call([SYSTEM, user("Refund")], None, ending=failure)
+    main.call([user("Close")], says("Closed."), api="anthropic")
+    assert load(events).rows(RUNS) == [
+        [1, "Pay", "ok", 3], [2, "Refund", "error", 1], [3, "Close", "ok", 1],
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("other", "statuses"), [("search", ["error", "interrupted"]), ("pay", ["interrupted"] * 2)]
+)
+def test_a_crash_among_tasks_fails_the_one_run_whose_tool_raised(load, events, other, statuses):
+    Thread(events).call([user("Pay")], asks("pay"))
+    Thread(events).call([user("Look")], asks(other))
+    Thread(events).end(status="error", error="KeyError", stack=["a.py:9 in main", "a.py:2 in pay"])
+    assert load(events).column("select status from runs order by first_seq") == statuses
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "tools"),
+    [
+        ({}, "ok", []),
+        ({"status": "error", "error": "E", "stack": ["a.py:2 in pay"]}, "error", ["error"]),
+        (
+            {"status": "error", "error": "E", "stack": ["a.py:9 in main"]},
+            "interrupted",
+            ["interrupted"],
+        ),
+    ],
+)
+def test_an_end_beneath_a_span_of_another_process(load, events, main, ending, status, tools):
+    main.call([user("Pay")], asks("pay"), runId="a" * 32, parentId="theirs", remoteParent=True)
+    main.end(**ending)
+    data = load(events)
+    assert data.column("select status from runs") == [status]
+    assert [row[1] for row in data.rows(TOOLS)] == tools
+
+
 def test_the_rules_see_inferred_tools(load, events, main):
     talk = [user("Find it")]
     for _ in range(4):

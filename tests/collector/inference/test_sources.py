@@ -75,3 +75,19 @@ def test_a_restart_at_any_point_keeps_the_run(start_collector, tmp_path, stored)
         conversations = collector.column("select count(distinct conversation_id) from runs")
         collector.stop()
     assert (runs, conversations) == ([["Write", "ok", 4], ["Thanks", "ok", 1]], [1])
+
+
+def test_a_restart_keeps_a_running_tool_beneath_another_process(start_collector, tmp_path):
+    events = []
+    main, asked = Thread(events), asks("build")
+    ids = {"runId": "a" * 32, "parentId": "theirs", "remoteParent": True}
+    talk = main.call([user("Build")], asked, **ids)
+    main.tell("span:waiting", follows=main.follows, waitingAt=["agent.py:3 in build"])
+    main.call([*talk, result(asked, "ok")], says("Done."), **ids)
+    main.end()
+    for first, some, status in ((0, events[:3], "running"), (3, events[3:], "ok")):
+        collector = start_collector("--record", tmp_path / "s.ndjson")
+        collector.send(*(one["event"] for one in some), sender="p", first=first)
+        assert collector.column("select status from spans where kind = 'tool'") == [status]
+        assert collector.column("select status from runs") == [status]
+        collector.stop()

@@ -54,7 +54,7 @@ class Teller:
             if emitter.transport is not None:
                 emitter.transport.last_words = partial(_how_it_ended, emitter)
                 emitter.transport.last_speaker = emitter.agent, emitter.name
-        is_lone = span._outer is None and not endpoint.is_embedding
+        is_lone = is_outermost and not endpoint.is_embedding
         gap = Gap.after(span) if is_lone and emitter.transport is not None else None
         report = _Report(emitter, ids, None if is_named else span._outer, gap)
         call = Call(endpoint, ids, report, emitter.captures_content, without_keys)

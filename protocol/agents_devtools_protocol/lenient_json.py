@@ -12,7 +12,7 @@ from agents_devtools_protocol import limits
 T = TypeVar("T")
 
 _decode = msgspec.json.Decoder().decode
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|[\[\]{}]|NaN|-?Infinity', re.DOTALL)
+_TOKEN = re.compile(r'"(?>[^"\\]++|\\.)*+(?:"|\\?\Z)|[\[\]{}]|NaN|-?Infinity', re.DOTALL)
 _SUSPECT_IN_STRING = re.compile(r"\\u[dD][89a-fA-F]|[\x00-\x1f]")
 _TOO_DEEP = '"…(nested too deep)"'
 

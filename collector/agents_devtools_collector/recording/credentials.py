@@ -97,7 +97,7 @@ _ASSIGNMENT = re.compile(
     rf"(?i:(?P<ending>{_ENDING})(?:{_QUOTE}]?|\x1b\[0?m)?"
     r"(?P<sign>(?:: ?str(?:ing)?)?[ \t]{0,16}(?::=|=>|=(?!=)|:)[ \t]{0,4}| |>)"
     r"(?:[>|][+-]?\r?\n[ \t]+)?(?:(?:basic|bearer|token) )?"
-    rf"(?:[bru]?(?P<quote>{_QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))++)"
+    rf"(?:[bru]?(?P<quote>{_QUOTE})(?P<quoted>(?>(?!(?P=quote))(?:\\.|.))++)"
     r"""|(?P<bare>[^\s"'`\\]{1,4000})))""".encode()
 ).match
 # A name with its value after it and no sign: arguments, tuples, `name` and `value`, a table.

@@ -18,13 +18,13 @@ from agents_devtools_collector.recording.credentials import (
     without_credentials,
 )
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_STRING = r'"(?>[^"\\]++|\\.)*+"'
 _STRING_OR_MEMBER = re.compile(
     rf"(?P<first>{_STRING})(?:\s*:\s*(?P<value>{_STRING}|-?\d[\d.eE+-]*|\[\s*{_STRING}\s*\]))?"
 )
 _PAIR = re.compile(
     r'(?P<before>"(?P<name>[\w.-]{0,60}?(?i:password|passwd|secret|key|token|authorization))"'
-    r', ?(?P<label>"value": ?)?")(?P<value>(?:[^"\\]++|\\.)*+)(?="(?! ?:))'
+    r', ?(?P<label>"value": ?)?")(?P<value>(?>[^"\\]++|\\.)*+)(?="(?! ?:))'
 )
 
 

@@ -11,7 +11,7 @@ from agents_devtools_protocol.lenient_json import end_of_value
 
 # Between objects, the brackets and commas of an enclosing array mean nothing to us, and nor
 # does the byte order mark of a file that was joined to another.
-_BETWEEN = re.compile(r"(?:[\s,\]\ufeff\x1e]|\[(?=\s*(?:[{\]]|\Z)))*+")
+_BETWEEN = re.compile(r"(?>[\s,\]\ufeff\x1e]|\[(?=\s*(?:[{\]]|\Z)))*+")
 # Only where a value ends matters here, so numbers are not converted and strings are not checked.
 _scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
 

@@ -28,7 +28,7 @@ _CONTROL_FLOW = {
 }  # fmt: skip
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message|gen_ai\.choice")
 _DETAILS_EVENT = "gen_ai.client.inference.operation.details"
-_ERROR = r"(?:[\w<>]+\.)*+(\w+(?:: .*)?)$"
+_ERROR = r"(?>[\w<>]+\.)*+(\w+(?:: .*)?)$"
 _RAISED = re.compile(rf"^{_ERROR}", re.MULTILINE)
 _MEMBER = re.compile(rf"^ {{4,}}\| {_ERROR}", re.MULTILINE)
 _MOST_CAUSES = 16

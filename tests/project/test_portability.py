@@ -1,9 +1,8 @@
 """What the Python that runs the tests cannot show."""
 
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.support import ROOT
 
 
 def test_a_group_that_is_repeated_possessively_is_atomic():

@@ -10,7 +10,7 @@ def start_thread(work: Callable[[], None]) -> None:
     """Raises RuntimeError if the interpreter is shutting down.
 
     Unlike threading.Thread, this waits on no lock and stays out of the host's lists. The thread
-    takes no signal, or one that the host has blocked, to `sigwait` for it, would end the process.
+    takes no signal: one that the host has blocked, to `sigwait` for it, would end the process.
     """
     if sys.platform == "win32":
         start_new_thread(work, ())

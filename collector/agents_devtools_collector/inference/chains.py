@@ -39,7 +39,7 @@ def keys_of(call: Call) -> Iterator[Hashable]:
 
 
 def retried_by(calls: Calls, call: Call) -> Call | None:
-    """A call that failed, and had the same messages."""
+    """A call that failed, and had the same messages or was sent on to another provider."""
     last = call.context and call.context.last
     # In another provider's format the history has other bytes, but it ends with the same words.
     fallen_back = [

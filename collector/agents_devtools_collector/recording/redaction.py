@@ -17,8 +17,9 @@ from agents_devtools_collector.recording.credentials import (
     is_paired,
     without_credentials,
 )
+from agents_devtools_collector.recording.references import STRING
 
-_STRING = r'"(?>[^"\\]++|\\.)*+"'
+_STRING = STRING.pattern.decode()
 _STRING_OR_MEMBER = re.compile(
     rf"(?P<first>{_STRING})(?:\s*:\s*(?P<value>{_STRING}|-?\d[\d.eE+-]*|\[\s*{_STRING}\s*\]))?"
 )

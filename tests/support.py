@@ -190,6 +190,20 @@ def open_tab(page, name):
     page.wait_for_selector(f"main[data-shows={name.lower()}]")
 
 
+def press_copy(button):
+    """What a button copies. The page itself waits for "Copied", which a busy test could miss."""
+    heard = button.evaluate_handle(
+        """button => ({ copied: new Promise((resolve) => {
+            const check = () => button.textContent === "Copied" && resolve();
+            new MutationObserver(check).observe(button, { childList: true });
+            setTimeout(() => resolve("never said Copied"), 30000);
+        }) })"""
+    )
+    button.click()
+    assert heard.evaluate("heard => heard.copied") is None
+    return button.page.evaluate("navigator.clipboard.readText()")
+
+
 def post_otlp(collector, path):
     """Send a captured request body as its exporter did."""
     kind = "application/json" if path.suffix == ".json" else "application/x-protobuf"

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from playwright.sync_api import expect
 
-from tests.support import finish_agent, span, start_agent
+from tests.support import finish_agent, press_copy, span, start_agent
 
 REQUEST = {
     "model": "m",
@@ -47,9 +47,7 @@ def test_tools_and_settings_show_and_the_copies_send_the_same_request(visit, col
             expect(page.locator("#inspector")).to_contain_text(text)
         environment = os.environ | {"OPENAI_API_KEY": "mine", "NO_PROXY": "127.0.0.1"}
         for label, program in (("curl", "sh"), ("Python", sys.executable)):
-            page.get_by_role("button", name=f"Copy as {label}").click()
-            expect(page.get_by_role("button", name=f"Copy as {label}")).to_have_count(0)
-            code = page.evaluate("navigator.clipboard.readText()")
+            code = press_copy(page.get_by_role("button", name=f"Copy as {label}"))
             subprocess.run([program], input=code, text=True, env=environment, check=True)
         server.shutdown()
     assert received == [["Bearer mine", REQUEST]] * 2

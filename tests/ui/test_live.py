@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support import capture, event, finish_agent, open_tab, start_agent
+from tests.support import capture, event, finish_agent, open_tab, press_copy, span, start_agent
 
 
 def types(page):
@@ -31,13 +31,28 @@ def test_a_real_agent_is_seen_while_it_works(collector, visit, tmp_path):
     inspector.get_by_role("link", name="Timeline").click()
     expect(inspector.locator(".badge")).to_contain_text("Running")
     expect(inspector).to_contain_text(str(2**70))
-    inspector.locator(".section-head").get_by_role("button", name="Copy").click()
-    expect(inspector).to_contain_text("Copied")
-    assert str(2**70) in page.evaluate("navigator.clipboard.readText()")
+    expect(inspector).to_contain_text("It waits for a person")
+    arguments = inspector.locator("section[data-key=Arguments] > .section-head")
+    assert str(2**70) in press_copy(arguments.get_by_role("button"))
     agent.stdin.write("\n")
     finish_agent(agent)
     expect(inspector.locator(".badge")).to_contain_text("OK")
     expect(inspector).to_contain_text("found")
+
+
+def test_a_redraw_does_not_take_back_copied(collector, visit):
+    collector.send(span("look", kind="tool", input={"text": "a" * 1000}))
+    page = visit(collector, "sel=span:1")
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    button = page.locator("section[data-key=Arguments] > .section-head button")
+    button.click()
+    expect(button).to_have_text("Copied")
+    page.get_by_role("button", name="Show all 1,000 characters").click()
+    expect(page.locator("#inspector")).to_contain_text("a" * 1000)
+    expect(button).to_have_text("Copied")
+    page.clock.resume()
+    expect(button).to_have_text("Copy")
 
 
 def test_pause_freezes_every_view_and_clear_deletes_nothing(collector, visit):

@@ -4,7 +4,16 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import CAPTURES, Collector, capture, event, finish_agent, span, start_agent
+from tests.support import (
+    CAPTURES,
+    Collector,
+    capture,
+    event,
+    finish_agent,
+    press_copy,
+    span,
+    start_agent,
+)
 
 PIXEL = "data:image/gif;base64,R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="
 
@@ -73,9 +82,7 @@ def test_one_selection_in_every_view_of_an_otlp_run(visit, sources):
     page.locator(".counted a").nth(1).click()
     inspector = page.locator("#inspector")
     expect(inspector).to_contain_text("2 new, 0 gone")
-    inspector.get_by_role("button", name="Copy as JSON").click()
-    expect(inspector).to_contain_text("Copied")
-    copied = json.loads(page.evaluate("navigator.clipboard.readText()"))
+    copied = json.loads(press_copy(inspector.get_by_role("button", name="Copy as JSON")))
     assert [message["role"] for message in copied] == ["system", "user", "assistant", "tool"]
     expect(page.locator(".turn[aria-current]")).to_have_count(1)
     assert not page.evaluate("performance.getEntries().some(e => e.name.endsWith('graph.js'))")

@@ -6,6 +6,8 @@
 
 const HANDLERS = ["onclick", "onchange", "oninput", "onkeydown", "ontoggle"];
 const SVG_TAGS = new Set(["svg", "path", "rect", "text", "line", "g", "circle", "title"]);
+/** @type {WeakMap<Element, Node[]>} What an element goes back to after `showBriefly`. */
+const covered = new WeakMap();
 
 /**
  * An element. `tag` may carry classes, as in "span.badge". A `key` attribute identifies the
@@ -50,6 +52,20 @@ function nodes(children) {
  */
 export function patch(parent, ...children) {
   reconcile(parent, nodes(children));
+}
+
+/**
+ * Show `text` in the place of an element's own for a moment, which no refresh cuts short.
+ * @param {HTMLElement} element @param {string} text @param {number} milliseconds
+ */
+export function showBriefly(element, text, milliseconds) {
+  if (covered.has(element)) return;
+  covered.set(element, [...element.childNodes]);
+  element.replaceChildren(text);
+  setTimeout(() => {
+    element.replaceChildren(...(covered.get(element) ?? []));
+    covered.delete(element);
+  }, milliseconds);
 }
 
 /** @param {Node} node */
@@ -97,7 +113,8 @@ function update(old, fresh) {
       if (old.type !== "file") old.value = fresh.value;
     }
   }
-  reconcile(old, [...fresh.childNodes]);
+  if (covered.has(old)) covered.set(old, [...fresh.childNodes]);
+  else reconcile(old, [...fresh.childNodes]);
 }
 
 /** @param {string} id */

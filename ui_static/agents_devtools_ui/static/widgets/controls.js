@@ -1,6 +1,6 @@
 /** Small parts that several views share. */
 
-import { h } from "../core/dom.js";
+import { h, showBriefly } from "../core/dom.js";
 import { t } from "../core/i18n.js";
 import { go } from "../core/route.js";
 
@@ -22,8 +22,7 @@ export function copyButton(text, label = t("copy")) {
   const onclick = async (event) => {
     const pressed = /** @type {HTMLElement} */ (event.currentTarget);
     await copy(text());
-    pressed.textContent = t("copied");
-    setTimeout(() => pressed.replaceChildren(label), 1200);
+    showBriefly(pressed, t("copied"), 1200);
   };
   return h("button.copy", { type: "button", onclick }, label);
 }

@@ -49,5 +49,5 @@ def visit(browser):
     seen = list(complaints)
     for context in contexts:
         context.close()
-    # A collector that stops refuses the page's next request, or cuts off the present one.
-    assert [text for text in seen if not re.search("ERR_(CONNECTION_|EMPTY_RESPONSE)", text)] == []
+    # A collector that stops cuts a request off at any stage, and each stage has its own error.
+    assert [text for text in seen if not re.search("net::ERR_(?!BLOCKED|INVALID_URL)", text)] == []

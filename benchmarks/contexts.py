@@ -80,10 +80,7 @@ def _command(*arguments: object) -> None:
 
 def _inspect_last_call(served: Served) -> float:
     last = "from spans where kind = 'llm' order by first_seq desc limit 1"
-    about = served.value(
-        f"select {{'seq': first_seq, 'run': run_id, 'started': started_at}} {last}"
-    )
-    asked = json.dumps(about).encode()
+    asked = json.dumps({"seq": served.value(f"select first_seq {last}")}).encode()
     return _seconds(
         lambda: [served.call(f"/api/read/{n}", asked) for n in ("span", "previous_call")]
     )

@@ -85,7 +85,7 @@ def test_the_answers_are_the_same_with_the_collector_up_down_and_killed(start_co
                 agent.kill()
     assert up == down == killed
     assert set(SCENARIOS) <= {block.split("\n")[0] for block in up}
-    assert healthy.column("select count(*) from instances where instance like 'Shop%'") == [12]
+    assert healthy.column("select count(*) from instances where instance like 'Shop%'") == [13]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")

@@ -81,7 +81,7 @@ def test_one_selection_in_every_view_of_an_otlp_run(visit, sources):
     expect(page.locator(".counted tbody tr")).to_have_count(5)
     page.locator(".counted a").nth(1).click()
     inspector = page.locator("#inspector")
-    expect(inspector).to_contain_text("2 new, 0 gone")
+    expect(inspector).to_contain_text("Messages: added 2")
     copied = json.loads(press_copy(inspector.get_by_role("button", name="Copy as JSON")))
     assert [message["role"] for message in copied] == ["system", "user", "assistant", "tool"]
     expect(page.locator(".turn[aria-current]")).to_have_count(1)

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import duckdb
 
+from agents_devtools_collector.context.reader import Reader
+from agents_devtools_collector.index.context_function import ContextFunction
 from agents_devtools_collector.index.piece_function import PieceFunction
 from agents_devtools_collector.index.prices import Prices
 from agents_devtools_collector.index.spill import SpillFolder
@@ -17,6 +19,8 @@ from agents_devtools_collector.sql.rulebook import read_rules
 from agents_devtools_protocol import limits
 
 Cursor = duckdb.DuckDBPyConnection
+
+_MACROS_OF_FUNCTIONS = ("macros/pieces.sql", "macros/context.sql")
 
 
 class Engine:
@@ -43,6 +47,7 @@ class Engine:
         )
         self._root.execute("set global timezone = 'UTC'")
         self.piece_function = PieceFunction(self._root)
+        self._context_function = ContextFunction(self._root)
         if not for_export:
             self._root.execute("set enable_external_access = false; set lock_configuration = true")
         self._numbers = itertools.count(1)
@@ -50,11 +55,12 @@ class Engine:
         self._change = threading.Condition()
         self._is_closed = False
 
-    def attach(self, expander: Expander) -> str:
+    def attach(self, expander: Expander, reader: Reader) -> str:
         """Make a database with only the macros, and return its name."""
         name = f"data{next(self._numbers)}"
         store = f"create macro _store() as {self.piece_function.number_for(expander):d}"
-        macros = catalog.macros() + catalog.sql_file("macros/pieces.sql")
+        store += f"; create macro _reader() as {self._context_function.number_for(reader):d}"
+        macros = catalog.macros() + "".join(map(catalog.sql_file, _MACROS_OF_FUNCTIONS))
         with self.cursor() as cursor:
             cursor.execute(f"attach ':memory:' as {name}; use {name}; {store}; {macros}")
         return name
@@ -63,6 +69,11 @@ class Engine:
         with self._change:  # no cursor is made from the root meanwhile
             self._check_open()
             self.piece_function.enable(self._root)
+
+    def expect_calls(self) -> None:
+        with self._change:
+            self._check_open()
+            self._context_function.enable(self._root)
 
     def detach(self, database: str) -> None:
         with self.cursor() as cursor:

@@ -10,6 +10,7 @@ from itertools import pairwise
 import duckdb
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.context.reader import Reader
 from agents_devtools_collector.index.background import Background
 from agents_devtools_collector.index.dependencies import tables_in, views_behind
 from agents_devtools_collector.index.diagnosis import Diagnosis, needs_rules
@@ -47,6 +48,8 @@ class Index:
         self.expander = expander or Expander(Pieces())
         self.pieces = self.expander.pieces
         self._piece_bytes = self.pieces.added_bytes
+        self._reader = Reader(self.expander, engine.prices.tariff)
+        self._has_calls = self._reads_calls = False
         self.background = Background(lambda views: self._refresh(views).result(), notify)
         self.events = 0
         self.starts_after = 0  # the seq up to which events have been discarded
@@ -65,7 +68,7 @@ class Index:
         self._writer.submit(self._open).result()
 
     def _open(self) -> None:
-        database = self.engine.attach(self.expander)
+        database = self.engine.attach(self.expander, self._reader)
         self._table = f"{database}._events"
         self._loader = Loader(self.engine, database)
         self._present = self._views_in(database)
@@ -131,6 +134,9 @@ class Index:
     def _insert(self, lines: bytes, has_unknown_fields: bool) -> None:
         if self.pieces.added_bytes:
             self.engine.expect_pieces()
+        self._has_calls = self._has_calls or b'"llm"' in lines
+        if self._has_calls and self._reads_calls:
+            self.engine.expect_calls()
         piece_bytes = self.pieces.added_bytes - self._piece_bytes
         events = self._loader.insert(lines, has_unknown_fields, self.last_seq)
         self.events += events
@@ -153,7 +159,7 @@ class Index:
         # In stages too, since a scan holds two thousand values at a time.
         for low, high in pairwise([after, *half._stage_ends, self.last_seq]):
             half.events += half._writer.submit(half._loader.copy, self._table, low, high).result()
-        half.starts_after = after
+        half.starts_after, half._has_calls = after, self._has_calls
         half.size = self.size - gone
         half.last_seq, half.unloadable = self.last_seq, self.unloadable
         return half
@@ -168,8 +174,17 @@ class Index:
 
     def _refresh(self, tables: Set[str]) -> Future[None]:
         return self._writer.submit(
-            lambda: self._present.refresh(views_behind(self.engine, tables), self.last_seq)
+            lambda: self._present.refresh(self._views_to_run(tables), self.last_seq)
         )
+
+    def _views_to_run(self, tables: Set[str]) -> list[View]:
+        """The function that reads calls is slow to set up, so that waits until it is needed."""
+        views = views_behind(self.engine, tables)
+        if any("@context" in view.directives for view in views):
+            self._reads_calls = True
+            if self._has_calls:
+                self.engine.expect_calls()
+        return views
 
     @contextmanager
     def snapshot(self, tables: Set[str], at: int | None = None) -> Iterator[Cursor]:
@@ -208,7 +223,7 @@ class Index:
 
     @contextmanager
     def _snapshot(self, tables: Set[str], at: int | None, least_seq: int = 0) -> Iterator[Cursor]:
-        views = views_behind(self.engine, tables)
+        views = self._views_to_run(tables)
         # To list the views, or to suggest one for a misspelt name, DuckDB needs them all to exist.
         is_known = tables <= catalog.views().keys() | {"_events"}
         others = [] if is_known else views_behind(self.engine, catalog.views())
@@ -232,7 +247,7 @@ class Index:
 
     def _travel(self, views: list[View], seq: int) -> MaterializedViews:
         """A second database, in which `_events` ends at `seq`."""
-        self._past = self._past or self._views_in(self.engine.attach(self.expander))
+        self._past = self._past or self._views_in(self.engine.attach(self.expander, self._reader))
         with self.engine.cursor(self._past.database) as cursor:
             cursor.execute(
                 f"create or replace view _events as from {self._table} where seq <= {seq:d}"

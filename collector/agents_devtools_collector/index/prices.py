@@ -2,6 +2,7 @@
 
 import threading
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,10 +10,13 @@ import duckdb
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.context.calls import Row
+from agents_devtools_collector.context.reader import Tariff
 from agents_devtools_collector.index.billing import bill, find_listing
 from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol.lenient_json import decode_json
 
+_INPUT_RATES = ("input", "cache_read", "cache_write", "cache_write_1h")
 _Rate = Annotated[float, msgspec.Meta(ge=0)]
 
 
@@ -30,6 +34,7 @@ class Prices:
         """`own` is a JSON file of rates by model, which outrank the bundled ones."""
         self._own: dict[str, _Rates] = {}
         self.is_preloaded = False
+        self._recent_tiers = lru_cache(1_000)(self._tiers)
         if own:
             try:
                 self._own = msgspec.json.decode(own.read_text("utf-8-sig"), type=dict[str, _Rates])
@@ -57,6 +62,17 @@ class Prices:
         if tariffs:
             update = catalog.sql_file("price.sql").replace("$table", table)
             cursor.execute(update, [msgspec.json.encode(tariffs).decode()])
+
+    def tariff(self, call: Row) -> Tariff:
+        """The rates at which a call's input was billed."""
+        if call.model is None:
+            return Tariff()
+        place = call.model, call.provider, call.billed_at
+        tiers = self._recent_tiers(*place, int(call.start // 1_800_000 * 1_800))
+        below = [one for one in tiers if (one["start"] or 0) < (call.input_tokens or 0)]
+        rates: dict[str, Any] = {name: below[-1].get(name) for name in _INPUT_RATES if below}
+        listed = find_listing(*place)
+        return Tariff(**rates, window=listed.model.context_window if listed else None)
 
     def _itemise(self, cursor: duckdb.DuckDBPyConnection, table: str) -> None:
         wanted = (
@@ -87,6 +103,7 @@ class Prices:
             return []
         price = listed.model.get_prices(datetime.fromtimestamp(slot, UTC))
         rates = {name: getattr(price, f"{name}_mtok") for name in _Rates.__struct_fields__}
+        rates["cache_write_1h"] = getattr(price, "cache_write_1h_mtok", None)
         rates["per_request"] = price.requests_kcount and price.requests_kcount / 1000
         starts = {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}
         return [

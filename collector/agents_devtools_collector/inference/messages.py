@@ -59,7 +59,7 @@ class History:
             self._unread -= 1
             item = self._items[self._unread]
             self._unread_size -= len(item)
-            self._read += [(one, self._unread_size) for one in reversed(_messages_in(item))]
+            self._read += [(one, self._unread_size) for one in reversed(messages_in(item))]
         return self._read[place][0] if place < len(self._read) else None
 
     def after(self, place: int | None) -> list[Object]:
@@ -81,7 +81,7 @@ class History:
         return Context(self._opening, digest, self._read[before][1] if before >= 0 else self._size)
 
 
-def _messages_in(item: bytes | Raw) -> list[Object]:
+def messages_in(item: bytes | Raw) -> list[Object]:
     messages = []
     with suppress(DecodeError, RecursionError):
         for one in as_objects(decode_json(b"[%b]" % item)):

@@ -13,6 +13,7 @@ from agents_devtools_collector.recording.references import (
     REFERENCE,
     STRING,
     TOKEN,
+    WHOLE_TOKEN,
     unescaped,
 )
 from agents_devtools_protocol import limits
@@ -20,7 +21,6 @@ from agents_devtools_protocol import limits
 _WORTH_REMEMBERING = range(4096, 256 * 1024)
 _REMEMBERED_BYTES = 24 * limits.MIB
 _ANSWERS_REMEMBERED = 20_000
-_WHOLE_TOKEN = re.compile(rb'"\$([=*])([\w-]{16})"').fullmatch
 
 _members = json.Decoder(dict[str, Raw]).decode
 _items = json.Decoder(list[Raw]).decode
@@ -66,7 +66,7 @@ class Expander:
     def first_item(self, text: bytes) -> bytes:
         value = self._referred(text)
         while value.startswith(b"[") and (items := _items(value)):
-            found = _WHOLE_TOKEN(value := bytes(items[0]))
+            found = WHOLE_TOKEN(value := bytes(items[0]))
             if not found or found[1] == b"=":
                 return b"".join(self.fragments(value))
             value = self._text(found[2])
@@ -76,13 +76,18 @@ class Expander:
         """The value with, of its messages, only the last of `role`, and only its text."""
         value = self._referred(text)
         if value.startswith(b"{"):
-            members = {name: self._opened(one) for name, one in _members(value).items()}
+            members = {name: self.opened(one) for name, one in _members(value).items()}
             if members.get("messages", b"").startswith(b"["):
                 members["messages"] = self._only_last(members["messages"], role)
             value = json.encode({name: Raw(one) for name, one in members.items()})
         elif value.startswith(b"["):
             value = self._only_last(value, role)
         return b"".join(self.fragments(value))
+
+    def opened(self, value: Raw | bytes) -> bytes:
+        """The text of the piece that a token stands for. Any other value stays as it is."""
+        found = WHOLE_TOKEN(value := bytes(value))
+        return self._text(found[2]) if found else value
 
     def fragments(self, text: bytes, is_lazy: bool = False) -> Iterator[bytes]:
         done = 0
@@ -125,16 +130,12 @@ class Expander:
     def _referred(self, text: bytes) -> bytes:
         return self._text(found[1]) if (found := REFERENCE.fullmatch(text)) else b"null"
 
-    def _opened(self, value: Raw | bytes) -> bytes:
-        found = _WHOLE_TOKEN(value := bytes(value))
-        return self._text(found[2]) if found else value
-
     def _piece_mentions(self, piece_id: bytes, search: str) -> bool:
         text = self._text(piece_id)
         inner = []
 
         def shown(string: re.Match[bytes]) -> bytes:
-            if found := _WHOLE_TOKEN(string[0]):
+            if found := WHOLE_TOKEN(string[0]):
                 inner.append(found[2])
                 return b"\0"
             return b"".join(self.fragments(string[0]))  # a match may lie across its parts
@@ -151,10 +152,10 @@ class Expander:
     def _last_in(self, messages: bytes, role: str) -> bytes:
         """Not yet expanded, and empty if there is none."""
         for item in reversed(_items(messages) if messages.startswith(b"[") else []):
-            if (found := _WHOLE_TOKEN(item)) and found[1] == b"*":
+            if (found := WHOLE_TOKEN(item)) and found[1] == b"*":
                 if last := self._last(bytes(found[2]), role):
                     return last
-            elif (message := self._opened(item)).startswith(b"{"):
+            elif (message := self.opened(item)).startswith(b"{"):
                 members = _members(message)
                 if bytes(members.get("role", b"")) == json.encode(role):
                     content = self._without_media(members.get("content", Raw(b"null")))
@@ -162,14 +163,14 @@ class Expander:
         return b""
 
     def _without_media(self, content: Raw) -> bytes:
-        parts = self._opened(content)
+        parts = self.opened(content)
         if not parts.startswith(b"["):
             return bytes(content)
         return b"[%b]" % b",".join(self._texts_among(parts))
 
     def _texts_among(self, parts: bytes) -> Iterator[bytes]:
         for item in _items(parts):
-            found, part = _WHOLE_TOKEN(item), self._opened(item)
+            found, part = WHOLE_TOKEN(item), self.opened(item)
             if found and found[1] == b"*" and part.startswith(b"["):
                 yield from self._texts_among(part)
             elif part.startswith(b"{") and "text" in (members := _members(part)):

@@ -11,6 +11,7 @@ from agents_devtools_protocol.lenient_json import decode_json
 REFERENCE = re.compile(rb'\{\s*"\$piece"\s*:\s*"([\w-]{16})"\s*,\s*"bytes"\s*:\s*(\d{1,12})\s*\}')
 # Stands inside a piece for a value (=), for some items of a list (*) or for part of a string (~).
 TOKEN = re.compile(rb'\$(~|(?<="\$)[=*](?=.{16}"))([\w-]{16})')
+WHOLE_TOKEN = re.compile(rb'"\$([=*])([\w-]{16})"').fullmatch
 STRING = re.compile(rb'"(?>[^"\\]++|\\.)*+"')
 MISSING = "…(missing from the recording)".encode()
 LARGEST_BYTES = limits.HISTORY_BYTES + limits.EVENT_BYTES

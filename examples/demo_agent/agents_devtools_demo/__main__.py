@@ -16,6 +16,7 @@ HINTS = {
     "citation": "Runs: a card cites what was never retrieved, and is corrected.",
     "loop": "Runs: the model repeats one tool call until the step limit.",
     "hang": "Runs: a tool deadlocks, and shows the line that it waits at.",
+    "cache": "Runs, then Context: a clock in the system prompt breaks the prompt cache.",
     "crash": "Runs: a task's process is killed in mid-answer; the next resumes there.",
 }
 

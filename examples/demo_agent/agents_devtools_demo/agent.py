@@ -43,6 +43,7 @@ class ShopAssistant:
     def __init__(self, name: str, model: Model, folder: Path) -> None:
         self.name = name
         self.model = model
+        self.instructions = INSTRUCTIONS
         self.state: dict[str, object] = {}
         self.shop = Shop(folder / "shop.sqlite")
         self.memory = Memory(folder / "memory.sqlite", self.observability)
@@ -55,7 +56,7 @@ class ShopAssistant:
     ) -> Turn:
         """Work until there is an answer, or a call that needs approval. Raises AgentError."""
         async with self._one_run_at_a_time[conversation], self._run(conversation, question) as run:
-            context = self.memory.recall(conversation, INSTRUCTIONS)
+            context = self.memory.recall(conversation, self.instructions)
             turn = Turn(conversation, question, context, [{"role": "user", "content": question}])
             return await self._work(turn, run, audience, approved=None)
 

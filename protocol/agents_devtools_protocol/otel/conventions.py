@@ -99,6 +99,9 @@ _NAMES = {
         "traceloop.entity.name",
     ),
 }
+TOOL_ATTRIBUTES = (
+    "gen_ai.tool.definitions", "ai.prompt.tools", "tools", "llm.request.functions.", "llm.tools.",
+)  # fmt: skip
 _TRANSFER = "execute_tool transfer_to_"
 _INPUTS = (
     "gen_ai.tool.call.arguments", "ai.toolCall.args", "ai.toolCall.input", "tool_arguments",
@@ -151,6 +154,15 @@ def describe(name: str, attributes: Object) -> Object:
 def _meanings_among(keys: tuple[str, ...]) -> list[tuple[str, str]]:
     """Each key with its field, the best first. An instrumentation sends few sets of keys."""
     return [(key, _MEANINGS[key][1]) for key in sorted(keys, key=_MEANINGS.__getitem__)]
+
+
+def tool_definitions(attributes: Object) -> list[Object]:
+    """The tools that a call offered, from the attributes that start with `TOOL_ATTRIBUTES`."""
+    given = parsed(_take(attributes, TOOL_ATTRIBUTES[:3]))
+    given = given or _indexed(attributes, "llm.request.functions.")
+    for one in _indexed(attributes, "llm.tools.") if not given else ():
+        given.append(as_object(as_object(one).get("tool")).get("json_schema"))
+    return as_objects(list(map(parsed, given))) if isinstance(given, list) else []
 
 
 def is_about_agents(attributes: Object) -> bool:

@@ -30,6 +30,7 @@ def read(reply: Object) -> Object:
     output = one_message(blocks) if blocks else None
     if details := reply.get("stop_details"):
         output = (output or one_message([])) | {"stop_details": details}
+    miss = as_object(as_object(reply.get("diagnostics")).get("cache_miss_reason"))
     return outcome(
         output,
         reply.get("model"),
@@ -38,6 +39,8 @@ def read(reply: Object) -> Object:
         reply.get("error"),
         service_tier=tier(usage.get("service_tier")),
         speed=tier(usage.get("speed")),
+        cache_miss_reason=miss.get("type"),
+        cache_missed_tokens=miss.get("cache_missed_input_tokens"),
     )
 
 

@@ -90,6 +90,7 @@ def read(reply: Object) -> Object:
     status = reply.get("status")
     reason = as_object(reply.get("incomplete_details")).get("reason")
     is_over = status == "completed" or reply.get("object") == "response.compaction"
+    miss = as_object(reply.get("prompt_cache_diagnostics"))
     fields = outcome(
         one_message(parts) if parts else None,
         reply.get("model"),
@@ -99,6 +100,8 @@ def read(reply: Object) -> Object:
         service_tier=tier(reply.get("service_tier")),
         billed_tools=dict(Counter(_UNITS[one["type"]] for one in items if _is_billed(one))) or None,
         response_id=reply.get("id"),
+        cache_miss_reason=miss.get("reason"),
+        cache_missed_tokens=miss.get("cache_missed_tokens"),
     )
     is_pending = status == "queued" or (status == "in_progress" and reply.get("background"))
     state = "running" if is_pending else "cancelled" if status == "cancelled" else None

@@ -15,6 +15,7 @@ from agents_devtools_protocol.wire.endpoints import Endpoint, members_of
 from agents_devtools_protocol.wire.history import within
 from agents_devtools_protocol.wire.hosts import provider_of
 from agents_devtools_protocol.wire.reply import Reply
+from agents_devtools_protocol.wire.tools import definitions_in, name_of
 
 Report = Callable[[str, Object, float], None]  # an event's type, payload and epoch milliseconds
 
@@ -207,7 +208,7 @@ class Call:
             "host": host,
             "url": url,
             "api": api,
-            "tools": [name for tool in as_objects(tools) for name in _names(tool)] or None,
+            "tools": list(filter(None, map(name_of, definitions_in(tools)))) or None,
         }
         return {"model": model, "attributes": known(attributes)}
 
@@ -268,13 +269,3 @@ class Call:
             del fields[name], sizes[name]
             fields["attributes"]["unread"] = f"The {name} is too large to keep"
         self._report(event_type, fields, now)
-
-
-def _names(tool: Object) -> list[str]:
-    """Gemini lists many functions in one tool, and names its own by a key."""
-    declared = as_objects(tool.get("functionDeclarations") or tool.get("function_declarations"))
-    inner = as_object(tool.get("function") or tool.get("custom") or tool.get("toolSpec"))
-    names = [one.get("name") for one in declared] or [
-        (inner or tool).get("name") or tool.get("type") or next(iter(tool), None)
-    ]
-    return [name for name in names if isinstance(name, str) and name != "cachePoint"]

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+from tests.collector.context.providers import Anthropic, clock
 from tests.collector.stories import calls, run, span
-from tests.support import COMMAND, free_port, write_recording
+from tests.support import COMMAND, free_port
 
 mcp = pytest.importorskip("mcp")
 
@@ -25,12 +26,15 @@ async def ask(client, tool, fails=False, **arguments):
 
 async def test_a_coding_agent_goes_from_a_finding_to_its_run_in_bounded_replies(troubled, tmp_path):
     long = run("long", calls("long", [{"n": n, "text": "x" * 900} for n in range(150)]))
-    async with connect(troubled, write_recording(tmp_path / "long.ndjson", long)) as client:
+    (provider := Anthropic("clock", runId="clock")).loop(3, clock)
+    (path := tmp_path / "long.json").write_text(json.dumps(long + provider.events))
+    async with connect(troubled, path) as client:
         tools = (await client.list_tools()).tools
         assert [tool.name for tool in tools] == [
             "findings",
             "list_runs",
             "read_run",
+            "explain_context",
             "schema",
             "sql",
         ]
@@ -43,6 +47,14 @@ async def test_a_coding_agent_goes_from_a_finding_to_its_run_in_bounded_replies(
         assert "  tool <b>pay</b> (error, 10 ms)" in await ask(client, "read_run", run_id="bad")
         assert "no run 'x'" in await ask(client, "read_run", fails=True, run_id="x")
         assert "- evidence: " in await ask(client, "schema")
+
+        whole = await ask(client, "explain_context", run_id="clock")
+        assert "Cache miss (2 calls, first call 2): the system prompt changed;" in whole
+        assert '"The time is 10:00:00." became "The time is 10:01:00."' in whole
+        assert 'never used:\n- tool definition "' in whole
+        third = await ask(client, "explain_context", run_id="clock", call=3)
+        assert "The time is [-10:01:00.-]{+10:02:00.+}" in third
+        assert "1 to 3" in await ask(client, "explain_context", fails=True, run_id="clock", call=4)
 
         seen, skip = [], 0
         while skip is not None:

@@ -29,3 +29,11 @@ create macro last_text(given, speaker) as content_text(case json_type(given)
         json_extract(given, 'content')
     )
 end);
+
+-- How providers and servers refuse a prompt for its length. A limit on tokens a minute is not that.
+create macro is_too_long(error) as regexp_matches(error,
+    '(?i)context[_ ]?(length|window|size|limit)[_ ]?(is |has been )?exceeded|maximum (context|prompt|model) length'
+    '|exceed(s|ed)? (the |this )?(model.s )?(maximum |available )?context|(prompt|input) (is |was )?too long'
+    '|input tokens? (count \S* ?)?exceeds? the (maximum|configured limit)|reduce the length of the (messages|prompt)'
+    '|too large for model with|request_too_large'
+);

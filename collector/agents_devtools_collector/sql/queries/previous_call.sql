@@ -1,17 +1,11 @@
--- The model call before this one in its run, by choice one of the same agent.
-with earlier as materialized (
-    select first_seq, started_at, input
-    from _spans
-    where run_id = $run and kind = 'llm' and input is not null
-        and (started_at, first_seq) < ($started::timestamp, $seq)
-    order by started_at desc, first_seq desc
-    limit 100
-),
+-- What the model call $seq changed since the previous one, why its cache missed, and its part at $position.
+with chosen as (select $seq::bigint as first_seq), large as (from _outlines),
 
-chosen as (
-    from earlier
-    order by (_first_item(input) ->> 'content') is not distinct from $opening desc, started_at desc, first_seq desc
-    limit 1
-)
+linked as materialized (select first_seq, previous_seq, is_loose from _with_previous_near('chosen', 'large'))
 
-select true as is_packed, first_seq as seq, input from chosen
+select _context('changes', {
+    'call': _call(span), 'earlier': _call(earlier), 'is_loose': is_loose, 'number': $position::bigint
+}) as answer
+from (from _native_spans where first_seq = $seq) as span
+left join linked using (first_seq)
+left join (from _native_spans where first_seq = (select previous_seq from linked)) as earlier on true

@@ -1,5 +1,6 @@
 -- Over four or more calls of one model in a run, the input grew to five times its first size and
--- to 32,000 tokens or more, and was at its largest in the latest call.
+-- to 32,000 tokens or more, and was at its largest in the latest call. The summary names the part
+-- that grew most. It is no finding if a cache served three quarters of what was sent again.
 --
 -- title: The context runs away
 -- severity: warning
@@ -8,23 +9,32 @@
 with growth as (
     select
         instance, run_id, model,
-        count(*) as calls,
-        arg_min({'tokens': input_tokens, 'seq': last_seq}, (started_at, first_seq)) as opening,
-        arg_max({'tokens': input_tokens, 'seq': last_seq}, (started_at, first_seq)) as latest,
-        max(input_tokens) as most
+        count(*) as calls, max(input_tokens) as most, sum(input_tokens) as sent, sum(cached_tokens) as cached,
+        arg_min({'tokens': input_tokens, 'seq': first_seq}, (started_at, first_seq)) as opening,
+        arg_max({'tokens': input_tokens, 'seq': first_seq}, (started_at, first_seq)) as latest
     from _native_spans
     where kind = 'llm' and input_tokens > 0
         and run_key in (select run_key from _native_spans where input_tokens >= 32000)
     group by all
+),
+
+runaway as materialized (
+    from growth
+    where calls >= 4 and latest.tokens = most and most >= greatest(32000, 5 * opening.tokens)
+        and coalesce(cached, 0) < 0.75 * (sent - most)
 )
 
 select
-    instance, run_id,
-    coalesce(model, '') as group_key,
-    format(
-        'The input grew from {:,} to {:,} tokens over {:,} model calls.',
-        opening.tokens, latest.tokens, calls
+    runaway.instance, runaway.run_id,
+    coalesce(runaway.model, '') as group_key,
+    concat(
+        format(
+            'The input grew from {:,} to {:,} tokens over {:,} model calls.',
+            opening.tokens, latest.tokens, calls
+        ),
+        ' What grew most: ' || (_context('growth', {'earlier': _call(first), 'call': _call(last)}) ->> '$') || '.'
     ) as summary,
-    [opening.seq, latest.seq] as evidence
-from growth
-where calls >= 4 and latest.tokens = most and most >= greatest(32000, 5 * opening.tokens)
+    [first.last_seq, last.last_seq] as evidence
+from runaway
+join _native_spans as first on first.first_seq = opening.seq
+join _native_spans as last on last.first_seq = latest.seq

@@ -4,6 +4,8 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator
+from itertools import takewhile
+from operator import eq
 from typing import Any
 from uuid import uuid4
 
@@ -24,6 +26,7 @@ class ScriptedModel:
         }
         self.patience = 30.0
         self.stalls = 0  # how many of the next streams hang part-way
+        self.cache: list[str] | None = None  # the previous prompt, if it has a prompt cache
 
     async def stream(
         self, messages: list[Message], tools: list[dict[str, Any]]
@@ -43,11 +46,15 @@ class ScriptedModel:
             tokens += _TOKEN.findall(arguments)
             function = {"name": line.tool, "arguments": arguments}
             calls = [{"id": f"call_{uuid4().hex[:8]}", "type": "function", "function": function}]
+        prompt = _TOKEN.findall(json.dumps([messages, tools], ensure_ascii=False))
         facts = {
             "finish_reason": "tool_calls" if calls else "stop",
-            "input_tokens": len(_TOKEN.findall(json.dumps([messages, tools], ensure_ascii=False))),
+            "input_tokens": len(prompt),
             "output_tokens": len(tokens),
         }
+        if self.cache is not None:
+            facts["cached_tokens"] = sum(takewhile(bool, map(eq, self.cache, prompt)))
+            self.cache = prompt
         yield Chunk(calls=calls, facts=facts)
 
 

@@ -5,11 +5,12 @@ import socket
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from agents_devtools_demo.agent import ShopAssistant
+from agents_devtools_demo.agent import INSTRUCTIONS, ShopAssistant
 from agents_devtools_demo.database import transaction
 from agents_devtools_demo.models.calling import MAX_ATTEMPTS, Model
 from agents_devtools_demo.models.scripted import ScriptedModel
@@ -171,6 +172,20 @@ async def hang(stage: Stage) -> None:
     await stage.ask("Please reserve a tent for me")
 
 
+async def cache(stage: Stage) -> None:
+    stage.use_script().cache = []
+    prices = "\n".join(
+        f"{amount} × {product['name']}: ${amount * product['price']}"
+        for product in await stage.agent.shop.read("select name, price from products")
+        for amount in range(1, 101)
+    )
+    for region in ("north", "south", "west"):
+        # The bug: the time stands first, so the cache is of no use for all that follows it.
+        now = datetime.now().astimezone().isoformat()
+        stage.agent.instructions = f"It is {now}.\n{INSTRUCTIONS}\n\nPrice list:\n{prices}"
+        await stage.ask(f"How were sales in the {region}?")
+
+
 async def crash(stage: Stage) -> None:
     queue = TaskQueue(stage.agent, stage.folder)
     regions = ("north", "south", "east", "west")
@@ -201,6 +216,6 @@ SCENARIOS: dict[str, Callable[[Stage], Awaitable[None]]] = {
     play.__name__.replace("_", "-"): play
     for play in (
         report, tool_retry, stall, duplicate_schedules, mcp_failure, connections, approval,
-        citation, loop, hang, crash,
+        citation, loop, hang, cache, crash,
     )
 }  # fmt: skip

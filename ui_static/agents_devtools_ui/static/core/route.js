@@ -71,6 +71,12 @@ export function selected(kind) {
   return chosen?.kind === kind ? chosen.seq : null;
 }
 
+/** The position of the chosen part, which counts only while its model call is selected. */
+export function selectedPart() {
+  const [, seq, position] = /^(\d+)\.(\d{1,9})$/.exec(current.get("part") ?? "") ?? [];
+  return seq && Number(seq) === selected("span") ? Number(position) : null;
+}
+
 /** @param {string} address */
 function adopt(address) {
   current = new URLSearchParams(address.slice(1));

@@ -3,7 +3,7 @@
 import { byId, h, patch } from "../core/dom.js";
 import { feed } from "../core/feed.js";
 import { t } from "../core/i18n.js";
-import { go, param, selection } from "../core/route.js";
+import { go, param, selectedPart, selection } from "../core/route.js";
 import { button, emptyState } from "../widgets/controls.js";
 import { findTheTime } from "../widgets/elapsed.js";
 import { Folds } from "../widgets/json-tree.js";
@@ -24,7 +24,7 @@ let folds = new Folds(draw);
 export async function refreshInspector() {
   const chosen = selection();
   panel.hidden = !chosen;
-  const key = `${feed.generation} ${param("sel")} ${param("at")}`;
+  const key = `${feed.generation} ${param("sel")} ${selectedPart()} ${param("at")}`;
   if (!chosen) shownKey = "";
   if (!chosen || (key === shownKey && details?.isFinal)) return chosen ? draw() : undefined;
   const module = await import(

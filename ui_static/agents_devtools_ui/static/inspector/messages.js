@@ -1,9 +1,9 @@
-/** The exact messages of a model call, and what changed since the call before. */
+/** The exact messages of a model call. */
 
 import { asText, stringify } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { t } from "../core/i18n.js";
-import { href } from "../core/route.js";
+import { partName, roughly } from "../widgets/context-words.js";
 import { button, copyButton } from "../widgets/controls.js";
 import { jsonTree, longText } from "../widgets/json-tree.js";
 import { badge } from "../widgets/status.js";
@@ -22,62 +22,40 @@ export const isMessage = (value) => typeof value?.role === "string";
 export const areMessages = (value) =>
   Array.isArray(value) && value.length > 0 && value.every(isMessage);
 
-/** @param {any} one @param {any} other @returns {boolean} */
-function areEqual(one, other) {
-  if (one === other) return true;
-  if (typeof one !== "object" || typeof other !== "object" || !one || !other) return false;
-  const keys = Object.keys(one);
-  return (
-    keys.length === Object.keys(other).length && keys.every((key) => areEqual(one[key], other[key]))
-  );
-}
-
-/**
- * Which messages are new, and how many have gone. A long history is mostly a common start.
- * @param {Row[]} before @param {Row[]} after @returns {[boolean[], number]}
- */
-function compared(before, after) {
-  let same = 0;
-  while (same < after.length && areEqual(before[same], after[same])) same++;
-  const unmatched = Map.groupBy(before.slice(same), (one) => stringify(one));
-  const isNew = after.map((one, n) => n >= same && !unmatched.get(stringify(one))?.pop());
-  return [isNew, [...unmatched.values()].flat().length];
-}
-
-/** @param {Row[]} messages @param {Row | undefined} previous call @param {Folds} folds */
-export function sentMessages(messages, previous, folds) {
-  const before = areMessages(previous?.input) ? previous.input : null;
-  const [isNew, removed] = compared(before ?? [], messages);
-  const added = isNew.filter(Boolean).length;
-  const same = before && added > 0 ? isNew.indexOf(true) : 0;
+/** @param {Row[]} messages @param {number[] | undefined} added places of the new ones @param {Folds} folds */
+export function sentMessages(messages, added, folds) {
+  const isNew = new Set(added);
   const hidden = folds.chosen.has("messages")
     ? 0
-    : Math.max(same, messages.length - SHOWN_AT_FIRST);
+    : Math.max(added?.[0] ?? 0, messages.length - SHOWN_AT_FIRST);
   const sendable = () =>
     stringify(
       messages.map(({ reasoning: _, hidden_reasoning: __, ...fields }) => fields),
       2,
     );
-  const changes = t("messages.changes", { added, removed });
   return section(
     t("messages.sent", { n: messages.length }),
     [
-      before &&
-        h(
-          "p.dim",
-          null,
-          h("a", { href: href({ sel: `span:${previous?.seq}` }) }, t("messages.previous")),
-          ` ${changes}`,
-        ),
       hidden > 0 &&
         button(t("messages.earlier", { n: hidden }), folds.set("messages", 1), { class: "link" }),
       messages
         .slice(hidden)
-        .map((one, n) =>
-          message(one, `m${hidden + n}`, folds, Boolean(before) && isNew[hidden + n]),
-        ),
+        .map((one, n) => message(one, `m${hidden + n}`, folds, isNew.has(hidden + n))),
     ],
     copyButton(sendable, t("copyJson")),
+  );
+}
+
+/** The part that was chosen in the Context view. @param {Row} part @param {unknown} input @param {Folds} folds */
+export function chosenPart({ kind, name, tokens, message: place, text }, input, folds) {
+  const sent = areMessages(input) && place !== null && input[place];
+  return section(
+    partName(kind, name),
+    sent
+      ? message(sent, "part", folds)
+      : text !== null &&
+          h("div.message", null, h("p", null, longText(text, "part", folds, LONGEST_TEXT))),
+    h("span.dim", null, t("context.about", { n: roughly(tokens) })),
   );
 }
 

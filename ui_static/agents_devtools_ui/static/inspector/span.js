@@ -4,14 +4,15 @@ import { asText, read, stringify } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, dateTime, dollars, duration, instanceName } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
-import { href } from "../core/route.js";
+import { href, selectedPart } from "../core/route.js";
 import { copyButton, facts } from "../widgets/controls.js";
 import { timeOf } from "../widgets/elapsed.js";
 import { evidence } from "../widgets/evidence.js";
 import { jsonTree, longText } from "../widgets/json-tree.js";
 import { location } from "../widgets/locations.js";
 import { badge, cause, tone } from "../widgets/status.js";
-import { areMessages, isMessage, message, sentMessages } from "./messages.js";
+import { changesSection, missCallout } from "./changes.js";
+import { areMessages, chosenPart, isMessage, message, sentMessages } from "./messages.js";
 import { itsEvents, jsonSection, links, section } from "./parts.js";
 import { requestSections } from "./request.js";
 import { stackSections } from "./stack.js";
@@ -27,13 +28,11 @@ export async function describe(seq) {
   const [row] = await read("span", { seq });
   if (!row) return null;
   const about = { run: row.run_id, seq, since: seq, started: row.started_at };
-  const opening = row.input?.[0]?.content;
-  const [[previous], states] = await Promise.all([
-    row.kind === "llm" && areMessages(row.input)
-      ? read("previous_call", { ...about, opening: typeof opening === "string" ? opening : null })
-      : [],
+  const [[compared], states] = await Promise.all([
+    row.kind === "llm" ? read("previous_call", { seq, position: selectedPart() }) : [],
     row.parent_id === null ? read("run_states", about) : [],
   ]);
+  const { changes, miss, part } = compared?.answer ?? {};
   const isCut = row.attributes?.["otel.dropped_attributes"] || holdsMark([row.input, row.output]);
   return {
     title: [badge(row.status), row.name ?? row.kind],
@@ -45,6 +44,8 @@ export async function describe(seq) {
         h("p.callout", null, t(row.kind === "tool" ? "span.inferredTool" : "span.inferredRun")),
       isCut && h("p.callout.warn", null, t("span.cut")),
       row.attributes?.unread && h("p.callout.warn", null, asText(row.attributes.unread)),
+      miss && missCallout(miss),
+      part && chosenPart(part, row.input, folds),
       stackSections(row, folds),
       summary(row),
       links([
@@ -53,7 +54,8 @@ export async function describe(seq) {
         row.kind === "turn" && { tab: "recovery" },
         itsEvents(row, row.span_id.startsWith(row.run_id) ? row.run_id : row.span_id),
       ]),
-      input(row, previous, folds),
+      changes && changesSection(changes),
+      input(row, changes?.new, folds),
       row.reasoning &&
         section(t("chat.thought"), h("pre", null, longText(row.reasoning, "reasoning", folds))),
       output(row, folds),
@@ -122,9 +124,9 @@ function documents(title, items, folds) {
   );
 }
 
-/** @param {Row} row @param {Row | undefined} previous @param {Folds} folds */
-function input(row, previous, folds) {
-  if (areMessages(row.input)) return sentMessages(row.input, previous, folds);
+/** @param {Row} row @param {number[] | undefined} added @param {Folds} folds */
+function input(row, added, folds) {
+  if (areMessages(row.input)) return sentMessages(row.input, added, folds);
   if (row.kind === "memory" && areDocuments(row.input))
     return documents(t("span.written"), row.input, folds);
   return jsonSection(t(row.kind === "tool" ? "span.arguments" : "input"), row.input, folds);

@@ -1,4 +1,4 @@
-/** One run: a chat beside a waterfall or a graph, all of the same selection. */
+/** One run: a chat beside a waterfall or a graph, or else its context, all of the same selection. */
 
 import { read, scope } from "../../core/api.js";
 import { h, patch } from "../../core/dom.js";
@@ -14,7 +14,7 @@ import { createWaterfall } from "./waterfall.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
-const PANES = /** @type {const} */ (["chat", "waterfall", "graph"]);
+const PANES = /** @type {const} */ (["chat", "waterfall", "graph", "context"]);
 
 /** @param {() => void} redraw @returns {import("../../main.js").View} */
 export function createRun(redraw) {
@@ -23,6 +23,8 @@ export function createRun(redraw) {
   const waterfall = createWaterfall();
   /** @type {ReturnType<typeof import("./graph.js").createGraph> | undefined} */
   let graph;
+  /** @type {ReturnType<typeof import("./context.js").createContext> | undefined} */
+  let context;
   /** @type {Map<number, Row>} */
   let spans = new Map();
   /** @type {Row[]} */
@@ -88,8 +90,15 @@ export function createRun(redraw) {
         name === pane || (isWide && pane === "chat" && name === "waterfall"),
         () => go({ pane: name }),
       );
-    await chat.show(tree, run, key);
     const panes = h("div.panes", null, PANES.slice(isWide ? 1 : 0).map(choice));
+    if (pane === "context") {
+      context ??= (await import("./context.js")).createContext();
+      await context.load(tree, run, key);
+      element.classList.remove("side-by-side");
+      patch(element, runHeader(run, tree, conversation, panes), context.element);
+      return context.show();
+    }
+    await chat.show(tree, run, key);
     element.classList.toggle("side-by-side", isWide);
     patch(
       element,

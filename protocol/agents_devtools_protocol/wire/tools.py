@@ -1,0 +1,25 @@
+"""The tools that a request offers."""
+
+from typing import Any
+
+from agents_devtools_protocol.values import Object, as_object, as_objects
+
+
+def definitions_in(tools: Any) -> list[Object]:
+    """Of a list of tools, or of one. Gemini lists many functions in one tool."""
+    return [
+        definition
+        for tool in as_objects(tools if isinstance(tools, list) else [tools])
+        if "cachePoint" not in tool
+        for definition in as_objects(
+            tool.get("functionDeclarations") or tool.get("function_declarations") or [tool]
+        )
+    ]
+
+
+def name_of(definition: Object) -> str | None:
+    """A provider's own tool is named by its type, or by its only key."""
+    inner = definition.get("function") or definition.get("custom") or definition.get("toolSpec")
+    name = (as_object(inner) or definition).get("name") or definition.get("type")
+    name = name or next(iter(definition), None)
+    return name if isinstance(name, str) else None

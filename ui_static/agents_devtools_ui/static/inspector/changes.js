@@ -1,0 +1,66 @@
+/** What a model call changed since the previous one of its conversation, and what that cost. */
+
+import { h } from "../core/dom.js";
+import { t, word } from "../core/i18n.js";
+import { href } from "../core/route.js";
+import { exchanged, missText, partName } from "../widgets/context-words.js";
+import { section } from "./parts.js";
+
+/** @typedef {import("../core/api.js").Row} Row */
+
+/** @type {Record<string, string>} */
+const TAGS = { same: "span", gone: "del", new: "ins" };
+
+/** @param {Row} miss */
+export function missCallout(miss) {
+  return h(
+    miss.is_compaction ? "div.callout.quiet" : "div.callout.warn",
+    null,
+    missText(miss),
+    miss.text_before !== null && h("p", null, exchanged(miss.text_before, miss.text_after)),
+  );
+}
+
+/** @param {Row} changes */
+export function changesSection({ model, settings, tools, messages, counts, ...previous }) {
+  /** @param {string} title @param {import("../core/dom.js").Child} content */
+  const entry = (title, content) =>
+    h("div.message", null, h("div.section-head.dim", null, title), h("p", null, content));
+  const changed = (/** @type {Row} */ { how, kind, name, was, now, words, preview }) =>
+    entry(
+      [
+        word("change", how),
+        partName(kind, name),
+        was != null && (how === "moved" ? `#${was + 1} → #${now + 1}` : `#${(now ?? was) + 1}`),
+      ]
+        .filter(Boolean)
+        .join(" · "),
+      words?.map((/** @type {string[]} */ [side, text]) => h(TAGS[side], null, text)) ??
+        (kind !== "tools" && preview),
+    );
+  const tally = Object.entries(counts).map(([how, n]) => `${word("change", how)} ${n}`);
+  const unlisted =
+    previous.tool_changes -
+    tools.length -
+    messages.length +
+    ["removed", "moved", "edited"].reduce((n, how) => n + (counts[how] ?? 0), 0);
+  const link = href({ sel: `span:${previous.seq}`, run: previous.run_id });
+  return section(
+    t("changes.title"),
+    [
+      h(
+        "p.dim",
+        null,
+        tally.length ? t("changes.messages", { list: tally.join(", ") }) : t("changes.none"),
+        previous.is_compaction && ` · ${t("context.compaction")}`,
+      ),
+      model && entry(t("model"), exchanged(model[0], model[1])),
+      settings.map((/** @type {string[]} */ [name, before, after]) =>
+        entry(name, exchanged(before, after)),
+      ),
+      [...tools, ...messages].map(changed),
+      unlisted > 0 && h("p.dim", null, t("changes.more", { n: unlisted })),
+    ],
+    h("a", { href: link }, t("changes.previous")),
+  );
+}

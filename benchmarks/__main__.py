@@ -14,12 +14,14 @@ from benchmarks import (
     scale,
     stacks,
     tap,
+    tokens,
     wire,
 )
 from benchmarks.harness import Setup
 
 _BENCHMARKS = {
     "contexts": contexts.run,
+    "tokens": tokens.run,
     "conversations": conversations.run,
     "client": client.run,
     "stacks": stacks.run,

@@ -24,7 +24,7 @@ _WORDS = [f"w{number:x}" for number in range(4000)] + ["\n", "=", '"a"', "—"] 
 _DELTAS = 30
 
 
-def _histories(calls: int, seed: int, image_bytes: int = 0) -> Iterator[Messages]:
+def histories(calls: int, seed: int, image_bytes: int = 0) -> Iterator[Messages]:
     """20 kB of instructions, and 3 kB more with each call."""
     chance = random.Random(seed)
 
@@ -43,11 +43,11 @@ def _histories(calls: int, seed: int, image_bytes: int = 0) -> Iterator[Messages
         yield messages
 
 
-def _play(url: str, histories: Iterator[Messages]) -> tuple[int, float, float]:
+def _play(url: str, requests: Iterator[Messages]) -> tuple[int, float, float]:
     """The unique bytes; and the CPU seconds of a late call, and of `json.dumps` of its input."""
     hook, spent = devtools(url), []
     with hook.span("fix", kind="agent", input="Fix it."):
-        for messages in histories:
+        for messages in requests:
             started = time.process_time()
             with hook.span("chat", kind="llm", input=messages, model="gpt-4o") as call:
                 for _ in range(_DELTAS):
@@ -90,7 +90,7 @@ def _workload(label: str, folder: Path, runs: int, calls: int, image_bytes: int 
     print(label)
     path = folder / f"{runs}-{calls}-{image_bytes}.ndjson"
     with collector("--record", path) as served:
-        played = [_play(served.url, _histories(calls, seed, image_bytes)) for seed in range(runs)]
+        played = [_play(served.url, histories(calls, seed, image_bytes)) for seed in range(runs)]
         unique, (_, call, dumps) = sum(one[0] for one in played), played[-1]
         report("  The recording against unique content", [path.stat().st_size / unique], "×")
         report("  The first query of `runs`", [_seconds(lambda: served.value("from runs"))], "s")
@@ -114,7 +114,7 @@ def _workload(label: str, folder: Path, runs: int, calls: int, image_bytes: int 
 
 def _otlp_bodies(calls: int) -> Iterator[bytes]:
     trace_id = os.urandom(16)
-    for messages in _histories(calls, 0):
+    for messages in histories(calls, 0):
         request = ExportTraceServiceRequest()
         spans = request.resource_spans.add().scope_spans.add().spans
         span = spans.add(trace_id=trace_id, span_id=os.urandom(8), name="chat gpt-4o")

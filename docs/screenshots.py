@@ -23,6 +23,10 @@ def main() -> None:
             hung = "from spans where instance like '%/hang' and kind = 'tool'"
             run, end = served.value(f"select [run_id, (last_seq - 1)::varchar] {hung}")
             routes["hang"] = f"tab=runs&run={run}&at={end}"
+            cached = "from spans where instance like '%/cache' and kind = 'llm'"
+            run = served.value(f"select arg_max(run_id, first_seq) {cached}")
+            call = served.value(f"select min(first_seq) {cached} and run_id = '{run}'")
+            routes["context"] = f"tab=runs&run={run}&pane=context&sel=span:{call}"
             for name, route in routes.items():
                 with browser.new_page(
                     viewport={"width": 1440, "height": 760},

@@ -1,9 +1,9 @@
 """How two lists of parts differ, and two texts. The work grows with the difference."""
 
-from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
+from itertools import islice
 from re import compile as pattern
 from typing import Literal, NamedTuple
 
@@ -33,6 +33,8 @@ class Change(NamedTuple):
 
 def changes(old: Node, new: Node) -> list[Change]:
     """In the order of the lists."""
+    if (appended := _appended(old, new)) is not None:
+        return [Change("added", None, part, old.count, place) for place, part in appended]
     before, after = _unshared(old, new)
     matcher = SequenceMatcher(None, [one.digest for one in before], [one.digest for one in after])
     old_places, new_places = _places(before), _places(after)
@@ -64,6 +66,17 @@ def changes(old: Node, new: Node) -> list[Change]:
         )
         found += [Change("moved", one, one, moves[at], at) for at, one in added if at in moves]
     return sorted(found, key=lambda change: (change.new_place, change.new is not None))
+
+
+def _appended(old: Node, new: Node) -> list[Placed] | None:
+    """The usual case: nothing else has changed."""
+    if new.count < old.count:
+        return None
+    last = islice(parts_in(new, backwards=True), new.count - old.count)
+    added = list(enumerate(reversed(list(last)), old.count))
+    checksum = old.checksum + sum(part.digest for _, part in added)
+    moment = old.moment + sum(place * part.digest for place, part in added)
+    return added if (checksum, moment) == (new.checksum, new.moment) else None
 
 
 def _unshared(old: Node, new: Node) -> tuple[list[Node | Part], list[Node | Part]]:
@@ -122,8 +135,17 @@ def _paired(
 def shared_ends(old: str, new: str) -> tuple[int, int]:
     """How many characters they have in common at the start, and then at the end."""
     most = min(len(old), len(new))
-    start = bisect_left(range(most), True, key=lambda n: old[: n + 1] != new[: n + 1])
-    return start, bisect_left(range(most - start), True, key=lambda n: old[~n:] != new[~n:])
+    start = _longest(most, lambda a, b: old[a:b] == new[a:b])
+    end = _longest(most - start, lambda a, b: old[-b : len(old) - a] == new[-b : len(new) - a])
+    return start, end
+
+
+def _longest(most: int, is_same: Callable[[int, int], bool]) -> int:
+    same = 0
+    while same < most:
+        middle = (same + most + 1) // 2
+        same, most = (middle, most) if is_same(same, middle) else (same, middle - 1)
+    return same
 
 
 def excerpts(old: str, new: str) -> tuple[str, str]:

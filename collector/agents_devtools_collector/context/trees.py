@@ -4,7 +4,6 @@ Two calls of a conversation share nearly all of their nodes, so each is read and
 """
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 from msgspec import Raw, Struct, json
 
@@ -13,6 +12,7 @@ from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.recording.references import REFERENCE, WHOLE_TOKEN, escaped
 
 _MOST_REMEMBERED = 100_000
+_REMEMBERED_CHARACTERS = 32_000_000
 
 _items = json.Decoder(list[Raw]).decode
 _members = json.Decoder(dict[str, Raw]).decode
@@ -22,6 +22,7 @@ class Node(Struct, frozen=True, gc=False):
     children: "tuple[Node | Part, ...]"
     digest: int
     checksum: int  # the sum of its parts' digests, however they are grouped
+    moment: int  # the same, each times its place, so that their order counts
     tokens: float
     count: int  # of parts
     height: int
@@ -29,15 +30,19 @@ class Node(Struct, frozen=True, gc=False):
 
 def node_of(children: Iterable[Node | Part]) -> Node:
     children = tuple(children)
-    checksum = count = height = 0
+    checksum = moment = count = height = 0
+    tokens = 0.0
     for child in children:
         if isinstance(child, Node):
+            moment += child.moment + count * child.checksum
             checksum, count = checksum + child.checksum, count + child.count
             height = max(height, child.height)
         else:
+            moment += count * child.digest
             checksum, count = checksum + child.digest, count + 1
-    digest = hash(tuple(child.digest for child in children))
-    return Node(children, digest, checksum, sum(one.tokens for one in children), count, height + 1)
+        tokens += child.tokens
+    digest = hash(tuple([child.digest for child in children]))
+    return Node(children, digest, checksum, moment, tokens, count, height + 1)
 
 
 EMPTY = node_of(())
@@ -87,8 +92,8 @@ class Trees:
     def __init__(self, expander: Expander) -> None:
         self.expander = expander
         self._known: dict[tuple[bytes, bool, bool], Node] = {}
-        # A system prompt is wanted again at once, for its outline and for the next call's.
-        self._contents = lru_cache(8)(self._read_contents)
+        self._read: dict[tuple[bytes, bool], list[Content]] = {}
+        self._characters = 0
 
     def from_payload(self, value: bytes | Raw) -> bytes:
         """A value of an event, as a piece would spell it."""
@@ -129,5 +134,12 @@ class Trees:
         for place, content in enumerate(self._contents(item, of_tools)):
             yield part_of(content, item, place)
 
-    def _read_contents(self, item: bytes, of_tools: bool) -> list[Content]:
-        return (tools_in if of_tools else contents_of)(self.whole(item))
+    def _contents(self, item: bytes, of_tools: bool) -> list[Content]:
+        """A system prompt is wanted several times, and so is any text that differs."""
+        if (contents := self._read.get((item, of_tools))) is None:
+            if self._characters > _REMEMBERED_CHARACTERS:
+                self._read, self._characters = {}, 0
+            contents = (tools_in if of_tools else contents_of)(self.whole(item))
+            self._read[item, of_tools] = contents
+            self._characters += sum(len(one.text) + 200 for one in contents)
+        return contents

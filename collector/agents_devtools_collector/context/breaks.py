@@ -15,7 +15,7 @@ from agents_devtools_protocol.values import as_text
 
 LEAST_MISSED = 64  # tokens
 _ERROR_OF_ESTIMATES = 0.25
-_COMPACTED_TO = 0.7
+_COMPACTED_TO, _LEAST_COMPACTED = 0.7, 200  # a share, and tokens
 _HOUR = 3600
 _VOLATILE = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d|\d{9}|(?=[a-f]*\d)[0-9a-f]{8}").finditer
 
@@ -61,11 +61,10 @@ class Pair:
         earlier, call = self.earlier, self.call
         if call.attributes["cache_miss_reason"] == "context_compacted":
             return True
-        if not call.stored and any(part.said for part in islice(parts_in(earlier.history), 50)):
-            if call.history.count * 2 <= earlier.history.count:
-                return call.history.tokens < earlier.history.tokens
-            if call.history.tokens <= earlier.history.tokens * _COMPACTED_TO:
-                return True
+        old, new = earlier.history, call.history
+        is_shorter = new.count * 2 <= old.count or new.tokens <= old.tokens * _COMPACTED_TO
+        if is_shorter and old.tokens - new.tokens >= _LEAST_COMPACTED and not call.stored:
+            return any(part.said for part in islice(parts_in(old), 50))
         # The provider has done it: the request grew, and the input shrank.
         before, after = earlier.row.input_tokens, call.row.input_tokens
         is_alike = earlier.row.model == call.row.model and not earlier.is_summed

@@ -101,8 +101,8 @@ def test_the_page_reads_and_searches_whole_values(live):
 
     [last] = read("span", seq=259)
     assert last["input"] == MESSAGES
-    before = read("previous_call", run="run", seq=259, started=last["started_at"])
-    assert before[0]["input"] == MESSAGES[:-2]
+    [compared] = read("previous_call", seq=259)
+    assert compared["answer"]["changes"]["new"] == [len(MESSAGES) - 2, len(MESSAGES) - 1]
     assert read("event", seq=259)[0]["envelope"]["event"] == EVENTS[-2]
     found = read("stream_rows", until=999, limit=9, skip=0, search="TURN 128:")
     assert [row["seq"] for row in found] == [257, 259]

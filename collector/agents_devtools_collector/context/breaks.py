@@ -100,8 +100,15 @@ class Pair:
         earlier, call = self.earlier, self.call
         if self._has_expired() or earlier.row.model != call.row.model or earlier.is_summed:
             return None
+        tokens = self._unchanged_start()
+        is_long = earlier.row.input_tokens and tokens >= call.cache.minimum
+        return Miss(Difference("unmarked"), tokens) if is_long else None
+
+    def _unchanged_start(self) -> int:
+        """In tokens."""
+        earlier = self.earlier
         if any(one.old_place < earlier.tools.count for one in self.tools):
-            return None
+            return 0
         stable = earlier.tools.tokens
         for tree, found in ((earlier.system, self.system), (earlier.history, self.history)):
             first = min((one.old_place for one in found), default=tree.count)
@@ -110,9 +117,7 @@ class Pair:
                 stable += sum(self._same(one)[0] for one in found if one.old_place == first)
                 break
             stable += tree.tokens
-        tokens = round(stable * earlier.scale)
-        is_long = earlier.row.input_tokens and tokens >= call.cache.minimum
-        return Miss(Difference("unmarked"), tokens) if is_long else None
+        return round(stable * earlier.scale)
 
     def _carried(self) -> tuple[float, float]:
         """How many of the earlier call's tokens were sent again, and by how much we may be off."""
@@ -146,6 +151,11 @@ class Pair:
             reasons = (reason, "system") if said == "input_changed" else (reason,)
             return next((one for one in found if one.reason in reasons), Difference(reason))
         first = next(found, Difference("unknown"))
+        # A change that lies past the last marker breaks nothing.
+        if first.reason in ("system", "messages") and self._has_expired():
+            cached = self.earlier.cacheable * (1 - _ERROR_OF_ESTIMATES)
+            if self.earlier.cache.is_explicit and self._unchanged_start() >= cached:
+                return Difference("expired")
         if first.reason == "unknown" or (first.reason == "messages" and self._is_too_much(missed)):
             if self._has_expired():
                 return Difference("expired")
@@ -247,6 +257,7 @@ class Pair:
                 f"[{part.name}]" if part and part.is_media else text
                 for part, text in ((old, before), (new, after))
             )
+            after = after.replace("[", "[another ", before == after)
             return Difference(reason, "edit", before[:200], after[:200])
         start, _ = shared_ends(before, after)
         near = max(start - 40, 0)

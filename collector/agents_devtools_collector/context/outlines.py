@@ -57,7 +57,12 @@ def outline(call: Call) -> Object:
         "hints": list(map(hash, hints)),
         "guesses": list(map(hash, guesses)),
         "same_prompt": same_prompt,
-        "system": [agent, start, *_keys_that_outlast_an_edit(system)],
+        "system": [
+            agent,
+            start,
+            hash((system.partition("\n")[0], toolset)),
+            *_keys_that_outlast_an_edit(system),
+        ],
         "toolset": toolset,
         "cacheable": call.cacheable,
         "reports_cache": call.row.cached_tokens is not None or call.cache.omits_zero,
@@ -67,7 +72,7 @@ def outline(call: Call) -> Object:
 
 
 def _keys_that_outlast_an_edit(system: str) -> list[int]:
-    longest = max(system.splitlines(), key=len, default="")
+    longest = max(system.replace(". ", "\n").splitlines(), key=len, default="")
     keys = [system[-_EDGE:], *[longest] * (len(longest) > _EDGE)]
     if len(system) < _EDGE * 3 and len(words := system.split()) > 2:
         keys += [" ".join(words[:n] + words[n + 1 :]) for n in range(len(words) + 1)]

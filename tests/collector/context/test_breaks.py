@@ -1,6 +1,6 @@
 import pytest
 
-from tests.collector.context.providers import TOOLS, Anthropic, Gemini, OpenAI, clock, tool
+from tests.collector.context.providers import SYSTEM, TOOLS, Anthropic, Gemini, OpenAI, clock, tool
 from tests.histories import prose
 
 PROVIDERS = pytest.mark.parametrize("make", [Anthropic, OpenAI, Gemini])
@@ -75,12 +75,15 @@ def test_a_chat_is_compared_across_its_runs_and_not_with_its_side_calls(load, ma
         turns = provider.call(turns, ("says", f"Answer {number}."), **clock(number // 3, turns))
         naming = [*turns, ("user", "Name this chat.")]
         provider.call(naming, ("says", "Stock"), "Write titles. " + prose(20_000), [])
+        provider.call(naming, ("says", "Stock"), "Sum it up.")
         helper = [("user", f"Look up item {number}.")]
         provider.call(helper, ("says", "Found."), "You look up. " + prose(20_000), [tool("find")])
     data = load(provider.events)
     ids = provider.span_ids
-    assert breaks(data, "span_id, previous_span_id, reason") == [[ids[9], ids[6], "system"]]
-    assert len(set(data.column(f"select run_id from spans where span_id in {ids[9], ids[6]}"))) == 2
+    assert breaks(data, "span_id, previous_span_id, reason") == [[ids[12], ids[8], "system"]]
+    assert (
+        len(set(data.column(f"select run_id from spans where span_id in {ids[12], ids[8]}"))) == 2
+    )
     assert data.rows(CACHE_RULES) == []
 
 
@@ -97,6 +100,12 @@ def test_a_compaction_is_marked_and_is_no_finding(load, make):
         [provider.span_ids[n], "messages", True] for n in (6, 12, 18)
     ]
     assert data.rows(CACHE_RULES) == []
+
+
+def test_a_system_prompt_that_is_filled_anew_for_each_call_is_a_finding(load):
+    (provider := OpenAI()).loop(4, lambda n, _: {"system": f"Use these:\n{prose(9_000, n)}"})
+    [summary] = load(provider.events).column(f"select summary {CACHE_RULES}")
+    assert "in 3 calls" in summary
 
 
 def test_a_sliding_window_is_a_finding(load):
@@ -139,6 +148,17 @@ def test_anthropics_lifetime_and_settings_and_its_own_reason(load):
         ["tools", None],
     ]
     assert breaks(data, "wasted_usd")[0] == [pytest.approx(hour.missed[1] * (6 - 0.3) / 1e6)]
+
+
+def test_a_change_past_the_last_marker_is_not_blamed_for_an_expiry(load):
+    provider, turns = Anthropic(), []
+    usage = {"input_tokens": 50, "output_tokens": 9, "cache_creation_input_tokens": 7_000}
+    for number in range(2):
+        turns = provider.call(
+            [*turns, ("user", "And now?")], ("says", "Fine."), f"{SYSTEM}\nIt is 1{number}:00.",
+            wait=600, answer={"usage": usage | {"cache_read_input_tokens": 0}},
+        )  # fmt: skip
+    assert breaks(load(provider.events), "reason, missed_tokens") == [["expired", 7_000]]
 
 
 def test_a_long_prefix_sent_to_anthropic_with_no_marker_is_a_finding(load):

@@ -54,19 +54,24 @@ wanted as (
     )
 ),
 
-matches as materialized (
+met as materialized (
     select
         wanted.place, offered.place as earlier_place, rank, rank <= sure as is_sure, rank = last as is_loose,
         (own.model is distinct from earlier.model)::int + (own.outline.toolset <> earlier.outline.toolset)::int
-            + (own.outline.system[1] <> earlier.outline.system[1])::int as distance
+            + (own.outline.system[1] <> earlier.outline.system[1])::int as distance,
+        len(list_intersect(own.outline.system, earlier.outline.system)) > 0 as has_its_prompt
     from wanted
     asof join offered on wanted.key = offered.key and wanted.place > offered.place
     join calls as own on own.place = wanted.place
     join calls as earlier on earlier.place = offered.place
     -- Other instructions and other tools make another agent.
-    where (len(list_intersect(own.outline.system, earlier.outline.system)) > 0
-            or nullif(own.outline.toolset, 0) = earlier.outline.toolset)
+    where (has_its_prompt or nullif(own.outline.toolset, 0) = earlier.outline.toolset)
         and not (own.model is distinct from earlier.model and own.outline.toolset = 0 and earlier.outline.toolset <> 0)
+),
+
+-- With other instructions and the same tools, it is a side call unless its own conversation goes on.
+matches as materialized (
+    from met where has_its_prompt or place in (select earlier_place from met where has_its_prompt and is_sure and rank <= 2)
 ),
 
 sure as materialized (from matches where is_sure qualify rank = min(rank) over (partition by place)),

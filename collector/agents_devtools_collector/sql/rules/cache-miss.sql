@@ -1,5 +1,6 @@
--- In one instance, the prompt cache broke three times for one cause, or twice for a clock or the
--- order of tools, and at least 1,000 tokens were paid for again. Also: a long, stable prefix went
+-- In one instance, the prompt cache broke three times for one cause, such as expiry, or twice for
+-- a clock or the order of tools, and at least 1,000 tokens were paid for again.
+-- Also: a long, stable prefix went
 -- to Anthropic four times with no cache marker. A compaction, a handoff to another agent and a
 -- miss with no known cause do not count.
 --

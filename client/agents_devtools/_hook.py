@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from importlib import import_module
 from time import time
 from typing import Any, Protocol, Self, TypeVar, cast, overload
 
@@ -25,7 +26,7 @@ from agents_devtools._trace import positional_names, traced
 from agents_devtools._transport import transport_for
 from agents_devtools._values import freeze, text
 from agents_devtools._walk import class_name
-from agents_devtools_protocol import DEFAULT_URL
+from agents_devtools_protocol import DEFAULT_URL, RELAY_VARIABLE
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -61,6 +62,8 @@ def devtools(
     the hook off, and `flush` then returns False.
     """
     try:
+        if RELAY_VARIABLE in os.environ:
+            import_module("agents_devtools._relay").follow_the_environment()
         transport = None
         is_misconfigured = False
         if enabled and not is_switched_off():

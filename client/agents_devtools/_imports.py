@@ -8,16 +8,16 @@ from typing import Any, cast
 
 Action = Callable[[ModuleType], None]
 
-_actions: dict[str, Action] = {}
+_actions: dict[str, list[Action]] = {}
 
 
 def when_imported(name: str, action: Action) -> None:
-    """Call `action`, which must not raise, with the module: now, or when it has been run."""
+    """Call `action` with the module: now, or once it has run. What it raises fails the import."""
     module = sys.modules.get(name)
     if module is not None:
         action(module)
         return
-    _actions[name] = action
+    _actions.setdefault(name, []).append(action)
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
 
@@ -57,7 +57,7 @@ class _Loader:
         if (spec := module.__spec__) is not None and spec.loader is cast("Any", self):
             spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        if (action := _actions.pop(self._name, None)) is not None:
+        for action in _actions.pop(self._name, ()):
             action(module)
 
 

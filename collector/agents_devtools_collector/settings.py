@@ -34,3 +34,17 @@ class Settings(NamedTuple):
 
 
 DEFAULTS = Settings()
+
+
+class Plan(NamedTuple):
+    """Of a re-run."""
+
+    replay: str | None = None
+    is_strict: bool = False
+    goes_live_on_miss: bool = False
+    live_from: int | None = None
+    faults: tuple[tuple[int, str], ...] = ()
+
+    @property
+    def is_offline(self) -> bool:
+        return bool(self.replay) and not (self.goes_live_on_miss or self.live_from)

@@ -29,6 +29,10 @@ NO_TIME = 946_684_800_000
 # Our Python client counts its tries of a batch in this header, and may then send a long history.
 ATTEMPT_HEADER = "Agents-Devtools-Attempt"
 
+# In a re-run: where the Python client asks about each model call, and how it then names the call.
+RELAY_VARIABLE = "_AGENTS_DEVTOOLS_RELAY"
+TICKET_HEADER = "Agents-Devtools-Ticket"
+
 DEFAULT_PORT = 4111
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 
@@ -37,6 +41,8 @@ __all__ = [
     "DEFAULT_PORT",
     "DEFAULT_URL",
     "NO_TIME",
+    "RELAY_VARIABLE",
+    "TICKET_HEADER",
     "VERSION",
     "Batch",
     "Envelope",

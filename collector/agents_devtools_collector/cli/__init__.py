@@ -14,6 +14,7 @@ from agents_devtools_collector.cli.options import (
     PORT,
     collecting_options,
     reading_options,
+    rerun_options,
     selecting_options,
     serving_options,
     text_or_json,
@@ -69,10 +70,15 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
 
 
 @cli.command(
-    epilog=_examples("run -- python agent.py", "run --record session.ndjson --exit -- pytest"),
+    epilog=_examples(
+        "run -- python agent.py",
+        "run --record session.ndjson --exit -- pytest",
+        "run --replay session.ndjson -- python agent.py",
+    ),
     context_settings={"allow_interspersed_args": False},
 )
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@rerun_options
 @collecting_options
 @click.option(
     "--exit/--stay",
@@ -239,7 +245,7 @@ def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
 @click.option(
     "--format",
     "style",
-    type=click.Choice(["ndjson", "parquet", "duckdb", "html"]),
+    type=click.Choice(["ndjson", "parquet", "duckdb", "html", "calls"]),
     help="What to write.  [default: by the name of OUT]",
 )
 @click.option(
@@ -250,7 +256,8 @@ def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
 )
 @click.option("--expand", is_flag=True, help="Write every value inline, for other readers.")
 def export(files: tuple[str, ...], url: str | None, **options: Any) -> None:
-    """Write events as NDJSON or Parquet, every view as a DuckDB file, or an HTML report."""
+    """Write events as NDJSON or Parquet, every view as a DuckDB file, an HTML report, or the
+    model calls for a test to replay."""
     from agents_devtools_collector.cli.export import write_export
 
     write_export(files, url, **options)
@@ -275,7 +282,8 @@ def demo(**options: Any) -> None:
 
 
 @cli.command(epilog=_examples("tap http://127.0.0.1:8000/agent"))
-@click.argument("target", metavar="URL")
+@click.argument("target", metavar="URL", required=False)
+@rerun_options
 @click.option(
     "--tap-port",
     type=PORT,
@@ -287,11 +295,11 @@ def demo(**options: Any) -> None:
 def tap(**options: Any) -> None:
     """Watch what passes to and from URL: model calls, or an AG-UI, task or card stream.
 
-    It starts a collector of its own.
+    It starts a collector of its own. With --replay, URL defaults to the recording's.
     """
     from agents_devtools_collector.cli.tap import run_tap
 
-    run_tap(**options)
+    sys.exit(run_tap(**options))
 
 
 @cli.command(

@@ -23,6 +23,8 @@ from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.recording.no_content import without_content
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.pieces import Pieces
+from agents_devtools_collector.replay.rerun import read_recording
+from agents_devtools_collector.replay.saving import calls_of
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.html import write_report
 from agents_devtools_collector.reports.remote import RemoteData
@@ -65,6 +67,11 @@ def write_export(
             draft = Path(folder, target.name).resolve()
             if style == "ndjson":
                 _write_ndjson(recording, draft)
+            elif style == "calls":
+                _write_ndjson(recording, source := Path(folder, f"{target.name}.ndjson"))
+                whole = Inputs()
+                whole.add(", ".join(inputs.names), source)
+                draft.write_bytes(calls_of(read_recording(whole)).encode())
             else:
                 source = Path(folder, f"{target.name}.ndjson{'.gz' if style == 'html' else ''}")
                 _write_ndjson(recording, source)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import click
 
 from agents_devtools_collector.base.selection import Selection
-from agents_devtools_collector.settings import Settings
+from agents_devtools_collector.settings import Plan, Settings
 from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_URL, limits
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -110,6 +110,55 @@ def selecting_options(command: F) -> F:
         if selection.since and selection.until and selection.since >= selection.until:
             raise click.UsageError("--since must be earlier than --until.")
         return command(*args, selection=selection, **options)
+
+    return cast("F", gather)
+
+
+class _Fault(click.ParamType):  # type: ignore[type-arg]
+    name = "fault"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[int, str]:
+        if not (found := re.fullmatch(r"([1-9]\d{0,8}):([45]\d\d|stall|cut)", value, re.ASCII)):
+            self.fail(f"{value!r} is not such as 3:429, 3:stall or 3:cut. Calls count from 1.")
+        return int(found[1]), found[2]
+
+
+def rerun_options(command: F) -> F:
+    """Hands the command the flags of `Plan` as one argument, or None if there is no re-run."""
+
+    @click.option("--replay", metavar="FILE", help="Answer model calls from this recording.")
+    @click.option("--strict", is_flag=True, help="Replay only requests that are exactly the same.")
+    @click.option(
+        "--on-miss",
+        type=click.Choice(["fail", "live"]),
+        help="What becomes of a call that is not in the recording.  [default: fail]",
+    )
+    @click.option(
+        "--live-from",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Replay the calls before call N, and send the others to the provider.",
+    )
+    @click.option(
+        "--fault",
+        "faults",
+        type=_Fault(),
+        multiple=True,
+        metavar="N:KIND",
+        help="Answer call N with an HTTP status, or stall or cut its reply. Can be repeated.",
+    )
+    @functools.wraps(command)
+    def gather(*args: Any, **options: Any) -> Any:
+        names = ("replay", "strict", "on_miss", "live_from", "faults")
+        replay, strict, on_miss, live_from, faults = map(options.pop, names)
+        if replay is None and (strict or on_miss or live_from):
+            raise click.UsageError("--strict, --on-miss and --live-from need --replay FILE.")
+        if replay in ("", "-"):
+            raise click.UsageError("--replay takes the name of a file.")
+        plan = Plan(replay, strict, on_miss == "live", live_from, faults)
+        return command(*args, plan=plan if replay or faults else None, **options)
 
     return cast("F", gather)
 

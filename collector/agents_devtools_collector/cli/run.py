@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
@@ -13,20 +14,25 @@ import click
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.launch.address import Address
+from agents_devtools_collector.launch.rerunning import Relay, check_hookable, conclude
 from agents_devtools_collector.launch.watching import say, watch, watch_at
-from agents_devtools_collector.settings import Settings
+from agents_devtools_collector.settings import Plan, Settings
 
 # The settings that a running collector can meet, or that matter only if we start one.
 _FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open"}
 _COLLECTOR = (sys.executable, "-P", "-m", "agents_devtools_collector.cli.run_collector")
 
 
-def run_command(command: list[str], exit_after: bool | None, settings: Settings) -> int:
+def run_command(
+    command: list[str], exit_after: bool | None, settings: Settings, plan: Plan | None
+) -> int:
     """Gives the command's exit status."""
     given = _given_flags()
     port = settings.port if "port" in given else None
     expected = Address.expected(port, settings.token if "token" in given else None)
-    if port != 0 and given <= _FOR_ANY_COLLECTOR:
+    if plan:
+        check_hookable(command)
+    elif port != 0 and given <= _FOR_ANY_COLLECTOR:
         if not (obstacle := expected.obstacle()):
             return watch_at(command, expected)
         if port is None and (os.environ.get("AGENTS_DEVTOOLS_URL") or "token" in obstacle):
@@ -39,8 +45,10 @@ def run_command(command: list[str], exit_after: bool | None, settings: Settings)
         token=expected.token or None,
         no_open=settings.no_open or exit_after,
     )
-    with _own_collector(settings, may_move=port is None) as (process, address):
-        status, should_end = watch(command, address)
+    with _own_collector(settings, plan, may_move=port is None) as (process, address, relay):
+        status, should_end = watch(command, address, relay and relay.environment())
+        if relay:
+            status = conclude(status, lambda: _exchange(process, None))
         with suppress(KeyboardInterrupt):
             if not (exit_after or should_end) and process.poll() is None:
                 say("\nThe command has ended. Look around; Ctrl-C stops the page.")
@@ -61,17 +69,23 @@ def _local_port(url: str) -> int:
         return 0
 
 
+def _exchange(process: "subprocess.Popen[bytes]", question: object) -> Any:
+    assert process.stdin is not None
+    assert process.stdout is not None
+    os.write(process.stdin.fileno(), pickle.dumps(question))
+    return pickle.load(process.stdout)
+
+
 @contextmanager
 def _own_collector(
-    settings: Settings, may_move: bool
-) -> Iterator[tuple["subprocess.Popen[bytes]", Address]]:
+    settings: Settings, plan: Plan | None, may_move: bool
+) -> Iterator[tuple["subprocess.Popen[bytes]", Address, Relay | None]]:
     """In a process and session of its own: the command outlives its crash, and it outlives the
     command's Ctrl-C. It ends when its input closes, so also if we are killed."""
     process = subprocess.Popen(
         _COLLECTOR,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        bufsize=0,
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
@@ -79,11 +93,10 @@ def _own_collector(
     assert process.stdout is not None
     try:
         try:
-            pickle.dump((settings, may_move), process.stdin)
-            url, token = pickle.load(process.stdout)
+            url, token, relay = _exchange(process, (settings, plan, may_move))
         except (EOFError, BrokenPipeError):  # it has said why
             sys.exit(2)
-        yield process, Address(url, token)
+        yield process, Address(url, token), relay
     finally:
         process.stdin.close()
         process.stdout.close()

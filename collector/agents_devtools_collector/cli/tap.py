@@ -1,39 +1,40 @@
 """Run the collector with a pass-through beside it."""
 
 import click
-from aiohttp import web
 
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.cli.rerun import prepared
 from agents_devtools_collector.cli.serve import forever, run_server
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import Server
-from agents_devtools_collector.settings import Settings
+from agents_devtools_collector.settings import Plan, Settings
 from agents_devtools_collector.web import ports
+from agents_devtools_collector.web.forwarding import serving_on
 from agents_devtools_collector.web.tap import make_tap, parse_target
 
 
-def run_tap(target: str, tap_port: int, settings: Settings) -> None:
-    url = parse_target(target)
+def run_tap(target: str | None, tap_port: int, settings: Settings, plan: Plan | None) -> int:
+    """Gives the exit status."""
+    rerun = plan and prepared(plan, settings)
+    if target is not None:
+        url = parse_target(target)
+    elif rerun and rerun.recording:
+        url = parse_target(rerun.recording.calls[0].url).origin()
+    else:
+        raise click.UsageError("Missing argument 'URL'.")
 
     async def pass_through(server: Server) -> None:
         assert isinstance(server.dataset, LiveDataset)
-        # A front end that hangs up cancels its handler, which hangs up on the agent in turn.
-        runner = web.AppRunner(
-            make_tap(url, server.dataset),
-            access_log=None,
-            auto_decompress=False,
-            handler_cancellation=True,
-            shutdown_timeout=0.2,
-        )
-        await runner.setup()
-        try:
-            await web.SockSite(runner, listener).start()
+        async with serving_on(listener, make_tap(url, server.dataset, rerun)):
+            if rerun:
+                click.echo(rerun.account.opening(), err=True)
             shown = printable(str(url.with_user(None).with_query(None)))
             address = click.style(ports.url_of(listener), bold=True)
             click.echo(f"  Point your front end at {address} in place of {shown}\n", err=True)
             await forever()
-        finally:
-            await runner.cleanup()
 
     with ports.bind_tap(tap_port) as listener:
         run_server(settings, None, pass_through)
+    if rerun:
+        click.echo(rerun.account.closing(), err=True)
+    return int(bool(rerun and rerun.account.misses))

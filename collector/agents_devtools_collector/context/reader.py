@@ -118,7 +118,9 @@ class Reader:
             call = self._call(row)
             pair = Pair(self._call(before), call) if before else None
             miss = pair.miss() if pair else reported_miss(call)
-            if miss and asked.is_loose and not _concerns_any_conversation(miss):
+            if row.replayed:  # its usage is that of another day
+                miss = None
+            elif miss and asked.is_loose and not _concerns_any_conversation(miss):
                 miss = reported_miss(call)
             is_compaction = bool(pair and not asked.is_loose and pair.is_compaction)
             is_meant = bool(is_compaction and miss and _may_come_of_compaction(miss))

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct, json
 
 from agents_devtools_collector.context.parts import Content, Part, contents_of, part_of, tools_in
 from agents_devtools_collector.recording.expanding import Expander
-from agents_devtools_collector.recording.references import REFERENCE, WHOLE_TOKEN, escaped
+from agents_devtools_collector.recording.references import WHOLE_TOKEN
 
 _MOST_REMEMBERED = 100_000
 _REMEMBERED_CHARACTERS = 32_000_000
@@ -94,13 +94,6 @@ class Trees:
         self._known: dict[tuple[bytes, bool, bool], Node] = {}
         self._read: dict[tuple[bytes, bool], list[Content]] = {}
         self._characters = 0
-
-    def from_payload(self, value: bytes | Raw) -> bytes:
-        """A value of an event, as a piece would spell it."""
-        text = bytes(value)
-        if found := REFERENCE.fullmatch(text):
-            return b'"$=%b"' % found[1]
-        return escaped(self.expander.whole(text))
 
     def members(self, value: bytes) -> dict[str, bytes]:
         """Empty unless it is an object."""

@@ -17,20 +17,23 @@ def watch_at(command: list[str], collector: Address) -> int:
     return watch(command, collector)[0]
 
 
-def watch(command: list[str], collector: Address) -> tuple[int, bool]:
+def watch(
+    command: list[str], collector: Address, rerun: dict[str, str] | None = None
+) -> tuple[int, bool]:
     """The command's exit status, and whether to end now even if we have a page to serve.
 
-    From then on, a signal to stop raises KeyboardInterrupt.
+    `rerun` has the variables of a re-run. From then on, a signal to stop raises KeyboardInterrupt.
     """
     launch = Launch()
     try:
-        status, should_end = run_child(command, launch.environment(collector))
+        status, should_end = run_child(command, launch.environment(collector) | (rerun or {}))
     except (OSError, ValueError) as error:
         launch.take_notes()
         return _explain(command[0], error), True
     try:
         _interrupt_on_stop_signals()
         notes = launch.take_notes()
+        status = status or int("stopped" in (notes or ()))
         from agents_devtools_collector.launch.summary import summary
 
         say("\n".join(["", *summary(collector, launch.id, notes)]))

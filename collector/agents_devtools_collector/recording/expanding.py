@@ -14,6 +14,7 @@ from agents_devtools_collector.recording.references import (
     STRING,
     TOKEN,
     WHOLE_TOKEN,
+    escaped,
     unescaped,
 )
 from agents_devtools_protocol import limits
@@ -83,6 +84,12 @@ class Expander:
         elif value.startswith(b"["):
             value = self._only_last(value, role)
         return b"".join(self.fragments(value))
+
+    def as_in_a_piece(self, value: Raw | bytes) -> bytes:
+        """A value of an event, as a piece would spell it."""
+        if found := REFERENCE.fullmatch(text := bytes(value)):
+            return b'"$=%b"' % found[1]
+        return escaped(self.whole(text))
 
     def opened(self, value: Raw | bytes) -> bytes:
         """The text of the piece that a token stands for. Any other value stays as it is."""

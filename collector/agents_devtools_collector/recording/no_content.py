@@ -15,7 +15,7 @@ _PAYLOAD = frozenset({
     "kind", "fiberName", "definition", "callback", "method", "toolName", "model", "integration",
     "version", "type", "transport", "recoveryKind",
     "status", "state", "level", "error", "reason", "code", "timed", "remoteParent", "wrapper",
-    "causeId", "fromWire", "waitedMs", "failed", "until",
+    "causeId", "fromWire", "replayed", "waitedMs", "failed", "until",
     "inferred", "withdrawn", "ownRunId", "follows", "commit", "stillMs", "waitingFor", "ongoing",
     "confirms", "attempt", "attempts", "maxAttempts", "count", "position",
     "durationMs", "elapsedMs", "firstTokenMs", "dueAt", "intervalMs", "timeoutMs",
@@ -27,7 +27,7 @@ _PAYLOAD_BY_FAMILY = {
 }  # fmt: skip
 _ATTRIBUTES = frozenset({
     "provider", "finish_reason", "reasoning_tokens", "cache_write_tokens", "scripted",
-    "host", "service_tier", "speed", "retries", "hosted", "api",
+    "host", "service_tier", "speed", "retries", "hosted", "api", "fault",
     "tool_call_id", "memory_type", "role", "idempotent",
 })  # fmt: skip
 

@@ -10,6 +10,7 @@ from typing import BinaryIO
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.sources import call_file
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.entries import (
     BadEntry,
@@ -125,6 +126,9 @@ class _Reading:
         self._check_version(fields, line)
         if bytes(fields.get("kind", b"")) == b'"session"':
             self._is_recognised = True
+        elif call_file.KEY in fields:
+            self._is_recognised = True
+            yield from call_file.read(_decoded(fields), self._name)
         elif is_trace_item(fields):
             self._is_recognised = True
             yield from read_trace_item(fields)

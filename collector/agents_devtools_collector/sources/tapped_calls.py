@@ -52,6 +52,9 @@ class Tapped:
         self._call, self._on_failure = call, on_failure
         self._is_success = False
 
+    def mark(self, marks: Object) -> None:
+        self._call.mark(marks)
+
     def answer(self, status: int, headers: Mapping[str, str]) -> None:
         self._is_success = 200 <= status < 300
         kind, encoding = (headers.get(f"Content-{name}", "") for name in ("Type", "Encoding"))
@@ -63,7 +66,7 @@ class Tapped:
     def end(self, is_whole: bool, error: str | None = None) -> None:
         self._call.attempted(_now(), is_whole, error)
         self._call.end(_now(), {})
-        if not self._is_success:
+        if not (self._is_success and is_whole):
             self._on_failure()
 
 

@@ -1,13 +1,92 @@
-"""The `agent_trace` fixture. Until a test asks for it, nothing is imported, started or hooked."""
+"""The `agent_trace` fixture and the mark `agent_replay`. Until a test asks for one, nothing is
+imported, started or hooked."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
     from agents_devtools_collector.testing.recorder import Recorder
+    from agents_devtools_collector.testing.replaying import Replaying
     from agents_devtools_collector.testing.trace import AgentTrace
+
+_REPLAYING: "pytest.StashKey[Replaying]" = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--agent-record",
+        action="store_true",
+        help="Run the tests that are marked agent_replay against the provider, and save the calls.",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "agent_replay(path=None, strict=False): answer model calls from a recording",
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, object, object]:
+    """A module may make its client at import, which takes a key."""
+    with pytest.MonkeyPatch.context() as patch:
+        if isinstance(collector, pytest.Module) and not collector.config.option.agent_record:
+            files = (collector.path.parent / "recordings" / collector.path.stem).glob("*.json")
+            texts = (path.read_text("utf-8", "replace") for path in files)
+            if urls := {url for text in texts for url in re.findall(r'"url": "(http.*?)"', text)}:
+                from agents_devtools_collector.replay.keys import stand_in_keys
+
+                for name, value in stand_in_keys(urls).items():
+                    patch.setenv(name, value)
+        return (yield)
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if isinstance(item, pytest.Function) and item.get_closest_marker("agent_replay"):
+        item.fixturenames = ["_agent_replay", *item.fixturenames]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    if (replaying := item.stash.get(_REPLAYING, None)) is None:
+        return (yield)
+    has_passed = False
+    try:
+        result, has_passed = (yield), True
+    finally:
+        if replaying.rerun is None:
+            replaying.save(has_passed)
+        else:
+            account = replaying.rerun.account
+            item.add_report_section(
+                "call", "replay", "\n".join([*account.misses, account.closing()])
+            )
+    if replaying.rerun and (misses := replaying.rerun.account.misses):
+        advice = "If the change is meant, record the test again with --agent-record."
+        pytest.fail(f"{misses[0]}\n{advice}", pytrace=False)
+    return result
+
+
+@pytest.fixture
+def _agent_replay(request: pytest.FixtureRequest) -> Iterator[None]:
+    recorder, _, folder = map(
+        request.getfixturevalue, ("_agent_trace_recorder", "agent_trace", "tmp_path")
+    )
+    from agents_devtools_collector.testing.replaying import Replaying
+
+    mark = request.node.get_closest_marker("agent_replay")
+    replaying = request.node.stash[_REPLAYING] = Replaying(request.node, mark, recorder, folder)
+    if request.config.option.agent_record:
+        recorder.hook()
+        yield
+    else:
+        with replaying.replaying():
+            yield
+    del request.node.stash[_REPLAYING]
 
 
 @pytest.fixture(scope="session")

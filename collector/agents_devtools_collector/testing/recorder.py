@@ -5,7 +5,7 @@ import importlib
 import os
 import threading
 from collections.abc import Coroutine, Generator, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -69,6 +69,26 @@ class Recorder:
             self._trace = None
             index.close()
 
+    def hook(self) -> None:
+        """For a test whose agent has no `devtools()` of its own."""
+        if importlib.import_module("agents_devtools._frameworks").chosen("http") is None:
+            importlib.import_module("agents_devtools").devtools()
+
+    def recording(self) -> bytes:
+        """Of the current test."""
+        assert self._trace is not None
+        self._trace.sql("select 1")  # fetches the latest lines
+        lines = Carrier(self._server.dataset.index.pieces).lines(b"".join(self._lines))
+        return b"".join([header_line(), *lines])
+
+    @contextmanager
+    def serving(self, server: AbstractAsyncContextManager[T]) -> Iterator[T]:
+        stack = AsyncExitStack()
+        try:
+            yield self._wait_for(stack.enter_async_context(server))
+        finally:
+            self._wait_for(stack.aclose())
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self,
@@ -86,8 +106,7 @@ class Recorder:
 
     def _keep(self) -> Path:
         path = self._folders.mktemp("agent_trace") / "recording.ndjson"
-        lines = Carrier(self._server.dataset.index.pieces).lines(b"".join(self._lines))
-        path.write_bytes(b"".join([header_line(), *lines]))
+        path.write_bytes(self.recording())
         return path
 
     def _diverted(self, name: str) -> Any:

@@ -1,29 +1,28 @@
 """A pass-through to one URL, which reads the model calls and agent streams that go by."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import aiohttp
 from aiohttp import web
-from multidict import CIMultiDict
 from yarl import URL
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.pipeline.live import LiveDataset
+from agents_devtools_collector.replay.answers import Answer
+from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.sources.streams.live import LiveStream, LiveStreams
 from agents_devtools_collector.sources.tapped_calls import Tapped, TappedCalls
+from agents_devtools_collector.web.answering import send, spoilt
+from agents_devtools_collector.web.forwarding import end_to_end, upstream_session
 from agents_devtools_collector.web.state import json_reply
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.wire.retries import is_retry
 
-_ONE_HOP = frozenset(
-    {
-        "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer",
-        "transfer-encoding", "upgrade", "host", "expect",
-    }
-)  # fmt: skip
+_BROKEN = "The connection closed before the reply was complete"
 _EVENT_STREAM = "text/event-stream"
 _AGUI_PROTOBUF = "application/vnd.ag-ui.event+proto"
 
@@ -38,29 +37,24 @@ def parse_target(text: str) -> URL:
     raise InputError(f"{text} is not an HTTP URL.")
 
 
-def make_tap(target: URL, live: LiveDataset) -> web.Application:
+def make_tap(target: URL, live: LiveDataset, rerun: Rerun | None = None) -> web.Application:
     app = web.Application(client_max_size=2 * limits.HISTORY_BYTES)
-    tap = _Tap(target, live)
+    tap = _Tap(target, live, rerun)
     app.cleanup_ctx.append(tap.session)
     app.router.add_route("*", "/{path:.*}", tap.forward)
     return app
 
 
 class _Tap:
-    def __init__(self, target: URL, live: LiveDataset) -> None:
+    def __init__(self, target: URL, live: LiveDataset, rerun: Rerun | None) -> None:
+        self._rerun = rerun
         self._target = target
         self._live = live
         self._streams = LiveStreams(f"{target.host}:{target.port}", self._store, live.note_refusal)
         self._calls = TappedCalls(f"{target.host}:{target.port}", self._store)
 
     async def session(self, app: web.Application) -> AsyncIterator[None]:
-        async with aiohttp.ClientSession(
-            auto_decompress=False,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            connector=aiohttp.TCPConnector(limit=0),
-            skip_auto_headers=("Accept", "User-Agent", "Content-Type"),
-            timeout=aiohttp.ClientTimeout(sock_connect=30),
-        ) as self._session:
+        async with upstream_session() as self._session:
             yield
 
     async def forward(self, request: web.Request) -> web.StreamResponse:
@@ -85,13 +79,24 @@ class _Tap:
                 {"error": "The tap forwards only to its URL, and below it."}, 403, cors
             )
         body = await request.read()
-        headers = _end_to_end(request.headers)
+        headers = end_to_end(request.headers)
         headers["Accept-Encoding"] = "identity"
         call = self._calls.begin(request.method, str(url), body, request.headers)
+        verdict = None
+        if self._rerun:
+            is_again = is_retry(request.headers.get)
+            verdict = self._rerun.decide(request.method, str(url), body, is_again)
+            if verdict is None and self._rerun.plan.is_offline:
+                return json_reply({"error": "A replay answers only model calls."}, 404, cors)
+        if verdict and call:
+            call.mark(verdict.marks)
+        if verdict and verdict.answer:
+            return await _answer(request, verdict.answer, cors, call)
         try:
             upstream = await self._session.request(
                 request.method, url, data=body or None, headers=headers, allow_redirects=False
             )
+            half = verdict and verdict.fault and await spoilt(upstream, verdict.fault)
         except (aiohttp.ClientError, TimeoutError) as error:
             message = f"The tap cannot reach {self._target.origin()}: {error}"
             if call:
@@ -103,6 +108,8 @@ class _Tap:
             if call:
                 call.end(False)
             raise
+        if half:
+            return await _answer(request, half, cors, call)
         async with upstream:
             return await self._relay(request, upstream, body, cors, call)
 
@@ -133,7 +140,7 @@ class _Tap:
         cors: dict[str, str],
         call: Tapped | None,
     ) -> web.StreamResponse:
-        headers = _end_to_end(upstream.headers)
+        headers = end_to_end(upstream.headers)
         headers.update(cors)
         response = web.StreamResponse(status=upstream.status, headers=headers)
         stream = None if call else self._watch(request, upstream, body)
@@ -152,7 +159,7 @@ class _Tap:
             is_whole = True
         except (aiohttp.ClientError, ConnectionError):
             if upstream.content.exception():
-                broken = "The connection closed before the reply was complete"
+                broken = _BROKEN
             # The front end must see a broken stream as broken, not as ended.
             if request.transport:
                 request.transport.close()
@@ -187,7 +194,17 @@ class _Tap:
             self._live.accept(batch)
 
 
-def _end_to_end(headers: Mapping[str, str]) -> "CIMultiDict[str]":
-    return CIMultiDict(
-        (name, value) for name, value in headers.items() if name.lower() not in _ONE_HOP
-    )
+async def _answer(
+    request: web.Request, answer: Answer, cors: dict[str, str], call: Tapped | None
+) -> web.StreamResponse:
+    if call is None:
+        return await send(request, answer, cors)
+    if answer.status:
+        call.answer(answer.status, answer.headers)
+    broken = None
+    try:
+        response = await send(request, answer, cors, call.feed)
+        broken = None if answer.breaks_after is None else _BROKEN
+        return response
+    finally:
+        call.end(answer.breaks_after is None, broken)

@@ -23,6 +23,7 @@ _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max
 _LONGEST_REQUEST = limits.HISTORY_BYTES * 15 // 16
 _LONG_CACHE = re.compile(rb'"ttl": ?"1h"').search
 _MOST_PENDING = 1_000
+_INJECTED = " (injected by agents-devtools --fault)"
 
 # Background responses that have not ended, by their id.
 pending: dict[str, "Call"] = {}
@@ -55,6 +56,10 @@ class Call:
         self._first_token: float | None = None
         self._retries = 0
         self._asks_for_long_cache = False
+        self._marks: Object = {}  # of the latest attempt
+        self._fault: str | None = None
+        self._incident: str | None = None
+        self._has_incident = False
 
     @property
     def is_model_call(self) -> bool:
@@ -70,6 +75,7 @@ class Call:
         else:
             self._retry(now)
         self._attempt_began, self._reply, self._fields, self.is_over = now, None, None, False
+        self._marks = {}
         self._asks_for_long_cache = self._api == "anthropic" and bool(_LONG_CACHE(body or b""))
         start = self._describe(self._api, members or {})
         if members is None:
@@ -82,6 +88,16 @@ class Call:
                     api_named(self._api).messages(decode_json(json.encode(members))) or None
                 )
         self._emit("span:start", self.span | start, now)
+
+    def mark(self, marks: Object) -> None:
+        """What a re-run has done to this attempt. `chain` names the incident of an injected fault,
+        which a later call goes on with if the program's own loop tries again."""
+        self._marks = marks
+        self._fault = marks.get("fault") or self._fault
+        if (chain := marks.get("chain")) and not (self._incident or self._has_incident):
+            self._incident = chain
+            if marks.get("resumes"):
+                self._step("attempt", self._began, None)
 
     def answer(self, head: Head) -> None:
         """Each response has a `head` of its own, which may be given again."""
@@ -128,6 +144,8 @@ class Call:
                 fields |= {"status": "interrupted", "error": "The stream ended early"}
             else:
                 fields["status"] = "cancelled"
+        if self._marks.get("fault") in ("stall", "cut") and fields.get("error"):
+            fields["error"] += _INJECTED
         self._qualify_bill(fields)
         self._fields, self._attempt_ended = fields, now
 
@@ -160,6 +178,8 @@ class Call:
             as_object(ending.get("attributes"))
             | fields["attributes"]
             | known({"retries": self._retries or None})
+            | {name: one for name, one in self._marks.items() if name.startswith("replay_")}
+            | known({"fault": self._fault})
         )
         if ending.get("status") in ("error", "cancelled") and "status" in fields:
             fields = fields | {"status": ending["status"], "error": ending.get("error")}
@@ -172,11 +192,14 @@ class Call:
         end: Object = (
             ending | {"status": "ok", "error": None} | fields | timing | {"attributes": attributes}
         )
+        end |= known({"replayed": self._marks.get("replayed")})
         self._emit(
             "span:end", self.span | end | dict.fromkeys(("command", "commit", "location")), now
         )
         self._hosted_tools(as_objects(as_object(end.get("output")).get("hosted_tools")), now)
-        if self._retries:
+        if self._fault and not self._has_incident:
+            self._detect(end.get("error") or f"{self._fault}{_INJECTED}")
+        if self._has_incident:
             step = {"ok": "completed", "cancelled": "skipped"}.get(end["status"], "failed")
             self._step(step, now, end.get("error") or ("cancelled" if step == "skipped" else None))
         self.is_over, self.is_pending, self._reply = True, False, None
@@ -215,9 +238,8 @@ class Call:
     def _retry(self, now: float) -> None:
         self.attempted(now, False)
         reason = (self._fields or {}).get("error") or "No answer"
-        if not self._retries:
-            self._step("attempt", self._began, None, attempt=1)
-            self._step("detected", self._attempt_ended, reason)
+        if not self._has_incident:
+            self._detect(reason)
         elif not self.is_over:  # or `end` has given the reason
             self._step("scheduled", self._attempt_ended, reason)
         self._retries += 1
@@ -230,8 +252,14 @@ class Call:
             waitedMs=round(now - self._attempt_ended, 3),
         )
 
+    def _detect(self, reason: str) -> None:
+        self._step("attempt", self._began, None, attempt=1)
+        self._step("detected", self._attempt_ended, reason)
+
     def _step(self, step: str, now: float, reason: str | None, **more: Any) -> None:
-        ids = {"incidentId": f"retry-{self.span['spanId']}", "runId": self.span["runId"]}
+        self._has_incident = True
+        incident = self._incident or f"retry-{self.span['spanId']}"
+        ids = {"incidentId": incident, "runId": self.span["runId"]}
         self._report(
             f"recovery:{step}", known(ids | {"recoveryKind": "retry", "reason": reason} | more), now
         )

@@ -10,9 +10,13 @@ _OPENING_ITEMS = 2  # the instructions and the task
 _items = json.Decoder(list[Raw]).decode
 
 
+def history_name(api: str) -> str:
+    return _NAMES.get(api, "messages")
+
+
 def history_of(api: str, request: dict[str, Raw]) -> tuple[str, list[Raw]]:
     """Its name, and its items if it is a list."""
-    name = _NAMES.get(api, "messages")
+    name = history_name(api)
     is_list = name in request and memoryview(request[name])[0] == ord("[")
     return name, _items(request[name]) if is_list else []
 

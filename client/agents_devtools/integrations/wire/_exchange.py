@@ -15,7 +15,7 @@ from agents_devtools._frameworks import chosen
 from agents_devtools._integration import Integration
 from agents_devtools._values import known_keys
 from agents_devtools.integrations._manual_span import ModelCall, claim_call
-from agents_devtools.integrations.wire._scope import Scope, open_scope
+from agents_devtools.integrations.wire._scope import Scope, marks, open_scope
 from agents_devtools.integrations.wire._teller import Teller
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.wire import keys
@@ -150,6 +150,7 @@ class Attempt:
     ) -> None:
         """`whole` is the body, if it has been read already."""
         self.is_sending, self._status = False, status
+        self._take_marks()
         if not 200 <= status < 300:
             self._guard(self._note_keys)()
         elif self._exchange is not None:
@@ -192,6 +193,7 @@ class Attempt:
 
     def _end(self, is_whole: bool, error: BaseException | None) -> None:
         if not self._status:
+            self._take_marks()
             self._note_keys()
         self._teller.attempted(self._head, self._pieces, self._size, is_whole, error)
         if self._exchange is None:
@@ -199,6 +201,11 @@ class Attempt:
         else:
             has_failed = isinstance(error, Exception) or not (error or 200 <= self._status < 300)
             self._exchange.attempted(has_failed, error)
+
+    def _take_marks(self) -> None:
+        if given := marks.get():
+            marks.set(None)
+            self._teller.mark(given)
 
     def _note_keys(self) -> None:
         known_keys.extend(

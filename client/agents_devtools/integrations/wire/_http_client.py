@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agents_devtools._integration import Function, Integration
+from agents_devtools.integrations.wire._addresses import url_at
 from agents_devtools.integrations.wire._sdks import scoped
 from agents_devtools.integrations.wire._sending import begin
 from agents_devtools_protocol.wire.endpoints import may_be_call
@@ -106,15 +107,8 @@ def _begin(
 ) -> Any:
     if not may_be_call(url.partition("?")[0]) or connection in _awaited:
         return None
-    if url.startswith("/"):
-        host = connection._tunnel_host or connection.host
-        port = connection._tunnel_port or connection.port
-        is_secure = connection.default_port == 443
-        host = f"[{host}]" if ":" in host else host
-        place = host if port in (None, connection.default_port) else f"{host}:{port}"
-        url = f"{'https' if is_secure else 'http'}://{place}{url}"
     given = {name.lower(): value for name, value in (headers or {}).items()}
-    if (attempt := begin(method, url, body, given.get)) is not None:
+    if (attempt := begin(method, url_at(connection, url), body, given.get)) is not None:
         _awaited[connection] = attempt
     return attempt
 

@@ -9,11 +9,12 @@ from agents_devtools._integration import Integration
 class Scope:
     """One call of a method that may retry. Inside another, it leaves the calls to that one."""
 
-    __slots__ = ("exchange", "integration", "is_open")
+    __slots__ = ("exchange", "has_asked", "integration", "is_open")
 
     def __init__(self, integration: Integration) -> None:
         self.integration = integration
         self.exchange: Any = None  # the latest call inside it
+        self.has_asked = False  # the relay of a re-run, so a further request is a retry
         self.is_open = open_scope() is None
         if self.is_open:
             _scope.set(self)
@@ -26,6 +27,8 @@ class Scope:
 
 
 _scope: ContextVar[Scope | None] = ContextVar("agents_devtools_scope", default=None)
+# What that relay has said of the request that is being sent.
+marks: ContextVar[dict[str, Any] | None] = ContextVar("agents_devtools_marks", default=None)
 
 
 def open_scope() -> Scope | None:

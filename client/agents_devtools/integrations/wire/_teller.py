@@ -70,6 +70,9 @@ class Teller:
         has_base = self._emitter.base is not None
         self._later(lambda call, now: call.send(body, now, has_base), len(body or b""))
 
+    def mark(self, marks: Object) -> None:
+        self._later(lambda call, _: call.mark(marks))
+
     def feed(self, head: Head | None, pieces: Pieces) -> None:
         self._later(lambda call, _: _feed(call, head, pieces))
 

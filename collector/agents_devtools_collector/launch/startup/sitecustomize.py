@@ -7,6 +7,7 @@ import os
 import sys
 
 _LENT = ("agents_devtools", "agents_devtools_protocol", "msgspec")
+_IS_RERUN = bool(os.environ.get("_AGENTS_DEVTOOLS_RELAY"))
 
 
 class _Lender:
@@ -35,6 +36,9 @@ def _hook():
     sys.meta_path.append(lender)  # type: ignore[arg-type]
     try:
         # By name, since this runs on the agent's side and the collector never imports the client.
+        if _IS_RERUN:  # `devtools` would hide a failure
+            __import__("agents_devtools._relay")._relay.follow_the_environment()
+            _lower_the_fence()
         __import__("agents_devtools").devtools()
     except Exception as error:
         sys.meta_path.remove(lender)  # type: ignore[arg-type]
@@ -44,9 +48,26 @@ def _hook():
         _note("hooked")
 
 
+def _lower_the_fence():
+    # type: () -> None
+    """See `web/fence.py`. A variable that the command has set since then stays."""
+    fence = os.environ.pop("_AGENTS_DEVTOOLS_FENCE", "{}")
+    for name, (ours, original) in __import__("msgspec").json.decode(fence).items():
+        if os.environ.get(name) == ours:
+            del os.environ[name]
+            os.environ.update({} if original is None else {name: original})
+
+
 def _give_up(advice):
     # type: (str) -> None
     python = "Python %d.%d at %r" % (sys.version_info[0], sys.version_info[1], sys.executable)
+    if _IS_RERUN:  # its calls would reach the provider
+        message = "%s cannot load the client, so a re-run does not start it. %s" % (python, advice)
+        _note("stopped")
+        try:
+            os.write(2, ("agents-devtools: %s\n" % message).encode("utf-8"))
+        finally:
+            os._exit(2)
     message = "%s cannot load the client, and is not watched. %s" % (python, advice)
     _note("unhooked", message)
     # A stream that the program has redirected may be data to it, such as a tool's result.

@@ -9,7 +9,7 @@ create macro _call(span) as case when span.first_seq is not null then {
     'model': span.model, 'provider': span.provider, 'billed_at': span.billed_at,
     'input_tokens': span.input_tokens, 'cached_tokens': span.cached_tokens,
     'cache_write_tokens': span.cache_write_tokens, 'input': span.input, 'request': span.request,
-    'output': span.output, 'attributes': span.attributes
+    'replayed': span.replayed, 'output': span.output, 'attributes': span.attributes
 } end;
 
 -- `given` names some rows of `_native_spans`.

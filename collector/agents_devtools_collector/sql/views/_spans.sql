@@ -9,6 +9,7 @@ select
     model, input_tokens, output_tokens, cached_tokens, cost_usd,
     sender, first_seq, last_seq, request, min_cost_usd,
     coalesce(inferred, false) as inferred,
-    location, waiting_at, last_look.reason as waiting_for, source_lines
+    location, waiting_at, last_look.reason as waiting_for, source_lines,
+    coalesce(replayed, false) as replayed
 from _reported_spans
 left join _gone_senders using (sender)

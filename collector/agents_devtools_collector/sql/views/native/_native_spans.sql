@@ -20,7 +20,7 @@ with reported as (
             "request": "JSON", "fromWire": "BOOLEAN", "inferred": "BOOLEAN",
             "withdrawn": "BOOLEAN", "ownRunId": "VARCHAR", "command": "VARCHAR", "commit": "VARCHAR",
             "location": "VARCHAR", "source": "JSON", "waitingAt": "JSON", "waitingFor": "VARCHAR",
-            "stillMs": "DOUBLE"
+            "stillMs": "DOUBLE", "replayed": "BOOLEAN"
         }'))
     from changed
 ),
@@ -93,7 +93,8 @@ joined as (
         amount(arg_max(inputTokens, rank)) as reported_input,
         amount(arg_max(outputTokens, rank)) as output_tokens,
         amount(arg_max(cachedTokens, rank)) as cached_tokens,
-        amount(arg_max(costUsd, rank)) as cost_usd,
+        coalesce(bool_or(replayed), false) as is_replayed,
+        if(is_replayed, 0, amount(arg_max(costUsd, rank))) as cost_usd,
         sum(packed_bytes)::bigint as packed_bytes,
         min(seq) as first_seq,
         max(seq) as last_seq,
@@ -170,6 +171,6 @@ select
     case when end_ts is null then nullif(wait.stack, '[]') end as waiting_at,
     case when end_ts is null then last_look end as last_look,
     nullif(if(end_ts is null, wait.source, ending.source), '[]') as source_lines,
-    inferred, is_of_inferred_run, command, "commit",
+    is_replayed as replayed, inferred, is_of_inferred_run, command, "commit",
     has_remote_parent, is_wrapper, packed_bytes, sender, first_seq, last_seq, reported_seq
 from merged

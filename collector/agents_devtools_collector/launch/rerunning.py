@@ -1,0 +1,44 @@
+"""The launcher's side of a re-run."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.launch.watching import say
+from agents_devtools_protocol import RELAY_VARIABLE
+
+_PYTHON = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?").fullmatch
+
+
+class Relay(NamedTuple):
+    url: str
+    keys: dict[str, str]
+    fence: dict[str, str]
+
+    def environment(self) -> dict[str, str]:
+        lowered = {name: [value, os.environ.get(name)] for name, value in self.fence.items()}
+        ours = {RELAY_VARIABLE: self.url, "_AGENTS_DEVTOOLS_FENCE": json.dumps(lowered)}
+        return self.keys | self.fence | ours
+
+
+def check_hookable(command: list[str]) -> None:
+    """Raises InputError for a Python that is told to ignore the hook."""
+    is_python = False
+    for word in command:
+        if is_python and re.fullmatch(r"-[a-zA-Z]*[IES][a-zA-Z]*", word) and word[1] not in "WXcm":
+            raise InputError(f"python {word} does not load the hook, which a re-run needs.")
+        is_flag = is_python and word.startswith("-") and word not in ("-c", "-m")
+        is_python = is_flag or bool(_PYTHON(os.path.basename(word)))
+
+
+def conclude(status: int, ask_for_account: Callable[[], tuple[str, bool]]) -> int:
+    """Say how it went, and give the exit status."""
+    try:
+        text, has_failed = ask_for_account()
+    except (EOFError, OSError):
+        text, has_failed = "agents-devtools: The collector of the re-run has gone.", True
+    say(f"\n{text}")
+    return status or int(has_failed)

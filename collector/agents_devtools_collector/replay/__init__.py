@@ -1,0 +1,1 @@
+"""Answer model calls from a recording, or with an injected fault."""

@@ -1,0 +1,19 @@
+"""An SDK will not start without a key, though a replay needs none."""
+
+import os
+from collections.abc import Iterable
+
+_BY_PATH = {
+    "/chat/completions": ("OPENAI_API_KEY",),
+    "/responses": ("OPENAI_API_KEY",),
+    "/deployments/": ("AZURE_OPENAI_API_KEY",),
+    "/messages": ("ANTHROPIC_API_KEY",),
+    "enerateContent": ("GEMINI_API_KEY",),
+    "/model/": ("AWS_BEARER_TOKEN_BEDROCK",),
+}
+
+
+def stand_in_keys(urls: Iterable[str]) -> dict[str, str]:
+    """For the providers at these URLs, where the environment has no key."""
+    names = {name for url in urls for path in _BY_PATH if path in url for name in _BY_PATH[path]}
+    return {name: "replay" for name in names if not os.environ.get(name)}

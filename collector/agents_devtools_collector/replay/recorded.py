@@ -1,0 +1,167 @@
+"""The model calls of a recording. A history that they share is read once."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from msgspec import DecodeError, Raw, Struct, json
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.recording.chunks import Chunk
+from agents_devtools_collector.recording.expanding import Expander
+from agents_devtools_collector.recording.references import MISSING, WHOLE_TOKEN
+from agents_devtools_collector.replay.requests import Item, Items, Request
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.providers import APIS
+from agents_devtools_protocol.values import Object, as_object, as_text
+from agents_devtools_protocol.wire.endpoints import endpoint_of
+from agents_devtools_protocol.wire.history import history_name
+
+_NOT_WHOLE = (
+    "none of its model calls has its request and reply. They are kept when the hook or the tap "
+    "sees a call on the wire, and not by release 0.1, OTLP, hand-written spans, "
+    "capture_content=False or --no-content. Record it again with "
+    "`agents-devtools run --record FILE -- COMMAND`."
+)
+_NOTHING = Raw()
+
+
+class _Payload(Struct, rename="camel", gc=False):
+    span_id: Any = None
+    run_id: Any = None
+    kind: Any = None
+    name: Any = None
+    status: Any = None
+    error: Any = None
+    duration_ms: Any = None
+    attributes: Raw = _NOTHING
+    request: Raw = _NOTHING
+    reply: Raw = _NOTHING
+
+
+class _Event(Struct, gc=False):
+    type: str
+    payload: _Payload
+
+
+class _Line(Struct, gc=False):
+    event: _Event
+    sender: str | None = None
+
+
+_line = json.Decoder(_Line).decode
+_members = json.Decoder(dict[str, Raw]).decode
+_list = json.Decoder(list[Raw]).decode
+
+
+class Recorded(Struct, eq=False):
+    """One call, with the outcome of its last attempt."""
+
+    sender: str
+    attributes: Object = {}
+    number: int = 0
+    kind: str = ""
+    name: str = ""
+    status: str = "running"
+    error: str = ""
+    seconds: float = 0
+    packed_request: bytes = b""
+    packed_reply: bytes = b""
+
+    @property
+    def url(self) -> str:
+        return as_text(self.attributes.get("url"))
+
+
+class Recording:
+    def __init__(self, name: str, chunks: Iterable[Chunk], expander: Expander) -> None:
+        """Raises InputError if nothing in it can be replayed."""
+        self.name = name
+        self._expander = expander
+        spans: dict[tuple[str, str], Recorded] = {}
+        for chunk in chunks:
+            for line in chunk.lines.split(b"\n"):
+                if b'"span:' in line and b'"type":"span:delta"' not in line:
+                    with suppress(DecodeError, RecursionError):
+                        self._take(_line(line), spans)
+        everything = list(spans.values())
+        model_calls = [one for one in everything if one.kind == "llm"]
+        seen = [one for one in model_calls if one.packed_request]
+        for number, call in enumerate(seen, 1):
+            call.number = number
+        self.calls = [one for one in seen if _can_be_asked(one)]
+        self.left_out = len(model_calls) - len(seen)
+        self.has_embeddings = any(one.attributes.get("api") == "embeddings" for one in everything)
+        tools = (one for one in everything if one.kind == "tool")
+        self.tools = sorted({one.name for one in tools if not one.attributes.get("hosted")} - {""})
+        if not self.calls:
+            why = _NOT_WHOLE if model_calls else "it holds no model call."
+            raise InputError(f"{name} cannot be replayed: {why}")
+
+    def reply_of(self, call: Recorded) -> Object:
+        return as_object(decode_json(self._expander.whole(call.packed_reply or b"null")))
+
+    def body_of(self, call: Recorded) -> Object:
+        return as_object(decode_json(self._expander.whole(call.packed_request)))
+
+    def requests(self, items: Items) -> dict[Recorded, Request]:
+        """Raises InputError if a part of one is missing."""
+        expander = self._expander
+
+        @cache
+        def item(api: str, name: str, value: bytes) -> Item:
+            if MISSING in (text := b"".join(expander.fragments(value))):
+                raise InputError(f"{self.name} cannot be replayed: lines of it are missing.")
+            return items.of(api, name, [text])[0]
+
+        @cache
+        def history(api: str, value: bytes) -> list[Item]:
+            found = []
+            for one in map(bytes, _list(expander.opened(value))):
+                is_run = one.startswith(b'"$*') and WHOLE_TOKEN(one)
+                found += history(api, one) if is_run else [item(api, "", one)]
+            return found
+
+        return {call: self._request(call, items, item, history) for call in self.calls}
+
+    def _request(
+        self,
+        call: Recorded,
+        items: Items,
+        item: Callable[[str, str, bytes], Item],
+        history_of: Callable[[str, bytes], list[Item]],
+    ) -> Request:
+        api, endpoint = call.attributes["api"], endpoint_of("POST", call.url)
+        assert endpoint is not None
+        text = self._expander.opened(self._expander.as_in_a_piece(call.packed_request))
+        if not text.startswith(b"{"):
+            raise InputError(f"{self.name} cannot be replayed: call {call.number} is damaged.")
+        members = {name: bytes(one) for name, one in _members(text).items()}
+        listed = members.get(history_name(api), b"")
+        history = history_of(api, listed) if self._expander.opened(listed)[:1] == b"[" else []
+        if history:
+            del members[history_name(api)]
+        settings = {name: item(api, name, value) for name, value in members.items()}
+        return items.request(api, endpoint, settings, history)
+
+    def _take(self, line: _Line, spans: dict[tuple[str, str], Recorded]) -> None:
+        kind, given = line.event.type, line.event.payload
+        key = as_text(given.run_id), as_text(given.span_id)
+        span = spans.get(key) or spans.setdefault(key, Recorded(line.sender or ""))
+        span.kind, span.name = span.kind or as_text(given.kind), as_text(given.name) or span.name
+        if given.attributes and span.kind in ("llm", "step", "tool"):
+            span.attributes |= as_object(decode_json(given.attributes))
+        if given.request:  # each attempt has its own
+            span.packed_request, span.packed_reply = bytes(given.request), b""
+        span.packed_reply = bytes(given.reply) or span.packed_reply
+        if kind == "span:end":
+            span.status, span.error = as_text(given.status) or "ok", as_text(given.error)
+            is_timed = isinstance(given.duration_ms, int | float)
+            span.seconds = given.duration_ms / 1000 if is_timed else 0
+
+
+def _can_be_asked(call: Recorded) -> bool:
+    """A miss in an earlier replay tells nothing of the provider."""
+    is_known = call.attributes.get("api") in APIS and endpoint_of("POST", call.url)
+    return bool(is_known) and not call.attributes.get("replay_miss")

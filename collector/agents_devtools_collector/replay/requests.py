@@ -1,0 +1,141 @@
+"""A request as a list of messages and some settings, of which each is read only once."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from msgspec import Raw, json
+
+from agents_devtools_collector.recording.credentials import REDACTED
+from agents_devtools_collector.replay.differences import differences
+from agents_devtools_protocol.conversation import read_messages
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.providers import api_named
+from agents_devtools_protocol.values import Object, as_objects, as_text, parsed
+from agents_devtools_protocol.wire.endpoints import ENDINGS, Endpoint
+from agents_devtools_protocol.wire.history import history_name, history_of
+
+_SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
+# Frameworks make these up, and the model never sees them.
+_LABELS = ("user", "metadata", "prompt_cache_key", "safety_identifier", "requestMetadata", "labels")
+_MAY_DRIFT = frozenset({*_SYSTEM, *_LABELS})
+_MAY_CHANGE_IN_A_FORK = frozenset({"prompt", "input", "contents", "previous_response_id", "stream"})
+_MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
+_WORDS = re.compile(rb"[^\s\"]+").findall
+
+
+class Item:
+    """One message, or one other member of a request. Equal ones are the same object."""
+
+    def __init__(self, text: bytes, gist: int | None) -> None:
+        self.text = text
+        self.gist = gist  # what may not drift; None if all of it may
+
+    @property
+    def value(self) -> Any:
+        return decode_json(self.text)
+
+    @cached_property
+    def words(self) -> frozenset[bytes]:
+        return frozenset(_WORDS(self.text))
+
+
+class Request(NamedTuple):
+    api: str
+    ending: str  # of its path; the host and the rest may change
+    members: dict[str, Item]
+    history: list[Item]
+
+    def exactly(self) -> int:
+        return hash((self.ending, frozenset(self.members.items()), tuple(self.history)))
+
+    def loosely(self, is_fork: bool) -> int:
+        """The same at one place in one conversation. A fork may try another model or setting."""
+        settings = frozenset(
+            (name, one.gist)
+            for name, one in self.members.items()
+            if (name in _MAY_CHANGE_IN_A_FORK if is_fork else one.gist is not None)
+        )
+        return hash((self.ending, settings, tuple(self.gists())))
+
+    def gists(self) -> list[int]:
+        return [one.gist for one in self.history if one.gist is not None]
+
+    def items(self) -> set[Item]:
+        return {*self.members.values(), *self.history}
+
+
+class Items:
+    """`clean` redacts, so that a request and its recording agree."""
+
+    def __init__(self, clean: Callable[[bytes], bytes]) -> None:
+        self._clean = clean
+        self._as_given: dict[tuple[str, str], dict[int, Item]] = {}
+        self._by_text: dict[tuple[str, str, bytes], Item] = {}
+        self._redacted: dict[tuple[str, str], list[tuple[Any, Item]]] = {}
+
+    def asked(self, api: str, endpoint: Endpoint, members: dict[str, Raw]) -> Request:
+        name, history = history_of(api, members)
+        settings = {key: bytes(one) for key, one in members.items() if key != name or not history}
+        items = {key: self.of(api, key, [one], True)[0] for key, one in settings.items()}
+        return self.request(api, endpoint, items, self.of(api, "", map(bytes, history), True))
+
+    def request(
+        self, api: str, endpoint: Endpoint, members: dict[str, Item], history: list[Item]
+    ) -> Request:
+        if endpoint.model and "model" not in members:
+            members = members | {"model": self.of(api, "model", [json.encode(endpoint.model)])[0]}
+        ending = next(one for one in ENDINGS if endpoint.url.endswith(one)).removeprefix("/v1")
+        return Request(api, ending, members, history)
+
+    def of(self, api: str, name: str, texts: Iterable[bytes], is_asked: bool = False) -> list[Item]:
+        """`name` is that of the member, or empty for messages."""
+        known = self._as_given.setdefault((api, name), {})
+        return [
+            known.get(key := hash(text))
+            or known.setdefault(key, self._read(api, name, text, is_asked))
+            for text in texts
+        ]
+
+    def _read(self, api: str, name: str, given: bytes, is_asked: bool) -> Item:
+        value = decode_json(self._clean(json.encode({name: decode_json(given)})))[name]
+        text = json.encode(value, order="sorted")
+        if item := self._by_text.get((api, name, text)):
+            return item
+        redacted = self._redacted.setdefault((api, name), [])
+        # The recording may have been made with patterns of the user's own.
+        for recorded, item in redacted if is_asked else ():
+            if next(differences(recorded, value), None) is None:
+                return item
+        item = self._by_text[api, name, text] = Item(text, _gist(api, name, value))
+        if not is_asked and REDACTED.encode() in text:
+            redacted.append((value, item))
+        return item
+
+
+def _gist(api: str, name: str, value: Any) -> int | None:
+    if name in _MAY_DRIFT:
+        return None
+    if name:
+        listed = value if name == "tools" and isinstance(value, list) else [value]
+        return hash(frozenset(json.encode(_unmarked(one), order="sorted") for one in listed))
+    messages = read_messages(api_named(api).messages({history_name(api): [value]}))
+    said = [_said(one) for one in messages if one["role"] not in ("system", "developer")]
+    if messages and not said:
+        return None
+    return hash(json.encode(said or value, order="sorted"))
+
+
+def _said(message: Object) -> object:
+    if message["role"] == "tool":
+        return "a result"
+    calls = [one["function"] for one in as_objects(message.get("tool_calls"))]
+    asked = [(one["name"], parsed(one["arguments"])) for one in calls]
+    return message["role"], as_text(_unmarked(message.get("content") or "")), asked
+
+
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: one for key, one in value.items() if key not in _MARKERS}
+    return list(map(_unmarked, value)) if isinstance(value, list) else value

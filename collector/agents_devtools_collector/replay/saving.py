@@ -1,0 +1,31 @@
+"""Write a recording's model calls as a file for a test."""
+
+from collections.abc import Callable
+
+from msgspec import json
+
+from agents_devtools_collector.recording.frames import without_split_secrets
+from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.sources.call_file import Entry, written
+from agents_devtools_protocol.values import Object
+
+
+def calls_of(recording: Recording, clean: Callable[[bytes], bytes] = bytes) -> str:
+    """`clean` changes JSON text."""
+
+    def cleaned(value: Object) -> Object:
+        return json.decode(clean(json.encode(value)), type=Object)
+
+    def entry(call: Recorded) -> Entry:
+        reply = recording.reply_of(call)
+        without_split_secrets(reply, clean)  # in place
+        return Entry(
+            call.url,
+            request=cleaned(recording.body_of(call)),
+            reply=cleaned(reply),
+            status=call.status,
+            error=cleaned({"": call.error})[""] or None,
+            seconds=None if call.status == "ok" else round(call.seconds, 1),
+        )
+
+    return written(map(entry, recording.calls))

@@ -1,0 +1,109 @@
+"""A test that is marked `agent_replay`: its file of calls, and the re-run from it."""
+
+import importlib
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from zlib import crc32
+
+import pytest
+from msgspec import json
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.replay.keys import stand_in_keys
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.rerun import Rerun, read_recording
+from agents_devtools_collector.replay.saving import calls_of
+from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.testing.recorder import Recorder
+from agents_devtools_collector.web.relay import relaying
+from agents_devtools_protocol import RELAY_VARIABLE
+
+_LONGEST_NAME = 80
+_MISSING = (
+    "{path} does not exist. Make it with your key and the network, then commit it:\n\n"
+    "    pytest --agent-record {test}"
+)
+
+
+class Replaying:
+    def __init__(self, item: pytest.Item, mark: pytest.Mark, recorder: Recorder, temporary: Path):
+        self.rerun: Rerun | None = None
+        self._item, self._recorder = item, recorder
+        self._path, self._is_strict = _arguments(item, *mark.args, **mark.kwargs)
+        # Folders differ between runs and machines, so the file has names in their place.
+        folders = {
+            "<tmp_path>": temporary, "<rootdir>": item.config.rootpath,
+            "<tempdir>": Path(tempfile.gettempdir()), "<home>": Path.home(),
+        }  # fmt: skip
+        self._folders = {
+            name: json.encode(str(one))[1:-1] for name, one in folders.items() if one != one.parent
+        }
+
+    @contextmanager
+    def replaying(self) -> Iterator[None]:
+        shown = os.path.relpath(self._path)
+        if not self._path.is_file():
+            pytest.fail(
+                _MISSING.format(path=shown, test=shlex.quote(self._item.nodeid)), pytrace=False
+            )
+        content = self._path.read_bytes()
+        for name, folder in self._folders.items():
+            content = content.replace(name.encode(), folder)
+        try:
+            recording = _read(shown, content)
+            plan = Plan(shown, self._is_strict)
+            self.rerun = Rerun(plan, recording, Settings(), lambda _: None)
+        except InputError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        relay = importlib.import_module("agents_devtools._relay")
+        with (
+            self._recorder.serving(relaying(self.rerun)) as url,
+            pytest.MonkeyPatch.context() as patch,
+        ):
+            keys = stand_in_keys({call.url for call in recording.calls})
+            for name, value in (keys | {RELAY_VARIABLE: url}).items():
+                patch.setenv(name, value)
+            relay.point_at(url)
+            try:
+                self._recorder.hook()
+                yield
+            finally:
+                relay.point_at("")
+
+    def save(self, has_passed: bool) -> None:
+        """A test that failed without one answer, as for want of a key, keeps its old file."""
+        try:
+            recording = _read("The test", self._recorder.recording())
+        except InputError as error:
+            if has_passed:
+                raise pytest.fail.Exception(str(error), pytrace=False) from None
+            return
+        if has_passed or any(call.status == "ok" for call in recording.calls):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.write_bytes(calls_of(recording, self._without_folders).encode())
+
+    def _without_folders(self, text: bytes) -> bytes:
+        for name, folder in sorted(self._folders.items(), key=lambda one: -len(one[1])):
+            whole = rb"(?:(?<![\w.-])|(?<=\\[nt]))%b(?![\w-])" % re.escape(folder)
+            text = re.sub(whole, name.encode(), text)
+        return text
+
+
+def _arguments(item: pytest.Item, path: str = "", *, strict: bool = False) -> tuple[Path, bool]:
+    test = item.nodeid.partition("::")[2].replace("::", ".")
+    name = re.sub(r"[^\w.\[\]-]", "_", test)[:_LONGEST_NAME]
+    name += f"-{crc32(test.encode()):08x}" * (name != test)
+    return item.path.parent / (path or f"recordings/{item.path.stem}/{name}.json"), strict
+
+
+def _read(name: str, content: bytes) -> Recording:
+    inputs, spool = Inputs(), tempfile.TemporaryFile()  # noqa: SIM115 - Inputs closes it
+    spool.write(content)
+    inputs.add(name, spool)
+    return read_recording(inputs)

@@ -1,0 +1,51 @@
+"""Send a re-run's answer over a real connection, so that a stall or a break is real too."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+import aiohttp
+from aiohttp import web
+
+from agents_devtools_collector.replay.answers import Answer, first_half
+from agents_devtools_collector.sources.replies import pieces_of
+from agents_devtools_protocol.wire.body import Body, Head
+
+
+async def send(
+    request: web.Request,
+    answer: Answer,
+    headers: dict[str, str],
+    sent: Callable[[bytes], object] = len,
+) -> web.StreamResponse:
+    """The handler is cancelled if the caller hangs up."""
+    given = {name: value for name, value in answer.headers.items() if value}
+    response = web.StreamResponse(status=answer.status or 502, headers=given | headers)
+    response.force_close()
+    if answer.breaks_after is None and len(answer.pieces) == 1:
+        response.content_length = len(answer.pieces[0])
+    with suppress(ConnectionError):
+        if answer.status:
+            await response.prepare(request)
+            for piece in answer.pieces:
+                await response.write(piece)
+                sent(piece)
+        if answer.breaks_after is not None:
+            with suppress(TimeoutError):
+                seconds = None if answer.breaks_after == math.inf else answer.breaks_after
+                await asyncio.wait_for(asyncio.Event().wait(), seconds)
+            if request.transport:
+                request.transport.close()
+    return response
+
+
+async def spoilt(upstream: aiohttp.ClientResponse, fault: str) -> Answer:
+    """The first half of a provider's reply. That is known only when all of it has come."""
+    content, kind = await upstream.read(), upstream.headers.get("Content-Type", "")
+    body = Body(Head(upstream.status, kind, upstream.headers.get("Content-Encoding", "")))
+    frames = [*body.feed(content), *body.finish()]
+    names, values = ([one[side] for one in frames] for side in (0, 1))
+    stream = {"framing": body.framing, "names": names, "frames": values}
+    pieces = pieces_of(stream) if body.framing else [body.whole()]
+    return first_half(Answer(upstream.status, {"Content-Type": kind}, pieces), fault)

@@ -11,6 +11,7 @@ from benchmarks import (
     launch,
     otlp,
     page,
+    replay,
     scale,
     stacks,
     tap,
@@ -22,6 +23,7 @@ from benchmarks.harness import Setup
 _BENCHMARKS = {
     "contexts": contexts.run,
     "tokens": tokens.run,
+    "replay": replay.run,
     "conversations": conversations.run,
     "client": client.run,
     "stacks": stacks.run,

@@ -13,7 +13,7 @@ from tests.support import ROOT
     ("names", "figure"),
     [
         ("client stacks wire conversations launch otlp tap footprint", "--help"),
-        ("contexts tokens", "against unique content"),
+        ("contexts tokens replay", "against unique content"),
         ("ingest scale", "under 2,000 events a second"),
         ("page soak", "heap"),
     ],

@@ -60,3 +60,19 @@ def test_the_empty_page_tells_of_a_process_that_has_made_no_call(visit, collecto
     print(file=agent.stdin, flush=True)
     finish_agent(agent)
     expect(page.locator(".welcome")).to_contain_text("ended with no model call")
+
+
+def test_a_call_offers_the_command_that_forks_there(visit, start_collector, tmp_path):
+    collector = start_collector("--record", path := tmp_path / "it's.ndjson")
+    ask = {"kind": "llm", "request": REQUEST, "command": "python a.py 'two $words' ;rm"}
+    marked = {"replayed": True, "attributes": {"replay_of": 7, "fault": "cut"}}
+    collector.send(span("a", **ask), span("b", kind="llm"), span("c", **ask, **marked), sender="s")
+    inspector = visit(collector, "tab=runs&sel=span:3").locator("#inspector")
+    expect(inspector).to_contain_text("Answered from call 7 of a recording")
+    expect(inspector).to_contain_text("A fault was injected: cut.")
+    copied = press_copy(inspector.locator("section:has(.rerun)").get_by_role("button"))
+    shell = ["sh", "-c", copied.replace("agents-devtools", r"printf '%s\n'", 1)]
+    assert subprocess.check_output(shell, text=True).splitlines() == [
+        "run", "--replay", str(path), "--live-from", "2", "--",
+        "python", "a.py", "two $words", ";rm",
+    ]  # fmt: skip

@@ -40,6 +40,7 @@ _url: str | None = None  # "" once a test has ended
 class Ticket(NamedTuple):
     text: str
     port: int
+    forwards: bool  # to the provider, and so needs the request's body
 
     def connect(self) -> socket.socket:
         return socket.create_connection(("127.0.0.1", self.port))
@@ -96,4 +97,6 @@ def ticket_for(
     except (OSError, DecodeError, KeyError) as error:
         message = "The collector of this re-run does not answer, so the model call was not sent"
         raise ConnectionError(message) from error
-    return Ticket(answer["ticket"], relay.port or 0) if answer["ticket"] else None
+    return (
+        Ticket(answer["ticket"], relay.port or 0, answer["forwards"]) if answer["ticket"] else None
+    )

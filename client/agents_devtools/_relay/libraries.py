@@ -15,6 +15,7 @@ from agents_devtools_protocol import TICKET_HEADER
 
 Patch = Callable[[object, str, Callable[[Function], Function]], None]
 
+_OF_THE_BODY = (b"content-length", b"transfer-encoding")
 # While urllib3 sends a request that has been asked about.
 _asked: ContextVar[list[Ticket | None] | None] = ContextVar("agents_devtools_asked", default=None)
 
@@ -26,12 +27,12 @@ def of_httpx(patch: Patch, httpx: ModuleType) -> None:
         url = str(request.url)
         if (ticket := ticket_for(request.method, url, body, request.headers.get)) is None:
             return own, request
-        headers = [one for one in request.headers.raw if one[0].lower() != b"transfer-encoding"]
+        headers = [one for one in request.headers.raw if one[0].lower() not in _OF_THE_BODY]
         return plain(kind), httpx.Request(
             request.method,
             ticket.url_for(url),
             headers=[*headers, (TICKET_HEADER, ticket.text)],
-            content=body,
+            content=body if ticket.forwards else b"",
             extensions={"timeout": request.extensions.get("timeout", {})},
         )
 

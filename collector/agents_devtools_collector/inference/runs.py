@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from agents_devtools_collector.inference.calls import Call, Observed, Run, Source, ToolRequest
 from agents_devtools_collector.inference.results import failure_in
-from agents_devtools_protocol import Envelope
+from agents_devtools_protocol import NO_TIME, Envelope
 from agents_devtools_protocol.values import Object, as_text, envelope, known, parsed
 
 _AN_INSTANT = 0.001
+
+_DAY = 86_400_000
 
 
 class Move(NamedTuple):
@@ -134,7 +136,8 @@ class Runs:
             gap = call.started - (asker.ended or call.started)
             error = failure_in(result)
             fields = {"status": "error" if error else "ok", "error": error, "output": output}
-            fields |= {"durationMs": round(gap, 3)} if gap > 0 else {"timed": False}
+            is_timed = gap > 0 and call.started // _DAY != NO_TIME // _DAY
+            fields |= {"durationMs": round(gap, 3)} if is_timed else {"timed": False}
             fields |= {} if was_shown else _asked(request)
             self._tell("span:end", call.source, _tool(request) | fields, call.started)
 

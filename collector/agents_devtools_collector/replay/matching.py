@@ -54,6 +54,8 @@ class Matcher:
     def changes(self, call: Recorded, asked: Request) -> Iterator[tuple[object, list[Difference]]]:
         """For each part that differs: what tells it from other such parts, and how it differs."""
         recorded = self.requests[call]
+        if recorded == asked:
+            return
         if recorded.ending != asked.ending:
             yield "path", [Difference("the path", recorded.ending, asked.ending)]
         for name in recorded.members | asked.members:

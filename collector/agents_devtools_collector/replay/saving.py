@@ -23,7 +23,7 @@ def calls_of(recording: Recording, clean: Callable[[bytes], bytes] = bytes) -> s
             call.url,
             request=cleaned(recording.body_of(call)),
             reply=cleaned(reply),
-            status=call.status,
+            status=None if call.status == "ok" else call.status,
             error=cleaned({"": call.error})[""] or None,
             seconds=None if call.status == "ok" else round(call.seconds, 1),
         )

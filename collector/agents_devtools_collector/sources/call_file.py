@@ -31,7 +31,7 @@ class Entry(Struct, omit_defaults=True):
     drops: list[str] = []
     request: Object = {}
     reply: Object = {}
-    status: str = "ok"
+    status: str | None = None  # unless it was `ok`
     error: str | None = None
     seconds: float | None = None
 
@@ -82,7 +82,11 @@ def _events(entry: Entry, request: Object, reply: Object, number: int) -> list[E
         if kind == "span:end" and "parentId" not in payload:
             took = entry.seconds and entry.seconds * 1000
             payload |= {"timed": False, "durationMs": took, "firstTokenMs": None}
-            payload |= {"reply": reply or None, "status": entry.status, "error": entry.error}
+            payload |= {
+                "reply": reply or None,
+                "status": entry.status or "ok",
+                "error": entry.error,
+            }
         if kind != "span:delta":
             events.append(envelope(kind, "calls", "main", known(payload), at))
 

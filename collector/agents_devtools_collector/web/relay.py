@@ -40,10 +40,10 @@ class _Relay:
     async def ask(self, request: web.Request) -> web.Response:
         method, url = request.query["method"], request.query["url"]
         verdict = self._rerun.decide(method, url, await request.read(), "retry" in request.query)
-        ticket = None
-        if verdict and (verdict.answer or verdict.fault):
+        ticket, (answer, marks, fault) = None, verdict or Verdict()
+        if verdict and (answer or fault):
             self._tickets[ticket := secrets.token_hex(16)] = url, verdict
-        return json_reply({"ticket": ticket, "marks": verdict.marks if verdict else {}})
+        return json_reply({"ticket": ticket, "marks": marks, "forwards": bool(fault)})
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         if not (found := self._tickets.pop(request.headers.get(TICKET_HEADER, ""), None)):

@@ -144,8 +144,6 @@ class Call:
                 fields |= {"status": "interrupted", "error": "The stream ended early"}
             else:
                 fields["status"] = "cancelled"
-        if self._marks.get("fault") in ("stall", "cut") and fields.get("error"):
-            fields["error"] += _INJECTED
         self._qualify_bill(fields)
         self._fields, self._attempt_ended = fields, now
 
@@ -198,7 +196,7 @@ class Call:
         )
         self._hosted_tools(as_objects(as_object(end.get("output")).get("hosted_tools")), now)
         if self._fault and not self._has_incident:
-            self._detect(end.get("error") or f"{self._fault}{_INJECTED}")
+            self._detect(end.get("error") or self._fault)
         if self._has_incident:
             step = {"ok": "completed", "cancelled": "skipped"}.get(end["status"], "failed")
             self._step(step, now, end.get("error") or ("cancelled" if step == "skipped" else None))
@@ -258,6 +256,8 @@ class Call:
 
     def _step(self, step: str, now: float, reason: str | None, **more: Any) -> None:
         self._has_incident = True
+        if reason and self._marks.get("fault") in ("stall", "cut"):  # a status says so itself
+            reason += _INJECTED
         incident = self._incident or f"retry-{self.span['spanId']}"
         ids = {"incidentId": incident, "runId": self.span["runId"]}
         self._report(

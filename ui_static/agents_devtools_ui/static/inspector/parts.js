@@ -41,6 +41,10 @@ export function jsonSection(title, value, folds) {
   return value != null && section(title, jsonTree(value, folds, title), copyButton(text));
 }
 
+/** @param {string} text */
+export const shellWord = (text) =>
+  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+
 /** Links to the same selection in the other views. @param {(Changes | false)[]} targets */
 export function links(targets) {
   const others = targets.flatMap((to) => (to && to.tab !== (param("tab") ?? "stream") ? [to] : []));

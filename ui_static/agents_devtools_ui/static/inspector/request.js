@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { t } from "../core/i18n.js";
 import { copyButton, facts } from "../widgets/controls.js";
 import { jsonTree } from "../widgets/json-tree.js";
-import { section } from "./parts.js";
+import { section, shellWord } from "./parts.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 /** @typedef {import("../widgets/json-tree.js").Folds} Folds */
@@ -108,12 +108,11 @@ function target({ attributes: { api, provider, url } }) {
 /** @param {Row} row */
 function asCurl(row) {
   const { url, variable, header, prefix, fixed } = target(row);
-  const quoted = (/** @type {string} */ text) => `'${text.replaceAll("'", "'\\''")}'`;
   // The body is too long for an argument. No line of JSON can be the word that ends it.
   return [
-    `curl --url ${quoted(url)}`,
+    `curl --url ${shellWord(url)}`,
     `-H "${header}: ${prefix}$${variable}"`,
-    ...fixed.map((pair) => `-H ${quoted(pair.join(": "))}`),
+    ...fixed.map((pair) => `-H ${shellWord(pair.join(": "))}`),
     `--data-binary @- <<'BODY'\n${stringify(row.request, 2)}\nBODY\n`,
   ].join(" \\\n  ");
 }

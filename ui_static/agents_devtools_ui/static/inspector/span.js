@@ -15,6 +15,7 @@ import { changesSection, missCallout } from "./changes.js";
 import { areMessages, chosenPart, isMessage, message, sentMessages } from "./messages.js";
 import { itsEvents, jsonSection, links, section } from "./parts.js";
 import { requestSections } from "./request.js";
+import { rerunNotes, rerunSection } from "./rerun.js";
 import { stackSections } from "./stack.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -28,8 +29,9 @@ export async function describe(seq) {
   const [row] = await read("span", { seq });
   if (!row) return null;
   const about = { run: row.run_id, seq, since: seq, started: row.started_at };
-  const [[compared], states] = await Promise.all([
+  const [[compared], [place], states] = await Promise.all([
     row.kind === "llm" ? read("previous_call", { seq, position: selectedPart() }) : [],
+    row.kind === "llm" && row.request ? read("replay_place", { seq }) : [],
     row.parent_id === null ? read("run_states", about) : [],
   ]);
   const { changes, miss, part } = compared?.answer ?? {};
@@ -44,6 +46,7 @@ export async function describe(seq) {
         h("p.callout", null, t(row.kind === "tool" ? "span.inferredTool" : "span.inferredRun")),
       isCut && h("p.callout.warn", null, t("span.cut")),
       row.attributes?.unread && h("p.callout.warn", null, asText(row.attributes.unread)),
+      rerunNotes(row),
       miss && missCallout(miss),
       part && chosenPart(part, row.input, folds),
       stackSections(row, folds),
@@ -60,6 +63,7 @@ export async function describe(seq) {
         section(t("chat.thought"), h("pre", null, longText(row.reasoning, "reasoning", folds))),
       output(row, folds),
       requestSections(row, folds),
+      place && rerunSection(row, place),
       states.length > 0 && stateHistory(states, folds),
       stringify(row.attributes) !== "{}" && jsonSection(t("attributes"), row.attributes, folds),
     ],

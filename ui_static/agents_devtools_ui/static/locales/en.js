@@ -394,6 +394,13 @@ export default {
   "change.removed": "removed",
   "change.moved": "moved",
   "change.edited": "edited",
+  "rerun.title": "Run it again from here",
+  "rerun.explained":
+    "Earlier calls are answered from the recording. From call {n} on they go to the provider. Tools run for real.",
+  "rerun.replayed": "Answered from call {n} of a recording, at no cost.",
+  "rerun.cut": "The recorded reply was cut short.",
+  "rerun.redacted": "The recorded reply had a secret redacted.",
+  "rerun.fault": "A fault was injected: {fault}.",
   "request.settings": "Settings",
   "request.defaults": "The provider's defaults.",
   "request.tools": "{n} tool offered|{n} tools offered",

@@ -395,6 +395,13 @@ export default {
   "change.removed": "삭제",
   "change.moved": "이동",
   "change.edited": "수정",
+  "rerun.title": "여기서부터 다시 실행",
+  "rerun.explained":
+    "앞의 호출은 기록으로 응답하고, 호출 {n}부터는 제공자에게 보냅니다. 도구는 실제로 실행됩니다.",
+  "rerun.replayed": "기록의 호출 {n}으로 응답했으며 비용은 없습니다.",
+  "rerun.cut": "기록된 응답이 잘려 있습니다.",
+  "rerun.redacted": "기록된 응답에서 비밀 값이 가려졌습니다.",
+  "rerun.fault": "장애를 주입했습니다: {fault}.",
   "request.settings": "설정",
   "request.defaults": "제공자의 기본값입니다.",
   "request.tools": "제공된 도구 {n}개",

@@ -143,7 +143,7 @@ select
     case when end_ts is not null then ending.error end as error,
     started_at,
     end_ts as ended_at,
-    coalesce(duration_ms, case when ending.timed is not false then amount(millis_between(start_ts, end_ts)) end)
+    coalesce(duration_ms, case when ending.timed is not false and is_timed(start_ts) then amount(millis_between(start_ts, end_ts)) end)
         as duration_ms,
     coalesce(first_token_ms, case when is_timed(start_ts) then amount(millis_between(start_ts, first_delta_ts)) end)
         as first_token_ms,

@@ -1,0 +1,170 @@
+"""What a re-run decides, for recordings that have been through a real log."""
+
+import json
+
+import pytest
+from botocore.eventstream import EventStreamBuffer
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.cli.rerun import prepared
+from agents_devtools_collector.replay.saving import calls_of
+from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.sources.replies import pieces_of
+from agents_devtools_protocol.wire.body import Head
+from agents_devtools_protocol.wire.reply import Reply
+from tests.collector.context.providers import SYSTEM, Anthropic, Gemini, OpenAI
+from tests.collector.stories import run, span
+
+PROVIDERS = pytest.mark.parametrize("make", [Anthropic, OpenAI, Gemini])
+OPENING = [("user", "Restock.")]
+SECRET = "sk-proj-" + "a1B2c3D4e5" * 5
+
+
+@pytest.fixture
+def rerun_of(tmp_path):
+    def make(events, **plan):
+        (path := tmp_path / "calls.json").write_text(json.dumps(events))
+        return prepared(Plan(str(path), **plan), Settings())
+
+    return make
+
+
+def with_result(text, opening=OPENING):
+    return [*opening, ("asks", "call_1"), ("result", "call_1", text)]
+
+
+def ask(rerun, provider, turns, system=SYSTEM, model=None, is_retry=False, **more):
+    """The text of the answer, or None if the call goes live."""
+    model = model or provider.models[0]
+    body = json.dumps(provider.request(model, system, [], turns) | more, sort_keys=True)
+    answer = rerun.decide("POST", provider.url.format(model), body.encode(), is_retry).answer
+    return answer and f"{answer.status} {b''.join(answer.pieces).decode()}"
+
+
+def talk(provider, system=SYSTEM, answer="Done."):
+    provider.call(OPENING, ("asks", "call_1"), system, [])
+    provider.call(with_result("12 in stock"), ("says", answer), system, [])
+    return provider
+
+
+@PROVIDERS
+def test_calls_match_in_any_order_and_equal_ones_in_turn(rerun_of, make):
+    provider = talk(talk(make(), answer="First."), answer="Second.")
+    rerun = rerun_of(provider.events, is_strict=True)
+    for expected in ("First.", "Second.", "same as recorded call 4, which was served already"):
+        assert expected in ask(rerun, provider, with_result("12 in stock"))
+    assert "2 of 4 recorded calls replayed, 1 missed." in rerun.account.closing()
+    assert "never asked for: call 1 (" in rerun.account.closing()
+
+
+@PROVIDERS
+def test_a_result_or_system_prompt_may_drift_and_nothing_else(rerun_of, make):
+    provider = talk(
+        talk(make(), "You serve Ann. It is 9:00.", "For Ann."),
+        "You serve Bo. It is 9:00.",
+        "For Bo.",
+    )
+    rerun = rerun_of(provider.events)
+    changed = with_result("12 in stock", [("user", "Refund.")])
+    assert 'was \\"Restock.\\", and is now \\"Refund.\\"' in ask(
+        rerun, provider, changed, "You serve Ann. It is 9:00."
+    )
+    assert ask(rerun, provider, OPENING, model=make.models[1]).startswith("400")
+    assert ask(rerun, provider, OPENING, temperature=1).startswith("400")
+    assert "For Bo." in ask(rerun, provider, with_result("none"), "You serve Bo. It is 9:41.")
+    assert 'was "12 in stock", and is now "none"' in rerun.account.closing()
+    assert 'is now "You serve Bo. It is 9:41."' in rerun.account.closing()
+    strict = rerun_of(provider.events, is_strict=True)
+    assert ask(strict, provider, OPENING, "You serve Bo. It is 9:41.").startswith("400")
+
+
+def test_redaction_spoils_no_match_and_a_redacted_reply_says_so(rerun_of):
+    provider = OpenAI()
+    provider.call([("user", "Key [redacted] for [redacted].")], ("says", "Got [redacted]."), "", [])
+    rerun = rerun_of(provider.events, is_strict=True)
+    assert ask(rerun, provider, [("user", f"Key {SECRET} now for Ann.")], "").startswith("400")
+    assert ask(rerun, provider, [("user", f"Key {SECRET} for Ann Lee.")], "").startswith("200")
+    assert "the reply to call 2 has [redacted] in the place" in rerun.account.closing()
+
+
+def test_a_fork_may_change_the_model_and_goes_live_at_its_call(rerun_of):
+    provider = talk(OpenAI())
+    rerun = rerun_of(provider.events, live_from=2)
+    assert ask(rerun, provider, [("user", "Something else.")]).startswith("400")
+    assert "call_1" in ask(rerun, provider, OPENING, "A new prompt.", "gpt-4.1")
+    assert ask(rerun, provider, with_result("12 in stock")) is None
+    assert ask(rerun, provider, [("user", "Something else.")]) is None
+    assert "never asked" not in rerun.account.closing()
+    assert ask(rerun_of(provider.events, goes_live_on_miss=True), provider, [("user", "?")]) is None
+    with pytest.raises(InputError, match="has only 2 model calls"):
+        rerun_of(provider.events, live_from=9)
+
+
+@pytest.mark.parametrize(
+    ("make", "word"),
+    [(OpenAI, "rate_limit_exceeded"), (Anthropic, "rate_limit_error"), (Gemini, "RESOURCE_EXH")],
+)
+def test_a_fault_has_the_providers_form_and_a_retry_is_the_same_call(rerun_of, make, word):
+    provider = talk(make())
+    rerun = rerun_of(provider.events, faults=((1, "429"), (1, "500"), (2, "cut"), (7, "stall")))
+    assert word in ask(rerun, provider, OPENING)
+    assert ask(rerun, provider, OPENING, is_retry=True).startswith("500")
+    assert ask(rerun, provider, OPENING, is_retry=True).startswith("200")
+    half, whole = (ask(rerun, provider, with_result("12 in stock")) for _ in range(2))
+    assert whole.startswith(half)
+    assert len(half) < len(whole) * 0.6
+    assert "no such call or retry: stall for call 7." in rerun.account.closing()
+
+
+@pytest.mark.parametrize(
+    ("events", "why"),
+    [
+        (run("r"), "no model call"),
+        (run("r", span("r", "llm", "chat", input="Hi")), "not by release"),
+    ],
+)
+def test_a_recording_without_whole_calls_is_refused(rerun_of, events, why):
+    with pytest.raises(InputError, match=why):
+        rerun_of(events)
+
+
+def test_each_framing_gives_back_what_was_kept():
+    streams = {
+        "text/event-stream": ("sse", ["start", "", ""], [{"a": "é\n"}, "two\nlines", "[DONE]"]),
+        "application/x-ndjson": ("lines", ["", ""], [{"a": 1}, {"done": True}]),
+        "application/vnd.amazon.eventstream": (
+            "eventstream",
+            ["chunk", "messageStop", "throttlingException"],
+            [{"a": 1}, {"messageStop": {}}, {"type": "error", "error": {"message": "slow"}}],
+        ),
+    }
+    for kind, (framing, names, frames) in streams.items():
+        pieces = pieces_of({"framing": framing, "names": names, "frames": frames})
+        reply = Reply("chat", Head(200, kind))
+        for piece in pieces:
+            reply.feed(piece)
+        kept = reply.outcome(True)["reply"]
+        assert [json.loads(bytes(one)) for one in kept["frames"]] == frames
+        assert kept.get("names", ["", ""]) == names
+    (checked := EventStreamBuffer()).add_data(b"".join(pieces))
+    assert [one.headers[":message-type"] for one in checked] == ["event", "event", "exception"]
+
+
+def test_a_file_of_calls_holds_each_message_once_and_opens_as_a_recording(rerun_of, load):
+    (provider := OpenAI()).loop(6)
+    recording = rerun_of(provider.events).recording
+    text = calls_of(recording)
+    assert text.count("Restock the shelves") == text.count("You run a warehouse") == 1
+    again = rerun_of(json.loads(text)).recording
+    for side in ("body_of", "reply_of"):
+        assert [getattr(again, side)(one) for one in again.calls] == [
+            getattr(recording, side)(one) for one in recording.calls
+        ]
+    assert again.tools == ["search"]
+    assert load(text.encode()).rows("select count(*), count(duration_ms) from spans") == [[12, 0]]
+    for damaged, why in (
+        (('"after": 2', '"after": 9'), "near call 3"),
+        (('Calls": 1', 'Calls": 2'), "Upgrade"),
+    ):
+        with pytest.raises(InputError, match=why):
+            load(text.replace(*damaged).encode())

@@ -65,7 +65,7 @@ def desk(tmp_path_factory):
     shutil.copy(capture("mixed-a"), folder / "session.ndjson")
     collector = Collector("--record", folder / "session.ndjson")
     collector.send(span("answer", run="ID", costUsd=0.75))
-    for name in ("a", "before", "after"):
+    for name in ("a", "before", "after", "failed", "fixed"):
         shutil.copy(folder / "session.ndjson", folder / f"{name}.ndjson")
     yield {"cwd": folder, "env": os.environ | {"AGENTS_DEVTOOLS_URL": collector.url}}
     collector.stop()

@@ -22,6 +22,8 @@ _LABELS = ("user", "metadata", "prompt_cache_key", "safety_identifier", "request
 _MAY_DRIFT = frozenset({*_SYSTEM, *_LABELS})
 _MAY_CHANGE_IN_A_FORK = frozenset({"prompt", "input", "contents", "previous_response_id", "stream"})
 _MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
+# How agents that do without a provider's tools hand over a result.
+_OBSERVATION = re.compile(r"(?i)\s*(call id:|observations?:|tool (result|output)|<tool_res)").match
 _WORDS = re.compile(rb"[^\s\"]+").findall
 
 
@@ -128,11 +130,12 @@ def _gist(api: str, name: str, value: Any) -> int | None:
 
 
 def _said(message: Object) -> object:
-    if message["role"] == "tool":
+    content = as_text(_unmarked(message.get("content") or ""))
+    if message["role"] == "tool" or (message["role"] == "user" and _OBSERVATION(content)):
         return "a result"
     calls = [one["function"] for one in as_objects(message.get("tool_calls"))]
     asked = [(one["name"], parsed(one["arguments"])) for one in calls]
-    return message["role"], as_text(_unmarked(message.get("content") or "")), asked
+    return message["role"], content, asked
 
 
 def _unmarked(value: Any) -> Any:

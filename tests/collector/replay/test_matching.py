@@ -78,6 +78,14 @@ def test_a_result_or_system_prompt_may_drift_and_nothing_else(rerun_of, make):
     assert ask(strict, provider, OPENING, "You serve Bo. It is 9:41.").startswith("400")
 
 
+def test_an_observation_in_a_users_message_may_drift(rerun_of):
+    turns = [*OPENING, ("says", "Action: count")]
+    (provider := OpenAI()).call([*turns, ("user", "Observation: 12")], ("says", "Done."), "", [])
+    assert "Done." in ask(
+        rerun_of(provider.events), provider, [*turns, ("user", "Observation: 9")], ""
+    )
+
+
 def test_redaction_spoils_no_match_and_a_redacted_reply_says_so(rerun_of):
     provider = OpenAI()
     provider.call([("user", "Key [redacted] for [redacted].")], ("says", "Got [redacted]."), "", [])

@@ -18,6 +18,7 @@ _FLAWS = {
 class Account:
     def __init__(self, plan: Plan, recording: Recording | None, say: Callable[[str], None]) -> None:
         self.served: set[Recorded] = set()
+        self.spoilt: set[Recorded] = set()  # asked for, and answered with a fault
         self.live: set[int] = set()
         self.injected: list[tuple[int, str]] = []
         self.misses: list[str] = []
@@ -104,7 +105,9 @@ class Account:
         unasked = [
             f"call {one.number} ({one.name})"
             for one in (recording.calls if recording else ())
-            if one not in self.served and one.number < (self._plan.live_from or one.number + 1)
+            if one not in self.served
+            and one not in self.spoilt
+            and one.number < (self._plan.live_from or one.number + 1)
         ]
         if unasked:
             yield f"Recorded, and never asked for: {_listed(unasked, _MOST_LISTED)}."

@@ -44,7 +44,8 @@ def recorded_answer(call: Recorded, reply: Object, is_whole: bool) -> Answer:
     if status >= 300:
         headers |= _NO_RETRY
         if call.attributes.get("provider") == "aws":  # the header was not kept
-            headers["x-amzn-ErrorType"] = f"{_words_for(status)[3]}Exception"
+            named = re.search(r"\b[A-Z][a-zA-Z]+Exception\b", call.error)
+            headers["x-amzn-ErrorType"] = named[0] if named else f"{_words_for(status)[3]}Exception"
     breaks_after: float | None = None
     if call.status == "cancelled" or (call.status == "error" and _TIMED_OUT(call.error)):
         breaks_after = call.seconds + 1

@@ -18,12 +18,6 @@ from agents_devtools_protocol.values import Object, as_object, as_text
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 from agents_devtools_protocol.wire.history import history_name
 
-_NOT_WHOLE = (
-    "none of its model calls has its request and reply. They are kept when the hook or the tap "
-    "sees a call on the wire, and not by release 0.1, OTLP, hand-written spans, "
-    "capture_content=False or --no-content. Record it again with "
-    "`agents-devtools run --record FILE -- COMMAND`."
-)
 _NOTHING = Raw()
 
 
@@ -76,7 +70,6 @@ class Recorded(Struct, eq=False):
 
 class Recording:
     def __init__(self, name: str, chunks: Iterable[Chunk], expander: Expander) -> None:
-        """Raises InputError if nothing in it can be replayed."""
         self.name = name
         self._expander = expander
         spans: dict[tuple[str, str], Recorded] = {}
@@ -95,9 +88,6 @@ class Recording:
         self.has_embeddings = any(one.attributes.get("api") == "embeddings" for one in everything)
         tools = (one for one in everything if one.kind == "tool")
         self.tools = sorted({one.name for one in tools if not one.attributes.get("hosted")} - {""})
-        if not self.calls:
-            why = _NOT_WHOLE if model_calls else "it holds no model call."
-            raise InputError(f"{name} cannot be replayed: {why}")
 
     def reply_of(self, call: Recorded) -> Object:
         return as_object(decode_json(self._expander.whole(call.packed_reply or b"null")))

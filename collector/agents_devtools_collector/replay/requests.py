@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Raw, json
 
 from agents_devtools_collector.recording.credentials import REDACTED
-from agents_devtools_collector.replay.differences import differences
+from agents_devtools_collector.replay.differences import FEW_WORDS, differences
 from agents_devtools_protocol.conversation import read_messages
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named
@@ -107,10 +107,13 @@ class Items:
             return item
         redacted = self._redacted.setdefault((api, name), [])
         # The recording may have been made with patterns of the user's own.
+        gist = _gist(api, name, value)
         for recorded, item in redacted if is_asked else ():
-            if next(differences(recorded, value), None) is None:
-                return item
-        item = self._by_text[api, name, text] = Item(text, _gist(api, name, value))
+            if next(differences(recorded, value, "", FEW_WORDS), None) is None:
+                if next(differences(recorded, value), None) is None:
+                    return item
+                gist = item.gist
+        item = self._by_text[api, name, text] = Item(text, gist)
         if not is_asked and REDACTED.encode() in text:
             redacted.append((value, item))
         return item

@@ -33,6 +33,12 @@ from agents_devtools_protocol.wire.endpoints import (
 from agents_devtools_protocol.wire.reply import Reply
 
 _NO_VECTORS = "a recording keeps no embeddings. --on-miss live sends them to the provider."
+_NOT_WHOLE = (
+    "none of its model calls has its request and reply. They are kept when the hook or the tap "
+    "sees a call on the wire, and not by release 0.1, OTLP, hand-written spans, "
+    "capture_content=False or --no-content. Record it again with "
+    "`agents-devtools run --record FILE -- COMMAND`."
+)
 _MOST_QUOTED = 5
 
 
@@ -50,9 +56,14 @@ class _Failure(NamedTuple):
     verdict: Verdict | None  # what a retry gets too
 
 
-def read_recording(inputs: Inputs) -> Recording:
-    pieces = Pieces()
-    return Recording(", ".join(inputs.names), inputs.chunks(Packer(pieces)), Expander(pieces))
+def read_recording(inputs: Inputs, may_be_empty: bool = False) -> Recording:
+    """Raises InputError if nothing in it can be replayed."""
+    name, pieces = ", ".join(inputs.names), Pieces()
+    recording = Recording(name, inputs.chunks(Packer(pieces)), Expander(pieces))
+    if not recording.calls and (recording.left_out or not may_be_empty):
+        why = _NOT_WHOLE if recording.left_out else "it holds no model call."
+        raise InputError(f"{name} cannot be replayed: {why}")
+    return recording
 
 
 class Rerun:
@@ -118,6 +129,10 @@ class Rerun:
         self, fault: str, number: int, api: str, endpoint: Endpoint, members: dict[str, Raw] | None
     ) -> Verdict:
         """The recorded reply stays, for the retry."""
+        if (asked := self._request(api, endpoint, members)) and (
+            call := self._matcher.match(asked)
+        ):
+            self.account.spoilt.add(call)
         if fault.isdecimal():
             return Verdict(answers.injected(api, endpoint.url, int(fault)), {"fault": fault})
         answer, marks, _ = self._answer(number, api, endpoint, members, is_for_good=False)
@@ -179,6 +194,8 @@ class Rerun:
         return verdict
 
     def _why_not(self, asked: Request) -> list[str]:
+        if not self._matcher.requests:
+            return ["it has no model call."]
         nearest = self._matcher.nearest(asked)
         found = (one for _, listed in self._matcher.changes(nearest, asked) for one in listed)
         if not (lines := [f"  {one}" for one in islice(found, _MOST_QUOTED)]):

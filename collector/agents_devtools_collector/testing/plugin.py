@@ -54,20 +54,12 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     if (replaying := item.stash.get(_REPLAYING, None)) is None:
         return (yield)
-    has_passed = False
     try:
-        result, has_passed = (yield), True
+        result, replaying.has_passed = (yield), True
     finally:
-        if replaying.rerun is None:
-            replaying.save(has_passed)
-        else:
-            account = replaying.rerun.account
-            item.add_report_section(
-                "call", "replay", "\n".join([*account.misses, account.closing()])
-            )
-    if replaying.rerun and (misses := replaying.rerun.account.misses):
-        advice = "If the change is meant, record the test again with --agent-record."
-        pytest.fail(f"{misses[0]}\n{advice}", pytrace=False)
+        if replaying.rerun:
+            item.add_report_section("call", "replay", replaying.rerun.account.closing())
+        replaying.fail_on_a_miss()
     return result
 
 
@@ -83,9 +75,11 @@ def _agent_replay(request: pytest.FixtureRequest) -> Iterator[None]:
     if request.config.option.agent_record:
         recorder.hook()
         yield
+        replaying.save()
     else:
         with replaying.replaying():
             yield
+        replaying.fail_on_a_miss()  # in another fixture's teardown
     del request.node.stash[_REPLAYING]
 
 

@@ -34,6 +34,8 @@ _MISSING = (
 class Replaying:
     def __init__(self, item: pytest.Item, mark: pytest.Mark, recorder: Recorder, temporary: Path):
         self.rerun: Rerun | None = None
+        self.has_passed = False
+        self._misses_told = 0
         self._item, self._recorder = item, recorder
         self._path, self._is_strict = _arguments(item, *mark.args, **mark.kwargs)
         # Folders differ between runs and machines, so the file has names in their place.
@@ -76,15 +78,23 @@ class Replaying:
             finally:
                 relay.point_at("")
 
-    def save(self, has_passed: bool) -> None:
+    def fail_on_a_miss(self) -> None:
+        """Also if the agent has swallowed it."""
+        misses = self.rerun.account.misses[self._misses_told :] if self.rerun else []
+        self._misses_told += len(misses)
+        if misses:
+            advice = "If the change is meant, record the test again with --agent-record."
+            pytest.fail(f"{misses[0]}\n{advice}", pytrace=False)
+
+    def save(self) -> None:
         """A test that failed without one answer, as for want of a key, keeps its old file."""
         try:
             recording = _read("The test", self._recorder.recording())
         except InputError as error:
-            if has_passed:
+            if self.has_passed:
                 raise pytest.fail.Exception(str(error), pytrace=False) from None
             return
-        if has_passed or any(call.status == "ok" for call in recording.calls):
+        if self.has_passed or any(call.status == "ok" for call in recording.calls):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._path.write_bytes(calls_of(recording, self._without_folders).encode())
 
@@ -98,7 +108,10 @@ class Replaying:
 def _arguments(item: pytest.Item, path: str = "", *, strict: bool = False) -> tuple[Path, bool]:
     test = item.nodeid.partition("::")[2].replace("::", ".")
     name = re.sub(r"[^\w.\[\]-]", "_", test)[:_LONGEST_NAME]
-    name += f"-{crc32(test.encode()):08x}" * (name != test)
+    # On some disks, two parameters that differ only in case would share a file.
+    name += f"-{crc32(test.encode()):08x}" * (
+        name != test or name.partition("[")[2].lower() != name.partition("[")[2]
+    )
     return item.path.parent / (path or f"recordings/{item.path.stem}/{name}.json"), strict
 
 
@@ -106,4 +119,4 @@ def _read(name: str, content: bytes) -> Recording:
     inputs, spool = Inputs(), tempfile.TemporaryFile()  # noqa: SIM115 - Inputs closes it
     spool.write(content)
     inputs.add(name, spool)
-    return read_recording(inputs)
+    return read_recording(inputs, may_be_empty=True)

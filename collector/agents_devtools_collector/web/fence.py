@@ -26,6 +26,7 @@ _PROVIDER = re.compile(
     r"api\.(openai|anthropic)\.com|\S*(generativelanguage|aiplatform)\.googleapis\.com"
     r"|bedrock-runtime\.\S+|\S+\.openai\.azure\.com"
 ).fullmatch
+_POST = re.compile(rb"POST (/[^\s?]*)").match
 _UNHOOKED = (
     "it comes from a process without the hook, such as Node or `python -I`. For those, use "
     "`agents-devtools tap --replay`."
@@ -40,14 +41,15 @@ async def fencing(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         proxies = {"http_proxy": url, "https_proxy": url, "no_proxy": ""}
         upper = {name.upper(): value for name, value in proxies.items()}
-        yield proxies | upper | dict.fromkeys(_BASE_URLS, url)
+        yield proxies | upper | dict.fromkeys(_BASE_URLS, url) | {"NODE_USE_ENV_PROXY": "1"}
 
 
 class _Fence:
     def __init__(self, rerun: Rerun) -> None:
         self._account = rerun.account
         urls = [call.url for call in rerun.recording.calls] if rerun.recording else []
-        self._hosts = {URL(url).host for url in {*urls, *(os.getenv(n, "") for n in _BASE_URLS)}}
+        known = map(URL, {*urls, *(os.getenv(name, "") for name in _BASE_URLS)})
+        self._places = {(url.host, url.port) for url in known}
 
     async def serve(self, reader: StreamReader, writer: StreamWriter) -> None:
         broken = OSError, EOFError, ValueError, asyncio.LimitOverrunError, asyncio.CancelledError
@@ -56,7 +58,7 @@ class _Fence:
             method, target, version = first.split(" ")
             is_tunnel = method == "CONNECT"
             url = URL(f"https://{target}" if is_tunnel else target, encoded=True)
-            is_providers = url.host in self._hosts or _PROVIDER(url.host or "")
+            is_providers = (url.host, url.port) in self._places or _PROVIDER(url.host or "")
             if not url.host or endpoint_of(method, url.path) or (is_tunnel and is_providers):
                 await self._refuse(reader, writer)
                 return
@@ -77,7 +79,7 @@ class _Fence:
                     writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
                 else:
                     far.write("\r\n".join([first, *headers, "", ""]).encode("latin-1"))
-                await asyncio.gather(_pass_on(reader, far), _pass_on(far_reader, writer))
+                await asyncio.gather(self._pass_on(reader, far), self._pass_on(far_reader, writer))
 
     async def _refuse(self, reader: StreamReader, writer: StreamWriter) -> None:
         text = self._account.missed("A request to a provider", [_UNHOOKED]).encode()
@@ -87,10 +89,13 @@ class _Fence:
         while await reader.read(65_536):  # or the caller gets a reset, and not the reason
             pass
 
-
-async def _pass_on(reader: StreamReader, writer: StreamWriter) -> None:
-    with suppress(OSError):
-        while piece := await reader.read(65_536):
-            writer.write(piece)
-            await writer.drain()
-        writer.write_eof()
+    async def _pass_on(self, reader: StreamReader, writer: StreamWriter) -> None:
+        """Node sends plain HTTP through a tunnel too."""
+        with suppress(OSError):
+            while piece := await reader.read(65_536):
+                if (found := _POST(piece)) and endpoint_of("POST", found[1].decode("latin-1")):
+                    self._account.missed("A request to a provider", [_UNHOOKED])
+                    break
+                writer.write(piece)
+                await writer.drain()
+            writer.write_eof()

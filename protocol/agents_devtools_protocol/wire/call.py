@@ -256,7 +256,7 @@ class Call:
 
     def _step(self, step: str, now: float, reason: str | None, **more: Any) -> None:
         self._has_incident = True
-        if reason and self._marks.get("fault") in ("stall", "cut"):  # a status says so itself
+        if reason and "fault" in self._marks and _INJECTED not in reason:
             reason += _INJECTED
         incident = self._incident or f"retry-{self.span['spanId']}"
         ids = {"incidentId": incident, "runId": self.span["runId"]}

@@ -221,6 +221,16 @@ def test_sends(agent_trace, tmp_path, who):
 @pytest.mark.agent_replay
 def test_swallows():
     ask([{"role": "user", "content": os.environ.get("QUESTION", "Hello")}])
+
+@pytest.fixture
+def farewell():
+    yield
+    ask([{"role": "user", "content": "Farewell"}]).raise_for_status()
+
+@pytest.mark.agent_replay
+class TestQuiet:
+    def test_no_call(self): pass
+    def test_call_in_teardown(self, farewell): pass
 """
 
 
@@ -234,7 +244,7 @@ def test_pytest_records_and_then_needs_no_key_or_provider(model, tmp_path):
 
     (tmp_path / "test_mail.py").write_text(USERS_TESTS)
     out = run_pytest("--agent-record", MODEL=model.url, OPENAI_API_KEY=KEY)
-    assert "3 passed" in out, out
+    assert "5 passed" in out, out
     path = tmp_path / "recordings/test_mail/test_sends[team].json"
     text = path.read_text()
     assert (KEY in text, "/tmp" in text, text.count("<tmp_path>/x")) == (False, False, 1)
@@ -242,6 +252,6 @@ def test_pytest_records_and_then_needs_no_key_or_provider(model, tmp_path):
     with (tmp_path / "test_mail.py").open("a") as tests:
         tests.write("\n@pytest.mark.agent_replay\ndef test_new(): pass\n")
     out = run_pytest("-n", "1", MODEL=f"http://127.0.0.1:{free_port()}", QUESTION="Goodbye")
-    assert "1 failed, 2 passed, 1 error" in out, out
+    assert "1 failed, 4 passed, 1 error" in out, out
     assert 'was "Hello", and is now "Goodbye"' in out
     assert "pytest --agent-record test_mail.py::test_new" in out

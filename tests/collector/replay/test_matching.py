@@ -90,9 +90,13 @@ def test_redaction_spoils_no_match_and_a_redacted_reply_says_so(rerun_of):
     provider = OpenAI()
     provider.call([("user", "Key [redacted] for [redacted].")], ("says", "Got [redacted]."), "", [])
     rerun = rerun_of(provider.events, is_strict=True)
-    assert ask(rerun, provider, [("user", f"Key {SECRET} now for Ann.")], "").startswith("400")
-    assert ask(rerun, provider, [("user", f"Key {SECRET} for Ann Lee.")], "").startswith("200")
-    assert "the reply to call 2 has [redacted] in the place" in rerun.account.closing()
+    for text in (f"Key {SECRET} now for C-1042.", "Key expired for C-1042."):
+        assert ask(rerun, provider, [("user", text)], "").startswith("400")
+    assert ask(rerun, provider, [("user", f"Key {SECRET} for C-1042.")], "").startswith("200")
+    assert "the reply to call 3 has [redacted] in the place" in rerun.account.closing()
+    lenient = rerun_of(provider.events)
+    assert ask(lenient, provider, [("user", f"Key {SECRET} for Ann Lee.")], "").startswith("200")
+    assert "Drift" in lenient.account.closing()
 
 
 def test_a_fork_may_change_the_model_and_goes_live_at_its_call(rerun_of):
@@ -121,6 +125,7 @@ def test_a_fault_has_the_providers_form_and_a_retry_is_the_same_call(rerun_of, m
     half, whole = (ask(rerun, provider, with_result("12 in stock")) for _ in range(2))
     assert whole.startswith(half)
     assert len(half) < len(whole) * 0.6
+    assert "never asked" not in rerun.account.closing()
     assert "no such call or retry: stall for call 7." in rerun.account.closing()
 
 

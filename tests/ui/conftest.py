@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import CHROMIUM_FLAGS
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=6_000)
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,8 @@ def visit(browser):
     """Opens a collector's page. The console has to stay clean, but for `expected` failures."""
     contexts, complaints = [], []
 
-    def visit(collector, route="", expected=None, **options):
+    def visit(collector, route="tab=stream", expected=(), query="", **options):
+        expected = [expected] if isinstance(expected, str) else expected
         defaults = {
             "viewport": {"width": 1440, "height": 800},
             "locale": "en-US",
@@ -34,14 +35,16 @@ def visit(browser):
         contexts[-1].grant_permissions(["clipboard-read", "clipboard-write"])
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: complaints.append(error.stack))
-        page.on("console", lambda m: (expected and expected in m.text) or complaints.append(m.text))
+        page.on(
+            "console", lambda m: any(one in m.text for one in expected) or complaints.append(m.text)
+        )
         page.on(
             "request",
             lambda r: (
                 r.url.startswith((collector.url, "data:", "blob:")) or complaints.append(r.url)
             ),
         )
-        page.goto(f"{collector.url}/#{route}")
+        page.goto(f"{collector.url}/{query}#{route}")
         page.wait_for_selector("main[data-shows]")
         return page
 

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from agents_devtools_collector.reports.figures import duration
+from agents_devtools_collector.sql.rulebook import BROKEN_RULE, built_in_rules
 from agents_devtools_ui import STATIC_FOLDER
 from tests.support import CAPTURES, ROOT, capture, event, open_tab
 
@@ -83,6 +84,14 @@ def messages(language):
 def test_no_message_or_placeholder_is_missing(language):
     assert len(messages("en")) > 200
     assert messages(language) == messages("en")
+
+
+@pytest.mark.parametrize("language", ["ko", "zh"])
+def test_every_finding_is_translated(language):
+    rules = [rule.name for rule in (*built_in_rules(), BROKEN_RULE)]
+    wanted = {f"{part}.{name}" for name in rules for part in ("title", "advice")}
+    assert wanted <= messages(f"{language}-findings").keys()
+    assert [key for key in messages(language) if " " in key] == []
 
 
 def test_the_language_follows_the_browser_and_can_be_switched(shared_collector, visit):

@@ -52,7 +52,7 @@ def test_the_keyboard_walks_the_stream(visit, stories):
 
 
 def test_the_instance_list_filters_every_view(visit, stories):
-    page = visit(stories, "sql=select distinct instance from spans")
+    page = visit(stories, "tab=stream&sql=select distinct instance from spans")
     page.get_by_label("Find an instance").fill("TICKET-51")
     expect(page.locator("a.instance")).to_have_count(2)
     expect(page.locator(".error-count")).to_have_text("✕ 2")

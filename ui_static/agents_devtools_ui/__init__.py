@@ -11,8 +11,9 @@ _REPORT_SHEETS = ("styles/palette", "styles/base", "views/problems", "styles/rep
 
 
 @cache
-def render_page(ingest_port: int) -> str:
-    return _render("page.html", ingest_port=ingest_port, sheets=_SHEETS)
+def render_page(ingest_port: int, token: str | None) -> str:
+    """Whoever gets the page has given the token, which the snippets to paste need."""
+    return _render("page.html", ingest_port=ingest_port, token=token or "", sheets=_SHEETS)
 
 
 def render_report(**content: object) -> str:

@@ -1,7 +1,7 @@
 """Where a command's data comes from: files, or a running collector."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -26,7 +26,7 @@ _FAULTS_PRINTED = 5
 def open_data(
     files: tuple[str, ...], url: str | None, settings: Settings, selection: Selection = EVERYTHING
 ) -> Iterator[Data]:
-    check_one_source(files, url, selection)
+    check_one_source(files, url)
     if files:
         with indexed(Inputs.from_paths(files, selection), settings) as index:
             yield LocalData(index)
@@ -38,7 +38,8 @@ def open_data(
             if discarded := collector.status().get("discarded"):
                 message = f"the oldest {discarded:,} events were discarded. --record keeps all."
                 click.echo(f"Warning: {message}", err=True)
-        yield collector
+        with nullcontext() if selection == EVERYTHING else collector.only(selection):
+            yield collector
 
 
 def _is_from_environment(option: str) -> bool:
@@ -46,9 +47,7 @@ def _is_from_environment(option: str) -> bool:
     return source is click.core.ParameterSource.ENVIRONMENT
 
 
-def check_one_source(files: tuple[str, ...], url: str | None, selection: Selection) -> None:
-    if not files and selection != EVERYTHING:
-        raise click.UsageError("--since, --until and --agent are for files and archives.")
+def check_one_source(files: tuple[str, ...], url: str | None) -> None:
     if files and url:
         raise click.UsageError("Give files or --url, not both.")
 

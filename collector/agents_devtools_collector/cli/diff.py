@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any
 
 import click
 import msgspec
@@ -10,8 +9,7 @@ import msgspec
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import open_data
-from agents_devtools_collector.reports import comparison
-from agents_devtools_collector.reports.data import Data
+from agents_devtools_collector.reports.differing import compare, runs_of, worth_showing
 from agents_devtools_collector.reports.figures import (
     Row,
     count,
@@ -20,12 +18,10 @@ from agents_devtools_collector.reports.figures import (
     duration,
     shortened,
 )
-from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
-from agents_devtools_collector.reports.steps import indent, label, steps_of
+from agents_devtools_collector.reports.steps import indent, label, timing_notes
 from agents_devtools_collector.settings import Settings
 
 _LONGEST_VALUE = 160
-_DIFFERENCES_SHOWN = 4
 _SIGNS = {"same": " ", "changed": "~", "added": "+", "removed": "-"}
 _COLOURS = {"same": None, "changed": "yellow", "added": "green", "removed": "red"}
 _FIGURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
@@ -46,7 +42,7 @@ def run_diff(
         first = stack.enter_context(open_data(files[:1], url, settings))
         second = stack.enter_context(open_data(files[1:], url, settings)) if files[1:] else first
         ids = runs or (None, None)
-        result = _compare(first, _runs(first, ids[0]), second, _runs(second, ids[1]))
+        result = compare(first, runs_of(first, ids[0]), second, runs_of(second, ids[1]))
     if not result["runs"]:
         raise InputError("Neither file holds a run, so there are no steps to compare.")
     if style == "json":
@@ -55,39 +51,6 @@ def run_diff(
         for line in _lines(result):
             click.echo(line)
     return bool(result["same"])
-
-
-def _runs(data: Data, run_id: str | None) -> list[Row]:
-    found = data.read("run_outlines", {"run": run_id, "longest": 2000, "settled": True})
-    if run_id is not None and not found:
-        raise InputError(f"There is no run {run_id!r}. The view `runs` lists their ids.")
-    return found[::-1]
-
-
-def _compare(first: Data, before: list[Row], second: Data, after: list[Row]) -> Row:
-    old_steps, new_steps = steps_of(first, before, None), steps_of(second, after, None)
-    compared = []
-    for old, new in comparison.pair_runs(before, after):
-        sides = old_steps[old["run_id"]] if old else [], new_steps[new["run_id"]] if new else []
-        shared = SharedValues()
-        for data, steps in zip((first, second), sides, strict=True):
-            texts = (step[field] for step in steps for field in comparison.VALUES)
-            shared.fetch(data, list(filter(size_behind, texts)))
-        steps = comparison.compare_steps(*sides, shared)
-        divergence = comparison.first_divergence(steps)
-        briefs = {"before": _brief(old), "after": _brief(new)}
-        compared.append(briefs | {"first_divergence": divergence, "steps": steps})
-    return {
-        "same": all(one["first_divergence"] is None for one in compared),
-        "before": comparison.totals(before),
-        "after": comparison.totals(after),
-        "runs": compared,
-    }
-
-
-def _brief(run: Row | None) -> Any:
-    names = ("run_id", "instance", "name", "status", *_FIGURES)
-    return run and {name: run[name] for name in names}
 
 
 def _lines(result: Row) -> Iterator[str]:
@@ -127,26 +90,23 @@ def _run_lines(compared: Row) -> Iterator[str]:
     place = compared["first_divergence"]
     first = steps[place]
     yield f"First divergence: step {place + 1}, {label(first)} ({first['change']})"
-    shown: set[tuple[str, str]] = set()
+    shown: set[bytes] = set()
+    has_aside = any(not (step["after"] or step["before"])["is_critical"] for step in steps)
     for number, step in enumerate(steps, 1):
         line = f"{_SIGNS[step['change']]} {number:>3} {indent(step)}{label(step)}"
         if step["kind"] == "tool" and step.get("input") is not None:
             line += " " + shortened(_written(step["input"]), _LONGEST_VALUE)
+        if notes := timing_notes(step["after"] or step["before"], has_aside):
+            line += f" {notes}"
         yield click.style(line, fg=_COLOURS[step["change"]], dim=step["change"] == "same")
         for detail in _difference_lines(step, shown):
             yield f"{'':8}{indent(step)}{detail}"
 
 
-def _difference_lines(step: Row, shown: set[tuple[str, str]]) -> Iterator[str]:
-    """Each prompt repeats the last, so a difference that is in `shown` is only counted."""
-    listed = 0
-    for one in step["differences"]:
+def _difference_lines(step: Row, shown: set[bytes]) -> Iterator[str]:
+    listed, rest = worth_showing(step, shown)
+    for one in listed:
         old, new = _written(one["before"]), _written(one["after"])
-        is_repeat = one["field"] == "input" and one["path"].startswith("[") and (old, new) in shown
-        if is_repeat or listed == _DIFFERENCES_SHOWN:
-            continue
-        shown.add((old, new))
-        listed += 1
         # Long texts are shown from just before the place where they part.
         shared = next(
             (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b),
@@ -157,7 +117,7 @@ def _difference_lines(step: Row, shown: set[tuple[str, str]]) -> Iterator[str]:
             shortened("…" * bool(start) + text[start:], _LONGEST_VALUE) for text in (old, new)
         )
         yield f"{printable(one['field'] + one['path'])}: {old} → {new}"
-    if rest := len(step["differences"]) + step.get("repeated", 0) - listed:
+    if rest:
         yield f"({counted(rest, 'difference')} repeated or not shown)"
 
 

@@ -50,10 +50,10 @@ def write_export(
     no_content: bool,
     expand: bool,
 ) -> None:
-    check_one_source(files, url, selection)
+    check_one_source(files, url)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
     style = _checked_style(output, style, view)
-    inputs = Inputs.from_paths(files, selection) if files else _downloaded(url)
+    inputs = Inputs.from_paths(files, selection) if files else _downloaded(url, selection)
     is_expanded = expand and style == "ndjson"  # the other formats always show whole values
     recording = _recording(inputs, settings, no_content, is_expanded, style == "html")
     if output == "-":
@@ -133,8 +133,8 @@ def _recording(
         yield encode_lines([envelope("devtools:refused", None, None, report, NO_TIME)])
 
 
-def _downloaded(url: str | None) -> Inputs:
-    inputs = Inputs()
+def _downloaded(url: str | None, selection: Selection) -> Inputs:
+    inputs = Inputs(selection)
     spool = tempfile.TemporaryFile()  # noqa: SIM115 - Inputs closes it once it has been read
     try:
         spool.writelines(RemoteData(url).recording())

@@ -1,5 +1,6 @@
 """Write an index out: as a recording or, with an engine made `for_export`, for other tools."""
 
+from bisect import bisect, bisect_left
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -23,12 +24,20 @@ def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
 
 
 def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
-    until = min(index.last_seq, filters.get("at") or index.last_seq)
+    at = filters.get("at")
+    until = index.last_seq if at is None else min(index.last_seq, at)
     plain = {key: value for key, value in filters.items() if key != "at"}
+    seqs = None
+    if filters.get("view"):  # one of the page's, with its own filters
+        [(_, _, listed)] = run_named(index, "shown_events", {**filters, "wanted": True})
+        plain, seqs = {}, listed or []
     pages = run_named(index, "export_pages", plain | {"until": until, "size": _PAGE_EVENTS})
     for first, last in pages:
-        lines = run_named(index, "export_lines", plain | {"after": first - 1, "until": last})
-        yield "".join(f"{line}\n" for (line,) in lines).encode()
+        page = {"after": first - 1, "until": last}
+        wanted = None if seqs is None else seqs[bisect_left(seqs, first) : bisect(seqs, last)]
+        if wanted != []:
+            lines = run_named(index, "export_lines", plain | page | {"seqs": wanted})
+            yield "".join(f"{line}\n" for (line,) in lines).encode()
 
 
 def write_parquet(index: Index, view: str, path: Path) -> None:

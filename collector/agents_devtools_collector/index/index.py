@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import pairwise
+from zlib import crc32
 
 import duckdb
 
@@ -52,6 +53,7 @@ class Index:
         self._has_calls = self._reads_calls = False
         self.background = Background(lambda views: self._refresh(views).result(), notify)
         self.events = 0
+        self.origin: str | None = None  # tells this data from other data with the same seqs
         self.starts_after = 0  # the seq up to which events have been discarded
         self.last_seq = 0
         self.unloadable = 0
@@ -134,6 +136,7 @@ class Index:
     def _insert(self, lines: bytes, has_unknown_fields: bool) -> None:
         if self.pieces.added_bytes:
             self.engine.expect_pieces()
+        self.origin = self.origin or format(crc32(lines[:200].partition(b"\n")[0]), "08x")
         self._has_calls = self._has_calls or b'"llm"' in lines
         if self._has_calls and self._reads_calls:
             self.engine.expect_calls()
@@ -160,6 +163,7 @@ class Index:
         for low, high in pairwise([after, *half._stage_ends, self.last_seq]):
             half.events += half._writer.submit(half._loader.copy, self._table, low, high).result()
         half.starts_after, half._has_calls = after, self._has_calls
+        half.origin = self.origin
         half.size = self.size - gone
         half.last_seq, half.unloadable = self.last_seq, self.unloadable
         return half

@@ -27,6 +27,13 @@ _CATALOG_FUNCTIONS = {
 # to_json would round these to doubles.
 _EXACT_NUMBERS = ("HUGEINT", "UHUGEINT", "BIGNUM", "DECIMAL")
 _ONLY_SELECT = "Only one read-only statement can run here, such as SELECT, DESCRIBE or SUMMARIZE."
+_HAS_PIVOT = re.compile(
+    r"(?is)(?!\s*(create|insert|copy)\b)[^;]*\bpivot(_wider)?\b[^;]*[;\s]*"
+).fullmatch
+_OPEN_PIVOT = (
+    "List the values of a PIVOT, as in: pivot spans on status in ('ok', 'error') using count(*). "
+    "To find them itself, DuckDB would have to write."
+)
 _ROWS_PER_FETCH = 500
 
 
@@ -50,7 +57,7 @@ def check(engine: Engine, sql: str) -> set[str]:
         if not statements:
             raise QueryError("The query is empty.")
         if len(statements) > 1 or statements[0].type != duckdb.StatementType.SELECT:
-            raise QueryError(_ONLY_SELECT)
+            raise QueryError(_OPEN_PIVOT if _HAS_PIVOT(sql) else _ONLY_SELECT)
         try:
             tree = parse(cursor, sql)
         except orjson.JSONDecodeError:
@@ -136,8 +143,8 @@ def _time_limit(cursor: Cursor, seconds: float) -> Iterator[None]:
 
 
 def _as_json(place: int, kind: str) -> str:
-    is_exact = kind.startswith(_EXACT_NUMBERS) and not kind.endswith("]")
-    value = f"#{place}" if is_exact else f"to_json(#{place})"
+    is_exact = kind.startswith(_EXACT_NUMBERS)
+    value = f"replace(#{place}::varchar, 'NULL', 'null')" if is_exact else f"to_json(#{place})"
     return f"coalesce({value}::varchar, 'null')"
 
 

@@ -82,6 +82,7 @@ class Dataset:
     def status(self) -> dict[str, Any]:
         return {
             "id": self.id,
+            "origin": self.index.origin,
             "events": self.index.events,
             "lastSeq": self.index.last_seq,
             "lag": max(

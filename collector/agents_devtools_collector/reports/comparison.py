@@ -41,7 +41,8 @@ _LIKENESSES = (
     (),
 )
 _PARTIAL = ("is_cost_partial", "are_tokens_partial")
-_TOTALS = ("duration_ms", "input_tokens", "output_tokens", "cost_usd")
+TOTALS = ("duration_ms", "input_tokens", "output_tokens", "cost_usd")
+_OF_A_SIDE = ("first_seq", "status", *TOTALS, "self_ms", "retry", "is_critical")
 
 
 def pair_runs(before: list[Row], after: list[Row]) -> list[Pair]:
@@ -89,7 +90,7 @@ def _differs_in_what_it_was_given(step: Row) -> bool:
 
 def totals(runs: list[Row]) -> Row:
     """A sum is unknown unless some run gives its figure."""
-    known = {name: [run[name] for run in runs if run[name] is not None] for name in _TOTALS}
+    known = {name: [run[name] for run in runs if run[name] is not None] for name in TOTALS}
     sums = {name: round(sum(values), 12) if values else None for name, values in known.items()}
     return sums | {name: any(run[name] for run in runs) for name in _PARTIAL}
 
@@ -137,6 +138,8 @@ class _Comparer:
     def compared(self, before: Row | None, after: Row | None) -> Row:
         step = before or after or {}
         row = {name: step[name] for name in ("depth", "kind", "name")}
+        for side, one in (("before", before), ("after", after)):
+            row[side] = one and {name: one[name] for name in _OF_A_SIDE}
         if before is None or after is None:
             is_history = step["kind"] != "tool" and size_behind(step["input"]) > _LONG_BYTES
             given = "…(truncated)" if is_history else self._decoded(step, "input")

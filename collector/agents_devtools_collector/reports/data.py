@@ -25,19 +25,19 @@ class Data(Protocol):
 
 
 class LocalData:
-    def __init__(self, index: "Index") -> None:
-        self._index = index
+    def __init__(self, index: "Index", at: int | None = None) -> None:
+        self._index, self._at = index, at
 
     def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
         from agents_devtools_collector.index.queries import run_query
 
-        result = run_query(self._index, sql, most_rows=most_rows)
+        result = run_query(self._index, sql, at=self._at, most_rows=most_rows)
         return msgspec.json.decode(result.as_json(), type=Table)
 
     def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]:
         from agents_devtools_collector.index.queries import read_rows
 
-        return read_rows(self._index, name, parameters)
+        return read_rows(self._index, name, {"at": self._at} | parameters)
 
     def status(self) -> dict[str, Any]:
         return {"id": "files", "lastSeq": self._index.last_seq}

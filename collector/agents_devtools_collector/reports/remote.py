@@ -2,16 +2,18 @@
 
 import http.client
 import os
+import tempfile
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError, QueryError
+from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.reports.data import Table
 from agents_devtools_protocol import DEFAULT_URL, limits
 
@@ -33,13 +35,17 @@ class RemoteData:
         self._headers = {"Content-Type": "application/json"}
         if token := dict(parse_qsl(query)).get("token") or os.environ.get("AGENTS_DEVTOOLS_TOKEN"):
             self._headers["Authorization"] = f"Bearer {token}"
+        self._dataset: str | None = None
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
-        table: Table = self._ask("/api/query", {"sql": sql, "limit": most_rows}, Table)
+        table: Table = self._ask(
+            "/api/query", {"sql": sql, "limit": most_rows, "dataset": self._dataset}, Table
+        )
         return table
 
     def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]:
+        parameters = parameters | {"dataset": self._dataset}
         return list(self._ask(f"/api/read/{name}", parameters, list[dict[str, Any]]))
 
     def status(self) -> dict[str, Any]:
@@ -50,6 +56,21 @@ class RemoteData:
             while piece := reply.read(limits.MIB):
                 yield piece
 
+    @contextmanager
+    def only(self, selection: Selection) -> Iterator[None]:
+        """The collector opens that part as a dropped file, with its own rules and prices."""
+        with tempfile.TemporaryFile() as spool:
+            spool.writelines(self.recording())
+            spool.seek(0)
+            chosen = urlencode({"selection": msgspec.json.encode(selection), "name": "A selection"})
+            self._dataset = self._ask(f"/api/datasets?{chosen}", spool, dict[str, Any])["id"]
+        try:
+            yield
+        finally:
+            path, self._dataset = f"/api/datasets/{self._dataset}", None
+            with suppress(InputError), self._request(path, None, "DELETE"):
+                pass
+
     def _ask(self, path: str, body: object, shape: Any) -> Any:
         with self._request(path, body) as reply:
             try:
@@ -58,9 +79,11 @@ class RemoteData:
                 raise InputError(f"What answers at {self._url} is not this collector.") from None
 
     @contextmanager
-    def _request(self, path: str, body: object) -> Iterator[http.client.HTTPResponse]:
-        data = None if body is None else msgspec.json.encode(body)
-        request = urllib.request.Request(self._url + path, data, self._headers)
+    def _request(
+        self, path: str, body: Any, method: str | None = None
+    ) -> Iterator[http.client.HTTPResponse]:
+        data = msgspec.json.encode(body) if isinstance(body, dict) else body
+        request = urllib.request.Request(self._url + path, data, self._headers, method=method)
         try:
             with self._opener.open(request, timeout=_REPLY_SECONDS) as reply:
                 yield reply

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.data import Data
-from agents_devtools_collector.reports.figures import Row, shortened, spent, tokens_of
+from agents_devtools_collector.reports.figures import Row, duration, shortened, spent, tokens_of
 
 _DEEPEST_INDENT = 20
 _WAITS = {
@@ -27,6 +28,7 @@ def steps_of(data: Data, runs: list[Row], longest: int | None) -> dict[str, list
 
 def _in_tree_order(spans: list[Row]) -> list[Row]:
     ids = {span["span_id"] for span in spans}
+    has_aside = not all(span["is_critical"] for span in spans)
     children = defaultdict(list)
     for span in spans:
         children[span["parent_id"]].append(span)
@@ -37,7 +39,7 @@ def _in_tree_order(spans: list[Row]) -> list[Row]:
         while waiting:
             span, depth = waiting.pop()
             if span["first_seq"] not in placed:
-                placed[span["first_seq"]] = span | {"depth": depth}
+                placed[span["first_seq"]] = span | {"depth": depth, "has_aside": has_aside}
                 waiting += [(child, depth + 1) for child in reversed(children[span["span_id"]])]
     return list(placed.values())
 
@@ -55,9 +57,19 @@ def usage(row: Row) -> str:
     return spent(row["duration_ms"], tokens_of(row), row["cost_usd"], row)
 
 
+def timing_notes(step: Row, has_aside: bool) -> str:
+    """Where nothing ran side by side, every step is on the critical path."""
+    notes: list[Any] = [
+        step["retry"] and f"retry {step['retry']}",
+        step["self_ms"] is not None and f"self {duration(step['self_ms'])}",
+        has_aside and step["is_critical"] and "critical path",
+    ]
+    return f"[{', '.join(filter(None, notes))}]" * any(notes)
+
+
 def step_lines(step: Row, longest: int) -> Iterator[str]:
     facts = ", ".join(filter(None, [step["status"], usage(step), step["inferred"] and "inferred"]))
-    yield f"{indent(step)}{label(step)} ({facts})"
+    yield f"{indent(step)}{label(step)} ({facts}) {timing_notes(step, step['has_aside'])}".rstrip()
     for field in ("input", "output", "error"):
         # A model's input repeats all that came before it.
         if step[field] is not None and (step["kind"], field) != ("llm", "input"):

@@ -58,7 +58,10 @@ def written(entries: Iterable[Entry]) -> str:
 def read(document: Object, name: str) -> Iterator[Envelope]:
     """Raises BadEntry, or InputError for a later version."""
     if document[KEY] != _VERSION:
-        raise InputError(f"{name} has a later format. Upgrade agents-devtools to open it.")
+        raise InputError(
+            f"{name} has {KEY} {as_text(document[KEY])[:20]!r}, and this release reads {_VERSION}. "
+            "Upgrade agents-devtools if a later one wrote it."
+        )
     requests: list[Object] = []
     try:
         for number, entry in enumerate(convert(document.get("calls"), list[Entry]), 1):

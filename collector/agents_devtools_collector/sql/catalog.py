@@ -10,7 +10,7 @@ from pathlib import Path
 
 _HERE = Path(__file__).parent
 _COLUMN = re.compile(r"(\w+): (.*)")
-_MACROS = ("time", "values", "text", "messages", "events")  # each may use those before it
+_MACROS = ("time", "values", "text", "messages", "timing", "events")  # each may use those before it
 
 
 @dataclass(frozen=True)

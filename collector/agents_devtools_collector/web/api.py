@@ -13,6 +13,8 @@ from aiohttp import web
 from agents_devtools_collector.index.export import recording
 from agents_devtools_collector.index.queries import read_json, run_query
 from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.reports.data import LocalData
+from agents_devtools_collector.reports.differing import side_by_side
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.web.sockets import push
 from agents_devtools_collector.web.state import STATE, HttpError, json_reply
@@ -49,6 +51,21 @@ class _Export(_Scope, kw_only=True):
     errors: bool = False
     search: str | None = None
     after: Counter | None = None
+    view: str | None = None
+    run: str | None = None
+    status: str | None = None
+    callback: str | None = None
+    start: float | None = None
+    end: float | None = None
+
+
+class _Side(_Scope, kw_only=True):
+    run: str
+
+
+class _Comparison(msgspec.Struct):
+    before: _Side
+    after: _Side
 
 
 @routes.post("/api/query")
@@ -77,6 +94,20 @@ async def read(request: web.Request) -> web.Response:
     with dataset.reading() as index:
         run = partial(read_json, index, name, _decode(body, dict[str, Any]), not asked.settled)
         return json_reply(await asyncio.get_running_loop().run_in_executor(pool, run))
+
+
+@routes.post("/api/compare")
+async def compare(request: web.Request) -> web.Response:
+    """`diff` of two runs, which may be of different datasets."""
+    state, asked = request.app[STATE], _decode(await request.read(), _Comparison)
+    first, second = [
+        await _complete(state.dataset(side.dataset)) for side in (asked.before, asked.after)
+    ]
+    with first.reading() as old, second.reading() as new:
+        before, after = LocalData(old, asked.before.at), LocalData(new, asked.after.at)
+        run = partial(side_by_side, before, asked.before.run, after, asked.after.run)
+        compared = await asyncio.get_running_loop().run_in_executor(state.user_queries, run)
+    return json_reply(msgspec.json.encode(compared))
 
 
 @routes.get("/api/views")

@@ -22,7 +22,8 @@ def make_app(state: State) -> web.Application:
 
 
 async def _page(request: web.Request) -> web.Response:
-    return web.Response(text=render_page(request.app[STATE].ingest_port), content_type="text/html")
+    state = request.app[STATE]
+    return web.Response(text=render_page(state.ingest_port, state.token), content_type="text/html")
 
 
 async def _close_sockets(app: web.Application) -> None:

@@ -13,6 +13,10 @@ from agents_devtools_collector.web.state import STATE, HttpError, json_reply
 
 # A page that is served from this machine may send events. Only our own page may read them.
 _OPEN_TO_LOCAL_PAGES = otlp.PATHS | {"/ingest"}
+_NO_ENTRY = (
+    "The token is missing or wrong.\n\nAdd ?token=… to this address, with the token that the "
+    "collector printed when it started, or that it was given with --token."
+)
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
@@ -53,6 +57,8 @@ def _error(
 ) -> web.Response:
     if request.path in otlp.PATHS:
         return otlp.error_reply(request, status, message, headers)
+    if request.path == "/" and status == 401:  # a person reads this
+        return web.Response(text=_NO_ENTRY, status=status, headers=headers)
     return json_reply({"error": message}, status, headers)
 
 

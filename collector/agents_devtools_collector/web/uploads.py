@@ -4,7 +4,9 @@ import asyncio
 import tempfile
 
 from aiohttp import web
+from msgspec import DecodeError, json
 
+from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.pipeline.dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
@@ -16,7 +18,11 @@ routes = web.RouteTableDef()
 @routes.post("/api/datasets")
 async def open_file(request: web.Request) -> web.Response:
     state = request.app[STATE]
-    inputs = Inputs()
+    try:
+        chosen = json.decode(request.query.get("selection", "[]"), type=Selection)
+    except DecodeError as error:
+        raise HttpError(400, f"The selection cannot be read: {error}") from None
+    inputs = Inputs(chosen)
     spool = tempfile.TemporaryFile()  # noqa: SIM115 - Inputs closes it once it has been read
     try:
         async for piece in request.content.iter_chunked(limits.MIB):

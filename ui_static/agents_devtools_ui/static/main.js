@@ -1,19 +1,20 @@
 /** Start the page, and keep each part in step with the data and the URL. */
 
-import { byId, h, patch } from "./core/dom.js";
+import { byId, h } from "./core/dom.js";
 import { feed, horizon, isFlooded, onFeed, startFeed } from "./core/feed.js";
-import { language, t, word } from "./core/i18n.js";
+import { language, t } from "./core/i18n.js";
 import { Refresher } from "./core/refresher.js";
-import { href, onRoute, param } from "./core/route.js";
+import { onRoute, param } from "./core/route.js";
+import { restoreScroll } from "./core/scrolling.js";
 import { drawBanners, refreshNotices } from "./frame/banners.js";
 import { drawBar, refreshTotals } from "./frame/bar.js";
 import { acceptDrops } from "./frame/files.js";
 import { drawInstances, instances } from "./frame/instances.js";
-import { listenForKeys, showKeys } from "./frame/keyboard.js";
+import { listenForKeys } from "./frame/keyboard.js";
 import { refreshPlayback } from "./frame/playback.js";
-import { onProblems, problemCount, refreshProblems } from "./frame/problems.js";
+import { onProblems, refreshProblems } from "./frame/problems.js";
+import { chooseTab, drawTabs, TABS, tab } from "./frame/tabs.js";
 import { refreshInspector } from "./inspector/inspector.js";
-import { button } from "./widgets/controls.js";
 import { findTheTime } from "./widgets/elapsed.js";
 
 /**
@@ -24,25 +25,12 @@ import { findTheTime } from "./widgets/elapsed.js";
  * @property {(event: KeyboardEvent) => boolean} [onKey] Says whether it used the key.
  */
 
-const TABS = [
-  "stream",
-  "runs",
-  "problems",
-  "timeline",
-  "recovery",
-  "schedules",
-  "connections",
-  "sql",
-];
-
 /** @type {Map<string, View>} */
 const views = new Map();
 /** @type {View | undefined} */
 let shown;
 let revealed = "";
 let dataShown = "";
-
-const tab = () => TABS.find((name) => name === param("tab")) ?? TABS[0];
 
 /** A view's code and styles come only when it is opened. @param {string} name */
 async function loadView(name) {
@@ -58,6 +46,7 @@ async function loadView(name) {
 async function refreshView() {
   const status = feed.status;
   if (!status) return;
+  if (status.lastSeq > 0) await chooseTab();
   const name = status.lastSeq === 0 && !status.files && tab() !== "sql" ? "welcome" : tab();
   const view = views.get(name) ?? (await loadView(name));
   views.set(name, view);
@@ -65,6 +54,7 @@ async function refreshView() {
   shown = view;
   const wanted = `${name} ${param("sel")}`;
   await view.refresh();
+  restoreScroll();
   if (wanted !== revealed) {
     view.element
       .querySelector("[data-selectable][aria-current]")
@@ -95,15 +85,8 @@ const totals = new Refresher(async () => {
 }, 500);
 
 function drawFrame() {
-  const link = (/** @type {string} */ name) =>
-    h(
-      "a",
-      { key: name, href: href({ tab: name }), "aria-current": (name === tab() && "page") || null },
-      word("tab", name),
-      name === "problems" && problemCount(),
-    );
-  const keys = button("?", showKeys, { "aria-label": t("keys"), title: t("keys"), class: "plain" });
-  patch(byId("tabs"), TABS.map(link), keys);
+  drawTabs();
+  document.body.classList.toggle("in-run", tab() === "runs" && param("run") !== null);
   drawBar();
   drawBanners();
 }

@@ -9,6 +9,8 @@ where seq > coalesce(after_seq::bigint, 0)
     and (
         search is null
         or _payload_mentions(payload, packed_bytes, (to_json(search::varchar)::varchar)[2:-2])
+        or (regexp_matches(search::varchar, '[:,{"\\]') and regexp_matches(
+            if(packed_bytes is null, payload::varchar, _head(payload, 320)), as_shown_in_a_row(search::varchar)))
         or mentions(type, search::varchar)
         or names_instance(instance, search::varchar)
     );

@@ -5,6 +5,22 @@ create macro names_instance(instance, search) as
     mentions(instance, search)
     or (contains(instance, '%') and coalesce(mentions(try(url_decode(instance)), search), false));
 
+-- Whatever a row in the list of runs can show.
+create macro _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, search) as
+    mentions(concat_ws(' ', run_id, conversation_id, name, input, output, error, cause), search)
+    or names_instance(instance, search);
+
+-- A pattern for JSON, from that JSON as the stream shows it: `method: "put", id: 3`.
+create macro as_shown_in_a_row(search) as '(?i)' || regexp_escape(search)
+    .replace('\:\ ', '"?: ?')
+    .replace('\,\ ', ', ?("(span|run|parent)Id":"[^"]*",)*"?')
+    .replace('\{', '\{"?');
+
+create macro is_of_a_run(event_type) as regexp_matches(event_type, '^(span|fiber:run|task|chat:turn):');
+
+-- The Cloudflare SDK's own callbacks.
+create macro is_internal_callback(name) as regexp_matches(name, '^_(_?cf[_A-Z]|chatRecovery|cleanupStreamBuffers$)');
+
 create macro clipped(text) as
     if(length(text) > 300, left(text, 299) || '…', text);
 

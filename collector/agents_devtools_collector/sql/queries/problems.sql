@@ -10,13 +10,13 @@ chosen as materialized (
 ),
 
 marks as (
-    select kind, id, arg_min(severity, place) as severity, list(distinct title) as titles
+    select kind, id, arg_min(severity, place) as severity, list(distinct [rule, title]) as titles
     from (
-        select 'instance' as kind, instance as id, severity, title, place from current
+        select 'instance' as kind, instance as id, severity, rule, title, place from current
         union all
-        select 'run', unnest(run_ids), severity, title, place from chosen
+        select 'run', unnest(run_ids), severity, rule, title, place from chosen
         union all
-        select 'schedule', instance || ' ' || unnest(schedule_ids), severity, title, place from chosen
+        select 'schedule', instance || ' ' || unnest(schedule_ids), severity, rule, title, place from chosen
     )
     where id is not null
     group by kind, id
@@ -29,7 +29,12 @@ select
     count(*) filter (severity = 'error') as errors,
     (
         select coalesce(list(shown order by place), [])
-        from (select * exclude (run_ids, schedule_ids) from chosen order by place limit $limit) as shown
+        from (
+            select * exclude (run_ids, schedule_ids) from chosen
+            where $about is null or list_contains(run_ids, $about)
+            order by place
+            limit $limit
+        ) as shown
     ) as findings,
     (select coalesce(list(marks), []) from marks) as marks
 from chosen

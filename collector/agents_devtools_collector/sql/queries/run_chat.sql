@@ -27,6 +27,9 @@ select
     ), 600) as waiting_for,
     shown.waiting_for as wait_reason,
     source_lines -> '$[#-1]' as line,
-    output -> 'card' as card,
+    -- A payment card, say, has the same key.
+    case when json_type(output, '$.card.title') = 'VARCHAR' or json_type(output, '$.card.items') = 'ARRAY'
+        then output -> 'card' end as card,
+    json_keys(output) = ['card'] and list_has_all(['title', 'reason', 'items'], json_keys(output, '$.card')) as is_only_card,
     attributes -> 'citations' as citations
 from shown

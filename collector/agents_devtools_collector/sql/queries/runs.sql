@@ -1,8 +1,8 @@
--- A page of runs. The runs of a conversation stay together, at the place of the one that sorts first.
+-- A page of runs. Sorted by time, those of a conversation stay together, at the place of its latest.
 with matching as materialized (
     select
         first_seq,
-        if(conversation_id is null, first_seq::ubigint, hash(conversation_id)) as group_key,
+        if(conversation_id is null or $sort in ('duration', 'tokens', 'cost', 'errors'), first_seq::ubigint, hash(conversation_id)) as group_key,
         case $sort
             when 'duration' then duration_ms
             when 'tokens' then input_tokens + coalesce(output_tokens, 0)
@@ -14,9 +14,7 @@ with matching as materialized (
     where last_seq > coalesce($after, 0)
         and ($instance is null or instance = $instance)
         and ($status is null or status = $status)
-        and ($search is null or mentions(
-            concat_ws(' ', run_id, conversation_id, name, input, output, error), $search
-        ))
+        and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, $search))
 ),
 
 -- The groups of the top runs are enough to fill the page.
@@ -36,15 +34,28 @@ page as materialized (
     join places using (group_key)
     order by place, weight desc nulls last, first_seq desc
     limit $limit offset $skip
+),
+
+-- The first run of each process. It is a restart if the earlier ones had all gone quiet.
+processes as (
+    select
+        min(first_seq) as first_seq,
+        min(first_seq) > max(max(first_seq)) over earlier as is_restart,
+        nullif(min("commit"), coalesce(lag(min("commit") ignore nulls) over earlier, min("commit"))) as new_commit
+    from _reported_runs
+    where sender is not null
+    group by instance, sender
+    window earlier as (partition by instance order by min(first_seq) rows between unbounded preceding and 1 preceding)
 )
 
 select
     first_seq, run_id, conversation_id, instance, name, status, started_at, duration_ms,
-    input_tokens, output_tokens, cost_usd, errors, total, inferred,
+    input_tokens, output_tokens, cost_usd, errors, total, inferred, is_restart, new_commit,
     unreported > 0 or incomplete as are_tokens_partial,
     are_tokens_partial or unpriced > 0 as is_cost_partial,
     left(input, 200) as input,
     left(coalesce(cause, error), 200) as error
 from runs
 join page using (first_seq)
+left join processes using (first_seq)
 order by place, weight desc nulls last, first_seq desc

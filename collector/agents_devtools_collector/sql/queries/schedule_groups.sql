@@ -11,8 +11,7 @@ with chosen as (
 groups as (
     select
         label,
-        -- The Cloudflare SDK's own callbacks.
-        regexp_matches(label, '^_(_?cf[_A-Z]|chatRecovery|cleanupStreamBuffers$)') as is_internal,
+        is_internal_callback(label) as is_internal,
         count(*) as schedules,
         count(*) filter (status = 'failed') as failed,
         count(*) filter (status = 'pending') as pending,

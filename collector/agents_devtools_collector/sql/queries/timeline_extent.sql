@@ -18,15 +18,22 @@ gaps as (
         > greatest(10000, (select millis_between(first_ts, last_ts) * 0.02 from extent))
 ),
 
--- A silence within a short span is a stall, which is worth seeing at its true length.
+-- A silence within a span is slow work, which is worth seeing at its true length. Only a whole
+-- agent that lasts over an hour is taken to idle.
+work as (
+    select started_at, ended_at
+    from spans
+    where ($instance is null or instance = $instance) and status <> 'waiting' and duration_ms >= 10000
+        and (duration_ms <= 3600000 or kind not in ('agent', 'turn', 'task', 'fiber'))
+),
+
+-- Over OTLP, such a span may begin within the gap.
 idle as (
-    select [epoch_millis(began), epoch_millis(ended)] as gap
+    select [epoch_millis(began), epoch_millis(least(ended, min(started_at)))] as gap
     from gaps
-    anti join (
-        select started_at, ended_at
-        from spans
-        where duration_ms between 10000 and 300000 and ($instance is null or instance = $instance)
-    ) as work on started_at <= began and ended_at >= ended
+    left join work on started_at < ended and ended_at >= ended
+    group by began, ended
+    having gap[2] - gap[1] > 10000
 )
 
 -- A span that comes over OTLP has no event at its start.

@@ -5,6 +5,7 @@ select
     case when not $by_instance then name end as name,
     count(*) as spans,
     quantile_disc(duration_ms, [0.5, 0.95]) as quantiles,
+    max(duration_ms) as longest,
     count(*) filter (status = 'error') as errors,
     count(*) filter (status = 'interrupted') as interrupted,
     coalesce(arg_max(first_seq, duration_ms), min(first_seq)) as slowest
@@ -13,5 +14,5 @@ where last_seq > coalesce($after, 0)
     and started_at <= at_millis($to) and (ended_at is null or ended_at >= at_millis($from))
     and ($instance is null or instance = $instance)
 group by all
-order by quantiles[2] desc nulls last, slowest
+order by longest desc nulls last, slowest
 limit 25

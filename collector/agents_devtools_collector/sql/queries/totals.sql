@@ -4,6 +4,15 @@ from (
     from _events
     where seq > coalesce($after, 0)
 ), (
+    -- The tabs that have something in them.
+    select list(distinct case
+        when is_of_a_run(type) then 'runs'
+        when regexp_matches(type, '^(chat:)?recovery:') then 'recovery'
+        when regexp_matches(type, '^(schedule|queue):') then 'schedules'
+        when type in ('connect', 'disconnect') then 'connections'
+    end) || if(bool_or(starts_with(type, 'chat:turn:')), ['recovery'], []) as filled
+    from (select distinct type from _events where seq > coalesce($after, 0))
+), (
     select
         sum(events) filter (place = 'client')::bigint as dropped,
         sum(events) filter (place = 'refused')::bigint as refused,

@@ -5,7 +5,9 @@ import { numberParam, param } from "./route.js";
 /** @typedef {Record<string, any>} Row */
 
 /** An answer of the collector's that says what was wrong. */
-export class HttpError extends Error {}
+export class HttpError extends Error {
+  status = 0;
+}
 
 /**
  * Integers beyond 2**53 become BigInt, from their own digits.
@@ -19,6 +21,20 @@ export function parse(text) {
     !Number.isSafeInteger(value) &&
     /^-?\d+$/.test(context?.source ?? "")
       ? BigInt(/** @type {string} */ (context?.source))
+      : value;
+  return JSON.parse(text, exact);
+}
+
+/** A number with more digits than a double has keeps them, for `asText`. @param {string} text */
+export function parseExactly(text) {
+  const digits = (/** @type {string} */ number) =>
+    number.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+  /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
+  const exact = (_key, value, { source = "" } = {}) =>
+    typeof value === "number" &&
+    source.length > 15 &&
+    (digits(source) !== digits(String(value)) || value >= 1e21)
+      ? /** @type {any} */ (JSON).rawJSON(source)
       : value;
   return JSON.parse(text, exact);
 }
@@ -39,11 +55,12 @@ export function stringify(value, indent) {
 export const asText = (value) => (typeof value === "string" ? value : stringify(value));
 
 /** @param {string} path @param {RequestInit} [options] */
-export async function request(path, options) {
+export async function request(path, options, parsed = parse) {
   const reply = await fetch(path, options);
   const text = await reply.text();
-  if (reply.ok) return text ? parse(text) : null;
-  throw new HttpError(text.startsWith("{") ? JSON.parse(text).error : reply.statusText);
+  if (reply.ok) return text ? parsed(text) : null;
+  const error = new HttpError(text.startsWith("{") ? JSON.parse(text).error : reply.statusText);
+  throw Object.assign(error, { status: reply.status });
 }
 
 /** Which data the page shows: the dataset, the moment, what is cleared, and the instance. */

@@ -4,7 +4,7 @@
 /** @typedef {Leaf | Leaf[] | (Leaf | Leaf[])[]} Child */
 /** @typedef {Record<string, any>} Attributes */
 
-const HANDLERS = ["onclick", "onchange", "oninput", "onkeydown", "ontoggle"];
+const HANDLERS = ["onclick", "ondblclick", "onchange", "oninput", "onkeydown", "ontoggle"];
 const SVG_TAGS = new Set(["svg", "path", "rect", "text", "line", "g", "circle", "title"]);
 /** @type {WeakMap<Element, Node[]>} What an element goes back to after `showBriefly`. */
 const covered = new WeakMap();

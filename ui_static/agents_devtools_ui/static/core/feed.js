@@ -1,13 +1,14 @@
 /** The state of the dataset on show, pushed by the collector. */
 
 import { HttpError, request } from "./api.js";
-import { adjust, numberParam, onRoute, param } from "./route.js";
+import { AFRESH, adjust, meetData, numberParam, onRoute, param } from "./route.js";
 
 /** @typedef {{to: string, lag: number, error: string | null, lost: number, lossReason: string | null}} Shipping */
 
 /**
  * @typedef {object} Status
  * @property {string} id
+ * @property {string | null} origin
  * @property {number} events
  * @property {number} lastSeq
  * @property {number} lag
@@ -31,7 +32,7 @@ const FLOOD_LAG = 2000;
 export const feed = {
   /** @type {Status | null} */
   status: null,
-  /** @type {"connecting" | "connected" | "away"} */
+  /** @type {"connecting" | "connected" | "away" | "refused"} */
   connection: "connecting",
   /** Rises when the same seq no longer means the same event, so that caches are dropped. */
   generation: 0,
@@ -75,8 +76,15 @@ export function isFlooded() {
 }
 
 export function startFeed() {
-  onRoute(() => param("file") !== dataset && open());
+  onRoute(() => (param("file") === dataset ? checkOrigin() : open()));
   open();
+}
+
+function checkOrigin() {
+  const status = feed.status;
+  // A collector that has just started may not have read its first event yet.
+  if (status && (status.origin || !(status.lag > 0 || typeof status.progress === "number")))
+    meetData(status.origin);
 }
 
 function announce() {
@@ -100,19 +108,20 @@ function connect() {
     socket === opened ? receive(JSON.parse(message.data)) : opened.close();
   opened.onclose = async () => {
     if (socket !== opened) return;
-    feed.connection = "away";
+    if (feed.connection !== "refused") feed.connection = "away";
     announce();
     await new Promise((resume) => setTimeout(resume, 500));
-    if (dataset) await request(path).catch(leaveClosedFile);
+    await request(path).catch(explainRefusal);
     if (socket === opened) connect();
   };
 }
 
 /** @param {unknown} error */
-function leaveClosedFile(error) {
-  if (!(error instanceof HttpError)) return;
+function explainRefusal(error) {
+  feed.connection = error instanceof HttpError && error.status === 401 ? "refused" : "away";
+  if (!(error instanceof HttpError && error.status === 404 && dataset)) return;
   feed.shownError = error.message;
-  adjust({ file: null, at: null, sel: null });
+  adjust({ ...AFRESH, file: null });
 }
 
 /** @param {Status} status */
@@ -129,6 +138,7 @@ function receive(status) {
   if (isNewData || earlier?.discarded !== status.discarded) feed.generation += 1;
   feed.status = status;
   feed.connection = "connected";
-  if (isNewData) adjust({ at: null, after: null, sel: null, run: null, from: null, to: null });
+  if (isNewData) adjust(AFRESH);
+  checkOrigin();
   announce();
 }

@@ -22,8 +22,20 @@ export function millis(time) {
 /** Events of a file without times are kept in order on 2000-01-01. @param {string | number | null} time @returns {time is string | number} */
 export const isTime = (time) => time != null && Math.floor(millis(time) / 86_400_000) !== 10_957;
 
-/** The local time of day. @param {string | number | null} time */
+const dayInYear = new Intl.DateTimeFormat(language, { month: "short", day: "numeric" });
+
+/** @param {string | number | null} time */
+export const isOfAnotherDay = (time) => isTime(time) && day(time) !== day(Date.now());
+
+/** The local time, with its date unless that is today's. @param {string | number | null} time */
 export function clock(time, withMillis = true) {
+  if (!isTime(time) || !isOfAnotherDay(time)) return timeOfDay(time, withMillis);
+  const isThisYear = day(time).startsWith(String(new Date().getFullYear()));
+  return `${isThisYear ? dayInYear.format(millis(time)) : day(time)} ${timeOfDay(time, withMillis)}`;
+}
+
+/** @param {string | number | null} time */
+export function timeOfDay(time, withMillis = true) {
   if (!isTime(time)) return UNKNOWN;
   const date = new Date(millis(time) + 0.0005);
   const seconds = `${pad(date.getHours())}:${pad(date.getMinutes())}:${pad(date.getSeconds())}`;
@@ -38,7 +50,7 @@ export function day(time) {
 
 /** @param {string | number | null} time */
 export function dateTime(time) {
-  return isTime(time) ? `${day(time)} ${clock(time)}` : UNKNOWN;
+  return isTime(time) ? `${day(time)} ${timeOfDay(time)}` : UNKNOWN;
 }
 
 /** @param {number} value @param {number} digits */
@@ -71,4 +83,12 @@ export function instanceName(instance) {
   } catch {
     return instance;
   }
+}
+
+/** The start of some JSON, without the ids and punctuation that would fill the line. */
+export function asInARow(/** @type {string} */ json) {
+  return json
+    .replace(/^\{|\}$/g, "")
+    .replace(/"(span|run|parent)Id":"[^"]*",(?=")/g, "")
+    .replace(/(^|[{,])"(\w+)":/g, (_, before, key) => `${before === "," ? ", " : before}${key}: `);
 }

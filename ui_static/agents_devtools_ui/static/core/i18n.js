@@ -11,7 +11,14 @@ const preferences = [stored("language"), ...navigator.languages.map((tag) => tag
 export const language = preferences.find((code) => Object.hasOwn(LANGUAGES, code)) ?? "en";
 
 /** @type {Record<string, string>} */
-const messages = (await import(`../locales/${language}.js`)).default;
+const messages = Object.assign(
+  {},
+  ...(await Promise.all(
+    (language === "en" ? ["en"] : [language, `${language}-findings`]).map(
+      async (name) => (await import(`../locales/${name}.js`)).default,
+    ),
+  )),
+);
 const numbers = new Intl.NumberFormat(language);
 
 /**

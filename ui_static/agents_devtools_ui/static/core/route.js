@@ -17,6 +17,37 @@ export function numberParam(name) {
   return Number.isFinite(value) && value >= 0 ? value : null;
 }
 
+const names = (/** @type {string} */ list) => list.split(" ");
+// With another of these a list is another, and starts at its first page.
+const OF_A_LIST = names("file instance after find status sort callback sql about");
+const OF_THE_DATA = names(
+  "at after sel part followed run with about instance channels q errors callback from to status find",
+);
+/** What belongs to one dataset, and would mislead in another. */
+export const AFRESH = Object.fromEntries([...OF_THE_DATA, "withFile"].map((name) => [name, null]));
+
+/** @type {string | null} */
+let origin = null;
+
+/**
+ * The address names the data that its marks and filters are for, so that they are dropped when
+ * a reload or Back meets other data. @param {string | null} found
+ */
+export function meetData(found) {
+  origin = found;
+  if (param("data") !== null && param("data") !== found) adjust(AFRESH);
+}
+
+/** What tells one list, or page of one, from another. */
+export function placeKey() {
+  const inRun = param("tab") === "runs" && param("run") !== null;
+  const pages = [...current].filter(([name]) => name.startsWith("page."));
+  return JSON.stringify([
+    ["tab", ...OF_A_LIST, ...(inRun ? names("run pane with") : [])].map(param),
+    pages,
+  ]);
+}
+
 /** The address of this page with some parameters changed. @param {Changes} changes */
 export function href(changes) {
   const next = new URLSearchParams(current);
@@ -24,6 +55,13 @@ export function href(changes) {
     if (value == null || value === false || value === "") next.delete(name);
     else next.set(name, value === true ? "1" : String(value));
   }
+  const isOtherList = OF_A_LIST.some((name) => next.get(name) !== current.get(name));
+  for (const name of isOtherList ? current.keys() : [])
+    if (name.startsWith("page.") && !(name in changes)) next.delete(name);
+  if (next.get("run") !== current.get("run") && !("with" in changes)) next.delete("with");
+  if (!OF_THE_DATA.some((name) => next.has(name))) next.delete("data");
+  else if (origin && !next.has("data") && next.get("file") === current.get("file"))
+    next.set("data", origin);
   return `#${next.toString().replaceAll("%3A", ":").replaceAll("%2F", "/")}`;
 }
 

@@ -29,6 +29,7 @@ export function drawBanners() {
         feed.shownError,
         button(t("dismiss"), () => showError(null)),
       ),
+    feed.connection === "refused" && banner("token", "error", t("connection.refused.hint")),
     status?.error && banner("failure", "error", status.error),
     status?.warning && banner("warning", "warn", status.warning),
     Object.entries(status?.shipping ?? {}).flatMap(([kind, { error, lost, lossReason }]) => [

@@ -1,28 +1,27 @@
 /** The top bar: the connection, the counts and the actions. */
 
-import { read, scope } from "../core/api.js";
-import { byId, download, h, patch } from "../core/dom.js";
+import { read } from "../core/api.js";
+import { byId, h, patch } from "../core/dom.js";
 import { feed, horizon } from "../core/feed.js";
 import { count } from "../core/format.js";
 import { LANGUAGES, language, t } from "../core/i18n.js";
 import { go, href, param } from "../core/route.js";
 import { store } from "../core/storage.js";
-import { streamFilters } from "../views/stream/filters.js";
-import { button, facts } from "../widgets/controls.js";
+import { button, closeMenu, facts } from "../widgets/controls.js";
 import { badge } from "../widgets/status.js";
+import { exportMenu } from "./export.js";
 import { pickFile } from "./files.js";
+import { togglePause } from "./playback.js";
 import { rateChart } from "./rate-chart.js";
+import { noteFilled } from "./tabs.js";
 
 /** @type {import("../core/api.js").Row} */
 let totals = { events: 0, errors: 0 };
 
 export async function refreshTotals() {
   [totals] = await read("totals");
+  noteFilled(totals.filled);
   drawBar();
-}
-
-export function togglePause() {
-  go({ at: param("at") === null ? horizon() : null });
 }
 
 export function drawBar() {
@@ -50,7 +49,7 @@ export function drawBar() {
       !isFile && button(t(param("at") === null ? "pause" : "resume"), togglePause),
       !isFile && button(t("clear"), clear, { title: t("clear.hint") }),
       button(t("open"), pickFile),
-      exportMenu(),
+      exportMenu(drawBar),
       languageChoice(),
     ),
   );
@@ -70,6 +69,7 @@ function clear() {
 
 /** @param {boolean} isFile */
 function connection(isFile) {
+  if (feed.connection === "refused") return badge("error", t("connection.refused"));
   if (feed.connection === "away") return badge("error", t("connection.away"));
   if (feed.connection === "connecting") return badge("pending", t("connection.connecting"));
   if (isFile) return badge("file", t("connection.file"));
@@ -118,25 +118,6 @@ function losses() {
   );
 }
 
-function exportMenu() {
-  const save = (/** @type {object} */ filters) => () => {
-    const name = `agents-devtools-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}.ndjson`;
-    download(`api/export?filters=${encodeURIComponent(JSON.stringify(filters))}`, name);
-  };
-  const narrowed = (param("tab") ?? "stream") === "stream" ? streamFilters() : {};
-  return h(
-    "details.menu.export",
-    null,
-    h("summary.button", null, t("export")),
-    h(
-      "div.popup",
-      null,
-      button(t("export.all"), save({ dataset: param("file") })),
-      button(t("export.filtered"), save({ ...scope(), ...narrowed })),
-    ),
-  );
-}
-
 function languageChoice() {
   /** @param {Event} event */
   const onchange = (event) => {
@@ -152,6 +133,6 @@ function languageChoice() {
 addEventListener("click", ({ target }) => {
   const clicked = /** @type {Element} */ (target);
   for (const menu of document.querySelectorAll("details.menu[open]")) {
-    if (!menu.contains(clicked) || clicked.closest("button, a")) menu.removeAttribute("open");
+    if (!menu.contains(clicked) || clicked.closest("button, a")) closeMenu(menu);
   }
 });

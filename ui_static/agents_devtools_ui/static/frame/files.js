@@ -4,14 +4,7 @@ import { request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { showError } from "../core/feed.js";
 import { t } from "../core/i18n.js";
-import { go, param } from "../core/route.js";
-
-/** What belongs to one dataset, and would mislead in another. */
-const AFRESH = Object.fromEntries(
-  "at after sel run instance channels q errors callback from to status find"
-    .split(" ")
-    .map((name) => [name, null]),
-);
+import { AFRESH, go, param } from "../core/route.js";
 
 /** @type {{name: string, share: number} | null} */
 export let upload = null;
@@ -45,7 +38,9 @@ function open(file) {
   sending.onload = () => {
     if (sending.status !== 200) return show(null, sending.response?.error ?? sending.statusText);
     show(null);
-    go({ ...AFRESH, file: sending.response.id });
+    const isToCompare = param("tab") === "runs" && param("run") && param("pane") === "compare";
+    const { id } = sending.response;
+    go(isToCompare ? { with: null, withFile: id } : { ...AFRESH, file: id });
   };
   show(0);
   sending.send(file);

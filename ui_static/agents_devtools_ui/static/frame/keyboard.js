@@ -4,9 +4,8 @@ import { h } from "../core/dom.js";
 import { feed } from "../core/feed.js";
 import { t } from "../core/i18n.js";
 import { adjust, go, param } from "../core/route.js";
-import { button, facts } from "../widgets/controls.js";
-import { togglePause } from "./bar.js";
-import { step } from "./playback.js";
+import { button, closeMenu, facts } from "../widgets/controls.js";
+import { step, togglePause } from "./playback.js";
 
 /** @param {string[]} tabs @param {(event: KeyboardEvent) => boolean | undefined} offerToView */
 export function listenForKeys(tabs, offerToView) {
@@ -14,7 +13,11 @@ export function listenForKeys(tabs, offerToView) {
     const target = /** @type {HTMLElement} */ (event.target);
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (target.closest("dialog")) return;
-    if (target.matches("input, textarea, select")) {
+    const takesNoText = target.matches("[type=range], [type=checkbox]");
+    if (
+      target.matches("input, textarea, select") &&
+      !(takesNoText && /^(\S|Escape)$/.test(event.key))
+    ) {
       if (event.key === "Escape") target.blur();
       return;
     }
@@ -27,8 +30,8 @@ export function listenForKeys(tabs, offerToView) {
 function act(key, tabs) {
   const tab = /^[1-9]$/.test(key) && tabs[Number(key) - 1];
   const menu = document.querySelector("details.menu[open]");
-  if (tab) go({ tab });
-  else if (key === "Escape" && menu) menu.removeAttribute("open");
+  if (tab) go({ tab, about: null });
+  else if (key === "Escape" && menu) closeMenu(menu);
   else if (key === "Escape" && param("sel")) go({ sel: null });
   else if (key === "/") focusSearch();
   else if (key === "p" && !feed.status?.files) togglePause();
@@ -68,7 +71,11 @@ export function showKeys() {
     ]),
     button(t("close"), () => dialog.close()),
   );
-  dialog.onclose = () => dialog.remove();
+  const opener = /** @type {HTMLElement | null} */ (document.activeElement);
+  dialog.onclose = () => {
+    dialog.remove();
+    opener?.focus();
+  };
   document.body.append(dialog);
   dialog.showModal();
 }

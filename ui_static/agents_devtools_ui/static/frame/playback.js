@@ -6,7 +6,7 @@ import { feed, horizon } from "../core/feed.js";
 import { dateTime } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { report } from "../core/refresher.js";
-import { adjust, param } from "../core/route.js";
+import { adjust, go, onRoute, param } from "../core/route.js";
 import { button } from "../widgets/controls.js";
 
 const SPEEDS = [1, 2, 5, 10, 25, 100];
@@ -34,10 +34,26 @@ export async function refreshPlayback() {
   draw();
 }
 
+export function togglePause() {
+  go({ at: param("at") === null ? horizon() : null });
+}
+
+const placeOnShow = () => ["file", "at", "after"].map(param).join();
+let isMoving = false;
+let reached = placeOnShow();
+
+// Resume, Back to live and the like end the playing, which would otherwise pause the page again.
+onRoute(() => {
+  if (!isMoving && placeOnShow() !== reached) playing = null;
+  reached = placeOnShow();
+});
+
 /** @param {number} seq */
 function moveTo(seq) {
   const isEndOfFile = feed.status?.files && seq >= feed.status.lastSeq;
+  isMoving = true;
   adjust({ at: isEndOfFile ? null : seq });
+  isMoving = false;
 }
 
 let stepping = Promise.resolve();
@@ -47,14 +63,17 @@ export function step(direction) {
   if (!isOffered()) return;
   playing = null;
   stepping = stepping
-    .then(async () => moveTo((await playhead(horizon()))[direction] ?? horizon()))
+    .then(async () => {
+      const seq = (await playhead(horizon()))[direction];
+      if (isOffered()) moveTo(seq ?? horizon());
+    })
     .catch(report);
 }
 
 async function play() {
   const mine = {};
   playing = mine;
-  if (head.next === null) moveTo(head.first);
+  if (head.next === null && head.first !== null) moveTo(head.first);
   let now = (await playhead(horizon())).ms ?? 0;
   let ticked = performance.now();
   while (playing === mine) {
@@ -102,11 +121,7 @@ function draw() {
       SPEEDS.map((value) => h("option", { value, selected: value === speed }, `${value}×`)),
     ),
     scrubber,
-    h(
-      "span.position",
-      null,
-      t("play.count", { shown: head.shown, total: feed.status?.events ?? 0 }),
-    ),
+    h("span.position", null, t("play.count", { shown: head.shown, total: head.total ?? 0 })),
     h("span.moment.dim", null, dateTime(head.ms)),
   );
 }

@@ -4,9 +4,9 @@ import { read, scope } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { feed, horizon, isFlooded } from "../core/feed.js";
 import { count } from "../core/format.js";
-import { t } from "../core/i18n.js";
+import { t, word } from "../core/i18n.js";
 import { Refresher } from "../core/refresher.js";
-import { href, param } from "../core/route.js";
+import { adjust, href, numberParam, param } from "../core/route.js";
 import { badge, SHAPES, tone } from "../widgets/status.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -19,26 +19,29 @@ const REST_MS = 3000;
 let latest = null;
 /** @type {Map<string, Row>} */
 let marks = new Map();
-let limit = PAGE;
 let readFor = "";
 let onChange = () => {};
 
-const scopeKey = () => JSON.stringify([feed.generation, { ...scope(), at: null }, limit]);
+const asked = () => ({
+  limit: Math.floor(numberParam("page.problems") ?? PAGE),
+  about: param("about"),
+});
+const scopeKey = () => JSON.stringify([feed.generation, { ...scope(), at: null }, asked()]);
 const datasetKey = () => `${feed.generation} ${scope().dataset}`;
 let markedFor = "";
 let askedFor = "";
 let askedUntil = -1;
 
 const refresher = new Refresher(async () => {
-  const [asked, dataset] = [scopeKey(), datasetKey()];
+  const [key, dataset] = [scopeKey(), datasetKey()];
   // To diagnose an event costs more than to index it, so a mere count waits for a flood to end.
-  if (isFlooded() && asked === readFor && param("tab") !== "problems") {
+  if (isFlooded() && key === readFor && param("tab") !== "problems") {
     askedUntil = -1;
     return;
   }
-  const [row] = await read("problems", { limit });
-  const isSame = asked === readFor && JSON.stringify(row) === JSON.stringify(latest);
-  [latest, readFor, markedFor] = [row, asked, dataset];
+  const [row] = await read("problems", asked());
+  const isSame = key === readFor && JSON.stringify(row) === JSON.stringify(latest);
+  [latest, readFor, markedFor] = [row, key, dataset];
   marks = new Map(row.marks.map((/** @type {Row} */ one) => [`${one.kind} ${one.id}`, one]));
   if (!isSame) onChange();
 }, REST_MS);
@@ -63,7 +66,7 @@ export function problems() {
 }
 
 export function showMoreProblems() {
-  limit += PAGE;
+  adjust({ "page.problems": asked().limit + PAGE });
   readFor = scopeKey();
   refreshProblems();
 }
@@ -78,11 +81,14 @@ export function problemCount() {
 /** @param {string} kind @param {string} id */
 const markOf = (kind, id) => (markedFor === datasetKey() ? marks.get(`${kind} ${id}`) : undefined);
 
+const titlesOf = (/** @type {Row} */ { titles }) =>
+  titles.map((/** @type {string[]} */ [rule, title]) => word("title", rule, title)).sort();
+
 /** A small sign on something that has findings. @param {"instance" | "run"} kind @param {string} id */
 export function problemMark(kind, id) {
   const found = markOf(kind, id);
   if (!found) return null;
-  const title = found.titles.toSorted().join("\n");
+  const title = titlesOf(found).join("\n");
   const attributes = { role: "img", "aria-label": title, title };
   return h(`span.mark.problem-mark.${tone(found.severity)}`, attributes, SHAPES.warn);
 }
@@ -94,10 +100,6 @@ export function problemMark(kind, id) {
 export function problemLink(kind, id, instance) {
   const found = markOf(kind, kind === "schedule" ? `${instance} ${id}` : id);
   if (!found) return null;
-  const target = href({ tab: "problems", instance, sel: null });
-  return h(
-    "a.problem-link",
-    { href: target },
-    badge(found.severity, found.titles.toSorted().join(" · ")),
-  );
+  const target = href({ tab: "problems", instance, sel: null, about: kind === "run" && id });
+  return h("a.problem-link", { href: target }, badge(found.severity, titlesOf(found).join(" · ")));
 }

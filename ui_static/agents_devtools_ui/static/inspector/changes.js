@@ -3,13 +3,10 @@
 import { h } from "../core/dom.js";
 import { t, word } from "../core/i18n.js";
 import { href } from "../core/route.js";
-import { exchanged, missText, partName } from "../widgets/context-words.js";
+import { exchanged, markedWords, missText, partName } from "../widgets/context-words.js";
 import { section } from "./parts.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
-
-/** @type {Record<string, string>} */
-const TAGS = { same: "span", gone: "del", new: "ins" };
 
 /** @param {Row} miss */
 export function missCallout(miss) {
@@ -35,8 +32,7 @@ export function changesSection({ model, settings, tools, messages, counts, ...pr
       ]
         .filter(Boolean)
         .join(" · "),
-      words?.map((/** @type {string[]} */ [side, text]) => h(TAGS[side], null, text)) ??
-        (kind !== "tools" && preview),
+      words ? markedWords(words) : kind !== "tools" && preview,
     );
   const tally = Object.entries(counts).map(([how, n]) => `${word("change", how)} ${n}`);
   const unlisted =

@@ -7,6 +7,7 @@ import { go, param, selectedPart, selection } from "../core/route.js";
 import { button, emptyState } from "../widgets/controls.js";
 import { findTheTime } from "../widgets/elapsed.js";
 import { Folds } from "../widgets/json-tree.js";
+import { splitter } from "../widgets/splitter.js";
 
 /**
  * @typedef {object} Details
@@ -16,6 +17,7 @@ import { Folds } from "../widgets/json-tree.js";
  */
 
 const panel = byId("inspector");
+const edge = splitter("inspector-width", () => panel, -1);
 let shownKey = "";
 /** @type {Details | null} */
 let details = null;
@@ -45,6 +47,7 @@ function draw() {
   panel.setAttribute("aria-label", t("inspector"));
   patch(
     panel,
+    edge,
     h("div.inspector-head", null, h("h2", null, details?.title ?? t("inspector")), close),
     h(
       "div.inspector-body",

@@ -6,23 +6,27 @@ import { isLive } from "../core/feed.js";
 import { clock, duration, instanceName, millis } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
 import { href, selected } from "../core/route.js";
+import { howToFill } from "../frame/tabs.js";
 import { emptyState, selectable, table } from "../widgets/controls.js";
 import { Pager } from "../widgets/pager.js";
 import { badge, tone } from "../widgets/status.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 
-/** @param {() => void} redraw @returns {import("../main.js").View} */
-export function create(redraw) {
+/** @returns {import("../main.js").View} */
+export function create() {
   const element = h("div.connections.scrolls");
-  const pager = new Pager("connections", 80, redraw);
+  const pager = new Pager("connections", 80);
   /** @type {Row[]} */
   let rows = [];
   let latest = 0;
 
   function draw() {
     if (rows.length === 0)
-      return patch(element, emptyState(t("connections.none"), t("connections.hint")));
+      return patch(
+        element,
+        emptyState(t("connections.none"), t("connections.hint"), howToFill("connections")),
+      );
     const now = isLive() ? Math.max(Date.now(), latest) : latest;
     const lives = rows.map((row) => {
       const end = millis(

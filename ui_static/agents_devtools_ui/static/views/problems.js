@@ -3,7 +3,7 @@
 import { h, patch } from "../core/dom.js";
 import { clock, dollars, duration, instanceName } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
-import { href, selected } from "../core/route.js";
+import { href, param, selected } from "../core/route.js";
 import { problems, showMoreProblems } from "../frame/problems.js";
 import { button, emptyState } from "../widgets/controls.js";
 import { withLocations } from "../widgets/locations.js";
@@ -18,9 +18,17 @@ export function create() {
   async function refresh() {
     const known = problems();
     if (!known) return patch(element, emptyState(t("problems.looking")));
-    const hidden = known.total - known.findings.length;
+    const isOfRun = param("about") !== null;
+    const hidden = isOfRun ? 0 : known.total - known.findings.length;
     patch(
       element,
+      isOfRun &&
+        h(
+          "p.of-run",
+          null,
+          `${t("problems.ofRun")} `,
+          h("a", { href: href({ about: null }) }, t("problems.all")),
+        ),
       known.total === 0 && emptyState(t("problems.none"), t("problems.hint")),
       known.findings.map(finding),
       hidden > 0 &&
@@ -45,24 +53,36 @@ function finding(row) {
       "div.finding-head",
       null,
       badge(row.severity, word("severity", row.severity)),
-      h("h2", { lang: "en" }, row.title),
+      h("h2", null, word("title", row.rule, row.title)),
       row.occurrences > 1 && h("span.times", null, t("problems.times", { n: row.occurrences })),
       row.instance !== null && h("span.clipped.dim", null, instanceName(row.instance)),
       row.last_at !== null && h("span.time.dim", null, clock(row.last_at, false)),
     ),
     h("p.summary", { lang: "en" }, withLocations(row.summary)),
-    h("p.advice.dim", { lang: "en" }, row.advice),
+    h("p.advice.dim", null, advice(row)),
     h(
       "div.finding-foot",
       null,
-      row.run_id !== null &&
-        h("a", { href: href({ tab: "runs", run: row.run_id, sel: null }) }, t("problems.openRun")),
+      row.run_id !== null && runLink(param("about") ?? row.run_id, t("problems.openRun")),
+      ![null, row.run_id].includes(param("about")) && runLink(row.run_id, t("problems.openLatest")),
       row.evidence.length > 0 &&
         h("span.proof", null, h("span.dim", null, t("problems.evidence")), row.evidence.map(proof)),
       waste.length > 0 && h("span.dim", null, t("problems.wasted", { what: waste.join(" · ") })),
       h("code.dim", null, row.rule),
     ),
   );
+}
+
+/** @param {string} run @param {string} label */
+function runLink(run, label) {
+  return h("a", { href: href({ tab: "runs", run, sel: null, about: null }) }, label);
+}
+
+/** The collector has the English, and that of the user's own rules. @param {Row} row */
+function advice({ rule, group_key: key, advice: english }) {
+  const [reason, cause] = rule === "cache-miss" ? key.split(":") : [];
+  const ofRule = word("advice", rule, english);
+  return word("advice", `${rule}.${reason}.${cause}`, word("advice", `${rule}.${reason}`, ofRule));
 }
 
 /** @param {number} seq */

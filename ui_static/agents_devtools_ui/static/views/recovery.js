@@ -4,6 +4,7 @@ import { h, patch } from "../core/dom.js";
 import { clock, duration, instanceName, millis } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
 import { href, selected } from "../core/route.js";
+import { howToFill } from "../frame/tabs.js";
 import { emptyState, selectable, table } from "../widgets/controls.js";
 import { Pager } from "../widgets/pager.js";
 import { badge, cause, tone } from "../widgets/status.js";
@@ -14,11 +15,11 @@ const MOST_PIPS = 12;
 const OPEN_AT_FIRST = 3;
 const FIRST_STEPS = 5; // of a long chain; the collector leaves out its middle
 
-/** @param {() => void} redraw @returns {import("../main.js").View} */
-export function create(redraw) {
+/** @returns {import("../main.js").View} */
+export function create() {
   const element = h("div.recovery.scrolls");
-  const incidents = new Pager("incidents", 12, redraw);
-  const turns = new Pager("turns", 40, redraw);
+  const incidents = new Pager("incidents", 12);
+  const turns = new Pager("turns", 40);
 
   async function refresh() {
     const [chains, taken] = await Promise.all([
@@ -32,7 +33,9 @@ export function create(redraw) {
         "section",
         { key: "incidents" },
         h("h2", null, t("recovery.incidents")),
-        chains.length ? chains.map(incident) : emptyState(t("recovery.none"), t("recovery.hint")),
+        chains.length
+          ? chains.map(incident)
+          : emptyState(t("recovery.none"), t("recovery.hint"), howToFill("recovery")),
         incidents.controls(),
       ),
       taken.length > 0 &&
@@ -76,7 +79,7 @@ function incident(row, place) {
     attempts(row),
     h(
       "span.reason.clipped",
-      null,
+      { title: row.reason },
       row.reason ?? (hasGivenUp && h("span.dim", null, t("recovery.noReason"))),
     ),
     h("span.time.dim", null, clock(row.started_at)),
@@ -133,7 +136,7 @@ function steps({ steps: shown, step_count: total }) {
         null,
         h("a", { href: href({ sel: `event:${step.seq}` }) }, word("step", step.step)),
         h("span.figure.dim", null, wait || clock(step.ts)),
-        h("span.clipped", null, step.reason),
+        h("span.why", null, step.reason),
       ),
     ];
   });

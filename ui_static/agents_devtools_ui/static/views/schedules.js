@@ -1,13 +1,14 @@
 /** Schedules and queued jobs, as cards grouped by callback. */
 
-import { read, scope } from "../core/api.js";
+import { read } from "../core/api.js";
 import { h, patch } from "../core/dom.js";
 import { clock, count, dateTime, duration, instanceName } from "../core/format.js";
 import { t } from "../core/i18n.js";
-import { href, param, selected } from "../core/route.js";
+import { href, onRoute, param, selected } from "../core/route.js";
 import { problemLink } from "../frame/problems.js";
+import { howToFill } from "../frame/tabs.js";
 import { emptyState, facts, selectable } from "../widgets/controls.js";
-import { offsetPager } from "../widgets/pager.js";
+import { offsetPager, skipOf } from "../widgets/pager.js";
 import { badge } from "../widgets/status.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -16,21 +17,27 @@ const GROUPS = 12;
 const CARDS_IN_GROUP = 4;
 const CARDS_ALONE = 48;
 
-/** @param {() => void} redraw @returns {import("../main.js").View} */
-export function create(redraw) {
+/** @returns {import("../main.js").View} */
+export function create() {
   const element = h("div.schedules.scrolls");
-  let skip = 0;
-  let pagedFor = "";
-  const turnTo = (/** @type {number} */ to) => {
-    skip = to;
-    redraw();
-  };
+  /** @type {number | null} */
+  let revealed = null;
+  let isAway = false;
+  onRoute(() => {
+    isAway ||= param("tab") !== "schedules";
+  });
+
+  async function revealSelection() {
+    const chosen = selected("schedule");
+    const isNew = chosen !== null && (chosen !== revealed || isAway) && param("callback") === null;
+    [revealed, isAway] = [chosen, false];
+    const [found] = isNew ? await read("schedule_place", { selected: chosen }) : [];
+    if (found) skipOf("schedules").jumpTo(found.place - (found.place % GROUPS));
+  }
 
   async function refresh() {
-    const callback = param("callback");
-    const wanted = JSON.stringify({ ...scope(), callback });
-    if (wanted !== pagedFor) skip = 0;
-    pagedFor = wanted;
+    await revealSelection();
+    const [callback, { skip, turnTo, jumpTo }] = [param("callback"), skipOf("schedules")];
     const page =
       callback === null
         ? {
@@ -45,6 +52,7 @@ export function create(redraw) {
       read("schedule_groups", { ...page, callback }),
       read("schedule_warnings"),
     ]);
+    if (skip > 0 && groups.length === 0) return jumpTo(0);
     const internal = groups.filter((one) => one.is_internal && callback === null);
     const holdsSelection = (/** @type {Row} */ one) =>
       one.cards.some((/** @type {Row} */ row) => row.first_seq === selected("schedule"));
@@ -53,7 +61,8 @@ export function create(redraw) {
       warnings.map(warning),
       callback !== null &&
         h("p", null, h("a", { href: href({ callback: null }) }, t("schedules.all"))),
-      groups.length === 0 && emptyState(t("schedules.none"), t("schedules.hint")),
+      groups.length === 0 &&
+        emptyState(t("schedules.none"), t("schedules.hint"), howToFill("schedules")),
       h("div.groups", null, groups.filter((one) => !internal.includes(one)).map(group)),
       internal.length > 0 &&
         h(

@@ -1,6 +1,6 @@
 /** Ask the data anything. */
 
-import { HttpError, read, request, scope } from "../core/api.js";
+import { HttpError, parseExactly, read, request, scope } from "../core/api.js";
 import { download, h, patch } from "../core/dom.js";
 import { feed } from "../core/feed.js";
 import { duration, instanceName } from "../core/format.js";
@@ -10,7 +10,7 @@ import { go, param } from "../core/route.js";
 import { store, stored } from "../core/storage.js";
 import { HOME_TABS, UNFILTERED } from "../inspector/parts.js";
 import { button } from "../widgets/controls.js";
-import { offsetPager } from "../widgets/pager.js";
+import { offsetPager, skipOf } from "../widgets/pager.js";
 import { chart } from "./sql/chart.js";
 import { EXAMPLES } from "./sql/examples.js";
 import { resultTable, toCsv } from "./sql/results.js";
@@ -34,13 +34,20 @@ export function create(redraw) {
   let outcome = {};
   /** @type {object | null} */
   let drawn = null;
-  let [ranFor, skip] = ["", 0];
-  /** @type {string | null} */
+  let [ranFor, drawnFrom] = ["", 0];
+  /** @type {string | null} The query that the editor's text started from. */
   let edited = null;
+  // A change of language reloads the page.
+  const draft = stored("draft", "tab");
+  if (draft?.from === param("sql")) [editor.value, edited] = [draft.text, draft.from];
+  editor.addEventListener("input", () =>
+    store("draft", { from: edited, text: editor.value }, "tab"),
+  );
 
   /** @param {string} sql */
   function submit(sql) {
     editor.value = sql;
+    store("draft", null, "tab");
     ranFor = "";
     const earlier = /** @type {string[]} */ (stored("history") ?? []);
     if (sql.trim())
@@ -55,10 +62,14 @@ export function create(redraw) {
   /** @param {string} sql @param {number} limit @returns {Promise<Result>} */
   function ask(sql, limit) {
     const { dataset, at, instance } = scope();
-    return request("api/query", {
-      method: "POST",
-      body: JSON.stringify({ sql, dataset, at, instance, limit }),
-    });
+    return request(
+      "api/query",
+      {
+        method: "POST",
+        body: JSON.stringify({ sql, dataset, at, instance, limit }),
+      },
+      parseExactly,
+    );
   }
 
   /** Not awaited, so that a slow query does not keep the user from another tab.
@@ -71,7 +82,7 @@ export function create(redraw) {
       (error) => ({ error: error instanceof HttpError ? error.message : t("connection.away") }),
     );
     if (wanted !== ranFor) return;
-    [outcome, skip] = [finished, 0];
+    outcome = finished;
     redraw();
   }
 
@@ -98,10 +109,8 @@ export function create(redraw) {
     const { result, error, took } = outcome ?? {};
     const size = Math.min(Math.ceil(CELLS_ON_PAGE / (result?.columns.length ?? 1)), 200);
     const instance = param("instance");
-    const turnTo = (/** @type {number} */ to) => {
-      skip = to;
-      drawWork();
-    };
+    const { skip: asked, turnTo } = skipOf("rows");
+    const skip = asked < (result?.rows.length ?? 0) ? asked : 0;
     const open = (/** @type {string} */ kind, /** @type {string} */ id) =>
       openById(kind, id).catch(report);
     patch(
@@ -173,10 +182,10 @@ export function create(redraw) {
       ranFor = wanted;
       if (sql === null) outcome = {};
       else run(sql, wanted);
-    } else if (outcome === drawn) {
+    } else if (outcome === drawn && drawnFrom === skipOf("rows").skip) {
       return;
     }
-    drawn = outcome;
+    [drawn, drawnFrom] = [outcome, skipOf("rows").skip];
     drawWork();
     drawGuide();
   }

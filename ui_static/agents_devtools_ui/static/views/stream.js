@@ -1,7 +1,7 @@
 /** Every event, in order of arrival. */
 
 import { h, patch } from "../core/dom.js";
-import { clock, count, instanceName } from "../core/format.js";
+import { asInARow, clock, count, instanceName } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { adjust, go, param, selected } from "../core/route.js";
 import { emptyState, searchBox, toggle } from "../widgets/controls.js";
@@ -60,7 +60,7 @@ export function create(redraw) {
         "span.preview",
         null,
         event.error && h("strong", null, `${event.error} `),
-        preview(event.preview),
+        asInARow(event.preview),
       ),
     );
   }
@@ -138,6 +138,11 @@ export function create(redraw) {
     }
     list.catchUp();
     draw();
+    const visible = list.range.map((index, n) => rows.at(index - n)?.ts ?? null);
+    element.style.setProperty(
+      "--time",
+      `${Math.max(12, ...visible.map((ts) => clock(ts).length)) + 1}ch`,
+    );
     list.draw();
     const active = list.element.querySelector("[aria-selected=true]");
     if (active) list.element.setAttribute("aria-activedescendant", active.id);
@@ -170,12 +175,4 @@ export function create(redraw) {
   }
 
   return { element, refresh, onKey };
-}
-
-/** The start of a payload, without the ids and punctuation that would fill the line. */
-function preview(/** @type {string} */ json) {
-  return json
-    .replace(/^\{|\}$/g, "")
-    .replace(/"(span|run|parent)Id":"[^"]*",(?=")/g, "")
-    .replace(/(^|[{,])"(\w+)":/g, (_, before, key) => `${before === "," ? ", " : before}${key}: `);
 }

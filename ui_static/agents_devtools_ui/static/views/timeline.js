@@ -8,7 +8,7 @@ import { t, word } from "../core/i18n.js";
 import { Refresher } from "../core/refresher.js";
 import { adjust, go, numberParam, param, selected } from "../core/route.js";
 import { button, emptyState, toggle } from "../widgets/controls.js";
-import { offsetPager } from "../widgets/pager.js";
+import { offsetPager, skipOf } from "../widgets/pager.js";
 import { fetchLanes, fetchOverview, locateSelection, timesOf } from "./timeline/data.js";
 import { watchDrag, watchLanes } from "./timeline/gestures.js";
 import { paintHead, paintLanes, xOf } from "./timeline/paint.js";
@@ -21,7 +21,7 @@ import { createSummary } from "./timeline/summary.js";
 const LANES = 16;
 const PADDING = 0.015;
 const NARROWEST_MS = 0.05;
-const LONG_SILENCE_MS = 300_000;
+const LONG_SILENCE_MS = 3_600_000;
 
 /** @param {() => void} redraw @returns {import("../main.js").View} */
 export function create(redraw) {
@@ -38,7 +38,7 @@ export function create(redraw) {
   const shown = { names: [], overview: [], lanes: [] };
   /** @type {import("./timeline/paint.js").Target[]} */
   let targets = [];
-  let [skip, fetchedFor, revealed, summarised] = [0, "", "", ""];
+  let [fetchedFor, revealed, summarised] = ["", "", ""];
 
   const overview = new Refresher(async () => {
     if (extent.first !== null) shown.overview = await fetchOverview(whole());
@@ -155,10 +155,7 @@ export function create(redraw) {
 
   function toolbar() {
     const { from, to } = timesOf(inView());
-    const turnTo = (/** @type {number} */ first) => {
-      skip = first;
-      redraw();
-    };
+    const { skip, turnTo } = skipOf("lanes");
     return h(
       "div.toolbar",
       null,
@@ -173,17 +170,14 @@ export function create(redraw) {
   }
 
   async function refresh() {
-    if (param("instance") !== null) skip = 0;
+    const { skip, jumpTo } = skipOf("lanes");
     const data = [feed.generation, horizon(), feed.status?.refreshes];
     const wanted = JSON.stringify([data, scope(), skip, param("unfold")]);
     const isNewData = wanted !== fetchedFor;
     if (isNewData) {
       const lanes = read("timeline_lanes", { limit: LANES, skip });
       [[extent], shown.names] = await Promise.all([read("timeline_extent"), lanes]);
-      if (skip > 0 && shown.names.length === 0) {
-        skip = 0;
-        return refresh();
-      }
+      if (skip > 0 && shown.names.length === 0) return jumpTo(0);
     }
     if (extent.first === null) return patch(element, emptyState(t("timeline.untimed")));
     patch(element, toolbar(), chart, summary.element);

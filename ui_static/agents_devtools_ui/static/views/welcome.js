@@ -3,6 +3,7 @@
 import { h, patch } from "../core/dom.js";
 import { feed } from "../core/feed.js";
 import { t } from "../core/i18n.js";
+import { shellWord } from "../inspector/parts.js";
 import { copyButton } from "../widgets/controls.js";
 
 /** @returns {import("../main.js").View} */
@@ -10,21 +11,28 @@ export function create() {
   const port = document.body.dataset.ingestPort;
   const url = `http://${location.hostname}:${port}`;
   const isDefault = ["http://127.0.0.1:4111", "http://localhost:4111"].includes(url);
+  const token = document.body.dataset.token;
+  const endpoint = JSON.stringify(token ? `${url}?token=${encodeURIComponent(token)}` : url);
+  const settings = [!isDefault && `endpoint: "${url}"`, token && `token: ${JSON.stringify(token)}`]
+    .filter(Boolean)
+    .join(", ");
+  const header = token && shellWord(`Authorization=${encodeURIComponent(`Bearer ${token}`)}`);
   const snippets = [
     [
       "Python",
-      `from agents_devtools import devtools\n\nobservability = devtools(${isDefault ? "" : `"${url}"`})`,
+      `from agents_devtools import devtools\n\nobservability = devtools(${isDefault && !token ? "" : endpoint})`,
     ],
     [
       "Cloudflare Agents SDK",
       '// npm install --save-dev "$(agents-devtools js-client)"\n' +
         'import { devtools } from "agents-devtools/client";\n\n' +
         "export class Support extends Agent {\n" +
-        `  override observability = devtools(${isDefault ? "" : `{ endpoint: "${url}" }`});\n}`,
+        `  override observability = devtools(${settings && `{ ${settings} }`});\n}`,
     ],
     [
       "OpenTelemetry (OTLP)",
-      `export OTEL_EXPORTER_OTLP_ENDPOINT=${url}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`,
+      `export OTEL_EXPORTER_OTLP_ENDPOINT=${url}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf` +
+        (header && `\nexport OTEL_EXPORTER_OTLP_HEADERS=${header}`),
     ],
   ];
   const element = h("div.welcome.scrolls");

@@ -22,6 +22,12 @@ export const roughly = (tokens) => Number(Math.round(tokens).toPrecision(3));
 export const exchanged = (before, after) =>
   h("span.exchanged", null, h("del", null, before || "∅"), " → ", h("ins", null, after || "∅"));
 
+/** @type {Record<string, string>} */
+const TAGS = { same: "span", gone: "del", new: "ins" };
+
+/** @param {string[][]} words stretches that are the same, gone or new */
+export const markedWords = (words) => words.map(([side, text]) => h(TAGS[side], null, text));
+
 /** @param {Row} miss */
 export const missReason = (miss) =>
   word("miss", `${miss.reason}.${miss.cause}`, word("miss", miss.reason));

@@ -55,9 +55,15 @@ export function facts(pairs) {
   );
 }
 
-/** @param {string} title @param {string} [hint] */
-export function emptyState(title, hint) {
-  return h("div.empty-state", null, h("p", null, title), hint && h("p.dim", null, hint));
+/** The focus must not be left on something hidden. @param {Element} menu */
+export function closeMenu(menu) {
+  if (menu.contains(document.activeElement)) menu.querySelector("summary")?.focus();
+  menu.removeAttribute("open");
+}
+
+/** @param {string} title @param {string} [hint] @param {Child} [more] */
+export function emptyState(title, hint, more) {
+  return h("div.empty-state", null, h("p", null, title), hint && h("p.dim", null, hint), more);
 }
 
 /**

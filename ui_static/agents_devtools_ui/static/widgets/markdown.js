@@ -6,12 +6,13 @@ import { h } from "../core/dom.js";
 
 const FENCE = /^\s{0,3}(```|~~~)/;
 const HEADING = /^#{1,6}\s+(.*)/;
-const ITEM = /^(\s{0,24})(?:[-*+]|(\d{1,9})[.)])\s+(.*)/;
+const ITEM = /^(\s{0,24})(?:[-*]|(\d{1,9})[.)])\s+(.*)/;
 const TABLE_RULE = /^[\s|:]*-[\s|:-]*$/;
-// Every repeat is bounded, so that hostile text cannot make matching slow.
+// Stars in `**kwargs`, `*.py` and `2**8` are no emphasis. Every repeat is bounded, so that hostile text cannot make matching slow.
 const INLINE =
-  /`([^`\n]{1,500})`|\*\*([^\n]{1,500}?)\*\*|(?<![\w*])\*([^\s*][^*\n]{0,300})\*|!?\[([^\]\n]{1,300})\]\((https?:\/\/[^\s)]{1,2000})\)/g;
-const MOST_LINES = 400;
+  /`([^`\n]{1,500})`|(?<![A-Za-z\d*\\/])\*\*(?![\s*/.])((?:(?!\*\*).){1,500}?)(?<![\s\\/(,])\*\*(?![A-Za-z\d/])|(?<![\w*\\/.])\*(?![\s*/.,)])([^*\n]{1,300})(?<![\s\\/(,])\*(?![\w*/]|\.\w)|!?\[([^\]\n]{1,300})\]\((https?:\/\/[^\s)]{1,2000})\)/g;
+const CELL = /((?:\\\||`[^`]{1,500}`|[^|])*)\|/gy;
+const [MOST_LINES, MOST_CELLS] = [400, 20];
 
 /** @param {string} text */
 export function markdown(text) {
@@ -62,9 +63,10 @@ function list(lines) {
   const [, indent, start] = ITEM.exec(lines[0]) ?? [];
   const items = [];
   for (let item = ITEM.exec(lines[0]); item?.[1] === indent; item = ITEM.exec(lines[0] ?? "")) {
+    if (Boolean(item[2]) !== Boolean(start)) break;
     lines.shift();
     const isDeeper = (ITEM.exec(lines[0] ?? "")?.[1].length ?? 0) > indent.length;
-    items.push(h("li", null, inline(item[3]), isDeeper && list(lines)));
+    items.push(h("li", { value: item[2] }, inline(item[3]), isDeeper && list(lines)));
   }
   return h(start ? "ol" : "ul", { start }, items);
 }
@@ -73,11 +75,9 @@ function list(lines) {
 function table(lines) {
   const [head, , ...body] = takeWhile(lines, (line) => line.includes("|"));
   const row = (/** @type {string} */ tag, /** @type {string} */ line) => {
-    const cells = line
-      .trim()
-      .replace(/^\||\|$/g, "")
-      .split("|")
-      .slice(0, 20);
+    const inner = line.trim().replace(/^\||(?<!\\)\|$/g, "");
+    const cells = [...`${inner} |`.matchAll(CELL)].map(([, cell]) => cell.replaceAll("\\|", "|"));
+    if (cells.length > MOST_CELLS) cells.push(cells.splice(MOST_CELLS).join("|"));
     return h(
       "tr",
       null,

@@ -1,8 +1,9 @@
 /** Pages of a list that is newest first. A page holds still while newer rows arrive. */
 
-import { read, scope } from "../core/api.js";
+import { read } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { t } from "../core/i18n.js";
+import { adjust, go, numberParam, param } from "../core/route.js";
 import { button } from "./controls.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -10,20 +11,20 @@ import { button } from "./controls.js";
 export class Pager {
   #name;
   #size;
-  #onTurn;
-  /** @type {number[]} The seq that each page turned to lies before. */
-  #bounds = [];
   /** @type {number | null} */
   #next = null;
   /** @type {number | null} */
   #revealed = null;
-  #scope = "";
 
-  /** @param {string} name of the read @param {number} size @param {() => void} onTurn */
-  constructor(name, size, onTurn) {
+  /** @param {string} name of the read @param {number} size */
+  constructor(name, size) {
     this.#name = name;
     this.#size = size;
-    this.#onTurn = onTurn;
+  }
+
+  /** The seq that each page turned to lies before. */
+  get #bounds() {
+    return (param(`page.${this.#name}`)?.match(/\d{1,15}/g) ?? []).map(Number);
   }
 
   /**
@@ -32,39 +33,43 @@ export class Pager {
    * @returns {Promise<Row[]>}
    */
   async rows(selected, filters) {
-    const wanted = JSON.stringify({ ...scope(), at: null, ...filters });
-    if (wanted !== this.#scope) this.#bounds = [];
-    this.#scope = wanted;
-    let rows = await this.#read(filters);
+    let rows = await this.#read(this.#bounds.at(-1), filters);
     const holds = (/** @type {Row[]} */ some) => some.some((row) => row.first_seq === selected);
     if (selected !== null && selected !== this.#revealed && !holds(rows)) {
-      const bounds = this.#bounds;
-      this.#bounds = [selected + 1];
-      if (!holds(await this.#read(filters))) this.#bounds = bounds;
-      rows = await this.#read(filters);
+      if (holds(await this.#read(selected + 1, filters)))
+        adjust({ [`page.${this.#name}`]: selected + 1 });
+      rows = await this.#read(this.#bounds.at(-1), filters);
     }
     this.#revealed = selected;
     return rows;
   }
 
   controls() {
-    const turn = (/** @type {number[]} */ bounds) => () => {
-      this.#bounds = bounds;
-      this.#onTurn();
-    };
+    const turn = (/** @type {number[]} */ bounds) => () =>
+      go({ [`page.${this.#name}`]: bounds.join("-") });
     return pageButtons(
       [t("page.newer"), this.#bounds.length > 0 && turn(this.#bounds.slice(0, -1))],
       [t("page.older"), this.#next !== null && turn([...this.#bounds, this.#next])],
     );
   }
 
-  /** @param {Row} [filters] */
-  async #read(filters) {
-    const page = { before: this.#bounds.at(-1), limit: this.#size + 1 };
+  /** @param {number | undefined} before @param {Row} [filters] */
+  async #read(before, filters) {
+    const page = { before, limit: this.#size + 1 };
     const rows = await read(this.#name, { ...filters, ...page });
     this.#next = rows.length > this.#size ? rows[this.#size - 1].first_seq : null;
     return rows.slice(0, this.#size);
   }
+}
+
+/** How many rows come before the page of a list, kept in the address. @param {string} name */
+export function skipOf(name) {
+  return {
+    skip: Math.min(Math.floor(numberParam(`page.${name}`) ?? 0), 2 ** 31),
+    turnTo: (/** @type {number} */ skip) => go({ [`page.${name}`]: skip || null }),
+    /** Without a step in the history. @param {number} skip */
+    jumpTo: (skip) => adjust({ [`page.${name}`]: skip || null }),
+  };
 }
 
 /**

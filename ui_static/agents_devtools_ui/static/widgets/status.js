@@ -1,7 +1,8 @@
 /** One palette for every status, each with a shape of its own. */
 
 import { h } from "../core/dom.js";
-import { word } from "../core/i18n.js";
+import { t, word } from "../core/i18n.js";
+import english from "../locales/en.js";
 
 /** @type {Record<string, string>} */
 const TONES = {
@@ -45,7 +46,14 @@ export function mark(status) {
   return h(`span.mark.${kind}`, { role: "img", "aria-label": label, title: label }, SHAPES[kind]);
 }
 
+const CAUSES = new Map(
+  /** @type {[import("../core/i18n.js").Key, string][]} */ (Object.entries(english))
+    .filter(([key]) => key.startsWith("cause."))
+    .map(([key, text]) => [text, key]),
+);
+
 /** A cause, translated if it is one of the collector's own. @param {string | null} text */
 export function cause(text) {
-  return text ? word("cause", text) : "";
+  const key = CAUSES.get(text ?? "");
+  return key ? t(key) : (text ?? "");
 }

@@ -17,6 +17,12 @@ import { delegateOf } from "./tree.js";
 // A model call within one of these speaks to itself, not to the user.
 const PURPOSES = ["plan", "reflection", "evaluation", "memory"];
 
+/** A step that is told only if it failed, and not through another. @param {Row} span */
+export const isFailedStep = (span) =>
+  span.status === "error" &&
+  span.depth > 0 &&
+  !span.children.some((/** @type {Row} */ one) => one.status === "error");
+
 /** @param {Row} span @param {Row} said @param {Map<string, Row>} documents by id */
 export function chatItem(span, said, documents) {
   const isSpeech = span.kind === "llm" || span.is_message;
@@ -80,7 +86,7 @@ function speech(span, said) {
 function action(span, said) {
   const question =
     span.status === "waiting" && (said.waiting_for ?? (span.depth > 0 && said.arguments));
-  if (span.kind !== "tool" && span.kind !== "handoff") {
+  if (span.kind !== "tool" && span.kind !== "handoff" && !isFailedStep(span)) {
     return [
       span.status === "waiting" &&
         h(
@@ -101,7 +107,7 @@ function action(span, said) {
     (span.duration_ms !== null || span.status === "running") &&
       h("span.figure.dim", null, timeOf(span)),
   );
-  const outcome = said.error ? cause(said.error) : !said.card && said.result;
+  const outcome = said.error ? cause(said.error) : !(said.card && said.is_only_card) && said.result;
   return [
     h(
       `div.tool-call.${tone(span.status)}`,

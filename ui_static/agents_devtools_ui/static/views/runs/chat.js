@@ -5,13 +5,13 @@ import { h, patch } from "../../core/dom.js";
 import { isLive, onFeed } from "../../core/feed.js";
 import { t } from "../../core/i18n.js";
 import { Refresher, report } from "../../core/refresher.js";
-import { selected } from "../../core/route.js";
+import { param, selected } from "../../core/route.js";
 import { button } from "../../widgets/controls.js";
 import { Folds, longText } from "../../widgets/json-tree.js";
 import { markdown } from "../../widgets/markdown.js";
 import { offsetPager } from "../../widgets/pager.js";
 import { cause, tone } from "../../widgets/status.js";
-import { chatItem, citedIds } from "./chat-items.js";
+import { chatItem, citedIds, isFailedStep } from "./chat-items.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
@@ -36,6 +36,7 @@ export function createChat(redraw) {
       /** @type {number | null} */ revealed: null,
       folds: new Folds(draw),
       skip: 0,
+      isFollowing: true,
     };
   }
 
@@ -100,9 +101,8 @@ export function createChat(redraw) {
   }
 
   function draw() {
-    const wasAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 30;
     const turnTo = (/** @type {number} */ skip) => {
-      state.skip = skip;
+      [state.skip, state.isFollowing, element.scrollTop] = [skip, false, 0];
       redraw();
     };
     patch(
@@ -112,8 +112,22 @@ export function createChat(redraw) {
       state.skip + STRETCH >= state.items.length && ending(),
       offsetPager(state.skip, STRETCH, state.items.length, turnTo),
     );
-    if (wasAtEnd && state.run.status === "running") element.scrollTop = element.scrollHeight;
+    keepUp();
   }
+
+  function keepUp() {
+    if (state.isFollowing && state.run.status === "running")
+      element.scrollTop = element.scrollHeight;
+    scrolledTo = element.scrollTop;
+  }
+
+  let scrolledTo = 0;
+  element.addEventListener("scroll", () => {
+    const isAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 30;
+    if (isAtEnd && state.skip + STRETCH >= state.items.length) state.isFollowing = true;
+    else if (element.scrollTop < scrolledTo) state.isFollowing = false;
+    scrolledTo = element.scrollTop;
+  });
 
   const streaming = new Refresher(async () => {
     const mine = state;
@@ -133,10 +147,17 @@ export function createChat(redraw) {
     const when = (/** @type {Row} */ span) =>
       span.status === "waiting" && span.kind === "agent" ? span.end : span.start;
     const items = tree
-      .filter((span) => span.is_in_chat)
+      .filter((span) => span.is_in_chat || isFailedStep(span))
       .sort((a, b) => when(a) - when(b) || a.seq - b.seq);
     const place = items.findIndex((span) => span.seq === selected("span"));
-    if (place >= 0 && selected("span") !== state.revealed) state.skip = place - (place % STRETCH);
+    const pageOf = (/** @type {number} */ n) => n - (n % STRETCH);
+    if (place >= 0 && selected("span") !== state.revealed) {
+      state.isFollowing &&= param("sel") === param("followed") || place === items.length - 1;
+      state.skip = pageOf(place);
+    }
+    const isUnderWay =
+      run.status === "running" || (state.run.status === "running" && run.status === "ok");
+    if (state.isFollowing && isUnderWay) state.skip = pageOf(Math.max(items.length - 1, 0));
     state.revealed = selected("span");
     const isStale = (/** @type {Row} */ span) =>
       state.said.get(span.seq)?.last_seq !== span.last_seq || run.status !== state.run.status;
@@ -166,5 +187,5 @@ export function createChat(redraw) {
     draw();
   }
 
-  return { element, show };
+  return { element, show, keepUp };
 }

@@ -1,14 +1,15 @@
-/** Runs, grouped by conversation. */
+/** Runs; by conversation, if they are sorted by time. */
 
-import { read, scope } from "../../core/api.js";
+import { read } from "../../core/api.js";
 import { h, patch } from "../../core/dom.js";
 import { clock, count, dollars, instanceName, UNKNOWN } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
 import { problemMark } from "../../frame/problems.js";
+import { howToFill } from "../../frame/tabs.js";
 import { button, emptyState, searchBox, toggle } from "../../widgets/controls.js";
 import { timeOf } from "../../widgets/elapsed.js";
-import { offsetPager } from "../../widgets/pager.js";
+import { offsetPager, skipOf } from "../../widgets/pager.js";
 import { badge, cause } from "../../widgets/status.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
@@ -19,9 +20,10 @@ const STATUSES = ["error", "interrupted", "running", "waiting", "ok", "cancelled
 /** @param {() => void} redraw @returns {import("../../main.js").View} */
 export function createList(redraw) {
   const element = h("div.run-list", { "data-own": true });
-  let [skip, pagedFor] = [0, ""];
-  const turnTo = (/** @type {number} */ to) => {
-    skip = to;
+  /** @type {string[]} The runs that are ticked, to compare. */
+  let ticked = [];
+  const tick = (/** @type {string} */ id) => {
+    ticked = ticked.includes(id) ? ticked.filter((one) => one !== id) : [...ticked.slice(-1), id];
     redraw();
   };
 
@@ -31,12 +33,11 @@ export function createList(redraw) {
       status: param("status"),
       search: param("find"),
     };
-    const wanted = JSON.stringify([filters, scope().instance, scope().dataset]);
-    if (wanted !== pagedFor) skip = 0;
-    pagedFor = wanted;
+    const { skip, turnTo, jumpTo } = skipOf("runs");
     const rows = await read("runs", { ...filters, limit: PAGE, skip });
     // Clear and time travel can leave a later page empty, and then it has no total.
-    if (rows.length === 0 && skip > 0) return turnTo(0);
+    if (rows.length === 0 && skip > 0) return jumpTo(0);
+    const runRow = (/** @type {Row} */ row) => lineOf(row, ticked.includes(row.run_id), tick);
     const total = rows[0]?.total ?? 0;
     const status = (/** @type {string} */ name) =>
       toggle(word("status", name), filters.status === name, () =>
@@ -49,12 +50,20 @@ export function createList(redraw) {
         null,
         searchBox(t("runs.search"), filters.search, (find) => adjust({ find })),
         STATUSES.map(status),
+        ticked.length === 2 &&
+          button(
+            t("run.compare"),
+            () => go({ run: ticked[1], with: `own:${ticked[0]}`, pane: "compare", sel: null }),
+            { class: "primary" },
+          ),
         h("span.matches.dim", null, t("runs.count", { n: total })),
       ),
       h(
         "div.run-rows",
         null,
-        rows.length ? runTable(rows, filters.sort) : emptyState(t("runs.none"), t("runs.hint")),
+        rows.length
+          ? runTable(rows, filters.sort, runRow)
+          : emptyState(t("runs.none"), t("runs.hint"), howToFill("runs")),
         offsetPager(skip, PAGE, total, turnTo),
       ),
     );
@@ -72,8 +81,8 @@ export function createList(redraw) {
   return { element, refresh, onKey };
 }
 
-/** @param {Row[]} rows @param {string} sort */
-function runTable(rows, sort) {
+/** @param {Row[]} rows @param {string} sort @param {(row: Row) => HTMLElement} runRow */
+function runTable(rows, sort, runRow) {
   const sortable = (/** @type {string} */ name, /** @type {string} */ label) =>
     h(
       `th.${name}`,
@@ -81,6 +90,7 @@ function runTable(rows, sort) {
       button(sort === name ? `${label} ↓` : label, () => go({ sort: name }), { class: "link" }),
     );
   const headings = [
+    h("th.tick", null, h("span.offscreen", null, t("run.compare"))),
     h("th", null, t("status")),
     h("th", null, t("runs.prompt")),
     sortable("started", t("started")),
@@ -89,27 +99,40 @@ function runTable(rows, sort) {
     sortable("cost", t("cost")),
     sortable("errors", t("timeline.errors")),
   ];
-  const stories = Map.groupBy(rows, (row) => row.conversation_id ?? row.first_seq);
+  const stories = Map.groupBy(
+    rows,
+    (row) => (sort === "started" && row.conversation_id) || row.first_seq,
+  );
   const bodies = [...stories].map(([key, runs]) => {
     const title =
       runs.length > 1 &&
-      h("tr", null, h("th", { colspan: 7 }, t("runs.conversation", { id: String(key) })));
+      h("tr", null, h("th", { colspan: 8 }, t("runs.conversation", { id: String(key) })));
     // A conversation reads from its start.
-    const inOrder = sort === "started" ? runs.toReversed() : runs;
-    return h(title ? "tbody.story" : "tbody", { key }, title, inOrder.map(runRow));
+    return h(title ? "tbody.story" : "tbody", { key }, title, runs.toReversed().map(runRow));
   });
   return h("table", null, h("thead", null, h("tr", null, headings)), bodies);
 }
 
-/** @param {Row} row */
-function runRow(row) {
+/** @param {Row} row @param {boolean} isTicked @param {(id: string) => void} tick */
+function lineOf(row, isTicked, tick) {
   const opens = { run: row.run_id, sel: null };
   const tokens = row.input_tokens ?? row.output_tokens;
   const onclick = (/** @type {MouseEvent} */ { target }) =>
-    /** @type {Element} */ (target).closest("a") || go(opens);
+    /** @type {Element} */ (target).closest("a, .tick") || go(opens);
   return h(
     "tr.run",
     { key: row.first_seq, onclick },
+    h(
+      "td.tick",
+      null,
+      h("input", {
+        type: "checkbox",
+        checked: isTicked,
+        title: t("compare.tick"),
+        "aria-label": t("compare.tick"),
+        onchange: () => tick(row.run_id),
+      }),
+    ),
     h("td", null, badge(row.status)),
     h(
       "td.about",
@@ -119,6 +142,13 @@ function runRow(row) {
         "span.clipped.dim",
         null,
         problemMark("run", row.run_id),
+        row.is_restart && h("span.boundary", { title: t("runs.restart.hint") }, t("runs.restart")),
+        row.new_commit &&
+          h(
+            "span.boundary",
+            { title: row.new_commit },
+            t("runs.newCommit", { id: row.new_commit.slice(0, 7) }),
+          ),
         instanceName(row.instance),
         row.inferred && ` · ${t("inferred")}`,
         row.error && ` · ${cause(row.error)}`,

@@ -1,4 +1,4 @@
-/** One run: a chat beside a waterfall or a graph, or else its context, all of the same selection. */
+/** One run: a chat beside a waterfall or a graph, or its context or a comparison, all of the same selection. */
 
 import { read, scope } from "../../core/api.js";
 import { h, patch } from "../../core/dom.js";
@@ -7,6 +7,7 @@ import { t } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
 import { emptyState, toggle } from "../../widgets/controls.js";
 import { findTheTime } from "../../widgets/elapsed.js";
+import { splitter } from "../../widgets/splitter.js";
 import { createChat } from "./chat.js";
 import { runHeader } from "./header.js";
 import { arrange } from "./tree.js";
@@ -14,7 +15,12 @@ import { createWaterfall } from "./waterfall.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
-const PANES = /** @type {const} */ (["chat", "waterfall", "graph", "context"]);
+const PANES = /** @type {const} */ (["chat", "waterfall", "graph", "context", "compare"]);
+const ALONE = {
+  context: async () => (await import("./context.js")).createContext(),
+  compare: async () => (await import("./compare.js")).createCompare(),
+};
+/** @typedef {Awaited<ReturnType<typeof ALONE.context>>} Pane */
 
 /** @param {() => void} redraw @returns {import("../../main.js").View} */
 export function createRun(redraw) {
@@ -23,15 +29,15 @@ export function createRun(redraw) {
   const waterfall = createWaterfall();
   /** @type {ReturnType<typeof import("./graph.js").createGraph> | undefined} */
   let graph;
-  /** @type {ReturnType<typeof import("./context.js").createContext> | undefined} */
-  let context;
   /** @type {Map<number, Row>} */
   let spans = new Map();
   /** @type {Row[]} */
   let tree = [];
   let known = { key: "", seq: 0, status: "" };
-  /** @type {{run: string, sel: string | null}} What we selected, as long as the user has not. */
-  let followed = { run: "", sel: null };
+  /** @type {{context?: Pane, compare?: Pane}} Those that take the whole width. */
+  const alone = {};
+  const edge = splitter("chat-width", () => chat.element);
+  let openedAt = "";
 
   setInterval(() => {
     const isGrowing =
@@ -44,20 +50,27 @@ export function createRun(redraw) {
     // The death of a process changes spans without a new event of theirs.
     const isAfresh = key !== known.key || run.status !== known.status;
     if (!isAfresh && run.last_seq === known.seq) return;
-    const changed = await read("run_spans", { run: run.run_id, since: isAfresh ? 0 : known.seq });
+    const [changed, timings] = await Promise.all([
+      read("run_spans", { run: run.run_id, since: isAfresh ? 0 : known.seq }),
+      read("run_timing", { run: run.run_id }),
+    ]);
+    const timing = new Map(timings.map((one) => [one.seq, one]));
     if (isAfresh) spans = new Map();
     for (const span of changed) spans.set(span.seq, span);
-    tree = arrange([...spans.values()]);
+    tree = arrange([...spans.values()].map((span) => ({ ...span, ...timing.get(span.seq) })));
     known = { key, seq: run.last_seq, status: run.status };
   }
 
   /** A failed run opens at its cause, and one in progress follows its step. @param {Row} run */
   function follow(run) {
-    if (followed.run !== run.run_id) followed = { run: run.run_id, sel: null };
     const cause = tree.find((span) => span.span_id === run.cause_span_id);
-    if (!cause || param("sel") !== followed.sel || followed.sel === `span:${cause.seq}`) return;
-    followed.sel = `span:${cause.seq}`;
-    adjust({ sel: followed.sel });
+    // `followed` is what we selected. It is in the address, so that a reload goes on following.
+    const isOurs =
+      param("sel") === null ? openedAt !== run.run_id : param("sel") === param("followed");
+    if (!cause || !isOurs) return;
+    const sel = `span:${cause.seq}`;
+    openedAt = run.run_id;
+    if (sel !== param("sel")) adjust({ sel, followed: sel });
   }
 
   async function refresh() {
@@ -79,7 +92,7 @@ export function createRun(redraw) {
       run.status === "running" && findTheTime(),
     ]);
     if (param("run") !== run.run_id) return;
-    follow(run);
+    if (param("pane") !== "compare") follow(run);
     const pane = PANES.find((name) => name === param("pane")) ?? "chat";
     if (pane === "graph") graph ??= (await import("./graph.js")).createGraph();
     const beside = pane === "graph" && graph ? graph : waterfall;
@@ -91,12 +104,12 @@ export function createRun(redraw) {
         () => go({ pane: name }),
       );
     const panes = h("div.panes", null, PANES.slice(isWide ? 1 : 0).map(choice));
-    if (pane === "context") {
-      context ??= (await import("./context.js")).createContext();
-      await context.load(tree, run, key);
+    if (pane === "context" || pane === "compare") {
+      alone[pane] ??= await ALONE[pane]();
+      await alone[pane].load(tree, run, key);
       element.classList.remove("side-by-side");
-      patch(element, runHeader(run, tree, conversation, panes), context.element);
-      return context.show();
+      patch(element, runHeader(run, tree, conversation, panes), alone[pane].element);
+      return alone[pane].show();
     }
     await chat.show(tree, run, key);
     element.classList.toggle("side-by-side", isWide);
@@ -104,15 +117,17 @@ export function createRun(redraw) {
       element,
       runHeader(run, tree, conversation, panes),
       (isWide || pane === "chat") && chat.element,
+      isWide && edge,
       (isWide || pane !== "chat") && beside.element,
     );
+    chat.keepUp();
     if (beside.element.isConnected)
       /** @type {NonNullable<typeof graph>} */ (beside).show(tree, run);
   }
 
   new ResizeObserver(() => {
     if (element.isConnected) redraw();
-    else followed.run = "";
+    else openedAt = "";
   }).observe(element);
 
   return { element, refresh, onKey: waterfall.onKey };

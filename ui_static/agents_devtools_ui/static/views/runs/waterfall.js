@@ -1,16 +1,23 @@
 /** The run's tree beside its time. */
 
 import { h, patch } from "../../core/dom.js";
-import { duration } from "../../core/format.js";
+import { asInARow, duration } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
-import { adjust, go, selected } from "../../core/route.js";
+import { adjust, go, param, selected } from "../../core/route.js";
+import { button } from "../../widgets/controls.js";
 import { present, timeOf } from "../../widgets/elapsed.js";
+import { kindIcon } from "../../widgets/kinds.js";
+import { splitter } from "../../widgets/splitter.js";
 import { mark, tone } from "../../widgets/status.js";
 import { VirtualList } from "../../widgets/virtual-list.js";
+import { Zoom } from "./zoom.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
 const DEEPEST_INDENT = 9;
+
+/** An interrupted step may have ended long before that was noticed. @param {Row} span */
+const endOf = (span) => span.alive_until ?? span.end ?? span.start;
 
 export function createWaterfall() {
   const element = h("div.waterfall", { "data-own": true });
@@ -22,6 +29,15 @@ export function createWaterfall() {
   let ranks = new Map();
   /** @type {number | null} */
   let revealed = null;
+  let zoomedRun = param("run");
+  const zoom = new Zoom(() => show(rows));
+  const edge = splitter("label-width", () => element.querySelector(".heading > span"));
+  element.addEventListener(
+    "wheel",
+    (event) =>
+      zoom.onWheel(event, (element.querySelector(".scale") ?? element).getBoundingClientRect()),
+    { passive: false },
+  );
 
   /** @param {number} ms */
   const place = (ms) =>
@@ -41,13 +57,14 @@ export function createWaterfall() {
       );
       return h("div.bar-row", { key: span.seq, role: "option", "aria-disabled": true }, label);
     }
-    const [left, right] = [place(span.start), span.end === null ? 100 : place(span.end)];
+    const [from, to] = [place(span.start), span.end === null ? 100 : place(endOf(span))];
+    const [left, right] = [zoom.shown(from), zoom.shown(to)];
     const waited =
       span.first_token_ms !== null &&
       span.duration_ms &&
       (span.first_token_ms / span.duration_ms) * 100;
     const isGap = span.inferred && span.kind === "tool";
-    const isCritical = axis.isTimed && span.isCritical;
+    const isCritical = axis.isTimed && !span.is_aside;
     return h(
       "div.bar-row",
       {
@@ -57,6 +74,8 @@ export function createWaterfall() {
         title: [
           span.name,
           word("kind", span.kind),
+          span.arguments,
+          span.alive_until && t("run.lastAlive"),
           isGap && t("run.gap"),
           isCritical && t("run.critical"),
           span.first_token_ms !== null &&
@@ -65,14 +84,18 @@ export function createWaterfall() {
           .filter(Boolean)
           .join(" · "),
         onclick: () => go({ sel: `span:${span.seq}` }),
+        ondblclick: () => zoom.show(from - (to - from) / 10, (to - from) * 1.2 || 1),
       },
       h(
         "span.label",
         indent,
         mark(span.status),
+        kindIcon(span.kind),
         span.depth > DEEPEST_INDENT && h("span.dim", null, `${span.depth}›`),
         h("span.clipped", null, span.name ?? span.kind),
-        span.inferred && h("span.inferred", null, t("inferred")),
+        span.arguments && h("code.clipped.dim", null, asInARow(span.arguments)),
+        span.inferred &&
+          h("span.inferred", { title: t("inferred") }, span.arguments ? "≈" : t("inferred")),
         span.retry && h("span.retry", null, t("run.retry", { n: span.retry })),
       ),
       h(
@@ -87,28 +110,29 @@ export function createWaterfall() {
       axis.isTimed &&
         h("span.figure", null, isGap && span.duration_ms !== null && "≤ ", timeOf(span)),
       axis.isTimed &&
-        h("span.figure.dim", null, span.children.length > 0 && duration(span.self_ms)),
+        h("span.figure.self.dim", null, span.children.length > 0 && duration(span.self_ms)),
     );
   }
 
   /** @param {Row[]} tree */
   function show(tree) {
     rows = tree;
+    if (zoomedRun !== param("run")) [zoomedRun, zoom.from, zoom.size] = [param("run"), 0, 100];
     const spans = tree.filter((span) => !span.isMissing);
     const first = spans.reduce((least, span) => Math.min(least, span.start), Infinity);
     const isGrowing = spans.some((span) => span.end === null && span.is_timed);
     const last = spans.reduce(
-      (most, span) => Math.max(most, span.end ?? span.start),
+      (most, span) => Math.max(most, endOf(span)),
       (isGrowing && present()) || first,
     );
     axis = { first, length: last - first || 1, isTimed: spans.some((span) => span.is_timed) };
-    const moments = axis.isTimed
-      ? []
-      : spans.flatMap((span) => [span.start, span.end ?? span.start]);
+    const moments = axis.isTimed ? [] : spans.flatMap((span) => [span.start, endOf(span)]);
     ranks = new Map([...new Set(moments)].sort((a, b) => a - b).map((ms, rank) => [ms, rank]));
     element.classList.toggle("untimed", !axis.isTimed);
     const scale = axis.isTimed
-      ? [h("span", null, "0"), h("span", null, duration(last - first))]
+      ? [zoom.from, zoom.from + zoom.size].map((at) =>
+          h("span", null, at ? duration(((last - first) * at) / 100) : "0"),
+        )
       : t("run.inOrder");
     const legend = (/** @type {string} */ name, /** @type {string} */ label) =>
       h("span", null, h(`i.${name}`), label);
@@ -122,9 +146,10 @@ export function createWaterfall() {
         h("span.scale", null, scale),
         axis.isTimed && [
           h("span.figure", null, t("run.total")),
-          h("span.figure", null, t("run.self")),
+          h("span.figure.self", null, t("run.self")),
         ],
       ),
+      edge,
       list.element,
       axis.isTimed &&
         h(
@@ -135,6 +160,13 @@ export function createWaterfall() {
           legend("waited", t("run.beforeFirstToken")),
           spans.some((span) => span.inferred && span.kind === "tool") &&
             legend("gap", t("run.gap")),
+          h(
+            "span.zoom",
+            { title: t("run.zoomHint") },
+            zoom.size < 100 && button(t("timeline.fit"), () => zoom.show(0, 100)),
+            button("−", () => zoom.by(2), { "aria-label": t("timeline.out") }),
+            button("+", () => zoom.by(0.5), { "aria-label": t("timeline.in") }),
+          ),
         ),
     );
     list.resize(rows.length);
@@ -151,7 +183,7 @@ export function createWaterfall() {
     /** @type {Record<string, number>} */
     const moves = { j: 1, k: -1, ArrowDown: 1, ArrowUp: -1, Home: -Infinity, End: Infinity };
     const spans = rows.filter((span) => !span.isMissing);
-    if (!Object.hasOwn(moves, key) || spans.length === 0) return false;
+    if (!Object.hasOwn(moves, key) || spans.length === 0) return zoom.onKey(key);
     const index = spans.findIndex((span) => span.seq === selected("span")) + moves[key];
     adjust({ sel: `span:${spans[Math.min(Math.max(index, 0), spans.length - 1)].seq}` });
     return true;

@@ -1,5 +1,6 @@
 /** A chart for a result of labels or times, and a figure. */
 
+import { asText } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { count, millis } from "../../core/format.js";
 import { t } from "../../core/i18n.js";
@@ -13,11 +14,19 @@ const figure = (value) => (value < 1 ? String(Number(value.toPrecision(3))) : co
 /** @param {import("./results.js").Result} result */
 export function chart({ columns, types, rows }) {
   const suits = columns.length >= 2 && columns.length <= 4 && types.slice(1).every(isNumeric);
-  const points = rows.filter(([label, value]) => label !== null && typeof value === "number");
-  if (!suits || isNumeric(types[0]) || points.length < 2 || points.some(([, value]) => value < 0))
+  const isTime = types[0] === "TIMESTAMP" && rows.every(([time]) => time !== null);
+  const points = rows.map(([label, value]) => [
+    label,
+    value === null ? null : Number(asText(value)),
+  ]);
+  if (
+    !suits ||
+    isNumeric(types[0]) ||
+    points.length < 2 ||
+    !points.every(([, value]) => value >= 0)
+  )
     return null;
   const peak = points.reduce((most, [, value]) => Math.max(most, value), 0) || 1;
-  const isTime = types[0] === "TIMESTAMP";
   const shown = isTime ? points : points.slice(0, MOST_BARS);
   const caption =
     shown.length < points.length
@@ -34,9 +43,9 @@ export function chart({ columns, types, rows }) {
 /** @param {any[][]} points @param {number} peak */
 function bars(points, peak) {
   const rows = points.map(([label, value]) => [
-    h("span.clipped", null, String(label)),
+    h("span.clipped", null, label === null ? "NULL" : asText(label)),
     h("span", null, h("i", { style: `width:${(value / peak) * 100}%` })),
-    h("span.figure", null, figure(value)),
+    h("span.figure", null, value === null ? "NULL" : figure(value)),
   ]);
   return h("div.bars", null, rows);
 }

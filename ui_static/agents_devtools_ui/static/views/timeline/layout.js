@@ -23,10 +23,11 @@ export const MARKS = 14;
  * @returns {Lane[]}
  */
 export function layOut(instances, data) {
-  const mostRows = instances.length === 1 ? 60 : 10;
   const [spans, marks, density] = [data.spans, data.marks, data.density].map((rows) =>
     Map.groupBy(rows, (row) => row.instance),
   );
+  // Zooming in leaves fewer lanes with spans, and so more room for each.
+  const mostRows = Math.max(Math.floor(60 / Math.max(spans.size, 1)), 10);
   let top = 0;
   return instances.map((instance) => {
     const packed = pack(spans.get(instance) ?? [], mostRows);
@@ -48,7 +49,9 @@ export function layOut(instances, data) {
 function pack(spans, mostRows) {
   const end = (/** @type {Row} */ span) => span.end ?? Infinity;
   const ids = new Set(spans.map((span) => span.span_id));
-  const inOrder = spans.toSorted((a, b) => a.start - b.start || a.seq - b.seq);
+  // Where rows run out, it is the short ones that go without.
+  const length = (/** @type {Row} */ span) => Math.min(end(span) - span.start, 1e15);
+  const inOrder = spans.toSorted((a, b) => length(b) - length(a) || a.seq - b.seq);
   const children = Map.groupBy(inOrder, (span) =>
     ids.has(span.parent_id) ? span.parent_id : null,
   );

@@ -1,7 +1,7 @@
 /** Draw the timeline's canvases. */
 
 import { cssValue, prepareCanvas } from "../../core/dom.js";
-import { clock, day, duration, instanceName } from "../../core/format.js";
+import { day, duration, instanceName, timeOfDay } from "../../core/format.js";
 import { t } from "../../core/i18n.js";
 import { selected } from "../../core/route.js";
 import { SHAPES, tone } from "../../widgets/status.js";
@@ -75,10 +75,10 @@ export function paintHead(canvas, whole, view, buckets) {
   });
   const { times, step } = ticksOf(view);
   let free = -Infinity;
-  let today = day(view.scale.time(view.start));
+  let today = day(Date.now());
   for (const ms of times) {
     const x = xOf(view, ms);
-    const time = step >= DAY ? "" : clock(ms, step < 1000);
+    const time = step >= DAY ? "" : timeOfDay(ms, step < 1000);
     const label = day(ms) === today && time ? time : `${day(ms)} ${time}`;
     const end = x + context.measureText(label).width + 8;
     if (x < free || end > view.width || folds.some(([from, to]) => x < to && end > from)) continue;

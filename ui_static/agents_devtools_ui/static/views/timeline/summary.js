@@ -17,7 +17,7 @@ export function createSummary(timesInView) {
 
   const refresher = new Refresher(async () => {
     const rows = await read("timeline_summary", { ...timesInView(), by_instance: byInstance });
-    const longest = rows[0]?.quantiles?.[1] || 1;
+    const longest = rows[0]?.longest || 1;
     const groupBy = (/** @type {boolean} */ choice) => () => {
       byInstance = choice;
       refresher.now();
@@ -28,6 +28,7 @@ export function createSummary(timesInView) {
       `>${t("timeline.count")}`,
       ">p50",
       ">p95",
+      `>${t("timeline.longest")}`,
       `>${t("timeline.errors")}`,
       `>${t("status.interrupted")}`,
     ];
@@ -70,7 +71,12 @@ function line(row, longest) {
     h("td.clipped", null, row.kind === null ? h("a", slowest, instance) : instance),
     h("td.figure", null, count(row.spans)),
     h("td.figure", null, duration(p50)),
-    h("td.figure.meter", { style: `--share:${((p95 ?? 0) / longest) * 100}%` }, duration(p95)),
+    h("td.figure", null, duration(p95)),
+    h(
+      "td.figure.meter",
+      { style: `--share:${(row.longest / longest) * 100}%` },
+      duration(row.longest),
+    ),
     h(row.errors ? "td.figure.error" : "td.figure.dim", null, count(row.errors)),
     h(row.interrupted ? "td.figure.warn" : "td.figure.dim", null, count(row.interrupted)),
   );

@@ -1,0 +1,80 @@
+"""The answer of `diff`, for the terminal and for the page."""
+
+from typing import Any
+
+from msgspec import json
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.context.changes import word_changes
+from agents_devtools_collector.reports import comparison
+from agents_devtools_collector.reports.data import Data
+from agents_devtools_collector.reports.figures import Row, shortened
+from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
+from agents_devtools_collector.reports.steps import steps_of
+from agents_devtools_protocol.values import as_text
+
+_DIFFERENCES_SHOWN = 4
+
+
+def runs_of(data: Data, run_id: str | None) -> list[Row]:
+    found = data.read("run_outlines", {"run": run_id, "longest": 2000, "settled": True})
+    if run_id is not None and not found:
+        raise InputError(f"There is no run {run_id!r}. The view `runs` lists their ids.")
+    return found[::-1]
+
+
+def compare(first: Data, before: list[Row], second: Data, after: list[Row]) -> Row:
+    old_steps, new_steps = steps_of(first, before, None), steps_of(second, after, None)
+    compared = []
+    for old, new in comparison.pair_runs(before, after):
+        sides = old_steps[old["run_id"]] if old else [], new_steps[new["run_id"]] if new else []
+        shared = SharedValues()
+        for data, steps in zip((first, second), sides, strict=True):
+            texts = (step[field] for step in steps for field in comparison.VALUES)
+            shared.fetch(data, list(filter(size_behind, texts)))
+        steps = comparison.compare_steps(*sides, shared)
+        divergence = comparison.first_divergence(steps)
+        briefs = {"before": _brief(old), "after": _brief(new)}
+        compared.append(briefs | {"first_divergence": divergence, "steps": steps})
+    return {
+        "same": all(one["first_divergence"] is None for one in compared),
+        "before": comparison.totals(before),
+        "after": comparison.totals(after),
+        "runs": compared,
+    }
+
+
+def _brief(run: Row | None) -> Any:
+    names = ("run_id", "instance", "name", "status", *comparison.TOTALS)
+    return run and {name: run[name] for name in names}
+
+
+def worth_showing(step: Row, shown: set[bytes]) -> tuple[list[Row], int]:
+    """Its first differences, and how many are left. Each prompt repeats the last, so one that is
+    in `shown` is only counted."""
+    listed = []
+    for one in step["differences"]:
+        key = json.encode([one["before"], one["after"]])
+        if not (one["field"] == "input" and one["path"].startswith("[") and key in shown):
+            shown.add(key)
+            listed.append(one)
+        if len(listed) == _DIFFERENCES_SHOWN:
+            break
+    return listed, len(step["differences"]) + step.get("repeated", 0) - len(listed)
+
+
+def side_by_side(first: Data, before: str, second: Data, after: str) -> Row:
+    """Two runs, with the differing words in the place of whole values."""
+    result = compare(first, runs_of(first, before), second, runs_of(second, after))
+    shown: set[bytes] = set()
+    for step in result["runs"][0]["steps"]:
+        listed, step["repeated"] = worth_showing(step, shown)
+        step["input"] = shortened(as_text(step.get("input")), 200)
+        step["differences"] = [
+            {
+                "path": one["field"] + one["path"],
+                "words": word_changes(as_text(one["before"]), as_text(one["after"])),
+            }
+            for one in listed
+        ]
+    return result

@@ -1,0 +1,84 @@
+/** The built-in findings. Their English is in the collector's rules. */
+export default {
+  "title.abnormal-close": "소켓이 비정상적으로 닫힘",
+  "advice.abnormal-close":
+    "코드 1006은 종료 프레임 없이 연결이 끊겼다는 뜻입니다. 네트워크, 프록시의 유휴 시간 제한, 충돌 여부를 확인하세요. 1011은 서버 오류, 1009는 너무 큰 메시지입니다.",
+  "title.blocked-loop": "이벤트 루프가 막힘",
+  "advice.blocked-loop":
+    "그동안 이 루프에서는 다른 작업이 실행되지 못합니다. 라이브러리의 비동기 호출을 await 하거나 `asyncio.to_thread`로 스레드에 넘기세요.",
+  "title.broken-rule": "사용자 규칙이 실행되지 않음",
+  "advice.broken-rule": "표시된 파일을 고치세요. 그때까지 그 규칙이 찾는 문제는 보고되지 않습니다.",
+  "title.cache-miss": "프롬프트 캐시를 계속 놓침",
+  "advice.cache-miss":
+    "캐시는 프롬프트에서 바뀌지 않은 앞부분만 보관합니다. 모델, 도구, 시스템 프롬프트, 앞의 메시지를 그대로 두고 바뀌는 내용은 맨 뒤에 두세요.",
+  "title.context-growth": "컨텍스트가 걷잡을 수 없이 커짐",
+  "advice.context-growth":
+    "호출할 때마다 앞의 내용 전체에 다시 비용을 냅니다. 큰 도구 결과를 줄이고 오래된 메시지는 버리거나 요약하세요.",
+  "title.context-overflow": "컨텍스트가 모델에 비해 너무 큼",
+  "advice.context-overflow":
+    "가장 큰 부분부터 줄이세요. 도구 결과를 줄이거나, 오래된 메시지를 버리거나 요약하거나, 도구를 덜 제공하세요. 실행의 컨텍스트 화면에 모든 부분이 나옵니다.",
+  "title.duplicate-schedules": "스케줄이 쌓임",
+  "advice.duplicate-schedules":
+    "시작, 연결, 메시지마다 스케줄을 만드는 코드를 찾으세요. 기존 스케줄을 먼저 확인하거나 호출을 멱등하게 만들고, 남는 것은 취소하세요.",
+  "title.events-lost": "이벤트가 유실됨",
+  "advice.events-lost":
+    "데이터에 빈 곳이 있어 다른 결과도 불완전할 수 있습니다. 원인은 `losses` 뷰에 있습니다. 에이전트보다 수집기를 먼저 시작하고, 이벤트를 작게 유지하고, 긴 세션에는 --record를 쓰세요.",
+  "title.interrupted-run": "실행이 중간에 끊김",
+  "advice.interrupted-run":
+    "작업이 다시 이어졌는지, 마지막 단계가 이미 영향을 남겼는지 확인하세요. 재시작 후 이어갈 수 있도록 단계마다 진행 상황을 저장하세요.",
+  "title.mcp-connect-failed": "MCP 서버에 연결하지 못함",
+  "advice.mcp-connect-failed":
+    "에이전트가 그 서버의 도구 없이 실행됩니다. URL, 전송 방식, 자격 증명과 서버가 실행 중인지 확인하세요.",
+  "title.protocol-violation": "스트림이 AG-UI 프로토콜을 어김",
+  "advice.protocol-violation":
+    "엄격한 클라이언트는 이런 스트림을 거부합니다. 보내는 서버나 어댑터를 고치세요. 시작마다 끝이 있어야 하고, 실행은 RUN_FINISHED나 RUN_ERROR로 한 번만 끝납니다.",
+  "title.reconnect-storm": "클라이언트가 계속 재연결함",
+  "advice.reconnect-storm":
+    "종료 코드와 사유로 소켓이 닫히는 이유를 찾고, 시도할 때마다 더 오래 기다리게 하세요. 렌더링마다 소켓을 여는 프런트엔드도 이렇게 됩니다.",
+  "title.recovery-failed": "복구에 실패함",
+  "advice.recovery-failed":
+    "작업을 포기해서 사용자가 완전한 답을 받지 못했습니다. 시도가 실패한 원인을 고치세요. 횟수를 늘리는 것은 원인이 저절로 사라질 때만 도움이 됩니다.",
+  "title.recovery-loop": "복구가 제자리를 맴돎",
+  "advice.recovery-loop":
+    "한도에 이를 수 있도록 시도 횟수가 재시작 후에도 유지되는지, 복구 자체가 그 실패를 일으키지는 않는지 확인하세요.",
+  "title.repeated-side-effect": "끝난 도구 호출이 다시 실행됨",
+  "advice.repeated-side-effect":
+    "도구가 무언가를 바꾼다면 두 번 바꾼 것입니다. 다음으로 넘어가기 전에 결과를 저장하거나 멱등 키를 전달하세요. 반복해도 안전하다면 스팬에 `idempotent=True`를 설정하세요.",
+  "title.run-failed": "실행이 실패함",
+  "advice.run-failed":
+    "가장 먼저 실패한 단계부터 보세요. 그 입력과 스택에 원인이 있고, 위의 오류들은 이를 전달할 뿐입니다.",
+  "title.schedule-failed": "스케줄이 실패함",
+  "advice.schedule-failed":
+    "콜백의 오류를 고치세요. 재시도를 모두 쓴 일회성 작업은 다시 실행되지 않으므로, 여전히 필요하면 새로 예약하세요.",
+  "title.schedule-overdue": "반복 스케줄이 멈춤",
+  "advice.schedule-overdue":
+    "마지막 실행이 멈췄는지, 알람이나 타이머가 덮어써졌는지, 취소 보고 없이 제거되었는지 확인하세요.",
+  "title.stuck-run": "실행이 멈춰 있음",
+  "advice.stuck-run":
+    "열린 단계가 무엇을 기다리는지(풀리지 않는 잠금, 응답 없는 서버 등) 살펴보고 시간 제한을 두세요. 작업이 실제로 끝났다면 종료가 보고되지 않은 것입니다.",
+  "title.tool-failing": "도구가 계속 실패함",
+  "advice.tool-failing":
+    "에이전트가 이 도구의 결과 없이 계속하므로 오류 없이도 답이 나빠질 수 있습니다. 도구를 고치거나, 모델이 잘못 호출한다면 설명을 고치세요.",
+  "title.tool-loop": "도구가 반복해서 호출됨",
+  "advice.tool-loop":
+    "모델이 결과에서 필요한 것을 얻지 못하고 있습니다. 더 이상 없다거나 무엇을 바꿔야 하는지 도구가 분명히 알리게 하고, 실행의 단계 수를 제한하세요.",
+  "title.truncated-output": "모델의 출력이 잘림",
+  "advice.truncated-output":
+    "출력 토큰 한도를 높이거나 더 적게 요청하세요. 이런 출력을 완전한 것처럼 파싱하거나 보여 주지 마세요.",
+  "title.unsupported-citation": "인용에 근거가 없음",
+  "advice.unsupported-citation":
+    "모델이 출처를 지어냈을 수 있습니다. 보여 주기 전에 이번 턴에 검색한 내용과 대조하세요. 이전 턴의 구절이라면 검색 스팬으로 보고하세요.",
+  "advice.cache-miss.system":
+    "바뀌는 내용(시각, ID 등)을 시스템 프롬프트에서 빼서 가장 새 메시지로 옮기세요.",
+  "advice.cache-miss.tools": "매 호출에 같은 도구 정의를 같은 순서(예: 이름순)로 보내세요.",
+  "advice.cache-miss.messages":
+    "앞의 메시지는 보낸 그대로 두고 새 내용은 끝에 추가하세요. 오래된 메시지는 가끔, 한꺼번에 줄이세요.",
+  "advice.cache-miss.messages.last": "캐시 마커를 바뀌는 내용 앞으로 옮기세요.",
+  "advice.cache-miss.model":
+    "모델마다 캐시가 따로 있습니다. 한 대화에는 한 모델을 쓰고, 부수 작업에는 짧은 프롬프트를 따로 주세요.",
+  "advice.cache-miss.settings": "대화 내내 이 설정을 같게 유지하세요.",
+  "advice.cache-miss.expired":
+    "Anthropic의 cache_control에서 ttl을 1h로 하는 등 더 긴 수명을 요청하거나, 호출 간격을 줄이세요.",
+  "advice.cache-miss.unmarked":
+    "Anthropic은 표시된 부분만 캐시합니다. 요청이나 바뀌지 않는 마지막 블록에 cache_control을, Bedrock Converse API에서는 cachePoint를 추가하세요.",
+};

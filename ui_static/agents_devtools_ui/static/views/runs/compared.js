@@ -1,0 +1,157 @@
+/** Two runs side by side, step by step. */
+
+import { h } from "../../core/dom.js";
+import { count, dollars, duration } from "../../core/format.js";
+import { t } from "../../core/i18n.js";
+import { href, selected } from "../../core/route.js";
+import { markedWords } from "../../widgets/context-words.js";
+import { button, table } from "../../widgets/controls.js";
+import { kindIcon } from "../../widgets/kinds.js";
+import { mark } from "../../widgets/status.js";
+
+/** @typedef {import("../../core/api.js").Row} Row */
+
+const LONGEST_STRETCH = 8;
+const MOST_ROWS = 150;
+
+/** @param {Row} result */
+export function comparedTotals({ before, after }) {
+  /** @param {string} label @param {string} name @param {(value: number) => string} format @param {string} [flag] */
+  const figure = (label, name, format, flag = "") => {
+    const [old, now] = [before[name], after[name]];
+    const side = (/** @type {Row} */ one) =>
+      `${one[flag] && one[name] !== null ? "≥ " : ""}${format(one[name])}`;
+    const isKnown = old !== null && now !== null && !before[flag] && !after[flag];
+    const sign = now > old ? "+" : "−";
+    const share = old ? `, ${sign}${Math.round(Math.abs(now / old - 1) * 100)}%` : "";
+    return (
+      (old !== null || now !== null) &&
+      h(
+        "div",
+        null,
+        h("dt.dim", null, label),
+        h(
+          "dd",
+          null,
+          `${side(before)} → ${side(after)} `,
+          isKnown &&
+            old !== now &&
+            h(
+              now > old ? "span.warn" : "span.ok",
+              null,
+              `${sign}${format(Math.abs(now - old))}${share}`,
+            ),
+        ),
+      )
+    );
+  };
+  return h(
+    "dl.compared-totals",
+    null,
+    figure(t("duration"), "duration_ms", duration),
+    figure(t("tokens.input"), "input_tokens", count, "are_tokens_partial"),
+    figure(t("tokens.output"), "output_tokens", count, "are_tokens_partial"),
+    figure(t("cost"), "cost_usd", dollars, "is_cost_partial"),
+  );
+}
+
+/**
+ * @param {Row} pair of runs @param {boolean} isHere whether the other run is of the data on show
+ * @param {Set<number>} opened @param {(place: number) => void} open
+ */
+export function comparedSteps({ steps, first_divergence: first }, isHere, opened, open) {
+  const isSame = (/** @type {number} */ n) => steps[n]?.change === "same";
+  /** @type {(HTMLElement | false)[]} */
+  const rows = [];
+  for (let n = 0, drawn = 0; n < steps.length; n++, drawn++) {
+    let end = n;
+    if (isSame(n - 1)) while (isSame(end + 1)) end++;
+    if (drawn > 0 && drawn % MOST_ROWS === 0 && n > (first ?? 0) && !opened.has(n)) end = Infinity;
+    if (end - n > LONGEST_STRETCH && !opened.has(n)) {
+      const [from, left] = [n, Math.min(end, steps.length) - n];
+      const label = t(end === Infinity ? "compare.rest" : "compare.equal", { n: left });
+      const reveal = () => {
+        for (let place = from; place < from + Math.min(left, MOST_ROWS); place++) opened.add(place);
+        open(from);
+      };
+      rows.push(
+        h("tr", null, h("td.folded", { colspan: 3 }, button(label, reveal, { class: "link" }))),
+      );
+      n = end - 1;
+    } else rows.push(...stepRows(steps[n], n, n === first, isHere));
+  }
+  const toFirst = () =>
+    document.querySelector(".compared .first")?.scrollIntoView({ block: "center" });
+  const verdict =
+    first === null
+      ? t("compare.same")
+      : button(
+          t("compare.first", { n: first + 1, name: steps[first].name ?? steps[first].kind }),
+          toFirst,
+          { class: "link" },
+        );
+  return h(
+    "div",
+    null,
+    h(`p.callout.${first === null ? "ok" : "warn"}`, null, verdict),
+    table("compared", [">#", t("compare.other"), t("compare.this")], rows),
+  );
+}
+
+/** @param {Row} step @param {number} place @param {boolean} isFirst @param {boolean} isHere @returns {(HTMLElement | false)[]} */
+function stepRows(step, place, isFirst, isHere) {
+  const side = (/** @type {Row | null} */ one, /** @type {boolean} */ canOpen) => {
+    if (!one) return h("td.absent");
+    const name = step.name ?? step.kind;
+    const tokens =
+      one.input_tokens !== null && t("context.tokens", { n: one.input_tokens + one.output_tokens });
+    return h(
+      "td",
+      { "aria-current": (canOpen && one.first_seq === selected("span")) || null },
+      h(
+        "div.compared-step",
+        { style: `padding-left:${Math.min(step.depth, 9) * 10}px` },
+        mark(one.status),
+        kindIcon(step.kind),
+        canOpen
+          ? h("a.clipped", { href: href({ sel: `span:${one.first_seq}` }) }, name)
+          : h("span.clipped", null, name),
+        one.retry && h("span.retry", null, t("run.retry", { n: one.retry })),
+        h("code.clipped.dim", null, step.kind === "tool" && step.input),
+        h(
+          "span.figure.dim",
+          null,
+          [tokens, one.duration_ms !== null && duration(one.duration_ms)]
+            .filter(Boolean)
+            .join(" · "),
+        ),
+      ),
+    );
+  };
+  const difference = (/** @type {Row} */ { path, words }) =>
+    h("p", null, h("code.dim", null, `${path} `), markedWords(words));
+  const sign =
+    { changed: "~", added: "+", removed: "−" }[/** @type {string} */ (step.change)] ?? "";
+  const classes = `${step.change}${isFirst ? ".first" : ""}`;
+  return [
+    h(
+      `tr.${classes}`,
+      { key: place },
+      h("td.figure.dim", null, `${sign} ${place + 1}`),
+      side(step.before, isHere),
+      side(step.after, true),
+    ),
+    step.differences.length > 0 &&
+      h(
+        "tr.differences",
+        { key: place },
+        h("td"),
+        h(
+          "td",
+          { colspan: 2 },
+          step.differences.map(difference),
+          step.repeated > 0 && h("p.dim", null, t("compare.repeated", { n: step.repeated })),
+        ),
+      ),
+  ];
+}

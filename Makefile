@@ -5,7 +5,7 @@ FRAMEWORKS := langchain langchain-anthropic langchain-openai langgraph mcp opena
 	opentelemetry-sdk pydantic-ai-slim
 FRAMEWORK_TESTS := $(patsubst %,tests/client/integrations/test_%.py,langchain mcp openai_agents pydantic_ai versions)
 
-.PHONY: demo test test-slow test-benchmarks test-oldest test-frameworks test-stacks test-cloudflare-newest lint benchmarks
+.PHONY: demo test test-slow test-benchmarks test-oldest test-frameworks test-stacks test-firefox test-cloudflare-newest lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/agents-devtools demo
@@ -46,6 +46,14 @@ test-stacks: .venv/installed-for-tests
 			.peers/stacks/bin/python tests/reliability/stacks.py $$runtime $(SECONDS_EACH); \
 		done; \
 	done
+
+# A stock Firefox, which later versions of Playwright ask for commands that it lacks.
+test-firefox: .venv/installed-for-tests node_modules/installed
+	[ -x .peers/firefox/bin/firefox ] || micromamba create --yes --quiet \
+		--prefix $(CURDIR)/.peers/firefox --override-channels -c conda-forge firefox=157
+	$(BIN)/uv pip install --quiet --python .venv --target .peers/playwright playwright==1.62.0
+	PYTHONPATH=.peers/playwright FIREFOX=$(CURDIR)/.peers/firefox/bin/firefox \
+		$(BIN)/pytest $(addprefix tests/ui/test_,loop.py truth.py context.py runs.py problems.py)
 
 test-cloudflare-newest: .venv/installed-for-tests node_modules/installed
 	npm install --silent --prefix .peers/cloudflare $(addsuffix @latest,$(CLOUDFLARE))

@@ -28,7 +28,7 @@ def chromium() -> Iterator[Browser]:
 
 
 @contextmanager
-def open_page(browser: Browser, served: Served, route: str = "") -> Iterator[Page]:
+def open_page(browser: Browser, served: Served, route: str = "tab=stream") -> Iterator[Page]:
     with browser.new_page(viewport={"width": 1440, "height": 900}, locale="en-US") as page:
         page.set_default_timeout(120_000)
         page.goto(f"{served.url}/#{route}")

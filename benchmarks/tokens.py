@@ -1,8 +1,10 @@
-"""The Context view and its rules, on a long history with an intact cache and with a broken one."""
+"""The Context view, its rules and Compare, on long histories."""
 
 import tempfile
 import time
 from pathlib import Path
+
+from playwright.sync_api import Browser
 
 from agents_devtools import devtools
 from benchmarks.browser import UNTIL, chromium, open_page
@@ -11,7 +13,7 @@ from benchmarks.harness import Setup, collector, report
 
 _OPEN = f"""async (route) => {{
   location.hash = route;
-  return ({UNTIL})(() => document.querySelector(".context .costliest"));
+  return ({UNTIL})(() => document.querySelector(".context .costliest, .compared"));
 }}"""
 
 
@@ -28,8 +30,22 @@ def _record(path: Path, calls: int, has_clock: bool) -> None:
                 hook.flush(60)
 
 
+def _compare(browser: Browser, path: Path, calls: int) -> None:
+    for has_clock in (False, True):
+        _record(path, calls, has_clock)
+    with collector("open", path) as served:
+        route = f"tab=runs&run={served.value('select arg_max(run_id, first_seq) from runs')}"
+        times = []
+        for _ in range(3):
+            with open_page(browser, served, route) as page:
+                page.wait_for_load_state("networkidle")
+                times.append(page.evaluate(_OPEN, f"{route}&pane=compare"))
+    report("Two runs of 200 calls, which differ in each, are compared", times, "ms")
+
+
 def run(setup: Setup) -> None:
     with tempfile.TemporaryDirectory() as name, chromium() as browser:
+        _compare(browser, Path(name, "two.ndjson"), setup.size(200, 3))
         for has_clock in (False, True):
             print("1,000 calls,", "a clock in the system prompt" if has_clock else "cache intact")
             _record(path := Path(name, f"{has_clock}.ndjson"), setup.size(1000, 3), has_clock)

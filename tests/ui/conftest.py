@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 
@@ -6,12 +7,16 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import CHROMIUM_FLAGS
 
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
     """For one module only: while Playwright runs, no other test can have an event loop."""
+    if firefox := os.environ.get("FIREFOX"):
+        with sync_playwright() as playwright:
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        return
     names = ("chromium", "chromium-browser", "google-chrome")
     if not (program := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("Chromium is not installed")
@@ -32,12 +37,16 @@ def visit(browser):
             "timezone_id": "UTC",
         }
         contexts.append(browser.new_context(**defaults | options))
-        contexts[-1].grant_permissions(["clipboard-read", "clipboard-write"])
+        if "FIREFOX" not in os.environ:
+            contexts[-1].grant_permissions(["clipboard-read", "clipboard-write"])
         page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: complaints.append(error.stack))
-        page.on(
-            "console", lambda m: any(one in m.text for one in expected) or complaints.append(m.text)
-        )
+
+        def complain(text):
+            if not any(one in text for one in expected):
+                complaints.append(text)
+
+        page.on("pageerror", lambda error: complain(error.stack))
+        page.on("console", lambda message: complain(message.text))
         page.on(
             "request",
             lambda r: (

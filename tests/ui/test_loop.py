@@ -68,7 +68,7 @@ def test_a_run_gets_the_room_and_its_panes_are_remembered(shop, visit):
     page.reload()
     expect(rows).to_have_count(6)
     assert width(page, ".chat") == pytest.approx(before - 100, abs=2)
-    rows.nth(1).dblclick()
+    rows.nth(1).dispatch_event("dblclick")  # the driver of Firefox cannot click twice
     expect(page.get_by_role("button", name="Fit")).to_be_visible()
     assert width(page, ".track >> nth=1 >> i") > width(page, ".track") * 0.7
 

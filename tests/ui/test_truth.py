@@ -103,18 +103,17 @@ def test_the_chat_shows_text_as_it_is(busy, visit):
 
 def test_scroll_page_and_unsent_text_are_kept(busy, visit):
     page = visit(busy, "tab=runs")
-    rows, top = page.locator(".run-rows"), "list => list.scrollTop"
+    rows = page.locator(".run-rows")
     page.get_by_role("button", name="Next").click()
     expect(page.locator(".pager")).to_contain_text("61–120")
     expect(rows).to_have_js_property("scrollTop", 0)
     rows.evaluate("list => new Promise(done => { list.onscroll = done; list.scrollTop = 700 })")
-    page.locator(".run").nth(20).click()
+    page.locator(".run").nth(20).dispatch_event("click")  # a driver may scroll before it clicks
     expect(page.locator(".run-head")).to_be_visible()
     for come_back in (page.go_back, page.reload):
         come_back()
         expect(page.locator(".pager")).to_contain_text("61–120")
         expect(rows).to_have_js_property("scrollTop", 700)
-    assert rows.evaluate(top) == 700
     open_tab(page, "SQL")
     page.get_by_role("textbox").fill("select 'unsent'")
     page.get_by_label("Language").select_option("ko")
@@ -214,7 +213,7 @@ def test_playing_ends_with_resume_and_keeps_to_the_visible_events(collector, vis
 
 def test_marks_filters_and_the_token_belong_to_their_own_collector(start_collector, visit):
     first = start_collector("--token", "one", port=(port := free_port()))
-    page = visit(first, "tab=stream", expected=("401", "WebSocket"), query="?token=one")
+    page = visit(first, "tab=stream", expected=("401", "ws://"), query="?token=one")
     snippet = page.locator(".welcome pre").first.inner_text()
     subprocess.run([sys.executable, "-c", f"{snippet}\nobservability.emit('old')"], check=True)
     expect(page.locator(".matches")).to_have_text("1 event")

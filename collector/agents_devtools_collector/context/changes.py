@@ -174,8 +174,15 @@ def word_changes(old: str, new: str) -> list[tuple[str, str]]:
         for text in (old, new)
     )
     stretches = [("same", "…")] * bool(start)
+    blocks: list[tuple[bool, int, int, int, int]] = []
     for how, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes():
-        if how == "equal":
+        # Changes that only a space parts read better as one.
+        if how != "equal" and len(blocks) > 1 and "".join(before[blocks[-1][1] : a]).isspace():
+            (_, a, _, c, _), _ = blocks[-2:]
+            del blocks[-2:]
+        blocks.append((how == "equal", a, b, c, d))
+    for is_same, a, b, c, d in blocks:
+        if is_same:
             stretches.append(("same", _shortened("".join(before[a:b]), _AROUND)))
         else:
             sides = ("gone", before[a:b]), ("new", after[c:d])

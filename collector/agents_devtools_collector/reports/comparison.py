@@ -140,6 +140,8 @@ class _Comparer:
         row = {name: step[name] for name in ("depth", "kind", "name")}
         for side, one in (("before", before), ("after", after)):
             row[side] = one and {name: one[name] for name in _OF_A_SIDE}
+            if one and one["kind"] == "tool" and not size_behind(one["input"]):
+                row[side]["arguments"] = (one["input"] or "")[:200]
         if before is None or after is None:
             is_history = step["kind"] != "tool" and size_behind(step["input"]) > _LONG_BYTES
             given = "…(truncated)" if is_history else self._decoded(step, "input")

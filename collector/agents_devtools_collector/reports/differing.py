@@ -8,7 +8,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.context.changes import word_changes
 from agents_devtools_collector.reports import comparison
 from agents_devtools_collector.reports.data import Data
-from agents_devtools_collector.reports.figures import Row, shortened
+from agents_devtools_collector.reports.figures import Row
 from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
 from agents_devtools_collector.reports.steps import steps_of
 from agents_devtools_protocol.values import as_text
@@ -69,7 +69,7 @@ def side_by_side(first: Data, before: str, second: Data, after: str) -> Row:
     shown: set[bytes] = set()
     for step in result["runs"][0]["steps"]:
         listed, step["repeated"] = worth_showing(step, shown)
-        step["input"] = shortened(as_text(step.get("input")), 200)
+        step.pop("input", None)
         step["differences"] = [
             {
                 "path": one["field"] + one["path"],

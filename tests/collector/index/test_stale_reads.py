@@ -116,8 +116,9 @@ def test_a_socket_that_closed_before_its_agent_was_destroyed_never_shows_as_lost
 def test_pages_of_runs_keep_a_conversation_together_at_its_foremost_run(watched):
     talks = ["x", None, "y", "x", None, "y", "x"]
     watched.add(*(span(f"s{n}", run=f"r{n}", at=n, conversationId=c) for n, c in enumerate(talks)))
-    for sort in ("started", "cost"):  # no run has a cost, so the newest come first
+    # Only by time. No run has a cost, so there the newest come first.
+    for sort, order in (("started", "6305241"), ("cost", "6543210")):
         pages = [watched.read("runs", sort=sort, limit=2, skip=skip) for skip in range(0, 8, 2)]
         rows = [row for page in pages for row in page]
-        assert [row["run_id"] for row in rows] == ["r6", "r3", "r0", "r5", "r2", "r4", "r1"]
+        assert [row["run_id"] for row in rows] == [f"r{n}" for n in order]
         assert {row["total"] for row in rows} == {7}

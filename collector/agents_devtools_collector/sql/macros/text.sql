@@ -13,7 +13,7 @@ create macro _mentions_run(run_id, conversation_id, instance, name, input, outpu
 -- A pattern for JSON, from that JSON as the stream shows it: `method: "put", id: 3`.
 create macro as_shown_in_a_row(search) as '(?i)' || regexp_escape(search)
     .replace('\:\ ', '"?: ?')
-    .replace('\,\ ', ', ?("(span|run|parent)Id":"[^"]*",)*"?')
+    .replace('\,\ ', ', ?("(spanId|runId|parentId|follows)":("[^"]*"|null),)*"?')
     .replace('\{', '\{"?');
 
 create macro is_of_a_run(event_type) as regexp_matches(event_type, '^(span|fiber:run|task|chat:turn):');

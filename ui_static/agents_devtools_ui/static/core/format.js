@@ -89,6 +89,6 @@ export function instanceName(instance) {
 export function asInARow(/** @type {string} */ json) {
   return json
     .replace(/^\{|\}$/g, "")
-    .replace(/"(span|run|parent)Id":"[^"]*",(?=")/g, "")
+    .replace(/"(spanId|runId|parentId|follows)":("[^"]*"|null),(?=")/g, "")
     .replace(/(^|[{,])"(\w+)":/g, (_, before, key) => `${before === "," ? ", " : before}${key}: `);
 }

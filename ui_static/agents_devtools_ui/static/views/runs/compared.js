@@ -1,7 +1,7 @@
 /** Two runs side by side, step by step. */
 
 import { h } from "../../core/dom.js";
-import { count, dollars, duration } from "../../core/format.js";
+import { asInARow, count, dollars, duration } from "../../core/format.js";
 import { t } from "../../core/i18n.js";
 import { href, selected } from "../../core/route.js";
 import { markedWords } from "../../widgets/context-words.js";
@@ -35,7 +35,7 @@ export function comparedTotals({ before, after }) {
           null,
           `${side(before)} → ${side(after)} `,
           isKnown &&
-            old !== now &&
+            format(old) !== format(now) &&
             h(
               now > old ? "span.warn" : "span.ok",
               null,
@@ -117,7 +117,7 @@ function stepRows(step, place, isFirst, isHere) {
           ? h("a.clipped", { href: href({ sel: `span:${one.first_seq}` }) }, name)
           : h("span.clipped", null, name),
         one.retry && h("span.retry", null, t("run.retry", { n: one.retry })),
-        h("code.clipped.dim", null, step.kind === "tool" && step.input),
+        h("code.clipped.dim", null, one.arguments && asInARow(one.arguments)),
         h(
           "span.figure.dim",
           null,
@@ -141,7 +141,7 @@ function stepRows(step, place, isFirst, isHere) {
       side(step.before, isHere),
       side(step.after, true),
     ),
-    step.differences.length > 0 &&
+    step.change === "changed" &&
       h(
         "tr.differences",
         { key: place },

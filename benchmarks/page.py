@@ -75,7 +75,7 @@ def _scrub(browser: Browser, folder: Path, total: int) -> None:
             samples.append(page.evaluate(_GO_AND_SEE, [f"tab=runs&at={seq}", ".matches", count]))
         report(f"A scrub of the runs in {total:,} events", samples, "ms")
         routes = [
-            [f"at={seq}", ".matches", f"{seq:,} events"]
+            [f"tab=stream&at={seq}", ".matches", f"{seq:,} events"]
             for seq in range(total // 8, total, total // 8)
         ]
         report("  of the stream", [page.evaluate(_GO_AND_SEE, route) for route in routes], "ms")
@@ -135,7 +135,7 @@ def _latency(browser: Browser, samples: int) -> None:
             loaded: list[Response] = []
             with browser.new_page() as first:
                 first.on("response", lambda response: loaded.append(response))
-                first.goto(served.url)
+                first.goto(f"{served.url}/#tab=stream")
                 first.wait_for_selector("main[data-shows]")
                 size = sum(
                     len(gzip.compress(one.body())) for one in loaded if "/api/" not in one.url

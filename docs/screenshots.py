@@ -27,6 +27,9 @@ def main() -> None:
             run = served.value(f"select arg_max(run_id, first_seq) {cached}")
             call = served.value(f"select min(first_seq) {cached} and run_id = '{run}'")
             routes["context"] = f"tab=runs&run={run}&pane=context&sel=span:{call}"
+            routes["compare"] = f"tab=runs&run={run}&pane=compare&with=own:" + served.value(
+                f"select arg_min(run_id, first_seq) {cached}"
+            )
             for name, route in routes.items():
                 with browser.new_page(
                     viewport={"width": 1440, "height": 760},
@@ -34,7 +37,7 @@ def main() -> None:
                 ) as page:
                     page.goto(f"{served.url}/#{route}")
                     page.wait_for_selector(
-                        "#inspector .message, .slowest tbody tr, #inspector .frames"
+                        "#inspector .message, .slowest tbody tr, #inspector .frames, .compared"
                     )
                     page.wait_for_load_state("networkidle")
                     page.screenshot(path=IMAGES / f"{name}.png")

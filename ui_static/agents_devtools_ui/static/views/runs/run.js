@@ -31,6 +31,8 @@ export function createRun(redraw) {
   let graph;
   /** @type {Map<number, Row>} */
   let spans = new Map();
+  /** @type {Map<number, Row>} */
+  let timing = new Map();
   /** @type {Row[]} */
   let tree = [];
   let known = { key: "", seq: 0, status: "" };
@@ -50,11 +52,15 @@ export function createRun(redraw) {
     // The death of a process changes spans without a new event of theirs.
     const isAfresh = key !== known.key || run.status !== known.status;
     if (!isAfresh && run.last_seq === known.seq) return;
-    const [changed, timings] = await Promise.all([
+    const readTiming = () => read("run_timing", { run: run.run_id });
+    const [changed, first] = await Promise.all([
       read("run_spans", { run: run.run_id, since: isAfresh ? 0 : known.seq }),
-      read("run_timing", { run: run.run_id }),
+      isAfresh && readTiming(),
     ]);
-    const timing = new Map(timings.map((one) => [one.seq, one]));
+    // A streamed piece changes no time.
+    const hasMoved = changed.some((span) => span.status !== spans.get(span.seq)?.status);
+    const timings = first || (hasMoved && (await readTiming()));
+    if (timings) timing = new Map(timings.map((one) => [one.seq, one]));
     if (isAfresh) spans = new Map();
     for (const span of changed) spans.set(span.seq, span);
     tree = arrange([...spans.values()].map((span) => ({ ...span, ...timing.get(span.seq) })));

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct, json
 
 from agents_devtools_collector.context.parts import Content, Part, contents_of, part_of, tools_in
 from agents_devtools_collector.recording.expanding import Expander
-from agents_devtools_collector.recording.references import WHOLE_TOKEN
+from agents_devtools_collector.sources.references import WHOLE_TOKEN
 
 _MOST_REMEMBERED = 100_000
 _REMEMBERED_CHARACTERS = 32_000_000

@@ -20,10 +20,10 @@ from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encod
 from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.redaction import Redactor
-from agents_devtools_collector.recording.references import has_pieces, without_pieces
 from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
+from agents_devtools_collector.sources.references import has_pieces, without_pieces
 from agents_devtools_protocol import VERSION, Envelope, limits
 from agents_devtools_protocol.values import envelope as make_envelope
 

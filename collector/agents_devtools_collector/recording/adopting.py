@@ -14,7 +14,7 @@ from msgspec import DecodeError, Raw, Struct, json
 
 from agents_devtools_collector.recording.expanding import expanded
 from agents_devtools_collector.recording.pieces import Pieces
-from agents_devtools_collector.recording.references import (
+from agents_devtools_collector.sources.references import (
     LARGEST_BYTES,
     MISSING,
     REFERENCE,

@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 
 from agents_devtools_collector.recording.pieces import Pieces
-from agents_devtools_collector.recording.references import PACKED_END, REFERENCE, TOKEN
+from agents_devtools_collector.sources.references import PACKED_END, REFERENCE, TOKEN
 
 _MOST_REMEMBERED = 500_000
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Raw, json
 
 from agents_devtools_collector.recording.pieces import Pieces
-from agents_devtools_collector.recording.references import (
+from agents_devtools_collector.sources.references import (
     MISSING,
     PACKED_END,
     REFERENCE,

@@ -6,9 +6,9 @@ from agents_devtools_collector.recording.adopting import Adopter
 from agents_devtools_collector.recording.frames import without_split_secrets
 from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.recording.redaction import Redactor
-from agents_devtools_collector.recording.references import REFERENCE, canonical, escaped, reference
 from agents_devtools_collector.recording.splitting import Splitter
 from agents_devtools_collector.sources.entries import Fields, event_of, payloads_of
+from agents_devtools_collector.sources.references import REFERENCE, canonical, escaped, reference
 from agents_devtools_protocol import Envelope, Event, limits
 from agents_devtools_protocol.lenient_json import decode_json, lenient
 from agents_devtools_protocol.values import CONTENT, as_object

@@ -9,7 +9,7 @@ from base64 import urlsafe_b64encode
 from bisect import bisect_right
 from typing import Any, NamedTuple
 
-from agents_devtools_collector.recording.references import TOKEN
+from agents_devtools_collector.sources.references import TOKEN
 
 _SHAPES_REMEMBERED = 20_000
 _TABLE = """

@@ -17,7 +17,7 @@ from agents_devtools_collector.recording.credentials import (
     is_paired,
     without_credentials,
 )
-from agents_devtools_collector.recording.references import STRING
+from agents_devtools_collector.sources.references import STRING
 
 _STRING = STRING.pattern.decode()
 _STRING_OR_MEMBER = re.compile(

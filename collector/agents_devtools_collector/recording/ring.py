@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from agents_devtools_collector.recording.chunks import Chunk
 from agents_devtools_collector.recording.expanding import Expander
-from agents_devtools_collector.recording.references import PACKED_END, whole_size
+from agents_devtools_collector.sources.references import PACKED_END, whole_size
 from agents_devtools_protocol import limits
 
 

@@ -13,7 +13,7 @@ from zlib import crc32
 from msgspec import Raw, json
 
 from agents_devtools_collector.recording.pieces import Pieces
-from agents_devtools_collector.recording.references import canonical, escaped, token
+from agents_devtools_collector.sources.references import canonical, escaped, token
 
 Json = TypeVar("Json", bytes, Raw)
 

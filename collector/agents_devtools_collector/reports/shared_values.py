@@ -5,8 +5,8 @@ import re
 from itertools import islice
 from typing import Any
 
-from agents_devtools_collector.recording.references import REFERENCE, TOKEN
 from agents_devtools_collector.reports.data import Data
+from agents_devtools_collector.sources.references import REFERENCE, TOKEN
 from agents_devtools_protocol.lenient_json import decode_json
 
 _PIECES_A_REQUEST = 100

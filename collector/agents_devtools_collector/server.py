@@ -6,6 +6,7 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 from aiohttp import web
 
@@ -22,6 +23,8 @@ from agents_devtools_collector.shipping.archiver import Archiver
 from agents_devtools_collector.shipping.shipper import Shipper
 from agents_devtools_collector.web import ports
 from agents_devtools_collector.web.app import make_app
+from agents_devtools_collector.web.doors import Doors
+from agents_devtools_collector.web.otlp_grpc import Grpc
 from agents_devtools_collector.web.state import State
 from agents_devtools_protocol import limits
 
@@ -38,6 +41,7 @@ class Server:
     ui_url: str
     ingest_url: str
     otlp_url: str
+    grpc_url: str | None
     token: str | None
     dataset: Dataset
 
@@ -51,8 +55,13 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         # Listening comes first: senders then wait a moment for the rest, and do not fail.
         ingest, ui = _bind(settings, stack)
         # Port 0 asks for a collector that keeps out of everyone's way.
-        otlp = ports.bind_otlp(settings.host) if inputs is None and settings.port else None
-        otlp = stack.enter_context(otlp) if otlp else ingest
+        otlp, grpc = (
+            (listener := bind(settings.host)) and stack.enter_context(listener)
+            if inputs is None and settings.port
+            else None
+            for bind in (ports.bind_otlp, ports.bind_grpc)
+        )
+        otlp = otlp or ingest
         log = None
         if inputs is None:
             log = Log(settings.record)
@@ -68,13 +77,16 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, redactor)
         shippers = []
         if isinstance(dataset, LiveDataset):
-            own_ports = {listener.getsockname()[1] for listener in (ingest, ui, otlp)}
+            own_ports = {
+                listener.getsockname()[1] for listener in (ingest, ui, otlp, grpc) if listener
+            }
             shippers = list(_shippers(settings, dataset, own_ports))
             state.presence = Presence(dataset)
             stack.callback(asyncio.create_task(state.presence.watch()).cancel)
         runner = web.AppRunner(
             make_app(state),
             access_log=None,
+            auto_decompress=False,  # or an encoding that it lacks would go uncounted
             keepalive_timeout=_KEEP_ALIVE_SECONDS,
             shutdown_timeout=_DRAIN_SECONDS,
         )
@@ -89,9 +101,26 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         for shipper in shippers:
             shipper.start()
         stack.push_async_callback(_finish_shipping, dataset, shippers)
+        otlp_url = ports.url_of(otlp)
+        grpc_url = ports.url_of(grpc) if grpc and find_spec("grpc") else None
+        assert runner.server is not None
+        doors = Doors(state, runner.server, _advice_on_grpc(grpc_url, otlp_url))
         for listener in {ingest, ui, otlp}:
-            await web.SockSite(runner, listener, backlog=1024).start()
-        yield Server(ports.url_of(ui), ports.url_of(ingest), ports.url_of(otlp), token, dataset)
+            stack.callback((await doors.open(listener)).close)
+        if grpc and state.live:  # without the extra, its senders are at least counted
+            service = Grpc(state, state.live)
+            stack.push_async_callback(service.close)
+            stack.callback((await doors.open(grpc, service.protocol if grpc_url else None)).close)
+        yield Server(ports.url_of(ui), ports.url_of(ingest), otlp_url, grpc_url, token, dataset)
+
+
+def _advice_on_grpc(grpc_url: str | None, otlp_url: str) -> str:
+    if grpc_url:
+        return f"Set OTEL_EXPORTER_OTLP_ENDPOINT={grpc_url}."
+    return (
+        f"Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf and OTEL_EXPORTER_OTLP_ENDPOINT={otlp_url}"
+        + ("." if find_spec("grpc") else ", or install the collector with its extra `grpc`.")
+    )
 
 
 def _bind(settings: Settings, stack: AsyncExitStack) -> tuple[socket.socket, socket.socket]:

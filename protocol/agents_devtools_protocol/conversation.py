@@ -171,6 +171,13 @@ def _first(fields: Object, *keys: str) -> Any:
     return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
+def text_in(message: Object) -> str:
+    content = message.get("content")
+    if isinstance(content, list):
+        return "\n".join(as_text(part["text"]) for part in as_objects(content) if "text" in part)
+    return as_text(content)
+
+
 def text_of(value: Any) -> str:
     if isinstance(value, list) and all(isinstance(p, dict) and "text" in p for p in value):
         return "\n".join(as_text(part["text"]) for part in value)

@@ -11,6 +11,7 @@ EVENT_BYTES = 8 * MIB
 HISTORY_BYTES = 128 * MIB  # what a span's input, request, output and reply may add to that
 REPLY_BYTES = 64 * MIB  # how much of a reply is read
 NESTING = 200
+SILENT_SENDER_SECONDS = 30  # how long a body may stop coming
 
 # What the client keeps of one value.
 VALUE_ITEMS = 10_000

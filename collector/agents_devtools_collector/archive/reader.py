@@ -31,7 +31,10 @@ class ArchiveReader:
         self._is_stopped = False
         days = sorted(filter(layout.is_day, self._store.folders()))
         if not days:
-            raise InputError(f"{url} is not an archive, or still empty: it has no day=… folder.")
+            raise InputError(
+                f"{url} is not an archive, or still empty: it has no day=… folder. "
+                "Nor does it hold a session log of Claude Code or Codex."
+            )
         self._days = [
             {
                 key: size

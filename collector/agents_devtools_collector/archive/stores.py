@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,11 +15,15 @@ from urllib.request import url2pathname
 
 from agents_devtools_collector.base.errors import InputError
 
-# With none of these, the library would wait on a cloud machine's metadata service.
+# The library uses a source only if it has all of its variables.
 _SOURCES_OF_CREDENTIALS = (
-    "AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_METADATA_ENDPOINT", "AWS_SKIP_SIGNATURE",
-)  # fmt: skip
+    ("AWS_ACCESS_KEY_ID",),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+    ("AWS_METADATA_ENDPOINT",),
+)
+_TRUE = ("1", "true", "on", "yes", "y")
 _SILENCE = timedelta(seconds=10)
 _LONGEST_REQUEST = timedelta(minutes=2)
 
@@ -57,6 +61,20 @@ def open_store(url: str) -> Store:
     if scheme not in ("", "file"):
         raise InputError(f"An archive is a folder or s3://BUCKET/PREFIX, and not {scheme}://….")
     return _Folder(Path(url2pathname(urlsplit(url).path) if scheme else url))
+
+
+def check_credentials(url: str, environment: Mapping[str, str]) -> None:
+    """Raises InputError where the library would turn to a cloud machine's metadata service."""
+    is_unsigned = environment.get("AWS_SKIP_SIGNATURE", "").lower() in _TRUE
+    if is_unsigned or any(all(map(environment.get, one)) for one in _SOURCES_OF_CREDENTIALS):
+        return
+    for first, *others in _SOURCES_OF_CREDENTIALS:
+        if environment.get(first):
+            raise InputError(f"There are no credentials for {url}: {first} needs {others[0]}.")
+    raise InputError(
+        f"There are no credentials for {url}. Set AWS_ACCESS_KEY_ID and "
+        "AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL for a store other than Amazon's."
+    )
 
 
 class _Folder:
@@ -117,11 +135,7 @@ class _Bucket:
         if not re.fullmatch(r"[\w.-]+", bucket):
             raise InputError("Write s3://BUCKET/PREFIX, and give keys in the AWS_* variables.")
         self.url = url.rstrip("/")
-        if not any(map(os.environ.get, _SOURCES_OF_CREDENTIALS)):
-            raise InputError(
-                f"There are no credentials for {self.url}. Set AWS_ACCESS_KEY_ID and "
-                "AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL for a store other than Amazon's."
-            )
+        check_credentials(self.url, os.environ)
         with self._explained():
             self._store = S3Store(
                 bucket,
@@ -178,6 +192,8 @@ class _Bucket:
             )
             cause = cause.replace("HTTP error: error sending request", "it does not answer")
             is_refusal = bool(re.search(r"status code: (3|40)\d", text))
+            if "redirect without LOCATION" in text:
+                cause, is_refusal = "the bucket is in another region. Set AWS_REGION", True
             raise StoreError(
                 f"Cannot use the archive {self.url}: {cause}.", not is_refusal
             ) from None

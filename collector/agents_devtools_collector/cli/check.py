@@ -50,7 +50,9 @@ def run_check(
         if count > _MOST_OF_A_RULE:
             more = f"{count - _MOST_OF_A_RULE:,} more of {printable(rule)}"
             click.echo(f"{more} are not shown. --format json lists them all.\n")
-    click.echo(f"{text.tally(found)} in {text.overview(totals)}.")
+    click.echo(f"{text.verdict(found, totals)} in {text.overview(totals)}.")
+    for caveat in text.caveats(totals):
+        click.echo(caveat)
     return passed
 
 

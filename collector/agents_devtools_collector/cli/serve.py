@@ -127,7 +127,7 @@ def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> 
         history = f" ({earlier:,} earlier events)" if earlier else ""
         history = "" if server.dataset.is_numbering else history
         rows["Events to"] = f"{server.ingest_url}/ingest"
-        rows["OTLP to"] = server.otlp_url
+        rows["OTLP to"] = server.otlp_url + f" (gRPC: {server.grpc_url})" * bool(server.grpc_url)
         rows["Recording"] = (
             printable(f"{settings.record}{history}") if settings.record else "off (--record FILE)"
         )

@@ -21,7 +21,7 @@ _NO_SETTINGS = frozenset({
 _STORED = ("previous_response_id", "conversation", "cachedContent", "cached_content")
 _READ_ATTRIBUTES = (
     "provider", "api", "host", "usage", "response_id", "service_tier", "speed",
-    "cache_miss_reason", "cache_missed_tokens",
+    "cache_miss_reason", "cache_missed_tokens", "from_log",
 )  # fmt: skip
 _NULL = Raw(b"null")
 
@@ -74,14 +74,16 @@ class Call:
 
     @cached_property
     def parts(self) -> Node:
-        """All that it was sent. A reported size beyond that is the provider's stored content."""
+        """All that it was sent. A reported size beyond that is stored, or left out of a log."""
         if not (self.system.count or self.history.count or self.stored):
             return EMPTY  # its messages are unknown, and so is the share of its tools
         sent = node_of(one for one in (self.system, self.tools, self.history) if one.count)
         rest = (self.row.input_tokens or 0) - sent.tokens
-        if not self.stored or rest < 1:
+        is_partial = self.stored or (self.attributes["from_log"] and not self.tools.count)
+        if not is_partial or rest < 1:
             return sent
-        return node_of([Part("stored", None, None, rest, hash(rest)), *sent.children])
+        kind = "stored" if self.stored else "unlogged"
+        return node_of([Part(kind, None, None, rest, hash(rest)), *sent.children])
 
     @property
     def scale(self) -> float:
@@ -118,7 +120,7 @@ class Call:
             return False
         # A gateway may add markers, and leave the cache out of the usage.
         is_known = row.cache_write_tokens == 0 or self.attributes["api"] in ("anthropic", "bedrock")
-        return is_known and not self.has_marker
+        return is_known and not self.attributes["from_log"] and not self.has_marker
 
     def has_member(self, name: str, value: str = "{") -> bool:
         """Anywhere in its request. Inside a text the quotes would be escaped."""

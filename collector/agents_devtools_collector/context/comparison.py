@@ -52,8 +52,8 @@ def part_shown(call: Call, position: int) -> Object | None:
     if not 1 <= position <= len(parts):
         return None
     part = parts[position - 1]
-    messages = [one for one in parts[:position] if one.kind not in ("tools", "stored")]
-    is_message = part.kind not in ("tools", "stored")
+    messages = [one for one in parts[:position] if one.kind not in ("tools", "stored", "unlogged")]
+    is_message = part.kind not in ("tools", "stored", "unlogged")
     has_text = part.item and not part.is_media
     return {
         "kind": part.kind,

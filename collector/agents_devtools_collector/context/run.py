@@ -80,7 +80,12 @@ class RunContext:
         """The versions of a system prompt or of a tool count as one part."""
         groups: dict[Hashable, list[tuple[Part, Usage]]] = defaultdict(list)
         for part, usage in self._used:
-            version_of = {"system": usage.offset, "tools": part.name, "stored": None}
+            version_of = {
+                "system": usage.offset,
+                "tools": part.name,
+                "stored": None,
+                "unlogged": None,
+            }
             groups[part.kind, version_of.get(part.kind, part.digest)].append((part, usage))
         return self._largest(groups)
 

@@ -9,7 +9,7 @@ from agents_devtools_collector.context.trees import names_in, parts_in
 _GROUPS = {
     "system": "the system prompt", "tools": "the tool definitions", "user": "the user's messages",
     "assistant": "the model's own messages", "tool": "tool results",
-    "stored": "what the provider has stored",
+    "stored": "what the provider has stored", "unlogged": "what the log leaves out",
 }  # fmt: skip
 
 

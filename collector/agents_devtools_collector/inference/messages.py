@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import DecodeError, Raw, json
 
-from agents_devtools_protocol.conversation import read_messages, read_reply
+from agents_devtools_protocol.conversation import read_messages, read_reply, text_in
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, parsed
 
@@ -123,13 +123,6 @@ def _asked(call: Object) -> Asked:
 
 def canonical(arguments: Any) -> bytes:
     return json.encode(parsed(arguments) or {}, order="sorted")
-
-
-def text_in(message: Object) -> str:
-    content = message.get("content")
-    if isinstance(content, list):
-        return "\n".join(as_text(part["text"]) for part in as_objects(content) if "text" in part)
-    return as_text(content)
 
 
 def quoted_ids(message: Object) -> list[str]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agents_devtools_collector.inference.calls import Call, Observed, Run, Source, ToolRequest
-from agents_devtools_collector.inference.results import failure_in
+from agents_devtools_collector.sources.tool_failure import failure_in
 from agents_devtools_protocol import NO_TIME, Envelope
 from agents_devtools_protocol.values import Object, as_text, envelope, known, parsed
 

@@ -56,7 +56,8 @@ class _Tools:
             one for one in totals["findings"] if not instance or one["instance"] in (instance, None)
         ]
         found = text.across_instances(found)
-        heading = f"{text.tally(found)}. The data holds {text.overview(totals)}."
+        heading = f"{text.verdict(found, totals)}. The data holds {text.overview(totals)}."
+        heading = " ".join([heading, *text.caveats(totals)])
         return _page(heading, map(text.as_text, found[skip:]), skip, len(found))
 
     def list_runs(

@@ -17,6 +17,8 @@ from agents_devtools_collector.recording.chunks import Chunk, numbered
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.entries import event_of
 from agents_devtools_collector.sources.files import Skipped, read_file
+from agents_devtools_collector.sources.transcripts.folders import logs_at
+from agents_devtools_collector.sources.transcripts.telling import Teller
 from agents_devtools_protocol import Envelope
 
 # The streams of one source, each open while it is read, and with its part of the source's size.
@@ -31,7 +33,7 @@ class Inputs:
         self.skipped = Skipped()
         self.has_selected_nothing = selection != EVERYTHING
         self._selection = selection
-        self._sources: list[_Parts] = []
+        self._sources: list[tuple[str, _Parts]] = []
         self._stoppers: list[Callable[[], None]] = []
         self._size = 0
         self._done = 0.0
@@ -40,10 +42,14 @@ class Inputs:
     def from_paths(cls, paths: tuple[str, ...], selection: Selection = EVERYTHING) -> "Inputs":
         """`-` is standard input. Raises InputError for the first that cannot be read."""
         inputs = cls(selection)
+        logs: dict[Path, str] = {}
         for path in paths:
             try:
                 if path == "-":
                     inputs.add("standard input", _spooled(sys.stdin.buffer))
+                elif found := {} if _is_archive_or_pipe(path) else logs_at(Path(path)):
+                    inputs.names.append(path)
+                    logs |= found
                 elif path.startswith("s3://") or Path(path).is_dir():
                     inputs._add_archive(path)
                 elif Path(path).is_file():
@@ -52,7 +58,11 @@ class Inputs:
                     with Path(path).open("rb") as pipe:
                         inputs.add(path, _spooled(pipe))
             except OSError as error:
-                raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+                raise InputError(
+                    f"Cannot read {error.filename or path}: {error.strerror}."
+                ) from None
+        for log in sorted(logs, key=logs.__getitem__):
+            inputs._add(str(log), _whole(log, size := log.stat().st_size), size)
         return inputs
 
     def add(self, name: str, source: Path | BinaryIO) -> None:
@@ -60,6 +70,7 @@ class Inputs:
         with _opened(source) as stream:
             size = os.fstat(stream.fileno()).st_size
             next(read_file(stream, name, Skipped()), None)
+        self.names.append(name)
         self._add(name, _whole(source, size), size)
 
     @property
@@ -88,27 +99,30 @@ class Inputs:
 
         reader = ArchiveReader(url, self._selection)
         self._stoppers.append(reader.stop)
+        self.names.append(url)
         self._add(
             url, reader.recordings(self.skipped, lambda new: self._adopter.take(new)), reader.size
         )
 
     def _add(self, name: str, parts: _Parts, size: int) -> None:
-        self.names.append(name)
-        self._sources.append(parts)
+        self._sources.append((name, parts))
         self._size += size
 
     def _batches(self) -> Iterator[list[Envelope]]:
+        teller = Teller()
         try:
-            for name, parts in zip(self.names, self._sources, strict=True):
+            for name, parts in self._sources:
                 for stream, size in parts:
                     before, length = self._done, os.fstat(stream.fileno()).st_size
-                    for count, envelopes in enumerate(read_file(stream, name, self.skipped)):
+                    batches = read_file(stream, name, self.skipped, teller)
+                    for count, envelopes in enumerate(batches):
                         if not count % 16:  # `tell` is a system call, and a batch may be one event
                             self._done = before + size * stream.tell() / max(length, 1)
                         yield self._selected(envelopes)
                     self._done = before + size
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+        yield self._selected(teller.finish())
 
     def _selected(self, envelopes: list[Envelope]) -> list[Envelope]:
         if self._selection == EVERYTHING:
@@ -120,6 +134,10 @@ class Inputs:
     def _admits(self, envelope: Envelope) -> bool:
         event = event_of(envelope)
         return self._selection.admits(event.type, event.agent, event.name, event.timestamp)
+
+
+def _is_archive_or_pipe(path: str) -> bool:
+    return not Path(path).is_file() and (not Path(path).is_dir() or any(Path(path).glob("day=*")))
 
 
 def _result(coming: Future[Chunk | None]) -> Chunk | None:

@@ -112,9 +112,11 @@ class LiveDataset(Dataset):
         with self._appending, contextlib.suppress(OSError):
             self._append(self._inference.show_work_of(senders))
 
-    def note_refusal(self, reason: str) -> None:
-        """Record that an unknown number of events was refused unread."""
-        self.note("devtools:refused", {"reasons": {reason[:300]: None}})
+    def note_refusal(self, reason: str, *, is_of_a_setting: bool = False) -> None:
+        """Record that an unknown number of events was refused unread. If a setting of the
+        sender's is the cause, all that it sends will be, and the page says so in a banner."""
+        mark = {"misconfigured": True} if is_of_a_setting else {}
+        self.note("devtools:refused", {"reasons": {reason[:300]: None}} | mark)
 
     def note_soon(self, event_type: str, payload: dict[str, Any]) -> None:
         """`note` from another thread."""

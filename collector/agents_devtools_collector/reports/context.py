@@ -8,6 +8,7 @@ _KINDS = {
     "system": "system prompt", "tools": "tool definition", "user": "user message",
     "assistant": "assistant message", "tool": "tool result", "media": "image or file",
     "stored": "content kept by the provider",
+    "unlogged": "content that the log leaves out",
 }  # fmt: skip
 _REASONS = {
     "model": "the model changed", "tools": "the tools changed",

@@ -8,6 +8,20 @@ from agents_devtools_collector.reports.figures import Row, counted, spent, token
 from agents_devtools_collector.sql.rulebook import SEVERITIES
 
 _SUMMED = ("occurrences", "wasted_ms", "wasted_tokens", "wasted_usd")
+_SOURCES = {
+    "claude-code": "Claude Code's log",
+    "codex": "Codex's log",
+    "conversation": "a plain conversation",
+}
+_LACKS = {
+    "times": "times",
+    "usage": "usage",
+    "system": "the system prompt",
+    "tools": "the tool definitions",
+    "call_starts": "when each model call began (it is timed from the step before)",
+    "side_calls": "calls for titles and compaction (the bill is higher than the totals)",
+    "sub_agents": "the steps and usage of some sub-agents (open the whole folder)",
+}
 
 
 def at_least(severity: str, findings: list[Row]) -> list[Row]:
@@ -67,6 +81,19 @@ def tally(findings: list[Row]) -> str:
     nouns = {"error": "error", "warning": "warning", "info": "note"}
     parts = [counted(counts[name], nouns[name]) for name in SEVERITIES if counts[name]]
     return ", ".join(parts) or "No findings"
+
+
+def verdict(findings: list[Row], totals: Row) -> str:
+    """Data with no agent in it gets no clean bill of health."""
+    return tally(findings) if findings or totals["has_activity"] else "No agent activity"
+
+
+def caveats(totals: Row) -> Iterator[str]:
+    if not totals["has_activity"]:
+        yield "There is no run, schedule, recovery or connection."
+    for one in totals["imports"]:
+        if lacks := [_LACKS[name] for name in _LACKS if name in (one["lacks"] or ())]:
+            yield f"Not in {_SOURCES.get(one['source'], 'the file')}: {'; '.join(lacks)}."
 
 
 def overview(totals: Row) -> str:

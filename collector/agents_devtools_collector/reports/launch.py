@@ -24,7 +24,7 @@ def describe_launch(data: Data, launch: str) -> list[str]:
     size = counted(totals["runs"], "run") + f" in {counted(totals['events'], 'event')}" * (
         not totals["runs"]
     )
-    lines = [f"{', '.join(filter(None, [size, _usage(totals)]))}. {text.tally(found)}."]
+    lines = [f"{', '.join(filter(None, [size, _usage(totals)]))}. {text.verdict(found, totals)}."]
     if earlier := totals["runs"] - len(totals["latest_runs"]):
         lines.append(f"  ({counted(earlier, 'earlier run')} not shown)")
     for run in reversed(totals["latest_runs"]):

@@ -15,9 +15,9 @@ from agents_devtools_protocol.values import Object, as_object, as_text, envelope
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import Call
 from agents_devtools_protocol.wire.endpoints import endpoint_of
+from agents_devtools_protocol.wire.history import HISTORY_NAMES
 
 KEY, _VERSION = "agentsDevtoolsCalls", 1
-_HISTORIES = ("messages", "input", "contents")
 _CALLS_TRIED, _WIDTH = 50, 100
 _PADDING = "obfuscation"  # OpenAI adds random letters to each frame
 
@@ -105,7 +105,7 @@ def _events(entry: Entry, request: Object, reply: Object, number: int) -> list[E
 
 
 def _history_name(request: Object) -> str:
-    return next((name for name in _HISTORIES if isinstance(request.get(name), list)), "")
+    return next((name for name in HISTORY_NAMES if isinstance(request.get(name), list)), "")
 
 
 def _shared(old: Any, new: Any) -> int:

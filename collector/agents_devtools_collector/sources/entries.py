@@ -8,7 +8,7 @@ from msgspec import DecodeError, Raw, json
 
 from agents_devtools_protocol import VERSION, Envelope, Event, channel_for, limits
 from agents_devtools_protocol.lenient_json import lenient
-from agents_devtools_protocol.values import CONTENT
+from agents_devtools_protocol.values import CONTENT, Object
 
 Fields = dict[str, Raw]
 
@@ -106,9 +106,7 @@ def _take_event(fields: Fields) -> Event:
     event_type = _take(fields, "type")
     if not isinstance(event_type, str) or not event_type:
         raise BadEntry("`type` is missing or is not a string")
-    timestamp = to_milliseconds(_take(fields, "timestamp"))
-    if timestamp is None:
-        raise BadEntry("`timestamp` is missing or is not a time")
+    timestamp = time_of({"timestamp": _take(fields, "timestamp")})
     return Event(
         type=event_type,
         agent=_take_label(fields, "agent"),
@@ -151,6 +149,13 @@ def to_milliseconds(value: object) -> float | None:
     while value >= _LATEST_MILLISECONDS:
         value /= 1000
     return value
+
+
+def time_of(line: Object) -> float:
+    """Raises BadEntry."""
+    if (timestamp := to_milliseconds(line.get("timestamp"))) is None:
+        raise BadEntry("`timestamp` is missing or is not a time")
+    return timestamp
 
 
 def _parse_time(text: str) -> float | None:

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.sources import call_file
+from agents_devtools_collector.sources import call_file, foreign
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.entries import (
     BadEntry,
@@ -19,13 +19,16 @@ from agents_devtools_collector.sources.entries import (
     fields_of,
     read_entry,
 )
-from agents_devtools_collector.sources.otlp import from_json
+from agents_devtools_collector.sources.otlp import from_console, from_jaeger, from_json
 from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
 from agents_devtools_collector.sources.tail_items import is_trace_item, read_trace_item
+from agents_devtools_collector.sources.transcripts import claude_code, codex, conversation
+from agents_devtools_collector.sources.transcripts.steps import Reader
+from agents_devtools_collector.sources.transcripts.telling import Teller
 from agents_devtools_collector.sources.unpacking import Endless, as_text
 from agents_devtools_protocol import VERSION, Envelope, limits
 from agents_devtools_protocol.lenient_json import decode_json, lenient
-from agents_devtools_protocol.otel.records import Rejected
+from agents_devtools_protocol.otel.records import Record, Rejected
 from agents_devtools_protocol.otel.translate import translate
 from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.sse import FrameDecoder
@@ -35,7 +38,7 @@ _decode_envelopes = msgspec.json.Decoder(Envelope).decode_lines
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _LIST, _LIST_OF_OBJECTS = re.compile(rb"\["), re.compile(rb"\[\s*{")
 _SSE_LINE = re.compile(r"(data|event|id|retry|):")
-_BLOCK_CHARACTERS = 64 * 1024
+_BLOCK_CHARACTERS, _BEGINNING_CHARACTERS = 64 * 1024, 1024
 _SURELY_FITS = limits.EVENT_BYTES // 4  # characters
 _FAULTS_LISTED = 100
 _FAULTS_BEFORE_GIVING_UP = 1_000
@@ -58,26 +61,39 @@ class Skipped:
             self.lines.append({"file": file, "line": line, "cause": cause})
 
 
-def read_file(stream: BinaryIO, name: str, skipped: Skipped) -> Iterator[list[Envelope]]:
-    """Yield a file's events in order, some at a time. Raises InputError for an unknown format."""
+def read_file(
+    stream: BinaryIO, name: str, skipped: Skipped, teller: Teller | None = None
+) -> Iterator[list[Envelope]]:
+    """Yield a file's events in order, some at a time. Raises InputError for an unknown format.
+
+    Files that belong together share a `teller`.
+    """
     try:
-        yield from _Reading(name, skipped).events(stream)
+        yield from _Reading(name, skipped, teller or Teller()).events(stream)
     except Endless as error:
         raise InputError(f"{name} is refused: {error}.") from None
 
 
 class _Reading:
-    def __init__(self, name: str, skipped: Skipped) -> None:
+    def __init__(self, name: str, skipped: Skipped, teller: Teller) -> None:
         self._name = name
         self._skipped = skipped
         self._is_recognised = False
         self._faults = 0
         self._first_fault = "it is empty"
-        self._stream = StreamReader(PurePath(name).name.partition(".")[0], self._skip)
+        self._beginning = ""
+        self._seems: str | None = None
+        stem = PurePath(name).name.partition(".")[0]
+        self._stream = StreamReader(stem, self._skip)
+        self._teller = teller
+        self._log: Reader | None = None
+        self._conversations = conversation.Conversations(stem)
 
     def events(self, stream: BinaryIO) -> Iterator[list[Envelope]]:
         damage: list[str] = []
         lines = Lines(as_text(stream, damage))
+        self._beginning = lines.take_block(_BEGINNING_CHARACTERS)
+        lines.put_back(self._beginning)
         while line := lines.take():
             try:
                 envelope = _decode_envelope(line) if len(line) < _SURELY_FITS else None
@@ -89,6 +105,9 @@ class _Reading:
                 yield from _singly(self._read_sse(line, lines))
             elif envelope is None:
                 yield from _singly(self._read_carefully(line, lines))
+                yield from self._told(self._conversations, lines.number)
+                if self._is_recognised:
+                    yield []  # whoever only asks what the file is need not wait for its end
             else:
                 self._is_recognised = True
                 yield [envelope]
@@ -97,7 +116,10 @@ class _Reading:
         for cause in damage:
             self._skip(max(lines.number, 1), cause)
         yield from _singly(self._stream.finish())
-        if not self._is_recognised and not self._stream.is_recognised:
+        self._end_conversation(lines.number)
+        for reader in filter(None, (self._log, self._conversations)):
+            yield from self._told(reader, lines.number)
+        if not self._is_known:
             raise self._unknown_format()
 
     def _read_sse(self, line: str, lines: Lines) -> Iterator[Envelope]:
@@ -111,6 +133,8 @@ class _Reading:
             yield from self._stream.read_frame(frame)
 
     def _read_carefully(self, line: str, lines: Lines) -> Iterator[Envelope]:
+        if line.startswith("["):
+            self._end_conversation(lines.number)
         for number, text, fault in objects_from(line, lines):
             if fault:
                 self._skip(number, fault)
@@ -124,7 +148,12 @@ class _Reading:
         self, fields: Fields, line: int, is_nested: bool = False
     ) -> Iterator[Envelope]:
         self._check_version(fields, line)
-        if bytes(fields.get("kind", b"")) == b'"session"':
+        if not self._is_recognised:
+            self._seems = self._seems or foreign.by_members(fields)
+        if self._log is not None:
+            with _as_a_fault():
+                self._log.add(_decoded(fields))
+        elif bytes(fields.get("kind", b"")) == b'"session"':
             self._is_recognised = True
         elif call_file.KEY in fields:
             self._is_recognised = True
@@ -133,11 +162,25 @@ class _Reading:
             self._is_recognised = True
             yield from read_trace_item(fields)
         elif not from_json.SIGNAL_KEYS.isdisjoint(fields):
-            yield from self._read_otlp(_decoded(fields), line)
+            yield from self._read_otel(from_json.read_document(_decoded(fields)), line)
+        elif from_jaeger.is_trace(fields):
+            yield from self._read_otel(from_jaeger.read_trace(_decoded(fields)), line)
+        elif from_console.is_record(fields):
+            yield from self._read_otel(from_console.read_record(_decoded(fields)), line)
         elif not from_json.METRICS_KEYS.isdisjoint(fields):
             raise BadEntry("OTLP metrics are not shown; traces and logs are")
         elif _may_be_of_a_stream(fields) and is_stream_event(event := _decoded(fields)):
             yield from self._stream.read_event(event, line)
+        elif log := None if self._is_known else _reader_of(fields):
+            self._log, self._is_recognised = log, True
+            yield from self._read_object(fields, line)
+        elif conversation.is_message(fields):
+            self._is_recognised = True
+            self._conversations.add(_decoded(fields))
+        elif conversation.is_request(fields):
+            with _as_a_fault():
+                self._conversations.add_request(_decoded(fields))
+            self._is_recognised = True
         elif not is_nested and (lists := _lists_of_entries(fields)):
             yield from self._read_lists(lists, line)
         else:
@@ -151,10 +194,26 @@ class _Reading:
                 yield from self._read_object(fields_of(raw, "it"), line, is_nested=True)
             except BadEntry as error:
                 self._skip(line, f"entry {place}: {error}")
+        self._end_conversation(line)
 
-    def _read_otlp(self, document: Object, line: int) -> Iterator[Envelope]:
+    def _end_conversation(self, line: int) -> None:
         try:
-            for result in translate(from_json.read_document(document)):
+            with _as_a_fault():
+                self._conversations.end_list()
+        except BadEntry as error:
+            self._skip(line, str(error))
+
+    def _told(self, reader: Reader, line: int) -> Iterator[list[Envelope]]:
+        try:
+            with _as_a_fault():
+                for thread in reader.threads():
+                    yield from self._teller.events(thread)
+        except BadEntry as error:
+            self._skip(line, f"some of the steps before it are lost: {error}")
+
+    def _read_otel(self, records: Iterable[Record], line: int) -> Iterator[Envelope]:
+        try:
+            for result in translate(records):
                 if isinstance(result, Rejected):
                     self._skip(line, result.cause)
                 else:
@@ -165,6 +224,10 @@ class _Reading:
         self._is_recognised = True
 
     def _read_entry(self, fields: Fields) -> Envelope:
+        # Many programs log a `type` and a `timestamp`.
+        is_bare = "type" in fields and not fields.keys() & {"payload", "agent"}
+        if is_bare and not self._is_recognised and fields.keys() - {"type", "timestamp", "name"}:
+            raise BadEntry("it has no `payload`")
         envelope = read_entry(fields)
         self._is_recognised = True
         return envelope
@@ -182,15 +245,34 @@ class _Reading:
         self._faults += 1
         if self._faults == 1:
             self._first_fault = f"line {line}: {cause}"
-        is_known = self._is_recognised or self._stream.is_recognised
-        if not is_known and self._faults > _FAULTS_BEFORE_GIVING_UP:
+        if not self._is_known and self._faults > _FAULTS_BEFORE_GIVING_UP:
             raise self._unknown_format()
 
+    @property
+    def _is_known(self) -> bool:
+        return self._is_recognised or self._stream.is_recognised
+
     def _unknown_format(self) -> UnknownFormat:
+        seems = self._seems or foreign.by_beginning(self._beginning[:_BEGINNING_CHARACTERS])
+        guess = f" It seems to be {seems}." if seems else ""
         return UnknownFormat(
-            f"{self._name} is not a recording, OTLP JSON or an agent's SSE stream "
-            f"({self._first_fault})."
+            f"{self._name} is not a recording ({self._first_fault}).{guess} {foreign.WHAT_WE_READ}"
         )
+
+
+def _reader_of(fields: Fields) -> Reader | None:
+    if claude_code.recognises(fields):
+        return claude_code.ClaudeCode()
+    return codex.Codex() if codex.recognises(fields) else None
+
+
+@contextlib.contextmanager
+def _as_a_fault() -> Iterator[None]:
+    """A provider's reader may raise on a foreign shape."""
+    try:
+        yield
+    except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
+        raise BadEntry(f"it has a shape that we cannot read ({type(error).__name__})") from None
 
 
 def _singly(envelopes: Iterable[Envelope]) -> Iterator[list[Envelope]]:

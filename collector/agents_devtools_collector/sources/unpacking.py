@@ -1,22 +1,46 @@
-"""Get at a file's text, whatever its encoding, and inside gzip or an HTML report."""
+"""Get at a file's text, whatever its encoding, and inside gzip, zstd or an HTML report."""
 
 import gzip
 import io
 import json
+import sys
 import zlib
+from collections.abc import Iterator
 from typing import BinaryIO, TextIO, cast
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources import report
 from agents_devtools_protocol import limits
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ENCODINGS = ("gzip", "zstd", "deflate")
+DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
 _DEEPEST = 4
 _BUFFER_BYTES = 128 * 1024  # what is read ahead counts as the size of the file
-_GZIP = b"\x1f\x8b"
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
 class Endless(InputError):
     """Its text is the cause."""
+
+
+def unpacked(body: bytes, encoding: str) -> Iterator[bytes]:
+    """A body in one of `ENCODINGS`, a piece at a time. Raises one of `DAMAGE`."""
+    if encoding == "deflate":
+        inflater = zlib.decompressobj(15 if body[:1] and body[0] & 15 == 8 else -15)
+        while piece := inflater.decompress(body, limits.MIB):
+            body = inflater.unconsumed_tail
+            yield piece
+        if not inflater.eof:
+            raise EOFError
+        return
+    with (zstd.open if encoding == "zstd" else gzip.open)(io.BytesIO(body)) as file:
+        while piece := file.read(limits.MIB):
+            yield piece
 
 
 def as_text(stream: BinaryIO, damage: list[str], outer: "_UntilDamaged | None" = None) -> TextIO:
@@ -28,6 +52,8 @@ def as_text(stream: BinaryIO, damage: list[str], outer: "_UntilDamaged | None" =
     buffered = io.BufferedReader(raw, _BUFFER_BYTES)
     if buffered.peek(2).startswith(_GZIP):
         return as_text(cast("BinaryIO", gzip.GzipFile(fileobj=buffered)), damage, raw)
+    if buffered.peek(4).startswith(_ZSTD):
+        return as_text(cast("BinaryIO", zstd.ZstdFile(buffered)), damage, raw)
     head = buffered.peek(128)[:128]
     text = io.TextIOWrapper(buffered, json.detect_encoding(head), errors="replace")
     if not head.decode(text.encoding, "replace").lstrip().lower().startswith("<!doctype html"):
@@ -48,6 +74,7 @@ class _UntilDamaged(io.RawIOBase):
         self._depth: int = outer._depth + 1 if outer else 0
         if self._depth > _DEEPEST:
             raise Endless(f"it is packed more than {_DEEPEST} times over")
+        self._kind = "zstd" if isinstance(stream, zstd.ZstdFile) else "gzip"
         self._size = 0
         self._stream = stream
         self._damage = damage
@@ -59,14 +86,14 @@ class _UntilDamaged(io.RawIOBase):
     def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
         try:
             size = 0 if self._is_broken else self._stream.readinto1(buffer)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            self._damage.append(f"the gzip data is damaged or cut short: {error}")
+        except DAMAGE as error:
+            self._damage.append(f"the {self._kind} data is damaged or cut short: {error}")
             self._is_broken = True
             return 0
         self._size += size
         if self._size > max(self._file._size * limits.GZIP_RATIO, limits.GZIP_FREE_BYTES):
             raise Endless(
                 f"it expands to more than {limits.GZIP_RATIO} times its size, which is the limit. "
-                "If you trust it, unpack it with gunzip first"
+                "If you trust it, unpack it first"
             )
         return size

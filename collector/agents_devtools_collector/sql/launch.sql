@@ -1,6 +1,6 @@
 -- What one command of `run` did, as JSON. The id of each of its senders starts with $launch.
 with own_events as (
-    select seq from events
+    select seq, type from events
     where starts_with(sender, $launch)
         or (starts_with(type, 'devtools:client:') and starts_with(subject, $launch))
 ),
@@ -25,13 +25,14 @@ own_findings as (
 
 gaps as (
     select count(*) > 0 as has_gap from losses
-    where seq in (from own_events)
+    where seq in (select seq from own_events)
         or (place = 'discarded' and seq > (select min(seq) from own_events))
 )
 
 select to_json({
     'events': (select count(*) from own_events),
     'runs': count(*),
+    'has_activity': count(*) > 0 or exists (from own_events where regexp_matches(type, '^(schedule:|queue:|recovery:|connect$)')),
     'input_tokens': sum(input_tokens),
     'output_tokens': sum(output_tokens),
     'cost_usd': round(sum(cost_usd), 12),

@@ -1,8 +1,6 @@
 """Keep out other web pages, which can reach a loopback port through the user's own browser, and
 anyone without the token, where there is one."""
 
-from hmac import compare_digest
-
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -39,7 +37,7 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.method == "OPTIONS":
             return web.Response(status=204)
         if token is not None:
-            _check_token(request, token)
+            _check_token(request)
             if request.path == "/" and "token" in request.query:
                 return _swap_for_cookie(request, token)
         return await handler(request)
@@ -81,13 +79,13 @@ def _check_host(request: web.Request) -> None:
         raise HttpError(403, "Use 127.0.0.1 or localhost as the host, or start with --token.")
 
 
-def _check_token(request: web.Request, token: str) -> None:
+def _check_token(request: web.Request) -> None:
     offered = (
         request.headers.get("Authorization", "").partition(" ")[2],
         request.query.get("token", ""),
         request.cookies.get(_cookie_name(request), ""),
     )
-    if not any(compare_digest(one.encode(errors="replace"), token.encode()) for one in offered):
+    if not any(map(request.app[STATE].admits, offered)):
         message = "Give the collector's token, as `Authorization: Bearer …` or `?token=…`."
         raise HttpError(401, message, {"WWW-Authenticate": "Bearer"})
 

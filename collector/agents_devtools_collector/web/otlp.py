@@ -9,10 +9,11 @@ import msgspec
 from aiohttp import web
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.sources.otlp import from_json
 from agents_devtools_collector.web.receiving import receiving, store
-from agents_devtools_collector.web.state import STATE, HttpError, json_reply
+from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.otel.records import Record, Rejected
@@ -28,34 +29,53 @@ _BODIES_REMEMBERED = 1_000
 @routes.post("/v1/{signal:traces|logs|metrics}")
 async def export(request: web.Request) -> web.Response:
     is_protobuf = _is_protobuf(request)
-    if not is_protobuf and request.content_type != "application/json":
-        raise HttpError(415, f"Send {_PROTOBUF} or application/json. OTLP over gRPC is not served.")
     signal = request.match_info["signal"]
-    seen = request.app[STATE].otlp_bodies
     async with receiving(request, limits.OTLP_BODY_BYTES) as (live, body):
-        # An exporter that missed our reply sends the very same bytes again.
-        mark = hashlib.sha256(body).digest()
-        if signal == "metrics":
-            batch = ParsedBatch([])
-        elif len(body) < limits.MIB:
-            batch = _read(body, signal, is_protobuf)
-        else:
-            batch = await asyncio.to_thread(_read, body, signal, is_protobuf)
-        if mark not in seen:
-            store(live, batch)
-            seen[mark] = None
-            if len(seen) > _BODIES_REMEMBERED:
-                del seen[next(iter(seen))]
-    causes = "; ".join(cause for cause, _ in Counter(batch.refused.values()).most_common(5))
+        if not is_protobuf and request.content_type != "application/json":
+            raise HttpError(
+                415,
+                f"A sender uses the type {request.content_type[:60]!a}, and not {_PROTOBUF} or "
+                "application/json. Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf.",
+            )
+        batch = await take(request.app[STATE], live, body, signal, is_protobuf)
     if is_protobuf:
-        from agents_devtools_collector.sources.otlp import from_protobuf
-
-        reply = from_protobuf.partial_success(len(batch.refused), causes) if causes else b""
-        return web.Response(body=reply, content_type=request.content_type)
+        return web.Response(body=protobuf_reply(batch), content_type=request.content_type)
+    causes = _causes(batch)
     count = {
         "rejectedSpans" if signal == "traces" else "rejectedLogRecords": str(len(batch.refused))
     }
     return json_reply({"partialSuccess": count | {"errorMessage": causes}} if causes else {})
+
+
+async def take(
+    state: State, live: LiveDataset, body: bytes, signal: str, is_protobuf: bool
+) -> ParsedBatch:
+    """Raises InputError for a body that cannot be read, and HttpError if it cannot be stored."""
+    if signal == "metrics":
+        return ParsedBatch([])
+    if len(body) < limits.MIB:
+        batch = _read(body, signal, is_protobuf)
+    else:
+        batch = await asyncio.to_thread(_read, body, signal, is_protobuf)
+    # An exporter that missed our reply sends the very same bytes again.
+    if (mark := hashlib.sha256(body).digest()) not in (seen := state.otlp_bodies):
+        store(live, batch)
+        seen[mark] = None
+        if len(seen) > _BODIES_REMEMBERED:
+            del seen[next(iter(seen))]
+    return batch
+
+
+def protobuf_reply(batch: ParsedBatch) -> bytes:
+    from agents_devtools_collector.sources.otlp import from_protobuf
+
+    return (
+        from_protobuf.partial_success(len(batch.refused), _causes(batch)) if batch.refused else b""
+    )
+
+
+def _causes(batch: ParsedBatch) -> str:
+    return "; ".join(cause for cause, _ in Counter(batch.refused.values()).most_common(5))
 
 
 def error_reply(

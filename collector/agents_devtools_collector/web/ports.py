@@ -3,11 +3,13 @@
 import errno
 import os
 import socket
+import sys
 
 from agents_devtools_collector.base.errors import InputError
 
-_OTLP_PORT = 4318
+_OTLP_PORT, _GRPC_PORT = 4318, 4317
 _UI_PORTS_TRIED = 21
+_KNOCK_SECONDS = 0.1
 
 
 def bind_ingest(host: str, port: int) -> socket.socket:
@@ -44,12 +46,21 @@ def bind_ui(host: str, port: int) -> socket.socket:
 
 
 def bind_otlp(host: str) -> socket.socket | None:
-    """OTLP's default port, or the one in AGENTS_DEVTOOLS_OTLP_PORT (0 for none), if it is free."""
+    return _bind_if_free(host, "AGENTS_DEVTOOLS_OTLP_PORT", _OTLP_PORT)
+
+
+def bind_grpc(host: str) -> socket.socket | None:
+    # Whoever keeps a collector off OTLP's usual port wants it off the other one too.
+    is_unwanted = os.environ.get("AGENTS_DEVTOOLS_OTLP_PORT") == "0"
+    return _bind_if_free(host, "AGENTS_DEVTOOLS_GRPC_PORT", 0 if is_unwanted else _GRPC_PORT)
+
+
+def _bind_if_free(host: str, variable: str, usual: int) -> socket.socket | None:
     try:
-        port = int(os.environ.get("AGENTS_DEVTOOLS_OTLP_PORT") or _OTLP_PORT)
+        port = int(os.environ.get(variable) or usual)
         return _listen(host, port) if port else None
     except (ValueError, OverflowError):
-        raise InputError("AGENTS_DEVTOOLS_OTLP_PORT is not a port number.") from None
+        raise InputError(f"{variable} is not a port number.") from None
     except OSError:
         return None
 
@@ -57,13 +68,29 @@ def bind_otlp(host: str) -> socket.socket | None:
 def url_of(listener: socket.socket) -> str:
     """How to reach `listener` from this machine."""
     host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    host = _from_here(host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    if port and sys.platform != "linux" and _is_served(host, port):
+        raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
     return socket.create_server((host, port), family=family, backlog=1024)
+
+
+def _is_served(host: str, port: int) -> bool:
+    """macOS and Windows let us bind one address beside a server that has them all, and we would
+    then get its traffic. So we knock first."""
+    try:
+        socket.create_connection((_from_here(host), port), _KNOCK_SECONDS).close()
+    except OSError:
+        return False
+    return True
+
+
+def _from_here(host: str) -> str:
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
 
 
 def _cannot_listen(host: str, port: int, error: OSError) -> InputError:

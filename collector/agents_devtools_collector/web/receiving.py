@@ -9,11 +9,12 @@ from aiohttp import web
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.sources.ingest import ParsedBatch, TooManyEvents
+from agents_devtools_collector.sources.unpacking import DAMAGE, ENCODINGS, unpacked
 from agents_devtools_collector.web.state import STATE, HttpError
 from agents_devtools_protocol import limits
 
+_UNDECODABLE = "The body cannot be decoded as its headers say."
 _TRY_AGAIN = {"Retry-After": "1"}
-_SILENT_SENDER_SECONDS = 30
 
 
 @asynccontextmanager
@@ -22,15 +23,17 @@ async def receiving(
 ) -> AsyncIterator[tuple[LiveDataset, bytes]]:
     """The body, unpacked. An InputError raised inside is recorded as a loss, and answered."""
     state = request.app[STATE]
-    live = state.main
-    if not isinstance(live, LiveDataset):
+    if (live := state.live) is None:
         raise HttpError(
             409, "This collector shows files and takes no events. Start one without `open`."
         )
-    pieces: list[bytes] = []
     size = 0
-    try:
-        while piece := await _next_piece(request):
+
+    async def gathered(coming: AsyncIterator[bytes]) -> bytes:
+        nonlocal size
+        pieces = []
+        state.bytes_arriving, size = state.bytes_arriving - size, 0
+        async for piece in coming:
             size += len(piece)
             state.bytes_arriving += len(piece)
             if size > most_bytes:
@@ -40,13 +43,24 @@ async def receiving(
             if state.bytes_arriving > limits.ARRIVING_BYTES:
                 raise HttpError(429, "Too much is arriving at once.", _TRY_AGAIN)
             pieces.append(piece)
-        body = b"".join(pieces)
-        pieces.clear()
+        return b"".join(pieces)
+
+    try:
+        encoding = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
+        if encoding not in ("identity", *ENCODINGS):
+            raise HttpError(
+                415,
+                f"A sender uses the encoding {encoding[:40]!a}, which we lack. "
+                "Set OTEL_EXPORTER_OTLP_COMPRESSION to gzip or none.",
+            )
+        body = await gathered(_arriving(request))
+        if encoding != "identity":
+            body = await gathered(_decoded(body, encoding))
         yield live, body
     except (InputError, HttpError) as error:
         status = error.status if isinstance(error, HttpError) else 400
-        if status in (400, 413):
-            live.note_refusal(str(error))
+        if status in (400, 413, 415):
+            live.note_refusal(str(error), is_of_a_setting=status == 415)
         if isinstance(error, TooManyEvents):
             raise HttpError(413, str(error)) from None
         raise
@@ -54,14 +68,28 @@ async def receiving(
         state.bytes_arriving -= size
 
 
+async def _arriving(request: web.Request) -> AsyncIterator[bytes]:
+    while piece := await _next_piece(request):
+        yield piece
+
+
+async def _decoded(body: bytes, encoding: str) -> AsyncIterator[bytes]:
+    try:
+        for piece in unpacked(body, encoding):
+            yield piece
+            await asyncio.sleep(0)  # a long one must not hold up the other senders
+    except DAMAGE:
+        raise HttpError(400, _UNDECODABLE) from None
+
+
 async def _next_piece(request: web.Request) -> bytes:
     try:
         if request.content.is_eof():
             return request.content.read_nowait(limits.MIB)
-        async with asyncio.timeout(_SILENT_SENDER_SECONDS):
+        async with asyncio.timeout(limits.SILENT_SENDER_SECONDS):
             return await request.content.read(limits.MIB)
     except web.RequestPayloadError:
-        raise HttpError(400, "The body cannot be decoded as its headers say.") from None
+        raise HttpError(400, _UNDECODABLE) from None
     except TimeoutError:
         raise HttpError(408, "The body stopped coming.") from None
 

@@ -3,6 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from hmac import compare_digest
 from typing import Any
 
 import orjson
@@ -10,6 +11,7 @@ from aiohttp import web
 
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.recording.redaction import Redactor
 
@@ -30,6 +32,14 @@ class State:
     # Apart, so that a user's slow SQL never holds up the page.
     page_reads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(3, "read"))
     user_queries: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(2, "query"))
+
+    @property
+    def live(self) -> LiveDataset | None:
+        return self.main if isinstance(self.main, LiveDataset) else None
+
+    def admits(self, offered: str) -> bool:
+        token = self.token
+        return token is None or compare_digest(offered.encode(errors="replace"), token.encode())
 
     def dataset(self, dataset_id: str | None) -> Dataset:
         if not dataset_id:

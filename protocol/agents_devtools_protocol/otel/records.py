@@ -1,5 +1,6 @@
 """Spans and log records as plain values, whichever encoding they came in."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -61,3 +62,10 @@ class Rejected(NamedTuple):
 
 
 Record = Span | LogRecord | Rejected
+
+
+def attempted(read: Callable[[], Record]) -> Record:
+    try:
+        return read()
+    except (TypeError, ValueError, OverflowError) as error:
+        return Rejected(str(error)[:200])

@@ -4,6 +4,7 @@ from msgspec import Raw, json
 
 from agents_devtools_protocol.messages import omitted
 
+HISTORY_NAMES = ("messages", "input", "contents")
 _NAMES = {"responses": "input", "gemini": "contents"}
 _OPENING_ITEMS = 2  # the instructions and the task
 

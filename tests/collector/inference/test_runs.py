@@ -5,9 +5,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec import json
 
-from agents_devtools_collector.inference.results import failure_in
 from agents_devtools_collector.inference.stage import Inference
 from agents_devtools_collector.sources.ingest import read_batch
+from agents_devtools_collector.sources.tool_failure import failure_in
 from agents_devtools_protocol import limits
 from tests.collector.inference.talks import Thread, asks, result, says, user
 

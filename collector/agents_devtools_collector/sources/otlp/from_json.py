@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from math import isfinite
 from typing import Any
 
@@ -17,6 +17,7 @@ from agents_devtools_protocol.otel.records import (
     Rejected,
     Span,
     SpanEvent,
+    attempted,
 )
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text
 
@@ -62,12 +63,10 @@ def _read(
                 described, as_text(as_object(as_object(scope).get("scope")).get("name"))
             )
             for item in _list(scope, key):
-                try:
-                    if not isinstance(item, dict):
-                        raise TypeError("it is not a JSON object")
-                    yield read(origin, item)
-                except (TypeError, ValueError, OverflowError) as error:
-                    yield Rejected(str(error)[:200])
+                if isinstance(item, dict):
+                    yield attempted(partial(read, origin, item))
+                else:
+                    yield Rejected("it is not a JSON object")
 
 
 def _span(origin: Origin, span: Object) -> Span:

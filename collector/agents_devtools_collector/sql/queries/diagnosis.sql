@@ -3,6 +3,8 @@ select
     (select count(*) from _events) as events,
     (select count(distinct instance_key) from _events) as instances,
     count(*) as runs,
+    (from _has_activity) as has_activity,
+    (select coalesce(list(one), []) from _imports as one) as imports,
     sum(input_tokens) as input_tokens,
     sum(output_tokens) as output_tokens,
     round(sum(cost_usd), 12) as cost_usd,

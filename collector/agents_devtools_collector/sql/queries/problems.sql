@@ -26,6 +26,7 @@ marks as (
 
 select
     count(*) as total,
+    (from _has_activity) as has_activity,
     count(*) filter (severity = 'error') as errors,
     (
         select coalesce(list(shown order by place), [])

@@ -3,7 +3,7 @@
 import { read } from "../core/api.js";
 import { byId, h, patch } from "../core/dom.js";
 import { feed, showError } from "../core/feed.js";
-import { t } from "../core/i18n.js";
+import { t, word } from "../core/i18n.js";
 import { go, param } from "../core/route.js";
 import { button } from "../widgets/controls.js";
 import { backToLive, upload } from "./files.js";
@@ -64,17 +64,26 @@ export function drawBanners() {
         t("clear.banner"),
         button(t("clear.undo"), () => go({ after: null })),
       ),
-    notices.map(({ integration, version, reason }) =>
-      banner(
-        `${integration}`,
-        "warn",
-        t("integration.off", {
-          name: `${integration} ${version ?? ""}`.trim(),
-          reason: reason ?? "",
-        }),
-      ),
-    ),
+    notices.map(notice),
   );
+}
+
+/** @param {import("../core/api.js").Row} row */
+function notice({ integration, version, reason, refusals, source, lacks }) {
+  if (refusals) return banner(reason, "warn", t("refused.setting", { n: refusals, reason }));
+  if (source) {
+    const items = (lacks ?? []).map((/** @type {string} */ name) =>
+      h("li", null, word("lack", name)),
+    );
+    const summary = h(
+      "summary",
+      null,
+      t("lacks", { n: items.length, source: word("source", source) }),
+    );
+    return h("details.banner.quiet", { key: source }, summary, h("ul", { tabindex: 0 }, items));
+  }
+  const name = `${integration} ${version ?? ""}`.trim();
+  return banner(`${integration}`, "warn", t("integration.off", { name, reason: reason ?? "" }));
 }
 
 /** @param {string} key @param {string} tone @param {...import("../core/dom.js").Child} content */

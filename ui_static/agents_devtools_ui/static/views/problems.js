@@ -29,7 +29,10 @@ export function create() {
           `${t("problems.ofRun")} `,
           h("a", { href: href({ about: null }) }, t("problems.all")),
         ),
-      known.total === 0 && emptyState(t("problems.none"), t("problems.hint")),
+      known.total === 0 &&
+        (known.has_activity
+          ? emptyState(t("problems.none"), t("problems.hint"))
+          : emptyState(t("problems.noActivity"), t("problems.noActivity.hint"))),
       known.findings.map(finding),
       hidden > 0 &&
         h("div.pager", null, button(t("problems.more", { n: hidden }), showMoreProblems)),

@@ -122,7 +122,7 @@ export function createChart(context) {
 
   /** @param {number} width */
   function paint(width) {
-    const names = ["system", "tools", "user", "assistant", "tool", "media", "stored"];
+    const names = ["system", "tools", "user", "assistant", "tool", "media", "stored", "unlogged"];
     const colours = Object.fromEntries(names.map((name) => [name, cssValue(`part-${name}`)]));
     colours.page = cssValue("page");
     if (painted === `${width} ${colours.page}`) return;

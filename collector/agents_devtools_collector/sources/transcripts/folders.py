@@ -1,0 +1,51 @@
+"""Find session logs on disk, in the order in which they must be read."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+from agents_devtools_collector.sources.entries import BadEntry, fields_of
+from agents_devtools_collector.sources.transcripts import claude_code, codex
+from agents_devtools_collector.sources.unpacking import Endless, as_text
+from agents_devtools_protocol import limits
+
+_LINES_TRIED = 20
+_TIME = re.compile(r'"timestamp":\s*"([\d:.T-]+)').search
+
+
+def logs_at(path: Path) -> dict[Path, str]:
+    """The logs in a folder, or a log with those of its sub-agents; each with the time it began.
+
+    In that order a session comes before its sub-agents, and before its copies. Raises OSError.
+    """
+    found = {}
+    if not path.is_dir():
+        if ".jsonl" not in path.suffixes or (began := _began(path)) is None:
+            return {}
+        found[path], path = began, path.parent / path.name.partition(".")[0] / "subagents"
+    for one in sorted(path.rglob("*.jsonl*")):
+        is_log = one.name.endswith((".jsonl", ".jsonl.gz", ".jsonl.zst")) and one.is_file()
+        if is_log and (began := _began(one)) is not None:
+            found[one] = began
+    return found
+
+
+def _began(path: Path) -> str | None:
+    is_log, began = False, ""
+    with path.open("rb") as stream:
+        try:
+            text = as_text(stream, [])
+            for line in islice(
+                iter(lambda: text.readline(limits.DOCUMENT_BYTES), ""), _LINES_TRIED
+            ):
+                try:
+                    fields = fields_of(line, "it")
+                except BadEntry:
+                    continue
+                is_log = is_log or claude_code.recognises(fields) or codex.recognises(fields)
+                if is_log and (found := _TIME(line)):
+                    began = found[1]
+                    break
+        except Endless:  # reading it will say so
+            return ""
+    return began if is_log else None

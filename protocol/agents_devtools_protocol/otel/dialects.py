@@ -1,0 +1,157 @@
+"""SDKs with attributes of their own. Each is put in the words that `conventions.py` reads."""
+
+from contextlib import suppress
+from typing import Any
+
+from msgspec import DecodeError
+
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.providers import api_named, chat, gemini
+from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known, parsed
+from agents_devtools_protocol.wire.shapes import messages_in
+from agents_devtools_protocol.wire.tools import definitions_in
+
+_ADK, _LANGFUSE = "gcp.vertex.agent.", "langfuse.observation."
+_KINDS = {
+    "CHAT_MODEL": "LLM", "GENERATION": "LLM", "WORKFLOW": "AGENT", "EMBEDDING": "EMBEDDING",
+    **{kind: kind for kind in ("LLM", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "RERANKER")},
+    **{kind: kind for kind in ("EVALUATOR", "GUARDRAIL")},
+}  # fmt: skip
+_USAGE = {
+    "input": "gen_ai.usage.input_tokens", "output": "gen_ai.usage.output_tokens",
+    "cached": "gen_ai.usage.cache_read.input_tokens",
+    "cache_write": "gen_ai.usage.cache_creation.input_tokens",
+    "reasoning": "gen_ai.usage.reasoning.output_tokens",
+}  # fmt: skip
+# By a member that a provider's whole reply has.
+_REPLIES = {
+    "choices": "chat",
+    "output": "responses",
+    "candidates": "gemini",
+    "stop_reason": "anthropic",
+}
+
+
+def in_common_words(attributes: Object) -> None:
+    """Changes them in place. What the span says in a common convention stands."""
+    for mark, read in _DIALECTS.items():
+        if mark in attributes:
+            rest = dict(attributes)
+            with suppress(TypeError, LookupError, AttributeError):  # a foreign shape stays as it is
+                common = known(read(rest))
+                attributes.clear()
+                attributes |= common | rest
+
+
+def _adk(attributes: Object) -> Object:
+    """Where it has no value, or may not send one, it puts "{}" or "N/A"."""
+    names = ("llm_request", "llm_response", "tool_call_args", "tool_response")
+    given = (attributes.pop(_ADK + name, None) for name in names)
+    request, reply, arguments, result = (None if one in ("{}", "N/A") else one for one in given)
+    request, content = as_object(parsed(request)), as_object(parsed(reply)).get("content")
+    config = as_object(request.get("config"))
+    if isinstance(system := config.get("system_instruction"), str):
+        system = {"parts": [{"text": system}]}
+    return {
+        "gen_ai.conversation.id": attributes.pop(_ADK + "session_id", None),
+        "gen_ai.input.messages": gemini.messages(request | {"systemInstruction": system}) or None,
+        "gen_ai.output.messages": content
+        and [gemini.read({"candidates": [{"content": content}]})["output"]],
+        "gen_ai.tool.definitions": definitions_in(config.get("tools")) or None,
+        "gen_ai.tool.call.arguments": arguments,
+        "gen_ai.tool.call.result": result,
+    }
+
+
+def _mlflow(attributes: Object) -> Object:
+    def take(name: str) -> Any:
+        return _decoded(attributes.pop(f"mlflow.{name}", None))
+
+    kind = _KINDS.get(as_text(take("spanType")), "CHAIN")
+    for key in attributes.keys() & {"session.id", "user.id"}:
+        attributes[key] = as_text(_decoded(attributes[key]))
+    return (
+        _step(kind, take("spanInputs"), take("spanOutputs"))
+        | _counts(chat.read_openai_usage(take("chat.tokenUsage")))
+        | {
+            "llm.model_name": take("llm.model"),
+            "llm.provider": take("llm.provider"),
+            "llm.cost.total": as_object(take("llm.cost")).get("total_cost"),
+        }
+        | known({"gen_ai.tool.definitions": take("chat.tools")})
+    )
+
+
+def _langfuse(attributes: Object) -> Object:
+    def take(name: str) -> Any:
+        return parsed(attributes.pop(_LANGFUSE + name, None))
+
+    kind = _KINDS.get(as_text(take("type")).upper(), "CHAIN")
+    given = take("input") or parsed(attributes.pop("langfuse.trace.input", None))
+    if as_object(given).keys() == {"args", "kwargs"}:  # of its decorator
+        args, kwargs = given["args"], given["kwargs"]
+        given = kwargs if not args else args[0] if args[1:] == [] and not kwargs else given
+    costs = {key: one for key, one in as_object(take("cost_details")).items() if _is_number(one)}
+    return (
+        _step(kind, given, take("output"))
+        | _counts(_langfuse_usage(as_object(take("usage_details"))))
+        | {
+            "llm.model_name": take("model.name"),
+            "llm.cost.total": costs.get("total", sum(costs.values())) if costs else None,
+        }
+    )
+
+
+def _langfuse_usage(usage: Object) -> Object:
+    """Either OpenAI's, or counts that exclude each other, each with its side in its name."""
+    if "prompt_tokens" in usage or "input_tokens_details" in usage:
+        return chat.read_openai_usage(usage)
+
+    def total(*words: str) -> Any:
+        counts = [n for key, n in usage.items() if _is_number(n) and any(w in key for w in words)]
+        return sum(counts) if counts else None
+
+    cached, written = total("cache_read", "cached"), total("cache_creation", "cache_write")
+    sides = {"input": total("input", "cache"), "output": total("output", "reasoning")}
+    return sides | {"cached": cached, "cache_write": written, "reasoning": total("reasoning")}
+
+
+def _step(kind: str, given: Any, result: Any) -> Object:
+    words: Object = {"openinference.span.kind": kind}
+    if kind != "LLM":
+        return words | {"input.value": given, "output.value": result}
+    request = given if isinstance(given, dict) else {"messages": given}
+    api = next((api for key, api in _REPLIES.items() if key in as_object(result)), None)
+    read = api_named(api).read(result) if api else {"output": result, "attributes": {}}
+    return words | {
+        "gen_ai.input.messages": messages_in(request) or (given and [as_text(given)]) or None,
+        "gen_ai.output.messages": read.get("output") and [read["output"]],
+        "gen_ai.tool.definitions": as_objects(request.get("tools")) or None,
+        "gen_ai.request.model": request.get("model"),
+        "llm.finish_reason": read["attributes"].get("finish_reason"),
+    }
+
+
+def _counts(figures: Object) -> Object:
+    return {key: figures.get(name) for name, key in _USAGE.items()}
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def _decoded(value: Any) -> Any:
+    try:
+        return decode_json(value) if isinstance(value, str) else value
+    except DecodeError:
+        return value
+
+
+_DIALECTS = {
+    _ADK + "llm_request": _adk,
+    _ADK + "tool_call_args": _adk,
+    _ADK + "tool_response": _adk,
+    "mlflow.spanType": _mlflow,
+    _LANGFUSE + "type": _langfuse,
+}
+DIALECT_MARKS = frozenset(_DIALECTS)

@@ -14,7 +14,7 @@ from agents_devtools_collector.sources.files import Skipped, read_file
 from tests.support import Collector, strict_json
 
 # One test needs OTLP's own port, so no other collector may take it.
-os.environ["AGENTS_DEVTOOLS_OTLP_PORT"] = "0"
+os.environ["AGENTS_DEVTOOLS_OTLP_PORT"] = os.environ["AGENTS_DEVTOOLS_GRPC_PORT"] = "0"
 
 
 @pytest.hookimpl(wrapper=True)

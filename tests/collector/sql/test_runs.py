@@ -213,3 +213,16 @@ def test_prompts_and_answers_are_text(load):
 def test_spans_that_name_each_other_as_parent_end(load):
     data = load([span("a", "b", **usage(1)), span("b", "a")])
     assert data.column("select spans from runs") == [2]
+
+
+def test_a_clock_step_gives_no_first_token_after_the_end(load):
+    def call(span_id, delta_at):
+        ids = {"spanId": span_id, "runId": span_id}
+        return [
+            event("span:start", 0, kind="llm", **ids),
+            event("span:delta", delta_at, text="Hi", **ids),
+            event("span:end", delta_at + 100, durationMs=300, **ids),
+        ]
+
+    data = load(call("steady", 200) + call("stepped", 3_600_200))
+    assert data.column("select first_token_ms from spans order by span_id") == [200, None]

@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+ASKED, ARGUMENTS, FAILURE, ANSWER = (
+    "When is high tide?",
+    {"port": "Brest"},
+    "Error: no chart",
+    "No.",
+)
+CALL = {"id": "c1", "function": {"name": "tide", "arguments": json.dumps(ARGUMENTS)}}
+CHAT = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": ASKED},
+    {"role": "assistant", "content": None, "tool_calls": [CALL]},
+    {"role": "tool", "tool_call_id": "c1", "content": FAILURE},
+    {"role": "assistant", "content": ANSWER},
+]
+
+
+def turns(key, *parts, model="assistant"):
+    roles = ["user", model] * 2
+    return [{"role": role, key: [part]} for role, part in zip(roles, parts, strict=True)]
+
+
+FORMS = {
+    "chat": CHAT,
+    "chat request": {"model": "gpt-4o", "messages": CHAT, "tools": [CALL]},
+    "wrapped": {"reward": 1, "trajectory": CHAT},
+    "anthropic": {
+        "system": "Be brief.",
+        "messages": turns(
+            "content",
+            {"type": "text", "text": ASKED},
+            {"type": "tool_use", "id": "c1", "name": "tide", "input": ARGUMENTS},
+            {"type": "tool_result", "tool_use_id": "c1", "content": FAILURE},
+            {"type": "text", "text": ANSWER},
+        ),
+    },
+    "gemini": {
+        "contents": turns(
+            "parts",
+            {"text": ASKED},
+            {"functionCall": {"name": "tide", "args": ARGUMENTS}},
+            {"functionResponse": {"name": "tide", "response": {"error": FAILURE}}},
+            {"text": ANSWER},
+            model="model",
+        )
+    },
+    "bedrock": turns(
+        "content",
+        {"text": ASKED},
+        {"toolUse": {"toolUseId": "c1", "name": "tide", "input": ARGUMENTS}},
+        {"toolResult": {"toolUseId": "c1", "content": [{"text": FAILURE}]}},
+        {"text": ANSWER},
+    ),
+    "responses": [
+        CHAT[1],
+        {"type": "reasoning", "summary": []},
+        {"type": "function_call", "call_id": "c1"} | CALL["function"],
+        {"type": "function_call_output", "call_id": "c1", "output": FAILURE},
+        CHAT[4],
+    ],
+    "langchain": [
+        {"type": "human", "data": {"content": ASKED, "type": "human"}},
+        {
+            "type": "ai",
+            "content": "",
+            "tool_calls": [{"id": "c1", "name": "tide", "args": ARGUMENTS}],
+        },
+        {"type": "tool", "content": FAILURE, "tool_call_id": "c1"},
+        {"type": "ai", "content": ANSWER},
+    ],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_conversation_is_a_run_with_no_times_and_no_usage(load, form):
+    data = load(json.dumps(FORMS[form], indent=2).encode())
+    assert data.rows("select status, input, output, inferred, duration_ms, cost_usd from runs") == [
+        ["ok", ASKED, ANSWER, True, None, None]
+    ]
+    steps = "select kind, error, inferred, duration_ms, input_tokens from spans order by first_seq"
+    assert data.rows(steps) == [
+        [kind, FAILURE if kind == "tool" else None, True, None, None]
+        for kind in ("agent", "llm", "tool", "llm")
+    ]
+    assert data.rows("select name, input from spans where kind = 'tool'") == [["tide", ARGUMENTS]]
+    assert (data.skipped.count, data.rows("from findings")) == (0, [])
+
+
+def test_each_line_may_be_a_conversation_and_none_is_said_to_be_cut_off(load):
+    lines = [CHAT + CHAT[1:], CHAT, CHAT, CHAT[:3], {"model": "gpt-5", "input": "Hello"}]
+    data = load("\n".join(map(json.dumps, lines)).encode())
+    runs = "select list(status order by first_seq) from runs group by conversation_id order by all"
+    assert data.column(runs) == [["ok"], ["ok"], ["ok"], ["ok", "ok"], ["waiting"]]
+    assert data.rows("select count(*) from spans where kind = 'tool'") == [[4]]
+    assert data.column("select distinct rule from findings") == ["tool-failing"]

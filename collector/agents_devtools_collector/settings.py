@@ -48,3 +48,12 @@ class Plan(NamedTuple):
     @property
     def is_offline(self) -> bool:
         return bool(self.replay) and not (self.goes_live_on_miss or self.live_from)
+
+
+class Order(NamedTuple):
+    """What `run` asks of the process that it starts."""
+
+    settings: Settings
+    plan: Plan | None
+    may_move: bool = False  # to another port, if this one is busy
+    collects: bool = True

@@ -136,6 +136,15 @@ def test_hang(tour):
     assert lines[-1].endswith("# the bug: its caller already holds it")
 
 
+def test_replay(tour):
+    assert spans(tour, "replay", "status, output", "kind = 'tool'") == [
+        ["error", "Error: no order 1042"],
+        ["ok", "Order 1042 was delivered on Monday."],
+    ]
+    calls = f"select count(*), bool_and(replayed) from spans where {of('replay')} and kind = 'llm'"
+    assert tour.rows(f"{calls} group by run_id order by min(first_seq)") == [[2, False], [2, True]]
+
+
 def test_crash(tour):
     killed, resumed = spans(tour, "crash", "status, sender, conversation_id", "kind = 'task'")
     assert (killed[0], resumed[0]) == ("interrupted", "ok")

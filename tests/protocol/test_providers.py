@@ -32,8 +32,8 @@ def told(api, reply, request=None, size=7):
     call = Call(endpoint, {"spanId": "s", "runId": "r"}, report, True, str)
     call.send(json.dumps(ASKED | (request or {})).encode(), 0, with_input=True)
     call.answer(Head(200, ""))
-    frames = (f"data: {json.dumps(one)}\n\n" for one in reply)
-    body = ("".join(frames) if isinstance(reply, list) else json.dumps(reply)).encode()
+    frames = [f"data: {json.dumps(one)}\n\n" for one in reply] if isinstance(reply, list) else None
+    body = (json.dumps(reply) if frames is None else "".join(frames)).encode()
     call.feed([(1, body[start : start + size]) for start in range(0, len(body), size)])
     call.attempted(2, True)
     call.end(2, {})

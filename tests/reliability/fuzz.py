@@ -6,17 +6,90 @@ Whatever comes in, a parser may only refuse it with InputError, or give lines of
 import contextlib
 import io
 import json
+import random
 import sys
 import tempfile
 from pathlib import Path
 
 from tests.support import CAPTURES, strict_json
 
+FORMATS = ("claude-code", "codex", "conversation", "jaeger", "console", "calls", "providers")
+ODD = '[null, true, -1, 1e30, 1.5, "", "x", "{", "[1]", [], [null], [[]], [{}], {}, {"type": []}]'
+
 
 def check(lines):
     for line in lines.split(b"\n")[:-1]:
         with contextlib.suppress(RecursionError):
             json.dumps(strict_json(line.decode()), ensure_ascii=False).encode()
+
+
+def places(value):
+    """Every (container, key) within `value`."""
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    for key in keys:
+        yield value, key
+        yield from places(value[key])
+
+
+def reshaped(data, chance):
+    """Lines of JSON, with one value dropped, made odd or replaced by another of theirs."""
+    lines = [json.loads(line) for line in data.splitlines()]
+    if everywhere := list(places(lines)):
+        (holder, key), (source, other) = chance.choices(everywhere, k=2)
+        how, old = chance.random(), holder[key]
+        if isinstance(old, str) and old.startswith(('{"', "[{")) and how < 0.8:
+            with contextlib.suppress(ValueError):
+                holder[key] = reshaped(old.encode(), chance).decode()
+        elif how < 0.2:
+            del holder[key]
+        elif how < 0.5:
+            holder[key] = json.loads(json.dumps(source[other]))
+        else:
+            holder[key] = chance.choice([*json.loads(ODD), 10**30])
+    return "\n".join(map(json.dumps, lines)).encode()
+
+
+def samples():
+    """Those of each format's own tests."""
+    from agents_devtools_collector.sources.call_file import Entry, written
+    from tests.collector.sources import test_conversations, test_otel_files, test_session_logs
+    from tests.protocol import test_providers
+
+    def cases(*tests):
+        return [case[:2] for test in tests for case in test.pytestmark[0].args[1]]
+
+    def as_lines(text):
+        return test_session_logs.jsonl(json.loads(b"[%b]" % text.replace(b"}\n{", b"},{")))
+
+    logs, providers = test_session_logs, test_providers
+    replies = cases(
+        providers.test_no_part_of_a_reply_is_dropped,
+        providers.test_every_form_of_tool_call,
+        providers.test_a_tool_that_the_provider_ran_is_a_span,
+    )
+    reply = {"status": 200, "frames": [providers.piece("a", one, index=0) for one in "{ }"]}
+    calls = (
+        [
+            Entry(f"https://h{providers.PATHS[api]}", request=providers.ASKED | body, reply=reply)
+            for _ in range(2)
+        ]
+        for api, body in cases(providers.test_a_request_becomes_messages_and_stays_whole)
+    )
+    return {
+        "claude-code": [
+            logs.jsonl(one) for one in (logs.NOTES, logs.delegating() + logs.delegate())
+        ],
+        "codex": [logs.jsonl(logs.opening() + one) for one in logs.CODEX.values()],
+        "conversation": [json.dumps(one).encode() for one in test_conversations.FORMS.values()],
+        "jaeger": [test_otel_files.jaeger()],
+        "console": [
+            as_lines(test_otel_files.printed(*one)) for one in test_otel_files.SDKS.values()
+        ],
+        "calls": [as_lines(written(one).encode()) for one in calls],
+        "providers": [json.dumps({api: reply}).encode() for api, reply in replies],
+    }
 
 
 def targets():
@@ -28,6 +101,7 @@ def targets():
     from agents_devtools_collector.sources.files import Skipped, read_file
     from agents_devtools_collector.sources.ingest import read_batch
     from agents_devtools_collector.web.otlp import _read
+    from tests.protocol.test_providers import PATHS, told
 
     redactor = Redactor()
 
@@ -46,6 +120,14 @@ def targets():
         text = data.decode(errors="replace")
         check(redactor.clean(json.dumps({text[:20]: text}).encode() + b"\n"))
 
+    def providers(data):
+        try:
+            [(api, reply)] = json.loads(data).items()
+        except (ValueError, AttributeError, RecursionError):
+            return
+        if api in PATHS:
+            assert "status" in told(api, reply, size=500)[1]
+
     def pieces(pattern, size=6000):
         return [path.read_bytes()[:size] for path in CAPTURES.glob(pattern)]
 
@@ -62,6 +144,8 @@ def targets():
         "otlp": (otlp, [body for body in pieces("otlp/*/*", 20_000) if len(body) < 20_000]),
         "streams": (files, pieces("*/*.sse")),
         "redaction": (redaction, [b'api_key="a" Bearer sk-a://u:p@h?token=1 Cookie: a=b']),
+    } | {
+        name: (providers if name == "providers" else files, one) for name, one in samples().items()
     }
 
 
@@ -75,10 +159,25 @@ def attempt(target, data):
 if __name__ == "__main__":
     import atheris
 
-    with atheris.instrument_imports(include=["agents_devtools_collector"]):
+    with atheris.instrument_imports(
+        include=["agents_devtools_collector", "agents_devtools_protocol"]
+    ):
         target, seeds = targets()[sys.argv[1]]
+
+    def mutate(data, most, seed):
+        """Damage to bytes seldom gets past the JSON parser."""
+        chance = random.Random(seed)
+        with contextlib.suppress(ValueError, RecursionError):
+            if chance.random() < 0.8:
+                return reshaped(data, chance)[:most]
+        return atheris.Mutate(data, most)
+
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds):
             Path(corpus, str(number)).write_bytes(seed)
-        atheris.Setup([sys.argv[0], corpus, *sys.argv[2:]], lambda data: attempt(target, data))
+        atheris.Setup(
+            [sys.argv[0], corpus, *sys.argv[2:]],
+            lambda data: attempt(target, data),
+            custom_mutator=mutate,
+        )
         atheris.Fuzz()

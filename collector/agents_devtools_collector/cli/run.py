@@ -16,7 +16,7 @@ from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.launch.address import Address
 from agents_devtools_collector.launch.rerunning import Relay, check_hookable, conclude
 from agents_devtools_collector.launch.watching import say, watch, watch_at
-from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.settings import Order, Plan, Settings
 
 # The settings that a running collector can meet, or that matter only if we start one.
 _FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open"}
@@ -32,9 +32,14 @@ def run_command(
     expected = Address.expected(port, settings.token if "token" in given else None)
     if plan:
         check_hookable(command)
-    elif port != 0 and given <= _FOR_ANY_COLLECTOR:
+    if port != 0 and given <= _FOR_ANY_COLLECTOR:
         if not (obstacle := expected.obstacle()):
-            return watch_at(command, expected)
+            if not plan:
+                return watch_at(command, expected)
+            with _helper(Order(settings, plan, collects=False)) as (process, _, relay):
+                return _concluded(
+                    watch_at(command, expected, relay and relay.environment()), process
+                )
         if port is None and (os.environ.get("AGENTS_DEVTOOLS_URL") or "token" in obstacle):
             place = printable(expected.url.rpartition("@")[2])
             say(f"agents-devtools: starting a collector in place of {place}: {obstacle}.")
@@ -45,10 +50,10 @@ def run_command(
         token=expected.token or None,
         no_open=settings.no_open or exit_after,
     )
-    with _own_collector(settings, plan, may_move=port is None) as (process, address, relay):
+    with _helper(Order(settings, plan, may_move=port is None)) as (process, address, relay):
         status, should_end = watch(command, address, relay and relay.environment())
         if relay:
-            status = conclude(status, lambda: _exchange(process, None))
+            status = _concluded(status, process)
         with suppress(KeyboardInterrupt):
             if not (exit_after or should_end) and process.poll() is None:
                 say("\nThe command has ended. Look around; Ctrl-C stops the page.")
@@ -76,12 +81,15 @@ def _exchange(process: "subprocess.Popen[bytes]", question: object) -> Any:
     return pickle.load(process.stdout)
 
 
+def _concluded(status: int, process: "subprocess.Popen[bytes]") -> int:
+    return conclude(status, lambda: _exchange(process, None))
+
+
 @contextmanager
-def _own_collector(
-    settings: Settings, plan: Plan | None, may_move: bool
-) -> Iterator[tuple["subprocess.Popen[bytes]", Address, Relay | None]]:
-    """In a process and session of its own: the command outlives its crash, and it outlives the
-    command's Ctrl-C. It ends when its input closes, so also if we are killed."""
+def _helper(order: Order) -> Iterator[tuple["subprocess.Popen[bytes]", Address, Relay | None]]:
+    """A collector or a relay, in a process and session of its own: the command outlives its crash,
+    and it outlives the command's Ctrl-C. It ends when its input closes, so also if we
+    are killed."""
     process = subprocess.Popen(
         _COLLECTOR,
         stdin=subprocess.PIPE,
@@ -93,7 +101,7 @@ def _own_collector(
     assert process.stdout is not None
     try:
         try:
-            url, token, relay = _exchange(process, (settings, plan, may_move))
+            url, token, relay = _exchange(process, order)
         except (EOFError, BrokenPipeError):  # it has said why
             sys.exit(2)
         yield process, Address(url, token), relay

@@ -1,5 +1,5 @@
-"""The collector that `run` starts. It reads its settings, writes its address, and serves until its
-standard input closes. Any further message asks for the account of the re-run."""
+"""What `run` starts: a collector, the relay of a re-run, or both. It reads its order, writes its
+addresses, and serves until its standard input closes. Any further message asks for the account."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ from agents_devtools_collector.web.relay import relaying
 
 
 def main() -> None:
-    settings, plan, may_move = pickle.load(sys.stdin.buffer)
+    settings, plan, may_move, collects = pickle.load(sys.stdin.buffer)
     if may_move:
         try:
             ports.bind_ingest(settings.host, settings.port).close()
@@ -38,17 +38,20 @@ def main() -> None:
         with open(answers, "wb", closefd=False) as pipe:
             pickle.dump(value, pipe)
 
-    async def serve(server: Server) -> None:
+    async def serve(server: Server | None) -> None:
         async with AsyncExitStack() as stack:
             stack.enter_context(suppress(BrokenPipeError))
             relay = rerun and await _relay_for(rerun, stack)
-            answer((server.ingest_url, server.token or "", relay))
+            answer((server.ingest_url, server.token or "", relay) if server else ("", "", relay))
             while await _has_question() and rerun:
                 answer((rerun.account.closing(), bool(rerun.account.misses)))
 
     try:
         rerun = plan and prepared(plan, settings)
-        run_server(settings, None, serve)
+        if collects:
+            run_server(settings, None, serve)
+        else:
+            asyncio.run(serve(None))
     except InputError as error:
         click.echo("Error: " + "\n".join(map(printable, str(error).splitlines())), err=True)
         sys.exit(2)

@@ -9,12 +9,12 @@ from agents_devtools_collector.launch.child import run_child
 from agents_devtools_collector.launch.hooking import Launch
 
 
-def watch_at(command: list[str], collector: Address) -> int:
+def watch_at(command: list[str], collector: Address, rerun: dict[str, str] | None = None) -> int:
     """`watch`, with a collector that was already running."""
     scheme, _, rest = collector.url.partition("://")
     page = ascii(f"{scheme}://{rest.rpartition('@')[2]}")[1:-1]
     say(f"agents-devtools: the page is at {page}" + " (add ?token=…)" * bool(collector.token))
-    return watch(command, collector)[0]
+    return watch(command, collector, rerun)[0]
 
 
 def watch(

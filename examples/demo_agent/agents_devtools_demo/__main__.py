@@ -17,6 +17,7 @@ HINTS = {
     "loop": "Runs: the model repeats one tool call until the step limit.",
     "hang": "Runs: a tool deadlocks, and shows the line that it waits at.",
     "cache": "Runs, then Context: a clock in the system prompt breaks the prompt cache.",
+    "replay": "Runs, then Compare: a run is played again with its tool fixed, and no model.",
     "crash": "Runs: a task's process is killed in mid-answer; the next resumes there.",
 }
 

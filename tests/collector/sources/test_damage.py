@@ -1,18 +1,16 @@
 """Seeded searches through damaged input, with the fuzzer's own targets."""
 
 import json
+import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.reliability.fuzz import attempt, targets
+from tests.reliability.fuzz import FORMATS, attempt, reshaped, targets
 from tests.support import CAPTURES
 
 TARGETS = targets()
-ODD = st.sampled_from(
-    [None, True, -1, 10**30, 1.5, "", "x", "{", "[1]", [], [None], [[]], [{}], {}, {"type": []}]
-)
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -23,16 +21,6 @@ def test_cut_and_spliced_bytes(name, data):
     seed = seeds[data.draw(st.integers(0, len(seeds) - 1))]
     start, end = (data.draw(st.integers(0, len(seed))) for _ in range(2))
     attempt(target, seed[:start] + data.draw(st.binary(max_size=4)) + seed[end:])
-
-
-def places(value):
-    """Every (container, key) within `value`."""
-    keys = (
-        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    )
-    for key in keys:
-        yield value, key
-        yield from places(value[key])
 
 
 def stream_events(path):
@@ -46,7 +34,7 @@ def stream_events(path):
 
 
 DOCUMENTS = [
-    json.dumps(document)
+    json.dumps(document).encode()
     for document in (
         *(stream_events(CAPTURES / name) for name in ("cards/answered.sse", "agui/trpc-state.sse")),
         *(stream_events(path) for path in sorted(CAPTURES.glob("agui/*-hitl-*"))),
@@ -58,18 +46,12 @@ DOCUMENTS = [
 ]
 
 
-@given(
-    st.integers(0, len(DOCUMENTS) - 1),
-    st.randoms(use_true_random=False),
-    st.lists(ODD, min_size=1, max_size=8),
-)
-@settings(derandomize=True, deadline=None, max_examples=400)
-def test_fields_of_the_wrong_type_and_events_out_of_order(which, chance, odd_values):
-    document = json.loads(DOCUMENTS[which])
-    everywhere = list(places(document))
-    for odd in odd_values:
-        container, key = chance.choice(everywhere)
-        container[key] = odd
-    if isinstance(document, list):
-        document.insert(chance.randrange(len(document)), chance.choice(document))
-    attempt(TARGETS["files"][0], json.dumps(document).encode())
+@pytest.mark.parametrize("name", ["streams", *FORMATS])
+def test_fields_of_the_wrong_type_and_events_out_of_order(name):
+    target, seeds = TARGETS[name]
+    chance = random.Random(name)
+    for _ in range(400 if name == "streams" else 100):
+        data = chance.choice(DOCUMENTS if name == "streams" else seeds)
+        for _ in range(chance.randint(1, 8)):
+            data = reshaped(data, chance)
+        attempt(target, data)

@@ -114,7 +114,7 @@ def test_an_sdk_s_own_attributes_through_the_console_exporter(load, sdk):
     assert data.rows(tool) == [[{"port": "Brest"}, {"high": 6}]]
 
 
-def test_jaeger(load):
+def jaeger():
     def tags(**values):
         return [{"key": key.replace("__", "."), "value": value} for key, value in values.items()]
 
@@ -135,7 +135,11 @@ def test_jaeger(load):
     }
     spans = [root, call, root | {"spanID": "not hex"}]
     trace = {"traceID": "ab1", "spans": spans, "processes": {"p1": {"serviceName": "harbour"}}}
-    data = load(json.dumps({"data": [trace], "errors": None}).encode())
+    return json.dumps({"data": [trace], "errors": None}).encode()
+
+
+def test_jaeger(load):
+    data = load(jaeger())
     assert data.rows("select instance, status, cause, input_tokens, duration_ms from runs") == [
         ["harbour/main", "error", "No", 100, 2000]
     ]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import cli, span, write_recording
+from tests.support import cli, event, span, write_recording
 
 TIERED = "claude-sonnet-4-5"  # dearer for prompts of over 200,000 tokens
 

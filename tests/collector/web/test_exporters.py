@@ -44,7 +44,8 @@ def export(port, body=b"", token=None):
 
 def reasons(collector):
     return collector.column(
-        "select json_keys(payload, 'reasons')[1] from events where type = 'devtools:refused' order by seq"
+        "select json_keys(payload, 'reasons')[1] from events "
+        "where type = 'devtools:refused' order by seq"
     )
 
 
@@ -83,7 +84,8 @@ def test_grpc_needs_the_token(with_grpc):
 def test_a_sender_at_the_wrong_port_is_told_what_to_set(with_grpc):
     collector, port = with_grpc()
     assert export(collector.port) == "UNAVAILABLE"
-    with socket.create_connection(("127.0.0.1", port)) as plain, pytest.raises(OSError, match="."):
+    hung_up = pytest.raises((ssl.SSLError, ConnectionError))
+    with socket.create_connection(("127.0.0.1", port)) as plain, hung_up:
         ssl.create_default_context().wrap_socket(plain, server_hostname="localhost")
     assert set(reasons(collector)) == {
         f"A sender to port {collector.port} speaks gRPC. "

@@ -12,6 +12,13 @@ from agents_devtools_demo.pace import pause
 from agents_devtools_demo.tour.scenarios import SCENARIOS, Stage
 from agents_devtools_demo.turn import AgentError
 
+_QUESTIONS = {
+    "stall": "What went wrong?",
+    "hang": "Where is it stuck?",
+    "cache": "Where did the tokens go?",
+    "replay": "Can I run it again?",
+}
+
 
 async def play(hints: dict[str, str], then_chat: bool, real_model: bool) -> bool:
     """Play the scenarios that `hints` names. False if one failed other than as it is meant to."""
@@ -23,6 +30,10 @@ async def play(hints: dict[str, str], then_chat: bool, real_model: bool) -> bool
     print(f"  Model: {model.labels['model']}\n")
     for name, hint in hints.items():
         print(f"  {name:<20} {hint}")
+    if all(name in hints for name in _QUESTIONS):
+        print("\n  Start with these. Each is an instance in the page:\n")
+        for name, question in _QUESTIONS.items():
+            print(f"  {question:<26} {name}")
     with tempfile.TemporaryDirectory(prefix="agents-devtools-demo-") as root:
         async with asyncio.TaskGroup() as group:
             played = []

@@ -2,9 +2,7 @@
 
 import asyncio
 import socket
-import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +17,7 @@ from agents_devtools_demo.scheduler import schedule
 from agents_devtools_demo.tasks import TaskQueue
 from agents_devtools_demo.tools.reservations import Reservations, Reserve
 from agents_devtools_demo.tools.toolbox import Tool
+from agents_devtools_demo.tour.process import run_python
 from agents_devtools_demo.turn import NOBODY, AgentError, Audience, Conversation, Message, Turn
 
 
@@ -199,23 +198,22 @@ async def crash(stage: Stage) -> None:
 
 
 async def _run_worker(stage: Stage, *flags: str) -> None:
-    command = ["-P", "-m", "agents_devtools_demo.tour.worker", stage.agent.name, str(stage.folder)]
-    # In a session of its own, Ctrl-C reaches it only through us.
-    worker = await asyncio.create_subprocess_exec(
-        sys.executable, *command, *flags, start_new_session=True
-    )
-    try:
-        await worker.wait()
-    finally:
-        with suppress(ProcessLookupError):
-            worker.terminate()
-        await worker.wait()
+    worker = ("agents_devtools_demo.tour.worker", stage.agent.name, str(stage.folder))
+    _, printed = await run_python(*worker, *flags)
+    stage.transcript += printed.splitlines()
+
+
+async def replay(stage: Stage) -> None:
+    await _load_aiohttp()
+    from agents_devtools_demo.tour.replaying import record_and_replay
+
+    stage.transcript += await record_and_replay(stage.folder)
 
 
 SCENARIOS: dict[str, Callable[[Stage], Awaitable[None]]] = {
     play.__name__.replace("_", "-"): play
     for play in (
         report, tool_retry, stall, duplicate_schedules, mcp_failure, connections, approval,
-        citation, loop, hang, cache, crash,
+        citation, loop, hang, cache, replay, crash,
     )
 }  # fmt: skip

@@ -17,7 +17,7 @@ from agents_devtools_collector.recording.chunks import Chunk, numbered
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.entries import event_of
 from agents_devtools_collector.sources.files import Skipped, read_file
-from agents_devtools_collector.sources.transcripts.folders import logs_at
+from agents_devtools_collector.sources.log_folders import logs_at
 from agents_devtools_collector.sources.transcripts.telling import Teller
 from agents_devtools_protocol import Envelope
 

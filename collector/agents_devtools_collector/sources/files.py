@@ -10,36 +10,33 @@ from typing import BinaryIO
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.sources import call_file, foreign
+from agents_devtools_collector.sources import call_file, foreign, formats
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.entries import (
     BadEntry,
     Fields,
-    check_size,
     fields_of,
     read_entry,
 )
-from agents_devtools_collector.sources.otlp import from_console, from_jaeger, from_json
+from agents_devtools_collector.sources.otlp import from_json
+from agents_devtools_collector.sources.plain_lines import plain_block, plain_envelope
 from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
 from agents_devtools_collector.sources.tail_items import is_trace_item, read_trace_item
-from agents_devtools_collector.sources.transcripts import claude_code, codex, conversation
+from agents_devtools_collector.sources.transcripts import conversation
 from agents_devtools_collector.sources.transcripts.steps import Reader
 from agents_devtools_collector.sources.transcripts.telling import Teller
 from agents_devtools_collector.sources.unpacking import Endless, as_text
-from agents_devtools_protocol import VERSION, Envelope, limits
+from agents_devtools_protocol import VERSION, Envelope
 from agents_devtools_protocol.lenient_json import decode_json, lenient
 from agents_devtools_protocol.otel.records import Record, Rejected
 from agents_devtools_protocol.otel.translate import translate
 from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.sse import FrameDecoder
 
-_decode_envelope = msgspec.json.Decoder(Envelope).decode
-_decode_envelopes = msgspec.json.Decoder(Envelope).decode_lines
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _LIST, _LIST_OF_OBJECTS = re.compile(rb"\["), re.compile(rb"\[\s*{")
 _SSE_LINE = re.compile(r"(data|event|id|retry|):")
-_BLOCK_CHARACTERS, _BEGINNING_CHARACTERS = 64 * 1024, 1024
-_SURELY_FITS = limits.EVENT_BYTES // 4  # characters
+_BEGINNING_CHARACTERS = 1024
 _FAULTS_LISTED = 100
 _FAULTS_BEFORE_GIVING_UP = 1_000
 
@@ -95,12 +92,7 @@ class _Reading:
         self._beginning = lines.take_block(_BEGINNING_CHARACTERS)
         lines.put_back(self._beginning)
         while line := lines.take():
-            try:
-                envelope = _decode_envelope(line) if len(line) < _SURELY_FITS else None
-            except (msgspec.DecodeError, RecursionError):
-                envelope = None
-            if envelope is None and len(line) >= _SURELY_FITS:
-                envelope = _long_envelope(line)
+            envelope = plain_envelope(line)
             if envelope is None and not self._is_recognised and _SSE_LINE.match(line):
                 yield from _singly(self._read_sse(line, lines))
             elif envelope is None:
@@ -111,7 +103,7 @@ class _Reading:
             else:
                 self._is_recognised = True
                 yield [envelope]
-                while envelopes := _plain_block(lines):
+                while envelopes := plain_block(lines):
                     yield envelopes
         for cause in damage:
             self._skip(max(lines.number, 1), cause)
@@ -161,17 +153,13 @@ class _Reading:
         elif is_trace_item(fields):
             self._is_recognised = True
             yield from read_trace_item(fields)
-        elif not from_json.SIGNAL_KEYS.isdisjoint(fields):
-            yield from self._read_otel(from_json.read_document(_decoded(fields)), line)
-        elif from_jaeger.is_trace(fields):
-            yield from self._read_otel(from_jaeger.read_trace(_decoded(fields)), line)
-        elif from_console.is_record(fields):
-            yield from self._read_otel(from_console.read_record(_decoded(fields)), line)
+        elif read_spans := formats.spans_reader_of(fields):
+            yield from self._read_otel(read_spans(_decoded(fields)), line)
         elif not from_json.METRICS_KEYS.isdisjoint(fields):
             raise BadEntry("OTLP metrics are not shown; traces and logs are")
         elif _may_be_of_a_stream(fields) and is_stream_event(event := _decoded(fields)):
             yield from self._stream.read_event(event, line)
-        elif log := None if self._is_known else _reader_of(fields):
+        elif log := None if self._is_known else formats.log_reader_of(fields):
             self._log, self._is_recognised = log, True
             yield from self._read_object(fields, line)
         elif conversation.is_message(fields):
@@ -260,12 +248,6 @@ class _Reading:
         )
 
 
-def _reader_of(fields: Fields) -> Reader | None:
-    if claude_code.recognises(fields):
-        return claude_code.ClaudeCode()
-    return codex.Codex() if codex.recognises(fields) else None
-
-
 @contextlib.contextmanager
 def _as_a_fault() -> Iterator[None]:
     """A provider's reader may raise on a foreign shape."""
@@ -277,25 +259,6 @@ def _as_a_fault() -> Iterator[None]:
 
 def _singly(envelopes: Iterable[Envelope]) -> Iterator[list[Envelope]]:
     return ([envelope] for envelope in envelopes)
-
-
-def _long_envelope(line: str) -> Envelope | None:
-    """Spares a long call the search for where its JSON ends."""
-    with contextlib.suppress(msgspec.DecodeError, RecursionError, BadEntry):
-        envelope = _decode_envelope(line)
-        check_size(envelope.event, len(envelope.event.payload))
-        return envelope
-    return None
-
-
-def _plain_block(lines: Lines) -> list[Envelope]:
-    """The next lines in one call, if each is a plain envelope. Otherwise they stay to be taken."""
-    block = lines.take_block(_BLOCK_CHARACTERS)
-    if len(block) < _SURELY_FITS:
-        with contextlib.suppress(msgspec.DecodeError, RecursionError):
-            return _decode_envelopes(block)
-    lines.put_back(block)
-    return []
 
 
 def _lists_of_entries(fields: Fields) -> list[msgspec.Raw]:

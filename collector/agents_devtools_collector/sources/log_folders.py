@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from agents_devtools_collector.sources.entries import BadEntry, fields_of
-from agents_devtools_collector.sources.transcripts import claude_code, codex
+from agents_devtools_collector.sources.formats import log_reader_of
 from agents_devtools_collector.sources.unpacking import Endless, as_text
 from agents_devtools_protocol import limits
 
@@ -42,7 +42,7 @@ def _began(path: Path) -> str | None:
                     fields = fields_of(line, "it")
                 except BadEntry:
                     continue
-                is_log = is_log or claude_code.recognises(fields) or codex.recognises(fields)
+                is_log = is_log or log_reader_of(fields) is not None
                 if is_log and (found := _TIME(line)):
                     began = found[1]
                     break

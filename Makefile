@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# One more than there are cores, since many tests wait for another process.
+WORKERS ?= $(shell $(PYTHON) -c 'import os; print((os.cpu_count() or 1) + 1)')
 CLOUDFLARE := agents ai wrangler @cloudflare/ai-chat @cloudflare/workers-types @types/node
 FRAMEWORKS := langchain langchain-anthropic langchain-openai langgraph mcp openai-agents \
 	opentelemetry-sdk pydantic-ai-slim
@@ -11,10 +13,10 @@ demo: .venv/installed
 	$(BIN)/agents-devtools demo
 
 test: .venv/installed-for-tests node_modules/installed
-	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not slow"
 
 test-slow: .venv/installed-for-tests node_modules/installed
-	$(BIN)/pytest -n auto --dist worksteal -m slow
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m slow
 
 test-benchmarks: .venv/installed-for-tests
 	$(BIN)/pytest -n auto tests/project/tiny_benchmarks.py

@@ -1,4 +1,4 @@
-"""What a span costs the agent, beside three other SDKs. Each sends to the same counting sink."""
+"""What a span costs the agent, beside four other SDKs. Each sends to the same counting sink."""
 
 import gzip
 import re
@@ -56,11 +56,25 @@ def work(n):
 def finish():
     sentry_sdk.flush(120)
 """
+_DDTRACE = f"""
+import os
+os.environ.update(
+    DD_TRACE_AGENT_URL=URL, DD_INSTRUMENTATION_TELEMETRY_ENABLED="0", DD_TRACE_API_VERSION="v0.4",
+    DD_REMOTE_CONFIGURATION_ENABLED="0", DD_CRASHTRACKING_ENABLED="0", DD_TRACE_STARTUP_LOGS="0",
+    DD_TRACE_STATS_COMPUTATION_ENABLED="0", DD_DOGSTATSD_URL=URL.replace("http", "udp"),
+)
+from ddtrace.trace import tracer
+def work(n):
+    with tracer.trace("search") as span:
+        span.set_tags(dict({_FIELDS}))
+finish = tracer.shutdown
+"""
 # The spans stand under one root, as an agent's do: some SDKs do more for a root.
 _ROOTS = {
     _OURS: 'hook.span("run")',
     _OPENTELEMETRY: 'tracer.start_as_current_span("run")',
     _LOGFIRE: 'logfire.span("run")',
+    _DDTRACE: 'tracer.trace("run")',
     _SENTRY: 'sentry_sdk.start_span(name="run")',
 }
 _MEASURE = """
@@ -83,8 +97,11 @@ _FIGURES = (
     ("The whole process's CPU for a span", "µs"),
     ("Share of the burst delivered", "%"),
 )
-# A finished span: in our JSON, in OTLP's protobuf and in Sentry's JSON.
-_SPAN = re.compile(rb'"search","kind":"step","status"|\x2a\x06search|"name": ?"search",(?!"kind)')
+# A finished span: in our JSON, in OTLP's protobuf, in Sentry's JSON and in Datadog's msgpack.
+_SPAN = re.compile(
+    rb'"search","kind":"step","status"|\x2a\x06search|"name": ?"search",(?!"kind)'
+    rb"|\xa4name\xa6search"
+)
 
 
 @contextmanager
@@ -98,6 +115,11 @@ def _sink() -> Iterator[tuple[str, list[bytes]]]:
         def do_POST(self) -> None:
             bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+
+        do_PUT = do_POST
+
+        def log_message(self, *_: object) -> None:
+            pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as sink:
         threading.Thread(target=sink.serve_forever, daemon=True).start()
@@ -123,6 +145,7 @@ def run(setup: Setup) -> None:
     }
     if python := setup.peer_python("clients"):
         sdks |= {"Sentry": (python, _SENTRY), "Logfire": (python, _LOGFIRE)}
+        sdks |= {"ddtrace": (python, _DDTRACE)}
     spans = setup.size(100_000, 200)
     contenders = {name: partial(_measure, *sdk, spans) for name, sdk in sdks.items()}
     results = in_turns(setup.size(3, 1), contenders)

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from msgspec import Raw, Struct, json
 
-from agents_devtools._transport import Transport, transport_for
+from agents_devtools._transport import Transport
+from agents_devtools._transports import transport_for
 from agents_devtools._values import describe, freeze, text
 from agents_devtools._walk import class_name
 from agents_devtools_protocol import Envelope, Event, channel_for

@@ -23,7 +23,7 @@ from agents_devtools._span import NO_SPAN, Kind, Span
 from agents_devtools._stacks.definitions import definition_in
 from agents_devtools._stacks.places import adopt_package_of, caller_of
 from agents_devtools._trace import positional_names, traced
-from agents_devtools._transport import transport_for
+from agents_devtools._transports import transport_for
 from agents_devtools._values import freeze, text
 from agents_devtools._walk import class_name
 from agents_devtools_protocol import DEFAULT_URL, RELAY_VARIABLE

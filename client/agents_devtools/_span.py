@@ -7,14 +7,13 @@ from time import perf_counter
 from types import FrameType
 from typing import Any, Literal, Self
 
-from msgspec import Raw, Struct
-
 from agents_devtools import _exceptions as exceptions
 from agents_devtools import _process as process
 from agents_devtools._emitter import OFF, Emitter
 from agents_devtools._exceptions import GENERATOR_FLAGS
 from agents_devtools._guard import guards_itself, never_raises
 from agents_devtools._ids import new_id
+from agents_devtools._payload import NAMED_FIELDS, Payload
 from agents_devtools._stacks.holders import held, here
 from agents_devtools._stacks.places import caller_of, own_paths
 from agents_devtools._stacks.watcher import watcher
@@ -42,48 +41,6 @@ _in_generators: dict[int, "Span"] = {}
 _FAILURES_REMEMBERED = 1_000
 
 
-class _Payload(Struct, rename="camel", omit_defaults=True, gc=False):
-    """The payload of `span:start` and `span:end`. An end names its span in full, so that it
-    still makes sense when the start was dropped."""
-
-    span_id: str
-    run_id: str
-    parent_id: str | None
-    name: str
-    kind: str | None
-    attributes: Raw | dict[str, Raw] | None = None
-    input: Raw | None = None
-    output: Raw | None = None
-    status: Raw | str | None = None
-    duration_ms: float | None = None
-    error: Raw | str | None = None
-    source: list[Any] | None = None
-    stack: list[str] | None = None
-    causes: list[Any] | None = None
-    cause_id: str | None = None
-    conversation_id: Raw | None = None
-    model: Raw | None = None
-    input_tokens: Raw | None = None
-    output_tokens: Raw | None = None
-    cached_tokens: Raw | None = None
-    cost_usd: Raw | None = None
-    first_token_ms: float | None = None
-    remote_parent: bool | None = None
-    wrapper: bool | None = None
-    follows: str | None = None
-    command: str | None = None
-    commit: str | None = None
-    location: str | None = None
-
-
-_NAMED_FIELDS = frozenset(
-    {
-        "input", "output", "status", "error", "conversation_id", "model", "input_tokens",
-        "output_tokens", "cached_tokens", "cost_usd",
-    }
-)  # fmt: skip
-
-
 @never_raises()
 class Span:
     """Made by `Hook.span`. Use it with `with` or `async with`."""
@@ -106,12 +63,12 @@ class Span:
         self._location: str | None = None
         self._generator: int | None = None
         span_id = new_id()
-        self._payload = payload = _Payload(span_id, span_id, None, text(name), text(kind))
+        self._payload = payload = Payload(span_id, span_id, None, text(name), text(kind))
         if emitter.is_on:
             if input is not None and emitter.captures_content:
                 payload.input = freeze_content(input, payload.kind == "llm")
             if fields:
-                if not _NAMED_FIELDS.isdisjoint(fields):
+                if not NAMED_FIELDS.isdisjoint(fields):
                     self._take_named(fields)
                 payload.attributes = freeze_keywords(fields) if fields else None
 
@@ -191,7 +148,7 @@ class Span:
         return _unpickle, (self.span_id, self.run_id)
 
     def _take_named(self, fields: dict[str, Any]) -> None:
-        for name in _NAMED_FIELDS.intersection(fields):
+        for name in NAMED_FIELDS.intersection(fields):
             value = fields.pop(name)
             if name == "status" and type(value) is str and value == "ok" and not sys.exception():
                 self._payload.status = "ok"  # as text, which a later exception overrules

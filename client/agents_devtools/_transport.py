@@ -4,7 +4,6 @@
 on `deque` and `SimpleQueue`, whose operations are atomic, and on the GIL for its counters.
 """
 
-import atexit
 import os
 import sys
 from _thread import allocate_lock
@@ -55,15 +54,16 @@ class _Job:
 
 
 class Transport:
-    def __init__(self, connection: HttpConnection) -> None:
+    def __init__(self, connection: HttpConnection, on_start: Callable[[], None]) -> None:
         self.url = connection.url
         self.open_work: set[str] = set()  # the ids of spans, schedules and so on
         self.last_words: Callable[[], dict[str, object]] = dict
         self.last_speaker: tuple[str | None, str | None] = None, None  # an agent and its name
         self._connection = connection
-        self._reset()
+        self._on_start = on_start
+        self.reset()
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
         self._connection.close()
         self.open_work.clear()
         self._sender = os.environ.get("AGENTS_DEVTOOLS_LAUNCH", "")[:8] + os.urandom(8).hex()
@@ -157,6 +157,14 @@ class Transport:
         except Exception:
             pass
 
+    def close(self, budget: float) -> None:
+        """The process is ending, and may be held up for `budget` seconds."""
+        if self._exit_budget is None:
+            self.end_greeting()
+            self.report_exit()
+            self._exit_budget = budget
+        self.finish()
+
     def finish(self) -> None:
         """Deliver what is left at exit. All calls share one budget of time."""
         budget = limits.CLIENT_EXIT_SECONDS if self._exit_budget is None else self._exit_budget
@@ -203,7 +211,7 @@ class Transport:
             self.finish()  # emitted by a later exit handler or finaliser: nobody else will wait
 
     def _start_thread(self) -> None:
-        _finish_when_a_worker_exits()
+        self._on_start()
         try:
             self._has_thread = True
             start_thread(self._run)
@@ -251,9 +259,11 @@ class Transport:
 
     def end_greeting(self) -> None:
         """Wait a moment for a thread that has only a hello to send."""
-        deadline = monotonic() + _GREETING_WAIT
-        while self._has_thread and not self._accepted and monotonic() < deadline:
-            sleep(_POLL)
+        if self._has_thread and not self._accepted:
+            deadline = monotonic() + _GREETING_WAIT
+            while self._has_thread and not self._accepted and monotonic() < deadline:
+                sleep(_POLL)
+            sleep(_POLL)  # for the thread to be gone from the system too
 
     def _wait_for_work(self) -> None:
         try:
@@ -348,47 +358,3 @@ def _own_event(
     body = Raw(json.encode(payload))
     event = Event(type=event_type, agent=agent, name=name, payload=body, timestamp=time() * 1000)
     return json.encode(Envelope(channel=channel_for(event.type), event=event))
-
-
-_transports: dict[str, Transport] = {}
-
-
-def transport_for(endpoint: str) -> Transport:
-    """The process's one transport to `endpoint`. Raises ValueError if that is no HTTP URL."""
-    connection = HttpConnection(endpoint)
-    return _transports.setdefault(connection.url, Transport(connection))
-
-
-def _finish_all() -> None:
-    transports = list(_transports.values())
-    for transport in transports:
-        if transport._exit_budget is None:
-            transport.end_greeting()
-            transport.report_exit()
-            transport._exit_budget = limits.CLIENT_EXIT_SECONDS / len(transports)
-        transport.finish()
-
-
-def _finish_when_a_worker_exits() -> None:
-    # A multiprocessing child leaves through os._exit, which skips atexit.
-    if (util := sys.modules.get("multiprocessing.util")) is not None:
-        util.Finalize(None, _finish_all, exitpriority=-100)
-        util.register_after_fork(_finish_all, lambda _: _finish_when_a_worker_exits())
-
-
-def _end_greetings() -> None:
-    for transport in list(_transports.values()):
-        if transport._has_thread and not transport._accepted:
-            transport.end_greeting()
-            sleep(_POLL)  # for the thread to be gone from the system too
-
-
-def _start_afresh_in_child() -> None:
-    # The parent delivers what was queued before the fork.
-    for transport in _transports.values():
-        transport._reset()
-
-
-atexit.register(_finish_all)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_end_greetings, after_in_child=_start_afresh_in_child)

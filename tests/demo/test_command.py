@@ -51,9 +51,12 @@ def test_chat_answers_and_asks_before_it_refunds():
     assert re.search(".*".join(map(re.escape, expected)), result.stdout, re.DOTALL), result.stdout
 
 
+ALONE = [name for name in SCENARIOS if name != "replay"]  # which needs the collector
+
+
 def start_tour_then_chat(url):
     return subprocess.Popen(
-        [sys.executable, "-m", "agents_devtools_demo", "--chat", *SCENARIOS],
+        [sys.executable, "-m", "agents_devtools_demo", "--chat", *ALONE],
         env=os.environ | {"AGENTS_DEVTOOLS_URL": url, "AGENTS_DEVTOOLS_DEMO_PACE": "0.2"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -84,7 +87,7 @@ def test_the_answers_are_the_same_with_the_collector_up_down_and_killed(start_co
             for agent in agents:
                 agent.kill()
     assert up == down == killed
-    assert set(SCENARIOS) <= {block.split("\n")[0] for block in up}
+    assert set(ALONE) <= {block.split("\n")[0] for block in up}
     assert healthy.column("select count(*) from instances where instance like 'Shop%'") == [13]
 
 

@@ -173,7 +173,12 @@ def _may_matter(envelopes: list[Envelope]) -> bool:
     text = b"\n".join(payloads)
     if b'"api' in text or b"tool_" in text or "span:seen" in [one.event.type for one in envelopes]:
         return True
-    return any(b'"role' in one and b'"parentId":"' not in one for one in text.split(b"\n"))
+    end = 0
+    while (place := text.find(b'"role', end)) >= 0:
+        start, end = text.rfind(b"\n", 0, place) + 1, text.find(b"\n", place) % (len(text) + 1)
+        if text.find(b'"parentId":"', start, end) < 0:
+            return True
+    return False
 
 
 def _spans_in(envelopes: list[Envelope]) -> list[tuple[int, Span]]:

@@ -43,7 +43,7 @@ class Recorder:
         self._stack = AsyncExitStack()
         self._server = self._wait_for(self._stack.enter_async_context(serving(Settings())))
         # The one place where the collector's side reaches into the client: they share a process.
-        self._client = importlib.import_module("agents_devtools._transport")
+        self._client = importlib.import_module("agents_devtools._transports")
         self._transport = self._client.transport_for(self._server.ingest_url)
 
     def close(self) -> None:

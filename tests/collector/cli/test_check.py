@@ -53,7 +53,7 @@ def test_check_prints_findings_as_inert_text_and_fails_on_an_error(troubled):
 def test_check_asks_a_collector_that_has_rules_of_its_own(start_collector, rules):
     collector = start_collector("--rules", rules)
     ask = ["check", "--url", collector.url]
-    assert cli(*ask).stdout == "No findings in 0 events, 0 instances, 0 runs.\n"
+    assert cli(*ask).stdout.startswith("No agent activity in 0 events, 0 instances, 0 runs.\n")
     collector.send(*run("r"), event("disconnect", connectionId="c", code=1006))
     done = cli(*ask, "--format", "json")
     report = json.loads(done.stdout)

@@ -26,12 +26,14 @@ async def record_and_replay(folder: Path) -> list[str]:
     finally:
         await model.cleanup()
     only_this = ("--agent", "ShopAssistant/replay", "--since", since)
-    await _output_of(_COMMAND, "export", *only_this, "-o", recording)
+    transcript = ["> Where is order 1042?", answer]
+    status, said = await run_python(_COMMAND, "export", *only_this, "-o", recording)
+    if status:
+        return [*transcript, f"(there is no recording to replay) {said}"]
     fixed = (sys.executable, "-P", "-m", _LOOP, url, "--fixed")
     again = await _output_of(_COMMAND, "run", "--replay", recording, "--", *fixed)
     return [
-        "> Where is order 1042?",
-        answer,
+        *transcript,
         "(the model's server is stopped, and the tool is fixed)",
         "$ agents-devtools run --replay failed.ndjson -- python plain_loop.py",
         again,

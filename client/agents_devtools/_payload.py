@@ -1,0 +1,48 @@
+"""What a span tells the collector."""
+
+from typing import Any
+
+from msgspec import Raw, Struct
+
+
+class Payload(Struct, rename="camel", omit_defaults=True, gc=False):
+    """The payload of `span:start` and `span:end`. An end names its span in full, so that it
+    still makes sense when the start was dropped."""
+
+    span_id: str
+    run_id: str
+    parent_id: str | None
+    name: str
+    kind: str | None
+    attributes: Raw | dict[str, Raw] | None = None
+    input: Raw | None = None
+    output: Raw | None = None
+    status: Raw | str | None = None
+    duration_ms: float | None = None
+    error: Raw | str | None = None
+    source: list[Any] | None = None
+    stack: list[str] | None = None
+    causes: list[Any] | None = None
+    cause_id: str | None = None
+    conversation_id: Raw | None = None
+    model: Raw | None = None
+    input_tokens: Raw | None = None
+    output_tokens: Raw | None = None
+    cached_tokens: Raw | None = None
+    cost_usd: Raw | None = None
+    first_token_ms: float | None = None
+    remote_parent: bool | None = None
+    wrapper: bool | None = None
+    follows: str | None = None
+    command: str | None = None
+    commit: str | None = None
+    location: str | None = None
+
+
+# What `Span.set` puts in a field of its own, and not among the attributes.
+NAMED_FIELDS = frozenset(
+    {
+        "input", "output", "status", "error", "conversation_id", "model", "input_tokens",
+        "output_tokens", "cached_tokens", "cost_usd",
+    }
+)  # fmt: skip

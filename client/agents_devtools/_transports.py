@@ -1,0 +1,48 @@
+"""A process's transports, and what becomes of them when it forks or exits."""
+
+import atexit
+import os
+import sys
+
+from agents_devtools._http import HttpConnection
+from agents_devtools._transport import Transport
+from agents_devtools_protocol import limits
+
+_transports: dict[str, Transport] = {}
+
+
+def transport_for(endpoint: str) -> Transport:
+    """The process's one transport to `endpoint`. Raises ValueError if that is no HTTP URL."""
+    connection = HttpConnection(endpoint)
+    return _transports.setdefault(
+        connection.url, Transport(connection, _finish_when_a_worker_exits)
+    )
+
+
+def _finish_all() -> None:
+    transports = list(_transports.values())
+    for transport in transports:
+        transport.close(limits.CLIENT_EXIT_SECONDS / len(transports))
+
+
+def _finish_when_a_worker_exits() -> None:
+    # A multiprocessing child leaves through os._exit, which skips atexit.
+    if (util := sys.modules.get("multiprocessing.util")) is not None:
+        util.Finalize(None, _finish_all, exitpriority=-100)
+        util.register_after_fork(_finish_all, lambda _: _finish_when_a_worker_exits())
+
+
+def _end_greetings() -> None:
+    for transport in list(_transports.values()):
+        transport.end_greeting()
+
+
+def _start_afresh_in_child() -> None:
+    # The parent delivers what was queued before the fork.
+    for transport in _transports.values():
+        transport.reset()
+
+
+atexit.register(_finish_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_end_greetings, after_in_child=_start_afresh_in_child)

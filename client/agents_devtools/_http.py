@@ -36,6 +36,7 @@ class HttpConnection:
         target = f"{path}?{query}" if query else path
         authority = url.netloc.rpartition("@")[2]
         self.url = f"{url.scheme}://{authority}{target}"
+        self.given_url = self.url if url.query else self.url.partition("?")[0]  # without the token
         self.is_loopback = url.hostname in ("localhost", "::1") or url.hostname.startswith("127.")
         self._host = url.hostname
         self._port = url.port or (443 if url.scheme == "https" else 80)

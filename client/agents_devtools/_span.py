@@ -7,6 +7,8 @@ from time import perf_counter
 from types import FrameType
 from typing import Any, Literal, Self
 
+from msgspec import Raw
+
 from agents_devtools import _exceptions as exceptions
 from agents_devtools import _process as process
 from agents_devtools._emitter import OFF, Emitter
@@ -18,6 +20,7 @@ from agents_devtools._stacks.holders import held, here
 from agents_devtools._stacks.places import caller_of, own_paths
 from agents_devtools._stacks.watcher import watcher
 from agents_devtools._values import freeze, freeze_content, freeze_keywords, text
+from agents_devtools_protocol.lenient_json import raw_members
 
 Kind = Literal[
     "agent", "turn", "llm", "tool", "handoff", "retrieval", "plan", "memory", "reflection",
@@ -92,6 +95,8 @@ class Span:
         self._take_named(fields)
         if fields:
             earlier = self._payload.attributes
+            if type(earlier) is Raw:  # given to `span`, which has not been entered yet
+                earlier = raw_members(earlier)
             added = {text(name): freeze(value) for name, value in fields.items()}
             self._payload.attributes = earlier | added if type(earlier) is dict else added
 

@@ -55,7 +55,7 @@ class _Job:
 
 class Transport:
     def __init__(self, connection: HttpConnection, on_start: Callable[[], None]) -> None:
-        self.url = connection.url
+        self.url = connection.given_url
         self.open_work: set[str] = set()  # the ids of spans, schedules and so on
         self.last_words: Callable[[], dict[str, object]] = dict
         self.last_speaker: tuple[str | None, str | None] = None, None  # an agent and its name
@@ -167,7 +167,7 @@ class Transport:
 
     def finish(self) -> None:
         """Deliver what is left at exit. All calls share one budget of time."""
-        budget = limits.CLIENT_EXIT_SECONDS if self._exit_budget is None else self._exit_budget
+        budget = self._exit_budget or 0.0
         self._exit_budget = 0.0
         started = monotonic()
         try:

@@ -25,7 +25,7 @@ class Room(NamedTuple):
 
 
 _ORDINARY = Room(limits.VALUE_ITEMS, limits.VALUE_CHARACTERS, limits.EVENT_BYTES * 3 // 4)
-_HISTORY = Room(limits.HISTORY_ITEMS, limits.HISTORY_CHARACTERS, limits.HISTORY_BYTES * 15 // 16)
+_HISTORY = Room(limits.HISTORY_ITEMS, limits.HISTORY_CHARACTERS, limits.REQUEST_BYTES)
 
 # Keys that model calls were using when they failed: a server's refusal may quote them.
 known_keys: deque[str] = deque(maxlen=32)

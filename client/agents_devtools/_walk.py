@@ -27,7 +27,6 @@ _PRINTABLE_MODULES = frozenset({"decimal", "uuid", "fractions", "ipaddress", "pa
 _DATE_TYPES = frozenset({"date", "datetime", "time"})
 _FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "_fields")
 _MESSAGE_KEYS = frozenset({"role", "parts", "tool_call_id", "call_id", "additional_kwargs"})
-_OPENING_MESSAGES = 2  # the instructions and the task
 _mro = type.__dict__["__mro__"].__get__
 _namespace = type.__dict__["__dict__"].__get__
 class_name = type.__dict__["__name__"].__get__
@@ -167,21 +166,23 @@ class Sharing(Walk):
         size = base.__len__(value)
         if (
             base not in (list, tuple)
-            or size <= _OPENING_MESSAGES
+            or size <= limits.OPENING_MESSAGES
             or not is_message(base.__getitem__(value, 0))
         ):
             return super()._sequence(value, base, depth)
         least_items, least_characters = self.items // 16, self.characters // 16
         kept: dict[int, Any] = {}
         for place in chain(
-            [size - 1], range(_OPENING_MESSAGES), range(size - 2, _OPENING_MESSAGES - 1, -1)
+            [size - 1],
+            range(limits.OPENING_MESSAGES),
+            range(size - 2, limits.OPENING_MESSAGES - 1, -1),
         ):
             if kept and (self.items <= least_items or self.characters <= least_characters):
                 break
             kept[place] = self._part(base.__getitem__(value, place), depth, 1, FEW_KEYS + 1)
         copied = [kept[place] for place in sorted(kept)]
         if len(kept) < size:
-            copied.insert(min(_OPENING_MESSAGES, len(kept) - 1), omitted(size - len(kept)))
+            copied.insert(min(limits.OPENING_MESSAGES, len(kept) - 1), omitted(size - len(kept)))
         return copied
 
 

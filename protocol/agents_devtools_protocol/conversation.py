@@ -78,6 +78,7 @@ def _parts_of(fields: Object) -> list[Any]:
     if fields.get("reasoning"):
         parts.insert(0, {"type": "reasoning", "content": fields["reasoning"]})
     calls = fields.get("tool_calls") or fields.get("toolCalls")
+    calls = calls or as_objects([fields.get("function_call")])
     for call in calls if isinstance(calls, list) else []:
         call = as_object(call)
         parts.append(

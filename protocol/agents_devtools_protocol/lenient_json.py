@@ -11,6 +11,10 @@ from agents_devtools_protocol import limits
 
 T = TypeVar("T")
 
+# One level of an object or a list, with its values left as text.
+raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+raw_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
 _decode = msgspec.json.Decoder().decode
 _TOKEN = re.compile(r'"(?>[^"\\]++|\\.)*+(?:"|\\?\Z)|[\[\]{}]|NaN|-?Infinity', re.DOTALL)
 _SUSPECT_IN_STRING = re.compile(r"\\u[dD][89a-fA-F]|[\x00-\x1f]")

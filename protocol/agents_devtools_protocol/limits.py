@@ -1,4 +1,4 @@
-"""Every size and time limit. docs/limits.md explains them to users."""
+"""The main limits of size and time. docs/limits.md explains them to users."""
 
 MIB = 1024 * 1024
 
@@ -9,6 +9,8 @@ ARRIVING_BYTES = 160 * MIB  # all bodies that are being received at one time
 BATCH_EVENTS = 5_000
 EVENT_BYTES = 8 * MIB
 HISTORY_BYTES = 128 * MIB  # what a span's input, request, output and reply may add to that
+REQUEST_BYTES = HISTORY_BYTES * 15 // 16  # leaves room for the rest of its span
+OPENING_MESSAGES = 2  # what a history that is cut keeps of its start: the instructions and the task
 REPLY_BYTES = 64 * MIB  # how much of a reply is read
 NESTING = 200
 SILENT_SENDER_SECONDS = 30  # how long a body may stop coming

@@ -13,6 +13,10 @@ def run_id_of(trace_id: str) -> str:
     return trace_id.removeprefix(_OURS)
 
 
+def trace_id_of(run_id: str) -> str:
+    return run_id if len(run_id) == 32 else _OURS + run_id
+
+
 def read(header: object) -> tuple[str, str] | None:
     """The ids of the run and the span, if it is well formed."""
     text = header.decode("latin-1") if isinstance(header, bytes) else header
@@ -21,4 +25,4 @@ def read(header: object) -> tuple[str, str] | None:
 
 
 def write(run_id: str, span_id: str) -> str:
-    return f"00-{run_id if len(run_id) == 32 else _OURS + run_id}-{span_id}-01"
+    return f"00-{trace_id_of(run_id)}-{span_id}-01"

@@ -16,14 +16,17 @@ _LONGEST_KEPT_WHEN_CUT = 100_000
 _FEW_KEYS = 200
 
 
+def decoded(value: Any) -> Any:
+    """The value that a JSON text holds; anything else as it is."""
+    try:
+        return decode_json(value) if isinstance(value, str) else value
+    except DecodeError:
+        return value
+
+
 def parsed(value: Any) -> Any:
-    """The object or list that `value` spells, if it is such a string; otherwise `value`."""
-    if type(value) is str and value[:1] in ("{", "["):
-        try:
-            return decode_json(value)
-        except DecodeError:
-            pass
-    return value
+    """The same, but only for the text of an object or a list."""
+    return decoded(value) if type(value) is str and value[:1] in ("{", "[") else value
 
 
 def as_object(value: Any) -> Object:

@@ -122,6 +122,13 @@ def test_a_hook_can_be_copied_and_pickled(watched):
     assert watched.rows("type", "events") == [["copied"], ["pickled"]]
 
 
+def test_a_pickle_does_not_hold_the_token(collector, monkeypatch):
+    monkeypatch.setenv("AGENTS_DEVTOOLS_TOKEN", "sesame")
+    hook = devtools(collector.url, integrations=False)
+    assert b"sesame" not in pickle.dumps(hook)
+    assert pickle.loads(pickle.dumps(hook))._emitter.transport is hook._emitter.transport
+
+
 def test_recovery_helper(watched):
     with watched.hook.recovery("stalled", max_attempts=3) as chain:
         chain.scheduled(0.5)

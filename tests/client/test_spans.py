@@ -23,6 +23,14 @@ def test_a_span_is_visible_while_it_runs(watched):
     ]
 
 
+def test_fields_that_are_set_before_the_start_join_those_given(watched):
+    span = watched.hook.span("early", given=1)
+    span.set(added=2)
+    with span:
+        pass
+    assert watched.rows("attributes") == [[{"given": 1, "added": 2}]]
+
+
 def test_an_exception_passes_through_and_is_recorded(watched):
     class Unprintable(Exception):
         def __str__(self):

@@ -384,6 +384,30 @@ def test_rarer_requests_are_calls(path, body, api):
     assert ended(path, body, {}).get("api") == api
 
 
+METRICS = {"amazon-bedrock-invocationMetrics": {"inputTokenCount": 9, "outputTokenCount": 2}}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"generation": "Hi", "stop_reason": "stop", "prompt_token_count": 9}
+        | {"generation_token_count": 2},
+        [
+            {"generation": "H", "prompt_token_count": 9},
+            {"generation": "i", "stop_reason": "stop"} | METRICS,
+        ],
+        [
+            {"outputs": [{"text": "H"}]},
+            {"outputs": [{"text": "i", "stop_reason": "stop"}]} | METRICS,
+        ],
+    ],
+)
+def test_llama_and_mistral_on_bedrock(reply):
+    end = told("chat", reply)[1]
+    assert [end[key] for key in ("status", "inputTokens", "outputTokens")] == ["ok", 9, 2]
+    assert end["output"]["content"] == "Hi"
+
+
 def test_bedrocks_name_for_a_model_stands_since_the_price_goes_by_it():
     model, asked = "global.anthropic.claude-sonnet-4-6", {"anthropic_version": "1", "messages": []}
     reply = blocks() | {"model": "claude-sonnet-4-6"}
@@ -402,7 +426,7 @@ def test_a_bill_that_the_reply_leaves_open_is_marked():
 
 @pytest.mark.parametrize("api", PATHS)
 def test_a_request_past_the_limit_loses_its_middle(api, monkeypatch):
-    monkeypatch.setattr("agents_devtools_protocol.wire.call._LONGEST_REQUEST", 10_000)
+    monkeypatch.setattr("agents_devtools_protocol.limits.REQUEST_BYTES", 10_000)
     texts = [f"{number:0100}" for number in range(200)]
     key = "parts" if api == "gemini" else "content"
     as_parts = api in ("gemini", "bedrock")

@@ -1,4 +1,4 @@
-"""In a re-run, take model calls to the collector's relay. Nothing else imports this.
+"""In a re-run, take model calls to the collector's relay. Only a re-run imports this.
 
 Unlike the rest of the client it fails closed: a call that cannot be taken there raises, and does
 not go to the provider.
@@ -7,6 +7,7 @@ not go to the provider.
 import os
 import socket
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -18,7 +19,7 @@ from msgspec import DecodeError, json
 from agents_devtools._emitter import OFF
 from agents_devtools._imports import when_imported
 from agents_devtools._integration import Integration
-from agents_devtools.integrations.wire._scope import marks, open_scope
+from agents_devtools.integrations._wire._scope import marks, open_scope
 from agents_devtools_protocol import RELAY_VARIABLE
 from agents_devtools_protocol.wire.endpoints import may_be_call
 from agents_devtools_protocol.wire.retries import is_retry
@@ -53,8 +54,9 @@ def point_at(url: str) -> None:
     """With "", model calls go their own way again."""
     global _url
     is_first, _url = _url is None, url
-    for name, installer in _LIBRARIES.items() if is_first else ():
-        when_imported(name, partial(_install, installer))
+    with ExitStack() as each:  # one that does not fit must not leave the others as they are
+        for name, installer in reversed(_LIBRARIES.items()) if is_first else ():
+            each.callback(when_imported, name, partial(_install, installer))
 
 
 def follow_the_environment() -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from agents_devtools._integration import Function
 from agents_devtools._relay import Ticket, is_wanted, ticket_for
-from agents_devtools.integrations.wire._addresses import url_at
+from agents_devtools.integrations._wire._addresses import url_at
 from agents_devtools_protocol import TICKET_HEADER
 
 Patch = Callable[[object, str, Callable[[Function], Function]], None]

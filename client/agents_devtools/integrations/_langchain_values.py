@@ -4,7 +4,14 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from agents_devtools.integrations._messages import Message, field, listed, message, prompt_of
+from agents_devtools.integrations._messages import (
+    SECRET_NAME,
+    Message,
+    field,
+    listed,
+    message,
+    prompt_of,
+)
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.providers.common import finish_reason
 from agents_devtools_protocol.values import known
@@ -15,11 +22,7 @@ _DEEPEST_MESSAGE = 4
 _OWN_TAGS = ("seq:step:", "graph:step:", "map:key:", "branch:", "condition:", "langsmith:")
 _OWN_METADATA = ("langgraph_", "ls_", "lc_", "checkpoint_", "thread_id", "_")
 # LangChain copies `configurable` into the metadata, and programs pass keys in it.
-_SECRET = re.compile(
-    r"header|authori[sz]ation|cookie|(api|access|private)[-_.]?key|[-_.]key$|secret|passw|"
-    r"credential|token$|jwt|bearer|dsn$|conn(ection)?[-_]?str",
-    re.IGNORECASE,
-)
+_SECRET = re.compile(rf"{SECRET_NAME}|[-_.]key$")
 _URL_WITH_PASSWORD = re.compile(r"[\w+]{1,30}://[^/@\s]{1,300}@")
 
 

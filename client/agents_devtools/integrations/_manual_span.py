@@ -20,6 +20,7 @@ class ManualSpan(Span):
     def begin(
         cls,
         integration: Integration,
+        /,
         name: str,
         kind: Kind,
         input: object = None,
@@ -115,14 +116,22 @@ class ManualSpan(Span):
 class UnclassifiedSpan(ManualSpan):
     """A span whose kind is known only at its end, so its start has none."""
 
-    __slots__ = ("holds_model_call",)
+    __slots__ = ("holds_model_call", "is_beside_model_call")
 
     def _start(self, outer: Span | None, send: Send | None = None) -> None:
-        self.holds_model_call = False
+        self.holds_model_call = self.is_beside_model_call = False
         self._payload.kind = None
         super()._start(outer, send)
+        _unclassified.set(self)
+
+    def withdraw(self) -> None:
+        ids = {"spanId": self.span_id, "runId": self.run_id}
+        self._end(None, lambda *_: self._emitter.send("span:update", ids | {"withdrawn": True}))
 
 
+_unclassified: ContextVar[UnclassifiedSpan | None] = ContextVar(
+    "agents_devtools_step", default=None
+)
 _announced: ContextVar["ModelCall | None"] = ContextVar("agents_devtools_call", default=None)
 
 
@@ -152,6 +161,9 @@ class ModelCall(ManualSpan):
     def _start(self, outer: Span | None, send: Send | None = None) -> None:
         if isinstance(outer, UnclassifiedSpan):
             outer.holds_model_call = True
+        # Langfuse and MLflow put a span around a call, and do not make it the current one.
+        if (latest := _unclassified.get()) and latest.is_open and latest._outer is outer:
+            latest.is_beside_model_call = True
         super()._start(outer, send)
 
     def announce(self) -> Self:

@@ -2,13 +2,18 @@
 
 from typing import Any
 
-from msgspec import DecodeError, json
+from msgspec import json
 
 from agents_devtools._values import freeze_content
 from agents_devtools_protocol.conversation import read_messages
-from agents_devtools_protocol.lenient_json import decode_json
 
 Message = dict[str, Any]
+
+# A framework's metadata or attribute of such a name never leaves the process.
+SECRET_NAME = (
+    r"(?i)header|authori[sz]ation|cookie|(api|access|private)[-_.]?key|secret|passw|credential"
+    r"|token$|jwt|bearer|dsn$|conn(ection)?[-_]?str"
+)
 
 
 def field(value: Any, name: str) -> Any:
@@ -19,14 +24,6 @@ def field(value: Any, name: str) -> Any:
 def listed(value: Any) -> list[Any] | tuple[Any, ...]:
     """Any other iterable is left alone, since reading it could use it up."""
     return value if isinstance(value, list | tuple) else ()
-
-
-def decoded(value: Any) -> Any:
-    """The value that a JSON text holds; anything else as it is."""
-    try:
-        return decode_json(value) if isinstance(value, str) else value
-    except DecodeError:
-        return value
 
 
 def as_json(value: Any) -> Any:

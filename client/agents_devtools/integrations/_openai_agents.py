@@ -17,13 +17,13 @@ from agents_devtools.integrations._manual_span import ManualSpan, ModelCall, spa
 from agents_devtools.integrations._messages import (
     Message,
     as_json,
-    decoded,
     field,
     listed,
     prompt_of,
 )
 from agents_devtools_protocol.providers import responses
-from agents_devtools_protocol.values import known
+from agents_devtools_protocol.providers.chat import read_openai_usage
+from agents_devtools_protocol.values import decoded, known
 
 _CANCELLED = "Function span cancelled"
 _HANDLES_FAILURE = "maybe_invoke_function_tool_failure_error_function"
@@ -172,15 +172,11 @@ def _read_model_call(call: ModelCall, data: Any) -> None:
             answers = messages_of_items(items)
     call.set(input=sent or None, output=answers[-1] if answers else None)
     usage = field(data, "usage") or as_json(field(field(data, "response"), "usage")) or {}
-    if usage.get("input_tokens") or usage.get("output_tokens"):  # zero stands for "not reported"
-        figures = {
-            "input_tokens": usage.get("input_tokens"),
-            "output_tokens": usage.get("output_tokens"),
-            "cached_tokens": field(usage.get("input_tokens_details"), "cached_tokens") or None,
-            "reasoning_tokens": field(usage.get("output_tokens_details"), "reasoning_tokens")
-            or None,
-        }
-        call.set(**known(figures))
+    read = read_openai_usage(usage)
+    if read.get("input") or read.get("output"):  # zero stands for "not reported"
+        figures = {name: read.get(name) or None for name in ("cached", "cache_write", "reasoning")}
+        figures |= {name: read.get(name) for name in ("input", "output")}
+        call.set(**known({f"{name}_tokens": one for name, one in figures.items()}))
 
 
 def install(integration: Integration, agents: ModuleType) -> None:

@@ -44,6 +44,7 @@ _COVERED_BY = {
     "logfire.anthropic": "anthropic",
     "logfire.openai_agents": "openai-agents",
 }
+_IS_BILLED = re.compile("Token|costUsd").search
 
 
 class _Call(ModelCall):
@@ -182,8 +183,11 @@ def _read(work: ManualSpan, span: Any) -> None:
     fields, payload = values.translated(span), work._payload
     if isinstance(work, UnclassifiedSpan):
         payload.kind = "step"
+        if fields["kind"] == "llm" and work.is_beside_model_call:
+            work.withdraw()
+            return
         if fields["kind"] == "llm" and work.holds_model_call:  # the wire has shown the call
-            fields = {key: value for key, value in fields.items() if "Token" not in key}
+            fields = {key: value for key, value in fields.items() if not _IS_BILLED(key)}
         else:
             payload.kind = fields["kind"]
     with_content = work._emitter.captures_content

@@ -3,16 +3,19 @@
 import re
 from typing import Any
 
+from agents_devtools.integrations._messages import SECRET_NAME
 from agents_devtools.integrations._opentelemetry_scopes import implied_attributes
-from agents_devtools_protocol.otel.records import Origin, Span, SpanEvent
+from agents_devtools_protocol.otel.records import (
+    PARENT_IS_REMOTE,
+    SAYS_IF_REMOTE,
+    Origin,
+    Span,
+    SpanEvent,
+)
 from agents_devtools_protocol.otel.translate import span_fields
 from agents_devtools_protocol.values import Object, known
 
-_SECRET = re.compile(
-    r"header|authori[sz]ation|cookie|api[-_.]?key|secret|password|credential|token$|url\.query"
-    r"|invocation_parameters|connection_string",
-    re.IGNORECASE,
-)
+_SECRET = re.compile(rf"{SECRET_NAME}|url\.query|invocation_parameters")
 _URL_SECRETS = re.compile(r"(?<=://)[^/@]*@|\?.*")
 _WITHOUT_CONTENT = (
     "provider", "host", "finish_reason", "reasoning_tokens", "cache_write_tokens", "service_tier",
@@ -23,8 +26,9 @@ _FIELDS = {
     "inputTokens": "input_tokens", "outputTokens": "output_tokens", "cachedTokens": "cached_tokens",
     "costUsd": "cost_usd",
 }  # fmt: skip
-_TAKEN = frozenset({*_FIELDS.values(), "status", "error", "name", "kind", "parent", "prepare"})
-_SAYS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
+_TAKEN = frozenset(
+    {*_FIELDS.values(), "status", "error", "name", "kind", "parent", "prepare", "content"}
+)
 
 
 def translated(span: Any) -> Object:
@@ -34,7 +38,7 @@ def translated(span: Any) -> Object:
         f"{span.context.trace_id:032x}",
         f"{span.context.span_id:016x}",
         f"{parent.span_id:016x}" if parent else "",
-        _SAYS_IF_REMOTE | (_PARENT_IS_REMOTE if parent and parent.is_remote else 0),
+        SAYS_IF_REMOTE | (PARENT_IS_REMOTE if parent and parent.is_remote else 0),
         span.kind.value + 1,
         span.name,
         span.start_time or 0,

@@ -24,14 +24,13 @@ from agents_devtools.integrations._messages import (
     Message,
     as_json,
     content_of,
-    decoded,
     field,
     listed,
     message,
     prompt_of,
 )
 from agents_devtools_protocol.providers.common import finish_reason
-from agents_devtools_protocol.values import as_text, known
+from agents_devtools_protocol.values import as_text, decoded, known
 
 _STATUSES = {"ApprovalRequired": "waiting", "CallDeferred": "waiting", "RunCancelled": "cancelled"}
 

@@ -31,8 +31,10 @@ def open_data(
         with indexed(Inputs.from_paths(files, selection), settings) as index:
             yield LocalData(index)
     else:
-        if settings.rules and not _is_from_environment("rules"):
-            raise click.UsageError("--rules is for files. Give it to the collector when it starts.")
+        for name in ("rules", "prices", "redact"):
+            if getattr(settings, name) and not _is_from_environment(name):
+                advice = "Give it to the collector when it starts."
+                raise click.UsageError(f"--{name} is for files. {advice}")
         collector = RemoteData(url)
         with suppress(InputError):  # the command itself will say so, or wait for it
             if discarded := collector.status().get("discarded"):

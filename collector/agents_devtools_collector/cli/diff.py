@@ -9,6 +9,7 @@ import msgspec
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import open_data
+from agents_devtools_collector.context.changes import shared_ends
 from agents_devtools_collector.reports.differing import compare, runs_of, worth_showing
 from agents_devtools_collector.reports.figures import (
     Row,
@@ -108,10 +109,7 @@ def _difference_lines(step: Row, shown: set[bytes]) -> Iterator[str]:
     for one in listed:
         old, new = _written(one["before"]), _written(one["after"])
         # Long texts are shown from just before the place where they part.
-        shared = next(
-            (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b),
-            min(len(old), len(new)),
-        )
+        shared, _ = shared_ends(old, new)
         start = max(shared - 30, 0) if len(old + new) > _LONGEST_VALUE else 0
         old, new = (
             shortened("…" * bool(start) + text[start:], _LONGEST_VALUE) for text in (old, new)

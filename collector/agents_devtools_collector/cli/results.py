@@ -9,7 +9,7 @@ from msgspec import Raw, json
 
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.data import Table
-from agents_devtools_collector.reports.figures import shortened
+from agents_devtools_collector.reports.figures import counted, shortened
 from agents_devtools_protocol import limits
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
@@ -97,4 +97,4 @@ def _print_table(table: Table) -> None:
         click.echo(line(["─" * min(width, _WIDEST_CELL_ON_SCREEN) for width in widths]))
         sys.stdout.writelines(f"{line(row)}\n" for row in rows)
     sys.stdout.flush()
-    click.echo(f"{len(rows):,} row{'' if len(rows) == 1 else 's'}", err=True)
+    click.echo(counted(len(rows), "row"), err=True)

@@ -12,6 +12,7 @@ import click
 
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.data import Data
+from agents_devtools_collector.reports.figures import shortened
 from agents_devtools_collector.reports.remote import Unreachable
 
 _POLL_SECONDS = 0.1
@@ -100,7 +101,6 @@ def _line(row: dict[str, Any]) -> str:
     room = 1000
     if sys.stdout.isatty():
         room = max(shutil.get_terminal_size().columns - len(clock + instance + kind) - 4, 40)
-    if len(preview) > room:
-        preview = preview[: room - 1] + "…"
+    preview = shortened(preview, room)
     parts = click.style(clock, dim=True), instance, click.style(kind, fg=colour), preview
     return " ".join(parts)

@@ -11,10 +11,10 @@ from agents_devtools_collector.inference.messages import Said, reply_in, said_in
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.otel.conventions import TOOL_ATTRIBUTES, tool_definitions
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text
+from agents_devtools_protocol.wire.history import HISTORY_NAMES, SYSTEM_NAMES
 
 _NO_SETTINGS = frozenset({
-    "model", "messages", "input", "contents", "prompt", "system", "instructions",
-    "systemInstruction", "system_instruction", "tools", "functions", "previous_response_id",
+    "model", "prompt", *HISTORY_NAMES, *SYSTEM_NAMES, "tools", "functions", "previous_response_id",
     "diagnostics",
 })  # fmt: skip
 # With one of these, the provider adds content that it has kept.
@@ -132,11 +132,15 @@ class Call:
             if name == "toolConfig" and "tools" in (inner := self.trees.members(value)):
                 name, value = "toolChoice", inner.get("toolChoice", b"null")  # Bedrock's
             if name not in _NO_SETTINGS and value != b"null":
-                settings[name] = decode_json(self.trees.whole(value))
+                settings[name] = decode_json(self.trees.expander.built(value))
         return settings
 
     def _stored(self, request: dict[str, bytes]) -> str:
-        given = (decode_json(self.trees.whole(request[one])) for one in _STORED if one in request)
+        given = (
+            decode_json(self.trees.expander.built(request[one]))
+            for one in _STORED
+            if one in request
+        )
         return next((as_text(as_object(one).get("id") or one) for one in given if one), "")
 
     def _tools(self, request: dict[str, bytes], attributes: Object) -> Node:

@@ -66,6 +66,8 @@ class Reader:
         return "null"
 
     def _answer(self, name: str, asked: Question) -> object:
+        if len(self._calls) > _CALLS_REMEMBERED:  # only now: a row can make its call just once
+            self._calls = {}
         if asked.call is None:
             return self._run(asked) if name == "run" else None
         if name == "miss":
@@ -91,8 +93,6 @@ class Reader:
 
     def _call(self, row: Row) -> Call:
         if (call := self._calls.get((row.seq, row.last_seq))) is None:
-            if len(self._calls) > _CALLS_REMEMBERED:
-                self._calls = {}
             call = self._calls[row.seq, row.last_seq] = Call(row, self._trees)
         return call
 

@@ -5,17 +5,15 @@ Two calls of a conversation share nearly all of their nodes, so each is read and
 
 from collections.abc import Iterable, Iterator
 
-from msgspec import Raw, Struct, json
+from msgspec import Struct
 
 from agents_devtools_collector.context.parts import Content, Part, contents_of, part_of, tools_in
 from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.sources.references import WHOLE_TOKEN
+from agents_devtools_protocol.lenient_json import raw_items, raw_members
 
 _MOST_REMEMBERED = 100_000
 _REMEMBERED_CHARACTERS = 32_000_000
-
-_items = json.Decoder(list[Raw]).decode
-_members = json.Decoder(dict[str, Raw]).decode
 
 
 class Node(Struct, frozen=True, gc=False):
@@ -98,11 +96,8 @@ class Trees:
     def members(self, value: bytes) -> dict[str, bytes]:
         """Empty unless it is an object."""
         text = self.expander.opened(value)
-        members = _members(text) if text.startswith(b"{") else {}
+        members = raw_members(text) if text.startswith(b"{") else {}
         return {name: bytes(one) for name, one in members.items()}
-
-    def whole(self, value: bytes) -> bytes:
-        return b"".join(self.expander.fragments(value))
 
     def tree(self, value: bytes, of_tools: bool = False, is_item: bool = False) -> Node:
         if (node := self._known.get((value, of_tools, is_item))) is None:
@@ -117,7 +112,7 @@ class Trees:
         return self._contents(part.item, part.kind == "tools")[part.place].text
 
     def _list(self, text: bytes, of_tools: bool) -> Iterator[Node | Part]:
-        for item in map(bytes, _items(text)):
+        for item in map(bytes, raw_items(text)):
             if not (item.startswith(b'"$*') and WHOLE_TOKEN(item)):
                 yield from self.tree(item, of_tools, True).children
             elif (node := self.tree(item, of_tools)).count:
@@ -132,7 +127,7 @@ class Trees:
         if (contents := self._read.get((item, of_tools))) is None:
             if self._characters > _REMEMBERED_CHARACTERS:
                 self._read, self._characters = {}, 0
-            contents = (tools_in if of_tools else contents_of)(self.whole(item))
+            contents = (tools_in if of_tools else contents_of)(self.expander.built(item))
             self._read[item, of_tools] = contents
             self._characters += sum(len(one.text) + 200 for one in contents)
         return contents

@@ -45,6 +45,4 @@ class PieceFunction:
                 return "true" if expander.mentions(text, detail) else "false"
             case "ending":
                 return expander.ending(text, detail).decode()
-            case "first":
-                return expander.first_item(text).decode()
         return (expander.pieces.text(text) or b"null").decode()

@@ -10,9 +10,10 @@ from msgspec import DecodeError, Raw, json
 from agents_devtools_collector.inference.calls import Source
 from agents_devtools_collector.inference.recall import recall
 from agents_devtools_collector.inference.tracker import Span, Tracker
-from agents_devtools_collector.sources.entries import Fields, payloads_of
+from agents_devtools_collector.sources.entries import payloads_of
 from agents_devtools_collector.sources.requests import Translations
 from agents_devtools_protocol import Envelope, Event, limits
+from agents_devtools_protocol.lenient_json import raw_items, raw_members
 from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object
 
@@ -22,8 +23,6 @@ _SEEN_REMEMBERED = 50_000
 _GATHERED_BYTES = 4 * limits.MIB
 
 _read = json.Decoder(Span).decode
-_members = json.Decoder(Fields).decode
-_items = json.Decoder(list[Raw]).decode
 
 
 class Inference:
@@ -56,7 +55,7 @@ class Inference:
             if changes:
                 event = envelopes[place].event
                 with suppress(DecodeError, RecursionError):
-                    event.payload = Raw(json.encode(_members(event.payload) | changes))
+                    event.payload = Raw(json.encode(raw_members(event.payload) | changes))
         self._tracker.forget_the_oldest()
         before.setdefault(len(envelopes), []).extend(runs.made)
         runs.made, self._unwritten = [], []
@@ -123,7 +122,7 @@ class Inference:
             self._follow_other(event, span, source)
             return
         has_ended = event.type == "span:end"
-        request = _members(span.request) if span.request and span.api in APIS else {}
+        request = raw_members(span.request) if span.request and span.api in APIS else {}
         items: Sequence[bytes | Raw] = ()
         if request and not span.input and (items := self._translations.of(span.api, request)):
             inputs[place] = Raw(b"[%b]" % b",".join(items))
@@ -202,5 +201,5 @@ def _in_order(spans: list[tuple[int, Span]], envelopes: list[Envelope]) -> list[
 
 
 def _messages_in(value: Raw) -> list[Raw]:
-    items = _items(value) if value and memoryview(value)[0] == ord("[") else []
+    items = raw_items(value) if value and memoryview(value)[0] == ord("[") else []
     return items if items and memoryview(items[0])[0] == ord("{") else []

@@ -24,7 +24,7 @@ from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_object, as_text, known
 
 _TRACE_ID = re.compile(r"[0-9a-f]{32}").fullmatch
-_FORCES_A_TOOL = re.compile(rb'"(?:name|allowedFunctionNames)"').search
+_FORCES_A_TOOL = re.compile(rb'"(?:name|allowedFunctionNames|allowed_function_names)"').search
 _LONGEST_COMPARED = 20_000
 
 
@@ -320,7 +320,6 @@ def _text(raw: Raw | None) -> str:
 
 def _forces_a_tool(request: dict[str, Raw]) -> bool:
     choice = request.get("tool_choice") or request.get("function_call")
-    if "toolConfig" in request:
-        config = as_object(decode_json(request["toolConfig"]))
-        choice = Raw(json.encode([config.get("toolChoice"), config.get("functionCallingConfig")]))
+    if config := request.get("toolConfig") or request.get("tool_config"):
+        choice = Raw(json.encode(as_object(decode_json(config)) | {"tools": None}))
     return bool(choice and _FORCES_A_TOOL(choice) and b"allowed_tools" not in bytes(choice))

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from msgspec import DecodeError, Raw, Struct, json
 
-from agents_devtools_collector.recording.expanding import expanded
+from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sources.references import (
     LARGEST_BYTES,
@@ -106,7 +106,7 @@ class Adopter:
                 shape = self._pieces.shape(whole[2])
                 if whole[1] == b"*" or not shape or shape.opener != ord('"'):
                     return b"{%b:null}" % string[0]
-            return expanded(self._pieces, string[0])
+            return Expander(self._pieces).built(string[0])
 
         def hidden(string: re.Match[bytes]) -> bytes:
             return string[0] if _MASKED.match(cleaned, string.start() - 1) else escaped(string[0])

@@ -18,18 +18,11 @@ from agents_devtools_collector.sources.references import (
     unescaped,
 )
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.lenient_json import raw_items, raw_members
 
 _WORTH_REMEMBERING = range(4096, 256 * 1024)
 _REMEMBERED_BYTES = 24 * limits.MIB
 _ANSWERS_REMEMBERED = 20_000
-
-_members = json.Decoder(dict[str, Raw]).decode
-_items = json.Decoder(list[Raw]).decode
-
-
-def expanded(pieces: Pieces, text: bytes) -> bytes:
-    """A piece's text, with nothing left to look up."""
-    return b"".join(Expander(pieces).fragments(text))
 
 
 class Expander:
@@ -44,6 +37,10 @@ class Expander:
 
     def whole(self, text: bytes) -> bytes:
         return b"".join(self._values(text))
+
+    def built(self, text: bytes) -> bytes:
+        """The same for a piece's text, which spells its references otherwise."""
+        return b"".join(self.fragments(text))
 
     def line(self, line: bytes) -> bytes:
         """A line of a recording, without its line break."""
@@ -64,26 +61,17 @@ class Expander:
             self._mentions(piece_id, search) for piece_id, _ in REFERENCE.findall(text)
         )
 
-    def first_item(self, text: bytes) -> bytes:
-        value = self._referred(text)
-        while value.startswith(b"[") and (items := _items(value)):
-            found = WHOLE_TOKEN(value := bytes(items[0]))
-            if not found or found[1] == b"=":
-                return b"".join(self.fragments(value))
-            value = self._text(found[2])
-        return b"null"
-
     def ending(self, text: bytes, role: str) -> bytes:
         """The value with, of its messages, only the last of `role`, and only its text."""
         value = self._referred(text)
         if value.startswith(b"{"):
-            members = {name: self.opened(one) for name, one in _members(value).items()}
+            members = {name: self.opened(one) for name, one in raw_members(value).items()}
             if members.get("messages", b"").startswith(b"["):
                 members["messages"] = self._only_last(members["messages"], role)
             value = json.encode({name: Raw(one) for name, one in members.items()})
         elif value.startswith(b"["):
             value = self._only_last(value, role)
-        return b"".join(self.fragments(value))
+        return self.built(value)
 
     def as_in_a_piece(self, value: Raw | bytes) -> bytes:
         """A value of an event, as a piece would spell it."""
@@ -145,7 +133,7 @@ class Expander:
             if found := WHOLE_TOKEN(string[0]):
                 inner.append(found[2])
                 return b"\0"
-            return b"".join(self.fragments(string[0]))  # a match may lie across its parts
+            return self.built(string[0])  # a match may lie across its parts
 
         own = STRING.sub(shown, text) if b"$" in text else unescaped(text)
         return search in own.decode().lower() or any(self._mentions(one, search) for one in inner)
@@ -158,12 +146,12 @@ class Expander:
 
     def _last_in(self, messages: bytes, role: str) -> bytes:
         """Not yet expanded, and empty if there is none."""
-        for item in reversed(_items(messages) if messages.startswith(b"[") else []):
+        for item in reversed(raw_items(messages) if messages.startswith(b"[") else []):
             if (found := WHOLE_TOKEN(item)) and found[1] == b"*":
                 if last := self._last(bytes(found[2]), role):
                     return last
             elif (message := self.opened(item)).startswith(b"{"):
-                members = _members(message)
+                members = raw_members(message)
                 if bytes(members.get("role", b"")) == json.encode(role):
                     content = self._without_media(members.get("content", Raw(b"null")))
                     return b'{"role":%b,"content":%b}' % (members["role"], content)
@@ -176,9 +164,9 @@ class Expander:
         return b"[%b]" % b",".join(self._texts_among(parts))
 
     def _texts_among(self, parts: bytes) -> Iterator[bytes]:
-        for item in _items(parts):
+        for item in raw_items(parts):
             found, part = WHOLE_TOKEN(item), self.opened(item)
             if found and found[1] == b"*" and part.startswith(b"["):
                 yield from self._texts_among(part)
-            elif part.startswith(b"{") and "text" in (members := _members(part)):
+            elif part.startswith(b"{") and "text" in (members := raw_members(part)):
                 yield b'{"text":%b}' % members["text"]

@@ -5,9 +5,11 @@ Content can be under any name in a payload of a user's own, so this lists what s
 
 from msgspec import DecodeError, Raw, json
 
+from agents_devtools_protocol.lenient_json import raw_members
+
 _Fields = dict[str, Raw]
 
-_ENVELOPE = frozenset({"v", "seq", "receivedAt", "channel", "sender", "counter"})
+_ENVELOPE = frozenset({"v", "seq", "receivedAt", "channel", "sender", "counter", "isolate"})
 _EVENT = frozenset({"type", "agent", "name", "timestamp"})
 _PAYLOAD = frozenset({
     "spanId", "runId", "parentId", "conversationId", "incidentId", "connectionId", "fiberId",
@@ -30,19 +32,22 @@ _ATTRIBUTES = frozenset({
     "host", "service_tier", "speed", "retries", "hosted", "api", "fault",
     "tool_call_id", "memory_type", "role", "idempotent",
 })  # fmt: skip
-
-_decode = json.Decoder(_Fields).decode
+_BILLED = ("usage", "other_usage", "billed_tools")  # as the translator gives them
+_OUR_OWN = {"devtools:imported": ("source", "lacks"), "devtools:refused": ("misconfigured",)}
 
 
 def without_content(line: bytes) -> bytes:
     """One event's line of a recording. It gains a line break."""
-    envelope = _decode(line)
-    event = _decode(envelope["event"])
-    family = json.decode(event["type"], type=str).partition(":")[0]
+    envelope = raw_members(line)
+    event = raw_members(envelope["event"])
+    family = (kind := json.decode(event["type"], type=str)).partition(":")[0]
     given = _object(event.get("payload"))
     payload = _plain(given, _PAYLOAD.union(_PAYLOAD_BY_FAMILY.get(family, ())))
-    if attributes := _plain(_object(given.get("attributes")), _ATTRIBUTES):
+    own = _object(given.get("attributes"))
+    billed = {name: own[name] for name in _BILLED if name in own and "api" in own}
+    if attributes := _plain(own, _ATTRIBUTES) | billed:
         payload["attributes"] = attributes
+    payload |= {name: given[name] for name in _OUR_OWN.get(kind, ()) if name in given}
     if family == "devtools" and "reasons" in given:
         payload["reasons"] = given["reasons"]
     stripped = _plain(event, _EVENT) | {"payload": payload}
@@ -51,7 +56,7 @@ def without_content(line: bytes) -> bytes:
 
 def _object(value: Raw | None) -> _Fields:
     try:
-        return _decode(value or b"{}")
+        return raw_members(value or b"{}")
     except (DecodeError, RecursionError):
         return {}
 

@@ -10,7 +10,7 @@ from agents_devtools_collector.recording.splitting import Splitter
 from agents_devtools_collector.sources.entries import Fields, event_of, payloads_of
 from agents_devtools_collector.sources.references import REFERENCE, canonical, escaped, reference
 from agents_devtools_protocol import Envelope, Event, limits
-from agents_devtools_protocol.lenient_json import decode_json, lenient
+from agents_devtools_protocol.lenient_json import decode_json, lenient, raw_members
 from agents_devtools_protocol.values import CONTENT, as_object
 
 _SHORT = 1024
@@ -18,7 +18,6 @@ _SHORT_STRUCTURE = 64 * 1024  # of an attribute, which the views may want to loo
 _SHARED = (*CONTENT, "waitingAt")
 _MOST_REMEMBERED = 200_000
 
-_members = json.Decoder(Fields).decode
 _looks_packed = REFERENCE.search
 
 
@@ -60,7 +59,7 @@ class Packer:
 
     def _packed(self, payload: Raw) -> bytes | None:
         try:
-            return self._with_references(lenient(_members, payload))
+            return self._with_references(lenient(raw_members, payload))
         except (DecodeError, RecursionError):  # it is no object, or stays as it came
             return None
 
@@ -77,7 +76,7 @@ class Packer:
         return json.encode(fields | packed) if packed else None
 
     def _attributes(self, attributes: Raw) -> Fields | None:
-        members = _members(attributes)
+        members = raw_members(attributes)
         packed = {
             name: self._reference(self._splitter.piece_for(name, value))
             for name, value in members.items()

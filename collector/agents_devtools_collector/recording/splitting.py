@@ -14,6 +14,7 @@ from msgspec import Raw, json
 
 from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sources.references import canonical, escaped, token
+from agents_devtools_protocol.lenient_json import raw_items, raw_members
 
 Json = TypeVar("Json", bytes, Raw)
 
@@ -27,9 +28,6 @@ _BREAK_IN_TEXT = re.compile(rb"\\n|\},").search
 _DATA_URL = re.compile(rb'"data:[\w/+.;=-]{0,100},').match
 _HOLDS_STRUCTURES = re.compile(rb"\{|\[\s*[{\[]").match
 _HOLDS_NUMBERS = re.compile(rb"\[\s*[-\d]").match
-
-_members = json.Decoder(dict[str, Raw]).decode
-_items = json.Decoder(list[Raw]).decode
 
 
 class Splitter:
@@ -66,11 +64,11 @@ class Splitter:
         if opener not in (_OBJECT, _LIST) or depth > _DEEPEST or _HOLDS_NUMBERS(value):
             return escaped(self._clean(canonical(value)))
         if opener == _OBJECT:
-            members = _members(value)
+            members = raw_members(value)
             shortened = self._shortened(list(members), list(members.values()), depth)
             names = (escaped(json.encode(name)) for name in members)
             return b"{%b}" % b",".join(map(b"%b:%b".__mod__, zip(names, shortened, strict=True)))
-        runs = [self._run(run, depth) for run in _runs(_items(value), _RUN_OF_ITEMS)]
+        runs = [self._run(run, depth) for run in _runs(raw_items(value), _RUN_OF_ITEMS)]
         return self._tree(runs, b"*", lambda parts: b"[%b]" % b",".join(parts))
 
     def _run(self, items: Sequence[Raw], depth: int) -> bytes:
@@ -91,7 +89,7 @@ class Splitter:
         rest = [{} if place in apart else value for place, value in enumerate(values)]
         together = json.encode(rest if names is None else dict(zip(names, rest, strict=True)))
         cleaned = self._clean(canonical(together))
-        clean = _items(cleaned) if names is None else _members(cleaned).values()
+        clean = raw_items(cleaned) if names is None else raw_members(cleaned).values()
         return [
             self._value(values[place] if place in apart else value, depth)
             for place, value in enumerate(clean)

@@ -10,6 +10,7 @@ from msgspec import json
 from agents_devtools_collector.replay.recorded import Recorded
 from agents_devtools_collector.sources.replies import pieces_of
 from agents_devtools_protocol.values import Object, as_text
+from agents_devtools_protocol.wire.call import INJECTED
 
 _TIMED_OUT = re.compile(r"(?i)timed? ?out").search
 _NO_RETRY = {"x-should-retry": "false", "retry-after-ms": "1"}
@@ -75,7 +76,7 @@ def refusal(api: str, url: str, status: int, text: str, may_retry: bool) -> Answ
 
 def injected(api: str, url: str, status: int) -> Answer:
     phrase = _PHRASES.get(status, "Overloaded" if status == 529 else "Error")
-    return refusal(api, url, status, f"{phrase} (injected by agents-devtools --fault)", True)
+    return refusal(api, url, status, phrase + INJECTED, True)
 
 
 def first_half(answer: Answer, fault: str) -> Answer:

@@ -43,7 +43,7 @@ class Matcher:
             request = self.requests[call]
             shared = sum(takewhile(bool, map(eq, gists, own := request.gists())))
             is_free = call not in self.served
-            return request.ending == asked.ending, shared, -abs(len(own) - len(gists)) == 0, is_free
+            return request.ending == asked.ending, shared, len(own) == len(gists), is_free
 
         scores = {call: likeness(call) for call in self.requests}
         best = max(scores.values())

@@ -12,7 +12,7 @@ from agents_devtools_collector.recording.chunks import Chunk
 from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.replay.requests import Item, Items, Request
 from agents_devtools_collector.sources.references import MISSING, WHOLE_TOKEN
-from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.lenient_json import decode_json, raw_items, raw_members
 from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object, as_object, as_text
 from agents_devtools_protocol.wire.endpoints import endpoint_of
@@ -45,8 +45,6 @@ class _Line(Struct, gc=False):
 
 
 _line = json.Decoder(_Line).decode
-_members = json.Decoder(dict[str, Raw]).decode
-_list = json.Decoder(list[Raw]).decode
 
 
 class Recorded(Struct, eq=False):
@@ -101,14 +99,14 @@ class Recording:
 
         @cache
         def item(api: str, name: str, value: bytes) -> Item:
-            if MISSING in (text := b"".join(expander.fragments(value))):
+            if MISSING in (text := expander.built(value)):
                 raise InputError(f"{self.name} cannot be replayed: lines of it are missing.")
             return items.of(api, name, [text])[0]
 
         @cache
         def history(api: str, value: bytes) -> list[Item]:
             found = []
-            for one in map(bytes, _list(expander.opened(value))):
+            for one in map(bytes, raw_items(expander.opened(value))):
                 is_run = one.startswith(b'"$*') and WHOLE_TOKEN(one)
                 found += history(api, one) if is_run else [item(api, "", one)]
             return found
@@ -127,7 +125,7 @@ class Recording:
         text = self._expander.opened(self._expander.as_in_a_piece(call.packed_request))
         if not text.startswith(b"{"):
             raise InputError(f"{self.name} cannot be replayed: call {call.number} is damaged.")
-        members = {name: bytes(one) for name, one in _members(text).items()}
+        members = {name: bytes(one) for name, one in raw_members(text).items()}
         listed = members.get(history_name(api), b"")
         history = history_of(api, listed) if self._expander.opened(listed)[:1] == b"[" else []
         if history:

@@ -8,23 +8,16 @@ from typing import Any
 
 import msgspec
 
-from agents_devtools_collector.reports.figures import Row
+from agents_devtools_collector.reports.figures import Row, known_sum
 from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
 from agents_devtools_protocol.values import as_object
+from agents_devtools_protocol.wire.history import HISTORY_NAMES, SYSTEM_NAMES
 
 Pair = tuple[Row | None, Row | None]
 
 _GIVEN = ("model", "input", "request")  # known when a step begins
 # The members of a request that `model` and `input` already stand for.
-_TRANSLATED = (
-    "model",
-    "messages",
-    "input",
-    "contents",
-    "system",
-    "instructions",
-    "systemInstruction",
-)
+_TRANSLATED = ("model", "prompt", *HISTORY_NAMES, *SYSTEM_NAMES)
 # Made up anew for every call.
 _MADE_UP = (
     "tool_call_id", "tool_use_id", "call_id", "toolUseId", "signature", "thoughtSignature",
@@ -90,8 +83,8 @@ def _differs_in_what_it_was_given(step: Row) -> bool:
 
 def totals(runs: list[Row]) -> Row:
     """A sum is unknown unless some run gives its figure."""
-    known = {name: [run[name] for run in runs if run[name] is not None] for name in TOTALS}
-    sums = {name: round(sum(values), 12) if values else None for name, values in known.items()}
+    exact = {name: known_sum(run[name] for run in runs) for name in TOTALS}
+    sums = {name: figure and round(figure, 12) for name, figure in exact.items()}
     return sums | {name: any(run[name] for run in runs) for name in _PARTIAL}
 
 

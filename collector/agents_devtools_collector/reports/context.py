@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agents_devtools_collector.reports.figures import Row, count, counted, dollars
+from agents_devtools_collector.reports.figures import Row, count, counted, dollars, known_sum
 
 _KINDS = {
     "system": "system prompt", "tools": "tool definition", "user": "user message",
@@ -72,8 +72,8 @@ def call_lines(answer: Row) -> Iterator[str]:
 
 def _totals(calls: list[Row], skipped: int) -> Iterator[str]:
     def total(name: str) -> str:
-        known = [one[name] for one in calls if one[name] is not None]
-        return count(sum(known)) if known else "not reported"
+        figure = known_sum(one[name] for one in calls)
+        return "not reported" if figure is None else count(figure)
 
     yield f"{'The latest ' * bool(skipped)}{counted(len(calls), 'model call')}."
     yield f"Input tokens: {total('input_tokens')}. From the cache: {total('cached_tokens')}."

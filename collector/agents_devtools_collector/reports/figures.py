@@ -1,6 +1,7 @@
 """Figures as people read them. What is unknown is a dash, never zero."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 Row = dict[str, Any]
@@ -47,9 +48,15 @@ def dollars(usd: float | None) -> str:
     return f"${usd:.{digits}f}"
 
 
-def tokens_of(row: Row) -> int | None:
-    known = [row[side] for side in ("input_tokens", "output_tokens") if row[side] is not None]
+def known_sum(values: Iterable[Any]) -> Any:
+    """None unless one of them is known."""
+    known = [value for value in values if value is not None]
     return sum(known) if known else None
+
+
+def tokens_of(row: Row) -> int | None:
+    tokens: int | None = known_sum((row["input_tokens"], row["output_tokens"]))
+    return tokens
 
 
 def spent(ms: float | None, tokens: int | None, usd: float | None, of: Row | None = None) -> str:

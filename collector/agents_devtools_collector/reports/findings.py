@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agents_devtools_collector.base.text import printable
-from agents_devtools_collector.reports.figures import Row, counted, spent, tokens_of
+from agents_devtools_collector.reports.figures import Row, counted, known_sum, spent, tokens_of
 from agents_devtools_collector.sql.rulebook import SEVERITIES
 
 _SUMMED = ("occurrences", "wasted_ms", "wasted_tokens", "wasted_usd")
@@ -36,15 +36,10 @@ def across_instances(findings: list[Row]) -> list[Row]:
         groups.setdefault((one["rule"], one["severity"], one["group_key"]), []).append(one)
     return [
         group[0]
-        | {name: _sum([one[name] for one in group]) for name in _SUMMED}
+        | {name: known_sum(one[name] for one in group) for name in _SUMMED}
         | {"other_instances": len(group) - 1}
         for group in groups.values()
     ]
-
-
-def _sum(values: list[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None
 
 
 def wasted(finding: Row) -> str:

@@ -11,6 +11,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from agents_devtools_protocol import __version__, limits
 from agents_devtools_protocol.conversation import read_messages
+from agents_devtools_protocol.traceparent import trace_id_of
 from agents_devtools_protocol.values import (
     Object,
     as_object,
@@ -44,7 +45,7 @@ _ATTRIBUTES = {
     "cache_write_tokens": "gen_ai.usage.cache_creation.input_tokens",
     "tool_call_id": "gen_ai.tool.call.id",
 }
-_is_trace_id = re.compile("[0-9a-f]{32}").fullmatch
+_has_trace_id = re.compile("([0-9a-f]{16}){1,2}").fullmatch
 _is_span_id = re.compile("[0-9a-f]{16}").fullmatch
 
 
@@ -86,7 +87,7 @@ def _span(row: Object) -> Span:
     start = max(row["start_us"], 0)
     end = start + round((row["duration_ms"] or 0) * 1000)
     span = Span(
-        trace_id=bytes.fromhex(run_id) if _is_trace_id(run_id) else _id(run_id, 16),
+        trace_id=bytes.fromhex(trace_id_of(run_id)) if _has_trace_id(run_id) else _id(run_id, 16),
         span_id=_span_id(run_id, row["span_id"]),
         parent_span_id=_span_id(run_id, row["parent_id"]) if row["parent_id"] else b"",
         name=f"{operation or ''} {name}".strip() or kind,
@@ -105,8 +106,8 @@ def _span(row: Object) -> Span:
 
 
 def _span_id(run_id: str, span_id: str) -> bytes:
-    """OTLP's own ids stay. Others are hashed, so every collector gives a span the same one."""
-    is_otlp = _is_trace_id(run_id) and _is_span_id(span_id)
+    """Ids that a `traceparent` may have named stay. Others are hashed, alike on every collector."""
+    is_otlp = _has_trace_id(run_id) and _is_span_id(span_id)
     return bytes.fromhex(span_id) if is_otlp else _id(f"{run_id} {span_id}", 8)
 
 

@@ -1,1 +1,1 @@
-"""Translate each input format into envelopes. Nothing downstream knows the formats."""
+"""Translate each input format into envelopes."""

@@ -70,8 +70,8 @@ def read(document: Object, name: str) -> Iterator[Envelope]:
             if entry.keeps:
                 history = _history_name(request)
                 request[history] = base[history][: entry.keeps] + request[history]
-            requests.append(request)
             yield from _events(entry, request, _unfolded(entry.reply), number)
+            requests.append(request)
     except (ValidationError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{name} is damaged near call {len(requests) + 1}: {error}") from None
 

@@ -12,6 +12,8 @@ from agents_devtools_protocol.lenient_json import end_of_value
 # Between objects, the brackets and commas of an enclosing array mean nothing to us, and nor
 # does the byte order mark of a file that was joined to another.
 _BETWEEN = re.compile(r"(?>[\s,\]\ufeff\x1e]|\[(?=\s*(?:[{\]]|\Z)))*+")
+# The program has printed something with no line break, and then its exporter a span.
+_BEGINS_AFTER_TEXT = re.compile(r'[^"{]+\{\r?').fullmatch
 # Only where a value ends matters here, so numbers are not converted and strings are not checked.
 _scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
 
@@ -84,7 +86,8 @@ def objects_from(line: str, lines: Lines) -> Iterator[Found]:
                 start = end
                 continue
         yield Found(number, "", fault)
-        lines.put_back(text[start:].partition("\n")[2])
+        rest_of_line, _, later = text[start:].partition("\n")
+        lines.put_back("{\n" * bool(_BEGINS_AFTER_TEXT(rest_of_line)) + later)
         return
 
 

@@ -7,12 +7,11 @@ from math import isfinite
 from msgspec import DecodeError, Raw, json
 
 from agents_devtools_protocol import VERSION, Envelope, Event, channel_for, limits
-from agents_devtools_protocol.lenient_json import lenient
+from agents_devtools_protocol.lenient_json import lenient, raw_members
 from agents_devtools_protocol.values import CONTENT, Object
 
 Fields = dict[str, Raw]
 
-_decode_fields = json.Decoder(Fields).decode
 _LATEST_MILLISECONDS = 10**14
 _LARGEST_COUNTER = 2**52
 
@@ -23,7 +22,7 @@ class BadEntry(Exception):
 
 def fields_of(raw: Raw | bytes | str, what: str) -> Fields:
     try:
-        return lenient(_decode_fields, raw)
+        return lenient(raw_members, raw)
     except DecodeError:
         raise BadEntry(f"{what} is not a JSON object") from None
 
@@ -92,13 +91,13 @@ def event_of(envelope: Envelope) -> Event:
     """Its known fields, also where `read_entry` has made raw text of it to keep others."""
     event: Event | Raw = envelope.event
     if isinstance(event, Raw):
-        return _take_event(_decode_fields(_decode_fields(json.encode(envelope))["event"]))
+        return _take_event(raw_members(raw_members(json.encode(envelope))["event"]))
     return event
 
 
 def _with_unknown_fields(event: Event, in_event: Fields, in_envelope: Fields) -> Raw:
     """Raw text is written as it is, so the envelope's own extra fields can follow the event."""
-    whole = json.encode(_decode_fields(json.encode(event)) | in_event)
+    whole = json.encode(raw_members(json.encode(event)) | in_event)
     return Raw(whole + b"," + json.encode(in_envelope)[1:-1] if in_envelope else whole)
 
 

@@ -27,18 +27,17 @@ from agents_devtools_collector.sources.transcripts.steps import Reader
 from agents_devtools_collector.sources.transcripts.telling import Teller
 from agents_devtools_collector.sources.unpacking import Endless, as_text
 from agents_devtools_protocol import VERSION, Envelope
-from agents_devtools_protocol.lenient_json import decode_json, lenient
+from agents_devtools_protocol.lenient_json import decode_json, lenient, raw_items
 from agents_devtools_protocol.otel.records import Record, Rejected
 from agents_devtools_protocol.otel.translate import translate
 from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.sse import FrameDecoder
 
-_decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _LIST, _LIST_OF_OBJECTS = re.compile(rb"\["), re.compile(rb"\[\s*{")
 _SSE_LINE = re.compile(r"(data|event|id|retry|):")
 _BEGINNING_CHARACTERS = 1024
 _FAULTS_LISTED = 100
-_FAULTS_BEFORE_GIVING_UP = 1_000
+_FAULTS_BEFORE_GIVING_UP = 50_000  # a program may print much before its first span
 
 
 class UnknownFormat(InputError):
@@ -109,6 +108,7 @@ class _Reading:
             self._skip(max(lines.number, 1), cause)
         yield from _singly(self._stream.finish())
         self._end_conversation(lines.number)
+        self._conversations.finish()
         for reader in filter(None, (self._log, self._conversations)):
             yield from self._told(reader, lines.number)
         if not self._is_known:
@@ -175,7 +175,7 @@ class _Reading:
             yield self._read_entry(fields)
 
     def _read_lists(self, lists: list[msgspec.Raw], line: int) -> Iterator[Envelope]:
-        entries = [entry for raw in lists for entry in lenient(_decode_list, raw)]
+        entries = [entry for raw in lists for entry in lenient(raw_items, raw)]
         self._is_recognised |= not entries
         for place, raw in enumerate(entries):
             try:

@@ -18,8 +18,6 @@ _OBJECTS = {
     "info data": "a trace from MLflow" + _OVER_OTLP,
     "traceId localEndpoint": "a Zipkin trace",
     "context.span_id": "spans from Phoenix",
-    "resource_metrics": "OTLP metrics",
-    "resourceMetrics": "OTLP metrics",
     "type session_id": "Claude Code's JSON output. Open its log, in ~/.claude/projects",
     "type thread_id": "Codex's JSON output. Open its log, in ~/.codex/sessions",
     "sessionId projectHash": "a session of Gemini CLI",

@@ -9,6 +9,7 @@ from msgspec import DecodeError, Raw, Struct, json
 
 from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
 from agents_devtools_protocol import Envelope
+from agents_devtools_protocol.values import known
 
 # A caller that hangs up, as at the end of many a WebSocket, is no failure of the Worker.
 _NO_FAILURE = ("canceled", "responseStreamDisconnected", "unknown")
@@ -113,15 +114,14 @@ def _faults(item: _Item, stamps: list[_Stamp]) -> Iterator[dict[str, object]]:
         }
 
     for one in exceptions:
-        payload = _known(error=f"{one.name}: {one.message}", stack=one.stack)
+        payload = known({"error": f"{one.name}: {one.message}", "stack": one.stack})
         # The SDK carries out `destroy()` by aborting the Durable Object with this message.
         is_destroy = one.message == "destroyed" and item.durable_object_id
         yield fault("worker:ended" if is_destroy else "worker:error", payload, one.timestamp)
     if item.outcome != "ok" and not (item.outcome == "exception" and exceptions):
         # Under `wrangler dev` the times are 0, which means that they were not measured.
-        payload = _known(
-            outcome=item.outcome, cpuTimeMs=item.cpu_time or None, wallTimeMs=item.wall_time or None
-        )
+        spent = {"cpuTimeMs": item.cpu_time or None, "wallTimeMs": item.wall_time or None}
+        payload = known({"outcome": item.outcome} | spent)
         yield fault("worker:ended" if item.outcome in _NO_FAILURE else "worker:failed", payload)
     if item.truncated:
         yield fault("devtools:dropped", {"count": None, "reasons": {_TRUNCATED: None}})
@@ -130,14 +130,12 @@ def _faults(item: _Item, stamps: list[_Stamp]) -> Iterator[dict[str, object]]:
 def _origin(item: _Item) -> dict[str, object]:
     trigger = item.event or _Trigger()
     request = trigger.request
-    return _known(
-        script=item.script_name,
-        durableObjectId=item.durable_object_id,
-        # A query often holds a credential.
-        request=request and f"{request.method} {request.url.partition('?')[0]}",
-        rpcMethod=trigger.rpc_method,
+    return known(
+        {
+            "script": item.script_name,
+            "durableObjectId": item.durable_object_id,
+            # A query often holds a credential.
+            "request": request and f"{request.method} {request.url.partition('?')[0]}",
+            "rpcMethod": trigger.rpc_method,
+        }
     )
-
-
-def _known(**values: object) -> dict[str, object]:
-    return {key: value for key, value in values.items() if value is not None}

@@ -1,4 +1,5 @@
--- Cached tokens are part of the input, at rates of their own. A missing rate leaves the cost NULL.
+-- Cached tokens are part of the input, at their own rates or else the input's. With no rate for
+-- the input or the output, the cost stays NULL.
 update $table as priced
 set
     price_slot = null,

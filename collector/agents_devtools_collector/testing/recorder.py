@@ -42,7 +42,7 @@ class Recorder:
         self._thread.start()
         self._stack = AsyncExitStack()
         self._server = self._wait_for(self._stack.enter_async_context(serving(Settings())))
-        # The one place where the collector's side reaches into the client: they share a process.
+        # By name, since the collector never imports the client; here they share a process.
         self._client = importlib.import_module("agents_devtools._transports")
         self._transport = self._client.transport_for(self._server.ingest_url)
 

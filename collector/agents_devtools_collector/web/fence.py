@@ -44,6 +44,12 @@ async def fencing(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
         yield proxies | upper | dict.fromkeys(_BASE_URLS, url) | {"NODE_USE_ENV_PROXY": "1"}
 
 
+def _is_call(method: str, path: str) -> bool:
+    """By its path alone. MCP servers have a `/messages` too."""
+    is_foreign = path.endswith("/messages") and not path.endswith("/v1/messages")
+    return endpoint_of(method, path) is not None and not is_foreign
+
+
 class _Fence:
     def __init__(self, rerun: Rerun) -> None:
         self._account = rerun.account
@@ -59,7 +65,7 @@ class _Fence:
             is_tunnel = method == "CONNECT"
             url = URL(f"https://{target}" if is_tunnel else target, encoded=True)
             is_providers = (url.host, url.port) in self._places or _PROVIDER(url.host or "")
-            if not url.host or endpoint_of(method, url.path) or (is_tunnel and is_providers):
+            if not url.host or _is_call(method, url.path) or (is_tunnel and is_providers):
                 await self._refuse(reader, writer)
                 return
             headers = [one for one in headers if one and not re.match("(?i)(proxy-)?conn", one)]
@@ -93,7 +99,7 @@ class _Fence:
         """Node sends plain HTTP through a tunnel too."""
         with suppress(OSError):
             while piece := await reader.read(65_536):
-                if (found := _POST(piece)) and endpoint_of("POST", found[1].decode("latin-1")):
+                if (found := _POST(piece)) and _is_call("POST", found[1].decode("latin-1")):
                     self._account.missed("A request to a provider", [_UNHOOKED])
                     break
                 writer.write(piece)

@@ -21,11 +21,13 @@ from agents_devtools_protocol.otel.translate import translate
 
 routes = web.RouteTableDef()
 
-PATHS = frozenset({"/v1/traces", "/v1/logs", "/v1/metrics"})
+_OF_LANGFUSE = "/api/public/otel"  # which its SDK adds to the host that it is given
+PATHS = frozenset({f"{_OF_LANGFUSE}/v1/traces", "/v1/traces", "/v1/logs", "/v1/metrics"})
 _PROTOBUF = "application/x-protobuf"
 _BODIES_REMEMBERED = 1_000
 
 
+@routes.post(_OF_LANGFUSE + "/v1/{signal:traces}")
 @routes.post("/v1/{signal:traces|logs|metrics}")
 async def export(request: web.Request) -> web.Response:
     is_protobuf = _is_protobuf(request)

@@ -6,10 +6,7 @@ Each function removes the attributes that it has understood; the rest stay with 
 from functools import lru_cache
 from typing import Any
 
-from msgspec import DecodeError
-
 from agents_devtools_protocol.conversation import read_messages, read_reply
-from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.otel.dialects import DIALECT_MARKS, in_common_words
 from agents_devtools_protocol.providers.common import finish_reason
 from agents_devtools_protocol.values import (
@@ -17,6 +14,7 @@ from agents_devtools_protocol.values import (
     as_object,
     as_objects,
     as_text,
+    decoded,
     known,
     parsed,
 )
@@ -182,6 +180,8 @@ def kind_of(name: str, attributes: Object) -> str:
         if operation.startswith(("ai.generate", "ai.stream")):
             return "agent"
         return "tool" if operation == "ai.toolCall" else "step"
+    if attributes.get("gen_ai.tool.name") == "(merged tools)":  # ADK's sum of parallel calls
+        return "step"
     for key, kinds in _KINDS.items():
         if key in attributes:
             kind = kinds.get(as_text(attributes[key]), "step")
@@ -319,10 +319,7 @@ def _documents(attributes: Object) -> list[Object] | None:
 def _plain(value: Any, is_encoded: bool) -> Any:
     """A tool's or a step's value, out of the wrappings that frameworks put around it."""
     if is_encoded and isinstance(value, str):
-        try:
-            return decode_json(value)
-        except DecodeError:
-            return value
+        return decoded(value)
     value = parsed(value)
     fields = as_object(value)
     if fields.get("type") == "tool" and "content" in as_object(fields.get("data")):

@@ -3,11 +3,16 @@
 from contextlib import suppress
 from typing import Any
 
-from msgspec import DecodeError
-
-from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named, chat, gemini
-from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known, parsed
+from agents_devtools_protocol.values import (
+    Object,
+    as_object,
+    as_objects,
+    as_text,
+    decoded,
+    known,
+    parsed,
+)
 from agents_devtools_protocol.wire.shapes import messages_in
 from agents_devtools_protocol.wire.tools import definitions_in
 
@@ -65,11 +70,11 @@ def _adk(attributes: Object) -> Object:
 
 def _mlflow(attributes: Object) -> Object:
     def take(name: str) -> Any:
-        return _decoded(attributes.pop(f"mlflow.{name}", None))
+        return decoded(attributes.pop(f"mlflow.{name}", None))
 
     kind = _KINDS.get(as_text(take("spanType")), "CHAIN")
     for key in attributes.keys() & {"session.id", "user.id"}:
-        attributes[key] = as_text(_decoded(attributes[key]))
+        attributes[key] = as_text(decoded(attributes[key]))
     return (
         _step(kind, take("spanInputs"), take("spanOutputs"))
         | _counts(chat.read_openai_usage(take("chat.tokenUsage")))
@@ -138,13 +143,6 @@ def _counts(figures: Object) -> Object:
 
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float)
-
-
-def _decoded(value: Any) -> Any:
-    try:
-        return decode_json(value) if isinstance(value, str) else value
-    except DecodeError:
-        return value
 
 
 _DIALECTS = {

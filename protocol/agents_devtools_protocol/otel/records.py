@@ -9,6 +9,7 @@ from agents_devtools_protocol.values import Object, as_text
 
 # The kinds of span that answer another process.
 SERVER, CONSUMER = 2, 5
+SAYS_IF_REMOTE, PARENT_IS_REMOTE = 0x100, 0x200  # among a span's flags
 
 
 class Origin:

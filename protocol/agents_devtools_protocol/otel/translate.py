@@ -8,6 +8,8 @@ from agents_devtools_protocol.conversation import read_messages, read_reply
 from agents_devtools_protocol.otel.conventions import describe
 from agents_devtools_protocol.otel.records import (
     CONSUMER,
+    PARENT_IS_REMOTE,
+    SAYS_IF_REMOTE,
     SERVER,
     LogRecord,
     Origin,
@@ -18,13 +20,13 @@ from agents_devtools_protocol.otel.records import (
 from agents_devtools_protocol.traceparent import run_id_of
 from agents_devtools_protocol.values import Object, as_object, as_text, envelope, known, parsed
 
-_SAYS_IF_REMOTE, _PARENT_IS_REMOTE = 0x100, 0x200
 _LATEST_NANOS = 10**20
 # Frameworks raise these for control flow. They are no failures.
 _CONTROL_FLOW = {
     "GraphInterrupt": "waiting", "NodeInterrupt": "waiting", "ApprovalRequired": "waiting",
     "CallDeferred": "waiting", "ParentCommand": "ok", "CancelledError": "cancelled",
-    "GeneratorExit": "cancelled", "AbortError": "cancelled",
+    "GeneratorExit": "cancelled", "AbortError": "cancelled", "GraphDrained": "cancelled",
+    "RunCancelled": "cancelled",
 }  # fmt: skip
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message|gen_ai\.choice")
 _DETAILS_EVENT = "gen_ai.client.inference.operation.details"
@@ -114,8 +116,8 @@ def _restore_forwarded(payload: Object) -> None:
 
 def _has_remote_parent(span: Span) -> bool:
     """Such a parent may report elsewhere, so the run does not wait for it."""
-    if span.flags & _SAYS_IF_REMOTE:
-        return bool(span.flags & _PARENT_IS_REMOTE)
+    if span.flags & SAYS_IF_REMOTE:
+        return bool(span.flags & PARENT_IS_REMOTE)
     return bool(span.parent_id) and span.kind in (SERVER, CONSUMER)
 
 

@@ -46,7 +46,22 @@ def messages(request: Object) -> list[Object]:
     return [{"role": "user", "content": as_text(request.get("prompt"))}]
 
 
+def _as_a_completion(reply: Object) -> Object:
+    """On Bedrock, Llama and Mistral answer a prompt in shapes of their own."""
+    if "choices" in reply or not ("generation" in reply or "outputs" in reply):
+        return reply
+    given = (as_objects(reply.get("outputs")) or [reply])[0]
+    metrics = as_object(reply.get("amazon-bedrock-invocationMetrics"))
+    usage = {
+        "input_tokens": metrics.get("inputTokenCount", reply.get("prompt_token_count")),
+        "output_tokens": metrics.get("outputTokenCount", reply.get("generation_token_count")),
+    }
+    text, reason = given.get("generation", given.get("text")), given.get("stop_reason")
+    return {"choices": [{"text": text, "finish_reason": reason}], "usage": reason and usage}
+
+
 def read(reply: Object) -> Object:
+    reply = _as_a_completion(reply)
     choices = as_objects(reply.get("choices"))
     first = choices[0] if choices else {}
     output = with_other_choices([_message(choice) for choice in choices])
@@ -115,7 +130,7 @@ def _message(choice: Object) -> Object:
 
 
 def piece(event: Object) -> tuple[str, str]:
-    for choice in event.get("choices") or ():
+    for choice in _as_a_completion(event).get("choices") or ():
         if not choice.get("index"):
             delta = choice.get("delta") or {}
             said = delta.get("content") or delta.get("refusal") or choice.get("text")
@@ -134,7 +149,7 @@ def is_last(event: Object) -> bool:
 def assemble(events: list[Object]) -> Object:
     whole: Object = {}
     choices: dict[int, Object] = {}
-    for event in events:
+    for event in map(_as_a_completion, events):
         whole |= {key: value for key, value in event.items() if value}
         for given in as_objects(event.get("choices")):
             choice = choices.setdefault(given.get("index") or 0, {"message": {}})

@@ -12,7 +12,7 @@ from agents_devtools_protocol.providers.common import (
     tier,
     with_other_choices,
 )
-from agents_devtools_protocol.values import Object, as_object, as_objects, as_text
+from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known
 
 _USAGE = {
     "input": ("promptTokenCount",),
@@ -91,9 +91,8 @@ def _typed(part: Object, code_id: str) -> Object | None:
     if result := _camel(part.get("toolResponse")):
         return result | {"type": "server_tool_call_response"}
     if media := _camel(part.get("inlineData") or part.get("fileData")):
-        return (
-            media | {"type": "file"} | ({"uri": media.pop("fileUri")} if "fileUri" in media else {})
-        )
+        uri = media.pop("fileUri", None)
+        return media | known({"type": "file", "uri": uri})
     if part.get("text"):
         return {"type": "reasoning" if part.get("thought") else "text", "text": part["text"]}
     return (

@@ -8,11 +8,8 @@ from base64 import b64decode
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from msgspec import DecodeError
-
 from agents_devtools_protocol import limits
-from agents_devtools_protocol.lenient_json import decode_json
-from agents_devtools_protocol.values import as_object
+from agents_devtools_protocol.values import as_object, decoded
 from agents_devtools_protocol.wire.sse import FrameDecoder
 
 _PRELUDE, _CHECKSUM, _STRING = 12, 4, 7  # of Amazon's event stream
@@ -119,11 +116,7 @@ def _headers(block: bytearray) -> dict[str, str]:
 
 
 def _value(data: str | bytes | bytearray) -> Any:
-    text = data if isinstance(data, str) else data.decode(errors="replace")
-    try:
-        return decode_json(text)
-    except DecodeError:
-        return text
+    return decoded(data if isinstance(data, str) else data.decode(errors="replace"))
 
 
 def _unpacker(encoding: str) -> Callable[[bytes], Any]:

@@ -15,15 +15,14 @@ from agents_devtools_protocol.wire.endpoints import Endpoint, members_of
 from agents_devtools_protocol.wire.history import within
 from agents_devtools_protocol.wire.hosts import provider_of
 from agents_devtools_protocol.wire.reply import Reply
-from agents_devtools_protocol.wire.tools import definitions_in, name_of
+from agents_devtools_protocol.wire.tools import name_of, offered_in
 
 Report = Callable[[str, Object, float], None]  # an event's type, payload and epoch milliseconds
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens")
-_LONGEST_REQUEST = limits.HISTORY_BYTES * 15 // 16
 _LONG_CACHE = re.compile(rb'"ttl": ?"1h"').search
 _MOST_PENDING = 1_000
-_INJECTED = " (injected by agents-devtools --fault)"
+INJECTED = " (injected by agents-devtools --fault)"
 
 # Background responses that have not ended, by their id.
 pending: dict[str, "Call"] = {}
@@ -81,7 +80,7 @@ class Call:
         if members is None:
             start["attributes"]["unread"] = "The request's body could not be read"
         elif self._keeps_content:
-            members = within(self._api, members, _LONGEST_REQUEST // (2 if with_input else 1))
+            members = within(self._api, members, limits.REQUEST_BYTES // (2 if with_input else 1))
             start |= {"api": self._api, "request": members}
             if with_input:
                 start["input"] = (
@@ -200,6 +199,7 @@ class Call:
         if self._has_incident:
             step = {"ok": "completed", "cancelled": "skipped"}.get(end["status"], "failed")
             self._step(step, now, end.get("error") or ("cancelled" if step == "skipped" else None))
+        pending.pop(as_text(attributes.get("response_id")), None)
         self.is_over, self.is_pending, self._reply = True, False, None
         self._fields = {"error": end.get("error")}
 
@@ -213,7 +213,7 @@ class Call:
     def _describe(self, api: str, members: dict[str, Raw]) -> Object:
         given = {
             name: decode_json(members[name])
-            for name in ("model", "tools", "toolConfig", *_SETTINGS)
+            for name in ("model", "tools", "functions", "toolConfig", *_SETTINGS)
             if name in members
         }
         url, host, model, _ = self._endpoint
@@ -223,13 +223,12 @@ class Call:
         attributes = {
             name: given[name] for name in _SETTINGS if type(given.get(name)) in (int, float)
         }
-        tools = given.get("tools") or as_object(given.get("toolConfig")).get("tools")
         attributes |= {
             "provider": provider_of(url, host, api, model or ""),
             "host": host,
             "url": url,
             "api": api,
-            "tools": list(filter(None, map(name_of, definitions_in(tools)))) or None,
+            "tools": list(filter(None, map(name_of, offered_in(given)))) or None,
         }
         return {"model": model, "attributes": known(attributes)}
 
@@ -256,8 +255,8 @@ class Call:
 
     def _step(self, step: str, now: float, reason: str | None, **more: Any) -> None:
         self._has_incident = True
-        if reason and "fault" in self._marks and _INJECTED not in reason:
-            reason += _INJECTED
+        if reason and "fault" in self._marks and INJECTED not in reason:
+            reason += INJECTED
         incident = self._incident or f"retry-{self.span['spanId']}"
         ids = {"incidentId": incident, "runId": self.span["runId"]}
         self._report(

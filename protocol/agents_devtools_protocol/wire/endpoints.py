@@ -6,7 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from msgspec import DecodeError, Raw, json
+from msgspec import DecodeError, Raw
+
+from agents_devtools_protocol.lenient_json import raw_members
 
 _CHAT = ("chat", "messages")
 _CLAUDE_IN_A_CLOUD = ("anthropic", "anthropic_version messages")
@@ -48,8 +50,6 @@ ENDINGS = tuple(_SHAPES)
 # No other service has these, so the path is enough where the body cannot be read.
 _UNMISTAKABLE = ("/chat/completions", "/v1/responses", "enerateContent", "/converse-stream")
 _NAME_THEIR_MODEL = ("/converse", "/converse-stream", "/invoke", "/invoke-with-response-stream")
-
-_members = json.Decoder(dict[str, Raw]).decode
 
 
 class Endpoint(NamedTuple):
@@ -103,7 +103,7 @@ def members_of(body: bytes | None) -> dict[str, Raw] | None:
     if body is None:
         return None
     try:
-        return _members(body)
+        return raw_members(body)
     except (DecodeError, RecursionError):
         pass
     import zlib
@@ -114,6 +114,6 @@ def members_of(body: bytes | None) -> dict[str, Raw] | None:
     try:
         if body.startswith(b"\x1f\x8b"):
             body = zlib.decompressobj(31).decompress(body, limits.HISTORY_BYTES)
-        return lenient(_members, body.decode("utf-8-sig", "replace"))
+        return lenient(raw_members, body.decode("utf-8-sig", "replace"))
     except (DecodeError, zlib.error):
         return None

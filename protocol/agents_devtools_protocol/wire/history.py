@@ -2,13 +2,13 @@
 
 from msgspec import Raw, json
 
+from agents_devtools_protocol import limits
+from agents_devtools_protocol.lenient_json import raw_items
 from agents_devtools_protocol.messages import omitted
 
 HISTORY_NAMES = ("messages", "input", "contents")
+SYSTEM_NAMES = ("system", "instructions", "systemInstruction", "system_instruction")
 _NAMES = {"responses": "input", "gemini": "contents"}
-_OPENING_ITEMS = 2  # the instructions and the task
-
-_items = json.Decoder(list[Raw]).decode
 
 
 def history_name(api: str) -> str:
@@ -19,7 +19,7 @@ def history_of(api: str, request: dict[str, Raw]) -> tuple[str, list[Raw]]:
     """Its name, and its items if it is a list."""
     name = history_name(api)
     is_list = name in request and memoryview(request[name])[0] == ord("[")
-    return name, _items(request[name]) if is_list else []
+    return name, raw_items(request[name]) if is_list else []
 
 
 def within(api: str, request: dict[str, Raw], most_bytes: int) -> dict[str, Raw]:
@@ -28,13 +28,15 @@ def within(api: str, request: dict[str, Raw], most_bytes: int) -> dict[str, Raw]
     if excess <= 0:
         return request
     name, items = history_of(api, request)
-    end = _OPENING_ITEMS
+    end = limits.OPENING_MESSAGES
     while excess > 0 and end < len(items) - 1:
         excess -= len(items[end])
         end += 1
-    if end == _OPENING_ITEMS:
+    if end == limits.OPENING_MESSAGES:
         return request
-    mark: dict[str, object] = dict(omitted(end - _OPENING_ITEMS))
+    mark: dict[str, object] = dict(omitted(end - limits.OPENING_MESSAGES))
     if api in ("gemini", "bedrock"):
         mark["parts" if api == "gemini" else "content"] = [{"text": mark.pop("content")}]
-    return request | {name: Raw(json.encode([*items[:_OPENING_ITEMS], mark, *items[end:]]))}
+    return request | {
+        name: Raw(json.encode([*items[: limits.OPENING_MESSAGES], mark, *items[end:]]))
+    }

@@ -17,6 +17,11 @@ def definitions_in(tools: Any) -> list[Object]:
     ]
 
 
+def offered_in(request: Object) -> list[Object]:
+    bedrocks = as_object(request.get("toolConfig")).get("tools")
+    return definitions_in(request.get("tools") or request.get("functions") or bedrocks)
+
+
 def name_of(definition: Object) -> str | None:
     """A provider's own tool is named by its type, or by its only key."""
     inner = definition.get("function") or definition.get("custom") or definition.get("toolSpec")

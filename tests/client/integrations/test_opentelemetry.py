@@ -74,6 +74,30 @@ def test_openinference_attributes_that_come_only_at_the_end(case):
     assert case.column("output") == [{"role": "assistant", "content": None, "tool_calls": [call]}]
 
 
+def test_a_span_that_is_not_current_and_turns_out_to_be_the_call_counts_once(case, model):
+    model.reply({"choices": [{"message": {"content": "Hi"}}], "usage": {"prompt_tokens": 7}})
+    case.run("""
+        asked = [{"role": "user", "content": "Hello"}]
+        with observability.span("request"):
+            generation = provider.get_tracer("langfuse-sdk").start_span("generation")
+            openai.OpenAI().chat.completions.create(model="m", messages=asked)
+            generation.set_attributes({
+                "langfuse.observation.type": "generation",
+                "langfuse.observation.usage_details": '{"input": 7}',
+            })
+            generation.end()
+    """)
+    assert case.rows("name, input_tokens") == [["request", None], ["m", 7]]
+
+
+def test_no_name_of_an_attribute_costs_its_span(case):
+    case.run("""
+        with observability.span("request"):
+            with span("odd", dict.fromkeys(["content", "integration", "cls", "self"], "hi")): ...
+    """)
+    assert case.ancestors("odd") == ["request"]
+
+
 def test_a_tool_that_is_told_only_at_the_end(case):
     case.run("""
         with span("search", scope="openinference.instrumentation.other") as tool:

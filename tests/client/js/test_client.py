@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from agents_devtools_protocol import __version__, channel_for
+from agents_devtools_protocol.channels import _PREFIXES
 from tests.client.js.workers import CLIENT, needs_node, run, run_script
 
 pytestmark = needs_node(20)
@@ -38,7 +39,7 @@ def test_the_package_has_the_distributions_version():
 def test_channels_are_those_of_the_protocol():
     by_level = json.loads(Path(__file__).with_name("event-levels.json").read_text())
     types = [kind for kinds in by_level.values() for kind in kinds]
-    types += ["transcript:x", "span:end", "recovery:failed", "devtools:dropped", "chat", "xrpc:x"]
+    types += ["chat", "xrpc:x", *(f"{start}x" for one in _PREFIXES.values() for start in one)]
     source = """
         import { channelFor } from "./src/channels.js";
         console.log(process.argv.slice(1).map(channelFor).join(" "));

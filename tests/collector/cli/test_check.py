@@ -63,6 +63,7 @@ def test_check_asks_a_collector_that_has_rules_of_its_own(start_collector, rules
     assert cli(*ask, "--ignore", "slow", "--fail-on", "warning").returncode == 1
     assert cli(*ask, "--fail-on", "never").returncode == 0
     assert "--rules is for files" in cli(*ask, "--rules", rules).stderr
+    assert "--redact is for files" in cli(*ask, "--redact", "ACME").stderr
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,18 @@ def test_streams_and_the_programs_own_sitecustomize_are_kept(environment, bare_p
     assert "The hook was loaded, but no event arrived" in ran.stderr
 
 
+@pytest.mark.parametrize("how", ["execl(*ARGV)", "execle(*ARGV, dict(os.environ))"])
+def test_a_wrapper_with_a_sitecustomize_does_not_hide_ours(environment, bare_python, tmp_path, how):
+    (tmp_path / "sitecustomize.py").write_text("GREETING = 'theirs'")
+    program = "import sitecustomize as s, sys; print(s.GREETING, 'agents_devtools' in sys.modules)"
+    wrapper = f"""if True:
+        import os, sys
+        os.environ["PYTHONPATH"] = {str(tmp_path)!r} + os.pathsep + os.environ["PYTHONPATH"]
+        ARGV = sys.executable, sys.executable, "-c", {program!r}
+        os.{how}"""
+    assert cli("run", "--", bare_python, "-c", wrapper, env=environment).stdout == "theirs True\n"
+
+
 @pytest.mark.parametrize("to_group", [False, True])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_reaches_the_program_once(environment, bare_python, number, to_group):

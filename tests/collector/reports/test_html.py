@@ -3,7 +3,7 @@ import re
 import pytest
 
 from agents_devtools_collector.base.errors import InputError
-from tests.support import cli
+from tests.support import cli, span, write_recording
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +44,14 @@ def test_no_content_leaves_the_story_without_the_words(troubled, tmp_path, load)
         "select name, kind, status, error, duration_ms, input_tokens from spans order by first_seq"
     )
     assert load(lines.encode()).rows(story) == load(troubled).rows(story)
+
+
+def test_no_content_keeps_a_cost_that_is_more_than_tokens_unknown(tmp_path, load):
+    billed = {"api": "chat", "other_usage": ["hologram_tokens"]}
+    call = span("a", kind="llm", model="gpt-4o", inputTokens=9, outputTokens=1, attributes=billed)
+    path = write_recording(tmp_path / "s.ndjson", [call])
+    lines = cli("export", path, "--no-content", "-o", "-").stdout
+    assert load(lines.encode()).column("select cost_usd from spans") == [None]
 
 
 def test_the_report_of_a_damaged_file_says_so(troubled, tmp_path):

@@ -61,6 +61,12 @@ FORMS = {
         {"type": "function_call_output", "call_id": "c1", "output": FAILURE},
         CHAT[4],
     ],
+    "legacy function": [
+        CHAT[1],
+        {"role": "assistant", "content": None, "function_call": CALL["function"]},
+        {"role": "function", "name": "tide", "content": FAILURE},
+        CHAT[4],
+    ],
     "langchain": [
         {"type": "human", "data": {"content": ASKED, "type": "human"}},
         {
@@ -72,6 +78,21 @@ FORMS = {
         {"type": "ai", "content": ANSWER},
     ],
 }
+FORMS["langchain's dumpd"] = [
+    {
+        "lc": 1,
+        "type": "constructor",
+        "id": ["langchain", "AMessage"],
+        "kwargs": one.get("data", one),
+    }
+    for one in FORMS["langchain"]
+]
+
+
+def test_a_log_of_growing_requests_is_one_conversation(load):
+    requests = [{"model": "m", "messages": CHAT[:size]} for size in (2, 4, 2, 4, 5)]
+    data = load(requests)
+    assert data.column("select spans from runs order by first_seq") == [3, 4]
 
 
 @pytest.mark.parametrize("form", FORMS)

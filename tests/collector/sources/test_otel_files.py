@@ -114,6 +114,14 @@ def test_an_sdk_s_own_attributes_through_the_console_exporter(load, sdk):
     assert data.rows(tool) == [[{"port": "Brest"}, {"high": 6}]]
 
 
+def test_console_output_among_the_programs_own_and_adk_s_merged_tools(load):
+    merged = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "(merged tools)"}
+    spans = printed(*SDKS["adk"], merged).replace(b"}\n{", b"}\nThinking... {")
+    data = load(b"Loading\n" * 3000 + spans)
+    kinds = data.column("select kind from spans order by started_at")
+    assert kinds == ["agent", "tool", "llm", "step", "step"]
+
+
 def jaeger():
     def tags(**values):
         return [{"key": key.replace("__", "."), "value": value} for key, value in values.items()]

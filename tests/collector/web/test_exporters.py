@@ -127,6 +127,14 @@ def test_encodings(collector):
     assert "OTEL_EXPORTER_OTLP_COMPRESSION" in reasons(collector)[-1]
 
 
+def test_langfuse_s_path(collector):
+    span = {"traceId": "a" * 32, "spanId": "b" * 16, "name": "tide", "endTimeUnixNano": T0 * 10**6}
+    body = {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}
+    headers = {"Content-Type": "application/json", "Authorization": "Basic cGs6c2s="}
+    assert collector.request("POST", "/api/public/otel/v1/traces", body, headers)[0] == 200
+    assert collector.column("select name from spans") == ["tide"]
+
+
 def test_where_binding_would_succeed_a_served_port_is_still_left_alone(monkeypatch):
     """A free socket stands in for the bind that macOS allows beside another server's."""
     with socket.create_server(("127.0.0.1", 0)) as other:

@@ -6,6 +6,11 @@ Any Python may run this, back to 2.7, so its syntax is old and its types are in 
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any  # noqa: F401
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
 _LENT = ("agents_devtools", "agents_devtools_protocol", "msgspec")
 _IS_RERUN = bool(os.environ.get("_AGENTS_DEVTOOLS_RELAY"))
 
@@ -46,6 +51,7 @@ def _hook():
         _give_up("%s (%s)" % (advice, repr(error)[:200]))
     else:
         _note("hooked")
+        _stay_first_after_exec()
 
 
 def _lower_the_fence():
@@ -56,6 +62,31 @@ def _lower_the_fence():
         if os.environ.get(name) == ours:
             del os.environ[name]
             os.environ.update({} if original is None else {name: original})
+
+
+def _stay_first_after_exec():
+    # type: () -> None
+    """A wrapper such as `opentelemetry-instrument` puts a `sitecustomize` of its own before ours,
+    and then becomes the program. Ours runs theirs, but theirs would not run ours."""
+
+    def first(environment):
+        # type: (Any) -> dict[str, str]
+        others = environment.get("PYTHONPATH", "").split(os.pathsep)
+        folders = [_HERE] + [one for one in others if one and one != _HERE]
+        return dict(environment, PYTHONPATH=os.pathsep.join(folders))
+
+    def execve(path, argv, env):
+        # type: (Any, Any, Any) -> Any
+        return real_execve(path, argv, first(env) if "AGENTS_DEVTOOLS_LAUNCH" in env else env)
+
+    def execv(path, argv):
+        # type: (Any, Any) -> Any
+        if os.environ.get("PYTHONPATH", "").split(os.pathsep)[0] == _HERE:
+            return real_execv(path, argv)
+        return execve(path, argv, os.environ)
+
+    real_execv, real_execve = os.execv, os.execve
+    os.execv, os.execve = execv, execve
 
 
 def _give_up(advice):
@@ -102,8 +133,7 @@ def _is_our_own_command():
 def _step_aside():
     # type: () -> None
     """Run the `sitecustomize` that this one hides. If there is none, `site` expects the error."""
-    here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
     this = sys.modules.pop("sitecustomize")  # Python 2 empties a module that nothing holds
     __import__(this.__name__)
 

@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from msgspec import Raw, json
+from msgspec import json
 
 from agents_devtools_collector.sources.entries import Fields, fields_of
 from agents_devtools_collector.sources.transcripts.steps import (
@@ -15,18 +15,16 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Thread,
 )
 from agents_devtools_protocol import NO_TIME
-from agents_devtools_protocol.lenient_json import lenient
-from agents_devtools_protocol.values import Object, as_object, as_text, known
+from agents_devtools_protocol.lenient_json import lenient, raw_items
+from agents_devtools_protocol.values import Object, as_text, known
 from agents_devtools_protocol.wire.history import HISTORY_NAMES
 from agents_devtools_protocol.wire.shapes import messages_in
-from agents_devtools_protocol.wire.tools import definitions_in
+from agents_devtools_protocol.wire.tools import offered_in
 
 _BESIDE_A_ROLE = ("content", "parts", "tool_calls")
 # LangChain's messages, and the items of the Responses API.
 _TYPES = (b'"human"', b'"ai"', b'"system"', b'"tool"')
 _ITEM_ENDINGS = (b'_call"', b'_call_output"')
-
-_items = json.Decoder(list[Raw]).decode
 
 
 def is_message(fields: Fields) -> bool:
@@ -37,6 +35,7 @@ def is_message(fields: Fields) -> bool:
         (kind in _TYPES and ("content" in fields or "data" in fields))
         or (kind.endswith(_ITEM_ENDINGS) and "call_id" in fields)
         or (kind == b'"reasoning"' and "summary" in fields)
+        or (kind == b'"constructor"' and b"Message" in bytes(fields.get("id", b"")))
         or ("parts" in fields and len(fields) == 1)
     )
 
@@ -48,7 +47,7 @@ def is_request(fields: Fields) -> bool:
         opener = bytes(memoryview(fields[name])[:1])
         if opener == b'"' and "model" in fields and "output" not in fields:
             return True
-        for item in lenient(_items, fields[name])[:1] if opener == b"[" else ():
+        for item in lenient(raw_items, fields[name])[:1] if opener == b"[" else ():
             if memoryview(item)[0] == ord("{") and is_message(fields_of(item, "a message")):
                 return True
     return False
@@ -59,6 +58,7 @@ class Conversations:
         self._name = name
         self._threads: list[Thread] = []
         self._messages: list[Object] = []
+        self._latest: tuple[list[Object], Thread] | None = None
         self._count = 0
 
     def add(self, line: Object) -> None:
@@ -66,7 +66,16 @@ class Conversations:
 
     def add_request(self, request: Object) -> None:
         self.end_list()
-        self._threads.append(self._thread(request))
+        messages, (earlier, _) = messages_in(request), self._latest or ([], None)
+        # A log of requests has each conversation again and again, and the last has it all.
+        if not (len(messages) > len(earlier) and messages[: len(earlier)] == earlier):
+            self.finish()
+        self._latest = messages, self._thread(request, messages)
+
+    def finish(self) -> None:
+        if self._latest:
+            self._threads.append(self._latest[1])
+        self._latest = None
 
     def end_list(self) -> None:
         if self._messages:
@@ -78,13 +87,12 @@ class Conversations:
         threads, self._threads = self._threads, []
         return threads
 
-    def _thread(self, request: Object) -> Thread:
+    def _thread(self, request: Object, messages: list[Object]) -> Thread:
         self._count += 1
         own = sha256(json.encode([self._count, request])).hexdigest()[:16]
         model = as_text(request.get("model") or request.get("modelId")) or None
-        tools = request.get("tools") or as_object(request.get("toolConfig")).get("tools")
-        steps: list[Step] = [Instructions(NO_TIME, [], definitions_in(tools))]
-        for number, message in enumerate(messages_in(request), 1):
+        steps: list[Step] = [Instructions(NO_TIME, [], offered_in(request))]
+        for number, message in enumerate(messages, 1):
             at, span_id = NO_TIME + number, f"{own}-{number}"
             if message["role"] == "assistant":
                 steps.append(Call(at, span_id, known({"output": message, "model": model})))

@@ -20,3 +20,6 @@ create macro _line(e) as coalesce(e.original_line, concat(
     if(e.packed_bytes is null, '', ',"$pieces":[]'),
     '}'
 ));
+
+-- The same without the mark that says it has references.
+create macro _bare_line(e) as regexp_replace(_line(e), ',"[$]pieces":\[]}$', '}');

@@ -14,9 +14,6 @@ create macro _head(given, characters) as
 create macro _ending(given, speaker) as
     if(_is_packed(given), memory._pieces(_store(), 'ending', given, speaker), given);
 
-create macro _first_item(given) as
-    if(_is_packed(given), memory._pieces(_store(), 'first', given, ''), json_extract(given, '$[0]'));
-
 create macro _piece(id) as memory._pieces(_store(), 'piece', id, '')::varchar;
 
 create macro _payload_mentions(payload, packed_bytes, search) as

@@ -7,3 +7,11 @@ create macro is_among(value, choices) as list_position(choices, value) is not nu
 -- Arguments that were hidden, cut or replaced by a placeholder may differ where we cannot see.
 create macro is_whole(input) as
     input is not null and not regexp_matches(input::varchar, '(?i)redacted|"<[^"<>]*>"|…\(truncated\)');
+
+-- Whether a run's totals are only lower bounds.
+create macro lacks_tokens(run) as run.unreported > 0 or run.incomplete;
+create macro lacks_cost(run) as lacks_tokens(run) or run.unpriced > 0;
+
+-- What the page shows: work that went on after Clear, in the chosen instance.
+create macro in_scope(seq, instance, after_seq, wanted) as
+    seq > coalesce(after_seq, 0) and (wanted is null or instance = wanted);

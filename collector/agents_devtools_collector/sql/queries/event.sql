@@ -1,5 +1,6 @@
+-- `is_packed` must be the first column: the row's references are then built.
 select
-    packed_bytes is not null as is_packed, seq, ts, received_at, instance, channel, type, level,
-    subject, regexp_replace(_line(e), ',"[$]pieces":\[]}$', '}')::json as envelope
+    packed_bytes is not null as is_packed, seq, ts, instance, channel, type, level,
+    subject, _bare_line(e)::json as envelope
 from _events as e
 where seq = $seq

@@ -6,8 +6,8 @@ select
     left(output, $longest) as output,
     case when is_timed(started_at) then started_at end as started_at,
     duration_ms, input_tokens, output_tokens, cost_usd,
-    unreported > 0 or incomplete as are_tokens_partial,
-    are_tokens_partial or unpriced > 0 as is_cost_partial,
+    lacks_tokens(runs) as are_tokens_partial,
+    lacks_cost(runs) as is_cost_partial,
     incomplete,
     spans, first_seq,
     count(*) over () as total

@@ -4,9 +4,8 @@ select
     epoch_millis(started_at) as start, epoch_millis(ended_at) as end, is_timed(started_at) as is_timed,
     duration_ms, first_token_ms, input_tokens, output_tokens, cost_usd,
     case when kind = 'tool' then _head(input, 120) end as arguments,
+    kind = 'step' and (attributes ->> 'role') is not null as is_message,
     kind in ('llm', 'tool', 'handoff') or status = 'waiting' or reasoning is not null
-        or (kind = 'step' and (attributes ->> 'role') is not null)
-        or _head(output, 8) = '{"card":' as is_in_chat,
-    kind = 'step' and (attributes ->> 'role') is not null as is_message
+        or is_message or _head(output, 8) = '{"card":' as is_in_chat
 from _spans
 where run_id = $run and last_seq > $since

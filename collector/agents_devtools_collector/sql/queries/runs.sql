@@ -5,14 +5,13 @@ with matching as materialized (
         if(conversation_id is null or $sort in ('duration', 'tokens', 'cost', 'errors'), first_seq::ubigint, hash(conversation_id)) as group_key,
         case $sort
             when 'duration' then duration_ms
-            when 'tokens' then input_tokens + coalesce(output_tokens, 0)
+            when 'tokens' then coalesce(input_tokens + output_tokens, input_tokens, output_tokens)
             when 'cost' then cost_usd
             when 'errors' then errors
             else epoch_millis(started_at)
         end as weight
     from runs
-    where last_seq > coalesce($after, 0)
-        and ($instance is null or instance = $instance)
+    where in_scope(last_seq, instance, $after, $instance)
         and ($status is null or status = $status)
         and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, $search))
 ),
@@ -51,8 +50,8 @@ processes as (
 select
     first_seq, run_id, conversation_id, instance, name, status, started_at, duration_ms,
     input_tokens, output_tokens, cost_usd, errors, total, inferred, is_restart, new_commit,
-    unreported > 0 or incomplete as are_tokens_partial,
-    are_tokens_partial or unpriced > 0 as is_cost_partial,
+    lacks_tokens(runs) as are_tokens_partial,
+    lacks_cost(runs) as is_cost_partial,
     left(input, 200) as input,
     left(coalesce(cause, error), 200) as error
 from runs

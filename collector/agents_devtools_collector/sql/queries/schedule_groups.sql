@@ -4,7 +4,7 @@ with chosen as (
         * replace (left(last_error, 500) as last_error),
         coalesce(callback, '?') as label
     from schedules
-    where last_seq > coalesce($after, 0) and ($instance is null or instance = $instance)
+    where in_scope(last_seq, instance, $after, $instance)
         and ($callback is null or label = $callback)
 ),
 

@@ -5,7 +5,7 @@ select
     max(seq) as seq
 from _events
 where is_among(type, ['schedule:duplicate_warning', 'job:backlog_warning'])
-    and seq > coalesce($after, 0) and ($instance is null or instance = $instance)
+    and in_scope(seq, instance, $after, $instance)
 group by all
 order by seq desc
 limit 5

@@ -3,7 +3,7 @@
 with shown_runs as materialized (
     select run_id, instance, first_seq, last_seq from runs
     where $view = 'runs' and if($run is not null, run_id = $run,
-        last_seq > coalesce($after, 0) and ($instance is null or instance = $instance) and ($status is null or status = $status)
+        in_scope(last_seq, instance, $after, $instance) and ($status is null or status = $status)
             and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, $search)))
 ),
 
@@ -12,10 +12,10 @@ others as materialized (
         select instance, schedule_id as subject, first_seq, last_seq from schedules
         where $view = 'schedules' and ($callback is null or coalesce(callback, '?') = $callback)
         union all select instance, incident_id, first_seq, last_seq from incidents where $view = 'recovery'
-        union all select instance, span_id, first_seq, last_seq from _cloudflare_turns where $view = 'recovery'
+        union all select instance, span_id, first_seq, last_seq from _spans where kind = 'turn' and $view = 'recovery'
         union all select instance, connection_id, first_seq, last_seq from connections where $view = 'connections'
     )
-    where last_seq > coalesce($after, 0) and ($instance is null or instance = $instance)
+    where in_scope(last_seq, instance, $after, $instance)
 ),
 
 things as materialized (from others union all select instance, run_id, first_seq, last_seq from shown_runs),

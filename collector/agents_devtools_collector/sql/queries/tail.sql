@@ -26,7 +26,7 @@ select
     seq, epoch_millis(ts) as ms, instance, type, level,
     if(packed_bytes is null, left(payload::varchar, 2000), _head(payload, 2000)) as preview,
     case when $whole then
-        if(packed_bytes is null, _line(e), _whole(regexp_replace(_line(e), ',"[$]pieces":\[]}$', '}'))::varchar)
+        if(packed_bytes is null, _line(e), _whole(_bare_line(e))::varchar)
     end as line
 from shown as e
 order by seq

@@ -18,9 +18,9 @@ select
             when count(events) < count(*) then 'at least ' || counted(sum(events), 'event')
             else counted(sum(events), 'event')
         end,
-        ' (' || clipped(nullif(array_to_string(
+        ' (' || clipped(nullif(rtrim(array_to_string(
             list_sort(list_distinct(flatten(list(json_keys(reasons))))), ', '
-        ), '')) || ')',
+        ), '.'), '')) || ')',
         '.'
     ) as summary,
     max(seq, 20) as evidence

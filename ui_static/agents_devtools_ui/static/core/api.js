@@ -13,7 +13,7 @@ export class HttpError extends Error {
  * Integers beyond 2**53 become BigInt, from their own digits.
  * @param {string} text
  */
-export function parse(text) {
+function parse(text) {
   if (!/[:,[-]\s*\d{16}|^\d{16}/.test(text)) return JSON.parse(text);
   /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
   const exact = (_key, value, context) =>

@@ -25,7 +25,7 @@ export const isTime = (time) => time != null && Math.floor(millis(time) / 86_400
 const dayInYear = new Intl.DateTimeFormat(language, { month: "short", day: "numeric" });
 
 /** @param {string | number | null} time */
-export const isOfAnotherDay = (time) => isTime(time) && day(time) !== day(Date.now());
+const isOfAnotherDay = (time) => isTime(time) && day(time) !== day(Date.now());
 
 /** The local time, with its date unless that is today's. @param {string | number | null} time */
 export function clock(time, withMillis = true) {

@@ -8,13 +8,14 @@ import { report } from "../core/refresher.js";
 import { numberParam, param } from "../core/route.js";
 import { streamFilters } from "../views/stream/filters.js";
 import { button } from "../widgets/controls.js";
+import { tab } from "./tabs.js";
 
 /** @type {{asked: string, events: number, things: number} | null} */
 let counted = null;
 
 /** Null for a view that does not show events, or things made of them. */
 function shownFilters() {
-  const view = param("tab") ?? "stream";
+  const view = tab();
   const own = {
     stream: streamFilters(),
     runs: { run: param("run"), status: param("status"), search: param("find") },

@@ -20,7 +20,7 @@ export const TABS = [
 ];
 
 /** @type {Record<string, string>} */
-export const FILLED_BY = {
+const FILLED_BY = {
   runs: "agents-devtools run -- python agent.py",
   recovery: 'with observability.recovery("rate limited") as recovery:',
   schedules: 'sweep = observability.schedule("sweep", every=60)',

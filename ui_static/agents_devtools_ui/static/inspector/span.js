@@ -28,7 +28,7 @@ const MISSING = "…(missing from the recording)";
 export async function describe(seq) {
   const [row] = await read("span", { seq });
   if (!row) return null;
-  const about = { run: row.run_id, seq, since: seq, started: row.started_at };
+  const about = { run: row.run_id, seq, since: seq };
   const [[compared], [place], states] = await Promise.all([
     row.kind === "llm" ? read("previous_call", { seq, position: selectedPart() }) : [],
     row.kind === "llm" && row.request ? read("replay_place", { seq }) : [],
@@ -43,7 +43,11 @@ export async function describe(seq) {
       row.error &&
         h(`p.callout.${tone(row.status)}`, null, longText(cause(row.error), "error", folds)),
       row.inferred &&
-        h("p.callout", null, t(row.kind === "tool" ? "span.inferredTool" : "span.inferredRun")),
+        h(
+          "p.callout.quiet",
+          null,
+          t(row.kind === "tool" ? "span.inferredTool" : "span.inferredRun"),
+        ),
       isCut && h("p.callout.warn", null, t("span.cut")),
       row.attributes?.unread && h("p.callout.warn", null, asText(row.attributes.unread)),
       rerunNotes(row),

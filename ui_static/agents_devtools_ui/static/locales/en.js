@@ -27,7 +27,6 @@ export default {
     "The steps and usage of some sub-agents. Open the whole folder with the command.",
   "problems.more": "Show more ({n} left)",
   "problems.times": "{n} times",
-  "problems.tokens": "{n} token|{n} tokens",
   "problems.wasted": "Wasted: {what}",
   "problems.evidence": "Evidence",
   "problems.openRun": "Open the run",

@@ -27,7 +27,6 @@ export default {
   "lack.sub_agents": "일부 하위 에이전트의 단계와 사용량. 명령으로 폴더 전체를 여세요.",
   "problems.more": "더 보기 ({n}개 남음)",
   "problems.times": "{n}회",
-  "problems.tokens": "토큰 {n}개",
   "problems.wasted": "낭비: {what}",
   "problems.evidence": "근거",
   "problems.openRun": "실행 열기",

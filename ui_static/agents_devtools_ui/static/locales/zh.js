@@ -27,7 +27,6 @@ export default {
   "lack.sub_agents": "部分子智能体的步骤和用量。请用命令打开整个文件夹。",
   "problems.more": "显示更多（还有 {n} 个）",
   "problems.times": "{n} 次",
-  "problems.tokens": "{n} 个 token",
   "problems.wasted": "浪费：{what}",
   "problems.evidence": "证据",
   "problems.openRun": "打开运行",

@@ -46,7 +46,7 @@ export function create() {
 function finding(row) {
   const waste = [
     row.wasted_ms !== null && duration(row.wasted_ms),
-    row.wasted_tokens !== null && t("problems.tokens", { n: row.wasted_tokens }),
+    row.wasted_tokens !== null && t("context.tokens", { n: row.wasted_tokens }),
     row.wasted_usd !== null && dollars(row.wasted_usd),
   ].filter(Boolean);
   return h(

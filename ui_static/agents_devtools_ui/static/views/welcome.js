@@ -65,7 +65,7 @@ function greeting({ agent, pid, hooked, isConnected }) {
   return h(
     `p.callout.${isConnected ? "ok" : "warn"}`,
     null,
-    t(isConnected ? "welcome.connected" : "welcome.left", { agent, pid }),
+    t(isConnected ? "welcome.connected" : "welcome.left", { agent, pid: String(pid) }),
     hooked.length > 0 && ` ${t("welcome.hooked", { names: hooked.join(", ") })}`,
   );
 }

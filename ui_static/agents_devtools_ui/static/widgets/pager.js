@@ -29,16 +29,15 @@ export class Pager {
 
   /**
    * The present page; or, when the selection is new and elsewhere, the page that starts with it.
-   * @param {number | null} selected @param {Row} [filters]
+   * @param {number | null} selected
    * @returns {Promise<Row[]>}
    */
-  async rows(selected, filters) {
-    let rows = await this.#read(this.#bounds.at(-1), filters);
+  async rows(selected) {
+    let rows = await this.#read(this.#bounds.at(-1));
     const holds = (/** @type {Row[]} */ some) => some.some((row) => row.first_seq === selected);
     if (selected !== null && selected !== this.#revealed && !holds(rows)) {
-      if (holds(await this.#read(selected + 1, filters)))
-        adjust({ [`page.${this.#name}`]: selected + 1 });
-      rows = await this.#read(this.#bounds.at(-1), filters);
+      if (holds(await this.#read(selected + 1))) adjust({ [`page.${this.#name}`]: selected + 1 });
+      rows = await this.#read(this.#bounds.at(-1));
     }
     this.#revealed = selected;
     return rows;
@@ -53,10 +52,9 @@ export class Pager {
     );
   }
 
-  /** @param {number | undefined} before @param {Row} [filters] */
-  async #read(before, filters) {
-    const page = { before, limit: this.#size + 1 };
-    const rows = await read(this.#name, { ...filters, ...page });
+  /** @param {number | undefined} before */
+  async #read(before) {
+    const rows = await read(this.#name, { before, limit: this.#size + 1 });
     this.#next = rows.length > this.#size ? rows[this.#size - 1].first_seq : null;
     return rows.slice(0, this.#size);
   }

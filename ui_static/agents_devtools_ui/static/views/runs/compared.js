@@ -104,7 +104,8 @@ function stepRows(step, place, isFirst, isHere) {
     if (!one) return h("td.absent");
     const name = step.name ?? step.kind;
     const tokens =
-      one.input_tokens !== null && t("context.tokens", { n: one.input_tokens + one.output_tokens });
+      (one.input_tokens ?? one.output_tokens) !== null &&
+      t("context.tokens", { n: one.input_tokens + one.output_tokens });
     return h(
       "td",
       { "aria-current": (canOpen && one.first_seq === selected("span")) || null },

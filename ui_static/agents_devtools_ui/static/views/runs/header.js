@@ -77,8 +77,7 @@ function totals(run, tree) {
         h("td.figure", null, text),
       ),
     );
-  const areTokensPartial = run.unreported > 0 || run.incomplete;
-  const isPartial = areTokensPartial || run.unpriced > 0;
+  const { are_tokens_partial: areTokensPartial, is_cost_partial: isPartial } = run;
   const cost =
     run.cost_usd === null
       ? t("run.costUnknown")

@@ -47,7 +47,7 @@ export function createRun(redraw) {
     if (isGrowing && waterfall.element.isConnected) waterfall.show(tree);
   }, 250);
 
-  /** @param {Row} run @param {string} key */
+  /** @param {Row} run @param {string} key @returns {Promise<void>} */
   async function loadSpans(run, key) {
     // The death of a process changes spans without a new event of theirs.
     const isAfresh = key !== known.key || run.status !== known.status;
@@ -63,6 +63,11 @@ export function createRun(redraw) {
     if (timings) timing = new Map(timings.map((one) => [one.seq, one]));
     if (isAfresh) spans = new Map();
     for (const span of changed) spans.set(span.seq, span);
+    // A span that was withdrawn has no row that could say so.
+    if (!isAfresh && [...spans.keys()].filter((seq) => seq <= run.last_seq).length > run.spans) {
+      known.key = "";
+      return loadSpans(run, key);
+    }
     tree = arrange([...spans.values()].map((span) => ({ ...span, ...timing.get(span.seq) })));
     known = { key, seq: run.last_seq, status: run.status };
   }
@@ -136,5 +141,7 @@ export function createRun(redraw) {
     else openedAt = "";
   }).observe(element);
 
-  return { element, refresh, onKey: waterfall.onKey };
+  /** Out of sight, it may still hold the rows of another run. @param {KeyboardEvent} event */
+  const onKey = (event) => waterfall.element.isConnected && waterfall.onKey(event);
+  return { element, refresh, onKey };
 }

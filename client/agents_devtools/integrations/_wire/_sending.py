@@ -9,7 +9,7 @@ from weakref import finalize
 from agents_devtools._integration import Function, Integration
 
 if TYPE_CHECKING:
-    from agents_devtools.integrations.wire._exchange import Attempt
+    from agents_devtools.integrations._wire._exchange import Attempt
 
 _COROUTINE = 0x80
 Begin = Callable[..., "Attempt | None"]

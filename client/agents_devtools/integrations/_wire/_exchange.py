@@ -14,9 +14,9 @@ from agents_devtools._emitter import Emitter
 from agents_devtools._frameworks import chosen
 from agents_devtools._integration import Integration
 from agents_devtools._values import known_keys
-from agents_devtools.integrations._manual_span import ModelCall, claim_call
-from agents_devtools.integrations.wire._scope import Scope, marks, open_scope
-from agents_devtools.integrations.wire._teller import Teller
+from agents_devtools.integrations._manual_span import ModelCall, announced_call, claim_call
+from agents_devtools.integrations._wire._scope import Scope, marks, open_scope
+from agents_devtools.integrations._wire._teller import Teller
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.wire import keys
 from agents_devtools_protocol.wire.body import Head
@@ -54,7 +54,11 @@ def begin(method: str, url: str, given: object, header: Callable[[str], Any]) ->
     body = given.encode(errors="replace") if type(given) is str else given
     body = body if type(body) is bytes else bytes(body) if type(body) is bytearray else None
     is_quick = body is None or len(body) <= _QUICK_TO_READ
-    if is_quick and endpoint.api_for(members_of(body)) is None:
+    # A framework's span must not be claimed for a request that then turns out to be no call.
+    is_sure = endpoint.api_for(None) is not None or endpoint.url.endswith("/v1/messages")
+    if (is_quick or (not is_sure and announced_call())) and endpoint.api_for(
+        members_of(body)
+    ) is None:
         return None
     exchange = within.exchange if within else None
     if exchange is None or not exchange.may_retry:

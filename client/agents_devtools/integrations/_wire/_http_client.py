@@ -10,9 +10,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agents_devtools._integration import Function, Integration
-from agents_devtools.integrations.wire._addresses import url_at
-from agents_devtools.integrations.wire._sdks import scoped
-from agents_devtools.integrations.wire._sending import begin
+from agents_devtools.integrations._wire._addresses import url_at
+from agents_devtools.integrations._wire._sdks import scoped
+from agents_devtools.integrations._wire._sending import begin
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
 _awaited: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # by connection

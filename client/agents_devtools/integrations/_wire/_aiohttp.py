@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from agents_devtools._integration import Function, Integration
-from agents_devtools.integrations.wire._sending import begin, follow, followed
+from agents_devtools.integrations._wire._sending import begin, follow, followed
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
 _attempts: ContextVar[list[Any] | None] = ContextVar("agents_devtools_attempts", default=None)

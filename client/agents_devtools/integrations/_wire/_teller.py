@@ -14,7 +14,7 @@ from agents_devtools._emitter import Emitter
 from agents_devtools._exceptions import outcome_of, stack_of
 from agents_devtools._span import RemoteSpan, Span, last_call
 from agents_devtools._values import without_keys
-from agents_devtools.integrations.wire._gap import Gap
+from agents_devtools.integrations._wire._gap import Gap
 from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import Call, pending
@@ -22,8 +22,10 @@ from agents_devtools_protocol.wire.endpoints import Endpoint
 
 Pieces = deque[tuple[float, bytes]]
 
-_IDENTITY = ("spanId", "runId", "parentId", "name", "kind", "conversationId")
-_THE_USERS = (*_IDENTITY, "status", "error", "durationMs", "location")
+_THE_USERS = (
+    "spanId", "runId", "parentId", "name", "kind", "conversationId", "status", "error",
+    "durationMs", "location",
+)  # fmt: skip
 
 
 class Teller:

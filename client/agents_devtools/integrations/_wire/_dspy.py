@@ -4,7 +4,7 @@ from types import ModuleType
 from typing import Any
 
 from agents_devtools._integration import Integration
-from agents_devtools.integrations.wire._sending import Tee, begin, watch_sends
+from agents_devtools.integrations._wire._sending import Tee, begin, watch_sends
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
 

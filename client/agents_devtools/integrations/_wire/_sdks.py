@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import Any
 
 from agents_devtools._integration import Function, Integration
-from agents_devtools.integrations.wire import _httpx
-from agents_devtools.integrations.wire._scope import Scope
-from agents_devtools.integrations.wire._sending import is_coroutine_function
+from agents_devtools.integrations._wire import _httpx
+from agents_devtools.integrations._wire._scope import Scope
+from agents_devtools.integrations._wire._sending import is_coroutine_function
 
 # By module: the methods that hold its loop of retries.
 _METHODS = {

@@ -66,7 +66,7 @@ class Transport:
     def reset(self) -> None:
         self._connection.close()
         self.open_work.clear()
-        self._sender = os.environ.get("AGENTS_DEVTOOLS_LAUNCH", "")[:8] + os.urandom(8).hex()
+        self._sender = os.environ.get("_AGENTS_DEVTOOLS_LAUNCH", "")[:8] + os.urandom(8).hex()
         self._counter = 0
         self._queue: deque[bytes | _Job] = deque()
         self._made: list[bytes] = []

@@ -21,7 +21,7 @@ else:
         return getattr(messages, name)
 
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Events of a source that gave no times are put in order from here: 2000-01-01, in milliseconds.
 NO_TIME = 946_684_800_000

@@ -20,6 +20,7 @@ from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.sql.rulebook import built_in_rules
 from agents_devtools_collector.testing.trace import AgentTrace
 from agents_devtools_collector.web import api, otlp, v1
 
@@ -47,12 +48,12 @@ def public_surface():
         yield f"agents-devtools {name}".strip()
         for option in command.params:
             if isinstance(option, click.Option):
-                yield from (
-                    " ".join(f"agents-devtools {name} {flag}".split()) for flag in option.opts
-                )
+                for flag in (*option.opts, *option.secondary_opts):
+                    yield " ".join(f"agents-devtools {name} {flag}".split())
     for route in (*v1.routes, *otlp.routes, *api.routes):
-        if route.path == "/api/query" or not route.path.startswith("/api/"):
+        if route not in api.routes or route.path == "/api/query":
             yield f"{route.method} {route.path}"
+    yield from (f"rule {rule.name}" for rule in built_in_rules())
     for view in catalog.public_views():
         yield from (f"{view.name}.{column}" for column in view.columns)
 

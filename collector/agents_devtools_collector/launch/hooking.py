@@ -30,7 +30,7 @@ class Launch:
             "AGENTS_DEVTOOLS": "1",
             "AGENTS_DEVTOOLS_URL": collector.url,
             "AGENTS_DEVTOOLS_TOKEN": collector.token,
-            "AGENTS_DEVTOOLS_LAUNCH": self.id,
+            "_AGENTS_DEVTOOLS_LAUNCH": self.id,
             "_AGENTS_DEVTOOLS_LENT": os.pathsep.join(map(_folder_of, _LENT)),
         }
         if self._notes:

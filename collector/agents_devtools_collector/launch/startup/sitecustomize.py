@@ -77,7 +77,7 @@ def _stay_first_after_exec():
 
     def execve(path, argv, env):
         # type: (Any, Any, Any) -> Any
-        return real_execve(path, argv, first(env) if "AGENTS_DEVTOOLS_LAUNCH" in env else env)
+        return real_execve(path, argv, first(env) if "_AGENTS_DEVTOOLS_LAUNCH" in env else env)
 
     def execv(path, argv):
         # type: (Any, Any) -> Any

@@ -408,6 +408,19 @@ def test_llama_and_mistral_on_bedrock(reply):
     assert end["output"]["content"] == "Hi"
 
 
+def test_a_first_token_past_the_end_is_unknown():
+    ends = []
+    endpoint = endpoint_of("POST", "https://example.test/v1/chat/completions")
+    call = Call(
+        endpoint, {"spanId": "s", "runId": "r"}, lambda *one: ends.append(one[1]), True, str
+    )
+    call.send(json.dumps(ASKED).encode(), 0)
+    call.answer(Head(200, "text/event-stream"))
+    call.feed([(500, b'data: {"choices": [{"delta": {"content": "Hi"}}]}\n\n')])
+    call.end(100, {})
+    assert (ends[-1]["durationMs"], ends[-1].get("firstTokenMs")) == (100, None)
+
+
 def test_bedrocks_name_for_a_model_stands_since_the_price_goes_by_it():
     model, asked = "global.anthropic.claude-sonnet-4-6", {"anthropic_version": "1", "messages": []}
     reply = blocks() | {"model": "claude-sonnet-4-6"}

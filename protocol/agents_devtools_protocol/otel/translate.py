@@ -158,7 +158,8 @@ def _add_span_events(span: Span, payload: Object) -> None:
     others = []
     for name, nanos, attributes in span.events:
         if name.endswith((".chunk", ".firstChunk")) or name == "First Token Stream Event":
-            if payload.get("firstTokenMs") is None and nanos >= span.start_nanos > 0:
+            is_within = 0 < span.start_nanos <= nanos <= span.end_nanos
+            if payload.get("firstTokenMs") is None and is_within:
                 payload["firstTokenMs"] = (nanos - span.start_nanos) / 1e6
         elif payload["kind"] == "tool" and name == "gen_ai.tool.message":  # as Strands tells them
             payload["input"] = parsed(attributes.get("content"))

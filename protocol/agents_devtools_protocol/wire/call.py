@@ -182,6 +182,8 @@ class Call:
             fields = fields | {"status": ending["status"], "error": ending.get("error")}
         elif "output" in ending and not is_answered:  # a framework got its answer elsewhere
             fields = {}
+        if (self._first_token or 0) > now - self._began:  # the clock has stepped
+            self._first_token = None
         timing = {
             "durationMs": round(now - self._began, 3),
             "firstTokenMs": self._first_token and round(self._first_token, 3),

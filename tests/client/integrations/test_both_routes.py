@@ -68,7 +68,6 @@ def test_a_capture_gives_equal_rows_both_ways(start_collector, folder):
 
 def test_a_span_that_comes_by_both_routes_is_one(collector):
     source = """
-        import time
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.trace import TracerProvider, export
 
@@ -77,18 +76,18 @@ def test_a_span_that_comes_by_both_routes_is_one(collector):
         provider.add_span_processor(export.SimpleSpanProcessor(exporter))
         attributes = {
             "gen_ai.request.model": "m", "gen_ai.usage.input_tokens": 5,
-            "gen_ai.response.time_to_first_chunk": 0.001,
+            "gen_ai.response.time_to_first_chunk": 0.25,
         }
         call = provider.get_tracer("app").start_as_current_span
-        with call("alone", attributes=attributes): time.sleep(0.002)
-        with hook.span("ours"), call("inside", attributes=attributes): time.sleep(0.002)
+        with call("alone", attributes=attributes): ...
+        with hook.span("ours"), call("inside", attributes=attributes): ...
     """
     run_unhooked(source, collector.url)
     assert collector.rows("select name, spans, input_tokens from runs order by name") == [
         ["alone", 1, 5],
         ["ours", 2, 5],
     ]
-    assert collector.column("select first_token_ms from spans where kind = 'llm'") == [1, 1]
+    assert collector.column("select first_token_ms from spans where kind = 'llm'") == [250, 250]
 
 
 def test_a_tree_that_goes_on_over_otlp_is_one_run(collector):

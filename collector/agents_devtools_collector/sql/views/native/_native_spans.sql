@@ -145,11 +145,11 @@ select
     end_ts as ended_at,
     coalesce(duration_ms, case when ending.timed is not false and is_timed(start_ts) then amount(millis_between(start_ts, end_ts)) end)
         as duration_ms,
-    -- A clock that stepped can put it past the end, and then it is unknown.
-    no_later_than(
-        coalesce(first_token_ms, case when is_timed(start_ts) then amount(millis_between(start_ts, first_delta_ts)) end),
+    -- A clock that stepped can put the first piece past the end, and then its time is unknown.
+    coalesce(first_token_ms, no_later_than(
+        case when is_timed(start_ts) then amount(millis_between(start_ts, first_delta_ts)) end,
         coalesce(merged.duration_ms, millis_between(start_ts, end_ts))
-    ) as first_token_ms,
+    )) as first_token_ms,
     coalesce(input, messages) as input,
     coalesce(output, to_json(text)) as output,
     reasoning, attributes, ending.stack, ending.causes, ending.cause_id, model, request, restates_wire,

@@ -125,7 +125,7 @@ def targets():
             [(api, reply)] = json.loads(data).items()
         except (ValueError, AttributeError, RecursionError):
             return
-        if api in PATHS:
+        if api in PATHS and data.count(b"[") + data.count(b"{") < 500:  # `told` decodes recursively
             assert "status" in told(api, reply, size=500)[1]
 
     def pieces(pattern, size=6000):

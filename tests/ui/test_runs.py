@@ -190,16 +190,15 @@ def test_markdown_is_safe_and_images_wait_to_be_asked_for(collector, visit):
 def test_a_span_that_is_withdrawn_leaves_an_open_run(collector, visit):
     ids = {"runId": "r", "parentId": "r", "kind": "tool"}
     collector.send(
-        event("span:start", 0, spanId="r", runId="r", name="answer", kind="agent"),
-        event("span:start", 1, spanId="guess", name="guessed", inferred=True, **ids),
+        event("span:start", 0, spanId="r", runId="r", kind="agent"),
+        event("span:start", 1, spanId="guess", inferred=True, **ids),
     )
     page = visit(collector, "tab=runs&run=r")
     rows = page.locator(".bar-row[role=option]")
-    expect(rows).to_contain_text(["answer", "guessed"])
+    expect(rows).to_contain_text(["agent", "inferred"])
     collector.send(
         event("span:update", 2, spanId="guess", runId="r", withdrawn=True),
-        event("span:start", 3, spanId="seen", name="observed", **ids),
+        event("span:start", 3, spanId="seen", input="observed", **ids),
     )
-    expect(rows).to_have_count(2)
     expect(rows.last).to_contain_text("observed")
-    expect(rows.filter(has_text="guessed")).to_have_count(0)
+    expect(rows).to_have_count(2)

@@ -24,7 +24,7 @@ test-benchmarks: .venv/installed-for-tests
 test-oldest: .venv/installed-for-tests
 	$(BIN)/uv venv --quiet --clear .peers/oldest
 	$(BIN)/uv pip install --quiet --python .peers/oldest --resolution lowest-direct \
-		--editable '.[mcp,s3]' 'pydantic>=2.11,<2.12'
+		--editable '.[grpc,mcp,s3]' 'pydantic>=2.11,<2.12'
 	COLLECTOR_PYTHON=$(CURDIR)/.peers/oldest/bin/python $(BIN)/pytest -n auto tests/collector tests/ui -m "not slow"
 	$(BIN)/pytest -n auto tests/project/beside_agents.py
 

@@ -44,9 +44,7 @@ def test_kills_under_load(start_collector, tmp_path):
     [dropped] = collector.column("select coalesce(sum(events), 0) from losses")
     print(f"{ROUNDS} kills: {emitted} emitted, {delivered} delivered, {dropped} reported dropped")
     assert (distinct, delivered + dropped) == (delivered, emitted)
-    assert (
-        collector.column("select payload -> 'n' from events where type = 'last words'")
-        == acknowledged
-    )
+    last_words = "select payload -> 'n' from events where type = 'last words'"
+    assert collector.column(f"{last_words} order by seq") == acknowledged
     inputs = collector.column("select input from spans where run_id = 'run' order by first_seq")
     assert inputs == [start["payload"]["input"] for start in calls[::2]]

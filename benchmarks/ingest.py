@@ -41,7 +41,10 @@ def _acknowledged(served: Served, bodies: list[bytes], total: int) -> float:
 
 def _ours(served: Served, bodies: list[bytes], total: int) -> float:
     rate = _acknowledged(served, bodies, total)
-    served.expect(served.get("/health")["total"])  # which also leaves the peer a quiet machine
+    served.expect(served.get("/health")["total"])
+    used = 0.0
+    while used != (used := served.cpu_seconds()):  # it builds its views, and the peer is next
+        time.sleep(0.7)
     return rate
 
 

@@ -7,7 +7,7 @@ from time import perf_counter
 from types import FrameType
 from typing import Any, Literal, Self
 
-from msgspec import Raw
+from msgspec import Raw, json
 
 from agents_devtools import _exceptions as exceptions
 from agents_devtools import _process as process
@@ -20,7 +20,6 @@ from agents_devtools._stacks.holders import held, here
 from agents_devtools._stacks.places import caller_of, own_paths
 from agents_devtools._stacks.watcher import watcher
 from agents_devtools._values import freeze, freeze_content, freeze_keywords, text
-from agents_devtools_protocol.lenient_json import raw_members
 
 Kind = Literal[
     "agent", "turn", "llm", "tool", "handoff", "retrieval", "plan", "memory", "reflection",
@@ -96,7 +95,7 @@ class Span:
         if fields:
             earlier = self._payload.attributes
             if type(earlier) is Raw:  # given to `span`, which has not been entered yet
-                earlier = raw_members(earlier)
+                earlier = json.decode(earlier, type=dict[str, Raw])
             added = {text(name): freeze(value) for name, value in fields.items()}
             self._payload.attributes = earlier | added if type(earlier) is dict else added
 

@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Callable, Iterator, Set
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from itertools import pairwise
+from math import inf
 from zlib import crc32
 
 import duckdb
@@ -27,8 +28,12 @@ from agents_devtools_collector.sql.catalog import View
 from agents_devtools_protocol import limits
 
 # A view holds several copies of a large value as it works, and few of a small event.
-_STAGE_BYTES = 48 * limits.MIB
+_STAGE_BYTES, _FLOOD_BYTES = 48 * limits.MIB, 4 * limits.MIB
 _LARGE_EVENT_BYTES, _LARGE_EVENT_WEIGHT = 2_000, 8
+
+
+class _Flooded(Exception):
+    pass
 
 
 def _give_up(cause: str) -> None:
@@ -61,6 +66,7 @@ class Index:
         self._notify = notify
         self._stage_ends: dict[int, int] = {}  # the `size` at each seq that ends a stage
         self._stage_weight = 0
+        self._gives_way_at = inf  # a `size`
         self._holders = 1
         self._counting = threading.Lock()
         self._diagnosis = Diagnosis(engine, lambda tables, seq: self._snapshot(tables, None, seq))
@@ -82,7 +88,7 @@ class Index:
 
     def _views_in(self, database: str) -> MaterializedViews:
         return MaterializedViews(
-            self.engine, database, self._table, self._stage_ends, self._writer.run_urgent
+            self.engine, database, self._table, self._stage_ends, self._between_steps
         )
 
     def retain(self) -> bool:
@@ -173,8 +179,23 @@ class Index:
         return min([self.last_seq, *(end for end in list(self._stage_ends) if end > after)])
 
     def refresh_all(self) -> Future[None]:
-        """Start to bring every view up to date, so that the next reader need not wait."""
-        return self._refresh(catalog.views().keys())
+        """Start to bring every view up to date, so that the next reader need not wait. Nobody has
+        asked for that, so it gives way to a flood, and keeps the stages that it has finished."""
+
+        def refresh() -> None:
+            self._gives_way_at = self.size + _FLOOD_BYTES
+            try:
+                with suppress(_Flooded):
+                    self._present.refresh(self._views_to_run(catalog.views().keys()), self.last_seq)
+            finally:
+                self._gives_way_at = inf
+
+        return self._writer.submit(refresh)
+
+    def _between_steps(self) -> None:
+        self._writer.run_urgent()
+        if self.size > self._gives_way_at:
+            raise _Flooded
 
     def _refresh(self, tables: Set[str]) -> Future[None]:
         return self._writer.submit(

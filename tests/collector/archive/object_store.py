@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from pathlib import Path
 
 import obstore.store
 import pytest
@@ -29,7 +31,8 @@ def store(tmp_path_factory):
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     parts = ("master", "volume", "filer", "s3")
     ports = {f"{part}.port{ending}": free_port() for part in parts for ending in ("", ".grpc")}
-    command = [os.environ.get("WEED", "weed"), "server", f"-dir={folder}", "-s3", "-volume.max=20"]
+    weed = Path(shutil.which(os.environ.get("WEED", "weed"))).resolve()
+    command = [weed, "server", f"-dir={folder}", "-s3", "-volume.max=20"]
     command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
     command += [f"-s3.config={folder / 's3.json'}", "-s3.port.iceberg=0"]
     command += ["-master.volumeSizeLimitMB=1024", *(f"-{flag}={n}" for flag, n in ports.items())]

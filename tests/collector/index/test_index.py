@@ -120,6 +120,23 @@ def test_a_long_recording_built_in_stages_equals_one_built_at_once(engine, lines
     at_once.close()
 
 
+def test_a_refresh_that_gave_way_to_a_flood_is_finished_by_the_next_reader(
+    load, lines, monkeypatch
+):
+    index, whole = load(b"".join(lines[:100])).index, load(b"".join(lines)).index
+    steps = iter(range(6))
+    monkeypatch.setattr("agents_devtools_collector.index.index._FLOOD_BYTES", 0)
+    monkeypatch.setattr(
+        index._writer,
+        "run_urgent",
+        lambda: next(steps, None) == 5 and index._insert(b"".join(lines[100:]), False),
+    )
+    index.refresh_all().result()
+    assert index._present.seq_of([catalog.views()["_native_spans"]]) is None
+    runs = "from runs order by all"
+    assert run_query(index, runs).rows == run_query(whole, runs).rows != []
+
+
 @pytest.mark.slow
 def test_the_past_equals_the_first_events_in_either_direction(load, lines):
     whole = load(b"".join(lines)).index

@@ -179,14 +179,21 @@ class Index:
         return min([self.last_seq, *(end for end in list(self._stage_ends) if end > after)])
 
     def refresh_all(self) -> Future[None]:
-        """Start to bring every view up to date, so that the next reader need not wait. Nobody has
-        asked for that, so it gives way to a flood, and keeps the stages that it has finished."""
+        """Start to bring the views up to date, so that the next reader need not wait. Nobody has
+        asked for that, so it gives way to a flood, and leaves out those that read every call."""
 
         def refresh() -> None:
+            quick = {
+                name
+                for name in catalog.views()
+                if not any(
+                    "@context" in one.directives for one in views_behind(self.engine, {name})
+                )
+            }
             self._gives_way_at = self.size + _FLOOD_BYTES
             try:
                 with suppress(_Flooded):
-                    self._present.refresh(self._views_to_run(catalog.views().keys()), self.last_seq)
+                    self._present.refresh(self._views_to_run(quick), self.last_seq)
             finally:
                 self._gives_way_at = inf
 

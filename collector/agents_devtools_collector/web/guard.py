@@ -1,6 +1,8 @@
 """Keep out other web pages, which can reach a loopback port through the user's own browser, and
 anyone without the token, where there is one."""
 
+from functools import lru_cache
+
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -72,10 +74,15 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
         response.headers["Vary"] = "Origin"
 
 
+@lru_cache(maxsize=8)  # parsing it took a twentieth of a small request's time
+def _is_this_machine(host: str) -> bool:
+    return is_loopback(host_of(f"//{host}"))
+
+
 def _check_host(request: web.Request) -> None:
     # A name of someone else's that resolves to this machine would make their page our origin.
     # With a token any name will do, such as a tunnel's: that page would not have the token.
-    if not is_loopback(host_of(f"//{request.headers.get('Host', '')}")):
+    if not _is_this_machine(request.headers.get("Host", "")):
         raise HttpError(403, "Use 127.0.0.1 or localhost as the host, or start with --token.")
 
 

@@ -69,7 +69,7 @@ def test_any_order_repeat_or_gap_loaded_in_pieces_equals_a_rebuild(engine, load,
     cuts = sorted(chance.sample(range(1, len(mixed)), 5))
     for start, end in zip([0, *cuts], [*cuts, len(mixed)], strict=True):
         index.load(b"".join(mixed[start:end]))
-        index.refresh_all().result()
+        index._refresh(catalog.views().keys()).result()
     assert every_view(index) == every_view(load(b"".join(mixed)).index)
     index.close()
 

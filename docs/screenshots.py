@@ -19,7 +19,7 @@ def main() -> None:
             retried = "from spans where instance like '%/tool-retry' and kind = 'llm'"
             run = served.value(f"select run_id {retried}")
             call = served.value(f"select max(first_seq) {retried}")
-            routes = {"run": f"tab=runs&run={run}&sel=span:{call}", "timeline": "tab=timeline"}
+            routes = {"run": f"tab=runs&run={run}&sel=span:{call}"}
             hung = "from spans where instance like '%/hang' and kind = 'tool'"
             run, end = served.value(f"select [run_id, (last_seq - 1)::varchar] {hung}")
             routes["hang"] = f"tab=runs&run={run}&at={end}"
@@ -31,14 +31,9 @@ def main() -> None:
                 f"select arg_min(run_id, first_seq) {cached}"
             )
             for name, route in routes.items():
-                with browser.new_page(
-                    viewport={"width": 1440, "height": 760},
-                    color_scheme="dark" if name == "timeline" else "light",
-                ) as page:
+                with browser.new_page(viewport={"width": 1440, "height": 760}) as page:
                     page.goto(f"{served.url}/#{route}")
-                    page.wait_for_selector(
-                        "#inspector .message, .slowest tbody tr, #inspector .frames, .compared"
-                    )
+                    page.wait_for_selector("#inspector .message, #inspector .frames, .compared")
                     page.wait_for_load_state("networkidle")
                     page.screenshot(path=IMAGES / f"{name}.png")
 

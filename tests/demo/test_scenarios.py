@@ -177,7 +177,8 @@ def test_only_the_scenarios_meant_to_repeat_a_call_or_invent_a_citation(tour):
 
 def test_scripted_calls_say_so_and_cost_nothing(tour):
     assert tour.rows(
-        "select distinct model, attributes.scripted, cost_usd from spans where kind = 'llm'"
+        "select distinct model, attributes.scripted, cost_usd from spans "
+        f"where kind = 'llm' and not {of('replay')}"  # which reports nothing itself
     ) == [["scripted", True, None]]
     text, tokens = spans(tour, "report", "output.content, output_tokens", "kind = 'llm'")[-1]
     assert tokens == len(text.split())

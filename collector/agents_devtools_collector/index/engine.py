@@ -8,8 +8,7 @@ from contextlib import contextmanager
 import duckdb
 
 from agents_devtools_collector.context.reader import Reader
-from agents_devtools_collector.index.context_function import ContextFunction
-from agents_devtools_collector.index.piece_function import PieceFunction
+from agents_devtools_collector.index import functions
 from agents_devtools_collector.index.prices import Prices
 from agents_devtools_collector.index.spill import SpillFolder
 from agents_devtools_collector.recording.expanding import Expander
@@ -46,8 +45,8 @@ class Engine:
             }
         )
         self._root.execute("set global timezone = 'UTC'")
-        self.piece_function = PieceFunction(self._root)
-        self._context_function = ContextFunction(self._root)
+        self.piece_function = functions.of_pieces(self._root)
+        self._context_function = functions.of_context(self._root)
         if not for_export:
             self._root.execute("set enable_external_access = false; set lock_configuration = true")
         self._numbers = itertools.count(1)
@@ -68,12 +67,12 @@ class Engine:
     def expect_pieces(self) -> None:
         with self._change:  # no cursor is made from the root meanwhile
             self._check_open()
-            self.piece_function.enable(self._root)
+            self.piece_function.enable()
 
     def expect_calls(self) -> None:
         with self._change:
             self._check_open()
-            self._context_function.enable(self._root)
+            self._context_function.enable()
 
     def detach(self, database: str) -> None:
         with self.cursor() as cursor:

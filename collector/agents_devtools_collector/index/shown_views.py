@@ -12,7 +12,6 @@ from typing import NamedTuple
 import duckdb
 import orjson
 
-from agents_devtools_collector.index import piece_function
 from agents_devtools_collector.index.dependencies import Node, table_references
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.sql import catalog
@@ -48,7 +47,7 @@ class ShownViews:
         ]
         if self._packed:
             [(store,)] = cursor.execute("select _store()").fetchall()
-            self._expander = engine.piece_function.store(store)
+            self._expander = engine.piece_function.owners[store]
         if instance is not None:
             cursor.execute("set variable instance = $1", [instance])
             self._condition = "instance = getvariable('instance')"
@@ -107,7 +106,7 @@ class ShownViews:
             return False
         planned = "select json_serialize_plan($1::varchar, optimize := true, skip_default := true)"
         [(plan,)] = self._cursor.execute(planned, [sql]).fetchall()
-        return piece_function.NAME in plan or plan.startswith('{"error":true')
+        return self._engine.piece_function.name in plan or plan.startswith('{"error":true')
 
     def _by_keys(self, sql: str, most_rows: int) -> _Plan | None:
         """For a plain SELECT from one view, so that only the rows that it gives are built."""

@@ -1,5 +1,5 @@
 -- `context/reader.py` answers these questions.
-create macro _context(question, about) as memory._ask(_reader(), question, about);
+create macro _context(question, about) as memory._ask(_reader(), question, to_json(about));
 
 -- A row of `_native_spans`, as those questions take it.
 create macro _call(span) as case when span.first_seq is not null then {

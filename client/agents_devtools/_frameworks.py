@@ -10,18 +10,22 @@ from agents_devtools._imports import when_imported
 from agents_devtools._integration import Integration
 from agents_devtools._values import text
 
+# A re-run takes the calls of these same modules to its relay, by `_relay/libraries.py`.
+HTTP_LIBRARIES = {
+    "httpx": "httpx",
+    "httpx2": "httpx",
+    "aiohttp": "aiohttp",
+    "http.client": "http_client",
+    "urllib3.connectionpool": "http_client",
+    "dspy._vendor.lm15.transports._sync": "dspy",
+    "dspy._vendor.lm15.transports._async": "dspy",
+}
 # For each name: the package that tells its version, and the file to run for each of its modules.
 _FRAMEWORKS = {
     "http": (
         "",
         {
-            "httpx": "_wire._httpx",
-            "httpx2": "_wire._httpx",
-            "aiohttp": "_wire._aiohttp",
-            "http.client": "_wire._http_client",
-            "urllib3.connectionpool": "_wire._http_client",
-            "dspy._vendor.lm15.transports._sync": "_wire._dspy",
-            "dspy._vendor.lm15.transports._async": "_wire._dspy",
+            **{module: f"_wire._{kind}" for module, kind in HTTP_LIBRARIES.items()},
             "google.genai._api_client": "_wire._sdks",
             "botocore.client": "_wire._sdks",
             "aiobotocore.client": "_wire._sdks",

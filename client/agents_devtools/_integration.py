@@ -15,6 +15,10 @@ R = TypeVar("R")
 Function = Callable[..., Any]
 
 
+class Namesake(Exception):
+    """The module is the program's own, and only has the library's name."""
+
+
 class Integration:
     """One library's hooks: where they report, and what happens when they do not fit."""
 
@@ -104,6 +108,8 @@ class Integration:
         try:
             import_module(f"agents_devtools.integrations.{installer}").install(self, module)
             self.modules.append(module.__name__)
+        except Namesake:
+            pass
         except Exception as error:
             self._restore(0)
             extent = "Partly turned off" if self.modules else "Turned off"

@@ -17,6 +17,7 @@ from urllib.parse import urlencode, urlsplit
 from msgspec import DecodeError, json
 
 from agents_devtools._emitter import OFF
+from agents_devtools._frameworks import HTTP_LIBRARIES
 from agents_devtools._imports import when_imported
 from agents_devtools._integration import Integration
 from agents_devtools.integrations._wire._scope import marks, open_scope
@@ -24,15 +25,6 @@ from agents_devtools_protocol import RELAY_VARIABLE
 from agents_devtools_protocol.wire.endpoints import may_be_call
 from agents_devtools_protocol.wire.retries import is_retry
 
-_LIBRARIES = {
-    "httpx": "of_httpx",
-    "httpx2": "of_httpx",
-    "aiohttp": "of_aiohttp",
-    "http.client": "of_http_client",
-    "urllib3.connectionpool": "of_urllib3",
-    "dspy._vendor.lm15.transports._sync": "of_dspy",
-    "dspy._vendor.lm15.transports._async": "of_dspy",
-}
 _ANSWER_SECONDS = 60
 
 _url: str | None = None  # "" once a test has ended
@@ -55,8 +47,8 @@ def point_at(url: str) -> None:
     global _url
     is_first, _url = _url is None, url
     with ExitStack() as each:  # one that does not fit must not leave the others as they are
-        for name, installer in reversed(_LIBRARIES.items()) if is_first else ():
-            each.callback(when_imported, name, partial(_install, installer))
+        for name, kind in reversed(HTTP_LIBRARIES.items()) if is_first else ():
+            each.callback(when_imported, name, partial(_install, kind))
 
 
 def follow_the_environment() -> None:
@@ -64,10 +56,10 @@ def follow_the_environment() -> None:
         point_at(url)
 
 
-def _install(installer: str, module: ModuleType) -> None:
+def _install(kind: str, module: ModuleType) -> None:
     try:
         libraries = import_module(f"{__name__}.libraries")
-        getattr(libraries, installer)(Integration("relay", "", OFF).patch, module)
+        getattr(libraries, f"of_{kind}")(Integration("relay", "", OFF).patch, module)
     except Exception as error:
         message = f"agents-devtools cannot replay through this version of {module.__name__}"
         raise RuntimeError(message) from error

@@ -74,7 +74,11 @@ def of_aiohttp(patch: Patch, aiohttp: ModuleType) -> None:
     patch(aiohttp.BaseConnector, "connect", connecting)
 
 
-def of_http_client(patch: Patch, client: ModuleType) -> None:
+def of_http_client(patch: Patch, module: ModuleType) -> None:
+    (_of_connections if module.__name__ == "http.client" else _of_urllib3)(patch, module)
+
+
+def _of_connections(patch: Patch, client: ModuleType) -> None:
     def requesting(original: Function) -> Function:
         def request(
             self: Any, method: str, url: str, body: Any = None, headers: Any = None, **more: Any
@@ -92,7 +96,7 @@ def of_http_client(patch: Patch, client: ModuleType) -> None:
     patch(client.HTTPConnection, "request", requesting)
 
 
-def of_urllib3(patch: Patch, pools: ModuleType) -> None:
+def _of_urllib3(patch: Patch, pools: ModuleType) -> None:
     def opening(original: Function) -> Function:
         def urlopen(
             self: Any, method: str, url: str, body: Any = None, headers: Any = None, *args: Any,

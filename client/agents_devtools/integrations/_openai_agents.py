@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agents_devtools._exceptions import outcome_of
-from agents_devtools._integration import Function, Integration
+from agents_devtools._integration import Function, Integration, Namesake
 from agents_devtools._span import enclosing_span
 from agents_devtools.integrations._manual_span import ManualSpan, ModelCall, span_per_call
 from agents_devtools.integrations._messages import (
@@ -181,7 +181,7 @@ def _read_model_call(call: ModelCall, data: Any) -> None:
 
 def install(integration: Integration, agents: ModuleType) -> None:
     if "agents.tracing" not in sys.modules:
-        return  # the program's own package of that name
+        raise Namesake
     observer = _Observer(integration, agents)
     guard, patch, before = integration.guard, integration.patch, integration.before
     begin_run = guard(observer.begin_run)

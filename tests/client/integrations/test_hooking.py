@@ -32,11 +32,12 @@ def test_a_version_that_does_not_fit_is_left_untouched_and_reported(collector, t
     (library / "_base_client.py").write_text("class SyncAPIClient:\n    def request(self): ...")
     (tmp_path / "agents.py").write_text("'The program has a module of this name itself.'")
     source = """
-        import agents, importlib.machinery, openai
+        import agents, importlib.machinery, openai, sys
 
         assert not hasattr(openai._base_client.SyncAPIClient.request, "__wrapped__")
         assert type(openai.__loader__) is importlib.machinery.SourceFileLoader
         assert openai.__spec__.loader is openai.__loader__
+        assert "agents" not in sys.modules["agents_devtools._frameworks"].hooked_modules()
         devtools(integrations=["langchian"])
     """
     run_agent(source, collector.url, env={"PYTHONPATH": str(tmp_path)})

@@ -377,6 +377,9 @@ def test_an_error_that_is_no_proper_frame_fails_the_call(api, ending):
         ("/model/openai.gpt-oss-120b-1:0/invoke", {"messages": []}, "chat"),
         ("/model/us.amazon.nova-pro-v1:0/invoke", {"messages": []}, "bedrock"),
         ("/model/meta.llama3-8b-instruct-v1:0/invoke", {"prompt": "Hi"}, "chat"),
+        ("/model/amazon.titan-text-express-v1/invoke", {"inputText": "Hi"}, "chat"),
+        ("/model/my-own/invoke", {"inputText": "Hi", "textGenerationConfig": {}}, "chat"),
+        ("/model/amazon.titan-embed-text-v2:0/invoke", {"inputText": "Hi"}, "embeddings"),
         ("/surveys/7/responses", {"prompt": "How was it?"}, None),
     ],
 )
@@ -400,9 +403,14 @@ METRICS = {"amazon-bedrock-invocationMetrics": {"inputTokenCount": 9, "outputTok
             {"outputs": [{"text": "H"}]},
             {"outputs": [{"text": "i", "stop_reason": "stop"}]} | METRICS,
         ],
+        {
+            "inputTextTokenCount": 9,
+            "results": [{"tokenCount": 2, "outputText": "Hi", "completionReason": "FINISH"}],
+        },
+        [{"outputText": "H"}, {"outputText": "i", "completionReason": "FINISH"} | METRICS],
     ],
 )
-def test_llama_and_mistral_on_bedrock(reply):
+def test_llama_mistral_and_titan_on_bedrock(reply):
     end = told("chat", reply)[1]
     assert [end[key] for key in ("status", "inputTokens", "outputTokens")] == ["ok", 9, 2]
     assert end["output"]["content"] == "Hi"

@@ -11,11 +11,11 @@ from agents_devtools_collector.inference.messages import Said, reply_in, said_in
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.otel.conventions import TOOL_ATTRIBUTES, tool_definitions
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text
-from agents_devtools_protocol.wire.history import HISTORY_NAMES, SYSTEM_NAMES
+from agents_devtools_protocol.wire.history import HISTORY_NAMES, PROMPT_NAMES, SYSTEM_NAMES
 
 _NO_SETTINGS = frozenset({
-    "model", "prompt", *HISTORY_NAMES, *SYSTEM_NAMES, "tools", "functions", "previous_response_id",
-    "diagnostics",
+    "model", *PROMPT_NAMES, *HISTORY_NAMES, *SYSTEM_NAMES, "tools", "functions",
+    "previous_response_id", "diagnostics",
 })  # fmt: skip
 # With one of these, the provider adds content that it has kept.
 _STORED = ("previous_response_id", "conversation", "cachedContent", "cached_content")

@@ -14,12 +14,19 @@ from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named
 from agents_devtools_protocol.values import Object, as_objects, as_text, parsed
 from agents_devtools_protocol.wire.endpoints import ENDINGS, Endpoint
-from agents_devtools_protocol.wire.history import SYSTEM_NAMES, history_name, history_of
+from agents_devtools_protocol.wire.history import (
+    PROMPT_NAMES,
+    SYSTEM_NAMES,
+    history_name,
+    history_of,
+)
 
 # Frameworks make these up, and the model never sees them.
 _LABELS = ("user", "metadata", "prompt_cache_key", "safety_identifier", "requestMetadata", "labels")
 _MAY_DRIFT = frozenset({*SYSTEM_NAMES, *_LABELS})
-_MUST_STAY_IN_A_FORK = frozenset({"prompt", "input", "contents", "previous_response_id", "stream"})
+_MUST_STAY_IN_A_FORK = frozenset(
+    {*PROMPT_NAMES, "input", "contents", "previous_response_id", "stream"}
+)
 _MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
 # How agents that do without a provider's tools hand over a result.
 _OBSERVATION = re.compile(r"(?i)\s*(call id:|observations?:|tool (result|output)|<tool_res)").match

@@ -11,13 +11,13 @@ import msgspec
 from agents_devtools_collector.reports.figures import Row, known_sum
 from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
 from agents_devtools_protocol.values import as_object
-from agents_devtools_protocol.wire.history import HISTORY_NAMES, SYSTEM_NAMES
+from agents_devtools_protocol.wire.history import HISTORY_NAMES, PROMPT_NAMES, SYSTEM_NAMES
 
 Pair = tuple[Row | None, Row | None]
 
 _GIVEN = ("model", "input", "request")  # known when a step begins
 # The members of a request that `model` and `input` already stand for.
-_TRANSLATED = ("model", "prompt", *HISTORY_NAMES, *SYSTEM_NAMES)
+_TRANSLATED = ("model", *PROMPT_NAMES, *HISTORY_NAMES, *SYSTEM_NAMES)
 # Made up anew for every call.
 _MADE_UP = (
     "tool_call_id", "tool_use_id", "call_id", "toolUseId", "signature", "thoughtSignature",

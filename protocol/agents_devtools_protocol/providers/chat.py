@@ -38,25 +38,31 @@ _READ = frozenset({
     "executed_tools",
 })  # fmt: skip
 _TICKS_PER_DOLLAR = 1e10
+_OF_BEDROCK = ("generation", "outputs", "outputText", "inputTextTokenCount")
+_METRICS = "amazon-bedrock-invocationMetrics"
 
 
 def messages(request: Object) -> list[Object]:
     if "messages" in request:
         return as_objects(request["messages"])
-    return [{"role": "user", "content": as_text(request.get("prompt"))}]
+    return [{"role": "user", "content": as_text(request.get("prompt", request.get("inputText")))}]
 
 
 def _as_a_completion(reply: Object) -> Object:
-    """On Bedrock, Llama and Mistral answer a prompt in shapes of their own."""
-    if "choices" in reply or not ("generation" in reply or "outputs" in reply):
+    """On Bedrock, Llama, Mistral and Titan answer a prompt in shapes of their own."""
+    if "choices" in reply or reply.keys().isdisjoint(_OF_BEDROCK):
         return reply
-    given = (as_objects(reply.get("outputs")) or [reply])[0]
-    metrics = as_object(reply.get("amazon-bedrock-invocationMetrics"))
+    given = reply | (as_objects(reply.get("outputs") or reply.get("results")) or [{}])[0]
     usage = {
-        "input_tokens": metrics.get("inputTokenCount", reply.get("prompt_token_count")),
-        "output_tokens": metrics.get("outputTokenCount", reply.get("generation_token_count")),
+        "input_tokens": count(
+            given, f"{_METRICS}.inputTokenCount", "prompt_token_count", "inputTextTokenCount"
+        ),
+        "output_tokens": count(
+            given, f"{_METRICS}.outputTokenCount", "generation_token_count", "tokenCount"
+        ),
     }
-    text, reason = given.get("generation", given.get("text")), given.get("stop_reason")
+    text = given.get("generation", given.get("outputText", given.get("text")))
+    reason = given.get("stop_reason", given.get("completionReason"))
     return {"choices": [{"text": text, "finish_reason": reason}], "usage": reason and usage}
 
 

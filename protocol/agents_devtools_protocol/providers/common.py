@@ -10,7 +10,7 @@ _FINISH_REASONS = {
     "tool_call": "tool_calls", "tool-calls": "tool_calls", "tool_use": "tool_calls",
     "function_call": "tool_calls", "max_tokens": "length", "max_output_tokens": "length",
     "MAX_TOKENS": "length", "model_context_window_exceeded": "length", "end_turn": "stop",
-    "stop_sequence": "stop", "STOP": "stop",
+    "stop_sequence": "stop", "STOP": "stop", "FINISH": "stop", "LENGTH": "length",
 }  # fmt: skip
 _NOT_BILLED = re.compile(
     r"(?i)cost|time|duration|latency|per_?sec|_ms$|total_?token|text_?tokens|\.TEXT\."

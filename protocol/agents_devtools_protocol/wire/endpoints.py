@@ -14,6 +14,7 @@ _CHAT = ("chat", "messages")
 _CLAUDE_IN_A_CLOUD = ("anthropic", "anthropic_version messages")
 _GEMINI = [("gemini", "contents")]
 _CONVERSE = [("bedrock", "")]
+_TITAN = ("chat", "inputText")
 _ON_BEDROCK = [_CHAT, ("chat", "prompt")]
 # By how a path ends: each format that it may speak, with the members that its request has.
 _SHAPES = {
@@ -35,10 +36,11 @@ _SHAPES = {
     "/converse-stream": _CONVERSE,
     "/invoke": [
         _CLAUDE_IN_A_CLOUD,
+        ("chat", "inputText textGenerationConfig"),
         *(("embeddings", key) for key in ("inputText", "texts", "taskType")),
         *_ON_BEDROCK,
     ],
-    "/invoke-with-response-stream": [_CLAUDE_IN_A_CLOUD, *_ON_BEDROCK],
+    "/invoke-with-response-stream": [_CLAUDE_IN_A_CLOUD, *_ON_BEDROCK, _TITAN],
     "/api/chat": [("ollama", "model messages")],
     "/api/generate": [("ollama", "model prompt")],
     "/embeddings": [("embeddings", "input"), ("embeddings", "model prompt")],
@@ -88,6 +90,8 @@ def endpoint_of(method: str, url: str) -> Endpoint | None:
     model, shapes = named and unquote(named[1]), _SHAPES[ending]
     if ending in _NAME_THEIR_MODEL and "amazon.nova" in (model or ""):
         shapes = [("bedrock", "messages"), *shapes]  # its own format is that of Converse
+    elif ending == "/invoke" and "amazon.titan-t" in (model or ""):
+        shapes = [_TITAN]  # Titan's embeddings are asked for with the same member
     return Endpoint(bare, parts.hostname or "", model, shapes)
 
 

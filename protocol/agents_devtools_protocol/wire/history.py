@@ -7,6 +7,7 @@ from agents_devtools_protocol.lenient_json import raw_items
 from agents_devtools_protocol.messages import omitted
 
 HISTORY_NAMES = ("messages", "input", "contents")
+PROMPT_NAMES = ("prompt", "inputText")
 SYSTEM_NAMES = ("system", "instructions", "systemInstruction", "system_instruction")
 _NAMES = {"responses": "input", "gemini": "contents"}
 

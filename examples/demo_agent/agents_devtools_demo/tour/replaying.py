@@ -37,6 +37,7 @@ async def record_and_replay(folder: Path) -> list[str]:
         "(the model's server is stopped, and the tool is fixed)",
         "$ agents-devtools run --replay failed.ndjson -- python plain_loop.py",
         again,
+        "(the model's answer is the recorded one; the drift is what the fixed tool now gives)",
     ]
 
 

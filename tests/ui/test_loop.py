@@ -45,6 +45,8 @@ def test_it_opens_on_runs_and_marks_restarts_commits_dates_and_empty_tabs(shop, 
     expect(page.locator(".run").last).not_to_contain_text("restarted")
     expect(page.locator(".run .started").first).to_contain_text("23 ")
     expect(page.locator("#tabs [data-empty]")).to_contain_text(["Recovery", "Schedules", "Conn"])
+    page.locator("main").get_by_role("searchbox").fill("aaaaaaa")
+    expect(page.locator(".run")).to_have_count(1)
     open_tab(page, "Schedules")
     expect(page.locator(".fills")).to_contain_text("observability.schedule(")
 
@@ -96,7 +98,7 @@ def test_two_runs_are_compared_as_diff_does_also_across_a_file(shop, visit, tmp_
     for box in page.locator(".tick input").all():
         box.check()
     page.get_by_role("button", name="Compare").click()
-    expect(page.locator(".compared-totals")).to_contain_text("150 → 100 −50")
+    expect(page.locator(".compared-totals")).to_contain_text("100 → 150 +50")
 
 
 def test_since_works_on_a_running_collector(shop):

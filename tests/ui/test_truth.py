@@ -40,7 +40,9 @@ def busy():
         span("chat", "llm", "chat", 20, output=ANSWER),
     )  # fmt: skip
     parallel = [span("wide", "tool", f"t{n}", 10, 600_000 if n == 19 else 50) for n in range(20)]
-    many = [span("wide", "llm", "often", n, 90_000 if n == 7 else 1) for n in range(100)]
+    many = [
+        span("wide", "llm", "often", n, 90_000 if n == 7 else 1, output="Hm.") for n in range(100)
+    ]
     collector.send(
         *runs, *failed, *chat, event("rpc", method="put", id=3), event("rpc", method="get"),
         *(job("create", n, f"j{n}", f"callback{n}") for n in range(30)),
@@ -119,8 +121,35 @@ def test_scroll_page_and_unsent_text_are_kept(busy, visit):
     page.get_by_label("Language").select_option("ko")
     expect(page.locator("#tabs")).to_contain_text("타임라인")
     expect(page.get_by_role("textbox")).to_have_value("select 'unsent'")
+    expect(page.locator("header select")).to_be_focused()
     page.goto(f"{busy.url}/#tab=problems")
     expect(page.locator("[data-rule=run-failed]")).to_contain_text("가장 먼저 실패한 단계")
+
+
+def test_a_reload_keeps_the_place_in_a_run_and_in_the_stream(busy, visit):
+    scroll = "list => new Promise(done => { list.scrollTop = 300; requestAnimationFrame(done) })"
+    page = visit(busy, "tab=runs&run=wide")
+    page.locator(".bar-row", has_text="often").first.click()
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator(".chat .pager")).to_contain_text("51–100")
+    panes = page.locator(".chat"), page.locator(".waterfall .virtual-list")
+    for pane in panes:
+        pane.evaluate(scroll)
+    page.reload()
+    expect(page.locator(".chat .pager")).to_contain_text("51–100")
+    for pane in panes:
+        expect(pane).to_have_js_property("scrollTop", 300)
+
+    page = visit(busy)
+    stream, follow = page.locator(".virtual-list"), page.get_by_role("button", name="Follow")
+    stream.evaluate(scroll)
+    expect(follow).to_have_attribute("aria-pressed", "false")
+    page.reload()
+    expect(stream).to_have_js_property("scrollTop", 300)
+    expect(follow).to_have_attribute("aria-pressed", "false")
+    page.locator(".event[role=option]").nth(12).click()
+    page.locator("#inspector").get_by_role("button", name="Close").press("Enter")
+    expect(stream).to_be_focused()
 
 
 def test_a_link_leads_to_the_thing_itself(busy, visit):
@@ -128,6 +157,10 @@ def test_a_link_leads_to_the_thing_itself(busy, visit):
     page.locator(".problem-link").click()
     page.locator("[data-rule=run-failed]").get_by_role("link", name="Open the run").click()
     expect(page).to_have_url(re.compile("run=bad1"))
+    page.get_by_role("button", name="Compare").click()
+    open_tab(page, "Problems")
+    page.locator("[data-rule=run-failed]").get_by_role("link", name="Open the run").click()
+    expect(page.locator("#inspector h2")).to_contain_text("pay")
     [seq] = busy.column("select first_seq from schedules where schedule_id = 'j27'")
     page.goto(f"{busy.url}/#tab=sql&sel=schedule:{seq}")
     page.locator("#inspector").get_by_role("link", name="Schedules").click()
@@ -145,6 +178,28 @@ def test_the_slow_thing_stands_out_in_the_timeline(busy, visit):
         return layOut([..."abcdefghij"], { spans, marks: [], density: [] });
     }""")
     assert all(19 in [one["seq"] for one in lane["spans"]] for lane in lanes)
+
+
+def test_a_hang_stands_out_in_the_timeline_and_a_killed_step_does_not(collector, visit):
+    killed = run(
+        "k", span("k", "tool", "cut", 500, None), span("k", "tool", "a", 0, 900), took=None
+    )
+    collector.send(*killed, sender="p", first=0)
+    collector.send(event("devtools:client:unheard", 8000, sender="p"))
+    hung = run("h", span("h", "tool", "reserve", 10_000, None), at=9000, took=None)
+    collector.send(*hung, *run("later", at=500_000, took=40_000))
+    page = visit(collector, "tab=timeline")
+    expect(page.locator(".slowest tbody tr").nth(1)).to_contain_text(re.compile("reserve.*…"))
+    assert collector.request("POST", "/api/read/timeline_extent", {})[1][0]["gaps"] == []
+    drawn = page.evaluate(
+        """async (lanes) => {
+        const { fetchLanes } = await import("./static/views/timeline/data.js");
+        const view = { scale: { time: (ms) => ms }, start: 0, end: 4e12, width: 800 };
+        return (await fetchLanes(view, lanes))[0].spans.find((span) => span.name === "cut");
+    }""",
+        collector.column("select distinct instance from spans"),
+    )
+    assert drawn["end"] - drawn["start"] == 400
 
 
 def test_sql_gives_right_values_and_the_real_reason(busy, visit):
@@ -193,6 +248,21 @@ def test_a_live_run_stays_in_view_after_a_reload_and_past_fifty_items(collector,
     collector.send(event("span:delta", 701, spanId="b", runId="r", text="Still going"))
     expect(page.get_by_text("Still going").first).to_be_in_viewport()
     expect(page.locator("#inspector h2")).to_contain_text("next")
+
+
+def test_following_rests_on_the_last_step_between_two_and_ends_at_the_answer(collector, visit):
+    steps = [span("r", "llm", f"call {n}", n * 10, 5, output=f"Said {n}.") for n in range(45)]
+    collector.send(*run("r", *steps, took=None))
+    page = visit(collector, "tab=sql")
+    [ended] = collector.column("select epoch_ms(max(ended_at)) from spans")
+    page.clock.set_fixed_time(ended / 1000 + 1)
+    page.goto(f"{collector.url}/#tab=runs&run=r")
+    expect(page.locator(".bar-row[aria-selected=true]")).to_contain_text("call 44")
+    page.clock.set_fixed_time(ended / 1000 + 60)
+    expect(page.locator(".bar-row[aria-selected=true]")).to_contain_text("answer")
+    answer = "A line.\n\n" * 30 + "The end."
+    collector.send(event("span:end", 500, spanId="r", runId="r", status="ok", output=answer))
+    expect(page.locator(".chat").get_by_text("The end.")).to_be_in_viewport()
 
 
 def test_playing_ends_with_resume_and_keeps_to_the_visible_events(collector, visit):

@@ -6,8 +6,8 @@ create macro names_instance(instance, search) as
     or (contains(instance, '%') and coalesce(mentions(try(url_decode(instance)), search), false));
 
 -- Whatever a row in the list of runs can show.
-create macro _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, search) as
-    mentions(concat_ws(' ', run_id, conversation_id, name, input, output, error, cause), search)
+create macro _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, revision, search) as
+    mentions(concat_ws(' ', run_id, conversation_id, name, input, output, error, cause, revision), search)
     or names_instance(instance, search);
 
 -- A pattern for JSON, from that JSON as the stream shows it: `method: "put", id: 3`.

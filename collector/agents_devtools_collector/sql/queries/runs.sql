@@ -13,7 +13,7 @@ with matching as materialized (
     from runs
     where in_scope(last_seq, instance, $after, $instance)
         and ($status is null or status = $status)
-        and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, $search))
+        and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, "commit", $search))
 ),
 
 -- The groups of the top runs are enough to fill the page.

@@ -19,12 +19,15 @@ gaps as (
 ),
 
 -- A silence within a span is slow work, which is worth seeing at its true length. Only a whole
--- agent that lasts over an hour is taken to idle.
+-- agent that lasts over an hour is taken to idle. So is a span that has been open for an hour,
+-- since its end may never come.
 work as (
-    select started_at, ended_at
+    select started_at, coalesce(ended_at, started_at + interval 1 hour) as ended_at
     from spans
-    where ($instance is null or instance = $instance) and status <> 'waiting' and duration_ms >= 10000
+    where ($instance is null or instance = $instance) and (status = 'running' or (
+        status <> 'waiting' and duration_ms >= 10000
         and (duration_ms <= 3600000 or kind not in ('agent', 'turn', 'task', 'fiber'))
+    ))
 ),
 
 -- Over OTLP, such a span may begin within the gap.

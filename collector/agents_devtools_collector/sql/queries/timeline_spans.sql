@@ -1,6 +1,6 @@
 -- The spans in view that are long enough to draw, the longest first.
 select
-    first_seq as seq, span_id, parent_id, instance, kind, left(name, 80) as name, status, duration_ms,
+    first_seq as seq, span_id, parent_id, run_id, instance, kind, left(name, 80) as name, status, duration_ms,
     epoch_millis(started_at) as start,
     epoch_millis(ended_at) as end
 from spans

@@ -38,6 +38,9 @@ export function meetData(found) {
   if (param("data") !== null && param("data") !== found) adjust(AFRESH);
 }
 
+/** The address, and the data that it is showing. */
+export const whereWeAre = () => `${origin} ${href({})}`;
+
 /** What tells one list, or page of one, from another. */
 export function placeKey() {
   const inRun = param("tab") === "runs" && param("run") !== null;
@@ -58,7 +61,10 @@ export function href(changes) {
   const isOtherList = OF_A_LIST.some((name) => next.get(name) !== current.get(name));
   for (const name of isOtherList ? current.keys() : [])
     if (name.startsWith("page.") && !(name in changes)) next.delete(name);
-  if (next.get("run") !== current.get("run") && !("with" in changes)) next.delete("with");
+  if (next.get("run") !== current.get("run") && !("with" in changes)) {
+    next.delete("with");
+    if (next.get("pane") === "compare" && !("pane" in changes)) next.delete("pane");
+  }
   if (!OF_THE_DATA.some((name) => next.has(name))) next.delete("data");
   else if (origin && !next.has("data") && next.get("file") === current.get("file"))
     next.set("data", origin);

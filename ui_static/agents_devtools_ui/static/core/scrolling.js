@@ -1,6 +1,6 @@
 /** Each list is found scrolled as it was left, after Back and after a reload. */
 
-import { placeKey } from "./route.js";
+import { placeKey, whereWeAre } from "./route.js";
 import { store, stored } from "./storage.js";
 
 const SCROLLERS = "main :is(.scrolls, .run-rows, .sql-result, .context, .comparison)";
@@ -18,6 +18,17 @@ export function restoreScroll() {
   if (wanted === null || !list) return;
   list.scrollTop = wanted;
   if (list.scrollTop >= wanted - 1) wanted = null;
+}
+
+/**
+ * For a place that is not in the address. Gives what `current` gave as the page was left, if it has
+ * come back to the same address and data, and otherwise null.
+ * @template T @param {string} name @param {() => T} current @returns {T | null}
+ */
+export function acrossReload(name, current) {
+  const [where, value] = stored(name, "tab") ?? [];
+  addEventListener("pagehide", () => store(name, [whereWeAre(), current()], "tab"));
+  return where === whereWeAre() ? value : null;
 }
 
 /** @param {Event} event */

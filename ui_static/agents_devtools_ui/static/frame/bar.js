@@ -6,7 +6,7 @@ import { feed, horizon } from "../core/feed.js";
 import { count } from "../core/format.js";
 import { LANGUAGES, language, t } from "../core/i18n.js";
 import { go, href, param } from "../core/route.js";
-import { store } from "../core/storage.js";
+import { store, stored } from "../core/storage.js";
 import { button, closeMenu, facts } from "../widgets/controls.js";
 import { badge } from "../widgets/status.js";
 import { exportMenu } from "./export.js";
@@ -118,16 +118,20 @@ function losses() {
   );
 }
 
+const wasChoosing = stored("choosing-language", "tab") === true;
+store("choosing-language", false, "tab");
+
 function languageChoice() {
   /** @param {Event} event */
   const onchange = (event) => {
     store("language", /** @type {HTMLSelectElement} */ (event.target).value);
+    store("choosing-language", true, "tab");
     location.reload();
   };
   const options = Object.entries(LANGUAGES).map(([value, name]) =>
     h("option", { value, selected: value === language, lang: value }, name),
   );
-  return h("select", { "aria-label": t("language"), onchange }, options);
+  return h("select", { "aria-label": t("language"), onchange, autofocus: wasChoosing }, options);
 }
 
 addEventListener("click", ({ target }) => {

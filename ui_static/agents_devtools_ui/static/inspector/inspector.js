@@ -22,9 +22,15 @@ let shownKey = "";
 /** @type {Details | null} */
 let details = null;
 let folds = new Folds(draw);
+/** @type {HTMLElement | undefined} Gets the focus back when the panel closes. */
+let opener;
+addEventListener("focusin", ({ target }) => {
+  if (target instanceof HTMLElement && !panel.contains(target)) opener = target;
+});
 
 export async function refreshInspector() {
   const chosen = selection();
+  if (!chosen && panel.contains(document.activeElement)) opener?.focus({ preventScroll: true });
   panel.hidden = !chosen;
   const key = `${feed.generation} ${param("sel")} ${selectedPart()} ${param("at")}`;
   if (!chosen) shownKey = "";

@@ -11,6 +11,8 @@ import { badge, tone } from "../widgets/status.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 
+const OF_THE_CONTEXT = ["cache-miss", "context-growth", "context-overflow"];
+
 /** @returns {import("../main.js").View} */
 export function create() {
   const element = h("div.problems.scrolls");
@@ -66,8 +68,9 @@ function finding(row) {
     h(
       "div.finding-foot",
       null,
-      row.run_id !== null && runLink(param("about") ?? row.run_id, t("problems.openRun")),
-      ![null, row.run_id].includes(param("about")) && runLink(row.run_id, t("problems.openLatest")),
+      row.run_id !== null && runLink(row, param("about") ?? row.run_id, t("problems.openRun")),
+      ![null, row.run_id].includes(param("about")) &&
+        runLink(row, row.run_id, t("problems.openLatest")),
       row.evidence.length > 0 &&
         h("span.proof", null, h("span.dim", null, t("problems.evidence")), row.evidence.map(proof)),
       waste.length > 0 && h("span.dim", null, t("problems.wasted", { what: waste.join(" · ") })),
@@ -76,9 +79,10 @@ function finding(row) {
   );
 }
 
-/** @param {string} run @param {string} label */
-function runLink(run, label) {
-  return h("a", { href: href({ tab: "runs", run, sel: null, about: null }) }, label);
+/** @param {Row} finding @param {string} run @param {string} label */
+function runLink({ rule }, run, label) {
+  const pane = OF_THE_CONTEXT.includes(rule) && "context";
+  return h("a", { href: href({ tab: "runs", run, pane, sel: null, about: null }) }, label);
 }
 
 /** The collector has the English, and that of the user's own rules. @param {Row} row */

@@ -4,6 +4,7 @@ import { h, patch } from "../core/dom.js";
 import { asInARow, clock, count, instanceName } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { adjust, go, param, selected } from "../core/route.js";
+import { acrossReload } from "../core/scrolling.js";
 import { emptyState, searchBox, toggle } from "../widgets/controls.js";
 import { mark } from "../widgets/status.js";
 import { VirtualList } from "../widgets/virtual-list.js";
@@ -32,6 +33,8 @@ export function create(redraw) {
     const [first, end] = list.range;
     if (isFollowing !== wasFollowing || !rows.at(first) || !rows.at(end - 1)) redraw();
   });
+
+  let keptTop = acrossReload("stream-top", () => (isFollowing ? null : list.top));
 
   /** @param {number} index */
   function row(index) {
@@ -128,6 +131,7 @@ export function create(redraw) {
     if (!list.element.isConnected) draw();
     list.resize(rows.length);
     await followSelection(areRowsOther);
+    if (keptTop !== null) [list.top, isFollowing, keptTop] = [keptTop, false, null];
     if (isFollowing) list.toEnd();
     await rows.load(list.range);
     const movedTo = hasCursorMoved && cursor !== null && rows.at(cursor);

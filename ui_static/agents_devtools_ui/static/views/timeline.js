@@ -31,7 +31,7 @@ export function create(redraw) {
   const [head, body] = [canvas(t("timeline.overview")), canvas(t("timeline.lanes"))];
   const tip = h("div.tip", { hidden: true });
   const chart = h("div.lanes", { "data-own": true, tabindex: 0 }, head, body, tip);
-  const summary = createSummary(() => timesOf(inView()));
+  const summary = createSummary(() => ({ ...timesOf(inView()), now: whole().now }));
   /** @type {Row} */
   let extent = { first: null };
   /** @type {{names: Row[], overview: Row[], lanes: import("./timeline/layout.js").Lane[]}} */

@@ -18,11 +18,32 @@ export async function findTheTime() {
 }
 
 /** @param {import("../core/api.js").Row} row a span or a run */
-export function timeOf({ status, duration_ms: took, start, started_at: startedAt }) {
+export function timeOf({
+  status,
+  kind,
+  inferred,
+  duration_ms: took,
+  start,
+  started_at: startedAt,
+}) {
   const began = start ?? startedAt;
+  // An inferred tool ran somewhere in the gap between two calls.
+  if (inferred && kind === "tool" && took !== null) return `≤ ${duration(took)}`;
   if (status !== "running" || !isTime(began)) return duration(took);
   const since = millis(began);
   return h("span.elapsed", { "data-since": since, title: t("elapsed") }, soFar(since));
+}
+
+/**
+ * Give each span that was cut off its `alive_until`.
+ * @param {import("../core/api.js").Row[]} spans @param {string} [run] if they do not name theirs
+ */
+export async function findLastSigns(spans, run) {
+  const cutOff = spans.filter((span) => span.status === "interrupted" && span.duration_ms === null);
+  const runs = [...new Set(cutOff.map((span) => span.run_id ?? run))];
+  const rows = runs.length ? await read("last_alive", { runs }) : [];
+  const signs = new Map(rows.map((row) => [row.seq, row.alive_until]));
+  for (const span of cutOff) span.alive_until = signs.get(span.seq);
 }
 
 export const present = () => (isLive() ? Date.now() : stopped.ms);

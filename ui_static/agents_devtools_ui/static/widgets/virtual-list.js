@@ -31,6 +31,14 @@ export class VirtualList {
     new ResizeObserver(() => this.element.isConnected && onUserScroll(false)).observe(this.element);
   }
 
+  get top() {
+    return this.#top;
+  }
+
+  set top(top) {
+    this.#moveTo(top);
+  }
+
   get isAtEnd() {
     return this.#top >= this.#farthest - ROW_HEIGHT / 2;
   }

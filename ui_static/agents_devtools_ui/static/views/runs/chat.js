@@ -6,6 +6,7 @@ import { isLive, onFeed } from "../../core/feed.js";
 import { t } from "../../core/i18n.js";
 import { Refresher, report } from "../../core/refresher.js";
 import { param, selected } from "../../core/route.js";
+import { acrossReload } from "../../core/scrolling.js";
 import { button } from "../../widgets/controls.js";
 import { Folds, longText } from "../../widgets/json-tree.js";
 import { markdown } from "../../widgets/markdown.js";
@@ -21,6 +22,11 @@ const STRETCH = 50;
 export function createChat(redraw) {
   const element = h("div.chat", { "data-own": true, tabindex: 0 });
   let state = fresh("");
+  let kept = acrossReload("chat-place", () =>
+    element.isConnected && !(state.isFollowing && state.run.status === "running")
+      ? { skip: state.skip, top: element.scrollTop }
+      : null,
+  );
 
   /** @param {string} key */
   function fresh(key) {
@@ -37,6 +43,7 @@ export function createChat(redraw) {
       folds: new Folds(draw),
       skip: 0,
       isFollowing: true,
+      hasRun: false, // while we watched
     };
   }
 
@@ -115,9 +122,18 @@ export function createChat(redraw) {
     keepUp();
   }
 
+  /** Following goes on to the answer. A run that fails shows its cause instead. @param {Row} run */
+  const isFollowed = (run) =>
+    state.isFollowing && (run.status === "running" || (state.hasRun && run.status === "ok"));
+
   function keepUp() {
-    if (state.isFollowing && state.run.status === "running")
-      element.scrollTop = element.scrollHeight;
+    if (kept && element.isConnected) {
+      const { top } = kept;
+      kept = null;
+      // After the page has brought the selection into view.
+      requestAnimationFrame(() => element.scrollTo({ top }));
+    }
+    if (isFollowed(state.run)) element.scrollTop = element.scrollHeight;
     scrolledTo = element.scrollTop;
   }
 
@@ -155,9 +171,9 @@ export function createChat(redraw) {
       state.isFollowing &&= param("sel") === param("followed") || place === items.length - 1;
       state.skip = pageOf(place);
     }
-    const isUnderWay =
-      run.status === "running" || (state.run.status === "running" && run.status === "ok");
-    if (state.isFollowing && isUnderWay) state.skip = pageOf(Math.max(items.length - 1, 0));
+    if (kept) [state.skip, state.isFollowing] = [kept.skip, false];
+    state.hasRun ||= run.status === "running";
+    if (isFollowed(run)) state.skip = pageOf(Math.max(items.length - 1, 0));
     state.revealed = selected("span");
     const isStale = (/** @type {Row} */ span) =>
       state.said.get(span.seq)?.last_seq !== span.last_seq || run.status !== state.run.status;

@@ -2,7 +2,7 @@
 
 import { read } from "../../core/api.js";
 import { h, patch } from "../../core/dom.js";
-import { clock, count, dollars, instanceName, UNKNOWN } from "../../core/format.js";
+import { clock, count, dollars, instanceName, millis, UNKNOWN } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
 import { problemMark } from "../../frame/problems.js";
@@ -20,12 +20,19 @@ const STATUSES = ["error", "interrupted", "running", "waiting", "ok", "cancelled
 /** @param {() => void} redraw @returns {import("../../main.js").View} */
 export function createList(redraw) {
   const element = h("div.run-list", { "data-own": true });
-  /** @type {string[]} The runs that are ticked, to compare. */
+  /** @type {Row[]} The runs that are ticked, to compare. */
   let ticked = [];
-  const tick = (/** @type {string} */ id) => {
-    ticked = ticked.includes(id) ? ticked.filter((one) => one !== id) : [...ticked.slice(-1), id];
+  const isTicked = (/** @type {Row} */ row) => ticked.some((one) => one.run_id === row.run_id);
+  const tick = (/** @type {Row} */ row) => {
+    const others = ticked.filter((one) => one.run_id !== row.run_id);
+    ticked = isTicked(row) ? others : [...others.slice(-1), row];
     redraw();
   };
+
+  function compare() {
+    const [older, newer] = ticked.toSorted((a, b) => millis(a.started_at) - millis(b.started_at));
+    go({ run: newer.run_id, with: `own:${older.run_id}`, pane: "compare", sel: null });
+  }
 
   async function refresh() {
     const filters = {
@@ -37,7 +44,8 @@ export function createList(redraw) {
     const rows = await read("runs", { ...filters, limit: PAGE, skip });
     // Clear and time travel can leave a later page empty, and then it has no total.
     if (rows.length === 0 && skip > 0) return jumpTo(0);
-    const runRow = (/** @type {Row} */ row) => lineOf(row, ticked.includes(row.run_id), tick);
+    const runRow = (/** @type {Row} */ row) => lineOf(row, isTicked(row), tick);
+    const isNarrowed = filters.status || filters.search || param("after");
     const total = rows[0]?.total ?? 0;
     const status = (/** @type {string} */ name) =>
       toggle(word("status", name), filters.status === name, () =>
@@ -50,12 +58,7 @@ export function createList(redraw) {
         null,
         searchBox(t("runs.search"), filters.search, (find) => adjust({ find })),
         STATUSES.map(status),
-        ticked.length === 2 &&
-          button(
-            t("run.compare"),
-            () => go({ run: ticked[1], with: `own:${ticked[0]}`, pane: "compare", sel: null }),
-            { class: "primary" },
-          ),
+        ticked.length === 2 && button(t("run.compare"), compare, { class: "primary" }),
         h("span.matches.dim", null, t("runs.count", { n: total })),
       ),
       h(
@@ -63,7 +66,9 @@ export function createList(redraw) {
         null,
         rows.length
           ? runTable(rows, filters.sort, runRow)
-          : emptyState(t("runs.none"), t("runs.hint"), howToFill("runs")),
+          : isNarrowed
+            ? emptyState(t("runs.none"))
+            : emptyState(t("runs.none"), t("runs.hint"), howToFill("runs")),
         offsetPager(skip, PAGE, total, turnTo),
       ),
     );
@@ -113,7 +118,7 @@ function runTable(rows, sort, runRow) {
   return h("table", null, h("thead", null, h("tr", null, headings)), bodies);
 }
 
-/** @param {Row} row @param {boolean} isTicked @param {(id: string) => void} tick */
+/** @param {Row} row @param {boolean} isTicked @param {(row: Row) => void} tick */
 function lineOf(row, isTicked, tick) {
   const opens = { run: row.run_id, sel: null };
   const tokens = row.input_tokens ?? row.output_tokens;
@@ -130,7 +135,7 @@ function lineOf(row, isTicked, tick) {
         checked: isTicked,
         title: t("compare.tick"),
         "aria-label": t("compare.tick"),
-        onchange: () => tick(row.run_id),
+        onchange: () => tick(row),
       }),
     ),
     h("td", null, badge(row.status)),

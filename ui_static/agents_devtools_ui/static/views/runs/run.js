@@ -6,7 +6,7 @@ import { feed, isLive } from "../../core/feed.js";
 import { t } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
 import { emptyState, toggle } from "../../widgets/controls.js";
-import { findTheTime } from "../../widgets/elapsed.js";
+import { findLastSigns, findTheTime } from "../../widgets/elapsed.js";
 import { splitter } from "../../widgets/splitter.js";
 import { createChat } from "./chat.js";
 import { runHeader } from "./header.js";
@@ -16,6 +16,8 @@ import { createWaterfall } from "./waterfall.js";
 /** @typedef {import("../../core/api.js").Row} Row */
 
 const PANES = /** @type {const} */ (["chat", "waterfall", "graph", "context", "compare"]);
+// Longer than an inferred tool takes to show.
+const BETWEEN_STEPS_MS = 5000;
 const ALONE = {
   context: async () => (await import("./context.js")).createContext(),
   compare: async () => (await import("./compare.js")).createCompare(),
@@ -40,11 +42,16 @@ export function createRun(redraw) {
   const alone = {};
   const edge = splitter("chat-width", () => chat.element);
   let openedAt = "";
+  let restsUntil = Infinity; // on a step that has ended
 
   setInterval(() => {
     const isGrowing =
       known.status === "running" && isLive() && !document.hidden && tree.length < 2000;
-    if (isGrowing && waterfall.element.isConnected) waterfall.show(tree);
+    if (!isGrowing || !waterfall.element.isConnected) return;
+    waterfall.show(tree);
+    if (Date.now() < restsUntil) return;
+    restsUntil = Infinity;
+    redraw();
   }, 250);
 
   /** @param {Row} run @param {string} key @returns {Promise<void>} */
@@ -68,13 +75,21 @@ export function createRun(redraw) {
       known.key = "";
       return loadSpans(run, key);
     }
+    await findLastSigns([...spans.values()], run.run_id);
     tree = arrange([...spans.values()].map((span) => ({ ...span, ...timing.get(span.seq) })));
     known = { key, seq: run.last_seq, status: run.status };
   }
 
   /** A failed run opens at its cause, and one in progress follows its step. @param {Row} run */
   function follow(run) {
-    const cause = tree.find((span) => span.span_id === run.cause_span_id);
+    let cause = tree.find((span) => span.span_id === run.cause_span_id);
+    // Between two steps only their parent is open. It is the one to look at only if that lasts.
+    let latest = cause;
+    while (run.status === "running" && latest?.children.length) latest = latest.children.at(-1);
+    const until = latest === cause ? 0 : latest?.end + BETWEEN_STEPS_MS;
+    const isBetween = isLive() && Date.now() < until;
+    restsUntil = isBetween ? until : Infinity;
+    if (isBetween) cause = latest;
     // `followed` is what we selected. It is in the address, so that a reload goes on following.
     const isOurs =
       param("sel") === null ? openedAt !== run.run_id : param("sel") === param("followed");

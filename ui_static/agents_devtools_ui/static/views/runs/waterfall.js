@@ -4,6 +4,7 @@ import { h, patch } from "../../core/dom.js";
 import { asInARow, duration } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { adjust, go, param, selected } from "../../core/route.js";
+import { acrossReload } from "../../core/scrolling.js";
 import { button } from "../../widgets/controls.js";
 import { present, timeOf } from "../../widgets/elapsed.js";
 import { kindIcon } from "../../widgets/kinds.js";
@@ -29,6 +30,7 @@ export function createWaterfall() {
   let ranks = new Map();
   /** @type {number | null} */
   let revealed = null;
+  let keptTop = acrossReload("waterfall-top", () => (element.isConnected ? list.top : null));
   let zoomedRun = param("run");
   const zoom = new Zoom(() => show(rows));
   const edge = splitter("label-width", () => element.querySelector(".heading > span"));
@@ -107,8 +109,7 @@ export function createWaterfall() {
           style: `left:${left}%;width:${Math.max(right - left, 0)}%;--waited:${waited || 0}%`,
         }),
       ),
-      axis.isTimed &&
-        h("span.figure", null, isGap && span.duration_ms !== null && "≤ ", timeOf(span)),
+      axis.isTimed && h("span.figure", null, timeOf(span)),
       axis.isTimed &&
         h("span.figure.self.dim", null, span.children.length > 0 && duration(span.self_ms)),
     );
@@ -175,6 +176,7 @@ export function createWaterfall() {
       list.reveal(index);
       revealed = selected("span");
     }
+    if (keptTop !== null) [list.top, keptTop] = [keptTop, null];
     list.draw();
   }
 

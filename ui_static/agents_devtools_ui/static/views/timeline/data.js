@@ -3,6 +3,7 @@
 import { read } from "../../core/api.js";
 import { millis } from "../../core/format.js";
 import { selected, selection } from "../../core/route.js";
+import { findLastSigns } from "../../widgets/elapsed.js";
 import { layOut } from "./layout.js";
 
 /** @typedef {import("./paint.js").Window} Window */
@@ -35,7 +36,10 @@ export async function fetchLanes(view, lanes) {
     const total = density.reduce((sum, bucket) => sum + bucket.spans, 0);
     const shortest = total > MOST_SPANS ? asked.pixel_us / 1000 : -1e15;
     const wanted = { shortest, limit: MOST_SPANS, selected: selected("span") ?? 0 };
-    return { density, spans: total ? await read("timeline_spans", { ...asked, ...wanted }) : [] };
+    const spans = total ? await read("timeline_spans", { ...asked, ...wanted }) : [];
+    await findLastSigns(spans);
+    for (const span of spans) span.end = span.alive_until ?? span.end;
+    return { density, spans };
   };
   const [marks, { density, spans }] = await Promise.all([
     read("timeline_marks", asked),

@@ -10,7 +10,7 @@ import { table, toggle } from "../../widgets/controls.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
-/** @param {() => {from: number, to: number}} timesInView */
+/** @param {() => {from: number, to: number, now: number}} timesInView */
 export function createSummary(timesInView) {
   const element = h("section.summary", { "data-own": true, tabindex: 0 });
   let byInstance = false;
@@ -74,8 +74,9 @@ function line(row, longest) {
     h("td.figure", null, duration(p95)),
     h(
       "td.figure.meter",
-      { style: `--share:${(row.longest / longest) * 100}%` },
+      { style: `--share:${(row.longest / longest) * 100}%`, title: row.is_open && t("elapsed") },
       duration(row.longest),
+      row.is_open && "…",
     ),
     h(row.errors ? "td.figure.error" : "td.figure.dim", null, count(row.errors)),
     h(row.interrupted ? "td.figure.warn" : "td.figure.dim", null, count(row.interrupted)),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -13,7 +13,9 @@ from agents_devtools_collector.reports.shared_values import SharedValues, size_b
 from agents_devtools_protocol.values import as_object
 from agents_devtools_protocol.wire.history import HISTORY_NAMES, PROMPT_NAMES, SYSTEM_NAMES
 
+T = TypeVar("T")
 Pair = tuple[Row | None, Row | None]
+Placed = tuple[int, Any]
 
 _GIVEN = ("model", "input", "request")  # known when a step begins
 # The members of a request that `model` and `input` already stand for.
@@ -23,10 +25,12 @@ _MADE_UP = (
     "tool_call_id", "tool_use_id", "call_id", "toolUseId", "signature", "thoughtSignature",
     "encrypted_content", "previous_response_id", "prompt_cache_key",
 )  # fmt: skip
+_AN_ID = re.compile(rf'"(?:id|{"|".join(_MADE_UP)})":"[^"]*"'.encode())
 VALUES = ("input", "request", "output")
 _LONG_BYTES = 64 * 1024
 _OUTCOME = ("status", "error", "output")
 _LIKENESSES = (
+    ("instance", "name", "input", "story"),
     ("instance", "name", "input"),
     ("name", "input"),
     ("instance", "name"),
@@ -41,7 +45,7 @@ _OF_A_SIDE = ("first_seq", "status", *TOTALS, "self_ms", "retry", "is_critical")
 def pair_runs(before: list[Row], after: list[Row]) -> list[Pair]:
     """Runs that overlap start in any order, so likeness counts first, and then order."""
     partners: dict[int, Row] = {}
-    free = list(after)
+    before, free = _with_stories(before), _with_stories(after)
     for fields in _LIKENESSES:
         alike: dict[Hashable, list[Row]] = {}
         for run in reversed(free):
@@ -53,6 +57,17 @@ def pair_runs(before: list[Row], after: list[Row]) -> list[Pair]:
         free = [run for run in free if run["first_seq"] not in taken]
     paired: list[Pair] = [(run, partners.get(place)) for place, run in enumerate(before)]
     return paired + [(None, run) for run in free]
+
+
+def _with_stories(runs: list[Row]) -> list[Row]:
+    """Many users say "thanks". What each had said before tells their runs apart."""
+    stories: dict[str, int] = {}
+    told = []
+    for run in runs:
+        conversation = run["conversation_id"] or run["run_id"]
+        stories[conversation] = hash((stories.get(conversation), run["input"]))
+        told.append(run | {"story": stories[conversation]})
+    return told
 
 
 def compare_steps(before: list[Row], after: list[Row], shared: SharedValues) -> list[Row]:
@@ -97,8 +112,8 @@ def _with_arguments(step: Row) -> Hashable:
 
 
 def _aligned(
-    before: list[Row], after: list[Row], keys: tuple[Callable[[Row], Hashable], ...]
-) -> Iterator[Pair]:
+    before: list[T], after: list[T], keys: tuple[Callable[[T], Hashable], ...]
+) -> Iterator[tuple[T | None, T | None]]:
     """Match by the first key, and what is left between its matches by the next."""
     if not keys:
         yield from ((step, None) for step in before)
@@ -125,6 +140,7 @@ class _Comparer:
     def __init__(self, shared: SharedValues) -> None:
         self._shared = shared
         self._listed: dict[tuple[int, int], tuple[int, object, object]] = {}
+        self._gists: dict[int, tuple[int, object]] = {}
         self._is_long = False
         self._repeated = 0
 
@@ -163,6 +179,8 @@ class _Comparer:
                 {key: value for key, value in as_object(side).items() if key not in _TRANSLATED}
                 for side in sides
             ]
+        if not self._is_long:
+            self._gists.clear()  # only a long history's messages come again
         self._is_long = field in ("input", "request") and size_behind(after[field]) > _LONG_BYTES
         for path, old, new in self._differences(sides[0], sides[1], ""):
             yield {"field": field, "path": path, "before": old, "after": new}
@@ -183,7 +201,7 @@ class _Comparer:
                 if key not in _MADE_UP and not (key == "id" and _is_made_up(old, path)):
                     yield from self._differences(old.get(key), new.get(key), f"{path}.{key}")
         elif isinstance(old, list) and isinstance(new, list):
-            for place, (one, other) in enumerate(zip_longest(old, new)):
+            for place, one, other in self._paired(old, new):
                 if one is other:
                     continue
                 if not self._is_long or not isinstance(one or other, dict):
@@ -196,6 +214,21 @@ class _Comparer:
                     yield from found
         elif old != new or isinstance(old, bool) != isinstance(new, bool):
             yield path, old, new
+
+    def _paired(self, old: list[Any], new: list[Any]) -> Iterator[tuple[int, Any, Any]]:
+        """An added message must not make all those after it look changed."""
+        if len(old) == len(new) or not all(isinstance(one, dict) for one in (*old[:1], *new[:1])):
+            yield from ((place, *pair) for place, pair in enumerate(zip_longest(old, new)))
+            return
+        keys = self._gist, lambda _: True
+        for one, other in _aligned(list(enumerate(old)), list(enumerate(new)), keys):
+            yield (other or one or (0,))[0], one and one[1], other and other[1]
+
+    def _gist(self, placed: Placed) -> int:
+        if (known := self._gists.get(id(item := placed[1]))) is None:
+            text = _AN_ID.sub(b"", msgspec.json.encode(item, order="sorted"))
+            known = self._gists[id(item)] = hash(text), item  # keeps the id
+        return known[0]
 
 
 def _is_made_up(holder: Row, path: str) -> bool:

@@ -94,3 +94,35 @@ def test_the_whole_request_is_compared(tmp_path):
     said = cli("diff", base, changed).stdout
     assert "request.temperature: 0 → 1" in said
     assert 'request.tools[0].description: "Tides" → "Moon"' in said
+
+
+def test_messages_added_in_the_middle_leave_the_later_ones_the_same(tmp_path):
+    def asked(id, *tools):
+        messages = [{"role": "user", "content": "Lend me Dune"}]
+        for name in tools:
+            call = {"id": id + name, "function": {"name": name, "arguments": "{}"}}
+            messages.append({"role": "assistant", "tool_calls": [call]})
+            messages.append({"role": "tool", "tool_call_id": id + name, "content": f"{name} done"})
+        events = run(id, span(id, "llm", "chat", input=messages))
+        return write_recording(tmp_path / f"{id}.ndjson", events)
+
+    files = asked("a", "find", "lend"), asked("b", "log_in", "find", "count", "lend")
+    [compared] = json.loads(cli("diff", *files, "--format", "json").stdout)["runs"]
+    [step] = [one for one in compared["steps"] if one["kind"] == "llm"]
+    assert [(one["path"], one["before"]) for one in step["differences"]] == [
+        (f"[{place}]", None) for place in (1, 2, 5, 6)
+    ]
+
+
+def test_runs_with_the_same_prompt_are_paired_by_what_was_said_before(tmp_path):
+    def chat(name, *order):
+        turns = [(who, f"I am {who}") for who in ("ann", "bob")]
+        turns += [(who, "Thanks") for who in order]
+        runs = (
+            run(f"{name}{n}", at=n, input=text, output=f"For {who}", conversationId=name + who)
+            for n, (who, text) in enumerate(turns)
+        )
+        return write_recording(tmp_path / f"{name}.ndjson", [one for told in runs for one in told])
+
+    done = cli("diff", chat("a", "ann", "bob"), chat("b", "bob", "ann"))
+    assert done.stdout.startswith("The same steps in 4 runs.")

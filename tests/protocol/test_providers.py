@@ -416,6 +416,22 @@ def test_llama_mistral_and_titan_on_bedrock(reply):
     assert end["output"]["content"] == "Hi"
 
 
+@pytest.mark.parametrize(("status", "lost"), [(None, 1), (200, 1), (429, None)])
+def test_an_attempt_that_was_not_refused_may_have_been_billed(status, lost):
+    told = {}
+    endpoint = endpoint_of("POST", "https://example.test/v1/chat/completions")
+    call = Call(
+        endpoint, {"spanId": "s", "runId": "r"}, lambda *one: told.update(one[1]), True, str
+    )
+    call.send(json.dumps(ASKED).encode(), 0)
+    if status:
+        call.answer(Head(status, ""))
+    call.attempted(1, False, "ReadTimeout")
+    call.send(json.dumps(ASKED).encode(), 2)
+    call.end(3, {})
+    assert told["attributes"].get("unreported_attempts") == lost
+
+
 def test_a_first_token_past_the_end_is_unknown():
     ends = []
     endpoint = endpoint_of("POST", "https://example.test/v1/chat/completions")

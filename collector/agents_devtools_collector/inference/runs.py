@@ -1,5 +1,6 @@
 """Tell what is inferred as ordinary span events, and move observed spans into inferred runs."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from agents_devtools_collector.inference.calls import Call, Observed, Run, Source, ToolRequest
@@ -147,7 +148,7 @@ class Runs:
         self._tell("span:update", seen.source, ids | {"input": _asked(request)["input"]}, now)
 
     def blame(self, waiting: list[Run], last_call: str | None, error: Object, now: float) -> None:
-        """Fail the run whose exception ended the process. `last_call` is the main thread's.
+        """Fail the runs whose exception ended the process. `last_call` is the main thread's.
         The other runs were cut off, and the views show them as interrupted."""
         functions = {as_text(frame).rpartition(" in ")[2] for frame in error["stack"] or ()}
         calls = {run: run.waits_for for run in waiting if run.waits_for}
@@ -155,14 +156,15 @@ class Runs:
             run: [one for one in call.requests if one.ids and one.name in functions]
             for run, call in calls.items()
         }
-        blamed = [
-            run for run, call in calls.items() if len(calls) == 1 or call.span_id == last_call
-        ]
-        blamed = blamed or [run for run, tools in on_stack.items() if tools]
-        if len(blamed) != 1:
-            return
-        [run], ending = blamed, error | {"status": "error"}
-        if len(tools := on_stack[run]) == 1:
+        waiters = Counter(name for tools in on_stack.values() for name in {t.name for t in tools})
+        for run, call in calls.items():
+            # It may have passed through several, as from a sub-agent to the tool that ran it.
+            is_alone = len(calls) == 1 or any(waiters[one.name] == 1 for one in on_stack[run])
+            if is_alone or call.span_id == last_call:
+                self._fail(run, on_stack[run], error | {"status": "error"}, now)
+
+    def _fail(self, run: Run, tools: list[ToolRequest], ending: Object, now: float) -> None:
+        if len(tools) == 1:
             tools[0].answered_at = now
             self._tell("span:end", run.source, _tool(tools[0]) | ending, now)
             self.close(run, now, ending | {"causeId": tools[0].span_id})

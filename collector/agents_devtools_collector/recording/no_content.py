@@ -30,7 +30,7 @@ _PAYLOAD_BY_FAMILY = {
 _ATTRIBUTES = frozenset({
     "provider", "finish_reason", "reasoning_tokens", "cache_write_tokens", "scripted",
     "host", "service_tier", "speed", "retries", "hosted", "api", "fault",
-    "tool_call_id", "memory_type", "role", "idempotent",
+    "tool_call_id", "memory_type", "role", "idempotent", "unreported_attempts",
 })  # fmt: skip
 _BILLED = ("usage", "other_usage", "billed_tools")  # as the translator gives them
 _OUR_OWN = {"devtools:imported": ("source", "lacks"), "devtools:refused": ("misconfigured",)}

@@ -18,7 +18,7 @@ _FLAWS = {
 class Account:
     def __init__(self, plan: Plan, recording: Recording | None, say: Callable[[str], None]) -> None:
         self.served: set[Recorded] = set()
-        self.spoilt: set[Recorded] = set()  # asked for, and answered with a fault
+        self.spoilt: set[Recorded] = set()  # asked for, and answered with a fault or a miss
         self.live: set[int] = set()
         self.injected: list[tuple[int, str]] = []
         self.misses: list[str] = []

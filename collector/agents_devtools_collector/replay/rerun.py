@@ -159,6 +159,7 @@ class Rerun:
         if asked and call and not (live_from and call.number >= live_from):
             if call.packed_reply or call.status != "running":
                 return self._serve(number, call, asked, is_for_good)
+            self.account.spoilt.add(call)
             why = [f"the recording ends before call {call.number} was answered."]
         elif self._has_forked:
             self.account.live.add(number)

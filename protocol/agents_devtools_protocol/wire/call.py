@@ -53,7 +53,7 @@ class Call:
         self._fields: Object | None = None  # of the latest attempt, once it is over
         self._began = self._attempt_began = self._attempt_ended = 0.0
         self._first_token: float | None = None
-        self._retries = 0
+        self._retries = self._unreported = 0
         self._asks_for_long_cache = False
         self._marks: Object = {}  # of the latest attempt
         self._fault: str | None = None
@@ -175,6 +175,7 @@ class Call:
             as_object(ending.get("attributes"))
             | fields["attributes"]
             | known({"retries": self._retries or None})
+            | known({"unreported_attempts": self._unreported or None})
             | {name: one for name, one in self._marks.items() if name.startswith("replay_")}
             | known({"fault": self._fault})
         )
@@ -242,6 +243,9 @@ class Call:
         elif not self.is_over:  # or `end` has given the reason
             self._step("scheduled", self._attempt_ended, reason)
         self._retries += 1
+        # Unless the provider refused it, it may have been billed.
+        if (self._reply is None or self._reply.is_success) and "replayed" not in self._marks:
+            self._unreported += 1
         self._first_token = None
         self._step(
             "attempt",

@@ -5,6 +5,8 @@ import json
 import struct
 import zlib
 
+import pytest
+
 PROGRAM = """
     import anthropic, boto3, botocore.config, ollama, openai, os
     from google import genai
@@ -161,6 +163,20 @@ def test_retries_that_run_out(case, model):
     columns = "status, error like 'InternalServerError%down%', attributes -> 'retries'"
     assert case.rows(columns) == [["error", True, 2]]
     assert case.rows("status, attempts", view="incidents") == [["failed", 3]]
+
+
+@pytest.mark.parametrize(("prompt", "found"), [("Hello", []), ("Bye", ["recovery-failed"])])
+def test_a_fallback_with_the_same_prompt_mends_retries_that_ran_out(case, model, prompt, found):
+    for _ in range(3):
+        model.reply({"error": {"message": "down"}}, 500)
+    case.run(f"""
+        with observability.span("run"):
+            try:
+                openai.OpenAI().responses.create(model="m", input="Hello")
+            except openai.InternalServerError:
+                openai.OpenAI().responses.create(model="other", input="{prompt}")
+    """)
+    assert case.column("rule", view="findings") == found
 
 
 def test_a_background_response_ends_with_its_real_outcome(case, model):

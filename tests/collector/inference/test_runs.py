@@ -205,6 +205,23 @@ def test_an_end_beneath_a_span_of_another_process(load, events, main, ending, st
     assert [row[1] for row in data.rows(TOOLS)] == tools
 
 
+def test_a_crash_in_a_sub_agent_fails_the_run_above_it_too(load, events, main):
+    main.call([user("Plan")], asks("research"))
+    main.call([user("Cats")], asks("search"), attributes={"tools": ["search"]})
+    stack = ["a.py:9 in main", "a.py:5 in research", "a.py:2 in search"]
+    main.end(status="error", error="KeyError", stack=stack, follows=main.follows)
+    assert load(events).column("select status from runs") == ["error", "error"]
+
+
+@pytest.mark.parametrize(("function", "named"), [("run_tests", ' in tool "run_tests"'), ("f", "")])
+def test_of_several_tools_only_one_on_the_stack_is_blamed(load, events, main, function, named):
+    main.call([user("Ship")], asks("read", "run_tests", "deploy"))
+    main.tell("span:waiting", follows=main.follows, waitingAt=[f"a.py:2 in {function}"])
+    main.end(status="cancelled")
+    [summary] = load(events).column("select summary from findings")
+    assert f"was cut off{named}: The process" in summary
+
+
 def test_the_rules_see_inferred_tools(load, events, main):
     talk = [user("Find it")]
     for _ in range(4):

@@ -181,3 +181,11 @@ def test_a_file_of_calls_holds_each_message_once_and_opens_as_a_recording(rerun_
     ):
         with pytest.raises(InputError, match=why):
             load(text.replace(*damaged).encode())
+
+
+def test_a_call_that_was_never_answered_is_a_miss_and_was_asked_for(rerun_of):
+    provider = talk(OpenAI())
+    rerun = rerun_of(provider.events[:-1])
+    ask(rerun, provider, OPENING)
+    assert "ends before call 2 was answered" in ask(rerun, provider, with_result("12 in stock"))
+    assert "never asked" not in rerun.account.closing()

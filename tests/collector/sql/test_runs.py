@@ -226,3 +226,8 @@ def test_a_clock_step_gives_no_first_token_after_the_end(load):
 
     data = load(call("steady", 200) + call("stepped", 3_600_200))
     assert data.column("select first_token_ms from spans order by span_id") == [200, None]
+
+
+def test_a_lost_attempt_makes_the_totals_lower_bounds(load):
+    data = load([span("call", None, 0, **usage(9, attributes={"unreported_attempts": 1}))])
+    assert data.rows("select input_tokens, unreported from runs") == [[9, 1]]

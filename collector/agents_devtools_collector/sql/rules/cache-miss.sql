@@ -1,8 +1,7 @@
 -- In one instance, the prompt cache broke three times for one cause, such as expiry, or twice for
--- a clock or the order of tools, and at least 1,000 tokens were paid for again.
--- Also: a long, stable prefix went
--- to Anthropic four times with no cache marker. A compaction, a handoff to another agent and a
--- miss with no known cause do not count.
+-- a clock or the order of tools, and at least 1,000 tokens were paid for again. Or a long,
+-- stable prefix went to Anthropic four times with no cache marker. A compaction, a handoff to another
+-- agent and a miss with no known cause do not count.
 --
 -- title: The prompt cache keeps missing
 -- severity: warning

@@ -1,9 +1,25 @@
--- A recovery failed, or used up its attempts.
+-- A recovery failed, or used up its attempts. It is no finding if a model call's retries ran out and
+-- the run's next call to succeed had the same prompt, as after a fallback to another model.
 --
 -- title: A recovery failed
 -- severity: error
 -- advice: The work was given up, so its user got no complete answer. Fix what made the attempts
 --   fail; allowing more of them helps only if the cause passes by itself.
+with failed as materialized (from incidents where status in ('failed', 'exhausted')),
+
+calls as materialized (
+    select run_id, span_id, status, started_at, ended_at, input
+    from _native_spans
+    where kind = 'llm' and run_id in (select run_id from failed)
+),
+
+mended as (
+    select own.run_id, 'retry-' || own.span_id as incident_id
+    from (from calls where 'retry-' || span_id in (select incident_id from failed)) as own
+    asof join (from calls where status = 'ok') as later on own.run_id = later.run_id and own.ended_at <= later.started_at
+    where last_text(_ending(own.input, 'user'), 'user') = last_text(_ending(later.input, 'user'), 'user')
+)
+
 select
     instance, run_id,
     concat_ws(':', status, reason) as group_key,
@@ -14,5 +30,5 @@ select
     ) as summary,
     list_transform(steps, lambda step: step.seq) as evidence,
     case when len(steps) > 1 and is_timed(started_at) then amount(duration_ms) end as wasted_ms
-from incidents
-where status in ('failed', 'exhausted')
+from failed
+anti join mended using (run_id, incident_id)

@@ -23,8 +23,8 @@
 -- cached_tokens: Input tokens that were read from a cache.
 -- cost_usd: The sum of the costs that are known, in US dollars.
 -- unpriced: How many counted spans have no known cost.
--- unreported: How many model calls ended without their usage. The tokens and cost are then only
---   lower bounds.
+-- unreported: How many model calls ended without their usage, or lost an attempt that may have been
+--   billed. The tokens and cost are then only lower bounds.
 -- counted_spans: The ids of the spans that the totals count.
 -- spans: How many spans it has.
 -- errors: How many of them failed, handled or not.

@@ -7,6 +7,7 @@ with members as materialized (
     select
         * exclude (input, request, output, reasoning, attributes, stack, causes, waiting_at, source_lines),
         moment(started_at, first_seq) as began,
+        waiting_at is not null as has_stack,
         -- The errors that this one says it came from.
         case when status = 'error' then [
             link.error for link in from_json(causes, '[{"relation": "VARCHAR", "error": "VARCHAR"}]')
@@ -31,7 +32,11 @@ placed as materialized (
         max(child.started_at) filter (child.status = 'ok' and child.kind in ('llm', 'tool'))
             over (partition by child.run_id) as last_progress,
         -- The run did not carry on after it.
-        coalesce(child.ended_at > last_progress or child.started_at >= last_progress, true) as was_last
+        coalesce(child.ended_at > last_progress or child.started_at >= last_progress, true) as was_last,
+        -- Of tools that were asked for together, only a stack tells which one had begun.
+        child.inferred and child.kind = 'tool' and not child.has_stack
+            and count(*) filter (child.inferred and child.kind = 'tool' and child.status = 'running')
+                over (partition by child.run_id) > 1 as is_guess
     from members as child
     left join members as parent on parent.run_id = child.run_id and parent.span_id = child.parent_id
 ),
@@ -48,7 +53,8 @@ summed as (
         arg_min({'instance': instance, 'name': name, 'sender': sender}, began) as earliest,
         arg_min(conversation_id, began) as any_conversation_id,
         arg_max(brief, moment(ended_at, last_seq)) filter (kind = 'agent' and not is_root) as last_agent,
-        arg_max(brief, began) filter (status in ('running', 'interrupted') and (was_last or status = 'running')) as last_open,
+        arg_max(brief, began) filter (status in ('running', 'interrupted') and (was_last or status = 'running') and not is_guess)
+            as last_open,
         coalesce(bool_or(status = 'waiting' and was_last), false) as is_paused,
         bool_or(is_of_inferred_run) as inferred,
         arg_min(command, began) as command,

@@ -120,7 +120,8 @@ merged as (
             json_merge_patch(asked_attributes, wire_attributes, coalesce(own_attributes, '{}'))) as attributes,
         from_json(attributes, '{
             "provider": "VARCHAR", "host": "VARCHAR", "url": "VARCHAR", "cache_write_tokens": "BIGINT",
-            "service_tier": "VARCHAR", "speed": "VARCHAR", "other_usage": "JSON", "billed_tools": "JSON"
+            "service_tier": "VARCHAR", "speed": "VARCHAR", "other_usage": "JSON", "billed_tools": "JSON",
+            "unreported_attempts": "BIGINT"
         }') as billing,
         coalesce(start_ts, at_millis(epoch_millis(end_ts) - duration_ms), first_ts) as started_at
     from joined
@@ -160,6 +161,7 @@ select
     -- An input smaller than its cached part was counted without it, as Anthropic does.
     if(reported_input < cache_tokens, reported_input + cache_tokens, reported_input) as input_tokens,
     output_tokens, cached_tokens, cost_usd,
+    coalesce(billing.unreported_attempts > 0, false) as has_unreported_attempt,
     billing.provider,
     coalesce(billing.url, 'https://' || billing.host || '/') as billed_at,
     -- More than tokens at the usual rates.

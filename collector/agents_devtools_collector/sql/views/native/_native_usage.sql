@@ -8,7 +8,7 @@
 with recursive members as materialized (
     select
         run_key, run_id, span_id, parent_id, has_remote_parent, kind, status, reports_cost,
-        input_tokens, output_tokens, cached_tokens, restates_wire,
+        input_tokens, output_tokens, cached_tokens, restates_wire, has_unreported_attempt,
         coalesce(_native_spans.cost_usd, min_cost_usd) as cost_usd,
         _native_spans.cost_usd is not null as is_priced,
         coalesce(input_tokens, output_tokens) is not null as has_tokens,
@@ -128,7 +128,7 @@ shares as (
         run_key, run_id, input_tokens, output_tokens, cached_tokens, cost_usd,
         case when is_replaced is not true then span_id end as listed,
         not is_priced and cost_covered is not true as is_unpriced,
-        kind = 'llm' and status not in ('ok', 'running') and output_tokens is null as is_unreported
+        has_unreported_attempt or (kind = 'llm' and status not in ('ok', 'running') and output_tokens is null) as is_unreported
     from counted
     left join covers using (run_id, span_id)
     where not is_total

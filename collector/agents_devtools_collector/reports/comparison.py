@@ -179,8 +179,6 @@ class _Comparer:
                 {key: value for key, value in as_object(side).items() if key not in _TRANSLATED}
                 for side in sides
             ]
-        if not self._is_long:
-            self._gists.clear()  # only a long history's messages come again
         self._is_long = field in ("input", "request") and size_behind(after[field]) > _LONG_BYTES
         for path, old, new in self._differences(sides[0], sides[1], ""):
             yield {"field": field, "path": path, "before": old, "after": new}
@@ -227,7 +225,9 @@ class _Comparer:
     def _gist(self, placed: Placed) -> int:
         if (known := self._gists.get(id(item := placed[1]))) is None:
             text = _AN_ID.sub(b"", msgspec.json.encode(item, order="sorted"))
-            known = self._gists[id(item)] = hash(text), item  # keeps the id
+            known = hash(text), item  # keeps the id
+            if self._is_long:  # only then is a message the same object in each call
+                self._gists[id(item)] = known
         return known[0]
 
 

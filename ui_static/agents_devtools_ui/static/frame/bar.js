@@ -118,8 +118,11 @@ function losses() {
   );
 }
 
-const wasChoosing = stored("choosing-language", "tab") === true;
-store("choosing-language", false, "tab");
+/** A change of language reloads the page, which loses the focus. */
+export function refocusLanguage() {
+  if (stored("choosing-language", "tab")) byId("language").focus();
+  store("choosing-language", false, "tab");
+}
 
 function languageChoice() {
   /** @param {Event} event */
@@ -131,7 +134,7 @@ function languageChoice() {
   const options = Object.entries(LANGUAGES).map(([value, name]) =>
     h("option", { value, selected: value === language, lang: value }, name),
   );
-  return h("select", { "aria-label": t("language"), onchange, autofocus: wasChoosing }, options);
+  return h("select", { id: "language", "aria-label": t("language"), onchange }, options);
 }
 
 addEventListener("click", ({ target }) => {

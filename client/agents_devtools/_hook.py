@@ -302,10 +302,4 @@ def _read_owner(read: Callable[[], object]) -> object:
         _reading_owner.reset(token)
 
 
-def _unpickle(url: str | None, agent: str, name: str | None, captures_content: bool) -> Hook:
-    """Release 0.1.0 pickled a hook as a call of this."""
-    options: dict[str, Any] = {"enabled": url is not None, "capture_content": captures_content}
-    return devtools(url, agent=agent, name=name, integrations=False, **options)
-
-
 _BROKEN_HOOK = Hook(OFF, None, None, False, is_misconfigured=True)

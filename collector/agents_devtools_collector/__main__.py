@@ -5,10 +5,11 @@ import sys
 
 def main() -> None:
     if sys.argv[1:2] == ["run"]:
+        from agents_devtools_collector.launch.child import end_as
         from agents_devtools_collector.launch.shortcut import run_at_once
 
         if (status := run_at_once(sys.argv[2:])) is not None:
-            sys.exit(status)
+            end_as(status)
     from importlib.util import find_spec
 
     needed = ("aiohttp", "click", "duckdb", "jinja2", "orjson", "rich", "structlog")

@@ -25,6 +25,7 @@ from agents_devtools_collector.web import ports
 from agents_devtools_collector.web.app import make_app
 from agents_devtools_collector.web.doors import Doors
 from agents_devtools_collector.web.otlp_grpc import Grpc
+from agents_devtools_collector.web.sharing import Sharing
 from agents_devtools_collector.web.state import State
 from agents_devtools_protocol import limits
 
@@ -47,7 +48,9 @@ class Server:
 
 
 @asynccontextmanager
-async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIterator[Server]:
+async def serving(
+    settings: Settings, inputs: Inputs | None = None, sharing: Sharing | None = None
+) -> AsyncIterator[Server]:
     """Collect and serve, or with `inputs` serve those files. Raises InputError at the start."""
     token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
     redactor = settings.redactor()
@@ -75,6 +78,7 @@ async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIter
         elif inputs is not None:
             dataset = FileDataset(engine, settings.buffer_size, inputs, redactor)
         state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, redactor)
+        state.sharing = sharing
         shippers = []
         if isinstance(dataset, LiveDataset):
             own_ports = {

@@ -50,10 +50,15 @@ class Plan(NamedTuple):
         return bool(self.replay) and not (self.goes_live_on_miss or self.live_from)
 
 
+# The last word of the process that `run` has started, if it does not end with `run`.
+STAYS = b"stays"
+
+
 class Order(NamedTuple):
     """What `run` asks of the process that it starts."""
 
     settings: Settings
     plan: Plan | None
+    launch: str = ""  # its id
     may_move: bool = False  # to another port, if this one is busy
     collects: bool = True

@@ -3,17 +3,15 @@ those still see the call as the program made it."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import cache
 from types import ModuleType
 from typing import Any
 
 from agents_devtools._integration import Function
 from agents_devtools._relay import Ticket, is_wanted, ticket_for
+from agents_devtools._relay.sockets import Patch
 from agents_devtools.integrations._wire._addresses import url_at
 from agents_devtools_protocol import TICKET_HEADER
-
-Patch = Callable[[object, str, Callable[[Function], Function]], None]
 
 _OF_THE_BODY = (b"content-length", b"transfer-encoding")
 # While urllib3 sends a request that has been asked about.
@@ -51,7 +49,7 @@ def of_httpx(patch: Patch, httpx: ModuleType) -> None:
     def choosing(original: Function) -> Function:
         def choose(self: Any, url: Any) -> Any:
             own = original(self, url)
-            return Transport(own) if is_wanted(url.path) and type(own) is not Transport else own
+            return Transport(own) if is_wanted(str(url)) and type(own) is not Transport else own
 
         return choose
 
@@ -62,7 +60,7 @@ def of_httpx(patch: Patch, httpx: ModuleType) -> None:
 def of_aiohttp(patch: Patch, aiohttp: ModuleType) -> None:
     def connecting(original: Function) -> Function:
         async def connect(self: Any, req: Any, *args: Any, **kwargs: Any) -> Any:
-            if is_wanted(req.url.path) and TICKET_HEADER not in req.headers:
+            if is_wanted(str(req.url)) and TICKET_HEADER not in req.headers:
                 url, body = str(req.url), getattr(req.body, "_value", None)
                 if ticket := ticket_for(req.method, url, body, req.headers.get):
                     req.url, req.proxy = type(req.url)(ticket.url_for(url), encoded=True), None
@@ -84,9 +82,9 @@ def _of_connections(patch: Patch, client: ModuleType) -> None:
             self: Any, method: str, url: str, body: Any = None, headers: Any = None, **more: Any
         ) -> Any:
             headers = headers or {}
-            if is_wanted(url) and _asked.get() is None:
+            if _asked.get() is None and is_wanted(whole := url_at(self, url)):
                 header = _lowered(headers.items())
-                if ticket := ticket_for(method, url_at(self, url), body, header):
+                if ticket := ticket_for(method, whole, body, header):
                     _connect(self, ticket)
                     headers = {**headers, TICKET_HEADER: ticket.text}
             return original(self, method, url, body, headers, **more)
@@ -102,12 +100,12 @@ def _of_urllib3(patch: Patch, pools: ModuleType) -> None:
             self: Any, method: str, url: str, body: Any = None, headers: Any = None, *args: Any,
             **kwargs: Any,
         ) -> Any:  # fmt: skip
-            if not is_wanted(url):
+            whole = url if "://" in url[:9] else f"{self.scheme}://{self.host}:{self.port}{url}"
+            if not is_wanted(whole):
                 return original(self, method, url, body, headers, *args, **kwargs)
             # It calls itself to retry, with the headers that it was given.
             headers = (self.headers if headers is None else headers).copy()
             headers.pop(TICKET_HEADER, None)
-            whole = url if "://" in url[:9] else f"{self.scheme}://{self.host}:{self.port}{url}"
             header, is_again = _lowered(headers.items()), _asked.get() is not None
             if ticket := ticket_for(method, whole, body, header, is_again):
                 headers[TICKET_HEADER] = ticket.text
@@ -134,6 +132,8 @@ def _of_urllib3(patch: Patch, pools: ModuleType) -> None:
 
 
 def of_dspy(patch: Patch, transport: ModuleType) -> None:
+    from dataclasses import replace  # DSPy has imported it
+
     def routed(request: Any) -> Any:
         url, header = request.url, _lowered(request.headers)
         if is_wanted(url) and (ticket := ticket_for(request.method, url, request.body, header)):

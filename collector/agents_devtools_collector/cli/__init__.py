@@ -94,7 +94,7 @@ def run(command: tuple[str, ...], **options: Any) -> None:
     """
     from agents_devtools_collector.cli.run import run_command
 
-    sys.exit(run_command(list(command), **options))
+    run_command(list(command), **options)
 
 
 @cli.command(

@@ -2,21 +2,24 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
 import click
 
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.base.text import printable
-from agents_devtools_collector.launch.address import Address
-from agents_devtools_collector.launch.rerunning import Relay, check_hookable, conclude
-from agents_devtools_collector.launch.watching import say, watch, watch_at
-from agents_devtools_collector.settings import Order, Plan, Settings
+from agents_devtools_collector.launch.address import TAKEN, Address
+from agents_devtools_collector.launch.child import end_as
+from agents_devtools_collector.launch.hooking import Launch
+from agents_devtools_collector.launch.rerunning import check_hookable, conclude
+from agents_devtools_collector.launch.watching import Stopped, say, watch, watch_at
+from agents_devtools_collector.settings import STAYS, Order, Plan, Settings
 
 # The settings that a running collector can meet, or that matter only if we start one.
 _FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open"}
@@ -25,24 +28,33 @@ _COLLECTOR = (sys.executable, "-P", "-m", "agents_devtools_collector.cli.run_col
 
 def run_command(
     command: list[str], exit_after: bool | None, settings: Settings, plan: Plan | None
-) -> int:
-    """Gives the command's exit status."""
+) -> NoReturn:
+    """Ends as the command has ended."""
+    try:
+        status = _run(command, exit_after, settings, plan)
+    except KeyboardInterrupt as stop:  # click would make an exit status of it
+        status = stop.status if isinstance(stop, Stopped) else -signal.SIGINT
+    end_as(status)
+
+
+def _run(command: list[str], exit_after: bool | None, settings: Settings, plan: Plan | None) -> int:
     given = _given_flags()
     port = settings.port if "port" in given else None
     expected = Address.expected(port, settings.token if "token" in given else None)
     if plan:
         check_hookable(command)
-    if port != 0 and given <= _FOR_ANY_COLLECTOR:
-        if not (obstacle := expected.obstacle()):
-            if not plan:
-                return watch_at(command, expected)
-            with _helper(Order(settings, plan, collects=False)) as (process, _, relay):
-                return _concluded(
-                    watch_at(command, expected, relay and relay.environment()), process
-                )
-        if port is None and (os.environ.get("AGENTS_DEVTOOLS_URL") or "token" in obstacle):
-            place = printable(expected.url.rpartition("@")[2])
-            say(f"agents-devtools: starting a collector in place of {place}: {obstacle}.")
+    obstacle = expected.borrow() if port != 0 else ""
+    if obstacle is None and given <= _FOR_ANY_COLLECTOR:
+        if not plan:
+            return watch_at(command, expected)
+        with _helper(Order(settings, plan, collects=False)) as (process, _, rerun):
+            return _concluded(watch_at(command, expected, rerun), process)
+    expected.give_back()
+    may_move = port is None or obstacle == TAKEN
+    is_notable = obstacle and (os.environ.get("AGENTS_DEVTOOLS_URL") or "token" in obstacle)
+    if obstacle == TAKEN or (is_notable and may_move and given <= _FOR_ANY_COLLECTOR):
+        place = printable(expected.url.rpartition("@")[2])
+        say(f"agents-devtools: starting a collector in place of {place}: {obstacle}.")
     if exit_after is None:  # with no terminal, nobody would read that we are waiting
         exit_after = not os.isatty(2)
     settings = settings._replace(
@@ -50,9 +62,10 @@ def run_command(
         token=expected.token or None,
         no_open=settings.no_open or exit_after,
     )
-    with _helper(Order(settings, plan, may_move=port is None)) as (process, address, relay):
-        status, should_end = watch(command, address, relay and relay.environment())
-        if relay:
+    order = Order(settings, plan, Launch.new_id(), may_move)
+    with _helper(order) as (process, address, rerun):
+        status, should_end = watch(command, address, order.launch, rerun)
+        if plan:
             status = _concluded(status, process)
         with suppress(KeyboardInterrupt):
             if not (exit_after or should_end) and process.poll() is None:
@@ -86,10 +99,10 @@ def _concluded(status: int, process: "subprocess.Popen[bytes]") -> int:
 
 
 @contextmanager
-def _helper(order: Order) -> Iterator[tuple["subprocess.Popen[bytes]", Address, Relay | None]]:
-    """A collector or a relay, in a process and session of its own: the command outlives its crash,
-    and it outlives the command's Ctrl-C. It ends when its input closes, so also if we
-    are killed."""
+def _helper(order: Order) -> Iterator[tuple["subprocess.Popen[bytes]", Address, dict[str, str]]]:
+    """A collector or a relay, with the variables of a re-run. It has a process and session of its
+    own: the command outlives its crash, and it outlives the command's Ctrl-C. It ends when its
+    input closes, so also if we are killed."""
     process = subprocess.Popen(
         _COLLECTOR,
         stdin=subprocess.PIPE,
@@ -101,12 +114,16 @@ def _helper(order: Order) -> Iterator[tuple["subprocess.Popen[bytes]", Address, 
     assert process.stdout is not None
     try:
         try:
-            url, token, relay = _exchange(process, order)
+            url, token, rerun = _exchange(process, order)
         except (EOFError, BrokenPipeError):  # it has said why
             sys.exit(2)
-        yield process, Address(url, token), relay
+        yield process, Address(url, token), rerun
     finally:
         process.stdin.close()
-        process.stdout.close()
-        with suppress(KeyboardInterrupt):  # it finishes the recording all the same
-            process.wait()
+        with process.stdout:  # if we are interrupted here, it still finishes the recording
+            if process.stdout.read().endswith(STAYS):
+                say(
+                    "agents-devtools: The collector stays until another `run` has finished with it."
+                )
+            else:
+                process.wait()

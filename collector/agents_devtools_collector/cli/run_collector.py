@@ -1,5 +1,6 @@
 """What `run` starts: a collector, the relay of a re-run, or both. It reads its order, writes its
-addresses, and serves until its standard input closes. Any further message asks for the account."""
+addresses, and serves until its standard input closes and no other `run` is using it. Any further
+message asks for the account."""
 
 import asyncio
 import os
@@ -14,23 +15,24 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.rerun import prepared
 from agents_devtools_collector.cli.serve import run_server
-from agents_devtools_collector.launch.rerunning import Relay
 from agents_devtools_collector.launch.watching import say
-from agents_devtools_collector.replay.keys import stand_in_keys
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_collector.server import Server
-from agents_devtools_collector.web import ports
-from agents_devtools_collector.web.fence import fencing
+from agents_devtools_collector.settings import STAYS
+from agents_devtools_collector.web.ports import PortInUse
 from agents_devtools_collector.web.relay import relaying
+from agents_devtools_collector.web.sharing import Sharing
+
+_REACH = (
+    "Providers' keys in the environment are stand-ins. A container is not stopped, nor is a "
+    "program that has no hook and ignores proxy variables."
+)
 
 
 def main() -> None:
-    settings, plan, may_move, collects = pickle.load(sys.stdin.buffer)
-    if may_move:
-        try:
-            ports.bind_ingest(settings.host, settings.port).close()
-        except InputError:
-            settings = settings._replace(port=0)
+    settings, plan, launch, may_move, collects = pickle.load(sys.stdin.buffer)
+    is_private = settings.record or settings.archive or settings.forward
+    sharing = Sharing(launch if is_private else None, say)
     answers = os.dup(1)
     os.dup2(2, 1)  # a browser that we open may write there
 
@@ -41,29 +43,44 @@ def main() -> None:
     async def serve(server: Server | None) -> None:
         async with AsyncExitStack() as stack:
             stack.enter_context(suppress(BrokenPipeError))
-            relay = rerun and await _relay_for(rerun, stack)
-            answer((server.ingest_url, server.token or "", relay) if server else ("", "", relay))
+            variables = await _variables_of(rerun, stack) if rerun else {}
+            url, token = (server.ingest_url, server.token or "") if server else ("", "")
+            answer((url, token, variables))
             while await _has_question() and rerun:
                 answer((rerun.account.closing(), bool(rerun.account.misses)))
+        if sharing.is_borrowed:
+            _detach(answers)
+        await sharing.returned()
 
     try:
         rerun = plan and prepared(plan, settings)
-        if collects:
-            run_server(settings, None, serve)
-        else:
+        if not collects:
             asyncio.run(serve(None))
+            return
+        try:
+            run_server(settings, None, serve, sharing)
+        except PortInUse:
+            if not may_move:
+                raise
+            run_server(settings._replace(port=0), None, serve, sharing)
     except InputError as error:
         click.echo("Error: " + "\n".join(map(printable, str(error).splitlines())), err=True)
         sys.exit(2)
 
 
-async def _relay_for(rerun: Rerun, stack: AsyncExitStack) -> Relay:
-    say(rerun.account.opening())
-    url = await stack.enter_async_context(relaying(rerun))
-    if not (rerun.recording and rerun.plan.is_offline):
-        return Relay(url, {}, {})
-    keys = stand_in_keys({call.url for call in rerun.recording.calls})
-    return Relay(url, keys, await stack.enter_async_context(fencing(rerun)))
+async def _variables_of(rerun: Rerun, stack: AsyncExitStack) -> dict[str, str]:
+    say(rerun.account.opening(_REACH))
+    ours = await stack.enter_async_context(relaying(rerun))
+    return ours | (rerun.fence.variables_for(os.environ) if rerun.fence else {})
+
+
+def _detach(answers: int) -> None:
+    """Let `run` end, and whoever reads its output too."""
+    with suppress(BrokenPipeError):
+        os.write(answers, STAYS)
+    nothing = os.open(os.devnull, os.O_WRONLY)
+    for stream in (1, 2, answers):
+        os.dup2(nothing, stream)
 
 
 async def _has_question() -> bool:

@@ -21,6 +21,7 @@ from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import Server, serving
 from agents_devtools_collector.settings import Settings
+from agents_devtools_collector.web.sharing import Sharing
 from agents_devtools_protocol import DEFAULT_URL
 
 _PROGRESS_SECONDS = 2
@@ -67,7 +68,9 @@ def show_files(files: tuple[str, ...], selection: Selection, settings: Settings)
     run_server(settings, inputs, report)
 
 
-def run_server(settings: Settings, inputs: Inputs | None, work: Work) -> None:
+def run_server(
+    settings: Settings, inputs: Inputs | None, work: Work, sharing: Sharing | None = None
+) -> None:
     # Translating a batch makes many objects that soon die, and at the default of 700 the
     # garbage collector would walk them over and over.
     gc.set_threshold(50_000)
@@ -75,7 +78,7 @@ def run_server(settings: Settings, inputs: Inputs | None, work: Work) -> None:
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
 
     async def main() -> None:
-        async with serving(settings, inputs) as server:
+        async with serving(settings, inputs, sharing) as server:
             working = asyncio.ensure_future(work(server))
             _on_stop_signal(working.cancel)
             _print_banner(server, settings, inputs)

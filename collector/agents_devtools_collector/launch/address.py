@@ -7,11 +7,14 @@ _DEFAULT_URL = "http://127.0.0.1:4111"  # as in the protocol, which imports `typ
 _ANSWER_SECONDS = 3
 _LONGEST_ANSWER = 1 << 20
 
+TAKEN = "it belongs to another `run`"
+
 
 class Address:
     def __init__(self, url: str, token: str) -> None:
         self.url = url
         self.token = token
+        self._loan: _socket.socket | None = None
 
     @classmethod
     def expected(cls, port: int | None, token: str | None) -> "Address":
@@ -26,17 +29,27 @@ class Address:
         token = token or os.environ.get("AGENTS_DEVTOOLS_TOKEN", "")
         return cls(url.rstrip("/").removesuffix("/ingest"), token)
 
-    def obstacle(self) -> str | None:
-        """Why events cannot be sent here, or None if they can."""
+    def borrow(self) -> str | None:
+        """Why events cannot be sent here, or None if they can. The connection then stays open, and
+        that keeps a collector that another `run` has started."""
         try:
             answer = self._ask_status()
         except (OSError, ValueError, OverflowError):
-            return "nothing answers there"
-        if answer[9:12] == b"401":
-            return "it refuses the token" if self.token else "it needs a token"
+            answer = b""
+        status = answer[9:12]
         # One that only shows files has no such field.
-        is_collecting = answer[9:12] == b"200" and b'"recording":' in answer
-        return None if is_collecting else "what answers there does not collect"
+        if status == b"200" and b'"recording":' in answer:
+            return None
+        self.give_back()
+        if status == b"401":
+            return "it refuses the token" if self.token else "it needs a token"
+        if status == b"409":
+            return TAKEN
+        return "what answers there does not collect" if answer else "nothing answers there"
+
+    def give_back(self) -> None:
+        if self._loan:
+            self._loan.close()
 
     def _ask_status(self) -> bytes:
         scheme, _, rest = self.url.partition("://")
@@ -46,16 +59,20 @@ class Address:
         if not colon or "]" in port:
             host, port = authority, "443" if scheme == "https" else "80"
         request = f"GET {slash}{path}/api/status HTTP/1.0\r\nHost: {authority}\r\n"
+        request += "Connection: keep-alive\r\nAgents-Devtools-Borrow: 1\r\n"  # see `web/app.py`
         request += f"Authorization: Bearer {self.token}\r\n" * bool(self.token)
-        connection = _connect(host.strip("[]"), int(port), is_secure=scheme == "https")
-        try:
-            connection.sendall(request.encode() + b"\r\n")
-            answer = b""
-            while len(answer) < _LONGEST_ANSWER and (more := connection.recv(65536)):
-                answer += more
-            return answer
-        finally:
-            connection.close()
+        self._loan = _connect(host.strip("[]"), int(port), is_secure=scheme == "https")
+        self._loan.sendall(request.encode() + b"\r\n")
+        answer = b""
+        while not _is_whole(answer) and (more := self._loan.recv(65536)):
+            answer += more
+        return answer
+
+
+def _is_whole(answer: bytes) -> bool:
+    head, has_body, body = answer.partition(b"\r\n\r\n")
+    length = head.lower().partition(b"\r\ncontent-length:")[2].partition(b"\r\n")[0]
+    return len(answer) >= _LONGEST_ANSWER or bool(has_body and length and len(body) >= int(length))
 
 
 def _connect(host: str, port: int, is_secure: bool) -> _socket.socket:

@@ -4,6 +4,10 @@ import os
 import signal
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
 if sys.platform == "win32":
 
     def run_child(command: list[str], environment: dict[str, str]) -> tuple[int, bool]:
@@ -12,18 +16,22 @@ if sys.platform == "win32":
         signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command itself
         return subprocess.call(command, env=environment), False
 
+    def end_as(status: int) -> "NoReturn":
+        sys.exit(status if status >= 0 else 128 - status)
+
 else:
     _ENDING = {signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
     _PASSED_ON = _ENDING | {signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2}
 
     def run_child(command: list[str], environment: dict[str, str]) -> tuple[int, bool]:
-        """Its exit status, and whether we were told to end meanwhile. Raises OSError if it cannot
-        be started."""
+        """Its exit status, or minus the signal that ended it, and whether we were told to end
+        meanwhile. Raises OSError if it cannot be started."""
         awaited = _PASSED_ON | {signal.SIGCHLD}
         signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop it if nothing listens
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
         witness = _Witness()  # first, so that it has every signal that the command has
+        watchdog = _Watchdog()
         missed = signal.sigpending()  # sent before there was a command to get them
         try:
             child = os.posix_spawnp(
@@ -31,7 +39,9 @@ else:
             )
         except (OSError, ValueError):
             witness.dismiss()
+            watchdog.dismiss()
             raise
+        watchdog.watch(child)
         _let_go_of_streams()
         is_told_to_end = False
         while not (ended := os.waitpid(child, os.WNOHANG))[0]:
@@ -45,6 +55,7 @@ else:
                     os.kill(child, number)
             except OSError:  # it has ended, or become another user's
                 pass
+        watchdog.dismiss()
         witness.dismiss()
         # The Ctrl-C that ended the command is not meant for the page too.
         for number in signal.sigpending() & awaited:
@@ -52,14 +63,56 @@ else:
         for number in (signal.SIGUSR1, signal.SIGUSR2):
             signal.signal(number, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        status = os.waitstatus_to_exitcode(ended[1])
-        return (status if status >= 0 else 128 - status), is_told_to_end
+        return os.waitstatus_to_exitcode(ended[1]), is_told_to_end
+
+    def end_as(status: int) -> "NoReturn":
+        """Exit with that status, or die of that signal: a shell leaves its loop only for that."""
+        if status < 0:
+            import resource
+
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would replace the command's
+            if -status != signal.SIGKILL:
+                signal.signal(-status, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {-status})
+            signal.raise_signal(-status)
+        sys.exit(status if status >= 0 else 128 - status)  # the first process ignores signals
 
     def _let_go_of_streams() -> None:
         """Or the other end of a pipe would wait for us, after the command has closed it."""
         nothing = os.open(os.devnull, os.O_RDWR)
         for stream in filter(None, (sys.stdin, sys.stdout)):
             os.dup2(nothing, stream.fileno())
+
+    class _Watchdog:
+        """Kills the command if we are killed. It is a shell in a process group of its own, which
+        waits for the end of a pipe that only we hold."""
+
+        _SCRIPT = "read child && { read never || kill -s KILL $child; }"
+
+        def __init__(self) -> None:
+            its_input, self._pipe = os.pipe()
+            quiet = [(os.POSIX_SPAWN_OPEN, one, os.devnull, os.O_WRONLY, 0) for one in (1, 2)]
+            try:
+                self._pid = os.posix_spawn(
+                    "/bin/sh",
+                    ["sh", "-c", self._SCRIPT],
+                    {},
+                    file_actions=[(os.POSIX_SPAWN_DUP2, its_input, 0), *quiet],
+                    setpgroup=0,
+                )
+            except OSError:  # there is no shell
+                self._pid = 0
+            os.close(its_input)
+
+        def watch(self, child: int) -> None:
+            if self._pid:
+                os.write(self._pipe, b"%d\n" % child)
+
+        def dismiss(self) -> None:
+            if self._pid:
+                os.kill(self._pid, signal.SIGKILL)
+                os.waitpid(self._pid, 0)
+            os.close(self._pipe)
 
     class _Witness:
         """Tells a signal for us alone from one for our whole process group, such as Ctrl-C, which

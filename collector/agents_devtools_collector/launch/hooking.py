@@ -15,8 +15,12 @@ _LENT = ("agents_devtools", "agents_devtools_protocol", "msgspec")
 class Launch:
     """One command's identity, and its folder of notes."""
 
-    def __init__(self) -> None:
-        self.id = os.urandom(4).hex()
+    @staticmethod
+    def new_id() -> str:
+        return os.urandom(4).hex()
+
+    def __init__(self, id: str) -> None:
+        self.id = id
         temporary = os.environ.get("TMPDIR") or os.environ.get("TEMP") or "/tmp"
         self._notes = os.path.abspath(f"{temporary}/agents-devtools-run-{os.urandom(8).hex()}")
         try:

@@ -1,27 +1,13 @@
 """The launcher's side of a re-run."""
 
-import json
 import os
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.launch.watching import say
-from agents_devtools_protocol import RELAY_VARIABLE
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?").fullmatch
-
-
-class Relay(NamedTuple):
-    url: str
-    keys: dict[str, str]
-    fence: dict[str, str]
-
-    def environment(self) -> dict[str, str]:
-        lowered = {name: [value, os.environ.get(name)] for name, value in self.fence.items()}
-        ours = {RELAY_VARIABLE: self.url, "_AGENTS_DEVTOOLS_FENCE": json.dumps(lowered)}
-        return self.keys | self.fence | ours
 
 
 def check_hookable(command: list[str]) -> None:

@@ -22,6 +22,6 @@ def run_at_once(arguments: list[str]) -> int | None:
             return None
     port = int(values["--port"]) if "--port" in values else None
     collector = Address.expected(port, values.get("--token"))
-    if not words or port == 0 or collector.obstacle():
+    if not words or port == 0 or collector.borrow():
         return None
     return watch_at(words, collector)

@@ -9,36 +9,43 @@ from agents_devtools_collector.launch.child import run_child
 from agents_devtools_collector.launch.hooking import Launch
 
 
+class Stopped(KeyboardInterrupt):
+    """We were sent a signal to stop, while there was no command to pass it to."""
+
+    def __init__(self, number: int) -> None:
+        self.status = -number
+
+
 def watch_at(command: list[str], collector: Address, rerun: dict[str, str] | None = None) -> int:
     """`watch`, with a collector that was already running."""
     scheme, _, rest = collector.url.partition("://")
     page = ascii(f"{scheme}://{rest.rpartition('@')[2]}")[1:-1]
     say(f"agents-devtools: the page is at {page}" + " (add ?token=…)" * bool(collector.token))
-    return watch(command, collector, rerun)[0]
+    return watch(command, collector, Launch.new_id(), rerun)[0]
 
 
 def watch(
-    command: list[str], collector: Address, rerun: dict[str, str] | None = None
+    command: list[str], collector: Address, launch_id: str, rerun: dict[str, str] | None
 ) -> tuple[int, bool]:
-    """The command's exit status, and whether to end now even if we have a page to serve.
+    """The command's status as `run_child` has it, and whether to end now even if we have a page.
 
-    `rerun` has the variables of a re-run. From then on, a signal to stop raises KeyboardInterrupt.
+    `rerun` has the variables of a re-run. From then on, a signal to stop raises `Stopped`.
     """
-    launch = Launch()
+    launch = Launch(launch_id)
     try:
         status, should_end = run_child(command, launch.environment(collector) | (rerun or {}))
     except (OSError, ValueError) as error:
         launch.take_notes()
         return _explain(command[0], error), True
     try:
-        _interrupt_on_stop_signals()
+        stop_on_signals()
         notes = launch.take_notes()
         status = status or int("stopped" in (notes or ()))
         from agents_devtools_collector.launch.summary import summary
 
         say("\n".join(["", *summary(collector, launch.id, notes)]))
-    except KeyboardInterrupt:
-        should_end = True
+    except Stopped as stop:  # a loop over `run` must not go on
+        status, should_end = stop.status if status >= 0 else status, True
     except Exception as error:  # the status must stay the command's
         say(f"agents-devtools: There is no summary: {error!a}")
     return status, should_end
@@ -70,7 +77,11 @@ def _explain(program: str, error: Exception) -> int:
     return status
 
 
-def _interrupt_on_stop_signals() -> None:
+def stop_on_signals() -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, frame: object) -> None:
+    raise Stopped(number)

@@ -9,6 +9,7 @@ from agents_devtools_collector.reports.figures import counted, shortened
 from agents_devtools_collector.settings import Plan
 
 _MOST_LISTED = 20
+_UNREAD_GO_LIVE = "Requests to its other APIs do so from the start."
 _FLAWS = {
     "redacted": "has [redacted] in the place of a secret",
     "cut": "was cut short when it was recorded",
@@ -56,22 +57,26 @@ class Account:
         if len(self.live) <= _MOST_LISTED:
             self._say(_told(f"Call {number} goes to the provider", why))
 
-    def opening(self) -> str:
-        return "\n".join(printable(f"agents-devtools: {line}") for line in self._opening())
+    def opening(self, reach: str = "That holds for what goes through the tap.") -> str:
+        """`reach` says which programs an offline replay can stop."""
+        lines = self._opening(reach)
+        return "\n".join(printable(f"agents-devtools: {line}") for line in lines)
 
     def closing(self) -> str:
         return "agents-devtools: " + "\n".join(map(printable, self._closing()))
 
-    def _opening(self) -> Iterator[str]:
+    def _opening(self, reach: str) -> Iterator[str]:
         plan, recording = self._plan, self._recording
         if recording:
-            rest = "No model call will reach a provider."
+            rest = "What a known provider, or a host of the recording, could bill is refused."
             if plan.live_from:
-                rest = f"From call {plan.live_from} on, calls go to the provider."
+                rest = f"From call {plan.live_from} on, calls go to the provider. {_UNREAD_GO_LIVE}"
             elif plan.goes_live_on_miss:
                 rest = "Other calls go to the provider."
             calls = counted(len(recording.calls), "model call")
             yield f"Replaying {recording.name}, which has {calls}. {rest}"
+            if plan.is_offline:
+                yield reach
             names = [shortened(name, 60) for name in recording.tools]
             yield "Tools run for real, with all their effects" + (
                 f". The recording has: {_listed(names, 50)}." if names else "."

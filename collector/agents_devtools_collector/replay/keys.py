@@ -13,7 +13,7 @@ _BY_PATH = {
 }
 
 
-def stand_in_keys(urls: Iterable[str]) -> dict[str, str]:
-    """For the providers at these URLs, where the environment has no key."""
+def missing_keys(urls: Iterable[str]) -> dict[str, str]:
+    """Stand-ins for the providers at these URLs, where the environment has no key."""
     names = {name for url in urls for path in _BY_PATH if path in url for name in _BY_PATH[path]}
     return {name: "replay" for name in names if not os.environ.get(name)}

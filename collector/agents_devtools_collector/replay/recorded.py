@@ -82,6 +82,7 @@ class Recording:
         for number, call in enumerate(seen, 1):
             call.number = number
         self.calls = [one for one in seen if _can_be_asked(one)]
+        self.urls = {one.url for one in everything if one.attributes.get("api")} - {""}
         self.left_out = len(model_calls) - len(seen)
         self.has_embeddings = any(one.attributes.get("api") == "embeddings" for one in everything)
         tools = (one for one in everything if one.kind == "tool")

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from msgspec import DecodeError, Raw
 
@@ -22,6 +23,8 @@ from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.replay.requests import Items, Request
 from agents_devtools_collector.settings import Plan, Settings
 from agents_devtools_collector.sources.replies import pieces_of
+from agents_devtools_protocol.offline.fence import Fence, is_free
+from agents_devtools_protocol.offline.providers import base_urls
 from agents_devtools_protocol.values import Object, known
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.endpoints import (
@@ -35,10 +38,11 @@ from agents_devtools_protocol.wire.reply import Reply
 _NO_VECTORS = "a recording keeps no embeddings. --on-miss live sends them to the provider."
 _NOT_WHOLE = (
     "none of its model calls has its request and reply. They are kept when the hook or the tap "
-    "sees a call on the wire, and not by release 0.1, OTLP, hand-written spans, "
+    "sees a call on the wire, and not from OTLP or hand-written spans, or with "
     "capture_content=False or --no-content. Record it again with "
     "`agents-devtools run --record FILE -- COMMAND`."
 )
+_UNREAD = "a provider could bill it, and only model calls are replayed. --on-miss live sends it."
 _MOST_QUOTED = 5
 
 
@@ -91,9 +95,34 @@ class Rerun:
         self._by_response: dict[object, Verdict] = {}
         self._urls = {call.url for call in requests}
         self._has_forked = False
+        self.fence: Fence | None = None
+        if recording and plan.is_offline:
+            self.fence = Fence(set())
+            for url in (*recording.urls, *base_urls(os.environ)):
+                self.fence.enclose(url)
 
     def decide(self, method: str, url: str, body: bytes, is_retry: bool) -> Verdict | None:
-        """None if it is no model call."""
+        """None if it is no model call, and may be sent."""
+        if verdict := self._decide_call(method, url, body, is_retry):
+            if self.fence:  # calls match on any host, so this may be a new one
+                self.fence.enclose(url)
+        elif self.refuses(method, url):
+            text = self.missed(method, url, _UNREAD)
+            verdict = Verdict(answers.refusal("chat", url, 400, text, False))
+        return verdict
+
+    def refuses(self, method: str, url: str) -> bool:
+        """For a request that the recording cannot answer."""
+        return self.fence is not None and self.fence.covers(url) and not is_free(method, url)
+
+    def missed(self, method: str, url: str, why: str) -> str:
+        """Count a refused request, and give the text for its error. A query may hold a key."""
+        parts = urlsplit(url)
+        target = parts.netloc.rpartition("@")[2] + parts.path
+        subject = f"A connection to {target}" if method == "CONNECT" else f"{method} {target}"
+        return self.account.missed(subject, [why])
+
+    def _decide_call(self, method: str, url: str, body: bytes, is_retry: bool) -> Verdict | None:
         if (endpoint := endpoint_of(method, url.partition("?")[0])) is None:
             return self._by_response.get(polled_response(method, url) or ())
         members = members_of(body)

@@ -38,9 +38,9 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, o
             files = (collector.path.parent / "recordings" / collector.path.stem).glob("*.json")
             texts = (path.read_text("utf-8", "replace") for path in files)
             if urls := {url for text in texts for url in re.findall(r'"url": "(http.*?)"', text)}:
-                from agents_devtools_collector.replay.keys import stand_in_keys
+                from agents_devtools_collector.replay.keys import missing_keys
 
-                for name, value in stand_in_keys(urls).items():
+                for name, value in missing_keys(urls).items():
                     patch.setenv(name, value)
         return (yield)
 

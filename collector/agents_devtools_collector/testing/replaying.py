@@ -15,7 +15,6 @@ from msgspec import json
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.replay.keys import stand_in_keys
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.rerun import Rerun, read_recording
 from agents_devtools_collector.replay.saving import calls_of
@@ -64,19 +63,16 @@ class Replaying:
         except InputError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         relay = importlib.import_module("agents_devtools._relay")
-        with (
-            self._recorder.serving(relaying(self.rerun)) as url,
-            pytest.MonkeyPatch.context() as patch,
-        ):
-            keys = stand_in_keys({call.url for call in recording.calls})
-            for name, value in (keys | {RELAY_VARIABLE: url}).items():
-                patch.setenv(name, value)
-            relay.point_at(url)
+        with self._recorder.serving(relaying(self.rerun)) as variables:
             try:
-                self._recorder.hook()
-                yield
-            finally:
-                relay.point_at("")
+                with pytest.MonkeyPatch.context() as patch:
+                    for name, value in variables.items():
+                        patch.setenv(name, value)
+                    relay.point_at(variables[RELAY_VARIABLE])
+                    self._recorder.hook()
+                    yield
+            finally:  # pytest itself may be under `run --replay`
+                relay.point_at(os.environ.get(RELAY_VARIABLE, ""))
 
     def fail_on_a_miss(self) -> None:
         """Also if the agent has swallowed it."""

@@ -1,16 +1,20 @@
 """The one application that answers on every port."""
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from agents_devtools_collector.web import api, otlp, uploads, v1
 from agents_devtools_collector.web.guard import add_headers, guard
-from agents_devtools_collector.web.state import STATE, State
+from agents_devtools_collector.web.sharing import PRIVATE
+from agents_devtools_collector.web.state import STATE, HttpError, State
 from agents_devtools_protocol import limits
 from agents_devtools_ui import STATIC_FOLDER, render_page
 
 
 def make_app(state: State) -> web.Application:
-    app = web.Application(middlewares=[guard], client_max_size=limits.BODY_BYTES)
+    app = web.Application(
+        middlewares=[guard, _lend] if state.sharing else [guard], client_max_size=limits.BODY_BYTES
+    )
     app[STATE] = state
     for routes in (v1.routes, otlp.routes, api.routes, uploads.routes):
         app.add_routes(routes)
@@ -19,6 +23,17 @@ def make_app(state: State) -> web.Application:
     app.on_response_prepare.append(add_headers)
     app.on_shutdown.append(_close_sockets)
     return app
+
+
+@web.middleware
+async def _lend(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Another `run` asks for the status with this header, and keeps the connection open."""
+    sharing, connection = request.app[STATE].sharing, request.transport
+    if sharing and connection and "Agents-Devtools-Borrow" in request.headers:
+        if sharing.is_closing or not sharing.admits(connection):
+            raise HttpError(409, PRIVATE)
+        sharing.lend(connection)
+    return await handler(request)
 
 
 async def _page(request: web.Request) -> web.Response:

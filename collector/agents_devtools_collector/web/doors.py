@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 from agents_devtools_collector.web.state import State
@@ -23,16 +24,20 @@ class Doors:
     async def open(self, listener: socket.socket, grpc: Serving | None = None) -> asyncio.Server:
         port = listener.getsockname()[1]
         return await asyncio.get_running_loop().create_server(
-            lambda: _Door(lambda first: self._choose(first, port, grpc)),
+            lambda: _Door(partial(self._choose, port, grpc)),
             sock=listener,
             backlog=1024,
         )
 
-    def _choose(self, first: bytes, port: int, grpc: Serving | None) -> Serving | None:
+    def _choose(
+        self, port: int, grpc: Serving | None, first: bytes, connection: asyncio.Transport
+    ) -> Serving | None:
+        if not first.startswith((_TLS, _HTTP_2)):
+            return self._http
+        if (sharing := self._state.sharing) and not sharing.takes_events(connection):
+            return None
         if first.startswith(_TLS):
             cause = "TLS, which is not served. Begin its endpoint with http://, not https://."
-        elif not first.startswith(_HTTP_2):
-            return self._http
         elif grpc:
             return grpc
         else:
@@ -44,7 +49,7 @@ class Doors:
 
 
 class _Door(asyncio.Protocol):
-    def __init__(self, choose: Callable[[bytes], Serving | None]) -> None:
+    def __init__(self, choose: Callable[[bytes, asyncio.Transport], Serving | None]) -> None:
         self._choose = choose
         self._first = b""
 
@@ -55,7 +60,7 @@ class _Door(asyncio.Protocol):
         self._first += data
         if len(self._first) < len(_HTTP_2):
             return
-        if serving := self._choose(self._first):
+        if serving := self._choose(self._first, self._transport):
             self._transport.set_protocol(protocol := serving())
             protocol.connection_made(self._transport)
             protocol.data_received(self._first)

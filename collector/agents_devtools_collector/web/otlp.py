@@ -32,6 +32,7 @@ _BODIES_REMEMBERED = 1_000
 async def export(request: web.Request) -> web.Response:
     is_protobuf = _is_protobuf(request)
     signal = request.match_info["signal"]
+    request.app[STATE].check_sender(request.transport, None)
     async with receiving(request, limits.OTLP_BODY_BYTES) as (live, body):
         if not is_protobuf and request.content_type != "application/json":
             raise HttpError(

@@ -12,12 +12,16 @@ _UI_PORTS_TRIED = 21
 _KNOCK_SECONDS = 0.1
 
 
+class PortInUse(InputError):
+    pass
+
+
 def bind_ingest(host: str, port: int) -> socket.socket:
     try:
         return _listen(host, port)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise InputError(
+            raise PortInUse(
                 f"Port {port} is in use, perhaps by another collector. Stop that one, or choose "
                 f"another with --port and give your agent the same one in AGENTS_DEVTOOLS_URL."
             ) from None

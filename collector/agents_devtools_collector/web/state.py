@@ -14,6 +14,7 @@ from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.web.sharing import PRIVATE, Sharing
 
 
 @dataclass
@@ -25,6 +26,7 @@ class State:
     token: str | None
     redactor: Redactor | None
     presence: Presence | None = None
+    sharing: Sharing | None = None  # if `run` has started this collector
     dropped_files: dict[str, Dataset] = field(default_factory=dict)
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)
     bytes_arriving: int = 0
@@ -40,6 +42,11 @@ class State:
     def admits(self, offered: str) -> bool:
         token = self.token
         return token is None or compare_digest(offered.encode(errors="replace"), token.encode())
+
+    def check_sender(self, connection: asyncio.BaseTransport | None, sender: str | None) -> None:
+        """Raises HttpError if its events are not wanted here."""
+        if self.sharing and connection and not self.sharing.takes_events(connection, sender):
+            raise HttpError(409, PRIVATE)
 
     def dataset(self, dataset_id: str | None) -> Dataset:
         if not dataset_id:

@@ -48,6 +48,8 @@ def make_tap(target: URL, live: LiveDataset, rerun: Rerun | None = None) -> web.
 class _Tap:
     def __init__(self, target: URL, live: LiveDataset, rerun: Rerun | None) -> None:
         self._rerun = rerun
+        if rerun and rerun.fence:
+            rerun.fence.enclose(str(target))
         self._target = target
         self._live = live
         self._streams = LiveStreams(f"{target.host}:{target.port}", self._store, live.note_refusal)

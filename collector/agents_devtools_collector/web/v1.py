@@ -24,6 +24,7 @@ async def ingest(request: web.Request) -> web.Response:
     most_bytes = limits.BODY_BYTES + (limits.HISTORY_BYTES if attempt else 0)
     async with receiving(request, most_bytes) as (live, body):
         batch = read_batch(body)
+        state.check_sender(request.transport, batch.sender)
         if batch.sender and attempt != "1":
             await live.recall(batch.sender)
         if state.presence and batch.sender and not batch.isolate:

@@ -8,28 +8,10 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any  # noqa: F401
+    from collections.abc import Mapping  # noqa: F401
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
-_LENT = ("agents_devtools", "agents_devtools_protocol", "msgspec")
 _IS_RERUN = bool(os.environ.get("_AGENTS_DEVTOOLS_RELAY"))
-
-
-class _Lender:
-    """The last of the finders, so the program's own copies win. It lends nothing else of ours."""
-
-    def __init__(self):
-        # type: () -> None
-        folders = os.environ.get("_AGENTS_DEVTOOLS_LENT", "").split(os.pathsep)
-        self._folders = dict(zip(_LENT, folders))
-
-    def find_spec(self, name, path=None, target=None):
-        # type: (str, object, object) -> object
-        if not self._folders.get(name):
-            return None
-        from importlib.machinery import PathFinder
-
-        return PathFinder.find_spec(name, [self._folders[name]])
 
 
 def _hook():
@@ -37,56 +19,49 @@ def _hook():
     if tuple(sys.version_info) < (3, 11):
         _give_up("It needs Python 3.11 or later: install one, and run the program with that.")
         return
-    lender = _Lender()
-    sys.meta_path.append(lender)  # type: ignore[arg-type]
+    importer = __import__("_agents_devtools_importer").Importer()
     try:
-        # By name, since this runs on the agent's side and the collector never imports the client.
-        if _IS_RERUN:  # `devtools` would hide a failure
-            __import__("agents_devtools._relay")._relay.follow_the_environment()
-            _lower_the_fence()
-        __import__("agents_devtools").devtools()
+        importer.load(_start_the_client)
     except Exception as error:
-        sys.meta_path.remove(lender)  # type: ignore[arg-type]
         advice = "Install this in its environment: pip install 'msgspec>=0.18.6'"
         _give_up("%s (%s)" % (advice, repr(error)[:200]))
     else:
         _note("hooked")
-        _stay_first_after_exec()
 
 
-def _lower_the_fence():
+def _start_the_client():
     # type: () -> None
-    """See `web/fence.py`. A variable that the command has set since then stays."""
-    fence = os.environ.pop("_AGENTS_DEVTOOLS_FENCE", "{}")
-    for name, (ours, original) in __import__("msgspec").json.decode(fence).items():
-        if os.environ.get(name) == ours:
-            del os.environ[name]
-            os.environ.update({} if original is None else {name: original})
+    """By name, since this runs on the agent's side and the collector never imports the client."""
+    if _IS_RERUN:  # `devtools` would hide a failure
+        __import__("agents_devtools._relay")._relay.follow_the_environment()
+    __import__("agents_devtools").devtools()
+    __import__("agents_devtools._children")._children.pass_on(_hook_for_child)
+    _hide_from_the_program()
 
 
-def _stay_first_after_exec():
+def _hook_for_child(environment):
+    # type: (Mapping[str, str]) -> dict[str, str]
+    """We come first, also if the program sets PYTHONPATH. A wrapper such as
+    `opentelemetry-instrument` has a `sitecustomize` too: ours runs theirs, but not the reverse."""
+    if "_AGENTS_DEVTOOLS_LAUNCH" not in environment:  # the child is meant to inherit nothing
+        return {}
+    return {"PYTHONPATH": os.pathsep.join([_HERE] + _own_folders(environment))}
+
+
+def _hide_from_the_program():
     # type: () -> None
-    """A wrapper such as `opentelemetry-instrument` puts a `sitecustomize` of its own before ours,
-    and then becomes the program. Ours runs theirs, but theirs would not run ours."""
+    """Or `os.environ.setdefault("PYTHONPATH", ...)` would do nothing."""
+    folders = _own_folders(os.environ)
+    if folders:
+        os.environ["PYTHONPATH"] = os.pathsep.join(folders)
+    else:
+        os.environ.pop("PYTHONPATH", None)
 
-    def first(environment):
-        # type: (Any) -> dict[str, str]
-        others = environment.get("PYTHONPATH", "").split(os.pathsep)
-        folders = [_HERE] + [one for one in others if one and one != _HERE]
-        return dict(environment, PYTHONPATH=os.pathsep.join(folders))
 
-    def execve(path, argv, env):
-        # type: (Any, Any, Any) -> Any
-        return real_execve(path, argv, first(env) if "_AGENTS_DEVTOOLS_LAUNCH" in env else env)
-
-    def execv(path, argv):
-        # type: (Any, Any) -> Any
-        if os.environ.get("PYTHONPATH", "").split(os.pathsep)[0] == _HERE:
-            return real_execv(path, argv)
-        return execve(path, argv, os.environ)
-
-    real_execv, real_execve = os.execv, os.execve
-    os.execv, os.execve = execv, execve
+def _own_folders(environment):
+    # type: (Mapping[str, str]) -> list[str]
+    given = environment.get("PYTHONPATH")
+    return [one for one in given.split(os.pathsep) if one != _HERE] if given else []
 
 
 def _give_up(advice):
@@ -140,7 +115,7 @@ def _step_aside():
 
 if __name__ == "sitecustomize":
     try:
-        if not _is_our_own_command():
+        if "_AGENTS_DEVTOOLS_LAUNCH" in os.environ and not _is_our_own_command():
             _hook()
     except Exception:
         pass

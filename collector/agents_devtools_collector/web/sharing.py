@@ -1,0 +1,77 @@
+"""Who else may use a collector that `run` has started for its own command.
+
+Another `run` may borrow it, and it then stays until that one ends. One that records or ships its
+events is private: it takes them only from the command and the processes beneath it.
+"""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+from agents_devtools_collector.base.hosts import is_loopback
+
+_CHECK_SECONDS = 0.1
+
+PRIVATE = "This collector keeps only the events of the command that `agents-devtools run` started."
+
+
+class Sharing:
+    def __init__(self, private_to: str | None, say: Callable[[str], None]) -> None:
+        """`private_to` is the id of the launch. `run` is the parent of this process."""
+        self.is_closing = False
+        self._launch, self._run, self._say = private_to, os.getppid(), say
+        self._borrowers: list[asyncio.BaseTransport] = []
+        self._verdicts: WeakKeyDictionary[asyncio.BaseTransport, bool] = WeakKeyDictionary()
+        self._has_told = False
+
+    def lend(self, connection: asyncio.BaseTransport) -> None:
+        """Until the connection closes, which also tells of a borrower that was killed."""
+        self._borrowers = [*self._open_loans(), connection]
+
+    @property
+    def is_borrowed(self) -> bool:
+        return bool(self._open_loans())
+
+    async def returned(self) -> None:
+        while self.is_borrowed:  # noqa: ASYNC110 - a transport has no event for its closing
+            await asyncio.sleep(_CHECK_SECONDS)
+        self.is_closing = True
+
+    def takes_events(self, connection: asyncio.BaseTransport, sender: str | None = None) -> bool:
+        if self._launch and (sender or "").startswith(self._launch):
+            return True
+        if not (is_own := self.admits(connection)) and not self._has_told:
+            self._has_told = True
+            self._say(
+                "agents-devtools: A program outside this command sent events, and they were "
+                "refused. To keep those of several programs, use `agents-devtools --record FILE`."
+            )
+        return is_own
+
+    def admits(self, connection: asyncio.BaseTransport) -> bool:
+        if self._launch is None:
+            return True
+        if connection not in self._verdicts:
+            host, port = (connection.get_extra_info("peername") or ("127.0.0.1", 0))[:2]
+            # From another machine or a container, it has been given the token on purpose.
+            self._verdicts[connection] = not is_loopback(host) or self._is_of_the_command(port)
+        return self._verdicts[connection]
+
+    def _open_loans(self) -> list[asyncio.BaseTransport]:
+        return [one for one in self._borrowers if not one.is_closing()]
+
+    def _is_of_the_command(self, port: int) -> bool:
+        import psutil  # most commands send nothing but by the hook, which names its launch
+
+        with suppress(psutil.NoSuchProcess):
+            for process in psutil.Process(self._run).children(recursive=True):
+                try:
+                    if any(one.laddr[1:] == (port,) for one in process.net_connections("tcp")):
+                        return True
+                except psutil.NoSuchProcess:
+                    pass
+                except psutil.AccessDenied:  # as under sudo: we cannot tell, and lose nothing
+                    return True
+        return False

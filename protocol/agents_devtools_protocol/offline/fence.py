@@ -1,0 +1,83 @@
+"""Which requests are refused, and the variables that hold a process to that.
+
+A known provider, and any host that has served a model call, is closed to all but the few requests
+that cost nothing. A Python with the hook checks its own requests, by the client's `_relay/`. Other
+processes, and native code, get the collector's `web/fence.py` as their proxy.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from agents_devtools_protocol.offline.providers import HOST_PATTERN, stand_ins
+from agents_devtools_protocol.wire.hosts import is_this_machine
+
+FENCE_VARIABLE = "_AGENTS_DEVTOOLS_FENCE"
+# For each variable that the fence has replaced: our value, and the program's own.
+REPLACED_VARIABLE = "_AGENTS_DEVTOOLS_REPLACED"
+
+# For an SDK that ignores a proxy, as Go's do for this machine.
+_BASE_URLS = (
+    "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL",
+    "OLLAMA_HOST", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+)  # fmt: skip
+_MODEL_SOCKETS = ("/v1/responses", "/v1/realtime", "/openai/realtime", "BidiGenerateContent")
+_LISTS_MODELS = re.compile(r"(/models(/[^/]+)?|/api/(tags|version|ps)|/health\w*)/?$").search
+_COUNTS_TOKENS = ("/count_tokens", "/count-tokens", ":countTokens", "/input_tokens", "/api/show")
+
+
+class Fence(Struct):
+    """Node's guard reads it too, as JSON."""
+
+    places: set[str]  # each a host and a port
+    proxy: str = ""
+    node_guard: str = ""  # a path
+    providers: str = HOST_PATTERN
+
+    def enclose(self, url: str) -> None:
+        if address := _address_of(url):
+            self.places.add(_place(*address))
+
+    def holds(self, host: str, port: int) -> bool:
+        host = host.lower().rstrip(".")
+        return _place(host, port) in self.places or bool(re.match(self.providers, host))
+
+    def covers(self, url: str) -> bool:
+        """A model's WebSocket is never recorded, so it is known by its path, on any host."""
+        if not (address := _address_of(url)):
+            return False
+        return self.holds(*address) or urlsplit(url).path.endswith(_MODEL_SOCKETS)
+
+    def variables_for(self, own: Mapping[str, str]) -> dict[str, str]:
+        """What to set for a process that would have the environment `own`."""
+        ours = {"http_proxy": self.proxy, "https_proxy": self.proxy, "no_proxy": ""}
+        ours |= {name.upper(): value for name, value in ours.items()}
+        ours |= dict.fromkeys(_BASE_URLS, self.proxy) | {"NODE_USE_ENV_PROXY": "1"}
+        preload = f"--require {json.dumps(self.node_guard, ensure_ascii=False)}"
+        ours["NODE_OPTIONS"] = f"{preload} {own.get('NODE_OPTIONS', '')}".rstrip()
+        replaced = {name: [value, own.get(name)] for name, value in ours.items()}
+        return ours | stand_ins(own) | {REPLACED_VARIABLE: json.dumps(replaced)}
+
+
+def is_free(method: str, url: str) -> bool:
+    """Whether the request only lists models or counts tokens."""
+    path = urlsplit(url).path
+    if method.upper() in ("GET", "HEAD"):
+        return bool(_LISTS_MODELS(path))
+    return path.endswith(_COUNTS_TOKENS)
+
+
+def _address_of(url: str) -> tuple[str, int] | None:
+    try:
+        parts = urlsplit(url)
+        usual = 443 if parts.scheme in ("https", "wss") else 80
+        return (parts.hostname, parts.port or usual) if parts.hostname else None
+    except ValueError:
+        return None
+
+
+def _place(host: str, port: int) -> str:
+    return f"{'localhost' if is_this_machine(host) else host.rstrip('.')}:{port}"

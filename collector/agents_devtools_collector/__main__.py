@@ -1,9 +1,11 @@
 """The `agents-devtools` command."""
 
+import os
 import sys
 
 
 def main() -> None:
+    _put_the_users_folders_last()
     if sys.argv[1:2] == ["run"]:
         from agents_devtools_collector.launch.child import end_as
         from agents_devtools_collector.launch.shortcut import run_at_once
@@ -22,6 +24,12 @@ def main() -> None:
     from agents_devtools_collector.cli import cli
 
     cli(prog_name="agents-devtools")
+
+
+def _put_the_users_folders_last() -> None:
+    """PYTHONPATH is set for the agent, whose own `queue.py` must not become ours."""
+    own = {os.path.abspath(one) for one in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    sys.path.sort(key=lambda folder: os.path.abspath(folder) in own)
 
 
 if __name__ == "__main__":

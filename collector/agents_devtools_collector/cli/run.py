@@ -105,6 +105,7 @@ def _helper(order: Order) -> Iterator[tuple["subprocess.Popen[bytes]", Address, 
     input closes, so also if we are killed."""
     process = subprocess.Popen(
         _COLLECTOR,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # in the order that we chose
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,

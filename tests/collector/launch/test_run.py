@@ -1,15 +1,17 @@
 """`agents-devtools run`, on programs that know nothing of us."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
 import venv
+from contextlib import suppress
 
+import psutil
 import pytest
 
-from tests.client.integrations.scripted import ScriptedModel
-from tests.support import COMMAND, cli, free_port
+from tests.support import COMMAND, cli, free_port, wait_for
 
 AGENT = """
 import json, os, urllib.request
@@ -26,20 +28,6 @@ while "tool_calls" in (reply := ask(messages)):
     messages += [reply, {"role": "tool", "tool_call_id": call["id"], "content": result}]
 print("done")
 """
-
-
-@pytest.fixture(scope="module")
-def bare_python(tmp_path_factory):
-    """With no package at all."""
-    venv.create(folder := tmp_path_factory.mktemp("bare"), symlinks=True)
-    return folder / "bin" / "python"
-
-
-@pytest.fixture(scope="module")
-def environment(shared_collector):
-    with ScriptedModel() as model:
-        yield os.environ | {"MODEL": model.url, "AGENTS_DEVTOOLS_URL": shared_collector.url}
-        model.shutdown()
 
 
 @pytest.fixture
@@ -88,7 +76,7 @@ def test_a_wrapper_with_a_sitecustomize_does_not_hide_ours(environment, bare_pyt
     program = "import sitecustomize as s, sys; print(s.GREETING, 'agents_devtools' in sys.modules)"
     wrapper = f"""if True:
         import os, sys
-        os.environ["PYTHONPATH"] = {str(tmp_path)!r} + os.pathsep + os.environ["PYTHONPATH"]
+        os.environ["PYTHONPATH"] = {str(tmp_path)!r}
         ARGV = sys.executable, sys.executable, "-c", {program!r}
         os.{how}"""
     assert cli("run", "--", bare_python, "-c", wrapper, env=environment).stdout == "theirs True\n"
@@ -124,18 +112,67 @@ def test_a_signal_reaches_the_program_once(environment, bare_python, number, to_
         assert process.wait(60) == 3
 
 
-def test_a_killed_program_gives_a_shells_status_and_an_interrupted_run(environment, agent):
+def test_a_killed_program_gives_its_signal_and_an_interrupted_run(environment, agent):
     kill = "__import__('agents_devtools').devtools().flush(30); os.kill(os.getpid(), 9)"
     agent.write_text(AGENT.replace('[call] = reply["tool_calls"]', kill))
     ran = cli("run", "--", sys.executable, agent, env=environment)
-    assert ran.returncode == 137
+    assert ran.returncode == -signal.SIGKILL
     assert "\n  interrupted" in ran.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--port", "0", "--ui-port", "0")], ids=["lent", "own"])
+def test_ctrl_c_stops_a_shells_loop(environment, bare_python, flags):
+    program = "import sys; print(sys.argv[1], flush=True); sys.stdin.read()"
+    line = shlex.join([*COMMAND, "run", *flags, "--", str(bare_python), "-c", program])
+    with subprocess.Popen(
+        ["bash", "-c", f"for n in 1 2; do {line} $n; done"],
+        env=environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as shell:
+        assert shell.stdout.readline() == b"1\n"
+        os.killpg(shell.pid, signal.SIGINT)
+        assert (shell.communicate(timeout=60)[0], shell.returncode) == (b"", -signal.SIGINT)
+
+
+@pytest.mark.parametrize("name", ["TERM", "QUIT", "USR1", "PIPE", "SEGV"])
+def test_it_ends_by_the_signal_that_ended_the_command(environment, name):
+    ran = cli("run", "--", "sh", "-c", f"ulimit -c 0; kill -s {name} $$", env=environment)
+    assert ran.returncode == -signal.Signals[f"SIG{name}"]
+
+
+def test_the_command_does_not_outlive_it(environment, bare_python):
+    program = """if True:
+        import os, signal, sys
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        print(os.getpid(), flush=True)
+        sys.stdin.read()"""
+    with subprocess.Popen(
+        [*COMMAND, "run", "--", bare_python, "-c", program],
+        env=environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    ) as process:
+        command = psutil.Process(int(process.stdout.readline()))
+        os.killpg(process.pid, signal.SIGTERM)  # as `timeout --kill-after` begins
+        process.kill()
+
+        def has_ended():
+            with suppress(psutil.NoSuchProcess):
+                return command.status() == psutil.STATUS_ZOMBIE
+            return True
+
+        wait_for(has_ended)
 
 
 def test_a_python_that_cannot_load_the_client_runs_all_the_same(environment, tmp_path):
     venv.create(tmp_path, symlinks=True)
     [packages] = tmp_path.glob("lib/*/site-packages")
-    (packages / "msgspec.py").write_text("raise ImportError('built for another Python')")
+    (packages / "msgspec").mkdir()
+    (packages / "msgspec/__init__.py").write_text("raise ImportError('built for another Python')")
     ran = cli("run", "--", tmp_path / "bin" / "python", "-c", "print('ran')", env=environment)
     assert (ran.returncode, ran.stdout) == (0, "ran\n")
     assert ran.stderr.count("pip install 'msgspec") == 1

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import venv
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
@@ -157,8 +158,10 @@ def test_nothing_reaches_the_provider_without_the_hook_or_the_collector(
         command = ("sh", "-c", f"{sys.executable} -I agent.py")
         done = launch(RAW + fetch + "ask('Hello')", "--replay", recording, command=command)
     assert (done.returncode, done.calls, done.stdout) == (1, 0, "200\nHTTP Error 403: Forbidden\n")
-    (tmp_path / "msgspec.py").write_text("raise ImportError('broken')")
-    command = ("sh", "-c", f"PYTHONPATH=$PYTHONPATH:{tmp_path} {sys.executable} agent.py; true")
+    venv.create(tmp_path, symlinks=True)
+    (broken := next(tmp_path.glob("lib/*/site-packages")) / "msgspec").mkdir()
+    (broken / "__init__.py").write_text("raise ImportError('broken')")
+    command = ("sh", "-c", f"{tmp_path}/bin/python agent.py; true")
     done = launch(RAW + "ask('Hello')", "--replay", recording, command=command)
     assert (done.returncode, done.calls, "does not start it" in done.stderr) == (1, 0, True)
     kill = """

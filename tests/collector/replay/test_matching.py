@@ -133,7 +133,7 @@ def test_a_fault_has_the_providers_form_and_a_retry_is_the_same_call(rerun_of, m
     ("events", "why"),
     [
         (run("r"), "no model call"),
-        (run("r", span("r", "llm", "chat", input="Hi")), "not by release"),
+        (run("r", span("r", "llm", "chat", input="Hi")), "not from OTLP"),
     ],
 )
 def test_a_recording_without_whole_calls_is_refused(rerun_of, events, why):

@@ -67,8 +67,13 @@ class Importer:
         if _package_of(name) in _CLIENT:
             spec = PathFinder.find_spec(name, path or [self._folders[name]])
             return spec and _with_loader(spec, self._make_client_module)
+        if (get_ident(), name) in self._asking:
+            return None
         if name == "msgspec" and self._is_loading:
-            return self._find(name) or PathFinder.find_spec(name, [self._folders[name]])
+            # One in the program's environment is built for its Python, and ours may not be.
+            spec = self._find(name)
+            is_package = spec and spec.origin and spec.submodule_search_locations
+            return spec if is_package else PathFinder.find_spec(name, [self._folders[name]])
         ours = self._aside.get(name, {}).get(name)
         if ours is None or not (spec := self._find(name)):
             return None
@@ -76,10 +81,8 @@ class Importer:
         return _with_loader(spec, self._hand_over) if is_the_same else spec
 
     def _find(self, name: str) -> ModuleSpec | None:
-        """What the other finders say. Some of them ask this one in turn."""
-        if (question := (get_ident(), name)) in self._asking:
-            return None
-        self._asking.add(question)
+        """What the other finders say. This one stays silent meanwhile, whoever asks it."""
+        self._asking.add(question := (get_ident(), name))
         try:
             finders = [one for one in sys.meta_path if hasattr(one, "find_spec")]
             return next(filter(None, (one.find_spec(name, None) for one in finders)), None)

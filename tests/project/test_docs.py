@@ -13,7 +13,8 @@ from docs.reference import current_pages
 from tests import support
 from tests.support import ROOT, Collector, capture, span
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md")]
+PAGES += sorted((ROOT / "docs").glob("*.md"))
 MANUAL = "".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 

@@ -25,7 +25,7 @@ from agents_devtools_collector.web.sharing import Sharing
 
 _REACH = (
     "Providers' keys in the environment are stand-ins. A container is not stopped, nor is a "
-    "program that has no hook and ignores proxy variables."
+    "program without the hook that ignores or drops our proxy variables."
 )
 
 

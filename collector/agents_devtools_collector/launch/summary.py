@@ -13,7 +13,7 @@ from agents_devtools_collector.reports.remote import RemoteData, Unreachable
 _VERDICT_SECONDS = 8  # a process that the command left behind may keep work open for good
 _NOT_STARTED = (
     "No Python loaded the hook. It is passed in PYTHONPATH, which `python -I`, `-E` and `-S` "
-    "ignore, and which a container, `sudo` or a script that sets it does not keep. There, add the "
+    "ignore, and which a container, `sudo` or a shell that sets it does not keep. There, add the "
     "line `devtools()` to the program."
 )
 _SILENT = (

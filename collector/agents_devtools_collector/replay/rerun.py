@@ -43,6 +43,8 @@ _NOT_WHOLE = (
     "`agents-devtools run --record FILE -- COMMAND`."
 )
 _UNREAD = "a provider could bill it, and only model calls are replayed. --on-miss live sends it."
+# The OpenAI Agents SDK sends its traces there unasked. They are dropped, which fails nothing.
+_TRACING = "/v1/traces/ingest"
 _MOST_QUOTED = 5
 
 
@@ -107,6 +109,8 @@ class Rerun:
             if self.fence:  # calls match on any host, so this may be a new one
                 self.fence.enclose(url)
         elif self.refuses(method, url):
+            if url.endswith(_TRACING):
+                return Verdict(Answer(204, {}, []))
             text = self.missed(method, url, _UNREAD)
             verdict = Verdict(answers.refusal("chat", url, 400, text, False))
         return verdict

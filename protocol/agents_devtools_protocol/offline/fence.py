@@ -25,7 +25,7 @@ _BASE_URLS = (
     "OLLAMA_HOST", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
 )  # fmt: skip
 _MODEL_SOCKETS = ("/v1/responses", "/v1/realtime", "/openai/realtime", "BidiGenerateContent")
-_LISTS_MODELS = re.compile(r"(/models(/[^/]+)?|/api/(tags|version|ps)|/health\w*)/?$").search
+_LISTS_MODELS = re.compile(r"(^|/models(/[^/]+)?|/api/(tags|version|ps)|/health\w*)/?$").search
 _COUNTS_TOKENS = ("/count_tokens", "/count-tokens", ":countTokens", "/input_tokens", "/api/show")
 
 
@@ -63,7 +63,7 @@ class Fence(Struct):
 
 
 def is_free(method: str, url: str) -> bool:
-    """Whether the request only lists models or counts tokens."""
+    """Whether the request only lists models, counts tokens or asks if the server is there."""
     path = urlsplit(url).path
     if method.upper() in ("GET", "HEAD"):
         return bool(_LISTS_MODELS(path))

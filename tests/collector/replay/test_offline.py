@@ -165,6 +165,7 @@ def test_what_is_free_goes_out_and_keys_are_real_only_if_something_is_live(repla
 ask("Hello")
 print(len(urllib.request.urlopen(MODEL + "/v1/models").read()))
 print(urllib.request.urlopen(MODEL + "/v1/messages/count_tokens", b"{}").status)
+urllib.request.urlopen(MODEL + "/v1/traces/ingest", b"{}")
 print(os.environ["OPENAI_API_KEY"], os.environ["MINE"], os.environ.get("https_proxy"))"""
     done = replay(source, MINE=KEY)
     stand_in = "sk-proj-replay".ljust(len(KEY), "0")

@@ -72,14 +72,14 @@ class Emitter(Struct):
         except Exception:
             self.count_loss()
 
-    def defer(self, job: Callable[[], None], size: int) -> None:
+    def defer(self, job: Callable[[], None], size: int, is_event: bool = True) -> None:
         """Have the transport's thread run `job`, which holds `size` bytes. A base is only ever
         called by the agent's own threads. Never raises."""
         try:
             if self.base is not None:
                 job()
             elif self.transport is not None:
-                self.transport.defer(job, size)
+                self.transport.defer(job, size, is_event)
         except Exception:
             self.count_loss()
 

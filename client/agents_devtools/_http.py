@@ -7,7 +7,7 @@ through it would put our traffic in the agent's own traces. Proxy variables are 
 import os
 import socket
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 from agents_devtools_protocol import ATTEMPT_HEADER
@@ -15,11 +15,18 @@ from agents_devtools_protocol import ATTEMPT_HEADER
 _ATTEMPT = ATTEMPT_HEADER.encode()
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 _LONGEST_REPLY = 1024 * 1024
+# The system's buffers fill within this time, so a write that goes through later has been read.
+_BUFFERING_SECONDS = 0.3
 
 
 class Reply(NamedTuple):
     status: int
     retry_after: float
+
+
+class Peer(NamedTuple):
+    family: socket.AddressFamily
+    address: Any
 
 
 class HttpConnection:
@@ -38,6 +45,10 @@ class HttpConnection:
         self.url = f"{url.scheme}://{authority}{target}"
         self.given_url = self.url if url.query else self.url.partition("?")[0]  # without the token
         self.is_loopback = url.hostname in ("localhost", "::1") or url.hostname.startswith("127.")
+        self.peer: Peer | None = None  # where the latest connection went
+        self.progress = 0  # rises whenever the collector takes a batch, or part of a large one
+        self.has_answered = False
+        self.silent_at: float | None = None  # when a wait for it was given up
         self._host = url.hostname
         self._port = url.port or (443 if url.scheme == "https" else 80)
         self._head = (
@@ -69,6 +80,22 @@ class HttpConnection:
             except ConnectionError:
                 pass  # the collector has restarted since; the counters make a repeat harmless
         return self._exchange(self._connect(timeout), body, deadline)
+
+    def post_and_leave(self, body: bytes, timeout: float) -> None:
+        """Send a small body on a connection of its own, and read no answer. Any thread may call
+        it. Raises OSError."""
+        if self.peer is None:
+            return
+        opened = socket.socket(self.peer.family)
+        try:
+            opened.settimeout(timeout)
+            opened.connect(self.peer.address)
+            if self._tls is not None:
+                opened = self._tls.wrap_socket(opened, server_hostname=self._host)
+            request = self._head + b"%d\r\n\r\n%b" % (len(body), body)
+            opened.sendall(request, 0 if self._tls else _NO_SIGPIPE)
+        finally:
+            opened.close()
 
     def is_alive(self) -> bool:
         """Whether the collector still holds its end. Does not wait."""
@@ -102,6 +129,7 @@ class HttpConnection:
         address = (self._host.encode("ascii"), self._port)
         opened = socket.create_connection(address, timeout)  # type: ignore[arg-type]
         self._socket, self._inode = opened, _inode_of(opened)
+        self.peer = Peer(opened.family, opened.getpeername())
         opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self._tls is not None:
             self._socket = None
@@ -116,16 +144,25 @@ class HttpConnection:
             self._attempts,
         )
         try:
-            for part in (head + body[0], *body[1:]):
-                held.settimeout(_time_left(deadline))
-                held.sendall(part, 0 if self._tls else _NO_SIGPIPE)
+            self._write(held, [head + body[0], *body[1:]], deadline)
             reply = self._read_reply(held, deadline)
             if reply.status < 300:
-                self._unanswered = None
+                self._unanswered, self.has_answered, self.silent_at = None, True, None
+                self.progress += 1
             return reply
         except BaseException:
             self.close()
             raise
+
+    def _write(self, held: socket.socket, parts: list[bytes], deadline: float) -> None:
+        buffered_at = monotonic() + _BUFFERING_SECONDS
+        for part in parts:
+            rest = memoryview(part)
+            while rest:
+                held.settimeout(_time_left(deadline))
+                rest = rest[held.send(rest, 0 if self._tls else _NO_SIGPIPE) :]
+                if self.has_answered and monotonic() > buffered_at:
+                    self.progress += 1
 
     def _read_reply(self, held: socket.socket, deadline: float) -> Reply:
         received = b""

@@ -11,13 +11,15 @@ from collections import deque
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from time import monotonic, sleep, time
-from typing import NamedTuple
 
-from msgspec import Raw, json
+from msgspec import json
 
+from agents_devtools import _backlog as backlog
+from agents_devtools._batches import Batch, body_of, loss_report, own_event
 from agents_devtools._http import HttpConnection
+from agents_devtools._patience import Patience
 from agents_devtools._threads import start_thread
-from agents_devtools_protocol import Envelope, Event, channel_for, limits
+from agents_devtools_protocol import limits
 
 _LINGER = 0.004  # gathers a burst into one request
 _BATCH_GAP = 0.025  # each request takes the GIL from a busy agent several times
@@ -31,23 +33,19 @@ _GREETING_TIMEOUT, _GREETING_WAIT = 1.0, 0.1
 _POLL, _LONGEST_POLL = 0.001, 0.02
 _CONNECTION_CHECK = 1.0
 _REFUSED_FOR_GOOD = (400, 413, 422)
-
-
-class _PendingBatch(NamedTuple):
-    """A batch, kept byte for byte until it is answered, so that a retry is recognised."""
-
-    body: list[bytes]
-    events: int
-    reported: dict[str, int]
+_BUSY = 429
+_BURST_ENTRIES = 50_000  # a queue that overflows with fewer than these holds large events
+_FAREWELL_TIMEOUT = 0.05
 
 
 class _Job:
-    """Stands in the queue for the events that it will make."""
+    """Stands in the queue for the events that it will make. One that `is_event` counts as one
+    if it is lost; the others only add to a later event."""
 
-    __slots__ = ("run", "size")
+    __slots__ = ("is_event", "run", "size")
 
-    def __init__(self, run: Callable[[], None], size: int) -> None:
-        self.run, self.size = run, size
+    def __init__(self, run: Callable[[], None], size: int, is_event: bool) -> None:
+        self.run, self.size, self.is_event = run, size, is_event
 
     def __len__(self) -> int:
         return self.size
@@ -73,18 +71,26 @@ class Transport:
         self._hello: bytes | None = None
         self._queued_bytes = 0
         self._room = limits.CLIENT_QUEUE_BYTES
-        self._pending: _PendingBatch | None = None
+        self._pending: Batch | None = None
         self._accepted = 0
         self._settled = 0
         self._lost = 0
         self._unreported: dict[str, int] = {}
+        self._lost_since = self._lost_until = 0.0  # the epoch seconds of what is unreported
+        self._oldest_at = time()  # no queued event is older
+        self._taken = 0  # events that have left the queue, and are in no batch yet
+        self._other_jobs = 0  # those in the queue that count as no event
         self._failures = 0
+        self._is_failing = False
+        self._backlog = backlog.BacklogFile()
+        self._checkpoint = 0, 0  # a count of accepted entries, and the time that it was taken
         self._sending = allocate_lock()
         self._started = allocate_lock()
         self._has_thread = False
         self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._idle = True
-        self._exit_budget: float | None = None
+        self._exit: Patience | None = None
+        self._has_given_up = False
 
     def put(self, entry: bytes | _Job) -> None:
         """Queue one encoded event. When the queue is full, the oldest make room."""
@@ -99,9 +105,10 @@ class Transport:
         if self._idle:
             self._wake()
 
-    def defer(self, job: Callable[[], None], size: int) -> None:
+    def defer(self, job: Callable[[], None], size: int, is_event: bool = True) -> None:
         """Queue a job for our thread. What it gives to `put_deferred` takes its place."""
-        self.put(_Job(job, min(size, limits.HISTORY_BYTES) + _JOB_BYTES))
+        self._other_jobs += not is_event
+        self.put(_Job(job, min(size, limits.HISTORY_BYTES) + _JOB_BYTES, is_event))
 
     def put_deferred(self, entry: bytes) -> None:
         if len(entry) <= limits.EVENT_BYTES or self._admits(entry):
@@ -120,95 +127,141 @@ class Transport:
         """Tell the collector of this process, once, even if it never has an event."""
         if self._hello is None:
             self._hello = b'"hello":%b,' % json.encode(hello)
-            self._wake()
+            self._ensure_thread()
 
-    def count_loss(self, reason: str, events: int = 1) -> None:
-        """Note events that will never arrive; the next batch reports them."""
+    def count_loss(self, reason: str, events: int = 1, since: float = 0) -> None:
+        """Note events that will never arrive; the next batch reports them. `since` is the earliest
+        that they may have happened, if not now."""
+        self._lost_until = time()
+        self._lost_since = min(since or self._lost_until, self._lost_since or self._lost_until)
         self._lost += events
         self._unreported.setdefault(reason, 0)
         self._unreported[reason] += events
         if self._idle:
             self._wake()
 
-    def flush(self, timeout: float, *, give_up_when_down: bool = False) -> bool:
+    def flush(self, timeout: float) -> bool:
         """Wait until what is queued now has been delivered, and say whether it was."""
-        started = monotonic()
-        target, lost, failures = self._accepted, self._lost, self._failures
+        deadline, lost = monotonic() + timeout, self._lost
+        return self._wait(lambda: deadline - monotonic()) and self._lost == lost
+
+    def patience(self, silence: float = limits.CLIENT_SILENCE_SECONDS) -> Patience:
+        return Patience(self._connection, silence)
+
+    def _wait(self, time_left: Callable[[], float]) -> bool:
+        started, target = monotonic(), self._accepted
         self._wakeups.put(None)
         while self._settled < target or self._has_loss_to_report():
-            left = started + timeout - monotonic()
-            if left <= 0:
-                return False
-            if give_up_when_down and self._is_down(failures, monotonic() - started):
+            if (left := time_left()) <= 0:
                 return False
             if self._has_thread and not sys.is_finalizing():
-                sleep(min(max((timeout - left) / 4, _POLL), _LONGEST_POLL, left))
+                sleep(min(max((monotonic() - started) / 4, _POLL), _LONGEST_POLL, left))
             elif self._deliver(left) is not None:
                 return False
-        return self._lost == lost
+        return True
 
     def report_exit(self) -> None:
         """Say that the process is ending in good order, if that leaves anything open."""
         try:
             if self.open_work or self._settled < self._accepted:  # a queued job may open some
                 ending = {"sender": self._sender} | self.last_words()
-                entry = _own_event("devtools:client:ended", ending, *self.last_speaker)
-                self.defer(lambda: self.put_deferred(entry) if self.open_work else None, 0)
+                entry = own_event("devtools:client:ended", ending, *self.last_speaker)
+                self.defer(lambda: self.put_deferred(entry) if self.open_work else None, 0, False)
         except Exception:
             pass
 
-    def close(self, budget: float) -> None:
-        """The process is ending, and may be held up for `budget` seconds."""
-        if self._exit_budget is None:
+    def close(self, silence: float) -> None:
+        """The process is ending. A collector may be silent for this many seconds."""
+        if self._exit is None:
             self.end_greeting()
             self.report_exit()
-            self._exit_budget = budget
-        self.finish()
+            self._exit = self.patience(silence)
+        self._finish(self._exit)
 
-    def finish(self) -> None:
-        """Deliver what is left at exit. All calls share one budget of time."""
-        budget = self._exit_budget or 0.0
-        self._exit_budget = 0.0
-        started = monotonic()
-        try:
-            if budget > 0 and self.flush(budget, give_up_when_down=True):
-                self._exit_budget = budget - (monotonic() - started)
-        except (Exception, KeyboardInterrupt):
-            pass
+    def drain(self, silence: float) -> None:
+        """The process is about to end abruptly, or to become another program."""
+        if not self._has_given_up:
+            self._deliver_all(self.patience(silence))
+        self._backlog.close()
+
+    def _finish(self, patience: Patience) -> None:
+        self._has_given_up = self._has_given_up or not self._deliver_all(patience)
+        self._backlog.close()
         self._idle = True
         if self._sending.acquire(blocking=False):
             self._connection.close()  # or Python warns of an unclosed socket
             self._sending.release()
 
-    def _is_down(self, failures_before: int, waited: float) -> bool:
-        if self._failures > failures_before:
-            return True
-        return (
-            self._connection.is_loopback
-            and not self._connection.is_open
-            and waited > _LOOPBACK_CONNECT
-        )
+    def _deliver_all(self, patience: Patience) -> bool:
+        """If that fails, the collector is told how much is left."""
+        failures, started = self._failures, monotonic()
+
+        def time_left() -> float:
+            is_down = self._failures > failures or self._is_refused(monotonic() - started)
+            return 0 if is_down or not patience.lasts() else limits.CLIENT_SILENCE_SECONDS
+
+        try:
+            if self._wait(time_left):
+                return True
+        except (Exception, KeyboardInterrupt):
+            pass
+        finally:
+            patience.close()
+        self._say_farewell()
+        return False
+
+    def _is_refused(self, waited: float) -> bool:
+        connection = self._connection
+        is_connecting = self._pending is not None and not connection.is_open
+        is_slow = sys.platform == "win32" and connection.is_loopback
+        return is_slow and is_connecting and waited > _LOOPBACK_CONNECT
+
+    def _say_farewell(self) -> None:
+        """The collector works out for itself whether the batch under way has arrived."""
+        try:
+            batch, packed = self._pending, self._counter
+            first, reported = (batch.first, batch.reported) if batch else (packed, {})
+            dropped = sum(self._unreported.copy().values()) - sum(reported.values())
+            if left := packed - first + self._events_queued() + dropped:
+                [body] = body_of(self._sender, first, b'"queued":%d,' % left, [])
+                self._connection.post_and_leave(body, _FAREWELL_TIMEOUT)
+        except (Exception, KeyboardInterrupt):
+            pass
+
+    def _events_queued(self) -> int:
+        return max(len(self._queue) - self._other_jobs, 0) + self._taken
 
     def _has_loss_to_report(self) -> bool:
         return any(list(self._unreported.values()))
 
     def _make_room(self) -> None:
+        is_taking = self._connection.has_answered and not self._is_failing
+        is_burst = is_taking and len(self._queue) < _BURST_ENTRIES
+        room = max(self._room, limits.CLIENT_BURST_BYTES * is_burst)
         try:
-            while self._queued_bytes > self._room:
-                size = len(self._queue.popleft())
-                self._queued_bytes -= size
+            while self._queued_bytes > room:
+                entry = self._queue.popleft()
+                self._queued_bytes -= len(entry)
                 self._settled += 1
-                self.count_loss("queue full")
+                self._other_jobs -= isinstance(entry, _Job) and not entry.is_event
+                self.count_loss("queue full", since=self._oldest_at)
         except IndexError:
             pass
 
     def _wake(self) -> None:
         self._idle = False
+        if self._pending is None and len(self._queue) <= 1:
+            self._oldest_at = time() - _POLL
+        if not self._backlog.queued():
+            self._idle = True  # so that the next event tries again
+        self._ensure_thread()
+        if self._exit is not None:
+            self._finish(self._exit)  # from a later exit handler or finaliser: nobody else waits
+
+    def _ensure_thread(self) -> None:
         if self._started.acquire(blocking=False):
             self._start_thread()
         self._wakeups.put(None)
-        if self._exit_budget is not None:
-            self.finish()  # emitted by a later exit handler or finaliser: nobody else will wait
 
     def _start_thread(self) -> None:
         self._on_start()
@@ -224,18 +277,34 @@ class Transport:
         backoff = _FIRST_BACKOFF
         while True:
             if self._pending is None and not self._queue and not self._has_loss_to_report():
+                moment = backlog.now()
                 self._idle = True
                 if not self._queue:
+                    self._backlog.delivered(moment)
                     self._wait_for_work()
                 continue
             retry_after = self._deliver(_REPLY_TIMEOUT)
+            self._tell_progress()
             if retry_after is None:
                 backoff = _FIRST_BACKOFF
-                if self._queued_bytes < limits.CLIENT_BATCH_BYTES // 4:
+                # A parent may be waiting to hear that this child is idle.
+                is_done = self._backlog.is_kept and not self._queue
+                if self._queued_bytes < limits.CLIENT_BATCH_BYTES // 4 and not is_done:
                     self._pause(_BATCH_GAP)
             else:
                 self._pause(max(backoff, min(retry_after, _LONGEST_RETRY_AFTER)))
                 backoff = min(backoff * 2, _LONGEST_BACKOFF)
+
+    def _tell_progress(self) -> None:
+        """Keep the backlog file true while events go on coming."""
+        accepted, moment = self._checkpoint
+        if self._is_failing:  # there is nothing to wait for
+            self._backlog.delivered(backlog.now())
+        elif accepted <= self._settled < self._accepted:
+            taken_at = backlog.now()
+            self._checkpoint = self._accepted, taken_at
+            self._backlog.queued()
+            self._backlog.delivered(moment)
 
     def _only_greets(self) -> bool:
         """With no event yet, say hello and end: a program may be about to fork, and Python warns
@@ -245,16 +314,15 @@ class Transport:
             if (
                 self._deliver(_GREETING_TIMEOUT) is not None
                 and self._pending
-                and not self._pending.events
+                and not self._pending.settles
             ):
                 self._hello, self._pending = hello, None  # for the first batch
         if self._accepted or self._lost:
             return False
         self._has_thread = False
         self._started.release()
-        self._idle = True
         if self._accepted or self._lost:
-            self._wake()
+            self._ensure_thread()
         return True
 
     def end_greeting(self) -> None:
@@ -271,10 +339,9 @@ class Transport:
         except Empty:
             # A collector that has restarted takes our open work for dead, unless it hears from us.
             with self._sending:
-                if self._exit_budget is None and not self._connection.is_alive():
+                if self._exit is None and not self._connection.is_alive():
                     self._pending = self._pack()
         else:
-            self._idle = self._exit_budget is not None
             self._pause(_LINGER)
 
     def _pause(self, seconds: float) -> None:
@@ -292,69 +359,61 @@ class Transport:
             batch = self._pending = self._pending or self._pack()
             status, retry_after = self._connection.post(batch.body, timeout)
             if status in _REFUSED_FOR_GOOD and batch.events:
-                self.count_loss(f"refused with status {status}", batch.events)
+                self.count_loss(f"refused with status {status}", batch.events, self._oldest_at)
             elif 200 <= status < 300 or status in _REFUSED_FOR_GOOD:
                 for reason, events in batch.reported.items():
                     self._unreported[reason] -= events
             else:
-                self._failures += 1
+                self._is_failing = status != _BUSY
+                self._failures += self._is_failing
                 return retry_after
-            self._settled += batch.events
-            self._pending = None
+            self._pending, self._is_failing = None, False
+            self._settled += batch.settles
             return None
-        except Exception:
-            self._failures += 1
+        except Exception as error:
+            self._is_failing = True
+            self._failures += not isinstance(error, TimeoutError)  # a ping decides that
             return 0.0
         finally:
             self._sending.release()
 
-    def _pack(self) -> _PendingBatch:
+    def _pack(self) -> Batch:
         entries: list[bytes] = []
-        size = 0
+        size = empty_jobs = 0
         try:
             while size < limits.CLIENT_BATCH_BYTES and len(entries) < limits.BATCH_EVENTS - 1:
                 entry = self._queue.popleft()
                 if type(entry) is _Job:
-                    self._expand(entry)
+                    self._taken = len(entries) + entry.is_event
+                    empty_jobs += not self._expand(entry)
                 else:
                     entries.append(entry)  # type: ignore[arg-type]
                     size += len(entry)
         except IndexError:
             pass
         self._queued_bytes -= size
-        events = len(entries)
+        first, events, self._taken = self._counter, len(entries), 0
         reported = {reason: count for reason, count in self._unreported.copy().items() if count}
         if reported:
-            report = {"count": sum(reported.values()), "reasons": reported, "pid": os.getpid()}
-            entries.append(_own_event("devtools:dropped", report))
-        head = b'{"v":1,"sender":"%b","first":%d,"held":true,%b"events":['
-        head %= self._sender.encode(), self._counter, self._hello or b""
-        # A long history is sent as it is: to join it with the rest would copy it twice.
-        last = [entries[-1]] if entries and len(entries[-1]) > limits.CLIENT_BATCH_BYTES else []
-        rest = [*entries[:-1], b""] if last else entries
-        body = (
-            [head + b",".join(rest), *last, b"]}"]
-            if last
-            else [b"%b%b]}" % (head, b",".join(rest))]
-        )
+            since, self._lost_since = self._lost_since or self._oldest_at, 0.0
+            entries.append(loss_report(reported, since, self._lost_until))
+        members = b'"held":true,%b' % (self._hello or b"")
+        if events and (queued := self._events_queued()):
+            members += b'"queued":%d,' % queued
         self._counter += len(entries)
         self._hello = self._hello and b""
-        return _PendingBatch(body, events, reported)
+        body = body_of(self._sender, first, members, entries)
+        return Batch(body, first, events, events + empty_jobs, reported)
 
-    def _expand(self, job: _Job) -> None:
+    def _expand(self, job: _Job) -> bool:
+        """Put its events in its place, and say whether it made any."""
+        self._other_jobs -= not job.is_event
         try:
             job.run()
         except Exception:
-            self.count_loss("could not be encoded")
+            self.count_loss("could not be encoded", since=self._oldest_at)
         made, self._made = self._made, []
         self._queue.extendleft(reversed(made))
         self._queued_bytes += sum(map(len, made)) - job.size
-        self._settled -= len(made) - 1
-
-
-def _own_event(
-    event_type: str, payload: object, agent: str | None = None, name: str | None = None
-) -> bytes:
-    body = Raw(json.encode(payload))
-    event = Event(type=event_type, agent=agent, name=name, payload=body, timestamp=time() * 1000)
-    return json.encode(Envelope(channel=channel_for(event.type), event=event))
+        self._settled -= max(len(made) - 1, 0)
+        return bool(made)

@@ -3,6 +3,9 @@
 import atexit
 import os
 import sys
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
 
 from agents_devtools._http import HttpConnection
 from agents_devtools._transport import Transport
@@ -14,15 +17,43 @@ _transports: dict[str, Transport] = {}
 def transport_for(endpoint: str) -> Transport:
     """The process's one transport to `endpoint`. Raises ValueError if that is no HTTP URL."""
     connection = HttpConnection(endpoint)
-    return _transports.setdefault(
-        connection.url, Transport(connection, _finish_when_a_worker_exits)
-    )
+    return _transports.setdefault(connection.url, Transport(connection, _watch_for_the_end))
 
 
 def _finish_all() -> None:
     transports = list(_transports.values())
     for transport in transports:
-        transport.close(limits.CLIENT_EXIT_SECONDS / len(transports))
+        transport.close(limits.CLIENT_SILENCE_SECONDS / len(transports))
+
+
+def _watch_for_the_end() -> None:
+    _finish_when_a_worker_exits()
+    _drain_before_abrupt_ends()
+
+
+@cache
+def _drain_before_abrupt_ends() -> None:
+    """These skip every exit handler. The other `exec` functions call these two."""
+    for name in ("_exit", "execv", "execve"):
+        original = getattr(os, name)
+        setattr(os, name, draining := _draining(original))
+        if original in os.supports_fd:
+            os.supports_fd.add(draining)
+
+
+def _draining(original: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(original)
+    def draining(*args: Any, **kwargs: Any) -> Any:
+        try:
+            transports = list(_transports.values())
+            for transport in transports:
+                transport.drain(limits.CLIENT_SILENCE_SECONDS / len(transports))
+        except BaseException:  # not even a signal's handler may keep the process from ending
+            pass
+        return original(*args, **kwargs)
+
+    draining.__module__ = "os"  # where pickle will find it
+    return draining
 
 
 def _finish_when_a_worker_exits() -> None:

@@ -29,6 +29,9 @@ NO_TIME = 946_684_800_000
 # Our Python client counts its tries of a batch in this header, and may then send a long history.
 ATTEMPT_HEADER = "Agents-Devtools-Attempt"
 
+# A collector answers this UDP datagram at once, and says whether it is taking a batch.
+PING, PONG_BUSY, PONG_IDLE = b"agents-devtools?", b"busy", b"idle"
+
 # In a re-run: where the Python client asks about each model call, and how it then names the call.
 RELAY_VARIABLE = "_AGENTS_DEVTOOLS_RELAY"
 TICKET_HEADER = "Agents-Devtools-Ticket"
@@ -41,6 +44,9 @@ __all__ = [
     "DEFAULT_PORT",
     "DEFAULT_URL",
     "NO_TIME",
+    "PING",
+    "PONG_BUSY",
+    "PONG_IDLE",
     "RELAY_VARIABLE",
     "TICKET_HEADER",
     "VERSION",

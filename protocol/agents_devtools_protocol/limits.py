@@ -25,7 +25,9 @@ HISTORY_CHARACTERS = 120_000_000
 # The client's queue. Its batches also fit the TypeScript collector's 5 MiB.
 CLIENT_QUEUE_BYTES = 64 * MIB
 CLIENT_BATCH_BYTES = 1 * MIB
-CLIENT_EXIT_SECONDS = 0.8
+CLIENT_BURST_BYTES = 512 * MIB  # the queue's room for large events, while the collector answers
+CLIENT_SILENCE_SECONDS = 0.7  # with the steps before and after it, an exit takes at most 0.8 s
+CLIENT_DELIVERY_SECONDS = 60  # how long an exit waits for a collector that is taking events
 RETURN_SECONDS = 8  # how long after a restart a client with open work has to be heard again
 
 # What is remembered of model calls, to find their conversations: about 13,000 calls.

@@ -66,6 +66,8 @@ class Batch(Struct, Generic[EntryT], kw_only=True, omit_defaults=True):
     `first` is the sender's counter for the first event. `held` says that the sender keeps its
     connection open for as long as it lives, so that the closing tells of its death.
     `isolate` says that it is no process but a Worker's isolate, which its sockets can outlive.
+    `queued` is how many more events the sender has waiting. A batch that has those and no event
+    of its own is the last of a sender that cannot wait for them.
     """
 
     v: Literal[1]
@@ -74,6 +76,7 @@ class Batch(Struct, Generic[EntryT], kw_only=True, omit_defaults=True):
     held: bool = False
     isolate: bool | None = None
     hello: Hello | None = None
+    queued: Counter = 0
     events: list[EntryT]
 
 

@@ -1,22 +1,29 @@
-"""Pools: which thread does whose job, and a moment for a pool's processes to send their events."""
+"""Pools: which thread does whose job, and the last events of a process that its parent kills."""
 
 from _thread import get_ident
-from time import sleep
+from time import monotonic, sleep
 from types import ModuleType
 from typing import Any
 
+from agents_devtools import _backlog as backlog
+from agents_devtools._batches import own_event
 from agents_devtools._integration import Function, Integration
 from agents_devtools._stacks.holders import Holder, held, here, jobs
+from agents_devtools._transport import Transport
 
 _GIVER = "_agents_devtools_giver"
-_GRACE_SECONDS, _MOST_GRACES = 0.15, 5
+_POLL_SECONDS = 0.002
+_TOGETHER_SECONDS = 0.05  # kills that follow each other this closely share one wait
+_KILLED = "a child process was killed with events unsent"
 
 
 def install(integration: Integration, module: ModuleType) -> None:
+    if module.__name__.startswith("multiprocessing."):
+        with integration.optional("the last events of a child that is killed"):
+            _watch_children(integration, module)
+        return
     with integration.optional("where a job in a pool waits"):
-        if module.__name__ == "multiprocessing.pool":
-            _delay_terminate(integration, module.Pool)
-        elif module.__name__ == "concurrent.futures.thread":
+        if module.__name__ == "concurrent.futures.thread":
             integration.before(module._WorkItem, "__init__", _note_giver)
             integration.patch(module._WorkItem, "run", _running_item)
         else:
@@ -60,12 +67,61 @@ def _as_job(function: Function, giver: Holder) -> Function:
     return job
 
 
-def _delay_terminate(integration: Integration, pool: type) -> None:
-    """`with Pool()` kills its workers as soon as their results are in, before their last events."""
-    graces = [_GRACE_SECONDS] * _MOST_GRACES
+def _watch_children(integration: Integration, module: ModuleType) -> None:
+    """Pools, `Process.terminate` and the end of daemon processes all go through `Popen`."""
+    if module.__name__ == "multiprocessing.process":
+        backlog.choose_prefix()
+        return
+    wait: _Wait | None = None
 
-    def wait(ending: Any) -> None:
-        if graces and ending._state == "RUN" and type(ending) is pool:
-            sleep(graces.pop())
+    def let_deliver(child: Any) -> None:
+        nonlocal wait
+        transport, path = integration.emitter.transport, backlog.path_of(child.pid)
+        if transport is not None and path and child.returncode is None:
+            if wait is None or monotonic() - wait.ended_at > _TOGETHER_SECONDS:
+                wait = _Wait(transport)
+            wait.for_child(path)
 
-    integration.before(pool, "terminate", wait)
+    def killing(original: Function) -> Function:
+        def kill(child: Any) -> Any:
+            try:
+                integration.guard(let_deliver)(child)
+            finally:  # also after Ctrl-C
+                original(child)
+                integration.guard(_report_the_rest)(integration.emitter.transport, child.pid)
+
+        return kill
+
+    for name in ("terminate", "kill"):
+        integration.patch(module.Popen, name, killing)
+
+
+class _Wait:
+    """For the events that children had queued when it began."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.ended_at = monotonic()
+        self._began = backlog.now()
+        self._patience = transport.patience()
+
+    def for_child(self, path: str) -> None:
+        seen = backlog.read(path)
+        try:
+            while (state := backlog.read(path)) and state.holds_events_before(self._began):
+                if state != seen:
+                    seen = state
+                    self._patience.renew()
+                # If the collector is idle and nothing comes, it is the child that hangs.
+                if not self._patience.lasts(only_if_busy=True):
+                    break
+                sleep(_POLL_SECONDS)
+        finally:
+            self._patience.close()
+            self.ended_at = monotonic()
+
+
+def _report_the_rest(transport: Transport | None, pid: int) -> None:
+    if (path := backlog.path_of(pid)) and (state := backlog.read(path)):
+        backlog.remove(path)
+        if transport is not None and state.holds_events_before(backlog.now()):
+            transport.put(own_event("devtools:dropped", {"reasons": {_KILLED: None}, "pid": pid}))

@@ -3,8 +3,10 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import cast
 
+from agents_devtools_collector.web.pings import answering_pings
 from agents_devtools_collector.web.state import State
 
 Serving = Callable[[], asyncio.Protocol]
@@ -20,13 +22,17 @@ class Doors:
         self._grpc_advice = grpc_advice
         self._counted = 0
 
-    async def open(self, listener: socket.socket, grpc: Serving | None = None) -> asyncio.Server:
-        port = listener.getsockname()[1]
-        return await asyncio.get_running_loop().create_server(
+    async def open(self, listener: socket.socket, grpc: Serving | None = None) -> ExitStack:
+        port, state, opened = listener.getsockname()[1], self._state, ExitStack()
+        server = await asyncio.get_running_loop().create_server(
             lambda: _Door(lambda first: self._choose(first, port, grpc)),
             sock=listener,
             backlog=1024,
         )
+        opened.callback(server.close)
+        if state.live and port == state.ingest_port:
+            opened.enter_context(answering_pings(listener, lambda: state.bytes_arriving > 0))
+        return opened
 
     def _choose(self, first: bytes, port: int, grpc: Serving | None) -> Serving | None:
         if first.startswith(_TLS):

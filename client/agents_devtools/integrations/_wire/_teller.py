@@ -70,7 +70,7 @@ class Teller:
 
     def send(self, body: bytes | None) -> None:
         has_base = self._emitter.base is not None
-        self._later(lambda call, now: call.send(body, now, has_base), len(body or b""))
+        self._later(lambda call, now: call.send(body, now, has_base), len(body or b""), True)
 
     def mark(self, marks: Object) -> None:
         self._later(lambda call, _: call.mark(marks))
@@ -97,9 +97,11 @@ class Teller:
     def end(self, payload: Any = None) -> None:
         """`payload` is that of the span's own end."""
         copied = payload and replace(payload)
-        self._later(lambda call, now: call.end(now, _outcome(copied)))
+        self._later(lambda call, now: call.end(now, _outcome(copied)), is_event=True)
 
-    def _later(self, job: Callable[[Call, float], None], size: int = 0) -> None:
+    def _later(
+        self, job: Callable[[Call, float], None], size: int = 0, is_event: bool = False
+    ) -> None:
         now, open_work = time() * 1000, self._emitter.open_work
 
         def run() -> None:
@@ -110,7 +112,7 @@ class Teller:
                 elif call.is_over:
                     open_work.discard(call.span["spanId"])
 
-        self._emitter.defer(run, size)
+        self._emitter.defer(run, size, is_event)
 
 
 def _outcome(payload: Any) -> Object:

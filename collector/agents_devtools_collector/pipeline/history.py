@@ -12,6 +12,8 @@ from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
+from agents_devtools_collector.sources.gaps import Gaps
+from agents_devtools_collector.sources.loss_reports import Report
 from agents_devtools_protocol import Envelope, limits
 from agents_devtools_protocol.messages import Counter
 
@@ -43,6 +45,7 @@ class _Numbers(Struct):
 class History:
     def __init__(self, log: Log, packer: Packer, skipped: Skipped) -> None:
         self.senders = Senders()
+        self.gaps = Gaps()
         self.events = 0
         self.read_to = 0  # an offset of the log
         self._log = log
@@ -91,10 +94,14 @@ class History:
             yield chunk
         self.read_to = end
 
+    def losses(self) -> list[Report]:
+        """What the recording lacks, and does not yet say. Call it once it has all been read."""
+        return self.gaps.reports(self._packer.adopter.losses(), is_finished=False)
+
     def _batches(self, end: int) -> Iterator[list[Envelope]]:
         stream = self._log.part(self.read_to, end)
         with contextlib.suppress(UnknownFormat):  # it has only a torn header
-            for envelopes in read_file(stream, str(self._log.path), self._skipped):
+            for envelopes in read_file(stream, str(self._log.path), self._skipped, None, self.gaps):
                 for envelope in envelopes:
                     if envelope.sender is not None and envelope.counter is not None:
                         self.senders.remember(envelope.sender, envelope.counter + 1)

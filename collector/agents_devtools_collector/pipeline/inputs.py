@@ -17,6 +17,7 @@ from agents_devtools_collector.recording.chunks import Chunk, numbered
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.entries import event_of
 from agents_devtools_collector.sources.files import Skipped, read_file
+from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.log_folders import logs_at
 from agents_devtools_collector.sources.transcripts.telling import Teller
 from agents_devtools_protocol import Envelope
@@ -34,6 +35,7 @@ class Inputs:
         self.has_selected_nothing = selection != EVERYTHING
         self._selection = selection
         self._sources: list[tuple[str, _Parts]] = []
+        self._archives: set[str] = set()
         self._stoppers: list[Callable[[], None]] = []
         self._size = 0
         self._done = 0.0
@@ -99,6 +101,7 @@ class Inputs:
 
         reader = ArchiveReader(url, self._selection)
         self._stoppers.append(reader.stop)
+        self._archives.add(url)
         self.names.append(url)
         self._add(
             url, reader.recordings(self.skipped, lambda new: self._adopter.take(new)), reader.size
@@ -114,12 +117,15 @@ class Inputs:
             for name, parts in self._sources:
                 for stream, size in parts:
                     before, length = self._done, os.fstat(stream.fileno()).st_size
-                    batches = read_file(stream, name, self.skipped, teller)
+                    gaps = Gaps(checks_numbers=name not in self._archives)
+                    batches = read_file(stream, name, self.skipped, teller, gaps)
                     for count, envelopes in enumerate(batches):
                         if not count % 16:  # `tell` is a system call, and a batch may be one event
                             self._done = before + size * stream.tell() / max(length, 1)
                         yield self._selected(envelopes)
                     self._done = before + size
+                    if reports := gaps.reports(self._adopter.losses()):
+                        yield self._selected([report.as_envelope() for report in reports])
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
         yield self._selected(teller.finish())

@@ -84,6 +84,7 @@ class Presence:
         gone = []
         for sender, connection in list(self._connections.items()):
             if connection.is_closing():
+                self._live.note_departure(sender)
                 self._missed_checks[sender] = self._missed_checks.get(sender, 0) + 1
                 if self._missed_checks[sender] >= _CHECKS_BEFORE_VERDICT:
                     del self._connections[sender], self._missed_checks[sender]

@@ -14,6 +14,8 @@ from msgspec import DecodeError, Raw, Struct, json
 
 from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.recording.pieces import Pieces
+from agents_devtools_collector.sources.entries import event_of
+from agents_devtools_collector.sources.loss_reports import Report
 from agents_devtools_collector.sources.references import (
     LARGEST_BYTES,
     MISSING,
@@ -23,10 +25,11 @@ from agents_devtools_collector.sources.references import (
     escaped,
     reference,
 )
-from agents_devtools_protocol import Envelope
+from agents_devtools_protocol import NO_TIME, Envelope
 from agents_devtools_protocol.values import CONTENT
 
 _DEEPEST = 120
+_LACKING = "shared pieces of long values are missing"
 _OPENERS = {b"*": ord("["), b"~": ord('"')}
 _WHOLE_TOKEN = re.compile(rb'(?<!\\)"\$([=*])([\w-]{16})"')
 _NAMED = re.compile(rb'(?<!\\)("[^"\\]{1,200}"\s*:\s*)' + REFERENCE.pattern)
@@ -53,8 +56,25 @@ class Adopter:
         self._pieces = pieces
         self._clean = clean
         self._renamed: dict[bytes, bytes] = {}
+        self._latest: Envelope | None = None
+        self._lacking: dict[str | None, tuple[float, float]] = {}  # when, for each sender
+
+    def losses(self) -> list[Report]:
+        """Of the pieces that were found missing since the last call."""
+        lacking, self._lacking = self._lacking, {}
+        return [
+            Report(
+                type="devtools:missing",
+                reasons={_LACKING: None},
+                sender=sender,
+                since=since - 0.001,
+                until=until + 0.001,
+            )
+            for sender, (since, until) in lacking.items()
+        ]
 
     def take_pieces(self, envelope: Envelope) -> None:
+        self._latest = envelope
         if envelope.pieces:
             self.take(envelope.pieces)
             envelope.pieces = []
@@ -118,13 +138,20 @@ class Adopter:
         kind, piece_id = found[1], self._renamed.get(found[2], found[2])
         shape = self._pieces.shape(piece_id)
         if shape is None or shape.opener != _OPENERS.get(kind, shape.opener):
-            return MISSING
+            return self._missing()
         return b"$" + kind + piece_id
 
     def _reference(self, found: re.Match[bytes]) -> bytes:
         piece_id = self._renamed.get(found[1], found[1])
         shape = self._pieces.shape(piece_id)
-        return reference(piece_id, shape.size) if shape else b'"%b"' % MISSING
+        return reference(piece_id, shape.size) if shape else b'"%b"' % self._missing()
+
+    def _missing(self) -> bytes:
+        latest = self._latest
+        sender, ms = (latest.sender, event_of(latest).timestamp) if latest else (None, NO_TIME + 1)
+        since, until = self._lacking.get(sender, (ms, ms))
+        self._lacking[sender] = min(since, ms), max(until, ms)
+        return MISSING
 
 
 def _has_its_tokens_in_place(text: bytes) -> bool:

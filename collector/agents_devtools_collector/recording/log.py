@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,6 +21,9 @@ from agents_devtools_protocol import VERSION, Header, __version__, limits
 _FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
 _WORTH_EMPTYING = 16 * limits.MIB
 _SYNC_SECONDS = 1.0
+_RESERVED_BYTES = 1024
+_MOST_HELD_BYTES = limits.MIB
+_UNWRITTEN = b',"unwritten":'
 _LINE_STARTS = ('{"v":1,', '{"v": 1,')
 
 
@@ -33,6 +37,9 @@ class Log:
     """One thread appends while others read. `path` is None for a private, temporary log.
 
     Offsets only ever grow, even when the file's start has gone.
+
+    A full disk must not hide what it refused. So reports of loss are held in memory until they can
+    be written, and a recording's header ends in spaces, over which they are written meanwhile.
     """
 
     def __init__(self, path: Path | None) -> None:
@@ -43,6 +50,8 @@ class Log:
         self._lock = threading.RLock()
         self._closed = threading.Event()
         self._file = _open_recording(path) if path else _open_temporary()
+        self._held = b""  # the end of the log, which is not in the file yet
+        self._reserve: int | None = None  # the position of the header's closing brace
         self._shift = 0  # from an offset to a position in the file
         self.size = self.history_size = self._file.seek(0, os.SEEK_END)
         self._is_torn = self.size > 0 and self.read(self.size - 1, 1) != b"\n"
@@ -50,23 +59,51 @@ class Log:
     def begin_session(self) -> None:
         """Write this session's header. Raises InputError if that fails."""
         try:
-            self.append(header_line())
+            with self._lock:
+                self._write_header(b"\n" * self._is_torn)
+                self._is_torn = False
         except OSError as error:
             where = self.path or tempfile.gettempdir()
             raise InputError(f"Cannot write to {where}: {error.strerror}.") from None
         if self.path:
             threading.Thread(target=self._sync_regularly, name="sync", daemon=True).start()
 
+    @property
+    def holds_lines(self) -> bool:
+        return bool(self._held)
+
     def append(self, lines: bytes) -> None:
         """Write all of `lines`, or raise OSError and leave the log as it was."""
         with self._lock:
-            self._write(b"\n" + lines if self._is_torn else lines)
-            self._is_torn = False
+            self._write(lines)
+
+    def hold(self, lines: bytes) -> bool:
+        """Add lines that cannot be written now. False if too many are held already."""
+        with self._lock:
+            if has_room := len(self._held) < _MOST_HELD_BYTES:
+                self._held += lines
+                self.size += len(lines)
+            return has_room
+
+    def write_in_header(self, unwritten: bytes) -> bool:
+        """Replace what the header says is unwritten with this JSON. False if it is too long."""
+        ending = _UNWRITTEN + unwritten + b"}" if unwritten else b"}"
+        if len(ending) > _RESERVED_BYTES:
+            return False
+        with self._lock, suppress(OSError):  # some file systems need room even to overwrite
+            if self._reserve is not None and os.fstat(self._file.fileno()).st_size > self._reserve:
+                self._file.seek(self._reserve)
+                self._file.write(ending.ljust(_RESERVED_BYTES))
+        return True
 
     def read(self, offset: int, length: int) -> bytes:
         with self._lock:
+            written = self.size - len(self._held)
+            if offset >= written:
+                return self._held[offset - written :][:length]
             self._file.seek(max(offset + self._shift, 0))
-            return self._file.read(min(length, self.size - offset))
+            found = self._file.read(min(length, written - offset))
+            return found + self._held[: length - len(found)] if self._held else found
 
     def read_lines(self, offset: int, length: int) -> tuple[bytes, int]:
         """About `length` bytes of whole lines, or one that is longer; and the offset after them."""
@@ -81,20 +118,36 @@ class Log:
     def forget(self, offset: int) -> None:
         """Empty a temporary log that the index holds all of."""
         with self._lock:
-            if not self.path and offset == self.size and offset - self.start > _WORTH_EMPTYING:
+            is_read = not self.path and offset == self.size
+            if is_read and offset - self.start > _WORTH_EMPTYING:
+                self._held = b""
                 self._file.truncate(0)
                 self.start, self._shift = offset, -offset
 
     def _write(self, lines: bytes) -> None:
-        rest = memoryview(lines)
-        self._file.seek(self.size + self._shift)
+        rest, end = memoryview(self._held + lines), self._end
+        self._file.seek(end)
         try:
             while rest:
                 rest = rest[self._file.write(rest) :]
         except OSError:
-            self._file.truncate(self.size + self._shift)
+            self._file.truncate(end)
             raise
         self.size += len(lines)
+        if self._held:
+            self._held = b""
+            self.write_in_header(b"")
+
+    @property
+    def _end(self) -> int:
+        """The position at which the file ends."""
+        return self.size - len(self._held) + self._shift
+
+    def _write_header(self, before: bytes) -> None:
+        opening = before + header_line().removesuffix(b"}\n")
+        reserve = self._end + len(opening)
+        self._write(opening + b"}".ljust(_RESERVED_BYTES * bool(self.path)) + b"\n")
+        self._reserve = reserve if self.path else None
 
     def mend(self) -> None:
         """Call before writing, since another program may have deleted or truncated the recording.
@@ -108,9 +161,9 @@ class Log:
         if status.st_nlink == 0:
             self._restore(path)
             self.warning = f"{path} was deleted while in use, and has been written again."
-        elif status.st_size < self.size + self._shift:
-            self._shift = status.st_size - self.size
-            self._write(b"\n" * bool(status.st_size) + header_line())
+        elif status.st_size < self._end:
+            self._shift, self._held, self._reserve = status.st_size - self.size, b"", None
+            self._write_header(b"\n" * bool(status.st_size))
             self.start = self.size
             self.warning = f"{path} was cut short by another program. Export to save what it held."
 
@@ -152,13 +205,18 @@ class Log:
         self._closed.set()
         with self._lock:
             if self.path:
+                with suppress(OSError):
+                    self._write(b"")
                 self.sync()
             self._file.close()
 
     def first_line(self) -> bytes:
+        """Without the part that may be written over."""
         with self._lock:
             self._file.seek(0)
-            return self._file.read(4096).partition(b"\n")[0]
+            line = self._file.read(4096).partition(b"\n")[0].rstrip(b" ")
+        opening, found, _ = line.partition(_UNWRITTEN)
+        return opening + b"}" if found else line
 
     def sync(self) -> None:
         try:

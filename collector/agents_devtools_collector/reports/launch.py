@@ -29,7 +29,8 @@ def describe_launch(data: Data, launch: str) -> list[str]:
         lines.append(f"  ({counted(earlier, 'earlier run')} not shown)")
     for run in reversed(totals["latest_runs"]):
         name = shortened(printable(run["name"] or run["run_id"]), 40)
-        lines.append(f"  {run['status']:<11}  {name}  {_usage(run)}".rstrip())
+        facts = ", ".join(filter(None, [_usage(run), run["incomplete"] and "events are missing"]))
+        lines.append(f"  {run['status']:<11}  {name}  {facts}".rstrip())
     lines += [f"\n{text.as_text(one)}" for one in found[:_MOST_FINDINGS]]
     if len(found) > _MOST_FINDINGS:
         lines.append(f"\n({counted(len(found) - _MOST_FINDINGS, 'more finding')} not shown)")

@@ -18,6 +18,7 @@ from agents_devtools_collector.sources.entries import (
     fields_of,
     read_entry,
 )
+from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.otlp import from_json
 from agents_devtools_collector.sources.plain_lines import plain_block, plain_envelope
 from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
@@ -58,20 +59,28 @@ class Skipped:
 
 
 def read_file(
-    stream: BinaryIO, name: str, skipped: Skipped, teller: Teller | None = None
+    stream: BinaryIO,
+    name: str,
+    skipped: Skipped,
+    teller: Teller | None = None,
+    gaps: Gaps | None = None,
 ) -> Iterator[list[Envelope]]:
     """Yield a file's events in order, some at a time. Raises InputError for an unknown format.
 
-    Files that belong together share a `teller`.
+    Files that belong together share a `teller`. `gaps` learns what the file lacks.
     """
     try:
-        yield from _Reading(name, skipped, teller or Teller()).events(stream)
+        for envelopes in _Reading(name, skipped, teller or Teller(), gaps).events(stream):
+            if gaps is not None:
+                gaps.follow(envelopes)
+            yield envelopes
     except Endless as error:
         raise InputError(f"{name} is refused: {error}.") from None
 
 
 class _Reading:
-    def __init__(self, name: str, skipped: Skipped, teller: Teller) -> None:
+    def __init__(self, name: str, skipped: Skipped, teller: Teller, gaps: Gaps | None) -> None:
+        self._gaps = gaps
         self._name = name
         self._skipped = skipped
         self._is_recognised = False
@@ -147,6 +156,8 @@ class _Reading:
                 self._log.add(_decoded(fields))
         elif bytes(fields.get("kind", b"")) == b'"session"':
             self._is_recognised = True
+            if self._gaps is not None:
+                self._gaps.begin_session(fields)
         elif call_file.KEY in fields:
             self._is_recognised = True
             yield from call_file.read(_decoded(fields), self._name)
@@ -231,6 +242,8 @@ class _Reading:
     def _skip(self, line: int, cause: str) -> None:
         self._skipped.add(self._name, line, cause)
         self._faults += 1
+        if self._gaps is not None:
+            self._gaps.skip_line()
         if self._faults == 1:
             self._first_fault = f"line {line}: {cause}"
         if not self._is_known and self._faults > _FAULTS_BEFORE_GIVING_UP:

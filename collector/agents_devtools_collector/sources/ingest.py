@@ -30,6 +30,7 @@ class ParsedBatch:
     held: bool = False
     isolate: bool | None = None
     hello: Hello | None = None
+    queued: int = 0
 
 
 def read_batch(body: bytes) -> ParsedBatch:
@@ -42,9 +43,7 @@ def read_batch(body: bytes) -> ParsedBatch:
         with contextlib.suppress(DecodeError, RecursionError):
             batch = _decode_plain(body)
             _check_length(len(batch.events))
-            return ParsedBatch(
-                batch.events, {}, batch.sender, batch.first, batch.held, batch.isolate, batch.hello
-            )
+            return _parsed(batch, batch.events)
     return _read_carefully(body)
 
 
@@ -57,15 +56,18 @@ def _read_carefully(body: bytes) -> ParsedBatch:
     except DecodeError as error:
         raise InputError(f"The body is not JSON: {error}") from None
     _check_length(len(batch.events))
-    delivery = ParsedBatch(
-        [], {}, batch.sender, batch.first, batch.held, batch.isolate, batch.hello
-    )
+    delivery = _parsed(batch, [])
     for place, raw in enumerate(batch.events):
         try:
             delivery.envelopes.append(read_entry(fields_of(raw, "the entry")))
         except BadEntry as error:
             delivery.refused[place] = str(error)
     return delivery
+
+
+def _parsed(batch: Batch[Envelope] | Batch[Raw], envelopes: list[Envelope]) -> ParsedBatch:
+    sender, first, hello = batch.sender, batch.first, batch.hello
+    return ParsedBatch(envelopes, {}, sender, first, batch.held, batch.isolate, hello, batch.queued)
 
 
 def _check_length(events: int) -> None:

@@ -3,11 +3,12 @@ with own_events as (
     select seq, type from events
     where starts_with(sender, $launch)
         or (starts_with(type, 'devtools:client:') and starts_with(subject, $launch))
+        or seq in (select seq from losses where starts_with(sender, $launch))
 ),
 
 own_runs as (
     select
-        run_id, name, status, duration_ms, input_tokens, output_tokens, cost_usd, first_seq,
+        run_id, name, status, duration_ms, input_tokens, output_tokens, cost_usd, first_seq, incomplete,
         unreported > 0 or incomplete or status = 'running' as are_tokens_partial,
         are_tokens_partial or unpriced > 0 as is_cost_partial
     from runs

@@ -1,6 +1,7 @@
 """What every route that takes events does: bound the body, record a refusal, write the log."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -14,6 +15,7 @@ from agents_devtools_collector.web.state import STATE, HttpError
 from agents_devtools_protocol import limits
 
 _UNDECODABLE = "The body cannot be decoded as its headers say."
+_HEAD = re.compile(rb'\{"v":1,"sender":"([\w-]{1,64})","first":(\d{1,15}),')
 _TRY_AGAIN = {"Retry-After": "1"}
 
 
@@ -27,13 +29,14 @@ async def receiving(
         raise HttpError(
             409, "This collector shows files and takes no events. Start one without `open`."
         )
-    size = 0
+    size, head = 0, b""
 
     async def gathered(coming: AsyncIterator[bytes]) -> bytes:
-        nonlocal size
+        nonlocal size, head
         pieces = []
         state.bytes_arriving, size = state.bytes_arriving - size, 0
         async for piece in coming:
+            head = head or piece[:128]
             size += len(piece)
             state.bytes_arriving += len(piece)
             if size > most_bytes:
@@ -63,6 +66,10 @@ async def receiving(
             live.note_refusal(str(error), is_of_a_setting=status == 415)
         if isinstance(error, TooManyEvents):
             raise HttpError(413, str(error)) from None
+        raise
+    except ConnectionError:
+        if found := _HEAD.match(head):  # its sender may have been killed as it wrote
+            live.expect(found[1].decode(), int(found[2]), 1)
         raise
     finally:
         state.bytes_arriving -= size

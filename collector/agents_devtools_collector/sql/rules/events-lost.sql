@@ -1,10 +1,11 @@
--- A client dropped events, or the collector refused some or discarded the oldest.
+-- A client dropped events, the collector refused some or discarded the oldest, or the data has a gap.
 --
 -- title: Events were lost
 -- severity: warning
 -- advice: The data has holes, so other answers may be incomplete. The `losses` view has the
---   causes. Start the collector before the agent, keep single events small, and use --record for a
---   long session.
+--   causes. If a client dropped events, start the collector before the agent and let the agent end
+--   by itself. If the log could not be written, free some disk space. If a file lacks lines or
+--   pieces, open its original, and use `export` to take a part of it. Use --record for a long session.
 with reports as materialized (
     -- Apart, or the filter below would be tried on the payload of every event.
     select * from losses
@@ -12,8 +13,13 @@ with reports as materialized (
 
 select
     concat(
-        if(place = 'client', 'Clients dropped ', 'The collector ' || place || ' '),
+        case place
+            when 'client' then 'Clients dropped '
+            when 'missing' then 'The data lacks '
+            else 'The collector ' || place || ' '
+        end,
         case
+            when count(events) = 0 and place = 'missing' then 'parts of some events'
             when count(events) = 0 then 'an unknown number of events'
             when count(events) < count(*) then 'at least ' || counted(sum(events), 'event')
             else counted(sum(events), 'event')
@@ -25,5 +31,4 @@ select
     ) as summary,
     max(seq, 20) as evidence
 from reports
-where events is distinct from 0
 group by place

@@ -79,17 +79,20 @@ function connection(isFile) {
 }
 
 function losses() {
-  const skipped = feed.status?.skipped.count ?? 0;
+  const missing = totals.missing ?? 0;
+  // The unreadable lines of a recording are among the missing events.
+  const skipped = Math.max((feed.status?.skipped.count ?? 0) - (totals.unreadable ?? 0), 0);
   const unloadable = feed.status?.unloadable ?? 0;
   const bodies = totals.refused_bodies ?? 0;
   // A loss of unknown size counts as one event, at least.
   const uncounted = totals.uncounted_drops ?? 0;
   const dropped = (totals.dropped ?? 0) + uncounted;
-  const lost = dropped + (totals.refused ?? 0) + skipped + unloadable + bodies;
+  const lost = dropped + (totals.refused ?? 0) + missing + skipped + unloadable + bodies;
   const where = facts([
     [t("lost.client"), `${uncounted ? "≥ " : ""}${count(dropped)}`],
     [t("lost.refused"), count(totals.refused ?? 0)],
     [t("lost.bodies"), bodies > 0 && count(bodies)],
+    [t("lost.missing"), missing > 0 && count(missing)],
     [t("lost.skipped"), skipped > 0 && count(skipped)],
     [t("lost.unloadable"), unloadable > 0 && count(unloadable)],
     [t("lost.ring"), !feed.status?.files && count(feed.status?.evicted ?? 0)],

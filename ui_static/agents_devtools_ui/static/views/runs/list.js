@@ -15,7 +15,7 @@ import { badge, cause } from "../../widgets/status.js";
 /** @typedef {import("../../core/api.js").Row} Row */
 
 const PAGE = 60;
-const STATUSES = ["error", "interrupted", "running", "waiting", "ok", "cancelled"];
+const STATUSES = ["error", "interrupted", "unknown", "running", "waiting", "ok", "cancelled"];
 
 /** @param {() => void} redraw @returns {import("../../main.js").View} */
 export function createList(redraw) {

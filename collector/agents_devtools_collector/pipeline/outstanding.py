@@ -1,0 +1,166 @@
+"""Events that are known to exist, and are not in the log: refused for a full disk, or left behind.
+
+They may still come. So each report replaces the earlier ones about the same events, and one with a
+count of 0 takes them back.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from msgspec import json
+
+from agents_devtools_collector.sources.entries import event_of
+from agents_devtools_collector.sources.loss_reports import Report
+from agents_devtools_protocol import Envelope
+
+_MOST_REMEMBERED = 1_000
+_MOST_LISTED = 16
+_OTHERS = "others"
+
+
+@dataclass
+class _Debt:
+    end: int  # the counter after its last event
+    reason: str
+    is_refused: bool
+    since: float
+    until: float
+    reported: int = 0
+    last_batch: int | None = None  # the first counter of one that may arrive after its sender left
+
+
+class Outstanding:
+    """Each method gives the report that is now due, if any."""
+
+    def __init__(self) -> None:
+        self._of_senders: dict[str, _Debt] = {}
+        self._unnumbered: dict[str, Report] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._of_senders or self._unnumbered)
+
+    def __contains__(self, sender: str) -> bool:
+        return sender in self._of_senders
+
+    def resume(self, report: Report) -> None:
+        """Go on from the report of an earlier session."""
+        if report.id is not None:
+            self._unnumbered[report.id] = report
+        elif report.sender and report.count and report.first is not None:
+            self._of_senders[report.sender] = _Debt(
+                report.first + report.count,
+                next(iter(report.reasons), ""),
+                report.state == "refused",
+                report.since,
+                report.until or report.since,
+                report.count,
+            )
+
+    def left(
+        self, sender: str, stored: int, first: int | None, end: int, reason: str
+    ) -> Iterator[Report]:
+        """The sender has gone with its events up to the counter `end`. `stored` is the next one
+        that the log lacks, and `first` that of a batch which may still arrive."""
+        if end > stored:
+            now = time.time() * 1000
+            debt = self._debt(sender, _Debt(end, reason, False, now, now))
+            debt.end, debt.last_batch = max(debt.end, end), first
+        return self._due(sender, stored)
+
+    def refused(
+        self, sender: str, stored: int, end: int, reason: str, batch: list[Envelope]
+    ) -> Iterator[Report]:
+        since, until = _times(batch)
+        debt = self._debt(sender, _Debt(end, reason, True, since, until))
+        debt.end = max(debt.end, end)
+        return self._due(sender, stored)
+
+    def stored(self, sender: str, first: int, end: int) -> Iterator[Report]:
+        """A batch is in the log. Unless it was the last, its sender is delivering again."""
+        if (debt := self._of_senders.get(sender)) and first != debt.last_batch:
+            debt.end = end
+        return self._due(sender, end)
+
+    def _due(self, sender: str, stored: int) -> Iterator[Report]:
+        if (debt := self._of_senders.get(sender)) is None:
+            return
+        count = max(debt.end - stored, 0)
+        if not count:
+            del self._of_senders[sender]
+        if count != debt.reported:
+            debt.reported = count
+            yield Report(
+                type="devtools:client:unsent",
+                sender=sender,
+                first=stored,
+                count=count,
+                reasons={debt.reason: count},
+                state="refused" if debt.is_refused else None,
+                since=debt.since,
+                until=debt.until,
+            )
+
+    def refused_unnumbered(self, key: str, reason: str, batch: list[Envelope]) -> Iterator[Report]:
+        """`key` is the batch's `fingerprint`."""
+        if key not in self._unnumbered:
+            key = key if len(self._unnumbered) < _MOST_REMEMBERED else f"{_OTHERS}-{id(self):x}"
+            since, until = _times(batch)
+            count = len(batch)
+            if earlier := self._unnumbered.get(key):
+                since, count = earlier.since, count + (earlier.count or 0)
+            self._unnumbered[key] = report = Report(
+                type="devtools:refused",
+                id=key,
+                count=count,
+                reasons={reason: count},
+                since=since,
+                until=until,
+            )
+            yield report
+
+    def stored_unnumbered(self, key: str) -> Iterator[Report]:
+        if report := self._unnumbered.pop(key, None):
+            yield report.taken_back()
+
+    def _debt(self, sender: str, new: _Debt) -> _Debt:
+        if sender not in self._of_senders and len(self._of_senders) >= _MOST_REMEMBERED:
+            del self._of_senders[next(iter(self._of_senders))]
+        return self._of_senders.setdefault(sender, new)
+
+
+def fingerprint(batch: list[Envelope]) -> str:
+    """Tells a batch that is sent again, if its sender does not number its events."""
+    first, last = event_of(batch[0]), event_of(batch[-1])
+    return f"{len(batch)}-{first.timestamp}-{last.timestamp}"
+
+
+def within(reports: Iterable[Report], write: Callable[[bytes], bool]) -> None:
+    """Offer `write` the reports as JSON, with ever more of them added up, until it has room."""
+    listed = [report for report in reports if report.count != 0]
+    listed[_MOST_LISTED:] = _added_up(listed[_MOST_LISTED:])
+    while not write(json.encode(listed)) and len(listed) > 1:
+        listed[-2:] = _added_up(listed[-2:])
+
+
+def _added_up(reports: list[Report]) -> list[Report]:
+    if not reports:
+        return []
+    count = sum(report.count or 0 for report in reports)
+    since = min(report.since for report in reports)
+    total = Report(
+        type="devtools:refused",
+        id=f"{_OTHERS}-{since}",
+        count=count,
+        reasons=dict.fromkeys(reports[0].reasons, count),
+        since=since,
+        until=max(report.until or since for report in reports),
+    )
+    return [total]
+
+
+def _times(batch: list[Envelope]) -> tuple[float, float]:
+    """From just before its first event until now, since more may be waiting behind it."""
+    now = time.time() * 1000
+    times = [event_of(envelope).timestamp for envelope in batch] or [now]
+    return min(times) - 0.001, max(*times, now)

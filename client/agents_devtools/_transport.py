@@ -300,11 +300,12 @@ class Transport:
         accepted, moment = self._checkpoint
         if self._is_failing:  # there is nothing to wait for
             self._backlog.delivered(backlog.now())
-        elif accepted <= self._settled < self._accepted:
-            taken_at = backlog.now()
-            self._checkpoint = self._accepted, taken_at
+        elif self._settled < self._accepted:
             self._backlog.queued()
-            self._backlog.delivered(moment)
+            if self._settled >= accepted:
+                taken_at = backlog.now()
+                self._checkpoint = self._accepted, taken_at
+                self._backlog.delivered(moment)
 
     def _only_greets(self) -> bool:
         """With no event yet, say hello and end: a program may be about to fork, and Python warns

@@ -32,6 +32,7 @@ class Inputs:
     def __init__(self, selection: Selection = EVERYTHING) -> None:
         self.names: list[str] = []
         self.skipped = Skipped()
+        self._skipped_in_recordings = 0
         self.has_selected_nothing = selection != EVERYTHING
         self._selection = selection
         self._sources: list[tuple[str, _Parts]] = []
@@ -74,6 +75,11 @@ class Inputs:
             next(read_file(stream, name, Skipped()), None)
         self.names.append(name)
         self._add(name, _whole(source, size), size)
+
+    @property
+    def unreported_lines(self) -> int:
+        """The skipped lines that were not of a recording, and so are not among the losses."""
+        return self.skipped.count - self._skipped_in_recordings
 
     @property
     def progress(self) -> float:
@@ -124,6 +130,7 @@ class Inputs:
                             self._done = before + size * stream.tell() / max(length, 1)
                         yield self._selected(envelopes)
                     self._done = before + size
+                    self._skipped_in_recordings += gaps.skipped_lines
                     if reports := gaps.reports(self._adopter.losses()):
                         yield self._selected([report.as_envelope() for report in reports])
         except OSError as error:

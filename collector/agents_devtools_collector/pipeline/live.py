@@ -96,14 +96,16 @@ class LiveDataset(Dataset):
                 self._accept_numbered(batch, batch.sender, batch.first)
 
     def _accept_unnumbered(self, envelopes: list[Envelope]) -> None:
+        if not envelopes:
+            return
+        key = fingerprint(envelopes)  # before they are changed
         try:
             self._append(envelopes)
         except OSError as error:
-            key = fingerprint(envelopes)
             self._report(self._outstanding.refused_unnumbered(key, _cause(error), envelopes))
             raise
-        if self._outstanding and envelopes:
-            self._report(self._outstanding.stored_unnumbered(fingerprint(envelopes)))
+        if self._outstanding:
+            self._report(self._outstanding.stored_unnumbered(key))
 
     def _accept_numbered(self, batch: ParsedBatch, sender: str, first: int) -> None:
         envelopes, refused = batch.envelopes, batch.refused

@@ -7,6 +7,7 @@ count of 0 takes them back.
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from zlib import crc32
 
 from msgspec import json
 
@@ -16,6 +17,7 @@ from agents_devtools_protocol import Envelope
 
 _MOST_REMEMBERED = 1_000
 _MOST_LISTED = 16
+_DIGESTED_BYTES = 1024
 _OTHERS = "others"
 
 
@@ -132,7 +134,8 @@ class Outstanding:
 def fingerprint(batch: list[Envelope]) -> str:
     """Tells a batch that is sent again, if its sender does not number its events."""
     first, last = event_of(batch[0]), event_of(batch[-1])
-    return f"{len(batch)}-{first.timestamp}-{last.timestamp}"
+    ends = f"{first.type} {first.timestamp} {last.timestamp}".encode(errors="replace")
+    return f"{len(batch)}-{crc32(memoryview(first.payload)[:_DIGESTED_BYTES], crc32(ends)):08x}"
 
 
 def within(reports: Iterable[Report], write: Callable[[bytes], bool]) -> None:

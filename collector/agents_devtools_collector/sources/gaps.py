@@ -75,6 +75,7 @@ class Gaps:
 
     def __init__(self, *, checks_numbers: bool = True) -> None:
         self.standing: dict[str, Report] = {}  # those that a later one may replace, by subject
+        self.skipped_lines = 0
         self._checks_numbers = self._is_checked = checks_numbers
         self._created_at: float | None = None  # until the first event after a header
         self._is_recording = False
@@ -96,6 +97,7 @@ class Gaps:
 
     def skip_line(self) -> None:
         self._unreadable += self._is_recording
+        self.skipped_lines += self._is_recording
 
     def follow(self, envelopes: list[Envelope]) -> None:
         if not envelopes or (first := envelopes[0]).seq is None:

@@ -32,13 +32,12 @@ def test_a_full_disk_refuses_and_then_heals(start_collector, tmp_path):
     allow(path.stat().st_size + 2000)
     assert collector.request("POST", "/ingest", BATCH)[0] == 503
     assert "cannot write the log" in collector.get("/api/status")["error"]
-    assert collector.column("select type from events") == ["before"]
+    assert collector.column("select type from events") == ["before", "devtools:refused"]
     allow(resource.RLIM_INFINITY)
     collector.send(event("after"))
     assert collector.get("/api/status")["error"] is None
-    assert (
-        recorded_types(path) == collector.column("select type from events") == ["before", "after"]
-    )
+    types = ["before", "devtools:refused", "after"]
+    assert recorded_types(path) == collector.column("select type from events") == types
 
 
 def test_a_recording_that_is_deleted_comes_back_whole(start_collector, tmp_path):
@@ -51,7 +50,7 @@ def test_a_recording_that_is_deleted_comes_back_whole(start_collector, tmp_path)
     assert collector.request("POST", "/ingest", BATCH)[0] == 503
     path.parent.mkdir()
     collector.send(event("after"))
-    assert recorded_types(path) == ["before", "after"]
+    assert recorded_types(path) == ["before", "devtools:refused", "after"]
     assert "was deleted" in collector.get("/api/status")["warning"]
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 

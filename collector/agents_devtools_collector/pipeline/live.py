@@ -122,7 +122,8 @@ class LiveDataset(Dataset):
             envelopes = [one for one in envelopes if (one.counter or 0) >= stored]
         elif stored < first and not any(map(is_refusal, envelopes)):
             envelopes = [_gap(sender, stored, first, envelopes), *envelopes]
-        for refusal in _refusal(cause for at, cause in refused.items() if first + at >= stored):
+        if causes := [cause for place, cause in refused.items() if first + place >= stored]:
+            [refusal] = _refusal(causes)
             # With the last counter, a restart does not take the refused events for a gap.
             refusal.sender, refusal.counter = sender, end - 1 if size - 1 in refused else None
             envelopes = [*envelopes, refusal]
@@ -250,7 +251,8 @@ class LiveDataset(Dataset):
         self.log.append(self._standing_alone(lines) if self.log.path else lines)
         self._inference.written()
         self._logged(lines, seqs)
-        self._report(self._packer.adopter.losses())
+        if losses := self._packer.adopter.losses():
+            self._report(losses)
 
     def _number(self, envelopes: list[Envelope]) -> range:
         now = round(time.time() * 1000)

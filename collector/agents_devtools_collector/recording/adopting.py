@@ -61,6 +61,8 @@ class Adopter:
 
     def losses(self) -> list[Report]:
         """Of the pieces that were found missing since the last call."""
+        if not self._lacking:
+            return []
         lacking, self._lacking = self._lacking, {}
         return [
             Report(

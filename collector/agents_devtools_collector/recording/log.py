@@ -125,7 +125,7 @@ class Log:
                 self.start, self._shift = offset, -offset
 
     def _write(self, lines: bytes) -> None:
-        rest, end = memoryview(self._held + lines), self._end
+        rest, end = memoryview(self._held + lines if self._held else lines), self._end
         self._file.seek(end)
         try:
             while rest:

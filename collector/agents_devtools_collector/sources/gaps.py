@@ -135,7 +135,7 @@ class Gaps:
             return
         last = envelopes[-1]
         end = seqs.next + len(envelopes)
-        if [one.seq for one in envelopes] == list(range(seqs.next, end)):
+        if envelopes[0].seq == seqs.next and last.seq == end - 1:
             seqs.next, seqs.seq, seqs.ms = end, end - 1, event_of(last).timestamp
             return
         for place, envelope in enumerate(envelopes):

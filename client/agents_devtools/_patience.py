@@ -24,7 +24,7 @@ class Patience:
         self._connection = connection
         self._silence = silence
         self._progress = connection.progress
-        self._checked_at = monotonic()
+        self._checked_at: float | None = None
         self._waited = self._silent = self._pinged = 0.0
         self._is_present = False
         self._socket: socket.socket | None = None
@@ -32,9 +32,9 @@ class Patience:
     def lasts(self, *, only_if_busy: bool = False) -> bool:
         """Call at short intervals. With `only_if_busy`, an idle collector is not waited for."""
         connection, now = self._connection, monotonic()
-        step, self._checked_at = min(now - self._checked_at, _LONGEST_STEP), now
+        step, self._checked_at = now - (self._checked_at or now), now
         self._waited += step
-        self._silent += step
+        self._silent += min(step, _LONGEST_STEP)
         if pong := self._pong():
             self._is_present, connection.silent_at = True, None
         has_progress, self._progress = connection.progress != self._progress, connection.progress
@@ -54,6 +54,8 @@ class Patience:
         self._silent, self._is_present = 0.0, False
 
     def close(self) -> None:
+        """End this wait. A later one goes on with what is left."""
+        self._checked_at = None
         held, self._socket = self._socket, None
         if held is not None:
             held.close()

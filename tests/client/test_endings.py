@@ -214,6 +214,16 @@ def test_ctrl_c_ends_the_wait_and_the_rest_is_counted(collector, tmp_path):
         assert_the_rest_is_counted(collector)
 
 
+def test_the_wait_has_a_limit_and_the_rest_is_counted(collector):
+    shorter = """
+        from agents_devtools_protocol import limits
+        limits.CLIENT_DELIVERY_SECONDS = 0.2
+    """
+    with contextlib.closing(Busy(collector)) as busy:
+        run_agent(shorter + BURST.replace("input()", ""), busy.url)
+        assert_the_rest_is_counted(collector)
+
+
 def test_a_collector_that_was_stopped_learns_what_it_missed(collector, tmp_path):
     agent = begin_burst(collector.url, tmp_path)
     with stopped(collector):

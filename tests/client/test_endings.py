@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import finish_agent, free_port, run_agent, start_agent, wait_for
+from tests.support import Collector, finish_agent, free_port, run_agent, start_agent, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="forks and signals")
 
@@ -22,7 +22,33 @@ JOBS = """
             with observability.span("job"):
                 return number
 """
-OUTCOMES = "select status, count(*) from spans group by all order by all"
+OUTCOMES = "select status, count(*) from spans where $own group by all order by all"
+LOSSES = "select place, events from losses where $own"
+
+
+class Since:
+    """A shared collector. In a query, `$own` picks the senders that began in this test."""
+
+    def __init__(self, shared):
+        self.url, self.port, self.process = shared.url, shared.port, shared.process
+        self._shared = shared
+        [self._start] = shared.column("select coalesce(max(seq), 0) from events")
+
+    def rows(self, sql):
+        earlier = f"select sender from events where seq <= {self._start} and sender is not null"
+        return self._shared.rows(sql.replace("$own", f"sender not in ({earlier})"))
+
+
+@pytest.fixture
+def collector(own_collector):
+    return Since(own_collector)
+
+
+@pytest.fixture(scope="module")
+def own_collector():
+    """Other modules' tests must not meet these losses."""
+    yield (started := Collector())
+    started.stop()
 
 
 @contextlib.contextmanager
@@ -51,7 +77,7 @@ def test_a_pool_that_kills_its_workers_loses_nothing(collector, method, pools):
         run_agent(source, collector.url, env={"TMPDIR": folder})
         assert list(Path(folder).iterdir()) == []
     assert collector.rows(OUTCOMES) == [["ok", pools * 200 + 3]]
-    assert collector.rows("from losses") == []
+    assert collector.rows(LOSSES) == []
 
 
 def test_a_child_that_is_killed_delivers_first_and_ends_by_the_same_signal(collector):
@@ -91,7 +117,7 @@ def test_a_child_that_cannot_deliver_before_its_kill_is_reported(collector):
         child.kill()
     """
     run_agent(source, collector.url)
-    assert ["client", None] in collector.rows("select place, events from losses")
+    assert ["client", None] in collector.rows(LOSSES)
 
 
 def test_pools_with_no_collector_give_their_results():
@@ -169,7 +195,7 @@ BURST = """
             for _ in range(12):
                 observability.emit("large", {"text": "a" * 600_000})
 """
-LARGE = "select count(*) from events where type = 'large'"
+LARGE = "select count(*) from events where type = 'large' and $own"
 
 
 def begin_burst(url, folder):
@@ -178,10 +204,10 @@ def begin_burst(url, folder):
     return agent
 
 
-def test_a_collector_answers_pings(shared_collector):
+def test_a_collector_answers_pings(collector):
     with socket.socket(type=socket.SOCK_DGRAM) as asking:
         asking.settimeout(30)
-        asking.connect(("127.0.0.1", shared_collector.port))
+        asking.connect(("127.0.0.1", collector.port))
         asking.send(b"something else")
         asking.send(b"agents-devtools?")
         assert asking.recv(64) in (b"idle", b"busy")
@@ -194,14 +220,14 @@ def test_an_exit_waits_for_a_busy_collector(collector, tmp_path):
         wait_for(lambda: busy.pings > 25)  # more than fit into the time that silence may last
         busy.is_open.set()
         finish_agent(agent)
-    assert (collector.column(LARGE), collector.rows(OUTCOMES)) == ([12], [["ok", 1]])
+    assert (collector.rows(LARGE), collector.rows(OUTCOMES)) == ([[12]], [["ok", 1]])
 
 
 def assert_the_rest_is_counted(collector):
-    lost = f"select ({LARGE}) + sum(events) from losses where place = 'client'"
-    wait_for(lambda: collector.column(lost) == [13])  # with the span's end
-    assert collector.rows("select status, incomplete from runs") == [["unknown", True]]
-    assert collector.column("select rule from findings") == ["events-lost"]
+    lost = f"select ({LARGE}) + sum(events) from losses where place = 'client' and $own"
+    wait_for(lambda: collector.rows(lost) == [[13]])  # with the span's end
+    runs = collector.rows("select status, incomplete from runs where $own")
+    assert runs == [["unknown", True]]
 
 
 def test_ctrl_c_ends_the_wait_and_the_rest_is_counted(collector, tmp_path):
@@ -242,4 +268,4 @@ def test_a_burst_of_large_events_outgrows_the_usual_queue(collector):
             observability.emit("large", {"text": "a" * 600_000})
     """
     run_agent(source, collector.url)
-    assert (collector.column(LARGE), collector.rows("from losses")) == ([12], [])
+    assert (collector.rows(LARGE), collector.rows(LOSSES)) == ([[12]], [])

@@ -9,19 +9,23 @@ import sys
 import pytest
 
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
+from agents_devtools_collector.cli.data import indexed
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.pieces import Pieces
+from agents_devtools_collector.reports.data import LocalData
+from agents_devtools_collector.settings import Settings
 from tests.support import T0, cli, event, span, wait_for
 
 LOSSES = "select place, events from losses order by all"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
 
 
-def query(sql, *files):
-    done = cli("query", "--format", "json", sql, *files)
-    assert done.returncode == 0, done.stderr
-    return [list(row.values()) for row in json.loads(done.stdout)]
+def query(sql, path):
+    with indexed(Inputs.from_paths((str(path),)), Settings()) as index:
+        return [
+            [json.loads(bytes(cell)) for cell in row] for row in LocalData(index).query(sql).rows
+        ]
 
 
 def missing(*paths, selection=EVERYTHING):

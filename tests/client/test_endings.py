@@ -226,7 +226,8 @@ def test_an_exit_waits_for_a_busy_collector(collector, tmp_path):
 def assert_the_rest_is_counted(collector):
     lost = f"select ({LARGE}) + sum(events) from losses where place = 'client' and $own"
     wait_for(lambda: collector.rows(lost) == [[13]])  # with the span's end
-    runs = collector.rows("select status, incomplete from runs where $own")
+    own = "run_id in (select run_id from spans where $own)"
+    runs = collector.rows(f"select status, incomplete from runs where {own}")
     assert runs == [["unknown", True]]
 
 

@@ -56,7 +56,9 @@ def _hook() -> None:
     os.putenv, os.unsetenv = _keeping_ours(_putenv), _keeping_ours(_unsetenv)
     for name in ("execve", "posix_spawn", "posix_spawnp"):
         if hasattr(os, name):
-            setattr(os, name, _adding_ours(getattr(os, name), 2))
+            setattr(os, name, ours := _adding_ours(original := getattr(os, name), 2))
+            if original in os.supports_fd:
+                os.supports_fd.add(ours)
     if sys.platform == "win32":
         when_imported("_winapi", _hook_windows)
     when_imported("_posixsubprocess", _hook_subprocess)

@@ -48,7 +48,13 @@ _FRAMEWORKS = {
     "pools": (
         "",
         dict.fromkeys(
-            ("concurrent.futures.thread", "anyio._backends._asyncio", "multiprocessing.pool"),
+            (
+                "concurrent.futures.thread",
+                "anyio._backends._asyncio",
+                "multiprocessing.process",
+                "multiprocessing.popen_fork",
+                "multiprocessing.popen_spawn_win32",
+            ),
             "_pools",
         ),
     ),

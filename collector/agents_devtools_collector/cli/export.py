@@ -128,8 +128,10 @@ def _recording(
         else:
             yield from carrier.lines(chunk.lines)
     warn_of_gaps(inputs)
-    if reports_damage and inputs.skipped.count:  # its readers never see that warning
-        report = {"reasons": {"unreadable lines of a file": inputs.skipped.count}}
+    if reports_damage and (
+        unreadable := inputs.unreported_lines
+    ):  # its readers never see that warning
+        report = {"reasons": {"unreadable lines of a file": unreadable}}
         yield encode_lines([envelope("devtools:refused", None, None, report, NO_TIME)])
 
 

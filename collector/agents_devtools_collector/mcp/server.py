@@ -38,7 +38,7 @@ _INSTRUCTIONS = (
 
 Skip = Annotated[int, Field(ge=0, description="How many items to pass over, to read on.")]
 Instance = Annotated[str | None, Field(description="Only this agent instance, as `agent/name`.")]
-Status = Literal["running", "ok", "error", "cancelled", "waiting", "interrupted"]
+Status = Literal["running", "ok", "error", "cancelled", "waiting", "interrupted", "unknown"]
 
 
 class _Tools:

@@ -15,7 +15,7 @@ _WAITS = {
     "loop": "waits for its blocked event loop",
     "unknown": "waits where no stack can be had",
 }
-_INCOMPLETE = "its first events were discarded"
+_INCOMPLETE = "some of its events are missing"
 
 
 def steps_of(data: Data, runs: list[Row], longest: int | None) -> dict[str, list[Row]]:

@@ -16,6 +16,8 @@ from (
     select
         sum(events) filter (place = 'client')::bigint as dropped,
         sum(events) filter (place = 'refused')::bigint as refused,
+        sum(coalesce(events, 1)) filter (place = 'missing')::bigint as missing,
+        sum(try_cast(reasons ->> 'unreadable lines' as bigint))::bigint as unreadable,
         count(*) filter (place = 'client' and events is null) as uncounted_drops,
         count(*) filter (place = 'refused' and events is null) as refused_bodies
     from losses

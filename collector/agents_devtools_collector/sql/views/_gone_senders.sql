@@ -2,14 +2,24 @@
 --
 -- Its `fate` is `ended` (it said so as it exited), `lost` (its connection closed) or `unheard` (it
 -- has not come back since the collector restarted). The last two hold until it is heard again.
+-- It is `unsent` while its last events are missing, and how its open work ended is then unknown.
 --
 -- @per subject
 -- @reads devtools:client:ended devtools:client:lost devtools:client:unheard devtools:client:back
+-- @reads devtools:client:unsent
 select
     _key, subject as sender,
-    if(bool_or(type = 'devtools:client:ended'), 'ended', arg_max(type[17:], seq)) as fate,
-    if(fate = 'unheard', 'The process has not been heard from', 'The process ended first')
-        as why_gone,
+    case
+        when arg_max(try_cast(payload ->> 'count' as bigint), seq) filter (type = 'devtools:client:unsent') > 0 then 'unsent'
+        when bool_or(type = 'devtools:client:ended') then 'ended'
+        else arg_max(type[17:], seq) filter (type <> 'devtools:client:unsent')
+    end as fate,
+    if(fate = 'unsent', 'unknown', 'interrupted') as gone_status,
+    case fate
+        when 'unsent' then 'The last events of its process are missing'
+        when 'unheard' then 'The process has not been heard from'
+        else 'The process ended first'
+    end as why_gone,
     max(seq) as gone_seq,
     arg_max(ts, seq) as gone_at
 from changed

@@ -1,7 +1,7 @@
 -- `spans`, with references in the place of large values.
 select
     span_id, parent_id, run_id, conversation_id, instance, kind, name,
-    if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,
+    if(status = 'running' and gone_seq is not null, gone_status, status) as status,
     if(status = 'running' and gone_seq is not null, why_gone, error) as error,
     started_at,
     if(status = 'running', gone_at, ended_at) as ended_at,

@@ -7,8 +7,8 @@
 -- conversation_id: The conversation, if the source says.
 -- instance: The agent instance.
 -- name: The name of its outermost span.
--- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person) or `interrupted`. Over
---   OTLP it is `running` until the outermost span arrives.
+-- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person), `interrupted`, or
+--   `unknown` if its last events were lost. Over OTLP it is `running` until the outermost span arrives.
 -- error: Why it failed or was interrupted.
 -- cause_span_id: The span that the fatal error came from (the outermost, if no step is known to be
 --   at fault), or the last one that was open.
@@ -29,7 +29,7 @@
 -- spans: How many spans it has.
 -- errors: How many of them failed, handled or not.
 -- missing_spans: How many spans are named as a parent and have not arrived.
--- incomplete: Whether its first events may have been discarded to make room.
+-- incomplete: Whether some of its events may have been lost, or discarded to make room.
 -- first_seq: Its first event.
 -- last_seq: Its latest event.
 -- inferred: Whether it was worked out from the messages of model calls that no span encloses.
@@ -37,7 +37,7 @@
 -- commit: The git commit that was checked out when its process started.
 select
     run_id, conversation_id, instance, name,
-    if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,
+    if(status = 'running' and gone_seq is not null, gone_status, status) as status,
     if(status = 'running' and gone_seq is not null, why_gone, error) as error,
     cause_span_id, cause, started_at,
     if(status = 'running', gone_at, ended_at) as ended_at,
@@ -45,8 +45,12 @@ select
     unpriced,
     unreported + if(gone_seq is null, 0, coalesce(open_calls, 0)) as unreported,
     counted_spans, spans, errors, missing_spans,
-    coalesce(has_start is not true and started_at <= (select max(discarded_until) from _discards), false)
-        as incomplete,
+    coalesce(list_bool_or([
+        if(lost.is_discard, has_start is not true and started_at <= lost.until,
+            (lost.is_of_any_sender or lost.sender is not distinct from _reported_runs.sender)
+            and started_at < lost.until and coalesce(_reported_runs.ended_at > lost.since, true))
+        for lost in (select flatten(list(periods)) from _loss_periods)
+    ]), false) as incomplete,
     first_seq, last_seq, coalesce(inferred, false) as inferred, command, "commit"
 from _reported_runs
 left join _gone_senders using (sender)

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from functools import cache
 
@@ -8,6 +9,15 @@ from hypothesis import strategies as st
 
 from agents_devtools_collector.recording import credentials
 from agents_devtools_collector.recording.redaction import Redactor
+from tests.collector.recording.printed import (
+    BODY,
+    PEM,
+    PRIVATE_KEYS,
+    TOOLS,
+    armoured,
+    encoded,
+    scrambled,
+)
 
 # Made up, and put together here so that no scanner takes them for real.
 SECRET = "q7" * 20
@@ -114,6 +124,36 @@ MUST_GO = {
     "p4$$(Zq8vT3": ["DB_PASSWORD=@@"],
     "p&ss,w0rd)x": ["password = @@\n"],
     "Sw0rdfish!": ["password = @@", "DB_PASSWORD=@@", "password: @@"],
+    "sunshine": [
+        "  password: @@  # prod", "spring.datasource.password=@@", "DB_PASSWORD_PROD=@@",
+        "machine api.example.com login bob password @@",
+        "machine example.com\n  login bob\n  password @@\n", "default login bob password @@",
+        "db.example.com:5432:shop:bob:@@\n", "*:*:*:postgres:@@", "[pypi]\npassword = @@",
+        "https://bob:@@@git.example.com", "bob:@@@tcp(db:3306)/shop",
+        "mysql -uroot -p@@ shop", "mysqldump -h db -u root -p'@@' shop", "sshpass -p @@ ssh db",
+        "mysql -h db \\\n  -p@@ shop", "sshpass -p '@@' scp a b:", "curl -s -u bob:@@ https://a",
+        "curl --user 'bob:@@' https://a", "docker login -u bob -p @@ registry.example.com",
+        "redis-cli -h db -a @@ ping", "mongosh -u bob -p @@", "sqlcmd -S db -U sa -P @@",
+        "ldapsearch -x -w @@ -b dc=a", "app -v --password @@ run", "keytool -storepass @@ -list",
+        "echo @@ | docker login -u bob --password-stdin", "openssl rsa -passin pass:@@ -in a",
+        "['mysql', '-u', 'root', '-p@@']", '["sshpass", "-p", "@@", "ssh"]',
+        '["redis-cli", "-a", "@@"]', "['curl', '-u', 'bob:@@']",
+        'requests.get(url, auth=("admin", "@@"))', "HTTPBasicAuth(user, '@@')",
+        'smtp.login("bob@example.com", "@@")', 'source.setPassword("@@");',
+        "CREATE USER 'bob'@'%' IDENTIFIED BY '@@';", "ALTER USER bob IDENTIFIED BY @@;",
+        "create role bob with login password '@@';", "SET PASSWORD = PASSWORD('@@');",
+        "CREATE LOGIN bob WITH PASSWORD = N'@@'", "<server>\n  <password>@@</password>\n",
+        '<entry key="db.password">@@</entry>', "<Password><![CDATA[@@]]></Password>",
+        "<name>db.password</name>\n<value>@@</value>", '<add key="ClearTextPassword" value="@@"/>',
+        "- name: API_KEY\n  value: @@", '[["Authorization", "Token @@"]]',
+    ],
+    encoded("bob:sunshine1"): [
+        '{"auths": {"registry.example.com": {"auth": "@@"}}}', "//registry.example.com/:_auth=@@",
+        '[["Authorization","Basic @@"]]', "(b'authorization', b'Basic @@')", "sent Basic @@ to it",
+        "apiVersion: v1\ndata:\n  url: @@\nkind: Secret\nmetadata:\n  name: shop",
+    ],
+    encoded(scrambled(4000)): ["    client-key-data: @@\n", "    token: @@"],
+    f"session={SECRET}; theme=dark": ["Cookie: @@\nHost: a", "curl -H 'Cookie: @@' -v"],
 }  # fmt: skip
 MUST_STAY = [
     "def connect(host, password=None, api_key: str | None = None, token: str = ''):",
@@ -144,6 +184,17 @@ MUST_STAY = [
     "SET password = :password WHERE id = :id", 'ERRORS = {"password": "Password is required"}',
     'add_argument("--password", "-p")', "docker run -u 1000:1000 app", "chown -u root:wheel x",
     '<input name="password" value={password} />', "password VARCHAR(255) NOT NULL",
+    "mysql -u root -p shop", 'mysql -u root -p"$MYSQL_PASSWORD"', "mysql -P3306 --port 1",
+    "docker run --name mysql -p 3306:3306 mysql", "docker run --name mongo -p 27017:27017 mongo",
+    "mkdir -p build && ssh -p 2222 db", "sshpass -e ssh -p 2222 db", "curl -u $USER:$PASS a",
+    "docker login -u bob --password-stdin", "auth=(user, password)", 'auth=("api", KEY)',
+    "Check the login and password fields.", "Users are identified by 'email' alone.",
+    "The machine learning password policy", '<label for="password">Secret</label>',
+    'vault.get_password("service")', {"pass": 12, "fail": 0}, {"auth": "oauth2"},
+    "Basic authentication", "npm_config_registry hf_hub_download ASIAPACIFIC sk-learn",
+    'if pem.startswith("-----BEGIN PRIVATE KEY-----"):\n    return Ed25519PrivateKey',
+    armoured("CERTIFICATE"), armoured("PUBLIC KEY"), encoded(armoured("CERTIFICATE")),
+    ["Authorization", "Content-Type"], ["mysql", "-p", "shop"], "kind: SecretStore\ndata:\n  a: true",
 ]  # fmt: skip
 
 
@@ -157,6 +208,87 @@ def test_the_value_goes_and_the_rest_stays(text, value):
 @pytest.mark.parametrize("payload", MUST_STAY, ids=str)
 def test_what_names_a_credential_and_holds_none_stays(payload):
     assert cleaned(payload) == payload
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_however_a_tool_prints_it_only_the_value_goes(tool):
+    printed = TOOLS[tool]
+    for value, texts in MUST_GO.items():
+        for text in texts:
+            expected = printed(text.replace("@@", "[redacted]", 1))
+            result = cleaned(printed(text.replace("@@", value, 1)))
+            assert uncoloured(result) == uncoloured(expected)
+            assert cleaned(result) == result
+    for text in MUST_STAY:
+        if isinstance(text, str):
+            assert cleaned(printed(text)) == printed(text)
+
+
+def uncoloured(text):
+    return re.sub(r"(\x1b|\\u001b)\[[\d;]*[mK]", "", text)
+
+
+@pytest.mark.parametrize("tool", [*TOOLS, "a list of lines"])
+def test_however_a_tool_prints_it_no_line_of_a_private_key_stays(tool):
+    printed = TOOLS.get(tool, lambda text: text.splitlines(keepends=True))
+    for kind, key in PRIVATE_KEYS.items():
+        result = cleaned(printed(f"The file:\n{key}\nThat is all."))
+        whole = json.dumps(result).replace("\\", "")
+        left = [part for part in re.findall(r"[\w+/]{20,}=*", key) if part[2:14] in whole]
+        assert left in ([], ["0F" * 16]), kind
+        assert all(words in whole for words in ("The file:", "That is all.")), kind
+        assert cleaned(result) == result, kind
+
+
+TOKENS = [
+    *(
+        start + scrambled(64)
+        for start in "sk-proj- sk-or-v1- gsk_ xai- pplx- nvapi- r8_ csk- tvly- lsv2_pt_ npm_ glrt- "
+        "pypi-AgE hvs. dop_v1_ shpat_ lin_api_ ntn_ xapp-1- whsec_ GOCSPX- ya29. sha256~ "
+        "AGE-SECRET-KEY-1 ATATT3 dckr_pat_ AKCp sntrys_ glsa_ PMAK-".split()
+    ),
+    "AKIA" + scrambled(16, "ABCDEFGH234567"),
+    "dapi" + scrambled(32, "0123456789abcdef"),
+    f"SG.{scrambled(22)}.{scrambled(43)}",
+    f"1234567890:AA{scrambled(33)}",
+    f"abc8Q~{scrambled(34)}",
+    *SHAPES[:-1],
+]
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_however_a_tool_prints_it_a_token_goes(tool):
+    for token in TOKENS:
+        result = cleaned(TOOLS[tool](f"{token}\nUse {token}, or {token}"))
+        assert uncoloured(result) == uncoloured(
+            TOOLS[tool]("[redacted]\nUse [redacted], or [redacted]")
+        )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["mysql", "-uroot", "-p@@"],
+        ["sshpass", "-p", "@@", "ssh", "db"],
+        ["docker", "login", "-u", "bob", "-p", "@@"],
+        ["curl", "-u", "bob:@@", 5],
+        ["app", "--password", "@@"],
+        [["Accept", "*/*"], ["Authorization", "Basic @@"]],
+        {"ParameterKey": "DbPassword", "ParameterValue": "@@"},
+    ],
+    ids=str,
+)
+def test_an_item_is_judged_by_those_before_it(command):
+    text = json.dumps(command)
+    result = cleaned(json.loads(text.replace("@@", "sunshine")))
+    assert result == json.loads(text.replace("@@", "[redacted]"))
+
+
+def test_what_stands_between_two_keys_stays():
+    between = f"\n{armoured('CERTIFICATE', body=BODY[::-1])}\nnotes\n"
+    head, tail = PRIVATE_KEYS["head"], PRIVATE_KEYS["tail"]
+    for first, second in ((PEM, PEM), (head, tail)):
+        assert cleaned(first + between + second) == f"[redacted]{between}[redacted]"
 
 
 def test_patterns_of_ones_own():
@@ -183,5 +315,5 @@ def test_without_the_search_library_the_same_is_found(monkeypatch):
     payload = [*SHAPES, {"password": "x"}, f"token={SECRET}", "harmless"]
     expected = cleaned(payload)
     monkeypatch.setitem(sys.modules, "ahocorasick_rs", None)
-    monkeypatch.setattr(credentials, "_hint_finder", cache(credentials._hint_finder.__wrapped__))
+    monkeypatch.setattr(credentials, "_searches", cache(credentials._searches.__wrapped__))
     assert cleaned(payload) == expected != payload

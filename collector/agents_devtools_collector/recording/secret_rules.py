@@ -1,0 +1,103 @@
+"""What the rules that find credentials share: their form, and the text that they read.
+
+Tools colour their output, put it in JSON strings, and start each line with a number, a path or a
+mark. `PlainText` undoes the first two for every rule, and `GUTTER` describes the third.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
+
+REDACTED = "[redacted]"
+
+Range = tuple[int, int]  # from a start to an end, in bytes
+
+
+class Rule(NamedTuple):
+    """`find` is given plain text and the place of one of the `hints`, if the pattern `confirms`
+    matches there. That pattern is tried on JSON first, so it must allow for escapes."""
+
+    hints: Iterable[str]
+    confirms: str
+    find: Callable[[bytes, int], Iterable[Range]]
+
+
+QUOTE = r"""\\{0,7}["'`]"""
+_GUTTER_PARTS = (
+    r"\d[\d/-]{7,9}[T ]\d[\d:.,+Z-]++|\d\d:\d\d:[\d.,]++|[A-Z][a-z]{2} +\d+ [\d:]{8} \S+",  # a time
+    r"[ \t]*+\d++[ ]?(?:[\t:|-]|→|│|┃)",  # cat -n, grep -n, a tool that reads files
+    r"[\w./~@+\\-]{0,200}?[./][\w@+-]{1,80}?(?:-\d+-|:|(?<=\.\w\w\w)-)",  # grep -r
+    r"[\w/-]{1,100}+(?::\d+:|[ ]*+\|)|[\w/]{1,100}+-\d+-",  # a path without a dot, a container
+    r"[\w.-]{0,60}+\[[^\]\n]{0,100}+\]:?",  # [main], sshd[12]:
+    r"(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|stdout|stderr)\b(?::[\w.]++:|:|[ ]++[\w.]++(?::| -))?",
+    r"[0-9a-f^]{7,40}+ \([^)\n]{0,100}+\)",  # git blame
+    r"[ \t]*+(?:#++|//++|;|\*|[-+!|$]++|[<>]++(?= )|│)",  # comments, diffs, quotations and lists
+)
+# Each part takes one space with it. What follows the gutter is the line's own indentation.
+GUTTER = rf"(?>(?:(?:{'|'.join(_GUTTER_PARTS)})[ ]?){{0,8}})"
+# In plain text, a line break that was escaped is a vertical tab. A quoted value may hold one.
+BREAK = r"[\n\r\v]"
+NEXT_LINE = rf"[ \t]*+{BREAK}++{GUTTER}[ \t]*+"
+
+_ESCAPE = re.compile(
+    rb"\x1b[\[(][\d;?]{0,40}[A-Za-z]"
+    rb"|\\\\{0,7}(?:(?:u001[bB]|x1[bB]|033|e)[\[(][\d;?]{0,40}[A-Za-z]|[nrt/]|u[\dA-Fa-f]{4})"
+)
+_UNESCAPED = {b"n": b"\v", b"r": b"\v", b"t": b"\t", b"/": b"/"}
+_LONGEST_LINE = 400
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[bytes]:
+    """At first use, since compiling every rule would slow the start of each command."""
+    return re.compile(pattern.encode())
+
+
+class PlainText:
+    """Text without its colours, and without the escapes of however many JSON strings it is in."""
+
+    def __init__(self, printed: bytes) -> None:
+        self._printed = printed
+        self.text = _ESCAPE.sub(lambda escape: _meaning(escape[0]), printed)
+
+    def as_printed(self, found: Range) -> Range:
+        """It cuts no escape in two, and leaves the colours around it alone."""
+        starts, ends, shifts = self._escapes
+        start, end = found
+        return start + shifts[bisect_right(ends, start)], end + shifts[bisect_left(starts, end)]
+
+    @cached_property
+    def _escapes(self) -> tuple[list[int], list[int], list[int]]:
+        """Where each starts and ends in the plain text, and how many bytes have gone before it."""
+        starts, ends, shifts = [], [], [0]
+        for escape in _ESCAPE.finditer(self._printed):
+            starts.append(escape.start() - shifts[-1])
+            ends.append(starts[-1] + len(_meaning(escape[0])))
+            shifts.append(escape.end() - ends[-1])
+        return starts, ends, shifts
+
+
+@lru_cache(1024)
+def _meaning(escape: bytes) -> bytes:
+    code = escape.lstrip(b"\\")
+    if code.startswith(b"u") and b"[" not in code and b"(" not in code:
+        return chr(int(code[1:], 16)).encode(errors="replace")
+    return _UNESCAPED.get(code, b"")
+
+
+def line_before(text: bytes, place: int) -> bytes:
+    """The line up to that place, as it would be in its file."""
+    line = text[max(place - _LONGEST_LINE, 0) : place]
+    line = line[max(map(line.rfind, (b"\n", b"\r", b"\v"))) + 1 :]
+    # A file's first line may follow the quote that opens it in JSON.
+    gutter = compiled(rf"""(?:.*(?:["']: ?|^\[?)\\*["'](?=[^"']*\Z))?{GUTTER}""").match(line)
+    assert gutter
+    return line[gutter.end() :]
+
+
+def ends_line(text: bytes, place: int) -> bool:
+    """Whether only a comment follows, or the end of the JSON string that the line is in."""
+    ending = rf"""[ \t]*+(?:{BREAK}|\Z)|[ \t]++[#;]|\\*["'](?:[,}}\]]|\Z)"""
+    return bool(compiled(ending).match(text, place))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import json
 
+from agents_devtools_collector.recording.deltas import Deltas
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_protocol import VERSION, Envelope, limits
@@ -45,7 +46,7 @@ def numbered(batches: Iterable[list[Envelope]], packer: Packer, seq: int = 0) ->
     size = 0
     enough = _FIRST_CHUNK_BYTES
     parts, seqs, has_unknown = [], [], False
-    for envelopes in batches:
+    for envelopes in Deltas(packer.redactor).of_files(batches) if packer.redactor else batches:
         for envelope in envelopes:
             recorded = envelope.seq
             seq = recorded if recorded is not None and recorded > seq else seq + 1

@@ -7,6 +7,7 @@ so a long prompt or an image costs one quick search.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from operator import itemgetter
 
 from agents_devtools_collector.recording import logins, named_secrets, private_keys, token_shapes
 from agents_devtools_collector.recording.secret_rules import (
@@ -40,7 +41,7 @@ def credentials_in(printed: bytes) -> list[Range]:
     plain = PlainText(printed)
     text, found = plain.text, []
     done: dict[object, int] = {}
-    for place, rule in sorted(_confirmed(text, text.translate(_AS_SPACES)), key=lambda one: one[0]):
+    for place, rule in sorted(_confirmed(text, text.translate(_AS_SPACES)), key=itemgetter(0)):
         if place >= done.get(rule.find, 0):
             for one in rule.find(text, place):
                 found.append(one)
@@ -70,24 +71,25 @@ def _confirmed(text: bytes, searched: bytes) -> Iterator[tuple[int, Rule]]:
     for search, rules_of in _searches():
         for hint, place, _ in search(searched):
             for rule in rules_of[hint]:
-                if compiled(f"(?s){rule.confirms}").match(text, place):
+                if compiled(rule.confirms).match(text, place):
                     yield place, rule
 
 
 @cache
 def _searches() -> list[tuple[_Search, list[list[Rule]]]]:
     """Each with the rules for each of its hints."""
-    owners = [(hint.encode(), rule) for rule in _RULES for hint in rule.hints]
-    hints = sorted({hint for hint, _ in owners})
-    # A search gives one hint for a place, so a hint also stands for those that start with it.
-    hints = [one for one in hints if not any(one != o and one.startswith(o) for o in hints)]
-    short, long = ([one for one in hints if (len(one) > _SHORT) is side] for side in (False, True))
-    groups = [short, *(long[n : n + _AT_ONCE] for n in range(0, len(long), _AT_ONCE))]
-
-    def rules_of(hint: bytes) -> list[Rule]:
-        return list({id(rule): rule for own, rule in owners if own.startswith(hint)}.values())
-
-    return [(_search_for(group), list(map(rules_of, group))) for group in groups]
+    rules_of: dict[bytes, list[Rule]] = {}
+    shared = b"\0"
+    owners = ((hint.encode(), rule) for rule in _RULES for hint in rule.hints)
+    for hint, rule in sorted(owners, key=itemgetter(0)):
+        # A search gives one hint for a place, so a hint stands for all that start with it.
+        shared = shared if hint.startswith(shared) else hint
+        if rule not in rules_of.setdefault(shared, []):
+            rules_of[shared].append(rule)
+    long = [hint for hint in rules_of if len(hint) > _SHORT]
+    groups = [long[n : n + _AT_ONCE] for n in range(0, len(long), _AT_ONCE)]
+    groups.append([hint for hint in rules_of if len(hint) <= _SHORT])
+    return [(_search_for(group), [rules_of[hint] for hint in group]) for group in groups]
 
 
 def _search_for(hints: list[bytes]) -> _Search:

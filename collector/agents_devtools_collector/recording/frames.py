@@ -20,11 +20,14 @@ def without_split_secrets(reply: Object, clean: Callable[[bytes], bytes]) -> Obj
     for path, holder, key in _strings(reply.get("frames"), ()):
         streams[path].append((holder, key))
     for places in streams.values():
+        if len({holder[key] for holder, key in places}) == 1:  # an id, or the model's name
+            continue
         joined = json.encode("".join(holder[key] for holder, key in places))
-        if len(places) > 1 and (cleaned := clean(joined)) != joined:
+        if (cleaned := clean(joined)) != joined:
             for holder, key in places:
                 holder[key], cleaned = json.decode(cleaned), b'""'
-    return reply | {"redacted": True}
+            reply = reply | {"redacted": True}
+    return reply
 
 
 def _strings(value: Any, path: _Path) -> Iterator[tuple[_Path, Object, str]]:

@@ -18,22 +18,22 @@ from agents_devtools_collector.recording.secret_rules import (
     line_before,
 )
 
-_QUOTED = rf"(?P<quote>{QUOTE})(?P<quoted>(?>(?!(?P=quote))[^\n\r\v]){{1,500}}+)"
+_QUOTED = rf"(?P<quote>{QUOTE})(?![,\]])(?P<quoted>(?>(?!(?P=quote))[^\n\r\v]){{1,500}}+)"
 _BARE = r"""(?P<bare>[^\s"'`\\]{3,500}+)"""
 _VALUE = rf"(?:{_QUOTED}|(?![-|&<>]){_BARE})"
 # Between two arguments, on a command line or in a list.
 _THEN = rf"(?:{QUOTE},(?:{NEXT_LINE}| ?)(?={QUOTE})|[ =]++)"
 # A command goes on in the next line after a backslash or a comma, or if that starts with a flag.
 _ARGUMENTS = (
-    rf"(?:[^\n\r\v|;]|(?<=[\\,]){BREAK}++|{BREAK}++(?=[^a-zA-Z\n\r\v]{{0,40}} -)){{0,400}}?"
+    rf"(?:(?!&&|; |(?<=\S )\|)[^\n\r\v]|(?<=[\\,]){BREAK}++|{BREAK}++(?=[^\n\r\v]{{0,100}}?(?:  |\t|(?<![^\n\r\v]) )-)){{0,400}}?"
     r"""(?<=[\s"'])"""
 )
 _USER = r"""[^\s"':]{0,100}+:"""
 _USER_AND_PASSWORD = rf"(?:{QUOTE})?{_USER}(?![${{<%*\[]){_BARE}"
-_HAS_A_FLAG = r".{0,500}?[ \"']-[pPawuU-]"
+_HAS_A_FLAG = r"(?s:.){0,500}?[ \"']-[pPawuU-]"
 # What stands between each program and its password.
 _PROGRAMS = {
-    "mysql mariadb": rf"[\w-]*+[\s\"'\\]{_ARGUMENTS}-p(?!{QUOTE}[,\]]){_VALUE}",
+    "mysql mariadb": rf"[\w-]*+[\s\"'\\]{_ARGUMENTS}-p{_VALUE}",
     "sshpass": rf"(?:{_THEN}(?:{QUOTE})?-v)?{_THEN}(?:{QUOTE})?-p{_THEN}?{_VALUE}",
     "mongo": rf"(?:sh|dump|restore|export|import)?\b(?![:/-]){_ARGUMENTS}-p{_THEN}(?!\d+:\d){_VALUE}",
     "redis-cli valkey-cli": rf"{_ARGUMENTS}-a{_THEN}{_VALUE}",
@@ -41,12 +41,16 @@ _PROGRAMS = {
     "ldap": rf"[a-z]++{_ARGUMENTS}-w{_THEN}{_VALUE}",
     "curl": rf"{_ARGUMENTS}(?:-[a-zA-Z]{{0,4}}[uU]|--(?:proxy-)?user){_THEN}?{_USER_AND_PASSWORD}",
 }
+_TAKES_A_LOGIN = (
+    r"auth ?= ?[(\[]|Auth\(|(?<=basic_)auth\(|login\("
+    r"|(?:(?<=NetworkC)|(?<=PlainC)|(?<=PasswordC))redentials?\("
+)
 _TWO_ARGUMENTS = (
     rf"(?:{NEXT_LINE})?(?:b?{QUOTE}[^\"'\n]{{0,100}}{QUOTE}|[\w.]{{1,60}}),(?:{NEXT_LINE}| ?)"
-    rf"b?{_QUOTED}(?:(?P=quote),?(?:{NEXT_LINE})?[)\]]|\Z)"
+    rf"b?{_QUOTED}(?:(?P=quote),?(?:{NEXT_LINE})?)?(?:[)\]]|\Z)"
 )
-_LOGS_IN = r"""(?:docker|podman|nerdctl|buildah|skopeo|registry|oras|\b(?:az|oc|cf))[\\"', ]+\Z"""
-_OF_OPENSSL = r"""-pass(?:in|out|word)?[\\"', ]+\Z"""
+_LOGS_IN = r"""(?:docker|podman|nerdctl|buildah|skopeo|registry|oras|\b(?:az|oc|cf))[\\"',\s]+\Z"""
+_OF_OPENSSL = r"""-pass(?:in|out|word)?[\\"',\s]+\Z"""
 _SECRET_DATA = rf"(?:data|stringData):(?={BREAK})"
 _ENTRY = rf"{BREAK}++{GUTTER}[ ]++[\w.-]++: (?P<bare>[A-Za-z0-9+/]{{4,}}+={{0,2}})(?!\S)"
 _REACH = 4000
@@ -78,7 +82,9 @@ def _cookies(text: bytes, place: int) -> Iterator[Range]:
     quote = before[-1:].decode() if before.endswith((b'"', b"'")) else ""
     if quote or not before.strip():
         rest = rf"(?:(?!\\*{quote})[^\n\r\v])*" if quote else r"[^\n\r\v]*"
-        if found := compiled(rf"ookie: ?([\w.-]+=(?![${{]){rest})").match(text, place):
+        if found := compiled(rf"ookie: ?((?:[\w.-]+=(?![${{])|\[redacted];){rest})").match(
+            text, place
+        ):
             yield found.span(1)
 
 
@@ -125,7 +131,7 @@ RULES = (
         _matching(rf"(?i:earer (?![a-z_.]+\d?[a-z_.]*\b(?!\d)))(?P<bare>{OPAQUE})"),
     ),
     Rule(("asic ",), r".{5}[a-z]{0,3}[A-Z\d][\w+/\\]{7}", _basic),
-    Rule(("ookie:",), r".{6} ?[\w.-]+=", _cookies),
+    Rule(("ookie:",), r".{6} ?(?:[\w.-]+=|\[redacted];)", _cookies),
     *(
         Rule((program,), _HAS_A_FLAG, _matching(program + rest))
         for programs, rest in _PROGRAMS.items()
@@ -151,8 +157,8 @@ RULES = (
     ),
     Rule(
         ("auth=", "auth ", "Auth(", "auth(", "login(", "redential"),
-        r"(?:auth ?= ?[(\[]|[a-zA-Z]++\()",
-        _matching(rf"(?:auth ?= ?[(\[]|[a-zA-Z]++\(){_TWO_ARGUMENTS}"),
+        _TAKES_A_LOGIN,
+        _matching(rf"(?:{_TAKES_A_LOGIN}){_TWO_ARGUMENTS}"),
     ),
     Rule(
         ("IDENTIFIED ", "identified "),

@@ -41,19 +41,26 @@ _KEY_OF_A_SERVICE = re.compile(
     r"|datadog|discord|dropbox|fastly|heroku|hubspot|intercom|jfrog|artifactory|mailchimp|mailgun"
     r"|mapbox|netlify|new_?relic|okta|rapidapi|sendgrid|sentry|snyk|sonar|twilio|zendesk)_key\Z"
 ).search
-_SECRET_WORD = re.compile(r"(?:^|_)(?:pass(?:w(?:or)?d|phrase)?|pwd?|key|token|secret)s?\d?(?:_|$)")
+_SECRET_WORD = re.compile(
+    r"(?:^|_)(?:pass(?:w(?:or)?d|phrase)?|pwd?|key|token|secret|cookie)s?\d?(?:_|$)"
+)
 
 is_placeholder = re.compile(
     r"(?i:none|null|nil|undefined|true|false|str|string|bytes|any|text|bool(?:ean)?|\w*secretstr"
     r"|required|optional|missing|invalid|await|new|(?:sk-)?(?:x{3,}|\*+|\.{3}|…)"
     r"|(?:bearer |basic )?(?:your[\W_].*|\$[a-z_]+|[$#]?\{.*|\$\(.*|<[^<>]*>|%[s(].*|%\w+%)"
     r"|:[a-z_]+|.* (?:is|must|cannot|does|should) .*|bearer ?|basic ?|\[redacted]?)"
-    r"|[A-Z]+(?:_[A-Z]+)+|(?:[\^~]|[<>=]=?)?\d+\.\d+\.[\dx]+|~?\.{0,2}/[a-z._][\w./-]*|"
+    r"|[A-Z]+(?:_[A-Z]+)+|(?:[\^~]|[<>=]=?)?\d+\.\d+\.[\dx]+|~?\.{0,2}/[a-z._][\w./-]*"
+    r"|/Users/.*|(?:exports|this|self)\.[\w.]+|"
 ).fullmatch
 # A call, an index, an attribute, or the start of a literal or an operator.
 _EXPRESSION = re.compile(
     r"[&*@!]?\$?[A-Za-z_]\w*(?:(?:\??\.|->|::)[\w$]+)*[(\[<].*|[(\[=>|].*"
     r"|[&*@!]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[\w$]+)+!?"
+).fullmatch
+_SAID_OF_A_FLAG = re.compile(
+    r"[A-Z]+|[A-Z][a-z]+|options?|flags?|arguments?|parameters?|switch|value|will|must|should"
+    r"|when|with|without|that|which|from|instead|only|also|takes|sets|specifies|prompts"
 ).fullmatch
 _IS_OPAQUE = re.compile(OPAQUE).fullmatch
 _IS_RANDOM = re.compile(r"[A-Za-z0-9]{8}(?<=\d....|.\d...|..\d..|...\d.|....\d)").search
@@ -80,7 +87,9 @@ _ELEMENT = (
     rf"(?:(?P<attribute>{QUOTE})| [^<>]{{1,100}}+)?>"
     rf"|</(?:name|key)>(?:{NEXT_LINE}| *+)(?P<sibling><(?:value|string)>)"
 )
-_ELEMENT_TEXT = rf"(?:{NEXT_LINE})?(?:<!\[CDATA\[)?([^\s<]{{4,4000}}?)(?:\]\]>|(?:{NEXT_LINE})?</|\Z)"
+_ELEMENT_TEXT = (
+    rf"(?:{NEXT_LINE})?(?:<!\[CDATA\[)?([^\s<]{{4,4000}}?)(?:\]\]>|(?:{NEXT_LINE})?(?:</|<?\Z))"
+)
 _NAMES_A_SETTING = r"""(?i)<(?:entry|property|param\w*|setting|string) (?:name|key)=\\*"[\w.]*\Z"""
 _AFTER_A_MACHINE = (
     rf"netrc\S*\s*\Z|(?:\bmachine[ \t]+\S*[.\d]\S*|\b(?:machine[ \t]+\S+|default)"
@@ -95,13 +104,15 @@ def is_credential(name: str, value: str) -> bool:
     if _SECRET_NAME(words):
         return not is_placeholder(value) and not (value.istitle() and value.lower() == name.lower())
     if words == "pass":  # also a count of tests, or a verdict
-        return bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z]{3})\S{6,100}", value))
+        return bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z]{3})[!-~]{6,100}", value))
     if not _MAYBE_SECRET_NAME(words) or _HARMLESS_NAME(words):
         return False
     if words.endswith("auth") and is_encoded_login(value):
         return True
     is_plain_key = words.endswith("_key") and not (name.isupper() or _KEY_OF_A_SERVICE(words))
-    return not is_plain_key and bool(_IS_OPAQUE(value) and _IS_RANDOM(value))
+    return not is_plain_key and bool(
+        _IS_OPAQUE(value) and _IS_RANDOM(value) and not is_placeholder(value)
+    )
 
 
 def is_encoded_login(value: str) -> bool:
@@ -116,7 +127,6 @@ def _is_paired(name: str, value: str, is_marked: bool) -> bool:
     """Whether a value that follows a name is its credential. In a list of names it is not, so
     unless the syntax marks it as the value, it has to look like one."""
     is_marked |= name.startswith("--") and not value.startswith("-")
-    is_marked |= name.lower().endswith("cookie") and "=" in value
     is_random = _IS_SCRAMBLED(value) or (_IS_OPAQUE(value) and _IS_SCRAMBLED(value[-16:]))
     return (is_marked or bool(is_random)) and is_credential(name, value)
 
@@ -163,7 +173,7 @@ def _assigned(text: bytes, name_start: int, name_end: int, name: str) -> Range |
         name = "token"
     if quoted := assignment["quoted"]:
         # In `input("Password: ")`, the quote is the end of a string and not its start.
-        is_code = re.match(rb"[),;\]}]|\s|\.\w+\(", quoted)
+        is_code = re.match(rb"[),;\]}]|\s|\.\w+\(|.*assword: ?\Z", quoted)
         is_secret = not is_code and is_credential(name, quoted.decode(errors="replace"))
         return assignment.span("quoted") if is_secret else None
     if not is_credential(name, assignment["bare"].decode(errors="replace").rstrip(",;)")) and (
@@ -175,7 +185,7 @@ def _assigned(text: bytes, name_start: int, name_end: int, name: str) -> Range |
     fills_line = not before.strip() or before.endswith("export ")
     value = re.split(rb"[&;]\w+=|[,;)]+\Z" if fills_line else rb"[&,;)}]|</", assignment["bare"])[0]
     end, literal = start + len(value), value.decode(errors="replace")
-    if len(value) < 4 or not is_credential(name, literal):
+    if len(value) < 4 or value.startswith(b"-----") or not is_credential(name, literal):
         return None
     after = "" if ends_line(text, end) else text[end : end + 8].decode(errors="replace")
     is_setting = in_url or is_flag or bool(assignment["block"])
@@ -193,8 +203,7 @@ def _is_code_or_prose(value: str, before: str, sign: str, after: str, is_setting
         is_dotted_word = re.fullmatch(r"[\w.]+!?", value) and not names_a_secret
         return not (is_setting and is_dotted_word)
     if is_setting:
-        is_sentence = after.strip() and not after.lstrip().startswith("-")
-        return sign == " " and value.isalpha() and bool(is_sentence) and " -" not in before
+        return sign == " " and bool(after) and bool(_SAID_OF_A_FLAG(value))
     if names_a_secret and value.isidentifier() and (value.endswith("Key") or not _IS_RANDOM(value)):
         return True
     if re.search(r"[\d=]", value):
@@ -217,6 +226,7 @@ def _paired(text: bytes, name_start: int, name_end: int, name: str) -> Range | N
     if name.startswith("--") and not quote and not pair["gap"].strip(b" "):
         return None  # `_assigned` has judged it
     is_marked = bool(pair["scheme"] and name.lower().endswith("authorization") and quote)
+    is_marked |= bool(quote and name.lower().endswith("cookie") and "=" in value)
     is_marked |= bool(pair["label"] and (quote or not _EXPRESSION(value)))
     if name.lower() == "password" and not pair["gap"].strip(b" \t"):
         before = text[max(name_start - 200, 0) : name_start]
@@ -236,7 +246,9 @@ def _in_an_element(text: bytes, name_start: int, name_end: int, name: str) -> Ra
     if not (tag["sibling"] or compiled(opening).search(before)):
         return None
     value = compiled(_ELEMENT_TEXT).match(text, tag.end())
-    return value.span(1) if value and is_credential(name, value[1].decode(errors="replace")) else None
+    return (
+        value.span(1) if value and is_credential(name, value[1].decode(errors="replace")) else None
+    )
 
 
 def _snake_case(name: str) -> str:
@@ -251,19 +263,43 @@ def _words_of(name: str) -> str:
 # Most hints lack their first letter, which may be a capital. `key` and `token` are common words,
 # so they count only before what may follow a name.
 _AFTER = "\"'\\=:> "
-_WORDS = ("assw", "assphrase", "ecret", "uthorization", "ookie", "redential", "ignature=", "ignature\\")
+_WORDS = (
+    "assw",
+    "assphrase",
+    "ecret",
+    "uthorization",
+    "ookie",
+    "redential",
+    "ignature=",
+    "ignature\\",
+)
 _HINTS = (
     [spelt for word in _WORDS for spelt in (word, word.upper())]
     + [word + after for word in ("key", "Key", "KEY", "oken", "OKEN") for after in _AFTER]
-    + [word + after for word in ("auth", "pass") for after in "\"\\=: "]
-    + ["assW", "key-data", "KEY_", "OKEN_", "key_base", "sig=", "sig\\", "Key(", "PASS", "AUTH=", "Pass", "pwd"]
+    + [word + after for word in ("auth", "pass") for after in '"\\=: ']
+    + [
+        "assW",
+        "key-data",
+        "KEY_",
+        "OKEN_",
+        "key_base",
+        "sig=",
+        "sig\\",
+        "Key(",
+        "PASS",
+        "AUTH=",
+        "Pass",
+        "pwd",
+    ]
     + ["PWD", "Pwd"]
 )
 _CONFIRMS = (
-    rf".{_REST_OF_NAME}(?i:[\\\"' \]]{{0,40}}+(?:[:=>]|\?=|</[nk]|\(\\*[\"']|(?<=\\)(?:u00|t))"
-    r"|(?:(?<=password)|(?<=pass)|(?<=-secret)|(?<=-token)|(?<=-key))[ \t]"
-    r"|(?:\\+[nr]|[\n\r\v]).{0,200}?(?:value|- )"
-    r"|[\\\"', \t|]{1,40}+(?:value|[a-z]*\d[a-z]+\d|(?<=[\"'])[^\W\d]|(?<=[\"'])\w{4}"
-    r"|(?<=\\)[nr].{0,200}?value|[\n\r\v]))"
+    r"""(?!(?<=[ .("'])key\b|(?<=\s)[pP]ass [a-z`])"""
+    rf"(?s:.){_REST_OF_NAME}(?is:[\\\"' \]]{{0,40}}+"
+    r"(?:[:>]|\??=(?!=)|<\\*/[nk]|\(\\*[\"']|(?<=\\)(?:u00|t))"
+    r"|(?:(?<=password)|(?<=\Bpass)|(?<=-pass)|(?<=-secret)|(?<=-token)|(?<=-key))[ \t]"
+    r"|(?<=-password)[\\\n\r\v]|[\\\"', ]{0,9}+(?:(?<=\\)[nr]|[\n\r\v]).{0,200}?value\\*[\"']?[:=]"
+    r"|[\\\"', \t|]{1,40}+(?:value|b[\\\"']|[a-z]*\d[a-z]+\d|(?<=[\"'])\w"
+    r"|(?:(?<=\\)[nr]|[\n\r\v])[ \\]*+[\"']))"
 )
 RULES = (Rule(_HINTS, _CONFIRMS, _by_its_name),)

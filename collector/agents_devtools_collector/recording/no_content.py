@@ -3,9 +3,12 @@
 Content can be under any name in a payload of a user's own, so this lists what stays, not what goes.
 """
 
+import re
+
 from msgspec import DecodeError, Raw, json
 
-from agents_devtools_protocol.lenient_json import raw_members
+from agents_devtools_protocol.lenient_json import decode_json, raw_members
+from agents_devtools_protocol.values import as_text
 
 _Fields = dict[str, Raw]
 
@@ -14,19 +17,30 @@ _EVENT = frozenset({"type", "agent", "name", "timestamp"})
 _PAYLOAD = frozenset({
     "spanId", "runId", "parentId", "conversationId", "incidentId", "connectionId", "fiberId",
     "requestId", "toolCallId", "id", "sender", "pid",
-    "kind", "fiberName", "definition", "callback", "method", "toolName", "model", "integration",
+    "kind", "fiberName", "callback", "method", "toolName", "model", "integration",
     "version", "type", "transport", "recoveryKind",
-    "status", "state", "level", "error", "reason", "code", "timed", "remoteParent", "wrapper",
+    "status", "level", "timed", "remoteParent", "wrapper",
     "causeId", "fromWire", "replayed", "waitedMs", "failed", "until",
     "inferred", "withdrawn", "ownRunId", "follows", "commit", "stillMs", "waitingFor", "ongoing",
-    "confirms", "attempt", "attempts", "maxAttempts", "count", "position",
+    "confirms", "attempt", "attempts", "maxAttempts", "count", "position", "first",
     "durationMs", "elapsedMs", "firstTokenMs", "dueAt", "intervalMs", "timeoutMs",
     "inputTokens", "outputTokens", "cachedTokens", "costUsd",
 })  # fmt: skip
 # These names are harmless only where we know what they hold.
 _PAYLOAD_BY_FAMILY = {
-    "span": {"name"}, "task": {"step"}, "mcp": {"url"}, "protocol": {"message"},
+    "span": {"name"}, "task": {"step", "definition"}, "mcp": {"url", "state"},
+    "protocol": {"message"}, "devtools": {"state"},
 }  # fmt: skip
+# An error is often a tool's result, or quotes what it failed on. Only its class or status stays.
+_CLASS_OR_STATUS = re.compile(
+    r"(?:(?:[a-z_]\w*\.){0,9}(?:[A-Z][A-Za-z0-9]{0,60}?)?"
+    r"(?:Error|Exception|Exit|Interrupt|Timeout|Exceeded|NotFound|Denied|Refused)"
+    r"|HTTP \d{3}|Exit code -?\d{1,3})(?=[:\n]|\Z)"
+).match
+_LEFT_OUT = "[left out]"
+# The Cloudflare Agents SDK gives its reasons as codes, which the views compare.
+_WITH_CODES = ("task", "fiber", "chat")
+_WORDS_OF_A_NAME = 6  # some frameworks name a span after its task
 _ATTRIBUTES = frozenset({
     "provider", "finish_reason", "reasoning_tokens", "cache_write_tokens", "scripted",
     "host", "service_tier", "speed", "retries", "hosted", "api", "fault",
@@ -43,6 +57,11 @@ def without_content(line: bytes) -> bytes:
     family = (kind := json.decode(event["type"], type=str)).partition(":")[0]
     given = _object(event.get("payload"))
     payload = _plain(given, _PAYLOAD.union(_PAYLOAD_BY_FAMILY.get(family, ())))
+    payload |= _outcome(given, family)
+    if len(_text(payload.get("name")).split()) > _WORDS_OF_A_NAME:
+        payload["name"] = _LEFT_OUT
+    if url := _text(payload.get("url")):
+        payload["url"] = re.sub(r"(?s)(?<=://)[^/]*@|[?#].*", "", url)
     own = _object(given.get("attributes"))
     billed = {name: own[name] for name in _BILLED if name in own and "api" in own}
     if attributes := _plain(own, _ATTRIBUTES) | billed:
@@ -52,6 +71,28 @@ def without_content(line: bytes) -> bytes:
         payload["reasons"] = given["reasons"]
     stripped = _plain(event, _EVENT) | {"payload": payload}
     return json.encode(_plain(envelope, _ENVELOPE) | {"event": stripped}) + b"\n"
+
+
+def _outcome(given: _Fields, family: str) -> dict[str, object]:
+    """That there was an error has to stay, since a status may follow from it."""
+    kept: dict[str, object] = {}
+    for name in ("error", "reason"):
+        if bytes(given.get(name, b"null")) in (b"null", b'""', b"false"):
+            kept |= {name: given[name]} if name in given else {}
+        elif found := _CLASS_OR_STATUS(text := _text(given[name])):
+            kept[name] = found[0]
+        else:
+            is_code = name == "reason" and family in _WITH_CODES and re.fullmatch("[a-z_-]+", text)
+            kept[name] = text if is_code else _LEFT_OUT
+    if re.fullmatch(rb'"?-?\d{1,5}"?', given.get("code", b"")):
+        kept["code"] = given["code"]
+    return kept
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Raw) and memoryview(value)[0] == ord('"'):
+        return as_text(decode_json(value))
+    return ""
 
 
 def _object(value: Raw | None) -> _Fields:

@@ -1,11 +1,16 @@
 """The stage before the log: put references in the place of a span's large values."""
 
+import re
+from contextlib import suppress
+
 from msgspec import DecodeError, Raw, json
 
 from agents_devtools_collector.recording.adopting import Adopter
+from agents_devtools_collector.recording.credentials import REDACTED
+from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.recording.frames import without_split_secrets
 from agents_devtools_collector.recording.pieces import Pieces
-from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.recording.redaction import Redactor, SplitKeys
 from agents_devtools_collector.recording.splitting import Splitter
 from agents_devtools_collector.sources.entries import Fields, event_of, payloads_of
 from agents_devtools_collector.sources.references import REFERENCE, canonical, escaped, reference
@@ -17,8 +22,10 @@ _SHORT = 1024
 _SHORT_STRUCTURE = 64 * 1024  # of an attribute, which the views may want to look into
 _SHARED = (*CONTENT, "waitingAt")
 _MOST_REMEMBERED = 200_000
+_REDACTED = REDACTED.encode()
 
 _looks_packed = REFERENCE.search
+_needs_a_look = re.compile(REFERENCE.pattern + b'|"frames"').search
 
 
 class Packer:
@@ -26,8 +33,9 @@ class Packer:
 
     def __init__(self, pieces: Pieces, redactor: Redactor | None = None) -> None:
         self.pieces = pieces
+        self.redactor = redactor
         self.clean = redactor.clean if redactor else bytes
-        self.adopter = Adopter(pieces, self.clean)
+        self.adopter = Adopter(pieces, SplitKeys(redactor).clean if redactor else bytes)
         self._splitter = Splitter(pieces, self.clean)
         self._bytes_before = 0
 
@@ -37,17 +45,18 @@ class Packer:
             event: Event | Raw = envelope.event
             if envelope.pieces is not None:
                 self.adopter.take_pieces(envelope)
-                _replace_payload(envelope, self.adopter.resolved(event_of(envelope).payload))
+                payload = self.adopter.resolved(event_of(envelope).payload)
+                replace_payload(envelope, self._with_frames_joined(payload))
                 continue
             if isinstance(event, Raw):
                 event = event_of(envelope)
             if event.type[:5] == "span:" and (
-                len(event.payload) >= _SHORT or _looks_packed(event.payload)
+                len(event.payload) >= _SHORT or _needs_a_look(event.payload)
             ):
                 self._renew_if_due(envelope.seq or 0)
                 if packed := self._packed(event.payload):
-                    _replace_payload(envelope, packed)
-                    envelope.pieces = []
+                    replace_payload(envelope, packed)
+                    envelope.pieces = [] if _looks_packed(packed) else None
 
     def _renew_if_due(self, seq: int) -> None:
         """Forgetting what was seen bounds our memory, and lets older pieces be discarded."""
@@ -69,8 +78,13 @@ class Packer:
             if name == "attributes" and _is_object(value) and not REFERENCE.fullmatch(value):
                 if inside := self._attributes(value):
                     packed[name] = inside
-            elif name == "reply" and len(value) >= _SHORT and b'"frames"' in bytes(value)[:200]:
-                packed[name] = self._reference(self._stream(value, fields.get("output")))
+            elif (
+                name == "reply"
+                and _has_frames(value)
+                and (len(value) >= _SHORT or not _looks_packed(value))
+            ):
+                if (reply := self._stream(value, fields.get("output"))) is not value:
+                    packed[name] = reply
             elif (name in _SHARED and len(value) >= _SHORT) or _looks_packed(value):
                 packed[name] = self._reference(self._splitter.piece_for(name, value))
         return json.encode(fields | packed) if packed else None
@@ -85,12 +99,30 @@ class Packer:
         }
         return members | packed if packed else None
 
-    def _stream(self, reply: Raw, output: Raw | None) -> bytes:
+    def _stream(self, reply: Raw, output: Raw | None) -> Raw:
         """Frames repeat each other and nothing else, so they are deflated and not split."""
-        text = canonical(reply)
-        if output and self.clean(said := canonical(output)) != said:
+        text = given = canonical(reply)
+        if self._may_split_a_secret(output and canonical(output)):
             text = json.encode(without_split_secrets(as_object(decode_json(text)), self.clean))
-        return self.pieces.put(escaped(self.clean(text)), deflate=True)
+        if len(reply) < _SHORT:
+            return reply if text == given else Raw(text)
+        return self._reference(self.pieces.put(escaped(self.clean(text)), deflate=True))
+
+    def _may_split_a_secret(self, output: Raw | bytes | None) -> bool:
+        """Joining frames is slow, and the output has their text already."""
+        return bool(self.redactor) and (not output or _REDACTED in self.clean(bytes(output)))
+
+    def _with_frames_joined(self, payload: bytes) -> bytes:
+        """A recording may have a secret in its frames that was not known when it was written."""
+        if not self.redactor or b'"reply"' not in payload:
+            return payload
+        with suppress(DecodeError, RecursionError):
+            fields, whole = raw_members(payload), Expander(self.pieces).whole
+            output = whole(bytes(fields.get("output", b"")))
+            if "reply" in fields and self._may_split_a_secret(output):
+                if _has_frames(reply := Raw(whole(bytes(fields["reply"])))):
+                    return json.encode(fields | {"reply": self._stream(reply, None)})
+        return payload
 
     def _reference(self, piece_id: bytes) -> Raw:
         shape = self.pieces.shape(piece_id)
@@ -104,15 +136,20 @@ def _are_all_small(envelopes: list[Envelope]) -> bool:
         payloads is not None
         and [envelope.pieces for envelope in envelopes].count(None) == len(envelopes)
         and max(map(len, payloads), default=0) < _SHORT
-        and b"$" not in b"".join(payloads)
+        and b"$" not in (joined := b"".join(payloads))
+        and b'"frames"' not in joined
     )
+
+
+def _has_frames(reply: Raw) -> bool:
+    return b'"frames"' in bytes(memoryview(reply)[:200])
 
 
 def _is_object(value: Raw) -> bool:
     return memoryview(value)[0] == ord("{")
 
 
-def _replace_payload(envelope: Envelope, payload: bytes) -> None:
+def replace_payload(envelope: Envelope, payload: bytes) -> None:
     if isinstance(event := envelope.event, Raw):  # kept as text, for its unknown fields
         old = b'"payload":%b' % event_of(envelope).payload
         envelope.event = Raw(bytes(event).replace(old, b'"payload":' + payload, 1))

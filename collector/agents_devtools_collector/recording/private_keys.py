@@ -17,7 +17,7 @@ _LONGEST_KEY, _LONGEST_GAP, _LONGEST_HEADERS = 65_536, 300, 1000
 # A path in a gutter may look like base64, but goes on with a dot, a colon or a dash.
 _RUN = r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{32,}+={0,2}(?![.:_]\w|:|-\w)"
 _IS_MIXED = r"(?=.*[a-z])(?=.*[A-Z])|A{16}"
-_LINE_BREAKS = rf'{BREAK}+|","'
+_LINE_BREAKS = rf"""{BREAK}(?:[\\"',+ ]*+{BREAK})*|","(?!{BREAK})"""
 _SHORT_LINE = (
     rf"""[\\"', ]{{0,8}}(?:{BREAK}++|",")[^\n\r\v]{{0,200}}?(?<![A-Za-z0-9/])"""
     rf"""(?:[A-Za-z0-9+/]++={{1,2}}|(?=[a-z+/]*+[A-Z\d][a-z+/]*+[A-Z\d][a-z+/]*+[A-Z\d])"""

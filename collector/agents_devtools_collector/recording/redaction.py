@@ -7,7 +7,7 @@ batch finds the places that deserve it.
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from functools import partial
+from operator import itemgetter
 
 from msgspec import json
 
@@ -20,17 +20,21 @@ from agents_devtools_collector.recording.credentials import (
 )
 from agents_devtools_collector.recording.named_secrets import is_credential
 from agents_devtools_collector.recording.secret_rules import REDACTED, Range
-from agents_devtools_collector.sources.references import STRING
 
-# A string, with its value if it is a key, or with the strings that follow it in a list.
+# A string, with its value if it is a key, or with the strings that follow it in a list. These are
+# for JSON in which `_masked` has hidden the escaped quotes.
+_STRING = re.compile(rb'"[^"]*+"')
 _STRINGS = re.compile(
     rb"(?P<first>%b)(?:\s*:\s*(?P<value>%b|-?\d[\d.eE+-]*|\[\s*%b\s*\])|(?P<more>(?:\s*,\s*%b)++))?"
-    % ((STRING.pattern,) * 4)
+    % ((_STRING.pattern,) * 4)
 )
 # As in {"name": "DB_PASSWORD", "value": ...}.
 _NAME_BEFORE_A_VALUE = re.compile(rb'"([\w.-]{1,80})", ?\Z').search
-_NAME_REACH = 90
+_NAME_REACH, _JUDGED_BYTES = 90, 2000
 _BETWEEN_ITEMS = b'",\n"'
+_BEGIN = b'"-----BEGIN PRIVATE KEY-----\\n'
+_ENDS_REDACTED = re.compile(rb'\[redacted](?:\\+[rn])+"\Z').search
+_ENDS_IN_BASE64 = re.compile(rb'[A-Za-z0-9+/]{60}(?:\\+[rn])+"\Z').search
 
 
 class Redactor:
@@ -49,10 +53,15 @@ class Redactor:
         """Of JSON, which keeps its shape."""
         pieces: list[bytes] = []
         done, places = 0, suspect_places(lines)
-        for start, end in [(0, len(lines))] if self.patterns else _lines_at(places, lines):
-            cleaned = partial(self._cleaned, places, start)
-            pieces += lines[done:start], _STRINGS.sub(cleaned, lines[start:end])
-            done = end
+        for offset, end in [(0, len(lines))] if self.patterns else _lines_at(places, lines):
+            line = lines[offset:end]
+            for match in _STRINGS.finditer(_masked(line)):
+                start, end = offset + match.start(), offset + match.end()
+                is_suspect = bisect_left(places, start - _NAME_REACH) < bisect_left(places, end)
+                if is_suspect or self.patterns:
+                    for (start, end), cleaned in self._changes(line, match):
+                        pieces += lines[done : offset + start], cleaned
+                        done = offset + end
         return b"".join([*pieces, lines[done:]]) if pieces else lines
 
     def secrets_in(self, text: bytes) -> list[Range]:
@@ -67,56 +76,82 @@ class Redactor:
                 found.append((start, end))
         return merged(found)
 
-    def _cleaned(self, places: list[int], offset: int, match: re.Match[bytes]) -> bytes:
+    def _changes(self, line: bytes, match: re.Match[bytes]) -> Iterator[tuple[Range, bytes]]:
+        """The values that have to change, each with what takes its place."""
         start, end = match.span()
-        nearest = bisect_left(places, offset + start - _NAME_REACH)
-        if not self.patterns and (nearest == len(places) or places[nearest] >= offset + end):
-            return match[0]
-        first, value = match["first"], match["value"]
-        if match["more"]:
-            return self._items(match[0])
-        if value is None:
-            return first if match.string.startswith(b":", end) else self._string(first)
-        if first == b'"$piece"':  # a reference, which a user's pattern must not break
-            return match[0]
-        name = first[1:-1][-60:]
-        if name.lower() in (b"value", b"parametervalue") and (
-            named := _NAME_BEFORE_A_VALUE(match.string, max(start - _NAME_REACH, 0), start)
-        ):
-            name = named[1]
-        if is_credential(name.decode(errors="replace"), value.strip(b'[]" ').decode()):
-            return b'%b:"%b"' % (first, REDACTED.encode())
-        return b"%b:%b" % (first, STRING.sub(lambda string: self._string(string[0]), value))
+        if match.lastgroup == "value":
+            if match["first"] == b'"$piece"':  # a reference, which a user's pattern must not break
+                return
+            start = match.start("value")
+            value = line[start:end].strip(b'[]" ')[:_JUDGED_BYTES].decode(errors="replace")
+            if is_credential(_name_of(match), value):
+                yield (start, end), json.encode(REDACTED)
+                return
+        elif line.startswith(b":", end):
+            return
+        places = [string.span() for string in _STRING.finditer(match.string, start, end)]
+        texts = [json.decode(line[start:end], type=str).encode() for start, end in places]
+        for place, text, found in zip(places, texts, _credentials_in_each(texts), strict=True):
+            if found or self.patterns:
+                cleaned = replaced(text, found).decode(errors="replace")
+                for pattern in self.patterns:
+                    cleaned = pattern.sub(lambda own: own[0] and REDACTED, cleaned)
+                if cleaned.encode() != text:
+                    yield place, json.encode(cleaned)
 
-    def _string(self, token: bytes) -> bytes:
-        text = json.decode(token, type=str).encode()
-        return self._without(credentials_in(text), text, token)
 
-    def _items(self, listed: bytes) -> bytes:
-        """A command's arguments, a header's name and value, or the lines of a file: what an item
-        is depends on those beside it."""
-        tokens = STRING.findall(listed)
-        items = [json.decode(token, type=str).encode() for token in tokens]
-        together = credentials_in(b'"%b"' % _BETWEEN_ITEMS.join(map(bytes.rstrip, items)))
-        start, cleaned = 1, []
-        for item, token in zip(items, tokens, strict=True):
-            end = start + len(item.rstrip())
-            low = bisect_right(together, start, key=lambda one: one[1])
-            high = bisect_left(together, end, key=lambda one: one[0])
-            found = [(max(a, start) - start, min(b, end) - start) for a, b in together[low:high]]
-            found += credentials_in(item) if suspect_places(token) else []
-            cleaned.append(self._without(merged(found), item, token))
-            start = end + len(_BETWEEN_ITEMS)
-        return listed if cleaned == tokens else b",".join(cleaned)
+class SplitKeys:
+    """Redacts the pieces of a recording, in their order. A long text is cut at line ends, so a
+    piece may be the middle of a private key that was not found when the file was written."""
 
-    def _without(self, found: list[Range], text: bytes, token: bytes) -> bytes:
-        """`token` is the text as it was written in JSON."""
-        if not found and not self.patterns:
-            return token
-        cleaned = replaced(text, found).decode(errors="replace")
-        for pattern in self.patterns:
-            cleaned = pattern.sub(lambda match: match[0] and REDACTED, cleaned)
-        return token if cleaned.encode() == text else json.encode(cleaned)
+    def __init__(self, redactor: Redactor) -> None:
+        self._clean = redactor.clean
+        self._text = self._cleaned = b""
+        self._is_in_a_key = False
+
+    def clean(self, text: bytes) -> bytes:
+        if not text.startswith(b'"') or b'":' in _masked(text[:300]):
+            return self._clean(text)
+        if text != self._text:
+            cleaned = self._is_in_a_key and self._clean(_BEGIN + text[1:])
+            if not cleaned or cleaned.startswith(_BEGIN):
+                cleaned = self._clean(text)
+            self._text, self._cleaned = text, cleaned
+            self._is_in_a_key = bool(_ENDS_REDACTED(cleaned[-30:]) and _ENDS_IN_BASE64(text[-100:]))
+        return self._cleaned
+
+
+def _masked(line: bytes) -> bytes:
+    """Of the same length. Finding its strings is several times as quick."""
+    return line.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+
+
+def _name_of(member: re.Match[bytes]) -> str:
+    name, start = member["first"][1:-1][-60:], member.start()
+    if name.lower() in (b"value", b"parametervalue") and (
+        named := _NAME_BEFORE_A_VALUE(member.string, max(start - _NAME_REACH, 0), start)
+    ):
+        name = named[1]
+    return name.decode(errors="replace")
+
+
+def _credentials_in_each(items: list[bytes]) -> Iterator[list[Range]]:
+    """In a command's arguments, a header's name and value, or the lines of a file, what an item is
+    depends on those beside it."""
+    if len(items) < 2:
+        yield from map(credentials_in, items)
+        return
+    # A long item is no argument or line, and is searched only once.
+    short = [item.rstrip() if len(item) <= _JUDGED_BYTES else b"" for item in items]
+    joined, start = b'"%b"' % _BETWEEN_ITEMS.join(short), 1
+    together = credentials_in(joined)
+    for item, part in zip(items, short, strict=True):
+        end = start + len(part)
+        low = bisect_right(together, start, key=itemgetter(1))
+        high = bisect_left(together, end, key=itemgetter(0)) if part else low
+        found = [(max(a, start) - start, min(b, end) - start) for a, b in together[low:high]]
+        yield merged(found + credentials_in(item))
+        start = end + len(_BETWEEN_ITEMS)
 
 
 def _lines_at(places: list[int], lines: bytes) -> Iterator[Range]:

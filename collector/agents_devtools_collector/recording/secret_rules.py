@@ -33,7 +33,7 @@ _GUTTER_PARTS = (
     r"[\w.-]{0,60}+\[[^\]\n]{0,100}+\]:?",  # [main], sshd[12]:
     r"(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|stdout|stderr)\b(?::[\w.]++:|:|[ ]++[\w.]++(?::| -))?",
     r"[0-9a-f^]{7,40}+ \([^)\n]{0,100}+\)",  # git blame
-    r"[ \t]*+(?:#++|//++|;|\*|[-+!|$]++|[<>]++(?= )|│)",  # comments, diffs, quotations and lists
+    r"[ \t]*+(?:#++|//++|;|\*|(?!----)[-+!|$]++|[<>]++(?= )|│)",  # comments, diffs, quotations and lists
 )
 # Each part takes one space with it. What follows the gutter is the line's own indentation.
 GUTTER = rf"(?>(?:(?:{'|'.join(_GUTTER_PARTS)})[ ]?){{0,8}})"
@@ -41,10 +41,8 @@ GUTTER = rf"(?>(?:(?:{'|'.join(_GUTTER_PARTS)})[ ]?){{0,8}})"
 BREAK = r"[\n\r\v]"
 NEXT_LINE = rf"[ \t]*+{BREAK}++{GUTTER}[ \t]*+"
 
-_ESCAPE = re.compile(
-    rb"\x1b[\[(][\d;?]{0,40}[A-Za-z]"
-    rb"|\\\\{0,7}(?:(?:u001[bB]|x1[bB]|033|e)[\[(][\d;?]{0,40}[A-Za-z]|[nrt/]|u[\dA-Fa-f]{4})"
-)
+_COLOUR = r"[\[(][\d;?]{0,40}[A-Za-z]"
+_ESCAPE = rf"\\\\{{0,7}}(?:(?:u001[bB]|x1[bB]|033){_COLOUR}|[nrt/]|u[\dA-Fa-f]{{4}})"
 _UNESCAPED = {b"n": b"\v", b"r": b"\v", b"t": b"\t", b"/": b"/"}
 _LONGEST_LINE = 400
 
@@ -60,7 +58,9 @@ class PlainText:
 
     def __init__(self, printed: bytes) -> None:
         self._printed = printed
-        self.text = _ESCAPE.sub(lambda escape: _meaning(escape[0]), printed)
+        # A pattern with one first letter is ten times as quick.
+        self._escape = compiled(rf"\x1b{_COLOUR}|{_ESCAPE}" if b"\x1b" in printed else _ESCAPE)
+        self.text = self._escape.sub(lambda escape: _meaning(escape[0]), printed)
 
     def as_printed(self, found: Range) -> Range:
         """It cuts no escape in two, and leaves the colours around it alone."""
@@ -72,7 +72,7 @@ class PlainText:
     def _escapes(self) -> tuple[list[int], list[int], list[int]]:
         """Where each starts and ends in the plain text, and how many bytes have gone before it."""
         starts, ends, shifts = [], [], [0]
-        for escape in _ESCAPE.finditer(self._printed):
+        for escape in self._escape.finditer(self._printed):
             starts.append(escape.start() - shifts[-1])
             ends.append(starts[-1] + len(_meaning(escape[0])))
             shifts.append(escape.end() - ends[-1])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from os.path import commonprefix
 
 from agents_devtools_collector.recording.secret_rules import Range, Rule, compiled
@@ -45,7 +46,6 @@ _AROUND = {
     ".atlasv1.": (r"\w{14}", r"\.atlasv1\.[\w=-]{40,}"),  # Terraform
 }
 _IN_BASE64 = r"(?=.*[a-z][A-Z])(?=.*\d)[\w+/-]{40}"
-_LONGEST_START = 4096
 
 
 def _by_its_start(text: bytes, place: int) -> Iterator[Range]:
@@ -77,18 +77,19 @@ def _by_its_middle(text: bytes, place: int) -> Iterator[Range]:
             yield start.start(), end.end()
 
 
-def unfinished_token(text: bytes) -> int | None:
-    """Where the last word starts, if it starts as a token does and more of it may follow."""
-    word = compiled(r"[\w.~+/=:-]*").match(text[: -_LONGEST_START - 1 : -1])
+def unfinished_token(text: bytes) -> int:
+    """Where a token starts in the last word, of which more may follow. Otherwise the text's end."""
+    word = compiled(r"[\w.~+/=:-]*").match(text[::-1])
     assert word
     hints = "|".join(map(re.escape, _AROUND))
-    found = compiled(rf"(?<![A-Za-z0-9])(?:{_START})|{hints}").search(text, len(text) - word.end())
-    return found.start() if found else None
+    start = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:{_START})|{hints}"
+    found = compiled(start).search(text, len(text) - word.end())
+    return found.start() if found else len(text)
 
 
 # Starts that begin alike share a hint, since the search is quickest with few of them.
-_HINTS = {commonprefix([one for one in _STARTS if one[:4] == start[:4]]) for start in _STARTS}
+_HINTS = [commonprefix(list(alike)) for _, alike in groupby(sorted(_STARTS), lambda one: one[:4])]
 RULES = (
-    Rule(sorted(_HINTS), r"(?:(?<![a-z]{2})|(?<=\\u....))[\w.~+/=\\-]{14}", _by_its_start),
+    Rule(_HINTS, r"(?:(?<![a-z]{2})|(?<=\\u....))[\w.~+/=\\-]{14}", _by_its_start),
     Rule(_AROUND, r".[\w.~=-]{30}", _by_its_middle),
 )

@@ -9,6 +9,7 @@ from msgspec import Raw, json
 
 from agents_devtools_collector.recording.credentials import REDACTED
 from agents_devtools_collector.replay.differences import FEW_WORDS, differences
+from agents_devtools_collector.sources.references import STRING
 from agents_devtools_protocol.conversation import read_messages
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named
@@ -30,6 +31,11 @@ _MUST_STAY_IN_A_FORK = frozenset(
 _MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
 # How agents that do without a provider's tools hand over a result.
 _OBSERVATION = re.compile(r"(?i)\s*(call id:|observations?:|tool (result|output)|<tool_res)").match
+# What version 0.2 took out of a private key, and so what its recordings lack.
+_START_OF_KEY = re.compile(
+    r"(?a)(?:(?<![\w-])|(?<=\\[nt]))-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=\\:,]*"
+    r"(?:-----END [A-Z ]+-----)?"
+)
 _WORDS = re.compile(rb"[^\s\"]+").findall
 
 
@@ -107,9 +113,12 @@ class Items:
         ]
 
     def _read(self, api: str, name: str, given: bytes, is_asked: bool) -> Item:
-        value = decode_json(self._clean(json.encode({name: decode_json(given)})))[name]
-        text = json.encode(value, order="sorted")
-        if item := self._by_text.get((api, name, text)):
+        value, text = self._cleaned(name, given)
+        item = self._by_text.get((api, name, text))
+        if item is None and is_asked and b"PRIVATE KEY-----" in given:
+            older = STRING.sub(_without_start_of_key, given)
+            item = self._by_text.get((api, name, self._cleaned(name, older)[1]))
+        if item:
             return item
         redacted = self._redacted.setdefault((api, name), [])
         # The recording may have been made with patterns of the user's own.
@@ -123,6 +132,14 @@ class Items:
         if not is_asked and REDACTED.encode() in text:
             redacted.append((value, item))
         return item
+
+    def _cleaned(self, name: str, given: bytes) -> tuple[Any, bytes]:
+        value = decode_json(self._clean(json.encode({name: decode_json(given)})))[name]
+        return value, json.encode(value, order="sorted")
+
+
+def _without_start_of_key(string: re.Match[bytes]) -> bytes:
+    return json.encode(_START_OF_KEY.sub(REDACTED, decode_json(string[0])))
 
 
 def _gist(api: str, name: str, value: Any) -> int | None:

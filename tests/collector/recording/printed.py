@@ -86,6 +86,7 @@ PRIVATE_KEYS = {
     "in YAML": "tls:\n  private_key: |\n" + textwrap.indent(PEM, "    "),
     "in .env": f'PRIVATE_KEY="{PEM}"',
     "in source": "KEY = (\n" + each_line('    "', '\\n"')(PEM) + "\n)",
+    "head of source": each_line('    "', '\\n"')(PEM.rpartition("\n")[0]),
     "without markers": "\n".join(textwrap.wrap(encoded(_DER), 64)),
     "PuTTY": "\n".join(["PuTTY-User-Key-File-3: ssh-rsa", "Private-Lines: 13", *BODY, "Private-"]),
     "in base64": f"tls.crt2: {encoded(PEM)}",

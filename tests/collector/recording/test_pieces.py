@@ -17,6 +17,7 @@ from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.recording.redaction import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
+from tests.collector.recording.printed import BODY, TOOLS, armoured
 from tests.histories import calls_of, history, prose
 from tests.support import event, span
 
@@ -159,6 +160,14 @@ def test_a_secret_in_a_piece_is_redacted_when_it_is_stored_or_read(place):
         assert (KEY.encode() in recording, b"hunter2" in recording) == (False, False)
         whole = Redactor().clean(json.dumps(events[0]["payload"]).encode())
         assert payloads(recording) == [json.loads(whole)]
+
+
+def test_a_key_that_an_old_recording_has_cut_into_pieces_is_redacted_when_it_is_read():
+    key = TOOLS["Read"](armoured("PGP PRIVATE KEY BLOCK", "", body=BODY[:-1] * 12))
+    old = recorded([span("s", output=f"{prose(9000)}\n{key}\nThat is all.")])
+    new = recorded(old, Redactor())
+    assert (BODY[3].encode() in old, BODY[3].encode() in new) == (True, False)
+    assert payloads(new)[0]["output"].endswith("[redacted]\nThat is all.")
 
 
 def test_a_long_secret_in_an_attribute_is_redacted_when_it_is_read():

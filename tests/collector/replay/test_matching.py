@@ -13,6 +13,7 @@ from agents_devtools_collector.sources.replies import pieces_of
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.reply import Reply
 from tests.collector.context.providers import SYSTEM, Anthropic, Gemini, OpenAI
+from tests.collector.recording.printed import PEM, TOOLS
 from tests.collector.stories import run, span
 
 PROVIDERS = pytest.mark.parametrize("make", [Anthropic, OpenAI, Gemini])
@@ -84,6 +85,20 @@ def test_an_observation_in_a_users_message_may_drift(rerun_of):
     assert "Done." in ask(
         rerun_of(provider.events), provider, [*turns, ("user", "Observation: 9")], ""
     )
+
+
+@pytest.mark.parametrize("form", ["redacted", "not redacted", "as version 0.2 stored it"])
+def test_a_request_with_a_secret_matches_however_it_was_stored(rerun_of, form):
+    text = f"mysql -psunshine shop\n{TOOLS['Read'](PEM)}"
+    stored = {
+        "redacted": "mysql -p[redacted] shop\n     8→[redacted]",
+        "not redacted": text,
+        "as version 0.2 stored it": text.replace(PEM.partition("\n")[0] + "\n     9", "[redacted]"),
+    }
+    (provider := OpenAI()).call(with_result(stored[form]), ("says", "Done."), "", [])
+    rerun = rerun_of(provider.events, is_strict=True)
+    assert ask(rerun, provider, with_result(text.replace("shop", "crm")), "").startswith("400")
+    assert ask(rerun, provider, with_result(text), "").startswith("200")
 
 
 def test_redaction_spoils_no_match_and_a_redacted_reply_says_so(rerun_of):

@@ -41,7 +41,8 @@ def test_no_content_leaves_the_story_without_the_words(troubled, tmp_path, load)
     lines = cli("export", troubled, "--no-content", "-o", "-").stdout
     assert "PRIVATE" not in path.read_text() + lines + cli("export", path, "-o", "-").stdout
     story = (
-        "select name, kind, status, error, duration_ms, input_tokens from spans order by first_seq"
+        "select name, kind, status, error is null, duration_ms, input_tokens from spans "
+        "order by first_seq"
     )
     assert load(lines.encode()).rows(story) == load(troubled).rows(story)
 

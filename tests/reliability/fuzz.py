@@ -104,6 +104,7 @@ def targets():
     from tests.protocol.test_providers import PATHS, told
 
     redactor = Redactor()
+    printed = b"1\t\x1b[1mmysql -pab1\\n+-----BEGIN PRIVATE KEY-----\n+Ab3/Ab3/Ab3/ auth=('a', 'b')"
 
     def files(data):
         packer = Packer(Pieces(), redactor)
@@ -143,7 +144,7 @@ def targets():
         ),
         "otlp": (otlp, [body for body in pieces("otlp/*/*", 20_000) if len(body) < 20_000]),
         "streams": (files, pieces("*/*.sse")),
-        "redaction": (redaction, [b'api_key="a" Bearer sk-a://u:p@h?token=1 Cookie: a=b']),
+        "redaction": (redaction, [b'api_key="a" Bearer sk-a://u:p@h?token=1 Cookie: a=b', printed]),
     } | {
         name: (providers if name == "providers" else files, one) for name, one in samples().items()
     }

@@ -21,7 +21,7 @@ from agents_devtools_collector.recording.secret_rules import (
 __all__ = ["REDACTED", "credentials_in", "merged", "replaced", "suspect_places"]
 
 # A colour can stand in the middle of a hint, as where grep has marked what it found.
-_COLOURED = Rule(("u001b[", "u001B[", "\x1b[", "\\x1b[", "\\033["), "", lambda _text, _place: ())
+_COLOURED = Rule(("u001b[", "u001B[", "\\x1b[", "\\033["), "", lambda _text, _place: ())
 _RULES = (*token_shapes.RULES, *private_keys.RULES, *named_secrets.RULES, *logins.RULES, _COLOURED)
 _AS_SPACES = bytes.maketrans(b"\t\n\r\v`<", b"      ")
 # The search uses SIMD, and is six times as fast, for at most 64 hints at once. Hints of three

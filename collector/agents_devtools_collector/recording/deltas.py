@@ -10,10 +10,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from operator import itemgetter
-from sys import getsizeof
 from typing import Any, NamedTuple
 
 from msgspec import DecodeError, Raw, Struct, json
+from msgspec.structs import replace
 
 from agents_devtools_collector.recording.credentials import replaced, suspect_places
 from agents_devtools_collector.recording.packing import replace_payload
@@ -63,7 +63,7 @@ class _Origin(NamedTuple):
     position: int | None
 
 
-class _Stream(NamedTuple):
+class _Stream(Struct, frozen=True, gc=False):
     stored: str = ""  # its last letters, as they were sent
     held: str = ""
     searched: int = 0  # how much was held when it was last searched
@@ -98,12 +98,14 @@ class Deltas:
         if not self._is_on:
             return envelopes
         self._unwritten = {}
-        events = _events_of(envelopes)
-        if not self._holding and "span:delta" not in [event.type for event in events]:
+        if not (self._holding or _has_deltas(envelopes)):
             return envelopes
+        events = _events_of(envelopes)
         arrived = _deltas_in(events)
         doubtful = [key for key, deltas in arrived.items() if not self._passes(key, deltas)]
-        ends = self._ends_in(events) if doubtful or self._holding else {}
+        if not (doubtful or self._holding or self._bytes > _REMEMBERED_BYTES):
+            return envelopes
+        ends = self._ends_in(events)
         for key in doubtful:
             deltas = arrived[key]
             is_over = is_last or ends.get(key[:2], -1) > deltas[-1].place
@@ -120,7 +122,7 @@ class Deltas:
         return result
 
     def written(self) -> None:
-        """Without this, the last `apply` is forgotten: after a failed write its batch comes again."""
+        """Without this the last `apply` is forgotten, since a batch that failed comes again."""
         for key, stream in self._unwritten.items():
             self._holding.discard(key)
             if before := self._streams.pop(key, None):
@@ -137,8 +139,7 @@ class Deltas:
         gathered: list[Envelope] = []
         size = 0
         for envelopes in batches:
-            events = _events_of(envelopes)
-            if not (gathered or self._holding or "span:delta" in [one.type for one in events]):
+            if not (gathered or self._holding or _has_deltas(envelopes)):
                 yield envelopes
                 continue
             if size > _GATHERED_BYTES:
@@ -146,7 +147,7 @@ class Deltas:
                 self.written()
                 gathered, size = [], 0
             gathered += envelopes
-            size += sum([len(event.payload) for event in events]) + 200 * len(events)
+            size += sum([len(event.payload) + 200 for event in _events_of(envelopes)])
             size += sum([len(piece) for one in envelopes for piece in one.pieces or ()])
         yield self.apply(gathered, is_last=True)
 
@@ -182,20 +183,21 @@ class Deltas:
         origin = _Origin(
             envelope.channel, event.agent, event.name, event.timestamp, envelope.sender, position
         )
-        self._unwritten[key] = stream._replace(origin=origin)
+        self._unwritten[key] = replace(stream, origin=origin)
 
     def _settled(
         self, stream: _Stream, texts: list[str], is_over: bool
     ) -> tuple[list[str], _Stream]:
         """What to store for each of the texts, and the stream after them."""
         held = stream.held + "".join(texts)
-        is_over |= len(held) > _LONGEST_HELD
         # Searching a long secret again for each of its deltas would take quadratic time.
         if not is_over and stream.searched > _CONTEXT and len(held) < stream.searched * 1.1:
-            return [""] * len(texts), stream._replace(held=held)
+            return [""] * len(texts), replace(stream, held=held)
         whole, start = (stream.stored + held).encode(), len(stream.stored.encode())
         secrets = self._redactor.secrets_in(whole)
         cut = len(whole) if is_over else max(self._start_of_doubt(whole, secrets), start)
+        if len(whole) - cut > _LONGEST_HELD:
+            cut = len(whole)
         ends = accumulate(
             map(len, map(str.encode, texts)), initial=start + len(stream.held.encode())
         )
@@ -271,6 +273,13 @@ class Deltas:
         return Envelope(channel=origin.channel, event=event)
 
 
+def _has_deltas(envelopes: list[Envelope]) -> bool:
+    try:
+        return "span:delta" in [envelope.event.type for envelope in envelopes]
+    except AttributeError:  # an event is kept as text, for its unknown fields
+        return "span:delta" in [event.type for event in _events_of(envelopes)]
+
+
 def _events_of(envelopes: list[Envelope]) -> list[Event]:
     events = [envelope.event for envelope in envelopes]
     return list(map(event_of, envelopes)) if Raw in map(type, events) else events
@@ -296,5 +305,5 @@ def _payload_of(event: Event) -> _Payload | None:
 
 
 def _size(key: _Key, stream: _Stream) -> int:
-    texts = (*key, stream.stored, stream.held, *(stream.origin or ()))
-    return _BYTES_OF_A_STREAM + sum([getsizeof(one) for one in texts if type(one) is str])
+    letters = len(f"{key[0]}{key[1]}{stream.origin}") + len(stream.stored) + len(stream.held)
+    return _BYTES_OF_A_STREAM + letters

@@ -25,7 +25,8 @@ _VALUE = rf"(?:{_QUOTED}|(?![-|&<>]){_BARE})"
 _THEN = rf"(?:{QUOTE},(?:{NEXT_LINE}| ?)(?={QUOTE})|[ =]++)"
 # A command goes on in the next line after a backslash or a comma, or if that starts with a flag.
 _ARGUMENTS = (
-    rf"(?:(?!&&|; |(?<=\S )\|)[^\n\r\v]|(?<=[\\,]){BREAK}++|{BREAK}++(?=[^\n\r\v]{{0,100}}?(?:  |\t|(?<![^\n\r\v]) )-)){{0,400}}?"
+    rf"(?:(?!&&|; |(?<=\S )\|)[^\n\r\v]|(?<=[\\,]){BREAK}++"
+    rf"|{BREAK}++(?=[^\n\r\v]{{0,100}}?(?:  |\t|(?<![^\n\r\v]) )-)){{0,400}}?"
     r"""(?<=[\s"'])"""
 )
 _USER = r"""[^\s"':]{0,100}+:"""
@@ -35,14 +36,16 @@ _HAS_A_FLAG = r"(?s:.){0,500}?[ \"']-[pPawuU-]"
 _PROGRAMS = {
     "mysql mariadb": rf"[\w-]*+[\s\"'\\]{_ARGUMENTS}-p{_VALUE}",
     "sshpass": rf"(?:{_THEN}(?:{QUOTE})?-v)?{_THEN}(?:{QUOTE})?-p{_THEN}?{_VALUE}",
-    "mongo": rf"(?:sh|dump|restore|export|import)?\b(?![:/-]){_ARGUMENTS}-p{_THEN}(?!\d+:\d){_VALUE}",
+    "mongo": rf"(?:sh|dump|restore|export|import)?\b(?![:/-]){_ARGUMENTS}"
+    rf"-p{_THEN}(?!\d+:\d){_VALUE}",
     "redis-cli valkey-cli": rf"{_ARGUMENTS}-a{_THEN}{_VALUE}",
+    "smbclient": rf"{_ARGUMENTS}-U{_THEN}?(?:{QUOTE})?[^\s%]{{1,100}}+%{_BARE}",
     "sqlcmd": rf"{_ARGUMENTS}-P{_THEN}?{_VALUE}",
     "ldap": rf"[a-z]++{_ARGUMENTS}-w{_THEN}{_VALUE}",
     "curl": rf"{_ARGUMENTS}(?:-[a-zA-Z]{{0,4}}[uU]|--(?:proxy-)?user){_THEN}?{_USER_AND_PASSWORD}",
 }
 _TAKES_A_LOGIN = (
-    r"auth ?= ?[(\[]|Auth\(|(?<=basic_)auth\(|login\("
+    r"(?:auth ?=|(?<=\")auth\\*\":) ?[(\[]|Auth\(|(?<=basic_)auth\(|login\("
     r"|(?:(?<=NetworkC)|(?<=PlainC)|(?<=PasswordC))redentials?\("
 )
 _TWO_ARGUMENTS = (
@@ -141,7 +144,7 @@ RULES = (
         (" -u ", "--user "),
         r"\s?\S+ [^\s:]{1,100}:",
         _matching(
-            rf"\s?\S+ [\"']?[\w.@-]{{1,100}}:(?![${{<%*\[]|(?:[a-z]+|\d+)\b)"
+            r"\s?\S+ [\"']?[\w.@-]{1,100}:(?![${<%*\[]|(?:[a-z]+|\d+)\b)"
             r"(?P<bare>[^\s\"'\\]{6,500})"
         ),
     ),
@@ -156,7 +159,7 @@ RULES = (
         _before(r"""echo (?:-n )?\\*["']?([^\s"'\\]++)\\*["']? ?\|[^|\n\r\v]*"""),
     ),
     Rule(
-        ("auth=", "auth ", "Auth(", "auth(", "login(", "redential"),
+        ("auth=", "auth ", 'auth"', "auth\\", "Auth(", "auth(", "login(", "redential"),
         _TAKES_A_LOGIN,
         _matching(rf"(?:{_TAKES_A_LOGIN}){_TWO_ARGUMENTS}"),
     ),
@@ -164,8 +167,10 @@ RULES = (
         ("IDENTIFIED ", "identified "),
         r"(?i:\w+ (?:with \S+ )?by )",
         _matching(
-            rf"(?:IDENTIFIED (?:WITH \S+ )?BY (?:PASSWORD |(?!RANDOM))|identified (?:with \S+ )?by (?={QUOTE}\S+{QUOTE} ?;))"
-            rf"(?:{_QUOTED}|(?P<bare>[\w$#]{{3,}}))"
+            rf"(?:IDENTIFIED (?:WITH \S+ )?BY (?:PASSWORD |(?!RANDOM))"
+            rf"|identified (?:with \S+ )?by (?={QUOTE}))"
+            rf"(?:{_QUOTED}|(?P<bare>[\w$#]{{3,}}))",
+            after=r"(?i)\b(?:user|grant|role|link) ",
         ),
     ),
     Rule(
@@ -177,5 +182,14 @@ RULES = (
         ),
     ),
     Rule(("pass:",), r"(?<=[\w'\"] )|(?<=[\"'])", _matching(rf"pass:{_BARE}", after=_OF_OPENSSL)),
+    Rule(("PASSWORD FOR ",), "", _matching(rf"PASSWORD FOR \S+ ?= ?{_QUOTED}")),
+    Rule(
+        ("getConnection(",),
+        r"[^)]{1,400}[\"']\)",
+        _matching(rf"getConnection\([^,\n]{{1,300}}+, ?{_TWO_ARGUMENTS}"),
+    ),
+    Rule(
+        ("chpasswd",), "", _before(r"""echo \\*["']?\w++:([^\s"'\\]++)\\*["']? ?\| ?(?:sudo )?""")
+    ),
     Rule(("kind: Secret",), r".{12}(?![A-Za-z])", _of_kubernetes),
 )

@@ -66,6 +66,9 @@ _IS_OPAQUE = re.compile(OPAQUE).fullmatch
 _IS_RANDOM = re.compile(r"[A-Za-z0-9]{8}(?<=\d....|.\d...|..\d..|...\d.|....\d)").search
 _IS_SCRAMBLED = re.compile(r"(?=.{10})[A-Za-z]*\d+[A-Za-z]+\d[\w+/=!-]*").fullmatch
 
+_IS_A_LONG_KEY = re.compile(r"(?=(?:\D*\d){4})[^_.]*\Z|[A-Za-z0-9+/]{40}\Z").match
+_IS_A_HEADER = re.compile(r"(?i)[a-z]+(?:-[a-z]+)+|authorization|.{,7}").fullmatch
+
 _REST_OF_NAME = rf"(?i:[a-z]{{0,12}}+(?:(?<=_)[a-z]{{3,12}}+)?(?:{_VARIANT})?)"
 _BARE = r"""[^\s"'`\\]"""
 _JUDGED_BYTES = 500  # of a value without quotes; the rest of it goes with them
@@ -91,8 +94,9 @@ _ELEMENT_TEXT = (
     rf"(?:{NEXT_LINE})?(?:<!\[CDATA\[)?([^\s<]{{4,4000}}?)(?:\]\]>|(?:{NEXT_LINE})?(?:</|<?\Z))"
 )
 _NAMES_A_SETTING = r"""(?i)<(?:entry|property|param\w*|setting|string) (?:name|key)=\\*"[\w.]*\Z"""
+_IN_A_SECTION = rf"(?<![\w\])])(?<!= )\[[a-z][\w\" .-]*\](?:{NEXT_LINE}[\w.-]+ ?=[^\n\r\v]*)+\Z"
 _AFTER_A_MACHINE = (
-    rf"netrc\S*\s*\Z|(?:\bmachine[ \t]+\S*[.\d]\S*|\b(?:machine[ \t]+\S+|default)"
+    rf"netrc\S*\s*\Z|(?:\bmachine[ \t]+(?:\S*[.\d]\S*|localhost)|\b(?:machine[ \t]+\S+|default)"
     rf"(?:{NEXT_LINE}|[ \t]+)login[ \t]+\S+|(?:\A|{BREAK})[^a-z]*login[ \t]+\S+(?={BREAK}))"
     rf"(?:{NEXT_LINE}|[ \t]+)\Z"
 )
@@ -127,7 +131,7 @@ def _is_paired(name: str, value: str, is_marked: bool) -> bool:
     """Whether a value that follows a name is its credential. In a list of names it is not, so
     unless the syntax marks it as the value, it has to look like one."""
     is_marked |= name.startswith("--") and not value.startswith("-")
-    is_random = _IS_SCRAMBLED(value) or (_IS_OPAQUE(value) and _IS_SCRAMBLED(value[-16:]))
+    is_random = _IS_SCRAMBLED(value) or (_IS_OPAQUE(value) and _IS_A_LONG_KEY(value))
     return (is_marked or bool(is_random)) and is_credential(name, value)
 
 
@@ -182,6 +186,8 @@ def _assigned(text: bytes, name_start: int, name_end: int, name: str) -> Range |
         return None
     start = assignment.start("bare")
     before = line_before(text, name_start).decode(errors="replace")
+    if before.isspace() and compiled(_IN_A_SECTION).search(text, max(name_start - 300, 0), start):
+        before = ""  # indentation does not make it code
     fills_line = not before.strip() or before.endswith("export ")
     value = re.split(rb"[&;]\w+=|[,;)]+\Z" if fills_line else rb"[&,;)}]|</", assignment["bare"])[0]
     end, literal = start + len(value), value.decode(errors="replace")
@@ -216,7 +222,7 @@ def _is_code_or_prose(value: str, before: str, sign: str, after: str, is_setting
     if sign == "=" and not after.startswith((",", ")")):
         return not after and before.isspace()  # the last keyword argument of a call
     # An assignment in a file of settings has the line too.
-    return bool(after) or not (before.count(".") > 1 and is_property or not before)
+    return bool(after) or not ((before.count(".") > 1 and is_property) or not before)
 
 
 def _paired(text: bytes, name_start: int, name_end: int, name: str) -> Range | None:
@@ -227,14 +233,14 @@ def _paired(text: bytes, name_start: int, name_end: int, name: str) -> Range | N
         return None  # `_assigned` has judged it
     is_marked = bool(pair["scheme"] and name.lower().endswith("authorization") and quote)
     is_marked |= bool(quote and name.lower().endswith("cookie") and "=" in value)
+    is_marked |= bool(quote and name.lower().startswith("x-") and not _IS_A_HEADER(value))
     is_marked |= bool(pair["label"] and (quote or not _EXPRESSION(value)))
     if name.lower() == "password" and not pair["gap"].strip(b" \t"):
         before = text[max(name_start - 200, 0) : name_start]
         if quote:
             is_sql = name.isupper() or re.search(rb"(?i)\b(?:create|alter) (?:user|role) ", before)
             is_marked |= bool(is_sql) and quote.endswith(b"'")
-        else:
-            is_marked |= bool(compiled(_AFTER_A_MACHINE).search(before))
+        is_marked |= bool(compiled(_AFTER_A_MACHINE).search(before))
     return pair.span("value") if _is_paired(name, value, is_marked) else None
 
 
@@ -299,7 +305,7 @@ _CONFIRMS = (
     r"(?:[:>]|\??=(?!=)|<\\*/[nk]|\(\\*[\"']|(?<=\\)(?:u00|t))"
     r"|(?:(?<=password)|(?<=\Bpass)|(?<=-pass)|(?<=-secret)|(?<=-token)|(?<=-key))[ \t]"
     r"|(?<=-password)[\\\n\r\v]|[\\\"', ]{0,9}+(?:(?<=\\)[nr]|[\n\r\v]).{0,200}?value\\*[\"']?[:=]"
-    r"|[\\\"', \t|]{1,40}+(?:value|b[\\\"']|[a-z]*\d[a-z]+\d|(?<=[\"'])\w"
+    r"|[\\\"', \t|]{1,40}+(?:value|b[\\\"']|[\w+/-]{20}|[a-z]*\d[a-z]+\d|(?<=[\"'])\w"
     r"|(?:(?<=\\)[nr]|[\n\r\v])[ \\]*+[\"']))"
 )
 RULES = (Rule(_HINTS, _CONFIRMS, _by_its_name),)

@@ -119,9 +119,9 @@ class Packer:
         with suppress(DecodeError, RecursionError):
             fields, whole = raw_members(payload), Expander(self.pieces).whole
             output = whole(bytes(fields.get("output", b"")))
-            if "reply" in fields and self._may_split_a_secret(output):
-                if _has_frames(reply := Raw(whole(bytes(fields["reply"])))):
-                    return json.encode(fields | {"reply": self._stream(reply, None)})
+            is_suspect = "reply" in fields and self._may_split_a_secret(output)
+            if is_suspect and _has_frames(reply := Raw(whole(bytes(fields["reply"])))):
+                return json.encode(fields | {"reply": self._stream(reply, None)})
         return payload
 
     def _reference(self, piece_id: bytes) -> Raw:

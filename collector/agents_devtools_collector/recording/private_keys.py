@@ -7,7 +7,13 @@ matter what a tool has put between them.
 import binascii
 from collections.abc import Iterator
 
-from agents_devtools_collector.recording.secret_rules import BREAK, Range, Rule, compiled
+from agents_devtools_collector.recording.secret_rules import (
+    BREAK,
+    WORD_START,
+    Range,
+    Rule,
+    compiled,
+)
 
 _KIND = r"[A-Z0-9 ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)?"
 _BEGIN, _END = (rf"-{{4,5}} ?{word} {_KIND} ?-{{4,5}}" for word in ("BEGIN", "END"))
@@ -16,7 +22,7 @@ _HINT_TO_MARKER = 45
 _LONGEST_KEY, _LONGEST_GAP, _LONGEST_HEADERS = 65_536, 300, 1000
 # A path in a gutter may look like base64, but goes on with a dot, a colon or a dash.
 _RUN = r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{32,}+={0,2}(?![.:_]\w|:|-\w)"
-_IS_MIXED = r"(?=.*[a-z])(?=.*[A-Z])|A{16}"
+_IS_MIXED = r"(?=.*[a-z])(?=.*[A-Z])|(?=.*[g-z])(?=.*\d)|A{16}"  # as a hash is not
 _LINE_BREAKS = rf"""{BREAK}(?:[\\"',+ ]*+{BREAK})*|","(?!{BREAK})"""
 _SHORT_LINE = (
     rf"""[\\"', ]{{0,8}}(?:{BREAK}++|",")[^\n\r\v]{{0,200}}?(?<![A-Za-z0-9/])"""
@@ -25,6 +31,11 @@ _SHORT_LINE = (
 )
 # In DER, a private key is a sequence that starts with its version. A certificate does not.
 _DER = r"\x30(?:\x82..|\x81.|[\x2e-\x7f])\x02\x01(?:\x00[\x02\x30]|\x01[\x04\x30]|\x03\x30)"
+# How those start in base64, and how PEM, JSON and a kubeconfig do.
+_STARTS = (
+    "MII MIG MIH MHcCAQ MHQCAQ MC4CAQ b3BlbnNzaC1r "
+    "LS0tLS1CRUdJTi eyJhdXRo eyJ0eXBl ewog ewoJ YXBpVmVyc2lvb"
+)
 _IN_BASE64 = r"""PRIVATE KEY|"(?:auth|password|private_key)"|client-key-data|\n +token: """
 
 
@@ -49,7 +60,8 @@ def _end_after(text: bytes, begin: int) -> int | None:
         if is_bare or (last and limit - last < _LONGEST_HEADERS):
             return end.end()
     if first is None or _lines_in(text[begin : first[0]]) > 6:
-        return None
+        short = compiled(rf"(?={BREAK}){_SHORT_LINE}").match(text, begin)
+        return short.end() if short else None
     return _end_of_body(text, first[0], limit)
 
 
@@ -124,9 +136,8 @@ def _lines_in(gap: bytes) -> int:
 RULES = (
     Rule(("PRIVATE KEY", "SECRET KEY"), r"\w+ KEY(?: BLOCK)? ?----", _by_its_marker),
     Rule(
-        ("MII", "MIG", "MIH", "MHcCAQ", "MHQCAQ", "MC4CAQ", "b3BlbnNzaC1r", "LS0tLS1CRUdJTi")
-        + ("eyJhdXRo", "eyJ0eXBl", "ewog", "ewoJ", "YXBpVmVyc2lvb"),
-        r"(?:(?<![A-Za-z0-9]{2})|(?<=\\u....))[\w+/\\]{32}",
+        _STARTS.split(),
+        rf"{WORD_START}[\w+/\\]{{32}}",
         _by_its_body,
     ),
     Rule(("Private-Lines: ",), r"\S+ \d", _of_putty),

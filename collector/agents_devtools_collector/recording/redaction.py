@@ -30,6 +30,8 @@ _STRINGS = re.compile(
 )
 # As in {"name": "DB_PASSWORD", "value": ...}.
 _NAME_BEFORE_A_VALUE = re.compile(rb'"([\w.-]{1,80})", ?\Z').search
+# What says of a list that it is a login, or whose arguments it has.
+_HEADING = re.compile(rb'(?:"auth"|"[\w./-]+", ?"args"): ?\[\Z').search
 _NAME_REACH, _JUDGED_BYTES = 90, 2000
 _BETWEEN_ITEMS = b'",\n"'
 _BEGIN = b'"-----BEGIN PRIVATE KEY-----\\n'
@@ -91,7 +93,9 @@ class Redactor:
             return
         places = [string.span() for string in _STRING.finditer(match.string, start, end)]
         texts = [json.decode(line[start:end], type=str).encode() for start, end in places]
-        for place, text, found in zip(places, texts, _credentials_in_each(texts), strict=True):
+        heading = _HEADING(match.string, max(start - _NAME_REACH, 0), start) if texts[1:] else None
+        each = _credentials_in_each(texts, heading[0] if heading else b"")
+        for place, text, found in zip(places, texts, each, strict=True):
             if found or self.patterns:
                 cleaned = replaced(text, found).decode(errors="replace")
                 for pattern in self.patterns:
@@ -135,7 +139,7 @@ def _name_of(member: re.Match[bytes]) -> str:
     return name.decode(errors="replace")
 
 
-def _credentials_in_each(items: list[bytes]) -> Iterator[list[Range]]:
+def _credentials_in_each(items: list[bytes], heading: bytes) -> Iterator[list[Range]]:
     """In a command's arguments, a header's name and value, or the lines of a file, what an item is
     depends on those beside it."""
     if len(items) < 2:
@@ -143,7 +147,7 @@ def _credentials_in_each(items: list[bytes]) -> Iterator[list[Range]]:
         return
     # A long item is no argument or line, and is searched only once.
     short = [item.rstrip() if len(item) <= _JUDGED_BYTES else b"" for item in items]
-    joined, start = b'"%b"' % _BETWEEN_ITEMS.join(short), 1
+    joined, start = b'%b"%b"' % (heading, _BETWEEN_ITEMS.join(short)), len(heading) + 1
     together = credentials_in(joined)
     for item, part in zip(items, short, strict=True):
         end = start + len(part)

@@ -25,15 +25,25 @@ class Rule(NamedTuple):
 
 
 QUOTE = r"""\\{0,7}["'`]"""
+WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u....)|(?<=%..))"  # also in JSON or a URL
 _GUTTER_PARTS = (
-    r"\d[\d/-]{7,9}[T ]\d[\d:.,+Z-]++|\d\d:\d\d:[\d.,]++|[A-Z][a-z]{2} +\d+ [\d:]{8} \S+",  # a time
-    r"[ \t]*+\d++[ ]?(?:[\t:|-]|→|│|┃)",  # cat -n, grep -n, a tool that reads files
-    r"[\w./~@+\\-]{0,200}?[./][\w@+-]{1,80}?(?:-\d+-|:|(?<=\.\w\w\w)-)",  # grep -r
-    r"[\w/-]{1,100}+(?::\d+:|[ ]*+\|)|[\w/]{1,100}+-\d+-",  # a path without a dot, a container
-    r"[\w.-]{0,60}+\[[^\]\n]{0,100}+\]:?",  # [main], sshd[12]:
-    r"(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|stdout|stderr)\b(?::[\w.]++:|:|[ ]++[\w.]++(?::| -))?",
-    r"[0-9a-f^]{7,40}+ \([^)\n]{0,100}+\)",  # git blame
-    r"[ \t]*+(?:#++|//++|;|\*|(?!----)[-+!|$]++|[<>]++(?= )|│)",  # comments, diffs, quotations and lists
+    # A time.
+    r"\d[\d/-]{7,9}[T ]\d[\d:.,+Z-]++|\d\d:\d\d:[\d.,]++|[A-Z][a-z]{2} +\d+ [\d:]{8} \S+",
+    # A line's number.
+    r"[ \t]*+L?\d++(?:[ ]?(?:[\t:|-]|→|│|┃)|(?=  ))",
+    # A path, as grep prints it.
+    r"(?:[A-Z]:)?(?:[\w-]++ (?=[\w-]+[/\\]))?[\w./~@+\\-]{0,200}?[./][\w@+-]{1,80}?"
+    r"(?:-\d+-|:|(?<=\.\w\w\w)-)",
+    # A file's name without a dot, or a container's.
+    r"[\w/-]{1,100}+(?::\d+:|:(?=  )|[ ]*+\|)|[\w/]{1,100}+-\d+-",
+    # A log's `[main]` or `sshd[12]:`, and its level with the logger's name.
+    r"[\w.-]{0,60}+\[[^\]\n]{0,100}+\]:?",
+    r"(?:[\w.]++ - )?(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|stdout|stderr)\b"
+    r"(?::[\w.]++:|:|[ ]++[\w.]++(?::| -))?",
+    # The commit and author of `git blame`.
+    r"[0-9a-f^]{7,40}+ \([^)\n]{0,100}+\)",
+    # The mark of a comment, a diff, a quotation or a list.
+    r"[ \t]*+(?:#++|//++|;|\*|(?!----)[-+!|$]++|[<>]++(?= )|│)",
 )
 # Each part takes one space with it. What follows the gutter is the line's own indentation.
 GUTTER = rf"(?>(?:(?:{'|'.join(_GUTTER_PARTS)})[ ]?){{0,8}})"

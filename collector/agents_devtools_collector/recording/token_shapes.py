@@ -1,11 +1,10 @@
 """Find the keys and tokens that say what they are, most of them by how they start."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
-from os.path import commonprefix
 
-from agents_devtools_collector.recording.secret_rules import Range, Rule, compiled
+from agents_devtools_collector.recording.secret_rules import WORD_START, Range, Rule, compiled
 
 _HAS_DIGIT = r"(?=[\w.-]{0,200}\d)"
 _END = r"(?![\w+/])"  # or it is a part of something in base64
@@ -25,7 +24,8 @@ _BODIES = {
     r"[\w-]{10,}": "xoxa- xoxb- xoxe- xoxo- xoxp- xoxr- xoxs- xapp-1- FLWSECK- FLWSECK_TEST-",
     rf"{_HAS_DIGIT}[\w.=-]{{30,}}(?<!\.)": "ya29. dp.pt. dp.st. dp.sa. dp.ct. dt0c01. ATATT3 "
     "pscale_tkn_ pscale_oauth_ pscale_pw_ dckr_pat_ xoxe.",
-    r"[\w+/]{30,}={0,2}": "glc_ sntrys_ ops_eyJ fm1a_ fm1r_ fm2_ bedrock-api-key- eyJrIjoi ABSKQmVk",
+    r"[\w+/]{30,}={0,2}": "glc_ sntrys_ ops_eyJ fm1a_ fm1r_ fm2_ bedrock-api-key- eyJrIjoi "
+    "ABSKQmVk",
     rf"[A-Za-z0-9]{{50,}}{_END}": "AKCp cmVmdGtu EZAK EZTK",
     rf"[A-Za-z0-9]{{20}}{_END}": "LTAI",
     r"[0-9A-Z]{16}\b": "AKIA ASIA ABIA ACCA",
@@ -33,6 +33,7 @@ _BODIES = {
     r"[0-9a-f]{32}(?:-\d)?\b": "dapi",
     r"[\w-]{16,}\.[\w-]{30,}": "SG.",
     r"[0-9A-Z]{6}(?:-[0-9A-Z]{5,11}){4,5}": "A3-",
+    r"[\w-]{20,24}\.[\w-]{6}\.[\w-]{27,}": "MTA MTE MTI MTM MTQ",  # Discord
     r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*": "eyJ",
 }
 _BODY_AFTER = {start: body for body, starts in _BODIES.items() for start in starts.split()}
@@ -43,6 +44,7 @@ _AROUND = {
     "8Q~": (r"[\w~.]{3}", r"8Q~[\w~.-]{31,34}"),  # Microsoft Entra
     "7Q~": (r"[\w~.]{3}", r"7Q~[\w~.-]{31,34}"),
     ":AA": (r"\d{8,12}", r":AA[\w-]{32,33}(?![\w+/-])"),  # Telegram
+    "-us": (r"\b[0-9a-f]{32}", r"-us\d\d?\b"),  # Mailchimp
     ".atlasv1.": (r"\w{14}", r"\.atlasv1\.[\w=-]{40,}"),  # Terraform
 }
 _IN_BASE64 = r"(?=.*[a-z][A-Z])(?=.*\d)[\w+/-]{40}"
@@ -72,7 +74,7 @@ def _starts_at(text: bytes, place: int) -> list[str]:
 def _by_its_middle(text: bytes, place: int) -> Iterator[Range]:
     for before, rest in _AROUND.values():
         if (end := compiled(rest).match(text, place)) and (
-            start := compiled(rf"{before}\Z").search(text, max(place - 14, 0), place)
+            start := compiled(rf"{before}\Z").search(text, max(place - 33, 0), place)
         ):
             yield start.start(), end.end()
 
@@ -81,15 +83,16 @@ def unfinished_token(text: bytes) -> int:
     """Where a token starts in the last word, of which more may follow. Otherwise the text's end."""
     word = compiled(r"[\w.~+/=:-]*").match(text[::-1])
     assert word
-    hints = "|".join(map(re.escape, _AROUND))
-    start = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:{_START})|{hints}"
+    hints = "|".join(re.escape(hint) for hint in _AROUND if hint != "-us")  # which is its end
+    start = rf"{WORD_START}(?:{_START})|{hints}"
     found = compiled(start).search(text, len(text) - word.end())
     return found.start() if found else len(text)
 
 
 # Starts that begin alike share a hint, since the search is quickest with few of them.
-_HINTS = [commonprefix(list(alike)) for _, alike in groupby(sorted(_STARTS), lambda one: one[:4])]
+_FIRST_LETTERS = Counter(start[:4] for start in _STARTS)
+_HINTS = [start[:4] if _FIRST_LETTERS[start[:4]] > 1 else start for start in _STARTS]
 RULES = (
-    Rule(_HINTS, r"(?:(?<![a-z]{2})|(?<=\\u....))[\w.~+/=\\-]{14}", _by_its_start),
-    Rule(_AROUND, r".[\w.~=-]{30}", _by_its_middle),
+    Rule(_HINTS, rf"{WORD_START}[\w.~+/=\\-]{{14}}", _by_its_start),
+    Rule(_AROUND, r"-us\d|[^-][\w.~=-]{30}", _by_its_middle),
 )

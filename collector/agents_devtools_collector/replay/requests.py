@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from msgspec import Raw, json
 
 from agents_devtools_collector.recording.credentials import REDACTED
 from agents_devtools_collector.replay.differences import FEW_WORDS, differences
-from agents_devtools_collector.sources.references import STRING
 from agents_devtools_protocol.conversation import read_messages
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named
@@ -31,11 +31,13 @@ _MUST_STAY_IN_A_FORK = frozenset(
 _MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
 # How agents that do without a provider's tools hand over a result.
 _OBSERVATION = re.compile(r"(?i)\s*(call id:|observations?:|tool (result|output)|<tool_res)").match
-# What version 0.2 took out of a private key, and so what its recordings lack.
-_START_OF_KEY = re.compile(
-    r"(?a)(?:(?<![\w-])|(?<=\\[nt]))-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=\\:,]*"
-    r"(?:-----END [A-Z ]+-----)?"
-)
+_ENDS_WITH_A_NAME = re.compile(
+    rb"(?i)(key|secret|pass\w*|token|cookie)[\\\"]*\s*[:=][^a-z]*n?\W*\Z"
+).search
+_VALUE = re.compile(
+    rb'(?:[^\s"\\]|\\[^n])+|-----BEGIN (?:[^"\\]|\\.)+|[\w.-]+=(?:[^"\\]|\\[^n])+'
+).fullmatch
+_KEY_OR_TOKEN = re.compile(rb'-----BEGIN [\w\s+/=\\:,-]+|(?=\S*\d)[^\s"]{16,}').fullmatch
 _WORDS = re.compile(rb"[^\s\"]+").findall
 
 
@@ -87,6 +89,7 @@ class Items:
         self._clean = clean
         self._as_given: dict[tuple[str, str], dict[int, Item]] = {}
         self._by_text: dict[tuple[str, str, bytes], Item] = {}
+        self._stored: dict[tuple[str, str], list[tuple[list[bytes], Item]]] = {}
         self._redacted: dict[tuple[str, str], list[tuple[Any, Item]]] = {}
 
     def asked(self, api: str, endpoint: Endpoint, members: dict[str, Raw]) -> Request:
@@ -113,13 +116,16 @@ class Items:
         ]
 
     def _read(self, api: str, name: str, given: bytes, is_asked: bool) -> Item:
-        value, text = self._cleaned(name, given)
-        item = self._by_text.get((api, name, text))
-        if item is None and is_asked and b"PRIVATE KEY-----" in given:
-            older = STRING.sub(_without_start_of_key, given)
-            item = self._by_text.get((api, name, self._cleaned(name, older)[1]))
-        if item:
+        as_given = decode_json(given)
+        value = decode_json(self._clean(json.encode({name: as_given})))[name]
+        text = json.encode(value, order="sorted")
+        if item := self._by_text.get((api, name, text)):
             return item
+        stored = self._stored.setdefault((api, name), [])
+        whole = json.encode(as_given, order="sorted") if is_asked and stored else b""
+        for parts, item in stored if whole else ():
+            if _was_stored_as(parts, whole):
+                return item
         redacted = self._redacted.setdefault((api, name), [])
         # The recording may have been made with patterns of the user's own.
         gist = _gist(api, name, value)
@@ -131,15 +137,23 @@ class Items:
         item = self._by_text[api, name, text] = Item(text, gist)
         if not is_asked and REDACTED.encode() in text:
             redacted.append((value, item))
+            stored.append((json.encode(as_given, order="sorted").split(REDACTED.encode()), item))
         return item
 
-    def _cleaned(self, name: str, given: bytes) -> tuple[Any, bytes]:
-        value = decode_json(self._clean(json.encode({name: decode_json(given)})))[name]
-        return value, json.encode(value, order="sorted")
 
-
-def _without_start_of_key(string: re.Match[bytes]) -> bytes:
-    return json.encode(_START_OF_KEY.sub(REDACTED, decode_json(string[0])))
+def _was_stored_as(parts: list[bytes], asked: bytes) -> bool:
+    """Whether a recording that has these parts between its `[redacted]` was made of this text.
+    The version that wrote it may have taken out more than we would, or only the start of a key."""
+    if len(parts) < 2 or not (asked.startswith(parts[0]) and asked.endswith(parts[-1])):
+        return False
+    done = len(parts[0])
+    for before, after in pairwise(parts):
+        start, done = done, asked.find(after, done + 1)
+        hidden = _VALUE if _ENDS_WITH_A_NAME(before[-60:]) else _KEY_OR_TOKEN
+        if done < 0 or not hidden(asked, start, done):
+            return False
+        done += len(after)
+    return done == len(asked)
 
 
 def _gist(api: str, name: str, value: Any) -> int | None:

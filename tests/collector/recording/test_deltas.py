@@ -20,7 +20,7 @@ from tests.support import cli, event, write_recording
 KEY = "sk-proj-" + scrambled(48)
 ROUNDS = int(os.environ.get("DELTA_ROUNDS", "1"))
 # Only what follows these tells what they are, and by then they have been stored.
-KNOWN_TOO_LATE = ("@tcp(", "--password-stdin", "kind: Secret", "sent Basic")
+KNOWN_TOO_LATE = ("@tcp(", "--password-stdin", "kind: Secret", "sent Basic", "chpasswd")
 JOINED = """
     select payload ->> 'spanId', string_agg(payload ->> 'text', '' order by seq)
     from events where type = 'span:delta' group by 1 order by 1
@@ -98,7 +98,8 @@ def test_harmless_text_stays_whole(seed):
 
 def test_ordinary_words_are_stored_at_once():
     stage = Deltas(Redactor())
-    for word in "The key to a task-based secret is the token count, as https://a.io/b says".split():
+    text = "The key to a task-based secret is the token count, as https://a.io/b says"
+    for word in text.split():
         assert through(stage, delta(f"{word} ")) == [delta(f"{word} ")["payload"]]
 
 

@@ -122,6 +122,7 @@ MUST_GO = {
     ],
     "p@ssw0rd": ["postgres://app:@@@db/x"],
     "p4$$(Zq8vT3": ["DB_PASSWORD=@@"],
+    scrambled(40): ["aws configure set aws_secret_access_key @@"],
     "p&ss,w0rd)x": ["password = @@\n"],
     "Sw0rdfish!": ["password = @@", "DB_PASSWORD=@@", "password: @@"],
     "sunshine": [
@@ -145,6 +146,9 @@ MUST_GO = {
         "CREATE LOGIN bob WITH PASSWORD = N'@@'", "<server>\n  <password>@@</password>\n",
         '<entry key="db.password">@@</entry>', "<Password><![CDATA[@@]]></Password>",
         "<name>db.password</name>\n<value>@@</value>", '<add key="ClearTextPassword" value="@@"/>',
+        "smbclient //a/b -U bob%@@", "create user bob identified by '@@'", "[db]\n\tpassword = @@",
+        "SET PASSWORD FOR bob = '@@';", 'getConnection(url, "bob", "@@")', '[["x-api-key", "@@"]]',
+        "echo 'root:@@' | chpasswd", 'machine localhost password "@@"',
         "- name: API_KEY\n  value: @@", '[["Authorization", "Token @@"]]',
     ],
     encoded("bob:sunshine1"): [
@@ -194,7 +198,8 @@ MUST_STAY = [
     "Basic authentication", "npm_config_registry hf_hub_download ASIAPACIFIC sk-learn",
     'if pem.startswith("-----BEGIN PRIVATE KEY-----"):\n    return Ed25519PrivateKey',
     armoured("CERTIFICATE"), armoured("PUBLIC KEY"), encoded(armoured("CERTIFICATE")),
-    ["Authorization", "Content-Type"], ["mysql", "-p", "shop"], "kind: SecretStore\ndata:\n  a: true",
+    ["Authorization", "Content-Type"], ["mysql", "-p", "shop"],
+    "kind: SecretStore\ndata:\n  a: true",
 ]  # fmt: skip
 
 
@@ -240,17 +245,18 @@ def test_however_a_tool_prints_it_no_line_of_a_private_key_stays(tool):
         assert cleaned(result) == result, kind
 
 
+STARTS = (
+    "sk-proj- sk-or-v1- gsk_ xai- pplx- nvapi- r8_ csk- tvly- lsv2_pt_ npm_ glrt- pypi-AgE hvs. "
+    "dop_v1_ shpat_ lin_api_ ntn_ xapp-1- whsec_ GOCSPX- ya29. sha256~ AGE-SECRET-KEY-1 ATATT3 "
+    "dckr_pat_ AKCp sntrys_ glsa_ PMAK-"
+)
 TOKENS = [
-    *(
-        start + scrambled(64)
-        for start in "sk-proj- sk-or-v1- gsk_ xai- pplx- nvapi- r8_ csk- tvly- lsv2_pt_ npm_ glrt- "
-        "pypi-AgE hvs. dop_v1_ shpat_ lin_api_ ntn_ xapp-1- whsec_ GOCSPX- ya29. sha256~ "
-        "AGE-SECRET-KEY-1 ATATT3 dckr_pat_ AKCp sntrys_ glsa_ PMAK-".split()
-    ),
+    *(start + scrambled(64) for start in STARTS.split()),
     "AKIA" + scrambled(16, "ABCDEFGH234567"),
     "dapi" + scrambled(32, "0123456789abcdef"),
     f"SG.{scrambled(22)}.{scrambled(43)}",
     f"1234567890:AA{scrambled(33)}",
+    f"MTE{scrambled(23)}.{scrambled(6)}.{scrambled(38)}",
     f"abc8Q~{scrambled(34)}",
     *SHAPES[:-1],
 ]
@@ -273,6 +279,8 @@ def test_however_a_tool_prints_it_a_token_goes(tool):
         ["docker", "login", "-u", "bob", "-p", "@@"],
         ["curl", "-u", "bob:@@", 5],
         ["app", "--password", "@@"],
+        {"command": "mysql", "args": ["-uroot", "-p@@"]},
+        {"auth": ["bob", "@@"]},
         [["Accept", "*/*"], ["Authorization", "Basic @@"]],
         {"ParameterKey": "DbPassword", "ParameterValue": "@@"},
     ],

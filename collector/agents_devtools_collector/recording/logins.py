@@ -185,7 +185,7 @@ RULES = (
     Rule(("PASSWORD FOR ",), "", _matching(rf"PASSWORD FOR \S+ ?= ?{_QUOTED}")),
     Rule(
         ("getConnection(",),
-        r"[^)]{1,400}[\"']\)",
+        r"[^,)]{1,300},",
         _matching(rf"getConnection\([^,\n]{{1,300}}+, ?{_TWO_ARGUMENTS}"),
     ),
     Rule(

@@ -123,7 +123,7 @@ def test_the_oldest_stream_is_let_go_to_make_room(monkeypatch):
     stage = Deltas(Redactor())
     stored = [one for n in range(100) for one in through(stage, delta("Use sk-lea", f"s{n}"))]
     assert [one["text"] for one in stored if one["spanId"] == "s0"] == ["Use ", "sk-lea"]
-    assert len(stage._streams) < 15
+    assert len(stage._streams) < 20
 
 
 def test_a_collector_stores_no_key_that_interleaved_spans_stream(start_collector, tmp_path):

@@ -25,7 +25,7 @@ from agents_devtools_collector.recording.secret_rules import REDACTED, Range
 # for JSON in which `_masked` has hidden the escaped quotes.
 _STRING = re.compile(rb'"[^"]*+"')
 _STRINGS = re.compile(
-    rb"(?P<first>%b)(?:\s*:\s*(?P<value>%b|-?\d[\d.eE+-]*|\[\s*%b\s*\])|(?P<more>(?:\s*,\s*%b)++))?"
+    rb"(?P<first>%b)(?:\s*:\s*(?P<value>%b|-?\d[\d.eE+-]*|\[\s*%b\s*\])|(?P<more>(?>\s*,\s*%b)++))?"
     % ((_STRING.pattern,) * 4)
 )
 # As in {"name": "DB_PASSWORD", "value": ...}.

@@ -149,12 +149,14 @@ def test_a_collector_stores_no_key_that_interleaved_spans_stream(start_collector
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_a_full_disk_does_not_break_a_stream(start_collector, tmp_path):
-    collector = start_collector("--record", path := tmp_path / "r.ndjson")
-    collector.send(delta(f"Use {KEY[:9]}"))
+    # The limit holds for every file. It would cut a .pyc short, and stderr if that were larger.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    collector = start_collector("--record", path := tmp_path / "r.ndjson", env=environment)
+    collector.send(event("note", padding="x" * 20_000), delta(f"Use {KEY[:9]}"))
     limit = collector.process.pid, resource.RLIMIT_FSIZE
     before = resource.prlimit(*limit, (path.stat().st_size, resource.RLIM_INFINITY))
     rest = {"v": 1, "events": [{"channel": "c", "event": delta(f"{KEY[9:]} now")}]}
-    assert collector.request("POST", "/ingest", rest)[0] >= 500
+    assert collector.request("POST", "/ingest", rest)[0] == 503
     resource.prlimit(*limit, before)
     assert collector.request("POST", "/ingest", rest)[0] == 204
     assert collector.rows(JOINED) == [["a", "Use [redacted] now"]]

@@ -18,6 +18,7 @@ from agents_devtools_collector.pipeline.history import History, Senders
 from agents_devtools_collector.pipeline.outstanding import Outstanding, fingerprint, within
 from agents_devtools_collector.recording.carrying import Carrier
 from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encode_lines
+from agents_devtools_collector.recording.deltas import Deltas
 from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.redaction import Redactor
@@ -53,6 +54,7 @@ class LiveDataset(Dataset):
         self._is_numbering = log.history_size > 0
         self._loop = asyncio.get_running_loop()
         self._packer = Packer(self.index.pieces, redactor)
+        self._deltas = Deltas(redactor)
         self._inference = Inference()
         self._inference.recall(self.history.last_inferred())
         self._carrier: Carrier | None = None
@@ -242,7 +244,7 @@ class LiveDataset(Dataset):
     def _store(self, envelopes: list[Envelope]) -> None:
         if not self.log.path and self.log.size - self._indexed_to > limits.UNRECORDED_BYTES:
             raise OSError(errno.EAGAIN, "the index is too far behind")
-        envelopes = self._inference.apply(envelopes)
+        envelopes = self._deltas.apply(self._inference.apply(envelopes))
         seqs = self._number(envelopes)
         self._packer.pack(envelopes)
         if has_unknown_fields(envelopes):
@@ -250,6 +252,7 @@ class LiveDataset(Dataset):
         lines = self._packer.clean(encode_lines(envelopes))
         self.log.append(self._standing_alone(lines) if self.log.path else lines)
         self._inference.written()
+        self._deltas.written()
         self._logged(lines, seqs)
         if losses := self._packer.adopter.losses():
             self._report(losses)

@@ -31,7 +31,7 @@ _ARGUMENTS = (
 )
 _USER = r"""[^\s"':]{0,100}+:"""
 _USER_AND_PASSWORD = rf"(?:{QUOTE})?{_USER}(?![${{<%*\[]){_BARE}"
-_HAS_A_FLAG = r"(?s:.){0,500}?[ \"']-[pPawuU-]"
+_HAS_A_FLAG = r"(?s:.){0,500}?[ \"']-(?:[pPawuU-]|[a-zA-Z]*b)"
 # What stands between each program and its password.
 _PROGRAMS = {
     "mysql mariadb": rf"[\w-]*+[\s\"'\\]{_ARGUMENTS}-p{_VALUE}",
@@ -40,6 +40,10 @@ _PROGRAMS = {
     rf"-p{_THEN}(?!\d+:\d){_VALUE}",
     "redis-cli valkey-cli": rf"{_ARGUMENTS}-a{_THEN}{_VALUE}",
     "smbclient": rf"{_ARGUMENTS}-U{_THEN}?(?:{QUOTE})?[^\s%]{{1,100}}+%{_BARE}",
+    # A file's name stands before the user's, unless there is `-n`.
+    "htpasswd": r"(?= (?:-\w+ )*?-\w*b)(?P<no_file>(?= (?:-\w+ )*?-\w*n))?(?: -\w+)++"
+    rf"(?(no_file)| [\w./~$-]++) [\w.@$-]++ {_VALUE}",
+    "zip": rf"{_ARGUMENTS}-P{_THEN}{_VALUE}",
     "sqlcmd": rf"{_ARGUMENTS}-P{_THEN}?{_VALUE}",
     "ldap": rf"[a-z]++{_ARGUMENTS}-w{_THEN}{_VALUE}",
     "curl": rf"{_ARGUMENTS}(?:-[a-zA-Z]{{0,4}}[uU]|--(?:proxy-)?user){_THEN}?{_USER_AND_PASSWORD}",
@@ -112,6 +116,15 @@ def _of_kubernetes(text: bytes, place: int) -> Iterator[Range]:
             if line_before(text, found.start("bare")).strip() == b"kind:":
                 return
             yield found.span("bare")
+
+
+def _of_a_web_key(text: bytes, place: int) -> Iterator[Range]:
+    """The private members of a JSON Web Key."""
+    start = max(text.rfind(b"{", max(place - _REACH, 0), place), place - _REACH, 0)
+    end = text.find(b"}", place, place + _REACH)
+    members = compiled(rf"{QUOTE}(?:d[pq]?|p|qi?|k){QUOTE}: ?{QUOTE}([\w-]{{20,}})")
+    for found in members.finditer(text, start, end if end > 0 else place + _REACH):
+        yield found.span(1)
 
 
 _NO_VARIABLE = r"(?![${<%*\[])"
@@ -191,5 +204,6 @@ RULES = (
     Rule(
         ("chpasswd",), "", _before(r"""echo \\*["']?\w++:([^\s"'\\]++)\\*["']? ?\| ?(?:sudo )?""")
     ),
+    Rule(("kty",), r"(?<=[\"'])kty[\\\"']++:", _of_a_web_key),
     Rule(("kind: Secret",), r".{12}(?![A-Za-z])", _of_kubernetes),
 )

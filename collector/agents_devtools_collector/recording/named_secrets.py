@@ -25,7 +25,7 @@ OPAQUE = r"(?=[\w.~+/=%-]{0,200}\d)[\w.~+/=%-]{20,}"
 _VARIANT = r"_?\d|[_-](?:prod(?:uction)?|staging|dev|test|live|old|new|data|value|b64|base(?:64)?)"
 _SECRET_NAME = re.compile(
     r"(?:(?:api|secret|priv(?:ate)?|access|subscription|preshared)_?key|secret|pass_?w(?:or)?d"
-    r"|passphrase|(?:_|require|store|key|ssh|db)pass|(?:^|_)pwd|authorization|cookie"
+    r"|passphrase|(?:_|require|store|key|ssh|db)pass|(?:^|_)(?:pwd|psk)|authorization|cookie"
     r"|(?:master|rediscli_)auth|(?:access|refresh|auth|api|session|bearer|bot)_?token)\Z"
 ).search
 # These also name harmless things, so the value has to look random too.
@@ -234,6 +234,7 @@ def _paired(text: bytes, name_start: int, name_end: int, name: str) -> Range | N
     is_marked = bool(pair["scheme"] and name.lower().endswith("authorization") and quote)
     is_marked |= bool(quote and name.lower().endswith("cookie") and "=" in value)
     is_marked |= bool(quote and name.lower().startswith("x-") and not _IS_A_HEADER(value))
+    is_marked |= bool(quote and b"define(" in text[max(name_start - 12, 0) : name_start])  # PHP
     is_marked |= bool(pair["label"] and (quote or not _EXPRESSION(value)))
     if name.lower() == "password" and not pair["gap"].strip(b" \t"):
         before = text[max(name_start - 200, 0) : name_start]
@@ -297,7 +298,7 @@ _HINTS = (
         "Pass",
         "pwd",
     ]
-    + ["PWD", "Pwd"]
+    + ["PWD", "Pwd", "psk=", "PSK="]
 )
 _CONFIRMS = (
     r"""(?!(?<=[ .("'])key\b|(?<=\s)[pP]ass [a-z`])"""

@@ -13,7 +13,7 @@ _BODIES = {
     rf"{_HAS_DIGIT}[\w-]{{20,}}": "sk- csk- nvapi- tvly- lsv2_ pcsk_ sk_car_ jina_ GOCSPX- "
     "sb_secret_ fo1_ fio-u- HRKU- sha256~ PMAK- xkeysib- sq0atp- sq0csp- tk-us- s-s4t2 glsa_ "
     "duffel_live_ duffel_test_ shippo_live_ shippo_test_ sgp_ tfp_ figd_ hvs. hvb. GR1348941",
-    r"[\w-]{20,}": "github_pat_ gsk_ xai- AGE-SECRET-KEY-1 pypi-AgE",
+    r"[\w-]{20,}": "github_pat_ gsk_ xai- AGE-SECRET-KEY-1 pypi-AgE dckr_pat_",
     r"[\w-]{20,}(?:\.\w{2,9}\b){0,2}": "glpat- gldt- glrt- glptt- glcbt- glft- glffct- glimt- "
     "glagent- gloas- glsoat-",
     r"\w{30,}": "ghp_ gho_ ghu_ ghs_ ghr_",
@@ -23,12 +23,16 @@ _BODIES = {
     r"[A-Za-z0-9]{16,}": "sm_aat_ sm_pat_ sm_sat_ NRAK- NRII-",
     r"[\w-]{10,}": "xoxa- xoxb- xoxe- xoxo- xoxp- xoxr- xoxs- xapp-1- FLWSECK- FLWSECK_TEST-",
     rf"{_HAS_DIGIT}[\w.=-]{{30,}}(?<!\.)": "ya29. dp.pt. dp.st. dp.sa. dp.ct. dt0c01. ATATT3 "
-    "pscale_tkn_ pscale_oauth_ pscale_pw_ dckr_pat_ xoxe.",
+    "pscale_tkn_ pscale_oauth_ pscale_pw_ xoxe.",
     r"[\w+/]{30,}={0,2}": "glc_ sntrys_ ops_eyJ fm1a_ fm1r_ fm2_ bedrock-api-key- eyJrIjoi "
     "ABSKQmVk",
     rf"[A-Za-z0-9]{{50,}}{_END}": "AKCp cmVmdGtu EZAK EZTK",
     rf"[A-Za-z0-9]{{20}}{_END}": "LTAI",
-    r"[0-9A-Z]{16}\b": "AKIA ASIA ABIA ACCA",
+    rf"[A-Za-z0-9]{{100,}}{_END}": "EAAM EAAC",
+    r"[0-9a-f]{31}\b": " ".join(f"SK{digit:x}" for digit in range(16)),  # Twilio
+    r"(?<![\w-]key-)[0-9a-f]{32}\b": "key-",  # Mailgun
+    # In the file that AWS gives to download, the secret follows its id.
+    rf"[0-9A-Z]{{16}}\b(?:[,:][A-Za-z0-9+/]{{40}}{_END})?": "AKIA ASIA ABIA ACCA",
     rf"[\w-]{{35}}{_END}": "AIza",
     r"[0-9a-f]{32}(?:-\d)?\b": "dapi",
     r"[\w-]{16,}\.[\w-]{30,}": "SG.",

@@ -298,7 +298,7 @@ _HINTS = (
         "Pass",
         "pwd",
     ]
-    + ["PWD", "Pwd", "psk=", "PSK="]
+    + ["PWD", "Pwd", "psk=", "psk ", "psk\\", "PSK="]
 )
 _CONFIRMS = (
     r"""(?!(?<=[ .("'])key\b|(?<=\s)[pP]ass [a-z`])"""

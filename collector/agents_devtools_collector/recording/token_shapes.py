@@ -30,7 +30,7 @@ _BODIES = {
     rf"[A-Za-z0-9]{{20}}{_END}": "LTAI",
     rf"[A-Za-z0-9]{{100,}}{_END}": "EAAM EAAC",
     r"[0-9a-f]{31}\b": " ".join(f"SK{digit:x}" for digit in range(16)),  # Twilio
-    r"(?<![\w-]key-)[0-9a-f]{32}\b": "key-",  # Mailgun
+    r"(?<![A-Za-z]-key-)[0-9a-f]{32}\b": "key-",  # Mailgun
     # In the file that AWS gives to download, the secret follows its id.
     rf"[0-9A-Z]{{16}}\b(?:[,:][A-Za-z0-9+/]{{40}}{_END})?": "AKIA ASIA ABIA ACCA",
     rf"[\w-]{{35}}{_END}": "AIza",

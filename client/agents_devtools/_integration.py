@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
 from importlib import import_module
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
 from agents_devtools._emitter import Emitter
+from agents_devtools._kinds import PLAIN, disguised, kind_of, kinds_within
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -17,6 +17,13 @@ Function = Callable[..., Any]
 
 class Namesake(Exception):
     """The module is the program's own, and only has the library's name."""
+
+
+def _wrapped(original: Any, wrap: Callable[[Function], Function]) -> Function:
+    wrapper = wrap(original)
+    if kind_of(wrapper) not in (PLAIN, *kinds_within(original)):
+        raise TypeError(f"{original!r} is another kind of function than its hook")
+    return disguised(wrapper, original)
 
 
 class Integration:
@@ -31,14 +38,25 @@ class Integration:
         self._has_warned = False
 
     def patch(self, owner: object, name: str, wrap: Callable[[Function], Function]) -> None:
-        """Replace a function that `owner` defines. Raises AttributeError if there is none."""
+        """Replace a function, method or property that `owner` defines, keeping its kind.
+
+        A plain wrapper fits every kind. Raises AttributeError if there is nothing to replace, and
+        TypeError if a call would return another type than before.
+        """
         if name not in vars(owner):
             raise AttributeError(f"{getattr(owner, '__name__', owner)} has no {name}")
         original = vars(owner)[name]
-        is_classmethod = isinstance(original, classmethod)
-        function = original.__func__ if is_classmethod else original
-        wrapper = wraps(function)(wrap(function))
-        setattr(owner, name, classmethod(wrapper) if is_classmethod else wrapper)
+        hooked: object
+        if isinstance(original, property):
+            hooked = original.getter(_wrapped(original.fget, wrap))
+        elif isinstance(original, classmethod):
+            hooked = classmethod(_wrapped(original.__func__, wrap))
+        elif isinstance(original, staticmethod):
+            hooked = staticmethod(_wrapped(original.__func__, wrap))
+        else:
+            # Another tool's wrapper, if made with wrapt, finds `self` only when got from the class.
+            hooked = _wrapped(getattr(owner, name), wrap)
+        setattr(owner, name, hooked)
         self._originals.append((owner, name, original))
 
     def before(self, owner: object, name: str, observe: Function) -> None:

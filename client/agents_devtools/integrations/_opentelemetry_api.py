@@ -15,7 +15,7 @@ from typing import Any
 from opentelemetry import trace  # the program has imported it
 
 from agents_devtools._ids import new_id
-from agents_devtools._integration import Integration
+from agents_devtools._integration import Function, Integration
 from agents_devtools.integrations._opentelemetry import Processor, is_wanted, processor_of
 
 _MOST_EVENTS = 128  # as in the SDK
@@ -193,14 +193,16 @@ class _Tracer:
 
 def install(integration: Integration, api: ModuleType) -> None:
     processor = processor_of(integration, api)
-    chosen_by = vars(api.ProxyTracer)["_tracer"].fget
 
-    def choose(proxy: Any) -> Any:
-        tracer = chosen_by(proxy)
-        is_idle = tracer is getattr(proxy, "_noop_tracer", None)
-        if not is_idle:
-            return tracer
-        scope = getattr(proxy, "_instrumenting_module_name", None)
-        return _Tracer(integration, processor, scope, tracer) if type(scope) is str else tracer
+    def choosing(original: Function) -> Function:
+        def choose(proxy: Any) -> Any:
+            tracer = original(proxy)
+            is_idle = tracer is getattr(proxy, "_noop_tracer", None)
+            if not is_idle:
+                return tracer
+            scope = getattr(proxy, "_instrumenting_module_name", None)
+            return _Tracer(integration, processor, scope, tracer) if type(scope) is str else tracer
 
-    api.ProxyTracer._tracer = property(choose)
+        return choose
+
+    integration.patch(api.ProxyTracer, "_tracer", choosing)

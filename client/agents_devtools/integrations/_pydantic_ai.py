@@ -14,6 +14,7 @@ from typing import Any
 
 from agents_devtools._frameworks import is_hooked
 from agents_devtools._integration import Function, Integration
+from agents_devtools._kinds import ASYNC_GENERATOR, COROUTINE, kinds_within
 from agents_devtools.integrations._manual_span import (
     ManualSpan,
     ModelCall,
@@ -166,8 +167,12 @@ def _hook_models(integration: Integration, base: Any) -> None:
         return asynccontextmanager(request_stream)
 
     def hook(model_class: type) -> None:
-        for name, wrap in (("request", requesting), ("request_stream", streaming)):
-            if name in vars(model_class):
+        # A method of another kind hands on to a model that is hooked, or returns its own type.
+        for name, kind, wrap in (
+            ("request", COROUTINE, requesting),
+            ("request_stream", ASYNC_GENERATOR, streaming),
+        ):
+            if kind in kinds_within(vars(model_class).get(name)):
                 integration.patch(model_class, name, wrap)
 
     def subclassing(original: Function) -> Function:

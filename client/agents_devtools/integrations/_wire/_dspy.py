@@ -4,7 +4,8 @@ from types import ModuleType
 from typing import Any
 
 from agents_devtools._integration import Integration
-from agents_devtools.integrations._wire._sending import Tee, begin, watch_sends
+from agents_devtools._kinds import disguised
+from agents_devtools.integrations._wire._sending import begin, teed, watch_sends
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
 
@@ -23,7 +24,8 @@ def _follow(attempt: Any, response: Any) -> None:
         attempt.closed()
         return release(is_consumed)
 
-    response._chunks, response._release = Tee(attempt, response._chunks), releasing
+    response._release = disguised(releasing, release)
+    response._chunks = teed(attempt, response._chunks)
 
 
 def install(integration: Integration, transport: ModuleType) -> None:

@@ -175,6 +175,18 @@ class Attempt:
             if len(self._pieces) == 1:  # or the thread has yet to take the others
                 self._teller.feed(self._head, self._pieces)
 
+    def resumed(self, for_item: bool) -> None:
+        """This and the next two observe a generator of the body's pieces."""
+        self.is_reading = for_item
+
+    def yielded(self, item: bytes) -> None:
+        self.is_reading = False
+        self.feed(item)
+
+    def ended(self, error: BaseException | None, result: object = None) -> None:
+        if self.is_reading:  # what the reader itself has thrown in says nothing of the call
+            self.end(error is None, error)
+
     def end(self, is_whole: bool, error: BaseException | None = None) -> None:
         """The body was read to its end, or left, or `error` broke it off. The first call counts."""
         if not self._is_over:

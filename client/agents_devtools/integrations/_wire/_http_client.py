@@ -53,47 +53,52 @@ class _Body:
             self.attempt.end(is_whole, None if is_whole else cut)
 
 
-class _File:
-    """Stands in for a response's file."""
+class _Listener:
+    """Puts its methods on a response's file, which so stays the object that it was."""
+
+    _METHODS = ("read", "read1", "readline", "readinto", "close")
 
     def __init__(self, file: Any, body: _Body, take: Callable[[bytes, bool], None]) -> None:
-        self._file, self._attempt, self._take = file, body.attempt, take
+        self._attempt, self._take = body.attempt, take
+        self._attributes = vars(file)
+        self._own = {name: getattr(file, name) for name in self._METHODS if hasattr(file, name)}
+        self._attributes.update({name: getattr(self, name) for name in self._own})
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_file"), name)
-
-    def _through(self, read: Function, *args: Any) -> Any:
+    def _through(self, name: str, argument: Any) -> Any:
         try:
-            return read(*args)
+            return self._own[name](argument)
         except BaseException as error:
             self._attempt.end(False, error)
             raise
 
     def read(self, size: int | None = -1) -> Any:
-        data = self._through(self._file.read, size)
+        data = self._through("read", size)
         if data is not None:
             self._take(data, size is None or size < 0 or len(data) < size)
         return data
 
     def read1(self, size: int = -1) -> Any:
-        data = self._through(self._file.read1, size)
+        data = self._through("read1", size)
         self._take(data, not data and size != 0)
         return data
 
     def readline(self, size: int | None = -1) -> Any:
-        data = self._through(self._file.readline, size)
+        data = self._through("readline", size)
         self._take(data, not data and size != 0)
         return data
 
     def readinto(self, buffer: Any) -> Any:
-        size = self._through(self._file.readinto, buffer)
+        size = self._through("readinto", buffer)
         if size is not None:
             self._take(bytes(memoryview(buffer)[:size]), not size and len(buffer) > 0)
         return size
 
     def close(self) -> None:
+        """A response closes its file, at the latest when it is freed. That ends the cycle here."""
+        for name in self._own:
+            self._attributes.pop(name, None)
         self._attempt.closed()
-        self._file.close()
+        self._own["close"]()
 
 
 def _begin(
@@ -160,7 +165,7 @@ def install(integration: Integration, module: ModuleType) -> None:
             attempt.end(True)
         else:
             body = _Body(attempt, response)
-            response.fp = _File(response.fp, body, integration.guard(body.take))
+            _Listener(response.fp, body, integration.guard(body.take))
 
     def responding(original: Function) -> Function:
         def getresponse(self: Any, *args: Any, **kwargs: Any) -> Any:

@@ -1,17 +1,11 @@
 """httpx and httpx2, at `send`: above the transports, where mocks and instrumentation sit."""
 
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 from agents_devtools._integration import Function, Integration
-from agents_devtools.integrations._wire._sending import (
-    Tee,
-    begin,
-    follow,
-    followed,
-    is_coroutine_function,
-    watch_sends,
-)
+from agents_devtools.integrations._wire._sending import begin, follow, followed, teed, watch_sends
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
 _hooked: set[type] = set()
@@ -33,7 +27,7 @@ def _answered(attempt: Any, response: Any) -> None:
         follow(attempt, response, response)
 
 
-def _teeing(original: Function) -> Function:
+def _teeing(original: Function, tee: Function) -> Function:
     def pieces(self: Any, *args: Any, **kwargs: Any) -> Any:
         found = original(self, *args, **kwargs)
         attempt = followed.get(id(self))
@@ -45,7 +39,7 @@ def _teeing(original: Function) -> Function:
             attempt.answered(
                 self.status_code, headers.get("content-type"), headers["content-encoding"]
             )
-        return Tee(attempt, found)
+        return tee(attempt, found) or found
 
     return pieces
 
@@ -56,10 +50,7 @@ def _closing(original: Function) -> Function:
             attempt.closed()
         return original(self)
 
-    async def aclose(self: Any) -> Any:
-        return await close(self)
-
-    return aclose if is_coroutine_function(original) else close
+    return close
 
 
 def install(integration: Integration, httpx: ModuleType) -> None:
@@ -68,7 +59,7 @@ def install(integration: Integration, httpx: ModuleType) -> None:
     for client in (httpx.Client, httpx.AsyncClient):
         watch_sends(integration, client, "send", _begin, _answered)
     for name in ("iter_bytes", "aiter_bytes", "iter_raw", "aiter_raw"):
-        integration.patch(httpx.Response, name, _teeing)
+        integration.patch(httpx.Response, name, partial(_teeing, tee=integration.guard(teed)))
     for name in ("close", "aclose"):
         integration.patch(httpx.Response, name, _closing)
     _hooked.add(httpx.Client)

@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import Any
 
 from agents_devtools._integration import Function, Integration
+from agents_devtools._kinds import COROUTINE, kinds_within
 from agents_devtools.integrations._wire import _httpx
 from agents_devtools.integrations._wire._scope import Scope
-from agents_devtools.integrations._wire._sending import is_coroutine_function
 
 # By module: the methods that hold its loop of retries.
 _METHODS = {
@@ -44,7 +44,7 @@ def scoped(integration: Integration, owner: type, name: str) -> None:
             close(scope, None)
             return result
 
-        return call_async if is_coroutine_function(original) else call
+        return call_async if COROUTINE in kinds_within(original) else call
 
     integration.patch(owner, name, wrap)
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
 from agents_devtools._integration import Function, Integration
+from agents_devtools._kinds import COROUTINE, kinds_within, observed
 
 if TYPE_CHECKING:
     from agents_devtools.integrations._wire._exchange import Attempt
 
-_COROUTINE = 0x80
 Begin = Callable[..., "Attempt | None"]
 
 
@@ -41,13 +41,6 @@ def _forget(key: int, attempt: "Attempt") -> None:
     attempt.end(False)
 
 
-def is_coroutine_function(function: Any) -> bool:
-    """Beneath other tools' wrappers too, and without the slow import of `inspect`."""
-    while hasattr(function, "__wrapped__"):
-        function = function.__wrapped__
-    return bool(function.__code__.co_flags & _COROUTINE)
-
-
 def watch_sends(
     integration: Integration, owner: type, name: str, begin: Begin, answered: Function
 ) -> None:
@@ -71,48 +64,11 @@ def watch_sends(
             answered(attempt, response)
             return response
 
-        return send_async if is_coroutine_function(original) else send
+        return send_async if COROUTINE in kinds_within(original) else send
 
     integration.patch(owner, name, wrap)
 
 
-class Tee:
-    """Stands in for either kind of byte iterator. As a class, it leaves their clean-up alone."""
-
-    def __init__(self, attempt: "Attempt", pieces: Any) -> None:
-        self._attempt = attempt
-        self._pieces = pieces
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_pieces"), name)
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __aiter__(self) -> Self:
-        return self
-
-    def __next__(self) -> bytes:
-        self._attempt.is_reading = True
-        try:
-            return self._pass_on(next(self._pieces))
-        except BaseException as error:
-            self._ended_by(error)
-            raise
-
-    async def __anext__(self) -> bytes:
-        self._attempt.is_reading = True
-        try:
-            return self._pass_on(await anext(self._pieces))
-        except BaseException as error:
-            self._ended_by(error)
-            raise
-
-    def _pass_on(self, piece: bytes) -> bytes:
-        self._attempt.is_reading = False
-        self._attempt.feed(piece)
-        return piece
-
-    def _ended_by(self, error: BaseException) -> None:
-        is_whole = isinstance(error, StopIteration | StopAsyncIteration)
-        self._attempt.end(is_whole, None if is_whole else error)
+def teed(attempt: "Attempt", pieces: Any) -> Any:
+    """A generator of a body's pieces, of either kind, that `attempt` reads along with."""
+    return observed(pieces, lambda: attempt)

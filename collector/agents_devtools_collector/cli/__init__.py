@@ -19,7 +19,7 @@ from agents_devtools_collector.cli.options import (
     serving_options,
     text_or_json,
 )
-from agents_devtools_collector.settings import Settings
+from agents_devtools_collector.settings import Plan, Settings
 from agents_devtools_protocol import __version__
 
 
@@ -38,7 +38,15 @@ class _Commands(click.Group):
             ctx.exit(1 if is_of_sql else 2)
         except BrokenPipeError:  # `| head` has seen enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(0)
+            # For these two, 0 would be a verdict. 141 is what a shell shows for SIGPIPE.
+            ctx.exit(141 if ctx.invoked_subcommand in ("check", "diff") else 0)
+
+
+def _check_rerun(plan: Plan | None, settings: Settings) -> None:
+    if plan and plan.replay and (settings.record or settings.archive):
+        from agents_devtools_collector.cli.outputs import check_rerun
+
+        check_rerun(plan.replay, settings)
 
 
 def _examples(*arguments: str) -> str:
@@ -94,6 +102,7 @@ def run(command: tuple[str, ...], **options: Any) -> None:
     """
     from agents_devtools_collector.cli.run import run_command
 
+    _check_rerun(options["plan"], options["settings"])
     sys.exit(run_command(list(command), **options))
 
 
@@ -190,7 +199,7 @@ def tail(files: tuple[str, ...], url: str | None, settings: Settings, **options:
     "--fail-on",
     type=click.Choice(["error", "warning", "info", "never"]),
     default="error",
-    help="Exit with 1 on a finding of this severity or worse.",
+    help="Exit with 1 on a finding of this severity or worse, or if there is no agent activity.",
 )
 @click.option("--ignore", multiple=True, metavar="RULE", help="Leave out a rule. Can be repeated.")
 def check(files: tuple[str, ...], url: str | None, settings: Settings, **options: Any) -> None:
@@ -259,7 +268,9 @@ def export(files: tuple[str, ...], url: str | None, **options: Any) -> None:
     """Write events as NDJSON or Parquet, every view as a DuckDB file, an HTML report, or the
     model calls for a test to replay."""
     from agents_devtools_collector.cli.export import write_export
+    from agents_devtools_collector.cli.outputs import check_export
 
+    check_export(options["output"], files, options["settings"])
     write_export(files, url, **options)
 
 
@@ -299,6 +310,7 @@ def tap(**options: Any) -> None:
     """
     from agents_devtools_collector.cli.tap import run_tap
 
+    _check_rerun(options["plan"], options["settings"])
     sys.exit(run_tap(**options))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.whole_file import write_whole
 from agents_devtools_protocol import __version__
 
 _PUBLISHED = ("package.json", "src/*.js", "types/*.d.ts")
@@ -14,7 +15,7 @@ def pack() -> None:
     name = f"agents-devtools-{__version__}.tgz"
     tarball = _pack(_package_folder())
     try:
-        Path(name).write_bytes(tarball)
+        write_whole(Path(name), tarball)
     except OSError as error:
         raise InputError(f"Cannot write {name} in this folder: {error.strerror}.") from None
     # Relative, so that the package.json which npm writes holds on every machine.

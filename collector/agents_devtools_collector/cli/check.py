@@ -6,15 +6,25 @@ from collections.abc import Collection
 import click
 import msgspec
 
-from agents_devtools_collector.base.selection import Selection
+from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import open_data
 from agents_devtools_collector.reports import findings as text
+from agents_devtools_collector.reports.figures import Row
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, built_in_rules, read_rules
 
 _MOST_OF_A_RULE = 20
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+_NOTHING_TO_CHECK = (
+    "The check fails because there is no agent activity to check. {} "
+    "If none is expected, give --fail-on never."
+)
+_FOR_A_HOOK = (
+    "Start the agent with `agents-devtools run --record FILE -- COMMAND`, or see that it calls "
+    "devtools() and reaches the collector."
+)
+_FOR_A_SELECTION = "Widen --since, --until or --agent."
 
 
 def run_check(
@@ -32,11 +42,20 @@ def run_check(
     with open_data(files, url, settings, selection) as data:
         [totals] = data.read("diagnosis", {"settled": True})
     found = [one for one in totals.pop("findings") if one["rule"] not in ignore]
-    passed = fail_on == "never" or not text.at_least(fail_on, found)
+    is_idle = fail_on != "never" and not totals["has_activity"]
+    passed = fail_on == "never" or not (is_idle or text.at_least(fail_on, found))
     if style == "json":
         report = {"passed": passed, "summary": totals, "findings": found}
         click.echo(printable(msgspec.json.encode(report).decode()))
-        return passed
+    else:
+        _print_findings(found, totals)
+    if is_idle:
+        advice = _FOR_A_SELECTION if selection != EVERYTHING else _FOR_A_HOOK
+        click.echo(_NOTHING_TO_CHECK.format(advice), err=True)
+    return passed
+
+
+def _print_findings(found: list[Row], totals: Row) -> None:
     found = text.across_instances(found)
     printed: Counter[str] = Counter()
     for one in found:
@@ -53,7 +72,6 @@ def run_check(
     click.echo(f"{text.verdict(found, totals)} in {text.overview(totals)}.")
     for caveat in text.caveats(totals):
         click.echo(caveat)
-    return passed
 
 
 def _check_rule_names(ignored: Collection[str], settings: Settings) -> None:

@@ -2,7 +2,9 @@ import json
 import os
 
 import pytest
+from click.testing import CliRunner
 
+from agents_devtools_collector.cli import cli as commands
 from agents_devtools_collector.index import diagnosis
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.settings import Settings
@@ -53,7 +55,9 @@ def test_check_prints_findings_as_inert_text_and_fails_on_an_error(troubled):
 def test_check_asks_a_collector_that_has_rules_of_its_own(start_collector, rules):
     collector = start_collector("--rules", rules)
     ask = ["check", "--url", collector.url]
-    assert cli(*ask).stdout.startswith("No agent activity in 0 events, 0 instances, 0 runs.\n")
+    done = cli(*ask)
+    assert done.stdout.startswith("No agent activity in 0 events, 0 instances, 0 runs.\n")
+    assert done.returncode == 1
     collector.send(*run("r"), event("disconnect", connectionId="c", code=1006))
     done = cli(*ask, "--format", "json")
     report = json.loads(done.stdout)
@@ -62,8 +66,38 @@ def test_check_asks_a_collector_that_has_rules_of_its_own(start_collector, rules
     assert cli(*ask, "--ignore", "slow").returncode == 0
     assert cli(*ask, "--ignore", "slow", "--fail-on", "warning").returncode == 1
     assert cli(*ask, "--fail-on", "never").returncode == 0
+    assert cli(*ask, "--ignore", "slow", "--agent", "Nobody").returncode == 1
     assert "--rules is for files" in cli(*ask, "--rules", rules).stderr
     assert "--redact is for files" in cli(*ask, "--redact", "ACME").stderr
+
+
+@pytest.mark.parametrize(
+    ("events", "flags", "advice"),
+    [
+        ([], [], "calls devtools()"),
+        ([event("devtools:integration", reason="Turned off"), event("log")], [], "devtools()"),
+        (run("r"), ["--agent", "Nobody"], "Widen --since"),
+    ],
+)
+def test_data_with_no_agent_activity_does_not_pass(tmp_path, events, flags, advice):
+    ask = ["check", str(write_recording(tmp_path / "s.ndjson", events)), *flags, "--format", "json"]
+    for more, status in (([], 1), (["--fail-on", "never"], 0)):
+        done = CliRunner().invoke(commands, [*ask, *more])
+        assert (done.exit_code, json.loads(done.stdout)["passed"]) == (status, not status)
+        assert (advice in done.stderr) == bool(status)
+
+
+def test_two_files_without_runs_are_not_the_same(tmp_path):
+    idle = str(write_recording(tmp_path / "s.ndjson", [event("log")]))
+    done = CliRunner().invoke(commands, ["diff", idle, idle, "--exit-code"])
+    assert (done.exit_code, done.stdout) == (2, "")
+
+
+def test_a_reader_that_leaves_early_does_not_make_it_pass(troubled):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        assert cli("check", troubled, capture_output=False, stdout=pipe).returncode == 141
 
 
 @pytest.mark.parametrize(

@@ -8,15 +8,16 @@ import { section, shellWord } from "./parts.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 
-const EXPORTED = "recording.ndjson";
-
 /** @param {Row} row a span @param {Row} place its row of `replay_place` */
 export function rerunSection(row, { number, command }) {
   const files = feed.status?.files ?? [feed.status?.recording];
   const file = files.length === 1 && files[0];
-  const flags = `--replay ${shellWord(file || EXPORTED)} --live-from ${number}`;
+  const flags = `--replay ${file ? shellWord(file) : '"$fork"'} --live-from ${number}`;
   const lines = [
-    !file && `agents-devtools export --url ${shellWord(location.origin)} -o ${EXPORTED}`,
+    // The shell names the file, so each run of these lines has a new one.
+    !file && "fork=$(mktemp)",
+    !file &&
+      `agents-devtools export --url ${shellWord(location.origin)} --format ndjson -o "$fork"`,
     row.instance.startsWith("tap/")
       ? `agents-devtools tap ${flags}`
       : `agents-devtools run ${flags} -- ${command ? requoted(command) : "COMMAND"}`,

@@ -31,7 +31,8 @@ def disguised(wrapper: Function, original: Any) -> Function:
     """`wrapper`, with the name, signature and kind of `original`."""
     if isinstance(original, FunctionType) and kind_of(wrapper) == kind_of(original):
         return update_wrapper(wrapper, original)
-    return _Proxy(wrapper, original)
+    binds = hasattr(type(original), "__get__") and type(original) is not MethodType
+    return (_BindingProxy if binds else _Proxy)(wrapper, original)
 
 
 class _Proxy:
@@ -42,17 +43,13 @@ class _Proxy:
     """
 
     # With `__call__` as a slot, a call takes no further frame.
-    __slots__ = ("__call__", "__dict__", "__weakref__", "_binds")
+    __slots__ = ("__call__", "__dict__", "__weakref__")
     __call__: Function
 
     def __init__(self, wrapper: Function, original: Any) -> None:
         self.__call__ = wrapper
-        self._binds = hasattr(type(original), "__get__") and type(original) is not MethodType
         is_function = isinstance(original, FunctionType)
         update_wrapper(self, original, updated=["__dict__"] if is_function else [])
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return MethodType(self, instance) if instance is not None and self._binds else self
 
     def __getattr__(self, name: str) -> Any:
         original = object.__getattribute__(self, "__wrapped__")
@@ -70,6 +67,13 @@ class _Proxy:
     def __reduce_ex__(self, protocol: Any) -> Any:
         """By name, as a function is pickled. An object that has none is pickled unwrapped."""
         return getattr(self, "__qualname__", None) or self.__wrapped__.__reduce_ex__(protocol)
+
+
+class _BindingProxy(_Proxy):
+    __slots__ = ()
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
 
 
 class Observer(Protocol):
@@ -157,10 +161,14 @@ async def _async_generator(inner: Any, begin: Callable[[], Observer]) -> AsyncGe
     observer.ended(None)
 
 
+def _leave_to_the_wrapper(_: object) -> None:
+    """A finalizer. Without one, Python would close the generator itself."""
+
+
 def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
     """Begin `inner` unseen by the event loop, which would close it while the wrapper does."""
     hooks = sys.get_asyncgen_hooks()
-    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+    sys.set_asyncgen_hooks(None, _leave_to_the_wrapper)
     try:
         return inner.asend(None)
     finally:

@@ -56,49 +56,51 @@ class _Body:
 class _Listener:
     """Puts its methods on a response's file, which so stays the object that it was."""
 
-    _METHODS = ("read", "read1", "readline", "readinto", "close")
-
     def __init__(self, file: Any, body: _Body, take: Callable[[bytes, bool], None]) -> None:
-        self._attempt, self._take = body.attempt, take
-        self._attributes = vars(file)
-        self._own = {name: getattr(file, name) for name in self._METHODS if hasattr(file, name)}
-        self._attributes.update({name: getattr(self, name) for name in self._own})
+        self._file, self._attempt, self._take = file, body.attempt, take
+        self._read, self._read1, self._readline = file.read, file.read1, file.readline
+        self._readinto, self._close = file.readinto, file.close
+        file.read, file.read1, file.readline = self.read, self.read1, self.readline
+        file.readinto, file.close = self.readinto, self.close
 
-    def _through(self, name: str, argument: Any) -> Any:
+    def _through(self, read: Function, argument: Any) -> Any:
         try:
-            return self._own[name](argument)
+            return read(argument)
         except BaseException as error:
             self._attempt.end(False, error)
             raise
 
     def read(self, size: int | None = -1) -> Any:
-        data = self._through("read", size)
+        data = self._through(self._read, size)
         if data is not None:
             self._take(data, size is None or size < 0 or len(data) < size)
         return data
 
     def read1(self, size: int = -1) -> Any:
-        data = self._through("read1", size)
+        data = self._through(self._read1, size)
         self._take(data, not data and size != 0)
         return data
 
     def readline(self, size: int | None = -1) -> Any:
-        data = self._through("readline", size)
+        data = self._through(self._readline, size)
         self._take(data, not data and size != 0)
         return data
 
     def readinto(self, buffer: Any) -> Any:
-        size = self._through("readinto", buffer)
+        size = self._through(self._readinto, buffer)
         if size is not None:
             self._take(bytes(memoryview(buffer)[:size]), not size and len(buffer) > 0)
         return size
 
     def close(self) -> None:
         """A response closes its file, at the latest when it is freed. That ends the cycle here."""
-        for name in self._own:
-            self._attributes.pop(name, None)
+        file = self._file
+        try:
+            del file.read, file.read1, file.readline, file.readinto, file.close
+        except AttributeError:  # it has been closed before
+            pass
         self._attempt.closed()
-        self._own["close"]()
+        self._close()
 
 
 def _begin(

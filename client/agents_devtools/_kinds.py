@@ -6,7 +6,8 @@ Frameworks choose what to do by such things: Quart streams only a real async gen
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator
 from functools import partial, update_wrapper
-from types import FunctionType, MethodType, coroutine
+from operator import getitem
+from types import BuiltinFunctionType, FunctionType, MethodType, coroutine
 from typing import Any, Protocol
 
 Function = Callable[..., Any]
@@ -65,8 +66,10 @@ class _Proxy:
         return self
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        """By name, as a function is pickled. An object that has none is pickled unwrapped."""
-        return getattr(self, "__qualname__", None) or self.__wrapped__.__reduce_ex__(protocol)
+        """By name, as a function is pickled. What has not taken its original's name goes bare."""
+        if hasattr(self, "__qualname__") and not isinstance(self.__wrapped__, BuiltinFunctionType):
+            return self.__qualname__
+        return getitem, ([self.__wrapped__], 0)
 
 
 class _BindingProxy(_Proxy):

@@ -5,6 +5,8 @@ import copy
 import functools
 import gc
 import inspect
+import os
+import pickle
 import types
 import weakref
 from unittest import mock
@@ -101,6 +103,14 @@ def test_what_another_tool_has_put_there_gets_the_same_arguments():
     assert (instance.wrapped(1), instance.size) == ((instance, (1,)), id(instance))
     instance.mocked(1)
     owner.mocked.assert_called_once_with(1)
+
+
+def test_a_hooked_builtin_still_does_not_bind_and_can_be_pickled():
+    module = types.SimpleNamespace(getpid=os.getpid)
+    Integration("test", "", OFF).before(module, "getpid", lambda: None)
+    assert kind(module.getpid) == kind(os.getpid)
+    assert type("Owner", (), {"pid": module.getpid})().pid() == os.getpid()
+    assert pickle.loads(pickle.dumps(module.getpid)) is os.getpid
 
 
 @pytest.mark.parametrize("function", [plain, coroutine, generator, async_generator, decorated])

@@ -22,9 +22,17 @@ from agents_devtools._emitter import OFF
 from agents_devtools._integration import Integration
 from tests.client.integrations import uses
 
+
+def signature(function):
+    try:
+        return inspect.signature(function)
+    except ValueError:  # some functions of C have none
+        return None
+
+
 QUESTIONS = (
     inspect.isfunction, inspect.ismethod, inspect.iscoroutinefunction, asyncio.iscoroutinefunction,
-    inspect.isgeneratorfunction, inspect.isasyncgenfunction, inspect.signature,
+    inspect.isgeneratorfunction, inspect.isasyncgenfunction, signature,
 )  # fmt: skip
 NAMES = ("__name__", "__qualname__", "__module__", "__doc__", "__isabstractmethod__")
 
@@ -48,7 +56,7 @@ def patched():
         (place, name)
         for place, (_, owner, before) in enumerate(BEFORE)
         for name, value in list(vars(owner).items())
-        if value is not before.get(name) and hasattr(type(value), "__get__")
+        if value is not before.get(name) and (callable(value) or hasattr(type(value), "__get__"))
     ]
 
 

@@ -25,8 +25,9 @@ def processes(environment):
 
 
 def methods(names):
-    """Each of Pydantic AI's models has the same two hooks, so one stands for all."""
-    return {re.sub(r"^pydantic_ai\..*Model\.", "", name) for name in names}
+    """One of Pydantic AI's models stands for all. What ends the process returns nothing."""
+    returning = (name for name in names if not name.startswith(("os._exit", "os.exec")))
+    return {re.sub(r"^pydantic_ai\..*Model\.", "", name) for name in returning}
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="The processes are forks of one")

@@ -9,10 +9,13 @@ import http.client
 import http.server
 import json
 import multiprocessing.pool
+import multiprocessing.popen_fork
 import os
 import pickle
 import threading
+import time
 import urllib.request
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from importlib.util import find_spec
@@ -368,6 +371,15 @@ def standard_server_and_pools():
     with ThreadPoolExecutor() as threads, multiprocessing.pool.ThreadPool(1) as pool:
         yield type_of(threads.submit(int)), type_of(pool.apply(int))
     yield type_of(anyio.run(anyio.to_thread.run_sync, int))
+
+
+@use
+def child_processes():
+    warnings.filterwarnings("ignore", ".*multi-threaded")
+    for ending in ("terminate", "kill"):
+        child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[60])
+        child.start()
+        yield getattr(child, ending)(), child.join(), child.exitcode
 
 
 def get_weather(city: str) -> str:

@@ -60,7 +60,7 @@ class _Proxy:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return FunctionType if hasattr(self, "__code__") else type(self.__wrapped__)
+        return FunctionType if hasattr(self, "__code__") else self.__wrapped__.__class__
 
     def __deepcopy__(self, memo: object) -> "_Proxy":
         return self

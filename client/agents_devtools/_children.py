@@ -7,11 +7,11 @@ added to one that the program makes for a child. They are not put in `os.environ
 import os
 import sys
 from collections.abc import Callable, Mapping
-from functools import wraps
 from types import ModuleType
 from typing import Any
 
 from agents_devtools._imports import when_imported
+from agents_devtools._kinds import disguised
 
 # From the environment that a child would get, the variables to set in it.
 Source = Callable[[Mapping[str, str]], dict[str, str]]
@@ -68,20 +68,18 @@ def _hook() -> None:
 def _keeping_ours(change: Callable[..., None]) -> Callable[..., None]:
     """`os.environ` calls these before it changes itself."""
 
-    @wraps(change)
     def changing(name: Any, /, *value: Any) -> None:
         change(name, *value)
         if (key := os.fsdecode(name)) in _given:
             own = {other: text for other, text in os.environ.items() if other != key}
             _set_for_this_process(own | ({key: os.fsdecode(value[0])} if value else {}))
 
-    return changing
+    return disguised(changing, change)
 
 
 def _adding_ours(start: Callable[..., Any], place: int) -> Callable[..., Any]:
     """`place` is that of the environment among the arguments."""
 
-    @wraps(start)
     def starting(*args: Any, **kwargs: Any) -> Any:
         if len(args) > place:
             args = (*args[:place], _with_ours(args[place]), *args[place + 1 :])
@@ -89,7 +87,7 @@ def _adding_ours(start: Callable[..., Any], place: int) -> Callable[..., Any]:
             kwargs["env"] = _with_ours(kwargs["env"])
         return start(*args, **kwargs)
 
-    return starting
+    return disguised(starting, start)
 
 
 def _with_ours(given: Any) -> Any:
@@ -122,11 +120,10 @@ def _hook_uvloop(uvloop: ModuleType) -> None:
     """It starts processes from native code."""
 
     def adding_ours(start: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(start)
         async def starting(*args: Any, env: Any = None, **kwargs: Any) -> Any:
             return await start(*args, env=_with_ours(env), **kwargs)
 
-        return starting
+        return disguised(starting, start)
 
     loop = getattr(uvloop, "Loop", None)
     for name in ("subprocess_exec", "subprocess_shell"):

@@ -4,10 +4,11 @@ import atexit
 import os
 import sys
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache
 from typing import Any
 
 from agents_devtools._http import HttpConnection
+from agents_devtools._kinds import disguised
 from agents_devtools._transport import Transport
 from agents_devtools_protocol import limits
 
@@ -42,7 +43,6 @@ def _drain_before_abrupt_ends() -> None:
 
 
 def _draining(original: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(original)
     def draining(*args: Any, **kwargs: Any) -> Any:
         try:
             transports = list(_transports.values())
@@ -52,8 +52,7 @@ def _draining(original: Callable[..., Any]) -> Callable[..., Any]:
             pass
         return original(*args, **kwargs)
 
-    draining.__module__ = "os"  # where pickle will find it
-    return draining
+    return disguised(draining, original)
 
 
 def _finish_when_a_worker_exits() -> None:

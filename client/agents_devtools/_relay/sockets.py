@@ -8,6 +8,7 @@ from typing import Any
 
 from agents_devtools._imports import when_imported
 from agents_devtools._integration import Function
+from agents_devtools._kinds import disguised
 from agents_devtools_protocol.wire.hosts import is_this_machine
 
 Patch = Callable[[object, str, Callable[[Function], Function]], None]
@@ -66,7 +67,7 @@ def _of_uvloop(check: Check, uvloop: ModuleType) -> None:
             _check_address(check, host, port)
             return await original(self, protocol_factory, host, port, **more)
 
-        loop.create_connection = create_connection
+        loop.create_connection = disguised(create_connection, original)
 
 
 def _of_websockets(patch: Patch, check: Check, client: ModuleType) -> None:

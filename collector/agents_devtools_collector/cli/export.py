@@ -1,7 +1,6 @@
 """Write the data to a file, whole or not at all."""
 
 import gzip
-import io
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,15 +10,14 @@ import click
 import duckdb
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.base.file_lock import try_lock
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
+from agents_devtools_collector.cli.exported import export_header
 from agents_devtools_collector.index.export import write_database, write_parquet
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.recording.carrying import Carrier
 from agents_devtools_collector.recording.chunks import encode_lines
 from agents_devtools_collector.recording.expanding import Expander
-from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.recording.no_content import without_content
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.pieces import Pieces
@@ -62,7 +60,6 @@ def write_export(
         return
     target = Path(output)
     try:
-        _check_replaceable(target, files)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as folder:
             draft = Path(folder, target.name).resolve()
             if style == "ndjson":
@@ -102,24 +99,12 @@ def _checked_style(output: str, style: str | None, view: str | None) -> str:
     return style
 
 
-def _check_replaceable(target: Path, files: tuple[str, ...]) -> None:
-    if not target.exists():
-        return
-    if not target.is_file():
-        raise InputError(f"{target} is not a regular file.")
-    if any(Path(file).exists() and target.samefile(file) for file in files):
-        raise InputError(f"{target} is one of the files being read. Choose another name.")
-    with io.FileIO(target) as file:
-        if not try_lock(file):
-            raise InputError(f"A collector is recording to {target}. Choose another name.")
-
-
 def _recording(
     inputs: Inputs, settings: Settings, no_content: bool, expand: bool, reports_damage: bool
 ) -> Iterator[bytes]:
     pieces = Pieces()
     carrier, expander = Carrier(pieces), Expander(pieces)
-    yield header_line()
+    yield export_header()
     for chunk in inputs.chunks(Packer(pieces, settings.redactor())):
         if no_content:
             yield from map(without_content, chunk.lines.split(b"\n")[:-1])

@@ -14,6 +14,7 @@ import pytest
 from msgspec import json
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.whole_file import write_whole
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.rerun import Rerun, read_recording
@@ -92,7 +93,7 @@ class Replaying:
             return
         if self.has_passed or any(call.status == "ok" for call in recording.calls):
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._path.write_bytes(calls_of(recording, self._without_folders).encode())
+            write_whole(self._path, calls_of(recording, self._without_folders).encode())
 
     def _without_folders(self, text: bytes) -> bytes:
         for name, folder in sorted(self._folders.items(), key=lambda one: -len(one[1])):

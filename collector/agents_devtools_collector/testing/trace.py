@@ -21,6 +21,10 @@ _NOTHING_CAPTURED = (
     "No events were captured. Check that the agent has a `devtools()` hook, that it ran after the "
     "fixture was set up, and that AGENTS_DEVTOOLS=0 is not set."
 )
+_NO_ACTIVITY = (
+    "No agent activity was captured: there are events, but no run, schedule, recovery or "
+    "connection. Check that the agent made a model call or opened a span during the test."
+)
 _TRACE_THEM = 'Decorate the tools with `@observability.trace(kind="tool")`'
 _NO_CONTENT = (
     "The tools could not be seen: the model asked for some, and `capture_content=False` hides "
@@ -81,9 +85,9 @@ class AgentTrace:
         found = [
             one for one in text.at_least(severity, self.findings) if one["rule"] not in ignored
         ]
-        self._require_events()
         if found := text.across_instances(found):
             raise AssertionError("\n".join([f"{text.tally(found)}:", *map(text.as_text, found)]))
+        self._require_activity()
 
     def assert_finding(self, rule: str) -> Row:
         """Fail unless `rule` fired, and give its first finding."""
@@ -100,7 +104,7 @@ class AgentTrace:
         `exactly`."""
         __tracebackhide__ = True
         called = [call["name"] for call in self.tool_calls]
-        self._require_events()
+        self._require_activity()
         remaining = iter(called)
         if not (called == list(names) if exactly else all(name in remaining for name in names)):
             raise AssertionError(f"Expected the tools {list(names)}, but the agent called {called}")
@@ -130,3 +134,10 @@ class AgentTrace:
         __tracebackhide__ = True
         if not self._index.events:
             pytest.fail(_NOTHING_CAPTURED)
+
+    def _require_activity(self) -> None:
+        """Nor may one pass of which only a log line or a note of ours was seen."""
+        __tracebackhide__ = True
+        self._require_events()
+        if not self.sql("from _has_activity")[0]["has_activity"]:
+            pytest.fail(_NO_ACTIVITY)

@@ -43,6 +43,13 @@ def test_child_process(agent_trace):
 def test_silent(agent_trace):
     agent_trace.assert_tools_called()
 
+def test_only_a_note(agent_trace):
+    devtools(integrations=["misspelt"])
+    observability.emit("log", {"message": "starting"})
+    for assertion in (agent_trace.assert_no_findings, agent_trace.assert_tools_called):
+        with pytest.raises(pytest.fail.Exception, match="No agent activity"):
+            assertion()
+
 def test_loops(agent_trace):
     answer(*["search"] * 4)
     assert agent_trace.assert_finding("tool-loop")["occurrences"] == 1
@@ -64,7 +71,7 @@ def run_pytest(folder, source, *flags):
 @pytest.mark.slow
 def test_each_test_sees_its_own_events_and_a_failure_tells_its_story(tmp_path, load):
     out = run_pytest(tmp_path, USERS_TESTS, "-n", "2")
-    assert "2 failed, 2 passed" in out, out
+    assert "2 failed, 3 passed" in out, out
     assert "No events were captured" in out
     assert "AssertionError: 1 warning:" in out
     agent = r'agent answer \(ok.*\n  · input: "Hi"\n  · location: .*test_agent.py:10\n'

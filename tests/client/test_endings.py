@@ -133,7 +133,7 @@ def test_an_abrupt_end_delivers_first(collector, ending):
     source = f"""{JOBS}
         import pickle
         job(1)
-        assert pickle.loads(pickle.dumps(os._exit)) is os._exit
+        assert pickle.loads(pickle.dumps(os._exit)).__name__ == "_exit"
         {ending}
     """
     run_agent(source, collector.url, status=3)

@@ -5,11 +5,11 @@ copy (
         $collector::varchar as collector,
         seq, ts, received_at, channel, type, agent, name, instance,
         level::varchar as level,
-        payload::varchar as payload,
+        _unabridged(payload) as payload,
         subject, run_id, sender, counter,
         kind, model, input_tokens, output_tokens, cached_tokens, cost_usd,
-        original_line, isolate,
-        case when packed_bytes is not null then coalesce(pieces, []) end as pieces
+        _unabridged(original_line) as original_line, isolate,
+        case when _has_references(_events) then coalesce(pieces, []) end as pieces
     from _events
     -- Other engines have no price list, so each `span:end` row gets its usage and cost from the views.
     left join (

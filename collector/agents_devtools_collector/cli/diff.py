@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
+from tempfile import SpooledTemporaryFile, gettempdir
+from typing import IO
 
 import click
 import msgspec
@@ -23,6 +26,7 @@ from agents_devtools_collector.reports.steps import indent, label, timing_notes
 from agents_devtools_collector.settings import Settings
 
 _LONGEST_VALUE = 160
+_SPOOLED_PAST_BYTES = 16 * 1024 * 1024
 _SIGNS = {"same": " ", "changed": "~", "added": "+", "removed": "-"}
 _COLOURS = {"same": None, "changed": "yellow", "added": "green", "removed": "red"}
 _FIGURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
@@ -43,15 +47,46 @@ def run_diff(
         first = stack.enter_context(open_data(files[:1], url, settings))
         second = stack.enter_context(open_data(files[1:], url, settings)) if files[1:] else first
         ids = runs or (None, None)
-        result = compare(first, runs_of(first, ids[0]), second, runs_of(second, ids[1]))
-    if not result["runs"]:
-        raise InputError("Neither file holds a run, so there are no steps to compare.")
-    if style == "json":
-        click.echo(printable(msgspec.json.encode(result).decode()))
-    else:
-        for line in _lines(result):
-            click.echo(line)
+        spool = stack.enter_context(SpooledTemporaryFile(_SPOOLED_PAST_BYTES))
+        keep = partial(_spooled, spool) if style == "json" else _in_lines
+        result = compare(first, runs_of(first, ids[0]), second, runs_of(second, ids[1]), keep)
+        if not result["runs"]:
+            raise InputError("Neither file holds a run, so there are no steps to compare.")
+        if style == "json":
+            for part in _json_parts(result, spool):
+                click.echo(printable(part.decode()), nl=False)
+            click.echo()
+        else:
+            for line in _lines(result):
+                click.echo(line)
     return bool(result["same"])
+
+
+def _spooled(spool: IO[bytes], step: Row, _: set[int]) -> int:
+    """Returns its size in the file."""
+    try:
+        return spool.write(msgspec.json.encode(step))
+    except OSError as error:
+        raise InputError(f"Cannot write to {gettempdir()}: {error.strerror}.") from None
+
+
+def _json_parts(result: Row, spool: IO[bytes]) -> Iterator[bytes]:
+    """`runs` is the last member of the result, and `steps` that of a run."""
+    spool.seek(0)
+    yield msgspec.json.encode(result | {"runs": []}).removesuffix(b"]}")
+    for place, run in enumerate(result["runs"]):
+        yield b"," * bool(place) + msgspec.json.encode(run | {"steps": []}).removesuffix(b"]}")
+        for number, size in enumerate(run["steps"]):
+            yield b"," * bool(number) + spool.read(size)
+        yield b"]}"
+    yield b"]}"
+
+
+def _in_lines(step: Row, shown: set[int]) -> Row:
+    """With the lines that show its values in the place of those."""
+    has_arguments = step["kind"] == "tool" and step.get("input") is not None
+    arguments = shortened(_written(step["input"]), _LONGEST_VALUE) if has_arguments else None
+    return step | {"input": arguments, "differences": list(_difference_lines(step, shown))}
 
 
 def _lines(result: Row) -> Iterator[str]:
@@ -91,20 +126,19 @@ def _run_lines(compared: Row) -> Iterator[str]:
     place = compared["first_divergence"]
     first = steps[place]
     yield f"First divergence: step {place + 1}, {label(first)} ({first['change']})"
-    shown: set[bytes] = set()
     has_aside = any(not (step["after"] or step["before"])["is_critical"] for step in steps)
     for number, step in enumerate(steps, 1):
         line = f"{_SIGNS[step['change']]} {number:>3} {indent(step)}{label(step)}"
-        if step["kind"] == "tool" and step.get("input") is not None:
-            line += " " + shortened(_written(step["input"]), _LONGEST_VALUE)
+        if step["input"]:
+            line += f" {step['input']}"
         if notes := timing_notes(step["after"] or step["before"], has_aside):
             line += f" {notes}"
         yield click.style(line, fg=_COLOURS[step["change"]], dim=step["change"] == "same")
-        for detail in _difference_lines(step, shown):
+        for detail in step["differences"]:
             yield f"{'':8}{indent(step)}{detail}"
 
 
-def _difference_lines(step: Row, shown: set[bytes]) -> Iterator[str]:
+def _difference_lines(step: Row, shown: set[int]) -> Iterator[str]:
     listed, rest = worth_showing(step, shown)
     for one in listed:
         old, new = _written(one["before"]), _written(one["after"])

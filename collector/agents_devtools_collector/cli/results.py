@@ -15,6 +15,7 @@ from agents_devtools_protocol import limits
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _WIDEST_CELL_ON_SCREEN = 200
+_MEASURED = 1_000  # characters of a cell; the rest is read only when its line is written
 
 
 def print_result(table: Table, style: str) -> None:
@@ -23,12 +24,14 @@ def print_result(table: Table, style: str) -> None:
     elif style == "csv":
         _print_csv(table)
     else:
-        objects = [
+        objects = (
             printable(json.encode(dict(zip(table.columns, row, strict=True))).decode())
             for row in table.rows
-        ]
+        )
         if style == "json":
-            sys.stdout.write("[" + ",\n ".join(objects) + "]\n")
+            sys.stdout.write("[")
+            sys.stdout.writelines(",\n " * bool(place) + one for place, one in enumerate(objects))
+            sys.stdout.write("]\n")
         else:
             sys.stdout.writelines(f"{one}\n" for one in objects)
     sys.stdout.flush()
@@ -46,6 +49,10 @@ def _text(cell: Raw, null: str) -> str:
     if written.startswith('"'):
         return json.decode(cell, type=str)
     return null if written == "null" else written
+
+
+def _shown(cell: Raw) -> str:
+    return printable(_text(cell, "NULL"))
 
 
 def _print_csv(table: Table) -> None:
@@ -69,7 +76,7 @@ def _print_table(table: Table) -> None:
     console = Console()
     on_screen = sys.stdout.isatty()
     names = [printable(name) for name in table.columns]
-    rows = [[printable(_text(cell, "NULL")) for cell in row] for row in table.rows]
+    rows = [[_shown(cell)[:_MEASURED] for cell in row] for row in table.rows]
     if on_screen:
         rows = [[shortened(cell, _WIDEST_CELL_ON_SCREEN) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(names, *rows, strict=True)]
@@ -89,12 +96,14 @@ def _print_table(table: Table) -> None:
         def line(cells: list[str]) -> str:
             padded = []
             for cell, width, is_number in zip(cells, widths, numeric, strict=True):
-                padding = " " * (min(width, _WIDEST_CELL_ON_SCREEN) - cell_len(cell))
+                padding = " " * (min(width, _WIDEST_CELL_ON_SCREEN) - cell_len(cell[:_MEASURED]))
                 padded.append(padding + cell if is_number else cell + padding)
             return "  ".join(padded).rstrip()
 
         click.echo(click.style(line(names), bold=True))
         click.echo(line(["─" * min(width, _WIDEST_CELL_ON_SCREEN) for width in widths]))
-        sys.stdout.writelines(f"{line(row)}\n" for row in rows)
+        for starts, cells in zip(rows, table.rows, strict=True):
+            is_cut = _MEASURED in map(len, starts)
+            sys.stdout.write(line(list(map(_shown, cells)) if is_cut else starts) + "\n")
     sys.stdout.flush()
     click.echo(counted(len(rows), "row"), err=True)

@@ -158,4 +158,6 @@ class Call:
         if output.startswith(b'"'):
             return said_in({"content": decode_json(output)}), []
         hosted = as_object(decode_json(output)).get("hosted_tools")
-        return reply_in(Raw(output)), [as_text(one.get("name")) for one in as_objects(hosted)]
+        if said := reply_in(Raw(output)):  # calls are remembered, and arguments may be large
+            said = said._replace(calls=[one._replace(arguments="") for one in said.calls])
+        return said, [as_text(one.get("name")) for one in as_objects(hosted)]

@@ -11,7 +11,7 @@ from agents_devtools_collector.context.reader import Reader
 from agents_devtools_collector.index import functions
 from agents_devtools_collector.index.prices import Prices
 from agents_devtools_collector.index.spill import SpillFolder
-from agents_devtools_collector.recording.expanding import Expander
+from agents_devtools_collector.recording.excerpts import Excerpts
 from agents_devtools_collector.settings import DEFAULTS, Settings
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import read_rules
@@ -54,10 +54,10 @@ class Engine:
         self._change = threading.Condition()
         self._is_closed = False
 
-    def attach(self, expander: Expander, reader: Reader) -> str:
+    def attach(self, excerpts: Excerpts, reader: Reader) -> str:
         """Make a database with only the macros, and return its name."""
         name = f"data{next(self._numbers)}"
-        store = f"create macro _store() as {self.piece_function.number_for(expander):d}"
+        store = f"create macro _store() as {self.piece_function.number_for(excerpts):d}"
         store += f"; create macro _reader() as {self._context_function.number_for(reader):d}"
         macros = catalog.macros() + "".join(map(catalog.sql_file, _MACROS_OF_FUNCTIONS))
         with self.cursor() as cursor:

@@ -37,7 +37,8 @@ def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
         wanted = None if seqs is None else seqs[bisect_left(seqs, first) : bisect(seqs, last)]
         if wanted != []:
             lines = run_named(index, "export_lines", plain | page | {"seqs": wanted})
-            yield "".join(f"{line}\n" for (line,) in lines).encode()
+            text = "".join(f"{line}\n" for (line,) in lines).encode()
+            yield index.expander.abridger.whole_json(text)
 
 
 def write_parquet(index: Index, view: str, path: Path) -> None:
@@ -57,10 +58,13 @@ def write_database(index: Index, path: Path) -> None:
         cursor.execute(f"attach {_quoted(str(path))} as exported (type duckdb)")
         for view in catalog.public_views():
             table = f"exported.{view.name}"
-            if ShownViews(index.engine, cursor, {view.name}).in_helpings():
-                # DuckDB reads two thousand rows at once to store them, however large they are.
-                cursor.execute("set threads = 1; reset memory_limit")
-            cursor.execute(f"create table {table} as from {view.name}")
+            first, *rest = ShownViews(index.engine, cursor, {view.name}).ranges(view)
+            cursor.execute(f"create table {table} as from {view.name} where {first}")
+            for condition in rest:
+                # DuckDB reads two thousand rows of a row group at once to store them. A checkpoint
+                # ends the group, and with no vacuum it is not merged with the next.
+                cursor.execute("set max_vacuum_tasks = 0; checkpoint exported")
+                cursor.execute(f"insert into {table} from {view.name} where {condition}")
             cursor.execute(f"comment on table {table} is {_quoted(view.description)}")
             for column, meaning in view.columns.items():
                 cursor.execute(f'comment on column {table}."{column}" is {_quoted(meaning)}')

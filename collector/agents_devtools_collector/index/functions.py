@@ -1,5 +1,6 @@
 """The Python functions that SQL calls. `macros/pieces.sql` and `macros/context.sql` use them."""
 
+import json
 from collections.abc import Callable
 from inspect import signature
 from typing import Any, Generic, TypeVar
@@ -8,7 +9,8 @@ from weakref import WeakValueDictionary
 import duckdb
 
 from agents_devtools_collector.context.reader import Reader
-from agents_devtools_collector.recording.expanding import Expander
+from agents_devtools_collector.recording.abridging import Abridger
+from agents_devtools_collector.recording.excerpts import Excerpts
 
 T = TypeVar("T")
 
@@ -52,7 +54,7 @@ class PythonFunction(Generic[T]):
         self.is_enabled = True
 
 
-def of_pieces(root: duckdb.DuckDBPyConnection) -> PythonFunction[Expander]:
+def of_pieces(root: duckdb.DuckDBPyConnection) -> PythonFunction[Excerpts]:
     return PythonFunction(root, "_pieces", _read_pieces, "null")
 
 
@@ -60,15 +62,40 @@ def of_context(root: duckdb.DuckDBPyConnection) -> PythonFunction[Reader]:
     return PythonFunction(root, "_ask", Reader.answer, "'null'")
 
 
-def _read_pieces(expander: Expander, question: str, given: str, detail: str) -> str:
-    text = given.encode()
+def _read_pieces(excerpts: Excerpts, question: str, given: str, detail: str) -> str:
+    expander, abridger = excerpts.expander, excerpts.expander.abridger
     match question:
         case "whole":
-            return expander.whole(text).decode()
+            return expander.whole(given.encode()).decode()
         case "head":
-            return expander.head(text, int(detail))
+            return expander.head(given.encode(), int(detail))
         case "mentions":
-            return "true" if expander.mentions(text, detail) else "false"
-        case "ending":
-            return expander.ending(text, detail).decode()
-    return (expander.pieces.text(text) or b"null").decode()
+            return "true" if expander.mentions(given.encode(), detail) else "false"
+        case "start":
+            return excerpts.start(given.encode(), int(detail))
+        case "last_text":
+            return abridger.text(excerpts.last_text(given.encode(), detail))
+        case "as_text":
+            return abridger.text(expander.whole(given.encode()).decode())
+        case "only":
+            return excerpts.only(given.encode(), json.loads(detail)).decode()
+        case "comparable":
+            return excerpts.comparable(given.encode()).decode()
+        case "unabridged":
+            return abridger.whole_json(given.encode()).decode()
+        case "piece":
+            return (expander.pieces.text(given.encode()) or b"null").decode()
+    return _read_text(abridger, question, abridger.whole_text(given), detail)
+
+
+def _read_text(abridger: Abridger, question: str, text: str, detail: str) -> str:
+    match question:
+        case "abridged":
+            return abridger.text(text)
+        case "left":
+            return text[: int(detail)]
+        case "contains":
+            return "true" if abridger.whole_text(detail) in text else "false"
+        case "text_mentions":
+            return "true" if detail.lower() in text.lower() else "false"
+    return text

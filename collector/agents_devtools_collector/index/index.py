@@ -18,11 +18,14 @@ from agents_devtools_collector.index.dependencies import tables_in, views_behind
 from agents_devtools_collector.index.diagnosis import Diagnosis, needs_rules
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.index.loader import Loader
+from agents_devtools_collector.index.long_events import LONG_BYTES, abridged
 from agents_devtools_collector.index.materialized import MaterializedViews
 from agents_devtools_collector.index.writer import Writer
 from agents_devtools_collector.recording.chunks import halves, last_seq_in
+from agents_devtools_collector.recording.excerpts import Excerpts
 from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.recording.pieces import Pieces
+from agents_devtools_collector.sources.references import REFERENCE
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import View
 from agents_devtools_protocol import limits
@@ -30,6 +33,7 @@ from agents_devtools_protocol import limits
 # A view holds several copies of a large value as it works, and few of a small event.
 _STAGE_BYTES, _FLOOD_BYTES = 48 * limits.MIB, 4 * limits.MIB
 _LARGE_EVENT_BYTES, _LARGE_EVENT_WEIGHT = 2_000, 8
+_MANY_DELTA_BYTES = 16 * limits.MIB  # past this, it pays to abridge what they add up to
 
 
 class _Flooded(Exception):
@@ -38,6 +42,16 @@ class _Flooded(Exception):
 
 def _give_up(cause: str) -> None:
     raise InputError(f"Cannot index the events: {cause}.")
+
+
+def _weight(lines: bytes, events: int) -> int:
+    return len(lines) * (_LARGE_EVENT_WEIGHT if len(lines) > events * _LARGE_EVENT_BYTES else 1)
+
+
+def _excerpt_bytes(lines: bytes) -> int:
+    """The most that a view takes from the values that these lines refer to."""
+    references = REFERENCE.findall(lines) if b"$" in lines else ()
+    return sum(min(int(size), LONG_BYTES) for _, size in references)
 
 
 class Index:
@@ -54,6 +68,8 @@ class Index:
         self.expander = expander or Expander(Pieces())
         self.pieces = self.expander.pieces
         self._piece_bytes = self.pieces.added_bytes
+        self._excerpts = Excerpts(self.expander)
+        self._abridger = self.expander.abridger
         self._reader = Reader(self.expander, engine.prices.tariff)
         self._has_calls = self._reads_calls = False
         self.background = Background(lambda views: self._refresh(views).result(), notify)
@@ -66,6 +82,11 @@ class Index:
         self._notify = notify
         self._stage_ends: dict[int, int] = {}  # the `size` at each seq that ends a stage
         self._stage_weight = 0
+        # The views hold little of a large value, so their stages can be longer.
+        self._view_stage_ends: list[int] = []
+        self._view_stage_weight = 0
+        self._delta_bytes = 0
+        self._halved_at = 0  # the seq after which a newer index has taken over
         self._gives_way_at = inf  # a `size`
         self._holders = 1
         self._counting = threading.Lock()
@@ -76,7 +97,7 @@ class Index:
         self._writer.submit(self._open).result()
 
     def _open(self) -> None:
-        database = self.engine.attach(self.expander, self._reader)
+        database = self.engine.attach(self._excerpts, self._reader)
         self._table = f"{database}._events"
         self._loader = Loader(self.engine, database)
         self._present = self._views_in(database)
@@ -88,7 +109,7 @@ class Index:
 
     def _views_in(self, database: str) -> MaterializedViews:
         return MaterializedViews(
-            self.engine, database, self._table, self._stage_ends, self._between_steps
+            self.engine, database, self._table, self._view_stage_ends, self._between_steps
         )
 
     def retain(self) -> bool:
@@ -109,6 +130,8 @@ class Index:
         self._loader.close()
         for views in filter(None, (self._past, self._present)):
             self.engine.detach(views.database)
+        if self._halved_at:
+            self._abridger.store.discard_until(self._halved_at)
 
     def load(
         self,
@@ -140,24 +163,30 @@ class Index:
                     self.last_seq = last_seq_in(piece)
 
     def _insert(self, lines: bytes, has_unknown_fields: bool) -> None:
-        if self.pieces.added_bytes:
+        short = abridged(lines, self._abridger)
+        self._delta_bytes += len(lines) * (b'"span:delta"' in short)
+        has_long_values = self.pieces.added_bytes or self._abridger.store.added_bytes
+        if has_long_values or self._delta_bytes > _MANY_DELTA_BYTES:
             self.engine.expect_pieces()
         self.origin = self.origin or format(crc32(lines[:200].partition(b"\n")[0]), "08x")
         self._has_calls = self._has_calls or b'"llm"' in lines
         if self._has_calls and self._reads_calls:
             self.engine.expect_calls()
         piece_bytes = self.pieces.added_bytes - self._piece_bytes
-        events = self._loader.insert(lines, has_unknown_fields, self.last_seq)
+        events = self._loader.insert(short, has_unknown_fields, self.last_seq)
         self.events += events
         self.size += len(lines) + piece_bytes
         self._piece_bytes += piece_bytes
         self.last_seq = last_seq_in(lines)
-        are_large = len(lines) > events * _LARGE_EVENT_BYTES
-        self._stage_weight += len(lines) * (_LARGE_EVENT_WEIGHT if are_large else 1)
-        self._stage_weight += piece_bytes * _LARGE_EVENT_WEIGHT
+        self._stage_weight += _weight(lines, events) + piece_bytes * _LARGE_EVENT_WEIGHT
         if self._stage_weight >= _STAGE_BYTES:
             self._stage_weight = 0
             self._stage_ends[self.last_seq] = self.size
+            self._abridger.store.begin_generation(self.last_seq + 1)
+        self._view_stage_weight += _weight(short, events) + _excerpt_bytes(short)
+        if self._view_stage_weight >= _STAGE_BYTES:
+            self._view_stage_weight = 0
+            self._view_stage_ends.append(self.last_seq)
 
     def newer_half(self) -> "Index":
         """A new index of about the newer half of these bytes. Call it between two loads."""
@@ -165,11 +194,12 @@ class Index:
         newer = [end for end in self._stage_ends.items() if end[1] >= self.size // 2]
         after, gone = newer[0] if newer[1:] else (self.last_seq - self.events // 2, self.size // 2)
         half._stage_ends.update({seq: size - gone for seq, size in newer[1:]})
+        half._view_stage_ends += [seq for seq in self._view_stage_ends if seq > after]
         # In stages too, since a scan holds two thousand values at a time.
         for low, high in pairwise([after, *half._stage_ends, self.last_seq]):
             half.events += half._writer.submit(half._loader.copy, self._table, low, high).result()
         half.starts_after, half._has_calls = after, self._has_calls
-        half.origin = self.origin
+        half.origin, half._delta_bytes, self._halved_at = self.origin, self._delta_bytes, after
         half.size = self.size - gone
         half.last_seq, half.unloadable = self.last_seq, self.unloadable
         return half
@@ -279,7 +309,7 @@ class Index:
 
     def _travel(self, views: list[View], seq: int) -> MaterializedViews:
         """A second database, in which `_events` ends at `seq`."""
-        self._past = self._past or self._views_in(self.engine.attach(self.expander, self._reader))
+        self._past = self._past or self._views_in(self.engine.attach(self._excerpts, self._reader))
         with self.engine.cursor(self._past.database) as cursor:
             cursor.execute(
                 f"create or replace view _events as from {self._table} where seq <= {seq:d}"

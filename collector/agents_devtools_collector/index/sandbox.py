@@ -38,16 +38,16 @@ _ROWS_PER_FETCH = 500
 
 
 class Result(NamedTuple):
-    """Each row is the text of a JSON array, so that no digit is lost on the way out."""
+    """Each row is a JSON array in UTF-8, so that no digit is lost on the way out."""
 
     columns: list[str]
     types: list[str]
-    rows: list[str]
+    rows: list[bytes]
     truncated: bool
 
     def as_json(self, more: dict[str, int] | None = None) -> bytes:
-        rows = [orjson.Fragment(row.encode()) for row in self.rows]
-        return orjson.dumps(self._asdict() | {"rows": rows} | (more or {}))
+        rows = list(map(msgspec.Raw, self.rows))
+        return msgspec.json.encode(self._asdict() | {"rows": rows} | (more or {}))
 
 
 def check(engine: Engine, sql: str) -> set[str]:
@@ -81,11 +81,11 @@ def _names(reference: Node) -> list[str]:
 
 def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float, shown: ShownViews) -> Result:
     """Run what `check` has passed, in a read-only transaction. Raises QueryError."""
-    with explained(seconds), _time_limit(cursor, seconds):
+    with explained(), _time_limit(cursor, seconds, shown):
         described = cursor.execute("describe from query($1)", [sql]).fetchall()
         columns, types = [row[0] for row in described], [row[1] for row in described]
         cells = ", ".join(_as_json(place, kind) for place, kind in enumerate(types, 1))
-        rows: list[str] = []
+        rows: list[bytes] = []
         size = 0
         for statement in shown.statements(sql, most_rows):
             cursor.execute(
@@ -94,22 +94,26 @@ def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float, shown: Shown
             )
             while fetched := cursor.fetchmany(1 if shown.has_large_rows else _ROWS_PER_FETCH):
                 for (packed,) in fetched:
-                    row = shown.finished(packed)
+                    row = shown.finished(packed.encode())
                     size += len(row)
                     if len(rows) == most_rows or size > limits.QUERY_BYTES:
                         return Result(columns, types, rows, True)
-                    rows.append(strict(f"[{row}]"))
+                    rows.append(strict(b"[%b]" % row))
         return Result(columns, types, rows, False)
 
 
 @contextmanager
-def explained(seconds: float = limits.QUERY_SECONDS) -> Iterator[None]:
+def explained() -> Iterator[None]:
     try:
         yield
     except duckdb.InterruptException:
-        raise QueryError(f"The query was stopped at the time limit of {seconds:g} s.") from None
+        raise _too_slow(limits.QUERY_SECONDS) from None
     except duckdb.Error as error:
         raise refusal(error) from None
+
+
+def _too_slow(seconds: float) -> QueryError:
+    return QueryError(f"The query was stopped at the time limit of {seconds:g} s.")
 
 
 def refusal(error: duckdb.Error) -> QueryError:
@@ -124,11 +128,12 @@ def refusal(error: duckdb.Error) -> QueryError:
 
 
 @contextmanager
-def _time_limit(cursor: Cursor, seconds: float) -> Iterator[None]:
+def _time_limit(cursor: Cursor, seconds: float, shown: ShownViews) -> Iterator[None]:
     done = threading.Event()
 
     def watch() -> None:
-        wait = seconds
+        done.wait(seconds)
+        wait: float = shown.added_seconds
         while not done.wait(wait):
             cursor.interrupt()
             wait = 0.05  # an interrupt between two statements is forgotten
@@ -137,6 +142,8 @@ def _time_limit(cursor: Cursor, seconds: float) -> Iterator[None]:
     watcher.start()
     try:
         yield
+    except duckdb.InterruptException:
+        raise _too_slow(seconds + shown.added_seconds) from None
     finally:
         done.set()
         watcher.join()
@@ -148,8 +155,8 @@ def _as_json(place: int, kind: str) -> str:
     return f"coalesce({value}::varchar, 'null')"
 
 
-def strict(text: str) -> str:
+def strict(text: bytes) -> bytes:
     """DuckDB writes NaN and Infinity bare, which JSON does not allow."""
-    if "NaN" not in text and "Infinity" not in text:
+    if b"NaN" not in text and b"Infinity" not in text:
         return text
-    return bytes(lenient(msgspec.json.Decoder(msgspec.Raw).decode, text)).decode()
+    return bytes(lenient(msgspec.json.Decoder(msgspec.Raw).decode, text))

@@ -19,6 +19,8 @@ from agents_devtools_collector.sql.catalog import View
 from agents_devtools_protocol import limits
 
 _HELPING_BYTES = max(20 // (os.cpu_count() or 1), 4) * limits.MIB
+_SHOWN_BYTES = 3 * limits.MIB  # rows that are handed over are copied many more times
+_BYTES_A_SECOND, _MOST_ADDED_SECONDS = 10 * limits.MIB, 270
 _MOST_KEYS = 5_000
 _NOT_ROW_BY_ROW = (b'"class":"WINDOW"', b'"function_name":"unnest"', b'"function_name":"unlist"')
 
@@ -39,6 +41,7 @@ class ShownViews:
         self._database = ""
         self._condition = "true"
         self._builds_late = False
+        self.added_seconds = 0  # to the time limit, for building large values
         views = [view for view in catalog.public_views() if view.name in tables]
         self._packed = [
             view
@@ -47,7 +50,7 @@ class ShownViews:
         ]
         if self._packed:
             [(store,)] = cursor.execute("select _store()").fetchall()
-            self._expander = engine.piece_function.owners[store]
+            self._expander = engine.piece_function.owners[store].expander
         if instance is not None:
             cursor.execute("set variable instance = $1", [instance])
             self._condition = "instance = getvariable('instance')"
@@ -70,25 +73,27 @@ class ShownViews:
             among = f"{key} in ({','.join(map(str, helping))})"
             self._hide(plan.view, [f"{key} between {min(helping)} and {max(helping)} and {among}"])
             # DuckDB would copy a huge value half a dozen times only to hand it over.
-            self._builds_late = plan.only_shows and size >= _HELPING_BYTES
+            self._builds_late = plan.only_shows and size >= _SHOWN_BYTES
             self._cursor.execute("set variable leaves_references = $1", [self._builds_late or None])
             yield plan.statement
 
-    def finished(self, row: str) -> str:
+    def finished(self, row: bytes) -> bytes:
         """A row of the present statement, as JSON text."""
-        if not self._builds_late:
-            return row
-        return self._expander.whole(row.encode()).decode()
+        return self._expander.whole(row) if self._builds_late else row
 
     def in_helpings(self) -> bool:
         """Show the views as unions of ranges of their rows. False if they are small anyway."""
-        ranges = {view.name: self._ranges(view) for view in self._packed}
+        ranges = {view.name: self.ranges(view) for view in self._packed}
         for view in self._packed:
             self._hide(view, ranges[view.name])
+        helpings = sum(len(conditions) - 1 for conditions in ranges.values())
+        self.added_seconds = min(helpings * _HELPING_BYTES // _BYTES_A_SECOND, _MOST_ADDED_SECONDS)
         return any(len(conditions) > 1 for conditions in ranges.values())
 
-    def _ranges(self, view: View) -> list[str]:
+    def ranges(self, view: View) -> list[str]:
         """Conditions that divide the view's rows into helpings, in order."""
+        if view not in self._packed:
+            return ["true"]
         key, table = view.directives["@packed"]
         ends = self._cursor.execute(
             f"select max({key}), max(size) from ("
@@ -177,7 +182,7 @@ class ShownViews:
         )
         start = size = 0
         for place, one in enumerate(keys):
-            is_full = size + sizes.get(one, 0) >= _HELPING_BYTES or place - start >= _MOST_KEYS
+            is_full = size + sizes.get(one, 0) >= _SHOWN_BYTES or place - start >= _MOST_KEYS
             if is_full and place > start:
                 yield keys[start:place], size
                 start, size = place, 0

@@ -1,11 +1,12 @@
 """Give back the values that references stand for, or as little of them as is needed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
-from msgspec import Raw, json
+from msgspec import Raw
 
+from agents_devtools_collector.recording.abridging import Abridger
 from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sources.references import (
     MISSING,
@@ -15,10 +16,10 @@ from agents_devtools_collector.sources.references import (
     TOKEN,
     WHOLE_TOKEN,
     escaped,
+    token,
     unescaped,
 )
 from agents_devtools_protocol import limits
-from agents_devtools_protocol.lenient_json import raw_items, raw_members
 
 _WORTH_REMEMBERING = range(4096, 256 * 1024)
 _REMEMBERED_BYTES = 24 * limits.MIB
@@ -26,21 +27,21 @@ _ANSWERS_REMEMBERED = 20_000
 
 
 class Expander:
-    """Reads JSON text that may hold references. Safe across threads."""
+    """Reads JSON text that may hold references, or be abridged. Safe across threads."""
 
     def __init__(self, pieces: Pieces) -> None:
         self.pieces = pieces
+        self.abridger = Abridger()
         self._built: dict[bytes, bytes] = {}  # each call of a conversation needs the same ones
         self._built_bytes = 0
         self._mentions = lru_cache(_ANSWERS_REMEMBERED)(self._piece_mentions)
-        self._last = lru_cache(_ANSWERS_REMEMBERED)(self._last_in_piece)
 
     def whole(self, text: bytes) -> bytes:
-        return b"".join(self._values(text))
+        return b"".join(self._values(text, lambda token: [self.built(token)]))
 
     def built(self, text: bytes) -> bytes:
         """The same for a piece's text, which spells its references otherwise."""
-        return b"".join(self.fragments(text))
+        return self._assembled(text, self._beneath(text))
 
     def line(self, line: bytes) -> bytes:
         """A line of a recording, without its line break."""
@@ -48,7 +49,7 @@ class Expander:
 
     def head(self, text: bytes, characters: int) -> str:
         start = bytearray()
-        for fragment in self._values(text, is_lazy=True):
+        for fragment in self._values(text, self._fragments):
             start += fragment[: characters * 4]
             if len(start) >= characters * 4:
                 break
@@ -57,21 +58,10 @@ class Expander:
     def mentions(self, text: bytes, search: str) -> bool:
         """Whether the whole text holds `search`, in any case."""
         search = search.lower()
-        return search in REFERENCE.sub(b"\0", text).decode().lower() or any(
+        own = self.abridger.whole_json(REFERENCE.sub(b"\0", text))
+        return search in own.decode().lower() or any(
             self._mentions(piece_id, search) for piece_id, _ in REFERENCE.findall(text)
         )
-
-    def ending(self, text: bytes, role: str) -> bytes:
-        """The value with, of its messages, only the last of `role`, and only its text."""
-        value = self._referred(text)
-        if value.startswith(b"{"):
-            members = {name: self.opened(one) for name, one in raw_members(value).items()}
-            if members.get("messages", b"").startswith(b"["):
-                members["messages"] = self._only_last(members["messages"], role)
-            value = json.encode({name: Raw(one) for name, one in members.items()})
-        elif value.startswith(b"["):
-            value = self._only_last(value, role)
-        return self.built(value)
 
     def as_in_a_piece(self, value: Raw | bytes) -> bytes:
         """A value of an event, as a piece would spell it."""
@@ -84,46 +74,64 @@ class Expander:
         found = WHOLE_TOKEN(value := bytes(value))
         return self._text(found[2]) if found else value
 
-    def fragments(self, text: bytes, is_lazy: bool = False) -> Iterator[bytes]:
+    def _values(self, text: bytes, build: Callable[[bytes], Iterable[bytes]]) -> Iterator[bytes]:
+        done = 0
+        for found in REFERENCE.finditer(text):
+            yield self.abridger.whole_json(text[done : found.start()])
+            yield from build(token(b"=", found[1]))
+            done = found.end()
+        yield self.abridger.whole_json(text[done:])
+
+    def _fragments(self, text: bytes) -> Iterator[bytes]:
+        """`built`, reading a piece only when its turn comes."""
         done = 0
         for found in TOKEN.finditer(text):
-            quote = found[1] != b"~"
+            quote, inner = found[1] != b"~", self._text(found[2])
             yield unescaped(text[done : found.start() - quote])
-            yield from self._inside(found[2], found[1] != b"=", is_lazy)
+            yield from self._fragments(inner if found[1] == b"=" else inner[1:-1])
             done = found.end() + quote
         yield unescaped(text[done:])
 
-    def _values(self, text: bytes, is_lazy: bool = False) -> Iterator[bytes]:
-        done = 0
-        for found in REFERENCE.finditer(text):
-            yield text[done : found.start()]
-            yield from self._inside(found[1], False, is_lazy)
-            done = found.end()
-        yield text[done:]
+    def _beneath(self, text: bytes) -> dict[bytes, bytes]:
+        """The pieces that it needs and that are not built yet, read a level at a time."""
+        texts: dict[bytes, bytes] = {}
+        level = [text]
+        while ids := [
+            piece_id
+            for one in level
+            if b"$" in one
+            for _, piece_id in TOKEN.findall(one)
+            if piece_id not in self._built and piece_id not in texts
+        ]:
+            texts |= (found := self.pieces.texts(list(dict.fromkeys(ids))))
+            level = list(found.values())
+        return texts
 
-    def _inside(self, piece_id: bytes, is_spliced: bool, is_lazy: bool) -> Iterator[bytes]:
-        if (built := self._built.get(piece_id)) is not None:
-            yield built[1:-1] if is_spliced else built
-            return
-        text = self._text(piece_id)
-        if is_lazy or b"$" not in text or self._size(piece_id) not in _WORTH_REMEMBERING:
-            yield from self.fragments(text[1:-1] if is_spliced else text, is_lazy)
-            return
-        built = b"".join(self.fragments(text, is_lazy=True))
+    def _assembled(self, text: bytes, texts: dict[bytes, bytes]) -> bytes:
+        if b"$" not in text:
+            return unescaped(text)
+        parts: list[bytes | memoryview] = []
+        done = 0
+        for found in TOKEN.finditer(text):
+            kind, piece_id = found.groups()
+            if (built := self._built.get(piece_id)) is None:
+                inner = texts.pop(piece_id, None) or self._text(piece_id)
+                built = self._assembled(inner, texts)
+                if len(built) in _WORTH_REMEMBERING and b"$" in inner:
+                    self._remember(piece_id, built)
+            quote = kind != b"~"
+            parts.append(unescaped(text[done : found.start() - quote]))
+            parts.append(built if kind == b"=" else memoryview(built)[1:-1])
+            done = found.end() + quote
+        return b"".join([*parts, unescaped(text[done:])])
+
+    def _remember(self, piece_id: bytes, built: bytes) -> None:
         if (size := self._built_bytes + len(built)) > _REMEMBERED_BYTES:
             self._built, size = {}, len(built)
         self._built[piece_id], self._built_bytes = built, size
-        yield built[1:-1] if is_spliced else built
-
-    def _size(self, piece_id: bytes) -> int:
-        shape = self.pieces.shape(piece_id)
-        return shape.size if shape else 0
 
     def _text(self, piece_id: bytes) -> bytes:
         return self.pieces.text(piece_id) or b'"%b"' % MISSING
-
-    def _referred(self, text: bytes) -> bytes:
-        return self._text(found[1]) if (found := REFERENCE.fullmatch(text)) else b"null"
 
     def _piece_mentions(self, piece_id: bytes, search: str) -> bool:
         text = self._text(piece_id)
@@ -137,36 +145,3 @@ class Expander:
 
         own = STRING.sub(shown, text) if b"$" in text else unescaped(text)
         return search in own.decode().lower() or any(self._mentions(one, search) for one in inner)
-
-    def _only_last(self, messages: bytes, role: str) -> bytes:
-        return b"[%b]" % self._last_in(messages, role)
-
-    def _last_in_piece(self, piece_id: bytes, role: str) -> bytes:
-        return self._last_in(self._text(piece_id), role)
-
-    def _last_in(self, messages: bytes, role: str) -> bytes:
-        """Not yet expanded, and empty if there is none."""
-        for item in reversed(raw_items(messages) if messages.startswith(b"[") else []):
-            if (found := WHOLE_TOKEN(item)) and found[1] == b"*":
-                if last := self._last(bytes(found[2]), role):
-                    return last
-            elif (message := self.opened(item)).startswith(b"{"):
-                members = raw_members(message)
-                if bytes(members.get("role", b"")) == json.encode(role):
-                    content = self._without_media(members.get("content", Raw(b"null")))
-                    return b'{"role":%b,"content":%b}' % (members["role"], content)
-        return b""
-
-    def _without_media(self, content: Raw) -> bytes:
-        parts = self.opened(content)
-        if not parts.startswith(b"["):
-            return bytes(content)
-        return b"[%b]" % b",".join(self._texts_among(parts))
-
-    def _texts_among(self, parts: bytes) -> Iterator[bytes]:
-        for item in raw_items(parts):
-            found, part = WHOLE_TOKEN(item), self.opened(item)
-            if found and found[1] == b"*" and part.startswith(b"["):
-                yield from self._texts_among(part)
-            elif part.startswith(b"{") and "text" in (members := raw_members(part)):
-                yield b'{"text":%b}' % members["text"]

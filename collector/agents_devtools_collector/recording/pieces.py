@@ -19,6 +19,13 @@ _TABLE = """
         id blob primary key, generation, size, depth, opener, is_deflated, content
     )
 """
+_IDS_A_STATEMENT = 500
+_TEXTS = """
+    select
+        cast(group_concat(id, ' ') as blob), group_concat(length(content), ' '),
+        cast(group_concat(content, '') as blob)
+    from pieces where id in ({}) and not is_deflated
+"""
 
 
 class Shape(NamedTuple):
@@ -75,6 +82,18 @@ class Pieces:
         if (stored := self.stored(piece_id)) is None:
             return None
         return zlib.decompress(stored[0]) if stored[1] else stored[0]
+
+    def texts(self, ids: list[bytes]) -> dict[bytes, bytes]:
+        """Those that exist, and are not deflated. This is several times as fast as asking for each."""
+        found = {}
+        for start in range(0, len(ids), _IDS_A_STATEMENT):
+            some = ids[start : start + _IDS_A_STATEMENT]
+            # As one row, since each row gives up the GIL and then waits to get it back.
+            listed, sizes, joined = self._execute(_TEXTS.format(",".join("?" * len(some))), *some)
+            end = 0
+            for piece_id, size in zip((listed or b"").split(), (sizes or "").split(), strict=True):
+                found[piece_id] = joined[end : (end := end + int(size))]
+        return found
 
     def begin_generation(self, seq: int) -> None:
         """The caller will put again every piece that events from `seq` on refer to."""

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
-from itertools import zip_longest
-from typing import Any, TypeVar
+from itertools import starmap, zip_longest
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from agents_devtools_collector.recording.abridging import MARK
+from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row, known_sum
 from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
 from agents_devtools_protocol.values import as_object
@@ -70,30 +72,47 @@ def _with_stories(runs: list[Row]) -> list[Row]:
     return told
 
 
-def compare_steps(before: list[Row], after: list[Row], shared: SharedValues) -> list[Row]:
-    """A row for each step of either run, with its `change`: same, changed, added or removed.
+def compare_steps(first: Data, before: list[Row], second: Data, after: list[Row]) -> Iterator[Row]:
+    """A row for each step of either run, with its `change`: same, changed, added or removed."""
+    pairs = list(_aligned(before, after, (_with_arguments, _outline)))
+    shared = SharedValues()
+    shared.prefetch(first, [one for old, new in pairs for one in _references(old, new)])
+    shared.prefetch(second, [one for old, new in pairs for one in _references(new, old)])
+    return starmap(_Comparer(shared, first, second).compared, pairs)
 
-    `shared` has fetched what the steps refer to.
-    """
-    compare = _Comparer(shared).compared
-    return [compare(*pair) for pair in _aligned(before, after, (_with_arguments, _outline))]
+
+def _references(step: Row | None, other: Row | None) -> list[str]:
+    """Those of a step that the other does not have. An equal value need not be read."""
+    fields = [one for one in VALUES if step and other and step[one] != other[one]]
+    return [step[one] for one in fields if step and size_behind(step[one])]
 
 
-def first_divergence(steps: list[Row]) -> int | None:
+class Verdict(NamedTuple):
+    """What `first_divergence` needs of a compared step."""
+
+    depth: int
+    is_same: bool
+    differs_at_its_start: bool
+
+
+def verdict_on(step: Row) -> Verdict:
+    is_outcome = "repeated" not in step and any(
+        one["field"] in _OUTCOME for one in step["differences"][:1]
+    )
+    return Verdict(step["depth"], step["change"] == "same", not is_outcome)
+
+
+def first_divergence(steps: list[Verdict]) -> int | None:
     """Its place in `steps`. A step's outcome comes after all that happens inside it."""
     first = None
     for place, step in enumerate(steps):
-        if first is not None and step["depth"] <= steps[first]["depth"]:
+        if first is not None and step.depth <= steps[first].depth:
             break
-        if step["change"] != "same":
+        if not step.is_same:
             first = place
-            if step["change"] != "changed" or _differs_in_what_it_was_given(step):
+            if step.differs_at_its_start:
                 break
     return first
-
-
-def _differs_in_what_it_was_given(step: Row) -> bool:
-    return "repeated" in step or step["differences"][0]["field"] in _GIVEN
 
 
 def totals(runs: list[Row]) -> Row:
@@ -137,8 +156,9 @@ class _Comparer:
     """Each call repeats the history before it. Where that is long, a message that differs is
     listed for the first call that has it, and counted as `repeated` for the others."""
 
-    def __init__(self, shared: SharedValues) -> None:
+    def __init__(self, shared: SharedValues, first: Data, second: Data) -> None:
         self._shared = shared
+        self._first, self._second = first, second
         self._listed: dict[tuple[int, int], tuple[int, object, object]] = {}
         self._gists: dict[int, tuple[int, object]] = {}
         self._is_long = False
@@ -146,6 +166,8 @@ class _Comparer:
 
     def compared(self, before: Row | None, after: Row | None) -> Row:
         step = before or after or {}
+        if self._shared.make_room(sum(size_behind(step[field]) for field in VALUES)):
+            self._listed, self._gists = {}, {}
         row = {name: step[name] for name in ("depth", "kind", "name")}
         for side, one in (("before", before), ("after", after)):
             row[side] = one and {name: one[name] for name in _OF_A_SIDE}
@@ -153,7 +175,8 @@ class _Comparer:
                 row[side]["arguments"] = (one["input"] or "")[:200]
         if before is None or after is None:
             is_history = step["kind"] != "tool" and size_behind(step["input"]) > _LONG_BYTES
-            given = "…(truncated)" if is_history else self._decoded(step, "input")
+            data = self._second if before is None else self._first
+            given = "…(truncated)" if is_history else self._decoded(data, step, "input")
             change = "added" if before is None else "removed"
             return row | {"change": change, "input": given, "differences": []}
         self._repeated = 0
@@ -173,7 +196,10 @@ class _Comparer:
         )
 
     def _in_field(self, before: Row, after: Row, field: str, is_told: bool) -> Iterator[Row]:
-        sides = [self._decoded(step, field) for step in (before, after)]
+        sides = [
+            self._decoded(self._first, before, field),
+            self._decoded(self._second, after, field),
+        ]
         if field == "request" and is_told:
             sides = [
                 {key: value for key, value in as_object(side).items() if key not in _TRANSLATED}
@@ -183,15 +209,17 @@ class _Comparer:
         for path, old, new in self._differences(sides[0], sides[1], ""):
             yield {"field": field, "path": path, "before": old, "after": new}
 
-    def _decoded(self, step: Row, field: str) -> Any:
-        if field not in VALUES or step[field] is None:
-            return step[field]
+    def _decoded(self, data: Data, step: Row, field: str) -> Any:
+        if (text := step[field]) and MARK in text:
+            text = data.read("whole", {"text": text, "is_json": field in VALUES})[0]["text"]
+        if field not in VALUES or text is None:
+            return text
         try:
-            if size_behind(step[field]):
-                return self._shared.decoded(step[field])
-            return msgspec.json.decode(step[field])
+            if size_behind(text):
+                return self._shared.decoded(data, text)
+            return msgspec.json.decode(text)
         except (msgspec.DecodeError, RecursionError):
-            return step[field]
+            return text
 
     def _differences(self, old: Any, new: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
         if isinstance(old, dict) and isinstance(new, dict):

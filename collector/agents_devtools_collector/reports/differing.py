@@ -1,5 +1,6 @@
 """The answer of `diff`, for the terminal and for the page."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import json
@@ -9,11 +10,12 @@ from agents_devtools_collector.context.changes import word_changes
 from agents_devtools_collector.reports import comparison
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row
-from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
 from agents_devtools_collector.reports.steps import steps_of
 from agents_devtools_protocol.values import as_text
 
 _DIFFERENCES_SHOWN = 4
+
+Keep = Callable[[Row, set[int]], object]
 
 
 def runs_of(data: Data, run_id: str | None) -> list[Row]:
@@ -23,17 +25,19 @@ def runs_of(data: Data, run_id: str | None) -> list[Row]:
     return found[::-1]
 
 
-def compare(first: Data, before: list[Row], second: Data, after: list[Row]) -> Row:
+def compare(first: Data, before: list[Row], second: Data, after: list[Row], keep: Keep) -> Row:
+    """All the differing values may not fit in memory, so of each step it holds only what `keep`
+    gives. That also gets the set for `worth_showing`."""
     old_steps, new_steps = steps_of(first, before, None), steps_of(second, after, None)
     compared = []
     for old, new in comparison.pair_runs(before, after):
-        sides = old_steps[old["run_id"]] if old else [], new_steps[new["run_id"]] if new else []
-        shared = SharedValues()
-        for data, steps in zip((first, second), sides, strict=True):
-            texts = (step[field] for step in steps for field in comparison.VALUES)
-            shared.fetch(data, list(filter(size_behind, texts)))
-        steps = comparison.compare_steps(*sides, shared)
-        divergence = comparison.first_divergence(steps)
+        left, right = old_steps[old["run_id"]] if old else [], new_steps[new["run_id"]] if new else []
+        steps, verdicts = [], []
+        shown: set[int] = set()
+        for step in comparison.compare_steps(first, left, second, right):
+            verdicts.append(comparison.verdict_on(step))
+            steps.append(keep(step, shown))
+        divergence = comparison.first_divergence(verdicts)
         briefs = {"before": _brief(old), "after": _brief(new)}
         compared.append(briefs | {"first_divergence": divergence, "steps": steps})
     return {
@@ -49,12 +53,12 @@ def _brief(run: Row | None) -> Any:
     return run and {name: run[name] for name in names}
 
 
-def worth_showing(step: Row, shown: set[bytes]) -> tuple[list[Row], int]:
+def worth_showing(step: Row, shown: set[int]) -> tuple[list[Row], int]:
     """Its first differences, and how many are left. Each prompt repeats the last, so one that is
     in `shown` is only counted."""
     listed = []
     for one in step["differences"]:
-        key = json.encode([one["before"], one["after"]])
+        key = hash(json.encode([one["before"], one["after"]]))
         if not (one["field"] == "input" and one["path"].startswith("[") and key in shown):
             shown.add(key)
             listed.append(one)
@@ -65,16 +69,17 @@ def worth_showing(step: Row, shown: set[bytes]) -> tuple[list[Row], int]:
 
 def side_by_side(first: Data, before: str, second: Data, after: str) -> Row:
     """Two runs, with the differing words in the place of whole values."""
-    result = compare(first, runs_of(first, before), second, runs_of(second, after))
-    shown: set[bytes] = set()
-    for step in result["runs"][0]["steps"]:
-        listed, step["repeated"] = worth_showing(step, shown)
-        step.pop("input", None)
-        step["differences"] = [
-            {
-                "path": one["field"] + one["path"],
-                "words": word_changes(as_text(one["before"]), as_text(one["after"])),
-            }
-            for one in listed
-        ]
-    return result
+    return compare(first, runs_of(first, before), second, runs_of(second, after), _in_words)
+
+
+def _in_words(step: Row, shown: set[int]) -> Row:
+    listed, step["repeated"] = worth_showing(step, shown)
+    step.pop("input", None)
+    step["differences"] = [
+        {
+            "path": one["field"] + one["path"],
+            "words": word_changes(as_text(one["before"]), as_text(one["after"])),
+        }
+        for one in listed
+    ]
+    return step

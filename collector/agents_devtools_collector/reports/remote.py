@@ -48,6 +48,10 @@ class RemoteData:
         parameters = parameters | {"dataset": self._dataset}
         return list(self._ask(f"/api/read/{name}", parameters, list[dict[str, Any]]))
 
+    def pieces(self, ids: list[str]) -> list[bytes]:
+        texts = {row["id"]: row["text"] for row in self.read("pieces", {"ids": ids})}
+        return [(texts[one] or "null").encode() for one in ids]
+
     def status(self) -> dict[str, Any]:
         return dict(self._ask("/api/status", None, dict[str, Any]))
 

@@ -2,14 +2,18 @@
 
 import os
 import re
+from collections.abc import Iterable
 from itertools import islice
+from math import inf
 from typing import Any
 
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.sources.references import REFERENCE, TOKEN
+from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
 
 _PIECES_A_REQUEST = 100
+_KEPT_BYTES = 16 * limits.MIB
 _LONGEST_LIST_KEPT = 64  # each call has a longer one of its own
 _MARK = os.urandom(8).hex()  # no text of a user's starts with it
 
@@ -26,20 +30,41 @@ class SharedValues:
     def __init__(self) -> None:
         self._texts: dict[bytes, bytes] = {}
         self._values: dict[bytes, Any] = {}
+        self._bytes = 0
 
-    def fetch(self, data: Data, references: list[str]) -> None:
+    def prefetch(self, data: Data, references: list[str]) -> None:
+        """Saves requests, unless the values are too large to hold together."""
+        if not self._fetch(data, references, self._bytes + _KEPT_BYTES):
+            self._forget()
+
+    def make_room(self, wanted_bytes: int) -> bool:
+        """Forget everything if much more is held than is wanted next. Says whether it did."""
+        if is_full := self._bytes > 2 * (_KEPT_BYTES + wanted_bytes):
+            self._forget()
+        return is_full
+
+    def decoded(self, data: Data, reference: str) -> Any:
+        self._fetch(data, [reference])
+        [(piece_id, _)] = REFERENCE.findall(reference.encode())
+        return self._built(piece_id)
+
+    def _forget(self) -> None:
+        self._texts, self._values, self._bytes = {}, {}, 0
+
+    def _fetch(self, data: Data, references: Iterable[str], most_bytes: float = inf) -> bool:
+        """Whether it got them all."""
         wanted = {
             piece_id for text in references for piece_id, _ in REFERENCE.findall(text.encode())
         }
-        while wanted := wanted - self._texts.keys():
+        while wanted := {one for one in wanted if one not in self._texts}:
+            if self._bytes > most_bytes:
+                return False
             ids = [piece_id.decode() for piece_id in islice(wanted, _PIECES_A_REQUEST)]
-            for row in data.read("pieces", {"ids": ids}):
-                text = self._texts[row["id"].encode()] = (row["text"] or "null").encode()
+            for piece_id, text in zip(ids, data.pieces(ids), strict=True):
+                self._texts[piece_id.encode()] = text
+                self._bytes += len(text)
                 wanted.update(inner for _, inner in TOKEN.findall(text))
-
-    def decoded(self, reference: str) -> Any:
-        [(piece_id, _)] = REFERENCE.findall(reference.encode())
-        return self._built(piece_id)
+        return True
 
     def _built(self, piece_id: bytes) -> Any:
         text = TOKEN.sub(self._marked, self._texts[piece_id])

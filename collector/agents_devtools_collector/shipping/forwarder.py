@@ -109,10 +109,12 @@ class Forwarder(Shipper):
 
 def _with_values(index: Index, span: Object) -> Object:
     """One span at a time, since each call may hold a whole history."""
-    return span | {
+    values = {
         name: span[name] and decode_json(index.expander.whole(span[name].encode()))
-        for name in ("input", "output", "attributes")
+        for name in ("input", "output", "attributes", "stack")
     }
+    error = span["error"] and index.expander.abridger.whole_text(span["error"])
+    return span | values | {"error": error}
 
 
 def _traces_url(given: str, own_ports: Collection[int]) -> str:

@@ -17,16 +17,31 @@ def embedded(packed: BinaryIO) -> Iterator[bytes]:
     yield b"</template>\n"
 
 
-def extracted(page: TextIO) -> io.BytesIO | None:
+def extracted(page: TextIO) -> BinaryIO | None:
     """The gzipped recording, as far as it is undamaged; None if the page holds none."""
     # The report escapes every `<` in users' text, so none of it can pass for the mark.
     if not any(line.strip() == _START for line in page):
         return None
-    packed = io.BytesIO()
-    for line in page:
-        try:
-            packed.write(base64.b64decode(line.strip(), validate=True))
-        except ValueError:  # the closing mark, or damage, which gzip then reports
-            break
-    packed.seek(0)
-    return packed
+    return io.BufferedReader(_Decoded(page))
+
+
+class _Decoded(io.RawIOBase):
+    """Reads a line at a time, since a recording may be larger than memory."""
+
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines = lines
+        self._rest = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
+        while not self._rest:
+            try:
+                self._rest = base64.b64decode(next(self._lines).strip(), validate=True)
+            except (StopIteration, ValueError):  # the closing mark, or damage, which gzip reports
+                self._lines = iter(())
+                return 0
+        given, self._rest = self._rest[: len(buffer)], self._rest[len(buffer) :]
+        buffer[: len(given)] = given
+        return len(given)

@@ -47,8 +47,8 @@ def test_time_limit(load):
 
 def test_row_limit(load):
     index = load([event("x")]).index
-    assert run_query(index, "from range(3)", most_rows=3)[2:] == (["[0]", "[1]", "[2]"], False)
-    assert run_query(index, "from range(1e12::bigint)", most_rows=2)[2:] == (["[0]", "[1]"], True)
+    assert run_query(index, "from range(3)", most_rows=3)[2:] == ([b"[0]", b"[1]", b"[2]"], False)
+    assert run_query(index, "from range(1e12::bigint)", most_rows=2)[2:] == ([b"[0]", b"[1]"], True)
 
 
 def test_values_come_out_exact_and_as_strict_json(load):

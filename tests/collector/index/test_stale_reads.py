@@ -74,7 +74,7 @@ def test_sql_old_views_and_a_read_about_a_newer_event_all_wait(watched, monkeypa
     watched.add(span("a", run="a"))
     watched.read("runs")
     watched.add(span("b", run="b"))
-    assert run_query(watched.index, "select count(*) from runs").rows == ["[2]"]
+    assert run_query(watched.index, "select count(*) from runs").rows == [b"[2]"]
     watched.add(span("c", run="c"))
     assert [row["span_id"] for row in watched.read("span", seq=3)] == ["c"]
     watched.add(span("d", run="d"))

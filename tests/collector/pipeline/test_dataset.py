@@ -42,7 +42,7 @@ async def test_without_a_recording_the_oldest_goes_and_a_reader_of_it_finishes(e
             await live.settled()
         live.accept(batch(span("old", at=-1, run="old"), span("new", at=5, run="new")))
         assert live.index is not first
-        assert run_query(first, "select min(seq) from events").rows == ["[1]"]
+        assert run_query(first, "select min(seq) from events").rows == [b"[1]"]
     wait_for(lambda: first._present.database not in databases(engine))
     await live.changes.until(lambda: live.discarded and live.index.size < 50_000)
     await asyncio.sleep(0)  # the report of the last discard
@@ -51,12 +51,12 @@ async def test_without_a_recording_the_oldest_goes_and_a_reader_of_it_finishes(e
     assert (status["events"] + status["discarded"], status["lag"]) == (status["lastSeq"], 0)
     assert 15 < status["events"] < 50
     assert run_query(index, "select place, events from losses").rows == [
-        f'["discarded",{live.discarded}]'
+        b'["discarded",%d]' % live.discarded
     ]
-    assert run_query(index, "select rule from findings").rows == ['["events-lost"]']
+    assert run_query(index, "select rule from findings").rows == [b'["events-lost"]']
     assert run_query(index, "select name, incomplete from runs order by 1").rows == [
-        '["new",false]',
-        '["old",true]',
+        b'["new",false]',
+        b'["old",true]',
     ]
     live.discard()
     with pytest.raises(InputError, match="no longer open"), live.reading():

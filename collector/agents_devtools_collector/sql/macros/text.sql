@@ -5,11 +5,6 @@ create macro names_instance(instance, search) as
     mentions(instance, search)
     or (contains(instance, '%') and coalesce(mentions(try(url_decode(instance)), search), false));
 
--- Whatever a row in the list of runs can show.
-create macro _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, revision, search) as
-    mentions(concat_ws(' ', run_id, conversation_id, name, input, output, error, cause, revision), search)
-    or names_instance(instance, search);
-
 -- A pattern for JSON, from that JSON as the stream shows it: `method: "put", id: 3`.
 create macro as_shown_in_a_row(search) as '(?i)' || regexp_escape(search)
     .replace('\:\ ', '"?: ?')
@@ -45,14 +40,6 @@ create macro format_duration(given) as list_transform([given::double], lambda ms
 end)[1];
 
 create macro is_timeout(error) as coalesce(regexp_matches(error, '(?i)time(d )?out|deadline'), false);
-
--- Whether an error quotes another: whole, or by a message that is too long to be a coincidence.
-create macro passes_on(outer_error, inner_error) as list_transform(
-    [regexp_replace(inner_error, '^[\w. ]{1,60}: ', '')], lambda message:
-        (length(inner_error) >= 8 and contains(outer_error, inner_error))
-        or (length(message) >= 12 and contains(outer_error, message))
-        or (contains(message, ' ') and ends_with(outer_error, ': ' || message))
-)[1];
 
 -- The innermost of the user's own frames, with its text.
 create macro own_line(source_lines) as

@@ -11,4 +11,4 @@ select
     coalesce(bool_or(unreported > 0 or has_gap), false) as are_tokens_partial,
     are_tokens_partial or coalesce(bool_or(unpriced > 0), false) as is_cost_partial,
     (select coalesce(list(found), []) from findings as found) as findings
-from runs, (select count(*) > 0 as has_gap from _discards)
+from _runs, (select count(*) > 0 as has_gap from _discards)

@@ -1,11 +1,11 @@
 -- The spans whose latest event is in a range of seqs, and that have ended. Their values
--- are JSON text that may hold references.
+-- are JSON text that may hold references, and their errors may be abridged.
 with gone as (
     select sender, gone_seq, gone_at from _gone_senders where gone_seq > $after
 )
 
 select
-    span_id, parent_id, run_id, conversation_id, instance, kind, name, status, error, stack,
+    span_id, parent_id, run_id, conversation_id, instance, kind, name, status, error, stack::varchar as stack,
     epoch_us(started_at) as start_us, duration_ms, first_token_ms,
     input::varchar as input, output::varchar as output, attributes::varchar as attributes,
     model, input_tokens, output_tokens, cached_tokens, cost_usd, inferred

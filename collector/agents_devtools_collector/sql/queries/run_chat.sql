@@ -4,20 +4,23 @@ with wanted as materialized (
 ),
 
 shown as materialized (
-    select * replace (
-        case when kind <> 'llm' then _whole(input) end as input,
-        _whole(output) as output, _whole(attributes) as attributes
-    )
+    select
+        * replace (
+            _only(output, '{"card": true, "reasoning": 20000, "tool_calls": {"function": {"name": true}}}') as output,
+            _only(attributes, '{"role": true, "finish_reason": true, "waiting_for": true, "citations": true}') as attributes
+        ),
+        output as all_output,
+        case when kind in ('llm', 'step') then _last_text(output, 'assistant') end as said
     from wanted
 )
 
 select
     first_seq as seq, last_seq,
-    case when kind in ('llm', 'step') then left(last_text(output, 'assistant'), 50000) end as text,
-    left(coalesce(reasoning, if(kind = 'llm', output ->> 'reasoning', null)), 20000) as reasoning,
+    _left(said, 50000) as text,
+    coalesce(_left(reasoning, 20000), if(kind = 'llm', left(output ->> 'reasoning', 20000), null)) as reasoning,
     attributes ->> 'role' as role,
-    case when kind <> 'llm' then left(coalesce(input ->> '$', ''), 300) end as arguments,
-    case when kind <> 'llm' then left(output ->> '$', 600) end as result,
+    case when kind <> 'llm' then coalesce(_start(input, 300), '') end as arguments,
+    case when kind <> 'llm' then _start(all_output, 600) end as result,
     case when kind = 'llm' then output ->> '$.tool_calls[*].function.name' end as calls,
     is_cut_short(attributes ->> 'finish_reason') as hit_limit,
     left(error, 600) as error,
@@ -30,6 +33,7 @@ select
     -- A payment card, say, has the same key.
     case when json_type(output, '$.card.title') = 'VARCHAR' or json_type(output, '$.card.items') = 'ARRAY'
         then output -> 'card' end as card,
-    json_keys(output) = ['card'] and list_has_all(['title', 'reason', 'items'], json_keys(output, '$.card')) as is_only_card,
+    json_keys(if(json_exists(output, 'card'), _whole(all_output), output)) = ['card']
+        and list_has_all(['title', 'reason', 'items'], json_keys(output, '$.card')) as is_only_card,
     attributes -> 'citations' as citations
 from shown

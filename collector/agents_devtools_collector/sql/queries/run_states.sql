@@ -1,4 +1,7 @@
-select seq, payload -> 'snapshot' as snapshot, payload -> 'delta' as delta, count(*) over () as total
+-- `is_packed` must be the first column: the row's references are then built.
+select
+    packed_bytes is not null as is_packed,
+    seq, payload -> 'snapshot' as snapshot, payload -> 'delta' as delta, count(*) over () as total
 from _events
 where seq >= $since and type = 'state:update' and run_id = $run
 order by seq

@@ -1,5 +1,5 @@
 -- The spans of some runs in the order in which they began, with texts of $longest characters.
--- Without that limit, the texts may be references.
+-- Without that limit, the texts may be references, or abridged.
 with members as materialized (from _spans where run_id in (select unnest($runs::varchar[])))
 
 select
@@ -7,7 +7,7 @@ select
     input_tokens, output_tokens, cost_usd, first_seq, inferred, location, waiting_for,
     self_ms, retry, is_critical,
     own_line(source_lines) as line,
-    left(error, coalesce($longest, 100000000)) as error,
+    if($longest is null, error, _left(error, $longest::bigint)) as error,
     if($longest is null, input::varchar, _head(input, $longest::bigint)) as input,
     if($longest is null, output::varchar, _head(output, $longest::bigint)) as output,
     case when $longest is null then request::varchar end as request

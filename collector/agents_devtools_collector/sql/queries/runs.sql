@@ -10,7 +10,7 @@ with matching as materialized (
             when 'errors' then errors
             else epoch_millis(started_at)
         end as weight
-    from runs
+    from _runs as runs
     where in_scope(last_seq, instance, $after, $instance)
         and ($status is null or status = $status)
         and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, "commit", $search))
@@ -54,7 +54,7 @@ select
     lacks_cost(runs) as is_cost_partial,
     left(input, 200) as input,
     left(coalesce(cause, error), 200) as error
-from runs
+from _runs as runs
 join page using (first_seq)
 left join processes using (first_seq)
 order by place, weight desc nulls last, first_seq desc

@@ -1,6 +1,6 @@
 -- How an event's snapshot differs from its instance's one before.
-with pair as (
-    select seq, payload -> 'snapshot' as snapshot
+with states as materialized (
+    select seq, payload, packed_bytes
     from _events
     where seq in (
         select seq
@@ -12,8 +12,22 @@ with pair as (
     )
 ),
 
+pair as (select seq, if(packed_bytes is null, payload, _whole(payload)) -> 'snapshot' as snapshot from states),
+
+-- `json_each` would copy the whole snapshot for each of its fields.
 fields as (
-    select seq, coalesce(each.key, '') as key, each.value from pair, json_each(snapshot) as each
+    select
+        seq,
+        unnest(case json_type(snapshot)
+            when 'OBJECT' then json_keys(snapshot)
+            when 'ARRAY' then range(json_array_length(snapshot)::bigint)::varchar[]
+            else ['']
+        end) as key,
+        unnest(case json_type(snapshot)
+            when 'OBJECT' then snapshot -> '$.*' when 'ARRAY' then snapshot -> '$[*]' else [snapshot]
+        end) as value
+    from pair
+    where snapshot is not null
 ),
 
 compared as (

@@ -17,7 +17,7 @@ chosen as (
 -- Whole lines may be huge. Those that do not fit come with the next request.
 fitting as (
     select seq from chosen
-    qualify coalesce(sum(packed_bytes) over (order by seq rows between unbounded preceding and 1 preceding), 0) < 16e6
+    qualify coalesce(sum(packed_bytes) over (order by seq rows between unbounded preceding and 1 preceding), 0) < 4e6
 ),
 
 shown as materialized (from _events where seq in (from fitting))

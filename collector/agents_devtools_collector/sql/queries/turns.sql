@@ -1,5 +1,5 @@
 select first_seq, instance, status, left(error, 500) as error, started_at, duration_ms
-from spans
+from _spans
 where kind = 'turn' and in_scope(last_seq, instance, $after, $instance)
     and first_seq < coalesce($before, 1e18::bigint)
 order by first_seq desc

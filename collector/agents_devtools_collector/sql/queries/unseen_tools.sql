@@ -7,11 +7,11 @@ with asking as materialized (
             select (run_id, subject) from _events where is_of_span and (payload ->> 'follows') is not null
         )
         -- A tool that the request chose is structured output.
-        and not coalesce(contains(_whole(request) ->> 'tool_choice', '"name"'), false)
+        and not coalesce(contains(_only(request, '{"tool_choice": true}') ->> 'tool_choice', '"name"'), false)
 ),
 
 asked as materialized (
-    select unnest(_whole(output) ->> '$.tool_calls[*].function.name') as name from asking
+    select unnest(_only(output, '{"tool_calls": {"function": {"name": true}}}') ->> '$.tool_calls[*].function.name') as name from asking
 ),
 
 shown as materialized (

@@ -17,7 +17,7 @@ mended as (
     select own.run_id, 'retry-' || own.span_id as incident_id
     from (from calls where 'retry-' || span_id in (select incident_id from failed)) as own
     asof join (from calls where status = 'ok') as later on own.run_id = later.run_id and own.ended_at <= later.started_at
-    where last_text(_ending(own.input, 'user'), 'user') = last_text(_ending(later.input, 'user'), 'user')
+    where _last_text(own.input, 'user') = _last_text(later.input, 'user')
 )
 
 select

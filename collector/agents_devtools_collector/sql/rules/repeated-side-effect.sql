@@ -50,12 +50,12 @@ repeats as materialized (
             'run_id': run_id, 'span_id': span_id, 'parent_id': parent_id, 'status': status,
             'ended_at': ended_at, 'seq': last_seq
         }) over (
-            partition by instance, thread, name, hash(json_normalize(_whole(input)))
+            partition by instance, thread, name, _digest(_comparable(input))
             order by started_at, first_seq
         ) as earlier
     from _native_spans
     join disturbed using (run_id)
-    where if(kind = 'tool' and status not in ('waiting', 'cancelled'), is_whole(_whole(input)), false)
+    where if(kind = 'tool' and status not in ('waiting', 'cancelled'), is_whole(_comparable(input)), false)
         and (attributes ->> 'idempotent') is distinct from 'true'
     qualify earlier['status'] = 'ok' and earlier['ended_at'] <= started_at
 ),

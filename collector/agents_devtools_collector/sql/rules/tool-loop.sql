@@ -11,16 +11,23 @@ with busy as (
     ) using (run_id, name)
 ),
 
-calls as materialized (
-    select
-        busy.*, _head(input, 301) as shown,
-        output is not null or busy.error is not null as has_result,
-        hash(json_normalize(_whole(input))) as arguments,
-        hash(json_normalize(_whole(output)), busy.error) as result
+-- Results may be large, so they are read only where the arguments repeat.
+repeated as materialized (
+    select busy.*, input, output, _digest(_comparable(input)) as arguments
     from busy
     join _native_spans using (first_seq)
     -- One test of both tables, or DuckDB would search the text of every span first.
-    where if(busy.status in ('running', 'waiting'), false, is_whole(_whole(input)) and (output is null or is_whole(_whole(output))))
+    where if(busy.status in ('running', 'waiting'), false, is_whole(_comparable(input)))
+    qualify count(*) over (partition by busy.run_id, busy.name, arguments) >= 4
+),
+
+calls as materialized (
+    select
+        * exclude (input, output), _head(input, 301) as shown,
+        output is not null or error is not null as has_result,
+        hash(_digest(_comparable(output)), error) as result
+    from repeated
+    where output is null or is_whole(_comparable(output))
 ),
 
 -- The calls since the result last changed.

@@ -8,7 +8,7 @@
 with cited as materialized (
     select instance, run_id, last_seq, cited ->> '$' as id
     from (
-        select instance, run_id, last_seq, unnest(json_extract(_whole(attributes), '$.citations[*]')) as cited
+        select instance, run_id, last_seq, unnest(json_extract(_only(attributes, '{"citations": true}'), '$.citations[*]')) as cited
         from _native_spans
         where contains(attributes::varchar, '"citations"')
     )
@@ -23,7 +23,7 @@ retrieved as (
             json_type(found) = 'ARRAY' and len(ids) = json_array_length(found), false
         )) as is_known
     from (
-        select run_id, status, _whole(output) as found, json_extract_string(found, '$[*].id') as ids
+        select run_id, status, _only(output, '{"id": true}') as found, json_extract_string(found, '$[*].id') as ids
         from _native_spans
         where kind = 'retrieval' and run_id in (select run_id from cited)
     )

@@ -1,4 +1,4 @@
--- `spans`, with references in the place of large values.
+-- `spans`, with references in the place of large values, and long texts abridged.
 select
     span_id, parent_id, run_id, conversation_id, instance, kind, name,
     if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,

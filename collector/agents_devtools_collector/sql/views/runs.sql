@@ -3,6 +3,7 @@
 -- Usage is counted once: a span's figure adds to those beneath it, unless it is their total. The
 -- status is that of the outermost span, so an error that the agent handled is no failed run.
 --
+-- @packed first_seq _native_runs
 -- run_id: The source's own id, such as an OTLP trace id.
 -- conversation_id: The conversation, if the source says.
 -- instance: The agent instance.
@@ -35,18 +36,8 @@
 -- inferred: Whether it was worked out from the messages of model calls that no span encloses.
 -- command: The command line of its process; only the program, if content is not captured.
 -- commit: The git commit that was checked out when its process started.
-select
-    run_id, conversation_id, instance, name,
-    if(status = 'running' and gone_seq is not null, 'interrupted', status) as status,
-    if(status = 'running' and gone_seq is not null, why_gone, error) as error,
-    cause_span_id, cause, started_at,
-    if(status = 'running', gone_at, ended_at) as ended_at,
-    duration_ms, input, output, input_tokens, output_tokens, cached_tokens, cost_usd,
-    unpriced,
-    unreported + if(gone_seq is null, 0, coalesce(open_calls, 0)) as unreported,
-    counted_spans, spans, errors, missing_spans,
-    coalesce(has_start is not true and started_at <= (select max(discarded_until) from _discards), false)
-        as incomplete,
-    first_seq, last_seq, coalesce(inferred, false) as inferred, command, "commit"
-from _reported_runs
-left join _gone_senders using (sender)
+select * replace (
+    _whole_text(error) as error, _whole_text(cause) as cause,
+    _whole_text(input) as input, _whole_text(output) as output
+)
+from _runs

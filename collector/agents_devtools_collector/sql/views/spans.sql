@@ -47,6 +47,7 @@
 -- replayed: Whether a model call was [answered from a recording](replay.md). It then costs nothing.
 select * replace (
     _whole(input) as input, _whole(output) as output, _whole(attributes) as attributes,
-    _whole(request) as request, _whole(waiting_at) as waiting_at
+    _whole(request) as request, _whole(waiting_at) as waiting_at, _whole(stack) as stack,
+    _whole(causes) as causes, _whole_text(error) as error, _whole_text(reasoning) as reasoning
 )
 from _spans

@@ -13,7 +13,7 @@ select
     step.inferred as step_is_inferred,
     own_line(step.source_lines) as step_line,
     step.causes -> '$[#-1]' as root_cause
-from runs
+from _runs as runs
 left join (
     select run_id, span_id, parent_id, kind, name, causes, inferred, source_lines, first_seq, last_seq from _reported_spans
     where status <> 'ok'

@@ -143,46 +143,50 @@ wanted as (
 words as materialized (
     select
         seq,
-        case when for_input then last_text(_ending(input, 'user'), 'user') end as asked,
-        case when for_output then last_text(_ending(output, 'assistant'), 'assistant') end as answered,
+        case when for_input then _last_text(input, 'user') end as asked,
+        case when for_output then _last_text(output, 'assistant') end as answered,
         case when is_root then input end as input,
         case when is_root then output end as output
     from _native_spans
     join wanted on seq = first_seq
     where first_seq >= getvariable('oldest_seq')
+),
+
+described as (
+    select
+        _key, run_id,
+        coalesce(root.conversation_id, any_conversation_id) as conversation_id,
+        coalesce(root.instance, earliest.instance) as instance,
+        coalesce(root.brief.name, earliest.name) as name,
+        status,
+        case when status <> 'ok' then coalesce(decider.error, culprit.error) end as error,
+        case
+            when status = 'error' then coalesce(culprit, origin)
+            when status in ('interrupted', 'running') then last_open
+        end as turning_point,
+        turning_point['id'] as cause_span_id,
+        turning_point['error'] as cause,
+        root.has_start,
+        started_at,
+        root.ended_at,
+        if(root.is_bare and spans > 1, millis_between(started_at, root.ended_at), root.duration_ms)
+            as duration_ms,
+        coalesce(top.asked, opening.asked, _as_text(top.input)) as input,
+        coalesce(top.answered, if(status <> 'error', closing.answered, null), _as_text(top.output)) as output,
+        input_tokens, output_tokens, cached_tokens, cost_usd,
+        coalesce(unpriced, 0) as unpriced,
+        coalesce(unreported, 0) as unreported,
+        coalesce(counted_spans, []) as counted_spans,
+        open_calls, spans, errors, missing_spans, inferred, command, "commit",
+        coalesce(root.sender, earliest.sender) as sender,
+        first_seq, last_seq
+    from decided
+    left join origins using (run_id)
+    left join culprits using (run_id)
+    left join (from _native_usage where _key in (select _key from changed)) using (_key, run_id)
+    left join words as top on top.seq = root.brief.seq
+    left join words as opening on opening.seq = first_call
+    left join words as closing on closing.seq = last_call
 )
 
-select
-    _key, run_id,
-    coalesce(root.conversation_id, any_conversation_id) as conversation_id,
-    coalesce(root.instance, earliest.instance) as instance,
-    coalesce(root.brief.name, earliest.name) as name,
-    status,
-    case when status <> 'ok' then coalesce(decider.error, culprit.error) end as error,
-    case
-        when status = 'error' then coalesce(culprit, origin)
-        when status in ('interrupted', 'running') then last_open
-    end as turning_point,
-    turning_point['id'] as cause_span_id,
-    turning_point['error'] as cause,
-    root.has_start,
-    started_at,
-    root.ended_at,
-    if(root.is_bare and spans > 1, millis_between(started_at, root.ended_at), root.duration_ms)
-        as duration_ms,
-    coalesce(top.asked, opening.asked, _whole(top.input)::varchar) as input,
-    coalesce(top.answered, if(status <> 'error', closing.answered, null), _whole(top.output)::varchar) as output,
-    input_tokens, output_tokens, cached_tokens, cost_usd,
-    coalesce(unpriced, 0) as unpriced,
-    coalesce(unreported, 0) as unreported,
-    coalesce(counted_spans, []) as counted_spans,
-    open_calls, spans, errors, missing_spans, inferred, command, "commit",
-    coalesce(root.sender, earliest.sender) as sender,
-    first_seq, last_seq
-from decided
-left join origins using (run_id)
-left join culprits using (run_id)
-left join (from _native_usage where _key in (select _key from changed)) using (_key, run_id)
-left join words as top on top.seq = root.brief.seq
-left join words as opening on opening.seq = first_call
-left join words as closing on closing.seq = last_call
+select *, _abridged_bytes(concat(input, output, error, cause)) as packed_bytes from described

@@ -46,7 +46,8 @@ streamed as (
         subject, run_id,
         string_agg(text, '' order by place) as text,
         string_agg(reasoning, '' order by place) as reasoning,
-        to_json(list(message order by place) filter (message is not null)) as messages
+        to_json(list(message order by place) filter (message is not null)) as messages,
+        sum(coalesce(strlen(pieces.text), 0) + coalesce(strlen(pieces.reasoning), 0))::bigint as streamed_bytes
     from pieces
     group by all
 ),
@@ -152,8 +153,10 @@ select
         coalesce(merged.duration_ms, millis_between(start_ts, end_ts))
     )) as first_token_ms,
     coalesce(input, messages) as input,
-    coalesce(output, to_json(text)) as output,
-    reasoning, attributes, ending.stack, ending.causes, ending.cause_id, model, request, restates_wire,
+    -- A text that still grows would be stored anew at each refresh.
+    coalesce(output, to_json(if(end_ts is null, text, _abridged(text)))) as output,
+    if(end_ts is null, reasoning, _abridged(reasoning)) as reasoning,
+    attributes, ending.stack, ending.causes, ending.cause_id, model, request, restates_wire,
     start_ts is not null as has_start,
     cost_usd is not null as reports_cost,
     amount(billing.cache_write_tokens) as cache_write_tokens,
@@ -177,5 +180,7 @@ select
     case when end_ts is null then last_look end as last_look,
     nullif(if(end_ts is null, wait.source, ending.source), '[]') as source_lines,
     is_replayed as replayed, inferred, is_of_inferred_run, command, "commit",
-    has_remote_parent, is_wrapper, packed_bytes, sender, first_seq, last_seq, reported_seq
+    has_remote_parent, is_wrapper,
+    if(streamed_bytes >= 16384, coalesce(packed_bytes, 0) + streamed_bytes, packed_bytes) as packed_bytes,
+    sender, first_seq, last_seq, reported_seq
 from merged

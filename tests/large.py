@@ -55,19 +55,20 @@ def said(role, content, **more):
     return {"role": role, "content": content} | more
 
 
-def prompts(count):
-    """Many short runs, each with a file to review. Neighbours share most of their text."""
+def prompts(count, is_shared=False):
+    """Many short runs, each with a file to review. Every other one shares most of its text."""
     for n in range(count):
-        asked = said("user", text(n, PROMPT_BYTES, is_shared=n % 2))
+        asked = said("user", text(n, PROMPT_BYTES, is_shared or n % 2))
         yield from call(n, [asked], said("assistant", f"Answer {n}."))
 
 
-def results(count):
+def results(count, is_shared=False):
     """One long run of a tool, of which the last twelve calls are a loop."""
     yield event("span:start", spanId="root", runId="run", kind="agent", input="Read it all.")
     for n in range(count):
         which = min(n, count - 12)
-        output = rows(which, RESULT_BYTES) if which % 10 == 9 else text(which, RESULT_BYTES)
+        is_text = is_shared or which % 10 != 9
+        output = text(which, RESULT_BYTES, is_shared) if is_text else rows(which, RESULT_BYTES)
         yield span(f"s{n}", "root", n, name="read", kind="tool", input={"n": which}, output=output)
     yield span("root", took=count + 1, kind="agent", output="Done.")
 
@@ -119,7 +120,9 @@ def reads(rows_of):
     [[run, conversation, instance, started]] = rows_of(
         "select run_id, conversation_id, instance, started_at from runs order by first_seq desc limit 1"
     )
-    seqs = [one for [one] in rows_of(f"select first_seq from spans where run_id = '{run}' order by 1")]
+    seqs = [
+        one for [one] in rows_of(f"select first_seq from spans where run_id = '{run}' order by 1")
+    ]
     [[last]] = rows_of("select max(seq) from events")
     common = {
         "run": run, "runs": [run], "conversation": conversation, "seqs": seqs[:300], "since": 0,
@@ -129,7 +132,10 @@ def reads(rows_of):
         "started": started, "by_instance": False, "seq": seqs[-1], "kind": "run", "id": run,
     }  # fmt: skip
     for name in sorted(catalog.sql_files("queries/*.sql").keys() - {"export_lines"}):
-        yield name, common | {"instance": instance} | ({"seqs": seqs[:2]} if "images" in name else {})
+        yield (
+            name,
+            common | {"instance": instance} | ({"seqs": seqs[:2]} if "images" in name else {}),
+        )
     for name in ("runs", "run_outlines", "stream_rows", "stream_counts"):
         yield name, common | {"run": None, "search": "Import WARNINGS"}
     yield "shown_events", common | {"run": None, "view": "runs", "search": "import warnings"}

@@ -21,6 +21,7 @@ from agents_devtools_collector.index.loader import Loader
 from agents_devtools_collector.index.long_events import LONG_BYTES, abridged
 from agents_devtools_collector.index.materialized import MaterializedViews
 from agents_devtools_collector.index.writer import Writer
+from agents_devtools_collector.recording.abridging import MARK
 from agents_devtools_collector.recording.chunks import halves, last_seq_in
 from agents_devtools_collector.recording.excerpts import Excerpts
 from agents_devtools_collector.recording.expanding import Expander
@@ -34,6 +35,7 @@ from agents_devtools_protocol import limits
 _STAGE_BYTES, _FLOOD_BYTES = 48 * limits.MIB, 4 * limits.MIB
 _LARGE_EVENT_BYTES, _LARGE_EVENT_WEIGHT = 2_000, 8
 _MANY_DELTA_BYTES = 16 * limits.MIB  # past this, it pays to abridge what they add up to
+_SAMPLE_BYTES = 64 * 1024
 
 
 class _Flooded(Exception):
@@ -164,9 +166,9 @@ class Index:
 
     def _insert(self, lines: bytes, has_unknown_fields: bool) -> None:
         short = abridged(lines, self._abridger)
-        self._delta_bytes += len(lines) * (b'"span:delta"' in short)
-        has_long_values = self.pieces.added_bytes or self._abridger.store.added_bytes
-        if has_long_values or self._delta_bytes > _MANY_DELTA_BYTES:
+        self._delta_bytes += len(lines) * (b'"span:delta"' in short[:_SAMPLE_BYTES])
+        has_marks = b"~" in short and MARK.encode() in short  # one byte is found much faster
+        if self.pieces.added_bytes or has_marks or self._delta_bytes > _MANY_DELTA_BYTES:
             self.engine.expect_pieces()
         self.origin = self.origin or format(crc32(lines[:200].partition(b"\n")[0]), "08x")
         self._has_calls = self._has_calls or b'"llm"' in lines

@@ -10,9 +10,9 @@ from msgspec import json
 
 from agents_devtools_collector.recording.pieces import Pieces
 
-# Unicode reserves this character for a program's own use.
-MARK = "\ufdd0"
-START_CHARACTERS, _END_CHARACTERS = 2_100, 400
+# Unicode reserves the first character for a program's own use.
+MARK = "\ufdd0~cut~"
+_START_CHARACTERS, _END_CHARACTERS = 2_100, 400
 
 _MARK = MARK.encode()
 _IN_TEXT = re.compile(rf"{MARK}([\w-]{{16}}):\d+;")
@@ -27,14 +27,14 @@ class Abridger:
 
     def text(self, text: str) -> str:
         """It stays whole if it is short, or if the disk fails."""
-        if len(text) < 2 * START_CHARACTERS:
+        if len(text) < 2 * _START_CHARACTERS:
             return text
-        middle = json.encode(text[START_CHARACTERS:-_END_CHARACTERS])[1:-1]
+        middle = json.encode(text[_START_CHARACTERS:-_END_CHARACTERS])[1:-1]
         try:
             marker = f"{MARK}{self.store.put(middle).decode()}:{len(middle)};"
         except OSError:
             return text
-        return text[:START_CHARACTERS] + marker + text[-_END_CHARACTERS:]
+        return text[:_START_CHARACTERS] + marker + text[-_END_CHARACTERS:]
 
     def value(self, value: bytes) -> bytes:
         """A JSON string that stands for this JSON text. With `:0` after it, it may stand for

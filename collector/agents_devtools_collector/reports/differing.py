@@ -31,7 +31,10 @@ def compare(first: Data, before: list[Row], second: Data, after: list[Row], keep
     old_steps, new_steps = steps_of(first, before, None), steps_of(second, after, None)
     compared = []
     for old, new in comparison.pair_runs(before, after):
-        left, right = old_steps[old["run_id"]] if old else [], new_steps[new["run_id"]] if new else []
+        left, right = (
+            old_steps[old["run_id"]] if old else [],
+            new_steps[new["run_id"]] if new else [],
+        )
         steps, verdicts = [], []
         shown: set[int] = set()
         for step in comparison.compare_steps(first, left, second, right):

@@ -85,7 +85,7 @@ select
     hash(instance) as instance_key,
     -- The size of what its references and markers stand for; NULL if it has none.
     case when "$pieces" is not null or _is_abridged(payload) then coalesce(list_sum(regexp_extract_all(
-        payload, '(?:"\$piece":"[\w-]{16}","bytes":|\x{FDD0}=?[\w-]{16}:)(\d{1,12})', 1
+        payload, '(?:"\$piece":"[\w-]{16}","bytes":|\x{FDD0}~cut~=?[\w-]{16}:)(\d{1,12})', 1
     )::bigint[])::bigint, 0) end as packed_bytes,
     original_line
 from described

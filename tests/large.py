@@ -118,7 +118,8 @@ STORIES = {prompts: 200, results: 300, writes: 200, failures: 200, streams: 200}
 def reads(rows_of):
     """Every named query, with parameters as the page would give them for the last run."""
     [[run, conversation, instance, started]] = rows_of(
-        "select run_id, conversation_id, instance, started_at from runs order by first_seq desc limit 1"
+        "select run_id, conversation_id, instance, started_at from runs "
+        "order by first_seq desc limit 1"
     )
     seqs = [
         one for [one] in rows_of(f"select first_seq from spans where run_id = '{run}' order by 1")

@@ -35,6 +35,8 @@ class Expander:
         self._built: dict[bytes, bytes] = {}  # each call of a conversation needs the same ones
         self._built_bytes = 0
         self._mentions = lru_cache(_ANSWERS_REMEMBERED)(self._piece_mentions)
+        # Apart, or the answers for the pieces of a large value would push these out.
+        self._value_mentions = lru_cache(_ANSWERS_REMEMBERED)(self._mentions)
 
     def whole(self, text: bytes) -> bytes:
         return b"".join(self._values(text, lambda token: [self.built(token)]))
@@ -60,7 +62,7 @@ class Expander:
         search = search.lower()
         own = self.abridger.whole_json(REFERENCE.sub(b"\0", text))
         return search in own.decode().lower() or any(
-            self._mentions(piece_id, search) for piece_id, _ in REFERENCE.findall(text)
+            self._value_mentions(piece_id, search) for piece_id, _ in REFERENCE.findall(text)
         )
 
     def as_in_a_piece(self, value: Raw | bytes) -> bytes:

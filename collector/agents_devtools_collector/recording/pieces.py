@@ -84,7 +84,7 @@ class Pieces:
         return zlib.decompress(stored[0]) if stored[1] else stored[0]
 
     def texts(self, ids: list[bytes]) -> dict[bytes, bytes]:
-        """Those that exist, and are not deflated. This is several times as fast as asking for each."""
+        """Those that exist and are not deflated, in few statements."""
         found = {}
         for start in range(0, len(ids), _IDS_A_STATEMENT):
             some = ids[start : start + _IDS_A_STATEMENT]

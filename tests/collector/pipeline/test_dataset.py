@@ -90,7 +90,7 @@ async def test_a_load_that_lacks_memory_is_reported_and_then_heals(small_engine,
     monkeypatch.setattr(limits, "LOAD_PATIENCE_SECONDS", 0)
     live = LiveDataset(small_engine, 10, Log(None), None)
     live.start()
-    live.accept(batch(event("large", text="a" * 7_000_000)))
+    live.accept(batch(event("disconnect", reason="a" * 7_000_000)))
     await live.settled()
     assert "16 MiB of memory are used up" in live.status()["error"]
     with small_engine.cursor() as cursor:
@@ -102,7 +102,7 @@ async def test_a_load_that_lacks_memory_is_reported_and_then_heals(small_engine,
 
 def test_a_command_does_not_wait_for_memory_that_nothing_will_free(small_engine):
     with pytest.raises(InputError, match="16 MiB of memory are used up"):
-        Index(small_engine).load(lines_of(event("large", text="a" * 7_000_000)))
+        Index(small_engine).load(lines_of(event("disconnect", reason="a" * 7_000_000)))
 
 
 async def test_a_discard_frees_old_pieces_and_keeps_those_in_use(engine, monkeypatch):

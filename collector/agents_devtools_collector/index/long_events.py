@@ -36,7 +36,8 @@ _decode = json.Decoder(_Line).decode
 
 def abridged(lines: bytes, abridger: Abridger) -> bytes:
     """The same whole lines, of which `abridger.whole_json` gives the values back."""
-    parts, done, start = [], 0, 0
+    parts: list[bytes] = []
+    done = start = 0
     while start + LONG_BYTES < len(lines):
         if (last := lines.rfind(b"\n", start, start + LONG_BYTES)) >= 0:
             start = last + 1

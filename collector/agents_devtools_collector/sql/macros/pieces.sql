@@ -63,7 +63,6 @@ create macro _mentions_run(run_id, conversation_id, instance, name, input, outpu
 -- Whether an error quotes another: whole, or by a message that is too long to be a coincidence.
 create macro passes_on(outer_error, inner_error) as list_transform(
     [regexp_replace(inner_error, '^[\w. ]{1,60}: ', '')], lambda message:
-        (length(message) >= 12 and _contains(outer_error, message))
-        or (length(message) < 12 and length(inner_error) >= 8 and _contains(outer_error, inner_error))
+        (length(inner_error) >= 8 and _contains(outer_error, if(length(message) >= 12, message, inner_error)))
         or (contains(message, ' ') and ends_with(outer_error, ': ' || message))
 )[1];

@@ -15,6 +15,7 @@ _SHAPES_REMEMBERED = 20_000
 _TABLE = """
     pragma journal_mode = memory;
     pragma synchronous = off;
+    pragma secure_delete = off;
     create table pieces (
         id blob primary key, generation, size, depth, opener, is_deflated, content
     )
@@ -103,7 +104,10 @@ class Pieces:
         """Drop the generations that no event after `seq` is part of."""
         oldest = self._generations[bisect_right(self._generations, seq + 1) - 1]
         if oldest:
-            self._execute("delete from pieces where generation < ?", oldest)
+            # A few at a time, since the journal holds in memory all that a statement deletes.
+            some = "select rowid from pieces where generation < ? limit 2000"
+            while self._execute(f"delete from pieces where rowid in ({some})", oldest):
+                pass
             self._shapes = {}
 
     def __del__(self) -> None:

@@ -4,6 +4,7 @@ Two calls of a conversation share nearly all of their nodes, so each is read and
 """
 
 from collections.abc import Iterable, Iterator
+from sys import getsizeof
 
 from msgspec import Struct
 
@@ -13,7 +14,7 @@ from agents_devtools_collector.sources.references import WHOLE_TOKEN
 from agents_devtools_protocol.lenient_json import raw_items, raw_members
 
 _MOST_REMEMBERED = 100_000
-_REMEMBERED_CHARACTERS = 32_000_000
+_REMEMBERED_BYTES = 48_000_000
 
 
 class Node(Struct, frozen=True, gc=False):
@@ -91,7 +92,7 @@ class Trees:
         self.expander = expander
         self._known: dict[tuple[bytes, bool, bool], Node] = {}
         self._read: dict[tuple[bytes, bool], list[Content]] = {}
-        self._characters = 0
+        self._bytes = 0
 
     def members(self, value: bytes) -> dict[str, bytes]:
         """Empty unless it is an object."""
@@ -125,9 +126,9 @@ class Trees:
     def _contents(self, item: bytes, of_tools: bool) -> list[Content]:
         """A system prompt is wanted several times, and so is any text that differs."""
         if (contents := self._read.get((item, of_tools))) is None:
-            if self._characters > _REMEMBERED_CHARACTERS:
-                self._read, self._characters = {}, 0
+            if self._bytes > _REMEMBERED_BYTES:
+                self._read, self._bytes = {}, 0
             contents = (tools_in if of_tools else contents_of)(self.expander.built(item))
             self._read[item, of_tools] = contents
-            self._characters += sum(len(one.text) + 200 for one in contents)
+            self._bytes += sum(getsizeof(one.text) + 200 for one in contents)
         return contents

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from agents_devtools_collector.index.export import recording
 from agents_devtools_collector.index.queries import read_json, run_query
+from agents_devtools_collector.index.sandbox import Result
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.differing import side_by_side
@@ -26,6 +27,7 @@ routes = web.RouteTableDef()
 _STATUS_REST_SECONDS = 0.015
 # The page redraws at each status. These fields change with every batch, so alone they can wait.
 _MINOR_FIELDS, _MINOR_SECONDS = {"lag": 0, "evicted": 0}, 0.5
+_STREAMED_PAST_BYTES = 4 * limits.MIB
 _READS_OF_FINDINGS = ("problems", "diagnosis")
 
 T = TypeVar("T")
@@ -78,7 +80,22 @@ async def query(request: web.Request) -> web.Response:
             run_query, index, asked.sql, at=asked.at, instance=asked.instance, most_rows=asked.limit
         )
         result = await asyncio.get_running_loop().run_in_executor(state.user_queries, run)
-    return json_reply(result.as_json({"discarded": dataset.discarded} if dataset.discarded else {}))
+    more = {"discarded": dataset.discarded} if dataset.discarded else {}
+    if sum(map(len, result.rows)) < _STREAMED_PAST_BYTES:
+        return json_reply(result.as_json(more))
+    return web.Response(body=_in_parts(result, more), content_type="application/json")
+
+
+async def _in_parts(result: Result, more: dict[str, int]) -> AsyncIterator[bytes]:
+    """One large body would be copied twice on its way to the socket."""
+    head, _, tail = result._replace(rows=[]).as_json(more).rpartition(b'"rows":[]')
+    part = bytearray(head + b'"rows":[')
+    for place, row in enumerate(result.rows):
+        part += b"," * bool(place) + row
+        if len(part) >= limits.MIB:
+            yield bytes(part)
+            part.clear()
+    yield bytes(part + b"]" + tail)
 
 
 @routes.post("/api/read/{name}")

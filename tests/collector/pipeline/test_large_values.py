@@ -63,9 +63,14 @@ def test_large_values_fit_in_memory(story, tmp_path):
         try_everything(story(int(large.STORIES[story] * TIMES)), path)
         return
     with path.open("wb") as file:
-        file.writelines(json.encode(one) + b"\n" for one in story(large.STORIES[story], True))
+        file.writelines(json.encode(one) + b"\n" for one in story(200, is_shared=True))
     said = command("check", path, "--no-redact", "--fail-on", "never")
     assert ("200 runs" if story is large.prompts else "called 12 times") in said
+
+
+def test_a_large_result_arrives_whole(collector):
+    rows = collector.rows("select range, repeat('é\"', 500_000) as rows from range(4)")
+    assert rows == [[n, 'é"' * 500_000] for n in range(4)]
 
 
 def try_everything(events, path):

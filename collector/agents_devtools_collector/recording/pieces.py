@@ -15,9 +15,17 @@ _SHAPES_REMEMBERED = 20_000
 _TABLE = """
     pragma journal_mode = memory;
     pragma synchronous = off;
+    pragma secure_delete = off;
     create table pieces (
         id blob primary key, generation, size, depth, opener, is_deflated, content
     )
+"""
+_IDS_A_STATEMENT = 500
+_TEXTS = """
+    select
+        cast(group_concat(id, ' ') as blob), group_concat(length(content), ' '),
+        cast(group_concat(content, '') as blob)
+    from pieces where id in ({}) and not is_deflated
 """
 
 
@@ -76,6 +84,18 @@ class Pieces:
             return None
         return zlib.decompress(stored[0]) if stored[1] else stored[0]
 
+    def texts(self, ids: list[bytes]) -> dict[bytes, bytes]:
+        """Those that exist and are not deflated, in few statements."""
+        found = {}
+        for start in range(0, len(ids), _IDS_A_STATEMENT):
+            some = ids[start : start + _IDS_A_STATEMENT]
+            # As one row, since each row gives up the GIL and then waits to get it back.
+            listed, sizes, joined = self._execute(_TEXTS.format(",".join("?" * len(some))), *some)
+            end = 0
+            for piece_id, size in zip((listed or b"").split(), (sizes or "").split(), strict=True):
+                found[piece_id] = joined[end : (end := end + int(size))]
+        return found
+
     def begin_generation(self, seq: int) -> None:
         """The caller will put again every piece that events from `seq` on refer to."""
         self._generations.append(seq)
@@ -84,7 +104,10 @@ class Pieces:
         """Drop the generations that no event after `seq` is part of."""
         oldest = self._generations[bisect_right(self._generations, seq + 1) - 1]
         if oldest:
-            self._execute("delete from pieces where generation < ?", oldest)
+            # A few at a time, since the journal holds in memory all that a statement deletes.
+            some = "select rowid from pieces where generation < ? limit 2000"
+            while self._execute(f"delete from pieces where rowid in ({some})", oldest):
+                pass
             self._shapes = {}
 
     def __del__(self) -> None:

@@ -42,7 +42,7 @@ async def test_without_a_recording_the_oldest_goes_and_a_reader_of_it_finishes(e
             await live.settled()
         live.accept(batch(span("old", at=-1, run="old"), span("new", at=5, run="new")))
         assert live.index is not first
-        assert run_query(first, "select min(seq) from events").rows == ["[1]"]
+        assert run_query(first, "select min(seq) from events").rows == [b"[1]"]
     wait_for(lambda: first._present.database not in databases(engine))
     await live.changes.until(lambda: live.discarded and live.index.size < 50_000)
     await asyncio.sleep(0)  # the report of the last discard
@@ -51,12 +51,12 @@ async def test_without_a_recording_the_oldest_goes_and_a_reader_of_it_finishes(e
     assert (status["events"] + status["discarded"], status["lag"]) == (status["lastSeq"], 0)
     assert 15 < status["events"] < 50
     assert run_query(index, "select place, events from losses").rows == [
-        f'["discarded",{live.discarded}]'
+        b'["discarded",%d]' % live.discarded
     ]
-    assert run_query(index, "select rule from findings").rows == ['["events-lost"]']
+    assert run_query(index, "select rule from findings").rows == [b'["events-lost"]']
     assert run_query(index, "select name, incomplete from runs order by 1").rows == [
-        '["new",false]',
-        '["old",true]',
+        b'["new",false]',
+        b'["old",true]',
     ]
     live.discard()
     with pytest.raises(InputError, match="no longer open"), live.reading():
@@ -90,7 +90,7 @@ async def test_a_load_that_lacks_memory_is_reported_and_then_heals(small_engine,
     monkeypatch.setattr(limits, "LOAD_PATIENCE_SECONDS", 0)
     live = LiveDataset(small_engine, 10, Log(None), None)
     live.start()
-    live.accept(batch(event("large", text="a" * 7_000_000)))
+    live.accept(batch(event("disconnect", reason="a" * 7_000_000)))
     await live.settled()
     assert "16 MiB of memory are used up" in live.status()["error"]
     with small_engine.cursor() as cursor:
@@ -102,7 +102,7 @@ async def test_a_load_that_lacks_memory_is_reported_and_then_heals(small_engine,
 
 def test_a_command_does_not_wait_for_memory_that_nothing_will_free(small_engine):
     with pytest.raises(InputError, match="16 MiB of memory are used up"):
-        Index(small_engine).load(lines_of(event("large", text="a" * 7_000_000)))
+        Index(small_engine).load(lines_of(event("disconnect", reason="a" * 7_000_000)))
 
 
 async def test_a_discard_frees_old_pieces_and_keeps_those_in_use(engine, monkeypatch):

@@ -53,7 +53,7 @@ def reshaped(data, chance):
 
 def samples():
     """Those of each format's own tests."""
-    from agents_devtools_collector.sources.call_file import Entry, written
+    from agents_devtools_collector.sources.call_file import Entry, written_in_parts
     from tests.collector.sources import test_conversations, test_otel_files, test_session_logs
     from tests.protocol import test_providers
 
@@ -87,7 +87,7 @@ def samples():
         "console": [
             as_lines(test_otel_files.printed(*one)) for one in test_otel_files.SDKS.values()
         ],
-        "calls": [as_lines(written(one).encode()) for one in calls],
+        "calls": [as_lines("".join(written_in_parts(one)).encode()) for one in calls],
         "providers": [json.dumps({api: reply}).encode() for api, reply in replies],
     }
 

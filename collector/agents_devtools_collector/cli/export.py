@@ -22,7 +22,7 @@ from agents_devtools_collector.recording.no_content import without_content
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.replay.rerun import read_recording
-from agents_devtools_collector.replay.saving import calls_of
+from agents_devtools_collector.replay.saving import calls_in_parts
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.html import write_report
 from agents_devtools_collector.reports.remote import RemoteData
@@ -68,7 +68,8 @@ def write_export(
                 _write_ndjson(recording, source := Path(folder, f"{target.name}.ndjson"))
                 whole = Inputs()
                 whole.add(", ".join(inputs.names), source)
-                draft.write_bytes(calls_of(read_recording(whole)).encode())
+                with draft.open("wb") as file:
+                    file.writelines(map(str.encode, calls_in_parts(read_recording(whole))))
             else:
                 source = Path(folder, f"{target.name}.ndjson{'.gz' if style == 'html' else ''}")
                 _write_ndjson(recording, source)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from msgspec import Raw, json
 
 from agents_devtools_collector.recording.credentials import REDACTED
+from agents_devtools_collector.recording.pieces import Pieces, id_of
 from agents_devtools_collector.replay.differences import FEW_WORDS, differences
 from agents_devtools_protocol.conversation import read_messages
 from agents_devtools_protocol.lenient_json import decode_json
@@ -39,22 +40,35 @@ _VALUE = re.compile(
 ).fullmatch
 _KEY_OR_TOKEN = re.compile(rb'-----BEGIN [\w\s+/=\\:,-]+|(?=\S*\d)[^\s"]{16,}').fullmatch
 _WORDS = re.compile(rb"[^\s\"]+").findall
+_LONG_BYTES = 16 * 1024
 
 
 class Item:
     """One message, or one other member of a request. Equal ones are the same object."""
 
-    def __init__(self, text: bytes, gist: int | None) -> None:
-        self.text = text
+    def __init__(self, text: bytes, gist: int | None, store: Pieces) -> None:
+        """A long text waits in `store`, since all of them may not fit in memory."""
         self.gist = gist  # what may not drift; None if all of it may
+        self._text, self._id, self._store = text, b"", store
+        self._words: frozenset[bytes] = frozenset()
+        if len(text) > _LONG_BYTES:
+            with suppress(OSError):
+                self._text, self._id = b"", store.put(text)
+
+    @property
+    def text(self) -> bytes:
+        return self._text or self._store.text(self._id) or b"null"
 
     @property
     def value(self) -> Any:
         return decode_json(self.text)
 
-    @cached_property
+    @property
     def words(self) -> frozenset[bytes]:
-        return frozenset(_WORDS(self.text))
+        words = self._words or frozenset(_WORDS(self.text))
+        if self._text:
+            self._words = words
+        return words
 
 
 class Request(NamedTuple):
@@ -87,8 +101,9 @@ class Items:
 
     def __init__(self, clean: Callable[[bytes], bytes]) -> None:
         self._clean = clean
+        self._store = Pieces()
         self._as_given: dict[tuple[str, str], dict[int, Item]] = {}
-        self._by_text: dict[tuple[str, str, bytes], Item] = {}
+        self._by_text: dict[tuple[str, str, bytes], Item] = {}  # by its digest
         self._stored: dict[tuple[str, str], list[tuple[list[bytes], Item]]] = {}
         self._redacted: dict[tuple[str, str], list[tuple[Any, Item]]] = {}
 
@@ -119,7 +134,7 @@ class Items:
         as_given = decode_json(given)
         value = decode_json(self._clean(json.encode({name: as_given})))[name]
         text = json.encode(value, order="sorted")
-        if item := self._by_text.get((api, name, text)):
+        if item := self._by_text.get((api, name, digest := id_of(text))):
             return item
         stored = self._stored.setdefault((api, name), [])
         whole = json.encode(as_given, order="sorted") if is_asked and stored else b""
@@ -134,7 +149,7 @@ class Items:
                 if next(differences(recorded, value), None) is None:
                     return item
                 gist = item.gist
-        item = self._by_text[api, name, text] = Item(text, gist)
+        item = self._by_text[api, name, digest] = Item(text, gist, self._store)
         if not is_asked and REDACTED.encode() in text:
             redacted.append((value, item))
             stored.append((json.encode(as_given, order="sorted").split(REDACTED.encode()), item))

@@ -1,18 +1,21 @@
 """Write a recording's model calls as a file for a test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec import json
 
 from agents_devtools_collector.recording.frames import without_split_secrets
 from agents_devtools_collector.replay.recorded import Recorded, Recording
-from agents_devtools_collector.sources.call_file import Entry, written
+from agents_devtools_collector.sources.call_file import Entry, written_in_parts
 from agents_devtools_protocol.values import Object
 
 
 def calls_of(recording: Recording, clean: Callable[[bytes], bytes] = bytes) -> str:
     """`clean` changes JSON text."""
+    return "".join(calls_in_parts(recording, clean))
 
+
+def calls_in_parts(recording: Recording, clean: Callable[[bytes], bytes] = bytes) -> Iterator[str]:
     def cleaned(value: Object) -> Object:
         return json.decode(clean(json.encode(value)), type=Object)
 
@@ -28,4 +31,4 @@ def calls_of(recording: Recording, clean: Callable[[bytes], bytes] = bytes) -> s
             seconds=None if call.status == "ok" else round(call.seconds, 1),
         )
 
-    return written(map(entry, recording.calls))
+    return written_in_parts(map(entry, recording.calls))

@@ -36,23 +36,24 @@ class Entry(Struct, omit_defaults=True):
     seconds: float | None = None
 
 
-def written(entries: Iterable[Entry]) -> str:
-    """Of entries that have their whole requests and replies."""
-    requests: list[Object] = []
-    calls = []
-    for entry in entries:
+def written_in_parts(entries: Iterable[Entry]) -> Iterator[str]:
+    """Of entries that have their whole requests and replies, which may not fit in memory."""
+    yield f'{{\n  "{KEY}": {_VERSION},\n  "calls": ['
+    requests: dict[int, Object] = {}  # the latest ones, by their number
+    for number, entry in enumerate(entries, 1):
         request, name = entry.request, _history_name(entry.request)
-        tried = range(max(len(requests) - _CALLS_TRIED, 0) + 1, len(requests) + 1)
-        shared = {n: _shared(requests[n - 1].get(name), request.get(name)) for n in tried}
-        if after := max(reversed(tried), key=shared.__getitem__, default=0):
-            base, entry.after, entry.keeps = requests[after - 1], after, shared[after]
+        shared = {n: _shared(one.get(name), request.get(name)) for n, one in requests.items()}
+        if after := max(reversed(shared), key=shared.__getitem__, default=0):
+            base, entry.after, entry.keeps = requests[after], after, shared[after]
             entry.drops = [key for key in base if key not in request]
             entry.request = {k: one for k, one in request.items() if base.get(k, ...) != one}
             entry.request |= {name: request[name][entry.keeps :]} if entry.keeps else {}
-        requests.append(request)
+        requests[number] = request
+        requests.pop(number - _CALLS_TRIED, None)
         entry.reply = _folded(entry.reply)
-        calls.append(json.decode(json.encode(entry)))
-    return _laid_out({KEY: _VERSION, "calls": calls}, "") + "\n"
+        call = _laid_out(json.decode(json.encode(entry)), "    ")
+        yield f"{',' * (number > 1)}\n    {call}"
+    yield "\n  ]\n}\n"
 
 
 def read(document: Object, name: str) -> Iterator[Envelope]:

@@ -43,8 +43,9 @@ def _run(command: list[str], exit_after: bool | None, settings: Settings, plan: 
     expected = Address.expected(port, settings.token if "token" in given else None)
     if plan:
         check_hookable(command)
-    obstacle = expected.borrow() if port != 0 else ""
-    if obstacle is None and given <= _FOR_ANY_COLLECTOR:
+    may_borrow = port != 0 and given <= _FOR_ANY_COLLECTOR
+    obstacle = expected.borrow() if may_borrow or port else None
+    if may_borrow and not obstacle:
         if not plan:
             return watch_at(command, expected)
         with _helper(Order(settings, plan, collects=False)) as (process, _, rerun):
@@ -52,7 +53,7 @@ def _run(command: list[str], exit_after: bool | None, settings: Settings, plan: 
     expected.give_back()
     may_move = port is None or obstacle == TAKEN
     is_notable = obstacle and (os.environ.get("AGENTS_DEVTOOLS_URL") or "token" in obstacle)
-    if obstacle == TAKEN or (is_notable and may_move and given <= _FOR_ANY_COLLECTOR):
+    if obstacle == TAKEN or (is_notable and port is None):
         place = printable(expected.url.rpartition("@")[2])
         say(f"agents-devtools: starting a collector in place of {place}: {obstacle}.")
     if exit_after is None:  # with no terminal, nobody would read that we are waiting

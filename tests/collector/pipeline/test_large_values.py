@@ -20,6 +20,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 TIMES = float(os.environ.get("LARGE_PROOF_TIMES", "0"))
 MOST_MEGABYTES = 700
 VIEWS = ["runs", "spans", "events", "findings", "instances", "cache_breaks", "context_parts"]
+# From a small process, since a child's peak starts at the size of its parent.
+MEASURE = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
 QUERIES = [
     *(f"select * from {view}" for view in VIEWS),
     "select * from spans order by started_at desc limit 5",
@@ -36,13 +43,12 @@ def check_peak(what, kilobytes):
 def command(*arguments, status=0):
     """The start of its output."""
     with tempfile.TemporaryFile() as out:
-        process = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=out, stderr=out)
-        _, code, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(code)
+        measured = [sys.executable, "-c", MEASURE, *COMMAND, *map(str, arguments)]
+        done = subprocess.run(measured, stdout=subprocess.PIPE, stderr=out, check=False)
         out.seek(0)
         text = out.read(10_000).decode(errors="replace")
-    assert process.returncode == status, text
-    check_peak(" ".join(getattr(one, "name", one) for one in arguments), usage.ru_maxrss)
+    assert done.returncode == status, text
+    check_peak(" ".join(getattr(one, "name", one) for one in arguments), int(done.stdout))
     return text
 
 

@@ -1,9 +1,9 @@
 """The thread that carries a process's events to one collector, and the waits for it."""
 
 import sys
+from _queue import Empty, SimpleQueue  # `queue` would import `threading`, which is slow
 from _thread import allocate_lock
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
 from time import monotonic, sleep, time
 
 from msgspec import json

@@ -2,9 +2,9 @@
 
 import atexit
 import os
+from _queue import SimpleQueue
 from _thread import allocate_lock
 from contextlib import suppress
-from queue import SimpleQueue
 from time import monotonic, perf_counter, sleep, thread_time
 from typing import Any
 

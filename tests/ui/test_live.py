@@ -121,7 +121,7 @@ def test_a_dropped_file_opens_apart_and_live_misses_nothing(collector, visit, tm
     page.get_by_text("1 line could not be read").click()
     expect(page.get_by_text("Line 6: the JSON is cut short")).to_be_visible()
     collector.send(event("meanwhile"))
-    expect(types(page)).to_have_count(4)
+    expect(types(page)).to_have_count(5)  # the last reports the loss
     page.get_by_role("button", name="Back to live").click()
     expect(types(page)).to_have_text(["before", "meanwhile"])
 

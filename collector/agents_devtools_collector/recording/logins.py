@@ -41,7 +41,7 @@ _PROGRAMS = {
     "redis-cli valkey-cli": rf"{_ARGUMENTS}-a{_THEN}{_VALUE}",
     "smbclient": rf"{_ARGUMENTS}-U{_THEN}?(?:{QUOTE})?[^\s%]{{1,100}}+%{_BARE}",
     # A file's name stands before the user's, unless there is `-n`.
-    "htpasswd": r"(?= (?:-\w+ )*?-\w*b)(?P<no_file>(?= (?:-\w+ )*?-\w*n))?(?: -\w+)++"
+    "htpasswd": r"(?= (?:-\w+ )*?-\w*b)(?P<no_file>(?= (?:-\w+ )*?-\w*n))?(?> -\w+)++"
     rf"(?(no_file)| [\w./~$-]++) [\w.@$-]++ {_VALUE}",
     "zip": rf"{_ARGUMENTS}-P{_THEN}{_VALUE}",
     "sqlcmd": rf"{_ARGUMENTS}-P{_THEN}?{_VALUE}",

@@ -59,4 +59,4 @@ def test_the_report_of_a_damaged_file_says_so(troubled, tmp_path):
     damaged = tmp_path / "damaged.ndjson"
     damaged.write_bytes(troubled.read_bytes()[:-40])
     cli("export", damaged, "-o", tmp_path / "report.html")
-    assert "unreadable lines of a file" in (tmp_path / "report.html").read_text()
+    assert "(unreadable lines)" in (tmp_path / "report.html").read_text()

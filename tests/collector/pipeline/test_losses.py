@@ -73,6 +73,24 @@ def test_what_a_full_disk_refused_outlasts_a_kill_until_it_is_delivered(recordin
 
 
 @on_linux
+def test_a_run_cut_off_after_it_asked_for_a_tool_is_not_ok(recording_to, tmp_path):
+    collector = recording_to(path := tmp_path / "s.ndjson")
+    for place, reason in enumerate(["stop", "tool_calls"]):
+        asked = {"kind": "llm", "input": [{"role": "user", "content": reason}]}
+        start = event("span:start", place * 10, spanId=reason, runId=reason, **asked)
+        tool = {"type": "tool_call", "id": "1", "name": "lookup", "arguments": {}}
+        answer = [{"role": "assistant", "content": [tool] if place else "done"}]
+        end = span(reason, None, place * 10, run=reason, kind="llm", output=answer)
+        end["payload"]["attributes"] = {"finish_reason": reason}
+        collector.send(start, end, sender="a", first=place * 2)
+    allow(collector, path.stat().st_size)
+    assert post(collector, event("x", 50), sender="a", first=4) == 503
+    collector.kill()
+    runs = query("select input, status, incomplete from runs order by all", path)
+    assert runs == [["stop", "ok", False], ["tool_calls", "unknown", True]]
+
+
+@on_linux
 def test_refusals_that_were_delivered_later_are_no_loss(recording_to, tmp_path):
     collector = recording_to(path := tmp_path / "s.ndjson")
     allow(collector, path.stat().st_size)

@@ -1,8 +1,8 @@
 -- `runs`, with long texts abridged.
 select
     run_id, conversation_id, instance, name,
-    if(status = 'running' and gone_seq is not null, gone_status, status) as status,
-    if(status = 'running' and gone_seq is not null, why_gone, error) as error,
+    if(is_left_open, gone_status, status) as status,
+    if(is_left_open, why_gone, error) as error,
     cause_span_id, cause, started_at,
     if(status = 'running', gone_at, ended_at) as ended_at,
     duration_ms, input, output, input_tokens, output_tokens, cached_tokens, cost_usd,
@@ -11,10 +11,13 @@ select
     counted_spans, spans, errors, missing_spans,
     coalesce(list_bool_or([
         if(lost.is_discard, has_start is not true and started_at <= lost.until,
-            (lost.is_of_any_sender or lost.sender is not distinct from _reported_runs.sender)
-            and started_at < lost.until and coalesce(_reported_runs.ended_at > lost.since, true))
+            (lost.is_of_any_sender or lost.sender is not distinct from told.sender)
+            and started_at < lost.until and (is_left_open or coalesce(told.ended_at > lost.since, true)))
         for lost in (select flatten(list(periods)) from _loss_periods)
     ]), false) as incomplete,
     first_seq, last_seq, coalesce(inferred, false) as inferred, command, "commit"
-from _reported_runs
-left join _gone_senders using (sender)
+from (
+    select *, coalesce(status = 'running' and gone_seq is not null or awaits_tools and fate = 'unsent', false) as is_left_open
+    from _reported_runs
+    left join _gone_senders using (sender)
+) as told

@@ -8,6 +8,7 @@ with members as materialized (
         * exclude (input, request, output, reasoning, attributes, stack, causes, waiting_at, source_lines),
         moment(started_at, first_seq) as began,
         waiting_at is not null as has_stack,
+        kind = 'llm' and (attributes ->> 'finish_reason') = 'tool_calls' as asks_for_tools,
         -- The errors that this one says it came from.
         case when status = 'error' then [
             link.error for link in from_json(causes, '[{"relation": "VARCHAR", "error": "VARCHAR"}]')
@@ -57,6 +58,8 @@ summed as (
             as last_open,
         coalesce(bool_or(status = 'waiting' and was_last), false) as is_paused,
         bool_or(is_of_inferred_run) as inferred,
+        -- An inferred run is a lone call until something tells of the tools that it asked for.
+        count(*) = 1 and bool_or(is_of_inferred_run and asks_for_tools) as awaits_tools,
         arg_min(command, began) as command,
         arg_min("commit", began) as "commit",
         min(started_at) as started_at,
@@ -177,7 +180,7 @@ described as (
         coalesce(unpriced, 0) as unpriced,
         coalesce(unreported, 0) as unreported,
         coalesce(counted_spans, []) as counted_spans,
-        open_calls, spans, errors, missing_spans, inferred, command, "commit",
+        open_calls, awaits_tools, spans, errors, missing_spans, inferred, command, "commit",
         coalesce(root.sender, earliest.sender) as sender,
         first_seq, last_seq
     from decided

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import signal
 
 import pytest
 
@@ -15,6 +16,11 @@ from tests.support import Collector, strict_json
 
 # One test needs OTLP's own port, so no other collector may take it.
 os.environ["AGENTS_DEVTOOLS_OTLP_PORT"] = os.environ["AGENTS_DEVTOOLS_GRPC_PORT"] = "0"
+
+# A job started with `&` or `nohup` ignores these, and so would the commands that tests signal.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for name in {"SIGQUIT", "SIGHUP"} & set(dir(signal)):
+    signal.signal(signal.Signals[name], signal.SIG_DFL)
 
 
 @pytest.hookimpl(wrapper=True)

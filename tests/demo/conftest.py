@@ -3,9 +3,13 @@ import json
 import pytest
 
 from agents_devtools import devtools
-from agents_devtools_demo.agent import ShopAssistant
-from agents_devtools_demo.models.scripted import ScriptedModel
-from agents_devtools_demo.turn import Conversation, Turn
+
+# Its own hook would report this process to whatever collector the developer has running.
+with pytest.MonkeyPatch.context() as patch:
+    patch.setenv("AGENTS_DEVTOOLS", "0")
+    from agents_devtools_demo.agent import ShopAssistant
+    from agents_devtools_demo.models.scripted import ScriptedModel
+    from agents_devtools_demo.turn import Conversation, Turn
 
 
 @pytest.fixture(autouse=True)

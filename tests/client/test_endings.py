@@ -101,6 +101,30 @@ def test_a_child_that_is_killed_delivers_first_and_ends_by_the_same_signal(colle
     assert collector.rows(OUTCOMES) == [["ok", 3]]
 
 
+def test_work_done_just_after_another_childs_kill_is_delivered(collector):
+    source = f"""{JOBS}
+        def serve(pipe):
+            while pipe.recv():
+                job(1)
+                observability.flush()
+                time.sleep(0.002)
+                pipe.send(job(2))
+
+        context, children = multiprocessing.get_context("fork"), []
+        for _ in range(10):
+            ours, theirs = context.Pipe()
+            children.append((context.Process(target=serve, args=[theirs]), ours))
+            children[-1][0].start()
+        for child, pipe in children:
+            pipe.send(True)
+            pipe.recv()
+            child.kill()
+    """
+    run_agent(source, collector.url)
+    assert collector.rows(OUTCOMES) == [["ok", 20]]
+    assert collector.rows(LOSSES) == []
+
+
 def test_a_child_that_cannot_deliver_before_its_kill_is_reported(collector):
     source = f"""{JOBS}
         import signal, sys

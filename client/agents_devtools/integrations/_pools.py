@@ -13,7 +13,8 @@ from agents_devtools._transport import Transport
 
 _GIVER = "_agents_devtools_giver"
 _POLL_SECONDS = 0.002
-_TOGETHER_SECONDS = 0.05  # kills that follow each other this closely share one wait
+_TOGETHER_SECONDS = 0.05  # kills that follow each other this closely wait once for what hangs
+_AT_ONCE_SECONDS = 0.0005  # too short for the program to have got more work out of a child
 _KILLED = "a child process was killed with events unsent"
 
 
@@ -89,6 +90,8 @@ def _watch_children(integration: Integration, module: ModuleType) -> None:
             finally:  # also after Ctrl-C
                 original(child)
                 integration.guard(_report_the_rest)(integration.emitter.transport, child.pid)
+                if wait is not None:
+                    wait.ended_at = monotonic()
 
         return kill
 
@@ -97,18 +100,20 @@ def _watch_children(integration: Integration, module: ModuleType) -> None:
 
 
 class _Wait:
-    """For the events that children had queued when it began."""
+    """For the events that children had queued when the program set out to kill them."""
 
     def __init__(self, transport: Transport) -> None:
         self.ended_at = monotonic()
-        self._began = backlog.now()
+        self._began = self._cutoff = backlog.now()
         self._patience = transport.patience()
 
     def for_child(self, path: str) -> None:
-        seen = backlog.read(path)
+        if monotonic() - self.ended_at > _AT_ONCE_SECONDS:
+            self._cutoff = backlog.now()
+        seen = None
         try:
-            while (state := backlog.read(path)) and state.holds_events_before(self._began):
-                if state != seen:
+            while (state := backlog.read(path)) and state.holds_events_before(self._cutoff):
+                if state != seen and max(state) > self._began:
                     seen = state
                     self._patience.renew()
                 # If the collector is idle and nothing comes, it is the child that hangs.
@@ -117,7 +122,6 @@ class _Wait:
                 sleep(_POLL_SECONDS)
         finally:
             self._patience.close()
-            self.ended_at = monotonic()
 
 
 def _report_the_rest(transport: Transport | None, pid: int) -> None:

@@ -19,7 +19,7 @@ _scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decod
 
 
 class Found(NamedTuple):
-    """An object's text, or else the `fault` that kept a line from being one."""
+    """An object's text, or else a line and the `fault` that kept it from being one."""
 
     line: int
     text: str
@@ -85,8 +85,8 @@ def objects_from(line: str, lines: Lines) -> Iterator[Found]:
                     return
                 start = end
                 continue
-        yield Found(number, "", fault)
         rest_of_line, _, later = text[start:].partition("\n")
+        yield Found(number, rest_of_line, fault)
         lines.put_back("{\n" * bool(_BEGINS_AFTER_TEXT(rest_of_line)) + later)
         return
 

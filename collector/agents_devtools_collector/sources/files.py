@@ -35,6 +35,7 @@ from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.sse import FrameDecoder
 
 _LIST, _LIST_OF_OBJECTS = re.compile(rb"\["), re.compile(rb"\[\s*{")
+_REMAINS_OF_JSON = re.compile(r"[{}\0]").search  # a crash can leave zeros in place of a line
 _SSE_LINE = re.compile(r"(data|event|id|retry|):")
 _BEGINNING_CHARACTERS = 1024
 _FAULTS_LISTED = 100
@@ -138,7 +139,7 @@ class _Reading:
             self._end_conversation(lines.number)
         for number, text, fault in objects_from(line, lines):
             if fault:
-                self._skip(number, fault)
+                self._skip(number, fault, may_be_event=bool(_REMAINS_OF_JSON(text)))
                 continue
             try:
                 yield from self._read_object(fields_of(text, "it"), number)
@@ -239,10 +240,10 @@ class _Reading:
                 f"this release reads version {VERSION}. Upgrade agents-devtools to open it."
             )
 
-    def _skip(self, line: int, cause: str) -> None:
+    def _skip(self, line: int, cause: str, *, may_be_event: bool = True) -> None:
         self._skipped.add(self._name, line, cause)
         self._faults += 1
-        if self._gaps is not None:
+        if self._gaps is not None and may_be_event:
             self._gaps.skip_line()
         if self._faults == 1:
             self._first_fault = f"line {line}: {cause}"

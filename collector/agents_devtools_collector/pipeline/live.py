@@ -5,7 +5,6 @@ import contextlib
 import errno
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -14,29 +13,27 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.inference.stage import Inference
 from agents_devtools_collector.pipeline.dataset import Dataset
-from agents_devtools_collector.pipeline.history import History, Senders
-from agents_devtools_collector.pipeline.outstanding import Outstanding, fingerprint, within
+from agents_devtools_collector.pipeline.history import History
+from agents_devtools_collector.pipeline.intake import Intake, own_event
+from agents_devtools_collector.pipeline.outstanding import within
 from agents_devtools_collector.recording.carrying import Carrier
 from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encode_lines
 from agents_devtools_collector.recording.deltas import Deltas
 from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.recording.redaction import Redactor
-from agents_devtools_collector.sources.entries import event_of, has_unknown_fields
+from agents_devtools_collector.sources.entries import has_unknown_fields
 from agents_devtools_collector.sources.files import Skipped
-from agents_devtools_collector.sources.gaps import COUNTER_GAP, is_refusal
 from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.sources.loss_reports import Report
 from agents_devtools_collector.sources.references import has_pieces, without_pieces
 from agents_devtools_protocol import VERSION, Envelope, limits
-from agents_devtools_protocol.values import envelope as make_envelope
 
 # Each load has a fixed cost. A trickle should show at once; a flood can wait to be gathered.
 _TRICKLE_BYTES, _TRICKLE_REST_SECONDS, _FLOOD_REST_SECONDS = 64 * 1024, 0.015, 0.15
 _QUIET_SECONDS = 0.5
 _QUICK_TO_READ_BYTES = 256 * 1024
 _BACKLOG_WORTH_A_REFRESH = 10_000
-_LEFT = "still unsent when the connection ended"
 
 
 class LiveDataset(Dataset):
@@ -58,9 +55,7 @@ class LiveDataset(Dataset):
         self._inference = Inference()
         self._inference.recall(self.history.last_inferred())
         self._carrier: Carrier | None = None
-        self._senders = Senders()
-        self._queued: dict[str, int] = {}  # for a sender that has more waiting, its last counter
-        self._outstanding = Outstanding()
+        self._intake = Intake(self._append, self._report)
         self._unwritten: dict[str | None, Report] = {}  # what the log only holds, by subject
         self._seq = self.history.last_seq()
         self._last_with_unknown_fields = 0  # a seq
@@ -75,94 +70,37 @@ class LiveDataset(Dataset):
         return self._is_numbering
 
     def may_know(self, sender: str) -> bool:
-        return self._is_numbering or sender in self._senders
+        return self._is_numbering or sender in self._intake.senders
 
     async def recall(self, sender: str) -> None:
         """Call before accepting a batch that an earlier session may have stored."""
-        if self._is_numbering and sender not in self._senders:
+        if self._is_numbering and sender not in self._intake.senders:
             counter = await asyncio.to_thread(self.history.next_counter, sender)
             with self._appending:
                 if counter:  # or its earlier events went to another recording, and are no gap
-                    self._senders.remember(sender, counter)
+                    self._intake.senders.remember(sender, counter)
 
     def accept(self, batch: ParsedBatch) -> None:
         """Store what is new in a batch. Raises OSError, having stored nothing, if the log fails."""
         if self.is_sealed:
             raise OSError(errno.EAGAIN, "the collector is stopping")
         with self._appending:
-            if batch.sender is None or batch.first is None:
-                self._accept_unnumbered(batch.envelopes + _refusal(batch.refused.values()))
-            elif batch.queued and not (batch.envelopes or batch.refused):
-                self.expect(batch.sender, batch.first, batch.queued)
-            else:
-                self._accept_numbered(batch, batch.sender, batch.first)
-
-    def _accept_unnumbered(self, envelopes: list[Envelope]) -> None:
-        if not envelopes:
-            return
-        key = fingerprint(envelopes)  # before they are changed
-        try:
-            self._append(envelopes)
-        except OSError as error:
-            self._report(self._outstanding.refused_unnumbered(key, _cause(error), envelopes))
-            raise
-        if self._outstanding:
-            self._report(self._outstanding.stored_unnumbered(key))
-
-    def _accept_numbered(self, batch: ParsedBatch, sender: str, first: int) -> None:
-        envelopes, refused = batch.envelopes, batch.refused
-        size = len(envelopes) + len(refused)
-        places = (
-            (place for place in range(size) if place not in refused) if refused else range(size)
-        )
-        for envelope, place in zip(envelopes, places, strict=True):
-            envelope.sender = sender
-            envelope.counter = first + place
-            envelope.isolate = batch.isolate
-        stored, end = self._senders.get(sender, first), first + size
-        if stored > first:
-            envelopes = [one for one in envelopes if (one.counter or 0) >= stored]
-        elif stored < first and not any(map(is_refusal, envelopes)):
-            envelopes = [_gap(sender, stored, first, envelopes), *envelopes]
-        if causes := [cause for place, cause in refused.items() if first + place >= stored]:
-            [refusal] = _refusal(causes)
-            # With the last counter, a restart does not take the refused events for a gap.
-            refusal.sender, refusal.counter = sender, end - 1 if size - 1 in refused else None
-            envelopes = [*envelopes, refusal]
-        try:
-            self._append(envelopes)
-        except OSError as error:
-            self._senders.remember(sender, stored)
-            end, cause = end + batch.queued, _cause(error)
-            self._report(self._outstanding.refused(sender, stored, end, cause, envelopes))
-            raise
-        self._senders.remember(sender, end)
-        if batch.queued:
-            self._queued[sender] = end + batch.queued
-        else:
-            self._queued.pop(sender, None)
-        if self._outstanding and end > stored:
-            self._report(self._outstanding.stored(sender, first, end))
+            self._intake.accept(batch)
 
     def expect(self, sender: str, first: int, events: int) -> None:
         """A sender had this many events from the counter `first` on, and may never send them."""
         with self._appending:
-            self._queued.pop(sender, None)
-            stored = max(self._senders.get(sender, 0), first)
-            self._report(self._outstanding.left(sender, stored, first, first + events, _LEFT))
+            self._intake.expect(sender, first, events)
 
     def note_departure(self, sender: str) -> None:
         """Its connection has closed, so what it said that it had waiting may be lost."""
         with self._appending:
-            if (end := self._queued.get(sender)) is not None:
-                stored = self._senders.get(sender, end)
-                del self._queued[sender]
-                self._report(self._outstanding.left(sender, stored, None, end, _LEFT))
+            self._intake.note_departure(sender)
 
     def note(self, event_type: str, payload: dict[str, Any]) -> None:
         """Record what the collector itself has noticed, so that a replay shows it too."""
         with self._appending:
-            self._append_own(_own_event(event_type, payload))
+            self._append_own(own_event(event_type, payload))
 
     def _report(self, reports: Iterable[Report]) -> None:
         for report in reports:
@@ -188,7 +126,7 @@ class LiveDataset(Dataset):
     def show_work_of(self, senders: list[str]) -> None:
         """They have gone, so the tools that they were asked for will not be answered."""
         with self._appending, contextlib.suppress(OSError):
-            whole = [sender for sender in senders if sender not in self._outstanding]
+            whole = [sender for sender in senders if not self._intake.lacks_events_of(sender)]
             self._append(self._inference.show_work_of(whole))
 
     def note_refusal(self, reason: str, *, is_of_a_setting: bool = False) -> None:
@@ -203,7 +141,7 @@ class LiveDataset(Dataset):
             self._loop.call_soon_threadsafe(self.note, event_type, payload)
 
     def stop(self) -> None:
-        for sender in list(self._queued):
+        for sender in self._intake.senders_with_more():
             self.note_departure(sender)
         super().stop()
         self._appended.set()
@@ -289,22 +227,12 @@ class LiveDataset(Dataset):
             yield from self._into_ring(self.log.size)
         with self._appending:
             last = list(self._into_ring(self.log.size))
-            for sender, counter in self._senders.items():
-                self.history.senders.remember(sender, counter)
-            self._senders, self._seq = self.history.senders, self.ring.last_seq
+            self._intake.add_earlier(self.history.senders)
+            self._seq = self.ring.last_seq
             self._indexed_to, self._is_numbering = self.log.size, False
-            self._resume_losses()
+            self._intake.resume_losses(self.history)
         self.changes.notify()
         yield from last
-
-    def _resume_losses(self) -> None:
-        """Record what the history lacks, and take back what has arrived since it was reported."""
-        self._report(self.history.losses())
-        for subject, report in self.history.gaps.standing.items():
-            if report.count and subject not in self._outstanding:
-                self._outstanding.resume(report)
-                if (stored := self._senders.get(subject, 0)) > (report.first or 0):
-                    self._report(self._outstanding.stored(subject, 0, stored))
 
     def _into_ring(self, end: int) -> Iterator[Chunk]:
         for chunk in self.history.chunks(end):
@@ -345,31 +273,3 @@ class LiveDataset(Dataset):
         self.index.pieces.discard_until(self.index.starts_after)
         whole.close()
         self.changes.notify()
-
-
-def _own_event(event_type: str, payload: dict[str, Any]) -> Envelope:
-    return make_envelope(event_type, None, None, payload, round(time.time() * 1000))
-
-
-def _cause(error: OSError) -> str:
-    return f"cannot write the log: {error.strerror}"
-
-
-def _gap(sender: str, stored: int, first: int, envelopes: list[Envelope]) -> Envelope:
-    until = event_of(envelopes[0]).timestamp if envelopes else time.time() * 1000
-    count = first - stored
-    return Report(
-        type="devtools:missing",
-        sender=sender,
-        first=stored,
-        count=count,
-        reasons={COUNTER_GAP: count},
-        since=until - 0.001,
-        until=until,
-    ).as_envelope()
-
-
-def _refusal(causes: Iterable[str]) -> list[Envelope]:
-    reasons = Counter(causes)
-    payload = {"count": reasons.total(), "reasons": reasons}
-    return [_own_event("devtools:refused", payload)] if reasons else []

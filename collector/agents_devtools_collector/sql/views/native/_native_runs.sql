@@ -8,7 +8,7 @@ with members as materialized (
         * exclude (input, request, output, reasoning, attributes, stack, causes, waiting_at, source_lines),
         moment(started_at, first_seq) as began,
         waiting_at is not null as has_stack,
-        kind = 'llm' and (attributes ->> 'finish_reason') = 'tool_calls' as asks_for_tools,
+        if(is_of_inferred_run and kind = 'llm', (attributes ->> 'finish_reason') = 'tool_calls', false) as asks_for_tools,
         -- The errors that this one says it came from.
         case when status = 'error' then [
             link.error for link in from_json(causes, '[{"relation": "VARCHAR", "error": "VARCHAR"}]')
@@ -59,7 +59,7 @@ summed as (
         coalesce(bool_or(status = 'waiting' and was_last), false) as is_paused,
         bool_or(is_of_inferred_run) as inferred,
         -- An inferred run is a lone call until something tells of the tools that it asked for.
-        count(*) = 1 and bool_or(is_of_inferred_run and asks_for_tools) as awaits_tools,
+        count(*) = 1 and bool_or(asks_for_tools) as awaits_tools,
         arg_min(command, began) as command,
         arg_min("commit", began) as "commit",
         min(started_at) as started_at,

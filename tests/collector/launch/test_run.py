@@ -130,7 +130,6 @@ def test_ctrl_c_stops_a_shells_loop(environment, bare_python, flags):
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as shell:
         assert shell.stdout.readline() == b"1\n"
         os.killpg(shell.pid, signal.SIGINT)

@@ -113,7 +113,7 @@ class _Wait:
         seen = None
         try:
             while (state := backlog.read(path)) and state.holds_events_before(self._cutoff):
-                if state != seen and max(state) > self._began:
+                if state != seen and max(state) > self._began:  # it has shown life in this wait
                     seen = state
                     self._patience.renew()
                 # If the collector is idle and nothing comes, it is the child that hangs.

@@ -10,14 +10,14 @@ from typing import Any
 
 from msgspec import json
 
-from agents_devtools_collector.inference.stage import Inference
+from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.sources.ingest import read_batch
 from benchmarks.harness import COMMAND, Setup, free_port, in_turns, report, server
 
 # The collector, with requests still translated, but no call followed.
 _WITHOUT = """
 from agents_devtools_collector.__main__ import main
-from agents_devtools_collector.inference.tracker import Tracker
+from agents_devtools_collector.conversation.tracker import Tracker
 Tracker.call_began = Tracker.span_ended = lambda *_: None
 main()
 """

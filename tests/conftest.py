@@ -8,10 +8,10 @@ import pytest
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
-from agents_devtools_collector.inference.stage import Inference
-from agents_devtools_collector.recording.chunks import numbered
-from agents_devtools_collector.recording.packing import Packer
+from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.sources.files import Skipped, read_file
+from agents_devtools_collector.store.chunks import numbered
+from agents_devtools_collector.store.packing import Packer
 from tests.support import Collector, strict_json
 
 # One test needs OTLP's own port, so no other collector may take it.

@@ -10,20 +10,20 @@ from importlib.util import find_spec
 
 from aiohttp import web
 
+from agents_devtools_collector.base import ports
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.hosts import is_loopback
+from agents_devtools_collector.export.archiver import Archiver
+from agents_devtools_collector.export.shipper import Shipper
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
-from agents_devtools_collector.recording.log import Log
 from agents_devtools_collector.settings import Settings
-from agents_devtools_collector.shipping.archiver import Archiver
-from agents_devtools_collector.shipping.shipper import Shipper
-from agents_devtools_collector.web import ports
+from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.web.app import make_app
-from agents_devtools_collector.web.doors import Doors
+from agents_devtools_collector.web.listeners import Doors
 from agents_devtools_collector.web.otlp_grpc import Grpc
 from agents_devtools_collector.web.sharing import Sharing
 from agents_devtools_collector.web.state import State
@@ -138,7 +138,7 @@ def _shippers(settings: Settings, live: LiveDataset, own_ports: set[int]) -> Ite
     if settings.archive:
         yield Archiver(live, settings.archive)
     if settings.forward:
-        from agents_devtools_collector.shipping.forwarder import Forwarder  # protobuf is slow
+        from agents_devtools_collector.export.forwarder import Forwarder  # protobuf is slow
 
         yield Forwarder(live, settings.forward, settings.forward_headers, own_ports)
 

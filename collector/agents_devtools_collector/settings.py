@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from agents_devtools_protocol import limits
 
 if TYPE_CHECKING:
-    from agents_devtools_collector.recording.redaction import Redactor
+    from agents_devtools_collector.redaction.redactor import Redactor
 
 
 class Settings(NamedTuple):
@@ -28,7 +28,7 @@ class Settings(NamedTuple):
 
     def redactor(self) -> "Redactor | None":
         """Raises InputError for a pattern that does not compile."""
-        from agents_devtools_collector.recording.redaction import Redactor  # slow for `--help`
+        from agents_devtools_collector.redaction.redactor import Redactor  # slow for `--help`
 
         return None if self.no_redact else Redactor(self.redact)
 

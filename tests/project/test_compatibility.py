@@ -11,9 +11,9 @@ import pytest
 
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.recording.expanding import Expander
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.recording.pieces import Pieces
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.packing import Packer
 
 RELEASED = Path(__file__).with_name("released")
 

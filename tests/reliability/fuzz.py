@@ -93,13 +93,13 @@ def samples():
 
 
 def targets():
-    from agents_devtools_collector.recording.chunks import encode_lines, numbered
-    from agents_devtools_collector.recording.expanding import Expander
-    from agents_devtools_collector.recording.packing import Packer
-    from agents_devtools_collector.recording.pieces import Pieces
-    from agents_devtools_collector.recording.redaction import Redactor
+    from agents_devtools_collector.redaction.redactor import Redactor
     from agents_devtools_collector.sources.files import Skipped, read_file
     from agents_devtools_collector.sources.ingest import read_batch
+    from agents_devtools_collector.store.blobs import Pieces
+    from agents_devtools_collector.store.chunks import encode_lines, numbered
+    from agents_devtools_collector.store.expanding import Expander
+    from agents_devtools_collector.store.packing import Packer
     from agents_devtools_collector.web.otlp import _read
     from tests.protocol.test_providers import PATHS, told
 

@@ -13,11 +13,11 @@ import time
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
-from agents_devtools_collector.recording.chunks import encode_lines, numbered
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.ingest import read_batch
+from agents_devtools_collector.store.chunks import encode_lines, numbered
+from agents_devtools_collector.store.packing import Packer
 from tests.support import event, span
 
 MOST_TIMES_AS_SLOW = 20  # linear is 10, and quadratic 100

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.collector.context.providers import Anthropic, clock
+from tests.collector.analysis.context.providers import Anthropic, clock
 
 
 def test_from_a_band_to_its_message_and_from_a_miss_to_its_words(visit, collector):

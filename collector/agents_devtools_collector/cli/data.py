@@ -10,11 +10,11 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.reports.data import Data, LocalData
 from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sources.files import Skipped
+from agents_devtools_collector.store.packing import Packer
 
 if TYPE_CHECKING:
     from agents_devtools_collector.index.index import Index

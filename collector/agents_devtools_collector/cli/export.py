@@ -13,21 +13,21 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
 from agents_devtools_collector.cli.exported import export_header
-from agents_devtools_collector.index.export import write_database, write_parquet
+from agents_devtools_collector.export.call_file import calls_in_parts
+from agents_devtools_collector.export.files import write_database, write_parquet
+from agents_devtools_collector.export.html import write_report
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.recording.carrying import Carrier
-from agents_devtools_collector.recording.chunks import encode_lines
-from agents_devtools_collector.recording.expanding import Expander
-from agents_devtools_collector.recording.no_content import without_content
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.recording.pieces import Pieces
+from agents_devtools_collector.redaction.no_content import without_content
 from agents_devtools_collector.replay.rerun import read_recording
-from agents_devtools_collector.replay.saving import calls_in_parts
 from agents_devtools_collector.reports.data import LocalData
-from agents_devtools_collector.reports.html import write_report
 from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.store.blob_writer import Carrier
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.chunks import encode_lines
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.values import envelope
 

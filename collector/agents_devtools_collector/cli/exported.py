@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.recording.log import header_line
 from agents_devtools_collector.sources import call_file
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.unpacking import as_text
+from agents_devtools_collector.store.log import header_line
 
 _MARK = ',"exported":true}\n'
 _HEADER = re.compile(r'{"v":\d+,"kind":"session"')

@@ -80,7 +80,7 @@ class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in clic
     ) -> float:
         if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhd])", value):
             return max(time.time() - float(ago[1]) * _SECONDS[ago[2]], 0) * 1000
-        from agents_devtools_collector.sources.entries import to_milliseconds
+        from agents_devtools_collector.store.entries import to_milliseconds
 
         # A short number, such as a year, would be taken for a moment in 1970.
         if not (milliseconds := to_milliseconds(value)) or re.fullmatch(r"[\d.]{1,9}", value):

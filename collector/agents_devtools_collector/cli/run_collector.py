@@ -12,15 +12,15 @@ from contextlib import AsyncExitStack, suppress
 import click
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.ports import PortInUse
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.rerun import prepared
 from agents_devtools_collector.cli.serve import run_server
 from agents_devtools_collector.launch.watching import say
+from agents_devtools_collector.replay.relay import relaying
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_collector.server import Server
 from agents_devtools_collector.settings import STAYS
-from agents_devtools_collector.web.ports import PortInUse
-from agents_devtools_collector.web.relay import relaying
 from agents_devtools_collector.web.sharing import Sharing
 
 _REACH = (

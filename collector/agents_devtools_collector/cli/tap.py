@@ -2,14 +2,14 @@
 
 import click
 
+from agents_devtools_collector.base import ports
+from agents_devtools_collector.base.forwarding import serving_on
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.rerun import prepared
 from agents_devtools_collector.cli.serve import forever, run_server
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import Server
 from agents_devtools_collector.settings import Plan, Settings
-from agents_devtools_collector.web import ports
-from agents_devtools_collector.web.forwarding import serving_on
 from agents_devtools_collector.web.tap import make_tap, parse_target
 
 

@@ -7,19 +7,19 @@ from contextlib import contextmanager
 
 import duckdb
 
-from agents_devtools_collector.context.reader import Reader
+from agents_devtools_collector.analysis.context.reader import Reader
+from agents_devtools_collector.analysis.prices import Prices
 from agents_devtools_collector.index import functions
-from agents_devtools_collector.index.prices import Prices
 from agents_devtools_collector.index.spill import SpillFolder
-from agents_devtools_collector.recording.excerpts import Excerpts
 from agents_devtools_collector.settings import DEFAULTS, Settings
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import read_rules
+from agents_devtools_collector.store.excerpts import Excerpts
 from agents_devtools_protocol import limits
 
 Cursor = duckdb.DuckDBPyConnection
 
-_MACROS_OF_FUNCTIONS = ("macros/pieces.sql", "macros/context.sql")
+_MACROS_OF_FUNCTIONS = ("macros/blobs.sql", "macros/context.sql")
 
 
 class Engine:

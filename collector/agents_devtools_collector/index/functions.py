@@ -1,4 +1,4 @@
-"""The Python functions that SQL calls. `macros/pieces.sql` and `macros/context.sql` use them."""
+"""The Python functions that SQL calls. `macros/blobs.sql` and `macros/context.sql` use them."""
 
 import json
 from collections.abc import Callable
@@ -8,9 +8,9 @@ from weakref import WeakValueDictionary
 
 import duckdb
 
-from agents_devtools_collector.context.reader import Reader
-from agents_devtools_collector.recording.abridging import Abridger
-from agents_devtools_collector.recording.excerpts import Excerpts
+from agents_devtools_collector.analysis.context.reader import Reader
+from agents_devtools_collector.store.abridging import Abridger
+from agents_devtools_collector.store.excerpts import Excerpts
 
 T = TypeVar("T")
 

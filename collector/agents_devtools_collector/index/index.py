@@ -11,8 +11,8 @@ from zlib import crc32
 
 import duckdb
 
+from agents_devtools_collector.analysis.context.reader import Reader
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.context.reader import Reader
 from agents_devtools_collector.index.background import Background
 from agents_devtools_collector.index.dependencies import tables_in, views_behind
 from agents_devtools_collector.index.diagnosis import Diagnosis, needs_rules
@@ -21,14 +21,14 @@ from agents_devtools_collector.index.loader import Loader
 from agents_devtools_collector.index.long_events import LONG_BYTES, abridged
 from agents_devtools_collector.index.materialized import MaterializedViews
 from agents_devtools_collector.index.writer import Writer
-from agents_devtools_collector.recording.abridging import MARK
-from agents_devtools_collector.recording.chunks import halves, last_seq_in
-from agents_devtools_collector.recording.excerpts import Excerpts
-from agents_devtools_collector.recording.expanding import Expander
-from agents_devtools_collector.recording.pieces import Pieces
-from agents_devtools_collector.sources.references import REFERENCE
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import View
+from agents_devtools_collector.store.abridging import MARK
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.chunks import halves, last_seq_in
+from agents_devtools_collector.store.excerpts import Excerpts
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.references import REFERENCE
 from agents_devtools_protocol import limits
 
 # A view holds several copies of a large value as it works, and few of a small event.

@@ -7,8 +7,8 @@ from pathlib import Path
 import duckdb
 
 from agents_devtools_collector.index.engine import Engine
-from agents_devtools_collector.recording.chunks import halves
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.store.chunks import halves
 from agents_devtools_protocol import limits
 
 _ENVELOPE = {

@@ -12,9 +12,9 @@ from itertools import groupby
 
 from msgspec import DecodeError, Raw, Struct, json
 
-from agents_devtools_collector.recording.abridging import Abridger
-from agents_devtools_collector.sources.references import PACKED_END, REFERENCE, STRING, canonical
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.store.abridging import Abridger
+from agents_devtools_collector.store.references import PACKED_END, REFERENCE, STRING, canonical
 from agents_devtools_protocol.lenient_json import decode_json, raw_members
 
 LONG_BYTES = 16 * 1024

@@ -14,10 +14,10 @@ from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.recording.redaction import Redactor
-from agents_devtools_collector.recording.ring import Ring
+from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped
+from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.ring import Ring
 from agents_devtools_protocol import limits
 
 _RETRY_SECONDS = 0.2

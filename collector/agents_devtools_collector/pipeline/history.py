@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 from msgspec import DecodeError, Raw, Struct, json
 
-from agents_devtools_collector.recording.adopting import Adopter
-from agents_devtools_collector.recording.chunks import Chunk, numbered
-from agents_devtools_collector.recording.expanding import Expander
-from agents_devtools_collector.recording.log import Log
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
 from agents_devtools_collector.sources.gaps import Gaps
-from agents_devtools_collector.sources.loss_reports import Report
+from agents_devtools_collector.store.blob_reader import Adopter
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.chunks import Chunk, numbered
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.log import Log
+from agents_devtools_collector.store.loss_reports import Report
+from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol import Envelope, limits
 from agents_devtools_protocol.messages import Counter
 

@@ -12,14 +12,14 @@ from typing import BinaryIO
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
-from agents_devtools_collector.inference.stage import Inference
-from agents_devtools_collector.recording.chunks import Chunk, numbered
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.sources.entries import event_of
+from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.log_folders import logs_at
 from agents_devtools_collector.sources.transcripts.telling import Teller
+from agents_devtools_collector.store.chunks import Chunk, numbered
+from agents_devtools_collector.store.entries import event_of
+from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol import Envelope
 
 # The streams of one source, each open while it is read, and with its part of the source's size.
@@ -103,7 +103,7 @@ class Inputs:
             stop()
 
     def _add_archive(self, url: str) -> None:
-        from agents_devtools_collector.archive.reader import ArchiveReader  # DuckDB is slow
+        from agents_devtools_collector.pipeline.archives import ArchiveReader  # DuckDB is slow
 
         reader = ArchiveReader(url, self._selection)
         self._stoppers.append(reader.stop)

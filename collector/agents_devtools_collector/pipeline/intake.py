@@ -7,10 +7,10 @@ from typing import Any
 
 from agents_devtools_collector.pipeline.history import History, Senders
 from agents_devtools_collector.pipeline.outstanding import Outstanding, fingerprint
-from agents_devtools_collector.sources.entries import event_of
 from agents_devtools_collector.sources.gaps import COUNTER_GAP, is_refusal
 from agents_devtools_collector.sources.ingest import ParsedBatch
-from agents_devtools_collector.sources.loss_reports import Report
+from agents_devtools_collector.store.entries import event_of
+from agents_devtools_collector.store.loss_reports import Report
 from agents_devtools_protocol import Envelope
 from agents_devtools_protocol.values import envelope as make_envelope
 

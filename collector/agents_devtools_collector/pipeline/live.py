@@ -11,22 +11,22 @@ from typing import Any
 from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.queries import read_rows
-from agents_devtools_collector.inference.stage import Inference
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.history import History
+from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.pipeline.intake import Intake, own_event
 from agents_devtools_collector.pipeline.outstanding import within
-from agents_devtools_collector.recording.carrying import Carrier
-from agents_devtools_collector.recording.chunks import CHUNK_BYTES, Chunk, encode_lines
-from agents_devtools_collector.recording.deltas import Deltas
-from agents_devtools_collector.recording.log import Log
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.recording.redaction import Redactor
-from agents_devtools_collector.sources.entries import has_unknown_fields
+from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
-from agents_devtools_collector.sources.loss_reports import Report
-from agents_devtools_collector.sources.references import has_pieces, without_pieces
+from agents_devtools_collector.store.blob_writer import Carrier
+from agents_devtools_collector.store.chunks import CHUNK_BYTES, Chunk, encode_lines
+from agents_devtools_collector.store.deltas import Deltas
+from agents_devtools_collector.store.entries import has_unknown_fields
+from agents_devtools_collector.store.log import Log
+from agents_devtools_collector.store.loss_reports import Report
+from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.references import has_pieces, without_pieces
 from agents_devtools_protocol import VERSION, Envelope, limits
 
 # Each load has a fixed cost. A trickle should show at once; a flood can wait to be gathered.

@@ -11,8 +11,8 @@ from zlib import crc32
 
 from msgspec import json
 
-from agents_devtools_collector.sources.entries import event_of
-from agents_devtools_collector.sources.loss_reports import Report
+from agents_devtools_collector.store.entries import event_of
+from agents_devtools_collector.store.loss_reports import Report
 from agents_devtools_protocol import Envelope
 
 _MOST_REMEMBERED = 1_000

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from agents_devtools_collector.context.changes import excerpts
-from agents_devtools_collector.recording.credentials import REDACTED
+from agents_devtools_collector.analysis.context.changes import excerpts
+from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_protocol.values import as_text
 
 # What a pattern of the user's own may have redacted: surely, and perhaps.

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import DecodeError, Raw, Struct, json
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.recording.chunks import Chunk
-from agents_devtools_collector.recording.expanding import Expander
 from agents_devtools_collector.replay.requests import Item, Items, Request
-from agents_devtools_collector.sources.references import MISSING, WHOLE_TOKEN
+from agents_devtools_collector.store.chunks import Chunk
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.references import MISSING, WHOLE_TOKEN
 from agents_devtools_protocol.lenient_json import decode_json, raw_items, raw_members
 from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object, as_object, as_text

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw, json
 
-from agents_devtools_collector.recording.credentials import REDACTED
-from agents_devtools_collector.recording.pieces import Pieces, id_of
+from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_collector.replay.differences import FEW_WORDS, differences
+from agents_devtools_collector.store.blobs import Pieces, id_of
 from agents_devtools_protocol.conversation import read_messages
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named

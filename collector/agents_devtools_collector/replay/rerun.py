@@ -11,10 +11,7 @@ from msgspec import DecodeError, Raw
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.recording.credentials import REDACTED
-from agents_devtools_collector.recording.expanding import Expander
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.recording.pieces import Pieces
+from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_collector.replay import answers
 from agents_devtools_collector.replay.account import Account
 from agents_devtools_collector.replay.answers import Answer
@@ -23,6 +20,9 @@ from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.replay.requests import Items, Request
 from agents_devtools_collector.settings import Plan, Settings
 from agents_devtools_collector.sources.replies import pieces_of
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol.offline.fence import Fence, is_free
 from agents_devtools_protocol.offline.providers import base_urls
 from agents_devtools_protocol.values import Object, known

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from agents_devtools_collector.recording.abridging import MARK
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row, known_sum
 from agents_devtools_collector.reports.shared_values import SharedValues, size_behind
+from agents_devtools_collector.store.abridging import MARK
 from agents_devtools_protocol.values import as_object
 from agents_devtools_protocol.wire.history import HISTORY_NAMES, PROMPT_NAMES, SYSTEM_NAMES
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import json
 
+from agents_devtools_collector.analysis.context.changes import word_changes
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.context.changes import word_changes
 from agents_devtools_collector.reports import comparison
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row

@@ -8,7 +8,7 @@ from math import inf
 from typing import Any
 
 from agents_devtools_collector.reports.data import Data
-from agents_devtools_collector.sources.references import REFERENCE, TOKEN
+from agents_devtools_collector.store.references import REFERENCE, TOKEN
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
 

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct, ValidationError, convert, json
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.sources.entries import BadEntry
 from agents_devtools_collector.sources.replies import pieces_of
+from agents_devtools_collector.store.entries import BadEntry
 from agents_devtools_protocol import NO_TIME, Envelope
 from agents_devtools_protocol.values import Object, as_object, as_text, envelope, known
 from agents_devtools_protocol.wire.body import Head

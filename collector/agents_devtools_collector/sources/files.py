@@ -12,12 +12,6 @@ import msgspec
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources import call_file, foreign, formats
 from agents_devtools_collector.sources.documents import Lines, objects_from
-from agents_devtools_collector.sources.entries import (
-    BadEntry,
-    Fields,
-    fields_of,
-    read_entry,
-)
 from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.otlp import from_json
 from agents_devtools_collector.sources.plain_lines import plain_block, plain_envelope
@@ -27,6 +21,12 @@ from agents_devtools_collector.sources.transcripts import conversation
 from agents_devtools_collector.sources.transcripts.steps import Reader
 from agents_devtools_collector.sources.transcripts.telling import Teller
 from agents_devtools_collector.sources.unpacking import Endless, as_text
+from agents_devtools_collector.store.entries import (
+    BadEntry,
+    Fields,
+    fields_of,
+    read_entry,
+)
 from agents_devtools_protocol import VERSION, Envelope
 from agents_devtools_protocol.lenient_json import decode_json, lenient, raw_items
 from agents_devtools_protocol.otel.records import Record, Rejected

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from agents_devtools_collector.sources.entries import Fields
 from agents_devtools_collector.sources.otlp import from_console, from_jaeger, from_json
 from agents_devtools_collector.sources.transcripts import claude_code, codex
 from agents_devtools_collector.sources.transcripts.steps import Reader
+from agents_devtools_collector.store.entries import Fields
 from agents_devtools_protocol.otel.records import Record
 from agents_devtools_protocol.values import Object
 

@@ -12,8 +12,8 @@ from operator import attrgetter
 
 from msgspec import DecodeError, json
 
-from agents_devtools_collector.sources.entries import Fields, event_of, to_milliseconds
-from agents_devtools_collector.sources.loss_reports import Report
+from agents_devtools_collector.store.entries import Fields, event_of, to_milliseconds
+from agents_devtools_collector.store.loss_reports import Report
 from agents_devtools_protocol import NO_TIME, Envelope, channel_for
 
 COUNTER_GAP = "a gap in a sender's counter"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import DecodeError, Raw, ValidationError, json
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.sources.entries import BadEntry, fields_of, read_entry
+from agents_devtools_collector.store.entries import BadEntry, fields_of, read_entry
 from agents_devtools_protocol import Batch, Envelope, Hello, limits
 from agents_devtools_protocol.lenient_json import lenient
 

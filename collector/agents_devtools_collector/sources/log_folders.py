@@ -4,9 +4,9 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from agents_devtools_collector.sources.entries import BadEntry, fields_of
 from agents_devtools_collector.sources.formats import log_reader_of
 from agents_devtools_collector.sources.unpacking import Endless, as_text
+from agents_devtools_collector.store.entries import BadEntry, fields_of
 from agents_devtools_protocol import limits
 
 _LINES_TRIED = 20

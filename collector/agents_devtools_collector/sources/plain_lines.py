@@ -5,7 +5,7 @@ import contextlib
 import msgspec
 
 from agents_devtools_collector.sources.documents import Lines
-from agents_devtools_collector.sources.entries import BadEntry, check_size
+from agents_devtools_collector.store.entries import BadEntry, check_size
 from agents_devtools_protocol import Envelope, limits
 
 _decode_envelope = msgspec.json.Decoder(Envelope).decode

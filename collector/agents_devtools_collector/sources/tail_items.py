@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import DecodeError, Raw, Struct, json
 
-from agents_devtools_collector.sources.entries import BadEntry, Fields, fields_of, read_entry
+from agents_devtools_collector.store.entries import BadEntry, Fields, fields_of, read_entry
 from agents_devtools_protocol import Envelope
 from agents_devtools_protocol.values import known
 

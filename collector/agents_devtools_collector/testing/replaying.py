@@ -15,13 +15,13 @@ from msgspec import json
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.whole_file import write_whole
+from agents_devtools_collector.export.call_file import calls_of
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.relay import relaying
 from agents_devtools_collector.replay.rerun import Rerun, read_recording
-from agents_devtools_collector.replay.saving import calls_of
 from agents_devtools_collector.settings import Plan, Settings
 from agents_devtools_collector.testing.recorder import Recorder
-from agents_devtools_collector.web.relay import relaying
 from agents_devtools_protocol import RELAY_VARIABLE
 
 _LONGEST_NAME = 80

@@ -10,7 +10,7 @@ import msgspec
 import orjson
 from aiohttp import web
 
-from agents_devtools_collector.index.export import recording
+from agents_devtools_collector.export.files import recording
 from agents_devtools_collector.index.queries import read_json, run_query
 from agents_devtools_collector.index.sandbox import Result
 from agents_devtools_collector.pipeline.dataset import Dataset

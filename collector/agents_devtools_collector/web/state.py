@@ -13,7 +13,7 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
-from agents_devtools_collector.recording.redaction import Redactor
+from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.web.sharing import PRIVATE, Sharing
 
 

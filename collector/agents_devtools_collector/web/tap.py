@@ -9,15 +9,15 @@ from aiohttp import web
 from yarl import URL
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.forwarding import end_to_end, upstream_session
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.pipeline.live import LiveDataset
+from agents_devtools_collector.replay.answering import send, spoilt
 from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.sources.streams.live import LiveStream, LiveStreams
 from agents_devtools_collector.sources.tapped_calls import Tapped, TappedCalls
-from agents_devtools_collector.web.answering import send, spoilt
-from agents_devtools_collector.web.forwarding import end_to_end, upstream_session
 from agents_devtools_collector.web.state import json_reply
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.wire.retries import is_retry

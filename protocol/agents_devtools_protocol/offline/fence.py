@@ -2,7 +2,7 @@
 
 A known provider, and any host that has served a model call, is closed to all but the few requests
 that cost nothing. A Python with the hook checks its own requests, by the client's `_relay/`. Other
-processes, and native code, get the collector's `web/fence.py` as their proxy.
+processes, and native code, get the collector's `replay/fence.py` as their proxy.
 """
 
 import json

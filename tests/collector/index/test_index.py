@@ -8,14 +8,14 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from agents_devtools_collector.index.export import recording
+from agents_devtools_collector.export.files import recording
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
-from agents_devtools_collector.recording.chunks import numbered
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.chunks import numbered
+from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol import limits
 from tests.support import capture, event
 

@@ -6,18 +6,19 @@ import sys
 import duckdb
 import pytest
 
-from agents_devtools_collector.archive.writer import write_drafts
-from agents_devtools_collector.index import export, long_events, shown_views
+from agents_devtools_collector.export import files as export
+from agents_devtools_collector.export.archive_writer import write_drafts
 from agents_devtools_collector.index import index as index_module
+from agents_devtools_collector.index import long_events, shown_views
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import read_rows, run_query
-from agents_devtools_collector.recording.abridging import MARK
-from agents_devtools_collector.recording.chunks import numbered
-from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.differing import compare, runs_of
 from agents_devtools_collector.sources.plain_lines import plain_envelope
+from agents_devtools_collector.store.abridging import MARK
+from agents_devtools_collector.store.chunks import numbered
+from agents_devtools_collector.store.packing import Packer
 from tests import large
 from tests.large import said
 from tests.support import event, lines_of, span

@@ -8,9 +8,9 @@ import pytest
 
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import read_json, run_query
-from agents_devtools_collector.recording.chunks import numbered
-from agents_devtools_collector.recording.packing import Packer
 from agents_devtools_collector.sources.files import Skipped, read_file
+from agents_devtools_collector.store.chunks import numbered
+from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol import limits
 from tests.support import event, span, wait_for
 

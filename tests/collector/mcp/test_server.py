@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.collector.context.providers import Anthropic, clock
+from tests.collector.analysis.context.providers import Anthropic, clock
 from tests.collector.stories import calls, run, span
 from tests.support import COMMAND, free_port
 

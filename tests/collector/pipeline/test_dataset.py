@@ -12,11 +12,11 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.pipeline.live import LiveDataset
-from agents_devtools_collector.recording.log import Log
-from agents_devtools_collector.recording.pieces import id_of
 from agents_devtools_collector.server import serving
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sources.ingest import read_batch
+from agents_devtools_collector.store.blobs import id_of
+from agents_devtools_collector.store.log import Log
 from agents_devtools_protocol import limits
 from tests.histories import calls_of, history
 from tests.support import capture, event, lines_of, span, wait_for, write_recording

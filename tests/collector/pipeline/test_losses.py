@@ -11,10 +11,10 @@ import pytest
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.cli.data import indexed
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.recording.packing import Packer
-from agents_devtools_collector.recording.pieces import Pieces
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.settings import Settings
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.packing import Packer
 from tests.support import T0, cli, event, span, wait_for
 
 LOSSES = "select place, events from losses order by all"

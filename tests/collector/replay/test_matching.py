@@ -7,13 +7,13 @@ from botocore.eventstream import EventStreamBuffer
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.cli.rerun import prepared
-from agents_devtools_collector.replay.saving import calls_of
+from agents_devtools_collector.export.call_file import calls_of
 from agents_devtools_collector.settings import Plan, Settings
 from agents_devtools_collector.sources.replies import pieces_of
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.reply import Reply
-from tests.collector.context.providers import SYSTEM, Anthropic, Gemini, OpenAI
-from tests.collector.recording.printed import PEM, TOOLS
+from tests.collector.analysis.context.providers import SYSTEM, Anthropic, Gemini, OpenAI
+from tests.collector.redaction.printed import PEM, TOOLS
 from tests.collector.stories import run, span
 
 PROVIDERS = pytest.mark.parametrize("make", [Anthropic, OpenAI, Gemini])

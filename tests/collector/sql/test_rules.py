@@ -413,5 +413,5 @@ def test_starts_of_a_script_are_no_pile_even_if_none_said_goodbye(load):
 
 def test_every_rule_is_tested():
     tested = {rule for rule, _, _ in FAULTS.values()} | {"events-lost"}
-    tested |= {"cache-miss", "context-overflow"}  # in tests/collector/context
+    tested |= {"cache-miss", "context-overflow"}  # in tests/collector/analysis/context
     assert tested == {rule.name for rule in built_in_rules()}

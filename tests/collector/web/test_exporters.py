@@ -13,8 +13,8 @@ from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
+from agents_devtools_collector.base import ports
 from agents_devtools_collector.sources.unpacking import zstd
-from agents_devtools_collector.web import ports
 from agents_devtools_protocol import limits
 from tests.support import T0, free_port, wait_for
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
-from agents_devtools_collector.sources.entries import to_milliseconds
+from agents_devtools_collector.store.entries import to_milliseconds
 from agents_devtools_protocol.otel.records import (
     CONSUMER,
     SERVER,

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from msgspec import DecodeError
 
-from agents_devtools_collector.sources.entries import to_milliseconds
 from agents_devtools_collector.sources.streams.agui import AgUi
 from agents_devtools_collector.sources.streams.cards import CardStream
 from agents_devtools_collector.sources.streams.run import Moment, Run, Stream
 from agents_devtools_collector.sources.streams.tasks import TaskStream
+from agents_devtools_collector.store.entries import to_milliseconds
 from agents_devtools_protocol import NO_TIME, Envelope, limits
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_text

@@ -3,7 +3,6 @@
 from collections.abc import Container
 from pathlib import PureWindowsPath
 
-from agents_devtools_collector.sources.entries import BadEntry, time_of
 from agents_devtools_collector.sources.transcripts.steps import (
     Call,
     Compaction,
@@ -14,6 +13,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Said,
     Thread,
 )
+from agents_devtools_collector.store.entries import BadEntry, time_of
 from agents_devtools_protocol.conversation import read_messages, text_in
 from agents_devtools_protocol.providers import anthropic
 from agents_devtools_protocol.providers.common import error_text

@@ -6,7 +6,6 @@ from pathlib import PureWindowsPath
 
 from msgspec import json
 
-from agents_devtools_collector.sources.entries import Fields, time_of
 from agents_devtools_collector.sources.transcripts.steps import (
     Call,
     Compaction,
@@ -17,6 +16,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Said,
     Thread,
 )
+from agents_devtools_collector.store.entries import Fields, time_of
 from agents_devtools_protocol.conversation import text_in
 from agents_devtools_protocol.providers import responses
 from agents_devtools_protocol.providers.common import count, error_text

@@ -4,7 +4,6 @@ from hashlib import sha256
 
 from msgspec import json
 
-from agents_devtools_collector.sources.entries import Fields, fields_of
 from agents_devtools_collector.sources.transcripts.steps import (
     Call,
     Instructions,
@@ -14,6 +13,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Step,
     Thread,
 )
+from agents_devtools_collector.store.entries import Fields, fields_of
 from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.lenient_json import lenient, raw_items
 from agents_devtools_protocol.values import Object, as_text, known

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Raw, json
 
-from agents_devtools_collector.sources.references import escaped, reference, token
+from agents_devtools_collector.store.references import escaped, reference, token
 from agents_devtools_protocol.values import Object
 
 _FAN_OUT = 8

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agents_devtools_collector.sources.tool_failure import failure_in
+from agents_devtools_collector.conversation.tool_failure import failure_in
 from agents_devtools_collector.sources.transcripts.history import History, Shelf
 from agents_devtools_collector.sources.transcripts.steps import (
     Call,

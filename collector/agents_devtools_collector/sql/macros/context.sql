@@ -1,4 +1,4 @@
--- `context/reader.py` answers these questions.
+-- `analysis/context/reader.py` answers these questions.
 create macro _context(question, about) as memory._ask(_reader(), question, to_json(about));
 
 -- A row of `_native_spans`, as those questions take it.

@@ -8,7 +8,7 @@ create macro is_among(value, choices) as list_position(choices, value) is not nu
 create macro is_whole(input) as
     input is not null and not regexp_matches(input::varchar, '(?i)redacted|"<[^"<>]*>"|…\(truncated\)');
 
--- Whether it holds a marker of `recording/abridging.py`, and how many bytes those stand for.
+-- Whether it holds a marker of `store/abridging.py`, and how many bytes those stand for.
 create macro _is_abridged(given) as contains(given::varchar, chr(64976) || '~cut~');
 create macro _abridged_bytes(given) as case when _is_abridged(given)
     then list_sum(regexp_extract_all(given::varchar, '\x{FDD0}~cut~=?[\w-]{16}:(\d{1,12});', 1)::bigint[])::bigint end;

@@ -1,1 +1,0 @@
-"""Events as Parquet files, in a folder or a bucket that many collectors share."""

@@ -1,0 +1,97 @@
+"""Recognise the span of a tool that a model asked for, so that it is not shown twice."""
+
+from collections import OrderedDict, deque
+from collections.abc import Hashable, Iterator
+
+from agents_devtools_collector.conversation.calls import Call, Calls, Observed, ToolRequest
+from agents_devtools_collector.conversation.messages import canonical
+
+TOOL_KINDS = ("tool", "handoff")
+_RUNS_REMEMBERED, _SPANS_OF_A_RUN = 1_000, 32
+
+
+class Observations:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        # A framework may run a tool before it ends the span of the call that asked for it.
+        self._early: OrderedDict[str, deque[Observed]] = OrderedDict()
+
+    def expect(self, call: Call) -> None:
+        """It has asked for tools."""
+        self._calls.file(call, *_keys(call))
+        for span in self._early.get(call.run_id, ()):
+            if not span.is_claimed:
+                self._claim(span, [call])
+
+    def may_be_expected(self, kind: str | None, name: str, agent: str | None) -> bool:
+        return kind in TOOL_KINDS or ("tool", agent, name) in self._calls.by_key
+
+    def see(self, span: Observed) -> tuple[Call, ToolRequest] | None:
+        """The request that it answers, the first time that this is clear."""
+        calls = self._calls.among(self._calls.lineage_after(span.follows)) + self._calls.find(
+            ("run", span.run_id), ("id", span.call_id), ("tool", span.source.agent, span.name)
+        )
+        claimed = (one.observed for call in calls for one in call.requests if one.observed)
+        for same in (*claimed, *self._early.get(span.run_id, ())):
+            if same.span_id == span.span_id:  # its start told less
+                same.kind, same.name, same.has_result = span.kind, span.name, span.has_result
+                same.call_id = span.call_id or same.call_id
+                same.arguments = span.arguments or same.arguments
+                return None if same.is_claimed else self._claim(same, calls)
+        if (claim := self._claim(span, calls)) is None and span.kind in TOOL_KINDS:
+            self._early.setdefault(span.run_id, deque(maxlen=_SPANS_OF_A_RUN)).append(span)
+            if len(self._early) > _RUNS_REMEMBERED:
+                self._early.popitem(last=False)
+        return claim
+
+    def _claim(self, span: Observed, calls: list[Call]) -> tuple[Call, ToolRequest] | None:
+        ranked = [
+            (_rank(span, call, request), call, request)
+            for call in calls
+            for request in call.requests
+            if request.observed is None
+            and (call.started <= span.started or _is_plainly_of(span, call, request))
+            and (request.answered_at is None or span.started <= request.answered_at)
+        ]
+        best = max(ranked, key=lambda one: one[0], default=None)
+        if best is None or not best[0]:
+            return None
+        _, call, request = best
+        request.observed, span.is_claimed = span, True
+        return call, request
+
+
+def _keys(call: Call) -> Iterator[Hashable]:
+    yield "run", call.run_id
+    yield from (("tool", call.source.agent, one.name) for one in call.requests[:20])
+
+
+def _is_plainly_of(span: Observed, call: Call, request: ToolRequest) -> bool:
+    """Whatever the clocks say. An id alone is not enough, since some providers use one again."""
+    return (
+        bool(request.id)
+        and (span.run_id, span.call_id, span.name) == (call.run_id, request.id, request.name)
+        and span.arguments == canonical(request.arguments)
+    )
+
+
+def _rank(span: Observed, call: Call, request: ToolRequest) -> tuple[float, ...]:
+    """Empty if the span is not of this request."""
+    same_id = bool(request.id) and span.call_id == request.id
+    follows = span.follows == call.span_id
+    is_near = follows or span.run_id == call.run_id
+    same_name = span.name == request.name
+    arguments = canonical(request.arguments)
+    same_arguments = span.arguments == arguments
+    is_alike = span.kind in TOOL_KINDS and (
+        request.name in span.name
+        or (len(span.name) > 3 and span.name in request.name)
+        or (same_arguments and arguments != b"{}")
+        or b'"%b"' % request.name.encode(errors="replace") in (span.arguments or b"")
+        or (span.kind == "handoff" and request.name.startswith(("transfer", "handoff")))
+    )
+    # A tool that runs in a pool of threads has lost the context of its call.
+    is_adrift = span.source.sender == call.source.sender and (same_arguments or span.is_outermost)
+    if not (same_id or (is_near and is_alike) or (same_name and (is_near or is_adrift))):
+        return ()
+    return is_near and same_id, is_near, same_id, same_name, same_arguments, call.started

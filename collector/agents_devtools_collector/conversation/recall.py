@@ -1,0 +1,71 @@
+"""After a restart, take up the calls and runs that the recording leaves unfinished."""
+
+from agents_devtools_collector.conversation.calls import Call, Run, Source
+from agents_devtools_collector.conversation.tracker import Span, Tracker
+from agents_devtools_protocol import Envelope, Event
+
+
+def recall(tracker: Tracker, envelope: Envelope, span: Span) -> None:
+    event = envelope.event
+    source = Source(event.agent, event.name, envelope.sender)
+    if span.kind == "llm" and span.own_run_id:
+        _call_of_run(tracker, event, span, source, span.own_run_id)
+    elif calls := tracker.calls.find(("recalled", span.run)):
+        _other_of_run(tracker, event, span, calls[-1])
+    else:
+        _beneath_remote_parent(tracker, event, span, source)
+
+
+def _call_of_run(tracker: Tracker, event: Event, span: Span, source: Source, own_run: str) -> None:
+    if (call := tracker.known(span)) is None:
+        in_run = tracker.calls.find(("recalled", span.run))
+        call = _add(tracker, event, span, source)
+        call.own_run_id, call.has_own_conversation = own_run, False
+        call.run = in_run[-1].run if in_run else None
+        call.run = call.run or Run(span.run, source, event.timestamp, own_run)
+        call.run.has_root, call.run.ended = bool(span.parent_id), None
+        tracker.runs.stop_waiting(call.run)
+        tracker.runs.take_in(call, own_run, span.span_id, conversationId=span.conversation_id)
+        tracker.calls.file(call, ("recalled", span.run))
+    if event.type == "span:end":
+        tracker.call_ended(call, span, event.timestamp, None)
+
+
+def _other_of_run(tracker: Tracker, event: Event, span: Span, last: Call) -> None:
+    assert last.run is not None
+    if span.own_run_id:
+        tracker.runs.take_in(last, span.own_run_id, span.span_id, kind=span.kind)
+    elif span.inferred and span.kind == "agent" and event.type == "span:end":
+        tracker.runs.stop_waiting(last.run)
+        last.run.ended = event.timestamp
+    elif span.inferred and event.type == "span:start":
+        tracker.runs.open(last.run, event.timestamp)
+        if span.kind == "tool":
+            tracker.runs.show_tools(last.run)
+    else:
+        _note_answer(event, span, last)
+
+
+def _beneath_remote_parent(tracker: Tracker, event: Event, span: Span, source: Source) -> None:
+    if span.kind == "llm" and span.follows is not None and event.type == "span:end":
+        tracker.call_ended(call := _add(tracker, event, span, source), span, event.timestamp, None)
+        if run := call.waiting_run:
+            tracker.runs.stop_waiting(run)  # unless a later event shows its tools
+    elif (asker := tracker.calls.by_id.get(span.span_id.rpartition("-t")[0])) and asker.remote_run:
+        if span.inferred and event.type == "span:start":
+            tracker.runs.wait(asker.remote_run, asker)
+            tracker.runs.show_tools(asker.remote_run)
+        else:
+            _note_answer(event, span, asker)
+
+
+def _add(tracker: Tracker, event: Event, span: Span, source: Source) -> Call:
+    call = tracker.add(span, source, event.timestamp - (span.duration_ms or 0))
+    call.lineage = tracker.calls.lineage_after(span.follows)
+    return call
+
+
+def _note_answer(event: Event, span: Span, asker: Call) -> None:
+    for request in asker.requests if span.withdrawn or event.type == "span:end" else ():
+        if request.span_id == span.span_id:
+            request.answered_at = event.timestamp

@@ -1,0 +1,1 @@
+"""Send or write the data elsewhere: files, reports, archives and OTLP."""

@@ -1,0 +1,75 @@
+"""Write an index out: as a recording or, with an engine made `for_export`, for other tools."""
+
+from bisect import bisect, bisect_left
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import run_named
+from agents_devtools_collector.index.shown_views import ShownViews
+from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.store.blob_writer import Carrier
+from agents_devtools_collector.store.log import header_line
+
+_PAGE_EVENTS = 2_000
+
+
+def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
+    """A recording of the events that pass `filters`, in parts."""
+    yield header_line()
+    carrier = Carrier(index.pieces)
+    for lines in packed_lines(index, filters):
+        yield from carrier.lines(lines)
+
+
+def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
+    at = filters.get("at")
+    until = index.last_seq if at is None else min(index.last_seq, at)
+    plain = {key: value for key, value in filters.items() if key != "at"}
+    seqs = None
+    if filters.get("view"):  # one of the page's, with its own filters
+        [(_, _, listed)] = run_named(index, "shown_events", {**filters, "wanted": True})
+        plain, seqs = {}, listed or []
+    pages = run_named(index, "export_pages", plain | {"until": until, "size": _PAGE_EVENTS})
+    for first, last in pages:
+        page = {"after": first - 1, "until": last}
+        wanted = None if seqs is None else seqs[bisect_left(seqs, first) : bisect(seqs, last)]
+        if wanted != []:
+            lines = run_named(index, "export_lines", plain | page | {"seqs": wanted})
+            text = "".join(f"{line}\n" for (line,) in lines).encode()
+            yield index.expander.abridger.whole_json(text)
+
+
+def write_parquet(index: Index, view: str, path: Path) -> None:
+    order, options = "order by seq" if view == "events" else "", "format parquet, compression zstd"
+    with index.snapshot({view}) as cursor:
+        if ShownViews(index.engine, cursor, {view}).in_helpings():
+            # One thread keeps the helpings in order, and writes each before it builds the next.
+            cursor.execute("set threads = 1")
+            order, options = "", f"{options}, row_group_size 1"
+        cursor.execute(f"copy (from {view} {order}) to {_quoted(str(path))} ({options})")
+
+
+def write_database(index: Index, path: Path) -> None:
+    """Every public view as a table, with its documentation as comments."""
+    with index.snapshot(catalog.views().keys()) as cursor:
+        cursor.commit()  # a read-only transaction could not write to the file
+        cursor.execute(f"attach {_quoted(str(path))} as exported (type duckdb)")
+        for view in catalog.public_views():
+            table = f"exported.{view.name}"
+            first, *rest = ShownViews(index.engine, cursor, {view.name}).ranges(view)
+            cursor.execute(f"create table {table} as from {view.name} where {first}")
+            for condition in rest:
+                # DuckDB reads two thousand rows of a row group at once to store them. A checkpoint
+                # ends the group, and with no vacuum it is not merged with the next.
+                cursor.execute("set max_vacuum_tasks = 0; checkpoint exported")
+                cursor.execute(f"insert into {table} from {view.name} where {condition}")
+            cursor.execute(f"comment on table {table} is {_quoted(view.description)}")
+            for column, meaning in view.columns.items():
+                cursor.execute(f'comment on column {table}."{column}" is {_quoted(meaning)}')
+        cursor.execute("detach exported")
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,122 @@
+"""A thread that ships each range of stored events in turn. Ingest never waits for it."""
+
+import random
+import threading
+import time
+from typing import Any, ClassVar
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.terminal_log import logger
+from agents_devtools_collector.export.bookmark import Bookmark
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.pipeline.live import LiveDataset
+
+_LOOK_SECONDS = 0.1
+_LONGEST_BACKOFF = 15.0
+
+
+class Shipper:
+    """Subclasses say how a range is shipped."""
+
+    kind: ClassVar[str]
+    gathers_seconds: ClassVar[float]
+
+    def __init__(self, live: LiveDataset, target: str) -> None:
+        """`target` is shown to the user, so it holds no secret. Raises InputError."""
+        self.target = target
+        self.error: str | None = None
+        self.lost = 0
+        self._loss_reason: str | None = None
+        self._live = live
+        self._bookmark = Bookmark(live.log, self.kind, target)
+        self._is_ending = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=self.kind, daemon=True)
+
+    @property
+    def lag(self) -> int:
+        return max(self._live.ring.last_seq - self._bookmark.done, 0)
+
+    def start(self) -> None:
+        self._live.shipping[self.kind] = self.status
+        self._thread.start()
+
+    def status(self) -> dict[str, Any]:
+        losses = {"lost": self.lost, "lossReason": self._loss_reason}
+        return {"to": self.target, "lag": self.lag, "error": self.error} | losses
+
+    def finish(self, seconds: float) -> None:
+        """Ship what is left without gathering more, and give up at the first failure."""
+        self._is_ending.set()
+        self._thread.join(seconds)
+        if self.lag:
+            fate = "the next start sends them" if self._live.log.path else "they are lost"
+            logger().warning(f"--{self.kind} has not sent every event; {fate}", count=self.lag)
+
+    def _ship(self, index: Index, after: int, until: int) -> None:
+        """After any exception the same range is tried again."""
+        raise NotImplementedError
+
+    def _run(self) -> None:
+        while self._live.is_numbering:
+            if self._is_ending.wait(_LOOK_SECONDS) or self._live.is_closed:
+                return
+        self._bookmark.check(self._live.history_end)
+        failures = 0
+        while self._gather():
+            try:
+                with self._live.reading() as index:
+                    self._ship_next(index)
+                failures = 0
+                self._set_error(None)
+            except Exception as error:
+                if self._live.is_closed:
+                    return
+                self._set_error(str(error) if isinstance(error, InputError) else repr(error))
+                if self._is_ending.is_set():
+                    return
+                failures += 1
+                self._is_ending.wait(backoff(failures))
+
+    def _gather(self) -> bool:
+        """Wait until a range is worth shipping. False if none will come."""
+        mark = self._bookmark
+        due = float("inf")
+        while not self._live.is_closed:
+            index, is_ending = self._live.index, self._is_ending.is_set()
+            if is_ending and not self.lag:
+                return False
+            if index.last_seq > mark.done and index.last_seq >= mark.planned:
+                due = min(due, time.monotonic() + self.gathers_seconds)
+                is_full = index.stage_end(mark.done) < index.last_seq
+                if is_ending or is_full or mark.planned > mark.done or time.monotonic() >= due:
+                    return True
+            time.sleep(_LOOK_SECONDS)
+        return False
+
+    def _ship_next(self, index: Index) -> None:
+        mark = self._bookmark
+        if (discarded := index.starts_after - mark.done) > 0:
+            self._count_loss(discarded, "They were discarded first: --record would keep them.")
+            mark.move(index.starts_after, index.starts_after)
+        if mark.planned == mark.done:
+            mark.move(mark.done, index.stage_end(mark.done))
+        self._ship(index, mark.done, mark.planned)
+        mark.move(mark.planned, mark.planned)
+
+    def _count_loss(self, count: int, reason: str) -> None:
+        if reason != self._loss_reason:
+            logger().warning(f"--{self.kind} has given up on some", count=count, cause=reason)
+        self.lost += count
+        self._loss_reason = reason
+        self._live.note_soon(f"devtools:{self.kind}:failed", {"count": count, "reason": reason})
+
+    def _set_error(self, error: str | None) -> None:
+        if error and not self.error:
+            logger().warning(f"--{self.kind} is failing", cause=error)
+        self.error = error
+        self._live.changes.notify()
+
+
+def backoff(failures: int) -> float:
+    """Uneven, so that many collectors do not return to a server at the same moment."""
+    return min(0.25 * 2.0 ** min(failures, 10), _LONGEST_BACKOFF) * random.uniform(0.75, 1)

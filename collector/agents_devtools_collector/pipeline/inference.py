@@ -1,0 +1,205 @@
+"""The stage before events are numbered: add the inferred ones, and move the calls among them."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+
+from msgspec import DecodeError, Raw, json
+
+from agents_devtools_collector.conversation.calls import Source
+from agents_devtools_collector.conversation.recall import recall
+from agents_devtools_collector.conversation.tracker import Span, Tracker
+from agents_devtools_collector.sources.requests import Translations
+from agents_devtools_collector.store.entries import payloads_of
+from agents_devtools_protocol import Envelope, Event, limits
+from agents_devtools_protocol.lenient_json import raw_items, raw_members
+from agents_devtools_protocol.providers import APIS
+from agents_devtools_protocol.values import Object
+
+_STATES = ("span:start", "span:update", "span:end")
+_NAMES_A_RUN = ("span:", "recovery:", "log", "devtools:client:ended")
+_SEEN_REMEMBERED = 50_000
+_GATHERED_BYTES = 4 * limits.MIB
+
+_read = json.Decoder(Span).decode
+
+
+class Inference:
+    """For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._tracker = Tracker()
+        self._translations = Translations()
+        self._seen: OrderedDict[str, None] = OrderedDict()  # by the hook, and so to be left out
+        self._unwritten: list[Envelope] = []
+
+    def apply(self, envelopes: list[Envelope]) -> list[Envelope]:
+        """The same events, changed in place, with the inferred ones between them."""
+        if not self._tracker.calls.by_id and not _may_matter(envelopes):
+            return envelopes
+        runs = self._tracker.runs
+        spans = _spans_in(envelopes)
+        inputs: dict[int, Raw] = {}
+        before: dict[int, list[Envelope]] = {0: self._unwritten}
+        for place, span in _in_order(spans, envelopes):
+            with suppress(Exception):  # a foreign shape costs only what it would have told
+                self._follow(envelopes[place], span, place, inputs, before)
+            if runs.made:
+                before.setdefault(place + 1, []).extend(runs.made)
+                runs.made = []
+        for place, span in spans:
+            changes = self._changes(envelopes[place].event.type, span)
+            if place in inputs:
+                changes["input"] = inputs[place]
+            if changes:
+                event = envelopes[place].event
+                with suppress(DecodeError, RecursionError):
+                    event.payload = Raw(json.encode(raw_members(event.payload) | changes))
+        self._tracker.forget_the_oldest()
+        before.setdefault(len(envelopes), []).extend(runs.made)
+        runs.made, self._unwritten = [], []
+        merged, done = [], 0
+        for place in sorted(before):
+            merged += envelopes[done:place] + before[place]
+            self._unwritten += before[place]
+            done = place
+        return merged
+
+    def of_files(self, batches: Iterable[list[Envelope]]) -> Iterator[list[Envelope]]:
+        """A recording's events are numbered, and have had their turn here or keep their rows."""
+        gathered: list[Envelope] = []  # an OTLP file is not in the order of time
+        size = 0
+        for envelopes in chain(batches, [None]):
+            is_new = bool(envelopes and envelopes[0].seq is None)
+            if envelopes and is_new:
+                gathered += envelopes
+                size += sum(map(len, payloads_of(envelopes) or ())) + 500 * len(envelopes)
+            if gathered and (size > _GATHERED_BYTES or (envelopes != [] and not is_new)):
+                yield self.apply(gathered)
+                self.written()
+                gathered, size = [], 0
+            if envelopes and not is_new:
+                yield envelopes
+
+    def senders_with_hidden_work(self) -> list[str | None]:
+        """Those that were asked for tools which are not shown yet."""
+        waiting = self._tracker.runs.waiting.items()
+        return [one for one, runs in waiting if not all(run.shows_tools for run in runs)]
+
+    def show_work_of(self, senders: list[str]) -> list[Envelope]:
+        """The events that show what these had left to do."""
+        runs = self._tracker.runs
+        for sender in senders:
+            for run in runs.waiting.get(sender, ()):
+                runs.show_tools(run)
+        made, runs.made = runs.made, []
+        return made
+
+    def written(self) -> None:
+        """Without this, `apply` gives its last inferred events again: after a failed write the
+        sender repeats its own, but they no longer tell us anything new."""
+        self._unwritten = []
+
+    def recall(self, envelopes: list[Envelope]) -> None:
+        """Go on from where an earlier session's events left the inferred runs."""
+        for place, span in _spans_in(envelopes):
+            with suppress(Exception):
+                recall(self._tracker, envelopes[place], span)
+        self._tracker.runs.made = []
+
+    def _follow(
+        self,
+        envelope: Envelope,
+        span: Span,
+        place: int,
+        inputs: dict[int, Raw],
+        before: dict[int, list[Envelope]],
+    ) -> None:
+        event, tracker = envelope.event, self._tracker
+        source, now = Source(event.agent, event.name, envelope.sender), event.timestamp
+        if event.type not in _STATES:
+            self._follow_other(event, span, source)
+            return
+        has_ended = event.type == "span:end"
+        request = raw_members(span.request) if span.request and span.api in APIS else {}
+        items: Sequence[bytes | Raw] = ()
+        if request and not span.input and (items := self._translations.of(span.api, request)):
+            inputs[place] = Raw(b"[%b]" % b",".join(items))
+        is_copy = source.sender is None and span.span_id in self._seen
+        if is_copy or span.inferred or span.own_run_id or not span.span_id:
+            return
+        if span.kind == "llm" or span.from_wire:
+            if items := items or _messages_in(span.input):
+                may_move = event.type == "span:start" or (has_ended and source.sender is None)
+                began = now - (span.duration_ms or 0)
+                tracker.call_began(span, source, began, items, request, may_move)
+                before.setdefault(place, []).extend(tracker.runs.made)
+                tracker.runs.made = []
+        elif event.type != "span:update":
+            tracker.tool_seen(span, source, now, has_ended)
+        if has_ended:
+            tracker.span_ended(span, source, now)
+        elif span.from_wire and (call := tracker.known(span)):
+            tracker.call_answered(call, span)
+
+    def _follow_other(self, event: Event, span: Span, source: Source) -> None:
+        if event.type == "devtools:client:ended":
+            self._tracker.process_ended(span, source, event.timestamp)
+        elif event.type == "span:waiting" and span.follows:
+            self._tracker.gap_seen(span, event.payload, event.timestamp)
+        elif event.type == "span:seen":
+            self._seen[span.span_id] = None
+            if len(self._seen) > _SEEN_REMEMBERED:
+                self._seen.popitem(last=False)
+
+    def _changes(self, event_type: str, span: Span) -> Object:
+        runs = self._tracker.runs
+        is_state = event_type in _STATES
+        changes: Object = {"kind": "tool"} if is_state and span.span_id in runs.tools else {}
+        if (move := runs.moves.get(span.run)) and event_type != "span:seen":
+            if move.run_id != span.run:
+                changes["runId"] = move.run_id
+            if is_state and span.span_id == move.span_id:
+                changes |= move.changes
+        return changes
+
+
+def _may_matter(envelopes: list[Envelope]) -> bool:
+    """Most batches hold no request, no tool call of a model's, and no messages outside a run."""
+    if (payloads := payloads_of(envelopes)) is None:
+        return True
+    text = b"\n".join(payloads)
+    if b'"api' in text or b"tool_" in text or "span:seen" in [one.event.type for one in envelopes]:
+        return True
+    end = 0
+    while (place := text.find(b'"role', end)) >= 0:
+        start, end = text.rfind(b"\n", 0, place) + 1, text.find(b"\n", place) % (len(text) + 1)
+        if text.find(b'"parentId":"', start, end) < 0:
+            return True
+    return False
+
+
+def _spans_in(envelopes: list[Envelope]) -> list[tuple[int, Span]]:
+    spans = []
+    for place, envelope in enumerate(envelopes):
+        event: Event | Raw = envelope.event
+        if not isinstance(event, Raw) and event.type.startswith(_NAMES_A_RUN):
+            try:
+                if envelope.pieces is None:
+                    spans.append((place, _read(event.payload)))
+            except (DecodeError, RecursionError):
+                continue
+    return spans
+
+
+def _in_order(spans: list[tuple[int, Span]], envelopes: list[Envelope]) -> list[tuple[int, Span]]:
+    """OTLP groups its spans by library, and not by time."""
+    if all(envelopes[place].event.type == "span:end" for place, _ in spans):
+        return sorted(spans, key=lambda pair: envelopes[pair[0]].event.timestamp)
+    return spans
+
+
+def _messages_in(value: Raw) -> list[Raw]:
+    items = raw_items(value) if value and memoryview(value)[0] == ord("[") else []
+    return items if items and memoryview(items[0])[0] == ord("{") else []

@@ -1,0 +1,1 @@
+"""Take secrets, or all content, out of events before they are stored."""

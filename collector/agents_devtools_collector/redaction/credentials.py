@@ -1,0 +1,101 @@
+"""Find credentials in text.
+
+Each rule has a few words, its hints, without which it cannot match. Only their places are tried,
+so a long prompt or an image costs one quick search.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from operator import itemgetter
+
+from agents_devtools_collector.redaction import logins, named_secrets, private_keys, token_shapes
+from agents_devtools_collector.redaction.secret_rules import (
+    REDACTED,
+    PlainText,
+    Range,
+    Rule,
+    compiled,
+)
+
+__all__ = ["REDACTED", "credentials_in", "merged", "replaced", "suspect_places"]
+
+# A colour can stand in the middle of a hint, as where grep has marked what it found.
+_COLOURED = Rule(("u001b[", "u001B[", "\\x1b[", "\\033["), "", lambda _text, _place: ())
+_RULES = (*token_shapes.RULES, *private_keys.RULES, *named_secrets.RULES, *logins.RULES, _COLOURED)
+_AS_SPACES = bytes.maketrans(b"\t\n\r\v`<", b"      ")
+# The search uses SIMD, and is six times as fast, for at most 64 hints at once. Hints of three
+# letters are searched apart, since it compares only as many letters as the shortest has.
+_AT_ONCE, _SHORT = 64, 3
+
+_Search = Callable[[bytes], Iterable[tuple[int, int, int]]]  # which hint, its start and its end
+
+
+def suspect_places(text: bytes) -> list[int]:
+    """Where a text, or JSON, deserves a closer look. In order."""
+    return sorted(place for place, _ in _confirmed(text, text))
+
+
+def credentials_in(printed: bytes) -> list[Range]:
+    """In order, and none touching another."""
+    plain = PlainText(printed)
+    text, found = plain.text, []
+    done: dict[object, int] = {}
+    for place, rule in sorted(_confirmed(text, text.translate(_AS_SPACES)), key=itemgetter(0)):
+        if place >= done.get(rule.find, 0):
+            for one in rule.find(text, place):
+                found.append(one)
+                done[rule.find] = one[1]
+    return [plain.as_printed(one) for one in merged(found)]
+
+
+def merged(ranges: Iterable[Range]) -> list[Range]:
+    result: list[Range] = []
+    for start, end in sorted(ranges):
+        if result and start <= result[-1][1]:
+            result[-1] = result[-1][0], max(result[-1][1], end)
+        else:
+            result.append((start, end))
+    return result
+
+
+def replaced(text: bytes, ranges: Iterable[Range]) -> bytes:
+    kept, done = [], 0
+    for start, end in ranges:
+        kept.append(text[done:start])
+        done = end
+    return REDACTED.encode().join([*kept, text[done:]])
+
+
+def _confirmed(text: bytes, searched: bytes) -> Iterator[tuple[int, Rule]]:
+    for search, rules_of in _searches():
+        for hint, place, _ in search(searched):
+            for rule in rules_of[hint]:
+                if compiled(rule.confirms).match(text, place):
+                    yield place, rule
+
+
+@cache
+def _searches() -> list[tuple[_Search, list[list[Rule]]]]:
+    """Each with the rules for each of its hints."""
+    rules_of: dict[bytes, list[Rule]] = {}
+    shared = b"\0"
+    owners = ((hint.encode(), rule) for rule in _RULES for hint in rule.hints)
+    for hint, rule in sorted(owners, key=itemgetter(0)):
+        # A search gives one hint for a place, so a hint stands for all that start with it.
+        shared = shared if hint.startswith(shared) else hint
+        if rule not in rules_of.setdefault(shared, []):
+            rules_of[shared].append(rule)
+    long = [hint for hint in rules_of if len(hint) > _SHORT]
+    groups = [long[n : n + _AT_ONCE] for n in range(0, len(long), _AT_ONCE)]
+    groups.append([hint for hint in rules_of if len(hint) <= _SHORT])
+    return [(_search_for(group), [rules_of[hint] for hint in group]) for group in groups]
+
+
+def _search_for(hints: list[bytes]) -> _Search:
+    try:
+        from ahocorasick_rs import BytesAhoCorasick, MatchKind
+    except ImportError:  # it has no build for the newest Python
+        search = re.compile(b"|".join(map(re.escape, hints))).finditer
+        return lambda text: [(hints.index(one[0]), *one.span()) for one in search(text)]
+    return BytesAhoCorasick(hints, MatchKind.LeftmostFirst).find_matches_as_indexes

@@ -1,0 +1,86 @@
+"""Where the Python client takes the model calls of a re-run. `agents_devtools._relay` is its side.
+
+It first asks what becomes of a call. One that goes live is then sent as ever, with the program's
+own transport. Any other is sent here, with the ticket that the asking gave.
+"""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from agents_devtools_collector.base import ports
+from agents_devtools_collector.base.forwarding import end_to_end, serving_on, upstream_session
+from agents_devtools_collector.replay.answering import send, spoilt
+from agents_devtools_collector.replay.answers import Answer
+from agents_devtools_collector.replay.fence import fencing
+from agents_devtools_collector.replay.rerun import Rerun, Verdict
+from agents_devtools_protocol import RELAY_VARIABLE, TICKET_HEADER, limits
+
+
+@asynccontextmanager
+async def relaying(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
+    """Gives the variables of the re-run."""
+    # The path is a secret, since the replies are the user's.
+    path, relay = f"/{secrets.token_hex(16)}", _Relay(rerun)
+    app = web.Application(client_max_size=2 * limits.HISTORY_BYTES)
+    app.router.add_post(path, relay.ask)
+    app.router.add_route("*", "/{path:.*}", relay.answer)
+    with ports.bind_tap(0) as listener:
+        async with serving_on(listener, app), fencing(rerun) as fence:
+            yield fence | {RELAY_VARIABLE: ports.url_of(listener) + path}
+
+
+class _Relay:
+    def __init__(self, rerun: Rerun) -> None:
+        self._rerun = rerun
+        self._tickets: dict[str, tuple[str, Verdict]] = {}
+
+    async def ask(self, request: web.Request) -> web.Response:
+        method, url = request.query["method"], request.query["url"]
+        verdict = self._rerun.decide(method, url, await request.read(), "retry" in request.query)
+        ticket, (answer, marks, fault) = None, verdict or Verdict()
+        # The client lets no connection through the fence, so we send a free request in its place.
+        is_fenced = self._rerun.fence is not None and self._rerun.fence.covers(url)
+        if answer or fault or is_fenced:
+            self._tickets[ticket := secrets.token_hex(16)] = url, Verdict(answer, marks, fault)
+        forwards, is_provider = bool(fault) or not answer, bool(verdict)
+        return web.json_response(
+            {"ticket": ticket, "marks": marks, "forwards": forwards, "is_provider": is_provider}
+        )
+
+    async def answer(self, request: web.Request) -> web.StreamResponse:
+        if not (found := self._tickets.pop(request.headers.get(TICKET_HEADER, ""), None)):
+            return web.json_response(
+                {"error": "This serves only the re-run that started it."}, status=403
+            )
+        url, (answer, _, fault) = found
+        body = await request.read()
+        try:
+            answer = answer or await _fetched(request, url, body, fault)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            return web.json_response(
+                {"error": f"The re-run cannot reach the provider: {error}"}, status=502
+            )
+        return await send(request, answer, {})
+
+
+async def _fetched(request: web.Request, url: str, body: bytes, fault: str | None) -> Answer:
+    headers = end_to_end(request.headers)
+    del headers[TICKET_HEADER]
+    async with (
+        upstream_session(trust_env=True) as session,
+        session.request(
+            request.method,
+            URL(url, encoded=True),
+            data=body or None,
+            headers=headers,
+            allow_redirects=bool(fault),
+        ) as upstream,
+    ):
+        if fault:
+            return await spoilt(upstream, fault)
+        return Answer(upstream.status, dict(end_to_end(upstream.headers)), [await upstream.read()])

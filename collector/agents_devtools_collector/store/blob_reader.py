@@ -1,0 +1,163 @@
+"""Take in the pieces that a recording brings.
+
+A file may be damaged, filtered, unredacted or a stranger's. So no id is believed: a piece is
+stored under the hash of what we keep of it, and what it lacks is marked.
+"""
+
+import contextlib
+import re
+import zlib
+from base64 import b64decode
+from collections.abc import Callable
+
+from msgspec import DecodeError, Raw, Struct, json
+
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.entries import event_of
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.loss_reports import Report
+from agents_devtools_collector.store.references import (
+    LARGEST_BYTES,
+    MISSING,
+    REFERENCE,
+    STRING,
+    TOKEN,
+    escaped,
+    reference,
+)
+from agents_devtools_protocol import NO_TIME, Envelope
+from agents_devtools_protocol.values import CONTENT
+
+_DEEPEST = 120
+_LACKING = "shared pieces of long values are missing"
+_OPENERS = {b"*": ord("["), b"~": ord('"')}
+_WHOLE_TOKEN = re.compile(rb'(?<!\\)"\$([=*])([\w-]{16})"')
+_NAMED = re.compile(rb'(?<!\\)("[^"\\]{1,200}"\s*:\s*)' + REFERENCE.pattern)
+# As a script may write it again: with the keys exchanged, or the size as a fraction or as text.
+_SIZE, _ID = rb'"bytes"\s*:\s*"?[\d.]{1,14}"?', rb'"\$piece"\s*:\s*"([\w-]{16})"'
+_RESPELT = re.compile(rb"\{\s*(?:%b\s*,\s*%b|%b\s*,\s*%b)\s*\}" % (_ID, _SIZE, _SIZE, _ID))
+_CONTENT = {b'"%b":' % name.encode() for name in CONTENT}
+_LIKE_A_SECRET = b'"q7Zx2LmV9pTk4RwB"'
+_MASKED = re.compile(rb'\{("\$[=*][\w-]{16}"):null\}')
+
+
+class _Carried(Struct, array_like=True, gc=False):
+    id: str
+    value: Raw
+    encoding: str | None = None
+
+
+_decode = json.Decoder(_Carried).decode
+_check = json.Decoder(Raw).decode
+
+
+class Adopter:
+    def __init__(self, pieces: Pieces, clean: Callable[[bytes], bytes]) -> None:
+        self._pieces = pieces
+        self._clean = clean
+        self._renamed: dict[bytes, bytes] = {}
+        self._latest: Envelope | None = None
+        self._lacking: dict[str | None, tuple[float, float]] = {}  # when, for each sender
+
+    def losses(self) -> list[Report]:
+        """Of the pieces that were found missing since the last call."""
+        if not self._lacking:
+            return []
+        lacking, self._lacking = self._lacking, {}
+        return [
+            Report(
+                type="devtools:missing",
+                reasons={_LACKING: None},
+                sender=sender,
+                since=since - 0.001,
+                until=until + 0.001,
+            )
+            for sender, (since, until) in lacking.items()
+        ]
+
+    def take_pieces(self, envelope: Envelope) -> None:
+        self._latest = envelope
+        if envelope.pieces:
+            self.take(envelope.pieces)
+            envelope.pieces = []
+
+    def take(self, carried: list[Raw]) -> None:
+        for raw in carried:
+            # A piece that makes no sense is left out, and so is marked wherever it is wanted.
+            with contextlib.suppress(DecodeError, RecursionError, ValueError, zlib.error):
+                self._take(_decode(raw))
+
+    def resolved(self, payload: Raw) -> bytes:
+        """With references to our own pieces."""
+        plain = _RESPELT.sub(lambda found: reference(found[1] or found[2], 0), bytes(payload))
+        return REFERENCE.sub(self._reference, _NAMED.sub(self._unless_secret, plain))
+
+    def _unless_secret(self, member: re.Match[bytes]) -> bytes:
+        """A piece does not know the name of the attribute that refers to it."""
+        probe = member[1] + _LIKE_A_SECRET
+        is_secret = member[1] not in _CONTENT and (cleaned := self._clean(probe)) != probe
+        shape = self._pieces.shape(self._renamed.get(member[2], member[2]))
+        return cleaned if is_secret and shape and shape.opener == ord('"') else member[0]
+
+    def _take(self, piece: _Carried) -> None:
+        if piece.encoding is None:
+            text = bytes(piece.value)
+        else:
+            deflated = b64decode(json.decode(piece.value, type=str))
+            text = zlib.decompressobj().decompress(deflated, LARGEST_BYTES).decode().encode()
+        text = TOKEN.sub(self._token, json.format(text, indent=-1))
+        shape = self._pieces.measure(text)
+        if shape.size > LARGEST_BYTES or shape.depth > _DEEPEST or text == b"[]":
+            return
+        if shape.depth > 1 and not _has_its_tokens_in_place(text):
+            return
+        if self._clean(text) != text:
+            text = self._redacted(text)
+        is_deflated = piece.encoding is not None and shape.depth == 1
+        ours, theirs = self._pieces.put(text, deflate=is_deflated), piece.id.encode()
+        if ours == theirs:
+            self._renamed.pop(theirs, None)
+        else:
+            self._renamed[theirs] = ours
+
+    def _redacted(self, text: bytes) -> bytes:
+        """Strings come inline, to be seen beside their names. Other tokens are hidden as keys."""
+
+        def shown(string: re.Match[bytes]) -> bytes:
+            if whole := _WHOLE_TOKEN.fullmatch(string[0]):
+                shape = self._pieces.shape(whole[2])
+                if whole[1] == b"*" or not shape or shape.opener != ord('"'):
+                    return b"{%b:null}" % string[0]
+            return Expander(self._pieces).built(string[0])
+
+        def hidden(string: re.Match[bytes]) -> bytes:
+            return string[0] if _MASKED.match(cleaned, string.start() - 1) else escaped(string[0])
+
+        cleaned = self._clean(STRING.sub(shown, text))
+        return _MASKED.sub(rb"\1", STRING.sub(hidden, cleaned))
+
+    def _token(self, found: re.Match[bytes]) -> bytes:
+        kind, piece_id = found[1], self._renamed.get(found[2], found[2])
+        shape = self._pieces.shape(piece_id)
+        if shape is None or shape.opener != _OPENERS.get(kind, shape.opener):
+            return self._missing()
+        return b"$" + kind + piece_id
+
+    def _reference(self, found: re.Match[bytes]) -> bytes:
+        piece_id = self._renamed.get(found[1], found[1])
+        shape = self._pieces.shape(piece_id)
+        return reference(piece_id, shape.size) if shape else b'"%b"' % self._missing()
+
+    def _missing(self) -> bytes:
+        latest = self._latest
+        sender, ms = (latest.sender, event_of(latest).timestamp) if latest else (None, NO_TIME + 1)
+        since, until = self._lacking.get(sender, (ms, ms))
+        self._lacking[sender] = min(since, ms), max(until, ms)
+        return MISSING
+
+
+def _has_its_tokens_in_place(text: bytes) -> bool:
+    """Whether it will still be JSON when they are replaced. Raises DecodeError, too, if not."""
+    tried = _WHOLE_TOKEN.sub(lambda found: b"0,0" if found[1] == b"*" else b"0", text)
+    _check(tried)
+    return all(kind == b"~" for kind, _ in TOKEN.findall(tried))

@@ -1,0 +1,134 @@
+"""A dataset's messages, tool lists and images: each once, by its hash, in a temporary file."""
+
+import errno
+import hashlib
+import sqlite3
+import threading
+import zlib
+from base64 import urlsafe_b64encode
+from bisect import bisect_right
+from typing import Any, NamedTuple
+
+from agents_devtools_collector.store.references import TOKEN
+
+_SHAPES_REMEMBERED = 20_000
+_TABLE = """
+    pragma journal_mode = memory;
+    pragma synchronous = off;
+    pragma secure_delete = off;
+    create table pieces (
+        id blob primary key, generation, size, depth, opener, is_deflated, content
+    )
+"""
+_IDS_A_STATEMENT = 500
+_TEXTS = """
+    select
+        cast(group_concat(id, ' ') as blob), group_concat(length(content), ' '),
+        cast(group_concat(content, '') as blob)
+    from pieces where id in ({}) and not is_deflated
+"""
+
+
+class Shape(NamedTuple):
+    size: int  # with all that it refers to
+    depth: int
+    opener: int  # its first byte
+
+
+class Pieces:
+    """A piece is JSON text that may refer to earlier pieces. Safe across threads.
+
+    Methods raise OSError if the disk fails.
+    """
+
+    def __init__(self) -> None:
+        self.added_bytes = 0
+        self._generations = [0]  # the seq at which each began
+        self._shapes: dict[bytes, Shape] = {}
+        self._lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+
+    def put(self, text: bytes, *, deflate: bool = False) -> bytes:
+        """Returns its id."""
+        piece_id = id_of(text)
+        generation = self._generations[-1]
+        content = zlib.compress(text) if deflate else text
+        row = piece_id, generation, *self.measure(text), deflate, content
+        if self._execute("insert or ignore into pieces values (?, ?, ?, ?, ?, ?, ?)", *row):
+            self.added_bytes += len(content)
+        else:
+            renew = "update pieces set generation = ?1 where id = ?2 and generation < ?1"
+            self._execute(renew, generation, piece_id)
+        return piece_id
+
+    def measure(self, text: bytes) -> Shape:
+        inner = [shape for _, one in TOKEN.findall(text) if (shape := self.shape(one))]
+        depth = max((shape.depth for shape in inner), default=0) + 1
+        return Shape(len(text) + sum(shape.size for shape in inner), depth, text[0])
+
+    def shape(self, piece_id: bytes) -> Shape | None:
+        if shape := self._shapes.get(piece_id):
+            return shape
+        row = self._execute("select size, depth, opener from pieces where id = ?", piece_id)
+        if len(self._shapes) > _SHAPES_REMEMBERED:
+            self._shapes = {}
+        return self._shapes.setdefault(piece_id, Shape(*row)) if row else None
+
+    def stored(self, piece_id: bytes) -> tuple[bytes, bool] | None:
+        """Its content, and whether that is deflated."""
+        row = self._execute("select content, is_deflated from pieces where id = ?", piece_id)
+        return (row[0], bool(row[1])) if row else None
+
+    def text(self, piece_id: bytes) -> bytes | None:
+        if (stored := self.stored(piece_id)) is None:
+            return None
+        return zlib.decompress(stored[0]) if stored[1] else stored[0]
+
+    def texts(self, ids: list[bytes]) -> dict[bytes, bytes]:
+        """Those that exist and are not deflated, in few statements."""
+        found = {}
+        for start in range(0, len(ids), _IDS_A_STATEMENT):
+            some = ids[start : start + _IDS_A_STATEMENT]
+            # As one row, since each row gives up the GIL and then waits to get it back.
+            listed, sizes, joined = self._execute(_TEXTS.format(",".join("?" * len(some))), *some)
+            end = 0
+            for piece_id, size in zip((listed or b"").split(), (sizes or "").split(), strict=True):
+                found[piece_id] = joined[end : (end := end + int(size))]
+        return found
+
+    def begin_generation(self, seq: int) -> None:
+        """The caller will put again every piece that events from `seq` on refer to."""
+        self._generations.append(seq)
+
+    def discard_until(self, seq: int) -> None:
+        """Drop the generations that no event after `seq` is part of."""
+        oldest = self._generations[bisect_right(self._generations, seq + 1) - 1]
+        if oldest:
+            # A few at a time, since the journal holds in memory all that a statement deletes.
+            some = "select rowid from pieces where generation < ? limit 2000"
+            while self._execute(f"delete from pieces where rowid in ({some})", oldest):
+                pass
+            self._shapes = {}
+
+    def __del__(self) -> None:
+        if self._database is not None:
+            self._database.close()
+
+    def _execute(self, statement: str, *values: object) -> Any:
+        """The row that it finds, or how many it changed."""
+        try:
+            with self._lock:
+                if self._database is None:
+                    # Its file has no name on disk, so even a killed collector leaves nothing.
+                    self._database = sqlite3.connect(
+                        "", isolation_level=None, check_same_thread=False
+                    )
+                    self._database.executescript(_TABLE)
+                cursor = self._database.execute(statement, values)
+                return cursor.fetchone() if cursor.description else cursor.rowcount
+        except sqlite3.OperationalError as error:
+            raise OSError(errno.ENOSPC, f"the temporary folder failed: {error}") from None
+
+
+def id_of(text: bytes) -> bytes:
+    return urlsafe_b64encode(hashlib.sha256(text).digest()[:12])

@@ -1,0 +1,309 @@
+"""Redact streamed text. Its `span:delta` events may each hold only a few letters of a secret.
+
+A delta is judged with the text before it, and is nearly always stored as it came. Only an ending
+that may be the start of a secret, such as `sk-pr` or `password = hun`, is held back. It is stored
+with the next delta that settles it, or in a delta of its own when the span or its process ends.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from msgspec import DecodeError, Raw, Struct, json
+from msgspec.structs import replace
+
+from agents_devtools_collector.redaction.credentials import replaced, suspect_places
+from agents_devtools_collector.redaction.redactor import Redactor
+from agents_devtools_collector.redaction.secret_rules import Range
+from agents_devtools_collector.redaction.token_shapes import unfinished_token
+from agents_devtools_collector.store.entries import event_of
+from agents_devtools_collector.store.packing import replace_payload
+from agents_devtools_protocol import Envelope, Event, limits
+from agents_devtools_protocol.lenient_json import raw_members
+from agents_devtools_protocol.values import known
+
+_CONTEXT = 400  # letters of stored text that the next delta is judged with
+_LONGEST_HELD = 65_536
+_REMEMBERED_BYTES, _BYTES_OF_A_STREAM = 16 * limits.MIB, 600
+_GATHERED_BYTES = limits.MIB
+# An ending is in doubt if one of these, coming next, would change what counts as a secret.
+_RANDOM = "Zq8vT3mKp1Lw" * 4
+_CONTINUATIONS = (_RANDOM.encode(), _RANDOM.encode() + b"@", b"\n")
+_REACH_OF_A_KEY = 500  # how far after its body the last line of a private key may come
+_WORDS_OF_A_PATTERN = 8
+_FIELDS = ("text", "reasoning")
+_GONE = ("devtools:client:ended", "devtools:client:lost")
+
+_Key = tuple[object, object, str]  # the run, the span, and `text` or `reasoning`
+
+
+class _Payload(Struct, rename="camel", gc=False):
+    run_id: str | int | None = None
+    span_id: str | int | None = None
+    text: Any = None
+    reasoning: Any = None
+    position: Any = None
+    sender: Any = None
+
+
+_read = json.Decoder(_Payload).decode
+
+
+class _Origin(NamedTuple):
+    """Of a stream's latest delta. The envelope itself would keep its whole batch in memory."""
+
+    channel: str
+    agent: str | None
+    name: str | None
+    timestamp: float
+    sender: str | None
+    position: int | None
+
+
+class _Stream(Struct, frozen=True, gc=False):
+    stored: str = ""  # its last letters, as they were sent
+    held: str = ""
+    searched: int = 0  # how much was held when it was last searched
+    origin: _Origin | None = None
+
+
+_NEW = _Stream()
+
+
+class _Delta(Struct, gc=False):
+    place: int  # in its batch
+    text: str
+    position: Any
+
+
+class Deltas:
+    """For one thread at a time."""
+
+    def __init__(self, redactor: Redactor | None) -> None:
+        self._is_on = redactor is not None
+        self._redactor = redactor = redactor or Redactor()
+        self._streams: dict[_Key, _Stream] = {}  # the latest last
+        self._holding: set[_Key] = set()
+        self._bytes = 0
+        self._unwritten: dict[_Key, _Stream | None] = {}
+        # Nothing says how a match of the user's own pattern starts, so the last words always wait.
+        has_spaces = any(re.search(r" |\\s", one.pattern) for one in redactor.patterns)
+        self._words_held = _WORDS_OF_A_PATTERN if has_spaces else 1 if redactor.patterns else 0
+
+    def apply(self, envelopes: list[Envelope], *, is_last: bool = False) -> list[Envelope]:
+        """The same events, changed in place, and a new delta for each ending that is let go."""
+        if not self._is_on:
+            return envelopes
+        self._unwritten = {}
+        if not (self._holding or _has_deltas(envelopes)):
+            return envelopes
+        events = _events_of(envelopes)
+        arrived = _deltas_in(events)
+        doubtful = [key for key, deltas in arrived.items() if not self._passes(key, deltas)]
+        if not (doubtful or self._holding or self._bytes > _REMEMBERED_BYTES):
+            return envelopes
+        ends = self._ends_in(events)
+        for key in doubtful:
+            deltas = arrived[key]
+            is_over = is_last or ends.get(key[:2], -1) > deltas[-1].place
+            self._redact(key, deltas, envelopes, is_over)
+        let_go = {key: len(events) for key in self._oldest() if key not in arrived}
+        self._unwritten |= dict.fromkeys(let_go)
+        if is_last:
+            let_go |= dict.fromkeys(self._holding, len(events))
+        let_go |= {(*span, field): place for span, place in ends.items() for field in _FIELDS}
+        result = envelopes.copy()
+        for key, place in sorted(let_go.items(), key=itemgetter(1), reverse=True):
+            if key in self._holding and key not in arrived:
+                result.insert(place, self._rest_of(key))
+        return result
+
+    def written(self) -> None:
+        """Without this the last `apply` is forgotten, since a batch that failed comes again."""
+        for key, stream in self._unwritten.items():
+            self._holding.discard(key)
+            if before := self._streams.pop(key, None):
+                self._bytes -= _size(key, before)
+            if stream:
+                self._streams[key] = stream
+                self._bytes += _size(key, stream)
+                if stream.held:
+                    self._holding.add(key)
+        self._unwritten = {}
+
+    def of_files(self, batches: Iterable[list[Envelope]]) -> Iterator[list[Envelope]]:
+        """Deltas are gathered, so that few are held back and a recording keeps its events."""
+        gathered: list[Envelope] = []
+        size = 0
+        for envelopes in batches:
+            if not (gathered or self._holding or _has_deltas(envelopes)):
+                yield envelopes
+                continue
+            if size > _GATHERED_BYTES:
+                yield self.apply(gathered)
+                self.written()
+                gathered, size = [], 0
+            gathered += envelopes
+            size += sum([len(event.payload) + 200 for event in _events_of(envelopes)])
+            size += sum([len(piece) for one in envelopes for piece in one.pieces or ()])
+        yield self.apply(gathered, is_last=True)
+
+    def _passes(self, key: _Key, deltas: list[_Delta]) -> bool:
+        """Whether they can be stored as they are. If so, they are remembered."""
+        stream = self._streams.get(key, _NEW)
+        text = stream.stored + "".join([delta.text for delta in deltas])
+        continued = text.rstrip("\\") + _RANDOM + "@"
+        if stream.held or self._words_held or suspect_places(json.encode(continued)):
+            return False
+        self._unwritten[key] = _Stream(text[-_CONTEXT:])
+        return True
+
+    def _redact(
+        self, key: _Key, deltas: list[_Delta], envelopes: list[Envelope], is_over: bool
+    ) -> None:
+        stream = self._streams.get(key, _NEW)
+        first, last = deltas[0].position, deltas[-1].position
+        earlier = stream.origin and stream.origin.position
+        if type(first) is int and earlier is not None and first <= earlier:
+            stream = _NEW  # the stream is sent again, and with it what was held
+        texts, stream = self._settled(stream, [delta.text for delta in deltas], is_over)
+        for delta, text in zip(deltas, texts, strict=True):
+            changes: dict[str, object] = {key[2]: text} if text != delta.text else {}
+            if delta is deltas[-1] and stream.held:
+                changes["held"] = len(stream.held)
+            if changes:
+                envelope = envelopes[delta.place]
+                members = raw_members(event_of(envelope).payload)
+                replace_payload(envelope, json.encode(members | changes))
+        envelope = envelopes[deltas[-1].place]
+        event, position = event_of(envelope), last if type(last) is int else None
+        origin = _Origin(
+            envelope.channel, event.agent, event.name, event.timestamp, envelope.sender, position
+        )
+        self._unwritten[key] = replace(stream, origin=origin)
+
+    def _settled(
+        self, stream: _Stream, texts: list[str], is_over: bool
+    ) -> tuple[list[str], _Stream]:
+        """What to store for each of the texts, and the stream after them."""
+        held = stream.held + "".join(texts)
+        # Searching a long secret again for each of its deltas would take quadratic time.
+        if not is_over and stream.searched > _CONTEXT and len(held) < stream.searched * 1.1:
+            return [""] * len(texts), replace(stream, held=held)
+        whole, start = (stream.stored + held).encode(), len(stream.stored.encode())
+        secrets = self._redactor.secrets_in(whole)
+        cut = len(whole) if is_over else max(self._start_of_doubt(whole, secrets), start)
+        if len(whole) - cut > _LONGEST_HELD:
+            cut = len(whole)
+        ends = accumulate(
+            map(len, map(str.encode, texts)), initial=start + len(stream.held.encode())
+        )
+        stored, done = [], start
+        for number, end in enumerate(list(ends)[1:], 1):
+            end = max(min(end, cut), done)
+            inside = [(max(a, done) - done, b - done) for a, b in secrets if a < end > done < b]
+            piece = replaced(whole[done:end], inside)
+            # Each delta is redacted alone later, where `password = getp` would pass for a secret.
+            if number < len(texts) and len(piece) > 8 and self._redactor.secrets_in(piece):
+                stored.append("")
+            else:
+                stored.append(piece.decode(errors="replace"))
+                done = max(end, done + inside[-1][1]) if inside else end
+        before, held = whole[:done].decode(errors="ignore"), whole[done:].decode(errors="ignore")
+        return stored, _Stream(before[-_CONTEXT:], held, len(held))
+
+    def _start_of_doubt(self, text: bytes, secrets: list[Range]) -> int:
+        if len(whole := text.rstrip(b"\\")) < len(text):  # an escape is cut in two
+            cut = self._start_of_doubt(whole, self._redactor.secrets_in(whole))
+            return cut if cut < len(whole) else len(text)
+        doubts = [len(text), unfinished_token(text)]
+        for more in _CONTINUATIONS:
+            doubts += (start for start, _ in {*secrets} ^ {*self._redactor.secrets_in(text + more)})
+        for start, end in secrets:
+            is_open = text.startswith(b"----", start) and not text.endswith(b"-----", 0, end)
+            if len(text) - end <= (_REACH_OF_A_KEY if is_open else 0):
+                doubts.append(start)
+        if self._words_held:
+            words = re.match(rb"(?:\S*\s?){%d}" % self._words_held, text[:-_CONTEXT:-1])
+            assert words
+            doubts.append(len(text) - len(words[0].rstrip()))
+        cut = min(doubts)
+        while text[cut : cut + 1] and text[cut] & 0xC0 == 0x80:  # the middle of a character
+            cut -= 1
+        return next((start for start, end in secrets if start < cut < end), cut)
+
+    def _ends_in(self, events: list[Event]) -> dict[tuple[object, object], int]:
+        """The place of the event that ends each span, or its process."""
+        ends: dict[tuple[object, object], int] = {}
+        for place, event in enumerate(events):
+            if event.type == "span:end" and (payload := _payload_of(event)):
+                ends[payload.run_id, payload.span_id] = place
+            elif event.type in _GONE and (payload := _payload_of(event)) and payload.sender:
+                for key in self._holding:
+                    if (origin := self._streams[key].origin) and origin.sender == payload.sender:
+                        ends[key[:2]] = place
+        return ends
+
+    def _oldest(self) -> Iterator[_Key]:
+        """Those that have to be forgotten to make room."""
+        excess = self._bytes - _REMEMBERED_BYTES
+        for key, stream in self._streams.items():
+            if excess <= 0:
+                return
+            excess -= _size(key, stream)
+            yield key
+
+    def _rest_of(self, key: _Key) -> Envelope:
+        origin = self._streams[key].origin
+        assert origin
+        [text], stream = self._settled(self._streams[key], [""], is_over=True)
+        self._unwritten.setdefault(key, stream)
+        position = None if origin.position is None else origin.position + 1
+        payload = known({"spanId": key[1], "runId": key[0], "position": position, key[2]: text})
+        event = Event(
+            type="span:delta",
+            agent=origin.agent,
+            name=origin.name,
+            payload=Raw(json.encode(payload)),
+            timestamp=origin.timestamp,
+        )
+        return Envelope(channel=origin.channel, event=event)
+
+
+def _has_deltas(envelopes: list[Envelope]) -> bool:
+    try:
+        return "span:delta" in [envelope.event.type for envelope in envelopes]
+    except AttributeError:  # an event is kept as text, for its unknown fields
+        return "span:delta" in [event.type for event in _events_of(envelopes)]
+
+
+def _events_of(envelopes: list[Envelope]) -> list[Event]:
+    events = [envelope.event for envelope in envelopes]
+    return list(map(event_of, envelopes)) if Raw in map(type, events) else events
+
+
+def _deltas_in(events: list[Event]) -> dict[_Key, list[_Delta]]:
+    found: dict[_Key, list[_Delta]] = defaultdict(list)
+    for place, event in enumerate(events):
+        if event.type == "span:delta" and (one := _payload_of(event)):
+            if type(one.text) is str:
+                found[one.run_id, one.span_id, "text"].append(_Delta(place, one.text, one.position))
+            if type(one.reasoning) is str:
+                delta = _Delta(place, one.reasoning, one.position)
+                found[one.run_id, one.span_id, "reasoning"].append(delta)
+    return found
+
+
+def _payload_of(event: Event) -> _Payload | None:
+    try:
+        return _read(event.payload)
+    except (DecodeError, RecursionError):
+        return None
+
+
+def _size(key: _Key, stream: _Stream) -> int:
+    letters = len(f"{key[0]}{key[1]}{stream.origin}") + len(stream.stored) + len(stream.held)
+    return _BYTES_OF_A_STREAM + letters

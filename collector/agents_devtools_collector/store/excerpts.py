@@ -1,0 +1,130 @@
+"""What views and rules need of a large value, worked out one value at a time.
+
+In SQL the same would hold two thousand whole values at once, and several copies of each.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+from msgspec import DecodeError, json
+
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.references import WHOLE_TOKEN
+from agents_devtools_protocol.lenient_json import decode_json, raw_items, raw_members
+
+_ANSWERS_REMEMBERED = 20_000
+_NEVER_PACKED = 1024  # bytes
+# As in the macros `last_text` and `is_whole`. A test holds both to them.
+_TEXT_NAMES = (
+    "content", "prompt", "question", "message", "query", "input", "answer", "output", "text",
+    "result",
+)  # fmt: skip
+_PLACEHOLDER = re.compile(rb'"<[^"<>]*>"').search
+_WHOLE_ESCAPES = re.compile(r'"(?:[^"\\]|\\u.{4}|\\[^u])*').match
+
+
+class Excerpts:
+    """Methods take JSON text as the index holds it. Safe across threads."""
+
+    def __init__(self, expander: Expander) -> None:
+        self.expander = expander
+        self._last = lru_cache(_ANSWERS_REMEMBERED)(self._last_content)
+        self._digest = lru_cache(_ANSWERS_REMEMBERED)(self._digest_of)
+
+    def start(self, given: bytes, characters: int) -> str:
+        """The start of a string's own text, or of another value's JSON."""
+        head = self.expander.head(given, characters * 6 + 6)
+        if string := _WHOLE_ESCAPES(head):
+            head = decode_json(string[0] + '"')
+        return head[:characters]
+
+    def last_text(self, given: bytes, speaker: str) -> str:
+        """What the macro of that name gives for the whole value, or "" for its NULL."""
+        value = self.expander.opened(self.expander.as_in_a_piece(given))
+        if value.startswith(b"["):
+            value = self._last_content(value, speaker)
+        elif value.startswith(b"{"):
+            value = self._content_of(self._members(value), speaker)
+        if not (value := self.expander.opened(value)).startswith(b"["):
+            return self._string(value) if value.startswith(b'"') else ""
+        texts = (self._members(part).get("text", b"null") for part in self._items(value))
+        return "\n".join(self._string(one) for one in texts if one != b"null")
+
+    def only(self, given: bytes, shape: dict[str, Any]) -> bytes:
+        """The value with only the members that `shape` names, also in each item of a list. For a
+        member, `shape` has another shape, or true for all of it, or how much of its `start`."""
+        return self._only(self.expander.as_in_a_piece(given), shape)
+
+    def comparable(self, given: bytes) -> bytes:
+        """Short JSON that is equal for equal values, and that fails `is_whole` if they do."""
+        # Only a reference is short enough to remember.
+        return self._digest(given) if len(given) < 100 else self._digest_of(given)
+
+    def _digest_of(self, given: bytes) -> bytes:
+        text = self.expander.whole(given)
+        if len(text) < _NEVER_PACKED:  # an equal value may have come with fewer spaces
+            return text
+        lower = text.lower()
+        if b"redacted" in lower or "…(truncated)".encode() in lower or _PLACEHOLDER(text):
+            return b'"redacted"'
+        if not text.startswith(b'"'):
+            try:
+                text = json.encode(decode_json(text), order="sorted")
+            except (DecodeError, RecursionError):  # it is compared as it was written
+                pass
+        return b'{"sha256":"%b"}' % sha256(text).hexdigest().encode()
+
+    def _only(self, value: bytes, shape: Any) -> bytes:
+        if shape is True:
+            return self.expander.built(value)
+        if isinstance(shape, int):
+            return value if value == b"null" else json.encode(self._string(value)[:shape])
+        if (value := self.expander.opened(value)).startswith(b"["):
+            return b"[%b]" % b",".join(self._only(item, shape) for item in self._items(value))
+        members = self._members(value)
+        return b"{%b}" % b",".join(
+            b"%b:%b" % (json.encode(name), self._only(members[name], inner))
+            for name, inner in shape.items()
+            if name in members
+        )
+
+    def _content_of(self, members: dict[str, bytes], speaker: str) -> bytes:
+        if said := self._last_content(members.get("messages", b""), speaker):
+            return said
+        named = (members[name] for name in _TEXT_NAMES if name in members)
+        for value in members.values() if len(members) == 1 else named:
+            if self.expander.opened(value).startswith(b'"'):
+                return value
+        return members.get("content", b"")
+
+    def _last_content(self, messages: bytes, speaker: str) -> bytes:
+        """Not yet expanded, and empty if there is no such message."""
+        messages = self.expander.opened(messages)
+        for item in map(bytes, reversed(raw_items(messages) if messages[:1] == b"[" else [])):
+            if _is_splice(item):
+                if last := self._last(item, speaker):
+                    return last
+            elif (members := self._members(item)).get("role") == json.encode(speaker):
+                return members.get("content", b"null")
+        return b""
+
+    def _members(self, value: bytes) -> dict[str, bytes]:
+        text = self.expander.opened(value)
+        members = raw_members(text) if text.startswith(b"{") else {}
+        return {name: bytes(one) for name, one in members.items()}
+
+    def _items(self, listed: bytes) -> Iterator[bytes]:
+        for item in map(bytes, raw_items(listed) if listed.startswith(b"[") else []):
+            yield from self._items(self.expander.opened(item)) if _is_splice(item) else [item]
+
+    def _string(self, value: bytes) -> str:
+        """A string's own text, or another value's JSON."""
+        text = self.expander.built(value)
+        return str(decode_json(text)) if text.startswith(b'"') else text.decode()
+
+
+def _is_splice(item: bytes) -> bool:
+    return item.startswith(b'"$*') and bool(WHOLE_TOKEN(item))

@@ -1,0 +1,149 @@
+"""Give back the values that references stand for, or as little of them as is needed."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+
+from msgspec import Raw
+
+from agents_devtools_collector.store.abridging import Abridger
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.references import (
+    MISSING,
+    PACKED_END,
+    REFERENCE,
+    STRING,
+    TOKEN,
+    WHOLE_TOKEN,
+    escaped,
+    token,
+    unescaped,
+)
+from agents_devtools_protocol import limits
+
+_WORTH_REMEMBERING = range(4096, 256 * 1024)
+_REMEMBERED_BYTES = 24 * limits.MIB
+_ANSWERS_REMEMBERED = 20_000
+
+
+class Expander:
+    """Reads JSON text that may hold references, or be abridged. Safe across threads."""
+
+    def __init__(self, pieces: Pieces) -> None:
+        self.pieces = pieces
+        self.abridger = Abridger()
+        self._built: dict[bytes, bytes] = {}  # each call of a conversation needs the same ones
+        self._built_bytes = 0
+        self._mentions = lru_cache(_ANSWERS_REMEMBERED)(self._piece_mentions)
+        # Apart, or the answers for the pieces of a large value would push these out.
+        self._value_mentions = lru_cache(_ANSWERS_REMEMBERED)(self._mentions)
+
+    def whole(self, text: bytes) -> bytes:
+        return b"".join(self._values(text, lambda token: [self.built(token)]))
+
+    def built(self, text: bytes) -> bytes:
+        """The same for a piece's text, which spells its references otherwise."""
+        return self._assembled(text, self._beneath(text))
+
+    def line(self, line: bytes) -> bytes:
+        """A line of a recording, without its line break."""
+        return self.whole(line[: -len(PACKED_END)] + b"}") if line.endswith(PACKED_END) else line
+
+    def head(self, text: bytes, characters: int) -> str:
+        start = bytearray()
+        for fragment in self._values(text, self._fragments):
+            start += fragment[: characters * 4]
+            if len(start) >= characters * 4:
+                break
+        return start.decode(errors="ignore")[:characters]
+
+    def mentions(self, text: bytes, search: str) -> bool:
+        """Whether the whole text holds `search`, in any case."""
+        search = search.lower()
+        own = self.abridger.whole_json(REFERENCE.sub(b"\0", text))
+        return search in own.decode().lower() or any(
+            self._value_mentions(piece_id, search) for piece_id, _ in REFERENCE.findall(text)
+        )
+
+    def as_in_a_piece(self, value: Raw | bytes) -> bytes:
+        """A value of an event, as a piece would spell it."""
+        if found := REFERENCE.fullmatch(text := bytes(value)):
+            return b'"$=%b"' % found[1]
+        return escaped(self.whole(text))
+
+    def opened(self, value: Raw | bytes) -> bytes:
+        """The text of the piece that a token stands for. Any other value stays as it is."""
+        found = WHOLE_TOKEN(value := bytes(value))
+        return self._text(found[2]) if found else value
+
+    def _values(self, text: bytes, build: Callable[[bytes], Iterable[bytes]]) -> Iterator[bytes]:
+        done = 0
+        for found in REFERENCE.finditer(text):
+            yield self.abridger.whole_json(text[done : found.start()])
+            yield from build(token(b"=", found[1]))
+            done = found.end()
+        yield self.abridger.whole_json(text[done:])
+
+    def _fragments(self, text: bytes) -> Iterator[bytes]:
+        """`built`, reading a piece only when its turn comes."""
+        done = 0
+        for found in TOKEN.finditer(text):
+            quote, inner = found[1] != b"~", self._text(found[2])
+            yield unescaped(text[done : found.start() - quote])
+            yield from self._fragments(inner if found[1] == b"=" else inner[1:-1])
+            done = found.end() + quote
+        yield unescaped(text[done:])
+
+    def _beneath(self, text: bytes) -> dict[bytes, bytes]:
+        """The pieces that it needs and that are not built yet, read a level at a time."""
+        texts: dict[bytes, bytes] = {}
+        level = [text]
+        while ids := [
+            piece_id
+            for one in level
+            if b"$" in one
+            for _, piece_id in TOKEN.findall(one)
+            if piece_id not in self._built and piece_id not in texts
+        ]:
+            texts |= (found := self.pieces.texts(list(dict.fromkeys(ids))))
+            level = list(found.values())
+        return texts
+
+    def _assembled(self, text: bytes, texts: dict[bytes, bytes]) -> bytes:
+        if b"$" not in text:
+            return unescaped(text)
+        parts: list[bytes | memoryview] = []
+        done = 0
+        for found in TOKEN.finditer(text):
+            kind, piece_id = found.groups()
+            if (built := self._built.get(piece_id)) is None:
+                inner = texts.pop(piece_id, None) or self._text(piece_id)
+                built = self._assembled(inner, texts)
+                if len(built) in _WORTH_REMEMBERING and b"$" in inner:
+                    self._remember(piece_id, built)
+            quote = kind != b"~"
+            parts.append(unescaped(text[done : found.start() - quote]))
+            parts.append(built if kind == b"=" else memoryview(built)[1:-1])
+            done = found.end() + quote
+        return b"".join([*parts, unescaped(text[done:])])
+
+    def _remember(self, piece_id: bytes, built: bytes) -> None:
+        if (size := self._built_bytes + len(built)) > _REMEMBERED_BYTES:
+            self._built, size = {}, len(built)
+        self._built[piece_id], self._built_bytes = built, size
+
+    def _text(self, piece_id: bytes) -> bytes:
+        return self.pieces.text(piece_id) or b'"%b"' % MISSING
+
+    def _piece_mentions(self, piece_id: bytes, search: str) -> bool:
+        text = self._text(piece_id)
+        inner = []
+
+        def shown(string: re.Match[bytes]) -> bytes:
+            if found := WHOLE_TOKEN(string[0]):
+                inner.append(found[2])
+                return b"\0"
+            return self.built(string[0])  # a match may lie across its parts
+
+        own = STRING.sub(shown, text) if b"$" in text else unescaped(text)
+        return search in own.decode().lower() or any(self._mentions(one, search) for one in inner)

@@ -1,0 +1,143 @@
+"""Split a large JSON value into pieces, so that what it shares with earlier ones is stored once.
+
+Where a list is cut depends on its items and not on their places. So a history that grows, is
+edited or loses its start keeps most of its pieces. Only what is new is redacted.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from hashlib import sha256
+from typing import TypeVar
+from zlib import crc32
+
+from msgspec import Raw, json
+
+from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.references import canonical, escaped, token
+from agents_devtools_protocol.lenient_json import raw_items, raw_members
+
+Json = TypeVar("Json", bytes, Raw)
+
+_WORTH_SPLITTING, _WORTH_A_PIECE = 256, 128
+_RUN_OF_ITEMS, _RUN_OF_TOKENS, _LONGEST_RUN = 512, 64, 64  # bytes, bytes and items
+_TOKENS_AT_THE_TOP = 6
+_LONG_TEXT, _RUN_OF_TEXT = 8192, 2048
+_DEEPEST = 12
+_OBJECT, _LIST, _STRING = b'{["'
+_BREAK_IN_TEXT = re.compile(rb"\\n|\},").search
+_DATA_URL = re.compile(rb'"data:[\w/+.;=-]{0,100},').match
+_HOLDS_STRUCTURES = re.compile(rb"\{|\[\s*[{\[]").match
+_HOLDS_NUMBERS = re.compile(rb"\[\s*[-\d]").match
+
+
+class Splitter:
+    """For one thread at a time."""
+
+    def __init__(self, pieces: Pieces, clean: Callable[[bytes], bytes]) -> None:
+        """`clean` redacts JSON text."""
+        self._pieces = pieces
+        self._clean = clean
+        self._seen: dict[bytes, bytes] = {}  # what stands for a value, by its digest
+
+    @property
+    def remembered(self) -> int:
+        return len(self._seen)
+
+    def piece_for(self, name: str, value: Raw) -> bytes:
+        """The id of the piece that holds the member `name`, redacted."""
+        [short] = self._shortened([name], [value], 0)
+        return short[3:-1] if short.startswith(b'"$=') else self._pieces.put(short)
+
+    def _value(self, value: Raw, depth: int) -> bytes:
+        """A token, or text that is not worth a piece. A string has been redacted already."""
+        if len(value) < _WORTH_SPLITTING:
+            return escaped(bytes(value))
+        digest = sha256(value).digest()
+        if (short := self._seen.get(digest)) is None:
+            short = self._seen[digest] = self._kept(b"=", self._split(value, depth + 1))
+        return short
+
+    def _split(self, value: Raw, depth: int) -> bytes:
+        opener = memoryview(value)[0]
+        if opener == _STRING:
+            return self._text(bytes(value))
+        if opener not in (_OBJECT, _LIST) or depth > _DEEPEST or _HOLDS_NUMBERS(value):
+            return escaped(self._clean(canonical(value)))
+        if opener == _OBJECT:
+            members = raw_members(value)
+            shortened = self._shortened(list(members), list(members.values()), depth)
+            names = (escaped(json.encode(name)) for name in members)
+            return b"{%b}" % b",".join(map(b"%b:%b".__mod__, zip(names, shortened, strict=True)))
+        runs = [self._run(run, depth) for run in _runs(raw_items(value), _RUN_OF_ITEMS)]
+        return self._tree(runs, b"*", lambda parts: b"[%b]" % b",".join(parts))
+
+    def _run(self, items: Sequence[Raw], depth: int) -> bytes:
+        digest = sha256(b",".join([b"", *items])).digest()
+        if (short := self._seen.get(digest)) is None:
+            text = b"[%b]" % b",".join(self._shortened(None, items, depth))
+            short = self._seen[digest] = self._kept(b"*", text)
+        return short
+
+    def _shortened(self, names: list[str] | None, values: Sequence[Raw], depth: int) -> list[bytes]:
+        """A secret is known by its name or its neighbour, so those are redacted together. Large
+        structures are left out of that, and are redacted if they turn out to be new."""
+        apart = {
+            place
+            for place, value in enumerate(values)
+            if len(value) >= _WORTH_SPLITTING and _HOLDS_STRUCTURES(value)
+        }
+        rest = [{} if place in apart else value for place, value in enumerate(values)]
+        together = json.encode(rest if names is None else dict(zip(names, rest, strict=True)))
+        cleaned = self._clean(canonical(together))
+        clean = raw_items(cleaned) if names is None else raw_members(cleaned).values()
+        return [
+            self._value(values[place] if place in apart else value, depth)
+            for place, value in enumerate(clean)
+        ]
+
+    def _text(self, string: bytes) -> bytes:
+        """Some agents keep their history in one growing text. An image is the same piece with or
+        without the head of a data URL."""
+        if head := _DATA_URL(string):
+            data = escaped(b'"' + string[head.end() :])
+            return b'%b%b"' % (head[0], self._kept(b"~", data))
+        if len(string) < _LONG_TEXT or not _BREAK_IN_TEXT(string, _RUN_OF_TEXT):
+            return escaped(string)
+        runs, start = [], 1
+        while start < len(string) - 1:
+            found = _BREAK_IN_TEXT(string, start + _RUN_OF_TEXT)
+            end = found.end() if found else len(string) - 1
+            runs.append(self._token(b"~", escaped(b'"%b"' % string[start:end])))
+            start = end
+        return self._tree(runs, b"~", lambda parts: b'"%b"' % b"".join(parts))
+
+    def _tree(
+        self, parts: list[bytes], kind: bytes, join: Callable[[Sequence[bytes]], bytes]
+    ) -> bytes:
+        """A token for each run would still grow with the history, so runs of them are pieces."""
+        while len(parts) > _TOKENS_AT_THE_TOP:
+            parts = [self._kept(kind, join(run), 0) for run in _runs(parts, _RUN_OF_TOKENS)]
+        return join(parts)
+
+    def _kept(self, kind: bytes, text: bytes, worth_a_piece: int = _WORTH_A_PIECE) -> bytes:
+        if len(text) >= max(worth_a_piece, _RUN_OF_TOKENS):
+            return self._token(kind, text)
+        return text if kind == b"=" else text[1:-1]
+
+    def _token(self, kind: bytes, text: bytes) -> bytes:
+        digest = sha256(text).digest()[:20]  # shorter, so that it is not taken for a value's
+        if (piece_id := self._seen.get(digest)) is None:
+            piece_id = self._seen[digest] = self._pieces.put(text)
+        return token(kind, piece_id)
+
+
+def _runs(items: list[Json], least_bytes: int) -> Iterator[list[Json]]:
+    start = size = 0
+    for end, item in enumerate(items, 1):
+        size += len(item)
+        is_enough = size >= least_bytes and end - start > 1
+        if is_enough and (crc32(item) % 3 == 0 or end - start >= _LONGEST_RUN):
+            yield items[start:end]
+            start, size = end, 0
+    if start < len(items):
+        yield items[start:]

@@ -15,7 +15,7 @@ from agents_devtools import devtools
 from benchmarks.harness import Setup, collector, report
 
 _URL = "https://models.example.test/v1/chat/completions"
-_PIECES = 1_000
+_CHUNKS = 1_000
 _REPLY = {"choices": [{"message": {"content": "Hi."}, "finish_reason": "stop"}]}
 _FRAME = b'data: {"choices":[{"index":0,"delta":{"content":"word "}}]}\n\n'
 
@@ -30,8 +30,8 @@ def run(setup: Setup) -> None:
 
     def answer(request: httpx.Request) -> httpx.Response:
         if "x-stream" in request.headers:
-            pieces: Iterator[bytes] = iter([_FRAME] * _PIECES)
-            return httpx.Response(200, content=pieces)
+            chunks: Iterator[bytes] = iter([_FRAME] * _CHUNKS)
+            return httpx.Response(200, content=chunks)
         return httpx.Response(200, json=_REPLY)
 
     client = httpx.Client(transport=httpx.MockTransport(answer))
@@ -62,13 +62,13 @@ def run(setup: Setup) -> None:
         "A model call of 30 kB": (post(_URL, content=_request_of(30_000)), 50, 0),
         "A model call of 3 MB": (post(_URL, content=_request_of(3_000_000)), 10, 0),
         "A model call after a pause, with cold caches": (post(_URL, content=small), 30, 0.01),
-        "A streamed piece": (post(_URL, content=small, headers=stream), 5, 0),
+        "A streamed chunk": (post(_URL, content=small, headers=stream), 5, 0),
         "Any other request": (post("https://shop.example.test/orders", content=b"{}"), 1000, 0),
     }
     with collector() as served:
         hook = devtools(served.url)
         for label, (request, times, pause) in cases.items():
-            share = _PIECES if "x-stream" in request.headers else 1
+            share = _CHUNKS if "x-stream" in request.headers else 1
             rounds = range(setup.size(7, 1))
             report(
                 label, [added(request, setup.size(times, 1), pause) / share for _ in rounds], "µs"

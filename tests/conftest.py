@@ -10,8 +10,8 @@ from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.sources.files import Skipped, read_file
-from agents_devtools_collector.store.chunks import numbered
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.segments import numbered
 from tests.support import Collector, strict_json
 
 # One test needs OTLP's own port, so no other collector may take it.
@@ -75,8 +75,8 @@ class Loaded:
         self.skipped = Skipped()
         self.index = Index(engine)
         batches = read_file(io.BytesIO(content), "input", self.skipped)
-        for chunk in numbered(Inference().of_files(batches), Packer(self.index.pieces)):
-            self.index.load(chunk.lines, chunk.has_unknown_fields)
+        for segment in numbered(Inference().of_files(batches), Packer(self.index.blobs)):
+            self.index.load(segment.lines, segment.has_unknown_fields)
 
     def rows(self, sql, **options):
         return [strict_json(row) for row in run_query(self.index, sql, **options).rows]

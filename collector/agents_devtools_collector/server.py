@@ -23,7 +23,7 @@ from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.web.app import make_app
-from agents_devtools_collector.web.listeners import Doors
+from agents_devtools_collector.web.listeners import Listeners
 from agents_devtools_collector.web.otlp_grpc import Grpc
 from agents_devtools_collector.web.sharing import Sharing
 from agents_devtools_collector.web.state import State
@@ -108,13 +108,15 @@ async def serving(
         otlp_url = ports.url_of(otlp)
         grpc_url = ports.url_of(grpc) if grpc and find_spec("grpc") else None
         assert runner.server is not None
-        doors = Doors(state, runner.server, _advice_on_grpc(grpc_url, otlp_url))
+        listeners = Listeners(state, runner.server, _advice_on_grpc(grpc_url, otlp_url))
         for listener in {ingest, ui, otlp}:
-            stack.callback((await doors.open(listener)).close)
+            stack.callback((await listeners.open(listener)).close)
         if grpc and state.live:  # without the extra, its senders are at least counted
             service = Grpc(state, state.live)
             stack.push_async_callback(service.close)
-            stack.callback((await doors.open(grpc, service.protocol if grpc_url else None)).close)
+            stack.callback(
+                (await listeners.open(grpc, service.protocol if grpc_url else None)).close
+            )
         yield Server(ports.url_of(ui), ports.url_of(ingest), otlp_url, grpc_url, token, dataset)
 
 

@@ -35,7 +35,7 @@ class Envelope(
 
     A client fills in `channel` and `event`, and the collector the rest. `sender` and `counter`
     identify the event, so that one that is sent again is stored once. `isolate` is the batch's.
-    `pieces` says that the payload refers to shared pieces, and holds those that are new.
+    `blobs` says that the payload refers to shared blobs, and holds those that are new.
     """
 
     v: Literal[1] | None = None
@@ -46,7 +46,7 @@ class Envelope(
     sender: Sender | None = None
     counter: Counter | None = None
     isolate: bool | None = None
-    pieces: list[Raw] | None = field(default=None, name="$pieces")
+    blobs: list[Raw] | None = field(default=None, name="$pieces")
 
 
 class Hello(Struct):

@@ -11,7 +11,7 @@ import pytest
 
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.packing import Packer
 
@@ -29,9 +29,12 @@ def test_a_recording_of_that_release_gives_the_same_rows(load, path):
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.archive")), ids=lambda path: path.name)
 def test_an_archive_of_that_release_holds_the_events_of_its_recording(path):
     def events(source, agents):
-        inputs, pieces = Inputs.from_paths((str(source),), Selection(1e12, None, agents)), Pieces()
-        lines = b"".join(chunk.lines for chunk in inputs.chunks(Packer(pieces))).splitlines()
-        found = (json.loads(Expander(pieces).line(line))["event"] for line in lines)
+        inputs, blobs = (
+            Inputs.from_paths((str(source),), Selection(1e12, None, agents)),
+            BlobStore(),
+        )
+        lines = b"".join(segment.lines for segment in inputs.segments(Packer(blobs))).splitlines()
+        found = (json.loads(Expander(blobs).line(line))["event"] for line in lines)
         # An archive keeps times to the microsecond, and a recording as they were sent.
         rounded = (one | {"timestamp": round(one["timestamp"])} for one in found)
         return sorted(json.dumps(one, sort_keys=True) for one in rounded)
@@ -40,7 +43,7 @@ def test_an_archive_of_that_release_holds_the_events_of_its_recording(path):
         assert events(path, agents) == events(path.with_suffix(".ndjson.gz"), agents) != []
 
 
-def test_a_recording_with_shared_pieces_gives_its_events_whole(load):
+def test_a_recording_with_shared_blobs_gives_its_events_whole(load):
     data = load(RELEASED / "pieces.ndjson")
     with gzip.open(RELEASED / "pieces.payloads.json.gz") as expected:
         assert data.column("select payload from events order by seq") == json.load(expected)

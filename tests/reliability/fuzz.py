@@ -96,10 +96,10 @@ def targets():
     from agents_devtools_collector.redaction.redactor import Redactor
     from agents_devtools_collector.sources.files import Skipped, read_file
     from agents_devtools_collector.sources.ingest import read_batch
-    from agents_devtools_collector.store.blobs import Pieces
-    from agents_devtools_collector.store.chunks import encode_lines, numbered
+    from agents_devtools_collector.store.blobs import BlobStore
     from agents_devtools_collector.store.expanding import Expander
     from agents_devtools_collector.store.packing import Packer
+    from agents_devtools_collector.store.segments import encode_lines, numbered
     from agents_devtools_collector.web.otlp import _read
     from tests.protocol.test_providers import PATHS, told
 
@@ -107,10 +107,10 @@ def targets():
     printed = b"1\t\x1b[1mmysql -pab1\\n+-----BEGIN PRIVATE KEY-----\n+Ab3/Ab3/Ab3/ auth=('a', 'b')"
 
     def files(data):
-        packer = Packer(Pieces(), redactor)
-        for chunk in numbered(read_file(io.BytesIO(data), "input", Skipped()), packer):
-            for line in chunk.lines.split(b"\n")[:-1]:
-                check(Expander(packer.pieces).line(line) + b"\n")
+        packer = Packer(BlobStore(), redactor)
+        for segment in numbered(read_file(io.BytesIO(data), "input", Skipped()), packer):
+            for line in segment.lines.split(b"\n")[:-1]:
+                check(Expander(packer.blobs).line(line) + b"\n")
 
     def otlp(data):
         is_protobuf = not data.startswith(b"{")
@@ -134,7 +134,7 @@ def targets():
 
     return {
         "files": (files, pieces("cloudflare/*", 1500)),
-        "pieces": (
+        "blobs": (
             files,
             [(CAPTURES.parent / "project/released/pieces.ndjson").read_bytes()[:9000]],
         ),

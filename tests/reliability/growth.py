@@ -16,8 +16,8 @@ from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.ingest import read_batch
-from agents_devtools_collector.store.chunks import encode_lines, numbered
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.segments import encode_lines, numbered
 from tests.support import event, span
 
 MOST_TIMES_AS_SLOW = 20  # linear is 10, and quadratic 100
@@ -46,8 +46,8 @@ def sse(*frames):
     return b"".join(b"data: %b\n" % lines(frame) for frame in frames)
 
 
-def chunk(text):
-    return {"type": "TEXT_MESSAGE_CHUNK", "messageId": "m", "delta": text}
+def segment(text):
+    return {"type": "TEXT_MESSAGE_SEGMENT", "messageId": "m", "delta": text}
 
 
 INPUTS = {
@@ -69,8 +69,8 @@ INPUTS = {
         {"openinference.span.kind": "LLM"}
         | {f"llm.input_messages.{k}.message.content": "hello" for k in range(2000 * n)}
     ),
-    "one long SSE frame": lambda n: sse(chunk("word " * 100_000 * n)),
-    "many SSE frames": lambda n: sse(*[chunk("word ")] * 2000 * n),
+    "one long SSE frame": lambda n: sse(segment("word " * 100_000 * n)),
+    "many SSE frames": lambda n: sse(*[segment("word ")] * 2000 * n),
 }
 
 
@@ -79,10 +79,10 @@ def seconds(engine, content):
     started = time.process_time()
     if content.count(b"\n") == 1 and content.startswith(b'{"type"'):
         Redactor().clean(encode_lines(read_batch(b'{"v":1,"events":[%b]}' % content).envelopes))
-    for piece in numbered(
-        read_file(io.BytesIO(content), "input", Skipped()), Packer(index.pieces, Redactor())
+    for blob in numbered(
+        read_file(io.BytesIO(content), "input", Skipped()), Packer(index.blobs, Redactor())
     ):
-        index.load(piece.lines)
+        index.load(blob.lines)
     run_query(index, "select count(*) from runs")
     took = time.process_time() - started
     index.close()

@@ -63,8 +63,8 @@ def indexed(inputs: Inputs, settings: Settings, *, for_export: bool = False) -> 
     engine = Engine(settings, for_export=for_export)
     try:
         index = Index(engine)
-        for chunk in inputs.chunks(Packer(index.pieces, settings.redactor())):
-            index.load(chunk.lines, chunk.has_unknown_fields)
+        for segment in inputs.segments(Packer(index.blobs, settings.redactor())):
+            index.load(segment.lines, segment.has_unknown_fields)
         warn_of_gaps(inputs)
         if index.unloadable:
             click.echo(f"Warning: {index.unloadable:,} events could not be indexed.", err=True)

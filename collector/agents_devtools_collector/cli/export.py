@@ -23,11 +23,11 @@ from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sql import catalog
-from agents_devtools_collector.store.blob_writer import Carrier
-from agents_devtools_collector.store.blobs import Pieces
-from agents_devtools_collector.store.chunks import encode_lines
+from agents_devtools_collector.store.blob_writer import BlobWriter
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.segments import encode_lines
 from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.values import envelope
 
@@ -103,16 +103,16 @@ def _checked_style(output: str, style: str | None, view: str | None) -> str:
 def _recording(
     inputs: Inputs, settings: Settings, no_content: bool, expand: bool, reports_damage: bool
 ) -> Iterator[bytes]:
-    pieces = Pieces()
-    carrier, expander = Carrier(pieces), Expander(pieces)
+    blobs = BlobStore()
+    blob_writer, expander = BlobWriter(blobs), Expander(blobs)
     yield export_header()
-    for chunk in inputs.chunks(Packer(pieces, settings.redactor())):
+    for segment in inputs.segments(Packer(blobs, settings.redactor())):
         if no_content:
-            yield from map(without_content, chunk.lines.split(b"\n")[:-1])
+            yield from map(without_content, segment.lines.split(b"\n")[:-1])
         elif expand:
-            yield from (expander.line(line) + b"\n" for line in chunk.lines.split(b"\n")[:-1])
+            yield from (expander.line(line) + b"\n" for line in segment.lines.split(b"\n")[:-1])
         else:
-            yield from carrier.lines(chunk.lines)
+            yield from blob_writer.lines(segment.lines)
     warn_of_gaps(inputs)
     if reports_damage and (
         unreadable := inputs.unreported_lines

@@ -11,7 +11,7 @@ from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.store import archive_layout
-from agents_devtools_collector.store.blob_writer import Carrier
+from agents_devtools_collector.store.blob_writer import BlobWriter
 
 _WRITE = catalog.sql_file("write_archive.sql")
 _PACKED = """
@@ -28,22 +28,22 @@ def write_drafts(index: Index, after: int, until: int, collector: str) -> dict[s
     with index.excerpt(catalog.views()["_native_spans"], after, until, "has_usage") as cursor:
         for place, part in enumerate(read_rows(index, "archive_days", seqs)):
             day, draft = date.fromisoformat(part["day"]), index.engine.folder / f"{place}.parquet"
-            pieces = index.engine.folder / "pieces.ndjson"
-            longest = _write_pieces(index, cursor, seqs | {"day": day}, pieces)
-            files = {"target": str(draft), "pieces": str(pieces), "longest": longest}
+            blobs = index.engine.folder / "blobs.ndjson"
+            longest = _write_blobs(index, cursor, seqs | {"day": day}, blobs)
+            files = {"target": str(draft), "blobs": str(blobs), "longest": longest}
             cursor.execute(_WRITE, seqs | files | {"day": day, "collector": collector})
-            pieces.unlink()
+            blobs.unlink()
             content = part["seqs"], part["milliseconds"], part["agents"]
             drafts[archive_layout.key_for(day, collector, *content)] = draft
     return drafts
 
 
-def _write_pieces(index: Index, cursor: Cursor, rows: Mapping[str, object], path: Path) -> int:
+def _write_blobs(index: Index, cursor: Cursor, rows: Mapping[str, object], path: Path) -> int:
     """Those that each row is the first of its file to need. Returns a bound for one line."""
-    carrier, longest = Carrier(index.pieces), 2**20
+    blob_writer, longest = BlobWriter(index.blobs), 2**20
     with path.open("wb") as file:
         for seq, payload in cursor.execute(_PACKED, rows).fetchall():
-            for place, piece in enumerate(carrier.needed_by(payload.encode())):
-                line = json.encode({"seq": seq, "place": place, "piece": piece.decode()})
+            for place, blob in enumerate(blob_writer.needed_by(payload.encode())):
+                line = json.encode({"seq": seq, "place": place, "blob": blob.decode()})
                 longest = max(longest, file.write(line + b"\n") + 1)
     return longest

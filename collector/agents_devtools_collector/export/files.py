@@ -9,7 +9,7 @@ from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_named
 from agents_devtools_collector.index.shown_views import ShownViews
 from agents_devtools_collector.sql import catalog
-from agents_devtools_collector.store.blob_writer import Carrier
+from agents_devtools_collector.store.blob_writer import BlobWriter
 from agents_devtools_collector.store.log import header_line
 
 _PAGE_EVENTS = 2_000
@@ -18,9 +18,9 @@ _PAGE_EVENTS = 2_000
 def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
     """A recording of the events that pass `filters`, in parts."""
     yield header_line()
-    carrier = Carrier(index.pieces)
+    blob_writer = BlobWriter(index.blobs)
     for lines in packed_lines(index, filters):
-        yield from carrier.lines(lines)
+        yield from blob_writer.lines(lines)
 
 
 def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
@@ -44,8 +44,8 @@ def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
 def write_parquet(index: Index, view: str, path: Path) -> None:
     order, options = "order by seq" if view == "events" else "", "format parquet, compression zstd"
     with index.snapshot({view}) as cursor:
-        if ShownViews(index.engine, cursor, {view}).in_helpings():
-            # One thread keeps the helpings in order, and writes each before it builds the next.
+        if ShownViews(index.engine, cursor, {view}).in_batches():
+            # One thread keeps the batches in order, and writes each before it builds the next.
             cursor.execute("set threads = 1")
             order, options = "", f"{options}, row_group_size 1"
         cursor.execute(f"copy (from {view} {order}) to {_quoted(str(path))} ({options})")

@@ -45,7 +45,7 @@ class Engine:
             }
         )
         self._root.execute("set global timezone = 'UTC'")
-        self.piece_function = functions.of_pieces(self._root)
+        self.blob_function = functions.of_blobs(self._root)
         self._context_function = functions.of_context(self._root)
         if not for_export:
             self._root.execute("set enable_external_access = false; set lock_configuration = true")
@@ -57,17 +57,17 @@ class Engine:
     def attach(self, excerpts: Excerpts, reader: Reader) -> str:
         """Make a database with only the macros, and return its name."""
         name = f"data{next(self._numbers)}"
-        store = f"create macro _store() as {self.piece_function.number_for(excerpts):d}"
+        store = f"create macro _store() as {self.blob_function.number_for(excerpts):d}"
         store += f"; create macro _reader() as {self._context_function.number_for(reader):d}"
         macros = catalog.macros() + "".join(map(catalog.sql_file, _MACROS_OF_FUNCTIONS))
         with self.cursor() as cursor:
             cursor.execute(f"attach ':memory:' as {name}; use {name}; {store}; {macros}")
         return name
 
-    def expect_pieces(self) -> None:
+    def expect_blobs(self) -> None:
         with self._change:  # no cursor is made from the root meanwhile
             self._check_open()
-            self.piece_function.enable()
+            self.blob_function.enable()
 
     def expect_calls(self) -> None:
         with self._change:

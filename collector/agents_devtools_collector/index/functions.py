@@ -54,15 +54,15 @@ class PythonFunction(Generic[T]):
         self.is_enabled = True
 
 
-def of_pieces(root: duckdb.DuckDBPyConnection) -> PythonFunction[Excerpts]:
-    return PythonFunction(root, "_pieces", _read_pieces, "null")
+def of_blobs(root: duckdb.DuckDBPyConnection) -> PythonFunction[Excerpts]:
+    return PythonFunction(root, "_blobs", _read_blobs, "null")
 
 
 def of_context(root: duckdb.DuckDBPyConnection) -> PythonFunction[Reader]:
     return PythonFunction(root, "_ask", Reader.answer, "'null'")
 
 
-def _read_pieces(excerpts: Excerpts, question: str, given: str, detail: str) -> str:
+def _read_blobs(excerpts: Excerpts, question: str, given: str, detail: str) -> str:
     expander, abridger = excerpts.expander, excerpts.expander.abridger
     match question:
         case "whole":
@@ -83,8 +83,8 @@ def _read_pieces(excerpts: Excerpts, question: str, given: str, detail: str) -> 
             return excerpts.comparable(given.encode()).decode()
         case "unabridged":
             return abridger.whole_json(given.encode()).decode()
-        case "piece":
-            return (expander.pieces.text(given.encode()) or b"null").decode()
+        case "blob":
+            return (expander.blobs.text(given.encode()) or b"null").decode()
     return _read_text(abridger, question, abridger.whole_text(given), detail)
 
 

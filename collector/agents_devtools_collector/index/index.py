@@ -24,11 +24,11 @@ from agents_devtools_collector.index.writer import Writer
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import View
 from agents_devtools_collector.store.abridging import MARK
-from agents_devtools_collector.store.blobs import Pieces
-from agents_devtools_collector.store.chunks import halves, last_seq_in
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.excerpts import Excerpts
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.references import REFERENCE
+from agents_devtools_collector.store.segments import halves, last_seq_in
 from agents_devtools_protocol import limits
 
 # A view holds several copies of a large value as it works, and few of a small event.
@@ -67,9 +67,9 @@ class Index:
     ) -> None:
         """`notify` is called, on another thread, after each refresh in the `background`."""
         self.engine = engine
-        self.expander = expander or Expander(Pieces())
-        self.pieces = self.expander.pieces
-        self._piece_bytes = self.pieces.added_bytes
+        self.expander = expander or Expander(BlobStore())
+        self.blobs = self.expander.blobs
+        self._blob_bytes = self.blobs.added_bytes
         self._excerpts = Excerpts(self.expander)
         self._abridger = self.expander.abridger
         self._reader = Reader(self.expander, engine.prices.tariff)
@@ -147,40 +147,40 @@ class Index:
         """
         waiting = [lines]
         while waiting:
-            piece = waiting.pop()
+            segment = waiting.pop()
             try:
                 self._writer.submit_urgent(
-                    partial(self._insert, piece, has_unknown_fields)
+                    partial(self._insert, segment, has_unknown_fields)
                 ).result()
             except (duckdb.InterruptException, duckdb.ConnectionException):
                 raise
             except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
                 wait_for_room(self.engine.explain(error))
-                waiting.append(piece)
+                waiting.append(segment)
             except duckdb.Error:
-                if len(pieces := halves(piece)) > 1:
-                    waiting += reversed(pieces)
+                if len(parts := halves(segment)) > 1:
+                    waiting += reversed(parts)
                 else:
                     self.unloadable += 1
-                    self.last_seq = last_seq_in(piece)
+                    self.last_seq = last_seq_in(segment)
 
     def _insert(self, lines: bytes, has_unknown_fields: bool) -> None:
         short = abridged(lines, self._abridger)
         self._delta_bytes += len(lines) * (b'"span:delta"' in short[:_SAMPLE_BYTES])
         has_marks = b"~" in short and MARK.encode() in short  # one byte is found much faster
-        if self.pieces.added_bytes or has_marks or self._delta_bytes > _MANY_DELTA_BYTES:
-            self.engine.expect_pieces()
+        if self.blobs.added_bytes or has_marks or self._delta_bytes > _MANY_DELTA_BYTES:
+            self.engine.expect_blobs()
         self.origin = self.origin or format(crc32(lines[:200].partition(b"\n")[0]), "08x")
         self._has_calls = self._has_calls or b'"llm"' in lines
         if self._has_calls and self._reads_calls:
             self.engine.expect_calls()
-        piece_bytes = self.pieces.added_bytes - self._piece_bytes
+        blob_bytes = self.blobs.added_bytes - self._blob_bytes
         events = self._loader.insert(short, has_unknown_fields, self.last_seq)
         self.events += events
-        self.size += len(lines) + piece_bytes
-        self._piece_bytes += piece_bytes
+        self.size += len(lines) + blob_bytes
+        self._blob_bytes += blob_bytes
         self.last_seq = last_seq_in(lines)
-        self._stage_weight += _weight(lines, events) + piece_bytes * _LARGE_EVENT_WEIGHT
+        self._stage_weight += _weight(lines, events) + blob_bytes * _LARGE_EVENT_WEIGHT
         if self._stage_weight >= _STAGE_BYTES:
             self._stage_weight = 0
             self._stage_ends[self.last_seq] = self.size

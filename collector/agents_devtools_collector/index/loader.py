@@ -8,7 +8,7 @@ import duckdb
 
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.sql import catalog
-from agents_devtools_collector.store.chunks import halves
+from agents_devtools_collector.store.segments import halves
 from agents_devtools_protocol import limits
 
 _ENVELOPE = {
@@ -86,14 +86,14 @@ class Loader:
         return self._count(f"execute load_lines({arguments})")
 
     def _insert_files(self, lines: bytes) -> int:
-        pieces = {Path(f"{self._files}-{n}"): piece for n, piece in enumerate(halves(lines))}
+        parts = {Path(f"{self._files}-{n}"): part for n, part in enumerate(halves(lines))}
         try:
-            for path, piece in pieces.items():
-                path.write_bytes(piece)
-            self._cursor.execute("set variable files = $1", [list(map(str, pieces))])
+            for path, part in parts.items():
+                path.write_bytes(part)
+            self._cursor.execute("set variable files = $1", [list(map(str, parts))])
             return self._count(f"insert into _events {_rows(_FROM_FILES)}")
         finally:
-            for path in pieces:
+            for path in parts:
                 path.unlink(missing_ok=True)
 
     def _count(self, statement: str) -> int:

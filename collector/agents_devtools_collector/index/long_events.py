@@ -1,7 +1,7 @@
 """Abridge the long values that a log line holds inline, before DuckDB gets the line.
 
 DuckDB reads two thousand payloads at once, whatever their size. A span's input and output are
-shared pieces already. This is for the rest: errors, deltas, state and the user's own events.
+shared blobs already. This is for the rest: errors, deltas, state and the user's own events.
 """
 
 import re

@@ -1,7 +1,7 @@
 """The public views as one statement sees them: of one instance, and a few large rows at a time.
 
 DuckDB works on two thousand rows at once, and would build as many whole histories. So for this
-cursor alone, a view is hidden by one that gives the same rows in smaller helpings.
+cursor alone, a view is hidden by one that gives the same rows in smaller batches.
 """
 
 import os
@@ -18,7 +18,7 @@ from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import View
 from agents_devtools_protocol import limits
 
-_HELPING_BYTES = max(20 // (os.cpu_count() or 1), 4) * limits.MIB
+_BATCH_BYTES = max(20 // (os.cpu_count() or 1), 4) * limits.MIB
 _SHOWN_BYTES = 3 * limits.MIB  # rows that are handed over are copied many more times
 _BYTES_A_SECOND, _MOST_ADDED_SECONDS = 10 * limits.MIB, 270
 _MOST_KEYS = 5_000
@@ -46,11 +46,11 @@ class ShownViews:
         self._packed = [
             view
             for view in views
-            if "@packed" in view.directives and engine.piece_function.is_enabled
+            if "@packed" in view.directives and engine.blob_function.is_enabled
         ]
         if self._packed:
             [(store,)] = cursor.execute("select _store()").fetchall()
-            self._expander = engine.piece_function.owners[store].expander
+            self._expander = engine.blob_function.owners[store].expander
         if instance is not None:
             cursor.execute("set variable instance = $1", [instance])
             self._condition = "instance = getvariable('instance')"
@@ -64,14 +64,14 @@ class ShownViews:
 
     def statements(self, sql: str, most_rows: int) -> Iterator[str]:
         """Their rows, one after the other, are those of `sql`. Run each before taking the next."""
-        is_large = self._builds_values(sql) and self.in_helpings()
+        is_large = self._builds_values(sql) and self.in_batches()
         if not is_large or (plan := self._by_keys(sql, most_rows)) is None:
             yield sql
             return
         key = plan.view.directives["@packed"][0]
-        for helping, size in self._helpings_of(plan.view, plan.keys):
-            among = f"{key} in ({','.join(map(str, helping))})"
-            self._hide(plan.view, [f"{key} between {min(helping)} and {max(helping)} and {among}"])
+        for batch, size in self._batches_of(plan.view, plan.keys):
+            among = f"{key} in ({','.join(map(str, batch))})"
+            self._hide(plan.view, [f"{key} between {min(batch)} and {max(batch)} and {among}"])
             # DuckDB would copy a huge value half a dozen times only to hand it over.
             self._builds_late = plan.only_shows and size >= _SHOWN_BYTES
             self._cursor.execute("set variable leaves_references = $1", [self._builds_late or None])
@@ -81,17 +81,17 @@ class ShownViews:
         """A row of the present statement, as JSON text."""
         return self._expander.whole(row) if self._builds_late else row
 
-    def in_helpings(self) -> bool:
+    def in_batches(self) -> bool:
         """Show the views as unions of ranges of their rows. False if they are small anyway."""
         ranges = {view.name: self.ranges(view) for view in self._packed}
         for view in self._packed:
             self._hide(view, ranges[view.name])
-        helpings = sum(len(conditions) - 1 for conditions in ranges.values())
-        self.added_seconds = min(helpings * _HELPING_BYTES // _BYTES_A_SECOND, _MOST_ADDED_SECONDS)
+        batches = sum(len(conditions) - 1 for conditions in ranges.values())
+        self.added_seconds = min(batches * _BATCH_BYTES // _BYTES_A_SECOND, _MOST_ADDED_SECONDS)
         return any(len(conditions) > 1 for conditions in ranges.values())
 
     def ranges(self, view: View) -> list[str]:
-        """Conditions that divide the view's rows into helpings, in order."""
+        """Conditions that divide the view's rows into batches, in order."""
         if view not in self._packed:
             return ["true"]
         key, table = view.directives["@packed"]
@@ -99,9 +99,9 @@ class ShownViews:
             f"select max({key}), max(size) from ("
             f"select {key}, sum(packed_bytes) over (order by {key}) as size "
             f"from {table} where packed_bytes is not null) "
-            f"group by size // {_HELPING_BYTES} order by 1"
+            f"group by size // {_BATCH_BYTES} order by 1"
         ).fetchall()
-        if not ends or ends[-1][1] < _HELPING_BYTES:
+        if not ends or ends[-1][1] < _BATCH_BYTES:
             return ["true"]
         edges = [-1, *(end for end, _ in ends), 2**62]
         return [f"{key} > {low:d} and {key} <= {high:d}" for low, high in pairwise(edges)]
@@ -111,7 +111,7 @@ class ShownViews:
             return False
         planned = "select json_serialize_plan($1::varchar, optimize := true, skip_default := true)"
         [(plan,)] = self._cursor.execute(planned, [sql]).fetchall()
-        return self._engine.piece_function.name in plan or plan.startswith('{"error":true')
+        return self._engine.blob_function.name in plan or plan.startswith('{"error":true')
 
     def _by_keys(self, sql: str, most_rows: int) -> _Plan | None:
         """For a plain SELECT from one view, so that only the rows that it gives are built."""
@@ -133,10 +133,10 @@ class ShownViews:
             return None
         self._hide(view, ["true"])
         if needs_values := self._builds_values(choosing):
-            self.in_helpings()
+            self.in_batches()
         keys = [key for (key,) in self._cursor.execute(choosing).fetchall()]
         order = [one for one in node["modifiers"] if one["type"] == "ORDER_MODIFIER"]
-        if not order:  # the helpings are searched side by side
+        if not order:  # the batches are searched side by side
             keys.sort()
         statement = self._written(tree, node | {"where_clause": None, "modifiers": order})
         are_bare = all(
@@ -170,7 +170,7 @@ class ShownViews:
         rows = self._cursor.execute("select json_deserialize_sql($1::json)", [changed.decode()])
         return str(rows.fetchall()[0][0])
 
-    def _helpings_of(self, view: View, keys: list[int]) -> Iterator[tuple[list[int], int]]:
+    def _batches_of(self, view: View, keys: list[int]) -> Iterator[tuple[list[int], int]]:
         """Each with its size. One of the full size has a single row."""
         key, table = view.directives["@packed"]
         wanted = f"{key} in (select unnest(from_json($1, '[\"bigint\"]')))"

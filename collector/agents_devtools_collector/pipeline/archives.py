@@ -47,11 +47,11 @@ class ArchiveReader:
         self.size = sum(size for day in self._days for size in day.values())
 
     def recordings(
-        self, skipped: Skipped, take_pieces: Callable[[list[Raw]], None]
+        self, skipped: Skipped, take_blobs: Callable[[list[Raw]], None]
     ) -> Iterator[tuple[BinaryIO, int]]:
-        """Each with its part of `size`, and after the pieces that it refers to. A damaged file is
+        """Each with its part of `size`, and after the blobs that it refers to. A damaged file is
         skipped and reported."""
-        self._take_pieces = take_pieces
+        self._take_blobs = take_blobs
         engine = Engine(for_export=True)
         try:
             with engine.cursor() as cursor, ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
@@ -102,7 +102,7 @@ class ArchiveReader:
     def _write(self, cursor: Cursor, paths: list[Path], lines: Path) -> int:
         self._check_not_stopped()
         for path in paths:
-            self._read_pieces(cursor, glob.escape(str(path)))
+            self._read_blobs(cursor, glob.escape(str(path)))
         given = {
             "files": [glob.escape(str(path)) for path in paths],
             "since": self._selection.since,
@@ -112,7 +112,7 @@ class ArchiveReader:
         }
         return int(cursor.execute(_READ, given).fetchall()[0][0])
 
-    def _read_pieces(self, cursor: Cursor, file: str) -> None:
+    def _read_blobs(self, cursor: Cursor, file: str) -> None:
         """All of them, since a selected row may need those of one that is not."""
         rows = "read_parquet($1, hive_partitioning = false)"
         if any(
@@ -121,4 +121,4 @@ class ArchiveReader:
         ):
             cursor.execute(f"select pieces from {rows} where len(pieces) > 0", [file])
             while row := cursor.fetchone():
-                self._take_pieces([Raw(piece) for piece in row[0]])
+                self._take_blobs([Raw(blob) for blob in row[0]])

@@ -41,7 +41,7 @@ class Dataset:
         self._thread.start()
 
     def stop(self) -> None:
-        """Tell the thread to end after its present chunk."""
+        """Tell the thread to end after its present segment."""
         self.is_closed = True
         self.changes.notify()
 
@@ -153,9 +153,9 @@ class FileDataset(Dataset):
         return self._is_loaded
 
     def _lines(self) -> Iterator[tuple[bytes, bool]]:
-        for chunk in self._inputs.chunks(Packer(self.index.pieces, self._redactor)):
-            self.ring.add(chunk)
-            yield chunk.lines, chunk.has_unknown_fields
+        for segment in self._inputs.segments(Packer(self.index.blobs, self._redactor)):
+            self.ring.add(segment)
+            yield segment.lines, segment.has_unknown_fields
         self._is_loaded = True
         self.changes.notify()
         if self.index.events > 50_000:

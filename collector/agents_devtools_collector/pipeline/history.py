@@ -7,13 +7,13 @@ from msgspec import DecodeError, Raw, Struct, json
 
 from agents_devtools_collector.sources.files import Skipped, UnknownFormat, read_file
 from agents_devtools_collector.sources.gaps import Gaps
-from agents_devtools_collector.store.blob_reader import Adopter
-from agents_devtools_collector.store.blobs import Pieces
-from agents_devtools_collector.store.chunks import Chunk, numbered
+from agents_devtools_collector.store.blob_reader import BlobReader
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.store.loss_reports import Report
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.segments import Segment, numbered
 from agents_devtools_protocol import Envelope, limits
 from agents_devtools_protocol.messages import Counter
 
@@ -72,31 +72,31 @@ class History:
         """The latest events of inferred runs, with the new content that their lines hold."""
         start = max(self._log.history_size - _RECALLED_BYTES, 0)
         lines = self._log.read(start, self._log.history_size - start).split(b"\n")
-        pieces, found = Pieces(), []
-        adopter, expander = Adopter(pieces, bytes), Expander(pieces)
+        blobs, found = BlobStore(), []
+        blob_reader, expander = BlobReader(blobs, bytes), Expander(blobs)
         for line in list(filter(_is_of_an_inferred_run, lines))[-_RECALLED_EVENTS:]:
             with contextlib.suppress(DecodeError, RecursionError, UnicodeError, OSError):
                 found.append(envelope := json.decode(line, type=Envelope))
-                if envelope.pieces is not None and envelope.event.type == "span:end":
-                    adopter.take_pieces(envelope)
+                if envelope.blobs is not None and envelope.event.type == "span:end":
+                    blob_reader.take_blobs(envelope)
                     envelope.event.payload = Raw(
-                        expander.whole(adopter.resolved(envelope.event.payload))
+                        expander.whole(blob_reader.resolved(envelope.event.payload))
                     )
-                envelope.pieces = None
+                envelope.blobs = None
         return found
 
-    def chunks(self, end: int) -> Iterator[Chunk]:
+    def segments(self, end: int) -> Iterator[Segment]:
         """Read on to that offset. Raises InputError."""
-        for chunk in numbered(self._batches(end), self._packer, self._seq):
-            self._seq = chunk.seqs[-1]
+        for segment in numbered(self._batches(end), self._packer, self._seq):
+            self._seq = segment.seqs[-1]
             if end <= self._log.history_size:
-                self.events += len(chunk.seqs)
-            yield chunk
+                self.events += len(segment.seqs)
+            yield segment
         self.read_to = end
 
     def losses(self) -> list[Report]:
         """What the recording lacks, and does not yet say. Call it once it has all been read."""
-        return self.gaps.reports(self._packer.adopter.losses(), is_finished=False)
+        return self.gaps.reports(self._packer.blob_reader.losses(), is_finished=False)
 
     def _batches(self, end: int) -> Iterator[list[Envelope]]:
         stream = self._log.part(self.read_to, end)

@@ -186,7 +186,7 @@ def _spans_in(envelopes: list[Envelope]) -> list[tuple[int, Span]]:
         event: Event | Raw = envelope.event
         if not isinstance(event, Raw) and event.type.startswith(_NAMES_A_RUN):
             try:
-                if envelope.pieces is None:
+                if envelope.blobs is None:
                     spans.append((place, _read(event.payload)))
             except (DecodeError, RecursionError):
                 continue

@@ -17,9 +17,9 @@ from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.log_folders import logs_at
 from agents_devtools_collector.sources.transcripts.telling import Teller
-from agents_devtools_collector.store.chunks import Chunk, numbered
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.segments import Segment, numbered
 from agents_devtools_protocol import Envelope
 
 # The streams of one source, each open while it is read, and with its part of the source's size.
@@ -85,17 +85,17 @@ class Inputs:
     def progress(self) -> float:
         return min(1.0, self._done / max(self._size, 1))
 
-    def chunks(self, packer: Packer) -> Iterator[Chunk]:
-        self._adopter = packer.adopter
-        chunks = numbered(Inference().of_files(self._batches()), packer)
-        # DuckDB loads without the GIL, so the next chunk can be read meanwhile.
+    def segments(self, packer: Packer) -> Iterator[Segment]:
+        self._blob_reader = packer.blob_reader
+        segments = numbered(Inference().of_files(self._batches()), packer)
+        # DuckDB loads without the GIL, so the next segment can be read meanwhile.
         with ThreadPoolExecutor(1, "reader") as reader, ExitStack() as at_the_end:
             at_the_end.callback(self.stop)
-            coming = reader.submit(next, chunks, None)
-            while chunk := _result(coming):
-                coming = reader.submit(next, chunks, None)
+            coming = reader.submit(next, segments, None)
+            while segment := _result(coming):
+                coming = reader.submit(next, segments, None)
                 self.has_selected_nothing = False
-                yield chunk
+                yield segment
 
     def stop(self) -> None:
         """Cut short any long step of the reading, from any thread."""
@@ -110,7 +110,9 @@ class Inputs:
         self._archives.add(url)
         self.names.append(url)
         self._add(
-            url, reader.recordings(self.skipped, lambda new: self._adopter.take(new)), reader.size
+            url,
+            reader.recordings(self.skipped, lambda new: self._blob_reader.take(new)),
+            reader.size,
         )
 
     def _add(self, name: str, parts: _Parts, size: int) -> None:
@@ -131,7 +133,7 @@ class Inputs:
                         yield self._selected(envelopes)
                     self._done = before + size
                     self._skipped_in_recordings += gaps.skipped_lines
-                    if reports := gaps.reports(self._adopter.losses()):
+                    if reports := gaps.reports(self._blob_reader.losses()):
                         yield self._selected([report.as_envelope() for report in reports])
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
@@ -140,8 +142,8 @@ class Inputs:
     def _selected(self, envelopes: list[Envelope]) -> list[Envelope]:
         if self._selection == EVERYTHING:
             return envelopes
-        for envelope in envelopes:  # a later event may need the pieces of one that is left out
-            self._adopter.take_pieces(envelope)
+        for envelope in envelopes:  # a later event may need the blobs of one that is left out
+            self._blob_reader.take_blobs(envelope)
         return list(filter(self._admits, envelopes))
 
     def _admits(self, envelope: Envelope) -> bool:
@@ -153,7 +155,7 @@ def _is_archive_or_pipe(path: str) -> bool:
     return not Path(path).is_file() and (not Path(path).is_dir() or any(Path(path).glob("day=*")))
 
 
-def _result(coming: Future[Chunk | None]) -> Chunk | None:
+def _result(coming: Future[Segment | None]) -> Segment | None:
     try:
         return coming.result()
     except OSError as error:

@@ -19,14 +19,14 @@ from agents_devtools_collector.pipeline.outstanding import within
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
-from agents_devtools_collector.store.blob_writer import Carrier
-from agents_devtools_collector.store.chunks import CHUNK_BYTES, Chunk, encode_lines
+from agents_devtools_collector.store.blob_writer import BlobWriter
 from agents_devtools_collector.store.deltas import Deltas
 from agents_devtools_collector.store.entries import has_unknown_fields
 from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.store.loss_reports import Report
 from agents_devtools_collector.store.packing import Packer
-from agents_devtools_collector.store.references import has_pieces, without_pieces
+from agents_devtools_collector.store.references import has_blobs, without_blobs
+from agents_devtools_collector.store.segments import SEGMENT_BYTES, Segment, encode_lines
 from agents_devtools_protocol import VERSION, Envelope, limits
 
 # Each load has a fixed cost. A trickle should show at once; a flood can wait to be gathered.
@@ -46,15 +46,15 @@ class LiveDataset(Dataset):
         self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
         self.is_sealed = False
         self.processes: dict[str, dict[str, Any]] = {}  # those that have said hello, by sender
-        self.history = History(log, Packer(self.index.pieces, redactor), self.skipped)
+        self.history = History(log, Packer(self.index.blobs, redactor), self.skipped)
         self.history_end = 0  # a seq
         self._is_numbering = log.history_size > 0
         self._loop = asyncio.get_running_loop()
-        self._packer = Packer(self.index.pieces, redactor)
+        self._packer = Packer(self.index.blobs, redactor)
         self._deltas = Deltas(redactor)
         self._inference = Inference()
         self._inference.recall(self.history.last_inferred())
-        self._carrier: Carrier | None = None
+        self._blob_writer: BlobWriter | None = None
         self._intake = Intake(self._append, self._report)
         self._unwritten: dict[str | None, Report] = {}  # what the log only holds, by subject
         self._seq = self.history.last_seq()
@@ -166,7 +166,7 @@ class LiveDataset(Dataset):
             with self._appending:
                 self._store(envelopes)
         except OSError as error:
-            self._carrier = None  # it takes for written what was not
+            self._blob_writer = None  # it takes for written what was not
             if self._write_error is None:
                 logger().error("cannot write the log; refusing events", cause=error.strerror)
             self._write_error = (
@@ -192,7 +192,7 @@ class LiveDataset(Dataset):
         self._inference.written()
         self._deltas.written()
         self._logged(lines, seqs)
-        if losses := self._packer.adopter.losses():
+        if losses := self._packer.blob_reader.losses():
             self._report(losses)
 
     def _number(self, envelopes: list[Envelope]) -> range:
@@ -209,16 +209,16 @@ class LiveDataset(Dataset):
         if self._unwritten and not self.log.holds_lines:
             self._unwritten = {}
         if not self._is_numbering:
-            self.ring.add(Chunk(lines, seqs))
+            self.ring.add(Segment(lines, seqs))
 
     def _standing_alone(self, lines: bytes) -> bytes:
         start = self.log.start
         self.log.mend()
-        if self._carrier is None or self.log.start != start:
-            self._carrier = Carrier(self.index.pieces)
-        return b"".join(self._carrier.lines(lines)) if has_pieces(lines) else lines
+        if self._blob_writer is None or self.log.start != start:
+            self._blob_writer = BlobWriter(self.index.blobs)
+        return b"".join(self._blob_writer.lines(lines)) if has_blobs(lines) else lines
 
-    def _catch_up(self) -> Iterator[Chunk]:
+    def _catch_up(self) -> Iterator[Segment]:
         """Read the history, and then what has been logged meanwhile, until the ring has it all."""
         yield from self._into_ring(self.log.history_size)
         self.history_end = self.ring.last_seq
@@ -234,28 +234,28 @@ class LiveDataset(Dataset):
         self.changes.notify()
         yield from last
 
-    def _into_ring(self, end: int) -> Iterator[Chunk]:
-        for chunk in self.history.chunks(end):
-            self.ring.add(chunk)
-            yield chunk
+    def _into_ring(self, end: int) -> Iterator[Segment]:
+        for segment in self.history.segments(end):
+            self.ring.add(segment)
+            yield segment
 
     def _lines(self) -> Iterator[tuple[bytes, bool]]:
-        for chunk in self._catch_up() if self._is_numbering else ():
-            yield chunk.lines, chunk.has_unknown_fields
+        for segment in self._catch_up() if self._is_numbering else ():
+            yield segment.lines, segment.has_unknown_fields
         refreshed = 0
         while not self.is_closed:
             self._appended.clear()
             if self._indexed_to < self.log.size:
-                lines, self._indexed_to = self.log.read_lines(self._indexed_to, CHUNK_BYTES)
+                lines, self._indexed_to = self.log.read_lines(self._indexed_to, SEGMENT_BYTES)
                 if lines:
                     yield (
-                        without_pieces(lines),
+                        without_blobs(lines),
                         self._last_with_unknown_fields > self.index.last_seq,
                     )
                 self.log.forget(self._indexed_to)
                 if not self.log.path and self.index.size > limits.UNRECORDED_BYTES:
                     self._discard_older_half()
-                if self.log.size - self._indexed_to < CHUNK_BYTES // 2:
+                if self.log.size - self._indexed_to < SEGMENT_BYTES // 2:
                     is_trickle = len(lines) < _TRICKLE_BYTES
                     time.sleep(_TRICKLE_REST_SECONDS if is_trickle else _FLOOD_REST_SECONDS)
             elif self.index.last_seq - refreshed < _BACKLOG_WORTH_A_REFRESH:
@@ -270,6 +270,6 @@ class LiveDataset(Dataset):
         [last] = read_rows(whole, "horizon", {"until": self.index.starts_after})
         report = {"count": self.discarded, "until": last["ms"], "reasons": {"over 1 GiB": None}}
         self.note_soon("devtools:discarded", report)
-        self.index.pieces.discard_until(self.index.starts_after)
+        self.index.blobs.discard_until(self.index.starts_after)
         whole.close()
         self.changes.notify()

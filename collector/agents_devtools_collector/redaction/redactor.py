@@ -53,7 +53,7 @@ class Redactor:
 
     def clean(self, lines: bytes) -> bytes:
         """Of JSON, which keeps its shape."""
-        pieces: list[bytes] = []
+        parts: list[bytes] = []
         done, places = 0, suspect_places(lines)
         for offset, end in [(0, len(lines))] if self.patterns else _lines_at(places, lines):
             line = lines[offset:end]
@@ -62,9 +62,9 @@ class Redactor:
                 is_suspect = bisect_left(places, start - _NAME_REACH) < bisect_left(places, end)
                 if is_suspect or self.patterns:
                     for (start, end), cleaned in self._changes(line, match):
-                        pieces += lines[done : offset + start], cleaned
+                        parts += lines[done : offset + start], cleaned
                         done = offset + end
-        return b"".join([*pieces, lines[done:]]) if pieces else lines
+        return b"".join([*parts, lines[done:]]) if parts else lines
 
     def secrets_in(self, text: bytes) -> list[Range]:
         """Of plain text, in order."""
@@ -105,8 +105,8 @@ class Redactor:
 
 
 class SplitKeys:
-    """Redacts the pieces of a recording, in their order. A long text is cut at line ends, so a
-    piece may be the middle of a private key that was not found when the file was written."""
+    """Redacts the blobs of a recording, in their order. A long text is cut at line ends, so a
+    blob may be the middle of a private key that was not found when the file was written."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._clean = redactor.clean

@@ -9,7 +9,7 @@ import aiohttp
 from aiohttp import web
 
 from agents_devtools_collector.replay.answers import Answer, first_half
-from agents_devtools_collector.sources.replies import pieces_of
+from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_protocol.wire.body import Body, Head
 
 
@@ -23,14 +23,14 @@ async def send(
     given = {name: value for name, value in answer.headers.items() if value}
     response = web.StreamResponse(status=answer.status or 502, headers=given | headers)
     response.force_close()
-    if answer.breaks_after is None and len(answer.pieces) == 1:
-        response.content_length = len(answer.pieces[0])
+    if answer.breaks_after is None and len(answer.chunks) == 1:
+        response.content_length = len(answer.chunks[0])
     with suppress(ConnectionError):
         if answer.status:
             await response.prepare(request)
-            for piece in answer.pieces:
-                await response.write(piece)
-                sent(piece)
+            for chunk in answer.chunks:
+                await response.write(chunk)
+                sent(chunk)
         if answer.breaks_after is not None:
             with suppress(TimeoutError):
                 seconds = None if answer.breaks_after == math.inf else answer.breaks_after
@@ -47,5 +47,5 @@ async def spoilt(upstream: aiohttp.ClientResponse, fault: str) -> Answer:
     frames = [*body.feed(content), *body.finish()]
     names, values = ([one[side] for one in frames] for side in (0, 1))
     stream = {"framing": body.framing, "names": names, "frames": values}
-    pieces = pieces_of(stream) if body.framing else [body.whole()]
-    return first_half(Answer(upstream.status, {"Content-Type": kind}, pieces), fault)
+    chunks = chunks_of(stream) if body.framing else [body.whole()]
+    return first_half(Answer(upstream.status, {"Content-Type": kind}, chunks), fault)

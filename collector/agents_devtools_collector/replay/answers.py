@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import json
 
 from agents_devtools_collector.replay.recorded import Recorded
-from agents_devtools_collector.sources.replies import pieces_of
+from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_protocol.values import Object, as_text
 from agents_devtools_protocol.wire.call import INJECTED
 
@@ -34,7 +34,7 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 class Answer(NamedTuple):
     status: int  # 0 for no response at all
     headers: dict[str, str]
-    pieces: list[bytes]
+    chunks: list[bytes]
     breaks_after: float | None = None  # seconds of silence, and then the connection is dropped
 
 
@@ -52,7 +52,7 @@ def recorded_answer(call: Recorded, reply: Object, is_whole: bool) -> Answer:
         breaks_after = call.seconds + 1
     elif call.status in ("error", "running") or not status:
         breaks_after = 0
-    return Answer(status, headers, pieces_of(reply), None if is_whole else breaks_after)
+    return Answer(status, headers, chunks_of(reply), None if is_whole else breaks_after)
 
 
 def refusal(api: str, url: str, status: int, text: str, may_retry: bool) -> Answer:
@@ -81,9 +81,9 @@ def injected(api: str, url: str, status: int) -> Answer:
 
 def first_half(answer: Answer, fault: str) -> Answer:
     """`fault` is `stall` or `cut`."""
-    pieces = answer.pieces[: len(answer.pieces) // 2]
-    pieces = pieces or [one[: len(one) // 2] for one in answer.pieces]
-    return answer._replace(pieces=pieces, breaks_after=math.inf if fault == "stall" else 0)
+    chunks = answer.chunks[: len(answer.chunks) // 2]
+    chunks = chunks or [one[: len(one) // 2] for one in answer.chunks]
+    return answer._replace(chunks=chunks, breaks_after=math.inf if fault == "stall" else 0)
 
 
 def _words_for(status: int) -> tuple[str, str, str, str]:

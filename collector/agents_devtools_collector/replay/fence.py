@@ -99,11 +99,11 @@ class _Proxy:
     async def _pass_on(self, reader: StreamReader, writer: StreamWriter) -> None:
         """Node sends plain HTTP through a tunnel too."""
         with suppress(OSError):
-            while piece := await reader.read(65_536):
-                path = (found := _POST(piece)) and found[1].decode("latin-1")
+            while chunk := await reader.read(65_536):
+                path = (found := _POST(chunk)) and found[1].decode("latin-1")
                 if path and _is_call("POST", path):
                     self._rerun.missed("POST", path, _UNHOOKED)
                     break
-                writer.write(piece)
+                writer.write(chunk)
                 await writer.drain()
             writer.write_eof()

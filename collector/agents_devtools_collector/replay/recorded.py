@@ -9,9 +9,9 @@ from msgspec import DecodeError, Raw, Struct, json
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.replay.requests import Item, Items, Request
-from agents_devtools_collector.store.chunks import Chunk
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.references import MISSING, WHOLE_TOKEN
+from agents_devtools_collector.store.segments import Segment
 from agents_devtools_protocol.lenient_json import decode_json, raw_items, raw_members
 from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object, as_object, as_text
@@ -67,12 +67,12 @@ class Recorded(Struct, eq=False):
 
 
 class Recording:
-    def __init__(self, name: str, chunks: Iterable[Chunk], expander: Expander) -> None:
+    def __init__(self, name: str, segments: Iterable[Segment], expander: Expander) -> None:
         self.name = name
         self._expander = expander
         spans: dict[tuple[str, str], Recorded] = {}
-        for chunk in chunks:
-            for line in chunk.lines.split(b"\n"):
+        for segment in segments:
+            for line in segment.lines.split(b"\n"):
                 if b'"span:' in line and b'"type":"span:delta"' not in line:
                     with suppress(DecodeError, RecursionError):
                         self._take(_line(line), spans)
@@ -123,7 +123,7 @@ class Recording:
     ) -> Request:
         api, endpoint = call.attributes["api"], endpoint_of("POST", call.url)
         assert endpoint is not None
-        text = self._expander.opened(self._expander.as_in_a_piece(call.packed_request))
+        text = self._expander.opened(self._expander.as_in_a_blob(call.packed_request))
         if not text.startswith(b"{"):
             raise InputError(f"{self.name} cannot be replayed: call {call.number} is damaged.")
         members = {name: bytes(one) for name, one in raw_members(text).items()}

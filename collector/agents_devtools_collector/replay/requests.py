@@ -10,7 +10,7 @@ from msgspec import Raw, json
 
 from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_collector.replay.differences import FEW_WORDS, differences
-from agents_devtools_collector.store.blobs import Pieces, id_of
+from agents_devtools_collector.store.blobs import BlobStore, id_of
 from agents_devtools_protocol.conversation import read_messages
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named
@@ -46,7 +46,7 @@ _LONG_BYTES = 16 * 1024
 class Item:
     """One message, or one other member of a request. Equal ones are the same object."""
 
-    def __init__(self, text: bytes, gist: int | None, store: Pieces) -> None:
+    def __init__(self, text: bytes, gist: int | None, store: BlobStore) -> None:
         """A long text waits in `store`, since all of them may not fit in memory."""
         self.gist = gist  # what may not drift; None if all of it may
         self._text, self._id, self._store = text, b"", store
@@ -101,7 +101,7 @@ class Items:
 
     def __init__(self, clean: Callable[[bytes], bytes]) -> None:
         self._clean = clean
-        self._store = Pieces()
+        self._store = BlobStore()
         self._as_given: dict[tuple[str, str], dict[int, Item]] = {}
         self._by_text: dict[tuple[str, str, bytes], Item] = {}  # by its digest
         self._stored: dict[tuple[str, str], list[tuple[list[bytes], Item]]] = {}

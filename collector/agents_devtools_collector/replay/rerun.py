@@ -19,8 +19,8 @@ from agents_devtools_collector.replay.matching import Matcher
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.replay.requests import Items, Request
 from agents_devtools_collector.settings import Plan, Settings
-from agents_devtools_collector.sources.replies import pieces_of
-from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.sources.replies import chunks_of
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol.offline.fence import Fence, is_free
@@ -64,8 +64,8 @@ class _Failure(NamedTuple):
 
 def read_recording(inputs: Inputs, may_be_empty: bool = False) -> Recording:
     """Raises InputError if nothing in it can be replayed."""
-    name, pieces = ", ".join(inputs.names), Pieces()
-    recording = Recording(name, inputs.chunks(Packer(pieces)), Expander(pieces))
+    name, blobs = ", ".join(inputs.names), BlobStore()
+    recording = Recording(name, inputs.segments(Packer(blobs)), Expander(blobs))
     if not recording.calls and (recording.left_out or not may_be_empty):
         why = _NOT_WHOLE if recording.left_out else "it holds no model call."
         raise InputError(f"{name} cannot be replayed: {why}")
@@ -216,7 +216,7 @@ class Rerun:
         assert self.recording is not None
         reply = self.recording.reply_of(call)
         answer = answers.recorded_answer(call, reply, _is_whole(call, reply))
-        is_redacted = reply.get("redacted") or any(REDACTED.encode() in p for p in answer.pieces)
+        is_redacted = reply.get("redacted") or any(REDACTED.encode() in p for p in answer.chunks)
         flaw = "cut" if reply.get("cut") else "redacted" if is_redacted else None
         marks = known({"replayed": True, "replay_of": call.number, "replay_reply": flaw})
         verdict = Verdict(answer, marks)
@@ -257,6 +257,6 @@ def _is_whole(call: Recorded, reply: Object) -> bool:
     if not reply or call.status in ("ok", "interrupted") or reply.get("status") not in range(300):
         return bool(reply)
     read = Reply(call.attributes["api"], Head(200, str(reply.get("contentType"))))
-    for piece in pieces_of(reply):
-        read.feed(piece)
+    for chunk in chunks_of(reply):
+        read.feed(chunk)
     return bool(read.outcome(False).get("error")) or read.is_over

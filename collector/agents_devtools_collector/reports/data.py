@@ -21,7 +21,7 @@ class Table(msgspec.Struct):
 class Data(Protocol):
     def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table: ...
     def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]: ...
-    def pieces(self, ids: list[str]) -> list[bytes]: ...
+    def blobs(self, ids: list[str]) -> list[bytes]: ...
     def status(self) -> dict[str, Any]: ...
 
 
@@ -40,8 +40,8 @@ class LocalData:
 
         return read_rows(self._index, name, {"at": self._at} | parameters)
 
-    def pieces(self, ids: list[str]) -> list[bytes]:
-        return [self._index.pieces.text(one.encode()) or b"null" for one in ids]
+    def blobs(self, ids: list[str]) -> list[bytes]:
+        return [self._index.blobs.text(one.encode()) or b"null" for one in ids]
 
     def status(self) -> dict[str, Any]:
         return {"id": "files", "lastSeq": self._index.last_seq}

@@ -48,8 +48,8 @@ class RemoteData:
         parameters = parameters | {"dataset": self._dataset}
         return list(self._ask(f"/api/read/{name}", parameters, list[dict[str, Any]]))
 
-    def pieces(self, ids: list[str]) -> list[bytes]:
-        texts = {row["id"]: row["text"] for row in self.read("pieces", {"ids": ids})}
+    def blobs(self, ids: list[str]) -> list[bytes]:
+        texts = {row["id"]: row["text"] for row in self.read("blobs", {"ids": ids})}
         return [(texts[one] or "null").encode() for one in ids]
 
     def status(self) -> dict[str, Any]:
@@ -57,8 +57,8 @@ class RemoteData:
 
     def recording(self) -> Iterator[bytes]:
         with self._request("/api/export", None) as reply:
-            while piece := reply.read(limits.MIB):
-                yield piece
+            while chunk := reply.read(limits.MIB):
+                yield chunk
 
     @contextmanager
     def only(self, selection: Selection) -> Iterator[None]:

@@ -12,7 +12,7 @@ from agents_devtools_collector.store.references import REFERENCE, TOKEN
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
 
-_PIECES_A_REQUEST = 100
+_BLOBS_A_REQUEST = 100
 _KEPT_BYTES = 16 * limits.MIB
 _LONGEST_LIST_KEPT = 64  # each call has a longer one of its own
 _MARK = os.urandom(8).hex()  # no text of a user's starts with it
@@ -45,29 +45,27 @@ class SharedValues:
 
     def decoded(self, data: Data, reference: str) -> Any:
         self._fetch(data, [reference])
-        [(piece_id, _)] = REFERENCE.findall(reference.encode())
-        return self._built(piece_id)
+        [(blob_id, _)] = REFERENCE.findall(reference.encode())
+        return self._built(blob_id)
 
     def _forget(self) -> None:
         self._texts, self._values, self._bytes = {}, {}, 0
 
     def _fetch(self, data: Data, references: Iterable[str], most_bytes: float = inf) -> bool:
         """Whether it got them all."""
-        wanted = {
-            piece_id for text in references for piece_id, _ in REFERENCE.findall(text.encode())
-        }
+        wanted = {blob_id for text in references for blob_id, _ in REFERENCE.findall(text.encode())}
         while wanted := {one for one in wanted if one not in self._texts}:
             if self._bytes > most_bytes:
                 return False
-            ids = [piece_id.decode() for piece_id in islice(wanted, _PIECES_A_REQUEST)]
-            for piece_id, text in zip(ids, data.pieces(ids), strict=True):
-                self._texts[piece_id.encode()] = text
+            ids = [blob_id.decode() for blob_id in islice(wanted, _BLOBS_A_REQUEST)]
+            for blob_id, text in zip(ids, data.blobs(ids), strict=True):
+                self._texts[blob_id.encode()] = text
                 self._bytes += len(text)
                 wanted.update(inner for _, inner in TOKEN.findall(text))
         return True
 
-    def _built(self, piece_id: bytes) -> Any:
-        text = TOKEN.sub(self._marked, self._texts[piece_id])
+    def _built(self, blob_id: bytes) -> Any:
+        text = TOKEN.sub(self._marked, self._texts[blob_id])
         value = decode_json(text)
         return self._resolved(value) if _MARK.encode() in text else value
 
@@ -87,9 +85,9 @@ class SharedValues:
             return items
         if not isinstance(value, str) or not value.startswith(_MARK):
             return value
-        if (piece_id := value[len(_MARK) + 1 :].encode()) in self._values:
-            return self._values[piece_id]
-        built = self._built(piece_id)
+        if (blob_id := value[len(_MARK) + 1 :].encode()) in self._values:
+            return self._values[blob_id]
+        built = self._built(blob_id)
         if not isinstance(built, list) or len(built) <= _LONGEST_LIST_KEPT:
-            self._values[piece_id] = built
+            self._values[blob_id] = built
         return built

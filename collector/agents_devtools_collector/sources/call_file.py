@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct, ValidationError, convert, json
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.sources.replies import pieces_of
+from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_collector.store.entries import BadEntry
 from agents_devtools_protocol import NO_TIME, Envelope
 from agents_devtools_protocol.values import Object, as_object, as_text, envelope, known
@@ -98,7 +98,7 @@ def _events(entry: Entry, request: Object, reply: Object, number: int) -> list[E
     call.send(json.encode(request), now)
     if reply:
         call.answer(Head(reply["status"], as_text(reply.get("contentType"))))
-        call.feed([(now + 1, piece) for piece in pieces_of(reply)])
+        call.feed([(now + 1, chunk) for chunk in chunks_of(reply)])
     if entry.status != "running":
         call.attempted(now + 1, True)
         call.end(now + 1, {})

@@ -1,4 +1,4 @@
-"""Turn a kept reply back into the pieces that it came in. `wire/body.py` goes the other way."""
+"""Turn a kept reply back into the chunks that it came in. `wire/body.py` goes the other way."""
 
 import struct
 from base64 import b64encode
@@ -12,7 +12,7 @@ from agents_devtools_protocol.values import Object, as_object, as_text
 from agents_devtools_protocol.wire.sse import BARE
 
 
-def pieces_of(reply: Object) -> list[bytes]:
+def chunks_of(reply: Object) -> list[bytes]:
     """One for each frame of a stream."""
     if not isinstance(frames := reply.get("frames"), list):
         return [json.encode(reply["body"]) if "body" in reply else _text(reply.get("text"))]

@@ -12,8 +12,8 @@ _BYTES_A_LINE = 3 * 1024
 def embedded(packed: BinaryIO) -> Iterator[bytes]:
     """The HTML that holds a gzipped recording."""
     yield f"{_START}\n".encode()
-    while piece := packed.read(_BYTES_A_LINE):
-        yield base64.b64encode(piece) + b"\n"
+    while chunk := packed.read(_BYTES_A_LINE):
+        yield base64.b64encode(chunk) + b"\n"
     yield b"</template>\n"
 
 

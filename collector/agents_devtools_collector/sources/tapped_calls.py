@@ -60,8 +60,8 @@ class Tapped:
         kind, encoding = (headers.get(f"Content-{name}", "") for name in ("Type", "Encoding"))
         self._call.answer(Head(status, kind, encoding))
 
-    def feed(self, piece: bytes) -> None:
-        self._call.feed([(_now(), piece)])
+    def feed(self, chunk: bytes) -> None:
+        self._call.feed([(_now(), chunk)])
 
     def end(self, is_whole: bool, error: str | None = None) -> None:
         self._call.attempted(_now(), is_whole, error)

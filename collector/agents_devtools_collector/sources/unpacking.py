@@ -29,18 +29,18 @@ class Endless(InputError):
 
 
 def unpacked(body: bytes, encoding: str) -> Iterator[bytes]:
-    """A body in one of `ENCODINGS`, a piece at a time. Raises one of `DAMAGE`."""
+    """A body in one of `ENCODINGS`, a chunk at a time. Raises one of `DAMAGE`."""
     if encoding == "deflate":
         inflater = zlib.decompressobj(15 if body[:1] and body[0] & 15 == 8 else -15)
-        while piece := inflater.decompress(body, limits.MIB):
+        while chunk := inflater.decompress(body, limits.MIB):
             body = inflater.unconsumed_tail
-            yield piece
+            yield chunk
         if not inflater.eof:
             raise EOFError
         return
     with (zstd.open if encoding == "zstd" else gzip.open)(io.BytesIO(body)) as file:
-        while piece := file.read(limits.MIB):
-            yield piece
+        while chunk := file.read(limits.MIB):
+            yield chunk
 
 
 def as_text(stream: BinaryIO, damage: list[str], outer: "_UntilDamaged | None" = None) -> TextIO:
@@ -65,7 +65,7 @@ def as_text(stream: BinaryIO, damage: list[str], outer: "_UntilDamaged | None" =
 
 
 class _UntilDamaged(io.RawIOBase):
-    """Reads a piece at a time, so that a gzip file that is cut short gives all that it holds."""
+    """Reads a chunk at a time, so that a gzip file that is cut short gives all that it holds."""
 
     def __init__(
         self, stream: io.BufferedIOBase, damage: list[str], outer: "_UntilDamaged | None"

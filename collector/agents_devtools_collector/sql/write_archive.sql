@@ -9,7 +9,7 @@ copy (
         subject, run_id, sender, counter,
         kind, model, input_tokens, output_tokens, cached_tokens, cost_usd,
         _unabridged(original_line) as original_line, isolate,
-        case when _has_references(_events) then coalesce(pieces, []) end as pieces
+        case when _has_references(_events) then coalesce(blobs, []) end as pieces
     from _events
     -- Other engines have no price list, so each `span:end` row gets its usage and cost from the views.
     left join (
@@ -19,9 +19,9 @@ copy (
         from _native_spans
     ) using (subject, run_id, type)
     left join (
-        select seq, list(piece order by place) as pieces
+        select seq, list(blob order by place) as blobs
         from read_ndjson(
-            $pieces, columns = {seq: 'bigint', place: 'bigint', piece: 'varchar'},
+            $blobs, columns = {seq: 'bigint', place: 'bigint', blob: 'varchar'},
             maximum_object_size = $longest, hive_partitioning = false
         )
         group by seq

@@ -8,7 +8,7 @@ import re
 
 from msgspec import json
 
-from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.blobs import BlobStore
 
 # Unicode reserves the first character for a program's own use.
 MARK = "\ufdd0~cut~"
@@ -23,7 +23,7 @@ class Abridger:
     """Safe across threads."""
 
     def __init__(self) -> None:
-        self.store = Pieces()
+        self.store = BlobStore()
 
     def text(self, text: str) -> str:
         """It stays whole if it is short, or if the disk fails."""

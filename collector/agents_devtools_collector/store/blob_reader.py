@@ -1,6 +1,6 @@
-"""Take in the pieces that a recording brings.
+"""Take in the blobs that a recording brings.
 
-A file may be damaged, filtered, unredacted or a stranger's. So no id is believed: a piece is
+A file may be damaged, filtered, unredacted or a stranger's. So no id is believed: a blob is
 stored under the hash of what we keep of it, and what it lacks is marked.
 """
 
@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from msgspec import DecodeError, Raw, Struct, json
 
-from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.loss_reports import Report
@@ -29,7 +29,7 @@ from agents_devtools_protocol import NO_TIME, Envelope
 from agents_devtools_protocol.values import CONTENT
 
 _DEEPEST = 120
-_LACKING = "shared pieces of long values are missing"
+_LACKING = "parts of long values are missing"
 _OPENERS = {b"*": ord("["), b"~": ord('"')}
 _WHOLE_TOKEN = re.compile(rb'(?<!\\)"\$([=*])([\w-]{16})"')
 _NAMED = re.compile(rb'(?<!\\)("[^"\\]{1,200}"\s*:\s*)' + REFERENCE.pattern)
@@ -51,16 +51,16 @@ _decode = json.Decoder(_Carried).decode
 _check = json.Decoder(Raw).decode
 
 
-class Adopter:
-    def __init__(self, pieces: Pieces, clean: Callable[[bytes], bytes]) -> None:
-        self._pieces = pieces
+class BlobReader:
+    def __init__(self, blobs: BlobStore, clean: Callable[[bytes], bytes]) -> None:
+        self._blobs = blobs
         self._clean = clean
         self._renamed: dict[bytes, bytes] = {}
         self._latest: Envelope | None = None
         self._lacking: dict[str | None, tuple[float, float]] = {}  # when, for each sender
 
     def losses(self) -> list[Report]:
-        """Of the pieces that were found missing since the last call."""
+        """Of the blobs that were found missing since the last call."""
         if not self._lacking:
             return []
         lacking, self._lacking = self._lacking, {}
@@ -75,46 +75,46 @@ class Adopter:
             for sender, (since, until) in lacking.items()
         ]
 
-    def take_pieces(self, envelope: Envelope) -> None:
+    def take_blobs(self, envelope: Envelope) -> None:
         self._latest = envelope
-        if envelope.pieces:
-            self.take(envelope.pieces)
-            envelope.pieces = []
+        if envelope.blobs:
+            self.take(envelope.blobs)
+            envelope.blobs = []
 
     def take(self, carried: list[Raw]) -> None:
         for raw in carried:
-            # A piece that makes no sense is left out, and so is marked wherever it is wanted.
+            # A blob that makes no sense is left out, and so is marked wherever it is wanted.
             with contextlib.suppress(DecodeError, RecursionError, ValueError, zlib.error):
                 self._take(_decode(raw))
 
     def resolved(self, payload: Raw) -> bytes:
-        """With references to our own pieces."""
+        """With references to our own blobs."""
         plain = _RESPELT.sub(lambda found: reference(found[1] or found[2], 0), bytes(payload))
         return REFERENCE.sub(self._reference, _NAMED.sub(self._unless_secret, plain))
 
     def _unless_secret(self, member: re.Match[bytes]) -> bytes:
-        """A piece does not know the name of the attribute that refers to it."""
+        """A blob does not know the name of the attribute that refers to it."""
         probe = member[1] + _LIKE_A_SECRET
         is_secret = member[1] not in _CONTENT and (cleaned := self._clean(probe)) != probe
-        shape = self._pieces.shape(self._renamed.get(member[2], member[2]))
+        shape = self._blobs.shape(self._renamed.get(member[2], member[2]))
         return cleaned if is_secret and shape and shape.opener == ord('"') else member[0]
 
-    def _take(self, piece: _Carried) -> None:
-        if piece.encoding is None:
-            text = bytes(piece.value)
+    def _take(self, blob: _Carried) -> None:
+        if blob.encoding is None:
+            text = bytes(blob.value)
         else:
-            deflated = b64decode(json.decode(piece.value, type=str))
+            deflated = b64decode(json.decode(blob.value, type=str))
             text = zlib.decompressobj().decompress(deflated, LARGEST_BYTES).decode().encode()
         text = TOKEN.sub(self._token, json.format(text, indent=-1))
-        shape = self._pieces.measure(text)
+        shape = self._blobs.measure(text)
         if shape.size > LARGEST_BYTES or shape.depth > _DEEPEST or text == b"[]":
             return
         if shape.depth > 1 and not _has_its_tokens_in_place(text):
             return
         if self._clean(text) != text:
             text = self._redacted(text)
-        is_deflated = piece.encoding is not None and shape.depth == 1
-        ours, theirs = self._pieces.put(text, deflate=is_deflated), piece.id.encode()
+        is_deflated = blob.encoding is not None and shape.depth == 1
+        ours, theirs = self._blobs.put(text, deflate=is_deflated), blob.id.encode()
         if ours == theirs:
             self._renamed.pop(theirs, None)
         else:
@@ -125,10 +125,10 @@ class Adopter:
 
         def shown(string: re.Match[bytes]) -> bytes:
             if whole := _WHOLE_TOKEN.fullmatch(string[0]):
-                shape = self._pieces.shape(whole[2])
+                shape = self._blobs.shape(whole[2])
                 if whole[1] == b"*" or not shape or shape.opener != ord('"'):
                     return b"{%b:null}" % string[0]
-            return Expander(self._pieces).built(string[0])
+            return Expander(self._blobs).built(string[0])
 
         def hidden(string: re.Match[bytes]) -> bytes:
             return string[0] if _MASKED.match(cleaned, string.start() - 1) else escaped(string[0])
@@ -137,16 +137,16 @@ class Adopter:
         return _MASKED.sub(rb"\1", STRING.sub(hidden, cleaned))
 
     def _token(self, found: re.Match[bytes]) -> bytes:
-        kind, piece_id = found[1], self._renamed.get(found[2], found[2])
-        shape = self._pieces.shape(piece_id)
+        kind, blob_id = found[1], self._renamed.get(found[2], found[2])
+        shape = self._blobs.shape(blob_id)
         if shape is None or shape.opener != _OPENERS.get(kind, shape.opener):
             return self._missing()
-        return b"$" + kind + piece_id
+        return b"$" + kind + blob_id
 
     def _reference(self, found: re.Match[bytes]) -> bytes:
-        piece_id = self._renamed.get(found[1], found[1])
-        shape = self._pieces.shape(piece_id)
-        return reference(piece_id, shape.size) if shape else b'"%b"' % self._missing()
+        blob_id = self._renamed.get(found[1], found[1])
+        shape = self._blobs.shape(blob_id)
+        return reference(blob_id, shape.size) if shape else b'"%b"' % self._missing()
 
     def _missing(self) -> bytes:
         latest = self._latest

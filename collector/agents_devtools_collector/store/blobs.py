@@ -16,7 +16,7 @@ _TABLE = """
     pragma journal_mode = memory;
     pragma synchronous = off;
     pragma secure_delete = off;
-    create table pieces (
+    create table blobs (
         id blob primary key, generation, size, depth, opener, is_deflated, content
     )
 """
@@ -25,7 +25,7 @@ _TEXTS = """
     select
         cast(group_concat(id, ' ') as blob), group_concat(length(content), ' '),
         cast(group_concat(content, '') as blob)
-    from pieces where id in ({}) and not is_deflated
+    from blobs where id in ({}) and not is_deflated
 """
 
 
@@ -35,8 +35,8 @@ class Shape(NamedTuple):
     opener: int  # its first byte
 
 
-class Pieces:
-    """A piece is JSON text that may refer to earlier pieces. Safe across threads.
+class BlobStore:
+    """A blob is JSON text that may refer to earlier blobs. Safe across threads.
 
     Methods raise OSError if the disk fails.
     """
@@ -50,37 +50,37 @@ class Pieces:
 
     def put(self, text: bytes, *, deflate: bool = False) -> bytes:
         """Returns its id."""
-        piece_id = id_of(text)
+        blob_id = id_of(text)
         generation = self._generations[-1]
         content = zlib.compress(text) if deflate else text
-        row = piece_id, generation, *self.measure(text), deflate, content
-        if self._execute("insert or ignore into pieces values (?, ?, ?, ?, ?, ?, ?)", *row):
+        row = blob_id, generation, *self.measure(text), deflate, content
+        if self._execute("insert or ignore into blobs values (?, ?, ?, ?, ?, ?, ?)", *row):
             self.added_bytes += len(content)
         else:
-            renew = "update pieces set generation = ?1 where id = ?2 and generation < ?1"
-            self._execute(renew, generation, piece_id)
-        return piece_id
+            renew = "update blobs set generation = ?1 where id = ?2 and generation < ?1"
+            self._execute(renew, generation, blob_id)
+        return blob_id
 
     def measure(self, text: bytes) -> Shape:
         inner = [shape for _, one in TOKEN.findall(text) if (shape := self.shape(one))]
         depth = max((shape.depth for shape in inner), default=0) + 1
         return Shape(len(text) + sum(shape.size for shape in inner), depth, text[0])
 
-    def shape(self, piece_id: bytes) -> Shape | None:
-        if shape := self._shapes.get(piece_id):
+    def shape(self, blob_id: bytes) -> Shape | None:
+        if shape := self._shapes.get(blob_id):
             return shape
-        row = self._execute("select size, depth, opener from pieces where id = ?", piece_id)
+        row = self._execute("select size, depth, opener from blobs where id = ?", blob_id)
         if len(self._shapes) > _SHAPES_REMEMBERED:
             self._shapes = {}
-        return self._shapes.setdefault(piece_id, Shape(*row)) if row else None
+        return self._shapes.setdefault(blob_id, Shape(*row)) if row else None
 
-    def stored(self, piece_id: bytes) -> tuple[bytes, bool] | None:
+    def stored(self, blob_id: bytes) -> tuple[bytes, bool] | None:
         """Its content, and whether that is deflated."""
-        row = self._execute("select content, is_deflated from pieces where id = ?", piece_id)
+        row = self._execute("select content, is_deflated from blobs where id = ?", blob_id)
         return (row[0], bool(row[1])) if row else None
 
-    def text(self, piece_id: bytes) -> bytes | None:
-        if (stored := self.stored(piece_id)) is None:
+    def text(self, blob_id: bytes) -> bytes | None:
+        if (stored := self.stored(blob_id)) is None:
             return None
         return zlib.decompress(stored[0]) if stored[1] else stored[0]
 
@@ -92,12 +92,12 @@ class Pieces:
             # As one row, since each row gives up the GIL and then waits to get it back.
             listed, sizes, joined = self._execute(_TEXTS.format(",".join("?" * len(some))), *some)
             end = 0
-            for piece_id, size in zip((listed or b"").split(), (sizes or "").split(), strict=True):
-                found[piece_id] = joined[end : (end := end + int(size))]
+            for blob_id, size in zip((listed or b"").split(), (sizes or "").split(), strict=True):
+                found[blob_id] = joined[end : (end := end + int(size))]
         return found
 
     def begin_generation(self, seq: int) -> None:
-        """The caller will put again every piece that events from `seq` on refer to."""
+        """The caller will put again every blob that events from `seq` on refer to."""
         self._generations.append(seq)
 
     def discard_until(self, seq: int) -> None:
@@ -105,8 +105,8 @@ class Pieces:
         oldest = self._generations[bisect_right(self._generations, seq + 1) - 1]
         if oldest:
             # A few at a time, since the journal holds in memory all that a statement deletes.
-            some = "select rowid from pieces where generation < ? limit 2000"
-            while self._execute(f"delete from pieces where rowid in ({some})", oldest):
+            some = "select rowid from blobs where generation < ? limit 2000"
+            while self._execute(f"delete from blobs where rowid in ({some})", oldest):
                 pass
             self._shapes = {}
 

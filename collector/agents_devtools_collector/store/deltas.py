@@ -148,7 +148,7 @@ class Deltas:
                 gathered, size = [], 0
             gathered += envelopes
             size += sum([len(event.payload) + 200 for event in _events_of(envelopes)])
-            size += sum([len(piece) for one in envelopes for piece in one.pieces or ()])
+            size += sum([len(blob) for one in envelopes for blob in one.blobs or ()])
         yield self.apply(gathered, is_last=True)
 
     def _passes(self, key: _Key, deltas: list[_Delta]) -> bool:
@@ -205,12 +205,12 @@ class Deltas:
         for number, end in enumerate(list(ends)[1:], 1):
             end = max(min(end, cut), done)
             inside = [(max(a, done) - done, b - done) for a, b in secrets if a < end > done < b]
-            piece = replaced(whole[done:end], inside)
+            delta = replaced(whole[done:end], inside)
             # Each delta is redacted alone later, where `password = getp` would pass for a secret.
-            if number < len(texts) and len(piece) > 8 and self._redactor.secrets_in(piece):
+            if number < len(texts) and len(delta) > 8 and self._redactor.secrets_in(delta):
                 stored.append("")
             else:
-                stored.append(piece.decode(errors="replace"))
+                stored.append(delta.decode(errors="replace"))
                 done = max(end, done + inside[-1][1]) if inside else end
         before, held = whole[:done].decode(errors="ignore"), whole[done:].decode(errors="ignore")
         return stored, _Stream(before[-_CONTEXT:], held, len(held))

@@ -29,7 +29,7 @@ def fields_of(raw: Raw | bytes | str, what: str) -> Fields:
 
 def read_entry(entry: Fields) -> Envelope:
     """Make an envelope of an envelope, an `/ingest` entry or a bare event. Raises BadEntry."""
-    pieces = entry.pop("$pieces", None)
+    blobs = entry.pop("$pieces", None)
     size = sum(map(len, entry.values()))
     if "event" in entry and "type" not in entry:
         fields = fields_of(entry.pop("event"), "`event`")
@@ -48,7 +48,7 @@ def read_entry(entry: Fields) -> Envelope:
         sender=sender[:64] if isinstance(sender, str) and sender else None,
         counter=_counter(_take(entry, "counter")),
         isolate=isolate if isinstance(isolate, bool) else None,
-        pieces=_pieces(pieces),
+        blobs=_blobs(blobs),
     )
     if fields or entry:
         envelope.event = _with_unknown_fields(event, fields, entry)  # type: ignore[assignment]
@@ -68,7 +68,7 @@ def check_size(event: Event, size: int) -> None:
         raise BadEntry(f"the span is over the limit of {limits.HISTORY_BYTES // limits.MIB} MiB")
 
 
-def _pieces(raw: Raw | None) -> list[Raw] | None:
+def _blobs(raw: Raw | None) -> list[Raw] | None:
     try:
         return None if raw is None else json.decode(raw, type=list[Raw])
     except (DecodeError, RecursionError):

@@ -43,7 +43,7 @@ class Excerpts:
 
     def last_text(self, given: bytes, speaker: str) -> str:
         """What the macro of that name gives for the whole value, or "" for its NULL."""
-        value = self.expander.opened(self.expander.as_in_a_piece(given))
+        value = self.expander.opened(self.expander.as_in_a_blob(given))
         if value.startswith(b"["):
             value = self._last_content(value, speaker)
         elif value.startswith(b"{"):
@@ -56,7 +56,7 @@ class Excerpts:
     def only(self, given: bytes, shape: dict[str, Any]) -> bytes:
         """The value with only the members that `shape` names, also in each item of a list. For a
         member, `shape` has another shape, or true for all of it, or how much of its `start`."""
-        return self._only(self.expander.as_in_a_piece(given), shape)
+        return self._only(self.expander.as_in_a_blob(given), shape)
 
     def comparable(self, given: bytes) -> bytes:
         """Short JSON that is equal for equal values, and that fails `is_whole` if they do."""

@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Raw
 
 from agents_devtools_collector.store.abridging import Abridger
-from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.references import (
     MISSING,
     PACKED_END,
@@ -29,20 +29,20 @@ _ANSWERS_REMEMBERED = 20_000
 class Expander:
     """Reads JSON text that may hold references, or be abridged. Safe across threads."""
 
-    def __init__(self, pieces: Pieces) -> None:
-        self.pieces = pieces
+    def __init__(self, blobs: BlobStore) -> None:
+        self.blobs = blobs
         self.abridger = Abridger()
         self._built: dict[bytes, bytes] = {}  # each call of a conversation needs the same ones
         self._built_bytes = 0
-        self._mentions = lru_cache(_ANSWERS_REMEMBERED)(self._piece_mentions)
-        # Apart, or the answers for the pieces of a large value would push these out.
+        self._mentions = lru_cache(_ANSWERS_REMEMBERED)(self._blob_mentions)
+        # Apart, or the answers for the blobs of a large value would push these out.
         self._value_mentions = lru_cache(_ANSWERS_REMEMBERED)(self._mentions)
 
     def whole(self, text: bytes) -> bytes:
         return b"".join(self._values(text, lambda token: [self.built(token)]))
 
     def built(self, text: bytes) -> bytes:
-        """The same for a piece's text, which spells its references otherwise."""
+        """The same for a blob's text, which spells its references otherwise."""
         return self._assembled(text, self._beneath(text))
 
     def line(self, line: bytes) -> bytes:
@@ -62,17 +62,17 @@ class Expander:
         search = search.lower()
         own = self.abridger.whole_json(REFERENCE.sub(b"\0", text))
         return search in own.decode().lower() or any(
-            self._value_mentions(piece_id, search) for piece_id, _ in REFERENCE.findall(text)
+            self._value_mentions(blob_id, search) for blob_id, _ in REFERENCE.findall(text)
         )
 
-    def as_in_a_piece(self, value: Raw | bytes) -> bytes:
-        """A value of an event, as a piece would spell it."""
+    def as_in_a_blob(self, value: Raw | bytes) -> bytes:
+        """A value of an event, as a blob would spell it."""
         if found := REFERENCE.fullmatch(text := bytes(value)):
             return b'"$=%b"' % found[1]
         return escaped(self.whole(text))
 
     def opened(self, value: Raw | bytes) -> bytes:
-        """The text of the piece that a token stands for. Any other value stays as it is."""
+        """The text of the blob that a token stands for. Any other value stays as it is."""
         found = WHOLE_TOKEN(value := bytes(value))
         return self._text(found[2]) if found else value
 
@@ -85,7 +85,7 @@ class Expander:
         yield self.abridger.whole_json(text[done:])
 
     def _fragments(self, text: bytes) -> Iterator[bytes]:
-        """`built`, reading a piece only when its turn comes."""
+        """`built`, reading a blob only when its turn comes."""
         done = 0
         for found in TOKEN.finditer(text):
             quote, inner = found[1] != b"~", self._text(found[2])
@@ -95,17 +95,17 @@ class Expander:
         yield unescaped(text[done:])
 
     def _beneath(self, text: bytes) -> dict[bytes, bytes]:
-        """The pieces that it needs and that are not built yet, read a level at a time."""
+        """The blobs that it needs and that are not built yet, read a level at a time."""
         texts: dict[bytes, bytes] = {}
         level = [text]
         while ids := [
-            piece_id
+            blob_id
             for one in level
             if b"$" in one
-            for _, piece_id in TOKEN.findall(one)
-            if piece_id not in self._built and piece_id not in texts
+            for _, blob_id in TOKEN.findall(one)
+            if blob_id not in self._built and blob_id not in texts
         ]:
-            texts |= (found := self.pieces.texts(list(dict.fromkeys(ids))))
+            texts |= (found := self.blobs.texts(list(dict.fromkeys(ids))))
             level = list(found.values())
         return texts
 
@@ -115,28 +115,28 @@ class Expander:
         parts: list[bytes | memoryview] = []
         done = 0
         for found in TOKEN.finditer(text):
-            kind, piece_id = found.groups()
-            if (built := self._built.get(piece_id)) is None:
-                inner = texts.pop(piece_id, None) or self._text(piece_id)
+            kind, blob_id = found.groups()
+            if (built := self._built.get(blob_id)) is None:
+                inner = texts.pop(blob_id, None) or self._text(blob_id)
                 built = self._assembled(inner, texts)
                 if len(built) in _WORTH_REMEMBERING and b"$" in inner:
-                    self._remember(piece_id, built)
+                    self._remember(blob_id, built)
             quote = kind != b"~"
             parts.append(unescaped(text[done : found.start() - quote]))
             parts.append(built if kind == b"=" else memoryview(built)[1:-1])
             done = found.end() + quote
         return b"".join([*parts, unescaped(text[done:])])
 
-    def _remember(self, piece_id: bytes, built: bytes) -> None:
+    def _remember(self, blob_id: bytes, built: bytes) -> None:
         if (size := self._built_bytes + len(built)) > _REMEMBERED_BYTES:
             self._built, size = {}, len(built)
-        self._built[piece_id], self._built_bytes = built, size
+        self._built[blob_id], self._built_bytes = built, size
 
-    def _text(self, piece_id: bytes) -> bytes:
-        return self.pieces.text(piece_id) or b'"%b"' % MISSING
+    def _text(self, blob_id: bytes) -> bytes:
+        return self.blobs.text(blob_id) or b'"%b"' % MISSING
 
-    def _piece_mentions(self, piece_id: bytes, search: str) -> bool:
-        text = self._text(piece_id)
+    def _blob_mentions(self, blob_id: bytes, search: str) -> bool:
+        text = self._text(blob_id)
         inner = []
 
         def shown(string: re.Match[bytes]) -> bytes:

@@ -109,11 +109,11 @@ class Log:
         """About `length` bytes of whole lines, or one that is longer; and the offset after them."""
         with self._lock:
             offset = max(offset, self.start)
-            while not (end := (piece := self.read(offset, length)).rfind(b"\n") + 1):
-                if len(piece) < length:
+            while not (end := (chunk := self.read(offset, length)).rfind(b"\n") + 1):
+                if len(chunk) < length:
                     return b"", self.size  # emptied by another program
                 length *= 2
-            return piece[:end], offset + end
+            return chunk[:end], offset + end
 
     def forget(self, offset: int) -> None:
         """Empty a temporary log that the index holds all of."""
@@ -243,10 +243,10 @@ class _Part(io.RawIOBase):
         return self._offset
 
     def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
-        piece = self._log.read(self._offset, min(len(buffer), self._end - self._offset))
-        buffer[: len(piece)] = piece
-        self._offset += len(piece)
-        return len(piece)
+        chunk = self._log.read(self._offset, min(len(buffer), self._end - self._offset))
+        buffer[: len(chunk)] = chunk
+        self._offset += len(chunk)
+        return len(chunk)
 
 
 def _open_temporary() -> io.FileIO:

@@ -8,8 +8,8 @@ from msgspec import DecodeError, Raw, json
 from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_collector.redaction.frames import without_split_secrets
 from agents_devtools_collector.redaction.redactor import Redactor, SplitKeys
-from agents_devtools_collector.store.blob_reader import Adopter
-from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.blob_reader import BlobReader
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.entries import Fields, event_of, payloads_of
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.references import REFERENCE, canonical, escaped, reference
@@ -31,21 +31,21 @@ _needs_a_look = re.compile(REFERENCE.pattern + b'|"frames"').search
 class Packer:
     """For one thread at a time. Methods raise OSError if the disk fails."""
 
-    def __init__(self, pieces: Pieces, redactor: Redactor | None = None) -> None:
-        self.pieces = pieces
+    def __init__(self, blobs: BlobStore, redactor: Redactor | None = None) -> None:
+        self.blobs = blobs
         self.redactor = redactor
         self.clean = redactor.clean if redactor else bytes
-        self.adopter = Adopter(pieces, SplitKeys(redactor).clean if redactor else bytes)
-        self._splitter = Splitter(pieces, self.clean)
+        self.blob_reader = BlobReader(blobs, SplitKeys(redactor).clean if redactor else bytes)
+        self._splitter = Splitter(blobs, self.clean)
         self._bytes_before = 0
 
     def pack(self, envelopes: list[Envelope]) -> None:
-        """They must be numbered. Their pieces are then redacted; the rest of them is not."""
+        """They must be numbered. Their blobs are then redacted; the rest of them is not."""
         for envelope in () if _are_all_small(envelopes) else envelopes:
             event: Event | Raw = envelope.event
-            if envelope.pieces is not None:
-                self.adopter.take_pieces(envelope)
-                payload = self.adopter.resolved(event_of(envelope).payload)
+            if envelope.blobs is not None:
+                self.blob_reader.take_blobs(envelope)
+                payload = self.blob_reader.resolved(event_of(envelope).payload)
                 replace_payload(envelope, self._with_frames_joined(payload))
                 continue
             if isinstance(event, Raw):
@@ -56,15 +56,15 @@ class Packer:
                 self._renew_if_due(envelope.seq or 0)
                 if packed := self._packed(event.payload):
                     replace_payload(envelope, packed)
-                    envelope.pieces = [] if _looks_packed(packed) else None
+                    envelope.blobs = [] if _looks_packed(packed) else None
 
     def _renew_if_due(self, seq: int) -> None:
-        """Forgetting what was seen bounds our memory, and lets older pieces be discarded."""
-        added = self.pieces.added_bytes - self._bytes_before
+        """Forgetting what was seen bounds our memory, and lets older blobs be discarded."""
+        added = self.blobs.added_bytes - self._bytes_before
         if self._splitter.remembered > _MOST_REMEMBERED or added > limits.UNRECORDED_BYTES // 8:
-            self._splitter = Splitter(self.pieces, self.clean)
-            self._bytes_before = self.pieces.added_bytes
-            self.pieces.begin_generation(seq)
+            self._splitter = Splitter(self.blobs, self.clean)
+            self._bytes_before = self.blobs.added_bytes
+            self.blobs.begin_generation(seq)
 
     def _packed(self, payload: Raw) -> bytes | None:
         try:
@@ -86,13 +86,13 @@ class Packer:
                 if (reply := self._stream(value, fields.get("output"))) is not value:
                     packed[name] = reply
             elif (name in _SHARED and len(value) >= _SHORT) or _looks_packed(value):
-                packed[name] = self._reference(self._splitter.piece_for(name, value))
+                packed[name] = self._reference(self._splitter.blob_for(name, value))
         return json.encode(fields | packed) if packed else None
 
     def _attributes(self, attributes: Raw) -> Fields | None:
         members = raw_members(attributes)
         packed = {
-            name: self._reference(self._splitter.piece_for(name, value))
+            name: self._reference(self._splitter.blob_for(name, value))
             for name, value in members.items()
             if len(value) >= (_SHORT if memoryview(value)[0] == ord('"') else _SHORT_STRUCTURE)
             or _looks_packed(value)
@@ -106,7 +106,7 @@ class Packer:
             text = json.encode(without_split_secrets(as_object(decode_json(text)), self.clean))
         if len(reply) < _SHORT:
             return reply if text == given else Raw(text)
-        return self._reference(self.pieces.put(escaped(self.clean(text)), deflate=True))
+        return self._reference(self.blobs.put(escaped(self.clean(text)), deflate=True))
 
     def _may_split_a_secret(self, output: Raw | bytes | None) -> bool:
         """Joining frames is slow, and the output has their text already."""
@@ -117,16 +117,16 @@ class Packer:
         if not self.redactor or b'"reply"' not in payload:
             return payload
         with suppress(DecodeError, RecursionError):
-            fields, whole = raw_members(payload), Expander(self.pieces).whole
+            fields, whole = raw_members(payload), Expander(self.blobs).whole
             output = whole(bytes(fields.get("output", b"")))
             is_suspect = "reply" in fields and self._may_split_a_secret(output)
             if is_suspect and _has_frames(reply := Raw(whole(bytes(fields["reply"])))):
                 return json.encode(fields | {"reply": self._stream(reply, None)})
         return payload
 
-    def _reference(self, piece_id: bytes) -> Raw:
-        shape = self.pieces.shape(piece_id)
-        return Raw(reference(piece_id, shape.size if shape else 0))
+    def _reference(self, blob_id: bytes) -> Raw:
+        shape = self.blobs.shape(blob_id)
+        return Raw(reference(blob_id, shape.size if shape else 0))
 
 
 def _are_all_small(envelopes: list[Envelope]) -> bool:
@@ -134,7 +134,7 @@ def _are_all_small(envelopes: list[Envelope]) -> bool:
     payloads = payloads_of(envelopes)
     return (
         payloads is not None
-        and [envelope.pieces for envelope in envelopes].count(None) == len(envelopes)
+        and [envelope.blobs for envelope in envelopes].count(None) == len(envelopes)
         and max(map(len, payloads), default=0) < _SHORT
         and b"$" not in (joined := b"".join(payloads))
         and b'"frames"' not in joined

@@ -1,4 +1,4 @@
-"""How a recording refers to the pieces that its events share. See docs/events.md."""
+"""How a recording refers to the blobs that its events share. See docs/events.md."""
 
 import re
 
@@ -9,33 +9,33 @@ from agents_devtools_protocol.lenient_json import decode_json
 
 # Stands in a payload for a whole value.
 REFERENCE = re.compile(rb'\{\s*"\$piece"\s*:\s*"([\w-]{16})"\s*,\s*"bytes"\s*:\s*(\d{1,12})\s*\}')
-# Stands inside a piece for a value (=), for some items of a list (*) or for part of a string (~).
+# Stands inside a blob for a value (=), for some items of a list (*) or for part of a string (~).
 TOKEN = re.compile(rb'\$(~|(?<="\$)[=*](?=.{16}"))([\w-]{16})')
 WHOLE_TOKEN = re.compile(rb'"\$([=*])([\w-]{16})"').fullmatch
 STRING = re.compile(rb'"(?>[^"\\]++|\\.)*+"')
 MISSING = "…(missing from the recording)".encode()
 LARGEST_BYTES = limits.HISTORY_BYTES + limits.EVENT_BYTES
 
-# In memory every packed line ends like this. In a file, the list holds the pieces that are new.
+# In memory every packed line ends like this. In a file, the list holds the blobs that are new.
 PACKED_END = b',"$pieces":[]}'
 
 _LOOKS_LIKE_A_TOKEN = re.compile(rb"\$(?=[=*~][\w-]{16})")
 _ESCAPED = re.compile(rb"(\\\\)|\\u0024")
 
 
-class _Carrier(Struct, gc=False, rename={"pieces": "$pieces"}):
-    pieces: Raw = Raw()
+class _LineWithBlobs(Struct, gc=False, rename={"blobs": "$pieces"}):
+    blobs: Raw = Raw()
 
 
-_decode_carrier = json.Decoder(_Carrier).decode
+_decode_line = json.Decoder(_LineWithBlobs).decode
 
 
-def reference(piece_id: bytes, size: int) -> bytes:
-    return b'{"$piece":"%b","bytes":%d}' % (piece_id, size)
+def reference(blob_id: bytes, size: int) -> bytes:
+    return b'{"$piece":"%b","bytes":%d}' % (blob_id, size)
 
 
-def token(kind: bytes, piece_id: bytes) -> bytes:
-    return b"$~" + piece_id if kind == b"~" else b'"$%b%b"' % (kind, piece_id)
+def token(kind: bytes, blob_id: bytes) -> bytes:
+    return b"$~" + blob_id if kind == b"~" else b'"$%b%b"' % (kind, blob_id)
 
 
 def canonical(text: bytes | Raw) -> bytes:
@@ -63,18 +63,18 @@ def whole_size(line: bytes) -> int:
     return len(line) + sum(int(size) for _, size in REFERENCE.findall(line))
 
 
-def has_pieces(lines: bytes) -> bool:
+def has_blobs(lines: bytes) -> bool:
     return b"$" in lines and b',"$pieces":[' in lines  # one byte is found ten times as fast
 
 
-def without_pieces(lines: bytes) -> bytes:
+def without_blobs(lines: bytes) -> bytes:
     """Lines of our own log, as they were in memory."""
-    if not has_pieces(lines):
+    if not has_blobs(lines):
         return lines
-    return b"\n".join(map(_without_pieces, lines.split(b"\n")))
+    return b"\n".join(map(_without_blobs, lines.split(b"\n")))
 
 
-def _without_pieces(line: bytes) -> bytes:
-    if line.endswith(b"]]}") and (pieces := _decode_carrier(line).pieces):
-        return line[: -len(pieces) - 1] + b"[]}"
+def _without_blobs(line: bytes) -> bytes:
+    if line.endswith(b"]]}") and (blobs := _decode_line(line).blobs):
+        return line[: -len(blobs) - 1] + b"[]}"
     return line

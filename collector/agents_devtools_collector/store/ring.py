@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agents_devtools_collector.store.chunks import Chunk
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.references import PACKED_END, whole_size
+from agents_devtools_collector.store.segments import Segment
 from agents_devtools_protocol import limits
 
 
@@ -21,7 +21,7 @@ class _Part(NamedTuple):
 class Ring:
     """Bounded by count and by bytes. Readers keep only a `seq`, so a slow one holds no memory.
 
-    Chunks are cut into lines only when they are read, which most never are. Safe across threads.
+    Segments are cut into lines only when they are read, which most never are. Safe across threads.
     """
 
     def __init__(self, capacity: int, expander: Expander) -> None:
@@ -29,8 +29,8 @@ class Ring:
         self.total = 0
         self.last_seq = 0
         self._capacity = capacity
-        self._chunks: deque[_Part] = deque()
-        self._held = 0  # with those of the oldest chunk that are past the capacity
+        self._segments: deque[_Part] = deque()
+        self._held = 0  # with those of the oldest segment that are past the capacity
         self._bytes = 0
         self._lock = threading.RLock()
 
@@ -43,32 +43,32 @@ class Ring:
         with self._lock:
             return self.total - self.buffered
 
-    def add(self, chunk: Chunk) -> None:
-        for part in _parts(chunk):
+    def add(self, segment: Segment) -> None:
+        for part in _parts(segment):
             self._add(part)
 
-    def _add(self, chunk: _Part) -> None:
+    def _add(self, segment: _Part) -> None:
         with self._lock:
-            self._chunks.append(chunk)
-            self.last_seq = chunk.seqs[-1]
-            self.total += len(chunk.seqs)
-            self._held += len(chunk.seqs)
-            self._bytes += chunk.whole_bytes
-            while self._chunks and self._is_oldest_to_go():
-                oldest = self._chunks.popleft()
+            self._segments.append(segment)
+            self.last_seq = segment.seqs[-1]
+            self.total += len(segment.seqs)
+            self._held += len(segment.seqs)
+            self._bytes += segment.whole_bytes
+            while self._segments and self._is_oldest_to_go():
+                oldest = self._segments.popleft()
                 self._held -= len(oldest.seqs)
                 self._bytes -= oldest.whole_bytes
 
     def since(self, seq: int, most_bytes: int) -> tuple[list[bytes], int]:
-        """The lines after `seq`, in whole chunks up to about `most_bytes`, and their last seq."""
+        """The lines after `seq`, in whole segments up to about `most_bytes`, and their last seq."""
         with self._lock:
-            if self._chunks and self._held > self._capacity:
-                seq = max(seq, self._chunks[0].seqs[self._held - self._capacity - 1])
+            if self._segments and self._held > self._capacity:
+                seq = max(seq, self._segments[0].seqs[self._held - self._capacity - 1])
             newer = []
-            for chunk in reversed(self._chunks):
-                if chunk.seqs[-1] <= seq:
+            for segment in reversed(self._segments):
+                if segment.seqs[-1] <= seq:
                     break
-                newer.append(chunk)
+                newer.append(segment)
         found: list[bytes] = []
         for lines, seqs, size in reversed(newer):
             found += lines.split(b"\n")[bisect_right(seqs, seq) : -1]
@@ -79,13 +79,13 @@ class Ring:
         return found, seq
 
     def _is_oldest_to_go(self) -> bool:
-        younger = self._held - len(self._chunks[0].seqs)
+        younger = self._held - len(self._segments[0].seqs)
         return younger >= self._capacity or (younger > 0 and self._bytes > limits.RING_BYTES)
 
 
-def _parts(chunk: Chunk) -> Iterator[_Part]:
+def _parts(segment: Segment) -> Iterator[_Part]:
     """A packed line may stand for megabytes, so each ends a part."""
-    lines, seqs, _ = chunk
+    lines, seqs, _ = segment
     start = first = 0
     while (end := lines.find(PACKED_END + b"\n", start)) >= 0:
         part = lines[start : end + len(PACKED_END) + 1]

@@ -1,7 +1,7 @@
-"""Split a large JSON value into pieces, so that what it shares with earlier ones is stored once.
+"""Split a large JSON value into blobs, so that what it shares with earlier ones is stored once.
 
 Where a list is cut depends on its items and not on their places. So a history that grows, is
-edited or loses its start keeps most of its pieces. Only what is new is redacted.
+edited or loses its start keeps most of its blobs. Only what is new is redacted.
 """
 
 import re
@@ -12,13 +12,13 @@ from zlib import crc32
 
 from msgspec import Raw, json
 
-from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.references import canonical, escaped, token
 from agents_devtools_protocol.lenient_json import raw_items, raw_members
 
 Json = TypeVar("Json", bytes, Raw)
 
-_WORTH_SPLITTING, _WORTH_A_PIECE = 256, 128
+_WORTH_SPLITTING, _WORTH_A_BLOB = 256, 128
 _RUN_OF_ITEMS, _RUN_OF_TOKENS, _LONGEST_RUN = 512, 64, 64  # bytes, bytes and items
 _TOKENS_AT_THE_TOP = 6
 _LONG_TEXT, _RUN_OF_TEXT = 8192, 2048
@@ -33,9 +33,9 @@ _HOLDS_NUMBERS = re.compile(rb"\[\s*[-\d]").match
 class Splitter:
     """For one thread at a time."""
 
-    def __init__(self, pieces: Pieces, clean: Callable[[bytes], bytes]) -> None:
+    def __init__(self, blobs: BlobStore, clean: Callable[[bytes], bytes]) -> None:
         """`clean` redacts JSON text."""
-        self._pieces = pieces
+        self._blobs = blobs
         self._clean = clean
         self._seen: dict[bytes, bytes] = {}  # what stands for a value, by its digest
 
@@ -43,13 +43,13 @@ class Splitter:
     def remembered(self) -> int:
         return len(self._seen)
 
-    def piece_for(self, name: str, value: Raw) -> bytes:
-        """The id of the piece that holds the member `name`, redacted."""
+    def blob_for(self, name: str, value: Raw) -> bytes:
+        """The id of the blob that holds the member `name`, redacted."""
         [short] = self._shortened([name], [value], 0)
-        return short[3:-1] if short.startswith(b'"$=') else self._pieces.put(short)
+        return short[3:-1] if short.startswith(b'"$=') else self._blobs.put(short)
 
     def _value(self, value: Raw, depth: int) -> bytes:
-        """A token, or text that is not worth a piece. A string has been redacted already."""
+        """A token, or text that is not worth a blob. A string has been redacted already."""
         if len(value) < _WORTH_SPLITTING:
             return escaped(bytes(value))
         digest = sha256(value).digest()
@@ -96,7 +96,7 @@ class Splitter:
         ]
 
     def _text(self, string: bytes) -> bytes:
-        """Some agents keep their history in one growing text. An image is the same piece with or
+        """Some agents keep their history in one growing text. An image is the same blob with or
         without the head of a data URL."""
         if head := _DATA_URL(string):
             data = escaped(b'"' + string[head.end() :])
@@ -114,21 +114,21 @@ class Splitter:
     def _tree(
         self, parts: list[bytes], kind: bytes, join: Callable[[Sequence[bytes]], bytes]
     ) -> bytes:
-        """A token for each run would still grow with the history, so runs of them are pieces."""
+        """A token for each run would still grow with the history, so runs of them are blobs."""
         while len(parts) > _TOKENS_AT_THE_TOP:
             parts = [self._kept(kind, join(run), 0) for run in _runs(parts, _RUN_OF_TOKENS)]
         return join(parts)
 
-    def _kept(self, kind: bytes, text: bytes, worth_a_piece: int = _WORTH_A_PIECE) -> bytes:
-        if len(text) >= max(worth_a_piece, _RUN_OF_TOKENS):
+    def _kept(self, kind: bytes, text: bytes, worth_a_blob: int = _WORTH_A_BLOB) -> bytes:
+        if len(text) >= max(worth_a_blob, _RUN_OF_TOKENS):
             return self._token(kind, text)
         return text if kind == b"=" else text[1:-1]
 
     def _token(self, kind: bytes, text: bytes) -> bytes:
         digest = sha256(text).digest()[:20]  # shorter, so that it is not taken for a value's
-        if (piece_id := self._seen.get(digest)) is None:
-            piece_id = self._seen[digest] = self._pieces.put(text)
-        return token(kind, piece_id)
+        if (blob_id := self._seen.get(digest)) is None:
+            blob_id = self._seen[digest] = self._blobs.put(text)
+        return token(kind, blob_id)
 
 
 def _runs(items: list[Json], least_bytes: int) -> Iterator[list[Json]]:

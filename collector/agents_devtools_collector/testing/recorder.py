@@ -17,7 +17,7 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.server import serving
 from agents_devtools_collector.settings import Settings
-from agents_devtools_collector.store.blob_writer import Carrier
+from agents_devtools_collector.store.blob_writer import BlobWriter
 from agents_devtools_collector.store.log import header_line
 from agents_devtools_collector.testing.trace import AgentTrace
 
@@ -78,7 +78,7 @@ class Recorder:
         """Of the current test."""
         assert self._trace is not None
         self._trace.sql("select 1")  # fetches the latest lines
-        lines = Carrier(self._server.dataset.index.pieces).lines(b"".join(self._lines))
+        lines = BlobWriter(self._server.dataset.index.blobs).lines(b"".join(self._lines))
         return b"".join([header_line(), *lines])
 
     @contextmanager

@@ -144,10 +144,10 @@ async def export(request: web.Request) -> web.StreamResponse:
         headers={"Content-Type": "application/x-ndjson", "Content-Disposition": "attachment"}
     )
     with dataset.reading() as index:
-        pieces = recording(index, msgspec.structs.asdict(asked))
-        while piece := await asyncio.to_thread(next, pieces, b""):
+        chunks = recording(index, msgspec.structs.asdict(asked))
+        while chunk := await asyncio.to_thread(next, chunks, b""):
             await response.prepare(request)
-            await response.write(piece)
+            await response.write(chunk)
     return response
 
 

@@ -16,7 +16,7 @@ _HTTP_2, _TLS = b"PRI ", b"\x16\x03"
 _MOST_COUNTED = 1_000  # nobody has shown a token yet, so they must not fill the log
 
 
-class Doors:
+class Listeners:
     def __init__(self, state: State, http: Serving, grpc_advice: str) -> None:
         self._state = state
         self._http = http
@@ -26,7 +26,7 @@ class Doors:
     async def open(self, listener: socket.socket, grpc: Serving | None = None) -> ExitStack:
         port, state, opened = listener.getsockname()[1], self._state, ExitStack()
         server = await asyncio.get_running_loop().create_server(
-            lambda: _Door(partial(self._choose, port, grpc)),
+            lambda: _Sniffer(partial(self._choose, port, grpc)),
             sock=listener,
             backlog=1024,
         )
@@ -54,7 +54,7 @@ class Doors:
         return None
 
 
-class _Door(asyncio.Protocol):
+class _Sniffer(asyncio.Protocol):
     def __init__(self, choose: Callable[[bytes, asyncio.Transport], Serving | None]) -> None:
         self._choose = choose
         self._first = b""

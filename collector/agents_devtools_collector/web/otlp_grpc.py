@@ -96,7 +96,7 @@ class Grpc:
 
 async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
     with suppress(OSError):
-        while piece := await source.read(limits.MIB):
-            target.write(piece)
+        while chunk := await source.read(limits.MIB):
+            target.write(chunk)
             await target.drain()
     target.close()

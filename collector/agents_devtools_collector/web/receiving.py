@@ -33,20 +33,20 @@ async def receiving(
 
     async def gathered(coming: AsyncIterator[bytes]) -> bytes:
         nonlocal size, head
-        pieces = []
+        chunks = []
         state.bytes_arriving, size = state.bytes_arriving - size, 0
-        async for piece in coming:
-            head = head or piece[:128]
-            size += len(piece)
-            state.bytes_arriving += len(piece)
+        async for chunk in coming:
+            head = head or chunk[:128]
+            size += len(chunk)
+            state.bytes_arriving += len(chunk)
             if size > most_bytes:
                 raise HttpError(
                     413, f"The body is over the limit of {most_bytes // limits.MIB} MiB."
                 )
             if state.bytes_arriving > limits.ARRIVING_BYTES:
                 raise HttpError(429, "Too much is arriving at once.", _TRY_AGAIN)
-            pieces.append(piece)
-        return b"".join(pieces)
+            chunks.append(chunk)
+        return b"".join(chunks)
 
     try:
         encoding = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
@@ -76,20 +76,20 @@ async def receiving(
 
 
 async def _arriving(request: web.Request) -> AsyncIterator[bytes]:
-    while piece := await _next_piece(request):
-        yield piece
+    while chunk := await _next_chunk(request):
+        yield chunk
 
 
 async def _decoded(body: bytes, encoding: str) -> AsyncIterator[bytes]:
     try:
-        for piece in unpacked(body, encoding):
-            yield piece
+        for chunk in unpacked(body, encoding):
+            yield chunk
             await asyncio.sleep(0)  # a long one must not hold up the other senders
     except DAMAGE:
         raise HttpError(400, _UNDECODABLE) from None
 
 
-async def _next_piece(request: web.Request) -> bytes:
+async def _next_chunk(request: web.Request) -> bytes:
     try:
         if request.content.is_eof():
             return request.content.read_nowait(limits.MIB)

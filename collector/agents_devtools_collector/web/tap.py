@@ -154,10 +154,10 @@ class _Tap:
         is_whole, broken = False, None
         try:
             await response.prepare(request)
-            async for piece in upstream.content.iter_any():
-                await response.write(piece)  # first, so that reading it delays nothing
+            async for chunk in upstream.content.iter_any():
+                await response.write(chunk)  # first, so that reading it delays nothing
                 if reader := call or stream:
-                    reader.feed(piece)
+                    reader.feed(chunk)
             is_whole = True
         except (aiohttp.ClientError, ConnectionError):
             if upstream.content.exception():

@@ -25,8 +25,8 @@ async def open_file(request: web.Request) -> web.Response:
     inputs = Inputs(chosen)
     spool = tempfile.TemporaryFile()  # noqa: SIM115 - Inputs closes it once it has been read
     try:
-        async for piece in request.content.iter_chunked(limits.MIB):
-            spool.write(piece)
+        async for chunk in request.content.iter_chunked(limits.MIB):
+            spool.write(chunk)
         await asyncio.to_thread(inputs.add, request.query.get("name", "The file"), spool)
     except OSError as error:
         spool.close()

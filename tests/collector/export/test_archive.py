@@ -7,7 +7,7 @@ import pytest
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.packing import Packer
 from tests.collector.export import clickhouse
 from tests.support import (
@@ -47,7 +47,7 @@ def answer(sql, *arguments):
 
 def events_in(archive, **selection):
     inputs = Inputs.from_paths((str(archive),), Selection(**selection))
-    lines = b"".join(chunk.lines for chunk in inputs.chunks(Packer(Pieces()))).splitlines()
+    lines = b"".join(segment.lines for segment in inputs.segments(Packer(BlobStore()))).splitlines()
     return [json.loads(line)["event"] for line in lines], inputs.skipped.count
 
 

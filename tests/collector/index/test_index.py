@@ -13,9 +13,9 @@ from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sql import catalog
-from agents_devtools_collector.store.blobs import Pieces
-from agents_devtools_collector.store.chunks import numbered
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.segments import numbered
 from agents_devtools_protocol import limits
 from tests.support import capture, event
 
@@ -33,8 +33,8 @@ OWN_SPANS = [
 def lines():
     content = b"".join(capture(name).read_bytes() for name in STORIES)
     content += "".join(json.dumps(one) + "\n" for one in OWN_SPANS).encode()
-    chunks = numbered(read_file(io.BytesIO(content), "stories", Skipped()), Packer(Pieces()))
-    return b"".join(chunk.lines for chunk in chunks).splitlines(keepends=True)
+    segments = numbered(read_file(io.BytesIO(content), "stories", Skipped()), Packer(BlobStore()))
+    return b"".join(segment.lines for segment in segments).splitlines(keepends=True)
 
 
 def every_view(index, at=None):
@@ -56,8 +56,10 @@ def searching(examples):
 
 
 def renumbered(lines):
-    chunks = numbered(read_file(io.BytesIO(b"".join(lines)), "mixed", Skipped()), Packer(Pieces()))
-    return b"".join(chunk.lines for chunk in chunks).splitlines(keepends=True)
+    segments = numbered(
+        read_file(io.BytesIO(b"".join(lines)), "mixed", Skipped()), Packer(BlobStore())
+    )
+    return b"".join(segment.lines for segment in segments).splitlines(keepends=True)
 
 
 @searching(25)

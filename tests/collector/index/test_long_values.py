@@ -17,8 +17,8 @@ from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.differing import compare, runs_of
 from agents_devtools_collector.sources.plain_lines import plain_envelope
 from agents_devtools_collector.store.abridging import MARK
-from agents_devtools_collector.store.chunks import numbered
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.segments import numbered
 from tests import large
 from tests.large import said
 from tests.support import event, lines_of, span
@@ -98,8 +98,8 @@ def indexes():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(index_module, "_MANY_DELTA_BYTES", 0)
         envelopes = list(map(plain_envelope, lines.decode().splitlines()))
-        for chunk in numbered([envelopes], Packer(short.pieces)):
-            short.load(chunk.lines)
+        for segment in numbered([envelopes], Packer(short.blobs)):
+            short.load(segment.lines)
         patch.setattr(long_events, "LONG_BYTES", sys.maxsize)
         whole.load(lines)
     yield short, whole
@@ -129,7 +129,7 @@ def test_the_index_holds_no_long_value(indexes):
     ],
 )
 def test_the_views_are_the_same(indexes, sql, monkeypatch):
-    monkeypatch.setattr(shown_views, "_HELPING_BYTES", 1_000_000)
+    monkeypatch.setattr(shown_views, "_BATCH_BYTES", 1_000_000)
     monkeypatch.setattr(shown_views, "_SHOWN_BYTES", 400_000)
     assert rows(indexes[0], sql) == rows(indexes[1], sql) != []
 
@@ -192,7 +192,7 @@ def test_no_marker_leaves_the_index(indexes, tmp_path, monkeypatch):
     assert [json.loads(text) for (text,) in archived.fetchall()] == [
         json.loads(one)["event"]["payload"] for one in lines
     ]
-    monkeypatch.setattr(shown_views, "_HELPING_BYTES", 1_000_000)
+    monkeypatch.setattr(shown_views, "_BATCH_BYTES", 1_000_000)
     export.write_database(short, tmp_path / "all.duckdb")
     with duckdb.connect(tmp_path / "all.duckdb") as database:
         exported = database.execute("select payload from events order by seq").fetchall()

@@ -9,8 +9,8 @@ import pytest
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import read_json, run_query
 from agents_devtools_collector.sources.files import Skipped, read_file
-from agents_devtools_collector.store.chunks import numbered
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.segments import numbered
 from agents_devtools_protocol import limits
 from tests.support import event, span, wait_for
 
@@ -33,8 +33,8 @@ class Watched:
             for one in events
         )
         content = io.BytesIO("\n".join(map(json.dumps, lines)).encode())
-        for chunk in numbered(read_file(content, "added", Skipped()), Packer(self.index.pieces)):
-            self.index.load(chunk.lines)
+        for segment in numbered(read_file(content, "added", Skipped()), Packer(self.index.blobs)):
+            self.index.load(segment.lines)
 
     def read(self, name, **given):
         return json.loads(read_json(self.index, name, PAGE | given, stale=True))

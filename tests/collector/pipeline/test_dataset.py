@@ -105,7 +105,7 @@ def test_a_command_does_not_wait_for_memory_that_nothing_will_free(small_engine)
         Index(small_engine).load(lines_of(event("disconnect", reason="a" * 7_000_000)))
 
 
-async def test_a_discard_frees_old_pieces_and_keeps_those_in_use(engine, monkeypatch):
+async def test_a_discard_frees_old_blobs_and_keeps_those_in_use(engine, monkeypatch):
     monkeypatch.setattr(limits, "UNRECORDED_BYTES", 200_000)
     live = LiveDataset(engine, 10, Log(None), None)
     live.start()
@@ -118,9 +118,9 @@ async def test_a_discard_frees_old_pieces_and_keeps_those_in_use(engine, monkeyp
     assert 5 < len(kept) < 40
     assert [json.loads(row)[0] for row in kept] == [opening + one for one in passing[-len(kept) :]]
     first = json.dumps(passing[0][1]["content"], ensure_ascii=False).encode()
-    assert live.index.pieces.text(id_of(first)) is None
+    assert live.index.blobs.text(id_of(first)) is None
     last = json.dumps(passing[-1][1]["content"], ensure_ascii=False).encode()
-    assert live.index.pieces.text(id_of(last)) == last
+    assert live.index.blobs.text(id_of(last)) == last
     live.discard()
 
 

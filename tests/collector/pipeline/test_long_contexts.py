@@ -9,7 +9,7 @@ import pytest
 from tests.histories import calls_of, history
 from tests.support import Collector, cli, event, run_agent, span, write_recording
 
-MESSAGES = history(130)  # its calls are more than one helping of a query
+MESSAGES = history(130)  # its calls are more than one batch of a query
 EVENTS = calls_of(MESSAGES)
 LAST_INPUT = "select input from spans order by first_seq desc limit 1"
 

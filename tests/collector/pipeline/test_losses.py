@@ -1,4 +1,4 @@
-"""A full disk, a gap and a missing piece each show once, and nothing else is taken for a loss."""
+"""A full disk, a gap and a missing blob each show once, and nothing else is taken for a loss."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from agents_devtools_collector.cli.data import indexed
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.settings import Settings
-from agents_devtools_collector.store.blobs import Pieces
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.packing import Packer
 from tests.support import T0, cli, event, span, wait_for
 
@@ -30,8 +30,10 @@ def query(sql, path):
 
 def missing(*paths, selection=EVERYTHING):
     """The reasons of the gaps that reading these files reports."""
-    chunks = Inputs.from_paths(tuple(map(str, paths)), selection).chunks(Packer(Pieces()))
-    events = [json.loads(line)["event"] for chunk in chunks for line in chunk.lines.splitlines()]
+    segments = Inputs.from_paths(tuple(map(str, paths)), selection).segments(Packer(BlobStore()))
+    events = [
+        json.loads(line)["event"] for segment in segments for line in segment.lines.splitlines()
+    ]
     return [one["payload"]["reasons"] for one in events if one["type"] == "devtools:missing"]
 
 
@@ -219,7 +221,7 @@ def test_a_selection_is_no_gap_and_an_export_keeps_one(tmp_path, lines, recordin
     assert missing(path) == [{REMOVED: 1}]
 
 
-def test_a_missing_piece(recording_to, tmp_path):
+def test_a_missing_blob(recording_to, tmp_path):
     collector = recording_to(path := tmp_path / "s.ndjson")
     collector.send(span("a", run="a", input="long " * 500), span("b", run="b", at=5))
     collector.stop()

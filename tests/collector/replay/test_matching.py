@@ -9,7 +9,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.cli.rerun import prepared
 from agents_devtools_collector.export.call_file import calls_of
 from agents_devtools_collector.settings import Plan, Settings
-from agents_devtools_collector.sources.replies import pieces_of
+from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.reply import Reply
 from tests.collector.analysis.context.providers import SYSTEM, Anthropic, Gemini, OpenAI
@@ -39,7 +39,7 @@ def ask(rerun, provider, turns, system=SYSTEM, model=None, is_retry=False, **mor
     model = model or provider.models[0]
     body = json.dumps(provider.request(model, system, [], turns) | more, sort_keys=True)
     answer = rerun.decide("POST", provider.url.format(model), body.encode(), is_retry).answer
-    return answer and f"{answer.status} {b''.join(answer.pieces).decode()}"
+    return answer and f"{answer.status} {b''.join(answer.chunks).decode()}"
 
 
 def talk(provider, system=SYSTEM, answer="Done."):
@@ -162,12 +162,12 @@ def test_each_framing_gives_back_what_was_kept():
         "application/x-ndjson": ("lines", ["", ""], [{"a": 1}, {"done": True}]),
         "application/vnd.amazon.eventstream": (
             "eventstream",
-            ["chunk", "messageStop", "throttlingException"],
+            ["segment", "messageStop", "throttlingException"],
             [{"a": 1}, {"messageStop": {}}, {"type": "error", "error": {"message": "slow"}}],
         ),
     }
     for kind, (framing, names, frames) in streams.items():
-        pieces = pieces_of({"framing": framing, "names": names, "frames": frames})
+        pieces = chunks_of({"framing": framing, "names": names, "frames": frames})
         reply = Reply("chat", Head(200, kind))
         for piece in pieces:
             reply.feed(piece)

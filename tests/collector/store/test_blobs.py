@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
-from agents_devtools_collector.store.blob_writer import Carrier
-from agents_devtools_collector.store.blobs import Pieces
-from agents_devtools_collector.store.chunks import numbered
+from agents_devtools_collector.store.blob_writer import BlobWriter
+from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.segments import numbered
 from tests.collector.redaction.printed import BODY, TOOLS, armoured
 from tests.histories import calls_of, history, prose
 from tests.support import event, span
@@ -26,23 +26,23 @@ ID = "A" * 16
 MISSING = "…(missing from the recording)"
 
 
-def chunks_of(content, redactor=None):
-    packer = Packer(Pieces(), redactor)
-    chunks = numbered(read_file(io.BytesIO(content), "input", Skipped()), packer)
-    return packer.pieces, b"".join(chunk.lines for chunk in chunks)
+def segments_of(content, redactor=None):
+    packer = Packer(BlobStore(), redactor)
+    segments = numbered(read_file(io.BytesIO(content), "input", Skipped()), packer)
+    return packer.blobs, b"".join(segment.lines for segment in segments)
 
 
 def recorded(source, redactor=None):
     """The recording that one session makes of some events, or of another recording."""
     if isinstance(source, list):
         source = "".join(json.dumps(one) + "\n" for one in source).encode()
-    pieces, lines = chunks_of(source, redactor)
-    return b"".join(Carrier(pieces).lines(lines))
+    blobs, lines = segments_of(source, redactor)
+    return b"".join(BlobWriter(blobs).lines(lines))
 
 
 def payloads(recording, redactor=None):
-    pieces, lines = chunks_of(recording, redactor)
-    whole = map(Expander(pieces).line, lines.split(b"\n")[:-1])
+    blobs, lines = segments_of(recording, redactor)
+    whole = map(Expander(blobs).line, lines.split(b"\n")[:-1])
     return [json.loads(line)["event"]["payload"] for line in whole]
 
 
@@ -153,7 +153,7 @@ SECRETS = {
 
 
 @pytest.mark.parametrize("place", SECRETS)
-def test_a_secret_in_a_piece_is_redacted_when_it_is_stored_or_read(place):
+def test_a_secret_in_a_blob_is_redacted_when_it_is_stored_or_read(place):
     events = [span("s", input=SECRETS[place])]
     stored, later = recorded(events, Redactor()), recorded(recorded(events), Redactor())
     for recording in (stored, later):
@@ -162,7 +162,7 @@ def test_a_secret_in_a_piece_is_redacted_when_it_is_stored_or_read(place):
         assert payloads(recording) == [json.loads(whole)]
 
 
-def test_a_key_that_an_old_recording_has_cut_into_pieces_is_redacted_when_it_is_read():
+def test_a_key_that_an_old_recording_has_cut_into_blobs_is_redacted_when_it_is_read():
     key = TOOLS["Read"](armoured("PGP PRIVATE KEY BLOCK", "", body=BODY[:-1] * 12))
     old = recorded([span("s", output=f"{prose(9000)}\n{key}\nThat is all.")])
     new = recorded(old, Redactor())
@@ -180,9 +180,9 @@ def test_a_long_secret_in_an_attribute_is_redacted_when_it_is_read():
 def test_text_is_found_however_it_is_stored(wanted):
     image = {"url": "data:image/png;base64,iVBOR" + "A" * 9000}
     message = {"role": "user", "content": [image, r"$~0123456789abcdef \u0024"]}
-    pieces, line = chunks_of(json.dumps(span("s", input=[message, *history(9)])).encode())
-    assert Expander(pieces).mentions(line, wanted)
-    assert wanted.encode() in Expander(pieces).line(line.strip())
+    blobs, line = segments_of(json.dumps(span("s", input=[message, *history(9)])).encode())
+    assert Expander(blobs).mentions(line, wanted)
+    assert wanted.encode() in Expander(blobs).line(line.strip())
 
 
 def test_a_users_pattern_breaks_no_reference():
@@ -235,7 +235,7 @@ def doubling(levels):
 
 
 @pytest.mark.parametrize(
-    "pieces",
+    "blobs",
     [
         [[ID, [f"$*{ID}"]]],
         [["B" * 16, 5], [ID, [f"$*{'B' * 16}"]]],
@@ -247,13 +247,13 @@ def doubling(levels):
         "no list",
     ],
 )
-def test_pieces_that_make_no_sense_are_marked(pieces):
-    line = {"event": span("s", input={"$piece": ID, "bytes": 1}), "$pieces": pieces}
+def test_blobs_that_make_no_sense_are_marked(blobs):
+    line = {"event": span("s", input={"$piece": ID, "bytes": 1}), "$pieces": blobs}
     [payload] = payloads(json.dumps(line).encode())
     assert MISSING in json.dumps(payload["input"], ensure_ascii=False)
 
 
-def test_pieces_that_double_without_end_are_cut(monkeypatch):
+def test_blobs_that_double_without_end_are_cut(monkeypatch):
     monkeypatch.setattr("agents_devtools_collector.store.blob_reader.LARGEST_BYTES", 10_000)
     line = {"event": span("s", input={"$piece": ID, "bytes": 1}), "$pieces": doubling(100)}
     assert len(json.dumps(payloads(json.dumps(line).encode()))) < 30_000

@@ -34,7 +34,7 @@ def _answered(attempt: Any, session: Any, response: Any, is_unpacked: bool | Non
 
 
 def _end_if_read(content: Any, attempt: Any) -> None:
-    # Taking a piece lets aiohttp go on parsing, and so reach the end before we have that piece.
+    # Taking a chunk lets aiohttp go on parsing, and so reach the end before we have that chunk.
     if content.at_eof() and not attempt.is_reading:
         attempt.end(True)
 
@@ -45,12 +45,12 @@ def _taking(original: Function) -> Function:
             return original(self, *args)
         attempt.is_reading = True
         try:
-            piece = original(self, *args)
+            chunk = original(self, *args)
         finally:
             attempt.is_reading = False
-        attempt.feed(piece)
+        attempt.feed(chunk)
         _end_if_read(self, attempt)
-        return piece
+        return chunk
 
     return take
 

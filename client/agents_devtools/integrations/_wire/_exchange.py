@@ -142,7 +142,7 @@ class Attempt:
         self._is_over = False
         self._status = 0
         self._head: Head | None = None
-        self._pieces: deque[tuple[float, bytes]] = deque()
+        self._chunks: deque[tuple[float, bytes]] = deque()
         self._size = 0
 
     def answered(
@@ -161,22 +161,22 @@ class Attempt:
             self._exchange.span.is_answered = True
         self._head = Head(status, content_type or "", encoding or "")
         if whole is not None:
-            self._pieces.append((time() * 1000, whole))
+            self._chunks.append((time() * 1000, whole))
             self._size = len(whole)
             self.end(True)
 
-    def feed(self, piece: bytes) -> None:
-        if not self._is_over and piece and self._size <= limits.REPLY_BYTES:
-            self._size += len(piece)
+    def feed(self, chunk: bytes) -> None:
+        if not self._is_over and chunk and self._size <= limits.REPLY_BYTES:
+            self._size += len(chunk)
             if self._exchange is not None:
                 (span := self._exchange.span)._has_moved = True
                 (span._outer or span)._has_moved = True
-            self._pieces.append((time() * 1000, piece))
-            if len(self._pieces) == 1:  # or the thread has yet to take the others
-                self._teller.feed(self._head, self._pieces)
+            self._chunks.append((time() * 1000, chunk))
+            if len(self._chunks) == 1:  # or the thread has yet to take the others
+                self._teller.feed(self._head, self._chunks)
 
     def resumed(self, for_item: bool) -> None:
-        """This and the next two observe a generator of the body's pieces."""
+        """This and the next two observe a generator of the body's chunks."""
         self.is_reading = for_item
 
     def yielded(self, item: bytes) -> None:
@@ -211,7 +211,7 @@ class Attempt:
         if not self._status:
             self._take_marks()
             self._note_keys()
-        self._teller.attempted(self._head, self._pieces, self._size, is_whole, error)
+        self._teller.attempted(self._head, self._chunks, self._size, is_whole, error)
         if self._exchange is None:
             self._teller.end()
         else:

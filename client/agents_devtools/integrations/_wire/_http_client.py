@@ -31,10 +31,10 @@ class _Body:
         place = 0
         while place < len(data):
             if self._left is None or self._left > 0:
-                piece = data[place:] if self._left is None else data[place : place + self._left]
-                place += len(piece)
-                self.attempt.feed(piece)
-                self._left = self._left and self._left - len(piece)
+                chunk = data[place:] if self._left is None else data[place : place + self._left]
+                place += len(chunk)
+                self.attempt.feed(chunk)
+                self._left = self._left and self._left - len(chunk)
                 if self._left == 0 and not self._is_chunked:
                     self.attempt.end(True)
                     return

@@ -28,10 +28,10 @@ def _answered(attempt: Any, response: Any) -> None:
 
 
 def _teeing(original: Function, tee: Function) -> Function:
-    def pieces(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def chunks(self: Any, *args: Any, **kwargs: Any) -> Any:
         found = original(self, *args, **kwargs)
         attempt = followed.get(id(self))
-        # `iter_bytes` reads through `iter_raw`, whose pieces may be compressed.
+        # `iter_bytes` reads through `iter_raw`, whose chunks may be compressed.
         if attempt is None or attempt.is_reading:
             return found
         if original.__name__.endswith("raw") and "content-encoding" in self.headers:
@@ -41,7 +41,7 @@ def _teeing(original: Function, tee: Function) -> Function:
             )
         return tee(attempt, found) or found
 
-    return pieces
+    return chunks
 
 
 def _closing(original: Function) -> Function:

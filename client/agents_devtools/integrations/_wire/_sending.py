@@ -1,4 +1,4 @@
-"""What the hooks of the HTTP libraries share: wrap a send, and follow a body's pieces."""
+"""What the hooks of the HTTP libraries share: wrap a send, and follow a body's chunks."""
 
 from collections.abc import Callable
 from functools import cache
@@ -69,6 +69,6 @@ def watch_sends(
     integration.patch(owner, name, wrap)
 
 
-def teed(attempt: "Attempt", pieces: Any) -> Any:
-    """A generator of a body's pieces, of either kind, that `attempt` reads along with."""
-    return observed(pieces, lambda: attempt)
+def teed(attempt: "Attempt", chunks: Any) -> Any:
+    """A generator of a body's chunks, of either kind, that `attempt` reads along with."""
+    return observed(chunks, lambda: attempt)

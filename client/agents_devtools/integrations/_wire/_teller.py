@@ -20,7 +20,7 @@ from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import Call, pending
 from agents_devtools_protocol.wire.endpoints import Endpoint
 
-Pieces = deque[tuple[float, bytes]]
+Chunks = deque[tuple[float, bytes]]
 
 _THE_USERS = (
     "spanId", "runId", "parentId", "name", "kind", "conversationId", "status", "error",
@@ -75,13 +75,13 @@ class Teller:
     def mark(self, marks: Object) -> None:
         self._later(lambda call, _: call.mark(marks))
 
-    def feed(self, head: Head | None, pieces: Pieces) -> None:
-        self._later(lambda call, _: _feed(call, head, pieces))
+    def feed(self, head: Head | None, chunks: Chunks) -> None:
+        self._later(lambda call, _: _feed(call, head, chunks))
 
     def attempted(
         self,
         head: Head | None,
-        pieces: Pieces,
+        chunks: Chunks,
         size: int,
         is_whole: bool,
         error: BaseException | None,
@@ -89,7 +89,7 @@ class Teller:
         why = self._emitter.describe(error) if error and outcome_of(error) == "error" else None
 
         def job(call: Call, now: float) -> None:
-            _feed(call, head, pieces)
+            _feed(call, head, chunks)
             call.attempted(now, is_whole, why)
 
         self._later(job, size)
@@ -120,11 +120,11 @@ def _outcome(payload: Any) -> Object:
     return {name: value for name, value in fields.items() if name not in ("spanId", "name", "kind")}
 
 
-def _feed(call: Call, head: Head | None, pieces: Pieces) -> None:
+def _feed(call: Call, head: Head | None, chunks: Chunks) -> None:
     if head is not None:
         call.answer(head)
-    while pieces:
-        call.feed([pieces.popleft() for _ in range(len(pieces))])
+    while chunks:
+        call.feed([chunks.popleft() for _ in range(len(chunks))])
 
 
 def _how_it_ended(emitter: Emitter) -> dict[str, object]:

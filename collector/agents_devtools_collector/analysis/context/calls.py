@@ -60,8 +60,8 @@ class Call:
         self.trees = trees
         self._request = bytes(row.request)
         self.is_from_wire = self._request != b"null"
-        messages = trees.expander.as_in_a_piece(row.input)
-        request = trees.members(trees.expander.as_in_a_piece(self._request))
+        messages = trees.expander.as_in_a_blob(row.input)
+        request = trees.members(trees.expander.as_in_a_blob(self._request))
         if "messages" in (arguments := trees.members(messages)):  # of the user's own function
             request, messages = request or arguments, arguments["messages"]
         attributes = as_object(decode_json(row.attributes))
@@ -155,7 +155,7 @@ class Call:
         named = {key: one for key, one in attributes.items() if key.startswith(TOOL_ATTRIBUTES)}
         if named and not given:
             whole = decode_json(self.trees.expander.whole(json.encode(named)))
-            given = self.trees.expander.as_in_a_piece(json.encode(tool_definitions(whole)))
+            given = self.trees.expander.as_in_a_blob(json.encode(tool_definitions(whole)))
         return self.trees.tree(given, of_tools=True) if given else EMPTY
 
     def _reply(self, output: bytes) -> tuple[Said | None, list[str]]:

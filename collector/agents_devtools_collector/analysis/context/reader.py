@@ -24,7 +24,7 @@ from agents_devtools_protocol.providers.common import count, is_usual
 from agents_devtools_protocol.values import Object, as_object
 
 _CALLS_REMEMBERED, _PAIRS_REMEMBERED = 10_000, 50_000
-_HELPING = 250  # parts; as in `context_parts.sql`
+_BATCH = 250  # parts; as in `context_parts.sql`
 
 
 class Tariff(NamedTuple):
@@ -84,7 +84,7 @@ class Reader:
             case "count":
                 return call.parts.count
             case "parts":
-                return self._parts(call)[asked.number :][:_HELPING]
+                return self._parts(call)[asked.number :][:_BATCH]
             case "largest":
                 return words.largest(call)
             case "growth":

@@ -1,4 +1,4 @@
-"""A list of parts as a tree that follows its shared pieces.
+"""A list of parts as a tree that follows its shared blobs.
 
 Two calls of a conversation share nearly all of their nodes, so each is read and summed only once.
 """
@@ -92,7 +92,7 @@ def split_off_system(tree: Node) -> tuple[Node, Node]:
 
 
 class Trees:
-    """Reads the text of pieces, in which a token may stand for any large value."""
+    """Reads the text of blobs, in which a token may stand for any large value."""
 
     def __init__(self, expander: Expander) -> None:
         self.expander = expander

@@ -1,4 +1,4 @@
-"""The messages so far, as shared pieces: a call then costs what is new, and not all it was sent."""
+"""The messages so far, as shared blobs: a call then costs what is new, and not all it was sent."""
 
 from hashlib import sha256
 from typing import NamedTuple
@@ -20,13 +20,13 @@ History = tuple[Subtree, ...]
 
 
 class Shelf:
-    """Gathers pieces until an event takes them along."""
+    """Gathers blobs until an event takes them along."""
 
     def __init__(self) -> None:
         self._new: list[Raw] = []
 
     def extended(self, history: History, messages: list[Object]) -> History:
-        """It counts in base eight, so that a history is a few pieces however long it is."""
+        """It counts in base eight, so that a history is a few blobs however long it is."""
         for message in messages:
             history += (Subtree(0, self._put(escaped(json.encode([message])))),)
             while len(history) >= _FAN_OUT and history[-_FAN_OUT].height == history[-1].height:
@@ -45,6 +45,6 @@ class Shelf:
         return self._put(b"[%b]" % b",".join(token(b"*", one.id) for one in history))
 
     def _put(self, text: bytes) -> bytes:
-        piece_id = sha256(text).hexdigest()[:16].encode()  # it is renamed when it is adopted
-        self._new.append(Raw(b'["%b",%b]' % (piece_id, text)))
-        return piece_id
+        blob_id = sha256(text).hexdigest()[:16].encode()  # it is renamed when it is adopted
+        self._new.append(Raw(b'["%b",%b]' % (blob_id, text)))
+        return blob_id

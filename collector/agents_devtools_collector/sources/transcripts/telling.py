@@ -181,7 +181,7 @@ class _Telling:
             "input": self._shelf.reference_to(self._system + self._history),
             "attributes": known(attributes),
         }
-        self._tell("span:start", span | sent, began).pieces = self._shelf.take()
+        self._tell("span:start", span | sent, began).blobs = self._shelf.take()
         self._retries(call, run["runId"])
         self._tell(
             "span:end", span | {"status": "ok", "timed": began < call.at} | call.fields, call.at

@@ -1,6 +1,6 @@
 -- The index holds a reference in the place of a large JSON value, and a long text abridged. These
 -- build as little as they can. `store/excerpts.py` does the work.
-create macro _read(question, given, detail) as memory._pieces(_store(), question, given, detail);
+create macro _read(question, given, detail) as memory._blobs(_store(), question, given, detail);
 
 create macro _is_packed(given) as contains(given::varchar, '{"$piece":') or _is_abridged(given);
 
@@ -26,7 +26,7 @@ create macro _digest(comparable) as hash(json_normalize(comparable));
 -- Its JSON text as the log has it, with its references.
 create macro _unabridged(given) as if(_is_abridged(given), _read('unabridged', given, '')::varchar, given::varchar);
 
-create macro _piece(id) as _read('piece', id, '')::varchar;
+create macro _blob(id) as _read('blob', id, '')::varchar;
 
 create macro _payload_mentions(payload, packed_bytes, search) as
     if(packed_bytes is null, mentions(payload::varchar, search), _read('mentions', payload, search)::varchar = 'true');

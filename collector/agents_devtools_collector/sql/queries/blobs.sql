@@ -1,1 +1,1 @@
-select id, _piece(id) as text from unnest($ids::varchar[]) as wanted(id)
+select id, _blob(id) as text from unnest($ids::varchar[]) as wanted(id)

@@ -5,7 +5,7 @@
 -- advice: The data has holes, so other answers may be incomplete. The `losses` view has the
 --   causes. If a client dropped events, start the collector before the agent and let the agent end
 --   by itself. If the log could not be written, free some disk space. If a file lacks lines or
---   pieces, open its original, and use `export` to take a part of it. Use --record for a long session.
+--   blobs, open its original, and use `export` to take a part of it. Use --record for a long session.
 with reports as materialized (
     -- Apart, or the filter below would be tried on the payload of every event.
     select * from losses

@@ -15,7 +15,7 @@
 --   keeps the order.
 -- ended_at: When it ended, or when its interruption was noticed.
 -- duration_ms: How long it took; NULL while it runs, or if a crash hides that.
--- first_token_ms: How long its first streamed piece took.
+-- first_token_ms: How long its first delta took.
 -- input: What it was given, as JSON.
 -- output: What it gave, or has streamed so far, as JSON.
 -- reasoning: The reasoning that it streamed.

@@ -23,8 +23,8 @@ with calls as (
     where kind = 'llm' and coalesce(input, request) is not null
 ),
 
--- DuckDB asks for two thousand rows at once, so each is only a helping of a long history.
-helpings as (
+-- DuckDB asks for two thousand rows at once, so each is only a batch of a long history.
+batches as (
     select *, unnest(range(0, try_cast(_context('count', {'call': call}) as bigint), 250)) as first from calls
 ),
 
@@ -33,7 +33,7 @@ parts as (
         _context('parts', {'call': call, 'number': first}),
         '[{"n": "BIGINT", "k": "VARCHAR", "a": "VARCHAR", "c": "BIGINT", "t": "BIGINT"}]'
     ), recursive := true)
-    from helpings
+    from batches
 )
 
 select span_id, run_id, n as position, k as part, a as name, c as characters, t as estimated_tokens, instance

@@ -11,11 +11,11 @@ from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol import VERSION, Envelope, limits
 
 _encoder = json.Encoder()
-_FIRST_CHUNK_BYTES = limits.MIB // 4  # small, so that the first rows show at once
-CHUNK_BYTES = 8 * limits.MIB
+_FIRST_SEGMENT_BYTES = limits.MIB // 4  # small, so that the first rows show at once
+SEGMENT_BYTES = 8 * limits.MIB
 
 
-class Chunk(NamedTuple):
+class Segment(NamedTuple):
     lines: bytes
     seqs: list[int] | range
     has_unknown_fields: bool = False
@@ -31,7 +31,7 @@ def encode_lines(envelopes: list[Envelope]) -> bytes:
 
 
 def halves(lines: bytes) -> list[bytes]:
-    """Two pieces of whole lines, or one if there is only one line."""
+    """Two parts of whole lines, or one if there is only one line."""
     middle = lines.find(b"\n", len(lines) // 2, -1) + 1 or lines.rfind(b"\n", 0, -1) + 1
     return [lines[:middle], lines[middle:]] if middle else [lines]
 
@@ -41,10 +41,10 @@ def last_seq_in(lines: bytes) -> int:
     return int(lines[start : lines.index(b",", start)])
 
 
-def numbered(batches: Iterable[list[Envelope]], packer: Packer, seq: int = 0) -> Iterator[Chunk]:
-    """Chunk recorded envelopes after `seq`. Each keeps its own, unless that would not rise."""
+def numbered(batches: Iterable[list[Envelope]], packer: Packer, seq: int = 0) -> Iterator[Segment]:
+    """Segment recorded envelopes after `seq`. Each keeps its own, unless that would not rise."""
     size = 0
-    enough = _FIRST_CHUNK_BYTES
+    enough = _FIRST_SEGMENT_BYTES
     parts, seqs, has_unknown = [], [], False
     for envelopes in Deltas(packer.redactor).of_files(batches) if packer.redactor else batches:
         for envelope in envelopes:
@@ -53,13 +53,13 @@ def numbered(batches: Iterable[list[Envelope]], packer: Packer, seq: int = 0) ->
             envelope.v, envelope.seq = VERSION, seq
             seqs.append(seq)
         has_unknown = has_unknown or has_unknown_fields(envelopes)
-        size -= packer.pieces.added_bytes
+        size -= packer.blobs.added_bytes
         packer.pack(envelopes)
         parts.append(encode_lines(envelopes))
-        size += packer.pieces.added_bytes + len(parts[-1])
+        size += packer.blobs.added_bytes + len(parts[-1])
         if seqs and size >= enough:
-            yield Chunk(packer.clean(b"".join(parts)), seqs, has_unknown)
+            yield Segment(packer.clean(b"".join(parts)), seqs, has_unknown)
             parts, seqs, size, has_unknown = [], [], 0, False
-            enough = min(enough * 4, CHUNK_BYTES)
+            enough = min(enough * 4, SEGMENT_BYTES)
     if seqs:
-        yield Chunk(packer.clean(b"".join(parts)), seqs, has_unknown)
+        yield Segment(packer.clean(b"".join(parts)), seqs, has_unknown)

@@ -15,7 +15,7 @@ with members as materialized (
             if link.relation in ('cause', 'member')
         ] end as wraps
     from _native_spans
-    where first_seq >= getvariable('oldest_seq') and run_key in (select _key from changed)
+    where last_seq >= getvariable('oldest_seq') and run_key in (select _key from changed)
 ),
 
 placed as materialized (
@@ -152,7 +152,7 @@ words as materialized (
         case when is_root then output end as output
     from _native_spans
     join wanted on seq = first_seq
-    where first_seq >= getvariable('oldest_seq')
+    where last_seq >= getvariable('oldest_seq')
 ),
 
 described as (

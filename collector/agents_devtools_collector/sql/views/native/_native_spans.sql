@@ -4,9 +4,19 @@
 -- @priced
 -- @per subject
 -- @reads span:start span:delta span:update span:end span:seen span:waiting
-with reported as (
+
+-- A model call that arrives late can show that a stored span belongs to another run.
+with moves as (
+    select distinct subject, run_id, arg_max(target, seq) over (partition by subject) as target
+    from (select subject, run_id, seq, payload ->> 'movedTo' as target from changed where type = 'span:update')
+    where target is not null
+),
+
+reported as (
     select
-        _key, seq, ts, instance, sender, subject, run_id, run_key, packed_bytes,
+        _key, seq, ts, instance, sender, subject, packed_bytes,
+        coalesce(target, run_id) as run_id,
+        if(target is null, run_key, hash(target)) as run_key,
         type[6:] as part,
         unnest(from_json(payload, '{
             "parentId": "VARCHAR", "conversationId": "VARCHAR", "name": "VARCHAR",
@@ -20,9 +30,10 @@ with reported as (
             "request": "JSON", "fromWire": "BOOLEAN", "inferred": "BOOLEAN",
             "withdrawn": "BOOLEAN", "ownRunId": "VARCHAR", "command": "VARCHAR", "commit": "VARCHAR",
             "location": "VARCHAR", "source": "JSON", "waitingAt": "JSON", "waitingFor": "VARCHAR",
-            "stillMs": "DOUBLE", "replayed": "BOOLEAN"
+            "stillMs": "DOUBLE", "replayed": "BOOLEAN", "movedTo": "VARCHAR"
         }'))
     from changed
+    left join moves using (subject, run_id)
 ),
 
 -- The hook has reported a span that it has seen, so the copy that comes over OTLP is left out.
@@ -34,8 +45,8 @@ parts as materialized (
         and (subject, run_id) in (select (subject, run_id) from changed where type = 'span:seen'))
 ),
 
--- Pieces that say where they belong count once, even if they were sent twice.
-pieces as (
+-- Deltas that say where they belong count once, even if they were sent twice.
+deltas as (
     select distinct subject, run_id, coalesce(position, seq) as place, text, reasoning, message
     from parts
     where part = 'delta' or message is not null
@@ -47,8 +58,8 @@ streamed as (
         string_agg(text, '' order by place) as text,
         string_agg(reasoning, '' order by place) as reasoning,
         to_json(list(message order by place) filter (message is not null)) as messages,
-        sum(coalesce(strlen(pieces.text), 0) + coalesce(strlen(pieces.reasoning), 0))::bigint as streamed_bytes
-    from pieces
+        sum(coalesce(strlen(deltas.text), 0) + coalesce(strlen(deltas.reasoning), 0))::bigint as streamed_bytes
+    from deltas
     group by all
 ),
 
@@ -57,10 +68,10 @@ joined as (
         _key, subject, run_id, run_key,
         min(instance) as instance,
         min(sender) as sender,
-        min(parentId) as parent_id,
+        coalesce(arg_max(parentId, seq) filter (movedTo is not null), min(parentId)) as parent_id,
         min(kind) as kind,
         arg_max(name, seq) as name,
-        min(conversationId) as conversation_id,
+        coalesce(arg_max(conversationId, seq) filter (movedTo is not null), min(conversationId)) as conversation_id,
         min(ts) filter (part = 'start') as start_ts,
         -- A task that is tried again starts again.
         case when coalesce(max(ts) filter (part = 'start') <= max(ts) filter (part = 'end')
@@ -100,7 +111,7 @@ joined as (
         min(seq) as first_seq,
         max(seq) as last_seq,
         -- Not for what the collector adds later, or a span would be forwarded twice.
-        max(seq) filter (part <> 'waiting' and (part <> 'update' or coalesce(parentId, fromWire::varchar) is null))
+        max(seq) filter (part <> 'waiting' and (part <> 'update' or coalesce(parentId, movedTo, fromWire::varchar) is null))
             as reported_seq
     from parts
     group by _key, subject, run_id, run_key
@@ -147,7 +158,7 @@ select
     end_ts as ended_at,
     coalesce(duration_ms, case when ending.timed is not false and is_timed(start_ts) then amount(millis_between(start_ts, end_ts)) end)
         as duration_ms,
-    -- A clock that stepped can put the first piece past the end, and then its time is unknown.
+    -- A clock that stepped can put the first delta past the end, and then its time is unknown.
     coalesce(first_token_ms, no_later_than(
         case when is_timed(start_ts) then amount(millis_between(start_ts, first_delta_ts)) end,
         coalesce(merged.duration_ms, millis_between(start_ts, end_ts))

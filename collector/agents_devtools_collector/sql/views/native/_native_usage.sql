@@ -14,7 +14,7 @@ with recursive members as materialized (
         coalesce(input_tokens, output_tokens) is not null as has_tokens,
         has_tokens or cost_usd is not null as has_usage
     from _native_spans
-    where first_seq >= getvariable('oldest_seq') and run_key in (select _key from changed)
+    where last_seq >= getvariable('oldest_seq') and run_key in (select _key from changed)
 ),
 
 -- Each model call or span with usage, and its ancestors; only in runs where one has children.

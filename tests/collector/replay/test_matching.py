@@ -162,19 +162,19 @@ def test_each_framing_gives_back_what_was_kept():
         "application/x-ndjson": ("lines", ["", ""], [{"a": 1}, {"done": True}]),
         "application/vnd.amazon.eventstream": (
             "eventstream",
-            ["segment", "messageStop", "throttlingException"],
+            ["chunk", "messageStop", "throttlingException"],
             [{"a": 1}, {"messageStop": {}}, {"type": "error", "error": {"message": "slow"}}],
         ),
     }
     for kind, (framing, names, frames) in streams.items():
-        pieces = chunks_of({"framing": framing, "names": names, "frames": frames})
+        chunks = chunks_of({"framing": framing, "names": names, "frames": frames})
         reply = Reply("chat", Head(200, kind))
-        for piece in pieces:
-            reply.feed(piece)
+        for chunk in chunks:
+            reply.feed(chunk)
         kept = reply.outcome(True)["reply"]
         assert [json.loads(bytes(one)) for one in kept["frames"]] == frames
         assert kept.get("names", ["", ""]) == names
-    (checked := EventStreamBuffer()).add_data(b"".join(pieces))
+    (checked := EventStreamBuffer()).add_data(b"".join(chunks))
     assert [one.headers[":message-type"] for one in checked] == ["event", "event", "exception"]
 
 

@@ -29,7 +29,7 @@ from agents_devtools_collector.web.sharing import Sharing
 from agents_devtools_collector.web.state import State
 from agents_devtools_protocol import limits
 
-# Our clients hold their connection for life, and its closing is how we know that they died.
+# Our clients hold their connection for life, and its closing tells us that they have died.
 _KEEP_ALIVE_SECONDS = 10 * 365 * 24 * 3600
 _DRAIN_SECONDS = 0.5
 _SHORT_HISTORY_BYTES = limits.MIB
@@ -37,7 +37,7 @@ _SHORT_HISTORY_BYTES = limits.MIB
 
 @dataclass(frozen=True)
 class Server:
-    """The URLs are without the token."""
+    """A running server. Its URLs do not include the token."""
 
     ui_url: str
     ingest_url: str
@@ -51,13 +51,13 @@ class Server:
 async def serving(
     settings: Settings, inputs: Inputs | None = None, sharing: Sharing | None = None
 ) -> AsyncIterator[Server]:
-    """Collect and serve, or with `inputs` serve those files. Raises InputError at the start."""
+    """Collect and serve or, given `inputs`, serve those files. Starting may raise InputError."""
     token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
     redactor = settings.redactor()
     async with AsyncExitStack() as stack:
-        # Listening comes first: senders then wait a moment for the rest, and do not fail.
+        # Listen first, so that early senders wait a moment instead of failing.
         ingest, ui = _bind(settings, stack)
-        # Port 0 asks for a collector that keeps out of everyone's way.
+        # With port 0, the collector leaves the standard OTLP ports free.
         otlp, grpc = (
             (listener := bind(settings.host)) and stack.enter_context(listener)
             if inputs is None and settings.port
@@ -90,7 +90,7 @@ async def serving(
         runner = web.AppRunner(
             make_app(state),
             access_log=None,
-            auto_decompress=False,  # or an encoding that it lacks would go uncounted
+            auto_decompress=False,  # so that we see, and count, encodings that aiohttp lacks
             keepalive_timeout=_KEEP_ALIVE_SECONDS,
             shutdown_timeout=_DRAIN_SECONDS,
         )
@@ -111,7 +111,7 @@ async def serving(
         listeners = Listeners(state, runner.server, _advice_on_grpc(grpc_url, otlp_url))
         for listener in {ingest, ui, otlp}:
             stack.callback((await listeners.open(listener)).close)
-        if grpc and state.live:  # without the extra, its senders are at least counted
+        if grpc and state.live:  # without the `grpc` extra, gRPC senders are still counted
             service = Grpc(state, state.live)
             stack.push_async_callback(service.close)
             stack.callback(

@@ -14,7 +14,7 @@ class Settings(NamedTuple):
     rules: Path | None = None
     redact: tuple[str, ...] = ()
     no_redact: bool = False
-    # The rest is only for serving.
+    # The remaining fields apply only to serving.
     host: str = "127.0.0.1"
     port: int = 0
     ui_port: int = 0
@@ -37,7 +37,7 @@ DEFAULTS = Settings()
 
 
 class Plan(NamedTuple):
-    """Of a re-run."""
+    """What a re-run replays, which calls go live, and which faults it injects."""
 
     replay: str | None = None
     is_strict: bool = False
@@ -50,7 +50,7 @@ class Plan(NamedTuple):
         return bool(self.replay) and not (self.goes_live_on_miss or self.live_from)
 
 
-# The last word of the process that `run` has started, if it does not end with `run`.
+# The process that `run` started writes this last, if it will outlive `run`.
 STAYS = b"stays"
 
 
@@ -59,6 +59,6 @@ class Order(NamedTuple):
 
     settings: Settings
     plan: Plan | None
-    launch: str = ""  # its id
-    may_move: bool = False  # to another port, if this one is busy
+    launch: str = ""  # the id of the launch
+    may_move: bool = False  # whether to use another port if this one is busy
     collects: bool = True

@@ -1,4 +1,4 @@
-"""What genai-prices says of a call: whose price list holds, and what its whole usage comes to."""
+"""Price a model call with genai-prices: find the price list that applies, and bill its usage."""
 
 from datetime import datetime
 from functools import lru_cache
@@ -21,7 +21,7 @@ _LOCAL = (
 )
 _ALIASES = {"gcp": "google", "az": "azure", "x_ai": "x-ai", "bedrock": "aws"}
 _BASIC = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-# For each of our formats: the provider and the flavour under which genai-prices reads its usage.
+# Maps each of our API formats to the provider and flavour that genai-prices reads its usage with.
 _READERS = {
     "chat": ("openai", "chat"),
     "responses": ("openai", "responses"),
@@ -29,7 +29,7 @@ _READERS = {
     "gemini": ("google", "default"),
     "bedrock": ("aws", "default"),
 }
-# Without a rate of its own, each of these would pass at a lower one, or for nothing.
+# These units need their own rate. Without one, genai-prices would bill them too low, or not at all.
 _NEED_A_RATE = {
     "cache_write_1h_tokens": "cache_write_1h_mtok",
     "output_audio_tokens": "output_audio_mtok",
@@ -47,12 +47,12 @@ class Listing(NamedTuple):
 
 class Bill(NamedTuple):
     usd: float | None
-    is_whole: bool  # otherwise `usd` is a lower bound
+    is_whole: bool  # if false, `usd` is a lower bound
 
 
 @lru_cache(maxsize=10_000)
 def find_listing(model: str, provider: str | None, url: str | None) -> Listing | None:
-    """The URL outranks the provider's name, which is often only that of the client's library."""
+    """Find a model's prices. The URL wins over `provider`, which often names only the SDK."""
     from genai_prices import Usage, calc_price  # slow to import
 
     name = (provider or "").lower().partition(".")[0]
@@ -76,7 +76,7 @@ def find_listing(model: str, provider: str | None, url: str | None) -> Listing |
 
 
 def bill(listed: Listing, when: datetime, tokens: list[int | None], attributes: Object) -> Bill:
-    """`tokens` are the input, the output, and those read from and written to the cache."""
+    """`tokens` holds the input, output, cache-read and cache-write counts, in that order."""
     context = {
         name: value
         for name in ("service_tier", "speed")
@@ -84,10 +84,10 @@ def bill(listed: Listing, when: datetime, tokens: list[int | None], attributes: 
     }
     variants = [one.when for one in getattr(listed.model, "price_variants", None) or ()]
     if any({name: value} not in variants for name, value in context.items()):
-        return Bill(None, False)  # it may be dearer or cheaper
+        return Bill(None, False)  # the tier or speed is unlisted, and may cost more or less
     try:
         return _bill(listed, when, tokens, attributes, context)
-    except (ValueError, TypeError, LookupError):  # figures that contradict each other, for one
+    except (ValueError, TypeError, LookupError):  # for example, the counts contradict each other
         return Bill(None, False)
 
 
@@ -102,7 +102,7 @@ def _bill(
     units = _units(reader, usage) | as_object(attributes.get("billed_tools"))
     steps = [(listed, units | dict(zip(_BASIC, tokens, strict=True)))]
     if iterations := as_objects(usage.get("iterations")):
-        # Each is a prompt of its own, perhaps to another model. Searches are counted only on top.
+        # Each iteration is its own prompt, maybe to another model. Only the total counts searches.
         other = {
             path.split(".", 2)[-1] if path.startswith("iterations.") else path for path in other
         }
@@ -122,7 +122,7 @@ def _bill(
 
 
 def _has_rate(listing: Listing, prices: Any, unit: str) -> bool:
-    if unit == "input_audio_tokens":  # Google lists one only where it differs from that of text
+    if unit == "input_audio_tokens":  # Google lists an audio rate only if it differs from text
         return listing.provider.id == "google" or prices.input_audio_mtok is not None
     if unit in _NEED_A_RATE:
         return getattr(prices, _NEED_A_RATE[unit], None) is not None
@@ -154,6 +154,6 @@ def _units(reader: Any, usage: Object) -> Object:
 
 
 def _path(mapping: Any) -> str:
-    """As `other_usage` writes it."""
+    """Spell the mapping's path as the attribute `other_usage` does."""
     steps = [mapping.path] if isinstance(mapping.path, str) else mapping.path
     return ".".join(step if isinstance(step, str) else step.match.equals for step in steps)

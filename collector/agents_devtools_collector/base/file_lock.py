@@ -1,11 +1,11 @@
-"""Claim a file against other processes."""
+"""Lock an open file. On Windows, filelock and portalocker would shut out a recording's readers."""
 
 import io
 import sys
 
 
 def try_lock(file: io.FileIO) -> bool:
-    """The claim lasts until `file` is closed or the process ends."""
+    """Return False if another process has the lock. Ours ends with `file` or this process."""
     try:
         if sys.platform == "win32":
             import msvcrt

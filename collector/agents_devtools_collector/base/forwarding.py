@@ -1,4 +1,4 @@
-"""What the servers that stand between a program and its provider share."""
+"""Helpers for the servers that proxy a program's requests to its provider."""
 
 import socket
 from collections.abc import AsyncIterator, Mapping
@@ -23,7 +23,7 @@ def end_to_end(headers: Mapping[str, str]) -> "CIMultiDict[str]":
 
 
 def upstream_session(trust_env: bool = False) -> aiohttp.ClientSession:
-    """It adds nothing to a request, and leaves a reply as it comes."""
+    """Make a client session that adds nothing to a request and does not decode the reply."""
     return aiohttp.ClientSession(
         auto_decompress=False,
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -36,7 +36,7 @@ def upstream_session(trust_env: bool = False) -> aiohttp.ClientSession:
 
 @asynccontextmanager
 async def serving_on(listener: socket.socket, app: web.Application) -> AsyncIterator[None]:
-    """A caller that hangs up cancels its handler, which hangs up on the other side in turn."""
+    """Serve `app`. When a caller disconnects, its handler and upstream request are cancelled."""
     runner = web.AppRunner(
         app, access_log=None, auto_decompress=False, handler_cancellation=True, shutdown_timeout=0.2
     )

@@ -1,4 +1,4 @@
-"""Tell this machine from others."""
+"""Read the host of a URL, and tell whether it is this machine."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit

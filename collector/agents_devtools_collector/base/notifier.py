@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 
 class Notifier:
-    """Make it on the event loop; call `notify` from any thread."""
+    """Create this on the event loop. Any thread may call `notify`."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()

@@ -38,7 +38,7 @@ def bind_tap(port: int) -> socket.socket:
 
 
 def bind_ui(host: str, port: int) -> socket.socket:
-    """The first free port from `port` on."""
+    """Bind the first free port, counting up from `port`."""
     last = min(port + _UI_PORTS_TRIED - 1, 65535)
     for candidate in range(port, last + 1):
         try:
@@ -54,7 +54,7 @@ def bind_otlp(host: str) -> socket.socket | None:
 
 
 def bind_grpc(host: str) -> socket.socket | None:
-    # Whoever keeps a collector off OTLP's usual port wants it off the other one too.
+    # A user who turns off OTLP's usual HTTP port wants the gRPC port off too.
     is_unwanted = os.environ.get("AGENTS_DEVTOOLS_OTLP_PORT") == "0"
     return _bind_if_free(host, "AGENTS_DEVTOOLS_GRPC_PORT", 0 if is_unwanted else _GRPC_PORT)
 
@@ -70,7 +70,7 @@ def _bind_if_free(host: str, variable: str, usual: int) -> socket.socket | None:
 
 
 def url_of(listener: socket.socket) -> str:
-    """How to reach `listener` from this machine."""
+    """Return the URL that reaches `listener` from this machine."""
     host, port = listener.getsockname()[:2]
     host = _from_here(host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -84,8 +84,8 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _is_served(host: str, port: int) -> bool:
-    """macOS and Windows let us bind one address beside a server that has them all, and we would
-    then get its traffic. So we knock first."""
+    """Try to connect to the port. macOS and Windows let us bind one address while another server
+    listens on all of them, and we would then steal its traffic."""
     try:
         socket.create_connection((_from_here(host), port), _KNOCK_SECONDS).close()
     except OSError:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 
 class Selection(NamedTuple):
-    """From `since` up to but not including `until`, in epoch milliseconds. Each of `agents` is an
-    agent, or one instance as `agent/name`."""
+    """Events from `since` up to but not including `until`, in epoch milliseconds. Each item of
+    `agents` names an agent, or one instance as `agent/name`."""
 
     since: float | None = None
     until: float | None = None
@@ -19,7 +19,7 @@ class Selection(NamedTuple):
     def admits(self, event_type: str, agent: str | None, name: str | None, ms: float) -> bool:
         if not self.overlaps(ms, ms):
             return False
-        # A report of loss or of a dead process names no agent, and may concern any.
+        # A report of loss or of a dead process names no agent, so it may concern any of them.
         is_report = agent is None and event_type.startswith("devtools:")
         agents = self.agents
         return not agents or is_report or agent in agents or f"{agent}/{name}" in agents

@@ -1,4 +1,4 @@
-"""What the collector tells its terminal when something goes wrong."""
+"""The logger for the warnings and errors that the collector prints."""
 
 import sys
 from functools import cache
@@ -7,7 +7,7 @@ from typing import Any
 
 @cache
 def logger() -> Any:
-    import structlog  # a fifth of the time to start, and most runs log nothing
+    import structlog  # it adds a fifth to the start-up time, and most runs log nothing
 
     return structlog.wrap_logger(
         structlog.PrintLogger(sys.stderr),

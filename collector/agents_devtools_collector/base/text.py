@@ -1,12 +1,12 @@
-"""Keep users' text from acting on a terminal."""
+"""Escape users' text, so that it cannot control a terminal."""
 
 import re
 
-# Control characters, and those that reorder or break a line.
+# Matches control characters, and the characters that reorder or break a line.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _FAMILIAR = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
 def printable(text: str) -> str:
-    """Spell such characters as JSON does, which also leaves JSON text meaning the same."""
+    """Escape control characters as JSON does, so JSON text keeps its meaning."""
     return _ACTIVE.sub(lambda found: _FAMILIAR.get(found[0]) or f"\\u{ord(found[0]):04x}", text)

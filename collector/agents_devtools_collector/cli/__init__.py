@@ -33,12 +33,12 @@ class _Commands(click.Group):
         except (InputError, QueryError) as error:
             lines = map(printable, str(error).splitlines())
             click.echo("Error: " + "\n".join(lines), err=True)
-            # For `check` and `diff`, 1 would say that they had found something.
+            # For `check` and `diff`, status 1 means that they found something.
             is_of_sql = isinstance(error, QueryError) and ctx.invoked_subcommand == "query"
             ctx.exit(1 if is_of_sql else 2)
-        except BrokenPipeError:  # `| head` has seen enough
+        except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            # For these two, 0 would be a verdict. 141 is what a shell shows for SIGPIPE.
+            # For these two, 0 would mean a pass. 141 is what a shell shows for SIGPIPE.
             ctx.exit(141 if ctx.invoked_subcommand in ("check", "diff") else 0)
 
 

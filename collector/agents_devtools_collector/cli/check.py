@@ -36,7 +36,7 @@ def run_check(
     fail_on: str,
     ignore: tuple[str, ...],
 ) -> bool:
-    """Whether the data passes."""
+    """Print the findings, and return whether the check passes."""
     if files:  # a collector may have rules that we do not know
         _check_rule_names(ignore, settings)
     with open_data(files, url, settings, selection) as data:
@@ -75,7 +75,7 @@ def _print_findings(found: list[Row], totals: Row) -> None:
 
 
 def _check_rule_names(ignored: Collection[str], settings: Settings) -> None:
-    """A misspelt name would ignore nothing, and say nothing."""
+    """Reject unknown rule names, since a misspelt one would silently ignore nothing."""
     known = {rule.name for rule in (*built_in_rules(), BROKEN_RULE, *read_rules(settings.rules))}
     if unknown := sorted(set(ignored) - known):
         raise click.UsageError(

@@ -17,7 +17,7 @@ from agents_devtools_collector.server import Server
 from agents_devtools_collector.settings import Settings
 
 _AGENT = (sys.executable, "-P", "-m", "agents_devtools_demo")
-_VERDICT_SECONDS = 15  # another copy of the demo may keep work open for as long as it likes
+_VERDICT_SECONDS = 15  # limited, since another copy of the demo may keep its spans open
 
 
 def run_demo(
@@ -52,7 +52,7 @@ def run_demo(
 
 
 async def _run_agent(server: Server, arguments: list[str], chat: bool) -> int:
-    # The agent's temporary files go in a folder of ours, since Windows ends it without warning.
+    # Windows kills the agent without warning, so we own the folder for its temporary files.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         environment = os.environ | {
             "AGENTS_DEVTOOLS_URL": server.ingest_url,

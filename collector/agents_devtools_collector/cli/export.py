@@ -1,4 +1,4 @@
-"""Write the data to a file, whole or not at all."""
+"""The `export` command. It writes its file atomically."""
 
 import gzip
 import sys
@@ -116,7 +116,7 @@ def _recording(
     warn_of_gaps(inputs)
     if reports_damage and (
         unreadable := inputs.unreported_lines
-    ):  # its readers never see that warning
+    ):  # a report's readers do not see the warning above
         report = {"reasons": {"unreadable lines of a file": unreadable}}
         yield encode_lines([envelope("devtools:refused", None, None, report, NO_TIME)])
 

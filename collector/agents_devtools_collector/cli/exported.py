@@ -1,4 +1,4 @@
-"""Tell a file that `export` wrote, which is a copy, from an original recording or log."""
+"""Tell a file that `export` wrote, which is safe to replace, from an original recording or log."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from agents_devtools_collector.store.log import header_line
 
 _MARK = ',"exported":true}\n'
 _HEADER = re.compile(r'{"v":\d+,"kind":"session"')
-# How Parquet, a DuckDB file, a report and a file of calls begin.
+# Matches the start of a Parquet file, a DuckDB file, an HTML report or a call file.
 _OTHER_FORMATS = re.compile(rb'(?is)PAR1|.{8}DUCK|<!doctype html|{\s*"%b"' % call_file.KEY.encode())
 
 
@@ -20,7 +20,7 @@ def export_header() -> bytes:
 
 
 def is_original(path: Path) -> bool:
-    """Whether it holds events that no export put there. Raises OSError."""
+    """Return whether the file holds events that `export` did not write. Raises OSError."""
     with path.open("rb") as file:
         if _OTHER_FORMATS.match(file.read(100)):
             return False

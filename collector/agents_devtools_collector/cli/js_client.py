@@ -18,7 +18,7 @@ def pack() -> None:
         write_whole(Path(name), tarball)
     except OSError as error:
         raise InputError(f"Cannot write {name} in this folder: {error.strerror}.") from None
-    # Relative, so that the package.json which npm writes holds on every machine.
+    # The path is relative, so that the package.json that npm writes works on every machine.
     click.echo(f"./{name}")
 
 
@@ -29,7 +29,7 @@ def _package_folder() -> Path:
 
 
 def _pack(folder: Path) -> bytes:
-    """With no times or owners in it, a second run leaves the hash in a lock file valid."""
+    """Leave out times and owners, so that packing again keeps a lock file's hash valid."""
     import gzip
     import io
     import tarfile

@@ -29,7 +29,7 @@ def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def _with_settings(command: F) -> F:
-    """Hands the command every flag that is a field of `Settings`, as one argument."""
+    """Pass the flags that are fields of `Settings` to the command as one argument."""
 
     @click.option(
         "--prices",
@@ -71,7 +71,7 @@ class _Header(click.types.StringParamType):
 
 
 class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
-    """In epoch milliseconds."""
+    """Converts a date, or an age such as `2h`, to epoch milliseconds."""
 
     name = "time"
 
@@ -82,14 +82,14 @@ class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in clic
             return max(time.time() - float(ago[1]) * _SECONDS[ago[2]], 0) * 1000
         from agents_devtools_collector.store.entries import to_milliseconds
 
-        # A short number, such as a year, would be taken for a moment in 1970.
+        # A short number, such as a year, would be read as a time in 1970.
         if not (milliseconds := to_milliseconds(value)) or re.fullmatch(r"[\d.]{1,9}", value):
             self.fail(f"{value!r} is not a time such as 2026-03-01, 2026-03-01T14:00 or 2h.")
         return milliseconds
 
 
 def selecting_options(command: F) -> F:
-    """Hands the command the flags of `Selection`, as one argument."""
+    """Pass the flags of `Selection` to the command as one argument."""
 
     @click.option(
         "--since",
@@ -126,7 +126,7 @@ class _Fault(click.ParamType):  # type: ignore[type-arg]
 
 
 def rerun_options(command: F) -> F:
-    """Hands the command the flags of `Plan` as one argument, or None if there is no re-run."""
+    """Pass the re-run flags to the command as one `plan`, which is None if there is no re-run."""
 
     @click.option("--replay", metavar="FILE", help="Answer model calls from this recording.")
     @click.option("--strict", is_flag=True, help="Replay only requests that are exactly the same.")

@@ -1,6 +1,6 @@
 """Refuse an output that would change the command's own input, or destroy a recording.
 
-What reads files is imported only when there is a file to read, since `run` waits for this.
+The file readers are imported only when there is a file to read, since `run` waits for this module.
 """
 
 import io
@@ -34,7 +34,7 @@ def check_rerun(replay: str, settings: Settings) -> None:
 
 
 def check_export(output: str, files: tuple[str, ...], settings: Settings) -> None:
-    """Raises InputError unless `output` is new, an earlier export, or of no format that we read."""
+    """Raises InputError unless `output` is new, an earlier export, or not a format we read."""
     inputs = (*files, *([str(settings.prices)] if settings.prices else ()))
     try:
         if output == "-" and _is_read(_STDOUT, inputs):
@@ -63,32 +63,32 @@ def _problem_with(target: Path, inputs: tuple[str, ...]) -> str | None:
 
 
 def _lies_in(output: str, folder: str) -> bool:
-    """Or is it. Neither need exist."""
+    """Return whether `output` is `folder` or is inside it. Neither has to exist."""
     if "://" in folder:
         return f"{output}/".startswith(f"{folder.rstrip('/')}/")
     place = Path(os.path.realpath(output))
-    # A link in the folder is read as a part of it, wherever it leads.
+    # A link in the folder is read as part of the folder, wherever it points.
     named = Path(os.path.realpath(Path(output).parent), Path(output).name)
     parents = (*place.parents, *named.parents)
     return place == Path(os.path.realpath(folder)) or any(_is_same(one, folder) for one in parents)
 
 
 def _is_read(output: Path | int, inputs: tuple[str, ...]) -> bool:
-    """A number is a file descriptor."""
+    """Return whether `output`, a path or a file descriptor, is one of the files being read."""
     status = _status(output)
     is_file = status is not None and stat.S_ISREG(status.st_mode)
     return is_file and any(_is_same(output, file) for name in inputs for file in _files_of(name))
 
 
 def _files_of(name: str) -> Iterator[Path | int]:
-    """What a command reads when it is given `name`."""
+    """Yield every file that a command reads when it is given `name`."""
     from agents_devtools_collector.sources.log_folders import logs_at
 
     if name == "-":
         yield _STDIN
         return
     yield (path := Path(name))
-    with suppress(OSError):  # reading it will say so
+    with suppress(OSError):  # the command reports the error when it reads the file
         if path.is_file() or path.is_dir():
             yield from path.glob("day=*/**/*")
             yield from logs_at(path)

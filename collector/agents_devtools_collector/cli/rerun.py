@@ -8,7 +8,7 @@ from agents_devtools_collector.settings import Plan, Settings
 
 
 def prepared(plan: Plan, settings: Settings) -> Rerun:
-    """Raises InputError."""
+    """Load the recording, if there is one, and make the re-run. Raises InputError."""
     recording = None
     if plan.replay:
         recording = read_recording(inputs := Inputs.from_paths((plan.replay,)))

@@ -15,7 +15,7 @@ from agents_devtools_protocol import limits
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _WIDEST_CELL_ON_SCREEN = 200
-_MEASURED = 1_000  # characters of a cell; the rest is read only when its line is written
+_MEASURED = 1_000  # characters per cell; the rest is decoded only when its line is written
 
 
 def print_result(table: Table, style: str) -> None:
@@ -57,7 +57,7 @@ def _shown(cell: Raw) -> str:
 
 def _print_csv(table: Table) -> None:
     def inert(text: str) -> str:
-        # A spreadsheet would run it as a formula.
+        # A spreadsheet would run such text as a formula.
         is_formula = text.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text)
         text = f"'{text}" if is_formula else text
         return printable(text) if on_screen else text
@@ -69,7 +69,7 @@ def _print_csv(table: Table) -> None:
 
 
 def _print_table(table: Table) -> None:
-    """Aligned columns; or, when they cannot fit the terminal, a block of lines for each row."""
+    """Print aligned columns or, if they do not fit the terminal, a block of lines per row."""
     from rich.cells import cell_len
     from rich.console import Console
 

@@ -21,7 +21,7 @@ from agents_devtools_collector.launch.rerunning import check_hookable, conclude
 from agents_devtools_collector.launch.watching import Stopped, say, watch, watch_at
 from agents_devtools_collector.settings import STAYS, Order, Plan, Settings
 
-# The settings that a running collector can meet, or that matter only if we start one.
+# These flags allow using a running collector: it can honour them, or they do not concern it.
 _FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open"}
 _COLLECTOR = (sys.executable, "-P", "-m", "agents_devtools_collector.cli.run_collector")
 
@@ -29,10 +29,10 @@ _COLLECTOR = (sys.executable, "-P", "-m", "agents_devtools_collector.cli.run_col
 def run_command(
     command: list[str], exit_after: bool | None, settings: Settings, plan: Plan | None
 ) -> NoReturn:
-    """Ends as the command has ended."""
+    """Run the command, and exit with its status or its signal."""
     try:
         status = _run(command, exit_after, settings, plan)
-    except KeyboardInterrupt as stop:  # click would make an exit status of it
+    except KeyboardInterrupt as stop:  # click would turn this into an ordinary exit status
         status = stop.status if isinstance(stop, Stopped) else -signal.SIGINT
     end_as(status)
 
@@ -56,7 +56,7 @@ def _run(command: list[str], exit_after: bool | None, settings: Settings, plan: 
     if obstacle == TAKEN or (is_notable and port is None):
         place = printable(expected.url.rpartition("@")[2])
         say(f"agents-devtools: starting a collector in place of {place}: {obstacle}.")
-    if exit_after is None:  # with no terminal, nobody would read that we are waiting
+    if exit_after is None:  # with no terminal, nobody would see that we are waiting
         exit_after = not os.isatty(2)
     settings = settings._replace(
         port=_local_port(expected.url),
@@ -101,12 +101,12 @@ def _concluded(status: int, process: "subprocess.Popen[bytes]") -> int:
 
 @contextmanager
 def _helper(order: Order) -> Iterator[tuple["subprocess.Popen[bytes]", Address, dict[str, str]]]:
-    """A collector or a relay, with the variables of a re-run. It has a process and session of its
-    own: the command outlives its crash, and it outlives the command's Ctrl-C. It ends when its
-    input closes, so also if we are killed."""
+    """Start a collector or a relay, and yield it with its address and the re-run's variables. It
+    has its own process and session, so the command survives its crash and it survives the command's
+    Ctrl-C. It ends when its standard input closes, which also happens if we are killed."""
     process = subprocess.Popen(
         _COLLECTOR,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # in the order that we chose
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # keeps our import order
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
@@ -117,12 +117,12 @@ def _helper(order: Order) -> Iterator[tuple["subprocess.Popen[bytes]", Address, 
     try:
         try:
             url, token, rerun = _exchange(process, order)
-        except (EOFError, BrokenPipeError):  # it has said why
+        except (EOFError, BrokenPipeError):  # the process has already printed the cause
             sys.exit(2)
         yield process, Address(url, token), rerun
     finally:
         process.stdin.close()
-        with process.stdout:  # if we are interrupted here, it still finishes the recording
+        with process.stdout:  # if we are interrupted here, the process still finishes its recording
             if process.stdout.read().endswith(STAYS):
                 say(
                     "agents-devtools: The collector stays until another `run` has finished with it."

@@ -1,6 +1,6 @@
-"""What `run` starts: a collector, the relay of a re-run, or both. It reads its order, writes its
-addresses, and serves until its standard input closes and no other `run` is using it. Any further
-message asks for the account."""
+"""The process that `run` starts: a collector, the relay of a re-run, or both. It reads a
+`StartRequest`, writes back its addresses, and serves until its standard input closes and no other
+`run` is using it. Any later message on standard input asks for the re-run's summary."""
 
 import asyncio
 import os
@@ -34,7 +34,7 @@ def main() -> None:
     is_private = settings.record or settings.archive or settings.forward
     sharing = Sharing(launch if is_private else None, say)
     answers = os.dup(1)
-    os.dup2(2, 1)  # a browser that we open may write there
+    os.dup2(2, 1)  # a browser that we open may write to standard output
 
     def answer(value: object) -> None:
         with open(answers, "wb", closefd=False) as pipe:
@@ -75,7 +75,7 @@ async def _variables_of(rerun: Rerun, stack: AsyncExitStack) -> dict[str, str]:
 
 
 def _detach(answers: int) -> None:
-    """Let `run` end, and whoever reads its output too."""
+    """Release our pipes, so that `run` and any program that reads its output can end."""
     with suppress(BrokenPipeError):
         os.write(answers, STAYS)
     nothing = os.open(os.devnull, os.O_WRONLY)
@@ -91,7 +91,7 @@ async def _has_question() -> bool:
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(given.put_nowait, os.read(0, 1024))
 
-    threading.Thread(target=wait, daemon=True).start()  # a pool's thread would hold up the exit
+    threading.Thread(target=wait, daemon=True).start()  # a pool's thread would delay the exit
     return bool(await given.get())
 
 

@@ -71,8 +71,8 @@ def show_files(files: tuple[str, ...], selection: Selection, settings: Settings)
 def run_server(
     settings: Settings, inputs: Inputs | None, work: Work, sharing: Sharing | None = None
 ) -> None:
-    # Translating a batch makes many objects that soon die, and at the default of 700 the
-    # garbage collector would walk them over and over.
+    # Translating a batch makes many short-lived objects. At the default threshold of 700, the
+    # garbage collector would scan them over and over.
     gc.set_threshold(50_000)
     sys.setswitchinterval(0.001)  # the indexer needs the GIL briefly, between calls to DuckDB
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
@@ -94,12 +94,12 @@ def run_server(
 
     try:
         asyncio.run(main())
-    except KeyboardInterrupt:  # before our own handler was set
+    except KeyboardInterrupt:  # Ctrl-C came before our own handler was set
         pass
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
-    """A sender that hangs up or speaks nonsense is no reason for a traceback."""
+    """Filter out the tracebacks caused by a sender that disconnects or sends invalid HTTP."""
     error = record.exc_info[1] if record.exc_info else None
     from_parser = type(error).__module__ in ("aiohttp.http_exceptions", "aiohttp.web_protocol")
     return not (isinstance(error, ConnectionError) or from_parser)
@@ -137,7 +137,7 @@ def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> 
     for kind, shipping in server.dataset.status().get("shipping", {}).items():
         rows[kind.title()] = printable(shipping["to"])
     if server.token:
-        # One that the user gave stays out of the terminal, and of whatever logs it.
+        # A token that the user gave is not printed, so it stays out of logs.
         rows["Token"] = "as given" if settings.token else server.token
         rows["Token"] += " (add ?token=… to the page's URL; agents read AGENTS_DEVTOOLS_TOKEN)"
     table = "".join(f"  {label:<10} {value}\n" for label, value in rows.items())

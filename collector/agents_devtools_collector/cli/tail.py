@@ -1,4 +1,4 @@
-"""Print events one a line."""
+"""Print events, one per line."""
 
 import os
 import shutil
@@ -43,7 +43,7 @@ def print_events(
         _print_range(data, filters, 0, seq)
     elif rows := data.read("tail", filters | {"until": seq, "last": lines}):
         _print(rows)
-        if len(rows) < lines:  # long ones come a few at a time
+        if len(rows) < lines:  # a reply holds only a few long events
             _print_range(data, filters, rows[-1]["seq"], seq)
     if follow:
         try:
@@ -74,7 +74,7 @@ def _follow(data: Data, filters: dict[str, Any], seq: int) -> None:
 
 
 def _continues(earlier: dict[str, Any], status: dict[str, Any]) -> bool:
-    """A collector that restarts on the same recording goes on counting."""
+    """A collector that restarts on the same recording continues its `seq` numbers."""
     return bool(status.get("recording")) and status.get("recording") == earlier.get("recording")
 
 

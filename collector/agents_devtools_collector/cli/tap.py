@@ -1,4 +1,4 @@
-"""Run the collector with a pass-through beside it."""
+"""Run the collector together with the tap, a proxy that records what passes through it."""
 
 import click
 
@@ -14,7 +14,7 @@ from agents_devtools_collector.web.tap import make_tap, parse_target
 
 
 def run_tap(target: str | None, tap_port: int, settings: Settings, plan: Plan | None) -> int:
-    """Gives the exit status."""
+    """Serve until stopped, and return the exit status."""
     rerun = plan and prepared(plan, settings)
     if target is not None:
         url = parse_target(target)

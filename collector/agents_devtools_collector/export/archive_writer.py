@@ -1,4 +1,4 @@
-"""Write a range of an index's events as Parquet, a file for each day."""
+"""Write a range of an index's events as Parquet, one file per day."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -22,7 +22,7 @@ _PACKED = """
 
 
 def write_drafts(index: Index, after: int, until: int, collector: str) -> dict[str, Path]:
-    """Temporary files, by the key that each is to have in the archive."""
+    """Write temporary files, and return their paths by the key each will have in the archive."""
     drafts, seqs = {}, {"after": after, "until": until}
     # Only the spans that report usage need a price, and they are a small share.
     with index.excerpt(catalog.views()["_native_spans"], after, until, "has_usage") as cursor:
@@ -39,7 +39,7 @@ def write_drafts(index: Index, after: int, until: int, collector: str) -> dict[s
 
 
 def _write_blobs(index: Index, cursor: Cursor, rows: Mapping[str, object], path: Path) -> int:
-    """Those that each row is the first of its file to need. Returns a bound for one line."""
+    """Write each blob with the first row that needs it. Return a bound on a line's length."""
     blob_writer, longest = BlobWriter(index.blobs), 2**20
     with path.open("wb") as file:
         for seq, payload in cursor.execute(_PACKED, rows).fetchall():

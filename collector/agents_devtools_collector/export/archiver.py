@@ -1,4 +1,4 @@
-"""Write each range of events to the archive, as a file for each day."""
+"""Write each range of events to the archive, one file per day."""
 
 from agents_devtools_collector.export.archive_writer import write_drafts
 from agents_devtools_collector.export.shipper import Shipper
@@ -18,7 +18,7 @@ class Archiver(Shipper):
         try:
             self._store.check_writable()
         except StoreError as error:
-            # An outage of a store that has worked before must not keep the collector down.
+            # If the store has worked before, an outage must not stop the collector's start.
             if self._bookmark.is_new or not error.is_outage:
                 raise
             self._set_error(str(error))

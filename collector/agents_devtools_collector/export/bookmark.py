@@ -1,4 +1,4 @@
-"""How far a recording has been shipped to one place, kept in a small file beside it."""
+"""Remember how far a recording has been shipped to one target, in a small file beside it."""
 
 import hashlib
 import os
@@ -21,11 +21,11 @@ class _Saved(msgspec.Struct):
 
 
 class Bookmark:
-    """Events up to `done` are shipped. Those up to `planned` were being shipped, so after a
+    """Events up to `done` have been shipped. Events up to `planned` were being shipped, so after a
     crash the same range is shipped again. Without a recording, nothing is saved."""
 
     def __init__(self, log: Log, kind: str, target: str) -> None:
-        """Raises InputError if the file is there and cannot be used."""
+        """Raises InputError if the bookmark's file exists and cannot be read."""
         self._log = log
         self._path = log.path and Path(f"{log.path}.{kind}-{_digest(target.encode())[:8]}")
         saved = self._read()
@@ -36,7 +36,7 @@ class Bookmark:
             self.collector, self.done, self.planned = saved.collector, saved.done, saved.planned
 
     def check(self, last_seq: int) -> None:
-        """Call once the recording has been read: it may have been replaced by an older copy."""
+        """Start over if the recording was replaced by an older copy. Call after reading it."""
         if self.planned > last_seq:
             self._begin_anew()
 
@@ -45,9 +45,9 @@ class Bookmark:
         self.collector, self.done, self.planned = f"{host}-{uuid.uuid4().hex[:12]}", 0, 0
 
     def move(self, done: int, planned: int) -> None:
-        """Raises OSError, having changed nothing."""
+        """Save the new position. Raises OSError, in which case nothing has changed."""
         if self._path:
-            self._log.sync()  # or a power cut could take events that are marked as shipped
+            self._log.sync()  # otherwise a power cut could lose events that are marked as shipped
             draft = Path(f"{self._path}.part")
             with draft.open("wb") as file:
                 file.write(msgspec.json.encode(_Saved(self.collector, done, planned, self._name())))
@@ -57,7 +57,7 @@ class Bookmark:
         self.done, self.planned = done, planned
 
     def _name(self) -> str:
-        """Tells this recording from a later one at the same path."""
+        """Return a digest that tells this recording from a later one at the same path."""
         return _digest(self._log.first_line())
 
     def _read(self) -> _Saved | None:

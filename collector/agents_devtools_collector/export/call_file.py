@@ -11,7 +11,7 @@ from agents_devtools_protocol.values import Object
 
 
 def calls_of(recording: Recording, clean: Callable[[bytes], bytes] = bytes) -> str:
-    """`clean` changes JSON text."""
+    """Return the text of a call file. `clean` redacts JSON text."""
     return "".join(calls_in_parts(recording, clean))
 
 
@@ -21,7 +21,7 @@ def calls_in_parts(recording: Recording, clean: Callable[[bytes], bytes] = bytes
 
     def entry(call: Recorded) -> Entry:
         reply = recording.reply_of(call)
-        without_split_secrets(reply, clean)  # in place
+        without_split_secrets(reply, clean)  # changes `reply` in place
         return Entry(
             call.url,
             request=cleaned(recording.body_of(call)),

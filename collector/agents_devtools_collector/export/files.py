@@ -1,4 +1,4 @@
-"""Write an index out: as a recording or, with an engine made `for_export`, for other tools."""
+"""Write an index as a recording, or as Parquet or DuckDB if its engine was made `for_export`."""
 
 from bisect import bisect, bisect_left
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ _PAGE_EVENTS = 2_000
 
 
 def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
-    """A recording of the events that pass `filters`, in parts."""
+    """Yield, in chunks, a recording of the events that pass `filters`."""
     yield header_line()
     blob_writer = BlobWriter(index.blobs)
     for lines in packed_lines(index, filters):
@@ -28,7 +28,7 @@ def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
     until = index.last_seq if at is None else min(index.last_seq, at)
     plain = {key: value for key, value in filters.items() if key != "at"}
     seqs = None
-    if filters.get("view"):  # one of the page's, with its own filters
+    if filters.get("view"):  # a view of the page, which has its own filters
         [(_, _, listed)] = run_named(index, "shown_events", {**filters, "wanted": True})
         plain, seqs = {}, listed or []
     pages = run_named(index, "export_pages", plain | {"until": until, "size": _PAGE_EVENTS})
@@ -52,7 +52,7 @@ def write_parquet(index: Index, view: str, path: Path) -> None:
 
 
 def write_database(index: Index, path: Path) -> None:
-    """Every public view as a table, with its documentation as comments."""
+    """Write every public view as a table, with its documentation as comments."""
     with index.snapshot(catalog.views().keys()) as cursor:
         cursor.commit()  # a read-only transaction could not write to the file
         cursor.execute(f"attach {_quoted(str(path))} as exported (type duckdb)")
@@ -61,8 +61,8 @@ def write_database(index: Index, path: Path) -> None:
             first, *rest = ShownViews(index.engine, cursor, {view.name}).ranges(view)
             cursor.execute(f"create table {table} as from {view.name} where {first}")
             for condition in rest:
-                # DuckDB reads two thousand rows of a row group at once to store them. A checkpoint
-                # ends the group, and with no vacuum it is not merged with the next.
+                # To store a row group, DuckDB reads two thousand of its rows at once. A checkpoint
+                # ends the group, and with vacuuming off it is not merged with the next one.
                 cursor.execute("set max_vacuum_tasks = 0; checkpoint exported")
                 cursor.execute(f"insert into {table} from {view.name} where {condition}")
             cursor.execute(f"comment on table {table} is {_quoted(view.description)}")

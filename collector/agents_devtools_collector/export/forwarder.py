@@ -37,7 +37,7 @@ class _Failure(Exception):
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """One would carry the headers to another host, and leave the body behind."""
+    """A redirect would send the headers to another host, and drop the body."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
@@ -108,7 +108,7 @@ class Forwarder(Shipper):
 
 
 def _with_values(index: Index, span: Object) -> Object:
-    """One span at a time, since each call may hold a whole history."""
+    """Expand one span's values. A call may hold a whole history, so spans are done singly."""
     values = {
         name: span[name] and decode_json(index.expander.whole(span[name].encode()))
         for name in ("input", "output", "attributes", "stack")

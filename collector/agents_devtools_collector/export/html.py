@@ -1,4 +1,4 @@
-"""One static page that tells the story of a recording, and holds it."""
+"""Write the HTML report: one static page that describes a recording and embeds it."""
 
 from pathlib import Path
 from typing import BinaryIO

@@ -33,7 +33,7 @@ _COLUMNS = {
     "output_tokens": "gen_ai.usage.output_tokens",
     "cached_tokens": "gen_ai.usage.cache_read.input_tokens",
     "cost_usd": "gen_ai.usage.cost",
-    # What the conventions have no word for.
+    # The conventions have no names for these.
     **{
         column: f"agents_devtools.{column}"
         for column in ("kind", "name", "status", "error", "run_id", "span_id", "first_token_ms")
@@ -50,7 +50,7 @@ _is_span_id = re.compile("[0-9a-f]{16}").fullmatch
 
 
 def requests_for(rows: Iterable[Object]) -> Iterator[tuple[bytes, int]]:
-    """Bodies of a size that servers take, each with its number of spans."""
+    """Yield request bodies small enough for servers to accept, each with its number of spans."""
     by_instance: dict[str, list[Span]] = {}
     count = size = 0
     for row in rows:
@@ -106,7 +106,7 @@ def _span(row: Object) -> Span:
 
 
 def _span_id(run_id: str, span_id: str) -> bytes:
-    """Ids that a `traceparent` may have named stay. Others are hashed, alike on every collector."""
+    """Keep an id that a `traceparent` may name. Hash any other, the same on every collector."""
     is_otlp = _has_trace_id(run_id) and _is_span_id(span_id)
     return bytes.fromhex(span_id) if is_otlp else _id(f"{run_id} {span_id}", 8)
 
@@ -171,7 +171,7 @@ def _pairs(attributes: Object) -> list[KeyValue]:
 
 
 def _value(value: Any) -> AnyValue:
-    """Few servers take nested values, so those go as JSON text."""
+    """Few servers accept nested values, so those are sent as JSON text."""
     if isinstance(value, bool):
         return AnyValue(bool_value=value)
     if isinstance(value, int) and abs(value) < 2**63:

@@ -16,13 +16,13 @@ _LONGEST_BACKOFF = 15.0
 
 
 class Shipper:
-    """Subclasses say how a range is shipped."""
+    """Subclasses implement `_ship`."""
 
     kind: ClassVar[str]
     gathers_seconds: ClassVar[float]
 
     def __init__(self, live: LiveDataset, target: str) -> None:
-        """`target` is shown to the user, so it holds no secret. Raises InputError."""
+        """`target` is shown to the user, so it must hold no secret. Raises InputError."""
         self.target = target
         self.error: str | None = None
         self.lost = 0
@@ -45,7 +45,7 @@ class Shipper:
         return {"to": self.target, "lag": self.lag, "error": self.error} | losses
 
     def finish(self, seconds: float) -> None:
-        """Ship what is left without gathering more, and give up at the first failure."""
+        """Ship what is left at once, and give up at the first failure."""
         self._is_ending.set()
         self._thread.join(seconds)
         if self.lag:
@@ -53,7 +53,7 @@ class Shipper:
             logger().warning(f"--{self.kind} has not sent every event; {fate}", count=self.lag)
 
     def _ship(self, index: Index, after: int, until: int) -> None:
-        """After any exception the same range is tried again."""
+        """Ship one range of events. After any exception, the same range is tried again."""
         raise NotImplementedError
 
     def _run(self) -> None:
@@ -78,7 +78,7 @@ class Shipper:
                 self._is_ending.wait(backoff(failures))
 
     def _gather(self) -> bool:
-        """Wait until a range is worth shipping. False if none will come."""
+        """Wait until a range is worth shipping. Return False if no more will come."""
         mark = self._bookmark
         due = float("inf")
         while not self._live.is_closed:

@@ -1,9 +1,9 @@
-"""Where a collector should be, and whether one is there."""
+"""Find the address of a collector, and check whether one is running there."""
 
-import _socket  # `socket` and `urllib` would take a fifth of the time that `run` may add
+import _socket  # importing `socket` and `urllib` would use a fifth of `run`'s start-up budget
 import os
 
-_DEFAULT_URL = "http://127.0.0.1:4111"  # as in the protocol, which imports `typing`
+_DEFAULT_URL = "http://127.0.0.1:4111"  # copied from the protocol package, which imports `typing`
 _ANSWER_SECONDS = 3
 _LONGEST_ANSWER = 1 << 20
 
@@ -18,7 +18,7 @@ class Address:
 
     @classmethod
     def expected(cls, port: int | None, token: str | None) -> "Address":
-        """By the flags, else by the environment, which is read as the client reads it."""
+        """Take the address from the flags, or else from the environment as the client does."""
         given = os.environ.get("AGENTS_DEVTOOLS_URL", "").strip() or _DEFAULT_URL
         url, _, query = (given if port is None else f"127.0.0.1:{port}").partition("?")
         if query and not token:
@@ -30,14 +30,14 @@ class Address:
         return cls(url.rstrip("/").removesuffix("/ingest"), token)
 
     def borrow(self) -> str | None:
-        """Why events cannot be sent here, or None if they can. The connection then stays open, and
-        that keeps a collector that another `run` has started."""
+        """Return why events cannot be sent here, or None if they can. On success the connection
+        stays open, which keeps alive a collector that another `run` started."""
         try:
             answer = self._ask_status()
         except (OSError, ValueError, OverflowError):
             answer = b""
         status = answer[9:12]
-        # One that only shows files has no such field.
+        # A collector that only shows files has no `recording` field.
         if status == b"200" and b'"recording":' in answer:
             return None
         self.give_back()

@@ -1,4 +1,4 @@
-"""Run the command as if it had been started directly: its streams, its signals, its status."""
+"""Run the command as if it were started directly, with the same streams, signals and status."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ if sys.platform == "win32":
     def run_child(command: list[str], environment: dict[str, str]) -> tuple[int, bool]:
         import subprocess
 
-        signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command itself
+        signal.signal(signal.SIGINT, lambda *_: None)  # the console sends Ctrl-C to the command too
         return subprocess.call(command, env=environment), False
 
     def end_as(status: int) -> "NoReturn":
@@ -24,15 +24,15 @@ else:
     _PASSED_ON = _ENDING | {signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2}
 
     def run_child(command: list[str], environment: dict[str, str]) -> tuple[int, bool]:
-        """Its exit status, or minus the signal that ended it, and whether we were told to end
-        meanwhile. Raises OSError if it cannot be started."""
+        """Return the exit status (or minus the signal that ended the command), and whether we were
+        told to end meanwhile. Raises OSError if the command cannot be started."""
         awaited = _PASSED_ON | {signal.SIGCHLD}
-        signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop it if nothing listens
+        signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop it without a handler
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-        witness = _Witness()  # first, so that it has every signal that the command has
+        witness = _Witness()  # started first, so that it gets every signal that the command gets
         watchdog = _Watchdog()
-        missed = signal.sigpending()  # sent before there was a command to get them
+        missed = signal.sigpending()  # these were sent before the command existed
         try:
             child = os.posix_spawnp(
                 command[0], command, environment, setsigmask=mask, setsigdef=ignored_by_python
@@ -53,11 +53,11 @@ else:
             try:
                 if not (is_for_group and os.getpgid(child) == os.getpgrp()):
                     os.kill(child, number)
-            except OSError:  # it has ended, or become another user's
+            except OSError:  # the command has ended, or now belongs to another user
                 pass
         watchdog.dismiss()
         witness.dismiss()
-        # The Ctrl-C that ended the command is not meant for the page too.
+        # The Ctrl-C that ended the command must not stop the page too.
         for number in signal.sigpending() & awaited:
             is_told_to_end |= signal.sigwait({number}) in _ENDING
         for number in (signal.SIGUSR1, signal.SIGUSR2):
@@ -66,26 +66,26 @@ else:
         return os.waitstatus_to_exitcode(ended[1]), is_told_to_end
 
     def end_as(status: int) -> "NoReturn":
-        """Exit with that status, or die of that signal: a shell leaves its loop only for that."""
+        """Exit with the status, or die of the signal, since only that stops a shell's loop."""
         if status < 0:
             import resource
 
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would replace the command's
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # our core would replace the command's
             if -status != signal.SIGKILL:
                 signal.signal(-status, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, {-status})
             signal.raise_signal(-status)
-        sys.exit(status if status >= 0 else 128 - status)  # the first process ignores signals
+        sys.exit(status if status >= 0 else 128 - status)  # process 1 survives its own signals
 
     def _let_go_of_streams() -> None:
-        """Or the other end of a pipe would wait for us, after the command has closed it."""
+        """Close our copies, or a pipe would stay open after the command has closed it."""
         nothing = os.open(os.devnull, os.O_RDWR)
         for stream in filter(None, (sys.stdin, sys.stdout)):
             os.dup2(nothing, stream.fileno())
 
     class _Watchdog:
-        """Kills the command if we are killed. It is a shell in a process group of its own, which
-        waits for the end of a pipe that only we hold."""
+        """Kills the command if we are killed. The watchdog is a shell in its own process group,
+        which waits for the end of a pipe that only we hold open."""
 
         _SCRIPT = "read child && { read never || kill -s KILL $child; }"
 
@@ -115,10 +115,10 @@ else:
             os.close(self._pipe)
 
     class _Witness:
-        """Tells a signal for us alone from one for our whole process group, such as Ctrl-C, which
-        the command has had already. It is an idle shell in the group: the second kind ends it."""
+        """Tells a signal for us alone from one for our process group, such as Ctrl-C, which the
+        command already got. It is an idle shell in the group, so only a group signal ends it."""
 
-        _SCRIPT = "trap exit QUIT; while read line; do echo; done"  # QUIT would dump its core
+        _SCRIPT = "trap exit QUIT; while read line; do echo; done"  # QUIT would dump core
 
         def __init__(self) -> None:
             self._had: set[int] = set()
@@ -143,7 +143,7 @@ else:
             os.close(its_output)
 
         def has_had(self, number: int) -> bool:
-            """Several signals may wait for us, and the one that ended it need not come first."""
+            """Return whether the group got this signal. Pending signals may come in any order."""
             if self._pid and not self._is_alive():
                 status = self.dismiss()
                 self._had.add(os.WTERMSIG(status) or signal.SIGQUIT)
@@ -160,7 +160,7 @@ else:
                 return False
 
         def dismiss(self) -> int:
-            """Its wait status."""
+            """End the shell, and return its wait status."""
             os.close(self._questions)
             os.close(self._answers)
             return os.waitpid(self._pid, 0)[1] if self._pid else 0

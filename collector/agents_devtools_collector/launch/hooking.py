@@ -1,6 +1,6 @@
-"""The environment that hooks a command's Pythons, and the notes that they leave in return.
+"""The environment that hooks a command's Python processes, and the notes that they write back.
 
-`startup/sitecustomize.py` is the other half.
+`startup/sitecustomize.py` reads that environment and writes the notes.
 """
 
 import os
@@ -13,7 +13,7 @@ _LENT = ("agents_devtools", "agents_devtools_protocol", "msgspec")
 
 
 class Launch:
-    """One command's identity, and its folder of notes."""
+    """The id of one command under `run`, and its folder of notes."""
 
     @staticmethod
     def new_id() -> str:
@@ -45,7 +45,7 @@ class Launch:
         return os.environ | ours
 
     def take_notes(self) -> dict[str, str] | None:
-        """The text of each by its name, or None if they could not be kept. Removes them."""
+        """Read and delete the notes. Return them by name, or None if the folder is unusable."""
         notes = {}
         try:
             for name in os.listdir(self._notes):
@@ -60,7 +60,7 @@ class Launch:
 
 
 def _folder_of(package: str) -> str:
-    """The folder that holds it. This is `importlib.util.find_spec`, which is slow to import."""
+    """Find the folder that holds a package, without the slow import of `importlib.util`."""
     for finder in sys.meta_path:
         if (spec := finder.find_spec(package, None)) and spec.origin:
             return os.path.dirname(os.path.dirname(spec.origin))

@@ -11,7 +11,7 @@ _PYTHON = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?").fullmatch
 
 
 def check_hookable(command: list[str]) -> None:
-    """Raises InputError for a Python that is told to ignore the hook."""
+    """Raises InputError if the command runs Python with a flag that skips the hook."""
     is_python = False
     for word in command:
         if is_python and re.fullmatch(r"-[a-zA-Z]*[IES][a-zA-Z]*", word) and word[1] not in "WXcm":
@@ -21,7 +21,7 @@ def check_hookable(command: list[str]) -> None:
 
 
 def conclude(status: int, ask_for_account: Callable[[], tuple[str, bool]]) -> int:
-    """Say how it went, and give the exit status."""
+    """Print the re-run's summary, and return the exit status."""
     try:
         text, has_failed = ask_for_account()
     except (EOFError, OSError):

@@ -1,15 +1,15 @@
-"""`run` without click, whose import alone would use up much of the time that `run` may add."""
+"""Start `run` without click, whose import alone would use much of `run`'s start-up budget."""
 
 from agents_devtools_collector.launch.address import Address
 from agents_devtools_collector.launch.watching import watch_at
 
-# The flags that ask for no new collector. Any other, and any mistake, is left to click.
+# These flags need no new collector. Any other flag, and any mistake, is left to click.
 _SWITCHES = ("--exit", "--stay", "--no-open")
 _WITH_VALUES = ("--port", "--ui-port", "--token")
 
 
 def run_at_once(arguments: list[str]) -> int | None:
-    """The command's exit status, or None if it has not been started."""
+    """Return the command's exit status, or None if it was not started."""
     words, values = list(arguments), {}
     while words and words[0].startswith("-") and (word := words.pop(0)) != "--":
         if word in _SWITCHES:

@@ -1,4 +1,4 @@
-"""What to say when the command has ended."""
+"""The summary that `run` prints when the command has ended."""
 
 from collections.abc import Iterator
 from urllib.parse import quote
@@ -10,7 +10,7 @@ from agents_devtools_collector.reports.launch import describe_launch
 from agents_devtools_collector.reports.open_work import wait_for_verdict
 from agents_devtools_collector.reports.remote import RemoteData, Unreachable
 
-_VERDICT_SECONDS = 8  # a process that the command left behind may keep work open for good
+_VERDICT_SECONDS = 8  # a process that the command left behind may keep its spans open forever
 _NOT_STARTED = (
     "No Python loaded the hook. It is passed in PYTHONPATH, which `python -I`, `-E` and `-S` "
     "ignore, and which a container, `sudo` or a shell that sets it does not keep. There, add the "
@@ -23,7 +23,7 @@ _SILENT = (
 
 
 def summary(collector: Address, launch: str, notes: dict[str, str] | None) -> Iterator[str]:
-    """`notes` are those that the command's Pythons left."""
+    """Yield the summary's lines. `notes` were left by the command's Python processes."""
     if notes and "unhooked" in notes and "told" not in notes:
         yield printable(f"agents-devtools: {notes['unhooked']}")
     data = RemoteData(f"{collector.url}?token={quote(collector.token)}")

@@ -1,4 +1,4 @@
-"""Run a command beside a collector, and say what came of it."""
+"""Run a command beside a collector, and print a summary afterwards."""
 
 import os
 import signal
@@ -10,14 +10,14 @@ from agents_devtools_collector.launch.hooking import Launch
 
 
 class Stopped(KeyboardInterrupt):
-    """We were sent a signal to stop, while there was no command to pass it to."""
+    """A stop signal arrived while there was no command to pass it to."""
 
     def __init__(self, number: int) -> None:
         self.status = -number
 
 
 def watch_at(command: list[str], collector: Address, rerun: dict[str, str] | None = None) -> int:
-    """`watch`, with a collector that was already running."""
+    """Call `watch` with a collector that was already running."""
     scheme, _, rest = collector.url.partition("://")
     page = ascii(f"{scheme}://{rest.rpartition('@')[2]}")[1:-1]
     say(f"agents-devtools: the page is at {page}" + " (add ?token=…)" * bool(collector.token))
@@ -27,9 +27,9 @@ def watch_at(command: list[str], collector: Address, rerun: dict[str, str] | Non
 def watch(
     command: list[str], collector: Address, launch_id: str, rerun: dict[str, str] | None
 ) -> tuple[int, bool]:
-    """The command's status as `run_child` has it, and whether to end now even if we have a page.
+    """Return the status from `run_child`, and whether to exit now even if we serve a page.
 
-    `rerun` has the variables of a re-run. From then on, a signal to stop raises `Stopped`.
+    `rerun` holds a re-run's variables. Once the command has ended, a stop signal raises `Stopped`.
     """
     launch = Launch(launch_id)
     try:
@@ -44,15 +44,15 @@ def watch(
         from agents_devtools_collector.launch.summary import summary
 
         say("\n".join(["", *summary(collector, launch.id, notes)]))
-    except Stopped as stop:  # a loop over `run` must not go on
+    except Stopped as stop:  # a shell loop around `run` must stop too
         status, should_end = stop.status if status >= 0 else status, True
-    except Exception as error:  # the status must stay the command's
+    except Exception as error:  # the exit status must remain the command's
         say(f"agents-devtools: There is no summary: {error!a}")
     return status, should_end
 
 
 def say(text: str) -> None:
-    """Unbuffered, since a write that failed at exit would change the exit status."""
+    """Write to stderr unbuffered, since a flush that fails at exit changes the exit status."""
     try:
         if sys.stderr is not None:
             os.write(2, f"{text}\n".encode(errors="replace"))
@@ -61,7 +61,7 @@ def say(text: str) -> None:
 
 
 def _explain(program: str, error: Exception) -> int:
-    """The statuses are a shell's."""
+    """Print why the command could not start, and return the status that a shell would."""
     import shutil
 
     from agents_devtools_collector.base.text import printable

@@ -42,7 +42,7 @@ Status = Literal["running", "ok", "error", "cancelled", "waiting", "interrupted"
 
 
 class _Tools:
-    """The docstrings are what the model reads."""
+    """The MCP tools. Their docstrings are the descriptions that the model reads."""
 
     def __init__(self, data: Data) -> None:
         self._data = data
@@ -185,8 +185,8 @@ def _page(heading: str, items: Iterable[str], skip: int, total: int) -> str:
 
 
 def _fitting(items: list[str]) -> tuple[list[str], bool]:
-    """Those that fit a reply, and whether that is all of them."""
-    room = _REPLY_CHARACTERS - 100  # for the note that says what was left out
+    """Return the items that fit in a reply, and whether all of them did."""
+    room = _REPLY_CHARACTERS - 100  # leaves room for the note that says what was left out
     kept: list[str] = []
     for item in items:
         if len(item) > _LONGEST_ITEM:

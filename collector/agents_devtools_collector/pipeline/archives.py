@@ -24,7 +24,7 @@ _READ = catalog.sql_file("read_archive.sql")
 
 class ArchiveReader:
     def __init__(self, url: str, selection: Selection) -> None:
-        """Lists the files that may hold the selection, and fetches none. Raises InputError."""
+        """List the files that may hold the selection, but fetch none. Raises InputError."""
         self._store = open_store(url)
         self._selection = selection
         self._cursor: Cursor | None = None
@@ -49,8 +49,8 @@ class ArchiveReader:
     def recordings(
         self, skipped: Skipped, take_blobs: Callable[[list[Raw]], None]
     ) -> Iterator[tuple[BinaryIO, int]]:
-        """Each with its part of `size`, and after the blobs that it refers to. A damaged file is
-        skipped and reported."""
+        """Yield each day's recording with its share of `size`, after passing its blobs to
+        `take_blobs`. A damaged file is skipped and reported."""
         self._take_blobs = take_blobs
         engine = Engine(for_export=True)
         try:
@@ -69,9 +69,9 @@ class ArchiveReader:
             engine.close()
 
     def stop(self) -> None:
-        """From another thread: make `recordings` fail now, rather than finish a long day."""
+        """Make `recordings` fail now instead of finishing a long day. Call from any thread."""
         self._is_stopped = True
-        with contextlib.suppress(duckdb.Error):  # it has finished
+        with contextlib.suppress(duckdb.Error):  # the reading has already finished
             if self._cursor:
                 self._cursor.interrupt()
 
@@ -113,7 +113,7 @@ class ArchiveReader:
         return int(cursor.execute(_READ, given).fetchall()[0][0])
 
     def _read_blobs(self, cursor: Cursor, file: str) -> None:
-        """All of them, since a selected row may need those of one that is not."""
+        """Read all of the file's blobs, since a selected row may need an unselected row's."""
         rows = "read_parquet($1, hive_partitioning = false)"
         if any(
             name == "pieces"

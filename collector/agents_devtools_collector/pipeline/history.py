@@ -1,4 +1,4 @@
-"""What a recording held before this session. It is read once, while new events are taken."""
+"""Read what a recording held before this session, once, while new events are being accepted."""
 
 import contextlib
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def _is_of_an_inferred_run(line: bytes) -> bool:
 
 
 class Senders(dict[str, int]):
-    """The counter that is expected next from each of the latest senders."""
+    """Maps each recent sender to the counter that is expected from it next."""
 
     MOST = 100_000
 
@@ -47,7 +47,7 @@ class History:
         self.senders = Senders()
         self.gaps = Gaps()
         self.events = 0
-        self.read_to = 0  # an offset of the log
+        self.read_to = 0  # an offset in the log
         self._log = log
         self._packer = packer
         self._skipped = skipped
@@ -58,11 +58,11 @@ class History:
         return round(min(self.read_to / self._log.history_size, 1), 2)
 
     def last_seq(self) -> int:
-        """From its last line. Reading may give a higher one, if the seqs do not always rise."""
+        """Return the last line's `seq`, which is not the highest if the seqs ever fall."""
         return next((line.seq for line in self._lines_with(b'"seq":')), 0)
 
     def next_counter(self, sender: str) -> int:
-        """Searches the file, which is quicker than waiting until it has been read."""
+        """Search the file for the sender, which is quicker than waiting for the full read."""
         for line in self._lines_with(b'"sender":%b,"counter":' % json.encode(sender)):
             if line.sender == sender and line.counter is not None:
                 return line.counter + 1
@@ -86,7 +86,7 @@ class History:
         return found
 
     def segments(self, end: int) -> Iterator[Segment]:
-        """Read on to that offset. Raises InputError."""
+        """Continue reading up to the offset `end`. Raises InputError."""
         for segment in numbered(self._batches(end), self._packer, self._seq):
             self._seq = segment.seqs[-1]
             if end <= self._log.history_size:
@@ -95,12 +95,12 @@ class History:
         self.read_to = end
 
     def losses(self) -> list[Report]:
-        """What the recording lacks, and does not yet say. Call it once it has all been read."""
+        """Return the losses that the recording does not report yet. Call after a full read."""
         return self.gaps.reports(self._packer.blob_reader.losses(), is_finished=False)
 
     def _batches(self, end: int) -> Iterator[list[Envelope]]:
         stream = self._log.part(self.read_to, end)
-        with contextlib.suppress(UnknownFormat):  # it has only a torn header
+        with contextlib.suppress(UnknownFormat):  # the file has only a half-written header
             for envelopes in read_file(stream, str(self._log.path), self._skipped, None, self.gaps):
                 for envelope in envelopes:
                     if envelope.sender is not None and envelope.counter is not None:
@@ -110,5 +110,5 @@ class History:
 
     def _lines_with(self, text: bytes) -> Iterator[_Numbers]:
         for line in self._log.earlier_lines(text):
-            with contextlib.suppress(DecodeError, RecursionError, UnicodeError):  # a torn one
+            with contextlib.suppress(DecodeError, RecursionError, UnicodeError):  # a partial line
                 yield json.decode(line, type=_Numbers)

@@ -1,4 +1,4 @@
-"""Take each of a sender's events once, by its counter, and report those that do not arrive."""
+"""Store each of a sender's events once, by its counter, and report the events that never arrive."""
 
 import time
 from collections import Counter
@@ -18,14 +18,14 @@ _LEFT = "still unsent when the connection ended"
 
 
 class Intake:
-    """For one thread at a time. `append` raises OSError if it could store nothing."""
+    """Not thread-safe. `append` must raise OSError if it stored nothing."""
 
     def __init__(
         self, append: Callable[[list[Envelope]], None], report: Callable[[Iterable[Report]], None]
     ) -> None:
         self.senders = Senders()
         self._append, self._report = append, report
-        self._queued: dict[str, int] = {}  # for a sender that has more waiting, its last counter
+        self._queued: dict[str, int] = {}  # the end counter of each sender with queued events
         self._outstanding = Outstanding()
 
     def accept(self, batch: ParsedBatch) -> None:
@@ -58,7 +58,7 @@ class Intake:
         self.senders = senders
 
     def resume_losses(self, history: History) -> None:
-        """Record what the history lacks, and take back what has arrived since it was reported."""
+        """Report what earlier sessions lost, and withdraw reports of events that came later."""
         self._report(history.losses())
         for subject, report in history.gaps.standing.items():
             if report.count and subject not in self._outstanding:
@@ -69,7 +69,7 @@ class Intake:
     def _accept_unnumbered(self, envelopes: list[Envelope]) -> None:
         if not envelopes:
             return
-        key = fingerprint(envelopes)  # before they are changed
+        key = fingerprint(envelopes)  # taken first, since `_append` changes the envelopes
         try:
             self._append(envelopes)
         except OSError as error:
@@ -95,7 +95,7 @@ class Intake:
             envelopes = [_gap(sender, stored, first, envelopes), *envelopes]
         if causes := [cause for place, cause in refused.items() if first + place >= stored]:
             [refusal] = _refusal(causes)
-            # With the last counter, a restart does not take the refused events for a gap.
+            # The refusal carries the last counter, so that a restart sees no gap here.
             refusal.sender, refusal.counter = sender, end - 1 if size - 1 in refused else None
             envelopes = [*envelopes, refusal]
         try:

@@ -1,4 +1,4 @@
-"""The live pipeline: number, log, acknowledge; then the ring and the index."""
+"""The live pipeline: number events, log them, acknowledge, then feed the ring and the index."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ from agents_devtools_collector.store.references import has_blobs, without_blobs
 from agents_devtools_collector.store.segments import SEGMENT_BYTES, Segment, encode_lines
 from agents_devtools_protocol import VERSION, Envelope, limits
 
-# Each load has a fixed cost. A trickle should show at once; a flood can wait to be gathered.
+# Each load has a fixed cost. A trickle of events should show at once, but a flood can be batched.
 _TRICKLE_BYTES, _TRICKLE_REST_SECONDS, _FLOOD_REST_SECONDS = 64 * 1024, 0.015, 0.15
 _QUIET_SECONDS = 0.5
 _QUICK_TO_READ_BYTES = 256 * 1024
@@ -37,7 +37,7 @@ _BACKLOG_WORTH_A_REFRESH = 10_000
 
 
 class LiveDataset(Dataset):
-    """`accept` and `note` run on the event loop, which puts batches in one order."""
+    """`accept` and `note` run on the event loop, which gives batches a single order."""
 
     def __init__(self, engine: Engine, ring_size: int, log: Log, redactor: Redactor | None) -> None:
         """Raises InputError."""
@@ -45,9 +45,9 @@ class LiveDataset(Dataset):
         self.log = log
         self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
         self.is_sealed = False
-        self.processes: dict[str, dict[str, Any]] = {}  # those that have said hello, by sender
+        self.processes: dict[str, dict[str, Any]] = {}  # the processes that said hello, by sender
         self.history = History(log, Packer(self.index.blobs, redactor), self.skipped)
-        self.history_end = 0  # a seq
+        self.history_end = 0  # the last seq of the earlier sessions
         self._is_numbering = log.history_size > 0
         self._loop = asyncio.get_running_loop()
         self._packer = Packer(self.index.blobs, redactor)
@@ -56,9 +56,9 @@ class LiveDataset(Dataset):
         self._inference.recall(self.history.last_inferred())
         self._blob_writer: BlobWriter | None = None
         self._intake = Intake(self._append, self._report)
-        self._unwritten: dict[str | None, Report] = {}  # what the log only holds, by subject
+        self._unwritten: dict[str | None, Report] = {}  # reports not yet on disk, by subject
         self._seq = self.history.last_seq()
-        self._last_with_unknown_fields = 0  # a seq
+        self._last_with_unknown_fields = 0  # the seq of the latest such batch
         self._write_error: str | None = None
         self._appending = threading.RLock()
         self._appended = threading.Event()
@@ -73,27 +73,27 @@ class LiveDataset(Dataset):
         return self._is_numbering or sender in self._intake.senders
 
     async def recall(self, sender: str) -> None:
-        """Call before accepting a batch that an earlier session may have stored."""
+        """Look up the sender's counter. Call before accepting a batch that may be a repeat."""
         if self._is_numbering and sender not in self._intake.senders:
             counter = await asyncio.to_thread(self.history.next_counter, sender)
             with self._appending:
-                if counter:  # or its earlier events went to another recording, and are no gap
+                if counter:  # if 0, any earlier events are in another recording and are no gap
                     self._intake.senders.remember(sender, counter)
 
     def accept(self, batch: ParsedBatch) -> None:
-        """Store what is new in a batch. Raises OSError, having stored nothing, if the log fails."""
+        """Store a batch's new events. If the log fails, raises OSError and stores nothing."""
         if self.is_sealed:
             raise OSError(errno.EAGAIN, "the collector is stopping")
         with self._appending:
             self._intake.accept(batch)
 
     def expect(self, sender: str, first: int, events: int) -> None:
-        """A sender had this many events from the counter `first` on, and may never send them."""
+        """Note that a sender has `events` events from counter `first`, and may not send them."""
         with self._appending:
             self._intake.expect(sender, first, events)
 
     def note_departure(self, sender: str) -> None:
-        """Its connection has closed, so what it said that it had waiting may be lost."""
+        """Note that the sender's connection closed, so the events it had queued may be lost."""
         with self._appending:
             self._intake.note_departure(sender)
 
@@ -109,7 +109,7 @@ class LiveDataset(Dataset):
                 within(self._unwritten.values(), self.log.write_in_header)
 
     def _append_own(self, envelope: Envelope) -> bool:
-        """False if it could not be written. It is then held, and shown all the same."""
+        """Return False if the write failed. The event is then kept in memory and still shown."""
         seqs = self._number([envelope])
         lines, is_written = self._packer.clean(encode_lines([envelope])), True
         try:
@@ -124,19 +124,19 @@ class LiveDataset(Dataset):
         return is_written
 
     def show_work_of(self, senders: list[str]) -> None:
-        """They have gone, so the tools that they were asked for will not be answered."""
+        """Show the tool requests of senders that have gone, since no results will follow."""
         with self._appending, contextlib.suppress(OSError):
             whole = [sender for sender in senders if not self._intake.lacks_events_of(sender)]
             self._append(self._inference.show_work_of(whole))
 
     def note_refusal(self, reason: str, *, is_of_a_setting: bool = False) -> None:
-        """Record that an unknown number of events was refused unread. If a setting of the
-        sender's is the cause, all that it sends will be, and the page says so in a banner."""
+        """Record that an unknown number of events was refused unread. If a sender's setting is the
+        cause, everything it sends will be refused, and the page shows a banner."""
         mark = {"misconfigured": True} if is_of_a_setting else {}
         self.note("devtools:refused", {"reasons": {reason[:300]: None}} | mark)
 
     def note_soon(self, event_type: str, payload: dict[str, Any]) -> None:
-        """`note` from another thread."""
+        """Call `note` from another thread."""
         with contextlib.suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self.note, event_type, payload)
 
@@ -166,7 +166,7 @@ class LiveDataset(Dataset):
             with self._appending:
                 self._store(envelopes)
         except OSError as error:
-            self._blob_writer = None  # it takes for written what was not
+            self._blob_writer = None  # The write failed, so forget which blobs the file holds.
             if self._write_error is None:
                 logger().error("cannot write the log; refusing events", cause=error.strerror)
             self._write_error = (
@@ -219,10 +219,10 @@ class LiveDataset(Dataset):
         return b"".join(self._blob_writer.lines(lines)) if has_blobs(lines) else lines
 
     def _catch_up(self) -> Iterator[Segment]:
-        """Read the history, and then what has been logged meanwhile, until the ring has it all."""
+        """Read the earlier sessions, then what was logged meanwhile, until the ring has all."""
         yield from self._into_ring(self.log.history_size)
         self.history_end = self.ring.last_seq
-        self.history.read_to = self._indexed_to  # past this session's header
+        self.history.read_to = self._indexed_to  # skips this session's header
         while self.log.size - self.history.read_to > _QUICK_TO_READ_BYTES:
             yield from self._into_ring(self.log.size)
         with self._appending:

@@ -1,7 +1,7 @@
-"""Events that are known to exist, and are not in the log: refused for a full disk, or left behind.
+"""Track events that exist but are not in the log: refused for a full disk, or never sent.
 
-They may still come. So each report replaces the earlier ones about the same events, and one with a
-count of 0 takes them back.
+They may still arrive. So each report replaces the earlier ones about the same events, and a report
+with a count of 0 withdraws them.
 """
 
 import time
@@ -23,17 +23,17 @@ _OTHERS = "others"
 
 @dataclass
 class _Debt:
-    end: int  # the counter after its last event
+    end: int  # the counter after the last missing event
     reason: str
     is_refused: bool
     since: float
     until: float
     reported: int = 0
-    last_batch: int | None = None  # the first counter of one that may arrive after its sender left
+    last_batch: int | None = None  # starts a batch that may arrive after its sender left
 
 
 class Outstanding:
-    """Each method gives the report that is now due, if any."""
+    """Each method yields the report that is now due, if there is one."""
 
     def __init__(self) -> None:
         self._of_senders: dict[str, _Debt] = {}
@@ -46,7 +46,7 @@ class Outstanding:
         return sender in self._of_senders
 
     def resume(self, report: Report) -> None:
-        """Go on from the report of an earlier session."""
+        """Continue from a report of an earlier session."""
         if report.id is not None:
             self._unnumbered[report.id] = report
         elif report.sender and report.count and report.first is not None:
@@ -62,8 +62,8 @@ class Outstanding:
     def left(
         self, sender: str, stored: int, first: int | None, end: int, reason: str
     ) -> Iterator[Report]:
-        """The sender has gone with its events up to the counter `end`. `stored` is the next one
-        that the log lacks, and `first` that of a batch which may still arrive."""
+        """Note that a sender left with unsent events up to the counter `end`. `stored` is the first
+        counter that the log lacks, and `first` starts a batch that may still arrive."""
         if end > stored:
             now = time.time() * 1000
             debt = self._debt(sender, _Debt(end, reason, False, now, now))
@@ -79,7 +79,7 @@ class Outstanding:
         return self._due(sender, stored)
 
     def stored(self, sender: str, first: int, end: int) -> Iterator[Report]:
-        """A batch is in the log. Unless it was the last, its sender is delivering again."""
+        """Note a stored batch. Unless it is `last_batch`, its sender is delivering again."""
         if (debt := self._of_senders.get(sender)) and first != debt.last_batch:
             debt.end = end
         return self._due(sender, end)
@@ -132,14 +132,14 @@ class Outstanding:
 
 
 def fingerprint(batch: list[Envelope]) -> str:
-    """Tells a batch that is sent again, if its sender does not number its events."""
+    """Identify a batch whose sender does not number its events, so that a resend is noticed."""
     first, last = event_of(batch[0]), event_of(batch[-1])
     ends = f"{first.type} {first.timestamp} {last.timestamp}".encode(errors="replace")
     return f"{len(batch)}-{crc32(memoryview(first.payload)[:_DIGESTED_BYTES], crc32(ends)):08x}"
 
 
 def within(reports: Iterable[Report], write: Callable[[bytes], bool]) -> None:
-    """Offer `write` the reports as JSON, with ever more of them added up, until it has room."""
+    """Pass the reports to `write` as JSON, merging more and more of them until they fit."""
     listed = [report for report in reports if report.count != 0]
     listed[_MOST_LISTED:] = _added_up(listed[_MOST_LISTED:])
     while not write(json.encode(listed)) and len(listed) > 1:
@@ -163,7 +163,7 @@ def _added_up(reports: list[Report]) -> list[Report]:
 
 
 def _times(batch: list[Envelope]) -> tuple[float, float]:
-    """From just before its first event until now, since more may be waiting behind it."""
+    """Return the time from just before the batch until now, as more may be queued behind it."""
     now = time.time() * 1000
     times = [event_of(envelope).timestamp for envelope in batch] or [now]
     return min(times) - 0.001, max(*times, now)

@@ -1,7 +1,7 @@
 """Notice a client process that goes away with work still open.
 
 Our client holds its connection for as long as it lives. The operating system closes it when the
-process dies, but not when it stops at a breakpoint, where heartbeats would stop too.
+process dies, but not at a breakpoint, where heartbeats would stop.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from agents_devtools_protocol import Hello, limits
 
 _PROCESSES_SHOWN = 5
 _CHECK_SECONDS = 1.0
-_CHECKS_BEFORE_VERDICT = 3  # longer than a client waits before it connects again
+_CHECKS_BEFORE_VERDICT = 3  # this outlasts a client's wait before it reconnects
 
 
 class Presence:
@@ -24,10 +24,10 @@ class Presence:
         self._connections: dict[str, asyncio.BaseTransport] = {}
         self._missed_checks: dict[str, int] = {}
         self._returned: set[str] = set()
-        self._heard_since_start: set[str] | None = set()  # until the roll call
+        self._heard_since_start: set[str] | None = set()  # None after `_call_the_roll`
 
     def heard_from(self, sender: str, connection: asyncio.BaseTransport | None) -> None:
-        """Call before the sender's batch is accepted. Give `connection` if the sender holds it."""
+        """Call before accepting a batch. Pass `connection` if the sender keeps it open."""
         if sender not in self._connections and self._live.may_know(sender):
             self._returned.add(sender)
         if self._heard_since_start is not None:
@@ -70,7 +70,7 @@ class Presence:
                     self._live.note("devtools:client:back", {"sender": sender})
 
     async def _call_the_roll(self) -> None:
-        """A process of an earlier session may have died while no collector was there to see."""
+        """Find the processes of earlier sessions that died while no collector was running."""
         await asyncio.sleep(limits.RETURN_SECONDS)
         await self._live.numbered()
         history = self._live.history_end

@@ -1,7 +1,7 @@
 """Find credentials in text.
 
-Each rule has a few words, its hints, without which it cannot match. Only their places are tried,
-so a long prompt or an image costs one quick search.
+Each rule has hints: a few words without which it cannot match. A rule is tried only where one of
+its hints occurs, so a long prompt or an image costs one quick search.
 """
 
 import re
@@ -20,24 +20,24 @@ from agents_devtools_collector.redaction.secret_rules import (
 
 __all__ = ["REDACTED", "credentials_in", "merged", "replaced", "suspect_places"]
 
-# A colour can stand in the middle of a hint, as where grep has marked what it found.
+# A colour code can split a hint, for example where grep has highlighted a match.
 _COLOURED = Rule(("u001b[", "u001B[", "\\x1b[", "\\033["), "", lambda _text, _place: ())
 _RULES = (*token_shapes.RULES, *private_keys.RULES, *named_secrets.RULES, *logins.RULES, _COLOURED)
 _AS_SPACES = bytes.maketrans(b"\t\n\r\v`<", b"      ")
-# The search uses SIMD, and is six times as fast, for at most 64 hints at once. Hints of three
-# letters are searched apart, since it compares only as many letters as the shortest has.
+# With at most 64 hints, the search uses SIMD and is six times as fast. It compares only as many
+# letters as its shortest hint has, so three-letter hints get a search of their own.
 _AT_ONCE, _SHORT = 64, 3
 
-_Search = Callable[[bytes], Iterable[tuple[int, int, int]]]  # which hint, its start and its end
+_Search = Callable[[bytes], Iterable[tuple[int, int, int]]]  # yields (hint, start, end)
 
 
 def suspect_places(text: bytes) -> list[int]:
-    """Where a text, or JSON, deserves a closer look. In order."""
+    """Return, in order, the positions in text or JSON that may hold a credential."""
     return sorted(place for place, _ in _confirmed(text, text))
 
 
 def credentials_in(printed: bytes) -> list[Range]:
-    """In order, and none touching another."""
+    """Return the ranges of the credentials, sorted and merged."""
     plain = PlainText(printed)
     text, found = plain.text, []
     done: dict[object, int] = {}
@@ -77,12 +77,12 @@ def _confirmed(text: bytes, searched: bytes) -> Iterator[tuple[int, Rule]]:
 
 @cache
 def _searches() -> list[tuple[_Search, list[list[Rule]]]]:
-    """Each with the rules for each of its hints."""
+    """Build the searches, each paired with the rules for each of its hints."""
     rules_of: dict[bytes, list[Rule]] = {}
     shared = b"\0"
     owners = ((hint.encode(), rule) for rule in _RULES for hint in rule.hints)
     for hint, rule in sorted(owners, key=itemgetter(0)):
-        # A search gives one hint for a place, so a hint stands for all that start with it.
+        # A search finds one hint per position, so a hint also stands for those that start with it.
         shared = shared if hint.startswith(shared) else hint
         if rule not in rules_of.setdefault(shared, []):
             rules_of[shared].append(rule)
@@ -95,7 +95,7 @@ def _searches() -> list[tuple[_Search, list[list[Rule]]]]:
 def _search_for(hints: list[bytes]) -> _Search:
     try:
         from ahocorasick_rs import BytesAhoCorasick, MatchKind
-    except ImportError:  # it has no build for the newest Python
+    except ImportError:  # the package has no build for the newest Python
         search = re.compile(b"|".join(map(re.escape, hints))).finditer
         return lambda text: [(hints.index(one[0]), *one.span()) for one in search(text)]
     return BytesAhoCorasick(hints, MatchKind.LeftmostFirst).find_matches_as_indexes

@@ -8,14 +8,15 @@ from msgspec import json
 
 from agents_devtools_protocol.values import Object
 
-# These say which text, of several in one reply, a frame continues.
+# These fields tell which of a reply's texts a frame continues.
 _PLACES = ("index", "output_index", "content_index", "summary_index", "contentBlockIndex")
 
 _Path = tuple[object, ...]
 
 
 def without_split_secrets(reply: Object, clean: Callable[[bytes], bytes]) -> Object:
-    """A text that had a secret comes whole in its first frame, and the reply is marked."""
+    """Redact secrets that span frames. Such a text moves whole into its first frame, and the reply
+    is marked as redacted."""
     streams: dict[_Path, list[tuple[Object, str]]] = defaultdict(list)
     for path, holder, key in _strings(reply.get("frames"), ()):
         streams[path].append((holder, key))

@@ -1,4 +1,4 @@
-"""Find a password by where it stands: in a URL, a header, a command, a call or a known file."""
+"""Find a password by its context: a URL, a header, a command, a call or a known file."""
 
 from collections.abc import Callable, Iterator
 
@@ -21,9 +21,9 @@ from agents_devtools_collector.redaction.secret_rules import (
 _QUOTED = rf"(?P<quote>{QUOTE})(?![,\]])(?P<quoted>(?>(?!(?P=quote))[^\n\r\v]){{1,500}}+)"
 _BARE = r"""(?P<bare>[^\s"'`\\]{3,500}+)"""
 _VALUE = rf"(?:{_QUOTED}|(?![-|&<>]){_BARE})"
-# Between two arguments, on a command line or in a list.
+# Matches the separator between two arguments, on a command line or in a list.
 _THEN = rf"(?:{QUOTE},(?:{NEXT_LINE}| ?)(?={QUOTE})|[ =]++)"
-# A command goes on in the next line after a backslash or a comma, or if that starts with a flag.
+# A command continues on the next line after a backslash or a comma, or if a flag starts that line.
 _ARGUMENTS = (
     rf"(?:(?!&&|; |(?<=\S )\|)[^\n\r\v]|(?<=[\\,]){BREAK}++"
     rf"|{BREAK}++(?=[^\n\r\v]{{0,100}}?(?:  |\t|(?<![^\n\r\v]) )-)){{0,400}}?"
@@ -32,7 +32,7 @@ _ARGUMENTS = (
 _USER = r"""[^\s"':]{0,100}+:"""
 _USER_AND_PASSWORD = rf"(?:{QUOTE})?{_USER}(?![${{<%*\[]){_BARE}"
 _HAS_A_FLAG = r"(?s:.){0,500}?[ \"']-(?:[pPawuU-]|[a-zA-Z]*b)"
-# What stands between each program and its password.
+# Maps each program to the pattern that leads from its name to its password.
 _PROGRAMS = {
     "mysql mariadb": rf"[\w-]*+[\s\"'\\]{_ARGUMENTS}-p{_VALUE}",
     "sshpass": rf"(?:{_THEN}(?:{QUOTE})?-v)?{_THEN}(?:{QUOTE})?-p{_THEN}?{_VALUE}",
@@ -40,7 +40,7 @@ _PROGRAMS = {
     rf"-p{_THEN}(?!\d+:\d){_VALUE}",
     "redis-cli valkey-cli": rf"{_ARGUMENTS}-a{_THEN}{_VALUE}",
     "smbclient": rf"{_ARGUMENTS}-U{_THEN}?(?:{QUOTE})?[^\s%]{{1,100}}+%{_BARE}",
-    # A file's name stands before the user's, unless there is `-n`.
+    # A file name comes before the user name, unless `-n` is given.
     "htpasswd": r"(?= (?:-\w+ )*?-\w*b)(?P<no_file>(?= (?:-\w+ )*?-\w*n))?(?> -\w+)++"
     rf"(?(no_file)| [\w./~$-]++) [\w.@$-]++ {_VALUE}",
     "zip": rf"{_ARGUMENTS}-P{_THEN}{_VALUE}",
@@ -64,8 +64,8 @@ _REACH = 4000
 
 
 def _matching(pattern: str, after: str = "") -> Callable[[bytes, int], Iterator[Range]]:
-    """The password is the group `quoted` or `bare` of a match from the hint on. `after` must be
-    found in what stands before the hint."""
+    """Make a finder whose password is the group `quoted` or `bare` of a match at the hint. The
+    pattern `after` must occur in the text before the hint."""
 
     def find(text: bytes, place: int) -> Iterator[Range]:
         if after and not compiled(after).search(text[max(place - 200, 0) : place]):
@@ -96,7 +96,7 @@ def _cookies(text: bytes, place: int) -> Iterator[Range]:
 
 
 def _before(pattern: str) -> Callable[[bytes, int], Iterator[Range]]:
-    """The password is the first group of a match that ends at the hint."""
+    """Make a finder whose password is the first group of a match that ends at the hint."""
 
     def find(text: bytes, place: int) -> Iterator[Range]:
         found = compiled(rf"{pattern}\Z").search(text, max(place - 300, 0), place)
@@ -107,7 +107,7 @@ def _before(pattern: str) -> Callable[[bytes, int], Iterator[Range]]:
 
 
 def _of_kubernetes(text: bytes, place: int) -> Iterator[Range]:
-    """Every value in the `data` of a Secret, which kubectl prints before the `kind`."""
+    """Find every value in the `data` of a Secret, which kubectl prints before the `kind`."""
     start = max(text.rfind(b"apiVersion:", max(place - _REACH, 0), place), place - _REACH, 0)
     end = compiled(r"apiVersion:|kind: ").search(text, place + 1, place + _REACH)
     data = compiled(rf"(?<![a-z]){_SECRET_DATA}")
@@ -119,7 +119,7 @@ def _of_kubernetes(text: bytes, place: int) -> Iterator[Range]:
 
 
 def _of_a_web_key(text: bytes, place: int) -> Iterator[Range]:
-    """The private members of a JSON Web Key."""
+    """Find the private members of a JSON Web Key."""
     start = max(text.rfind(b"{", max(place - _REACH, 0), place), place - _REACH, 0)
     end = text.find(b"}", place, place + _REACH)
     members = compiled(rf"{QUOTE}(?:d[pq]?|p|qi?|k){QUOTE}: ?{QUOTE}([\w-]{{20,}})")

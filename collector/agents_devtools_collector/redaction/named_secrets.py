@@ -21,7 +21,7 @@ from agents_devtools_collector.redaction.secret_rules import (
 
 OPAQUE = r"(?=[\w.~+/=%-]{0,200}\d)[\w.~+/=%-]{20,}"
 
-# Names are compared in snake case, and without an ending that only tells one from another.
+# Names are compared in snake case, without a suffix such as `_2` or `_prod`.
 _VARIANT = r"_?\d|[_-](?:prod(?:uction)?|staging|dev|test|live|old|new|data|value|b64|base(?:64)?)"
 _SECRET_NAME = re.compile(
     r"(?:(?:api|secret|priv(?:ate)?|access|subscription|preshared)_?key|secret|pass_?w(?:or)?d"
@@ -53,7 +53,7 @@ is_placeholder = re.compile(
     r"|[A-Z]+(?:_[A-Z]+)+|(?:[\^~]|[<>=]=?)?\d+\.\d+\.[\dx]+|~?\.{0,2}/[a-z._][\w./-]*"
     r"|/Users/.*|(?:exports|this|self)\.[\w.]+|"
 ).fullmatch
-# A call, an index, an attribute, or the start of a literal or an operator.
+# Matches a call, an index, an attribute, or the start of a literal or an operator.
 _EXPRESSION = re.compile(
     r"[&*@!]?\$?[A-Za-z_]\w*(?:(?:\??\.|->|::)[\w$]+)*[(\[<].*|[(\[=>|].*"
     r"|[&*@!]?[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[\w$]+)+!?"
@@ -71,7 +71,7 @@ _IS_A_HEADER = re.compile(r"(?i)[a-z]+(?:-[a-z]+)+|authorization|.{,7}").fullmat
 
 _REST_OF_NAME = rf"(?i:[a-z]{{0,12}}+(?:(?<=_)[a-z]{{3,12}}+)?(?:{_VARIANT})?)"
 _BARE = r"""[^\s"'`\\]"""
-_JUDGED_BYTES = 500  # of a value without quotes; the rest of it goes with them
+_JUDGED_BYTES = 500  # only this much of an unquoted value is judged, but all of it is redacted
 _ASSIGNMENT = (
     rf"(?i:(?:{QUOTE}]?)?"
     r"(?P<sign>(?:: ?str(?:ing)?)?[ \t]{0,40}(?::=|=>|\??=(?!=)|:)[ \t]{0,40}| |\()"
@@ -79,7 +79,7 @@ _ASSIGNMENT = (
     rf"(?:[bnru@]?(?P<quote>{QUOTE})(?P<quoted>(?>(?!(?P=quote))(?:\\.|.))++)"
     rf"|(?P<bare>{_BARE}{{1,{_JUDGED_BYTES}}})))"
 )
-# A name with its value after it and no sign: arguments, tuples, `name` and `value`, a table.
+# Matches a value that follows its name with no `=`: arguments, tuples, `name` and `value`, tables.
 _PAIR = (
     rf"(?i:(?:{QUOTE})?(?P<gap>,?{NEXT_LINE}|,[ \t]{{0,24}}|[ \t]{{1,40}}(?:\| +)?)"
     rf"(?P<label>(?:{QUOTE})?value(?:{QUOTE})? ?[:=] ?)?"
@@ -103,11 +103,11 @@ _AFTER_A_MACHINE = (
 
 
 def is_credential(name: str, value: str) -> bool:
-    """Whether a literal value under this name is one."""
+    """Return whether a literal value under this name is a credential."""
     words = _words_of(name)
     if _SECRET_NAME(words):
         return not is_placeholder(value) and not (value.istitle() and value.lower() == name.lower())
-    if words == "pass":  # also a count of tests, or a verdict
+    if words == "pass":  # this may also be a count of tests, or a verdict
         return bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z]{3})[!-~]{6,100}", value))
     if not _MAYBE_SECRET_NAME(words) or _HARMLESS_NAME(words):
         return False
@@ -120,7 +120,7 @@ def is_credential(name: str, value: str) -> bool:
 
 
 def is_encoded_login(value: str) -> bool:
-    """Whether it is `user:password` in base64."""
+    """Return whether the value is `user:password` in base64."""
     if not re.fullmatch(r"[A-Za-z0-9+/]{8,}={0,2}", value):
         return False
     whole = value.rstrip("=")
@@ -128,8 +128,8 @@ def is_encoded_login(value: str) -> bool:
 
 
 def _is_paired(name: str, value: str, is_marked: bool) -> bool:
-    """Whether a value that follows a name is its credential. In a list of names it is not, so
-    unless the syntax marks it as the value, it has to look like one."""
+    """Return whether the value after a name is its credential. In a list of names it is not, so the
+    value must look like a credential unless the syntax marks it as the value."""
     is_marked |= name.startswith("--") and not value.startswith("-")
     is_random = _IS_SCRAMBLED(value) or (_IS_OPAQUE(value) and _IS_A_LONG_KEY(value))
     return (is_marked or bool(is_random)) and is_credential(name, value)
@@ -141,7 +141,7 @@ def _by_its_name(text: bytes, place: int) -> Iterator[Range]:
     assert first
     assert rest
     start, end = place + 1 - first.end(), rest.end()
-    # A diff's mark or grep's `12-` is no part of the name, but a flag's two dashes are.
+    # A diff's `-` or grep's `12-` is not part of the name, but a flag's two dashes are.
     if marks := compiled(r"(?:[\w-]*-\d+-|\d+-|-(?=--)|-(?!-))").match(text, start, place):
         is_flag = marks[0] == b"-" and text[start - 1 : start] == b" "
         start = start if is_flag and line_before(text, start).strip() else marks.end()
@@ -162,7 +162,7 @@ def _may_name_one(name: str) -> bool:
 
 
 def _assigned(text: bytes, name_start: int, name_end: int, name: str) -> Range | None:
-    """The value of `name = value`, in any syntax."""
+    """Find the secret value of `name = value`, in any syntax."""
     if not (assignment := compiled(_ASSIGNMENT).match(text, name_end)):
         return None
     sign, near = assignment["sign"].decode(), text[max(name_start - 5, 0) : name_start]
@@ -187,7 +187,7 @@ def _assigned(text: bytes, name_start: int, name_end: int, name: str) -> Range |
     start = assignment.start("bare")
     before = line_before(text, name_start).decode(errors="replace")
     if before.isspace() and compiled(_IN_A_SECTION).search(text, max(name_start - 300, 0), start):
-        before = ""  # indentation does not make it code
+        before = ""  # in an INI section, indentation is no sign of code
     fills_line = not before.strip() or before.endswith("export ")
     value = re.split(rb"[&;]\w+=|[,;)]+\Z" if fills_line else rb"[&,;)}]|</", assignment["bare"])[0]
     end, literal = start + len(value), value.decode(errors="replace")
@@ -203,7 +203,7 @@ def _assigned(text: bytes, name_start: int, name_end: int, name: str) -> Range |
 
 
 def _is_code_or_prose(value: str, before: str, sign: str, after: str, is_setting: bool) -> bool:
-    """For a value without quotes. `is_setting` says that it stands where no variable could."""
+    """Judge an unquoted value. `is_setting` means that no variable could stand in its place."""
     names_a_secret = _SECRET_WORD.search(_snake_case(value))
     if _EXPRESSION(value) and (names_a_secret or not _IS_RANDOM(re.split(r"[(\[]", value)[0])):
         is_dotted_word = re.fullmatch(r"[\w.]+!?", value) and not names_a_secret
@@ -215,13 +215,13 @@ def _is_code_or_prose(value: str, before: str, sign: str, after: str, is_setting
     if re.search(r"[\d=]", value):
         return False
     is_property = bool(re.fullmatch(r"(?!self\.|this\.)(?:[a-z][\w-]*\.)+", before))
-    if sign.strip() == ":":  # YAML has the line to itself
+    if sign.strip() == ":":  # a YAML entry fills its line
         return bool(after) or not (is_property or not before.strip())
     if not value.isidentifier():
         return False
     if sign == "=" and not after.startswith((",", ")")):
         return not after and before.isspace()  # the last keyword argument of a call
-    # An assignment in a file of settings has the line too.
+    # An assignment in a settings file also fills its line.
     return bool(after) or not ((before.count(".") > 1 and is_property) or not before)
 
 
@@ -230,7 +230,7 @@ def _paired(text: bytes, name_start: int, name_end: int, name: str) -> Range | N
         return None
     value, quote = pair["value"].decode(errors="replace"), pair["quote"]
     if name.startswith("--") and not quote and not pair["gap"].strip(b" "):
-        return None  # `_assigned` has judged it
+        return None  # `_assigned` has already judged this flag
     is_marked = bool(pair["scheme"] and name.lower().endswith("authorization") and quote)
     is_marked |= bool(quote and name.lower().endswith("cookie") and "=" in value)
     is_marked |= bool(quote and name.lower().startswith("x-") and not _IS_A_HEADER(value))

@@ -1,6 +1,6 @@
-"""Take what people and models wrote out of a recording.
+"""Remove what people and models wrote from a recording.
 
-Content can be under any name in a payload of a user's own, so this lists what stays, not what goes.
+In a user's own payload, content can have any name, so this module lists the fields to keep.
 """
 
 import re
@@ -26,12 +26,12 @@ _PAYLOAD = frozenset({
     "durationMs", "elapsedMs", "firstTokenMs", "dueAt", "intervalMs", "timeoutMs",
     "inputTokens", "outputTokens", "cachedTokens", "costUsd",
 })  # fmt: skip
-# These names are harmless only where we know what they hold.
+# These names are kept only in the event families where we know what they hold.
 _PAYLOAD_BY_FAMILY = {
     "span": {"name"}, "task": {"step", "definition"}, "mcp": {"url", "state"},
     "protocol": {"message"}, "devtools": {"state"},
 }  # fmt: skip
-# An error is often a tool's result, or quotes what it failed on. Only its class or status stays.
+# An error often quotes a tool's result or the input that failed. Only its class or status is kept.
 _CLASS_OR_STATUS = re.compile(
     r"(?:(?:[a-z_]\w*\.){0,9}(?:[A-Z][A-Za-z0-9]{0,60}?)?"
     r"(?:Error|Exception|Exit|Interrupt|Timeout|Exceeded|NotFound|Denied|Refused)"
@@ -46,12 +46,12 @@ _ATTRIBUTES = frozenset({
     "host", "service_tier", "speed", "retries", "hosted", "api", "fault",
     "tool_call_id", "memory_type", "role", "idempotent", "unreported_attempts",
 })  # fmt: skip
-_BILLED = ("usage", "other_usage", "billed_tools")  # as the translator gives them
+_BILLED = ("usage", "other_usage", "billed_tools")  # the translator's names for billed usage
 _OUR_OWN = {"devtools:imported": ("source", "lacks"), "devtools:refused": ("misconfigured",)}
 
 
 def without_content(line: bytes) -> bytes:
-    """One event's line of a recording. It gains a line break."""
+    """Strip the content from one event's line, and add a line break."""
     envelope = raw_members(line)
     event = raw_members(envelope["event"])
     family = (kind := json.decode(event["type"], type=str)).partition(":")[0]
@@ -74,7 +74,7 @@ def without_content(line: bytes) -> bytes:
 
 
 def _outcome(given: _Fields, family: str) -> dict[str, object]:
-    """That there was an error has to stay, since a status may follow from it."""
+    """Keep the fact that there was an error, since a status may be derived from it."""
     kept: dict[str, object] = {}
     for name in ("error", "reason"):
         if bytes(given.get(name, b"null")) in (b"null", b'""', b"false"):
@@ -103,7 +103,7 @@ def _object(value: Raw | None) -> _Fields:
 
 
 def _plain(fields: _Fields, names: frozenset[str]) -> dict[str, object]:
-    """The named fields, unless they hold a list or an object, in which anything may be."""
+    """Return the named fields, except lists and objects, which could hold anything."""
     return {
         name: value
         for name, value in fields.items()

@@ -1,6 +1,6 @@
-"""Find private keys, also when they are cut off or each line has something before it.
+"""Find private keys, even when they are cut off or each line has a prefix.
 
-The body of a key is taken to be the runs of base64 that follow one another closely, so it does not
+A key's body is taken to be the runs of base64 that closely follow one another, so it does not
 matter what a tool has put between them.
 """
 
@@ -20,9 +20,9 @@ _BEGIN, _END = (rf"-{{4,5}} ?{word} {_KIND} ?-{{4,5}}" for word in ("BEGIN", "EN
 _ANY_MARKER = r"---- ?(?:BEGIN|END) "
 _HINT_TO_MARKER = 45
 _LONGEST_KEY, _LONGEST_GAP, _LONGEST_HEADERS = 65_536, 300, 1000
-# A path in a gutter may look like base64, but goes on with a dot, a colon or a dash.
+# A path in a line's prefix may look like base64, but a dot, a colon or a dash follows it.
 _RUN = r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{32,}+={0,2}(?![.:_]\w|:|-\w)"
-_IS_MIXED = r"(?=.*[a-z])(?=.*[A-Z])|(?=.*[g-z])(?=.*\d)|A{16}"  # as a hash is not
+_IS_MIXED = r"(?=.*[a-z])(?=.*[A-Z])|(?=.*[g-z])(?=.*\d)|A{16}"  # rules out hex hashes
 _LINE_BREAKS = rf"""{BREAK}(?:[\\"',+ ]*+{BREAK})*|","(?!{BREAK})"""
 _SHORT_LINE = (
     rf"""[\\"', ]{{0,8}}(?:{BREAK}++|",")[^\n\r\v]{{0,200}}?(?<![A-Za-z0-9/])"""
@@ -31,7 +31,7 @@ _SHORT_LINE = (
 )
 # In DER, a private key is a sequence that starts with its version. A certificate does not.
 _DER = r"\x30(?:\x82..|\x81.|[\x2e-\x7f])\x02\x01(?:\x00[\x02\x30]|\x01[\x04\x30]|\x03\x30)"
-# How those start in base64, and how PEM, JSON and a kubeconfig do.
+# In base64, this is how DER and OpenSSH keys, PEM, JSON and a kubeconfig start.
 _STARTS = (
     "MII MIG MIH MHcCAQ MHQCAQ MC4CAQ b3BlbnNzaC1r "
     "LS0tLS1CRUdJTi eyJhdXRo eyJ0eXBl ewog ewoJ YXBpVmVyc2lvb"
@@ -72,7 +72,7 @@ def _end_of_body(text: bytes, start: int, limit: int) -> int:
 
 
 def _last_of(text: bytes, end: int, limit: int, gap: int, lines: int) -> int:
-    """The end of the runs that each start within so many bytes and lines of the one before."""
+    """Follow the runs that each start within `gap` bytes and `lines` lines; return their end."""
     while run := next(_runs(text, end, min(end + gap + 100, limit)), None):
         if _lines_in(text[end : run[0]]) > lines:
             break
@@ -81,7 +81,7 @@ def _last_of(text: bytes, end: int, limit: int, gap: int, lines: int) -> int:
 
 
 def _start_before(text: bytes, end: int) -> int | None:
-    """For a key whose first line is cut off."""
+    """Find the start of a key whose BEGIN line is cut off."""
     limit = max(end - _LONGEST_KEY, 0)
     limit = max(text.rfind(b"-----", limit, end - 1), limit)
     start = end
@@ -90,7 +90,7 @@ def _start_before(text: bytes, end: int) -> int | None:
         if len(gap) > 3 * _LONGEST_GAP or _lines_in(gap) > (3 if start == end else 1):
             break
         start = run[0]
-    # What is left of the body may be a part of one line.
+    # What is left of the body may be only part of a line.
     part = rf"[A-Za-z0-9+/]{{8,}}={{0,2}}(?={BREAK}[^\n\r\v]{{0,200}}\Z)"
     near = max(start - _LONGEST_GAP, limit)
     short = compiled(part).search(text, near, start + 1)
@@ -100,7 +100,7 @@ def _start_before(text: bytes, end: int) -> int | None:
 
 
 def _by_its_body(text: bytes, place: int) -> Iterator[Range]:
-    """A key without its markers, or a file with a secret that was put in base64 as a whole."""
+    """Find a key that has no markers, or a whole base64-encoded file that holds a secret."""
     if compiled(r"(?<=[A-Za-z0-9/])|(?<=[A-Za-z0-9/]\+)").match(text, place):
         return
     if not (run := compiled(r"[A-Za-z0-9+/]{32,8192}").match(text, place)):

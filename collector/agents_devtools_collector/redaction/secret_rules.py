@@ -1,7 +1,7 @@
-"""What the rules that find credentials share: their form, and the text that they read.
+"""The form of a rule that finds credentials, and the plain text that every rule reads.
 
 Tools colour their output, put it in JSON strings, and start each line with a number, a path or a
-mark. `PlainText` undoes the first two for every rule, and `GUTTER` describes the third.
+mark. `PlainText` undoes the first two for every rule, and `GUTTER` matches the third.
 """
 
 import re
@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 REDACTED = "[redacted]"
 
-Range = tuple[int, int]  # from a start to an end, in bytes
+Range = tuple[int, int]  # a start and an end, in bytes
 
 
 class Rule(NamedTuple):
-    """`find` is given plain text and the place of one of the `hints`, if the pattern `confirms`
-    matches there. That pattern is tried on JSON first, so it must allow for escapes."""
+    """Where one of `hints` occurs and the pattern `confirms` matches, `find` is called with the
+    plain text and the position. `confirms` is first tried on JSON, so it must allow for escapes."""
 
     hints: Iterable[str]
     confirms: str
@@ -45,9 +45,9 @@ _GUTTER_PARTS = (
     # The mark of a comment, a diff, a quotation or a list.
     r"[ \t]*+(?:#++|//++|;|\*|(?!----)[-+!|$]++|[<>]++(?= )|│)",
 )
-# Each part takes one space with it. What follows the gutter is the line's own indentation.
+# Each part consumes one space. What follows the gutter is the line's own indentation.
 GUTTER = rf"(?>(?:(?:{'|'.join(_GUTTER_PARTS)})[ ]?){{0,8}})"
-# In plain text, a line break that was escaped is a vertical tab. A quoted value may hold one.
+# In plain text, an escaped line break becomes a vertical tab, which a quoted value may contain.
 BREAK = r"[\n\r\v]"
 NEXT_LINE = rf"[ \t]*+{BREAK}++{GUTTER}[ \t]*+"
 
@@ -59,28 +59,28 @@ _LONGEST_LINE = 400
 
 @cache
 def compiled(pattern: str) -> re.Pattern[bytes]:
-    """At first use, since compiling every rule would slow the start of each command."""
+    """Compile at first use, since compiling every rule would slow the start of each command."""
     return re.compile(pattern.encode())
 
 
 class PlainText:
-    """Text without its colours, and without the escapes of however many JSON strings it is in."""
+    """Text with its colour codes removed and its JSON escapes undone, however deeply nested."""
 
     def __init__(self, printed: bytes) -> None:
         self._printed = printed
-        # A pattern with one first letter is ten times as quick.
+        # A pattern with a single possible first character is ten times as fast.
         self._escape = compiled(rf"\x1b{_COLOUR}|{_ESCAPE}" if b"\x1b" in printed else _ESCAPE)
         self.text = self._escape.sub(lambda escape: _meaning(escape[0]), printed)
 
     def as_printed(self, found: Range) -> Range:
-        """It cuts no escape in two, and leaves the colours around it alone."""
+        """Map a range to the original text, splitting no escape and leaving colours outside."""
         starts, ends, shifts = self._escapes
         start, end = found
         return start + shifts[bisect_right(ends, start)], end + shifts[bisect_left(starts, end)]
 
     @cached_property
     def _escapes(self) -> tuple[list[int], list[int], list[int]]:
-        """Where each starts and ends in the plain text, and how many bytes have gone before it."""
+        """Return each escape's start and end in the plain text, and the bytes removed so far."""
         starts, ends, shifts = [], [], [0]
         for escape in self._escape.finditer(self._printed):
             starts.append(escape.start() - shifts[-1])
@@ -98,7 +98,7 @@ def _meaning(escape: bytes) -> bytes:
 
 
 def line_before(text: bytes, place: int) -> bytes:
-    """The line up to that place, as it would be in its file."""
+    """Return the line up to `place`, without the prefix that a tool added."""
     line = text[max(place - _LONGEST_LINE, 0) : place]
     line = line[max(map(line.rfind, (b"\n", b"\r", b"\v"))) + 1 :]
     # A file's first line may follow the quote that opens it in JSON.
@@ -108,6 +108,6 @@ def line_before(text: bytes, place: int) -> bytes:
 
 
 def ends_line(text: bytes, place: int) -> bool:
-    """Whether only a comment follows, or the end of the JSON string that the line is in."""
+    """Return whether nothing follows `place` but a comment or the end of a JSON string."""
     ending = rf"""[ \t]*+(?:{BREAK}|\Z)|[ \t]++[#;]|\\*["'](?:[,}}\]]|\Z)"""
     return bool(compiled(ending).match(text, place))

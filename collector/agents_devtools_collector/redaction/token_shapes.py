@@ -1,4 +1,4 @@
-"""Find the keys and tokens that say what they are, most of them by how they start."""
+"""Find the keys and tokens that have a recognisable format, most of them by their prefix."""
 
 import re
 from collections import Counter
@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from agents_devtools_collector.redaction.secret_rules import WORD_START, Range, Rule, compiled
 
 _HAS_DIGIT = r"(?=[\w.-]{0,200}\d)"
-_END = r"(?![\w+/])"  # or it is a part of something in base64
-# What follows each start.
+_END = r"(?![\w+/])"  # otherwise the match is part of a longer base64 text
+# Maps the pattern of a token's body to the prefixes that it may follow.
 _BODIES = {
     rf"{_HAS_DIGIT}[\w-]{{20,}}": "sk- csk- nvapi- tvly- lsv2_ pcsk_ sk_car_ jina_ GOCSPX- "
     "sb_secret_ fo1_ fio-u- HRKU- sha256~ PMAK- xkeysib- sq0atp- sq0csp- tk-us- s-s4t2 glsa_ "
@@ -31,7 +31,7 @@ _BODIES = {
     rf"[A-Za-z0-9]{{100,}}{_END}": "EAAM EAAC",
     r"[0-9a-f]{31}\b": " ".join(f"SK{digit:x}" for digit in range(16)),  # Twilio
     r"(?<![A-Za-z]-key-)[0-9a-f]{32}\b": "key-",  # Mailgun
-    # In the file that AWS gives to download, the secret follows its id.
+    # In the key file that AWS offers for download, the secret follows its id.
     rf"[0-9A-Z]{{16}}\b(?:[,:][A-Za-z0-9+/]{{40}}{_END})?": "AKIA ASIA ABIA ACCA",
     rf"[\w-]{{35}}{_END}": "AIza",
     r"[0-9a-f]{32}(?:-\d)?\b": "dapi",
@@ -43,7 +43,7 @@ _BODIES = {
 _BODY_AFTER = {start: body for body, starts in _BODIES.items() for start in starts.split()}
 _STARTS = sorted(_BODY_AFTER, key=len, reverse=True)
 _START = "|".join(map(re.escape, _STARTS))
-# These are known by their middle: what stands before the hint, and from the hint on.
+# These tokens have their hint in the middle. Each has a pattern before the hint and one from it on.
 _AROUND = {
     "8Q~": (r"[\w~.]{3}", r"8Q~[\w~.-]{31,34}"),  # Microsoft Entra
     "7Q~": (r"[\w~.]{3}", r"7Q~[\w~.-]{31,34}"),
@@ -67,7 +67,7 @@ def _starts_at(text: bytes, place: int) -> list[str]:
         return []
     if compiled(_IN_BASE64).fullmatch(before) and before.count(b"/") < 4:
         return []
-    # After a word and a dash it may be the rest of a name, as in `locale-sk-2024-...`.
+    # After a word and a dash, the prefix may be part of a name, as in `locale-sk-2024-...`.
     is_joined = compiled(r"(?:[A-Za-z]-|_)\Z").search(before[-2:])
     if is_joined and not compiled(r"[\w.-]{0,20}?[A-Za-z0-9]{16}").match(text, place):
         return []
@@ -84,16 +84,16 @@ def _by_its_middle(text: bytes, place: int) -> Iterator[Range]:
 
 
 def unfinished_token(text: bytes) -> int:
-    """Where a token starts in the last word, of which more may follow. Otherwise the text's end."""
+    """Return where a token starts in the last, maybe unfinished, word, or else the text's end."""
     word = compiled(r"[\w.~+/=:-]*").match(text[::-1])
     assert word
-    hints = "|".join(re.escape(hint) for hint in _AROUND if hint != "-us")  # which is its end
+    hints = "|".join(re.escape(hint) for hint in _AROUND if hint != "-us")  # `-us` ends a token
     start = rf"{WORD_START}(?:{_START})|{hints}"
     found = compiled(start).search(text, len(text) - word.end())
     return found.start() if found else len(text)
 
 
-# Starts that begin alike share a hint, since the search is quickest with few of them.
+# Prefixes that begin alike share a hint, since the search is fastest with few hints.
 _FIRST_LETTERS = Counter(start[:4] for start in _STARTS)
 _HINTS = [start[:4] if _FIRST_LETTERS[start[:4]] > 1 else start for start in _STARTS]
 RULES = (

@@ -19,7 +19,7 @@ _FLAWS = {
 class Account:
     def __init__(self, plan: Plan, recording: Recording | None, say: Callable[[str], None]) -> None:
         self.served: set[Recorded] = set()
-        self.spoilt: set[Recorded] = set()  # asked for, and answered with a fault or a miss
+        self.spoilt: set[Recorded] = set()  # calls answered with a fault or a miss
         self.live: set[int] = set()
         self.injected: list[tuple[int, str]] = []
         self.misses: list[str] = []
@@ -36,7 +36,7 @@ class Account:
     def note_served(
         self, number: int, flaw: str | None, changes: Iterable[tuple[object, list[Difference]]]
     ) -> None:
-        """A result that has drifted is in every later call too, and is listed once."""
+        """Note a replayed call. A changed result recurs in later calls, so it is listed once."""
         if flaw:
             self._flaws.append(f"the reply to call {number} {_FLAWS[flaw]}")
         for part, found in changes:
@@ -45,7 +45,7 @@ class Account:
                 self._drift += [f"call {number}: {one}" for one in found]
 
     def missed(self, subject: str, why: list[str]) -> str:
-        """Gives the text, for the error that the agent gets."""
+        """Note a miss, and return the text of the error that the agent gets."""
         text = _told(f"{subject} is not in the recording", why)
         self.misses.append(text)
         if len(self.misses) <= _MOST_LISTED:

@@ -19,7 +19,7 @@ async def send(
     headers: dict[str, str],
     sent: Callable[[bytes], object] = len,
 ) -> web.StreamResponse:
-    """The handler is cancelled if the caller hangs up."""
+    """Send the answer. The handler is cancelled if the caller disconnects."""
     given = {name: value for name, value in answer.headers.items() if value}
     response = web.StreamResponse(status=answer.status or 502, headers=given | headers)
     response.force_close()
@@ -41,7 +41,7 @@ async def send(
 
 
 async def spoilt(upstream: aiohttp.ClientResponse, fault: str) -> Answer:
-    """The first half of a provider's reply. That is known only when all of it has come."""
+    """Return the first half of a provider's reply, which means reading all of it first."""
     content, kind = await upstream.read(), upstream.headers.get("Content-Type", "")
     body = Body(Head(upstream.status, kind, upstream.headers.get("Content-Encoding", "")))
     frames = [*body.feed(content), *body.finish()]

@@ -1,4 +1,4 @@
-"""What to send in the place of a provider's reply."""
+"""Build the answers that are sent in place of a provider's reply."""
 
 import math
 import re
@@ -14,7 +14,7 @@ from agents_devtools_protocol.wire.call import INJECTED
 
 _TIMED_OUT = re.compile(r"(?i)timed? ?out").search
 _NO_RETRY = {"x-should-retry": "false", "retry-after-ms": "1"}
-# By status: the words of OpenAI, Anthropic, Google and Amazon.
+# Maps a status to its error name at OpenAI, Anthropic, Google and Amazon.
 _ERRORS = {
     400: ("invalid_request_error", "invalid_request_error", "INVALID_ARGUMENT", "Validation"),
     401: ("invalid_api_key", "authentication_error", "UNAUTHENTICATED", "UnrecognizedClient"),
@@ -35,16 +35,16 @@ class Answer(NamedTuple):
     status: int  # 0 for no response at all
     headers: dict[str, str]
     chunks: list[bytes]
-    breaks_after: float | None = None  # seconds of silence, and then the connection is dropped
+    breaks_after: float | None = None  # seconds of silence before the connection is dropped
 
 
 def recorded_answer(call: Recorded, reply: Object, is_whole: bool) -> Answer:
-    """A call that its caller gave up on is kept waiting for as long again, and a little more."""
+    """Rebuild a reply. If the caller had given up, stall for as long again, plus a second."""
     status = reply["status"] if reply.get("status") in range(200, 600) else 0
     headers = {"Content-Type": re.sub(r"[^ -~]", "", as_text(reply.get("contentType")))}
     if status >= 300:
         headers |= _NO_RETRY
-        if call.attributes.get("provider") == "aws":  # the header was not kept
+        if call.attributes.get("provider") == "aws":  # the recording lacks this header
             named = re.search(r"\b[A-Z][a-zA-Z]+Exception\b", call.error)
             headers["x-amzn-ErrorType"] = named[0] if named else f"{_words_for(status)[3]}Exception"
     breaks_after: float | None = None
@@ -56,7 +56,7 @@ def recorded_answer(call: Recorded, reply: Object, is_whole: bool) -> Answer:
 
 
 def refusal(api: str, url: str, status: int, text: str, may_retry: bool) -> Answer:
-    """In the form that the provider's own client expects."""
+    """Build an error in the form that the provider's own client expects."""
     openai, anthropic, google, amazon = _words_for(status)
     headers = {"Content-Type": "application/json"} | ({} if may_retry else _NO_RETRY)
     body: Object
@@ -80,7 +80,7 @@ def injected(api: str, url: str, status: int) -> Answer:
 
 
 def first_half(answer: Answer, fault: str) -> Answer:
-    """`fault` is `stall` or `cut`."""
+    """Send half of the answer, then stall or disconnect, as `fault` (`stall` or `cut`) says."""
     chunks = answer.chunks[: len(answer.chunks) // 2]
     chunks = chunks or [one[: len(one) // 2] for one in answer.chunks]
     return answer._replace(chunks=chunks, breaks_after=math.inf if fault == "stall" else 0)

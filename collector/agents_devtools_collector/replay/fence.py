@@ -1,5 +1,5 @@
-"""The proxy of an offline replay, for all that the Python client cannot see: processes without the
-hook, and native code. It refuses what a provider could bill, and passes all else on."""
+"""The proxy of an offline replay. It covers what the Python client cannot see: native code, and
+processes without the hook. It refuses what a provider could bill, and forwards everything else."""
 
 import asyncio
 import os
@@ -29,7 +29,7 @@ _UNHOOKED = (
 
 @asynccontextmanager
 async def fencing(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
-    """Gives the variables that tell the client of the fence, and the stand-ins for keys."""
+    """Run the proxy. Yield the variables that describe it to the client, and dummy API keys."""
     if (fence := rerun.fence) is None:
         yield {}
         return
@@ -41,7 +41,7 @@ async def fencing(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
 
 
 def _is_call(method: str, path: str) -> bool:
-    """On a host that we do not know, by its path alone. MCP servers have a `/messages` too."""
+    """Recognise a model call to an unknown host by its path. MCP servers use `/messages` too."""
     is_foreign = path.endswith("/messages") and not path.endswith("/v1/messages")
     return endpoint_of(method, path) is not None and not is_foreign
 
@@ -58,7 +58,7 @@ class _Proxy:
             method, target, version = first.split(" ")
             is_tunnel = method == "CONNECT"
             url = URL(f"https://{target}" if is_tunnel else target, encoded=True)
-            # A request with no host came here by an SDK's base URL.
+            # A request with no host means that an SDK's base URL points here.
             if not url.host or _is_call(method, url.path) or self._rerun.refuses(method, str(url)):
                 await self._refuse(self._rerun.missed(method, str(url), _UNHOOKED), reader, writer)
                 return
@@ -66,7 +66,7 @@ class _Proxy:
             if any(one.lower().startswith("upgrade:") for one in headers):
                 headers.append("Connection: Upgrade")
             elif not is_tunnel:
-                headers.append("Connection: close")  # so that we see each request
+                headers.append("Connection: close")  # so that every request passes this check
             if proxy := self._users_proxy_for(url):
                 if proxy.user:
                     basic = b64encode(f"{proxy.user}:{proxy.password or ''}".encode()).decode()
@@ -93,11 +93,11 @@ class _Proxy:
         head = b"HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
         writer.write(head % len(why.encode()) + why.encode())
         writer.write_eof()
-        while await reader.read(65_536):  # or the caller gets a reset, and not the reason
+        while await reader.read(65_536):  # unread data would make a reset hide the reason
             pass
 
     async def _pass_on(self, reader: StreamReader, writer: StreamWriter) -> None:
-        """Node sends plain HTTP through a tunnel too."""
+        """Copy bytes, but stop at a model call, since Node tunnels plain HTTP too."""
         with suppress(OSError):
             while chunk := await reader.read(65_536):
                 path = (found := _POST(chunk)) and found[1].decode("latin-1")

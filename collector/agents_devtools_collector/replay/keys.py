@@ -1,4 +1,4 @@
-"""An SDK will not start without a key, though a replay needs none."""
+"""Supply dummy API keys. A replay needs no key, but an SDK will not start without one."""
 
 import os
 from collections.abc import Iterable
@@ -14,6 +14,6 @@ _BY_PATH = {
 
 
 def missing_keys(urls: Iterable[str]) -> dict[str, str]:
-    """Stand-ins for the providers at these URLs, where the environment has no key."""
+    """Return dummy keys for the providers at these URLs, where the environment has none."""
     names = {name for url in urls for path in _BY_PATH if path in url for name in _BY_PATH[path]}
     return {name: "replay" for name in names if not os.environ.get(name)}

@@ -1,7 +1,7 @@
-"""Where the Python client takes the model calls of a re-run. `agents_devtools._relay` is its side.
+"""The server that answers the model calls of a re-run. Its client is `agents_devtools._relay`.
 
-It first asks what becomes of a call. One that goes live is then sent as ever, with the program's
-own transport. Any other is sent here, with the ticket that the asking gave.
+The client first asks what to do with a call. A live call is then sent as usual, with the program's
+own transport. Any other call is sent here, with the ticket from the first answer.
 """
 
 import secrets
@@ -23,8 +23,8 @@ from agents_devtools_protocol import RELAY_VARIABLE, TICKET_HEADER, limits
 
 @asynccontextmanager
 async def relaying(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
-    """Gives the variables of the re-run."""
-    # The path is a secret, since the replies are the user's.
+    """Run the relay, and yield the environment variables of the re-run."""
+    # The path is a secret, since the recorded replies are private.
     path, relay = f"/{secrets.token_hex(16)}", _Relay(rerun)
     app = web.Application(client_max_size=2 * limits.HISTORY_BYTES)
     app.router.add_post(path, relay.ask)
@@ -43,7 +43,7 @@ class _Relay:
         method, url = request.query["method"], request.query["url"]
         verdict = self._rerun.decide(method, url, await request.read(), "retry" in request.query)
         ticket, (answer, marks, fault) = None, verdict or Verdict()
-        # The client lets no connection through the fence, so we send a free request in its place.
+        # The client blocks all connections to fenced hosts, so we make unbilled requests for it.
         is_fenced = self._rerun.fence is not None and self._rerun.fence.covers(url)
         if answer or fault or is_fenced:
             self._tickets[ticket := secrets.token_hex(16)] = url, Verdict(answer, marks, fault)

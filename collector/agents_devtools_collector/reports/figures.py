@@ -1,4 +1,4 @@
-"""Figures as people read them. What is unknown is a dash, never zero."""
+"""Format numbers for people. An unknown value is a dash, never zero."""
 
 import math
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def duration(ms: float | None) -> str:
-    """As the page and the SQL macro `format_duration` write it."""
+    """Format a duration as the page and the SQL macro `format_duration` do."""
     if ms is None:
         return UNKNOWN
     if ms < 999.5:
@@ -49,7 +49,7 @@ def dollars(usd: float | None) -> str:
 
 
 def known_sum(values: Iterable[Any]) -> Any:
-    """None unless one of them is known."""
+    """Sum the known values, or return None if none is known."""
     known = [value for value in values if value is not None]
     return sum(known) if known else None
 
@@ -60,7 +60,7 @@ def tokens_of(row: Row) -> int | None:
 
 
 def spent(ms: float | None, tokens: int | None, usd: float | None, of: Row | None = None) -> str:
-    """Those of the three that are known. The row `of` says which are only lower bounds."""
+    """List the known ones of time, tokens and cost. The row `of` marks the lower bounds."""
     row = of or {}
     parts = (
         ms is not None and duration(ms),

@@ -1,4 +1,4 @@
-"""Findings as text."""
+"""Format findings as text."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ def at_least(severity: str, findings: list[Row]) -> list[Row]:
 
 
 def across_instances(findings: list[Row]) -> list[Row]:
-    """One row for each problem, with the summary of its first instance and the sums of all."""
+    """Merge each problem's rows: keep the first instance's summary, and add up the figures."""
     groups: dict[tuple[str, ...], list[Row]] = {}
     for one in findings:
         groups.setdefault((one["rule"], one["severity"], one["group_key"]), []).append(one)
@@ -79,7 +79,7 @@ def tally(findings: list[Row]) -> str:
 
 
 def verdict(findings: list[Row], totals: Row) -> str:
-    """Data with no agent in it gets no clean bill of health."""
+    """Count the findings. Data with no agent activity is not reported as healthy."""
     return tally(findings) if findings or totals["has_activity"] else "No agent activity"
 
 
@@ -92,7 +92,7 @@ def caveats(totals: Row) -> Iterator[str]:
 
 
 def overview(totals: Row) -> str:
-    """The size of the data, from the `diagnosis` read."""
+    """Describe the size of the data, given the row of the `diagnosis` query."""
     parts = [counted(totals[f"{noun}s"], noun) for noun in ("event", "instance", "run")]
     usage = spent(None, tokens_of(totals), totals["cost_usd"], totals)
     return ", ".join(filter(None, [*parts, usage]))

@@ -1,4 +1,4 @@
-"""The runs, cost and findings of one command, among all else that a collector holds."""
+"""Describe the runs, cost and findings of one command, apart from the collector's other data."""
 
 import msgspec
 
@@ -10,11 +10,11 @@ from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import SEVERITIES
 
 _MOST_FINDINGS = 10
-_MOST_EVIDENCE = 20  # all that `findings` keeps
+_MOST_EVIDENCE = 20  # the most that the view `findings` keeps
 
 
 def describe_launch(data: Data, launch: str) -> list[str]:
-    """Lines for a terminal, or none if it sent nothing. `launch` is its id, in hex digits."""
+    """Return lines for a terminal, or none if the command sent nothing. `launch` is its hex id."""
     [[cell]] = data.query(catalog.sql_file("launch.sql").replace("$launch", f"'{launch}'")).rows
     totals = msgspec.json.decode(cell)
     if not totals["events"]:
@@ -44,7 +44,7 @@ def _usage(row: Row) -> str:
 
 
 def _own_part(finding: Row, own_evidence: list[int] | None, own_run_ids: list[str] | None) -> Row:
-    """A finding adds up its repeats, those of other commands too. Such sums are left out."""
+    """Narrow a finding to this command, and drop any sums that include other commands."""
     evidence, run_ids = sorted(own_evidence or []), sorted(own_run_ids or [])
     if finding["run_ids"]:
         is_whole = len(run_ids) == len(finding["run_ids"])

@@ -8,10 +8,10 @@ _POLL_SECONDS = 0.2
 
 
 def wait_for_verdict(data: Data, whose: str, seconds: float, launch: str = "") -> None:
-    """Until no span that meets the SQL condition `whose` is running, or for `seconds` at most.
+    """Wait up to `seconds` until no span that meets the SQL condition `whose` is running.
 
-    With a `launch`, also until none of its senders has a tool request that is not shown yet.
-    The collector takes a few to declare a killed process lost, and a recording needs that.
+    With a `launch`, also wait until all of its senders' tool requests are shown. The collector
+    takes a few seconds to declare a killed process lost, and a recording should include that.
     """
     deadline = time.monotonic() + seconds
     sql = f"select 1 from spans where status = 'running' and {whose} limit 1"

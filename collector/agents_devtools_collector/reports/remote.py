@@ -1,4 +1,4 @@
-"""Ask a running collector."""
+"""Query a running collector over HTTP."""
 
 import http.client
 import os
@@ -62,7 +62,7 @@ class RemoteData:
 
     @contextmanager
     def only(self, selection: Selection) -> Iterator[None]:
-        """The collector opens that part as a dropped file, with its own rules and prices."""
+        """Narrow queries to a selection, which the collector opens like a dropped file."""
         with tempfile.TemporaryFile() as spool:
             spool.writelines(self.recording())
             spool.seek(0)

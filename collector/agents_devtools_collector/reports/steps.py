@@ -1,4 +1,4 @@
-"""A run's spans as a tree."""
+"""Format a run's spans as a tree."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _INCOMPLETE = "some of its events are missing"
 
 
 def steps_of(data: Data, runs: list[Row], longest: int | None) -> dict[str, list[Row]]:
-    """By run id, each span after its parent and with its `depth`. Texts are cut at `longest`."""
+    """Return each run's spans in tree order, with their `depth`. Texts are cut at `longest`."""
     by_run: dict[str, list[Row]] = {run["run_id"]: [] for run in runs}
     for span in data.read("run_steps", {"runs": list(by_run), "longest": longest}):
         by_run[span["run_id"]].append(span)
@@ -33,7 +33,7 @@ def _in_tree_order(spans: list[Row]) -> list[Row]:
     for span in spans:
         children[span["parent_id"]].append(span)
     placed: dict[int, Row] = {}
-    # A span whose parent never came is a root. So, last, is one in a circle of parents.
+    # A span whose parent never arrived is a root. Spans in a cycle of parents become roots last.
     for root in sorted(spans, key=lambda span: span["parent_id"] in ids):
         waiting = [(root, 0)]
         while waiting:
@@ -58,7 +58,7 @@ def usage(row: Row) -> str:
 
 
 def timing_notes(step: Row, has_aside: bool) -> str:
-    """Where nothing ran side by side, every step is on the critical path."""
+    """The critical path is marked only if some step is off it, which `has_aside` says."""
     notes: list[Any] = [
         step["retry"] and f"retry {step['retry']}",
         step["self_ms"] is not None and f"self {duration(step['self_ms'])}",
@@ -79,7 +79,7 @@ def step_lines(step: Row, longest: int) -> Iterator[str]:
 
 
 def where(step: Row) -> str | None:
-    """The user's line at which it waits or failed, or else the one that it comes from."""
+    """Name the user's line where the step waits or failed, or else the line that started it."""
     if step["status"] == "error" and step["line"]:
         return f"failed at: {step['line']}"
     if step["status"] == "interrupted" and step["line"]:

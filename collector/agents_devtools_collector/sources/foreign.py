@@ -1,4 +1,4 @@
-"""What a file seems to be, when it is none of the kinds that we read."""
+"""Guess what kind of file this is, for the error message, when we cannot read it."""
 
 import re
 from collections.abc import Collection
@@ -9,7 +9,7 @@ WHAT_WE_READ = (
     "agents' SSE streams."
 )
 _OVER_OTLP = ". Its SDK can send to a running collector over OTLP"
-# The members that one of its objects has.
+# Each key lists the members that identify a JSON object of that kind.
 _OBJECTS = {
     "trace observations": "a trace from Langfuse" + _OVER_OTLP,
     "traceId parentObservationId": "observations from Langfuse" + _OVER_OTLP,

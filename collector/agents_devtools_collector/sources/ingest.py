@@ -20,8 +20,8 @@ class TooManyEvents(InputError):
 
 @dataclass
 class ParsedBatch:
-    """A batch's entries. `refused` gives the cause for each that is not in `envelopes`, by its
-    place in the batch."""
+    """A batch's entries. `refused` maps the position of each entry that is not in `envelopes` to
+    the cause."""
 
     envelopes: list[Envelope]
     refused: dict[int, str] = field(default_factory=dict)
@@ -35,9 +35,9 @@ class ParsedBatch:
 
 def read_batch(body: bytes) -> ParsedBatch:
     """Raises InputError if `body` is not a batch at all."""
-    if not body.isascii():  # raw JSON is not checked for its encoding
+    if not body.isascii():  # msgspec does not check the encoding of raw JSON
         text = body.decode("utf-8-sig", "replace")
-        if "\ufffd" in text or body[0] != ord("{"):  # encoding takes longer than parsing
+        if "\ufffd" in text or body[0] != ord("{"):  # re-encoding is slower than parsing
             body = text.encode()
     if len(body) <= limits.EVENT_BYTES:
         with contextlib.suppress(DecodeError, RecursionError):

@@ -14,9 +14,9 @@ _TIME = re.compile(r'"timestamp":\s*"([\d:.T-]+)').search
 
 
 def logs_at(path: Path) -> dict[Path, str]:
-    """The logs in a folder, or a log with those of its sub-agents; each with the time it began.
+    """Map the logs in a folder, or one log and its sub-agents' logs, to their start times.
 
-    In that order a session comes before its sub-agents, and before its copies. Raises OSError.
+    Sorting by that time puts a session before its sub-agents and its copies. Raises OSError.
     """
     found = {}
     if not path.is_dir():
@@ -46,6 +46,6 @@ def _began(path: Path) -> str | None:
                 if is_log and (found := _TIME(line)):
                     began = found[1]
                     break
-        except Endless:  # reading it will say so
+        except Endless:  # the error is reported when the file is read
             return ""
     return began if is_log else None

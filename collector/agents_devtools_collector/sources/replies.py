@@ -1,4 +1,4 @@
-"""Turn a kept reply back into the chunks that it came in. `wire/body.py` goes the other way."""
+"""Turn a recorded reply back into the chunks that it arrived in. `wire/body.py` is the reverse."""
 
 import struct
 from base64 import b64encode
@@ -13,7 +13,7 @@ from agents_devtools_protocol.wire.sse import BARE
 
 
 def chunks_of(reply: Object) -> list[bytes]:
-    """One for each frame of a stream."""
+    """Return one chunk for each frame of a stream, or a single chunk for a plain body."""
     if not isinstance(frames := reply.get("frames"), list):
         return [json.encode(reply["body"]) if "body" in reply else _text(reply.get("text"))]
     framed = {"lines": _line, "eventstream": _message}.get(as_text(reply.get("framing")), _event)
@@ -37,7 +37,7 @@ def _event(name: str, value: Any) -> bytes:
 
 
 def _message(name: str, value: Any) -> bytes:
-    """Of Amazon's event stream."""
+    """Encode one message of Amazon's event stream."""
     headers = {":message-type": "event", ":event-type": name, ":content-type": "application/json"}
     if name == "chunk":
         payload = json.encode({"bytes": b64encode(_text(value)).decode()})

@@ -1,4 +1,4 @@
-"""The recording inside an HTML report: gzipped, in base64, between two marks."""
+"""Embed a recording in an HTML report, gzipped and in base64, and extract it again."""
 
 import base64
 import io
@@ -10,7 +10,7 @@ _BYTES_A_LINE = 3 * 1024
 
 
 def embedded(packed: BinaryIO) -> Iterator[bytes]:
-    """The HTML that holds a gzipped recording."""
+    """Yield the HTML that holds a gzipped recording."""
     yield f"{_START}\n".encode()
     while chunk := packed.read(_BYTES_A_LINE):
         yield base64.b64encode(chunk) + b"\n"
@@ -18,8 +18,8 @@ def embedded(packed: BinaryIO) -> Iterator[bytes]:
 
 
 def extracted(page: TextIO) -> BinaryIO | None:
-    """The gzipped recording, as far as it is undamaged; None if the page holds none."""
-    # The report escapes every `<` in users' text, so none of it can pass for the mark.
+    """Return the gzipped recording up to any damage, or None if the page holds none."""
+    # The report escapes every `<` in users' text, so no such text can imitate the opening tag.
     if not any(line.strip() == _START for line in page):
         return None
     return io.BufferedReader(_Decoded(page))
@@ -39,7 +39,7 @@ class _Decoded(io.RawIOBase):
         while not self._rest:
             try:
                 self._rest = base64.b64decode(next(self._lines).strip(), validate=True)
-            except (StopIteration, ValueError):  # the closing mark, or damage, which gzip reports
+            except (StopIteration, ValueError):  # the closing tag, or damage that gzip will report
                 self._lines = iter(())
                 return 0
         given, self._rest = self._rest[: len(buffer)], self._rest[len(buffer) :]

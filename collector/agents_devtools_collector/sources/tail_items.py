@@ -1,6 +1,6 @@
 """Read Cloudflare's trace items: what a Tail Worker gets for each invocation of a Worker.
 
-The events are those that `client/js/src/trace-items.js` sends, and a test holds the two together.
+The events match those that `client/js/src/trace-items.js` sends, and a test checks that.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from agents_devtools_collector.store.entries import BadEntry, Fields, fields_of,
 from agents_devtools_protocol import Envelope
 from agents_devtools_protocol.values import known
 
-# A caller that hangs up, as at the end of many a WebSocket, is no failure of the Worker.
+# A caller that disconnects, as many WebSockets do at their end, is not a failure of the Worker.
 _NO_FAILURE = ("canceled", "responseStreamDisconnected", "unknown")
 _TRUNCATED = "Cloudflare truncated the trace of an invocation"
 

@@ -16,7 +16,7 @@ from agents_devtools_protocol.wire.retries import Retries
 
 
 class TappedCalls:
-    """Those to one server. `store` gets their events."""
+    """The model calls to one server. `store` gets their events."""
 
     def __init__(self, name: str, store: Callable[[ParsedBatch], None]) -> None:
         self._name, self._store = name, store

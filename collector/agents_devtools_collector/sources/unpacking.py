@@ -1,4 +1,4 @@
-"""Get at a file's text, whatever its encoding, and inside gzip, zstd or an HTML report."""
+"""Read a file's text in any encoding, even from inside gzip, zstd or an HTML report."""
 
 import gzip
 import io
@@ -20,16 +20,16 @@ else:
 ENCODINGS = ("gzip", "zstd", "deflate")
 DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
 _DEEPEST = 4
-_BUFFER_BYTES = 128 * 1024  # what is read ahead counts as the size of the file
+_BUFFER_BYTES = 128 * 1024  # bytes that are read ahead count towards the file's size
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
 class Endless(InputError):
-    """Its text is the cause."""
+    """A file is nested too deeply or expands too much. The message says which."""
 
 
 def unpacked(body: bytes, encoding: str) -> Iterator[bytes]:
-    """A body in one of `ENCODINGS`, a chunk at a time. Raises one of `DAMAGE`."""
+    """Decompress a body in one of `ENCODINGS`, chunk by chunk. Raises one of `DAMAGE`."""
     if encoding == "deflate":
         inflater = zlib.decompressobj(15 if body[:1] and body[0] & 15 == 8 else -15)
         while chunk := inflater.decompress(body, limits.MIB):
@@ -44,9 +44,9 @@ def unpacked(body: bytes, encoding: str) -> Iterator[bytes]:
 
 
 def as_text(stream: BinaryIO, damage: list[str], outer: "_UntilDamaged | None" = None) -> TextIO:
-    """If the text ends early, the cause is added to `damage`. `stream` is left open.
+    """Open `stream` as text, and leave it open. If the text ends early, `damage` gets the cause.
 
-    This and reading raise Endless.
+    Both this call and later reads may raise Endless.
     """
     raw = _UntilDamaged(cast("io.BufferedIOBase", stream), damage, outer)
     buffered = io.BufferedReader(raw, _BUFFER_BYTES)
@@ -65,7 +65,7 @@ def as_text(stream: BinaryIO, damage: list[str], outer: "_UntilDamaged | None" =
 
 
 class _UntilDamaged(io.RawIOBase):
-    """Reads a chunk at a time, so that a gzip file that is cut short gives all that it holds."""
+    """Reads a chunk at a time, so that a truncated gzip file still gives all that it holds."""
 
     def __init__(
         self, stream: io.BufferedIOBase, damage: list[str], outer: "_UntilDamaged | None"

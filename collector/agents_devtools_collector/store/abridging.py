@@ -1,7 +1,7 @@
-"""Keep long texts out of the index: it holds their start and end, and a marker for the middle.
+"""Keep long texts out of the index, which holds their start, a marker, and their end.
 
-So SQL can cut, join and compare them as they are, since equal texts get equal markers. A marker
-never reaches a recording. `sql/macros/blobs.sql` and `sql/load.sql` know its form.
+Equal texts get equal markers, so SQL can cut, join and compare the abridged texts. A marker never
+reaches a recording. `sql/macros/blobs.sql` and `sql/load.sql` depend on its form.
 """
 
 import re
@@ -20,13 +20,13 @@ _IN_JSON = re.compile(rb'"%b=([\w-]{16}):\d+;"(?::0)?|%b([\w-]{16}):\d+;' % (_MA
 
 
 class Abridger:
-    """Safe across threads."""
+    """Thread-safe."""
 
     def __init__(self) -> None:
         self.store = BlobStore()
 
     def text(self, text: str) -> str:
-        """It stays whole if it is short, or if the disk fails."""
+        """Abridge a text. It stays whole if it is short, or if the disk fails."""
         if len(text) < 2 * _START_CHARACTERS:
             return text
         middle = json.encode(text[_START_CHARACTERS:-_END_CHARACTERS])[1:-1]
@@ -37,8 +37,8 @@ class Abridger:
         return text[:_START_CHARACTERS] + marker + text[-_END_CHARACTERS:]
 
     def value(self, value: bytes) -> bytes:
-        """A JSON string that stands for this JSON text. With `:0` after it, it may stand for
-        several members of an object. Raises OSError."""
+        """Store JSON text, and return a JSON string that stands for it. With `:0` after it, that
+        string may stand for several members of an object. Raises OSError."""
         return b'"%b=%b:%d;"' % (_MARK, self.store.put(value), len(value))
 
     def whole_text(self, text: str) -> str:

@@ -1,4 +1,4 @@
-"""Where a file goes. Its name tells enough of its content to leave it out without fetching it."""
+"""Name an archive's files so that a reader can skip one without fetching it."""
 
 import hashlib
 import re
@@ -42,16 +42,16 @@ def day_may_hold(folder: str, selection: Selection) -> bool:
 
 def file_may_hold(key: str, selection: Selection) -> bool:
     if not (named := _NAME.fullmatch(key.rpartition("/")[2])):
-        return key.endswith(".parquet")  # another program's, such as several of ours made one
+        return key.endswith(".parquet")  # another program wrote it, perhaps by merging ours
     if not selection.overlaps(int(named[1]), int(named[2]) + 0.999):
         return False
     bits = int(named[3], 16)
-    # An agent may have a slash of its own, so the text before each could be the one that is meant.
+    # An agent's name may contain a slash, so the text before any slash could be the agent.
     wanted = [one[: cut.start()] for one in selection.agents for cut in re.finditer("/|$", one)]
     return not wanted or any(bits & _bits(agent) == _bits(agent) for agent in (None, *wanted))
 
 
 def _bits(agent: str | None) -> int:
-    """An agent's three bits in a Bloom filter of 256."""
+    """Return an agent's three bits in a Bloom filter of 256 bits."""
     digest = hashlib.sha256((agent or "").encode(errors="replace")).digest()
     return 1 << digest[0] | 1 << digest[1] | 1 << digest[2]

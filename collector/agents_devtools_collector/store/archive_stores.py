@@ -1,4 +1,4 @@
-"""The two places that an archive can be in."""
+"""Keep an archive in a local folder or in an S3 bucket."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ from urllib.request import url2pathname
 
 from agents_devtools_collector.base.errors import InputError
 
-# The library uses a source only if it has all of its variables.
+# obstore uses a source of credentials only if all of its variables are set.
 _SOURCES_OF_CREDENTIALS = (
     ("AWS_ACCESS_KEY_ID",),
     ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
@@ -29,7 +29,7 @@ _LONGEST_REQUEST = timedelta(minutes=2)
 
 
 class StoreError(InputError):
-    """`is_outage` if the store did not answer, or not properly, rather than refused."""
+    """`is_outage` is true if the store gave no proper answer, and false if it refused."""
 
     def __init__(self, message: str, is_outage: bool = False) -> None:
         super().__init__(message)
@@ -43,14 +43,14 @@ class Store(Protocol):
 
     def check_writable(self) -> None: ...
     def put(self, key: str, source: Path) -> None:
-        """A reader sees all of the file or none."""
+        """Store a file atomically."""
 
     def folders(self) -> list[str]: ...
     def files(self, folder: str) -> dict[str, int]:
-        """The size of each key below `folder`."""
+        """Return the size of each key below `folder`."""
 
     def fetch(self, key: str, copy: Path) -> Path:
-        """Where the file can be read, which is `copy` if it had to be downloaded."""
+        """Return a local path to the file, which is `copy` if it had to be downloaded."""
 
 
 def open_store(url: str) -> Store:
@@ -64,7 +64,7 @@ def open_store(url: str) -> Store:
 
 
 def check_credentials(url: str, environment: Mapping[str, str]) -> None:
-    """Raises InputError where the library would turn to a cloud machine's metadata service."""
+    """Raises InputError if obstore would fall back on a cloud machine's metadata service."""
     is_unsigned = environment.get("AWS_SKIP_SIGNATURE", "").lower() in _TRUE
     if is_unsigned or any(all(map(environment.get, one)) for one in _SOURCES_OF_CREDENTIALS):
         return
@@ -93,7 +93,7 @@ class _Folder:
         target = self._root / key
         draft = target.with_name(f".{target.stem}.part")
         with self._explained():
-            self._root.stat()  # a share that is not mounted must not be made anew
+            self._root.stat()  # fails if a network share is unmounted, so we do not recreate it
             target.parent.mkdir(parents=True, exist_ok=True)
             with source.open("rb") as content, draft.open("wb") as file:
                 shutil.copyfileobj(content, file)
@@ -141,7 +141,7 @@ class _Bucket:
                 bucket,
                 prefix=prefix or None,
                 client_options={
-                    "allow_http": True,  # only where the user's own endpoint says http://
+                    "allow_http": True,  # applies only if the user's endpoint says http://
                     "read_timeout": _SILENCE,
                     "timeout": _LONGEST_REQUEST,
                 },
@@ -149,16 +149,16 @@ class _Bucket:
             )
 
     def check_writable(self) -> None:
-        self.folders()  # some stores would make a misspelt bucket at the first write
+        self.folders()  # list first, since some stores create a misspelt bucket at the first write
         probe = f".probe-{uuid.uuid4().hex}"
         with self._explained():
             self._store.put(probe, b"")
-        with contextlib.suppress(StoreError), self._explained():  # the key may not allow it
+        with contextlib.suppress(StoreError), self._explained():  # deleting may be forbidden
             self._store.delete(probe)
 
     def put(self, key: str, source: Path) -> None:
         with self._explained():
-            # In parts, a killed collector would leave some behind, to be paid for.
+            # A killed collector would leave the parts of a multipart upload behind, at a cost.
             self._store.put(key, source, use_multipart=False)
 
     def folders(self) -> list[str]:

@@ -1,7 +1,7 @@
-"""Take in the blobs that a recording brings.
+"""Read the blobs that a recording carries.
 
-A file may be damaged, filtered, unredacted or a stranger's. So no id is believed: a blob is
-stored under the hash of what we keep of it, and what it lacks is marked.
+A file may be damaged, filtered, unredacted or from a stranger, so its ids are not trusted. Each
+blob is stored under the hash of what we keep of it, and its missing parts are marked.
 """
 
 import contextlib
@@ -33,7 +33,7 @@ _LACKING = "parts of long values are missing"
 _OPENERS = {b"*": ord("["), b"~": ord('"')}
 _WHOLE_TOKEN = re.compile(rb'(?<!\\)"\$([=*])([\w-]{16})"')
 _NAMED = re.compile(rb'(?<!\\)("[^"\\]{1,200}"\s*:\s*)' + REFERENCE.pattern)
-# As a script may write it again: with the keys exchanged, or the size as a fraction or as text.
+# A script may have rewritten a reference, with its keys swapped or its size as a float or a string.
 _SIZE, _ID = rb'"bytes"\s*:\s*"?[\d.]{1,14}"?', rb'"\$piece"\s*:\s*"([\w-]{16})"'
 _RESPELT = re.compile(rb"\{\s*(?:%b\s*,\s*%b|%b\s*,\s*%b)\s*\}" % (_ID, _SIZE, _SIZE, _ID))
 _CONTENT = {b'"%b":' % name.encode() for name in CONTENT}
@@ -57,10 +57,10 @@ class BlobReader:
         self._clean = clean
         self._renamed: dict[bytes, bytes] = {}
         self._latest: Envelope | None = None
-        self._lacking: dict[str | None, tuple[float, float]] = {}  # when, for each sender
+        self._lacking: dict[str | None, tuple[float, float]] = {}  # a time range for each sender
 
     def losses(self) -> list[Report]:
-        """Of the blobs that were found missing since the last call."""
+        """Report the blobs that were found missing since the last call."""
         if not self._lacking:
             return []
         lacking, self._lacking = self._lacking, {}
@@ -83,17 +83,17 @@ class BlobReader:
 
     def take(self, carried: list[Raw]) -> None:
         for raw in carried:
-            # A blob that makes no sense is left out, and so is marked wherever it is wanted.
+            # An invalid blob is skipped, so every reference to it is marked as missing.
             with contextlib.suppress(DecodeError, RecursionError, ValueError, zlib.error):
                 self._take(_decode(raw))
 
     def resolved(self, payload: Raw) -> bytes:
-        """With references to our own blobs."""
+        """Return the payload with its references pointing to our own blobs."""
         plain = _RESPELT.sub(lambda found: reference(found[1] or found[2], 0), bytes(payload))
         return REFERENCE.sub(self._reference, _NAMED.sub(self._unless_secret, plain))
 
     def _unless_secret(self, member: re.Match[bytes]) -> bytes:
-        """A blob does not know the name of the attribute that refers to it."""
+        """Redact a reference by its attribute's name, which the blob itself does not hold."""
         probe = member[1] + _LIKE_A_SECRET
         is_secret = member[1] not in _CONTENT and (cleaned := self._clean(probe)) != probe
         shape = self._blobs.shape(self._renamed.get(member[2], member[2]))
@@ -121,7 +121,7 @@ class BlobReader:
             self._renamed[theirs] = ours
 
     def _redacted(self, text: bytes) -> bytes:
-        """Strings come inline, to be seen beside their names. Other tokens are hidden as keys."""
+        """Redact a blob. Strings are inlined beside their names; other tokens hide as keys."""
 
         def shown(string: re.Match[bytes]) -> bytes:
             if whole := _WHOLE_TOKEN.fullmatch(string[0]):
@@ -157,7 +157,7 @@ class BlobReader:
 
 
 def _has_its_tokens_in_place(text: bytes) -> bool:
-    """Whether it will still be JSON when they are replaced. Raises DecodeError, too, if not."""
+    """Return whether the text stays JSON once its tokens are expanded. May raise DecodeError."""
     tried = _WHOLE_TOKEN.sub(lambda found: b"0,0" if found[1] == b"*" else b"0", text)
     _check(tried)
     return all(kind == b"~" for kind, _ in TOKEN.findall(tried))

@@ -1,4 +1,4 @@
-"""Make a file stand alone: the first of its lines that needs a blob carries it."""
+"""Make a file self-contained: each blob is written with the first line that needs it."""
 
 from base64 import b64encode
 from collections.abc import Iterator
@@ -10,14 +10,14 @@ _MOST_REMEMBERED = 500_000
 
 
 class BlobWriter:
-    """For the lines of one file, in their order."""
+    """Adds blobs to the lines of one file, which must come in order."""
 
     def __init__(self, blobs: BlobStore) -> None:
         self._blobs = blobs
         self._written: set[bytes] = set()
 
     def lines(self, lines: bytes) -> Iterator[bytes]:
-        """The same whole lines, in parts of which none has more than one line's blobs."""
+        """Yield the lines with their blobs added. No chunk has more than one line's blobs."""
         done = 0
         while (end := lines.find(PACKED_END + b"\n", done)) >= 0:
             end += len(PACKED_END)
@@ -28,7 +28,7 @@ class BlobWriter:
             yield lines[done:]
 
     def needed_by(self, text: bytes) -> Iterator[bytes]:
-        """The blobs that have not been given yet, each after those that it refers to."""
+        """Yield the blobs that `text` needs and the file lacks, each after those it refers to."""
         if len(self._written) > _MOST_REMEMBERED:
             self._written.clear()
         for blob_id, _ in REFERENCE.findall(text):

@@ -1,4 +1,4 @@
-"""A dataset's messages, tool lists and images: each once, by its hash, in a temporary file."""
+"""Store a dataset's messages, tool lists and images once each, by hash, in a temporary file."""
 
 import errno
 import hashlib
@@ -30,26 +30,26 @@ _TEXTS = """
 
 
 class Shape(NamedTuple):
-    size: int  # with all that it refers to
+    size: int  # including the blobs that it refers to
     depth: int
     opener: int  # its first byte
 
 
 class BlobStore:
-    """A blob is JSON text that may refer to earlier blobs. Safe across threads.
+    """A blob is JSON text that may refer to earlier blobs. The store is thread-safe.
 
     Methods raise OSError if the disk fails.
     """
 
     def __init__(self) -> None:
         self.added_bytes = 0
-        self._generations = [0]  # the seq at which each began
+        self._generations = [0]  # the seq at which each generation began
         self._shapes: dict[bytes, Shape] = {}
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
 
     def put(self, text: bytes, *, deflate: bool = False) -> bytes:
-        """Returns its id."""
+        """Store a blob, and return its id."""
         blob_id = id_of(text)
         generation = self._generations[-1]
         content = zlib.compress(text) if deflate else text
@@ -75,7 +75,7 @@ class BlobStore:
         return self._shapes.setdefault(blob_id, Shape(*row)) if row else None
 
     def stored(self, blob_id: bytes) -> tuple[bytes, bool] | None:
-        """Its content, and whether that is deflated."""
+        """Return a blob's content as stored, and whether it is deflated."""
         row = self._execute("select content, is_deflated from blobs where id = ?", blob_id)
         return (row[0], bool(row[1])) if row else None
 
@@ -85,11 +85,11 @@ class BlobStore:
         return zlib.decompress(stored[0]) if stored[1] else stored[0]
 
     def texts(self, ids: list[bytes]) -> dict[bytes, bytes]:
-        """Those that exist and are not deflated, in few statements."""
+        """Fetch many blobs in few statements. Missing and deflated blobs are left out."""
         found = {}
         for start in range(0, len(ids), _IDS_A_STATEMENT):
             some = ids[start : start + _IDS_A_STATEMENT]
-            # As one row, since each row gives up the GIL and then waits to get it back.
+            # Fetch them as one row, since sqlite3 releases the GIL for each row and waits for it.
             listed, sizes, joined = self._execute(_TEXTS.format(",".join("?" * len(some))), *some)
             end = 0
             for blob_id, size in zip((listed or b"").split(), (sizes or "").split(), strict=True):
@@ -97,14 +97,14 @@ class BlobStore:
         return found
 
     def begin_generation(self, seq: int) -> None:
-        """The caller will put again every blob that events from `seq` on refer to."""
+        """Start a generation. The caller must `put` again each blob used from `seq` on."""
         self._generations.append(seq)
 
     def discard_until(self, seq: int) -> None:
-        """Drop the generations that no event after `seq` is part of."""
+        """Drop the generations that no event after `seq` belongs to."""
         oldest = self._generations[bisect_right(self._generations, seq + 1) - 1]
         if oldest:
-            # A few at a time, since the journal holds in memory all that a statement deletes.
+            # Delete a few at a time, since the journal keeps a statement's deletions in memory.
             some = "select rowid from blobs where generation < ? limit 2000"
             while self._execute(f"delete from blobs where rowid in ({some})", oldest):
                 pass
@@ -115,11 +115,11 @@ class BlobStore:
             self._database.close()
 
     def _execute(self, statement: str, *values: object) -> Any:
-        """The row that it finds, or how many it changed."""
+        """Return the first row of a query, or the number of rows that a statement changed."""
         try:
             with self._lock:
                 if self._database is None:
-                    # Its file has no name on disk, so even a killed collector leaves nothing.
+                    # This file has no name on disk, so even a killed collector leaves nothing.
                     self._database = sqlite3.connect(
                         "", isolation_level=None, check_same_thread=False
                     )

@@ -1,8 +1,8 @@
 """Redact streamed text. Its `span:delta` events may each hold only a few letters of a secret.
 
-A delta is judged with the text before it, and is nearly always stored as it came. Only an ending
-that may be the start of a secret, such as `sk-pr` or `password = hun`, is held back. It is stored
-with the next delta that settles it, or in a delta of its own when the span or its process ends.
+A delta is checked together with the text before it, and is nearly always stored unchanged. Only an
+ending that may start a secret, such as `sk-pr` or `password = hun`, is held back. That ending is
+stored with the next delta that settles it, or as an extra delta when the span or its process ends.
 """
 
 import re
@@ -25,7 +25,7 @@ from agents_devtools_protocol import Envelope, Event, limits
 from agents_devtools_protocol.lenient_json import raw_members
 from agents_devtools_protocol.values import known
 
-_CONTEXT = 400  # letters of stored text that the next delta is judged with
+_CONTEXT = 400  # characters of earlier text that are checked together with the next delta
 _LONGEST_HELD = 65_536
 _REMEMBERED_BYTES, _BYTES_OF_A_STREAM = 16 * limits.MIB, 600
 _GATHERED_BYTES = limits.MIB
@@ -53,7 +53,7 @@ _read = json.Decoder(_Payload).decode
 
 
 class _Origin(NamedTuple):
-    """Of a stream's latest delta. The envelope itself would keep its whole batch in memory."""
+    """The source of a stream's latest delta. Keeping the envelope would pin its whole batch."""
 
     channel: str
     agent: str | None
@@ -64,7 +64,7 @@ class _Origin(NamedTuple):
 
 
 class _Stream(Struct, frozen=True, gc=False):
-    stored: str = ""  # its last letters, as they were sent
+    stored: str = ""  # the end of the text that is already stored, before redaction
     held: str = ""
     searched: int = 0  # how much was held when it was last searched
     origin: _Origin | None = None
@@ -74,27 +74,27 @@ _NEW = _Stream()
 
 
 class _Delta(Struct, gc=False):
-    place: int  # in its batch
+    place: int  # its index in the batch
     text: str
     position: Any
 
 
 class Deltas:
-    """For one thread at a time."""
+    """Not thread-safe."""
 
     def __init__(self, redactor: Redactor | None) -> None:
         self._is_on = redactor is not None
         self._redactor = redactor = redactor or Redactor()
-        self._streams: dict[_Key, _Stream] = {}  # the latest last
+        self._streams: dict[_Key, _Stream] = {}  # ordered from least to most recently used
         self._holding: set[_Key] = set()
         self._bytes = 0
         self._unwritten: dict[_Key, _Stream | None] = {}
-        # Nothing says how a match of the user's own pattern starts, so the last words always wait.
+        # We cannot tell how a match of a user's pattern starts, so the last words are always held.
         has_spaces = any(re.search(r" |\\s", one.pattern) for one in redactor.patterns)
         self._words_held = _WORDS_OF_A_PATTERN if has_spaces else 1 if redactor.patterns else 0
 
     def apply(self, envelopes: list[Envelope], *, is_last: bool = False) -> list[Envelope]:
-        """The same events, changed in place, and a new delta for each ending that is let go."""
+        """Redact the deltas in place, and insert a delta for each ending that is released."""
         if not self._is_on:
             return envelopes
         self._unwritten = {}
@@ -122,7 +122,7 @@ class Deltas:
         return result
 
     def written(self) -> None:
-        """Without this the last `apply` is forgotten, since a batch that failed comes again."""
+        """Commit the last `apply`. Without this it is forgotten, as a failed batch is resent."""
         for key, stream in self._unwritten.items():
             self._holding.discard(key)
             if before := self._streams.pop(key, None):
@@ -135,7 +135,7 @@ class Deltas:
         self._unwritten = {}
 
     def of_files(self, batches: Iterable[list[Envelope]]) -> Iterator[list[Envelope]]:
-        """Deltas are gathered, so that few are held back and a recording keeps its events."""
+        """Redact files in large batches, so that few endings are held and become extra events."""
         gathered: list[Envelope] = []
         size = 0
         for envelopes in batches:
@@ -152,7 +152,7 @@ class Deltas:
         yield self.apply(gathered, is_last=True)
 
     def _passes(self, key: _Key, deltas: list[_Delta]) -> bool:
-        """Whether they can be stored as they are. If so, they are remembered."""
+        """Return whether the deltas can be stored unchanged, and if so remember their text."""
         stream = self._streams.get(key, _NEW)
         text = stream.stored + "".join([delta.text for delta in deltas])
         continued = text.rstrip("\\") + _RANDOM + "@"
@@ -168,7 +168,7 @@ class Deltas:
         first, last = deltas[0].position, deltas[-1].position
         earlier = stream.origin and stream.origin.position
         if type(first) is int and earlier is not None and first <= earlier:
-            stream = _NEW  # the stream is sent again, and with it what was held
+            stream = _NEW  # the stream is being resent, including the text that was held
         texts, stream = self._settled(stream, [delta.text for delta in deltas], is_over)
         for delta, text in zip(deltas, texts, strict=True):
             changes: dict[str, object] = {key[2]: text} if text != delta.text else {}
@@ -188,7 +188,7 @@ class Deltas:
     def _settled(
         self, stream: _Stream, texts: list[str], is_over: bool
     ) -> tuple[list[str], _Stream]:
-        """What to store for each of the texts, and the stream after them."""
+        """Return what to store for each of the texts, and the stream's new state."""
         held = stream.held + "".join(texts)
         # Searching a long secret again for each of its deltas would take quadratic time.
         if not is_over and stream.searched > _CONTEXT and len(held) < stream.searched * 1.1:
@@ -206,7 +206,7 @@ class Deltas:
             end = max(min(end, cut), done)
             inside = [(max(a, done) - done, b - done) for a, b in secrets if a < end > done < b]
             delta = replaced(whole[done:end], inside)
-            # Each delta is redacted alone later, where `password = getp` would pass for a secret.
+            # Each delta is later redacted alone, where `password = getp` would look like a secret.
             if number < len(texts) and len(delta) > 8 and self._redactor.secrets_in(delta):
                 stored.append("")
             else:
@@ -236,7 +236,7 @@ class Deltas:
         return next((start for start, end in secrets if start < cut < end), cut)
 
     def _ends_in(self, events: list[Event]) -> dict[tuple[object, object], int]:
-        """The place of the event that ends each span, or its process."""
+        """Return the index of the event that ends each span, or that ends its process."""
         ends: dict[tuple[object, object], int] = {}
         for place, event in enumerate(events):
             if event.type == "span:end" and (payload := _payload_of(event)):
@@ -248,7 +248,7 @@ class Deltas:
         return ends
 
     def _oldest(self) -> Iterator[_Key]:
-        """Those that have to be forgotten to make room."""
+        """Yield the streams that must be forgotten to make room."""
         excess = self._bytes - _REMEMBERED_BYTES
         for key, stream in self._streams.items():
             if excess <= 0:
@@ -276,7 +276,7 @@ class Deltas:
 def _has_deltas(envelopes: list[Envelope]) -> bool:
     try:
         return "span:delta" in [envelope.event.type for envelope in envelopes]
-    except AttributeError:  # an event is kept as text, for its unknown fields
+    except AttributeError:  # an event with unknown fields is kept as raw text
         return "span:delta" in [event.type for event in _events_of(envelopes)]
 
 

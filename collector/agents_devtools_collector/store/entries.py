@@ -1,4 +1,4 @@
-"""The slow path for one v1 entry: unknown fields, other units of time, or wrong types."""
+"""The slow path for reading a v1 entry with unknown fields, other time units or wrong types."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -28,7 +28,7 @@ def fields_of(raw: Raw | bytes | str, what: str) -> Fields:
 
 
 def read_entry(entry: Fields) -> Envelope:
-    """Make an envelope of an envelope, an `/ingest` entry or a bare event. Raises BadEntry."""
+    """Convert an envelope, an `/ingest` entry or a bare event to an Envelope. Raises BadEntry."""
     blobs = entry.pop("$pieces", None)
     size = sum(map(len, entry.values()))
     if "event" in entry and "type" not in entry:
@@ -56,7 +56,7 @@ def read_entry(entry: Fields) -> Envelope:
 
 
 def check_size(event: Event, size: int) -> None:
-    """Raises BadEntry. `size` is that of the event's JSON."""
+    """Raises BadEntry if the event is too large. `size` is the length of its JSON."""
     content = 0
     if size > limits.EVENT_BYTES and event.type.startswith("span:"):
         with suppress(BadEntry):
@@ -80,7 +80,7 @@ def has_unknown_fields(envelopes: list[Envelope]) -> bool:
 
 
 def payloads_of(envelopes: list[Envelope]) -> list[Raw] | None:
-    """None if an event is kept as text, for its unknown fields."""
+    """Return the payloads, or None if an event with unknown fields is kept as raw text."""
     try:
         return [envelope.event.payload for envelope in envelopes]
     except AttributeError:
@@ -88,7 +88,7 @@ def payloads_of(envelopes: list[Envelope]) -> list[Raw] | None:
 
 
 def event_of(envelope: Envelope) -> Event:
-    """Its known fields, also where `read_entry` has made raw text of it to keep others."""
+    """Return the event's known fields, even if `read_entry` has kept it as raw text."""
     event: Event | Raw = envelope.event
     if isinstance(event, Raw):
         return _take_event(raw_members(raw_members(json.encode(envelope))["event"]))
@@ -96,7 +96,7 @@ def event_of(envelope: Envelope) -> Event:
 
 
 def _with_unknown_fields(event: Event, in_event: Fields, in_envelope: Fields) -> Raw:
-    """Raw text is written as it is, so the envelope's own extra fields can follow the event."""
+    """Raw text is written verbatim, so the envelope's own extra fields can follow the event."""
     whole = json.encode(raw_members(json.encode(event)) | in_event)
     return Raw(whole + b"," + json.encode(in_envelope)[1:-1] if in_envelope else whole)
 
@@ -142,7 +142,7 @@ def to_milliseconds(value: object) -> float | None:
         return None
     if not 0 <= value < _LATEST_MILLISECONDS * 10**6 or not isfinite(value):
         return None
-    # Each unit has its own range for the years 2001 to 5138.
+    # For the years 2001 to 5138, the ranges of the units do not overlap.
     if 10**9 <= value < 10**11:
         return round(value * 1000, 3)
     while value >= _LATEST_MILLISECONDS:

@@ -36,10 +36,10 @@ def header_line() -> bytes:
 class Log:
     """One thread appends while others read. `path` is None for a private, temporary log.
 
-    Offsets only ever grow, even when the file's start has gone.
+    Offsets only ever grow, even when the start of the file has been dropped.
 
-    A full disk must not hide what it refused. So reports of loss are held in memory until they can
-    be written, and a recording's header ends in spaces, over which they are written meanwhile.
+    A full disk must not hide the events that it refused. So loss reports are held in memory until
+    they can be written, and meanwhile are written over the spaces that pad a recording's header.
     """
 
     def __init__(self, path: Path | None) -> None:
@@ -52,7 +52,7 @@ class Log:
         self._file = _open_recording(path) if path else _open_temporary()
         self._held = b""  # the end of the log, which is not in the file yet
         self._reserve: int | None = None  # the position of the header's closing brace
-        self._shift = 0  # from an offset to a position in the file
+        self._shift = 0  # added to an offset, this gives a position in the file
         self.size = self.history_size = self._file.seek(0, os.SEEK_END)
         self._is_torn = self.size > 0 and self.read(self.size - 1, 1) != b"\n"
 
@@ -78,7 +78,7 @@ class Log:
             self._write(lines)
 
     def hold(self, lines: bytes) -> bool:
-        """Add lines that cannot be written now. False if too many are held already."""
+        """Keep lines in memory until they can be written. Return False if there is no room."""
         with self._lock:
             if has_room := len(self._held) < _MOST_HELD_BYTES:
                 self._held += lines
@@ -86,7 +86,7 @@ class Log:
             return has_room
 
     def write_in_header(self, unwritten: bytes) -> bool:
-        """Replace what the header says is unwritten with this JSON. False if it is too long."""
+        """Put this JSON in the header's `unwritten` field. Return False if it is too long."""
         ending = _UNWRITTEN + unwritten + b"}" if unwritten else b"}"
         if len(ending) > _RESERVED_BYTES:
             return False
@@ -106,17 +106,17 @@ class Log:
             return found + self._held[: length - len(found)] if self._held else found
 
     def read_lines(self, offset: int, length: int) -> tuple[bytes, int]:
-        """About `length` bytes of whole lines, or one that is longer; and the offset after them."""
+        """Return about `length` bytes of whole lines (at least one), and the next offset."""
         with self._lock:
             offset = max(offset, self.start)
             while not (end := (chunk := self.read(offset, length)).rfind(b"\n") + 1):
                 if len(chunk) < length:
-                    return b"", self.size  # emptied by another program
+                    return b"", self.size  # another program has truncated the file
                 length *= 2
             return chunk[:end], offset + end
 
     def forget(self, offset: int) -> None:
-        """Empty a temporary log that the index holds all of."""
+        """Empty a temporary log once the index has read all of it."""
         with self._lock:
             is_read = not self.path and offset == self.size
             if is_read and offset - self.start > _WORTH_EMPTYING:
@@ -150,7 +150,7 @@ class Log:
         self._reserve = reserve if self.path else None
 
     def mend(self) -> None:
-        """Call before writing, since another program may have deleted or truncated the recording.
+        """Recover if another program has deleted or truncated the recording. Call before writing.
         Raises OSError."""
         if self.path:
             with self._lock:
@@ -182,11 +182,11 @@ class Log:
         self._file = copy
 
     def part(self, start: int, end: int) -> BinaryIO:
-        """Its `tell` gives offsets."""
+        """Open a range of the log as a file, whose `tell` returns offsets in the log."""
         return io.BufferedReader(_Part(self, start, end))
 
     def earlier_lines(self, holding: bytes) -> Iterator[bytes]:
-        """The lines of earlier sessions that hold this text, the last first."""
+        """Yield the lines of earlier sessions that contain `holding`, newest first."""
         end, size = self.history_size, 4 * limits.MIB
         while end > 0 and size <= 2 * limits.DOCUMENT_BYTES:
             start = max(end - size, 0)
@@ -195,7 +195,7 @@ class Log:
             if start and not first:
                 size *= 2
                 continue
-            place = len(block) if holding in block else 0  # forwards is the quicker search
+            place = len(block) if holding in block else 0  # searching forwards is faster
             while (found := block.rfind(holding, first, place)) >= 0:
                 place = block.rfind(b"\n", 0, found) + 1
                 yield block[place : block.find(b"\n", found) % (len(block) + 1)]
@@ -211,7 +211,7 @@ class Log:
             self._file.close()
 
     def first_line(self) -> bytes:
-        """Without the part that may be written over."""
+        """Return the file's first line, without the part that may be overwritten."""
         with self._lock:
             self._file.seek(0)
             line = self._file.read(4096).partition(b"\n")[0].rstrip(b" ")
@@ -221,7 +221,7 @@ class Log:
     def sync(self) -> None:
         try:
             os.fsync(self._file.fileno())
-        except (OSError, ValueError):  # a full disk shows at the next write; or just closed
+        except (OSError, ValueError):  # the log has closed, or the next write will report the error
             pass
 
     def _sync_regularly(self) -> None:
@@ -250,7 +250,7 @@ class _Part(io.RawIOBase):
 
 
 def _open_temporary() -> io.FileIO:
-    # It has no name on disk, so even a killed collector leaves nothing behind.
+    # The file has no name on disk, so even a killed collector leaves nothing behind.
     return tempfile.TemporaryFile(buffering=0)
 
 

@@ -12,7 +12,7 @@ Kind = Literal["devtools:missing", "devtools:refused", "devtools:client:unsent"]
 
 
 class Report(Struct, kw_only=True, omit_defaults=True):
-    """The events were lost between `since` and `until`, in epoch milliseconds."""
+    """Says that events were lost between `since` and `until`, in epoch milliseconds."""
 
     type: Kind
     since: float
@@ -20,8 +20,8 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     count: int | None = None
     reasons: dict[str, int | None] = {}
     sender: str | None = None
-    first: int | None = None  # the sender's counter for the first of them
-    id: str | None = None  # of a batch that had no sender
+    first: int | None = None  # the sender's counter for the first lost event
+    id: str | None = None  # identifies a batch that had no sender
     state: str | None = None
 
     @classmethod

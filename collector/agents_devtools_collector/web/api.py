@@ -25,7 +25,7 @@ from agents_devtools_protocol.messages import Counter
 routes = web.RouteTableDef()
 
 _STATUS_REST_SECONDS = 0.015
-# The page redraws at each status. These fields change with every batch, so alone they can wait.
+# The page redraws at each status. These fields change with every batch, so they alone can wait.
 _MINOR_FIELDS, _MINOR_SECONDS = {"lag": 0, "evicted": 0}, 0.5
 _STREAMED_PAST_BYTES = 4 * limits.MIB
 _READS_OF_FINDINGS = ("problems", "diagnosis")
@@ -40,7 +40,7 @@ class _Scope(msgspec.Struct, kw_only=True):
 
 
 class _Read(_Scope, kw_only=True):
-    settled: bool = False  # wait, as a query does, for all that has been acknowledged
+    settled: bool = False  # wait for every acknowledged event, as a query does
 
 
 class _Query(_Scope, kw_only=True):
@@ -87,7 +87,7 @@ async def query(request: web.Request) -> web.Response:
 
 
 async def _in_parts(result: Result, more: dict[str, int]) -> AsyncIterator[bytes]:
-    """One large body would be copied twice on its way to the socket."""
+    """Stream the result, since one large body would be copied twice on its way to the socket."""
     head, _, tail = result._replace(rows=[]).as_json(more).rpartition(b'"rows":[]')
     part = bytearray(head + b'"rows":[')
     for place, row in enumerate(result.rows):
@@ -106,7 +106,7 @@ async def read(request: web.Request) -> web.Response:
     dataset = state.dataset(asked.dataset)
     if asked.settled:
         await _complete(dataset)
-    # The rules, a user's among them, may be slow, and must not take the page's threads.
+    # Rules, which include the user's, may be slow and must not occupy the page's threads.
     pool = state.user_queries if name in _READS_OF_FINDINGS else state.page_reads
     with dataset.reading() as index:
         run = partial(read_json, index, name, _decode(body, dict[str, Any]), not asked.settled)
@@ -115,7 +115,7 @@ async def read(request: web.Request) -> web.Response:
 
 @routes.post("/api/compare")
 async def compare(request: web.Request) -> web.Response:
-    """`diff` of two runs, which may be of different datasets."""
+    """Compare two runs as `diff` does. They may be in different datasets."""
     state, asked = request.app[STATE], _decode(await request.read(), _Comparison)
     first, second = [
         await _complete(state.dataset(side.dataset)) for side in (asked.before, asked.after)
@@ -153,7 +153,7 @@ async def export(request: web.Request) -> web.StreamResponse:
 
 @routes.get("/api/status")
 async def status(request: web.Request) -> web.StreamResponse:
-    """The dataset's counts: once, or over a WebSocket whenever they change."""
+    """Send the dataset's status once, or over a WebSocket whenever it changes."""
     dataset = request.app[STATE].dataset(request.query.get("dataset"))
     if "Upgrade" not in request.headers:
         return json_reply(dataset.status())

@@ -27,7 +27,7 @@ def make_app(state: State) -> web.Application:
 
 @web.middleware
 async def _lend(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Another `run` asks for the status with this header, and keeps the connection open."""
+    """Lend the collector to another `run`, which sends this header and keeps its connection."""
     sharing, connection = request.app[STATE].sharing, request.transport
     if sharing and connection and "Agents-Devtools-Borrow" in request.headers:
         if sharing.is_closing or not sharing.admits(connection):

@@ -1,5 +1,5 @@
-"""Keep out other web pages, which can reach a loopback port through the user's own browser, and
-anyone without the token, where there is one."""
+"""Keep out other web pages, which can reach a loopback port through the user's own browser. If
+there is a token, also keep out anyone who lacks it."""
 
 from functools import lru_cache
 
@@ -74,14 +74,14 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
         response.headers["Vary"] = "Origin"
 
 
-@lru_cache(maxsize=8)  # parsing it took a twentieth of a small request's time
+@lru_cache(maxsize=8)  # parsing the host took a twentieth of a small request's time
 def _is_this_machine(host: str) -> bool:
     return is_loopback(host_of(f"//{host}"))
 
 
 def _check_host(request: web.Request) -> None:
-    # A name of someone else's that resolves to this machine would make their page our origin.
-    # With a token any name will do, such as a tunnel's: that page would not have the token.
+    # This stops DNS rebinding, where another site's name resolves to this machine. With a token,
+    # any host name is safe, such as a tunnel's, since the other site would not have the token.
     if not _is_this_machine(request.headers.get("Host", "")):
         raise HttpError(403, "Use 127.0.0.1 or localhost as the host, or start with --token.")
 
@@ -98,14 +98,14 @@ def _check_token(request: web.Request) -> None:
 
 
 def _swap_for_cookie(request: web.Request, token: str) -> web.Response:
-    """Keeps the token out of the address bar, and so out of links and screenshots."""
+    """Move the token to a cookie, to keep it out of the address bar, links and screenshots."""
     response = web.Response(status=303, headers={"Location": "./"})
     response.set_cookie(_cookie_name(request), token, httponly=True, samesite="Lax")
     return response
 
 
 def _cookie_name(request: web.Request) -> str:
-    return f"agents-devtools-{request.app[STATE].ingest_port}"  # cookies do not tell ports apart
+    return f"agents-devtools-{request.app[STATE].ingest_port}"  # all ports share their cookies
 
 
 def _check_origin(request: web.Request) -> None:

@@ -13,7 +13,7 @@ from agents_devtools_collector.web.state import State
 Serving = Callable[[], asyncio.Protocol]
 
 _HTTP_2, _TLS = b"PRI ", b"\x16\x03"
-_MOST_COUNTED = 1_000  # nobody has shown a token yet, so they must not fill the log
+_MOST_COUNTED = 1_000  # these senders have shown no token, so they must not be able to fill the log
 
 
 class Listeners:

@@ -21,7 +21,7 @@ from agents_devtools_protocol.otel.translate import translate
 
 routes = web.RouteTableDef()
 
-_OF_LANGFUSE = "/api/public/otel"  # which its SDK adds to the host that it is given
+_OF_LANGFUSE = "/api/public/otel"  # Langfuse's SDK appends this to the host that it is given
 PATHS = frozenset({f"{_OF_LANGFUSE}/v1/traces", "/v1/traces", "/v1/logs", "/v1/metrics"})
 _PROTOBUF = "application/x-protobuf"
 _BODIES_REMEMBERED = 1_000
@@ -53,7 +53,7 @@ async def export(request: web.Request) -> web.Response:
 async def take(
     state: State, live: LiveDataset, body: bytes, signal: str, is_protobuf: bool
 ) -> ParsedBatch:
-    """Raises InputError for a body that cannot be read, and HttpError if it cannot be stored."""
+    """Store an export. Raises InputError if it is unreadable, and HttpError if storing fails."""
     if signal == "metrics":
         return ParsedBatch([])
     if len(body) < limits.MIB:
@@ -84,7 +84,7 @@ def _causes(batch: ParsedBatch) -> str:
 def error_reply(
     request: web.Request, status: int, message: str, headers: dict[str, str] | None
 ) -> web.Response:
-    """A google.rpc.Status, in the encoding of the request."""
+    """Reply with a google.rpc.Status, in the encoding of the request."""
     if not _is_protobuf(request):
         return json_reply({"message": message}, status, headers)
     from agents_devtools_collector.sources.otlp import from_protobuf

@@ -1,7 +1,7 @@
 """OTLP over gRPC.
 
-grpcio serves a private port, to which the public one is relayed. So we see who speaks TLS to it,
-and a collector that gets no gRPC never imports the library.
+grpcio serves a private port, and we relay the public port to it. That lets us notice senders that
+use TLS, and a collector that gets no gRPC never imports the library.
 """
 
 import asyncio
@@ -41,7 +41,7 @@ class Grpc:
             await self._server.stop(0.5)
 
     async def _relay(self, outer: asyncio.StreamReader, back: asyncio.StreamWriter) -> None:
-        with suppress(OSError, asyncio.CancelledError):  # asyncio would log either
+        with suppress(OSError, asyncio.CancelledError):  # asyncio would log either error
             async with self._starting:
                 await self._start()
             inner, onward = await asyncio.open_connection("127.0.0.1", self._port)
@@ -56,7 +56,7 @@ class Grpc:
         handlers = [
             grpc.method_handlers_generic_handler(
                 f"opentelemetry.proto.collector.{service}Service",
-                # As a stream, the message is read only once its sender has been let in.
+                # Treating the call as a stream lets us check the token before reading the body.
                 {"Export": grpc.stream_unary_rpc_method_handler(partial(self._export, signal))},
             )
             for signal, service in _SERVICES.items()

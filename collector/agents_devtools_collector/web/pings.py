@@ -1,7 +1,7 @@
 """Answer the pings of clients that are waiting to exit.
 
-The event loop is deaf while it stores a large batch, so a thread does this, on a UDP socket with
-the address of the ingest port. Without it, a client would take a busy collector for one that hangs.
+The event loop is blocked while it stores a large batch, so a thread answers, on a UDP socket with
+the ingest port's address. Otherwise a client would mistake a busy collector for a hung one.
 """
 
 import socket
@@ -24,12 +24,12 @@ def answering_pings(listener: socket.socket, is_busy: Callable[[], bool]) -> Ite
                     pings.sendto(PONG_BUSY if is_busy() else PONG_IDLE, client)
 
     with socket.socket(listener.family, socket.SOCK_DGRAM) as pings:
-        with suppress(OSError):  # clients then go by the answers to their batches alone
+        with suppress(OSError):  # without pings, clients rely on the answers to their batches
             pings.bind(listener.getsockname())
             threading.Thread(target=answer, name="pings", daemon=True).start()
         try:
             yield
         finally:
             has_ended = True
-            with suppress(OSError):  # it wakes the thread, though the socket is not connected
+            with suppress(OSError):  # this wakes the thread, though the socket is not connected
                 pings.shutdown(socket.SHUT_RDWR)

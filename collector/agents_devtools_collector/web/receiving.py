@@ -1,4 +1,4 @@
-"""What every route that takes events does: bound the body, record a refusal, write the log."""
+"""The steps that all ingest routes share: limit the body, record a refusal, write the log."""
 
 import asyncio
 import re
@@ -23,7 +23,7 @@ _TRY_AGAIN = {"Retry-After": "1"}
 async def receiving(
     request: web.Request, most_bytes: int
 ) -> AsyncIterator[tuple[LiveDataset, bytes]]:
-    """The body, unpacked. An InputError raised inside is recorded as a loss, and answered."""
+    """Yield the decompressed body. An InputError in the block is recorded as a loss."""
     state = request.app[STATE]
     if (live := state.live) is None:
         raise HttpError(
@@ -68,7 +68,7 @@ async def receiving(
             raise HttpError(413, str(error)) from None
         raise
     except ConnectionError:
-        if found := _HEAD.match(head):  # its sender may have been killed as it wrote
+        if found := _HEAD.match(head):  # the sender may have been killed in mid-request
             live.expect(found[1].decode(), int(found[2]), 1)
         raise
     finally:
@@ -84,7 +84,7 @@ async def _decoded(body: bytes, encoding: str) -> AsyncIterator[bytes]:
     try:
         for chunk in unpacked(body, encoding):
             yield chunk
-            await asyncio.sleep(0)  # a long one must not hold up the other senders
+            await asyncio.sleep(0)  # a long body must not hold up the other senders
     except DAMAGE:
         raise HttpError(400, _UNDECODABLE) from None
 

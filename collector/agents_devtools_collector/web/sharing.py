@@ -1,7 +1,7 @@
-"""Who else may use a collector that `run` has started for its own command.
+"""Decide who else may use a collector that `run` started for its own command.
 
-Another `run` may borrow it, and it then stays until that one ends. One that records or ships its
-events is private: it takes them only from the command and the processes beneath it.
+Another `run` may borrow it, and it then stays until that one ends. A collector that records or
+ships its events is private: it accepts them only from the command and its descendants.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ class Sharing:
         self._has_told = False
 
     def lend(self, connection: asyncio.BaseTransport) -> None:
-        """Until the connection closes, which also tells of a borrower that was killed."""
+        """The loan lasts until the connection closes, even if the borrower is killed."""
         self._borrowers = [*self._open_loans(), connection]
 
     @property
@@ -55,7 +55,7 @@ class Sharing:
             return True
         if connection not in self._verdicts:
             host, port = (connection.get_extra_info("peername") or ("127.0.0.1", 0))[:2]
-            # From another machine or a container, it has been given the token on purpose.
+            # A sender on another machine or in a container was given the token on purpose.
             self._verdicts[connection] = not is_loopback(host) or self._is_of_the_command(port)
         return self._verdicts[connection]
 
@@ -63,7 +63,7 @@ class Sharing:
         return [one for one in self._borrowers if not one.is_closing()]
 
     def _is_of_the_command(self, port: int) -> bool:
-        import psutil  # most commands send nothing but by the hook, which names its launch
+        import psutil  # rarely needed, since the hook's sender id names its launch
 
         with suppress(psutil.NoSuchProcess):
             for process in psutil.Process(self._run).children(recursive=True):
@@ -72,6 +72,6 @@ class Sharing:
                         return True
                 except psutil.NoSuchProcess:
                     pass
-                except psutil.AccessDenied:  # as under sudo: we cannot tell, and lose nothing
+                except psutil.AccessDenied:  # as under sudo; accept it rather than lose events
                     return True
         return False

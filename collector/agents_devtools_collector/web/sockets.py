@@ -1,4 +1,4 @@
-"""A WebSocket on which only we speak."""
+"""A WebSocket on which only the server sends."""
 
 import asyncio
 from collections.abc import AsyncIterator

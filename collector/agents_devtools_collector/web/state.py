@@ -1,4 +1,4 @@
-"""What the routes share."""
+"""The state that the routes share."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -31,7 +31,7 @@ class State:
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)
     bytes_arriving: int = 0
     otlp_bodies: dict[bytes, None] = field(default_factory=dict)
-    # Apart, so that a user's slow SQL never holds up the page.
+    # The pools are separate, so that a user's slow SQL never holds up the page.
     page_reads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(3, "read"))
     user_queries: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(2, "query"))
 
@@ -44,7 +44,7 @@ class State:
         return token is None or compare_digest(offered.encode(errors="replace"), token.encode())
 
     def check_sender(self, connection: asyncio.BaseTransport | None, sender: str | None) -> None:
-        """Raises HttpError if its events are not wanted here."""
+        """Raises HttpError if this collector does not accept the sender's events."""
         if self.sharing and connection and not self.sharing.takes_events(connection, sender):
             raise HttpError(409, PRIVATE)
 
@@ -60,7 +60,7 @@ STATE = web.AppKey("state", State)
 
 
 class HttpError(Exception):
-    """Answered as `{"error": message}`."""
+    """The client gets this as `{"error": message}`."""
 
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""A pass-through to one URL, which reads the model calls and agent streams that go by."""
+"""The tap: a proxy to one URL that records the model calls and agent streams that pass through."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -155,7 +155,7 @@ class _Tap:
         try:
             await response.prepare(request)
             async for chunk in upstream.content.iter_any():
-                await response.write(chunk)  # first, so that reading it delays nothing
+                await response.write(chunk)  # forward first, so that parsing adds no delay
                 if reader := call or stream:
                     reader.feed(chunk)
             is_whole = True
@@ -190,7 +190,7 @@ class _Tap:
         return self._streams.connect(str(upstream.url), body, last_id, encoding != "identity")
 
     def _store(self, batch: ParsedBatch) -> None:
-        for envelope in batch.envelopes:  # so that a stream does not outlive this process
+        for envelope in batch.envelopes:  # with a sender, open spans end when this process does
             envelope.sender = f"tap-{self._live.id}"
         with suppress(OSError):  # the page says that the log cannot be written
             self._live.accept(batch)

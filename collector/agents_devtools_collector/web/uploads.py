@@ -1,4 +1,4 @@
-"""Files that are dropped into the page. Each opens apart from the live data."""
+"""Open the files that are dropped into the page, each as a dataset of its own."""
 
 import asyncio
 import tempfile

@@ -1,4 +1,4 @@
-"""The routes of the v1 protocol, as the TypeScript tool has them."""
+"""The routes of the v1 protocol, compatible with the TypeScript tool."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -34,7 +34,7 @@ async def ingest(request: web.Request) -> web.Response:
         store(live, batch)
     if not batch.refused:
         return web.Response(status=204)
-    # Still a success: after an error a client would send the good events again, or give up.
+    # This is still a success. After an error, a client would resend the good events or give up.
     refused = [{"index": place, "reason": cause} for place, cause in batch.refused.items()]
     return json_reply({"accepted": len(batch.envelopes), "refused": refused})
 

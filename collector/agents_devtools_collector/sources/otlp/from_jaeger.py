@@ -1,4 +1,4 @@
-"""Read the JSON that Jaeger's page downloads, and its HTTP API gives."""
+"""Read the JSON that Jaeger's page downloads and its HTTP API returns."""
 
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -69,7 +69,7 @@ def _event(log: Object) -> SpanEvent:
 
 
 def _id(holder: Object, key: str, digits: int) -> str:
-    """Jaeger leaves out leading zeros."""
+    """Pad an id, since Jaeger leaves out leading zeros."""
     text = as_text(holder.get(key))
     return text and f"{int(text, 16):0{digits}x}"
 

@@ -42,7 +42,7 @@ _HEX = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
 
 
 def read_document(document: Any) -> Iterator[Record]:
-    """Every span and log record of a request. Raises InputError if it has the wrong shape."""
+    """Yield every span and log record of a request. Raises InputError if it is malformed."""
     if not isinstance(document, dict):
         raise InputError("The body is not an OTLP request: it is not a JSON object.")
     spans = _list(document, "resourceSpans") + _list(document, "batches")
@@ -157,7 +157,7 @@ def _id(fields: Object, key: str) -> str:
 
 
 def _optional_id(fields: Object, key: str) -> str:
-    """An invalid one counts as none."""
+    """Return the id, or "" if it is invalid."""
     try:
         return _id(fields, key)
     except ValueError:

@@ -85,7 +85,7 @@ def read_logs(body: bytes) -> Iterator[Record]:
 
 
 def partial_success(rejected: int, message: str) -> bytes:
-    """The replies for traces and for logs number their fields alike."""
+    """Encode a reply for traces or for logs, which use the same field numbers."""
     reply = trace_service_pb2.ExportTraceServiceResponse()
     reply.partial_success.rejected_spans = rejected
     reply.partial_success.error_message = message
@@ -93,7 +93,7 @@ def partial_success(rejected: int, message: str) -> bytes:
 
 
 def error_status(message: str) -> bytes:
-    """A google.rpc.Status, whose message is field 2, as in the span status that we have."""
+    """Encode a google.rpc.Status. A span status will do: its message is also field 2."""
     return trace_pb2.Status(message=message).SerializeToString()
 
 
@@ -107,7 +107,7 @@ def _parse(kind: Any, body: bytes) -> Any:
 def _attributes(pairs: Sequence[KeyValue]) -> Object:
     return {
         pair.key: (value := pair.value).string_value or value.int_value or _value(value)
-        for pair in pairs[:]  # to iterate over the field itself ends in a costly exception
+        for pair in pairs[:]  # iterating over the field itself ends in a costly exception
     }
 
 
@@ -125,7 +125,7 @@ def _value(value: AnyValue) -> Any:
 
 
 def _event_name(record: Any) -> str:
-    """Agents pin opentelemetry-proto, and before 1.35 it has no name for this field."""
+    """Read `event_name`, which is an unknown field if the agent pins opentelemetry-proto < 1.35."""
     if hasattr(record, "event_name"):
         return str(record.event_name)
     fields: Any = UnknownFieldSet(record)

@@ -1,4 +1,4 @@
-"""AG-UI, protocol 1.0, and the THINKING events of older servers."""
+"""Translate AG-UI: protocol 1.0, and the THINKING events of older servers."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class AgUi:
         return isinstance(kind, str) and kind.isupper() and kind.startswith(_PREFIXES)
 
     def feed(self, event: Object) -> None:
-        event.pop("rawEvent", None)  # a copy of what RAW events carry, and most of the bytes
+        event.pop("rawEvent", None)  # it repeats what RAW events carry, and is most of the bytes
         kind = as_text(event.get("type"))
         current = self._current
         if kind == "RUN_STARTED" or current is None:
@@ -72,7 +72,7 @@ class _Run:
     ) -> None:
         echoed = as_object(first.get("input"))
         request = stream.request | known(echoed)
-        # The echo may leave out messages that the thread already has.
+        # The echoed input may leave out messages that the thread already has.
         history = read_messages(request.get("messages") or stream.request.get("messages"))
         for message in history:
             calls |= {as_text(one["id"]): one["function"] for one in message.get("tool_calls", [])}
@@ -156,7 +156,7 @@ class _Run:
             self._keep(event)
 
     def _owner(self, event: Object) -> str:
-        """The span of the event's sub-agent, if that is at work."""
+        """Return the span id of the event's sub-agent if that is running, or else ""."""
         span_id = self.run.child_id("agent", as_text(event.get("subagentRunId")))
         return span_id if span_id in self.run.open else ""
 

@@ -1,4 +1,4 @@
-"""The order that AG-UI's client demands of a run's events, and its shorthand of chunks."""
+"""Check the order of a run's events as AG-UI's client does, and expand the CHUNK shorthand."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from agents_devtools_protocol.values import Object, as_text
 
 Violation = Callable[[str], None]
 
-# What opens and closes: its name in a violation, and the fields that tell two of them apart.
+# Maps each family that opens and closes to its name in messages and its identifying fields.
 _FAMILIES = {
     "TEXT_MESSAGE": ("message", ("messageId",)),
     "TOOL_CALL": ("tool call", ("toolCallId",)),
@@ -64,7 +64,7 @@ class _Begun(NamedTuple):
 
 
 class Chunks:
-    """Spells chunks out as start, content and end. Each agent has at most one open at a time."""
+    """Expands chunks into start, content and end events. Each agent has at most one open."""
 
     def __init__(self, violation: Violation) -> None:
         self._violation = violation
@@ -77,7 +77,7 @@ class Chunks:
         if kind in _CHUNKED:
             yield from self._chunk(kind, event, agent)
             return
-        # RUN_ERROR closes nothing: what it breaks off must not look complete.
+        # RUN_ERROR closes nothing, because what it interrupts must not look complete.
         if kind in _OF_THE_WHOLE_RUN:
             for one in list(self._open):
                 yield from self._close(one)
@@ -94,7 +94,7 @@ class Chunks:
         )
         if key:
             agent = agents.get(key, agent)
-        elif not agent and len(agents) == 1:  # only the first chunk need name its sub-agent
+        elif not agent and len(agents) == 1:  # only the first chunk has to name its sub-agent
             (agent,) = agents.values()
         begun = _Begun(kind, key or self._last_ids.get((agent, kind), kind.lower()))
         event = event | {field: begun.id, "subagentRunId": agent}

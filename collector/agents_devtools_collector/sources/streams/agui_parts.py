@@ -1,4 +1,4 @@
-"""The messages and the tool calls of one AG-UI run."""
+"""Translate the messages and the tool calls of one AG-UI run."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +10,7 @@ _LATE_OUTCOMES = {"retried": "error", "failed": "error", "denied": "cancelled"}
 
 
 class Messages:
-    """Text and reasoning. A message becomes a span with its first text, since many stay empty."""
+    """Translates text and reasoning. Many messages stay empty, so a span waits for its text."""
 
     def __init__(self, run: Run, stream: Stream) -> None:
         self._run = run
@@ -27,7 +27,7 @@ class Messages:
         step, key = kind.rpartition("_")[2], as_text(event.get("messageId"))
         is_thought = not kind.startswith("TEXT_")
         if is_thought:
-            if not key and (step == "START" or not self._thought_id):  # THINKING events have none
+            if not key and (step == "START" or not self._thought_id):  # THINKING events have no id
                 key = self._run.new_id("message")
             self._thought_id = key or self._thought_id
             key = f"thought:{self._thought_id}"
@@ -50,7 +50,7 @@ class Messages:
                 self._answer_id, self._restated = key, ""
 
     def settle(self, messages: list[Object]) -> None:
-        """A snapshot replaces what was streamed, and some servers stream no text at all."""
+        """Take the answer from a snapshot. It overrides streamed text, which may be absent."""
         last = messages[-1] if messages else {}
         is_answer = last.get("role") == "assistant" and not last.get("subagentRunId")
         if is_answer and self._answer_id in ("", last.get("id")):
@@ -64,9 +64,9 @@ class _Arguments:
 
 
 class Tools:
-    """A call lasts until its result: TOOL_CALL_END only says that the arguments are complete.
+    """Translates tool calls. A call lasts until its result, as TOOL_CALL_END only ends its input.
 
-    `earlier` has the name and the arguments of calls that were made before this run, by their id.
+    `earlier` maps the id of each call made before this run to its name and arguments.
     """
 
     def __init__(self, run: Run, earlier: dict[str, Object]) -> None:
@@ -86,7 +86,7 @@ class Tools:
             self._result(call_id, event.get("content"), event.get("error"))
             self._results[as_text(event.get("messageId"))] = call_id, event.get("content")
         elif step == "END":
-            # Chunks of two calls can alternate, each ending the other. The rest goes at the result.
+            # Chunks of two calls can alternate, each ending the other. The result sends the rest.
             if call_id in self._pending and not self._pending[call_id].sent:
                 self._send_arguments(call_id)
         else:
@@ -98,7 +98,7 @@ class Tools:
                 self._pending[call_id].pieces.append(piece)
 
     def flush(self) -> None:
-        """The run is ending, and the next may answer its calls."""
+        """Save the pending calls as the run ends, since the next run may answer them."""
         for call_id, arguments in self._pending.items():
             self._send_arguments(call_id)
             if span := self._run.open.get(call_id):
@@ -106,11 +106,11 @@ class Tools:
                 self._earlier[call_id] = made
 
     def settle(self, messages: list[Object]) -> None:
-        """Only a tool's message has a field for an error, and LangGraph sends no result then."""
+        """Read tool errors from a snapshot. Only it has them, and LangGraph sends no result."""
         for message in messages:
             call_id = self._run.child_id("call", as_text(message.get("toolCallId")))
             content, error = message.get("content"), message.get("error")
-            if error in ("error", True):  # a flag, with the cause in the content
+            if error in ("error", True):  # `error` is only a flag, and the content has the cause
                 error = content or error
             if call_id in self._pending and message.get("toolCallId"):
                 self._result(call_id, content, error)
@@ -118,7 +118,7 @@ class Tools:
                 self._amend(call_id, "error", error)
 
     def revise(self, event: Object) -> None:
-        """Pydantic AI says only afterwards that a result was a failure."""
+        """Mark a result as failed, which Pydantic AI reports only afterwards."""
         note = as_object(as_object(parsed(event.get("encryptedValue"))).get("pydantic_ai"))
         result = self._results.get(as_text(event.get("entityId")))
         if result and (status := _LATE_OUTCOMES.get(as_text(note.get("outcome")))):

@@ -1,4 +1,4 @@
-"""What AG-UI sends as a snapshot and then as JSON patches: the state, and activities."""
+"""Track AG-UI's state and activities, which arrive as a snapshot followed by JSON patches."""
 
 import copy
 from typing import Any
@@ -23,7 +23,7 @@ _ALLOWANCE_PER_PATCH = 4096
 
 
 class Document:
-    """`is_assumed` marks a value that no snapshot gave, so a failing patch is not at fault."""
+    """A patched value. If it `is_assumed`, no snapshot gave it, so a failed patch is no fault."""
 
     def __init__(self, value: Any, is_assumed: bool = False) -> None:
         self._value = value
@@ -32,10 +32,10 @@ class Document:
         self._copied = 0
 
     def patch(self, steps: Any) -> bool:
-        """False if the patch is at fault. After one that fails, the value stays unknown."""
+        """Return False if the patch is at fault. After any failure, the value stays unknown."""
         try:
             for step in steps if self._is_known else ():
-                # Later steps may change what this one adds, and the patch is recorded as it came.
+                # Later steps may change what this one adds, so copy it: we record the original.
                 self._value = jsonpatch.apply_patch(
                     self._value, [copy.deepcopy(step)], in_place=True
                 )
@@ -55,7 +55,7 @@ class Document:
             return None
 
     def _is_too_large(self, path: str) -> bool:
-        """Each copy can double the size. The whole is measured only after much was copied."""
+        """Each `copy` can double the size. Measure the whole value only after many bytes."""
         added = jsonpointer.resolve_pointer(self._value, path)
         if isinstance(added, jsonpointer.EndOfList):
             added = added.list_[-1]
@@ -70,7 +70,7 @@ class Document:
 
 
 class Documents:
-    """Those of one stream, which outlive its runs."""
+    """The state and activities of one stream, which outlive its runs."""
 
     def __init__(self, state: Any) -> None:
         self.state = Document({}, is_assumed=True) if state is None else Document(state)
@@ -78,7 +78,7 @@ class Documents:
         self._allowance = _FIRST_ALLOWANCE
 
     def may_write(self) -> bool:
-        """Asked once per patch. Writing a growing value after every patch would be quadratic."""
+        """Call once per patch. Writing a growing value after every patch would be quadratic."""
         self._allowance += _ALLOWANCE_PER_PATCH
         return self._allowance > 0
 

@@ -1,4 +1,4 @@
-"""Card streams: thoughts, an answer, and cards that cite evidence."""
+"""Translate card streams: thoughts, an answer, and cards that cite evidence."""
 
 from typing import Any
 

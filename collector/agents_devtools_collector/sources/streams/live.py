@@ -1,4 +1,4 @@
-"""Read SSE streams as they pass, and go on with one that its client resumes."""
+"""Read SSE streams as they pass, and continue a stream when its client resumes it."""
 
 import codecs
 import zlib
@@ -19,7 +19,7 @@ _STREAMS_REMEMBERED = 8
 
 
 class LiveStreams:
-    """Those of one server. `store` gets their events, and `give_up` why one cannot be read."""
+    """The streams of one server. `store` gets their events, and `give_up` gets read errors."""
 
     def __init__(
         self, name: str, store: Callable[[ParsedBatch], None], give_up: Callable[[str], None]
@@ -46,10 +46,7 @@ class LiveStreams:
 
 
 class LiveStream:
-    """Reads a copy of one stream, over one connection after another.
-
-    Whatever goes wrong here, the stream itself goes on.
-    """
+    """Reads a copy of one stream, across reconnections. An error here never breaks the stream."""
 
     def __init__(self, streams: LiveStreams, request: bytes, mark: int) -> None:
         self.mark = mark
@@ -96,8 +93,8 @@ class LiveStream:
     def _read(self, frames: Iterable[Frame]) -> None:
         envelopes = []
         for frame in frames:
-            # A server may resume before the place that it was asked for, even at the start,
-            # where frames that have no id now inherit the one that was asked for.
+            # A server may resume earlier than it was asked to, even from the start. There, frames
+            # without an id now inherit the id that was asked for.
             mark = hash((frame.id, frame.data))
             was_first = frame.id == self._resumed_at and hash(("", frame.data)) in self._seen
             self._is_replaying &= mark in self._seen or was_first

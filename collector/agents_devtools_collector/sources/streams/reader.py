@@ -29,9 +29,9 @@ def is_stream_event(event: Object) -> bool:
 
 
 class StreamReader:
-    """`request` is the body that a live stream answers; a file has none.
+    """`request` is the body that a live stream answers. A file has none.
 
-    Live, events are timed as they pass. In a file they have only the times that they carry.
+    Live events are timed as they pass. Events in a file have only their own timestamps.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class StreamReader:
         self._stream = Stream("", name, uuid.uuid4().hex, request or {})
         self._on_fault = on_fault
         self._dialect: AgUi | TaskStream | CardStream | None = None
-        # A file's first events wait, for a time to start from and for content to make ids of.
+        # A file's first events are buffered, to find a start time and to derive ids from them.
         self._waiting: list[Object] | None = None if self._is_live else []
         self._clock = Moment(NO_TIME, False)
         self._cut: list[Run] = []
@@ -84,7 +84,7 @@ class StreamReader:
         return self._taken()
 
     def finish(self) -> list[Envelope]:
-        """Whatever is still open was cut off. If more events come, it goes on."""
+        """Mark whatever is still open as cut off. If more events come, it is reopened."""
         self._release()
         if self._dialect:
             self._tick(None)
@@ -92,7 +92,7 @@ class StreamReader:
         return self._taken()
 
     def _line_by_line(self, frame: Frame) -> list[tuple[int, object]]:
-        """A file that has lost its blank lines is one frame with an event on each line."""
+        """Split a frame into lines, since a file that lost its blank lines is one big frame."""
         events = []
         for line, text in enumerate(frame.data.split("\n"), frame.line):
             try:
@@ -111,7 +111,7 @@ class StreamReader:
                 self._translate(event)
 
     def _tick(self, reported: float | None) -> None:
-        if self._is_live and not isinstance(self._dialect, TaskStream):  # those are replayed
+        if self._is_live and not isinstance(self._dialect, TaskStream):  # those replay old events
             self._clock = Moment(round(time.time() * 1000, 3), True)
         elif reported:
             self._clock = Moment(reported, True)

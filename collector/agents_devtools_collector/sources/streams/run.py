@@ -11,7 +11,7 @@ CUT = "The stream ended before the run did"
 
 
 class Moment(NamedTuple):
-    """`is_known` is false for a time that only keeps the order."""
+    """A time. If `is_known` is false, it is made up and only keeps events in order."""
 
     ms: float
     is_known: bool
@@ -34,7 +34,7 @@ class Stream:
         self.out.append(envelope(event_type, self.agent, self.name, known(payload), ms))
 
     def make_id(self) -> str:
-        """For a run that has none: the same on every reading of the same file."""
+        """Make an id for a run that has none. The same file always gives the same ids."""
         self._ids_made += 1
         return "run-" + hashlib.sha256(f"{self.seed} {self._ids_made}".encode()).hexdigest()[:12]
 
@@ -45,14 +45,14 @@ class _Open(NamedTuple):
 
 
 class Run:
-    """The root span has the run's id."""
+    """Writes the span events of one run. The root span has the run's id."""
 
     def __init__(self, stream: Stream, run_id: str, name: str, **fields: Any) -> None:
         self.id = run_id
         self.open: dict[str, _Open] = {}
         self._stream = stream
         self._counted = 0
-        self._texts: dict[str, list[str]] = {}  # a message may go on after its end
+        self._texts: dict[str, list[str]] = {}  # a message may continue after its end
         self._metadata: dict[str, Object] = {}
         self._untimed: set[str] = set()
         self._open_at_finish: dict[str, _Open] = {}
@@ -67,7 +67,7 @@ class Run:
         return f"{label}-{self._counted}"
 
     def child_id(self, label: str, reported: str) -> str:
-        """The source's own id for a span, unless it is missing or is the root's."""
+        """Return the source's own id for a span, with a prefix if it is empty or the root's."""
         return f"{label}:{reported}" if reported in ("", self.id) else reported
 
     def start(
@@ -79,7 +79,7 @@ class Run:
         at: Moment | None = None,
         **fields: Any,
     ) -> None:
-        """`parent` is the root unless it is given."""
+        """Start a span. Its parent is the root span by default."""
         identity: Object = {"spanId": span_id, "runId": self.id, "kind": kind, "name": name}
         identity["parentId"] = self.id if parent == "" else parent
         self.open[span_id] = _Open(identity, at or self._stream.now)
@@ -96,7 +96,7 @@ class Run:
         return "".join(self._texts.get(span_id, ()))
 
     def add_metadata(self, span_id: str, metadata: Any) -> None:
-        """Merged by key, and written when the span ends."""
+        """Merge metadata by key. It is written when the span ends."""
         if metadata:
             self._metadata.setdefault(span_id, {}).update(as_object(metadata))
 
@@ -117,7 +117,7 @@ class Run:
     def instant(
         self, kind: str, name: str, status: str = "ok", span_id: str = "", **fields: Any
     ) -> None:
-        """Work of which only the result was reported."""
+        """Write a span for work of which only the result was reported."""
         span_id = span_id or self.new_id(kind)
         identity = {"spanId": span_id, "runId": self.id, "parentId": self.id, "kind": kind}
         self._stream.emit("span:end", identity | {"name": name, "status": status} | fields)
@@ -143,7 +143,7 @@ class Run:
         self.end(self.id, status, **fields)
 
     def reopen(self) -> None:
-        """Take back `finish`, since the stream went on after all."""
+        """Undo `finish`, since the stream continued after all."""
         self.open = self._open_at_finish
         for span in self.open.values():
             self._stream.emit("span:start", span.fields)

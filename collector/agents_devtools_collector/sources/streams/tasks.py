@@ -1,4 +1,4 @@
-"""Agent Studio's task streams."""
+"""Translate Agent Studio's task streams."""
 
 from collections import defaultdict, deque
 from typing import Any
@@ -143,7 +143,7 @@ class _Task:
         ending: Object = {"output": payload.get("result")}
         if status != "ok":
             ending["error"] = _message(payload.get("error") or payload.get("reason"))
-        while calls and calls[0] not in run.open:  # left by an earlier attempt
+        while calls and calls[0] not in run.open:  # an earlier attempt left this call behind
             calls.popleft()
         if status == "waiting":
             run.instant("step", f"approval of {name}", status, attributes={"waiting_for": payload})

@@ -46,8 +46,8 @@ def sse(*frames):
     return b"".join(b"data: %b\n" % lines(frame) for frame in frames)
 
 
-def segment(text):
-    return {"type": "TEXT_MESSAGE_SEGMENT", "messageId": "m", "delta": text}
+def chunk(text):
+    return {"type": "TEXT_MESSAGE_CHUNK", "messageId": "m", "delta": text}
 
 
 INPUTS = {
@@ -69,8 +69,8 @@ INPUTS = {
         {"openinference.span.kind": "LLM"}
         | {f"llm.input_messages.{k}.message.content": "hello" for k in range(2000 * n)}
     ),
-    "one long SSE frame": lambda n: sse(segment("word " * 100_000 * n)),
-    "many SSE frames": lambda n: sse(*[segment("word ")] * 2000 * n),
+    "one long SSE frame": lambda n: sse(chunk("word " * 100_000 * n)),
+    "many SSE frames": lambda n: sse(*[chunk("word ")] * 2000 * n),
 }
 
 

@@ -52,8 +52,8 @@ def inferred_run():
 def agui_stream():
     frames = [
         {"type": "RUN_STARTED", "runId": "run", "threadId": "t"},
-        {"type": "TEXT_MESSAGE_SEGMENT", "messageId": "m", "delta": SAID},
-        {"type": "TOOL_CALL_SEGMENT", "toolCallId": "c", "toolCallName": "find", "delta": SAID},
+        {"type": "TEXT_MESSAGE_CHUNK", "messageId": "m", "delta": SAID},
+        {"type": "TOOL_CALL_CHUNK", "toolCallId": "c", "toolCallName": "find", "delta": SAID},
         {"type": "TOOL_CALL_RESULT", "toolCallId": "c", "content": SAID, "error": SAID},
         {"type": "CUSTOM", "name": "note", "value": SAID},
         {"type": "RUN_ERROR", "message": SAID, "code": MARK},

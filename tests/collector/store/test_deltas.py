@@ -166,7 +166,7 @@ def test_an_old_recording_and_a_saved_stream_are_redacted_when_they_are_read(tmp
     pieces = list(cut(f"Use {KEY} or sk-learn", random.Random(0)))
     old = write_recording(tmp_path / "old.ndjson", list(map(delta, pieces)))
     frames = [{"type": "RUN_STARTED", "runId": "run", "threadId": "t"}]
-    frames += [{"type": "TEXT_MESSAGE_SEGMENT", "messageId": "b", "delta": one} for one in pieces]
+    frames += [{"type": "TEXT_MESSAGE_CHUNK", "messageId": "b", "delta": one} for one in pieces]
     (stream := tmp_path / "a.sse").write_text("".join(f"data: {json.dumps(f)}\n\n" for f in frames))
     rows = json.loads(cli("query", JOINED, old, stream, "--format", "json").stdout)
     assert [list(row.values())[1] for row in rows] == ["Use [redacted] or sk-learn"] * 2

@@ -23,9 +23,9 @@ from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.web.app import make_app
-from agents_devtools_collector.web.listeners import Listeners
+from agents_devtools_collector.web.listeners import ConnectionRouter
 from agents_devtools_collector.web.otlp_grpc import Grpc
-from agents_devtools_collector.web.sharing import Sharing
+from agents_devtools_collector.web.sharing import SharingPolicy
 from agents_devtools_collector.web.state import State
 from agents_devtools_protocol import limits
 
@@ -49,7 +49,7 @@ class Server:
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, inputs: Inputs | None = None, sharing: Sharing | None = None
+    settings: Settings, inputs: Inputs | None = None, sharing: SharingPolicy | None = None
 ) -> AsyncIterator[Server]:
     """Collect and serve or, given `inputs`, serve those files. Starting may raise InputError."""
     token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
@@ -108,15 +108,13 @@ async def serving(
         otlp_url = ports.url_of(otlp)
         grpc_url = ports.url_of(grpc) if grpc and find_spec("grpc") else None
         assert runner.server is not None
-        listeners = Listeners(state, runner.server, _advice_on_grpc(grpc_url, otlp_url))
+        router = ConnectionRouter(state, runner.server, _advice_on_grpc(grpc_url, otlp_url))
         for listener in {ingest, ui, otlp}:
-            stack.callback((await listeners.open(listener)).close)
+            stack.callback((await router.open(listener)).close)
         if grpc and state.live:  # without the `grpc` extra, gRPC senders are still counted
             service = Grpc(state, state.live)
             stack.push_async_callback(service.close)
-            stack.callback(
-                (await listeners.open(grpc, service.protocol if grpc_url else None)).close
-            )
+            stack.callback((await router.open(grpc, service.protocol if grpc_url else None)).close)
         yield Server(ports.url_of(ui), ports.url_of(ingest), otlp_url, grpc_url, token, dataset)
 
 

@@ -36,7 +36,7 @@ class Settings(NamedTuple):
 DEFAULTS = Settings()
 
 
-class Plan(NamedTuple):
+class RerunPlan(NamedTuple):
     """What a re-run replays, which calls go live, and which faults it injects."""
 
     replay: str | None = None
@@ -54,11 +54,11 @@ class Plan(NamedTuple):
 STAYS = b"stays"
 
 
-class Order(NamedTuple):
+class StartRequest(NamedTuple):
     """What `run` asks of the process that it starts."""
 
     settings: Settings
-    plan: Plan | None
+    plan: RerunPlan | None
     launch: str = ""  # the id of the launch
     may_move: bool = False  # whether to use another port if this one is busy
     collects: bool = True

@@ -129,21 +129,21 @@ def targets():
         if api in PATHS and data.count(b"[") + data.count(b"{") < 500:  # `told` decodes recursively
             assert "status" in told(api, reply, size=500)[1]
 
-    def pieces(pattern, size=6000):
+    def excerpts(pattern, size=6000):
         return [path.read_bytes()[:size] for path in CAPTURES.glob(pattern)]
 
     return {
-        "files": (files, pieces("cloudflare/*", 1500)),
+        "files": (files, excerpts("cloudflare/*", 1500)),
         "blobs": (
             files,
             [(CAPTURES.parent / "project/released/pieces.ndjson").read_bytes()[:9000]],
         ),
         "ingest": (
             lambda data: check(encode_lines(read_batch(data).envelopes)),
-            pieces("*/ingest-*"),
+            excerpts("*/ingest-*"),
         ),
-        "otlp": (otlp, [body for body in pieces("otlp/*/*", 20_000) if len(body) < 20_000]),
-        "streams": (files, pieces("*/*.sse")),
+        "otlp": (otlp, [body for body in excerpts("otlp/*/*", 20_000) if len(body) < 20_000]),
+        "streams": (files, excerpts("*/*.sse")),
         "redaction": (redaction, [b'api_key="a" Bearer sk-a://u:p@h?token=1 Cookie: a=b', printed]),
     } | {
         name: (providers if name == "providers" else files, one) for name, one in samples().items()

@@ -19,7 +19,7 @@ from agents_devtools_collector.cli.options import (
     serving_options,
     text_or_json,
 )
-from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_protocol import __version__
 
 
@@ -42,7 +42,7 @@ class _Commands(click.Group):
             ctx.exit(141 if ctx.invoked_subcommand in ("check", "diff") else 0)
 
 
-def _check_rerun(plan: Plan | None, settings: Settings) -> None:
+def _check_rerun(plan: RerunPlan | None, settings: Settings) -> None:
     if plan and plan.replay and (settings.record or settings.archive):
         from agents_devtools_collector.cli.outputs import check_rerun
 

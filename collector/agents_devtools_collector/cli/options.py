@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import click
 
 from agents_devtools_collector.base.selection import Selection
-from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_URL, limits
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -66,11 +66,11 @@ def _with_settings(command: F) -> F:
     return cast("F", gather)
 
 
-class _Header(click.types.StringParamType):
+class _HeaderType(click.types.StringParamType):
     envvar_list_splitter = ","
 
 
-class _Moment(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
+class _TimeType(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
     """Converts a date, or an age such as `2h`, to epoch milliseconds."""
 
     name = "time"
@@ -93,10 +93,10 @@ def selecting_options(command: F) -> F:
 
     @click.option(
         "--since",
-        type=_Moment(),
+        type=_TimeType(),
         help="Only events from this time on: ISO 8601, in UTC unless it says, or 90m, 2h, 7d ago.",
     )
-    @click.option("--until", type=_Moment(), help="Only events before this time.")
+    @click.option("--until", type=_TimeType(), help="Only events before this time.")
     @click.option(
         "--agent",
         "agents",
@@ -114,7 +114,7 @@ def selecting_options(command: F) -> F:
     return cast("F", gather)
 
 
-class _Fault(click.ParamType):  # type: ignore[type-arg]
+class _FaultType(click.ParamType):  # type: ignore[type-arg]
     name = "fault"
 
     def convert(
@@ -144,7 +144,7 @@ def rerun_options(command: F) -> F:
     @click.option(
         "--fault",
         "faults",
-        type=_Fault(),
+        type=_FaultType(),
         multiple=True,
         metavar="N:KIND",
         help="Answer call N with an HTTP status, or stall or cut its reply. Can be repeated.",
@@ -157,7 +157,7 @@ def rerun_options(command: F) -> F:
             raise click.UsageError("--strict, --on-miss and --live-from need --replay FILE.")
         if replay in ("", "-"):
             raise click.UsageError("--replay takes the name of a file.")
-        plan = Plan(replay, strict, on_miss == "live", live_from, faults)
+        plan = RerunPlan(replay, strict, on_miss == "live", live_from, faults)
         return command(*args, plan=plan if replay or faults else None, **options)
 
     return cast("F", gather)
@@ -213,7 +213,7 @@ collecting_options = _all(
     click.option(
         "--forward-header",
         "forward_headers",
-        type=_Header(),
+        type=_HeaderType(),
         multiple=True,
         envvar="AGENTS_DEVTOOLS_FORWARD_HEADERS",
         show_envvar=True,

@@ -4,10 +4,10 @@ from agents_devtools_collector.cli.data import warn_of_skipped
 from agents_devtools_collector.launch.watching import say
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.replay.rerun import Rerun, read_recording
-from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.settings import RerunPlan, Settings
 
 
-def prepared(plan: Plan, settings: Settings) -> Rerun:
+def prepared(plan: RerunPlan, settings: Settings) -> Rerun:
     """Load the recording, if there is one, and make the re-run. Raises InputError."""
     recording = None
     if plan.replay:

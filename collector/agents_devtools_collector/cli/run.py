@@ -19,7 +19,7 @@ from agents_devtools_collector.launch.child import end_as
 from agents_devtools_collector.launch.hooking import Launch
 from agents_devtools_collector.launch.rerunning import check_hookable, conclude
 from agents_devtools_collector.launch.watching import Stopped, say, watch, watch_at
-from agents_devtools_collector.settings import STAYS, Order, Plan, Settings
+from agents_devtools_collector.settings import STAYS, RerunPlan, Settings, StartRequest
 
 # These flags allow using a running collector: it can honour them, or they do not concern it.
 _FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open"}
@@ -27,7 +27,7 @@ _COLLECTOR = (sys.executable, "-P", "-m", "agents_devtools_collector.cli.run_col
 
 
 def run_command(
-    command: list[str], exit_after: bool | None, settings: Settings, plan: Plan | None
+    command: list[str], exit_after: bool | None, settings: Settings, plan: RerunPlan | None
 ) -> NoReturn:
     """Run the command, and exit with its status or its signal."""
     try:
@@ -37,7 +37,9 @@ def run_command(
     end_as(status)
 
 
-def _run(command: list[str], exit_after: bool | None, settings: Settings, plan: Plan | None) -> int:
+def _run(
+    command: list[str], exit_after: bool | None, settings: Settings, plan: RerunPlan | None
+) -> int:
     given = _given_flags()
     port = settings.port if "port" in given else None
     expected = Address.expected(port, settings.token if "token" in given else None)
@@ -48,7 +50,7 @@ def _run(command: list[str], exit_after: bool | None, settings: Settings, plan: 
     if may_borrow and not obstacle:
         if not plan:
             return watch_at(command, expected)
-        with _helper(Order(settings, plan, collects=False)) as (process, _, rerun):
+        with _helper(StartRequest(settings, plan, collects=False)) as (process, _, rerun):
             return _concluded(watch_at(command, expected, rerun), process)
     expected.give_back()
     may_move = port is None or obstacle == TAKEN
@@ -63,9 +65,9 @@ def _run(command: list[str], exit_after: bool | None, settings: Settings, plan: 
         token=expected.token or None,
         no_open=settings.no_open or exit_after,
     )
-    order = Order(settings, plan, Launch.new_id(), may_move)
-    with _helper(order) as (process, address, rerun):
-        status, should_end = watch(command, address, order.launch, rerun)
+    request = StartRequest(settings, plan, Launch.new_id(), may_move)
+    with _helper(request) as (process, address, rerun):
+        status, should_end = watch(command, address, request.launch, rerun)
         if plan:
             status = _concluded(status, process)
         with suppress(KeyboardInterrupt):
@@ -100,7 +102,9 @@ def _concluded(status: int, process: "subprocess.Popen[bytes]") -> int:
 
 
 @contextmanager
-def _helper(order: Order) -> Iterator[tuple["subprocess.Popen[bytes]", Address, dict[str, str]]]:
+def _helper(
+    request: StartRequest,
+) -> Iterator[tuple["subprocess.Popen[bytes]", Address, dict[str, str]]]:
     """Start a collector or a relay, and yield it with its address and the re-run's variables. It
     has its own process and session, so the command survives its crash and it survives the command's
     Ctrl-C. It ends when its standard input closes, which also happens if we are killed."""
@@ -116,7 +120,7 @@ def _helper(order: Order) -> Iterator[tuple["subprocess.Popen[bytes]", Address, 
     assert process.stdout is not None
     try:
         try:
-            url, token, rerun = _exchange(process, order)
+            url, token, rerun = _exchange(process, request)
         except (EOFError, BrokenPipeError):  # the process has already printed the cause
             sys.exit(2)
         yield process, Address(url, token), rerun

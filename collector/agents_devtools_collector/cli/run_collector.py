@@ -21,7 +21,7 @@ from agents_devtools_collector.replay.relay import relaying
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_collector.server import Server
 from agents_devtools_collector.settings import STAYS
-from agents_devtools_collector.web.sharing import Sharing
+from agents_devtools_collector.web.sharing import SharingPolicy
 
 _REACH = (
     "Providers' keys in the environment are stand-ins. A container is not stopped, nor is a "
@@ -32,7 +32,7 @@ _REACH = (
 def main() -> None:
     settings, plan, launch, may_move, collects = pickle.load(sys.stdin.buffer)
     is_private = settings.record or settings.archive or settings.forward
-    sharing = Sharing(launch if is_private else None, say)
+    sharing = SharingPolicy(launch if is_private else None, say)
     answers = os.dup(1)
     os.dup2(2, 1)  # a browser that we open may write to standard output
 

@@ -21,7 +21,7 @@ from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import Server, serving
 from agents_devtools_collector.settings import Settings
-from agents_devtools_collector.web.sharing import Sharing
+from agents_devtools_collector.web.sharing import SharingPolicy
 from agents_devtools_protocol import DEFAULT_URL
 
 _PROGRESS_SECONDS = 2
@@ -69,7 +69,7 @@ def show_files(files: tuple[str, ...], selection: Selection, settings: Settings)
 
 
 def run_server(
-    settings: Settings, inputs: Inputs | None, work: Work, sharing: Sharing | None = None
+    settings: Settings, inputs: Inputs | None, work: Work, sharing: SharingPolicy | None = None
 ) -> None:
     # Translating a batch makes many short-lived objects. At the default threshold of 700, the
     # garbage collector would scan them over and over.

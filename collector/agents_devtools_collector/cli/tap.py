@@ -9,11 +9,11 @@ from agents_devtools_collector.cli.rerun import prepared
 from agents_devtools_collector.cli.serve import forever, run_server
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import Server
-from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.web.tap import make_tap, parse_target
 
 
-def run_tap(target: str | None, tap_port: int, settings: Settings, plan: Plan | None) -> int:
+def run_tap(target: str | None, tap_port: int, settings: Settings, plan: RerunPlan | None) -> int:
     """Serve until stopped, and return the exit status."""
     rerun = plan and prepared(plan, settings)
     if target is not None:

@@ -11,7 +11,7 @@ from agents_devtools_collector.store.blob_reader import BlobReader
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.log import Log
-from agents_devtools_collector.store.loss_reports import Report
+from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import Segment, numbered
 from agents_devtools_protocol import Envelope, limits
@@ -36,13 +36,13 @@ class Senders(dict[str, int]):
             del self[next(iter(self))]
 
 
-class _Numbers(Struct):
+class _LineNumbers(Struct):
     seq: Counter
     sender: str | None = None
     counter: Counter | None = None
 
 
-class History:
+class LogHistory:
     def __init__(self, log: Log, packer: Packer, skipped: Skipped) -> None:
         self.senders = Senders()
         self.gaps = Gaps()
@@ -94,7 +94,7 @@ class History:
             yield segment
         self.read_to = end
 
-    def losses(self) -> list[Report]:
+    def losses(self) -> list[LossReport]:
         """Return the losses that the recording does not report yet. Call after a full read."""
         return self.gaps.reports(self._packer.blob_reader.losses(), is_finished=False)
 
@@ -108,7 +108,7 @@ class History:
                 self.read_to = stream.tell()
                 yield envelopes
 
-    def _lines_with(self, text: bytes) -> Iterator[_Numbers]:
+    def _lines_with(self, text: bytes) -> Iterator[_LineNumbers]:
         for line in self._log.earlier_lines(text):
             with contextlib.suppress(DecodeError, RecursionError, UnicodeError):  # a partial line
-                yield json.decode(line, type=_Numbers)
+                yield json.decode(line, type=_LineNumbers)

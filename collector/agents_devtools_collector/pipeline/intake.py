@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from agents_devtools_collector.pipeline.history import History, Senders
+from agents_devtools_collector.pipeline.history import LogHistory, Senders
 from agents_devtools_collector.pipeline.outstanding import Outstanding, fingerprint
 from agents_devtools_collector.sources.gaps import COUNTER_GAP, is_refusal
 from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.store.entries import event_of
-from agents_devtools_collector.store.loss_reports import Report
+from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_protocol import Envelope
 from agents_devtools_protocol.values import envelope as make_envelope
 
@@ -21,7 +21,9 @@ class Intake:
     """Not thread-safe. `append` must raise OSError if it stored nothing."""
 
     def __init__(
-        self, append: Callable[[list[Envelope]], None], report: Callable[[Iterable[Report]], None]
+        self,
+        append: Callable[[list[Envelope]], None],
+        report: Callable[[Iterable[LossReport]], None],
     ) -> None:
         self.senders = Senders()
         self._append, self._report = append, report
@@ -57,7 +59,7 @@ class Intake:
             senders.remember(sender, counter)
         self.senders = senders
 
-    def resume_losses(self, history: History) -> None:
+    def resume_losses(self, history: LogHistory) -> None:
         """Report what earlier sessions lost, and withdraw reports of events that came later."""
         self._report(history.losses())
         for subject, report in history.gaps.standing.items():
@@ -125,7 +127,7 @@ def _cause(error: OSError) -> str:
 def _gap(sender: str, stored: int, first: int, envelopes: list[Envelope]) -> Envelope:
     until = event_of(envelopes[0]).timestamp if envelopes else time.time() * 1000
     count = first - stored
-    return Report(
+    return LossReport(
         type="devtools:missing",
         sender=sender,
         first=stored,

@@ -12,7 +12,7 @@ from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.pipeline.dataset import Dataset
-from agents_devtools_collector.pipeline.history import History
+from agents_devtools_collector.pipeline.history import LogHistory
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.pipeline.intake import Intake, own_event
 from agents_devtools_collector.pipeline.outstanding import within
@@ -23,7 +23,7 @@ from agents_devtools_collector.store.blob_writer import BlobWriter
 from agents_devtools_collector.store.deltas import Deltas
 from agents_devtools_collector.store.entries import has_unknown_fields
 from agents_devtools_collector.store.log import Log
-from agents_devtools_collector.store.loss_reports import Report
+from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.references import has_blobs, without_blobs
 from agents_devtools_collector.store.segments import SEGMENT_BYTES, Segment, encode_lines
@@ -46,7 +46,7 @@ class LiveDataset(Dataset):
         self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
         self.is_sealed = False
         self.processes: dict[str, dict[str, Any]] = {}  # the processes that said hello, by sender
-        self.history = History(log, Packer(self.index.blobs, redactor), self.skipped)
+        self.history = LogHistory(log, Packer(self.index.blobs, redactor), self.skipped)
         self.history_end = 0  # the last seq of the earlier sessions
         self._is_numbering = log.history_size > 0
         self._loop = asyncio.get_running_loop()
@@ -56,7 +56,7 @@ class LiveDataset(Dataset):
         self._inference.recall(self.history.last_inferred())
         self._blob_writer: BlobWriter | None = None
         self._intake = Intake(self._append, self._report)
-        self._unwritten: dict[str | None, Report] = {}  # reports not yet on disk, by subject
+        self._unwritten: dict[str | None, LossReport] = {}  # reports not yet on disk, by subject
         self._seq = self.history.last_seq()
         self._last_with_unknown_fields = 0  # the seq of the latest such batch
         self._write_error: str | None = None
@@ -102,7 +102,7 @@ class LiveDataset(Dataset):
         with self._appending:
             self._append_own(own_event(event_type, payload))
 
-    def _report(self, reports: Iterable[Report]) -> None:
+    def _report(self, reports: Iterable[LossReport]) -> None:
         for report in reports:
             if not self._append_own(report.as_envelope()):
                 self._unwritten[report.subject] = report

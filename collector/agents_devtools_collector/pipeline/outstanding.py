@@ -12,7 +12,7 @@ from zlib import crc32
 from msgspec import json
 
 from agents_devtools_collector.store.entries import event_of
-from agents_devtools_collector.store.loss_reports import Report
+from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_protocol import Envelope
 
 _MOST_REMEMBERED = 1_000
@@ -37,7 +37,7 @@ class Outstanding:
 
     def __init__(self) -> None:
         self._of_senders: dict[str, _Debt] = {}
-        self._unnumbered: dict[str, Report] = {}
+        self._unnumbered: dict[str, LossReport] = {}
 
     def __bool__(self) -> bool:
         return bool(self._of_senders or self._unnumbered)
@@ -45,7 +45,7 @@ class Outstanding:
     def __contains__(self, sender: str) -> bool:
         return sender in self._of_senders
 
-    def resume(self, report: Report) -> None:
+    def resume(self, report: LossReport) -> None:
         """Continue from a report of an earlier session."""
         if report.id is not None:
             self._unnumbered[report.id] = report
@@ -61,7 +61,7 @@ class Outstanding:
 
     def left(
         self, sender: str, stored: int, first: int | None, end: int, reason: str
-    ) -> Iterator[Report]:
+    ) -> Iterator[LossReport]:
         """Note that a sender left with unsent events up to the counter `end`. `stored` is the first
         counter that the log lacks, and `first` starts a batch that may still arrive."""
         if end > stored:
@@ -72,19 +72,19 @@ class Outstanding:
 
     def refused(
         self, sender: str, stored: int, end: int, reason: str, batch: list[Envelope]
-    ) -> Iterator[Report]:
+    ) -> Iterator[LossReport]:
         since, until = _times(batch)
         debt = self._debt(sender, _Debt(end, reason, True, since, until))
         debt.end = max(debt.end, end)
         return self._due(sender, stored)
 
-    def stored(self, sender: str, first: int, end: int) -> Iterator[Report]:
+    def stored(self, sender: str, first: int, end: int) -> Iterator[LossReport]:
         """Note a stored batch. Unless it is `last_batch`, its sender is delivering again."""
         if (debt := self._of_senders.get(sender)) and first != debt.last_batch:
             debt.end = end
         return self._due(sender, end)
 
-    def _due(self, sender: str, stored: int) -> Iterator[Report]:
+    def _due(self, sender: str, stored: int) -> Iterator[LossReport]:
         if (debt := self._of_senders.get(sender)) is None:
             return
         count = max(debt.end - stored, 0)
@@ -92,7 +92,7 @@ class Outstanding:
             del self._of_senders[sender]
         if count != debt.reported:
             debt.reported = count
-            yield Report(
+            yield LossReport(
                 type="devtools:client:unsent",
                 sender=sender,
                 first=stored,
@@ -103,7 +103,9 @@ class Outstanding:
                 until=debt.until,
             )
 
-    def refused_unnumbered(self, key: str, reason: str, batch: list[Envelope]) -> Iterator[Report]:
+    def refused_unnumbered(
+        self, key: str, reason: str, batch: list[Envelope]
+    ) -> Iterator[LossReport]:
         """`key` is the batch's `fingerprint`."""
         if key not in self._unnumbered:
             key = key if len(self._unnumbered) < _MOST_REMEMBERED else f"{_OTHERS}-{id(self):x}"
@@ -111,7 +113,7 @@ class Outstanding:
             count = len(batch)
             if earlier := self._unnumbered.get(key):
                 since, count = earlier.since, count + (earlier.count or 0)
-            self._unnumbered[key] = report = Report(
+            self._unnumbered[key] = report = LossReport(
                 type="devtools:refused",
                 id=key,
                 count=count,
@@ -121,7 +123,7 @@ class Outstanding:
             )
             yield report
 
-    def stored_unnumbered(self, key: str) -> Iterator[Report]:
+    def stored_unnumbered(self, key: str) -> Iterator[LossReport]:
         if report := self._unnumbered.pop(key, None):
             yield report.taken_back()
 
@@ -138,7 +140,7 @@ def fingerprint(batch: list[Envelope]) -> str:
     return f"{len(batch)}-{crc32(memoryview(first.payload)[:_DIGESTED_BYTES], crc32(ends)):08x}"
 
 
-def within(reports: Iterable[Report], write: Callable[[bytes], bool]) -> None:
+def within(reports: Iterable[LossReport], write: Callable[[bytes], bool]) -> None:
     """Pass the reports to `write` as JSON, merging more and more of them until they fit."""
     listed = [report for report in reports if report.count != 0]
     listed[_MOST_LISTED:] = _added_up(listed[_MOST_LISTED:])
@@ -146,12 +148,12 @@ def within(reports: Iterable[Report], write: Callable[[bytes], bool]) -> None:
         listed[-2:] = _added_up(listed[-2:])
 
 
-def _added_up(reports: list[Report]) -> list[Report]:
+def _added_up(reports: list[LossReport]) -> list[LossReport]:
     if not reports:
         return []
     count = sum(report.count or 0 for report in reports)
     since = min(report.since for report in reports)
-    total = Report(
+    total = LossReport(
         type="devtools:refused",
         id=f"{_OTHERS}-{since}",
         count=count,

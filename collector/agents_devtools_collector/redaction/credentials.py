@@ -14,14 +14,14 @@ from agents_devtools_collector.redaction.secret_rules import (
     REDACTED,
     PlainText,
     Range,
-    Rule,
+    SecretRule,
     compiled,
 )
 
 __all__ = ["REDACTED", "credentials_in", "merged", "replaced", "suspect_places"]
 
 # A colour code can split a hint, for example where grep has highlighted a match.
-_COLOURED = Rule(("u001b[", "u001B[", "\\x1b[", "\\033["), "", lambda _text, _place: ())
+_COLOURED = SecretRule(("u001b[", "u001B[", "\\x1b[", "\\033["), "", lambda _text, _place: ())
 _RULES = (*token_shapes.RULES, *private_keys.RULES, *named_secrets.RULES, *logins.RULES, _COLOURED)
 _AS_SPACES = bytes.maketrans(b"\t\n\r\v`<", b"      ")
 # With at most 64 hints, the search uses SIMD and is six times as fast. It compares only as many
@@ -67,7 +67,7 @@ def replaced(text: bytes, ranges: Iterable[Range]) -> bytes:
     return REDACTED.encode().join([*kept, text[done:]])
 
 
-def _confirmed(text: bytes, searched: bytes) -> Iterator[tuple[int, Rule]]:
+def _confirmed(text: bytes, searched: bytes) -> Iterator[tuple[int, SecretRule]]:
     for search, rules_of in _searches():
         for hint, place, _ in search(searched):
             for rule in rules_of[hint]:
@@ -76,9 +76,9 @@ def _confirmed(text: bytes, searched: bytes) -> Iterator[tuple[int, Rule]]:
 
 
 @cache
-def _searches() -> list[tuple[_Search, list[list[Rule]]]]:
+def _searches() -> list[tuple[_Search, list[list[SecretRule]]]]:
     """Build the searches, each paired with the rules for each of its hints."""
-    rules_of: dict[bytes, list[Rule]] = {}
+    rules_of: dict[bytes, list[SecretRule]] = {}
     shared = b"\0"
     owners = ((hint.encode(), rule) for rule in _RULES for hint in rule.hints)
     for hint, rule in sorted(owners, key=itemgetter(0)):

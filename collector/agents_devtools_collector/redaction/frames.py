@@ -15,8 +15,7 @@ _Path = tuple[object, ...]
 
 
 def without_split_secrets(reply: Object, clean: Callable[[bytes], bytes]) -> Object:
-    """Redact secrets that span frames. Such a text moves whole into its first frame, and the reply
-    is marked as redacted."""
+    """A text that had a secret moves whole into its first frame, and the reply is marked."""
     streams: dict[_Path, list[tuple[Object, str]]] = defaultdict(list)
     for path, holder, key in _strings(reply.get("frames"), ()):
         streams[path].append((holder, key))

@@ -13,7 +13,7 @@ from agents_devtools_collector.redaction.secret_rules import (
     NEXT_LINE,
     QUOTE,
     Range,
-    Rule,
+    SecretRule,
     compiled,
     line_before,
 )
@@ -129,7 +129,7 @@ def _of_a_web_key(text: bytes, place: int) -> Iterator[Range]:
 
 _NO_VARIABLE = r"(?![${<%*\[])"
 RULES = (
-    Rule(
+    SecretRule(
         ("://", ":\\/", ":\\\\/"),
         r":[\\/]++(?:[^\s/@]{1,700}@|hooks\.|discord|[\w-]+\.webhook\.)",
         _matching(
@@ -140,20 +140,20 @@ RULES = (
             r"(?P<bare>(?(hook)[\w/@-]{30,}|[^\s/\"']{1,500}(?=@)))"
         ),
     ),
-    Rule(("@tcp(",), "", _before(rf"(?<!\w)\w++:{_NO_VARIABLE}([^\s\"':]++)")),
-    Rule(
+    SecretRule(("@tcp(",), "", _before(rf"(?<!\w)\w++:{_NO_VARIABLE}([^\s\"':]++)")),
+    SecretRule(
         ("earer ", "EARER "),
         r".{6}[\w.~+/=%\\-]{20}",
         _matching(rf"(?i:earer (?![a-z_.]+\d?[a-z_.]*\b(?!\d)))(?P<bare>{OPAQUE})"),
     ),
-    Rule(("asic ",), r".{5}[a-z]{0,3}[A-Z\d][\w+/\\]{7}", _basic),
-    Rule(("ookie:",), r".{6} ?(?:[\w.-]+=|\[redacted];)", _cookies),
+    SecretRule(("asic ",), r".{5}[a-z]{0,3}[A-Z\d][\w+/\\]{7}", _basic),
+    SecretRule(("ookie:",), r".{6} ?(?:[\w.-]+=|\[redacted];)", _cookies),
     *(
-        Rule((program,), _HAS_A_FLAG, _matching(program + rest))
+        SecretRule((program,), _HAS_A_FLAG, _matching(program + rest))
         for programs, rest in _PROGRAMS.items()
         for program in programs.split()
     ),
-    Rule(
+    SecretRule(
         (" -u ", "--user "),
         r"\s?\S+ [^\s:]{1,100}:",
         _matching(
@@ -161,22 +161,22 @@ RULES = (
             r"(?P<bare>[^\s\"'\\]{6,500})"
         ),
     ),
-    Rule(
+    SecretRule(
         ("login",),
         rf"login[ \"'\\]{_HAS_A_FLAG}",
         _matching(rf"login{_ARGUMENTS}-p{_THEN}{_VALUE}", after=_LOGS_IN),
     ),
-    Rule(
+    SecretRule(
         ("--password-stdin", "sudo -S"),
         "",
         _before(r"""echo (?:-n )?\\*["']?([^\s"'\\]++)\\*["']? ?\|[^|\n\r\v]*"""),
     ),
-    Rule(
+    SecretRule(
         ("auth=", "auth ", 'auth"', "auth\\", "Auth(", "auth(", "login(", "redential"),
         _TAKES_A_LOGIN,
         _matching(rf"(?:{_TAKES_A_LOGIN}){_TWO_ARGUMENTS}"),
     ),
-    Rule(
+    SecretRule(
         ("IDENTIFIED ", "identified "),
         r"(?i:\w+ (?:with \S+ )?by )",
         _matching(
@@ -186,7 +186,7 @@ RULES = (
             after=r"(?i)\b(?:user|grant|role|link) ",
         ),
     ),
-    Rule(
+    SecretRule(
         (":543", ":6432:", ":6543:", ":*:"),  # .pgpass
         r":(?:\d{4}|\*):[\w*-]++:[\w*.@-]++:",
         _matching(
@@ -194,16 +194,18 @@ RULES = (
             r"(?P<bare>(?>(?:[^\s\"':\\]|\\+:){3,500}))(?!:)"
         ),
     ),
-    Rule(("pass:",), r"(?<=[\w'\"] )|(?<=[\"'])", _matching(rf"pass:{_BARE}", after=_OF_OPENSSL)),
-    Rule(("PASSWORD FOR ",), "", _matching(rf"PASSWORD FOR \S+ ?= ?{_QUOTED}")),
-    Rule(
+    SecretRule(
+        ("pass:",), r"(?<=[\w'\"] )|(?<=[\"'])", _matching(rf"pass:{_BARE}", after=_OF_OPENSSL)
+    ),
+    SecretRule(("PASSWORD FOR ",), "", _matching(rf"PASSWORD FOR \S+ ?= ?{_QUOTED}")),
+    SecretRule(
         ("getConnection(",),
         r"[^,)]{1,300},",
         _matching(rf"getConnection\([^,\n]{{1,300}}+, ?{_TWO_ARGUMENTS}"),
     ),
-    Rule(
+    SecretRule(
         ("chpasswd",), "", _before(r"""echo \\*["']?\w++:([^\s"'\\]++)\\*["']? ?\| ?(?:sudo )?""")
     ),
-    Rule(("kty",), r"(?<=[\"'])kty[\\\"']++:", _of_a_web_key),
-    Rule(("kind: Secret",), r".{12}(?![A-Za-z])", _of_kubernetes),
+    SecretRule(("kty",), r"(?<=[\"'])kty[\\\"']++:", _of_a_web_key),
+    SecretRule(("kind: Secret",), r".{12}(?![A-Za-z])", _of_kubernetes),
 )

@@ -13,7 +13,7 @@ from agents_devtools_collector.redaction.secret_rules import (
     NEXT_LINE,
     QUOTE,
     Range,
-    Rule,
+    SecretRule,
     compiled,
     ends_line,
     line_before,
@@ -309,4 +309,4 @@ _CONFIRMS = (
     r"|[\\\"', \t|]{1,40}+(?:value|b[\\\"']|[\w+/-]{20}|[a-z]*\d[a-z]+\d|(?<=[\"'])\w"
     r"|(?:(?<=\\)[nr]|[\n\r\v])[ \\]*+[\"']))"
 )
-RULES = (Rule(_HINTS, _CONFIRMS, _by_its_name),)
+RULES = (SecretRule(_HINTS, _CONFIRMS, _by_its_name),)

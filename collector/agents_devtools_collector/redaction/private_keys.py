@@ -11,7 +11,7 @@ from agents_devtools_collector.redaction.secret_rules import (
     BREAK,
     WORD_START,
     Range,
-    Rule,
+    SecretRule,
     compiled,
 )
 
@@ -134,11 +134,11 @@ def _lines_in(gap: bytes) -> int:
 
 
 RULES = (
-    Rule(("PRIVATE KEY", "SECRET KEY"), r"\w+ KEY(?: BLOCK)? ?----", _by_its_marker),
-    Rule(
+    SecretRule(("PRIVATE KEY", "SECRET KEY"), r"\w+ KEY(?: BLOCK)? ?----", _by_its_marker),
+    SecretRule(
         _STARTS.split(),
         rf"{WORD_START}[\w+/\\]{{32}}",
         _by_its_body,
     ),
-    Rule(("Private-Lines: ",), r"\S+ \d", _of_putty),
+    SecretRule(("Private-Lines: ",), r"\S+ \d", _of_putty),
 )

@@ -15,7 +15,7 @@ REDACTED = "[redacted]"
 Range = tuple[int, int]  # a start and an end, in bytes
 
 
-class Rule(NamedTuple):
+class SecretRule(NamedTuple):
     """Where one of `hints` occurs and the pattern `confirms` matches, `find` is called with the
     plain text and the position. `confirms` is first tried on JSON, so it must allow for escapes."""
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from agents_devtools_collector.redaction.secret_rules import WORD_START, Range, Rule, compiled
+from agents_devtools_collector.redaction.secret_rules import WORD_START, Range, SecretRule, compiled
 
 _HAS_DIGIT = r"(?=[\w.-]{0,200}\d)"
 _END = r"(?![\w+/])"  # otherwise the match is part of a longer base64 text
@@ -97,6 +97,6 @@ def unfinished_token(text: bytes) -> int:
 _FIRST_LETTERS = Counter(start[:4] for start in _STARTS)
 _HINTS = [start[:4] if _FIRST_LETTERS[start[:4]] > 1 else start for start in _STARTS]
 RULES = (
-    Rule(_HINTS, rf"{WORD_START}[\w.~+/=\\-]{{14}}", _by_its_start),
-    Rule(_AROUND, r"-us\d|[^-][\w.~=-]{30}", _by_its_middle),
+    SecretRule(_HINTS, rf"{WORD_START}[\w.~+/=\\-]{{14}}", _by_its_start),
+    SecretRule(_AROUND, r"-us\d|[^-][\w.~=-]{30}", _by_its_middle),
 )

@@ -6,7 +6,7 @@ from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.replay.differences import Difference
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.reports.figures import counted, shortened
-from agents_devtools_collector.settings import Plan
+from agents_devtools_collector.settings import RerunPlan
 
 _MOST_LISTED = 20
 _UNREAD_GO_LIVE = "Requests to its other APIs do so from the start."
@@ -17,7 +17,9 @@ _FLAWS = {
 
 
 class Account:
-    def __init__(self, plan: Plan, recording: Recording | None, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, plan: RerunPlan, recording: Recording | None, say: Callable[[str], None]
+    ) -> None:
         self.served: set[Recorded] = set()
         self.spoilt: set[Recorded] = set()  # calls answered with a fault or a miss
         self.live: set[int] = set()

@@ -33,7 +33,7 @@ async def fencing(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
     if (fence := rerun.fence) is None:
         yield {}
         return
-    with closing(await asyncio.start_server(_Proxy(rerun).serve, "127.0.0.1", 0)) as server:
+    with closing(await asyncio.start_server(_FenceProxy(rerun).serve, "127.0.0.1", 0)) as server:
         fence.proxy = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         fence.node_guard = str(Path(__file__).with_name("node_guard.cjs"))
         keys = missing_keys(rerun.recording.urls if rerun.recording else ())
@@ -46,7 +46,7 @@ def _is_call(method: str, path: str) -> bool:
     return endpoint_of(method, path) is not None and not is_foreign
 
 
-class _Proxy:
+class _FenceProxy:
     def __init__(self, rerun: Rerun) -> None:
         self._rerun = rerun
         self._users_proxies = getproxies_environment()

@@ -18,7 +18,7 @@ from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.matching import Matcher
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.replay.requests import Items, Request
-from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.expanding import Expander
@@ -77,7 +77,7 @@ class Rerun:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: RerunPlan,
         recording: Recording | None,
         settings: Settings,
         say: Callable[[str], None],

@@ -13,7 +13,7 @@ from operator import attrgetter
 from msgspec import DecodeError, json
 
 from agents_devtools_collector.store.entries import Fields, event_of, to_milliseconds
-from agents_devtools_collector.store.loss_reports import Report
+from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_protocol import NO_TIME, Envelope, channel_for
 
 COUNTER_GAP = "a gap in a sender's counter"
@@ -74,17 +74,17 @@ class Gaps:
     """Follows one file, or the parts of one that is still growing."""
 
     def __init__(self, *, checks_numbers: bool = True) -> None:
-        self.standing: dict[str, Report] = {}  # those that a later one may replace, by subject
+        self.standing: dict[str, LossReport] = {}  # those that a later one may replace, by subject
         self.skipped_lines = 0
         self._checks_numbers = self._is_checked = checks_numbers
         self._created_at: float | None = None  # until the first event after a header
         self._is_recording = False
         self._seqs: _Numbers | None = None
         self._senders: dict[str, _Numbers] = {}
-        self._found: list[Report] = []
-        self._reported: list[Report] = []  # what the file already says is missing
+        self._found: list[LossReport] = []
+        self._reported: list[LossReport] = []  # what the file already says is missing
         self._refusals: list[tuple[int, float]] = []  # each with its seq and time of arrival
-        self._unwritten: list[Report] = []
+        self._unwritten: list[LossReport] = []
         self._unreadable = 0  # lines since the last event
         self._ms: float = NO_TIME
 
@@ -93,7 +93,7 @@ class Gaps:
         with suppress(DecodeError):
             self._created_at = to_milliseconds(json.decode(header.get("createdAt", b"null")))
         with suppress(DecodeError, RecursionError):
-            self._unwritten += json.decode(header.get("unwritten", b"[]"), type=list[Report])
+            self._unwritten += json.decode(header.get("unwritten", b"[]"), type=list[LossReport])
 
     def skip_line(self) -> None:
         self._unreadable += self._is_recording
@@ -112,7 +112,7 @@ class Gaps:
             self._report_unreadable(event_of(first).timestamp)
         self._unreadable = 0
 
-    def reports(self, others: list[Report], *, is_finished: bool = True) -> list[Report]:
+    def reports(self, others: list[LossReport], *, is_finished: bool = True) -> list[LossReport]:
         """Ours and `others`, except those that the file already has. Call it once, at the end. A
         torn last line is a loss only if the file `is_finished`: its sender has had no answer."""
         if self._unreadable and is_finished:
@@ -167,7 +167,7 @@ class Gaps:
         event = event_of(envelope)
         if is_refusal(envelope):
             self._refusals.append((envelope.seq or 0, envelope.received_at or 0))
-        elif event.type != "devtools:dropped" and (report := Report.in_envelope(envelope)):
+        elif event.type != "devtools:dropped" and (report := LossReport.in_envelope(envelope)):
             if report.subject is not None:
                 self.standing[report.subject] = report
             else:
@@ -205,7 +205,7 @@ class Gaps:
         place = bisect_right(self._refusals, (gap.after, float("inf")))
         return place < len(self._refusals) and self._refusals[place][1] <= gap.received_at
 
-    def _from_headers(self) -> Iterator[Report]:
+    def _from_headers(self) -> Iterator[LossReport]:
         """What a collector could not write, unless a later session has."""
         for report in self._unwritten:
             later = self.standing.get(report.subject or "")
@@ -236,8 +236,8 @@ def _take(lines: _Gap, most: int, reasons: dict[str, int]) -> int:
     return taken
 
 
-def _missing(reasons: dict[str, int], sender: str | None, since: float, until: float) -> Report:
-    return Report(
+def _missing(reasons: dict[str, int], sender: str | None, since: float, until: float) -> LossReport:
+    return LossReport(
         type="devtools:missing",
         count=sum(reasons.values()),
         reasons=dict(reasons),
@@ -247,7 +247,7 @@ def _missing(reasons: dict[str, int], sender: str | None, since: float, until: f
     )
 
 
-def _few(reports: list[Report]) -> list[Report]:
+def _few(reports: list[LossReport]) -> list[LossReport]:
     """A file that was filtered by hand may have a gap at every line."""
     if not (rest := reports[_MOST_REPORTS:]):
         return reports

@@ -28,17 +28,17 @@ class _Uncaught(Struct):
     timestamp: int | float | None = None
 
 
-class _Request(Struct):
+class _FetchRequest(Struct):
     method: str
     url: str
 
 
 class _Trigger(Struct, rename="camel"):
-    request: _Request | None = None
+    request: _FetchRequest | None = None
     rpc_method: str | None = None
 
 
-class _Item(Struct, rename="camel"):
+class _TraceItem(Struct, rename="camel"):
     outcome: str
     event_timestamp: int | float | None = None
     event: _Trigger | None = None
@@ -68,7 +68,7 @@ def is_trace_item(fields: Fields) -> bool:
 def read_trace_item(fields: Fields) -> Iterator[Envelope]:
     """Yield an invocation's events. If some cannot be read, raises BadEntry after the rest."""
     try:
-        item = json.decode(json.encode(fields), type=_Item)
+        item = json.decode(json.encode(fields), type=_TraceItem)
     except DecodeError as error:
         raise BadEntry(f"the trace item is malformed: {error}") from None
     published = [
@@ -93,7 +93,7 @@ def _stamp(message: Raw) -> _Stamp:
         return _Stamp()
 
 
-def _faults(item: _Item, stamps: list[_Stamp]) -> Iterator[dict[str, object]]:
+def _faults(item: _TraceItem, stamps: list[_Stamp]) -> Iterator[dict[str, object]]:
     exceptions = item.exceptions or []
     # A trace item knows a Durable Object's class and id; only the agent's events know its name.
     unnamed = _Stamp(agent=item.entrypoint or item.script_name)
@@ -127,7 +127,7 @@ def _faults(item: _Item, stamps: list[_Stamp]) -> Iterator[dict[str, object]]:
         yield fault("devtools:dropped", {"count": None, "reasons": {_TRUNCATED: None}})
 
 
-def _origin(item: _Item) -> dict[str, object]:
+def _origin(item: _TraceItem) -> dict[str, object]:
     trigger = item.event or _Trigger()
     request = trigger.request
     return known(

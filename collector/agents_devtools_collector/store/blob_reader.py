@@ -15,7 +15,7 @@ from msgspec import DecodeError, Raw, Struct, json
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.expanding import Expander
-from agents_devtools_collector.store.loss_reports import Report
+from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_collector.store.references import (
     LARGEST_BYTES,
     MISSING,
@@ -59,13 +59,13 @@ class BlobReader:
         self._latest: Envelope | None = None
         self._lacking: dict[str | None, tuple[float, float]] = {}  # a time range for each sender
 
-    def losses(self) -> list[Report]:
+    def losses(self) -> list[LossReport]:
         """Report the blobs that were found missing since the last call."""
         if not self._lacking:
             return []
         lacking, self._lacking = self._lacking, {}
         return [
-            Report(
+            LossReport(
                 type="devtools:missing",
                 reasons={_LACKING: None},
                 sender=sender,

@@ -40,7 +40,7 @@ _GONE = ("devtools:client:ended", "devtools:client:lost")
 _Key = tuple[object, object, str]  # the run, the span, and `text` or `reasoning`
 
 
-class _Payload(Struct, rename="camel", gc=False):
+class _DeltaPayload(Struct, rename="camel", gc=False):
     run_id: str | int | None = None
     span_id: str | int | None = None
     text: Any = None
@@ -49,10 +49,10 @@ class _Payload(Struct, rename="camel", gc=False):
     sender: Any = None
 
 
-_read = json.Decoder(_Payload).decode
+_read = json.Decoder(_DeltaPayload).decode
 
 
-class _Origin(NamedTuple):
+class _DeltaSource(NamedTuple):
     """The source of a stream's latest delta. Keeping the envelope would pin its whole batch."""
 
     channel: str
@@ -63,14 +63,14 @@ class _Origin(NamedTuple):
     position: int | None
 
 
-class _Stream(Struct, frozen=True, gc=False):
+class _TextStream(Struct, frozen=True, gc=False):
     stored: str = ""  # the end of the text that is already stored, before redaction
     held: str = ""
     searched: int = 0  # how much was held when it was last searched
-    origin: _Origin | None = None
+    origin: _DeltaSource | None = None
 
 
-_NEW = _Stream()
+_NEW = _TextStream()
 
 
 class _Delta(Struct, gc=False):
@@ -85,10 +85,10 @@ class Deltas:
     def __init__(self, redactor: Redactor | None) -> None:
         self._is_on = redactor is not None
         self._redactor = redactor = redactor or Redactor()
-        self._streams: dict[_Key, _Stream] = {}  # ordered from least to most recently used
+        self._streams: dict[_Key, _TextStream] = {}  # ordered from least to most recently used
         self._holding: set[_Key] = set()
         self._bytes = 0
-        self._unwritten: dict[_Key, _Stream | None] = {}
+        self._unwritten: dict[_Key, _TextStream | None] = {}
         # We cannot tell how a match of a user's pattern starts, so the last words are always held.
         has_spaces = any(re.search(r" |\\s", one.pattern) for one in redactor.patterns)
         self._words_held = _WORDS_OF_A_PATTERN if has_spaces else 1 if redactor.patterns else 0
@@ -158,7 +158,7 @@ class Deltas:
         continued = text.rstrip("\\") + _RANDOM + "@"
         if stream.held or self._words_held or suspect_places(json.encode(continued)):
             return False
-        self._unwritten[key] = _Stream(text[-_CONTEXT:])
+        self._unwritten[key] = _TextStream(text[-_CONTEXT:])
         return True
 
     def _redact(
@@ -180,14 +180,14 @@ class Deltas:
                 replace_payload(envelope, json.encode(members | changes))
         envelope = envelopes[deltas[-1].place]
         event, position = event_of(envelope), last if type(last) is int else None
-        origin = _Origin(
+        origin = _DeltaSource(
             envelope.channel, event.agent, event.name, event.timestamp, envelope.sender, position
         )
         self._unwritten[key] = replace(stream, origin=origin)
 
     def _settled(
-        self, stream: _Stream, texts: list[str], is_over: bool
-    ) -> tuple[list[str], _Stream]:
+        self, stream: _TextStream, texts: list[str], is_over: bool
+    ) -> tuple[list[str], _TextStream]:
         """Return what to store for each of the texts, and the stream's new state."""
         held = stream.held + "".join(texts)
         # Searching a long secret again for each of its deltas would take quadratic time.
@@ -213,7 +213,7 @@ class Deltas:
                 stored.append(delta.decode(errors="replace"))
                 done = max(end, done + inside[-1][1]) if inside else end
         before, held = whole[:done].decode(errors="ignore"), whole[done:].decode(errors="ignore")
-        return stored, _Stream(before[-_CONTEXT:], held, len(held))
+        return stored, _TextStream(before[-_CONTEXT:], held, len(held))
 
     def _start_of_doubt(self, text: bytes, secrets: list[Range]) -> int:
         if len(whole := text.rstrip(b"\\")) < len(text):  # an escape is cut in two
@@ -297,13 +297,13 @@ def _deltas_in(events: list[Event]) -> dict[_Key, list[_Delta]]:
     return found
 
 
-def _payload_of(event: Event) -> _Payload | None:
+def _payload_of(event: Event) -> _DeltaPayload | None:
     try:
         return _read(event.payload)
     except (DecodeError, RecursionError):
         return None
 
 
-def _size(key: _Key, stream: _Stream) -> int:
+def _size(key: _Key, stream: _TextStream) -> int:
     letters = len(f"{key[0]}{key[1]}{stream.origin}") + len(stream.stored) + len(stream.held)
     return _BYTES_OF_A_STREAM + letters

@@ -183,7 +183,7 @@ class Log:
 
     def part(self, start: int, end: int) -> BinaryIO:
         """Open a range of the log as a file, whose `tell` returns offsets in the log."""
-        return io.BufferedReader(_Part(self, start, end))
+        return io.BufferedReader(_LogSlice(self, start, end))
 
     def earlier_lines(self, holding: bytes) -> Iterator[bytes]:
         """Yield the lines of earlier sessions that contain `holding`, newest first."""
@@ -231,7 +231,7 @@ class Log:
                 self.sync()
 
 
-class _Part(io.RawIOBase):
+class _LogSlice(io.RawIOBase):
     def __init__(self, log: Log, start: int, end: int) -> None:
         self._log = log
         self._offset, self._end = start, end

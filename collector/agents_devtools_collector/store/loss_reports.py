@@ -11,7 +11,7 @@ from agents_devtools_protocol.values import envelope
 Kind = Literal["devtools:missing", "devtools:refused", "devtools:client:unsent"]
 
 
-class Report(Struct, kw_only=True, omit_defaults=True):
+class LossReport(Struct, kw_only=True, omit_defaults=True):
     """Says that events were lost between `since` and `until`, in epoch milliseconds."""
 
     type: Kind

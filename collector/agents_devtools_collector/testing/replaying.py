@@ -20,7 +20,7 @@ from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.relay import relaying
 from agents_devtools_collector.replay.rerun import Rerun, read_recording
-from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.testing.recorder import Recorder
 from agents_devtools_protocol import RELAY_VARIABLE
 
@@ -59,7 +59,7 @@ class Replaying:
             content = content.replace(name.encode(), folder)
         try:
             recording = _read(shown, content)
-            plan = Plan(shown, self._is_strict)
+            plan = RerunPlan(shown, self._is_strict)
             self.rerun = Rerun(plan, recording, Settings(), lambda _: None)
         except InputError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -33,22 +33,22 @@ _READS_OF_FINDINGS = ("problems", "diagnosis")
 T = TypeVar("T")
 
 
-class _Scope(msgspec.Struct, kw_only=True):
+class _DataScope(msgspec.Struct, kw_only=True):
     dataset: str | None = None
     at: Counter | None = None
     instance: str | None = None
 
 
-class _Read(_Scope, kw_only=True):
+class _Read(_DataScope, kw_only=True):
     settled: bool = False  # wait for every acknowledged event, as a query does
 
 
-class _Query(_Scope, kw_only=True):
+class _Query(_DataScope, kw_only=True):
     sql: str
     limit: Annotated[int, msgspec.Meta(ge=1, le=limits.QUERY_ROWS)] = limits.QUERY_ROWS
 
 
-class _Export(_Scope, kw_only=True):
+class _Export(_DataScope, kw_only=True):
     channels: list[str] | None = None
     errors: bool = False
     search: str | None = None
@@ -61,7 +61,7 @@ class _Export(_Scope, kw_only=True):
     end: float | None = None
 
 
-class _Side(_Scope, kw_only=True):
+class _Side(_DataScope, kw_only=True):
     run: str
 
 

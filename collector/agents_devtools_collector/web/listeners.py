@@ -16,7 +16,7 @@ _HTTP_2, _TLS = b"PRI ", b"\x16\x03"
 _MOST_COUNTED = 1_000  # these senders have shown no token, so they must not be able to fill the log
 
 
-class Listeners:
+class ConnectionRouter:
     def __init__(self, state: State, http: Serving, grpc_advice: str) -> None:
         self._state = state
         self._http = http

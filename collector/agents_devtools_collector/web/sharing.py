@@ -17,7 +17,7 @@ _CHECK_SECONDS = 0.1
 PRIVATE = "This collector keeps only the events of the command that `agents-devtools run` started."
 
 
-class Sharing:
+class SharingPolicy:
     def __init__(self, private_to: str | None, say: Callable[[str], None]) -> None:
         """`private_to` is the id of the launch. `run` is the parent of this process."""
         self.is_closing = False

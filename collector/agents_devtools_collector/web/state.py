@@ -14,7 +14,7 @@ from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.redaction.redactor import Redactor
-from agents_devtools_collector.web.sharing import PRIVATE, Sharing
+from agents_devtools_collector.web.sharing import PRIVATE, SharingPolicy
 
 
 @dataclass
@@ -26,7 +26,7 @@ class State:
     token: str | None
     redactor: Redactor | None
     presence: Presence | None = None
-    sharing: Sharing | None = None  # if `run` has started this collector
+    sharing: SharingPolicy | None = None  # if `run` has started this collector
     dropped_files: dict[str, Dataset] = field(default_factory=dict)
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)
     bytes_arriving: int = 0

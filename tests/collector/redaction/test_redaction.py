@@ -311,10 +311,10 @@ def test_patterns_of_ones_own():
     }
 
 
-PIECES = st.sampled_from(
+FRAGMENTS = st.sampled_from(
     ['"', "\\", "'", ":", "=", " ", "\n", "한", "api_key", "token", "://", "@", *SHAPES]
 )
-TEXT = st.lists(PIECES).map("".join)
+TEXT = st.lists(FRAGMENTS).map("".join)
 
 
 @given(

@@ -8,7 +8,7 @@ from botocore.eventstream import EventStreamBuffer
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.cli.rerun import prepared
 from agents_devtools_collector.export.call_file import calls_of
-from agents_devtools_collector.settings import Plan, Settings
+from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.reply import Reply
@@ -25,7 +25,7 @@ SECRET = "sk-proj-" + "a1B2c3D4e5" * 5
 def rerun_of(tmp_path):
     def make(events, **plan):
         (path := tmp_path / "calls.json").write_text(json.dumps(events))
-        return prepared(Plan(str(path), **plan), Settings())
+        return prepared(RerunPlan(str(path), **plan), Settings())
 
     return make
 

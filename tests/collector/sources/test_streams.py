@@ -33,8 +33,8 @@ AWKWARD += b"data\ndata:  3\r\rid: 7\nevent: b\n\nid: \0\nData: no\nretry: 1\nda
 def test_any_chunking_gives_the_same_frames(cuts):
     decoder, text = FrameDecoder(), codecs.getincrementaldecoder("utf-8")()
     bounds = [0, *sorted(cuts), len(AWKWARD)]
-    pieces = (text.decode(AWKWARD[start:end]) for start, end in pairwise(bounds))
-    frames = [frame for piece in pieces for frame in decoder.feed(piece)] + list(decoder.finish())
+    chunks = (text.decode(AWKWARD[start:end]) for start, end in pairwise(bounds))
+    frames = [frame for chunk in chunks for frame in decoder.feed(chunk)] + list(decoder.finish())
     assert frames == [
         (3, "a", "one\u2028🌷\ntwo", "", False),
         (6, "", "\n 3", "", False),

@@ -129,14 +129,14 @@ def test_the_oldest_stream_is_let_go_to_make_room(monkeypatch):
 def test_a_collector_stores_no_key_that_interleaved_spans_stream(start_collector, tmp_path):
     collector = start_collector("--record", path := tmp_path / "r.ndjson")
     texts = {"a": f"Use {KEY} now", "b": "Install sk-learn", "never ends": f"It is {KEY}"}
-    pieces = [
+    parts = [
         delta(text[n : n + 7], span, field)
         for n in range(0, 70, 7)
         for span, text in texts.items()
         for field in ("text", "reasoning")
         if text[n:]
     ]
-    for number, one in enumerate([*pieces, end("a"), end("b")]):
+    for number, one in enumerate([*parts, end("a"), end("b")]):
         for _ in range(2):
             collector.send(one, sender="s", first=number)
     expected = [["a", "Use [redacted] now"], ["b", "Install sk-learn"], ["never ends", "It is s"]]
@@ -163,14 +163,14 @@ def test_a_full_disk_does_not_break_a_stream(start_collector, tmp_path):
 
 
 def test_an_old_recording_and_a_saved_stream_are_redacted_when_they_are_read(tmp_path):
-    pieces = list(cut(f"Use {KEY} or sk-learn", random.Random(0)))
-    old = write_recording(tmp_path / "old.ndjson", list(map(delta, pieces)))
+    parts = list(cut(f"Use {KEY} or sk-learn", random.Random(0)))
+    old = write_recording(tmp_path / "old.ndjson", list(map(delta, parts)))
     frames = [{"type": "RUN_STARTED", "runId": "run", "threadId": "t"}]
-    frames += [{"type": "TEXT_MESSAGE_CHUNK", "messageId": "b", "delta": one} for one in pieces]
+    frames += [{"type": "TEXT_MESSAGE_CHUNK", "messageId": "b", "delta": one} for one in parts]
     (stream := tmp_path / "a.sse").write_text("".join(f"data: {json.dumps(f)}\n\n" for f in frames))
     rows = json.loads(cli("query", JOINED, old, stream, "--format", "json").stdout)
     assert [list(row.values())[1] for row in rows] == ["Use [redacted] or sk-learn"] * 2
-    assert len(payloads(old.read_bytes(), Redactor())) == len(pieces)
+    assert len(payloads(old.read_bytes(), Redactor())) == len(parts)
 
 
 @pytest.mark.parametrize("padding", [0, 300])

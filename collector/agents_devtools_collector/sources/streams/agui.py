@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from agents_devtools_collector.sources.streams.agui_order import Chunks, Order
-from agents_devtools_collector.sources.streams.agui_parts import Messages, Tools
+from agents_devtools_collector.sources.streams.agui_order import ChunkExpander, OrderChecker
+from agents_devtools_collector.sources.streams.agui_parts import MessageTranslator, ToolTranslator
 from agents_devtools_collector.sources.streams.agui_state import Document, Documents
-from agents_devtools_collector.sources.streams.run import CUT, Run, Stream
+from agents_devtools_collector.sources.streams.run import CUT, RunWriter, StreamState
 from agents_devtools_protocol.conversation import read_messages
 from agents_devtools_protocol.values import (
     Object,
@@ -33,9 +33,9 @@ _MESSAGE_EVENTS = {"REASONING_START", "REASONING_END", "THINKING_START", "THINKI
 class AgUi:
     label = "AG-UI"
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: StreamState) -> None:
         self._stream = stream
-        self._current: _Run | None = None
+        self._current: _RunTranslator | None = None
         self._documents = Documents(stream.request.get("state"))
         self._calls: dict[str, Object] = {}
 
@@ -52,23 +52,25 @@ class AgUi:
             if current is not None and not current.run.is_over:
                 current.violation("RUN_STARTED came before the previous run had ended")
                 current.cut()
-            current = self._current = _Run(self._stream, event, self._documents, self._calls)
+            current = self._current = _RunTranslator(
+                self._stream, event, self._documents, self._calls
+            )
             if kind == "RUN_STARTED":
                 return
             if kind != "RUN_ERROR":
                 current.violation(f"The stream began with {kind}, not RUN_STARTED")
         current.feed(kind, event)
 
-    def finish(self) -> list[Run]:
+    def finish(self) -> list[RunWriter]:
         if self._current is None or self._current.run.is_over:
             return []
         self._current.cut()
         return [self._current.run]
 
 
-class _Run:
+class _RunTranslator:
     def __init__(
-        self, stream: Stream, first: Object, documents: Documents, calls: dict[str, Object]
+        self, stream: StreamState, first: Object, documents: Documents, calls: dict[str, Object]
     ) -> None:
         echoed = as_object(first.get("input"))
         request = stream.request | known(echoed)
@@ -78,7 +80,7 @@ class _Run:
             calls |= {as_text(one["id"]): one["function"] for one in message.get("tool_calls", [])}
         if echoed.get("state") is not None:
             documents.state = Document(echoed["state"])
-        self.run = Run(
+        self.run = RunWriter(
             stream,
             as_text(first.get("runId") or request.get("runId")) or stream.make_id(),
             "run",
@@ -97,10 +99,10 @@ class _Run:
         self._steps_by_agent: defaultdict[str, list[str]] = defaultdict(list)
         self._question: Any = None
         self._violations: set[str] = set()
-        self._chunks = Chunks(self.violation)
-        self._order = Order(self.violation)
-        self._messages = Messages(self.run, stream)
-        self._tools = Tools(self.run, calls)
+        self._chunks = ChunkExpander(self.violation)
+        self._order = OrderChecker(self.violation)
+        self._messages = MessageTranslator(self.run, stream)
+        self._tools = ToolTranslator(self.run, calls)
         self._handlers: dict[str, Callable[[Object], None]] = {
             "RUN_FINISHED": self._finished,
             "RUN_ERROR": self._failed,

@@ -28,7 +28,7 @@ _BESIDE_CHUNKS = (
 _OF_THE_WHOLE_RUN = ("RUN_FINISHED", "MESSAGES_SNAPSHOT")
 
 
-class Order:
+class OrderChecker:
     """Checks events whose chunks have been expanded."""
 
     def __init__(self, violation: Violation) -> None:
@@ -63,7 +63,7 @@ class _Begun(NamedTuple):
     id: str
 
 
-class Chunks:
+class ChunkExpander:
     """Expands chunks into start, content and end events. Each agent has at most one open."""
 
     def __init__(self, violation: Violation) -> None:

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents_devtools_collector.sources.streams.run import Moment, Run, Stream
+from agents_devtools_collector.sources.streams.run import Moment, RunWriter, StreamState
 from agents_devtools_protocol.values import Object, as_object, as_text, parsed
 
 _LATE_OUTCOMES = {"retried": "error", "failed": "error", "denied": "cancelled"}
 
 
-class Messages:
+class MessageTranslator:
     """Translates text and reasoning. Many messages stay empty, so a span waits for its text."""
 
-    def __init__(self, run: Run, stream: Stream) -> None:
+    def __init__(self, run: RunWriter, stream: StreamState) -> None:
         self._run = run
         self._stream = stream
         self._announced: dict[str, tuple[Moment, str]] = {}
@@ -41,11 +41,11 @@ class Messages:
             return
         role = "assistant" if is_thought else as_text(event.get("role")) or "assistant"
         started, role = self._announced.setdefault(key, (self._stream.now, role))
-        if piece := as_text(event.get("delta")):
+        if delta := as_text(event.get("delta")):
             if key not in self._run.open:
                 name = "reasoning" if is_thought else "message"
                 self._run.start(key, "step", name, parent, started, attributes={"role": role})
-            self._run.delta(key, piece, "reasoning" if is_thought else "text")
+            self._run.delta(key, delta, "reasoning" if is_thought else "text")
             if role == "assistant" and not is_thought and not event.get("subagentRunId"):
                 self._answer_id, self._restated = key, ""
 
@@ -59,17 +59,17 @@ class Messages:
 
 @dataclass
 class _Arguments:
-    pieces: list[str] = field(default_factory=list)
+    deltas: list[str] = field(default_factory=list)
     sent: int = 0
 
 
-class Tools:
+class ToolTranslator:
     """Translates tool calls. A call lasts until its result, as TOOL_CALL_END only ends its input.
 
     `earlier` maps the id of each call made before this run to its name and arguments.
     """
 
-    def __init__(self, run: Run, earlier: dict[str, Object]) -> None:
+    def __init__(self, run: RunWriter, earlier: dict[str, Object]) -> None:
         self._run = run
         self._earlier = earlier
         self._pending: dict[str, _Arguments] = {}
@@ -94,15 +94,15 @@ class Tools:
                 self._pending[call_id] = _Arguments()
                 name = as_text(event.get("toolCallName")) or "tool"
                 self._run.start(call_id, "tool", name, parent, attributes={"tool_call_id": call_id})
-            if piece := as_text(event.get("delta")):
-                self._pending[call_id].pieces.append(piece)
+            if delta := as_text(event.get("delta")):
+                self._pending[call_id].deltas.append(delta)
 
     def flush(self) -> None:
         """Save the pending calls as the run ends, since the next run may answer them."""
         for call_id, arguments in self._pending.items():
             self._send_arguments(call_id)
             if span := self._run.open.get(call_id):
-                made = {"name": span.fields["name"], "arguments": "".join(arguments.pieces) or None}
+                made = {"name": span.fields["name"], "arguments": "".join(arguments.deltas) or None}
                 self._earlier[call_id] = made
 
     def settle(self, messages: list[Object]) -> None:
@@ -130,9 +130,9 @@ class Tools:
 
     def _send_arguments(self, call_id: str) -> None:
         arguments = self._pending[call_id]
-        if len(arguments.pieces) > arguments.sent:
-            arguments.sent = len(arguments.pieces)
-            self._run.note("span:update", spanId=call_id, input=parsed("".join(arguments.pieces)))
+        if len(arguments.deltas) > arguments.sent:
+            arguments.sent = len(arguments.deltas)
+            self._run.note("span:update", spanId=call_id, input=parsed("".join(arguments.deltas)))
 
     def _result(self, call_id: str, content: Any, error: Any) -> None:
         output = parsed(content)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agents_devtools_collector.sources.streams.run import CUT, Run, Stream
+from agents_devtools_collector.sources.streams.run import CUT, RunWriter, StreamState
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known
 
 _FIELD_OF_TYPE = {
@@ -15,9 +15,9 @@ _ANSWER = "answer"
 class CardStream:
     label = "cards"
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: StreamState) -> None:
         self._stream = stream
-        self._run: Run | None = None
+        self._run: RunWriter | None = None
 
     @staticmethod
     def recognises(event: Object) -> bool:
@@ -27,7 +27,7 @@ class CardStream:
         if self._run is None or self._run.is_over:
             request = self._stream.request
             asked = {"input": request.get("message"), "conversationId": request.get("threadId")}
-            self._run = Run(self._stream, self._stream.make_id(), "reply", **asked)
+            self._run = RunWriter(self._stream, self._stream.make_id(), "reply", **asked)
         run, kind = self._run, as_text(event.pop("type", None))
         if kind == "thought":
             span_id = f"thought-{as_text(event.get('seq'))}"
@@ -56,23 +56,23 @@ class CardStream:
         else:
             run.note(f"cards:{kind}", **event)
 
-    def finish(self) -> list[Run]:
+    def finish(self) -> list[RunWriter]:
         if self._run is None or self._run.is_over:
             return []
         self._finish(self._run, "interrupted", error=CUT)
         return [self._run]
 
     @staticmethod
-    def _add(run: Run, span_id: str, field: str, piece: str) -> None:
-        if piece and span_id not in run.open:
+    def _add(run: RunWriter, span_id: str, field: str, delta: str) -> None:
+        if delta and span_id not in run.open:
             run.start(
                 span_id,
                 "step",
                 _ANSWER if field == "text" else field,
                 attributes={"role": "assistant"},
             )
-        run.delta(span_id, piece, field)
+        run.delta(span_id, delta, field)
 
     @staticmethod
-    def _finish(run: Run, status: str, **fields: Any) -> None:
+    def _finish(run: RunWriter, status: str, **fields: Any) -> None:
         run.finish(status, output=run.text_of(_ANSWER) or None, **fields)

@@ -68,10 +68,10 @@ class LiveStream:
         self._resumed_at = last_id
         self._is_replaying = True
 
-    def feed(self, piece: bytes) -> None:
+    def feed(self, chunk: bytes) -> None:
         if not self._has_given_up:
             with self._guarded():
-                text = self._text.decode(self._unpack.decompress(piece) if self._unpack else piece)
+                text = self._text.decode(self._unpack.decompress(chunk) if self._unpack else chunk)
                 self._read(self._frames.feed(text))
 
     def finish(self) -> None:

@@ -9,7 +9,7 @@ from msgspec import DecodeError
 
 from agents_devtools_collector.sources.streams.agui import AgUi
 from agents_devtools_collector.sources.streams.cards import CardStream
-from agents_devtools_collector.sources.streams.run import Moment, Run, Stream
+from agents_devtools_collector.sources.streams.run import Moment, RunWriter, StreamState
 from agents_devtools_collector.sources.streams.tasks import TaskStream
 from agents_devtools_collector.store.entries import to_milliseconds
 from agents_devtools_protocol import NO_TIME, Envelope, limits
@@ -38,13 +38,13 @@ class StreamReader:
         self, name: str, on_fault: Callable[[int, str], None], request: Object | None = None
     ) -> None:
         self._is_live = request is not None
-        self._stream = Stream("", name, uuid.uuid4().hex, request or {})
+        self._stream = StreamState("", name, uuid.uuid4().hex, request or {})
         self._on_fault = on_fault
         self._dialect: AgUi | TaskStream | CardStream | None = None
         # A file's first events are buffered, to find a start time and to derive ids from them.
         self._waiting: list[Object] | None = None if self._is_live else []
         self._clock = Moment(NO_TIME, False)
-        self._cut: list[Run] = []
+        self._cut: list[RunWriter] = []
 
     @property
     def is_recognised(self) -> bool:

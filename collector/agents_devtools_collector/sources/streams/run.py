@@ -18,7 +18,7 @@ class Moment(NamedTuple):
 
 
 @dataclass
-class Stream:
+class StreamState:
     """What the runs of one stream share. Translators append their events to `out`."""
 
     agent: str
@@ -44,10 +44,10 @@ class _Open(NamedTuple):
     started: Moment
 
 
-class Run:
+class RunWriter:
     """Writes the span events of one run. The root span has the run's id."""
 
-    def __init__(self, stream: Stream, run_id: str, name: str, **fields: Any) -> None:
+    def __init__(self, stream: StreamState, run_id: str, name: str, **fields: Any) -> None:
         self.id = run_id
         self.open: dict[str, _Open] = {}
         self._stream = stream
@@ -85,12 +85,12 @@ class Run:
         self.open[span_id] = _Open(identity, at or self._stream.now)
         self._stream.emit("span:start", identity | fields, at)
 
-    def delta(self, span_id: str, piece: str, field: str = "text") -> None:
-        if piece:
+    def delta(self, span_id: str, delta: str, field: str = "text") -> None:
+        if delta:
             self._counted += 1
             if field == "text":
-                self._texts.setdefault(span_id, []).append(piece)
-            self.note("span:delta", spanId=span_id, position=self._counted, **{field: piece})
+                self._texts.setdefault(span_id, []).append(delta)
+            self.note("span:delta", spanId=span_id, position=self._counted, **{field: delta})
 
     def text_of(self, span_id: str) -> str:
         return "".join(self._texts.get(span_id, ()))

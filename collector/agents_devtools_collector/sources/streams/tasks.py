@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from typing import Any
 
-from agents_devtools_collector.sources.streams.run import CUT, Run, Stream
+from agents_devtools_collector.sources.streams.run import CUT, RunWriter, StreamState
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known
 
 _OUTCOMES = {"completed": "ok", "failed": "error", "cancelled": "cancelled"}
@@ -13,7 +13,7 @@ _REFUSALS = {"approval_required": "waiting", "tool_blocked": "error", "permissio
 class TaskStream:
     label = "Agent Studio"
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: StreamState) -> None:
         self._stream = stream
         self._tasks: dict[str, _Task] = {}
 
@@ -26,7 +26,7 @@ class TaskStream:
         payload = as_object(event.get("payload"))
         if task_id not in self._tasks:
             self._tasks[task_id] = _Task(
-                Run(self._stream, task_id, "task", input=payload.get("input"))
+                RunWriter(self._stream, task_id, "task", input=payload.get("input"))
             )
         task = self._tasks[task_id]
         # A reconnect replays from the start. Events of one millisecond can share an id.
@@ -35,7 +35,7 @@ class TaskStream:
             task.seen.add(mark)
             task.feed(as_text(event.get("type")), payload)
 
-    def finish(self) -> list[Run]:
+    def finish(self) -> list[RunWriter]:
         unfinished = [task for task in self._tasks.values() if not task.run.is_over]
         for task in unfinished:
             task.cut()
@@ -43,7 +43,7 @@ class TaskStream:
 
 
 class _Task:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunWriter) -> None:
         self.run = run
         self.seen: set[int] = set()
         self._spans: dict[str, str] = {}

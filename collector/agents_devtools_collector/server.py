@@ -23,7 +23,7 @@ from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.web.app import make_app
-from agents_devtools_collector.web.listeners import ConnectionRouter
+from agents_devtools_collector.web.connection_router import ConnectionRouter
 from agents_devtools_collector.web.otlp_grpc import Grpc
 from agents_devtools_collector.web.sharing import SharingPolicy
 from agents_devtools_collector.web.state import State

@@ -7,6 +7,7 @@ import urllib.error
 import urllib.request
 from collections.abc import Collection, Iterable
 from email.utils import mktime_tz, parsedate_tz
+from functools import partial
 from urllib.parse import urlsplit
 
 from google.protobuf.message import DecodeError
@@ -15,7 +16,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.hosts import is_loopback
 from agents_devtools_collector.export.otlp_spans import requests_for
-from agents_devtools_collector.export.shipper import Shipper, backoff
+from agents_devtools_collector.export.shipper import SendError, Shipper
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.pipeline.live import LiveDataset
@@ -27,13 +28,6 @@ _RETRYABLE_STATUSES = (429, 502, 503, 504)
 _REPLY_SECONDS = 10
 _LONGEST_RETRY_AFTER = 30
 _HEADER = re.compile(r"\s*([\w.-]+)\s*[=:]\s*([ -~]*)", re.ASCII)
-
-
-class _Failure(Exception):
-    def __init__(self, cause: str, is_retryable: bool, retry_after: float | None = None) -> None:
-        super().__init__(cause)
-        self.is_retryable = is_retryable
-        self.retry_after = retry_after
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -63,10 +57,10 @@ class Forwarder(Shipper):
         spans = read_rows(index, "finished_spans", {"after": after, "until": until})
         for body, count in requests_for(_with_values(index, span) for span in spans):
             try:
-                reply = self._post_with_retries(body)
-            except _Failure as failure:
+                reply = self._with_retries(partial(self._post, body), limits.FORWARD_TRIES)
+            except SendError as failure:
                 if failure.is_retryable and self._is_ending.is_set():
-                    raise InputError(str(failure)) from None  # the range is left for the next start
+                    raise  # the range is left for the next start
                 self._count_loss(count, str(failure))
                 continue
             try:
@@ -79,18 +73,6 @@ class Forwarder(Shipper):
                     f"{self.target} rejected them: {partly.error_message[:300]}",
                 )
 
-    def _post_with_retries(self, body: bytes) -> bytes:
-        for tries in range(1, limits.FORWARD_TRIES):
-            try:
-                return self._post(body)
-            except _Failure as failure:
-                self._set_error(str(failure))
-                if not failure.is_retryable or self._is_ending.is_set():
-                    raise
-                asked = failure.retry_after
-                self._is_ending.wait(backoff(tries) if asked is None else asked)
-        return self._post(body)
-
     def _post(self, body: bytes) -> bytes:
         request = urllib.request.Request(self._url, body, self._headers)
         try:
@@ -100,11 +82,11 @@ class Forwarder(Shipper):
             with error:
                 wait = _seconds(error.headers.get("Retry-After", ""))
             cause = f"Cannot forward to {self.target}: it answered {error.code} {error.reason}."
-            raise _Failure(cause, error.code in _RETRYABLE_STATUSES, wait) from None
+            raise SendError(cause, error.code in _RETRYABLE_STATUSES, wait) from None
         except (OSError, http.client.HTTPException) as error:
             reason = getattr(error, "reason", error)
             cause = f"Cannot forward to {self.target}: {getattr(reason, 'strerror', '') or reason}."
-            raise _Failure(cause, is_retryable=True) from None
+            raise SendError(cause, is_retryable=True) from None
 
 
 def _with_values(index: Index, span: Object) -> Object:

@@ -1,9 +1,11 @@
 """A thread that ships each range of stored events in turn. Ingest never waits for it."""
 
 import random
+import sys
 import threading
 import time
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.terminal_log import logger
@@ -12,7 +14,13 @@ from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.pipeline.live import LiveDataset
 
 _LOOK_SECONDS = 0.1
-_LONGEST_BACKOFF = 15.0
+T = TypeVar("T")
+
+
+class SendError(InputError):
+    def __init__(self, cause: str, is_retryable: bool, retry_after: float | None = None) -> None:
+        super().__init__(cause)
+        self.is_retryable, self.retry_after = is_retryable, retry_after
 
 
 class Shipper:
@@ -61,21 +69,32 @@ class Shipper:
             if self._is_ending.wait(_LOOK_SECONDS) or self._live.is_closed:
                 return
         self._bookmark.check(self._live.history_end)
-        failures = 0
         while self._gather():
             try:
-                with self._live.reading() as index:
-                    self._ship_next(index)
-                failures = 0
-                self._set_error(None)
-            except Exception as error:
-                if self._live.is_closed:
-                    return
-                self._set_error(str(error) if isinstance(error, InputError) else repr(error))
-                if self._is_ending.is_set():
-                    return
-                failures += 1
-                self._is_ending.wait(backoff(failures))
+                self._with_retries(self._ship_next)
+            except Exception:  # the retries end only when the collector is stopping
+                return
+            self._set_error(None)
+
+    def _with_retries(self, work: Callable[[], T], tries: int = sys.maxsize) -> T:
+        """Retry `work` until the collector stops or `tries` run out, then raise its last error."""
+        import tenacity  # slow to import, and most collectors ship nothing
+
+        def may_retry(error: BaseException) -> bool:
+            if self._live.is_closed:
+                return False
+            self._set_error(str(error) if isinstance(error, InputError) else repr(error))
+            return getattr(error, "is_retryable", True)
+
+        def wait(state: tenacity.RetryCallState) -> float:
+            asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+            # The jitter keeps many collectors from returning to a server at the same moment.
+            backoff = tenacity.wait_exponential(0.5, max=15)(state) * random.uniform(0.75, 1)
+            return backoff if asked is None else asked
+
+        stop = tenacity.stop_after_attempt(tries) | tenacity.stop_when_event_set(self._is_ending)
+        retry, sleep = tenacity.retry_if_exception(may_retry), self._is_ending.wait
+        return tenacity.Retrying(sleep, stop, wait, retry, reraise=True)(work)  # type: ignore[arg-type]
 
     def _gather(self) -> bool:
         """Wait until a range is worth shipping. Return False if no more will come."""
@@ -93,15 +112,16 @@ class Shipper:
             time.sleep(_LOOK_SECONDS)
         return False
 
-    def _ship_next(self, index: Index) -> None:
+    def _ship_next(self) -> None:
         mark = self._bookmark
-        if (discarded := index.starts_after - mark.done) > 0:
-            self._count_loss(discarded, "They were discarded first: --record would keep them.")
-            mark.move(index.starts_after, index.starts_after)
-        if mark.planned == mark.done:
-            mark.move(mark.done, index.stage_end(mark.done))
-        self._ship(index, mark.done, mark.planned)
-        mark.move(mark.planned, mark.planned)
+        with self._live.reading() as index:
+            if (discarded := index.starts_after - mark.done) > 0:
+                self._count_loss(discarded, "They were discarded first: --record would keep them.")
+                mark.move(index.starts_after, index.starts_after)
+            if mark.planned == mark.done:
+                mark.move(mark.done, index.stage_end(mark.done))
+            self._ship(index, mark.done, mark.planned)
+            mark.move(mark.planned, mark.planned)
 
     def _count_loss(self, count: int, reason: str) -> None:
         if reason != self._loss_reason:
@@ -115,8 +135,3 @@ class Shipper:
             logger().warning(f"--{self.kind} is failing", cause=error)
         self.error = error
         self._live.changes.notify()
-
-
-def backoff(failures: int) -> float:
-    """Uneven, so that many collectors do not return to a server at the same moment."""
-    return min(0.25 * 2.0 ** min(failures, 10), _LONGEST_BACKOFF) * random.uniform(0.75, 1)

@@ -4,9 +4,11 @@ import errno
 import hashlib
 import sqlite3
 import threading
+import weakref
 import zlib
 from base64 import urlsafe_b64encode
 from bisect import bisect_right
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from agents_devtools_collector.store.references import TOKEN
@@ -44,7 +46,8 @@ class BlobStore:
     def __init__(self) -> None:
         self.added_bytes = 0
         self._generations = [0]  # the seq at which each generation began
-        self._shapes: dict[bytes, Shape] = {}
+        # The proxy avoids a reference cycle, which would delay `__del__` and keep the file.
+        self._shapes = lru_cache(_SHAPES_REMEMBERED)(partial(BlobStore._shape, weakref.proxy(self)))
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
 
@@ -67,12 +70,15 @@ class BlobStore:
         return Shape(len(text) + sum(shape.size for shape in inner), depth, text[0])
 
     def shape(self, blob_id: bytes) -> Shape | None:
-        if shape := self._shapes.get(blob_id):
-            return shape
-        row = self._execute("select size, depth, opener from blobs where id = ?", blob_id)
-        if len(self._shapes) > _SHAPES_REMEMBERED:
-            self._shapes = {}
-        return self._shapes.setdefault(blob_id, Shape(*row)) if row else None
+        try:
+            return self._shapes(blob_id)
+        except KeyError:  # raised so that a blob that is still missing is not cached
+            return None
+
+    def _shape(self, blob_id: bytes) -> Shape:
+        if row := self._execute("select size, depth, opener from blobs where id = ?", blob_id):
+            return Shape(*row)
+        raise KeyError(blob_id)
 
     def stored(self, blob_id: bytes) -> tuple[bytes, bool] | None:
         """Return a blob's content as stored, and whether it is deflated."""
@@ -108,7 +114,7 @@ class BlobStore:
             some = "select rowid from blobs where generation < ? limit 2000"
             while self._execute(f"delete from blobs where rowid in ({some})", oldest):
                 pass
-            self._shapes = {}
+            self._shapes.cache_clear()
 
     def __del__(self) -> None:
         if self._database is not None:

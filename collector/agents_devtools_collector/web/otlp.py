@@ -24,7 +24,6 @@ routes = web.RouteTableDef()
 _OF_LANGFUSE = "/api/public/otel"  # Langfuse's SDK appends this to the host that it is given
 PATHS = frozenset({f"{_OF_LANGFUSE}/v1/traces", "/v1/traces", "/v1/logs", "/v1/metrics"})
 _PROTOBUF = "application/x-protobuf"
-_BODIES_REMEMBERED = 1_000
 
 
 @routes.post(_OF_LANGFUSE + "/v1/{signal:traces}")
@@ -61,11 +60,9 @@ async def take(
     else:
         batch = await asyncio.to_thread(_read, body, signal, is_protobuf)
     # An exporter that missed our reply sends the very same bytes again.
-    if (mark := hashlib.sha256(body).digest()) not in (seen := state.otlp_bodies):
+    if (digest := hashlib.sha256(body).digest()) not in state.otlp_digests:
         store(live, batch)
-        seen[mark] = None
-        if len(seen) > _BODIES_REMEMBERED:
-            del seen[next(iter(seen))]
+        state.otlp_digests.append(digest)
     return batch
 
 

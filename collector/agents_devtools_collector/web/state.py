@@ -1,6 +1,7 @@
 """The state that the routes share."""
 
 import asyncio
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from hmac import compare_digest
@@ -30,7 +31,7 @@ class State:
     dropped_files: dict[str, Dataset] = field(default_factory=dict)
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)
     bytes_arriving: int = 0
-    otlp_bodies: dict[bytes, None] = field(default_factory=dict)
+    otlp_digests: deque[bytes] = field(default_factory=lambda: deque(maxlen=1_000))
     # The pools are separate, so that a user's slow SQL never holds up the page.
     page_reads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(3, "read"))
     user_queries: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(2, "query"))

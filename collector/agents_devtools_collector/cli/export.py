@@ -114,9 +114,8 @@ def _recording(
         else:
             yield from blob_writer.lines(segment.lines)
     warn_of_gaps(inputs)
-    if reports_damage and (
-        unreadable := inputs.unreported_lines
-    ):  # a report's readers do not see the warning above
+    # The readers of a report do not see that warning, so record the damage as an event.
+    if reports_damage and (unreadable := inputs.unreported_lines):
         report = {"reasons": {"unreadable lines of a file": unreadable}}
         yield encode_lines([envelope("devtools:refused", None, None, report, NO_TIME)])
 

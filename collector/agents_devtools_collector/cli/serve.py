@@ -83,11 +83,8 @@ def run_server(
             _on_stop_signal(working.cancel)
             _print_banner(server, settings, inputs)
             if not settings.no_open:
-                _open_browser(
-                    f"{server.ui_url}/?token={quote(server.token)}"
-                    if server.token
-                    else server.ui_url
-                )
+                query = f"/?token={quote(server.token)}" if server.token else ""
+                _open_browser(server.ui_url + query)
             await asyncio.wait([working])
         if not working.cancelled():
             working.result()

@@ -248,10 +248,8 @@ class LiveDataset(Dataset):
             if self._indexed_to < self.log.size:
                 lines, self._indexed_to = self.log.read_lines(self._indexed_to, SEGMENT_BYTES)
                 if lines:
-                    yield (
-                        without_blobs(lines),
-                        self._last_with_unknown_fields > self.index.last_seq,
-                    )
+                    has_unknown = self._last_with_unknown_fields > self.index.last_seq
+                    yield without_blobs(lines), has_unknown
                 self.log.forget(self._indexed_to)
                 if not self.log.path and self.index.size > limits.UNRECORDED_BYTES:
                     self._discard_older_half()

@@ -66,16 +66,13 @@ class Outstanding:
         counter that the log lacks, and `first` starts a batch that may still arrive."""
         if end > stored:
             now = time.time() * 1000
-            debt = self._debt(sender, _Debt(end, reason, False, now, now))
-            debt.end, debt.last_batch = max(debt.end, end), first
+            self._debt(sender, _Debt(end, reason, False, now, now)).last_batch = first
         return self._due(sender, stored)
 
     def refused(
         self, sender: str, stored: int, end: int, reason: str, batch: list[Envelope]
     ) -> Iterator[LossReport]:
-        since, until = _times(batch)
-        debt = self._debt(sender, _Debt(end, reason, True, since, until))
-        debt.end = max(debt.end, end)
+        self._debt(sender, _Debt(end, reason, True, *_times(batch)))
         return self._due(sender, stored)
 
     def stored(self, sender: str, first: int, end: int) -> Iterator[LossReport]:
@@ -130,7 +127,9 @@ class Outstanding:
     def _debt(self, sender: str, new: _Debt) -> _Debt:
         if sender not in self._of_senders and len(self._of_senders) >= _MOST_REMEMBERED:
             del self._of_senders[next(iter(self._of_senders))]
-        return self._of_senders.setdefault(sender, new)
+        debt = self._of_senders.setdefault(sender, new)
+        debt.end = max(debt.end, new.end)
+        return debt
 
 
 def fingerprint(batch: list[Envelope]) -> str:

@@ -38,12 +38,12 @@ class Presence:
 
     def greeted(self, sender: str, hello: Hello) -> None:
         processes = self._live.processes
-        about = {
+        processes[sender] = {
             "agent": hello.agent[:100],
             "pid": hello.pid,
             "hooked": [name[:40] for name in hello.hooked[:40]],
+            "isConnected": True,
         }
-        processes[sender] = about | {"isConnected": True}
         if len(processes) > _PROCESSES_SHOWN:
             del processes[next(iter(processes))]
         self._live.changes.notify()

@@ -21,9 +21,8 @@ def describe_launch(data: Data, launch: str) -> list[str]:
         return []
     found = text.across_instances([_own_part(**one) for one in totals["findings"]])
     found.sort(key=lambda one: list(SEVERITIES).index(one["severity"]))
-    size = counted(totals["runs"], "run") + f" in {counted(totals['events'], 'event')}" * (
-        not totals["runs"]
-    )
+    size = counted(totals["runs"], "run")
+    size += "" if totals["runs"] else f" in {counted(totals['events'], 'event')}"
     lines = [f"{', '.join(filter(None, [size, _usage(totals)]))}. {text.verdict(found, totals)}."]
     if earlier := totals["runs"] - len(totals["latest_runs"]):
         lines.append(f"  ({counted(earlier, 'earlier run')} not shown)")

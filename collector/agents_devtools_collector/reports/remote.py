@@ -7,7 +7,7 @@ import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 import msgspec
@@ -18,6 +18,7 @@ from agents_devtools_collector.reports.data import Table
 from agents_devtools_protocol import DEFAULT_URL, limits
 
 _REPLY_SECONDS = 600  # a query waits for a file that is loading
+T = TypeVar("T")
 
 
 class Unreachable(InputError):
@@ -39,21 +40,19 @@ class RemoteData:
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
-        table: Table = self._ask(
-            "/api/query", {"sql": sql, "limit": most_rows, "dataset": self._dataset}, Table
-        )
-        return table
+        body = {"sql": sql, "limit": most_rows, "dataset": self._dataset}
+        return self._ask("/api/query", body, Table)
 
     def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]:
         parameters = parameters | {"dataset": self._dataset}
-        return list(self._ask(f"/api/read/{name}", parameters, list[dict[str, Any]]))
+        return self._ask(f"/api/read/{name}", parameters, list[dict[str, Any]])
 
     def blobs(self, ids: list[str]) -> list[bytes]:
         texts = {row["id"]: row["text"] for row in self.read("blobs", {"ids": ids})}
         return [(texts[one] or "null").encode() for one in ids]
 
     def status(self) -> dict[str, Any]:
-        return dict(self._ask("/api/status", None, dict[str, Any]))
+        return self._ask("/api/status", None, dict[str, Any])
 
     def recording(self) -> Iterator[bytes]:
         with self._request("/api/export", None) as reply:
@@ -75,7 +74,7 @@ class RemoteData:
             with suppress(InputError), self._request(path, None, "DELETE"):
                 pass
 
-    def _ask(self, path: str, body: object, shape: Any) -> Any:
+    def _ask(self, path: str, body: object, shape: type[T]) -> T:
         with self._request(path, body) as reply:
             try:
                 return msgspec.json.decode(reply.read(), type=shape)

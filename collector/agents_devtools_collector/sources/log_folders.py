@@ -35,9 +35,8 @@ def _began(path: Path) -> str | None:
     with path.open("rb") as stream:
         try:
             text = as_text(stream, [])
-            for line in islice(
-                iter(lambda: text.readline(limits.DOCUMENT_BYTES), ""), _LINES_TRIED
-            ):
+            lines = iter(lambda: text.readline(limits.DOCUMENT_BYTES), "")
+            for line in islice(lines, _LINES_TRIED):
                 try:
                     fields = fields_of(line, "it")
                 except BadEntry:

@@ -43,9 +43,8 @@ async def export(request: web.Request) -> web.Response:
     if is_protobuf:
         return web.Response(body=protobuf_reply(batch), content_type=request.content_type)
     causes = _causes(batch)
-    count = {
-        "rejectedSpans" if signal == "traces" else "rejectedLogRecords": str(len(batch.refused))
-    }
+    field = "rejectedSpans" if signal == "traces" else "rejectedLogRecords"
+    count = {field: str(len(batch.refused))}
     return json_reply({"partialSuccess": count | {"errorMessage": causes}} if causes else {})
 
 
@@ -101,9 +100,8 @@ def _read(body: bytes, signal: str, is_protobuf: bool) -> ParsedBatch:
     if is_protobuf:
         from agents_devtools_collector.sources.otlp import from_protobuf  # slow to import
 
-        records = (from_protobuf.read_traces if signal == "traces" else from_protobuf.read_logs)(
-            body
-        )
+        read = from_protobuf.read_traces if signal == "traces" else from_protobuf.read_logs
+        records = read(body)
     else:
         try:
             records = from_json.read_document(

@@ -125,13 +125,9 @@ class _Tap:
         elif path != base and not path.startswith(f"{base}/"):
             path = base + path
         query = "&".join(filter(None, (self._target.raw_query_string, asked.raw_query_string)))
-        authority = self._target.raw_authority
+        scheme, authority = self._target.scheme, self._target.raw_authority
         return URL.build(
-            scheme=self._target.scheme,
-            authority=authority,
-            path=path,
-            query_string=query,
-            encoded=True,
+            scheme=scheme, authority=authority, path=path, query_string=query, encoded=True
         )
 
     async def _relay(

@@ -87,12 +87,8 @@ class ChunkExpander:
 
     def _chunk(self, kind: str, event: Object, agent: str) -> Iterator[tuple[str, Object]]:
         field, middle = _CHUNKED[kind]
-        family, key, agents = (
-            kind.removesuffix("CHUNK"),
-            as_text(event.get(field)),
-            self._agents[kind],
-        )
-        if key:
+        family, agents = kind.removesuffix("CHUNK"), self._agents[kind]
+        if key := as_text(event.get(field)):
             agent = agents.get(key, agent)
         elif not agent and len(agents) == 1:  # only the first chunk has to name its sub-agent
             (agent,) = agents.values()

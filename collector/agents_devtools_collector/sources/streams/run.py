@@ -135,11 +135,8 @@ class RunWriter:
             elif status == "cancelled":
                 self.end(span_id, status)
             else:
-                self.end(
-                    span_id,
-                    "interrupted",
-                    error=CUT if status == "interrupted" else "The run failed first",
-                )
+                error = CUT if status == "interrupted" else "The run failed first"
+                self.end(span_id, "interrupted", error=error)
         self.end(self.id, status, **fields)
 
     def reopen(self) -> None:

@@ -30,7 +30,7 @@ CLIENT_SILENCE_SECONDS = 0.7  # with the steps before and after it, an exit take
 CLIENT_DELIVERY_SECONDS = 60  # how long an exit waits for a collector that is taking events
 RETURN_SECONDS = 8  # how long after a restart a client with open work has to be heard again
 
-# What is remembered of model calls, to find their conversations: about 13,000 calls.
+# What is remembered of model calls, to find their conversations: about 10,000 calls.
 INFERENCE_BYTES = 32 * MIB
 
 # The live stream.

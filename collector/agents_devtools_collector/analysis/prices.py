@@ -4,14 +4,13 @@ import threading
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import duckdb
 import msgspec
 
 from agents_devtools_collector.analysis.billing import bill, find_listing
-from agents_devtools_collector.analysis.context.calls import Row
-from agents_devtools_collector.analysis.context.reader import Tariff
+from agents_devtools_collector.analysis.rows import Row
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol.lenient_json import decode_json
@@ -27,6 +26,16 @@ class _Rates(msgspec.Struct, forbid_unknown_fields=True):
     output: _Rate
     cache_read: _Rate | None = None
     cache_write: _Rate | None = None
+
+
+class Tariff(NamedTuple):
+    """US dollars per million tokens, and the model's context window."""
+
+    input: float | None = None
+    cache_read: float | None = None
+    cache_write: float | None = None
+    cache_write_1h: float | None = None
+    window: int | None = None
 
 
 class Prices:

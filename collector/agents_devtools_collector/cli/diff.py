@@ -9,10 +9,10 @@ from typing import IO
 import click
 import msgspec
 
-from agents_devtools_collector.analysis.context.changes import shared_ends
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import open_data
+from agents_devtools_collector.conversation.text_diff import shared_ends
 from agents_devtools_collector.reports.differing import compare, runs_of, worth_showing
 from agents_devtools_collector.reports.figures import (
     Row,

@@ -1,1 +1,1 @@
-"""Rebuild conversations, runs and tool calls from the messages of model calls."""
+"""One model of a conversation: its messages and calls, how they link and differ, and its runs."""

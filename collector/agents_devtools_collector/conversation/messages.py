@@ -1,130 +1,200 @@
-"""What messages say, in a form that survives the small changes that programs make to them."""
+"""A message, read once, with the digests by which it is compared."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from msgspec import DecodeError, Raw, json
+from msgspec import DecodeError, Raw, Struct, json
+from xxhash import xxh3_64_intdigest as digest
 
 from agents_devtools_protocol.conversation import read_messages, read_reply, text_in
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, parsed
+from agents_devtools_protocol.wire.tools import definitions_in, name_of
 
-UNIQUE_ID = 12  # characters; shorter ids may only count the calls of one reply
-_MESSAGES_READ = 500
+__all__ = ["digest"]
+
+# Programs move these with each call, which changes nothing for the model.
+CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
+EXCERPT_START, EXCERPT_END = 160, 48  # characters
+
+_ROLES = {"system": "system", "developer": "system", "assistant": "assistant", "tool": "tool"}
+_FILES = ("document", "file", "input_file", "input_audio", "audio", "video")
+_MESSAGE_TOKENS, _IMAGE_TOKENS, _SMALL_IMAGE_TOKENS = 4, 1_000, 85
+_FILE_CHARACTERS_PER_TOKEN = 100
 _THOUGHT = re.compile(r"<think>.*?</think>", re.DOTALL)
 _QUOTED_ID = re.compile(r"""\bid['"]?: ['"]?([\w-]{8,})""")
+# How a loop that has no tool calls of a provider's hands over a result.
+_OBSERVATION = re.compile(
+    r"(?i)\s*(?:call id:|observations?:|<tool_res|tool (?:result|output)[^\n:?]{0,60}[:\n])"
+).match
 
 
-class Asked(NamedTuple):
-    """One tool call in a model's message."""
-
+class ToolCall(NamedTuple):
     id: str
     name: str
     arguments: str
 
 
-class Said(NamedTuple):
-    """A model's message. `length` is of its text; a tool call counts as a short sentence."""
+class Message(Struct, frozen=True, eq=False, gc=False):
+    """A message without its text. An image or file in it is a further message, since it is billed
+    and dropped apart. A tool definition is one too, with the role `tools`.
 
-    digest: int
-    length: int
-    calls: list[Asked]
-
-
-class Context(NamedTuple):
-    """Tells histories apart without reading them: digests of both ends, and the size."""
-
-    opening: int
-    last: int | None
-    size: int
-
-
-class History:
-    """A request's messages, read from the end and only as far as needed.
-
-    An item is the JSON of one or more messages. Places count back from the last message, 0.
+    The digests are the same in every process. Each ignores more than the one before it.
     """
 
-    def __init__(self, items: Sequence[bytes | Raw]) -> None:
-        self._items = items
-        self._unread = len(items)
-        self._read: list[tuple[Object, int]] = []  # each with the size of what precedes it
-        self._size = self._unread_size = sum(map(len, items))
-        self._opening = hash(bytes(memoryview(items[0])[:20_000])) if items else 0
+    role: str
+    exact: int  # of the JSON that was sent
+    seen: int  # of what the model sees: without cache markers, and in any provider's format
+    loose: int  # also without ids and reasoning, and without what programs tidy in a reply
+    tokens: float  # an estimate, before it is scaled to what the provider reported
+    characters: int | None = None
+    excerpt: str = ""  # the start and end of its text
+    name: str | None = None  # the tool that it defines, calls or answers; or `image` or `file`
+    ids: tuple[str, ...] = ()  # of the tool calls that it makes, quotes or answers
+    tools: tuple[str, ...] = ()  # the names of the tools that it calls
+    is_result: bool = False
+    is_media: bool = False
+    item: bytes = b""  # for a stored message, the short JSON from which to build it again
+    place: int = 0  # among the messages of its item
 
-    def at(self, place: int) -> Object | None:
-        while place >= len(self._read) and self._unread and place < _MESSAGES_READ:
-            self._unread -= 1
-            item = self._items[self._unread]
-            self._unread_size -= len(item)
-            self._read += [(one, self._unread_size) for one in reversed(messages_in(item))]
-        return self._read[place][0] if place < len(self._read) else None
-
-    def after(self, place: int | None) -> list[Object]:
-        return [message for message, _ in reversed(self._read[:place])]
-
-    def replies(self) -> Iterator[tuple[int, Object]]:
-        """The model's messages with their places, the latest first."""
-        place = 0
-        while (message := self.at(place)) is not None:
-            if message["role"] == "assistant":
-                yield place, message
-            place += 1
-
-    def context(self, before: int = -1) -> Context:
-        """Of the whole request, or of the one that ended before that place."""
-        last = self.at(before + 1)
-        is_cut = last is None or (before >= 0 and last["role"] in ("system", "developer"))
-        digest = None if is_cut else hash(text_in(as_object(last)).strip())
-        return Context(self._opening, digest, self._read[before][1] if before >= 0 else self._size)
+    @property
+    def preview(self) -> str:
+        return " ".join(self.excerpt[:EXCERPT_START].split())[:100]
 
 
-def messages_in(item: bytes | Raw) -> list[Object]:
-    messages = []
+class Content(NamedTuple):
+    """The whole text of a `Message`, and the object in which it stands."""
+
+    role: str
+    text: str
+    holder: Object
+    name: str | None = None
+    media_tokens: int | None = None
+    calls: tuple[ToolCall, ...] = ()
+
+
+def message_of(content: Content, exact: int = 0, item: bytes = b"", place: int = 0) -> Message:
+    role, text, holder, name, media, calls = content
+    encoded = f"{role}:{text}".encode(errors="replace")
+    seen = loose = digest(encoded)
+    ids: tuple[str, ...] = ()
+    if calls:
+        ids = tuple([call.id for call in calls])
+        loose = digest(json.encode([(one.name, canonical(one.arguments)) for one in calls]))
+    elif role == "assistant" and not media:
+        words = _THOUGHT.sub("", text_in(holder)[:20_000])
+        # Some frameworks write a tool call back into the history as text.
+        ids = tuple(_QUOTED_ID.findall(words, 0, 2_000)) if "id" in words[:2_000] else ()
+        loose = digest("".join(words.split())[:5_000].encode(errors="replace"))
+    elif not media and (call_id := as_text(holder.get("tool_call_id"))):
+        ids = (call_id,)
+    # A character of Chinese is about a token, and three bytes.
+    wide = len(encoded) - len(role) - 1 - len(text)
+    is_long = len(text) > EXCERPT_START + EXCERPT_END
+    return Message(
+        role,
+        exact,
+        digest(json.encode(ids), seen) if ids else seen,
+        loose,
+        media or len(text) / 4 + wide / 3 + _MESSAGE_TOKENS,
+        len(text),
+        "" if media else text[:EXCERPT_START] + text[-EXCERPT_END:] if is_long else text,
+        name,
+        ids,
+        tuple([call.name for call in calls]),
+        role == "tool" or (role == "user" and bool(_OBSERVATION(text))),
+        media is not None,
+        item,
+        place,
+    )
+
+
+def contents_of(item: bytes | Raw) -> list[Content]:
+    """Read an item of a history, which is the JSON of one or more messages. It gives at least one."""
+    found: list[Content] = []
     with suppress(DecodeError, RecursionError):
-        for one in as_objects(decode_json(b"[%b]" % item)):
+        values = decode_json(b"[%b]" % item)
+        for one in as_objects(values):
             if one.get("role") == "function":
-                messages.append(one | {"role": "tool"})
-            elif one.get("role") in ("assistant", "user", "tool") and _is_plain(one):
-                messages.append(one)
+                found += contents_in(one | {"role": "tool"})
             else:
-                messages += read_messages([one])
-    return messages
+                for message in [one] if _is_plain(one) else read_messages([one]):
+                    found += contents_in(message)
+        return found or [Content("user", as_text(values[0]), {})]
+    return [Content("user", bytes(item).decode(errors="replace"), {})]
 
 
-def _is_plain(message: Object) -> bool:
-    return "parts" not in message and not isinstance(message.get("content"), list)
+def definitions_of(item: bytes) -> list[Content]:
+    """Read an item of a list of tools."""
+    definitions = definitions_in(decode_json(item))
+    return [Content("tools", as_text(unmarked(one)), {}, name_of(one)) for one in definitions]
 
 
-def reply_in(output: Raw) -> Said | None:
+def reply_in(output: bytes | Raw) -> Content | None:
+    """The model's message in the output of a call."""
     value = decode_json(output)
     if choices := as_objects(as_object(value).get("choices")):  # a whole response
         value = choices[0].get("message")
     is_plain = as_object(value).get("role") == "assistant" and _is_plain(value)
     message = value if is_plain else read_reply(value)
-    return said_in(message) if message else None
+    return next(contents_in(message)) if message else None
 
 
-def said_in(message: Object) -> Said:
-    listed = as_objects(message.get("tool_calls")) or as_objects([message.get("function_call")])
-    if calls := list(map(_asked, listed)):
-        return Said(hash(tuple((one.name, canonical(one.arguments)) for one in calls)), 20, calls)
-    text = "".join(_THOUGHT.sub("", text_in(message)[:20_000]).split())[:5_000]
-    return Said(hash(text), len(text), [])
-
-
-def _asked(call: Object) -> Asked:
-    inner = as_object(call.get("function") or call.get("custom")) or call
-    arguments = inner.get("arguments", inner.get("input"))
-    return Asked(as_text(call.get("id")), as_text(inner.get("name")), as_text(arguments))
+def contents_in(message: Object) -> Iterator[Content]:
+    role, given = _ROLES.get(message["role"], "user"), message.get("content")
+    texts, media = [as_text(message.get("reasoning"))], []
+    for part in as_objects(given) if isinstance(given, list) else [{"text": given}]:
+        if "text" in part:
+            texts.append(as_text(part["text"]))
+        elif found := _media(part):
+            media.append(Content(role, found[0], message, *found[1:]))
+        elif rest := unmarked(part):
+            texts.append(as_text(rest))
+    name = (as_text(message.get("name")) or None) if role == "tool" else None
+    if calls := _tool_calls(message) if role == "assistant" else ():
+        texts += [f"{call.name}({call.arguments})" for call in calls]
+        name = ", ".join(dict.fromkeys([call.name for call in calls]))
+    texts.append(as_text(message.get("hosted_tools")))
+    if (text := "\n".join(filter(None, texts))) or not media or role == "tool":
+        yield Content(role, text, message, name, None, calls)
+    yield from media
 
 
 def canonical(arguments: Any) -> bytes:
     return json.encode(parsed(arguments) or {}, order="sorted")
 
 
-def quoted_ids(message: Object) -> list[str]:
-    """Some frameworks write a tool call back into the history as text."""
-    return _QUOTED_ID.findall(text_in(message)[:2_000])
+def unmarked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: one for key, one in value.items() if key not in CACHE_MARKERS}
+    return list(map(unmarked, value)) if isinstance(value, list) else value
+
+
+def _is_plain(message: Object) -> bool:
+    """Whether it has our one shape already."""
+    has_parts = "parts" in message or isinstance(message.get("content"), list)
+    return not has_parts and message.get("role") in ("assistant", "user", "tool", "system")
+
+
+def _tool_calls(message: Object) -> tuple[ToolCall, ...]:
+    calls = []
+    for call in as_objects(message.get("tool_calls") or [message.get("function_call")]):
+        inner = as_object(call.get("function") or call.get("custom")) or call
+        arguments = as_text(inner.get("arguments", inner.get("input", inner.get("args"))))
+        calls.append(ToolCall(as_text(call.get("id")), as_text(inner.get("name")), arguments))
+    return tuple(calls)
+
+
+def _media(part: Object) -> tuple[str, str, int] | None:
+    """Its text, name and tokens. A provider counts pixels and pages, and not bytes."""
+    if image := as_object(part.get("image_url")):
+        tokens = _SMALL_IMAGE_TOKENS if image.get("detail") == "low" else _IMAGE_TOKENS
+        return as_text(image.get("url")), "image", tokens
+    if part.get("type") not in _FILES:
+        return None
+    text = as_text(unmarked(part))
+    is_prose = text.count(" ") * 50 > len(text)
+    tokens = max(_IMAGE_TOKENS, len(text) // _FILE_CHARACTERS_PER_TOKEN)
+    return text, "file", len(text) // 4 + 1 if is_prose else tokens

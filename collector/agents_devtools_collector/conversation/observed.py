@@ -3,21 +3,22 @@
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterator
 
-from agents_devtools_collector.conversation.calls import Call, Calls, Observed, ToolRequest
+from agents_devtools_collector.conversation.calls import CallIndex
 from agents_devtools_collector.conversation.messages import canonical
+from agents_devtools_collector.conversation.tracked import Observed, ToolRequest, TrackedCall
 
 TOOL_KINDS = ("tool", "handoff")
 _RUNS_REMEMBERED, _SPANS_OF_A_RUN = 1_000, 32
 
 
 class Observations:
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: CallIndex[TrackedCall]) -> None:
         self._calls = calls
         # A framework may run a tool before it ends the span of the call that asked for it.
         self._early: OrderedDict[str, deque[Observed]] = OrderedDict()
 
-    def expect(self, call: Call) -> None:
-        """It has asked for tools."""
+    def expect(self, call: TrackedCall) -> None:
+        """Watch for the tools that this call has asked for."""
         self._calls.file(call, *_keys(call))
         for span in self._early.get(call.run_id, ()):
             if not span.is_claimed:
@@ -26,14 +27,14 @@ class Observations:
     def may_be_expected(self, kind: str | None, name: str, agent: str | None) -> bool:
         return kind in TOOL_KINDS or ("tool", agent, name) in self._calls.by_key
 
-    def see(self, span: Observed) -> tuple[Call, ToolRequest] | None:
-        """The request that it answers, the first time that this is clear."""
+    def see(self, span: Observed) -> tuple[TrackedCall, ToolRequest] | None:
+        """The request that this span carries out. It is given only once."""
         calls = self._calls.among(self._calls.lineage_after(span.follows)) + self._calls.find(
             ("run", span.run_id), ("id", span.call_id), ("tool", span.source.agent, span.name)
         )
         claimed = (one.observed for call in calls for one in call.requests if one.observed)
         for same in (*claimed, *self._early.get(span.run_id, ())):
-            if same.span_id == span.span_id:  # its start told less
+            if same.span_id == span.span_id:  # its end tells more than its start did
                 same.kind, same.name, same.has_result = span.kind, span.name, span.has_result
                 same.call_id = span.call_id or same.call_id
                 same.arguments = span.arguments or same.arguments
@@ -44,7 +45,9 @@ class Observations:
                 self._early.popitem(last=False)
         return claim
 
-    def _claim(self, span: Observed, calls: list[Call]) -> tuple[Call, ToolRequest] | None:
+    def _claim(
+        self, span: Observed, calls: list[TrackedCall]
+    ) -> tuple[TrackedCall, ToolRequest] | None:
         ranked = [
             (_rank(span, call, request), call, request)
             for call in calls
@@ -61,13 +64,13 @@ class Observations:
         return call, request
 
 
-def _keys(call: Call) -> Iterator[Hashable]:
+def _keys(call: TrackedCall) -> Iterator[Hashable]:
     yield "run", call.run_id
     yield from (("tool", call.source.agent, one.name) for one in call.requests[:20])
 
 
-def _is_plainly_of(span: Observed, call: Call, request: ToolRequest) -> bool:
-    """Whatever the clocks say. An id alone is not enough, since some providers use one again."""
+def _is_plainly_of(span: Observed, call: TrackedCall, request: ToolRequest) -> bool:
+    """A match that overrules the clocks. An id alone is not one, since providers reuse ids."""
     return (
         bool(request.id)
         and (span.run_id, span.call_id, span.name) == (call.run_id, request.id, request.name)
@@ -75,10 +78,10 @@ def _is_plainly_of(span: Observed, call: Call, request: ToolRequest) -> bool:
     )
 
 
-def _rank(span: Observed, call: Call, request: ToolRequest) -> tuple[float, ...]:
+def _rank(span: Observed, call: TrackedCall, request: ToolRequest) -> tuple[float, ...]:
     """Empty if the span is not of this request."""
     same_id = bool(request.id) and span.call_id == request.id
-    follows = span.follows == call.span_id
+    follows = span.follows == call.id
     is_near = follows or span.run_id == call.run_id
     same_name = span.name == request.name
     arguments = canonical(request.arguments)

@@ -72,7 +72,7 @@ class Index:
         self._blob_bytes = self.blobs.added_bytes
         self._excerpts = Excerpts(self.expander)
         self._abridger = self.expander.abridger
-        self._reader = Reader(self.expander, engine.prices.tariff)
+        self._reader = Reader(self.expander, engine.prices)
         self._has_calls = self._reads_calls = False
         self.background = Background(lambda views: self._refresh(views).result(), notify)
         self.events = 0
@@ -111,7 +111,12 @@ class Index:
 
     def _views_in(self, database: str) -> MaterializedViews:
         return MaterializedViews(
-            self.engine, database, self._table, self._view_stage_ends, self._between_steps
+            self.engine,
+            database,
+            self._table,
+            self._view_stage_ends,
+            self._between_steps,
+            self._reader.link,
         )
 
     def retain(self) -> bool:

@@ -21,6 +21,7 @@ class MaterializedViews:
         events: str,
         stage_ends: Iterable[int],
         between_steps: Callable[[], None],
+        link: Callable[[Cursor], None],
     ) -> None:
         """`stage_ends` are rising seqs of the table `events`, a bounded amount of data apart."""
         self.database = database
@@ -28,6 +29,7 @@ class MaterializedViews:
         self._events = events
         self._stage_ends = stage_ends
         self._between_steps = between_steps
+        self._link = link
         self._seqs: dict[str, int] = {}  # for each view that exists, the last event that it knows
         self._refreshed_at: dict[str, float] = {}
         self._committing = threading.Lock()  # so that `_seqs` is true of what a reader sees
@@ -87,7 +89,7 @@ class MaterializedViews:
             f"{view.key} in (select {view.key} from {self._events} where {rows} and {condition})"
         )
         cursor.execute(f"create temp table {view.table} as {self._select(view, rows, chosen)}")
-        self._price(cursor, view)
+        self._fill_in(cursor, view)
 
     def _move(self, views: list[View], seq: int) -> None:
         if not views:
@@ -110,14 +112,16 @@ class MaterializedViews:
                 else:
                     cursor.execute("set variable oldest_seq = 0")
                     _create(cursor, view, self._select(view, _between(0, seq)))
-                self._price(cursor, view)
+                self._fill_in(cursor, view)
             with self._committing:
                 cursor.commit()
                 self._seqs.update({view.name: seq for view in views})
 
-    def _price(self, cursor: Cursor, view: View) -> None:
+    def _fill_in(self, cursor: Cursor, view: View) -> None:
         if "@priced" in view.directives:
             self._engine.prices.fill_in(cursor, view.table)
+        if "@linked" in view.directives:
+            self._link(cursor)
 
     def _types(self, cursor: Cursor, low: int, high: int) -> set[str]:
         cursor.execute(f"select distinct type from {self._events} where {_between(low, high)}")

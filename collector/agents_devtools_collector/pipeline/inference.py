@@ -1,17 +1,19 @@
 """The stage before events are numbered: add the inferred ones, and move the calls among them."""
 
+import re
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from msgspec import DecodeError, Raw, json
 
 from agents_devtools_collector.conversation.calls import Source
+from agents_devtools_collector.conversation.payloads import Payload
 from agents_devtools_collector.conversation.recall import recall
-from agents_devtools_collector.conversation.tracker import Span, Tracker
+from agents_devtools_collector.conversation.tracker import Tracker
 from agents_devtools_collector.sources.requests import Translations
 from agents_devtools_collector.store.entries import payloads_of
+from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_protocol import Envelope, Event, limits
 from agents_devtools_protocol.lenient_json import raw_items, raw_members
 from agents_devtools_protocol.providers import APIS
@@ -19,10 +21,11 @@ from agents_devtools_protocol.values import Object
 
 _STATES = ("span:start", "span:update", "span:end")
 _NAMES_A_RUN = ("span:", "recovery:", "log", "devtools:client:ended")
-_SEEN_REMEMBERED = 50_000
+_SEEN_REMEMBERED, _INNER_SPANS_REMEMBERED = 50_000, 100
 _GATHERED_BYTES = 4 * limits.MIB
 
-_read = json.Decoder(Span).decode
+_HAS_MESSAGES = re.compile(rb'"(?:api|tool_calls)"\s*:').search
+_read = json.Decoder(Payload).decode
 
 
 class Inference:
@@ -31,34 +34,36 @@ class Inference:
     def __init__(self) -> None:
         self._tracker = Tracker()
         self._translations = Translations()
-        self._seen: OrderedDict[str, None] = OrderedDict()  # by the hook, and so to be left out
+        self._seen: OrderedDict[str, None] = OrderedDict()  # OTLP spans that the hook has sent
         self._unwritten: list[Envelope] = []
+        self._failures: dict[str | None, LossReport] = {}  # by sender
 
     def apply(self, envelopes: list[Envelope]) -> list[Envelope]:
         """The same events, changed in place, with the inferred ones between them."""
         if not self._tracker.calls.by_id and not _may_matter(envelopes):
             return envelopes
-        runs = self._tracker.runs
-        spans = _spans_in(envelopes)
+        writer = self._tracker.runs.spans
+        spans = _spans_in(envelopes, self._count_failure)
         inputs: dict[int, Raw] = {}
         before: dict[int, list[Envelope]] = {0: self._unwritten}
         for place, span in _in_order(spans, envelopes):
-            with suppress(Exception):  # a foreign shape costs only what it would have told
+            try:
                 self._follow(envelopes[place], span, place, inputs, before)
-            if runs.made:
-                before.setdefault(place + 1, []).extend(runs.made)
-                runs.made = []
+            except Exception as error:  # the event itself is still stored
+                self._count_failure(envelopes[place], error)
+            if inferred := writer.take():
+                before.setdefault(place + 1, []).extend(inferred)
         for place, span in spans:
             changes = self._changes(envelopes[place].event.type, span)
             if place in inputs:
                 changes["input"] = inputs[place]
             if changes:
                 event = envelopes[place].event
-                with suppress(DecodeError, RecursionError):
-                    event.payload = Raw(json.encode(raw_members(event.payload) | changes))
+                event.payload = Raw(json.encode(raw_members(event.payload) | changes))
         self._tracker.forget_the_oldest()
-        before.setdefault(len(envelopes), []).extend(runs.made)
-        runs.made, self._unwritten = [], []
+        reports = [report.as_envelope() for report in self._failures.values()]
+        before.setdefault(len(envelopes), []).extend(writer.take() + reports)
+        self._unwritten, self._failures = [], {}
         merged, done = [], 0
         for place in sorted(before):
             merged += envelopes[done:place] + before[place]
@@ -67,7 +72,7 @@ class Inference:
         return merged
 
     def of_files(self, batches: Iterable[list[Envelope]]) -> Iterator[list[Envelope]]:
-        """A recording's events are numbered, and have had their turn here or keep their rows."""
+        """Numbered events come from a recording, and pass through unchanged."""
         gathered: list[Envelope] = []  # an OTLP file is not in the order of time
         size = 0
         for envelopes in chain(batches, [None]):
@@ -83,35 +88,47 @@ class Inference:
                 yield envelopes
 
     def senders_with_hidden_work(self) -> list[str | None]:
-        """Those that were asked for tools which are not shown yet."""
+        """The senders that were asked for tools which are not shown yet."""
         waiting = self._tracker.runs.waiting.items()
         return [one for one, runs in waiting if not all(run.shows_tools for run in runs)]
 
     def show_work_of(self, senders: list[str]) -> list[Envelope]:
-        """The events that show what these had left to do."""
+        """The events that show the tools which these senders had yet to answer."""
         runs = self._tracker.runs
         for sender in senders:
             for run in runs.waiting.get(sender, ()):
                 runs.show_tools(run)
-        made, runs.made = runs.made, []
-        return made
+        return runs.spans.take()
 
     def written(self) -> None:
-        """Without this, `apply` gives its last inferred events again: after a failed write the
-        sender repeats its own, but they no longer tell us anything new."""
+        """Call once the result of `apply` is stored. Otherwise its inferred events are given
+        again, since a batch that is sent again after a failed write would not yield them."""
         self._unwritten = []
 
     def recall(self, envelopes: list[Envelope]) -> None:
         """Go on from where an earlier session's events left the inferred runs."""
-        for place, span in _spans_in(envelopes):
-            with suppress(Exception):
+        for place, span in _spans_in(envelopes, self._count_failure):
+            try:
                 recall(self._tracker, envelopes[place], span)
-        self._tracker.runs.made = []
+            except Exception as error:
+                self._count_failure(envelopes[place], error)
+        self._tracker.runs.spans.take()
+
+    def _count_failure(self, envelope: Envelope, error: Exception) -> None:
+        """It is reported as a loss, since a run or a tool may now be missing."""
+        now = envelope.event.timestamp
+        report = self._failures.setdefault(
+            envelope.sender,
+            LossReport(type="devtools:missing", since=now - 0.001, sender=envelope.sender),
+        )
+        reason = f"runs or tools could not be worked out from an event ({type(error).__name__})"
+        report.reasons[reason] = (report.reasons.get(reason) or 0) + 1
+        report.until = now + 0.001
 
     def _follow(
         self,
         envelope: Envelope,
-        span: Span,
+        span: Payload,
         place: int,
         inputs: dict[int, Raw],
         before: dict[int, list[Envelope]],
@@ -122,7 +139,9 @@ class Inference:
             self._follow_other(event, span, source)
             return
         has_ended = event.type == "span:end"
-        request = raw_members(span.request) if span.request and span.api in APIS else {}
+        request = (
+            raw_members(span.request) if _opens(span.request, b"{") and span.api in APIS else {}
+        )
         items: Sequence[bytes | Raw] = ()
         if request and not span.input and (items := self._translations.of(span.api, request)):
             inputs[place] = Raw(b"[%b]" % b",".join(items))
@@ -134,8 +153,7 @@ class Inference:
                 may_move = event.type == "span:start" or (has_ended and source.sender is None)
                 began = now - (span.duration_ms or 0)
                 tracker.call_began(span, source, began, items, request, may_move)
-                before.setdefault(place, []).extend(tracker.runs.made)
-                tracker.runs.made = []
+                before.setdefault(place, []).extend(tracker.runs.spans.take())
         elif event.type != "span:update":
             tracker.tool_seen(span, source, now, has_ended)
         if has_ended:
@@ -143,7 +161,7 @@ class Inference:
         elif span.from_wire and (call := tracker.known(span)):
             tracker.call_answered(call, span)
 
-    def _follow_other(self, event: Event, span: Span, source: Source) -> None:
+    def _follow_other(self, event: Event, span: Payload, source: Source) -> None:
         if event.type == "devtools:client:ended":
             self._tracker.process_ended(span, source, event.timestamp)
         elif event.type == "span:waiting" and span.follows:
@@ -153,7 +171,7 @@ class Inference:
             if len(self._seen) > _SEEN_REMEMBERED:
                 self._seen.popitem(last=False)
 
-    def _changes(self, event_type: str, span: Span) -> Object:
+    def _changes(self, event_type: str, span: Payload) -> Object:
         runs = self._tracker.runs
         is_state = event_type in _STATES
         changes: Object = {"kind": "tool"} if is_state and span.span_id in runs.tools else {}
@@ -162,6 +180,8 @@ class Inference:
                 changes["runId"] = move.run_id
             if is_state and span.span_id == move.span_id:
                 changes |= move.changes
+            elif is_state and len(inner := move.inner_ids or set()) < _INNER_SPANS_REMEMBERED:
+                move.inner_ids = inner | {span.span_id}
         return changes
 
 
@@ -180,7 +200,9 @@ def _may_matter(envelopes: list[Envelope]) -> bool:
     return False
 
 
-def _spans_in(envelopes: list[Envelope]) -> list[tuple[int, Span]]:
+def _spans_in(
+    envelopes: list[Envelope], failed: Callable[[Envelope, Exception], None]
+) -> list[tuple[int, Payload]]:
     spans = []
     for place, envelope in enumerate(envelopes):
         event: Event | Raw = envelope.event
@@ -188,12 +210,15 @@ def _spans_in(envelopes: list[Envelope]) -> list[tuple[int, Span]]:
             try:
                 if envelope.blobs is None:
                     spans.append((place, _read(event.payload)))
-            except (DecodeError, RecursionError):
-                continue
+            except (DecodeError, RecursionError) as error:
+                if _HAS_MESSAGES(event.payload):
+                    failed(envelope, error)
     return spans
 
 
-def _in_order(spans: list[tuple[int, Span]], envelopes: list[Envelope]) -> list[tuple[int, Span]]:
+def _in_order(
+    spans: list[tuple[int, Payload]], envelopes: list[Envelope]
+) -> list[tuple[int, Payload]]:
     """OTLP groups its spans by library, and not by time."""
     if all(envelopes[place].event.type == "span:end" for place, _ in spans):
         return sorted(spans, key=lambda pair: envelopes[pair[0]].event.timestamp)
@@ -201,5 +226,9 @@ def _in_order(spans: list[tuple[int, Span]], envelopes: list[Envelope]) -> list[
 
 
 def _messages_in(value: Raw) -> list[Raw]:
-    items = raw_items(value) if value and memoryview(value)[0] == ord("[") else []
-    return items if items and memoryview(items[0])[0] == ord("{") else []
+    items = raw_items(value) if _opens(value, b"[") else []
+    return items if items and _opens(items[0], b"{") else []
+
+
+def _opens(value: Raw, bracket: bytes) -> bool:
+    return memoryview(value)[:1] == bracket

@@ -16,7 +16,7 @@ from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.log_folders import logs_at
-from agents_devtools_collector.sources.transcripts.telling import Teller
+from agents_devtools_collector.sources.transcripts.sessions import Sessions
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import Segment, numbered
@@ -120,13 +120,13 @@ class Inputs:
         self._size += size
 
     def _batches(self) -> Iterator[list[Envelope]]:
-        teller = Teller()
+        sessions = Sessions()
         try:
             for name, parts in self._sources:
                 for stream, size in parts:
                     before, length = self._done, os.fstat(stream.fileno()).st_size
                     gaps = Gaps(checks_numbers=name not in self._archives)
-                    batches = read_file(stream, name, self.skipped, teller, gaps)
+                    batches = read_file(stream, name, self.skipped, sessions, gaps)
                     for count, envelopes in enumerate(batches):
                         if not count % 16:  # `tell` is a system call, and a batch may be one event
                             self._done = before + size * stream.tell() / max(length, 1)
@@ -137,7 +137,7 @@ class Inputs:
                         yield self._selected([report.as_envelope() for report in reports])
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-        yield self._selected(teller.finish())
+        yield self._selected(sessions.finish())
 
     def _selected(self, envelopes: list[Envelope]) -> list[Envelope]:
         if self._selection == EVERYTHING:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from agents_devtools_collector.base.text import printable
-from agents_devtools_collector.replay.differences import Difference
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.reports.figures import counted, shortened
 from agents_devtools_collector.settings import RerunPlan
@@ -36,7 +35,7 @@ class Account:
         return self._calls
 
     def note_served(
-        self, number: int, flaw: str | None, changes: Iterable[tuple[object, list[Difference]]]
+        self, number: int, flaw: str | None, changes: Iterable[tuple[object, list[str]]]
     ) -> None:
         """Note a replayed call. A changed result recurs in later calls, so it is listed once."""
         if flaw:

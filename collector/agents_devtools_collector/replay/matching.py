@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice, takewhile, zip_longest
+from itertools import islice, takewhile
 from operator import eq
 
-from agents_devtools_collector.replay.differences import Difference, differences
+from agents_devtools_collector.conversation.diff import Difference, aligned
+from agents_devtools_collector.conversation.text_diff import excerpts
 from agents_devtools_collector.replay.recorded import Recorded
+from agents_devtools_collector.replay.redacted import visible_differences
 from agents_devtools_collector.replay.requests import Item, Request
+from agents_devtools_protocol.values import as_text
 from agents_devtools_protocol.wire.history import history_name
 
 _MOST_COMPARED = 64
@@ -37,13 +40,13 @@ class Matcher:
         """The one that has most of the conversation in common."""
         if same := self._exact.get(asked.exactly()):
             return same[-1]
-        gists = asked.gists()
+        loose = asked.loose_history()
 
         def likeness(call: Recorded) -> tuple[bool, int, bool, int]:
             request = self.requests[call]
-            shared = sum(takewhile(bool, map(eq, gists, own := request.gists())))
+            shared = sum(takewhile(bool, map(eq, loose, own := request.loose_history())))
             is_free = call not in self.served
-            return request.ending == asked.ending, shared, len(own) == len(gists), is_free
+            return request.ending == asked.ending, shared, len(own) == len(loose), is_free
 
         scores = {call: likeness(call) for call in self.requests}
         best = max(scores.values())
@@ -51,26 +54,23 @@ class Matcher:
         assert found is not None
         return found
 
-    def changes(self, call: Recorded, asked: Request) -> Iterator[tuple[object, list[Difference]]]:
+    def changes(self, call: Recorded, asked: Request) -> Iterator[tuple[object, list[str]]]:
         """For each part that differs: what tells it from other such parts, and how it differs."""
         recorded = self.requests[call]
         if recorded == asked:
             return
         if recorded.ending != asked.ending:
-            yield "path", [Difference("the path", recorded.ending, asked.ending)]
+            yield "path", [_in_words(Difference("the path", recorded.ending, asked.ending))]
         for name in recorded.members | asked.members:
             if (old := recorded.members.get(name)) is not (new := asked.members.get(name)):
                 yield (old, new), _between(old, new, name)
-        # A system message that comes or goes must not shift the others.
-        for is_system in (True, False):
-            sides = (
-                [(n, one) for n, one in enumerate(side) if (one.gist is None) == is_system]
-                for side in (recorded.history, asked.history)
-            )
-            for (was, old), (now, new) in zip_longest(*sides, fillvalue=(0, None)):
-                if old is not new:
-                    path = f"{history_name(asked.api)}[{now if new else was}]"
-                    yield (old, new), _between(old, new, path)
+        sides = list(enumerate(recorded.history)), list(enumerate(asked.history))
+        # A message that comes or goes must not shift the others.
+        keys = (lambda one: one[1].loose), (lambda one: one[1].loose is None)
+        for left, right in aligned(*sides, *keys):
+            if (old := left and left[1]) is not (new := right and right[1]):
+                path = f"{history_name(asked.api)}[{(right or left or (0,))[0]}]"
+                yield (old, new), _between(old, new, path)
 
     def _unserved(self, calls: list[Recorded] | None) -> Iterator[Recorded]:
         return (one for one in calls or () if one not in self.served)
@@ -91,5 +91,16 @@ class Matcher:
         return min(candidates, key=distance)
 
 
-def _between(old: Item | None, new: Item | None, path: str) -> list[Difference]:
-    return list(islice(differences(old and old.value, new and new.value, path), 3))
+def _between(old: Item | None, new: Item | None, path: str) -> list[str]:
+    found = visible_differences(old and old.value, new and new.value, path)
+    return list(map(_in_words, islice(found, 3)))
+
+
+def _in_words(difference: Difference) -> str:
+    path, recorded, asked = difference
+    before, after = excerpts(as_text(recorded), as_text(asked))
+    if recorded is None:
+        return f"{path} is new: {after}"
+    if asked is None:
+        return f"{path} is gone: {before}"
+    return f'{path} was "{before}", and is now "{after}"'

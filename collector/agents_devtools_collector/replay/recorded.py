@@ -1,8 +1,8 @@
 """The model calls of a recording. A history that they share is read once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from msgspec import DecodeError, Raw, Struct, json
@@ -10,9 +10,9 @@ from msgspec import DecodeError, Raw, Struct, json
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.replay.requests import Item, Items, Request
 from agents_devtools_collector.store.expanding import Expander
-from agents_devtools_collector.store.references import MISSING, WHOLE_TOKEN
+from agents_devtools_collector.store.references import MISSING
 from agents_devtools_collector.store.segments import Segment
-from agents_devtools_protocol.lenient_json import decode_json, raw_items, raw_members
+from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object, as_object, as_text
 from agents_devtools_protocol.wire.endpoints import endpoint_of
@@ -96,43 +96,27 @@ class Recording:
 
     def requests(self, items: Items) -> dict[Recorded, Request]:
         """Raises InputError if a part of one is missing."""
-        expander = self._expander
 
         @cache
         def item(api: str, name: str, value: bytes) -> Item:
-            if MISSING in (text := expander.built(value)):
+            if MISSING in (text := self._expander.built(value)):
                 raise InputError(f"{self.name} cannot be replayed: lines of it are missing.")
             return items.of(api, name, [text])[0]
 
-        @cache
-        def history(api: str, value: bytes) -> list[Item]:
-            found = []
-            for one in map(bytes, raw_items(expander.opened(value))):
-                is_run = one.startswith(b'"$*') and WHOLE_TOKEN(one)
-                found += history(api, one) if is_run else [item(api, "", one)]
-            return found
-
-        return {call: self._request(call, items, item, history) for call in self.calls}
-
-    def _request(
-        self,
-        call: Recorded,
-        items: Items,
-        item: Callable[[str, str, bytes], Item],
-        history_of: Callable[[str, bytes], list[Item]],
-    ) -> Request:
-        api, endpoint = call.attributes["api"], endpoint_of("POST", call.url)
-        assert endpoint is not None
-        text = self._expander.opened(self._expander.as_in_a_blob(call.packed_request))
-        if not text.startswith(b"{"):
-            raise InputError(f"{self.name} cannot be replayed: call {call.number} is damaged.")
-        members = {name: bytes(one) for name, one in raw_members(text).items()}
-        listed = members.get(history_name(api), b"")
-        history = history_of(api, listed) if self._expander.opened(listed)[:1] == b"[" else []
-        if history:
-            del members[history_name(api)]
-        settings = {name: item(api, name, value) for name, value in members.items()}
-        return items.request(api, endpoint, settings, history)
+        requests = {}
+        for call in self.calls:
+            api, endpoint = call.attributes["api"], endpoint_of("POST", call.url)
+            assert endpoint is not None
+            request = self._expander.as_in_a_blob(call.packed_request)
+            if not self._expander.opened(request).startswith(b"{"):
+                raise InputError(f"{self.name} cannot be replayed: call {call.number} is damaged.")
+            members = self._expander.members(request)
+            if listed := self._expander.items(members.get(history_name(api), b"")):
+                del members[history_name(api)]
+            settings = {name: item(api, name, value) for name, value in members.items()}
+            history = list(map(partial(item, api, ""), listed))
+            requests[call] = items.request(api, endpoint, settings, history)
+        return requests
 
     def _take(self, line: _Line, spans: dict[tuple[str, str], Recorded]) -> None:
         kind, given = line.event.type, line.event.payload

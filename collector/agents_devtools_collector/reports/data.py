@@ -8,6 +8,7 @@ from agents_devtools_protocol import limits
 
 if TYPE_CHECKING:
     from agents_devtools_collector.index.index import Index
+    from agents_devtools_collector.store.expanding import Expander
 
 
 class Table(msgspec.Struct):
@@ -19,15 +20,19 @@ class Table(msgspec.Struct):
 
 
 class Data(Protocol):
+    @property
+    def expander(self) -> "Expander":
+        """Reads the values whose references have been given to `fetch_blobs`."""
+
     def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table: ...
     def read(self, name: str, parameters: dict[str, Any]) -> list[dict[str, Any]]: ...
-    def blobs(self, ids: list[str]) -> list[bytes]: ...
+    def fetch_blobs(self, texts: list[str]) -> None: ...
     def status(self) -> dict[str, Any]: ...
 
 
 class LocalData:
     def __init__(self, index: "Index", at: int | None = None) -> None:
-        self._index, self._at = index, at
+        self._index, self._at, self.expander = index, at, index.expander
 
     def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
         from agents_devtools_collector.index.queries import run_query
@@ -40,8 +45,8 @@ class LocalData:
 
         return read_rows(self._index, name, {"at": self._at} | parameters)
 
-    def blobs(self, ids: list[str]) -> list[bytes]:
-        return [self._index.blobs.text(one.encode()) or b"null" for one in ids]
+    def fetch_blobs(self, texts: list[str]) -> None:
+        """The index has them all."""
 
     def status(self) -> dict[str, Any]:
         return {"id": "files", "lastSeq": self._index.last_seq}

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import json
-
-from agents_devtools_collector.analysis.context.changes import word_changes
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.conversation.diff import digest_of
+from agents_devtools_collector.conversation.text_diff import word_changes
 from agents_devtools_collector.reports import comparison
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row
@@ -26,8 +25,8 @@ def runs_of(data: Data, run_id: str | None) -> list[Row]:
 
 
 def compare(first: Data, before: list[Row], second: Data, after: list[Row], keep: Keep) -> Row:
-    """All the differing values may not fit in memory, so of each step it holds only what `keep`
-    gives. That also gets the set for `worth_showing`."""
+    """The differing values may not all fit in memory, so only what `keep` returns for a step is
+    held. `keep` is also given the set that `worth_showing` needs."""
     old_steps, new_steps = steps_of(first, before, None), steps_of(second, after, None)
     compared = []
     for old, new in comparison.pair_runs(before, after):
@@ -35,12 +34,12 @@ def compare(first: Data, before: list[Row], second: Data, after: list[Row], keep
             old_steps[old["run_id"]] if old else [],
             new_steps[new["run_id"]] if new else [],
         )
-        steps, verdicts = [], []
+        steps, results = [], []
         shown: set[int] = set()
         for step in comparison.compare_steps(first, left, second, right):
-            verdicts.append(comparison.verdict_on(step))
+            results.append(comparison.result_of(step))
             steps.append(keep(step, shown))
-        divergence = comparison.first_divergence(verdicts)
+        divergence = comparison.first_divergence(results)
         briefs = {"before": _brief(old), "after": _brief(new)}
         compared.append(briefs | {"first_divergence": divergence, "steps": steps})
     return {
@@ -61,7 +60,7 @@ def worth_showing(step: Row, shown: set[int]) -> tuple[list[Row], int]:
     in `shown` is only counted."""
     listed = []
     for one in step["differences"]:
-        key = hash(json.encode([one["before"], one["after"]]))
+        key = digest_of([one["before"], one["after"]])
         if not (one["field"] == "input" and one["path"].startswith("[") and key in shown):
             shown.add(key)
             listed.append(one)

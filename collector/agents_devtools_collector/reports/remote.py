@@ -7,6 +7,8 @@ import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import islice
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
@@ -15,10 +17,14 @@ import msgspec
 from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.reports.data import Table
+from agents_devtools_collector.store.blobs import BlobStore
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.references import REFERENCE, TOKEN
 from agents_devtools_protocol import DEFAULT_URL, limits
 
 _REPLY_SECONDS = 600  # a query waits for a file that is loading
 T = TypeVar("T")
+_BLOBS_A_REQUEST = 100
 
 
 class Unreachable(InputError):
@@ -37,6 +43,7 @@ class RemoteData:
         if token := dict(parse_qsl(query)).get("token") or os.environ.get("AGENTS_DEVTOOLS_TOKEN"):
             self._headers["Authorization"] = f"Bearer {token}"
         self._dataset: str | None = None
+        self._fetched: set[bytes] = set()
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def query(self, sql: str, most_rows: int = limits.QUERY_ROWS) -> Table:
@@ -47,9 +54,18 @@ class RemoteData:
         parameters = parameters | {"dataset": self._dataset}
         return self._ask(f"/api/read/{name}", parameters, list[dict[str, Any]])
 
-    def blobs(self, ids: list[str]) -> list[bytes]:
-        texts = {row["id"]: row["text"] for row in self.read("blobs", {"ids": ids})}
-        return [(texts[one] or "null").encode() for one in ids]
+    @cached_property
+    def expander(self) -> Expander:
+        return Expander(BlobStore())
+
+    def fetch_blobs(self, texts: list[str]) -> None:
+        """They go to a temporary file, since they may not fit in memory."""
+        wanted = {blob_id for text in texts for blob_id, _ in REFERENCE.findall(text.encode())}
+        while wanted := wanted - self._fetched:
+            self._fetched.update(ids := list(islice(wanted, _BLOBS_A_REQUEST)))
+            for row in self.read("blobs", {"ids": [one.decode() for one in ids]}):
+                self.expander.blobs.put(text := (row["text"] or "null").encode())
+                wanted.update(inner for _, inner in TOKEN.findall(text))
 
     def status(self) -> dict[str, Any]:
         return self._ask("/api/status", None, dict[str, Any])

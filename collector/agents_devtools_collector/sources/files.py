@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -18,8 +19,8 @@ from agents_devtools_collector.sources.plain_lines import plain_block, plain_env
 from agents_devtools_collector.sources.streams.reader import StreamReader, is_stream_event
 from agents_devtools_collector.sources.tail_items import is_trace_item, read_trace_item
 from agents_devtools_collector.sources.transcripts import conversation
-from agents_devtools_collector.sources.transcripts.steps import Reader
-from agents_devtools_collector.sources.transcripts.telling import Teller
+from agents_devtools_collector.sources.transcripts.sessions import Sessions
+from agents_devtools_collector.sources.transcripts.steps import LogReader
 from agents_devtools_collector.sources.unpacking import Endless, as_text
 from agents_devtools_collector.store.entries import (
     BadEntry,
@@ -63,15 +64,15 @@ def read_file(
     stream: BinaryIO,
     name: str,
     skipped: Skipped,
-    teller: Teller | None = None,
+    sessions: Sessions | None = None,
     gaps: Gaps | None = None,
 ) -> Iterator[list[Envelope]]:
     """Yield a file's events in order, some at a time. Raises InputError for an unknown format.
 
-    Files that belong together share a `teller`. `gaps` learns what the file lacks.
+    Files that belong together share a `sessions`. `gaps` learns what the file lacks.
     """
     try:
-        for envelopes in _Reading(name, skipped, teller or Teller(), gaps).events(stream):
+        for envelopes in _Reading(name, skipped, sessions or Sessions(), gaps).events(stream):
             if gaps is not None:
                 gaps.follow(envelopes)
             yield envelopes
@@ -80,7 +81,7 @@ def read_file(
 
 
 class _Reading:
-    def __init__(self, name: str, skipped: Skipped, teller: Teller, gaps: Gaps | None) -> None:
+    def __init__(self, name: str, skipped: Skipped, sessions: Sessions, gaps: Gaps | None) -> None:
         self._gaps = gaps
         self._name = name
         self._skipped = skipped
@@ -91,8 +92,8 @@ class _Reading:
         self._seems: str | None = None
         stem = PurePath(name).name.partition(".")[0]
         self._stream = StreamReader(stem, self._skip)
-        self._teller = teller
-        self._log: Reader | None = None
+        self._sessions = sessions
+        self._log: LogReader | None = None
         self._conversations = conversation.Conversations(stem)
 
     def events(self, stream: BinaryIO) -> Iterator[list[Envelope]]:
@@ -106,7 +107,7 @@ class _Reading:
                 yield from _singly(self._read_sse(line, lines))
             elif envelope is None:
                 yield from _singly(self._read_carefully(line, lines))
-                yield from self._told(self._conversations, lines.number)
+                yield from self._events_of(self._conversations, lines.number)
                 if self._is_recognised:
                     yield []  # whoever only asks what the file is need not wait for its end
             else:
@@ -120,7 +121,7 @@ class _Reading:
         self._end_conversation(lines.number)
         self._conversations.finish()
         for reader in filter(None, (self._log, self._conversations)):
-            yield from self._told(reader, lines.number)
+            yield from self._events_of(reader, lines.number)
         if not self._is_known:
             raise self._unknown_format()
 
@@ -187,14 +188,18 @@ class _Reading:
             yield self._read_entry(fields)
 
     def _read_lists(self, lists: list[msgspec.Raw], line: int) -> Iterator[Envelope]:
-        entries = [entry for raw in lists for entry in lenient(raw_items, raw)]
-        self._is_recognised |= not entries
-        for place, raw in enumerate(entries):
-            try:
-                yield from self._read_object(fields_of(raw, "it"), line, is_nested=True)
-            except BadEntry as error:
-                self._skip(line, f"entry {place}: {error}")
-        self._end_conversation(line)
+        members = [lenient(raw_items, raw) for raw in lists]
+        self._is_recognised |= not any(members)
+        places = count()
+        for entries in members:
+            self._conversations.begin_member(is_first=entries is members[0])
+            for raw, place in zip(entries, places, strict=False):
+                try:
+                    yield from self._read_object(fields_of(raw, "it"), line, is_nested=True)
+                except BadEntry as error:
+                    self._skip(line, f"entry {place}: {error}")
+            self._end_conversation(line)
+        self._conversations.begin_member(is_first=True)
 
     def _end_conversation(self, line: int) -> None:
         try:
@@ -203,11 +208,11 @@ class _Reading:
         except BadEntry as error:
             self._skip(line, str(error))
 
-    def _told(self, reader: Reader, line: int) -> Iterator[list[Envelope]]:
+    def _events_of(self, reader: LogReader, line: int) -> Iterator[list[Envelope]]:
         try:
             with _as_a_fault():
                 for thread in reader.threads():
-                    yield from self._teller.events(thread)
+                    yield from self._sessions.events(thread)
         except BadEntry as error:
             self._skip(line, f"some of the steps before it are lost: {error}")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from agents_devtools_collector.sources.otlp import from_console, from_jaeger, from_json
 from agents_devtools_collector.sources.transcripts import claude_code, codex
-from agents_devtools_collector.sources.transcripts.steps import Reader
+from agents_devtools_collector.sources.transcripts.steps import LogReader
 from agents_devtools_collector.store.entries import Fields
 from agents_devtools_protocol.otel.records import Record
 from agents_devtools_protocol.values import Object
@@ -17,7 +17,7 @@ _SPANS: dict[Recognises, ReadSpans] = {
     from_jaeger.is_trace: from_jaeger.read_trace,
     from_console.is_record: from_console.read_record,
 }
-_LOGS: dict[Recognises, Callable[[], Reader]] = {
+_LOGS: dict[Recognises, Callable[[], LogReader]] = {
     claude_code.recognises: claude_code.ClaudeCode,
     codex.recognises: codex.Codex,
 }
@@ -27,5 +27,5 @@ def spans_reader_of(fields: Fields) -> ReadSpans | None:
     return next((read for recognises, read in _SPANS.items() if recognises(fields)), None)
 
 
-def log_reader_of(fields: Fields) -> Reader | None:
+def log_reader_of(fields: Fields) -> LogReader | None:
     return next((make() for recognises, make in _LOGS.items() if recognises(fields)), None)

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, TypedDict
 
+from cachetools import LRUCache
 from msgspec import Raw, json
 
+from agents_devtools_collector.conversation.messages import digest
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named, responses
 from agents_devtools_protocol.wire.history import history_of
 
-_LONGEST_REMEMBERED, _REMEMBERED_BYTES = 64 * 1024, 32 * limits.MIB
+_LONGEST_REMEMBERED, _REMEMBERED_BYTES = 64 * 1024, 16 * limits.MIB
 
 
 class _Kind(TypedDict, total=False):
@@ -27,8 +29,7 @@ class Translations:
     """Each request repeats the last, so the turns that were translated are remembered."""
 
     def __init__(self) -> None:
-        self._turns: dict[tuple[str, bytes], bytes] = {}
-        self._bytes = 0
+        self._turns: LRUCache[int, bytes] = LRUCache(_REMEMBERED_BYTES, lambda one: len(one) + 200)
 
     def of(self, api: str, request: dict[str, Raw]) -> list[bytes | Raw]:
         """Each item is the JSON of one or more messages."""
@@ -41,28 +42,23 @@ class Translations:
         self, api: str, request: dict[str, Raw], name: str, items: list[Raw]
     ) -> Iterator[bytes]:
         yield _translated(api, json.encode(request | {name: []} if items else request))
+        seed = digest(api.encode())
         for turn in _turns(api, items):
-            if (messages := self._turns.get((api, turn))) is None:
+            if (messages := self._turns.get(key := digest(turn, seed))) is None:
                 messages = _translated(api, b'{"%b":[%b]}' % (name.encode(), turn))
-                self._remember((api, turn), messages)
+                if len(messages) <= _LONGEST_REMEMBERED:
+                    self._turns[key] = messages
             yield messages
-
-    def _remember(self, key: tuple[str, bytes], messages: bytes) -> None:
-        if (size := len(key[1]) + len(messages)) <= _LONGEST_REMEMBERED:
-            if self._bytes > _REMEMBERED_BYTES:
-                self._turns, self._bytes = {}, 0
-            self._turns[key] = messages
-            self._bytes += size + 200
 
 
 def _translated(api: str, request: bytes | Raw) -> bytes:
     return json.encode(api_named(api).messages(decode_json(request)))[1:-1]
 
 
-def _turns(api: str, items: list[Raw]) -> Iterator[bytes]:
+def _turns(api: str, items: list[Raw]) -> Iterator[bytes | Raw]:
     """In the Responses API, several items make one message of the model's."""
     if api != "responses":
-        yield from map(bytes, items)
+        yield from items
         return
     objects = (item for item in items if memoryview(item)[0] == ord("{"))
     for _, turn in groupby(objects, lambda item: responses.is_the_models(dict(_kind(item)))):

@@ -4,16 +4,14 @@ In SQL the same would hold two thousand whole values at once, and several copies
 """
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
 from msgspec import DecodeError, json
 
-from agents_devtools_collector.store.expanding import Expander
-from agents_devtools_collector.store.references import WHOLE_TOKEN
-from agents_devtools_protocol.lenient_json import decode_json, raw_items, raw_members
+from agents_devtools_collector.store.expanding import Expander, is_splice
+from agents_devtools_protocol.lenient_json import decode_json
 
 _ANSWERS_REMEMBERED = 20_000
 _NEVER_PACKED = 1024  # bytes
@@ -47,10 +45,12 @@ class Excerpts:
         if value.startswith(b"["):
             value = self._last_content(value, speaker)
         elif value.startswith(b"{"):
-            value = self._content_of(self._members(value), speaker)
+            value = self._content_of(self.expander.members(value), speaker)
         if not (value := self.expander.opened(value)).startswith(b"["):
             return self._string(value) if value.startswith(b'"') else ""
-        texts = (self._members(part).get("text", b"null") for part in self._items(value))
+        texts = (
+            self.expander.members(part).get("text", b"null") for part in self.expander.items(value)
+        )
         return "\n".join(self._string(one) for one in texts if one != b"null")
 
     def only(self, given: bytes, shape: dict[str, Any]) -> bytes:
@@ -83,8 +83,10 @@ class Excerpts:
         if isinstance(shape, int):
             return value if value == b"null" else json.encode(self._string(value)[:shape])
         if (value := self.expander.opened(value)).startswith(b"["):
-            return b"[%b]" % b",".join(self._only(item, shape) for item in self._items(value))
-        members = self._members(value)
+            return b"[%b]" % b",".join(
+                self._only(item, shape) for item in self.expander.items(value)
+            )
+        members = self.expander.members(value)
         return b"{%b}" % b",".join(
             b"%b:%b" % (json.encode(name), self._only(members[name], inner))
             for name, inner in shape.items()
@@ -102,29 +104,15 @@ class Excerpts:
 
     def _last_content(self, messages: bytes, speaker: str) -> bytes:
         """Not yet expanded, and empty if there is no such message."""
-        messages = self.expander.opened(messages)
-        for item in map(bytes, reversed(raw_items(messages) if messages[:1] == b"[" else [])):
-            if _is_splice(item):
+        for item in reversed(self.expander.entries(messages) or ()):
+            if is_splice(item):
                 if last := self._last(item, speaker):
                     return last
-            elif (members := self._members(item)).get("role") == json.encode(speaker):
+            elif (members := self.expander.members(item)).get("role") == json.encode(speaker):
                 return members.get("content", b"null")
         return b""
-
-    def _members(self, value: bytes) -> dict[str, bytes]:
-        text = self.expander.opened(value)
-        members = raw_members(text) if text.startswith(b"{") else {}
-        return {name: bytes(one) for name, one in members.items()}
-
-    def _items(self, listed: bytes) -> Iterator[bytes]:
-        for item in map(bytes, raw_items(listed) if listed.startswith(b"[") else []):
-            yield from self._items(self.expander.opened(item)) if _is_splice(item) else [item]
 
     def _string(self, value: bytes) -> str:
         """A string's own text, or another value's JSON."""
         text = self.expander.built(value)
         return str(decode_json(text)) if text.startswith(b'"') else text.decode()
-
-
-def _is_splice(item: bytes) -> bool:
-    return item.startswith(b'"$*') and bool(WHOLE_TOKEN(item))

@@ -1,9 +1,11 @@
 """Give back the values that references stand for, or as little of them as is needed."""
 
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
+from cachetools import FIFOCache, cachedmethod
 from msgspec import Raw
 
 from agents_devtools_collector.store.abridging import Abridger
@@ -20,10 +22,16 @@ from agents_devtools_collector.store.references import (
     unescaped,
 )
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.lenient_json import raw_items, raw_members
 
 _WORTH_REMEMBERING = range(4096, 256 * 1024)
 _REMEMBERED_BYTES = 24 * limits.MIB
-_ANSWERS_REMEMBERED = 20_000
+_ANSWERS_REMEMBERED, _ITEMS_REMEMBERED = 20_000, 200_000
+
+
+def is_splice(entry: bytes) -> bool:
+    """Whether an entry of a list stands for several items."""
+    return entry.startswith(b'"$*') and bool(WHOLE_TOKEN(entry))
 
 
 class Expander:
@@ -32,17 +40,19 @@ class Expander:
     def __init__(self, blobs: BlobStore) -> None:
         self.blobs = blobs
         self.abridger = Abridger()
-        self._built: dict[bytes, bytes] = {}  # each call of a conversation needs the same ones
-        self._built_bytes = 0
+        # Each call of a conversation needs the same ones.
+        self._built: FIFOCache[bytes, bytes] = FIFOCache(_REMEMBERED_BYTES, len)
+        self._splices: FIFOCache[bytes, list[bytes]] = FIFOCache(_ITEMS_REMEMBERED, len)
+        self._lock = threading.Lock()
         self._mentions = lru_cache(_ANSWERS_REMEMBERED)(self._blob_mentions)
-        # Apart, or the answers for the blobs of a large value would push these out.
+        # A second cache, or the many blobs of one large value would push out all the values.
         self._value_mentions = lru_cache(_ANSWERS_REMEMBERED)(self._mentions)
 
     def whole(self, text: bytes) -> bytes:
         return b"".join(self._values(text, lambda token: [self.built(token)]))
 
     def built(self, text: bytes) -> bytes:
-        """The same for a blob's text, which spells its references otherwise."""
+        """Like `whole`, for a blob's text, which spells its references as tokens."""
         return self._assembled(text, self._beneath(text))
 
     def line(self, line: bytes) -> bytes:
@@ -76,6 +86,28 @@ class Expander:
         found = WHOLE_TOKEN(value := bytes(value))
         return self._text(found[2]) if found else value
 
+    def members(self, value: bytes) -> dict[str, bytes]:
+        """Of an object in a blob's spelling, none of them built. Empty for any other value."""
+        text = self.opened(value)
+        members = raw_members(text) if text.startswith(b"{") else {}
+        return {name: bytes(one) for name, one in members.items()}
+
+    def entries(self, value: bytes) -> list[bytes] | None:
+        """The same for a list, in which an entry may be a splice. None for any other value."""
+        text = self.opened(value)
+        return list(map(bytes, raw_items(text))) if text.startswith(b"[") else None
+
+    def items(self, value: bytes) -> list[bytes]:
+        """The entries of a list, with the items of each splice in its place."""
+        found: list[bytes] = []
+        for entry in self.entries(value) or ():
+            found += self._spliced(entry) if is_splice(entry) else [entry]
+        return found
+
+    @cachedmethod(lambda self: self._splices, lambda _, splice: splice, lambda self: self._lock)
+    def _spliced(self, splice: bytes) -> list[bytes]:
+        return self.items(splice)
+
     def _values(self, text: bytes, build: Callable[[bytes], Iterable[bytes]]) -> Iterator[bytes]:
         done = 0
         for found in REFERENCE.finditer(text):
@@ -85,7 +117,7 @@ class Expander:
         yield self.abridger.whole_json(text[done:])
 
     def _fragments(self, text: bytes) -> Iterator[bytes]:
-        """`built`, reading a blob only when its turn comes."""
+        """Like `built`, but it reads a blob only when its turn comes."""
         done = 0
         for found in TOKEN.finditer(text):
             quote, inner = found[1] != b"~", self._text(found[2])
@@ -116,21 +148,19 @@ class Expander:
         done = 0
         for found in TOKEN.finditer(text):
             kind, blob_id = found.groups()
-            if (built := self._built.get(blob_id)) is None:
+            with self._lock:
+                built = self._built.get(blob_id)
+            if built is None:
                 inner = texts.pop(blob_id, None) or self._text(blob_id)
                 built = self._assembled(inner, texts)
                 if len(built) in _WORTH_REMEMBERING and b"$" in inner:
-                    self._remember(blob_id, built)
+                    with self._lock:
+                        self._built[blob_id] = built
             quote = kind != b"~"
             parts.append(unescaped(text[done : found.start() - quote]))
             parts.append(built if kind == b"=" else memoryview(built)[1:-1])
             done = found.end() + quote
         return b"".join([*parts, unescaped(text[done:])])
-
-    def _remember(self, blob_id: bytes, built: bytes) -> None:
-        if (size := self._built_bytes + len(built)) > _REMEMBERED_BYTES:
-            self._built, size = {}, len(built)
-        self._built[blob_id], self._built_bytes = built, size
 
     def _text(self, blob_id: bytes) -> bytes:
         return self.blobs.text(blob_id) or b'"%b"' % MISSING

@@ -6,11 +6,13 @@ edited or loses its start keeps most of its blobs. Only what is new is redacted.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from hashlib import sha256
+from functools import partial
+from secrets import randbits
 from typing import TypeVar
 from zlib import crc32
 
 from msgspec import Raw, json
+from xxhash import xxh3_128_digest
 
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.references import canonical, escaped, token
@@ -28,6 +30,8 @@ _BREAK_IN_TEXT = re.compile(rb"\\n|\},").search
 _DATA_URL = re.compile(rb'"data:[\w/+.;=-]{0,100},').match
 _HOLDS_STRUCTURES = re.compile(rb"\{|\[\s*[{\[]").match
 _HOLDS_NUMBERS = re.compile(rb"\[\s*[-\d]").match
+# Every request is hashed several times over. The seed keeps anyone from preparing a collision.
+_digest = partial(xxh3_128_digest, seed=randbits(64))
 
 
 class Splitter:
@@ -52,7 +56,7 @@ class Splitter:
         """A token, or text that is not worth a blob. A string has been redacted already."""
         if len(value) < _WORTH_SPLITTING:
             return escaped(bytes(value))
-        digest = sha256(value).digest()
+        digest = _digest(value)
         if (short := self._seen.get(digest)) is None:
             short = self._seen[digest] = self._kept(b"=", self._split(value, depth + 1))
         return short
@@ -72,7 +76,7 @@ class Splitter:
         return self._tree(runs, b"*", lambda parts: b"[%b]" % b",".join(parts))
 
     def _run(self, items: Sequence[Raw], depth: int) -> bytes:
-        digest = sha256(b",".join([b"", *items])).digest()
+        digest = _digest(b",".join([b"", *items]))
         if (short := self._seen.get(digest)) is None:
             text = b"[%b]" % b",".join(self._shortened(None, items, depth))
             short = self._seen[digest] = self._kept(b"*", text)
@@ -125,7 +129,7 @@ class Splitter:
         return text if kind == b"=" else text[1:-1]
 
     def _token(self, kind: bytes, text: bytes) -> bytes:
-        digest = sha256(text).digest()[:20]  # shorter, so that it is not taken for a value's
+        digest = b"=" + _digest(text)  # longer, so that it is not taken for a value's
         if (blob_id := self._seen.get(digest)) is None:
             blob_id = self._seen[digest] = self._blobs.put(text)
         return token(kind, blob_id)

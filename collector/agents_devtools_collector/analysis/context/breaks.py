@@ -7,42 +7,39 @@ from itertools import islice
 from typing import NamedTuple
 
 from agents_devtools_collector.analysis.context.caches import REASONS
-from agents_devtools_collector.analysis.context.calls import Call
-from agents_devtools_collector.analysis.context.changes import (
-    Change,
-    changes,
-    excerpts,
-    shared_ends,
-)
-from agents_devtools_collector.analysis.context.parts import Part
-from agents_devtools_collector.analysis.context.trees import part_at, parts_in
-from agents_devtools_protocol.values import as_text
+from agents_devtools_collector.analysis.context.calls import StoredCall
+from agents_devtools_collector.analysis.prices import Tariff
+from agents_devtools_collector.conversation.diff import Change, changes
+from agents_devtools_collector.conversation.messages import Message
+from agents_devtools_collector.conversation.relations import COMPACTED_TO, has_shrunk
+from agents_devtools_collector.conversation.text_diff import excerpts, shared_ends
+from agents_devtools_protocol.providers.common import count, is_usual
+from agents_devtools_protocol.values import as_object, as_text
 
 LEAST_MISSED = 64  # tokens
 _ERROR_OF_ESTIMATES = 0.25
-_COMPACTED_TO, _LEAST_COMPACTED = 0.7, 200  # a share, and tokens
 _HOUR = 3600
 _VOLATILE = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d|\d{9}|(?=[a-f]*\d)[0-9a-f]{8}").finditer
 
 
-class Difference(NamedTuple):
-    """`cause` tells apart, within a reason, what needs another remedy."""
+class Reason(NamedTuple):
+    """Why a cache missed. Within a `kind`, each `cause` needs another remedy."""
 
-    reason: str
+    kind: str
     cause: str = ""
     before: str | None = None
     after: str | None = None
 
 
 class Miss(NamedTuple):
-    difference: Difference
+    reason: Reason
     tokens: int
 
 
 class Pair:
     """A call and the one before it in its conversation."""
 
-    def __init__(self, earlier: Call, call: Call) -> None:
+    def __init__(self, earlier: StoredCall, call: StoredCall) -> None:
         self.earlier, self.call = earlier, call
 
     @cached_property
@@ -56,8 +53,8 @@ class Pair:
     @cached_property
     def history(self) -> list[Change]:
         """Where the provider keeps the history, a request holds only what is new."""
-        if self.call.stored:
-            added = enumerate(parts_in(self.call.history))
+        if self.call.stored_id:
+            added = enumerate(self.call.history)
             return [Change("added", None, one, self.earlier.history.count, n) for n, one in added]
         return changes(self.earlier.history, self.call.history)
 
@@ -66,15 +63,13 @@ class Pair:
         earlier, call = self.earlier, self.call
         if call.attributes["cache_miss_reason"] == "context_compacted":
             return True
-        old, new = earlier.history, call.history
-        is_shorter = new.count * 2 <= old.count or new.tokens <= old.tokens * _COMPACTED_TO
-        if is_shorter and old.tokens - new.tokens >= _LEAST_COMPACTED and not call.stored:
-            return any(part.said for part in islice(parts_in(old), 50))
-        # The provider has done it: the request grew, and the input shrank.
+        if has_shrunk(earlier.history, call.history) and not call.stored_id:
+            return True
+        # The provider has compacted if the request grew and the input shrank.
         before, after = earlier.row.input_tokens, call.row.input_tokens
         is_alike = earlier.row.model == call.row.model and not earlier.is_summed
-        has_grown = call.stored or call.parts.tokens > earlier.parts.tokens
-        return bool(is_alike and has_grown and before and after and after <= before * _COMPACTED_TO)
+        has_grown = call.stored_id or call.parts.tokens > earlier.parts.tokens
+        return bool(is_alike and has_grown and before and after and after <= before * COMPACTED_TO)
 
     def miss(self) -> Miss | None:
         earlier, call, cached = self.earlier, self.call, self.call.row.cached_tokens
@@ -93,7 +88,7 @@ class Pair:
         if missed < LEAST_MISSED + error or not is_cacheable:
             return None
         difference = self._difference(missed)
-        if difference.reason == "unknown":
+        if difference.kind == "unknown":
             is_exact = earlier.cache.is_explicit or earlier.row.cache_write_tokens
             is_lag = cached and not is_exact and missed <= call.cache.lag + 128
             if is_lag or (cached is None and earlier.row.cached_tokens is None):
@@ -101,16 +96,16 @@ class Pair:
         return Miss(difference, missed)
 
     def _unmarked(self) -> Miss | None:
-        """What a marker would have saved."""
+        """What a cache marker would have saved."""
         earlier, call = self.earlier, self.call
         if self._has_expired() or earlier.row.model != call.row.model or earlier.is_summed:
             return None
         tokens = self._unchanged_start()
         is_long = earlier.row.input_tokens and tokens >= call.cache.minimum
-        return Miss(Difference("unmarked"), tokens) if is_long else None
+        return Miss(Reason("unmarked"), tokens) if is_long else None
 
     def _unchanged_start(self) -> int:
-        """In tokens."""
+        """How many tokens at the start of the prompt are the same."""
         earlier = self.earlier
         if any(one.old_place < earlier.tools.count for one in self.tools):
             return 0
@@ -118,7 +113,7 @@ class Pair:
         for tree, found in ((earlier.system, self.system), (earlier.history, self.history)):
             first = min((one.old_place for one in found), default=tree.count)
             if first < tree.count:
-                stable += sum(part.tokens for part in islice(parts_in(tree), first))
+                stable += sum(part.tokens for part in islice(tree, first))
                 stable += sum(self._same(one)[0] for one in found if one.old_place == first)
                 break
             stable += tree.tokens
@@ -130,7 +125,7 @@ class Pair:
         last = self.earlier.history.count - 1
         for change in (*self.system, *self.tools, *self.history):
             old, new = (part.tokens if part else 0 for part in (change.old, change.new))
-            is_last = change.old_place == last and change.part.kind not in ("system", "tools")
+            is_last = change.old_place == last and change.message.role not in ("system", "tools")
             # Many programs put another message in the place of the last.
             kept = sum(self._same(change)) if is_last and change.how == "edited" else min(old, new)
             lost, gained = lost + old - kept, gained + new - kept
@@ -148,32 +143,32 @@ class Pair:
         each = change.old.tokens / change.old.characters
         return start * each, end * each
 
-    def _difference(self, missed: int) -> Difference:
+    def _difference(self, missed: int) -> Reason:
         found = self._differences()
         said = as_text(self.call.attributes["cache_miss_reason"])
         if reason := REASONS.get(said):
             # OpenAI's word for the messages covers the instructions too.
             reasons = (reason, "system") if said == "input_changed" else (reason,)
-            return next((one for one in found if one.reason in reasons), Difference(reason))
-        first = next(found, Difference("unknown"))
+            return next((one for one in found if one.kind in reasons), Reason(reason))
+        first = next(found, Reason("unknown"))
         # A change that lies past the last marker breaks nothing.
-        if first.reason in ("system", "messages") and self._has_expired():
+        if first.kind in ("system", "messages") and self._has_expired():
             cached = self.earlier.cacheable * (1 - _ERROR_OF_ESTIMATES)
             if self.earlier.cache.is_explicit and self._unchanged_start() >= cached:
-                return Difference("expired")
-        if first.reason == "unknown" or (first.reason == "messages" and self._is_too_much(missed)):
+                return Reason("expired")
+        if first.kind == "unknown" or (first.kind == "messages" and self._is_too_much(missed)):
             if self._has_expired():
-                return Difference("expired")
+                return Reason("expired")
             is_marked = self.call.cache.is_explicit or self.call.row.cache_write_tokens
-            if is_marked and first.reason == "messages":
+            if is_marked and first.kind == "messages":
                 return first._replace(cause="last")
-            return Difference("unknown")
+            return Reason("unknown")
         return first
 
     def _is_too_much(self, missed: int) -> bool:
         """A change of the last message loses only that, unless the only marker stood after it."""
         old = self.earlier.history
-        if not (last := part_at(old, old.count - 1)) or self._first_changed != old.count - 1:
+        if not (last := old.last) or self._first_changed != old.count - 1:
             return False
         tokens = last.tokens * self.earlier.scale
         return missed > tokens * (1 + _ERROR_OF_ESTIMATES) + self.call.cache.step + LEAST_MISSED
@@ -194,23 +189,23 @@ class Pair:
         )
         return seconds > _HOUR or not is_all_long
 
-    def _differences(self) -> Iterator[Difference]:
-        """The first of each kind, in the order in which the provider builds the prompt."""
+    def _differences(self) -> Iterator[Reason]:
+        """The first difference of each kind, in the order in which the provider builds the prompt."""
         before, after = self.earlier.row.model, self.call.row.model
         if before and after and before != after:
-            yield Difference("model", "", before, after)
+            yield Reason("model", "", before, after)
         finders = {
             "tools": self._in_tools, "system": self._in_system,
             "settings": self._in_settings, "messages": self._in_history,
         }  # fmt: skip
         yield from filter(None, (finders[kind]() for kind in self.call.cache.order))
 
-    def _in_tools(self) -> Difference | None:
+    def _in_tools(self) -> Reason | None:
         if not self.tools:
             return None
-        old, new = (list(parts_in(one.tools)) for one in (self.earlier, self.call))
+        old, new = (list(one.tools) for one in (self.earlier, self.call))
         same = next(
-            (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a.digest != b.digest),
+            (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a.seen != b.seen),
             min(len(old), len(new)),
         )
         if old[same:] and new[same:] and old[same].name == new[same].name:
@@ -220,14 +215,14 @@ class Pair:
         if cause == "choice" and (other := self._in_system()) and other.cause != "clock":
             cause = "handoff"
         before, after = (", ".join(side[:8]) + ", …" * (len(side) > 8) for side in names)
-        return Difference("tools", cause, before, after)
+        return Reason("tools", cause, before, after)
 
-    def _in_system(self) -> Difference | None:
+    def _in_system(self) -> Reason | None:
         if not self.system:
             return None
         return self._edit("system", self.system[0].old, self.system[0].new)
 
-    def _in_settings(self) -> Difference | None:
+    def _in_settings(self) -> Reason | None:
         old, new = (
             one.settings | {"host": one.attributes["host"]} for one in (self.earlier, self.call)
         )
@@ -237,12 +232,12 @@ class Pair:
                     f"{name}: {as_text(side[name])}" if side.get(name) is not None else ""
                     for side in (old, new)
                 )
-                return Difference("settings", name, *excerpts(before, after))
+                return Reason("settings", name, *excerpts(before, after))
         if self.call.lacks_marker and self.earlier.has_marker:
-            return Difference("settings", "cache_control", "cache_control", "")
+            return Reason("settings", "cache_control", "cache_control", "")
         return None
 
-    def _in_history(self) -> Difference | None:
+    def _in_history(self) -> Reason | None:
         if (place := self._first_changed) is None:
             return None
         found = [one for one in self.history if one.old_place == place]
@@ -252,10 +247,10 @@ class Pair:
         is_trimmed = any(one.how == "removed" for one in found)
         return difference._replace(cause="trimmed") if is_trimmed else difference
 
-    def _at(self, place: int) -> tuple[Part | None, Part | None]:
-        return part_at(self.earlier.history, place), part_at(self.call.history, place)
+    def _at(self, place: int) -> tuple[Message | None, Message | None]:
+        return self.earlier.history.at(place), self.call.history.at(place)
 
-    def _edit(self, reason: str, old: Part | None, new: Part | None) -> Difference:
+    def _edit(self, reason: str, old: Message | None, new: Message | None) -> Reason:
         before, after = self._text(old), self._text(new)
         if (old and old.is_media) or (new and new.is_media):
             before, after = (
@@ -263,24 +258,38 @@ class Pair:
                 for part, text in ((old, before), (new, after))
             )
             after = after.replace("[", "[another ", before == after)
-            return Difference(reason, "edit", before[:200], after[:200])
+            return Reason(reason, "edit", before[:200], after[:200])
         start, _ = shared_ends(before, after)
         near = max(start - 40, 0)
         is_clock = all(
             any(found.start() - 12 <= start - near <= found.end() + 32 for found in _VOLATILE(text))
             for text in (before[near : start + 40], after[near : start + 40])
         )
-        return Difference(reason, "clock" if is_clock else "edit", *excerpts(before, after))
+        return Reason(reason, "clock" if is_clock else "edit", *excerpts(before, after))
 
-    def _text(self, part: Part | None) -> str:
-        return self.call.trees.text_of(part) if part else ""
+    def _text(self, part: Message | None) -> str:
+        return self.call.reader.text_of(part) if part else ""
 
 
-def reported_miss(call: Call) -> Miss | None:
+def reported_miss(call: StoredCall) -> Miss | None:
     """What the provider says, for a call whose previous one we do not have."""
     reason = REASONS.get(as_text(call.attributes["cache_miss_reason"]))
     tokens = call.attributes["cache_missed_tokens"]
     uncached = (call.row.input_tokens or 0) - (call.row.cached_tokens or 0)
     if reason and isinstance(tokens, int) and min(tokens, uncached) > 0:
-        return Miss(Difference(reason), min(tokens, uncached))
+        return Miss(Reason(reason), min(tokens, uncached))
     return None
+
+
+def wasted_usd(call: StoredCall, missed: int, rates: Tariff) -> float | None:
+    """The missed tokens come first in the prompt, so they are the first to be written again."""
+    is_listed = all(is_usual(call.attributes[name]) for name in ("service_tier", "speed"))
+    if rates.input is None or rates.cache_read is None or not is_listed:
+        return None
+    written = min(call.row.cache_write_tokens or 0, missed)
+    usage = as_object(call.attributes["usage"])
+    for_long = min(count(usage, "cache_creation.ephemeral_1h_input_tokens") or 0, written)
+    paid = (missed - written) * rates.input
+    paid += (written - for_long) * (rates.cache_write or rates.input)
+    paid += for_long * (rates.cache_write_1h or rates.cache_write or rates.input)
+    return round(max(paid - missed * rates.cache_read, 0) / 1e6, 12)

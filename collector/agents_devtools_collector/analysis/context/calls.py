@@ -1,19 +1,14 @@
-"""One model call, read from its row: what it was sent, what it said, and what it was billed."""
+"""A stored model call, read from its row: what it was sent, what it said, and what it was billed."""
 
-from functools import cached_property
-
-from msgspec import Raw, Struct, json
+from msgspec import json
 
 from agents_devtools_collector.analysis.context.caches import Cache, cache_of
-from agents_devtools_collector.analysis.context.parts import Part
-from agents_devtools_collector.analysis.context.trees import (
-    EMPTY,
-    Node,
-    Trees,
-    node_of,
-    split_off_system,
-)
-from agents_devtools_collector.conversation.messages import Said, reply_in, said_in
+from agents_devtools_collector.analysis.rows import NULL, Row
+from agents_devtools_collector.conversation.calls import Call, Source
+from agents_devtools_collector.conversation.diff import digest_of
+from agents_devtools_collector.conversation.history import EMPTY, History, StoredReader, history_of
+from agents_devtools_collector.conversation.messages import Message, message_of, reply_in
+from agents_devtools_collector.conversation.payloads import id_in
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.otel.conventions import TOOL_ATTRIBUTES, tool_definitions
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text
@@ -29,73 +24,45 @@ _READ_ATTRIBUTES = (
     "provider", "api", "host", "usage", "response_id", "service_tier", "speed",
     "cache_miss_reason", "cache_missed_tokens", "from_log",
 )  # fmt: skip
-_NULL = Raw(b"null")
 
 
-class Row(Struct):
-    """As the macro `_call` gives it."""
+class StoredCall(Call, kw_only=True, eq=False):
+    row: Row
+    reader: StoredReader
+    request: bytes
+    attributes: Object
+    settings: Object
+    cache: Cache
+    history: History = EMPTY
+    tools: History
+    hosted: list[str]  # the tools that the provider ran
+    same_prompt: "StoredCall | None" = None  # without a previous call, one that began alike
+    _parts: History | None = None
 
-    seq: int
-    last_seq: int
-    run_id: str
-    status: str
-    start: float  # epoch milliseconds
-    end: float | None
-    model: str | None
-    provider: str | None
-    billed_at: str | None
-    input_tokens: int | None
-    cached_tokens: int | None
-    cache_write_tokens: int | None
-    replayed: bool = False
-    input: Raw = _NULL
-    request: Raw = _NULL
-    output: Raw = _NULL
-    attributes: Raw = _NULL
-
-
-class Call:
-    def __init__(self, row: Row, trees: Trees) -> None:
-        self.row = row
-        self.trees = trees
-        self._request = bytes(row.request)
-        self.is_from_wire = self._request != b"null"
-        messages = trees.expander.as_in_a_blob(row.input)
-        request = trees.members(trees.expander.as_in_a_blob(self._request))
-        if "messages" in (arguments := trees.members(messages)):  # of the user's own function
-            request, messages = request or arguments, arguments["messages"]
-        attributes = as_object(decode_json(row.attributes))
-        self.attributes = {name: attributes.get(name) for name in _READ_ATTRIBUTES}
-        self.settings = self._settings(request)
-        self.stored = self._stored(request)
-        self.tools = self._tools(request, attributes)
-        everything = EMPTY if messages == b"null" else trees.tree(messages)
-        self.system, self.history = split_off_system(everything)
-        self.said, self.hosted = self._reply(trees.expander.whole(bytes(row.output)))
-        row.input = row.request = row.output = row.attributes = _NULL
-
-    @cached_property
-    def cache(self) -> Cache:
-        return cache_of(self.row.model or "", self.attributes, self.settings)
-
-    @cached_property
-    def parts(self) -> Node:
+    @property
+    def parts(self) -> History:
         """All that it was sent. A reported size beyond that is stored, or left out of a log."""
-        if not (self.system.count or self.history.count or self.stored):
-            return EMPTY  # its messages are unknown, and so is the share of its tools
-        sent = node_of(one for one in (self.system, self.tools, self.history) if one.count)
-        rest = (self.row.input_tokens or 0) - sent.tokens
-        is_partial = self.stored or (self.attributes["from_log"] and not self.tools.count)
-        if not is_partial or rest < 1:
-            return sent
-        kind = "stored" if self.stored else "unlogged"
-        return node_of([Part(kind, None, None, rest, hash(rest)), *sent.children])
+        if self._parts is None:
+            sent = [one for one in (self.system, self.tools, self.history) if one.count]
+            rest = (self.row.input_tokens or 0) - sum(one.tokens for one in sent)
+            is_partial = self.stored_id or (self.attributes["from_log"] and not self.tools.count)
+            role, key = "stored" if self.stored_id else "unlogged", digest_of(rest)
+            unseen = [Message(role, key, key, key, rest)] * bool(is_partial and rest >= 1)
+            # If its messages are unknown, so is the share of its tools.
+            is_known = self.system.count or self.history.count or self.stored_id
+            self._parts = history_of([*unseen, *sent]) if is_known else EMPTY
+        return self._parts
 
     @property
     def scale(self) -> float:
         """What makes the estimates add up to the reported input."""
         reported, estimated = self.row.input_tokens, self.parts.tokens
         return reported / estimated if reported and estimated else 1.0
+
+    @property
+    def is_refused(self) -> bool:
+        """Whether it failed with no usage, so that its input is in no total."""
+        return self.row.status == "error" and not self.row.input_tokens
 
     @property
     def is_summed(self) -> bool:
@@ -114,7 +81,7 @@ class Call:
         tokens = (row.input_tokens or 0) // self.cache.step * self.cache.step
         return tokens if tokens >= self.cache.minimum or row.cached_tokens else 0
 
-    @cached_property
+    @property
     def has_marker(self) -> bool:
         return self.has_member("cache_control") or self.has_member("cachePoint")
 
@@ -130,40 +97,68 @@ class Call:
 
     def has_member(self, name: str, value: str = "{") -> bool:
         """Anywhere in its request. Inside a text the quotes would be escaped."""
-        return self.trees.expander.mentions(self._request, f'"{name}":{value}')
+        return self.reader.expander.mentions(self.request, f'"{name}":{value}')
 
-    def _settings(self, request: dict[str, bytes]) -> Object:
-        settings = {}
-        for name, value in request.items():
-            if name == "toolConfig" and "tools" in (inner := self.trees.members(value)):
-                name, value = "toolChoice", inner.get("toolChoice", b"null")  # Bedrock's
-            if name not in _NO_SETTINGS and value != b"null":
-                settings[name] = decode_json(self.trees.expander.built(value))
-        return settings
 
-    def _stored(self, request: dict[str, bytes]) -> str:
-        given = (
-            decode_json(self.trees.expander.built(request[one]))
-            for one in _STORED
-            if one in request
-        )
-        return next((as_text(as_object(one).get("id") or one) for one in given if one), "")
+def read_call(row: Row, reader: StoredReader) -> StoredCall:
+    """The row gives up its values, so that only their digests stay in memory."""
+    expander = reader.expander
+    messages = expander.as_in_a_blob(row.input)
+    request = expander.members(expander.as_in_a_blob(row.request))
+    if "messages" in (arguments := expander.members(messages)):  # of the user's own function
+        request, messages = request or arguments, arguments["messages"]
+    given = as_object(decode_json(row.attributes))
+    attributes = {name: given.get(name) for name in _READ_ATTRIBUTES}
+    settings = _settings(request, reader)
+    stored = {name: id_in(expander.built(request[name])) for name in _STORED if name in request}
+    reply = reply_in(expander.whole(bytes(row.output)))
+    hosted = as_objects(reply.holder.get("hosted_tools")) if reply else []
+    system, history = (EMPTY, EMPTY) if messages == b"null" else reader.history(messages).split()
+    tools = _tools(request, given, reader)
+    call = StoredCall(
+        id=str(row.seq),
+        source=Source(row.instance, None, None),
+        started=row.start,
+        ended=row.end,
+        has_failed=row.status in ("error", "interrupted"),
+        system=system,
+        history=history,
+        toolset=digest_of(sorted({one.name or "" for one in tools})) if tools.count else 0,
+        model=row.model,
+        reply=reply and message_of(reply),
+        stored_id=next(filter(None, stored.values()), ""),
+        stored_as=tuple(
+            filter(None, (stored.get("conversation"), as_text(given.get("response_id"))))
+        ),
+        row=row,
+        reader=reader,
+        request=bytes(row.request),
+        attributes=attributes,
+        settings=settings,
+        cache=cache_of(row.model or "", attributes, settings),
+        tools=tools,
+        hosted=[as_text(one.get("name")) for one in hosted],
+    )
+    row.input = row.request = row.output = row.attributes = NULL
+    return call
 
-    def _tools(self, request: dict[str, bytes], attributes: Object) -> Node:
-        given = request.get("tools") or request.get("functions")
-        given = given or self.trees.members(request.get("toolConfig", b"null")).get("tools")
-        named = {key: one for key, one in attributes.items() if key.startswith(TOOL_ATTRIBUTES)}
-        if named and not given:
-            whole = decode_json(self.trees.expander.whole(json.encode(named)))
-            given = self.trees.expander.as_in_a_blob(json.encode(tool_definitions(whole)))
-        return self.trees.tree(given, of_tools=True) if given else EMPTY
 
-    def _reply(self, output: bytes) -> tuple[Said | None, list[str]]:
-        if output == b"null":
-            return None, []
-        if output.startswith(b'"'):
-            return said_in({"content": decode_json(output)}), []
-        hosted = as_object(decode_json(output)).get("hosted_tools")
-        if said := reply_in(Raw(output)):  # calls are remembered, and arguments may be large
-            said = said._replace(calls=[one._replace(arguments="") for one in said.calls])
-        return said, [as_text(one.get("name")) for one in as_objects(hosted)]
+def _settings(request: dict[str, bytes], reader: StoredReader) -> Object:
+    settings = {}
+    for name, value in request.items():
+        if name == "toolConfig" and "tools" in (inner := reader.expander.members(value)):
+            name, value = "toolChoice", inner.get("toolChoice", b"null")  # Bedrock's
+        if name not in _NO_SETTINGS and value != b"null":
+            settings[name] = decode_json(reader.expander.built(value))
+    return settings
+
+
+def _tools(request: dict[str, bytes], attributes: Object, reader: StoredReader) -> History:
+    expander = reader.expander
+    given = request.get("tools") or request.get("functions")
+    given = given or expander.members(request.get("toolConfig", b"null")).get("tools")
+    named = {key: one for key, one in attributes.items() if key.startswith(TOOL_ATTRIBUTES)}
+    if named and not given:
+        whole = decode_json(expander.whole(json.encode(named)))
+        given = expander.as_in_a_blob(json.encode(tool_definitions(whole)))
+    return reader.history(given, of_tools=True) if given else EMPTY

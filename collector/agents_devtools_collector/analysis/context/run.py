@@ -1,23 +1,23 @@
 """The context of a whole run: its parts, each once, and what they came to over all its calls."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from heapq import nlargest
 
-from agents_devtools_collector.analysis.context.calls import Call
-from agents_devtools_collector.analysis.context.parts import Part
-from agents_devtools_collector.analysis.context.trees import Node, parts_in
+from agents_devtools_collector.analysis.context.calls import StoredCall
+from agents_devtools_collector.conversation.history import History, with_tool_names
+from agents_devtools_collector.conversation.messages import Message
 from agents_devtools_protocol.values import Object
 
 _MOST_LISTED = 8
 
 
 class Usage:
-    """Of a node or a part, over the run."""
+    """How often the calls of a run sent a node or a part."""
 
     __slots__ = ("calls", "last", "offset", "scale", "thing")
 
-    def __init__(self, thing: Node | Part) -> None:
+    def __init__(self, thing: History | Message) -> None:
         self.thing = thing
         self.calls = 0
         self.scale = 0.0  # the sum of those calls' scales
@@ -32,37 +32,40 @@ class Usage:
 
 
 class RunContext:
-    def __init__(self, calls: list[Call]) -> None:
+    def __init__(self, calls: list[StoredCall]) -> None:
         """Each node passes its sums on to its children, so none is visited twice."""
         self._calls = calls
         self._nodes: dict[int, Usage] = {}
         self._parts: dict[int, Usage] = {}
         self._by_height: dict[int, list[Usage]] = defaultdict(list)
+        are_all_refused = all(call.is_refused for call in calls)
         for number, call in enumerate(calls):
-            self._usage(call.parts).add(1, call.scale, number, 0)
+            # A refused call is drawn. It adds to the sums only if there is no other.
+            is_counted = not call.is_refused or are_all_refused
+            self._usage(call.parts).add(is_counted, call.scale * is_counted, number, 0)
         for height in range(max(self._by_height, default=0), 0, -1):
             for above in self._by_height[height]:
                 offset = above.offset
-                for child in above.thing.children if isinstance(above.thing, Node) else ():
+                for child in above.thing.children if isinstance(above.thing, History) else ():
                     self._usage(child).add(above.calls, above.scale, above.last, offset)
-                    offset += child.count if isinstance(child, Node) else 1
+                    offset += child.count if isinstance(child, History) else 1
         self._used = [
-            (one.thing, one) for one in self._parts.values() if isinstance(one.thing, Part)
+            (one.thing, one) for one in self._parts.values() if isinstance(one.thing, Message)
         ]
-        self._names = {
-            asked.id: asked.name for part, _ in self._used if part.said for asked in part.said.calls
-        }
+        self._names: dict[int, str | None] = {}
+        for part, name in with_tool_names(_new_messages(calls)):
+            self._names.setdefault(part.seen, name)
 
     def drawing(self) -> Object:
         """In `nodes`, a child is the number of a node, or else -1 less that of a part."""
         nodes = {digest: number for number, digest in enumerate(self._nodes)}
         parts = {digest: ~number for number, digest in enumerate(self._parts)}
         return {
-            "roots": [nodes[call.parts.digest] for call in self._calls],
+            "roots": [nodes[call.parts.seen] for call in self._calls],
             "nodes": [
-                [(nodes if isinstance(one, Node) else parts)[one.digest] for one in node.children]
+                [(nodes if isinstance(one, History) else parts)[one.seen] for one in node.children]
                 for node in (usage.thing for usage in self._nodes.values())
-                if isinstance(node, Node)
+                if isinstance(node, History)
             ],
             "parts": [
                 [_shown_kind(part), self._name(part), round(part.tokens, 1), part.preview[:60]]
@@ -74,11 +77,11 @@ class RunContext:
         totals: dict[str, float] = defaultdict(float)
         for part, usage in self._used:
             totals[_shown_kind(part)] += part.tokens * usage.scale
-        return {kind: round(tokens) for kind, tokens in totals.items()}
+        return {kind: round(tokens) for kind, tokens in totals.items() if tokens}
 
     def costliest(self) -> list[Object]:
         """The versions of a system prompt or of a tool count as one part."""
-        groups: dict[Hashable, list[tuple[Part, Usage]]] = defaultdict(list)
+        groups: dict[Hashable, list[tuple[Message, Usage]]] = defaultdict(list)
         for part, usage in self._used:
             version_of = {
                 "system": usage.offset,
@@ -86,40 +89,41 @@ class RunContext:
                 "stored": None,
                 "unlogged": None,
             }
-            groups[part.kind, version_of.get(part.kind, part.digest)].append((part, usage))
+            groups[part.role, version_of.get(part.role, part.seen)].append((part, usage))
         return self._largest(groups)
 
     def results(self) -> list[Object]:
         """All that each tool gave."""
-        groups: dict[Hashable, list[tuple[Part, Usage]]] = defaultdict(list)
+        groups: dict[Hashable, list[tuple[Message, Usage]]] = defaultdict(list)
         for part, usage in self._used:
-            if part.kind == "tool":
+            if part.role == "tool":
                 groups[self._name(part)].append((part, usage))
         return self._largest(groups)
 
-    def unused_tools(self, chains: list[list[Call]], ran: list[str]) -> list[Object]:
-        """Those that one agent was offered in each of its calls, and that nobody called."""
-        used = {*ran, *self._names.values()}
+    def unused_tools(self, chains: list[list[StoredCall]], ran: list[str]) -> list[Object]:
+        """The tools that one agent was offered in each of its calls, and that nobody called."""
+        used = {*ran, *(name for part, _ in self._used for name in part.tools)}
         for call in self._calls:
-            used |= {*call.hosted, *(one.name for one in (call.said.calls if call.said else ()))}
+            used |= {*call.hosted, *(call.reply.tools if call.reply else ())}
         always: set[str | None] = set()
         for chain in chains:
-            offers = {call.tools.digest: call.tools for call in chain if call.tools.count}
-            names = [{part.name for part in parts_in(one)} for one in offers.values()]
+            offers = {call.tools.seen: call.tools for call in chain if call.tools.count}
+            names = [{part.name for part in one} for one in offers.values()]
             always |= set.intersection(*names) if names else set()
         plain = tuple(map(_plain, used))
-        groups: dict[Hashable, list[tuple[Part, Usage]]] = defaultdict(list)
+        groups: dict[Hashable, list[tuple[Message, Usage]]] = defaultdict(list)
         for part, usage in self._used:
-            if part.kind == "tools" and part.name in always and _plain(part.name) not in plain:
+            if part.role == "tools" and part.name in always and _plain(part.name) not in plain:
                 groups[part.name].append((part, usage))
         return self._largest(groups, len(groups))
 
     def _largest(
-        self, groups: dict[Hashable, list[tuple[Part, Usage]]], most: int = _MOST_LISTED
+        self, groups: dict[Hashable, list[tuple[Message, Usage]]], most: int = _MOST_LISTED
     ) -> list[Object]:
         totals = {
             key: sum(part.tokens * usage.scale for part, usage in group)
             for key, group in groups.items()
+            if any(usage.calls for _, usage in group)
         }
         listed = []
         for key in nlargest(most, totals, key=totals.__getitem__):
@@ -127,23 +131,35 @@ class RunContext:
             part, usage = max(group, key=lambda one: one[0].tokens * one[1].scale)
             calls = sum(one.calls for _, one in group)
             listed.append({
-                "kind": part.kind, "name": self._name(part), "preview": part.preview,
+                "kind": part.role, "name": self._name(part), "preview": part.preview,
                 "versions": len(group), "calls": calls, "tokens": round(totals[key] / calls),
                 "total": round(totals[key]), "seq": self._calls[usage.last].row.seq,
                 "position": usage.offset + 1,
             })  # fmt: skip
         return listed
 
-    def _name(self, part: Part) -> str | None:
-        return part.name or self._names.get(part.answers)
+    def _name(self, part: Message) -> str | None:
+        return self._names[part.seen]
 
-    def _usage(self, thing: Node | Part) -> Usage:
-        known = self._nodes if isinstance(thing, Node) else self._parts
-        if (usage := known.get(thing.digest)) is None:
-            usage = known[thing.digest] = Usage(thing)
-            if isinstance(thing, Node):
+    def _usage(self, thing: History | Message) -> Usage:
+        known = self._nodes if isinstance(thing, History) else self._parts
+        if (usage := known.get(thing.seen)) is None:
+            usage = known[thing.seen] = Usage(thing)
+            if isinstance(thing, History):
                 self._by_height[thing.height].append(usage)
         return usage
+
+
+def _new_messages(calls: list[StoredCall]) -> Iterator[Message]:
+    """In the order in which they were sent, without the nodes that an earlier call had."""
+    visited: set[int] = set()
+    waiting: list[History | Message] = [call.parts for call in reversed(calls)]
+    while waiting:
+        if isinstance(one := waiting.pop(), Message):
+            yield one
+        elif one.seen not in visited:
+            visited.add(one.seen)
+            waiting += reversed(one.children)
 
 
 def against_windows(calls: list[Object]) -> Object:
@@ -176,8 +192,8 @@ def breaks_by_cause(calls: list[Object]) -> list[Object]:
     return sorted(listed, key=lambda one: -one["missed_tokens"])
 
 
-def _shown_kind(part: Part) -> str:
-    return "media" if part.is_media else part.kind
+def _shown_kind(part: Message) -> str:
+    return "media" if part.is_media else part.role
 
 
 def _plain(name: str | None) -> str:

@@ -3,8 +3,8 @@
 from collections import Counter
 from heapq import nlargest
 
-from agents_devtools_collector.analysis.context.calls import Call
-from agents_devtools_collector.analysis.context.trees import names_in, parts_in
+from agents_devtools_collector.analysis.context.calls import StoredCall
+from agents_devtools_collector.conversation.history import with_tool_names
 
 _GROUPS = {
     "system": "the system prompt", "tools": "the tool definitions", "user": "the user's messages",
@@ -13,23 +13,23 @@ _GROUPS = {
 }  # fmt: skip
 
 
-def largest(call: Call) -> str | None:
+def largest(call: StoredCall) -> str | None:
     """Such as: the results of "search" (about 9,000 tokens), the system prompt (about 800)."""
     return _listed(_sizes(call), 3)
 
 
-def growth(first: Call, last: Call) -> str | None:
+def growth(first: StoredCall, last: StoredCall) -> str | None:
     return _listed(_sizes(last) - _sizes(first), 1) if first.parts.count else None
 
 
-def _sizes(call: Call) -> Counter[str]:
-    names, scale = names_in(call.history), call.scale
+def _sizes(call: StoredCall) -> Counter[str]:
+    scale = call.scale
     sizes: Counter[str] = Counter()
-    for part in parts_in(call.parts):
-        name, group = part.name or names.get(part.answers), _GROUPS[part.kind]
+    for part, name in with_tool_names(call.parts):
+        group = _GROUPS[part.role]
         if part.is_media:
             group = f"the {name}s"
-        elif part.kind == "tool" and name:
+        elif part.role == "tool" and name:
             group = f'the results of "{name[:80]}"'
         sizes[group] += round(part.tokens * scale)
     by_tool = {group: size for group, size in sizes.items() if group.startswith("the results of")}

@@ -4,13 +4,13 @@ from collections.abc import Container
 from pathlib import PureWindowsPath
 
 from agents_devtools_collector.sources.transcripts.steps import (
-    Call,
     Compaction,
     Ending,
+    Input,
     Instructions,
     Lack,
+    Reply,
     Result,
-    Said,
     Thread,
 )
 from agents_devtools_collector.store.entries import BadEntry, time_of
@@ -35,7 +35,7 @@ class _Agent:
 
     def __init__(self, thread: Thread) -> None:
         self.thread = thread
-        self.replies: dict[str, tuple[Call, Object]] = {}
+        self.replies: dict[str, tuple[Reply, Object]] = {}
         self.asked_at: float | None = None
         self.failures: list[tuple[float, str]] = []
 
@@ -103,8 +103,8 @@ class ClaudeCode:
         call.at = max(at, call.at)
         call.asked_at |= {as_text(block["id"]): at for block in blocks if "id" in block}
 
-    def _call(self, agent: _Agent, reply_id: str, at: float) -> tuple[Call, Object]:
-        call = Call(at, reply_id, began=agent.asked_at, failures=agent.failures)
+    def _call(self, agent: _Agent, reply_id: str, at: float) -> tuple[Reply, Object]:
+        call = Reply(at, reply_id, began=agent.asked_at, failures=agent.failures)
         agent.asked_at, agent.failures = None, []
         agent.thread.steps.append(call)
         return agent.replies.setdefault(reply_id, (call, {"content": []}))
@@ -121,7 +121,9 @@ class ClaudeCode:
             is_prompt = not (is_aside or text.startswith((_STOPPED, *_ITS_OUTPUT)))
             run_id = (as_text(line.get("uuid")) or str(at)) if is_prompt else None
             after = as_text(line.get("parentUuid")) or None
-            agent.thread.steps.append(Said(at, [message], run_id, text.startswith(_COMMAND), after))
+            agent.thread.steps.append(
+                Input(at, [message], run_id, text.startswith(_COMMAND), after)
+            )
             if text.startswith(_STOPPED):
                 agent.thread.steps.append(Ending(at, "cancelled"))
             if is_prompt:
@@ -137,7 +139,7 @@ class ClaudeCode:
             agent.asked_at = agent.asked_at or at
         elif rendered := as_objects(line.get("rendered")):
             given = [{"role": "user", "content": one.get("content")} for one in rendered]
-            thread.steps.append(Said(at, read_messages(given)))
+            thread.steps.append(Input(at, read_messages(given)))
         elif line.get("subtype") == "compact_boundary":
             thread.steps.append(Compaction(at))
             agent.asked_at = None
@@ -161,11 +163,11 @@ def _link_by_prompt(threads: list[Thread], unnamed: set[str]) -> None:
     """Before version 2, a sub-agent is in its parent's file, and only its task says whose it is."""
     by_prompt: dict[str, list[str]] = {}
     for thread in threads:
-        if thread.id in unnamed and thread.steps and isinstance(first := thread.steps[0], Said):
+        if thread.id in unnamed and thread.steps and isinstance(first := thread.steps[0], Input):
             by_prompt.setdefault("".join(map(text_in, first.messages)), []).append(thread.id)
     started: dict[str, str] = {}
     for step in (step for thread in threads for step in thread.steps) if by_prompt else ():
-        if isinstance(step, Call):
+        if isinstance(step, Reply):
             for one in as_objects(as_object(step.fields.get("output")).get("tool_calls")):
                 prompt = as_object(parsed(one["function"]["arguments"])).get("prompt")
                 if waiting := by_prompt.get(as_text(prompt)):

@@ -7,13 +7,13 @@ from pathlib import PureWindowsPath
 from msgspec import json
 
 from agents_devtools_collector.sources.transcripts.steps import (
-    Call,
     Compaction,
     Ending,
+    Input,
     Instructions,
     Lack,
+    Reply,
     Result,
-    Said,
     Thread,
 )
 from agents_devtools_collector.store.entries import Fields, time_of
@@ -32,9 +32,9 @@ def recognises(fields: Fields) -> bool:
     return "payload" in fields and bytes(fields.get("type", b"")) in _KINDS
 
 
-class _Reply:
+class _Response:
     def __init__(self, at: float, model: object) -> None:
-        self.call = Call(at, "")
+        self.call = Reply(at, "")
         self.model = model
         self.items: list[Object] = []
         self.usage: Object = {}
@@ -63,8 +63,8 @@ class _Session:
     def __init__(self) -> None:
         lacks: list[Lack] = ["system", "tools", "call_starts"]
         self._thread = Thread("", "", "codex", "main", lacks)
-        self._replies: list[_Reply] = []
-        self._reply: _Reply | None = None
+        self._replies: list[_Response] = []
+        self._reply: _Response | None = None
         self.origin = ""  # the session that this one is a fork of, or else itself
         self._model: object = None
         self._provider: object = None
@@ -134,7 +134,7 @@ class _Session:
                     self._reply.is_over = not self._reply.goes_on
                 continue
             is_prompt = message["role"] == "user" and not _OWN_WORDS(text_in(message))
-            self._thread.steps.append(Said(at, [message], self._run_id() if is_prompt else None))
+            self._thread.steps.append(Input(at, [message], self._run_id() if is_prompt else None))
             self._reply = None if is_prompt else self._reply
 
     def _event(self, event: Object, at: float) -> None:
@@ -145,7 +145,7 @@ class _Session:
         elif kind == "user_message" or item.get("type") == "UserMessage":
             said = as_text(event.get("message")) or text_in(item)
             last = steps[-1] if steps else None
-            if isinstance(last, Said) and said and text_in(last.messages[0]) == said:
+            if isinstance(last, Input) and said and text_in(last.messages[0]) == said:
                 last.run_id, self._reply = last.run_id or self._run_id(), None
         elif item.get("status") == "failed":
             self._failed.add(as_text(item.get("id")))
@@ -173,8 +173,8 @@ class _Session:
         )
         reply.is_over = not reply.goes_on
 
-    def _begin_reply(self, at: float) -> _Reply:
-        self._reply = _Reply(at, self._model)
+    def _begin_reply(self, at: float) -> _Response:
+        self._reply = _Response(at, self._model)
         self._replies.append(self._reply)
         self._thread.steps.append(self._reply.call)
         return self._reply

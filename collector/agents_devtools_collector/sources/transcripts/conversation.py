@@ -1,16 +1,22 @@
 """A plain conversation: messages, or a request body, in a provider's format."""
 
+from collections.abc import Hashable
 from hashlib import sha256
+from itertools import groupby
 
 from msgspec import json
 
+from agents_devtools_collector.conversation.calls import Call, Source
+from agents_devtools_collector.conversation.history import InlineReader
+from agents_devtools_collector.conversation.link import Link, Linker
+from agents_devtools_collector.conversation.messages import Message
+from agents_devtools_collector.conversation.turns import begins_turn
 from agents_devtools_collector.sources.transcripts.steps import (
-    Call,
+    Compaction,
+    Input,
     Instructions,
-    Lack,
+    Reply,
     Result,
-    Said,
-    Step,
     Thread,
 )
 from agents_devtools_collector.store.entries import Fields, fields_of
@@ -53,52 +59,156 @@ def is_request(fields: Fields) -> bool:
     return False
 
 
+class _Snapshot(Call, kw_only=True, eq=False):
+    """A list of messages, as the call that gave its last reply."""
+
+    thread: Thread
+    messages: list[Object]
+    trailing: int  # how many of them follow that reply
+
+
+class _Snapshots(Linker[_Snapshot]):
+    """A list goes on only from the end of a conversation, and never from an equal list."""
+
+    latest: list[Object] | None = None
+
+    def find(self, *keys: Hashable) -> list[_Snapshot]:
+        return [
+            one for one in super().find(*keys) if not one.followers and one.messages != self.latest
+        ]
+
+
 class Conversations:
+    """A log of requests, or a trajectory, has each conversation again and again, a step further."""
+
     def __init__(self, name: str) -> None:
         self._name = name
-        self._threads: list[Thread] = []
+        self._reader = InlineReader()
+        self._linker = _Snapshots()
         self._messages: list[Object] = []
-        self._latest: tuple[list[Object], Thread] | None = None
+        self._open: dict[str, Thread] = {}
+        self._complete: list[Thread] = []
         self._count = 0
+        # The first message and the replies of each thread in one object, by the thread's id.
+        self._in_object: dict[str, list[int]] = {}
+        self._in_other_members: list[list[int]] = []
 
     def add(self, line: Object) -> None:
         self._messages.append(line)
 
     def add_request(self, request: Object) -> None:
         self.end_list()
-        messages, (earlier, _) = messages_in(request), self._latest or ([], None)
-        # A log of requests has each conversation again and again, and the last has it all.
-        if not (len(messages) > len(earlier) and messages[: len(earlier)] == earlier):
-            self.finish()
-        self._latest = messages, self._thread(request, messages)
-
-    def finish(self) -> None:
-        if self._latest:
-            self._threads.append(self._latest[1])
-        self._latest = None
+        messages = messages_in(request)
+        items = [json.encode(one) for one in messages]
+        read = [self._reader.messages(item)[0] for item in items]
+        if not self._is_repeated(read):
+            self._add(request, messages, items, read)
 
     def end_list(self) -> None:
         if self._messages:
             messages, self._messages = self._messages, []
             self.add_request({"messages": messages})
 
+    def begin_member(self, is_first: bool) -> None:
+        """Several members of one object may each tell the same conversation."""
+        self._in_other_members = [] if is_first else list(self._in_object.values())
+        self._in_object = {} if is_first else self._in_object
+
+    def finish(self) -> None:
+        self._complete += self._open.values()
+
     def threads(self) -> list[Thread]:
         """Those that are complete, and have not been given before."""
-        threads, self._threads = self._threads, []
+        threads, self._complete = self._complete, []
         return threads
 
-    def _thread(self, request: Object, messages: list[Object]) -> Thread:
+    def _is_repeated(self, read: list[Message]) -> bool:
+        own = _outline(read) if self._in_other_members else []
+        return any(own == other[: len(own)] for other in self._in_other_members)
+
+    def _add(
+        self, request: Object, messages: list[Object], items: list[bytes], read: list[Message]
+    ) -> None:
         self._count += 1
         own = sha256(json.encode([self._count, request])).hexdigest()[:16]
-        model = as_text(request.get("model") or request.get("modelId")) or None
-        steps: list[Step] = [Instructions(NO_TIME, [], offered_in(request))]
-        for number, message in enumerate(messages, 1):
-            at, span_id = NO_TIME + number, f"{own}-{number}"
-            if message["role"] == "assistant":
-                steps.append(Call(at, span_id, known({"output": message, "model": model})))
-            elif message["role"] == "tool":
-                steps.append(Result(at, message))
+        replies = [place for place, one in enumerate(read) if one.role == "assistant"]
+        end = replies[-1] if replies else len(read)
+        call = _Snapshot(
+            id=own, source=Source(None, None, None), started=self._count, ended=self._count,
+            thread=Thread(own, own, "conversation", self._name, ["times", "usage"]),
+            messages=messages, trailing=len(read) - end - 1, reply=read[end] if replies else None,
+        )  # fmt: skip
+        call.system, call.history = self._reader.history(items).split()
+        self._linker.latest = messages
+        link = self._linker.link_for(call, [], None)
+        start = link and _first_new(link, call)
+        if link is None or start is None:
+            start, link = 0, None
+        else:
+            call.thread, link.earlier.followers = link.earlier.thread, [call]
+        steps = call.thread.steps
+        steps.append(Instructions(NO_TIME, [], offered_in(request)))
+        if link and not link.is_after_reply:
+            steps.append(Compaction(NO_TIME, []))
+        _extend(call.thread, request, messages, read, start, bool(link and not link.is_after_reply))
+        if link and link.is_after_reply and messages[:start] != link.earlier.messages:
+            steps.append(Compaction(NO_TIME, messages))
+        if link:
+            link.earlier.messages = []
+        call.system, call.history = self._reader.history(items[:end]).split()
+        self._open[call.thread.id], self._in_object[call.thread.id] = call.thread, _outline(read)
+        self._linker.add(call)
+        self._linker.grow(call, sum(map(len, items[start:])))
+        list(self._linker.end(call))
+        for oldest in self._linker.evict():
+            if not oldest.followers:
+                self._complete.append(self._open.pop(oldest.thread.id))
+                self._in_object.pop(oldest.thread.id, None)
+
+
+def _first_new(link: Link[_Snapshot], call: _Snapshot) -> int | None:
+    """The place of the first message that the earlier list did not have. None unless this list goes
+    further: the lists of a data set often begin alike, or are equal."""
+    earlier = link.earlier
+    if not link.is_consistent:
+        return None
+    if not link.is_after_reply:
+        return 0
+    start = len(call.messages) - sum(one.place == 0 for one in link.new)
+    following = call.messages[start : start + earlier.trailing] if earlier.reply else []
+    if any(one["role"] == "assistant" for one in following):
+        return None
+    start += earlier.trailing
+    return start if start < len(call.messages) else None
+
+
+def _extend(
+    thread: Thread,
+    request: Object,
+    messages: list[Object],
+    read: list[Message],
+    start: int,
+    is_summary: bool,
+) -> None:
+    """Add the steps of the messages from `start` on. After a summary, the task goes on."""
+    model = as_text(request.get("model") or request.get("modelId")) or None
+    for _, group in groupby(range(len(read)), lambda place: read[place].role == "assistant"):
+        places = list(group)
+        is_turn = begins_turn([read[place] for place in places]) and not (
+            is_summary and not places[0]
+        )
+        for place in (one for one in places if one >= start):
+            message, one, number = messages[place], read[place], len(thread.steps)
+            at, span_id = NO_TIME + number, f"{thread.id}-{number}"
+            if one.role == "assistant":
+                thread.steps.append(Reply(at, span_id, known({"output": message, "model": model})))
+            elif one.is_result:
+                thread.steps.append(Result(at, message))
             else:
-                steps.append(Said(at, [message], span_id if message["role"] == "user" else None))
-        lacks: list[Lack] = ["times", "usage"]
-        return Thread(own, own, "conversation", self._name, lacks, None, steps)
+                is_prompt = is_turn and one.role == "user"
+                thread.steps.append(Input(at, [message], span_id if is_prompt else None))
+
+
+def _outline(read: list[Message]) -> list[int]:
+    said = [one for one in read if one.role != "system"]
+    return [one.loose for one in said[:1] + [one for one in said if one.role == "assistant"]]

@@ -10,7 +10,7 @@ from agents_devtools_protocol.values import Object
 Lack = Literal["system", "tools", "side_calls", "call_starts", "times", "usage", "sub_agents"]
 
 
-class Said(Struct):
+class Input(Struct):
     """Messages for the model. With a `run_id` they are a prompt, and begin that run."""
 
     at: float
@@ -20,8 +20,8 @@ class Said(Struct):
     after: str | None = None  # two prompts after the same line are two branches
 
 
-class Call(Struct):
-    """`id` is the same in every copy of it, as in a session that was forked."""
+class Reply(Struct):
+    """A model call. Its `id` is the same in every copy of it, as in a session that was forked."""
 
     at: float
     id: str
@@ -51,11 +51,13 @@ class Instructions(Struct):
 
 
 class Compaction(Struct):
+    """From now on the history is these messages."""
+
     at: float
     messages: list[Object] = []
 
 
-Step = Said | Call | Result | Ending | Instructions | Compaction
+Step = Input | Reply | Result | Ending | Instructions | Compaction
 
 
 class Thread(Struct):
@@ -70,7 +72,7 @@ class Thread(Struct):
     steps: list[Step] = []
 
 
-class Reader(Protocol):
+class LogReader(Protocol):
     """One for each file that is read."""
 
     def add(self, line: Object) -> None:

@@ -1,10 +1,8 @@
 -- What the model call $seq changed since the previous one, why its cache missed, and its part at $position.
-with chosen as (select $seq::bigint as first_seq), large as (from _outlines),
+with linked as materialized (select first_seq, previous_seq, relation, miss from _calls where first_seq = $seq)
 
-linked as materialized (select first_seq, previous_seq, is_loose from _with_previous_near('chosen', 'large'))
-
-select _context('changes', {
-    'call': _call(span), 'earlier': _call(earlier), 'is_loose': is_loose, 'number': $position::bigint
+select relation, _context('changes', {
+    'call': _call(span), 'earlier': _call(earlier), 'relation': relation, 'miss': miss, 'number': $position::bigint
 }) as answer
 from (from _native_spans where first_seq = $seq) as span
 left join linked using (first_seq)

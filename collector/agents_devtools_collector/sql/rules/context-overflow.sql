@@ -11,12 +11,24 @@ with refused as (
     where kind = 'llm' and status = 'error' and is_too_long(error)
 ),
 
+large as materialized (
+    select first_seq, instance, model, input_tokens from _native_spans
+    semi join (from _calls where not is_summed) using (first_seq)
+    where input_tokens >= 1800
+),
+
+windows as materialized (
+    select span.instance, span.model, span.input_tokens as most, try_cast(_context('window', {'call': _call(span)}) as bigint) as size
+    from _native_spans as span
+    where first_seq in (select arg_max(first_seq, input_tokens) from large group by instance, model)
+),
+
 nearly_full as (
-    select first_seq, outline.window as size
-    from _outlines
-    where not outline.is_summed
+    select first_seq, size
+    from large
+    join windows using (instance, model)
     -- A call that was larger shows that this account has another window.
-    qualify input_tokens * 10 >= size * 9 and max(input_tokens) over (partition by instance, model) <= size
+    where input_tokens * 10 >= size * 9 and most <= size
 ),
 
 latest as materialized (

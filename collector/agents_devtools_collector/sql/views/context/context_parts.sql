@@ -10,7 +10,7 @@
 -- name: The tool that it defines, calls or answers; or `image` or `file`.
 -- characters: The length of its text, or of an image's URL.
 -- estimated_tokens: An estimate from its length, scaled so that a call's parts add up to its
---   `input_tokens`, if those were reported.
+--   `input_tokens`, if those were reported. NULL for a call that failed with no usage.
 -- instance: The agent instance.
 --
 -- @context

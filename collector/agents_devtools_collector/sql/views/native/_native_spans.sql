@@ -148,7 +148,7 @@ select
     name,
     case
         when end_ts is null then 'running'
-        when ending.status in ('ok', 'error', 'cancelled', 'waiting', 'interrupted')
+        when ending.status in ('ok', 'error', 'cancelled', 'waiting', 'interrupted', 'unknown')
             then ending.status
         when ending.error is not null then 'error'
         else 'ok'

@@ -1,0 +1,138 @@
+"""Link stored model calls, and judge each one's use of the cache. The result fills `_calls`."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import islice
+
+from agents_devtools_collector.analysis.context.breaks import Miss, Pair, reported_miss, wasted_usd
+from agents_devtools_collector.analysis.context.calls import StoredCall
+from agents_devtools_collector.analysis.prices import Tariff
+from agents_devtools_collector.analysis.rows import Row
+from agents_devtools_collector.conversation.link import Linker
+from agents_devtools_collector.conversation.relations import (
+    MOST_SIBLINGS,
+    instructions_of,
+    is_in_mid_task,
+    relation_of,
+)
+from agents_devtools_protocol.values import Object
+
+_LEAST_CACHED = 512  # tokens
+
+
+class Links:
+    """For one thread at a time."""
+
+    def __init__(self, tariff_of: Callable[[Row], Tariff]) -> None:
+        self._tariff_of = tariff_of
+        self._linker: Linker[StoredCall] = Linker()
+
+    def add(self, calls: Iterable[StoredCall]) -> list[Object]:
+        """The rows of these calls, and of the others that they may have changed."""
+        changed: dict[StoredCall, None] = {}
+        for given in calls:
+            known = self._linker.by_id.get(given.id)
+            # The past reads a call as it was then, and must not undo what is known of it.
+            call = (
+                known if known and known.row.last_seq >= given.row.last_seq else self._link(given)
+            )
+            changed[call] = None
+            changed |= dict.fromkeys(self._neighbours(call))
+        rows = [self._row(one) for one in changed if self._linker.by_id.get(one.id, one) is one]
+        for forgotten in self._linker.evict():
+            forgotten.same_prompt = None
+        return rows
+
+    def _link(self, call: StoredCall) -> StoredCall:
+        self._linker.add(call)
+        link, prompt = self._linker.begin(call), _prompt_of(call)
+        if link is None:
+            keys = [(prompt, call.scope), *[(prompt, None)] * _is_opening(call)]
+            alike = (one for key in keys for one in self._linker.by_key.get(key, ())[-1:])
+            call.same_prompt = next((one for one in alike if one.started <= call.started), None)
+        if call.same_prompt:
+            self._linker.file(call, ("after", call.same_prompt.id))
+        if call.ended is not None:
+            list(self._linker.end(call))
+            if not call.has_failed and call.history.count:
+                self._linker.file(call, (prompt, call.scope), *[(prompt, None)] * _is_opening(call))
+        return call
+
+    def _neighbours(self, call: StoredCall) -> Iterator[StoredCall]:
+        """Whether a call is a side call, or only shares a prompt, depends on those after it."""
+        yield from call.followers
+        if earlier := call.previous:
+            yield from self._linker.find(("after", earlier.id))
+            yield from earlier.followers[-MOST_SIBLINGS:]
+            yield from earlier.previous.followers[-MOST_SIBLINGS:] if earlier.previous else ()
+
+    def _row(self, call: StoredCall) -> Object:
+        earlier, relation = call.previous, relation_of(call)
+        if earlier is None and call.same_prompt and _goes_on_from(call, call.same_prompt):
+            earlier, relation = call.same_prompt, "continues"
+        cached = None if relation == "side call" else earlier
+        while cached and cached.has_failed:
+            cached = cached.previous
+        if cached and Pair(cached, call).is_compaction and relation != "retries":
+            relation = "compacts"
+        miss = self._miss(call, cached, cached or call.same_prompt)
+        return {
+            "first_seq": call.row.seq,
+            "previous_seq": earlier and earlier.row.seq,
+            "relation": relation,
+            "is_summed": call.is_summed,
+            "miss": miss
+            and self._described(call, miss, cached or call.same_prompt, relation == "compacts"),
+        }
+
+    def _miss(
+        self, call: StoredCall, cached: StoredCall | None, compared: StoredCall | None
+    ) -> Miss | None:
+        """`cached` is the last call of its conversation that the provider answered."""
+        if call.row.replayed or (call.row.input_tokens or 0) < _LEAST_CACHED:
+            return None  # the usage of a replayed call is that of another day
+        if compared is None:
+            return reported_miss(call)
+        miss = Pair(compared, call).miss()
+        return (
+            miss if cached or not miss or _concerns_any_conversation(miss) else reported_miss(call)
+        )
+
+    def _described(
+        self, call: StoredCall, miss: Miss, compared: StoredCall | None, is_compaction: bool
+    ) -> Object:
+        reason, cause, before, after = miss.reason
+        # Some programs put the summary into the system prompt.
+        is_meant = is_compaction and (reason == "messages" or (reason, cause) == ("system", "edit"))
+        return {
+            "reason": reason, "cause": cause, "text_before": before, "text_after": after,
+            "missed_tokens": miss.tokens, "is_compaction": is_meant,
+            "wasted_usd": wasted_usd(call, miss.tokens, self._tariff_of(call.row)),
+            "compared_seq": compared and compared.row.seq,
+        }  # fmt: skip
+
+
+def _prompt_of(call: StoredCall) -> Hashable:
+    first = call.history.first
+    return call.source, call.toolset, instructions_of(call) or (first and first.preview)
+
+
+def _is_opening(call: StoredCall) -> bool:
+    return all(one.role != "assistant" for one in islice(reversed(call.history), 1, 50))
+
+
+def _goes_on_from(call: StoredCall, earlier: StoredCall) -> bool:
+    """Inside one run or conversation, an agent may keep its history in one text, or rewrite it."""
+    if earlier.scope != call.scope or earlier.followers:
+        return False
+    first, theirs = call.history.first, earlier.history.first
+    has_same_task = call.history.count > 1 and first and theirs and first.loose == theirs.loose
+    return (
+        bool(has_same_task)
+        or is_in_mid_task(earlier)
+        or (_is_opening(call) and _is_opening(earlier))
+    )
+
+
+def _concerns_any_conversation(miss: Miss) -> bool:
+    reason, cause, _, _ = miss.reason
+    return reason == "unmarked" or (reason, cause) in (("system", "clock"), ("tools", "order"))

@@ -1,0 +1,178 @@
+"""A list of messages as a tree. The calls of a conversation share nearly all of their nodes, so
+each message is read and summed only once."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from sys import getsizeof
+
+from cachetools import LRUCache
+from msgspec import Raw, Struct
+
+from agents_devtools_collector.conversation.messages import (
+    Content,
+    Message,
+    contents_of,
+    definitions_of,
+    digest,
+    message_of,
+)
+from agents_devtools_collector.store.expanding import Expander, is_splice
+
+_GROUP = 16  # items of an inline list in one node
+
+
+class History(Struct, frozen=True, eq=False, gc=False):
+    children: "tuple[History | Message, ...]"
+    seen: int  # equal only for nodes that also have the same shape
+    loose: int  # the sum of its messages' digests, however they are grouped
+    weighted: int  # the same, each times its place, so that their order counts
+    tokens: float
+    count: int
+    height: int
+
+    def __iter__(self) -> Iterator[Message]:
+        return self._leaves(-1)
+
+    def __reversed__(self) -> Iterator[Message]:
+        return self._leaves(1)
+
+    @property
+    def first(self) -> Message | None:
+        return self.at(0)
+
+    @property
+    def last(self) -> Message | None:
+        return next(reversed(self), None)
+
+    @property
+    def fingerprint(self) -> int:
+        """Equal for lists of loosely equal messages, whatever the shape of their trees."""
+        return self.weighted + self.loose
+
+    def at(self, place: int) -> Message | None:
+        for child in self.children:
+            if place < (count := child.count if isinstance(child, History) else 1):
+                return child.at(place) if isinstance(child, History) else child
+            place -= count
+        return None
+
+    def split(self) -> "tuple[History, History]":
+        """The system messages at its start, and the rest."""
+        system: list[Message] = []
+        rest = list(self.children)
+        while rest and (first := rest[0].first if isinstance(rest[0], History) else rest[0]):
+            if first.role != "system":
+                break
+            if isinstance(head := rest.pop(0), History):
+                rest[:0] = head.children
+            else:
+                system.append(head)
+        return (history_of(system), history_of(rest)) if system else (EMPTY, self)
+
+    def _leaves(self, order: int) -> Iterator[Message]:
+        waiting = list(self.children[::order])
+        while waiting:
+            if isinstance(one := waiting.pop(), History):
+                waiting += one.children[::order]
+            else:
+                yield one
+
+
+def history_of(children: Iterable[History | Message]) -> History:
+    children = tuple(children)
+    loose = weighted = count = height = 0
+    tokens = 0.0
+    for child in children:
+        weighted += count * child.loose
+        loose += child.loose
+        tokens += child.tokens
+        if isinstance(child, History):
+            weighted += child.weighted
+            count += child.count
+            height = max(height, child.height)
+        else:
+            count += 1
+    seen = digest(array("Q", [child.seen for child in children]).tobytes())
+    return History(children, seen, loose, weighted, tokens, count, height + 1)
+
+
+EMPTY = history_of(())
+
+
+def with_tool_names(
+    messages: Iterable[Message], asked: dict[str, str] | None = None
+) -> Iterator[tuple[Message, str | None]]:
+    """A result gives only the id of its call, and some providers use an id again. `asked` has the
+    tools that earlier messages called, by id."""
+    asked = {} if asked is None else asked
+    for one in messages:
+        if one.tools:
+            asked.update(zip(one.ids, one.tools, strict=True))
+            asked[""] = one.tools[0] if len(set(one.tools)) == 1 else ""
+        call_id = one.ids[0] if one.ids else ""
+        yield one, one.name or (asked.get(call_id) or None if one.role == "tool" else None)
+
+
+class InlineReader:
+    """Reads the items of a request as it arrives, and keeps none of their text."""
+
+    def __init__(self) -> None:
+        self._items: LRUCache[int, list[Message]] = LRUCache(2_000)
+        self._groups: LRUCache[int, History] = LRUCache(2_000)
+
+    def history(self, items: Sequence[bytes | Raw]) -> History:
+        """The first item stays out of the groups, since a system prompt often changes."""
+        children: list[History | Message] = [*self.messages(items[0])] if items else []
+        end = max(len(items) - (len(items) - 1) % _GROUP, 1)
+        for start in range(1, end, _GROUP):
+            group = items[start : start + _GROUP]
+            if (node := self._groups.get(key := digest(b",".join(group)))) is None:
+                node = history_of(one for item in group for one in self.messages(item))
+                self._groups[key] = node
+            children.append(node)
+        for item in items[end:]:
+            children += self.messages(item)
+        return history_of(children)
+
+    def messages(self, item: bytes | Raw) -> list[Message]:
+        if (found := self._items.get(exact := digest(item))) is None:
+            found = [message_of(one, exact, b"", n) for n, one in enumerate(contents_of(item))]
+            self._items[exact] = found
+        return found
+
+
+class StoredReader:
+    """Reads values that refer to blobs. The tree follows the blobs."""
+
+    def __init__(self, expander: Expander) -> None:
+        self.expander = expander
+        self._nodes: LRUCache[tuple[bytes, bool, bool], History] = LRUCache(100_000)
+        # A system prompt is wanted several times, and so is any text that differs.
+        self._contents: LRUCache[tuple[bytes, bool], list[str]] = LRUCache(
+            48_000_000, lambda texts: min(sum(map(getsizeof, texts)) + 200, 48_000_000)
+        )
+
+    def history(self, value: bytes, of_tools: bool = False, is_item: bool = False) -> History:
+        if (node := self._nodes.get((value, of_tools, is_item))) is not None:
+            return node
+        children: list[History | Message] = []
+        if is_item or (entries := self.expander.entries(value)) is None:
+            read = enumerate(self._read(value, of_tools))
+            children += (message_of(one, digest(value), value, place) for place, one in read)
+        else:
+            for entry in entries:
+                if not is_splice(entry):
+                    children += self.history(entry, of_tools, True).children
+                elif (inner := self.history(entry, of_tools)).count:
+                    children.append(inner)
+        node = self._nodes[value, of_tools, is_item] = history_of(children)
+        return node
+
+    def text_of(self, message: Message) -> str:
+        key = message.item, message.role == "tools"
+        if (texts := self._contents.get(key)) is None:
+            texts = self._contents[key] = [one.text for one in self._read(*key)]
+        return texts[message.place]
+
+    def _read(self, item: bytes, of_tools: bool) -> list[Content]:
+        return (definitions_of if of_tools else contents_of)(self.expander.built(item))

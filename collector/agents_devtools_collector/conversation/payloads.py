@@ -1,0 +1,74 @@
+"""What the builder of runs reads of a span's events."""
+
+import re
+from typing import Any
+
+from msgspec import Raw, Struct, json
+
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.values import as_object, as_text
+
+_TRACE_ID = re.compile(r"[0-9a-f]{32}").fullmatch
+_FORCES_A_TOOL = re.compile(rb'"(?:name|allowedFunctionNames|allowed_function_names)"').search
+
+
+class Attributes(Struct, gc=False):
+    response_id: Any = None
+    tool_call_id: Any = None
+    tools: Raw = Raw()
+
+
+_attributes = json.Decoder(Attributes).decode
+
+
+class Payload(Struct, rename="camel", gc=False):
+    span_id: str = ""
+    run_id: str | None = None
+    parent_id: str | None = None
+    kind: str | None = None
+    name: Any = None
+    conversation_id: Any = None
+    follows: str | None = None
+    announced: bool = False
+    remote_parent: bool | None = None
+    from_wire: bool = False
+    inferred: bool = False
+    withdrawn: bool = False
+    own_run_id: str | None = None
+    api: str = ""
+    status: Any = None
+    error: Any = None
+    stack: Any = None
+    source: Any = None
+    waiting_for: Any = None
+    duration_ms: float | None = None
+    attributes: Raw = Raw()
+    request: Raw = Raw()
+    input: Raw = Raw()
+    output: Raw = Raw()
+
+    @property
+    def run(self) -> str:
+        return self.run_id or self.span_id
+
+    @property
+    def is_outermost(self) -> bool:
+        """A run id that the sender chose is its own way of grouping, which we leave alone."""
+        return not self.parent_id and (self.run == self.span_id or bool(_TRACE_ID(self.run)))
+
+    def read_attributes(self) -> Attributes:
+        is_object = self.attributes and memoryview(self.attributes)[0] == ord("{")
+        return _attributes(self.attributes) if is_object else Attributes()
+
+
+def id_in(value: bytes | Raw | None) -> str:
+    """A request names a stored conversation by a text, or by an object with an `id`."""
+    given = decode_json(value) if value else None
+    return as_text(as_object(given).get("id") or given)
+
+
+def forces_a_tool(request: dict[str, Raw]) -> bool:
+    choice = request.get("tool_choice") or request.get("function_call")
+    if config := request.get("toolConfig") or request.get("tool_config"):
+        choice = Raw(json.encode(as_object(decode_json(config)) | {"tools": None}))
+    return bool(choice and _FORCES_A_TOOL(choice) and b"allowed_tools" not in bytes(choice))

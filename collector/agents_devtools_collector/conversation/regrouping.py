@@ -1,0 +1,94 @@
+"""A call that arrives late can show that stored calls belong to another run or conversation."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from agents_devtools_collector.conversation.runs import Runs
+from agents_devtools_collector.conversation.spans import place_in
+from agents_devtools_collector.conversation.tracked import Run, TrackedCall
+
+
+def regroup(runs: Runs, call: TrackedCall, former: TrackedCall | None, shares_run: bool) -> None:
+    """`call` has a new previous call, in the place of `former`. The ids are only labels, so
+    whichever side of the new link has fewer calls takes those of the other."""
+    earlier = call.previous
+    assert earlier is not None
+    assert call.run is not None
+    moving, staying = call, earlier
+    if (
+        former is None
+        and earlier.run
+        and not earlier.conversation_id
+        and _is_smaller(earlier, call)
+    ):
+        moving, staying = earlier, call
+    leaving = target = moving.run
+    assert leaving is not None
+    is_split = former is not None and former.run is leaving
+    if shares_run and staying.run:
+        target = staying.run
+    elif is_split:
+        target = Run(f"{call.id}-turn", call.source, call.started)
+    assert target is not None
+    conversation = staying.conversation or moving.conversation
+    if target is leaving and conversation == moving.conversation:
+        return
+    if target is not leaving:
+        runs.stop_waiting(leaving)
+        runs.open(target, target.started)
+    for one in list(_side(moving, staying)):
+        if one.run:
+            _move(runs, one, target if one.run is leaving else one.run, conversation)
+    if target is leaving:
+        return
+    if former and is_split:
+        leaving.last = former
+        runs.conclude(former)
+    elif leaving.root:
+        runs.spans.withdraw(leaving.source, leaving.root["spanId"], leaving.id, call.started)
+    target.has_run_tools |= leaving.has_run_tools
+    runs.stop_waiting(target)
+    # This also makes the views read the run again, now that its spans have moved.
+    runs.spans.write("span:start", target.source, target.root or {}, target.started)
+    if target.last and target.last.ended is not None:
+        runs.conclude(target.last)
+
+
+def _move(runs: Runs, call: TrackedCall, run: Run, conversation: str | None) -> None:
+    old_run, conversation = call.run_id, call.conversation_id or conversation
+    if call.run is run and call.conversation == conversation:
+        return
+    call.run, call.conversation = run, conversation
+    run.started = min(run.started, call.started)
+    if run.last is None or run.last.started < call.started:
+        run.last = call
+    place = place_in(run)
+    parent = {"parentId": place["parentId"]} if run.root else {}
+    moved: dict[str, dict[str, object]] = {}
+    for move in filter(None, map(runs.moves.get, call.moved)):
+        changes = parent | ({"conversationId": conversation} if move.span_id == call.id else {})
+        move.run_id, move.changes = run.id, move.changes | changes
+        moved |= {move.span_id: changes} | {one: {} for one in move.inner_ids or ()}
+    for request in call.requests:
+        if request.place and request.place["runId"] == old_run:
+            request.place, moved[request.span_id] = place, parent
+    for span_id, changes in moved.items():
+        if old_run != run.id or span_id == call.id:
+            ids = {"spanId": span_id, "runId": old_run, "movedTo": run.id}
+            runs.spans.write("span:update", call.source, ids | changes, call.started)
+
+
+def _side(start: TrackedCall, other: TrackedCall) -> Iterator[TrackedCall]:
+    """The calls that are linked with `start` by any way but through `other`."""
+    waiting = [(start, other)]
+    while waiting:
+        call, came_from = waiting.pop()
+        yield call
+        neighbours = (call.previous, *call.followers)
+        waiting += [(one, call) for one in neighbours if one and one is not came_from]
+
+
+def _is_smaller(one: TrackedCall, other: TrackedCall) -> bool:
+    """Takes only as long as the smaller side is."""
+    ends = (pair for pair in zip_longest(_side(one, other), _side(other, one)) if None in pair)
+    return next(ends, (None, None))[0] is None

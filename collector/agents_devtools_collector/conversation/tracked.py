@@ -1,0 +1,82 @@
+"""What the builder of runs remembers of calls, runs and tools."""
+
+from msgspec import Struct, field
+
+from agents_devtools_collector.conversation.calls import Call, Source
+from agents_devtools_collector.conversation.messages import ToolCall
+from agents_devtools_protocol.values import Object
+
+
+class Observed(Struct, eq=False):
+    """A span that may be the running of a tool that a model asked for."""
+
+    span_id: str
+    run_id: str
+    source: Source
+    kind: str
+    name: str
+    started: float
+    follows: str | None
+    is_outermost: bool
+    call_id: str = ""
+    arguments: bytes | None = None
+    has_result: bool = False
+    is_claimed: bool = False
+
+
+class ToolRequest(Struct, eq=False):
+    span_id: str
+    id: str
+    name: str
+    arguments: str
+    place: Object | None = None  # the run and parent of its span, while that is shown
+    answered_at: float | None = None
+    is_provisional: bool = False  # a call that arrives later may tell more of its answer
+    observed: Observed | None = None
+    is_on_stack: bool = False
+
+
+class Run(Struct, eq=False):
+    """An inferred run gets its root span only once it is more than one call."""
+
+    id: str
+    source: Source
+    started: float
+    first_call: str = ""  # the run id that this call came with
+    root: Object | None = None  # the fields of its root span, once it has one
+    ended: float | None = None
+    last: "TrackedCall | None" = None
+    waits_for: "TrackedCall | None" = None  # the call whose tools have not been answered
+    shows_tools: bool = False  # whether those tools are shown as running
+    has_run_tools: bool = False
+    remote_parent: str | None = None  # another process's span, which stands in for a root
+
+
+class TrackedCall(Call, kw_only=True, eq=False):
+    own_run_id: str  # the one that it came with
+    parent_id: str | None  # the innermost span above it that is still open
+    has_remote_parent: bool
+    conversation: str | None = None  # the id that it is shown with
+    is_forced: bool = False  # the request chose the tool, as it does for structured output
+    run: Run | None = None  # only if no span encloses it
+    remote_run: Run | None = None  # beneath another process's span, only to wait for its tools
+    ending: Object | None = None  # how a run ends whose last call this is, unless it went well
+    asked: tuple[ToolCall, ...] = ()
+    requests: list[ToolRequest] = field(default_factory=list)
+    results: dict[int, bytes] | None = None  # by their digests, for a call that may arrive late
+    moved: list[str] = field(default_factory=list)  # the runs that became part of its own
+
+    @property
+    def run_id(self) -> str:
+        return self.run.id if self.run else self.own_run_id
+
+    @property
+    def waiting_run(self) -> Run | None:
+        """The run that waits for its tools."""
+        run = self.run or self.remote_run
+        return run if run and run.waits_for is self else None
+
+    @property
+    def expects_results(self) -> bool:
+        """Only a sender that tells its lineage also tells of its end, so only that is awaited."""
+        return bool(self.requests) and self.lineage is not None and not self.is_forced

@@ -1,0 +1,220 @@
+"""Turn the steps of a transcript into events. `conversation/` writes its runs and tools."""
+
+from collections.abc import Callable, Iterator
+
+from agents_devtools_collector.conversation.calls import Source
+from agents_devtools_collector.conversation.messages import contents_in
+from agents_devtools_collector.conversation.spans import (
+    SpanWriter,
+    outcome_of,
+    place_in,
+    requests_of,
+)
+from agents_devtools_collector.conversation.tracked import Run, ToolRequest
+from agents_devtools_collector.conversation.turns import paired
+from agents_devtools_collector.sources.transcripts.blob_lists import BlobList, BlobLists
+from agents_devtools_collector.sources.transcripts.steps import (
+    Compaction,
+    Ending,
+    Input,
+    Instructions,
+    Lack,
+    Reply,
+    Result,
+    Step,
+    Thread,
+)
+from agents_devtools_protocol import Envelope
+from agents_devtools_protocol.conversation import text_in
+from agents_devtools_protocol.values import Object, envelope, known
+
+_CUT_OFF = {"status": "interrupted", "error": "The log has no more of it"}
+_MEANWHILE_MS = 1_000  # a message that was typed while tools ran is logged with their results
+
+
+class Sessions:
+    """For all the files of one reading, since a log may copy another, or be its sub-agent's."""
+
+    def __init__(self) -> None:
+        self.call_ids: set[str] = set()
+        self.places: dict[str, Object] = {}  # beneath which tool a sub-agent's thread goes
+        self._unseen: dict[str, Envelope] = {}  # the note to give if a sub-agent's log never comes
+        self._noted: set[tuple[str, ...]] = set()
+
+    def events(self, thread: Thread) -> Iterator[list[Envelope]]:
+        self._unseen.pop(thread.id, None)
+        player, calls = _Player(self, thread), len(self.call_ids)
+        for step in [*thread.steps, None]:
+            player.play(step)
+            for event in (events := player.spans.take()):
+                event.seq = 0  # as if recorded: nothing is left to infer
+            yield events
+        if (
+            len(self.call_ids) > calls
+            and (lacks := (thread.agent, *thread.lacks)) not in self._noted
+        ):
+            self._noted.add(lacks)
+            yield [_note(thread, thread.lacks, thread.steps[-1].at)]
+
+    def expect(self, thread_id: str, parent: Thread, place: Object, at: float) -> None:
+        if self.places.setdefault(thread_id, place) is place:
+            self._unseen[thread_id] = _note(parent, ["sub_agents"], at)
+
+    def finish(self) -> list[Envelope]:
+        return list(self._unseen.values())[:1]
+
+
+def _note(thread: Thread, lacks: list[Lack], at: float) -> Envelope:
+    payload = {"source": thread.agent, "lacks": lacks}
+    return envelope("devtools:imported", thread.agent, thread.instance, payload, at)
+
+
+class _Player:
+    def __init__(self, sessions: Sessions, thread: Thread) -> None:
+        self._is_timed = "times" not in thread.lacks
+        self.spans = SpanWriter({} if self._is_timed else {"timed": False, "inferred": True})
+        self._sessions, self._thread = sessions, thread
+        self._source = Source(thread.agent, thread.instance, None)
+        self._lists = BlobLists()
+        self._system: BlobList = ()
+        self._tools: BlobList = ()
+        self._history: BlobList = ()
+        self._branches: dict[str, BlobList] = {}
+        self._prompt: Input | None = None  # until its run begins
+        self._run: Run | None = None
+        self._running: dict[ToolRequest, float] = {}  # with the time at which each began
+        self._answer: Object | None = None
+        self._now = 0.0  # when the run last moved
+
+    def play(self, step: Step | None) -> None:
+        """None is the end of the transcript."""
+        match step:
+            case None:
+                self._close()
+            case Input():
+                self._input(step)
+            case Reply():
+                self._reply(step)
+            case Result():
+                self._result(step)
+            case Ending():
+                self._end({"status": step.status, "error": step.error}, step.at)
+            case Instructions():
+                self._system = self._lists.extended((), step.system)
+                self._tools = self._lists.extended((), step.tools or [])
+            case Compaction():
+                self._history = self._lists.extended((), step.messages)
+                if self._run and not (self._is_timed or step.messages):  # their results are gone
+                    self._end_tools(self._run, lambda one: outcome_of(one, None), step.at)
+        if isinstance(step, Reply | Result) or (type(step) is Compaction and not self._answer):
+            self._now = max(step.at, self._now)
+
+    def _input(self, given: Input) -> None:
+        is_under_way = self._is_timed and self._run and not self._answer and not self._running
+        if given.run_id and not (is_under_way and given.at - self._now < _MEANWHILE_MS):
+            if self._prompt is None or given.at - self._prompt.at >= _MEANWHILE_MS:
+                self._close()
+            if given.after:
+                self._history = self._branches.setdefault(given.after, self._history)
+            self._prompt = given
+        self._history = self._lists.extended(self._history, given.messages)
+
+    def _begin(self, span_id: str, at: float) -> Run:
+        thread, prompt = self._thread, self._prompt
+        span_id, at = (prompt.run_id or span_id, prompt.at) if prompt else (span_id, at)
+        place = self._sessions.places.get(thread.id) or {"runId": span_id}
+        self._run = Run(place["runId"], self._source, at)
+        start = {
+            "conversationId": thread.conversation_id,
+            "input": prompt and "\n".join(map(text_in, prompt.messages)),
+            "ownRunId": None if self._is_timed else span_id,
+        }
+        root = place | {"spanId": span_id, "name": thread.title or thread.agent}
+        self.spans.start_run(self._run, at, root, start)
+        self._prompt, self._answer, self._now = None, None, at
+        return self._run
+
+    def _close(self) -> None:
+        self._begin_if_asked()
+        # Without times, a tool request may be structured output, or the answer be yet to come.
+        unanswered = (
+            _CUT_OFF if self._is_timed else {"status": "ok" if self._running else "waiting"}
+        )
+        self._end({"status": "ok"} if self._answer else unanswered, self._now)
+
+    def _begin_if_asked(self) -> None:
+        if self._prompt and not self._prompt.may_be_local:
+            self._begin("", self._prompt.at)
+        self._prompt = None
+
+    def _end(self, ending: Object, at: float) -> None:
+        self._begin_if_asked()
+        if run := self._run:
+            status = "cancelled" if ending["status"] == "cancelled" else "interrupted"
+            if self._is_timed:
+                self._end_tools(run, lambda _: {"status": status, "timed": False}, at)
+            outcome = {"output": self._answer, "timed": self._is_timed and at > run.started}
+            self.spans.end_run(run, at, outcome | ending)
+        self._run, self._running = None, {}
+
+    def _end_tools(self, run: Run, ending: Callable[[ToolRequest], Object], at: float) -> None:
+        for request in self._running:
+            self.spans.end_tool(self._source, request, place_in(run), ending(request), at)
+        self._running = {}
+
+    def _reply(self, reply: Reply) -> None:
+        if reply.id in self._sessions.call_ids:
+            self._prompt = None
+        else:
+            self._sessions.call_ids.add(reply.id)
+            self._call(reply, self._run or self._begin(f"{reply.id}-run", reply.began or reply.at))
+        if output := reply.fields.get("output"):
+            self._history = self._lists.extended(self._history, [output])
+
+    def _call(self, reply: Reply, run: Run) -> None:
+        name, began = reply.fields.get("model") or "model", min(reply.began or self._now, reply.at)
+        span = place_in(run) | {"spanId": reply.id, "name": name, "kind": "llm"} | self.spans.marks
+        tools = known({"gen_ai.tool.definitions": self._lists.reference_to(self._tools)})
+        history = self._lists.reference_to(self._system + self._history)
+        sent = {"input": history, "attributes": tools | {"from_log": True}}
+        self.spans.write("span:start", self._source, span | sent, began).blobs = self._lists.take()
+        self._retries(reply, run.id)
+        ending = {"status": "ok", "timed": began < reply.at} | span | reply.fields
+        self.spans.write("span:end", self._source, ending, reply.at)
+        output = reply.fields.get("output")
+        requests = requests_of(reply.id, next(contents_in(output)).calls if output else ())
+        self._answer = None if requests else output
+        for request in requests:
+            self._running[request] = at = reply.asked_at.get(request.id, reply.at)
+            if self._is_timed:
+                self.spans.start_tool(self._source, request, place_in(run), at)
+
+    def _retries(self, reply: Reply, run_id: str) -> None:
+        def write(step: str, at: float, **fields: object) -> None:
+            ids = {"incidentId": f"retry-{reply.id}", "runId": run_id, "recoveryKind": "retry"}
+            self.spans.write(f"recovery:{step}", self._source, ids | fields, at)
+
+        for number, (at, reason) in enumerate(reply.failures, 1):
+            write("attempt", at, attempt=number)
+            write("detected" if number == 1 else "scheduled", at, reason=reason)
+        if reply.failures:
+            error = reply.fields.get("error")
+            write("attempt", reply.at, attempt=len(reply.failures) + 1)
+            write("failed" if error else "completed", reply.at, reason=error)
+
+    def _result(self, result: Result) -> None:
+        message, run = result.message, self._run
+        self._history = self._lists.extended(self._history, [message])
+        call_id = message.get("tool_call_id")
+        # A result with another id is that of a call which the log does not have.
+        asked = [one for one in self._running if not (call_id and one.id) or one.id == call_id]
+        for request, answer in paired(asked, [message]):
+            assert run is not None
+            ending = outcome_of(request, answer) | (
+                {"error": None} | result.ending if result.ending else {}
+            )
+            at = max(result.at, self._running.pop(request))
+            self.spans.end_tool(self._source, request, place_in(run), ending, at)
+            if result.thread_id:
+                place = {"runId": run.id, "parentId": request.span_id}
+                self._sessions.expect(result.thread_id, self._thread, place, result.at)

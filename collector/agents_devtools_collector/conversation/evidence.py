@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from agents_devtools_collector.conversation.calls import Call
@@ -32,7 +32,6 @@ class Anchor(NamedTuple):
     history: History
     place: int
     fingerprint: int  # of the messages before it
-    last: int | None  # the loose digest of the message before it
     after: list[Message]
 
     def before(self) -> list[Message]:
@@ -45,16 +44,12 @@ def anchors_in(history: History) -> Iterator[Anchor]:
     """The latest first."""
     after: list[Message] = []
     fingerprint, place = history.fingerprint, history.count
-    messages = islice(reversed(history), _MESSAGES_READ)
-    message = next(messages, None)
-    while message:
+    for message in islice(reversed(history), _MESSAGES_READ):
         fingerprint -= place * message.loose
-        place, before = place - 1, next(messages, None)
+        place -= 1
         if message.role == "assistant" and not message.is_media:
-            last = before.loose if before else None
-            yield Anchor(message, history, place, fingerprint, last, after[::-1])
+            yield Anchor(message, history, place, fingerprint, after[::-1])
         after.append(message)
-        message = before
 
 
 class Fit(NamedTuple):
@@ -62,20 +57,28 @@ class Fit(NamedTuple):
 
     has_same_id: bool
     has_same_reply: bool
-    is_whole: bool  # the earlier call sent all that stands before the reply, and nothing else
+    is_complete: bool  # the earlier call sent all that stands before the reply, in that order
     is_consistent: bool  # nothing stands before the reply that the earlier call cannot explain
-    identical: int  # how many of the messages before the reply also have the same ids
-    agreeing: int  # how many are the same without a break, from the reply backwards
+    has_same_ids: bool  # in the messages that agree, from the reply backwards
+    has_same_results: bool
+    agreeing: int  # how many do
     is_in_time: bool
     has_same_scope: bool
     has_same_source: bool
     is_next_in_thread: bool
     is_in_thread: bool
     is_free: bool
+    is_whole: bool  # the earlier call sent that, and nothing else
     ended: float
 
+    def is_beyond_doubt(self, reply: Message) -> bool:
+        has_its_ids = self.has_same_ids and (self.has_same_id or not any(reply.ids))
+        return self.is_whole and self.is_free and self.has_same_reply and has_its_ids
 
-def fit(call: Call, anchor: Anchor, earlier: Call, is_canned: bool) -> Fit | None:
+
+def fit(
+    call: Call, anchor: Anchor, before: list[Message], earlier: Call, is_canned: bool
+) -> Fit | None:
     """None if they are not to be joined. A reply `is_canned` if several calls gave it."""
     if earlier.ended is None or earlier is call or are_apart(earlier, call):
         return None
@@ -90,10 +93,11 @@ def fit(call: Call, anchor: Anchor, earlier: Call, is_canned: bool) -> Fit | Non
     same_source = earlier.source == call.source
     same_scope = call.scope is not None and call.scope == earlier.scope
     is_in_time = earlier.ended <= call.started + CLOCK_SKEW
-    before, theirs = anchor.before(), list(islice(reversed(sent or EMPTY), _MESSAGES_COMPARED * 2))
-    pairs = list(zip(before, theirs, strict=False))
-    agreeing = next((n for n, (a, b) in enumerate(pairs) if a.loose != b.loose), len(pairs))
-    is_consistent = is_whole or _is_consistent(anchor, before, sent, theirs)
+    theirs = list(islice(reversed(sent or EMPTY), _MESSAGES_COMPARED * 2))
+    # Programs shorten old results, so any two results agree.
+    pairs = list(takewhile(lambda pair: _agree(*pair), zip(before, theirs, strict=False)))
+    equal = sum(a.loose == b.loose for a, b in pairs)
+    is_consistent = is_whole or _is_consistent(before, sent, theirs)
     if same_id and len(reply.ids[0]) >= UNIQUE_ID:
         is_enough = True
     elif is_whole:  # the program may have changed the reply
@@ -101,7 +105,7 @@ def fit(call: Call, anchor: Anchor, earlier: Call, is_canned: bool) -> Fit | Non
         is_enough = same_id or same_reply or (same_source and is_free and is_trusted)
     elif earlier.started > call.started + CLOCK_SKEW:
         is_enough = False
-    elif (is_consistent and agreeing) or (in_thread and (same_id or sent is None)):
+    elif (is_consistent and equal) or (in_thread and (same_id or sent is None)):
         is_enough = True
     else:
         # Examples in a prompt are the model's messages too, and then the earlier call had them.
@@ -115,16 +119,25 @@ def fit(call: Call, anchor: Anchor, earlier: Call, is_canned: bool) -> Fit | Non
         is_enough = is_news and is_own and length >= (_TELLING_TEXT if is_near else _UNIQUE_TEXT)
     if not is_enough:
         return None
+    first, their_first = anchor.history.first, sent and sent.first
+    has_task = first and their_first and first.loose == their_first.loose
+    # A sliding window may keep the task, and drop what follows it.
+    is_complete = is_whole or bool(
+        has_task and len(pairs) >= max(min(anchor.place - 1, len(before)), 1)
+    )
     return Fit(
-        same_id, same_reply, is_whole, is_consistent, sum(a.seen == b.seen for a, b in pairs),
-        agreeing, is_in_time, same_scope, same_source, in_thread and is_free, in_thread, is_free,
+        same_id, same_reply, is_complete, is_consistent, all(a.ids == b.ids for a, b in pairs),
+        equal == len(pairs) and is_complete, 0 if is_complete else len(pairs),
+        is_in_time, same_scope, same_source, in_thread and is_free, in_thread, is_free, is_whole,
         earlier.ended,
     )  # fmt: skip
 
 
-def _is_consistent(
-    anchor: Anchor, before: list[Message], sent: History | None, theirs: list[Message]
-) -> bool:
+def _agree(one: Message, other: Message) -> bool:
+    return one.loose == other.loose or (one.is_result and other.is_result)
+
+
+def _is_consistent(before: list[Message], sent: History | None, theirs: list[Message]) -> bool:
     """Programs drop messages, shorten results and add a summary. They do not make up what the
     user or the model said. `theirs` are the last messages of `sent`."""
     if sent is None:
@@ -134,9 +147,9 @@ def _is_consistent(
         before = before[
             : max((n for n, one in enumerate(before) if one.loose in known), default=0) + 1
         ]
-    unknown = [one for one in before if not (one.loose in known or one.is_result or one.is_media)]
-    has_shrunk = anchor.place < sent.count
-    return all(is_summary(one) or (has_shrunk and one is anchor.history.first) for one in unknown)
+    return all(
+        one.loose in known or one.is_result or one.is_media or is_summary(one) for one in before
+    )
 
 
 def is_summary(message: Message) -> bool:

@@ -4,6 +4,7 @@ A call that has ended is filed under keys, such as the digest of its reply. A la
 keys that its history implies. Unless it is sure of what it finds, it waits under those keys.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import islice, takewhile
 from typing import Generic, NamedTuple
@@ -11,9 +12,9 @@ from typing import Generic, NamedTuple
 from agents_devtools_collector.conversation import relations
 from agents_devtools_collector.conversation.calls import C, Call, CallIndex, Relation
 from agents_devtools_collector.conversation.evidence import (
-    CLOCK_SKEW,
     UNIQUE_ID,
     Anchor,
+    Fit,
     anchors_in,
     are_apart,
     fit,
@@ -22,6 +23,7 @@ from agents_devtools_collector.conversation.history import EMPTY
 from agents_devtools_collector.conversation.messages import Message
 
 _REPLIES_TRIED = 3  # a call may be missing, and a program may put words in the model's mouth
+_RELINKS = 3  # of one call, when another arrives
 _MESSAGE_BYTES = 500
 
 
@@ -50,15 +52,29 @@ class Linker(CallIndex[C]):
     def end(self, call: C) -> Iterator[tuple[C, Link[C], C | None]]:
         """File a call that has ended. Gives each call that arrived before it and now has another
         link, with that link and its former previous call."""
-        keys, self._latest = list(_keys_of(call)), call
-        self.file(call, *keys)
-        ended = (call.ended or call.started) - CLOCK_SKEW
-        waiting = self.find(*[("waits", key) for key in keys])
-        later = {one: None for one in waiting if one.started >= max(call.started, ended)}
-        for one in sorted(later, key=lambda one: one.started):
-            former = one.previous
-            if one is not call and (link := self._link(one)) and link.earlier is not former:
-                yield one, link, former
+        self.file(call, *_keys_of(call))
+        self._latest = call
+        waiting, tries = self._may_follow(call), Counter[C]()
+        while waiting:
+            later = waiting.pop(0)
+            former = later.previous
+            tries[later] += 1
+            if (
+                tries[later] <= _RELINKS
+                and (link := self._link(later))
+                and link.earlier is not former
+            ):
+                yield later, link, former
+                # That frees one call and takes another, which may change what fits others best.
+                waiting += self._may_follow(later) + (self._may_follow(former) if former else [])
+
+    def _may_follow(self, call: C) -> list[C]:
+        """The later calls that wait for one like it, or go on from the same call as it."""
+        found = self.find(*[("waits", key) for key in _keys_of(call)])
+        found += call.previous.followers[-relations.MOST_SIBLINGS :] if call.previous else ()
+        after = max(call.started, (call.ended or 0) - 1)
+        later = {one: None for one in found if one.started >= after and one is not call}
+        return sorted(later, key=lambda one: one.started)
 
     def link_for(
         self, call: C, wanted: list[Hashable], replies: int | None = _REPLIES_TRIED
@@ -106,9 +122,9 @@ class Linker(CallIndex[C]):
         history = call.history or EMPTY
         anchors = anchors_in(history)
         for number, anchor in enumerate(islice(anchors, replies)):
-            if not (found := self._giver(call, anchor, wanted)):
+            earlier, found = self._giver(call, anchor, wanted)
+            if earlier is None:
                 continue
-            earlier, is_certain, is_consistent = found
             # Some programs give each of a reply's tool calls a message of its own.
             others = set(filter(None, earlier.reply.ids if earlier.reply else ())) - {
                 *anchor.reply.ids
@@ -119,29 +135,34 @@ class Linker(CallIndex[C]):
                 anchor = further
             is_shorter = relations.has_shrunk(earlier.history or EMPTY, history)
             relation: Relation = "compacts" if is_shorter and not call.stored_id else "continues"
-            return Link(earlier, relation, anchor.after, is_certain and not number, is_consistent)
+            is_consistent = found is None or found.is_consistent
+            return Link(earlier, relation, anchor.after, not (found or number), is_consistent)
         return None
 
     def _giver(
         self, call: C, anchor: Anchor, wanted: list[Hashable]
-    ) -> tuple[C, bool, bool] | None:
-        """The call that gave this reply, whether that is certain, and whether they agree."""
+    ) -> tuple[C | None, Fit | None]:
+        """The call that gave this reply, and how well it fits unless a unique id settles that."""
         reply = anchor.reply
-        keys: list[Hashable] = [("id", one) for one in reply.ids[:1]]
-        # A unique id settles it, and mostly spares us the rest.
-        is_unique = bool(keys) and len(reply.ids[0]) >= UNIQUE_ID and len(self.find(*keys)) == 1
-        if is_unique and not are_apart(only := self.find(*keys)[0], call) and only is not call:
-            return only, True, True
-        keys += ("sent", anchor.fingerprint), (reply.loose, anchor.last), reply.loose
+        by_id: list[Hashable] = [("id", one) for one in reply.ids[:1]]
+        is_unique = len(found := self.find(*by_id)) == 1 and len(reply.ids[0]) >= UNIQUE_ID
+        if is_unique and found[0] is not call and not are_apart(found[0], call):
+            return found[0], None
+        first = anchor.history.first if anchor.place else None
+        whole = "sent", anchor.fingerprint
+        keys = [whole, (reply.loose, first and first.loose), reply.loose, *by_id]
         wanted += keys
-        is_canned = len(self.by_key.get(reply.loose, ())) > 1
-        candidates = dict.fromkeys(self.among(call.lineage) + self.find(*keys))
-        fits = [(found, one) for one in candidates if (found := fit(call, anchor, one, is_canned))]
-        if not fits:
-            return None
-        best, earlier = max(fits, key=lambda pair: pair[0])
-        has_same_ids = best.identical == best.agreeing and (best.has_same_id or not any(reply.ids))
-        return earlier, best.is_whole and best.has_same_reply and has_same_ids, best.is_consistent
+        is_canned, before = len(self.by_key.get(reply.loose, ())) > 1, anchor.before()
+        # Most calls send all that the one before them did, which spares us the look-alikes.
+        for some in ([whole], keys):
+            candidates = dict.fromkeys(self.among(call.lineage) + self.find(*some))
+            fits = {
+                one: f for one in candidates if (f := fit(call, anchor, before, one, is_canned))
+            }
+            best = max(fits, key=fits.__getitem__, default=None)
+            if best and fits[best].is_beyond_doubt(reply):
+                break
+        return best, fits[best] if best else None
 
     def _by_summary(self, call: C, wanted: list[Hashable]) -> Link[C] | None:
         key = "agent", call.source, call.toolset
@@ -163,7 +184,8 @@ def _keys_of(call: Call) -> Iterator[Hashable]:
         if history.count > 1:
             yield "agent", call.source, call.toolset
     if reply:
-        yield from ((reply.loose, last and last.loose), reply.loose)
+        first = history.first if history else None
+        yield from ((reply.loose, first and first.loose), reply.loose)
         yield from (("id", one) for one in reply.ids[:20] if one and reply.tools)
     yield from (("stored", one) for one in call.stored_as)
 

@@ -107,10 +107,10 @@ def _may_be_compacted(earlier: Call, call: Call, summaries: list[Message]) -> bo
     )
     if is_over or not is_longer or earlier.started > call.started or are_apart(earlier, call):
         return False
-    known = {one.loose for one in (*earlier.system, *islice(old, 3))}
-    return have_same_instructions(earlier, call) and any(
-        one.loose not in known for one in summaries
-    )
+    known = {one.loose for one in (*earlier.system, *islice(old, 3), *islice(reversed(old), 16))}
+    has_other_task = new.first and new.first not in summaries and new.first.loose not in known
+    is_news = any(one.loose not in known for one in summaries)
+    return is_news and not has_other_task and have_same_instructions(earlier, call)
 
 
 def _wrote(call: Call, summaries: list[Message]) -> bool:

@@ -9,9 +9,9 @@ import sys
 # each would start its own thread and hook every library again, so all share the first.
 sys.modules.update(vars(sys).get("_agents_devtools_modules", {}))
 
-from agents_devtools._helpers import Connection, Recovery, Schedule  # noqa: E402
-from agents_devtools._hook import Hook, devtools  # noqa: E402
-from agents_devtools._span import Span  # noqa: E402
+from agents_devtools._tracing.hook import Hook, devtools  # noqa: E402
+from agents_devtools._tracing.lifecycle import Connection, Recovery, Schedule  # noqa: E402
+from agents_devtools._tracing.span import Span  # noqa: E402
 from agents_devtools_protocol import __version__  # noqa: E402
 
 __all__ = ["Connection", "Hook", "Recovery", "Schedule", "Span", "__version__", "devtools"]

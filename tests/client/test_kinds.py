@@ -14,8 +14,8 @@ from unittest import mock
 import pytest
 import wrapt
 
-from agents_devtools._emitter import OFF
-from agents_devtools._integration import Integration
+from agents_devtools._delivery.emitter import OFF
+from agents_devtools._patching.integration import Integration
 
 QUESTIONS = (
     inspect.isfunction, inspect.iscoroutinefunction, asyncio.iscoroutinefunction,

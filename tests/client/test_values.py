@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents_devtools._values import freeze, freeze_content
-from agents_devtools._walk import CUT
+from agents_devtools._values.encoding import freeze, freeze_content
+from agents_devtools._values.walk import CUT
 from agents_devtools_protocol import limits
 from tests.support import strict_json
 

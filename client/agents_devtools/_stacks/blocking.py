@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any
 from weakref import ref
 
-from agents_devtools._ids import new_id
+from agents_devtools._base.ids import new_id
 from agents_devtools._stacks import places
 from agents_devtools._stacks.following import Follower
 from agents_devtools._stacks.holders import Holder, held, loops

@@ -8,7 +8,7 @@ from time import time
 from types import CodeType, FrameType
 from typing import Any
 
-from agents_devtools._values import text, without_keys
+from agents_devtools._values.encoding import text, without_keys
 
 Frame = tuple[CodeType, int]  # with the number of its line
 SourceLines = list[tuple[str, str | None]]

@@ -8,13 +8,13 @@ from contextlib import suppress
 from time import monotonic, perf_counter, sleep, thread_time
 from typing import Any
 
+from agents_devtools._base.threads import start_thread
 from agents_devtools._stacks import frames, places
 from agents_devtools._stacks.blocking import TICK, Blocks
 from agents_devtools._stacks.following import Follower, Trail
 from agents_devtools._stacks.holders import Holder, held, jobs, loops
 from agents_devtools._stacks.places import Frame
 from agents_devtools._stacks.reasons import reason_for
-from agents_devtools._threads import start_thread
 
 GAP = "gap"  # the kind of a span that stands for the time after a lone call has asked for tools
 

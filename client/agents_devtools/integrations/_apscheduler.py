@@ -4,9 +4,9 @@ import sys
 from threading import RLock
 from typing import Any
 
-from agents_devtools._exceptions import outcome_of
-from agents_devtools._hook import Hook
-from agents_devtools._integration import Integration
+from agents_devtools._patching.integration import Integration
+from agents_devtools._tracing.exceptions import outcome_of
+from agents_devtools._tracing.hook import Hook
 
 
 def watch_scheduler(observability: Hook, scheduler: Any) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 
-from agents_devtools._exceptions import outcome_of
-from agents_devtools._helpers import Connection
-from agents_devtools._hook import Hook
-from agents_devtools._ids import new_id
-from agents_devtools._integration import Integration
-from agents_devtools._remote import Continued
+from agents_devtools._base.ids import new_id
+from agents_devtools._patching.integration import Integration
+from agents_devtools._tracing.exceptions import outcome_of
+from agents_devtools._tracing.hook import Hook
+from agents_devtools._tracing.lifecycle import Connection
+from agents_devtools._tracing.remote import Continued
 from agents_devtools.integrations._servers import in_scope
 
 Message = MutableMapping[str, Any]

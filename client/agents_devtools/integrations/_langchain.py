@@ -8,11 +8,11 @@ from uuid import UUID
 
 from langchain_core.callbacks.base import BaseCallbackHandler
 
-from agents_devtools._frameworks import is_hooked
-from agents_devtools._integration import Integration
-from agents_devtools._span import Kind, Span, span_finders
+from agents_devtools._patching.frameworks import is_hooked
+from agents_devtools._patching.integration import Integration
+from agents_devtools._tracing.manual_span import ManualSpan, ModelCall
+from agents_devtools._tracing.span import Kind, Span, span_finders
 from agents_devtools.integrations import _langchain_values as values
-from agents_devtools.integrations._manual_span import ManualSpan, ModelCall
 from agents_devtools.integrations._messages import content_of, field
 from agents_devtools_protocol.values import known
 

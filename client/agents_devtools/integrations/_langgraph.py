@@ -7,7 +7,7 @@ which the loop itself swallows.
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._integration import Integration
+from agents_devtools._patching.integration import Integration
 from agents_devtools.integrations._langchain import pause, status_of
 
 

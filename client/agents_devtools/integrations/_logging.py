@@ -2,10 +2,10 @@
 
 import logging
 
-from agents_devtools._exceptions import stack_of
-from agents_devtools._hook import Hook
-from agents_devtools._span import enclosing_span
-from agents_devtools._values import text, without_keys
+from agents_devtools._tracing.exceptions import stack_of
+from agents_devtools._tracing.hook import Hook
+from agents_devtools._tracing.span import enclosing_span
+from agents_devtools._values.encoding import text, without_keys
 
 _LEVELS = ((logging.ERROR, "error"), (logging.WARNING, "warn"), (logging.INFO, "info"))
 

@@ -12,18 +12,18 @@ from types import ModuleType
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from agents_devtools._exceptions import outcome_of
-from agents_devtools._helpers import Connection
-from agents_devtools._hook import Hook
-from agents_devtools._ids import new_id
-from agents_devtools._integration import Function, Integration
-from agents_devtools._span import Kind, enclosing_span
-from agents_devtools.integrations._manual_span import (
+from agents_devtools._base.ids import new_id
+from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._tracing.exceptions import outcome_of
+from agents_devtools._tracing.hook import Hook
+from agents_devtools._tracing.lifecycle import Connection
+from agents_devtools._tracing.manual_span import (
     ManualSpan,
     emitter_here,
     enclosing_tool,
     span_per_call,
 )
+from agents_devtools._tracing.span import Kind, enclosing_span
 from agents_devtools.integrations._messages import content_of, field
 
 C = TypeVar("C")

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import json
 
-from agents_devtools._values import freeze_content
+from agents_devtools._values.encoding import freeze_content
 from agents_devtools_protocol.conversation import read_messages
 
 Message = dict[str, Any]

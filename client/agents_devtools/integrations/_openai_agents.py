@@ -10,10 +10,10 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._exceptions import outcome_of
-from agents_devtools._integration import Function, Integration, Namesake
-from agents_devtools._span import enclosing_span
-from agents_devtools.integrations._manual_span import ManualSpan, ModelCall, span_per_call
+from agents_devtools._patching.integration import Function, Integration, Namesake
+from agents_devtools._tracing.exceptions import outcome_of
+from agents_devtools._tracing.manual_span import ManualSpan, ModelCall, span_per_call
+from agents_devtools._tracing.span import enclosing_span
 from agents_devtools.integrations._messages import (
     Message,
     as_json,

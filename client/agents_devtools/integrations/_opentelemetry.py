@@ -14,18 +14,18 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from msgspec import Raw
 
-from agents_devtools._frameworks import for_frameworks, is_hooked
-from agents_devtools._integration import Integration
-from agents_devtools._span import RemoteSpan, Span, enclosing_span, innermost, span_finders
-from agents_devtools._values import freeze, text, without_keys
-from agents_devtools.integrations import _opentelemetry_scopes as scopes
-from agents_devtools.integrations import _opentelemetry_values as values
-from agents_devtools.integrations._manual_span import (
+from agents_devtools._patching.frameworks import for_frameworks, is_hooked
+from agents_devtools._patching.integration import Integration
+from agents_devtools._tracing.manual_span import (
     ManualSpan,
     ModelCall,
     UnclassifiedSpan,
     announced_call,
 )
+from agents_devtools._tracing.span import RemoteSpan, Span, enclosing_span, innermost, span_finders
+from agents_devtools._values.encoding import freeze, text, without_keys
+from agents_devtools.integrations import _opentelemetry_scopes as scopes
+from agents_devtools.integrations import _opentelemetry_values as values
 from agents_devtools_protocol.otel.conventions import is_about_agents, kind_of
 from agents_devtools_protocol.traceparent import run_id_of
 

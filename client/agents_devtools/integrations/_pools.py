@@ -5,11 +5,11 @@ from time import monotonic, sleep
 from types import ModuleType
 from typing import Any
 
-from agents_devtools import _backlog as backlog
-from agents_devtools._batches import own_event
-from agents_devtools._integration import Function, Integration
+from agents_devtools._delivery import backlog
+from agents_devtools._delivery.batches import own_event
+from agents_devtools._delivery.transport import Transport
+from agents_devtools._patching.integration import Function, Integration
 from agents_devtools._stacks.holders import Holder, held, here, jobs
-from agents_devtools._transport import Transport
 
 _GIVER = "_agents_devtools_giver"
 _POLL_SECONDS = 0.002

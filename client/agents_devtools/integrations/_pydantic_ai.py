@@ -12,10 +12,10 @@ from contextlib import asynccontextmanager
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._frameworks import is_hooked
-from agents_devtools._integration import Function, Integration
-from agents_devtools._kinds import ASYNC_GENERATOR, COROUTINE, kinds_within
-from agents_devtools.integrations._manual_span import (
+from agents_devtools._base.wrappers import ASYNC_GENERATOR, COROUTINE, kinds_within
+from agents_devtools._patching.frameworks import is_hooked
+from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._tracing.manual_span import (
     ManualSpan,
     ModelCall,
     announced_call,

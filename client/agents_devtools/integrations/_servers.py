@@ -4,8 +4,8 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._integration import Function, Integration
-from agents_devtools._remote import Continued
+from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._tracing.remote import Continued
 
 
 def in_scope(scope: Any) -> object:

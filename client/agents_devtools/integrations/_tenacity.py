@@ -6,10 +6,10 @@ from functools import wraps
 from inspect import iscoroutinefunction
 from typing import Any, TypeVar, cast
 
-from agents_devtools._exceptions import outcome_of
-from agents_devtools._helpers import Recovery
-from agents_devtools._hook import Hook
-from agents_devtools._integration import Function, Integration
+from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._tracing.exceptions import outcome_of
+from agents_devtools._tracing.hook import Hook
+from agents_devtools._tracing.lifecycle import Recovery
 
 F = TypeVar("F", bound=Callable[..., Any])
 

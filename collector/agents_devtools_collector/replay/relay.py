@@ -1,4 +1,4 @@
-"""The server that answers the model calls of a re-run. Its client is `agents_devtools._relay`.
+"""The server that answers the model calls of a re-run. Its client is in `_http/relay.py`.
 
 The client first asks what to do with a call. A live call is then sent as usual, with the program's
 own transport. Any other call is sent here, with the ticket from the first answer.

@@ -43,7 +43,7 @@ class Recorder:
         self._stack = AsyncExitStack()
         self._server = self._wait_for(self._stack.enter_async_context(serving(Settings())))
         # By name, since the collector never imports the client; here they share a process.
-        self._client = importlib.import_module("agents_devtools._transports")
+        self._client = importlib.import_module("agents_devtools._delivery.registry")
         self._transport = self._client.transport_for(self._server.ingest_url)
 
     def close(self) -> None:
@@ -71,7 +71,7 @@ class Recorder:
 
     def hook(self) -> None:
         """For a test whose agent has no `devtools()` of its own."""
-        if importlib.import_module("agents_devtools._frameworks").chosen("http") is None:
+        if importlib.import_module("agents_devtools._patching.frameworks").chosen("http") is None:
             importlib.import_module("agents_devtools").devtools()
 
     def recording(self) -> bytes:

@@ -63,7 +63,7 @@ class Replaying:
             self.rerun = Rerun(plan, recording, Settings(), lambda _: None)
         except InputError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        relay = importlib.import_module("agents_devtools._relay")
+        relay = importlib.import_module("agents_devtools._http.relay")
         with self._recorder.serving(relaying(self.rerun)) as variables:
             try:
                 with pytest.MonkeyPatch.context() as patch:

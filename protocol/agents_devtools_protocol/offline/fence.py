@@ -1,8 +1,8 @@
 """Which requests are refused, and the variables that hold a process to that.
 
 A known provider, and any host that has served a model call, is closed to all but the few requests
-that cost nothing. A Python with the hook checks its own requests, by the client's `_relay/`. Other
-processes, and native code, get the collector's `replay/fence.py` as their proxy.
+that cost nothing. A Python with the hook checks its own requests, by the client's `_http/relay.py`.
+Other processes, and native code, get the collector's `replay/fence.py` as their proxy.
 """
 
 import json

@@ -17,9 +17,10 @@ from types import ModuleType
 
 import anyio._backends._asyncio  # noqa: F401 - or it would be loaded after the comparison
 
-from agents_devtools import _relay, devtools
-from agents_devtools._emitter import OFF
-from agents_devtools._integration import Integration
+from agents_devtools import devtools
+from agents_devtools._delivery.emitter import OFF
+from agents_devtools._http import relay
+from agents_devtools._patching.integration import Integration
 from tests.client.integrations import uses
 
 
@@ -127,7 +128,7 @@ def hooked():
 
 
 def relayed(with_hook):
-    _relay.point_at(uses.ORIGIN)  # no call is made, so any address of ours will do
+    relay.point_at(uses.ORIGIN)  # no call is made, so any address of ours will do
     if with_hook:
         devtools(name=sys.argv[1])
     return {"places": (places := patched()), "kinds": kinds(places)}

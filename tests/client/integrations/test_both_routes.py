@@ -92,7 +92,7 @@ def test_a_span_that_comes_by_both_routes_is_one(collector):
 
 def test_a_tree_that_goes_on_over_otlp_is_one_run(collector):
     caller = """
-        from agents_devtools._remote import current_traceparent
+        from agents_devtools._tracing.remote import current_traceparent
 
         with devtools().span("ours"):
             print(current_traceparent())

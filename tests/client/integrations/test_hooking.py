@@ -37,7 +37,7 @@ def test_a_version_that_does_not_fit_is_left_untouched_and_reported(collector, t
         assert not hasattr(openai._base_client.SyncAPIClient.request, "__wrapped__")
         assert type(openai.__loader__) is importlib.machinery.SourceFileLoader
         assert openai.__spec__.loader is openai.__loader__
-        assert "agents" not in sys.modules["agents_devtools._frameworks"].hooked_modules()
+        assert "agents" not in sys.modules["agents_devtools._patching.frameworks"].hooked_modules()
         devtools(integrations=["langchian"])
     """
     run_agent(source, collector.url, env={"PYTHONPATH": str(tmp_path)})

@@ -154,7 +154,7 @@ def test_web_requests_show_only_inside_a_run_and_without_their_keys(case):
 
 def test_a_callers_traceparent_does_not_make_a_web_request_a_run(case):
     case.run("""
-        from agents_devtools._remote import Continued
+        from agents_devtools._tracing.remote import Continued
 
         with Continued(f"00-{'a' * 32}-{'b' * 16}-01"):
             with span("GET /health", kind=trace.SpanKind.SERVER): ...

@@ -31,7 +31,7 @@ def test_every_hook_fits(fresh, shared_collector, model):
     case = Case(fresh, shared_collector, model)
     hooked = case.run("""
         import agents, langchain.agents, mcp, pydantic_ai
-        from agents_devtools._frameworks import hooked_modules
+        from agents_devtools._patching.frameworks import hooked_modules
         from langchain_core.runnables import RunnableLambda
 
         RunnableLambda(len).invoke("")  # LangChain imports its tracing at the first run

@@ -33,9 +33,9 @@ def _start_the_client():
     # type: () -> None
     """By name, since this runs on the agent's side and the collector never imports the client."""
     if _IS_RERUN:  # `devtools` would hide a failure
-        __import__("agents_devtools._relay")._relay.follow_the_environment()
+        __import__("agents_devtools._http.relay")._http.relay.follow_the_environment()
     __import__("agents_devtools").devtools()
-    __import__("agents_devtools._children")._children.pass_on(_hook_for_child)
+    __import__("agents_devtools._patching.children")._patching.children.pass_on(_hook_for_child)
     _hide_from_the_program()
 
 

@@ -1,0 +1,115 @@
+"""Where one agent instance's events go: to the base emitter, then to the collector."""
+
+import os
+from collections.abc import Callable
+from time import time
+from typing import Any, Self
+
+from msgspec import Raw, Struct, json
+
+from agents_devtools._delivery.registry import transport_for
+from agents_devtools._delivery.transport import Transport
+from agents_devtools._values.encoding import describe, freeze, text
+from agents_devtools._values.walk import class_name
+from agents_devtools_protocol import Envelope, Event, channel_for
+
+Base = Callable[[dict[str, Any]], object]
+
+_encode = json.Encoder().encode
+
+
+class Emitter(Struct):
+    transport: Transport | None
+    base: Base | None
+    agent: str
+    name: str | None
+    captures_content: bool
+    is_on: bool = False
+    open_work: set[str] = set()
+
+    def __post_init__(self) -> None:
+        self.is_on = self.transport is not None or self.base is not None
+        self.open_work = set() if self.transport is None else self.transport.open_work
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In another process it reports to the same collector, without its base."""
+        url = self.transport and self.transport.url
+        return _unpickle, (url, self.agent, self.name, self.captures_content)
+
+    def describe(self, error: BaseException) -> str:
+        """Without content only the class is given, since a message quotes what it failed on."""
+        return describe(error) if self.captures_content else text(class_name(type(error)))
+
+    def report(self, event_type: str, payload: dict[str, Any]) -> None:
+        """Send a payload of ours that holds users' values; fields that are None are left out."""
+        if self.is_on:
+            known = {key: value for key, value in payload.items() if value is not None}
+            self.send(event_type, {key: freeze(value) for key, value in known.items()})
+
+    def send(self, event_type: str, payload: Any, base_has_it: bool = False, at: float = 0) -> None:
+        """Send a payload that is safe to encode as it is. Never raises.
+
+        Only a deferred job gives `at`, the epoch milliseconds at which the event happened.
+        """
+        try:
+            event = Event(
+                type=event_type,
+                agent=self.agent,
+                name=self.name,
+                payload=payload,
+                timestamp=at or time() * 1000,
+            )
+            entry = _encode(Envelope(channel=channel_for(event_type), event=event))
+            if self.base is not None and not base_has_it:
+                self.emit_to_base(json.decode(entry)["event"])
+            if self.transport is not None:
+                (self.transport.put_deferred if at and self.base is None else self.transport.put)(
+                    entry
+                )
+        except Exception:
+            self.count_loss()
+
+    def defer(self, job: Callable[[], None], size: int, is_event: bool = True) -> None:
+        """Have the transport's thread run `job`, which holds `size` bytes. A base is only ever
+        called by the agent's own threads. Never raises."""
+        try:
+            if self.base is not None:
+                job()
+            elif self.transport is not None:
+                self.transport.defer(job, size, is_event)
+        except Exception:
+            self.count_loss()
+
+    def queue_whole(self, event_type: str, event: dict[str, Raw]) -> None:
+        """Send an event with whatever fields it has to the collector only."""
+        if self.transport is not None:
+            self.transport.put(_encode({"channel": channel_for(event_type), "event": event}))
+
+    def emit_to_base(self, event: dict[str, Any]) -> None:
+        if self.base is not None:
+            try:
+                self.base(event)
+            except Exception:  # the base's failure must cost neither the agent nor our copy
+                pass
+
+    def count_loss(self) -> None:
+        try:
+            if self.transport is not None:
+                self.transport.count_loss("could not be encoded")
+        except Exception:  # out of stack
+            pass
+
+
+OFF = Emitter(None, None, "", None, False)
+
+
+def _unpickle(url: str | None, agent: str, name: str | None, captures_content: bool) -> Emitter:
+    transport = transport_for(url) if url and not is_switched_off() else None
+    return Emitter(transport, None, agent, name, captures_content)
+
+
+def is_switched_off() -> bool:
+    return os.environ.get("AGENTS_DEVTOOLS", "").strip().lower() in ("0", "false", "no", "off")

@@ -1,0 +1,162 @@
+"""The queue of a process's events for one collector, and the count of those that it has lost.
+
+`put` takes no lock, since it may be entered again from a finaliser or a signal handler. It rests
+on `deque`, whose operations are atomic, and on the GIL for its counters.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from time import time
+
+from agents_devtools._delivery.batches import Batch, body_of, loss_report
+from agents_devtools_protocol import limits
+
+_JOB_BYTES = 200
+_BURST_ENTRIES = 50_000  # a queue that overflows with fewer than these holds large events
+
+
+class _Job:
+    """Stands in the queue for the events that it will make. One that `is_event` counts as one
+    if it is lost; the others only add to a later event."""
+
+    __slots__ = ("is_event", "run", "size")
+
+    def __init__(self, run: Callable[[], None], size: int, is_event: bool) -> None:
+        self.run, self.size, self.is_event = run, size, is_event
+
+    def __len__(self) -> int:
+        return self.size
+
+
+class Outbox:
+    """`Transport` empties it. That is a subclass, since one more call would slow every span."""
+
+    def reset(self) -> None:
+        self._sender = os.environ.get("_AGENTS_DEVTOOLS_LAUNCH", "")[:8] + os.urandom(8).hex()
+        self._counter = 0
+        self._queue: deque[bytes | _Job] = deque()
+        self._made: list[bytes] = []
+        self._hello: bytes | None = None
+        self._queued_bytes = 0
+        self._room = limits.CLIENT_QUEUE_BYTES
+        self._pending: Batch | None = None
+        self._accepted = 0
+        self._settled = 0
+        self._lost = 0
+        self._unreported: dict[str, int] = {}
+        self._lost_since = self._lost_until = 0.0  # the epoch seconds of what is unreported
+        self._oldest_at = time()  # no queued event is older
+        self._taken = 0  # events that have left the queue, and are in no batch yet
+        self._other_jobs = 0  # those in the queue that count as no event
+        self._idle = True
+
+    def _wake(self) -> None:
+        """Called for the first event after a rest."""
+        raise NotImplementedError
+
+    def _is_taken(self) -> bool:
+        """Whether a collector is taking the events."""
+        raise NotImplementedError
+
+    def put(self, entry: bytes | _Job) -> None:
+        """Queue one encoded event. When the queue is full, the oldest make room."""
+        size = len(entry)
+        if size > limits.EVENT_BYTES and not self._admits(entry):
+            return
+        self._queue.append(entry)
+        self._accepted += 1
+        self._queued_bytes += size
+        if self._queued_bytes > self._room:
+            self._make_room()
+        if self._idle:
+            self._wake()
+
+    def defer(self, job: Callable[[], None], size: int, is_event: bool = True) -> None:
+        """Queue a job for our thread. What it gives to `put_deferred` takes its place."""
+        self._other_jobs += not is_event
+        self.put(_Job(job, min(size, limits.HISTORY_BYTES) + _JOB_BYTES, is_event))
+
+    def put_deferred(self, entry: bytes) -> None:
+        if len(entry) <= limits.EVENT_BYTES or self._admits(entry):
+            self._made.append(entry)
+
+    def _admits(self, large: bytes | _Job) -> bool:
+        """A span may hold a long history, and the queue then has room for two of its size."""
+        is_span = not isinstance(large, bytes) or b'"type":"span:' in large[:100]
+        if not is_span or len(large) > limits.HISTORY_BYTES + limits.EVENT_BYTES:
+            self.count_loss("too large")
+            return False
+        self._room = max(self._room, limits.CLIENT_QUEUE_BYTES + 2 * len(large))
+        return True
+
+    def count_loss(self, reason: str, events: int = 1, since: float = 0) -> None:
+        """Note events that will never arrive; the next batch reports them. `since` is the earliest
+        that they may have happened, if not now."""
+        self._lost_until = time()
+        self._lost_since = min(since or self._lost_until, self._lost_since or self._lost_until)
+        self._lost += events
+        self._unreported.setdefault(reason, 0)
+        self._unreported[reason] += events
+        if self._idle:
+            self._wake()
+
+    def _events_queued(self) -> int:
+        return max(len(self._queue) - self._other_jobs, 0) + self._taken
+
+    def _has_loss_to_report(self) -> bool:
+        return any(list(self._unreported.values()))
+
+    def _make_room(self) -> None:
+        is_burst = self._is_taken() and len(self._queue) < _BURST_ENTRIES
+        room = max(self._room, limits.CLIENT_BURST_BYTES * is_burst)
+        try:
+            while self._queued_bytes > room:
+                entry = self._queue.popleft()
+                self._queued_bytes -= len(entry)
+                self._settled += 1
+                self._other_jobs -= isinstance(entry, _Job) and not entry.is_event
+                self.count_loss("queue full", since=self._oldest_at)
+        except IndexError:
+            pass
+
+    def _pack(self) -> Batch:
+        entries: list[bytes] = []
+        size = empty_jobs = 0
+        try:
+            while size < limits.CLIENT_BATCH_BYTES and len(entries) < limits.BATCH_EVENTS - 1:
+                entry = self._queue.popleft()
+                if type(entry) is _Job:
+                    self._taken = len(entries) + entry.is_event
+                    empty_jobs += not self._expand(entry)
+                else:
+                    entries.append(entry)  # type: ignore[arg-type]
+                    size += len(entry)
+        except IndexError:
+            pass
+        self._queued_bytes -= size
+        first, events, self._taken = self._counter, len(entries), 0
+        reported = {reason: count for reason, count in self._unreported.copy().items() if count}
+        if reported:
+            since, self._lost_since = self._lost_since or self._oldest_at, 0.0
+            entries.append(loss_report(reported, since, self._lost_until))
+        members = b'"held":true,%b' % (self._hello or b"")
+        if events and (queued := self._events_queued()):
+            members += b'"queued":%d,' % queued
+        self._counter += len(entries)
+        self._hello = self._hello and b""
+        body = body_of(self._sender, first, members, entries)
+        return Batch(body, first, events, events + empty_jobs, reported)
+
+    def _expand(self, job: _Job) -> bool:
+        """Put its events in its place, and say whether it made any."""
+        self._other_jobs -= not job.is_event
+        try:
+            job.run()
+        except Exception:
+            self.count_loss("could not be encoded", since=self._oldest_at)
+        made, self._made = self._made, []
+        self._queue.extendleft(reversed(made))
+        self._queued_bytes += sum(map(len, made)) - job.size
+        self._settled -= max(len(made) - 1, 0)
+        return bool(made)

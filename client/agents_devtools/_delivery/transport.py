@@ -1,0 +1,284 @@
+"""The thread that carries a process's events to one collector, and the waits for it."""
+
+import sys
+from _queue import Empty, SimpleQueue  # `queue` would import `threading`, which is slow
+from _thread import allocate_lock
+from collections.abc import Callable
+from time import monotonic, sleep, time
+
+from msgspec import json
+
+from agents_devtools._base.threads import start_thread
+from agents_devtools._delivery import backlog
+from agents_devtools._delivery.batches import body_of, own_event
+from agents_devtools._delivery.connection import HttpConnection
+from agents_devtools._delivery.outbox import Outbox
+from agents_devtools._delivery.patience import Patience
+from agents_devtools_protocol import limits
+
+_LINGER = 0.004  # gathers a burst into one request
+_BATCH_GAP = 0.025  # each request takes the GIL from a busy agent several times
+_FIRST_BACKOFF = 0.05
+_LONGEST_BACKOFF = 1.0
+_LONGEST_RETRY_AFTER = 30.0
+_REPLY_TIMEOUT = 10.0
+_LOOPBACK_CONNECT = 0.05  # Windows takes seconds to refuse a connection
+_GREETING_TIMEOUT, _GREETING_WAIT = 1.0, 0.1
+_POLL, _LONGEST_POLL = 0.001, 0.02
+_CONNECTION_CHECK = 1.0
+_REFUSED_FOR_GOOD = (400, 413, 422)
+_BUSY = 429
+_FAREWELL_TIMEOUT = 0.05
+
+
+class Transport(Outbox):
+    def __init__(self, connection: HttpConnection, on_start: Callable[[], None]) -> None:
+        self.url = connection.given_url
+        self.open_work: set[str] = set()  # the ids of spans, schedules and so on
+        self.last_words: Callable[[], dict[str, object]] = dict
+        self.last_speaker: tuple[str | None, str | None] = None, None  # an agent and its name
+        self._connection = connection
+        self._on_start = on_start
+        self.reset()
+
+    def reset(self) -> None:
+        self._connection.close()
+        self.open_work.clear()
+        super().reset()
+        self._failures = 0
+        self._is_failing = False
+        self._backlog = backlog.BacklogFile()
+        self._checkpoint = 0, 0  # a count of accepted entries, and the time that it was taken
+        self._sending = allocate_lock()
+        self._started = allocate_lock()
+        self._has_thread = False
+        self._wakeups: SimpleQueue[None] = SimpleQueue()
+        self._exit: Patience | None = None
+        self._has_given_up = False
+
+    def greet(self, hello: object) -> None:
+        """Tell the collector of this process, once, even if it never has an event."""
+        if self._hello is None:
+            self._hello = b'"hello":%b,' % json.encode(hello)
+            self._ensure_thread()
+
+    def flush(self, timeout: float) -> bool:
+        """Wait until what is queued now has been delivered, and say whether it was."""
+        deadline, lost = monotonic() + timeout, self._lost
+        return self._wait(lambda: deadline - monotonic()) and self._lost == lost
+
+    def patience(self, silence: float = limits.CLIENT_SILENCE_SECONDS) -> Patience:
+        return Patience(self._connection, silence)
+
+    def _wait(self, time_left: Callable[[], float]) -> bool:
+        started, target = monotonic(), self._accepted
+        self._wakeups.put(None)
+        while self._settled < target or self._has_loss_to_report():
+            if (left := time_left()) <= 0:
+                return False
+            if self._has_thread and not sys.is_finalizing():
+                sleep(min(max((monotonic() - started) / 4, _POLL), _LONGEST_POLL, left))
+            elif self._deliver(left) is not None:
+                return False
+        return True
+
+    def report_exit(self) -> None:
+        """Say that the process is ending in good order, if that leaves anything open."""
+        try:
+            if self.open_work or self._settled < self._accepted:  # a queued job may open some
+                ending = {"sender": self._sender} | self.last_words()
+                entry = own_event("devtools:client:ended", ending, *self.last_speaker)
+                self.defer(lambda: self.put_deferred(entry) if self.open_work else None, 0, False)
+        except Exception:
+            pass
+
+    def close(self, silence: float) -> None:
+        """The process is ending. A collector may be silent for this many seconds."""
+        if self._exit is None:
+            self.end_greeting()
+            self.report_exit()
+            self._exit = self.patience(silence)
+        self._finish(self._exit)
+
+    def drain(self, silence: float) -> None:
+        """The process is about to end abruptly, or to become another program."""
+        if not self._has_given_up:
+            self._deliver_all(self.patience(silence))
+        self._backlog.close()
+
+    def _finish(self, patience: Patience) -> None:
+        self._has_given_up = self._has_given_up or not self._deliver_all(patience)
+        self._backlog.close()
+        self._idle = True
+        if self._sending.acquire(blocking=False):
+            self._connection.close()  # or Python warns of an unclosed socket
+            self._sending.release()
+
+    def _deliver_all(self, patience: Patience) -> bool:
+        """If that fails, the collector is told how much is left."""
+        failures, started = self._failures, monotonic()
+
+        def time_left() -> float:
+            is_down = self._failures > failures or self._is_refused(monotonic() - started)
+            return 0 if is_down or not patience.lasts() else limits.CLIENT_SILENCE_SECONDS
+
+        try:
+            if self._wait(time_left):
+                return True
+        except (Exception, KeyboardInterrupt):
+            pass
+        finally:
+            patience.close()
+        self._say_farewell()
+        return False
+
+    def _is_refused(self, waited: float) -> bool:
+        connection = self._connection
+        is_connecting = self._pending is not None and not connection.is_open
+        is_slow = sys.platform == "win32" and connection.is_loopback
+        return is_slow and is_connecting and waited > _LOOPBACK_CONNECT
+
+    def _say_farewell(self) -> None:
+        """The collector works out for itself whether the batch under way has arrived."""
+        try:
+            batch, packed = self._pending, self._counter
+            first, reported = (batch.first, batch.reported) if batch else (packed, {})
+            dropped = sum(self._unreported.copy().values()) - sum(reported.values())
+            if left := packed - first + self._events_queued() + dropped:
+                [body] = body_of(self._sender, first, b'"queued":%d,' % left, [])
+                self._connection.post_and_leave(body, _FAREWELL_TIMEOUT)
+        except (Exception, KeyboardInterrupt):
+            pass
+
+    def _is_taken(self) -> bool:
+        return self._connection.has_answered and not self._is_failing
+
+    def _wake(self) -> None:
+        self._idle = False
+        if self._pending is None and len(self._queue) <= 1:
+            self._oldest_at = time() - _POLL
+        if not self._backlog.queued():
+            self._idle = True  # so that the next event tries again
+        self._ensure_thread()
+        if self._exit is not None:
+            self._finish(self._exit)  # from a later exit handler or finaliser: nobody else waits
+
+    def _ensure_thread(self) -> None:
+        if self._started.acquire(blocking=False):
+            self._start_thread()
+        self._wakeups.put(None)
+
+    def _start_thread(self) -> None:
+        self._on_start()
+        try:
+            self._has_thread = True
+            start_thread(self._run)
+        except RuntimeError:  # the interpreter is shutting down; flush will do the sending
+            self._has_thread = False
+
+    def _run(self) -> None:
+        if self._only_greets():
+            return
+        backoff = _FIRST_BACKOFF
+        while True:
+            if self._pending is None and not self._queue and not self._has_loss_to_report():
+                moment = backlog.now()
+                self._idle = True
+                if not self._queue:
+                    self._backlog.delivered(moment)
+                    self._wait_for_work()
+                continue
+            retry_after = self._deliver(_REPLY_TIMEOUT)
+            self._tell_progress()
+            if retry_after is None:
+                backoff = _FIRST_BACKOFF
+                # A parent may be waiting to hear that this child is idle.
+                is_done = self._backlog.is_kept and not self._queue
+                if self._queued_bytes < limits.CLIENT_BATCH_BYTES // 4 and not is_done:
+                    self._pause(_BATCH_GAP)
+            else:
+                self._pause(max(backoff, min(retry_after, _LONGEST_RETRY_AFTER)))
+                backoff = min(backoff * 2, _LONGEST_BACKOFF)
+
+    def _tell_progress(self) -> None:
+        """Keep the backlog file true while events go on coming."""
+        accepted, moment = self._checkpoint
+        if self._is_failing:  # there is nothing to wait for
+            self._backlog.delivered(backlog.now())
+        elif self._settled < self._accepted:
+            self._backlog.queued()
+            if self._settled >= accepted:
+                taken_at = backlog.now()
+                self._checkpoint = self._accepted, taken_at
+                self._backlog.delivered(moment)
+
+    def _only_greets(self) -> bool:
+        """With no event yet, say hello and end: a program may be about to fork, and Python warns
+        of that if it has a thread."""
+        if self._hello and not self._accepted:
+            hello = self._hello
+            if (
+                self._deliver(_GREETING_TIMEOUT) is not None
+                and self._pending
+                and not self._pending.settles
+            ):
+                self._hello, self._pending = hello, None  # for the first batch
+        if self._accepted or self._lost:
+            return False
+        self._has_thread = False
+        self._started.release()
+        if self._accepted or self._lost:
+            self._ensure_thread()
+        return True
+
+    def end_greeting(self) -> None:
+        """Wait a moment for a thread that has only a hello to send."""
+        if self._has_thread and not self._accepted:
+            deadline = monotonic() + _GREETING_WAIT
+            while self._has_thread and not self._accepted and monotonic() < deadline:
+                sleep(_POLL)
+            sleep(_POLL)  # for the thread to be gone from the system too
+
+    def _wait_for_work(self) -> None:
+        try:
+            self._wakeups.get(timeout=_CONNECTION_CHECK if self.open_work else None)
+        except Empty:
+            # A collector that has restarted takes our open work for dead, unless it hears from us.
+            with self._sending:
+                if self._exit is None and not self._connection.is_alive():
+                    self._pending = self._pack()
+        else:
+            self._pause(_LINGER)
+
+    def _pause(self, seconds: float) -> None:
+        """Sleep, unless a flush is waiting."""
+        try:
+            self._wakeups.get(timeout=seconds)
+        except Empty:
+            pass
+
+    def _deliver(self, timeout: float) -> float | None:
+        """Send one batch. If it has to be sent again, return the wait the collector asked for."""
+        if not self._sending.acquire(blocking=False):
+            return 0.0
+        try:
+            batch = self._pending = self._pending or self._pack()
+            status, retry_after = self._connection.post(batch.body, timeout)
+            if status in _REFUSED_FOR_GOOD and batch.events:
+                self.count_loss(f"refused with status {status}", batch.events, self._oldest_at)
+            elif 200 <= status < 300 or status in _REFUSED_FOR_GOOD:
+                for reason, events in batch.reported.items():
+                    self._unreported[reason] -= events
+            else:
+                self._is_failing = status != _BUSY
+                self._failures += self._is_failing
+                return retry_after
+            self._pending, self._is_failing = None, False
+            self._settled += batch.settles
+            return None
+        except Exception as error:
+            self._is_failing = True
+            self._failures += not isinstance(error, TimeoutError)  # a ping decides that
+            return 0.0
+        finally:
+            self._sending.release()

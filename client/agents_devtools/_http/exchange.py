@@ -1,0 +1,232 @@
+"""The caller's side of a model call: note what happens and when, and leave the reading for later.
+
+Everything that takes longer with a larger body is done by the transport's thread.
+"""
+
+import sys
+from collections import deque
+from collections.abc import Callable
+from contextvars import ContextVar
+from time import time
+from typing import Any
+
+from agents_devtools._delivery.emitter import Emitter
+from agents_devtools._http.scope import Scope, marks, open_scope
+from agents_devtools._http.teller import Teller
+from agents_devtools._patching.frameworks import chosen
+from agents_devtools._patching.integration import Integration
+from agents_devtools._tracing.manual_span import ModelCall, announced_call, claim_call
+from agents_devtools._values.encoding import known_keys
+from agents_devtools_protocol import limits
+from agents_devtools_protocol.wire import keys
+from agents_devtools_protocol.wire.body import Head
+from agents_devtools_protocol.wire.endpoints import (
+    Endpoint,
+    endpoint_of,
+    members_of,
+    polled_response,
+)
+from agents_devtools_protocol.wire.retries import Retries
+
+_QUICK_TO_READ = 32 * 1024
+
+
+# One library may send through another, as httpx does through aiohttp.
+_sending: ContextVar["Attempt | None"] = ContextVar("agents_devtools_sending", default=None)
+
+_failed: "Retries[Exchange]" = Retries()
+_responses_hosts: dict[str, Emitter] = {}
+
+
+def begin(method: str, url: str, given: object, header: Callable[[str], Any]) -> "Attempt | None":
+    """None if this is no model call, or none that was asked for.
+
+    `header` is read only for the retry count, and for a key that an error may quote.
+    """
+    if (outer := _sending.get()) is not None and outer.is_sending:
+        return None
+    within = open_scope()
+    integration = within.integration if within else chosen("http")
+    if integration is None:
+        return None
+    if (endpoint := endpoint_of(method, url.partition("?")[0])) is None:
+        return _poll(integration, method, url, header)
+    body = given.encode(errors="replace") if type(given) is str else given
+    body = body if type(body) is bytes else bytes(body) if type(body) is bytearray else None
+    is_quick = body is None or len(body) <= _QUICK_TO_READ
+    # A framework's span must not be claimed for a request that then turns out to be no call.
+    is_sure = endpoint.api_for(None) is not None or endpoint.url.endswith("/v1/messages")
+    if (is_quick or (not is_sure and announced_call())) and endpoint.api_for(
+        members_of(body)
+    ) is None:
+        return None
+    exchange = within.exchange if within else None
+    if exchange is None or not exchange.may_retry:
+        claimed = None if endpoint.is_embedding else claim_call()
+        exchange = (claimed and claimed.exchange) or _failed.retried(endpoint.url, body, header)
+        if exchange is None or exchange.teller.url != endpoint.url:
+            exchange = Exchange(integration, claimed, endpoint)
+    if endpoint.url.endswith("/responses"):
+        _responses_hosts[endpoint.url] = exchange.span._emitter
+    exchange.try_with(body, within)
+    return Attempt(exchange.teller, url, header, integration, exchange)
+
+
+def _poll(
+    integration: Integration, method: str, url: str, header: Callable[[str], Any]
+) -> "Attempt | None":
+    response_id = polled_response(method, url)
+    emitter = _responses_hosts.get(url.partition("/responses/")[0] + "/responses")
+    if response_id is None or emitter is None:
+        return None
+    return Attempt(Teller.of_poll(emitter, response_id), url, header, integration, None)
+
+
+class Exchange:
+    """Decides when a call is over: a failed attempt is not the end while someone may retry."""
+
+    def __init__(
+        self, integration: Integration, claimed: ModelCall | None, endpoint: Endpoint
+    ) -> None:
+        self.span = claimed or ModelCall.unreported(integration)
+        self.teller = Teller.of_call(self.span, endpoint, is_named=claimed is not None)
+        self.may_retry = False
+        self._is_shared = claimed is not None
+        self._scope: Scope | None = None
+        self._body: bytes | None = None
+
+    def try_with(self, body: bytes | None, within: Scope | None) -> None:
+        self.may_retry, self._body, self._scope = False, body, within
+        if within is not None:
+            within.exchange = self
+        self.span.resume(self)
+        self.teller.send(body)
+
+    def attempted(self, has_failed: bool, error: BaseException | None) -> None:
+        self.may_retry = has_failed
+        if not has_failed or self._scope is None or not self._scope.is_open:
+            self._give_up(error)
+
+    def sdk_returned(self, error: BaseException | None) -> None:
+        if error is not None or self.may_retry:
+            self.may_retry = self.may_retry or not self.span.is_answered
+            self._give_up(error)
+
+    def _give_up(self, error: BaseException | None) -> None:
+        body, self._body = self._body, None
+        if self.may_retry and self._is_shared and not self.span.is_answered:
+            self.span.is_claimed = False  # the framework may try again, and knows the outcome
+            return
+        if self.may_retry and self.span.is_open:
+            _failed.remember(self.teller.url, body, self)
+        self.span.finish(error)
+
+
+class Attempt:
+    """One request and its response. A poll has no exchange. No method raises."""
+
+    def __init__(
+        self,
+        teller: Teller,
+        url: str,
+        header: Callable[[str], Any],
+        integration: Integration,
+        exchange: Exchange | None,
+    ) -> None:
+        self.is_sending = True
+        self.is_reading = False  # a library may close a response just before its last bytes
+        self._teller = teller
+        self._url, self._header = url, header
+        self._guard = integration.guard
+        self._exchange = exchange
+        self._is_over = False
+        self._status = 0
+        self._head: Head | None = None
+        self._chunks: deque[tuple[float, bytes]] = deque()
+        self._size = 0
+
+    def answered(
+        self,
+        status: int,
+        content_type: str | None,
+        encoding: str | None = None,
+        whole: bytes | None = None,
+    ) -> None:
+        """`whole` is the body, if it has been read already."""
+        self.is_sending, self._status = False, status
+        self._take_marks()
+        if not 200 <= status < 300:
+            self._guard(self._note_keys)()
+        elif self._exchange is not None:
+            self._exchange.span.is_answered = True
+        self._head = Head(status, content_type or "", encoding or "")
+        if whole is not None:
+            self._chunks.append((time() * 1000, whole))
+            self._size = len(whole)
+            self.end(True)
+
+    def feed(self, chunk: bytes) -> None:
+        if not self._is_over and chunk and self._size <= limits.REPLY_BYTES:
+            self._size += len(chunk)
+            if self._exchange is not None:
+                (span := self._exchange.span)._has_moved = True
+                (span._outer or span)._has_moved = True
+            self._chunks.append((time() * 1000, chunk))
+            if len(self._chunks) == 1:  # or the thread has yet to take the others
+                self._teller.feed(self._head, self._chunks)
+
+    def resumed(self, for_item: bool) -> None:
+        """This and the next two observe a generator of the body's chunks."""
+        self.is_reading = for_item
+
+    def yielded(self, item: bytes) -> None:
+        self.is_reading = False
+        self.feed(item)
+
+    def ended(self, error: BaseException | None, result: object = None) -> None:
+        if self.is_reading:  # what the reader itself has thrown in says nothing of the call
+            self.end(error is None, error)
+
+    def end(self, is_whole: bool, error: BaseException | None = None) -> None:
+        """The body was read to its end, or left, or `error` broke it off. The first call counts."""
+        if not self._is_over:
+            self._is_over, self.is_sending = True, False
+            self._guard(self._end)(is_whole, error)
+
+    def __enter__(self) -> None:
+        """While the request is sent."""
+        _sending.set(self)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        _sending.set(None)
+        if error is not None:
+            self.end(False, error)
+
+    def closed(self) -> None:
+        if not self.is_reading:
+            raised = sys.exception()
+            self.end(False, raised if isinstance(raised, TimeoutError) else None)
+
+    def _end(self, is_whole: bool, error: BaseException | None) -> None:
+        if not self._status:
+            self._take_marks()
+            self._note_keys()
+        self._teller.attempted(self._head, self._chunks, self._size, is_whole, error)
+        if self._exchange is None:
+            self._teller.end()
+        else:
+            has_failed = isinstance(error, Exception) or not (error or 200 <= self._status < 300)
+            self._exchange.attempted(has_failed, error)
+
+    def _take_marks(self) -> None:
+        if given := marks.get():
+            marks.set(None)
+            self._teller.mark(given)
+
+    def _note_keys(self) -> None:
+        known_keys.extend(
+            key for key in keys.used_by(self._url, self._header) if key not in known_keys
+        )
+
+    def __del__(self) -> None:
+        self.end(False)  # the caller dropped the response

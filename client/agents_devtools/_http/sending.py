@@ -1,0 +1,74 @@
+"""What the hooks of the HTTP libraries share: wrap a send, and follow a body's chunks."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+from weakref import finalize
+
+from agents_devtools._base.wrappers import COROUTINE, kinds_within, observed
+from agents_devtools._patching.integration import Function, Integration
+
+if TYPE_CHECKING:
+    from agents_devtools._http.exchange import Attempt
+
+Begin = Callable[..., "Attempt | None"]
+
+
+# The attempts whose bodies are being read, by the id of what a library reads them from.
+followed: dict[int, "Attempt"] = {}
+
+
+def begin(method: str, url: str, body: object, header: Callable[[str], Any]) -> "Attempt | None":
+    return _first_needed()(method, url, body, header)
+
+
+@cache
+def _first_needed() -> Begin:
+    """Most programs that import an HTTP library never call a model, so the rest loads only now."""
+    return import_module(f"{__package__}.exchange").begin  # type: ignore[no-any-return]
+
+
+def follow(attempt: "Attempt", source: object, response: object) -> None:
+    """Until `response` is freed."""
+    followed[id(source)] = attempt
+    finalize(response, _forget, id(source), attempt).atexit = False
+
+
+def _forget(key: int, attempt: "Attempt") -> None:
+    if followed.get(key) is attempt:
+        del followed[key]
+    attempt.end(False)
+
+
+def watch_sends(
+    integration: Integration, owner: type, name: str, begin: Begin, answered: Function
+) -> None:
+    """`begin` takes a call's arguments, and `answered` its attempt and the response."""
+    begin, answered = integration.guard(begin), integration.guard(answered)
+
+    def wrap(original: Function) -> Function:
+        def send(*args: Any, **kwargs: Any) -> Any:
+            if (attempt := begin(*args, **kwargs)) is None:
+                return original(*args, **kwargs)
+            with attempt:
+                response = original(*args, **kwargs)
+            answered(attempt, response)
+            return response
+
+        async def send_async(*args: Any, **kwargs: Any) -> Any:
+            if (attempt := begin(*args, **kwargs)) is None:
+                return await original(*args, **kwargs)
+            with attempt:
+                response = await original(*args, **kwargs)
+            answered(attempt, response)
+            return response
+
+        return send_async if COROUTINE in kinds_within(original) else send
+
+    integration.patch(owner, name, wrap)
+
+
+def teed(attempt: "Attempt", chunks: Any) -> Any:
+    """A generator of a body's chunks, of either kind, that `attempt` reads along with."""
+    return observed(chunks, lambda: attempt)

@@ -1,0 +1,84 @@
+"""In an offline replay, refuse a connection to a provider that no HTTP library has asked about."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from agents_devtools._base.wrappers import disguised
+from agents_devtools._patching.imports import when_imported
+from agents_devtools._patching.integration import Function
+from agents_devtools_protocol.wire.hosts import is_this_machine
+
+Patch = Callable[[object, str, Callable[[Function], Function]], None]
+Check = Callable[[str], None]  # raises if the URL is closed
+
+
+def guard(patch: Patch, check: Check) -> None:
+    sys.addaudithook(partial(_audit, check))
+    when_imported("ssl", partial(_of_ssl, patch, check))
+    when_imported("uvloop", partial(_of_uvloop, check))
+    when_imported("websockets.client", partial(_of_websockets, patch, check))
+
+
+def _audit(check: Check, event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "socket.connect" and type(arguments[1]) is tuple:
+        _check_address(check, *arguments[1][:2])
+    # Only here is the name known. A server on this machine looks up its own address too.
+    elif event == "socket.getaddrinfo" and not is_this_machine(_text(arguments[0])):
+        _check_address(check, *arguments[:2])
+
+
+def _check_address(check: Check, host: object, port: object = None) -> None:
+    number = {"https": "443", "http": "80"}.get(_text(port), _text(port))
+    if (name := _text(host)) and number.isdecimal() and int(number):
+        check(f"//[{name}]:{number}" if ":" in name else f"//{name}:{number}")
+
+
+def _text(value: object) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value or "")
+
+
+def _of_ssl(patch: Patch, check: Check, ssl: ModuleType) -> None:
+    """TLS names its server, also behind a proxy or a resolver of the program's own."""
+
+    def checking(original: Function) -> Function:
+        def wrap(*args: Any, **kwargs: Any) -> Any:
+            if not is_this_machine(host := _text(kwargs.get("server_hostname"))):
+                _check_address(check, host, 443)
+            return original(*args, **kwargs)
+
+        return wrap
+
+    for kind in ("SSLSocket", "SSLObject"):
+        if hasattr(ssl, kind):
+            patch(getattr(ssl, kind), "_create", checking)
+
+
+def _of_uvloop(check: Check, uvloop: ModuleType) -> None:
+    """It connects from native code, which raises no audit event."""
+    loop: Any = getattr(uvloop, "Loop", None)
+    if original := getattr(loop, "create_connection", None):
+
+        async def create_connection(
+            self: Any, protocol_factory: Any, host: Any = None, port: Any = None, **more: Any
+        ) -> Any:
+            _check_address(check, host, port)
+            return await original(self, protocol_factory, host, port, **more)
+
+        loop.create_connection = disguised(create_connection, original)
+
+
+def _of_websockets(patch: Patch, check: Check, client: ModuleType) -> None:
+    def checking(original: Function) -> Function:
+        def connect(self: Any) -> Any:
+            uri = getattr(self, "uri", None) or self.wsuri
+            host = f"[{uri.host}]" if ":" in uri.host else uri.host
+            check(f"{'wss' if uri.secure else 'ws'}://{host}:{uri.port}{uri.path}")
+            return original(self)
+
+        return connect
+
+    if hasattr(client, "ClientProtocol"):
+        patch(client.ClientProtocol, "connect", checking)

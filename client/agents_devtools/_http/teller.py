@@ -1,0 +1,180 @@
+"""Have the transport's thread read a model call, and report it."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from time import time
+from typing import Any, Self
+
+from msgspec import json
+from msgspec.structs import replace
+
+from agents_devtools._delivery.emitter import Emitter
+from agents_devtools._http.gap import Gap
+from agents_devtools._tracing import process
+from agents_devtools._tracing.exceptions import outcome_of, stack_of
+from agents_devtools._tracing.span import RemoteSpan, Span, last_call
+from agents_devtools._values.encoding import without_keys
+from agents_devtools_protocol.values import Object
+from agents_devtools_protocol.wire.body import Head
+from agents_devtools_protocol.wire.call import Call, pending
+from agents_devtools_protocol.wire.endpoints import Endpoint
+
+Chunks = deque[tuple[float, bytes]]
+
+_THE_USERS = (
+    "spanId", "runId", "parentId", "name", "kind", "conversationId", "status", "error",
+    "durationMs", "location",
+)  # fmt: skip
+
+
+class Teller:
+    """Its methods queue a job and return. With a `base`, they do the job at once."""
+
+    def __init__(self, emitter: Emitter, url: str, find: Callable[[], Call | None]) -> None:
+        self.url = url
+        self._emitter = emitter
+        self._find = find
+
+    @classmethod
+    def of_call(cls, span: Span, endpoint: Endpoint, is_named: bool) -> Self:
+        emitter, payload = span._emitter, span._payload
+        ids: Object = {
+            "spanId": payload.span_id,
+            "runId": payload.run_id,
+            "parentId": payload.parent_id,
+        }
+        if is_named:
+            ids |= {"name": payload.name, "kind": "llm", "announced": True}
+        ids["location"] = span._location
+        is_outermost = span._outer is None or type(span._outer) is RemoteSpan
+        if is_outermost:
+            ids |= {"remoteParent": payload.remote_parent, "commit": process.commit()}
+            ids["command"] = process.command(emitter.captures_content)
+        if (is_outermost or not is_named) and not endpoint.is_embedding:
+            ids["follows"] = last_call.get() or ""
+            if emitter.transport is not None:
+                emitter.transport.last_words = partial(_how_it_ended, emitter)
+                emitter.transport.last_speaker = emitter.agent, emitter.name
+        is_lone = is_outermost and not endpoint.is_embedding
+        gap = Gap.after(span) if is_lone and emitter.transport is not None else None
+        report = _Report(emitter, ids, None if is_named else span._outer, gap)
+        call = Call(endpoint, ids, report, emitter.captures_content, without_keys)
+        if not endpoint.is_embedding:  # a user's span may stand for the call
+            last_call.set(report.likely_id)
+        return cls(emitter, endpoint.url, lambda: call)
+
+    @classmethod
+    def of_poll(cls, emitter: Emitter, response_id: str) -> Self:
+        return cls(emitter, "", lambda: pending.get(response_id))
+
+    def send(self, body: bytes | None) -> None:
+        has_base = self._emitter.base is not None
+        self._later(lambda call, now: call.send(body, now, has_base), len(body or b""), True)
+
+    def mark(self, marks: Object) -> None:
+        self._later(lambda call, _: call.mark(marks))
+
+    def feed(self, head: Head | None, chunks: Chunks) -> None:
+        self._later(lambda call, _: _feed(call, head, chunks))
+
+    def attempted(
+        self,
+        head: Head | None,
+        chunks: Chunks,
+        size: int,
+        is_whole: bool,
+        error: BaseException | None,
+    ) -> None:
+        why = self._emitter.describe(error) if error and outcome_of(error) == "error" else None
+
+        def job(call: Call, now: float) -> None:
+            _feed(call, head, chunks)
+            call.attempted(now, is_whole, why)
+
+        self._later(job, size)
+
+    def end(self, payload: Any = None) -> None:
+        """`payload` is that of the span's own end."""
+        copied = payload and replace(payload)
+        self._later(lambda call, now: call.end(now, _outcome(copied)), is_event=True)
+
+    def _later(
+        self, job: Callable[[Call, float], None], size: int = 0, is_event: bool = False
+    ) -> None:
+        now, open_work = time() * 1000, self._emitter.open_work
+
+        def run() -> None:
+            if (call := self._find()) is not None:
+                job(call, now)
+                if call.is_pending:
+                    open_work.add(call.span["spanId"])
+                elif call.is_over:
+                    open_work.discard(call.span["spanId"])
+
+        self._emitter.defer(run, size, is_event)
+
+
+def _outcome(payload: Any) -> Object:
+    fields: Object = json.decode(json.encode(payload)) or {}
+    return {name: value for name, value in fields.items() if name not in ("spanId", "name", "kind")}
+
+
+def _feed(call: Call, head: Head | None, chunks: Chunks) -> None:
+    if head is not None:
+        call.answer(head)
+    while chunks:
+        call.feed([chunks.popleft() for _ in range(len(chunks))])
+
+
+def _how_it_ended(emitter: Emitter) -> dict[str, object]:
+    if (error := process.fatal_error()) is None:
+        return {}
+    cause = {"error": emitter.describe(error)} | stack_of(error, emitter.captures_content)
+    return cause | {"status": outcome_of(error), "follows": last_call.get()}
+
+
+class _Report:
+    """Sends a call's events. If the user's own `llm` span stands for the call, they only fill in
+    what that span leaves out."""
+
+    def __init__(self, emitter: Emitter, ids: Object, outer: Span | None, gap: Gap | None) -> None:
+        self._emitter = emitter
+        self._gap = gap
+        self._ids = ids
+        self._own_id = ids["spanId"]
+        is_users = type(outer) is Span and outer._payload.kind == "llm"
+        self._users: Any = outer if is_users else None
+        self._model = self._users and self._users._payload.model
+        self._is_joined = False
+        self.likely_id = self._users.span_id if self._users else self._own_id
+
+    def __call__(self, event_type: str, payload: Object, now: float) -> None:
+        if event_type == "span:start" and self._users is not None and not self._is_joined:
+            self._join(payload)
+        if self._is_joined and payload.get("spanId") == self._ids["spanId"]:
+            if event_type == "span:delta":
+                return
+            if payload.get("status") == "error":  # the user may go on to try again
+                self._is_joined = self._users._has_call = False
+                self._ids["spanId"] = payload["spanId"] = self._own_id
+            else:
+                event_type = "span:update"
+                payload = {key: value for key, value in payload.items() if key not in _THE_USERS}
+                payload |= {
+                    "spanId": self._ids["spanId"],
+                    "runId": self._ids["runId"],
+                    "fromWire": True,
+                }
+        if "follows" in payload and b'"tool_calls"' in bytes(payload.get("output", b"")):
+            self._emitter.open_work.add("tools")  # the collector awaits a result, or our end
+            if self._gap is not None:
+                self._gap.open()
+        self._emitter.send(event_type, payload, at=now)
+
+    def _join(self, start: Object) -> None:
+        named, model = str(json.decode(self._model or b'""')), start.get("model", "")
+        is_same = start["kind"] == "llm" and (named in model or model in named)
+        if is_same and not getattr(self._users, "_has_call", False):
+            self._is_joined = self._users._has_call = True
+            self._ids["spanId"] = start["spanId"] = self._users.span_id

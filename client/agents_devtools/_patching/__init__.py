@@ -1,0 +1,1 @@
+"""Patch libraries as the program imports them, and undo a patch that does not fit."""

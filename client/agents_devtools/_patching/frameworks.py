@@ -1,0 +1,136 @@
+"""Which frameworks are hooked, and for which hook. The hooks are in `integrations/`."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from msgspec.structs import replace
+
+from agents_devtools._delivery.emitter import Emitter
+from agents_devtools._patching.imports import when_imported
+from agents_devtools._patching.integration import Integration
+from agents_devtools._values.encoding import text
+
+# A re-run takes the calls of these same modules to its relay, by `_http/libraries.py`.
+HTTP_LIBRARIES = {
+    "httpx": "httpx",
+    "httpx2": "httpx",
+    "aiohttp": "aiohttp",
+    "http.client": "http_client",
+    "urllib3.connectionpool": "http_client",
+    "dspy._vendor.lm15.transports._sync": "dspy",
+    "dspy._vendor.lm15.transports._async": "dspy",
+}
+# For each name: the package that tells its version, and the file to run for each of its modules.
+_FRAMEWORKS = {
+    "http": (
+        "",
+        {
+            **{module: f"_http.adapters.{kind}" for module, kind in HTTP_LIBRARIES.items()},
+            "google.genai._api_client": "_http.adapters.sdks",
+            "botocore.client": "_http.adapters.sdks",
+            "aiobotocore.client": "_http.adapters.sdks",
+        },
+    ),
+    "servers": (
+        "",
+        dict.fromkeys(
+            (
+                "starlette.applications",
+                "django.core.handlers.asgi",
+                "django.core.handlers.wsgi",
+                "aiohttp.web_app",
+                "flask.app",
+                "http.server",
+            ),
+            "integrations._servers",
+        ),
+    ),
+    "pools": (
+        "",
+        dict.fromkeys(
+            (
+                "concurrent.futures.thread",
+                "anyio._backends._asyncio",
+                "multiprocessing.process",
+                "multiprocessing.popen_fork",
+                "multiprocessing.popen_spawn_win32",
+            ),
+            "integrations._pools",
+        ),
+    ),
+    "openai": ("openai", {"openai": "_http.adapters.sdks"}),
+    "anthropic": ("anthropic", {"anthropic": "_http.adapters.sdks"}),
+    "openai-agents": ("agents", {"agents": "integrations._openai_agents"}),
+    "langchain": (
+        "langchain_core",
+        {
+            "langchain_core.tracers.context": "integrations._langchain",
+            "langgraph.pregel._loop": "integrations._langgraph",
+        },
+    ),
+    "pydantic-ai": ("pydantic_ai", {"pydantic_ai": "integrations._pydantic_ai"}),
+    "mcp": ("mcp", dict.fromkeys(("mcp.client.session", "mcp.client.client"), "integrations._mcp")),
+    "opentelemetry": (
+        "opentelemetry.sdk.version",
+        {
+            "opentelemetry.trace": "integrations._opentelemetry_api",
+            "opentelemetry.sdk.trace": "integrations._opentelemetry",
+        },
+    ),
+}
+
+_chosen: dict[str, Integration] = {}
+_captures_content = True
+
+
+def hook_frameworks(emitter: Emitter, choice: bool | Iterable[str] | None) -> None:
+    """Have the chosen frameworks report to `emitter` from now on. Never raises."""
+    global _captures_content
+    if not emitter.captures_content:
+        _captures_content = False  # for good: a later hook, perhaps a library's, must not undo it
+    try:
+        if choice is None or isinstance(choice, bool):
+            choice = _FRAMEWORKS if choice else ()
+        for name in [choice] if isinstance(choice, str) else choice:
+            _choose(text(name), emitter)
+    except Exception as error:
+        Integration("integrations", "", emitter).warn("Not a list of names", error)
+
+
+def chosen(name: str) -> Integration | None:
+    return _chosen.get(name)
+
+
+def hooked_modules() -> list[str]:
+    return sorted(
+        {
+            name if name == "http.client" else name.partition(".")[0]
+            for one in _chosen.values()
+            if one.name not in ("servers", "pools")  # they show nothing themselves
+            for name in one.modules
+        }
+    )
+
+
+def is_hooked(name: str) -> bool:
+    return name in _chosen and bool(_chosen[name].modules)
+
+
+def for_frameworks(emitter: Emitter) -> Emitter:
+    """`emitter`, but without content if any hook of this process has asked for none."""
+    if _captures_content or not emitter.captures_content:
+        return emitter
+    return replace(emitter, captures_content=False)
+
+
+def _choose(name: str, emitter: Emitter) -> None:
+    if name in _chosen:
+        _chosen[name].emitter = emitter
+    elif name not in _FRAMEWORKS:
+        Integration(name, "", emitter).warn(f"Unknown; choose from {', '.join(_FRAMEWORKS)}")
+    else:
+        package, installers = _FRAMEWORKS[name]
+        integration = Integration(name, package, emitter)
+        if _chosen.setdefault(name, integration) is integration:  # else another thread was first
+            for module, installer in installers.items():
+                when_imported(module, partial(integration.install, installer))

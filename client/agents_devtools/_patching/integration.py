@@ -1,0 +1,138 @@
+"""The tools with which an integration hooks a library, and turns itself off if it does not fit."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+from typing import Any, ParamSpec, TypeVar
+
+from agents_devtools._base.wrappers import PLAIN, disguised, kind_of, kinds_within
+from agents_devtools._delivery.emitter import Emitter
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Function = Callable[..., Any]
+
+
+class Namesake(Exception):
+    """The module is the program's own, and only has the library's name."""
+
+
+def _wrapped(original: Any, wrap: Callable[[Function], Function]) -> Function:
+    wrapper = wrap(original)
+    if kind_of(wrapper) not in (PLAIN, *kinds_within(original)):
+        raise TypeError(f"{original!r} is another kind of function than its hook")
+    return disguised(wrapper, original)
+
+
+class Integration:
+    """One library's hooks: where they report, and what happens when they do not fit."""
+
+    def __init__(self, name: str, package: str, emitter: Emitter) -> None:
+        self.name = name
+        self.emitter = emitter
+        self.modules: list[str] = []  # those that it has hooked
+        self._package = package
+        self._originals: list[tuple[object, str, object]] = []
+        self._has_warned = False
+
+    def patch(self, owner: object, name: str, wrap: Callable[[Function], Function]) -> None:
+        """Replace a function, method or property that `owner` defines, keeping its kind.
+
+        A plain wrapper fits every kind. Raises AttributeError if there is nothing to replace, and
+        TypeError if a call would return another type than before.
+        """
+        if name not in vars(owner):
+            raise AttributeError(f"{getattr(owner, '__name__', owner)} has no {name}")
+        original = vars(owner)[name]
+        hooked: object
+        if isinstance(original, property):
+            hooked = original.getter(_wrapped(original.fget, wrap))
+        elif isinstance(original, classmethod):
+            hooked = classmethod(_wrapped(original.__func__, wrap))
+        elif isinstance(original, staticmethod):
+            hooked = staticmethod(_wrapped(original.__func__, wrap))
+        else:
+            # Another tool's wrapper, if made with wrapt, finds `self` only when got from the class.
+            hooked = _wrapped(getattr(owner, name), wrap)
+        setattr(owner, name, hooked)
+        self._originals.append((owner, name, original))
+
+    def before(self, owner: object, name: str, observe: Function) -> None:
+        """Have `observe` see the arguments of each call of a function that `owner` defines."""
+        guarded = self.guard(observe)
+
+        def wrap(original: Function) -> Function:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                guarded(*args, **kwargs)
+                return original(*args, **kwargs)
+
+            return call
+
+        self.patch(owner, name, wrap)
+
+    def after(self, owner: object, name: str, observe: Callable[[Any], object]) -> None:
+        """Have `observe` see each result of a plain function that `owner` defines."""
+        guarded = self.guard(observe)
+
+        def wrap(original: Function) -> Function:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                result = original(*args, **kwargs)
+                guarded(result)
+                return result
+
+            return call
+
+        self.patch(owner, name, wrap)
+
+    @contextmanager
+    def optional(self, detail: str) -> Iterator[None]:
+        """For hooks that add only `detail`. If one does not fit, the others stay."""
+        count = len(self._originals)
+        try:
+            yield
+        except Exception as error:
+            self._restore(count)
+            self.warn(f"This version does not show {detail}", error)
+
+    def guard(self, function: Callable[P, R]) -> Callable[P, R | None]:
+        """Make a function that reads the library's objects safe to call from the host."""
+
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> R | None:
+            try:
+                return function(*args, **kwargs)
+            except Exception as error:
+                self.warn("Some of its work is missing or incomplete", error)
+                return None
+
+        return guarded
+
+    def warn(self, consequence: str, error: Exception | None = None) -> None:
+        """Say, once, that this integration does not fit. Never raises."""
+        if self._has_warned:
+            return
+        self._has_warned = True
+        try:
+            version = getattr(sys.modules.get(self._package), "__version__", None)
+            cause = "" if error is None else f": {self.emitter.describe(error)}"
+            payload = {"integration": self.name, "version": version, "reason": consequence + cause}
+            self.emitter.report("devtools:integration", payload | {"level": "warn"})
+        except Exception:  # out of stack
+            self.emitter.count_loss()
+
+    def install(self, installer: str, module: ModuleType) -> None:
+        self._originals.clear()
+        try:
+            import_module(f"agents_devtools.{installer}").install(self, module)
+            self.modules.append(module.__name__)
+        except Namesake:
+            pass
+        except Exception as error:
+            self._restore(0)
+            extent = "Partly turned off" if self.modules else "Turned off"
+            self.warn(f"{extent}, because this version does not fit", error)
+
+    def _restore(self, count: int) -> None:
+        while len(self._originals) > count:
+            setattr(*self._originals.pop())

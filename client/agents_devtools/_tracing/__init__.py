@@ -1,0 +1,1 @@
+"""The public hook, and the spans and other work that it reports."""

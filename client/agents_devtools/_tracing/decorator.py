@@ -1,0 +1,128 @@
+"""Wrap a function of any of the four kinds in a span, keeping its kind."""
+
+import sys
+from collections.abc import Callable
+from functools import partial, wraps
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any
+
+from agents_devtools._base.wrappers import Function, disguised, observed
+from agents_devtools._tracing.guard import never_raises
+from agents_devtools._tracing.span import NO_SPAN, Span, current_span, enclosing_span
+
+OpenSpan = Callable[[tuple[Any, ...], dict[str, Any]], Span]
+
+
+def traced(function: Function, open_span: OpenSpan) -> Function:
+    """Raises TypeError for what cannot be called, such as a property."""
+    import inspect  # slow to import, and only needed by those who trace
+
+    if not callable(function):
+        raise TypeError("Only a function can be traced")
+    if inspect.isasyncgenfunction(function) or inspect.isgeneratorfunction(function):
+        return disguised(_generating(function, open_span), function)
+    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    ):
+        return wraps(function)(_coroutine(function, open_span))
+    if isinstance(function, FunctionType | MethodType | BuiltinFunctionType | partial | type):
+        return wraps(function)(_plain(function, open_span))
+    return disguised(_plain(function, open_span), function)  # it has methods, as a cache does
+
+
+def positional_names(function: Function) -> list[str]:
+    """The names that label a call's positional arguments in the span's input."""
+    import inspect
+
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+
+
+def _plain(function: Function, open_span: OpenSpan) -> Function:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with open_span(args, kwargs) as span:
+            result = function(*args, **kwargs)
+            span.set(output=result)
+            return result
+
+    return call
+
+
+def _coroutine(function: Function, open_span: OpenSpan) -> Function:
+    async def call(*args: Any, **kwargs: Any) -> Any:
+        with open_span(args, kwargs) as span:
+            result = await function(*args, **kwargs)
+            span.set(output=result)
+            return result
+
+    return call
+
+
+def _generating(function: Function, open_span: OpenSpan) -> Function:
+    """It notes the current span at the call, since a generator starts only at its first item."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            caller = enclosing_span()
+        except Exception:
+            caller = None
+        try:
+            inner = function(*args, **kwargs)
+        except TypeError:  # the arguments do not fit, which a caller may be waiting to hear
+            with open_span(args, kwargs):
+                raise
+        try:
+            return observed(inner, partial(_begin, partial(open_span, args, kwargs), caller))
+        except Exception:  # a decorator has made something else of the generator
+            with open_span(args, kwargs):
+                return inner
+
+    return call
+
+
+@never_raises()
+class _Steps:
+    """Makes a generator's span current only while the generator runs.
+
+    Between items its consumer runs, perhaps in another task, and that work is not its child.
+    """
+
+    def __init__(self, span: Span, inside: Span | None) -> None:
+        self._span = span
+        self._emitter = span._emitter
+        self._inside = inside
+        self._outside: Span | None = None
+        self.items = 0
+
+    def resumed(self, for_item: bool) -> None:
+        self._outside = current_span.get()
+        current_span.set(self._inside)
+
+    def yielded(self, item: Any) -> None:
+        self.items += 1
+        self._inside = current_span.get()
+        current_span.set(self._outside)
+
+    def ended(self, error: BaseException | None, result: object = None) -> None:
+        current_span.set(self._outside)
+        self._span.set(items=self.items, output=result)
+        self._span._end(error)
+
+
+_NO_STEPS = _Steps(NO_SPAN, None)
+
+
+def _begin(open_span: Callable[[], Span], caller: Span | None) -> _Steps:
+    span = open_span()
+    try:
+        if not span._emitter.is_on:
+            return _Steps(span, caller)
+        span._start(caller or enclosing_span())
+        span._hold_in(sys._getframe(1))
+        return _Steps(span, span)
+    except Exception:
+        span._emitter.count_loss()
+        return _NO_STEPS

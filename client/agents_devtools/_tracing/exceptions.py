@@ -1,0 +1,95 @@
+"""What an exception says: its outcome, its stack, its causes, and whether we have met it before."""
+
+from collections.abc import Callable, Iterator
+from types import TracebackType
+from typing import Any, Literal
+
+from agents_devtools._stacks.places import written
+from agents_devtools._values.walk import class_name
+
+_MOST_CAUSES = 16
+GENERATOR_FLAGS = 0x220  # the code flags of a generator and of an async generator
+
+Path = tuple[tuple[int, int], ...]
+
+
+def outcome_of(error: BaseException) -> Literal["ok", "cancelled", "error"]:
+    """What it means for a piece of work that `error` ended it."""
+    if isinstance(error, SystemExit):
+        return "ok" if error.code in (None, 0) else "error"
+    # By name, which covers asyncio, concurrent.futures and Trio without importing them.
+    if class_name(type(error)) in ("CancelledError", "Cancelled"):
+        return "cancelled"
+    return "cancelled" if isinstance(error, GeneratorExit | KeyboardInterrupt) else "error"
+
+
+def stack_of(error: BaseException, with_text: bool) -> dict[str, Any]:
+    """Its `stack`, and the user's lines in that as `source`."""
+    frames = [(entry.tb_frame.f_code, entry.tb_lineno) for entry in _entries(error)]
+    stack, source = written(frames, with_text)
+    return {"stack": stack, "source": source}
+
+
+def causes_of(
+    error: BaseException, describe: Callable[[BaseException], str], with_text: bool
+) -> list[Any]:
+    """What a traceback would print beside `error`, the nearest first."""
+    linked = _linked(error, lambda one: not one.__suppress_context__)
+    return [
+        {"relation": how, "error": describe(one)} | stack_of(one, with_text) for how, one in linked
+    ]
+
+
+def passed_on_by(error: BaseException) -> list[BaseException]:
+    """`error`, and the exceptions that it only wraps."""
+    return [error, *(one for _, one in _linked(error, _wraps_its_context))]
+
+
+def path_of(error: BaseException) -> Path:
+    """The instructions that it has passed, from the `raise` outwards.
+
+    With its id, this identifies an exception without keeping it, and its frames, alive.
+    """
+    entries = _entries(error)
+    if entries[1:] and entries[0].tb_frame.f_code.co_flags & GENERATOR_FLAGS:
+        del entries[0]  # `@contextmanager` takes this one off again
+    return tuple((id(entry.tb_frame.f_code), entry.tb_lasti) for entry in reversed(entries))
+
+
+def _entries(error: BaseException) -> list[TracebackType]:
+    entries, entry = [], error.__traceback__
+    while entry is not None:
+        entries.append(entry)
+        entry = entry.tb_next
+    return entries
+
+
+def _linked(
+    error: BaseException, follows_context: Callable[[BaseException], bool]
+) -> Iterator[tuple[str, BaseException]]:
+    seen = [error]
+    for one in seen:
+        members = one.exceptions[:_MOST_CAUSES] if isinstance(one, BaseExceptionGroup) else ()
+        links: list[tuple[str, BaseException]] = [("member", member) for member in members]
+        if one.__cause__ is not None:
+            links.append(("cause", one.__cause__))
+        elif one.__context__ is not None and follows_context(one):
+            links.append(("context", one.__context__))
+        for relation, other in links:
+            if len(seen) <= _MOST_CAUSES and not any(other is earlier for earlier in seen):
+                seen.append(other)
+                yield relation, other
+
+
+def _wraps_its_context(error: BaseException) -> bool:
+    """A handler that says `raise Other(...)` passes a failure on. One that crashes does not."""
+    from opcode import opmap
+
+    context: Any = error.__context__
+    if outcome_of(context) == "cancelled":
+        return outcome_of(error) == "cancelled" or "Timeout" in class_name(type(error))
+    if not (entries := _entries(error)) or context.__traceback__ is None:
+        return False
+    frame, instruction = entries[-1].tb_frame, entries[-1].tb_lasti
+    is_raise = frame.f_code.co_code[instruction] == opmap["RAISE_VARARGS"]
+    return is_raise and frame is context.__traceback__.tb_frame

@@ -1,0 +1,263 @@
+"""Spans that a framework's callbacks start and end, rather than a `with` block."""
+
+from contextvars import ContextVar
+from typing import Any, Self
+
+from agents_devtools._delivery.emitter import Emitter
+from agents_devtools._patching.frameworks import for_frameworks
+from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._stacks.definitions import tool_named
+from agents_devtools._stacks.holders import held, here
+from agents_devtools._tracing.span import Kind, Send, Span, current_span, enclosing_span, innermost
+from agents_devtools._values.encoding import freeze, text, without_keys
+from agents_devtools_protocol.values import known
+
+
+class ManualSpan(Span):
+    __slots__ = ()
+
+    @classmethod
+    def begin(
+        cls,
+        integration: Integration,
+        /,
+        name: str,
+        kind: Kind,
+        input: object = None,
+        *,
+        parent: Span | None = None,
+        prepare: Function | None = None,
+        content: dict[str, Any] | None = None,
+        **fields: Any,
+    ) -> Self:
+        """Start a span under `parent`, or under a span of ours that is open inside it.
+
+        `prepare` gets the span and the one above it, before the start is sent. `content` holds
+        attributes that are left out when content is.
+        """
+        outer = innermost(enclosing_span(), parent)
+        emitter = _emitter_under(outer, integration)
+        if content and emitter.captures_content:
+            fields |= content
+        work = cls(emitter, name, kind, input, known(fields))
+        if _has_conversation(outer):
+            work._payload.conversation_id = None
+        if kind == "tool":
+            work._location = tool_named(work.name)
+        if prepare is not None:
+            prepare(work, outer)
+        work._start(outer)
+        return work
+
+    @property
+    def is_open(self) -> bool:
+        return self._started is not None
+
+    @property
+    def kind(self) -> str | None:
+        return self._payload.kind
+
+    @property
+    def name(self) -> str:
+        return self._payload.name
+
+    @property
+    def is_outermost(self) -> bool:
+        return self._outer is None
+
+    @property
+    def has_failed(self) -> bool:
+        return self._payload.error is not None
+
+    @property
+    def captures_content(self) -> bool:
+        return self._emitter.captures_content
+
+    def note_exception(self, error: BaseException) -> None:
+        """One that the framework handles, so that it will not reach `finish`."""
+        self._record_exception(error)
+
+    def enter(self) -> Self:
+        """Become the parent of the work that starts in this context."""
+        self._token = current_span.set(self)
+        return self
+
+    def leave(self) -> None:
+        if self._token is not None:
+            self._leave(self._token)
+
+    def restate(self, **fields: Any) -> None:
+        """Send the start again, with what the framework did not report at first."""
+        fields = known(fields)
+        if _has_conversation(self._outer):
+            fields.pop("conversation_id", None)
+        if self.is_open and fields:
+            payload = self._payload
+            results = payload.attributes
+            self._take_named(fields)
+            payload.attributes = freeze(fields) if fields else None
+            self._emitter.send("span:start", payload)
+            payload.input, payload.attributes = None, results
+
+    def fail(self, label: str, detail: object = None) -> None:
+        """Note a failure that came as data. Its detail is content, like an exception's message."""
+        if detail and self._emitter.captures_content:
+            label = f"{label}: {without_keys(text(detail, 10_000))}"
+        self.set(error=label)
+
+    def finish(self, error: BaseException | None = None) -> None:
+        """End the span. Only the first call counts."""
+        self.leave()
+        if self._payload.conversation_id is not None and _has_conversation(self._outer):
+            self._payload.conversation_id = None
+        self._end(error)
+
+
+class UnclassifiedSpan(ManualSpan):
+    """A span whose kind is known only at its end, so its start has none."""
+
+    __slots__ = ("holds_model_call", "is_beside_model_call")
+
+    def _start(self, outer: Span | None, send: Send | None = None) -> None:
+        self.holds_model_call = self.is_beside_model_call = False
+        self._payload.kind = None
+        super()._start(outer, send)
+        _unclassified.set(self)
+
+    def withdraw(self) -> None:
+        ids = {"spanId": self.span_id, "runId": self.run_id}
+        self._end(None, lambda *_: self._emitter.send("span:update", ids | {"withdrawn": True}))
+
+
+_unclassified: ContextVar[UnclassifiedSpan | None] = ContextVar(
+    "agents_devtools_step", default=None
+)
+_announced: ContextVar["ModelCall | None"] = ContextVar("agents_devtools_call", default=None)
+
+
+class ModelCall(ManualSpan):
+    """A model call, which a framework and the wire below it may both see.
+
+    The framework announces it. A request on the wire then claims the span and fills it, since
+    there an absent figure is still absent and not yet a zero.
+    """
+
+    __slots__ = ("_earlier", "exchange", "has_request", "is_answered", "is_claimed")
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._earlier: ModelCall | None = None
+        self.is_claimed = self.is_answered = self.has_request = False
+        self.exchange: Any = None  # the wire's side of it
+
+    @classmethod
+    def unreported(cls, integration: Integration) -> Self:
+        """One that no framework announced. Its exchange reports its start."""
+        outer = enclosing_span()
+        call = cls(_emitter_under(outer, integration), "", "llm", None, {})
+        call._start(outer, lambda *_: None)
+        return call
+
+    def _start(self, outer: Span | None, send: Send | None = None) -> None:
+        if isinstance(outer, UnclassifiedSpan):
+            outer.holds_model_call = True
+        # Langfuse and MLflow put a span around a call, and do not make it the current one.
+        if (latest := _unclassified.get()) and latest.is_open and latest._outer is outer:
+            latest.is_beside_model_call = True
+        super()._start(outer, send)
+
+    def announce(self) -> Self:
+        # A batch is announced whole before its first request is made.
+        earlier = announced_call()
+        if earlier is not None and not earlier.is_claimed and earlier._outer is self._outer:
+            self._earlier = earlier
+        _announced.set(self)
+        return self
+
+    def resume(self, exchange: object) -> None:
+        """An attempt begins, perhaps after the span has ended with the failure of another."""
+        self.exchange, self.is_answered = exchange, False
+        if not self.is_open:
+            self._payload.status = self._payload.error = self._payload.cause_id = None
+            self._start(self._outer, lambda *_: None)
+        elif self in held:  # a framework may have announced it in another task
+            held[self] = here()
+
+    @property
+    def needs_result(self) -> bool:
+        """True if the wire has no reply, so the framework has to supply it."""
+        return self.is_open and not self.is_answered
+
+    def _end(self, error: BaseException | None, send: Send | None = None) -> None:
+        exchange, self.exchange, self._earlier = self.exchange, None, None
+        if exchange is None:
+            super()._end(error)
+        else:
+            super()._end(error, lambda _, payload: exchange.teller.end(payload))
+
+
+def enclosing_tool() -> str | None:
+    """The name of the tool call that work which starts here is directly part of."""
+    span = enclosing_span()
+    return span._payload.name if span is not None and span._payload.kind == "tool" else None
+
+
+def announced_call() -> ModelCall | None:
+    call = _announced.get()
+    return call if call is not None and call.is_open else None
+
+
+def claim_call() -> ModelCall | None:
+    """The oldest call that was announced in this context and has no request yet."""
+    oldest, call = None, _announced.get()
+    while call is not None:
+        if call.is_open and not call.is_claimed:
+            oldest = call
+        call = call._earlier
+    if oldest is not None:
+        oldest.is_claimed = oldest.has_request = True
+    return oldest
+
+
+def span_per_call(integration: Integration, begin: Function, read: Function) -> Function:
+    """A wrapper that makes each call of a coroutine function a span.
+
+    `begin` takes the call's arguments and gives its work, or None to leave the call out. `read`
+    takes that work and the call's result.
+    """
+    begin, read = integration.guard(begin), integration.guard(read)
+
+    def wrap(original: Function) -> Function:
+        async def call(*args: Any, **kwargs: Any) -> Any:
+            if (work := begin(*args, **kwargs)) is None:
+                return await original(*args, **kwargs)
+            try:
+                result = await original(*args, **kwargs)
+            except BaseException as error:
+                work.finish(error)
+                raise
+            read(work, result)
+            work.finish()
+            return result
+
+        return call
+
+    return wrap
+
+
+def emitter_here(integration: Integration) -> Emitter:
+    """Where work that starts in this context is reported."""
+    return _emitter_under(enclosing_span(), integration)
+
+
+def _emitter_under(outer: Span | None, integration: Integration) -> Emitter:
+    return for_frameworks(
+        outer._emitter if outer and outer._emitter.transport else integration.emitter
+    )
+
+
+def _has_conversation(span: Span | None) -> bool:
+    """A sub-agent is often given a conversation of its own, which is not the user's."""
+    while span is not None and span._payload.conversation_id is None:
+        span = span._outer
+    return span is not None

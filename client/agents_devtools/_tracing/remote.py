@@ -1,0 +1,64 @@
+"""Carry a tree on in another process, by the W3C `traceparent`."""
+
+import os
+from contextvars import Token
+
+from agents_devtools._delivery.emitter import OFF
+from agents_devtools._tracing.span import (
+    RemoteSpan,
+    Span,
+    current_span,
+    enclosing_span,
+    span_finders,
+)
+
+
+def current_traceparent() -> str:
+    from agents_devtools_protocol import traceparent  # its pattern takes time to compile
+
+    span = enclosing_span()
+    return traceparent.write(span.run_id, span.span_id) if span else ""
+
+
+def remote_span(header: object) -> Span | None:
+    from agents_devtools_protocol import traceparent
+
+    if (ids := traceparent.read(header)) is None:
+        return None
+    span = RemoteSpan(OFF, "", "step", None, {})
+    span._payload.run_id, span._payload.span_id = ids
+    return span
+
+
+class Continued:
+    """While entered, work is part of the span that the header names. Never raises."""
+
+    def __init__(self, header: object) -> None:
+        self._header = header
+        self._token: Token[Span | None] | None = None
+
+    def __enter__(self) -> None:
+        try:
+            if self._header and (span := remote_span(self._header)):
+                self._token = current_span.set(span)
+        except Exception:
+            pass
+
+    def __exit__(self, *outcome: object) -> None:
+        token, self._token = self._token, None
+        try:
+            if token is not None:
+                current_span.reset(token)
+        except ValueError:  # a generator has carried it to another context
+            pass
+
+
+def follow_the_environment() -> None:
+    """All the work of a process is part of the span that its TRACEPARENT names."""
+    global _inherited
+    header = os.environ.get("TRACEPARENT")
+    if header and _inherited is None and (_inherited := remote_span(header)):
+        span_finders.insert(0, lambda: None if current_span.get() else _inherited)
+
+
+_inherited: Span | None = None

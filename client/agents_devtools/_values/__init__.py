@@ -1,0 +1,1 @@
+"""Copy the program's values into JSON, safely and in bounded time."""

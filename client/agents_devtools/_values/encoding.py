@@ -1,0 +1,168 @@
+"""Turn any value into JSON, at the call, in bounded time."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice
+from math import isfinite
+from typing import Any, NamedTuple
+
+from msgspec import Raw, json
+
+from agents_devtools._values.walk import FEW_KEYS, Sharing, Walk, class_name, fields_of, is_message
+from agents_devtools_protocol import limits
+from agents_devtools_protocol.wire import keys
+
+_encode = json.Encoder().encode
+_SHORT_TEXT = 10_000
+_DEEPEST_HISTORY = 3
+_LEVELS = range(limits.VALUE_DEPTH)
+
+
+class Room(NamedTuple):
+    items: int
+    characters: int
+    size: int  # in bytes
+
+
+_ORDINARY = Room(limits.VALUE_ITEMS, limits.VALUE_CHARACTERS, limits.EVENT_BYTES * 3 // 4)
+_HISTORY = Room(limits.HISTORY_ITEMS, limits.HISTORY_CHARACTERS, limits.REQUEST_BYTES)
+
+# Keys that model calls were using when they failed: a server's refusal may quote them.
+known_keys: deque[str] = deque(maxlen=32)
+
+
+def freeze(value: Any, room: Room = _ORDINARY) -> Raw:
+    """Encode `value` as strict JSON that fits in one event. Never raises."""
+    try:
+        if _is_flat(value):
+            return Raw(_encode(value))
+        if _is_plain(value, room) and len(encoded := _encode(value)) <= room.size:
+            return Raw(encoded)
+    except Exception:  # a lone surrogate or a huge integer, which the walk mends
+        pass
+    try:
+        walk = Walk(room.characters, room.items)
+        copied = walk.copy(value, 0)
+        if walk.has_run_out:
+            walk = Sharing(room.characters, room.items, room is _HISTORY)
+            copied = walk.copy(value, 0)
+        # One character can take six bytes.
+        for characters in (room.size // 3 - room.size // 30, room.size // 7):
+            if len(encoded := _encode(copied)) <= room.size:
+                return Raw(encoded)
+            copied = Sharing(characters, room.items, room is _HISTORY).copy(value, 0)
+        return Raw(_encode(copied))
+    except Exception:  # out of stack or memory
+        return Raw(b'"<unreadable>"')
+
+
+def freeze_content(value: Any, is_prompt: bool = False) -> Raw:
+    """The same for a span's input or output, where a history has far more room."""
+    try:
+        if _is_flat(value):
+            return Raw(_encode(value))
+        is_prompt = is_prompt or _holds_messages(value, _DEEPEST_HISTORY)
+    except Exception:
+        pass
+    return freeze(value, _HISTORY if is_prompt else _ORDINARY)
+
+
+def freeze_keywords(given: dict[str, Any]) -> Raw:
+    """The same for a call's keyword arguments, whose names are known to be text."""
+    try:
+        if len(given) <= FEW_KEYS and _are_scalars(given.values()):
+            encoded = _encode(given)
+            if len(encoded) <= _ORDINARY.size:
+                return Raw(encoded)
+    except Exception:
+        pass
+    return freeze(given)
+
+
+def text(value: Any, longest: int = 1_000) -> str:
+    """Make a name or message of any value. Never raises."""
+    if type(value) is str and len(value) <= longest and value.isascii():
+        return value
+    try:
+        copied = Walk(longest).copy(value, 0)
+        return copied if type(copied) is str else _encode(copied).decode()[:longest]
+    except Exception:
+        return "<unreadable>"
+
+
+def describe(error: BaseException) -> str:
+    """Name an exception as a traceback would: the one place where a value's `__str__` runs."""
+    name: str = class_name(type(error))
+    try:
+        message = without_keys(text(str(error), _SHORT_TEXT))
+    except Exception:
+        return name
+    return f"{name}: {message}" if message else name
+
+
+def without_keys(message: str) -> str:
+    return keys.without(tuple(known_keys), message)
+
+
+def _is_flat(value: Any) -> bool:
+    if type(value) is not dict:
+        return type(value) is int or (type(value) is str and len(value) <= _SHORT_TEXT)
+    if len(value) > FEW_KEYS:
+        return False
+    for key in value:
+        if type(key) is not str or len(key) > _SHORT_TEXT:
+            return False
+    return _are_scalars(value.values())
+
+
+def _are_scalars(items: Iterable[Any]) -> bool:
+    for item in items:
+        kind = type(item)
+        if kind is str:
+            if len(item) > _SHORT_TEXT:
+                return False
+        elif not (
+            kind is int or kind is bool or item is None or (kind is float and isfinite(item))
+        ):
+            return False
+    return True
+
+
+def _is_plain(value: Any, room: Room) -> bool:
+    """Whether `value` is JSON already, and within every limit, so that it needs no copy."""
+    items, characters = room.items, room.characters
+    level = [value]
+    for _ in _LEVELS:
+        below: list[Any] = []
+        for item in level:
+            kind = type(item)
+            if kind is str:
+                characters -= len(item)
+            elif kind is dict or kind is list:
+                if (items := items - len(item)) <= 0:
+                    return False
+                if kind is dict:
+                    for key in item:
+                        if type(key) is not str:
+                            return False
+                        characters -= len(key)
+                below += item.values() if kind is dict else item
+            elif not (
+                kind is int or item is None or kind is bool or (kind is float and isfinite(item))
+            ):
+                return False
+        if not below:
+            return characters > 0
+        level = below
+    return False
+
+
+def _holds_messages(value: Any, depth: int) -> bool:
+    kind = type(value)
+    if kind is list or kind is tuple:
+        return bool(value) and (
+            is_message(value[0]) or (depth > 0 and _holds_messages(value[0], depth - 1))
+        )
+    if kind is str or not depth or (fields := fields_of(value)) is None:
+        return False
+    return any(_holds_messages(one, depth - 1) for one in islice(dict.values(fields), FEW_KEYS))

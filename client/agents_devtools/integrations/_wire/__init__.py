@@ -1,1 +1,0 @@
-"""Model calls, seen in the HTTP libraries that carry them."""

@@ -46,24 +46,24 @@ def end_of_value(text: str, start: int) -> int:
 
 def _repair(text: str) -> str:
     """Replace lone surrogates, bare control characters, NaN, Infinity and extreme nesting."""
-    pieces: list[str] = []
+    parts: list[str] = []
     copied = depth = 0
     for match in _TOKEN.finditer(text):
         token = match[0]
         if token in "[{":
             depth += 1
             if depth == limits.NESTING + 1:
-                pieces += text[copied : match.start()], _TOO_DEEP
+                parts += text[copied : match.start()], _TOO_DEEP
         elif token in "]}":
             if depth == limits.NESTING + 1:
                 copied = match.end()
             depth -= 1
         elif depth <= limits.NESTING and (repaired := _repair_token(token)) is not token:
-            pieces += text[copied : match.start()], repaired
+            parts += text[copied : match.start()], repaired
             copied = match.end()
     if depth <= limits.NESTING:
-        pieces.append(text[copied:])
-    return "".join(pieces)
+        parts.append(text[copied:])
+    return "".join(parts)
 
 
 def _repair_token(token: str) -> str:

@@ -163,19 +163,19 @@ def test_a_traced_generator_refuses_wrong_arguments_at_the_call(watched):
 
 def test_a_traced_generator_belongs_to_the_span_in_which_it_was_called(watched):
     @watched.hook.trace
-    def pieces():
-        with watched.hook.span("piece"):
+    def chunks():
+        with watched.hook.span("chunk"):
             yield 1
 
     with watched.hook.span("caller"):
-        stream = pieces()
+        stream = chunks()
     with watched.hook.span("consumer"):
         list(stream)
     assert watched.parents() == {
         "caller": None,
         "consumer": None,
-        "pieces": "caller",
-        "piece": "pieces",
+        "chunks": "caller",
+        "chunk": "chunks",
     }
 
 
@@ -186,14 +186,14 @@ def test_a_span_in_a_generator_keeps_its_children(watched, fresh):
         with watched.hook.span(name):
             yield
 
-    def pieces(name, opened):
+    def chunks(name, opened):
         with opened(name):
             for number in range(2):
                 with watched.hook.span(f"{name}{number}"):
                     pass
                 yield
 
-    streams = [pieces("a", watched.hook.span), pieces("b", answering)]
+    streams = [chunks("a", watched.hook.span), chunks("b", answering)]
     for stream in streams * 3:
         contextvars.copy_context().run(next, stream, None) if fresh else next(stream, None)
     parents = watched.parents()

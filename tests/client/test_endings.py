@@ -288,7 +288,7 @@ def test_a_burst_of_large_events_outgrows_the_usual_queue(collector):
         from agents_devtools_protocol import limits
         observability.emit("first")
         observability.flush(30)
-        observability._emitter.transport._room = limits.MIB  # in the place of 64 MiB
+        observability._emitter.transport._capacity = limits.MIB  # in the place of 64 MiB
         for _ in range(12):
             observability.emit("large", {"text": "a" * 600_000})
     """

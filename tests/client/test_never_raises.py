@@ -45,7 +45,7 @@ def agent(new_hook):
 
     hook.emit("state:update", {"b": [object()]})
     with hook.span("run", kind="agent", input={"q": 1}, model="m", more=1) as run:
-        run.delta("piece")
+        run.delta("delta")
         run.set(output=[1], other=2)
         results = [Shop().double(2), *count(), bool(Shop().observability)]
         try:

@@ -123,37 +123,37 @@ def test_no_part_of_a_reply_is_dropped(api, reply, message):
     assert told(api, reply)[1]["output"] == {"role": "assistant", "content": None} | message
 
 
-def piece(name=None, arguments="", **more):
+def delta(name=None, arguments="", **more):
     function = {"name": name, "arguments": arguments}
     return {"choices": [{"delta": {"tool_calls": [more | {"function": function}]}}]}
 
 
 @pytest.mark.parametrize(
-    "pieces",
+    "deltas",
     [
         [
-            piece("a", "{", id="1", index=0),
-            piece("b", "{", id="2", index=1),
-            piece(None, "}", index=0),
-            piece(None, "}", index=1),
+            delta("a", "{", id="1", index=0),
+            delta("b", "{", id="2", index=1),
+            delta(None, "}", index=0),
+            delta(None, "}", index=1),
         ],
-        [piece("a", "{}", id="1"), piece("b", "{", id="2"), piece(None, "}")],
+        [delta("a", "{}", id="1"), delta("b", "{", id="2"), delta(None, "}")],
         [
-            piece("a", "{}", id="1", index=0),
-            piece("b", "{", id="2", index=0),
-            piece(None, "}", index=0),
+            delta("a", "{}", id="1", index=0),
+            delta("b", "{", id="2", index=0),
+            delta(None, "}", index=0),
         ],
-        [piece("a", "{}", index=0), piece("b", "{}", index=0)],
+        [delta("a", "{}", index=0), delta("b", "{}", index=0)],
         [
-            piece("a", "{", id="1", index=0),
-            piece("a", "}", id="1", index=0),
-            piece("b", "{}", id="1", index=0),
+            delta("a", "{", id="1", index=0),
+            delta("a", "}", id="1", index=0),
+            delta("b", "{}", id="1", index=0),
         ],
     ],
     ids=["interleaved", "no index", "one index", "no id", "repeated names"],
 )
-def test_streamed_tool_calls_stay_apart(pieces):
-    assert calls_in(told("chat", pieces)[1]["output"]) == [("a", "{}"), ("b", "{}")]
+def test_streamed_tool_calls_stay_apart(deltas):
+    assert calls_in(told("chat", deltas)[1]["output"]) == [("a", "{}"), ("b", "{}")]
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ class _BindingProxy(_Proxy):
         return self if instance is None else MethodType(self, instance)
 
 
-class Observer(Protocol):
+class GeneratorObserver(Protocol):
     """Is told what a generator does. No method may raise."""
 
     def resumed(self, for_item: bool) -> None:
@@ -90,7 +90,7 @@ class Observer(Protocol):
     def ended(self, error: BaseException | None, result: object = None) -> None: ...
 
 
-def observed(inner: Any, begin: Callable[[], Observer]) -> Any:
+def observed(inner: Any, begin: Callable[[], GeneratorObserver]) -> Any:
     """A real generator of the same kind, which passes everything to and from `inner`.
 
     `begin` is called when it starts. Raises AttributeError if `inner` is no generator.
@@ -107,7 +107,7 @@ def observed(inner: Any, begin: Callable[[], Observer]) -> Any:
     return outer
 
 
-def _generator(inner: Any, begin: Callable[[], Observer]) -> Generator[Any, Any, Any]:
+def _generator(inner: Any, begin: Callable[[], GeneratorObserver]) -> Generator[Any, Any, Any]:
     observer = begin()
     try:
         resume, value, for_item = inner.send, None, True
@@ -138,7 +138,9 @@ def _generator(inner: Any, begin: Callable[[], Observer]) -> Generator[Any, Any,
 _awaitable_generator = coroutine(FunctionType(_generator.__code__, globals()))
 
 
-async def _async_generator(inner: Any, begin: Callable[[], Observer]) -> AsyncGenerator[Any, Any]:
+async def _async_generator(
+    inner: Any, begin: Callable[[], GeneratorObserver]
+) -> AsyncGenerator[Any, Any]:
     observer = begin()
     try:
         step, for_item = _first_step(inner), True

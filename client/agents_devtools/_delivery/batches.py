@@ -9,7 +9,7 @@ from msgspec import Raw, json
 from agents_devtools_protocol import Envelope, Event, channel_for, limits
 
 
-class Batch(NamedTuple):
+class EncodedBatch(NamedTuple):
     """It is kept byte for byte until it is answered, so that a retry is recognised."""
 
     body: list[bytes]

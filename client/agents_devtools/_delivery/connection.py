@@ -14,12 +14,12 @@ from agents_devtools_protocol import ATTEMPT_HEADER
 
 _ATTEMPT = ATTEMPT_HEADER.encode()
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
-_LONGEST_REPLY = 1024 * 1024
+_LONGEST_RESPONSE = 1024 * 1024
 # The system's buffers fill within this time, so a write that goes through later has been read.
 _BUFFERING_SECONDS = 0.3
 
 
-class Reply(NamedTuple):
+class Response(NamedTuple):
     status: int
     retry_after: float
 
@@ -69,19 +69,19 @@ class HttpConnection:
     def is_open(self) -> bool:
         return self._socket is not None
 
-    def post(self, body: list[bytes], timeout: float) -> Reply:
+    def post(self, body: list[bytes], timeout: float) -> Response:
         """Send `body` and read the answer. Raises OSError or ValueError if there is none."""
         deadline = monotonic() + timeout
         if body is not self._unanswered:
             self._unanswered, self._attempts = body, 0
-        if (held := self._own_socket()) is not None:
+        if (sock := self._own_socket()) is not None:
             try:
-                return self._exchange(held, body, deadline)
+                return self._exchange(sock, body, deadline)
             except ConnectionError:
                 pass  # the collector has restarted since; the counters make a repeat harmless
         return self._exchange(self._connect(timeout), body, deadline)
 
-    def post_and_leave(self, body: bytes, timeout: float) -> None:
+    def post_without_waiting(self, body: bytes, timeout: float) -> None:
         """Send a small body on a connection of its own, and read no answer. Any thread may call
         it. Raises OSError."""
         if self.peer is None:
@@ -100,9 +100,9 @@ class HttpConnection:
     def is_alive(self) -> bool:
         """Whether the collector still holds its end. Does not wait."""
         try:
-            if (held := self._own_socket()) is not None:
-                held.settimeout(0)
-                held.recv(1)
+            if (sock := self._own_socket()) is not None:
+                sock.settimeout(0)
+                sock.recv(1)
         except OSError as error:
             if isinstance(error, BlockingIOError) or type(error).__name__ == "SSLWantReadError":
                 return True
@@ -110,17 +110,17 @@ class HttpConnection:
         return False
 
     def close(self) -> None:
-        held, self._socket = self._own_socket(), None
-        if held is not None:
+        sock, self._socket = self._own_socket(), None
+        if sock is not None:
             try:
-                held.close()
+                sock.close()
             except OSError:
                 pass
 
     def _own_socket(self) -> socket.socket | None:
         """A daemon closes every descriptor, and our number may by now be one of its files."""
-        if (held := self._socket) is not None and _inode_of(held) != self._inode:
-            held.detach()
+        if (sock := self._socket) is not None and _inode_of(sock) != self._inode:
+            sock.detach()
             self._socket = None
         return self._socket
 
@@ -136,7 +136,7 @@ class HttpConnection:
             self._socket = opened = self._tls.wrap_socket(opened, server_hostname=self._host)
         return opened
 
-    def _exchange(self, held: socket.socket, body: list[bytes], deadline: float) -> Reply:
+    def _exchange(self, sock: socket.socket, body: list[bytes], deadline: float) -> Response:
         self._attempts += 1
         head = self._head + b"%d\r\n%b: %d\r\n\r\n" % (
             sum(map(len, body)),
@@ -144,46 +144,46 @@ class HttpConnection:
             self._attempts,
         )
         try:
-            self._write(held, [head + body[0], *body[1:]], deadline)
-            reply = self._read_reply(held, deadline)
-            if reply.status < 300:
+            self._write(sock, [head + body[0], *body[1:]], deadline)
+            response = self._read_response(sock, deadline)
+            if response.status < 300:
                 self._unanswered, self.has_answered, self.silent_at = None, True, None
                 self.progress += 1
-            return reply
+            return response
         except BaseException:
             self.close()
             raise
 
-    def _write(self, held: socket.socket, parts: list[bytes], deadline: float) -> None:
+    def _write(self, sock: socket.socket, parts: list[bytes], deadline: float) -> None:
         buffered_at = monotonic() + _BUFFERING_SECONDS
         for part in parts:
             rest = memoryview(part)
             while rest:
-                held.settimeout(_time_left(deadline))
-                rest = rest[held.send(rest, 0 if self._tls else _NO_SIGPIPE) :]
+                sock.settimeout(_time_left(deadline))
+                rest = rest[sock.send(rest, 0 if self._tls else _NO_SIGPIPE) :]
                 if self.has_answered and monotonic() > buffered_at:
                     self.progress += 1
 
-    def _read_reply(self, held: socket.socket, deadline: float) -> Reply:
+    def _read_response(self, sock: socket.socket, deadline: float) -> Response:
         received = b""
         while b"\r\n\r\n" not in received:
-            received = _receive_more(held, received, deadline)
+            received = _receive_more(sock, received, deadline)
         head, _, body = received.partition(b"\r\n\r\n")
         status_line, *lines = head.lower().split(b"\r\n")
         status = int(status_line[9:12])
         headers = {name: value.strip() for name, _, value in (x.partition(b":") for x in lines)}
         length = b"0" if status == 204 else headers.get(b"content-length")
         while length is not None and len(body) < int(length):
-            body = _receive_more(held, body, deadline)
+            body = _receive_more(sock, body, deadline)
         if length is None or headers.get(b"connection") == b"close":
             self.close()
         wait = headers.get(b"retry-after", b"")
-        return Reply(status, float(wait) if wait.isdigit() else 0.0)
+        return Response(status, float(wait) if wait.isdigit() else 0.0)
 
 
-def _inode_of(held: socket.socket) -> int:
+def _inode_of(sock: socket.socket) -> int:
     try:
-        return os.fstat(held.fileno()).st_ino
+        return os.fstat(sock.fileno()).st_ino
     except OSError:  # closed by the host; or on Windows, where a socket is no file
         return 0
 
@@ -194,10 +194,10 @@ def _time_left(deadline: float) -> float:
     return left
 
 
-def _receive_more(held: socket.socket, received: bytes, deadline: float) -> bytes:
-    if len(received) > _LONGEST_REPLY:
-        raise ValueError("not a collector's reply")
-    held.settimeout(_time_left(deadline))
-    if not (more := held.recv(65536)):
+def _receive_more(sock: socket.socket, received: bytes, deadline: float) -> bytes:
+    if len(received) > _LONGEST_RESPONSE:
+        raise ValueError("not a collector's response")
+    sock.settimeout(_time_left(deadline))
+    if not (more := sock.recv(65536)):
         raise ConnectionResetError
     return received + more

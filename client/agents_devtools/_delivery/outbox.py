@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from time import time
 
-from agents_devtools._delivery.batches import Batch, body_of, loss_report
+from agents_devtools._delivery.batches import EncodedBatch, body_of, loss_report
 from agents_devtools_protocol import limits
 
 _JOB_BYTES = 200
@@ -39,8 +39,8 @@ class Outbox:
         self._made: list[bytes] = []
         self._hello: bytes | None = None
         self._queued_bytes = 0
-        self._room = limits.CLIENT_QUEUE_BYTES
-        self._pending: Batch | None = None
+        self._capacity = limits.CLIENT_QUEUE_BYTES
+        self._pending: EncodedBatch | None = None
         self._accepted = 0
         self._settled = 0
         self._lost = 0
@@ -55,20 +55,20 @@ class Outbox:
         """Called for the first event after a rest."""
         raise NotImplementedError
 
-    def _is_taken(self) -> bool:
+    def _is_collector_up(self) -> bool:
         """Whether a collector is taking the events."""
         raise NotImplementedError
 
     def put(self, entry: bytes | _Job) -> None:
-        """Queue one encoded event. When the queue is full, the oldest make room."""
+        """Queue one encoded event. When the queue is full, the oldest are dropped."""
         size = len(entry)
         if size > limits.EVENT_BYTES and not self._admits(entry):
             return
         self._queue.append(entry)
         self._accepted += 1
         self._queued_bytes += size
-        if self._queued_bytes > self._room:
-            self._make_room()
+        if self._queued_bytes > self._capacity:
+            self._drop_oldest()
         if self._idle:
             self._wake()
 
@@ -87,7 +87,7 @@ class Outbox:
         if not is_span or len(large) > limits.HISTORY_BYTES + limits.EVENT_BYTES:
             self.count_loss("too large")
             return False
-        self._room = max(self._room, limits.CLIENT_QUEUE_BYTES + 2 * len(large))
+        self._capacity = max(self._capacity, limits.CLIENT_QUEUE_BYTES + 2 * len(large))
         return True
 
     def count_loss(self, reason: str, events: int = 1, since: float = 0) -> None:
@@ -107,11 +107,11 @@ class Outbox:
     def _has_loss_to_report(self) -> bool:
         return any(list(self._unreported.values()))
 
-    def _make_room(self) -> None:
-        is_burst = self._is_taken() and len(self._queue) < _BURST_ENTRIES
-        room = max(self._room, limits.CLIENT_BURST_BYTES * is_burst)
+    def _drop_oldest(self) -> None:
+        is_burst = self._is_collector_up() and len(self._queue) < _BURST_ENTRIES
+        capacity = max(self._capacity, limits.CLIENT_BURST_BYTES * is_burst)
         try:
-            while self._queued_bytes > room:
+            while self._queued_bytes > capacity:
                 entry = self._queue.popleft()
                 self._queued_bytes -= len(entry)
                 self._settled += 1
@@ -120,7 +120,7 @@ class Outbox:
         except IndexError:
             pass
 
-    def _pack(self) -> Batch:
+    def _pack(self) -> EncodedBatch:
         entries: list[bytes] = []
         size = empty_jobs = 0
         try:
@@ -146,7 +146,7 @@ class Outbox:
         self._counter += len(entries)
         self._hello = self._hello and b""
         body = body_of(self._sender, first, members, entries)
-        return Batch(body, first, events, events + empty_jobs, reported)
+        return EncodedBatch(body, first, events, events + empty_jobs, reported)
 
     def _expand(self, job: _Job) -> bool:
         """Put its events in its place, and say whether it made any."""

@@ -62,9 +62,9 @@ def _finish_when_a_worker_exits() -> None:
         util.register_after_fork(_finish_all, lambda _: _finish_when_a_worker_exits())
 
 
-def _end_greetings() -> None:
+def _wait_for_hellos() -> None:
     for transport in list(_transports.values()):
-        transport.end_greeting()
+        transport.wait_for_hello()
 
 
 def _start_afresh_in_child() -> None:
@@ -75,4 +75,4 @@ def _start_afresh_in_child() -> None:
 
 atexit.register(_finish_all)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_end_greetings, after_in_child=_start_afresh_in_child)
+    os.register_at_fork(before=_wait_for_hellos, after_in_child=_start_afresh_in_child)

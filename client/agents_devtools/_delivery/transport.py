@@ -12,8 +12,8 @@ from agents_devtools._base.threads import start_thread
 from agents_devtools._delivery import backlog
 from agents_devtools._delivery.batches import body_of, own_event
 from agents_devtools._delivery.connection import HttpConnection
+from agents_devtools._delivery.idle_timeout import IdleTimeout
 from agents_devtools._delivery.outbox import Outbox
-from agents_devtools._delivery.patience import Patience
 from agents_devtools_protocol import limits
 
 _LINGER = 0.004  # gathers a burst into one request
@@ -23,20 +23,20 @@ _LONGEST_BACKOFF = 1.0
 _LONGEST_RETRY_AFTER = 30.0
 _REPLY_TIMEOUT = 10.0
 _LOOPBACK_CONNECT = 0.05  # Windows takes seconds to refuse a connection
-_GREETING_TIMEOUT, _GREETING_WAIT = 1.0, 0.1
+_HELLO_TIMEOUT, _HELLO_WAIT = 1.0, 0.1
 _POLL, _LONGEST_POLL = 0.001, 0.02
 _CONNECTION_CHECK = 1.0
 _REFUSED_FOR_GOOD = (400, 413, 422)
 _BUSY = 429
-_FAREWELL_TIMEOUT = 0.05
+_LAST_POST_TIMEOUT = 0.05
 
 
 class Transport(Outbox):
     def __init__(self, connection: HttpConnection, on_start: Callable[[], None]) -> None:
         self.url = connection.given_url
         self.open_work: set[str] = set()  # the ids of spans, schedules and so on
-        self.last_words: Callable[[], dict[str, object]] = dict
-        self.last_speaker: tuple[str | None, str | None] = None, None  # an agent and its name
+        self.exit_details: Callable[[], dict[str, object]] = dict
+        self.exit_agent: tuple[str | None, str | None] = None, None  # an agent and its name
         self._connection = connection
         self._on_start = on_start
         self.reset()
@@ -53,10 +53,10 @@ class Transport(Outbox):
         self._started = allocate_lock()
         self._has_thread = False
         self._wakeups: SimpleQueue[None] = SimpleQueue()
-        self._exit: Patience | None = None
+        self._exit: IdleTimeout | None = None
         self._has_given_up = False
 
-    def greet(self, hello: object) -> None:
+    def send_hello(self, hello: object) -> None:
         """Tell the collector of this process, once, even if it never has an event."""
         if self._hello is None:
             self._hello = b'"hello":%b,' % json.encode(hello)
@@ -67,8 +67,8 @@ class Transport(Outbox):
         deadline, lost = monotonic() + timeout, self._lost
         return self._wait(lambda: deadline - monotonic()) and self._lost == lost
 
-    def patience(self, silence: float = limits.CLIENT_SILENCE_SECONDS) -> Patience:
-        return Patience(self._connection, silence)
+    def idle_timeout(self, silence: float = limits.CLIENT_SILENCE_SECONDS) -> IdleTimeout:
+        return IdleTimeout(self._connection, silence)
 
     def _wait(self, time_left: Callable[[], float]) -> bool:
         started, target = monotonic(), self._accepted
@@ -86,8 +86,8 @@ class Transport(Outbox):
         """Say that the process is ending in good order, if that leaves anything open."""
         try:
             if self.open_work or self._settled < self._accepted:  # a queued job may open some
-                ending = {"sender": self._sender} | self.last_words()
-                entry = own_event("devtools:client:ended", ending, *self.last_speaker)
+                ending = {"sender": self._sender} | self.exit_details()
+                entry = own_event("devtools:client:ended", ending, *self.exit_agent)
                 self.defer(lambda: self.put_deferred(entry) if self.open_work else None, 0, False)
         except Exception:
             pass
@@ -95,32 +95,32 @@ class Transport(Outbox):
     def close(self, silence: float) -> None:
         """The process is ending. A collector may be silent for this many seconds."""
         if self._exit is None:
-            self.end_greeting()
+            self.wait_for_hello()
             self.report_exit()
-            self._exit = self.patience(silence)
+            self._exit = self.idle_timeout(silence)
         self._finish(self._exit)
 
     def drain(self, silence: float) -> None:
         """The process is about to end abruptly, or to become another program."""
         if not self._has_given_up:
-            self._deliver_all(self.patience(silence))
+            self._deliver_all(self.idle_timeout(silence))
         self._backlog.close()
 
-    def _finish(self, patience: Patience) -> None:
-        self._has_given_up = self._has_given_up or not self._deliver_all(patience)
+    def _finish(self, timeout: IdleTimeout) -> None:
+        self._has_given_up = self._has_given_up or not self._deliver_all(timeout)
         self._backlog.close()
         self._idle = True
         if self._sending.acquire(blocking=False):
             self._connection.close()  # or Python warns of an unclosed socket
             self._sending.release()
 
-    def _deliver_all(self, patience: Patience) -> bool:
+    def _deliver_all(self, timeout: IdleTimeout) -> bool:
         """If that fails, the collector is told how much is left."""
         failures, started = self._failures, monotonic()
 
         def time_left() -> float:
             is_down = self._failures > failures or self._is_refused(monotonic() - started)
-            return 0 if is_down or not patience.lasts() else limits.CLIENT_SILENCE_SECONDS
+            return 0 if is_down or not timeout.has_time_left() else limits.CLIENT_SILENCE_SECONDS
 
         try:
             if self._wait(time_left):
@@ -128,8 +128,8 @@ class Transport(Outbox):
         except (Exception, KeyboardInterrupt):
             pass
         finally:
-            patience.close()
-        self._say_farewell()
+            timeout.close()
+        self._report_unsent()
         return False
 
     def _is_refused(self, waited: float) -> bool:
@@ -138,7 +138,7 @@ class Transport(Outbox):
         is_slow = sys.platform == "win32" and connection.is_loopback
         return is_slow and is_connecting and waited > _LOOPBACK_CONNECT
 
-    def _say_farewell(self) -> None:
+    def _report_unsent(self) -> None:
         """The collector works out for itself whether the batch under way has arrived."""
         try:
             batch, packed = self._pending, self._counter
@@ -146,11 +146,11 @@ class Transport(Outbox):
             dropped = sum(self._unreported.copy().values()) - sum(reported.values())
             if left := packed - first + self._events_queued() + dropped:
                 [body] = body_of(self._sender, first, b'"queued":%d,' % left, [])
-                self._connection.post_and_leave(body, _FAREWELL_TIMEOUT)
+                self._connection.post_without_waiting(body, _LAST_POST_TIMEOUT)
         except (Exception, KeyboardInterrupt):
             pass
 
-    def _is_taken(self) -> bool:
+    def _is_collector_up(self) -> bool:
         return self._connection.has_answered and not self._is_failing
 
     def _wake(self) -> None:
@@ -177,7 +177,7 @@ class Transport(Outbox):
             self._has_thread = False
 
     def _run(self) -> None:
-        if self._only_greets():
+        if self._sends_only_hello():
             return
         backoff = _FIRST_BACKOFF
         while True:
@@ -189,7 +189,7 @@ class Transport(Outbox):
                     self._wait_for_work()
                 continue
             retry_after = self._deliver(_REPLY_TIMEOUT)
-            self._tell_progress()
+            self._update_backlog()
             if retry_after is None:
                 backoff = _FIRST_BACKOFF
                 # A parent may be waiting to hear that this child is idle.
@@ -200,7 +200,7 @@ class Transport(Outbox):
                 self._pause(max(backoff, min(retry_after, _LONGEST_RETRY_AFTER)))
                 backoff = min(backoff * 2, _LONGEST_BACKOFF)
 
-    def _tell_progress(self) -> None:
+    def _update_backlog(self) -> None:
         """Keep the backlog file true while events go on coming."""
         accepted, moment = self._checkpoint
         if self._is_failing:  # there is nothing to wait for
@@ -212,13 +212,13 @@ class Transport(Outbox):
                 self._checkpoint = self._accepted, taken_at
                 self._backlog.delivered(moment)
 
-    def _only_greets(self) -> bool:
+    def _sends_only_hello(self) -> bool:
         """With no event yet, say hello and end: a program may be about to fork, and Python warns
         of that if it has a thread."""
         if self._hello and not self._accepted:
             hello = self._hello
             if (
-                self._deliver(_GREETING_TIMEOUT) is not None
+                self._deliver(_HELLO_TIMEOUT) is not None
                 and self._pending
                 and not self._pending.settles
             ):
@@ -231,10 +231,10 @@ class Transport(Outbox):
             self._ensure_thread()
         return True
 
-    def end_greeting(self) -> None:
+    def wait_for_hello(self) -> None:
         """Wait a moment for a thread that has only a hello to send."""
         if self._has_thread and not self._accepted:
-            deadline = monotonic() + _GREETING_WAIT
+            deadline = monotonic() + _HELLO_WAIT
             while self._has_thread and not self._accepted and monotonic() < deadline:
                 sleep(_POLL)
             sleep(_POLL)  # for the thread to be gone from the system too

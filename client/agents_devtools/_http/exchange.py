@@ -11,8 +11,8 @@ from time import time
 from typing import Any
 
 from agents_devtools._delivery.emitter import Emitter
-from agents_devtools._http.scope import Scope, marks, open_scope
-from agents_devtools._http.teller import Teller
+from agents_devtools._http.reporter import CallReporter
+from agents_devtools._http.retry_scope import RetryScope, marks, open_scope
 from agents_devtools._patching.frameworks import chosen
 from agents_devtools._patching.integration import Integration
 from agents_devtools._tracing.manual_span import ModelCall, announced_call, claim_call
@@ -64,12 +64,12 @@ def begin(method: str, url: str, given: object, header: Callable[[str], Any]) ->
     if exchange is None or not exchange.may_retry:
         claimed = None if endpoint.is_embedding else claim_call()
         exchange = (claimed and claimed.exchange) or _failed.retried(endpoint.url, body, header)
-        if exchange is None or exchange.teller.url != endpoint.url:
+        if exchange is None or exchange.reporter.url != endpoint.url:
             exchange = Exchange(integration, claimed, endpoint)
     if endpoint.url.endswith("/responses"):
         _responses_hosts[endpoint.url] = exchange.span._emitter
     exchange.try_with(body, within)
-    return Attempt(exchange.teller, url, header, integration, exchange)
+    return Attempt(exchange.reporter, url, header, integration, exchange)
 
 
 def _poll(
@@ -79,7 +79,7 @@ def _poll(
     emitter = _responses_hosts.get(url.partition("/responses/")[0] + "/responses")
     if response_id is None or emitter is None:
         return None
-    return Attempt(Teller.of_poll(emitter, response_id), url, header, integration, None)
+    return Attempt(CallReporter.of_poll(emitter, response_id), url, header, integration, None)
 
 
 class Exchange:
@@ -89,18 +89,18 @@ class Exchange:
         self, integration: Integration, claimed: ModelCall | None, endpoint: Endpoint
     ) -> None:
         self.span = claimed or ModelCall.unreported(integration)
-        self.teller = Teller.of_call(self.span, endpoint, is_named=claimed is not None)
+        self.reporter = CallReporter.of_call(self.span, endpoint, is_named=claimed is not None)
         self.may_retry = False
         self._is_shared = claimed is not None
-        self._scope: Scope | None = None
+        self._scope: RetryScope | None = None
         self._body: bytes | None = None
 
-    def try_with(self, body: bytes | None, within: Scope | None) -> None:
+    def try_with(self, body: bytes | None, within: RetryScope | None) -> None:
         self.may_retry, self._body, self._scope = False, body, within
         if within is not None:
             within.exchange = self
         self.span.resume(self)
-        self.teller.send(body)
+        self.reporter.send(body)
 
     def attempted(self, has_failed: bool, error: BaseException | None) -> None:
         self.may_retry = has_failed
@@ -118,7 +118,7 @@ class Exchange:
             self.span.is_claimed = False  # the framework may try again, and knows the outcome
             return
         if self.may_retry and self.span.is_open:
-            _failed.remember(self.teller.url, body, self)
+            _failed.remember(self.reporter.url, body, self)
         self.span.finish(error)
 
 
@@ -127,7 +127,7 @@ class Attempt:
 
     def __init__(
         self,
-        teller: Teller,
+        reporter: CallReporter,
         url: str,
         header: Callable[[str], Any],
         integration: Integration,
@@ -135,7 +135,7 @@ class Attempt:
     ) -> None:
         self.is_sending = True
         self.is_reading = False  # a library may close a response just before its last bytes
-        self._teller = teller
+        self._reporter = reporter
         self._url, self._header = url, header
         self._guard = integration.guard
         self._exchange = exchange
@@ -173,7 +173,7 @@ class Attempt:
                 (span._outer or span)._has_moved = True
             self._chunks.append((time() * 1000, chunk))
             if len(self._chunks) == 1:  # or the thread has yet to take the others
-                self._teller.feed(self._head, self._chunks)
+                self._reporter.feed(self._head, self._chunks)
 
     def resumed(self, for_item: bool) -> None:
         """This and the next two observe a generator of the body's chunks."""
@@ -211,9 +211,9 @@ class Attempt:
         if not self._status:
             self._take_marks()
             self._note_keys()
-        self._teller.attempted(self._head, self._chunks, self._size, is_whole, error)
+        self._reporter.attempted(self._head, self._chunks, self._size, is_whole, error)
         if self._exchange is None:
-            self._teller.end()
+            self._reporter.end()
         else:
             has_failed = isinstance(error, Exception) or not (error or 200 <= self._status < 300)
             self._exchange.attempted(has_failed, error)
@@ -221,7 +221,7 @@ class Attempt:
     def _take_marks(self) -> None:
         if given := marks.get():
             marks.set(None)
-            self._teller.mark(given)
+            self._reporter.mark(given)
 
     def _note_keys(self) -> None:
         known_keys.extend(

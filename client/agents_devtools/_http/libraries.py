@@ -34,7 +34,7 @@ def of_httpx(patch: Patch, httpx: ModuleType) -> None:
             extensions={"timeout": request.extensions.get("timeout", {})},
         )
 
-    class Transport:
+    class RelayTransport:
         def __init__(self, own: Any) -> None:
             self._own = own
 
@@ -49,7 +49,11 @@ def of_httpx(patch: Patch, httpx: ModuleType) -> None:
     def choosing(original: Function) -> Function:
         def choose(self: Any, url: Any) -> Any:
             own = original(self, url)
-            return Transport(own) if is_wanted(str(url)) and type(own) is not Transport else own
+            return (
+                RelayTransport(own)
+                if is_wanted(str(url)) and type(own) is not RelayTransport
+                else own
+            )
 
         return choose
 

@@ -18,7 +18,7 @@ from msgspec import DecodeError, Struct, json
 
 from agents_devtools._delivery.emitter import OFF
 from agents_devtools._http import sockets
-from agents_devtools._http.scope import marks, open_scope
+from agents_devtools._http.retry_scope import marks, open_scope
 from agents_devtools._patching import children
 from agents_devtools._patching.frameworks import HTTP_LIBRARIES
 from agents_devtools._patching.imports import when_imported

@@ -15,7 +15,7 @@ R = TypeVar("R")
 Function = Callable[..., Any]
 
 
-class Namesake(Exception):
+class NotTheLibrary(Exception):
     """The module is the program's own, and only has the library's name."""
 
 
@@ -126,7 +126,7 @@ class Integration:
         try:
             import_module(f"agents_devtools.{installer}").install(self, module)
             self.modules.append(module.__name__)
-        except Namesake:
+        except NotTheLibrary:
             pass
         except Exception as error:
             self._restore(0)

@@ -11,7 +11,7 @@ from agents_devtools._base.ids import new_id
 from agents_devtools._stacks import places
 from agents_devtools._stacks.following import Follower
 from agents_devtools._stacks.holders import Holder, held, loops
-from agents_devtools._stacks.places import Frame
+from agents_devtools._stacks.places import StackEntry
 from agents_devtools._stacks.reasons import reason_for
 
 TICK = 0.05
@@ -30,16 +30,16 @@ class Block:
         self.ended: float | None = None
         self.reason: str | None = None
         self._id = new_id()
-        self._stacks: Counter[tuple[Frame, ...]] = Counter()
+        self._stacks: Counter[tuple[StackEntry, ...]] = Counter()
         self._spans: dict[Any, Holder] = {}
-        self._is_told = False
+        self._is_reported = False
 
     def end(self) -> None:
         self.ended = monotonic()
 
     def sample(self, now: float) -> None:
         self.seen_at = now
-        if not self._is_told:
+        if not self._is_reported:
             stack = Follower().of_thread(self.thread)
             self.reason = self.reason or reason_for(stack)
             if not any(code.co_filename.startswith("<frozen importlib") for code, _ in stack):
@@ -47,11 +47,11 @@ class Block:
             if not self._spans and now - self.began > _SHORTEST / 2:
                 self._spans = {one: by for one, by in held.copy().items() if by[0] == self.thread}
             if now - self.began >= _SEEMS_ENDLESS:
-                self.tell(now, is_over=False)
+                self.report(now, is_over=False)
 
-    def tell(self, now: float, is_over: bool) -> None:
+    def report(self, now: float, is_over: bool) -> None:
         seconds = min(now, self.seen_at + TICK) - self.began
-        self._is_told = self._is_told or not is_over
+        self._is_reported = self._is_reported or not is_over
         if seconds < _SHORTEST - TICK / 2 or self.reason or not self._spans:
             return
         if (stack := self._to_blame()) is None:
@@ -77,7 +77,7 @@ class Block:
         }
         span._emitter.send("loop:blocked", payload, base_has_it=True)
 
-    def _to_blame(self) -> tuple[Frame, ...] | None:
+    def _to_blame(self) -> tuple[StackEntry, ...] | None:
         """None for imports and the like: a library's own setting up is nothing to mend."""
         needed = (self.seen_at - self.began) / TICK / 4
         direct = Counter({one: n for one, n in self._stacks.items() if _is_called_directly(one)})
@@ -87,7 +87,7 @@ class Block:
         return most[0][0] if most and most[0][1] >= _SHORTEST / TICK - 2 else None
 
 
-def _is_called_directly(stack: tuple[Frame, ...]) -> bool:
+def _is_called_directly(stack: tuple[StackEntry, ...]) -> bool:
     for code, _ in reversed(stack):
         if places.own_path(code.co_filename):
             return True
@@ -106,7 +106,7 @@ class Blocks:
             task = loop and sys.modules["asyncio"].current_task(loop)
             now, block = monotonic(), self.by_thread.get(thread)
             if block and (block.ended or task is None or block.task() is not task):
-                self.by_thread.pop(thread).tell(block.ended or now, is_over=True)
+                self.by_thread.pop(thread).report(block.ended or now, is_over=True)
             elif block:
                 block.sample(now)
             if loop and task and thread not in self.by_thread:
@@ -117,4 +117,4 @@ class Blocks:
         """The process ends, perhaps sooner than the next look."""
         while self.by_thread:
             block = self.by_thread.popitem()[1]
-            block.tell(block.ended or monotonic(), is_over=True)
+            block.report(block.ended or monotonic(), is_over=True)

@@ -11,7 +11,7 @@ from weakref import ReferenceType, ref
 
 from agents_devtools._stacks import frames
 from agents_devtools._stacks.holders import Holder, jobs, loops
-from agents_devtools._stacks.places import Frame, own_path
+from agents_devtools._stacks.places import StackEntry, own_path
 
 _MOST_HOPS, _MOST_BRANCHES = 12, 8
 _JOINS_TASKS = ("__aexit__", "_aexit", "_wait", "wait_for", "_wait_for_one", "_cancel_and_wait")
@@ -24,7 +24,7 @@ class Trail:
     __slots__ = ("parked", "stack")
 
     def __init__(self) -> None:
-        self.stack: list[Frame] = []
+        self.stack: list[StackEntry] = []
         self.parked: list[tuple[ReferenceType[Any], ReferenceType[Any]]] | None = []
 
     def still_holds(self) -> bool:
@@ -41,14 +41,14 @@ class Follower:
 
     def __init__(self) -> None:
         self._tops: dict[int, FrameType] | None = None
-        self._threads: dict[int, list[Frame]] = {}
+        self._threads: dict[int, list[StackEntry]] = {}
         self._joined: dict[int, dict[int, list[Any]]] = {}  # by loop and by future: the tasks
 
-    def let_go(self) -> None:
+    def release_frames(self) -> None:
         """Of the frames, before the host goes on."""
         self._tops = None
 
-    def of_thread(self, thread: int) -> list[Frame]:
+    def of_thread(self, thread: int) -> list[StackEntry]:
         if thread not in self._threads:
             self._tops = self._tops or frames.tops_of_threads()
             self._threads[thread] = frames.beneath(self._tops.get(thread))
@@ -70,8 +70,8 @@ class Follower:
         trail.stack += (stack := self.of_thread(thread))
         trail.parked = None
         if hops < _MOST_HOPS and any(_joins_jobs(code) for code, _ in stack[-5:]):
-            for worker, (giver, _) in jobs.copy().items():
-                if giver[0] == thread != worker:
+            for worker, (submitter, _) in jobs.copy().items():
+                if submitter[0] == thread != worker:
                     return self._into_thread(trail, worker, hops + 1)
         is_at_rest = any(code.co_name == "_run_once" for code, _ in stack[-2:])
         if not hops and is_at_rest and (loop := thread in loops and loops[thread]()):
@@ -112,7 +112,7 @@ class Follower:
             is_parked = trail.parked is not None and chosen.parked is not None
             trail.parked = [*(trail.parked or ()), *(chosen.parked or ())] if is_parked else None
 
-    def _branches(self, task: Any, awaited: Any, innermost: Frame) -> list[Any]:
+    def _branches(self, task: Any, awaited: Any, innermost: StackEntry) -> list[Any]:
         if awaited is None:  # Trio's task, or one that is about to run
             nurseries = getattr(task, "_child_nurseries", None)
             is_closing = nurseries and innermost[0].co_name == "_async_yield"
@@ -127,8 +127,8 @@ class Follower:
         ids = set(map(id, futures))
         return tasks + [
             worker
-            for worker, (giver, future) in jobs.copy().items()
-            if (giver[1] and giver[1]() is task and future is None)
+            for worker, (submitter, future) in jobs.copy().items()
+            if (submitter[1] and submitter[1]() is task and future is None)
             or not ids.isdisjoint(map(id, _reached_from(getattr(future, "_done_callbacks", ()))))
         ]
 

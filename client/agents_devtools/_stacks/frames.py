@@ -12,7 +12,7 @@ from operator import attrgetter, call
 from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType
 from typing import Any
 
-from agents_devtools._stacks.places import Frame
+from agents_devtools._stacks.places import StackEntry
 
 _DEEPEST = 400
 _FRAME_OF = {CoroutineType: "cr_frame", GeneratorType: "gi_frame", AsyncGeneratorType: "ag_frame"}
@@ -33,18 +33,18 @@ def tops_of_threads() -> dict[int, FrameType]:
     return _undisturbed(sys._current_frames)  # type: ignore[no-any-return]
 
 
-def beneath(top: FrameType | None) -> list[Frame]:
+def beneath(top: FrameType | None) -> list[StackEntry]:
     """The stack that ends at `top`."""
     callers = takewhile(bool, accumulate(repeat("f_back"), getattr, initial=top))
     return _undisturbed(list, map(_place, islice(callers, _DEEPEST)))[::-1]  # type: ignore[no-any-return]
 
 
-def of_greenlet(greenlet: Any) -> list[Frame]:
+def of_greenlet(greenlet: Any) -> list[StackEntry]:
     """Empty while it runs, and when it has ended."""
     return beneath(_undisturbed(getattr, greenlet, "gr_frame"))
 
 
-def of_coroutine(root: Any) -> list[Frame] | None:
+def of_coroutine(root: Any) -> list[StackEntry] | None:
     """With all that it awaits. None if it is running, and so on its thread's stack."""
     if type(root) is not CoroutineType:
         return []
@@ -64,7 +64,7 @@ def of_coroutine(root: Any) -> list[Frame] | None:
         else:
             part = next(iter(gc.get_referents(part)), None) if _is_go_between(kind) else None
     frames = filter(None, map(getattr, parts, [_FRAME_OF[type(one)] for one in parts]))
-    stack: list[Frame] = _undisturbed(list, map(_place, frames))
+    stack: list[StackEntry] = _undisturbed(list, map(_place, frames))
     return None if root.cr_running else stack
 
 

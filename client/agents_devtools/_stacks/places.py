@@ -10,7 +10,7 @@ from typing import Any
 
 from agents_devtools._values.encoding import text, without_keys
 
-Frame = tuple[CodeType, int]  # with the number of its line
+StackEntry = tuple[CodeType, int]  # with the number of its line
 SourceLines = list[tuple[str, str | None]]
 
 _COROUTINE, _SUSPENDS = 0x380, 0x3A0  # code flags; the second has generators too
@@ -90,7 +90,7 @@ def definition_of(code: CodeType) -> str | None:
     return ((path := own_path(code.co_filename)) and f"{path}:{code.co_firstlineno}") or None
 
 
-def written(frames: Sequence[Frame], with_text: bool) -> tuple[list[str], SourceLines]:
+def written(frames: Sequence[StackEntry], with_text: bool) -> tuple[list[str], SourceLines]:
     """A stack, and those of its lines that are the user's. A long one loses libraries first."""
     frames = [one for one in frames if not one[0].co_filename.startswith(_CLIENT)]
     own = [place for place, (code, _) in enumerate(frames) if own_path(code.co_filename)]

@@ -3,7 +3,7 @@
 import os
 import re
 
-from agents_devtools._stacks.places import Frame, line_of, own_path
+from agents_devtools._stacks.places import StackEntry, line_of, own_path
 
 _DEBUGGERS = ("bdb.py", "pdb.py", "pydevd")
 _PROMPTS = {
@@ -15,7 +15,7 @@ _READS_INPUT = r"(?<![\w.])input\(|stdin(\.buffer)?\.read|\bin sys\.stdin\b"
 _HANDS_ON_INPUT = r"(to_thread|run_sync|run_in_executor)\((\w+, )?(input|sys\.stdin\.read\w*)\b"
 
 
-def reason_for(stack: list[Frame]) -> str | None:
+def reason_for(stack: list[StackEntry]) -> str | None:
     own = [place for place, (code, _) in enumerate(stack) if own_path(code.co_filename)]
     # A debugger that has only started the program lies beneath the user's frames.
     deeper = stack[own[-1] + 1 :] if own else stack[-8:]
@@ -29,6 +29,6 @@ def reason_for(stack: list[Frame]) -> str | None:
     return None if _PROMPTS.isdisjoint(names) else "person"
 
 
-def _matches(pattern: str, frame: Frame) -> bool:
+def _matches(pattern: str, frame: StackEntry) -> bool:
     names = frame[0].co_names
     return ("input" in names or "stdin" in names) and bool(re.search(pattern, line_of(*frame)))

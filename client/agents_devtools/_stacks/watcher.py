@@ -13,29 +13,40 @@ from agents_devtools._stacks import frames, places
 from agents_devtools._stacks.blocking import TICK, Blocks
 from agents_devtools._stacks.following import Follower, Trail
 from agents_devtools._stacks.holders import Holder, held, jobs, loops
-from agents_devtools._stacks.places import Frame
+from agents_devtools._stacks.places import StackEntry
 from agents_devtools._stacks.reasons import reason_for
 
-GAP = "gap"  # the kind of a span that stands for the time after a lone call has asked for tools
+TOOL_WAIT = (
+    "tool_wait"  # the kind of a span that stands for the time after a lone call has asked for tools
+)
 
 _YOUNGEST, _ROUND = 1.5, 0.5
-_SLICE, _BREATH = 0.001, 0.002  # how long we hold the GIL, and then leave it to the host
+_SLICE, _PAUSE = 0.001, 0.002  # how long we hold the GIL, and then leave it to the host
 _SHARE_OF_A_CORE = 0.005
 _STUCK, _LONG_STUCK = 60.0, 300.0  # as in the rule `stuck-run`
 _LONGEST_BACKOFF = 60.0
 
 
-class _Wait:
-    """What is known, and what has been told, of one span."""
+class _SpanState:
+    """What is known, and what has been reported, of one span."""
 
-    __slots__ = ("backoff", "reason", "since", "stack", "still_due", "told", "told_at", "trail")
+    __slots__ = (
+        "backoff",
+        "reason",
+        "reported",
+        "reported_at",
+        "since",
+        "stack",
+        "still_due",
+        "trail",
+    )
 
     def __init__(self, now: float) -> None:
         self.trail = Trail()
-        self.stack: list[Frame] | None = None
+        self.stack: list[StackEntry] | None = None
         self.reason: str | None = None
-        self.since = self.told_at = now
-        self.told: tuple[list[Frame], str | None] | None = None
+        self.since = self.reported_at = now
+        self.reported: tuple[list[StackEntry], str | None] | None = None
         self.backoff = 2.0
         self.still_due = _STUCK
 
@@ -49,7 +60,7 @@ class Watcher:
         self._is_over = False
         self._started = allocate_lock()
         self._wakeups: SimpleQueue[None] = SimpleQueue()
-        self._waits: dict[Any, _Wait] = {}
+        self._states: dict[Any, _SpanState] = {}
         self._blocks = Blocks()
         for table in (held, loops, jobs):
             table.clear()
@@ -70,7 +81,7 @@ class Watcher:
         due = 0.0
         while not self._is_over:
             if not (held or self._blocks.by_thread):
-                self._waits.clear()
+                self._states.clear()
                 self.is_idle = True
                 if not held:
                     self._wakeups.get()
@@ -95,7 +106,7 @@ class Watcher:
         threads = {thread for thread, _ in spans.values()}
         for thread in loops.keys() - threads - self._blocks.by_thread.keys():
             del loops[thread]
-        self._waits = {span: wait for span, wait in self._waits.items() if span in spans}
+        self._states = {span: state for span, state in self._states.items() if span in spans}
         # A user's own `llm` span may stand for the call beneath it.
         parents = {one._outer for one in spans if one._outer and one._outer._payload.kind != "llm"}
         sliced = now = perf_counter()
@@ -106,8 +117,8 @@ class Watcher:
                 if self._look_at(span, holder, span in parents, follower, now):
                     on_news += perf_counter() - now
             if (now := perf_counter()) - sliced > _SLICE:
-                follower.let_go()
-                sleep(_BREATH)
+                follower.release_frames()
+                sleep(_PAUSE)
                 sliced = now = perf_counter()
         return thread_time() - began - on_news
 
@@ -115,41 +126,45 @@ class Watcher:
         self, span: Any, holder: Holder, is_parent: bool, follower: Follower, now: float
     ) -> bool:
         """True if it is the first look."""
-        if is_first := (wait := self._waits.get(span)) is None:
-            wait = self._waits[span] = _Wait(now)
-        assert wait is not None
+        if is_first := (state := self._states.get(span)) is None:
+            state = self._states[span] = _SpanState(now)
+        assert state is not None
         block = self._blocks.by_thread.get(holder[0])
         is_held_up = block is not None and block.seen_at - block.began > _ROUND
         has_changed = False
-        if is_held_up or wait.reason or not wait.trail.still_holds():
-            wait.trail = self._trail_of(span, holder, follower)
-            stack = wait.trail.stack
+        if is_held_up or state.reason or not state.trail.still_holds():
+            state.trail = self._trail_of(span, holder, follower)
+            stack = state.trail.stack
             reason = reason_for(stack) if stack else "unknown"
             if block is not None and is_held_up and holder[1] is not block.task:
                 reason = reason or block.reason or "loop"
-            has_changed = (stack, reason) != (wait.stack, wait.reason)
-            wait.stack, wait.reason = stack, reason
-            if span._payload.kind == GAP and _is_left(holder, stack):
-                wait.reason, wait.stack = "nothing", []
-                self._tell(span, wait, now, with_stack=False)
+            has_changed = (stack, reason) != (state.stack, state.reason)
+            state.stack, state.reason = stack, reason
+            if span._payload.kind == TOOL_WAIT and _is_abandoned(holder, stack):
+                state.reason, state.stack = "nothing", []
+                self._report(span, state, now, with_stack=False)
                 held.pop(span, None)
                 return is_first
-        was_stuck = wait.still_due > _STUCK
+        was_stuck = state.still_due > _STUCK
         if has_changed or is_parent or span._has_moved:
-            span._has_moved, wait.since, wait.still_due = False, now, _STUCK
-        still = now - wait.since
-        # Work that is only passing through a line is told of less and less often.
-        is_news = wait.told is None or wait.told[0] is not wait.stack or wait.told[1] != wait.reason
-        if is_news and wait.told == (wait.stack, wait.reason):
-            wait.told, is_news = (wait.stack or [], wait.reason), False
-        if is_news and (is_first or not has_changed or now - wait.told_at > wait.backoff):
-            wait.backoff = min(wait.backoff * 2, _LONGEST_BACKOFF)
-            self._tell(span, wait, now, with_stack=True)
-        elif still >= wait.still_due:
-            wait.still_due = min(still * 1.25, _LONG_STUCK) if still < _LONG_STUCK else still * 1.5
-            self._tell(span, wait, now, with_stack=False)
+            span._has_moved, state.since, state.still_due = False, now, _STUCK
+        still = now - state.since
+        # Work that is only passing through a line is reported of less and less often.
+        is_news = (
+            state.reported is None
+            or state.reported[0] is not state.stack
+            or state.reported[1] != state.reason
+        )
+        if is_news and state.reported == (state.stack, state.reason):
+            state.reported, is_news = (state.stack or [], state.reason), False
+        if is_news and (is_first or not has_changed or now - state.reported_at > state.backoff):
+            state.backoff = min(state.backoff * 2, _LONGEST_BACKOFF)
+            self._report(span, state, now, with_stack=True)
+        elif still >= state.still_due:
+            state.still_due = min(still * 1.25, _LONG_STUCK) if still < _LONG_STUCK else still * 1.5
+            self._report(span, state, now, with_stack=False)
         elif was_stuck and not still:
-            self._tell(span, wait, now, with_stack=False)
+            self._report(span, state, now, with_stack=False)
         return is_first
 
     def _trail_of(self, span: Any, holder: Holder, follower: Follower) -> Trail:
@@ -159,17 +174,17 @@ class Watcher:
             return self._trail_of(span._outer, outer, follower)
         return trail
 
-    def _tell(self, span: Any, wait: _Wait, now: float, with_stack: bool) -> None:
+    def _report(self, span: Any, state: _SpanState, now: float, with_stack: bool) -> None:
         payload: dict[str, object] = {}
         if with_stack:
-            stack, source = places.written(wait.stack or (), span._emitter.captures_content)
+            stack, source = places.written(state.stack or (), span._emitter.captures_content)
             payload |= {"source": source, "waitingAt": stack}
-            wait.told, wait.told_at = (wait.stack or [], wait.reason), now
+            state.reported, state.reported_at = (state.stack or [], state.reason), now
         about = {
-            "at": _own_line(wait.stack or []),
-            "waitingFor": wait.reason,
-            "stillMs": round((now - wait.since) * 1000),
-            "follows" if span._payload.kind == GAP else "spanId": span.span_id,
+            "at": _own_line(state.stack or []),
+            "waitingFor": state.reason,
+            "stillMs": round((now - state.since) * 1000),
+            "follows" if span._payload.kind == TOOL_WAIT else "spanId": span.span_id,
             "runId": span.run_id,
         }
         if span._started is not None and not self._is_over:
@@ -177,7 +192,7 @@ class Watcher:
             span._emitter.send("span:waiting", known | payload, base_has_it=True)
 
 
-def _is_left(holder: Holder, stack: list[Frame]) -> bool:
+def _is_abandoned(holder: Holder, stack: list[StackEntry]) -> bool:
     """Whether a task or thread has ended, or gone back to its pool."""
     if not stack:
         return frames.can_be_read()
@@ -185,7 +200,7 @@ def _is_left(holder: Holder, stack: list[Frame]) -> bool:
     return is_in_pool and _own_line(stack) is None
 
 
-def _own_line(stack: list[Frame]) -> str | None:
+def _own_line(stack: list[StackEntry]) -> str | None:
     own = [one for one in stack if places.own_path(one[0].co_filename)]
     return next(iter(places.written(own[-1:], False)[0]), None)
 

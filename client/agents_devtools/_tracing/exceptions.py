@@ -14,7 +14,7 @@ Path = tuple[tuple[int, int], ...]
 
 
 def outcome_of(error: BaseException) -> Literal["ok", "cancelled", "error"]:
-    """What it means for a piece of work that `error` ended it."""
+    """The status of work that `error` has ended."""
     if isinstance(error, SystemExit):
         return "ok" if error.code in (None, 0) else "error"
     # By name, which covers asyncio, concurrent.futures and Trio without importing them.

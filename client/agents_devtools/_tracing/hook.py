@@ -21,7 +21,11 @@ from agents_devtools._tracing import process
 from agents_devtools._tracing.decorator import positional_names, traced
 from agents_devtools._tracing.guard import guards_itself, never_raises
 from agents_devtools._tracing.lifecycle import Connection, Reason, Recovery, Schedule
-from agents_devtools._tracing.remote import Continued, current_traceparent, follow_the_environment
+from agents_devtools._tracing.remote import (
+    Continued,
+    continue_from_environment,
+    current_traceparent,
+)
 from agents_devtools._tracing.span import NO_SPAN, Kind, Span
 from agents_devtools._values.encoding import freeze, text
 from agents_devtools._values.snapshot import snapshot
@@ -84,13 +88,13 @@ def devtools(
         )
         if transport is not None:
             process.commit()  # before the code can change, or a sandbox forbid the reading
-            follow_the_environment()
+            continue_from_environment()
             adopt_package_of(sys._getframe(1))
             if agent is None:
                 process.rename_when_spawned(emitter)
             hook_frameworks(emitter, integrations)
             if integrations:
-                transport.greet(
+                transport.send_hello(
                     {"agent": emitter.agent, "pid": os.getpid(), "hooked": hooked_modules()}
                 )
         return Hook(emitter, agent, name, capture_state, is_misconfigured)

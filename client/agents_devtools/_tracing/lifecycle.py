@@ -117,7 +117,7 @@ class Schedule:
 
     def run(self) -> AbstractContextManager[None, None]:
         """Wrap one run. An exception is reported as its failure, and passes on."""
-        return _Run(self)
+        return _ScheduledRun(self)
 
     def retry(self, reason: Reason = None) -> None:
         """The current run tries again."""
@@ -137,7 +137,7 @@ class Schedule:
 
 
 @never_raises()
-class _Run:
+class _ScheduledRun:
     """Not `@contextmanager`, which writes to the exception, and so replaces a frozen one."""
 
     def __init__(self, schedule: Schedule) -> None:

@@ -8,7 +8,14 @@ from agents_devtools._patching.frameworks import for_frameworks
 from agents_devtools._patching.integration import Function, Integration
 from agents_devtools._stacks.definitions import tool_named
 from agents_devtools._stacks.holders import held, here
-from agents_devtools._tracing.span import Kind, Send, Span, current_span, enclosing_span, innermost
+from agents_devtools._tracing.span import (
+    Kind,
+    SendEvent,
+    Span,
+    current_span,
+    enclosing_span,
+    innermost,
+)
 from agents_devtools._values.encoding import freeze, text, without_keys
 from agents_devtools_protocol.values import known
 
@@ -118,7 +125,7 @@ class UnclassifiedSpan(ManualSpan):
 
     __slots__ = ("holds_model_call", "is_beside_model_call")
 
-    def _start(self, outer: Span | None, send: Send | None = None) -> None:
+    def _start(self, outer: Span | None, send: SendEvent | None = None) -> None:
         self.holds_model_call = self.is_beside_model_call = False
         self._payload.kind = None
         super()._start(outer, send)
@@ -158,7 +165,7 @@ class ModelCall(ManualSpan):
         call._start(outer, lambda *_: None)
         return call
 
-    def _start(self, outer: Span | None, send: Send | None = None) -> None:
+    def _start(self, outer: Span | None, send: SendEvent | None = None) -> None:
         if isinstance(outer, UnclassifiedSpan):
             outer.holds_model_call = True
         # Langfuse and MLflow put a span around a call, and do not make it the current one.
@@ -188,12 +195,12 @@ class ModelCall(ManualSpan):
         """True if the wire has no reply, so the framework has to supply it."""
         return self.is_open and not self.is_answered
 
-    def _end(self, error: BaseException | None, send: Send | None = None) -> None:
+    def _end(self, error: BaseException | None, send: SendEvent | None = None) -> None:
         exchange, self.exchange, self._earlier = self.exchange, None, None
         if exchange is None:
             super()._end(error)
         else:
-            super()._end(error, lambda _, payload: exchange.teller.end(payload))
+            super()._end(error, lambda _, payload: exchange.reporter.end(payload))
 
 
 def enclosing_tool() -> str | None:

@@ -53,7 +53,7 @@ class Continued:
             pass
 
 
-def follow_the_environment() -> None:
+def continue_from_environment() -> None:
     """All the work of a process is part of the span that its TRACEPARENT names."""
     global _inherited
     header = os.environ.get("TRACEPARENT")

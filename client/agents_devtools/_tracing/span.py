@@ -1,4 +1,4 @@
-"""A piece of work with a start, an end and a place in a tree."""
+"""A unit of work with a start, an end and a place in a tree."""
 
 import sys
 from collections.abc import Callable
@@ -25,7 +25,7 @@ Kind = Literal[
     "evaluation", "fiber", "task", "step",
 ]  # fmt: skip
 
-Send = Callable[[str, Any], None]
+SendEvent = Callable[[str, Any], None]
 
 current_span: ContextVar["Span | None"] = ContextVar("agents_devtools_span", default=None)
 
@@ -99,11 +99,11 @@ class Span:
             self._payload.attributes = earlier | added if type(earlier) is dict else added
 
     def delta(self, chunk: str, *, reasoning: bool = False) -> None:
-        """Send a piece of streamed output, or of the model's reasoning, at once."""
+        """Send the next delta of streamed output, or of the model's reasoning, at once."""
         self._has_moved = True
         if self._emitter.is_on and self._emitter.captures_content:
-            piece = "reasoning" if reasoning else "text"
-            payload = {"spanId": self.span_id, "runId": self.run_id, piece: freeze(chunk)}
+            field = "reasoning" if reasoning else "text"
+            payload = {"spanId": self.span_id, "runId": self.run_id, field: freeze(chunk)}
             self._emitter.send("span:delta", payload)
 
     @guards_itself
@@ -163,7 +163,7 @@ class Span:
                     self._payload, name, None if value is None else freeze_content(value, is_prompt)
                 )
 
-    def _start(self, outer: "Span | None", send: Send | None = None) -> None:
+    def _start(self, outer: "Span | None", send: SendEvent | None = None) -> None:
         payload = self._payload
         is_reused = self._started is not None or payload.duration_ms is not None
         if is_reused and innermost(outer, self) is outer:  # it must not become its own ancestor
@@ -217,7 +217,7 @@ class Span:
             pass
         self._is_stale = True
 
-    def _end(self, error: BaseException | None, send: Send | None = None) -> None:
+    def _end(self, error: BaseException | None, send: SendEvent | None = None) -> None:
         if (generator := self._generator) is not None:
             self._generator = None
             _in_generators.pop(generator, None)

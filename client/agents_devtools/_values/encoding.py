@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw, json
 
-from agents_devtools._values.walk import FEW_KEYS, Sharing, Walk, class_name, fields_of, is_message
+from agents_devtools._values.walk import (
+    FEW_KEYS,
+    TrimmingWalk,
+    Walk,
+    class_name,
+    fields_of,
+    is_message,
+)
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.wire import keys
 
@@ -18,46 +25,46 @@ _DEEPEST_HISTORY = 3
 _LEVELS = range(limits.VALUE_DEPTH)
 
 
-class Room(NamedTuple):
+class Budget(NamedTuple):
     items: int
     characters: int
     size: int  # in bytes
 
 
-_ORDINARY = Room(limits.VALUE_ITEMS, limits.VALUE_CHARACTERS, limits.EVENT_BYTES * 3 // 4)
-_HISTORY = Room(limits.HISTORY_ITEMS, limits.HISTORY_CHARACTERS, limits.REQUEST_BYTES)
+_ORDINARY = Budget(limits.VALUE_ITEMS, limits.VALUE_CHARACTERS, limits.EVENT_BYTES * 3 // 4)
+_HISTORY = Budget(limits.HISTORY_ITEMS, limits.HISTORY_CHARACTERS, limits.REQUEST_BYTES)
 
 # Keys that model calls were using when they failed: a server's refusal may quote them.
 known_keys: deque[str] = deque(maxlen=32)
 
 
-def freeze(value: Any, room: Room = _ORDINARY) -> Raw:
+def freeze(value: Any, budget: Budget = _ORDINARY) -> Raw:
     """Encode `value` as strict JSON that fits in one event. Never raises."""
     try:
         if _is_flat(value):
             return Raw(_encode(value))
-        if _is_plain(value, room) and len(encoded := _encode(value)) <= room.size:
+        if _is_plain(value, budget) and len(encoded := _encode(value)) <= budget.size:
             return Raw(encoded)
     except Exception:  # a lone surrogate or a huge integer, which the walk mends
         pass
     try:
-        walk = Walk(room.characters, room.items)
+        walk = Walk(budget.characters, budget.items)
         copied = walk.copy(value, 0)
         if walk.has_run_out:
-            walk = Sharing(room.characters, room.items, room is _HISTORY)
+            walk = TrimmingWalk(budget.characters, budget.items, budget is _HISTORY)
             copied = walk.copy(value, 0)
         # One character can take six bytes.
-        for characters in (room.size // 3 - room.size // 30, room.size // 7):
-            if len(encoded := _encode(copied)) <= room.size:
+        for characters in (budget.size // 3 - budget.size // 30, budget.size // 7):
+            if len(encoded := _encode(copied)) <= budget.size:
                 return Raw(encoded)
-            copied = Sharing(characters, room.items, room is _HISTORY).copy(value, 0)
+            copied = TrimmingWalk(characters, budget.items, budget is _HISTORY).copy(value, 0)
         return Raw(_encode(copied))
     except Exception:  # out of stack or memory
         return Raw(b'"<unreadable>"')
 
 
 def freeze_content(value: Any, is_prompt: bool = False) -> Raw:
-    """The same for a span's input or output, where a history has far more room."""
+    """The same for a span's input or output, where a history has a far larger budget."""
     try:
         if _is_flat(value):
             return Raw(_encode(value))
@@ -128,9 +135,9 @@ def _are_scalars(items: Iterable[Any]) -> bool:
     return True
 
 
-def _is_plain(value: Any, room: Room) -> bool:
+def _is_plain(value: Any, budget: Budget) -> bool:
     """Whether `value` is JSON already, and within every limit, so that it needs no copy."""
-    items, characters = room.items, room.characters
+    items, characters = budget.items, budget.characters
     level = [value]
     for _ in _LEVELS:
         below: list[Any] = []

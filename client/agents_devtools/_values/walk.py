@@ -132,7 +132,7 @@ class Walk:
         return copied
 
 
-class Sharing(Walk):
+class TrimmingWalk(Walk):
     """The copy of a value that does not fit. A large part leaves room for its siblings, and a
     history loses its middle, since its newest messages are those being debugged."""
 

@@ -15,15 +15,15 @@ def watch_scheduler(observability: Hook, scheduler: Any) -> None:
         return
     integration = Integration("apscheduler", "apscheduler", observability._emitter)
     try:
-        listener = _Listener(integration, scheduler)
-        scheduler.add_listener(integration.guard(listener.hear))
+        listener = _JobListener(integration, scheduler)
+        scheduler.add_listener(integration.guard(listener.on_event))
         if scheduler.running:
             listener.add_unknown_jobs()
     except Exception as error:
         integration.warn("Turned off, because this version does not fit", error)
 
 
-class _Listener:
+class _JobListener:
     """Events come from the scheduler's thread and from its workers, in no fixed order."""
 
     def __init__(self, integration: Integration, scheduler: Any) -> None:
@@ -35,7 +35,7 @@ class _Listener:
         self._half_reported: set[tuple[str, Any]] = set()
         self._lock = RLock()
 
-    def hear(self, event: Any) -> None:
+    def on_event(self, event: Any) -> None:
         code, codes = event.code, self._codes
         if code in (codes.EVENT_JOB_ADDED, codes.EVENT_JOB_MODIFIED):
             if (job := self._scheduler.get_job(event.job_id, event.jobstore)) is not None:

@@ -20,12 +20,14 @@ from agents_devtools_protocol.values import known
 _STATUSES = {"GraphInterrupt": "waiting", "GraphDrained": "cancelled", "GraphBubbleUp": "ok"}
 
 
-class _Run:
+class _LangChainRun:
     """One of LangChain's runs. A hidden one borrows its parent's span."""
 
     __slots__ = ("children", "is_hidden", "parent", "prompt", "work")
 
-    def __init__(self, work: ManualSpan, parent: "_Run | None", is_hidden: bool = False) -> None:
+    def __init__(
+        self, work: ManualSpan, parent: "_LangChainRun | None", is_hidden: bool = False
+    ) -> None:
         self.work = work
         self.parent = parent
         self.is_hidden = is_hidden
@@ -33,7 +35,7 @@ class _Run:
         self.prompt: Any = None
 
 
-_runs: dict[UUID | None, _Run] = {}
+_runs: dict[UUID | None, _LangChainRun] = {}
 
 
 def pause(run_id: UUID | None) -> None:
@@ -57,7 +59,7 @@ class _Callbacks:
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
         parent = _runs.get(run.get("parent_run_id"))
         if parent is not None and "langsmith:hidden" in (run.get("tags") or ()):
-            _register(run, _Run(parent.work, parent, is_hidden=True))
+            _register(run, _LangChainRun(parent.work, parent, is_hidden=True))
             return
         metadata = run.get("metadata") or {}
         name = _name(serialized, run, "chain")
@@ -157,7 +159,7 @@ class _Callbacks:
         )
         if kind == "llm" and (tags or own):  # the wire replaces the attributes of a call's start
             work.set(**known({"tags": tags, "metadata": own if work.captures_content else None}))
-        _register(run, _Run(work, parent))
+        _register(run, _LangChainRun(work, parent))
         return work
 
     def _begin_call(self, serialized: Any, prompt: Any, run: dict[str, Any]) -> None:
@@ -192,7 +194,7 @@ class _Callbacks:
         work.finish(error)
 
 
-def _register(reported: dict[str, Any], run: _Run) -> None:
+def _register(reported: dict[str, Any], run: _LangChainRun) -> None:
     _runs[reported["run_id"]] = run
     if run.parent is not None:
         run.parent.children.add(reported["run_id"])

@@ -2,7 +2,7 @@
 
 The SDK's middleware would turn off the client's cache, and misses a transport that fails to open.
 So its classes are hooked: `ClientSession`, which every client uses, and the `Client` that 2.x puts
-around one. The two share a watcher, as does `watch_mcp`, so that nothing is shown twice.
+around one. The two share a monitor, as does `watch_mcp`, so that nothing is shown twice.
 """
 
 from collections.abc import AsyncIterator
@@ -28,7 +28,7 @@ from agents_devtools.integrations._messages import content_of, field
 
 C = TypeVar("C")
 
-_WATCHER = "_agents_devtools_watcher"  # an attribute, since a `Client` cannot be hashed
+_MONITOR = "_agents_devtools_monitor"  # an attribute, since a `Client` cannot be hashed
 
 
 @asynccontextmanager
@@ -40,29 +40,29 @@ async def watch_mcp(
         async with client as entered:
             yield entered
         return
-    watcher = _Watcher(Integration("mcp", "mcp", observability._emitter), owner=None)
-    guard = watcher.integration.guard
-    guard(watcher.identify)(client, name)
+    monitor = _Monitor(Integration("mcp", "mcp", observability._emitter), owner=None)
+    guard = monitor.integration.guard
+    guard(monitor.identify)(client, name)
     try:
         async with client as entered:
-            guard(watcher.follow)(entered)
+            guard(monitor.follow)(entered)
             try:
                 yield entered
             except Exception:  # the user's own, which says nothing of the connection
-                guard(watcher.closed)(None)
+                guard(monitor.closed)(None)
                 raise
     except BaseException as error:
-        guard(watcher.closed)(error)
+        guard(monitor.closed)(error)
         raise
-    guard(watcher.closed)(None)
+    guard(monitor.closed)(None)
 
 
-class _Call(ManualSpan):
-    __slots__ = ("watcher",)
-    watcher: "_Watcher"
+class _ToolCall(ManualSpan):
+    __slots__ = ("monitor",)
+    monitor: "_Monitor"
 
 
-class _Watcher:
+class _Monitor:
     """One connection. `owner` is the class whose `async with` opens it; None for `watch_mcp`."""
 
     def __init__(self, integration: Integration, owner: type | None) -> None:
@@ -79,7 +79,7 @@ class _Watcher:
 
     def attach(self, client: object) -> None:
         if hasattr(client, "__dict__"):
-            vars(client)[_WATCHER] = self
+            vars(client)[_MONITOR] = self
 
     def identify(self, client: Any, name: str | None = None) -> None:
         self.attach(client)
@@ -94,7 +94,7 @@ class _Watcher:
     def follow(self, client: Any) -> None:
         """For `watch_mcp`, which works whether or not the classes are hooked."""
         for one in (client, getattr(client, "session", None)):
-            if (earlier := _watcher_of(one)) is not None and earlier is not self:
+            if (earlier := _monitor_of(one)) is not None and earlier is not self:
                 # The user's own context manager opened it, and the hooks saw that.
                 self._connection = self._connection or earlier._connection
                 earlier.owner = None
@@ -102,9 +102,9 @@ class _Watcher:
         if hasattr(client, "session"):
             self.connected()
         else:  # a bare session, which its user initializes
-            client.initialize = self._greeting(client.initialize)
+            client.initialize = self._handshaking(client.initialize)
             if hasattr(client, "discover"):
-                client.discover = self._greeting(client.discover)
+                client.discover = self._handshaking(client.discover)
         calling = span_per_call(self.integration, self.begin, _read_result)
         client.call_tool = wraps(client.call_tool)(calling(client.call_tool))
 
@@ -128,25 +128,27 @@ class _Watcher:
             self._has_failed = True
             self._report(state="failed", error=self._emitter.describe(failure))
 
-    def begin(self, name: str, arguments: Any = None, *_: Any, **__: Any) -> _Call | None:
+    def begin(self, name: str, arguments: Any = None, *_: Any, **__: Any) -> _ToolCall | None:
         outer = enclosing_span()
-        if isinstance(outer, _Call) and outer.watcher is self and outer.name == name:
+        if isinstance(outer, _ToolCall) and outer.monitor is self and outer.name == name:
             return None  # a client hands the call on to its session, perhaps several times
         # A framework that hands its tool call on to the server has shown that call already,
         # and may have renamed the tool.
         shown = enclosing_tool()
         is_shown = shown is not None and (self.owner is not None or shown.endswith(name))
         kind: Kind = "step" if is_shown else "tool"
-        call = _Call.begin(self.integration, name, kind, arguments, server=self._server or "mcp")
-        call.watcher = self
+        call = _ToolCall.begin(
+            self.integration, name, kind, arguments, server=self._server or "mcp"
+        )
+        call.monitor = self
         return call.enter()
 
     def _report(self, **outcome: str) -> None:
         self._emitter.report("mcp:client:connect", {"url": self._server or "mcp"} | outcome)
 
-    def _greeting(self, original: Function) -> Function:
+    def _handshaking(self, original: Function) -> Function:
         @wraps(original)
-        async def greet(*args: Any, **kwargs: Any) -> Any:
+        async def handshake(*args: Any, **kwargs: Any) -> Any:
             try:
                 result = await original(*args, **kwargs)
             except Exception as error:
@@ -155,11 +157,11 @@ class _Watcher:
             self.connected()
             return result
 
-        return greet
+        return handshake
 
 
-def _watcher_of(client: object) -> _Watcher | None:
-    return getattr(client, "__dict__", {}).get(_WATCHER)
+def _monitor_of(client: object) -> _Monitor | None:
+    return getattr(client, "__dict__", {}).get(_MONITOR)
 
 
 def _read_result(work: ManualSpan, result: Any) -> None:
@@ -180,31 +182,31 @@ def install(integration: Integration, module: ModuleType) -> None:
 
 
 def _hook_sessions(integration: Integration, session_class: type) -> None:
-    def watch(session: Any) -> _Watcher | None:
-        """The watcher, if it is the session's own. Otherwise its owner reports the connection."""
-        if (watcher := _watcher_of(session)) is None:
-            (watcher := _Watcher(integration, session_class)).attach(session)
-        return watcher if watcher.owner is session_class else None
+    def watch(session: Any) -> _Monitor | None:
+        """The monitor, if it is the session's own. Otherwise its owner reports the connection."""
+        if (monitor := _monitor_of(session)) is None:
+            (monitor := _Monitor(integration, session_class)).attach(session)
+        return monitor if monitor.owner is session_class else None
 
     @integration.guard
-    def connected(session: Any, greeting: Any) -> None:
-        if (watcher := watch(session)) is not None:
-            watcher.connected(field(session, "server_info") or field(greeting, "serverInfo"))
+    def connected(session: Any, handshake: Any) -> None:
+        if (monitor := watch(session)) is not None:
+            monitor.connected(field(session, "server_info") or field(handshake, "serverInfo"))
 
     @integration.guard
     def refused(session: Any, error: Exception) -> None:
-        if (watcher := watch(session)) is not None:
-            watcher.refused(error)
+        if (monitor := watch(session)) is not None:
+            monitor.refused(error)
 
     def initializing(original: Function) -> Function:
         async def initialize(self: Any, *args: Any, **kwargs: Any) -> Any:
             try:
-                greeting = await original(self, *args, **kwargs)
+                handshake = await original(self, *args, **kwargs)
             except Exception as error:
                 refused(self, error)
                 raise
-            connected(self, greeting)
-            return greeting
+            connected(self, handshake)
+            return handshake
 
         return initialize
 
@@ -216,7 +218,7 @@ def _hook_sessions(integration: Integration, session_class: type) -> None:
 
         return adopt
 
-    def begin(session: Any, *args: Any, **kwargs: Any) -> _Call | None:
+    def begin(session: Any, *args: Any, **kwargs: Any) -> _ToolCall | None:
         watch(session)  # it may have been initialized before the hook
         return _begin(session, *args, **kwargs)
 
@@ -225,7 +227,7 @@ def _hook_sessions(integration: Integration, session_class: type) -> None:
     # In 1.x a base class, which servers share, has the `async with`.
     base = next(one for one in session_class.__mro__ if "__aexit__" in vars(one))
     integration.patch(base, "__aexit__", _exiting(integration, session_class))
-    if hasattr(session_class, "adopt"):  # how every greeting of 2.x ends
+    if hasattr(session_class, "adopt"):  # how every handshake of 2.x ends
         with integration.optional("a session that discovers its server"):
             integration.patch(session_class, "adopt", adopting)
 
@@ -234,22 +236,22 @@ def _hook_clients(integration: Integration, client_class: type) -> None:
     guard = integration.guard
 
     @guard
-    def watch(client: Any) -> _Watcher | None:
-        if _watcher_of(client) is not None:
+    def watch(client: Any) -> _Monitor | None:
+        if _monitor_of(client) is not None:
             return None
-        (watcher := _Watcher(integration, client_class)).identify(client)
-        return watcher
+        (monitor := _Monitor(integration, client_class)).identify(client)
+        return monitor
 
     def entering(original: Function) -> Function:
         async def enter(self: Any) -> Any:
-            if (watcher := watch(self)) is None:
+            if (monitor := watch(self)) is None:
                 return await original(self)
             try:
                 entered = await original(self)
             except BaseException as error:
-                guard(watcher.closed)(error)
+                guard(monitor.closed)(error)
                 raise
-            guard(lambda: watcher.connected(field(self.session, "server_info")))()
+            guard(lambda: monitor.connected(field(self.session, "server_info")))()
             return entered
 
         return enter
@@ -257,8 +259,8 @@ def _hook_clients(integration: Integration, client_class: type) -> None:
     def building(original: Function) -> Function:
         async def build(self: Any, *args: Any, **kwargs: Any) -> Any:
             session = await original(self, *args, **kwargs)
-            if (watcher := _watcher_of(self)) is not None:
-                guard(watcher.attach)(session)
+            if (monitor := _monitor_of(self)) is not None:
+                guard(monitor.attach)(session)
             return session
 
         return build
@@ -269,16 +271,16 @@ def _hook_clients(integration: Integration, client_class: type) -> None:
     integration.patch(client_class, "call_tool", span_per_call(integration, _begin, _read_result))
 
 
-def _begin(client: Any, /, *args: Any, **kwargs: Any) -> _Call | None:
-    watcher = _watcher_of(client)
-    return None if watcher is None else watcher.begin(*args, **kwargs)
+def _begin(client: Any, /, *args: Any, **kwargs: Any) -> _ToolCall | None:
+    monitor = _monitor_of(client)
+    return None if monitor is None else monitor.begin(*args, **kwargs)
 
 
 def _exiting(integration: Integration, owner: type) -> Function:
     @integration.guard
     def closed(client: object, error: BaseException | None) -> None:
-        if (watcher := _watcher_of(client)) is not None and watcher.owner is owner:
-            watcher.closed(error)
+        if (monitor := _monitor_of(client)) is not None and monitor.owner is owner:
+            monitor.closed(error)
 
     def wrap(original: Function) -> Function:
         async def leave(self: Any, *args: Any, **kwargs: Any) -> Any:

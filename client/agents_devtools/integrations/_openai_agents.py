@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._patching.integration import Function, Integration, Namesake
+from agents_devtools._patching.integration import Function, Integration, NotTheLibrary
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.manual_span import ManualSpan, ModelCall, span_per_call
 from agents_devtools._tracing.span import enclosing_span
@@ -29,19 +29,21 @@ _CANCELLED = "Function span cancelled"
 _HANDLES_FAILURE = "maybe_invoke_function_tool_failure_error_function"
 
 
-class _Run(ManualSpan):
+class _AgentRun(ManualSpan):
     __slots__ = ("has_begun",)
     has_begun: bool
 
 
-class _Observer:
+class _RunObserver:
     def __init__(self, integration: Integration, agents: ModuleType) -> None:
         self._integration = integration
         self._current_trace = agents.get_current_trace
         self._current_span = agents.get_current_span
         self._works: WeakKeyDictionary[Any, ManualSpan] = WeakKeyDictionary()
 
-    def begin_run(self, _runner: object, starting_agent: Any, input: Any, **options: Any) -> _Run:
+    def begin_run(
+        self, _runner: object, starting_agent: Any, input: Any, **options: Any
+    ) -> _AgentRun:
         conversation = (
             field(options.get("run_config"), "group_id")
             or field(self._current_trace(), "group_id")
@@ -52,16 +54,18 @@ class _Observer:
         # A run that resumes is given the state of the one that paused.
         prompt = prompt_of(messages_of_items(getattr(input, "_original_input", input)))
         name = starting_agent.name
-        run = _Run.begin(self._integration, name, "agent", prompt, conversation_id=conversation)
+        run = _AgentRun.begin(
+            self._integration, name, "agent", prompt, conversation_id=conversation
+        )
         run.has_begun = False
         return run.enter()
 
-    def read_result(self, run: _Run, result: Any) -> None:
+    def read_result(self, run: _AgentRun, result: Any) -> None:
         run.set(output=result.final_output)
         if getattr(result, "interruptions", None):
             run.set(status="waiting")
 
-    def follow_stream(self, run: _Run, result: Any) -> None:
+    def follow_stream(self, run: _AgentRun, result: Any) -> None:
         def finish(task: Any) -> None:
             # `exception()` would silence asyncio's warning about an error that nobody read.
             error = getattr(result, "_stored_exception", None) or getattr(task, "_exception", None)
@@ -95,7 +99,7 @@ class _Observer:
             return ManualSpan.begin(integration, "handoff", "handoff")
         if kind == "agent":
             run = enclosing_span()
-            if isinstance(run, _Run) and not run.has_begun:
+            if isinstance(run, _AgentRun) and not run.has_begun:
                 run.has_begun = True
                 if run.name == data.name:
                     return None  # the run's own span stands for its first agent
@@ -181,8 +185,8 @@ def _read_model_call(call: ModelCall, data: Any) -> None:
 
 def install(integration: Integration, agents: ModuleType) -> None:
     if "agents.tracing" not in sys.modules:
-        raise Namesake
-    observer = _Observer(integration, agents)
+        raise NotTheLibrary
+    observer = _RunObserver(integration, agents)
     guard, patch, before = integration.guard, integration.patch, integration.before
     begin_run = guard(observer.begin_run)
 

@@ -47,7 +47,7 @@ _COVERED_BY = {
 _IS_BILLED = re.compile("Token|costUsd").search
 
 
-class _Call(ModelCall):
+class _InstrumentedCall(ModelCall):
     __slots__ = ("scope",)
     scope: str
 
@@ -100,7 +100,11 @@ class Processor:
         fields = values.translated(span)
         kind = fields["kind"]
         work = (
-            _Call if kind == "llm" else UnclassifiedSpan if kind == "step" else ManualSpan
+            _InstrumentedCall
+            if kind == "llm"
+            else UnclassifiedSpan
+            if kind == "step"
+            else ManualSpan
         ).begin(
             self._integration,
             fields["name"],
@@ -114,7 +118,7 @@ class Processor:
         holder = (kind == "llm" and scopes.is_framework(scope) and work._outer) or work
         self._note(span, holder)
         self._disown_export(span)
-        if isinstance(work, _Call):
+        if isinstance(work, _InstrumentedCall):
             work.scope = scope
             work.announce()
         return holder
@@ -174,7 +178,7 @@ def _is_part_of_a_run(span: Any, parent: Span | None) -> bool:
 def _repeats_open_call(scope: str, parent: Span | None) -> bool:
     """Two layers may report one call, but one instrumentation's siblings are two calls."""
     call = announced_call()
-    if isinstance(call, _Call) and call.scope == scope:
+    if isinstance(call, _InstrumentedCall) and call.scope == scope:
         return call._outer is not innermost(enclosing_span(), parent)
     return call is not None
 

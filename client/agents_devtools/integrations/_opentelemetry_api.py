@@ -22,7 +22,7 @@ _MOST_EVENTS = 128  # as in the SDK
 _NO_RESOURCE = SimpleNamespace(attributes={})
 
 
-class _Context(trace.SpanContext):
+class _FallbackContext(trace.SpanContext):
     """Equal to what the program would have had without us, with our place in the tree beside it.
 
     A tracer that does nothing passes on its parent's context, so the tree holds through its spans.
@@ -32,7 +32,7 @@ class _Context(trace.SpanContext):
         return trace.SpanContext, self.__getnewargs__()
 
 
-class _Span(trace.Span):
+class _FallbackSpan(trace.Span):
     """Has what the processor reads of an SDK's span."""
 
     resource = _NO_RESOURCE
@@ -40,7 +40,7 @@ class _Span(trace.Span):
     dropped_attributes = dropped_events = dropped_links = 0
 
     def __init__(
-        self, tracer: "_Tracer", name: str, kind: trace.SpanKind, outer: trace.SpanContext
+        self, tracer: "_FallbackTracer", name: str, kind: trace.SpanKind, outer: trace.SpanContext
     ) -> None:
         self._tracer = tracer
         self.instrumentation_scope = SimpleNamespace(name=tracer.scope)
@@ -49,7 +49,7 @@ class _Span(trace.Span):
         span_id = new_id()
         trace_id = self.parent.trace_id if self.parent else int(span_id + new_id(), 16)
         self.context = trace.SpanContext(trace_id, int(span_id, 16), is_remote=False)
-        self._public = _Context(*outer.__getnewargs__())
+        self._public = _FallbackContext(*outer.__getnewargs__())
         vars(self._public)["own_ids"] = self.context
         self.start_time = time_ns()
         self.end_time: int | None = None
@@ -135,7 +135,7 @@ def _described(error: BaseException) -> dict[str, str]:
     }
 
 
-class _Tracer:
+class _FallbackTracer:
     def __init__(
         self, integration: Integration, processor: Processor, scope: str, idle: trace.Tracer
     ) -> None:
@@ -180,7 +180,7 @@ class _Tracer:
     ) -> trace.Span | None:
         outer = trace.get_current_span(context).get_span_context()
         if self.integration.emitter.is_on and is_wanted(self.scope, name, attributes or {}):
-            span = _Span(self, _plain_value(name), kind, outer)
+            span = _FallbackSpan(self, _plain_value(name), kind, outer)
             span.set_attributes(attributes)
             shown = self.processor.on_start(None, span, context)
             vars(span.get_span_context())["shown_as"] = shown
@@ -188,7 +188,7 @@ class _Tracer:
                 return span
             outer = span.get_span_context()
         # Before version 1.40, the API's own span would not pass the context on.
-        return trace.NonRecordingSpan(outer) if type(outer) is _Context else None
+        return trace.NonRecordingSpan(outer) if type(outer) is _FallbackContext else None
 
 
 def install(integration: Integration, api: ModuleType) -> None:
@@ -201,7 +201,11 @@ def install(integration: Integration, api: ModuleType) -> None:
             if not is_idle:
                 return tracer
             scope = getattr(proxy, "_instrumenting_module_name", None)
-            return _Tracer(integration, processor, scope, tracer) if type(scope) is str else tracer
+            return (
+                _FallbackTracer(integration, processor, scope, tracer)
+                if type(scope) is str
+                else tracer
+            )
 
         return choose
 

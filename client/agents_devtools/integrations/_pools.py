@@ -11,7 +11,7 @@ from agents_devtools._delivery.transport import Transport
 from agents_devtools._patching.integration import Function, Integration
 from agents_devtools._stacks.holders import Holder, held, here, jobs
 
-_GIVER = "_agents_devtools_giver"
+_SUBMITTER = "_agents_devtools_submitter"
 _POLL_SECONDS = 0.002
 _TOGETHER_SECONDS = 0.05  # kills that follow each other this closely wait once for what hangs
 _AT_ONCE_SECONDS = 0.0005  # too short for the program to have got more work out of a child
@@ -25,20 +25,20 @@ def install(integration: Integration, module: ModuleType) -> None:
         return
     with integration.optional("where a job in a pool waits"):
         if module.__name__ == "concurrent.futures.thread":
-            integration.before(module._WorkItem, "__init__", _note_giver)
+            integration.before(module._WorkItem, "__init__", _note_submitter)
             integration.patch(module._WorkItem, "run", _running_item)
         else:
-            integration.patch(module.AsyncIOBackend, "run_sync_in_worker_thread", _giving)
+            integration.patch(module.AsyncIOBackend, "run_sync_in_worker_thread", _submitting)
 
 
-def _note_giver(item: Any, *_: Any, **__: Any) -> None:
-    setattr(item, _GIVER, here())
+def _note_submitter(item: Any, *_: Any, **__: Any) -> None:
+    setattr(item, _SUBMITTER, here())
 
 
 def _running_item(original: Function) -> Function:
     def run(item: Any, *args: Any, **kwargs: Any) -> Any:
-        if giver := getattr(item, _GIVER, None):
-            jobs[get_ident()] = giver, getattr(item, "future", None)
+        if submitter := getattr(item, _SUBMITTER, None):
+            jobs[get_ident()] = submitter, getattr(item, "future", None)
         try:
             return original(item, *args, **kwargs)
         finally:
@@ -48,18 +48,18 @@ def _running_item(original: Function) -> Function:
     return run
 
 
-def _giving(original: Function) -> Function:
+def _submitting(original: Function) -> Function:
     """Of AnyIO, whose pool is its own."""
 
-    async def give(backend: Any, func: Function, *args: Any, **kwargs: Any) -> Any:
+    async def submit(backend: Any, func: Function, *args: Any, **kwargs: Any) -> Any:
         return await original(backend, _as_job(func, here()) if held else func, *args, **kwargs)
 
-    return give
+    return submit
 
 
-def _as_job(function: Function, giver: Holder) -> Function:
+def _as_job(function: Function, submitter: Holder) -> Function:
     def job(*args: Any) -> Any:
-        jobs[get_ident()] = giver, None
+        jobs[get_ident()] = submitter, None
         try:
             return function(*args)
         finally:
@@ -73,14 +73,14 @@ def _watch_children(integration: Integration, module: ModuleType) -> None:
     if module.__name__ == "multiprocessing.process":
         backlog.choose_prefix()
         return
-    wait: _Wait | None = None
+    wait: _DeliveryWait | None = None
 
     def let_deliver(child: Any) -> None:
         nonlocal wait
         transport, path = integration.emitter.transport, backlog.path_of(child.pid)
         if transport is not None and path and child.returncode is None:
             if wait is None or monotonic() - wait.ended_at > _TOGETHER_SECONDS:
-                wait = _Wait(transport)
+                wait = _DeliveryWait(transport)
             wait.for_child(path)
 
     def killing(original: Function) -> Function:
@@ -99,13 +99,13 @@ def _watch_children(integration: Integration, module: ModuleType) -> None:
         integration.patch(module.Popen, name, killing)
 
 
-class _Wait:
+class _DeliveryWait:
     """For the events that children had queued when the program set out to kill them."""
 
     def __init__(self, transport: Transport) -> None:
         self.ended_at = monotonic()
         self._began = self._cutoff = backlog.now()
-        self._patience = transport.patience()
+        self._timeout = transport.idle_timeout()
 
     def for_child(self, path: str) -> None:
         if monotonic() - self.ended_at > _AT_ONCE_SECONDS:
@@ -115,13 +115,13 @@ class _Wait:
             while (state := backlog.read(path)) and state.holds_events_before(self._cutoff):
                 if state != seen and max(state) > self._began:  # it has shown life in this wait
                     seen = state
-                    self._patience.renew()
+                    self._timeout.renew()
                 # If the collector is idle and nothing comes, it is the child that hangs.
-                if not self._patience.lasts(only_if_busy=True):
+                if not self._timeout.has_time_left(only_if_busy=True):
                     break
                 sleep(_POLL_SECONDS)
         finally:
-            self._patience.close()
+            self._timeout.close()
 
 
 def _report_the_rest(transport: Transport | None, pid: int) -> None:

@@ -48,7 +48,7 @@ class _ControlFlowSpan(ManualSpan):
         super().finish(error)
 
 
-class _Request(ModelCall):
+class _ModelRequest(ModelCall):
     __slots__ = ("model",)
     model: object
 
@@ -126,20 +126,22 @@ def _hook_tools(integration: Integration, manager_class: type) -> None:
 
 def _hook_models(integration: Integration, base: Any) -> None:
     @integration.guard
-    def begin(model: Any, messages: Any, *_: Any, **__: Any) -> _Request | None:
+    def begin(model: Any, messages: Any, *_: Any, **__: Any) -> _ModelRequest | None:
         outer = announced_call()
-        is_super_call = isinstance(outer, _Request) and outer.model is model
+        is_super_call = isinstance(outer, _ModelRequest) and outer.model is model
         if is_super_call or hasattr(model, "wrapped") or hasattr(model, "models"):
             return None  # the model that it hands on to is shown
         library = type(getattr(model, "client", None)).__module__.partition(".")[0]
         sent = None if is_hooked(library) else integration.guard(_messages)(messages)
         name = model.model_name
-        call = _Request.begin(integration, name, "llm", sent, model=name, provider=model.system)
+        call = _ModelRequest.begin(
+            integration, name, "llm", sent, model=name, provider=model.system
+        )
         call.model = model
         return call.announce()
 
     @integration.guard
-    def read_response(call: _Request, response: Any) -> None:
+    def read_response(call: _ModelRequest, response: Any) -> None:
         if call.needs_result:
             _read_response(call, response.get() if hasattr(response, "get") else response)
 

@@ -14,10 +14,12 @@ from agents_devtools._tracing.lifecycle import Recovery
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class _Call:
+class _RetriedCall:
     """One call of the decorated function. It becomes a chain at its first retryable failure."""
 
-    def __init__(self, integration: Integration, current: "ContextVar[_Call | None]") -> None:
+    def __init__(
+        self, integration: Integration, current: "ContextVar[_RetriedCall | None]"
+    ) -> None:
         self._emitter = integration.emitter
         self._current = current
         self._outer = current.get()
@@ -75,7 +77,7 @@ def watch_retries(observability: Hook) -> Callable[[F], F]:
 
 
 def _watched(integration: Integration, function: Any) -> Function:
-    current: ContextVar[_Call | None] = ContextVar("agents_devtools_retry", default=None)
+    current: ContextVar[_RetriedCall | None] = ContextVar("agents_devtools_retry", default=None)
 
     def chained(observe: Function, theirs: Function | None) -> Function:
         guarded = integration.guard(observe)
@@ -94,16 +96,18 @@ def _watched(integration: Integration, function: Any) -> Function:
 
     retrying = function.retry
     names = ("before", "after", "before_sleep")
-    callbacks = {name: chained(getattr(_Call, name), getattr(retrying, name)) for name in names}
+    callbacks = {
+        name: chained(getattr(_RetriedCall, name), getattr(retrying, name)) for name in names
+    }
     for name, callback in callbacks.items():
         setattr(retrying, name, callback)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        with _Call(integration, current):
+        with _RetriedCall(integration, current):
             return function(*args, **kwargs)
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        with _Call(integration, current):
+        with _RetriedCall(integration, current):
             return await function(*args, **kwargs)
 
     watched = wraps(function)(coroutine if iscoroutinefunction(function) else plain)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from agents_devtools_protocol.conversation import read_messages, read_reply
-from agents_devtools_protocol.otel.dialects import DIALECT_MARKS, in_common_words
+from agents_devtools_protocol.otel.dialects import DIALECT_MARKS, normalize
 from agents_devtools_protocol.providers.common import finish_reason
 from agents_devtools_protocol.values import (
     Object,
@@ -119,7 +119,7 @@ _SECONDS_TO_FIRST_CHUNK = (
 def describe(name: str, attributes: Object) -> Object:
     """The fields of `span:end` that the attributes give, with those left over as `attributes`."""
     if not DIALECT_MARKS.isdisjoint(attributes):
-        in_common_words(attributes)
+        normalize(attributes)
     kind = kind_of(name, attributes)
     fields: Object = {}
     ours: Object = {}

@@ -37,7 +37,7 @@ _REPLIES = {
 }
 
 
-def in_common_words(attributes: Object) -> None:
+def normalize(attributes: Object) -> None:
     """Changes them in place. What the span says in a common convention stands."""
     for mark, read in _DIALECTS.items():
         if mark in attributes:

@@ -17,7 +17,7 @@ class Api(Protocol):
     def read(self, reply: Object) -> Object:
         """The fields of `span:end` that a whole reply gives."""
 
-    def piece(self, event: Object) -> tuple[str, str]:
+    def delta_of(self, event: Object) -> tuple[str, str]:
         """The text and the reasoning that one event of a stream adds."""
 
     def is_last(self, event: Object) -> bool:

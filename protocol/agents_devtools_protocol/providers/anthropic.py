@@ -59,7 +59,7 @@ def _figures(usage: Object) -> Object:
     return figures | {"cost": cost if isinstance(cost, int | float) else None}
 
 
-def piece(event: Object) -> tuple[str, str]:
+def delta_of(event: Object) -> tuple[str, str]:
     delta = as_object(event.get("delta") or event.get("content_block"))
     return as_text(delta.get("text")), as_text(delta.get("thinking"))
 

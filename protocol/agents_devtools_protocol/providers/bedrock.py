@@ -74,7 +74,7 @@ def read(reply: Object) -> Object:
     )
 
 
-def piece(event: Object) -> tuple[str, str]:
+def delta_of(event: Object) -> tuple[str, str]:
     delta = as_object(as_object(event.get("contentBlockDelta")).get("delta"))
     return as_text(delta.get("text")), as_text(as_object(delta.get("reasoningContent")).get("text"))
 

@@ -135,7 +135,7 @@ def _message(choice: Object) -> Object:
     return message | {key: value for key, value in given.items() if value and key not in _READ}
 
 
-def piece(event: Object) -> tuple[str, str]:
+def delta_of(event: Object) -> tuple[str, str]:
     for choice in _as_a_completion(event).get("choices") or ():
         if not choice.get("index"):
             delta = choice.get("delta") or {}
@@ -169,7 +169,7 @@ def assemble(events: list[Object]) -> Object:
 
 
 def _continued(calls: list[Object], given: Object) -> Object:
-    """The call that a piece belongs to. Some servers give no `index`, or the same for all."""
+    """The call that a delta belongs to. Some servers give no `index`, or the same for all."""
     id, index = given.get("id"), given.get("index")
     function = as_object(given.get("function"))
     for call in reversed(calls):

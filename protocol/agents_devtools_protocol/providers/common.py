@@ -1,4 +1,4 @@
-"""What the formats share: joining a stream's pieces, and stating usage and an outcome."""
+"""What the formats share: joining a stream's deltas, and stating usage and an outcome."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -19,18 +19,18 @@ _NOT_BILLED = re.compile(
 _USUAL_TIERS = (None, "", "auto", "default", "standard", "on_demand", "unspecified")
 
 
-class Pieces(list[str]):
+class Deltas(list[str]):
     """A text that is still arriving. Adding to a string would copy it each time."""
 
 
-def append(into: Object, key: str, piece: str) -> None:
-    if not isinstance(so_far := into.get(key), Pieces):
-        so_far = into[key] = Pieces([so_far] if isinstance(so_far, str) else [])
-    so_far.append(piece)
+def append(into: Object, key: str, delta: str) -> None:
+    if not isinstance(so_far := into.get(key), Deltas):
+        so_far = into[key] = Deltas([so_far] if isinstance(so_far, str) else [])
+    so_far.append(delta)
 
 
 def joined(value: Any) -> Any:
-    if isinstance(value, Pieces):
+    if isinstance(value, Deltas):
         return "".join(value)
     if isinstance(value, dict):
         return {key: joined(one) for key, one in value.items()}

@@ -22,7 +22,7 @@ def read(reply: Object) -> Object:
     return outcome(None, reply.get("model"), None, figures, reply.get("error"))
 
 
-def piece(event: Object) -> tuple[str, str]:
+def delta_of(event: Object) -> tuple[str, str]:
     return "", ""
 
 

@@ -163,7 +163,7 @@ def _figures(usage: Object) -> Object:
     return figures
 
 
-def piece(event: Object) -> tuple[str, str]:
+def delta_of(event: Object) -> tuple[str, str]:
     said = thought = ""
     for candidate in event.get("candidates") or ():
         if not candidate.get("index"):

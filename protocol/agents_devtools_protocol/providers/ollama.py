@@ -48,7 +48,7 @@ def read(reply: Object) -> Object:
     )
 
 
-def piece(event: Object) -> tuple[str, str]:
+def delta_of(event: Object) -> tuple[str, str]:
     said = _said(event)
     return as_text(said.get("content")), as_text(said.get("thinking"))
 

@@ -116,7 +116,7 @@ def _is_billed(item: Object) -> bool:
     )
 
 
-def piece(event: Object) -> tuple[str, str]:
+def delta_of(event: Object) -> tuple[str, str]:
     kind = event.get("type")
     if kind in ("response.output_text.delta", "response.refusal.delta"):
         return as_text(event.get("delta")), ""
@@ -132,7 +132,7 @@ def assemble(events: list[Object]) -> Object:
     whole: Object = {}
     items: dict[Any, Object] = {}
     for event in events:
-        place, (said, thought) = event.get("output_index"), piece(event)
+        place, (said, thought) = event.get("output_index"), delta_of(event)
         if "response" in event:
             whole = as_object(event["response"])
         elif "item" in event:

@@ -1,4 +1,4 @@
-"""Read a reply's body from pieces of any size, whichever way it is packed and framed."""
+"""Read a reply's body from chunks of any size, whichever way it is packed and framed."""
 
 import codecs
 import struct
@@ -22,10 +22,10 @@ class Unreadable(Exception):
 class Head(NamedTuple):
     status: int
     content_type: str
-    encoding: str = ""  # what the pieces are still compressed with
+    encoding: str = ""  # what the chunks are still compressed with
 
 
-class Frame(NamedTuple):
+class ParsedFrame(NamedTuple):
     name: str
     value: Any  # its JSON, or its text if it has none
 
@@ -43,30 +43,30 @@ class Body:
         self._text = codecs.getincrementaldecoder("utf-8-sig")("replace")
         self._sse = FrameDecoder(keeps_errors=True)
 
-    def feed(self, piece: bytes) -> Iterator[Frame]:
+    def feed(self, chunk: bytes) -> Iterator[ParsedFrame]:
         self._unpack = self._unpack or _unpacker(self._head.encoding.lower())
-        piece = self._unpack(piece)
-        self._size += len(piece)
+        chunk = self._unpack(chunk)
+        self._size += len(chunk)
         if self._size > limits.REPLY_BYTES:
             raise Unreadable(f"The reply is longer than {limits.REPLY_BYTES // limits.MIB} MiB")
-        self._unread += piece
+        self._unread += chunk
         if not self._is_sniffed and len(self._unread) > 5:
             self._is_sniffed, self.framing = True, self._sniff()
         if self.framing == "sse":
             text, self._unread = self._text.decode(self._unread), bytearray()
-            yield from (Frame(one.event, _value(one.data)) for one in self._sse.feed(text))
-        elif self.framing == "lines" and b"\n" in piece:
+            yield from (ParsedFrame(one.event, _value(one.data)) for one in self._sse.feed(text))
+        elif self.framing == "lines" and b"\n" in chunk:
             *lines, self._unread = self._unread.split(b"\n")
-            yield from (Frame("", _value(line)) for line in lines if line.strip())
+            yield from (ParsedFrame("", _value(line)) for line in lines if line.strip())
         elif self.framing == "eventstream":
             yield from self._messages()
 
-    def finish(self) -> Iterator[Frame]:
+    def finish(self) -> Iterator[ParsedFrame]:
         """The last frame of a stream, if it lacks its line break."""
         if self.framing == "sse":
-            yield from (Frame(one.event, _value(one.data)) for one in self._sse.finish())
+            yield from (ParsedFrame(one.event, _value(one.data)) for one in self._sse.finish())
         elif self.framing == "lines" and self._unread.strip():
-            yield Frame("", _value(self._unread))
+            yield ParsedFrame("", _value(self._unread))
 
     def whole(self) -> bytes:
         """A plain body."""
@@ -86,7 +86,7 @@ class Body:
             return None
         return "sse" if "event-stream" in kind or start.startswith((b"data:", b"event:")) else None
 
-    def _messages(self) -> Iterator[Frame]:
+    def _messages(self) -> Iterator[ParsedFrame]:
         while len(self._unread) >= _PRELUDE:
             size, head_size = struct.unpack_from(">II", self._unread)
             if size < _PRELUDE + head_size + _CHECKSUM:
@@ -97,13 +97,13 @@ class Body:
             value = _value(self._unread[_PRELUDE + head_size : size - _CHECKSUM])
             del self._unread[:size]
             if (name := headers.get(":event-type")) is None:
-                yield Frame(
+                yield ParsedFrame(
                     headers.get(":exception-type", "error"), {"type": "error", "error": value}
                 )
             elif name == "chunk":
-                yield Frame(name, _value(b64decode(as_object(value)["bytes"])))
+                yield ParsedFrame(name, _value(b64decode(as_object(value)["bytes"])))
             else:
-                yield Frame(name, {name: value})
+                yield ParsedFrame(name, {name: value})
 
 
 def _headers(block: bytearray) -> dict[str, str]:
@@ -125,7 +125,7 @@ def _unpacker(encoding: str) -> Callable[[bytes], Any]:
         return bytes
     if encoding in ("gzip", "x-gzip", "deflate"):
         inflate = zlib.decompressobj(32 + 15).decompress
-        return lambda piece: inflate(piece, limits.REPLY_BYTES + 1)
+        return lambda chunk: inflate(chunk, limits.REPLY_BYTES + 1)
     loaded: Any = sys.modules
     unpack: Callable[[bytes], Any]
     if encoding == "br" and (brotli := loaded.get("brotli") or loaded.get("brotlicffi")):
@@ -138,4 +138,4 @@ def _unpacker(encoding: str) -> Callable[[bytes], Any]:
         unpack = zstd.ZstdDecompressor().decompressobj().decompress
     else:
         raise Unreadable(f"The reply is encoded as {encoding[:20]}")
-    return lambda piece: piece and unpack(piece)
+    return lambda chunk: chunk and unpack(chunk)

@@ -103,13 +103,13 @@ class Call:
         if self._api is not None and head is not self._head:
             self._head, self._reply, self._fields = head, Reply(self._api, head), None
 
-    def feed(self, pieces: list[tuple[float, bytes]]) -> None:
-        """Pieces of the body, each with the time at which the caller got it."""
-        if (reply := self._reply) is None or self._fields is not None or not pieces:
+    def feed(self, chunks: list[tuple[float, bytes]]) -> None:
+        """Chunks of the body, each with the time at which the caller got it."""
+        if (reply := self._reply) is None or self._fields is not None or not chunks:
             return
         added = []
-        for now, piece in pieces:
-            added.append(reply.feed(piece))
+        for now, chunk in chunks:
+            added.append(reply.feed(chunk))
             if reply.has_output and self._first_token is None:
                 self._first_token = now - self._attempt_began
         said, thought = ("".join(side) for side in zip(*added, strict=True))

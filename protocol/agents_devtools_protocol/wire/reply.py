@@ -9,7 +9,7 @@ from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named, embeddings
 from agents_devtools_protocol.providers.common import error_text
 from agents_devtools_protocol.values import Object, as_objects, known
-from agents_devtools_protocol.wire.body import Body, Frame, Head, Unreadable
+from agents_devtools_protocol.wire.body import Body, Head, ParsedFrame, Unreadable
 from agents_devtools_protocol.wire.endpoints import members_of
 
 _LONGEST_ERROR = 10_000
@@ -34,12 +34,12 @@ class Reply:
     def is_success(self) -> bool:
         return 200 <= self.head.status < 300
 
-    def feed(self, piece: bytes) -> tuple[str, str]:
-        """The text and the reasoning that this piece completes."""
-        return self._take(self._body.feed(piece))
+    def feed(self, chunk: bytes) -> tuple[str, str]:
+        """The text and the reasoning that this chunk completes."""
+        return self._take(self._body.feed(chunk))
 
-    def _take(self, frames: Iterable[Frame]) -> tuple[str, str]:
-        pieces = []
+    def _take(self, frames: Iterable[ParsedFrame]) -> tuple[str, str]:
+        deltas = []
         try:
             for name, value in () if self._unread else frames:
                 self._frames.append(Raw(json.encode(value)))
@@ -49,13 +49,13 @@ class Reply:
                     event = value if name != "error" or "error" in value else {"error": value}
                     self._events.append(event)
                     self.is_over |= self._api.is_last(event)
-                    pieces.append(self._api.piece(event))
+                    deltas.append(self._api.delta_of(event))
                     self.has_output = (
-                        self.has_output or any(pieces[-1]) or _begins_a_call(self._frames[-1])
+                        self.has_output or any(deltas[-1]) or _begins_a_call(self._frames[-1])
                     )
         except Exception as error:
             self._give_up(error)
-        return "".join(said for said, _ in pieces), "".join(thought for _, thought in pieces)
+        return "".join(said for said, _ in deltas), "".join(thought for _, thought in deltas)
 
     def _give_up(self, error: Exception) -> None:
         why = f"The reply has a shape that is not known ({type(error).__name__})"

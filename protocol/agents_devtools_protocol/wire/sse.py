@@ -1,4 +1,4 @@
-"""Server-sent events, framed as the HTML standard says, from pieces of any size."""
+"""Server-sent events, framed as the HTML standard says, from chunks of any size."""
 
 import re
 from collections.abc import Iterator
@@ -25,10 +25,10 @@ class FrameDecoder:
         self._keeps_errors = keeps_errors
         self.last_id = last_id
         self._line = first_line
-        self._pieces: list[str] = []
+        self._parts: list[str] = []
         self._size = 0
         self._is_cut = False
-        self._may_skip = ""  # the LF of a CRLF that was split between two pieces
+        self._may_skip = ""  # the LF of a CRLF that was split between two chunks
         self._event = ""
         self._data: list[str] = []
         self._data_line = 0
@@ -38,8 +38,8 @@ class FrameDecoder:
             return
         *ended, rest = _LINE_END.split(text.removeprefix(self._may_skip))
         self._may_skip = "\n" if text.endswith("\r") else ""
-        for piece in ended:
-            self._keep(piece)
+        for part in ended:
+            self._keep(part)
             yield from self._end_line()
         self._keep(rest)
 
@@ -48,16 +48,16 @@ class FrameDecoder:
         yield from self._end_line()
         yield from self._end_line()
 
-    def _keep(self, piece: str) -> None:
+    def _keep(self, part: str) -> None:
         if self._size < limits.BODY_BYTES:
-            self._pieces.append(piece)
-            self._size += len(piece) + 1
-        elif piece:
+            self._parts.append(part)
+            self._size += len(part) + 1
+        elif part:
             self._is_cut = True
-            self._pieces = self._pieces or [":"]  # a line that is left out is not a blank one
+            self._parts = self._parts or [":"]  # a line that is left out is not a blank one
 
     def _end_line(self) -> Iterator[Frame]:
-        line, self._pieces = "".join(self._pieces), []
+        line, self._parts = "".join(self._parts), []
         name, _, value = line.partition(":")
         value = value.removeprefix(" ")
         if not line:

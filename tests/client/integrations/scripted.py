@@ -35,7 +35,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.served = []  # [input, output, cached] tokens of each reply that told them
-        self.canned = []  # (status, headers, pieces) to send in place of the script
+        self.canned = []  # (status, headers, chunks) to send in place of the script
         self.release = threading.Event()
         self.numbers = count(1)
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -44,9 +44,9 @@ class ScriptedModel(ThreadingHTTPServer):
         """Have the next request answered with this JSON, or with a list as server-sent events."""
         is_stream = isinstance(value, list)
         kind = "text/event-stream" if is_stream else "application/json"
-        pieces = list(map(_frame, value)) if is_stream else [json.dumps(value).encode()]
+        chunks = list(map(_frame, value)) if is_stream else [json.dumps(value).encode()]
         self.canned.append(
-            (status, {"Content-Type": kind, "Retry-After-Ms": "1"} | headers, pieces)
+            (status, {"Content-Type": kind, "Retry-After-Ms": "1"} | headers, chunks)
         )
 
     def handle_error(self, request, address):
@@ -84,9 +84,9 @@ def _chat(step, number, tokens):
         call = {"id": f"call{number}", "type": "function"}
         message = {"tool_calls": [call | {"function": {"name": step[0], "arguments": arguments}}]}
         first, second = _halves(arguments)
-        pieces = [call | {"function": {"name": step[0], "arguments": first}}]
-        pieces.append({"function": {"arguments": second}})
-        deltas, reason = [{"tool_calls": [one | {"index": 0}]} for one in pieces], "tool_calls"
+        calls = [call | {"function": {"name": step[0], "arguments": first}}]
+        calls.append({"function": {"arguments": second}})
+        deltas, reason = [{"tool_calls": [one | {"index": 0}]} for one in calls], "tool_calls"
     choice = {"index": 0, "finish_reason": reason, "message": {"role": "assistant"} | message}
     choices = [{"index": 0, "delta": delta} for delta in [{"role": "assistant"}, *deltas]]
     choices.append({"index": 0, "delta": {}, "finish_reason": reason})
@@ -103,11 +103,11 @@ def _responses(step, number, tokens):
     if isinstance(step, str):
         part = {"type": "output_text", "text": step, "annotations": []}
         item |= {"type": "message", "role": "assistant", "content": [part]}
-        kind, pieces = "response.output_text.delta", _halves(step)
+        kind, halves = "response.output_text.delta", _halves(step)
     else:
         item |= {"type": "function_call", "call_id": f"call{number}", "name": step[0]}
         item["arguments"] = json.dumps(step[1])
-        kind, pieces = "response.function_call_arguments.delta", _halves(item["arguments"])
+        kind, halves = "response.function_call_arguments.delta", _halves(item["arguments"])
     whole = {"id": f"resp{number}", "object": "response", "created_at": 1, "model": MODEL}
     whole |= {"status": "completed", "output": [item], "tools": [], "tool_choice": "auto"}
     whole["parallel_tool_calls"] = True
@@ -121,7 +121,7 @@ def _responses(step, number, tokens):
     begun = whole | {"status": "in_progress", "output": [], "usage": None}
     events = [
         {"type": "response.created", "response": begun},
-        *(place | {"type": kind, "delta": piece} for piece in pieces),
+        *(place | {"type": kind, "delta": half} for half in halves),
         {"type": "response.output_item.done", "output_index": 0, "item": item},
         {"type": "response.completed", "response": whole},
     ]
@@ -192,12 +192,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST
 
-    def _send_canned(self, status, headers, pieces):
+    def _send_canned(self, status, headers, chunks):
         self.send_response(status)
         for name, value in (headers | {"Transfer-Encoding": "chunked"}).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(b"".join(b"%x\r\n%b\r\n" % (len(one), one) for one in [*pieces, b""]))
+        self.wfile.write(b"".join(b"%x\r\n%b\r\n" % (len(one), one) for one in [*chunks, b""]))
 
     def _send_json(self, status, value):
         content = json.dumps(value).encode()
@@ -228,8 +228,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_chunks(self, events):
         content = b"".join(map(_frame, events))
         for start in range(0, len(content), 37):  # across lines and characters
-            piece = content[start : start + 37]
-            self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
+            chunk = content[start : start + 37]
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
     def log_message(self, *arguments):
         pass

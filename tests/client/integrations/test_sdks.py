@@ -41,8 +41,8 @@ def event_stream(*events):
         return whole + zlib.crc32(whole).to_bytes(4)
 
     content = b"".join(message(*event) for event in events)
-    pieces = [content[start : start + 37] for start in range(0, len(content), 37)]
-    return 200, {"Content-Type": "application/vnd.amazon.eventstream"}, pieces
+    chunks = [content[start : start + 37] for start in range(0, len(content), 37)]
+    return 200, {"Content-Type": "application/vnd.amazon.eventstream"}, chunks
 
 
 def test_gemini(case, model):

@@ -102,18 +102,18 @@ ENDINGS = [
 ]  # fmt: skip
 
 
-def step(pieces, name):
+def step(chunks, name):
     function, *arguments = {
-        "all": (list, pieces), "next": (next, pieces), "send": (pieces.send, 1),
-        "throw": (pieces.throw, KeyError()), "close": (pieces.close,),
+        "all": (list, chunks), "next": (next, chunks), "send": (chunks.send, 1),
+        "throw": (chunks.throw, KeyError()), "close": (chunks.close,),
     }[name]  # fmt: skip
     return outcome(function, *arguments)
 
 
-async def async_step(pieces, name):
+async def async_step(chunks, name):
     function, *arguments = {
-        "all": (listed, pieces), "next": (anext, pieces), "send": (pieces.asend, 1),
-        "throw": (pieces.athrow, KeyError()), "close": (pieces.aclose,),
+        "all": (listed, chunks), "next": (anext, chunks), "send": (chunks.asend, 1),
+        "throw": (chunks.athrow, KeyError()), "close": (chunks.aclose,),
     }[name]  # fmt: skip
     return await awaited(function, *arguments)
 
@@ -142,9 +142,9 @@ def httpx_streams():
         with library.Client(verify=False) as client:
             for method, body, steps in each_stream():
                 with client.stream("POST", URL, json=body) as reply:
-                    pieces = getattr(reply, method)(16)
-                    yield type_of(pieces), steps, [step(pieces, name) for name in steps]
-                    del pieces
+                    chunks = getattr(reply, method)(16)
+                    yield type_of(chunks), steps, [step(chunks, name) for name in steps]
+                    del chunks
                     yield reply.is_closed
             with client.stream("POST", URL, json=STREAMED) as reply:
                 yield outcome(reply.iter_bytes, 1, 2, 3), described(reply)
@@ -157,9 +157,9 @@ async def httpx_async_streams():
         async with library.AsyncClient(verify=False) as client:
             for method, body, steps in each_stream():
                 async with client.stream("POST", URL, json=body) as reply:
-                    pieces = getattr(reply, f"a{method}")(16)
-                    yield type_of(pieces), steps, [await async_step(pieces, one) for one in steps]
-                    del pieces
+                    chunks = getattr(reply, f"a{method}")(16)
+                    yield type_of(chunks), steps, [await async_step(chunks, one) for one in steps]
+                    del chunks
                     await settled()
                     yield reply.is_closed
             async with client.stream("POST", URL, json=STREAMED) as reply:
@@ -174,12 +174,12 @@ def a_stream_that_is_open_when_its_loop_ends():
     async def begin(library):
         client = library.AsyncClient(verify=False)
         reply = await client.send(client.build_request("POST", URL, json=STREAMED), stream=True)
-        await anext(pieces := reply.aiter_bytes(16))
-        return reply, pieces
+        await anext(chunks := reply.aiter_bytes(16))
+        return reply, chunks
 
     for library in (httpx, httpx2):
-        reply, pieces = asyncio.run(begin(library))
-        yield reply.is_closed, pieces.ag_frame is None
+        reply, chunks = asyncio.run(begin(library))
+        yield reply.is_closed, chunks.ag_frame is None
 
 
 @use
@@ -277,11 +277,11 @@ def passing_on(client):
     return client.send(client.build_request("POST", URL, json=STREAMED), stream=True)
 
 
-async def async_pieces():
+async def async_chunks():
     return (await passing_on(httpx.AsyncClient(**ONCE))).aiter_bytes()
 
 
-def pieces():
+def chunks():
     return passing_on(httpx.Client(**ONCE)).iter_bytes()
 
 
@@ -300,13 +300,13 @@ def by_wsgi(app):
 
 
 async def streaming_view(request=None):
-    return StreamingResponse(await async_pieces())
+    return StreamingResponse(await async_chunks())
 
 
 @use
 async def starlette_application():
     yield await by_asgi(Starlette(routes=[Route("/", streaming_view)]))
-    yield await by_asgi(Starlette(routes=[Route("/", lambda _: StreamingResponse(pieces()))]))
+    yield await by_asgi(Starlette(routes=[Route("/", lambda _: StreamingResponse(chunks()))]))
 
 
 @if_installed("fastapi")
@@ -318,7 +318,7 @@ async def fastapi_application():
 
 @if_installed("quart")
 async def quart_application():
-    for view in (async_pieces, pieces):
+    for view in (async_chunks, chunks):
         app = import_module("quart").Quart(__name__)
         app.get("/")(view)
         yield await by_asgi(app)
@@ -328,8 +328,8 @@ async def quart_application():
 def flask_application():
     flask = import_module("flask")
     for view in (
-        pieces,
-        lambda: flask.stream_with_context(pieces()),
+        chunks,
+        lambda: flask.stream_with_context(chunks()),
         lambda: requests.post(URL, json=STREAMED, stream=True).iter_content(16),
         lambda: flask.send_file(urllib.request.urlopen(URL, ENCODED), "text/event-stream"),
     ):
@@ -349,10 +349,10 @@ def django_application():
     from django.urls import path
 
     async def async_view(request):
-        return StreamingHttpResponse(await async_pieces())
+        return StreamingHttpResponse(await async_chunks())
 
     settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["localhost"])
-    urlpatterns.append(path("", lambda _: StreamingHttpResponse(pieces())))
+    urlpatterns.append(path("", lambda _: StreamingHttpResponse(chunks())))
     yield by_wsgi(wsgi.get_wsgi_application())
     urlpatterns[:] = [path("", async_view)]
     yield asyncio.run(by_asgi(asgi.get_asgi_application()))

@@ -18,7 +18,7 @@ from agents_devtools_protocol.wire.endpoints import may_be_call
 _awaited: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # by connection
 
 
-class _Body:
+class _BodyDecoder:
     """Takes the body out of HTTP/1.1's framing, and knows when it is whole."""
 
     def __init__(self, attempt: Any, response: Any) -> None:
@@ -53,10 +53,10 @@ class _Body:
             self.attempt.end(is_whole, None if is_whole else cut)
 
 
-class _Listener:
+class _FileTee:
     """Puts its methods on a response's file, which so stays the object that it was."""
 
-    def __init__(self, file: Any, body: _Body, take: Callable[[bytes, bool], None]) -> None:
+    def __init__(self, file: Any, body: _BodyDecoder, take: Callable[[bytes, bool], None]) -> None:
         self._file, self._attempt, self._take = file, body.attempt, take
         self._read, self._read1, self._readline = file.read, file.read1, file.readline
         self._readinto, self._close = file.readinto, file.close
@@ -122,7 +122,7 @@ def _begin(
 
 def _beginning(integration: Integration, skipped: int) -> Callable[[Function], Function]:
     """The connection is the argument after `skipped` others."""
-    begin, replayed = integration.guard(_begin), integration.guard(_replayed)
+    begin, from_memory = integration.guard(_begin), integration.guard(_answered_from_memory)
 
     def wrap(original: Function) -> Function:
         def request(*args: Any, **kwargs: Any) -> Any:
@@ -135,7 +135,7 @@ def _beginning(integration: Integration, skipped: int) -> Callable[[Function], F
                 _awaited.pop(args[skipped], None)
                 raise
             if response is not None and _awaited.pop(args[skipped], None):
-                replayed(attempt, response)
+                from_memory(attempt, response)
             return response
 
         return request
@@ -143,7 +143,7 @@ def _beginning(integration: Integration, skipped: int) -> Callable[[Function], F
     return wrap
 
 
-def _replayed(attempt: Any, response: Any) -> None:
+def _answered_from_memory(attempt: Any, response: Any) -> None:
     """vcrpy puts a connection of its own into urllib3, and answers from memory."""
     header = response.headers.get
     attempt.answered(response.status, header("content-type"), header("content-encoding"))
@@ -166,8 +166,8 @@ def install(integration: Integration, module: ModuleType) -> None:
         if response.fp is None or response.length == 0:
             attempt.end(True)
         else:
-            body = _Body(attempt, response)
-            _Listener(response.fp, body, integration.guard(body.take))
+            body = _BodyDecoder(attempt, response)
+            _FileTee(response.fp, body, integration.guard(body.take))
 
     def responding(original: Function) -> Function:
         def getresponse(self: Any, *args: Any, **kwargs: Any) -> Any:

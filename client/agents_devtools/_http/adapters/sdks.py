@@ -6,7 +6,7 @@ from typing import Any
 
 from agents_devtools._base.wrappers import COROUTINE, kinds_within
 from agents_devtools._http.adapters import httpx
-from agents_devtools._http.scope import Scope
+from agents_devtools._http.retry_scope import RetryScope
 from agents_devtools._patching.integration import Function, Integration
 
 # By module: the methods that hold its loop of retries.
@@ -21,7 +21,7 @@ _METHODS = {
 
 
 def scoped(integration: Integration, owner: type, name: str) -> None:
-    begin, close = integration.guard(Scope), integration.guard(Scope.close)
+    begin, close = integration.guard(RetryScope), integration.guard(RetryScope.close)
 
     def wrap(original: Function) -> Function:
         def call(*args: Any, **kwargs: Any) -> Any:

@@ -10,7 +10,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from agents_devtools._delivery.emitter import Emitter
-from agents_devtools._http.gap import Gap
+from agents_devtools._http.tool_wait import ToolWait
 from agents_devtools._tracing import process
 from agents_devtools._tracing.exceptions import outcome_of, stack_of
 from agents_devtools._tracing.span import RemoteSpan, Span, last_call
@@ -22,13 +22,13 @@ from agents_devtools_protocol.wire.endpoints import Endpoint
 
 Chunks = deque[tuple[float, bytes]]
 
-_THE_USERS = (
+_SET_BY_THE_USER = (
     "spanId", "runId", "parentId", "name", "kind", "conversationId", "status", "error",
     "durationMs", "location",
 )  # fmt: skip
 
 
-class Teller:
+class CallReporter:
     """Its methods queue a job and return. With a `base`, they do the job at once."""
 
     def __init__(self, emitter: Emitter, url: str, find: Callable[[], Call | None]) -> None:
@@ -54,14 +54,14 @@ class Teller:
         if (is_outermost or not is_named) and not endpoint.is_embedding:
             ids["follows"] = last_call.get() or ""
             if emitter.transport is not None:
-                emitter.transport.last_words = partial(_how_it_ended, emitter)
-                emitter.transport.last_speaker = emitter.agent, emitter.name
+                emitter.transport.exit_details = partial(_how_it_ended, emitter)
+                emitter.transport.exit_agent = emitter.agent, emitter.name
         is_lone = is_outermost and not endpoint.is_embedding
-        gap = Gap.after(span) if is_lone and emitter.transport is not None else None
-        report = _Report(emitter, ids, None if is_named else span._outer, gap)
-        call = Call(endpoint, ids, report, emitter.captures_content, without_keys)
+        tool_wait = ToolWait.after(span) if is_lone and emitter.transport is not None else None
+        sink = _EventSink(emitter, ids, None if is_named else span._outer, tool_wait)
+        call = Call(endpoint, ids, sink, emitter.captures_content, without_keys)
         if not endpoint.is_embedding:  # a user's span may stand for the call
-            last_call.set(report.likely_id)
+            last_call.set(sink.likely_id)
         return cls(emitter, endpoint.url, lambda: call)
 
     @classmethod
@@ -134,33 +134,37 @@ def _how_it_ended(emitter: Emitter) -> dict[str, object]:
     return cause | {"status": outcome_of(error), "follows": last_call.get()}
 
 
-class _Report:
+class _EventSink:
     """Sends a call's events. If the user's own `llm` span stands for the call, they only fill in
     what that span leaves out."""
 
-    def __init__(self, emitter: Emitter, ids: Object, outer: Span | None, gap: Gap | None) -> None:
+    def __init__(
+        self, emitter: Emitter, ids: Object, outer: Span | None, tool_wait: ToolWait | None
+    ) -> None:
         self._emitter = emitter
-        self._gap = gap
+        self._tool_wait = tool_wait
         self._ids = ids
         self._own_id = ids["spanId"]
-        is_users = type(outer) is Span and outer._payload.kind == "llm"
-        self._users: Any = outer if is_users else None
-        self._model = self._users and self._users._payload.model
+        is_user_span = type(outer) is Span and outer._payload.kind == "llm"
+        self._user_span: Any = outer if is_user_span else None
+        self._model = self._user_span and self._user_span._payload.model
         self._is_joined = False
-        self.likely_id = self._users.span_id if self._users else self._own_id
+        self.likely_id = self._user_span.span_id if self._user_span else self._own_id
 
     def __call__(self, event_type: str, payload: Object, now: float) -> None:
-        if event_type == "span:start" and self._users is not None and not self._is_joined:
+        if event_type == "span:start" and self._user_span is not None and not self._is_joined:
             self._join(payload)
         if self._is_joined and payload.get("spanId") == self._ids["spanId"]:
             if event_type == "span:delta":
                 return
             if payload.get("status") == "error":  # the user may go on to try again
-                self._is_joined = self._users._has_call = False
+                self._is_joined = self._user_span._has_call = False
                 self._ids["spanId"] = payload["spanId"] = self._own_id
             else:
                 event_type = "span:update"
-                payload = {key: value for key, value in payload.items() if key not in _THE_USERS}
+                payload = {
+                    key: value for key, value in payload.items() if key not in _SET_BY_THE_USER
+                }
                 payload |= {
                     "spanId": self._ids["spanId"],
                     "runId": self._ids["runId"],
@@ -168,13 +172,13 @@ class _Report:
                 }
         if "follows" in payload and b'"tool_calls"' in bytes(payload.get("output", b"")):
             self._emitter.open_work.add("tools")  # the collector awaits a result, or our end
-            if self._gap is not None:
-                self._gap.open()
+            if self._tool_wait is not None:
+                self._tool_wait.open()
         self._emitter.send(event_type, payload, at=now)
 
     def _join(self, start: Object) -> None:
         named, model = str(json.decode(self._model or b'""')), start.get("model", "")
         is_same = start["kind"] == "llm" and (named in model or model in named)
-        if is_same and not getattr(self._users, "_has_call", False):
-            self._is_joined = self._users._has_call = True
-            self._ids["spanId"] = start["spanId"] = self._users.span_id
+        if is_same and not getattr(self._user_span, "_has_call", False):
+            self._is_joined = self._user_span._has_call = True
+            self._ids["spanId"] = start["spanId"] = self._user_span.span_id

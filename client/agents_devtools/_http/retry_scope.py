@@ -6,7 +6,7 @@ from typing import Any
 from agents_devtools._patching.integration import Integration
 
 
-class Scope:
+class RetryScope:
     """One call of a method that may retry. Inside another, it leaves the calls to that one."""
 
     __slots__ = ("exchange", "has_asked", "integration", "is_open")
@@ -26,11 +26,11 @@ class Scope:
             exchange.sdk_returned(error)
 
 
-_scope: ContextVar[Scope | None] = ContextVar("agents_devtools_scope", default=None)
+_scope: ContextVar[RetryScope | None] = ContextVar("agents_devtools_scope", default=None)
 # What that relay has said of the request that is being sent.
 marks: ContextVar[dict[str, Any] | None] = ContextVar("agents_devtools_marks", default=None)
 
 
-def open_scope() -> Scope | None:
+def open_scope() -> RetryScope | None:
     scope = _scope.get()
     return scope if scope is not None and scope.is_open else None

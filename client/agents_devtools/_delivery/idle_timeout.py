@@ -17,7 +17,7 @@ _LONGEST_STEP = 0.1
 _SHORT_SILENCE, _REMEMBERED_SECONDS = 0.02, 30.0
 
 
-class Patience:
+class IdleTimeout:
     """It ends when the collector has been silent for `silence` seconds, or at the overall limit."""
 
     def __init__(self, connection: HttpConnection, silence: float) -> None:
@@ -29,7 +29,7 @@ class Patience:
         self._is_present = False
         self._socket: socket.socket | None = None
 
-    def lasts(self, *, only_if_busy: bool = False) -> bool:
+    def has_time_left(self, *, only_if_busy: bool = False) -> bool:
         """Call at short intervals. With `only_if_busy`, an idle collector is not waited for."""
         connection, now = self._connection, monotonic()
         step, self._checked_at = now - (self._checked_at or now), now
@@ -56,9 +56,9 @@ class Patience:
     def close(self) -> None:
         """End this wait. A later one goes on with what is left."""
         self._checked_at = None
-        held, self._socket = self._socket, None
-        if held is not None:
-            held.close()
+        sock, self._socket = self._socket, None
+        if sock is not None:
+            sock.close()
 
     def _ping(self) -> None:
         self._pinged = self._waited
@@ -75,8 +75,8 @@ class Patience:
     def _pong(self) -> bytes:
         latest = b""
         try:
-            while (held := self._socket) is not None:
-                latest = held.recv(16)
+            while (sock := self._socket) is not None:
+                latest = sock.recv(16)
         except OSError:
             pass
         return latest

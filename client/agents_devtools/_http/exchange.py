@@ -5,14 +5,13 @@ Everything that takes longer with a larger body is done by the transport's threa
 
 import sys
 from collections import deque
-from collections.abc import Callable
 from contextvars import ContextVar
 from time import time
-from typing import Any
 
 from agents_devtools._delivery.emitter import Emitter
 from agents_devtools._http.reporter import CallReporter
-from agents_devtools._http.retry_scope import RetryScope, marks, open_scope
+from agents_devtools._http.request import Request, replay_marks
+from agents_devtools._http.retry_scope import RetryScope, open_scope
 from agents_devtools._patching.frameworks import chosen
 from agents_devtools._patching.integration import Integration
 from agents_devtools._tracing.manual_span import ModelCall, announced_call, claim_call
@@ -38,10 +37,10 @@ _failed: "Retries[Exchange]" = Retries()
 _responses_hosts: dict[str, Emitter] = {}
 
 
-def begin(method: str, url: str, given: object, header: Callable[[str], Any]) -> "Attempt | None":
-    """None if this is no model call, or none that was asked for.
+def begin(request: Request) -> "Attempt | None":
+    """None if this is not a model call, or if the user has not chosen to watch it.
 
-    `header` is read only for the retry count, and for a key that an error may quote.
+    Headers are read only for the retry count, and for an API key that an error may quote.
     """
     if (outer := _sending.get()) is not None and outer.is_sending:
         return None
@@ -49,16 +48,14 @@ def begin(method: str, url: str, given: object, header: Callable[[str], Any]) ->
     integration = within.integration if within else chosen("http")
     if integration is None:
         return None
-    if (endpoint := endpoint_of(method, url.partition("?")[0])) is None:
-        return _poll(integration, method, url, header)
-    body = given.encode(errors="replace") if type(given) is str else given
-    body = body if type(body) is bytes else bytes(body) if type(body) is bytearray else None
+    if (endpoint := endpoint_of(request.method, request.url.partition("?")[0])) is None:
+        return _poll(integration, request)
+    body, header = request.body, request.header
     is_quick = body is None or len(body) <= _QUICK_TO_READ
     # A framework's span must not be claimed for a request that then turns out to be no call.
     is_sure = endpoint.api_for(None) is not None or endpoint.url.endswith("/v1/messages")
-    if (is_quick or (not is_sure and announced_call())) and endpoint.api_for(
-        members_of(body)
-    ) is None:
+    checks_now = is_quick or (not is_sure and announced_call())
+    if checks_now and endpoint.api_for(members_of(body)) is None:
         return None
     exchange = within.exchange if within else None
     if exchange is None or not exchange.may_retry:
@@ -69,17 +66,16 @@ def begin(method: str, url: str, given: object, header: Callable[[str], Any]) ->
     if endpoint.url.endswith("/responses"):
         _responses_hosts[endpoint.url] = exchange.span._emitter
     exchange.try_with(body, within)
-    return Attempt(exchange.reporter, url, header, integration, exchange)
+    return Attempt(exchange.reporter, request, integration, exchange)
 
 
-def _poll(
-    integration: Integration, method: str, url: str, header: Callable[[str], Any]
-) -> "Attempt | None":
-    response_id = polled_response(method, url)
-    emitter = _responses_hosts.get(url.partition("/responses/")[0] + "/responses")
+def _poll(integration: Integration, request: Request) -> "Attempt | None":
+    """A request that asks after a background response of OpenAI's Responses API."""
+    response_id = polled_response(request.method, request.url)
+    emitter = _responses_hosts.get(request.url.partition("/responses/")[0] + "/responses")
     if response_id is None or emitter is None:
         return None
-    return Attempt(CallReporter.of_poll(emitter, response_id), url, header, integration, None)
+    return Attempt(CallReporter.of_poll(emitter, response_id), request, integration, None)
 
 
 class Exchange:
@@ -128,15 +124,14 @@ class Attempt:
     def __init__(
         self,
         reporter: CallReporter,
-        url: str,
-        header: Callable[[str], Any],
+        request: Request,
         integration: Integration,
         exchange: Exchange | None,
     ) -> None:
         self.is_sending = True
         self.is_reading = False  # a library may close a response just before its last bytes
         self._reporter = reporter
-        self._url, self._header = url, header
+        self._url, self._header = request.url, request.header  # the body may be large
         self._guard = integration.guard
         self._exchange = exchange
         self._is_over = False
@@ -219,8 +214,8 @@ class Attempt:
             self._exchange.attempted(has_failed, error)
 
     def _take_marks(self) -> None:
-        if given := marks.get():
-            marks.set(None)
+        if given := replay_marks.get():
+            replay_marks.set(None)
             self._reporter.mark(given)
 
     def _note_keys(self) -> None:

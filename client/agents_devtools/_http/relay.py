@@ -1,12 +1,12 @@
-"""In a re-run, take model calls to the collector's relay. Only a re-run imports this.
+"""In a replay, take model calls to the collector's relay. Only a replay imports this module.
 
-Unlike the rest of the client it fails closed: a call that cannot be taken there raises, and does
+Unlike the rest of the client it fails closed: a call that cannot reach the relay raises, and does
 not go to the provider.
 """
 
 import os
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from importlib import import_module
@@ -18,22 +18,18 @@ from msgspec import DecodeError, Struct, json
 
 from agents_devtools._delivery.emitter import OFF
 from agents_devtools._http import sockets
-from agents_devtools._http.retry_scope import marks, open_scope
+from agents_devtools._http.request import Request, replay_marks
+from agents_devtools._http.retry_scope import open_scope
 from agents_devtools._patching import children
-from agents_devtools._patching.frameworks import HTTP_LIBRARIES
+from agents_devtools._patching.frameworks import HTTP_ADAPTERS
 from agents_devtools._patching.imports import when_imported
 from agents_devtools._patching.integration import Integration
 from agents_devtools_protocol import RELAY_VARIABLE
 from agents_devtools_protocol.offline.fence import FENCE_VARIABLE, REPLACED_VARIABLE, Fence
+from agents_devtools_protocol.wire import retries
 from agents_devtools_protocol.wire.endpoints import may_be_call
-from agents_devtools_protocol.wire.retries import is_retry
 
 _ANSWER_SECONDS = 60
-
-_url: str | None = None  # "" once a test has ended
-_fence: Fence | None = None  # only with nothing live
-_is_guarding = False
-_inherited: dict[str, str] = {}  # our variables, which no child may be without
 
 
 class _Answer(Struct):
@@ -44,9 +40,11 @@ class _Answer(Struct):
 
 
 class Ticket(NamedTuple):
+    """Says that the relay will answer a request, which must carry `text` in a header."""
+
     text: str
     port: int
-    forwards: bool  # to the provider, and so needs the request's body
+    forwards: bool  # the relay will pass the request to the provider, so it needs the body
 
     def connect(self) -> socket.socket:
         return socket.create_connection(("127.0.0.1", self.port))
@@ -55,99 +53,99 @@ class Ticket(NamedTuple):
         return urlsplit(url)._replace(scheme="http", netloc=f"127.0.0.1:{self.port}").geturl()
 
 
-def point_at(url: str) -> None:
-    """With "", model calls go their own way again."""
-    global _url, _fence, _is_guarding, _inherited
-    is_first, _url = _url is None, url
-    given = os.environ.get(FENCE_VARIABLE) if url else None
-    _fence = json.decode(given, type=Fence) if given else None
-    ours = (name for name in os.environ if name.lstrip("_").startswith("AGENTS_DEVTOOLS"))
-    _inherited = {name: os.environ[name] for name in ours} if url else {}
-    _restore_own_variables()
-    if is_first:
-        children.pass_on(_variables_for_child)
-    children.refresh()
-    with ExitStack() as each:  # one that does not fit must not leave the others as they are
-        for name, kind in reversed(HTTP_LIBRARIES.items()) if is_first else ():
-            each.callback(when_imported, name, partial(_install, kind))
-        if _fence and not _is_guarding:
-            _is_guarding = True
-            sockets.guard(Integration("relay", "", OFF).patch, _check_connection)
+class Relay:
+    """This process's side of the relay. The adapters ask it where each request should go."""
+
+    def __init__(self) -> None:
+        self.patch = Integration("relay", "", OFF).patch
+        self.url: str | None = None  # None until a replay begins, and "" after a test's has ended
+        self._fence: Fence | None = None  # set only when no call may go live
+        self._guards_sockets = False
+        self._inherited: dict[str, str] = {}  # our variables, which every child must get
+
+    def point_at(self, url: str) -> None:
+        """With "", model calls go to their providers again."""
+        is_first, self.url = self.url is None, url
+        given = os.environ.get(FENCE_VARIABLE) if url else None
+        self._fence = json.decode(given, type=Fence) if given else None
+        ours = (name for name in os.environ if name.lstrip("_").startswith("AGENTS_DEVTOOLS"))
+        self._inherited = {name: os.environ[name] for name in ours} if url else {}
+        _restore_own_variables()
+        if is_first:
+            children.pass_on(self._variables_for_child)
+        children.refresh()
+        with ExitStack() as each:  # if one library cannot be patched, the others still must be
+            for name, adapter in reversed(HTTP_ADAPTERS.items()) if is_first else ():
+                each.callback(when_imported, name, partial(self._reroute, adapter))
+            if self._fence and not self._guards_sockets:
+                self._guards_sockets = True
+                sockets.guard(self.patch, self._check_connection)
+
+    def wants(self, url: str) -> bool:
+        """Whether a request to `url` needs `ticket_for` before it may be sent."""
+        is_call = bool(self.url) and may_be_call(url.partition("?")[0])
+        return is_call or (self._fence is not None and self._fence.covers(url))
+
+    def ticket_for(self, request: Request, is_retry: bool = False) -> Ticket | None:
+        """None if the request goes live. Raises ConnectionError if the relay has gone."""
+        question = {"method": request.method, "url": request.url}
+        if (scope := open_scope()) is not None:
+            is_retry, scope.has_asked_relay = is_retry or scope.has_asked_relay, True
+        question |= {"retry": "1"} if is_retry or retries.is_retry(request.header) else {}
+        replay_marks.set(None)
+        answer = self._ask(question, request.body or b"")
+        replay_marks.set(answer.marks)
+        if answer.is_provider and self._fence:
+            self._fence.enclose(request.url)
+        port = urlsplit(self.url or "").port or 0
+        return Ticket(answer.ticket, port, answer.forwards) if answer.ticket else None
+
+    def _reroute(self, adapter: str, module: ModuleType) -> None:
+        try:
+            import_module(f"agents_devtools.{adapter}").reroute(self, module)
+        except Exception as error:
+            message = f"agents-devtools cannot replay through this version of {module.__name__}"
+            raise RuntimeError(message) from error
+
+    def _variables_for_child(self, own: Mapping[str, str]) -> dict[str, str]:
+        """A child with an environment of its own gets them too, or its calls would go live."""
+        ours = {name: own.get(name, value) for name, value in self._inherited.items()}
+        return ours | (self._fence.variables_for(own) if self._fence else {})
+
+    def _check_connection(self, url: str) -> None:
+        is_closed = self._fence is not None and self._fence.covers(url)
+        if is_closed and urlsplit(url).port != urlsplit(self.url).port:
+            with suppress(ConnectionError):
+                self._ask({"method": "CONNECT", "url": url})  # so that the relay counts the miss
+            message = f"agents-devtools: {url.removeprefix('//')} is closed in an offline replay"
+            raise ConnectionRefusedError(message)
+
+    def _ask(self, question: dict[str, str], content: bytes = b"") -> _Answer:
+        url = urlsplit(self.url or "")
+        head = f"POST {url.path}?{urlencode(question)} HTTP/1.0\r\nContent-Length: {len(content)}"
+        try:
+            with socket.create_connection((b"127.0.0.1", url.port), _ANSWER_SECONDS) as sock:  # type: ignore[arg-type]
+                sock.sendall(f"{head}\r\n\r\n".encode() + content)
+                with sock.makefile("rb") as reply:
+                    return json.decode(reply.read().partition(b"\r\n\r\n")[2], type=_Answer)
+        except (OSError, DecodeError) as error:
+            message = "The collector of this re-run does not answer, so the model call was not sent"
+            raise ConnectionError(message) from error
+
+
+_relay = Relay()
+point_at = _relay.point_at
 
 
 def follow_the_environment() -> None:
-    if _url is None and (url := os.environ.get(RELAY_VARIABLE)):
+    if _relay.url is None and (url := os.environ.get(RELAY_VARIABLE)):
         point_at(url)
 
 
-def _install(kind: str, module: ModuleType) -> None:
-    try:
-        libraries = import_module(f"{__package__}.libraries")
-        getattr(libraries, f"of_{kind}")(Integration("relay", "", OFF).patch, module)
-    except Exception as error:
-        message = f"agents-devtools cannot replay through this version of {module.__name__}"
-        raise RuntimeError(message) from error
-
-
 def _restore_own_variables() -> None:
-    """Python's requests are checked here, so they need not go through the fence's proxy. Native
-    code still gets it, by `children.py`. A variable that a shell has set meanwhile stays."""
+    """Take the fence's proxy out of `os.environ`, because Python's requests are checked here.
+    `children.py` still gives it to native code. A variable that a shell has changed stays."""
     for name, (ours, own) in json.decode(os.environ.pop(REPLACED_VARIABLE, "{}")).items():
         if os.environ.get(name) == ours:
             del os.environ[name]
             os.environ.update({} if own is None else {name: own})
-
-
-def _variables_for_child(own: Mapping[str, str]) -> dict[str, str]:
-    """Also for one with an environment of its own, or its calls would reach the provider."""
-    ours = {name: own.get(name, value) for name, value in _inherited.items()}
-    return ours | (_fence.variables_for(own) if _fence else {})
-
-
-def _check_connection(url: str) -> None:
-    if _fence is None or not _fence.covers(url) or urlsplit(url).port == urlsplit(_url).port:
-        return
-    with suppress(ConnectionError):
-        _ask({"method": "CONNECT", "url": url})  # which counts the miss
-    message = f"agents-devtools: {url.removeprefix('//')} is closed in an offline replay"
-    raise ConnectionRefusedError(message)
-
-
-def is_wanted(url: str) -> bool:
-    """Whether to ask the relay about a request."""
-    is_call = bool(_url) and may_be_call(url.partition("?")[0])
-    return is_call or (_fence is not None and _fence.covers(url))
-
-
-def ticket_for(
-    method: str, url: str, body: object, header: Callable[[str], Any], is_again: bool = False
-) -> Ticket | None:
-    """None if the request is to go its own way. Raises ConnectionError if the relay has gone."""
-    question = {"method": method, "url": url}
-    if (scope := open_scope()) is not None:
-        is_again, scope.has_asked = is_again or scope.has_asked, True
-    question |= {"retry": "1"} if is_again or is_retry(header) else {}
-    content = body.encode(errors="replace") if isinstance(body, str) else body
-    marks.set(None)
-    answer = _ask(question, bytes(content) if isinstance(content, bytes | bytearray) else b"")
-    marks.set(answer.marks)
-    if answer.is_provider and _fence:
-        _fence.enclose(url)
-    return (
-        Ticket(answer.ticket, urlsplit(_url or "").port or 0, answer.forwards)
-        if answer.ticket
-        else None
-    )
-
-
-def _ask(question: dict[str, str], content: bytes = b"") -> _Answer:
-    relay = urlsplit(_url or "")
-    head = f"POST {relay.path}?{urlencode(question)} HTTP/1.0\r\nContent-Length: {len(content)}"
-    try:
-        with socket.create_connection((b"127.0.0.1", relay.port), _ANSWER_SECONDS) as connection:  # type: ignore[arg-type]
-            connection.sendall(f"{head}\r\n\r\n".encode() + content)
-            with connection.makefile("rb") as reply:
-                return json.decode(reply.read().partition(b"\r\n\r\n")[2], type=_Answer)
-    except (OSError, DecodeError) as error:
-        message = "The collector of this re-run does not answer, so the model call was not sent"
-        raise ConnectionError(message) from error

@@ -1,20 +1,21 @@
-"""The call of an SDK's method that the current request is made in."""
+"""Mark where an SDK's method begins and ends, so that its retries become one span."""
 
 from contextvars import ContextVar
 from typing import Any
 
+from agents_devtools._base.wrappers import COROUTINE, Function, kinds_within
 from agents_devtools._patching.integration import Integration
 
 
 class RetryScope:
-    """One call of a method that may retry. Inside another, it leaves the calls to that one."""
+    """One call of a method that may retry. When scopes nest, only the outermost is open."""
 
-    __slots__ = ("exchange", "has_asked", "integration", "is_open")
+    __slots__ = ("exchange", "has_asked_relay", "integration", "is_open")
 
     def __init__(self, integration: Integration) -> None:
         self.integration = integration
-        self.exchange: Any = None  # the latest call inside it
-        self.has_asked = False  # the relay of a re-run, so a further request is a retry
+        self.exchange: Any = None  # the latest model call made in this scope
+        self.has_asked_relay = False  # in a replay, every request after the first is a retry
         self.is_open = open_scope() is None
         if self.is_open:
             _scope.set(self)
@@ -27,10 +28,38 @@ class RetryScope:
 
 
 _scope: ContextVar[RetryScope | None] = ContextVar("agents_devtools_scope", default=None)
-# What that relay has said of the request that is being sent.
-marks: ContextVar[dict[str, Any] | None] = ContextVar("agents_devtools_marks", default=None)
 
 
 def open_scope() -> RetryScope | None:
     scope = _scope.get()
     return scope if scope is not None and scope.is_open else None
+
+
+def watch_retry_loop(integration: Integration, owner: type, name: str) -> None:
+    """Open a scope around each call of the method."""
+    begin, close = integration.guard(RetryScope), integration.guard(RetryScope.close)
+
+    def wrap(original: Function) -> Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            scope: Any = begin(integration)
+            try:
+                result = original(*args, **kwargs)
+            except BaseException as error:
+                close(scope, error)
+                raise
+            close(scope, None)
+            return result
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            scope: Any = begin(integration)
+            try:
+                result = await original(*args, **kwargs)
+            except BaseException as error:
+                close(scope, error)
+                raise
+            close(scope, None)
+            return result
+
+        return call_async if COROUTINE in kinds_within(original) else call
+
+    integration.patch(owner, name, wrap)

@@ -6,8 +6,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
-from agents_devtools._base.wrappers import COROUTINE, kinds_within, observed
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._base.wrappers import COROUTINE, Function, kinds_within, observed
+from agents_devtools._http.request import Request
+from agents_devtools._patching.integration import Integration
 
 if TYPE_CHECKING:
     from agents_devtools._http.exchange import Attempt
@@ -19,12 +20,12 @@ Begin = Callable[..., "Attempt | None"]
 followed: dict[int, "Attempt"] = {}
 
 
-def begin(method: str, url: str, body: object, header: Callable[[str], Any]) -> "Attempt | None":
-    return _first_needed()(method, url, body, header)
+def begin(request: Request) -> "Attempt | None":
+    return _load_begin()(request)
 
 
 @cache
-def _first_needed() -> Begin:
+def _load_begin() -> Begin:
     """Most programs that import an HTTP library never call a model, so the rest loads only now."""
     return import_module(f"{__package__}.exchange").begin  # type: ignore[no-any-return]
 

@@ -6,10 +6,10 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._base.wrappers import disguised
+from agents_devtools._base.wrappers import Function, disguised
 from agents_devtools._patching.imports import when_imported
-from agents_devtools._patching.integration import Function
 from agents_devtools_protocol.wire.hosts import is_this_machine
+from agents_devtools_protocol.wire.keys import header_text
 
 Patch = Callable[[object, str, Callable[[Function], Function]], None]
 Check = Callable[[str], None]  # raises if the URL is closed
@@ -26,18 +26,14 @@ def _audit(check: Check, event: str, arguments: tuple[Any, ...]) -> None:
     if event == "socket.connect" and type(arguments[1]) is tuple:
         _check_address(check, *arguments[1][:2])
     # Only here is the name known. A server on this machine looks up its own address too.
-    elif event == "socket.getaddrinfo" and not is_this_machine(_text(arguments[0])):
+    elif event == "socket.getaddrinfo" and not is_this_machine(header_text(arguments[0])):
         _check_address(check, *arguments[:2])
 
 
 def _check_address(check: Check, host: object, port: object = None) -> None:
-    number = {"https": "443", "http": "80"}.get(_text(port), _text(port))
-    if (name := _text(host)) and number.isdecimal() and int(number):
+    number = {"https": "443", "http": "80"}.get(header_text(port), header_text(port))
+    if (name := header_text(host)) and number.isdecimal() and int(number):
         check(f"//[{name}]:{number}" if ":" in name else f"//{name}:{number}")
-
-
-def _text(value: object) -> str:
-    return value.decode("latin-1") if isinstance(value, bytes) else str(value or "")
 
 
 def _of_ssl(patch: Patch, check: Check, ssl: ModuleType) -> None:
@@ -45,7 +41,7 @@ def _of_ssl(patch: Patch, check: Check, ssl: ModuleType) -> None:
 
     def checking(original: Function) -> Function:
         def wrap(*args: Any, **kwargs: Any) -> Any:
-            if not is_this_machine(host := _text(kwargs.get("server_hostname"))):
+            if not is_this_machine(host := header_text(kwargs.get("server_hostname"))):
                 _check_address(check, host, 443)
             return original(*args, **kwargs)
 

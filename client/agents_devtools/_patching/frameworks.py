@@ -10,54 +10,29 @@ from agents_devtools._patching.imports import when_imported
 from agents_devtools._patching.integration import Integration
 from agents_devtools._values.encoding import text
 
-# A re-run takes the calls of these same modules to its relay, by `_http/libraries.py`.
-HTTP_LIBRARIES = {
-    "httpx": "httpx",
-    "httpx2": "httpx",
-    "aiohttp": "aiohttp",
-    "http.client": "http_client",
-    "urllib3.connectionpool": "http_client",
-    "dspy._vendor.lm15.transports._sync": "dspy",
-    "dspy._vendor.lm15.transports._async": "dspy",
+# The adapter for each module of an HTTP library. Watching and replay both use this table.
+HTTP_ADAPTERS = {
+    **dict.fromkeys(("httpx", "httpx2"), "_http.adapters.httpx"),
+    "aiohttp": "_http.adapters.aiohttp",
+    **dict.fromkeys(("http.client", "urllib3.connectionpool"), "_http.adapters.http_client"),
+    "dspy._vendor.lm15.transports._sync": "_http.adapters.dspy",
+    "dspy._vendor.lm15.transports._async": "_http.adapters.dspy",
 }
-# For each name: the package that tells its version, and the file to run for each of its modules.
+_SDKS = ("google.genai._api_client", "botocore.client", "aiobotocore.client")
+_SERVERS = (
+    "starlette.applications", "django.core.handlers.asgi", "django.core.handlers.wsgi",
+    "aiohttp.web_app", "flask.app", "http.server",
+)  # fmt: skip
+_POOLS = (
+    "concurrent.futures.thread", "anyio._backends._asyncio", "multiprocessing.process",
+    "multiprocessing.popen_fork", "multiprocessing.popen_spawn_win32",
+)  # fmt: skip
+# For each integration: the package that has its version, and for each module that it patches, the
+# module of ours whose `install` does so.
 _FRAMEWORKS = {
-    "http": (
-        "",
-        {
-            **{module: f"_http.adapters.{kind}" for module, kind in HTTP_LIBRARIES.items()},
-            "google.genai._api_client": "_http.adapters.sdks",
-            "botocore.client": "_http.adapters.sdks",
-            "aiobotocore.client": "_http.adapters.sdks",
-        },
-    ),
-    "servers": (
-        "",
-        dict.fromkeys(
-            (
-                "starlette.applications",
-                "django.core.handlers.asgi",
-                "django.core.handlers.wsgi",
-                "aiohttp.web_app",
-                "flask.app",
-                "http.server",
-            ),
-            "integrations._servers",
-        ),
-    ),
-    "pools": (
-        "",
-        dict.fromkeys(
-            (
-                "concurrent.futures.thread",
-                "anyio._backends._asyncio",
-                "multiprocessing.process",
-                "multiprocessing.popen_fork",
-                "multiprocessing.popen_spawn_win32",
-            ),
-            "integrations._pools",
-        ),
-    ),
+    "http": ("", HTTP_ADAPTERS | dict.fromkeys(_SDKS, "_http.adapters.sdks")),
+    "servers": ("", dict.fromkeys(_SERVERS, "integrations._servers")),
+    "pools": ("", dict.fromkeys(_POOLS, "integrations._pools")),
     "openai": ("openai", {"openai": "_http.adapters.sdks"}),
     "anthropic": ("anthropic", {"anthropic": "_http.adapters.sdks"}),
     "openai-agents": ("agents", {"agents": "integrations._openai_agents"}),

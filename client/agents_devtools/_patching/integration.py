@@ -7,12 +7,11 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
-from agents_devtools._base.wrappers import PLAIN, disguised, kind_of, kinds_within
+from agents_devtools._base.wrappers import PLAIN, Function, disguised, kind_of, kinds_within
 from agents_devtools._delivery.emitter import Emitter
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Function = Callable[..., Any]
 
 
 class NotTheLibrary(Exception):

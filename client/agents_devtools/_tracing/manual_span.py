@@ -3,9 +3,10 @@
 from contextvars import ContextVar
 from typing import Any, Self
 
+from agents_devtools._base.wrappers import Function
 from agents_devtools._delivery.emitter import Emitter
 from agents_devtools._patching.frameworks import for_frameworks
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._patching.integration import Integration
 from agents_devtools._stacks.definitions import tool_named
 from agents_devtools._stacks.holders import held, here
 from agents_devtools._tracing.span import (

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from agents_devtools._base.ids import new_id
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._base.wrappers import Function
+from agents_devtools._patching.integration import Integration
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.hook import Hook
 from agents_devtools._tracing.lifecycle import Connection

@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._patching.integration import Function, Integration, NotTheLibrary
+from agents_devtools._base.wrappers import Function
+from agents_devtools._patching.integration import Integration, NotTheLibrary
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.manual_span import ManualSpan, ModelCall, span_per_call
 from agents_devtools._tracing.span import enclosing_span

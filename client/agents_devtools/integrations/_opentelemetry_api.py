@@ -15,7 +15,8 @@ from typing import Any
 from opentelemetry import trace  # the program has imported it
 
 from agents_devtools._base.ids import new_id
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._base.wrappers import Function
+from agents_devtools._patching.integration import Integration
 from agents_devtools.integrations._opentelemetry import Processor, is_wanted, processor_of
 
 _MOST_EVENTS = 128  # as in the SDK

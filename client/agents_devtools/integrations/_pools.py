@@ -5,10 +5,11 @@ from time import monotonic, sleep
 from types import ModuleType
 from typing import Any
 
+from agents_devtools._base.wrappers import Function
 from agents_devtools._delivery import backlog
 from agents_devtools._delivery.batches import own_event
 from agents_devtools._delivery.transport import Transport
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._patching.integration import Integration
 from agents_devtools._stacks.holders import Holder, held, here, jobs
 
 _SUBMITTER = "_agents_devtools_submitter"

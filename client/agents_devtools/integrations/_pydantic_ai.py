@@ -12,9 +12,9 @@ from contextlib import asynccontextmanager
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._base.wrappers import ASYNC_GENERATOR, COROUTINE, kinds_within
+from agents_devtools._base.wrappers import ASYNC_GENERATOR, COROUTINE, Function, kinds_within
 from agents_devtools._patching.frameworks import is_hooked
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._patching.integration import Integration
 from agents_devtools._tracing.manual_span import (
     ManualSpan,
     ModelCall,

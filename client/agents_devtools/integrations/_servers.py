@@ -4,7 +4,8 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._base.wrappers import Function
+from agents_devtools._patching.integration import Integration
 from agents_devtools._tracing.remote import Continued
 
 

@@ -6,7 +6,8 @@ from functools import wraps
 from inspect import iscoroutinefunction
 from typing import Any, TypeVar, cast
 
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._base.wrappers import Function
+from agents_devtools._patching.integration import Integration
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.hook import Hook
 from agents_devtools._tracing.lifecycle import Recovery

@@ -25,6 +25,16 @@ def test_it_imports_no_framework_and_nothing_but_msgspec(shared_collector):
     assert run_agent(source, shared_collector.url) == "agents_devtools agents_devtools_protocol\n"
 
 
+def test_only_a_replay_imports_the_relay(shared_collector):
+    source = """
+        import aiohttp, http.client, httpx, sys, urllib3
+
+        ours = [name.rpartition(".")[2] for name in sys.modules if "devtools._http." in name]
+        print(*sorted({"aiohttp", "http_client", "httpx", "relay", "sockets"}.intersection(ours)))
+    """
+    assert run_agent(source, shared_collector.url) == "aiohttp http_client httpx\n"
+
+
 def test_a_version_that_does_not_fit_is_left_untouched_and_reported(collector, tmp_path):
     library = tmp_path / "openai"
     library.mkdir()

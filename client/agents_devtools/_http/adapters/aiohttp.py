@@ -2,22 +2,35 @@
 
 from contextvars import ContextVar
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from agents_devtools._base.wrappers import Function
+from agents_devtools._http.request import Request
 from agents_devtools._http.sending import begin, follow, followed
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._patching.integration import Integration
+from agents_devtools_protocol import TICKET_HEADER
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
+if TYPE_CHECKING:
+    from agents_devtools._http.relay import Relay
+
 _attempts: ContextVar[list[Any] | None] = ContextVar("agents_devtools_attempts", default=None)
+
+
+def _request_of(given: Any) -> Request:
+    body = getattr(given.body, "_value", None)
+    return Request(given.method, str(given.url), body, given.headers.get)
 
 
 def _built(request: Any) -> None:
     """A redirect builds another request, which is the same attempt."""
     attempts = _attempts.get()
-    if attempts == [] and may_be_call(request.url.path):
-        body = getattr(request.body, "_value", None)
-        if attempt := begin(request.method, str(request.url), body, request.headers.get):
-            attempts.append(attempt)
+    if (
+        attempts == []
+        and may_be_call(request.url.path)
+        and (attempt := begin(_request_of(request)))
+    ):
+        attempts.append(attempt)
 
 
 def _answered(attempt: Any, session: Any, response: Any, is_unpacked: bool | None) -> None:
@@ -101,3 +114,17 @@ def install(integration: Integration, aiohttp: ModuleType) -> None:
     integration.before(aiohttp.StreamReader, "set_exception", _broken)
     integration.before(aiohttp.ClientResponse, "release", _closing)
     integration.before(aiohttp.ClientResponse, "close", _closing)
+
+
+def reroute(relay: "Relay", aiohttp: ModuleType) -> None:
+    def connecting(original: Function) -> Function:
+        async def connect(self: Any, req: Any, *args: Any, **kwargs: Any) -> Any:
+            is_wanted = relay.wants(url := str(req.url)) and TICKET_HEADER not in req.headers
+            if is_wanted and (ticket := relay.ticket_for(_request_of(req))):
+                req.url, req.proxy = type(req.url)(ticket.url_for(url), encoded=True), None
+                req.headers[TICKET_HEADER] = ticket.text
+            return await original(self, req, *args, **kwargs)
+
+        return connect
+
+    relay.patch(aiohttp.BaseConnector, "connect", connecting)

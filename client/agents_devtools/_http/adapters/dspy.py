@@ -1,19 +1,31 @@
 """DSPy, which has an HTTP client of its own."""
 
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from agents_devtools._base.wrappers import disguised
+from agents_devtools._base.wrappers import Function, disguised
+from agents_devtools._http.request import Request, header_in
 from agents_devtools._http.sending import begin, teed, watch_sends
 from agents_devtools._patching.integration import Integration
+from agents_devtools_protocol import TICKET_HEADER
 from agents_devtools_protocol.wire.endpoints import may_be_call
+
+if TYPE_CHECKING:
+    from agents_devtools._http.relay import Relay
+
+
+def _send_method(transport: ModuleType) -> tuple[type, str]:
+    if transport.__name__.endswith("_async"):
+        return transport.StdlibAsyncTransport, "_do_stream"
+    return transport.StdlibTransport, "stream"
+
+
+def _request_of(given: Any) -> Request:
+    return Request(given.method, given.url, given.body, header_in(given.headers))
 
 
 def _begin(_transport: object, request: Any) -> Any:
-    if not may_be_call(request.url.partition("?")[0]):
-        return None
-    headers = {name.lower(): value for name, value in request.headers}
-    return begin(request.method, request.url, request.body, headers.get)
+    return begin(_request_of(request)) if may_be_call(request.url.partition("?")[0]) else None
 
 
 def _follow(attempt: Any, response: Any) -> None:
@@ -29,7 +41,19 @@ def _follow(attempt: Any, response: Any) -> None:
 
 
 def install(integration: Integration, transport: ModuleType) -> None:
-    if transport.__name__.endswith("_async"):
-        watch_sends(integration, transport.StdlibAsyncTransport, "_do_stream", _begin, _follow)
-    else:
-        watch_sends(integration, transport.StdlibTransport, "stream", _begin, _follow)
+    watch_sends(integration, *_send_method(transport), _begin, _follow)
+
+
+def reroute(relay: "Relay", transport: ModuleType) -> None:
+    from dataclasses import replace  # DSPy has imported it already
+
+    def sending(original: Function) -> Function:
+        def send(self: Any, request: Any) -> Any:
+            if relay.wants(request.url) and (ticket := relay.ticket_for(_request_of(request))):
+                headers = [*request.headers, (TICKET_HEADER, ticket.text)]
+                request = replace(request, url=ticket.url_for(request.url), headers=headers)
+            return original(self, request)
+
+        return send
+
+    relay.patch(*_send_method(transport), sending)

@@ -4,18 +4,40 @@ Those read a response in many ways, all of which go through its file. So that is
 """
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from io import BytesIO
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._http.adapters.sdks import scoped
-from agents_devtools._http.addresses import url_at
+from agents_devtools._base.wrappers import Function
+from agents_devtools._http.request import Request, header_in
+from agents_devtools._http.retry_scope import watch_retry_loop
 from agents_devtools._http.sending import begin
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._patching.integration import Integration
+from agents_devtools_protocol import TICKET_HEADER
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
-_awaited: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # by connection
+if TYPE_CHECKING:
+    from agents_devtools._http.relay import Relay, Ticket
+
+_awaited: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # each connection's attempt
+# In a replay, set while urllib3 sends a request that the relay has been asked about.
+_pool_tickets: ContextVar[list[Any] | None] = ContextVar("agents_devtools_tickets", default=None)
+
+
+def _url_at(connection: Any, url: str) -> str:
+    if not url.startswith("/"):  # a request to a proxy has the whole URL already
+        return url
+    host = connection._tunnel_host or connection.host
+    port = connection._tunnel_port or connection.port
+    host = f"[{host}]" if ":" in host else host
+    place = host if port in (None, connection.default_port) else f"{host}:{port}"
+    return f"{'https' if connection.default_port == 443 else 'http'}://{place}{url}"
+
+
+def _request_of(method: str, url: str, body: object, headers: Any) -> Request:
+    return Request(method, url, body, header_in((headers or {}).items()))
 
 
 class _BodyDecoder:
@@ -104,18 +126,12 @@ class _FileTee:
 
 
 def _begin(
-    connection: Any,
-    method: str,
-    url: str,
-    body: Any = None,
-    headers: Any = None,
-    *_: Any,
+    connection: Any, method: str, url: str, body: Any = None, headers: Any = None, *_: Any,
     **__: Any,
-) -> Any:
+) -> Any:  # fmt: skip
     if not may_be_call(url.partition("?")[0]) or connection in _awaited:
         return None
-    given = {name.lower(): value for name, value in (headers or {}).items()}
-    if (attempt := begin(method, url_at(connection, url), body, given.get)) is not None:
+    if attempt := begin(_request_of(method, _url_at(connection, url), body, headers)):
         _awaited[connection] = attempt
     return attempt
 
@@ -156,7 +172,7 @@ def install(integration: Integration, module: ModuleType) -> None:
     if module.__name__ != "http.client":
         # urllib3 connects before it asks, and a failure to connect is part of the call.
         integration.patch(module.HTTPConnectionPool, "_make_request", _beginning(integration, 1))
-        scoped(integration, module.HTTPConnectionPool, "urlopen")
+        watch_retry_loop(integration, module.HTTPConnectionPool, "urlopen")
         return
 
     @integration.guard
@@ -182,3 +198,70 @@ def install(integration: Integration, module: ModuleType) -> None:
 
     integration.patch(module.HTTPConnection, "request", _beginning(integration, 0))
     integration.patch(module.HTTPConnection, "getresponse", responding)
+
+
+def reroute(relay: "Relay", module: ModuleType) -> None:
+    if module.__name__ != "http.client":
+        _reroute_urllib3(relay, module.HTTPConnectionPool)
+        return
+
+    def requesting(original: Function) -> Function:
+        def request(
+            self: Any, method: str, url: str, body: Any = None, headers: Any = None, **more: Any
+        ) -> Any:
+            headers = headers or {}
+            if _pool_tickets.get() is None and relay.wants(whole := _url_at(self, url)):
+                ticket = relay.ticket_for(_request_of(method, whole, body, headers))
+                if ticket is not None:
+                    _connect_to_relay(self, ticket)
+                    headers = {**headers, TICKET_HEADER: ticket.text}
+            return original(self, method, url, body, headers, **more)
+
+        return request
+
+    relay.patch(module.HTTPConnection, "request", requesting)
+
+
+def _reroute_urllib3(relay: "Relay", pool: type) -> None:
+    def opening(original: Function) -> Function:
+        def urlopen(
+            self: Any, method: str, url: str, body: Any = None, headers: Any = None, *args: Any,
+            **kwargs: Any,
+        ) -> Any:  # fmt: skip
+            whole = url if "://" in url[:9] else f"{self.scheme}://{self.host}:{self.port}{url}"
+            if not relay.wants(whole):
+                return original(self, method, url, body, headers, *args, **kwargs)
+            # `urlopen` retries by calling itself, so the headers may hold the previous ticket.
+            headers = (self.headers if headers is None else headers).copy()
+            headers.pop(TICKET_HEADER, None)
+            is_retry = _pool_tickets.get() is not None
+            if ticket := relay.ticket_for(_request_of(method, whole, body, headers), is_retry):
+                headers[TICKET_HEADER] = ticket.text
+            token = _pool_tickets.set([ticket])
+            try:
+                return original(self, method, url, body, headers, *args, **kwargs)
+            finally:
+                _pool_tickets.reset(token)
+
+        return urlopen
+
+    def taking(original: Function) -> Function:
+        def take(self: Any, *args: Any, **kwargs: Any) -> Any:
+            connection, tickets = original(self, *args, **kwargs), _pool_tickets.get()
+            if tickets and (ticket := tickets.pop()):
+                _connect_to_relay(connection, ticket)
+                connection.is_verified = True  # stops a warning; the next real connect resets it
+            return connection
+
+        return take
+
+    relay.patch(pool, "urlopen", opening)
+    relay.patch(pool, "_get_conn", taking)
+
+
+def _connect_to_relay(connection: Any, ticket: "Ticket") -> None:
+    """The relay closes each connection, so the next request goes to its own host again."""
+    connection.close()
+    connection.sock = ticket.connect()
+    if isinstance(connection.timeout, int | float):
+        connection.sock.settimeout(connection.timeout)

@@ -1,21 +1,30 @@
-"""httpx and httpx2, at `send`: above the transports, where mocks and instrumentation sit."""
+"""httpx and httpx2. They are watched at `send`, so that a mocked transport's calls are seen too."""
 
-from functools import partial
+from functools import cache, partial
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from agents_devtools._base.wrappers import Function
+from agents_devtools._http.request import Request
 from agents_devtools._http.sending import begin, follow, followed, teed, watch_sends
-from agents_devtools._patching.integration import Function, Integration
+from agents_devtools._patching.integration import Integration
+from agents_devtools_protocol import TICKET_HEADER
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
+if TYPE_CHECKING:
+    from agents_devtools._http.relay import Relay
+
+_BODY_HEADERS = (b"content-length", b"transfer-encoding")
 _hooked: set[type] = set()
 
 
+def _request_of(given: Any) -> Request:
+    body = vars(given).get("_content")  # a streamed body has none until someone reads it
+    return Request(given.method, str(given.url), body, given.headers.get)
+
+
 def _begin(_client: object, request: Any, **_: Any) -> Any:
-    if not may_be_call(request.url.path):
-        return None
-    body = vars(request).get("_content")  # a streamed body has none, and is left unread
-    return begin(request.method, str(request.url), body, request.headers.get)
+    return begin(_request_of(request)) if may_be_call(request.url.path) else None
 
 
 def _answered(attempt: Any, response: Any) -> None:
@@ -63,3 +72,43 @@ def install(integration: Integration, httpx: ModuleType) -> None:
     for name in ("close", "aclose"):
         integration.patch(httpx.Response, name, _closing)
     _hooked.add(httpx.Client)
+
+
+def reroute(relay: "Relay", httpx: ModuleType) -> None:
+    plain = cache(lambda kind: kind(verify=False))  # certificates are slow to load
+
+    def routed(request: Any, body: bytes, own: Any, kind: type) -> tuple[Any, Any]:
+        """The transport to use, and the request to give it."""
+        if (ticket := relay.ticket_for(_request_of(request))) is None:
+            return own, request
+        headers = [one for one in request.headers.raw if one[0].lower() not in _BODY_HEADERS]
+        return plain(kind), httpx.Request(
+            request.method,
+            ticket.url_for(str(request.url)),
+            headers=[*headers, (TICKET_HEADER, ticket.text)],
+            content=body if ticket.forwards else b"",
+            extensions={"timeout": request.extensions.get("timeout", {})},
+        )
+
+    class RelayTransport:
+        def __init__(self, own: Any) -> None:
+            self._own = own
+
+        def handle_request(self, given: Any) -> Any:
+            way, request = routed(given, given.read(), self._own, httpx.HTTPTransport)
+            return way.handle_request(request)
+
+        async def handle_async_request(self, given: Any) -> Any:
+            way, request = routed(given, await given.aread(), self._own, httpx.AsyncHTTPTransport)
+            return await way.handle_async_request(request)
+
+    def choosing(original: Function) -> Function:
+        def choose(self: Any, url: Any) -> Any:
+            own = original(self, url)
+            is_wanted = relay.wants(str(url)) and type(own) is not RelayTransport
+            return RelayTransport(own) if is_wanted else own
+
+        return choose
+
+    for client in (httpx.Client, httpx.AsyncClient):
+        relay.patch(client, "_transport_for_url", choosing)

@@ -114,9 +114,8 @@ def _assemble(role: str, parts: list[Any], fields: Object) -> list[Object]:
             )
         elif kind in _CALL_PARTS:
             call = _call(part)  # LangChain gives it as a part, and again as a call
-            calls[(as_text(call["id"]), call["function"]["name"]) if call["id"] else len(calls)] = (
-                call
-            )
+            key = (as_text(call["id"]), call["function"]["name"]) if call["id"] else len(calls)
+            calls[key] = call
         elif kind in _RESULT_PARTS:
             results.append(_result(part))
         elif kind in _HOSTED_CALL_PARTS or kind.endswith(("_tool_result", "_tool_call_response")):
@@ -219,10 +218,8 @@ def _image(part: Object) -> Object | None:
     fields = part | as_object(part.get("source")) | as_object(part.get("image_url"))
     fields |= as_object(as_object(part.get("image")).get("image")) | as_object(part.get("image"))
     media = as_text(_first(fields, "mime_type", "mimeType", "media_type", "mediaType"))
-    if (
-        "image" not in f"{part.get('type')} {part.get('modality')} {media}"
-        and "image_url" not in part
-    ):
+    labels = f"{part.get('type')} {part.get('modality')} {media}"
+    if "image" not in labels and "image_url" not in part:
         return None
     place = _first(fields, "url", "uri", "image_url", "image", "data", "base64", "content", "value")
     if not isinstance(place, str):

@@ -74,10 +74,10 @@ async def test_a_hook_fits_every_kind_of_method(function, binding):
 
     unhooked = await behaviour()
     Integration("test", "", OFF).before(owner, "work", lambda *args: seen.append(args[-1]))
-    Integration("test", "", OFF).after(owner, "work", lambda _: seen.append("after"))
+    Integration("test", "", OFF).after(owner, "work", lambda _, *args: seen.append(-args[-1]))
     assert await behaviour() == unhooked
     assert isinstance(vars(owner)["work"], held)
-    assert seen == [1, "after"]
+    assert seen == [1, -1]
     with pytest.raises(TypeError):
         instance.work(1, 2, 3)
 

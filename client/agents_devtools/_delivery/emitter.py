@@ -66,9 +66,8 @@ class Emitter(Struct):
             if self.base is not None and not base_has_it:
                 self.emit_to_base(json.decode(entry)["event"])
             if self.transport is not None:
-                (self.transport.put_deferred if at and self.base is None else self.transport.put)(
-                    entry
-                )
+                is_deferred = at and self.base is None
+                (self.transport.put_deferred if is_deferred else self.transport.put)(entry)
         except Exception:
             self.count_loss()
 

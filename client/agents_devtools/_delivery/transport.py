@@ -217,11 +217,8 @@ class Transport(Outbox):
         of that if it has a thread."""
         if self._hello and not self._accepted:
             hello = self._hello
-            if (
-                self._deliver(_HELLO_TIMEOUT) is not None
-                and self._pending
-                and not self._pending.settles
-            ):
+            has_failed = self._deliver(_HELLO_TIMEOUT) is not None
+            if has_failed and self._pending and not self._pending.settles:
                 self._hello, self._pending = hello, None  # for the first batch
         if self._accepted or self._lost:
             return False

@@ -17,14 +17,16 @@ class RetryScope:
         self.exchange: Any = None  # the latest model call made in this scope
         self.has_asked_relay = False  # in a replay, every request after the first is a retry
         self.is_open = open_scope() is None
+
+    def __enter__(self) -> None:
         if self.is_open:
             _scope.set(self)
 
-    def close(self, error: BaseException | None) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.is_open = False
         exchange, self.exchange = self.exchange, None
         if exchange is not None:
-            exchange.sdk_returned(error)
+            self.integration.guard(exchange.sdk_returned)(error)
 
 
 _scope: ContextVar[RetryScope | None] = ContextVar("agents_devtools_scope", default=None)
@@ -37,28 +39,15 @@ def open_scope() -> RetryScope | None:
 
 def watch_retry_loop(integration: Integration, owner: type, name: str) -> None:
     """Open a scope around each call of the method."""
-    begin, close = integration.guard(RetryScope), integration.guard(RetryScope.close)
 
     def wrap(original: Function) -> Function:
         def call(*args: Any, **kwargs: Any) -> Any:
-            scope: Any = begin(integration)
-            try:
-                result = original(*args, **kwargs)
-            except BaseException as error:
-                close(scope, error)
-                raise
-            close(scope, None)
-            return result
+            with RetryScope(integration):
+                return original(*args, **kwargs)
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
-            scope: Any = begin(integration)
-            try:
-                result = await original(*args, **kwargs)
-            except BaseException as error:
-                close(scope, error)
-                raise
-            close(scope, None)
-            return result
+            with RetryScope(integration):
+                return await original(*args, **kwargs)
 
         return call_async if COROUTINE in kinds_within(original) else call
 

@@ -71,14 +71,14 @@ class Integration:
 
         self.patch(owner, name, wrap)
 
-    def after(self, owner: object, name: str, observe: Callable[[Any], object]) -> None:
-        """Have `observe` see each result of a plain function that `owner` defines."""
+    def after(self, owner: object, name: str, observe: Function) -> None:
+        """Have `observe` see each result of a plain function, and its positional arguments."""
         guarded = self.guard(observe)
 
         def wrap(original: Function) -> Function:
             def call(*args: Any, **kwargs: Any) -> Any:
                 result = original(*args, **kwargs)
-                guarded(result)
+                guarded(result, *args)
                 return result
 
             return call

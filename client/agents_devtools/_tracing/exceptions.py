@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any, Literal
 
+from agents_devtools._base.wrappers import GENERATOR_FLAGS
 from agents_devtools._stacks.places import written
 from agents_devtools._values.walk import class_name
 
 _MOST_CAUSES = 16
-GENERATOR_FLAGS = 0x220  # the code flags of a generator and of an async generator
 
 Path = tuple[tuple[int, int], ...]
 

@@ -3,13 +3,13 @@
 import os
 from contextvars import Token
 
-from agents_devtools._delivery.emitter import OFF
 from agents_devtools._tracing.span import (
     RemoteSpan,
     Span,
     current_span,
     enclosing_span,
     span_finders,
+    span_with_ids,
 )
 
 
@@ -23,11 +23,7 @@ def current_traceparent() -> str:
 def remote_span(header: object) -> Span | None:
     from agents_devtools_protocol import traceparent
 
-    if (ids := traceparent.read(header)) is None:
-        return None
-    span = RemoteSpan(OFF, "", "step", None, {})
-    span._payload.run_id, span._payload.span_id = ids
-    return span
+    return span_with_ids(*ids, RemoteSpan) if (ids := traceparent.read(header)) else None
 
 
 class Continued:

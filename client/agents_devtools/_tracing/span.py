@@ -10,12 +10,12 @@ from typing import Any, Literal, Self
 from msgspec import Raw, json
 
 from agents_devtools._base.ids import new_id
+from agents_devtools._base.wrappers import GENERATOR_FLAGS
 from agents_devtools._delivery.emitter import OFF, Emitter
 from agents_devtools._stacks.holders import held, here
 from agents_devtools._stacks.places import caller_of, own_paths
 from agents_devtools._stacks.watcher import watcher
 from agents_devtools._tracing import exceptions, process
-from agents_devtools._tracing.exceptions import GENERATOR_FLAGS
 from agents_devtools._tracing.guard import guards_itself, never_raises
 from agents_devtools._tracing.payload import NAMED_FIELDS, Payload
 from agents_devtools._values.encoding import freeze, freeze_content, freeze_keywords, text
@@ -148,7 +148,7 @@ class Span:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """In another process it has its ids, and reports nothing."""
-        return _unpickle, (self.span_id, self.run_id)
+        return span_with_ids, (self.run_id, self.span_id)
 
     def _take_named(self, fields: dict[str, Any]) -> None:
         for name in NAMED_FIELDS.intersection(fields):
@@ -159,9 +159,8 @@ class Span:
                 setattr(self._payload, name, None if value is None else freeze(value))
             elif self._emitter.captures_content:
                 is_prompt = name == "input" and self._payload.kind == "llm"
-                setattr(
-                    self._payload, name, None if value is None else freeze_content(value, is_prompt)
-                )
+                frozen = None if value is None else freeze_content(value, is_prompt)
+                setattr(self._payload, name, frozen)
 
     def _start(self, outer: "Span | None", send: SendEvent | None = None) -> None:
         payload = self._payload
@@ -287,8 +286,8 @@ class RemoteSpan(Span):
 NO_SPAN = Span(OFF, "", "step", None, {})
 
 
-def _unpickle(span_id: str, run_id: str) -> Span:
-    span = Span(OFF, "", "step", None, {})
+def span_with_ids(run_id: str, span_id: str, cls: type[Span] = Span) -> Span:
+    span = cls(OFF, "", "step", None, {})
     span._payload.span_id, span._payload.run_id = span_id, run_id
     return span
 

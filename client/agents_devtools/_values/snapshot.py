@@ -9,6 +9,7 @@ from agents_devtools._values.walk import CUT, stored_attributes
 _KEYS = 50
 _CHARACTERS = 200
 _BYTES = 8_000
+_CONTAINERS: dict[Any, str] = {list: "array", tuple: "array", set: "set", frozenset: "set"}
 
 
 def snapshot(state: Any) -> Any:
@@ -40,13 +41,7 @@ def _summary(value: Any) -> Any:
         return whole if len(whole) <= _CHARACTERS else whole[:_CHARACTERS] + CUT
     if value is None or issubclass(kind, int | float):
         return value
-    containers: tuple[tuple[Any, str], ...] = (
-        (list, "array"),
-        (tuple, "array"),
-        (set, "set"),
-        (frozenset, "set"),
-    )
-    for base, label in containers:
+    for base, label in _CONTAINERS.items():
         if issubclass(kind, base):
             return f"[{label}({base.__len__(value)})]"
     return "[object]"

@@ -211,14 +211,6 @@ def _hook_sessions(integration: Integration, session_class: type) -> None:
 
         return initialize
 
-    def adopting(original: Function) -> Function:
-        def adopt(self: Any, *args: Any, **kwargs: Any) -> Any:
-            result = original(self, *args, **kwargs)
-            connected(self, None)
-            return result
-
-        return adopt
-
     def begin(session: Any, *args: Any, **kwargs: Any) -> _ToolCall | None:
         watch(session)  # it may have been initialized before the hook
         return _begin(session, *args, **kwargs)
@@ -230,7 +222,7 @@ def _hook_sessions(integration: Integration, session_class: type) -> None:
     integration.patch(base, "__aexit__", _exiting(integration, session_class))
     if hasattr(session_class, "adopt"):  # how every handshake of 2.x ends
         with integration.optional("a session that discovers its server"):
-            integration.patch(session_class, "adopt", adopting)
+            integration.after(session_class, "adopt", lambda _, one, *__: connected(one, None))
 
 
 def _hook_clients(integration: Integration, client_class: type) -> None:

@@ -128,7 +128,7 @@ class _RunObserver:
                 error = unwinding
             work.finish(error)
 
-    def tool_called(self, context: Any) -> None:
+    def tool_called(self, context: Any, *_: Any) -> None:
         if (work := self._current_tool()) is not None:
             work.restate(input=decoded(context.tool_arguments), tool_call_id=context.tool_call_id)
 

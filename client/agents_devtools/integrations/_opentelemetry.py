@@ -200,11 +200,8 @@ def _read(work: ManualSpan, span: Any) -> None:
     if with_content and fields["status"] == "error":
         payload.error = fields.get("error") and without_keys(text(fields["error"], 10_000))
         for name in ("stack", "causes"):  # a traceback's text holds the messages
-            setattr(
-                payload,
-                name,
-                fields.get(name) and Raw(without_keys(bytes(freeze(fields[name])).decode())),
-            )
+            given = fields.get(name)
+            setattr(payload, name, given and Raw(without_keys(bytes(freeze(given)).decode())))
     elif "error" in fields:
         named = re.match(r"\w+(?:Error|Exception)(?=:|$)", fields["error"])
         payload.error = named[0] if named else "Error"

@@ -177,19 +177,12 @@ def _hook_models(integration: Integration, base: Any) -> None:
             if kind in kinds_within(vars(model_class).get(name)):
                 integration.patch(model_class, name, wrap)
 
-    def subclassing(original: Function) -> Function:
-        def call(cls: type, /, **kwargs: Any) -> None:
-            original(cls, **kwargs)
-            integration.guard(hook)(cls)
-
-        return call
-
     def inherited(cls: type, /, **kwargs: Any) -> None:
         super(base, cls).__init_subclass__(**kwargs)
 
     if "__init_subclass__" not in vars(base):
         base.__init_subclass__ = classmethod(inherited)
-    integration.patch(base, "__init_subclass__", subclassing)
+    integration.after(base, "__init_subclass__", lambda _, cls: hook(cls))
     for model_class in _subclasses(base):
         hook(model_class)
 

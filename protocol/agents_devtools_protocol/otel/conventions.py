@@ -279,12 +279,9 @@ def _items_in(response: Any) -> Any:
 def _indexed(attributes: Object, prefix: str) -> list[Any]:
     """Rebuild the list that was flattened to keys such as `prefix0.message.role`."""
     tree: Object = {}
-    for key in [
-        key
-        for key in attributes
-        if key.startswith(prefix) and key[len(prefix) : len(prefix) + 1].isdigit()
-    ]:
-        *path, last = key[len(prefix) :].split(".", 12)
+    start = len(prefix)
+    for key in [k for k in attributes if k.startswith(prefix) and k[start : start + 1].isdigit()]:
+        *path, last = key[start:].split(".", 12)
         node = tree
         for step in path:
             node = node.setdefault(step, {}) if isinstance(node.get(step, {}), dict) else {}

@@ -78,11 +78,8 @@ def _typed(part: Object, code_id: str) -> Object | None:
             "arguments": code,
         }
     if ran := _camel(part.get("codeExecutionResult")):
-        error = (
-            None
-            if ran.get("outcome") in (None, "OUTCOME_OK")
-            else ran.get("output") or ran["outcome"]
-        )
+        is_ok = ran.get("outcome") in (None, "OUTCOME_OK")
+        error = None if is_ok else ran.get("output") or ran["outcome"]
         answer = {"id": code_id, "response": ran.get("output"), "error": error}
         return answer | {"type": "server_tool_call_response"}
     if call := _camel(part.get("toolCall")):
@@ -95,11 +92,8 @@ def _typed(part: Object, code_id: str) -> Object | None:
         return media | known({"type": "file", "uri": uri})
     if part.get("text"):
         return {"type": "reasoning" if part.get("thought") else "text", "text": part["text"]}
-    return (
-        None
-        if part.keys() <= {"text", "thought", "thoughtSignature"}
-        else {"type": "unknown"} | part
-    )
+    is_empty = part.keys() <= {"text", "thought", "thoughtSignature"}
+    return None if is_empty else {"type": "unknown"} | part
 
 
 def read(reply: Object) -> Object:

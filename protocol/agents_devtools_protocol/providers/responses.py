@@ -110,10 +110,8 @@ def read(reply: Object) -> Object:
 
 def _is_billed(item: Object) -> bool:
     """Opening a page that a search found is free."""
-    return item.get("type") in _UNITS and as_object(item.get("action")).get("type") in (
-        None,
-        "search",
-    )
+    action = as_object(item.get("action")).get("type")
+    return item.get("type") in _UNITS and action in (None, "search")
 
 
 def delta_of(event: Object) -> tuple[str, str]:

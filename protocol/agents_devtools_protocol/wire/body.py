@@ -74,10 +74,8 @@ class Body:
 
     def _sniff(self) -> str | None:
         """Servers that copy an API often name the wrong type, so the first bytes count too."""
-        start, kind = (
-            self._unread[:64].removeprefix(codecs.BOM_UTF8).lstrip(),
-            self._head.content_type,
-        )
+        start = self._unread[:64].removeprefix(codecs.BOM_UTF8).lstrip()
+        kind = self._head.content_type
         if "amazon.eventstream" in kind:
             return "eventstream"
         if "ndjson" in kind:

@@ -8,7 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import DecodeError, Raw
 
-from agents_devtools_protocol.lenient_json import raw_members
+from agents_devtools_protocol import limits
+from agents_devtools_protocol.lenient_json import lenient, raw_members
 
 _CHAT = ("chat", "messages")
 _CLAUDE_IN_A_CLOUD = ("anthropic", "anthropic_version messages")
@@ -111,9 +112,6 @@ def members_of(body: bytes | None) -> dict[str, Raw] | None:
     except (DecodeError, RecursionError):
         pass
     import zlib
-
-    from agents_devtools_protocol import limits
-    from agents_devtools_protocol.lenient_json import lenient
 
     try:
         if body.startswith(b"\x1f\x8b"):

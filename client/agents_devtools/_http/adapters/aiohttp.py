@@ -22,7 +22,7 @@ def _request_of(given: Any) -> Request:
     return Request(given.method, str(given.url), body, given.headers.get)
 
 
-def _built(request: Any) -> None:
+def _built(_result: None, request: Any, *_: Any) -> None:
     """A redirect builds another request, which is the same attempt."""
     attempts = _attempts.get()
     if (
@@ -79,14 +79,7 @@ def _closing(response: Any) -> None:
 
 
 def install(integration: Integration, aiohttp: ModuleType) -> None:
-    built, answered = integration.guard(_built), integration.guard(_answered)
-
-    def building(original: Function) -> Function:
-        def build(self: Any, *args: Any, **kwargs: Any) -> None:
-            original(self, *args, **kwargs)
-            built(self)
-
-        return build
+    answered = integration.guard(_answered)
 
     def requesting(original: Function) -> Function:
         async def request(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -109,7 +102,7 @@ def install(integration: Integration, aiohttp: ModuleType) -> None:
         return request
 
     integration.patch(aiohttp.ClientSession, "_request", requesting)
-    integration.patch(aiohttp.ClientRequest, "__init__", building)
+    integration.after(aiohttp.ClientRequest, "__init__", _built)
     integration.patch(aiohttp.StreamReader, "_read_nowait_chunk", _taking)
     integration.before(aiohttp.StreamReader, "set_exception", _broken)
     integration.before(aiohttp.ClientResponse, "release", _closing)

@@ -43,23 +43,16 @@ def _teeing(original: Function, tee: Function) -> Function:
         # `iter_bytes` reads through `iter_raw`, whose chunks may be compressed.
         if attempt is None or attempt.is_reading:
             return found
-        if original.__name__.endswith("raw") and "content-encoding" in self.headers:
-            headers = self.headers
-            attempt.answered(
-                self.status_code, headers.get("content-type"), headers["content-encoding"]
-            )
+        if original.__name__.endswith("raw") and (encoding := self.headers.get("content-encoding")):
+            attempt.answered(self.status_code, self.headers.get("content-type"), encoding)
         return tee(attempt, found) or found
 
     return chunks
 
 
-def _closing(original: Function) -> Function:
-    def close(self: Any) -> Any:
-        if (attempt := followed.get(id(self))) is not None:
-            attempt.closed()
-        return original(self)
-
-    return close
+def _closing(response: Any) -> None:
+    if (attempt := followed.get(id(response))) is not None:
+        attempt.closed()
 
 
 def install(integration: Integration, httpx: ModuleType) -> None:
@@ -70,7 +63,7 @@ def install(integration: Integration, httpx: ModuleType) -> None:
     for name in ("iter_bytes", "aiter_bytes", "iter_raw", "aiter_raw"):
         integration.patch(httpx.Response, name, partial(_teeing, tee=integration.guard(teed)))
     for name in ("close", "aclose"):
-        integration.patch(httpx.Response, name, _closing)
+        integration.before(httpx.Response, name, _closing)
     _hooked.add(httpx.Client)
 
 

@@ -24,11 +24,6 @@ class Response(NamedTuple):
     retry_after: float
 
 
-class Peer(NamedTuple):
-    family: socket.AddressFamily
-    address: Any
-
-
 class HttpConnection:
     """Posts batches to one endpoint. Used by one thread at a time."""
 
@@ -45,7 +40,7 @@ class HttpConnection:
         self.url = f"{url.scheme}://{authority}{target}"
         self.given_url = self.url if url.query else self.url.partition("?")[0]  # without the token
         self.is_loopback = url.hostname in ("localhost", "::1") or url.hostname.startswith("127.")
-        self.peer: Peer | None = None  # where the latest connection went
+        self.peer: tuple[int, Any] | None = None  # the family and address last connected to
         self.progress = 0  # rises whenever the collector takes a batch, or part of a large one
         self.has_answered = False
         self.silent_at: float | None = None  # when a wait for it was given up
@@ -86,10 +81,11 @@ class HttpConnection:
         it. Raises OSError."""
         if self.peer is None:
             return
-        opened = socket.socket(self.peer.family)
+        family, address = self.peer
+        opened = socket.socket(family)
         try:
             opened.settimeout(timeout)
-            opened.connect(self.peer.address)
+            opened.connect(address)
             if self._tls is not None:
                 opened = self._tls.wrap_socket(opened, server_hostname=self._host)
             request = self._head + b"%d\r\n\r\n%b" % (len(body), body)
@@ -129,7 +125,7 @@ class HttpConnection:
         address = (self._host.encode("ascii"), self._port)
         opened = socket.create_connection(address, timeout)  # type: ignore[arg-type]
         self._socket, self._inode = opened, _inode_of(opened)
-        self.peer = Peer(opened.family, opened.getpeername())
+        self.peer = opened.family, opened.getpeername()
         opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self._tls is not None:
             self._socket = None

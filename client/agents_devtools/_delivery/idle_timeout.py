@@ -65,9 +65,10 @@ class IdleTimeout:
         try:
             if (peer := self._connection.peer) is not None:
                 if self._socket is None:
-                    self._socket = socket.socket(peer.family, socket.SOCK_DGRAM)
+                    family, address = peer
+                    self._socket = socket.socket(family, socket.SOCK_DGRAM)
                     self._socket.setblocking(False)
-                    self._socket.connect(peer.address)
+                    self._socket.connect(address)
                 self._socket.send(PING)
         except Exception:  # a sandbox may forbid it with an error of its own
             pass

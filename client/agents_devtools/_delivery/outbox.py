@@ -9,11 +9,22 @@ from collections import deque
 from collections.abc import Callable
 from time import time
 
-from agents_devtools._delivery.batches import EncodedBatch, body_of, loss_report
-from agents_devtools_protocol import limits
+from msgspec import Raw, Struct, json
+
+from agents_devtools_protocol import Envelope, Event, channel_for, limits
 
 _JOB_BYTES = 200
 _BURST_ENTRIES = 50_000  # a queue that overflows with fewer than these holds large events
+
+
+class EncodedBatch(Struct):
+    """It is kept byte for byte until it is answered, so that a retry is recognised."""
+
+    body: list[bytes]
+    first: int  # the counter of its first event
+    events: int
+    settles: int  # how many entries of the queue it stands for
+    reported: dict[str, int]  # the losses that it reports, by reason
 
 
 class _Job:
@@ -139,7 +150,7 @@ class Outbox:
         reported = {reason: count for reason, count in self._unreported.copy().items() if count}
         if reported:
             since, self._lost_since = self._lost_since or self._oldest_at, 0.0
-            entries.append(loss_report(reported, since, self._lost_until))
+            entries.append(_loss_report(reported, since, self._lost_until))
         members = b'"held":true,%b' % (self._hello or b"")
         if events and (queued := self._events_queued()):
             members += b'"queued":%d,' % queued
@@ -160,3 +171,30 @@ class Outbox:
         self._queued_bytes += sum(map(len, made)) - job.size
         self._settled -= max(len(made) - 1, 0)
         return bool(made)
+
+
+def body_of(sender: str, first: int, members: bytes, entries: list[bytes]) -> list[bytes]:
+    """`members` are further members of the batch's object, each with its comma."""
+    head = b'{"v":1,"sender":"%b","first":%d,%b"events":[' % (sender.encode(), first, members)
+    if entries and len(entries[-1]) > limits.CLIENT_BATCH_BYTES:
+        # A long history is sent as it is: to join it with the rest would copy it twice.
+        return [head + b",".join([*entries[:-1], b""]), entries[-1], b"]}"]
+    return [b"%b%b]}" % (head, b",".join(entries))]
+
+
+def _loss_report(reasons: dict[str, int], since: float, until: float) -> bytes:
+    """The events were lost between these times, in epoch seconds."""
+    report = {"count": sum(reasons.values()), "reasons": reasons, "pid": os.getpid()}
+    return own_event("devtools:dropped", report | {"until": until * 1000}, at=since)
+
+
+def own_event(
+    event_type: str,
+    payload: object,
+    agent: str | None = None,
+    name: str | None = None,
+    at: float = 0,
+) -> bytes:
+    body, timestamp = Raw(json.encode(payload)), (at or time()) * 1000
+    event = Event(type=event_type, agent=agent, name=name, payload=body, timestamp=timestamp)
+    return json.encode(Envelope(channel=channel_for(event.type), event=event))

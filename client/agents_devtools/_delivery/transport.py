@@ -10,10 +10,9 @@ from msgspec import json
 
 from agents_devtools._base.threads import start_thread
 from agents_devtools._delivery import backlog
-from agents_devtools._delivery.batches import body_of, own_event
 from agents_devtools._delivery.connection import HttpConnection
 from agents_devtools._delivery.idle_timeout import IdleTimeout
-from agents_devtools._delivery.outbox import Outbox
+from agents_devtools._delivery.outbox import Outbox, body_of, own_event
 from agents_devtools_protocol import limits
 
 _LINGER = 0.004  # gathers a burst into one request

@@ -1,11 +1,11 @@
 """Notice synchronous work that holds an event loop."""
 
 import sys
+from _weakref import ref
 from collections import Counter
 from contextvars import Context
 from time import monotonic
 from typing import Any
-from weakref import ref
 
 from agents_devtools._base.ids import new_id
 from agents_devtools._stacks import places

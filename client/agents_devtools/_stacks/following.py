@@ -1,13 +1,13 @@
 """Follow a wait to where the work is: into the tasks, and the pool's threads, that it waits for."""
 
 import sys
+from _weakref import ReferenceType, ref
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from types import FrameType, FunctionType, MethodType
 from typing import Any
-from weakref import ReferenceType, ref
 
 from agents_devtools._stacks import frames
 from agents_devtools._stacks.holders import Holder, jobs, loops

@@ -1,7 +1,7 @@
 """Which thread or task each open span runs in. This much is on the path of every span."""
 
 from _thread import get_ident
-from _weakref import ReferenceType, ref
+from _weakref import ReferenceType, ref  # `weakref` is slower to import
 from sys import modules
 from typing import Any
 

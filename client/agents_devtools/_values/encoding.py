@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
-from msgspec import Raw, json
+from msgspec import Raw, Struct, json
 
 from agents_devtools._values.walk import (
     FEW_KEYS,
@@ -25,7 +25,7 @@ _DEEPEST_HISTORY = 3
 _LEVELS = range(limits.VALUE_DEPTH)
 
 
-class Budget(NamedTuple):
+class Budget(Struct):
     items: int
     characters: int
     size: int  # in bytes

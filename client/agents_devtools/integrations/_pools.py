@@ -7,7 +7,7 @@ from typing import Any
 
 from agents_devtools._base.wrappers import Function
 from agents_devtools._delivery import backlog
-from agents_devtools._delivery.batches import own_event
+from agents_devtools._delivery.outbox import own_event
 from agents_devtools._delivery.transport import Transport
 from agents_devtools._patching.integration import Integration
 from agents_devtools._stacks.holders import Holder, held, here, jobs

@@ -5,8 +5,8 @@ PYTEST_DONT_REWRITE, or pytest warns that `run` has imported this before it.
 
 import sys
 
-# A sandbox such as Temporal's imports a program anew for each workflow. A copy of the client for
-# each would start its own thread and hook every library again, so all share the first.
+# A sandbox such as Temporal's imports the program again for each workflow. Each new copy of the
+# client would start a thread and patch every library again, so all copies share the first one.
 sys.modules.update(vars(sys).get("_agents_devtools_modules", {}))
 
 from agents_devtools._tracing.hook import Hook, devtools  # noqa: E402

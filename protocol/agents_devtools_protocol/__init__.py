@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        """The shapes come when they are first named, since `--help` needs no msgspec."""
+        """Load the message classes on first use, so that `--help` does not import msgspec."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from agents_devtools_protocol import messages
@@ -23,16 +23,16 @@ else:
 
 __version__ = "0.2.0"
 
-# Events of a source that gave no times are put in order from here: 2000-01-01, in milliseconds.
+# Events that come with no time are given times counted from 2000-01-01, in milliseconds.
 NO_TIME = 946_684_800_000
 
-# Our Python client counts its tries of a batch in this header, and may then send a long history.
+# The Python client numbers its tries of a batch in this header, which also permits a long history.
 ATTEMPT_HEADER = "Agents-Devtools-Attempt"
 
 # A collector answers this UDP datagram at once, and says whether it is taking a batch.
 PING, PONG_BUSY, PONG_IDLE = b"agents-devtools?", b"busy", b"idle"
 
-# In a re-run: where the Python client asks about each model call, and how it then names the call.
+# In a replay: the variable with the relay's URL, and the header that carries a call's ticket.
 RELAY_VARIABLE = "_AGENTS_DEVTOOLS_RELAY"
 TICKET_HEADER = "Agents-Devtools-Ticket"
 

@@ -63,7 +63,7 @@ def _read_message(item: Any, role: str) -> list[Object]:
 
 
 def _only_text(message: Object) -> str | None:
-    """Most messages are a plain role and one text, and can be spared the general way."""
+    """A fast path for the usual message, which has a plain role and one text."""
     if message.get("role") not in _PLAIN_ROLES or not _PLAIN_FIELDS.issuperset(message):
         return None
     content = message.get("parts", message.get("content"))
@@ -128,7 +128,7 @@ def _assemble(role: str, parts: list[Any], fields: Object) -> list[Object]:
             content.append(_image(part) or part)
     if results and not (content or calls or thoughts or hosted):
         return results
-    # A cited text is split in mid-sentence.
+    # Providers split cited text in mid-sentence, so it is joined without line breaks.
     message: Object = {"role": role, "content": _plainly(content, "" if citations else "\n")}
     if calls and not message["content"]:
         message["content"] = None
@@ -152,7 +152,7 @@ def _plainly(content: list[Object], separator: str = "\n") -> str | list[Object]
 
 
 def _hosted(kind: str, part: Object) -> Object:
-    """What the call or the result of a tool that the provider ran says about it."""
+    """The fields given by the call, or the result, of a tool that the provider ran."""
     if kind in _HOSTED_CALL_PARTS:
         return known(
             {"name": part.get("name"), "input": _first(part, "arguments", "args", "input")}

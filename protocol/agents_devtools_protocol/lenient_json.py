@@ -1,4 +1,4 @@
-"""Read JSON that strict parsers refuse, at the cost of only the character or value at fault."""
+"""Read JSON that strict parsers refuse, replacing only the character or value at fault."""
 
 import json
 import re
@@ -36,7 +36,7 @@ def decode_json(text: str | bytes | msgspec.Raw) -> Any:
 
 
 def end_of_value(text: str, start: int) -> int:
-    """Where an object or array ends, by its brackets alone: for one too deep for a parser."""
+    """Find the end of an object or array by counting brackets, when it is too deep to parse."""
     depth = 0
     for match in _TOKEN.finditer(text, start):
         if not (depth := depth + (match[0] in "[{") - (match[0] in "]}")):

@@ -10,10 +10,10 @@ BATCH_EVENTS = 5_000
 EVENT_BYTES = 8 * MIB
 HISTORY_BYTES = 128 * MIB  # what a span's input, request, output and reply may add to that
 REQUEST_BYTES = HISTORY_BYTES * 15 // 16  # leaves room for the rest of its span
-OPENING_MESSAGES = 2  # what a history that is cut keeps of its start: the instructions and the task
+OPENING_MESSAGES = 2  # a cut history keeps this many first messages: instructions and task
 REPLY_BYTES = 64 * MIB  # how much of a reply is read
 NESTING = 200
-SILENT_SENDER_SECONDS = 30  # how long a body may stop coming
+SILENT_SENDER_SECONDS = 30  # how long a request's body may stall
 
 # What the client keeps of one value.
 VALUE_ITEMS = 10_000
@@ -28,7 +28,7 @@ CLIENT_BATCH_BYTES = 1 * MIB
 CLIENT_BURST_BYTES = 512 * MIB  # the queue's room for large events, while the collector answers
 CLIENT_SILENCE_SECONDS = 0.7  # with the steps before and after it, an exit takes at most 0.8 s
 CLIENT_DELIVERY_SECONDS = 60  # how long an exit waits for a collector that is taking events
-RETURN_SECONDS = 8  # how long after a restart a client with open work has to be heard again
+RETURN_SECONDS = 8  # after a restart, how long a client with open work has to reconnect
 
 # What is remembered of model calls, to find their conversations: about 10,000 calls.
 INFERENCE_BYTES = 32 * MIB

@@ -10,10 +10,10 @@ from msgspec import Meta, Raw, Struct, field
 
 VERSION: Final = 1
 
-# 1973 to 5138. A time outside is in another unit, which a reader has to convert.
+# The years 1973 to 5138. A time outside them is in another unit, which a reader has to convert.
 _MILLISECONDS = Meta(ge=10**11, lt=10**14)
 Timestamp = Annotated[int, _MILLISECONDS] | Annotated[float, _MILLISECONDS]
-# JavaScript counts exactly up to 2**53; half of that leaves room to count on.
+# JavaScript's integers are exact up to 2**53. Half of that leaves room to keep counting.
 Counter = Annotated[int, Meta(ge=0, le=2**52)]
 Sender = Annotated[str, Meta(min_length=1, max_length=64)]
 
@@ -34,8 +34,8 @@ class Envelope(
     """An event in transit or in a recording.
 
     A client fills in `channel` and `event`, and the collector the rest. `sender` and `counter`
-    identify the event, so that one that is sent again is stored once. `isolate` is the batch's.
-    `blobs` says that the payload refers to shared blobs, and holds those that are new.
+    identify the event, so that a repeat is stored once. `isolate` is copied from the batch. `blobs`
+    says that the payload refers to shared blobs, and holds those that are new.
     """
 
     v: Literal[1] | None = None
@@ -64,10 +64,10 @@ class Batch(Struct, Generic[EntryT], kw_only=True, omit_defaults=True):
     """The body of `POST /ingest`.
 
     `first` is the sender's counter for the first event. `held` says that the sender keeps its
-    connection open for as long as it lives, so that the closing tells of its death.
-    `isolate` says that it is no process but a Worker's isolate, which its sockets can outlive.
-    `queued` is how many more events the sender has waiting. A batch that has those and no event
-    of its own is the last of a sender that cannot wait for them.
+    connection open while it lives, so a closed connection means that it has died. `isolate` says
+    that the sender is a Worker's isolate, not a process, so its sockets can outlive it. `queued` is
+    how many more events the sender has waiting. A batch with `queued` and no events is the last
+    from a sender that is exiting without sending them.
     """
 
     v: Literal[1]

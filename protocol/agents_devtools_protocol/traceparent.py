@@ -2,7 +2,7 @@
 
 import re
 
-# A run id of ours has half the digits of a trace id. This fills the other half.
+# Our run ids have half the digits of a trace id. This prefix fills the other half.
 _OURS = "a6e275de70015000"
 _HEADER = re.compile(
     r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}"

@@ -25,7 +25,7 @@ def decoded(value: Any) -> Any:
 
 
 def parsed(value: Any) -> Any:
-    """The same, but only for the text of an object or a list."""
+    """Like `decoded`, but only for the text of an object or a list."""
     return decoded(value) if type(value) is str and value[:1] in ("{", "[") else value
 
 
@@ -48,7 +48,7 @@ def known(fields: Object) -> Object:
 def envelope(
     event_type: str, agent: str | None, name: str | None, payload: Object, ms: float
 ) -> Envelope:
-    """An event past the size limit loses the ends of its largest values, and is marked there."""
+    """If the event is over the size limit, its largest values are cut short and marked as cut."""
     encoded = _encode(payload)
     if len(encoded) > limits.EVENT_BYTES:
         has_room = event_type.startswith("span:") and len(encoded) <= limits.HISTORY_BYTES
@@ -62,6 +62,6 @@ def _cut(value: Any, most_bytes: int = limits.EVENT_BYTES // 4) -> Any:
     text = as_text(value)
     if len(text.encode()) <= most_bytes:
         return value
-    if isinstance(value, dict) and len(value) <= _FEW_KEYS:  # a large one spares its siblings
+    if isinstance(value, dict) and len(value) <= _FEW_KEYS:  # cut only its large members
         return {key[:1000]: _cut(item, most_bytes // len(value)) for key, item in value.items()}
     return f"{text[: min(_LONGEST_KEPT_WHEN_CUT, most_bytes // 6)]}…(truncated)"

@@ -1,4 +1,4 @@
-"""Ids that are unique across processes and leave the host's random numbers alone."""
+"""Ids that are unique across processes, made without using the program's `random` state."""
 
 import os
 from itertools import count

@@ -24,7 +24,7 @@ def kind_of(function: Any) -> int:
 
 
 def kinds_within(function: Any) -> list[int]:
-    """Of a function and of those that it wraps. A decorator is often a plain function."""
+    """The kinds of a function and of those that it wraps, since a decorator may hide the kind."""
     inner = getattr(function, "__wrapped__", None)
     return [kind_of(function), *(() if inner is None else kinds_within(inner))]
 
@@ -38,10 +38,10 @@ def disguised(wrapper: Function, original: Any) -> Function:
 
 
 class _Proxy:
-    """To `inspect` and to frameworks it is the original, but a call goes to the wrapper.
+    """Looks like the original to `inspect` and to frameworks, but calls the wrapper.
 
-    So a plain function can stand in for a generator function. It runs at the call, as the check
-    of the arguments does, and can return the original's own generator.
+    This lets a plain function stand in for a generator function. It runs at the call, when Python
+    checks the arguments, and it can return the original's own generator.
     """
 
     # With `__call__` as a slot, a call takes no further frame.
@@ -67,7 +67,7 @@ class _Proxy:
         return self
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        """By name, as a function is pickled. What has not taken its original's name goes bare."""
+        """Pickle by name, like a function. If no name leads to the proxy, pickle the original."""
         if hasattr(self, "__qualname__") and not isinstance(self.__wrapped__, BuiltinFunctionType):
             return self.__qualname__
         return getitem, ([self.__wrapped__], 0)
@@ -81,7 +81,7 @@ class _BindingProxy(_Proxy):
 
 
 class GeneratorObserver(Protocol):
-    """Is told what a generator does. No method may raise."""
+    """Receives each step of a generator. No method may raise."""
 
     def resumed(self, for_item: bool) -> None:
         """`for_item` is false if its consumer closes it, or throws into it."""
@@ -129,7 +129,7 @@ def _generator(inner: Any, begin: Callable[[], GeneratorObserver]) -> Generator[
             except BaseException as thrown:
                 resume, value, for_item = inner.throw, thrown, False
     except BaseException as error:
-        value = None  # or a thrown exception and this frame would keep each other alive
+        value = None  # otherwise a thrown exception and this frame would form a cycle
         observer.ended(error)
         raise
     observer.ended(None, result)
@@ -161,18 +161,18 @@ async def _async_generator(
             except BaseException as thrown:
                 step, for_item = inner.athrow(thrown), False
     except BaseException as error:
-        step = None  # as above
+        step = None  # avoids the same cycle as in `_generator`
         observer.ended(error)
         raise
     observer.ended(None)
 
 
 def _leave_to_the_wrapper(_: object) -> None:
-    """A finalizer. Without one, Python would close the generator itself."""
+    """A finalizer that does nothing. Without one, Python would close the inner generator itself."""
 
 
 def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
-    """Begin `inner` unseen by the event loop, which would close it while the wrapper does."""
+    """Hide `inner` from the event loop, or the loop and the wrapper would both try to close it."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(None, _leave_to_the_wrapper)
     try:

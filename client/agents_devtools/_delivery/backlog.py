@@ -3,12 +3,12 @@
 `with Pool()` kills its workers as soon as their results are in. A worker that delivered before each
 result would make tiny jobs many times slower, so the parent waits once, before the kill.
 
-The child keeps two times in a small file. It has none until its first event.
+From its first event on, the child writes to a small file when it last queued and last delivered.
 """
 
 import os
 import sys
-from time import perf_counter_ns  # one clock for all processes
+from time import perf_counter_ns  # all processes share this clock
 from typing import Any, NamedTuple
 
 _KEY = "agents_devtools"
@@ -67,7 +67,7 @@ class BacklogFile:
 
 
 def choose_prefix() -> None:
-    """Children inherit this configuration, however they are started."""
+    """Name the files in `multiprocessing`'s configuration, which every kind of child inherits."""
     folder = os.environ.get("TMPDIR") or os.environ.get("TEMP") or ""
     if not os.access(folder, os.W_OK):
         folder = "/tmp" if os.access("/tmp", os.W_OK) else "/dev/shm"

@@ -1,7 +1,7 @@
 """One kept-open HTTP connection to the collector.
 
-It is written on a bare socket because hosts instrument, mock and proxy `http.client`: going
-through it would put our traffic in the agent's own traces. Proxy variables are never read.
+It uses a bare socket because programs instrument, mock and proxy `http.client`, which would put our
+traffic in the agent's own traces. Proxy variables are never read.
 """
 
 import os
@@ -15,7 +15,7 @@ from agents_devtools_protocol import ATTEMPT_HEADER
 _ATTEMPT = ATTEMPT_HEADER.encode()
 _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 _LONGEST_RESPONSE = 1024 * 1024
-# The system's buffers fill within this time, so a write that goes through later has been read.
+# The system's buffers fill within this time, so a later write shows that the collector is reading.
 _BUFFERING_SECONDS = 0.3
 
 
@@ -43,7 +43,7 @@ class HttpConnection:
         self.peer: tuple[int, Any] | None = None  # the family and address last connected to
         self.progress = 0  # rises whenever the collector takes a batch, or part of a large one
         self.has_answered = False
-        self.silent_at: float | None = None  # when a wait for it was given up
+        self.silent_at: float | None = None  # when we last gave up waiting for the collector
         self._host = url.hostname
         self._port = url.port or (443 if url.scheme == "https" else 80)
         self._head = (
@@ -73,7 +73,7 @@ class HttpConnection:
             try:
                 return self._exchange(sock, body, deadline)
             except ConnectionError:
-                pass  # the collector has restarted since; the counters make a repeat harmless
+                pass  # the collector has restarted; it recognises a repeated batch by its counter
         return self._exchange(self._connect(timeout), body, deadline)
 
     def post_without_waiting(self, body: bytes, timeout: float) -> None:
@@ -114,14 +114,14 @@ class HttpConnection:
                 pass
 
     def _own_socket(self) -> socket.socket | None:
-        """A daemon closes every descriptor, and our number may by now be one of its files."""
+        """A daemonizing program closes every descriptor, so ours may now be one of its files."""
         if (sock := self._socket) is not None and _inode_of(sock) != self._inode:
             sock.detach()
             self._socket = None
         return self._socket
 
     def _connect(self, timeout: float) -> socket.socket:
-        # A host name as bytes spares importing the IDNA codec on a background thread.
+        # Passing the host as bytes avoids importing the IDNA codec on a background thread.
         address = (self._host.encode("ascii"), self._port)
         opened = socket.create_connection(address, timeout)  # type: ignore[arg-type]
         self._socket, self._inode = opened, _inode_of(opened)
@@ -180,7 +180,7 @@ class HttpConnection:
 def _inode_of(sock: socket.socket) -> int:
     try:
         return os.fstat(sock.fileno()).st_ino
-    except OSError:  # closed by the host; or on Windows, where a socket is no file
+    except OSError:  # the program closed it, or this is Windows, where a socket is not a file
         return 0
 
 

@@ -35,12 +35,12 @@ class Emitter(Struct):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """In another process it reports to the same collector, without its base."""
+        """An unpickled copy reports to the same collector, but has no base."""
         url = self.transport and self.transport.url
         return _unpickle, (url, self.agent, self.name, self.captures_content)
 
     def describe(self, error: BaseException) -> str:
-        """Without content only the class is given, since a message quotes what it failed on."""
+        """Without content, give only the class, because a message may quote the user's data."""
         return describe(error) if self.captures_content else text(class_name(type(error)))
 
     def report(self, event_type: str, payload: dict[str, Any]) -> None:
@@ -72,8 +72,8 @@ class Emitter(Struct):
             self.count_loss()
 
     def defer(self, job: Callable[[], None], size: int, is_event: bool = True) -> None:
-        """Have the transport's thread run `job`, which holds `size` bytes. A base is only ever
-        called by the agent's own threads. Never raises."""
+        """Have the transport's thread run `job`, which holds `size` bytes. With a base it runs at
+        once, because only the agent's own threads may call the base. Never raises."""
         try:
             if self.base is not None:
                 job()
@@ -83,7 +83,7 @@ class Emitter(Struct):
             self.count_loss()
 
     def queue_whole(self, event_type: str, event: dict[str, Raw]) -> None:
-        """Send an event with whatever fields it has to the collector only."""
+        """Send an event that may have extra fields. It goes to the collector, not to the base."""
         if self.transport is not None:
             self.transport.put(_encode({"channel": channel_for(event_type), "event": event}))
 
@@ -91,14 +91,14 @@ class Emitter(Struct):
         if self.base is not None:
             try:
                 self.base(event)
-            except Exception:  # the base's failure must cost neither the agent nor our copy
+            except Exception:  # a failing base must not stop the agent or our own delivery
                 pass
 
     def count_loss(self) -> None:
         try:
             if self.transport is not None:
                 self.transport.count_loss("could not be encoded")
-        except Exception:  # out of stack
+        except Exception:  # the recursion limit was reached
             pass
 
 

@@ -1,7 +1,7 @@
-"""How long to go on waiting for a collector.
+"""Decide how long to keep waiting for a collector.
 
-A collector that is storing a large batch answers no request meanwhile, just like one that hangs.
-It does answer a ping, which is a UDP datagram to the number of its port.
+A collector that is storing a large batch answers no request, just like one that hangs. It still
+answers a ping, which is a UDP datagram sent to the same port number.
 """
 
 import socket
@@ -11,14 +11,14 @@ from agents_devtools._delivery.connection import HttpConnection
 from agents_devtools_protocol import PING, PONG_BUSY, limits
 
 _PING_SECONDS = 0.05
-# A longer step means that this thread was not running, and so could not ping.
+# A longer step counts only this much, because this thread was not running and could not ping.
 _LONGEST_STEP = 0.1
 # Once a collector has been found silent, further waits are short for a while.
 _SHORT_SILENCE, _REMEMBERED_SECONDS = 0.02, 30.0
 
 
 class IdleTimeout:
-    """It ends when the collector has been silent for `silence` seconds, or at the overall limit."""
+    """Expires when the collector has been silent for `silence` seconds, or at the overall limit."""
 
     def __init__(self, connection: HttpConnection, silence: float) -> None:
         self._connection = connection
@@ -54,7 +54,7 @@ class IdleTimeout:
         self._silent, self._is_present = 0.0, False
 
     def close(self) -> None:
-        """End this wait. A later one goes on with what is left."""
+        """Pause the clock. A later wait continues with the time that is left."""
         self._checked_at = None
         sock, self._socket = self._socket, None
         if sock is not None:

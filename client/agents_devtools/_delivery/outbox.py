@@ -1,7 +1,7 @@
 """The queue of a process's events for one collector, and the count of those that it has lost.
 
-`put` takes no lock, since it may be entered again from a finaliser or a signal handler. It rests
-on `deque`, whose operations are atomic, and on the GIL for its counters.
+`put` takes no lock, since a finaliser or a signal handler may call it in the middle of another
+call. It relies on `deque`, whose operations are atomic, and on the GIL for its counters.
 """
 
 import os
@@ -18,18 +18,18 @@ _BURST_ENTRIES = 50_000  # a queue that overflows with fewer than these holds la
 
 
 class EncodedBatch(Struct):
-    """It is kept byte for byte until it is answered, so that a retry is recognised."""
+    """Kept unchanged until it is answered, so that the collector can recognise a retry."""
 
     body: list[bytes]
     first: int  # the counter of its first event
     events: int
-    settles: int  # how many entries of the queue it stands for
+    settles: int  # how many entries of the queue are done once it is delivered
     reported: dict[str, int]  # the losses that it reports, by reason
 
 
 class _Job:
-    """Stands in the queue for the events that it will make. One that `is_event` counts as one
-    if it is lost; the others only add to a later event."""
+    """A function in the queue that will make events later. If it is dropped, it counts as a lost
+    event only when `is_event`; other jobs just add to a later event."""
 
     __slots__ = ("is_event", "run", "size")
 
@@ -41,7 +41,7 @@ class _Job:
 
 
 class Outbox:
-    """`Transport` empties it. That is a subclass, since one more call would slow every span."""
+    """`Transport` empties it, and is a subclass because one more call would slow every span."""
 
     def reset(self) -> None:
         self._sender = os.environ.get("_AGENTS_DEVTOOLS_LAUNCH", "")[:8] + os.urandom(8).hex()
@@ -56,18 +56,17 @@ class Outbox:
         self._settled = 0
         self._lost = 0
         self._unreported: dict[str, int] = {}
-        self._lost_since = self._lost_until = 0.0  # the epoch seconds of what is unreported
+        self._lost_since = self._lost_until = 0.0  # epoch seconds of the unreported losses
         self._oldest_at = time()  # no queued event is older
         self._taken = 0  # events that have left the queue, and are in no batch yet
-        self._other_jobs = 0  # those in the queue that count as no event
+        self._other_jobs = 0  # queued jobs that do not count as events
         self._idle = True
 
     def _wake(self) -> None:
-        """Called for the first event after a rest."""
+        """Called when an event arrives while the sending thread is idle."""
         raise NotImplementedError
 
     def _is_collector_up(self) -> bool:
-        """Whether a collector is taking the events."""
         raise NotImplementedError
 
     def put(self, entry: bytes | _Job) -> None:
@@ -160,7 +159,7 @@ class Outbox:
         return EncodedBatch(body, first, events, events + empty_jobs, reported)
 
     def _expand(self, job: _Job) -> bool:
-        """Put its events in its place, and say whether it made any."""
+        """Run the job and queue its events in its place. True if it made any."""
         self._other_jobs -= not job.is_event
         try:
             job.run()
@@ -174,10 +173,10 @@ class Outbox:
 
 
 def body_of(sender: str, first: int, members: bytes, entries: list[bytes]) -> list[bytes]:
-    """`members` are further members of the batch's object, each with its comma."""
+    """`members` is more JSON for the batch's object, with a comma after each member."""
     head = b'{"v":1,"sender":"%b","first":%d,%b"events":[' % (sender.encode(), first, members)
     if entries and len(entries[-1]) > limits.CLIENT_BATCH_BYTES:
-        # A long history is sent as it is: to join it with the rest would copy it twice.
+        # Send a long history as a separate buffer, because joining would copy it twice.
         return [head + b",".join([*entries[:-1], b""]), entries[-1], b"]}"]
     return [b"%b%b]}" % (head, b",".join(entries))]
 

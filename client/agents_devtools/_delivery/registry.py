@@ -34,7 +34,7 @@ def _watch_for_the_end() -> None:
 
 @cache
 def _drain_before_abrupt_ends() -> None:
-    """These skip every exit handler. The other `exec` functions call these two."""
+    """Deliver before `os._exit` and `exec`, which skip exit handlers. Every `exec` calls these."""
     for name in ("_exit", "execv", "execve"):
         original = getattr(os, name)
         setattr(os, name, draining := _draining(original))
@@ -48,7 +48,7 @@ def _draining(original: Callable[..., Any]) -> Callable[..., Any]:
             transports = list(_transports.values())
             for transport in transports:
                 transport.drain(limits.CLIENT_SILENCE_SECONDS / len(transports))
-        except BaseException:  # not even a signal's handler may keep the process from ending
+        except BaseException:  # even an exception from a signal handler must not stop the exit
             pass
         return original(*args, **kwargs)
 

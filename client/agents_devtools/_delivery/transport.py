@@ -16,7 +16,7 @@ from agents_devtools._delivery.outbox import Outbox, body_of, own_event
 from agents_devtools_protocol import limits
 
 _LINGER = 0.004  # gathers a burst into one request
-_BATCH_GAP = 0.025  # each request takes the GIL from a busy agent several times
+_BATCH_GAP = 0.025  # spaces requests out, as each takes the GIL from a busy agent many times
 _FIRST_BACKOFF = 0.05
 _LONGEST_BACKOFF = 1.0
 _LONGEST_RETRY_AFTER = 30.0
@@ -47,7 +47,7 @@ class Transport(Outbox):
         self._failures = 0
         self._is_failing = False
         self._backlog = backlog.BacklogFile()
-        self._checkpoint = 0, 0  # a count of accepted entries, and the time that it was taken
+        self._checkpoint = 0, 0  # a count of accepted entries, and when it was read
         self._sending = allocate_lock()
         self._started = allocate_lock()
         self._has_thread = False
@@ -56,7 +56,7 @@ class Transport(Outbox):
         self._has_given_up = False
 
     def send_hello(self, hello: object) -> None:
-        """Tell the collector of this process, once, even if it never has an event."""
+        """Announce this process to the collector once, even if it never has an event."""
         if self._hello is None:
             self._hello = b'"hello":%b,' % json.encode(hello)
             self._ensure_thread()
@@ -82,7 +82,7 @@ class Transport(Outbox):
         return True
 
     def report_exit(self) -> None:
-        """Say that the process is ending in good order, if that leaves anything open."""
+        """If work is still open, report a clean exit so that it is not taken for a crash."""
         try:
             if self.open_work or self._settled < self._accepted:  # a queued job may open some
                 ending = {"sender": self._sender} | self.exit_details()
@@ -92,7 +92,7 @@ class Transport(Outbox):
             pass
 
     def close(self, silence: float) -> None:
-        """The process is ending. A collector may be silent for this many seconds."""
+        """Deliver the rest at exit. Give up if the collector is silent for `silence` seconds."""
         if self._exit is None:
             self.wait_for_hello()
             self.report_exit()
@@ -100,7 +100,7 @@ class Transport(Outbox):
         self._finish(self._exit)
 
     def drain(self, silence: float) -> None:
-        """The process is about to end abruptly, or to become another program."""
+        """Deliver the rest before `os._exit` or `exec`."""
         if not self._has_given_up:
             self._deliver_all(self.idle_timeout(silence))
         self._backlog.close()
@@ -114,7 +114,7 @@ class Transport(Outbox):
             self._sending.release()
 
     def _deliver_all(self, timeout: IdleTimeout) -> bool:
-        """If that fails, the collector is told how much is left."""
+        """Wait for the queue to empty. If it does not, tell the collector how much is left."""
         failures, started = self._failures, monotonic()
 
         def time_left() -> float:
@@ -138,7 +138,7 @@ class Transport(Outbox):
         return is_slow and is_connecting and waited > _LOOPBACK_CONNECT
 
     def _report_unsent(self) -> None:
-        """The collector works out for itself whether the batch under way has arrived."""
+        """The count includes the batch in flight; the collector subtracts it if it arrived."""
         try:
             batch, packed = self._pending, self._counter
             first, reported = (batch.first, batch.reported) if batch else (packed, {})
@@ -160,7 +160,7 @@ class Transport(Outbox):
             self._idle = True  # so that the next event tries again
         self._ensure_thread()
         if self._exit is not None:
-            self._finish(self._exit)  # from a later exit handler or finaliser: nobody else waits
+            self._finish(self._exit)  # our exit handler has run, so deliver this event here
 
     def _ensure_thread(self) -> None:
         if self._started.acquire(blocking=False):
@@ -200,9 +200,9 @@ class Transport(Outbox):
                 backoff = min(backoff * 2, _LONGEST_BACKOFF)
 
     def _update_backlog(self) -> None:
-        """Keep the backlog file true while events go on coming."""
+        """Keep the backlog file up to date while the queue never empties."""
         accepted, moment = self._checkpoint
-        if self._is_failing:  # there is nothing to wait for
+        if self._is_failing:  # the collector is down, so the parent should not wait
             self._backlog.delivered(backlog.now())
         elif self._settled < self._accepted:
             self._backlog.queued()
@@ -212,13 +212,13 @@ class Transport(Outbox):
                 self._backlog.delivered(moment)
 
     def _sends_only_hello(self) -> bool:
-        """With no event yet, say hello and end: a program may be about to fork, and Python warns
-        of that if it has a thread."""
+        """If there is no event yet, send the hello and end the thread. The program may be about to
+        fork, and Python warns if it has a thread then."""
         if self._hello and not self._accepted:
             hello = self._hello
             has_failed = self._deliver(_HELLO_TIMEOUT) is not None
             if has_failed and self._pending and not self._pending.settles:
-                self._hello, self._pending = hello, None  # for the first batch
+                self._hello, self._pending = hello, None  # send it again with the first batch
         if self._accepted or self._lost:
             return False
         self._has_thread = False
@@ -233,13 +233,13 @@ class Transport(Outbox):
             deadline = monotonic() + _HELLO_WAIT
             while self._has_thread and not self._accepted and monotonic() < deadline:
                 sleep(_POLL)
-            sleep(_POLL)  # for the thread to be gone from the system too
+            sleep(_POLL)  # lets the system finish ending the thread
 
     def _wait_for_work(self) -> None:
         try:
             self._wakeups.get(timeout=_CONNECTION_CHECK if self.open_work else None)
         except Empty:
-            # A collector that has restarted takes our open work for dead, unless it hears from us.
+            # A restarted collector takes our open work for dead unless we reconnect.
             with self._sending:
                 if self._exit is None and not self._connection.is_alive():
                     self._pending = self._pack()
@@ -274,7 +274,7 @@ class Transport(Outbox):
             return None
         except Exception as error:
             self._is_failing = True
-            self._failures += not isinstance(error, TimeoutError)  # a ping decides that
+            self._failures += not isinstance(error, TimeoutError)  # after a timeout, a ping decides
             return 0.0
         finally:
             self._sending.release()

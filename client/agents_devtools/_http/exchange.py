@@ -1,6 +1,6 @@
-"""The caller's side of a model call: note what happens and when, and leave the reading for later.
+"""The part of watching a call that runs on the caller's thread: note what happens, and when.
 
-Everything that takes longer with a larger body is done by the transport's thread.
+Everything that takes longer with a larger body is left to the transport's thread.
 """
 
 import sys
@@ -30,7 +30,7 @@ from agents_devtools_protocol.wire.retries import Retries
 _QUICK_TO_READ = 32 * 1024
 
 
-# One library may send through another, as httpx does through aiohttp.
+# The attempt being sent. One library may send through another, which must not count it again.
 _sending: ContextVar["Attempt | None"] = ContextVar("agents_devtools_sending", default=None)
 
 _failed: "Retries[Exchange]" = Retries()
@@ -79,7 +79,7 @@ def _poll(integration: Integration, request: Request) -> "Attempt | None":
 
 
 class Exchange:
-    """Decides when a call is over: a failed attempt is not the end while someone may retry."""
+    """One model call, with all its attempts. It stays open while the SDK may still retry."""
 
     def __init__(
         self, integration: Integration, claimed: ModelCall | None, endpoint: Endpoint
@@ -111,7 +111,7 @@ class Exchange:
     def _give_up(self, error: BaseException | None) -> None:
         body, self._body = self._body, None
         if self.may_retry and self._is_shared and not self.span.is_answered:
-            self.span.is_claimed = False  # the framework may try again, and knows the outcome
+            self.span.is_claimed = False  # the framework may retry, and will end the span itself
             return
         if self.may_retry and self.span.is_open:
             _failed.remember(self.reporter.url, body, self)
@@ -119,7 +119,7 @@ class Exchange:
 
 
 class Attempt:
-    """One request and its response. A poll has no exchange. No method raises."""
+    """One request and its response. No method raises. `exchange` is None for a poll."""
 
     def __init__(
         self,
@@ -167,11 +167,11 @@ class Attempt:
                 (span := self._exchange.span)._has_moved = True
                 (span._outer or span)._has_moved = True
             self._chunks.append((time() * 1000, chunk))
-            if len(self._chunks) == 1:  # or the thread has yet to take the others
+            if len(self._chunks) == 1:  # otherwise a queued job will take this chunk too
                 self._reporter.feed(self._head, self._chunks)
 
     def resumed(self, for_item: bool) -> None:
-        """This and the next two observe a generator of the body's chunks."""
+        """With `yielded` and `ended`, this observes a generator of the body's chunks."""
         self.is_reading = for_item
 
     def yielded(self, item: bytes) -> None:
@@ -179,17 +179,17 @@ class Attempt:
         self.feed(item)
 
     def ended(self, error: BaseException | None, result: object = None) -> None:
-        if self.is_reading:  # what the reader itself has thrown in says nothing of the call
+        if self.is_reading:  # an exception that the reader throws in is not the call's failure
             self.end(error is None, error)
 
     def end(self, is_whole: bool, error: BaseException | None = None) -> None:
-        """The body was read to its end, or left, or `error` broke it off. The first call counts."""
+        """The body was read, abandoned, or broken off by `error`. Only the first call counts."""
         if not self._is_over:
             self._is_over, self.is_sending = True, False
             self._guard(self._end)(is_whole, error)
 
     def __enter__(self) -> None:
-        """While the request is sent."""
+        """Enter while the request is being sent."""
         _sending.set(self)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -1,4 +1,4 @@
-"""Have the transport's thread read a model call, and report it."""
+"""Have the transport's thread parse a model call and report it."""
 
 from collections import deque
 from collections.abc import Callable
@@ -29,7 +29,7 @@ _SET_BY_THE_USER = (
 
 
 class CallReporter:
-    """Its methods queue a job and return. With a `base`, they do the job at once."""
+    """Each method queues a job and returns. If the hook has a `base`, the job runs at once."""
 
     def __init__(self, emitter: Emitter, url: str, find: Callable[[], Call | None]) -> None:
         self.url = url
@@ -60,7 +60,8 @@ class CallReporter:
         tool_wait = ToolWait.after(span) if is_lone and emitter.transport is not None else None
         sink = _EventSink(emitter, ids, None if is_named else span._outer, tool_wait)
         call = Call(endpoint, ids, sink, emitter.captures_content, without_keys)
-        if not endpoint.is_embedding:  # a user's span may stand for the call
+        # If the user wrapped the call in an `llm` span, the call will likely take that span's id.
+        if not endpoint.is_embedding:
             last_call.set(sink.likely_id)
         return cls(emitter, endpoint.url, lambda: call)
 
@@ -95,7 +96,7 @@ class CallReporter:
         self._later(job, size)
 
     def end(self, payload: Any = None) -> None:
-        """`payload` is that of the span's own end."""
+        """`payload` is the span's own `span:end` payload, if it has one."""
         copied = payload and replace(payload)
         self._later(lambda call, now: call.end(now, _outcome(copied)), is_event=True)
 
@@ -135,8 +136,8 @@ def _how_it_ended(emitter: Emitter) -> dict[str, object]:
 
 
 class _EventSink:
-    """Sends a call's events. If the user's own `llm` span stands for the call, they only fill in
-    what that span leaves out."""
+    """Sends a call's events. If the user wrapped the call in an `llm` span, they become updates
+    that only fill in what that span leaves out."""
 
     def __init__(
         self, emitter: Emitter, ids: Object, outer: Span | None, tool_wait: ToolWait | None
@@ -157,7 +158,7 @@ class _EventSink:
         if self._is_joined and payload.get("spanId") == self._ids["spanId"]:
             if event_type == "span:delta":
                 return
-            if payload.get("status") == "error":  # the user may go on to try again
+            if payload.get("status") == "error":  # the user may retry, so keep this failure apart
                 self._is_joined = self._user_span._has_call = False
                 self._ids["spanId"] = payload["spanId"] = self._own_id
             else:
@@ -171,7 +172,8 @@ class _EventSink:
                     "fromWire": True,
                 }
         if "follows" in payload and b'"tool_calls"' in bytes(payload.get("output", b"")):
-            self._emitter.open_work.add("tools")  # the collector awaits a result, or our end
+            # The collector now expects a tool's result, so it must hear if we exit first.
+            self._emitter.open_work.add("tools")
             if self._tool_wait is not None:
                 self._tool_wait.open()
         self._emitter.send(event_type, payload, at=now)

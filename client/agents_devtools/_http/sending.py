@@ -1,4 +1,4 @@
-"""What the hooks of the HTTP libraries share: wrap a send, and follow a body's chunks."""
+"""What the adapters share for watching: wrap a send, and follow a body's chunks."""
 
 from collections.abc import Callable
 from functools import cache
@@ -31,7 +31,7 @@ def _load_begin() -> Begin:
 
 
 def follow(attempt: "Attempt", source: object, response: object) -> None:
-    """Until `response` is freed."""
+    """Put `attempt` in `followed` until `response` is freed."""
     followed[id(source)] = attempt
     finalize(response, _forget, id(source), attempt).atexit = False
 
@@ -45,7 +45,7 @@ def _forget(key: int, attempt: "Attempt") -> None:
 def watch_sends(
     integration: Integration, owner: type, name: str, begin: Begin, answered: Function
 ) -> None:
-    """`begin` takes a call's arguments, and `answered` its attempt and the response."""
+    """Patch a send method. `begin` takes its arguments; `answered` the attempt and response."""
     begin, answered = integration.guard(begin), integration.guard(answered)
 
     def wrap(original: Function) -> Function:
@@ -71,5 +71,5 @@ def watch_sends(
 
 
 def teed(attempt: "Attempt", chunks: Any) -> Any:
-    """A generator of a body's chunks, of either kind, that `attempt` reads along with."""
+    """Wrap a sync or async generator of a body's chunks, so that `attempt` sees each one."""
     return observed(chunks, lambda: attempt)

@@ -1,4 +1,4 @@
-"""In an offline replay, refuse a connection to a provider that no HTTP library has asked about."""
+"""In an offline replay, refuse connections to a provider that bypass the adapters."""
 
 import sys
 from collections.abc import Callable
@@ -25,7 +25,7 @@ def guard(patch: Patch, check: Check) -> None:
 def _audit(check: Check, event: str, arguments: tuple[Any, ...]) -> None:
     if event == "socket.connect" and type(arguments[1]) is tuple:
         _check_address(check, *arguments[1][:2])
-    # Only here is the name known. A server on this machine looks up its own address too.
+    # Only the lookup has the host's name. Skip local names, which a server looks up to listen on.
     elif event == "socket.getaddrinfo" and not is_this_machine(header_text(arguments[0])):
         _check_address(check, *arguments[:2])
 
@@ -37,7 +37,7 @@ def _check_address(check: Check, host: object, port: object = None) -> None:
 
 
 def _of_ssl(patch: Patch, check: Check, ssl: ModuleType) -> None:
-    """TLS names its server, also behind a proxy or a resolver of the program's own."""
+    """TLS names the real host, even when the program uses a proxy or its own resolver."""
 
     def checking(original: Function) -> Function:
         def wrap(*args: Any, **kwargs: Any) -> Any:
@@ -53,7 +53,7 @@ def _of_ssl(patch: Patch, check: Check, ssl: ModuleType) -> None:
 
 
 def _of_uvloop(check: Check, uvloop: ModuleType) -> None:
-    """It connects from native code, which raises no audit event."""
+    """uvloop connects from native code, which raises no audit event."""
     loop: Any = getattr(uvloop, "Loop", None)
     if original := getattr(loop, "create_connection", None):
 

@@ -1,4 +1,4 @@
-"""The time after a lone call has asked for tools. No span is open, yet it may hang there."""
+"""The time after a call outside any span asks for tools. The program may hang in a tool then."""
 
 from contextvars import ContextVar
 from time import perf_counter
@@ -12,14 +12,14 @@ _latest: ContextVar["ToolWait | None"] = ContextVar("agents_devtools_tool_wait",
 
 
 class ToolWait(Span):
-    """It has the ids of the call, and is only ever looked at. The collector knows its tools."""
+    """A stand-in span with the call's ids. It sends no start or end; only the watcher reads it."""
 
     __slots__ = ("_holder",)
     _holder: Holder
 
     @classmethod
     def after(cls, call: Span) -> Self:
-        """On the caller's thread, as the call begins. That ends the wait before it."""
+        """Called on the caller's thread as a call begins, which ends the previous wait."""
         wait = cls(call._emitter, "", TOOL_WAIT, None, {})
         wait._payload.span_id, wait._payload.run_id = call.span_id, call.run_id
         wait._holder = here()
@@ -30,7 +30,7 @@ class ToolWait(Span):
         return wait
 
     def open(self) -> None:
-        """On the thread that has read the reply, by when the next call may have begun."""
+        """Called on the thread that parsed the reply. The next call may have begun by then."""
         self._started = perf_counter()
         held[self] = self._holder
         if self._is_stale:

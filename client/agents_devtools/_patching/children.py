@@ -1,7 +1,7 @@
-"""Give variables to the processes that this one starts. Only `run` and a re-run import this.
+"""Give variables to the processes that this one starts. Only `run` and a replay import this.
 
-The variables stand in the environment that native code reads and that a child inherits, and are
-added to one that the program makes for a child. They are not put in `os.environ`.
+The variables are set in the C environment, which native code reads and children inherit. They are
+also added to an environment that the program builds for a child. They stay out of `os.environ`.
 """
 
 import os
@@ -13,7 +13,7 @@ from typing import Any
 from agents_devtools._base.wrappers import disguised
 from agents_devtools._patching.imports import when_imported
 
-# From the environment that a child would get, the variables to set in it.
+# Takes the environment that a child would get, and returns the variables to set in it.
 Source = Callable[[Mapping[str, str]], dict[str, str]]
 
 _sources: list[Source] = []
@@ -30,7 +30,7 @@ def pass_on(source: Source) -> None:
 
 
 def refresh() -> None:
-    """Call when a source has begun to answer differently."""
+    """Call this when a source's variables have changed."""
     _set_for_this_process(dict(os.environ))
 
 
@@ -66,7 +66,7 @@ def _hook() -> None:
 
 
 def _keeping_ours(change: Callable[..., None]) -> Callable[..., None]:
-    """`os.environ` calls these before it changes itself."""
+    """Wrap `putenv` or `unsetenv`, which `os.environ` calls before it updates its own copy."""
 
     def changing(name: Any, /, *value: Any) -> None:
         change(name, *value)
@@ -78,7 +78,7 @@ def _keeping_ours(change: Callable[..., None]) -> Callable[..., None]:
 
 
 def _adding_ours(start: Callable[..., Any], place: int) -> Callable[..., Any]:
-    """`place` is that of the environment among the arguments."""
+    """`place` is the position of the environment among the arguments of `start`."""
 
     def starting(*args: Any, **kwargs: Any) -> Any:
         if len(args) > place:
@@ -117,7 +117,7 @@ def _hook_windows(module: Any) -> None:
 
 
 def _hook_uvloop(uvloop: ModuleType) -> None:
-    """It starts processes from native code."""
+    """uvloop starts processes from native code, so the other patches miss them."""
 
     def adding_ours(start: Callable[..., Any]) -> Callable[..., Any]:
         async def starting(*args: Any, env: Any = None, **kwargs: Any) -> Any:

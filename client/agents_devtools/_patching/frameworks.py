@@ -1,4 +1,4 @@
-"""Which frameworks are hooked, and for which hook. The hooks are in `integrations/`."""
+"""Which libraries are patched, and which hook each of them reports to."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -62,7 +62,7 @@ def hook_frameworks(emitter: Emitter, choice: bool | Iterable[str] | None) -> No
     """Have the chosen frameworks report to `emitter` from now on. Never raises."""
     global _captures_content
     if not emitter.captures_content:
-        _captures_content = False  # for good: a later hook, perhaps a library's, must not undo it
+        _captures_content = False  # permanent, so that a library's later hook cannot undo it
     try:
         if choice is None or isinstance(choice, bool):
             choice = _FRAMEWORKS if choice else ()
@@ -81,7 +81,7 @@ def hooked_modules() -> list[str]:
         {
             name if name == "http.client" else name.partition(".")[0]
             for one in _chosen.values()
-            if one.name not in ("servers", "pools")  # they show nothing themselves
+            if one.name not in ("servers", "pools")  # these report no spans of their own
             for name in one.modules
         }
     )

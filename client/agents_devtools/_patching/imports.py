@@ -23,13 +23,13 @@ def when_imported(name: str, action: Action) -> None:
 
 
 class _Finder:
-    """Finds nothing itself: it asks the other finders, and stands in for their loader."""
+    """Asks the other finders, and wraps the loader that they return."""
 
     def __init__(self) -> None:
         self._asking: set[tuple[int, str]] = set()
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> Any:
-        # Other tools' finders work the same way, and ask this one in turn.
+        # Other tools' finders may call this one back, so guard against endless recursion.
         if name not in _actions or (question := (get_ident(), name)) in self._asking:
             return None
         self._asking.add(question)

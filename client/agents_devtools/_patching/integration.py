@@ -1,4 +1,4 @@
-"""The tools with which an integration hooks a library, and turns itself off if it does not fit."""
+"""Patch a library, and undo the patches if its version does not fit them."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -26,12 +26,12 @@ def _wrapped(original: Any, wrap: Callable[[Function], Function]) -> Function:
 
 
 class Integration:
-    """One library's hooks: where they report, and what happens when they do not fit."""
+    """One library's patches: where they report, and what happens when they do not fit."""
 
     def __init__(self, name: str, package: str, emitter: Emitter) -> None:
         self.name = name
         self.emitter = emitter
-        self.modules: list[str] = []  # those that it has hooked
+        self.modules: list[str] = []  # the names of the modules that it has patched
         self._package = package
         self._originals: list[tuple[object, str, object]] = []
         self._has_warned = False
@@ -53,7 +53,7 @@ class Integration:
         elif isinstance(original, staticmethod):
             hooked = staticmethod(_wrapped(original.__func__, wrap))
         else:
-            # Another tool's wrapper, if made with wrapt, finds `self` only when got from the class.
+            # Use `getattr`, because another tool's wrapt wrapper finds `self` only that way.
             hooked = _wrapped(getattr(owner, name), wrap)
         setattr(owner, name, hooked)
         self._originals.append((owner, name, original))
@@ -87,7 +87,7 @@ class Integration:
 
     @contextmanager
     def optional(self, detail: str) -> Iterator[None]:
-        """For hooks that add only `detail`. If one does not fit, the others stay."""
+        """For patches that only add `detail`. If they do not fit, the other patches stay."""
         count = len(self._originals)
         try:
             yield
@@ -96,7 +96,7 @@ class Integration:
             self.warn(f"This version does not show {detail}", error)
 
     def guard(self, function: Callable[P, R]) -> Callable[P, R | None]:
-        """Make a function that reads the library's objects safe to call from the host."""
+        """Wrap `function` so that an error becomes a warning and never reaches the program."""
 
         def guarded(*args: P.args, **kwargs: P.kwargs) -> R | None:
             try:
@@ -117,7 +117,7 @@ class Integration:
             cause = "" if error is None else f": {self.emitter.describe(error)}"
             payload = {"integration": self.name, "version": version, "reason": consequence + cause}
             self.emitter.report("devtools:integration", payload | {"level": "warn"})
-        except Exception:  # out of stack
+        except Exception:  # the recursion limit was reached
             self.emitter.count_loss()
 
     def install(self, installer: str, module: ModuleType) -> None:

@@ -20,7 +20,7 @@ _MOST_RUNS = 50
 
 
 class Block:
-    """A task was found running. If its loop does not get to our callback, it has not yielded."""
+    """A task seen running. It has not yielded until its loop runs our callback, `end`."""
 
     def __init__(self, thread: int, task: Any, now: float) -> None:
         self.thread = thread
@@ -61,7 +61,7 @@ class Block:
         others = {one.run_id: one.span_id for one in self._spans}
         if own:
             del others[span.run_id]
-        # A notebook runs each cell on a loop, which nothing else may be using.
+        # A notebook runs each cell on a loop. If no other run uses that loop, nothing is blocked.
         if not others and any(code.co_name == "run_cell_async" for code, _ in stack):
             return
         lines, source = places.written(stack, span._emitter.captures_content)
@@ -78,7 +78,7 @@ class Block:
         span._emitter.send("loop:blocked", payload, base_has_it=True)
 
     def _to_blame(self) -> tuple[StackEntry, ...] | None:
-        """None for imports and the like: a library's own setting up is nothing to mend."""
+        """The stack seen most often. None for imports and other setup, which users cannot fix."""
         needed = (self.seen_at - self.began) / TICK / 4
         direct = Counter({one: n for one, n in self._stacks.items() if _is_called_directly(one)})
         if direct and direct.total() >= min(needed, _SHORTEST / TICK):
@@ -114,7 +114,7 @@ class Blocks:
                 loop.call_soon_threadsafe(block.end, context=Context())
 
     def finish(self) -> None:
-        """The process ends, perhaps sooner than the next look."""
+        """Report the open blocks now, because the process may end before the next look."""
         while self.by_thread:
             block = self.by_thread.popitem()[1]
             block.report(block.ended or monotonic(), is_over=True)

@@ -13,7 +13,7 @@ _PLAIN = (str, int, float, bool, dict, list, tuple, type(None))
 
 @lru_cache(1_000)
 def tool_named(name: str) -> str | None:
-    """The one function of that name in the user's modules, inside whatever has wrapped it."""
+    """Where the user's modules define that function, even if wrapped. None if several do."""
     found = set()
     for module in list(sys.modules.values()):
         if type(module) is ModuleType and name in (names := vars(module)):
@@ -32,7 +32,7 @@ def definition_in(wrapper: object, name: str) -> str | None:
             if one.__code__.co_name == name and (place := definition_of(one.__code__)):
                 return place
             for cell in one.__closure__ or ():
-                with suppress(ValueError):  # it is empty
+                with suppress(ValueError):  # raised by an empty cell
                     inside.append(cell.cell_contents)
         with suppress(AttributeError):
             inside += object.__getattribute__(one, "__dict__").values()

@@ -1,4 +1,4 @@
-"""Follow a wait to where the work is: into the tasks, and the pool's threads, that it waits for."""
+"""Extend a waiting task's stack into the tasks and pool threads that it is waiting for."""
 
 import sys
 from _weakref import ReferenceType, ref
@@ -28,7 +28,7 @@ class Trail:
         self.parked: list[tuple[ReferenceType[Any], ReferenceType[Any]]] | None = []
 
     def still_holds(self) -> bool:
-        """A task on the same future has not moved, which is far quicker to see than its stack."""
+        """True if no task has moved. Comparing futures is far quicker than reading stacks."""
         for task, future in self.parked or ():
             awaited = getattr(task(), "_fut_waiter", None)
             if awaited is None or awaited is not future():
@@ -37,15 +37,15 @@ class Trail:
 
 
 class Follower:
-    """For one look at the process."""
+    """Reads stacks during one look at the process, and caches them for that look."""
 
     def __init__(self) -> None:
         self._tops: dict[int, FrameType] | None = None
         self._threads: dict[int, list[StackEntry]] = {}
-        self._joined: dict[int, dict[int, list[Any]]] = {}  # by loop and by future: the tasks
+        self._joined: dict[int, dict[int, list[Any]]] = {}  # waiting tasks, by loop and future
 
     def release_frames(self) -> None:
-        """Of the frames, before the host goes on."""
+        """Call before the program runs again, since a frame keeps its variables alive."""
         self._tops = None
 
     def of_thread(self, thread: int) -> list[StackEntry]:
@@ -95,7 +95,7 @@ class Follower:
         return None
 
     def _into_branch(self, trail: Trail, thread: int, branches: list[Any], hops: int) -> None:
-        """The first that has lines of the user's. A branch is a task, or a thread's id."""
+        """Follow the first branch that has user code. A branch is a task or a thread's id."""
         chosen = None
         for branch in branches[:_MOST_BRANCHES]:
             tried = Trail()
@@ -133,9 +133,10 @@ class Follower:
         ]
 
     def _joined_by(self, loop: Any) -> dict[int, list[Any]]:
-        """A task group, `wait` and `wait_for` park on a future that their tasks' ends set.
+        """For each future, the tasks whose end completes it.
 
-        The loop itself waits for its main task.
+        Task groups, `wait` and `wait_for` park on such futures. The main task is under the loop's
+        id.
         """
         if id(loop) not in self._joined:
             joined = self._joined[id(loop)] = {}
@@ -145,7 +146,7 @@ class Follower:
                 for one in [loop] if is_main else _reached_from(callbacks):
                     joined.setdefault(id(one), []).append(task)
             for tasks in joined.values():
-                tasks.sort(key=id)  # the same choice at each look
+                tasks.sort(key=id)  # so that each look picks the same task
         return self._joined[id(loop)]
 
 
@@ -167,7 +168,7 @@ def _is_named(callback: object, name: str) -> bool:
 
 
 def _reached_from(callbacks: Any) -> list[object]:
-    """Also through futures that only pass an end on, as a `gather` inside `wait_for` does."""
+    """What the callbacks wake, even through other futures such as a `gather` in a `wait_for`."""
     asyncio = sys.modules.get("asyncio")
     found = {id(one): one for one in _woken_by(callbacks)}
     for one in (reached := list(found.values())):
@@ -179,7 +180,7 @@ def _reached_from(callbacks: Any) -> list[object]:
 
 
 def _woken_by(callbacks: Any) -> Iterator[object]:
-    """What the event loop's own callbacks hold. Nothing of the user's is opened."""
+    """The objects that asyncio's and AnyIO's callbacks refer to. The user's are not inspected."""
     for callback in list(callbacks):
         function = callback.func if type(callback) is partial else callback
         function = function.__func__ if type(function) is MethodType else function
@@ -187,7 +188,7 @@ def _woken_by(callbacks: Any) -> Iterator[object]:
             continue
         held: list[object] = [*getattr(callback, "args", ()), getattr(callback, "__self__", None)]
         for cell in function.__closure__ or ():
-            with suppress(ValueError):  # it is empty
+            with suppress(ValueError):  # raised by an empty cell
                 held.append(cell.cell_contents)
         for one in held:
             is_group = _is_of_a_loop(type(one).__module__)

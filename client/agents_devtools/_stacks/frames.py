@@ -16,7 +16,7 @@ from agents_devtools._stacks.places import StackEntry
 
 _DEEPEST = 400
 _FRAME_OF = {CoroutineType: "cr_frame", GeneratorType: "gi_frame", AsyncGeneratorType: "ag_frame"}
-# These stand between a coroutine and the one that it awaits, and have no attribute for that.
+# These sit between a coroutine and the one that it awaits, and only `gc` can see through them.
 _GO_BETWEENS = (
     "async_generator_asend", "async_generator_athrow", "coroutine_wrapper", "anext_awaitable",
 )  # fmt: skip
@@ -45,7 +45,7 @@ def of_greenlet(greenlet: Any) -> list[StackEntry]:
 
 
 def of_coroutine(root: Any) -> list[StackEntry] | None:
-    """With all that it awaits. None if it is running, and so on its thread's stack."""
+    """The stack of a coroutine and all that it awaits. None if it is running on a thread."""
     if type(root) is not CoroutineType:
         return []
     parts: list[Any] = []
@@ -53,8 +53,8 @@ def of_coroutine(root: Any) -> list[StackEntry] | None:
     while part is not None and len(parts) < _DEEPEST:
         if (kind := type(part)) in _FRAME_OF:
             parts.append(part)
-        # To ask a running frame what it awaits can crash Python 3.11. There is no call between
-        # the test and the question, so no other thread runs there.
+        # Asking a running frame what it awaits can crash Python 3.11. No call comes between the
+        # check and the read, so no other thread can run in between.
         if kind is CoroutineType:
             part = None if root.cr_running else part.cr_await
         elif kind is AsyncGeneratorType:
@@ -73,11 +73,11 @@ def _is_go_between(kind: type) -> bool:
 
 
 def _undisturbed(function: Callable[..., Any], *arguments: object) -> Any:
-    """Call a function of C's, which then runs with no other thread in between.
+    """Call a C function without letting another thread run meanwhile.
 
-    In Python 3.11, making a frame's object can start the garbage collector. That may let the
-    frame's thread go on, and then memory is corrupted. So it is off for the call, and as all the
-    steps are taken inside one `list`, the host never sees that.
+    In Python 3.11, creating a frame object can start the garbage collector, which may let the
+    frame's thread run and corrupt memory. So the collector is disabled for the call. All the steps
+    run inside one `list` call, so the program never sees it disabled.
     """
     if sys.version_info >= (3, 12):
         return function(*arguments)
@@ -86,6 +86,6 @@ def _undisturbed(function: Callable[..., Any], *arguments: object) -> Any:
     try:
         results: list[Any] = list(map(call, compress(steps, chain(before, [True], after))))
     finally:
-        if next(after, False):  # an audit hook has refused
+        if next(after, False):  # an audit hook raised before `gc.enable` ran
             gc.enable()
     return results[len(results) // 2]

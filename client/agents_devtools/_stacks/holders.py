@@ -1,17 +1,17 @@
-"""Which thread or task each open span runs in. This much is on the path of every span."""
+"""The thread or task that each open span runs in: its holder. Every span runs this code."""
 
 from _thread import get_ident
 from _weakref import ReferenceType, ref  # `weakref` is slower to import
 from sys import modules
 from typing import Any
 
-# A thread's id, and its task or greenlet. A task that the host has dropped must still be freed.
+# A thread's id, and its task or greenlet. The reference is weak, so a dropped task can be freed.
 Holder = tuple[int, "ReferenceType[Any] | None"]
 
-held: dict[Any, Holder] = {}  # by the span
+held: dict[Any, Holder] = {}  # the holder of each open span
 loops: "dict[int, ReferenceType[Any]]" = {}  # the event loops of open spans, by their thread
 
-# By a pool's thread: who gave it its present job, and that job's future.
+# For each busy thread of a pool: who submitted its job, and that job's future.
 jobs: dict[int, tuple[Holder, Any]] = {}
 
 
@@ -23,7 +23,7 @@ def here() -> Holder:
             return thread, ref(modules["asyncio"].current_task(loop))
         if "trio" in modules or "gevent" in modules:
             return thread, ref(_other_task())
-    except Exception:  # a plain callback, or a library that is still being imported
+    except Exception:  # there is no current task, or the library is still being imported
         pass
     return thread, None
 

@@ -1,4 +1,4 @@
-"""Tell the user's own lines from those of libraries, and write them down with their text."""
+"""Tell the user's own lines from those of libraries, and format stacks with their source."""
 
 import os
 import sys
@@ -26,13 +26,13 @@ _PYTHON = tuple(
 )
 _TYPED = ("<stdin", "<ipython-input", "<python-input")
 
-# By the name that Python has for a file: the path to show, or "" if it is not the user's.
+# For each `co_filename`: the path to show, or "" if the file is not the user's.
 own_paths: dict[str, str] = {}
 _own_packages: list[str] = []
 
 
 def adopt_package_of(caller: FrameType) -> None:
-    """A package that makes a hook is the user's own, even where it is installed like a library."""
+    """Treat a package that calls `devtools()` as user code, even if it is in site-packages."""
     head, marker, inside = caller.f_code.co_filename.rpartition(f"-packages{os.sep}")
     package = head + marker + "".join(inside.partition(os.sep)[:2])
     if marker and package not in _own_packages:
@@ -70,7 +70,7 @@ def caller_of(frame: FrameType | None) -> str | None:
         if frame is None:
             break
         code = frame.f_code
-        # The line that started an event loop did not make this call, unless by `run_sync`.
+        # The line that started an event loop is not the caller, unless it called `run_sync`.
         is_beyond_loop = is_beyond_loop or (is_in_task and not code.co_flags & _SUSPENDS)
         path = own_paths.get(code.co_filename)
         if path or (path is None and (path := own_path(code.co_filename))):
@@ -91,7 +91,7 @@ def definition_of(code: CodeType) -> str | None:
 
 
 def written(frames: Sequence[StackEntry], with_text: bool) -> tuple[list[str], SourceLines]:
-    """A stack, and those of its lines that are the user's. A long one loses libraries first."""
+    """Format a stack and the user's lines in it. A long one loses its library frames first."""
     frames = [one for one in frames if not one[0].co_filename.startswith(_CLIENT)]
     own = [place for place, (code, _) in enumerate(frames) if own_path(code.co_filename)]
     kept = set(own[-_MOST_OWN_FRAMES:])
@@ -111,7 +111,7 @@ def written(frames: Sequence[StackEntry], with_text: bool) -> tuple[list[str], S
 
 
 def line_of(code: CodeType, line: int) -> str:
-    """Not by `linecache.getline`, which may run a loader of the host's."""
+    """Avoids `linecache.getline`, which may run one of the program's import loaders."""
     cached = getattr(sys.modules.get("linecache"), "cache", {}).get(code.co_filename, ())
     is_typed = len(cached) == 4 and cached[1] is None  # such as a notebook's cell
     lines = cached[2] if is_typed else _lines_of(code.co_filename)
@@ -120,7 +120,7 @@ def line_of(code: CodeType, line: int) -> str:
 
 @lru_cache(16)
 def _lines_of(file: str) -> list[str]:
-    """Empty if it has changed since the process began: that may not be the code that runs."""
+    """Empty if the file changed after the process began, since it may not be the running code."""
     try:
         about = os.stat(file)
         if os.path.isfile(file) and about.st_size < _LARGEST_FILE and about.st_mtime < _STARTED + 1:

@@ -1,4 +1,4 @@
-"""Recognise a stack that waits for a person, which is no fault."""
+"""Recognise a stack that waits for a person or a debugger, so that it is not called stuck."""
 
 import os
 import re
@@ -17,12 +17,12 @@ _HANDS_ON_INPUT = r"(to_thread|run_sync|run_in_executor)\((\w+, )?(input|sys\.st
 
 def reason_for(stack: list[StackEntry]) -> str | None:
     own = [place for place, (code, _) in enumerate(stack) if own_path(code.co_filename)]
-    # A debugger that has only started the program lies beneath the user's frames.
+    # Check only what the user's code called. A debugger further out has merely started it.
     deeper = stack[own[-1] + 1 :] if own else stack[-8:]
     names = [(os.path.basename(code.co_filename), code.co_name) for code, _ in deeper]
     if any(file.startswith(_DEBUGGERS) for file, _ in names):
         return "debugger"
-    # A built-in function has no frame, so only the line that calls it tells.
+    # A built-in such as `input` has no frame, so check the source line that calls it.
     is_asking = bool(stack) and _matches(_READS_INPUT, stack[-1])
     if is_asking or (own and _matches(_HANDS_ON_INPUT, stack[own[-1]])):
         return "person"

@@ -16,12 +16,10 @@ from agents_devtools._stacks.holders import Holder, held, jobs, loops
 from agents_devtools._stacks.places import StackEntry
 from agents_devtools._stacks.reasons import reason_for
 
-TOOL_WAIT = (
-    "tool_wait"  # the kind of a span that stands for the time after a lone call has asked for tools
-)
+TOOL_WAIT = "tool_wait"  # the kind of the stand-in spans that `_http/tool_wait.py` makes
 
 _YOUNGEST, _ROUND = 1.5, 0.5
-_SLICE, _PAUSE = 0.001, 0.002  # how long we hold the GIL, and then leave it to the host
+_SLICE, _PAUSE = 0.001, 0.002  # seconds that we hold the GIL, and then leave it to the program
 _SHARE_OF_A_CORE = 0.005
 _STUCK, _LONG_STUCK = 60.0, 300.0  # as in the rule `stuck-run`
 _LONGEST_BACKOFF = 60.0
@@ -100,14 +98,14 @@ class Watcher:
                 self._blocks.look()
 
     def _look_at_spans(self) -> float:
-        """Gives the CPU time that went on what had not changed."""
+        """Returns the CPU time spent on spans seen before, which sets the time to the next look."""
         began, on_news = thread_time(), 0.0
         spans, follower = held.copy(), Follower()
         threads = {thread for thread, _ in spans.values()}
         for thread in loops.keys() - threads - self._blocks.by_thread.keys():
             del loops[thread]
         self._states = {span: state for span, state in self._states.items() if span in spans}
-        # A user's own `llm` span may stand for the call beneath it.
+        # A span with an open child is not stuck, unless it is an `llm` span around that very call.
         parents = {one._outer for one in spans if one._outer and one._outer._payload.kind != "llm"}
         sliced = now = perf_counter()
         for span, holder in spans.items():
@@ -149,7 +147,7 @@ class Watcher:
         if has_changed or is_parent or span._has_moved:
             span._has_moved, state.since, state.still_due = False, now, _STUCK
         still = now - state.since
-        # Work that is only passing through a line is reported of less and less often.
+        # A stack that keeps changing is reported less and less often.
         is_news = (
             state.reported is None
             or state.reported[0] is not state.stack
@@ -168,7 +166,7 @@ class Watcher:
         return is_first
 
     def _trail_of(self, span: Any, holder: Holder, follower: Follower) -> Trail:
-        """A framework may open a span in a task that lasts only for its callback."""
+        """Falls back to the parent, since a framework may open a span in a short-lived task."""
         trail = follower.trail_of(holder) if frames.can_be_read() else Trail()
         if not trail.stack and holder[1] is not None and (outer := held.get(span._outer)):
             return self._trail_of(span._outer, outer, follower)

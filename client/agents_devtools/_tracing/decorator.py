@@ -27,7 +27,7 @@ def traced(function: Function, open_span: OpenSpan) -> Function:
         return wraps(function)(_coroutine(function, open_span))
     if isinstance(function, FunctionType | MethodType | BuiltinFunctionType | partial | type):
         return wraps(function)(_plain(function, open_span))
-    return disguised(_plain(function, open_span), function)  # it has methods, as a cache does
+    return disguised(_plain(function, open_span), function)  # keeps methods such as `cache_clear`
 
 
 def positional_names(function: Function) -> list[str]:
@@ -62,7 +62,7 @@ def _coroutine(function: Function, open_span: OpenSpan) -> Function:
 
 
 def _generating(function: Function, open_span: OpenSpan) -> Function:
-    """It notes the current span at the call, since a generator starts only at its first item."""
+    """The parent span is noted at the call, since a generator starts only at its first item."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
@@ -71,12 +71,12 @@ def _generating(function: Function, open_span: OpenSpan) -> Function:
             caller = None
         try:
             inner = function(*args, **kwargs)
-        except TypeError:  # the arguments do not fit, which a caller may be waiting to hear
+        except TypeError:  # wrong arguments must fail at the call, as they do without the decorator
             with open_span(args, kwargs):
                 raise
         try:
             return observed(inner, partial(_begin, partial(open_span, args, kwargs), caller))
-        except Exception:  # a decorator has made something else of the generator
+        except Exception:  # another decorator has returned something that is not a generator
             with open_span(args, kwargs):
                 return inner
 

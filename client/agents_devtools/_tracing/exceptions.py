@@ -1,4 +1,4 @@
-"""What an exception says: its outcome, its stack, its causes, and whether we have met it before."""
+"""Read an exception: its status, its stack, its causes, and whether it was seen before."""
 
 from collections.abc import Callable, Iterator
 from types import TracebackType
@@ -24,7 +24,7 @@ def outcome_of(error: BaseException) -> Literal["ok", "cancelled", "error"]:
 
 
 def stack_of(error: BaseException, with_text: bool) -> dict[str, Any]:
-    """Its `stack`, and the user's lines in that as `source`."""
+    """The exception's `stack`, and the user's lines in it as `source`."""
     frames = [(entry.tb_frame.f_code, entry.tb_lineno) for entry in _entries(error)]
     stack, source = written(frames, with_text)
     return {"stack": stack, "source": source}
@@ -46,13 +46,13 @@ def passed_on_by(error: BaseException) -> list[BaseException]:
 
 
 def path_of(error: BaseException) -> Path:
-    """The instructions that it has passed, from the `raise` outwards.
+    """The bytecode positions that the exception has passed, from the `raise` outwards.
 
     With its id, this identifies an exception without keeping it, and its frames, alive.
     """
     entries = _entries(error)
     if entries[1:] and entries[0].tb_frame.f_code.co_flags & GENERATOR_FLAGS:
-        del entries[0]  # `@contextmanager` takes this one off again
+        del entries[0]  # `@contextmanager` removes this entry again later
     return tuple((id(entry.tb_frame.f_code), entry.tb_lasti) for entry in reversed(entries))
 
 
@@ -82,7 +82,7 @@ def _linked(
 
 
 def _wraps_its_context(error: BaseException) -> bool:
-    """A handler that says `raise Other(...)` passes a failure on. One that crashes does not."""
+    """True if a handler wrapped the failure with `raise Other(...)`, and did not itself crash."""
     from opcode import opmap
 
     context: Any = error.__context__

@@ -1,4 +1,4 @@
-"""The wall between the client and the agent: no exception of ours passes it."""
+"""Keep the client's own exceptions from reaching the agent."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -39,7 +39,7 @@ def _guarded(method: Callable[..., Any], fallback: object, returns_self: bool) -
         except Exception:
             try:
                 self._emitter.count_loss()
-            except Exception:  # out of stack
+            except Exception:  # the recursion limit was reached
                 pass
             return self if returns_self else fallback
 

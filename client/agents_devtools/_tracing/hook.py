@@ -87,7 +87,7 @@ def devtools(
             bool(capture_content),
         )
         if transport is not None:
-            process.commit()  # before the code can change, or a sandbox forbid the reading
+            process.commit()  # read it before a checkout changes it or a sandbox forbids that
             continue_from_environment()
             adopt_package_of(sys._getframe(1))
             if agent is None:
@@ -205,7 +205,7 @@ class Hook:
         self._declared_in = owner
 
     def __get__(self, instance: object, owner: type | None = None) -> "Hook":
-        # Made afresh each time: storing it on the instance would change its vars() and pickle.
+        # Bind anew each time: caching on the instance would change its `vars()` and its pickle.
         emitter = self._emitter
         if not emitter.is_on:
             return self
@@ -283,7 +283,7 @@ class Hook:
                 if self._declared_in is not None and self._declared_in in type(owner).__mro__:
                     hook = self.__get__(owner)
                 span = Span(hook._emitter, label, kind, given or None, {})
-                # A task's own coroutine has no caller.
+                # A coroutine that is a task of its own has no caller, so use its definition.
                 span._location = (kind != "tool" and caller_of(sys._getframe())) or defined_at
                 return span
             except Exception:

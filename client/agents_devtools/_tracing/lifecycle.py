@@ -1,4 +1,4 @@
-"""Report a retry chain, a schedule or a connection. They describe; the agent does the work."""
+"""Report a retry chain, a schedule or a connection. These only report; the agent does the work."""
 
 from contextlib import AbstractContextManager, nullcontext
 from time import time
@@ -138,7 +138,7 @@ class Schedule:
 
 @never_raises()
 class _ScheduledRun:
-    """Not `@contextmanager`, which writes to the exception, and so replaces a frozen one."""
+    """Not a `@contextmanager`, which sets `__traceback__` and so fails on a frozen exception."""
 
     def __init__(self, schedule: Schedule) -> None:
         self._schedule, self._emitter = schedule, schedule._emitter

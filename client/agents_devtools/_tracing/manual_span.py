@@ -82,7 +82,7 @@ class ManualSpan(Span):
         return self._emitter.captures_content
 
     def note_exception(self, error: BaseException) -> None:
-        """One that the framework handles, so that it will not reach `finish`."""
+        """Record an exception that the framework handles, and that `finish` will not be given."""
         self._record_exception(error)
 
     def enter(self) -> Self:
@@ -108,7 +108,7 @@ class ManualSpan(Span):
             payload.input, payload.attributes = None, results
 
     def fail(self, label: str, detail: object = None) -> None:
-        """Note a failure that came as data. Its detail is content, like an exception's message."""
+        """Record a failure that was returned, not raised. Its detail counts as content."""
         if detail and self._emitter.captures_content:
             label = f"{label}: {without_keys(text(detail, 10_000))}"
         self.set(error=label)
@@ -144,10 +144,10 @@ _announced: ContextVar["ModelCall | None"] = ContextVar("agents_devtools_call", 
 
 
 class ModelCall(ManualSpan):
-    """A model call, which a framework and the wire below it may both see.
+    """A model call, which both a framework and the HTTP library below it may see.
 
-    The framework announces it. A request on the wire then claims the span and fills it, since
-    there an absent figure is still absent and not yet a zero.
+    The framework announces it. The HTTP request then claims the span and fills it in, because
+    frameworks turn a missing token count into a zero and the raw reply does not.
     """
 
     __slots__ = ("_earlier", "exchange", "has_request", "is_answered", "is_claimed")
@@ -156,11 +156,11 @@ class ModelCall(ManualSpan):
         super().__init__(*arguments)
         self._earlier: ModelCall | None = None
         self.is_claimed = self.is_answered = self.has_request = False
-        self.exchange: Any = None  # the wire's side of it
+        self.exchange: Any = None  # the `Exchange` that has claimed it
 
     @classmethod
     def unreported(cls, integration: Integration) -> Self:
-        """One that no framework announced. Its exchange reports its start."""
+        """A call that no framework announced. Its exchange reports its start."""
         outer = enclosing_span()
         call = cls(_emitter_under(outer, integration), "", "llm", None, {})
         call._start(outer, lambda *_: None)
@@ -175,7 +175,7 @@ class ModelCall(ManualSpan):
         super()._start(outer, send)
 
     def announce(self) -> Self:
-        # A batch is announced whole before its first request is made.
+        # All the calls of a batch are announced before its first request, so keep their order.
         earlier = announced_call()
         if earlier is not None and not earlier.is_claimed and earlier._outer is self._outer:
             self._earlier = earlier
@@ -193,7 +193,7 @@ class ModelCall(ManualSpan):
 
     @property
     def needs_result(self) -> bool:
-        """True if the wire has no reply, so the framework has to supply it."""
+        """True if no reply was seen over HTTP, so the framework has to supply the result."""
         return self.is_open and not self.is_answered
 
     def _end(self, error: BaseException | None, send: SendEvent | None = None) -> None:
@@ -205,7 +205,7 @@ class ModelCall(ManualSpan):
 
 
 def enclosing_tool() -> str | None:
-    """The name of the tool call that work which starts here is directly part of."""
+    """The name of the current span, if it is a tool call."""
     span = enclosing_span()
     return span._payload.name if span is not None and span._payload.kind == "tool" else None
 
@@ -230,8 +230,8 @@ def claim_call() -> ModelCall | None:
 def span_per_call(integration: Integration, begin: Function, read: Function) -> Function:
     """A wrapper that makes each call of a coroutine function a span.
 
-    `begin` takes the call's arguments and gives its work, or None to leave the call out. `read`
-    takes that work and the call's result.
+    `begin` takes the call's arguments and returns its span, or None to leave the call out. `read`
+    takes that span and the call's result.
     """
     begin, read = integration.guard(begin), integration.guard(read)
 

@@ -39,7 +39,7 @@ def _name_of(program: str, arguments: list[str]) -> str:
 
 
 def rename_when_spawned(emitter: Emitter) -> None:
-    """A child of multiprocessing is told what program it is only once Python has started."""
+    """A spawned child learns its program's name only after it starts, so rename the agent then."""
     if "--multiprocessing-fork" in sys.orig_argv and "multiprocessing.spawn" not in sys.modules:
         when_imported("multiprocessing.spawn", partial(_rename_before_main, emitter))
 
@@ -60,7 +60,7 @@ def _names_an_app(argument: str) -> bool:
 
 
 def _program() -> str:
-    """Its path. While Python is starting, only the command line tells."""
+    """The program's path. While Python is starting, only the command line has it."""
     path = getattr(sys.modules.get("__main__"), "__file__", None)
     if type(path) is str:
         return path
@@ -92,7 +92,7 @@ def command(with_arguments: bool) -> str:
 
 @cache
 def commit() -> str | None:
-    """From git's own files, since to start git would take longer than our whole import."""
+    """Read from git's files, because running git would take longer than our whole import."""
     program = _program()
     is_own = os.path.isfile(program) and _stem(program) not in (*_LAUNCHERS, "pytest")
     try:
@@ -121,7 +121,7 @@ def _read(*path: str) -> str:
 
 
 def fatal_error() -> BaseException | None:
-    """The exception that is ending the process. A prompt or a test runner sets these too."""
+    """The exception that is ending the process. One left by a REPL or test runner is ignored."""
     traceback = getattr(sys, "last_traceback", None)
     is_uncaught = traceback is not None and traceback.tb_frame.f_back is None
     return getattr(sys, "last_value", None) if is_uncaught and not hasattr(sys, "ps1") else None

@@ -1,4 +1,4 @@
-"""Carry a tree on in another process, by the W3C `traceparent`."""
+"""Continue a trace from another process, using the W3C `traceparent`."""
 
 import os
 from contextvars import Token
@@ -45,12 +45,12 @@ class Continued:
         try:
             if token is not None:
                 current_span.reset(token)
-        except ValueError:  # a generator has carried it to another context
+        except ValueError:  # a generator was resumed in another context
             pass
 
 
 def continue_from_environment() -> None:
-    """All the work of a process is part of the span that its TRACEPARENT names."""
+    """Put all the work of this process under the span that TRACEPARENT names."""
     global _inherited
     header = os.environ.get("TRACEPARENT")
     if header and _inherited is None and (_inherited := remote_span(header)):

@@ -29,14 +29,14 @@ SendEvent = Callable[[str, Any], None]
 
 current_span: ContextVar["Span | None"] = ContextVar("agents_devtools_span", default=None)
 
-# The latest model call in this thread or task. It tells alike conversations apart.
+# The latest model call in this thread or task. It tells similar conversations apart.
 last_call: ContextVar[str | None] = ContextVar("agents_devtools_last_call", default=None)
 
 # For frameworks whose callbacks cannot set `current_span`: each gives its own innermost span.
 span_finders: list[Callable[[], "Span | None"]] = []
 
-# By the id of a generator's frame, the innermost span that is open in it. Servers take each item
-# of a generator in a fresh context, in which `current_span` has forgotten that span.
+# The innermost open span of each generator, by the id of its frame. Servers take each item of a
+# generator in a fresh context, where `current_span` no longer has that span.
 _in_generators: dict[int, "Span"] = {}
 
 _FAILURES_REMEMBERED = 1_000
@@ -50,8 +50,8 @@ class Span:
         "_emitter", "_failures", "_generator", "_has_call", "_has_moved", "_is_stale", "_location",
         "_outer", "_payload", "_started", "_token",
     )  # fmt: skip
-    _has_call: bool  # of an `llm` span: whether a call on the wire has been joined to it
-    _failures: dict[int, tuple[exceptions.Path, "Span"]]  # of a root: where each exception began
+    _has_call: bool  # in an `llm` span: whether an HTTP call has been merged into it
+    _failures: dict[int, tuple[exceptions.Path, "Span"]]  # in a root: each exception's origin
 
     def __init__(
         self, emitter: Emitter, name: str, kind: str, input: object, fields: dict[str, Any]
@@ -111,12 +111,12 @@ class Span:
         try:
             if self._emitter.is_on:
                 outer = current_span.get()
-                # This test spares most spans a call.
+                # This check saves most spans a call.
                 if span_finders or _in_generators or (outer is not None and outer._is_stale):
                     outer = enclosing_span()
                 self._token = current_span.set(self)
                 code = (caller := sys._getframe(_depth)).f_code
-                if path := own_paths.get(code.co_filename):  # spares most spans a call, too
+                if path := own_paths.get(code.co_filename):  # a cache hit saves another call
                     self._location = f"{path}:{caller.f_lineno}"
                 self._start(outer)
                 if code.co_flags & GENERATOR_FLAGS:
@@ -147,14 +147,14 @@ class Span:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """In another process it has its ids, and reports nothing."""
+        """An unpickled copy keeps the ids, and reports nothing."""
         return span_with_ids, (self.run_id, self.span_id)
 
     def _take_named(self, fields: dict[str, Any]) -> None:
         for name in NAMED_FIELDS.intersection(fields):
             value = fields.pop(name)
             if name == "status" and type(value) is str and value == "ok" and not sys.exception():
-                self._payload.status = "ok"  # as text, which a later exception overrules
+                self._payload.status = "ok"  # kept as a str, so that a later exception overrules it
             elif name not in ("input", "output"):
                 setattr(self._payload, name, None if value is None else freeze(value))
             elif self._emitter.captures_content:
@@ -177,7 +177,7 @@ class Span:
             payload.command = process.command(self._emitter.captures_content)
             payload.commit = process.commit()
         if self._location is None:
-            # In a framework's own task, the user's line is the one that began the work above.
+            # A framework's own task has no user line, so use the line of the parent span.
             self._location = caller_of(sys._getframe(1)) or (outer._location if outer else None)
         payload.location = self._location
         self._started = perf_counter()
@@ -203,7 +203,7 @@ class Span:
         _in_generators[id(frame)] = self
 
     def _leave(self, token: "Token[Span | None]") -> None:
-        """Stop being the current span, even if a generator has carried this one elsewhere."""
+        """Stop being the current span, even if a generator has moved to another context."""
         self._token = None
         inner = current_span.get()
         while inner is not None and inner is not self:
@@ -232,7 +232,7 @@ class Span:
         if error is not None:
             try:
                 self._record_exception(error)
-            except Exception:  # out of stack
+            except Exception:  # the recursion limit was reached
                 payload.status = "error"
         elif payload.status is None:
             payload.status = "ok" if payload.error is None else "error"
@@ -255,7 +255,7 @@ class Span:
             self._origin_of(error)
 
     def _origin_of(self, error: BaseException) -> "Span":
-        """The deepest span, this one or below, that `error` or what it wraps has come out of."""
+        """The deepest span, this one or below, that `error` or an exception it wraps came from."""
         root = self
         while (outer := root._outer) is not None:
             root = outer
@@ -278,7 +278,7 @@ class Span:
 
 
 class RemoteSpan(Span):
-    """Has the ids of a span in another process, which may report elsewhere."""
+    """Stands for a parent span in another process, which may report to another collector."""
 
     __slots__ = ()
 
@@ -293,7 +293,7 @@ def span_with_ids(run_id: str, span_id: str, cls: type[Span] = Span) -> Span:
 
 
 def enclosing_span() -> Span | None:
-    """The span that work which starts here is part of."""
+    """The parent for a span that starts here."""
     span = current_span.get()
     while span is not None and span._is_stale:
         span = span._outer
@@ -319,7 +319,7 @@ def _within_generator(span: Span | None) -> Span | None:
 
 
 def innermost(ours: Span | None, theirs: Span | None) -> Span | None:
-    """A framework knows its own tree, but not the spans of ours that were opened inside it."""
+    """The deeper of the two. A framework does not know of our spans opened inside its own."""
     if theirs is None:
         return ours
     span = ours

@@ -34,7 +34,7 @@ class Budget(Struct):
 _ORDINARY = Budget(limits.VALUE_ITEMS, limits.VALUE_CHARACTERS, limits.EVENT_BYTES * 3 // 4)
 _HISTORY = Budget(limits.HISTORY_ITEMS, limits.HISTORY_CHARACTERS, limits.REQUEST_BYTES)
 
-# Keys that model calls were using when they failed: a server's refusal may quote them.
+# The API keys of model calls that failed. They are redacted, since a server's error may quote one.
 known_keys: deque[str] = deque(maxlen=32)
 
 
@@ -45,7 +45,7 @@ def freeze(value: Any, budget: Budget = _ORDINARY) -> Raw:
             return Raw(_encode(value))
         if _is_plain(value, budget) and len(encoded := _encode(value)) <= budget.size:
             return Raw(encoded)
-    except Exception:  # a lone surrogate or a huge integer, which the walk mends
+    except Exception:  # a lone surrogate or a huge integer; the walk below handles both
         pass
     try:
         walk = Walk(budget.characters, budget.items)
@@ -53,7 +53,7 @@ def freeze(value: Any, budget: Budget = _ORDINARY) -> Raw:
         if walk.has_run_out:
             walk = TrimmingWalk(budget.characters, budget.items, budget is _HISTORY)
             copied = walk.copy(value, 0)
-        # One character can take six bytes.
+        # A character can take six bytes in JSON, so retry with fewer characters until it fits.
         for characters in (budget.size // 3 - budget.size // 30, budget.size // 7):
             if len(encoded := _encode(copied)) <= budget.size:
                 return Raw(encoded)
@@ -64,7 +64,7 @@ def freeze(value: Any, budget: Budget = _ORDINARY) -> Raw:
 
 
 def freeze_content(value: Any, is_prompt: bool = False) -> Raw:
-    """The same for a span's input or output, where a history has a far larger budget."""
+    """Like `freeze`, for a span's input or output. A message history gets a far larger budget."""
     try:
         if _is_flat(value):
             return Raw(_encode(value))
@@ -75,7 +75,7 @@ def freeze_content(value: Any, is_prompt: bool = False) -> Raw:
 
 
 def freeze_keywords(given: dict[str, Any]) -> Raw:
-    """The same for a call's keyword arguments, whose names are known to be text."""
+    """Like `freeze`, for keyword arguments, whose names are known to be text."""
     try:
         if len(given) <= FEW_KEYS and _are_scalars(given.values()):
             encoded = _encode(given)
@@ -87,7 +87,7 @@ def freeze_keywords(given: dict[str, Any]) -> Raw:
 
 
 def text(value: Any, longest: int = 1_000) -> str:
-    """Make a name or message of any value. Never raises."""
+    """Turn any value into a string of limited length. Never raises."""
     if type(value) is str and len(value) <= longest and value.isascii():
         return value
     try:
@@ -98,7 +98,7 @@ def text(value: Any, longest: int = 1_000) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """Name an exception as a traceback would: the one place where a value's `__str__` runs."""
+    """Format an exception as a traceback would. Only here does the client run a `__str__`."""
     name: str = class_name(type(error))
     try:
         message = without_keys(text(str(error), _SHORT_TEXT))

@@ -63,7 +63,7 @@ class Walk:
         self.path.add(id(value))
         try:
             return self._compound(value, kind, depth + 1)
-        except Exception:  # changed by another thread while it was read, for one
+        except Exception:  # for example, another thread changed it while it was read
             return f"<{class_name(kind)}>"
         finally:
             self.path.discard(id(value))
@@ -96,7 +96,7 @@ class Walk:
         return value[:allowed] + CUT
 
     def _part(self, item: Any, depth: int, later: int, size: int) -> Any:
-        """One of `size` siblings, of which `later` are still to come."""
+        """Copy one of a container's `size` items. `later` items are still to be copied."""
         return self.copy(item, depth)
 
     def _mapping(self, pairs: Iterable[tuple[Any, Any]], size: int, depth: int) -> dict[str, Any]:
@@ -133,8 +133,8 @@ class Walk:
 
 
 class TrimmingWalk(Walk):
-    """The copy of a value that does not fit. A large part leaves room for its siblings, and a
-    history loses its middle, since its newest messages are those being debugged."""
+    """Copies a value that is over budget. A large item leaves some budget for its siblings. A
+    history loses its middle, since its newest messages are the ones being debugged."""
 
     __slots__ = ("is_history",)
 
@@ -148,7 +148,7 @@ class TrimmingWalk(Walk):
         return super()._shortened(value, allowed)
 
     def _part(self, item: Any, depth: int, later: int, size: int) -> Any:
-        # With two siblings to come a part gets half of what is left; with fifty, a sixteenth.
+        # With two siblings to come, an item gets half of what is left; with fifty, a sixteenth.
         share = 1 if not later else 0.5 if size > FEW_KEYS else max(3 / (later + 4), 1 / 16)
         items = max(
             self.items - max(int(self.items * share), FEW_KEYS),
@@ -233,7 +233,7 @@ def stored_attributes(value: Any) -> dict[str, Any]:
 def _record_fields(value: Any, kind: type) -> dict[str, Any] | None:
     """The fields of a dataclass, Pydantic model, Struct or named tuple.
 
-    Other objects stay closed: their attributes are not meant as data, and hold keys and clients.
+    Other objects are not read, because their attributes often hold API keys and clients.
     """
     if kind is SimpleNamespace:
         return dict(vars(value))
@@ -248,7 +248,7 @@ def _record_fields(value: Any, kind: type) -> dict[str, Any] | None:
     fields = {}
     for name in declared:
         if type(declared) is dict and getattr(declared[name], "repr", True) is False:
-            continue  # its author keeps it out of logs
+            continue  # `repr=False` means that the field should stay out of logs
         if name in stored:
             fields[name] = stored[name]
         elif type(slot := _class_attribute(kind, name)) is MemberDescriptorType:

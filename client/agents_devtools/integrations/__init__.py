@@ -1,4 +1,4 @@
-"""One line each for what keeps an agent alive. Agent frameworks need none: `devtools()` hooks them.
+"""Integrations that you turn on with one line. `devtools()` hooks agent frameworks by itself.
 
 Nothing here imports the library that it watches.
 """
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        """Each loads when it is named, since `devtools()` imports this package for its hooks."""
+        """Load each name on first use, to keep this package cheap for `devtools()` to import."""
         from importlib import import_module
 
         if name not in __all__:

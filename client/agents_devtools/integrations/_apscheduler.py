@@ -10,7 +10,7 @@ from agents_devtools._tracing.hook import Hook
 
 
 def watch_scheduler(observability: Hook, scheduler: Any) -> None:
-    """Report the scheduler's jobs, those it has already too, and each of their runs."""
+    """Report the scheduler's present and future jobs, and each of their runs."""
     if not observability._emitter.is_on:
         return
     integration = Integration("apscheduler", "apscheduler", observability._emitter)

@@ -45,7 +45,7 @@ class ConnectionMiddleware:
             elif kind == "websocket.close":
                 connection.close(message.get("code", 1000), message.get("reason") or None)
             elif kind == "websocket.disconnect":
-                # uvicorn says 1005 for a link that dropped too, and then gives no `reason` at all.
+                # uvicorn also reports 1005 for a dropped link, and then leaves `reason` out.
                 is_dropped = message.get("code") == 1005 and "reason" not in message
                 code = 1006 if is_dropped else message.get("code", 1005)
                 connection.close(code, message.get("reason") or None)

@@ -74,7 +74,7 @@ class _Callbacks:
         if is_agent:
             self._begin(run, name, "agent", guard(values.prompt)(inputs))
         else:
-            # Each node is given the graph's whole state, which its model calls show anyway.
+            # Skip a node's input: it is the graph's whole state, which its model calls show anyway.
             is_in_graph = parent is not None and "langgraph_node" in metadata
             self._begin(run, name, "step", None if is_in_graph else guard(values.plain)(inputs))
 
@@ -97,7 +97,7 @@ class _Callbacks:
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **_: Any) -> None:
         run = _runs.get(run_id)
         if run is not None and isinstance(run.work, ModelCall) and run.work.needs_result:
-            run.work.is_claimed = True  # a request from here on is the consumer's own
+            run.work.is_claimed = True  # a later request is not this call's
             if isinstance(words := content_of(token), str) and words:
                 run.work.delta(words)
 
@@ -157,7 +157,7 @@ class _Callbacks:
         work = (ModelCall if kind == "llm" else ManualSpan).begin(
             self._integration, name, kind, input, parent=parent.work if parent else None, **fields
         )
-        if kind == "llm" and (tags or own):  # the wire replaces the attributes of a call's start
+        if kind == "llm" and (tags or own):  # the HTTP call replaces the start's attributes
             work.set(**known({"tags": tags, "metadata": own if work.captures_content else None}))
         _register(run, _LangChainRun(work, parent))
         return work
@@ -205,7 +205,7 @@ def _name(serialized: Any, run: dict[str, Any], default: str) -> str:
 
 
 class _Handler(BaseCallbackHandler):  # type: ignore[misc]
-    run_inline = True  # or an async run would call it on other threads, in any order
+    run_inline = True  # otherwise an async run calls it on other threads, in any order
 
     def __deepcopy__(self, memo: object) -> "_Handler":
         return self
@@ -222,13 +222,13 @@ def install(integration: Integration, context: ModuleType) -> None:
             setattr(handler, name, integration.guard(getattr(callbacks, name)))
 
     def innermost_run() -> Span | None:
-        # It is not imported here: in older versions that would close a circle of imports.
+        # Look the module up, because importing it is circular in older versions.
         if not _runs or (configs := sys.modules.get("langchain_core.runnables.config")) is None:
             return None
         manager = field(configs.var_child_runnable_config.get(), "callbacks")
         run = _runs.get(getattr(manager, "parent_run_id", None))
         return run.work if run else None
 
-    # As the default, the handler is seen in every thread.
+    # Making the handler the variable's default lets every thread see it.
     context.register_configure_hook(ContextVar("agents_devtools_handler", default=handler), True)
     span_finders.append(integration.guard(innermost_run))

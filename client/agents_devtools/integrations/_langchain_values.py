@@ -33,7 +33,7 @@ def tags(given: Any) -> list[str] | None:
 
 
 def metadata(given: dict[Any, Any]) -> dict[str, Any] | None:
-    """The program's own metadata, less what may hold a key."""
+    """The program's own metadata, without entries that may hold an API key."""
     return {
         key: value
         for key, value in given.items()
@@ -107,7 +107,7 @@ def prompt(inputs: Any) -> Any:
 
 
 def answer(outputs: Any) -> Any:
-    """The assistant's last words if a graph ends on them, or else its state."""
+    """The assistant's final message if the graph ends on one, or else the graph's state."""
     if (structured := field(outputs, "structured_response")) is not None:
         return structured
     history = listed(field(outputs, "messages"))

@@ -1,7 +1,7 @@
 """LangGraph's pauses at `interrupt_before` and `interrupt_after`.
 
-No callback hears of them in 1.0. In every version they end the graph's loop with an exception,
-which the loop itself swallows.
+Version 1.0 has no callback for them. In every version they end the graph's loop with an exception,
+which the loop itself swallows, so that is where they are watched.
 """
 
 from types import ModuleType

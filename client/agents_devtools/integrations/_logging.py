@@ -13,7 +13,7 @@ _LEVELS = ((logging.ERROR, "error"), (logging.WARNING, "warn"), (logging.INFO, "
 class LogHandler(logging.Handler):
     """Sends each record with the span that it was logged in.
 
-    Without content, a message is sent as it was written, with its arguments left out.
+    With `capture_content=False`, only the message's format string is sent, not its arguments.
     """
 
     def __init__(self, observability: Hook, level: int | str = logging.NOTSET) -> None:

@@ -49,7 +49,7 @@ async def watch_mcp(
             guard(monitor.follow)(entered)
             try:
                 yield entered
-            except Exception:  # the user's own, which says nothing of the connection
+            except Exception:  # raised by the user's block, so the connection has not failed
                 guard(monitor.closed)(None)
                 raise
     except BaseException as error:
@@ -96,7 +96,7 @@ class _Monitor:
         """For `watch_mcp`, which works whether or not the classes are hooked."""
         for one in (client, getattr(client, "session", None)):
             if (earlier := _monitor_of(one)) is not None and earlier is not self:
-                # The user's own context manager opened it, and the hooks saw that.
+                # The user's context manager opened it, and the class patches saw that.
                 self._connection = self._connection or earlier._connection
                 earlier.owner = None
                 self.attach(one)
@@ -133,8 +133,8 @@ class _Monitor:
         outer = enclosing_span()
         if isinstance(outer, _ToolCall) and outer.monitor is self and outer.name == name:
             return None  # a client hands the call on to its session, perhaps several times
-        # A framework that hands its tool call on to the server has shown that call already,
-        # and may have renamed the tool.
+        # If a framework's tool span is open, it already shows this call, perhaps under another
+        # name. This span is then only a step.
         shown = enclosing_tool()
         is_shown = shown is not None and (self.owner is not None or shown.endswith(name))
         kind: Kind = "step" if is_shown else "tool"
@@ -184,7 +184,7 @@ def install(integration: Integration, module: ModuleType) -> None:
 
 def _hook_sessions(integration: Integration, session_class: type) -> None:
     def watch(session: Any) -> _Monitor | None:
-        """The monitor, if it is the session's own. Otherwise its owner reports the connection."""
+        """The session's monitor. None if a `Client` or `watch_mcp` reports the connection."""
         if (monitor := _monitor_of(session)) is None:
             (monitor := _Monitor(integration, session_class)).attach(session)
         return monitor if monitor.owner is session_class else None
@@ -217,7 +217,7 @@ def _hook_sessions(integration: Integration, session_class: type) -> None:
 
     integration.patch(session_class, "initialize", initializing)
     integration.patch(session_class, "call_tool", span_per_call(integration, begin, _read_result))
-    # In 1.x a base class, which servers share, has the `async with`.
+    # In 1.x, `__aexit__` is on a base class that servers share.
     base = next(one for one in session_class.__mro__ if "__aexit__" in vars(one))
     integration.patch(base, "__aexit__", _exiting(integration, session_class))
     if hasattr(session_class, "adopt"):  # how every handshake of 2.x ends
@@ -280,7 +280,7 @@ def _exiting(integration: Integration, owner: type) -> Function:
             try:
                 return await original(self, *args, **kwargs)
             except BaseException as error:
-                # The user's own exception says nothing of the connection.
+                # An exception from the user's block does not mean that the connection failed.
                 if not any(isinstance(one, Exception) for one in (*args, *kwargs.values())):
                     closed(self, error)
                 raise

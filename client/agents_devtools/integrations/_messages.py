@@ -17,7 +17,7 @@ SECRET_NAME = (
 
 
 def field(value: Any, name: str) -> Any:
-    """Libraries take dictionaries and their own models alike."""
+    """Read a key or an attribute, since libraries accept both dictionaries and their own models."""
     return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
 
 

@@ -122,7 +122,7 @@ class _RunObserver:
     def span_finished(self, span: Any, error: BaseException | None) -> None:
         if (work := self._works.pop(span, None)) is not None:
             self._integration.guard(_read_span)(work, span.span_data)
-            # An agent's span is ended in a `finally`, with no word of a cancellation.
+            # The SDK ends an agent's span in a `finally`, and does not say that it was cancelled.
             unwinding = sys.exception()
             if work.kind == "agent" and unwinding and outcome_of(unwinding) == "cancelled":
                 error = unwinding

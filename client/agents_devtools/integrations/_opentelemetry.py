@@ -1,7 +1,7 @@
 """A span processor for the OpenTelemetry SDK, for whatever else is instrumented.
 
-It is called from the class through which every provider calls its own processors. So it sees
-providers made before and after it, sets none, and changes no provider's list.
+It is patched into the class that every provider uses to call its processors. So it sees providers
+made before or after it, and does not set a provider or change any provider's list.
 """
 
 import re
@@ -70,7 +70,7 @@ class Processor:
 
     def _shown(self, span: Any) -> Span | None:
         context = span.get_span_context()
-        shown: Span | None = getattr(context, "shown_as", None)  # where there is no provider
+        shown: Span | None = getattr(context, "shown_as", None)  # set by our fallback tracer
         if shown is None and (started := self._by_id.get(context.span_id)) is not None:
             return self._shown_as.get(started)
         return shown
@@ -79,7 +79,7 @@ class Processor:
         self._by_id[span.context.span_id], self._shown_as[span] = span, shown
 
     def on_start(self, _group: object, span: Any, parent_context: Any = None) -> Span | None:
-        """Gives the span of ours that the work inside it is part of."""
+        """Returns the span of ours that will be the parent of work inside `span`."""
         span_id = span.context.span_id
         if span_id in self._open:  # processors can be nested
             return None
@@ -130,7 +130,7 @@ class Processor:
             work.finish()
 
     def _disown_export(self, span: Any) -> None:
-        """The program may send this span to the collector as well, which then leaves that out."""
+        """The program may also export this span, so tell the collector to skip that copy."""
         if "opentelemetry.exporter.otlp" in sys.modules:
             ids = {
                 "spanId": f"{span.context.span_id:016x}",
@@ -140,7 +140,7 @@ class Processor:
 
 
 def _take_ids(fields: dict[str, Any], work: Span, outer: Span | None) -> None:
-    """With the ids of its trace, a span meets its log records and other processes' spans."""
+    """Keep OpenTelemetry's ids, which link the span to log records and other processes' spans."""
     payload = work._payload
     payload.span_id = payload.run_id = fields["spanId"]
     payload.wrapper = fields.get("wrapper")
@@ -167,7 +167,7 @@ def _is_left_out(scope: str, name: str) -> bool:
 def _is_part_of_a_run(span: Any, parent: Span | None) -> bool:
     """A web request or a query is no run of an agent, though it may be part of one."""
     outer = enclosing_span()
-    # Any web request may come with a `traceparent`.
+    # A remote parent is not enough, since any web request may carry a `traceparent`.
     if parent is not None or (outer is not None and not isinstance(outer, RemoteSpan)):
         return True
     if scopes.is_framework(span.instrumentation_scope.name):
@@ -176,7 +176,7 @@ def _is_part_of_a_run(span: Any, parent: Span | None) -> bool:
 
 
 def _repeats_open_call(scope: str, parent: Span | None) -> bool:
-    """Two layers may report one call, but one instrumentation's siblings are two calls."""
+    """Whether another layer already reports this call. One scope's siblings are separate calls."""
     call = announced_call()
     if isinstance(call, _InstrumentedCall) and call.scope == scope:
         return call._outer is not innermost(enclosing_span(), parent)
@@ -190,7 +190,7 @@ def _read(work: ManualSpan, span: Any) -> None:
         if fields["kind"] == "llm" and work.is_beside_model_call:
             work.withdraw()
             return
-        if fields["kind"] == "llm" and work.holds_model_call:  # the wire has shown the call
+        if fields["kind"] == "llm" and work.holds_model_call:  # avoid billing the call twice
             fields = {key: value for key, value in fields.items() if not _IS_BILLED(key)}
         else:
             payload.kind = fields["kind"]
@@ -209,7 +209,7 @@ def _read(work: ManualSpan, span: Any) -> None:
 
 @cache
 def processor_of(integration: Integration, api: ModuleType) -> Processor:
-    """One for the SDK's spans and ours, since a provider may be set in the middle of a tree."""
+    """One processor for the SDK's spans and ours, since a provider may be set during a trace."""
     processor = Processor(integration, api)
     span_finders.append(integration.guard(processor.innermost))
     return processor

@@ -1,7 +1,7 @@
-"""Spans of agent work that would go nowhere, because the program has set no provider.
+"""Record agent spans that would be dropped because the program has set no tracer provider.
 
-Until it sets one, the API's proxy is given a tracer of ours in place of the one that does nothing.
-Our spans tell their ids to nobody, so no header, log line or exporter learns of them.
+Until it sets one, the API's proxy gets our fallback tracer in place of the no-op tracer. Our spans
+hide their ids, so no header, log line or exporter changes.
 """
 
 import traceback
@@ -24,9 +24,9 @@ _NO_RESOURCE = SimpleNamespace(attributes={})
 
 
 class _FallbackContext(trace.SpanContext):
-    """Equal to what the program would have had without us, with our place in the tree beside it.
+    """Equals the context that the program would have without us, and also carries our span.
 
-    A tracer that does nothing passes on its parent's context, so the tree holds through its spans.
+    A no-op tracer passes on its parent's context, so our tree stays connected through its spans.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -34,7 +34,7 @@ class _FallbackContext(trace.SpanContext):
 
 
 class _FallbackSpan(trace.Span):
-    """Has what the processor reads of an SDK's span."""
+    """Has the attributes of an SDK span that the processor reads."""
 
     resource = _NO_RESOURCE
     links = ()
@@ -87,7 +87,7 @@ class _FallbackSpan(trace.Span):
         pass
 
     def set_status(self, status: Any, description: str | None = None) -> None:
-        if self.status.status_code is not trace.StatusCode.OK:  # which is final
+        if self.status.status_code is not trace.StatusCode.OK:  # OK cannot be changed
             code = getattr(status, "status_code", status)
             if code is trace.StatusCode.ERROR:
                 said = getattr(status, "description", description)
@@ -125,7 +125,7 @@ def _plain(attributes: Any) -> dict[str, Any]:
 def _plain_value(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain_value(one) for one in value]
-    return str.__str__(value) if isinstance(value, str) else value  # it may be of an enum
+    return str.__str__(value) if isinstance(value, str) else value  # it may be a str enum
 
 
 def _described(error: BaseException) -> dict[str, str]:

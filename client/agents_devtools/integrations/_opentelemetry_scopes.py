@@ -1,6 +1,6 @@
-"""What the spans of Google ADK, Strands, Agent Framework and AutoGen are, told by their names.
+"""Classify the spans of Google ADK, Strands, Agent Framework and AutoGen by their names.
 
-They set most attributes only after a span has started, which is too late to join it with the wire.
+They set most attributes after a span has started, which is too late to match it with its request.
 """
 
 from agents_devtools_protocol.values import Object

@@ -1,4 +1,4 @@
-"""An SDK span as the record that OTLP would carry, and what of its translation may be sent."""
+"""Translate an SDK span by way of an OTLP record, and filter out what must not be sent."""
 
 import re
 from typing import Any
@@ -71,7 +71,7 @@ def _plain(attributes: Any) -> Object:
 
 
 def arguments(fields: Object, with_content: bool) -> Object:
-    """For `Span.set`, less the attributes that may hold a key."""
+    """The arguments for `Span.set`, without attributes that may hold an API key."""
     attributes = {
         f"otel.{key}" if key in _TAKEN else key: (
             _URL_SECRETS.sub("", value) if type(value) is str and _is_url(key) else value

@@ -1,4 +1,4 @@
-"""Pools: which thread does whose job, and the last events of a process that its parent kills."""
+"""Track who submitted each job of a thread pool, and let a child deliver before it is killed."""
 
 from _thread import get_ident
 from time import monotonic, sleep
@@ -14,8 +14,8 @@ from agents_devtools._stacks.holders import Holder, held, here, jobs
 
 _SUBMITTER = "_agents_devtools_submitter"
 _POLL_SECONDS = 0.002
-_TOGETHER_SECONDS = 0.05  # kills that follow each other this closely wait once for what hangs
-_AT_ONCE_SECONDS = 0.0005  # too short for the program to have got more work out of a child
+_TOGETHER_SECONDS = 0.05  # kills this close together share one timeout
+_AT_ONCE_SECONDS = 0.0005  # in a gap this short, a child cannot have been given more work
 _KILLED = "a child process was killed with events unsent"
 
 
@@ -50,7 +50,7 @@ def _running_item(original: Function) -> Function:
 
 
 def _submitting(original: Function) -> Function:
-    """Of AnyIO, whose pool is its own."""
+    """AnyIO has a thread pool of its own."""
 
     async def submit(backend: Any, func: Function, *args: Any, **kwargs: Any) -> Any:
         return await original(backend, _as_job(func, here()) if held else func, *args, **kwargs)
@@ -101,7 +101,7 @@ def _watch_children(integration: Integration, module: ModuleType) -> None:
 
 
 class _DeliveryWait:
-    """For the events that children had queued when the program set out to kill them."""
+    """Waits for the events that children had queued when the program began to kill them."""
 
     def __init__(self, transport: Transport) -> None:
         self.ended_at = monotonic()
@@ -114,7 +114,7 @@ class _DeliveryWait:
         seen = None
         try:
             while (state := backlog.read(path)) and state.holds_events_before(self._cutoff):
-                if state != seen and max(state) > self._began:  # it has shown life in this wait
+                if state != seen and max(state) > self._began:  # the child has made progress
                     seen = state
                     self._timeout.renew()
                 # If the collector is idle and nothing comes, it is the child that hangs.

@@ -1,8 +1,8 @@
 """Pydantic AI.
 
-Its own instrumentation has one slot, which belongs to the application. So runs are seen at
-`Agent.iter`, which every way of running goes through, tools at the tool manager, and model calls
-at each `Model` class.
+It accepts only one instrumentation, which is the application's to choose. So runs are watched at
+`Agent.iter`, which every way of running goes through, tools at the tool manager, and model calls at
+each `Model` class.
 """
 
 import sys
@@ -84,7 +84,7 @@ def _hook_runs(integration: Integration, agent_class: type) -> None:
             work.set(output=result.output)
 
     def iterating(original: Function) -> Function:
-        # The agent is named after its caller's variable, past frames that have it as `self`.
+        # Pydantic AI names an agent after the caller's variable, and skips frames with a `self`.
         async def iter(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
             work = begin(self, args, kwargs)
             try:
@@ -130,7 +130,7 @@ def _hook_models(integration: Integration, base: Any) -> None:
         outer = announced_call()
         is_super_call = isinstance(outer, _ModelRequest) and outer.model is model
         if is_super_call or hasattr(model, "wrapped") or hasattr(model, "models"):
-            return None  # the model that it hands on to is shown
+            return None  # the model that it delegates to gets the span
         library = type(getattr(model, "client", None)).__module__.partition(".")[0]
         sent = None if is_hooked(library) else integration.guard(_messages)(messages)
         name = model.model_name
@@ -153,7 +153,7 @@ def _hook_models(integration: Integration, base: Any) -> None:
             try:
                 async with original(self, *args, **kwargs) as stream:
                     if call is not None:
-                        call.is_claimed = True  # a request from here on is the consumer's own
+                        call.is_claimed = True  # a later request is not this call's
                     try:
                         yield stream
                     finally:
@@ -169,7 +169,7 @@ def _hook_models(integration: Integration, base: Any) -> None:
         return asynccontextmanager(request_stream)
 
     def hook(model_class: type) -> None:
-        # A method of another kind hands on to a model that is hooked, or returns its own type.
+        # Skip a method of another kind: it delegates to a patched model, or returns its own type.
         for name, kind, wrap in (
             ("request", COROUTINE, requesting),
             ("request_stream", ASYNC_GENERATOR, streaming),

@@ -1,4 +1,4 @@
-"""Web servers: the work of a request goes on the tree that its `traceparent` header names."""
+"""Web servers: put a request's work under the span that its `traceparent` header names."""
 
 from functools import partial
 from types import ModuleType
@@ -10,7 +10,7 @@ from agents_devtools._tracing.remote import Continued
 
 
 def in_scope(scope: Any) -> object:
-    """Of ASGI. Headers that are no list could be read only once."""
+    """The header in an ASGI scope. An iterator of headers is skipped, or we would use it up."""
     headers = scope.get("headers")
     pairs = headers if isinstance(headers, list | tuple) else ()
     return next((value for name, value in pairs if name == b"traceparent"), None)
@@ -25,7 +25,7 @@ def _in_request(request: Any) -> object:
 
 
 def _around_asgi(original: Function, header_in: Function) -> Function:
-    # With its exact arguments: uvicorn calls it with none, to see whether it is a factory.
+    # Keep the exact signature: uvicorn calls an app with no arguments to see if it is a factory.
     async def serve(self: Any, scope: Any, receive: Any, send: Any) -> Any:
         with Continued(header_in(scope)):
             return await original(self, scope, receive, send)
@@ -69,7 +69,7 @@ def install(integration: Integration, module: ModuleType) -> None:
 
 
 def _install_standard(integration: Integration, handler: type) -> None:
-    """It reads the headers in the middle of the method that serves."""
+    """`http.server` parses the headers inside the method that serves, so two patches are needed."""
     serving: dict[int, Continued] = {}
     header_in = integration.guard(_in_request)
 

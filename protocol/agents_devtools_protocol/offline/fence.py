@@ -1,7 +1,7 @@
-"""Which requests are refused, and the variables that hold a process to that.
+"""Which requests an offline replay refuses, and the variables that enforce that in a process.
 
 A known provider, and any host that has served a model call, is closed to all but the few requests
-that cost nothing. A Python with the hook checks its own requests, by the client's `_http/relay.py`.
+that cost nothing. A Python with the hook checks its own requests, in the client's `_http/relay.py`.
 Other processes, and native code, get the collector's `replay/fence.py` as their proxy.
 """
 
@@ -19,7 +19,7 @@ FENCE_VARIABLE = "_AGENTS_DEVTOOLS_FENCE"
 # For each variable that the fence has replaced: our value, and the program's own.
 REPLACED_VARIABLE = "_AGENTS_DEVTOOLS_REPLACED"
 
-# For an SDK that ignores a proxy, as Go's do for this machine.
+# These point at the proxy too, for SDKs that ignore proxy variables, as Go's do for localhost.
 _BASE_URLS = (
     "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL",
     "OLLAMA_HOST", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
@@ -46,7 +46,7 @@ class Fence(Struct):
         return _place(host, port) in self.places or bool(re.match(self.providers, host))
 
     def covers(self, url: str) -> bool:
-        """A model's WebSocket is never recorded, so it is known by its path, on any host."""
+        """Whether `url` is closed. A model's WebSocket is, on any host, as none is recorded."""
         if not (address := _address_of(url)):
             return False
         return self.holds(*address) or urlsplit(url).path.endswith(_MODEL_SOCKETS)

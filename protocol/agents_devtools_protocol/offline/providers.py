@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-# Each stands for its subdomains too. A host that mostly serves other things is not here.
+# Each includes its subdomains. Hosts that mostly serve other things are left out.
 _HOSTS = (
     "api.openai.com", "chatgpt.com", "api.anthropic.com", "claude.googleapis.com",
     "generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "openai.azure.com",
@@ -52,8 +52,8 @@ _STAND_IN = "replay"
 
 
 def stand_ins(environment: Mapping[str, str]) -> dict[str, str]:
-    """One for each provider's key, known by its name or by how it begins. Programs check a key's
-    beginning and length, so those stay."""
+    """A fake value for each provider's API key, recognised by its name or its prefix. The fake
+    keeps the prefix and the length, because programs check those."""
     replaced = {}
     for name, value in environment.items():
         if (prefix := _KEY_PREFIX(value)) or (value and _KEY_NAME(name)):

@@ -82,7 +82,7 @@ _ATTRIBUTES = {
     "service_tier": ("openai.response.service_tier", "gen_ai.openai.response.service_tier"),
     "tool_call_id": ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id"),
 }  # fmt: skip
-# For each of those keys: its rank, and what it gives.
+# For each key above: its priority, and the field that it fills.
 _MEANINGS = {
     key: (rank, field)
     for field, keys in (_FIELDS | _ATTRIBUTES).items()
@@ -153,7 +153,7 @@ def describe(name: str, attributes: Object) -> Object:
 
 @lru_cache(maxsize=256)
 def _meanings_among(keys: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each key with its field, the best first. An instrumentation sends few sets of keys."""
+    """Each key with its field, best first. Cached, since the same sets of keys keep coming."""
     return [(key, _MEANINGS[key][1]) for key in sorted(keys, key=_MEANINGS.__getitem__)]
 
 
@@ -195,7 +195,7 @@ def kind_of(name: str, attributes: Object) -> str:
 
 
 def _is_transfer(name: str, attributes: Object) -> bool:
-    """Google ADK and AutoGen hand over by a tool. Elsewhere such a name may be any tool's."""
+    """ADK and AutoGen hand off by calling a tool. An ordinary tool may have a similar name."""
     return name == f"{_TRANSFER}agent" or (
         name.startswith(_TRANSFER)
         and as_text(attributes.get("gen_ai.tool.description")).startswith("Handoff to ")
@@ -210,7 +210,7 @@ def _take(attributes: Object, keys: tuple[str, ...]) -> Any:
 
 
 def _count_cache_as_input(fields: Object, ours: Object, attributes: Object) -> None:
-    """Anthropic leaves the cache out of its input count, which a reported total gives away."""
+    """Anthropic's input count leaves out the cache. Add it, if the total shows that gap."""
     if "cachedTokens" not in fields and "cache_write_tokens" not in ours:
         return
     total = next((attributes[key] for key in _TOTALS if key in attributes), None)
@@ -231,7 +231,7 @@ def _prompt(attributes: Object, kind: str) -> list[Object] | None:
         or _indexed(attributes, "gen_ai.prompt.")
     )
     if not given and kind == "agent":
-        # The whole exchange, which is all that a failed Pydantic AI run tells of its prompt.
+        # A failed Pydantic AI run has its prompt only in the list of all its messages.
         given = read_messages(attributes.get("pydantic_ai.all_messages"))
         while given and given[-1]["role"] != "user":
             given.pop()

@@ -1,4 +1,4 @@
-"""SDKs with attributes of their own. Each is put in the words that `conventions.py` reads."""
+"""Convert the attributes that only one SDK uses into those that `conventions.py` reads."""
 
 from contextlib import suppress
 from typing import Any
@@ -28,7 +28,7 @@ _USAGE = {
     "cache_write": "gen_ai.usage.cache_creation.input_tokens",
     "reasoning": "gen_ai.usage.reasoning.output_tokens",
 }  # fmt: skip
-# By a member that a provider's whole reply has.
+# Each API format, by a member that only its whole replies have.
 _REPLIES = {
     "choices": "chat",
     "output": "responses",
@@ -38,7 +38,7 @@ _REPLIES = {
 
 
 def normalize(attributes: Object) -> None:
-    """Changes them in place. What the span says in a common convention stands."""
+    """Convert in place. An attribute that is already in a common convention wins."""
     for mark, read in _DIALECTS.items():
         if mark in attributes:
             rest = dict(attributes)
@@ -49,7 +49,7 @@ def normalize(attributes: Object) -> None:
 
 
 def _adk(attributes: Object) -> Object:
-    """Where it has no value, or may not send one, it puts "{}" or "N/A"."""
+    """ADK writes "{}" or "N/A" for a value that it lacks or may not send."""
     names = ("llm_request", "llm_response", "tool_call_args", "tool_response")
     given = (attributes.pop(_ADK + name, None) for name in names)
     request, reply, arguments, result = (None if one in ("{}", "N/A") else one for one in given)
@@ -93,7 +93,7 @@ def _langfuse(attributes: Object) -> Object:
 
     kind = _KINDS.get(as_text(take("type")).upper(), "CHAIN")
     given = take("input") or parsed(attributes.pop("langfuse.trace.input", None))
-    if as_object(given).keys() == {"args", "kwargs"}:  # of its decorator
+    if as_object(given).keys() == {"args", "kwargs"}:  # how `@observe` records arguments
         args, kwargs = given["args"], given["kwargs"]
         given = kwargs if not args else args[0] if args[1:] == [] and not kwargs else given
     costs = {key: one for key, one in as_object(take("cost_details")).items() if _is_number(one)}
@@ -108,7 +108,7 @@ def _langfuse(attributes: Object) -> Object:
 
 
 def _langfuse_usage(usage: Object) -> Object:
-    """Either OpenAI's, or counts that exclude each other, each with its side in its name."""
+    """Usage is in OpenAI's form, or is disjoint counts whose names say input or output."""
     if "prompt_tokens" in usage or "input_tokens_details" in usage:
         return chat.read_openai_usage(usage)
 

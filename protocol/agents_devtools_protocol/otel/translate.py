@@ -69,8 +69,8 @@ def _span(span: Span) -> Envelope | Rejected:
 
 
 def span_fields(span: Span) -> Object:
-    """The payload of `span:end`. It takes the span's attributes apart."""
-    # This instrumentation puts a span around the trace that is OK however the agents fared.
+    """The payload of `span:end`. This consumes the span's attributes."""
+    # This instrumentation wraps each trace in a span that is OK even if the agents failed.
     is_wrapper = span.origin.scope.endswith("openai_agents") and not span.parent_id
     payload: Object = {"spanId": span.span_id, "runId": run_id_of(span.trace_id)}
     payload["parentId"] = span.parent_id if span.parent_id.strip("0") else None
@@ -107,7 +107,7 @@ def span_fields(span: Span) -> Object:
 
 
 def _restore_forwarded(payload: Object) -> None:
-    """Another collector's `--forward` adds what the conventions have no word for."""
+    """Restore the fields that another collector's `--forward` sent as attributes of our own."""
     for field in ("kind", "name", "status", "error", "timed"):
         payload[field] = payload["attributes"].pop(f"agents_devtools.{field}", None)
     if payload["timed"] is False:
@@ -115,7 +115,7 @@ def _restore_forwarded(payload: Object) -> None:
 
 
 def _has_remote_parent(span: Span) -> bool:
-    """Such a parent may report elsewhere, so the run does not wait for it."""
+    """A remote parent may report elsewhere, so the run does not wait for it."""
     if span.flags & SAYS_IF_REMOTE:
         return bool(span.flags & PARENT_IS_REMOTE)
     return bool(span.parent_id) and span.kind in (SERVER, CONSUMER)
@@ -146,7 +146,7 @@ def _outcome(span: Span) -> Object:
 
 
 def _causes(traceback: str) -> list[Object]:
-    """What a Python traceback says that its error came from, the nearest first."""
+    """The causes that a Python traceback lists, the nearest first."""
     found = [("member", error) for error in _MEMBER.findall(traceback)]
     *earlier, _ = traceback.split("\n\nThe above exception was the direct cause of")
     for part in reversed(earlier):
@@ -161,7 +161,7 @@ def _add_span_events(span: Span, payload: Object) -> None:
             is_within = 0 < span.start_nanos <= nanos <= span.end_nanos
             if payload.get("firstTokenMs") is None and is_within:
                 payload["firstTokenMs"] = (nanos - span.start_nanos) / 1e6
-        elif payload["kind"] == "tool" and name == "gen_ai.tool.message":  # as Strands tells them
+        elif payload["kind"] == "tool" and name == "gen_ai.tool.message":  # Strands sends these
             payload["input"] = parsed(attributes.get("content"))
         elif payload["kind"] == "tool" and name == "gen_ai.choice":
             payload["output"] = _tool_result(parsed(attributes.get("message")))
@@ -208,7 +208,7 @@ def _log_record(record: LogRecord) -> Envelope:
     span_id = record.span_id if run_id and _is_id(record.span_id, 16) else None
     ids = {"spanId": span_id, "runId": run_id}
     if span_id and _MESSAGE_EVENT.fullmatch(name):
-        # As text, since the order rests on digits that a JavaScript reader would round.
+        # Send the time as text, because JavaScript would round digits that decide the order.
         update = _message(name, as_object(record.body)) | {"position": str(nanos)}
         return _event("span:update", record.origin, ids | update, nanos)
     if span_id and name == _DETAILS_EVENT:

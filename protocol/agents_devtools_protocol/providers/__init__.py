@@ -9,7 +9,7 @@ APIS = ("chat", "responses", "anthropic", "gemini", "bedrock", "ollama", "embedd
 
 
 class Api(Protocol):
-    """What each file has: pure functions on parsed JSON. One may raise on a foreign shape."""
+    """The pure functions of each module. They take parsed JSON, and may raise on odd shapes."""
 
     def messages(self, request: Object) -> list[Object]:
         """What the model was sent, in the shape of Chat Completions."""
@@ -24,7 +24,7 @@ class Api(Protocol):
         """Whether nothing follows this event."""
 
     def assemble(self, events: list[Object]) -> Object:
-        """The whole reply that these events amount to. It may take them apart."""
+        """The whole reply that these events add up to. This may modify the events."""
 
 
 def api_named(name: str) -> Api:

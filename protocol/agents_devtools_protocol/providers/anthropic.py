@@ -45,7 +45,7 @@ def read(reply: Object) -> Object:
 
 
 def _figures(usage: Object) -> Object:
-    """The top of the usage leaves out compaction and advisors, which are billed too."""
+    """The top-level usage leaves out compaction and advisors, which are billed too."""
     figures = with_cache_as_input(read_usage(usage, _USAGE))
     steps = [
         with_cache_as_input(read_usage(one, _USAGE)) for one in as_objects(usage.get("iterations"))
@@ -76,7 +76,7 @@ def assemble(events: list[Object]) -> Object:
         kind, delta = event.get("type"), as_object(event.get("delta"))
         if kind == "message_start":
             whole = as_object(event.get("message"))
-            # Its output is not yet the real figure.
+            # The output count here is a placeholder; the real one comes in `message_delta`.
             usage = known(as_object(whole.get("usage")) | {"output_tokens": None})
         elif kind == "content_block_start":
             blocks[event["index"]] = as_object(event.get("content_block"))

@@ -20,7 +20,7 @@ _USUAL_TIERS = (None, "", "auto", "default", "standard", "on_demand", "unspecifi
 
 
 class Deltas(list[str]):
-    """A text that is still arriving. Adding to a string would copy it each time."""
+    """The deltas of a text that is still arriving. Appending to a str would copy it each time."""
 
 
 def append(into: Object, key: str, delta: str) -> None:
@@ -76,7 +76,7 @@ def counts_in(value: Any, path: str = "") -> Iterator[str]:
 
 
 def tier(reported: Any) -> str | None:
-    """In the words of the price list."""
+    """The service tier, named as in the price list."""
     name = as_text(reported).lower().removeprefix("on_demand_")
     return name.removeprefix("traffic_type_").removeprefix("service_tier_") or None
 
@@ -96,7 +96,7 @@ def read_usage(usage: Any, paths: Mapping[str, tuple[str, ...]]) -> Object:
 
 
 def with_cache_as_input(figures: Object) -> Object:
-    """For a provider that counts the cache beside the input."""
+    """Add cached tokens to the input, for a provider that counts them separately."""
     if "input" in figures:
         figures["input"] += figures.get("cached", 0) + figures.get("cache_write", 0)
     return figures

@@ -43,7 +43,7 @@ def _listed(value: Any) -> list[Object]:
 
 
 def _camel(fields: Any) -> Object:
-    """It also takes each name in snake case."""
+    """Convert keys to camel case, since the API also accepts snake case."""
     return {
         re.sub(r"_(\w)", lambda found: found[1].upper(), key) if "_" in key else key: value
         for key, value in as_object(fields).items()
@@ -151,7 +151,7 @@ def _figures(usage: Object) -> Object:
     if "input" in figures:
         figures["input"] += figures.get("tool_input", 0)
         said = figures.get("output", 0) + figures.get("reasoning", 0)
-        # The total settles whether the candidates' count holds the reasoning, or hides some.
+        # Trust the total, since the candidates' count may or may not include reasoning.
         billed = figures["total"] - figures["input"] if figures.get("total") else said
         figures["output"] = max(billed, figures.get("output", 0))
     return figures

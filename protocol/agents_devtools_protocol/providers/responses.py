@@ -12,7 +12,7 @@ from agents_devtools_protocol.values import Object, as_object, as_objects, as_te
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
 _RESULTS = ("output", "outputs", "results", "result", "tools")
 _BOOKKEEPING = ("type", "id", "call_id", "status", "name", "error", "created_by", "caller")
-# Tools that are billed by the call, which the usage leaves out. In the price list's words.
+# Tools that are billed per call and missing from the usage, with their names in the price list.
 _UNITS = {
     "web_search_call": "web_searches", "file_search_call": "storage_searches",
     "code_interpreter_call": "code_executions", "image_generation_call": "generated_images",

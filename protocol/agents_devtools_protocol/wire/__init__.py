@@ -1,1 +1,1 @@
-"""A model call as it crosses HTTP, for the client and the tap alike."""
+"""Parse a model call from its HTTP request and response. The client and the tap both use this."""

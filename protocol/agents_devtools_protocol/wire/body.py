@@ -1,4 +1,4 @@
-"""Read a reply's body from chunks of any size, whichever way it is packed and framed."""
+"""Parse a reply's body from chunks of any size, whatever its compression and framing."""
 
 import codecs
 import struct
@@ -16,7 +16,7 @@ _PRELUDE, _CHECKSUM, _STRING = 12, 4, 7  # of Amazon's event stream
 
 
 class Unreadable(Exception):
-    """Its text is shown with the call."""
+    """The reply cannot be parsed. The message is shown to the user with the call."""
 
 
 class Head(NamedTuple):
@@ -69,7 +69,7 @@ class Body:
             yield ParsedFrame("", _value(self._unread))
 
     def whole(self) -> bytes:
-        """A plain body."""
+        """The whole body, for a reply that is not a stream."""
         return bytes(self._unread)
 
     def _sniff(self) -> str | None:
@@ -118,7 +118,7 @@ def _value(data: str | bytes | bytearray) -> Any:
 
 
 def _unpacker(encoding: str) -> Callable[[bytes], Any]:
-    """A client asks for Brotli or Zstandard only if it has imported a library for them."""
+    """A client that asked for Brotli or Zstandard has imported a library for it, so use that."""
     if encoding in ("", "identity"):
         return bytes
     if encoding in ("gzip", "x-gzip", "deflate"):

@@ -1,4 +1,4 @@
-"""Tell one model call, over all its attempts, as the events of one span."""
+"""Report one model call, with all its attempts, as the events of one span."""
 
 import re
 from collections.abc import Callable
@@ -29,7 +29,7 @@ pending: dict[str, "Call"] = {}
 
 
 class Call:
-    """For one thread at a time. `span` has the ids, and a `name` if a framework gave one."""
+    """Not thread-safe. `span` has the span's ids, and a `name` if a framework gave one."""
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class Call:
         keeps_content: bool,
         keys: Callable[[str], str],
     ) -> None:
-        """`keys` takes the caller's API keys out of a text."""
+        """`keys` removes the caller's API keys from a text."""
         self.span = span
         self.is_over = False
         self.is_pending = False
@@ -89,8 +89,8 @@ class Call:
         self._emit("span:start", self.span | start, now)
 
     def mark(self, marks: Object) -> None:
-        """What a re-run has done to this attempt. `chain` names the incident of an injected fault,
-        which a later call goes on with if the program's own loop tries again."""
+        """Note what a replay did to this attempt. `chain` is the incident id of an injected fault.
+        If the program's own loop retries, that later call continues the same incident."""
         self._marks = marks
         self._fault = marks.get("fault") or self._fault
         if (chain := marks.get("chain")) and not (self._incident or self._has_incident):
@@ -99,7 +99,7 @@ class Call:
                 self._step("attempt", self._began, None)
 
     def answer(self, head: Head) -> None:
-        """Each response has a `head` of its own, which may be given again."""
+        """A response has begun. Giving the same `head` object again does nothing."""
         if self._api is not None and head is not self._head:
             self._head, self._reply, self._fields = head, Reply(self._api, head), None
 
@@ -123,7 +123,7 @@ class Call:
             self.end(now, {})
 
     def attempted(self, now: float, is_whole: bool, error: str | None = None) -> None:
-        """The attempt is over: its body was read to the end, or left, or `error` broke it off."""
+        """End the attempt. Its body was read to the end, abandoned, or broken off by `error`."""
         if self._api is None or self._fields is not None:
             return
         reply = self._reply
@@ -147,10 +147,10 @@ class Call:
         self._fields, self._attempt_ended = fields, now
 
     def _qualify_bill(self, fields: Object) -> None:
-        """What only the request tells about the price."""
+        """Add the facts about the price that need the request as well as the reply."""
         attributes, unknown = fields["attributes"], []
         if "anthropic." in (self._endpoint.model or ""):
-            fields.pop("model", None)  # Bedrock's name for it has the region, and the reply's not
+            fields.pop("model", None)  # keep the URL's model name, which has the region
         if "inputTokens" in fields and "outputTokens" not in fields and "status" in fields:
             unknown.append("unreported_output")
         has_lifetimes = "cache_creation" in as_object(attributes.get("usage"))
@@ -240,10 +240,10 @@ class Call:
         reason = (self._fields or {}).get("error") or "No answer"
         if not self._has_incident:
             self._detect(reason)
-        elif not self.is_over:  # or `end` has given the reason
+        elif not self.is_over:  # otherwise `end` has already reported the reason
             self._step("scheduled", self._attempt_ended, reason)
         self._retries += 1
-        # Unless the provider refused it, it may have been billed.
+        # The failed attempt may have been billed, unless the provider refused it.
         if (self._reply is None or self._reply.is_success) and "replayed" not in self._marks:
             self._unreported += 1
         self._first_token = None
@@ -270,7 +270,7 @@ class Call:
         )
 
     def _hosted_tools(self, tools: list[Object], now: float) -> None:
-        """They ran at some time during the call, so they have no duration."""
+        """Report the tools that the provider ran. Their times are unknown, so they are untimed."""
         for number, tool in enumerate(tools, 1):
             error = tool.get("error")
             fields = {

@@ -1,4 +1,4 @@
-"""Know a model call by its path and the shape of its body, never by its host."""
+"""Recognise a model call by its path and the shape of its body, never by its host."""
 
 import re
 from collections.abc import Collection
@@ -17,7 +17,7 @@ _GEMINI = [("gemini", "contents")]
 _CONVERSE = [("bedrock", "")]
 _TITAN = ("chat", "inputText")
 _ON_BEDROCK = [_CHAT, ("chat", "prompt")]
-# By how a path ends: each format that it may speak, with the members that its request has.
+# For each ending of a path: the API formats that it may use, and the members that each requires.
 _SHAPES = {
     "/chat/completions": [_CHAT],
     "/completions": [("chat", "model prompt")],
@@ -74,7 +74,7 @@ class Endpoint(NamedTuple):
 
 
 def may_be_call(path: str) -> bool:
-    """A quick test, since every request of the process meets it. `path` has no query."""
+    """A cheap first test, because it runs for every request. `path` has no query."""
     return path.endswith(ENDINGS) or "/responses/" in path
 
 
@@ -92,12 +92,12 @@ def endpoint_of(method: str, url: str) -> Endpoint | None:
     if ending in _NAME_THEIR_MODEL and "amazon.nova" in (model or ""):
         shapes = [("bedrock", "messages"), *shapes]  # its own format is that of Converse
     elif ending == "/invoke" and "amazon.titan-t" in (model or ""):
-        shapes = [_TITAN]  # Titan's embeddings are asked for with the same member
+        shapes = [_TITAN]  # Titan's embeddings requests have `inputText` too
     return Endpoint(bare, parts.hostname or "", model, shapes)
 
 
 def polled_response(method: str, url: str) -> str | None:
-    """The id of the background response that this request asks after, or cancels."""
+    """The id of the background response that this request polls or cancels."""
     pattern = r"/responses/([\w-]+)" + ("$" if method.upper() == "GET" else "/cancel$")
     found = re.search(pattern, urlsplit(url).path)
     return found and found[1]

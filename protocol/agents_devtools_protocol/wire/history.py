@@ -17,14 +17,14 @@ def history_name(api: str) -> str:
 
 
 def history_of(api: str, request: dict[str, Raw]) -> tuple[str, list[Raw]]:
-    """Its name, and its items if it is a list."""
+    """The name of the request's history member, and its items if it is a list."""
     name = history_name(api)
     is_list = name in request and memoryview(request[name])[0] == ord("[")
     return name, raw_items(request[name]) if is_list else []
 
 
 def within(api: str, request: dict[str, Raw], most_bytes: int) -> dict[str, Raw]:
-    """The request itself if it fits. Otherwise the middle of its history goes."""
+    """The request itself if it fits, or else a copy without the middle of its history."""
     excess = sum(map(len, request.values())) - most_bytes
     if excess <= 0:
         return request

@@ -1,4 +1,4 @@
-"""Whose server a call went to."""
+"""Work out which provider a call went to."""
 
 import re
 
@@ -24,12 +24,12 @@ def is_this_machine(host: str) -> bool:
 
 
 def is_open_model(model: str) -> bool:
-    """Whether people run it on their own machines."""
+    """Whether it is an open model, which people may run on their own machines."""
     return bool(_OPEN_MODEL(model))
 
 
 def provider_of(url: str, host: str, api: str, model: str) -> str | None:
-    """A server on this machine either runs an open model, or stands in for the API's author."""
+    """A local server either runs an open model, or is taken as a proxy for the API's provider."""
     if api == "ollama" or url.endswith(("/api/embed", "/api/embeddings")):
         return "ollama"
     if not is_this_machine(host):

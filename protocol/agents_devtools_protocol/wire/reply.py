@@ -1,4 +1,4 @@
-"""One answer to a model call: what it says so far, and what it came to."""
+"""Parse one reply to a model call: its deltas while it streams, and then its outcome."""
 
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -62,7 +62,7 @@ class Reply:
         self._unread = self._unread or (str(error) if isinstance(error, Unreadable) else why)
 
     def outcome(self, is_whole: bool) -> Object:
-        """The fields of `span:end`, with `reply` as it came. Call it once."""
+        """The fields of `span:end`, with the raw response as `reply`. Call it only once."""
         # A caller may stop at an error, before the line break that ends its frame.
         self._take(one for one in self._body.finish() if is_whole or isinstance(one.value, dict))
         kept: Object = {"status": self.head.status, "contentType": self.head.content_type}

@@ -1,4 +1,4 @@
-"""Read a request that came without its URL, so that only its shape tells its format."""
+"""Read a request that came without its URL, by guessing its API format from its shape."""
 
 from agents_devtools_protocol.providers import api_named
 from agents_devtools_protocol.values import Object, as_objects

@@ -14,7 +14,7 @@ class Frame(NamedTuple):
     line: int
     event: str
     data: str
-    id: str = ""  # the latest that the stream gave, in this frame or before
+    id: str = ""  # the last id that the stream gave, in this frame or an earlier one
     is_cut: bool = False
 
 
@@ -54,7 +54,7 @@ class FrameDecoder:
             self._size += len(part) + 1
         elif part:
             self._is_cut = True
-            self._parts = self._parts or [":"]  # a line that is left out is not a blank one
+            self._parts = self._parts or [":"]  # so that a dropped line is not read as a blank one
 
     def _end_line(self) -> Iterator[Frame]:
         line, self._parts = "".join(self._parts), []
@@ -75,6 +75,6 @@ class FrameDecoder:
             self._data.append(value if name == "error" else line)
         elif name == "id" and "\0" not in value:
             self.last_id = value
-        if not self._data:  # comments that keep a connection alive never add up
+        if not self._data:  # so that keep-alive comments do not count towards the limit
             self._size, self._is_cut = 0, False
         self._line += 1

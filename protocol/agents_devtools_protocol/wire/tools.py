@@ -6,7 +6,7 @@ from agents_devtools_protocol.values import Object, as_object, as_objects
 
 
 def definitions_in(tools: Any) -> list[Object]:
-    """Of a list of tools, or of one. Gemini lists many functions in one tool."""
+    """The definitions in a tool or a list of tools. Gemini lists many functions in one tool."""
     return [
         definition
         for tool in as_objects(tools if isinstance(tools, list) else [tools])

@@ -1,4 +1,4 @@
-"""aiohttp's client. A request's bytes exist only once the session has built it."""
+"""aiohttp's client. Watching starts at `ClientRequest`, where the body first exists as bytes."""
 
 from contextvars import ContextVar
 from types import ModuleType
@@ -23,7 +23,7 @@ def _request_of(given: Any) -> Request:
 
 
 def _built(_result: None, request: Any, *_: Any) -> None:
-    """A redirect builds another request, which is the same attempt."""
+    """Only the first request counts: a redirect builds another one for the same attempt."""
     attempts = _attempts.get()
     if (
         attempts == []
@@ -47,7 +47,7 @@ def _answered(attempt: Any, session: Any, response: Any, is_unpacked: bool | Non
 
 
 def _end_if_read(content: Any, attempt: Any) -> None:
-    # Taking a chunk lets aiohttp go on parsing, and so reach the end before we have that chunk.
+    # While a chunk is being read, aiohttp may reach the end before we have seen that chunk.
     if content.at_eof() and not attempt.is_reading:
         attempt.end(True)
 

@@ -1,6 +1,6 @@
 """http.client, which carries urllib, urllib3, requests and botocore.
 
-Those read a response in many ways, all of which go through its file. So that is where we listen.
+They read a response in many ways, but always through its file, so that is what we watch.
 """
 
 from collections.abc import Callable
@@ -41,7 +41,7 @@ def _request_of(method: str, url: str, body: object, headers: Any) -> Request:
 
 
 class _BodyDecoder:
-    """Takes the body out of HTTP/1.1's framing, and knows when it is whole."""
+    """Removes HTTP/1.1's chunked encoding, and ends the attempt when the body is complete."""
 
     def __init__(self, attempt: Any, response: Any) -> None:
         self.attempt = attempt
@@ -76,7 +76,7 @@ class _BodyDecoder:
 
 
 class _FileTee:
-    """Puts its methods on a response's file, which so stays the object that it was."""
+    """Copies what is read from a response's file. It patches the file, so its identity stays."""
 
     def __init__(self, file: Any, body: _BodyDecoder, take: Callable[[bytes, bool], None]) -> None:
         self._file, self._attempt, self._take = file, body.attempt, take
@@ -115,7 +115,7 @@ class _FileTee:
         return size
 
     def close(self) -> None:
-        """A response closes its file, at the latest when it is freed. That ends the cycle here."""
+        """Every response closes its file in the end, so the reference cycle is broken here."""
         file = self._file
         try:
             del file.read, file.read1, file.readline, file.readinto, file.close
@@ -137,7 +137,7 @@ def _begin(
 
 
 def _beginning(integration: Integration, skipped: int) -> Callable[[Function], Function]:
-    """The connection is the argument after `skipped` others."""
+    """Wrap a method that sends. Its connection argument comes after `skipped` others."""
     begin, from_memory = integration.guard(_begin), integration.guard(_answered_from_memory)
 
     def wrap(original: Function) -> Function:
@@ -170,7 +170,7 @@ def _answered_from_memory(attempt: Any, response: Any) -> None:
 
 def install(integration: Integration, module: ModuleType) -> None:
     if module.__name__ != "http.client":
-        # urllib3 connects before it asks, and a failure to connect is part of the call.
+        # urllib3 connects before it calls `request`, and a failure to connect is part of the call.
         integration.patch(module.HTTPConnectionPool, "_make_request", _beginning(integration, 1))
         watch_retry_loop(integration, module.HTTPConnectionPool, "urlopen")
         return

@@ -1,4 +1,4 @@
-"""Where an SDK's call begins and ends, so that its retries are one span and its error is known."""
+"""The model SDKs' retry loops. Watching them makes retries one span, with the SDK's own error."""
 
 import sys
 from types import ModuleType
@@ -7,7 +7,7 @@ from agents_devtools._http.adapters import httpx
 from agents_devtools._http.retry_scope import watch_retry_loop
 from agents_devtools._patching.integration import Integration
 
-# By module: the methods that hold its loop of retries.
+# For each module, the methods that hold its retry loop.
 _METHODS = {
     "google.genai._api_client": [
         ("BaseApiClient", "_request"),
@@ -23,7 +23,7 @@ def install(integration: Integration, module: ModuleType) -> None:
         for owner, name in _METHODS[module.__name__]:
             watch_retry_loop(integration, getattr(module, owner), name)
         return
-    # openai and anthropic are built alike, and can be chosen without the rest of HTTP.
+    # openai and anthropic share a design. They can be chosen without "http", so patch httpx too.
     for owner in (module._base_client.SyncAPIClient, module._base_client.AsyncAPIClient):
         watch_retry_loop(integration, owner, "request")
     for name in ("httpx", "httpx2"):

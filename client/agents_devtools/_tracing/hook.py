@@ -94,9 +94,8 @@ def devtools(
                 process.rename_when_spawned(emitter)
             hook_frameworks(emitter, integrations)
             if integrations:
-                transport.send_hello(
-                    {"agent": emitter.agent, "pid": os.getpid(), "hooked": hooked_modules()}
-                )
+                hello = {"agent": emitter.agent, "pid": os.getpid(), "hooked": hooked_modules()}
+                transport.send_hello(hello)
         return Hook(emitter, agent, name, capture_state, is_misconfigured)
     except Exception:
         return _BROKEN_HOOK

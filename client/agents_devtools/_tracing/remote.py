@@ -9,7 +9,6 @@ from agents_devtools._tracing.span import (
     current_span,
     enclosing_span,
     span_finders,
-    span_with_ids,
 )
 
 
@@ -23,7 +22,7 @@ def current_traceparent() -> str:
 def remote_span(header: object) -> Span | None:
     from agents_devtools_protocol import traceparent
 
-    return span_with_ids(*ids, RemoteSpan) if (ids := traceparent.read(header)) else None
+    return RemoteSpan._with_ids(*ids) if (ids := traceparent.read(header)) else None
 
 
 class Continued:

@@ -148,7 +148,13 @@ class Span:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An unpickled copy keeps the ids, and reports nothing."""
-        return span_with_ids, (self.run_id, self.span_id)
+        return Span._with_ids, (self.run_id, self.span_id)
+
+    @classmethod
+    def _with_ids(cls, run_id: str, span_id: str) -> Self:
+        span = cls(OFF, "", "step", None, {})
+        span._payload.run_id, span._payload.span_id = run_id, span_id
+        return span
 
     def _take_named(self, fields: dict[str, Any]) -> None:
         for name in NAMED_FIELDS.intersection(fields):
@@ -284,12 +290,6 @@ class RemoteSpan(Span):
 
 
 NO_SPAN = Span(OFF, "", "step", None, {})
-
-
-def span_with_ids(run_id: str, span_id: str, cls: type[Span] = Span) -> Span:
-    span = cls(OFF, "", "step", None, {})
-    span._payload.span_id, span._payload.run_id = span_id, run_id
-    return span
 
 
 def enclosing_span() -> Span | None:

@@ -7,20 +7,18 @@ from agents_devtools._http.adapters import httpx
 from agents_devtools._http.retry_scope import watch_retry_loop
 from agents_devtools._patching.integration import Integration
 
-# For each module, the methods that hold its retry loop.
+# For each module: a class, and the methods of it that hold the retry loop.
 _METHODS = {
-    "google.genai._api_client": [
-        ("BaseApiClient", "_request"),
-        ("BaseApiClient", "_async_request"),
-    ],
-    "botocore.client": [("BaseClient", "_make_api_call")],
-    "aiobotocore.client": [("AioBaseClient", "_make_api_call")],
+    "google.genai._api_client": ("BaseApiClient", "_request", "_async_request"),
+    "botocore.client": ("BaseClient", "_make_api_call"),
+    "aiobotocore.client": ("AioBaseClient", "_make_api_call"),
 }
 
 
 def install(integration: Integration, module: ModuleType) -> None:
     if module.__name__ in _METHODS:
-        for owner, name in _METHODS[module.__name__]:
+        owner, *methods = _METHODS[module.__name__]
+        for name in methods:
             watch_retry_loop(integration, getattr(module, owner), name)
         return
     # openai and anthropic share a design. They can be chosen without "http", so patch httpx too.

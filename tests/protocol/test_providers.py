@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from agents_devtools_protocol.wire.body import Head
-from agents_devtools_protocol.wire.call import Call
+from agents_devtools_protocol.wire.call import WireCall
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 
 ASKED = {"model": "m", "messages": [], "input": [], "contents": []}
@@ -29,7 +29,7 @@ def told(api, reply, request=None, size=7):
             events.append(json.loads(msgspec.json.encode(payload)))
 
     endpoint = endpoint_of("POST", f"https://example.test{PATHS[api]}")
-    call = Call(endpoint, {"spanId": "s", "runId": "r"}, report, True, str)
+    call = WireCall(endpoint, {"spanId": "s", "runId": "r"}, report, True, str)
     call.send(json.dumps(ASKED | (request or {})).encode(), 0, with_input=True)
     call.answer(Head(200, ""))
     frames = [f"data: {json.dumps(one)}\n\n" for one in reply] if isinstance(reply, list) else None
@@ -349,7 +349,7 @@ def ended(path, request, body, is_whole=True):
     events = {}
     endpoint = endpoint_of("POST", f"https://example.test{path}")
     report = lambda kind, payload, now: events.update(payload)  # noqa: E731
-    call = Call(endpoint, {"spanId": "s", "runId": "r"}, report, True, str)
+    call = WireCall(endpoint, {"spanId": "s", "runId": "r"}, report, True, str)
     call.send(json.dumps(request).encode(), 0)
     call.answer(Head(200, ""))
     call.feed([(1, body.encode() if isinstance(body, str) else json.dumps(body).encode())])
@@ -420,7 +420,7 @@ def test_llama_mistral_and_titan_on_bedrock(reply):
 def test_an_attempt_that_was_not_refused_may_have_been_billed(status, lost):
     told = {}
     endpoint = endpoint_of("POST", "https://example.test/v1/chat/completions")
-    call = Call(
+    call = WireCall(
         endpoint, {"spanId": "s", "runId": "r"}, lambda *one: told.update(one[1]), True, str
     )
     call.send(json.dumps(ASKED).encode(), 0)
@@ -435,7 +435,7 @@ def test_an_attempt_that_was_not_refused_may_have_been_billed(status, lost):
 def test_a_first_token_past_the_end_is_unknown():
     ends = []
     endpoint = endpoint_of("POST", "https://example.test/v1/chat/completions")
-    call = Call(
+    call = WireCall(
         endpoint, {"spanId": "s", "runId": "r"}, lambda *one: ends.append(one[1]), True, str
     )
     call.send(json.dumps(ASKED).encode(), 0)

@@ -17,7 +17,7 @@ from agents_devtools._tracing.span import RemoteSpan, Span, last_call
 from agents_devtools._values.encoding import without_keys
 from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.body import Head
-from agents_devtools_protocol.wire.call import Call, pending
+from agents_devtools_protocol.wire.call import WireCall, pending
 from agents_devtools_protocol.wire.endpoints import Endpoint
 
 Chunks = deque[tuple[float, bytes]]
@@ -31,7 +31,7 @@ _SET_BY_THE_USER = (
 class CallReporter:
     """Each method queues a job and returns. If the hook has a `base`, the job runs at once."""
 
-    def __init__(self, emitter: Emitter, url: str, find: Callable[[], Call | None]) -> None:
+    def __init__(self, emitter: Emitter, url: str, find: Callable[[], WireCall | None]) -> None:
         self.url = url
         self._emitter = emitter
         self._find = find
@@ -59,7 +59,7 @@ class CallReporter:
         is_lone = is_outermost and not endpoint.is_embedding
         tool_wait = ToolWait.after(span) if is_lone and emitter.transport is not None else None
         sink = _EventSink(emitter, ids, None if is_named else span._outer, tool_wait)
-        call = Call(endpoint, ids, sink, emitter.captures_content, without_keys)
+        call = WireCall(endpoint, ids, sink, emitter.captures_content, without_keys)
         # If the user wrapped the call in an `llm` span, the call will likely take that span's id.
         if not endpoint.is_embedding:
             last_call.set(sink.likely_id)
@@ -89,7 +89,7 @@ class CallReporter:
     ) -> None:
         why = self._emitter.describe(error) if error and outcome_of(error) == "error" else None
 
-        def job(call: Call, now: float) -> None:
+        def job(call: WireCall, now: float) -> None:
             _feed(call, head, chunks)
             call.attempted(now, is_whole, why)
 
@@ -101,7 +101,7 @@ class CallReporter:
         self._later(lambda call, now: call.end(now, _outcome(copied)), is_event=True)
 
     def _later(
-        self, job: Callable[[Call, float], None], size: int = 0, is_event: bool = False
+        self, job: Callable[[WireCall, float], None], size: int = 0, is_event: bool = False
     ) -> None:
         now, open_work = time() * 1000, self._emitter.open_work
 
@@ -121,7 +121,7 @@ def _outcome(payload: Any) -> Object:
     return {name: value for name, value in fields.items() if name not in ("spanId", "name", "kind")}
 
 
-def _feed(call: Call, head: Head | None, chunks: Chunks) -> None:
+def _feed(call: WireCall, head: Head | None, chunks: Chunks) -> None:
     if head is not None:
         call.answer(head)
     while chunks:

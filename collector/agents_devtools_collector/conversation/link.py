@@ -1,7 +1,7 @@
 """Find the call that each call goes on from, in any order of arrival. When in doubt, there is none.
 
-A call that has ended is filed under keys, such as the digest of its reply. A later call looks up the
-keys that its history implies. Unless it is sure of what it finds, it waits under those keys.
+A call that has ended is filed under keys, such as the digest of its reply. A later call looks up
+the keys that its history implies. Unless it is sure of what it finds, it waits under those keys.
 """
 
 from collections import Counter

@@ -112,7 +112,7 @@ def message_of(content: Content, exact: int = 0, item: bytes = b"", place: int =
 
 
 def contents_of(item: bytes | Raw) -> list[Content]:
-    """Read an item of a history, which is the JSON of one or more messages. It gives at least one."""
+    """Read an item of a history: the JSON of one or more messages. It gives at least one."""
     found: list[Content] = []
     with suppress(DecodeError, RecursionError):
         values = decode_json(b"[%b]" % item)

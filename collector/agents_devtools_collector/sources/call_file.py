@@ -13,7 +13,7 @@ from agents_devtools_collector.store.entries import BadEntry
 from agents_devtools_protocol import NO_TIME, Envelope
 from agents_devtools_protocol.values import Object, as_object, as_text, envelope, known
 from agents_devtools_protocol.wire.body import Head
-from agents_devtools_protocol.wire.call import Call
+from agents_devtools_protocol.wire.call import WireCall
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 from agents_devtools_protocol.wire.history import HISTORY_NAMES
 
@@ -94,7 +94,9 @@ def _events(entry: Entry, request: Object, reply: Object, number: int) -> list[E
         if kind != "span:delta":
             events.append(envelope(kind, "calls", "main", known(payload), at))
 
-    call = Call(endpoint, dict.fromkeys(("spanId", "runId"), f"call-{number}"), report, True, str)
+    call = WireCall(
+        endpoint, dict.fromkeys(("spanId", "runId"), f"call-{number}"), report, True, str
+    )
     call.send(json.encode(request), now)
     if reply:
         call.answer(Head(reply["status"], as_text(reply.get("contentType"))))

@@ -10,7 +10,7 @@ from agents_devtools_protocol import traceparent
 from agents_devtools_protocol.values import Object, envelope
 from agents_devtools_protocol.wire import keys
 from agents_devtools_protocol.wire.body import Head
-from agents_devtools_protocol.wire.call import Call, pending
+from agents_devtools_protocol.wire.call import WireCall, pending
 from agents_devtools_protocol.wire.endpoints import endpoint_of, polled_response
 from agents_devtools_protocol.wire.retries import Retries
 
@@ -20,7 +20,7 @@ class TappedCalls:
 
     def __init__(self, name: str, store: Callable[[ParsedBatch], None]) -> None:
         self._name, self._store = name, store
-        self._failed: Retries[Call] = Retries()
+        self._failed: Retries[WireCall] = Retries()
 
     def begin(
         self, method: str, url: str, body: bytes, headers: Mapping[str, str]
@@ -33,7 +33,7 @@ class TappedCalls:
         if remote := traceparent.read(headers.get("traceparent")):
             ids |= {"runId": remote[0], "parentId": remote[1], "remoteParent": True}
         hide = partial(keys.without, keys.used_by(url, headers.get))
-        call = self._failed.retried(endpoint.url, body, headers.get) or Call(
+        call = self._failed.retried(endpoint.url, body, headers.get) or WireCall(
             endpoint, ids, self._report, True, hide
         )
         call.send(body, _now())
@@ -48,7 +48,7 @@ class TappedCalls:
 class Tapped:
     """One request and its response."""
 
-    def __init__(self, call: Call, on_failure: Callable[[], None]) -> None:
+    def __init__(self, call: WireCall, on_failure: Callable[[], None]) -> None:
         self._call, self._on_failure = call, on_failure
         self._is_success = False
 

@@ -25,10 +25,10 @@ _MOST_PENDING = 1_000
 INJECTED = " (injected by agents-devtools --fault)"
 
 # Background responses that have not ended, by their id.
-pending: dict[str, "Call"] = {}
+pending: dict[str, "WireCall"] = {}
 
 
-class Call:
+class WireCall:
     """Not thread-safe. `span` has the span's ids, and a `name` if a framework gave one."""
 
     def __init__(

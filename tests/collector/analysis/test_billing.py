@@ -8,7 +8,7 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from agents_devtools_protocol.wire.body import Head
-from agents_devtools_protocol.wire.call import Call
+from agents_devtools_protocol.wire.call import WireCall
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 from tests.support import T0, event
 
@@ -32,7 +32,7 @@ def costs(load):
         def report(kind, payload, now):
             events.append(event(kind) | {"payload": json.loads(msgspec.json.encode(payload))})
 
-        call = Call(endpoint_of("POST", url), {"spanId": "s", "runId": "s"}, report, True, str)
+        call = WireCall(endpoint_of("POST", url), {"spanId": "s", "runId": "s"}, report, True, str)
         call.send(
             json.dumps({"model": model, "messages": [], "input": [], "contents": []}).encode(), 0
         )

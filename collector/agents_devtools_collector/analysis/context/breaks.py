@@ -190,7 +190,7 @@ class Pair:
         return seconds > _HOUR or not is_all_long
 
     def _differences(self) -> Iterator[Reason]:
-        """The first difference of each kind, in the order in which the provider builds the prompt."""
+        """The first difference of each kind, in the order in which the provider builds a prompt."""
         before, after = self.earlier.row.model, self.call.row.model
         if before and after and before != after:
             yield Reason("model", "", before, after)

@@ -1,4 +1,4 @@
-"""A stored model call, read from its row: what it was sent, what it said, and what it was billed."""
+"""A stored model call: what it was sent, what it said, and what it was billed."""
 
 from msgspec import json
 

@@ -10,7 +10,7 @@ from itertools import count
 from msgspec.json import encode
 
 from agents_devtools_protocol.wire.body import Head
-from agents_devtools_protocol.wire.call import Call
+from agents_devtools_protocol.wire.call import WireCall
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 from tests.histories import prose
 from tests.support import T0, event
@@ -68,7 +68,7 @@ class Provider:
             self.events.append(event(kind, name=self.name) | {"timestamp": ms, "payload": payload})
 
         span = {"spanId": span_id, "runId": span_id} | self.ids | ids
-        call = Call(endpoint_of("POST", self.url.format(model)), span, report, True, str)
+        call = WireCall(endpoint_of("POST", self.url.format(model)), span, report, True, str)
         call.send(json.dumps(request).encode(), self.now)
         call.answer(Head(status, "application/json", ""))
         call.feed([(self.now + 400, json.dumps(answer).encode())])

@@ -42,8 +42,7 @@ def _other_of_run(tracker: Tracker, event: Event, span: Payload, last: TrackedCa
     if span.own_run_id:
         tracker.runs.take_in(last, span.own_run_id, span.span_id, kind=span.kind)
     elif span.inferred and span.kind == "agent" and event.type == "span:end":
-        tracker.runs.stop_waiting(last.run)
-        last.run.ended = event.timestamp
+        tracker.runs.close(last.run, event.timestamp)
     elif span.inferred and event.type == "span:start":
         tracker.runs.open(last.run, event.timestamp)
         if span.kind == "tool":

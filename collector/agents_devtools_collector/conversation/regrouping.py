@@ -11,51 +11,50 @@ from agents_devtools_collector.conversation.tracked import Run, TrackedCall
 def regroup(runs: Runs, call: TrackedCall, former: TrackedCall | None, shares_run: bool) -> None:
     """`call` has a new previous call, in the place of `former`. The ids are only labels, so
     whichever side of the new link has fewer calls takes those of the other."""
-    earlier = call.previous
-    assert earlier is not None
-    assert call.run is not None
-    moving, staying = call, earlier
-    if (
-        former is None
-        and earlier.run
-        and not earlier.conversation_id
-        and _is_smaller(earlier, call)
-    ):
-        moving, staying = earlier, call
-    leaving = target = moving.run
+    moving, staying = call, call.previous
+    assert staying is not None
+    if not (former or staying.conversation_id) and staying.run and _is_smaller(staying, call):
+        moving, staying = staying, call
+    target = leaving = moving.run
     assert leaving is not None
-    is_split = former is not None and former.run is leaving
-    if shares_run and staying.run:
+    if shares_run:
         target = staying.run
-    elif is_split:
+    elif former and former.run is leaving:
         target = Run(f"{call.id}-turn", call.source, call.started)
     assert target is not None
-    conversation = staying.conversation or moving.conversation
-    if target is leaving and conversation == moving.conversation:
-        return
     if target is not leaving:
         runs.stop_waiting(leaving)
         runs.open(target, target.started)
+    elif staying.conversation == moving.conversation:
+        return
     for one in list(_side(moving, staying)):
         if one.run:
-            _move(runs, one, target if one.run is leaving else one.run, conversation)
-    if target is leaving:
+            _move(runs, one, target if one.run is leaving else one.run, staying.conversation)
+    if target is not leaving:
+        target.has_run_tools |= leaving.has_run_tools
+        left = [one for one in _side(former, call) if one.run is leaving] if former else []
+        leaving.last = max(left, key=lambda one: one.started, default=None)
+        _write_anew(runs, leaving)
+        _write_anew(runs, target)
+
+
+def _write_anew(runs: Runs, run: Run) -> None:
+    """Give a run the start and the end of the calls that it has now."""
+    runs.stop_waiting(run)
+    if run.last is None:
+        if run.root:
+            runs.spans.withdraw(run.source, run.root["spanId"], run.id, run.started)
         return
-    if former and is_split:
-        leaving.last = former
-        runs.conclude(former)
-    elif leaving.root:
-        runs.spans.withdraw(leaving.source, leaving.root["spanId"], leaving.id, call.started)
-    target.has_run_tools |= leaving.has_run_tools
-    runs.stop_waiting(target)
-    # This also makes the views read the run again, now that its spans have moved.
-    runs.spans.write("span:start", target.source, target.root or {}, target.started)
-    if target.last and target.last.ended is not None:
-        runs.conclude(target.last)
+    if run.root:
+        runs.spans.write("span:start", run.source, run.root, run.started)
+    if run.last.ended is None or run.last.expects_results:
+        runs.open(run, run.last.started)
+    if run.last.ended is not None:
+        runs.conclude(run.last)
 
 
 def _move(runs: Runs, call: TrackedCall, run: Run, conversation: str | None) -> None:
-    old_run, conversation = call.run_id, call.conversation_id or conversation
+    old_run, conversation = call.run_id, call.conversation_id or conversation or call.conversation
     if call.run is run and call.conversation == conversation:
         return
     call.run, call.conversation = run, conversation

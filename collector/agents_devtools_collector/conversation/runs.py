@@ -46,7 +46,7 @@ class Runs:
             if (first := self.moves.get(run.first_call)) and first.run_id == run.id:
                 first.changes["parentId"] = (place := place_in(run))["parentId"]
                 self.spans.write("span:update", run.source, {"spanId": first.span_id} | place, now)
-        elif run.ended is not None:
+        elif run.has_ended:
             self.spans.start_run(run, now, {}, {})
 
     def close(self, run: Run, now: float, ending: Object | None = None) -> None:

@@ -35,13 +35,13 @@ class SpanWriter:
         if run.root is None:
             usual = {"spanId": f"{run.id}-run", "runId": run.id, "kind": "agent"}
             run.root = usual | {"name": run.source.agent or "agent"} | self.marks | root
-        self.write("span:start", run.source, run.root | start, _after(run.ended, now))
-        run.ended = None
+        run.written_at, run.has_ended = _next_time(run, now), False
+        self.write("span:start", run.source, run.root | start, run.written_at)
 
     def end_run(self, run: Run, now: float, ending: Object) -> None:
         if run.root is not None:
-            run.ended = _after(run.ended, now)
-            self.write("span:end", run.source, run.root | ending, run.ended)
+            run.written_at, run.has_ended = _next_time(run, now), True
+            self.write("span:end", run.source, run.root | ending, run.written_at)
 
     def start_tool(self, source: Source, request: ToolRequest, place: Object, now: float) -> None:
         request.place = place
@@ -91,6 +91,6 @@ def outcome_of(request: ToolRequest, result: Object | None) -> Object:
     return outcome | {"output": parsed(result.get("content"))} | again
 
 
-def _after(ended: float | None, now: float) -> float:
-    """The views order a span's starts and ends by their times."""
-    return now if ended is None else max(now, ended + _AN_INSTANT)
+def _next_time(run: Run, now: float) -> float:
+    """The views order a span's starts and ends by their times, so those must not go back."""
+    return max(now, run.written_at + _AN_INSTANT * run.has_ended)

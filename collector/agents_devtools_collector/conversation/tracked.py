@@ -44,7 +44,8 @@ class Run(Struct, eq=False):
     started: float
     first_call: str = ""  # the run id that this call came with
     root: Object | None = None  # the fields of its root span, once it has one
-    ended: float | None = None
+    written_at: float = 0  # the time of the latest event of that span
+    has_ended: bool = False
     last: "TrackedCall | None" = None
     waits_for: "TrackedCall | None" = None  # the call whose tools have not been answered
     shows_tools: bool = False  # whether those tools are shown as running

@@ -121,7 +121,10 @@ def groups(calls, key):
     suppress_health_check=list(HealthCheck),
 )
 def test_interleaved_retried_trimmed_compacted_and_shuffled(load, calls, route):
-    data = load(recorded(calls, route))
+    assert_as_made(load(recorded(calls, route)), calls)
+
+
+def assert_as_made(data, calls):
     members = (
         "select list(span_id order by span_id) from spans where kind = 'llm' group by {} order by 1"
     )

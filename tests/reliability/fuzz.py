@@ -7,17 +7,23 @@ import contextlib
 import io
 import json
 import random
+import re
 import sys
 import tempfile
 from pathlib import Path
 
 from tests.support import CAPTURES, strict_json
 
-FORMATS = ("claude-code", "codex", "conversation", "jaeger", "console", "calls", "providers")
+FORMATS = (
+    "claude-code", "codex", "conversation", "jaeger", "console", "calls", "providers", "loops",
+)  # fmt: skip
+FAILURE = re.compile(rb"could not be worked out from an event \((\w+)\)")
 ODD = '[null, true, -1, 1e30, 1.5, "", "x", "{", "[1]", [], [null], [[]], [{}], {}, {"type": []}]'
 
 
 def check(lines):
+    """Inference may count an event of the wrong shape as a loss, but must not fail otherwise."""
+    assert set(FAILURE.findall(lines)) <= {b"ValidationError", b"RecursionError"}
     for line in lines.split(b"\n")[:-1]:
         with contextlib.suppress(RecursionError):
             json.dumps(strict_json(line.decode()), ensure_ascii=False).encode()
@@ -54,6 +60,7 @@ def reshaped(data, chance):
 def samples():
     """Those of each format's own tests."""
     from agents_devtools_collector.sources.call_file import Entry, written_in_parts
+    from tests.collector.conversation import test_generated as generated
     from tests.collector.sources import test_conversations, test_otel_files, test_session_logs
     from tests.protocol import test_providers
 
@@ -69,7 +76,7 @@ def samples():
         providers.test_every_form_of_tool_call,
         providers.test_a_tool_that_the_provider_ran_is_a_span,
     )
-    reply = {"status": 200, "frames": [providers.piece("a", one, index=0) for one in "{ }"]}
+    reply = {"status": 200, "frames": [providers.delta("a", one, index=0) for one in "{ }"]}
     calls = (
         [
             Entry(f"https://h{providers.PATHS[api]}", request=providers.ASKED | body, reply=reply)
@@ -77,6 +84,10 @@ def samples():
         ]
         for api, body in cases(providers.test_a_request_becomes_messages_and_stays_whole)
     )
+    turn = [{"failures": n % 2, "compacts": True} for n in range(4)]
+    plan = {"turns": [turn], "ids": "counted", "history": "compacted", "has_clock": True}
+    for place, call in enumerate(loop := generated.conversation(0, plan)):
+        call.started = place * 3_000
     return {
         "claude-code": [
             logs.jsonl(one) for one in (logs.NOTES, logs.delegating() + logs.delegate())
@@ -88,11 +99,16 @@ def samples():
             as_lines(test_otel_files.printed(*one)) for one in test_otel_files.SDKS.values()
         ],
         "calls": [as_lines("".join(written_in_parts(one)).encode()) for one in calls],
+        "loops": [
+            logs.jsonl([one for call in reversed(loop) for one in generated.events_of(call, route)])
+            for route in ("hook", "otlp")
+        ],
         "providers": [json.dumps({api: reply}).encode() for api, reply in replies],
     }
 
 
 def targets():
+    from agents_devtools_collector.pipeline.inference import Inference
     from agents_devtools_collector.redaction.redactor import Redactor
     from agents_devtools_collector.sources.files import Skipped, read_file
     from agents_devtools_collector.sources.ingest import read_batch
@@ -108,14 +124,15 @@ def targets():
 
     def files(data):
         packer = Packer(BlobStore(), redactor)
-        for segment in numbered(read_file(io.BytesIO(data), "input", Skipped()), packer):
+        batches = Inference().of_files(read_file(io.BytesIO(data), "input", Skipped()))
+        for segment in numbered(batches, packer):
             for line in segment.lines.split(b"\n")[:-1]:
                 check(Expander(packer.blobs).line(line) + b"\n")
 
     def otlp(data):
         is_protobuf = not data.startswith(b"{")
         for signal in ("traces", "logs"):
-            check(encode_lines(_read(data, signal, is_protobuf).envelopes))
+            check(encode_lines(Inference().apply(_read(data, signal, is_protobuf).envelopes)))
 
     def redaction(data):
         text = data.decode(errors="replace")
@@ -139,7 +156,7 @@ def targets():
             [(CAPTURES.parent / "project/released/pieces.ndjson").read_bytes()[:9000]],
         ),
         "ingest": (
-            lambda data: check(encode_lines(read_batch(data).envelopes)),
+            lambda data: check(encode_lines(Inference().apply(read_batch(data).envelopes))),
             excerpts("*/ingest-*"),
         ),
         "otlp": (otlp, [body for body in excerpts("otlp/*/*", 20_000) if len(body) < 20_000]),

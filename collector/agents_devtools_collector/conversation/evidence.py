@@ -79,7 +79,7 @@ class Fit(NamedTuple):
 def fit(
     call: Call, anchor: Anchor, before: list[Message], earlier: Call, is_canned: bool
 ) -> Fit | None:
-    """None if they are not to be joined. A reply `is_canned` if several calls gave it."""
+    """None if they are not to be joined. A reply `is_canned` if several calls gave it or its id."""
     if earlier.ended is None or earlier is call or are_apart(earlier, call):
         return None
     reply, own, sent = anchor.reply, earlier.reply, earlier.history
@@ -88,6 +88,13 @@ def fit(
     same_reply = own is not None and own.loose == reply.loose
     is_whole = sent is not None and sent.fingerprint == anchor.fingerprint
     if not (same_id or same_reply or is_whole):
+        return None
+    # Only another process can have another clock.
+    if (
+        earlier.started > call.started + CLOCK_SKEW
+        and earlier.source == call.source
+        and not is_whole
+    ):
         return None
     in_thread, is_free = earlier.id in (call.lineage or ()), not is_taken(earlier, call)
     same_source = earlier.source == call.source
@@ -98,13 +105,17 @@ def fit(
     pairs = list(takewhile(lambda pair: _agree(*pair), zip(before, theirs, strict=False)))
     equal = sum(a.loose == b.loose for a, b in pairs)
     is_consistent = is_whole or _is_consistent(before, sent, theirs)
-    if same_id and len(reply.ids[0]) >= UNIQUE_ID:
+    if (
+        same_id
+        and own
+        and {*reply.tools} <= {*own.tools}
+        and not is_canned
+        and _has_own_id(reply, before)
+    ):
         is_enough = True
     elif is_whole:  # the program may have changed the reply
         is_trusted = in_thread or same_scope or own is None
         is_enough = same_id or same_reply or (same_source and is_free and is_trusted)
-    elif earlier.started > call.started + CLOCK_SKEW:
-        is_enough = False
     elif (is_consistent and equal) or (in_thread and (same_id or sent is None)):
         is_enough = True
     else:
@@ -131,6 +142,11 @@ def fit(
         is_in_time, same_scope, same_source, in_thread and is_free, in_thread, is_free, is_whole,
         earlier.ended,
     )  # fmt: skip
+
+
+def _has_own_id(reply: Message, before: list[Message]) -> bool:
+    """Some models use even a long id again."""
+    return len(reply.ids[0]) >= UNIQUE_ID and all(reply.ids[0] not in one.ids for one in before)
 
 
 def _agree(one: Message, other: Message) -> bool:

@@ -142,17 +142,22 @@ class Linker(CallIndex[C]):
     def _giver(
         self, call: C, anchor: Anchor, wanted: list[Hashable]
     ) -> tuple[C | None, Fit | None]:
-        """The call that gave this reply, and how well it fits unless a unique id settles that."""
+        """The call that gave this reply, and how well it fits unless it is certain."""
         reply = anchor.reply
         by_id: list[Hashable] = [("id", one) for one in reply.ids[:1]]
-        is_unique = len(found := self.find(*by_id)) == 1 and len(reply.ids[0]) >= UNIQUE_ID
-        if is_unique and found[0] is not call and not are_apart(found[0], call):
-            return found[0], None
+        holders = self.find(*by_id)
+        if len(holders) == 1 and len(reply.ids[0]) >= UNIQUE_ID:
+            [only] = holders
+            is_same = only.reply and only.reply.loose == reply.loose
+            is_whole = only.history and only.history.fingerprint == anchor.fingerprint
+            if is_same and is_whole and not are_apart(only, call):
+                return only, None
         first = anchor.history.first if anchor.place else None
         whole = "sent", anchor.fingerprint
         keys = [whole, (reply.loose, first and first.loose), reply.loose, *by_id]
         wanted += keys
-        is_canned, before = len(self.by_key.get(reply.loose, ())) > 1, anchor.before()
+        is_canned = len(holders or self.by_key.get(reply.loose, ())) > 1
+        before = anchor.before()
         # Most calls send all that the one before them did, which spares us the look-alikes.
         for some in ([whole], keys):
             candidates = dict.fromkeys(self.among(call.lineage) + self.find(*some))

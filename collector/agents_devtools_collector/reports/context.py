@@ -16,6 +16,11 @@ _REASONS = {
     "settings": "a setting changed", "expired": "the cache expired",
     "unmarked": "the requests have no cache marker", "unknown": "the reason is unknown",
 }  # fmt: skip
+_RELATIONS = {
+    "retries": "That call failed, and this one tries again.",
+    "compacts": "The history was compacted.",
+    "side call": "This is a side call, so its cache is not judged.",
+}
 _MARKS = {"same": "{}", "gone": "[-{}-]", "new": "{{+{}+}}"}
 
 
@@ -61,6 +66,8 @@ def call_lines(answer: Row) -> Iterator[str]:
         return
     tally = ", ".join(f"{n:,} {how}" for how, n in changes["counts"].items()) or "no change"
     yield f"Messages since the previous call (in run {changes['run_id']}): {tally}."
+    if note := _RELATIONS.get(changes["relation"]):
+        yield note
     if models := changes["model"]:
         yield f"- model: {_became(*models)}"
     for name, before, after in changes["settings"]:

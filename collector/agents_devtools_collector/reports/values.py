@@ -1,9 +1,9 @@
 """Compare the values of two steps. What they share as blobs is never read."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import DecodeError
 
@@ -20,6 +20,13 @@ VALUES = ("input", "request", "output")  # the fields that are JSON
 LONG_BYTES = 64 * 1024
 
 _ITEMS_REMEMBERED = 20_000
+
+
+class _Item(NamedTuple):
+    digest: int
+    kind: str
+    place: int
+    value: bytes
 
 
 def size_behind(text: str | None) -> int:
@@ -77,19 +84,14 @@ class ValueComparer:
         if not (is_long and before and after and self._new.members(after[0])):
             yield from self._decoded_between(old, new, name, path)
             return
-        olds, news = [
-            list(zip(map(keys, items), range(len(items)), items, strict=True))
-            for keys, items in zip(self._keys, (before, after), strict=True)
-        ]
-        for left, right in diff.aligned(olds, news, lambda one: one[0][0], lambda one: one[0][1]):
-            pair = left and left[0][0], right and right[0][0]
+        olds, news = _keyed(before, self._keys[0]), _keyed(after, self._keys[1])
+        for left, right in diff.aligned(olds, news, lambda one: one.digest, lambda one: one.kind):
+            pair = (left.digest if left else None), (right.digest if right else None)
             if pair in self._listed:
                 self.repeated += self._listed[pair]
-            elif pair[0] != pair[1]:
-                old, new = (one[2] if one else b"null" for one in (left, right))
-                found = list(
-                    self._decoded_between(old, new, "", f"{path}[{(right or left or (0, 0))[1]}]")
-                )
+            elif pair[0] != pair[1] and (shown := right or left):
+                old, new = (one.value if one else b"null" for one in (left, right))
+                found = list(self._decoded_between(old, new, "", f"{path}[{shown.place}]"))
                 self._listed[pair] = len(found)
                 yield from found
 
@@ -110,6 +112,12 @@ class ValueComparer:
                 self._data[is_new].read("whole", {"text": text, "is_json": is_json})[0]["text"]
             )
         return text
+
+
+def _keyed(items: list[bytes], keys: Callable[[bytes], tuple[int, str]]) -> list[_Item]:
+    """Bedrock's cache marker is an item of its own."""
+    placed = (one for one in enumerate(items) if not one[1].startswith(b'{"cachePoint"'))
+    return [_Item(*keys(item), place, item) for place, item in placed]
 
 
 def _keys(expander: Expander, item: bytes) -> tuple[int, str]:

@@ -21,7 +21,7 @@ STEP = st.fixed_dictionaries(
 PLAN = st.fixed_dictionaries(
     {
         "turns": st.lists(st.lists(STEP, min_size=1, max_size=4), min_size=1, max_size=3),
-        "ids": st.sampled_from(["unique", "counted", "same"]),
+        "ids": st.sampled_from(["unique", "counted", "same", "long"]),
         "history": st.sampled_from(["whole", "window", "cut results", "compacted"]),
         "has_clock": st.booleans(),
     }
@@ -58,6 +58,7 @@ def conversation(number, plan):
             elif plan["history"] == "compacted" and step["compacts"] and place and len(history) > 4:
                 history = [task, user(f"Summary so far: {n} steps were done.")]
             call_id = {"unique": f"call_{number:08}_{n:08}", "counted": f"c{n}", "same": "c"}
+            call_id["long"] = f"call_{n % 2:020}"
             reply = DONE if place == len(planned) - 1 else asks("book", ids=[call_id[plan["ids"]]])
             system = {
                 "role": "system",
@@ -106,6 +107,8 @@ def arrivals(draw):
     calls = [waiting[number].pop(0) for number in order]
     for place, call in enumerate(calls):
         call.started = place * 3_000
+    if any(plan["ids"] == "long" for plan in plans):  # until it is seen twice, it counts as unique
+        return calls
     return draw(st.just(calls) | st.permutations(calls))
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.collector.stories import calls, run, span
+from tests.histories import prose
 from tests.support import Collector, cli, write_recording
 
 
@@ -126,3 +127,30 @@ def test_runs_with_the_same_prompt_are_paired_by_what_was_said_before(tmp_path):
 
     done = cli("diff", chat("a", "ann", "bob"), chat("b", "bob", "ann"))
     assert done.stdout.startswith("The same steps in 4 runs.")
+
+
+def sending(tmp_path, name, messages, **request):
+    sent = {"input": messages, "request": {"messages": messages} | request}
+    return write_recording(tmp_path / f"{name}.ndjson", run("r", span("r", "llm", "chat", **sent)))
+
+
+@pytest.mark.parametrize("size", [10, 20_000])
+def test_a_window_that_has_slid_is_two_messages_gone_and_two_new(tmp_path, size):
+    talk = [{"role": ("user", "assistant")[n % 2], "content": prose(size, n)} for n in range(8)]
+    files = sending(tmp_path, "a", talk[:6]), sending(tmp_path, "b", talk[2:])
+    [compared] = json.loads(cli("diff", *files, "--format", "json").stdout)["runs"]
+    assert [(one["before"], one["after"]) for one in compared["steps"][1]["differences"]] == [
+        (talk[0], None), (talk[1], None), (None, talk[6]), (None, talk[7]),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("size", [10, 100_000])
+def test_a_cache_marker_is_no_difference(tmp_path, size):
+    text, marker = prose(size), {"cache_control": {"type": "ephemeral"}}
+    block, tool = {"type": "text", "text": text}, {"name": "tide"}
+    plain = sending(tmp_path, "a", [{"role": "user", "content": text}], system=text, tools=[tool])
+    marked = sending(
+        tmp_path, "b", [{"role": "user", "content": [block | marker]}],
+        system=[block | marker], tools=[tool | marker, {"cachePoint": {}}], **marker,
+    )  # fmt: skip
+    assert cli("diff", plain, marked, "--exit-code").returncode == 0

@@ -36,7 +36,6 @@ def comparison(pair: Pair) -> Object:
     return {
         "seq": earlier.row.seq,
         "run_id": earlier.row.run_id,
-        "status": earlier.row.status,
         "model": models if all(models) and models[0] != models[1] else None,
         "settings": settings if b"null" not in (earlier.request, call.request) else [],
         "tools": [_described(call, one) for one in pair.tools[:_MOST_LISTED]],

@@ -7,9 +7,11 @@ from itertools import groupby
 from msgspec import json
 
 from agents_devtools_collector.conversation.calls import Call, Source
+from agents_devtools_collector.conversation.evidence import is_summary
 from agents_devtools_collector.conversation.history import InlineReader
 from agents_devtools_collector.conversation.link import Link, Linker
 from agents_devtools_collector.conversation.messages import Message
+from agents_devtools_collector.conversation.relations import is_in_mid_task
 from agents_devtools_collector.conversation.turns import begins_turn
 from agents_devtools_collector.sources.transcripts.steps import (
     Compaction,
@@ -64,7 +66,7 @@ class _Snapshot(Call, kw_only=True, eq=False):
 
     thread: Thread
     messages: list[Object]
-    trailing: int  # how many of them follow that reply
+    trailing: int  # how many of them follow that reply; -1 if it has none
 
 
 class _Snapshots(Linker[_Snapshot]):
@@ -141,20 +143,18 @@ class Conversations:
         call.system, call.history = self._reader.history(items).split()
         self._linker.latest = messages
         link = self._linker.link_for(call, [], None)
-        start = link and _first_new(link, call)
-        if link is None or start is None:
-            start, link = 0, None
-        else:
-            call.thread, link.earlier.followers = link.earlier.thread, [call]
-        steps = call.thread.steps
-        steps.append(Instructions(NO_TIME, [], offered_in(request)))
-        if link and not link.is_after_reply:
-            steps.append(Compaction(NO_TIME, []))
-        _extend(call.thread, request, messages, read, start, bool(link and not link.is_after_reply))
-        if link and link.is_after_reply and messages[:start] != link.earlier.messages:
-            steps.append(Compaction(NO_TIME, messages))
-        if link:
-            link.earlier.messages = []
+        start = _first_new(link, read) if link else 0
+        if link and start:
+            earlier = link.earlier
+            call.thread, earlier.followers = earlier.thread, [call]
+            if not link.is_after_reply:
+                at = NO_TIME + len(call.thread.steps)
+                call.thread.steps += Compaction(at, []), Compaction(at, messages[:start])
+        _extend(call.thread, request, messages, read, start)
+        if link and start:
+            if link.is_after_reply and messages[:start] != earlier.messages:  # it was trimmed
+                call.thread.steps.append(Compaction(NO_TIME, messages))
+            earlier.messages = []
         call.system, call.history = self._reader.history(items[:end]).split()
         self._open[call.thread.id], self._in_object[call.thread.id] = call.thread, _outline(read)
         self._linker.add(call)
@@ -166,47 +166,43 @@ class Conversations:
                 self._in_object.pop(oldest.thread.id, None)
 
 
-def _first_new(link: Link[_Snapshot], call: _Snapshot) -> int | None:
-    """The place of the first message that the earlier list did not have. None unless this list goes
-    further: the lists of a data set often begin alike, or are equal."""
+def _first_new(link: Link[_Snapshot], read: list[Message]) -> int:
+    """The place of the first message that the earlier list did not have. 0 unless this list goes
+    further: the lists of a data set often begin alike."""
     earlier = link.earlier
-    if not link.is_consistent:
-        return None
     if not link.is_after_reply:
-        return 0
-    start = len(call.messages) - sum(one.place == 0 for one in link.new)
-    following = call.messages[start : start + earlier.trailing] if earlier.reply else []
-    if any(one["role"] == "assistant" for one in following):
-        return None
-    start += earlier.trailing
-    return start if start < len(call.messages) else None
+        start = max((n for n, one in enumerate(read, 1) if is_summary(one)), default=0)
+        replies = (n for n in range(start, len(read)) if read[n].role == "assistant")
+        return next(replies, len(read)) if is_in_mid_task(earlier) else start
+    start = len(read) - sum(one.place == 0 for one in link.new)
+    end = start + earlier.trailing
+    is_further = end < len(read) and all(one.role != "assistant" for one in read[start:end])
+    return end if is_further and link.is_consistent else 0
 
 
 def _extend(
-    thread: Thread,
-    request: Object,
-    messages: list[Object],
-    read: list[Message],
-    start: int,
-    is_summary: bool,
+    thread: Thread, request: Object, messages: list[Object], read: list[Message], start: int
 ) -> None:
-    """Add the steps of the messages from `start` on. After a summary, the task goes on."""
-    model = as_text(request.get("model") or request.get("modelId")) or None
-    for _, group in groupby(range(len(read)), lambda place: read[place].role == "assistant"):
-        places = list(group)
-        is_turn = begins_turn([read[place] for place in places]) and not (
-            is_summary and not places[0]
-        )
-        for place in (one for one in places if one >= start):
-            message, one, number = messages[place], read[place], len(thread.steps)
-            at, span_id = NO_TIME + number, f"{thread.id}-{number}"
+    """Add the steps of the messages from `start` on."""
+    model, steps = as_text(request.get("model") or request.get("modelId")) or None, thread.steps
+    steps.append(Instructions(NO_TIME, [], offered_in(request)))
+    for _, group in groupby(enumerate(read), lambda pair: pair[1].role == "assistant"):
+        placed = list(group)
+        is_turn = begins_turn([one for _, one in placed])
+        for place, one in placed[max(start - placed[0][0], 0) :]:
+            message, at, span_id = (
+                messages[place],
+                NO_TIME + len(steps),
+                f"{thread.id}-{len(steps)}",
+            )
             if one.role == "assistant":
-                thread.steps.append(Reply(at, span_id, known({"output": message, "model": model})))
+                steps.append(Reply(at, span_id, known({"output": message, "model": model})))
             elif one.is_result:
-                thread.steps.append(Result(at, message))
+                steps.append(Result(at, message))
             else:
-                is_prompt = is_turn and one.role == "user"
-                thread.steps.append(Input(at, [message], span_id if is_prompt else None))
+                steps.append(
+                    Input(at, [message], span_id if is_turn and one.role == "user" else None)
+                )
 
 
 def _outline(read: list[Message]) -> list[int]:

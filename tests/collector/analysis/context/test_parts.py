@@ -11,6 +11,7 @@ from tests.collector.analysis.context.providers import (
     OpenAI,
     tool,
 )
+from tests.collector.conversation.talks import Thread, asks, result, says, user
 from tests.collector.stories import run, span
 from tests.histories import prose
 
@@ -161,3 +162,43 @@ def test_overflow_and_growth_name_the_parts(load):
     assert "of its window of 128,000" in rows[0][2]
     assert "refused for its length" in rows[1][2]
     assert all(': the results of "search" (about ' in row[2] for row in rows)
+
+
+def test_a_new_system_prompt_in_each_turn_hides_no_previous_call(load):
+    provider, turns = OpenAI(), []
+    for number in range(3):
+        asked, system = [*turns, ("user", f"Question {number}?")], prose(300, number)
+        turns = provider.call(asked, ("says", f"Answer {number}."), system, [])
+    data = load(provider.events)
+    for span_id in provider.span_ids[1:]:
+        changes = compared(data, span_id)["changes"]
+        assert (changes["relation"], changes["counts"]) == ("continues", {"edited": 1, "added": 2})
+
+
+def test_after_a_failed_call_the_setting_that_mended_it_is_shown(load):
+    provider = OpenAI()
+    turns = provider.loop(2)
+    request = provider.request("gpt-4o", SYSTEM, TOOLS, turns) | {"temperature": 9}
+    provider.now += 1_000
+    provider.exchange("gpt-4o", request, {"error": {"message": "Too hot."}}, 400)
+    provider.call(turns, ("says", "Done."), request={"temperature": 1})
+    data = load(provider.events)
+    changes = compared(data, provider.span_ids[-1])["changes"]
+    assert (changes["relation"], changes["settings"]) == ("retries", [["temperature", "9", "1"]])
+    assert data.rows("from cache_breaks") == []
+    # The refused call adds to no total.
+    assert sum(context_of(data)["kinds"].values()) == pytest.approx(sum(provider.inputs), abs=5)
+    assert data.column("select sum(estimated_tokens) from context_parts") == [sum(provider.inputs)]
+
+
+@pytest.mark.parametrize("is_id_reused", [False, True])
+def test_the_results_of_a_repeated_call_are_filed_under_its_tool(load, is_id_reused):
+    main, talk = Thread(events := []), [user("Fix it.")]
+    for number, name in enumerate(["run_tests", "edit", "run_tests", "edit", "run_tests"]):
+        asked = asks(name, ids=["c" if is_id_reused else f"c{number}"])
+        talk = [*main.call(talk, asked), result(asked, prose(400, number))]
+    main.call(talk, says("Fixed."))
+    data, expected = load(events), {"run_tests": 3, "edit": 2}
+    assert {one["name"]: one["versions"] for one in context_of(data)["results"]} == expected
+    last = f"from context_parts where part = 'tool' and span_id = '{main.follows}'"
+    assert dict(data.rows(f"select name, count(*) {last} group by name")) == expected

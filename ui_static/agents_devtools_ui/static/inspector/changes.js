@@ -8,6 +8,13 @@ import { section } from "./parts.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 
+/** @type {Record<string, string>} */
+const RELATIONS = {
+  compacts: "context.compaction",
+  retries: "changes.retry",
+  "side call": "changes.sideCall",
+};
+
 /** @param {Row} miss */
 export function missCallout(miss) {
   return h(
@@ -48,7 +55,7 @@ export function changesSection({ model, settings, tools, messages, counts, ...pr
         "p.dim",
         null,
         tally.length ? t("changes.messages", { list: tally.join(", ") }) : t("changes.none"),
-        previous.is_compaction && ` · ${t("context.compaction")}`,
+        RELATIONS[previous.relation] && ` · ${t(RELATIONS[previous.relation])}`,
       ),
       model && entry(t("model"), exchanged(model[0], model[1])),
       settings.map((/** @type {string[]} */ [name, before, after]) =>

@@ -50,6 +50,7 @@ export async function describe(seq) {
         ),
       isCut && h("p.callout.warn", null, t("span.cut")),
       row.attributes?.unread && h("p.callout.warn", null, asText(row.attributes.unread)),
+      compared?.relation === "unreadable" && h("p.callout.warn", null, t("changes.unreadable")),
       rerunNotes(row),
       miss && missCallout(miss),
       part && chosenPart(part, row.input, folds),

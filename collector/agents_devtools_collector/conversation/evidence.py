@@ -14,6 +14,11 @@ CLOCK_SKEW = 1_000  # milliseconds
 
 _MESSAGES_READ, _MESSAGES_COMPARED = 500, 16
 _TELLING_TEXT, _UNIQUE_TEXT = 12, 200  # characters
+# Looking for these first is ten times as fast as the pattern.
+_SUMMARY_WORDS = (
+    "summar", "so far", "compact", "earlier", "previous", "prior", "progress",
+    "notes", "recap", "摘要", "总结", "요약",
+)  # fmt: skip
 _SUMMARY = re.compile(
     r"""^\W*(?:summary|notes|progress|recap|previously|so\ far|摘要|总结|요약)\b
     | <summary | compact(?:ed|ion) | (?:conversation|context|history)\ summar
@@ -170,7 +175,8 @@ def _is_consistent(before: list[Message], sent: History | None, theirs: list[Mes
 
 def is_summary(message: Message) -> bool:
     """Whether it announces itself as the summary of earlier messages."""
-    return not message.is_result and bool(_SUMMARY(message.excerpt.lower()))
+    text = "" if message.is_result else message.excerpt.lower()
+    return any(map(text.__contains__, _SUMMARY_WORDS)) and bool(_SUMMARY(text))
 
 
 def are_apart(earlier: Call, call: Call) -> bool:

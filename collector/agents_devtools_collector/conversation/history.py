@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from sys import getsizeof
 
-from cachetools import LRUCache
+from cachetools import FIFOCache, LRUCache
 from msgspec import Raw, Struct
 
 from agents_devtools_collector.conversation.messages import (
@@ -29,20 +29,14 @@ class History(Struct, frozen=True, eq=False, gc=False):
     tokens: float
     count: int
     height: int
+    first: Message | None
+    last: Message | None
 
     def __iter__(self) -> Iterator[Message]:
         return self._leaves(-1)
 
     def __reversed__(self) -> Iterator[Message]:
         return self._leaves(1)
-
-    @property
-    def first(self) -> Message | None:
-        return self.at(0)
-
-    @property
-    def last(self) -> Message | None:
-        return next(reversed(self), None)
 
     @property
     def fingerprint(self) -> int:
@@ -56,19 +50,6 @@ class History(Struct, frozen=True, eq=False, gc=False):
             place -= count
         return None
 
-    def split(self) -> "tuple[History, History]":
-        """The system messages at its start, and the rest."""
-        system: list[Message] = []
-        rest = list(self.children)
-        while rest and (first := rest[0].first if isinstance(rest[0], History) else rest[0]):
-            if first.role != "system":
-                break
-            if isinstance(head := rest.pop(0), History):
-                rest[:0] = head.children
-            else:
-                system.append(head)
-        return (history_of(system), history_of(rest)) if system else (EMPTY, self)
-
     def _leaves(self, order: int) -> Iterator[Message]:
         waiting = list(self.children[::order])
         while waiting:
@@ -79,6 +60,7 @@ class History(Struct, frozen=True, eq=False, gc=False):
 
 
 def history_of(children: Iterable[History | Message]) -> History:
+    """No child may be empty."""
     children = tuple(children)
     loose = weighted = count = height = 0
     tokens = 0.0
@@ -93,10 +75,28 @@ def history_of(children: Iterable[History | Message]) -> History:
         else:
             count += 1
     seen = digest(array("Q", [child.seen for child in children]).tobytes())
-    return History(children, seen, loose, weighted, tokens, count, height + 1)
+    head, tail = (children[0], children[-1]) if children else (None, None)
+    first = head.first if isinstance(head, History) else head
+    last = tail.last if isinstance(tail, History) else tail
+    return History(children, seen, loose, weighted, tokens, count, height + 1, first, last)
 
 
 EMPTY = history_of(())
+
+
+def split_off_system(children: list[History | Message]) -> tuple[History, History]:
+    """The system messages at the start, and the rest."""
+    system: list[Message] = []
+    while children:
+        head = children[0]
+        if isinstance(head, Message) and head.role == "system":
+            system.append(head)
+            del children[0]
+        elif isinstance(head, History) and head.first and head.first.role == "system":
+            children[:1] = head.children
+        else:
+            break
+    return history_of(system) if system else EMPTY, history_of(children)
 
 
 def with_tool_names(
@@ -117,11 +117,11 @@ class InlineReader:
     """Reads the items of a request as it arrives, and keeps none of their text."""
 
     def __init__(self) -> None:
-        self._items: LRUCache[int, list[Message]] = LRUCache(2_000)
+        self._items: FIFOCache[int, list[Message]] = FIFOCache(2_000)
         self._groups: LRUCache[int, History] = LRUCache(2_000)
 
-    def history(self, items: Sequence[bytes | Raw]) -> History:
-        """The first item stays out of the groups, since a system prompt often changes."""
+    def request(self, items: Sequence[bytes | Raw]) -> tuple[History, History]:
+        """Its system messages and its history. The first item often changes, so no group has it."""
         children: list[History | Message] = [*self.messages(items[0])] if items else []
         end = max(len(items) - (len(items) - 1) % _GROUP, 1)
         for start in range(1, end, _GROUP):
@@ -132,7 +132,7 @@ class InlineReader:
             children.append(node)
         for item in items[end:]:
             children += self.messages(item)
-        return history_of(children)
+        return split_off_system(children)
 
     def messages(self, item: bytes | Raw) -> list[Message]:
         if (found := self._items.get(exact := digest(item))) is None:
@@ -146,7 +146,7 @@ class StoredReader:
 
     def __init__(self, expander: Expander) -> None:
         self.expander = expander
-        self._nodes: LRUCache[tuple[bytes, bool, bool], History] = LRUCache(100_000)
+        self._nodes: FIFOCache[tuple[bytes, bool, bool], History] = FIFOCache(100_000)
         # A system prompt is wanted several times, and so is any text that differs.
         self._contents: LRUCache[tuple[bytes, bool], list[str]] = LRUCache(
             48_000_000, lambda texts: min(sum(map(getsizeof, texts)) + 200, 48_000_000)

@@ -4,7 +4,6 @@ A call that has ended is filed under keys, such as the digest of its reply. A la
 the keys that its history implies. Unless it is sure of what it finds, it waits under those keys.
 """
 
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import islice, takewhile
 from typing import Generic, NamedTuple
@@ -37,7 +36,8 @@ class Link(NamedTuple, Generic[C]):
 
 
 class Linker(CallIndex[C]):
-    _latest: C | None = None  # it may have written a summary
+    _latest: C | None = None  # the last to end, which may have written a summary
+    _newest = 0.0  # the latest start
 
     def begin(self, call: C) -> Link[C] | None:
         """Link a call that has been added, and whose request is known."""
@@ -45,8 +45,7 @@ class Linker(CallIndex[C]):
         history = call.history or EMPTY
         new = len(link.new) if link else history.count
         self.grow(call, (new + 1) * _MESSAGE_BYTES + history.count)
-        if last := history.last:  # a failed attempt at the same request may arrive later
-            self.file(call, ("waits", ("failed", last.loose)))
+        self._newest = max(self._newest, call.started)
         return link
 
     def end(self, call: C) -> Iterator[tuple[C, Link[C], C | None]]:
@@ -54,11 +53,12 @@ class Linker(CallIndex[C]):
         link, with that link and its former previous call."""
         self.file(call, *_keys_of(call))
         self._latest = call
-        waiting, tries = self._may_follow(call), Counter[C]()
+        waiting = self._may_follow(call)
+        tries: dict[C, int] = {}
         while waiting:
             later = waiting.pop(0)
             former = later.previous
-            tries[later] += 1
+            tries[later] = tries.get(later, 0) + 1
             if (
                 tries[later] <= _RELINKS
                 and (link := self._link(later))
@@ -69,10 +69,14 @@ class Linker(CallIndex[C]):
                 waiting += self._may_follow(later) + (self._may_follow(former) if former else [])
 
     def _may_follow(self, call: C) -> list[C]:
-        """The later calls that wait for one like it, or go on from the same call as it."""
+        """The later calls that wait for one like it, go on from the same call, or may retry it."""
+        after = max(call.started, (call.ended or 0) - 1)
+        if after > self._newest:
+            return []
         found = self.find(*[("waits", key) for key in _keys_of(call)])
         found += call.previous.followers[-relations.MOST_SIBLINGS :] if call.previous else ()
-        after = max(call.started, (call.ended or 0) - 1)
+        if call.has_failed and call.history and (last := call.history.last):
+            found += self.find(("sent", call.history.fingerprint), ("failed", last.loose))
         later = {one: None for one in found if one.started >= after and one is not call}
         return sorted(later, key=lambda one: one.started)
 
@@ -84,8 +88,8 @@ class Linker(CallIndex[C]):
         link = link or self._by_summary(call, wanted)
         if (last := (call.history or EMPTY).last) is None:
             return link
-        origin, failed = link and link.earlier, self.find(("failed", last.loose))
-        if retried := [one for one in failed if relations.may_retry(call, one, origin)]:
+        origin, failed = link.earlier if link else None, self.find(("failed", last.loose))
+        if retried := failed and [one for one in failed if relations.may_retry(call, one, origin)]:
             latest = max(reversed(retried), key=lambda one: one.started)
             return Link(latest, "retries", [], bool(link and link.is_certain))
         return link
@@ -181,18 +185,17 @@ class Linker(CallIndex[C]):
         return Link(earlier, "compacts", [], is_after_reply=False) if earlier else None
 
 
-def _keys_of(call: Call) -> Iterator[Hashable]:
-    history, reply = call.history, call.reply
-    last = history.last if history else None
-    if history and last:
-        yield ("failed", last.loose) if call.has_failed else ("sent", history.fingerprint)
-        if history.count > 1:
-            yield "agent", call.source, call.toolset
+def _keys_of(call: Call) -> list[Hashable]:
+    history, reply = call.history or EMPTY, call.reply
+    keys: list[Hashable] = [("stored", one) for one in call.stored_as]
+    if last := history.last:
+        keys.append(("failed", last.loose) if call.has_failed else ("sent", history.fingerprint))
+    if history.count > 1:
+        keys.append(("agent", call.source, call.toolset))
     if reply:
-        first = history.first if history else None
-        yield from ((reply.loose, first and first.loose), reply.loose)
-        yield from (("id", one) for one in reply.ids[:20] if one and reply.tools)
-    yield from (("stored", one) for one in call.stored_as)
+        keys += (reply.loose, history.first and history.first.loose), reply.loose
+        keys += [("id", one) for one in reply.ids[:20] if one and reply.tools]
+    return keys
 
 
 def _descends_from(call: Call | None, ancestor: Call) -> bool:

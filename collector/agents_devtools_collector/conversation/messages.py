@@ -1,7 +1,6 @@
 """A message, read once, with the digests by which it is compared."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
 EXCERPT_START, EXCERPT_END = 160, 48  # characters
 
 _ROLES = {"system": "system", "developer": "system", "assistant": "assistant", "tool": "tool"}
+_ONLY_TEXT = frozenset({"role", "content", "tool_call_id"})
 _FILES = ("document", "file", "input_file", "input_audio", "audio", "video")
 _MESSAGE_TOKENS, _IMAGE_TOKENS, _SMALL_IMAGE_TOKENS = 4, 1_000, 85
 _FILE_CHARACTERS_PER_TOKEN = 100
@@ -139,11 +139,13 @@ def reply_in(output: bytes | Raw) -> Content | None:
         value = choices[0].get("message")
     is_plain = as_object(value).get("role") == "assistant" and _is_plain(value)
     message = value if is_plain else read_reply(value)
-    return next(contents_in(message)) if message else None
+    return contents_in(message)[0] if message else None
 
 
-def contents_in(message: Object) -> Iterator[Content]:
+def contents_in(message: Object) -> list[Content]:
     role, given = _ROLES.get(message["role"], "user"), message.get("content")
+    if isinstance(given, str) and _ONLY_TEXT.issuperset(message):
+        return [Content(role, given, message)]
     texts, media = [as_text(message.get("reasoning"))], []
     for part in as_objects(given) if isinstance(given, list) else [{"text": given}]:
         if "text" in part:
@@ -158,8 +160,8 @@ def contents_in(message: Object) -> Iterator[Content]:
         name = ", ".join(dict.fromkeys([call.name for call in calls]))
     texts.append(as_text(message.get("hosted_tools")))
     if (text := "\n".join(filter(None, texts))) or not media or role == "tool":
-        yield Content(role, text, message, name, None, calls)
-    yield from media
+        return [Content(role, text, message, name, None, calls), *media]
+    return media
 
 
 def canonical(arguments: Any) -> bytes:

@@ -70,7 +70,7 @@ class Tracker:
                     self.runs.open(call.run, now)
             return
         call = self.add(span, source, now)
-        call.system, call.history = self._reader.history(items).split()
+        call.system, call.history = self._reader.request(items)
         self._describe(call, span, request)
         if may_move and span.is_outermost and span.run not in self.runs.moves:
             call.run = Run(span.run, source, now, span.run, last=call)

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import signal
+from contextlib import ExitStack
 
 from tests.support import ROOT
 
@@ -14,7 +16,11 @@ def ask(engine, *queries):
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     from chdb import session
 
-    with session.Session() as clickhouse:
+    with ExitStack() as stack:
+        # ClickHouse blocks SIGPIPE, and the processes of later tests would inherit that.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        clickhouse = stack.enter_context(session.Session())
         clickhouse.query(f"{TABLE.partition('ENGINE =')[0]} ENGINE = {engine}")
         clickhouse.query("SET output_format_json_quote_64bit_integers = 0")
         return [json.loads(clickhouse.query(sql, "JSONCompact").bytes())["data"] for sql in queries]

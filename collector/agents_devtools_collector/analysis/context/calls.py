@@ -6,7 +6,13 @@ from agents_devtools_collector.analysis.context.caches import Cache, cache_of
 from agents_devtools_collector.analysis.rows import NULL, Row
 from agents_devtools_collector.conversation.calls import Call, Source
 from agents_devtools_collector.conversation.diff import digest_of
-from agents_devtools_collector.conversation.history import EMPTY, History, StoredReader, history_of
+from agents_devtools_collector.conversation.history import (
+    EMPTY,
+    History,
+    StoredReader,
+    history_of,
+    split_off_system,
+)
 from agents_devtools_collector.conversation.messages import Message, message_of, reply_in
 from agents_devtools_collector.conversation.payloads import id_in
 from agents_devtools_protocol.lenient_json import decode_json
@@ -113,7 +119,8 @@ def read_call(row: Row, reader: StoredReader) -> StoredCall:
     stored = {name: id_in(expander.built(request[name])) for name in _STORED if name in request}
     reply = reply_in(expander.whole(bytes(row.output)))
     hosted = as_objects(reply.holder.get("hosted_tools")) if reply else []
-    system, history = (EMPTY, EMPTY) if messages == b"null" else reader.history(messages).split()
+    sent = EMPTY if messages == b"null" else reader.history(messages)
+    system, history = split_off_system(list(sent.children))
     tools = _tools(request, given, reader)
     call = StoredCall(
         id=str(row.seq),

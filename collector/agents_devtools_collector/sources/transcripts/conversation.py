@@ -140,7 +140,7 @@ class Conversations:
             thread=Thread(own, own, "conversation", self._name, ["times", "usage"]),
             messages=messages, trailing=len(read) - end - 1, reply=read[end] if replies else None,
         )  # fmt: skip
-        call.system, call.history = self._reader.history(items).split()
+        call.system, call.history = self._reader.request(items)
         self._linker.latest = messages
         link = self._linker.link_for(call, [], None)
         start = _first_new(link, read) if link else 0
@@ -155,7 +155,7 @@ class Conversations:
             if link.is_after_reply and messages[:start] != earlier.messages:  # it was trimmed
                 call.thread.steps.append(Compaction(NO_TIME, messages))
             earlier.messages = []
-        call.system, call.history = self._reader.history(items[:end]).split()
+        call.system, call.history = self._reader.request(items[:end])
         self._open[call.thread.id], self._in_object[call.thread.id] = call.thread, _outline(read)
         self._linker.add(call)
         self._linker.grow(call, sum(map(len, items[start:])))

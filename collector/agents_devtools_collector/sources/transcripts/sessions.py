@@ -182,7 +182,7 @@ class _Player:
         ending = {"status": "ok", "timed": began < reply.at} | span | reply.fields
         self.spans.write("span:end", self._source, ending, reply.at)
         output = reply.fields.get("output")
-        requests = requests_of(reply.id, next(contents_in(output)).calls if output else ())
+        requests = requests_of(reply.id, contents_in(output)[0].calls if output else ())
         self._answer = None if requests else output
         for request in requests:
             self._running[request] = at = reply.asked_at.get(request.id, reply.at)

@@ -59,7 +59,8 @@ def reshaped(data, chance):
 
 def samples():
     """Those of each format's own tests."""
-    from agents_devtools_collector.sources.call_file import Entry, written_in_parts
+    from agents_devtools_collector.export.call_file import written_in_parts
+    from agents_devtools_collector.sources.call_file import Entry
     from tests.collector.conversation import test_generated as generated
     from tests.collector.sources import test_conversations, test_otel_files, test_session_logs
     from tests.protocol import test_providers

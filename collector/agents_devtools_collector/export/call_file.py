@@ -1,13 +1,21 @@
 """Write a recording's model calls as a file for a test."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, takewhile
+from operator import eq
+from typing import Any
 
 from msgspec import json
 
 from agents_devtools_collector.redaction.frames import without_split_secrets
 from agents_devtools_collector.replay.recorded import Recorded, Recording
-from agents_devtools_collector.sources.call_file import Entry, written_in_parts
-from agents_devtools_protocol.values import Object
+from agents_devtools_collector.sources.call_file import KEY, VERSION, Entry, history_name
+from agents_devtools_protocol.values import Object, as_object, known
+
+_CALLS_TRIED, _WIDTH = 50, 100
+_PADDING = "obfuscation"  # OpenAI adds random letters to each frame
+
+_Path = tuple[str | int, ...]
 
 
 def calls_of(recording: Recording, clean: Callable[[bytes], bytes] = bytes) -> str:
@@ -32,3 +40,79 @@ def calls_in_parts(recording: Recording, clean: Callable[[bytes], bytes] = bytes
         )
 
     return written_in_parts(map(entry, recording.calls))
+
+
+def written_in_parts(entries: Iterable[Entry]) -> Iterator[str]:
+    """Of entries that have their whole requests and replies, which may not fit in memory."""
+    yield f'{{\n  "{KEY}": {VERSION},\n  "calls": ['
+    requests: dict[int, Object] = {}  # the latest ones, by their number
+    for number, entry in enumerate(entries, 1):
+        request, name = entry.request, history_name(entry.request)
+        shared = {n: _shared(one.get(name), request.get(name)) for n, one in requests.items()}
+        if after := max(reversed(shared), key=shared.__getitem__, default=0):
+            base, entry.after, entry.keeps = requests[after], after, shared[after]
+            entry.drops = [key for key in base if key not in request]
+            entry.request = {k: one for k, one in request.items() if base.get(k, ...) != one}
+            entry.request |= {name: request[name][entry.keeps :]} if entry.keeps else {}
+        requests[number] = request
+        requests.pop(number - _CALLS_TRIED, None)
+        entry.reply = _folded(entry.reply)
+        call = _laid_out(json.decode(json.encode(entry)), "    ")
+        yield f"{',' * (number > 1)}\n    {call}"
+    yield "\n  ]\n}\n"
+
+
+def _shared(old: Any, new: Any) -> int:
+    are_lists = isinstance(old, list) and isinstance(new, list)
+    return sum(takewhile(bool, map(eq, old, new))) if are_lists else 0
+
+
+def _leaves(value: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
+    if isinstance(value, dict | list) and value:
+        for key, one in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(one, (*path, key))
+    else:
+        yield path, value
+
+
+def _folded(reply: Object) -> Object:
+    """Frames of one shape are written as the first, and the values in which the others differ."""
+    if "frames" not in reply:
+        return reply
+    frames = [
+        {key: one for key, one in frame.items() if key != _PADDING} if as_object(frame) else frame
+        for frame in reply["frames"]
+    ]
+    names, runs = reply.get("names") or [""] * len(frames), []
+    flat = ((name, one, dict(_leaves(one))) for name, one in zip(names, frames, strict=True))
+    for _, group in groupby(flat, lambda one: (one[0], list(one[2]))):
+        (name, frame, first), *rest = group
+        named = known({"name": name or None})
+        columns = {path: [leaves[path] for *_, leaves in rest] for path in first if path}
+        then = [
+            {"at": path, "values": values}
+            for path, values in columns.items()
+            if any(one != first[path] for one in values)
+        ]
+        runs.append(named | {"frame": frame} | known({"then": then or None}))
+        runs += [] if then else [named | {"frame": one} for _, one, _ in rest]
+    return {key: one for key, one in reply.items() if key not in ("frames", "names")} | {
+        "stream": runs
+    }
+
+
+def _laid_out(value: Any, indent: str) -> str:
+    """What fits on a line stays on one, and so does a list of plain values."""
+    line = json.format(json.encode(value), indent=0).decode()
+    members = (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    )
+    is_flat = not isinstance(value, dict) and not any(isinstance(m, dict | list) for m in members)
+    if is_flat or not value or len(indent + line) <= _WIDTH:
+        return line
+    inner = indent + "  "
+    keys = [f"{json.encode(key).decode()}: " for key in value] if as_object(value) else None
+    lines = (
+        inner + (keys[n] if keys else "") + _laid_out(one, inner) for n, one in enumerate(members)
+    )
+    return line[0] + "\n" + ",\n".join(lines) + f"\n{indent}{line[-1]}"

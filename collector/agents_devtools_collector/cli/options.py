@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import click
 
@@ -13,14 +13,14 @@ from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_URL, limits
 
-F = TypeVar("F", bound=Callable[..., Any])
+Command = Callable[..., Any]
 
 PORT = click.IntRange(0, 65535)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
-def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
-    def apply(command: F) -> F:
+def _all(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
         return command
@@ -28,7 +28,7 @@ def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-def _with_settings(command: F) -> F:
+def _with_settings(command: Command) -> Command:
     """Pass the flags that are fields of `Settings` to the command as one argument."""
 
     @click.option(
@@ -63,40 +63,37 @@ def _with_settings(command: F) -> F:
             raise click.UsageError("Give --redact or --no-redact, not both.")
         return command(*args, settings=settings, **options)
 
-    return cast("F", gather)
+    return gather
 
 
 class _HeaderType(click.types.StringParamType):
     envvar_list_splitter = ","
 
 
-class _TimeType(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
-    """Converts a date, or an age such as `2h`, to epoch milliseconds."""
+def _time(value: str) -> float:
+    """Convert a date, or an age such as `2h`, to epoch milliseconds."""
+    if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhd])", value):
+        return max(time.time() - float(ago[1]) * _SECONDS[ago[2]], 0) * 1000
+    from agents_devtools_collector.store.entries import to_milliseconds
 
-    name = "time"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhd])", value):
-            return max(time.time() - float(ago[1]) * _SECONDS[ago[2]], 0) * 1000
-        from agents_devtools_collector.store.entries import to_milliseconds
-
-        # A short number, such as a year, would be read as a time in 1970.
-        if not (milliseconds := to_milliseconds(value)) or re.fullmatch(r"[\d.]{1,9}", value):
-            self.fail(f"{value!r} is not a time such as 2026-03-01, 2026-03-01T14:00 or 2h.")
-        return milliseconds
+    # A short number, such as a year, would be read as a time in 1970.
+    if not (milliseconds := to_milliseconds(value)) or re.fullmatch(r"[\d.]{1,9}", value):
+        raise click.BadParameter(
+            f"{value!r} is not a time such as 2026-03-01, 2026-03-01T14:00 or 2h."
+        )
+    return milliseconds
 
 
-def selecting_options(command: F) -> F:
+def selecting_options(command: Command) -> Command:
     """Pass the flags of `Selection` to the command as one argument."""
 
     @click.option(
         "--since",
-        type=_TimeType(),
+        type=_time,
+        metavar="TIME",
         help="Only events from this time on: ISO 8601, in UTC unless it says, or 90m, 2h, 7d ago.",
     )
-    @click.option("--until", type=_TimeType(), help="Only events before this time.")
+    @click.option("--until", type=_time, metavar="TIME", help="Only events before this time.")
     @click.option(
         "--agent",
         "agents",
@@ -111,21 +108,18 @@ def selecting_options(command: F) -> F:
             raise click.UsageError("--since must be earlier than --until.")
         return command(*args, selection=selection, **options)
 
-    return cast("F", gather)
+    return gather
 
 
-class _FaultType(click.ParamType):  # type: ignore[type-arg]
-    name = "fault"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[int, str]:
-        if not (found := re.fullmatch(r"([1-9]\d{0,8}):([45]\d\d|stall|cut)", value, re.ASCII)):
-            self.fail(f"{value!r} is not such as 3:429, 3:stall or 3:cut. Calls count from 1.")
-        return int(found[1]), found[2]
+def _fault(value: str) -> tuple[int, str]:
+    if not (found := re.fullmatch(r"([1-9]\d{0,8}):([45]\d\d|stall|cut)", value, re.ASCII)):
+        raise click.BadParameter(
+            f"{value!r} is not such as 3:429, 3:stall or 3:cut. Calls count from 1."
+        )
+    return int(found[1]), found[2]
 
 
-def rerun_options(command: F) -> F:
+def rerun_options(command: Command) -> Command:
     """Pass the re-run flags to the command as one `plan`, which is None if there is no re-run."""
 
     @click.option("--replay", metavar="FILE", help="Answer model calls from this recording.")
@@ -144,7 +138,7 @@ def rerun_options(command: F) -> F:
     @click.option(
         "--fault",
         "faults",
-        type=_FaultType(),
+        type=_fault,
         multiple=True,
         metavar="N:KIND",
         help="Answer call N with an HTTP status, or stall or cut its reply. Can be repeated.",
@@ -160,7 +154,7 @@ def rerun_options(command: F) -> F:
         plan = RerunPlan(replay, strict, on_miss == "live", live_from, faults)
         return command(*args, plan=plan if replay or faults else None, **options)
 
-    return cast("F", gather)
+    return gather
 
 
 serving_options = _all(

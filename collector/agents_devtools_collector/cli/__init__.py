@@ -19,7 +19,7 @@ from agents_devtools_collector.cli.options import (
     serving_options,
     text_or_json,
 )
-from agents_devtools_collector.settings import RerunPlan, Settings
+from agents_devtools_collector.settings import Settings
 from agents_devtools_protocol import __version__
 
 
@@ -40,13 +40,6 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             # For these two, 0 would mean a pass. 141 is what a shell shows for SIGPIPE.
             ctx.exit(141 if ctx.invoked_subcommand in ("check", "diff") else 0)
-
-
-def _check_rerun(plan: RerunPlan | None, settings: Settings) -> None:
-    if plan and plan.replay and (settings.record or settings.archive):
-        from agents_devtools_collector.cli.outputs import check_rerun
-
-        check_rerun(plan.replay, settings)
 
 
 def _examples(*arguments: str) -> str:
@@ -102,7 +95,6 @@ def run(command: tuple[str, ...], **options: Any) -> None:
     """
     from agents_devtools_collector.cli.run import run_command
 
-    _check_rerun(options["plan"], options["settings"])
     run_command(list(command), **options)
 
 
@@ -202,11 +194,11 @@ def tail(files: tuple[str, ...], url: str | None, settings: Settings, **options:
     help="Exit with 1 on a finding of this severity or worse, or if there is no agent activity.",
 )
 @click.option("--ignore", multiple=True, metavar="RULE", help="Leave out a rule. Can be repeated.")
-def check(files: tuple[str, ...], url: str | None, settings: Settings, **options: Any) -> None:
+def check(**options: Any) -> None:
     """Say what is wrong in recordings, or in the running collector, and what to do."""
     from agents_devtools_collector.cli.check import run_check
 
-    sys.exit(0 if run_check(files, url, settings, **options) else 1)
+    sys.exit(0 if run_check(**options) else 1)
 
 
 @cli.command(epilog=_examples("diff before.ndjson after.ndjson", "diff --run ID --run ID"))
@@ -264,14 +256,12 @@ def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
     "--no-content", is_flag=True, help="Leave out prompts, outputs, state and partial text."
 )
 @click.option("--expand", is_flag=True, help="Write every value inline, for other readers.")
-def export(files: tuple[str, ...], url: str | None, **options: Any) -> None:
+def export(**options: Any) -> None:
     """Write events as NDJSON or Parquet, every view as a DuckDB file, an HTML report, or the
     model calls for a test to replay."""
     from agents_devtools_collector.cli.export import write_export
-    from agents_devtools_collector.cli.outputs import check_export
 
-    check_export(options["output"], files, options["settings"])
-    write_export(files, url, **options)
+    write_export(**options)
 
 
 @cli.command(epilog=_examples("demo", "demo stall crash --exit --record demo.ndjson"))
@@ -310,7 +300,6 @@ def tap(**options: Any) -> None:
     """
     from agents_devtools_collector.cli.tap import run_tap
 
-    _check_rerun(options["plan"], options["settings"])
     sys.exit(run_tap(**options))
 
 

@@ -13,6 +13,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
 from agents_devtools_collector.cli.exported import export_header
+from agents_devtools_collector.cli.outputs import check_export
 from agents_devtools_collector.export.call_file import calls_in_parts
 from agents_devtools_collector.export.files import write_database, write_parquet
 from agents_devtools_collector.export.html import write_report
@@ -48,6 +49,7 @@ def write_export(
     no_content: bool,
     expand: bool,
 ) -> None:
+    check_export(output, files, settings)
     check_one_source(files, url)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
     style = _checked_style(output, style, view)

@@ -14,6 +14,7 @@ import click
 
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.cli.outputs import check_rerun
 from agents_devtools_collector.launch.address import TAKEN, Address
 from agents_devtools_collector.launch.child import end_as
 from agents_devtools_collector.launch.hooking import Launch
@@ -43,6 +44,8 @@ def _run(
     given = _given_flags()
     port = settings.port if "port" in given else None
     expected = Address.expected(port, settings.token if "token" in given else None)
+    if plan and plan.replay:
+        check_rerun(plan.replay, settings)
     if plan:
         check_hookable(command)
     may_borrow = port != 0 and given <= _FOR_ANY_COLLECTOR

@@ -5,6 +5,7 @@ import click
 from agents_devtools_collector.base import ports
 from agents_devtools_collector.base.forwarding import serving_on
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.cli.outputs import check_rerun
 from agents_devtools_collector.cli.rerun import prepared
 from agents_devtools_collector.cli.serve import forever, run_server
 from agents_devtools_collector.pipeline.live import LiveDataset
@@ -15,6 +16,8 @@ from agents_devtools_collector.web.tap import make_tap, parse_target
 
 def run_tap(target: str | None, tap_port: int, settings: Settings, plan: RerunPlan | None) -> int:
     """Serve until stopped, and return the exit status."""
+    if plan and plan.replay:
+        check_rerun(plan.replay, settings)
     rerun = plan and prepared(plan, settings)
     if target is not None:
         url = parse_target(target)

@@ -2,29 +2,32 @@
 
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
 import click
 
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.outputs import check_rerun
 from agents_devtools_collector.launch.address import TAKEN, Address
 from agents_devtools_collector.launch.child import end_as
 from agents_devtools_collector.launch.hooking import Launch
-from agents_devtools_collector.launch.rerunning import check_hookable, conclude
 from agents_devtools_collector.launch.watching import Stopped, say, watch, watch_at
 from agents_devtools_collector.settings import STAYS, RerunPlan, Settings, StartRequest
 
 # These flags allow using a running collector: it can honour them, or they do not concern it.
 _FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open"}
 _COLLECTOR = (sys.executable, "-P", "-m", "agents_devtools_collector.cli.run_collector")
+_PYTHON = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?").fullmatch
 
 
 def run_command(
@@ -47,7 +50,7 @@ def _run(
     if plan and plan.replay:
         check_rerun(plan.replay, settings)
     if plan:
-        check_hookable(command)
+        _check_hookable(command)
     may_borrow = port != 0 and given <= _FOR_ANY_COLLECTOR
     obstacle = expected.borrow() if may_borrow or port else None
     if may_borrow and not obstacle:
@@ -80,6 +83,16 @@ def _run(
     return status
 
 
+def _check_hookable(command: list[str]) -> None:
+    """Raises InputError if the command runs Python with a flag that skips the hook."""
+    is_python = False
+    for word in command:
+        if is_python and re.fullmatch(r"-[a-zA-Z]*[IES][a-zA-Z]*", word) and word[1] not in "WXcm":
+            raise InputError(f"python {word} does not load the hook, which a re-run needs.")
+        is_flag = is_python and word.startswith("-") and word not in ("-c", "-m")
+        is_python = is_flag or bool(_PYTHON(Path(word).name))
+
+
 def _given_flags() -> set[str]:
     source = click.get_current_context().get_parameter_source
     typed = click.core.ParameterSource.COMMANDLINE
@@ -101,7 +114,13 @@ def _exchange(process: "subprocess.Popen[bytes]", question: object) -> Any:
 
 
 def _concluded(status: int, process: "subprocess.Popen[bytes]") -> int:
-    return conclude(status, lambda: _exchange(process, None))
+    """Print the re-run's summary, and return the exit status."""
+    try:
+        text, has_failed = _exchange(process, None)
+    except (EOFError, OSError):
+        text, has_failed = "agents-devtools: The collector of the re-run has gone.", True
+    say(f"\n{text}")
+    return status or int(has_failed)
 
 
 @contextmanager

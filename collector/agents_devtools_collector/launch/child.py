@@ -6,7 +6,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 if sys.platform == "win32":
 
@@ -83,6 +83,13 @@ else:
         for stream in filter(None, (sys.stdin, sys.stdout)):
             os.dup2(nothing, stream.fileno())
 
+    def _start_shell(script: str, **options: "Any") -> int:
+        """Return its process id, or 0 if there is no shell."""
+        try:
+            return os.posix_spawn("/bin/sh", ["sh", "-c", script], {}, **options)
+        except OSError:
+            return 0
+
     class _Watchdog:
         """Kills the command if we are killed. The watchdog is a shell in its own process group,
         which waits for the end of a pipe that only we hold open."""
@@ -92,16 +99,8 @@ else:
         def __init__(self) -> None:
             its_input, self._pipe = os.pipe()
             quiet = [(os.POSIX_SPAWN_OPEN, one, os.devnull, os.O_WRONLY, 0) for one in (1, 2)]
-            try:
-                self._pid = os.posix_spawn(
-                    "/bin/sh",
-                    ["sh", "-c", self._SCRIPT],
-                    {},
-                    file_actions=[(os.POSIX_SPAWN_DUP2, its_input, 0), *quiet],
-                    setpgroup=0,
-                )
-            except OSError:  # there is no shell
-                self._pid = 0
+            streams = [(os.POSIX_SPAWN_DUP2, its_input, 0), *quiet]
+            self._pid = _start_shell(self._SCRIPT, file_actions=streams, setpgroup=0)
             os.close(its_input)
 
         def watch(self, child: int) -> None:
@@ -128,17 +127,10 @@ else:
             its_input, self._questions = os.pipe()
             self._answers, its_output = os.pipe()
             streams = [(os.POSIX_SPAWN_DUP2, its_input, 0), (os.POSIX_SPAWN_DUP2, its_output, 1)]
-            try:
-                self._pid = os.posix_spawn(
-                    "/bin/sh",
-                    ["sh", "-c", self._SCRIPT],
-                    {},
-                    file_actions=streams,
-                    setsigmask=(),
-                    setsigdef=_PASSED_ON,
-                )
-            except OSError:  # with no shell, every signal is passed on
-                self._pid = 0
+            # With no shell, every signal is passed on.
+            self._pid = _start_shell(
+                self._SCRIPT, file_actions=streams, setsigmask=(), setsigdef=_PASSED_ON
+            )
             os.close(its_input)
             os.close(its_output)
 

@@ -1,12 +1,15 @@
 """Write a file atomically."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Raises OSError, in which case an existing file is left unchanged."""
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yield a path to write, in a temporary folder. If the block succeeds, that file replaces
+    `path`. Raises OSError, in which case an existing file is left unchanged."""
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(content)
+        yield (draft := Path(folder, path.name).resolve())
         draft.replace(path)

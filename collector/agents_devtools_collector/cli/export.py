@@ -11,10 +11,11 @@ import duckdb
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import Selection
+from agents_devtools_collector.base.whole_file import drafting
 from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
 from agents_devtools_collector.cli.exported import export_header
 from agents_devtools_collector.cli.outputs import check_export
-from agents_devtools_collector.export.call_file import calls_in_parts
+from agents_devtools_collector.export.call_file import write_calls
 from agents_devtools_collector.export.files import write_database, write_parquet
 from agents_devtools_collector.export.html import write_report
 from agents_devtools_collector.pipeline.inputs import Inputs
@@ -60,24 +61,18 @@ def write_export(
         sys.stdout.buffer.writelines(recording)
         sys.stdout.buffer.flush()
         return
-    target = Path(output)
     try:
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as folder:
-            draft = Path(folder, target.name).resolve()
-            if style == "ndjson":
-                _write_ndjson(recording, draft)
-            elif style == "calls":
-                _write_ndjson(recording, source := Path(folder, f"{target.name}.ndjson"))
+        with drafting(Path(output)) as draft:
+            # Every other format is made from a recording, which a report embeds gzipped.
+            ending = {"ndjson": "", "html": ".ndjson.gz"}.get(style, ".ndjson")
+            _write_ndjson(recording, source := Path(f"{draft}{ending}"))
+            if style == "calls":
                 whole = Inputs()
                 whole.add(", ".join(inputs.names), source)
-                with draft.open("wb") as file:
-                    file.writelines(map(str.encode, calls_in_parts(read_recording(whole))))
-            else:
-                source = Path(folder, f"{target.name}.ndjson{'.gz' if style == 'html' else ''}")
-                _write_ndjson(recording, source)
+                write_calls(read_recording(whole), draft)
+            elif style != "ndjson":
                 _write_from_views(source, draft, style, view, settings, no_content)
             draft.chmod(0o600)
-            draft.replace(target)
     except duckdb.OutOfMemoryException:
         raise InputError(
             f"Cannot write {output}: its values do not fit in memory. Export a part with --since, "

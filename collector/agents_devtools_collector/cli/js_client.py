@@ -1,11 +1,14 @@
 """Pack the JavaScript client, which ships inside this distribution, for npm."""
 
+import gzip
+import io
+import tarfile
 from pathlib import Path
 
 import click
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.base.whole_file import write_whole
+from agents_devtools_collector.base.whole_file import drafting
 from agents_devtools_protocol import __version__
 
 _PUBLISHED = ("package.json", "src/*.js", "types/*.d.ts")
@@ -15,7 +18,8 @@ def pack() -> None:
     name = f"agents-devtools-{__version__}.tgz"
     tarball = _pack(_package_folder())
     try:
-        write_whole(Path(name), tarball)
+        with drafting(Path(name)) as draft:
+            draft.write_bytes(tarball)
     except OSError as error:
         raise InputError(f"Cannot write {name} in this folder: {error.strerror}.") from None
     # The path is relative, so that the package.json that npm writes works on every machine.
@@ -30,10 +34,6 @@ def _package_folder() -> Path:
 
 def _pack(folder: Path) -> bytes:
     """Leave out times and owners, so that packing again keeps a lock file's hash valid."""
-    import gzip
-    import io
-    import tarfile
-
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
         for path in sorted(path for pattern in _PUBLISHED for path in folder.glob(pattern)):

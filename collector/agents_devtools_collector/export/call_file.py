@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, takewhile
 from operator import eq
+from pathlib import Path
 from typing import Any
 
 from msgspec import json
@@ -18,12 +19,9 @@ _PADDING = "obfuscation"  # OpenAI adds random letters to each frame
 _Path = tuple[str | int, ...]
 
 
-def calls_of(recording: Recording, clean: Callable[[bytes], bytes] = bytes) -> str:
-    """Return the text of a call file. `clean` redacts JSON text."""
-    return "".join(calls_in_parts(recording, clean))
+def write_calls(recording: Recording, path: Path, clean: Callable[[bytes], bytes] = bytes) -> None:
+    """`clean` redacts JSON text. Raises OSError."""
 
-
-def calls_in_parts(recording: Recording, clean: Callable[[bytes], bytes] = bytes) -> Iterator[str]:
     def cleaned(value: Object) -> Object:
         return json.decode(clean(json.encode(value)), type=Object)
 
@@ -39,7 +37,8 @@ def calls_in_parts(recording: Recording, clean: Callable[[bytes], bytes] = bytes
             seconds=None if call.status == "ok" else round(call.seconds, 1),
         )
 
-    return written_in_parts(map(entry, recording.calls))
+    with path.open("wb") as file:
+        file.writelines(map(str.encode, written_in_parts(map(entry, recording.calls))))
 
 
 def written_in_parts(entries: Iterable[Entry]) -> Iterator[str]:

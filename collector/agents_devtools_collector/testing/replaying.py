@@ -14,8 +14,8 @@ import pytest
 from msgspec import json
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.base.whole_file import write_whole
-from agents_devtools_collector.export.call_file import calls_of
+from agents_devtools_collector.base.whole_file import drafting
+from agents_devtools_collector.export.call_file import write_calls
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.relay import relaying
@@ -93,7 +93,8 @@ class Replaying:
             return
         if self.has_passed or any(call.status == "ok" for call in recording.calls):
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(self._path, calls_of(recording, self._without_folders).encode())
+            with drafting(self._path) as draft:
+                write_calls(recording, draft, self._without_folders)
 
     def _without_folders(self, text: bytes) -> bytes:
         for name, folder in sorted(self._folders.items(), key=lambda one: -len(one[1])):

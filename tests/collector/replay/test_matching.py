@@ -7,7 +7,7 @@ from botocore.eventstream import EventStreamBuffer
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.cli.rerun import prepared
-from agents_devtools_collector.export.call_file import calls_of
+from agents_devtools_collector.export.call_file import write_calls
 from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_protocol.wire.body import Head
@@ -178,10 +178,11 @@ def test_each_framing_gives_back_what_was_kept():
     assert [one.headers[":message-type"] for one in checked] == ["event", "event", "exception"]
 
 
-def test_a_file_of_calls_holds_each_message_once_and_opens_as_a_recording(rerun_of, load):
+def test_a_file_of_calls_holds_each_message_once_and_opens_as_a_recording(rerun_of, load, tmp_path):
     (provider := OpenAI()).loop(6)
     recording = rerun_of(provider.events).recording
-    text = calls_of(recording)
+    write_calls(recording, path := tmp_path / "written.json")
+    text = path.read_text()
     assert text.count("Restock the shelves") == text.count("You run a warehouse") == 1
     again = rerun_of(json.loads(text)).recording
     for side in ("body_of", "reply_of"):

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -36,25 +35,8 @@ class StoreError(InputError):
         self.is_outage = is_outage
 
 
-class Store(Protocol):
-    """Each method raises StoreError."""
-
-    url: str
-
-    def check_writable(self) -> None: ...
-    def put(self, key: str, source: Path) -> None:
-        """Store a file atomically."""
-
-    def folders(self) -> list[str]: ...
-    def files(self, folder: str) -> dict[str, int]:
-        """Return the size of each key below `folder`."""
-
-    def fetch(self, key: str, copy: Path) -> Path:
-        """Return a local path to the file, which is `copy` if it had to be downloaded."""
-
-
-def open_store(url: str) -> Store:
-    """Raises InputError."""
+def open_store(url: str) -> "_Folder | _Bucket":
+    """Raises InputError. Both stores have the same methods, and each method raises StoreError."""
     scheme = url.partition("://")[0] if "://" in url else ""
     if scheme == "s3":
         return _Bucket(url)
@@ -90,6 +72,7 @@ class _Folder:
             probe.unlink()
 
     def put(self, key: str, source: Path) -> None:
+        """Store a file atomically."""
         target = self._root / key
         draft = target.with_name(f".{target.stem}.part")
         with self._explained():
@@ -106,6 +89,8 @@ class _Folder:
             return [path.name for path in self._root.iterdir() if path.is_dir()]
 
     def files(self, folder: str) -> dict[str, int]:
+        """Return the size of each key below `folder`."""
+
         def fail(error: OSError) -> None:
             raise error
 
@@ -171,6 +156,7 @@ class _Bucket:
             return {one["path"]: one["size"] for page in self._store.list(folder) for one in page}
 
     def fetch(self, key: str, copy: Path) -> Path:
+        """Return a local path to the file. Only a bucket needs `copy`."""
         with self._explained():
             copy.write_bytes(self._store.get(key).bytes())
         return copy

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from agents_devtools_collector.export import files as export
-from agents_devtools_collector.export.archive_writer import write_drafts
+from agents_devtools_collector.export.archiver import write_drafts
 from agents_devtools_collector.index import index as index_module
 from agents_devtools_collector.index import long_events, shown_views
 from agents_devtools_collector.index.engine import Engine

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -25,6 +25,7 @@ from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.web.app import make_app
 from agents_devtools_collector.web.connection_router import ConnectionRouter
 from agents_devtools_collector.web.otlp_grpc import Grpc
+from agents_devtools_collector.web.pings import answering_pings
 from agents_devtools_collector.web.sharing import SharingPolicy
 from agents_devtools_collector.web.state import State
 from agents_devtools_protocol import limits
@@ -65,27 +66,22 @@ async def serving(
             for bind in (ports.bind_otlp, ports.bind_grpc)
         )
         otlp = otlp or ingest
-        log = None
         if inputs is None:
-            log = Log(settings.record)
-            stack.callback(log.close)
+            log = stack.enter_context(closing(Log(settings.record)))
         after_the_engine = stack.enter_context(ExitStack())
-        engine = Engine(settings)
-        stack.callback(engine.close)
-        dataset: Dataset
-        if log is not None:
-            dataset = LiveDataset(engine, settings.buffer_size, log, redactor)
-        elif inputs is not None:
-            dataset = FileDataset(engine, settings.buffer_size, inputs, redactor)
+        engine = stack.enter_context(closing(Engine(settings)))
+        dataset = (
+            LiveDataset(engine, settings.buffer_size, log, redactor)
+            if inputs is None
+            else FileDataset(engine, settings.buffer_size, inputs, redactor)
+        )
         state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, redactor)
         state.sharing = sharing
         shippers = []
-        if isinstance(dataset, LiveDataset):
-            own_ports = {
-                listener.getsockname()[1] for listener in (ingest, ui, otlp, grpc) if listener
-            }
-            shippers = list(_shippers(settings, dataset, own_ports))
-            state.presence = Presence(dataset)
+        if live := state.live:
+            own_ports = {one.getsockname()[1] for one in (ingest, ui, otlp, grpc) if one}
+            shippers = list(_shippers(settings, live, own_ports))
+            state.presence = Presence(live)
             stack.callback(asyncio.create_task(state.presence.watch()).cancel)
         runner = web.AppRunner(
             make_app(state),
@@ -98,7 +94,7 @@ async def serving(
         stack.push_async_callback(runner.cleanup)
         dataset.start()
         stack.callback(_stop_datasets, state, after_the_engine)
-        if log is not None and log.history_size <= _SHORT_HISTORY_BYTES:
+        if live and live.log.history_size <= _SHORT_HISTORY_BYTES:
             await dataset.numbered()
             if dataset.error:
                 raise InputError(dataset.error)
@@ -111,8 +107,10 @@ async def serving(
         router = ConnectionRouter(state, runner.server, _advice_on_grpc(grpc_url, otlp_url))
         for listener in {ingest, ui, otlp}:
             stack.callback((await router.open(listener)).close)
-        if grpc and state.live:  # without the `grpc` extra, gRPC senders are still counted
-            service = Grpc(state, state.live)
+        if live:
+            stack.enter_context(answering_pings(ingest, lambda: state.bytes_arriving > 0))
+        if grpc and live:  # without the `grpc` extra, gRPC senders are still counted
+            service = Grpc(state, live)
             stack.push_async_callback(service.close)
             stack.callback((await router.open(grpc, service.protocol if grpc_url else None)).close)
         yield Server(ports.url_of(ui), ports.url_of(ingest), otlp_url, grpc_url, token, dataset)

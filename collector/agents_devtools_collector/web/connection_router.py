@@ -3,11 +3,9 @@
 import asyncio
 import socket
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from typing import cast
 
-from agents_devtools_collector.web.pings import answering_pings
 from agents_devtools_collector.web.state import State
 
 Serving = Callable[[], asyncio.Protocol]
@@ -23,17 +21,10 @@ class ConnectionRouter:
         self._grpc_advice = grpc_advice
         self._counted = 0
 
-    async def open(self, listener: socket.socket, grpc: Serving | None = None) -> ExitStack:
-        port, state, opened = listener.getsockname()[1], self._state, ExitStack()
-        server = await asyncio.get_running_loop().create_server(
-            lambda: _Sniffer(partial(self._choose, port, grpc)),
-            sock=listener,
-            backlog=1024,
-        )
-        opened.callback(server.close)
-        if state.live and port == state.ingest_port:
-            opened.enter_context(answering_pings(listener, lambda: state.bytes_arriving > 0))
-        return opened
+    async def open(self, listener: socket.socket, grpc: Serving | None = None) -> asyncio.Server:
+        choose = partial(self._choose, listener.getsockname()[1], grpc)
+        loop = asyncio.get_running_loop()
+        return await loop.create_server(lambda: _Sniffer(choose), sock=listener, backlog=1024)
 
     def _choose(
         self, port: int, grpc: Serving | None, first: bytes, connection: asyncio.Transport

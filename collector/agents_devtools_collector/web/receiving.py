@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.live import LiveDataset
@@ -56,7 +56,7 @@ async def receiving(
                 f"A sender uses the encoding {encoding[:40]!a}, which we lack. "
                 "Set OTEL_EXPORTER_OTLP_COMPRESSION to gzip or none.",
             )
-        body = await gathered(_arriving(request))
+        body = await gathered(_arriving(request.content))
         if encoding != "identity":
             body = await gathered(_decoded(body, encoding))
         yield live, body
@@ -75,9 +75,18 @@ async def receiving(
         state.bytes_arriving -= size
 
 
-async def _arriving(request: web.Request) -> AsyncIterator[bytes]:
-    while chunk := await _next_chunk(request):
-        yield chunk
+async def _arriving(content: StreamReader) -> AsyncIterator[bytes]:
+    try:
+        while not content.is_eof():
+            async with asyncio.timeout(limits.SILENT_SENDER_SECONDS):
+                chunk = await content.read(limits.MIB)
+            yield chunk
+        while chunk := content.read_nowait(limits.MIB):
+            yield chunk
+    except web.RequestPayloadError:
+        raise HttpError(400, _UNDECODABLE) from None
+    except TimeoutError:
+        raise HttpError(408, "The body stopped coming.") from None
 
 
 async def _decoded(body: bytes, encoding: str) -> AsyncIterator[bytes]:
@@ -87,18 +96,6 @@ async def _decoded(body: bytes, encoding: str) -> AsyncIterator[bytes]:
             await asyncio.sleep(0)  # a long body must not hold up the other senders
     except DAMAGE:
         raise HttpError(400, _UNDECODABLE) from None
-
-
-async def _next_chunk(request: web.Request) -> bytes:
-    try:
-        if request.content.is_eof():
-            return request.content.read_nowait(limits.MIB)
-        async with asyncio.timeout(limits.SILENT_SENDER_SECONDS):
-            return await request.content.read(limits.MIB)
-    except web.RequestPayloadError:
-        raise HttpError(400, _UNDECODABLE) from None
-    except TimeoutError:
-        raise HttpError(408, "The body stopped coming.") from None
 
 
 def store(live: LiveDataset, batch: ParsedBatch) -> None:

@@ -144,13 +144,14 @@ class Rerun:
             return earlier.verdict
         number = earlier.number if earlier and is_retry else self.account.next_call()
         chain = resumes = earlier.chain if earlier else None
+        asked = self._request(api, endpoint, members) if self.recording else None
         if self._faults.get(number):
             fault, chain = self._faults[number].popleft(), chain or f"fault-{os.urandom(8).hex()}"
             self.account.injected.append((number, fault))
-            verdict = self._faulty(fault, number, api, endpoint, members)
+            verdict = self._faulty(fault, number, api, endpoint.url, asked)
             self._failures[key] = _Failure(number, chain, None)
         else:
-            verdict = self._answer(number, api, endpoint, members, is_for_good=True)
+            verdict = self._answer(number, api, endpoint.url, asked, is_for_good=True)
             answer = verdict.answer
             if answer is None:
                 self._failures[key] = _Failure(number, None, None)  # the provider may fail it
@@ -159,16 +160,14 @@ class Rerun:
         return verdict._replace(marks=verdict.marks | known({"chain": chain, "resumes": resumes}))
 
     def _faulty(
-        self, fault: str, number: int, api: str, endpoint: Endpoint, members: dict[str, Raw] | None
+        self, fault: str, number: int, api: str, url: str, asked: Request | None
     ) -> Verdict:
         """The recorded reply stays, for the retry."""
-        if (asked := self._request(api, endpoint, members)) and (
-            call := self._matcher.match(asked)
-        ):
+        if asked and (call := self._matcher.match(asked)):
             self.account.spoilt.add(call)
         if fault.isdecimal():
-            return Verdict(answers.injected(api, endpoint.url, int(fault)), {"fault": fault})
-        answer, marks, _ = self._answer(number, api, endpoint, members, is_for_good=False)
+            return Verdict(answers.injected(api, url, int(fault)), {"fault": fault})
+        answer, marks, _ = self._answer(number, api, url, asked, is_for_good=False)
         if answer is None:
             return Verdict(None, {"fault": fault}, fault)
         if "replay_miss" in marks:
@@ -176,16 +175,11 @@ class Rerun:
         return Verdict(answers.first_half(answer, fault), marks | {"fault": fault})
 
     def _answer(
-        self,
-        number: int,
-        api: str,
-        endpoint: Endpoint,
-        members: dict[str, Raw] | None,
-        is_for_good: bool,
+        self, number: int, api: str, url: str, asked: Request | None, is_for_good: bool
     ) -> Verdict:
         if self.recording is None:
             return Verdict()
-        asked, live_from = self._request(api, endpoint, members), self.plan.live_from
+        live_from = self.plan.live_from
         call = asked and self._matcher.match(asked)
         if live_from and (call.number if call else number) >= live_from:
             self._has_forked = True
@@ -202,7 +196,7 @@ class Rerun:
         if self.plan.goes_live_on_miss:
             self.account.went_live(number, why)
             return Verdict()
-        return self._miss(api, endpoint.url, f"Call {number}", why)
+        return self._miss(api, url, f"Call {number}", why)
 
     def _request(
         self, api: str, endpoint: Endpoint, members: dict[str, Raw] | None

@@ -57,16 +57,19 @@ class _Task:
             run.start(run.id, "agent", "task", parent=None)
         if kind == "task_retry":
             self._outcome = self._answer = None
-        if run.is_over or not (self._work(kind, payload) or self._progress(kind, payload)):
+        if run.is_over or not self._translate(kind, payload):
             run.note(f"studio:{kind}", **payload)
 
     def cut(self) -> None:
         self._finish(*self._outcome or ("interrupted", CUT))
 
-    def _work(self, kind: str, payload: Object) -> bool:
+    def _translate(self, kind: str, payload: Object) -> bool:
+        """Return False if the event must also be kept as it came."""
         run = self.run
         if kind in ("plan_start", "evaluation_start"):
-            self._begin(kind.removesuffix("_start"), input=payload.get("input"))
+            step = kind.removesuffix("_start")
+            self._spans[step] = run.new_id(step)
+            run.start(self._spans[step], step, step, input=payload.get("input"))
         elif kind == "plan_update":
             self._conclude("plan", payload.get("plan") or payload)
         elif kind == "evaluation_complete":
@@ -94,13 +97,8 @@ class _Task:
             )
         elif kind == "reflection":
             run.instant("reflection", "reflect", output=payload)
-        else:
-            return False
-        return True
-
-    def _progress(self, kind: str, payload: Object) -> bool:
-        if kind == "state_update":
-            self.run.note("state:update", snapshot=payload)
+        elif kind == "state_update":
+            run.note("state:update", snapshot=payload)
         elif kind == "final_answer":
             self._add_to_answer(payload)
         elif kind in ("task_failed", "task_cancelled"):
@@ -114,10 +112,6 @@ class _Task:
         else:
             return kind == "task_created"
         return True
-
-    def _begin(self, kind: str, **fields: Any) -> None:
-        self._spans[kind] = self.run.new_id(kind)
-        self.run.start(self._spans[kind], kind, kind, **fields)
 
     def _conclude(self, kind: str, output: Any) -> None:
         if (span_id := self._spans.pop(kind, "")) in self.run.open:

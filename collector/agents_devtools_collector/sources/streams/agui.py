@@ -181,11 +181,8 @@ class _RunTranslator:
             counts: Object = {
                 key: usage.get(key) for key in ("model", "inputTokens", "outputTokens")
             }
-            counts |= {
-                "cachedTokens": usage.get("cachedInputTokens"),
-                "attributes": known(attributes),
-            }
-            self.run.instant("step", "usage", **counts)
+            counts["cachedTokens"] = usage.get("cachedInputTokens")
+            self.run.instant("step", "usage", **counts, attributes=known(attributes))
         self.run.finish(status, output=self._messages.answer() or event.get("result"), **fields)
 
     def _finished(self, event: Object) -> None:

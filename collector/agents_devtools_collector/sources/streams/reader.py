@@ -43,7 +43,6 @@ class StreamReader:
         self._dialect: AgUi | TaskStream | CardStream | None = None
         # A file's first events are buffered, to find a start time and to derive ids from them.
         self._waiting: list[Object] | None = None if self._is_live else []
-        self._clock = Moment(NO_TIME, False)
         self._cut: list[RunWriter] = []
 
     @property
@@ -106,19 +105,18 @@ class StreamReader:
         if waiting:
             self._stream.seed = hashlib.sha256(as_text(waiting).encode()).hexdigest()
             times = (to_milliseconds(event.get("timestamp")) for event in waiting)
-            self._clock = Moment(next(filter(None, times), NO_TIME), False)
+            self._stream.now = Moment(next(filter(None, times), NO_TIME), False)
             for event in waiting:
                 self._translate(event)
 
     def _tick(self, reported: float | None) -> None:
         if self._is_live and not isinstance(self._dialect, TaskStream):  # those replay old events
-            self._clock = Moment(round(time.time() * 1000, 3), True)
+            self._stream.now = Moment(round(time.time() * 1000, 3), True)
         elif reported:
-            self._clock = Moment(reported, True)
+            self._stream.now = Moment(reported, True)
         else:
-            step = 0.001 if NO_TIME <= self._clock.ms < NO_TIME + 1e6 else 0
-            self._clock = Moment(round(self._clock.ms + step, 3), False)
-        self._stream.now = self._clock
+            step = 0.001 if NO_TIME <= self._stream.now.ms < NO_TIME + 1e6 else 0
+            self._stream.now = Moment(round(self._stream.now.ms + step, 3), False)
 
     def _translate(self, event: Object) -> None:
         self._tick(to_milliseconds(event.get("timestamp")))

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agents_devtools_protocol import Envelope
+from agents_devtools_protocol import NO_TIME, Envelope
 from agents_devtools_protocol.values import Object, as_object, envelope, known
 
 CUT = "The stream ended before the run did"
@@ -25,7 +25,7 @@ class StreamState:
     name: str
     seed: str
     request: Object = field(default_factory=dict)
-    now: Moment = Moment(0, False)  # noqa: RUF009 - immutable
+    now: Moment = Moment(NO_TIME, False)  # noqa: RUF009 - immutable
     out: list[Envelope] = field(default_factory=list)
     _ids_made: int = 0
 

@@ -42,7 +42,6 @@ def read_batch(body: bytes) -> ParsedBatch:
     if len(body) <= limits.EVENT_BYTES:
         with contextlib.suppress(DecodeError, RecursionError):
             batch = _decode_plain(body)
-            _check_length(len(batch.events))
             return _parsed(batch, batch.events)
     return _read_carefully(body)
 
@@ -55,7 +54,6 @@ def _read_carefully(body: bytes) -> ParsedBatch:
         raise InputError(f"The body is not a batch of the form {shape}: {error}") from None
     except DecodeError as error:
         raise InputError(f"The body is not JSON: {error}") from None
-    _check_length(len(batch.events))
     delivery = _parsed(batch, [])
     for place, raw in enumerate(batch.events):
         try:
@@ -66,12 +64,9 @@ def _read_carefully(body: bytes) -> ParsedBatch:
 
 
 def _parsed(batch: Batch[Envelope] | Batch[Raw], envelopes: list[Envelope]) -> ParsedBatch:
-    sender, first, hello = batch.sender, batch.first, batch.hello
-    return ParsedBatch(envelopes, {}, sender, first, batch.held, batch.isolate, hello, batch.queued)
-
-
-def _check_length(events: int) -> None:
-    if events > limits.BATCH_EVENTS:
+    if (events := len(batch.events)) > limits.BATCH_EVENTS:
         raise TooManyEvents(
             f"The batch holds {events:,} events; the limit is {limits.BATCH_EVENTS:,}."
         )
+    sender, first, hello = batch.sender, batch.first, batch.hello
+    return ParsedBatch(envelopes, {}, sender, first, batch.held, batch.isolate, hello, batch.queued)

@@ -1,7 +1,6 @@
 """Send a re-run's answer over a real connection, so that a stall or a break is real too."""
 
 import asyncio
-import math
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -32,9 +31,7 @@ async def send(
                 await response.write(chunk)
                 sent(chunk)
         if answer.breaks_after is not None:
-            with suppress(TimeoutError):
-                seconds = None if answer.breaks_after == math.inf else answer.breaks_after
-                await asyncio.wait_for(asyncio.Event().wait(), seconds)
+            await asyncio.sleep(answer.breaks_after)
             if request.transport:
                 request.transport.close()
     return response

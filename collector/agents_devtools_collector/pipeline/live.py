@@ -163,8 +163,7 @@ class LiveDataset(Dataset):
         if not envelopes:
             return
         try:
-            with self._appending:
-                self._store(envelopes)
+            self._store(envelopes)
         except OSError as error:
             self._blob_writer = None  # The write failed, so forget which blobs the file holds.
             if self._write_error is None:

@@ -75,7 +75,18 @@ class Log:
     def append(self, lines: bytes) -> None:
         """Write all of `lines`, or raise OSError and leave the log as it was."""
         with self._lock:
-            self._write(lines)
+            rest, end = memoryview(self._held + lines if self._held else lines), self._end
+            self._file.seek(end)
+            try:
+                while rest:
+                    rest = rest[self._file.write(rest) :]
+            except OSError:
+                self._file.truncate(end)
+                raise
+            self.size += len(lines)
+            if self._held:
+                self._held = b""
+                self.write_in_header(b"")
 
     def hold(self, lines: bytes) -> bool:
         """Keep lines in memory until they can be written. Return False if there is no room."""
@@ -124,20 +135,6 @@ class Log:
                 self._file.truncate(0)
                 self.start, self._shift = offset, -offset
 
-    def _write(self, lines: bytes) -> None:
-        rest, end = memoryview(self._held + lines if self._held else lines), self._end
-        self._file.seek(end)
-        try:
-            while rest:
-                rest = rest[self._file.write(rest) :]
-        except OSError:
-            self._file.truncate(end)
-            raise
-        self.size += len(lines)
-        if self._held:
-            self._held = b""
-            self.write_in_header(b"")
-
     @property
     def _end(self) -> int:
         """The position at which the file ends."""
@@ -146,26 +143,26 @@ class Log:
     def _write_header(self, before: bytes) -> None:
         opening = before + header_line().removesuffix(b"}\n")
         reserve = self._end + len(opening)
-        self._write(opening + b"}".ljust(_RESERVED_BYTES * bool(self.path)) + b"\n")
+        self.append(opening + b"}".ljust(_RESERVED_BYTES * bool(self.path)) + b"\n")
         self._reserve = reserve if self.path else None
 
     def mend(self) -> None:
         """Recover if another program has deleted or truncated the recording. Call before writing.
         Raises OSError."""
-        if self.path:
-            with self._lock:
-                self._check_file(self.path)
-
-    def _check_file(self, path: Path) -> None:
-        status = os.fstat(self._file.fileno())
-        if status.st_nlink == 0:
-            self._restore(path)
-            self.warning = f"{path} was deleted while in use, and has been written again."
-        elif status.st_size < self._end:
-            self._shift, self._held, self._reserve = status.st_size - self.size, b"", None
-            self._write_header(b"\n" * bool(status.st_size))
-            self.start = self.size
-            self.warning = f"{path} was cut short by another program. Export to save what it held."
+        if not (path := self.path):
+            return
+        with self._lock:
+            status = os.fstat(self._file.fileno())
+            if status.st_nlink == 0:
+                self._restore(path)
+                self.warning = f"{path} was deleted while in use, and has been written again."
+            elif status.st_size < self._end:
+                self._shift, self._held, self._reserve = status.st_size - self.size, b"", None
+                self._write_header(b"\n" * bool(status.st_size))
+                self.start = self.size
+                self.warning = (
+                    f"{path} was cut short by another program. Export to save what it held."
+                )
 
     def _restore(self, path: Path) -> None:
         copy = io.FileIO(os.open(path, _FLAGS | os.O_EXCL, 0o600), "r+")
@@ -206,7 +203,7 @@ class Log:
         with self._lock:
             if self.path:
                 with suppress(OSError):
-                    self._write(b"")
+                    self.append(b"")
                 self.sync()
             self._file.close()
 

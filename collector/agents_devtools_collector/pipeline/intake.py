@@ -14,8 +14,6 @@ from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_protocol import Envelope
 from agents_devtools_protocol.values import envelope as make_envelope
 
-_LEFT = "still unsent when the connection ended"
-
 
 class Intake:
     """Not thread-safe. `append` must raise OSError if it stored nothing."""
@@ -41,12 +39,12 @@ class Intake:
     def expect(self, sender: str, first: int, events: int) -> None:
         self._queued.pop(sender, None)
         stored = max(self.senders.get(sender, 0), first)
-        self._report(self._outstanding.left(sender, stored, first, first + events, _LEFT))
+        self._report(self._outstanding.left(sender, stored, first, first + events))
 
     def note_departure(self, sender: str) -> None:
         if (end := self._queued.pop(sender, None)) is not None:
             stored = self.senders.get(sender, end)
-            self._report(self._outstanding.left(sender, stored, None, end, _LEFT))
+            self._report(self._outstanding.left(sender, stored, None, end))
 
     def senders_with_more(self) -> list[str]:
         return list(self._queued)

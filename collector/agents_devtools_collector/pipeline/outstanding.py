@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from zlib import crc32
 
-from msgspec import json
+from msgspec import json, structs
 
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.loss_reports import LossReport
@@ -19,16 +19,13 @@ _MOST_REMEMBERED = 1_000
 _MOST_LISTED = 16
 _DIGESTED_BYTES = 1024
 _OTHERS = "others"
+_LEFT = "still unsent when the connection ended"
 
 
 @dataclass
 class _Debt:
+    report: LossReport  # the latest one, whose count is 0 until it has been made
     end: int  # the counter after the last missing event
-    reason: str
-    is_refused: bool
-    since: float
-    until: float
-    reported: int = 0
     last_batch: int | None = None  # starts a batch that may arrive after its sender left
 
 
@@ -50,29 +47,20 @@ class Outstanding:
         if report.id is not None:
             self._unnumbered[report.id] = report
         elif report.sender and report.count and report.first is not None:
-            self._of_senders[report.sender] = _Debt(
-                report.first + report.count,
-                next(iter(report.reasons), ""),
-                report.state == "refused",
-                report.since,
-                report.until or report.since,
-                report.count,
-            )
+            self._of_senders[report.sender] = _Debt(report, report.first + report.count)
 
-    def left(
-        self, sender: str, stored: int, first: int | None, end: int, reason: str
-    ) -> Iterator[LossReport]:
+    def left(self, sender: str, stored: int, first: int | None, end: int) -> Iterator[LossReport]:
         """Note that a sender left with unsent events up to the counter `end`. `stored` is the first
         counter that the log lacks, and `first` starts a batch that may still arrive."""
         if end > stored:
             now = time.time() * 1000
-            self._debt(sender, _Debt(end, reason, False, now, now)).last_batch = first
+            self._debt(sender, end, _LEFT, None, now, now).last_batch = first
         return self._due(sender, stored)
 
     def refused(
         self, sender: str, stored: int, end: int, reason: str, batch: list[Envelope]
     ) -> Iterator[LossReport]:
-        self._debt(sender, _Debt(end, reason, True, *_times(batch)))
+        self._debt(sender, end, reason, "refused", *_times(batch))
         return self._due(sender, stored)
 
     def stored(self, sender: str, first: int, end: int) -> Iterator[LossReport]:
@@ -87,18 +75,10 @@ class Outstanding:
         count = max(debt.end - stored, 0)
         if not count:
             del self._of_senders[sender]
-        if count != debt.reported:
-            debt.reported = count
-            yield LossReport(
-                type="devtools:client:unsent",
-                sender=sender,
-                first=stored,
-                count=count,
-                reasons={debt.reason: count},
-                state="refused" if debt.is_refused else None,
-                since=debt.since,
-                until=debt.until,
-            )
+        if count != debt.report.count:
+            reasons: dict[str, int | None] = dict.fromkeys(debt.report.reasons, count)
+            debt.report = structs.replace(debt.report, first=stored, count=count, reasons=reasons)
+            yield debt.report
 
     def refused_unnumbered(
         self, key: str, reason: str, batch: list[Envelope]
@@ -124,11 +104,22 @@ class Outstanding:
         if report := self._unnumbered.pop(key, None):
             yield report.taken_back()
 
-    def _debt(self, sender: str, new: _Debt) -> _Debt:
+    def _debt(
+        self, sender: str, end: int, reason: str, state: str | None, since: float, until: float
+    ) -> _Debt:
         if sender not in self._of_senders and len(self._of_senders) >= _MOST_REMEMBERED:
             del self._of_senders[next(iter(self._of_senders))]
-        debt = self._of_senders.setdefault(sender, new)
-        debt.end = max(debt.end, new.end)
+        report = LossReport(
+            type="devtools:client:unsent",
+            sender=sender,
+            count=0,
+            reasons={reason: 0},
+            state=state,
+            since=since,
+            until=until,
+        )
+        debt = self._of_senders.setdefault(sender, _Debt(report, end))
+        debt.end = max(debt.end, end)
         return debt
 
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -70,7 +70,9 @@ class Inputs:
 
     def add(self, name: str, source: Path | BinaryIO) -> None:
         """Take a path or a temporary file. Raises InputError if it is of no known format."""
-        with _opened(source) as stream:
+        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as stream:
+            stream.flush()
+            stream.seek(0)
             size = os.fstat(stream.fileno()).st_size
             next(read_file(stream, name, Skipped()), None)
         self.names.append(name)
@@ -163,20 +165,9 @@ def _result(coming: Future[Segment | None]) -> Segment | None:
 
 
 def _whole(source: Path | BinaryIO, size: int) -> _Parts:
-    with _opened(source) as stream:
-        if not isinstance(source, Path):
-            source.close()
+    with source.open("rb") if isinstance(source, Path) else source as stream:
+        stream.seek(0)
         yield stream, size
-
-
-def _opened(source: Path | BinaryIO) -> BinaryIO:
-    if isinstance(source, Path):
-        return source.open("rb")
-    source.seek(0)
-    source.flush()
-    stream = os.fdopen(os.dup(source.fileno()), "rb")
-    os.lseek(stream.fileno(), 0, os.SEEK_SET)
-    return stream
 
 
 def _spooled(pipe: BinaryIO) -> BinaryIO:

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
-from math import isfinite
 
 from msgspec import DecodeError, Raw, json
 
@@ -140,7 +139,7 @@ def to_milliseconds(value: object) -> float | None:
         value = _parse_time(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
-    if not 0 <= value < _LATEST_MILLISECONDS * 10**6 or not isfinite(value):
+    if not 0 <= value < _LATEST_MILLISECONDS * 10**6:  # NaN fails this too
         return None
     # For the years 2001 to 5138, the ranges of the units do not overlap.
     if 10**9 <= value < 10**11:

@@ -4,12 +4,12 @@ import errno
 import hashlib
 import sqlite3
 import threading
-import weakref
 import zlib
 from base64 import urlsafe_b64encode
 from bisect import bisect_right
-from functools import lru_cache, partial
 from typing import Any, NamedTuple
+
+from cachetools import FIFOCache
 
 from agents_devtools_collector.store.references import TOKEN
 
@@ -46,8 +46,7 @@ class BlobStore:
     def __init__(self) -> None:
         self.added_bytes = 0
         self._generations = [0]  # the seq at which each generation began
-        # The proxy avoids a reference cycle, which would delay `__del__` and keep the file.
-        self._shapes = lru_cache(_SHAPES_REMEMBERED)(partial(BlobStore._shape, weakref.proxy(self)))
+        self._shapes: FIFOCache[bytes, Shape] = FIFOCache(_SHAPES_REMEMBERED)
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
 
@@ -56,9 +55,11 @@ class BlobStore:
         blob_id = id_of(text)
         generation = self._generations[-1]
         content = zlib.compress(text) if deflate else text
-        row = blob_id, generation, *self.measure(text), deflate, content
+        shape = self.measure(text)
+        row = blob_id, generation, *shape, deflate, content
         if self._execute("insert or ignore into blobs values (?, ?, ?, ?, ?, ?, ?)", *row):
             self.added_bytes += len(content)
+            self._remember(blob_id, shape)  # the blob above it asks next
         else:
             renew = "update blobs set generation = ?1 where id = ?2 and generation < ?1"
             self._execute(renew, generation, blob_id)
@@ -70,15 +71,16 @@ class BlobStore:
         return Shape(len(text) + sum(shape.size for shape in inner), depth, text[0])
 
     def shape(self, blob_id: bytes) -> Shape | None:
-        try:
-            return self._shapes(blob_id)
-        except KeyError:  # raised so that a blob that is still missing is not cached
-            return None
+        with self._lock:
+            if shape := self._shapes.get(blob_id):
+                return shape
+        row = self._execute("select size, depth, opener from blobs where id = ?", blob_id)
+        return self._remember(blob_id, Shape(*row)) if row else None
 
-    def _shape(self, blob_id: bytes) -> Shape:
-        if row := self._execute("select size, depth, opener from blobs where id = ?", blob_id):
-            return Shape(*row)
-        raise KeyError(blob_id)
+    def _remember(self, blob_id: bytes, shape: Shape) -> Shape:
+        with self._lock:
+            self._shapes[blob_id] = shape
+        return shape
 
     def stored(self, blob_id: bytes) -> tuple[bytes, bool] | None:
         """Return a blob's content as stored, and whether it is deflated."""
@@ -114,7 +116,8 @@ class BlobStore:
             some = "select rowid from blobs where generation < ? limit 2000"
             while self._execute(f"delete from blobs where rowid in ({some})", oldest):
                 pass
-            self._shapes.cache_clear()
+            with self._lock:
+                self._shapes.clear()
 
     def __del__(self) -> None:
         if self._database is not None:

@@ -3,7 +3,6 @@
 from contextvars import ContextVar
 from typing import Any
 
-from agents_devtools._base.wrappers import COROUTINE, Function, kinds_within
 from agents_devtools._patching.integration import Integration
 
 
@@ -39,16 +38,4 @@ def open_scope() -> RetryScope | None:
 
 def watch_retry_loop(integration: Integration, owner: type, name: str) -> None:
     """Open a scope around each call of the method."""
-
-    def wrap(original: Function) -> Function:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            with RetryScope(integration):
-                return original(*args, **kwargs)
-
-        async def call_async(*args: Any, **kwargs: Any) -> Any:
-            with RetryScope(integration):
-                return await original(*args, **kwargs)
-
-        return call_async if COROUTINE in kinds_within(original) else call
-
-    integration.patch(owner, name, wrap)
+    integration.patch(owner, name, integration.around(lambda *_, **__: RetryScope(integration)))

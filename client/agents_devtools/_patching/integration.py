@@ -7,7 +7,14 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
-from agents_devtools._base.wrappers import PLAIN, Function, disguised, kind_of, kinds_within
+from agents_devtools._base.wrappers import (
+    COROUTINE,
+    PLAIN,
+    Function,
+    disguised,
+    kind_of,
+    kinds_within,
+)
 from agents_devtools._delivery.emitter import Emitter
 
 P = ParamSpec("P")
@@ -84,6 +91,41 @@ class Integration:
             return call
 
         self.patch(owner, name, wrap)
+
+    def around(
+        self, begin: Function, read: Function | None = None, is_async: bool | None = None
+    ) -> Callable[[Function], Function]:
+        """A wrapper for `patch` that runs each call in a `with` block.
+
+        `begin` takes the call's arguments and returns a context manager that never raises, or None
+        to leave the call alone. `read` takes that manager and the result, inside the block. Unless
+        `is_async` is given, the wrapper is async if the original is.
+        """
+        begin, read = self.guard(begin), read and self.guard(read)
+
+        def wrap(original: Function) -> Function:
+            def call(*args: Any, **kwargs: Any) -> Any:
+                if (manager := begin(*args, **kwargs)) is None:
+                    return original(*args, **kwargs)
+                with manager:
+                    result = original(*args, **kwargs)
+                    if read is not None:
+                        read(manager, result)
+                    return result
+
+            async def call_async(*args: Any, **kwargs: Any) -> Any:
+                if (manager := begin(*args, **kwargs)) is None:
+                    return await original(*args, **kwargs)
+                with manager:
+                    result = await original(*args, **kwargs)
+                    if read is not None:
+                        read(manager, result)
+                    return result
+
+            awaits = COROUTINE in kinds_within(original) if is_async is None else is_async
+            return call_async if awaits else call
+
+        return wrap
 
     @contextmanager
     def optional(self, detail: str) -> Iterator[None]:

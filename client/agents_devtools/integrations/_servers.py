@@ -16,12 +16,17 @@ def in_scope(scope: Any) -> object:
     return next((value for name, value in pairs if name == b"traceparent"), None)
 
 
-def _in_environ(environ: Any) -> object:
-    return environ.get("HTTP_TRACEPARENT")
-
-
 def _in_request(request: Any) -> object:
     return request.headers.get("traceparent")
+
+
+def _serving_wsgi(_app: object, environ: Any = None, *_: Any, **__: Any) -> Continued:
+    # uvicorn calls an app with no arguments to see if it is a factory.
+    return Continued(environ and environ.get("HTTP_TRACEPARENT"))
+
+
+def _serving_aiohttp(_app: object, request: Any, *_: Any, **__: Any) -> Continued:
+    return Continued(_in_request(request))
 
 
 def _around_asgi(original: Function, header_in: Function) -> Function:
@@ -33,39 +38,22 @@ def _around_asgi(original: Function, header_in: Function) -> Function:
     return serve
 
 
-def _around_wsgi(original: Function, header_in: Function) -> Function:
-    def serve(self: Any, environ: Any, start_response: Any) -> Any:
-        with Continued(header_in(environ)):
-            return original(self, environ, start_response)
-
-    return serve
-
-
-def _around_aiohttp(original: Function, header_in: Function) -> Function:
-    async def serve(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        with Continued(header_in(request)):
-            return await original(self, request, *args, **kwargs)
-
-    return serve
-
-
-# By module: the method that serves a request, its wrapper, and how to find the header.
-_HANDLERS: dict[str, tuple[str, str, Function, Function]] = {
-    "starlette.applications": ("Starlette", "__call__", _around_asgi, in_scope),
-    "django.core.handlers.asgi": ("ASGIHandler", "__call__", _around_asgi, in_scope),
-    "aiohttp.web_app": ("Application", "_handle", _around_aiohttp, _in_request),
-    "flask.app": ("Flask", "wsgi_app", _around_wsgi, _in_environ),
-    "django.core.handlers.wsgi": ("WSGIHandler", "__call__", _around_wsgi, _in_environ),
-}
-
-
 def install(integration: Integration, module: ModuleType) -> None:
-    if module.__name__ == "http.server":
-        _install_standard(integration, module.BaseHTTPRequestHandler)
-        return
-    owner, name, around, find = _HANDLERS[module.__name__]
-    wrap = partial(around, header_in=integration.guard(find))
-    integration.patch(getattr(module, owner), name, wrap)
+    around_asgi = partial(_around_asgi, header_in=integration.guard(in_scope))
+    match module.__name__:
+        case "starlette.applications":
+            integration.patch(module.Starlette, "__call__", around_asgi)
+        case "django.core.handlers.asgi":
+            integration.patch(module.ASGIHandler, "__call__", around_asgi)
+        case "django.core.handlers.wsgi":
+            integration.patch(module.WSGIHandler, "__call__", integration.around(_serving_wsgi))
+        case "flask.app":
+            integration.patch(module.Flask, "wsgi_app", integration.around(_serving_wsgi))
+        case "aiohttp.web_app":
+            around_handler = integration.around(_serving_aiohttp, is_async=True)
+            integration.patch(module.Application, "_handle", around_handler)
+        case "http.server":
+            _install_standard(integration, module.BaseHTTPRequestHandler)
 
 
 def _install_standard(integration: Integration, handler: type) -> None:

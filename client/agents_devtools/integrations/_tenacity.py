@@ -103,15 +103,10 @@ def _watched(integration: Integration, function: Any) -> Function:
     for name, callback in callbacks.items():
         setattr(retrying, name, callback)
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        with _RetriedCall(integration, current):
-            return function(*args, **kwargs)
-
-    async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        with _RetriedCall(integration, current):
-            return await function(*args, **kwargs)
-
-    watched = wraps(function)(coroutine if iscoroutinefunction(function) else plain)
+    wrap = integration.around(
+        lambda *_, **__: _RetriedCall(integration, current), is_async=iscoroutinefunction(function)
+    )
+    watched = wraps(function)(wrap(function))
     watched.__dict__ = function.__dict__  # before 9.2, each call sets `statistics` anew
     return watched
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from agents_devtools._base.wrappers import Function, disguised
 from agents_devtools._http.request import Request, header_in
-from agents_devtools._http.sending import begin, teed, watch_sends
+from agents_devtools._http.sending import begin, teed
 from agents_devtools._patching.integration import Integration
 from agents_devtools_protocol import TICKET_HEADER
 from agents_devtools_protocol.wire.endpoints import may_be_call
@@ -41,7 +41,7 @@ def _follow(attempt: Any, response: Any) -> None:
 
 
 def install(integration: Integration, transport: ModuleType) -> None:
-    watch_sends(integration, *_send_method(transport), _begin, _follow)
+    integration.patch(*_send_method(transport), integration.around(_begin, _follow))
 
 
 def reroute(relay: "Relay", transport: ModuleType) -> None:

@@ -159,6 +159,10 @@ def _beginning(integration: Integration, skipped: int) -> Callable[[Function], F
     return wrap
 
 
+def _take_awaited(connection: Any, *_: Any, **__: Any) -> Any:
+    return _awaited.pop(connection, None) if _awaited else None
+
+
 def _answered_from_memory(attempt: Any, response: Any) -> None:
     """vcrpy puts a connection of its own into urllib3, and answers from memory."""
     header = response.headers.get
@@ -175,7 +179,6 @@ def install(integration: Integration, module: ModuleType) -> None:
         watch_retry_loop(integration, module.HTTPConnectionPool, "urlopen")
         return
 
-    @integration.guard
     def follow(attempt: Any, response: Any) -> None:
         header = response.getheader
         attempt.answered(response.status, header("content-type"), header("content-encoding"))
@@ -185,19 +188,10 @@ def install(integration: Integration, module: ModuleType) -> None:
             body = _BodyDecoder(attempt, response)
             _FileTee(response.fp, body, integration.guard(body.take))
 
-    def responding(original: Function) -> Function:
-        def getresponse(self: Any, *args: Any, **kwargs: Any) -> Any:
-            if not _awaited or (attempt := _awaited.pop(self, None)) is None:
-                return original(self, *args, **kwargs)
-            with attempt:
-                response = original(self, *args, **kwargs)
-            follow(attempt, response)
-            return response
-
-        return getresponse
-
     integration.patch(module.HTTPConnection, "request", _beginning(integration, 0))
-    integration.patch(module.HTTPConnection, "getresponse", responding)
+    integration.patch(
+        module.HTTPConnection, "getresponse", integration.around(_take_awaited, follow)
+    )
 
 
 def reroute(relay: "Relay", module: ModuleType) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from agents_devtools._base.wrappers import Function
 from agents_devtools._http.request import Request
-from agents_devtools._http.sending import begin, follow, followed, teed, watch_sends
+from agents_devtools._http.sending import begin, follow, followed, teed
 from agents_devtools._patching.integration import Integration
 from agents_devtools_protocol import TICKET_HEADER
 from agents_devtools_protocol.wire.endpoints import may_be_call
@@ -59,7 +59,7 @@ def install(integration: Integration, httpx: ModuleType) -> None:
     if httpx.Client in _hooked:
         return
     for client in (httpx.Client, httpx.AsyncClient):
-        watch_sends(integration, client, "send", _begin, _answered)
+        integration.patch(client, "send", integration.around(_begin, _answered))
     for name in ("iter_bytes", "aiter_bytes", "iter_raw", "aiter_raw"):
         integration.patch(httpx.Response, name, partial(_teeing, tee=integration.guard(teed)))
     for name in ("close", "aclose"):

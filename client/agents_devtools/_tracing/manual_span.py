@@ -1,4 +1,4 @@
-"""Spans that a framework's callbacks start and end, rather than a `with` block."""
+"""Spans that a framework's callbacks start and end, rather than the user's code."""
 
 from contextvars import ContextVar
 from typing import Any, Self
@@ -120,6 +120,13 @@ class ManualSpan(Span):
             self._payload.conversation_id = None
         self._end(error)
 
+    def __enter__(self, _depth: int = 1) -> Self:
+        """It has begun already, so a `with` block only finishes it."""
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.finish(error)
+
 
 class UnclassifiedSpan(ManualSpan):
     """A span whose kind is known only at its end, so its start has none."""
@@ -225,32 +232,6 @@ def claim_call() -> ModelCall | None:
     if oldest is not None:
         oldest.is_claimed = oldest.has_request = True
     return oldest
-
-
-def span_per_call(integration: Integration, begin: Function, read: Function) -> Function:
-    """A wrapper that makes each call of a coroutine function a span.
-
-    `begin` takes the call's arguments and returns its span, or None to leave the call out. `read`
-    takes that span and the call's result.
-    """
-    begin, read = integration.guard(begin), integration.guard(read)
-
-    def wrap(original: Function) -> Function:
-        async def call(*args: Any, **kwargs: Any) -> Any:
-            if (work := begin(*args, **kwargs)) is None:
-                return await original(*args, **kwargs)
-            try:
-                result = await original(*args, **kwargs)
-            except BaseException as error:
-                work.finish(error)
-                raise
-            read(work, result)
-            work.finish()
-            return result
-
-        return call
-
-    return wrap
 
 
 def emitter_here(integration: Integration) -> Emitter:

@@ -18,12 +18,7 @@ from agents_devtools._patching.integration import Integration
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.hook import Hook
 from agents_devtools._tracing.lifecycle import Connection
-from agents_devtools._tracing.manual_span import (
-    ManualSpan,
-    emitter_here,
-    enclosing_tool,
-    span_per_call,
-)
+from agents_devtools._tracing.manual_span import ManualSpan, emitter_here, enclosing_tool
 from agents_devtools._tracing.span import Kind, enclosing_span
 from agents_devtools.integrations._messages import content_of, field
 
@@ -106,7 +101,7 @@ class _Monitor:
             client.initialize = self._handshaking(client.initialize)
             if hasattr(client, "discover"):
                 client.discover = self._handshaking(client.discover)
-        calling = span_per_call(self.integration, self.begin, _read_result)
+        calling = self.integration.around(self.begin, _read_result, is_async=True)
         client.call_tool = wraps(client.call_tool)(calling(client.call_tool))
 
     def connected(self, server_info: object = None) -> None:
@@ -216,7 +211,8 @@ def _hook_sessions(integration: Integration, session_class: type) -> None:
         return _begin(session, *args, **kwargs)
 
     integration.patch(session_class, "initialize", initializing)
-    integration.patch(session_class, "call_tool", span_per_call(integration, begin, _read_result))
+    calling = integration.around(begin, _read_result, is_async=True)
+    integration.patch(session_class, "call_tool", calling)
     # In 1.x, `__aexit__` is on a base class that servers share.
     base = next(one for one in session_class.__mro__ if "__aexit__" in vars(one))
     integration.patch(base, "__aexit__", _exiting(integration, session_class))
@@ -261,7 +257,8 @@ def _hook_clients(integration: Integration, client_class: type) -> None:
     integration.patch(client_class, "_build_session", building)
     integration.patch(client_class, "__aenter__", entering)
     integration.patch(client_class, "__aexit__", _exiting(integration, client_class))
-    integration.patch(client_class, "call_tool", span_per_call(integration, _begin, _read_result))
+    calling = integration.around(_begin, _read_result, is_async=True)
+    integration.patch(client_class, "call_tool", calling)
 
 
 def _begin(client: Any, /, *args: Any, **kwargs: Any) -> _ToolCall | None:

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from agents_devtools._base.wrappers import Function
 from agents_devtools._patching.integration import Integration, NotTheLibrary
 from agents_devtools._tracing.exceptions import outcome_of
-from agents_devtools._tracing.manual_span import ManualSpan, ModelCall, span_per_call
+from agents_devtools._tracing.manual_span import ManualSpan, ModelCall
 from agents_devtools._tracing.span import enclosing_span
 from agents_devtools.integrations._messages import (
     Message,
@@ -207,7 +207,9 @@ def install(integration: Integration, agents: ModuleType) -> None:
         return call
 
     runner = agents.run.AgentRunner
-    patch(runner, "run", span_per_call(integration, observer.begin_run, observer.read_result))
+    patch(
+        runner, "run", integration.around(observer.begin_run, observer.read_result, is_async=True)
+    )
     patch(runner, "run_streamed", streaming)
     for kind in (agents.tracing.spans.SpanImpl, agents.tracing.spans.NoOpSpan):
         before(kind, "start", observer.span_started)

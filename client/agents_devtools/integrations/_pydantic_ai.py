@@ -8,19 +8,14 @@ each `Model` class.
 import sys
 from base64 import b64encode
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from types import ModuleType
 from typing import Any
 
 from agents_devtools._base.wrappers import ASYNC_GENERATOR, COROUTINE, Function, kinds_within
 from agents_devtools._patching.frameworks import is_hooked
 from agents_devtools._patching.integration import Integration
-from agents_devtools._tracing.manual_span import (
-    ManualSpan,
-    ModelCall,
-    announced_call,
-    span_per_call,
-)
+from agents_devtools._tracing.manual_span import ManualSpan, ModelCall, announced_call
 from agents_devtools.integrations._messages import (
     Message,
     as_json,
@@ -86,19 +81,13 @@ def _hook_runs(integration: Integration, agent_class: type) -> None:
     def iterating(original: Function) -> Function:
         # Pydantic AI names an agent after the caller's variable, and skips frames with a `self`.
         async def iter(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-            work = begin(self, args, kwargs)
-            try:
+            with begin(self, args, kwargs) or nullcontext() as work:
                 async with original(self, *args, **kwargs) as run:
                     if work is not None:
                         read_start(work, run)
                     yield run
-            except BaseException as error:
                 if work is not None:
-                    work.finish(error)
-                raise
-            if work is not None:
-                read_result(work, run)
-                work.finish()
+                    read_result(work, run)
 
         return asynccontextmanager(iter)
 
@@ -117,7 +106,7 @@ def _hook_tools(integration: Integration, manager_class: type) -> None:
         )
         return work.enter()
 
-    executing = span_per_call(integration, begin, lambda work, result: work.set(output=result))
+    executing = integration.around(begin, lambda work, given: work.set(output=given), is_async=True)
     # Early 1.x validates and executes in one step.
     has_two_steps = hasattr(manager_class, "validate_tool_call")
     method = "execute_tool_call" if has_two_steps else "handle_call"
@@ -145,12 +134,11 @@ def _hook_models(integration: Integration, base: Any) -> None:
         if call.needs_result:
             _read_response(call, response.get() if hasattr(response, "get") else response)
 
-    requesting = span_per_call(integration, begin, read_response)
+    requesting = integration.around(begin, read_response, is_async=True)
 
     def streaming(original: Function) -> Function:
         async def request_stream(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-            call = begin(self, *args, **kwargs)
-            try:
+            with begin(self, *args, **kwargs) or nullcontext() as call:
                 async with original(self, *args, **kwargs) as stream:
                     if call is not None:
                         call.is_claimed = True  # a later request is not this call's
@@ -159,12 +147,6 @@ def _hook_models(integration: Integration, base: Any) -> None:
                     finally:
                         if call is not None:
                             read_response(call, stream)
-            except BaseException as error:
-                if call is not None:
-                    call.finish(error)
-                raise
-            if call is not None:
-                call.finish()
 
         return asynccontextmanager(request_stream)
 

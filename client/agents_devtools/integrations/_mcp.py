@@ -98,9 +98,12 @@ class _Monitor:
         if hasattr(client, "session"):
             self.connected()
         else:  # a bare session, which its user initializes
-            client.initialize = self._handshaking(client.initialize)
+            handshaking = self.integration.around(
+                lambda *_, **__: self, _read_handshake, is_async=True
+            )
+            client.initialize = wraps(client.initialize)(handshaking(client.initialize))
             if hasattr(client, "discover"):
-                client.discover = self._handshaking(client.discover)
+                client.discover = wraps(client.discover)(handshaking(client.discover))
         calling = self.integration.around(self.begin, _read_result, is_async=True)
         client.call_tool = wraps(client.call_tool)(calling(client.call_tool))
 
@@ -110,9 +113,12 @@ class _Monitor:
             self._report(state="ready")
             self._connection = Connection(self._emitter, f"{self._server}#{new_id()}")
 
-    def refused(self, error: BaseException) -> None:
-        if self._connection is None:
-            self.closed(error)
+    def __enter__(self) -> None:
+        """Enter for a handshake. If that fails, the server has refused the connection."""
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and self._connection is None:
+            self.integration.guard(self.closed)(error)
 
     def closed(self, error: BaseException | None) -> None:
         while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
@@ -142,22 +148,13 @@ class _Monitor:
     def _report(self, **outcome: str) -> None:
         self._emitter.report("mcp:client:connect", {"url": self._server or "mcp"} | outcome)
 
-    def _handshaking(self, original: Function) -> Function:
-        @wraps(original)
-        async def handshake(*args: Any, **kwargs: Any) -> Any:
-            try:
-                result = await original(*args, **kwargs)
-            except Exception as error:
-                self.integration.guard(self.refused)(error)
-                raise
-            self.connected()
-            return result
-
-        return handshake
-
 
 def _monitor_of(client: object) -> _Monitor | None:
     return getattr(client, "__dict__", {}).get(_MONITOR)
+
+
+def _read_handshake(monitor: _Monitor, result: Any) -> None:
+    monitor.connected(field(result, "server_info") or field(result, "serverInfo"))
 
 
 def _read_result(work: ManualSpan, result: Any) -> None:
@@ -178,39 +175,22 @@ def install(integration: Integration, module: ModuleType) -> None:
 
 
 def _hook_sessions(integration: Integration, session_class: type) -> None:
-    def watch(session: Any) -> _Monitor | None:
+    def watch(session: Any, *_: Any, **__: Any) -> _Monitor | None:
         """The session's monitor. None if a `Client` or `watch_mcp` reports the connection."""
         if (monitor := _monitor_of(session)) is None:
             (monitor := _Monitor(integration, session_class)).attach(session)
         return monitor if monitor.owner is session_class else None
 
-    @integration.guard
-    def connected(session: Any, handshake: Any) -> None:
+    def adopted(_result: object, session: Any, *_: Any) -> None:
         if (monitor := watch(session)) is not None:
-            monitor.connected(field(session, "server_info") or field(handshake, "serverInfo"))
-
-    @integration.guard
-    def refused(session: Any, error: Exception) -> None:
-        if (monitor := watch(session)) is not None:
-            monitor.refused(error)
-
-    def initializing(original: Function) -> Function:
-        async def initialize(self: Any, *args: Any, **kwargs: Any) -> Any:
-            try:
-                handshake = await original(self, *args, **kwargs)
-            except Exception as error:
-                refused(self, error)
-                raise
-            connected(self, handshake)
-            return handshake
-
-        return initialize
+            monitor.connected(field(session, "server_info"))
 
     def begin(session: Any, *args: Any, **kwargs: Any) -> _ToolCall | None:
         watch(session)  # it may have been initialized before the hook
         return _begin(session, *args, **kwargs)
 
-    integration.patch(session_class, "initialize", initializing)
+    handshaking = integration.around(watch, _read_handshake, is_async=True)
+    integration.patch(session_class, "initialize", handshaking)
     calling = integration.around(begin, _read_result, is_async=True)
     integration.patch(session_class, "call_tool", calling)
     # In 1.x, `__aexit__` is on a base class that servers share.
@@ -218,7 +198,7 @@ def _hook_sessions(integration: Integration, session_class: type) -> None:
     integration.patch(base, "__aexit__", _exiting(integration, session_class))
     if hasattr(session_class, "adopt"):  # how every handshake of 2.x ends
         with integration.optional("a session that discovers its server"):
-            integration.after(session_class, "adopt", lambda _, one, *__: connected(one, None))
+            integration.after(session_class, "adopt", adopted)
 
 
 def _hook_clients(integration: Integration, client_class: type) -> None:

@@ -52,9 +52,21 @@ def status_of(error: BaseException | None) -> str | None:
     return next((_STATUSES[name] for name in names if name in _STATUSES), None)
 
 
-class _Callbacks:
+class _Handler(BaseCallbackHandler):  # type: ignore[misc]
+    run_inline = True  # otherwise an async run calls it on other threads, in any order
+
     def __init__(self, integration: Integration) -> None:
         self._integration = integration
+        for name in vars(_Handler):
+            if name.startswith("on_"):
+                setattr(self, name, integration.guard(getattr(self, name)))
+
+    def __deepcopy__(self, memo: object) -> "_Handler":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A config that is sent to another process takes along a handler that does nothing."""
+        return BaseCallbackHandler, ()
 
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
         parent = _runs.get(run.get("parent_run_id"))
@@ -204,23 +216,7 @@ def _name(serialized: Any, run: dict[str, Any], default: str) -> str:
     return run.get("name") or field(serialized, "name") or default
 
 
-class _Handler(BaseCallbackHandler):  # type: ignore[misc]
-    run_inline = True  # otherwise an async run calls it on other threads, in any order
-
-    def __deepcopy__(self, memo: object) -> "_Handler":
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A config that is sent to another process takes along a handler that does nothing."""
-        return BaseCallbackHandler, ()
-
-
 def install(integration: Integration, context: ModuleType) -> None:
-    handler, callbacks = _Handler(), _Callbacks(integration)
-    for name in vars(_Callbacks):
-        if name.startswith("on_"):
-            setattr(handler, name, integration.guard(getattr(callbacks, name)))
-
     def innermost_run() -> Span | None:
         # Look the module up, because importing it is circular in older versions.
         if not _runs or (configs := sys.modules.get("langchain_core.runnables.config")) is None:
@@ -230,5 +226,6 @@ def install(integration: Integration, context: ModuleType) -> None:
         return run.work if run else None
 
     # Making the handler the variable's default lets every thread see it.
+    handler = _Handler(integration)
     context.register_configure_hook(ContextVar("agents_devtools_handler", default=handler), True)
     span_finders.append(integration.guard(innermost_run))

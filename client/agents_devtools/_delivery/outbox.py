@@ -27,14 +27,13 @@ class EncodedBatch(Struct):
     reported: dict[str, int]  # the losses that it reports, by reason
 
 
-class _Job:
+class _Job(Struct):
     """A function in the queue that will make events later. If it is dropped, it counts as a lost
     event only when `is_event`; other jobs just add to a later event."""
 
-    __slots__ = ("is_event", "run", "size")
-
-    def __init__(self, run: Callable[[], None], size: int, is_event: bool) -> None:
-        self.run, self.size, self.is_event = run, size, is_event
+    run: Callable[[], None]
+    size: int
+    is_event: bool
 
     def __len__(self) -> int:
         return self.size

@@ -8,6 +8,8 @@ from contextlib import suppress
 from time import monotonic, perf_counter, sleep, thread_time
 from typing import Any
 
+from msgspec import Struct
+
 from agents_devtools._base.threads import start_thread
 from agents_devtools._stacks import frames, places
 from agents_devtools._stacks.blocking import TICK, Blocks
@@ -25,28 +27,17 @@ _STUCK, _LONG_STUCK = 60.0, 300.0  # as in the rule `stuck-run`
 _LONGEST_BACKOFF = 60.0
 
 
-class _SpanState:
+class _SpanState(Struct):
     """What is known, and what has been reported, of one span."""
 
-    __slots__ = (
-        "backoff",
-        "reason",
-        "reported",
-        "reported_at",
-        "since",
-        "stack",
-        "still_due",
-        "trail",
-    )
-
-    def __init__(self, now: float) -> None:
-        self.trail = Trail()
-        self.stack: list[StackEntry] | None = None
-        self.reason: str | None = None
-        self.since = self.reported_at = now
-        self.reported: tuple[list[StackEntry], str | None] | None = None
-        self.backoff = 2.0
-        self.still_due = _STUCK
+    since: float
+    reported_at: float
+    trail: Trail
+    stack: list[StackEntry] | None = None
+    reason: str | None = None
+    reported: tuple[list[StackEntry], str | None] | None = None
+    backoff: float = 2.0
+    still_due: float = _STUCK
 
 
 class Watcher:
@@ -125,7 +116,7 @@ class Watcher:
     ) -> bool:
         """True if it is the first look."""
         if is_first := (state := self._states.get(span)) is None:
-            state = self._states[span] = _SpanState(now)
+            state = self._states[span] = _SpanState(now, now, Trail())
         assert state is not None
         block = self._blocks.by_thread.get(holder[0])
         is_held_up = block is not None and block.seen_at - block.began > _ROUND

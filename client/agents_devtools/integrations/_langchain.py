@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks.base import BaseCallbackHandler
+from msgspec import Struct
 
 from agents_devtools._patching.frameworks import is_hooked
 from agents_devtools._patching.integration import Integration
@@ -20,19 +21,14 @@ from agents_devtools_protocol.values import known
 _STATUSES = {"GraphInterrupt": "waiting", "GraphDrained": "cancelled", "GraphBubbleUp": "ok"}
 
 
-class _LangChainRun:
+class _LangChainRun(Struct):
     """One of LangChain's runs. A hidden one borrows its parent's span."""
 
-    __slots__ = ("children", "is_hidden", "parent", "prompt", "work")
-
-    def __init__(
-        self, work: ManualSpan, parent: "_LangChainRun | None", is_hidden: bool = False
-    ) -> None:
-        self.work = work
-        self.parent = parent
-        self.is_hidden = is_hidden
-        self.children: set[UUID] = set()
-        self.prompt: Any = None
+    work: ManualSpan
+    parent: "_LangChainRun | None"
+    is_hidden: bool = False
+    children: set[UUID] = set()
+    prompt: Any = None
 
 
 _runs: dict[UUID | None, _LangChainRun] = {}

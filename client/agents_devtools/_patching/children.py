@@ -77,11 +77,11 @@ def _keeping_ours(change: Callable[..., None]) -> Callable[..., None]:
     return disguised(changing, change)
 
 
-def _adding_ours(start: Callable[..., Any], place: int) -> Callable[..., Any]:
-    """`place` is the position of the environment among the arguments of `start`."""
+def _adding_ours(start: Callable[..., Any], place: int | None = None) -> Callable[..., Any]:
+    """`place` is the position of the environment among the arguments of `start`, if it has one."""
 
     def starting(*args: Any, **kwargs: Any) -> Any:
-        if len(args) > place:
+        if place is not None and len(args) > place:
             args = (*args[:place], _with_ours(args[place]), *args[place + 1 :])
         elif "env" in kwargs:
             kwargs["env"] = _with_ours(kwargs["env"])
@@ -118,14 +118,7 @@ def _hook_windows(module: Any) -> None:
 
 def _hook_uvloop(uvloop: ModuleType) -> None:
     """uvloop starts processes from native code, so the other patches miss them."""
-
-    def adding_ours(start: Callable[..., Any]) -> Callable[..., Any]:
-        async def starting(*args: Any, env: Any = None, **kwargs: Any) -> Any:
-            return await start(*args, env=_with_ours(env), **kwargs)
-
-        return disguised(starting, start)
-
     loop = getattr(uvloop, "Loop", None)
     for name in ("subprocess_exec", "subprocess_shell"):
         if hasattr(loop, name):
-            setattr(loop, name, adding_ours(getattr(loop, name)))
+            setattr(loop, name, _adding_ours(getattr(loop, name)))

@@ -160,8 +160,8 @@ def _meanings_among(keys: tuple[str, ...]) -> list[tuple[str, str]]:
 def tool_definitions(attributes: Object) -> list[Object]:
     """The tools that a call offered, from the attributes that start with `TOOL_ATTRIBUTES`."""
     given = parsed(_take(attributes, TOOL_ATTRIBUTES[:3]))
-    given = given or _indexed(attributes, "llm.request.functions.")
-    for one in _indexed(attributes, "llm.tools.") if not given else ():
+    given = given or _take_list(attributes, "llm.request.functions.")
+    for one in _take_list(attributes, "llm.tools.") if not given else ():
         given.append(as_object(as_object(one).get("tool")).get("json_schema"))
     return as_objects(list(map(parsed, given))) if isinstance(given, list) else []
 
@@ -225,11 +225,7 @@ def _prompt(attributes: Object, kind: str) -> list[Object] | None:
     given = _take(attributes, ("gen_ai.input.messages", "ai.prompt.messages"))
     if given is None and (call := as_object(parsed(attributes.pop("ai.prompt", None)))):
         instructions, given = call.get("system"), call.get("messages") or call.get("prompt")
-    given = (
-        given
-        or _indexed(attributes, "llm.input_messages.")
-        or _indexed(attributes, "gen_ai.prompt.")
-    )
+    given = given or _take_list(attributes, "llm.input_messages.", "gen_ai.prompt.")
     if not given and kind == "agent":
         # A failed Pydantic AI run has its prompt only in the list of all its messages.
         given = read_messages(attributes.get("pydantic_ai.all_messages"))
@@ -257,11 +253,7 @@ def _reply(attributes: Object) -> Object | None:
                 "tool_calls": parsed(attributes.pop("ai.response.toolCalls", None)),
             }
         ]
-    given = (
-        given
-        or _indexed(attributes, "llm.output_messages.")
-        or _indexed(attributes, "gen_ai.completion.")
-    )
+    given = given or _take_list(attributes, "llm.output_messages.", "gen_ai.completion.")
     return read_reply(given or _items_in(parsed(attributes.get("output.value"))))
 
 
@@ -276,17 +268,21 @@ def _items_in(response: Any) -> Any:
     return items
 
 
-def _indexed(attributes: Object, prefix: str) -> list[Any]:
-    """Rebuild the list that was flattened to keys such as `prefix0.message.role`."""
-    tree: Object = {}
-    start = len(prefix)
-    for key in [k for k in attributes if k.startswith(prefix) and k[start : start + 1].isdigit()]:
-        *path, last = key[start:].split(".", 12)
-        node = tree
-        for step in path:
-            node = node.setdefault(step, {}) if isinstance(node.get(step, {}), dict) else {}
-        node[last] = attributes.pop(key)
-    return _with_lists(tree) if tree else []
+def _take_list(attributes: Object, *prefixes: str) -> list[Any]:
+    """Rebuild the first list that was flattened to keys such as `prefix0.message.role`."""
+    for prefix in prefixes:
+        tree: Object = {}
+        start = len(prefix)
+        keys = [k for k in attributes if k.startswith(prefix) and k[start : start + 1].isdigit()]
+        for key in keys:
+            *path, last = key[start:].split(".", 12)
+            node = tree
+            for step in path:
+                node = node.setdefault(step, {}) if isinstance(node.get(step, {}), dict) else {}
+            node[last] = attributes.pop(key)
+        if tree:
+            return _with_lists(tree)  # type: ignore[no-any-return]
+    return []
 
 
 def _with_lists(node: Any) -> Any:
@@ -303,9 +299,7 @@ def _with_lists(node: Any) -> Any:
 
 
 def _documents(attributes: Object) -> list[Object] | None:
-    found = _indexed(attributes, "retrieval.documents.") or _indexed(
-        attributes, "reranker.output_documents."
-    )
+    found = _take_list(attributes, "retrieval.documents.", "reranker.output_documents.")
     documents = as_objects(found)
     for document in documents:
         metadata = parsed(document.get("metadata"))

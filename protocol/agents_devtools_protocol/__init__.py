@@ -39,22 +39,5 @@ TICKET_HEADER = "Agents-Devtools-Ticket"
 DEFAULT_PORT = 4111
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 
-__all__ = [
-    "ATTEMPT_HEADER",
-    "DEFAULT_PORT",
-    "DEFAULT_URL",
-    "NO_TIME",
-    "PING",
-    "PONG_BUSY",
-    "PONG_IDLE",
-    "RELAY_VARIABLE",
-    "TICKET_HEADER",
-    "VERSION",
-    "Batch",
-    "Envelope",
-    "Event",
-    "Header",
-    "Hello",
-    "channel_for",
-    "limits",
-]
+# The names that come from the package's other modules.
+__all__ = ["VERSION", "Batch", "Envelope", "Event", "Header", "Hello", "channel_for", "limits"]

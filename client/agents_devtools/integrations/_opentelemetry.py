@@ -52,6 +52,9 @@ class _InstrumentedCall(ModelCall):
     scope: str
 
 
+_SPAN_CLASSES: dict[str, type[ManualSpan]] = {"llm": _InstrumentedCall, "step": UnclassifiedSpan}
+
+
 class Processor:
     def __init__(self, integration: Integration, api: Any) -> None:
         self._integration = integration
@@ -99,13 +102,7 @@ class Processor:
             return parent
         fields = values.translated(span)
         kind = fields["kind"]
-        work = (
-            _InstrumentedCall
-            if kind == "llm"
-            else UnclassifiedSpan
-            if kind == "step"
-            else ManualSpan
-        ).begin(
+        work = _SPAN_CLASSES.get(kind, ManualSpan).begin(
             self._integration,
             fields["name"],
             kind,

@@ -199,14 +199,10 @@ def install(integration: Integration, api: ModuleType) -> None:
         def choose(proxy: Any) -> Any:
             tracer = original(proxy)
             is_idle = tracer is getattr(proxy, "_noop_tracer", None)
-            if not is_idle:
-                return tracer
             scope = getattr(proxy, "_instrumenting_module_name", None)
-            return (
-                _FallbackTracer(integration, processor, scope, tracer)
-                if type(scope) is str
-                else tracer
-            )
+            if is_idle and type(scope) is str:
+                return _FallbackTracer(integration, processor, scope, tracer)
+            return tracer
 
         return choose
 

@@ -170,21 +170,19 @@ class Connection:
 
     def close(self, code: int | None = None, reason: Reason = None) -> None:
         """Report the WebSocket close code, if it is known. Only the first call counts."""
-        if not self._is_closed:
-            self._is_closed = True
-            why = _explain(self._emitter, reason)
-            payload = {"connectionId": self._id, "code": code, "reason": why}
-            has_failed = isinstance(reason, BaseException) and outcome_of(reason) == "error"
-            self._emitter.open_work.discard(self._id)
-            self._emitter.report("disconnect", payload | {"failed": has_failed or None})
+        has_failed = isinstance(reason, BaseException) and outcome_of(reason) == "error"
+        self._disconnect(reason, code=code, failed=has_failed or None)
 
     def _close_unseen(self) -> None:
+        why = "The client had gone when a send failed. Whether it closed or dropped is unknown"
+        self._disconnect(why, unseen=True)
+
+    def _disconnect(self, reason: Reason, **more: object) -> None:
         if not self._is_closed:
             self._is_closed = True
             self._emitter.open_work.discard(self._id)
-            why = "The client had gone when a send failed. Whether it closed or dropped is unknown"
-            payload = {"connectionId": self._id, "reason": why, "unseen": True}
-            self._emitter.report("disconnect", payload)
+            payload = {"connectionId": self._id, "reason": _explain(self._emitter, reason)}
+            self._emitter.report("disconnect", payload | more)
 
     def __enter__(self) -> Self:
         return self

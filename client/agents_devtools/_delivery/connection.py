@@ -7,7 +7,7 @@ traffic in the agent's own traces. Proxy variables are never read.
 import os
 import socket
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from agents_devtools_protocol import ATTEMPT_HEADER
@@ -18,10 +18,7 @@ _LONGEST_RESPONSE = 1024 * 1024
 # The system's buffers fill within this time, so a later write shows that the collector is reading.
 _BUFFERING_SECONDS = 0.3
 
-
-class Response(NamedTuple):
-    status: int
-    retry_after: float
+Response = tuple[int, float]  # the status, and the seconds to wait before another try
 
 
 class HttpConnection:
@@ -141,11 +138,11 @@ class HttpConnection:
         )
         try:
             self._write(sock, [head + body[0], *body[1:]], deadline)
-            response = self._read_response(sock, deadline)
-            if response.status < 300:
+            status, retry_after = self._read_response(sock, deadline)
+            if status < 300:
                 self._unanswered, self.has_answered, self.silent_at = None, True, None
                 self.progress += 1
-            return response
+            return status, retry_after
         except BaseException:
             self.close()
             raise
@@ -174,7 +171,7 @@ class HttpConnection:
         if length is None or headers.get(b"connection") == b"close":
             self.close()
         wait = headers.get(b"retry-after", b"")
-        return Response(status, float(wait) if wait.isdigit() else 0.0)
+        return status, float(wait) if wait.isdigit() else 0.0
 
 
 def _inode_of(sock: socket.socket) -> int:

@@ -59,17 +59,11 @@ def install(integration: Integration, module: ModuleType) -> None:
 def _install_standard(integration: Integration, handler: type) -> None:
     """`http.server` parses the headers inside the method that serves, so two patches are needed."""
     serving: dict[int, Continued] = {}
-    header_in = integration.guard(_in_request)
 
-    def wrap_parse(original: Function) -> Function:
-        def parse_request(self: Any) -> Any:
-            is_parsed = original(self)
-            if is_parsed and id(self) in serving and (header := header_in(self)):
-                serving[id(self)] = continued = Continued(header)
-                continued.__enter__()
-            return is_parsed
-
-        return parse_request
+    def parsed(is_parsed: bool, request: Any) -> None:
+        if is_parsed and id(request) in serving and (header := _in_request(request)):
+            serving[id(request)] = continued = Continued(header)
+            continued.__enter__()
 
     def wrap_handle(original: Function) -> Function:
         def handle_one_request(self: Any) -> Any:
@@ -81,5 +75,5 @@ def _install_standard(integration: Integration, handler: type) -> None:
 
         return handle_one_request
 
-    integration.patch(handler, "parse_request", wrap_parse)
+    integration.after(handler, "parse_request", parsed)
     integration.patch(handler, "handle_one_request", wrap_handle)

@@ -12,6 +12,8 @@ from agents_devtools_protocol import limits
 
 Relation = Literal["continues", "retries", "compacts", "side call"]
 
+CLOCK_SKEW = 1_000  # milliseconds
+
 _CALL_BYTES = 2_500
 _MOST_CANDIDATES = 64
 
@@ -30,7 +32,7 @@ class Call(Struct, eq=False, kw_only=True):
     has_failed: bool = False
 
     system: History = EMPTY
-    history: History | None = None  # None if its request is not known
+    history: History = EMPTY  # also empty if its request is not known
     toolset: int = 0  # a digest of the names of its tools, or 0 if it has none
     model: str | None = None
     reply: Message | None = None
@@ -42,11 +44,32 @@ class Call(Struct, eq=False, kw_only=True):
     lineage: tuple[str, ...] | None = None  # the latest calls of its thread or task, if known
 
     # The linker sets these.
-    previous: "Self | None" = None
     relation: Relation | None = None
+    previous: "Self | None" = None
+    origin: "Self | None" = None  # the previous call, not counting attempts that failed
     followers: "list[Self]" = []
     keys: list[Hashable] = []
     size: int = _CALL_BYTES
+
+    @property
+    def is_in_mid_task(self) -> bool:
+        return self.has_failed or bool(self.reply and self.reply.tools)
+
+    def may_follow(self, earlier: "Call", trusts_clock: bool = True) -> bool:
+        """Not if their sender put them in different conversations, or if they are out of time."""
+        ids = earlier.conversation_id, self.conversation_id
+        is_later = earlier.started > self.started + CLOCK_SKEW and earlier.source == self.source
+        return not (
+            earlier is self or (all(ids) and ids[0] != ids[1]) or (trusts_clock and is_later)
+        )
+
+    def has_task_of(self, other: "Call") -> bool:
+        mine, theirs = self.history.first, other.history.first
+        return mine is not None and theirs is not None and mine.loose == theirs.loose
+
+    def is_taken_before(self, later: "Call") -> bool:
+        """Whether another call had gone on from this one before `later` began."""
+        return any(one is not later and one.started <= later.started for one in self.followers)
 
 
 C = TypeVar("C", bound=Call)
@@ -64,6 +87,7 @@ class CallIndex(Generic[C]):
             call.followers = earlier.followers
             for follower in call.followers:
                 follower.previous = call
+                follower.origin = call if follower.origin is earlier else follower.origin
         self.by_id[call.id] = call
         self._bytes += call.size
 
@@ -112,4 +136,4 @@ class CallIndex(Generic[C]):
         # Or the latest call of a conversation would keep all the others in memory.
         if call.previous and call in call.previous.followers:
             call.previous.followers.remove(call)
-        call.previous, call.keys = None, []
+        call.previous, call.origin, call.keys = None, None, []

@@ -8,17 +8,15 @@ from collections.abc import Hashable, Iterator
 from itertools import islice, takewhile
 from typing import Generic, NamedTuple
 
-from agents_devtools_collector.conversation import relations
+from agents_devtools_collector.conversation import compaction, relations
 from agents_devtools_collector.conversation.calls import C, Call, CallIndex, Relation
 from agents_devtools_collector.conversation.evidence import (
     UNIQUE_ID,
     Anchor,
+    Evidence,
     Fit,
     anchors_in,
-    are_apart,
-    fit,
 )
-from agents_devtools_collector.conversation.history import EMPTY
 from agents_devtools_collector.conversation.messages import Message
 
 _REPLIES_TRIED = 3  # a call may be missing, and a program may put words in the model's mouth
@@ -42,9 +40,8 @@ class Linker(CallIndex[C]):
     def begin(self, call: C) -> Link[C] | None:
         """Link a call that has been added, and whose request is known."""
         link = self._link(call)
-        history = call.history or EMPTY
-        new = len(link.new) if link else history.count
-        self.grow(call, (new + 1) * _MESSAGE_BYTES + history.count)
+        new = len(link.new) if link else call.history.count
+        self.grow(call, (new + 1) * _MESSAGE_BYTES + call.history.count)
         self._newest = max(self._newest, call.started)
         return link
 
@@ -59,11 +56,8 @@ class Linker(CallIndex[C]):
             later = waiting.pop(0)
             former = later.previous
             tries[later] = tries.get(later, 0) + 1
-            if (
-                tries[later] <= _RELINKS
-                and (link := self._link(later))
-                and link.earlier is not former
-            ):
+            link = self._link(later) if tries[later] <= _RELINKS else None
+            if link and link.earlier is not former:
                 yield later, link, former
                 # That frees one call and takes another, which may change what fits others best.
                 waiting += self._may_follow(later) + (self._may_follow(former) if former else [])
@@ -75,7 +69,7 @@ class Linker(CallIndex[C]):
             return []
         found = self.find(*[("waits", key) for key in _keys_of(call)])
         found += call.previous.followers[-relations.MOST_SIBLINGS :] if call.previous else ()
-        if call.has_failed and call.history and (last := call.history.last):
+        if call.has_failed and (last := call.history.last):
             found += self.find(("sent", call.history.fingerprint), ("failed", last.loose))
         later = {one: None for one in found if one.started >= after and one is not call}
         return sorted(later, key=lambda one: one.started)
@@ -84,9 +78,9 @@ class Linker(CallIndex[C]):
         self, call: C, wanted: list[Hashable], replies: int | None = _REPLIES_TRIED
     ) -> Link[C] | None:
         """Changes nothing. The keys that it has looked up are added to `wanted`."""
-        link = self._by_stored_id(call, wanted) or self._by_reply(call, wanted, replies)
-        link = link or self._by_summary(call, wanted)
-        if (last := (call.history or EMPTY).last) is None:
+        link = self._by_stored_id(call, wanted) if call.stored_id else None
+        link = link or self._by_reply(call, wanted, replies) or self._by_summary(call, wanted)
+        if (last := (call.history).last) is None:
             return link
         origin, failed = link.earlier if link else None, self.find(("failed", last.loose))
         if retried := failed and [one for one in failed if relations.may_retry(call, one, origin)]:
@@ -108,85 +102,74 @@ class Linker(CallIndex[C]):
             link.earlier.followers.append(call)
             self.demote(link.earlier)
         call.relation = link.relation
+        call.origin = link.earlier.origin if link.relation == "retries" else link.earlier
         return link
 
     def _by_stored_id(self, call: C, wanted: list[Hashable]) -> Link[C] | None:
-        if not call.stored_id:
-            return None
         wanted.append(key := ("stored", call.stored_id))
         kept = [one for one in self.find(key) if one is not call and not one.has_failed]
         is_response = call.stored_id not in call.stored_as
         if not (kept := [one for one in kept if is_response or one.started <= call.started]):
             return None
-        new = takewhile(lambda one: one.role != "assistant", reversed(call.history or EMPTY))
+        new = takewhile(lambda one: one.role != "assistant", reversed(call.history))
         latest = max(reversed(kept), key=lambda one: one.started)
         return Link(latest, "continues", list(new)[::-1], is_response)
 
     def _by_reply(self, call: C, wanted: list[Hashable], replies: int | None) -> Link[C] | None:
-        history = call.history or EMPTY
-        anchors = anchors_in(history)
+        anchors = anchors_in(call.history)
         for number, anchor in enumerate(islice(anchors, replies)):
-            earlier, found = self._giver(call, anchor, wanted)
+            earlier, fit = self._giver(call, anchor, wanted)
             if earlier is None:
                 continue
             # Some programs give each of a reply's tool calls a message of its own.
-            others = set(filter(None, earlier.reply.ids if earlier.reply else ())) - {
-                *anchor.reply.ids
-            }
+            others = {*(earlier.reply.ids if earlier.reply else ())} - {"", *anchor.reply.ids}
             for further in anchors if others and anchor.reply.tools else ():
                 if others.isdisjoint(further.reply.ids):
                     break
                 anchor = further
-            is_shorter = relations.has_shrunk(earlier.history or EMPTY, history)
-            relation: Relation = "compacts" if is_shorter and not call.stored_id else "continues"
-            is_consistent = found is None or found.is_consistent
-            return Link(earlier, relation, anchor.after, not (found or number), is_consistent)
+            is_shorter = compaction.has_shrunk(earlier.history, call.history) and not call.stored_id
+            is_certain, is_consistent = not (fit or number), fit is None or fit.is_consistent
+            relation: Relation = "compacts" if is_shorter else "continues"
+            return Link(earlier, relation, anchor.after, is_certain, is_consistent)
         return None
 
-    def _giver(
-        self, call: C, anchor: Anchor, wanted: list[Hashable]
-    ) -> tuple[C | None, Fit | None]:
-        """The call that gave this reply, and how well it fits unless it is certain."""
-        reply = anchor.reply
+    def _giver(self, call: C, at: Anchor, wanted: list[Hashable]) -> tuple[C | None, Fit | None]:
+        """The call that gave this reply, and how well it fits unless that is certain."""
+        reply, first = at.reply, call.history.first if at.place else None
         by_id: list[Hashable] = [("id", one) for one in reply.ids[:1]]
-        holders = self.find(*by_id)
-        if len(holders) == 1 and len(reply.ids[0]) >= UNIQUE_ID:
+        if len(holders := self.find(*by_id)) == 1 and len(reply.ids[0]) >= UNIQUE_ID:
             [only] = holders
             is_same = only.reply and only.reply.loose == reply.loose
-            is_whole = only.history and only.history.fingerprint == anchor.fingerprint
-            if is_same and is_whole and not are_apart(only, call):
+            if (
+                is_same
+                and only.history.fingerprint == at.fingerprint
+                and call.may_follow(only, False)
+            ):
                 return only, None
-        first = anchor.history.first if anchor.place else None
-        whole = "sent", anchor.fingerprint
-        keys = [whole, (reply.loose, first and first.loose), reply.loose, *by_id]
+        keys = [("sent", at.fingerprint), (reply.loose, first and first.loose), reply.loose, *by_id]
         wanted += keys
-        is_canned = len(holders or self.by_key.get(reply.loose, ())) > 1
-        before = anchor.before()
+        evidence = Evidence(call, at, len(holders or self.by_key.get(reply.loose, ())) > 1)
         # Most calls send all that the one before them did, which spares us the look-alikes.
-        for some in ([whole], keys):
+        for some in (keys[:1], keys):
             candidates = dict.fromkeys(self.among(call.lineage) + self.find(*some))
-            fits = {
-                one: f for one in candidates if (f := fit(call, anchor, before, one, is_canned))
-            }
+            fits = {one: fit for one in candidates if (fit := evidence.fit(one))}
             best = max(fits, key=fits.__getitem__, default=None)
-            if best and fits[best].is_beyond_doubt(reply):
+            if best and evidence.is_beyond_doubt(fits[best]):
                 break
         return best, fits[best] if best else None
 
     def _by_summary(self, call: C, wanted: list[Hashable]) -> Link[C] | None:
-        key = "agent", call.source, call.toolset
-        latest = next(iter(self.among(call.lineage and call.lineage[:1])), self._latest)
-        if not (summaries := relations.summaries_in(call, latest)):
+        latest = self.by_id.get(call.lineage[0]) if call.lineage else self._latest
+        if not (summaries := compaction.summaries_in(call, latest)):
             return None
-        wanted.append(key)
-        candidates = dict.fromkeys(self.among(call.lineage) + self.find(key))
-        alike = [one for one in candidates if one.toolset == call.toolset]
-        earlier = relations.compacted_by(call, summaries, alike)
+        wanted.append(key := ("agent", call.source, call.toolset))
+        candidates = list(dict.fromkeys(self.among(call.lineage) + self.find(key)))
+        earlier = compaction.compacted_by(call, summaries, candidates)
         return Link(earlier, "compacts", [], is_after_reply=False) if earlier else None
 
 
 def _keys_of(call: Call) -> list[Hashable]:
-    history, reply = call.history or EMPTY, call.reply
+    history, reply = call.history, call.reply
     keys: list[Hashable] = [("stored", one) for one in call.stored_as]
     if last := history.last:
         keys.append(("failed", last.loose) if call.has_failed else ("sent", history.fingerprint))

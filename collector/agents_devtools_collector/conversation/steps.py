@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from agents_devtools_collector.conversation.link import Link
 from agents_devtools_collector.conversation.messages import contents_of
-from agents_devtools_collector.conversation.relations import is_in_mid_task
 from agents_devtools_collector.conversation.runs import Runs
 from agents_devtools_collector.conversation.spans import outcome_of, place_in
 from agents_devtools_collector.conversation.tracked import ToolRequest, TrackedCall
@@ -23,11 +22,11 @@ def is_new_turn(call: TrackedCall, link: Link[TrackedCall]) -> bool:
     if link.relation == "retries":
         return False
     if not link.is_after_reply:
-        return earlier.is_forced or not is_in_mid_task(earlier)
+        return earlier.is_forced or not earlier.is_in_mid_task
     if begins_turn(link.new, not earlier.is_forced):
         return True
     # A title or a verdict is asked for with the same history, and other instructions.
-    is_reinstructed = earlier.history is not None and earlier.system.seen != call.system.seen
+    is_reinstructed = earlier.history.count > 0 and earlier.system.seen != call.system.seen
     is_reinstructed |= any(one.role == "system" for one in link.new)
     return is_reinstructed and not (earlier.requests or any(one.is_result for one in link.new))
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from agents_devtools_collector.analysis.context.caches import REASONS
 from agents_devtools_collector.analysis.context.calls import StoredCall
 from agents_devtools_collector.analysis.prices import Tariff
+from agents_devtools_collector.conversation.compaction import COMPACTED_TO, has_shrunk
 from agents_devtools_collector.conversation.diff import Change, changes
 from agents_devtools_collector.conversation.messages import Message
-from agents_devtools_collector.conversation.relations import COMPACTED_TO, has_shrunk
 from agents_devtools_collector.conversation.text_diff import excerpts, shared_ends
 from agents_devtools_protocol.providers.common import count, is_usual
 from agents_devtools_protocol.values import as_object, as_text

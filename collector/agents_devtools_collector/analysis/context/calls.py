@@ -39,7 +39,6 @@ class StoredCall(Call, kw_only=True, eq=False):
     attributes: Object
     settings: Object
     cache: Cache
-    history: History = EMPTY
     tools: History
     hosted: list[str]  # the tools that the provider ran
     same_prompt: "StoredCall | None" = None  # without a previous call, one that began alike

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 
-from agents_devtools_collector.analysis.context.breaks import Miss, Pair, reported_miss, wasted_usd
+from agents_devtools_collector.analysis.context.breaks import Pair, reported_miss, wasted_usd
 from agents_devtools_collector.analysis.context.calls import StoredCall
 from agents_devtools_collector.analysis.prices import Tariff
 from agents_devtools_collector.analysis.rows import Row
@@ -11,12 +11,13 @@ from agents_devtools_collector.conversation.link import Linker
 from agents_devtools_collector.conversation.relations import (
     MOST_SIBLINGS,
     instructions_of,
-    is_in_mid_task,
     relation_of,
 )
 from agents_devtools_protocol.values import Object
 
 _LEAST_CACHED = 512  # tokens
+# Conversations with the same prompt share its cache, unless one of these prevents it.
+_OF_ANY_CONVERSATION = (("unmarked", ""), ("system", "clock"), ("tools", "order"))
 
 
 class Links:
@@ -67,42 +68,31 @@ class Links:
 
     def _row(self, call: StoredCall) -> Object:
         earlier, relation = call.previous, relation_of(call)
+        # Only a call that was answered has left anything in the cache.
+        cached = earlier.origin if earlier and earlier.has_failed else earlier
         if earlier is None and call.same_prompt and _goes_on_from(call, call.same_prompt):
-            earlier, relation = call.same_prompt, "continues"
-        cached = None if relation == "side call" else earlier
-        while cached and cached.has_failed:
-            cached = cached.previous
-        if cached and Pair(cached, call).is_compaction and relation != "retries":
+            earlier = cached = call.same_prompt
+            relation = "continues"
+        if relation == "side call":
+            cached = None
+        elif relation == "continues" and cached and Pair(cached, call).is_compaction:
             relation = "compacts"
-        miss = self._miss(call, cached, cached or call.same_prompt)
-        return {
-            "first_seq": call.row.seq,
-            "previous_seq": earlier and earlier.row.seq,
-            "relation": relation,
-            "is_summed": call.is_summed,
-            "miss": miss
-            and self._described(call, miss, cached or call.same_prompt, relation == "compacts"),
-        }
+        ids = {"first_seq": call.row.seq, "previous_seq": earlier and earlier.row.seq}
+        miss = self._miss(call, cached, relation == "compacts")
+        return ids | {"relation": relation, "is_summed": call.is_summed, "miss": miss}
 
-    def _miss(
-        self, call: StoredCall, cached: StoredCall | None, compared: StoredCall | None
-    ) -> Miss | None:
-        """`cached` is the last call of its conversation that the provider answered."""
+    def _miss(self, call: StoredCall, cached: StoredCall | None, compacts: bool) -> Object | None:
         if call.row.replayed or (call.row.input_tokens or 0) < _LEAST_CACHED:
             return None  # the usage of a replayed call is that of another day
-        if compared is None:
-            return reported_miss(call)
-        miss = Pair(compared, call).miss()
-        return (
-            miss if cached or not miss or _concerns_any_conversation(miss) else reported_miss(call)
-        )
-
-    def _described(
-        self, call: StoredCall, miss: Miss, compared: StoredCall | None, is_compaction: bool
-    ) -> Object:
+        compared = cached or call.same_prompt
+        miss = Pair(compared, call).miss() if compared else reported_miss(call)
+        if miss and not cached and miss.reason[:2] not in _OF_ANY_CONVERSATION:
+            miss = reported_miss(call)
+        if miss is None:
+            return None
         reason, cause, before, after = miss.reason
         # Some programs put the summary into the system prompt.
-        is_meant = is_compaction and (reason == "messages" or (reason, cause) == ("system", "edit"))
+        is_meant = compacts and (reason == "messages" or (reason, cause) == ("system", "edit"))
         return {
             "reason": reason, "cause": cause, "text_before": before, "text_after": after,
             "missed_tokens": miss.tokens, "is_compaction": is_meant,
@@ -124,15 +114,5 @@ def _goes_on_from(call: StoredCall, earlier: StoredCall) -> bool:
     """Inside one run or conversation, an agent may keep its history in one text, or rewrite it."""
     if earlier.scope != call.scope or earlier.followers:
         return False
-    first, theirs = call.history.first, earlier.history.first
-    has_same_task = call.history.count > 1 and first and theirs and first.loose == theirs.loose
-    return (
-        bool(has_same_task)
-        or is_in_mid_task(earlier)
-        or (_is_opening(call) and _is_opening(earlier))
-    )
-
-
-def _concerns_any_conversation(miss: Miss) -> bool:
-    reason, cause, _, _ = miss.reason
-    return reason == "unmarked" or (reason, cause) in (("system", "clock"), ("tools", "order"))
+    has_same_task = call.history.count > 1 and call.has_task_of(earlier)
+    return has_same_task or earlier.is_in_mid_task or (_is_opening(call) and _is_opening(earlier))

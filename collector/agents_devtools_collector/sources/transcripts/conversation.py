@@ -7,11 +7,10 @@ from itertools import groupby
 from msgspec import json
 
 from agents_devtools_collector.conversation.calls import Call, Source
-from agents_devtools_collector.conversation.evidence import is_summary
+from agents_devtools_collector.conversation.compaction import is_summary
 from agents_devtools_collector.conversation.history import InlineReader
 from agents_devtools_collector.conversation.link import Link, Linker
 from agents_devtools_collector.conversation.messages import Message
-from agents_devtools_collector.conversation.relations import is_in_mid_task
 from agents_devtools_collector.conversation.turns import begins_turn
 from agents_devtools_collector.sources.transcripts.steps import (
     Compaction,
@@ -173,7 +172,7 @@ def _first_new(link: Link[_Snapshot], read: list[Message]) -> int:
     if not link.is_after_reply:
         start = max((n for n, one in enumerate(read, 1) if is_summary(one)), default=0)
         replies = (n for n in range(start, len(read)) if read[n].role == "assistant")
-        return next(replies, len(read)) if is_in_mid_task(earlier) else start
+        return next(replies, len(read)) if earlier.is_in_mid_task else start
     start = len(read) - sum(one.place == 0 for one in link.new)
     end = start + earlier.trailing
     is_further = end < len(read) and all(one.role != "assistant" for one in read[start:end])

@@ -1,5 +1,5 @@
 // Keeps a Node process of an offline replay away from the providers, since Node ignores proxy
-// variables unless it is recent. `web/fence.py` loads this through NODE_OPTIONS.
+// variables unless it is recent. `replay/fence.py` loads this through NODE_OPTIONS.
 
 const net = require("node:net");
 

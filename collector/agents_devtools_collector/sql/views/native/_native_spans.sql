@@ -14,10 +14,8 @@ with moves as (
 
 reported as (
     select
-        _key, seq, ts, instance, sender, subject, packed_bytes,
+        _key, seq, ts, type, instance, sender, subject, packed_bytes,
         coalesce(target, run_id) as run_id,
-        if(target is null, run_key, hash(target)) as run_key,
-        type[6:] as part,
         unnest(from_json(payload, '{
             "parentId": "VARCHAR", "conversationId": "VARCHAR", "name": "VARCHAR",
             "kind": "VARCHAR", "status": "VARCHAR", "error": "VARCHAR", "durationMs": "DOUBLE",
@@ -41,7 +39,7 @@ parts as materialized (
     -- What the wire saw of a user's own span only fills in what that span leaves out.
     select *, if(fromWire, seq - 9007199254740992, seq) as rank
     from reported
-    where part <> 'seen' and not (part = 'end' and sender is null
+    where type <> 'span:seen' and not (type = 'span:end' and sender is null
         and (subject, run_id) in (select (subject, run_id) from changed where type = 'span:seen'))
 ),
 
@@ -49,7 +47,7 @@ parts as materialized (
 deltas as (
     select distinct subject, run_id, coalesce(position, seq) as place, text, reasoning, message
     from parts
-    where part = 'delta' or message is not null
+    where type = 'span:delta' or message is not null
 ),
 
 streamed as (
@@ -63,40 +61,11 @@ streamed as (
     group by all
 ),
 
-joined as (
+-- An aggregate costs time for every group, even an empty one. So the fields that only some spans
+-- have are gathered apart, here and in `rare`, from just the events that have them.
+calls as (
     select
-        _key, subject, run_id, run_key,
-        min(instance) as instance,
-        min(sender) as sender,
-        coalesce(arg_max(parentId, seq) filter (movedTo is not null), min(parentId)) as parent_id,
-        min(kind) as kind,
-        arg_max(name, seq) as name,
-        coalesce(arg_max(conversationId, seq) filter (movedTo is not null), min(conversationId)) as conversation_id,
-        min(ts) filter (part = 'start') as start_ts,
-        -- A task that is tried again starts again.
-        case when coalesce(max(ts) filter (part = 'start') <= max(ts) filter (part = 'end')
-            or count(*) filter (part = 'start') < 2, true) then max(ts) filter (part = 'end') end
-            as end_ts,
-        min(ts) as first_ts,
-        min(ts) filter (part = 'delta') as first_delta_ts,
-        arg_max({'status': status, 'error': error, 'timed': timed, 'stack': stack, 'source': source, 'causes': causes, 'cause_id': causeId}, seq)
-            filter (part = 'end' or status is not null) as ending,
-        amount(arg_max(durationMs, seq)) as duration_ms,
-        amount(min(firstTokenMs)) as first_token_ms,
-        coalesce(bool_or(remoteParent), false) as has_remote_parent,
-        coalesce(bool_or(wrapper), false) as is_wrapper,
-        coalesce(bool_or(inferred), false) as inferred,
-        bool_or(ownRunId is not null) as is_of_inferred_run,
-        min(command) as command,
-        min("commit") as "commit",
-        min(location) as location,
-        arg_max({'stack': waitingAt, 'source': source}, seq) filter (waitingAt is not null) as wait,
-        arg_max({'reason': waitingFor, 'still_ms': stillMs, 'ts': ts, 'seq': seq}, seq)
-            filter (part = 'waiting') as last_look,
-        arg_max(input, rank) as input,
-        arg_max(output, rank) as output,
-        arg_max(attributes, seq) filter (part = 'start') as start_attributes,
-        arg_max(attributes, seq) filter (part <> 'start' and fromWire is null) as end_attributes,
+        subject, run_id,
         arg_min(attributes, seq) filter (fromWire) as asked_attributes,
         arg_max(attributes, seq) filter (fromWire) as wire_attributes,
         arg_max(request, seq) as request,
@@ -105,19 +74,69 @@ joined as (
         amount(arg_max(inputTokens, rank)) as reported_input,
         amount(arg_max(outputTokens, rank)) as output_tokens,
         amount(arg_max(cachedTokens, rank)) as cached_tokens,
-        coalesce(bool_or(replayed), false) as is_replayed,
-        if(is_replayed, 0, amount(arg_max(costUsd, rank))) as cost_usd,
+        bool_or(replayed) as is_replayed,
+        if(is_replayed, 0, amount(arg_max(costUsd, rank))) as cost_usd
+    from parts
+    where fromWire or replayed or coalesce(model, request::varchar) is not null
+        or coalesce(inputTokens, outputTokens, cachedTokens, costUsd) is not null
+    group by subject, run_id
+),
+
+rare as (
+    select
+        subject, run_id,
+        arg_max(parentId, seq) filter (movedTo is not null) as moved_parent_id,
+        arg_max(conversationId, seq) filter (movedTo is not null) as moved_conversation_id,
+        min(command) as command,
+        min("commit") as "commit",
+        arg_max({'stack': waitingAt, 'source': source}, seq) filter (waitingAt is not null) as wait,
+        arg_max({'reason': waitingFor, 'still_ms': stillMs, 'ts': ts, 'seq': seq}, seq)
+            filter (type = 'span:waiting') as last_look
+    from parts
+    where type = 'span:waiting' or coalesce(movedTo, command, "commit", waitingAt::varchar) is not null
+    group by subject, run_id
+),
+
+joined as (
+    select
+        _key, subject, run_id,
+        min(instance) as instance,
+        min(sender) as sender,
+        min(parentId) as parent_id,
+        min(kind) as kind,
+        arg_max(name, seq) as name,
+        min(conversationId) as conversation_id,
+        min(ts) filter (type = 'span:start') as start_ts,
+        -- A task that is tried again starts again.
+        case when coalesce(max(ts) filter (type = 'span:start') <= max(ts) filter (type = 'span:end')
+            or count(*) filter (type = 'span:start') < 2, true) then max(ts) filter (type = 'span:end') end
+            as end_ts,
+        min(ts) as first_ts,
+        min(ts) filter (type = 'span:delta') as first_delta_ts,
+        arg_max({'status': status, 'error': error, 'timed': timed, 'stack': stack, 'source': source, 'causes': causes, 'cause_id': causeId}, seq)
+            filter (type = 'span:end' or status is not null) as ending,
+        amount(arg_max(durationMs, seq)) as duration_ms,
+        amount(min(firstTokenMs)) as first_token_ms,
+        coalesce(bool_or(remoteParent), false) as has_remote_parent,
+        coalesce(bool_or(wrapper), false) as is_wrapper,
+        coalesce(bool_or(inferred), false) as inferred,
+        bool_or(ownRunId is not null) as is_of_inferred_run,
+        min(location) as location,
+        arg_max(input, rank) as input,
+        arg_max(output, rank) as output,
+        arg_max(attributes, seq) filter (type = 'span:start') as start_attributes,
+        arg_max(attributes, seq) filter (type <> 'span:start' and fromWire is null) as end_attributes,
         sum(packed_bytes)::bigint as packed_bytes,
         min(seq) as first_seq,
         max(seq) as last_seq,
         -- Not for what the collector adds later, or a span would be forwarded twice.
-        max(seq) filter (part <> 'waiting' and (part <> 'update' or coalesce(parentId, movedTo, fromWire::varchar) is null))
+        max(seq) filter (type <> 'span:waiting' and (type <> 'span:update' or coalesce(parentId, movedTo, fromWire::varchar) is null))
             as reported_seq
     from parts
-    group by _key, subject, run_id, run_key
+    group by _key, subject, run_id
     -- Logs can come before their span, and tell too little to show one.
-    having bool_or(part not in ('update', 'waiting'))
-        and max(seq) filter (withdrawn) is distinct from max(seq) filter (part <> 'waiting')
+    having bool_or(type not in ('span:update', 'span:waiting'))
+        and max(seq) filter (withdrawn) is distinct from max(seq) filter (type <> 'span:waiting')
 ),
 
 merged as (
@@ -138,12 +157,17 @@ merged as (
         coalesce(start_ts, at_millis(epoch_millis(end_ts) - duration_ms), first_ts) as started_at
     from joined
     left join streamed using (subject, run_id)
+    left join calls using (subject, run_id)
+    left join rare using (subject, run_id)
 )
 
 select
     _key,
     subject as span_id,
-    parent_id, run_id, run_key, conversation_id, instance,
+    coalesce(moved_parent_id, parent_id) as parent_id,
+    run_id, hash(run_id) as run_key,
+    coalesce(moved_conversation_id, conversation_id) as conversation_id,
+    instance,
     coalesce(kind, 'step') as kind,
     name,
     case
@@ -190,7 +214,7 @@ select
     case when end_ts is null then nullif(wait.stack, '[]') end as waiting_at,
     case when end_ts is null then last_look end as last_look,
     nullif(if(end_ts is null, wait.source, ending.source), '[]') as source_lines,
-    is_replayed as replayed, inferred, is_of_inferred_run, command, "commit",
+    coalesce(is_replayed, false) as replayed, inferred, is_of_inferred_run, command, "commit",
     has_remote_parent, is_wrapper,
     if(streamed_bytes >= 16384, coalesce(packed_bytes, 0) + streamed_bytes, packed_bytes) as packed_bytes,
     sender, first_seq, last_seq, reported_seq

@@ -9,16 +9,16 @@ create macro content_text(given) as list_transform([given], lambda content: null
     end, ''
 ))[1];
 
-create macro last_content(messages, speaker) as json_extract(
-    list_filter(messages, lambda one: json_extract_string(one, 'role') = speaker)[-1], 'content'
-);
+create macro last_content(messages, speaker) as list_filter(
+    from_json(messages, '[{"role": "VARCHAR", "content": "JSON"}]'), lambda one: one.role = speaker
+)[-1].content;
 
 -- What `speaker` said last, in text, a message, a list of messages or a function's arguments.
 create macro last_text(given, speaker) as content_text(case json_type(given)
     when 'VARCHAR' then given
-    when 'ARRAY' then last_content(json_extract(given, '$[*]'), speaker)
+    when 'ARRAY' then last_content(given, speaker)
     when 'OBJECT' then coalesce(
-        last_content(json_extract(given, '$.messages[*]'), speaker),
+        last_content(json_extract(given, 'messages'), speaker),
         list_filter(
             json_extract(given, [
                 'content', 'prompt', 'question', 'message', 'query', 'input', 'answer', 'output',

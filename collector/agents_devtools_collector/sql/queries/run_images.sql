@@ -2,7 +2,7 @@
 with prompts as (
     select
         started_at,
-        json_extract_string(last_content(json_extract(_whole(input), '$[*]'), 'user'), '$[*].image_url.url')
+        json_extract_string(last_content(_whole(input), 'user'), '$[*].image_url.url')
             as urls
     from _spans
     where run_id = $run and first_seq in (select unnest($seqs::bigint[]))

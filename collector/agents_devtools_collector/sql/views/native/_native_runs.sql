@@ -18,28 +18,33 @@ with members as materialized (
     where last_seq >= getvariable('oldest_seq') and run_key in (select _key from changed)
 ),
 
+progress as (
+    select
+        run_id,
+        max(started_at) filter (status = 'ok' and kind in ('llm', 'tool')) as last_progress,
+        count(*) filter (inferred and kind = 'tool' and status = 'running') as awaited_tools
+    from members
+    group by run_id
+),
+
 placed as materialized (
     select
-        child.*,
-        child.parent_id is null or (child.has_remote_parent and parent.span_id is null) as is_root,
-        not is_root and parent.span_id is null as is_orphan,
+        *,
+        parent_id is null or (has_remote_parent and not has_parent) as is_root,
+        not is_root and not has_parent as is_orphan,
         -- A loop's calls stand side by side under a span that reports elsewhere. The last decides.
-        is_root and child.has_remote_parent and (child.kind = 'llm' or child.inferred) as is_bare,
+        is_root and has_remote_parent and (kind = 'llm' or inferred) as is_bare,
         {
-            'status': child.status, 'error': child.error, 'id': child.span_id, 'name': child.name,
-            'seq': child.first_seq, 'cause_id': child.cause_id, 'ended_at': child.ended_at,
-            'wraps': child.wraps
+            'status': status, 'error': error, 'id': span_id, 'name': name, 'seq': first_seq,
+            'cause_id': cause_id, 'ended_at': ended_at, 'wraps': wraps
         } as brief,
-        max(child.started_at) filter (child.status = 'ok' and child.kind in ('llm', 'tool'))
-            over (partition by child.run_id) as last_progress,
         -- The run did not carry on after it.
-        coalesce(child.ended_at > last_progress or child.started_at >= last_progress, true) as was_last,
+        coalesce(ended_at > last_progress or started_at >= last_progress, true) as was_last,
         -- Of tools that were asked for together, only a stack tells which one had begun.
-        child.inferred and child.kind = 'tool' and not child.has_stack
-            and count(*) filter (child.inferred and child.kind = 'tool' and child.status = 'running')
-                over (partition by child.run_id) > 1 as is_guess
-    from members as child
-    left join members as parent on parent.run_id = child.run_id and parent.span_id = child.parent_id
+        inferred and kind = 'tool' and not has_stack and awaited_tools > 1 as is_guess
+    -- Given a join here, DuckDB would put the wide rows in its hash table.
+    from (select *, (run_id, parent_id) in (select (run_id, span_id) from members) as has_parent from members)
+    left join progress using (run_id)
 ),
 
 summed as (
@@ -132,27 +137,26 @@ culprits as (
     group by run_id
 ),
 
--- Only now are the large columns read, and only of three spans a run.
+-- The large columns are read only of a run's root (1), its first call (2) and its last call (3).
 wanted as (
-    select seq, bool_or(place < 3) as for_input, bool_or(place <> 2) as for_output,
-        bool_or(place = 1) as is_root
-    from (
-        select unnest([root.brief.seq, first_call, last_call]) as seq, unnest([1, 2, 3]) as place
-        from decided
-    )
-    group by seq
+    select run_id, unnest([1, 2, 3]) as place, unnest([
+        root.brief.seq, nullif(first_call, root.brief.seq),
+        if(status <> 'error', nullif(last_call, root.brief.seq), null)
+    ]) as first_seq
+    from decided
 ),
 
-words as materialized (
+words as (
     select
-        seq,
-        case when for_input then _last_text(input, 'user') end as asked,
-        case when for_output then _last_text(output, 'assistant') end as answered,
-        case when is_root then input end as input,
-        case when is_root then output end as output
+        wanted.run_id,
+        coalesce(arg_min(if(place < 3, _last_text(input, 'user'), null), place),
+            _as_text(first(input) filter (place = 1))) as input,
+        coalesce(arg_min(if(place <> 2, _last_text(output, 'assistant'), null), place),
+            _as_text(first(output) filter (place = 1))) as output
     from _native_spans
-    join wanted on seq = first_seq
+    join wanted using (first_seq)
     where last_seq >= getvariable('oldest_seq')
+    group by all
 ),
 
 described as (
@@ -174,9 +178,7 @@ described as (
         root.ended_at,
         if(root.is_bare and spans > 1, millis_between(started_at, root.ended_at), root.duration_ms)
             as duration_ms,
-        coalesce(top.asked, opening.asked, _as_text(top.input)) as input,
-        coalesce(top.answered, if(status <> 'error', closing.answered, null), _as_text(top.output)) as output,
-        input_tokens, output_tokens, cached_tokens, cost_usd,
+        input, output, input_tokens, output_tokens, cached_tokens, cost_usd,
         coalesce(unpriced, 0) as unpriced,
         coalesce(unreported, 0) as unreported,
         coalesce(counted_spans, []) as counted_spans,
@@ -187,9 +189,7 @@ described as (
     left join origins using (run_id)
     left join culprits using (run_id)
     left join (from _native_usage where _key in (select _key from changed)) using (_key, run_id)
-    left join words as top on top.seq = root.brief.seq
-    left join words as opening on opening.seq = first_call
-    left join words as closing on closing.seq = last_call
+    left join words using (run_id)
 )
 
 select *, _abridged_bytes(concat(input, output, error, cause)) as packed_bytes from described

@@ -2,13 +2,11 @@
 
 import contextlib
 import json
-from pathlib import Path
 
 import duckdb
 
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.sql import catalog
-from agents_devtools_collector.store.segments import halves
 from agents_devtools_protocol import limits
 
 _ENVELOPE = {
@@ -27,9 +25,9 @@ _FROM_TEXT = f"""
     where line <> ''
 """
 _COLUMNS = _ENVELOPE | {"event": f"struct({', '.join(map(' '.join, _EVENT.items()))})"}
-_FROM_FILES = f"""
+_FROM_FILE = f"""
     select * exclude (event), event.*, null as original_line
-    from read_ndjson(getvariable('files'), columns = {_COLUMNS}, hive_partitioning = false)
+    from read_ndjson(getvariable('file'), columns = {_COLUMNS}, hive_partitioning = false)
 """
 _WORTH_A_FILE = limits.MIB
 # To read one compressed value of these, DuckDB unpacks those of thousands of rows.
@@ -38,13 +36,13 @@ _UNCOMPRESSED = ("payload", "subject", "run_id")
 
 class Loader:
     """For one thread. Small loads go as text through a prepared statement, since planning takes
-    five times as long as they do. Large ones go through files, which DuckDB parses on two cores
-    and with fewer copies."""
+    five times as long as they do. Large ones go through a file, which DuckDB parses with fewer
+    copies."""
 
     def __init__(self, engine: Engine, database: str) -> None:
         """Makes the table."""
         self._engine = engine
-        self._files = engine.folder / database
+        self._file = engine.folder / database
         self._cursor = engine.connect(database)
         with engine.using(self._cursor) as cursor:
             cursor.execute(f"describe {_rows(_FROM_TEXT)}", {"lines": "", "keep_lines": False})
@@ -54,6 +52,7 @@ class Loader:
             ]
             cursor.execute(f"create table _events ({', '.join(columns)})")
             cursor.execute(catalog.sql_file("macros/filter.sql"))
+            cursor.execute("set variable file = $1", [str(self._file)])
             cursor.execute(f"prepare load_lines as insert into _events {_rows(_FROM_TEXT)}")
 
     def insert(self, lines: bytes, has_unknown_fields: bool, after: int) -> int:
@@ -80,21 +79,17 @@ class Loader:
         # The columns hold only the fields that we know, so a line with others is stored whole.
         if len(lines) >= _WORTH_A_FILE and not keep_lines:
             with contextlib.suppress(OSError):  # text needs no disk
-                return self._insert_files(lines)
+                return self._insert_file(lines)
         self._cursor.execute("set variable lines = $1", [lines.decode(errors="replace")])
         arguments = f"lines := getvariable('lines'), keep_lines := {keep_lines}"
         return self._count(f"execute load_lines({arguments})")
 
-    def _insert_files(self, lines: bytes) -> int:
-        parts = {Path(f"{self._files}-{n}"): part for n, part in enumerate(halves(lines))}
+    def _insert_file(self, lines: bytes) -> int:
         try:
-            for path, part in parts.items():
-                path.write_bytes(part)
-            self._cursor.execute("set variable files = $1", [list(map(str, parts))])
-            return self._count(f"insert into _events {_rows(_FROM_FILES)}")
+            self._file.write_bytes(lines)
+            return self._count(f"insert into _events {_rows(_FROM_FILE)}")
         finally:
-            for path in parts:
-                path.unlink(missing_ok=True)
+            self._file.unlink(missing_ok=True)
 
     def _count(self, statement: str) -> int:
         return int(self._cursor.execute(statement).fetchall()[0][0])

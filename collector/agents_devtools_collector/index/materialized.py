@@ -5,10 +5,15 @@ Such a materialized view is refreshed by running its SELECT again for the keys t
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
+from agents_devtools_collector.index.dependencies import views_behind
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.sql.catalog import View
+
+_STEP_BYTES = 4 * 2**20  # each step has a fixed cost, so a view skips stages until it has this much
 
 
 class MaterializedViews:
@@ -66,8 +71,15 @@ class MaterializedViews:
         self._move([view for view in materialized if self._seqs.get(view.name, 0) > seq], seq)
         # Most of what a SELECT holds cannot spill to disk, so many events are taken in stages.
         staged = [view for view in materialized if "@long_lived" not in view.directives]
-        for end in [end for end in self._stage_ends if end < seq]:
-            self._move([view for view in staged if self._seqs.get(view.name, 0) < end], end)
+        unread: Counter[str] = Counter()
+        for start, end in pairwise([0, *(end for end in self._stage_ends if end < seq)]):
+            behind = [view for view in staged if self._seqs.get(view.name, 0) < end]
+            sizes = self._bytes_by_type(start, end) if behind else {}
+            for view in behind:
+                unread[view.name] += sum(sizes.get(one, 0) for one in view.event_types or sizes)
+            due = {name: size for name, size in unread.items() if size > _STEP_BYTES}
+            unread.subtract(due)
+            self._move([view for view in views_behind(self._engine, due) if view in behind], end)
         self._move([view for view in materialized if self._seqs.get(view.name) != seq], seq)
         self.create(views)
         self._refreshed_at.update({view.name: started for view in views})
@@ -126,6 +138,12 @@ class MaterializedViews:
     def _types(self, cursor: Cursor, low: int, high: int) -> set[str]:
         cursor.execute(f"select distinct type from {self._events} where {_between(low, high)}")
         return {row[0] for row in cursor.fetchall()}
+
+    def _bytes_by_type(self, low: int, high: int) -> dict[str, int]:
+        size = "sum(strlen(type) + strlen(payload) + coalesce(packed_bytes, 0))"
+        sizes = f"select type, {size} from {self._events} where {_between(low, high)} group by type"
+        with self._engine.cursor() as cursor:
+            return dict(cursor.execute(sizes).fetchall())
 
     def _touched(self, cursor: Cursor, view: View, low: int, high: int, seq: int) -> str:
         """Put a range's keys in `_touched`. Returns the condition for their events up to `seq`."""

@@ -108,11 +108,13 @@ def test_a_file_cut_anywhere_gives_the_events_before_the_cut(load, lines, share)
 
 
 @pytest.mark.slow
-def test_a_long_recording_built_in_stages_equals_one_built_at_once(engine, lines, monkeypatch):
+@pytest.mark.parametrize("step_bytes", [0, 100_000])
+def test_building_in_stages_equals_building_at_once(engine, lines, monkeypatch, step_bytes):
     many = renumbered(lines * 30)
     at_once = Index(engine)
     at_once.load(b"".join(many))  # large enough to go through files
     monkeypatch.setattr("agents_devtools_collector.index.index._STAGE_BYTES", 1)
+    monkeypatch.setattr("agents_devtools_collector.index.materialized._STEP_BYTES", step_bytes)
     staged = Index(engine)
     for start in range(0, len(many), 1500):
         staged.load(b"".join(many[start : start + 1500]))

@@ -7,6 +7,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from itertools import pairwise
 
 from agents_devtools_collector.index.dependencies import views_behind
@@ -106,16 +107,14 @@ class MaterializedViews:
     def _move(self, views: list[View], seq: int) -> None:
         if not views:
             return
-        types_between: dict[tuple[int, int], set[str]] = {}
         with self._engine.cursor(self.database) as cursor:
+            types_between = cache(partial(self._types, cursor))
             cursor.begin()  # so that no reader sees rows deleted and not yet replaced
             for view in views:
                 self._between_steps()
                 if self._seqs.get(view.name):
                     low, high = sorted((self._seqs[view.name], seq))
-                    if (low, high) not in types_between:
-                        types_between[low, high] = self._types(cursor, low, high)
-                    if view.event_types and types_between[low, high].isdisjoint(view.event_types):
+                    if view.event_types and types_between(low, high).isdisjoint(view.event_types):
                         continue
                     rows = self._touched(cursor, view, low, high, seq)
                     cursor.execute(f"delete from {view.table} where _key in (from _touched)")

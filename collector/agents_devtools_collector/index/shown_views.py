@@ -115,15 +115,10 @@ class ShownViews:
 
     def _by_keys(self, sql: str, most_rows: int) -> _Plan | None:
         """For a plain SELECT from one view, so that only the rows that it gives are built."""
-        [(text,)] = self._cursor.execute("select json_serialize_sql($1::varchar)", [sql]).fetchall()
-        tree = orjson.loads(text)
-        if (view := self._only_view(tree)) is None:
+        if (view := self._only_view(tree := self._parsed(sql))) is None:
             return None
         node, key = tree["statements"][0]["node"], view.directives["@packed"][0]
-        [(text,)] = self._cursor.execute(
-            f"select json_serialize_sql('select {key} as _key')"
-        ).fetchall()
-        added = orjson.loads(text)["statements"][0]["node"]["select_list"]
+        added = self._parsed(f"select {key} as _key")["statements"][0]["node"]["select_list"]
         choosing = self._written(tree, node | {"select_list": node["select_list"] + added})
         choosing = f"select _key from ({choosing}) limit {most_rows + 1:d}"
         try:  # on another cursor, since an error would end our transaction
@@ -164,6 +159,10 @@ class ShownViews:
             and not any(mark in orjson.dumps(node) for mark in _NOT_ROW_BY_ROW)
         )
         return views[source["table_name"].lower()] if is_plain else None
+
+    def _parsed(self, sql: str) -> Node:
+        [(text,)] = self._cursor.execute("select json_serialize_sql($1::varchar)", [sql]).fetchall()
+        return dict(orjson.loads(text))
 
     def _written(self, tree: Node, node: Node) -> str:
         changed = orjson.dumps(tree | {"statements": [tree["statements"][0] | {"node": node}]})

@@ -45,19 +45,16 @@ class Ring:
 
     def add(self, segment: Segment) -> None:
         for part in _parts(segment):
-            self._add(part)
-
-    def _add(self, segment: _Part) -> None:
-        with self._lock:
-            self._segments.append(segment)
-            self.last_seq = segment.seqs[-1]
-            self.total += len(segment.seqs)
-            self._held += len(segment.seqs)
-            self._bytes += segment.whole_bytes
-            while self._segments and self._is_oldest_to_go():
-                oldest = self._segments.popleft()
-                self._held -= len(oldest.seqs)
-                self._bytes -= oldest.whole_bytes
+            with self._lock:
+                self._segments.append(part)
+                self.last_seq = part.seqs[-1]
+                self.total += len(part.seqs)
+                self._held += len(part.seqs)
+                self._bytes += part.whole_bytes
+                while self._segments and self._is_oldest_to_go():
+                    oldest = self._segments.popleft()
+                    self._held -= len(oldest.seqs)
+                    self._bytes -= oldest.whole_bytes
 
     def since(self, seq: int, most_bytes: int) -> tuple[list[bytes], int]:
         """The lines after `seq`, in whole segments up to about `most_bytes`, and their last seq."""

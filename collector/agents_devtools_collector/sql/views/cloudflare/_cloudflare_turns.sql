@@ -17,13 +17,8 @@ with candidates as (
 ),
 
 -- Some packages also put `chat:turn:*` around the fiber or task. That is still one turn.
-announced as (
-    select * from candidates where family = 'chat'
-),
-
-durable as (
-    select * from candidates where family <> 'chat'
-),
+announced as (from candidates where family = 'chat'),
+durable as (from candidates where family <> 'chat'),
 
 pairs as (
     select durable.instance, durable.span_id, announced.span_id as request_id

@@ -43,13 +43,7 @@ parts as materialized (
         and (subject, run_id) in (select (subject, run_id) from changed where type = 'span:seen'))
 ),
 
--- Deltas that say where they belong count once, even if they were sent twice.
-deltas as (
-    select distinct subject, run_id, coalesce(position, seq) as place, text, reasoning, message
-    from parts
-    where type = 'span:delta' or message is not null
-),
-
+-- A delta with a `position` counts once, even if it was sent twice.
 streamed as (
     select
         subject, run_id,
@@ -57,13 +51,16 @@ streamed as (
         string_agg(reasoning, '' order by place) as reasoning,
         to_json(list(message order by place) filter (message is not null)) as messages,
         sum(coalesce(strlen(deltas.text), 0) + coalesce(strlen(deltas.reasoning), 0))::bigint as streamed_bytes
-    from deltas
+    from (
+        select distinct subject, run_id, coalesce(position, seq) as place, text, reasoning, message
+        from parts where type = 'span:delta' or message is not null
+    ) as deltas
     group by all
 ),
 
--- An aggregate costs time for every group, even an empty one. So the fields that only some spans
--- have are gathered apart, here and in `rare`, from just the events that have them.
-calls as (
+-- Each aggregate in `joined` costs time for every span. So the fields that only some spans have are
+-- gathered here, from just the events that have them. A new field must also go in the `where`.
+extras as (
     select
         subject, run_id,
         arg_min(attributes, seq) filter (fromWire) as asked_attributes,
@@ -75,25 +72,16 @@ calls as (
         amount(arg_max(outputTokens, rank)) as output_tokens,
         amount(arg_max(cachedTokens, rank)) as cached_tokens,
         bool_or(replayed) as is_replayed,
-        if(is_replayed, 0, amount(arg_max(costUsd, rank))) as cost_usd
-    from parts
-    where fromWire or replayed or coalesce(model, request::varchar) is not null
-        or coalesce(inputTokens, outputTokens, cachedTokens, costUsd) is not null
-    group by subject, run_id
-),
-
-rare as (
-    select
-        subject, run_id,
+        if(is_replayed, 0, amount(arg_max(costUsd, rank))) as cost_usd,
         arg_max(parentId, seq) filter (movedTo is not null) as moved_parent_id,
         arg_max(conversationId, seq) filter (movedTo is not null) as moved_conversation_id,
-        min(command) as command,
-        min("commit") as "commit",
+        min(command) as command, min("commit") as "commit",
         arg_max({'stack': waitingAt, 'source': source}, seq) filter (waitingAt is not null) as wait,
         arg_max({'reason': waitingFor, 'still_ms': stillMs, 'ts': ts, 'seq': seq}, seq)
             filter (type = 'span:waiting') as last_look
     from parts
-    where type = 'span:waiting' or coalesce(movedTo, command, "commit", waitingAt::varchar) is not null
+    where type = 'span:waiting' or fromWire or replayed or coalesce(inputTokens, outputTokens, cachedTokens, costUsd) is not null
+        or coalesce(model, movedTo, command, "commit", request::varchar, waitingAt::varchar) is not null
     group by subject, run_id
 ),
 
@@ -142,11 +130,8 @@ joined as (
 merged as (
     select
         *,
-        case
-            when start_attributes is null or end_attributes is null
-                then coalesce(start_attributes, end_attributes)
-            else json_merge_patch(start_attributes, end_attributes)
-        end as own_attributes,
+        if(start_attributes is null or end_attributes is null, coalesce(start_attributes, end_attributes),
+            json_merge_patch(start_attributes, end_attributes)) as own_attributes,
         if(wire_attributes is null, own_attributes,
             json_merge_patch(asked_attributes, wire_attributes, coalesce(own_attributes, '{}'))) as attributes,
         from_json(attributes, '{
@@ -157,17 +142,13 @@ merged as (
         coalesce(start_ts, at_millis(epoch_millis(end_ts) - duration_ms), first_ts) as started_at
     from joined
     left join streamed using (subject, run_id)
-    left join calls using (subject, run_id)
-    left join rare using (subject, run_id)
+    left join extras using (subject, run_id)
 )
 
 select
-    _key,
-    subject as span_id,
+    _key, subject as span_id, run_id, hash(run_id) as run_key, instance,
     coalesce(moved_parent_id, parent_id) as parent_id,
-    run_id, hash(run_id) as run_key,
     coalesce(moved_conversation_id, conversation_id) as conversation_id,
-    instance,
     coalesce(kind, 'step') as kind,
     name,
     case

@@ -27,7 +27,7 @@ def main() -> None:
 
 
 def _put_the_users_folders_last() -> None:
-    """PYTHONPATH is set for the agent, whose own `queue.py` must not become ours."""
+    """PYTHONPATH is meant for the agent. A `queue.py` there must not shadow the one we import."""
     own = {os.path.abspath(one) for one in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
     sys.path.sort(key=lambda folder: os.path.abspath(folder) in own)
 

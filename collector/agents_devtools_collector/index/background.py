@@ -10,7 +10,7 @@ _READING_SECONDS = 0.2  # what the page needs to read the result
 
 
 class Background:
-    """Works only when asked, and less than half of the time. Safe across threads."""
+    """Refreshes when asked, then rests for at least as long as that took. Safe across threads."""
 
     def __init__(self, refresh: Callable[[Set[str]], None], notify: Callable[[], None]) -> None:
         self.rounds = 0  # rises after every `ask`, so that the page knows when to read again
@@ -23,8 +23,8 @@ class Background:
         self._lock = threading.Lock()
 
     def watch(self, tables: Set[str]) -> set[str]:
-        """These tables and the others that were read lately. They are refreshed together, or each
-        read would find some of its views ahead of the rest."""
+        """Return these tables and the others that were read lately. They are refreshed together,
+        since a read needs all of its views at the same seq."""
         self._read_at.update(dict.fromkeys(tables, time.monotonic()))
         read_at = self._read_at.copy()
         since = max(read_at.values()) - _WATCHED_SECONDS
@@ -43,7 +43,7 @@ class Background:
             time.sleep(max(self._rests_until - time.monotonic(), 0))
             self._is_asked = False
             started = time.monotonic()
-            # A failure leaves the views to grow old, and then a reader waits and hears why.
+            # After a failure the views go stale, so a reader refreshes them and gets the error.
             with contextlib.suppress(Exception):
                 self._refresh(self.watch(set()))
             cost = time.monotonic() - started

@@ -54,8 +54,8 @@ class Diagnosis:
         added = [row for rule in theirs for row in self._rows_of_users_rule(rule, seq)]
         described = _as_json([*ours, *theirs, BROKEN_RULE])
         with self._snapshot(tables, seq) as cursor:
-            # The rules' clock stops at this event. With later ones, which the views may not know
-            # yet, work that has just ended would look stuck.
+            # The rules must ignore later events. The views may not know those yet, so work that
+            # has just ended would look stuck.
             cursor.execute(f"set variable last_seq = {seq:d}")
             cursor.execute(catalog.sql_file("occurrences.sql"), [_as_json(added)])
             for name, sql in shared.items():
@@ -100,7 +100,7 @@ class Diagnosis:
 
 
 def _check_columns(columns: list[str]) -> None:
-    """Even with no rows, so that a mistake shows before the day on which the rule should fire."""
+    """Runs even if the rule found nothing, so that its author sees a mistake at once."""
     fields = msgspec.structs.fields(Occurrence)
     names = [field.name for field in fields]
     if missing := [one.name for one in fields if one.required and one.name not in columns]:

@@ -23,15 +23,15 @@ _MACROS_OF_FUNCTIONS = ("macros/blobs.sql", "macros/context.sql")
 
 
 class Engine:
-    """Locked away from files, extensions and settings, unless `for_export`: such an engine must
-    never run users' SQL."""
+    """Its SQL cannot reach files, extensions or settings. An engine made `for_export` can, so it
+    must never run users' SQL."""
 
     def __init__(self, settings: Settings = DEFAULTS, *, for_export: bool = False) -> None:
         """Raises InputError if the prices or the rules cannot be read."""
         self.prices = Prices(settings.prices)
         self.user_rules = [] if for_export else read_rules(settings.rules)
         self._spill = SpillFolder()
-        self.folder = self._spill.path  # the only one that DuckDB may read when it is locked
+        self.folder = self._spill.path  # a locked engine can read no other folder
         self._root = duckdb.connect(
             config={
                 "memory_limit": f"{limits.INDEX_MEMORY_BYTES}B",
@@ -65,7 +65,7 @@ class Engine:
         return name
 
     def expect_blobs(self) -> None:
-        with self._change:  # no cursor is made from the root meanwhile
+        with self._change:  # so that no other thread uses `_root` meanwhile
             self._check_open()
             self.blob_function.enable()
 
@@ -99,12 +99,12 @@ class Engine:
 
     @contextmanager
     def cursor(self, database: str = "memory") -> Iterator[Cursor]:
-        """A fresh cursor, which nothing earlier can have changed."""
+        """A new cursor, so it has no variables or temporary tables from earlier work."""
         with self.connect(database) as fresh, self.using(fresh):
             yield fresh
 
     def explain(self, error: duckdb.Error) -> str:
-        """What ran out, for an error of memory or disk."""
+        """Say in words whether memory or disk ran out."""
         if isinstance(error, duckdb.OutOfMemoryException):
             return f"its {limits.INDEX_MEMORY_BYTES // limits.MIB} MiB of memory are used up"
         return f"{self.folder} cannot be written ({str(error).rpartition(': ')[2]})"

@@ -31,10 +31,10 @@ from agents_devtools_collector.store.references import REFERENCE
 from agents_devtools_collector.store.segments import halves, last_seq_in
 from agents_devtools_protocol import limits
 
-# A view holds several copies of a large value as it works, and few of a small event.
+# A view makes several copies of a large value as it works, so large events count for more.
 _STAGE_BYTES, _FLOOD_BYTES = 48 * limits.MIB, 4 * limits.MIB
 _LARGE_EVENT_BYTES, _LARGE_EVENT_WEIGHT = 2_000, 8
-_MANY_DELTA_BYTES = 16 * limits.MIB  # past this, it pays to abridge what they add up to
+_MANY_DELTA_BYTES = 16 * limits.MIB  # past this, the texts joined from deltas are abridged
 _SAMPLE_BYTES = 64 * 1024
 
 
@@ -51,7 +51,7 @@ def _weight(lines: bytes, events: int) -> int:
 
 
 def _excerpt_bytes(lines: bytes) -> int:
-    """The most that a view takes from the values that these lines refer to."""
+    """An upper bound on the bytes that a view reads from the blobs of these lines."""
     references = REFERENCE.findall(lines) if b"$" in lines else ()
     return sum(min(int(size), LONG_BYTES) for _, size in references)
 
@@ -84,12 +84,12 @@ class Index:
         self._notify = notify
         self._stage_ends: dict[int, int] = {}  # the `size` at each seq that ends a stage
         self._stage_weight = 0
-        # The views hold little of a large value, so their stages can be longer.
+        # The views hold only excerpts of large values, so their stages can be longer.
         self._view_stage_ends: list[int] = []
         self._view_stage_weight = 0
         self._delta_bytes = 0
         self._halved_at = 0  # the seq after which a newer index has taken over
-        self._gives_way_at = inf  # a `size`
+        self._gives_way_at = inf  # the `size` at which `refresh_all` gives up
         self._holders = 1
         self._counting = threading.Lock()
         self._diagnosis = Diagnosis(engine, lambda tables, seq: self._snapshot(tables, None, seq))
@@ -103,7 +103,7 @@ class Index:
         self._table = f"{database}._events"
         self._loader = Loader(self.engine, database)
         self._present = self._views_in(database)
-        # Made now, so that reading them never waits for a long refresh of the others.
+        # The views of plain events are made now, so that reading them never waits for a refresh.
         plain = (view for view in catalog.views().values() if view.is_public and not view.key)
         self._present.create(
             [one for one in plain if tables_in(self.engine, one.sql) <= {"_events"}]
@@ -146,7 +146,7 @@ class Index:
         has_unknown_fields: bool = False,
         wait_for_room: Callable[[str], None] = _give_up,
     ) -> None:
-        """Add whole log lines. One that DuckDB cannot take is counted, and costs only itself.
+        """Add whole log lines. A line that DuckDB refuses is counted, and the others are loaded.
 
         When memory or disk runs out, `wait_for_room` gets the cause; if it returns, we try again.
         """
@@ -202,7 +202,7 @@ class Index:
         after, gone = newer[0] if newer[1:] else (self.last_seq - self.events // 2, self.size // 2)
         half._stage_ends.update({seq: size - gone for seq, size in newer[1:]})
         half._view_stage_ends += [seq for seq in self._view_stage_ends if seq > after]
-        # In stages too, since a scan holds two thousand values at a time.
+        # Copy in stages, since a scan holds two thousand values in memory, however large.
         for low, high in pairwise([after, *half._stage_ends, self.last_seq]):
             half.events += half._writer.submit(half._loader.copy, self._table, low, high).result()
         half.starts_after, half._has_calls = after, self._has_calls
@@ -212,7 +212,7 @@ class Index:
         return half
 
     def stage_end(self, after: int) -> int:
-        """Up to which seq the events after this one are a bounded amount of data."""
+        """The last seq of the stage that holds the first event after `after`."""
         return min([self.last_seq, *(end for end in list(self._stage_ends) if end > after)])
 
     def refresh_all(self) -> Future[None]:

@@ -30,14 +30,14 @@ _FROM_FILE = f"""
     from read_ndjson(getvariable('file'), columns = {_COLUMNS}, hive_partitioning = false)
 """
 _WORTH_A_FILE = limits.MIB
-# To read one compressed value of these, DuckDB unpacks those of thousands of rows.
+# If these columns were compressed, DuckDB would unpack thousands of rows to read one value.
 _UNCOMPRESSED = ("payload", "subject", "run_id")
 
 
 class Loader:
-    """For one thread. Small loads go as text through a prepared statement, since planning takes
-    five times as long as they do. Large ones go through a file, which DuckDB parses with fewer
-    copies."""
+    """For one thread. Small loads go as text through a prepared statement, since planning would
+    take five times as long as the load. Large ones go through a file, which DuckDB parses with
+    fewer copies."""
 
     def __init__(self, engine: Engine, database: str) -> None:
         """Makes the table."""
@@ -56,18 +56,18 @@ class Loader:
             cursor.execute(f"prepare load_lines as insert into _events {_rows(_FROM_TEXT)}")
 
     def insert(self, lines: bytes, has_unknown_fields: bool, after: int) -> int:
-        """Add all of these whole lines, which follow the seq `after`, and say how many they were.
-        Raises duckdb.Error, having added none."""
+        """Add these whole lines, which follow the seq `after`, and return their number.
+        If it raises duckdb.Error, none was added."""
         with self._engine.using(self._cursor):
             events = self._insert(lines, has_unknown_fields)
-            with contextlib.suppress(duckdb.Error):  # the lines are in, and this only saves time
+            with contextlib.suppress(duckdb.Error):  # the load has succeeded even if this fails
                 usage = f"select count(*) from _events where seq > {after:d} and has_usage"
                 if not self._engine.prices.is_preloaded and self._count(usage):
                     self._engine.prices.preload()
         return events
 
     def copy(self, table: str, after: int, until: int) -> int:
-        """Add a range of another index's events, and say how many they were."""
+        """Add a range of another index's events, and return their number."""
         with self._engine.using(self._cursor):
             rows = f"from {table} where seq > {after:d} and seq <= {until:d}"
             return self._count(f"insert into _events {rows}")
@@ -78,7 +78,7 @@ class Loader:
     def _insert(self, lines: bytes, keep_lines: bool) -> int:
         # The columns hold only the fields that we know, so a line with others is stored whole.
         if len(lines) >= _WORTH_A_FILE and not keep_lines:
-            with contextlib.suppress(OSError):  # text needs no disk
+            with contextlib.suppress(OSError):  # if the disk is full, load them as text
                 return self._insert_file(lines)
         self._cursor.execute("set variable lines = $1", [lines.decode(errors="replace")])
         arguments = f"lines := getvariable('lines'), keep_lines := {keep_lines}"

@@ -35,7 +35,7 @@ _decode = json.Decoder(_Line).decode
 
 
 def abridged(lines: bytes, abridger: Abridger) -> bytes:
-    """The same whole lines, of which `abridger.whole_json` gives the values back."""
+    """The same lines with their long values abridged. `abridger.whole_json` restores them."""
     parts: list[bytes] = []
     done = start = 0
     while start + LONG_BYTES < len(lines):
@@ -80,7 +80,7 @@ def _value(name: str, value: Raw, abridger: Abridger) -> Raw:
 
 
 def _members(members: dict[str, Raw], abridger: Abridger) -> Iterator[bytes]:
-    """Of a payload with very many, only the first ones stay, and those that SQL reads."""
+    """If a payload has very many members, only the first ones and those that SQL reads stay."""
     first = {*list(members)[:_MOST_MEMBERS], *_names_read()}
     for stays, names in groupby(members, first.__contains__):
         run = {name: members[name] for name in names}
@@ -89,7 +89,7 @@ def _members(members: dict[str, Raw], abridger: Abridger) -> Iterator[bytes]:
             continue
         for name, value in run.items():
             is_long = len(value) >= LONG_BYTES and not name.endswith(("id", "Id"))
-            if is_long or REFERENCE.search(value):  # it only looks like a reference
+            if is_long or REFERENCE.search(value):  # a false reference must not be followed
                 run[name] = _value(name, value, abridger)
         yield json.encode(run)[1:-1]
 
@@ -106,5 +106,5 @@ def _types_of_views() -> frozenset[str]:
 
 
 def _is_read_whole(event_type: str) -> bool:
-    """Views and rules show the fields of these events as they find them."""
+    """Views and rules do not expand markers in these events, so they must not be abridged."""
     return event_type in _types_of_views() or event_type.startswith(("devtools:", "loop:"))

@@ -29,7 +29,7 @@ class MaterializedViews:
         between_steps: Callable[[], None],
         link: Callable[[Cursor], None],
     ) -> None:
-        """`stage_ends` are rising seqs of the table `events`, a bounded amount of data apart."""
+        """`stage_ends` are the seqs that divide the table `events` into stages of bounded size."""
         self.database = database
         self._engine = engine
         self._events = events
@@ -38,7 +38,7 @@ class MaterializedViews:
         self._link = link
         self._seqs: dict[str, int] = {}  # for each view that exists, the last event that it knows
         self._refreshed_at: dict[str, float] = {}
-        self._committing = threading.Lock()  # so that `_seqs` is true of what a reader sees
+        self._committing = threading.Lock()  # keeps `_seqs` in step with what a reader sees
 
     def seq_of(self, views: list[View]) -> int | None:
         """The seq at which all these views stand. None if one is missing, or if they differ."""
@@ -86,7 +86,7 @@ class MaterializedViews:
         self._refreshed_at.update({view.name: started for view in views})
 
     def copy_if_nearer(self, views: list[View], seq: int, other: "MaterializedViews") -> None:
-        """Start from another database's tables where that leaves much less to redo."""
+        """Copy each of `other`'s tables that stands much nearer to `seq` than ours does."""
         for view in (view for view in views if view.key and view.name in other._seqs):
             theirs = other._seqs[view.name]
             if abs(theirs - seq) * 4 < abs(self._seqs.get(view.name, 0) - seq):
@@ -146,13 +146,13 @@ class MaterializedViews:
 
     def _touched(self, cursor: Cursor, view: View, low: int, high: int, seq: int) -> str:
         """Put a range's keys in `_touched`. Returns the condition for their events up to `seq`."""
-        # In a table, so that DuckDB knows how few they are beside the rows that it compares.
+        # The keys go in a table so that DuckDB's planner knows how few they are.
         cursor.execute(
             f"create or replace temp table _touched as select distinct {view.key} "
             f"from {self._events} where {_between(low, high)} and {_is_read_by(view)}"
         )
         is_touched = f"{view.key} in (from _touched)"
-        # Most keys are young. Knowing where the oldest starts spares reading older payloads.
+        # Most keys began recently, so a lower bound on `seq` lets the scan skip old payloads.
         oldest = f"select coalesce(min(seq), {low + 1:d}) from {self._events} "
         oldest += f"where {_between(0, low)} and {is_touched}"
         is_long_lived = "@long_lived" in view.directives
@@ -162,6 +162,7 @@ class MaterializedViews:
     def _select(self, view: View, *conditions: str) -> str:
         wanted = " and ".join(["_key is not null", _is_read_by(view), *conditions])
         changed = f"select *, {view.key} as _key from {self._events} where {wanted}"
+        # If it were materialized, every payload would be copied before a view could filter by type.
         return f"with changed as not materialized ({changed}) from ({view.sql})"
 
 

@@ -136,7 +136,7 @@ def _time_limit(cursor: Cursor, seconds: float, shown: ShownViews) -> Iterator[N
         wait: float = shown.added_seconds
         while not done.wait(wait):
             cursor.interrupt()
-            wait = 0.05  # an interrupt between two statements is forgotten
+            wait = 0.05  # repeat it, since DuckDB ignores an interrupt between statements
 
     watcher = threading.Thread(target=watch, name="query limit", daemon=True)
     watcher.start()

@@ -1,7 +1,10 @@
-"""The public views as one statement sees them: of one instance, and a few large rows at a time.
+"""Adapt the public views to one statement: limit them to an instance, and bound their memory.
 
-DuckDB works on two thousand rows at once, and would build as many whole histories. So for this
-cursor alone, a view is hidden by one that gives the same rows in smaller batches.
+DuckDB works on two thousand rows at once, and would build as many whole histories. So a temporary
+view of the same name gives this cursor the same rows in smaller batches.
+
+That is not enough for `order by ... limit 5`, since DuckDB builds the values of every row before
+it sorts. So a plain SELECT is rewritten to find the keys of its rows first, and then build those.
 """
 
 import os
@@ -19,7 +22,7 @@ from agents_devtools_collector.sql.catalog import View
 from agents_devtools_protocol import limits
 
 _BATCH_BYTES = max(20 // (os.cpu_count() or 1), 4) * limits.MIB
-_SHOWN_BYTES = 3 * limits.MIB  # rows that are handed over are copied many more times
+_SHOWN_BYTES = 3 * limits.MIB  # smaller, since DuckDB copies a result many more times
 _BYTES_A_SECOND, _MOST_ADDED_SECONDS = 10 * limits.MIB, 270
 _MOST_KEYS = 5_000
 _NOT_ROW_BY_ROW = (b'"class":"WINDOW"', b'"function_name":"unnest"', b'"function_name":"unlist"')
@@ -29,7 +32,7 @@ class _Plan(NamedTuple):
     view: View
     keys: list[int]  # of the rows that are wanted, in order
     statement: str  # without the clauses that chose them
-    only_shows: bool  # it works nothing out from the large values
+    only_shows: bool  # it returns the large values as they are, and computes nothing from them
 
 
 class ShownViews:
@@ -63,7 +66,7 @@ class ShownViews:
         return bool(self._packed)
 
     def statements(self, sql: str, most_rows: int) -> Iterator[str]:
-        """Their rows, one after the other, are those of `sql`. Run each before taking the next."""
+        """Statements that together give the rows of `sql`. Run each before taking the next."""
         is_large = self._builds_values(sql) and self.in_batches()
         if not is_large or (plan := self._by_keys(sql, most_rows)) is None:
             yield sql
@@ -72,13 +75,13 @@ class ShownViews:
         for batch, size in self._batches_of(plan.view, plan.keys):
             among = f"{key} in ({','.join(map(str, batch))})"
             self._hide(plan.view, [f"{key} between {min(batch)} and {max(batch)} and {among}"])
-            # DuckDB would copy a huge value half a dozen times only to hand it over.
+            # DuckDB would copy a huge value six times to return it, so `finished` builds it.
             self._builds_late = plan.only_shows and size >= _SHOWN_BYTES
             self._cursor.execute("set variable leaves_references = $1", [self._builds_late or None])
             yield plan.statement
 
     def finished(self, row: bytes) -> bytes:
-        """A row of the present statement, as JSON text."""
+        """Build any values that the present statement left as references in this JSON row."""
         return self._expander.whole(row) if self._builds_late else row
 
     def in_batches(self) -> bool:
@@ -131,7 +134,7 @@ class ShownViews:
             self.in_batches()
         keys = [key for (key,) in self._cursor.execute(choosing).fetchall()]
         order = [one for one in node["modifiers"] if one["type"] == "ORDER_MODIFIER"]
-        if not order:  # the batches are searched side by side
+        if not order:  # DuckDB scans the batches in parallel, so the keys come in any order
             keys.sort()
         statement = self._written(tree, node | {"where_clause": None, "modifiers": order})
         are_bare = all(
@@ -170,7 +173,7 @@ class ShownViews:
         return str(rows.fetchall()[0][0])
 
     def _batches_of(self, view: View, keys: list[int]) -> Iterator[tuple[list[int], int]]:
-        """Each with its size. One of the full size has a single row."""
+        """Yield batches of keys with their sizes. A row over the limit gets a batch to itself."""
         key, table = view.directives["@packed"]
         wanted = f"{key} in (select unnest(from_json($1, '[\"bigint\"]')))"
         sizes = dict(

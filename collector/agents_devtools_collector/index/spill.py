@@ -1,4 +1,4 @@
-"""A private folder for DuckDB to spill into. What a killed process left is cleared first."""
+"""A private folder for DuckDB to spill into. Folders left by killed processes are removed."""
 
 import io
 import shutil
@@ -15,7 +15,7 @@ class SpillFolder:
         for claim in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/claim"):
             try:
                 with io.FileIO(claim) as file:
-                    # Its owner writes to it only once it holds the lock.
+                    # An empty claim may be new: its owner writes only after taking the lock.
                     is_abandoned = claim.stat().st_size > 0 and try_lock(file)
             except OSError:  # another user's, or just removed
                 continue

@@ -19,7 +19,7 @@ class Writer(ThreadPoolExecutor):
         return future
 
     def run_urgent(self) -> None:
-        """Run the oldest urgent job, if one waits. Only for a job that is on this thread."""
+        """Run the oldest urgent job, if one waits. Call it only from the writer's thread."""
         if self._urgent:
             job, future = self._urgent.popleft()
             try:

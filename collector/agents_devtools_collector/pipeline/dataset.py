@@ -67,7 +67,7 @@ class Dataset:
 
     @property
     def is_numbering(self) -> bool:
-        """Whether the ring has yet to get events that were stored before this session."""
+        """True while the events of earlier sessions are still being read into the ring."""
         return False
 
     async def numbered(self) -> None:

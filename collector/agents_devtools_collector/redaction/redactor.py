@@ -1,7 +1,7 @@
 """Replace credentials, and what the user's own patterns match, in log lines.
 
-Looking closely costs fifty times as much as storing an event, so one quick search of a whole
-batch finds the places that deserve it.
+A full check costs fifty times as much as storing an event. So one quick search of the whole batch
+finds the suspect places, and only those are checked.
 """
 
 import re
@@ -30,7 +30,7 @@ _STRINGS = re.compile(
 )
 # As in {"name": "DB_PASSWORD", "value": ...}.
 _NAME_BEFORE_A_VALUE = re.compile(rb'"([\w.-]{1,80})", ?\Z').search
-# What says of a list that it is a login, or whose arguments it has.
+# The text before a list that marks it as a login, or as the arguments of a named command.
 _HEADING = re.compile(rb'(?:"auth"|"[\w./-]+", ?"args"): ?\[\Z').search
 _NAME_REACH, _JUDGED_BYTES = 90, 2000
 _BETWEEN_ITEMS = b'",\n"'
@@ -52,7 +52,7 @@ class Redactor:
                 ) from None
 
     def clean(self, lines: bytes) -> bytes:
-        """Of JSON, which keeps its shape."""
+        """Redact JSON text. Only values change, so it stays valid."""
         parts: list[bytes] = []
         done, places = 0, suspect_places(lines)
         for offset, end in [(0, len(lines))] if self.patterns else _lines_at(places, lines):
@@ -67,7 +67,7 @@ class Redactor:
         return b"".join([*parts, lines[done:]]) if parts else lines
 
     def secrets_in(self, text: bytes) -> list[Range]:
-        """Of plain text, in order."""
+        """The ranges of plain text that must be redacted, in order."""
         found = credentials_in(text)
         letters = text.decode() if self.patterns else ""
         for pattern in self.patterns:
@@ -126,7 +126,7 @@ class SplitKeys:
 
 
 def _masked(line: bytes) -> bytes:
-    """Of the same length. Finding its strings is several times as quick."""
+    """Hide escaped quotes, keeping the length. Strings are then found several times as fast."""
     return line.replace(b"\\\\", b"__").replace(b'\\"', b"__")
 
 
@@ -140,8 +140,8 @@ def _name_of(member: re.Match[bytes]) -> str:
 
 
 def _credentials_in_each(items: list[bytes], heading: bytes) -> Iterator[list[Range]]:
-    """In a command's arguments, a header's name and value, or the lines of a file, what an item is
-    depends on those beside it."""
+    """Search a list's items together as well as singly. In a command's arguments, a header's name
+    and value, or the lines of a file, an item's neighbours can show that it is a secret."""
     if len(items) < 2:
         yield from map(credentials_in, items)
         return

@@ -9,10 +9,10 @@ from typing import NamedTuple, TextIO
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import end_of_value
 
-# Between objects, the brackets and commas of an enclosing array mean nothing to us, and nor
-# does the byte order mark of a file that was joined to another.
+# Skipped between objects: the brackets and commas of an enclosing array, and the byte order mark
+# of a file that was joined to another.
 _BETWEEN = re.compile(r"(?>[\s,\]\ufeff\x1e]|\[(?=\s*(?:[{\]]|\Z)))*+")
-# The program has printed something with no line break, and then its exporter a span.
+# A program printed text with no line break, and its exporter then began a span on that line.
 _BEGINS_AFTER_TEXT = re.compile(r'[^"{]+\{\r?').fullmatch
 # Only where a value ends matters here, so numbers are not converted and strings are not checked.
 _scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
@@ -47,7 +47,7 @@ class Lines:
         return line
 
     def take_block(self, size: int) -> str:
-        """About `size` characters of whole lines; or "" while some that were put back wait."""
+        """About `size` characters of whole lines. It is "" until put-back lines are taken."""
         if self._returned or not (block := self._stream.read(size)):
             return ""
         self.number += block.count("\n")
@@ -104,7 +104,7 @@ def _skip_between(text: str, start: int) -> int:
 
 
 def _take_more(lines: Lines, have: int) -> str:
-    """As much again as we have, which keeps the cost of trying again linear."""
+    """Take enough lines to double the text, so that parsing it again stays linear in all."""
     taken: list[str] = []
     size = 0
     while size < have < limits.DOCUMENT_BYTES and (line := lines.take()):

@@ -60,7 +60,7 @@ class _Numbers:
         self.next, self.seq, self.ms = number + 1, seq, ms
 
     def _fill(self, number: int) -> None:
-        """The lines are out of order, or this one is a repeat."""
+        """Take a late number out of its gap. A repeated number is in no gap."""
         place = bisect_right(self.gaps, number, key=_first) - 1
         if place >= 0 and number < (end := (gap := self.gaps[place]).first + gap.count):
             parts = (
@@ -74,7 +74,7 @@ class Gaps:
     """Follows one file, or the parts of one that is still growing."""
 
     def __init__(self, *, checks_numbers: bool = True) -> None:
-        self.standing: dict[str, LossReport] = {}  # those that a later one may replace, by subject
+        self.standing: dict[str, LossReport] = {}  # by subject; a later report replaces an earlier
         self.skipped_lines = 0
         self._checks_numbers = self._is_checked = checks_numbers
         self._created_at: float | None = None  # until the first event after a header
@@ -113,8 +113,9 @@ class Gaps:
         self._unreadable = 0
 
     def reports(self, others: list[LossReport], *, is_finished: bool = True) -> list[LossReport]:
-        """Ours and `others`, except those that the file already has. Call it once, at the end. A
-        torn last line is a loss only if the file `is_finished`: its sender has had no answer."""
+        """The losses found here and `others`, less those that the file already reports. Call it
+        once, at the end. Unless the file `is_finished`, a torn last line is no loss, because its
+        sender got no answer and will send it again."""
         if self._unreadable and is_finished:
             self._report_unreadable(self._ms)
         self._close_numbers()
@@ -178,7 +179,7 @@ class Gaps:
         self._found.append(_missing({_UNREADABLE: count}, None, since, until))
 
     def _close_numbers(self) -> None:
-        """A line that is gone leaves a gap in both kinds of number, and is counted once."""
+        """Report the gaps. A lost line leaves one in the seqs and in a counter, but counts once."""
         lines = self._seqs.gaps if self._seqs else []
         told = {(one.sender, one.first) for one in self._reported}
         for sender, numbers in self._senders.items():
@@ -206,7 +207,7 @@ class Gaps:
         return place < len(self._refusals) and self._refusals[place][1] <= gap.received_at
 
     def _from_headers(self) -> Iterator[LossReport]:
-        """What a collector could not write, unless a later session has."""
+        """The losses that a collector could not write, unless a later session made up for them."""
         for report in self._unwritten:
             later = self.standing.get(report.subject or "")
             numbers = self._senders.get(report.sender or "")
@@ -248,7 +249,7 @@ def _missing(reasons: dict[str, int], sender: str | None, since: float, until: f
 
 
 def _few(reports: list[LossReport]) -> list[LossReport]:
-    """A file that was filtered by hand may have a gap at every line."""
+    """Merge the reports past a limit, since a filtered file may have a gap at every line."""
     if not (rest := reports[_MOST_REPORTS:]):
         return reports
     reasons: dict[str, int] = {}

@@ -25,7 +25,7 @@ def plain_envelope(line: str) -> Envelope | None:
 
 
 def plain_block(lines: Lines) -> list[Envelope]:
-    """The next lines in one call, if each is a plain envelope. Otherwise they stay to be taken."""
+    """Decode the next block in one call. If a line is no plain envelope, put the block back."""
     block = lines.take_block(_BLOCK_CHARACTERS)
     if len(block) < _SURELY_FITS:
         with contextlib.suppress(msgspec.DecodeError, RecursionError):

@@ -1,4 +1,4 @@
--- Make rows of `envelopes`, extracting once what the views filter and group by.
+-- Turn `envelopes` into rows of `_events`, with a column for each field that views filter or group by.
 with parsed as (
     select
         *,

@@ -7,7 +7,7 @@ copy (
         from (
             from read_parquet($files::varchar[], hive_partitioning = false, union_by_name = true)
             union all by name
-            -- The first layout has no such columns.
+            -- Archives in the first layout lack these columns.
             select null::boolean as isolate, null::varchar[] as pieces where false
         )
         where ($since is null or ts >= at_millis($since::double))

@@ -30,7 +30,7 @@ class Ring:
         self.last_seq = 0
         self._capacity = capacity
         self._segments: deque[_Part] = deque()
-        self._held = 0  # with those of the oldest segment that are past the capacity
+        self._held = 0  # may exceed the capacity, since only whole segments are dropped
         self._bytes = 0
         self._lock = threading.RLock()
 
@@ -81,7 +81,7 @@ class Ring:
 
 
 def _parts(segment: Segment) -> Iterator[_Part]:
-    """A packed line may stand for megabytes, so each ends a part."""
+    """Cut after each line with references, since one such line may expand to megabytes."""
     lines, seqs, _ = segment
     start = first = 0
     while (end := lines.find(PACKED_END + b"\n", start)) >= 0:

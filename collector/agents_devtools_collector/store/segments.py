@@ -42,7 +42,7 @@ def last_seq_in(lines: bytes) -> int:
 
 
 def numbered(batches: Iterable[list[Envelope]], packer: Packer, seq: int = 0) -> Iterator[Segment]:
-    """Segment recorded envelopes after `seq`. Each keeps its own, unless that would not rise."""
+    """Make segments of a file's envelopes. Each keeps its seq if that is above the one before."""
     size = 0
     enough = _FIRST_SEGMENT_BYTES
     parts, seqs, has_unknown = [], [], False

@@ -15,10 +15,10 @@ create macro _head(given, characters) as
 create macro _start(given, characters) as
     if(_is_packed(given), _read('start', given, characters)::varchar, left(given ->> '$', characters));
 
--- At least the members that `shape` names.
+-- The value with at least the members that `shape` names. Others may be left out.
 create macro _only(given, shape) as if(_is_packed(given), _read('only', given, shape), given);
 
--- Short JSON to give to `is_whole` and `_digest` in the place of the value.
+-- A short stand-in for the value, to give to `is_whole` and `_digest`.
 create macro _comparable(given) as if(_is_packed(given), _read('comparable', given, ''), given);
 
 create macro _digest(comparable) as hash(json_normalize(comparable));
@@ -37,11 +37,11 @@ create macro _last_text(given, speaker) as
 
 create macro _as_text(given) as if(_is_packed(given), _read('as_text', given, '')::varchar, given::varchar);
 
--- It stays whole while the function is not set up.
+-- The text stays whole until the Python function has been set up.
 create macro _abridged(text) as
     if(strlen(text) < 16384, text, coalesce(_read('abridged', text, '')::varchar, text));
 
--- These take such text.
+-- These take text that may be abridged.
 create macro _whole_text(text) as
     if(getvariable('leaves_references') is null and _is_abridged(text), _read('text', text, '')::varchar, text);
 
@@ -55,7 +55,7 @@ create macro _text_mentions(given, search) as list_transform([given], lambda tex
     if(_is_abridged(text), _read('text_mentions', text, search)::varchar = 'true', mentions(text, search))
 )[1];
 
--- Whatever a row in the list of runs can show.
+-- Searches every text that a row in the list of runs can show.
 create macro _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, revision, search) as
     _text_mentions(concat_ws(' ', run_id, conversation_id, name, input, output, error, cause, revision), search)
     or names_instance(instance, search);

@@ -1,10 +1,10 @@
--- One byte is quicker to scan than a word.
+-- An enum takes one byte, so it is quicker to scan than text.
 create type _level as enum ('error', 'warn', 'info');
 
--- Neither a normal closure, nor a peer going away, nor a close frame without a code.
+-- The normal codes are 1000 (closed), 1001 (the peer went away) and 1005 (no code was given).
 create macro is_abnormal_close(code) as coalesce(code not in (1000, 1001, 1005), false);
 
--- An event that is only abridged has `packed_bytes` too.
+-- `packed_bytes` alone does not tell, since an abridged event has it too.
 create macro _has_references(e) as e.packed_bytes is not null and contains(e.payload::varchar, '"$piece"');
 
 -- An event's line in a recording, once it is no longer abridged.

@@ -30,7 +30,7 @@ create macro last_text(given, speaker) as content_text(case json_type(given)
     )
 end);
 
--- How providers and servers refuse a prompt for its length. A limit on tokens a minute is not that.
+-- How providers and servers refuse a prompt for its length. Rate limits on tokens must not match.
 create macro is_too_long(error) as regexp_matches(error,
     '(?i)context[_ ]?(length|window|size|limit)[_ ]?(is |has been )?exceeded|maximum (context|prompt|model) length'
     '|exceed(s|ed)? (the |this )?(model.s )?(maximum |available )?context|(prompt|input) (is |was )?too long'

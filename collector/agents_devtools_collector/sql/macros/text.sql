@@ -5,7 +5,7 @@ create macro names_instance(instance, search) as
     mentions(instance, search)
     or (contains(instance, '%') and coalesce(mentions(try(url_decode(instance)), search), false));
 
--- A pattern for JSON, from that JSON as the stream shows it: `method: "put", id: 3`.
+-- Turns text copied from the stream, such as `method: "put", id: 3`, into a pattern for its JSON.
 create macro as_shown_in_a_row(search) as '(?i)' || regexp_escape(search)
     .replace('\:\ ', '"?: ?')
     .replace('\,\ ', ', ?("(spanId|runId|parentId|follows)":("[^"]*"|null),)*"?')

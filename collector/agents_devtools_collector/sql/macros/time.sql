@@ -13,5 +13,5 @@ create macro moment(ts, seq) as epoch_us(ts)::hugeint * 9007199254740992 + seq;
 -- A file that gave no times has its events put on this day, in order.
 create macro is_timed(ts) as ts >= timestamp '2000-01-02' or ts < timestamp '2000-01-01';
 
--- A millisecond over is rounding.
+-- NULL if `ms` is past `last_ms`. One millisecond is allowed for rounding.
 create macro no_later_than(ms, last_ms) as case when ms > last_ms + 1 then null else ms end;

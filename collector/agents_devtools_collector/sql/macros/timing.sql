@@ -44,7 +44,8 @@ groups as (
     having count(*) > 1
 ),
 
--- Back from a group's end: each time, the one that finished last is what was waited for.
+-- The siblings that nobody waited for. The critical path goes back from a group's end, and each time
+-- takes the sibling that finished last before the path begins.
 aside (first_seq) as (
     select unnest([one.waited_for[1] for one in members]) from groups
     except

@@ -1,7 +1,7 @@
 -- A reported amount, or NULL if it is negative, infinite or absurd.
 create macro amount(value) as case when value between 0 and 1e15 then value end;
 
--- DuckDB tests this as it scans, whereas for `in` it first reads every row's other columns.
+-- Like `in`, but DuckDB applies it during the scan, before it reads a row's other columns.
 create macro is_among(value, choices) as list_position(choices, value) is not null;
 
 -- Arguments that were hidden, cut or replaced by a placeholder may differ where we cannot see.

@@ -1,4 +1,4 @@
--- `is_packed` must be the first column: the row's references are then built.
+-- `is_packed` must be the first column, so that `read_json` knows to expand the row's references.
 select
     packed_bytes is not null as is_packed, seq, ts, instance, channel, type, level,
     subject, _bare_line(e)::json as envelope

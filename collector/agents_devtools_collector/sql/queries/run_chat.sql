@@ -30,7 +30,7 @@ select
     ), 600) as waiting_for,
     shown.waiting_for as wait_reason,
     source_lines -> '$[#-1]' as line,
-    -- A payment card, say, has the same key.
+    -- Check its shape, since a tool's own data, such as a payment card, may also be under `card`.
     case when json_type(output, '$.card.title') = 'VARCHAR' or json_type(output, '$.card.items') = 'ARRAY'
         then output -> 'card' end as card,
     json_keys(if(json_exists(output, 'card'), _whole(all_output), output)) = ['card']

@@ -16,7 +16,7 @@ with matching as materialized (
         and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, "commit", $search))
 ),
 
--- The groups of the top runs are enough to fill the page.
+-- Only the groups of the top `$limit + $skip` runs can reach this page.
 top as (
     select list(group_key order by weight desc nulls last, first_seq desc) as group_keys
     from (from matching order by weight desc nulls last, first_seq desc limit $limit + $skip)

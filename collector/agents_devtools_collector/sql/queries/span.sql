@@ -1,2 +1,2 @@
--- `is_packed` must be the first column: the row's references are then built.
+-- `is_packed` must be the first column, so that `read_json` knows to expand the row's references.
 select true as is_packed, * from _spans where first_seq = $seq

@@ -3,7 +3,7 @@ with lanes as (
     select instance, hash(instance) as instance_key from unnest($lanes::varchar[]) as given (instance)
 ),
 
--- Numbers only, which is quick. The worst level, then the earliest event, gives the least rank.
+-- Only numbers are aggregated, for speed. The lowest rank is the earliest event of the worst level.
 marks as (
     select
         instance_key,

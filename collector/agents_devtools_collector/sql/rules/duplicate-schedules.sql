@@ -7,7 +7,7 @@
 -- advice: Look for code that schedules on every start, connection or message. Check for an
 --   existing schedule first, or make the call idempotent, and cancel the extra ones.
 with suspects as (
-    -- A quick test that spares reading events: one may still have waited when nine more had come.
+    -- A quick first test, without events: a schedule may still have been waiting when nine more were made.
     select instance, callback
     from _schedules
     where kind = 'schedule' and created_at is not null

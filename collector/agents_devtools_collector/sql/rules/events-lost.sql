@@ -7,7 +7,7 @@
 --   by itself. If the log could not be written, free some disk space. If a file lacks lines or
 --   blobs, open its original, and use `export` to take a part of it. Use --record for a long session.
 with reports as materialized (
-    -- Apart, or the filter below would be tried on the payload of every event.
+    -- Materialized, or DuckDB would try the filter below on the payload of every event.
     select * from losses
 )
 

@@ -16,7 +16,7 @@ with alike as (
     from _native_runs
 ),
 
--- With no conversation, a broken run goes on in the process's next with the same name and prompt.
+-- Without a conversation id, a broken run is continued by the process's next run with the same name and prompt.
 threads as materialized (
     select
         run_id, instance, first_seq, started_at, errors, conversation_id,

@@ -34,7 +34,7 @@ late as materialized (
         and coalesce(newest_at <= last_at, true)
 ),
 
--- After a gap in the recording, the schedule gets one interval to show itself.
+-- After a gap in the recording, a schedule has one more interval before it is overdue.
 awake as (
     select late.instance, late.subject, min(ts) as awake_at
     from late

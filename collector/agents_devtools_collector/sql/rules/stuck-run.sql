@@ -13,7 +13,7 @@ with watched as materialized (
     where last_look is not null
 ),
 
--- Our client is the clock of a run that it watches.
+-- Our client reports on open spans while the run is silent, and that tells how long it has stood still.
 standing as (
     select
         watched.*, runs.instance, runs.name as run_name, runs.first_seq as run_seq,

@@ -16,7 +16,7 @@ repeated as materialized (
     select busy.*, input, output, _digest(_comparable(input)) as arguments
     from busy
     join _native_spans using (first_seq)
-    -- One test of both tables, or DuckDB would search the text of every span first.
+    -- With a plain `and`, DuckDB would search the input of every span before the join.
     where if(busy.status in ('running', 'waiting'), false, is_whole(_comparable(input)))
     qualify count(*) over (partition by busy.run_id, busy.name, arguments) >= 4
 ),

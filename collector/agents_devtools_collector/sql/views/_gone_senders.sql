@@ -1,4 +1,4 @@
--- One row per sender that is not known to be alive. Every view takes a sender's life from here.
+-- One row per sender that is not known to be alive. Other views ask only this one.
 --
 -- Its `fate` is `ended` (it said so as it exited), `lost` (its connection closed) or `unheard` (it
 -- has not come back since the collector restarted). The last two hold until it is heard again.

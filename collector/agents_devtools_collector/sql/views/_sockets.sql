@@ -4,7 +4,7 @@
 -- @per subject
 -- @reads connect disconnect
 with owned as (
-    -- A socket outlives the isolate that reported it.
+    -- A socket outlives the isolate that reported it, so that sender is ignored.
     select * replace (if(isolate, null, sender) as sender) from changed
 ),
 

@@ -1,4 +1,4 @@
--- The calls of each tool. Two instrumentations can each report one call, and then the outer counts.
+-- The calls of each tool. If two instrumentations report the same call, only the outer span counts.
 select run_id, instance, name, status, error, duration_ms, first_seq, last_seq
 from _native_spans as calls
 anti join (select run_id, span_id, name from _native_spans where kind = 'tool') as outer_call

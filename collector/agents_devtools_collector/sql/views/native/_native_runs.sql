@@ -32,13 +32,13 @@ placed as materialized (
         *,
         parent_id is null or (has_remote_parent and not has_parent) as is_root,
         not is_root and not has_parent as is_orphan,
-        -- A loop's calls stand side by side under a span that reports elsewhere. The last decides.
+        -- If their parent is in another process, a loop's calls are all roots. The last gives the status.
         is_root and has_remote_parent and (kind = 'llm' or inferred) as is_bare,
         {
             'status': status, 'error': error, 'id': span_id, 'name': name, 'seq': first_seq,
             'cause_id': cause_id, 'ended_at': ended_at, 'wraps': wraps
         } as brief,
-        -- The run did not carry on after it.
+        -- No model or tool call that succeeded began after this span ended.
         coalesce(ended_at > last_progress or started_at >= last_progress, true) as was_last,
         -- Of tools that were asked for together, only a stack tells which one had begun.
         inferred and kind = 'tool' and not has_stack and awaited_tools > 1 as is_guess
@@ -92,7 +92,7 @@ decided as materialized (
     from summed
 ),
 
--- Our client follows the exception, and names the span that it came from.
+-- Where a failed run's error began. Our client traces the exception, and names that span in `cause_id`.
 origins as materialized (
     select decided.run_id, coalesce(placed.brief, decider) as origin
     from decided
@@ -103,16 +103,16 @@ origins as materialized (
     where decided.status = 'error'
 ),
 
--- Past that, and for other sources, a step is to blame only if the error passes on its text.
+-- Below that span, and for other sources, a step is suspected only if the run's error quotes its error.
 suspects as materialized (
     select run_id, span_id, parent_id, name, brief, began, was_last
     from origins
     join placed using (run_id)
     where not is_root and span_id <> origin.id and case
         when status = 'error' and origin.error is null then was_last and origin['status'] = 'error'
-        -- The client would have known if it were the same exception.
+        -- If both have a `cause_id`, the client found them to be different exceptions with the same text.
         when status = 'error' and error = origin.error then (cause_id is null or origin.cause_id is null)
-            -- A bare type, such as `TimeoutError`, is too common to reach back over later work.
+            -- A bare type, such as `TimeoutError`, is too common to blame a step after which the run went on.
             and (was_last or not regexp_full_match(error, '[\w.]+:? ?'))
         when status = 'error' then passes_on(origin.error, error)
             -- `raise_for_status` names the status, and not what the server said.
@@ -126,7 +126,7 @@ suspects as materialized (
     end
 ),
 
--- The deepest of them, unless several different steps are equally likely.
+-- The deepest suspect is blamed, unless several different steps are equally likely.
 culprits as (
     select run_id, case when count(distinct name) <= 1 then arg_max(brief, began) end as culprit
     from (

@@ -34,9 +34,9 @@ reported as (
     left join moves using (subject, run_id)
 ),
 
--- The hook has reported a span that it has seen, so the copy that comes over OTLP is left out.
+-- `span:seen` says that our hook reported the span, so its copy from OTLP (no sender) is left out.
 parts as materialized (
-    -- What the wire saw of a user's own span only fills in what that span leaves out.
+    -- Values captured from HTTP rank lowest, so they only fill in what the user's own span leaves out.
     select *, if(fromWire, seq - 9007199254740992, seq) as rank
     from reported
     where type <> 'span:seen' and not (type = 'span:end' and sender is null
@@ -95,7 +95,7 @@ joined as (
         arg_max(name, seq) as name,
         min(conversationId) as conversation_id,
         min(ts) filter (type = 'span:start') as start_ts,
-        -- A task that is tried again starts again.
+        -- A retried task starts again after its end, and is then open once more.
         case when coalesce(max(ts) filter (type = 'span:start') <= max(ts) filter (type = 'span:end')
             or count(*) filter (type = 'span:start') < 2, true) then max(ts) filter (type = 'span:end') end
             as end_ts,
@@ -117,12 +117,12 @@ joined as (
         sum(packed_bytes)::bigint as packed_bytes,
         min(seq) as first_seq,
         max(seq) as last_seq,
-        -- Not for what the collector adds later, or a span would be forwarded twice.
+        -- Updates that the collector adds later do not count, or the span would be forwarded twice.
         max(seq) filter (type <> 'span:waiting' and (type <> 'span:update' or coalesce(parentId, movedTo, fromWire::varchar) is null))
             as reported_seq
     from parts
     group by _key, subject, run_id
-    -- Logs can come before their span, and tell too little to show one.
+    -- Updates, such as logs, can come before their span, and are not enough to show one.
     having bool_or(type not in ('span:update', 'span:waiting'))
         and max(seq) filter (withdrawn) is distinct from max(seq) filter (type <> 'span:waiting')
 ),
@@ -169,7 +169,7 @@ select
         coalesce(merged.duration_ms, millis_between(start_ts, end_ts))
     )) as first_token_ms,
     coalesce(input, messages) as input,
-    -- A text that still grows would be stored anew at each refresh.
+    -- An open span's text is not abridged, since that would store it again at each refresh.
     coalesce(output, to_json(if(end_ts is null, text, _abridged(text)))) as output,
     if(end_ts is null, reasoning, _abridged(reasoning)) as reasoning,
     attributes, ending.stack, ending.causes, ending.cause_id, model, request, restates_wire,
@@ -183,7 +183,7 @@ select
     coalesce(billing.unreported_attempts > 0, false) as has_unreported_attempt,
     billing.provider,
     coalesce(billing.url, 'https://' || billing.host || '/') as billed_at,
-    -- More than tokens at the usual rates.
+    -- Whether it was billed for more than tokens at the usual rates.
     coalesce(billing.other_usage, billing.billed_tools) is not null
         or coalesce(billing.service_tier, 'default') not in ('default', 'standard', 'on_demand', 'auto')
         or coalesce(billing.speed, 'standard') <> 'standard' as is_itemised,

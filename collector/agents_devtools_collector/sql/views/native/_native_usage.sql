@@ -60,7 +60,7 @@ totalling as materialized (
     where case
         when own.kind in ('agent', 'turn') or (own.restates_wire and wraps_call) then true
         when not own.has_tokens then wraps_call
-            -- The sum, perhaps rounded.
+            -- Its cost is the sum of those beneath it, perhaps rounded.
             or (abs(own.cost_usd - cost) <= cost / 20 and list_bool_or([abs(own.cost_usd - round(cost, n)) < 1e-9 for n in [2, 3, 4, 5, 6, 7, 8, 12]]))
             or (own.kind in ('step', 'task', 'fiber') and own.cost_usd > coalesce(cost, 0))
         when own.kind not in ('llm', 'tool', 'retrieval', 'memory') then true
@@ -70,7 +70,7 @@ totalling as materialized (
     end
 ),
 
--- Across a missing span we cannot see what a total covers, so then the model calls count alone.
+-- If a run lacks a span, we cannot tell what a total covers, so only its model calls are counted.
 broken as (
     select run_id from members
     anti join members as parent on parent.run_id = members.run_id and parent.span_id = members.parent_id

@@ -162,8 +162,7 @@ class MaterializedViews:
     def _select(self, view: View, *conditions: str) -> str:
         wanted = " and ".join(["_key is not null", _is_read_by(view), *conditions])
         changed = f"select *, {view.key} as _key from {self._events} where {wanted}"
-        # If it were materialized, every payload would be copied before a view could filter by type.
-        return f"with changed as not materialized ({changed}) from ({view.sql})"
+        return f"with changed as ({changed}) from ({view.sql})"
 
 
 def _create(cursor: Cursor, view: View, rows: str) -> None:

@@ -6,9 +6,10 @@
 -- @reads span:start span:delta span:update span:end span:seen span:waiting
 
 -- A model call that arrives late can show that a stored span belongs to another run.
+-- If the type were tested in a `where`, DuckDB would parse every payload before that test.
 with moves as (
     select distinct subject, run_id, arg_max(target, seq) over (partition by subject) as target
-    from (select subject, run_id, seq, payload ->> 'movedTo' as target from changed where type = 'span:update')
+    from (select subject, run_id, seq, if(type = 'span:update', payload ->> 'movedTo', null) as target from changed)
     where target is not null
 ),
 

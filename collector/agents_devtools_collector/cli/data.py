@@ -60,7 +60,9 @@ def indexed(inputs: Inputs, settings: Settings, *, for_export: bool = False) -> 
     from agents_devtools_collector.index.engine import Engine
     from agents_devtools_collector.index.index import Index
 
-    engine = Engine(settings, for_export=for_export)
+    # The thread that reads the files needs a core. Where there are only two, this also spares
+    # DuckDB from merging the results of two threads, which costs much of what the second saves.
+    engine = Engine(settings, for_export=for_export, spare_cores=1)
     try:
         index = Index(engine)
         for segment in inputs.segments(Packer(index.blobs, settings.redactor())):

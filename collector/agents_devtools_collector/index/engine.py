@@ -26,7 +26,9 @@ class Engine:
     """Its SQL cannot reach files, extensions or settings. An engine made `for_export` can, so it
     must never run users' SQL."""
 
-    def __init__(self, settings: Settings = DEFAULTS, *, for_export: bool = False) -> None:
+    def __init__(
+        self, settings: Settings = DEFAULTS, *, for_export: bool = False, spare_cores: int = 0
+    ) -> None:
         """Raises InputError if the prices or the rules cannot be read."""
         self.prices = Prices(settings.prices)
         self.user_rules = [] if for_export else read_rules(settings.rules)
@@ -45,6 +47,8 @@ class Engine:
             }
         )
         self._root.execute("set global timezone = 'UTC'")
+        threads = f"greatest(current_setting('threads') - {spare_cores:d}, 1)"
+        self._root.execute(f"set threads = {threads}")
         self.blob_function = functions.of_blobs(self._root)
         self._context_function = functions.of_context(self._root)
         if not for_export:

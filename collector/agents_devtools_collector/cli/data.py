@@ -62,7 +62,7 @@ def indexed(inputs: Inputs, settings: Settings, *, for_export: bool = False) -> 
 
     # The thread that reads the files needs a core. Where there are only two, this also spares
     # DuckDB from merging the results of two threads, which costs much of what the second saves.
-    engine = Engine(settings, for_export=for_export, spare_cores=1)
+    engine = Engine(settings, for_export=for_export, spare_cores=0 if for_export else 1)
     try:
         index = Index(engine)
         for segment in inputs.segments(Packer(index.blobs, settings.redactor())):

@@ -104,10 +104,9 @@ class Index:
         self._loader = Loader(self.engine, database)
         self._present = self._views_in(database)
         # The views of plain events are made now, so that reading them never waits for a refresh.
-        plain = (view for view in catalog.views().values() if view.is_public and not view.key)
-        self._present.create(
-            [one for one in plain if tables_in(self.engine, one.sql) <= {"_events"}]
-        )
+        public = catalog.public_views()
+        plain = [view for view in public if tables_in(self.engine, view.sql) <= {"_events"}]
+        self._present.create(plain)
 
     def _views_in(self, database: str) -> MaterializedViews:
         return MaterializedViews(

@@ -1,6 +1,7 @@
 """Create each view when it is first read, and hold the rows of the costly ones in tables.
 
-Such a materialized view is refreshed by running its SELECT again for the keys that changed.
+Such a materialized view is refreshed by running its SELECT again for the keys that changed. Its
+table has a column `_key`, so it is always private.
 """
 
 import threading
@@ -91,7 +92,7 @@ class MaterializedViews:
             theirs = other._seqs[view.name]
             if abs(theirs - seq) * 4 < abs(self._seqs.get(view.name, 0) - seq):
                 with self._engine.cursor(self.database) as cursor:
-                    _create(cursor, view, f"from {other.database}.{view.table}")
+                    _create(cursor, view, f"from {other.database}.{view.name}")
                 self._seqs[view.name] = theirs
 
     def excerpt(self, cursor: Cursor, view: View, low: int, high: int, condition: str) -> None:
@@ -101,7 +102,7 @@ class MaterializedViews:
         chosen = (
             f"{view.key} in (select {view.key} from {self._events} where {rows} and {condition})"
         )
-        cursor.execute(f"create temp table {view.table} as {self._select(view, rows, chosen)}")
+        cursor.execute(f"create temp table {view.name} as {self._select(view, rows, chosen)}")
         self._fill_in(cursor, view)
 
     def _move(self, views: list[View], seq: int) -> None:
@@ -117,9 +118,9 @@ class MaterializedViews:
                     if view.event_types and types_between(low, high).isdisjoint(view.event_types):
                         continue
                     rows = self._touched(cursor, view, low, high, seq)
-                    cursor.execute(f"delete from {view.table} where _key in (from _touched)")
+                    cursor.execute(f"delete from {view.name} where _key in (from _touched)")
                     self._between_steps()
-                    cursor.execute(f"insert into {view.table} {self._select(view, rows)}")
+                    cursor.execute(f"insert into {view.name} {self._select(view, rows)}")
                 else:
                     cursor.execute("set variable oldest_seq = 0")
                     _create(cursor, view, self._select(view, _between(0, seq)))
@@ -130,7 +131,7 @@ class MaterializedViews:
 
     def _fill_in(self, cursor: Cursor, view: View) -> None:
         if "@priced" in view.directives:
-            self._engine.prices.fill_in(cursor, view.table)
+            self._engine.prices.fill_in(cursor, view.name)
         if "@linked" in view.directives:
             self._link(cursor)
 
@@ -166,11 +167,8 @@ class MaterializedViews:
 
 
 def _create(cursor: Cursor, view: View, rows: str) -> None:
-    if view.key:
-        cursor.execute(f"create or replace table {view.table} as {rows}")
-    if view.is_public or not view.key:
-        shown = f"select * exclude (_key) from {view.table}" if view.key else view.sql
-        cursor.execute(f"create or replace view {view.name} as {shown}")
+    definition = f"table {view.name} as {rows}" if view.key else f"view {view.name} as {view.sql}"
+    cursor.execute(f"create or replace {definition}")
 
 
 def _between(low: int, high: int) -> str:

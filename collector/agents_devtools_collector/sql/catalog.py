@@ -35,11 +35,6 @@ class View:
         """Those that a materialized view reads. None named means all."""
         return self.directives.get("@reads", [])
 
-    @property
-    def table(self) -> str:
-        """Where a materialized view's rows are."""
-        return f"_materialized_{self.name}" if self.is_public else self.name
-
 
 @cache
 def sql_file(path: str) -> str:

@@ -4,12 +4,13 @@ import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import duckdb
 
 from agents_devtools_collector.analysis.context.reader import Reader
 from agents_devtools_collector.analysis.prices import Prices
-from agents_devtools_collector.index import functions
+from agents_devtools_collector.index.functions import PythonFunction, read_blobs
 from agents_devtools_collector.index.spill import SpillFolder
 from agents_devtools_collector.settings import DEFAULTS, Settings
 from agents_devtools_collector.sql import catalog
@@ -49,8 +50,8 @@ class Engine:
         self._root.execute("set global timezone = 'UTC'")
         threads = f"greatest(current_setting('threads') - {spare_cores:d}, 1)"
         self._root.execute(f"set threads = {threads}")
-        self.blob_function = functions.of_blobs(self._root)
-        self._context_function = functions.of_context(self._root)
+        self.blob_function = PythonFunction[Excerpts](self._root, "_blobs", read_blobs, "null")
+        self.context_function = PythonFunction[Reader](self._root, "_ask", Reader.answer, "'null'")
         if not for_export:
             self._root.execute("set enable_external_access = false; set lock_configuration = true")
         self._numbers = itertools.count(1)
@@ -62,21 +63,16 @@ class Engine:
         """Make a database with only the macros, and return its name."""
         name = f"data{next(self._numbers)}"
         store = f"create macro _store() as {self.blob_function.number_for(excerpts):d}"
-        store += f"; create macro _reader() as {self._context_function.number_for(reader):d}"
+        store += f"; create macro _reader() as {self.context_function.number_for(reader):d}"
         macros = catalog.macros() + "".join(map(catalog.sql_file, _MACROS_OF_FUNCTIONS))
         with self.cursor() as cursor:
             cursor.execute(f"attach ':memory:' as {name}; use {name}; {store}; {macros}")
         return name
 
-    def expect_blobs(self) -> None:
+    def enable(self, function: PythonFunction[Any]) -> None:
         with self._change:  # so that no other thread uses `_root` meanwhile
             self._check_open()
-            self.blob_function.enable()
-
-    def expect_calls(self) -> None:
-        with self._change:
-            self._check_open()
-            self._context_function.enable()
+            function.enable()
 
     def detach(self, database: str) -> None:
         with self.cursor() as cursor:

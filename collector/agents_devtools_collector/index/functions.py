@@ -8,7 +8,6 @@ from weakref import WeakValueDictionary
 
 import duckdb
 
-from agents_devtools_collector.analysis.context.reader import Reader
 from agents_devtools_collector.store.abridging import Abridger
 from agents_devtools_collector.store.excerpts import Excerpts
 
@@ -54,15 +53,7 @@ class PythonFunction(Generic[T]):
         self.is_enabled = True
 
 
-def of_blobs(root: duckdb.DuckDBPyConnection) -> PythonFunction[Excerpts]:
-    return PythonFunction(root, "_blobs", _read_blobs, "null")
-
-
-def of_context(root: duckdb.DuckDBPyConnection) -> PythonFunction[Reader]:
-    return PythonFunction(root, "_ask", Reader.answer, "'null'")
-
-
-def _read_blobs(excerpts: Excerpts, question: str, given: str, detail: str) -> str:
+def read_blobs(excerpts: Excerpts, question: str, given: str, detail: str) -> str:
     expander, abridger = excerpts.expander, excerpts.expander.abridger
     match question:
         case "whole":

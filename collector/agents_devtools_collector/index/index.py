@@ -173,11 +173,11 @@ class Index:
         self._delta_bytes += len(lines) * (b'"span:delta"' in short[:_SAMPLE_BYTES])
         has_marks = b"~" in short and MARK.encode() in short  # one byte is found much faster
         if self.blobs.added_bytes or has_marks or self._delta_bytes > _MANY_DELTA_BYTES:
-            self.engine.expect_blobs()
+            self.engine.enable(self.engine.blob_function)
         self.origin = self.origin or format(crc32(lines[:200].partition(b"\n")[0]), "08x")
         self._has_calls = self._has_calls or b'"llm"' in lines
         if self._has_calls and self._reads_calls:
-            self.engine.expect_calls()
+            self.engine.enable(self.engine.context_function)
         blob_bytes = self.blobs.added_bytes - self._blob_bytes
         events = self._loader.insert(short, has_unknown_fields, self.last_seq)
         self.events += events
@@ -251,7 +251,7 @@ class Index:
         if any("@context" in view.directives for view in views):
             self._reads_calls = True
             if self._has_calls:
-                self.engine.expect_calls()
+                self.engine.enable(self.engine.context_function)
         return views
 
     @contextmanager

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import duckdb
 import orjson
 
 from agents_devtools_collector.base.errors import QueryError
@@ -58,7 +57,7 @@ def run_named(
     sql = re.sub(r"--.*", "", sql)
     parameters = {key: given.get(key) for key in re.findall(r"\$([a-z_]+)", sql)}
     at, seq = given.get("at"), given.get("seq")
-    try:
+    with sandbox.explained():
         tables = tables_in(index.engine, sql)
         if stale and at is None:
             snapshot = index.stale_snapshot(tables, seq if isinstance(seq, int) else 0)
@@ -66,5 +65,3 @@ def run_named(
             snapshot = index.snapshot(tables, at)
         with snapshot as cursor:
             return cursor.execute(wrapper.format(sql), parameters).fetchall()
-    except duckdb.Error as error:
-        raise sandbox.refusal(error) from None

@@ -104,27 +104,18 @@ def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float, shown: Shown
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Raise DuckDB's errors as QueryError."""
     try:
         yield
-    except duckdb.InterruptException:
-        raise _too_slow(limits.QUERY_SECONDS) from None
-    except duckdb.Error as error:
-        raise refusal(error) from None
-
-
-def _too_slow(seconds: float) -> QueryError:
-    return QueryError(f"The query was stopped at the time limit of {seconds:g} s.")
-
-
-def refusal(error: duckdb.Error) -> QueryError:
-    if isinstance(error, duckdb.OutOfMemoryException):  # its own advice names locked settings
-        return QueryError(
+    except duckdb.OutOfMemoryException:  # its own advice names locked settings
+        raise QueryError(
             "The query was stopped at the memory limit of "
             f"{limits.INDEX_MEMORY_BYTES // limits.MIB}"
             " MiB. Ask for fewer rows or columns, or read a part with --since, --until or --agent."
-        )
-    # DuckDB quotes our wrapper, which would only mislead.
-    return QueryError(re.sub(r"\s*LINE 1: .*query\(.*", "", str(error), flags=re.S))
+        ) from None
+    except duckdb.Error as error:
+        # DuckDB quotes our wrapper, which would only mislead.
+        raise QueryError(re.sub(r"\s*LINE 1: .*query\(.*", "", str(error), flags=re.S)) from None
 
 
 @contextmanager
@@ -143,7 +134,8 @@ def _time_limit(cursor: Cursor, seconds: float, shown: ShownViews) -> Iterator[N
     try:
         yield
     except duckdb.InterruptException:
-        raise _too_slow(seconds + shown.added_seconds) from None
+        limit = seconds + shown.added_seconds
+        raise QueryError(f"The query was stopped at the time limit of {limit:g} s.") from None
     finally:
         done.set()
         watcher.join()

@@ -6,11 +6,6 @@
 --   causes. If a client dropped events, start the collector before the agent and let the agent end
 --   by itself. If the log could not be written, free some disk space. If a file lacks lines or
 --   blobs, open its original, and use `export` to take a part of it. Use --record for a long session.
-with reports as materialized (
-    -- Materialized, or DuckDB would try the filter below on the payload of every event.
-    select * from losses
-)
-
 select
     concat(
         case place
@@ -30,5 +25,5 @@ select
         '.'
     ) as summary,
     max(seq, 20) as evidence
-from reports
+from losses
 group by place

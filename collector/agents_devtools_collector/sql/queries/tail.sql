@@ -1,15 +1,10 @@
 -- The next events after $after, or with $last the latest ones.
-with matching as not materialized (
-    select *
+with chosen as (
+    select seq, if($whole, packed_bytes, null) as packed_bytes
     from _filtered(null, $channels, $errors, $search, $after)
     where seq <= $until
         and ($instance is null or names_instance(instance, $instance))
         and ($types is null or list_bool_or([type glob pattern for pattern in $types::varchar[]]))
-),
-
-chosen as (
-    select seq, if($whole, packed_bytes, null) as packed_bytes
-    from matching
     order by if($last is null, seq, -seq)
     limit coalesce($last, 1000)
 ),

@@ -21,25 +21,17 @@ concerned as (
     select
         seq,
         min(run_id) filter (span_id = spanId) as own_run_id,
-        list(distinct run_id order by run_id) filter (span_id is distinct from spanId) as run_ids
+        list(distinct run_id order by run_id) filter (span_id is distinct from spanId) as run_ids,
+        list_filter(run_ids, lambda one: one is distinct from own_run_id) as waited
     from (select seq, spanId, unnest(list_append(waitingSpanIds, spanId)) as span_id from blocks)
     join _native_spans using (span_id)
     group by seq
-),
-
-described as (
-    select
-        *,
-        list_filter(coalesce(run_ids, []), lambda one: one is distinct from own_run_id) as waited,
-        coalesce(own_line(source), stack ->> '$[#-1]') as line
-    from blocks
-    left join concerned using (seq)
 )
 
 select
     instance,
     coalesce(own_run_id, waited[1]) as run_id,
-    line as group_key,
+    coalesce(own_line(source), stack ->> '$[#-1]') as group_key,
     concat(
         'Synchronous work ', if(ongoing, 'has held the event loop for at least ', 'held the event loop for '),
         format_duration(durationMs),
@@ -47,9 +39,10 @@ select
             ', while ', counted(len(waited), if(own_run_id is null, 'run', 'other run')), ' waited (',
             array_to_string(waited[:5], ', '), if(len(waited) > 5, ', …', ''), ')'
         ) end,
-        coalesce('. It is at ' || line, '.')
+        coalesce('. It is at ' || group_key, '.')
     ) as summary,
     [seq] as evidence,
-    if(bool_or(ongoing or len(waited) > 0) over (partition by instance, line), 'warning', 'info') as severity,
+    if(bool_or(ongoing or len(waited) > 0) over (partition by instance, group_key), 'warning', 'info') as severity,
     amount(durationMs) as wasted_ms
-from described
+from blocks
+left join concerned using (seq)

@@ -6,7 +6,7 @@
 -- severity: warning
 -- advice: Every call pays again for all that came before. Shorten large tool results, and drop or
 --   summarise old messages.
-with growth as (
+with runaway as materialized (
     select
         instance, run_id, model,
         count(*) as calls, max(input_tokens) as most, sum(input_tokens) as sent, sum(cached_tokens) as cached,
@@ -16,11 +16,7 @@ with growth as (
     where kind = 'llm' and input_tokens > 0
         and run_key in (select run_key from _native_spans where input_tokens >= 32000)
     group by all
-),
-
-runaway as materialized (
-    from growth
-    where calls >= 4 and latest.tokens = most and most >= greatest(32000, 5 * opening.tokens)
+    having calls >= 4 and latest['tokens'] = most and most >= greatest(32000, 5 * opening['tokens'])
         and coalesce(cached, 0) < 0.75 * (sent - most)
 )
 

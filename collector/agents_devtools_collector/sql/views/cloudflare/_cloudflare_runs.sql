@@ -10,20 +10,16 @@ with steps as (
         max(last_seq) as steps_seq
     from _cloudflare_steps
     group by all
-),
-
-cloudflare as (
-    select run_id, instance, name, status, error, started_at, ended_at, duration_ms, sender, first_seq, last_seq
-    from _cloudflare_spans
-    where kind <> 'step'
 )
 
 select
-    cloudflare.* replace (greatest(last_seq, steps_seq) as last_seq),
+    run_id, instance, name, status, error, started_at, ended_at, duration_ms, sender, first_seq,
+    greatest(last_seq, steps_seq) as last_seq,
     case when status in ('error', 'interrupted') then coalesce(last_failed, run_id) end as cause_span_id,
     case when status in ('error', 'interrupted') then error end as cause,
     0 as unpriced, 0 as unreported, []::varchar[] as counted_spans, 0 as missing_spans,
     1 + coalesce(steps, 0) as spans,
     (status = 'error')::int + coalesce(failed_steps, 0) as errors
-from cloudflare
+from _cloudflare_spans
 left join steps using (instance, run_id)
+where kind <> 'step'

@@ -157,39 +157,36 @@ words as (
     join wanted using (first_seq)
     where last_seq >= getvariable('oldest_seq')
     group by all
-),
-
-described as (
-    select
-        _key, run_id,
-        coalesce(root.conversation_id, any_conversation_id) as conversation_id,
-        coalesce(root.instance, earliest.instance) as instance,
-        coalesce(root.brief.name, earliest.name) as name,
-        status,
-        case when status <> 'ok' then coalesce(decider.error, culprit.error) end as error,
-        case
-            when status = 'error' then coalesce(culprit, origin)
-            when status in ('interrupted', 'running') then last_open
-        end as turning_point,
-        turning_point['id'] as cause_span_id,
-        turning_point['error'] as cause,
-        root.has_start,
-        started_at,
-        root.ended_at,
-        if(root.is_bare and spans > 1, millis_between(started_at, root.ended_at), root.duration_ms)
-            as duration_ms,
-        input, output, input_tokens, output_tokens, cached_tokens, cost_usd,
-        coalesce(unpriced, 0) as unpriced,
-        coalesce(unreported, 0) as unreported,
-        coalesce(counted_spans, []) as counted_spans,
-        open_calls, awaits_tools, spans, errors, missing_spans, inferred, command, "commit",
-        coalesce(root.sender, earliest.sender) as sender,
-        first_seq, last_seq
-    from decided
-    left join origins using (run_id)
-    left join culprits using (run_id)
-    left join (from _native_usage where _key in (select _key from changed)) using (_key, run_id)
-    left join words using (run_id)
 )
 
-select *, _abridged_bytes(concat(input, output, error, cause)) as packed_bytes from described
+select
+    _key, run_id,
+    coalesce(root.conversation_id, any_conversation_id) as conversation_id,
+    coalesce(root.instance, earliest.instance) as instance,
+    coalesce(root.brief.name, earliest.name) as name,
+    status,
+    case when status <> 'ok' then coalesce(decider.error, culprit.error) end as error,
+    case
+        when status = 'error' then coalesce(culprit, origin)
+        when status in ('interrupted', 'running') then last_open
+    end as turning_point,
+    turning_point['id'] as cause_span_id,
+    turning_point['error'] as cause,
+    root.has_start,
+    started_at,
+    root.ended_at,
+    if(root.is_bare and spans > 1, millis_between(started_at, root.ended_at), root.duration_ms)
+        as duration_ms,
+    input, output, input_tokens, output_tokens, cached_tokens, cost_usd,
+    coalesce(unpriced, 0) as unpriced,
+    coalesce(unreported, 0) as unreported,
+    coalesce(counted_spans, []) as counted_spans,
+    open_calls, awaits_tools, spans, errors, missing_spans, inferred, command, "commit",
+    coalesce(root.sender, earliest.sender) as sender,
+    first_seq, last_seq,
+    _abridged_bytes(concat(input, output, error, cause)) as packed_bytes
+from decided
+left join origins using (run_id)
+left join culprits using (run_id)
+left join (from _native_usage where _key in (select _key from changed)) using (_key, run_id)
+left join words using (run_id)

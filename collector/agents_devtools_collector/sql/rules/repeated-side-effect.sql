@@ -47,7 +47,7 @@ repeats as materialized (
         instance, run_id, previous_run, name, parent_id, started_at, first_seq, duration_ms, input,
         has_conversation,
         lag({
-            'run_id': run_id, 'span_id': span_id, 'parent_id': parent_id, 'status': status,
+            'run_id': run_id, 'parent_id': parent_id, 'status': status,
             'ended_at': ended_at, 'seq': last_seq
         }) over (
             partition by instance, thread, name, _digest(_comparable(input))
@@ -88,10 +88,8 @@ reasons as (
     join _troubled_runs as broken on broken.run_id = earlier.run_id and broken.run_id = previous_run
     join _native_runs as later on later.run_id = repeats.run_id
     -- A new question after a failure may well need the same call.
-    where broken.status = 'waiting' or (broken.status <> 'running' and (
-        (broken.has_prompt and broken.prompt = hash(later.input))
-        or (broken.has_prompt and later.input is null)
-    ))
+    where broken.status = 'waiting'
+        or (broken.status <> 'running' and broken.prompt is not null and (later.input is null or broken.prompt = hash(later.input)))
 )
 
 select

@@ -20,7 +20,7 @@ select
     ) as summary,
     [step_seq, last_seq] as evidence,
     duration_ms as wasted_ms,
-    tokens as wasted_tokens,
+    coalesce(input_tokens + output_tokens, input_tokens, output_tokens) as wasted_tokens,
     cost_usd as wasted_usd
 from _troubled_runs
 where status = 'error'

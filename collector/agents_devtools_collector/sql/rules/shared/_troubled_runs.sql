@@ -1,13 +1,9 @@
 -- The runs that did not simply succeed, each with the step that is to blame.
 select
     runs.* exclude (input, output, counted_spans),
-    hash(runs.input) as prompt,
-    runs.input is not null as has_prompt,
-    coalesce(
-        runs.input_tokens + runs.output_tokens, runs.input_tokens, runs.output_tokens
-    ) as tokens,
+    case when runs.input is not null then hash(runs.input) end as prompt,
     case when step.parent_id is not null
-        then concat_ws(' ', if(step.kind = step.name, 'step', step.kind), '"' || left(step.name, 80) || '"') end as step,
+        then concat_ws(' ', if(step.kind = step.name, 'step', step.kind), quoted(step.name)) end as step,
     step.last_seq as step_seq,
     step.name as step_name,
     step.inferred as step_is_inferred,

@@ -61,9 +61,7 @@ signs as (
             else 'stall'
         end as sign
     from changed
-    where not (
-        starts_with(type, 'fiber:') or starts_with(type, 'task:') or starts_with(type, 'chat:turn:')
-    )
+    where not is_of_a_run(type)
 ),
 
 verdicts as (

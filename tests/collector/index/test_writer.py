@@ -51,6 +51,6 @@ def test_a_load_does_not_wait_for_the_whole_of_a_refresh(load, monkeypatch):
                 loading.join(0.001)
         loaded_by_then.append(data.index.events)
 
-    monkeypatch.setattr(MaterializedViews, "_price", between_views)
+    monkeypatch.setattr(MaterializedViews, "_fill_in", between_views)
     data.index.refresh_all().result()
     assert loaded_by_then[:2] == [1, 2]

@@ -126,6 +126,21 @@ def test_a_span_left_open_in_a_generator_does_not_adopt_later_work(watched):
     }
 
 
+def test_a_span_that_outlives_its_generator_adopts_nothing(watched):
+    def items():
+        yield watched.hook.span("abandoned").__enter__()
+
+    def later():
+        with watched.hook.span("later"):
+            pass
+
+    abandoned = [contextvars.copy_context().run(next, items()) for _ in range(50)]
+    later()
+    assert watched.parents()["later"] is None
+    for span in abandoned:
+        span.__exit__(None, None, None)
+
+
 @pytest.mark.parametrize("traced", ["@observability.trace('stream')", "# with block"])
 def test_an_async_generator_closed_by_another_task(collector, traced):
     body = "yield 1" if traced.startswith("@") else "with observability.span('stream'): yield 1"

@@ -35,7 +35,7 @@ last_call: ContextVar[str | None] = ContextVar("agents_devtools_last_call", defa
 # For frameworks whose callbacks cannot set `current_span`: each gives its own innermost span.
 span_finders: list[Callable[[], "Span | None"]] = []
 
-# The innermost open span of each generator, by the id of its frame. Servers take each item of a
+# The innermost open span of each generator, by its frame and code. Servers take each item of a
 # generator in a fresh context, where `current_span` no longer has that span.
 _in_generators: dict[int, "Span"] = {}
 
@@ -205,8 +205,9 @@ class Span:
             self._hold_in(frame)
 
     def _hold_in(self, frame: FrameType) -> None:
-        self._generator = id(frame)
-        _in_generators[id(frame)] = self
+        # A span may outlive its frame, whose address then goes to a frame of other code.
+        self._generator = key = id(frame) + id(frame.f_code)
+        _in_generators[key] = self
 
     def _leave(self, token: "Token[Span | None]") -> None:
         """Stop being the current span, even if a generator has moved to another context."""
@@ -306,9 +307,9 @@ def enclosing_span() -> Span | None:
 
 
 def _within_generator(span: Span | None) -> Span | None:
-    frame: FrameType | None = sys._getframe(1)
-    while (held := _in_generators.get(id(frame))) is None:
-        if frame is None:
+    frame = sys._getframe(1)
+    while (held := _in_generators.get(id(frame) + id(frame.f_code))) is None:
+        if frame.f_back is None:
             return span
         frame = frame.f_back
     # Another generator's span may be current, if the two take turns in one context.

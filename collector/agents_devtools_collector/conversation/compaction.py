@@ -88,6 +88,7 @@ def _wrote(call: Call, message: Message) -> bool:
 
 
 def _began_as_a_summary(call: Call) -> bool:
-    while call.previous:
+    while call.previous and call.relation != "compacts":
         call = call.previous
-    return call.history.first is not None and is_summary(call.history.first)
+    first = call.history.first
+    return call.relation != "compacts" and first is not None and is_summary(first)

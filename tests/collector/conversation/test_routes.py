@@ -67,11 +67,13 @@ def test_users_whose_last_result_and_reply_are_equal_stay_apart(play):
 )
 def test_a_compaction_in_mid_task_keeps_the_run_and_the_tool(play, summary):
     before, _ = reading(3, [SYSTEM, user("Read the log.")])
-    after, history = reading(2, [SYSTEM, *summary], 3)
-    data = play([*before, *after, (history, says("All read."))])
+    between, _ = reading(3, [SYSTEM, *summary], 3)
+    again = [one | {"content": one["content"].replace(": ", ": now ")} for one in summary]
+    after, history = reading(1, [SYSTEM, *again], 6)
+    data = play([*before, *between, *after, (history, says("All read."))])
     assert data.rows(RUNS) == [["Read the log.", "ok"]]
-    assert data.column(TOOLS) == ["ok", "ok", "unknown", "ok", "ok"]
-    assert data.column("select count(*) from _calls where relation = 'compacts'") == [1]
+    assert data.column(TOOLS) == ["ok", "ok", "unknown"] * 2 + ["ok"]
+    assert data.column("select count(*) from _calls where relation = 'compacts'") == [2]
 
 
 def test_a_summary_is_known_by_the_call_that_wrote_it(load):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 
+from msgspec import DecodeError
+
 from agents_devtools_collector.analysis.context.breaks import Pair, reported_miss, wasted_usd
 from agents_devtools_collector.analysis.context.calls import StoredCall
 from agents_devtools_collector.analysis.prices import Tariff
@@ -14,6 +16,9 @@ from agents_devtools_collector.conversation.relations import (
     relation_of,
 )
 from agents_devtools_protocol.values import Object
+
+# What a call of a foreign shape may raise. It is marked, and the others are still judged.
+UNREADABLE = DecodeError, RecursionError, TypeError, ValueError, LookupError
 
 _LEAST_CACHED = 512  # tokens
 # Conversations with the same prompt share its cache, unless one of these prevents it.
@@ -78,7 +83,10 @@ class Links:
         elif relation == "continues" and cached and Pair(cached, call).is_compaction:
             relation = "compacts"
         ids = {"first_seq": call.row.seq, "previous_seq": earlier and earlier.row.seq}
-        miss = self._miss(call, cached, relation == "compacts")
+        try:
+            miss = self._miss(call, cached, relation == "compacts")
+        except UNREADABLE:
+            return ids | {"relation": "unreadable"}
         return ids | {"relation": relation, "is_summed": call.is_summed, "miss": miss}
 
     def _miss(self, call: StoredCall, cached: StoredCall | None, compacts: bool) -> Object | None:

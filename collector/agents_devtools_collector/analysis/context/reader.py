@@ -7,13 +7,13 @@ from typing import Any
 
 import duckdb
 from cachetools import FIFOCache
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct, json
 
 from agents_devtools_collector.analysis.context import words
 from agents_devtools_collector.analysis.context.breaks import Pair
 from agents_devtools_collector.analysis.context.calls import StoredCall, read_call
 from agents_devtools_collector.analysis.context.comparison import comparison, part_shown
-from agents_devtools_collector.analysis.context.links import Links
+from agents_devtools_collector.analysis.context.links import UNREADABLE, Links
 from agents_devtools_collector.analysis.context.run import (
     RunContext,
     against_windows,
@@ -68,14 +68,14 @@ class Reader:
                         asked = _read(text)
                         calls.append(call := self._call(asked.call))
                         call.scope = asked.scope
-                    except (DecodeError, RecursionError):
+                    except UNREADABLE:
                         rows.append({"first_seq": seq, "relation": "unreadable"})
                 rows += self._links.add(calls)
             cursor.execute(catalog.sql_file("link.sql"), [json.encode(rows).decode()])
 
     def answer(self, name: str, given: str) -> str:
         """As JSON. It is null for a call that cannot be read, which `_calls` marks."""
-        with self._lock, suppress(DecodeError, RecursionError):
+        with self._lock, suppress(*UNREADABLE):
             return json.encode(self._answer(name, _read(given))).decode()
         return "null"
 

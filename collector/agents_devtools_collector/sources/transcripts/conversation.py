@@ -142,18 +142,10 @@ class Conversations:
         call.system, call.history = self._reader.request(items)
         self._linker.latest = messages
         link = self._linker.link_for(call, [], None)
-        start = _first_new(link, read) if link else 0
-        if link and start:
-            earlier = link.earlier
-            call.thread, earlier.followers = earlier.thread, [call]
-            if not link.is_after_reply:
-                at = NO_TIME + len(call.thread.steps)
-                call.thread.steps += Compaction(at, []), Compaction(at, messages[:start])
-        _extend(call.thread, request, messages, read, start)
-        if link and start:
-            if link.is_after_reply and messages[:start] != earlier.messages:  # it was trimmed
-                call.thread.steps.append(Compaction(NO_TIME, messages))
-            earlier.messages = []
+        if link and (start := _first_new(link, read)):
+            _go_on(call, link, request, read, start)
+        else:
+            _extend(call, request, read, start := 0)
         call.system, call.history = self._reader.request(items[:end])
         self._open[call.thread.id], self._in_object[call.thread.id] = call.thread, _outline(read)
         self._linker.add(call)
@@ -179,29 +171,36 @@ def _first_new(link: Link[_Snapshot], read: list[Message]) -> int:
     return end if is_further and link.is_consistent else 0
 
 
-def _extend(
-    thread: Thread, request: Object, messages: list[Object], read: list[Message], start: int
+def _go_on(
+    call: _Snapshot, link: Link[_Snapshot], request: Object, read: list[Message], start: int
 ) -> None:
+    earlier, steps = link.earlier, link.earlier.thread.steps
+    call.thread, call.previous, call.relation = earlier.thread, earlier, link.relation
+    if not link.is_after_reply:
+        at = NO_TIME + len(steps)
+        steps += Compaction(at, []), Compaction(at, call.messages[:start])
+    _extend(call, request, read, start)
+    if link.is_after_reply and call.messages[:start] != earlier.messages:  # it was trimmed
+        steps.append(Compaction(NO_TIME, call.messages))
+    earlier.followers, earlier.messages = [call], []
+
+
+def _extend(call: _Snapshot, request: Object, read: list[Message], start: int) -> None:
     """Add the steps of the messages from `start` on."""
-    model, steps = as_text(request.get("model") or request.get("modelId")) or None, thread.steps
+    model, steps = as_text(request.get("model") or request.get("modelId")), call.thread.steps
     steps.append(Instructions(NO_TIME, [], offered_in(request)))
     for _, group in groupby(enumerate(read), lambda pair: pair[1].role == "assistant"):
         placed = list(group)
         is_turn = begins_turn([one for _, one in placed])
         for place, one in placed[max(start - placed[0][0], 0) :]:
-            message, at, span_id = (
-                messages[place],
-                NO_TIME + len(steps),
-                f"{thread.id}-{len(steps)}",
-            )
+            message, at = call.messages[place], NO_TIME + len(steps)
+            own = f"{call.thread.id}-{len(steps)}"
             if one.role == "assistant":
-                steps.append(Reply(at, span_id, known({"output": message, "model": model})))
+                steps.append(Reply(at, own, known({"output": message, "model": model or None})))
             elif one.is_result:
                 steps.append(Result(at, message))
             else:
-                steps.append(
-                    Input(at, [message], span_id if is_turn and one.role == "user" else None)
-                )
+                steps.append(Input(at, [message], own if is_turn and one.role == "user" else None))
 
 
 def _outline(read: list[Message]) -> list[int]:

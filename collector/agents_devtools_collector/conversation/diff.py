@@ -1,7 +1,7 @@
 """How two histories differ, or any two JSON values. The work grows with the difference."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate, takewhile, zip_longest
 from operator import eq
@@ -45,10 +45,14 @@ class Difference(NamedTuple):
     new: Any
 
 
+def shared_start(old: Iterable[object], new: Iterable[object]) -> int:
+    return sum(takewhile(bool, map(eq, old, new)))
+
+
 def blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[bool, slice, slice]]:
     """Divide two lists into stretches that are equal, and stretches that are not."""
     # Agents repeat their steps, and the longest match may lie a turn off. A common start cannot.
-    same = sum(takewhile(bool, map(eq, old, new)))
+    same = shared_start(old, new)
     yield True, slice(0, same), slice(0, same)
     if same in (len(old), len(new)):
         yield False, slice(same, len(old)), slice(same, len(new))

@@ -1,7 +1,9 @@
 """Recognise the span of a tool that a model asked for, so that it is not shown twice."""
 
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Hashable, Iterator
+
+from cachetools import FIFOCache
 
 from agents_devtools_collector.conversation.calls import CallIndex
 from agents_devtools_collector.conversation.messages import canonical
@@ -15,7 +17,7 @@ class Observations:
     def __init__(self, calls: CallIndex[TrackedCall]) -> None:
         self._calls = calls
         # A framework may run a tool before it ends the span of the call that asked for it.
-        self._early: OrderedDict[str, deque[Observed]] = OrderedDict()
+        self._early: FIFOCache[str, deque[Observed]] = FIFOCache(_RUNS_REMEMBERED)
 
     def expect(self, call: TrackedCall) -> None:
         """Watch for the tools that this call has asked for."""
@@ -41,8 +43,6 @@ class Observations:
                 return None if same.is_claimed else self._claim(same, calls)
         if (claim := self._claim(span, calls)) is None and span.kind in TOOL_KINDS:
             self._early.setdefault(span.run_id, deque(maxlen=_SPANS_OF_A_RUN)).append(span)
-            if len(self._early) > _RUNS_REMEMBERED:
-                self._early.popitem(last=False)
         return claim
 
     def _claim(

@@ -1,4 +1,4 @@
-"""What the builder of runs reads of a span's events."""
+"""What runs and replays read of a span's events."""
 
 import re
 from typing import Any
@@ -46,6 +46,7 @@ class Payload(Struct, rename="camel", gc=False):
     request: Raw = Raw()
     input: Raw = Raw()
     output: Raw = Raw()
+    reply: Raw = Raw()
 
     @property
     def run(self) -> str:
@@ -59,6 +60,9 @@ class Payload(Struct, rename="camel", gc=False):
     def read_attributes(self) -> Attributes:
         is_object = self.attributes and memoryview(self.attributes)[0] == ord("{")
         return _attributes(self.attributes) if is_object else Attributes()
+
+
+read_payload = json.Decoder(Payload).decode
 
 
 def id_in(value: bytes | Raw | None) -> str:

@@ -1,13 +1,13 @@
 """Write a recording's model calls as a file for a test."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby, takewhile
-from operator import eq
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from msgspec import json
 
+from agents_devtools_collector.conversation.diff import shared_start
 from agents_devtools_collector.redaction.frames import without_split_secrets
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.sources.call_file import KEY, VERSION, Entry, history_name
@@ -62,8 +62,7 @@ def written_in_parts(entries: Iterable[Entry]) -> Iterator[str]:
 
 
 def _shared(old: Any, new: Any) -> int:
-    are_lists = isinstance(old, list) and isinstance(new, list)
-    return sum(takewhile(bool, map(eq, old, new))) if are_lists else 0
+    return shared_start(old, new) if isinstance(old, list) and isinstance(new, list) else 0
 
 
 def _leaves(value: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
@@ -82,7 +81,7 @@ def _folded(reply: Object) -> Object:
         {key: one for key, one in frame.items() if key != _PADDING} if as_object(frame) else frame
         for frame in reply["frames"]
     ]
-    names, runs = reply.get("names") or [""] * len(frames), []
+    names, folds = reply.get("names") or [""] * len(frames), []
     flat = ((name, one, dict(_leaves(one))) for name, one in zip(names, frames, strict=True))
     for _, group in groupby(flat, lambda one: (one[0], list(one[2]))):
         (name, frame, first), *rest = group
@@ -93,10 +92,10 @@ def _folded(reply: Object) -> Object:
             for path, values in columns.items()
             if any(one != first[path] for one in values)
         ]
-        runs.append(named | {"frame": frame} | known({"then": then or None}))
-        runs += [] if then else [named | {"frame": one} for _, one, _ in rest]
+        folds.append(named | {"frame": frame} | known({"then": then or None}))
+        folds += [] if then else [named | {"frame": one} for _, one, _ in rest]
     return {key: one for key, one in reply.items() if key not in ("frames", "names")} | {
-        "stream": runs
+        "stream": folds
     }
 
 

@@ -10,28 +10,17 @@ from contextlib import suppress
 from functools import cache
 from itertools import groupby
 
-from msgspec import DecodeError, Raw, Struct, json
+from msgspec import DecodeError, Raw, json
 
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.store.abridging import Abridger
+from agents_devtools_collector.store.entries import read_line
 from agents_devtools_collector.store.references import PACKED_END, REFERENCE, STRING, canonical
 from agents_devtools_protocol.lenient_json import decode_json, raw_members
 
 LONG_BYTES = 16 * 1024
 _OF_A_SPAN = ("error", "text", "reasoning", "message", "stack", "causes")
 _MOST_MEMBERS = 50
-
-
-class _Event(Struct, gc=False):
-    type: str
-    payload: Raw
-
-
-class _Line(Struct, gc=False):
-    event: _Event
-
-
-_decode = json.Decoder(_Line).decode
 
 
 def abridged(lines: bytes, abridger: Abridger) -> bytes:
@@ -52,7 +41,7 @@ def abridged(lines: bytes, abridger: Abridger) -> bytes:
 
 
 def _line(line: bytes, abridger: Abridger) -> bytes:
-    event = _decode(line).event
+    event = read_line(line).event
     members = raw_members(event.payload)
     if event.type.startswith("span:"):
         long = [name for name in _OF_A_SPAN if len(members.get(name, b"")) >= LONG_BYTES]
@@ -83,15 +72,15 @@ def _members(members: dict[str, Raw], abridger: Abridger) -> Iterator[bytes]:
     """If a payload has very many members, only the first ones and those that SQL reads stay."""
     first = {*list(members)[:_MOST_MEMBERS], *_names_read()}
     for stays, names in groupby(members, first.__contains__):
-        run = {name: members[name] for name in names}
+        group = {name: members[name] for name in names}
         if not stays:
-            yield abridger.value(canonical(json.encode(run))[1:-1]) + b":0"
+            yield abridger.value(canonical(json.encode(group))[1:-1]) + b":0"
             continue
-        for name, value in run.items():
+        for name, value in group.items():
             is_long = len(value) >= LONG_BYTES and not name.endswith(("id", "Id"))
             if is_long or REFERENCE.search(value):  # a false reference must not be followed
-                run[name] = _value(name, value, abridger)
-        yield json.encode(run)[1:-1]
+                group[name] = _value(name, value, abridger)
+        yield json.encode(group)[1:-1]
 
 
 @cache

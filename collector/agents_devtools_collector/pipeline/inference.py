@@ -1,14 +1,14 @@
 """The stage before events are numbered: add the inferred ones, and move the calls among them."""
 
 import re
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
+from cachetools import FIFOCache
 from msgspec import DecodeError, Raw, json
 
 from agents_devtools_collector.conversation.calls import Source
-from agents_devtools_collector.conversation.payloads import Payload
+from agents_devtools_collector.conversation.payloads import Payload, read_payload
 from agents_devtools_collector.conversation.recall import recall
 from agents_devtools_collector.conversation.tracker import Tracker
 from agents_devtools_collector.sources.requests import Translations
@@ -21,11 +21,10 @@ from agents_devtools_protocol.values import Object
 
 _STATES = ("span:start", "span:update", "span:end")
 _NAMES_A_RUN = ("span:", "recovery:", "log", "devtools:client:ended")
-_SEEN_REMEMBERED, _INNER_SPANS_REMEMBERED = 50_000, 100
+_INNER_SPANS_REMEMBERED = 100
 _GATHERED_BYTES = 4 * limits.MIB
 
 _HAS_MESSAGES = re.compile(rb'"(?:api|tool_calls)"\s*:').search
-_read = json.Decoder(Payload).decode
 
 
 class Inference:
@@ -34,7 +33,7 @@ class Inference:
     def __init__(self) -> None:
         self._tracker = Tracker()
         self._translations = Translations()
-        self._seen: OrderedDict[str, None] = OrderedDict()  # OTLP spans that the hook has sent
+        self._seen: FIFOCache[str, None] = FIFOCache(50_000)  # OTLP spans that the hook has sent
         self._unwritten: list[Envelope] = []
         self._failures: dict[str | None, LossReport] = {}  # by sender
 
@@ -168,8 +167,6 @@ class Inference:
             self._tracker.gap_seen(span, event.payload, event.timestamp)
         elif event.type == "span:seen":
             self._seen[span.span_id] = None
-            if len(self._seen) > _SEEN_REMEMBERED:
-                self._seen.popitem(last=False)
 
     def _changes(self, event_type: str, span: Payload) -> Object:
         runs = self._tracker.runs
@@ -209,7 +206,7 @@ def _spans_in(
         if not isinstance(event, Raw) and event.type.startswith(_NAMES_A_RUN):
             try:
                 if envelope.blobs is None:
-                    spans.append((place, _read(event.payload)))
+                    spans.append((place, read_payload(event.payload)))
             except (DecodeError, RecursionError) as error:
                 if _HAS_MESSAGES(event.payload):
                     failed(envelope, error)

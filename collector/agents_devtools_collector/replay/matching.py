@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice, takewhile
-from operator import eq
+from itertools import islice
 
-from agents_devtools_collector.conversation.diff import Difference, aligned
+from agents_devtools_collector.conversation.diff import Difference, aligned, shared_start
 from agents_devtools_collector.conversation.text_diff import excerpts
 from agents_devtools_collector.replay.recorded import Recorded
 from agents_devtools_collector.replay.redacted import visible_differences
@@ -44,7 +43,7 @@ class Matcher:
 
         def likeness(call: Recorded) -> tuple[bool, int, bool, int]:
             request = self.requests[call]
-            shared = sum(takewhile(bool, map(eq, loose, own := request.loose_history())))
+            shared = shared_start(loose, own := request.loose_history())
             is_free = call not in self.served
             return request.ending == asked.ending, shared, len(own) == len(loose), is_free
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any
 
-from msgspec import DecodeError, Raw, Struct, json
+from msgspec import DecodeError, Struct
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.conversation.payloads import read_payload
 from agents_devtools_collector.replay.requests import Item, Items, Request
+from agents_devtools_collector.store.entries import read_line
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.references import MISSING
 from agents_devtools_collector.store.segments import Segment
@@ -17,34 +18,6 @@ from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object, as_object, as_text
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 from agents_devtools_protocol.wire.history import history_name
-
-_NOTHING = Raw()
-
-
-class _Payload(Struct, rename="camel", gc=False):
-    span_id: Any = None
-    run_id: Any = None
-    kind: Any = None
-    name: Any = None
-    status: Any = None
-    error: Any = None
-    duration_ms: Any = None
-    attributes: Raw = _NOTHING
-    request: Raw = _NOTHING
-    reply: Raw = _NOTHING
-
-
-class _Event(Struct, gc=False):
-    type: str
-    payload: _Payload
-
-
-class _Line(Struct, gc=False):
-    event: _Event
-    sender: str | None = None
-
-
-_line = json.Decoder(_Line).decode
 
 
 class Recorded(Struct, eq=False):
@@ -75,7 +48,7 @@ class Recording:
             for line in segment.lines.split(b"\n"):
                 if b'"span:' in line and b'"type":"span:delta"' not in line:
                     with suppress(DecodeError, RecursionError):
-                        self._take(_line(line), spans)
+                        self._take(line, spans)
         everything = list(spans.values())
         model_calls = [one for one in everything if one.kind == "llm"]
         seen = [one for one in model_calls if one.packed_request]
@@ -118,20 +91,20 @@ class Recording:
             requests[call] = items.request(api, endpoint, settings, history)
         return requests
 
-    def _take(self, line: _Line, spans: dict[tuple[str, str], Recorded]) -> None:
-        kind, given = line.event.type, line.event.payload
-        key = as_text(given.run_id), as_text(given.span_id)
+    def _take(self, text: bytes, spans: dict[tuple[str, str], Recorded]) -> None:
+        line = read_line(text)
+        given = read_payload(line.event.payload)
+        key = given.run, given.span_id
         span = spans.get(key) or spans.setdefault(key, Recorded(line.sender or ""))
-        span.kind, span.name = span.kind or as_text(given.kind), as_text(given.name) or span.name
+        span.kind, span.name = span.kind or given.kind or "", as_text(given.name) or span.name
         if given.attributes and span.kind in ("llm", "step", "tool"):
             span.attributes |= as_object(decode_json(given.attributes))
         if given.request:  # each attempt has its own
             span.packed_request, span.packed_reply = bytes(given.request), b""
         span.packed_reply = bytes(given.reply) or span.packed_reply
-        if kind == "span:end":
+        if line.event.type == "span:end":
             span.status, span.error = as_text(given.status) or "ok", as_text(given.error)
-            is_timed = isinstance(given.duration_ms, int | float)
-            span.seconds = given.duration_ms / 1000 if is_timed else 0
+            span.seconds = (given.duration_ms or 0) / 1000
 
 
 def _can_be_asked(call: Recorded) -> bool:

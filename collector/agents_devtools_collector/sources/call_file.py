@@ -88,16 +88,16 @@ def _unfolded(reply: Object) -> Object:
     if "stream" not in reply:
         return reply
     frames, names = [], []
-    for run in reply["stream"]:
-        own, then = [run["frame"]], run.get("then", [])
+    for fold in reply["stream"]:
+        own, then = [fold["frame"]], fold.get("then", [])
         for values in zip(*(one["values"] for one in then), strict=True):
-            own.append(json.decode(json.encode(run["frame"])))
+            own.append(json.decode(json.encode(fold["frame"])))
             for one, value in zip(then, values, strict=True):
                 holder = own[-1]
                 for key in one["at"][:-1]:
                     holder = holder[key]
                 holder[one["at"][-1]] = value
         frames += own
-        names += [run.get("name", "")] * len(own)
+        names += [fold.get("name", "")] * len(own)
     rest = {key: one for key, one in reply.items() if key != "stream"}
     return rest | {"frames": frames} | ({"names": names} if any(names) else {})

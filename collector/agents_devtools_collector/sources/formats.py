@@ -9,23 +9,16 @@ from agents_devtools_collector.store.entries import Fields
 from agents_devtools_protocol.otel.records import Record
 from agents_devtools_protocol.values import Object
 
-Recognises = Callable[[Fields], bool]
-ReadSpans = Callable[[Object], Iterable[Record]]
 
-_SPANS: dict[Recognises, ReadSpans] = {
-    lambda fields: not from_json.SIGNAL_KEYS.isdisjoint(fields): from_json.read_document,
-    from_jaeger.is_trace: from_jaeger.read_trace,
-    from_console.is_record: from_console.read_record,
-}
-_LOGS: dict[Recognises, Callable[[], LogReader]] = {
-    claude_code.recognises: claude_code.ClaudeCode,
-    codex.recognises: codex.Codex,
-}
-
-
-def spans_reader_of(fields: Fields) -> ReadSpans | None:
-    return next((read for recognises, read in _SPANS.items() if recognises(fields)), None)
+def spans_reader_of(fields: Fields) -> Callable[[Object], Iterable[Record]] | None:
+    if not from_json.SIGNAL_KEYS.isdisjoint(fields):
+        return from_json.read_document
+    if from_jaeger.is_trace(fields):
+        return from_jaeger.read_trace
+    return from_console.read_record if from_console.is_record(fields) else None
 
 
 def log_reader_of(fields: Fields) -> LogReader | None:
-    return next((make() for recognises, make in _LOGS.items() if recognises(fields)), None)
+    if claude_code.recognises(fields):
+        return claude_code.ClaudeCode()
+    return codex.Codex() if codex.recognises(fields) else None

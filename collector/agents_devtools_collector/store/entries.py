@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from msgspec import DecodeError, Raw, json
+from msgspec import DecodeError, Raw, Struct, json
 
 from agents_devtools_protocol import VERSION, Envelope, Event, channel_for, limits
 from agents_devtools_protocol.lenient_json import lenient, raw_members
@@ -17,6 +17,21 @@ _LARGEST_COUNTER = 2**52
 
 class BadEntry(Exception):
     """One entry cannot be stored. The message says why."""
+
+
+class _TypeAndPayload(Struct, gc=False):
+    type: str
+    payload: Raw
+
+
+class _Line(Struct, gc=False):
+    """The little that most readers need of a stored line, whatever other fields it has."""
+
+    event: _TypeAndPayload
+    sender: str | None = None
+
+
+read_line = json.Decoder(_Line).decode
 
 
 def fields_of(raw: Raw | bytes | str, what: str) -> Fields:

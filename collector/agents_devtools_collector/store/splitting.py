@@ -21,9 +21,9 @@ from agents_devtools_protocol.lenient_json import raw_items, raw_members
 Json = TypeVar("Json", bytes, Raw)
 
 _WORTH_SPLITTING, _WORTH_A_BLOB = 256, 128
-_RUN_OF_ITEMS, _RUN_OF_TOKENS, _LONGEST_RUN = 512, 64, 64  # bytes, bytes and items
+_GROUP_OF_ITEMS, _GROUP_OF_TOKENS, _LONGEST_GROUP = 512, 64, 64  # bytes, bytes and items
 _TOKENS_AT_THE_TOP = 6
-_LONG_TEXT, _RUN_OF_TEXT = 8192, 2048
+_LONG_TEXT, _GROUP_OF_LINES = 8192, 2048
 _DEEPEST = 12
 _OBJECT, _LIST, _STRING = b'{["'
 _BREAK_IN_TEXT = re.compile(rb"\\n|\},").search
@@ -72,10 +72,10 @@ class Splitter:
             shortened = self._shortened(list(members), list(members.values()), depth)
             names = (escaped(json.encode(name)) for name in members)
             return b"{%b}" % b",".join(map(b"%b:%b".__mod__, zip(names, shortened, strict=True)))
-        runs = [self._run(run, depth) for run in _runs(raw_items(value), _RUN_OF_ITEMS)]
-        return self._tree(runs, b"*", lambda parts: b"[%b]" % b",".join(parts))
+        groups = [self._group(group, depth) for group in _groups(raw_items(value), _GROUP_OF_ITEMS)]
+        return self._tree(groups, b"*", lambda parts: b"[%b]" % b",".join(parts))
 
-    def _run(self, items: Sequence[Raw], depth: int) -> bytes:
+    def _group(self, items: Sequence[Raw], depth: int) -> bytes:
         digest = _digest(b",".join([b"", *items]))
         if (short := self._seen.get(digest)) is None:
             text = b"[%b]" % b",".join(self._shortened(None, items, depth))
@@ -105,26 +105,26 @@ class Splitter:
         if head := _DATA_URL(string):
             data = escaped(b'"' + string[head.end() :])
             return b'%b%b"' % (head[0], self._kept(b"~", data))
-        if len(string) < _LONG_TEXT or not _BREAK_IN_TEXT(string, _RUN_OF_TEXT):
+        if len(string) < _LONG_TEXT or not _BREAK_IN_TEXT(string, _GROUP_OF_LINES):
             return escaped(string)
-        runs, start = [], 1
+        groups, start = [], 1
         while start < len(string) - 1:
-            found = _BREAK_IN_TEXT(string, start + _RUN_OF_TEXT)
+            found = _BREAK_IN_TEXT(string, start + _GROUP_OF_LINES)
             end = found.end() if found else len(string) - 1
-            runs.append(self._token(b"~", escaped(b'"%b"' % string[start:end])))
+            groups.append(self._token(b"~", escaped(b'"%b"' % string[start:end])))
             start = end
-        return self._tree(runs, b"~", lambda parts: b'"%b"' % b"".join(parts))
+        return self._tree(groups, b"~", lambda parts: b'"%b"' % b"".join(parts))
 
     def _tree(
         self, parts: list[bytes], kind: bytes, join: Callable[[Sequence[bytes]], bytes]
     ) -> bytes:
-        """A token for each run would still grow with the history, so runs of them are blobs."""
+        """A token for each group would still grow with the history, so groups of them are blobs."""
         while len(parts) > _TOKENS_AT_THE_TOP:
-            parts = [self._kept(kind, join(run), 0) for run in _runs(parts, _RUN_OF_TOKENS)]
+            parts = [self._kept(kind, join(group), 0) for group in _groups(parts, _GROUP_OF_TOKENS)]
         return join(parts)
 
     def _kept(self, kind: bytes, text: bytes, worth_a_blob: int = _WORTH_A_BLOB) -> bytes:
-        if len(text) >= max(worth_a_blob, _RUN_OF_TOKENS):
+        if len(text) >= max(worth_a_blob, _GROUP_OF_TOKENS):
             return self._token(kind, text)
         return text if kind == b"=" else text[1:-1]
 
@@ -135,12 +135,12 @@ class Splitter:
         return token(kind, blob_id)
 
 
-def _runs(items: list[Json], least_bytes: int) -> Iterator[list[Json]]:
+def _groups(items: list[Json], least_bytes: int) -> Iterator[list[Json]]:
     start = size = 0
     for end, item in enumerate(items, 1):
         size += len(item)
         is_enough = size >= least_bytes and end - start > 1
-        if is_enough and (crc32(item) % 3 == 0 or end - start >= _LONGEST_RUN):
+        if is_enough and (crc32(item) % 3 == 0 or end - start >= _LONGEST_GROUP):
             yield items[start:end]
             start, size = end, 0
     if start < len(items):

@@ -10,7 +10,7 @@ from agents_devtools_collector.analysis.context.caches import REASONS
 from agents_devtools_collector.analysis.context.calls import StoredCall
 from agents_devtools_collector.analysis.prices import Tariff
 from agents_devtools_collector.conversation.compaction import COMPACTED_TO, has_shrunk
-from agents_devtools_collector.conversation.diff import Change, changes
+from agents_devtools_collector.conversation.diff import Change, changes, shared_start
 from agents_devtools_collector.conversation.messages import Message
 from agents_devtools_collector.conversation.text_diff import excerpts, shared_ends
 from agents_devtools_protocol.providers.common import count, is_usual
@@ -204,10 +204,7 @@ class Pair:
         if not self.tools:
             return None
         old, new = (list(one.tools) for one in (self.earlier, self.call))
-        same = next(
-            (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a.seen != b.seen),
-            min(len(old), len(new)),
-        )
+        same = shared_start([one.seen for one in old], [one.seen for one in new])
         if old[same:] and new[same:] and old[same].name == new[same].name:
             return self._edit("tools", old[same], new[same])
         names = [[one.name or "" for one in side[same:]] for side in (old, new)]
@@ -242,13 +239,11 @@ class Pair:
             return None
         found = [one for one in self.history if one.old_place == place]
         edit = next((one for one in found if one.how == "edited"), None)
-        before, after = (edit.old, edit.new) if edit else self._at(place)
+        histories = self.earlier.history, self.call.history
+        before, after = (edit.old, edit.new) if edit else (one.at(place) for one in histories)
         difference = self._edit("messages", before, after)
         is_trimmed = any(one.how == "removed" for one in found)
         return difference._replace(cause="trimmed") if is_trimmed else difference
-
-    def _at(self, place: int) -> tuple[Message | None, Message | None]:
-        return self.earlier.history.at(place), self.call.history.at(place)
 
     def _edit(self, reason: str, old: Message | None, new: Message | None) -> Reason:
         before, after = self._text(old), self._text(new)

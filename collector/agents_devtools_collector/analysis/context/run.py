@@ -1,8 +1,10 @@
 """The context of a whole run: its parts, each once, and what they came to over all its calls."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from heapq import nlargest
+
+from msgspec import Struct
 
 from agents_devtools_collector.analysis.context.calls import StoredCall
 from agents_devtools_collector.conversation.history import History, with_tool_names
@@ -12,17 +14,14 @@ from agents_devtools_protocol.values import Object
 _MOST_LISTED = 8
 
 
-class Usage:
+class Usage(Struct):
     """How often the calls of a run sent a node or a part."""
 
-    __slots__ = ("calls", "last", "offset", "scale", "thing")
-
-    def __init__(self, thing: History | Message) -> None:
-        self.thing = thing
-        self.calls = 0
-        self.scale = 0.0  # the sum of those calls' scales
-        self.last = -1  # the latest call that carried it,
-        self.offset = 0  # and how many parts came before it there
+    thing: History | Message
+    calls: int = 0
+    scale: float = 0.0  # the sum of those calls' scales
+    last: int = -1  # the latest call that carried it,
+    offset: int = 0  # and how many parts came before it there
 
     def add(self, calls: int, scale: float, last: int, offset: int) -> None:
         self.calls += calls
@@ -68,8 +67,8 @@ class RunContext:
                 if isinstance(node, History)
             ],
             "parts": [
-                [_shown_kind(part), self._name(part), round(part.tokens, 1), part.preview[:60]]
-                for part, _ in self._used
+                [_shown_kind(one), self._names[one.seen], round(one.tokens, 1), one.preview[:60]]
+                for one, _ in self._used
             ],
         }
 
@@ -81,24 +80,16 @@ class RunContext:
 
     def costliest(self) -> list[Object]:
         """The versions of a system prompt or of a tool count as one part."""
-        groups: dict[Hashable, list[tuple[Message, Usage]]] = defaultdict(list)
-        for part, usage in self._used:
-            version_of = {
-                "system": usage.offset,
-                "tools": part.name,
-                "stored": None,
-                "unlogged": None,
-            }
-            groups[part.role, version_of.get(part.role, part.seen)].append((part, usage))
-        return self._largest(groups)
+
+        def key_of(part: Message, place: int) -> Hashable:
+            keys = {"system": place, "tools": part.name, "stored": None, "unlogged": None}
+            return part.role, keys.get(part.role, part.seen)
+
+        return self._largest(key_of)
 
     def results(self) -> list[Object]:
         """All that each tool gave."""
-        groups: dict[Hashable, list[tuple[Message, Usage]]] = defaultdict(list)
-        for part, usage in self._used:
-            if part.role == "tool":
-                groups[self._name(part)].append((part, usage))
-        return self._largest(groups)
+        return self._largest(lambda part, _: part.role == "tool" and (self._names[part.seen],))
 
     def unused_tools(self, chains: list[list[StoredCall]], ran: list[str]) -> list[Object]:
         """The tools that one agent was offered in each of its calls, and that nobody called."""
@@ -110,16 +101,20 @@ class RunContext:
             offers = {call.tools.seen: call.tools for call in chain if call.tools.count}
             names = [{part.name for part in one} for one in offers.values()]
             always |= set.intersection(*names) if names else set()
-        plain = tuple(map(_plain, used))
-        groups: dict[Hashable, list[tuple[Message, Usage]]] = defaultdict(list)
-        for part, usage in self._used:
-            if part.role == "tools" and part.name in always and _plain(part.name) not in plain:
-                groups[part.name].append((part, usage))
-        return self._largest(groups, len(groups))
+        plain = set(map(_plain, used))
+        unused = {name: (name,) for name in always if _plain(name) not in plain}
+        return self._largest(
+            lambda part, _: part.role == "tools" and unused.get(part.name), len(unused)
+        )
 
     def _largest(
-        self, groups: dict[Hashable, list[tuple[Message, Usage]]], most: int = _MOST_LISTED
+        self, key_of: Callable[[Message, int], Hashable], most: int = _MOST_LISTED
     ) -> list[Object]:
+        """The parts with one key count as one. A part whose key is false is left out."""
+        groups: dict[Hashable, list[tuple[Message, Usage]]] = defaultdict(list)
+        for part, usage in self._used:
+            if key := key_of(part, usage.offset):
+                groups[key].append((part, usage))
         totals = {
             key: sum(part.tokens * usage.scale for part, usage in group)
             for key, group in groups.items()
@@ -131,15 +126,12 @@ class RunContext:
             part, usage = max(group, key=lambda one: one[0].tokens * one[1].scale)
             calls = sum(one.calls for _, one in group)
             listed.append({
-                "kind": part.role, "name": self._name(part), "preview": part.preview,
+                "kind": part.role, "name": self._names[part.seen], "preview": part.preview,
                 "versions": len(group), "calls": calls, "tokens": round(totals[key] / calls),
                 "total": round(totals[key]), "seq": self._calls[usage.last].row.seq,
                 "position": usage.offset + 1,
             })  # fmt: skip
         return listed
-
-    def _name(self, part: Message) -> str | None:
-        return self._names[part.seen]
 
     def _usage(self, thing: History | Message) -> Usage:
         known = self._nodes if isinstance(thing, History) else self._parts

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
-from typing import Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Generic, Literal, Self, TypeVar
 
 from msgspec import Struct
 
@@ -18,7 +18,7 @@ _CALL_BYTES = 2_500
 _MOST_CANDIDATES = 64
 
 
-class Source(NamedTuple):
+class Source(Struct, frozen=True, gc=False):
     agent: str | None
     name: str | None
     sender: str | None

@@ -35,16 +35,16 @@ def is_summary(message: Message) -> bool:
 
 def has_shrunk(old: History, new: History) -> bool:
     is_shorter = new.count * 2 <= old.count or new.tokens <= old.tokens * COMPACTED_TO
-    if not is_shorter or old.tokens - new.tokens < _LEAST_COMPACTED:
-        return False
-    return any(one.role == "assistant" for one in islice(old, 50))
+    return is_shorter and old.tokens - new.tokens >= _LEAST_COMPACTED and old.replies > 0
 
 
 def summaries_in(call: Call, latest: Call | None) -> list[Message]:
     """The messages that say that they are a summary, or that the `latest` call has written."""
-    messages = [*islice(call.system, 1, None), *islice(call.history, 3)]
-    if call.history.count > 3:
-        messages += islice(reversed(call.history), 3)
+    messages = [*call.system][1:] if call.system.count > 1 else []
+    if call.history.count > 1:
+        messages += [*islice(call.history, 3), *islice(reversed(call.history), 3)]
+    elif call.history.first:
+        messages.append(call.history.first)
     # A model that writes a summary has read much more than it says.
     writer = latest if latest and latest.history.tokens > 2 * call.history.tokens else None
     return [one for one in messages if is_summary(one) or (writer and _wrote(writer, one))]

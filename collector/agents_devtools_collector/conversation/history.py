@@ -2,7 +2,8 @@
 each message is read and summed only once."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from sys import getsizeof
 
 from cachetools import FIFOCache, LRUCache
@@ -28,6 +29,7 @@ class History(Struct, frozen=True, eq=False, gc=False):
     weighted: int  # the same, each times its place, so that their order counts
     tokens: float
     count: int
+    replies: int  # how many of them are the model's
     height: int
     first: Message | None
     last: Message | None
@@ -62,7 +64,7 @@ class History(Struct, frozen=True, eq=False, gc=False):
 def history_of(children: Iterable[History | Message]) -> History:
     """No child may be empty."""
     children = tuple(children)
-    loose = weighted = count = height = 0
+    loose = weighted = count = replies = height = 0
     tokens = 0.0
     for child in children:
         weighted += count * child.loose
@@ -71,14 +73,16 @@ def history_of(children: Iterable[History | Message]) -> History:
         if isinstance(child, History):
             weighted += child.weighted
             count += child.count
+            replies += child.replies
             height = max(height, child.height)
         else:
             count += 1
+            replies += child.role == "assistant"
     seen = digest(array("Q", [child.seen for child in children]).tobytes())
     head, tail = (children[0], children[-1]) if children else (None, None)
     first = head.first if isinstance(head, History) else head
     last = tail.last if isinstance(tail, History) else tail
-    return History(children, seen, loose, weighted, tokens, count, height + 1, first, last)
+    return History(children, seen, loose, weighted, tokens, count, replies, height + 1, first, last)
 
 
 EMPTY = history_of(())
@@ -117,7 +121,8 @@ class InlineReader:
     """Reads the items of a request as it arrives, and keeps none of their text."""
 
     def __init__(self) -> None:
-        self._items: FIFOCache[int, list[Message]] = FIFOCache(2_000)
+        # An empty list for each new digest, for us to fill. A cache of cachetools is much slower.
+        self._items: Callable[[int], list[Message]] = lru_cache(2_000)(lambda _: [])
         self._groups: LRUCache[int, History] = LRUCache(2_000)
 
     def request(self, items: Sequence[bytes | Raw]) -> tuple[History, History]:
@@ -135,9 +140,8 @@ class InlineReader:
         return split_off_system(children)
 
     def messages(self, item: bytes | Raw) -> list[Message]:
-        if (found := self._items.get(exact := digest(item))) is None:
-            found = [message_of(one, exact, b"", n) for n, one in enumerate(contents_of(item))]
-            self._items[exact] = found
+        if not (found := self._items(exact := digest(item))):
+            found += [message_of(one, exact, b"", n) for n, one in enumerate(contents_of(item))]
         return found
 
 

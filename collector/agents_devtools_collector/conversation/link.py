@@ -6,7 +6,9 @@ the keys that its history implies. Unless it is sure of what it finds, it waits 
 
 from collections.abc import Hashable, Iterator
 from itertools import islice, takewhile
-from typing import Generic, NamedTuple
+from typing import Generic
+
+from msgspec import Struct
 
 from agents_devtools_collector.conversation import compaction, relations
 from agents_devtools_collector.conversation.calls import C, Call, CallIndex, Relation
@@ -24,7 +26,7 @@ _RELINKS = 3  # of one call, when another arrives
 _MESSAGE_BYTES = 500
 
 
-class Link(NamedTuple, Generic[C]):
+class Link(Struct, Generic[C], gc=False):
     earlier: C
     relation: Relation
     new: list[Message]  # the messages since its reply
@@ -79,11 +81,14 @@ class Linker(CallIndex[C]):
     ) -> Link[C] | None:
         """Changes nothing. The keys that it has looked up are added to `wanted`."""
         link = self._by_stored_id(call, wanted) if call.stored_id else None
-        link = link or self._by_reply(call, wanted, replies) or self._by_summary(call, wanted)
-        if (last := (call.history).last) is None:
+        if link is None and call.history.replies:
+            link = self._by_reply(call, wanted, replies)
+        link = link or self._by_summary(call, wanted)
+        last = call.history.last
+        if (key := ("failed", last and last.loose)) not in self.by_key:
             return link
-        origin, failed = link.earlier if link else None, self.find(("failed", last.loose))
-        if retried := failed and [one for one in failed if relations.may_retry(call, one, origin)]:
+        origin = link.earlier if link else None
+        if retried := [one for one in self.find(key) if relations.may_retry(call, one, origin)]:
             latest = max(reversed(retried), key=lambda one: one.started)
             return Link(latest, "retries", [], bool(link and link.is_certain))
         return link
@@ -91,7 +96,7 @@ class Linker(CallIndex[C]):
     def _link(self, call: C) -> Link[C] | None:
         wanted: list[Hashable] = []
         link = self.link_for(call, wanted)
-        if not (link and link.is_certain):
+        if wanted and not (link and link.is_certain):
             self.file(call, *[("waits", key) for key in wanted])
         if link is None or (call.followers and _descends_from(link.earlier, call)):
             return None

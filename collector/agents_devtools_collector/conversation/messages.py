@@ -1,10 +1,10 @@
 """A message, read once, with the digests by which it is compared."""
 
 import re
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import DecodeError, Raw, Struct, json
+from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest as digest
 
 from agents_devtools_protocol.conversation import read_messages, read_reply, text_in
@@ -31,7 +31,7 @@ _OBSERVATION = re.compile(
 ).match
 
 
-class ToolCall(NamedTuple):
+class ToolCall(Struct, frozen=True, gc=False):
     id: str
     name: str
     arguments: str
@@ -64,7 +64,7 @@ class Message(Struct, frozen=True, eq=False, gc=False):
         return " ".join(self.excerpt[:EXCERPT_START].split())[:100]
 
 
-class Content(NamedTuple):
+class Content(Struct, gc=False):
     """The whole text of a `Message`, and the object in which it stands."""
 
     role: str
@@ -76,7 +76,7 @@ class Content(NamedTuple):
 
 
 def message_of(content: Content, exact: int = 0, item: bytes = b"", place: int = 0) -> Message:
-    role, text, holder, name, media, calls = content
+    role, text, holder, name, media, calls = astuple(content)
     encoded = f"{role}:{text}".encode(errors="replace")
     seen = loose = digest(encoded)
     ids: tuple[str, ...] = ()
@@ -84,7 +84,8 @@ def message_of(content: Content, exact: int = 0, item: bytes = b"", place: int =
         ids = tuple([call.id for call in calls])
         loose = digest(json.encode([(one.name, canonical(one.arguments)) for one in calls]))
     elif role == "assistant" and not media:
-        words = _THOUGHT.sub("", text_in(holder)[:20_000])
+        words = text_in(holder)[:20_000]
+        words = _THOUGHT.sub("", words) if "<" in words else words
         # Some frameworks write a tool call back into the history as text.
         ids = tuple(_QUOTED_ID.findall(words, 0, 2_000)) if "id" in words[:2_000] else ()
         loose = digest("".join(words.split())[:5_000].encode(errors="replace"))
@@ -103,7 +104,7 @@ def message_of(content: Content, exact: int = 0, item: bytes = b"", place: int =
         "" if media else text[:EXCERPT_START] + text[-EXCERPT_END:] if is_long else text,
         name,
         ids,
-        tuple([call.name for call in calls]),
+        tuple([call.name for call in calls]) if calls else (),
         role == "tool" or (role == "user" and bool(_OBSERVATION(text))),
         media is not None,
         item,
@@ -114,7 +115,7 @@ def message_of(content: Content, exact: int = 0, item: bytes = b"", place: int =
 def contents_of(item: bytes | Raw) -> list[Content]:
     """Read an item of a history: the JSON of one or more messages. It gives at least one."""
     found: list[Content] = []
-    with suppress(DecodeError, RecursionError):
+    try:
         values = decode_json(b"[%b]" % item)
         for one in as_objects(values):
             if one.get("role") == "function":
@@ -122,8 +123,9 @@ def contents_of(item: bytes | Raw) -> list[Content]:
             else:
                 for message in [one] if _is_plain(one) else read_messages([one]):
                     found += contents_in(message)
-        return found or [Content("user", as_text(values[0]), {})]
-    return [Content("user", bytes(item).decode(errors="replace"), {})]
+    except (DecodeError, RecursionError):
+        return [Content("user", bytes(item).decode(errors="replace"), {})]
+    return found or [Content("user", as_text(values[0]), {})]
 
 
 def definitions_of(item: bytes) -> list[Content]:
@@ -135,9 +137,9 @@ def definitions_of(item: bytes) -> list[Content]:
 def reply_in(output: bytes | Raw) -> Content | None:
     """The model's message in the output of a call."""
     value = decode_json(output)
-    if choices := as_objects(as_object(value).get("choices")):  # a whole response
-        value = choices[0].get("message")
-    is_plain = as_object(value).get("role") == "assistant" and _is_plain(value)
+    if "choices" in as_object(value) and (choices := as_objects(value["choices"])):
+        value = choices[0].get("message")  # of a whole response
+    is_plain = type(value) is dict and value.get("role") == "assistant" and _is_plain(value)
     message = value if is_plain else read_reply(value)
     return contents_in(message)[0] if message else None
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import astuple
+
 from agents_devtools_collector.conversation.calls import Source
 from agents_devtools_collector.conversation.messages import ToolCall
 from agents_devtools_collector.conversation.tool_failure import failure_in
@@ -65,7 +67,7 @@ class SpanWriter:
 
 
 def requests_of(call_id: str, calls: Iterable[ToolCall]) -> list[ToolRequest]:
-    return [ToolRequest(f"{call_id}-t{number}", *one) for number, one in enumerate(calls, 1)]
+    return [ToolRequest(f"{call_id}-t{n}", *astuple(one)) for n, one in enumerate(calls, 1)]
 
 
 def place_in(run: Run) -> Object:

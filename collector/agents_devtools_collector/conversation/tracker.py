@@ -93,8 +93,8 @@ class Tracker:
         """The wire's reply comes before the end of a user's span, and is the better one."""
         if span.output and call.reply is None and (reply := reply_in(span.output)):
             call.reply, call.asked = message_of(reply), reply.calls
-        if (stored := as_text(span.read_attributes().response_id)) and stored not in call.stored_as:
-            call.stored_as += (stored,)
+        if (stored := span.read_attributes().response_id) and stored not in call.stored_as:
+            call.stored_as += (as_text(stored),)
 
     def span_ended(self, span: Payload, source: Source, now: float) -> None:
         beneath = self.calls.by_key.get(("parent", span.span_id), ())

@@ -7,9 +7,10 @@ import threading
 import zlib
 from base64 import urlsafe_b64encode
 from bisect import bisect_right
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
-from cachetools import FIFOCache
+from msgspec import Struct
 
 from agents_devtools_collector.store.references import TOKEN
 
@@ -31,7 +32,7 @@ _TEXTS = """
 """
 
 
-class Shape(NamedTuple):
+class Shape(Struct, gc=False):
     size: int  # including the blobs that it refers to
     depth: int
     opener: int  # its first byte
@@ -46,7 +47,7 @@ class BlobStore:
     def __init__(self) -> None:
         self.added_bytes = 0
         self._generations = [0]  # the seq at which each generation began
-        self._shapes: FIFOCache[bytes, Shape] = FIFOCache(_SHAPES_REMEMBERED)
+        self._shapes = lru_cache(_SHAPES_REMEMBERED)(_no_shape_yet)
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
 
@@ -56,31 +57,27 @@ class BlobStore:
         generation = self._generations[-1]
         content = zlib.compress(text) if deflate else text
         shape = self.measure(text)
-        row = blob_id, generation, *shape, deflate, content
+        row = blob_id, generation, shape.size, shape.depth, shape.opener, deflate, content
         if self._execute("insert or ignore into blobs values (?, ?, ?, ?, ?, ?, ?)", *row):
             self.added_bytes += len(content)
-            self._remember(blob_id, shape)  # the blob above it asks next
+            self._shapes(blob_id).append(shape)  # the blob above it asks next
         else:
             renew = "update blobs set generation = ?1 where id = ?2 and generation < ?1"
             self._execute(renew, generation, blob_id)
         return blob_id
 
     def measure(self, text: bytes) -> Shape:
-        inner = [shape for _, one in TOKEN.findall(text) if (shape := self.shape(one))]
-        depth = max((shape.depth for shape in inner), default=0) + 1
-        return Shape(len(text) + sum(shape.size for shape in inner), depth, text[0])
+        size, depth = len(text), 0
+        for _, blob_id in TOKEN.findall(text):
+            if inner := self.shape(blob_id):
+                size, depth = size + inner.size, max(depth, inner.depth)
+        return Shape(size, depth + 1, text[0])
 
     def shape(self, blob_id: bytes) -> Shape | None:
-        with self._lock:
-            if shape := self._shapes.get(blob_id):
-                return shape
-        row = self._execute("select size, depth, opener from blobs where id = ?", blob_id)
-        return self._remember(blob_id, Shape(*row)) if row else None
-
-    def _remember(self, blob_id: bytes, shape: Shape) -> Shape:
-        with self._lock:
-            self._shapes[blob_id] = shape
-        return shape
+        if not (known := self._shapes(blob_id)):
+            row = self._execute("select size, depth, opener from blobs where id = ?", blob_id)
+            known += [Shape(*row)] if row else []
+        return known[0] if known else None
 
     def stored(self, blob_id: bytes) -> tuple[bytes, bool] | None:
         """Return a blob's content as stored, and whether it is deflated."""
@@ -116,8 +113,7 @@ class BlobStore:
             some = "select rowid from blobs where generation < ? limit 2000"
             while self._execute(f"delete from blobs where rowid in ({some})", oldest):
                 pass
-            with self._lock:
-                self._shapes.clear()
+            self._shapes.cache_clear()
 
     def __del__(self) -> None:
         if self._database is not None:
@@ -137,6 +133,11 @@ class BlobStore:
                 return cursor.fetchone() if cursor.description else cursor.rowcount
         except sqlite3.OperationalError as error:
             raise OSError(errno.ENOSPC, f"the temporary folder failed: {error}") from None
+
+
+def _no_shape_yet(_id: bytes) -> list[Shape]:
+    """The cache keeps this list, and we fill it. A cache of cachetools is much slower."""
+    return []
 
 
 def id_of(text: bytes) -> bytes:

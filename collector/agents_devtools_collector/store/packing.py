@@ -18,7 +18,7 @@ from agents_devtools_protocol import Envelope, Event, limits
 from agents_devtools_protocol.lenient_json import decode_json, lenient, raw_members
 from agents_devtools_protocol.values import CONTENT, as_object
 
-_SHORT = 1024
+_SHORT, _SHORTEST_REFERENCE = 1024, 39
 _SHORT_STRUCTURE = 64 * 1024  # of an attribute, which the views may want to look into
 _SHARED = (*CONTENT, "waitingAt")
 _MOST_REMEMBERED = 200_000
@@ -41,7 +41,7 @@ class Packer:
 
     def pack(self, envelopes: list[Envelope]) -> None:
         """They must be numbered. Their blobs are then redacted; the rest of them is not."""
-        for envelope in () if _are_all_small(envelopes) else envelopes:
+        for envelope in _worth_a_look(envelopes):
             event: Event | Raw = envelope.event
             if envelope.blobs is not None:
                 self.blob_reader.take_blobs(envelope)
@@ -75,6 +75,8 @@ class Packer:
     def _with_references(self, fields: Fields) -> bytes | None:
         packed: dict[str, object] = {}
         for name, value in fields.items():
+            if len(value) < _SHORTEST_REFERENCE and name != "reply":
+                continue
             if name == "attributes" and _is_object(value) and not REFERENCE.fullmatch(value):
                 if inside := self._attributes(value):
                     packed[name] = inside
@@ -129,16 +131,15 @@ class Packer:
         return Raw(reference(blob_id, shape.size if shape else 0))
 
 
-def _are_all_small(envelopes: list[Envelope]) -> bool:
-    """Most batches have nothing to pack, which this finds without a loop in Python."""
+def _worth_a_look(envelopes: list[Envelope]) -> list[Envelope]:
+    """Most events have nothing to pack, which is quicker to see in a whole batch."""
     payloads = payloads_of(envelopes)
-    return (
-        payloads is not None
-        and [envelope.blobs for envelope in envelopes].count(None) == len(envelopes)
-        and max(map(len, payloads), default=0) < _SHORT
-        and b"$" not in (joined := b"".join(payloads))
-        and b'"frames"' not in joined
-    )
+    if payloads is None or [one.blobs for one in envelopes].count(None) < len(envelopes):
+        return envelopes
+    is_large = sum(map(len, payloads)) > 2 * _SHORT * len(payloads)
+    if is_large or b"$" in (joined := b"".join(payloads)) or b'"frames"' in joined:
+        return envelopes
+    return [one for one, payload in zip(envelopes, payloads, strict=True) if len(payload) >= _SHORT]
 
 
 def _has_frames(reply: Raw) -> bool:

@@ -131,7 +131,7 @@ def read_call(row: Row, reader: StoredReader) -> StoredCall:
         history=history,
         toolset=digest_of(sorted({one.name or "" for one in tools})) if tools.count else 0,
         model=row.model,
-        reply=reply and message_of(reply),
+        reply=message_of(reply) if reply else None,
         stored_id=next(filter(None, stored.values()), ""),
         stored_as=tuple(
             filter(None, (stored.get("conversation"), as_text(given.get("response_id"))))

@@ -1,7 +1,6 @@
 """Link stored model calls, and judge each one's use of the cache. The result fills `_calls`."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import islice
 
 from msgspec import DecodeError
 
@@ -115,7 +114,9 @@ def _prompt_of(call: StoredCall) -> Hashable:
 
 
 def _is_opening(call: StoredCall) -> bool:
-    return all(one.role != "assistant" for one in islice(reversed(call.history), 1, 50))
+    """The last message may be the start of the answer, which the program has written."""
+    last = call.history.last
+    return call.history.replies == (last is not None and last.role == "assistant")
 
 
 def _goes_on_from(call: StoredCall, earlier: StoredCall) -> bool:

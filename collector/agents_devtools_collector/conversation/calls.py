@@ -14,7 +14,7 @@ Relation = Literal["continues", "retries", "compacts", "side call"]
 
 CLOCK_SKEW = 1_000  # milliseconds
 
-_CALL_BYTES = 2_500
+_CALL_BYTES = 2_700
 _MOST_CANDIDATES = 64
 
 

@@ -86,6 +86,7 @@ def history_of(children: Iterable[History | Message]) -> History:
 
 
 EMPTY = history_of(())
+_shared = lru_cache(64)(history_of)  # many calls have one system prompt
 
 
 def split_off_system(children: list[History | Message]) -> tuple[History, History]:
@@ -100,7 +101,7 @@ def split_off_system(children: list[History | Message]) -> tuple[History, Histor
             children[:1] = head.children
         else:
             break
-    return history_of(system) if system else EMPTY, history_of(children)
+    return _shared(tuple(system)) if system else EMPTY, history_of(children)
 
 
 def with_tool_names(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 
 from msgspec import DecodeError, Struct
 
@@ -10,7 +10,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.conversation.payloads import read_payload
 from agents_devtools_collector.replay.requests import Item, Items, Request
 from agents_devtools_collector.store.entries import read_line
-from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.expanding import Expander, is_splice
 from agents_devtools_collector.store.references import MISSING
 from agents_devtools_collector.store.segments import Segment
 from agents_devtools_protocol.lenient_json import decode_json
@@ -76,6 +76,13 @@ class Recording:
                 raise InputError(f"{self.name} cannot be replayed: lines of it are missing.")
             return items.of(api, name, [text])[0]
 
+        @cache
+        def listed(api: str, value: bytes) -> list[Item]:
+            found: list[Item] = []
+            for entry in self._expander.entries(value) or ():
+                found += listed(api, entry) if is_splice(entry) else [item(api, "", entry)]
+            return found
+
         requests = {}
         for call in self.calls:
             api, endpoint = call.attributes["api"], endpoint_of("POST", call.url)
@@ -84,10 +91,9 @@ class Recording:
             if not self._expander.opened(request).startswith(b"{"):
                 raise InputError(f"{self.name} cannot be replayed: call {call.number} is damaged.")
             members = self._expander.members(request)
-            if listed := self._expander.items(members.get(history_name(api), b"")):
+            if history := listed(api, members.get(history_name(api), b"")):
                 del members[history_name(api)]
             settings = {name: item(api, name, value) for name, value in members.items()}
-            history = list(map(partial(item, api, ""), listed))
             requests[call] = items.request(api, endpoint, settings, history)
         return requests
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Raw, json
@@ -84,7 +85,7 @@ class Request(NamedTuple):
         return hash((self.ending, settings, tuple(self.loose_history())))
 
     def loose_history(self) -> list[int]:
-        return [one.loose for one in self.history if one.loose is not None]
+        return list(filter(None, map(attrgetter("loose"), self.history)))
 
     def items(self) -> set[Item]:
         return {*self.members.values(), *self.history}

@@ -20,6 +20,7 @@ VALUES = ("input", "request", "output")  # the fields that are JSON
 LONG_BYTES = 64 * 1024
 
 _ITEMS_REMEMBERED = 20_000
+_Keys = Callable[[bytes], tuple[int, str]]
 
 
 class _Item(NamedTuple):
@@ -84,8 +85,7 @@ class ValueComparer:
         if not (is_long and before and after and self._new.members(after[0])):
             yield from self._decoded_between(old, new, name, path)
             return
-        olds, news = _keyed(before, self._keys[0]), _keyed(after, self._keys[1])
-        for left, right in diff.aligned(olds, news, lambda one: one.digest, lambda one: one.kind):
+        for left, right in self._unlike(before, after):
             pair = (left.digest if left else None), (right.digest if right else None)
             if pair in self._listed:
                 self.repeated += self._listed[pair]
@@ -94,6 +94,15 @@ class ValueComparer:
                 found = list(self._decoded_between(old, new, "", f"{path}[{shown.place}]"))
                 self._listed[pair] = len(found)
                 yield from found
+
+    def _unlike(
+        self, before: list[bytes], after: list[bytes]
+    ) -> Iterator[tuple[_Item | None, _Item | None]]:
+        """Pairs of items, without those that are stored alike."""
+        for is_equal, left, right in diff.blocks(before, after):
+            if not is_equal:
+                olds, news = map(_keyed, (before, after), (left, right), self._keys)
+                yield from diff.aligned(olds, news, lambda one: one.digest, lambda one: one.kind)
 
     def _decoded_between(
         self, old: bytes, new: bytes, name: str, path: str
@@ -114,10 +123,10 @@ class ValueComparer:
         return text
 
 
-def _keyed(items: list[bytes], keys: Callable[[bytes], tuple[int, str]]) -> list[_Item]:
+def _keyed(items: list[bytes], part: slice, keys: _Keys) -> list[_Item]:
     """Bedrock's cache marker is an item of its own."""
-    placed = (one for one in enumerate(items) if not one[1].startswith(b'{"cachePoint"'))
-    return [_Item(*keys(item), place, item) for place, item in placed]
+    placed = enumerate(items[part], part.start)
+    return [_Item(*keys(one), n, one) for n, one in placed if not one.startswith(b'{"cachePoint"')]
 
 
 def _keys(expander: Expander, item: bytes) -> tuple[int, str]:

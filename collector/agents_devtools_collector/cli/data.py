@@ -9,15 +9,14 @@ import click
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.text import printable
-from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.reports.data import Data, LocalData
 from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.settings import Settings
-from agents_devtools_collector.sources.files import Skipped
-from agents_devtools_collector.store.packing import Packer
 
 if TYPE_CHECKING:
     from agents_devtools_collector.index.index import Index
+    from agents_devtools_collector.pipeline.inputs import Inputs
+    from agents_devtools_collector.sources.files import Skipped
 
 _FAULTS_PRINTED = 5
 
@@ -27,7 +26,9 @@ def open_data(
     files: tuple[str, ...], url: str | None, settings: Settings, selection: Selection = EVERYTHING
 ) -> Iterator[Data]:
     check_one_source(files, url)
-    if files:
+    if files:  # the readers and DuckDB are slow to import, and asking a collector needs neither
+        from agents_devtools_collector.pipeline.inputs import Inputs
+
         with indexed(Inputs.from_paths(files, selection), settings) as index:
             yield LocalData(index)
     else:
@@ -55,10 +56,10 @@ def check_one_source(files: tuple[str, ...], url: str | None) -> None:
 
 
 @contextmanager
-def indexed(inputs: Inputs, settings: Settings, *, for_export: bool = False) -> Iterator["Index"]:
-    # DuckDB is slow to import, and asking a collector does not need it.
+def indexed(inputs: "Inputs", settings: Settings, *, for_export: bool = False) -> Iterator["Index"]:
     from agents_devtools_collector.index.engine import Engine
     from agents_devtools_collector.index.index import Index
+    from agents_devtools_collector.store.packing import Packer
 
     # The thread that reads the files needs a core. Where there are only two, this also spares
     # DuckDB from merging the results of two threads, which costs much of what the second saves.
@@ -75,14 +76,14 @@ def indexed(inputs: Inputs, settings: Settings, *, for_export: bool = False) -> 
         engine.close()
 
 
-def warn_of_gaps(inputs: Inputs) -> None:
+def warn_of_gaps(inputs: "Inputs") -> None:
     """Call once they have been read."""
     warn_of_skipped(inputs.skipped)
     if inputs.has_selected_nothing:
         click.echo("Warning: no event matches --since, --until and --agent. Case counts.", err=True)
 
 
-def warn_of_skipped(skipped: Skipped) -> None:
+def warn_of_skipped(skipped: "Skipped") -> None:
     for fault in skipped.lines[:_FAULTS_PRINTED]:
         message = "Warning: skipped line {line} of {file}: {cause}".format(**fault)
         click.echo(printable(message), err=True)

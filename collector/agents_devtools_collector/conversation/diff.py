@@ -54,7 +54,7 @@ def blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[b
     # Agents repeat their steps, and the longest match may lie a turn off. A common start cannot.
     same = shared_start(old, new)
     yield True, slice(0, same), slice(0, same)
-    if same in (len(old), len(new)):
+    if same in (len(old), len(new)) or set(old[same:]).isdisjoint(new[same:]):
         yield False, slice(same, len(old)), slice(same, len(new))
         return
     for how, a, b, c, d in SequenceMatcher(None, old[same:], new[same:]).get_opcodes():

@@ -63,9 +63,10 @@ class RemoteData:
         wanted = {blob_id for text in texts for blob_id, _ in REFERENCE.findall(text.encode())}
         while wanted := wanted - self._fetched:
             self._fetched.update(ids := list(islice(wanted, _BLOBS_A_REQUEST)))
-            for row in self.read("blobs", {"ids": [one.decode() for one in ids]}):
-                self.expander.blobs.put(text := (row["text"] or "null").encode())
-                wanted.update(inner for _, inner in TOKEN.findall(text))
+            rows = self.read("blobs", {"ids": [one.decode() for one in ids]})
+            found = {row["id"].encode(): (row["text"] or "null").encode() for row in rows}
+            self.expander.blobs.copy_in(found)
+            wanted.update(inner for text in found.values() for _, inner in TOKEN.findall(text))
 
     def status(self) -> dict[str, Any]:
         return self._ask("/api/status", None, dict[str, Any])

@@ -1,8 +1,9 @@
 """Compare the values of two steps. What they share as blobs is never read."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import DecodeError
@@ -20,14 +21,15 @@ VALUES = ("input", "request", "output")  # the fields that are JSON
 LONG_BYTES = 64 * 1024
 
 _ITEMS_REMEMBERED = 20_000
-_Keys = Callable[[bytes], tuple[int, str]]
 
 
 class _Item(NamedTuple):
     digest: int
     kind: str
-    place: int
     value: bytes
+
+
+_MARKER = _Item(0, "marker", b"")  # Bedrock's cache marker is an item of its own
 
 
 def size_behind(text: str | None) -> int:
@@ -44,8 +46,8 @@ class ValueComparer:
         self.repeated = 0
         self._data = first, second
         self._old, self._new = first.expander, second.expander
-        self._keys = [
-            lru_cache(_ITEMS_REMEMBERED)(partial(_keys, one.expander)) for one in self._data
+        self._items = [
+            lru_cache(_ITEMS_REMEMBERED)(partial(_item, one.expander)) for one in self._data
         ]
         self._listed: dict[tuple[int | None, int | None], int] = {}
 
@@ -85,24 +87,25 @@ class ValueComparer:
         if not (is_long and before and after and self._new.members(after[0])):
             yield from self._decoded_between(old, new, name, path)
             return
-        for left, right in self._unlike(before, after):
-            pair = (left.digest if left else None), (right.digest if right else None)
+        for is_stored_alike, left, right in diff.blocks(before, after):
+            if not is_stored_alike:
+                olds, news = map(self._items[0], before[left]), map(self._items[1], after[right])
+                yield from self._among([*olds], [*news], left.start, right.start, path)
+
+    def _among(
+        self, olds: list[_Item], news: list[_Item], old_place: int, new_place: int, path: str
+    ) -> Iterator[Difference]:
+        for old, new in diff.aligned(olds, news, attrgetter("digest"), attrgetter("kind")):
+            pair = (old.digest if old else None), (new.digest if new else None)
             if pair in self._listed:
                 self.repeated += self._listed[pair]
-            elif pair[0] != pair[1] and (shown := right or left):
-                old, new = (one.value if one else b"null" for one in (left, right))
-                found = list(self._decoded_between(old, new, "", f"{path}[{shown.place}]"))
+            elif pair[0] != pair[1] and (new or old or _MARKER) is not _MARKER:
+                before, after = (one.value if one else b"null" for one in (old, new))
+                place = f"{path}[{new_place if new else old_place}]"
+                found = list(self._decoded_between(before, after, "", place))
                 self._listed[pair] = len(found)
                 yield from found
-
-    def _unlike(
-        self, before: list[bytes], after: list[bytes]
-    ) -> Iterator[tuple[_Item | None, _Item | None]]:
-        """Pairs of items, without those that are stored alike."""
-        for is_equal, left, right in diff.blocks(before, after):
-            if not is_equal:
-                olds, news = map(_keyed, (before, after), (left, right), self._keys)
-                yield from diff.aligned(olds, news, lambda one: one.digest, lambda one: one.kind)
+            old_place, new_place = old_place + bool(old), new_place + bool(new)
 
     def _decoded_between(
         self, old: bytes, new: bytes, name: str, path: str
@@ -123,15 +126,11 @@ class ValueComparer:
         return text
 
 
-def _keyed(items: list[bytes], part: slice, keys: _Keys) -> list[_Item]:
-    """Bedrock's cache marker is an item of its own."""
-    placed = enumerate(items[part], part.start)
-    return [_Item(*keys(one), n, one) for n, one in placed if not one.startswith(b'{"cachePoint"')]
-
-
-def _keys(expander: Expander, item: bytes) -> tuple[int, str]:
-    value = diff.essential(_decoded(expander, item))
-    return diff.digest_of(value), diff.kind_of(value)
+def _item(expander: Expander, stored: bytes) -> _Item:
+    if stored.startswith(b'{"cachePoint"'):
+        return _MARKER
+    value = diff.essential(_decoded(expander, stored))
+    return _Item(diff.digest_of(value), diff.kind_of(value), stored)
 
 
 def _decoded(expander: Expander, value: bytes) -> Any:

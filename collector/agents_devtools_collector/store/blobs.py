@@ -8,6 +8,7 @@ import zlib
 from base64 import urlsafe_b64encode
 from bisect import bisect_right
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -65,6 +66,12 @@ class BlobStore:
             renew = "update blobs set generation = ?1 where id = ?2 and generation < ?1"
             self._execute(renew, generation, blob_id)
         return blob_id
+
+    def copy_in(self, texts: dict[bytes, bytes]) -> None:
+        """Take another store's blobs by their ids, only to read them: they get no shape."""
+        rows = ",".join(["(?, ?, 0)"] * len(texts))
+        statement = f"insert or ignore into blobs (id, content, is_deflated) values {rows}"
+        self._execute(statement, *chain.from_iterable(texts.items()))
 
     def measure(self, text: bytes) -> Shape:
         size, depth = len(text), 0

@@ -137,7 +137,8 @@ class Expander:
             for _, blob_id in TOKEN.findall(one)
             if blob_id not in self._built and blob_id not in texts
         ]:
-            texts |= (found := self.blobs.texts(list(dict.fromkeys(ids))))
+            found = self.blobs.texts([*{*ids}]) if ids[1:] else {ids[0]: self._text(ids[0])}
+            texts |= found
             level = list(found.values())
         return texts
 

@@ -187,10 +187,10 @@ def _may_matter(envelopes: list[Envelope]) -> bool:
     if (payloads := payloads_of(envelopes)) is None:
         return True
     text = b"\n".join(payloads)
-    if b'"api' in text or b"tool_" in text or "span:seen" in [one.event.type for one in envelopes]:
+    if b'"request"' in text or b"tool_" in text or "span:seen" in [e.event.type for e in envelopes]:
         return True
     end = 0
-    while (place := text.find(b'"role', end)) >= 0:
+    while (place := text.find(b'"role"', end)) >= 0:
         start, end = text.rfind(b"\n", 0, place) + 1, text.find(b"\n", place) % (len(text) + 1)
         if text.find(b'"parentId":"', start, end) < 0:
             return True

@@ -136,10 +136,10 @@ def _worth_a_look(envelopes: list[Envelope]) -> list[Envelope]:
     payloads = payloads_of(envelopes)
     if payloads is None or [one.blobs for one in envelopes].count(None) < len(envelopes):
         return envelopes
-    is_large = sum(map(len, payloads)) > 2 * _SHORT * len(payloads)
-    if is_large or b"$" in (joined := b"".join(payloads)) or b'"frames"' in joined:
+    longest = max(map(len, payloads), default=0)
+    if longest > 2 * _SHORT or b"$" in (joined := b"".join(payloads)) or b'"frames"' in joined:
         return envelopes
-    return [one for one, payload in zip(envelopes, payloads, strict=True) if len(payload) >= _SHORT]
+    return [] if longest < _SHORT else [e for e in envelopes if len(e.event.payload) >= _SHORT]
 
 
 def _has_frames(reply: Raw) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agents_devtools_collector.store.expanding import Expander
-from agents_devtools_collector.store.references import PACKED_END, whole_size
+from agents_devtools_collector.store.references import PACKED_END, has_blobs, whole_size
 from agents_devtools_collector.store.segments import Segment
 from agents_devtools_protocol import limits
 
@@ -84,7 +84,8 @@ def _parts(segment: Segment) -> Iterator[_Part]:
     """Cut after each line with references, since one such line may expand to megabytes."""
     lines, seqs, _ = segment
     start = first = 0
-    while (end := lines.find(PACKED_END + b"\n", start)) >= 0:
+    may_have_some = has_blobs(lines)
+    while may_have_some and (end := lines.find(PACKED_END + b"\n", start)) >= 0:
         part = lines[start : end + len(PACKED_END) + 1]
         count, last = part.count(b"\n"), part.rfind(b"\n", 0, -1) + 1
         yield _Part(part, seqs[first : first + count], last + whole_size(part[last:-1]))

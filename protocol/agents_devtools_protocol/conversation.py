@@ -7,8 +7,8 @@ from typing import Any
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known, parsed
 
 _ROLES = {
-    "human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "model": "assistant",
-    "HumanMessageChunk": "user", "function": "tool",
+    "human": "user", "ai": "assistant", "aimessagechunk": "assistant", "model": "assistant",
+    "humanmessagechunk": "user", "function": "tool",
 }  # fmt: skip
 _PLAIN_ROLES = ("user", "assistant", "system")
 _PLAIN_FIELDS = frozenset({"role", "parts", "content", "finish_reason"})
@@ -56,7 +56,7 @@ def _read_message(item: Any, role: str) -> list[Object]:
     if "role" not in item and kind in (*_CALL_PARTS, *_RESULT_PARTS, "reasoning"):
         return _assemble("assistant", [item], {})
     fields = as_object(item.get("kwargs") or item.get("data")) or item
-    named = as_text(fields.get("role") or fields.get("type"))
+    named = as_text(fields.get("role") or fields.get("type")).strip().lower()
     if named == "reasoning":
         return [{"role": "assistant", "content": None, "reasoning": as_text(fields.get("content"))}]
     return _assemble(_ROLES.get(named, named or role), _parts_of(fields), fields)

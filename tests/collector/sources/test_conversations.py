@@ -27,6 +27,7 @@ FORMS = {
     "chat": CHAT,
     "chat request": {"model": "gpt-4o", "messages": CHAT, "tools": [CALL]},
     "wrapped": {"reward": 1, "trajectory": CHAT},
+    "roles as titles": [one | {"role": one["role"].title() + " "} for one in CHAT],
     "anthropic": {
         "system": "Be brief.",
         "messages": turns(

@@ -8,9 +8,9 @@ import { section } from "./parts.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 
-/** @type {Record<string, string>} */
+/** @type {Record<string, import("../core/i18n.js").Key>} */
 const RELATIONS = {
-  compacts: "context.compaction",
+  compacts: "changes.compaction",
   retries: "changes.retry",
   "side call": "changes.sideCall",
 };
@@ -47,15 +47,16 @@ export function changesSection({ model, settings, tools, messages, counts, ...pr
     tools.length -
     messages.length +
     ["removed", "moved", "edited"].reduce((n, how) => n + (counts[how] ?? 0), 0);
+  const relation = RELATIONS[previous.relation];
   const link = href({ sel: `span:${previous.seq}`, run: previous.run_id });
   return section(
     t("changes.title"),
     [
+      relation && h("p", null, t(relation)),
       h(
         "p.dim",
         null,
         tally.length ? t("changes.messages", { list: tally.join(", ") }) : t("changes.none"),
-        RELATIONS[previous.relation] && ` · ${t(RELATIONS[previous.relation])}`,
       ),
       model && entry(t("model"), exchanged(model[0], model[1])),
       settings.map((/** @type {string[]} */ [name, before, after]) =>

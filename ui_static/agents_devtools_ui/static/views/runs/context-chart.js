@@ -104,16 +104,19 @@ export function createChart(context) {
       pen.fillStyle = error;
       if (call.window && call.window <= top)
         pen.fillRect(x, Math.round(y(call.window)), width + 1, 1);
+      const [middle, above] = [x + width / 2, y(sizes[n]) - 4];
+      const hasFailed = call.status === "error";
+      if (hasFailed) pen.fillText("✕", middle, above);
       const isCompaction = call.miss?.is_compaction ?? call.is_compaction;
-      const [shape, colour] =
-        call.status === "error" ? ["✕", error] : isCompaction ? ["◆", text] : ["▼", warn];
-      pen.fillStyle = colour;
-      if (call.miss || shape !== "▼")
-        pen.fillText(
-          shape,
-          x + width / 2,
-          y(Math.max(sizes[n], call.is_compaction ? (sizes[n - 1] ?? 0) : 0)) - 4,
-        );
+      if (!isCompaction && !call.miss) return;
+      // A compaction's mark stands at the height that the history had before it.
+      const before = y(call.is_compaction ? (sizes[n - 1] ?? 0) : 0) - 4;
+      pen.fillStyle = isCompaction ? text : warn;
+      pen.fillText(
+        isCompaction ? "◆" : "▼",
+        middle,
+        Math.min(before, above - (hasFailed ? 12 : 0)),
+      );
     });
     const limit = calls.find((call) => call.window && call.window <= top)?.window;
     [pen.textAlign, pen.fillStyle] = ["left", error];

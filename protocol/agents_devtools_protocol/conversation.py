@@ -8,7 +8,8 @@ from agents_devtools_protocol.values import Object, as_object, as_objects, as_te
 
 _ROLES = {
     "human": "user", "ai": "assistant", "aimessagechunk": "assistant", "model": "assistant",
-    "humanmessagechunk": "user", "function": "tool",
+    "humanmessagechunk": "user", "function": "tool", "gpt": "assistant", "bot": "assistant",
+    "chatbot": "assistant",
 }  # fmt: skip
 _PLAIN_ROLES = ("user", "assistant", "system")
 _PLAIN_FIELDS = frozenset({"role", "parts", "content", "finish_reason"})

@@ -28,6 +28,7 @@ FORMS = {
     "chat request": {"model": "gpt-4o", "messages": CHAT, "tools": [CALL]},
     "wrapped": {"reward": 1, "trajectory": CHAT},
     "roles as titles": [one | {"role": one["role"].title() + " "} for one in CHAT],
+    "a bot for the assistant": json.loads(json.dumps(CHAT).replace("assistant", "bot")),
     "anthropic": {
         "system": "Be brief.",
         "messages": turns(
@@ -118,3 +119,12 @@ def test_each_line_may_be_a_conversation_and_none_is_said_to_be_cut_off(load):
     assert data.column(runs) == [["ok"], ["ok"], ["ok"], ["ok", "ok"], ["waiting"]]
     assert data.rows("select count(*) from spans where kind = 'tool'") == [[4]]
     assert data.column("select distinct rule from findings") == ["tool-failing"]
+
+
+def test_a_role_that_we_do_not_know_is_never_taken_for_the_user(load):
+    data = load([CHAT[1], CHAT[4], {"role": "critic", "content": "Too short."}, CHAT[4]])
+    assert data.column("select input from runs") == [ASKED]
+
+    data = load([CHAT[1], CHAT[4] | {"role": "Ada"}])
+    assert data.rows("from runs") == []
+    assert "`ada` is not a known role" in data.skipped.lines[0]["cause"]

@@ -20,7 +20,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Result,
     Thread,
 )
-from agents_devtools_collector.store.entries import Fields, fields_of
+from agents_devtools_collector.store.entries import BadEntry, Fields, fields_of
 from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.lenient_json import lenient, raw_items
 from agents_devtools_protocol.values import Object, as_text, known
@@ -28,6 +28,7 @@ from agents_devtools_protocol.wire.history import HISTORY_NAMES
 from agents_devtools_protocol.wire.shapes import messages_in
 from agents_devtools_protocol.wire.tools import offered_in
 
+_KNOWN_ROLES = {"system", "developer", "user", "tool"}
 _BESIDE_A_ROLE = ("content", "parts", "tool_calls")
 # LangChain's messages, and the items of the Responses API.
 _TYPES = (b'"human"', b'"ai"', b'"system"', b'"tool"')
@@ -102,6 +103,10 @@ class Conversations:
         messages = messages_in(request)
         items = [json.encode(one) for one in messages]
         read = [self._reader.messages(item)[0] for item in items]
+        roles = {one["role"] for one in messages}
+        if "assistant" not in roles and (unknown := roles - _KNOWN_ROLES):
+            role = min(unknown)[:40]
+            raise BadEntry(f"no message has the role `assistant`, and `{role}` is not a known role")
         if not self._is_repeated(read):
             self._add(request, messages, items, read)
 
@@ -200,7 +205,8 @@ def _extend(call: _Snapshot, request: Object, read: list[Message], start: int) -
             elif one.is_result:
                 steps.append(Result(at, message))
             else:
-                steps.append(Input(at, [message], own if is_turn and one.role == "user" else None))
+                is_prompt = is_turn and message["role"] == "user"
+                steps.append(Input(at, [message], own if is_prompt else None))
 
 
 def _outline(read: list[Message]) -> list[int]:

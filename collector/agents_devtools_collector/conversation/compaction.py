@@ -4,7 +4,6 @@ import re
 from itertools import islice
 
 from agents_devtools_collector.conversation.calls import C, Call
-from agents_devtools_collector.conversation.history import History
 from agents_devtools_collector.conversation.messages import Message
 from agents_devtools_collector.conversation.relations import have_same_instructions
 
@@ -33,7 +32,10 @@ def is_summary(message: Message) -> bool:
     return any(map(text.__contains__, _SUMMARY_WORDS)) and bool(_SUMMARY(text))
 
 
-def has_shrunk(old: History, new: History) -> bool:
+def has_shrunk(earlier: Call, call: Call) -> bool:
+    if call.stored_id:  # it sends only what is new, and the provider adds the rest
+        return False
+    old, new = earlier.history, call.history
     is_shorter = new.count * 2 <= old.count or new.tokens <= old.tokens * COMPACTED_TO
     return is_shorter and old.tokens - new.tokens >= _LEAST_COMPACTED and old.replies > 0
 

@@ -104,12 +104,9 @@ def split_off_system(children: list[History | Message]) -> tuple[History, Histor
     return _shared(tuple(system)) if system else EMPTY, history_of(children)
 
 
-def with_tool_names(
-    messages: Iterable[Message], asked: dict[str, str] | None = None
-) -> Iterator[tuple[Message, str | None]]:
-    """A result gives only the id of its call, and some providers use an id again. `asked` has the
-    tools that earlier messages called, by id."""
-    asked = {} if asked is None else asked
+def with_tool_names(messages: Iterable[Message]) -> Iterator[tuple[Message, str | None]]:
+    """A result gives only the id of its call, and some providers use an id again."""
+    asked: dict[str, str] = {}
     for one in messages:
         if one.tools:
             asked.update(zip(one.ids, one.tools, strict=True))

@@ -132,9 +132,8 @@ class Linker(CallIndex[C]):
                 if others.isdisjoint(further.reply.ids):
                     break
                 anchor = further
-            is_shorter = compaction.has_shrunk(earlier.history, call.history) and not call.stored_id
             is_certain, is_consistent = not (fit or number), fit is None or fit.is_consistent
-            relation: Relation = "compacts" if is_shorter else "continues"
+            relation: Relation = "compacts" if compaction.has_shrunk(earlier, call) else "continues"
             return Link(earlier, relation, anchor.after, is_certain, is_consistent)
         return None
 

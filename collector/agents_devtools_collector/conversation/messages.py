@@ -18,7 +18,7 @@ __all__ = ["digest"]
 CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
 EXCERPT_START, EXCERPT_END = 160, 48  # characters
 
-_ROLES = {"system": "system", "developer": "system", "assistant": "assistant", "tool": "tool"}
+ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | {"developer": "system"}
 _ONLY_TEXT = frozenset({"role", "content", "tool_call_id"})
 _FILES = ("document", "file", "input_file", "input_audio", "audio", "video")
 _MESSAGE_TOKENS, _IMAGE_TOKENS, _SMALL_IMAGE_TOKENS = 4, 1_000, 85
@@ -145,7 +145,7 @@ def reply_in(output: bytes | Raw) -> Content | None:
 
 
 def contents_in(message: Object) -> list[Content]:
-    role, given = _ROLES.get(message["role"], "user"), message.get("content")
+    role, given = ROLES.get(message["role"], "user"), message.get("content")
     if isinstance(given, str) and _ONLY_TEXT.issuperset(message):
         return [Content(role, given, message)]
     texts, media = [as_text(message.get("reasoning"))], []

@@ -63,7 +63,7 @@ class Pair:
         earlier, call = self.earlier, self.call
         if call.attributes["cache_miss_reason"] == "context_compacted":
             return True
-        if has_shrunk(earlier.history, call.history) and not call.stored_id:
+        if has_shrunk(earlier, call):
             return True
         # The provider has compacted if the request grew and the input shrank.
         before, after = earlier.row.input_tokens, call.row.input_tokens

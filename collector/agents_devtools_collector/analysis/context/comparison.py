@@ -11,6 +11,7 @@ from agents_devtools_protocol.values import Object, as_text
 
 _MOST_LISTED = 30
 _LONGEST_TEXT = 20_000
+_NOT_MESSAGES = ("tools", "stored", "unlogged")
 
 
 def comparison(pair: Pair) -> Object:
@@ -52,10 +53,8 @@ def part_shown(call: StoredCall, position: int) -> Object | None:
     if not 1 <= position <= len(parts):
         return None
     part, name = parts[position - 1]
-    messages = [
-        one for one, _ in parts[:position] if one.role not in ("tools", "stored", "unlogged")
-    ]
-    is_message = part.role not in ("tools", "stored", "unlogged")
+    messages = [one for one, _ in parts[:position] if one.role not in _NOT_MESSAGES]
+    is_message = part.role not in _NOT_MESSAGES
     has_text = part.item and not part.is_media
     return {
         "kind": part.role,

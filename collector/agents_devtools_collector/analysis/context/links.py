@@ -50,8 +50,8 @@ class Links:
     def _link(self, call: StoredCall) -> StoredCall:
         self._linker.add(call)
         link, prompt = self._linker.begin(call), _prompt_of(call)
+        keys = [(prompt, call.scope), *[(prompt, None)] * _is_opening(call)]
         if link is None:
-            keys = [(prompt, call.scope), *[(prompt, None)] * _is_opening(call)]
             alike = (one for key in keys for one in self._linker.by_key.get(key, ())[-1:])
             call.same_prompt = next((one for one in alike if one.started <= call.started), None)
         if call.same_prompt:
@@ -59,7 +59,7 @@ class Links:
         if call.ended is not None:
             list(self._linker.end(call))
             if not call.has_failed and call.history.count:
-                self._linker.file(call, (prompt, call.scope), *[(prompt, None)] * _is_opening(call))
+                self._linker.file(call, *keys)
         return call
 
     def _neighbours(self, call: StoredCall) -> Iterator[StoredCall]:

@@ -10,7 +10,7 @@ from agents_devtools_collector.conversation.calls import Call, Source
 from agents_devtools_collector.conversation.compaction import is_summary
 from agents_devtools_collector.conversation.history import InlineReader
 from agents_devtools_collector.conversation.link import Link, Linker
-from agents_devtools_collector.conversation.messages import Message
+from agents_devtools_collector.conversation.messages import ROLES, Message
 from agents_devtools_collector.conversation.turns import begins_turn
 from agents_devtools_collector.sources.transcripts.steps import (
     Compaction,
@@ -28,7 +28,6 @@ from agents_devtools_protocol.wire.history import HISTORY_NAMES
 from agents_devtools_protocol.wire.shapes import messages_in
 from agents_devtools_protocol.wire.tools import offered_in
 
-_KNOWN_ROLES = {"system", "developer", "user", "tool"}
 _BESIDE_A_ROLE = ("content", "parts", "tool_calls")
 # LangChain's messages, and the items of the Responses API.
 _TYPES = (b'"human"', b'"ai"', b'"system"', b'"tool"')
@@ -104,7 +103,7 @@ class Conversations:
         items = [json.encode(one) for one in messages]
         read = [self._reader.messages(item)[0] for item in items]
         roles = {one["role"] for one in messages}
-        if "assistant" not in roles and (unknown := roles - _KNOWN_ROLES):
+        if "assistant" not in roles and (unknown := roles - ROLES.keys()):
             role = min(unknown)[:40]
             raise BadEntry(f"no message has the role `assistant`, and `{role}` is not a known role")
         if not self._is_repeated(read):

@@ -29,6 +29,11 @@ def kinds_within(function: Any) -> list[int]:
     return [kind_of(function), *(() if inner is None else kinds_within(inner))]
 
 
+def drop_own_frame(error: BaseException) -> None:
+    """Call this in a wrapper's `except`, before a bare `raise`. A traceback may go to the model."""
+    BaseException.with_traceback(error, error.__traceback__ and error.__traceback__.tb_next)
+
+
 def disguised(wrapper: Function, original: Any) -> Function:
     """`wrapper`, with the name, signature and kind of `original`."""
     if isinstance(original, FunctionType) and kind_of(wrapper) == kind_of(original):

@@ -46,8 +46,9 @@ def _draining(original: Callable[..., Any]) -> Callable[..., Any]:
     def draining(*args: Any, **kwargs: Any) -> Any:
         try:
             transports = list(_transports.values())
+            status = args[0] if args and type(args[0]) is int and len(args) == 1 else None
             for transport in transports:
-                transport.drain(limits.CLIENT_SILENCE_SECONDS / len(transports))
+                transport.drain(limits.CLIENT_SILENCE_SECONDS / len(transports), status)
         except BaseException:  # even an exception from a signal handler must not stop the exit
             pass
         return original(*args, **kwargs)

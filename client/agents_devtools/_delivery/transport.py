@@ -34,7 +34,8 @@ class Transport(Outbox):
     def __init__(self, connection: HttpConnection, on_start: Callable[[], None]) -> None:
         self.url = connection.given_url
         self.open_work: set[str] = set()  # the ids of spans, schedules and so on
-        self.exit_details: Callable[[], dict[str, object]] = dict
+        # Takes the exit status if it is known, and says how the work that is still open has ended.
+        self.on_exit: Callable[[int | None], dict[str, object]] = lambda _: {}
         self.exit_agent: tuple[str | None, str | None] = None, None  # an agent and its name
         self._connection = connection
         self._on_start = on_start
@@ -84,8 +85,9 @@ class Transport(Outbox):
     def report_exit(self) -> None:
         """If work is still open, report a clean exit so that it is not taken for a crash."""
         try:
+            details = self.on_exit(None)
             if self.open_work or self._settled < self._accepted:  # a queued job may open some
-                ending = {"sender": self._sender} | self.exit_details()
+                ending = {"sender": self._sender} | details
                 entry = own_event("devtools:client:ended", ending, *self.exit_agent)
                 self.defer(lambda: self.put_deferred(entry) if self.open_work else None, 0, False)
         except Exception:
@@ -99,8 +101,10 @@ class Transport(Outbox):
             self._exit = self.idle_timeout(silence)
         self._finish(self._exit)
 
-    def drain(self, silence: float) -> None:
-        """Deliver the rest before `os._exit` or `exec`."""
+    def drain(self, silence: float, status: int | None) -> None:
+        """Deliver the rest before `os._exit`, which has a `status`, or `exec`."""
+        if status and self._exit is None:
+            self.on_exit(status)
         if not self._has_given_up:
             self._deliver_all(self.idle_timeout(silence))
         self._backlog.close()

@@ -5,15 +5,16 @@ Everything that takes longer with a larger body is left to the transport's threa
 
 import sys
 from collections import deque
-from contextvars import ContextVar
-from time import time
+from time import monotonic, time
 
 from agents_devtools._delivery.emitter import Emitter
 from agents_devtools._http.reporter import CallReporter
-from agents_devtools._http.request import Request, replay_marks
+from agents_devtools._http.request import Request, replay_marks, sending
 from agents_devtools._http.retry_scope import RetryScope, open_scope
 from agents_devtools._patching.frameworks import chosen
 from agents_devtools._patching.integration import Integration
+from agents_devtools._program import exits, watching, work
+from agents_devtools._program.ask import Ask
 from agents_devtools._tracing.manual_span import ModelCall, announced_call, claim_call
 from agents_devtools._values.encoding import known_keys
 from agents_devtools_protocol import limits
@@ -30,9 +31,6 @@ from agents_devtools_protocol.wire.retries import Retries
 _QUICK_TO_READ = 32 * 1024
 
 
-# The attempt being sent. One library may send through another, which must not count it again.
-_sending: ContextVar["Attempt | None"] = ContextVar("agents_devtools_sending", default=None)
-
 _failed: "Retries[Exchange]" = Retries()
 _responses_hosts: dict[str, Emitter] = {}
 
@@ -42,7 +40,7 @@ def begin(request: Request) -> "Attempt | None":
 
     Headers are read only for the retry count, and for an API key that an error may quote.
     """
-    if (outer := _sending.get()) is not None and outer.is_sending:
+    if (outer := sending.get()) is not None and outer.is_sending:
         return None
     within = open_scope()
     integration = within.integration if within else chosen("http")
@@ -66,7 +64,11 @@ def begin(request: Request) -> "Attempt | None":
     if endpoint.url.endswith("/responses"):
         _responses_hosts[endpoint.url] = exchange.span._emitter
     exchange.try_with(body, within)
-    return Attempt(exchange.reporter, request, integration, exchange)
+    attempt = Attempt(exchange.reporter, request, integration, exchange)
+    if not endpoint.is_embedding and exchange.span._emitter.transport is not None:
+        attempt.ask = integration.guard(exchange.ask)(endpoint, body)
+    exchange.reporter.send(body)
+    return attempt
 
 
 def _poll(integration: Integration, request: Request) -> "Attempt | None":
@@ -96,7 +98,13 @@ class Exchange:
         if within is not None:
             within.exchange = self
         self.span.resume(self)
-        self.reporter.send(body)
+
+    def ask(self, endpoint: Endpoint, body: bytes | None) -> Ask:
+        """This closes the last call's tools, so it must come before this call's first event."""
+        ask = Ask(self.span, self.reporter.call_id, endpoint.shapes[0][0], self.reporter.tool_wait)
+        work.note_call(ask, body)
+        exits.watch()
+        return ask
 
     def attempted(self, has_failed: bool, error: BaseException | None) -> None:
         self.may_retry = has_failed
@@ -121,6 +129,8 @@ class Exchange:
 class Attempt:
     """One request and its response. No method raises. `exchange` is None for a poll."""
 
+    is_step = False
+
     def __init__(
         self,
         reporter: CallReporter,
@@ -128,6 +138,7 @@ class Attempt:
         integration: Integration,
         exchange: Exchange | None,
     ) -> None:
+        self.ask: Ask | None = None
         self.is_sending = True
         self.is_reading = False  # a library may close a response just before its last bytes
         self._reporter = reporter
@@ -155,8 +166,12 @@ class Attempt:
         elif self._exchange is not None:
             self._exchange.span.is_answered = True
         self._head = Head(status, content_type or "", encoding or "")
+        if self.ask is not None and 200 <= status < 300 and chosen("tools"):
+            self.ask.answered(self._head)
         if whole is not None:
             self._chunks.append((time() * 1000, whole))
+            if self.ask is not None:
+                watching.read(self.ask, whole)
             self._size = len(whole)
             self.end(True)
 
@@ -169,6 +184,8 @@ class Attempt:
             self._chunks.append((time() * 1000, chunk))
             if len(self._chunks) == 1:  # otherwise a queued job will take this chunk too
                 self._reporter.feed(self._head, self._chunks)
+            if self.ask is not None:
+                watching.read(self.ask, chunk)
 
     def resumed(self, for_item: bool) -> None:
         """With `yielded` and `ended`, this observes a generator of the body's chunks."""
@@ -190,10 +207,10 @@ class Attempt:
 
     def __enter__(self) -> None:
         """Enter while the request is being sent."""
-        _sending.set(self)
+        sending.set(self)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        _sending.set(None)
+        sending.set(None)
         if error is not None:
             self.end(False, error)
 
@@ -212,6 +229,9 @@ class Attempt:
         else:
             has_failed = isinstance(error, Exception) or not (error or 200 <= self._status < 300)
             self._exchange.attempted(has_failed, error)
+            if (ask := self.ask) is not None:
+                ask.active_at, ask.has_call_failed = monotonic(), has_failed
+                watching.read(ask, None)
 
     def _take_marks(self) -> None:
         if given := replay_marks.get():

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 from time import time
 from typing import Any, Self
 
@@ -10,9 +9,10 @@ from msgspec import json
 from msgspec.structs import replace
 
 from agents_devtools._delivery.emitter import Emitter
-from agents_devtools._http.tool_wait import ToolWait
+from agents_devtools._program import exits
+from agents_devtools._program.tool_wait import ToolWait
 from agents_devtools._tracing import process
-from agents_devtools._tracing.exceptions import outcome_of, stack_of
+from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.span import RemoteSpan, Span, last_call
 from agents_devtools._values.encoding import without_keys
 from agents_devtools_protocol.values import Object
@@ -35,6 +35,8 @@ class CallReporter:
         self.url = url
         self._emitter = emitter
         self._find = find
+        self.call_id = ""
+        self.tool_wait: ToolWait | None = None
 
     @classmethod
     def of_call(cls, span: Span, endpoint: Endpoint, is_named: bool) -> Self:
@@ -53,9 +55,9 @@ class CallReporter:
             ids["command"] = process.command(emitter.captures_content)
         if (is_outermost or not is_named) and not endpoint.is_embedding:
             ids["follows"] = last_call.get() or ""
-            if emitter.transport is not None:
-                emitter.transport.exit_details = partial(_how_it_ended, emitter)
-                emitter.transport.exit_agent = emitter.agent, emitter.name
+        if emitter.transport is not None and not endpoint.is_embedding:
+            emitter.transport.on_exit = exits.at_exit
+            emitter.transport.exit_agent = emitter.agent, emitter.name
         is_lone = is_outermost and not endpoint.is_embedding
         tool_wait = ToolWait.after(span) if is_lone and emitter.transport is not None else None
         sink = _EventSink(emitter, ids, None if is_named else span._outer, tool_wait)
@@ -63,7 +65,9 @@ class CallReporter:
         # If the user wrapped the call in an `llm` span, the call will likely take that span's id.
         if not endpoint.is_embedding:
             last_call.set(sink.likely_id)
-        return cls(emitter, endpoint.url, lambda: call)
+        reporter = cls(emitter, endpoint.url, lambda: call)
+        reporter.call_id, reporter.tool_wait = sink.likely_id, tool_wait
+        return reporter
 
     @classmethod
     def of_poll(cls, emitter: Emitter, response_id: str) -> Self:
@@ -126,13 +130,6 @@ def _feed(call: WireCall, head: Head | None, chunks: Chunks) -> None:
         call.answer(head)
     while chunks:
         call.feed([chunks.popleft() for _ in range(len(chunks))])
-
-
-def _how_it_ended(emitter: Emitter) -> dict[str, object]:
-    if (error := process.fatal_error()) is None:
-        return {}
-    cause = {"error": emitter.describe(error)} | stack_of(error, emitter.captures_content)
-    return cause | {"status": outcome_of(error), "follows": last_call.get()}
 
 
 class _EventSink:

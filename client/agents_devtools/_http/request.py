@@ -9,6 +9,9 @@ Header = Callable[[str], Any]  # looks up a header by its name in lower case
 # In a replay, what the relay said about the request being sent. Watching adds it to the span.
 replay_marks: ContextVar[dict[str, Any] | None] = ContextVar("agents_devtools_marks", default=None)
 
+# The model call being sent. One library may send through another, which must not count it again.
+sending: ContextVar[Any] = ContextVar("agents_devtools_sending", default=None)
+
 
 class Request:
     """`body` is None for a stream or a file, because reading it would use it up."""

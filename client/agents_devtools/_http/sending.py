@@ -1,4 +1,4 @@
-"""What the adapters share for watching: begin an attempt, and follow a body's chunks."""
+"""What the adapters share for watching: begin an attempt or a step, and follow a body's chunks."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 from weakref import finalize
 
 from agents_devtools._base.wrappers import observed
-from agents_devtools._http.request import Request
+from agents_devtools._http.request import Request, sending
+from agents_devtools._patching.frameworks import chosen
+from agents_devtools._program.context import inside_tool
 
 if TYPE_CHECKING:
     from agents_devtools._http.exchange import Attempt
+    from agents_devtools._program.steps import RequestStep
 
 # The attempts whose bodies are being read, by the id of what a library reads them from.
 followed: dict[int, "Attempt"] = {}
@@ -18,6 +21,17 @@ followed: dict[int, "Attempt"] = {}
 
 def begin(request: Request) -> "Attempt | None":
     return _load_begin()(request)
+
+
+def step_for(method: str, url: Callable[[], str]) -> "RequestStep | None":
+    """The step for a request that is no model call, if a tool makes it."""
+    if (outer := inside_tool()) is None or not chosen("tools"):
+        return None
+    if (attempt := sending.get()) is not None and attempt.is_sending:
+        return None
+    from agents_devtools._program.steps import RequestStep
+
+    return RequestStep.of(outer, method, url())
 
 
 @cache

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
-from agents_devtools._base.wrappers import disguised
+from agents_devtools._base.wrappers import disguised, drop_own_frame
 from agents_devtools._patching.imports import when_imported
 
 # Takes the environment that a child would get, and returns the variables to set in it.
@@ -85,7 +85,11 @@ def _adding_ours(start: Callable[..., Any], place: int | None = None) -> Callabl
             args = (*args[:place], _with_ours(args[place]), *args[place + 1 :])
         elif "env" in kwargs:
             kwargs["env"] = _with_ours(kwargs["env"])
-        return start(*args, **kwargs)
+        try:
+            return start(*args, **kwargs)
+        except BaseException as error:
+            drop_own_frame(error)
+            raise
 
     return disguised(starting, start)
 

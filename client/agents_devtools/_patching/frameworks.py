@@ -21,18 +21,21 @@ HTTP_ADAPTERS = {
 _SDKS = ("google.genai._api_client", "botocore.client", "aiobotocore.client")
 _SERVERS = (
     "starlette.applications", "django.core.handlers.asgi", "django.core.handlers.wsgi",
-    "aiohttp.web_app", "flask.app", "http.server",
+    "django.core.handlers.exception", "aiohttp.web_app", "flask.app", "http.server",
 )  # fmt: skip
 _POOLS = (
     "concurrent.futures.thread", "anyio._backends._asyncio", "multiprocessing.process",
     "multiprocessing.popen_fork", "multiprocessing.popen_spawn_win32",
+    "concurrent.futures.process", "multiprocessing.pool",
 )  # fmt: skip
+_TOOLS = dict.fromkeys(("subprocess", "asyncio.base_subprocess"), "_program.commands")
 # For each integration: the package that has its version, and for each module that it patches, the
 # module of ours whose `install` does so.
 _FRAMEWORKS = {
     "http": ("", HTTP_ADAPTERS | dict.fromkeys(_SDKS, "_http.adapters.sdks")),
     "servers": ("", dict.fromkeys(_SERVERS, "integrations._servers")),
     "pools": ("", dict.fromkeys(_POOLS, "integrations._pools")),
+    "tools": ("", _TOOLS | {"cloudpickle": "_program.trampoline"}),
     "openai": ("openai", {"openai": "_http.adapters.sdks"}),
     "anthropic": ("anthropic", {"anthropic": "_http.adapters.sdks"}),
     "openai-agents": ("agents", {"agents": "integrations._openai_agents"}),
@@ -81,7 +84,7 @@ def hooked_modules() -> list[str]:
         {
             name if name == "http.client" else name.partition(".")[0]
             for one in _chosen.values()
-            if one.name not in ("servers", "pools")  # these report no spans of their own
+            if one.name not in ("servers", "pools", "tools")  # these see no model call
             for name in one.modules
         }
     )

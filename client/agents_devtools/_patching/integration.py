@@ -12,6 +12,7 @@ from agents_devtools._base.wrappers import (
     PLAIN,
     Function,
     disguised,
+    drop_own_frame,
     kind_of,
     kinds_within,
 )
@@ -72,7 +73,11 @@ class Integration:
         def wrap(original: Function) -> Function:
             def call(*args: Any, **kwargs: Any) -> Any:
                 guarded(*args, **kwargs)
-                return original(*args, **kwargs)
+                try:
+                    return original(*args, **kwargs)
+                except BaseException as error:
+                    drop_own_frame(error)
+                    raise
 
             return call
 
@@ -84,7 +89,11 @@ class Integration:
 
         def wrap(original: Function) -> Function:
             def call(*args: Any, **kwargs: Any) -> Any:
-                result = original(*args, **kwargs)
+                try:
+                    result = original(*args, **kwargs)
+                except BaseException as error:
+                    drop_own_frame(error)
+                    raise
                 guarded(result, *args)
                 return result
 
@@ -105,22 +114,30 @@ class Integration:
 
         def wrap(original: Function) -> Function:
             def call(*args: Any, **kwargs: Any) -> Any:
-                if (manager := begin(*args, **kwargs)) is None:
-                    return original(*args, **kwargs)
-                with manager:
-                    result = original(*args, **kwargs)
-                    if read is not None:
-                        read(manager, result)
-                    return result
+                try:
+                    if (manager := begin(*args, **kwargs)) is None:
+                        return original(*args, **kwargs)
+                    with manager:
+                        result = original(*args, **kwargs)
+                        if read is not None:
+                            read(manager, result)
+                        return result
+                except BaseException as error:
+                    drop_own_frame(error)
+                    raise
 
             async def call_async(*args: Any, **kwargs: Any) -> Any:
-                if (manager := begin(*args, **kwargs)) is None:
-                    return await original(*args, **kwargs)
-                with manager:
-                    result = await original(*args, **kwargs)
-                    if read is not None:
-                        read(manager, result)
-                    return result
+                try:
+                    if (manager := begin(*args, **kwargs)) is None:
+                        return await original(*args, **kwargs)
+                    with manager:
+                        result = await original(*args, **kwargs)
+                        if read is not None:
+                            read(manager, result)
+                        return result
+                except BaseException as error:
+                    drop_own_frame(error)
+                    raise
 
             awaits = COROUTINE in kinds_within(original) if is_async is None else is_async
             return call_async if awaits else call

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, chain, compress, islice, repeat, takewhile, tee
 from operator import attrgetter, call
-from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType
+from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, GeneratorType
 from typing import Any
 
 from agents_devtools._stacks.places import StackEntry
@@ -37,6 +37,15 @@ def beneath(top: FrameType | None) -> list[StackEntry]:
     """The stack that ends at `top`."""
     callers = takewhile(bool, accumulate(repeat("f_back"), getattr, initial=top))
     return _undisturbed(list, map(_place, islice(callers, _DEEPEST)))[::-1]  # type: ignore[no-any-return]
+
+
+def instructions_from(frame: FrameType | None) -> list[tuple[CodeType, int]]:
+    """The code and instruction of each frame of the running thread, the innermost first."""
+    stack = []
+    while frame is not None:
+        stack.append((frame.f_code, frame.f_lasti))
+        frame = frame.f_back
+    return stack
 
 
 def of_greenlet(greenlet: Any) -> list[StackEntry]:

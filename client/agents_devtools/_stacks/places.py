@@ -48,12 +48,23 @@ def own_path(file: str) -> str:
     return path
 
 
+def is_ours(file: str) -> bool:
+    return file.startswith(_CLIENT)
+
+
+def is_of_python(file: str) -> bool:
+    """Whether it is of the standard library, or ours."""
+    return file.startswith((*_PYTHON[:1], _CLIENT, "<frozen")) and (
+        is_ours(file) or "-packages" not in file
+    )
+
+
 def _is_own(file: str) -> bool:
     if file.startswith("<"):
         return file.startswith(_TYPED) or (file == "<string>" and sys.argv[:1] == ["-c"])
     is_installed = "site-packages" in file or "dist-packages" in file or file.startswith(_PYTHON)
     is_adopted = file.startswith(tuple(_own_packages))
-    return (is_adopted or not is_installed) and not file.startswith(_CLIENT)
+    return (is_adopted or not is_installed) and not is_ours(file)
 
 
 def _cell_of(file: str) -> str | None:
@@ -92,7 +103,7 @@ def definition_of(code: CodeType) -> str | None:
 
 def written(frames: Sequence[StackEntry], with_text: bool) -> tuple[list[str], SourceLines]:
     """Format a stack and the user's lines in it. A long one loses its library frames first."""
-    frames = [one for one in frames if not one[0].co_filename.startswith(_CLIENT)]
+    frames = [one for one in frames if not is_ours(one[0].co_filename)]
     own = [place for place, (code, _) in enumerate(frames) if own_path(code.co_filename)]
     kept = set(own[-_MOST_OWN_FRAMES:])
     for place in reversed(range(len(frames))):

@@ -1,11 +1,11 @@
 """Read an exception: its status, its stack, its causes, and whether it was seen before."""
 
 from collections.abc import Callable, Iterator
-from types import TracebackType
+from types import CodeType, TracebackType
 from typing import Any, Literal
 
 from agents_devtools._base.wrappers import GENERATOR_FLAGS
-from agents_devtools._stacks.places import written
+from agents_devtools._stacks.places import is_ours, written
 from agents_devtools._values.walk import class_name
 
 _MOST_CAUSES = 16
@@ -50,10 +50,15 @@ def path_of(error: BaseException) -> Path:
 
     With its id, this identifies an exception without keeping it, and its frames, alive.
     """
-    entries = _entries(error)
+    entries = [one for one in _entries(error) if not is_ours(one.tb_frame.f_code.co_filename)]
     if entries[1:] and entries[0].tb_frame.f_code.co_flags & GENERATOR_FLAGS:
         del entries[0]  # `@contextmanager` removes this entry again later
     return tuple((id(entry.tb_frame.f_code), entry.tb_lasti) for entry in reversed(entries))
+
+
+def stack_at(error: BaseException) -> list[tuple[CodeType, int]]:
+    """The code and instruction of each frame that it has left, the outermost first."""
+    return [(entry.tb_frame.f_code, entry.tb_lasti) for entry in _entries(error)]
 
 
 def _entries(error: BaseException) -> list[TracebackType]:

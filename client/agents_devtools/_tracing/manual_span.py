@@ -120,12 +120,36 @@ class ManualSpan(Span):
             self._payload.conversation_id = None
         self._end(error)
 
+    def withdraw(self) -> None:
+        ids = known(
+            {"spanId": self.span_id, "runId": self.run_id, "askedBy": self._payload.asked_by}
+        )
+        self._end(None, lambda *_: self._emitter.send("span:update", ids | {"withdrawn": True}))
+
     def __enter__(self, _depth: int = 1) -> Self:
         """It has begun already, so a `with` block only finishes it."""
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.finish(error)
+
+
+class ProvisionalSpan(ManualSpan):
+    """Work that we saw by ourselves. If the first span inside it shows the same, that one stays."""
+
+    __slots__ = ("_has_children",)
+    _may_give_way = True
+
+    def is_shown_by(self, inner: Span) -> bool:
+        raise NotImplementedError
+
+    def _parent_for(self, inner: Span) -> Span | None:
+        if self.is_open and not hasattr(self, "_has_children") and self.is_shown_by(inner):
+            self._is_stale = True
+            self.withdraw()
+            return self._outer
+        self._has_children = True
+        return self
 
 
 class UnclassifiedSpan(ManualSpan):
@@ -138,10 +162,6 @@ class UnclassifiedSpan(ManualSpan):
         self._payload.kind = None
         super()._start(outer, send)
         _unclassified.set(self)
-
-    def withdraw(self) -> None:
-        ids = {"spanId": self.span_id, "runId": self.run_id}
-        self._end(None, lambda *_: self._emitter.send("span:update", ids | {"withdrawn": True}))
 
 
 _unclassified: ContextVar[UnclassifiedSpan | None] = ContextVar(

@@ -34,6 +34,7 @@ class Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     remote_parent: bool | None = None
     wrapper: bool | None = None
     follows: str | None = None
+    asked_by: str | None = None
     command: str | None = None
     commit: str | None = None
     location: str | None = None

@@ -1,4 +1,4 @@
-"""What this process is: its name, its command, the commit of its code, and how it ended."""
+"""What this process is: its name, its command, and the commit of its code."""
 
 import os
 import sys
@@ -118,10 +118,3 @@ def _read(*path: str) -> str:
             return file.read().strip()
     except FileNotFoundError:
         return ""
-
-
-def fatal_error() -> BaseException | None:
-    """The exception that is ending the process. One left by a REPL or test runner is ignored."""
-    traceback = getattr(sys, "last_traceback", None)
-    is_uncaught = traceback is not None and traceback.tb_frame.f_back is None
-    return getattr(sys, "last_value", None) if is_uncaught and not hasattr(sys, "ps1") else None

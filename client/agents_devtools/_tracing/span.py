@@ -39,6 +39,9 @@ span_finders: list[Callable[[], "Span | None"]] = []
 # generator in a fresh context, where `current_span` no longer has that span.
 _in_generators: dict[int, "Span"] = {}
 
+# The steps that a span has begun, and that must not outlast it: a subprocess may never be awaited.
+unfinished: "dict[Span, dict[Span, None]]" = {}
+
 _FAILURES_REMEMBERED = 1_000
 
 
@@ -50,6 +53,7 @@ class Span:
         "_emitter", "_failures", "_generator", "_has_call", "_has_moved", "_is_stale", "_location",
         "_outer", "_payload", "_started", "_token",
     )  # fmt: skip
+    _may_give_way = False  # to a span inside it that shows the same work
     _has_call: bool  # in an `llm` span: whether an HTTP call has been merged into it
     _failures: dict[int, tuple[exceptions.Path, "Span"]]  # in a root: each exception's origin
 
@@ -173,6 +177,8 @@ class Span:
         is_reused = self._started is not None or payload.duration_ms is not None
         if is_reused and innermost(outer, self) is outer:  # it must not become its own ancestor
             outer = self._outer
+        if outer is not None and outer._may_give_way:
+            outer = outer._parent_for(self)
         if outer is not None:
             self._outer, outer._has_moved = outer, True
             payload.parent_id = outer._payload.span_id
@@ -195,6 +201,9 @@ class Span:
             held[self] = here()
             if watcher.is_idle:
                 watcher.wake()
+
+    def _parent_for(self, inner: "Span") -> "Span | None":
+        raise NotImplementedError
 
     def _note_generator(self, frame: Any) -> None:
         # The span of a `@contextmanager` is held by the function that uses it.
@@ -231,6 +240,10 @@ class Span:
                 _in_generators[generator] = self._outer
         if self._started is None:
             return
+        if unfinished:
+            for step in list(unfinished.pop(self, ())):
+                step._payload.status = "unknown"
+                step._end(None)
         payload = self._payload
         payload.duration_ms = (perf_counter() - self._started) * 1e6 // 1 / 1000
         self._started = None
@@ -304,6 +317,13 @@ def enclosing_span() -> Span | None:
         for find in span_finders:
             span = innermost(span, find())
     return span
+
+
+def tool_at(span: Span | None) -> Span | None:
+    """The running tool that this span is, or is inside."""
+    while span is not None and span._payload.kind != "tool":
+        span = span._outer
+    return span if span is not None and span._started is not None else None
 
 
 def _within_generator(span: Span | None) -> Span | None:

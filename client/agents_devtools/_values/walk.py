@@ -214,6 +214,11 @@ def _scalar(value: Any, kind: type) -> Any:
     return str(value) if module in _PRINTABLE_MODULES else None
 
 
+def namespaces_of(kind: type) -> list[Any]:
+    """Those of a class and its bases, read without its metaclass."""
+    return list(map(_namespace, _mro(kind)))
+
+
 def _class_attribute(kind: type, name: str) -> Any:
     for base in _mro(kind):
         if name in (namespace := _namespace(base)):

@@ -1,4 +1,4 @@
-"""Track who submitted each job of a thread pool, and let a child deliver before it is killed."""
+"""Follow the jobs of pools, and let a child deliver before it is killed."""
 
 from _thread import get_ident
 from time import monotonic, sleep
@@ -10,9 +10,10 @@ from agents_devtools._delivery import backlog
 from agents_devtools._delivery.outbox import own_event
 from agents_devtools._delivery.transport import Transport
 from agents_devtools._patching.integration import Integration
+from agents_devtools._program.context import Job, latest_ask
 from agents_devtools._stacks.holders import Holder, held, here, jobs
 
-_SUBMITTER = "_agents_devtools_submitter"
+_JOB = "_agents_devtools_job"
 _POLL_SECONDS = 0.002
 _TOGETHER_SECONDS = 0.05  # kills this close together share one timeout
 _AT_ONCE_SECONDS = 0.0005  # in a gap this short, a child cannot have been given more work
@@ -20,33 +21,49 @@ _KILLED = "a child process was killed with events unsent"
 
 
 def install(integration: Integration, module: ModuleType) -> None:
-    if module.__name__.startswith("multiprocessing."):
-        with integration.optional("the last events of a child that is killed"):
-            _watch_children(integration, module)
-        return
-    with integration.optional("where a job in a pool waits"):
-        if module.__name__ == "concurrent.futures.thread":
-            integration.before(module._WorkItem, "__init__", _note_submitter)
-            integration.patch(module._WorkItem, "run", _running_item)
-        else:
-            integration.patch(module.AsyncIOBackend, "run_sync_in_worker_thread", _submitting)
+    match module.__name__:
+        case "concurrent.futures.thread":
+            with integration.optional("what a job in a pool is part of"):
+                integration.before(module._WorkItem, "__init__", _note_submitter)
+                integration.patch(module._WorkItem, "run", _running_item)
+        case "anyio._backends._asyncio":
+            with integration.optional("where a job in a pool waits"):
+                integration.patch(module.AsyncIOBackend, "run_sync_in_worker_thread", _submitting)
+        case "concurrent.futures.process" | "multiprocessing.pool":
+            with integration.optional("the failure of a job in another process"):
+                carrier = (
+                    vars(module).get("ExceptionWithTraceback") or module._ExceptionWithTraceback
+                )
+                integration.before(carrier, "__init__", _job_failed)
+        case _:
+            with integration.optional("the last events of a child that is killed"):
+                _watch_children(integration, module)
 
 
 def _note_submitter(item: Any, *_: Any, **__: Any) -> None:
-    setattr(item, _SUBMITTER, here())
+    setattr(item, _JOB, Job())
 
 
 def _running_item(original: Function) -> Function:
     def run(item: Any, *args: Any, **kwargs: Any) -> Any:
-        if submitter := getattr(item, _SUBMITTER, None):
-            jobs[get_ident()] = submitter, getattr(item, "future", None)
+        if job := getattr(item, _JOB, None):
+            job.begin(getattr(item, "future", None))
         try:
             return original(item, *args, **kwargs)
         finally:
-            jobs.pop(get_ident(), None)
+            if job:
+                job.end()
             del item  # a failure's traceback must not hold it, as in the original
 
     return run
+
+
+def _job_failed(_carrier: object, error: BaseException, *_: Any) -> None:
+    """A worker process is about to send this exception to its parent."""
+    if latest_ask.get() is not None:
+        from agents_devtools._program.work import process
+
+        process.end(error)
 
 
 def _submitting(original: Function) -> Function:

@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 
 from cachetools import FIFOCache
+from msgspec import json
 
 from agents_devtools_collector.conversation.calls import CallIndex
 from agents_devtools_collector.conversation.messages import canonical
 from agents_devtools_collector.conversation.tracked import Observed, ToolRequest, TrackedCall
+from agents_devtools_protocol.values import as_object, parsed
 
 TOOL_KINDS = ("tool", "handoff")
 _RUNS_REMEMBERED, _SPANS_OF_A_RUN = 1_000, 32
@@ -38,12 +40,21 @@ class Observations:
         for same in (*claimed, *self._early.get(span.run_id, ())):
             if same.span_id == span.span_id:  # its end tells more than its start did
                 same.kind, same.name, same.has_result = span.kind, span.name, span.has_result
+                same.has_failed = span.has_failed
                 same.call_id = span.call_id or same.call_id
                 same.arguments = span.arguments or same.arguments
                 return None if same.is_claimed else self._claim(same, calls)
         if (claim := self._claim(span, calls)) is None and span.kind in TOOL_KINDS:
             self._early.setdefault(span.run_id, deque(maxlen=_SPANS_OF_A_RUN)).append(span)
         return claim
+
+    def release(self, call: TrackedCall, span_id: str) -> None:
+        """The span was withdrawn, since another will show the same tool."""
+        for request in call.requests:
+            if request.observed and request.observed.span_id == span_id:
+                request.observed = None
+        for early in self._early.get(call.run_id, ()):
+            early.is_claimed |= early.span_id == span_id
 
     def _claim(
         self, span: Observed, calls: list[TrackedCall]
@@ -86,6 +97,7 @@ def _rank(span: Observed, call: TrackedCall, request: ToolRequest) -> tuple[floa
     same_name = span.name == request.name
     arguments = canonical(request.arguments)
     same_arguments = span.arguments == arguments
+    likeness = same_arguments or _likeness(request.arguments, span.arguments)
     is_alike = span.kind in TOOL_KINDS and (
         request.name in span.name
         or (len(span.name) > 3 and span.name in request.name)
@@ -97,4 +109,12 @@ def _rank(span: Observed, call: TrackedCall, request: ToolRequest) -> tuple[floa
     is_adrift = span.source.sender == call.source.sender and (same_arguments or span.is_outermost)
     if not (same_id or (is_near and is_alike) or (same_name and (is_near or is_adrift))):
         return ()
-    return is_near and same_id, is_near, same_id, same_name, same_arguments, call.started
+    return is_near and same_id, is_near, same_id, same_name, likeness, call.started
+
+
+def _likeness(asked: str, given: bytes | None) -> float:
+    """Below 1. A program may add arguments of its own, or pass the model's as one value."""
+    values = list(as_object(parsed(asked)).values())[:20] if given else []
+    return sum(json.encode(one, order="sorted") in (given or b"") for one in values) / (
+        len(values) + 1
+    )

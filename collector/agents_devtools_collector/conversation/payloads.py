@@ -1,6 +1,7 @@
 """What runs and replays read of a span's events."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Raw, Struct, json
@@ -10,6 +11,11 @@ from agents_devtools_protocol.values import as_object, as_text
 
 _TRACE_ID = re.compile(r"[0-9a-f]{32}").fullmatch
 _FORCES_A_TOOL = re.compile(rb'"(?:name|allowedFunctionNames|allowed_function_names)"').search
+# Any other kind of tool than these is called by another name, or brings tools of its own.
+_MAY_ADD_TOOLS = re.compile(
+    rb'"type": ?"(?!(?:function|custom|object|string|number|integer|boolean|array|null)")'
+    rb'|"(?:computerUse|computer_use|defer_loading)"'
+).search
 
 
 class Attributes(Struct, gc=False):
@@ -29,6 +35,10 @@ class Payload(Struct, rename="camel", gc=False):
     name: Any = None
     conversation_id: Any = None
     follows: str | None = None
+    asked_by: str | None = None  # the call whose reply asked for a tool that the client saw run
+    root_id: str | None = None
+    started_at: float | None = None
+    launch: Any = None
     announced: bool = False
     remote_parent: bool | None = None
     from_wire: bool = False
@@ -40,6 +50,7 @@ class Payload(Struct, rename="camel", gc=False):
     error: Any = None
     stack: Any = None
     source: Any = None
+    causes: Any = None
     waiting_for: Any = None
     duration_ms: float | None = None
     attributes: Raw = Raw()
@@ -69,6 +80,18 @@ def id_in(value: bytes | Raw | None) -> str:
     """A request names a stored conversation by a text, or by an object with an `id`."""
     given = decode_json(value) if value else None
     return as_text(as_object(given).get("id") or given)
+
+
+def offered_by(request: dict[str, Raw], names: Raw) -> frozenset[str]:
+    """The tools that its reply may ask for. None are given if it may load more, or group them."""
+    is_open_ended = _MAY_ADD_TOOLS(request.get("tools", b""))
+    return frozenset() if is_open_ended or not names else _names_in(bytes(names))
+
+
+@lru_cache(64)
+def _names_in(names: bytes) -> frozenset[str]:
+    listed = decode_json(names)
+    return frozenset(map(as_text, listed if isinstance(listed, list) else ()))
 
 
 def forces_a_tool(request: dict[str, Raw]) -> bool:

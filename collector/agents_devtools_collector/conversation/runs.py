@@ -1,12 +1,10 @@
 """The state of inferred runs: which spans they have taken in, and which tools they wait for."""
 
-from collections import Counter
-
 from msgspec import Struct
 
 from agents_devtools_collector.conversation.spans import SpanWriter, arguments_of, place_in
 from agents_devtools_collector.conversation.tracked import Observed, Run, ToolRequest, TrackedCall
-from agents_devtools_protocol.values import Object, as_text, known
+from agents_devtools_protocol.values import Object, known
 
 
 class Move(Struct, gc=False):
@@ -58,6 +56,9 @@ class Runs:
         assert call.run is not None
         if call.expects_results:
             self.wait(call.run, call)
+        elif call.is_unanswered:
+            self.open(call.run, call.started)
+            self.close(call.run, call.ended or call.started, {"status": "unanswered"})
         else:
             self.close(call.run, call.ended or call.started, call.ending)
 
@@ -72,10 +73,14 @@ class Runs:
             return []
         self.open(run, call.ended)
         run.shows_tools = True
+        if call.running:  # so the others have most likely not begun
+            return []
         awaited = [one for one in call.requests if one.observed is None and one.answered_at is None]
         for request in awaited:
             if request.place is None:
-                self.spans.start_tool(run.source, request, place_in(run), call.ended)
+                self.spans.start_tool(
+                    run.source, request, place_in(run), call.acted_at or call.ended
+                )
         return awaited
 
     def place_stack(self, run: Run, report: Object, stack: str, now: float) -> None:
@@ -105,9 +110,19 @@ class Runs:
                     self.withdraw_tool(call, request)
 
     def settle(self, run: Run) -> None:
-        """The run will not go on, so its last reply was its answer."""
-        if run.waits_for is not None:
-            self.close(run, run.waits_for.ended or run.started)
+        """The run will not go on. Its last reply was its answer, unless a tool has failed since."""
+        if (call := run.waits_for) is None:
+            return
+        now, ending = call.acted_at or call.ended or run.started, call.failure
+        for request in call.requests:
+            is_open = request.observed is None and request.answered_at is None
+            if is_open and (fault := call.fault_of(request)):
+                self.open(run, now)
+                ending = {"status": "error", "error": fault}
+                self.spans.end_tool(
+                    run.source, request, place_in(run), ending | {"timed": False}, now
+                )
+        self.close(run, now, ending)
 
     def withdraw_tool(self, call: TrackedCall, request: ToolRequest) -> None:
         if request.place is not None:
@@ -119,28 +134,5 @@ class Runs:
     def fill_in(self, seen: Observed, request: ToolRequest, now: float, **more: object) -> None:
         """Give an observed tool what the messages tell of it. Its own fields count first."""
         ids = {"spanId": seen.span_id, "runId": self.run_of(seen.run_id), "fromWire": True}
-        fields = ids | {"input": arguments_of(request)["input"]} | more
+        fields = ids | arguments_of(request) | more
         self.spans.write("span:update", seen.source, fields, now)
-
-    def blame(self, waiting: list[Run], last_call: str | None, error: Object, now: float) -> None:
-        """Fail the runs whose exception ended the process. `last_call` is the main thread's.
-        The other runs were cut off, and the views show them as interrupted."""
-        functions = {as_text(frame).rpartition(" in ")[2] for frame in error["stack"] or ()}
-        calls = {run: run.waits_for for run in waiting if run.waits_for}
-        on_stack = {
-            run: [one for one in call.requests if one.place and one.name in functions]
-            for run, call in calls.items()
-        }
-        waiters = Counter(name for tools in on_stack.values() for name in {t.name for t in tools})
-        for run, call in calls.items():
-            # It may have passed through several, as from a sub-agent to the tool that ran it.
-            is_alone = len(calls) == 1 or any(waiters[one.name] == 1 for one in on_stack[run])
-            if is_alone or call.id == last_call:
-                self._fail(run, on_stack[run], error | {"status": "error"}, now)
-
-    def _fail(self, run: Run, tools: list[ToolRequest], ending: Object, now: float) -> None:
-        if len(tools) == 1:
-            self.spans.end_tool(run.source, tools[0], place_in(run), ending, now)
-            self.close(run, now, ending | {"causeId": tools[0].span_id})
-        elif run.root:
-            self.close(run, now, ending)

@@ -9,7 +9,8 @@ from agents_devtools_collector.conversation.link import Link
 from agents_devtools_collector.conversation.messages import contents_of
 from agents_devtools_collector.conversation.runs import Runs
 from agents_devtools_collector.conversation.spans import outcome_of, place_in
-from agents_devtools_collector.conversation.tracked import ToolRequest, TrackedCall
+from agents_devtools_collector.conversation.tool_failure import failure_in
+from agents_devtools_collector.conversation.tracked import Observed, ToolRequest, TrackedCall
 from agents_devtools_collector.conversation.turns import begins_turn, between_replies, paired
 from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.values import Object, known, parsed
@@ -19,7 +20,7 @@ _DAY = 86_400_000
 
 def is_new_turn(call: TrackedCall, link: Link[TrackedCall]) -> bool:
     earlier = link.earlier
-    if link.relation == "retries":
+    if link.relation == "retries" or call.is_report:
         return False
     if not link.is_after_reply:
         return earlier.is_forced or not earlier.is_in_mid_task
@@ -69,14 +70,25 @@ def answer_tools(
             continue
         if seen := request.observed:
             if result and (seen.arguments is None or not seen.has_result):
-                runs.fill_in(seen, request, call.started, output=parsed(result.get("content")))
+                runs.fill_in(seen, request, call.started, **_told_by(result, seen))
         elif beside and (place := _place(runs, earlier, beside)):
             # What the other process left open is for its own end to settle.
             ours = request if is_same_process else replace(request, place=None)
             _end_tool(runs, earlier, call, ours, place, result, is_next and not is_lost)
         request.is_provisional, request.answered_at = is_lost or not is_next, call.started
+    if results or call.is_report:
+        earlier.failure = None
     if (run := earlier.waiting_run) and is_same_process:
         (runs.stop_waiting if run is call.run else runs.settle)(run)
+    elif (run := earlier.run) and run.last is earlier and earlier.is_unanswered:
+        runs.close(run, earlier.ended or run.started)  # the conversation went on
+
+
+def _told_by(result: Object, seen: Observed) -> Object:
+    """The model may have been told of a failure that the tool's own span does not show."""
+    error = None if seen.has_result or seen.has_failed else failure_in(result)
+    verdict = {"status": "error", "error": error, "attributes": {"error_from": "result"}}
+    return {"output": parsed(result.get("content"))} | (verdict if error else {})
 
 
 def _end_tool(
@@ -91,10 +103,13 @@ def _end_tool(
     if request.place != place:
         runs.withdraw_tool(earlier, request)
     asked_at = earlier.ended or call.started
+    outcome = outcome_of(request, result)
+    if outcome["status"] == "ok" and (fault := earlier.fault_of(request)):
+        outcome |= {"status": "error", "error": fault}
     now = call.started if is_next else asked_at
     is_timed = now > asked_at and now // _DAY != NO_TIME // _DAY
     timing = {"durationMs": round(now - asked_at, 3)} if is_timed else {"timed": False}
-    runs.spans.end_tool(call.source, request, place, outcome_of(request, result) | timing, now)
+    runs.spans.end_tool(call.source, request, place, outcome | timing, now)
 
 
 def _place(runs: Runs, earlier: TrackedCall, call: TrackedCall) -> Object | None:

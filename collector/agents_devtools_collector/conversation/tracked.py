@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from agents_devtools_collector.conversation.calls import Call, Source
 from agents_devtools_collector.conversation.messages import ToolCall
-from agents_devtools_protocol.values import Object
+from agents_devtools_protocol.values import Object, parsed
 
 
 class Observed(Struct, eq=False):
@@ -21,6 +21,7 @@ class Observed(Struct, eq=False):
     call_id: str = ""
     arguments: bytes | None = None
     has_result: bool = False
+    has_failed: bool = False
     is_claimed: bool = False
 
 
@@ -63,7 +64,14 @@ class TrackedCall(Call, kw_only=True, eq=False):
     remote_run: Run | None = None  # beneath another process's span, only to wait for its tools
     ending: Object | None = None  # how a run ends whose last call this is, unless it went well
     asked: tuple[ToolCall, ...] = ()
+    offered: frozenset[str] = frozenset()  # the tools that it may ask for, if all are known
     requests: list[ToolRequest] = field(default_factory=list)
+    is_left: bool = False  # its thread or task has ended, though another may run its tools
+    running: tuple[str, ...] = ()  # the tools that the client is watching now
+    printed: tuple[str, ...] | None = None  # marks of the output, if its text was run as a command
+    is_report: bool = False  # its new messages only tell how such a command went
+    acted_at: float | None = None  # when the client last saw one of its tools end
+    failure: Object | None = None  # that tool's exception, until the model is told of it
     results: dict[int, bytes] | None = None  # by their digests, for a call that may arrive late
     moved: list[str] = field(default_factory=list)  # the runs that became part of its own
 
@@ -80,4 +88,18 @@ class TrackedCall(Call, kw_only=True, eq=False):
     @property
     def expects_results(self) -> bool:
         """Only a sender that tells its lineage also tells of its end, so only that is awaited."""
-        return bool(self.requests) and self.lineage is not None and not self.is_forced
+        is_awaited = bool(self.requests) and self.lineage is not None and not self.is_forced
+        return is_awaited or bool(self.running) or self.acted_at is not None
+
+    def fault_of(self, request: ToolRequest) -> str | None:
+        """Why no program can carry out this request of its reply, if none can."""
+        if self.offered and request.name not in self.offered:
+            return f"The model asked for {request.name!r}, which is not among its tools"
+        is_broken = request.arguments[:1] == "{" and isinstance(parsed(request.arguments), str)
+        return "The arguments are not valid JSON" if is_broken else None
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Its reply asked for a tool, and neither the tap nor OTLP can see what came of it."""
+        is_open = any(one.observed is None for one in self.requests) and not self.is_forced
+        return is_open and self.lineage is None and self.source.sender is None

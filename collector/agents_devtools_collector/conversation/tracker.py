@@ -4,12 +4,19 @@ from collections.abc import Sequence
 
 from msgspec import Raw
 
+from agents_devtools_collector.conversation.actions import marks_of, reports_on_actions
 from agents_devtools_collector.conversation.calls import Source
+from agents_devtools_collector.conversation.endings import Endings
 from agents_devtools_collector.conversation.history import InlineReader
 from agents_devtools_collector.conversation.link import Link, Linker
 from agents_devtools_collector.conversation.messages import canonical, digest, message_of, reply_in
 from agents_devtools_collector.conversation.observed import TOOL_KINDS, Observations
-from agents_devtools_collector.conversation.payloads import Payload, forces_a_tool, id_in
+from agents_devtools_collector.conversation.payloads import (
+    Payload,
+    forces_a_tool,
+    id_in,
+    offered_by,
+)
 from agents_devtools_collector.conversation.regrouping import regroup
 from agents_devtools_collector.conversation.runs import Runs
 from agents_devtools_collector.conversation.spans import requests_of
@@ -29,6 +36,7 @@ class Tracker:
         self.runs = Runs()
         self._reader = InlineReader()
         self._observations = Observations(self.calls)
+        self.endings = Endings(self.calls, self.runs)
 
     def known(self, span: Payload) -> TrackedCall | None:
         call = self.calls.by_id.get(span.span_id)
@@ -107,6 +115,15 @@ class Tracker:
         if call is not None and call.ended is None:
             call.parent_id = span.parent_id
             self.call_ended(call, span, now, beneath[-1] if beneath else None)
+        elif call is not None and span.status == "error" and not call.has_failed:
+            self._broke_late(call, span, now)
+
+    def _broke_late(self, call: TrackedCall, span: Payload, now: float) -> None:
+        """Its stream broke after the last event, so the program never got the reply."""
+        if call.run:
+            self.runs.stop_waiting(call.run)
+        call.requests = []
+        self.call_ended(call, span, now)
 
     def call_ended(
         self, call: TrackedCall, span: Payload, now: float, inner: TrackedCall | None = None
@@ -137,6 +154,8 @@ class Tracker:
 
     def tool_seen(self, span: Payload, source: Source, now: float, has_ended: bool) -> None:
         name = as_text(span.name)
+        if asker := self.calls.by_id.get(span.asked_by or ""):
+            self._watched_tool_seen(asker, span, now, has_ended)
         if not self._observations.may_be_expected(span.kind, name, source.agent):
             return
         arguments = decode_json(span.input) if 0 < len(span.input) < _LONGEST_COMPARED else None
@@ -147,29 +166,67 @@ class Tracker:
             span.kind or "step",
             name,
             now - (span.duration_ms or 0),
-            span.follows,
-            span.is_outermost,
+            span.asked_by or span.follows,
+            span.is_outermost and asker is None,
             as_text(span.read_attributes().tool_call_id),
             canonical(arguments) if span.input else None,
-            bool(span.output) or span.status == "error",
+            bool(span.output),
+            span.status == "error",
         )
         if (claim := self._observations.see(seen)) is None:
             return
         call, request = claim
         self.runs.withdraw_tool(call, request)
-        if seen.arguments is None:  # at once, since a tool that ends the run is never answered
+        # At once, since a tool that ends the run is never answered.
+        if seen.arguments is None or (asker and request.id and not seen.call_id):
             self.runs.fill_in(seen, request, now)
+        if asker is not None:
+            return
         is_first_event = not has_ended or source.sender is None
         kind = None if seen.kind in TOOL_KINDS or not is_first_event else "tool"
         if (run := call.run) and span.is_outermost and is_first_event:
-            if not run.root:
+            if not run.root or (call.lineage is None and run.last is call):
                 self.runs.open(run, now)
                 if run.waits_for is None:
-                    self.runs.close(run, now)
+                    self.runs.close(
+                        run, now, {"status": "unanswered"} if call.is_unanswered else None
+                    )
             self.runs.take_in(call, span.run, span.span_id, kind=kind)
         elif kind:
             self.runs.tools[span.span_id] = None
             call.moved.append(span.span_id)
+
+    def _watched_tool_seen(
+        self, call: TrackedCall, span: Payload, now: float, has_ended: bool
+    ) -> None:
+        """The client says which call asked for it, so it is of that run whatever else fits."""
+        run, is_known = call.run or call.remote_run, span.span_id in call.running
+        call.running = tuple([one for one in call.running if one != span.span_id])
+        if has_ended:
+            call.acted_at = now
+            has_raised = span.status == "error" and (span.stack is not None or not is_known)
+            ending = {"status": "error", "error": span.error, "causeId": span.span_id}
+            call.failure = ending if has_raised else None
+        else:
+            call.running += (span.span_id,)
+        if span.name == "command" and not call.asked:
+            call.printed = marks_of(as_text(decode_json(span.output))) if span.output else ()
+        if run is None:
+            return
+        run.has_run_tools = True
+        if not is_known and (run.last is call or run.remote_parent) and not call.followers:
+            if run.waits_for is None and call.ended is not None:
+                self.runs.wait(run, call)
+            self.runs.open(run, now)
+        if call.run and span.is_outermost and span.run not in self.runs.moves:
+            self.runs.take_in(call, span.run, span.span_id)
+        if call.is_left and not call.running and run.waits_for is call:
+            self.runs.settle(run)
+
+    def tool_withdrawn(self, span: Payload) -> None:
+        if call := self.calls.by_id.get(span.asked_by or ""):
+            call.running = tuple([one for one in call.running if one != span.span_id])
+            self._observations.release(call, span.span_id)
 
     def gap_seen(self, span: Payload, payload: Raw, now: float) -> None:
         """The client has looked at a thread or task whose last call asked for tools."""
@@ -177,20 +234,13 @@ class Tracker:
         if call is None or (run := call.waiting_run) is None:
             return
         if span.waiting_for == "nothing":
-            self.runs.settle(run)
+            call.is_left = True
+            if not call.running:
+                self.runs.settle(run)
             return
         report = as_object(decode_json(payload))
         functions = (as_text(one).rpartition(" in ")[2] for one in report.get("waitingAt", ()))
         self.runs.place_stack(run, report, " ".join(functions), now)
-
-    def process_ended(self, span: Payload, source: Source, now: float) -> None:
-        """`span` tells of an exception that ended it, and of its main thread's last call."""
-        waiting = list(self.runs.waiting.get(source.sender, ()))
-        for run in waiting:
-            (self.runs.show_tools if span.status else self.runs.settle)(run)
-        if span.status == "error":
-            ending = {"error": span.error, "stack": span.stack, "source": span.source}
-            self.runs.blame(waiting, span.follows, ending, now)
 
     def forget_the_oldest(self) -> None:
         for call in self.calls.evict():
@@ -211,6 +261,7 @@ class Tracker:
             conversation = id_in(request.get("conversation"))
             call.stored_as = (conversation,) if conversation else ()
             call.stored_id = id_in(request.get("previous_response_id")) or conversation
+            call.offered = offered_by(request, tools)
             call.is_forced = forces_a_tool(request)
 
     def _keep_results(self, call: TrackedCall, items: Sequence[bytes | Raw]) -> None:
@@ -229,6 +280,10 @@ class Tracker:
         self, call: TrackedCall, link: Link[TrackedCall], items: Sequence[bytes | Raw]
     ) -> None:
         earlier = link.earlier
+        has_results = earlier.requests or earlier.printed is not None
+        new = items[-len(link.new) :] if link.is_after_reply and has_results else ()
+        by_digest = {digest(item): item for item in new}
+        call.is_report = reports_on_actions(call, earlier, link.new, by_digest)
         if call.run:
             call.conversation = call.conversation or earlier.conversation
         if (run := earlier.run) and shares_run(call, link):
@@ -237,9 +292,8 @@ class Tracker:
             if run.last is None or run.last.started <= call.started:
                 run.last = call
                 self.runs.open(run, call.started)
-        if earlier.requests:
-            new = items[-len(link.new) :] if link.is_after_reply else ()
-            answer_tools(self.runs, call, link, {digest(item): item for item in new})
+        if has_results:
+            answer_tools(self.runs, call, link, by_digest)
 
     def _link_late(
         self, call: TrackedCall, link: Link[TrackedCall], former: TrackedCall | None

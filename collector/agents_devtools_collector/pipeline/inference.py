@@ -20,7 +20,15 @@ from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object
 
 _STATES = ("span:start", "span:update", "span:end")
-_NAMES_A_RUN = ("span:", "recovery:", "log", "devtools:client:ended")
+_NAMES_A_RUN = (
+    "span:",
+    "recovery:",
+    "log",
+    "devtools:client:ended",
+    "devtools:work:",
+    "devtools:command:",
+)
+_ALWAYS_MATTER = frozenset({"span:seen", "devtools:work:ended", "devtools:command:ended"})
 _INNER_SPANS_REMEMBERED = 100
 _GATHERED_BYTES = 4 * limits.MIB
 
@@ -155,6 +163,8 @@ class Inference:
                 before.setdefault(place, []).extend(tracker.runs.spans.take())
         elif event.type != "span:update":
             tracker.tool_seen(span, source, now, has_ended)
+        elif span.withdrawn:
+            tracker.tool_withdrawn(span)
         if has_ended:
             tracker.span_ended(span, source, now)
         elif span.from_wire and (call := tracker.known(span)):
@@ -162,7 +172,11 @@ class Inference:
 
     def _follow_other(self, event: Event, span: Payload, source: Source) -> None:
         if event.type == "devtools:client:ended":
-            self._tracker.process_ended(span, source, event.timestamp)
+            self._tracker.endings.process_ended(span, source)
+        elif event.type == "devtools:work:ended":
+            self._tracker.endings.work_ended(span, source, event.timestamp)
+        elif event.type == "devtools:command:ended":
+            self._tracker.endings.command_ended(span, event.timestamp)
         elif event.type == "span:waiting" and span.follows:
             self._tracker.gap_seen(span, event.payload, event.timestamp)
         elif event.type == "span:seen":
@@ -187,7 +201,11 @@ def _may_matter(envelopes: list[Envelope]) -> bool:
     if (payloads := payloads_of(envelopes)) is None:
         return True
     text = b"\n".join(payloads)
-    if b'"request"' in text or b"tool_" in text or "span:seen" in [e.event.type for e in envelopes]:
+    if (
+        b'"request"' in text
+        or b"tool_" in text
+        or not _ALWAYS_MATTER.isdisjoint([e.event.type for e in envelopes])
+    ):
         return True
     end = 0
     while (place := text.find(b'"role"', end)) >= 0:

@@ -21,8 +21,8 @@ _PAYLOAD = frozenset({
     "version", "type", "transport", "recoveryKind",
     "status", "level", "timed", "remoteParent", "wrapper",
     "causeId", "fromWire", "replayed", "waitedMs", "failed", "until",
-    "inferred", "withdrawn", "ownRunId", "follows", "commit", "stillMs", "waitingFor", "ongoing",
-    "confirms", "attempt", "attempts", "maxAttempts", "count", "position", "first",
+    "inferred", "withdrawn", "ownRunId", "follows", "askedBy", "commit", "stillMs", "waitingFor",
+    "ongoing", "confirms", "attempt", "attempts", "maxAttempts", "count", "position", "first",
     "durationMs", "elapsedMs", "firstTokenMs", "dueAt", "intervalMs", "timeoutMs",
     "inputTokens", "outputTokens", "cachedTokens", "costUsd",
 })  # fmt: skip
@@ -45,6 +45,7 @@ _ATTRIBUTES = frozenset({
     "provider", "finish_reason", "reasoning_tokens", "cache_write_tokens", "scripted",
     "host", "service_tier", "speed", "retries", "hosted", "api", "fault",
     "tool_call_id", "memory_type", "role", "idempotent", "unreported_attempts",
+    "method", "status_code", "program", "exit_code", "entered", "raised",
 })  # fmt: skip
 _BILLED = ("usage", "other_usage", "billed_tools")  # the translator's names for billed usage
 _OUR_OWN = {"devtools:imported": ("source", "lacks"), "devtools:refused": ("misconfigured",)}
@@ -63,6 +64,9 @@ def without_content(line: bytes) -> bytes:
     if url := _text(payload.get("url")):
         payload["url"] = re.sub(r"(?s)(?<=://)[^/]*@|[?#].*", "", url)
     own = _object(given.get("attributes"))
+    if "path" in own or "program" in own:  # the name of a tool's step has its path or its command
+        words = (_text(own.get(name)) for name in ("method", "host", "program"))
+        payload["name"] = " ".join(filter(None, words)) or payload.get("name")
     billed = {name: own[name] for name in _BILLED if name in own and "api" in own}
     if attributes := _plain(own, _ATTRIBUTES) | billed:
         payload["attributes"] = attributes

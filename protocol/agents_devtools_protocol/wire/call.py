@@ -51,6 +51,7 @@ class WireCall:
         self._head: Head | None = None
         self._reply: Reply | None = None
         self._fields: Object | None = None  # of the latest attempt, once it is over
+        self._ended_well: tuple[Object, Reply] | None = None  # while the stream may still break
         self._began = self._attempt_began = self._attempt_ended = 0.0
         self._first_token: float | None = None
         self._retries = self._unreported = 0
@@ -74,7 +75,7 @@ class WireCall:
         else:
             self._retry(now)
         self._attempt_began, self._reply, self._fields, self.is_over = now, None, None, False
-        self._marks = {}
+        self._marks, self._ended_well = {}, None
         self._asks_for_long_cache = self._api == "anthropic" and bool(_LONG_CACHE(body or b""))
         start = self._describe(self._api, members or {})
         if members is None:
@@ -120,10 +121,16 @@ class WireCall:
             )
         if reply.is_over and reply.is_success:  # the caller may never ask for the end
             self.attempted(now, True)
+            fields: Object = self._fields or {}
             self.end(now, {})
+            self._ended_well = None if "status" in fields else (fields, reply)
 
     def attempted(self, now: float, is_whole: bool, error: str | None = None) -> None:
         """End the attempt. Its body was read to the end, abandoned, or broken off by `error`."""
+        if error and self._ended_well is not None:  # it broke after its last event
+            self._fields, self._reply = self._ended_well
+            self._fields |= {"status": "error", "error": error}
+            self._attempt_ended, self.is_over, self._ended_well = now, False, None
         if self._api is None or self._fields is not None:
             return
         reply = self._reply
@@ -136,7 +143,7 @@ class WireCall:
             }
             if "reply" in fields:
                 fields["reply"] = Raw(self._without_keys(as_text(fields["reply"])))
-        elif not (reply and reply.is_over) and "status" not in fields:
+        elif (error or not (reply and reply.is_over)) and "status" not in fields:
             if error:
                 fields |= {"status": "error", "error": error}
             elif is_whole:

@@ -4,9 +4,9 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from agents_devtools._base.wrappers import Function
+from agents_devtools._base.wrappers import Function, drop_own_frame
 from agents_devtools._http.request import Request
-from agents_devtools._http.sending import begin, follow, followed
+from agents_devtools._http.sending import begin, follow, followed, step_for
 from agents_devtools._patching.integration import Integration
 from agents_devtools_protocol import TICKET_HEADER
 from agents_devtools_protocol.wire.endpoints import may_be_call
@@ -24,16 +24,16 @@ def _request_of(given: Any) -> Request:
 
 def _built(_result: None, request: Any, *_: Any) -> None:
     """Only the first request counts: a redirect builds another one for the same attempt."""
-    attempts = _attempts.get()
-    if (
-        attempts == []
-        and may_be_call(request.url.path)
-        and (attempt := begin(_request_of(request)))
-    ):
-        attempts.append(attempt)
+    if (attempts := _attempts.get()) == []:
+        attempt: Any = begin(_request_of(request)) if may_be_call(request.url.path) else None
+        if attempt := attempt or step_for(request.method, request.url.__str__):
+            attempts.append(attempt)
 
 
 def _answered(attempt: Any, session: Any, response: Any, is_unpacked: bool | None) -> None:
+    if attempt.is_step:
+        attempt.answered(response.status)
+        return
     is_unpacked = session.auto_decompress if is_unpacked is None else is_unpacked
     encoding = None if is_unpacked else response.headers.get("content-encoding")
     attempt.answered(response.status, response.headers.get("content-type"), encoding)
@@ -94,6 +94,7 @@ def install(integration: Integration, aiohttp: ModuleType) -> None:
             except BaseException as error:
                 if attempts:
                     attempts[0].end(False, error)
+                drop_own_frame(error)
                 raise
             finally:
                 attempts[:] = [None]

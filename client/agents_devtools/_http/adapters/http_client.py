@@ -5,15 +5,16 @@ They read a response in many ways, but always through its file, so that is what 
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 from io import BytesIO
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from agents_devtools._base.wrappers import Function
+from agents_devtools._base.wrappers import Function, drop_own_frame
 from agents_devtools._http.request import Request, header_in
 from agents_devtools._http.retry_scope import watch_retry_loop
-from agents_devtools._http.sending import begin
+from agents_devtools._http.sending import begin, step_for
 from agents_devtools._patching.integration import Integration
 from agents_devtools_protocol import TICKET_HEADER
 from agents_devtools_protocol.wire.endpoints import may_be_call
@@ -129,9 +130,12 @@ def _begin(
     connection: Any, method: str, url: str, body: Any = None, headers: Any = None, *_: Any,
     **__: Any,
 ) -> Any:  # fmt: skip
-    if not may_be_call(url.partition("?")[0]) or connection in _awaited:
+    if _awaited and connection in _awaited:
         return None
-    if attempt := begin(_request_of(method, _url_at(connection, url), body, headers)):
+    attempt: Any = None
+    if may_be_call(url.partition("?")[0]):
+        attempt = begin(_request_of(method, _url_at(connection, url), body, headers))
+    if attempt := attempt or step_for(method, partial(_url_at, connection, url)):
         _awaited[connection] = attempt
     return attempt
 
@@ -142,13 +146,16 @@ def _beginning(integration: Integration, skipped: int) -> Callable[[Function], F
 
     def wrap(original: Function) -> Function:
         def request(*args: Any, **kwargs: Any) -> Any:
-            if (attempt := begin(*args[skipped:], **kwargs)) is None:
-                return original(*args, **kwargs)
+            attempt = begin(*args[skipped:], **kwargs)
             try:
+                if attempt is None:
+                    return original(*args, **kwargs)
                 with attempt:
                     response = original(*args, **kwargs)
-            except BaseException:
-                _awaited.pop(args[skipped], None)
+            except BaseException as error:
+                if attempt is not None:
+                    _awaited.pop(args[skipped], None)
+                drop_own_frame(error)
                 raise
             if response is not None and _awaited.pop(args[skipped], None):
                 from_memory(attempt, response)
@@ -165,6 +172,9 @@ def _take_awaited(connection: Any, *_: Any, **__: Any) -> Any:
 
 def _answered_from_memory(attempt: Any, response: Any) -> None:
     """vcrpy puts a connection of its own into urllib3, and answers from memory."""
+    if attempt.is_step:
+        attempt.answered(response.status)
+        return
     header = response.headers.get
     attempt.answered(response.status, header("content-type"), header("content-encoding"))
     if isinstance(content := getattr(response, "_content", None), BytesIO):
@@ -180,6 +190,9 @@ def install(integration: Integration, module: ModuleType) -> None:
         return
 
     def follow(attempt: Any, response: Any) -> None:
+        if attempt.is_step:
+            attempt.answered(response.status)
+            return
         header = response.getheader
         attempt.answered(response.status, header("content-type"), header("content-encoding"))
         if response.fp is None or response.length == 0:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from agents_devtools._base.wrappers import Function
 from agents_devtools._http.request import Request
-from agents_devtools._http.sending import begin, follow, followed, teed
+from agents_devtools._http.sending import begin, follow, followed, step_for, teed
 from agents_devtools._patching.integration import Integration
 from agents_devtools_protocol import TICKET_HEADER
 from agents_devtools_protocol.wire.endpoints import may_be_call
@@ -24,12 +24,15 @@ def _request_of(given: Any) -> Request:
 
 
 def _begin(_client: object, request: Any, **_: Any) -> Any:
-    return begin(_request_of(request)) if may_be_call(request.url.path) else None
+    attempt = begin(_request_of(request)) if may_be_call(request.url.path) else None
+    return attempt or step_for(request.method, request.url.__str__)
 
 
 def _answered(attempt: Any, response: Any) -> None:
     status, content_type = response.status_code, response.headers.get("content-type")
-    if hasattr(response, "_content"):
+    if attempt.is_step:
+        attempt.answered(status)
+    elif hasattr(response, "_content"):
         attempt.answered(status, content_type, whole=response.content)
     else:
         attempt.answered(status, content_type)

@@ -24,10 +24,13 @@ class ToolWait(Span):
         wait._payload.span_id, wait._payload.run_id = call.span_id, call.run_id
         wait._holder = here()
         if (earlier := _latest.get()) is not None and earlier._holder == wait._holder:
-            earlier._is_stale, earlier._started = True, None
-            held.pop(earlier, None)
+            earlier.close()
         _latest.set(wait)
         return wait
+
+    def close(self) -> None:
+        self._is_stale, self._started = True, None
+        held.pop(self, None)
 
     def open(self) -> None:
         """Called on the thread that parsed the reply. The next call may have begun by then."""

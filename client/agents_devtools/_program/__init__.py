@@ -1,0 +1,1 @@
+"""Observe the program between its model calls: its tools, what they do, and how its work ends."""

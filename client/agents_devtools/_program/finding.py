@@ -1,0 +1,257 @@
+"""Find the functions that may be a tool, given its name, without running any of the program's code.
+
+The search starts at the callers' variables and the user's modules, and has a fixed budget, so it
+does not grow with the heap. What it keeps is the path to a function, and never a value.
+"""
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from agents_devtools._program.trampoline import can_arm, own_code
+from agents_devtools._stacks.places import is_of_python, own_path
+from agents_devtools._values.walk import namespaces_of, stored_attributes
+
+# A function's code or a module's name, and then the keys that lead from its variables to a table.
+Path = tuple[Any, ...]
+
+_MOST_VALUES, _MOST_OF_ONE, _DEEPEST = 10_000, 300, 4
+_MOST_FRAMES, _MOST_FOUND, _MOST_REMEMBERED = 60, 8, 2_000
+_OPTIMIZED = 0x1
+_SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+_SPELLINGS = ("{}", "_{}", "tool_{}", "_tool_{}", "{}_tool", "do_{}", "handle_{}", "_handle_{}")
+_RUNS_A_TOOL = ("_run", "_arun", "forward", "execute", "run", "call", "invoke", "__call__")
+_READS_ITS_VARIABLES = frozenset({"locals", "vars", "exec", "eval"})
+
+_paths: dict[tuple[str, int], list[Path]] = {}  # by a tool's name and the place of the call
+_misses: dict[tuple[str, int], int] = {}
+_own_modules: tuple[int, list[str]] = 0, []
+
+
+def functions_named(name: str, place: int) -> list[FunctionType]:
+    """Those listed under that name; if there are none, those that are defined with it."""
+    key = name, place
+    if found := [one for path in _paths.get(key, ()) for one in _at(path, name)]:
+        return list(dict.fromkeys(found))
+    if len(_paths) + len(_misses) > _MOST_REMEMBERED:
+        _paths.clear()
+        _misses.clear()
+    _misses[key] = misses = _misses.get(key, 0) + 1
+    if misses & (misses - 1):  # search again after 2, 4, 8… misses
+        return []
+    listed: dict[FunctionType, Path] = {}
+    defined: dict[FunctionType, Path] = {}
+    for path, table in _tables():
+        listed = dict.fromkeys(_listed_in(table, name), path) | listed
+        defined = dict.fromkeys(_defined_in(table, name), path) | defined
+    if best := dict(islice(reversed((listed or defined).items()), _MOST_FOUND)):
+        _paths[key] = list(dict.fromkeys(best.values()))
+        _misses.pop(key, None)
+    return list(best)
+
+
+def _at(path: Path, name: str) -> list[FunctionType]:
+    root, *keys = path
+    value: Any = sys.modules.get(root) if type(root) is str else None
+    if type(root) is CodeType:
+        value = next((_variables_of(one) for one in _callers() if one.f_code is root), None)
+    for key in keys:
+        value = _members(value).get(key) if type(key) is not int else _item(value, key)
+    return _listed_in(value, name) or _defined_in(value, name)
+
+
+class _Variables(dict[str, Any]):
+    """A function's variables, where a name is not that of a tool as it is in a dictionary."""
+
+
+def _tables() -> Iterator[tuple[Path, Any]]:
+    """Every object that may hold tools, the nearest first."""
+    callers = list(_callers())
+    roots: list[tuple[Path, Any]] = [((one.f_code,), _variables_of(one)) for one in callers]
+    modules = [one.f_globals.get("__name__") for one in callers if own_path(one.f_code.co_filename)]
+    roots += [((one,), sys.modules.get(one)) for one in dict.fromkeys(modules + _modules())]  # type: ignore[arg-type]
+    del callers
+    waiting, seen, budget = deque(roots), set(), _MOST_VALUES
+    while waiting:
+        path, value = waiting.popleft()
+        yield path, value
+        if len(path) <= _DEEPEST and budget > 0:
+            members = _inside(value, _MOST_OF_ONE if path[1:] else _MOST_VALUES // 4)
+            budget -= len(members)
+            for key, one in members:
+                if type(one) not in _SCALARS and id(one) not in seen and _may_hold_tools(one):
+                    seen.add(id(one))
+                    waiting.append(((*path, key), one))
+
+
+def _inside(value: Any, most: int) -> list[tuple[Any, Any]]:
+    if type(value) in (list, tuple):
+        return list(enumerate(value[:4]))  # a longer list is of data, or is read by `_listed_in`
+    pairs = list(islice(dict.items(_members(value)), most))
+    return [(key, one) for key, one in pairs if type(key) is str and key[:2] != "__"]
+
+
+def _may_hold_tools(value: Any) -> bool:
+    kind = type(value)
+    if issubclass(kind, type):
+        return _is_own_class(value)
+    return not issubclass(kind, FunctionType | MethodType | ModuleType | FrameType)
+
+
+def _members(value: Any) -> dict[Any, Any]:
+    kind = type(value)
+    if issubclass(kind, dict):
+        return value if kind is dict else dict(islice(dict.items(value), _MOST_VALUES))
+    if issubclass(kind, type):
+        return dict(namespaces_of(value)[0])
+    return {} if kind in _SCALARS else stored_attributes(value)
+
+
+def _item(value: Any, place: int) -> Any:
+    return value[place] if type(value) in (list, tuple) and place < len(value) else None
+
+
+def _listed_in(table: Any, name: str) -> list[FunctionType]:
+    """From a dictionary with that key, or from a list of tools that know their names."""
+    kind = type(table)
+    if kind in (list, tuple):
+        if not table or type(table[0]) in _SCALARS:
+            return []
+        tools = [one for one in table[:_MOST_OF_ONE] if _name_of(one) == name]
+    elif issubclass(kind, dict) and kind is not _Variables:
+        tools = [dict.get(table, name)]
+    else:
+        tools = [table] if _name_of(table) == name else []
+    return [function for one in tools if one is not None for function in _functions_of(one, name)]
+
+
+def _defined_in(table: Any, name: str) -> list[FunctionType]:
+    """From the variables of a module or a function, or the attributes and methods of an object."""
+    kind = type(table)
+    if kind in _SCALARS or kind in (dict, list, tuple):
+        return []
+    owner = table if issubclass(kind, type) else kind
+    spaces: list[Any] = [table if kind is _Variables else _members(table)]
+    spaces += namespaces_of(owner)[:-1] if _is_own_class(owner) else ()
+    word = name.replace("-", "_").rpartition(".")[2]
+    for spelled in (one.format(word) for one in _SPELLINGS):
+        for value in (space[spelled] for space in spaces if spelled in space):
+            if found := [one for one in _functions_of(value, spelled) if _is_own(one)]:
+                return found
+    return []
+
+
+def _name_of(tool: Any) -> object:
+    kind = type(tool)
+    if kind is FunctionType or kind is MethodType:
+        return getattr(tool, "__name__", None)
+    if kind in _SCALARS or issubclass(kind, type):
+        return None
+    spaces = [_members(tool), *namespaces_of(kind)[:3]]
+    name = next((space["name"] for space in spaces if "name" in space), None)
+    return name if type(name) is str else None
+
+
+def _functions_of(tool: Any, name: str) -> list[FunctionType]:
+    """The function beneath any decorators, so that an exception which they swallow is seen."""
+    parts, functions = [tool], []
+    for part in parts:
+        if type(part) is FunctionType:
+            functions.append(part)
+        parts += _parts_of(part, part is tool)[: 30 - len(parts)]
+    functions = [one for one in functions if can_arm(one) and not _is_of_python(one)]
+    if named := [one for one in functions if own_code(one).co_name == name]:
+        return named[:1]
+    own = [one for one in functions if _is_own(one)]
+    if bare := [one for one in own if "__wrapped__" not in one.__dict__]:
+        return bare[:1]
+    if type(tool) is FunctionType or type(tool) is MethodType:
+        return own[:1] or functions[:1]
+    return own[:1] or _methods_of(type(tool), name)
+
+
+def _parts_of(part: Any, is_outermost: bool) -> list[Any]:
+    kind = type(part)
+    if kind in (MethodType, staticmethod, classmethod):
+        return [part.__func__]
+    if kind is partial:
+        return [part.func]
+    if kind in (list, tuple):
+        return list(part[:4]) if is_outermost else []
+    if kind in _SCALARS or issubclass(kind, type | ModuleType):
+        return []
+    members = _members(part)
+    if "__wrapped__" in members:
+        return [members["__wrapped__"]]
+    inside = list(islice(dict.values(members), 30)) if is_outermost else []
+    if kind is FunctionType and not own_code(part).co_argcount:  # a decorator without `wraps`
+        for cell in part.__closure__ or ():
+            with suppress(ValueError):  # raised by an empty cell
+                inside.append(cell.cell_contents)
+    return [one for one in inside if type(one) in (FunctionType, MethodType, partial)]
+
+
+def _methods_of(kind: type, name: str) -> list[FunctionType]:
+    """A library's method counts only in that very tool's class, not in one that all share."""
+    for space in namespaces_of(kind):
+        methods = [space[one] for one in _RUNS_A_TOOL if type(space.get(one)) is FunctionType]
+        is_that_tool = type(own := space.get("name")) is str and own == name
+        if found := [one for one in methods if can_arm(one) and (is_that_tool or _is_own(one))]:
+            return found
+    return []
+
+
+def _is_own(function: FunctionType) -> bool:
+    file = function.__code__.co_filename
+    return bool(own_path(file)) or (file == "<string>" and function.__name__[:2] != "__")
+
+
+def _is_of_python(function: FunctionType) -> bool:
+    return is_of_python(function.__code__.co_filename)
+
+
+def _is_own_class(kind: type) -> bool:
+    name = namespaces_of(kind)[0].get("__module__")
+    return type(name) is str and (name == "__main__" or _is_own_module(sys.modules.get(name)))
+
+
+def _is_own_module(module: object) -> bool:
+    file = vars(module).get("__file__") if type(module) is ModuleType else None
+    return type(file) is str and bool(own_path(file))
+
+
+def _modules() -> list[str]:
+    global _own_modules
+    if _own_modules[0] != len(sys.modules):
+        modules = sys.modules.copy()
+        _own_modules = len(modules), [name for name, one in modules.items() if _is_own_module(one)]
+    return ["__main__", *_own_modules[1]]
+
+
+def _callers() -> Iterator[FrameType]:
+    """The functions on the stack whose variables can be read with no harm, the innermost first."""
+    frame: FrameType | None = sys._getframe()
+    count = 0
+    while frame is not None and count < _MOST_FRAMES:
+        code = frame.f_code
+        if code.co_name == "trace_dispatch":  # a debugger owns the variables of the frames beyond
+            return
+        is_readable = code.co_flags & _OPTIMIZED and _READS_ITS_VARIABLES.isdisjoint(code.co_names)
+        if is_readable and not is_of_python(code.co_filename):
+            count += 1
+            yield frame
+        frame = frame.f_back
+
+
+def _variables_of(frame: FrameType) -> _Variables:
+    given = frame.f_locals
+    variables = _Variables(given)
+    # Before 3.13 the frame keeps this copy, and so its values. More holders may be a debugger.
+    if type(given) is dict and sys.getrefcount(given) <= 3:
+        given.clear()
+    return variables

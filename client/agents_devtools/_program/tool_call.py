@@ -1,0 +1,104 @@
+"""The span of a tool that a reply asked for, and that we saw run."""
+
+import re
+from time import monotonic
+from typing import TYPE_CHECKING, Self
+
+from agents_devtools._base.ids import new_id
+from agents_devtools._tracing.manual_span import ProvisionalSpan
+from agents_devtools._tracing.span import Span
+from agents_devtools._values.encoding import text
+from agents_devtools._values.walk import class_name
+from agents_devtools_protocol.values import known
+
+if TYPE_CHECKING:
+    from agents_devtools._program.ask import Ask
+
+# Loops leave by such exceptions when their work is done, or goes on elsewhere.
+_CONTROL_FLOW = r"(?!.*(Error|Fail)).*(Finish|Final|Submit|Done|Complete|Stop|Handoff|Return)"
+_WAITS_FOR_A_PERSON = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred")
+
+
+def stands_for(span: Span, *names: str) -> bool:
+    """Whether a framework or the user shows the tool with this span."""
+    payload = span._payload
+    is_named = payload.name in names or payload.name.endswith((f" {names[0]}", f".{names[0]}"))
+    return is_named or payload.kind in ("tool", "handoff")
+
+
+class ToolCall(ProvisionalSpan):
+    __slots__ = ("_ask",)
+    _ask: "Ask"
+
+    @classmethod
+    def started(
+        cls,
+        ask: "Ask",
+        name: str,
+        input: object,
+        outer: Span | None,
+        location: str | None,
+        call_id: str = "",
+    ) -> Self:
+        ids = [call_id] if call_id else [one for one, asked in ask.asked if asked == name]
+        fields = {"tool_call_id": ids[0]} if len(ids) == 1 and ids[0] else {}
+        call = cls(ask.call._emitter, name, "tool", input, fields)
+        call._ask, call._location = ask, location
+        call._payload.asked_by = ask.call_id
+        ask.has_acted = True
+        call._start(outer or _parent_for(ask))
+        return call
+
+    @staticmethod
+    def report_refused(
+        ask: "Ask", name: str, call_id: str, why: str, location: str | None, at: float
+    ) -> None:
+        """Called on the transport's thread."""
+        emitter, parent, span_id = ask.call._emitter, _parent_for(ask), new_id()
+        payload = {
+            "spanId": span_id,
+            "runId": parent.run_id if parent else span_id,
+            "parentId": parent and parent.span_id,
+            "name": text(name),
+            "kind": "tool",
+            "askedBy": ask.call_id,
+            "status": "error",
+            "error": text(why) if emitter.captures_content else "TypeError",
+            "timed": False,
+            "location": location,
+            "attributes": known({"tool_call_id": text(call_id) or None, "entered": False}),
+        }
+        emitter.send("span:end", known(payload), at=at)
+
+    def returned(self, result: object) -> None:
+        self.set(output=result)
+        # The messages tell better what the model got for an object that we do not read.
+        if bytes(self._payload.output or b"") == b'"<%b>"' % class_name(type(result)).encode():
+            self._payload.output = None
+        self.finish()
+
+    def raised(self, error: BaseException) -> None:
+        name = class_name(type(error))
+        if name in _WAITS_FOR_A_PERSON or re.match(_CONTROL_FLOW, name):
+            self.set(status="waiting" if name in _WAITS_FOR_A_PERSON else "ok", raised=name)
+            self.finish()
+        else:
+            self.finish(error)
+
+    def finish(self, error: BaseException | None = None) -> None:
+        self._ask.active_at, self._ask.has_tool_failed = monotonic(), error is not None
+        super().finish(error)
+
+    def is_shown_by(self, inner: Span) -> bool:
+        """The function may open a span for itself, or pass the call on to an MCP server."""
+        name, kind = inner._payload.name, inner._payload.kind
+        return name == self.name or (kind in ("tool", None) and name.endswith(f" {self.name}"))
+
+
+def _parent_for(ask: "Ask") -> Span | None:
+    """The span that was around the call, for a tool that runs where that is not the current one."""
+    outer = ask.call._outer
+    while outer is not None and outer._started is None and outer._emitter.is_on:
+        outer = outer._outer
+    # With no messages to build a run from, the call itself is all that there is of one.
+    return outer or (None if ask.call._emitter.captures_content else ask.call)

@@ -1,0 +1,146 @@
+"""See a function's calls by replacing its code, which reaches every reference to the function.
+
+The new code has the same name, file, first line, parameters and closure, so `inspect` and pickle
+give what they gave before. It calls the old code, and takes itself out of any traceback.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, Protocol
+
+from agents_devtools._base.wrappers import COROUTINE, GENERATOR_FLAGS, drop_own_frame
+
+_VARARGS, _VARKEYWORDS = 0x4, 0x8
+_OBSERVER, _CODE = "\0observer", "\0code"
+# It names no global, since its globals are the program's. The lambda brings the closure.
+_SOURCE = """
+def outer({cells}):
+    {define} trampoline({parameters}):
+        _devtools_run = lambda: ({cells})
+        _devtools_run.__code__ = {code!r}
+        _devtools_args, _devtools_kwargs = ({args}), {{{kwargs}}}
+        _devtools_seen = {observer!r}
+        _devtools_call = _devtools_seen and _devtools_seen.enter(_devtools_args, _devtools_kwargs)
+        try:
+            _devtools_result = {wait} _devtools_run(*_devtools_args, **_devtools_kwargs)
+        except:
+            _devtools_seen and _devtools_seen.unwind(_devtools_call)
+            raise
+        _devtools_call and _devtools_call.returned(_devtools_result)
+        return _devtools_result
+"""
+
+
+class Call(Protocol):
+    """No method may raise."""
+
+    def returned(self, result: object) -> None: ...
+
+    def raised(self, error: BaseException) -> None: ...
+
+
+class Observer:
+    """One function's observer, which is a constant of its trampoline."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+
+    def enter(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        """Must not raise."""
+        raise NotImplementedError
+
+    def unwind(self, call: Call | None) -> None:
+        error: Any = sys.exception()
+        drop_own_frame(error)
+        if call is not None:
+            call.raised(error)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Code that is pickled by value then runs unobserved, also where we are not installed."""
+        return bool, ()
+
+
+def can_arm(function: FunctionType) -> bool:
+    """A generator's body runs bit by bit, with the program's other work in between."""
+    return not function.__code__.co_flags & GENERATOR_FLAGS
+
+
+def observer_in(code: CodeType) -> Observer | None:
+    last = code.co_consts[-1] if code.co_consts else None
+    return last if issubclass(type(last), Observer) else None
+
+
+def own_code(function: FunctionType) -> CodeType:
+    return _behind(function.__code__)
+
+
+def arm(function: FunctionType, observer: Observer) -> None:
+    template = _template_for(observer.code)
+    given = {_OBSERVER: observer, _CODE: observer.code}
+    constants = [given.get(one, one) if type(one) is str else one for one in template.co_consts]
+    function.__code__ = template.replace(co_consts=(*constants, observer))
+
+
+def disarm(function: FunctionType) -> None:
+    """Code that the program has put there meanwhile, as a reloader does, stays."""
+    function.__code__ = own_code(function)
+
+
+def install(_integration: object, cloudpickle: ModuleType) -> None:
+    """Caches key on cloudpickle's output, so it must not depend on whether a function is armed."""
+    table: dict[type, Callable[..., Any]] = cloudpickle.Pickler._dispatch_table
+    reduce = table[CodeType]
+    table[CodeType] = lambda code: reduce(_behind(code))
+
+
+def _behind(code: CodeType) -> CodeType:
+    return code if (observer := observer_in(code)) is None else observer.code
+
+
+def _template_for(code: CodeType) -> CodeType:
+    flags = code.co_flags & (_VARARGS | _VARKEYWORDS | COROUTINE)
+    named = code.co_argcount + code.co_kwonlyargcount
+    count = named + bool(flags & _VARARGS) + bool(flags & _VARKEYWORDS)
+    keywords = code.co_varnames[code.co_argcount : named]
+    shape = _compiled(code.co_argcount, keywords, flags, len(code.co_freevars))
+    return shape.replace(
+        co_posonlyargcount=code.co_posonlyargcount,
+        co_varnames=code.co_varnames[:count] + shape.co_varnames[count:],
+        co_freevars=code.co_freevars,
+        co_name=code.co_name,
+        co_qualname=code.co_qualname,
+        co_filename=code.co_filename,
+        co_firstlineno=code.co_firstlineno,
+    )
+
+
+@lru_cache(256)
+def _compiled(positional: int, keywords: tuple[str, ...], flags: int, cells: int) -> CodeType:
+    args = [f"a{number}" for number in range(positional)] + ["*rest"] * bool(flags & _VARARGS)
+    only = [f"k{number}" for number in range(len(keywords))]
+    more = ["**more"] * bool(flags & _VARKEYWORDS)
+    star = ["*"] * bool(only and not flags & _VARARGS)
+    source = _SOURCE.format(
+        define="async def" if flags & COROUTINE else "def",
+        wait="await" if flags & COROUTINE else "",
+        cells="".join(f"c{number:05}, " for number in range(cells)),  # a closure is sorted by name
+        parameters=", ".join(args + star + only + more),
+        args="".join(f"{one}, " for one in args),
+        kwargs=", ".join([f"{name!r}: {one}" for name, one in zip(keywords, only)] + more),  # noqa: B905
+        observer=_OBSERVER,
+        code=_CODE,
+    )
+    code = _inner(_inner(compile(source, __file__, "exec", dont_inherit=True)))
+    return code.replace(co_linetable=_on_first_line(len(code.co_code) // 2))
+
+
+def _inner(code: CodeType) -> CodeType:
+    return next(one for one in code.co_consts if type(one) is CodeType)
+
+
+def _on_first_line(units: int) -> bytes:
+    """A line table with no other line, or coverage would count lines that never ran."""
+    whole, rest = divmod(units, 8)
+    return b"\xef\x00" * whole + (bytes([0xE7 + rest, 0]) if rest else b"")

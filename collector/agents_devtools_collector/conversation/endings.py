@@ -1,0 +1,84 @@
+"""End a run as the work that made its last call has ended: a request, a task or the process."""
+
+from cachetools import FIFOCache
+
+from agents_devtools_collector.conversation.calls import CallIndex, Source
+from agents_devtools_collector.conversation.payloads import Payload
+from agents_devtools_collector.conversation.runs import Runs
+from agents_devtools_collector.conversation.spans import place_in
+from agents_devtools_collector.conversation.tracked import Run, TrackedCall
+from agents_devtools_protocol.lenient_json import decode_json
+from agents_devtools_protocol.values import Object, as_text
+
+_LAUNCH_DIGITS = 8  # with which the id of each sender under `run` begins
+_SAME_EXIT = 15_000  # milliseconds from a process's last event to the end of its command
+
+
+class Endings:
+    def __init__(self, calls: CallIndex[TrackedCall], runs: Runs) -> None:
+        self._calls, self._runs = calls, runs
+        # For each command, its latest process that exited and did not know with which status.
+        self._exits: FIFOCache[str, tuple[Payload, Source, float]] = FIFOCache(100)
+
+    def work_ended(self, span: Payload, source: Source, now: float) -> None:
+        if span.status == "unknown":
+            self._exits[(source.sender or "")[:_LAUNCH_DIGITS]] = span, source, now
+            return
+        ending = {
+            "status": span.status,
+            "error": span.error,
+            "stack": span.stack,
+            "source": span.source,
+            "causes": span.causes,
+            "attributes": decode_json(span.attributes) if span.attributes else None,
+        }
+        self._end(span, source, ending, now)
+
+    def command_ended(self, report: Payload, now: float) -> None:
+        if exited := self._exits.pop(as_text(report.launch)[:_LAUNCH_DIGITS], None):
+            span, source, exited_at = exited
+            ending = {"status": "error", "error": f"The program exited with status {report.status}"}
+            if now - exited_at < _SAME_EXIT:
+                self._end(span, source, ending, exited_at)
+
+    def process_ended(self, span: Payload, source: Source) -> None:
+        """An exception that ends the process has cut off the runs that still wait for tools."""
+        for run in list(self._runs.waiting.get(source.sender, ())):
+            (self._runs.show_tools if span.status else self._runs.settle)(run)
+
+    def _end(self, span: Payload, source: Source, ending: Object, now: float) -> None:
+        runs, call = self._runs, self._calls.by_id.get(span.follows or "")
+        if call is not None and call.run is not None:
+            if call.run.last is call and call.ended is not None and not call.has_failed:
+                runs.open(call.run, call.ended)
+                runs.close(call.run, now, ending | self._blame_tool(call, call.run, ending, now))
+        elif span.remote_parent:
+            if call is not None and (run := call.waiting_run):
+                ending |= self._blame_tool(call, run, ending, now)
+                runs.stop_waiting(run)
+            ids = {"spanId": f"{span.follows}-end", "runId": span.run, "parentId": span.parent_id}
+            step = ids | {
+                "remoteParent": True,
+                "name": source.agent,
+                "kind": "step",
+                "timed": False,
+            }
+            runs.spans.write("span:end", source, step | runs.spans.marks | ending, now)
+        elif span.root_id and ending["status"] == "error" and runs.run_of(span.run) == span.run:
+            # Its outermost span did succeed, so the failure goes to a new one above that.
+            run = Run(span.run, source, span.started_at or now)
+            runs.spans.start_run(run, run.started, {"name": span.name or source.agent}, {})
+            runs.spans.write("span:update", source, {"spanId": span.root_id} | place_in(run), now)
+            runs.spans.end_run(run, now, ending)
+
+    def _blame_tool(self, call: TrackedCall, run: Run, ending: Object, now: float) -> Object:
+        """A tool that the client could not watch has failed if its function is on the stack."""
+        functions = {as_text(frame).rpartition(" in ")[2] for frame in ending.get("stack") or ()}
+        awaited = [one for one in call.requests if one.observed is None and not one.answered_at]
+        failed = [one for one in awaited if one.name in functions or call.fault_of(one)]
+        if len(failed) != 1 or ending["status"] != "error":
+            return {}
+        ending = {name: value for name, value in ending.items() if name != "attributes"}
+        ending["durationMs"] = round(now - (call.acted_at or call.ended or now), 3)
+        self._runs.spans.end_tool(run.source, failed[0], place_in(run), ending, now)
+        return {"causeId": failed[0].span_id}

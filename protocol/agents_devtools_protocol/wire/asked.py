@@ -1,0 +1,78 @@
+"""Pick the names of tools out of a reply as it arrives, without reading the rest of it."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from agents_devtools_protocol.values import as_text, decoded
+from agents_devtools_protocol.wire.body import Body, Head
+
+Asked = tuple[str, str]  # the id of a tool call, if it has one, and its name
+
+_MARKS = (b'"tool_calls"', b'"tool_use"', b'_call"', b'"functionCall"', b'"toolUse"')
+_HOLDS_A_CALL = ("function", "custom", "function_call", "functionCall", "toolUse")
+_IS_A_CALL = ("tool_use", "function_call", "custom_tool_call")
+_NOT_THE_MODELS = ("tools", "tool_choice", "input", "logprobs", "usage")
+
+
+class AskedTools:
+    """Gives each tool call once. Raises what `Body` raises."""
+
+    def __init__(self, head: Head) -> None:
+        is_text = head.encoding in ("", "identity") and "eventstream" not in head.content_type
+        self._body = None if is_text else Body(head)
+        self._is_stream = False
+        self._unread: list[bytes] = []
+        self._ids: set[str] = set()
+
+    def feed(self, chunk: bytes) -> list[Asked]:
+        if self._body is not None:
+            return self._calls_in(frame.value for frame in self._body.feed(chunk))
+        if not self._unread:
+            self._is_stream = self._is_stream or chunk.lstrip().startswith((b"d", b"e", b":"))
+        if not self._is_stream or b"\n" not in chunk:
+            self._unread.append(chunk)
+            return []
+        lines, _, rest = b"".join([*self._unread, chunk]).rpartition(b"\n")
+        self._unread = [rest]
+        return self._in_lines(lines)
+
+    def finish(self) -> list[Asked]:
+        rest = b"".join(self._unread) if self._body is None else self._body.whole()
+        self._unread, self._body = [], None
+        if not _may_ask(rest):
+            return []
+        whole = decoded(rest.decode("utf-8-sig", "replace"))
+        return self._in_lines(rest) if type(whole) is str else self._calls_in([whole])
+
+    def _in_lines(self, lines: bytes) -> list[Asked]:
+        if not _may_ask(lines):
+            return []
+        texts = (line[line.find(b"{") :] for line in lines.split(b"\n") if _may_ask(line))
+        return self._calls_in(decoded(text.decode(errors="replace")) for text in texts)
+
+    def _calls_in(self, values: Iterable[Any]) -> list[Asked]:
+        new = []
+        for call_id, name in (call for value in values for call in _calls_within(value, "", "")):
+            if call_id not in self._ids:
+                new.append((call_id, name))
+                self._ids.update([call_id] if call_id else [])
+        return new
+
+
+def _may_ask(text: bytes) -> bool:
+    return b'"name"' in text and any(mark in text for mark in _MARKS)
+
+
+def _calls_within(value: Any, key: str, outer_id: Any) -> Iterator[Asked]:
+    if type(value) is list:
+        for item in value:
+            yield from _calls_within(item, key, "")
+    elif type(value) is dict:
+        own_id = value.get("call_id") or value.get("toolUseId") or value.get("id")
+        if key in _HOLDS_A_CALL or value.get("type") in _IS_A_CALL:
+            if (name := value.get("name")) and type(name) is str:
+                yield as_text(own_id or outer_id), name
+            return
+        for inner_key, inner in value.items():
+            if type(inner) in (dict, list) and inner_key not in _NOT_THE_MODELS:
+                yield from _calls_within(inner, inner_key, own_id if key == "tool_calls" else "")

@@ -15,6 +15,7 @@ from agents_devtools._patching.frameworks import chosen
 from agents_devtools._patching.integration import Integration
 from agents_devtools._program import exits, watching, work
 from agents_devtools._program.ask import Ask
+from agents_devtools._stacks.frames import instructions_from
 from agents_devtools._tracing.manual_span import ModelCall, announced_call, claim_call
 from agents_devtools._values.encoding import known_keys
 from agents_devtools_protocol import limits
@@ -78,6 +79,12 @@ def _poll(integration: Integration, request: Request) -> "Attempt | None":
     if response_id is None or emitter is None:
         return None
     return Attempt(CallReporter.of_poll(emitter, response_id), request, integration, None)
+
+
+def _is_draining() -> bool:
+    """An SDK that has its last event reads on only to reuse the connection, and ignores errors."""
+    callers = instructions_from(sys._getframe())[:12]
+    return any(code.co_name.lstrip("_").startswith("drain_") for code, _ in callers)
 
 
 class Exchange:
@@ -197,6 +204,7 @@ class Attempt:
 
     def ended(self, error: BaseException | None, result: object = None) -> None:
         if self.is_reading:  # an exception that the reader throws in is not the call's failure
+            error = None if error is None or _is_draining() else error
             self.end(error is None, error)
 
     def end(self, is_whole: bool, error: BaseException | None = None) -> None:
@@ -231,6 +239,7 @@ class Attempt:
             self._exchange.attempted(has_failed, error)
             if (ask := self.ask) is not None:
                 ask.active_at, ask.has_call_failed = monotonic(), has_failed
+                ask.is_cut_short = isinstance(error, KeyboardInterrupt)
                 watching.read(ask, None)
 
     def _take_marks(self) -> None:

@@ -32,8 +32,9 @@ class Ask:
         self.active_at = monotonic()
         self.is_open = True
         self.has_call_failed = False
+        self.is_cut_short = False  # by Ctrl-C, in the call or in a tool
         self.has_acted = False  # whether a tool or a command was seen to run
-        self.has_tool_failed = False  # whether the latest of them raised
+        self.has_tool_failed = False  # whether the latest of them failed
         self.asked: list[Asked] = []
         self.left: Counter[str] = Counter()  # how many calls of each tool are still to come
         self.entered: Counter[str] = Counter()

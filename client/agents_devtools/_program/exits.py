@@ -5,14 +5,16 @@ import sys
 from _thread import get_ident
 from contextlib import suppress
 from functools import cache
-from types import FrameType
-from typing import Any
+from itertools import islice
+from types import FrameType, MethodType
+from typing import Any, cast
 
 from agents_devtools._base.wrappers import disguised, drop_own_frame
 from agents_devtools._program import outcomes, watching
 from agents_devtools._program.ask import Ask
 from agents_devtools._program.work import process
 from agents_devtools._stacks.frames import instructions_from
+from agents_devtools._stacks.variables import readable_callers, variables_of
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools_protocol.values import Object
 
@@ -73,7 +75,7 @@ def _hook_exit() -> None:
         with suppress(Exception):
             if _is_main_thread() and (ask := process.latest()) is not None:
                 code, stack = args[0] if args else None, instructions_from(sys._getframe())[::-1]
-                _exit = ask, outcomes.failure_of_exit(ask, code, sys.exception(), stack)
+                _exit = ask, outcomes.failure_of_exit(ask, code, sys.exception() or _held(), stack)
         try:
             return original(*args)
         except BaseException as error:
@@ -81,6 +83,16 @@ def _hook_exit() -> None:
             raise
 
     sys.exit = disguised(exit, original)
+
+
+def _held() -> BaseException | None:
+    """An exception that the caller of `sys.exit` has put aside, as Click does with its `show`."""
+    for frame in islice(readable_callers(), 1):
+        for value in variables_of(frame).values():
+            held = value.__self__ if type(value) is MethodType else value
+            if issubclass(type(held), Exception):
+                return cast(Exception, held)
+    return None
 
 
 def _fatal_error() -> BaseException | None:

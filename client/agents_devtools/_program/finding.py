@@ -15,18 +15,17 @@ from typing import Any
 
 from agents_devtools._program.trampoline import can_arm, own_code
 from agents_devtools._stacks.places import is_of_python, own_path
+from agents_devtools._stacks.variables import Variables, readable_callers, variables_of
 from agents_devtools._values.walk import namespaces_of, stored_attributes
 
 # A function's code or a module's name, and then the keys that lead from its variables to a table.
 Path = tuple[Any, ...]
 
 _MOST_VALUES, _MOST_OF_ONE, _DEEPEST = 10_000, 300, 4
-_MOST_FRAMES, _MOST_FOUND, _MOST_REMEMBERED = 60, 8, 2_000
-_OPTIMIZED = 0x1
+_MOST_FOUND, _MOST_REMEMBERED = 8, 2_000
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _SPELLINGS = ("{}", "_{}", "tool_{}", "_tool_{}", "{}_tool", "do_{}", "handle_{}", "_handle_{}")
 _RUNS_A_TOOL = ("_run", "_arun", "forward", "execute", "run", "call", "invoke", "__call__")
-_READS_ITS_VARIABLES = frozenset({"locals", "vars", "exec", "eval"})
 
 _paths: dict[tuple[str, int], list[Path]] = {}  # by a tool's name and the place of the call
 _misses: dict[tuple[str, int], int] = {}
@@ -41,8 +40,8 @@ def functions_named(name: str, place: int) -> list[FunctionType]:
     if len(_paths) + len(_misses) > _MOST_REMEMBERED:
         _paths.clear()
         _misses.clear()
-    _misses[key] = misses = _misses.get(key, 0) + 1
-    if misses & (misses - 1):  # search again after 2, 4, 8… misses
+    if (misses := _misses.get(key, 0)) & (misses - 1):  # search again after 2, 4, 8… misses
+        _misses[key] = misses + 1
         return []
     listed: dict[FunctionType, Path] = {}
     defined: dict[FunctionType, Path] = {}
@@ -51,7 +50,7 @@ def functions_named(name: str, place: int) -> list[FunctionType]:
         defined = dict.fromkeys(_defined_in(table, name), path) | defined
     if best := dict(islice(reversed((listed or defined).items()), _MOST_FOUND)):
         _paths[key] = list(dict.fromkeys(best.values()))
-        _misses.pop(key, None)
+    _misses[key] = 0 if best else misses + 1
     return list(best)
 
 
@@ -59,20 +58,16 @@ def _at(path: Path, name: str) -> list[FunctionType]:
     root, *keys = path
     value: Any = sys.modules.get(root) if type(root) is str else None
     if type(root) is CodeType:
-        value = next((_variables_of(one) for one in _callers() if one.f_code is root), None)
+        value = next((variables_of(one) for one in readable_callers() if one.f_code is root), None)
     for key in keys:
         value = _members(value).get(key) if type(key) is not int else _item(value, key)
     return _listed_in(value, name) or _defined_in(value, name)
 
 
-class _Variables(dict[str, Any]):
-    """A function's variables, where a name is not that of a tool as it is in a dictionary."""
-
-
 def _tables() -> Iterator[tuple[Path, Any]]:
     """Every object that may hold tools, the nearest first."""
-    callers = list(_callers())
-    roots: list[tuple[Path, Any]] = [((one.f_code,), _variables_of(one)) for one in callers]
+    callers = list(readable_callers())
+    roots: list[tuple[Path, Any]] = [((one.f_code,), variables_of(one)) for one in callers]
     modules = [one.f_globals.get("__name__") for one in callers if own_path(one.f_code.co_filename)]
     roots += [((one,), sys.modules.get(one)) for one in dict.fromkeys(modules + _modules())]  # type: ignore[arg-type]
     del callers
@@ -123,7 +118,7 @@ def _listed_in(table: Any, name: str) -> list[FunctionType]:
         if not table or type(table[0]) in _SCALARS:
             return []
         tools = [one for one in table[:_MOST_OF_ONE] if _name_of(one) == name]
-    elif issubclass(kind, dict) and kind is not _Variables:
+    elif issubclass(kind, dict) and kind is not Variables:
         tools = [dict.get(table, name)]
     else:
         tools = [table] if _name_of(table) == name else []
@@ -136,7 +131,7 @@ def _defined_in(table: Any, name: str) -> list[FunctionType]:
     if kind in _SCALARS or kind in (dict, list, tuple):
         return []
     owner = table if issubclass(kind, type) else kind
-    spaces: list[Any] = [table if kind is _Variables else _members(table)]
+    spaces: list[Any] = [table if kind is Variables else _members(table)]
     spaces += namespaces_of(owner)[:-1] if _is_own_class(owner) else ()
     word = name.replace("-", "_").rpartition(".")[2]
     for spelled in (one.format(word) for one in _SPELLINGS):
@@ -231,27 +226,3 @@ def _modules() -> list[str]:
         modules = sys.modules.copy()
         _own_modules = len(modules), [name for name, one in modules.items() if _is_own_module(one)]
     return ["__main__", *_own_modules[1]]
-
-
-def _callers() -> Iterator[FrameType]:
-    """The functions on the stack whose variables can be read with no harm, the innermost first."""
-    frame: FrameType | None = sys._getframe()
-    count = 0
-    while frame is not None and count < _MOST_FRAMES:
-        code = frame.f_code
-        if code.co_name == "trace_dispatch":  # a debugger owns the variables of the frames beyond
-            return
-        is_readable = code.co_flags & _OPTIMIZED and _READS_ITS_VARIABLES.isdisjoint(code.co_names)
-        if is_readable and not is_of_python(code.co_filename):
-            count += 1
-            yield frame
-        frame = frame.f_back
-
-
-def _variables_of(frame: FrameType) -> _Variables:
-    given = frame.f_locals
-    variables = _Variables(given)
-    # Before 3.13 the frame keeps this copy, and so its values. More holders may be a debugger.
-    if type(given) is dict and sys.getrefcount(given) <= 3:
-        given.clear()
-    return variables

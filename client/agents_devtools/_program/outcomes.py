@@ -11,6 +11,7 @@ from agents_devtools._stacks.places import is_ours
 from agents_devtools._tracing import exceptions
 from agents_devtools._tracing.span import RemoteSpan, Span
 from agents_devtools._values.encoding import text, without_keys
+from agents_devtools._values.walk import class_name
 from agents_devtools_protocol.values import Object, known
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ def failure_of_exit(
     why = f"The program exited with status {int(code) if isinstance(code, int) else 1}"
     if not isinstance(code, int) and ask.call._emitter.captures_content:
         why += f": {without_keys(text(code))}"
+    while handled is not None and class_name(type(handled)) in ("Exit", "SystemExit"):
+        handled = handled.__context__  # Typer and Click exit by an exception of their own
     if handled is not None and exceptions.outcome_of(handled) == "cancelled":
         return failure_by(ask, handled)
     return _failure(ask, handled, why, stack)
@@ -65,7 +68,7 @@ def may_explain_exit(ask: "Ask") -> bool:
     """A test runner's status is about all its tests, and a batch's about the job that failed."""
     is_in_test = any(one in code.co_filename for code, _ in ask.stack for one in _TEST_RUNNERS)
     is_right_after = _is_in_mid_task(ask) or monotonic() - ask.active_at < _RIGHT_AFTER
-    return is_right_after and not (is_in_test or watching.has_left_a_failure)
+    return is_right_after and not (is_in_test or ask.is_cut_short or watching.has_left_a_failure)
 
 
 def _failure(ask: "Ask", error: BaseException | None, why: str, stack: Stack) -> Object | None:

@@ -54,7 +54,7 @@ class RequestStep(Step):
 
     def __enter__(self, _depth: int = 1) -> Self:
         """Enter while the request is being sent."""
-        return self.enter()
+        return self if self._token else self.enter()
 
     def answered(self, status: int) -> None:
         self.set(status_code=status, error=f"HTTP {status}" if status >= 400 else None)

@@ -86,8 +86,10 @@ class ToolCall(ProvisionalSpan):
             self.finish(error)
 
     def finish(self, error: BaseException | None = None) -> None:
-        self._ask.active_at, self._ask.has_tool_failed = monotonic(), error is not None
         super().finish(error)
+        ask = self._ask
+        ask.active_at, ask.has_tool_failed = monotonic(), self.has_failed
+        ask.is_cut_short = isinstance(error, KeyboardInterrupt)
 
     def is_shown_by(self, inner: Span) -> bool:
         """The function may open a span for itself, or pass the call on to an MCP server."""
@@ -100,5 +102,6 @@ def _parent_for(ask: "Ask") -> Span | None:
     outer = ask.call._outer
     while outer is not None and outer._started is None and outer._emitter.is_on:
         outer = outer._outer
-    # With no messages to build a run from, the call itself is all that there is of one.
-    return outer or (None if ask.call._emitter.captures_content else ask.call)
+    # The collector gives a lone call a run, unless it has no messages to build one from.
+    is_lone = ask.root._payload.kind == "llm" and ask.call._emitter.captures_content
+    return outer or (None if is_lone else ask.root)

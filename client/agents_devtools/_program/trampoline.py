@@ -109,6 +109,7 @@ def _template_for(code: CodeType) -> CodeType:
         co_posonlyargcount=code.co_posonlyargcount,
         co_varnames=code.co_varnames[:count] + shape.co_varnames[count:],
         co_freevars=code.co_freevars,
+        co_names=shape.co_names + code.co_names,  # from which cloudpickle knows what to import
         co_name=code.co_name,
         co_qualname=code.co_qualname,
         co_filename=code.co_filename,

@@ -1,6 +1,8 @@
 """Follow the jobs of pools, and let a child deliver before it is killed."""
 
+import sys
 from _thread import get_ident
+from functools import partial
 from time import monotonic, sleep
 from types import ModuleType
 from typing import Any
@@ -10,7 +12,7 @@ from agents_devtools._delivery import backlog
 from agents_devtools._delivery.outbox import own_event
 from agents_devtools._delivery.transport import Transport
 from agents_devtools._patching.integration import Integration
-from agents_devtools._program.context import Job, latest_ask
+from agents_devtools._program.context import Job
 from agents_devtools._stacks.holders import Holder, held, here, jobs
 
 _JOB = "_agents_devtools_job"
@@ -60,10 +62,26 @@ def _running_item(original: Function) -> Function:
 
 def _job_failed(_carrier: object, error: BaseException, *_: Any) -> None:
     """A worker process is about to send this exception to its parent."""
-    if latest_ask.get() is not None:
-        from agents_devtools._program.work import process
+    _end_work(error)
 
-        process.end(error)
+
+def _end_work(error: BaseException | None) -> None:
+    # Only a model call loads that module, and most processes make none.
+    if work := sys.modules.get("agents_devtools._program.work"):
+        work.process.end(error)
+
+
+def _in_child(integration: Integration, child: Any, *_: Any, **__: Any) -> None:
+    """`multiprocessing` catches a child's exception, so it never ends the process."""
+    child.run = integration.around(_ChildsWork)(child.run)
+
+
+class _ChildsWork:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        _end_work(error)
 
 
 def _submitting(original: Function) -> Function:
@@ -90,6 +108,7 @@ def _watch_children(integration: Integration, module: ModuleType) -> None:
     """Pools, `Process.terminate` and the end of daemon processes all go through `Popen`."""
     if module.__name__ == "multiprocessing.process":
         backlog.choose_prefix()
+        integration.before(module.BaseProcess, "_bootstrap", partial(_in_child, integration))
         return
     wait: _DeliveryWait | None = None
 

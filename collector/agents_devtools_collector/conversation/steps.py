@@ -16,6 +16,7 @@ from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.values import Object, known, parsed
 
 _DAY = 86_400_000
+_MOST_TOOLS = 100
 
 
 def is_new_turn(call: TrackedCall, link: Link[TrackedCall]) -> bool:
@@ -78,6 +79,9 @@ def answer_tools(
         request.is_provisional, request.answered_at = is_lost or not is_next, call.started
     if results or call.is_report:
         earlier.failure = None
+        if call.run and len(call.run.answered) < _MOST_TOOLS:
+            names = [one.name for one in answers] or ["command"]
+            call.run.answered = tuple({*call.run.answered, *names})
     if (run := earlier.waiting_run) and is_same_process:
         (runs.stop_waiting if run is call.run else runs.settle)(run)
     elif (run := earlier.run) and run.last is earlier and earlier.is_unanswered:

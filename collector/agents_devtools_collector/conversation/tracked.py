@@ -1,10 +1,16 @@
 """What the builder of runs remembers of calls, runs and tools."""
 
+import re
+
 from msgspec import Struct, field
 
 from agents_devtools_collector.conversation.calls import Call, Source
 from agents_devtools_collector.conversation.messages import ToolCall
 from agents_devtools_protocol.values import Object, parsed
+
+_ENDS_A_RUN = re.compile(
+    r"(?i)(?<![a-z])(submit|final|finish|complete|done|exit|stop|terminate|answer|respond|reply)"
+).search
 
 
 class Observed(Struct, eq=False):
@@ -51,6 +57,7 @@ class Run(Struct, eq=False):
     waits_for: "TrackedCall | None" = None  # the call whose tools have not been answered
     shows_tools: bool = False  # whether those tools are shown as running
     has_run_tools: bool = False
+    answered: tuple[str, ...] = ()  # the tools whose results it has sent to the model
     remote_parent: str | None = None  # another process's span, which stands in for a root
 
 
@@ -69,9 +76,10 @@ class TrackedCall(Call, kw_only=True, eq=False):
     is_left: bool = False  # its thread or task has ended, though another may run its tools
     running: tuple[str, ...] = ()  # the tools that the client is watching now
     printed: tuple[str, ...] | None = None  # marks of the output, if its text was run as a command
+    command: str = ""  # the start of the last such command
     is_report: bool = False  # its new messages only tell how such a command went
     acted_at: float | None = None  # when the client last saw one of its tools end
-    failure: Object | None = None  # that tool's exception, until the model is told of it
+    failure: Object | None = None  # that tool's error, until the model is told of it
     results: dict[int, bytes] | None = None  # by their digests, for a call that may arrive late
     moved: list[str] = field(default_factory=list)  # the runs that became part of its own
 
@@ -90,6 +98,15 @@ class TrackedCall(Call, kw_only=True, eq=False):
         """Only a sender that tells its lineage also tells of its end, so only that is awaited."""
         is_awaited = bool(self.requests) and self.lineage is not None and not self.is_forced
         return is_awaited or bool(self.running) or self.acted_at is not None
+
+    def stops_short(self, answered: tuple[str, ...]) -> bool:
+        """Whether it asks for more of the tools that its run has used, and not for one to end it."""
+        asked = [(one.name, one.arguments) for one in self.requests]
+        asked += [("command", self.command)] if self.printed is not None else []
+        return bool(asked) and all(
+            name in answered and not _ENDS_A_RUN(f"{name} {arguments[:60]}")
+            for name, arguments in asked
+        )
 
     def fault_of(self, request: ToolRequest) -> str | None:
         """Why no program can carry out this request of its reply, if none can."""

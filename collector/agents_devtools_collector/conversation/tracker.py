@@ -204,12 +204,12 @@ class Tracker:
         call.running = tuple([one for one in call.running if one != span.span_id])
         if has_ended:
             call.acted_at = now
-            has_raised = span.status == "error" and (span.stack is not None or not is_known)
             ending = {"status": "error", "error": span.error, "causeId": span.span_id}
-            call.failure = ending if has_raised else None
+            call.failure = ending if span.status == "error" else None
         else:
             call.running += (span.span_id,)
         if span.name == "command" and not call.asked:
+            call.command = as_text(decode_json(span.input))[:200] if span.input else call.command
             call.printed = marks_of(as_text(decode_json(span.output))) if span.output else ()
         if run is None:
             return

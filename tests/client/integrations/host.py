@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import contextvars
 import inspect
 import json
 import os
@@ -22,7 +23,8 @@ def running():
     url = os.environ["AGENTS_DEVTOOLS_URL"] + "/api/query"
     request = urllib.request.Request(url, json.dumps({"sql": sql}).encode())
     request.add_header("Content-Type", "application/json")
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with contextvars.Context().run(opener.open, request) as reply:  # or it is a step of the tool
         return json.load(reply)["rows"]
 
 

@@ -123,7 +123,7 @@ def test_a_stream_that_has_gone_silent(hung, model):
 
 def test_a_loop_between_two_calls(hung):
     source = DEADLOCK + '    loop("Weather in Nice?")'
-    assert hung(source, "tool", "name, inferred") == [["get_weather", True]]
+    assert hung(source, "tool", "name, inferred") == [["get_weather", False]]
 
 
 def test_a_loop_that_was_left_has_ended_though_its_process_lives(program):
@@ -132,6 +132,10 @@ def test_a_loop_that_was_left_has_ended_though_its_process_lives(program):
         pool.submit(loop, "Weather in Nice?", lambda *_: 1 / 0)
         input()
     """) as agent:
-        wait_for(lambda: program.rows("status") == [["ok"]])
+        wait_for(
+            lambda: (
+                program.rows("status, error") == [["error", "ZeroDivisionError: division by zero"]]
+            )
+        )
         agent.kill()
     assert program.tools() == []

@@ -65,8 +65,8 @@ def test_a_loop_with_a_sub_agent(program):
     loop("Weather in Paris?")
     """)
     assert program.rows("input, status, spans, errors, inferred") == [
-        ["Weather in Paris?", "ok", 8, 1, True], ["Umbrella?", "ok", 1, 0, True],
-    ]  # fmt: skip
+        ["Weather in Paris?", "ok", 9, 1, True]
+    ]
     assert program.tools() == TOOLS
 
 
@@ -88,7 +88,7 @@ def test_each_tool_shows_once_beside_the_users_own_spans(program, tracing, aroun
     loop("Weather in Nice?")
     """)
     is_observed = tracing.startswith("get_weather")
-    assert program.tools("input, output, inferred") == [[{"city": "Nice"}, "rain", not is_observed]]
+    assert program.tools("input, output, inferred") == [[{"city": "Nice"}, "rain", False]]
     runs = 1 if is_observed or around else 2  # a traced call is a run of the user's making
     assert program.rows("status, missing_spans") == [["ok", 0]] * runs
 

@@ -100,9 +100,8 @@ def test_a_handoff_inside_a_span_of_ours(case):
             await Runner.run(forecaster(chat), "Hand over")
         with observability.span("later"): ...
     """)
-    assert case.column("attributes", "kind = 'handoff'") == [
-        {"from_agent": "forecaster", "to_agent": "expert"}
-    ]
+    agents = "attributes ->> 'from_agent', attributes ->> 'to_agent'"
+    assert case.rows(agents, "kind = 'handoff'") == [["forecaster", "expert"]]
     assert case.ancestors("m") == ["request", "forecaster", "expert"]
     assert case.column("output", "name = 'forecaster'") == [ADVICE]
     assert case.ancestors("later") == []

@@ -12,11 +12,12 @@ import multiprocessing.pool
 import multiprocessing.popen_fork
 import os
 import pickle
+import subprocess
 import threading
 import time
 import urllib.request
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, process
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -380,6 +381,19 @@ def child_processes():
         child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[60])
         child.start()
         yield getattr(child, ending)(), child.join(), child.exitcode
+
+
+@use
+def commands_and_process_pools():
+    warnings.filterwarnings("ignore", ".*multi-threaded")
+    yield os.system("exit 3"), subprocess.run("false", check=False, capture_output=True).returncode
+
+    async def awaited_command():
+        return await (await asyncio.create_subprocess_exec("false")).wait()
+
+    yield asyncio.run(awaited_command())
+    for carrier in (multiprocessing.pool.ExceptionWithTraceback, process._ExceptionWithTraceback):
+        yield type_of(carrier(KeyError(), None))
 
 
 def get_weather(city: str) -> str:

@@ -53,5 +53,9 @@ class Thread:
         self.tell("span:end", **ids | {"status": "ok", "output": reply} | (ending or {}))
         return [*messages, reply]
 
+    def fail(self, **ending):
+        """The work that made its last call has failed."""
+        self.tell("devtools:work:ended", follows=self.follows, status="error", **ending)
+
     def end(self, **ending):
         self.tell("devtools:client:ended", sender=self.sender, **ending)

@@ -175,42 +175,48 @@ def test_a_fallback_to_another_provider_mends_the_run(load, events, main):
     ]  # fmt: skip
 
 
-@pytest.mark.parametrize(
-    ("other", "statuses"), [("search", ["error", "interrupted"]), ("pay", ["interrupted"] * 2)]
-)
-def test_a_crash_among_tasks_fails_the_one_run_whose_tool_raised(load, events, other, statuses):
-    Thread(events).call([user("Pay")], asks("pay"))
-    Thread(events).call([user("Look")], asks(other))
-    Thread(events).end(status="error", error="KeyError", stack=["a.py:9 in main", "a.py:2 in pay"])
-    assert load(events).column("select status from runs order by first_seq") == statuses
+def test_a_crash_fails_its_own_run_and_cuts_off_the_others(load, events, main):
+    main.call([user("Pay")], asks("pay"))
+    Thread(events).call([user("Look")], asks("pay"))
+    main.fail(error="KeyError", stack=["a.py:9 in main", "a.py:2 in pay"])
+    main.end(status="error")
+    data = load(events)
+    assert data.column("select status from runs order by first_seq") == ["error", "interrupted"]
+    assert sorted(row[1] for row in data.rows(TOOLS)) == ["error", "interrupted"]
 
 
 @pytest.mark.parametrize(
-    ("ending", "status", "tools"),
-    [
-        ({}, "ok", []),
-        ({"status": "error", "error": "E", "stack": ["a.py:2 in pay"]}, "error", ["error"]),
-        (
-            {"status": "error", "error": "E", "stack": ["a.py:9 in main"]},
-            "interrupted",
-            ["interrupted"],
-        ),
-    ],
+    ("stack", "status", "tools"),
+    [(None, "ok", []), (["a.py:2 in pay"], "error", ["error"]), (["a.py:9 in main"], "error", [])],
 )
-def test_an_end_beneath_a_span_of_another_process(load, events, main, ending, status, tools):
-    main.call([user("Pay")], asks("pay"), runId="a" * 32, parentId="theirs", remoteParent=True)
-    main.end(**ending)
+def test_an_end_beneath_a_span_of_another_process(load, events, main, stack, status, tools):
+    place = {"runId": "a" * 32, "parentId": "theirs", "remoteParent": True}
+    main.call([user("Pay")], asks("pay"), **place)
+    if stack:
+        main.fail(error="E", stack=stack, **place)
+    main.end()
     data = load(events)
     assert data.column("select status from runs") == [status]
     assert [row[1] for row in data.rows(TOOLS)] == tools
 
 
-def test_a_crash_in_a_sub_agent_fails_the_run_above_it_too(load, events, main):
-    main.call([user("Plan")], asks("research"))
-    main.call([user("Cats")], asks("search"), attributes={"tools": ["search"]})
-    stack = ["a.py:9 in main", "a.py:5 in research", "a.py:2 in search"]
-    main.end(status="error", error="KeyError", stack=stack, follows=main.follows)
-    assert load(events).column("select status from runs") == ["error", "error"]
+@pytest.mark.parametrize(
+    ("request_", "follow_up", "status"),
+    [
+        (None, None, "unanswered"),
+        ({"tool_choice": {"type": "function", "function": {"name": "pay"}}}, None, "ok"),
+        (None, "result", "ok"),
+        (None, "question", "ok"),
+    ],
+)
+def test_through_the_tap_a_last_request_is_unanswered(load, events, request_, follow_up, status):
+    tap = Thread(events, follows=None, sender=None)
+    talk = tap.call([user("Pay")], asked := asks("pay"), request_)
+    if follow_up:
+        tap.call(
+            [*talk, result(asked, "Paid") if follow_up == "result" else user("And?")], says("Yes.")
+        )
+    assert load(events).column("select status from runs order by first_seq")[0] == status
 
 
 @pytest.mark.parametrize(("function", "named"), [("run_tests", ' in tool "run_tests"'), ("f", "")])

@@ -16,6 +16,7 @@ from benchmarks import (
     stacks,
     tap,
     tokens,
+    tools,
     wire,
 )
 from benchmarks.harness import Setup
@@ -28,6 +29,7 @@ _BENCHMARKS = {
     "client": client.run,
     "stacks": stacks.run,
     "wire": wire.run,
+    "tools": tools.run,
     "ingest": ingest.run,
     "otlp": otlp.run,
     "tap": tap.run,

@@ -67,7 +67,10 @@ def begin(request: Request) -> "Attempt | None":
     exchange.try_with(body, within)
     attempt = Attempt(exchange.reporter, request, integration, exchange)
     if not endpoint.is_embedding and exchange.span._emitter.transport is not None:
-        attempt.ask = integration.guard(exchange.ask)(endpoint, body)
+        try:
+            attempt.ask = exchange.ask(endpoint, body)
+        except Exception as error:
+            integration.warn("Some tools and failures are not seen", error)
     exchange.reporter.send(body)
     return attempt
 
@@ -174,11 +177,11 @@ class Attempt:
             self._exchange.span.is_answered = True
         self._head = Head(status, content_type or "", encoding or "")
         if self.ask is not None and 200 <= status < 300 and chosen("tools"):
-            self.ask.answered(self._head)
+            self.ask.head = self._head
         if whole is not None:
             self._chunks.append((time() * 1000, whole))
             if self.ask is not None:
-                watching.read(self.ask, whole)
+                self.ask.chunks.append(whole)
             self._size = len(whole)
             self.end(True)
 
@@ -191,8 +194,10 @@ class Attempt:
             self._chunks.append((time() * 1000, chunk))
             if len(self._chunks) == 1:  # otherwise a queued job will take this chunk too
                 self._reporter.feed(self._head, self._chunks)
-            if self.ask is not None:
-                watching.read(self.ask, chunk)
+            if (ask := self.ask) is not None:
+                ask.chunks.append(chunk)
+                if ask.tools is not None or chunk.find(b'"name"') >= 0:
+                    watching.read(ask, False)  # the caller may run a tool before the stream ends
 
     def resumed(self, for_item: bool) -> None:
         """With `yielded` and `ended`, this observes a generator of the body's chunks."""
@@ -240,7 +245,7 @@ class Attempt:
             if (ask := self.ask) is not None:
                 ask.active_at, ask.has_call_failed = monotonic(), has_failed
                 ask.is_cut_short = isinstance(error, KeyboardInterrupt)
-                watching.read(ask, None)
+                watching.read(ask, True)
 
     def _take_marks(self) -> None:
         if given := replay_marks.get():

@@ -2,7 +2,6 @@
 
 import sys
 from _weakref import ReferenceType
-from collections import Counter
 from time import monotonic, perf_counter
 from types import FunctionType
 
@@ -12,13 +11,24 @@ from agents_devtools._stacks.holders import here
 from agents_devtools._tracing.span import Span, tool_at
 from agents_devtools_protocol.conversation import text_in
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, parsed
-from agents_devtools_protocol.wire.asked import Asked, AskedTools
+from agents_devtools_protocol.wire.asked import Asked, AskedTools, may_ask
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.reply import Reply
 
 
 class Ask:
     """Open from the call until the next call of the same work, or until that work has ended."""
+
+    # Most calls never change these.
+    is_open = True
+    has_call_failed = False
+    is_cut_short = False  # by Ctrl-C, in the call or in a tool
+    has_acted = False  # whether a tool or a command was seen to run
+    has_tool_failed = False  # whether the latest of them failed
+    head: Head | None = None
+    tools: AskedTools | None = None
+    _taken = 0
+    _message: Object | None = None
 
     def __init__(self, call: Span, call_id: str, api: str, tool_wait: ToolWait | None) -> None:
         self.call, self.call_id, self.tool_wait = call, call_id, tool_wait
@@ -30,33 +40,24 @@ class Ask:
         self.tool = tool_at(call._outer)  # the one that runs this sub-agent
         self.stack = instructions_from(sys._getframe())
         self.active_at = monotonic()
-        self.is_open = True
-        self.has_call_failed = False
-        self.is_cut_short = False  # by Ctrl-C, in the call or in a tool
-        self.has_acted = False  # whether a tool or a command was seen to run
-        self.has_tool_failed = False  # whether the latest of them failed
         self.asked: list[Asked] = []
-        self.left: Counter[str] = Counter()  # how many calls of each tool are still to come
-        self.entered: Counter[str] = Counter()
+        self.left: dict[str, int] = {}  # how many calls of each tool are still to come
+        self.entered: list[str] = []
         self.functions: dict[str, list[ReferenceType[FunctionType]]] = {}
+        self.chunks: list[bytes] = []
         self._api = api
-        self._head: Head | None = None
-        self._tools: AskedTools | None = None
-        self._chunks: list[bytes] = []
-        self._message: Object | None = None
 
-    def answered(self, head: Head) -> None:
-        self._head, self._tools = head, AskedTools(head)
-
-    def feed(self, chunk: bytes | None) -> list[Asked]:
-        """The tools that this chunk asks for. None ends the reply."""
-        if (tools := self._tools) is None:
+    def more_tools(self, is_whole: bool) -> list[Asked]:
+        """Those that the new chunks ask for. Raises if the reply cannot be read."""
+        head, self.head = self.head, None  # and it stays so if this raises
+        if head is None:
             return []
-        self._tools = None  # and it stays so if the reply cannot be read
-        if chunk is None:
-            return tools.finish()
-        self._chunks.append(chunk)
-        asked, self._tools, self._message = tools.feed(chunk), tools, None
+        new, self._taken = b"".join(self.chunks[self._taken :]), len(self.chunks)
+        asked = []
+        if self.tools is not None or may_ask(head, new):
+            self.tools = self.tools or AskedTools(head)
+            asked = self.tools.feed(new) + (self.tools.finish() if is_whole else [])
+        self.head, self._message = head, None
         return asked
 
     def text(self) -> str:
@@ -72,8 +73,8 @@ class Ask:
 
     def _read_whole(self) -> Object:
         """Slow for a long stream, so the usual tool call does without it."""
-        if self._message is None and self._head is not None:
-            reply = Reply(self._api, self._head)
-            reply.feed(b"".join(self._chunks))
+        if self._message is None and self.head is not None:
+            reply = Reply(self._api, self.head)
+            reply.feed(b"".join(self.chunks))
             self._message = as_object(reply.outcome(True).get("output"))
         return self._message or {}

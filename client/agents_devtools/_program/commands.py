@@ -110,7 +110,7 @@ def _action(ask: "Ask", spellings: list[str]) -> "ManualSpan | None":
 
     spellings = [one.strip() for one in spellings if one.strip()]
     for call_id, name, arguments in ask.requests():
-        if ask.left[name] > 0 and any(_runs(one, spellings) for one in _texts_in(arguments)):
+        if ask.left.get(name, 0) > 0 and any(_runs(one, spellings) for one in _texts_in(arguments)):
             watching.take(ask, name)
             return ToolCall.started(ask, name, arguments, enclosing_span(), None, call_id)
     said = "" if ask.asked else ask.text()

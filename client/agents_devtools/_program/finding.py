@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -16,20 +16,20 @@ from typing import Any
 from agents_devtools._program.trampoline import can_arm, own_code
 from agents_devtools._stacks.places import is_of_python, own_path
 from agents_devtools._stacks.variables import Variables, readable_callers, variables_of
-from agents_devtools._values.walk import namespaces_of, stored_attributes
+from agents_devtools._values.walk import class_name, namespaces_of, stored_attributes
 
 # A function's code or a module's name, and then the keys that lead from its variables to a table.
 Path = tuple[Any, ...]
 
-_MOST_VALUES, _MOST_OF_ONE, _DEEPEST = 10_000, 300, 4
+_MOST_VALUES, _MOST_OF_ONE, _DEEPEST = 5_000, 300, 4
 _MOST_FOUND, _MOST_REMEMBERED = 8, 2_000
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+_HOLD_NO_TOOLS = (FunctionType, MethodType, ModuleType, FrameType)
 _SPELLINGS = ("{}", "_{}", "tool_{}", "_tool_{}", "{}_tool", "do_{}", "handle_{}", "_handle_{}")
 _RUNS_A_TOOL = ("_run", "_arun", "forward", "execute", "run", "call", "invoke", "__call__")
 
 _paths: dict[tuple[str, int], list[Path]] = {}  # by a tool's name and the place of the call
 _misses: dict[tuple[str, int], int] = {}
-_own_modules: tuple[int, list[str]] = 0, []
 
 
 def functions_named(name: str, place: int) -> list[FunctionType]:
@@ -43,15 +43,24 @@ def functions_named(name: str, place: int) -> list[FunctionType]:
     if (misses := _misses.get(key, 0)) & (misses - 1):  # search again after 2, 4, 8… misses
         _misses[key] = misses + 1
         return []
-    listed: dict[FunctionType, Path] = {}
-    defined: dict[FunctionType, Path] = {}
-    for path, table in _tables():
-        listed = dict.fromkeys(_listed_in(table, name), path) | listed
-        defined = dict.fromkeys(_defined_in(table, name), path) | defined
-    if best := dict(islice(reversed((listed or defined).items()), _MOST_FOUND)):
-        _paths[key] = list(dict.fromkeys(best.values()))
+    best = _search(_near_roots(), name) or _search(_other_modules(), name)
+    _paths[key] = list(dict.fromkeys(best.values()))
     _misses[key] = 0 if best else misses + 1
     return list(best)
+
+
+def _search(roots: list[tuple[Path, Any]], name: str) -> dict[FunctionType, Path]:
+    listed: dict[FunctionType, Path] = {}
+    defined: dict[FunctionType, Path] = {}
+    spellings = _spellings_of(name)
+    for path, table in _tables(roots):
+        for function in _listed_in(table, name):
+            listed.setdefault(function, path)
+        for function in () if listed else _defined_in(table, spellings):
+            defined.setdefault(function, path)
+    # Other tables may have that key too, such as one of the checks to make before each tool.
+    named = {one: path for one, path in listed.items() if own_code(one).co_name == name}
+    return dict(islice((named or listed or defined).items(), _MOST_FOUND))
 
 
 def _at(path: Path, name: str) -> list[FunctionType]:
@@ -61,22 +70,32 @@ def _at(path: Path, name: str) -> list[FunctionType]:
         value = next((variables_of(one) for one in readable_callers() if one.f_code is root), None)
     for key in keys:
         value = _members(value).get(key) if type(key) is not int else _item(value, key)
-    return _listed_in(value, name) or _defined_in(value, name)
+    return _listed_in(value, name) or _defined_in(value, _spellings_of(name))
 
 
-def _tables() -> Iterator[tuple[Path, Any]]:
+def _near_roots() -> list[tuple[Path, Any]]:
+    """The variables of the callers, and the modules of those that are the user's."""
+    roots: list[tuple[Path, Any]] = []
+    modules: dict[Any, None] = {}
+    for frame in readable_callers():
+        roots.append(((frame.f_code,), variables_of(frame)))
+        if own_path(frame.f_code.co_filename):
+            modules[frame.f_globals.get("__name__")] = None
+    return roots + [((one,), sys.modules.get(one)) for one in modules | {"__main__": None}]
+
+
+def _other_modules() -> list[tuple[Path, Any]]:
+    return [((name,), one) for name, one in sys.modules.copy().items() if _is_own_module(one)]
+
+
+def _tables(roots: list[tuple[Path, Any]]) -> Iterator[tuple[Path, Any]]:
     """Every object that may hold tools, the nearest first."""
-    callers = list(readable_callers())
-    roots: list[tuple[Path, Any]] = [((one.f_code,), variables_of(one)) for one in callers]
-    modules = [one.f_globals.get("__name__") for one in callers if own_path(one.f_code.co_filename)]
-    roots += [((one,), sys.modules.get(one)) for one in dict.fromkeys(modules + _modules())]  # type: ignore[arg-type]
-    del callers
     waiting, seen, budget = deque(roots), set(), _MOST_VALUES
     while waiting:
         path, value = waiting.popleft()
         yield path, value
         if len(path) <= _DEEPEST and budget > 0:
-            members = _inside(value, _MOST_OF_ONE if path[1:] else _MOST_VALUES // 4)
+            members = _inside(value, _MOST_OF_ONE if path[1:] else _MOST_VALUES // 2)
             budget -= len(members)
             for key, one in members:
                 if type(one) not in _SCALARS and id(one) not in seen and _may_hold_tools(one):
@@ -95,7 +114,8 @@ def _may_hold_tools(value: Any) -> bool:
     kind = type(value)
     if issubclass(kind, type):
         return _is_own_class(value)
-    return not issubclass(kind, FunctionType | MethodType | ModuleType | FrameType)
+    is_proxy = class_name(kind).endswith("Proxy")  # whose `__dict__` may build what it stands for
+    return not (is_proxy or issubclass(kind, _HOLD_NO_TOOLS))
 
 
 def _members(value: Any) -> dict[Any, Any]:
@@ -125,7 +145,13 @@ def _listed_in(table: Any, name: str) -> list[FunctionType]:
     return [function for one in tools if one is not None for function in _functions_of(one, name)]
 
 
-def _defined_in(table: Any, name: str) -> list[FunctionType]:
+@lru_cache(256)
+def _spellings_of(name: str) -> tuple[str, ...]:
+    word = name.replace("-", "_").rpartition(".")[2]
+    return tuple([one.format(word) for one in _SPELLINGS])
+
+
+def _defined_in(table: Any, spellings: tuple[str, ...]) -> list[FunctionType]:
     """From the variables of a module or a function, or the attributes and methods of an object."""
     kind = type(table)
     if kind in _SCALARS or kind in (dict, list, tuple):
@@ -133,8 +159,9 @@ def _defined_in(table: Any, name: str) -> list[FunctionType]:
     owner = table if issubclass(kind, type) else kind
     spaces: list[Any] = [table if kind is Variables else _members(table)]
     spaces += namespaces_of(owner)[:-1] if _is_own_class(owner) else ()
-    word = name.replace("-", "_").rpartition(".")[2]
-    for spelled in (one.format(word) for one in _SPELLINGS):
+    if all(space.keys().isdisjoint(spellings) for space in spaces):
+        return []
+    for spelled in spellings:
         for value in (space[spelled] for space in spaces if spelled in space):
             if found := [one for one in _functions_of(value, spelled) if _is_own(one)]:
                 return found
@@ -218,11 +245,3 @@ def _is_own_class(kind: type) -> bool:
 def _is_own_module(module: object) -> bool:
     file = vars(module).get("__file__") if type(module) is ModuleType else None
     return type(file) is str and bool(own_path(file))
-
-
-def _modules() -> list[str]:
-    global _own_modules
-    if _own_modules[0] != len(sys.modules):
-        modules = sys.modules.copy()
-        _own_modules = len(modules), [name for name, one in modules.items() if _is_own_module(one)]
-    return ["__main__", *_own_modules[1]]

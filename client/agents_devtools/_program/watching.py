@@ -90,15 +90,15 @@ class _Running:
             self._span._emitter.count_loss()
 
 
-def read(ask: "Ask", chunk: bytes | None) -> None:
-    """Arm the tools that this part of a reply asks for. Never raises; they then stay inferred."""
+def read(ask: "Ask", is_whole: bool) -> None:
+    """Arm the tools that a reply has asked for so far. Never raises; they then stay inferred."""
     try:
-        for call_id, name in ask.feed(chunk):
+        for call_id, name in ask.more_tools(is_whole):
             if ask.is_open and len(ask.asked) < _MOST_TOOLS:
                 ask.asked.append((call_id, name))
                 open_asks[ask] = None
                 if name not in ask.functions:
-                    place = hash(tuple([id(code) for code, _ in ask.stack[:16]]))
+                    place = hash(tuple([id(code) for code, _ in ask.stack]))
                     ask.functions[name] = list(map(ref, functions_named(name, place)))
                 expect(ask, name)
         if len(open_asks) > _MOST_OPEN:
@@ -113,6 +113,9 @@ def close(ask: "Ask", next_request: bytes | None = None) -> None:
     if not ask.is_open:
         return
     ask.is_open = False
+    has_left_a_failure |= ask.has_call_failed and ask.call._started is None  # else it is retried
+    if not (ask.asked or ask.has_acted):
+        return
     open_asks.pop(ask, None)
     names = {name for _, name in ask.asked}
     if ask.has_tool_failed or not names <= answered_tools:
@@ -121,7 +124,6 @@ def close(ask: "Ask", next_request: bytes | None = None) -> None:
             answered_tools.update(names if len(answered_tools) < _MOST_OPEN else ())
         else:
             has_left_a_failure |= ask.has_tool_failed
-    has_left_a_failure |= ask.has_call_failed and ask.call._started is None  # else it is retried
     if ask.functions:
         _release(ask)
 
@@ -129,7 +131,7 @@ def close(ask: "Ask", next_request: bytes | None = None) -> None:
 def expect(ask: "Ask", name: str) -> None:
     """One more call of this tool is to come."""
     with _lock:
-        ask.left[name] += 1
+        ask.left[name] = ask.left.get(name, 0) + 1
         for function in _functions(ask, name) if ask.is_open and not _is_debugged() else ():
             watch: Any = trampoline.observer_in(function.__code__)
             if watch is None:
@@ -140,8 +142,8 @@ def expect(ask: "Ask", name: str) -> None:
 def take(ask: "Ask", name: str) -> None:
     """A call of this tool has begun."""
     with _lock:
-        ask.entered[name] += 1
-        ask.left[name] -= 1
+        ask.entered.append(name)
+        ask.left[name] = ask.left.get(name, 0) - 1
         if ask.left[name] <= 0:
             _disarm(ask, name)
 
@@ -152,7 +154,7 @@ def _release(ask: "Ask") -> None:
     with _lock:
         for name in [name for name, count in ask.left.items() if count > 0]:
             _disarm(ask, name)
-            is_missed = ask.entered[name] < sum(one == name for _, one in ask.asked)
+            is_missed = ask.entered.count(name) < sum(one == name for _, one in ask.asked)
             if is_missed and len(functions := _functions(ask, name)) == 1:
                 code = trampoline.own_code(functions[0])
                 missed[name] = code, frozenset(arguments.defaults_of(functions[0]))

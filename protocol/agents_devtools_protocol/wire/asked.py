@@ -18,8 +18,7 @@ class AskedTools:
     """Gives each tool call once. Raises what `Body` raises."""
 
     def __init__(self, head: Head) -> None:
-        is_text = head.encoding in ("", "identity") and "eventstream" not in head.content_type
-        self._body = None if is_text else Body(head)
+        self._body = None if _is_text(head) else Body(head)
         self._is_stream = False
         self._unread: list[bytes] = []
         self._ids: set[str] = set()
@@ -28,7 +27,7 @@ class AskedTools:
         if self._body is not None:
             return self._calls_in(frame.value for frame in self._body.feed(chunk))
         if not self._unread:
-            self._is_stream = self._is_stream or chunk.lstrip().startswith((b"d", b"e", b":"))
+            self._is_stream = chunk.lstrip().startswith((b"data:", b"event:", b":"))
         if not self._is_stream or b"\n" not in chunk:
             self._unread.append(chunk)
             return []
@@ -39,15 +38,15 @@ class AskedTools:
     def finish(self) -> list[Asked]:
         rest = b"".join(self._unread) if self._body is None else self._body.whole()
         self._unread, self._body = [], None
-        if not _may_ask(rest):
+        if not _has_a_call(rest):
             return []
         whole = decoded(rest.decode("utf-8-sig", "replace"))
         return self._in_lines(rest) if type(whole) is str else self._calls_in([whole])
 
     def _in_lines(self, lines: bytes) -> list[Asked]:
-        if not _may_ask(lines):
+        if not _has_a_call(lines):
             return []
-        texts = (line[line.find(b"{") :] for line in lines.split(b"\n") if _may_ask(line))
+        texts = (line[line.find(b"{") :] for line in lines.split(b"\n") if _has_a_call(line))
         return self._calls_in(decoded(text.decode(errors="replace")) for text in texts)
 
     def _calls_in(self, values: Iterable[Any]) -> list[Asked]:
@@ -59,7 +58,16 @@ class AskedTools:
         return new
 
 
-def _may_ask(text: bytes) -> bool:
+def may_ask(head: Head, body: bytes) -> bool:
+    """A quick first test, since most replies name no tool."""
+    return b'"name"' in body or not _is_text(head)
+
+
+def _is_text(head: Head) -> bool:
+    return head.encoding in ("", "identity") and "eventstream" not in head.content_type
+
+
+def _has_a_call(text: bytes) -> bool:
     return b'"name"' in text and any(mark in text for mark in _MARKS)
 
 

@@ -1,8 +1,9 @@
 import json
+import re
 
 from playwright.sync_api import expect
 
-from tests.collector.stories import calls, job, of, run
+from tests.collector.stories import calls, job, of, run, span
 from tests.support import open_tab
 
 
@@ -62,3 +63,37 @@ def test_problems_that_a_flood_put_off_are_counted_when_it_ends(collector, visit
     socket, status = relayed[-1]
     socket.send(status)
     expect(page.locator("#tabs .problem-count")).to_have_text("2")
+
+
+def test_a_runs_problems_have_that_runs_facts(collector, visit):
+    for n in (1, 2, 3):
+        tokens = span(f"r{n}", "llm", "chat", inputTokens=100 * n)
+        failures = calls(f"r{n}", range(n), "tide", 30, status="error", error=f"no chart {n}")
+        collector.send(*run(f"r{n}", tokens, failures, status="error", error=f"No order 1000{n}"))
+    page = visit(collector, "tab=runs&run=r1")
+    page.locator(".problem-link").click()
+    failed = page.locator("[data-rule=run-failed]")
+    expect(failed.locator(".summary")).to_contain_text("No order 10001")
+    expect(failed).to_contain_text("100 tokens")
+    expect(failed.locator(".times")).to_have_count(0)
+    [last] = collector.column("select last_seq from runs where run_id = 'r1'")
+    expect(failed.locator(".proof a")).to_have_text([f"#{last}"])
+    expect(page.locator("[data-rule=tool-failing]")).to_contain_text(
+        "1 of 1 call, most recently with: no chart 1"
+    )
+    failed.get_by_role("link", name="Also in 2 other runs").click()
+    expect(failed).to_contain_text("600 tokens")
+    expect(page.locator("[data-rule=tool-failing]")).to_contain_text("6 of 6 calls")
+
+
+def test_a_run_shows_its_user_and_that_it_was_unanswered(collector, visit):
+    asks = span("open", "llm", "chat", attributes={"user": "<b>kim</b>"})
+    collector.send(*run("open", asks, status="unanswered", input="Tide?"), *run("done", at=2000))
+    for narrowed in ("find=kim", "status=unanswered"):
+        page = visit(collector, f"tab=runs&{narrowed}")
+        expect(page.locator("tr.run .about")).to_have_text([re.compile("Tide.*user <b>kim</b>")])
+    expect(page.get_by_role("button", name="Unanswered")).to_have_attribute("aria-pressed", "true")
+    page.locator("a.prompt").click()
+    expect(page.locator(".run-head")).to_contain_text("user <b>kim</b>")
+    expect(page.locator(".run-head .badge.quiet")).to_contain_text("Unanswered")
+    expect(page.locator(".chat")).to_contain_text("nothing shows what followed")

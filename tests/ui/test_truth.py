@@ -123,7 +123,7 @@ def test_scroll_page_and_unsent_text_are_kept(busy, visit):
     expect(page.get_by_role("textbox")).to_have_value("select 'unsent'")
     expect(page.locator("header select")).to_be_focused()
     page.goto(f"{busy.url}/#tab=problems")
-    expect(page.locator("[data-rule=run-failed]")).to_contain_text("가장 먼저 실패한 단계")
+    expect(page.locator("[data-rule=run-failed]")).to_contain_text("도구의 오류로")
 
 
 def test_a_reload_keeps_the_place_in_a_run_and_in_the_stream(busy, visit):

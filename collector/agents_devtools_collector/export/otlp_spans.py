@@ -44,6 +44,7 @@ _ATTRIBUTES = {
     "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
     "cache_write_tokens": "gen_ai.usage.cache_creation.input_tokens",
     "tool_call_id": "gen_ai.tool.call.id",
+    "user": "user.id",
 }
 _has_trace_id = re.compile("([0-9a-f]{16}){1,2}").fullmatch
 _is_span_id = re.compile("[0-9a-f]{16}").fullmatch

@@ -20,6 +20,7 @@ from agents_devtools_collector.sql.rulebook import BROKEN_RULE, Occurrence, Rule
 from agents_devtools_protocol import limits
 
 USER_RULE_SECONDS = 5
+_BY_RUN = "_findings_by_run"
 
 
 def needs_rules(views: list[catalog.View]) -> list[str]:
@@ -36,17 +37,18 @@ class Diagnosis:
         """`snapshot` gives a cursor on which some tables know the events up to a seq."""
         self._engine = engine
         self._snapshot = snapshot
-        self._latest: tuple[int | None, str | None] = None, None
+        self._seq: int | None = None
+        self._found: dict[str, str | None] = {}
         self._lock = threading.Lock()
 
-    def findings(self, wanted_seq: Callable[[], int]) -> str | None:
-        """As a JSON list, or None if there are none."""
+    def findings(self, views: list[str], wanted_seq: Callable[[], int]) -> dict[str, str]:
+        """The rows of each of these views that has any, as a JSON list."""
         with self._lock:
-            if (seq := wanted_seq()) != self._latest[0]:
-                self._latest = seq, self._run_rules(seq)
-            return self._latest[1]
+            if (seq := wanted_seq()) != self._seq or not self._found.keys() >= set(views):
+                self._seq, self._found = seq, self._run_rules(seq, {"findings", *views})
+            return {view: rows for view in views if (rows := self._found[view])}
 
-    def _run_rules(self, seq: int) -> str | None:
+    def _run_rules(self, seq: int, views: Set[str]) -> dict[str, str | None]:
         ours, theirs = built_in_rules(), self._engine.user_rules
         shared = catalog.sql_files("rules/shared/*.sql")
         selects = [*shared.values(), *(rule.sql for rule in ours)]
@@ -58,17 +60,18 @@ class Diagnosis:
             # has just ended would look stuck.
             cursor.execute(f"set variable last_seq = {seq:d}")
             cursor.execute(catalog.sql_file("occurrences.sql"), [_as_json(added)])
-            for name, sql in shared.items():
+            for name, sql in shared.items():  # by name, so each may read those before it
                 cursor.execute(f"create temp table {name} as {sql}")
             for rule in ours:
                 cursor.execute(
                     f"insert into _occurrences by name select '{rule.name}' as rule, * "
                     f"from ({rule.sql})"
                 )
-            [(found,)] = cursor.execute(
-                catalog.sql_file("group_findings.sql"), [described]
-            ).fetchall()
-        return found and str(found)
+            grouping = catalog.sql_file("group_findings.sql")
+            return {
+                view: cursor.execute(grouping, [described, view == _BY_RUN]).fetchall()[0][0]
+                for view in views
+            }
 
     def _rows_of_users_rule(self, rule: Rule, seq: int) -> list[dict[str, Any]]:
         try:

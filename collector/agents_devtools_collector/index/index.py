@@ -257,13 +257,13 @@ class Index:
     @contextmanager
     def snapshot(self, tables: Set[str], at: int | None = None) -> Iterator[Cursor]:
         """A read-only cursor on which `tables` are up to date, or as they were at the seq `at`."""
-        findings = None
-        if needs_rules(views_behind(self.engine, tables)):
+        findings = {}
+        if views := needs_rules(views_behind(self.engine, tables)):
             diagnosis = self._diagnosis if at is None else self._past_diagnosis
-            findings = diagnosis.findings(lambda: self._reached(at))
+            findings = diagnosis.findings(views, lambda: self._reached(at))
         with self._snapshot(tables, at, self.last_seq) as cursor:
-            if findings:
-                cursor.execute("set variable findings = $1", [findings])
+            for view, rows in findings.items():
+                cursor.execute(f"set variable {view} = $1", [rows])
             yield cursor
 
     def stale_snapshot(self, tables: Set[str], least_seq: int) -> AbstractContextManager[Cursor]:

@@ -1,6 +1,9 @@
 """The summary that `run` prints when the command has ended."""
 
+import signal
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from urllib.parse import quote
 
 from agents_devtools_collector.base.errors import InputError, QueryError
@@ -9,6 +12,7 @@ from agents_devtools_collector.launch.address import Address
 from agents_devtools_collector.reports.launch import describe_launch
 from agents_devtools_collector.reports.open_work import wait_for_verdict
 from agents_devtools_collector.reports.remote import RemoteData, Unreachable
+from agents_devtools_protocol.values import envelope
 
 _VERDICT_SECONDS = 8  # a process that the command left behind may keep its spans open forever
 _NOT_STARTED = (
@@ -22,11 +26,17 @@ _SILENT = (
 )
 
 
-def summary(collector: Address, launch: str, notes: dict[str, str] | None) -> Iterator[str]:
-    """Yield the summary's lines. `notes` were left by the command's Python processes."""
+def summary(
+    collector: Address, launch: str, status: int, notes: dict[str, str] | None
+) -> Iterator[str]:
+    """Yield the summary's lines. `status` is the command's exit status, or minus its signal.
+    `notes` were left by its Python processes."""
     if notes and "unhooked" in notes and "told" not in notes:
         yield printable(f"agents-devtools: {notes['unhooked']}")
+    yield f"agents-devtools: The command {_ending(status)}."
     data = RemoteData(f"{collector.url}?token={quote(collector.token)}")
+    if status > 0:
+        _report_failure(data, launch, status)
     try:
         wait_for_verdict(data, f"starts_with(sender, '{launch}')", _VERDICT_SECONDS, launch)
         first, *rest = describe_launch(data, launch) or [f"Nothing to show. {_why_nothing(notes)}"]
@@ -37,6 +47,23 @@ def summary(collector: Address, launch: str, notes: dict[str, str] | None) -> It
     else:
         yield f"agents-devtools: {first}"
         yield from rest
+
+
+def _ending(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    names = {one.value: f" ({one.name})" for one in signal.Signals}
+    return f"was ended by signal {-status}{names.get(-status, '')}"
+
+
+def _report_failure(data: RemoteData, launch: str, status: int) -> None:
+    """A Python cannot always see its own exit status, so the collector hears it from us."""
+    payload = {"launch": launch, "status": status}
+    event = envelope("devtools:command:ended", None, None, payload, time.time() * 1000)
+    # A private collector knows its own command by `sender`. With no `first`, the event is not
+    # stored under that sender, and with `isolate` the collector waits for no such process.
+    with suppress(InputError, QueryError):
+        data.ingest({"v": 1, "sender": launch, "isolate": True, "events": [event]})
 
 
 def _why_nothing(notes: dict[str, str] | None) -> str:

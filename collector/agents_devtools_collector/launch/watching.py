@@ -40,10 +40,10 @@ def watch(
     try:
         stop_on_signals()
         notes = launch.take_notes()
-        status = status or int("stopped" in (notes or ()))
+        own_status, status = status, status or int("stopped" in (notes or ()))
         from agents_devtools_collector.launch.summary import summary
 
-        say("\n".join(["", *summary(collector, launch.id, notes)]))
+        say("\n".join(["", *summary(collector, launch.id, own_status, notes)]))
     except Stopped as stop:  # a shell loop around `run` must stop too
         status, should_end = stop.status if status >= 0 else status, True
     except Exception as error:  # the exit status must remain the command's

@@ -38,7 +38,9 @@ _INSTRUCTIONS = (
 
 Skip = Annotated[int, Field(ge=0, description="How many items to pass over, to read on.")]
 Instance = Annotated[str | None, Field(description="Only this agent instance, as `agent/name`.")]
-Status = Literal["running", "ok", "error", "cancelled", "waiting", "interrupted", "unknown"]
+Status = Literal[
+    "running", "ok", "error", "cancelled", "waiting", "interrupted", "unanswered", "unknown"
+]
 
 
 class _Tools:
@@ -65,12 +67,13 @@ class _Tools:
         status: Status | None = None,
         instance: Instance = None,
         search: Annotated[
-            str | None, Field(description="Text in the run's name, prompt, answer or error.")
+            str | None, Field(description="Text in the run's name, prompt, answer, error or user.")
         ] = None,
         skip: Skip = 0,
     ) -> str:
         """The agent's runs, newest first, one JSON object a line: id, status, prompt, answer,
-        error, time, tokens and cost. A figure that is left out is unknown, not zero."""
+        error, time, tokens and cost. A figure that is left out is unknown, not zero. A run is
+        `unanswered` if its last reply asked for a tool, and nothing shows what followed."""
         filters = {"status": status, "instance": instance, "search": search, "skip": skip}
         runs = self._data.read(
             "run_outlines", filters | {"limit": 25, "longest": _LONGEST_TEXT, "settled": True}

@@ -7,6 +7,7 @@ from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.figures import Row, counted, known_sum, spent, tokens_of
 from agents_devtools_collector.sql.rulebook import SEVERITIES
 
+UNANSWERED = "the last reply asked for a tool, and nothing shows what followed"
 _SUMMED = ("occurrences", "wasted_ms", "wasted_tokens", "wasted_usd")
 _SOURCES = {
     "claude-code": "Claude Code's log",
@@ -86,6 +87,8 @@ def verdict(findings: list[Row], totals: Row) -> str:
 def caveats(totals: Row) -> Iterator[str]:
     if not totals["has_activity"]:
         yield "There is no run, schedule, recovery or connection."
+    if unanswered := totals["unanswered_runs"]:
+        yield f"{counted(unanswered, 'run')} unanswered: {UNANSWERED}."
     for one in totals["imports"]:
         if lacks := [_LACKS[name] for name in _LACKS if name in (one["lacks"] or ())]:
             yield f"Not in {_SOURCES.get(one['source'], 'the file')}: {'; '.join(lacks)}."

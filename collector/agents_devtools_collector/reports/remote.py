@@ -71,6 +71,10 @@ class RemoteData:
     def status(self) -> dict[str, Any]:
         return self._ask("/api/status", None, dict[str, Any])
 
+    def ingest(self, batch: dict[str, Any]) -> None:
+        with self._request("/ingest", batch):
+            pass
+
     def recording(self) -> Iterator[bytes]:
         with self._request("/api/export", None) as reply:
             while chunk := reply.read(limits.MIB):

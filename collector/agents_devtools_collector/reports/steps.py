@@ -7,6 +7,7 @@ from typing import Any
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row, duration, shortened, spent, tokens_of
+from agents_devtools_collector.reports.findings import UNANSWERED
 
 _DEEPEST_INDENT = 20
 _WAITS = {
@@ -90,5 +91,6 @@ def where(step: Row) -> str | None:
 
 
 def run_heading(run: Row) -> str:
-    facts = ", ".join(filter(None, [run["status"], usage(run), run["incomplete"] and _INCOMPLETE]))
+    status = run["status"] + f": {UNANSWERED}" * (run["status"] == "unanswered")
+    facts = ", ".join(filter(None, [status, usage(run), run["incomplete"] and _INCOMPLETE]))
     return printable(f"Run {run['run_id']} of {run['instance']} ({facts})")

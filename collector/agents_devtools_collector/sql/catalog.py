@@ -10,7 +10,8 @@ from pathlib import Path
 
 _HERE = Path(__file__).parent
 _COLUMN = re.compile(r"(\w+): (.*)")
-_MACROS = ("time", "values", "text", "messages", "timing", "events")  # each may use those before it
+# Each may use those before it.
+_MACROS = ("time", "values", "text", "messages", "failures", "timing", "events")
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ _STATUS_REST_SECONDS = 0.015
 # The page redraws at each status. These fields change with every batch, so they alone can wait.
 _MINOR_FIELDS, _MINOR_SECONDS = {"lag": 0, "evicted": 0}, 0.5
 _STREAMED_PAST_BYTES = 4 * limits.MIB
-_READS_OF_FINDINGS = ("problems", "diagnosis")
+_READS_OF_FINDINGS = ("problems", "run_problems", "diagnosis")
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from agents_devtools_protocol.conversation import read_messages, read_reply
 from agents_devtools_protocol.otel.dialects import DIALECT_MARKS, normalize
-from agents_devtools_protocol.providers.common import finish_reason
+from agents_devtools_protocol.providers.common import finish_reason, user_in
 from agents_devtools_protocol.values import (
     Object,
     as_object,
@@ -81,6 +81,11 @@ _ATTRIBUTES = {
     ),
     "service_tier": ("openai.response.service_tier", "gen_ai.openai.response.service_tier"),
     "tool_call_id": ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id"),
+    "user": (
+        "user.id", "enduser.id", "enduser.pseudo.id", "gen_ai.user.id", "langfuse.user.id",
+        "ai.telemetry.metadata.userId", "traceloop.association.properties.user_id",
+        "langsmith.metadata.user_id", "gen_ai.request.user", "llm.user",
+    ),
 }  # fmt: skip
 # For each key above: its priority, and the field that it fills.
 _MEANINGS = {
@@ -133,6 +138,13 @@ def describe(name: str, attributes: Object) -> Object:
         fields["firstTokenMs"] = round(seconds * 1000, 3)
     if kind == "llm" and "server.address" in attributes:
         ours["host"] = attributes["server.address"]
+    settings = attributes.get("llm.invocation_parameters")
+    if (
+        "user" not in ours
+        and isinstance(settings, str)
+        and ('"user' in settings or "safety_" in settings)
+    ):
+        ours |= known({"user": user_in(as_object(parsed(settings)))})
     _count_cache_as_input(fields, ours, attributes)
     fields["kind"] = kind
     names = _NAMES.get("tool" if kind == "handoff" and name.startswith(_TRANSFER) else kind, ())

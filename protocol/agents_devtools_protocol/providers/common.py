@@ -132,3 +132,12 @@ def with_other_choices(choices: list[Object]) -> Object | None:
     if not choices:
         return None
     return choices[0] | ({"other_choices": choices[1:]} if choices[1:] else {})
+
+
+def user_in(request: Object) -> str | None:
+    """The end user that a request names."""
+    of_anthropic = as_object(request.get("metadata")).get("user_id")
+    for one in (request.get("user"), request.get("safety_identifier"), of_anthropic):
+        if type(one) in (str, int) and one != "":
+            return str(one)[:200]
+    return None

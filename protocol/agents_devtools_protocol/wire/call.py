@@ -9,6 +9,7 @@ from msgspec import Raw, json
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named
+from agents_devtools_protocol.providers.common import user_in
 from agents_devtools_protocol.values import CONTENT, Object, as_object, as_objects, as_text, known
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.endpoints import Endpoint, members_of
@@ -214,9 +215,10 @@ class WireCall:
             del pending[next(iter(pending))]
 
     def _describe(self, api: str, members: dict[str, Raw]) -> Object:
+        wanted = ("model", "tools", "functions", "toolConfig", "user", "safety_identifier")
         given = {
             name: decode_json(members[name])
-            for name in ("model", "tools", "functions", "toolConfig", *_SETTINGS)
+            for name in (*wanted, "metadata", *_SETTINGS)
             if name in members
         }
         url, host, model, _ = self._endpoint
@@ -233,6 +235,8 @@ class WireCall:
             "api": api,
             "tools": list(filter(None, map(name_of, offered_in(given)))) or None,
         }
+        if self._keeps_content:
+            attributes["user"] = user_in(given)
         return {"model": model, "attributes": known(attributes)}
 
     def _retry(self, now: float) -> None:

@@ -179,6 +179,22 @@ def test_a_fallback_with_the_same_prompt_mends_retries_that_ran_out(case, model,
     assert case.column("rule", view="findings") == found
 
 
+def test_a_run_has_the_user_that_its_request_names(case):
+    case.run("""
+        chat = openai.OpenAI().chat.completions
+        chat.create(model="m", messages=HELLO, user="kim")
+        openai.OpenAI().responses.create(model="m", input="Hello", safety_identifier="lee")
+        anthropic.Anthropic().messages.create(
+            model="m", max_tokens=9, messages=HELLO, metadata={"user_id": "park"}
+        )
+        with observability.span("answer", user_id=7):
+            chat.create(model="m", messages=HELLO, user="a hash")
+        with observability.span("answer", user={"name": "kim"}):
+            chat.create(model="m", messages=HELLO)
+    """)
+    assert case.column("user", view="runs") == ["kim", "lee", "park", "7", None]
+
+
 def test_a_background_response_ends_with_its_real_outcome(case, model):
     queued = {"id": "r1", "status": "queued", "background": True, "output": []}
     model.reply(queued)

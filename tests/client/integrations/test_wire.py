@@ -237,7 +237,7 @@ def test_without_content_and_with_only_some_integrations(collector, environment)
         devtools(capture_content=False, integrations=["openai"])
         messages = [{"role": "user", "content": "Send it"}]
         list(openai.OpenAI().chat.completions.create(model="m", messages=messages, stream=True))
-        openai.OpenAI().responses.create(model="m", input="Hello")
+        openai.OpenAI().responses.create(model="m", input="Hello", user="Kim")
         url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
         httpx.post(url, json={"model": "unseen", "messages": messages})
     """
@@ -247,7 +247,7 @@ def test_without_content_and_with_only_some_integrations(collector, environment)
         ["ok", False],
     ]
     sent = json.dumps(collector.rows("select payload from events"))
-    assert [word for word in ("Send", "team", "Hello", "Rain", KEY) if word in sent] == []
+    assert [word for word in ("Send", "team", "Hello", "Kim", "Rain", KEY) if word in sent] == []
 
 
 def test_a_process_says_hello_with_no_event_and_leaves_no_thread(collector):

@@ -154,7 +154,6 @@ def test_each_faulty_scenario_of_the_demo_gives_its_finding_and_the_others_none(
         ("loop", "run-failed"),
         ("loop", "tool-loop"),
         ("mcp-failure", "mcp-connect-failed"),
-        ("stall", "recovery-failed"),
         ("stall", "run-failed"),
     ]
 

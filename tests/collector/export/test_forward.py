@@ -13,6 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 
 from agents_devtools_collector.export.otlp_spans import requests_for
 from agents_devtools_protocol import limits
+from tests.collector import stories
 from tests.support import CAPTURES, capture, cli, event, free_port, post_otlp, span, wait_for
 
 SPANS = """
@@ -77,6 +78,13 @@ def test_a_second_collector_shows_the_same_work(start_collector):
         for theirs, ours in zip(reply["rows"], first.rows(sql), strict=True):
             assert str(theirs).replace('": ', '":') == str(ours).replace('": ', '":')
     assert {"turn", "fiber", "task", "llm", "tool"} <= set(first.column("select kind from spans"))
+
+
+def test_an_unanswered_run_and_its_user_arrive_as_they_are(start_collector):
+    second = start_collector()
+    first = start_collector("--forward", second.url)
+    first.send(*stories.run("open", status="unanswered", attributes={"user": "kim"}))
+    assert wait_for(lambda: second.rows("select status, user from runs")) == [["unanswered", "kim"]]
 
 
 def test_spans_follow_the_genai_conventions_and_go_once(start_collector, back_end, tmp_path):

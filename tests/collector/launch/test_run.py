@@ -118,6 +118,7 @@ def test_a_killed_program_gives_its_signal_and_an_interrupted_run(environment, a
     ran = cli("run", "--", sys.executable, agent, env=environment)
     assert ran.returncode == -signal.SIGKILL
     assert "\n  interrupted" in ran.stderr
+    assert "The command was ended by signal 9 (SIGKILL)." in ran.stderr
 
 
 @pytest.mark.parametrize("flags", [(), ("--port", "0", "--ui-port", "0")], ids=["lent", "own"])

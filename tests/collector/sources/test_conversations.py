@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.support import cli
+
 ASKED, ARGUMENTS, FAILURE, ANSWER = (
     "When is high tide?",
     {"port": "Brest"},
@@ -116,9 +118,22 @@ def test_each_line_may_be_a_conversation_and_none_is_said_to_be_cut_off(load):
     lines = [CHAT + CHAT[1:], CHAT, CHAT, CHAT[:3], {"model": "gpt-5", "input": "Hello"}]
     data = load("\n".join(map(json.dumps, lines)).encode())
     runs = "select list(status order by first_seq) from runs group by conversation_id order by all"
-    assert data.column(runs) == [["ok"], ["ok"], ["ok"], ["ok", "ok"], ["waiting"]]
+    assert data.column(runs) == [["ok"], ["ok"], ["ok", "ok"], ["unanswered"], ["unknown"]]
     assert data.rows("select count(*) from spans where kind = 'tool'") == [[4]]
     assert data.column("select distinct rule from findings") == ["tool-failing"]
+
+
+def test_a_last_request_for_a_tool_is_unanswered_unless_it_was_forced(load, tmp_path):
+    forced = {"type": "function", "function": {"name": "tide"}}
+    for choice, status in (("auto", "unanswered"), (forced, "ok")):
+        data = load([{"model": "m", "messages": CHAT[:3], "tool_choice": choice}])
+        assert (data.column("select status from runs"), data.rows("from findings")) == (
+            [status],
+            [],
+        )
+    (path := tmp_path / "chat.json").write_text(json.dumps(CHAT[:3]))
+    checked = cli("check", path)
+    assert (checked.returncode, "1 run unanswered: the last reply" in checked.stdout) == (0, True)
 
 
 def test_a_role_that_we_do_not_know_is_never_taken_for_the_user(load):

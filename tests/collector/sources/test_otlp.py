@@ -120,6 +120,13 @@ def test_a_span_of_no_known_convention_keeps_its_attributes(load):
     assert attributes.items() >= {"db.system": "sqlite", "rows": 2**62}.items()
 
 
+def test_each_convention_names_the_end_user(load):
+    ways = [{key: "kim"} for key in ("user.id", "enduser.id", "ai.telemetry.metadata.userId")]
+    ways.append({"llm.invocation_parameters": '{"model": "m", "user": "kim"}'})
+    data = load([request(*(otlp_span(n, one, trace=f"{n:032x}") for n, one in enumerate(ways, 1)))])
+    assert data.column("select user from runs") == ["kim"] * 4
+
+
 def test_unknown_fields_are_ignored_and_what_the_sender_dropped_is_shown(load):
     value = {"futureField": 1, "stringValue": None, "intValue": "3"}
     span = otlp_span(1, droppedEventsCount=2, droppedLinksCount="4", futureField=[1])

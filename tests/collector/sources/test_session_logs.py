@@ -110,9 +110,9 @@ def test_how_claude_code_s_runs_end(load):
     assert data.rows("select status, input, error from runs order by started_at") == [
         ["cancelled", "Delete it", None],
         ["error", "Try again", "API Error: 529 Overloaded"],
-        ["interrupted", "Build it", "The log has no more of it"],
+        ["unanswered", "Build it", None],
     ]
-    assert [tool[1::2] for tool in data.rows(TOOLS)] == [["cancelled", 1000], ["interrupted", None]]
+    assert [tool[1::2] for tool in data.rows(TOOLS)] == [["cancelled", 1000], ["unanswered", None]]
     assert data.rows("select status, attempts from incidents") == [["failed", 2]]
 
 

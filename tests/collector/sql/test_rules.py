@@ -83,7 +83,80 @@ def tried_twice(id, first_status):
     )
 
 
+def in_turn(id, *steps):
+    """Each step is a tool's name, its arguments and any fields of its end."""
+    return run(id, *(
+        span(id, "tool", name, 10 + 20 * n, input=given, **dict(*fields))
+        for n, (name, given, *fields) in enumerate(steps)
+    ))  # fmt: skip
+
+
+def after_each_edit(edits, check):
+    return [step for n in range(edits) for step in (("command", f"edit {n}"), check)]
+
+
+FAILS = ("command", "make", {"status": "error", "error": "Exit status 2: no rule"})
+TASK = {"role": "user", "content": "Open the shop. " * 900}
+SEEN = [TASK, {"role": "tool", "tool_call_id": "c1", "content": "A page"}]
+
+
+def looks(id, at, history, call_id, parent=..., **fields):
+    """The model asks for a screenshot, and gets it."""
+    asks = span(id, "llm", "chat", at, parent=parent, input=history, **fields)
+    attributes = {"tool_call_id": call_id}
+    return asks + calls(id, [{}], "screenshot", at + 10, parent=parent, attributes=attributes)
+
+
+def looks_after_a_pause(id, history, ids=("c1", "c2"), **fields):
+    first = run(f"{id}1", looks(f"{id}1", 10, [TASK], ids[0]), status="waiting", conversationId=id)
+    again = looks(f"{id}2", 2010, history, ids[1], **fields)
+    return first + run(f"{id}2", again, at=2000, conversationId=id)
+
+
+def looks_in_a_recovery(id, history, incident):
+    steps = [
+        event(f"recovery:{step}", at, incidentId=incident, runId=id)
+        for step, at in (("attempt", 100), ("completed", 120))
+    ]
+    return run(id, looks(id, 10, [TASK], "c1"), steps, looks(id, 110, history, "c2"))
+
+
 FAULTS = {
+    "loops in threes": (
+        "tool-loop",
+        in_turn("abc", *[("a", 1), ("b", 2), ("c", 3)] * 3, ("a", 1)),
+        '"a" was called 4 times',
+    ),
+    "loops in pairs": (
+        "tool-loop",
+        in_turn("ab", *[("command", "ls"), ("command", "pwd")] * 4),
+        "called 4 times",
+    ),
+    "loops after good work": (
+        "tool-loop",
+        in_turn("then", *after_each_edit(3, ("lint", {})), *[("lint", {})] * 3),
+        "called 4 times",
+    ),
+    "fails whatever is tried": (
+        "tool-loop",
+        in_turn("vain", *after_each_edit(6, FAILS)),
+        "called 6 times",
+    ),
+    "goes back to a checkpoint": (
+        "repeated-side-effect",
+        looks_after_a_pause("back", [TASK]),
+        "after a resume",
+    ),
+    "goes back, with no ids": (
+        "repeated-side-effect",
+        looks_after_a_pause("back-bare", [TASK], (None, None)),
+        "after a resume",
+    ),
+    "starts over": (
+        "repeated-side-effect",
+        looks_in_a_recovery("over", [{"role": "system", "content": "Second try"}, TASK], "over"),
+        "after a recovery",
+    ),
     "piled up": ("duplicate-schedules", pending(12), '12 schedules of "sweep"'),
     "piled up, then ran": (
         "duplicate-schedules",
@@ -245,6 +318,26 @@ FAULTS = {
 }
 
 NEAR_MISSES = {
+    "lints after each edit": in_turn("lint", *after_each_edit(12, ("lint", {}, {"output": "ok"}))),
+    "builds after each edit": in_turn("build", *after_each_edit(4, FAILS)),
+    "sleeps between polls": in_turn(
+        "sleeps", *(one for n in range(6) for one in (("poll", 7, {"output": n}), ("sleep", 5)))
+    ),
+    "looks anew after a pause": looks_after_a_pause("anew", SEEN),
+    "looks anew, with no ids": looks_after_a_pause("anew-bare", SEEN, (None, None)),
+    "looks anew, in a stored conversation": looks_after_a_pause(
+        "stored", [{"role": "user", "content": "Yes"}], request={"previous_response_id": "r1"}
+    ),
+    "looks anew after a retried call": looks_in_a_recovery("sdk", [TASK], "retry-call"),
+    "looks anew in a recovery": looks_in_a_recovery("own", SEEN, "own"),
+    "looks anew after a failed step": run(
+        "step",
+        span("step", "step", "turn", 5, 50, id="step-a", status="error"),
+        looks("step", 10, [TASK], "c1", "step-a"),
+        span("step", "step", "turn", 100, 50, id="step-b"),
+        looks("step", 110, SEEN, "c2", "step-b"),
+    ),
+    "unanswered": run("unanswered", status="unanswered"),
     "nine pending": pending(9),
     "twelve in turn": [
         job(step, 10 * n + k, f"j{n}")

@@ -4,13 +4,14 @@ from collections.abc import Hashable
 from hashlib import sha256
 from itertools import groupby
 
-from msgspec import json
+from msgspec import Raw, json
 
 from agents_devtools_collector.conversation.calls import Call, Source
 from agents_devtools_collector.conversation.compaction import is_summary
 from agents_devtools_collector.conversation.history import InlineReader
 from agents_devtools_collector.conversation.link import Link, Linker
 from agents_devtools_collector.conversation.messages import ROLES, Message
+from agents_devtools_collector.conversation.payloads import forces_a_tool
 from agents_devtools_collector.conversation.turns import begins_turn
 from agents_devtools_collector.sources.transcripts.steps import (
     Compaction,
@@ -192,7 +193,8 @@ def _go_on(
 def _extend(call: _Snapshot, request: Object, read: list[Message], start: int) -> None:
     """Add the steps of the messages from `start` on."""
     model, steps = as_text(request.get("model") or request.get("modelId")), call.thread.steps
-    steps.append(Instructions(NO_TIME, [], offered_in(request)))
+    settings = {name: Raw(json.encode(request[name])) for name in request.keys() - HISTORY_NAMES}
+    steps.append(Instructions(NO_TIME, [], offered_in(request), forces_a_tool(settings)))
     for _, group in groupby(enumerate(read), lambda pair: pair[1].role == "assistant"):
         placed = list(group)
         is_turn = begins_turn([one for _, one in placed])

@@ -78,6 +78,7 @@ class _Player:
         self._lists = BlobLists()
         self._system: BlobList = ()
         self._tools: BlobList = ()
+        self._forces_a_tool = False
         self._history: BlobList = ()
         self._branches: dict[str, BlobList] = {}
         self._prompt: Input | None = None  # until its run begins
@@ -89,6 +90,8 @@ class _Player:
     def play(self, step: Step | None) -> None:
         """None is the end of the transcript."""
         match step:
+            case None if self._running and not self._forces_a_tool:
+                self._end({"status": "unanswered"}, self._now)
             case None:
                 self._close()
             case Input():
@@ -102,6 +105,7 @@ class _Player:
             case Instructions():
                 self._system = self._lists.extended((), step.system)
                 self._tools = self._lists.extended((), step.tools or [])
+                self._forces_a_tool = step.forces_a_tool
             case Compaction():
                 self._history = self._lists.extended((), step.messages)
                 if self._run and not (self._is_timed or step.messages):  # their results are gone
@@ -136,11 +140,12 @@ class _Player:
 
     def _close(self) -> None:
         self._begin_if_asked()
-        # Without times, a tool request may be structured output, or the answer be yet to come.
-        unanswered = (
-            _CUT_OFF if self._is_timed else {"status": "ok" if self._running else "waiting"}
+        # Without times, a tool request that was forced or passed over is structured output, and a
+        # file that ends before a reply may only be the request for it.
+        unfinished = (
+            _CUT_OFF if self._is_timed else {"status": "ok" if self._running else "unknown"}
         )
-        self._end({"status": "ok"} if self._answer else unanswered, self._now)
+        self._end({"status": "ok"} if self._answer else unfinished, self._now)
 
     def _begin_if_asked(self) -> None:
         if self._prompt and not self._prompt.may_be_local:
@@ -150,7 +155,8 @@ class _Player:
     def _end(self, ending: Object, at: float) -> None:
         self._begin_if_asked()
         if run := self._run:
-            status = "cancelled" if ending["status"] == "cancelled" else "interrupted"
+            is_shared = ending["status"] in ("cancelled", "unanswered")
+            status = ending["status"] if is_shared else "interrupted"
             if self._is_timed:
                 self._end_tools(run, lambda _: {"status": status, "timed": False}, at)
             outcome = {"output": self._answer, "timed": self._is_timed and at > run.started}

@@ -48,6 +48,7 @@ class Instructions(Struct):
     at: float
     system: list[Object]
     tools: list[Object] | None = None
+    forces_a_tool: bool = False  # as for structured output
 
 
 class Compaction(Struct):

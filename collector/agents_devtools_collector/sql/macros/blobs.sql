@@ -31,6 +31,8 @@ create macro _blob(id) as _read('blob', id, '')::varchar;
 create macro _payload_mentions(payload, packed_bytes, search) as
     if(packed_bytes is null, mentions(payload::varchar, search), _read('mentions', payload, search)::varchar = 'true');
 
+create macro _value_mentions(given, search) as _payload_mentions(given, case when _is_packed(given) then 0 end, search);
+
 -- These give text that may be abridged. Its first 2,100 characters can be read as they are.
 create macro _last_text(given, speaker) as
     if(_is_packed(given), nullif(_read('last_text', given, speaker)::varchar, ''), last_text(given, speaker));
@@ -56,8 +58,8 @@ create macro _text_mentions(given, search) as list_transform([given], lambda tex
 )[1];
 
 -- Searches every text that a row in the list of runs can show.
-create macro _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, revision, search) as
-    _text_mentions(concat_ws(' ', run_id, conversation_id, name, input, output, error, cause, revision), search)
+create macro _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, revision, end_user, search) as
+    _text_mentions(concat_ws(' ', run_id, conversation_id, name, input, output, error, cause, revision, end_user), search)
     or names_instance(instance, search);
 
 -- Whether an error quotes another: whole, or by a message that is too long to be a coincidence.

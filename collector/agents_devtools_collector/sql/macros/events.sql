@@ -4,6 +4,9 @@ create type _level as enum ('error', 'warn', 'info');
 -- The normal codes are 1000 (closed), 1001 (the peer went away) and 1005 (no code was given).
 create macro is_abnormal_close(code) as coalesce(code not in (1000, 1001, 1005), false);
 
+-- `run` reports a failing exit status, and is no agent.
+create macro is_of_an_instance(event_type) as event_type <> 'devtools:command:ended';
+
 -- `packed_bytes` alone does not tell, since an abridged event has it too.
 create macro _has_references(e) as e.packed_bytes is not null and contains(e.payload::varchar, '"$piece"');
 

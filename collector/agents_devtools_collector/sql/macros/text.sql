@@ -21,6 +21,9 @@ create macro clipped(text) as
 
 create macro quoted(text) as '"' || left(text, 80) || '"';
 
+create macro followed_by(text, sentence) as
+    if(sentence is null, text, rtrim(text, '.') || '. ' || sentence);
+
 create macro counted(number, noun) as
     format('{:,} {}{}', number::bigint, noun, if(number = 1, '', 's'));
 

@@ -1,8 +1,9 @@
 -- What `check` and the report say of the data as a whole, with its findings.
 select
     (select count(*) from _events) as events,
-    (select count(distinct instance_key) from _events) as instances,
+    (select count(distinct instance_key) from _events where is_of_an_instance(type)) as instances,
     count(*) as runs,
+    count(*) filter (status = 'unanswered') as unanswered_runs,
     (from _has_activity) as has_activity,
     (select coalesce(list(one), []) from _imports as one) as imports,
     sum(input_tokens) as input_tokens,

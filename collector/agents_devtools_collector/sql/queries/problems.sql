@@ -32,7 +32,6 @@ select
         select coalesce(list(shown order by place), [])
         from (
             select * exclude (run_ids, schedule_ids) from chosen
-            where $about is null or list_contains(run_ids, $about)
             order by place
             limit $limit
         ) as shown

@@ -1,6 +1,6 @@
 -- Runs, newest first, with texts of $longest characters. A filter that is NULL lets all pass.
 select
-    run_id, conversation_id, instance, name, status,
+    run_id, conversation_id, instance, name, "user", status,
     _left(coalesce(cause, error), $longest::bigint) as error,
     _left(input, $longest::bigint) as input,
     _left(output, $longest::bigint) as output,
@@ -14,6 +14,6 @@ select
 from _runs as runs
 where ($run is null or run_id = $run) and ($status is null or status = $status)
     and ($instance is null or instance = $instance)
-    and ($search is null or _text_mentions(concat_ws(' ', name, input, output, error, cause), $search))
+    and ($search is null or _text_mentions(concat_ws(' ', name, input, output, error, cause, "user"), $search))
 order by coalesce($troubled_first and status = 'ok', false), runs.started_at desc, first_seq desc
 limit $limit offset coalesce($skip, 0)

@@ -13,7 +13,7 @@ with matching as materialized (
     from _runs as runs
     where in_scope(last_seq, instance, $after, $instance)
         and ($status is null or status = $status)
-        and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, "commit", $search))
+        and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, "commit", "user", $search))
 ),
 
 -- Only the groups of the top `$limit + $skip` runs can reach this page.
@@ -49,7 +49,7 @@ processes as (
 
 select
     first_seq, run_id, conversation_id, instance, name, status, started_at, duration_ms,
-    input_tokens, output_tokens, cost_usd, errors, total, inferred, is_restart, new_commit,
+    input_tokens, output_tokens, cost_usd, errors, total, inferred, "user", is_restart, new_commit,
     lacks_tokens(runs) as are_tokens_partial,
     lacks_cost(runs) as is_cost_partial,
     left(input, 200) as input,

@@ -4,7 +4,7 @@ with shown_runs as materialized (
     select run_id, instance, first_seq, last_seq from _runs
     where $view = 'runs' and if($run is not null, run_id = $run,
         in_scope(last_seq, instance, $after, $instance) and ($status is null or status = $status)
-            and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, "commit", $search)))
+            and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, "commit", "user", $search)))
 ),
 
 others as materialized (

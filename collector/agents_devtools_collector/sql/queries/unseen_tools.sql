@@ -3,9 +3,9 @@
 with asking as materialized (
     select output from _spans
     where kind = 'llm' and status = 'ok' and (attributes ->> 'finish_reason') = 'tool_calls'
-        and (run_id, span_id) in (
+        and (run_id in (select run_id from _runs where status = 'unanswered') or (run_id, span_id) in (
             select (run_id, subject) from _events where is_of_span and (payload ->> 'follows') is not null
-        )
+        ))
         -- A tool that the request chose is structured output.
         and not coalesce(contains(_only(request, '{"tool_choice": true}') ->> 'tool_choice', '"name"'), false)
 ),

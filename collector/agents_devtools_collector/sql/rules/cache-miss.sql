@@ -12,10 +12,12 @@ with breaks as (
         *,
         concat_ws(':', reason, nullif(cause, '')) as group_key,
         count(*) over same as times,
-        sum(missed_tokens) over same as tokens
+        sum(missed_tokens) over same as tokens,
+        count(*) over same_run as run_times,
+        sum(missed_tokens) over same_run as run_tokens
     from _cache_misses
     where not is_compaction and reason <> 'unknown' and cause <> 'handoff'
-    window same as (partition by instance, reason, cause)
+    window same as (partition by instance, reason, cause), same_run as (partition by instance, reason, cause, run_id)
 ),
 
 wording (key, what, advice) as (values
@@ -44,25 +46,33 @@ wording (key, what, advice) as (values
         'Ask for a longer lifetime, such as "ttl": "1h" in Anthropic''s cache_control, or shorten the pauses.'),
     ('unmarked', 'the requests have no cache marker',
         'Anthropic caches only what is marked. Add "cache_control": {"type": "ephemeral"} to the request, or to the last block that stays the same; on Bedrock''s Converse API, a cachePoint.')
+),
+
+worded as (
+    select
+        breaks.*,
+        concat(
+            ' were sent again at the full price, because ', coalesce(exact.what, general.what),
+            case
+                when text_before is null then '.'
+                when text_before = '' then ': "' || text_after || '" was added.'
+                when text_after = '' then ': "' || text_before || '" was taken out.'
+                else ': "' || text_before || '" became "' || text_after || '".'
+            end
+        ) as why,
+        coalesce(exact.advice, general.advice) as advice
+    from breaks
+    left join wording as exact on exact.key = group_key
+    left join wording as general on general.key = reason
 )
 
 select
     instance, run_id, group_key,
-    concat(
-        format('{:,} tokens in ', tokens::bigint), counted(times, 'call'), ' were sent again at the full price, because ',
-        coalesce(exact.what, general.what),
-        case
-            when text_before is null then '.'
-            when text_before = '' then ': "' || text_after || '" was added.'
-            when text_after = '' then ': "' || text_before || '" was taken out.'
-            else ': "' || text_before || '" became "' || text_after || '".'
-        end
-    ) as summary,
-    coalesce(exact.advice, general.advice) as advice,
+    concat(format('{:,} tokens in ', tokens::bigint), counted(times, 'call'), why) as summary,
+    concat(format('In this run, {:,} tokens in ', run_tokens::bigint), counted(run_times, 'call'), why) as run_summary,
+    advice,
     [last_seq] as evidence,
     missed_tokens as wasted_tokens,
     wasted_usd
-from breaks
-left join wording as exact on exact.key = group_key
-left join wording as general on general.key = reason
+from worded
 where times >= if(cause in ('clock', 'order'), 2, 3) and tokens >= 1000

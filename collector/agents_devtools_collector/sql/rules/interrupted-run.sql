@@ -1,5 +1,5 @@
 -- A run was cut off: its process died, its instance was evicted, or its stream stalled or broke.
--- The summary gives the last step that was open.
+-- The summary gives the last step that was open, and any retries that failed.
 --
 -- title: A run was cut off
 -- severity: warning
@@ -8,10 +8,11 @@
 select
     instance, run_id,
     concat_ws(':', name, step, error) as group_key,
-    concat(
+    followed_by(concat(
         'The run ', quoted(coalesce(name, run_id)), ' was cut off', ' in ' || step,
         coalesce(': ' || clipped(error), '.'), '. It was last at ' || step_line
-    ) as summary,
-    [step_seq, last_seq] as evidence
+    ), retries) as summary,
+    list_concat([step_seq, last_seq], retry_seqs) as evidence
 from _troubled_runs
+left join _vain_retries using (run_id)
 where status = 'interrupted'

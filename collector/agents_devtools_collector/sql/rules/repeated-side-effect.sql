@@ -1,7 +1,8 @@
 -- A tool call that had succeeded ran again, with the same arguments: in a later attempt of a
 -- recovery, in the retry of a step that failed, or in the next run of a conversation that resumes
 -- a paused, failed or interrupted one. Without a conversation id, that is the process's next run
--- with the same name and prompt. A span with the attribute `idempotent` set to true is left out.
+-- with the same name and prompt. A call that the model asked for anew, in a conversation that went on
+-- from the first result, is left out. So is a span with the attribute `idempotent` set to true.
 --
 -- title: A finished tool call ran again
 -- severity: warning
@@ -48,7 +49,7 @@ repeats as materialized (
         has_conversation,
         lag({
             'run_id': run_id, 'parent_id': parent_id, 'status': status,
-            'ended_at': ended_at, 'seq': last_seq
+            'ended_at': ended_at, 'seq': last_seq, 'call_id': attributes ->> 'tool_call_id'
         }) over (
             partition by instance, thread, name, _digest(_comparable(input))
             order by started_at, first_seq
@@ -62,19 +63,21 @@ repeats as materialized (
 
 attempts as (
     select instance, run_id, ended_at, step.ts
-    from (select instance, run_id, ended_at, unnest(steps) as step from incidents)
-    where step.step = 'attempt'
+    from (select instance, run_id, incident_id, ended_at, unnest(steps) as step from incidents)
+    -- The retry of a model call runs no tool.
+    where step.step = 'attempt' and not starts_with(incident_id, 'retry-')
 ),
 
-reasons as (
-    select repeats.first_seq, 'a recovery' as reason
+-- Each with the time at which the earlier attempt was given up.
+reasons as materialized (
+    select repeats.first_seq, 'a recovery' as reason, attempts.ts as since
     from repeats
     join attempts using (instance, run_id)
     where attempts.ts between earlier.ended_at and started_at
         and coalesce(started_at <= attempts.ended_at, true)
         and (has_conversation or earlier.run_id = run_id)
     union all
-    select repeats.first_seq, 'a retry'
+    select repeats.first_seq, 'a retry', failed.ended_at
     from repeats
     join _native_spans as failed on failed.run_id = earlier.run_id and failed.span_id = earlier.parent_id
     join _native_spans as again on again.run_id = repeats.run_id and again.span_id = repeats.parent_id
@@ -83,13 +86,43 @@ reasons as (
     union all
     select
         repeats.first_seq,
-        case broken.status when 'waiting' then 'a resume' when 'error' then 'a retry' else 'a crash' end
+        case broken.status when 'waiting' then 'a resume' when 'error' then 'a retry' else 'a crash' end,
+        earlier.ended_at
     from repeats
     join _troubled_runs as broken on broken.run_id = earlier.run_id and broken.run_id = previous_run
     join _native_runs as later on later.run_id = repeats.run_id
     -- A new question after a failure may well need the same call.
     where broken.status = 'waiting'
         or (broken.status <> 'running' and broken.prompt is not null and (later.input is null or broken.prompt = hash(later.input)))
+),
+
+suspects as materialized (
+    from repeats
+    join (select first_seq, min(reason) as reason, max(since) as since from reasons group by first_seq) using (first_seq)
+),
+
+model_calls as materialized (
+    select run_id, started_at, ended_at, input, request, _digest(_comparable(input)) as history
+    from _native_spans
+    where kind = 'llm' and status = 'ok' and run_id in (select unnest([run_id, earlier.run_id]) from suspects)
+),
+
+-- A program that goes back to a checkpoint asks the model again too, but without the first result.
+asked_anew as (
+    select first_seq
+    from suspects
+    asof join model_calls as asker on asker.run_id = suspects.run_id and asker.started_at <= suspects.started_at
+    where asker.started_at >= earlier.ended_at and asker.ended_at > since and case
+        when earlier.call_id is not null and _value_mentions(asker.input, '"' || earlier.call_id || '"') then true
+        when asker.input is null then earlier.run_id = suspects.run_id or reason = 'a resume'
+        when exists (
+            from model_calls as old
+            where old.run_id = earlier.run_id and old.started_at < earlier.ended_at and old.history = asker.history
+        ) then false
+        -- With no id to look for, or a history that the provider keeps, nothing shows that it went back.
+        else earlier.call_id is null and (earlier.run_id = suspects.run_id or has_conversation)
+            or (_only(asker.request, '{"previous_response_id": true}') ->> 'previous_response_id') is not null
+    end
 )
 
 select
@@ -101,5 +134,5 @@ select
     ) as summary,
     [earlier.seq, first_seq] as evidence,
     duration_ms as wasted_ms
-from repeats
-join (select first_seq, min(reason) as reason from reasons group by first_seq) using (first_seq)
+from suspects
+anti join asked_anew using (first_seq)

@@ -1,5 +1,7 @@
--- One run called the same tool with the same arguments four times or more, and the result never
--- changed, or not in the last ten calls. Calls that were not recorded whole are not compared.
+-- One run called the same tool with the same arguments four times or more, the result never changed
+-- (or not in the last ten calls), and nothing new happened in between: any other calls were repeats
+-- too. So a check after each of several edits is no loop, unless it failed in the same way six times.
+-- Calls that were not recorded whole are not compared.
 --
 -- title: A tool is called in a loop
 -- severity: warning
@@ -7,7 +9,7 @@
 --   there is nothing more, or what to change, and limit the steps of a run.
 with busy as (
     from _tool_calls semi join (
-        select run_id, name from _tool_calls group by all having count(*) >= 4
+        select run_id, name from _tool_calls group by all having count(*) >= 3
     ) using (run_id, name)
 ),
 
@@ -18,7 +20,7 @@ repeated as materialized (
     join _native_spans using (first_seq)
     -- With a plain `and`, DuckDB would search the input of every span before the join.
     where if(busy.status in ('running', 'waiting'), false, is_whole(_comparable(input)))
-    qualify count(*) over (partition by busy.run_id, busy.name, arguments) >= 4
+    qualify count(*) over (partition by busy.run_id, busy.name, arguments) >= 3
 ),
 
 calls as materialized (
@@ -36,6 +38,22 @@ unchanged as (
     from (select *, arg_max(result, first_seq) over (partition by run_id, name, arguments) as latest from calls)
     window same as (partition by run_id, name, arguments)
     qualify first_seq > coalesce(max(first_seq) filter (result <> latest) over same, 0)
+),
+
+-- Three is enough here, since a cycle of several calls may stop part of the way round.
+routine as materialized (
+    select *, count(*) over same as times, times = all_calls as never_changed
+    from unchanged
+    window same as (partition by run_id, name, arguments)
+    qualify times >= if(never_changed, 3, 10)
+),
+
+-- Any other call may have changed what the next repeat would find, so it begins a new stretch.
+stretches as (
+    select first_seq, count(*) filter (first_seq not in (select first_seq from routine))
+        over (partition by run_id order by started_at, first_seq) as stretch
+    from _tool_calls
+    where run_id in (select run_id from routine)
 )
 
 select
@@ -48,6 +66,7 @@ select
     max(first_seq, 20) as evidence,
     case when count(duration_ms) > 1
         then sum(duration_ms) - arg_min(duration_ms, first_seq) end as wasted_ms
-from unchanged
-group by instance, run_id, name, arguments
-having count(*) >= if(count(*) = max(all_calls), 4, 10)
+from routine
+join stretches using (first_seq)
+group by instance, run_id, name, arguments, if(status = 'error' and times >= 6, null, stretch)
+having count(*) >= if(bool_and(never_changed), 4, 10)

@@ -15,7 +15,7 @@ select
             and started_at < lost.until and (is_left_open or coalesce(told.ended_at > lost.since, true)))
         for lost in (select flatten(list(periods)) from _loss_periods)
     ]), false) as incomplete,
-    first_seq, last_seq, coalesce(inferred, false) as inferred, command, "commit"
+    first_seq, last_seq, coalesce(inferred, false) as inferred, command, "commit", "user"
 from (
     select *, coalesce(status = 'running' and gone_seq is not null or awaits_tools and fate = 'unsent', false) as is_left_open
     from _reported_runs

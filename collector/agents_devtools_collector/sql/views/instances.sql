@@ -16,4 +16,5 @@ select
     min(ts) as first_at,
     max(ts) as last_at
 from _events
+where is_of_an_instance(type)
 group by instance

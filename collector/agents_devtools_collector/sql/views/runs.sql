@@ -8,8 +8,9 @@
 -- conversation_id: The conversation, if the source says.
 -- instance: The agent instance.
 -- name: The name of its outermost span.
--- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person), `interrupted`, or
---   `unknown` if its last events were lost. Over OTLP it is `running` until the outermost span arrives.
+-- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person), `interrupted`,
+--   `unanswered` if its last reply asked for a tool and nothing shows what followed, or `unknown` if
+--   its last events were lost or its file ends before the reply. Over OTLP it is `running` until the outermost span arrives.
 -- error: Why it failed or was interrupted.
 -- cause_span_id: The span that the fatal error came from (the outermost, if no step is known to be
 --   at fault), or the last one that was open.
@@ -36,6 +37,9 @@
 -- inferred: Whether it was worked out from the messages of model calls that no span encloses.
 -- command: The command line of its process; only the program, if content is not captured.
 -- commit: The git commit that was checked out when its process started.
+-- user: The end user, where a request or a span names one: `user` or `safety_identifier` for OpenAI,
+--   `metadata.user_id` for Anthropic, `user.id` or its like over OTLP, or a span's attribute `user` or
+--   `user_id`. If several do, the earliest counts.
 select * replace (
     _whole_text(error) as error, _whole_text(cause) as cause,
     _whole_text(input) as input, _whole_text(output) as output

@@ -39,7 +39,10 @@ const refresher = new Refresher(async () => {
     askedUntil = -1;
     return;
   }
-  const [row] = await read("problems", asked());
+  const { limit, about } = asked();
+  // In this order, one pass of the rules answers both.
+  const ofRun = about === null ? {} : { findings: await read("run_problems", { run: about }) };
+  const row = { ...(await read("problems", { limit }))[0], ...ofRun };
   const isSame = key === readFor && JSON.stringify(row) === JSON.stringify(latest);
   [latest, readFor, markedFor] = [row, key, dataset];
   marks = new Map(row.marks.map((/** @type {Row} */ one) => [`${one.kind} ${one.id}`, one]));

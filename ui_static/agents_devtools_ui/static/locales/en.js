@@ -161,6 +161,7 @@ export default {
   "status.cancelled": "Cancelled",
   "status.waiting": "Waiting",
   "status.interrupted": "Interrupted",
+  "status.unanswered": "Unanswered",
   "status.active": "Recovering",
   "status.completed": "Completed",
   "status.exhausted": "Exhausted",
@@ -299,7 +300,7 @@ export default {
   "kind.step": "step",
   "cause.streamEnded": "The stream ended before the run did",
   "cause.runFailed": "The run failed first",
-  "runs.search": "Search prompts and answers",
+  "runs.search": "Search prompts, answers and users",
   "runs.count": "{n} run|{n} runs",
   "runs.none": "No runs to show.",
   "runs.hint": "A run is a tree of spans: from a framework, OTLP, AG-UI or observability.span().",
@@ -320,6 +321,9 @@ export default {
   inferred: "inferred",
   "run.gap": "the gap between two calls",
   "run.commit": "commit {id}",
+  "run.user": "user {id}",
+  "run.unanswered":
+    "The last reply asked for a tool, and nothing shows what followed. The tool may have run, failed or never been called.",
   "span.inferredRun": "This run was worked out from the messages of its model calls.",
   "span.inferredTool":
     "This tool was not observed: it was worked out from the messages. Its time is the gap between two model calls.",
@@ -424,9 +428,9 @@ export default {
   "connection.refused": "Wrong token",
   "connection.refused.hint":
     "The collector refuses this page's token. Open the page again with ?token=… and the token that the collector has now.",
-  "problems.ofRun": "The problems of one run. A summary tells of the latest time that it happened.",
+  "problems.ofRun": "The problems of one run.",
   "problems.all": "Show all",
-  "problems.openLatest": "Open the latest such run",
+  "problems.otherRuns": "Also in {n} other run|Also in {n} other runs",
   "timeline.longest": "Longest",
   "runs.restart": "restarted",
   "runs.restart.hint": "The first run of a new process",

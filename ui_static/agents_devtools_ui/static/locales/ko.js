@@ -162,6 +162,7 @@ export default {
   "status.cancelled": "취소됨",
   "status.waiting": "대기 중",
   "status.interrupted": "중단됨",
+  "status.unanswered": "결과 없음",
   "status.active": "복구 중",
   "status.completed": "완료",
   "status.exhausted": "시도 소진",
@@ -300,7 +301,7 @@ export default {
   "kind.step": "단계",
   "cause.streamEnded": "실행이 끝나기 전에 스트림이 끊겼습니다",
   "cause.runFailed": "그 전에 실행이 실패했습니다",
-  "runs.search": "프롬프트와 답변 검색",
+  "runs.search": "프롬프트, 답변, 사용자 검색",
   "runs.count": "실행 {n}개",
   "runs.none": "표시할 실행이 없습니다.",
   "runs.hint":
@@ -322,6 +323,9 @@ export default {
   inferred: "추론됨",
   "run.gap": "두 호출 사이의 간격",
   "run.commit": "커밋 {id}",
+  "run.user": "사용자 {id}",
+  "run.unanswered":
+    "마지막 응답이 도구를 요청했지만 그 뒤에 일어난 일은 기록에 없습니다. 도구가 실행되었을 수도, 실패했을 수도, 호출되지 않았을 수도 있습니다.",
   "span.inferredRun": "이 실행은 모델 호출의 메시지에서 추론했습니다.",
   "span.inferredTool":
     "이 도구는 관찰된 것이 아니라 메시지에서 추론했습니다. 시간은 두 모델 호출 사이의 간격입니다.",
@@ -424,9 +428,9 @@ export default {
   "connection.refused": "잘못된 토큰",
   "connection.refused.hint":
     "수집기가 이 페이지의 토큰을 거부합니다. 현재 토큰으로 ?token=…을 붙여 다시 여세요.",
-  "problems.ofRun": "한 실행의 문제입니다. 요약은 가장 최근 발생에 대한 것입니다.",
+  "problems.ofRun": "한 실행의 문제입니다.",
   "problems.all": "모두 보기",
-  "problems.openLatest": "가장 최근 실행 열기",
+  "problems.otherRuns": "다른 실행 {n}개에서도 발생",
   "timeline.longest": "최장",
   "runs.restart": "재시작",
   "runs.restart.hint": "새 프로세스의 첫 실행",

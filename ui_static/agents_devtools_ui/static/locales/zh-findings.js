@@ -46,7 +46,7 @@ export default {
     "如果该工具会改变什么，它已经改了两次。请先保存结果再继续，或传入幂等键。若重复是安全的，请在其跨度上设置 `idempotent=True`。",
   "title.run-failed": "运行失败",
   "advice.run-failed":
-    "请从最先失败的步骤看起：它的输入和调用栈显示了原因，上层的错误只是将其传递出来。",
+    "请从摘要中的错误及其所在跨度的输入和调用栈看起。运行此前已处理的错误可能与之无关。",
   "title.schedule-failed": "定时任务失败",
   "advice.schedule-failed":
     "请修正回调中的错误。用完重试次数的一次性任务不会再运行，如仍需要，请重新安排。",
@@ -80,4 +80,32 @@ export default {
     "请申请更长的有效期（如在 Anthropic 的 cache_control 中将 ttl 设为 1h），或缩短调用间隔。",
   "advice.cache-miss.unmarked":
     "Anthropic 只缓存带标记的内容。请在请求或最后一个不变的块上加 cache_control；在 Bedrock 的 Converse API 中则加 cachePoint。",
+  "advice.failure.quota":
+    "账户的配额或余额已用完，重试无济于事。请向提供商充值或提高消费上限，或改用其他密钥。",
+  "advice.failure.rate":
+    "请求速度超过了速率限制。请减少并发请求，按 Retry-After 等待后再试，或向提供商申请更高的限额。",
+  "advice.failure.key":
+    "API 密钥被拒绝，重试无济于事。请确认此进程持有密钥、密钥属于该提供商和基础 URL，并且有权使用此模型。",
+  "advice.failure.model":
+    "提供商不认识此模型或地址。请检查模型名称和基础 URL，并确认模型未下线且对此账户开放。",
+  "advice.failure.context":
+    "请求超出了模型的上下文窗口。请缩短工具结果，或丢弃、总结旧消息。运行的上下文视图会显示最大的部分。",
+  "advice.failure.connection":
+    "已超时或连接失败。请检查地址、网络和代理。如果只是较慢，请延长超时；如果故障是暂时的，请重试。",
+  "advice.failure.provider":
+    "被调用的服务出错或过载。请逐步加大间隔重试，或回退到其他模型或提供商。",
+  "advice.failure.request":
+    "模型调用本身失败了。原因在其错误中：请将请求及其设置和工具与此模型接受的内容对照。",
+  "advice.failure.steps":
+    "智能体在完成前达到了步数或轮数上限。请查看最后几步是否在重复以及原因。只有在确有进展时才提高上限。",
+  "advice.failure.tool":
+    "工具的错误终止了运行。请检查模型给出的参数并修正工具，或捕获异常并将其作为结果交给模型。",
+  "advice.failure.answer":
+    "某个值无法解析或未通过校验，很可能是模型的回答。请阅读最后一条回复。可要求结构化输出，或捕获错误后再次询问模型。",
+  "advice.failure.program":
+    "此异常由程序自身的代码引发。请从那一行看起。如果该行读取模型的回答，请将最后一条回复与代码的预期对照。",
+  "advice.failure.server":
+    "你的服务器对产生此次运行的请求返回了 5xx 状态。请在其日志中查找异常，并查看处理函数如何使用最后一条回复。",
+  "advice.failure.exit":
+    "程序在此次运行之后随即以失败的退出状态结束。请阅读它最后的输出和运行的最后一条回复，找出放弃的原因。",
 };

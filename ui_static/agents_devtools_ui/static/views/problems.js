@@ -12,6 +12,7 @@ import { badge, tone } from "../widgets/status.js";
 /** @typedef {import("../core/api.js").Row} Row */
 
 const OF_THE_CONTEXT = ["cache-miss", "context-growth", "context-overflow"];
+const OF_A_FAILURE = ["run-failed", "recovery-failed"];
 
 /** @returns {import("../main.js").View} */
 export function create() {
@@ -68,9 +69,9 @@ function finding(row) {
     h(
       "div.finding-foot",
       null,
-      row.run_id !== null && runLink(row, param("about") ?? row.run_id, t("problems.openRun")),
-      ![null, row.run_id].includes(param("about")) &&
-        runLink(row, row.run_id, t("problems.openLatest")),
+      row.run_id !== null && runLink(row),
+      row.other_runs > 0 &&
+        h("a", { href: href({ about: null }) }, t("problems.otherRuns", { n: row.other_runs })),
       row.evidence.length > 0 &&
         h("span.proof", null, h("span.dim", null, t("problems.evidence")), row.evidence.map(proof)),
       waste.length > 0 && h("span.dim", null, t("problems.wasted", { what: waste.join(" · ") })),
@@ -79,16 +80,18 @@ function finding(row) {
   );
 }
 
-/** @param {Row} finding @param {string} run @param {string} label */
-function runLink({ rule }, run, label) {
+/** @param {Row} finding */
+function runLink({ rule, run_id: run }) {
   const pane = OF_THE_CONTEXT.includes(rule) && "context";
-  return h("a", { href: href({ tab: "runs", run, pane, sel: null, about: null }) }, label);
+  const target = href({ tab: "runs", run, pane, sel: null, about: null });
+  return h("a", { href: target }, t("problems.openRun"));
 }
 
 /** The collector has the English, and that of the user's own rules. @param {Row} row */
 function advice({ rule, group_key: key, advice: english }) {
-  const [reason, cause] = rule === "cache-miss" ? key.split(":") : [];
+  const [reason, cause] = key.split(":");
   const ofRule = word("advice", rule, english);
+  if (OF_A_FAILURE.includes(rule)) return word("advice", `failure.${reason}`, ofRule);
   return word("advice", `${rule}.${reason}.${cause}`, word("advice", `${rule}.${reason}`, ofRule));
 }
 

@@ -36,7 +36,13 @@ export function tone(status) {
 /** @param {string} status @param {string} [label] */
 export function badge(status, label = word("status", status)) {
   const kind = tone(status);
-  return h(`span.badge.${kind}`, null, h("span", { "aria-hidden": true }, SHAPES[kind]), label);
+  const title = status === "unanswered" ? t("run.unanswered") : null;
+  return h(
+    `span.badge.${kind}`,
+    { title },
+    h("span", { "aria-hidden": true }, SHAPES[kind]),
+    label,
+  );
 }
 
 /** The shape alone, where there is no room for the word. @param {string} status */

@@ -6,6 +6,11 @@ select
         then concat_ws(' ', if(step.kind = step.name, 'step', step.kind), quoted(step.name)) end as step,
     step.last_seq as step_seq,
     step.name as step_name,
+    step.kind as step_kind,
+    -- A tool's own requests and commands are steps beneath it.
+    step.kind = 'tool' or (step.kind = 'step' and (step.run_id, step.parent_id) in (
+        select (run_id, span_id) from _native_spans where kind = 'tool' and status = 'error'
+    )) as is_in_tool,
     step.inferred as step_is_inferred,
     own_line(step.source_lines) as step_line,
     step.causes -> '$[#-1]' as root_cause
@@ -16,4 +21,4 @@ left join (
 ) as step
     on step.run_id = runs.run_id and step.span_id = cause_span_id
     and step.first_seq between runs.first_seq and runs.last_seq
-where runs.status not in ('ok', 'cancelled')
+where runs.status not in ('ok', 'cancelled', 'unanswered')

@@ -67,6 +67,7 @@ summed as (
         count(*) = 1 and bool_or(asks_for_tools) as awaits_tools,
         arg_min(command, began) as command,
         arg_min("commit", began) as "commit",
+        arg_min("user", began) as "user",
         min(started_at) as started_at,
         count(*) as spans,
         count(*) filter (status = 'error') as errors,
@@ -181,7 +182,7 @@ select
     coalesce(unpriced, 0) as unpriced,
     coalesce(unreported, 0) as unreported,
     coalesce(counted_spans, []) as counted_spans,
-    open_calls, awaits_tools, spans, errors, missing_spans, inferred, command, "commit",
+    open_calls, awaits_tools, spans, errors, missing_spans, inferred, command, "commit", "user",
     coalesce(root.sender, earliest.sender) as sender,
     first_seq, last_seq,
     _abridged_bytes(concat(input, output, error, cause)) as packed_bytes

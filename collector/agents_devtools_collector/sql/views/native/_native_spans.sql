@@ -138,8 +138,8 @@ merged as (
         from_json(attributes, '{
             "provider": "VARCHAR", "host": "VARCHAR", "url": "VARCHAR", "cache_write_tokens": "BIGINT",
             "service_tier": "VARCHAR", "speed": "VARCHAR", "other_usage": "JSON", "billed_tools": "JSON",
-            "unreported_attempts": "BIGINT"
-        }') as billing,
+            "unreported_attempts": "BIGINT", "user": "VARCHAR", "user_id": "VARCHAR"
+        }') as known,
         coalesce(start_ts, at_millis(epoch_millis(end_ts) - duration_ms), first_ts) as started_at
     from joined
     left join streamed using (subject, run_id)
@@ -154,7 +154,7 @@ select
     name,
     case
         when end_ts is null then 'running'
-        when ending.status in ('ok', 'error', 'cancelled', 'waiting', 'interrupted', 'unknown')
+        when ending.status in ('ok', 'error', 'cancelled', 'waiting', 'interrupted', 'unanswered', 'unknown')
             then ending.status
         when ending.error is not null then 'error'
         else 'ok'
@@ -176,18 +176,20 @@ select
     attributes, ending.stack, ending.causes, ending.cause_id, model, request, restates_wire,
     start_ts is not null as has_start,
     cost_usd is not null as reports_cost,
-    amount(billing.cache_write_tokens) as cache_write_tokens,
+    amount(known.cache_write_tokens) as cache_write_tokens,
     coalesce(cached_tokens, 0) + coalesce(cache_write_tokens, 0) as cache_tokens,
     -- An input smaller than its cached part was counted without it, as Anthropic does.
     if(reported_input < cache_tokens, reported_input + cache_tokens, reported_input) as input_tokens,
     output_tokens, cached_tokens, cost_usd,
-    coalesce(billing.unreported_attempts > 0, false) as has_unreported_attempt,
-    billing.provider,
-    coalesce(billing.url, 'https://' || billing.host || '/') as billed_at,
+    coalesce(known.unreported_attempts > 0, false) as has_unreported_attempt,
+    known.provider,
+    -- An object or a list is no name.
+    left(coalesce(if(known.user[1] in ('', '{', '['), null, known.user), nullif(known.user_id, '')), 200) as "user",
+    coalesce(known.url, 'https://' || known.host || '/') as billed_at,
     -- Whether it was billed for more than tokens at the usual rates.
-    coalesce(billing.other_usage, billing.billed_tools) is not null
-        or coalesce(billing.service_tier, 'default') not in ('default', 'standard', 'on_demand', 'auto')
-        or coalesce(billing.speed, 'standard') <> 'standard' as is_itemised,
+    coalesce(known.other_usage, known.billed_tools) is not null
+        or coalesce(known.service_tier, 'default') not in ('default', 'standard', 'on_demand', 'auto')
+        or coalesce(known.speed, 'standard') <> 'standard' as is_itemised,
     null::double as min_cost_usd,
     -- Prices change by date and by time of day. NULL once priced, or if there is nothing to price.
     case when cost_usd is null and model is not null and reported_input is not null

@@ -39,6 +39,8 @@ export function runHeader(run, tree, conversation, panes) {
       "div.run-facts.dim",
       null,
       h("span", null, instanceName(run.instance)),
+      run.user !== null &&
+        h("span.clipped.user", { title: run.user }, t("run.user", { id: run.user })),
       (run.duration_ms !== null || run.status === "running") && h("span", null, timeOf(run)),
       run.errors > 0 && h("span", null, t("count.errors", { n: run.errors })),
       totals(run, tree),

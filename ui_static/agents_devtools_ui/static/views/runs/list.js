@@ -15,7 +15,16 @@ import { badge, cause } from "../../widgets/status.js";
 /** @typedef {import("../../core/api.js").Row} Row */
 
 const PAGE = 60;
-const STATUSES = ["error", "interrupted", "unknown", "running", "waiting", "ok", "cancelled"];
+const STATUSES = [
+  "error",
+  "interrupted",
+  "unanswered",
+  "unknown",
+  "running",
+  "waiting",
+  "ok",
+  "cancelled",
+];
 
 /** @param {() => void} redraw @returns {import("../../main.js").View} */
 export function createList(redraw) {
@@ -155,6 +164,7 @@ function lineOf(row, isTicked, tick) {
             t("runs.newCommit", { id: row.new_commit.slice(0, 7) }),
           ),
         instanceName(row.instance),
+        row.user !== null && ` · ${t("run.user", { id: row.user })}`,
         row.inferred && ` · ${t("inferred")}`,
         row.error && ` · ${cause(row.error)}`,
       ),

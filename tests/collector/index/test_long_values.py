@@ -52,7 +52,7 @@ def odd_cases():
             yield span(
                 f"{name}{n}",
                 "r",
-                n,
+                n + 10 * (name == "hid"),
                 run="loops",
                 name=name,
                 kind="tool",
@@ -62,7 +62,7 @@ def odd_cases():
         yield span(
             f"new{n}",
             "r",
-            n,
+            n + 20,
             run="loops",
             name="new",
             kind="tool",

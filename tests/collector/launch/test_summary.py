@@ -10,7 +10,8 @@ import contextlib, sys
 from agents_devtools import devtools
 hook = devtools(agent="batch", name=sys.argv[1])
 for n in range(int(sys.argv[2])):
-    with contextlib.suppress(KeyError), hook.span("job", kind="agent", input=f"Job {n}\\n\\x1b[2J" + "x" * 99):
+    prompt = f"Job {n}\\n\\x1b[2J" + "x" * 99
+    with contextlib.suppress(KeyError), hook.span("job", kind="agent", input=prompt):
         with hook.span("chat", kind="llm") as call:
             call.set(input_tokens=100, output_tokens=10)
         with contextlib.suppress(OSError), hook.span("tide", kind="tool", input=n):
@@ -56,7 +57,7 @@ def test_the_figures_are_those_of_this_command_alone(environment, shared_collect
         'tool-failing  batch/shared  (3 times)\n  In this run, the tool "tide" failed in 1 of 1'
         in said
     )
-    ours = "select min(first_seq) from (from runs where instance = 'batch/shared' order by first_seq desc limit 3)"
+    ours = "select max(first_seq, 3)[3] from runs where instance = 'batch/shared'"
     evidence = re.findall(r"\d+", " ".join(re.findall("Evidence: .*", said)))
     assert min(map(int, evidence)) >= shared_collector.column(ours)[0]
 

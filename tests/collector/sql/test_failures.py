@@ -1,5 +1,7 @@
 """A failure is one finding, and its advice fits the error that ended the run."""
 
+# ruff: noqa: E501 - real errors are easier to recognise on one line
+
 import pytest
 
 from agents_devtools_collector.sql.catalog import sql_file
@@ -124,7 +126,7 @@ def test_retries_that_ran_out_are_told_by_the_run_that_they_failed(load, error, 
         "select rule, summary, advice, evidence from findings"
     )
     assert (rule, summary.endswith(ending), "rate limit" in advice) == ("run-failed", True, True)
-    assert set(data.column("select seq from events where type like 'recovery:%'")) < set(evidence)
+    assert data.column("select seq from events where type = 'recovery:failed'")[0] in evidence
 
 
 def test_retries_are_told_by_a_run_that_was_cut_off(load):

@@ -41,8 +41,9 @@ const refresher = new Refresher(async () => {
   }
   const { limit, about } = asked();
   // In this order, one pass of the rules answers both.
-  const ofRun = about === null ? {} : { findings: await read("run_problems", { run: about }) };
-  const row = { ...(await read("problems", { limit }))[0], ...ofRun };
+  const ofRun = about === null ? null : await read("run_problems", { run: about });
+  const [row] = await read("problems", { limit });
+  if (ofRun) row.findings = ofRun;
   const isSame = key === readFor && JSON.stringify(row) === JSON.stringify(latest);
   [latest, readFor, markedFor] = [row, key, dataset];
   marks = new Map(row.marks.map((/** @type {Row} */ one) => [`${one.kind} ${one.id}`, one]));

@@ -1,4 +1,4 @@
--- For each run that failed recoveries ended: a sentence on the last of them, and the events of all.
+-- For each run that failed recoveries ended: a sentence on the last of them, and the last event of each.
 select
     ended_run as run_id,
     concat(
@@ -9,7 +9,7 @@ select
             coalesce(': ' || clipped(last_reason), '.'))
     ) as retries,
     last_reason as retried_for,
-    flatten(list([one.seq for one in steps])) as retry_seqs
+    list(recoveries.last_seq) as retry_seqs
 from (
     select *, arg_max(reason, last_seq) over (partition by ended_run) as last_reason from _unmended_recoveries
 ) as recoveries

@@ -127,6 +127,9 @@ function runTable(rows, sort, runRow) {
   return h("table", null, h("thead", null, h("tr", null, headings)), bodies);
 }
 
+/** A hashed id would push the error out of its line. @param {string} user */
+const shortened = (user) => (user.length > 28 ? `${user.slice(0, 27).toWellFormed()}…` : user);
+
 /** @param {Row} row @param {boolean} isTicked @param {(row: Row) => void} tick */
 function lineOf(row, isTicked, tick) {
   const opens = { run: row.run_id, sel: null };
@@ -164,7 +167,7 @@ function lineOf(row, isTicked, tick) {
             t("runs.newCommit", { id: row.new_commit.slice(0, 7) }),
           ),
         instanceName(row.instance),
-        row.user !== null && ` · ${t("run.user", { id: row.user })}`,
+        row.user !== null && ` · ${t("run.user", { id: shortened(row.user) })}`,
         row.inferred && ` · ${t("inferred")}`,
         row.error && ` · ${cause(row.error)}`,
       ),

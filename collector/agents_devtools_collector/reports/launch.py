@@ -45,10 +45,10 @@ def _run_lines(run: Row) -> Iterator[str]:
     facts = ", ".join(filter(None, [_usage(run), run["incomplete"] and "events are missing"]))
     parts = [f"{run['status']:<11}", printable(run["run_id"]), about, facts]
     yield "  " + "  ".join(filter(None, parts))
-    if run["status"] == "unanswered":
-        yield f"{_INDENT}{text.UNANSWERED.capitalize()}."
-    elif run["concern"] and run["error"]:
+    if run["concern"] and run["error"]:
         yield _INDENT + _in_a_line(run["error"], 200)
+    elif run["status"] == "unanswered":
+        yield f"{_INDENT}{text.UNANSWERED.capitalize()}."
 
 
 def _in_a_line(given: str | None, longest: int) -> str:

@@ -9,7 +9,10 @@
 --   there is nothing more, or what to change, and limit the steps of a run.
 with busy as (
     from _tool_calls semi join (
-        select run_id, name from _tool_calls group by all having count(*) >= 3
+        select run_id, name from _tool_calls
+        group by run_id, name
+        having count(*) >= 3
+        qualify max(count(*)) over (partition by run_id) >= 4
     ) using (run_id, name)
 ),
 

@@ -300,7 +300,7 @@ export default {
   "kind.step": "step",
   "cause.streamEnded": "The stream ended before the run did",
   "cause.runFailed": "The run failed first",
-  "runs.search": "Search prompts, answers, users",
+  "runs.search": "Search prompts and answers",
   "runs.count": "{n} run|{n} runs",
   "runs.none": "No runs to show.",
   "runs.hint": "A run is a tree of spans: from a framework, OTLP, AG-UI or observability.span().",

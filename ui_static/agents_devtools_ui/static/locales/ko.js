@@ -301,7 +301,7 @@ export default {
   "kind.step": "단계",
   "cause.streamEnded": "실행이 끝나기 전에 스트림이 끊겼습니다",
   "cause.runFailed": "그 전에 실행이 실패했습니다",
-  "runs.search": "프롬프트, 답변, 사용자 검색",
+  "runs.search": "프롬프트와 답변 검색",
   "runs.count": "실행 {n}개",
   "runs.none": "표시할 실행이 없습니다.",
   "runs.hint":

@@ -296,7 +296,7 @@ export default {
   "kind.step": "步骤",
   "cause.streamEnded": "运行结束前数据流已中断",
   "cause.runFailed": "运行在此之前已失败",
-  "runs.search": "搜索提示词、回答与用户",
+  "runs.search": "搜索提示词与回答",
   "runs.count": "{n} 次运行",
   "runs.none": "没有可显示的运行。",
   "runs.hint": "一次运行是一棵跨度树，来自框架、OTLP、AG-UI 或 observability.span()。",

@@ -5,11 +5,13 @@ import json
 import msgspec
 import pytest
 
+from agents_devtools_protocol.wire.asked import AskedTools
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import WireCall
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 
 ASKED = {"model": "m", "messages": [], "input": [], "contents": []}
+BUILT_IN = {"computer"}  # tools that have only a type
 PATHS = {
     "chat": "/v1/chat/completions",
     "responses": "/v1/responses",
@@ -37,6 +39,14 @@ def told(api, reply, request=None, size=7):
     call.feed([(1, body[start : start + size]) for start in range(0, len(body), size)])
     call.attempted(2, True)
     call.end(2, {})
+    # The quick reader, which arms tools, must find the calls that the whole one does.
+    quick = AskedTools(Head(200, ""))
+    chunks = [body[:20], *(body[start : start + size] for start in range(20, len(body), size))]
+    asked = [one for chunk in chunks for one in quick.feed(chunk)] + quick.finish()
+    calls = (events[1].get("output") or {}).get("tool_calls", ())
+    named = {one["function"]["name"] for one in calls}
+    assert {name for _, name in asked} <= named
+    assert named - {name for _, name in asked} <= BUILT_IN
     return events
 
 

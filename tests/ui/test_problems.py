@@ -96,4 +96,4 @@ def test_a_run_shows_its_user_and_that_it_was_unanswered(collector, visit):
     page.locator("a.prompt").click()
     expect(page.locator(".run-head")).to_contain_text("user <b>kim</b>")
     expect(page.locator(".run-head .badge.quiet")).to_contain_text("Unanswered")
-    expect(page.locator(".chat")).to_contain_text("nothing shows what followed")
+    expect(page.locator(".chat")).to_contain_text("no answer followed")

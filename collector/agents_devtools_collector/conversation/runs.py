@@ -6,8 +6,6 @@ from agents_devtools_collector.conversation.spans import SpanWriter, arguments_o
 from agents_devtools_collector.conversation.tracked import Observed, Run, ToolRequest, TrackedCall
 from agents_devtools_protocol.values import Object, known
 
-_STOPPED_SHORT = "It stopped in mid-task: the model never got the result of its last tool"
-
 
 class Move(Struct, gc=False):
     """Where the events of a run go, and what changes in those of its outermost span."""
@@ -125,7 +123,7 @@ class Runs:
                     run.source, request, place_in(run), ending | {"timed": False}, now
                 )
         if ending is None and call.stops_short(run.answered):
-            ending = {"status": "unanswered", "error": _STOPPED_SHORT}
+            ending = {"status": "unanswered"}
         self.close(run, now, ending)
 
     def withdraw_tool(self, call: TrackedCall, request: ToolRequest) -> None:

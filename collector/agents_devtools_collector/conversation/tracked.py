@@ -100,7 +100,7 @@ class TrackedCall(Call, kw_only=True, eq=False):
         return is_awaited or bool(self.running) or self.acted_at is not None
 
     def stops_short(self, answered: tuple[str, ...]) -> bool:
-        """Whether it asks for more of the tools that its run has used, and not for one to end it."""
+        """Whether it asks for tools that its run has used before, and not for one to end it."""
         asked = [(one.name, one.arguments) for one in self.requests]
         asked += [("command", self.command)] if self.printed is not None else []
         return bool(asked) and all(

@@ -94,7 +94,11 @@ class Tracker:
                 self.runs.spans.withdraw(source, span.span_id, span.run, now)
         for earlier in self.calls.among(call.lineage and call.lineage[:1]):
             # The same agent starts afresh. A sub-agent or a side call would have other tools.
-            if (run := earlier.waiting_run) and earlier.toolset == call.toolset:
+            if (
+                (run := earlier.waiting_run)
+                and earlier.toolset == call.toolset
+                and not earlier.running
+            ):
                 self.runs.settle(run)
 
     def call_answered(self, call: TrackedCall, span: Payload) -> None:

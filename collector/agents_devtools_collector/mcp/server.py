@@ -73,7 +73,7 @@ class _Tools:
     ) -> str:
         """The agent's runs, newest first, one JSON object a line: id, status, prompt, answer,
         error, time, tokens and cost. A figure that is left out is unknown, not zero. A run is
-        `unanswered` if its last reply asked for a tool, and nothing shows what followed."""
+        `unanswered` if its last reply asked for a tool, and no answer followed."""
         filters = {"status": status, "instance": instance, "search": search, "skip": skip}
         runs = self._data.read(
             "run_outlines", filters | {"limit": 25, "longest": _LONGEST_TEXT, "settled": True}

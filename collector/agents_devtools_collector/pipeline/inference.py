@@ -53,13 +53,15 @@ class Inference:
         spans = _spans_in(envelopes, self._count_failure)
         inputs: dict[int, Raw] = {}
         before: dict[int, list[Envelope]] = {0: self._unwritten}
+        reached = 0  # inferred events stay in the order in which they were written
         for place, span in _in_order(spans, envelopes):
+            reached = max(reached, place)
             try:
-                self._follow(envelopes[place], span, place, inputs, before)
+                self._follow(envelopes[place], span, place, inputs, before.setdefault(reached, []))
             except Exception as error:  # the event itself is still stored
                 self._count_failure(envelopes[place], error)
             if inferred := writer.take():
-                before.setdefault(place + 1, []).extend(inferred)
+                before.setdefault(reached := max(reached, place + 1), []).extend(inferred)
         for place, span in spans:
             changes = self._changes(envelopes[place].event.type, span)
             if place in inputs:
@@ -138,7 +140,7 @@ class Inference:
         span: Payload,
         place: int,
         inputs: dict[int, Raw],
-        before: dict[int, list[Envelope]],
+        before: list[Envelope],
     ) -> None:
         event, tracker = envelope.event, self._tracker
         source, now = Source(event.agent, event.name, envelope.sender), event.timestamp
@@ -160,7 +162,7 @@ class Inference:
                 may_move = event.type == "span:start" or (has_ended and source.sender is None)
                 began = now - (span.duration_ms or 0)
                 tracker.call_began(span, source, began, items, request, may_move)
-                before.setdefault(place, []).extend(tracker.runs.spans.take())
+                before += tracker.runs.spans.take()
         elif event.type != "span:update":
             tracker.tool_seen(span, source, now, has_ended)
         elif span.withdrawn:

@@ -7,7 +7,7 @@ from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.figures import Row, counted, known_sum, spent, tokens_of
 from agents_devtools_collector.sql.rulebook import SEVERITIES
 
-UNANSWERED = "the last reply asked for a tool, and nothing shows what followed"
+UNANSWERED = "the last reply asked for a tool, and no answer followed"
 _SUMMED = ("occurrences", "wasted_ms", "wasted_tokens", "wasted_usd")
 _SOURCES = {
     "claude-code": "Claude Code's log",

@@ -21,12 +21,12 @@ class AskedTools:
         self._body = None if _is_text(head) else Body(head)
         self._is_stream = False
         self._unread: list[bytes] = []
-        self._ids: set[str] = set()
+        self._seen: set[Asked] = set()
 
     def feed(self, chunk: bytes) -> list[Asked]:
         if self._body is not None:
             return self._calls_in(frame.value for frame in self._body.feed(chunk))
-        if not self._unread:
+        if not self._unread:  # the first chunk has all up to the first name
             self._is_stream = chunk.lstrip().startswith((b"data:", b"event:", b":"))
         if not self._is_stream or b"\n" not in chunk:
             self._unread.append(chunk)
@@ -52,9 +52,9 @@ class AskedTools:
     def _calls_in(self, values: Iterable[Any]) -> list[Asked]:
         new = []
         for call_id, name in (call for value in values for call in _calls_within(value, "", "")):
-            if call_id not in self._ids:
+            if not call_id or (call_id, name) not in self._seen:
                 new.append((call_id, name))
-                self._ids.update([call_id] if call_id else [])
+                self._seen.add((call_id, name))
         return new
 
 

@@ -223,7 +223,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_chunks([{"type": "error", "error": {"message": "overloaded"}}])
         elif "Cut" not in told:
             self._send_chunks(events[half:])
-        self.wfile.write(b"0\r\n\r\n")
+        self.close_connection = "Break" in told  # after the last event
+        self.wfile.write(b"" if self.close_connection else b"0\r\n\r\n")
 
     def _send_chunks(self, events):
         content = b"".join(map(_frame, events))

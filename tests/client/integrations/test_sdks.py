@@ -214,3 +214,46 @@ def test_a_background_response_ends_with_its_real_outcome(case, model):
     assert case.column("status") == ["running"]
     case.run("jobs.retrieve('r1')")
     assert case.rows("status, error, input_tokens") == [["error", "full", 9]]
+
+
+def test_a_stream_that_breaks_after_its_last_event_fails_if_its_sdk_raises(case):
+    raised = case.run("""
+        asked = {"model": "m", "messages": [{"role": "user", "content": "Break"}], "stream": True}
+        async def by_openai():
+            return [one async for one in await openai.AsyncOpenAI().chat.completions.create(**asked)]
+        async def by_anthropic():
+            return list(anthropic.Anthropic().messages.create(**asked, max_tokens=9))
+        result = []
+        for call in (by_openai, by_anthropic):
+            try:
+                result.append(not await call())
+            except Exception:
+                result.append(True)
+    """)
+    assert raised == [False, True]
+    assert case.rows("status, output is not null") == [["ok", True], ["error", True]]
+    assert case.column("status", view="runs") == ["ok", "error"]
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "openai.OpenAI().chat.completions.create(messages=asking, **more)",
+        "openai.OpenAI().responses.create(input=asking, **more)",
+        "anthropic.Anthropic().messages.create(messages=asking, max_tokens=9, **more)",
+    ],
+    ids=["chat", "responses", "anthropic"],
+)
+def test_the_tool_that_a_reply_asks_for_is_watched(case, call, is_streamed):
+    case.run(f"""
+        def turn(tools):
+            asking = [{{"role": "user", "content": "Weather in Nice?"}}]
+            more = {{"model": "m", "stream": {is_streamed}}}
+            list({call})
+            tools["get_weather"]("Nice")
+        turn({{"get_weather": lambda city: "rain"}})
+    """)
+    assert case.rows("input, output, inferred", "kind = 'tool'") == [
+        [{"city": "Nice"}, "rain", False]
+    ]

@@ -9,7 +9,7 @@
 -- instance: The agent instance.
 -- name: The name of its outermost span.
 -- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person), `interrupted`,
---   `unanswered` if its last reply asked for a tool and nothing shows what followed, or `unknown` if
+--   `unanswered` if its last reply asked for a tool and no answer followed, or `unknown` if
 --   its last events were lost or its file ends before the reply. Over OTLP it is `running` until the outermost span arrives.
 -- error: Why it failed or was interrupted.
 -- cause_span_id: The span that the fatal error came from (the outermost, if no step is known to be

@@ -10,7 +10,7 @@
 --   `evaluation`, `fiber`, `task` or `step`.
 -- name: What it does.
 -- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person), `interrupted`,
---   `unanswered` if a tool was asked for and nothing shows what followed, or `unknown` for a tool whose result a summary replaced.
+--   `unanswered` if a tool was asked for and no answer followed, or `unknown` for a tool whose result a summary replaced.
 -- error: Why it failed or was interrupted.
 -- started_at: When it began, in UTC. For a file without times, a moment on 2000-01-01 that
 --   keeps the order.

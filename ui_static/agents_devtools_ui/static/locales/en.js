@@ -323,7 +323,7 @@ export default {
   "run.commit": "commit {id}",
   "run.user": "user {id}",
   "run.unanswered":
-    "The last reply asked for a tool, and nothing shows what followed. The tool may have run, failed or never been called.",
+    "The last reply asked for a tool, and no answer followed. A tool that is not shown may have run, failed or never been called.",
   "span.inferredRun": "This run was worked out from the messages of its model calls.",
   "span.inferredTool":
     "This tool was not observed: it was worked out from the messages. Its time is the gap between two model calls.",

@@ -32,8 +32,8 @@ placed as materialized (
         *,
         parent_id is null or (has_remote_parent and not has_parent) as is_root,
         not is_root and not has_parent as is_orphan,
-        -- If their parent is in another process, a loop's calls are all roots. The last gives the status.
-        is_root and has_remote_parent and (kind = 'llm' or inferred) as is_bare,
+        -- If their parent is in another process, a loop's calls and tools are all roots. The last gives the status.
+        is_root and has_remote_parent and (kind in ('llm', 'tool') or inferred) as is_bare,
         {
             'status': status, 'error': error, 'id': span_id, 'name': name, 'seq': first_seq,
             'cause_id': cause_id, 'ended_at': ended_at, 'wraps': wraps

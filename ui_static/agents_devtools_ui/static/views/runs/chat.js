@@ -103,7 +103,7 @@ export function createChat(redraw) {
         run.status !== "running" &&
         h("div.turn", { key: "answer" }, markdown(run.output)),
       run.error && !isShown && h(`p.callout.${tone(run.status)}`, null, cause(run.error)),
-      run.status === "unanswered" && !run.error && h("p.callout.quiet", null, t("run.unanswered")),
+      run.status === "unanswered" && h("p.callout.quiet", null, t("run.unanswered")),
       items.length === 0 && !run.input && !run.output && h("p.dim", null, t("chat.none")),
     ];
   }

@@ -7,7 +7,7 @@ FRAMEWORKS := langchain langchain-anthropic langchain-openai langgraph mcp opena
 	opentelemetry-sdk pydantic-ai-slim
 FRAMEWORK_TESTS := $(patsubst %,tests/client/integrations/test_%.py,langchain mcp openai_agents pydantic_ai versions)
 
-.PHONY: demo test test-slow test-benchmarks test-oldest test-frameworks test-stacks test-firefox test-cloudflare-newest lint benchmarks
+.PHONY: demo test test-slow test-benchmarks test-oldest test-frameworks test-stacks test-tools test-firefox test-cloudflare-newest lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/agents-devtools demo
@@ -47,6 +47,15 @@ test-stacks: .venv/installed-for-tests
 		for runtime in threads asyncio uvloop trio gevent; do \
 			.peers/stacks/bin/python tests/reliability/stacks.py $$runtime $(SECONDS_EACH); \
 		done; \
+	done
+
+# Watching a tool rests on the interpreter's code objects, so run this with the newest too.
+test-tools: .venv/installed-for-tests
+	set -e; for python in $(or $(PYTHONS),$(BIN)/python); do \
+		$(BIN)/uv venv --quiet --clear --python $$python .peers/tools; \
+		$(BIN)/uv pip install --quiet --python .peers/tools --constraint requirements/product.txt \
+			--requirement requirements/programs.txt ./client aiohttp httpx requests starlette; \
+		AGENT_PYTHON=$(CURDIR)/.peers/tools/bin/python $(BIN)/pytest -n $(WORKERS) tests/client/program; \
 	done
 
 # A stock Firefox, which later versions of Playwright ask for commands that it lacks.

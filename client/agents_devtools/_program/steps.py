@@ -12,7 +12,7 @@ from agents_devtools._values.encoding import text, without_keys
 from agents_devtools._values.walk import class_name
 
 _REDACTED = "[redacted]"
-_LONGEST_NAME = 200
+_LONGEST_NAME = 120
 _SHORTEST_SECRET = 8
 _NAMES_A_SECRET = r"(?i)key|token|secret|passw|credential|signature"
 _UUID = r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -23,7 +23,9 @@ class Step(ProvisionalSpan):
 
     @classmethod
     def under(cls, outer: Span, name: str, input: object, fields: dict[str, object]) -> Self:
-        step = cls(outer._emitter, text(name, _LONGEST_NAME), "step", input, fields)
+        if len(name) > _LONGEST_NAME:  # half of a secret would not be recognised as one
+            name = re.sub(r"[^ /]*$", "…", name[:_LONGEST_NAME], count=1)
+        step = cls(outer._emitter, name, "step", input, fields)
         step._start(outer)
         unfinished.setdefault(outer, {})[step] = None
         return step

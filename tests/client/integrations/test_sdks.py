@@ -220,7 +220,8 @@ def test_a_stream_that_breaks_after_its_last_event_fails_if_its_sdk_raises(case)
     raised = case.run("""
         asked = {"model": "m", "messages": [{"role": "user", "content": "Break"}], "stream": True}
         async def by_openai():
-            return [one async for one in await openai.AsyncOpenAI().chat.completions.create(**asked)]
+            stream = await openai.AsyncOpenAI().chat.completions.create(**asked)
+            return [one async for one in stream]
         async def by_anthropic():
             return list(anthropic.Anthropic().messages.create(**asked, max_tokens=9))
         result = []

@@ -29,7 +29,8 @@ def planning(*turns):
     return [{"role": "user", "content": json.dumps(turns)}]
 
 def requests_in(said):
-    return [(one["function"]["name"], json.loads(one["function"]["arguments"])) for one in said["tool_calls"]]
+    functions = [one["function"] for one in said["tool_calls"]]
+    return [(one["name"], json.loads(one["arguments"])) for one in functions]
 
 def answer(history, said, results):
     history.append(said)

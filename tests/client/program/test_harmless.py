@@ -47,7 +47,8 @@ class Base:
 class Child(Base):
     def greet(self): return super().greet() + __class__.__name__
 
-tools = {one.__name__: one for one in (plain, waits, frozen, fetches, starts, counter(), Child().greet)}
+functions = plain, waits, frozen, fetches, starts, counter(), Child().greet
+tools = {one.__name__: one for one in functions}
 calls = {"plain": lambda: plain(1, c=3, a=0), "waits": lambda: asyncio.run(waits(0))}
 
 def use(tools, requests):
@@ -55,7 +56,8 @@ def use(tools, requests):
     tool = tools[name]
     print(inspect.signature(tool), inspect.getsource(tool), inspect.getfullargspec(tool))
     print(inspect.iscoroutinefunction(tool), tool.__doc__, tool.__qualname__, vars(tool))
-    print(name == "count" or pickle.dumps(tool), name in ("greet", "frozen") or hash(cloudpickle.dumps(tool)))
+    print(name == "count" or pickle.dumps(tool))
+    print(name in ("greet", "frozen") or hash(cloudpickle.dumps(tool)))
     print(results := carefully({name: calls.get(name, tool)}, requests))
     return results
 
@@ -120,7 +122,8 @@ def test_code_that_is_pickled_by_value_runs_without_us(program):
     cloudpickle.Pickler._dispatch_table[types.CodeType] = cloudpickle.cloudpickle._code_reduce
     def look(word): return word * 2
     def use(tools, requests):
-        load = "import pickle, sys; print(pickle.load(sys.stdin.buffer)('a'), 'agents_devtools' in sys.modules)"
+        load = "import pickle, sys; look = pickle.load(sys.stdin.buffer)"
+        load += "; print(look('a'), 'agents_devtools' in sys.modules)"
         subprocess.run([sys.executable, "-c", load], input=cloudpickle.dumps(look))
         return in_turn(tools, requests)
     loop([[["look", {"word": "b"}]]], {"look": look}, use)

@@ -59,7 +59,8 @@ def test_an_uncaught_exception_fails_the_last_run_and_names_its_line(program):
         "[job(one['q']) for one in ({'q': '1'}, {})]",
         "for one in ({'q': 1}, {}):\n      one['q']\n      ask(planning([['final_answer', {}]]))",
         "with observability.span('own'): job('1')\n    {}['q']",
-        "async def main():\n      await asyncio.gather(async_job('1'), async_job('2'))\n      {}['q']\n    asyncio.run(main())",
+        "async def main(): await asyncio.gather(*map(async_job, '12')), {}['q']\n"
+        "    asyncio.run(main())",
     ],
     ids=["next round", "same line", "final_answer", "own span", "after a batch"],
 )
@@ -159,10 +160,12 @@ SERVERS = {
     from starlette.applications import Starlette
     from starlette.responses import Response
     from starlette.routing import Route
-    app = Starlette(routes=[Route("/{answer}", lambda request: Response("", view(request.path_params["answer"])))])
+    def handle(request): return Response("", view(request.path_params["answer"]))
+    app = Starlette(routes=[Route("/{answer}", handle)])
     async def request(path):
         transport = httpx.ASGITransport(app, raise_app_exceptions=False)
-        async with httpx.AsyncClient(transport=transport) as client: await client.get("http://a" + path)
+        async with httpx.AsyncClient(transport=transport) as client:
+            await client.get("http://a" + path)
     get = lambda path: asyncio.run(request(path))
     """,
     "flask": """
@@ -173,7 +176,8 @@ SERVERS = {
     "django": """
     import django.conf, django.core.wsgi, django.http, django.urls, httpx
     django.conf.settings.configure(ROOT_URLCONF="__main__", ALLOWED_HOSTS=["a"])
-    urlpatterns = [django.urls.path("<answer>", lambda _, answer: django.http.HttpResponse(status=view(answer)))]
+    def handle(_, answer): return django.http.HttpResponse(status=view(answer))
+    urlpatterns = [django.urls.path("<answer>", handle)]
     client = httpx.Client(transport=httpx.WSGITransport(django.core.wsgi.get_wsgi_application()))
     get = lambda path: client.get("http://a" + path)
     """,
@@ -184,7 +188,8 @@ SERVERS = {
         return web.Response(status=status)
     async def request(path):
         (app := web.Application()).router.add_get("/{answer}", handle)
-        async with test_utils.TestClient(test_utils.TestServer(app)) as client: await client.get(path)
+        async with test_utils.TestClient(test_utils.TestServer(app)) as client:
+            await client.get(path)
     get = lambda path: asyncio.run(request(path))
     """,
     "http.server": """

@@ -111,7 +111,8 @@ def test_a_message_without_the_output_is_a_new_turn(program):
 
 def test_a_command_in_the_arguments_of_a_tool_that_is_not_found_is_that_tool(program):
     program.run("""
-    def use(_, requests): return [subprocess.call(given["cmd"], shell=True) for _, given in requests]
+    def use(_, requests):
+        return [subprocess.call(given["cmd"], shell=True) for _, given in requests]
     loop([[["shell", {"cmd": "true"}], ["shell", {"cmd": "exit 1"}]]], {}, use)
     """)
     assert program.tools("name, input ->> 'cmd', error, inferred") == [

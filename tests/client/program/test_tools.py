@@ -6,7 +6,7 @@ SHAPES = {
     "alias": "def _double(n): return n * 2\ntools = {'double': _double}",
     "lambda": "tools = {'double': lambda n: n * 2}",
     "method": "class Box:\n  def twice(self, n): return n * 2\ntools = {'double': Box().twice}",
-    "closure": "def make(by):\n  def times(n): return n * by\n  return times\ntools = {'double': make(2)}",
+    "closure": "def make(by): return lambda n: n * by\ntools = {'double': make(2)}",
     "partial": "import functools\ntools = {'double': functools.partial(lambda by, n: n * by, 2)}",
     "callable": "class Tool:\n  def __call__(self, n): return n * 2\ntools = {'double': Tool()}",
     "decorated": """
@@ -87,7 +87,8 @@ def test_loops_side_by_side_share_one_function(program):
     program.run("""
     together = threading.Barrier(5)
     def echo(n): return together.wait() * 0 + n
-    list(ThreadPoolExecutor(5).map(lambda n: loop([[["echo", {"n": n}]]], {"echo": echo}), range(5)))
+    def job(n): loop([[["echo", {"n": n}]]], {"echo": echo})
+    list(ThreadPoolExecutor(5).map(job, range(5)))
     """)
     asked = dict(program.rows("run_id, (input::json -> '$[0][0][1].n')::int"))
     assert dict(program.tools("run_id, output")) == asked
@@ -97,7 +98,8 @@ def test_loops_side_by_side_share_one_function(program):
 def test_a_sub_agent_stands_beneath_its_tool_also_in_a_pool(program):
     program.run("""
     def look(): return "seen"
-    def delegate(): return ThreadPoolExecutor().submit(loop, [[["look", {}]]], {"look": look}).result()
+    def delegate():
+        return ThreadPoolExecutor().submit(loop, [[["look", {}]]], {"look": look}).result()
     loop([[["delegate", {}], ["look", {}]]], {"delegate": delegate, "look": look})
     """)
     assert program.tree() == [
@@ -152,7 +154,8 @@ def test_a_call_that_fails_before_it_is_entered_is_a_failed_tool(program):
 def test_a_tool_that_is_not_found_or_not_run_stays_inferred(program):
     program.run("""
     def delete(path): raise AssertionError
-    loop([[["inline", {}], ["delete", {"path": "/"}]]], {"delete": delete}, lambda *_: ["1", "Not allowed"])
+    turn = [["inline", {}], ["delete", {"path": "/"}]]
+    loop([turn], {"delete": delete}, lambda *_: ["1", "Not allowed"])
     """)
     assert program.tools() == [["inline", "ok", True], ["delete", "ok", True]]
 

@@ -8,7 +8,7 @@ import pytest
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
-from agents_devtools_collector.pipeline.inference import Inference
+from agents_devtools_collector.pipeline.inputs import interpreted
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import numbered
@@ -75,7 +75,7 @@ class Loaded:
         self.skipped = Skipped()
         self.index = Index(engine)
         batches = read_file(io.BytesIO(content), "input", self.skipped)
-        for segment in numbered(Inference().of_files(batches), Packer(self.index.blobs)):
+        for segment in numbered(interpreted(batches), Packer(self.index.blobs)):
             self.index.load(segment.lines, segment.has_unknown_fields)
 
     def rows(self, sql, **options):

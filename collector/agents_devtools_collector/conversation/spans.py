@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 
 from agents_devtools_collector.conversation.calls import Source
 from agents_devtools_collector.conversation.messages import ToolCall
-from agents_devtools_collector.conversation.tool_failure import failure_in
+from agents_devtools_collector.conversation.tool_failure import FROM_RESULT, failure_in
 from agents_devtools_collector.conversation.tracked import Run, ToolRequest
 from agents_devtools_protocol import Envelope
 from agents_devtools_protocol.values import Object, envelope, known, parsed
@@ -89,7 +89,8 @@ def outcome_of(request: ToolRequest, result: Object | None) -> Object:
         return {"status": "unknown", "attributes": attributes | {"unread": _SUMMARISED}}
     error = failure_in(result)
     outcome = {"status": "error" if error else "ok", "error": error}
-    again = {"attributes": attributes} if request.is_provisional else {}
+    mark = FROM_RESULT if error and not result.get("is_error") else {}
+    again = {"attributes": attributes | mark} if mark or request.is_provisional else {}
     return outcome | {"output": parsed(result.get("content"))} | again
 
 

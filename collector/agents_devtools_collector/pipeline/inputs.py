@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
+from agents_devtools_collector.pipeline.failed_results import FailedResults
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.gaps import Gaps
@@ -89,7 +90,7 @@ class Inputs:
 
     def segments(self, packer: Packer) -> Iterator[Segment]:
         self._blob_reader = packer.blob_reader
-        segments = numbered(Inference().of_files(self._batches()), packer)
+        segments = numbered(interpreted(self._batches()), packer)
         # DuckDB loads without the GIL, so the next segment can be read meanwhile.
         with ThreadPoolExecutor(1, "reader") as reader, ExitStack() as at_the_end:
             at_the_end.callback(self.stop)
@@ -151,6 +152,11 @@ class Inputs:
     def _admits(self, envelope: Envelope) -> bool:
         event = event_of(envelope)
         return self._selection.admits(event.type, event.agent, event.name, event.timestamp)
+
+
+def interpreted(batches: Iterable[list[Envelope]]) -> Iterator[list[Envelope]]:
+    """The events of files, after the stages that live events pass before they are numbered."""
+    return map(FailedResults().apply, Inference().of_files(batches))
 
 
 def _is_archive_or_pipe(path: str) -> bool:

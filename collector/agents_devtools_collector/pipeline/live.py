@@ -12,6 +12,7 @@ from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.pipeline.failed_results import FailedResults
 from agents_devtools_collector.pipeline.history import LogHistory
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.pipeline.intake import Intake, own_event
@@ -54,6 +55,7 @@ class LiveDataset(Dataset):
         self._deltas = Deltas(redactor)
         self._inference = Inference()
         self._inference.recall(self.history.last_inferred())
+        self._failed_results = FailedResults()
         self._blob_writer: BlobWriter | None = None
         self._intake = Intake(self._append, self._report)
         self._unwritten: dict[str | None, LossReport] = {}  # reports not yet on disk, by subject
@@ -181,7 +183,8 @@ class LiveDataset(Dataset):
     def _store(self, envelopes: list[Envelope]) -> None:
         if not self.log.path and self.log.size - self._indexed_to > limits.UNRECORDED_BYTES:
             raise OSError(errno.EAGAIN, "the index is too far behind")
-        envelopes = self._deltas.apply(self._inference.apply(envelopes))
+        envelopes = self._failed_results.apply(self._inference.apply(envelopes))
+        envelopes = self._deltas.apply(envelopes)
         seqs = self._number(envelopes)
         self._packer.pack(envelopes)
         if has_unknown_fields(envelopes):

@@ -44,7 +44,7 @@ _WORDS_OF_A_NAME = 6  # some frameworks name a span after its task
 _ATTRIBUTES = frozenset({
     "provider", "finish_reason", "reasoning_tokens", "cache_write_tokens", "scripted",
     "host", "service_tier", "speed", "retries", "hosted", "api", "fault",
-    "tool_call_id", "memory_type", "role", "idempotent", "unreported_attempts",
+    "tool_call_id", "memory_type", "role", "idempotent", "unreported_attempts", "error_from",
 })  # fmt: skip
 _BILLED = ("usage", "other_usage", "billed_tools")  # the translator's names for billed usage
 _OUR_OWN = {"devtools:imported": ("source", "lacks"), "devtools:refused": ("misconfigured",)}

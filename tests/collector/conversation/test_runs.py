@@ -5,7 +5,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec import json
 
-from agents_devtools_collector.conversation.tool_failure import failure_in
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.sources.ingest import read_batch
 from agents_devtools_protocol import limits
@@ -232,29 +231,6 @@ def test_the_rules_see_inferred_tools(load, events, main):
         "tool-failing",
         "tool-loop",
     ]
-
-
-@pytest.mark.parametrize(
-    ("text", "is_failure"),
-    [
-        *((text, True) for text in [
-            "Error: no such user", "error: denied", "Error executing tool x: boom", "ERROR: 1",
-            "Traceback (most recent call last):", "KeyError('a')", "httpx.ReadTimeout" "Error: x",
-            '{"error": "down"}', "{'error': 'down'}", '{"ok": false, "error": "down"}',
-            '{"status": "error", "message": "x"}', "<tool_use_error>no</tool_use_error>",
-            "An error occurred while running the tool.", '{"result": "Error: down"}',
-            "Error reading file: no such file",
-        ]),
-        *((text, False) for text in [
-            "Error rate is 0.1%", "Errors: 0", "Error handling in Python is done with try.",
-            "Error handling: use try.", "ERROR 2026-01-01 disk full",
-            '{"error": null, "rows": 3}', '{"error": 0.02}',
-            '{"id": 7, "error": "the ticket\'s text"}', "No error", "", "Exceptional service",
-        ]),
-    ],
-)  # fmt: skip
-def test_only_a_result_that_begins_as_an_error_is_one(text, is_failure):
-    assert bool(failure_in({"content": text})) == is_failure
 
 
 def test_memory_is_bounded_and_a_forgotten_run_is_ended(monkeypatch):

@@ -70,6 +70,13 @@ def test_claude_code_counts_a_reply_once_and_times_its_tools(load):
     assert (data.skipped.count, data.rows("from findings")) == (0, [])
 
 
+def test_a_result_without_a_flag_is_judged_by_its_text(load):
+    block = {"type": "tool_result", "tool_use_id": "t1", "content": '{"ok": false}'}
+    data = load(jsonl([user(1, "Pay"), reply(2, "m1", use("t1", "pay")), user(3, [block])]))
+    judged = "select status, attributes from spans where kind = 'tool'"
+    assert data.rows(judged) == [["error", {"tool_call_id": "t1", "error_from": "result"}]]
+
+
 def test_what_a_log_leaves_out_is_not_spread_over_its_messages(load):
     parts = "select part, estimated_tokens from context_parts where span_id = 'm2' order by 2 desc"
     (kind, rest), (_, largest), *_ = load(jsonl(NOTES)).rows(parts)

@@ -135,11 +135,7 @@ class ToolTranslator:
             self._run.note("span:update", spanId=call_id, input=parsed("".join(arguments.deltas)))
 
     def _result(self, call_id: str, content: Any, error: Any) -> None:
-        output = parsed(content)
-        fields = as_object(output)
-        if fields.get("error") and fields.get("status") in ("failed", "error"):
-            error = fields.get("message") or fields["error"]
-        ending = {"output": output, "error": as_text(error) if error else None}
+        ending = {"output": parsed(content), "error": as_text(error) if error else None}
         status = "error" if error else "ok"
         if call_id in self._pending:
             self._send_arguments(call_id)

@@ -115,7 +115,8 @@ class ClaudeCode:
             text = text_in(message)
             if message["role"] == "tool":
                 sub_agent = as_text(as_object(line.get("toolUseResult")).get("agentId")) or None
-                agent.thread.steps.append(Result(at, message, _ending(message), sub_agent))
+                ending = _ending(message, as_objects(content))
+                agent.thread.steps.append(Result(at, message, ending, sub_agent))
                 continue
             is_aside = line.get("isMeta") or line.get("isCompactSummary")
             is_prompt = not (is_aside or text.startswith((_STOPPED, *_ITS_OUTPUT)))
@@ -148,11 +149,13 @@ class ClaudeCode:
             agent.failures.append((at, error_text(error.get("formatted") or error) or "No answer"))
 
 
-def _ending(result: Object) -> Object:
-    """Only the flag counts: a file that was read may well begin with "Error"."""
+def _ending(result: Object, parts: list[Object]) -> Object:
+    """A flag counts before the text: a command that went well may print "Error"."""
     text = text_in(result)
     if not result.get("is_error"):
-        return {"status": "ok"}
+        own = (one for one in parts if one.get("tool_use_id") == result.get("tool_call_id"))
+        is_fine = next(own, {}).get("is_error") is False
+        return {"status": "ok", "attributes": {"is_error": False}} if is_fine else {}
     if text.startswith((_DECLINED, _STOPPED)):
         return {"status": "cancelled"}
     error = text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")

@@ -6,6 +6,7 @@ from pathlib import PureWindowsPath
 
 from msgspec import json
 
+from agents_devtools_collector.conversation.tool_failure import failure_in
 from agents_devtools_collector.sources.transcripts.steps import (
     Compaction,
     Ending,
@@ -24,7 +25,6 @@ from agents_devtools_protocol.values import Object, as_object, as_text, known, p
 
 _KINDS = (b'"session_meta"', b'"turn_context"', b'"response_item"', b'"event_msg"')
 _OWN_WORDS = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md)").match  # which Codex sends as the user
-_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE).search
 _REFUSED = ("unsupported ", "apply_patch verification failed", "failed ", "execution error")
 
 
@@ -184,17 +184,11 @@ class _Session:
 
     def _ending(self, result: Object) -> Object:
         text = text_in(result)
-        found = _EXIT_CODE(text[:300].partition("Output:")[0])
-        wrapped = as_object(parsed(text))
-        code = int(found[1][:9]) if found else count(wrapped, "metadata.exit_code")
         if text.startswith("aborted") or "aborted by user" in text[:80]:
             return {"status": "cancelled"}
-        if code:
-            output = as_text(wrapped.get("output")) or text.partition("Output:\n")[2]
-            return {"status": "error", "error": f"Exit code {code}\n{output[:2_000]}".strip()}
         if text.startswith(_REFUSED) or as_text(result.get("tool_call_id")) in self._failed:
-            return {"status": "error", "error": text[:2_000]}
-        return {"status": "ok"} if code == 0 else {}
+            return {"status": "error", "error": failure_in(result) or text[:2_000]}
+        return {}
 
 
 def _as_in_the_api(usage: Object) -> Object:

@@ -211,7 +211,7 @@ class _Player:
         for request, answer in paired(asked, [message]):
             assert run is not None
             ending = outcome_of(request, answer) | (
-                {"error": None} | result.ending if result.ending else {}
+                {"error": None, "attributes": None} | result.ending if result.ending else {}
             )
             at = max(result.at, self._running.pop(request))
             self.spans.end_tool(self._source, request, place_in(run), ending, at)

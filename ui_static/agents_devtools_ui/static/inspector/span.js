@@ -42,6 +42,9 @@ export async function describe(seq) {
     body: (folds) => [
       row.error &&
         h(`p.callout.${tone(row.status)}`, null, longText(cause(row.error), "error", folds)),
+      row.status === "error" &&
+        row.attributes?.error_from === "result" &&
+        h("p.callout.quiet", null, t("span.errorFromResult")),
       row.inferred &&
         h(
           "p.callout.quiet",

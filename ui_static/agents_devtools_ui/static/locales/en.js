@@ -468,6 +468,7 @@ export default {
   "waitingFor.debugger": "It is paused in a debugger.",
   "waitingFor.loop": "Other work is blocking its event loop.",
   "waitingFor.unknown": "Its stack could not be read.",
+  "span.errorFromResult": "This counts as an error because the tool's result says so.",
   "span.retries": "Retries",
   "span.ranAt": "Run by",
   "span.provider": "the provider",

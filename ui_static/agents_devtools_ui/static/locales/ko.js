@@ -467,6 +467,7 @@ export default {
   "waitingFor.debugger": "디버거에서 멈춰 있습니다.",
   "waitingFor.loop": "다른 작업이 이벤트 루프를 막고 있습니다.",
   "waitingFor.unknown": "스택을 읽을 수 없습니다.",
+  "span.errorFromResult": "도구의 결과에 실패했다고 적혀 있어 오류로 봅니다.",
   "span.retries": "재시도",
   "span.ranAt": "실행 주체",
   "span.provider": "제공자",

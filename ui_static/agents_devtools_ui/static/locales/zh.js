@@ -458,6 +458,7 @@ export default {
   "waitingFor.debugger": "已在调试器中暂停。",
   "waitingFor.loop": "其他任务阻塞了它的事件循环。",
   "waitingFor.unknown": "无法读取其堆栈。",
+  "span.errorFromResult": "工具的结果表明它失败了，因此记为错误。",
   "span.retries": "重试次数",
   "span.ranAt": "运行方",
   "span.provider": "提供方",

@@ -1,0 +1,74 @@
+"""The stage after inference: a tool that ended as `ok`, with a result that says it failed, failed."""
+
+from typing import Any
+
+from msgspec import DecodeError, Raw, Struct, json
+
+from agents_devtools_collector.conversation.tool_failure import FROM_RESULT, failure_in
+from agents_devtools_protocol import Envelope, Event
+from agents_devtools_protocol.lenient_json import decode_json, raw_members
+from agents_devtools_protocol.values import Object, known
+
+_TOOLS_REMEMBERED = 10_000
+_READ = frozenset({"span:end", "span:update"})
+
+
+class _Span(Struct, rename="camel", gc=False):
+    span_id: Any = None
+    kind: Any = None
+    status: Any = None
+    error: Any = None
+    timed: Any = None
+    inferred: Any = None
+    output: Raw = Raw()
+    attributes: Raw = Raw()
+
+
+_read_span = json.Decoder(_Span).decode
+
+
+class FailedResults:
+    """For one thread at a time."""
+
+    def __init__(self) -> None:
+        # The `timed` of each tool that ended with no result, which the next model call may bring.
+        self._without_result: dict[str, Any] = {}
+
+    def apply(self, envelopes: list[Envelope]) -> list[Envelope]:
+        """The same events, changed in place. Numbered ones are of a recording, and stay."""
+        for envelope in envelopes:
+            event: Event | Raw = envelope.event
+            if type(event) is Event and event.type in _READ and envelope.seq is None:
+                try:
+                    self._judge(event)
+                except (DecodeError, RecursionError):
+                    continue  # no span that the views could read
+        return envelopes
+
+    def _judge(self, event: Event) -> None:
+        span = _read_span(event.payload)
+        if span.kind != "tool" and not (self._without_result and span.output):
+            return
+        # Inference has judged its own tools.
+        if span.status not in ("ok", None) or span.error or span.inferred:
+            return
+        span_id, changes = str(span.span_id), {}
+        if event.type == "span:update" and span_id in self._without_result:
+            changes = known({"timed": self._without_result[span_id]})  # it replaces the ending
+        elif event.type == "span:update" or span.kind != "tool":
+            return
+        if not span.output:
+            self._without_result[span_id] = span.timed
+            if len(self._without_result) > _TOOLS_REMEMBERED:
+                del self._without_result[next(iter(self._without_result))]
+        elif error := failure_in({"content": str(span.output, "utf-8", "replace")}):
+            _fail(event, span, changes | {"status": "error", "error": error})
+
+
+def _fail(event: Event, span: _Span, changes: Object) -> None:
+    attributes = raw_members(span.attributes) if bytes(span.attributes)[:1] == b"{" else {}
+    if (
+        decode_json(attributes.get("is_error", b"null")) is not False
+    ):  # else its sender knows better
+        changes["attributes"] = attributes | FROM_RESULT
+        event.payload = Raw(json.encode(raw_members(event.payload) | changes))

@@ -110,6 +110,7 @@ def samples():
 
 def targets():
     from agents_devtools_collector.pipeline.inference import Inference
+from agents_devtools_collector.pipeline.inputs import interpreted
     from agents_devtools_collector.redaction.redactor import Redactor
     from agents_devtools_collector.sources.files import Skipped, read_file
     from agents_devtools_collector.sources.ingest import read_batch
@@ -125,7 +126,7 @@ def targets():
 
     def files(data):
         packer = Packer(BlobStore(), redactor)
-        batches = Inference().of_files(read_file(io.BytesIO(data), "input", Skipped()))
+        batches = interpreted(read_file(io.BytesIO(data), "input", Skipped()))
         for segment in numbered(batches, packer):
             for line in segment.lines.split(b"\n")[:-1]:
                 check(Expander(packer.blobs).line(line) + b"\n")

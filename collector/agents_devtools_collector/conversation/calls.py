@@ -69,7 +69,10 @@ class Call(Struct, eq=False, kw_only=True):
 
     def is_taken_before(self, later: "Call") -> bool:
         """Whether another call had gone on from this one before `later` began."""
-        return any(one is not later and one.started <= later.started for one in self.followers)
+        return any(
+            one is not later and one.started <= later.started and one.relation != "side call"
+            for one in self.followers
+        )
 
 
 C = TypeVar("C", bound=Call)

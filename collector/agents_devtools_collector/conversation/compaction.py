@@ -49,7 +49,7 @@ def summaries_in(call: Call, latest: Call | None) -> list[Message]:
         messages.append(call.history.first)
     # A model that writes a summary has read much more than it says.
     writer = latest if latest and latest.history.tokens > 2 * call.history.tokens else None
-    return [one for one in messages if is_summary(one) or (writer and _wrote(writer, one))]
+    return [one for one in messages if is_summary(one) or (writer and wrote(writer, one))]
 
 
 def compacted_by(call: Call, summaries: list[Message], candidates: list[C]) -> C | None:
@@ -75,8 +75,9 @@ def _may_be_compacted(earlier: Call, call: Call, summaries: list[Message]) -> bo
     ):
         return False
     # Only the call that wrote the summary may have gone on from it.
-    others = (one for one in earlier.followers if one is not call and one.started <= call.started)
-    if any(one.is_in_mid_task or not any(_wrote(one, m) for m in summaries) for one in others):
+    followers = (one for one in earlier.followers if one.relation != "side call")
+    others = (one for one in followers if one is not call and one.started <= call.started)
+    if any(one.is_in_mid_task or not any(wrote(one, m) for m in summaries) for one in others):
         return False
     known = {one.loose for one in (*earlier.system, *islice(old, 3), *islice(reversed(old), 16))}
     has_other_task = new.first and new.first not in summaries and new.first.loose not in known
@@ -84,7 +85,7 @@ def _may_be_compacted(earlier: Call, call: Call, summaries: list[Message]) -> bo
     return is_news and not has_other_task and have_same_instructions(earlier, call)
 
 
-def _wrote(call: Call, message: Message) -> bool:
+def wrote(call: Call, message: Message) -> bool:
     reply = call.reply.excerpt[:40].strip() if call.reply else ""
     return len(reply) > 10 and reply in message.excerpt
 

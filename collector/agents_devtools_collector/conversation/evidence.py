@@ -7,7 +7,8 @@ from typing import NamedTuple
 from agents_devtools_collector.conversation.calls import CLOCK_SKEW, Call
 from agents_devtools_collector.conversation.compaction import is_summary
 from agents_devtools_collector.conversation.history import History
-from agents_devtools_collector.conversation.messages import Message
+from agents_devtools_collector.conversation.messages import EXCERPT_END, EXCERPT_START, Message
+from agents_devtools_collector.conversation.turns import is_acknowledgement, without_insertions
 
 UNIQUE_ID = 12  # characters; a shorter id may only count the calls of one reply
 
@@ -80,8 +81,11 @@ class Evidence:
         # A sliding window may keep the task, and drop what follows it.
         is_window = len(pairs) >= max(min(place - 1, _MESSAGES_COMPARED), 1)
         is_complete = is_whole or (is_window and call.has_task_of(earlier))
+        is_consistent = is_whole or self._is_consistent(earlier, theirs, self._before)
+        if same_reply and not is_complete and (shared := self._overlap_if_rebuilt(earlier, theirs)):
+            is_consistent, equal = True, max(equal, shared)
         found = Fit(
-            same_id, same_reply, is_complete, is_whole or self._is_consistent(earlier, theirs),
+            same_id, same_reply, is_complete, is_consistent,
             all(one.ids == other.ids for one, other in pairs), is_complete and equal == len(pairs),
             0 if is_complete else equal, earlier.ended <= call.started + CLOCK_SKEW,
             call.scope is not None and call.scope == earlier.scope, call.source == earlier.source,
@@ -98,10 +102,25 @@ class Evidence:
         has_its_ids = fit.has_same_ids and (fit.has_same_id or not any(self._anchor.reply.ids))
         return fit.is_whole and fit.is_free and fit.has_same_reply and has_its_ids
 
-    def _is_consistent(self, earlier: Call, theirs: list[Message]) -> bool:
+    def _overlap_if_rebuilt(self, earlier: Call, theirs: list[Message]) -> int:
+        """Some programs build each request anew: they insert or move messages of their own, and
+        add to the last one. This counts the equal messages without all that, if they fit."""
+        if earlier.source != self._call.source:
+            return 0
+        ours, sent = (
+            [one for one in without_insertions(messages) if not is_acknowledgement(one)]
+            for messages in (self._before, theirs)
+        )
+        if not (ours and sent and _is_within(ours[0], sent[0])):
+            return 0
+        if not self._is_consistent(earlier, theirs, ours[1:]):
+            return 0
+        return 1 + len(list(takewhile(_agree, zip(ours[1:], sent[1:], strict=False))))
+
+    def _is_consistent(self, earlier: Call, theirs: list[Message], before: list[Message]) -> bool:
         """Programs drop messages, shorten results and add a summary. They do not make up what the
         user or the model said."""
-        known, before = {one.loose for one in (*theirs, *islice(earlier.history, 3))}, self._before
+        known = {one.loose for one in (*theirs, *islice(earlier.history, 3))}
         if earlier.history.count > len(theirs):  # what lies further back is not compared
             oldest = max((n for n, one in enumerate(before) if one.loose in known), default=0)
             before = before[: oldest + 1]
@@ -129,6 +148,20 @@ class Evidence:
         is_near |= fit.has_same_source and bool(reply.tools or not self._before)
         length = _TELLING_TEXT if reply.tools else reply.characters or 0
         return length >= (_TELLING_TEXT if is_near else _UNIQUE_TEXT)
+
+
+def _is_within(kept: Message, sent: Message) -> bool:
+    """Whether a user's message is the one that was sent, without lines before or after it."""
+    if not kept.role == sent.role == "user" or not kept.excerpt:
+        return False
+    start, end = kept.excerpt[:EXCERPT_START], kept.excerpt[-EXCERPT_END:]
+    return kept.loose == sent.loose or (
+        (kept.characters or 0) < (sent.characters or 0)
+        and (
+            sent.excerpt.startswith(f"{start}\n"[:EXCERPT_START])
+            or sent.excerpt.endswith((f"\n{end}"[-EXCERPT_END:], f": {end}"[-EXCERPT_END:]))
+        )
+    )
 
 
 def _agree(pair: tuple[Message, Message]) -> bool:

@@ -5,12 +5,12 @@ the keys that its history implies. Unless it is sure of what it finds, it waits 
 """
 
 from collections.abc import Hashable, Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Generic
 
 from msgspec import Struct
 
-from agents_devtools_collector.conversation import compaction, relations
+from agents_devtools_collector.conversation import compaction, relations, transcript_calls
 from agents_devtools_collector.conversation.calls import C, Call, CallIndex, Relation
 from agents_devtools_collector.conversation.evidence import (
     UNIQUE_ID,
@@ -20,8 +20,10 @@ from agents_devtools_collector.conversation.evidence import (
     anchors_in,
 )
 from agents_devtools_collector.conversation.messages import Message
+from agents_devtools_collector.conversation.turns import is_acknowledgement
 
 _REPLIES_TRIED = 3  # a call may be missing, and a program may put words in the model's mouth
+_ACKNOWLEDGEMENTS_TRIED = 10  # beside those replies
 _RELINKS = 3  # of one call, when another arrives
 _MESSAGE_BYTES = 500
 
@@ -83,7 +85,7 @@ class Linker(CallIndex[C]):
         link = self._by_stored_id(call, wanted) if call.stored_id else None
         if link is None and call.history.replies:
             link = self._by_reply(call, wanted, replies)
-        link = link or self._by_summary(call, wanted)
+        link = link or self._by_summary(call, wanted) or self._by_transcript(call, wanted)
         last = call.history.last
         if (key := ("failed", last and last.loose)) not in self.by_key:
             return link
@@ -107,6 +109,8 @@ class Linker(CallIndex[C]):
             link.earlier.followers.append(call)
             self.demote(link.earlier)
         call.relation = link.relation
+        if link.relation == "side call":
+            self.file(call, ("side call", call.source))
         call.origin = link.earlier.origin if link.relation == "retries" else link.earlier
         return link
 
@@ -116,13 +120,12 @@ class Linker(CallIndex[C]):
         is_response = call.stored_id not in call.stored_as
         if not (kept := [one for one in kept if is_response or one.started <= call.started]):
             return None
-        new = takewhile(lambda one: one.role != "assistant", reversed(call.history))
         latest = max(reversed(kept), key=lambda one: one.started)
-        return Link(latest, "continues", list(new)[::-1], is_response)
+        return Link(latest, "continues", _since_last_reply(call), is_response)
 
     def _by_reply(self, call: C, wanted: list[Hashable], replies: int | None) -> Link[C] | None:
         anchors = anchors_in(call.history)
-        for number, anchor in enumerate(islice(anchors, replies)):
+        for number, anchor in enumerate(_first(anchors, replies)):
             earlier, fit = self._giver(call, anchor, wanted)
             if earlier is None:
                 continue
@@ -170,6 +173,32 @@ class Linker(CallIndex[C]):
         candidates = list(dict.fromkeys(self.among(call.lineage) + self.find(key)))
         earlier = compaction.compacted_by(call, summaries, candidates)
         return Link(earlier, "compacts", [], is_after_reply=False) if earlier else None
+
+    def _by_transcript(self, call: C, wanted: list[Hashable]) -> Link[C] | None:
+        """A side call that is told of a conversation, or the call that goes on from its summary."""
+        relation: Relation = "compacts"
+        earlier = None
+        if quotes := transcript_calls.quotes_in(call):
+            wanted.append(key := ("agent", call.source, call.toolset))
+            candidates = list(dict.fromkeys(self.among(call.lineage) + self.find(key)))
+            relation, earlier = "side call", transcript_calls.quoted_by(call, quotes, candidates)
+        elif side_calls := self.find(("side call", call.source)):
+            earlier = transcript_calls.summarised_for(call, side_calls)
+        return Link(earlier, relation, _since_last_reply(call)) if earlier else None
+
+
+def _first(anchors: Iterator[Anchor], replies: int | None) -> Iterator[Anchor]:
+    """That many, not counting the acknowledgements among them. None is for all."""
+    counted = 0
+    for number, anchor in enumerate(anchors, 1):
+        yield anchor
+        counted += not is_acknowledgement(anchor.reply)
+        if replies and (counted >= replies or number >= replies + _ACKNOWLEDGEMENTS_TRIED):
+            return
+
+
+def _since_last_reply(call: Call) -> list[Message]:
+    return list(takewhile(lambda one: one.role != "assistant", reversed(call.history)))[::-1]
 
 
 def _keys_of(call: Call) -> list[Hashable]:

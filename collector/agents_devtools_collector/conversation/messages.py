@@ -25,10 +25,17 @@ _MESSAGE_TOKENS, _IMAGE_TOKENS, _SMALL_IMAGE_TOKENS = 4, 1_000, 85
 _FILE_CHARACTERS_PER_TOKEN = 100
 _THOUGHT = re.compile(r"<think>.*?</think>", re.DOTALL)
 _QUOTED_ID = re.compile(r"""\bid['"]?: ['"]?([\w-]{8,})""")
-# How a loop that has no tool calls of a provider's hands over a result.
+# How a loop that has no tool calls of a provider's hands over a result, or says what became of an
+# edit. A person may paste a traceback too, so only a program's own wording counts.
 _OBSERVATION = re.compile(
-    r"(?i)\s*(?:call id:|observations?:|<tool_res|tool (?:result|output)[^\n:?]{0,60}[:\n])"
+    r"""\s*(?:(?i:call\ id:|observations?:|<tool_res|tool\ (?:result|output)[^\n:?]{0,60}[:\n])
+    | \#\ \d+\ SEARCH/REPLACE\ blocks?\ failed | UnifiedDiffNo\w+: | No\ filename\ provided\ before
+    | \#\ Fix\ any\ errors\ below | I\ ran\ this\ command:\n\n(?s:.{1,2000}?)\n\nAnd\ got\ this\ output:
+    | I\ added\ these\ files\ to\ the\ chat:)""",
+    re.VERBOSE,
 ).match
+# A reply that could not be parsed is sent back, with a mark beneath the line at fault.
+_PARSE_ERRORS = ("\n^^^ Expected `", "\n^^^ Bad/missing filename")
 
 
 class ToolCall(Struct, frozen=True, gc=False):
@@ -105,7 +112,7 @@ def message_of(content: Content, exact: int = 0, item: bytes = b"", place: int =
         name,
         ids,
         tuple([call.name for call in calls]) if calls else (),
-        role == "tool" or (role == "user" and bool(_OBSERVATION(text))),
+        role == "tool" or (role == "user" and _is_observation(text)),
         media is not None,
         item,
         place,
@@ -174,6 +181,10 @@ def unmarked(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: one for key, one in value.items() if key not in CACHE_MARKERS}
     return list(map(unmarked, value)) if isinstance(value, list) else value
+
+
+def _is_observation(text: str) -> bool:
+    return bool(_OBSERVATION(text)) or ("^" in text and any(map(text.__contains__, _PARSE_ERRORS)))
 
 
 def _is_plain(message: Object) -> bool:

@@ -44,6 +44,10 @@ _FRAMEWORKS = {
         },
     ),
     "pydantic-ai": ("pydantic_ai", {"pydantic_ai": "integrations._pydantic_ai"}),
+    "llama-index": (
+        "llama_index.core",
+        {"llama_index_instrumentation": "integrations._llama_index"},
+    ),
     "mcp": ("mcp", dict.fromkeys(("mcp.client.session", "mcp.client.client"), "integrations._mcp")),
     "opentelemetry": (
         "opentelemetry.sdk.version",

@@ -29,8 +29,9 @@ _QUOTED_ID = re.compile(r"""\bid['"]?: ['"]?([\w-]{8,})""")
 # edit. A person may paste a traceback too, so only a program's own wording counts.
 _OBSERVATION = re.compile(
     r"""\s*(?:(?i:call\ id:|observations?:|<tool_res|tool\ (?:result|output)[^\n:?]{0,60}[:\n])
-    | \#\ \d+\ SEARCH/REPLACE\ blocks?\ failed | UnifiedDiffNo\w+: | No\ filename\ provided\ before
-    | \#\ Fix\ any\ errors\ below | I\ ran\ this\ command:\n\n(?s:.{1,2000}?)\n\nAnd\ got\ this\ output:
+    | \#\ \d+\ SEARCH/REPLACE\ blocks?\ failed | UnifiedDiffNo\w+:
+    | No\ filename\ provided\ before | \#\ Fix\ any\ errors\ below
+    | I\ ran\ this\ command:\n\n(?s:.{1,2000}?)\n\nAnd\ got\ this\ output:
     | I\ added\ these\ files\ to\ the\ chat:)""",
     re.VERBOSE,
 ).match

@@ -1,4 +1,4 @@
-"""The stage after inference: a tool that ended as `ok`, with a result that says it failed, failed."""
+"""The stage after inference: mark a tool as failed if its result says so."""
 
 from typing import Any
 

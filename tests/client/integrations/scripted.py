@@ -152,6 +152,14 @@ def _anthropic(step, number, tokens):
     ]
 
 
+def _embeddings(texts):
+    """Texts are near each other if they name the same city."""
+    vectors = [[float("Paris" in text), float("Rome" in text), 0.1] for text in texts]
+    data = [{"object": "embedding", "index": n, "embedding": one} for n, one in enumerate(vectors)]
+    usage = {"prompt_tokens": 7, "total_tokens": 7}
+    return {"object": "list", "model": "scripted-embedding", "data": data, "usage": usage}
+
+
 def _frame(event):
     if event == "[DONE]":
         return b"data: [DONE]\n\n"
@@ -169,6 +177,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_canned(*self.server.canned.pop(0))
             return
         body = json.loads(content)
+        if self.path.endswith("/embeddings"):
+            self._send_json(200, _embeddings(body["input"]))
+            return
         told, step, number = json.dumps(body), _step(body), next(self.server.numbers)
         if step is REFUSE:
             self._send_json(401, {"error": {"type": "refused", "message": f"No such key {KEY}"}})

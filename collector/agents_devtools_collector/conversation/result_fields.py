@@ -1,6 +1,7 @@
 """Read the members of a tool's result that is an object, in JSON or as Python prints it."""
 
 import re
+from itertools import islice
 from typing import Any
 
 from msgspec import DecodeError, Raw, json
@@ -24,6 +25,7 @@ _CONSTANTS = {
     "None": None,
     "null": None,
 }
+_decode_object = json.Decoder(Object).decode
 _ESCAPES = re.compile(r"""\\([n'"\\])""")
 
 
@@ -33,8 +35,8 @@ def fields_in(text: str) -> Object:
         return {}
     try:
         if len(text) <= _DECODED_WHOLE:
-            return json.decode(text, type=Object)
-        members = list(raw_members(text).items())[:_MOST_MEMBERS]
+            return _decode_object(text)
+        members = islice(raw_members(text).items(), _MOST_MEMBERS)
         return {key: _bounded(raw) for key, raw in members}
     except (DecodeError, RecursionError, UnicodeError):
         return _scanned(text, 1 if text[0] == "{" else opening.end())
@@ -49,7 +51,7 @@ def _scanned(text: str, start: int) -> Object:
     """For a dictionary's or a dataclass's `repr`, and for JSON that was cut short."""
     fields: Object = {}
     key, depth = None, 0
-    for _, token in zip(range(_MOST_TOKENS), _TOKENS(text, start, _SCANNED), strict=False):
+    for token in islice(_TOKENS(text, start, _SCANNED), _MOST_TOKENS):
         mark = token[0] if token.end() - token.start() == 1 else ""
         if mark in ("[", "{", "("):
             depth += 1

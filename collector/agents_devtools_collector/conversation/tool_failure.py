@@ -56,6 +56,10 @@ _WRAPPING_TYPES = ("text", "input_text", "json", "tool", "tool_result")
 _BESIDE_CONTENT = frozenset(
     {*_ERROR_FLAGS, "structuredContent", "structured_content", "meta", "_meta"}
 )
+_TELLING = frozenset({
+    *_EXIT_CODES, *_SUCCESS_FLAGS, *_ERROR_FLAGS, *_WRAPPERS, "status", "error", "Error",
+    "type", "role",
+})  # fmt: skip
 _TEXT_PARTS = re.compile(r"""\[\s*\{\s*["'](?:type|text)["']""").match
 
 
@@ -100,9 +104,10 @@ def _are_parts(value: Any) -> bool:
 
 def _failure_of_fields(fields: Object, text: str, depth: int) -> str | None:
     """Only the members at the top count. Those further in describe the tool's data."""
-    holder = (
-        fields if "metadata" not in fields or "output" not in fields else _with_metadata(fields)
-    )
+    if _TELLING.isdisjoint(fields):
+        return None
+    # Codex's shell puts the exit code in `metadata`.
+    holder = as_object(fields.get("metadata")) | fields if "output" in fields else fields
     code = next((holder[key] for key in _EXIT_CODES if type(holder.get(key)) is int), None)
     if code:
         said = (fields.get(key) for key in ("stderr", "error", "output", "stdout", "message"))
@@ -118,11 +123,6 @@ def _failure_of_fields(fields: Object, text: str, depth: int) -> str | None:
     ):
         return _reason(fields) or text
     return _failure(inner, depth - 1) if (inner := _unwrapped(fields)) else None
-
-
-def _with_metadata(fields: Object) -> Object:
-    """Codex's shell puts the exit code there."""
-    return as_object(fields["metadata"]) | fields
 
 
 def _is_an_error(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """The stage after inference: mark a tool as failed if its result says so."""
 
+import re
 from typing import Any
 
 from msgspec import DecodeError, Raw, Struct, json
@@ -11,6 +12,8 @@ from agents_devtools_protocol.values import Object, known
 
 _TOOLS_REMEMBERED = 10_000
 _READ = frozenset({"span:end", "span:update"})
+_NAMES_A_TOOL = re.compile(rb'"tool"').search
+_MAY_TELL = re.compile(rb'["{]|\[\s*{').match  # a text, an object or a message's parts
 
 
 class _Span(Struct, rename="camel", gc=False):
@@ -36,12 +39,13 @@ class FailedResults:
 
     def apply(self, envelopes: list[Envelope]) -> list[Envelope]:
         """The same events, changed in place. Numbered ones are of a recording, and stay."""
-        for envelope in envelopes:
-            event: Event | Raw = envelope.event
-            if type(event) is Event and event.type in _READ and envelope.seq is None:
+        events = [one.event for one in envelopes if one.seq is None]
+        # Most events are of no tool, and looking at their bytes is faster than reading them.
+        for event in [one for one in events if type(one) is Event and one.type in _READ]:
+            if _NAMES_A_TOOL(event.payload) or event.type == "span:update":
                 try:
                     self._judge(event)
-                except (DecodeError, RecursionError):
+                except (DecodeError, RecursionError, UnicodeError):
                     continue  # no span that the views could read
         return envelopes
 
@@ -61,7 +65,9 @@ class FailedResults:
             self._without_result[span_id] = span.timed
             if len(self._without_result) > _TOOLS_REMEMBERED:
                 del self._without_result[next(iter(self._without_result))]
-        elif error := failure_in({"content": str(span.output, "utf-8", "replace")}):
+        elif _MAY_TELL(span.output) and (
+            error := failure_in({"content": str(span.output, "utf-8")})
+        ):
             _fail(event, span, changes | {"status": "error", "error": error})
 
 

@@ -104,7 +104,8 @@ def _shown(method: str, given: BoundArguments, instance: Any, outer: _Work | Non
         return name, "retrieval", values.question(values.first(given)), None
     if "BaseNodePostprocessor" in bases and outer is not None:
         return name, "step", None, None
-    if "Workflow" in bases and method == "run":
+    # An older release reports the call of `run` instead, and not whether the run then failed.
+    if "Workflow" in bases and "init_state" in given.arguments:
         name = instance.name if "BaseWorkflowAgent" in bases else name
         return name, "agent", values.task(given), None
     # An agent's step shows the call already.

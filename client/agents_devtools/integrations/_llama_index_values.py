@@ -43,7 +43,7 @@ def question(given: Any) -> Any:
 def task(given: BoundArguments) -> Any:
     """What an agent was asked, or what a workflow was started with."""
     start = given.arguments.get("start_event")
-    fields = _fields_of(start) if start is not None else arguments(given)
+    fields = {} if start is None else _fields_of(start)
     if "user_msg" not in fields:
         return fields or None
     return question(fields["user_msg"] or next(reversed(listed(fields.get("chat_history"))), None))

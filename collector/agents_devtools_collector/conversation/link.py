@@ -176,15 +176,14 @@ class Linker(CallIndex[C]):
 
     def _by_transcript(self, call: C, wanted: list[Hashable]) -> Link[C] | None:
         """A side call that is told of a conversation, or the call that goes on from its summary."""
-        relation: Relation = "compacts"
-        earlier = None
         if quotes := transcript_calls.quotes_in(call):
             wanted.append(key := ("agent", call.source, call.toolset))
             candidates = list(dict.fromkeys(self.among(call.lineage) + self.find(key)))
-            relation, earlier = "side call", transcript_calls.quoted_by(call, quotes, candidates)
-        elif side_calls := self.find(("side call", call.source)):
-            earlier = transcript_calls.summarised_for(call, side_calls)
-        return Link(earlier, relation, _since_last_reply(call)) if earlier else None
+            earlier = transcript_calls.quoted_by(call, quotes, candidates)
+            return Link(earlier, "side call", []) if earlier else None
+        side_calls = self.find(("side call", call.source))
+        earlier = transcript_calls.summarised_for(call, side_calls) if side_calls else None
+        return Link(earlier, "compacts", _since_last_reply(call)) if earlier else None
 
 
 def _first(anchors: Iterator[Anchor], replies: int | None) -> Iterator[Anchor]:

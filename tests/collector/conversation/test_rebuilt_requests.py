@@ -110,12 +110,14 @@ def test_a_call_that_is_given_a_transcript_is_a_side_call(load, events, follows)
     editor.edit("Fix the function add", "Here is the edit.")
     editor.aside("Write a commit message.", editor.done[:2], "fix: add")
     editor.aside("Write a commit message.", [user("Some other chat"), says("Its answer.")], "fix")
-    editor.edit(FEEDBACK[0], "Here is another.")
+    editor.edit(FEEDBACK[1], "Here is another.")
+    editor.aside("Write a commit message.", editor.done[4:6], "fix: add again")
     data = load(events)
     assert data.rows(RUNS) == [
         [1, "Fix the function add", 3],
         [1, "USER: Fix the function add", 1],
         [2, "USER: Some other chat", 1],
+        [1, "USER: a.py", 1],
     ]
     assert data.column("select output from runs order by first_seq")[0] == "Here is another."
 

@@ -28,6 +28,7 @@ _BEGINS_AS_AN_ERROR = re.compile(
         | An\ (?:unexpected\ )?(?:error|exception)\ (?:has\ )?occurred
         | (?i:tool\ (?:call\ |execution\ |\S+\ )?failed|failed\ to\ |fatal:\ )
         | (?i:(?:[a-z]+\ ){0,2}failed)(?::(?!\ \d+\b)|\ with\ (?:error|status))
+        | (?i:(?:script|command|execution|request|operation)\ failed)[.!]?(?:\n|$)
         | Command\ .{1,250}\ (?:returned\ non-zero\ exit\ status|timed\ out\ after)\ -?\d
     )""",
     re.VERBOSE,

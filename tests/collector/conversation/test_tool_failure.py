@@ -31,6 +31,7 @@ FAILED_TEXTS = [
     f"{LONG}[Command failed with exit code 2]\n[Output was truncated due to size limits]",
     "Wall time: 1 s\nProcess exited with code 1\nOutput:\nExit code: 0",
     "CompletedProcess(args=['ls', 'x'], returncode=2, stdout=b'', stderr=b'no x')",
+    "Script failed\nWall time 0.1 seconds\nOutput:\nReferenceError: x", "Operation failed.",
     "Outcome(success=False, message='declined')",
     '{"success": false, "rows": [{"a": "cut sh…(truncated)',
     "{'when': datetime.date(2026, 1, 1), 'rows': [{'a': 1}], 'ok': False}",

@@ -59,7 +59,7 @@ class _Command:
                 f"Exit code {status}", said.strip().rpartition("\n")[2][:_LONGEST_DETAIL]
             )
         elif status == 0:
-            self.span.set(error=None)
+            self.span.set(error=None, is_error=False)  # whatever it printed
         self.span.finish()
 
     def __del__(self) -> None:

@@ -39,6 +39,7 @@ _COVERED_BY = {
     "openai_agents": "openai-agents",
     "langchain": "langchain",
     "langsmith": "langchain",
+    "llama_index": "llama-index",
     "pydantic-ai": "pydantic-ai",
     "logfire.openai": "openai",
     "logfire.anthropic": "anthropic",

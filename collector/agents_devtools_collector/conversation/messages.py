@@ -26,9 +26,12 @@ _FILE_CHARACTERS_PER_TOKEN = 100
 _THOUGHT = re.compile(r"<think>.*?</think>", re.DOTALL)
 _QUOTED_ID = re.compile(r"""\bid['"]?: ['"]?([\w-]{8,})""")
 # How a loop that has no tool calls of a provider's hands over a result, or says what became of an
-# edit. A person may paste a traceback too, so only a program's own wording counts.
+# edit or a reply. A person may paste a traceback too, so only a program's own wording counts.
 _OBSERVATION = re.compile(
     r"""\s*(?:(?i:call\ id:|observations?:|<tool_res|tool\ (?:result|output)[^\n:?]{0,60}[:\n])
+    | <returncode> | (?:Format|Tool\ call)\ error: | Please\ always\ provide\ EXACTLY\ ONE
+    | Validation\ Error\ found: | Your\ (?:last\ |previous\ )?(?:reply|response|answer|output)
+      \ (?:(?:was|is)\ (?:not\ |in)valid\ JSON|could\ not\ be\ parsed)
     | \#\ \d+\ SEARCH/REPLACE\ blocks?\ failed | UnifiedDiffNo\w+:
     | No\ filename\ provided\ before | \#\ Fix\ any\ errors\ below
     | I\ ran\ this\ command:\n\n(?s:.{1,2000}?)\n\nAnd\ got\ this\ output:

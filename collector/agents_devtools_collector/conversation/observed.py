@@ -40,7 +40,6 @@ class Observations:
         for same in (*claimed, *self._early.get(span.run_id, ())):
             if same.span_id == span.span_id:  # its end tells more than its start did
                 same.kind, same.name, same.has_result = span.kind, span.name, span.has_result
-                same.has_failed = span.has_failed
                 same.call_id = span.call_id or same.call_id
                 same.arguments = span.arguments or same.arguments
                 return None if same.is_claimed else self._claim(same, calls)

@@ -9,8 +9,7 @@ from agents_devtools_collector.conversation.link import Link
 from agents_devtools_collector.conversation.messages import contents_of
 from agents_devtools_collector.conversation.runs import Runs
 from agents_devtools_collector.conversation.spans import outcome_of, place_in
-from agents_devtools_collector.conversation.tool_failure import failure_in
-from agents_devtools_collector.conversation.tracked import Observed, ToolRequest, TrackedCall
+from agents_devtools_collector.conversation.tracked import ToolRequest, TrackedCall
 from agents_devtools_collector.conversation.turns import begins_turn, between_replies, paired
 from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.values import Object, known, parsed
@@ -71,7 +70,7 @@ def answer_tools(
             continue
         if seen := request.observed:
             if result and (seen.arguments is None or not seen.has_result):
-                runs.fill_in(seen, request, call.started, **_told_by(result, seen))
+                runs.fill_in(seen, request, call.started, output=parsed(result.get("content")))
         elif beside and (place := _place(runs, earlier, beside)):
             # What the other process left open is for its own end to settle.
             ours = request if is_same_process else replace(request, place=None)
@@ -86,13 +85,6 @@ def answer_tools(
         (runs.stop_waiting if run is call.run else runs.settle)(run)
     elif (run := earlier.run) and run.last is earlier and earlier.is_unanswered:
         runs.close(run, earlier.ended or run.started)  # the conversation went on
-
-
-def _told_by(result: Object, seen: Observed) -> Object:
-    """The model may have been told of a failure that the tool's own span does not show."""
-    error = None if seen.has_result or seen.has_failed else failure_in(result)
-    verdict = {"status": "error", "error": error, "attributes": {"error_from": "result"}}
-    return {"output": parsed(result.get("content"))} | (verdict if error else {})
 
 
 def _end_tool(

@@ -27,7 +27,6 @@ class Observed(Struct, eq=False):
     call_id: str = ""
     arguments: bytes | None = None
     has_result: bool = False
-    has_failed: bool = False
     is_claimed: bool = False
 
 

@@ -175,7 +175,6 @@ class Tracker:
             as_text(span.read_attributes().tool_call_id),
             canonical(arguments) if span.input else None,
             bool(span.output),
-            span.status == "error",
         )
         if (claim := self._observations.see(seen)) is None:
             return

@@ -254,3 +254,15 @@ def test_memory_is_bounded_and_a_forgotten_run_is_ended(monkeypatch):
     assert ends + len(runs.waiting["p"]) == 500
     assert len(calls.by_id) == len(runs.moves) < 60
     assert len(calls.by_key) < 300
+
+
+@pytest.mark.parametrize("steps", [0, 1])
+def test_a_reply_that_the_program_drops_and_corrects_stays_in_its_run(load, events, main, steps):
+    talk = [user("Fix it")]
+    for _ in range(steps):
+        talk = [*main.call(talk, says("ls")), user("<returncode>0</returncode>")]
+    main.call(talk, says("Hm."))
+    main.call([*talk, user("Format error: give one command")], says("Done."))
+    assert load(events).rows("select input, status, spans from runs") == [
+        ["Fix it", "ok", 3 + steps]
+    ]

@@ -87,8 +87,8 @@ class Linker(CallIndex[C]):
             link = self._by_reply(call, wanted, replies)
         link = link or self._by_summary(call, wanted) or self._by_transcript(call, wanted)
         last = call.history.last
-        if last and last.is_result and (dropped := self._with_dropped_reply(call, link)):
-            return Link(dropped, "retries", [last], bool(link and link.is_certain))
+        if dropped := self._with_dropped_reply(call, link):
+            return dropped
         if (key := ("failed", last and last.loose)) not in self.by_key:
             return link
         origin = link.earlier if link else None
@@ -116,15 +116,12 @@ class Linker(CallIndex[C]):
         call.origin = link.earlier.origin if link.relation == "retries" else link.earlier
         return link
 
-    def _with_dropped_reply(self, call: C, link: Link[C] | None) -> C | None:
+    def _with_dropped_reply(self, call: C, link: Link[C] | None) -> Link[C] | None:
         """The call just before, if the program left its reply out and says what was wrong."""
         for earlier in self.among(call.lineage and call.lineage[:1]):
-            old, new = earlier.history, call.history
-            is_same_step = old.replies == new.replies and old.fingerprint != new.fingerprint
-            is_same_agent = earlier.toolset == call.toolset and call.has_task_of(earlier)
-            is_sibling = link is None or link.earlier is earlier.origin
-            if earlier.reply and is_same_step and is_same_agent and is_sibling:
-                return earlier
+            is_near = link is None or link.earlier in (earlier, earlier.origin)
+            if is_near and (new := relations.after_dropped_reply(earlier, call)):
+                return Link(earlier, "retries", new, bool(link and link.is_certain))
         return None
 
     def _by_stored_id(self, call: C, wanted: list[Hashable]) -> Link[C] | None:

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from agents_devtools_collector.conversation.calls import Call, Relation
-from agents_devtools_collector.conversation.messages import EXCERPT_END
+from agents_devtools_collector.conversation.messages import EXCERPT_END, Message
 from agents_devtools_collector.conversation.text_diff import shared_ends
 
 MOST_SIBLINGS = 8
@@ -24,6 +24,21 @@ def may_retry(call: Call, failed: Call, origin: Call | None) -> bool:
     is_same = failed.history.fingerprint == call.history.fingerprint
     is_in_thread = call.lineage is None or failed.id in call.lineage
     return is_same and is_in_thread and all(one.ids == other.ids for one, other in last)
+
+
+def after_dropped_reply(earlier: Call, call: Call) -> list[Message]:
+    """The program's words on the earlier reply, if it has left that reply out or made it empty."""
+    old, new = earlier.history, call.history
+    if not (earlier.reply and 0 <= new.replies - old.replies <= 1 and call.has_task_of(earlier)):
+        return []
+    last, *before = islice(reversed(new), 2)
+    is_emptied = any(one.role == "assistant" and not one.characters for one in before)
+    if new.replies > old.replies and not is_emptied:
+        return []
+    is_error = bool(earlier.reply.tools) and last.excerpt.startswith("Error")
+    is_report = last.role == "user" and (last.is_result or is_error)
+    is_same_agent = earlier.toolset == call.toolset or not call.toolset  # asked for a last word
+    return [last] if is_report and is_same_agent and old.fingerprint != new.fingerprint else []
 
 
 def instructions_of(call: Call) -> str:

@@ -266,3 +266,12 @@ def test_a_reply_that_the_program_drops_and_corrects_stays_in_its_run(load, even
     assert load(events).rows("select input, status, spans from runs") == [
         ["Fix it", "ok", 3 + steps]
     ]
+
+
+def test_a_failed_tool_call_that_the_program_blanks_stays_in_its_run(load, events, main):
+    talk = [user("Fix it")]
+    for _ in range(5):
+        main.call(talk, asks("build"))
+        talk = [*talk, says(""), user("Error:\nThe tool raised")]
+    main.call(talk, says("Sorry."))
+    assert load(events).rows("select input, status from runs") == [["Fix it", "ok"]]

@@ -17,7 +17,7 @@ create macro failure_in(given) as list_transform([left(given, 2000)], lambda err
     when regexp_matches(error, '^(Key|Index|Type|Attribute|Name|Assertion|ZeroDivision|UnboundLocal|Recursion|FileNotFound|Import'
         '|ModuleNotFound|Reference)Error\b') and not has_words(error, 'fetch failed|authentication method') then 'program'
     when has_words(error, 'GraphRecursion|LimitsExceeded|max(imum)?[_ ]?(number of )?(turns|steps|iterations|rounds)'
-        '|\b(recursion|step|turn|iteration)[_ ]limit|\b(request|tool_calls)_limit|(too many|after \d+|within \d+) (steps|turns|iterations|rounds)') then 'steps'
+        '|\b(recursion|step|turn|iteration|chain)[_ ]limit|\b(request|tool_calls)_limit|(too many|after \d+|within \d+) (steps|turns|iterations|rounds)') then 'steps'
     when has_words(error, 'rate limit reached|per.?min|(retry|try again) (in|after) \d') and status_in(error) = 429 then 'rate'
     when status_in(error) = 402 or has_words(error, 'insufficient[_ ](quota|credit|balance|fund)|exceeded your [\w ]*quota'
         '|quota[_ ]?(is |was |has been )?(exceeded|exhausted)|billing[_ ](hard|error|limit|not)|credit balance|out of credits'

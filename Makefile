@@ -54,7 +54,7 @@ test-tools: .venv/installed-for-tests
 	set -e; for python in $(or $(PYTHONS),$(BIN)/python); do \
 		$(BIN)/uv venv --quiet --clear --python $$python .peers/tools; \
 		$(BIN)/uv pip install --quiet --python .peers/tools --constraint requirements/product.txt \
-			--requirement requirements/programs.txt ./client aiohttp httpx requests starlette; \
+			--requirement requirements/programs.txt ./client aiohttp click httpx requests starlette; \
 		AGENT_PYTHON=$(CURDIR)/.peers/tools/bin/python $(BIN)/pytest -n $(WORKERS) tests/client/program; \
 	done
 

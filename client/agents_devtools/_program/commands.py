@@ -3,23 +3,18 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from msgspec import json
-
 from agents_devtools._patching.integration import Integration
 from agents_devtools._program.context import inside_tool, latest_ask
-from agents_devtools._tracing.span import enclosing_span, tool_at
+from agents_devtools._tracing.span import tool_at
 
 if TYPE_CHECKING:
-    from agents_devtools._program.ask import Ask
     from agents_devtools._tracing.manual_span import ManualSpan
 
 _LONGEST_OUTPUT, _LONGEST_DETAIL = 20_000, 300
-_CODE_BLOCK = r"(?s)```[^\n`]*\n(.+?)\n?```"
 
 _running: "WeakKeyDictionary[Any, _Command]" = WeakKeyDictionary()
 
@@ -65,7 +60,7 @@ class _Command:
     def __del__(self) -> None:
         if self.span.is_open:  # nobody waited for the process
             self.span.set(status="unknown")
-            self.span.finish()
+            self._guard(self.span.finish)()
 
 
 def _text_of(stream: str | bytes) -> str:
@@ -80,6 +75,7 @@ def _begin(args: Any, integration: Integration) -> _Command | None:
     outer, ask = inside_tool(), latest_ask.get()
     if outer is None and (ask is None or not ask.is_open):
         return None
+    from agents_devtools._program import actions
     from agents_devtools._program.steps import Step, without_own_secrets
 
     is_line = isinstance(args, str | bytes | os.PathLike)
@@ -89,7 +85,7 @@ def _begin(args: Any, integration: Integration) -> _Command | None:
     line = words[0] if is_line else " ".join(map(_quoted, words))
     # A sub-agent inside a tool has actions of its own.
     is_near = ask is not None and ask.is_open and ask.tool is tool_at(outer)
-    span = _action(ask, [line, " ".join(words), *words[2:][-1:]]) if ask and is_near else None
+    span: ManualSpan | None = actions.tool_for(ask, line, words) if ask and is_near else None
     if span is None and outer is not None:
         line = without_own_secrets(line)
         has_content = outer._emitter.captures_content
@@ -101,53 +97,6 @@ def _begin(args: Any, integration: Integration) -> _Command | None:
 
 def _quoted(word: str) -> str:
     return word if re.fullmatch(r"[\w@%+=:,./-]+", word) else "'" + word.replace("'", "'\\''") + "'"
-
-
-def _action(ask: "Ask", spellings: list[str]) -> "ManualSpan | None":
-    """The tool that this command is, if the reply has it in a tool's arguments or in its text."""
-    from agents_devtools._program import watching
-    from agents_devtools._program.tool_call import ToolCall
-
-    spellings = [one.strip() for one in spellings if one.strip()]
-    for call_id, name, arguments in ask.requests():
-        if ask.left.get(name, 0) > 0 and any(_runs(one, spellings) for one in _texts_in(arguments)):
-            watching.take(ask, name)
-            return ToolCall.started(ask, name, arguments, enclosing_span(), None, call_id)
-    said = "" if ask.asked else ask.text()
-    blocks = (one.strip() for one in re.findall(_CODE_BLOCK, said))
-    command = next((one for one in spellings if _is_set_off(one, said)), None)
-    if command := command or next((one for one in blocks if _runs(one, spellings)), None):
-        ask.call._emitter.open_work.add("tools")
-        if ask.tool_wait is not None:
-            ask.tool_wait.open()
-        return ToolCall.started(ask, "command", {"command": command}, enclosing_span(), None)
-    return None
-
-
-def _texts_in(arguments: object) -> Iterator[str]:
-    for value in arguments.values() if type(arguments) is dict else [arguments]:
-        if type(value) is list and all(type(one) is str for one in value):
-            yield " ".join(value)
-        elif type(value) is str:
-            yield value.strip()
-
-
-def _runs(written: str, spellings: list[str]) -> bool:
-    """The program may put something before a command, such as `cd /repo &&` or `timeout 30`."""
-    wrapped = rf"(?:&&|;|\n|\btimeout \S+|-l?c) *['(]?{re.escape(written)}(?![\w./-])"
-    return bool(written) and (
-        written in spellings or (written in spellings[0] and bool(re.search(wrapped, spellings[0])))
-    )
-
-
-def _is_set_off(command: str, said: str) -> bool:
-    """Whether it stands in the text as code does, and not as a few words of a sentence."""
-    for one in (command, json.encode(command).decode()[1:-1]):
-        if one in said and re.search(
-            rf'(?m)(?:^|[`">\[:$]) *{re.escape(one)} *(?:$|[`"<\]])', said
-        ):
-            return True
-    return False
 
 
 def install(integration: Integration, module: ModuleType) -> None:

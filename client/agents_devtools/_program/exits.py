@@ -86,12 +86,11 @@ def _hook_exit() -> None:
 
 
 def _held() -> BaseException | None:
-    """An exception that the caller of `sys.exit` has put aside, as Click does with its `show`."""
+    """Click leaves its handler before it exits, and keeps only the exception's `show`."""
     for frame in islice(readable_callers(), 1):
         for value in variables_of(frame).values():
-            held = value.__self__ if type(value) is MethodType else value
-            if issubclass(type(held), Exception):
-                return cast(Exception, held)
+            if type(value) is MethodType and issubclass(type(value.__self__), Exception):
+                return cast(Exception, value.__self__)
     return None
 
 

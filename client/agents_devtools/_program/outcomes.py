@@ -52,23 +52,26 @@ def failure_of_request(
 def failure_of_exit(
     ask: "Ask", code: object, handled: BaseException | None, stack: Stack
 ) -> Object | None:
-    if code is None or (isinstance(code, int) and not code) or not may_explain_exit(ask):
+    if code is None or (isinstance(code, int) and not code):
         return None
     why = f"The program exited with status {int(code) if isinstance(code, int) else 1}"
     if not isinstance(code, int) and ask.call._emitter.captures_content:
         why += f": {without_keys(text(code))}"
     while handled is not None and class_name(type(handled)) in ("Exit", "SystemExit"):
         handled = handled.__context__  # Typer and Click exit by an exception of their own
+    if not may_explain_exit(ask, handled is not None):
+        return None
     if handled is not None and exceptions.outcome_of(handled) == "cancelled":
         return failure_by(ask, handled)
     return _failure(ask, handled, why, stack)
 
 
-def may_explain_exit(ask: "Ask") -> bool:
+def may_explain_exit(ask: "Ask", has_exception: bool = False) -> bool:
     """A test runner's status is about all its tests, and a batch's about the job that failed."""
     is_in_test = any(one in code.co_filename for code, _ in ask.stack for one in _TEST_RUNNERS)
     is_right_after = _is_in_mid_task(ask) or monotonic() - ask.active_at < _RIGHT_AFTER
-    return is_right_after and not (is_in_test or ask.is_cut_short or watching.has_left_a_failure)
+    is_its_own = has_exception or (is_right_after and not watching.has_left_a_failure)
+    return is_its_own and not (is_in_test or ask.is_cut_short)
 
 
 def _failure(ask: "Ask", error: BaseException | None, why: str, stack: Stack) -> Object | None:

@@ -21,9 +21,8 @@ _WAITS_FOR_A_PERSON = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "C
 
 def stands_for(span: Span, *names: str) -> bool:
     """Whether a framework or the user shows the tool with this span."""
-    payload = span._payload
-    is_named = payload.name in names or payload.name.endswith((f" {names[0]}", f".{names[0]}"))
-    return is_named or payload.kind in ("tool", "handoff")
+    # OpenTelemetry tells a span's kind only at its end.
+    return span._payload.name in names or span._payload.kind in ("tool", "handoff", None)
 
 
 class ToolCall(ProvisionalSpan):

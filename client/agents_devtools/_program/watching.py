@@ -120,7 +120,7 @@ def close(ask: "Ask", next_request: bytes | None = None) -> None:
     names = {name for _, name in ask.asked}
     if ask.has_tool_failed or not names <= answered_tools:
         mark = ask.asked[0][0].encode(errors="replace") if ask.asked else b""
-        if next_request and next_request.rfind(mark or b'"functionResponse"') > 0:
+        if next_request and next_request.rfind(mark) > 0:  # with no id, any request may tell it
             answered_tools.update(names if len(answered_tools) < _MOST_OPEN else ())
         else:
             has_left_a_failure |= ask.has_tool_failed

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Raw
 
-from agents_devtools_collector.conversation.actions import marks_of, reports_on_actions
+from agents_devtools_collector.conversation.actions import reports_on_actions
 from agents_devtools_collector.conversation.calls import Source
 from agents_devtools_collector.conversation.endings import Endings
 from agents_devtools_collector.conversation.history import InlineReader
 from agents_devtools_collector.conversation.link import Link, Linker
-from agents_devtools_collector.conversation.messages import canonical, digest, message_of, reply_in
-from agents_devtools_collector.conversation.observed import TOOL_KINDS, Observations
+from agents_devtools_collector.conversation.messages import digest, message_of, reply_in
+from agents_devtools_collector.conversation.observed import Observations
 from agents_devtools_collector.conversation.payloads import (
     Payload,
     forces_a_tool,
@@ -21,12 +21,12 @@ from agents_devtools_collector.conversation.regrouping import regroup
 from agents_devtools_collector.conversation.runs import Runs
 from agents_devtools_collector.conversation.spans import requests_of
 from agents_devtools_collector.conversation.steps import answer_tools, shares_run
-from agents_devtools_collector.conversation.tracked import Observed, Run, TrackedCall
+from agents_devtools_collector.conversation.tool_spans import ToolSpans
+from agents_devtools_collector.conversation.tracked import Run, TrackedCall
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import as_object, as_text
 
-_LONGEST_COMPARED = 20_000
 _LAST_ITEMS = 64  # in which the results for a late call are looked for
 
 
@@ -36,6 +36,7 @@ class Tracker:
         self.runs = Runs()
         self._reader = InlineReader()
         self._observations = Observations(self.calls)
+        self.tools = ToolSpans(self.calls, self.runs, self._observations)
         self.endings = Endings(self.calls, self.runs)
 
     def known(self, span: Payload) -> TrackedCall | None:
@@ -155,81 +156,6 @@ class Tracker:
             self.runs.conclude(call)
         for later, link, former in self.calls.end(call):
             self._link_late(later, link, former)
-
-    def tool_seen(self, span: Payload, source: Source, now: float, has_ended: bool) -> None:
-        name = as_text(span.name)
-        if asker := self.calls.by_id.get(span.asked_by or ""):
-            self._watched_tool_seen(asker, span, now, has_ended)
-        if not self._observations.may_be_expected(span.kind, name, source.agent):
-            return
-        arguments = decode_json(span.input) if 0 < len(span.input) < _LONGEST_COMPARED else None
-        seen = Observed(
-            span.span_id,
-            self.runs.run_of(span.run),
-            source,
-            span.kind or "step",
-            name,
-            now - (span.duration_ms or 0),
-            span.asked_by or span.follows,
-            span.is_outermost and asker is None,
-            as_text(span.read_attributes().tool_call_id),
-            canonical(arguments) if span.input else None,
-            bool(span.output),
-        )
-        if (claim := self._observations.see(seen)) is None:
-            return
-        call, request = claim
-        self.runs.withdraw_tool(call, request)
-        # At once, since a tool that ends the run is never answered.
-        if seen.arguments is None or (asker and request.id and not seen.call_id):
-            self.runs.fill_in(seen, request, now)
-        if asker is not None:
-            return
-        is_first_event = not has_ended or source.sender is None
-        kind = None if seen.kind in TOOL_KINDS or not is_first_event else "tool"
-        if (run := call.run) and span.is_outermost and is_first_event:
-            if not run.root or (call.lineage is None and run.last is call):
-                self.runs.open(run, now)
-                if run.waits_for is None:
-                    self.runs.close(
-                        run, now, {"status": "unanswered"} if call.is_unanswered else None
-                    )
-            self.runs.take_in(call, span.run, span.span_id, kind=kind)
-        elif kind:
-            self.runs.tools[span.span_id] = None
-            call.moved.append(span.span_id)
-
-    def _watched_tool_seen(
-        self, call: TrackedCall, span: Payload, now: float, has_ended: bool
-    ) -> None:
-        """The client says which call asked for it, so it is of that run whatever else fits."""
-        run, is_known = call.run or call.remote_run, span.span_id in call.running
-        call.running = tuple([one for one in call.running if one != span.span_id])
-        if has_ended:
-            call.acted_at = now
-            ending = {"status": "error", "error": span.error, "causeId": span.span_id}
-            call.failure = ending if span.status == "error" else None
-        else:
-            call.running += (span.span_id,)
-        if span.name == "command" and not call.asked:
-            call.command = as_text(decode_json(span.input))[:200] if span.input else call.command
-            call.printed = marks_of(as_text(decode_json(span.output))) if span.output else ()
-        if run is None:
-            return
-        run.has_run_tools = True
-        if not is_known and (run.last is call or run.remote_parent) and not call.followers:
-            if run.waits_for is None and call.ended is not None:
-                self.runs.wait(run, call)
-            self.runs.open(run, now)
-        if call.run and span.is_outermost and span.run not in self.runs.moves:
-            self.runs.take_in(call, span.run, span.span_id)
-        if call.is_left and not call.running and run.waits_for is call:
-            self.runs.settle(run)
-
-    def tool_withdrawn(self, span: Payload) -> None:
-        if call := self.calls.by_id.get(span.asked_by or ""):
-            call.running = tuple([one for one in call.running if one != span.span_id])
-            self._observations.release(call, span.span_id)
 
     def gap_seen(self, span: Payload, payload: Raw, now: float) -> None:
         """The client has looked at a thread or task whose last call asked for tools."""

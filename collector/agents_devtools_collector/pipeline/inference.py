@@ -164,9 +164,9 @@ class Inference:
                 tracker.call_began(span, source, began, items, request, may_move)
                 before += tracker.runs.spans.take()
         elif event.type != "span:update":
-            tracker.tool_seen(span, source, now, has_ended)
+            tracker.tools.seen(span, source, now, has_ended)
         elif span.withdrawn:
-            tracker.tool_withdrawn(span)
+            tracker.tools.withdrawn(span)
         if has_ended:
             tracker.span_ended(span, source, now)
         elif span.from_wire and (call := tracker.known(span)):

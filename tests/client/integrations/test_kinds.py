@@ -26,7 +26,8 @@ def processes(environment):
 
 def methods(names):
     """One of Pydantic AI's models stands for all. What ends the process returns nothing."""
-    returning = (name for name in names if not name.startswith(("os._exit", "os.exec")))
+    endings = ("os._exit", "os.exec", "multiprocessing.process.BaseProcess._bootstrap")
+    returning = (name for name in names if not name.startswith(endings))
     return {re.sub(r"^pydantic_ai\..*Model\.", "", name) for name in returning}
 
 

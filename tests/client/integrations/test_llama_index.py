@@ -138,7 +138,7 @@ def test_a_tool_fails_is_retried_and_a_query_engine_answers(case, agent):
     case.run(f"await {agent}.run('Weather in Paris?')")
     assert case.rows(RUN, view="runs") == [["ok", "Weather in Paris?", ANSWER]]
     assert case.rows("name, input, output, error, inferred", "kind = 'tool'") == [
-        ["get_weather", {"city": "Pariss"}, None, "LookupError: No such city", False],
+        ["get_weather", {"city": "Pariss"}, "No such city", "LookupError: No such city", False],
         ["get_weather", {"city": "Paris"}, "rain", None, False],
         ["ask_expert", {"input": "Umbrella?"}, ADVICE, None, False],
     ]

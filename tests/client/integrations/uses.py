@@ -333,6 +333,7 @@ def flask_application():
         lambda: flask.stream_with_context(chunks()),
         lambda: requests.post(URL, json=STREAMED, stream=True).iter_content(16),
         lambda: flask.send_file(urllib.request.urlopen(URL, ENCODED), "text/event-stream"),
+        lambda: flask.abort(404),
     ):
         app = flask.Flask(__name__)
         app.get("/")(view)
@@ -354,6 +355,8 @@ def django_application():
 
     settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["localhost"])
     urlpatterns.append(path("", lambda _: StreamingHttpResponse(chunks())))
+    yield by_wsgi(wsgi.get_wsgi_application())
+    urlpatterns[:] = [path("elsewhere", async_view)]
     yield by_wsgi(wsgi.get_wsgi_application())
     urlpatterns[:] = [path("", async_view)]
     yield asyncio.run(by_asgi(asgi.get_asgi_application()))

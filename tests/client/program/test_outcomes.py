@@ -10,6 +10,10 @@ JOB = """
     answers = ["1", "no JSON", "2"]
 """
 BAD = "JSONDecodeError: Expecting value: line 1 column 1 (char 0)"
+BY_CLICK = """import click
+    @click.command()
+    def main(): raise click.ClickException("no order")
+    main()"""
 ONE_OF_THREE = [["no JSON", "error", BAD], ["1", "ok", None], ["2", "ok", None]]
 
 
@@ -76,7 +80,7 @@ def test_a_run_that_had_finished_is_not_blamed(program, source):
         ("sys.exit('no order')", 1, "The program exited with status 1: no order"),
         ("os._exit(4)", 4, "The program exited with status 4"),
         ("try: {}['id']\n    except KeyError: sys.exit(1)", 1, "KeyError: 'id'"),
-        ("def leave(held): sys.exit(1)\n    leave(KeyError('id'))", 1, "KeyError: 'id'"),
+        (BY_CLICK, 1, "ClickException: no order"),
         ("try: sys.exit(1)\n    except SystemExit: pass", 0, None),
         ("sys.exit(0)", 0, None),
     ],

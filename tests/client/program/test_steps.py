@@ -118,3 +118,20 @@ def test_a_command_in_the_arguments_of_a_tool_that_is_not_found_is_that_tool(pro
     assert program.tools("name, input ->> 'cmd', error, inferred") == [
         ["shell", "true", None, False], ["shell", "exit 1", "Exit code 1", False],
     ]  # fmt: skip
+
+
+def test_code_that_is_run_from_a_file_is_a_command_too(program):
+    program.run("""
+    history = planning("```python\\nprint(6 * 7)\\n```")
+    with open("step.py", "w") as file:
+        file.write((said := ask(history))["content"].split("\\n")[1])
+    printed = subprocess.check_output([sys.executable, "step.py"], text=True)
+    ask([*history, said, {"role": "user", "content": f"It printed {printed}"}])
+    """)
+    assert program.tools("input ->> 'command', output") == [["print(6 * 7)", "42\n"]]
+    assert program.rows("status") == [["ok"]]
+
+
+def test_a_failed_command_that_the_model_was_told_of_explains_no_exit_status(program):
+    program.run(f"{ACTS}    act(*steps)\n    sys.exit(1)", 1)
+    assert program.rows("error") == [["The program exited with status 1"]]

@@ -20,8 +20,9 @@ HTTP_ADAPTERS = {
 }
 _SDKS = ("google.genai._api_client", "botocore.client", "aiobotocore.client")
 _SERVERS = (
-    "starlette.applications", "django.core.handlers.asgi", "django.core.handlers.wsgi",
-    "django.core.handlers.exception", "aiohttp.web_app", "flask.app", "http.server",
+    "starlette.applications", "starlette.exceptions", "django.core.handlers.asgi",
+    "django.core.handlers.wsgi", "django.core.handlers.exception", "aiohttp.web_app", "flask.app",
+    "http.server",
 )  # fmt: skip
 _POOLS = (
     "concurrent.futures.thread", "anyio._backends._asyncio", "multiprocessing.process",

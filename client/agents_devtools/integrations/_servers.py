@@ -85,7 +85,7 @@ def _responded(response: Any, *_: Any) -> None:
 
 
 def _handling(*arguments: Any) -> None:
-    """Flask and Django turn an exception into a response before anything else sees it."""
+    """A framework may turn this exception into a response before anything else sees it."""
     if (request := served.get()) is not None and request.last is not None:
         request.error = arguments[-1]
 
@@ -95,6 +95,10 @@ def install(integration: Integration, module: ModuleType) -> None:
     match module.__name__:
         case "starlette.applications":
             integration.patch(module.Starlette, "__call__", around_asgi)
+        case "starlette.exceptions":
+            integration.before(
+                module.HTTPException, "__init__", lambda error, *_, **__: _handling(error)
+            )
         case "django.core.handlers.asgi":
             integration.patch(module.ASGIHandler, "__call__", around_asgi)
         case "django.core.handlers.wsgi":

@@ -11,6 +11,7 @@ from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_text
 
 _LAUNCH_DIGITS = 8  # with which the id of each sender under `run` begins
+_AFTER_RUN = {"after_run": True}  # marks a span that is there only to hold the failure
 _SAME_EXIT = 15_000  # milliseconds from a process's last event to the end of its command
 
 
@@ -56,18 +57,23 @@ class Endings:
             if call is not None and (run := call.waiting_run):
                 ending |= self._blame_tool(call, run, ending, now)
                 runs.stop_waiting(run)
-            ids = {"spanId": f"{span.follows}-end", "runId": span.run, "parentId": span.parent_id}
-            step = ids | {
+            step = {
+                "spanId": f"{span.follows}-end",
+                "runId": span.run,
+                "parentId": span.parent_id,
                 "remoteParent": True,
                 "name": source.agent,
                 "kind": "step",
                 "timed": False,
+                "attributes": _AFTER_RUN | (ending.get("attributes") or {}),
             }
-            runs.spans.write("span:end", source, step | runs.spans.marks | ending, now)
+            runs.spans.write("span:end", source, ending | step | runs.spans.marks, now)
         elif span.root_id and ending["status"] == "error" and runs.run_of(span.run) == span.run:
             # Its outermost span did succeed, so the failure goes to a new one above that.
             run = Run(span.run, source, span.started_at or now)
-            runs.spans.start_run(run, run.started, {"name": span.name or source.agent}, {})
+            runs.spans.start_run(
+                run, run.started, {"name": span.name or source.agent}, {"attributes": _AFTER_RUN}
+            )
             runs.spans.write("span:update", source, {"spanId": span.root_id} | place_in(run), now)
             runs.spans.end_run(run, now, ending)
 

@@ -45,7 +45,7 @@ _ATTRIBUTES = frozenset({
     "provider", "finish_reason", "reasoning_tokens", "cache_write_tokens", "scripted",
     "host", "service_tier", "speed", "retries", "hosted", "api", "fault",
     "tool_call_id", "memory_type", "role", "idempotent", "unreported_attempts", "error_from",
-    "method", "status_code", "program", "exit_code", "entered", "raised",
+    "method", "status_code", "program", "exit_code", "entered", "raised", "after_run",
 })  # fmt: skip
 _BILLED = ("usage", "other_usage", "billed_tools")  # the translator's names for billed usage
 _OUR_OWN = {"devtools:imported": ("source", "lacks"), "devtools:refused": ("misconfigured",)}

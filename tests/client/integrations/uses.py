@@ -306,6 +306,7 @@ async def streaming_view(request=None):
 
 @use
 async def starlette_application():
+    yield await by_asgi(Starlette())
     yield await by_asgi(Starlette(routes=[Route("/", streaming_view)]))
     yield await by_asgi(Starlette(routes=[Route("/", lambda _: StreamingResponse(chunks()))]))
 

@@ -217,3 +217,36 @@ def test_a_request_that_a_server_answers_with_5xx(program, framework):
     for path in ("/302", "/no%20JSON", "/503"): get(path)
     """)
     assert program.rows("error") == [[None], [BAD], ["The server answered GET /503 with 503"]]
+
+
+def test_an_http_exception_behind_middleware_keeps_its_cause(program):
+    program.run(f"""{JOB}
+    from starlette.exceptions import HTTPException
+    from starlette.middleware.base import BaseHTTPMiddleware
+    def view(answer):
+        try: job(answer)
+        except ValueError: raise HTTPException(502, "bad answer")
+    {SERVERS["starlette"].strip()}
+    app.add_middleware(BaseHTTPMiddleware, lambda request, call_next: call_next(request))
+    get("/no%20JSON")
+    """)
+    failure = "error, causes ->> '$[0].error', attributes ->> 'outcome'"
+    assert program.rows(failure, "spans", "status = 'error'") == [
+        ["HTTPException: 502: bad answer", BAD, "The server answered GET /no JSON with 502"]
+    ]
+
+
+def test_a_failure_after_a_frameworks_run_gets_a_span_above_it(program):
+    program.run(
+        f"""{JOB}
+    from agents_devtools._patching.frameworks import chosen
+    from agents_devtools._tracing.manual_span import ManualSpan
+    with ManualSpan.begin(chosen("http"), "graph", "agent", "Go").enter():
+        said = loop(["no JSON"], {{}})
+    json.loads(said)
+    """,
+        1,
+    )
+    assert program.rows("name, error, missing_spans") == [["graph", BAD, 0]]
+    spans = program.rows("status, inferred, attributes -> 'after_run'", "spans", "kind = 'agent'")
+    assert sorted(spans) == [["error", True, True], ["ok", False, None]]

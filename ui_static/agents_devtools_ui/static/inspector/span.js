@@ -49,7 +49,13 @@ export async function describe(seq) {
         h(
           "p.callout.quiet",
           null,
-          t(row.kind === "tool" ? "span.inferredTool" : "span.inferredRun"),
+          t(
+            row.kind === "tool"
+              ? "span.inferredTool"
+              : row.attributes?.after_run
+                ? "span.afterRun"
+                : "span.inferredRun",
+          ),
         ),
       isCut && h("p.callout.warn", null, t("span.cut")),
       row.attributes?.unread && h("p.callout.warn", null, asText(row.attributes.unread)),

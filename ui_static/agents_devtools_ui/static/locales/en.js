@@ -324,6 +324,8 @@ export default {
   "run.user": "user {id}",
   "run.unanswered":
     "The last reply asked for a tool, and no answer followed. A tool that is not shown may have run, failed or never been called.",
+  "span.afterRun":
+    "The run's own work succeeded. This span was added to show the failure that followed it.",
   "span.inferredRun": "This run was worked out from the messages of its model calls.",
   "span.inferredTool":
     "This tool was not observed: it was worked out from the messages. Its time is the gap between two model calls.",

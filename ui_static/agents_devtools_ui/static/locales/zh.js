@@ -320,6 +320,7 @@ export default {
   "run.user": "用户 {id}",
   "run.unanswered":
     "最后一条回复请求了工具，但之后没有给出回答。未显示的工具可能已运行、已失败，或从未被调用。",
+  "span.afterRun": "运行本身的工作已成功。添加此跨度是为了显示随后发生的失败。",
   "span.inferredRun": "此运行是根据模型调用的消息推断出来的。",
   "span.inferredTool": "此工具未被直接观测，而是根据消息推断的。其时间是两次模型调用之间的间隔。",
   "run.retry": "重试 {n}",

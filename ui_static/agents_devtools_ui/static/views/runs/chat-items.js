@@ -97,12 +97,15 @@ function action(span, said) {
         ),
     ];
   }
+  // The name of a request or a command says it all, and needs the room.
+  const isLine = span.kind === "step" && span.name?.includes(" ");
+  const link = { href: href({ sel: `span:${span.seq}` }), title: span.name };
   const head = h(
     "div.call-head",
     null,
     mark(span.status),
-    h("a", { href: href({ sel: `span:${span.seq}` }) }, span.name ?? span.kind),
-    h("code.clipped.dim", null, said.arguments),
+    h(isLine ? "a.clipped.line" : "a.clipped", link, span.name ?? span.kind),
+    !isLine && h("code.clipped.dim", null, said.arguments),
     span.retry && h("span.retry", null, t("run.retry", { n: span.retry })),
     (span.duration_ms !== null || span.status === "running") &&
       h("span.figure.dim", null, timeOf(span)),

@@ -95,7 +95,7 @@ export function createWaterfall() {
         kindIcon(span.kind),
         span.depth > DEEPEST_INDENT && h("span.dim", null, `${span.depth}›`),
         h("span.clipped", null, span.name ?? span.kind),
-        span.arguments && h("code.clipped.dim", null, asInARow(span.arguments)),
+        span.arguments && h("code.clipped.dim", null, argumentsOf(span)),
         span.inferred &&
           h("span.inferred", { title: t("inferred") }, span.arguments ? "≈" : t("inferred")),
         span.retry && h("span.retry", null, t("run.retry", { n: span.retry })),
@@ -192,4 +192,11 @@ export function createWaterfall() {
   }
 
   return { element, show, onKey };
+}
+
+/** A tool's argument that has the tool's own name, as `command` does, needs no label.
+ * @param {import("../../core/api.js").Row} span */
+function argumentsOf(span) {
+  const text = asInARow(span.arguments);
+  return text.startsWith(`${span.name}: `) ? text.slice(span.name.length + 2) : text;
 }

@@ -1,9 +1,10 @@
 """What runs and replays read of a span's events."""
 
 import re
-from functools import lru_cache
+from threading import Lock
 from typing import Any
 
+from cachetools import FIFOCache, cached
 from msgspec import Raw, Struct, json
 
 from agents_devtools_protocol.lenient_json import decode_json
@@ -82,16 +83,12 @@ def id_in(value: bytes | Raw | None) -> str:
     return as_text(as_object(given).get("id") or given)
 
 
+@cached(FIFOCache(64), key=lambda _request, names: bytes(names), lock=Lock())
 def offered_by(request: dict[str, Raw], names: Raw) -> frozenset[str]:
     """The tools that its reply may ask for. None are given if it may load more, or group them."""
-    is_open_ended = _MAY_ADD_TOOLS(request.get("tools", b""))
-    return frozenset() if is_open_ended or not names else _names_in(bytes(names))
-
-
-@lru_cache(64)
-def _names_in(names: bytes) -> frozenset[str]:
-    listed = decode_json(names)
-    return frozenset(map(as_text, listed if isinstance(listed, list) else ()))
+    listed = decode_json(names) if names else None
+    is_known = isinstance(listed, list) and not _MAY_ADD_TOOLS(request.get("tools", b""))
+    return frozenset(map(as_text, listed if is_known and listed else ()))
 
 
 def forces_a_tool(request: dict[str, Raw]) -> bool:

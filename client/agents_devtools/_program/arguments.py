@@ -1,6 +1,7 @@
 """Compare the arguments that a model wrote with a function's parameters, and with a call of it."""
 
 from collections.abc import Collection
+from itertools import islice
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -37,15 +38,20 @@ def passed(
 
 
 def fit(asked: object, given: dict[str, Any]) -> bool:
-    """Whether the call has no plain value that contradicts what the model wrote."""
+    """Whether the call has a name or a value that the model wrote, and contradicts none."""
     if type(asked) is not dict:
         return False
+    if not asked:
+        return all(name in _FROM_THE_PROGRAM or name in _TAKES_THEM_ALL for name in given)
+    is_related = False
     for table in (given, *(one for one in given.values() if type(one) is dict)):
+        plain = [one for one in islice(table.values(), 50) if type(one) in _SCALARS]
         for name, value in asked.items():
             other = table.get(name)
             if type(value) in _SCALARS and type(other) is type(value) and other != value:
                 return False
-    return True
+            is_related = is_related or name in table or value in plain
+    return is_related
 
 
 def misfit(code: CodeType, optional: Collection[str], asked: object) -> str | None:

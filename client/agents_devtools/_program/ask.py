@@ -44,6 +44,7 @@ class Ask:
         self.left: dict[str, int] = {}  # how many calls of each tool are still to come
         self.entered: list[str] = []
         self.functions: dict[str, list[ReferenceType[FunctionType]]] = {}
+        self.doubted: list[str] = []  # the tools whose functions only have their names
         self.chunks: list[bytes] = []
         self._api = api
 

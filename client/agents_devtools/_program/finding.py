@@ -28,28 +28,37 @@ _HOLD_NO_TOOLS = (FunctionType, MethodType, ModuleType, FrameType)
 _SPELLINGS = ("{}", "_{}", "tool_{}", "_tool_{}", "{}_tool", "do_{}", "handle_{}", "_handle_{}")
 _RUNS_A_TOOL = ("_run", "_arun", "forward", "execute", "run", "call", "invoke", "__call__")
 
-_paths: dict[tuple[str, int], list[Path]] = {}  # by a tool's name and the place of the call
+_paths: dict[tuple[str, int], tuple[tuple[Path, ...], bool]] = {}  # by a name and the call's place
 _misses: dict[tuple[str, int], int] = {}
 
 
-def functions_named(name: str, place: int) -> list[FunctionType]:
-    """Those listed under that name; if there are none, those that are defined with it."""
+def functions_named(name: str, place: int) -> tuple[list[FunctionType], bool]:
+    """Those listed under that name; if there are none, those that are defined with it.
+
+    It also says whether they are surely meant. A method called `read` may be no tool at all.
+    """
     key = name, place
-    if found := [one for path in _paths.get(key, ()) for one in _at(path, name)]:
-        return list(dict.fromkeys(found))
+    paths, is_sure = _paths.get(key, ((), False))
+    if found := [one for path in paths for one in _at(path, name)]:
+        return list(dict.fromkeys(found)), is_sure
     if len(_paths) + len(_misses) > _MOST_REMEMBERED:
         _paths.clear()
         _misses.clear()
     if (misses := _misses.get(key, 0)) & (misses - 1):  # search again after 2, 4, 8… misses
         _misses[key] = misses + 1
-        return []
-    best = _search(_near_roots(), name) or _search(_other_modules(), name)
-    _paths[key] = list(dict.fromkeys(best.values()))
+        return [], False
+    best, is_sure = _search(_near_roots(), name)
+    if best:  # the caller's own variables and globals are as sure as a table
+        is_sure = is_sure or all(len(path) == 1 for path in best.values())
+    else:
+        best, is_sure = _search(_other_modules(), name)
+    _paths[key] = tuple(dict.fromkeys(best.values())), is_sure
     _misses[key] = 0 if best else misses + 1
-    return list(best)
+    return list(best), is_sure
 
 
-def _search(roots: list[tuple[Path, Any]], name: str) -> dict[FunctionType, Path]:
+def _search(roots: list[tuple[Path, Any]], name: str) -> tuple[dict[FunctionType, Path], bool]:
+    """The functions with their paths, and whether they are listed."""
     listed: dict[FunctionType, Path] = {}
     defined: dict[FunctionType, Path] = {}
     spellings = _spellings_of(name)
@@ -60,7 +69,7 @@ def _search(roots: list[tuple[Path, Any]], name: str) -> dict[FunctionType, Path
             defined.setdefault(function, path)
     # Other tables may have that key too, such as one of the checks to make before each tool.
     named = {one: path for one, path in listed.items() if own_code(one).co_name == name}
-    return dict(islice((named or listed or defined).items(), _MOST_FOUND))
+    return dict(islice((named or listed or defined).items(), _MOST_FOUND)), bool(listed)
 
 
 def _at(path: Path, name: str) -> list[FunctionType]:

@@ -26,6 +26,7 @@ _lock = RLock()
 open_asks: "dict[Ask, None]" = {}  # those that ask for tools, the oldest first
 # Tools whose results were sent to a model. Another, such as `final_answer`, may end a run.
 answered_tools: set[str] = set()
+_proved: set[CodeType] = set()  # functions that were in doubt, until a call had a tool's arguments
 has_left_a_failure = False  # whether a run of this process is known to have failed
 
 
@@ -44,7 +45,11 @@ class _Watch(trampoline.Observer):
     def _enter(self, given: dict[str, Any]) -> "_Running | None":
         here, wanted = latest_ask.get(), list(self.wanted)
         if here is not None and here.is_open and here.asked:
-            wanted = [one for one in wanted if one[0] is here]
+            wanted = [
+                (ask, name)
+                for ask, name in wanted
+                if ask is here and (name not in ask.doubted or _fits(ask, name, given))
+            ]
             if len(wanted) > 1:
                 wanted = [one for one in wanted if _fits(*one, given)] or wanted
         else:  # a thread or a task that does not know of the call
@@ -55,6 +60,8 @@ class _Watch(trampoline.Observer):
             if any(type(one) is ToolCall for one in opened):
                 continue  # one tool calls another, or itself
             take(ask, name)
+            if name in ask.doubted:
+                _proved.add(self.code)
             if any(stands_for(one, name, self.code.co_name) for one in opened):
                 return None
             return _Running(
@@ -99,7 +106,10 @@ def read(ask: "Ask", is_whole: bool) -> None:
                 open_asks[ask] = None
                 if name not in ask.functions:
                     place = hash(tuple([id(code) for code, _ in ask.stack]))
-                    ask.functions[name] = list(map(ref, functions_named(name, place)))
+                    functions, is_sure = functions_named(name, place)
+                    ask.functions[name] = list(map(ref, functions))
+                    if not (is_sure or _proved.issuperset(map(trampoline.own_code, functions))):
+                        ask.doubted.append(name)
                 expect(ask, name)
         if len(open_asks) > _MOST_OPEN:
             close(next(iter(open_asks.copy())))
@@ -155,7 +165,8 @@ def _release(ask: "Ask") -> None:
         for name in [name for name, count in ask.left.items() if count > 0]:
             _disarm(ask, name)
             is_missed = ask.entered.count(name) < sum(one == name for _, one in ask.asked)
-            if is_missed and len(functions := _functions(ask, name)) == 1:
+            functions = _functions(ask, name)
+            if is_missed and len(functions) == 1 and name not in ask.doubted:
                 code = trampoline.own_code(functions[0])
                 missed[name] = code, frozenset(arguments.defaults_of(functions[0]))
     if missed:

@@ -54,9 +54,8 @@ def is_ours(file: str) -> bool:
 
 def is_of_python(file: str) -> bool:
     """Whether it is of the standard library, or ours."""
-    return file.startswith((*_PYTHON[:1], _CLIENT, "<frozen")) and (
-        is_ours(file) or "-packages" not in file
-    )
+    is_standard = file.startswith((_PYTHON[0], "<frozen")) and "-packages" not in file
+    return is_standard or is_ours(file) or f"{os.sep}agents_devtools_protocol{os.sep}" in file
 
 
 def _is_own(file: str) -> bool:

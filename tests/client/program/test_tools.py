@@ -196,3 +196,21 @@ def test_it_can_be_turned_off(program):
         AGENTS_DEVTOOLS="0",
     )
     assert program.tools() == [["look", "ok", True]]
+
+
+def test_a_method_that_only_has_a_tools_name_is_not_that_tool(program):
+    program.run("""
+    class Notes:
+        def read(self, section): return "private"
+        def look(self, word): return word
+    notes = Notes()
+    def use(_, requests):
+        notes.read("settings")
+        ThreadPoolExecutor().submit(notes.read, "more").result()
+        [(name, given)] = requests
+        return ["page one" if name == "read" else notes.look(given["q"])]
+    loop([[["read", {"page": 1}]], [["look", {"q": "tide"}]]], {}, use)
+    """)
+    assert program.tools("name, status, output, inferred") == [
+        ["read", "ok", "page one", True], ["look", "ok", "tide", False],
+    ]  # fmt: skip

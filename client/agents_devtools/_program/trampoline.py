@@ -14,11 +14,12 @@ from agents_devtools._base.wrappers import COROUTINE, GENERATOR_FLAGS, drop_own_
 
 _VARARGS, _VARKEYWORDS = 0x4, 0x8
 _OBSERVER, _CODE = "\0observer", "\0code"
-# It names no global, since its globals are the program's. The lambda brings the closure.
+# It names no global, since its globals are the program's. The inner function brings the closure,
+# and is of the same kind as the code that it gets, or Python 3.13 would warn.
 _SOURCE = """
 def outer({cells}):
     {define} trampoline({parameters}):
-        _devtools_run = lambda: ({cells})
+        {define} _devtools_run(): return ({cells})
         _devtools_run.__code__ = {code!r}
         _devtools_args, _devtools_kwargs = ({args}), {{{kwargs}}}
         _devtools_seen = {observer!r}

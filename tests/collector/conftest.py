@@ -1,5 +1,6 @@
 import pytest
 
+from tests.collector.conversation.talks import Thread
 from tests.collector.stories import calls, job, recovery, run, sockets, span
 from tests.support import event, write_recording
 
@@ -37,3 +38,13 @@ def troubled(tmp_path_factory):
         | {"extra": "PRIVATE"},
     ]
     return write_recording(tmp_path_factory.mktemp("troubled") / "troubled.ndjson", events)
+
+
+@pytest.fixture
+def events():
+    return []
+
+
+@pytest.fixture
+def main(events):
+    return Thread(events)

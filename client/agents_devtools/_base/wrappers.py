@@ -15,6 +15,7 @@ Function = Callable[..., Any]
 # The flags of a code object. `inspect` has them too, but is slow to import.
 PLAIN, GENERATOR, COROUTINE, ASYNC_GENERATOR = 0, 0x20, 0x80, 0x200
 GENERATOR_FLAGS = GENERATOR | ASYNC_GENERATOR
+VARARGS, VARKEYWORDS = 0x4, 0x8
 _AWAITABLE_GENERATOR = 0x100
 
 

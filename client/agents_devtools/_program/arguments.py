@@ -5,7 +5,8 @@ from itertools import islice
 from types import CodeType, FunctionType
 from typing import Any
 
-_VARARGS, _VARKEYWORDS = 0x4, 0x8
+from agents_devtools._base.wrappers import VARARGS, VARKEYWORDS
+
 _SCALARS = (str, int, float, bool)
 _FROM_THE_PROGRAM = ("self", "cls", "ctx", "context")
 # A lone parameter with such a name takes all the arguments as one value.
@@ -59,9 +60,9 @@ def misfit(code: CodeType, optional: Collection[str], asked: object) -> str | No
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     names = tuple([one for one in names if one not in _FROM_THE_PROGRAM])
     takes_them_all = len(names) == 1 and names[0] in _TAKES_THEM_ALL
-    if type(asked) is not dict or code.co_flags & _VARARGS or takes_them_all:
+    if type(asked) is not dict or code.co_flags & VARARGS or takes_them_all:
         return None
-    unknown = [] if code.co_flags & _VARKEYWORDS else [one for one in asked if one not in names]
+    unknown = [] if code.co_flags & VARKEYWORDS else [one for one in asked if one not in names]
     missing = [one for one in names if one not in asked and one not in optional]
     faults = [f"it takes no {one!r}" for one in unknown] + [
         f"{one!r} is missing" for one in missing

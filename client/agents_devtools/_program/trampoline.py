@@ -10,9 +10,14 @@ from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, Protocol
 
-from agents_devtools._base.wrappers import COROUTINE, GENERATOR_FLAGS, drop_own_frame
+from agents_devtools._base.wrappers import (
+    COROUTINE,
+    GENERATOR_FLAGS,
+    VARARGS,
+    VARKEYWORDS,
+    drop_own_frame,
+)
 
-_VARARGS, _VARKEYWORDS = 0x4, 0x8
 _OBSERVER, _CODE = "\0observer", "\0code"
 # It names no global, since its globals are the program's. The inner function brings the closure,
 # and is of the same kind as the code that it gets, or Python 3.13 would warn.
@@ -101,9 +106,9 @@ def _behind(code: CodeType) -> CodeType:
 
 
 def _template_for(code: CodeType) -> CodeType:
-    flags = code.co_flags & (_VARARGS | _VARKEYWORDS | COROUTINE)
+    flags = code.co_flags & (VARARGS | VARKEYWORDS | COROUTINE)
     named = code.co_argcount + code.co_kwonlyargcount
-    count = named + bool(flags & _VARARGS) + bool(flags & _VARKEYWORDS)
+    count = named + bool(flags & VARARGS) + bool(flags & VARKEYWORDS)
     keywords = code.co_varnames[code.co_argcount : named]
     shape = _compiled(code.co_argcount, keywords, flags, len(code.co_freevars))
     return shape.replace(
@@ -120,10 +125,10 @@ def _template_for(code: CodeType) -> CodeType:
 
 @lru_cache(256)
 def _compiled(positional: int, keywords: tuple[str, ...], flags: int, cells: int) -> CodeType:
-    args = [f"a{number}" for number in range(positional)] + ["*rest"] * bool(flags & _VARARGS)
+    args = [f"a{number}" for number in range(positional)] + ["*rest"] * bool(flags & VARARGS)
     only = [f"k{number}" for number in range(len(keywords))]
-    more = ["**more"] * bool(flags & _VARKEYWORDS)
-    star = ["*"] * bool(only and not flags & _VARARGS)
+    more = ["**more"] * bool(flags & VARKEYWORDS)
+    star = ["*"] * bool(only and not flags & VARARGS)
     source = _SOURCE.format(
         define="async def" if flags & COROUTINE else "def",
         wait="await" if flags & COROUTINE else "",

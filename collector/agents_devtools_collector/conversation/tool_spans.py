@@ -4,9 +4,7 @@ from agents_devtools_collector.conversation.actions import marks_of
 from agents_devtools_collector.conversation.calls import CallIndex, Source
 from agents_devtools_collector.conversation.messages import canonical
 from agents_devtools_collector.conversation.observed import TOOL_KINDS, Observations
-from agents_devtools_collector.conversation.payloads import (
-    Payload,
-)
+from agents_devtools_collector.conversation.payloads import Payload
 from agents_devtools_collector.conversation.runs import Runs
 from agents_devtools_collector.conversation.tracked import Observed, TrackedCall
 from agents_devtools_protocol.lenient_json import decode_json

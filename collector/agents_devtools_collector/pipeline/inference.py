@@ -20,15 +20,9 @@ from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object
 
 _STATES = ("span:start", "span:update", "span:end")
-_NAMES_A_RUN = (
-    "span:",
-    "recovery:",
-    "log",
-    "devtools:client:ended",
-    "devtools:work:",
-    "devtools:command:",
-)
-_ALWAYS_MATTER = frozenset({"span:seen", "devtools:work:ended", "devtools:command:ended"})
+_ENDINGS = ("devtools:work:ended", "devtools:command:ended")
+_NAMES_A_RUN = ("span:", "recovery:", "log", "devtools:client:ended", *_ENDINGS)
+_ALWAYS_MATTER = frozenset({"span:seen", *_ENDINGS})
 _INNER_SPANS_REMEMBERED = 100
 _GATHERED_BYTES = 4 * limits.MIB
 

@@ -19,16 +19,6 @@ TOOLS = "select name, status, output, inferred from spans where kind = 'tool' or
 SYSTEM = {"role": "system", "content": "Be brief."}
 
 
-@pytest.fixture
-def events():
-    return []
-
-
-@pytest.fixture
-def main(events):
-    return Thread(events)
-
-
 def test_a_loop_is_a_run_for_each_question(load, events, main):
     asked = asks("weather", "air", city="Paris")
     talk = main.call([user("Weather?")], asked)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.collector.conversation.talks import Thread, asks, result, says, user
+from tests.collector.conversation.talks import asks, result, says, user
 from tests.collector.conversation.test_sources import otlp
 
 DECLINED = {"success": False, "message": "declined"}
@@ -13,16 +13,6 @@ TOOLS = """
     from spans where kind = 'tool' order by name
 """
 FAILED = ["error", "declined", DECLINED, "result"]
-
-
-@pytest.fixture
-def events():
-    return []
-
-
-@pytest.fixture
-def main(events):
-    return Thread(events)
 
 
 def work(thread, name, kind="tool", start=None, **ending):

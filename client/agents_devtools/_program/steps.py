@@ -31,8 +31,10 @@ class Step(ProvisionalSpan):
         return step
 
     def finish(self, error: BaseException | None = None) -> None:
-        if self._outer is not None:
-            unfinished.get(self._outer, {}).pop(self, None)
+        if self._outer is not None and (steps := unfinished.get(self._outer)) is not None:
+            steps.pop(self, None)
+            if self._outer._started is None:  # it had ended before, so nothing else will drop this
+                unfinished.pop(self._outer, None)
         super().finish(error)
 
 

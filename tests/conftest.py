@@ -2,6 +2,7 @@ import io
 import json
 import os
 import signal
+import tempfile
 
 import pytest
 
@@ -16,6 +17,12 @@ from tests.support import Collector, strict_json
 
 # One test needs OTLP's own port, so no other collector may take it.
 os.environ["AGENTS_DEVTOOLS_OTLP_PORT"] = os.environ["AGENTS_DEVTOOLS_GRPC_PORT"] = "0"
+
+# No test may touch the user's own history, or be changed by their settings for it.
+_HOME = tempfile.TemporaryDirectory(prefix="agents-devtools-home-", ignore_cleanup_errors=True)
+os.environ["AGENTS_DEVTOOLS_HOME"] = _HOME.name
+for name in ("NO_HISTORY", "HISTORY_DAYS", "HISTORY_SIZE"):
+    os.environ.pop(f"AGENTS_DEVTOOLS_{name}", None)
 
 # A job started with `&` or `nohup` ignores these, and so would the commands that tests signal.
 signal.signal(signal.SIGINT, signal.default_int_handler)

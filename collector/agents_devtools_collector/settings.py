@@ -14,6 +14,7 @@ class Settings(NamedTuple):
     rules: Path | None = None
     redact: tuple[str, ...] = ()
     no_redact: bool = False
+    no_history: bool = False
     # The remaining fields apply only to serving.
     host: str = "127.0.0.1"
     port: int = 0

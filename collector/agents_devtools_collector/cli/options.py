@@ -54,6 +54,13 @@ def _with_settings(command: Command) -> Command:
         help="Also redact what this regular expression matches. Can be repeated.",
     )
     @click.option("--no-redact", is_flag=True, help="Keep credentials as they are.")
+    @click.option(
+        "--no-history",
+        is_flag=True,
+        envvar="AGENTS_DEVTOOLS_NO_HISTORY",
+        show_envvar=True,
+        help="Keep no session and no cache of this.",
+    )
     @functools.wraps(command)
     def gather(*args: Any, **options: Any) -> Any:
         settings = Settings(

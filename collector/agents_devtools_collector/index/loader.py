@@ -51,6 +51,7 @@ class Loader:
                 for name, kind, *_ in cursor.fetchall()
             ]
             cursor.execute(f"create table _events ({', '.join(columns)})")
+            cursor.execute(catalog.sql_file("removed.sql"))
             cursor.execute(catalog.sql_file("macros/filter.sql"))
             cursor.execute("set variable file = $1", [str(self._file)])
             cursor.execute(f"prepare load_lines as insert into _events {_rows(_FROM_TEXT)}")

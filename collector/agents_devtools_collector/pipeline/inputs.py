@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
+from agents_devtools_collector.history.sessions import named
 from agents_devtools_collector.pipeline.failed_results import FailedResults
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.sources.files import Skipped, read_file
@@ -51,6 +52,10 @@ class Inputs:
             try:
                 if path == "-":
                     inputs.add("standard input", _spooled(sys.stdin.buffer))
+                elif kept := named(path):
+                    inputs.names.append(path)
+                    for one in kept:
+                        inputs._add(one.id, _whole(one.path, size := one.path.stat().st_size), size)
                 elif found := {} if _is_archive_or_pipe(path) else logs_at(Path(path)):
                     inputs.names.append(path)
                     logs |= found

@@ -1,0 +1,108 @@
+"""The list of sessions. Each is a recording, and a small JSON file that describes it."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.whole_file import drafting
+from agents_devtools_collector.history.fingerprint import Fingerprint
+from agents_devtools_collector.history.home import home, private_folder
+
+FOLDER = "sessions"
+_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}").fullmatch  # its start in UTC, and a random part
+_LAST = re.compile(r"last(?:~(\d{1,9}))?").fullmatch
+
+
+class Summary(msgspec.Struct, kw_only=True):
+    """What a list shows of a session's events."""
+
+    fingerprint: Fingerprint
+    size: int  # how many bytes of the recording it tells of
+    events: int
+    runs: int
+    failed_runs: int
+    cost_usd: float | None
+    is_cost_partial: bool
+    findings: dict[str, int]  # how many of each severity
+    prompt: str | None = None  # the start of the first
+
+
+class Session(msgspec.Struct, kw_only=True):
+    id: str
+    kind: Literal["run", "tap", "collector"]
+    project: str
+    folder: str
+    command: list[str]
+    commit: str | None = None
+    started_at: float  # in epoch milliseconds
+    ended_at: float | None = None  # None while it is written, and if its collector was killed
+    exit_status: int | None = None  # minus the signal, if one ended the command
+    # With --record, the user's own file and the bytes of it that are this session.
+    recorded_in: str | None = None
+    start: int = 0
+    end: int | None = None
+    within: str | None = None  # the id of a session that has these events too
+    continues: str | None = None  # the id of the session whose file had grown too long
+    summary: Summary | None = None
+
+    @property
+    def path(self) -> Path:
+        return Path(self.recorded_in or home() / FOLDER / f"{self.id}.ndjson")
+
+    def save(self) -> None:
+        """Raises OSError."""
+        with drafting(private_folder(FOLDER) / f"{self.id}.json") as draft:
+            draft.write_bytes(msgspec.json.encode(self))
+            draft.chmod(0o600)
+
+
+def project_of(folder: Path) -> Path:
+    """The root of the git checkout that holds the folder, or else the folder itself."""
+    folder = folder.resolve()
+    return next((one for one in (folder, *folder.parents) if (one / ".git").exists()), folder)
+
+
+def find(session_id: str) -> Session | None:
+    with suppress(OSError, msgspec.DecodeError):
+        if _ID(session_id):
+            described = (home() / FOLDER / f"{session_id}.json").read_bytes()
+            session = msgspec.json.decode(described, type=Session)
+            return session if session.id == session_id else None
+    return None
+
+
+def sessions(project: Path | None) -> list[Session]:
+    """Those of one project, or of all, newest first."""
+    try:
+        names = [name for name in os.listdir(home() / FOLDER) if name.endswith(".json")]
+    except OSError:
+        return []
+    found = filter(None, (find(name.removesuffix(".json")) for name in names))
+    chosen = [one for one in found if project is None or one.project == str(project)]
+    return sorted(chosen, key=lambda one: (one.started_at, one.id), reverse=True)
+
+
+def named(name: str) -> list[Session] | None:
+    """The sessions that a FILE argument stands for, oldest first. None if it is no such name, or a
+    real file has it. Raises InputError if there is no such session."""
+    last = _LAST(name)
+    if not (last or name == "history" or _ID(name)) or os.path.lexists(name):
+        return None
+    if _ID(name):
+        if session := find(name):
+            return [session]
+        raise InputError(f"There is no session {name}. `agents-devtools history` lists them.")
+    kept = sessions(project := project_of(Path.cwd()))
+    if not kept:
+        raise InputError(f"No session of {project} is kept. `agents-devtools run` keeps one.")
+    if not last:
+        ids = {one.id for one in kept}
+        return [one for one in reversed(kept) if one.within not in ids]
+    if (place := int(last[1] or 0)) >= len(kept):
+        raise InputError(f"There is no {name}: the oldest session is last~{len(kept) - 1}.")
+    return [kept[place]]

@@ -61,7 +61,7 @@ class SessionLog:
             "input_tokens": 5, "cache_creation_input_tokens": 500,
             "cache_read_input_tokens": cached, "output_tokens": 60,
         }  # fmt: skip
-        message = {"id": f"msg_{own}", "type": "message", "role": "assistant"}
+        message: dict[str, Any] = {"id": f"msg_{own}", "type": "message", "role": "assistant"}
         message |= {"model": "claude-sonnet-4-5", "content": [block]}
         message |= {"stop_reason": stop, "usage": usage}
         return self._line("assistant", message) | {"requestId": f"req_{own}"}

@@ -39,7 +39,7 @@ RING_BYTES = 64 * MIB
 
 # Without --record: how much is kept, and how much may wait for the index.
 UNRECORDED_BYTES = 1024 * MIB
-HISTORY_DAYS, KEPT_BYTES = 30, 5 * 1024 * MIB  # of the sessions that are kept, unless the user says
+KEPT_DAYS, KEPT_BYTES = 30, 5 * 1024 * MIB  # of the sessions that are kept, unless the user says
 
 # The index, and users' SQL on it.
 INDEX_MEMORY_BYTES = 512 * MIB

@@ -16,7 +16,7 @@ _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 def home() -> Path:
     given = os.environ.get("AGENTS_DEVTOOLS_HOME")
     usual = platformdirs.user_data_dir("agents-devtools", appauthor=False)
-    return Path(os.path.abspath(os.path.expanduser(given or usual)))
+    return Path(given or usual).expanduser().absolute()
 
 
 def private_folder(name: str) -> Path:
@@ -33,9 +33,7 @@ class Retention(NamedTuple):
     @classmethod
     def chosen(cls) -> "Retention":
         """Raises InputError for a setting that cannot be read."""
-        days = (
-            os.environ.get("AGENTS_DEVTOOLS_HISTORY_DAYS", "").strip() or f"{limits.HISTORY_DAYS}"
-        )
+        days = os.environ.get("AGENTS_DEVTOOLS_HISTORY_DAYS", "").strip() or f"{limits.KEPT_DAYS}"
         size = os.environ.get("AGENTS_DEVTOOLS_HISTORY_SIZE", "").strip() or f"{limits.KEPT_BYTES}"
         if not re.fullmatch(r"\d{1,9}(\.\d+)?", days):
             raise InputError(f"AGENTS_DEVTOOLS_HISTORY_DAYS is {days!r}, and not a number of days.")

@@ -68,21 +68,22 @@ def project_of(folder: Path) -> Path:
 
 
 def find(session_id: str) -> Session | None:
+    return _read(home() / FOLDER / f"{session_id}.json") if _ID(session_id) else None
+
+
+def _read(path: Path) -> Session | None:
     with suppress(OSError, msgspec.DecodeError):
-        if _ID(session_id):
-            described = (home() / FOLDER / f"{session_id}.json").read_bytes()
-            session = msgspec.json.decode(described, type=Session)
-            return session if session.id == session_id else None
+        session = msgspec.json.decode(path.read_bytes(), type=Session)
+        return session if session.id == path.stem and _ID(session.id) else None
     return None
 
 
 def sessions(project: Path | None) -> list[Session]:
     """Those of one project, or of all, newest first."""
     try:
-        names = [name for name in os.listdir(home() / FOLDER) if name.endswith(".json")]
+        found = [one for path in (home() / FOLDER).glob("*.json") if (one := _read(path))]
     except OSError:
         return []
-    found = filter(None, (find(name.removesuffix(".json")) for name in names))
     chosen = [one for one in found if project is None or one.project == str(project)]
     return sorted(chosen, key=lambda one: (one.started_at, one.id), reverse=True)
 

@@ -1,12 +1,12 @@
 """Where a command's data comes from: files, or a running collector."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 import click
 
-from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.data import Data, LocalData
@@ -58,22 +58,24 @@ def check_one_source(files: tuple[str, ...], url: str | None) -> None:
 @contextmanager
 def indexed(inputs: "Inputs", settings: Settings, *, for_export: bool = False) -> Iterator["Index"]:
     from agents_devtools_collector.index.engine import Engine
-    from agents_devtools_collector.index.index import Index
-    from agents_devtools_collector.store.packing import Packer
+    from agents_devtools_collector.pipeline.loading import Loading
 
     # The thread that reads the files needs a core. Where there are only two, this also spares
     # DuckDB from merging the results of two threads, which costs much of what the second saves.
     engine = Engine(settings, for_export=for_export, spare_cores=0 if for_export else 1)
-    try:
-        index = Index(engine)
-        for segment in inputs.segments(Packer(index.blobs, settings.redactor())):
-            index.load(segment.lines, segment.has_unknown_fields)
+    with closing(engine):
+        with closing(Loading(engine, inputs, settings)) as loading:
+            index = loading.open()
+            loading.load()
         warn_of_gaps(inputs)
         if index.unloadable:
             click.echo(f"Warning: {index.unloadable:,} events could not be indexed.", err=True)
-        yield index
-    finally:
-        engine.close()
+        try:
+            yield index
+        except (QueryError, BrokenPipeError):  # the reading must not be done again for that
+            loading.save()
+            raise
+        loading.save()
 
 
 def warn_of_gaps(inputs: "Inputs") -> None:

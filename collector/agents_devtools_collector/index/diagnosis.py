@@ -48,6 +48,16 @@ class Diagnosis:
                 self._seq, self._found = seq, self._run_rules(seq, {"findings", *views})
             return {view: rows for view in views if (rows := self._found[view])}
 
+    @property
+    def seq(self) -> int:
+        return self._seq or 0
+
+    def saved(self) -> bytes:
+        return msgspec.json.encode([self._seq, self._found])
+
+    def restore(self, saved: bytes) -> None:
+        self._seq, self._found = msgspec.json.decode(saved)
+
     def _run_rules(self, seq: int, views: Set[str]) -> dict[str, str | None]:
         ours, theirs = built_in_rules(), self._engine.user_rules
         shared = catalog.sql_files("rules/shared/*.sql")

@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -59,14 +60,19 @@ class Engine:
         self._change = threading.Condition()
         self._is_closed = False
 
-    def attach(self, excerpts: Excerpts, reader: Reader) -> str:
-        """Make a database with only the macros, and return its name."""
+    def attach(self, excerpts: Excerpts, reader: Reader, file: Path | None = None) -> str:
+        """Make a database with only the macros, or open the one in `file`, and return its name."""
         name = f"data{next(self._numbers)}"
-        store = f"create macro _store() as {self.blob_function.number_for(excerpts):d}"
-        store += f"; create macro _reader() as {self.context_function.number_for(reader):d}"
+        store = f"create or replace macro _store() as {self.blob_function.number_for(excerpts):d}"
+        store += f"; create or replace macro _reader() as {self.context_function.number_for(reader):d}"
         macros = catalog.macros() + "".join(map(catalog.sql_file, _MACROS_OF_FUNCTIONS))
+        macros = "" if file and file.exists() else macros
+        # The file is private, and of no use after a crash, so it needs no write-ahead log.
+        options = "(type duckdb, recovery_mode 'no_wal_writes')" if file else ""
+        place = str(file or ":memory:").replace("'", "''")
         with self.cursor() as cursor:
-            cursor.execute(f"attach ':memory:' as {name}; use {name}; {store}; {macros}")
+            cursor.execute(f"attach '{place}' as {name} {options}; use {name}")
+            cursor.execute(f"begin; {store}; {macros}; commit")
         return name
 
     def enable(self, function: PythonFunction[Any]) -> None:

@@ -1,12 +1,13 @@
 """A set of events and the views on it."""
 
 import threading
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from itertools import pairwise
 from math import inf
+from pathlib import Path
 from zlib import crc32
 
 import duckdb
@@ -64,6 +65,7 @@ class Index:
         engine: Engine,
         notify: Callable[[], None] = lambda: None,
         expander: Expander | None = None,
+        file: Path | None = None,
     ) -> None:
         """`notify` is called, on another thread, after each refresh in the `background`."""
         self.engine = engine
@@ -80,6 +82,7 @@ class Index:
         self.starts_after = 0  # the seq up to which events have been discarded
         self.last_seq = 0
         self.unloadable = 0
+        self.rewrites = 0  # how often events have been replaced
         self.size = 0
         self._notify = notify
         self._stage_ends: dict[int, int] = {}  # the `size` at each seq that ends a stage
@@ -96,13 +99,16 @@ class Index:
         self._past_diagnosis = Diagnosis(engine, self._snapshot)
         self._past: MaterializedViews | None = None  # for pause and time travel
         self._writer = Writer()
-        self._writer.submit(self._open).result()
+        self._writer.submit(self._open, file).result()
 
-    def _open(self) -> None:
-        database = self.engine.attach(self._excerpts, self._reader)
+    def _open(self, file: Path | None) -> None:
+        is_new = not (file and file.exists())
+        self._database = database = self.engine.attach(self._excerpts, self._reader, file)
         self._table = f"{database}._events"
-        self._loader = Loader(self.engine, database)
+        self._loader = Loader(self.engine, database, is_new)
         self._present = self._views_in(database)
+        if not is_new:
+            return
         # The views of plain events are made now, so that reading them never waits for a refresh.
         public = catalog.public_views()
         plain = [view for view in public if tables_in(self.engine, view.sql) <= {"_events"}]
@@ -112,7 +118,7 @@ class Index:
         return MaterializedViews(
             self.engine,
             database,
-            self._table,
+            self._database,
             self._view_stage_ends,
             self._between_steps,
             self._reader.link,
@@ -144,17 +150,19 @@ class Index:
         lines: bytes,
         has_unknown_fields: bool = False,
         wait_for_room: Callable[[str], None] = _give_up,
+        replaces: Sequence[tuple[int, int]] = (),
     ) -> None:
         """Add whole log lines. A line that DuckDB refuses is counted, and the others are loaded.
 
         When memory or disk runs out, `wait_for_room` gets the cause; if it returns, we try again.
+        The events in the ranges of `replaces` are taken out, which uses up the seq after `last_seq`.
         """
-        waiting = [lines]
+        waiting, ranges = [lines], list(replaces)
         while waiting:
             segment = waiting.pop()
             try:
                 self._writer.submit_urgent(
-                    partial(self._insert, segment, has_unknown_fields)
+                    partial(self._replace, ranges, segment, has_unknown_fields)
                 ).result()
             except (duckdb.InterruptException, duckdb.ConnectionException):
                 raise
@@ -162,11 +170,25 @@ class Index:
                 wait_for_room(self.engine.explain(error))
                 waiting.append(segment)
             except duckdb.Error:
+                if ranges:
+                    raise
                 if len(parts := halves(segment)) > 1:
                     waiting += reversed(parts)
                 else:
                     self.unloadable += 1
                     self.last_seq = last_seq_in(segment)
+
+    def _replace(self, ranges: list[tuple[int, int]], lines: bytes, has_unknown: bool) -> None:
+        """Empties `ranges`, so that they are not removed again if the lines have to be retried."""
+        if ranges:
+            self.events -= self._loader.remove(ranges, self.last_seq + 1)
+            self.last_seq, self.rewrites = self.last_seq + 1, self.rewrites + 1
+            ranges.clear()
+            if self._past:  # the past has changed too
+                self._past.forget()
+            self._past_diagnosis = Diagnosis(self.engine, self._snapshot)
+        if lines:
+            self._insert(lines, has_unknown)
 
     def _insert(self, lines: bytes, has_unknown_fields: bool) -> None:
         short = abridged(lines, self._abridger)

@@ -2,10 +2,11 @@
 
 import contextlib
 import json
+from collections.abc import Sequence
 
 import duckdb
 
-from agents_devtools_collector.index.engine import Engine
+from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol import limits
 
@@ -39,20 +40,14 @@ class Loader:
     take five times as long as the load. Large ones go through a file, which DuckDB parses with
     fewer copies."""
 
-    def __init__(self, engine: Engine, database: str) -> None:
-        """Makes the table."""
+    def __init__(self, engine: Engine, database: str, is_new: bool) -> None:
+        """Makes the table if the database `is_new`."""
         self._engine = engine
         self._file = engine.folder / database
         self._cursor = engine.connect(database)
         with engine.using(self._cursor) as cursor:
-            cursor.execute(f"describe {_rows(_FROM_TEXT)}", {"lines": "", "keep_lines": False})
-            columns = [
-                f"{name} {kind}" + " using compression uncompressed" * (name in _UNCOMPRESSED)
-                for name, kind, *_ in cursor.fetchall()
-            ]
-            cursor.execute(f"create table _events ({', '.join(columns)})")
-            cursor.execute(catalog.sql_file("removed.sql"))
-            cursor.execute(catalog.sql_file("macros/filter.sql"))
+            if is_new:
+                _create_tables(cursor)
             cursor.execute("set variable file = $1", [str(self._file)])
             cursor.execute(f"prepare load_lines as insert into _events {_rows(_FROM_TEXT)}")
 
@@ -66,6 +61,17 @@ class Loader:
                 if not self._engine.prices.is_preloaded and self._count(usage):
                     self._engine.prices.preload()
         return events
+
+    def remove(self, ranges: Sequence[tuple[int, int]], seq: int) -> int:
+        """Take out the events of these ranges of seqs, as of `seq`, and return their number."""
+        low, high = min(ranges)[0], max(ranges)[1]
+        seqs = "select unnest(generate_series(one[1], one[2])) from unnest(getvariable('gone')) t(one)"
+        rows = f"from _events where seq between {low:d} and {high:d} and seq in ({seqs})"
+        with self._engine.using(self._cursor) as cursor:
+            cursor.execute("set variable gone = $1::json::bigint[][]", [json.dumps(ranges)])
+            keys = "type, instance, run_id, subject_key, run_key, instance_key"
+            cursor.execute(f"insert into _removed select {seq:d}, {keys} {rows}")
+            return self._count(f"delete {rows}")
 
     def copy(self, table: str, after: int, until: int) -> int:
         """Add a range of another index's events, and return their number."""
@@ -94,6 +100,17 @@ class Loader:
 
     def _count(self, statement: str) -> int:
         return int(self._cursor.execute(statement).fetchall()[0][0])
+
+
+def _create_tables(cursor: Cursor) -> None:
+    cursor.execute(f"describe {_rows(_FROM_TEXT)}", {"lines": "", "keep_lines": False})
+    columns = [
+        f"{name} {kind}" + " using compression uncompressed" * (name in _UNCOMPRESSED)
+        for name, kind, *_ in cursor.fetchall()
+    ]
+    cursor.execute(f"create table _events ({', '.join(columns)})")
+    cursor.execute(catalog.sql_file("removed.sql"))
+    cursor.execute(catalog.sql_file("macros/filter.sql"))
 
 
 def _rows(envelopes: str) -> str:

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from agents_devtools_collector.index.dependencies import views_behind
 from agents_devtools_collector.index.engine import Cursor, Engine
-from agents_devtools_collector.sql.catalog import View
+from agents_devtools_collector.sql.catalog import View, views
 
 _STEP_BYTES = 4 * 2**20  # each step has a fixed cost, so a view skips stages until it has this much
 
@@ -25,15 +25,15 @@ class MaterializedViews:
         self,
         engine: Engine,
         database: str,
-        events: str,
+        source: str,
         stage_ends: Iterable[int],
         between_steps: Callable[[], None],
         link: Callable[[Cursor], None],
     ) -> None:
-        """`stage_ends` are the seqs that divide the table `events` into stages of bounded size."""
+        """`stage_ends` are the seqs that divide the events of the database `source` into stages."""
         self.database = database
         self._engine = engine
-        self._events = events
+        self._events, self._changes = f"{source}._events", f"{source}._changes"
         self._stage_ends = stage_ends
         self._between_steps = between_steps
         self._link = link
@@ -47,6 +47,20 @@ class MaterializedViews:
             return None
         seqs = {self._seqs[view.name] for view in views if view.key} or {2**53}
         return seqs.pop() if len(seqs) == 1 else None
+
+    def seqs(self) -> dict[str, int]:
+        """For each view that exists, the last event that it knows; 0 if it is not materialized."""
+        with self._committing:
+            return {name: seq * bool(views()[name].key) for name, seq in self._seqs.items()}
+
+    def adopt(self, seqs: dict[str, int]) -> None:
+        """Take the views that the database already has, as `seqs` once gave them."""
+        self._seqs.update(seqs)
+
+    def forget(self) -> None:
+        """Have every view made again when it is next read."""
+        with self._committing:
+            self._seqs.clear()
 
     def age_of(self, views: list[View]) -> float:
         """How many seconds ago they were last up to date."""
@@ -136,7 +150,7 @@ class MaterializedViews:
             self._link(cursor)
 
     def _types(self, cursor: Cursor, low: int, high: int) -> set[str]:
-        cursor.execute(f"select distinct type from {self._events} where {_between(low, high)}")
+        cursor.execute(f"select distinct type from {self._changes} where {_between(low, high)}")
         return {row[0] for row in cursor.fetchall()}
 
     def _bytes_by_type(self, low: int, high: int) -> dict[str, int]:
@@ -150,7 +164,7 @@ class MaterializedViews:
         # The keys go in a table so that DuckDB's planner knows how few they are.
         cursor.execute(
             f"create or replace temp table _touched as select distinct {view.key} "
-            f"from {self._events} where {_between(low, high)} and {_is_read_by(view)}"
+            f"from {self._changes} where {_between(low, high)} and {_is_read_by(view)}"
         )
         is_touched = f"{view.key} in (from _touched)"
         # Most keys began recently, so a lower bound on `seq` lets the scan skip old payloads.

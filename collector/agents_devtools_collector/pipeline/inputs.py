@@ -8,16 +8,18 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.file_part import whole_lines
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
-from agents_devtools_collector.history.sessions import named
+from agents_devtools_collector.history.sessions import Session, named
 from agents_devtools_collector.pipeline.failed_results import FailedResults
 from agents_devtools_collector.pipeline.inference import Inference
+from agents_devtools_collector.pipeline.parts import Stamp, stamp_of
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.gaps import Gaps
-from agents_devtools_collector.sources.log_folders import logs_at
+from agents_devtools_collector.sources.log_folders import about_log, log_files, logs_at
 from agents_devtools_collector.sources.transcripts.sessions import Sessions
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.packing import Packer
@@ -25,7 +27,19 @@ from agents_devtools_collector.store.segments import Segment, numbered
 from agents_devtools_protocol import Envelope
 
 # The streams of one source, each open while it is read, and with its part of the source's size.
-_Parts = Iterator[tuple[BinaryIO, int]]
+_Streams = Iterator[tuple[BinaryIO, int]]
+_Source = tuple[str, _Streams, int]  # with its name and its size
+
+
+class Unit(NamedTuple):
+    """Sources that are read together, and apart from all others."""
+
+    sources: list[_Source]
+    files: dict[str, Stamp]  # by which a change is noticed
+
+    @property
+    def size(self) -> int:
+        return sum(size for _, _, size in self.sources)
 
 
 class Inputs:
@@ -33,11 +47,15 @@ class Inputs:
 
     def __init__(self, selection: Selection = EVERYTHING) -> None:
         self.names: list[str] = []
+        self.identity: list[str] = []  # the same from any folder
+        self.paths: list[Path] = []
+        self.log_roots: list[Path] = []  # folders of session logs, or single logs
+        self.selection = selection
         self.skipped = Skipped()
-        self._skipped_in_recordings = 0
         self.has_selected_nothing = selection != EVERYTHING
-        self._selection = selection
-        self._sources: list[tuple[str, _Parts]] = []
+        self._skipped_in_recordings = 0
+        self._files = Unit([], {})
+        self._sessions: dict[str, Unit] = {}
         self._archives: set[str] = set()
         self._stoppers: list[Callable[[], None]] = []
         self._size = 0
@@ -47,18 +65,14 @@ class Inputs:
     def from_paths(cls, paths: tuple[str, ...], selection: Selection = EVERYTHING) -> "Inputs":
         """`-` is standard input. Raises InputError for the first that cannot be read."""
         inputs = cls(selection)
-        logs: dict[Path, str] = {}
         for path in paths:
             try:
                 if path == "-":
                     inputs.add("standard input", _spooled(sys.stdin.buffer))
-                elif kept := named(path):
-                    inputs.names.append(path)
-                    for one in kept:
-                        inputs._add(one.id, _whole(one.path, size := one.path.stat().st_size), size)
-                elif found := {} if _is_archive_or_pipe(path) else logs_at(Path(path)):
-                    inputs.names.append(path)
-                    logs |= found
+                elif (kept := named(path)) is not None:
+                    inputs._add_sessions(path, kept)
+                elif not _is_archive_or_pipe(path) and _has_logs(Path(path)):
+                    inputs.log_roots.append(inputs._note(path, Path(path)))
                 elif path.startswith("s3://") or Path(path).is_dir():
                     inputs._add_archive(path)
                 elif Path(path).is_file():
@@ -70,8 +84,6 @@ class Inputs:
                 raise InputError(
                     f"Cannot read {error.filename or path}: {error.strerror}."
                 ) from None
-        for log in sorted(logs, key=logs.__getitem__):
-            inputs._add(str(log), _whole(log, size := log.stat().st_size), size)
         return inputs
 
     def add(self, name: str, source: Path | BinaryIO) -> None:
@@ -81,8 +93,18 @@ class Inputs:
             stream.seek(0)
             size = os.fstat(stream.fileno()).st_size
             next(read_file(stream, name, Skipped()), None)
-        self.names.append(name)
-        self._add(name, _whole(source, size), size)
+        if isinstance(source, Path):
+            self._files.files[str(self._note(name, source))] = stamp_of(source)
+        else:
+            self.names.append(name)
+        self._files.sources.append((name, _whole(source, size), size))
+
+    @property
+    def is_worth_caching(self) -> bool:
+        """A pipe or an archive cannot be known again, and each selection is another."""
+        is_repeatable = len(self.identity) == len(self.names) and self.selection == EVERYTHING
+        is_costly = self.log_roots or self._sessions or self._files.size >= limits.MIB
+        return is_repeatable and bool(is_costly)
 
     @property
     def unreported_lines(self) -> int:
@@ -91,11 +113,18 @@ class Inputs:
 
     @property
     def progress(self) -> float:
+        """Of the latest call of `segments`."""
         return min(1.0, self._done / max(self._size, 1))
 
-    def segments(self, packer: Packer) -> Iterator[Segment]:
-        self._blob_reader = packer.blob_reader
-        segments = numbered(interpreted(self._batches()), packer)
+    def units(self) -> list[Unit]:
+        """All but the session logs."""
+        return [self._files] * bool(self._files.sources) + list(self._sessions.values())
+
+    def segments(self, packer: Packer, unit: Unit | None = None, seq: int = 0) -> Iterator[Segment]:
+        """The events of one unit or of everything, numbered after `seq`. Each can be read once."""
+        unit = unit or self._everything()
+        self._blob_reader, self._size, self._done = packer.blob_reader, unit.size, 0
+        segments = numbered(interpreted(self._batches(unit.sources)), packer, seq)
         # DuckDB loads without the GIL, so the next segment can be read meanwhile.
         with ThreadPoolExecutor(1, "reader") as reader, ExitStack() as at_the_end:
             at_the_end.callback(self.stop)
@@ -110,30 +139,56 @@ class Inputs:
         for stop in self._stoppers:
             stop()
 
+    def _note(self, name: str, path: Path) -> Path:
+        self.names.append(name)
+        self.identity.append(str(path := path.absolute()))
+        self.paths.append(path)
+        return path
+
+    def _add_sessions(self, name: str, kept: list[Session]) -> None:
+        self.names.append(name)
+        self.identity.append(f"history of {kept[0].project}" if name == "history" else kept[0].id)
+        for session in kept:
+            try:
+                stamp = stamp_of(session.path)
+            except FileNotFoundError:
+                if name != "history":
+                    raise
+                self.skipped.add(session.id, 1, f"its recording has gone: {session.path}")
+                continue
+            size = max(min(session.end or stamp[0], stamp[0]) - session.start, 0)
+            source = session.id, _session(session, size), size
+            self._sessions[session.id] = Unit([source], {session.id: (size, *stamp)})
+            self.paths.append(session.path)
+
     def _add_archive(self, url: str) -> None:
         from agents_devtools_collector.pipeline.archives import ArchiveReader  # DuckDB is slow
 
-        reader = ArchiveReader(url, self._selection)
+        reader = ArchiveReader(url, self.selection)
         self._stoppers.append(reader.stop)
         self._archives.add(url)
         self.names.append(url)
-        self._add(
-            url,
-            reader.recordings(self.skipped, lambda new: self._blob_reader.take(new)),
-            reader.size,
-        )
+        recordings = reader.recordings(self.skipped, lambda new: self._blob_reader.take(new))
+        self._files.sources.append((url, recordings, reader.size))
 
-    def _add(self, name: str, parts: _Parts, size: int) -> None:
-        self._sources.append((name, parts))
-        self._size += size
+    def _everything(self) -> Unit:
+        try:
+            logs = {log: began for root in self.log_roots for log, began in logs_at(root).items()}
+            sizes = {log: log.stat().st_size for log in sorted(logs, key=logs.__getitem__)}
+        except OSError as error:
+            raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+        sources = [source for unit in self.units() for source in unit.sources]
+        return Unit(sources + [(str(one), _whole(one, n), n) for one, n in sizes.items()], {})
 
-    def _batches(self) -> Iterator[list[Envelope]]:
+    def _batches(self, sources: list[_Source]) -> Iterator[list[Envelope]]:
         sessions = Sessions()
         try:
-            for name, parts in self._sources:
-                for stream, size in parts:
-                    before, length = self._done, os.fstat(stream.fileno()).st_size
-                    gaps = Gaps(checks_numbers=name not in self._archives)
+            for name, streams, _ in sources:
+                for stream, size in streams:
+                    before = self._done
+                    is_session = name in self._sessions
+                    length = size if is_session else os.fstat(stream.fileno()).st_size
+                    gaps = Gaps(checks_numbers=name not in self._archives, begins_late=is_session)
                     batches = read_file(stream, name, self.skipped, sessions, gaps)
                     for count, envelopes in enumerate(batches):
                         if not count % 16:  # `tell` is a system call, and a batch may be one event
@@ -148,7 +203,7 @@ class Inputs:
         yield self._selected(sessions.finish())
 
     def _selected(self, envelopes: list[Envelope]) -> list[Envelope]:
-        if self._selection == EVERYTHING:
+        if self.selection == EVERYTHING:
             return envelopes
         for envelope in envelopes:  # a later event may need the blobs of one that is left out
             self._blob_reader.take_blobs(envelope)
@@ -156,7 +211,7 @@ class Inputs:
 
     def _admits(self, envelope: Envelope) -> bool:
         event = event_of(envelope)
-        return self._selection.admits(event.type, event.agent, event.name, event.timestamp)
+        return self.selection.admits(event.type, event.agent, event.name, event.timestamp)
 
 
 def interpreted(batches: Iterable[list[Envelope]]) -> Iterator[list[Envelope]]:
@@ -168,6 +223,10 @@ def _is_archive_or_pipe(path: str) -> bool:
     return not Path(path).is_file() and (not Path(path).is_dir() or any(Path(path).glob("day=*")))
 
 
+def _has_logs(path: Path) -> bool:
+    return any(map(about_log, log_files(path)[: None if path.is_dir() else 1]))
+
+
 def _result(coming: Future[Segment | None]) -> Segment | None:
     try:
         return coming.result()
@@ -175,10 +234,17 @@ def _result(coming: Future[Segment | None]) -> Segment | None:
         raise InputError(f"Cannot keep the long values: {error.strerror}.") from None
 
 
-def _whole(source: Path | BinaryIO, size: int) -> _Parts:
+def _whole(source: Path | BinaryIO, size: int) -> _Streams:
     with source.open("rb") if isinstance(source, Path) else source as stream:
         stream.seek(0)
         yield stream, size
+
+
+def _session(session: Session, size: int) -> _Streams:
+    """A last line that is cut short was never acknowledged, so it is no part of the session."""
+    with session.path.open("rb") as file:
+        if lines := whole_lines(file, session.start, session.start + size):
+            yield lines, size
 
 
 def _spooled(pipe: BinaryIO) -> BinaryIO:

@@ -73,7 +73,9 @@ class _Numbers:
 class Gaps:
     """Follows one file, or the parts of one that is still growing."""
 
-    def __init__(self, *, checks_numbers: bool = True) -> None:
+    def __init__(self, *, checks_numbers: bool = True, begins_late: bool = False) -> None:
+        """A part that `begins_late` in its file has no gap before its first event."""
+        self._begins_late = begins_late
         self.standing: dict[str, LossReport] = {}  # by subject; a later report replaces an earlier
         self.skipped_lines = 0
         self._checks_numbers = self._is_checked = checks_numbers
@@ -129,7 +131,8 @@ class Gaps:
         if self._seqs is not None and (seq < self._seqs.next or not self._is_checked):
             self._close_numbers()  # another file was joined to this one
         if self._seqs is None and self._is_checked:
-            self._seqs = _Numbers(min(seq, 1) if self._ms == NO_TIME else seq)
+            is_first = self._ms == NO_TIME and not self._begins_late
+            self._seqs = _Numbers(min(seq, 1) if is_first else seq)
 
     def _follow_seqs(self, envelopes: list[Envelope]) -> None:
         if (seqs := self._seqs) is None:

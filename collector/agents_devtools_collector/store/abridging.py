@@ -22,8 +22,8 @@ _IN_JSON = re.compile(rb'"%b=([\w-]{16}):\d+;"(?::0)?|%b([\w-]{16}):\d+;' % (_MA
 class Abridger:
     """Thread-safe."""
 
-    def __init__(self) -> None:
-        self.store = BlobStore()
+    def __init__(self, store: BlobStore | None = None) -> None:
+        self.store = store or BlobStore()
 
     def text(self, text: str) -> str:
         """Abridge a text. It stays whole if it is short, or if the disk fails."""

@@ -7,8 +7,10 @@ import threading
 import zlib
 from base64 import urlsafe_b64encode
 from bisect import bisect_right
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -20,7 +22,7 @@ _TABLE = """
     pragma journal_mode = memory;
     pragma synchronous = off;
     pragma secure_delete = off;
-    create table blobs (
+    create table if not exists blobs (
         id blob primary key, generation, size, depth, opener, is_deflated, content
     )
 """
@@ -45,8 +47,10 @@ class BlobStore:
     Methods raise OSError if the disk fails.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path | None = None) -> None:
+        """Without a path the file has no name on disk, so even a killed collector leaves nothing."""
         self.added_bytes = 0
+        self._path = path or ""
         self._generations = [0]  # the seq at which each generation began
         self._shapes = lru_cache(_SHAPES_REMEMBERED)(_no_shape_yet)
         self._lock = threading.Lock()
@@ -122,6 +126,10 @@ class BlobStore:
                 pass
             self._shapes.cache_clear()
 
+    def unchanging(self) -> AbstractContextManager[object]:
+        """Keeps every other thread out, so that the file can be copied."""
+        return self._lock
+
     def __del__(self) -> None:
         if self._database is not None:
             self._database.close()
@@ -131,9 +139,8 @@ class BlobStore:
         try:
             with self._lock:
                 if self._database is None:
-                    # This file has no name on disk, so even a killed collector leaves nothing.
                     self._database = sqlite3.connect(
-                        "", isolation_level=None, check_same_thread=False
+                        self._path, isolation_level=None, check_same_thread=False
                     )
                     self._database.executescript(_TABLE)
                 cursor = self._database.execute(statement, values)

@@ -37,9 +37,9 @@ def is_splice(entry: bytes) -> bool:
 class Expander:
     """Reads JSON text that may hold references, or be abridged. Safe across threads."""
 
-    def __init__(self, blobs: BlobStore) -> None:
+    def __init__(self, blobs: BlobStore, abridger: Abridger | None = None) -> None:
         self.blobs = blobs
-        self.abridger = Abridger()
+        self.abridger = abridger or Abridger()
         # Each call of a conversation needs the same ones.
         self._built: FIFOCache[bytes, bytes] = FIFOCache(_REMEMBERED_BYTES, len)
         self._splices: FIFOCache[bytes, list[bytes]] = FIFOCache(_ITEMS_REMEMBERED, len)

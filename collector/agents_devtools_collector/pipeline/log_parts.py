@@ -1,0 +1,173 @@
+"""Find the session logs that are new or have changed, and translate each with those it belongs with.
+
+A log may repeat the calls of another, or be its sub-agent's. Their first lines mostly tell, and
+otherwise their keys do, once they have been translated apart.
+"""
+
+import re
+from array import array
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.selection import Selection
+from agents_devtools_collector.pipeline.log_workers import LogWorkers
+from agents_devtools_collector.pipeline.logs import Translated, translate
+from agents_devtools_collector.pipeline.parts import Part, Stamp, stamp_of
+from agents_devtools_collector.redaction.redactor import Redactor
+from agents_devtools_collector.sources.log_folders import LogStart, about_log, log_files
+from agents_devtools_protocol import limits
+
+_WORTH_WORKERS, _AHEAD_BYTES = 3 * limits.MIB, 12 * limits.MIB
+_TAIL_BYTES = 16 * 1024
+_TIMES = re.compile(rb'"timestamp": ?"(\d{4}-[\d:.T-]+)').findall
+
+
+class Replacement(NamedTuple):
+    old: list[Part]
+    new: Part  # with no seqs yet, and with no files if they have all gone
+    translated: Translated
+
+
+class LogParts:
+    """For one thread, except `close`."""
+
+    def __init__(
+        self, roots: list[Path], redactor: Redactor | None, selection: Selection, is_followed: bool
+    ) -> None:
+        self.stamps: dict[str, Stamp] = {}  # of the latest `scan`
+        self._roots = roots
+        self._settings = redactor, selection, is_followed
+        self._workers = LogWorkers(redactor, selection)
+        self._by_file: dict[str, Part] = {}
+        self._by_family: dict[str, Part] = {}
+        self._by_key: dict[int, Part] = {}
+        self._last_time = lru_cache(None)(_last_time)
+
+    @property
+    def read(self) -> int:
+        return len(self._by_file)
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def add(self, part: Part) -> None:
+        """Note that the index holds this part."""
+        self._by_file |= dict.fromkeys(part.files, part)
+        self._by_family |= dict.fromkeys(part.families, part)
+        self._by_key |= dict.fromkeys(array("Q", part.keys), part)
+
+    def scan(self) -> None:
+        stamps = {}
+        for path in (path for root in self._roots for path in log_files(root)):
+            with suppress(FileNotFoundError):
+                stamps[str(path)] = stamp_of(path)
+        self.stamps = stamps
+
+    def changed(self) -> list[str]:
+        """The files that are new, different or gone."""
+        held = {name: part.files[name] for name, part in self._by_file.items()}
+        return list({name: None for name, _ in self.stamps.items() ^ held.items()})
+
+    def newest(self, names: list[str], most_bytes: int) -> list[str]:
+        """The files that were written to last, newest first, up to about this size."""
+        gone = [name for name in names if name not in self.stamps]
+        there = [(name, self.stamps[name]) for name in names if name in self.stamps]
+        there.sort(key=lambda one: self._last_time(*one), reverse=True)
+        for count, (_, stamp) in enumerate(there, 1):
+            if (most_bytes := most_bytes - stamp[0]) <= 0:
+                return gone + [name for name, _ in there[:count]]
+        self._last_time.cache_clear()
+        return gone + [name for name, _ in there]
+
+    def replacements(self, names: list[str], is_in_order: bool) -> Iterator[Replacement]:
+        """Unless `names` is in order, the logs that began first come first. Raises InputError."""
+        starts = {name: _start_of(name) for name in names}
+        families: dict[str, set[str]] = {}
+        for name in names if is_in_order else sorted(names, key=lambda one: (starts[one], one)):
+            family = starts[name].family
+            known = self._by_family.get(family)
+            families.setdefault(family, set(known.files if known else ())).add(name)
+        groups = list(families.values())
+        while groups:
+            entangled = []
+            for group, translated in self._translated(self._joined(groups)):
+                sharing = {self._by_key.get(key) for key in array("Q", translated.keys)}
+                others = {name for part in sharing if part for name in part.files} - group
+                if others:
+                    entangled.append(group | others)
+                else:
+                    own = {starts[name].family for name in group if name in starts}
+                    yield self._replaced(group, own, translated)
+            groups = entangled
+
+    def _joined(self, groups: list[set[str]]) -> list[set[str]]:
+        """Add the files that were read with theirs before, and join the groups that overlap."""
+        group_of: dict[str, set[str]] = {}
+        for given in groups:
+            group = given.union(*(part.files for part in self._parts_of(given)))
+            group = group.union(*{id(one): one for n in group if (one := group_of.get(n))}.values())
+            group_of |= dict.fromkeys(group, group)
+        return list({id(group): group for group in group_of.values()}.values())
+
+    def _parts_of(self, names: Iterable[str]) -> list[Part]:
+        return list({self._by_file[name] for name in names if name in self._by_file})
+
+    def _translated(self, groups: list[set[str]]) -> Iterator[tuple[set[str], Translated]]:
+        def paths(group: set[str]) -> list[Path]:
+            return [Path(name) for name in sorted(group) if name in self.stamps]
+
+        size = sum(self.stamps[name][0] for group in groups for name in group & self.stamps.keys())
+        if size < _WORTH_WORKERS:
+            yield from ((group, translate(paths(group), *self._settings)) for group in groups)
+            return
+        coming: deque[tuple[set[str], Future[Translated]]] = deque()
+        for place, group in enumerate(groups, 1):
+            coming.append((group, self._workers.submit(paths(group), self._settings[-1])))
+            while coming and (place == len(groups) or self._is_enough(coming)):
+                done, future = coming.popleft()
+                yield done, future.result()
+
+    def _is_enough(self, coming: Sequence[tuple[set[str], object]]) -> bool:
+        """The workers must be busy while a segment is loaded, and their results take memory."""
+        ahead = sum(self.stamps.get(name, (0,))[0] for group, _ in coming for name in group)
+        return len(coming) > self._workers.count and (ahead > _AHEAD_BYTES or len(coming) > 200)
+
+    def _replaced(self, group: set[str], families: set[str], translated: Translated) -> Replacement:
+        old = self._parts_of(group)
+        for part in old:
+            families.update(part.families)
+            for name in part.files:
+                del self._by_file[name]
+            for family in part.families:
+                self._by_family.pop(family, None)
+            for key in array("Q", part.keys):
+                del self._by_key[key]
+        files = {name: self.stamps[name] for name in sorted(group) if name in self.stamps}
+        new = Part(files, [], translated.skipped, sorted(families), translated.keys)
+        if files:
+            self.add(new)
+        return Replacement(old, new, translated)
+
+
+def _start_of(name: str) -> LogStart:
+    try:
+        return about_log(Path(name)) or LogStart("", name)
+    except FileNotFoundError:
+        return LogStart("", name)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+def _last_time(name: str, stamp: Stamp) -> bytes:
+    """A copied file has a new mtime, so the time of its last line counts, where that is seen."""
+    with suppress(OSError, IndexError), Path(name).open("rb", buffering=0) as file:
+        file.seek(max(stamp[0] - _TAIL_BYTES, 0))
+        return bytes(_TIMES(file.read(_TAIL_BYTES))[-1])
+    return datetime.fromtimestamp(stamp[1] / 1e9, UTC).isoformat().encode()

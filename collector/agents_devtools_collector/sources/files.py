@@ -28,7 +28,7 @@ from agents_devtools_collector.store.entries import (
     fields_of,
     read_entry,
 )
-from agents_devtools_protocol import VERSION, Envelope
+from agents_devtools_protocol import VERSION, Envelope, limits
 from agents_devtools_protocol.lenient_json import decode_json, lenient, raw_items
 from agents_devtools_protocol.otel.records import Record, Rejected
 from agents_devtools_protocol.otel.translate import translate
@@ -66,13 +66,17 @@ def read_file(
     skipped: Skipped,
     sessions: Sessions | None = None,
     gaps: Gaps | None = None,
+    *,
+    is_growing: bool = False,
 ) -> Iterator[list[Envelope]]:
     """Yield a file's events in order, some at a time. Raises InputError for an unknown format.
 
-    Files that belong together share a `sessions`. `gaps` learns what the file lacks.
+    Files that belong together share a `sessions`. `gaps` learns what the file lacks. In a file that
+    `is_growing`, a last line with no line break is no fault, since its writer is still at it.
     """
+    reading = _Reading(name, skipped, sessions or Sessions(), gaps, is_growing)
     try:
-        for envelopes in _Reading(name, skipped, sessions or Sessions(), gaps).events(stream):
+        for envelopes in reading.events(stream):
             if gaps is not None:
                 gaps.follow(envelopes)
             yield envelopes
@@ -81,7 +85,10 @@ def read_file(
 
 
 class _Reading:
-    def __init__(self, name: str, skipped: Skipped, sessions: Sessions, gaps: Gaps | None) -> None:
+    def __init__(
+        self, name: str, skipped: Skipped, sessions: Sessions, gaps: Gaps | None, is_growing: bool
+    ) -> None:
+        self._is_growing = is_growing
         self._gaps = gaps
         self._name = name
         self._skipped = skipped
@@ -140,7 +147,9 @@ class _Reading:
             self._end_conversation(lines.number)
         for number, text, fault in objects_from(line, lines):
             if fault:
-                self._skip(number, fault, may_be_event=bool(_REMAINS_OF_JSON(text)))
+                is_whole = line.endswith("\n") or len(line) >= limits.DOCUMENT_BYTES
+                if is_whole or not self._is_growing:
+                    self._skip(number, fault, may_be_event=bool(_REMAINS_OF_JSON(text)))
                 continue
             try:
                 yield from self._read_object(fields_of(text, "it"), number)

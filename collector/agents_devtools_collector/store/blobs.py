@@ -32,6 +32,10 @@ _TEXTS = """
     from blobs where id in ({}) and not is_deflated
 """
 
+_ROWS_A_STATEMENT = 100
+
+BlobRow = tuple[bytes, int, int, int, bool, bytes]  # id, size, depth, opener, is_deflated, content
+
 
 class Shape(Struct, gc=False):
     size: int  # including the blobs that it refers to
@@ -66,6 +70,16 @@ class BlobStore:
             renew = "update blobs set generation = ?1 where id = ?2 and generation < ?1"
             self._execute(renew, generation, blob_id)
         return blob_id
+
+    def put_rows(self, rows: list[BlobRow]) -> None:
+        """Store blobs that another store has measured. `added_bytes` counts repeats too."""
+        # Many rows in one statement, since `executemany` waits for the GIL after each.
+        row = f"(?, {self._generations[-1]}, ?, ?, ?, ?, ?)"
+        for start in range(0, len(rows), _ROWS_A_STATEMENT):
+            some = rows[start : start + _ROWS_A_STATEMENT]
+            statement = f"insert or ignore into blobs values {','.join([row] * len(some))}"
+            self._execute(statement, *chain.from_iterable(some))
+            self.added_bytes += sum([len(one[-1]) for one in some])
 
     def copy_in(self, texts: dict[bytes, bytes]) -> None:
         """Take another store's blobs by their ids, only to read them: they get no shape."""

@@ -39,10 +39,12 @@ class Sessions:
         self.call_ids: set[str] = set()
         self.places: dict[str, Object] = {}  # beneath which tool a sub-agent's thread goes
         self._unseen: dict[str, Envelope] = {}  # the note to give if a sub-agent's log never comes
+        self._threads: set[str] = set()
         self._noted: set[tuple[str, ...]] = set()
 
     def events(self, thread: Thread) -> Iterator[list[Envelope]]:
         self._unseen.pop(thread.id, None)
+        self._threads.add(thread.id)
         player, calls = _Player(self, thread), len(self.call_ids)
         for step in [*thread.steps, None]:
             player.play(step)
@@ -59,6 +61,10 @@ class Sessions:
     def expect(self, thread_id: str, parent: Thread, place: Object, at: float) -> None:
         if self.places.setdefault(thread_id, place) is place:
             self._unseen[thread_id] = _note(parent, ["sub_agents"], at)
+
+    def ties(self) -> set[str]:
+        """The ids by which other logs could change these events, or be changed by them."""
+        return self.call_ids | self._threads | self.places.keys()
 
     def finish(self) -> list[Envelope]:
         return list(self._unseen.values())[:1]

@@ -77,8 +77,11 @@ lint: .venv/installed-for-tests node_modules/installed
 	$(BIN)/lint-imports
 	npm run --silent lint
 
-benchmarks: .venv/installed-for-tests .peers/clients/installed .peers/phoenix/installed
+benchmarks: .venv/installed-for-tests .peers/clients/installed .peers/phoenix/installed .peers/ccusage
 	$(BIN)/python -m benchmarks $(ONLY) $(if $(V1),--v1 $(V1))
+
+.peers/ccusage:
+	npm install --silent --prefix $@ ccusage@20.0.24
 
 .peers/%/installed: benchmarks/peers/%.txt
 	$(PYTHON) -m venv $(@D)

@@ -27,7 +27,8 @@ class SessionLog:
     def add_prompts(self, prompts: int) -> None:
         lines = []
         for _ in range(prompts):
-            lines.append(self._user(f"Fix bug {self._random.randrange(10_000)} in the checkout"))
+            self.prompt = f"Fix bug {self._random.randrange(10**9)} in the checkout"
+            lines.append(self._user(self.prompt))
             for _ in range(_CALLS_A_PROMPT - 1):
                 call, path = f"toolu_{self._uuid()}", f"src/{self._random.randrange(10_000)}.py"
                 use = {"type": "tool_use", "id": call, "name": "Read", "input": {"file_path": path}}

@@ -16,7 +16,8 @@ from agents_devtools_collector.base.hosts import is_loopback
 from agents_devtools_collector.export.archiver import Archiver
 from agents_devtools_collector.export.shipper import Shipper
 from agents_devtools_collector.index.engine import Engine
-from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
+from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.pipeline.file_dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
@@ -73,9 +74,9 @@ async def serving(
         dataset = (
             LiveDataset(engine, settings.buffer_size, log, redactor)
             if inputs is None
-            else FileDataset(engine, settings.buffer_size, inputs, redactor)
+            else FileDataset(engine, settings.buffer_size, inputs, settings)
         )
-        state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, redactor)
+        state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, settings)
         state.sharing = sharing
         shippers = []
         if live := state.live:

@@ -179,7 +179,8 @@ def tail(files: tuple[str, ...], url: str | None, settings: Settings, **options:
     from agents_devtools_collector.cli.data import open_data
     from agents_devtools_collector.cli.tail import print_events
 
-    with open_data(files, url, settings) as data:
+    # A cache may hold logs newest first, and events are printed in the order of reading.
+    with open_data(files, url, settings._replace(no_history=True)) as data:
         print_events(data, follow=not files, **options)
 
 

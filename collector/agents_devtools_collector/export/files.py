@@ -1,18 +1,15 @@
 """Write an index as a recording, or as Parquet or DuckDB if its engine was made `for_export`."""
 
-from bisect import bisect, bisect_left
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.index.queries import run_named
+from agents_devtools_collector.index.queries import packed_lines
 from agents_devtools_collector.index.shown_views import ShownViews
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.store.blob_writer import BlobWriter
 from agents_devtools_collector.store.log import header_line
-
-_PAGE_EVENTS = 2_000
 
 
 def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
@@ -21,24 +18,6 @@ def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
     blob_writer = BlobWriter(index.blobs)
     for lines in packed_lines(index, filters):
         yield from blob_writer.lines(lines)
-
-
-def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
-    at = filters.get("at")
-    until = index.last_seq if at is None else min(index.last_seq, at)
-    plain = {key: value for key, value in filters.items() if key != "at"}
-    seqs = None
-    if filters.get("view"):  # a view of the page, which has its own filters
-        [(_, _, listed)] = run_named(index, "shown_events", {**filters, "wanted": True})
-        plain, seqs = {}, listed or []
-    pages = run_named(index, "export_pages", plain | {"until": until, "size": _PAGE_EVENTS})
-    for first, last in pages:
-        page = {"after": first - 1, "until": last}
-        wanted = None if seqs is None else seqs[bisect_left(seqs, first) : bisect(seqs, last)]
-        if wanted != []:
-            lines = run_named(index, "export_lines", plain | page | {"seqs": wanted})
-            text = "".join(f"{line}\n" for (line,) in lines).encode()
-            yield index.expander.abridger.whole_json(text)
 
 
 def write_parquet(index: Index, view: str, path: Path) -> None:

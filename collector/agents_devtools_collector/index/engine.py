@@ -64,7 +64,9 @@ class Engine:
         """Make a database with only the macros, or open the one in `file`, and return its name."""
         name = f"data{next(self._numbers)}"
         store = f"create or replace macro _store() as {self.blob_function.number_for(excerpts):d}"
-        store += f"; create or replace macro _reader() as {self.context_function.number_for(reader):d}"
+        store += (
+            f"; create or replace macro _reader() as {self.context_function.number_for(reader):d}"
+        )
         macros = catalog.macros() + "".join(map(catalog.sql_file, _MACROS_OF_FUNCTIONS))
         macros = "" if file and file.exists() else macros
         # The file is private, and of no use after a crash, so it needs no write-ahead log.

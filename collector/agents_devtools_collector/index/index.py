@@ -155,7 +155,7 @@ class Index:
         """Add whole log lines. A line that DuckDB refuses is counted, and the others are loaded.
 
         When memory or disk runs out, `wait_for_room` gets the cause; if it returns, we try again.
-        The events in the ranges of `replaces` are taken out, which uses up the seq after `last_seq`.
+        The events in the ranges of `replaces` are taken out. That uses the seq after `last_seq`.
         """
         waiting, ranges = [lines], list(replaces)
         while waiting:

@@ -65,7 +65,9 @@ class Loader:
     def remove(self, ranges: Sequence[tuple[int, int]], seq: int) -> int:
         """Take out the events of these ranges of seqs, as of `seq`, and return their number."""
         low, high = min(ranges)[0], max(ranges)[1]
-        seqs = "select unnest(generate_series(one[1], one[2])) from unnest(getvariable('gone')) t(one)"
+        seqs = (
+            "select unnest(generate_series(one[1], one[2])) from unnest(getvariable('gone')) t(one)"
+        )
         rows = f"from _events where seq between {low:d} and {high:d} and seq in ({seqs})"
         with self._engine.using(self._cursor) as cursor:
             cursor.execute("set variable gone = $1::json::bigint[][]", [json.dumps(ranges)])

@@ -1,7 +1,8 @@
 """Answer a user's SQL, or one of our own queries in `sql/queries/`."""
 
 import re
-from collections.abc import Mapping
+from bisect import bisect, bisect_left
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import orjson
@@ -15,6 +16,7 @@ from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol import limits
 
 _PACKED = b'{"is_packed":true'
+_PAGE_EVENTS = 2_000
 
 
 def run_query(
@@ -65,3 +67,22 @@ def run_named(
             snapshot = index.snapshot(tables, at)
         with snapshot as cursor:
             return cursor.execute(wrapper.format(sql), parameters).fetchall()
+
+
+def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
+    """The lines of the events that pass `filters`, some at a time, without their blobs."""
+    at = filters.get("at")
+    until = index.last_seq if at is None else min(index.last_seq, at)
+    plain = {key: value for key, value in filters.items() if key != "at"}
+    seqs = None
+    if filters.get("view"):  # a view of the page, which has its own filters
+        [(_, _, listed)] = run_named(index, "shown_events", {**filters, "wanted": True})
+        plain, seqs = {}, listed or []
+    pages = run_named(index, "export_pages", plain | {"until": until, "size": _PAGE_EVENTS})
+    for first, last in pages:
+        page = {"after": first - 1, "until": last}
+        wanted = None if seqs is None else seqs[bisect_left(seqs, first) : bisect(seqs, last)]
+        if wanted != []:
+            lines = run_named(index, "export_lines", plain | page | {"seqs": wanted})
+            text = "".join(f"{line}\n" for (line,) in lines).encode()
+            yield index.expander.abridger.whole_json(text)

@@ -1,13 +1,12 @@
 """An index that lives in files, so that it can be saved and go on in another process."""
 
 import uuid
-from collections.abc import Callable, Set
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
-from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.store.abridging import Abridger
 from agents_devtools_collector.store.blobs import BlobStore

@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,10 +13,7 @@ from agents_devtools_collector.base.notifier import Notifier
 from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped
-from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.ring import Ring
 from agents_devtools_protocol import limits
 
@@ -114,15 +111,23 @@ class Dataset:
             self.changes.notify()
         time.sleep(_RETRY_SECONDS)
 
+    def _load(
+        self, lines: bytes, has_unknown_fields: bool, replaces: Sequence[tuple[int, int]] = ()
+    ) -> None:
+        if self.is_closed:
+            raise InputError("The reading was stopped.")
+        wait = partial(self._wait_for_room, time.monotonic())
+        self.index.load(lines, has_unknown_fields, wait, replaces)
+        self.error = None
+        self.changes.notify()
+
+    def _work(self) -> None:
+        for lines, has_unknown_fields in self._lines():
+            self._load(lines, has_unknown_fields)
+
     def _fill(self) -> None:
         try:
-            for lines, has_unknown_fields in self._lines():
-                if self.is_closed:
-                    return
-                wait = partial(self._wait_for_room, time.monotonic())
-                self.index.load(lines, has_unknown_fields, wait)
-                self.error = None
-                self.changes.notify()
+            self._work()
         except Exception as error:
             if not self.is_closed:
                 cause = error if isinstance(error, InputError) else repr(error)
@@ -130,33 +135,3 @@ class Dataset:
                 logger().error("indexing stopped", cause=str(cause))
         finally:
             self.changes.notify()
-
-
-class FileDataset(Dataset):
-    def __init__(
-        self, engine: Engine, ring_size: int, inputs: Inputs, redactor: Redactor | None
-    ) -> None:
-        super().__init__(engine, ring_size, inputs.skipped)
-        self._inputs = inputs
-        self._redactor = redactor
-        self._is_loaded = False
-
-    def status(self) -> dict[str, Any]:
-        progress = None if self._is_loaded or self.error else round(self._inputs.progress, 2)
-        return super().status() | {"files": self._inputs.names, "progress": progress}
-
-    def stop(self) -> None:
-        super().stop()
-        self._inputs.stop()
-
-    def _holds(self, seq: int) -> bool:
-        return self._is_loaded
-
-    def _lines(self) -> Iterator[tuple[bytes, bool]]:
-        for segment in self._inputs.segments(Packer(self.index.blobs, self._redactor)):
-            self.ring.add(segment)
-            yield segment.lines, segment.has_unknown_fields
-        self._is_loaded = True
-        self.changes.notify()
-        if self.index.events > 50_000:
-            self.index.refresh_all()

@@ -24,7 +24,7 @@ from agents_devtools_collector.sources.transcripts.sessions import Sessions
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import Segment, numbered
-from agents_devtools_protocol import Envelope
+from agents_devtools_protocol import Envelope, limits
 
 # The streams of one source, each open while it is read, and with its part of the source's size.
 _Streams = Iterator[tuple[BinaryIO, int]]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
@@ -48,8 +47,13 @@ class Loading:
     def progress(self) -> float:
         return min((self._done + self._reading * self._inputs.progress) / max(self._size, 1), 1)
 
-    def open(self, notify: Callable[[], None] = lambda: None) -> Index:
-        """Return the index, with what the cache had of it."""
+    @property
+    def may_change(self) -> bool:
+        """Whether `follow` or `save` can have anything to do."""
+        return self._is_followed or self._cache is not None
+
+    def open(self, empty: Index | None = None, notify: Callable[[], None] = lambda: None) -> Index:
+        """Return the index, with what the cache had of it. Without a cache it may be `empty`."""
         self.logs.scan()
         self._units = self._inputs.units()
         stamps = {name: stamp for unit in self._units for name, stamp in unit.files.items()}
@@ -58,7 +62,7 @@ class Loading:
         self._size += sum(stamp[0] for stamp in self.logs.stamps.values())
         parts: list[Part] = []
         if self._cache is None:
-            self.index = Index(self._engine, notify)
+            self.index = empty or Index(self._engine, notify)
         elif restored := self._cache.restore(stamps, notify):
             self.index, parts = restored
         else:

@@ -1,4 +1,4 @@
-"""Find the session logs that are new or have changed, and translate each with those it belongs with.
+"""Find the session logs that are new or have changed, and translate those that belong together.
 
 A log may repeat the calls of another, or be its sub-agent's. Their first lines mostly tell, and
 otherwise their keys do, once they have been translated apart.

@@ -59,6 +59,10 @@ class Skipped:
         if len(self.lines) < _FAULTS_LISTED:
             self.lines.append({"file": file, "line": line, "cause": cause})
 
+    def take_in(self, other: "Skipped") -> None:
+        self.count += other.count
+        self.lines += other.lines[: _FAULTS_LISTED - len(self.lines)]
+
 
 def read_file(
     stream: BinaryIO,

@@ -52,7 +52,7 @@ class BlobStore:
     """
 
     def __init__(self, path: Path | None = None) -> None:
-        """Without a path the file has no name on disk, so even a killed collector leaves nothing."""
+        """Without a path the file has no name, so even a killed collector leaves nothing."""
         self.added_bytes = 0
         self._path = path or ""
         self._generations = [0]  # the seq at which each generation began

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import pytest
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.export.files import packed_lines
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import packed_lines
 from agents_devtools_collector.server import serving
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.store.blob_writer import BlobWriter

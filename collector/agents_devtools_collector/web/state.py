@@ -14,7 +14,7 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
-from agents_devtools_collector.redaction.redactor import Redactor
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.web.sharing import PRIVATE, SharingPolicy
 
 
@@ -25,7 +25,7 @@ class State:
     host: str
     ingest_port: int
     token: str | None
-    redactor: Redactor | None
+    settings: Settings
     presence: Presence | None = None
     sharing: SharingPolicy | None = None  # if `run` has started this collector
     dropped_files: dict[str, Dataset] = field(default_factory=dict)

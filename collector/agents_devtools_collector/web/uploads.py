@@ -7,7 +7,7 @@ from aiohttp import web
 from msgspec import DecodeError, json
 
 from agents_devtools_collector.base.selection import Selection
-from agents_devtools_collector.pipeline.dataset import FileDataset
+from agents_devtools_collector.pipeline.file_dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
 from agents_devtools_protocol import limits
@@ -34,7 +34,7 @@ async def open_file(request: web.Request) -> web.Response:
     except BaseException:
         spool.close()
         raise
-    dataset = FileDataset(state.engine, 0, inputs, state.redactor)
+    dataset = FileDataset(state.engine, 0, inputs, state.settings)
     state.dropped_files[dataset.id] = dataset
     dataset.start()
     while len(state.dropped_files) > limits.OPEN_DATASETS:

@@ -88,8 +88,8 @@ class Loading:
             self._load_logs(batch := self.logs.newest(changed, batch_bytes))
             if len(batch) == len(changed):
                 break
-            batch_bytes = min(batch_bytes * 4, _BATCH_BYTES)
-            self.logs.scan()
+            if (batch_bytes := min(batch_bytes * 4, _BATCH_BYTES)) == _BATCH_BYTES:
+                self.logs.scan()  # this takes long, and a log may be written meanwhile
 
     def follow(self) -> None:
         """Read the logs that have changed since. Raises InputError."""

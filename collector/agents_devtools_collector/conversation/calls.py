@@ -86,7 +86,7 @@ class CallIndex(Generic[C]):
 
     def add(self, call: C) -> None:
         if earlier := self.by_id.get(call.id):  # a newer state of the same call
-            self._forget(earlier)
+            self.forget(earlier)
             call.followers = earlier.followers
             for follower in call.followers:
                 follower.previous = call
@@ -126,10 +126,10 @@ class CallIndex(Generic[C]):
 
     def evict(self) -> Iterator[C]:
         while self._bytes > limits.INFERENCE_BYTES:
-            self._forget(oldest := next(iter(self.by_id.values())))
+            self.forget(oldest := next(iter(self.by_id.values())))
             yield oldest
 
-    def _forget(self, call: C) -> None:
+    def forget(self, call: C) -> None:
         del self.by_id[call.id]
         self._bytes -= call.size
         for key in call.keys:

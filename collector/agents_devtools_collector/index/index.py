@@ -183,6 +183,7 @@ class Index:
         if ranges:
             self.events -= self._loader.remove(ranges, self.last_seq + 1)
             self.last_seq, self.rewrites = self.last_seq + 1, self.rewrites + 1
+            self._reader.forget(ranges)
             ranges.clear()
             if self._past:  # the past has changed too
                 self._past.forget()

@@ -93,6 +93,7 @@ class StoredIndex(Index):
         self._view_stage_ends += saved.view_stage_ends
         self._delta_bytes, self._has_calls = saved.delta_bytes, saved.has_calls
         self._present.adopt(saved.views)
+        self._reader.lacks_earlier_calls = "_calls" in saved.views
         if saved.reads_blobs:
             self.engine.enable(self.engine.blob_function)
         if saved.findings:

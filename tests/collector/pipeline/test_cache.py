@@ -46,7 +46,9 @@ def read(*paths, queries=EVERY_VIEW, **settings):
         restored, last_seq = index.events, index.last_seq
         loading.load()
         rows = {name: sorted(run_query(index, sql).rows) for name, sql in queries.items()}
-        [[loaded]] = map(json.loads, run_query(index, f"select count(*) from events where seq > {last_seq}").rows)  # fmt: skip
+        [[loaded]] = map(
+            json.loads, run_query(index, f"select count(*) from events where seq > {last_seq}").rows
+        )
         loading.save()
     return Read(rows, restored, loaded, inputs.skipped.lines)
 
@@ -165,7 +167,9 @@ def test_logs_that_belong_together_may_come_in_any_order(order, folder):
 
 def test_new_prices_and_rules_rebuild_only_what_rests_on_them(folder, tmp_path):
     listed = read(folder)
-    (prices := tmp_path / "prices.json").write_text('{"claude-sonnet-4-5": {"input": 1, "output": 1}}')  # fmt: skip
+    (prices := tmp_path / "prices.json").write_text(
+        '{"claude-sonnet-4-5": {"input": 1, "output": 1}}'
+    )
     own = as_if_fresh(folder, prices=prices)
     prices.write_text('{"claude-sonnet-4-5": {"input": 2, "output": 1}}')
     dearer = as_if_fresh(folder, prices=prices)
@@ -254,7 +258,9 @@ def test_history_reads_only_the_new_session(tmp_path, monkeypatch):
     for number in range(4):
         lines = [{"v": 1, "kind": "session", "createdAt": T0, "tool": "test"}]
         for seq, one in enumerate(run(f"r{number}"), seq + 1):  # noqa: B020
-            lines.append({"v": 1, "seq": seq, "receivedAt": T0, "channel": "agents:span", "event": one})  # fmt: skip
+            lines.append(
+                {"v": 1, "seq": seq, "receivedAt": T0, "channel": "agents:span", "event": one}
+            )
         start, torn = path.stat().st_size, b'{"v":1,"se' * (number == 3)
         with path.open("ab") as file:
             file.write(jsonl(lines) + torn)

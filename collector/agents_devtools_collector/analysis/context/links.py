@@ -1,5 +1,6 @@
 """Link stored model calls, and judge each one's use of the cache. The result fills `_calls`."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from msgspec import DecodeError
@@ -46,6 +47,13 @@ class Links:
         for forgotten in self._linker.evict():
             forgotten.same_prompt = None
         return rows
+
+    def forget(self, ranges: list[tuple[int, int]]) -> None:
+        """Drop the calls that began in these ranges of seqs, which are in order."""
+        for call in list(self._linker.by_id.values()):
+            place = bisect_left(ranges, (call.row.seq + 1, 0))
+            if place and call.row.seq <= ranges[place - 1][1]:
+                self._linker.forget(call)
 
     def _link(self, call: StoredCall) -> StoredCall:
         self._linker.add(call)

@@ -1,6 +1,7 @@
 """Answer SQL's questions about model calls. `sql/macros/context.sql` asks them."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -51,6 +52,7 @@ class Reader:
     """Safe across threads."""
 
     def __init__(self, expander: Expander, prices: Prices) -> None:
+        self.lacks_earlier_calls = False  # which another process has linked
         self._values = StoredReader(expander)
         self._tariff_of = prices.tariff
         self._links = Links(prices.tariff)
@@ -60,18 +62,30 @@ class Reader:
 
     def link(self, cursor: duckdb.DuckDBPyConnection) -> None:
         """Fill in the rows of `_calls` that are new."""
-        while found := cursor.execute(catalog.sql_file("unlinked_calls.sql")).fetchall():
-            calls, rows = [], []
-            with self._lock:
-                for seq, text in found:
-                    try:
-                        asked = _read(text)
-                        calls.append(call := self._call(asked.call))
-                        call.scope = asked.scope
-                    except UNREADABLE:
-                        rows.append({"first_seq": seq, "relation": "unreadable"})
-                rows += self._links.add(calls)
+        if self.lacks_earlier_calls and self._linked(cursor, "calls_before.sql"):
+            self.lacks_earlier_calls = False
+        while rows := self._linked(cursor, "unlinked_calls.sql"):
             cursor.execute(catalog.sql_file("link.sql"), [json.encode(rows).decode()])
+
+    def forget(self, ranges: Sequence[tuple[int, int]]) -> None:
+        """The calls that began in these ranges of seqs have left the index."""
+        with self._lock:
+            self._links.forget(sorted(ranges))
+
+    def _linked(self, cursor: duckdb.DuckDBPyConnection, chosen: str) -> list[Object]:
+        select = catalog.sql_file("calls_to_link.sql").replace("$chosen", catalog.sql_file(chosen))
+        found = cursor.execute(select).fetchall()
+        calls: list[StoredCall] = []
+        rows: list[Object] = []
+        with self._lock:
+            for seq, text in found:
+                try:
+                    asked = _read(text)
+                    calls.append(call := self._call(asked.call))
+                    call.scope = asked.scope
+                except UNREADABLE:
+                    rows.append({"first_seq": seq, "relation": "unreadable"})
+            return rows + self._links.add(calls)
 
     def answer(self, name: str, given: str) -> str:
         """As JSON. It is null for a call that cannot be read, which `_calls` marks."""

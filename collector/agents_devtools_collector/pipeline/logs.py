@@ -45,6 +45,7 @@ def translate(
         for path in _in_order(paths):
             with _unless_gone(path), path.open("rb") as stream:
                 yield from read_file(stream, str(path), skipped, sessions, is_growing=is_growing)
+            yield [report.as_envelope() for report in packer.blob_reader.losses()]
         yield sessions.finish()
 
     def selected(envelopes: list[Envelope]) -> list[Envelope]:
@@ -62,7 +63,9 @@ def translate(
         packer.pack(envelopes)
         parts.append(encode_lines(envelopes))
     keys = array("Q", sorted(xxh3_64_intdigest(key.encode()) for key in sessions.ties()))
-    return Translated(packer.clean(b"".join(parts)), blobs.rows(), keys.tobytes(), skipped)
+    return Translated(
+        packer.clean(b"".join(parts)), [*blobs.rows.values()], keys.tobytes(), skipped
+    )
 
 
 def _admits(selection: Selection, envelope: Envelope) -> bool:

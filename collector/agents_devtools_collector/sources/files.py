@@ -38,7 +38,9 @@ from agents_devtools_protocol.wire.sse import FrameDecoder
 _LIST, _LIST_OF_OBJECTS = re.compile(rb"\["), re.compile(rb"\[\s*{")
 _REMAINS_OF_JSON = re.compile(r"[{}\0]").search  # a crash can leave zeros in place of a line
 _SSE_LINE = re.compile(r"(data|event|id|retry|):")
+_decode_object = msgspec.json.Decoder(Object).decode
 _BEGINNING_CHARACTERS = 1024
+_EVENTS_A_BATCH = 256
 _FAULTS_LISTED = 100
 _FAULTS_BEFORE_GIVING_UP = 50_000  # a program may print much before its first span
 
@@ -109,6 +111,9 @@ class _Reading:
         self._beginning = lines.take_block(_BEGINNING_CHARACTERS)
         lines.put_back(self._beginning)
         while line := lines.take():
+            if self._log is not None and (entry := _whole_entry(line)):
+                self._add_to_log(self._log, entry, lines.number)
+                continue
             envelope = plain_envelope(line)
             if envelope is None and not self._is_recognised and _SSE_LINE.match(line):
                 yield from _singly(self._read_sse(line, lines))
@@ -196,6 +201,13 @@ class _Reading:
         else:
             yield self._read_entry(fields)
 
+    def _add_to_log(self, log: LogReader, entry: Object, line: int) -> None:
+        try:
+            with _as_a_fault():
+                log.add(entry)
+        except BadEntry as error:
+            self._skip(line, str(error))
+
     def _read_lists(self, lists: list[msgspec.Raw], line: int) -> Iterator[Envelope]:
         members = [lenient(raw_items, raw) for raw in lists]
         self._is_recognised |= not any(members)
@@ -218,12 +230,19 @@ class _Reading:
             self._skip(line, str(error))
 
     def _events_of(self, reader: LogReader, line: int) -> Iterator[list[Envelope]]:
+        batch: list[Envelope] = []
         try:
             with _as_a_fault():
                 for thread in reader.threads():
-                    yield from self._sessions.events(thread)
+                    for events in self._sessions.events(thread):
+                        batch += events
+                        if len(batch) >= _EVENTS_A_BATCH:
+                            yield batch
+                            batch = []
         except BadEntry as error:
             self._skip(line, f"some of the steps before it are lost: {error}")
+        if batch:
+            yield batch
 
     def _read_otel(self, records: Iterable[Record], line: int) -> Iterator[Envelope]:
         try:
@@ -283,6 +302,15 @@ def _as_a_fault() -> Iterator[None]:
         yield
     except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
         raise BadEntry(f"it has a shape that we cannot read ({type(error).__name__})") from None
+
+
+def _whole_entry(line: str) -> Object | None:
+    """A line of a log that needs no care. Without a `type` it may be of another format."""
+    try:
+        entry = _decode_object(line)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return entry if "type" in entry else None
 
 
 def _singly(envelopes: Iterable[Envelope]) -> Iterator[list[Envelope]]:

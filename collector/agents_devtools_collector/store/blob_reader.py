@@ -75,6 +75,12 @@ class BlobReader:
             for sender, (since, until) in lacking.items()
         ]
 
+    def note_a_loss(self, envelope: Envelope | None) -> None:
+        sender = envelope.sender if envelope else None
+        ms = event_of(envelope).timestamp if envelope else NO_TIME + 1
+        since, until = self._lacking.get(sender, (ms, ms))
+        self._lacking[sender] = min(since, ms), max(until, ms)
+
     def take_blobs(self, envelope: Envelope) -> None:
         self._latest = envelope
         if envelope.blobs:
@@ -149,10 +155,7 @@ class BlobReader:
         return reference(blob_id, shape.size) if shape else b'"%b"' % self._missing()
 
     def _missing(self) -> bytes:
-        latest = self._latest
-        sender, ms = (latest.sender, event_of(latest).timestamp) if latest else (None, NO_TIME + 1)
-        since, until = self._lacking.get(sender, (ms, ms))
-        self._lacking[sender] = min(since, ms), max(until, ms)
+        self.note_a_loss(self._latest)
         return MISSING
 
 

@@ -10,22 +10,19 @@ class MemoryBlobs(BlobStore):
 
     def __init__(self) -> None:
         super().__init__()
-        self._blobs: dict[bytes, tuple[Shape, bytes, bool]] = {}
+        self.rows: dict[bytes, BlobRow] = {}
 
     def put(self, text: bytes, *, deflate: bool = False) -> bytes:
-        if (blob_id := id_of(text)) not in self._blobs:
-            content = zlib.compress(text) if deflate else text
-            self._blobs[blob_id] = self.measure(text), content, deflate
+        if (blob_id := id_of(text)) not in self.rows:
+            shape, content = self.measure(text), zlib.compress(text) if deflate else text
+            self.rows[blob_id] = blob_id, shape.size, shape.depth, shape.opener, deflate, content
         return blob_id
 
+    def put_rows(self, rows: list[BlobRow]) -> None:
+        self.rows |= {row[0]: row for row in rows}
+
     def shape(self, blob_id: bytes) -> Shape | None:
-        return blob[0] if (blob := self._blobs.get(blob_id)) else None
+        return Shape(*row[1:4]) if (row := self.rows.get(blob_id)) else None
 
     def stored(self, blob_id: bytes) -> tuple[bytes, bool] | None:
-        return blob[1:] if (blob := self._blobs.get(blob_id)) else None
-
-    def rows(self) -> list[BlobRow]:
-        return [
-            (blob_id, shape.size, shape.depth, shape.opener, is_deflated, content)
-            for blob_id, (shape, content, is_deflated) in self._blobs.items()
-        ]
+        return (row[5], row[4]) if (row := self.rows.get(blob_id)) else None

@@ -1,6 +1,5 @@
 """The stage before the log: put references in the place of a span's large values."""
 
-import re
 from contextlib import suppress
 
 from msgspec import DecodeError, Raw, json
@@ -13,19 +12,19 @@ from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.entries import Fields, event_of, payloads_of
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.references import REFERENCE, canonical, escaped, reference
+from agents_devtools_collector.store.shared_values import Shared, Unstored, filled, store
 from agents_devtools_collector.store.splitting import Splitter
 from agents_devtools_protocol import Envelope, Event, limits
 from agents_devtools_protocol.lenient_json import decode_json, lenient, raw_members
 from agents_devtools_protocol.values import CONTENT, as_object
 
-_SHORT, _SHORTEST_REFERENCE = 1024, 39
+SHORT, _SHORTEST_REFERENCE = 1024, 39
 _SHORT_STRUCTURE = 64 * 1024  # of an attribute, which the views may want to look into
 _SHARED = (*CONTENT, "waitingAt")
 _MOST_REMEMBERED = 200_000
 _REDACTED = REDACTED.encode()
 
 _looks_packed = REFERENCE.search
-_needs_a_look = re.compile(REFERENCE.pattern + b'|"frames"').search
 
 
 class Packer:
@@ -41,22 +40,34 @@ class Packer:
 
     def pack(self, envelopes: list[Envelope]) -> None:
         """They must be numbered. Their blobs are then redacted; the rest of them is not."""
+        unstored = []
         for envelope in _worth_a_look(envelopes):
             event: Event | Raw = envelope.event
-            if envelope.blobs is not None:
+            if type(envelope.blobs) is Unstored:
+                unstored.append((envelope, envelope.blobs.values))
+            elif envelope.blobs is not None:
                 self.blob_reader.take_blobs(envelope)
                 payload = self.blob_reader.resolved(event_of(envelope).payload)
                 replace_payload(envelope, self._with_frames_joined(payload))
                 continue
             if isinstance(event, Raw):
                 event = event_of(envelope)
-            if event.type[:5] == "span:" and (
-                len(event.payload) >= _SHORT or _needs_a_look(event.payload)
-            ):
+            if event.type[:5] == "span:" and _needs_a_look(event.payload):
                 self._renew_if_due(envelope.seq or 0)
                 if packed := self._packed(event.payload):
                     replace_payload(envelope, packed)
                     envelope.blobs = [] if _looks_packed(packed) else None
+        if unstored:
+            store([one for _, values in unstored for one in values], self.blobs, self.clean)
+        for envelope, values in unstored:
+            self._refer(envelope, values)
+
+    def _refer(self, envelope: Envelope, values: list[Shared]) -> None:
+        spelt = [reference(one.entry[3:-1], one.size) if one.size else one.entry for one in values]
+        if any(one.is_lacking for one in values):
+            self.blob_reader.note_a_loss(envelope)
+        envelope.event.payload = Raw(filled(bytes(envelope.event.payload), spelt))
+        envelope.blobs = []
 
     def _renew_if_due(self, seq: int) -> None:
         """Forgetting what was seen bounds our memory, and lets older blobs be discarded."""
@@ -83,11 +94,11 @@ class Packer:
             elif (
                 name == "reply"
                 and _has_frames(value)
-                and (len(value) >= _SHORT or not _looks_packed(value))
+                and (len(value) >= SHORT or not _looks_packed(value))
             ):
                 if (reply := self._stream(value, fields.get("output"))) is not value:
                     packed[name] = reply
-            elif (name in _SHARED and len(value) >= _SHORT) or _looks_packed(value):
+            elif (name in _SHARED and len(value) >= SHORT) or _looks_packed(value):
                 packed[name] = self._reference(self._splitter.blob_for(name, value))
         return json.encode(fields | packed) if packed else None
 
@@ -96,7 +107,7 @@ class Packer:
         packed = {
             name: self._reference(self._splitter.blob_for(name, value))
             for name, value in members.items()
-            if len(value) >= (_SHORT if memoryview(value)[0] == ord('"') else _SHORT_STRUCTURE)
+            if len(value) >= (SHORT if memoryview(value)[0] == ord('"') else _SHORT_STRUCTURE)
             or _looks_packed(value)
         }
         return members | packed if packed else None
@@ -106,7 +117,7 @@ class Packer:
         text = given = canonical(reply)
         if self._may_split_a_secret(output and canonical(output)):
             text = json.encode(without_split_secrets(as_object(decode_json(text)), self.clean))
-        if len(reply) < _SHORT:
+        if len(reply) < SHORT:
             return reply if text == given else Raw(text)
         return self._reference(self.blobs.put(escaped(self.clean(text)), deflate=True))
 
@@ -137,9 +148,16 @@ def _worth_a_look(envelopes: list[Envelope]) -> list[Envelope]:
     if payloads is None or [one.blobs for one in envelopes].count(None) < len(envelopes):
         return envelopes
     longest = max(map(len, payloads), default=0)
-    if longest > 2 * _SHORT or b"$" in (joined := b"".join(payloads)) or b'"frames"' in joined:
+    if longest > 2 * SHORT or b"$" in (joined := b"".join(payloads)) or b'"frames"' in joined:
         return envelopes
-    return [] if longest < _SHORT else [e for e in envelopes if len(e.event.payload) >= _SHORT]
+    return [] if longest < SHORT else [e for e in envelopes if len(e.event.payload) >= SHORT]
+
+
+def _needs_a_look(payload: Raw) -> bool:
+    if len(payload) >= SHORT:
+        return True
+    text = bytes(payload)
+    return b'"frames"' in text or (b"$" in text and bool(_looks_packed(text)))
 
 
 def _has_frames(reply: Raw) -> bool:

@@ -49,7 +49,7 @@ def canonical(text: bytes | Raw) -> bytes:
 
 def escaped(text: bytes) -> bytes:
     """The same JSON, spelt so that none of a user's text is taken for a token."""
-    return _LOOKS_LIKE_A_TOKEN.sub(rb"\\u0024", text)
+    return _LOOKS_LIKE_A_TOKEN.sub(rb"\\u0024", text) if b"$" in text else text
 
 
 def unescaped(text: bytes) -> bytes:

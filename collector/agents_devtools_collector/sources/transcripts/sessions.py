@@ -2,17 +2,24 @@
 
 from collections.abc import Callable, Iterator
 
+from msgspec import json
+
 from agents_devtools_collector.conversation.calls import Source
 from agents_devtools_collector.conversation.messages import contents_in
 from agents_devtools_collector.conversation.spans import (
-    SpanWriter,
     outcome_of,
     place_in,
     requests_of,
 )
 from agents_devtools_collector.conversation.tracked import Run, ToolRequest
 from agents_devtools_collector.conversation.turns import paired
-from agents_devtools_collector.sources.transcripts.blob_lists import BlobList, BlobLists
+from agents_devtools_collector.sources.transcripts.sharing import (
+    Messages,
+    SharingWriter,
+    extended,
+    is_long,
+    shared,
+)
 from agents_devtools_collector.sources.transcripts.steps import (
     Compaction,
     Ending,
@@ -24,6 +31,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Step,
     Thread,
 )
+from agents_devtools_collector.store.shared_values import Shared
 from agents_devtools_protocol import Envelope
 from agents_devtools_protocol.conversation import text_in
 from agents_devtools_protocol.values import Object, envelope, known
@@ -48,9 +56,7 @@ class Sessions:
         player, calls = _Player(self, thread), len(self.call_ids)
         for step in [*thread.steps, None]:
             player.play(step)
-            for event in (events := player.spans.take()):
-                event.seq = 0  # as if recorded: nothing is left to infer
-            yield events
+            yield player.spans.take()
         if (
             len(self.call_ids) > calls
             and (lacks := (thread.agent, *thread.lacks)) not in self._noted
@@ -72,25 +78,26 @@ class Sessions:
 
 def _note(thread: Thread, lacks: list[Lack], at: float) -> Envelope:
     payload = {"source": thread.agent, "lacks": lacks}
-    return envelope("devtools:imported", thread.agent, thread.instance, payload, at)
+    note = envelope("devtools:imported", thread.agent, thread.instance, payload, at)
+    note.seq = 0
+    return note
 
 
 class _Player:
     def __init__(self, sessions: Sessions, thread: Thread) -> None:
         self._is_timed = "times" not in thread.lacks
-        self.spans = SpanWriter({} if self._is_timed else {"timed": False, "inferred": True})
+        self.spans = SharingWriter({} if self._is_timed else {"timed": False, "inferred": True})
         self._sessions, self._thread = sessions, thread
         self._source = Source(thread.agent, thread.instance, None)
-        self._lists = BlobLists()
-        self._system: BlobList = ()
-        self._tools: BlobList = ()
+        self._system: Messages = ()
+        self._tools: Messages = ()
         self._forces_a_tool = False
-        self._history: BlobList = ()
-        self._branches: dict[str, BlobList] = {}
+        self._history: Messages = ()
+        self._branches: dict[str, Messages] = {}
         self._prompt: Input | None = None  # until its run begins
         self._run: Run | None = None
         self._running: dict[ToolRequest, float] = {}  # with the time at which each began
-        self._answer: Object | None = None
+        self._answer: Shared | None = None
         self._now = 0.0  # when the run last moved
 
     def play(self, step: Step | None) -> None:
@@ -109,11 +116,11 @@ class _Player:
             case Ending():
                 self._end({"status": step.status, "error": step.error}, step.at)
             case Instructions():
-                self._system = self._lists.extended((), step.system)
-                self._tools = self._lists.extended((), step.tools or [])
+                self._system = extended((), map(shared, step.system))
+                self._tools = extended((), map(shared, step.tools or []))
                 self._forces_a_tool = step.forces_a_tool
             case Compaction():
-                self._history = self._lists.extended((), step.messages)
+                self._history = extended((), map(shared, step.messages))
                 if self._run and not (self._is_timed or step.messages):  # their results are gone
                     self._end_tools(self._run, lambda one: outcome_of(one, None), step.at)
         if isinstance(step, Reply | Result) or (type(step) is Compaction and not self._answer):
@@ -127,7 +134,7 @@ class _Player:
             if given.after:
                 self._history = self._branches.setdefault(given.after, self._history)
             self._prompt = given
-        self._history = self._lists.extended(self._history, given.messages)
+        self._history = extended(self._history, map(shared, given.messages))
 
     def _begin(self, span_id: str, at: float) -> Run:
         thread, prompt = self._thread, self._prompt
@@ -165,7 +172,8 @@ class _Player:
             status = ending["status"] if is_shared else "interrupted"
             if self._is_timed:
                 self._end_tools(run, lambda _: {"status": status, "timed": False}, at)
-            outcome = {"output": self._answer, "timed": self._is_timed and at > run.started}
+            output = self.spans.output(self._answer)
+            outcome = {"output": output, "timed": self._is_timed and at > run.started}
             self.spans.end_run(run, at, outcome | ending)
         self._run, self._running = None, {}
 
@@ -175,26 +183,29 @@ class _Player:
         self._running = {}
 
     def _reply(self, reply: Reply) -> None:
+        output = shared(said) if (said := reply.fields.get("output")) else None
         if reply.id in self._sessions.call_ids:
             self._prompt = None
         else:
             self._sessions.call_ids.add(reply.id)
-            self._call(reply, self._run or self._begin(f"{reply.id}-run", reply.began or reply.at))
-        if output := reply.fields.get("output"):
-            self._history = self._lists.extended(self._history, [output])
+            run = self._run or self._begin(f"{reply.id}-run", reply.began or reply.at)
+            self._call(reply, output, run)
+        if output:
+            self._history = extended(self._history, [output])
 
-    def _call(self, reply: Reply, run: Run) -> None:
+    def _call(self, reply: Reply, output: Shared | None, run: Run) -> None:
         name, began = reply.fields.get("model") or "model", min(reply.began or self._now, reply.at)
         span = place_in(run) | {"spanId": reply.id, "name": name, "kind": "llm"} | self.spans.marks
-        tools = known({"gen_ai.tool.definitions": self._lists.reference_to(self._tools)})
-        history = self._lists.reference_to(self._system + self._history)
+        history = self.spans.list_of(self._system + self._history)
+        tools = known({"gen_ai.tool.definitions": self.spans.list_of(self._tools)})
         sent = {"input": history, "attributes": tools | {"from_log": True}}
-        self.spans.write("span:start", self._source, span | sent, began).blobs = self._lists.take()
+        self.spans.write("span:start", self._source, span | sent, began)
         self._retries(reply, run.id)
         ending = {"status": "ok", "timed": began < reply.at} | span | reply.fields
+        ending["output"] = self.spans.output(output)
         self.spans.write("span:end", self._source, ending, reply.at)
-        output = reply.fields.get("output")
-        requests = requests_of(reply.id, contents_in(output)[0].calls if output else ())
+        said = reply.fields.get("output")
+        requests = requests_of(reply.id, contents_in(said)[0].calls if said else ())
         self._answer = None if requests else output
         for request in requests:
             self._running[request] = at = reply.asked_at.get(request.id, reply.at)
@@ -216,7 +227,8 @@ class _Player:
 
     def _result(self, result: Result) -> None:
         message, run = result.message, self._run
-        self._history = self._lists.extended(self._history, [message])
+        content = shared(message.get("content"))
+        kept = None
         call_id = message.get("tool_call_id")
         # A result with another id is that of a call which the log does not have.
         asked = [one for one in self._running if not (call_id and one.id) or one.id == call_id]
@@ -225,8 +237,12 @@ class _Player:
             ending = outcome_of(request, answer) | (
                 {"error": None, "attributes": None} | result.ending if result.ending else {}
             )
+            if ending["output"] is message.get("content") and is_long(content):
+                ending["output"] = self.spans.stand_in(content)
+                kept = Shared(json.encode(message | {"content": None}), (content,))
             at = max(result.at, self._running.pop(request))
             self.spans.end_tool(self._source, request, place_in(run), ending, at)
             if result.thread_id:
                 place = {"runId": run.id, "parentId": request.span_id}
                 self._sessions.expect(result.thread_id, self._thread, place, result.at)
+        self._history = extended(self._history, [kept or shared(message)])

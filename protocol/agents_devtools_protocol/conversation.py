@@ -169,7 +169,10 @@ def _hosted(kind: str, part: Object) -> Object:
 
 
 def _first(fields: Object, *keys: str) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
+    for key in keys:
+        if (value := fields.get(key)) is not None:
+            return value
+    return None
 
 
 def text_in(message: Object) -> str:

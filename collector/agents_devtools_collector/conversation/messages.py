@@ -168,7 +168,7 @@ def contents_in(message: Object) -> list[Content]:
         elif rest := unmarked(part):
             texts.append(as_text(rest))
     name = (as_text(message.get("name")) or None) if role == "tool" else None
-    if calls := _tool_calls(message) if role == "assistant" else ():
+    if calls := tool_calls_in(message):
         texts += [f"{call.name}({call.arguments})" for call in calls]
         name = ", ".join(dict.fromkeys([call.name for call in calls]))
     texts.append(as_text(message.get("hosted_tools")))
@@ -197,7 +197,9 @@ def _is_plain(message: Object) -> bool:
     return not has_parts and message.get("role") in ("assistant", "user", "tool", "system")
 
 
-def _tool_calls(message: Object) -> tuple[ToolCall, ...]:
+def tool_calls_in(message: Object) -> tuple[ToolCall, ...]:
+    if message["role"] != "assistant":
+        return ()
     calls = []
     for call in as_objects(message.get("tool_calls") or [message.get("function_call")]):
         inner = as_object(call.get("function") or call.get("custom")) or call

@@ -172,12 +172,11 @@ def time_of(line: Object) -> float:
 
 
 def _parse_time(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        pass
+    if ":" not in text:
+        with suppress(ValueError):
+            return float(text)
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
         return None
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000, 3)
+    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000, 3)

@@ -50,7 +50,7 @@ def _figures(usage: Object) -> Object:
     steps = [
         with_cache_as_input(read_usage(one, _USAGE)) for one in as_objects(usage.get("iterations"))
     ]
-    for name in _USAGE:
+    for name in _USAGE if steps else ():
         if (total := sum(step.get(name, 0) for step in steps)) > figures.get(name, 0):
             figures[name] = total
     if usage.get("inference_geo") not in (None, "", "global", "not_available"):

@@ -56,7 +56,7 @@ def count(usage: Object, *paths: str) -> int | None:
     for path in paths:
         value: Any = usage
         for key in path.split("."):
-            value = as_object(value).get(key)
+            value = value.get(key) if isinstance(value, dict) else None
         if type(value) is int or (type(value) is float and value.is_integer()):
             return int(value)
     return None
@@ -89,10 +89,14 @@ def read_usage(usage: Any, paths: Mapping[str, tuple[str, ...]]) -> Object:
     """`paths` says where to find `input`, `output`, `cached`, `cache_write`, `reasoning` and
     `total`. Any other figure that may be billed is named in `other`."""
     usage = as_object(usage)
-    figures: Object = {name: count(usage, *places) for name, places in paths.items()}
-    read = {place for places in paths.values() for place in places}
+    figures: Object = {}
+    read: tuple[str, ...] = ()
+    for name, places in paths.items():
+        read += places
+        if (figure := count(usage, *places)) is not None:
+            figures[name] = figure
     other = [path for path in counts_in(usage) if path not in read and not _NOT_BILLED(path)]
-    return known(figures) | {"usage": usage or None, "other": other}
+    return figures | {"usage": usage or None, "other": other}
 
 
 def with_cache_as_input(figures: Object) -> Object:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from msgspec import json
 
 from agents_devtools_collector.conversation.calls import Source
-from agents_devtools_collector.conversation.messages import contents_in
+from agents_devtools_collector.conversation.messages import tool_calls_in
 from agents_devtools_collector.conversation.spans import (
     outcome_of,
     place_in,
@@ -205,7 +205,7 @@ class _Player:
         ending["output"] = self.spans.output(output)
         self.spans.write("span:end", self._source, ending, reply.at)
         said = reply.fields.get("output")
-        requests = requests_of(reply.id, contents_in(said)[0].calls if said else ())
+        requests = requests_of(reply.id, tool_calls_in(said) if said else ())
         self._answer = None if requests else output
         for request in requests:
             self._running[request] = at = reply.asked_at.get(request.id, reply.at)

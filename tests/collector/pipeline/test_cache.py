@@ -19,6 +19,7 @@ from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sql import catalog
 from benchmarks.session_logs import SessionLog
 from tests import large
+from tests.collector.analysis.context.providers import Anthropic, clock
 from tests.collector.sources.test_session_logs import delegate, delegating, jsonl
 from tests.collector.stories import run
 from tests.support import CAPTURES, COMMAND, T0, cli, write_recording
@@ -46,9 +47,8 @@ def read(*paths, queries=EVERY_VIEW, **settings):
         restored, last_seq = index.events, index.last_seq
         loading.load()
         rows = {name: sorted(run_query(index, sql).rows) for name, sql in queries.items()}
-        [[loaded]] = map(
-            json.loads, run_query(index, f"select count(*) from events where seq > {last_seq}").rows
-        )
+        new = run_query(index, f"select count(*) from events where seq > {last_seq}")
+        [[loaded]] = map(json.loads, new.rows)
         loading.save()
     return Read(rows, restored, loaded, inputs.skipped.lines)
 
@@ -277,3 +277,20 @@ def test_history_reads_only_the_new_session(tmp_path, monkeypatch):
         found = as_if_fresh(name)
         [row] = found.rows["runs"]
         assert (run_id in row, found.rows["losses"], found.skipped) == (True, [], [])
+
+
+def test_a_new_session_is_compared_with_the_calls_before_it(tmp_path, monkeypatch):
+    """Conversations with one prompt share its cache, which a clock in it breaks."""
+    monkeypatch.chdir(tmp_path)
+    provider = Anthropic()
+    for number in range(3):
+        provider.events = []
+        provider.call([("user", f"Question {number}")], ("says", "Yes."), **clock(number, []))
+        session = Session(
+            id=f"20270101-00000{number}-0123abcd", kind="run", project=str(project_of(tmp_path)),
+            folder=".", command=[], started_at=number,
+        )  # fmt: skip
+        session.save()
+        write_recording(session.path, provider.events)
+        found = as_if_fresh("history")
+    assert (found.restored > found.loaded, len(found.rows["cache_breaks"])) == (True, 2)

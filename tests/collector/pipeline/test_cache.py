@@ -19,7 +19,7 @@ from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sql import catalog
 from benchmarks.session_logs import SessionLog
 from tests import large
-from tests.collector.analysis.context.providers import Anthropic, clock
+from tests.collector.analysis.context.providers import OpenAI, clock
 from tests.collector.sources.test_session_logs import delegate, delegating, jsonl
 from tests.collector.stories import run
 from tests.support import CAPTURES, COMMAND, T0, cli, write_recording
@@ -282,7 +282,7 @@ def test_history_reads_only_the_new_session(tmp_path, monkeypatch):
 def test_a_new_session_is_compared_with_the_calls_before_it(tmp_path, monkeypatch):
     """Conversations with one prompt share its cache, which a clock in it breaks."""
     monkeypatch.chdir(tmp_path)
-    provider = Anthropic()
+    provider = OpenAI()
     for number in range(3):
         provider.events = []
         provider.call([("user", f"Question {number}")], ("says", "Yes."), **clock(number, []))

@@ -56,6 +56,9 @@ SHIPPING_EXIT_SECONDS = 10
 # Files dropped into the page, and replays of them, that stay open at once.
 OPEN_DATASETS = 8
 
+# How much of one session's prompts and errors a search of the history looks in.
+SEARCHED_RUNS, SEARCHED_CHARACTERS = 2_000, 500_000
+
 # One JSON document in a file: a line, or a pretty-printed object.
 DOCUMENT_BYTES = 256 * MIB
 

@@ -15,10 +15,15 @@ _MOST_FINDINGS = 10
 _INDENT = " " * 15
 
 
-def describe_launch(data: Data, launch: str) -> list[str]:
-    """Return lines for a terminal, or none if the command sent nothing. `launch` is its hex id."""
+def launch_totals(data: Data, launch: str) -> Row:
+    """`launch` is the command's hex id."""
     [[cell]] = data.query(catalog.sql_file("launch.sql").replace("$launch", f"'{launch}'")).rows
-    totals = msgspec.json.decode(cell)
+    return msgspec.json.decode(cell, type=Row)
+
+
+def describe_launch(data: Data, launch: str) -> list[str]:
+    """Return lines for a terminal, or none if the command sent nothing."""
+    totals = launch_totals(data, launch)
     if not totals["events"]:
         return []
     found = text.across_instances(totals["findings"])

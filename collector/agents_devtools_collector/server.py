@@ -33,7 +33,7 @@ from agents_devtools_protocol import limits
 # Our clients hold their connection for life, and its closing tells us that they have died.
 _KEEP_ALIVE_SECONDS = 10 * 365 * 24 * 3600
 _DRAIN_SECONDS = 0.5
-_SHORT_HISTORY_BYTES = limits.MIB
+_QUICK_TO_READ_BYTES = limits.MIB
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ async def serving(
         stack.push_async_callback(runner.cleanup)
         dataset.start()
         stack.callback(_stop_datasets, state, after_the_engine)
-        if live and live.log.history_size <= _SHORT_HISTORY_BYTES:
+        if live and live.log.earlier_size <= _QUICK_TO_READ_BYTES:
             await dataset.numbered()
             if dataset.error:
                 raise InputError(dataset.error)

@@ -49,12 +49,12 @@ def collect(settings: Settings) -> None:
 async def _show_progress(live: LiveDataset) -> None:
     shown = None
     while live.is_numbering and not live.error:
-        if shown != (shown := f"{live.history.progress:.0%}"):
+        if shown != (shown := f"{live.earlier.progress:.0%}"):
             click.echo(f"  Reading the earlier events: {shown}. New ones are taken.", err=True)
         with suppress(TimeoutError):
             await asyncio.wait_for(live.numbered(), _PROGRESS_SECONDS)
     if not live.error:
-        click.echo(f"  Read {live.history.events:,} earlier events.", err=True)
+        click.echo(f"  Read {live.earlier.events:,} earlier events.", err=True)
 
 
 def show_files(files: tuple[str, ...], selection: Selection, settings: Settings) -> None:

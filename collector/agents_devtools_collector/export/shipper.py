@@ -68,7 +68,7 @@ class Shipper:
         while self._live.is_numbering:
             if self._is_ending.wait(_LOOK_SECONDS) or self._live.is_closed:
                 return
-        self._bookmark.check(self._live.history_end)
+        self._bookmark.check(self._live.earlier_end)
         while self._gather():
             try:
                 self._with_retries(self._ship_next)

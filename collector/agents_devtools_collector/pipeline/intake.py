@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from agents_devtools_collector.pipeline.history import LogHistory, Senders
+from agents_devtools_collector.pipeline.earlier import EarlierEvents, Senders
 from agents_devtools_collector.pipeline.outstanding import Outstanding, fingerprint
 from agents_devtools_collector.sources.gaps import COUNTER_GAP, is_refusal
 from agents_devtools_collector.sources.ingest import ParsedBatch
@@ -57,10 +57,10 @@ class Intake:
             senders.remember(sender, counter)
         self.senders = senders
 
-    def resume_losses(self, history: LogHistory) -> None:
+    def resume_losses(self, earlier: EarlierEvents) -> None:
         """Report what earlier sessions lost, and withdraw reports of events that came later."""
-        self._report(history.losses())
-        for subject, report in history.gaps.standing.items():
+        self._report(earlier.losses())
+        for subject, report in earlier.gaps.standing.items():
             if report.count and subject not in self._outstanding:
                 self._outstanding.resume(report)
                 if (stored := self.senders.get(subject, 0)) > (report.first or 0):

@@ -12,8 +12,8 @@ from agents_devtools_collector.base.terminal_log import logger
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.queries import read_rows
 from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.pipeline.earlier import EarlierEvents
 from agents_devtools_collector.pipeline.failed_results import FailedResults
-from agents_devtools_collector.pipeline.history import LogHistory
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.pipeline.intake import Intake, own_event
 from agents_devtools_collector.pipeline.outstanding import within
@@ -47,19 +47,19 @@ class LiveDataset(Dataset):
         self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
         self.is_sealed = False
         self.processes: dict[str, dict[str, Any]] = {}  # the processes that said hello, by sender
-        self.history = LogHistory(log, Packer(self.index.blobs, redactor), self.skipped)
-        self.history_end = 0  # the last seq of the earlier sessions
-        self._is_numbering = log.history_size > 0
+        self.earlier = EarlierEvents(log, Packer(self.index.blobs, redactor), self.skipped)
+        self.earlier_end = 0  # the last seq of the earlier sessions
+        self._is_numbering = log.earlier_size > 0
         self._loop = asyncio.get_running_loop()
         self._packer = Packer(self.index.blobs, redactor)
         self._deltas = Deltas(redactor)
         self._inference = Inference()
-        self._inference.recall(self.history.last_inferred())
+        self._inference.recall(self.earlier.last_inferred())
         self._failed_results = FailedResults()
         self._blob_writer: BlobWriter | None = None
         self._intake = Intake(self._append, self._report)
         self._unwritten: dict[str | None, LossReport] = {}  # reports not yet on disk, by subject
-        self._seq = self.history.last_seq()
+        self._seq = self.earlier.last_seq()
         self._last_with_unknown_fields = 0  # the seq of the latest such batch
         self._write_error: str | None = None
         self._appending = threading.RLock()
@@ -77,7 +77,7 @@ class LiveDataset(Dataset):
     async def recall(self, sender: str) -> None:
         """Look up the sender's counter. Call before accepting a batch that may be a repeat."""
         if self._is_numbering and sender not in self._intake.senders:
-            counter = await asyncio.to_thread(self.history.next_counter, sender)
+            counter = await asyncio.to_thread(self.earlier.next_counter, sender)
             with self._appending:
                 if counter:  # if 0, any earlier events are in another recording and are no gap
                     self._intake.senders.remember(sender, counter)
@@ -154,7 +154,7 @@ class LiveDataset(Dataset):
         return super().status() | {
             "recording": recording,
             "error": error,
-            "progress": self.history.progress if self._is_numbering and not error else None,
+            "progress": self.earlier.progress if self._is_numbering and not error else None,
             "processes": list(self.processes.values()),
             "sendersWithHiddenWork": self._inference.senders_with_hidden_work()[-100:],
             "warning": self.log.warning,
@@ -222,22 +222,22 @@ class LiveDataset(Dataset):
 
     def _catch_up(self) -> Iterator[Segment]:
         """Read the earlier sessions, then what was logged meanwhile, until the ring has all."""
-        yield from self._into_ring(self.log.history_size)
-        self.history_end = self.ring.last_seq
-        self.history.read_to = self._indexed_to  # skips this session's header
-        while self.log.size - self.history.read_to > _QUICK_TO_READ_BYTES:
+        yield from self._into_ring(self.log.earlier_size)
+        self.earlier_end = self.ring.last_seq
+        self.earlier.read_to = self._indexed_to  # skips this session's header
+        while self.log.size - self.earlier.read_to > _QUICK_TO_READ_BYTES:
             yield from self._into_ring(self.log.size)
         with self._appending:
             last = list(self._into_ring(self.log.size))
-            self._intake.add_earlier(self.history.senders)
+            self._intake.add_earlier(self.earlier.senders)
             self._seq = self.ring.last_seq
             self._indexed_to, self._is_numbering = self.log.size, False
-            self._intake.resume_losses(self.history)
+            self._intake.resume_losses(self.earlier)
         self.changes.notify()
         yield from last
 
     def _into_ring(self, end: int) -> Iterator[Segment]:
-        for segment in self.history.segments(end):
+        for segment in self.earlier.segments(end):
             self.ring.add(segment)
             yield segment
 

@@ -73,8 +73,8 @@ class Presence:
         """Find the processes of earlier sessions that died while no collector was running."""
         await asyncio.sleep(limits.RETURN_SECONDS)
         await self._live.numbered()
-        history = self._live.history_end
-        if history and (earlier := await self._senders("processes", until=history)):
+        end = self._live.earlier_end
+        if end and (earlier := await self._senders("processes", until=end)):
             for sender in await self._senders("senders_with_open_work", senders=earlier):
                 if sender not in (self._heard_since_start or ()):
                     self._live.note("devtools:client:unheard", {"sender": sender})

@@ -53,7 +53,7 @@ class Log:
         self._held = b""  # the end of the log, which is not in the file yet
         self._reserve: int | None = None  # the position of the header's closing brace
         self._shift = 0  # added to an offset, this gives a position in the file
-        self.size = self.history_size = self._file.seek(0, os.SEEK_END)
+        self.size = self.earlier_size = self._file.seek(0, os.SEEK_END)
         self._is_torn = self.size > 0 and self.read(self.size - 1, 1) != b"\n"
 
     def begin_session(self) -> None:
@@ -184,7 +184,7 @@ class Log:
 
     def earlier_lines(self, holding: bytes) -> Iterator[bytes]:
         """Yield the lines of earlier sessions that contain `holding`, newest first."""
-        end, size = self.history_size, 4 * limits.MIB
+        end, size = self.earlier_size, 4 * limits.MIB
         while end > 0 and size <= 2 * limits.DOCUMENT_BYTES:
             start = max(end - size, 0)
             block = self.read(start, end - start)

@@ -42,7 +42,7 @@ class _LineNumbers(Struct):
     counter: Counter | None = None
 
 
-class LogHistory:
+class EarlierEvents:
     def __init__(self, log: Log, packer: Packer, skipped: Skipped) -> None:
         self.senders = Senders()
         self.gaps = Gaps()
@@ -55,7 +55,7 @@ class LogHistory:
 
     @property
     def progress(self) -> float:
-        return round(min(self.read_to / self._log.history_size, 1), 2)
+        return round(min(self.read_to / self._log.earlier_size, 1), 2)
 
     def last_seq(self) -> int:
         """Return the last line's `seq`, which is not the highest if the seqs ever fall."""
@@ -70,8 +70,8 @@ class LogHistory:
 
     def last_inferred(self) -> list[Envelope]:
         """The latest events of inferred runs, with the new content that their lines hold."""
-        start = max(self._log.history_size - _RECALLED_BYTES, 0)
-        lines = self._log.read(start, self._log.history_size - start).split(b"\n")
+        start = max(self._log.earlier_size - _RECALLED_BYTES, 0)
+        lines = self._log.read(start, self._log.earlier_size - start).split(b"\n")
         blobs, found = BlobStore(), []
         blob_reader, expander = BlobReader(blobs, bytes), Expander(blobs)
         for line in list(filter(_is_of_an_inferred_run, lines))[-_RECALLED_EVENTS:]:
@@ -89,7 +89,7 @@ class LogHistory:
         """Continue reading up to the offset `end`. Raises InputError."""
         for segment in numbered(self._batches(end), self._packer, self._seq):
             self._seq = segment.seqs[-1]
-            if end <= self._log.history_size:
+            if end <= self._log.earlier_size:
                 self.events += len(segment.seqs)
             yield segment
         self.read_to = end

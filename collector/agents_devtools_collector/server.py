@@ -3,8 +3,9 @@
 import asyncio
 import secrets
 import socket
+import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -13,15 +14,18 @@ from aiohttp import web
 from agents_devtools_collector.base import ports
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.hosts import is_loopback
+from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.export.archiver import Archiver
 from agents_devtools_collector.export.shipper import Shipper
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.pipeline.keeper import Keeper, Purpose
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.store.log import Log
+from agents_devtools_collector.upkeep import Upkeep
 from agents_devtools_collector.web.app import make_app
 from agents_devtools_collector.web.connection_router import ConnectionRouter
 from agents_devtools_collector.web.otlp_grpc import Grpc
@@ -50,14 +54,17 @@ class Server:
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, inputs: Inputs | None = None, sharing: SharingPolicy | None = None
+    settings: Settings,
+    inputs: Inputs | None = None,
+    sharing: SharingPolicy | None = None,
+    purpose: Purpose = "collector",
 ) -> AsyncIterator[Server]:
     """Collect and serve or, given `inputs`, serve those files. Starting may raise InputError."""
     token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
     redactor = settings.redactor()
     async with AsyncExitStack() as stack:
         # Listen first, so that early senders wait a moment instead of failing.
-        ingest, ui = _bind(settings, stack)
+        ingest, ui = _bind(settings, stack, takes_events=inputs is None)
         # With port 0, the collector leaves the standard OTLP ports free.
         otlp, grpc = (
             (listener := bind(settings.host)) and stack.enter_context(listener)
@@ -68,10 +75,13 @@ async def serving(
         otlp = otlp or ingest
         if inputs is None:
             log = stack.enter_context(closing(Log(settings.record)))
+            private_to = sharing.private_to if sharing else None
+            keeper = Keeper(settings, log, _say, purpose, private_to)
+            stack.callback(keeper.close)
         after_the_engine = stack.enter_context(ExitStack())
         engine = stack.enter_context(closing(Engine(settings)))
         dataset = (
-            LiveDataset(engine, settings.buffer_size, log, redactor)
+            LiveDataset(engine, settings.buffer_size, log, redactor, keeper)
             if inputs is None
             else FileDataset(engine, settings.buffer_size, inputs, redactor)
         )
@@ -98,6 +108,11 @@ async def serving(
             await dataset.numbered()
             if dataset.error:
                 raise InputError(dataset.error)
+        if live:
+            upkeep = Upkeep(live, settings)
+            state.summarise = upkeep.summarise_soon
+            stack.push_async_callback(upkeep.finish)
+            stack.callback(asyncio.create_task(upkeep.run()).cancel)
         for shipper in shippers:
             shipper.start()
         stack.push_async_callback(_finish_shipping, dataset, shippers)
@@ -116,6 +131,11 @@ async def serving(
         yield Server(ports.url_of(ui), ports.url_of(ingest), otlp_url, grpc_url, token, dataset)
 
 
+def _say(text: str) -> None:
+    with suppress(OSError):
+        print(f"agents-devtools: {printable(text)}", file=sys.stderr, flush=True)
+
+
 def _advice_on_grpc(grpc_url: str | None, otlp_url: str) -> str:
     if grpc_url:
         return f"Set OTEL_EXPORTER_OTLP_ENDPOINT={grpc_url}."
@@ -125,7 +145,11 @@ def _advice_on_grpc(grpc_url: str | None, otlp_url: str) -> str:
     )
 
 
-def _bind(settings: Settings, stack: AsyncExitStack) -> tuple[socket.socket, socket.socket]:
+def _bind(
+    settings: Settings, stack: AsyncExitStack, takes_events: bool
+) -> tuple[socket.socket, socket.socket]:
+    if not (takes_events or settings.port):
+        return (ui := stack.enter_context(ports.bind_ui(settings.host, settings.ui_port))), ui
     ingest = stack.enter_context(ports.bind_ingest(settings.host, settings.port))
     if settings.ui_port == settings.port:
         return ingest, ingest

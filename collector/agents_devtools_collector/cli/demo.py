@@ -48,7 +48,8 @@ def run_demo(
             click.echo("\n  The agent has finished. Look around; Ctrl-C stops the page.", err=True)
             await forever()
 
-    run_server(settings._replace(no_open=settings.no_open or exit_after), None, run_agent)
+    settings = settings._replace(no_open=settings.no_open or exit_after)
+    run_server(settings, None, run_agent, purpose="demo")
 
 
 async def _run_agent(server: Server, arguments: list[str], chat: bool) -> int:

@@ -203,7 +203,7 @@ collecting_options = _all(
         "--record",
         type=click.Path(path_type=Path),
         metavar="FILE",
-        help="Keep events in this NDJSON file, and load what it already holds.",
+        help="Keep the session in this NDJSON file, and load what it already holds.",
     ),
     click.option(
         "--archive",

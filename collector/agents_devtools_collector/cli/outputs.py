@@ -3,7 +3,6 @@
 The file readers are imported only when there is a file to read, since `run` waits for this module.
 """
 
-import io
 import os
 import stat
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.base.file_lock import try_lock
+from agents_devtools_collector.base.file_lock import is_locked
 from agents_devtools_collector.settings import Settings
 
 _STDIN, _STDOUT = 0, 1
@@ -54,9 +53,8 @@ def _problem_with(target: Path, inputs: tuple[str, ...]) -> str | None:
         return f"{target} is not a regular file"
     if _is_read(target, inputs):
         return f"{target} is one of the files being read"
-    with io.FileIO(target) as file:
-        if not try_lock(file):
-            return f"A collector is recording to {target}"
+    if is_locked(target):
+        return f"A collector is recording to {target}"
     if is_original(target):
         return f"{target} is a recording or a log, and export replaces only what it wrote itself"
     return None
@@ -82,11 +80,13 @@ def _is_read(output: Path | int, inputs: tuple[str, ...]) -> bool:
 
 def _files_of(name: str) -> Iterator[Path | int]:
     """Yield every file that a command reads when it is given `name`."""
+    from agents_devtools_collector.history.sessions import named
     from agents_devtools_collector.sources.log_folders import logs_at
 
     if name == "-":
         yield _STDIN
         return
+    yield from (session.path for session in named(name) or ())
     yield (path := Path(name))
     with suppress(OSError):  # the command reports the error when it reads the file
         if path.is_file() or path.is_dir():

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
@@ -21,11 +21,12 @@ from agents_devtools_collector.cli.outputs import check_rerun
 from agents_devtools_collector.launch.address import TAKEN, Address
 from agents_devtools_collector.launch.child import end_as
 from agents_devtools_collector.launch.hooking import Launch
-from agents_devtools_collector.launch.watching import Stopped, say, watch, watch_at
+from agents_devtools_collector.launch.watching import Stopped, say, say_page, watch
 from agents_devtools_collector.settings import STAYS, RerunPlan, Settings, StartRequest
 
 # These flags allow using a running collector: it can honour them, or they do not concern it.
-_FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open"}
+_FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open", "no_history"}
+_HAS_OTHER_FLAGS = "that one was started with its own flags"
 _COLLECTOR = (sys.executable, "-P", "-m", "agents_devtools_collector.cli.run_collector")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?").fullmatch
 
@@ -47,21 +48,28 @@ def _run(
     given = _given_flags()
     port = settings.port if "port" in given else None
     expected = Address.expected(port, settings.token if "token" in given else None)
-    if plan and plan.replay:
-        check_rerun(plan.replay, settings)
+    launch, replayed = Launch.new_id(not settings.no_history), plan and plan.replay
+    if replayed:
+        check_rerun(replayed, settings)
+        replayed = _lasting_name(replayed)
     if plan:
         _check_hookable(command)
     may_borrow = port != 0 and given <= _FOR_ANY_COLLECTOR
     obstacle = expected.borrow() if may_borrow or port else None
     if may_borrow and not obstacle:
-        if not plan:
-            return watch_at(command, expected)
-        with _helper(StartRequest(settings, plan, collects=False)) as (process, _, rerun):
-            return _concluded(watch_at(command, expected, rerun), process)
+        relay = _helper(StartRequest(settings, plan, collects=False)) if plan else None
+        with relay or nullcontext((None, None, None)) as (process, _, rerun):
+            say_page(expected)
+            status, _, parting = watch(command, expected, launch, rerun, replayed)
+            status = _concluded(status, process) if process else status
+            say(parting)
+            return status
     expected.give_back()
-    may_move = port is None or obstacle == TAKEN
+    if port and not obstacle:
+        obstacle = _HAS_OTHER_FLAGS
+    may_move = port is None or obstacle in (TAKEN, _HAS_OTHER_FLAGS)
     is_notable = obstacle and (os.environ.get("AGENTS_DEVTOOLS_URL") or "token" in obstacle)
-    if obstacle == TAKEN or (is_notable and port is None):
+    if obstacle in (TAKEN, _HAS_OTHER_FLAGS) or (is_notable and port is None):
         place = printable(expected.url.rpartition("@")[2])
         say(f"agents-devtools: starting a collector in place of {place}: {obstacle}.")
     if exit_after is None:  # with no terminal, nobody would see that we are waiting
@@ -71,16 +79,25 @@ def _run(
         token=expected.token or None,
         no_open=settings.no_open or exit_after,
     )
-    request = StartRequest(settings, plan, Launch.new_id(), may_move)
+    request = StartRequest(settings, plan, launch, may_move)
     with _helper(request) as (process, address, rerun):
-        status, should_end = watch(command, address, request.launch, rerun)
+        status, should_end, parting = watch(command, address, launch, rerun, replayed)
         if plan:
             status = _concluded(status, process)
+        say(parting)
         with suppress(KeyboardInterrupt):
             if not (exit_after or should_end) and process.poll() is None:
                 say("\nThe command has ended. Look around; Ctrl-C stops the page.")
                 process.wait()
     return status
+
+
+def _lasting_name(file: str) -> str:
+    """`last` will mean another session once this one has begun."""
+    from agents_devtools_collector.history.sessions import named
+
+    kept = named(file) or []
+    return kept[0].id if len(kept) == 1 else file
 
 
 def _check_hookable(command: list[str]) -> None:

@@ -58,11 +58,11 @@ def main() -> None:
             asyncio.run(serve(None))
             return
         try:
-            run_server(settings, None, serve, sharing)
+            run_server(settings, None, serve, sharing, "run")
         except PortInUse:
             if not may_move:
                 raise
-            run_server(settings._replace(port=0), None, serve, sharing)
+            run_server(settings._replace(port=0), None, serve, sharing, "run")
     except InputError as error:
         click.echo("Error: " + "\n".join(map(printable, str(error).splitlines())), err=True)
         sys.exit(2)

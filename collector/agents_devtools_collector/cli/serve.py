@@ -18,6 +18,7 @@ from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.data import warn_of_gaps, warn_of_skipped
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.pipeline.keeper import Keeper, Purpose
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import Server, serving
 from agents_devtools_collector.settings import Settings
@@ -59,6 +60,9 @@ async def _show_progress(live: LiveDataset) -> None:
 
 def show_files(files: tuple[str, ...], selection: Selection, settings: Settings) -> None:
     inputs = Inputs.from_paths(files, selection)
+    source = click.get_current_context().get_parameter_source("port")
+    if source is click.core.ParameterSource.DEFAULT:  # leave that port to a collector
+        settings = settings._replace(port=0)
 
     async def report(server: Server) -> None:
         await server.dataset.settled()
@@ -69,7 +73,11 @@ def show_files(files: tuple[str, ...], selection: Selection, settings: Settings)
 
 
 def run_server(
-    settings: Settings, inputs: Inputs | None, work: Work, sharing: SharingPolicy | None = None
+    settings: Settings,
+    inputs: Inputs | None,
+    work: Work,
+    sharing: SharingPolicy | None = None,
+    purpose: Purpose = "collector",
 ) -> None:
     # Translating a batch makes many short-lived objects. At the default threshold of 700, the
     # garbage collector would scan them over and over.
@@ -78,10 +86,10 @@ def run_server(
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
 
     async def main() -> None:
-        async with serving(settings, inputs, sharing) as server:
+        async with serving(settings, inputs, sharing, purpose) as server:
             working = asyncio.ensure_future(work(server))
             _on_stop_signal(working.cancel)
-            _print_banner(server, settings, inputs)
+            _print_banner(server, settings, inputs, purpose)
             if not settings.no_open:
                 query = f"/?token={quote(server.token)}" if server.token else ""
                 _open_browser(server.ui_url + query)
@@ -118,19 +126,24 @@ def _open_browser(url: str) -> None:
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
-def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> None:
+def _print_banner(
+    server: Server, settings: Settings, inputs: Inputs | None, purpose: Purpose
+) -> None:
     rows = {"Page": click.style(server.ui_url, bold=True)}
     if inputs:
         rows["Showing"] = printable(", ".join(inputs.names))
     else:
-        earlier = server.dataset.ring.total
-        history = f" ({earlier:,} earlier events)" if earlier else ""
-        history = "" if server.dataset.is_numbering else history
+        live = server.dataset
+        assert isinstance(live, LiveDataset)
+        count = 0 if live.is_numbering else live.ring.total
         rows["Events to"] = f"{server.ingest_url}/ingest"
         rows["OTLP to"] = server.otlp_url + f" (gRPC: {server.grpc_url})" * bool(server.grpc_url)
-        rows["Recording"] = (
-            printable(f"{settings.record}{history}") if settings.record else "off (--record FILE)"
-        )
+        if settings.record:
+            earlier = f" ({count:,} earlier events)" * bool(count)
+            rows["Recording"] = printable(f"{settings.record}{earlier}")
+        # `run` says at its end why nothing is kept, where it is not overlooked.
+        if purpose != "run" or not (live.keeper.not_kept or settings.no_redact):
+            rows["History"] = printable(_history_of(live.keeper))
     for kind, shipping in server.dataset.status().get("shipping", {}).items():
         rows[kind.title()] = printable(shipping["to"])
     if server.token:
@@ -139,6 +152,12 @@ def _print_banner(server: Server, settings: Settings, inputs: Inputs | None) -> 
         rows["Token"] += " (add ?token=… to the page's URL; agents read AGENTS_DEVTOOLS_TOKEN)"
     table = "".join(f"  {label:<10} {value}\n" for label, value in rows.items())
     click.echo(f"\n  {click.style('agents-devtools', bold=True)}\n\n{table}", err=True)
+
+
+def _history_of(keeper: Keeper) -> str:
+    if keeper.why_not_own:
+        return f"off ({keeper.why_not_own})"
+    return keeper.not_kept or f"{keeper.folder} (--no-history keeps nothing)"
 
 
 async def forever() -> None:

@@ -37,7 +37,7 @@ def run_tap(target: str | None, tap_port: int, settings: Settings, plan: RerunPl
             await forever()
 
     with ports.bind_tap(tap_port) as listener:
-        run_server(settings, None, pass_through)
+        run_server(settings, None, pass_through, purpose="tap")
     if rerun:
         click.echo(rerun.account.closing(), err=True)
     return int(bool(rerun and rerun.account.misses))

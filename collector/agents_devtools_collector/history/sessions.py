@@ -2,6 +2,8 @@
 
 import os
 import re
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -9,7 +11,9 @@ from typing import Literal
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.file_lock import is_locked
 from agents_devtools_collector.base.whole_file import drafting
+from agents_devtools_collector.history.commit import commit_of
 from agents_devtools_collector.history.fingerprint import Fingerprint
 from agents_devtools_collector.history.home import home, private_folder
 
@@ -37,7 +41,8 @@ class Session(msgspec.Struct, kw_only=True):
     kind: Literal["run", "tap", "collector"]
     project: str
     folder: str
-    command: list[str]
+    command: list[str]  # empty unless it is known to be this user's own
+    is_command_altered: bool = False  # by redaction, so it would not run as it did
     commit: str | None = None
     started_at: float  # in epoch milliseconds
     ended_at: float | None = None  # None while it is written, and if its collector was killed
@@ -59,6 +64,46 @@ class Session(msgspec.Struct, kw_only=True):
         with drafting(private_folder(FOLDER) / f"{self.id}.json") as draft:
             draft.write_bytes(msgspec.json.encode(self))
             draft.chmod(0o600)
+
+
+def new_session(
+    kind: Literal["run", "tap", "collector"],
+    folder: str,
+    command: list[str],
+    clean: Callable[[bytes], bytes],
+) -> Session:
+    """One that starts now, by default in our own folder. `clean` redacts JSON."""
+    now, place = time.time(), Path(folder)
+    project, commit = place, None
+    with suppress(OSError):  # the folder has been deleted
+        project = project_of(place := place.absolute())
+        commit = commit_of(project)
+    words = msgspec.json.encode(list(map(as_text, command)))
+    stored = msgspec.json.decode(clean(words), type=list[str])
+    return Session(
+        id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(4).hex()}",
+        kind=kind,
+        project=as_text(project),
+        folder=as_text(place),
+        command=stored,
+        is_command_altered=stored != command,
+        commit=commit,
+        started_at=now * 1000,
+    )
+
+
+def as_text(name: Path | str) -> str:
+    """JSON cannot hold the bytes of a name that are not UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def in_use(session: Session) -> bool:
+    """Whether a collector is writing it. Asking does not keep one out."""
+    return session.end is None and is_locked(session.path)
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID(name))
 
 
 def project_of(folder: Path) -> Path:
@@ -84,7 +129,7 @@ def sessions(project: Path | None) -> list[Session]:
         found = [one for path in (home() / FOLDER).glob("*.json") if (one := _read(path))]
     except OSError:
         return []
-    chosen = [one for one in found if project is None or one.project == str(project)]
+    chosen = [one for one in found if project is None or one.project == as_text(project)]
     return sorted(chosen, key=lambda one: (one.started_at, one.id), reverse=True)
 
 

@@ -4,7 +4,7 @@ import _socket  # importing `socket` and `urllib` would use a fifth of `run`'s s
 import os
 
 _DEFAULT_URL = "http://127.0.0.1:4111"  # copied from the protocol package, which imports `typing`
-_ANSWER_SECONDS = 3
+_ANSWER_SECONDS, _PATIENT_SECONDS = 3, 10
 _LONGEST_ANSWER = 1 << 20
 
 TAKEN = "it belongs to another `run`"
@@ -32,10 +32,7 @@ class Address:
     def borrow(self) -> str | None:
         """Return why events cannot be sent here, or None if they can. On success the connection
         stays open, which keeps alive a collector that another `run` started."""
-        try:
-            answer = self._ask_status()
-        except (OSError, ValueError, OverflowError):
-            answer = b""
+        answer = self._ask("GET /api/status", "Agents-Devtools-Borrow: 1\r\n")  # see `web/app.py`
         status = answer[9:12]
         # A collector that only shows files has no `recording` field.
         if status == b"200" and b'"recording":' in answer:
@@ -47,22 +44,37 @@ class Address:
             return TAKEN
         return "what answers there does not collect" if answer else "nothing answers there"
 
+    def tell(self, launch: str, news: str, body: bytes) -> bytes | None:
+        """Tell `web/launches.py` that a launch has begun or ended, and return its answer. The
+        connection stays open, so that the session ends if we are killed."""
+        answer = self._ask(f"POST /api/launches/{launch}/{news}", "", body)
+        return answer.partition(b"\r\n\r\n")[2] if answer[9:12] == b"200" else None
+
     def give_back(self) -> None:
         if self._loan:
             self._loan.close()
+            self._loan = None
 
-    def _ask_status(self) -> bytes:
+    def _ask(self, what: str, headers: str, body: bytes = b"") -> bytes:
+        try:
+            return self._exchange(what, f"{headers}Content-Length: {len(body)}\r\n", body)
+        except (OSError, ValueError, OverflowError):
+            return b""
+
+    def _exchange(self, what: str, headers: str, body: bytes) -> bytes:
         scheme, _, rest = self.url.partition("://")
         authority, slash, path = rest.partition("/")
         authority = authority.rpartition("@")[2]
         host, colon, port = authority.rpartition(":")
         if not colon or "]" in port:
             host, port = authority, "443" if scheme == "https" else "80"
-        request = f"GET {slash}{path}/api/status HTTP/1.0\r\nHost: {authority}\r\n"
-        request += "Connection: keep-alive\r\nAgents-Devtools-Borrow: 1\r\n"  # see `web/app.py`
+        request = f"{what.replace(' ', f' {slash}{path}')} HTTP/1.0\r\nHost: {authority}\r\n"
+        request += f"Connection: keep-alive\r\n{headers}"
         request += f"Authorization: Bearer {self.token}\r\n" * bool(self.token)
-        self._loan = _connect(host.strip("[]"), int(port), is_secure=scheme == "https")
-        self._loan.sendall(request.encode() + b"\r\n")
+        self._loan = self._loan or _connect(host.strip("[]"), int(port), scheme == "https")
+        if body:  # a busy collector must not lose a session, or mistake one answer for the next
+            self._loan.settimeout(_PATIENT_SECONDS)
+        self._loan.sendall(request.encode() + b"\r\n" + body)
         answer = b""
         while not _is_whole(answer) and (more := self._loan.recv(65536)):
             answer += more

@@ -16,8 +16,10 @@ class Launch:
     """The id of one command under `run`, and its folder of notes."""
 
     @staticmethod
-    def new_id() -> str:
-        return os.urandom(4).hex()
+    def new_id(is_kept: bool) -> str:
+        """A collector keeps nothing of a launch whose id begins with an underscore."""
+        digits = os.urandom(4).hex()
+        return digits if is_kept else f"_{digits[1:]}"
 
     def __init__(self, id: str) -> None:
         self.id = id
@@ -27,6 +29,21 @@ class Launch:
             os.mkdir(self._notes, 0o700)
         except OSError:
             self._notes = ""
+
+    def announce(self, command: list[str], collector: Address) -> None:
+        """Begin the session. `history/command_note.py` says why the command goes in a file."""
+        path = os.path.join(self._notes or os.devnull, "command")
+        try:
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as note:
+                facts = self.id, str(os.fstat(note.fileno()).st_ino), str(os.getpid()), os.getcwd()
+                note.write(b"\0".join(map(os.fsencode, (*facts, *command))))
+        except OSError:
+            pass
+        collector.tell(self.id, "begin", os.fsencode(self._notes or "-"))
+        try:
+            os.remove(path)  # it may hold a secret
+        except OSError:
+            pass
 
     def environment(self, collector: Address) -> dict[str, str]:
         ours = {

@@ -2,14 +2,13 @@
 
 import signal
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import quote
 
 from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.launch.address import Address
-from agents_devtools_collector.reports.launch import describe_launch
+from agents_devtools_collector.reports.launch import describe_launch, launch_totals
 from agents_devtools_collector.reports.open_work import wait_for_verdict
 from agents_devtools_collector.reports.remote import RemoteData, Unreachable
 from agents_devtools_protocol.values import envelope
@@ -28,25 +27,25 @@ _SILENT = (
 
 def summary(
     collector: Address, launch: str, status: int, notes: dict[str, str] | None
-) -> Iterator[str]:
-    """Yield the summary's lines. `status` is the command's exit status, or minus its signal.
-    `notes` were left by its Python processes."""
+) -> tuple[list[str], bool]:
+    """Return the summary's lines, and whether there are findings. `status` is the command's exit
+    status, or minus its signal. `notes` were left by its Python processes."""
+    lines = []
     if notes and "unhooked" in notes and "told" not in notes:
-        yield printable(f"agents-devtools: {notes['unhooked']}")
-    yield f"agents-devtools: The command {_ending(status)}."
+        lines.append(printable(f"agents-devtools: {notes['unhooked']}"))
+    lines.append(f"agents-devtools: The command {_ending(status)}.")
     data = RemoteData(f"{collector.url}?token={quote(collector.token)}")
     if status > 0:
         _report_failure(data, launch, status)
     try:
         wait_for_verdict(data, f"starts_with(sender, '{launch}')", _VERDICT_SECONDS, launch)
-        first, *rest = describe_launch(data, launch) or [f"Nothing to show. {_why_nothing(notes)}"]
+        totals = launch_totals(data, launch)
     except Unreachable:
-        yield "agents-devtools: The collector has gone, so there is no summary."
+        return [*lines, "agents-devtools: The collector has gone, so there is no summary."], False
     except (InputError, QueryError) as error:
-        yield printable(f"agents-devtools: There is no summary: {error}")
-    else:
-        yield f"agents-devtools: {first}"
-        yield from rest
+        return [*lines, printable(f"agents-devtools: There is no summary: {error}")], False
+    first, *rest = describe_launch(totals) or [f"Nothing to show. {_why_nothing(notes)}"]
+    return [*lines, f"agents-devtools: {first}", *rest], bool(totals["findings"])
 
 
 def _ending(status: int) -> str:

@@ -16,45 +16,59 @@ class Stopped(KeyboardInterrupt):
         self.status = -number
 
 
-def watch_at(command: list[str], collector: Address, rerun: dict[str, str] | None = None) -> int:
-    """Call `watch` with a collector that was already running."""
+def say_page(collector: Address) -> None:
+    """For a collector that was already running."""
     scheme, _, rest = collector.url.partition("://")
     page = ascii(f"{scheme}://{rest.rpartition('@')[2]}")[1:-1]
     say(f"agents-devtools: the page is at {page}" + " (add ?token=…)" * bool(collector.token))
-    return watch(command, collector, Launch.new_id(), rerun)[0]
 
 
 def watch(
-    command: list[str], collector: Address, launch_id: str, rerun: dict[str, str] | None
-) -> tuple[int, bool]:
-    """Return the status from `run_child`, and whether to exit now even if we serve a page.
+    command: list[str],
+    collector: Address,
+    launch_id: str,
+    rerun: dict[str, str] | None = None,
+    replayed: str | None = None,
+) -> tuple[int, bool, str]:
+    """Return the status from `run_child`, whether to exit now even if we serve a page, and the
+    words to end with.
 
     `rerun` holds a re-run's variables. Once the command has ended, a stop signal raises `Stopped`.
     """
-    launch = Launch(launch_id)
+    launch, last_words = Launch(launch_id), ""
+    launch.announce(command, collector)
     try:
         status, should_end = run_child(command, launch.environment(collector) | (rerun or {}))
     except (OSError, ValueError) as error:
         launch.take_notes()
-        return _explain(command[0], error), True
+        collector.tell(launch.id, "end", b"%d" % (status := _explain(command[0], error)))
+        return status, True, ""
+    own_status = status
     try:
-        stop_on_signals()
-        notes = launch.take_notes()
-        own_status, status = status, status or int("stopped" in (notes or ()))
-        from agents_devtools_collector.launch.summary import summary
+        try:
+            stop_on_signals()
+            notes = launch.take_notes()
+            status = status or int("stopped" in (notes or ()))
+            from agents_devtools_collector.launch.summary import summary
 
-        say("\n".join(["", *summary(collector, launch.id, own_status, notes)]))
+            lines, has_findings = summary(collector, launch.id, own_status, notes)
+            say("\n".join(["", *lines]))
+        finally:  # after the summary, which waits for the last events
+            answer = collector.tell(launch.id, "end", b"%d" % own_status)
+        from agents_devtools_collector.launch.parting import parting
+
+        last_words = parting(answer, has_findings, replayed) if answer else ""
     except Stopped as stop:  # a shell loop around `run` must stop too
         status, should_end = stop.status if status >= 0 else status, True
     except Exception as error:  # the exit status must remain the command's
         say(f"agents-devtools: There is no summary: {error!a}")
-    return status, should_end
+    return status, should_end, last_words
 
 
 def say(text: str) -> None:
     """Write to stderr unbuffered, since a flush that fails at exit changes the exit status."""
     try:
-        if sys.stderr is not None:
+        if text and sys.stderr is not None:
             os.write(2, f"{text}\n".encode(errors="replace"))
     except OSError:
         pass

@@ -16,17 +16,17 @@ from agents_devtools_collector.pipeline.earlier import EarlierEvents
 from agents_devtools_collector.pipeline.failed_results import FailedResults
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.pipeline.intake import Intake, own_event
+from agents_devtools_collector.pipeline.keeper import Keeper
 from agents_devtools_collector.pipeline.outstanding import within
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
-from agents_devtools_collector.store.blob_writer import BlobWriter
 from agents_devtools_collector.store.deltas import Deltas
 from agents_devtools_collector.store.entries import has_unknown_fields
 from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_collector.store.packing import Packer
-from agents_devtools_collector.store.references import has_blobs, without_blobs
+from agents_devtools_collector.store.references import without_blobs
 from agents_devtools_collector.store.segments import SEGMENT_BYTES, Segment, encode_lines
 from agents_devtools_protocol import VERSION, Envelope, limits
 
@@ -35,15 +35,18 @@ _TRICKLE_BYTES, _TRICKLE_REST_SECONDS, _FLOOD_REST_SECONDS = 64 * 1024, 0.015, 0
 _QUIET_SECONDS = 0.5
 _QUICK_TO_READ_BYTES = 256 * 1024
 _BACKLOG_WORTH_A_REFRESH = 10_000
+_DISCARDED = "devtools:discarded"
 
 
 class LiveDataset(Dataset):
     """`accept` and `note` run on the event loop, which gives batches a single order."""
 
-    def __init__(self, engine: Engine, ring_size: int, log: Log, redactor: Redactor | None) -> None:
+    def __init__(
+        self, engine: Engine, ring_size: int, log: Log, redactor: Redactor | None, keeper: Keeper
+    ) -> None:
         """Raises InputError."""
         super().__init__(engine, ring_size, Skipped())
-        self.log = log
+        self.log, self.keeper = log, keeper
         self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
         self.is_sealed = False
         self.processes: dict[str, dict[str, Any]] = {}  # the processes that said hello, by sender
@@ -56,7 +59,9 @@ class LiveDataset(Dataset):
         self._inference = Inference()
         self._inference.recall(self.earlier.last_inferred())
         self._failed_results = FailedResults()
-        self._blob_writer: BlobWriter | None = None
+        self._launch: str | None = None  # of the batch that is being accepted
+        kept_bytes = keeper.retention.bytes if keeper.retention else 0
+        self._most_bytes = max(limits.UNRECORDED_BYTES, kept_bytes)
         self._intake = Intake(self._append, self._report)
         self._unwritten: dict[str | None, LossReport] = {}  # reports not yet on disk, by subject
         self._seq = self.earlier.last_seq()
@@ -82,12 +87,16 @@ class LiveDataset(Dataset):
                 if counter:  # if 0, any earlier events are in another recording and are no gap
                     self._intake.senders.remember(sender, counter)
 
-    def accept(self, batch: ParsedBatch) -> None:
+    def accept(self, batch: ParsedBatch, launch: str | None = None) -> None:
         """Store a batch's new events. If the log fails, raises OSError and stores nothing."""
         if self.is_sealed:
             raise OSError(errno.EAGAIN, "the collector is stopping")
         with self._appending:
-            self._intake.accept(batch)
+            self._launch = launch
+            try:
+                self._intake.accept(batch)
+            finally:
+                self._launch = None
 
     def expect(self, sender: str, first: int, events: int) -> None:
         """Note that a sender has `events` events from counter `first`, and may not send them."""
@@ -99,27 +108,31 @@ class LiveDataset(Dataset):
         with self._appending:
             self._intake.note_departure(sender)
 
-    def note(self, event_type: str, payload: dict[str, Any]) -> None:
+    def note(self, event_type: str, payload: dict[str, Any], launch: str | None = None) -> None:
         """Record what the collector itself has noticed, so that a replay shows it too."""
         with self._appending:
-            self._append_own(own_event(event_type, payload))
+            launch = launch or self.keeper.launch_of(payload.get("sender"))
+            self._append_own(own_event(event_type, payload), launch)
 
     def _report(self, reports: Iterable[LossReport]) -> None:
         for report in reports:
-            if not self._append_own(report.as_envelope()):
+            launch = self.keeper.launch_of(report.sender) or self._launch
+            if not self._append_own(report.as_envelope(), launch):
                 self._unwritten[report.subject] = report
                 within(self._unwritten.values(), self.log.write_in_header)
 
-    def _append_own(self, envelope: Envelope) -> bool:
+    def _append_own(self, envelope: Envelope, launch: str | None) -> bool:
         """Return False if the write failed. The event is then kept in memory and still shown."""
         seqs = self._number([envelope])
         lines, is_written = self._packer.clean(encode_lines([envelope])), True
         try:
-            self.log.append(self._standing_alone(lines) if self.log.path else lines)
+            self.log.append_whole(lines, self.index.blobs)
         except OSError:
             is_written = False
             if not self.log.hold(lines):
                 return False
+        if envelope.event.type != _DISCARDED:  # a session still has those events
+            self.keeper.write([envelope], lines, self.index.blobs, launch)
         self._logged(lines, seqs)
         self._appended.set()
         self.changes.notify()
@@ -131,11 +144,13 @@ class LiveDataset(Dataset):
             whole = [sender for sender in senders if not self._intake.lacks_events_of(sender)]
             self._append(self._inference.show_work_of(whole))
 
-    def note_refusal(self, reason: str, *, is_of_a_setting: bool = False) -> None:
+    def note_refusal(
+        self, reason: str, launch: str | None = None, *, is_of_a_setting: bool = False
+    ) -> None:
         """Record that an unknown number of events was refused unread. If a sender's setting is the
         cause, everything it sends will be refused, and the page shows a banner."""
         mark = {"misconfigured": True} if is_of_a_setting else {}
-        self.note("devtools:refused", {"reasons": {reason[:300]: None}} | mark)
+        self.note("devtools:refused", {"reasons": {reason[:300]: None}} | mark, launch)
 
     def note_soon(self, event_type: str, payload: dict[str, Any]) -> None:
         """Call `note` from another thread."""
@@ -151,15 +166,19 @@ class LiveDataset(Dataset):
     def status(self) -> dict[str, Any]:
         recording = self.log.path and str(self.log.path)
         error = self.error or self._write_error
-        return super().status() | {
-            "recording": recording,
-            "error": error,
-            "progress": self.earlier.progress if self._is_numbering and not error else None,
-            "processes": list(self.processes.values()),
-            "sendersWithHiddenWork": self._inference.senders_with_hidden_work()[-100:],
-            "warning": self.log.warning,
-            "shipping": {kind: status() for kind, status in self.shipping.items()},
-        }
+        return (
+            super().status()
+            | self.keeper.status()
+            | {
+                "recording": recording,
+                "error": error,
+                "progress": self.earlier.progress if self._is_numbering and not error else None,
+                "processes": list(self.processes.values()),
+                "sendersWithHiddenWork": self._inference.senders_with_hidden_work()[-100:],
+                "warning": self.log.warning,
+                "shipping": {kind: status() for kind, status in self.shipping.items()},
+            }
+        )
 
     def _append(self, envelopes: list[Envelope]) -> None:
         if not envelopes:
@@ -167,7 +186,6 @@ class LiveDataset(Dataset):
         try:
             self._store(envelopes)
         except OSError as error:
-            self._blob_writer = None  # The write failed, so forget which blobs the file holds.
             if self._write_error is None:
                 logger().error("cannot write the log; refusing events", cause=error.strerror)
             self._write_error = (
@@ -190,9 +208,10 @@ class LiveDataset(Dataset):
         if has_unknown_fields(envelopes):
             self._last_with_unknown_fields = seqs[-1]
         lines = self._packer.clean(encode_lines(envelopes))
-        self.log.append(self._standing_alone(lines) if self.log.path else lines)
+        self.log.append_whole(lines, self.index.blobs)
         self._inference.written()
         self._deltas.written()
+        self.keeper.write(envelopes, lines, self.index.blobs, self._launch)
         self._logged(lines, seqs)
         if losses := self._packer.blob_reader.losses():
             self._report(losses)
@@ -212,13 +231,6 @@ class LiveDataset(Dataset):
             self._unwritten = {}
         if not self._is_numbering:
             self.ring.add(Segment(lines, seqs))
-
-    def _standing_alone(self, lines: bytes) -> bytes:
-        start = self.log.start
-        self.log.mend()
-        if self._blob_writer is None or self.log.start != start:
-            self._blob_writer = BlobWriter(self.index.blobs)
-        return b"".join(self._blob_writer.lines(lines)) if has_blobs(lines) else lines
 
     def _catch_up(self) -> Iterator[Segment]:
         """Read the earlier sessions, then what was logged meanwhile, until the ring has all."""
@@ -253,7 +265,7 @@ class LiveDataset(Dataset):
                     has_unknown = self._last_with_unknown_fields > self.index.last_seq
                     yield without_blobs(lines), has_unknown
                 self.log.forget(self._indexed_to)
-                if not self.log.path and self.index.size > limits.UNRECORDED_BYTES:
+                if not self.log.path and self.index.size > self._most_bytes:
                     self._discard_older_half()
                 if self.log.size - self._indexed_to < SEGMENT_BYTES // 2:
                     is_trickle = len(lines) < _TRICKLE_BYTES
@@ -268,8 +280,9 @@ class LiveDataset(Dataset):
         whole, self.index = self.index, self.index.newer_half()
         self.discarded += whole.events - self.index.events
         [last] = read_rows(whole, "horizon", {"until": self.index.starts_after})
-        report = {"count": self.discarded, "until": last["ms"], "reasons": {"over 1 GiB": None}}
-        self.note_soon("devtools:discarded", report)
+        reason = f"over {self._most_bytes / 2**30:.3g} GiB"
+        report = {"count": self.discarded, "until": last["ms"], "reasons": {reason: None}}
+        self.note_soon(_DISCARDED, report)
         self.index.blobs.discard_until(self.index.starts_after)
         whole.close()
         self.changes.notify()

@@ -16,14 +16,13 @@ _INDENT = " " * 15
 
 
 def launch_totals(data: Data, launch: str) -> Row:
-    """`launch` is the command's hex id."""
+    """`launch` is the command's id."""
     [[cell]] = data.query(catalog.sql_file("launch.sql").replace("$launch", f"'{launch}'")).rows
     return msgspec.json.decode(cell, type=Row)
 
 
-def describe_launch(data: Data, launch: str) -> list[str]:
+def describe_launch(totals: Row) -> list[str]:
     """Return lines for a terminal, or none if the command sent nothing."""
-    totals = launch_totals(data, launch)
     if not totals["events"]:
         return []
     found = text.across_instances(totals["findings"])

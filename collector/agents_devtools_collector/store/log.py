@@ -16,6 +16,9 @@ from msgspec import json
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.file_lock import try_lock
+from agents_devtools_collector.store.blob_writer import BlobWriter
+from agents_devtools_collector.store.blobs import BlobStore
+from agents_devtools_collector.store.references import has_blobs
 from agents_devtools_protocol import VERSION, Header, __version__, limits
 
 _FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
@@ -27,8 +30,8 @@ _UNWRITTEN = b',"unwritten":'
 _LINE_STARTS = ('{"v":1,', '{"v": 1,')
 
 
-def header_line() -> bytes:
-    now = round(time.time() * 1000)
+def header_line(created_at: float | None = None) -> bytes:
+    now = int(created_at or time.time() * 1000)
     tool = f"agents-devtools@{__version__}"
     return json.encode(Header(v=VERSION, kind="session", created_at=now, tool=tool)) + b"\n"
 
@@ -42,11 +45,13 @@ class Log:
     they can be written, and meanwhile are written over the spaces that pad a recording's header.
     """
 
-    def __init__(self, path: Path | None) -> None:
-        """Raises InputError if `path` cannot be recorded to."""
+    def __init__(self, path: Path | None, *, is_synced: bool = True) -> None:
+        """Raises InputError if `path` cannot be recorded to. A synced one survives a power cut."""
         self.path = path
         self.warning: str | None = None
         self.start = 0
+        self._is_synced = is_synced and path is not None
+        self._blob_writer: BlobWriter | None = None
         self._lock = threading.RLock()
         self._closed = threading.Event()
         self._file = _open_recording(path) if path else _open_temporary()
@@ -56,16 +61,16 @@ class Log:
         self.size = self.earlier_size = self._file.seek(0, os.SEEK_END)
         self._is_torn = self.size > 0 and self.read(self.size - 1, 1) != b"\n"
 
-    def begin_session(self) -> None:
+    def begin_session(self, created_at: float | None = None) -> None:
         """Write this session's header. Raises InputError if that fails."""
         try:
             with self._lock:
-                self._write_header(b"\n" * self._is_torn)
+                self._write_header(b"\n" * self._is_torn, created_at)
                 self._is_torn = False
         except OSError as error:
             where = self.path or tempfile.gettempdir()
             raise InputError(f"Cannot write to {where}: {error.strerror}.") from None
-        if self.path:
+        if self._is_synced:
             threading.Thread(target=self._sync_regularly, name="sync", daemon=True).start()
 
     @property
@@ -75,7 +80,7 @@ class Log:
     def append(self, lines: bytes) -> None:
         """Write all of `lines`, or raise OSError and leave the log as it was."""
         with self._lock:
-            rest, end = memoryview(self._held + lines if self._held else lines), self._end
+            rest, end = memoryview(self._held + lines if self._held else lines), self.end
             self._file.seek(end)
             try:
                 while rest:
@@ -87,6 +92,18 @@ class Log:
             if self._held:
                 self._held = b""
                 self.write_in_header(b"")
+
+    def append_whole(self, lines: bytes, blobs: BlobStore) -> None:
+        """`append` them, in a recording with the blobs that it does not have yet."""
+        if not self.path:
+            self.append(lines)
+            return
+        start, writer, self._blob_writer = self.start, self._blob_writer, None  # in case this fails
+        self.mend()
+        if writer is None or self.start != start:
+            writer = BlobWriter(blobs)
+        self.append(b"".join(writer.lines(lines)) if has_blobs(lines) else lines)
+        self._blob_writer = writer
 
     def hold(self, lines: bytes) -> bool:
         """Keep lines in memory until they can be written. Return False if there is no room."""
@@ -136,13 +153,13 @@ class Log:
                 self.start, self._shift = offset, -offset
 
     @property
-    def _end(self) -> int:
+    def end(self) -> int:
         """The position at which the file ends."""
         return self.size - len(self._held) + self._shift
 
-    def _write_header(self, before: bytes) -> None:
-        opening = before + header_line().removesuffix(b"}\n")
-        reserve = self._end + len(opening)
+    def _write_header(self, before: bytes, created_at: float | None = None) -> None:
+        opening = before + header_line(created_at).removesuffix(b"}\n")
+        reserve = self.end + len(opening)
         self.append(opening + b"}".ljust(_RESERVED_BYTES * bool(self.path)) + b"\n")
         self._reserve = reserve if self.path else None
 
@@ -156,7 +173,7 @@ class Log:
             if status.st_nlink == 0:
                 self._restore(path)
                 self.warning = f"{path} was deleted while in use, and has been written again."
-            elif status.st_size < self._end:
+            elif status.st_size < self.end:
                 self._shift, self._held, self._reserve = status.st_size - self.size, b"", None
                 self._write_header(b"\n" * bool(status.st_size))
                 self.start = self.size
@@ -201,7 +218,7 @@ class Log:
     def close(self) -> None:
         self._closed.set()
         with self._lock:
-            if self.path:
+            if self._is_synced:
                 with suppress(OSError):
                     self.append(b"")
                 self.sync()

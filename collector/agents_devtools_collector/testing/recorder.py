@@ -41,7 +41,8 @@ class Recorder:
         )
         self._thread.start()
         self._stack = AsyncExitStack()
-        self._server = self._wait_for(self._stack.enter_async_context(serving(Settings())))
+        collector = serving(Settings(no_history=True))
+        self._server = self._wait_for(self._stack.enter_async_context(collector))
         # By name, since the collector never imports the client; here they share a process.
         self._client = importlib.import_module("agents_devtools._delivery.registry")
         self._transport = self._client.transport_for(self._server.ingest_url)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import cast
 
+from agents_devtools_collector.web.launches import owner_of
 from agents_devtools_collector.web.state import State
 
 Serving = Callable[[], asyncio.Protocol]
@@ -41,7 +42,10 @@ class ConnectionRouter:
             cause = f"gRPC. {self._grpc_advice}"
         self._counted += 1
         if self._counted <= _MOST_COUNTED and (live := self._state.live):
-            live.note_refusal(f"A sender to port {port} speaks {cause}", is_of_a_setting=True)
+            launch = owner_of(live.keeper, connection)
+            live.note_refusal(
+                f"A sender to port {port} speaks {cause}", launch, is_of_a_setting=True
+            )
         return None
 
 

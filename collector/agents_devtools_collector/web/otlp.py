@@ -12,6 +12,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.sources.otlp import from_json
+from agents_devtools_collector.web.launches import launch_of
 from agents_devtools_collector.web.receiving import receiving, store
 from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
 from agents_devtools_protocol import limits
@@ -32,6 +33,7 @@ async def export(request: web.Request) -> web.Response:
     is_protobuf = _is_protobuf(request)
     signal = request.match_info["signal"]
     request.app[STATE].check_sender(request.transport, None)
+    launch = await launch_of(request.app[STATE], request.transport)
     async with receiving(request, limits.OTLP_BODY_BYTES) as (live, body):
         if not is_protobuf and request.content_type != "application/json":
             raise HttpError(
@@ -39,7 +41,7 @@ async def export(request: web.Request) -> web.Response:
                 f"A sender uses the type {request.content_type[:60]!a}, and not {_PROTOBUF} or "
                 "application/json. Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf.",
             )
-        batch = await take(request.app[STATE], live, body, signal, is_protobuf)
+        batch = await take(request.app[STATE], live, body, signal, is_protobuf, launch)
     if is_protobuf:
         return web.Response(body=protobuf_reply(batch), content_type=request.content_type)
     causes = _causes(batch)
@@ -49,7 +51,7 @@ async def export(request: web.Request) -> web.Response:
 
 
 async def take(
-    state: State, live: LiveDataset, body: bytes, signal: str, is_protobuf: bool
+    state: State, live: LiveDataset, body: bytes, signal: str, is_protobuf: bool, launch: str | None
 ) -> ParsedBatch:
     """Store an export. Raises InputError if it is unreadable, and HttpError if storing fails."""
     if signal == "metrics":
@@ -60,7 +62,7 @@ async def take(
         batch = await asyncio.to_thread(_read, body, signal, is_protobuf)
     # An exporter that missed our reply sends the very same bytes again.
     if (digest := hashlib.sha256(body).digest()) not in state.otlp_digests:
-        store(live, batch)
+        store(live, batch, launch)
         state.otlp_digests.append(digest)
     return batch
 

@@ -13,6 +13,7 @@ from typing import Any
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.web import otlp
+from agents_devtools_collector.web.launches import launch_of
 from agents_devtools_collector.web.state import HttpError, State
 from agents_devtools_protocol import limits
 
@@ -32,6 +33,7 @@ class Grpc:
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._server: Any = None
         self._port = 0
+        self._launches: dict[str, str | None] = {}  # by the port that we relay a sender from
 
     def protocol(self) -> asyncio.Protocol:
         return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._relay)
@@ -42,10 +44,15 @@ class Grpc:
 
     async def _relay(self, outer: asyncio.StreamReader, back: asyncio.StreamWriter) -> None:
         with suppress(OSError, asyncio.CancelledError):  # asyncio would log either error
+            launch = await launch_of(self._state, back.transport)
             async with self._starting:
                 await self._start()
             inner, onward = await asyncio.open_connection("127.0.0.1", self._port)
-            await asyncio.gather(_copy(outer, onward), _copy(inner, back))
+            self._launches[port := str(onward.get_extra_info("sockname")[1])] = launch
+            try:
+                await asyncio.gather(_copy(outer, onward), _copy(inner, back))
+            finally:
+                self._launches.pop(port, None)
         back.close()
 
     async def _start(self) -> None:
@@ -72,14 +79,15 @@ class Grpc:
         offered = dict(context.invocation_metadata()).get("authorization", "").partition(" ")[2]
         if not self._state.admits(offered):
             await context.abort(StatusCode.UNAUTHENTICATED, "Give the collector's token.")
+        launch = self._launches.get(context.peer().rpartition(":")[2])
         try:
             async with self._room:
                 body = await self._read(messages)
                 return otlp.protobuf_reply(
-                    await otlp.take(self._state, self._live, body, signal, True)
+                    await otlp.take(self._state, self._live, body, signal, True, launch)
                 )
         except InputError as error:
-            self._live.note_refusal(str(error), is_of_a_setting=str(error) == _UNREAD)
+            self._live.note_refusal(str(error), launch, is_of_a_setting=str(error) == _UNREAD)
             await context.abort(StatusCode.INVALID_ARGUMENT, str(error))
         except HttpError as error:
             await context.abort(StatusCode.UNAVAILABLE, str(error))

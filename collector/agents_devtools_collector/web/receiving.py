@@ -11,6 +11,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.sources.ingest import ParsedBatch, TooManyEvents
 from agents_devtools_collector.sources.unpacking import DAMAGE, ENCODINGS, unpacked
+from agents_devtools_collector.web.launches import launch_of
 from agents_devtools_collector.web.state import STATE, HttpError
 from agents_devtools_protocol import limits
 
@@ -63,7 +64,9 @@ async def receiving(
     except (InputError, HttpError) as error:
         status = error.status if isinstance(error, HttpError) else 400
         if status in (400, 413, 415):
-            live.note_refusal(str(error), is_of_a_setting=status == 415)
+            found = _HEAD.match(head)
+            launch = await launch_of(state, request.transport, found and found[1].decode())
+            live.note_refusal(str(error), launch, is_of_a_setting=status == 415)
         if isinstance(error, TooManyEvents):
             raise HttpError(413, str(error)) from None
         raise
@@ -98,8 +101,8 @@ async def _decoded(body: bytes, encoding: str) -> AsyncIterator[bytes]:
         raise HttpError(400, _UNDECODABLE) from None
 
 
-def store(live: LiveDataset, batch: ParsedBatch) -> None:
+def store(live: LiveDataset, batch: ParsedBatch, launch: str | None) -> None:
     try:
-        live.accept(batch)
+        live.accept(batch, launch)
     except OSError as error:
         raise HttpError(503, f"Cannot write the log: {error.strerror}.", _TRY_AGAIN) from None

@@ -7,10 +7,10 @@ ships its events is private: it accepts them only from the command and its desce
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from agents_devtools_collector.base.hosts import is_loopback
+from agents_devtools_collector.web.processes import is_opened_below
 
 _CHECK_SECONDS = 0.1
 
@@ -21,7 +21,7 @@ class SharingPolicy:
     def __init__(self, private_to: str | None, say: Callable[[str], None]) -> None:
         """`private_to` is the id of the launch. `run` is the parent of this process."""
         self.is_closing = False
-        self._launch, self._run, self._say = private_to, os.getppid(), say
+        self.private_to, self._run, self._say = private_to, os.getppid(), say
         self._borrowers: list[asyncio.BaseTransport] = []
         self._verdicts: WeakKeyDictionary[asyncio.BaseTransport, bool] = WeakKeyDictionary()
         self._has_told = False
@@ -40,7 +40,7 @@ class SharingPolicy:
         self.is_closing = True
 
     def takes_events(self, connection: asyncio.BaseTransport, sender: str | None = None) -> bool:
-        if self._launch and (sender or "").startswith(self._launch):
+        if self.private_to and (sender or "").startswith(self.private_to):
             return True
         if not (is_own := self.admits(connection)) and not self._has_told:
             self._has_told = True
@@ -51,27 +51,16 @@ class SharingPolicy:
         return is_own
 
     def admits(self, connection: asyncio.BaseTransport) -> bool:
-        if self._launch is None:
+        if self.private_to is None:
             return True
         if connection not in self._verdicts:
-            host, port = (connection.get_extra_info("peername") or ("127.0.0.1", 0))[:2]
+            host = (connection.get_extra_info("peername") or ("127.0.0.1",))[0]
             # A sender on another machine or in a container was given the token on purpose.
-            self._verdicts[connection] = not is_loopback(host) or self._is_of_the_command(port)
+            # Where we cannot tell, we accept it rather than lose events.
+            self._verdicts[connection] = (
+                not is_loopback(host) or is_opened_below(self._run, connection) is not False
+            )
         return self._verdicts[connection]
 
     def _open_loans(self) -> list[asyncio.BaseTransport]:
         return [one for one in self._borrowers if not one.is_closing()]
-
-    def _is_of_the_command(self, port: int) -> bool:
-        import psutil  # rarely needed, since the hook's sender id names its launch
-
-        with suppress(psutil.NoSuchProcess):
-            for process in psutil.Process(self._run).children(recursive=True):
-                try:
-                    if any(one.laddr[1:] == (port,) for one in process.net_connections("tcp")):
-                        return True
-                except psutil.NoSuchProcess:
-                    pass
-                except psutil.AccessDenied:  # as under sudo; accept it rather than lose events
-                    return True
-        return False

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from hmac import compare_digest
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import orjson
 from aiohttp import web
@@ -14,6 +16,7 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
+from agents_devtools_collector.pipeline.session_writer import SessionWriter
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.web.sharing import PRIVATE, SharingPolicy
 
@@ -27,6 +30,11 @@ class State:
     token: str | None
     redactor: Redactor | None
     presence: Presence | None = None
+    summarise: Callable[[SessionWriter, str], None] | None = None  # called as a launch ends
+    # The launch that each connection belongs to, once that has been looked up.
+    launches: WeakKeyDictionary[asyncio.BaseTransport, str | None] = field(
+        default_factory=WeakKeyDictionary
+    )
     sharing: SharingPolicy | None = None  # if `run` has started this collector
     dropped_files: dict[str, Dataset] = field(default_factory=dict)
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.sources.ingest import read_batch
+from agents_devtools_collector.web.launches import launch_of
 from agents_devtools_collector.web.receiving import receiving, store
 from agents_devtools_collector.web.sockets import push
 from agents_devtools_collector.web.state import STATE, HttpError, json_reply
@@ -25,13 +26,14 @@ async def ingest(request: web.Request) -> web.Response:
     async with receiving(request, most_bytes) as (live, body):
         batch = read_batch(body)
         state.check_sender(request.transport, batch.sender)
+        launch = await launch_of(state, request.transport, batch.sender)
         if batch.sender and attempt != "1":
             await live.recall(batch.sender)
         if state.presence and batch.sender and not batch.isolate:
             state.presence.heard_from(batch.sender, request.transport if batch.held else None)
             if batch.hello:
                 state.presence.greeted(batch.sender, batch.hello)
-        store(live, batch)
+        store(live, batch, launch)
     if not batch.refused:
         return web.Response(status=204)
     # This is still a success. After an error, a client would resend the good events or give up.

@@ -11,6 +11,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
+from agents_devtools_collector.pipeline.keeper import Keeper
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import serving
 from agents_devtools_collector.settings import Settings
@@ -26,6 +27,11 @@ def batch(*events):
     return read_batch(json.dumps({"v": 1, "events": [{"event": one} for one in events]}).encode())
 
 
+def unkept(engine):
+    log = Log(None)
+    return LiveDataset(engine, 10, log, None, Keeper(Settings(no_history=True), log, print))
+
+
 def databases(engine):
     with engine.cursor() as cursor:
         return {name for (name,) in cursor.execute("show databases").fetchall()}
@@ -33,7 +39,7 @@ def databases(engine):
 
 async def test_without_a_recording_the_oldest_goes_and_a_reader_of_it_finishes(engine, monkeypatch):
     monkeypatch.setattr(limits, "UNRECORDED_BYTES", 50_000)
-    live = LiveDataset(engine, 10, Log(None), None)
+    live = unkept(engine)
     live.start()
     with live.reading() as first:
         live.accept(batch(event("span:start", spanId="old")))
@@ -88,7 +94,7 @@ def small_engine(monkeypatch):
 
 async def test_a_load_that_lacks_memory_is_reported_and_then_heals(small_engine, monkeypatch):
     monkeypatch.setattr(limits, "LOAD_PATIENCE_SECONDS", 0)
-    live = LiveDataset(small_engine, 10, Log(None), None)
+    live = unkept(small_engine)
     live.start()
     live.accept(batch(event("disconnect", reason="a" * 7_000_000)))
     await live.settled()
@@ -107,7 +113,7 @@ def test_a_command_does_not_wait_for_memory_that_nothing_will_free(small_engine)
 
 async def test_a_discard_frees_old_blobs_and_keeps_those_in_use(engine, monkeypatch):
     monkeypatch.setattr(limits, "UNRECORDED_BYTES", 200_000)
-    live = LiveDataset(engine, 10, Log(None), None)
+    live = unkept(engine)
     live.start()
     opening, passing = history(2), [history(3, seed) for seed in range(1, 80)]
     for number, messages in enumerate(passing):

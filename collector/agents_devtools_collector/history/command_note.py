@@ -1,0 +1,47 @@
+"""Read the note in which `run` names its command. `launch/hooking.py` writes it.
+
+A stored command may be run again, so it never comes from a request, which anyone on this machine
+can send. The request only points to the note, a file that no other user could have made.
+"""
+
+import os
+import stat
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from agents_devtools_protocol import limits
+
+_FLAGS = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+class CommandNote(NamedTuple):
+    pid: int  # of `run`
+    folder: str
+    command: list[str]
+
+
+def read_note(notes: str, launch: str) -> CommandNote | None:
+    """`notes` is the launch's folder. Return None unless this user's `run` wrote the note there."""
+    with suppress(OSError, ValueError):
+        if sys.platform == "win32" and Path(notes).parent != Path(tempfile.gettempdir()):
+            return None  # there, only the place shows whose it is
+        with os.fdopen(os.open(Path(notes, "command"), _FLAGS), "rb") as file:
+            status = os.fstat(file.fileno())
+            if _is_ours_alone(status):
+                its_launch, inode, pid, folder, *command = map(
+                    os.fsdecode, file.read(16 * limits.MIB).split(b"\0")
+                )
+                # A file that was downloaded or unpacked cannot know its own inode.
+                if (its_launch, inode) == (launch, str(status.st_ino)):
+                    return CommandNote(int(pid), folder, command)
+    return None
+
+
+def _is_ours_alone(status: os.stat_result) -> bool:
+    is_private = sys.platform == "win32" or (
+        status.st_uid == os.geteuid() and not status.st_mode & 0o077
+    )
+    return is_private and stat.S_ISREG(status.st_mode)

@@ -6,6 +6,7 @@ import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,12 @@ from msgspec import json
 
 COMMAND = [sys.executable, "-m", "agents_devtools_collector"]
 OURS = "agents-devtools"
+
+# No benchmark may touch the user's own history, or be changed by their settings for it.
+_HOME = tempfile.TemporaryDirectory(prefix="agents-devtools-home-", ignore_cleanup_errors=True)
+os.environ["AGENTS_DEVTOOLS_HOME"] = _HOME.name
+for _name in ("NO_HISTORY", "HISTORY_DAYS", "HISTORY_SIZE"):
+    os.environ.pop(f"AGENTS_DEVTOOLS_{_name}", None)
 
 T = TypeVar("T")
 

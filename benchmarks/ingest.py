@@ -1,11 +1,7 @@
 """How fast events are acknowledged and become queryable, beside another v1 collector."""
 
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 from playwright.sync_api import Browser
 
@@ -21,12 +17,6 @@ from benchmarks.harness import (
     in_turns,
     report,
 )
-
-
-@contextmanager
-def _recording() -> Iterator[Served]:
-    with tempfile.TemporaryDirectory() as folder, collector("--record", Path(folder, "s")) as up:
-        yield up
 
 
 def _acknowledged(served: Served, bodies: list[bytes], total: int) -> float:
@@ -53,7 +43,7 @@ def _theirs(url: str, bodies: list[bytes], total: int) -> float:
 
 
 def _queryable(browser: Browser, bodies: list[bytes], total: int) -> float:
-    with _recording() as served, open_page(browser, served) as page:
+    with collector() as served, open_page(browser, served) as page:
         # The rate that it sustains, so not what the page and the collector do only once.
         served.call("/ingest", bodies[0])
         page.wait_for_selector("main[data-shows=stream]")
@@ -69,7 +59,7 @@ def run(setup: Setup) -> None:
     rounds = setup.size(5, 1)
     for size, total in ((50, setup.size(200_000, 500)), (1000, setup.size(500_000, 2000))):
         bodies = workload.bodies(total, size)
-        with _recording() as served:
+        with collector() as served:
             contenders = {OURS: partial(_ours, served, bodies, total)}
             if setup.v1_url:
                 contenders["the v1 collector"] = partial(_theirs, setup.v1_url, bodies, total)

@@ -64,7 +64,9 @@ def desk(tmp_path_factory):
     """A folder with the files that the examples name, and a collector with the same events."""
     folder = tmp_path_factory.mktemp("desk")
     shutil.copy(capture("mixed-a"), folder / "session.ndjson")
-    collector = Collector("--record", folder / "session.ndjson")
+    (earlier := Collector(cwd=folder)).send(span("answer", run="earlier"))  # it is `last~1`
+    earlier.stop()
+    collector = Collector("--record", folder / "session.ndjson", cwd=folder)
     collector.send(span("answer", run="ID", costUsd=0.75))
     for name in ("a", "before", "after", "failed", "fixed"):
         shutil.copy(folder / "session.ndjson", folder / f"{name}.ndjson")

@@ -7,22 +7,26 @@ import os
 import pickle
 import sys
 import threading
+import time
 from contextlib import AsyncExitStack, suppress
+from urllib.parse import quote
 
 import click
 
-from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.base.ports import PortInUse
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.rerun import prepared
 from agents_devtools_collector.cli.serve import run_server
 from agents_devtools_collector.launch.watching import say
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.replay.relay import relaying
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_collector.server import Server
 from agents_devtools_collector.settings import STAYS
 from agents_devtools_collector.web.sharing import SharingPolicy
 
+_VERDICT_SECONDS = 8
 _REACH = (
     "Providers' keys in the environment are stand-ins. A container is not stopped, nor is a "
     "program without the hook that ignores or drops our proxy variables."
@@ -51,6 +55,8 @@ def main() -> None:
         if sharing.is_borrowed:
             _detach(answers)
         await sharing.returned()
+        if server:
+            await _see_out_the_killed(server)
 
     try:
         rerun = plan and prepared(plan, settings)
@@ -72,6 +78,20 @@ async def _variables_of(rerun: Rerun, stack: AsyncExitStack) -> dict[str, str]:
     say(rerun.account.opening(_REACH))
     ours = await stack.enter_async_context(relaying(rerun))
     return ours | (rerun.fence.variables_for(os.environ) if rerun.fence else {})
+
+
+async def _see_out_the_killed(server: Server) -> None:
+    """A `run` that was killed cannot wait until its session says that the work was interrupted."""
+    assert isinstance(server.dataset, LiveDataset)
+    keeper = server.dataset.keeper
+    since = 0 if keeper.running else time.monotonic() - keeper.killed_at
+    if since < _VERDICT_SECONDS:
+        from agents_devtools_collector.reports.open_work import wait_for_verdict
+        from agents_devtools_collector.reports.remote import RemoteData
+
+        data = RemoteData(f"{server.ingest_url}?token={quote(server.token or '')}")
+        with suppress(InputError, QueryError):
+            await asyncio.to_thread(wait_for_verdict, data, "true", _VERDICT_SECONDS - since)
 
 
 def _detach(answers: int) -> None:

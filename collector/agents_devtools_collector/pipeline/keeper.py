@@ -1,5 +1,6 @@
 """Decide which session each live event belongs to, and when a session begins and ends."""
 
+import math
 import os
 import re
 import sys
@@ -63,6 +64,7 @@ class Keeper:
         self.retention: Retention | None = None  # None if nothing may be deleted
         self.own: SessionWriter | None = None  # takes what belongs to no launch
         self.recording = log.path and as_text(log.path.resolve())
+        self.killed_at = -math.inf  # when a `run` last went without a word, by the monotonic clock
         self._ended: dict[str, SessionWriter | None] = {}
         self._adopted: LRUCache[str, str] = LRUCache(10_000)  # launches, by senders without theirs
         self._log, self._say, self._purpose, self._private_to = log, say, purpose, private_to
@@ -187,6 +189,7 @@ class Keeper:
         with self._lock:
             for launch in [name for name, one in self.running.items() if one.has_gone()]:
                 self.end(launch, None)
+                self.killed_at = time.monotonic()
             for writer in self._ended.values():
                 if writer and _rest_of(writer) > _LINGER_SECONDS:
                     _close(writer)

@@ -132,8 +132,13 @@ class Keeper:
                 else:
                     session.within = self._recorded_id()
                     writer = SessionWriter(session, None)
-                self._open(writer, session.started_at)
             self.running[launch] = Launch(writer, note and note.pid, has_gone)
+
+    def open(self, launch: str) -> None:
+        """Make the files of a launch that has begun. Its command need not wait for that."""
+        with self._lock:
+            if writer := self.running[launch].writer:
+                self._open(writer, writer.session.started_at)
 
     def end(self, launch: str, exit_status: int | None) -> SessionWriter | None:
         with self._lock:
@@ -254,6 +259,8 @@ class Keeper:
         return own.session.id if own else None
 
     def _open(self, writer: SessionWriter, now: float) -> None:
+        if writer.is_listed or writer.problem:
+            return
         writer.open(now)
         if writer.problem:
             self._report(writer)
@@ -270,8 +277,7 @@ class Keeper:
         blobs: BlobStore,
     ) -> None:
         if writer:
-            if not (writer.is_listed or writer.problem):
-                self._open(writer, envelopes[0].received_at or 0)
+            self._open(writer, envelopes[0].received_at or 0)
             had_problem = writer.problem
             writer.write(envelopes, lines, blobs)
             if writer.problem and not had_problem:

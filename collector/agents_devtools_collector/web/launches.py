@@ -25,7 +25,12 @@ async def begin(request: web.Request) -> web.Response:
     note = read_note((await request.read()).decode(errors="surrogateescape"), launch)
     connection = request.transport
     keeper.begin(launch, note, connection.is_closing if connection else lambda: True)
-    return json_reply({})
+    try:
+        await (response := json_reply({})).prepare(request)
+        await response.write_eof()
+    finally:
+        keeper.open(launch)
+    return response
 
 
 @routes.post("/api/launches/{launch}/end")

@@ -75,7 +75,9 @@ async def serving(
             if inputs is None
             else FileDataset(engine, settings.buffer_size, inputs, redactor)
         )
-        state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, redactor)
+        state = State(
+            engine, dataset, settings.host, ingest.getsockname()[1], token, redactor, settings
+        )
         state.sharing = sharing
         shippers = []
         if live := state.live:

@@ -58,6 +58,7 @@ OPEN_DATASETS = 8
 
 # How much of one session's prompts and errors a search of the history looks in.
 SEARCHED_RUNS, SEARCHED_CHARACTERS = 2_000, 500_000
+LISTED_IN_USE_BYTES = 16 * MIB  # a longer session has no figures in a list until it has ended
 
 # One JSON document in a file: a line, or a pretty-printed object.
 DOCUMENT_BYTES = 256 * MIB

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from contextlib import closing
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,6 +14,7 @@ from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.options import (
     PORT,
     collecting_options,
+    listing_options,
     reading_options,
     rerun_options,
     selecting_options,
@@ -49,9 +51,7 @@ def _examples(*arguments: str) -> str:
 @click.group(
     cls=_Commands,
     invoke_without_command=True,
-    epilog=_examples(
-        "run -- python agent.py", "--record session.ndjson", "demo", "check session.ndjson"
-    ),
+    epilog=_examples("run -- python agent.py", "check last", "history", "diff last~1 last", "demo"),
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)
@@ -73,8 +73,8 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
 @cli.command(
     epilog=_examples(
         "run -- python agent.py",
-        "run --record session.ndjson --exit -- pytest",
-        "run --replay session.ndjson -- python agent.py",
+        "run --exit -- pytest",
+        "run --replay last -- python agent.py",
     ),
     context_settings={"allow_interspersed_args": False},
 )
@@ -99,7 +99,8 @@ def run(command: tuple[str, ...], **options: Any) -> None:
 
 
 @cli.command(
-    "open", epilog=_examples("open session.ndjson", "open s3://my-bucket/agents --since 2h")
+    "open",
+    epilog=_examples("open last", "open session.ndjson", "open s3://my-bucket/agents --since 2h"),
 )
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @selecting_options
@@ -113,7 +114,8 @@ def open_files(files: tuple[str, ...], **options: Any) -> None:
 
 @cli.command(
     epilog=_examples(
-        'query "select name, status, cost_usd from runs" session.ndjson',
+        'query "select name, status, cost_usd from runs" last',
+        'query "select sum(cost_usd) from runs" history',
         'query "from findings" --format csv',
     )
 )
@@ -183,7 +185,7 @@ def tail(files: tuple[str, ...], url: str | None, settings: Settings, **options:
         print_events(data, follow=not files, **options)
 
 
-@cli.command(epilog=_examples("check", "check session.ndjson --fail-on warning --format json"))
+@cli.command(epilog=_examples("check last", "check session.ndjson --fail-on warning --format json"))
 @reading_options
 @selecting_options
 @text_or_json
@@ -201,7 +203,11 @@ def check(**options: Any) -> None:
     sys.exit(0 if run_check(**options) else 1)
 
 
-@cli.command(epilog=_examples("diff before.ndjson after.ndjson", "diff --run ID --run ID"))
+@cli.command(
+    epilog=_examples(
+        "diff last~1 last", "diff before.ndjson after.ndjson", "diff --run ID --run ID"
+    )
+)
 @reading_options
 @click.option("--run", "runs", multiple=True, metavar="ID", help="A run to compare. Give it twice.")
 @text_or_json
@@ -214,25 +220,54 @@ def diff(files: tuple[str, ...], url: str | None, exit_code: bool, **options: An
     sys.exit(1 if exit_code and not is_same else 0)
 
 
+@cli.command(epilog=_examples("history", "history --all --format json", "history clear"))
+@click.argument("action", type=click.Choice(["clear"]), required=False, metavar="[clear]")
+@click.option("--all", "of_all", is_flag=True, help="Those of every project.")
+@click.option(
+    "-n",
+    "--limit",
+    "most",
+    type=click.IntRange(1),
+    metavar="N",
+    help="List only the newest N.  [default: 30 as text, all as JSON]",
+)
+@text_or_json
+@listing_options
+def history(action: str | None, of_all: bool, most: int | None, **options: Any) -> None:
+    """List this project's kept sessions, newest first. `history clear` deletes them.
+
+    In every command, `last`, `last~1` or an id stands for a FILE, and `history` for all of them.
+    """
+    from agents_devtools_collector.cli.history import clear_history, print_history
+
+    if action is None:
+        print_history(of_all=of_all, most=most, **options)
+    elif most:
+        raise click.UsageError("`history clear` deletes them all, so it takes no -n.")
+    else:
+        sys.exit(0 if clear_history(of_all) else 1)
+
+
 @cli.command(epilog=_examples("mcp", "mcp session.ndjson"))
 @reading_options
 def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
-    """Serve recordings, or the running collector, to a coding agent over MCP on stdio."""
+    """Serve the running collector and the kept sessions, or only FILEs, over MCP on stdio."""
     if "-" in files:
         raise click.UsageError("Standard input carries the protocol, so it cannot be a FILE.")
     if find_spec("mcp") is None:
         raise InputError("This needs the MCP SDK: pip install mcp")
     from agents_devtools_collector.cli.data import open_data
     from agents_devtools_collector.mcp.server import serve
+    from agents_devtools_collector.mcp.sessions import Sessions
 
-    with open_data(files, url, settings) as data:
-        serve(data)
+    # Whoever names files may have left out what the model must not see.
+    sessions = Sessions(settings, lambda ids: open_data(ids, None, settings))
+    with open_data(files, url, settings) as data, closing(sessions):
+        serve(data, None if files or settings.no_history else sessions)
 
 
 @cli.command(
-    epilog=_examples(
-        "export -o today.ndjson.gz", "export session.ndjson -o runs.parquet --view runs"
-    )
+    epilog=_examples("export -o today.ndjson.gz", "export last -o runs.parquet --view runs")
 )
 @reading_options
 @selecting_options
@@ -264,7 +299,7 @@ def export(**options: Any) -> None:
     write_export(**options)
 
 
-@cli.command(epilog=_examples("demo", "demo stall crash --exit --record demo.ndjson"))
+@cli.command(epilog=_examples("demo", "demo stall crash --exit"))
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
 @collecting_options
 @click.option("--exit", "exit_after", is_flag=True, help="Stop when the agent has finished.")

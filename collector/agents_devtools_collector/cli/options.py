@@ -235,6 +235,7 @@ reading_options = _all(
 )
 
 
+listing_options = _with_settings
 text_or_json = click.option(
     "--format", "style", type=click.Choice(["text", "json"]), default="text", help="How to print."
 )

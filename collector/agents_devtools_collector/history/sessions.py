@@ -46,6 +46,7 @@ class Session(msgspec.Struct, kw_only=True):
     recorded_in: str | None = None
     start: int = 0
     end: int | None = None
+    opening: str | None = None  # a digest of the first of them, which shows if it is replaced
     within: str | None = None  # the id of a session that has these events too
     continues: str | None = None  # the id of the session whose file had grown too long
     summary: Summary | None = None
@@ -65,6 +66,10 @@ def project_of(folder: Path) -> Path:
     """The root of the git checkout that holds the folder, or else the folder itself."""
     folder = folder.resolve()
     return next((one for one in (folder, *folder.parents) if (one / ".git").exists()), folder)
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID(name))
 
 
 def find(session_id: str) -> Session | None:
@@ -91,8 +96,13 @@ def sessions(project: Path | None) -> list[Session]:
 def named(name: str) -> list[Session] | None:
     """The sessions that a FILE argument stands for, oldest first. None if it is no such name, or a
     real file has it. Raises InputError if there is no such session."""
+    return None if os.path.lexists(name) else resolved(name)
+
+
+def resolved(name: str) -> list[Session] | None:
+    """The same, for an argument that is never a file."""
     last = _LAST(name)
-    if not (last or name == "history" or _ID(name)) or os.path.lexists(name):
+    if not (last or name == "history" or _ID(name)):
         return None
     if _ID(name):
         if session := find(name):

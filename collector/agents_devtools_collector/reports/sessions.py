@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from xxhash import xxh3_64_hexdigest
 
 from agents_devtools_collector.base.whole_file import drafting
 from agents_devtools_collector.history.fingerprint import Fingerprint
@@ -17,6 +18,7 @@ from agents_devtools_collector.reports.launch import launch_totals
 from agents_devtools_collector.settings import Settings
 from agents_devtools_protocol import limits
 
+_OPENING_BYTES = 1_000  # the first line has its time, to the millisecond
 _HELD = "select count(*), exists (from losses where place = 'discarded') from events"
 
 
@@ -33,6 +35,8 @@ def summarise(session: Session, data: Data, launch: str | None, settings: Settin
     summary stays None. The first list then works it out.
     """
     session.summary = None
+    with suppress(OSError):
+        session.opening = opening_of(session)
     events, has_discarded = map(msgspec.json.decode, data.query(_HELD).rows[0])
     if has_discarded or (launch is None and (session.start or session.continues)):
         return
@@ -70,6 +74,16 @@ def described(
 def size_of(session: Session) -> int:
     """Raises OSError."""
     return (session.path.stat().st_size if session.end is None else session.end) - session.start
+
+
+def opening_of(session: Session) -> str | None:
+    """Only a file of the user's own can be replaced. Raises OSError."""
+    if not session.recorded_in:
+        return None
+    with session.path.open("rb") as file:
+        file.seek(session.start)
+        line = file.readline(_OPENING_BYTES)
+        return xxh3_64_hexdigest(line) if line else None
 
 
 def texts_path(session: Session) -> Path:

@@ -17,6 +17,7 @@ from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.differing import side_by_side
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.web.sessions import dataset_of
 from agents_devtools_collector.web.sockets import push
 from agents_devtools_collector.web.state import STATE, HttpError, json_reply
 from agents_devtools_protocol import limits
@@ -74,7 +75,7 @@ class _Comparison(msgspec.Struct):
 async def query(request: web.Request) -> web.Response:
     state = request.app[STATE]
     asked = _decode(await request.read(), _Query)
-    dataset = await _complete(state.dataset(asked.dataset))
+    dataset = await _complete(await dataset_of(request, asked.dataset))
     with dataset.reading() as index:
         run = partial(
             run_query, index, asked.sql, at=asked.at, instance=asked.instance, most_rows=asked.limit
@@ -103,7 +104,7 @@ async def read(request: web.Request) -> web.Response:
     state = request.app[STATE]
     body = await request.read()
     name, asked = request.match_info["name"], _decode(body, _Read)
-    dataset = state.dataset(asked.dataset)
+    dataset = await dataset_of(request, asked.dataset)
     if asked.settled:
         await _complete(dataset)
     # Rules, which include the user's, may be slow and must not occupy the page's threads.
@@ -118,7 +119,8 @@ async def compare(request: web.Request) -> web.Response:
     """Compare two runs as `diff` does. They may be in different datasets."""
     state, asked = request.app[STATE], _decode(await request.read(), _Comparison)
     first, second = [
-        await _complete(state.dataset(side.dataset)) for side in (asked.before, asked.after)
+        await _complete(await dataset_of(request, side.dataset))
+        for side in (asked.before, asked.after)
     ]
     with first.reading() as old, second.reading() as new:
         before, after = LocalData(old, asked.before.at), LocalData(new, asked.after.at)
@@ -139,7 +141,7 @@ async def views(request: web.Request) -> web.Response:
 @routes.get("/api/export")
 async def export(request: web.Request) -> web.StreamResponse:
     asked = _decode(request.query.get("filters", "{}").encode(errors="replace"), _Export)
-    dataset = await _complete(request.app[STATE].dataset(asked.dataset))
+    dataset = await _complete(await dataset_of(request, asked.dataset))
     response = web.StreamResponse(
         headers={"Content-Type": "application/x-ndjson", "Content-Disposition": "attachment"}
     )
@@ -154,7 +156,7 @@ async def export(request: web.Request) -> web.StreamResponse:
 @routes.get("/api/status")
 async def status(request: web.Request) -> web.StreamResponse:
     """Send the dataset's status once, or over a WebSocket whenever it changes."""
-    dataset = request.app[STATE].dataset(request.query.get("dataset"))
+    dataset = await dataset_of(request, request.query.get("dataset"), afresh=True)
     if "Upgrade" not in request.headers:
         return json_reply(dataset.status())
     return await push(request, _statuses(dataset))

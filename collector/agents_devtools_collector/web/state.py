@@ -15,6 +15,7 @@ from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.redaction.redactor import Redactor
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.web.sharing import PRIVATE, SharingPolicy
 
 
@@ -26,9 +27,10 @@ class State:
     ingest_port: int
     token: str | None
     redactor: Redactor | None
+    settings: Settings
     presence: Presence | None = None
     sharing: SharingPolicy | None = None  # if `run` has started this collector
-    dropped_files: dict[str, Dataset] = field(default_factory=dict)
+    dropped_files: dict[str, Dataset] = field(default_factory=dict)  # and opened sessions
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)
     bytes_arriving: int = 0
     otlp_digests: deque[bytes] = field(default_factory=lambda: deque(maxlen=1_000))

@@ -7,7 +7,8 @@ from aiohttp import web
 from msgspec import DecodeError, json
 
 from agents_devtools_collector.base.selection import Selection
-from agents_devtools_collector.pipeline.dataset import FileDataset
+from agents_devtools_collector.history.sessions import is_id
+from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
 from agents_devtools_protocol import limits
@@ -35,19 +36,29 @@ async def open_file(request: web.Request) -> web.Response:
         spool.close()
         raise
     dataset = FileDataset(state.engine, 0, inputs, state.redactor)
-    state.dropped_files[dataset.id] = dataset
-    dataset.start()
-    while len(state.dropped_files) > limits.OPEN_DATASETS:
-        await _close(state, next(iter(state.dropped_files)))
+    await keep_open(state, dataset.id, dataset)
     return json_reply(dataset.status())
 
 
 @routes.delete("/api/datasets/{id}")
 async def close_file(request: web.Request) -> web.Response:
-    await _close(request.app[STATE], request.match_info["id"])
+    await close_dataset(request.app[STATE], request.match_info["id"])
     return web.Response(status=204)
 
 
-async def _close(state: State, dataset_id: str) -> None:
+async def keep_open(state: State, name: str, dataset: Dataset) -> None:
+    """Start it, in the place of any other of that name."""
+    replaced = state.dropped_files.pop(name, None)
+    state.dropped_files[name] = dataset
+    dataset.start()
+    if replaced:
+        await asyncio.to_thread(replaced.discard)
+    while len(state.dropped_files) > limits.OPEN_DATASETS:
+        # A session can be opened again, and a dropped file cannot. The newest two may be compared.
+        older = list(state.dropped_files)[:-2]
+        await close_dataset(state, next(filter(is_id, older), older[0]))
+
+
+async def close_dataset(state: State, dataset_id: str) -> None:
     if dataset := state.dropped_files.pop(dataset_id, None):
         await asyncio.to_thread(dataset.discard)

@@ -47,7 +47,8 @@ async function refreshView() {
   const status = feed.status;
   if (!status) return;
   if (status.lastSeq > 0) await chooseTab();
-  const name = status.lastSeq === 0 && !status.files && tab() !== "sql" ? "welcome" : tab();
+  const isEmpty = status.lastSeq === 0 && !status.files;
+  const name = isEmpty && !["sql", "sessions"].includes(tab()) ? "welcome" : tab();
   const view = views.get(name) ?? (await loadView(name));
   views.set(name, view);
   if (view !== shown) byId("view").replaceChildren(view.element);
@@ -87,6 +88,7 @@ const totals = new Refresher(async () => {
 function drawFrame() {
   drawTabs();
   document.body.classList.toggle("in-run", tab() === "runs" && param("run") !== null);
+  document.body.classList.toggle("in-sessions", tab() === "sessions");
   drawBar();
   drawBanners();
 }

@@ -1,7 +1,7 @@
 /** The state of the dataset on show, pushed by the collector. */
 
 import { HttpError, request } from "./api.js";
-import { AFRESH, adjust, meetData, numberParam, onRoute, param } from "./route.js";
+import { AFRESH, adjust, meetData, numberParam, onRoute, param, placeInData } from "./route.js";
 
 /** @typedef {{to: string, lag: number, error: string | null, lost: number, lossReason: string | null}} Shipping */
 
@@ -25,6 +25,13 @@ import { AFRESH, adjust, meetData, numberParam, onRoute, param } from "./route.j
  * @property {import("./api.js").Row[]} [processes] Those that have said hello.
  * @property {string[]} [files]
  * @property {number | null} [progress]
+ * @property {{read: number, total: number} | null} [logs] Of a folder of logs.
+ * @property {boolean} [isFollowing] Whether its files are watched for changes.
+ * @property {number} [rewrites] Rises when events have been replaced.
+ * @property {string | null} [session] The id of the session that is being written.
+ * @property {string[]} [sessions] The ids of all that this collector has written, oldest first.
+ * @property {string | null} [notKept] Why no session is being written, if one should be.
+ * @property {import("./api.js").Row} [shows] The kept session that this is.
  */
 
 const FLOOD_LAG = 2000;
@@ -36,6 +43,13 @@ export const feed = {
   connection: "connecting",
   /** Rises when the same seq no longer means the same event, so that caches are dropped. */
   generation: 0,
+  /** How many of those rises only replaced some events of the same data. */
+  rewrites: 0,
+  /**
+   * What was on show when the collector restarted with other data.
+   * @type {{sessions: string[], wasOnDisk: boolean, route: import("./route.js").Changes} | null}
+   */
+  restart: null,
   /** @type {string | null} */
   shownError: null,
 };
@@ -58,6 +72,11 @@ export function showError(message) {
   announce();
 }
 
+export function forgetRestart() {
+  feed.restart = null;
+  announce();
+}
+
 /** The seq of the last event on show. */
 export function horizon() {
   const last = feed.status?.lastSeq ?? 0;
@@ -66,8 +85,12 @@ export function horizon() {
 
 /** Whether time is passing in what the page shows. */
 export function isLive() {
-  return feed.connection === "connected" && !feed.status?.files && param("at") === null;
+  const isGrowing = !feed.status?.files || Boolean(feed.status.isFollowing);
+  return feed.connection === "connected" && isGrowing && param("at") === null;
 }
+
+export const isReadingLogs = () =>
+  Boolean(feed.status?.logs) && typeof feed.status?.progress === "number";
 
 /** Whether the collector is busy catching up, which every read slows. */
 export function isFlooded() {
@@ -119,7 +142,7 @@ function connect() {
 /** @param {unknown} error */
 function explainRefusal(error) {
   feed.connection = error instanceof HttpError && error.status === 401 ? "refused" : "away";
-  if (!(error instanceof HttpError && error.status === 404 && dataset)) return;
+  if (!(error instanceof HttpError && [403, 404].includes(error.status) && dataset)) return;
   feed.shownError = error.message;
   adjust({ ...AFRESH, file: null });
 }
@@ -128,14 +151,25 @@ function explainRefusal(error) {
 function receive(status) {
   const earlier = feed.status;
   let isNewData = false;
-  if (earlier && earlier.id !== status.id) {
+  const isReplaced = earlier && earlier.id !== status.id;
+  // A session that has been opened again is the same data, or more of it.
+  if (isReplaced && !status.shows) {
     const isSameFile = Boolean(status.recording) && status.recording === earlier.recording;
     const isBehind = status.lastSeq < earlier.lastSeq;
     // A restarted collector is loading the history that we already show.
     if (isSameFile && isBehind && status.lag > 0) return;
     isNewData = !isSameFile || isBehind;
   }
-  if (isNewData || earlier?.discarded !== status.discarded) feed.generation += 1;
+  if (isNewData && earlier?.lastSeq) {
+    const wasOnDisk = Boolean(earlier.files || earlier.recording);
+    feed.restart = { sessions: earlier.sessions ?? [], wasOnDisk, route: placeInData() };
+  }
+  if (isNewData || (isReplaced && status.shows) || earlier?.discarded !== status.discarded) {
+    feed.generation += 1;
+  } else if (earlier && earlier.rewrites !== status.rewrites) {
+    feed.generation += 1;
+    feed.rewrites += 1;
+  }
   feed.status = status;
   feed.connection = "connected";
   if (isNewData) adjust(AFRESH);

@@ -19,7 +19,7 @@ export function numberParam(name) {
 
 const names = (/** @type {string} */ list) => list.split(" ");
 // With another of these a list is another, and starts at its first page.
-const OF_A_LIST = names("file instance after find status sort callback sql about");
+const OF_A_LIST = names("file instance after find status sort callback sql about seek");
 const OF_THE_DATA = names(
   "at after sel part followed run with about instance channels q errors callback from to status find",
 );
@@ -37,6 +37,9 @@ export function meetData(found) {
   origin = found;
   if (param("data") !== null && param("data") !== found) adjust(AFRESH);
 }
+
+/** Where the page is in its data, to go there in a copy of that data. */
+export const placeInData = () => ({ ...Object.fromEntries(current), data: origin });
 
 /** The address, and the data that it is showing. */
 export const whereWeAre = () => `${origin} ${href({})}`;

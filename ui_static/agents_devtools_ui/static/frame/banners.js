@@ -6,7 +6,10 @@ import { feed, showError } from "../core/feed.js";
 import { t, word } from "../core/i18n.js";
 import { go, param } from "../core/route.js";
 import { button } from "../widgets/controls.js";
+import { hrefOfList, nameOf } from "../widgets/sessions.js";
 import { backToLive, upload } from "./files.js";
+import { restartNotice } from "./restart.js";
+import { tab } from "./tabs.js";
 
 /** @type {import("../core/api.js").Row[]} */
 let notices = [];
@@ -20,6 +23,7 @@ export function drawBanners() {
   const status = feed.status;
   const progress = (/** @type {number} */ value) =>
     h("progress", { value, "aria-label": t("file.progress") });
+  const restart = restartNotice(drawBanners);
   patch(
     byId("banners"),
     feed.shownError &&
@@ -31,6 +35,8 @@ export function drawBanners() {
       ),
     feed.connection === "refused" && banner("token", "error", t("connection.refused.hint")),
     status?.error && banner("failure", "error", status.error),
+    restart && param("file") === null && banner("restart", "active", ...restart),
+    status?.notKept && banner("notKept", "warn", status.notKept),
     status?.warning && banner("warning", "warn", status.warning),
     Object.entries(status?.shipping ?? {}).flatMap(([kind, { error, lost, lossReason }]) => [
       error && banner(kind, "warn", t("shipping.failing", { cause: error })),
@@ -44,11 +50,19 @@ export function drawBanners() {
         "file",
         "active",
         [
-          t("file.showing"),
+          t(status.shows ? "sessions.showing" : "file.showing"),
           " ",
-          h("strong", { title: status.files.join("\n") }, baseNames(status.files)),
+          h(
+            "strong",
+            { title: status.files.join("\n") },
+            status.shows ? nameOf(status.shows) : baseNames(status.files),
+          ),
         ],
-        status.progress != null && progress(status.progress),
+        status.progress != null && [
+          progress(status.progress),
+          status.logs && h("span.dim", null, t("logs.reading", status.logs)),
+        ],
+        status.shows && tab() !== "sessions" && h("a", { href: hrefOfList() }, t("sessions.all")),
         param("file") !== null && button(t("file.back"), backToLive),
       ),
     status?.progress != null &&

@@ -8,12 +8,13 @@ import { LANGUAGES, language, t } from "../core/i18n.js";
 import { go, href, param } from "../core/route.js";
 import { store, stored } from "../core/storage.js";
 import { button, closeMenu, facts } from "../widgets/controls.js";
+import { hrefOfList } from "../widgets/sessions.js";
 import { badge } from "../widgets/status.js";
 import { exportMenu } from "./export.js";
 import { pickFile } from "./files.js";
 import { togglePause } from "./playback.js";
 import { rateChart } from "./rate-chart.js";
-import { noteFilled } from "./tabs.js";
+import { noteFilled, tab } from "./tabs.js";
 
 /** @type {import("../core/api.js").Row} */
 let totals = { events: 0, errors: 0 };
@@ -48,6 +49,11 @@ export function drawBar() {
       null,
       !isFile && button(t(param("at") === null ? "pause" : "resume"), togglePause),
       !isFile && button(t("clear"), clear, { title: t("clear.hint") }),
+      h(
+        "a.button",
+        { href: hrefOfList(), "aria-current": (tab() === "sessions" && "page") || null },
+        t("sessions"),
+      ),
       button(t("open"), pickFile),
       exportMenu(drawBar),
       languageChoice(),
@@ -72,7 +78,10 @@ function connection(isFile) {
   if (feed.connection === "refused") return badge("error", t("connection.refused"));
   if (feed.connection === "away") return badge("error", t("connection.away"));
   if (feed.connection === "connecting") return badge("pending", t("connection.connecting"));
-  if (isFile) return badge("file", t("connection.file"));
+  if (feed.status?.isFollowing)
+    return h("span", { title: t("logs.following.hint") }, badge("file", t("logs.following")));
+  if (isFile)
+    return badge("file", t(feed.status?.shows ? "connection.session" : "connection.file"));
   return param("at") === null
     ? badge("active", t("connection.live"))
     : badge("waiting", t("connection.paused"));

@@ -15,9 +15,11 @@ export function pickFile() {
   input.click();
 }
 
+const offTheSessions = () => param("tab") === "sessions" && { tab: null };
+
 export function backToLive() {
   const file = param("file");
-  go({ ...AFRESH, file: null });
+  go({ ...AFRESH, file: null, ...offTheSessions() });
   if (file)
     request(`api/datasets/${encodeURIComponent(file)}`, { method: "DELETE" }).catch(() => {});
 }
@@ -40,7 +42,7 @@ function open(file) {
     show(null);
     const isToCompare = param("tab") === "runs" && param("run") && param("pane") === "compare";
     const { id } = sending.response;
-    go(isToCompare ? { with: null, withFile: id } : { ...AFRESH, file: id });
+    go(isToCompare ? { with: null, withFile: id } : { ...AFRESH, ...offTheSessions(), file: id });
   };
   show(0);
   sending.send(file);

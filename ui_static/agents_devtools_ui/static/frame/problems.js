@@ -2,7 +2,7 @@
 
 import { read, scope } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { feed, horizon, isFlooded } from "../core/feed.js";
+import { feed, horizon, isFlooded, isReadingLogs } from "../core/feed.js";
 import { count } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
 import { Refresher } from "../core/refresher.js";
@@ -26,8 +26,10 @@ const asked = () => ({
   limit: Math.floor(numberParam("page.problems") ?? PAGE),
   about: param("about"),
 });
-const scopeKey = () => JSON.stringify([feed.generation, { ...scope(), at: null }, asked()]);
-const datasetKey = () => `${feed.generation} ${scope().dataset}`;
+// A log that is followed is rewritten often, and its findings stay until the next ones come.
+const generation = () => feed.generation - feed.rewrites;
+const scopeKey = () => JSON.stringify([generation(), { ...scope(), at: null }, asked()]);
+const datasetKey = () => `${generation()} ${scope().dataset}`;
 let markedFor = "";
 let askedFor = "";
 let askedUntil = -1;
@@ -35,7 +37,7 @@ let askedUntil = -1;
 const refresher = new Refresher(async () => {
   const [key, dataset] = [scopeKey(), datasetKey()];
   // To diagnose an event costs more than to index it, so a mere count waits for a flood to end.
-  if (isFlooded() && key === readFor && param("tab") !== "problems") {
+  if (isReadingLogs() || (isFlooded() && key === readFor && param("tab") !== "problems")) {
     askedUntil = -1;
     return;
   }
@@ -52,6 +54,7 @@ const refresher = new Refresher(async () => {
 
 /** Read again: at once for another scope, and at leisure as events arrive or play. */
 export function refreshProblems() {
+  if (isReadingLogs()) return;
   const until = horizon();
   const isScrubbed = until !== askedUntil && param("at") !== null && param("tab") === "problems";
   if (scopeKey() !== askedFor || isScrubbed) refresher.now();

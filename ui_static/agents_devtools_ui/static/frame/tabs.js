@@ -32,7 +32,8 @@ const OF_THE_STREAM = ["q", "channels", "errors", "sel"];
 /** @type {string[] | null} */
 let filled = null;
 
-export const tab = () => TABS.find((name) => name === param("tab")) ?? TABS[0];
+// The sessions are no view of the data on show, so the bar has their link.
+export const tab = () => [...TABS, "sessions"].find((name) => name === param("tab")) ?? TABS[0];
 
 /** @param {string[] | null} names */
 export function noteFilled(names) {

@@ -1,6 +1,7 @@
 /** What is wrong and what to do, worst first. */
 
 import { h, patch } from "../core/dom.js";
+import { isReadingLogs } from "../core/feed.js";
 import { clock, dollars, duration, instanceName } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
 import { href, param, selected } from "../core/route.js";
@@ -20,7 +21,11 @@ export function create() {
 
   async function refresh() {
     const known = problems();
-    if (!known) return patch(element, emptyState(t("problems.looking")));
+    if (!known)
+      return patch(
+        element,
+        emptyState(t(isReadingLogs() ? "problems.waiting" : "problems.looking")),
+      );
     const isOfRun = param("about") !== null;
     const hidden = isOfRun ? 0 : known.total - known.findings.length;
     patch(

@@ -5,6 +5,7 @@ import { feed } from "../core/feed.js";
 import { t } from "../core/i18n.js";
 import { shellWord } from "../inspector/parts.js";
 import { copyButton } from "../widgets/controls.js";
+import { hrefOfList } from "../widgets/sessions.js";
 
 /** @returns {import("../main.js").View} */
 export function create() {
@@ -41,7 +42,12 @@ export function create() {
       element,
       h("h2", null, t("welcome")),
       h("div", null, (feed.status?.processes ?? []).map(greeting)),
-      h("p.dim", null, t("welcome.hint")),
+      h(
+        "p.dim",
+        null,
+        `${t("welcome.hint")} `,
+        h("a", { href: hrefOfList() }, t("welcome.sessions")),
+      ),
       snippets.map(([title, code]) =>
         h(
           "section",

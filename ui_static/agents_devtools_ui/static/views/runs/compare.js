@@ -2,11 +2,13 @@
 
 import { HttpError, read, request, scope } from "../../core/api.js";
 import { h, patch } from "../../core/dom.js";
+import { feed } from "../../core/feed.js";
 import { clock } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { go, param } from "../../core/route.js";
 import { pickFile } from "../../frame/files.js";
 import { button, emptyState } from "../../widgets/controls.js";
+import { isSession, listSessions, nameOf } from "../../widgets/sessions.js";
 import { comparedSteps, comparedTotals } from "./compared.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
@@ -21,6 +23,8 @@ export function createCompare() {
   let result = null;
   /** @type {Set<number>} The stretches of equal steps that have been opened. */
   let opened = new Set();
+  /** @type {Row[]} */
+  let sessions = [];
   let [loaded, problem] = ["", ""];
 
   /** Of this data, and of the other that is open: a dropped file, or the live data beside one. @param {Row} run */
@@ -36,6 +40,16 @@ export function createCompare() {
     return beside ? [...others, ...here] : [...here, ...others];
   }
 
+  /** The newest ones, and the chosen one however old it is. @returns {Promise<Row[]>} */
+  async function findSessions() {
+    const [shown, chosen] = [param("file") ?? feed.status?.session, param("withFile") ?? ""];
+    /** @type {Row[]} */
+    const found = (await listSessions({ limit: "30" })).sessions;
+    if (isSession(chosen) && !found.some((one) => one.id === chosen))
+      found.push(...(await listSessions({ ids: chosen })).sessions);
+    return found.filter((one) => one.id !== shown && one.recording === "kept" && one.runs !== 0);
+  }
+
   const idOf = (/** @type {Row} */ one) => `${one.isElsewhere ? "other" : "own"}:${one.run_id}`;
 
   /** @param {Row[]} _tree @param {Row} run @param {string} key */
@@ -43,6 +57,13 @@ export function createCompare() {
     const wanted = [key, run.last_seq, run.status, param("with"), param("withFile")].join();
     if (wanted === loaded) return;
     [result, problem, opened] = [null, "", new Set()];
+    findSessions().then(
+      (found) => {
+        sessions = found;
+        if (loaded === wanted) show();
+      },
+      () => {}, // not the owner, who alone may see them
+    );
     try {
       choices = await candidates(run);
       const [, side, id] = /^(own|other):(.*)/s.exec(param("with") ?? "") ?? [];
@@ -61,13 +82,30 @@ export function createCompare() {
     loaded = wanted;
   }
 
+  function sessionChooser() {
+    const chosen = param("withFile");
+    const onchange = (/** @type {any} */ event) => go({ with: null, withFile: event.target.value });
+    const option = (/** @type {Row} */ one) =>
+      h("option", { key: one.id, value: one.id, selected: one.id === chosen }, nameOf(one));
+    return h(
+      "select.of-session",
+      { key: chosen ?? "", "aria-label": t("compare.session"), onchange },
+      h("option", { value: "" }, t(isSession(chosen) ? "compare.noSession" : "compare.session")),
+      sessions.map(option),
+    );
+  }
+
   function chooser() {
+    const beside = param("withFile");
+    const elsewhere = t(
+      isSession(beside) ? "compare.inSession" : beside ? "compare.inFile" : "compare.inLive",
+    );
     const option = (/** @type {Row} */ one) =>
       h(
         "option",
         { key: idOf(one), value: idOf(one), selected: one === other },
         [
-          one.isElsewhere && t(param("withFile") ? "compare.inFile" : "compare.inLive"),
+          one.isElsewhere && elsewhere,
           one.started_at && clock(one.started_at, false),
           one.status && word("status", one.status),
           one.is_same ? t("compare.samePrompt") : one.label,
@@ -86,6 +124,7 @@ export function createCompare() {
         !other && h("option", { value: "" }, "…"),
         choices.map(option),
       ),
+      sessions.length > 0 && sessionChooser(),
       button(t("compare.file"), pickFile),
     );
   }

@@ -10,6 +10,7 @@ import { howToFill } from "../../frame/tabs.js";
 import { button, emptyState, searchBox, toggle } from "../../widgets/controls.js";
 import { timeOf } from "../../widgets/elapsed.js";
 import { offsetPager, skipOf } from "../../widgets/pager.js";
+import { isSession } from "../../widgets/sessions.js";
 import { badge, cause } from "../../widgets/status.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
@@ -70,6 +71,13 @@ export function createList(redraw) {
         ticked.length === 2 && button(t("run.compare"), compare, { class: "primary" }),
         h("span.matches.dim", null, t("runs.count", { n: total })),
       ),
+      isSession(param("withFile")) &&
+        h(
+          "p.callout.active",
+          null,
+          `${t("compare.choose")} `,
+          h("a", { href: href({ withFile: null }) }, t("compare.stop")),
+        ),
       h(
         "div.run-rows",
         null,
@@ -132,7 +140,11 @@ const shortened = (user) => (user.length > 28 ? `${user.slice(0, 27).toWellForme
 
 /** @param {Row} row @param {boolean} isTicked @param {(row: Row) => void} tick */
 function lineOf(row, isTicked, tick) {
-  const opens = { run: row.run_id, sel: null };
+  const opens = {
+    run: row.run_id,
+    sel: null,
+    ...(isSession(param("withFile")) && { pane: "compare" }),
+  };
   const tokens = row.input_tokens ?? row.output_tokens;
   const onclick = (/** @type {MouseEvent} */ { target }) =>
     /** @type {Element} */ (target).closest("a, .tick") || go(opens);

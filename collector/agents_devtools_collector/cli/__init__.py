@@ -245,7 +245,7 @@ def history(action: str | None, of_all: bool, most: int | None, **options: Any) 
     elif most:
         raise click.UsageError("`history clear` deletes them all, so it takes no -n.")
     else:
-        sys.exit(0 if clear_history(of_all) else 1)
+        clear_history(of_all)
 
 
 @cli.command(epilog=_examples("mcp", "mcp session.ndjson"))

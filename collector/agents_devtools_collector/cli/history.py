@@ -10,9 +10,10 @@ from pathlib import Path
 import click
 import msgspec
 
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.history.retention import delete
-from agents_devtools_collector.history.sessions import Session, in_use, project_of, sessions
+from agents_devtools_collector.history.sessions import project_of, sessions
 from agents_devtools_collector.reports.figures import UNKNOWN, Row, counted, dollars
 from agents_devtools_collector.reports.findings import tally
 from agents_devtools_collector.reports.session_list import SessionList, last_names
@@ -45,21 +46,24 @@ def print_history(settings: Settings, style: str, of_all: bool, most: int | None
         click.echo(f"No session{whose} is kept. `agents-devtools run -- COMMAND` keeps one.")
 
 
-def clear_history(of_all: bool) -> bool:
-    """Return whether all that are not in use have gone."""
+def clear_history(of_all: bool) -> None:
     kept = sessions(None if of_all else project_of(Path.cwd()))
-    left: list[Session] = []
-    gone: list[Session] = []
+    gone, busy, causes = [], 0, []
     for one in kept:
-        (gone if delete(one) else left).append(one)
+        try:
+            if delete(one):
+                gone.append(one)
+            else:
+                busy += 1
+        except OSError as error:
+            causes.append(error.strerror)
     click.echo(f"Deleted {counted(len(gone), 'session')}.")
-    if busy := sum(map(in_use, left)):
+    if busy:
         click.echo(f"Left {counted(busy, 'session')} in use.")
     if own := {one.path for one in gone if one.recorded_in and one.path.exists()}:
         click.echo(f"Left {counted(len(own), 'file')} that --record wrote.")
-    if failed := len(left) - busy:
-        click.echo(f"Error: {counted(failed, 'session')} could not be deleted.", err=True)
-    return not failed
+    if causes:
+        raise InputError(f"Cannot delete {counted(len(causes), 'session')}: {causes[0]}.")
 
 
 def _tell_progress(total: int, done: int) -> None:

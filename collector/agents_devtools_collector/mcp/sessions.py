@@ -22,7 +22,7 @@ Opener = Callable[[tuple[str, ...]], AbstractContextManager[Data]]
 
 _MOST_OPEN = 3
 _PAGE = 25
-_LEFT_OUT = ("folder", "project", "path", "ended_at")
+_LEFT_OUT = ("folder", "project", "path", "ended_at", "is_command_altered")
 
 
 class Sessions:

@@ -12,13 +12,19 @@ import msgspec
 
 from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.history.fingerprint import Fingerprint
-from agents_devtools_collector.history.sessions import Session, Summary, find, in_use
+from agents_devtools_collector.history.sessions import (
+    Session,
+    Summary,
+    as_text,
+    find,
+    in_use,
+    opening_of,
+)
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.figures import Row
 from agents_devtools_collector.reports.sessions import (
     Texts,
     described,
-    opening_of,
     size_of,
     store_texts,
     texts_path,
@@ -60,7 +66,7 @@ def state_of_recording(session: Session) -> Literal["kept", "gone", "replaced"]:
 
 def last_names(sessions: list[Session], project: Path) -> dict[str, str]:
     """By id. `sessions` are newest first, and hold all of the project's."""
-    own = (one for one in sessions if one.project == str(project))
+    own = (one for one in sessions if one.project == as_text(project))
     return {one.id: f"last~{place}" if place else "last" for place, one in enumerate(own)}
 
 
@@ -113,6 +119,7 @@ class SessionList:
             "id": session.id,
             "kind": session.kind,
             "command": session.command,
+            "is_command_altered": session.is_command_altered,
             "folder": session.folder,
             "project": session.project,
             "commit": session.commit,
@@ -179,10 +186,11 @@ class SessionList:
         from agents_devtools_collector.store.packing import Packer
 
         summary = texts = None
+        redactor = self._settings._replace(no_redact=False).redactor()  # the texts are stored
         with suppress(InputError, QueryError, OSError, duckdb.Error):
             size, inputs = size_of(session), Inputs.from_paths((session.id,))
             with closing(Index(engine)) as index:
-                for segment in inputs.segments(Packer(index.blobs, self._settings.redactor())):
+                for segment in inputs.segments(Packer(index.blobs, redactor)):
                     index.load(segment.lines, segment.has_unknown_fields)
                 [totals] = (data := LocalData(index)).read("diagnosis", {})
                 summary, texts = described(data, None, totals, fingerprint, size)

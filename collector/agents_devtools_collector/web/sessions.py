@@ -12,7 +12,14 @@ from aiohttp import web
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.base.peers import is_own_user
-from agents_devtools_collector.history.sessions import Session, find, is_id, project_of, sessions
+from agents_devtools_collector.history.sessions import (
+    Session,
+    as_text,
+    find,
+    is_id,
+    project_of,
+    sessions,
+)
 from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.reports.session_list import (
@@ -85,7 +92,8 @@ class _Lists:
 
     def _page(self, asked: _Asked, written: set[str]) -> tuple[dict[str, Any], list[Session]]:
         project = project_of(Path.cwd())
-        kept = [one for one in sessions(None) if one.project == str(project) or one.id in written]
+        own = as_text(project)
+        kept = [one for one in sessions(None) if one.project == own or one.id in written]
         names, unsearched, hits, in_part = last_names(kept, project), [], {}, 0
         if asked.ids is not None:
             kept = list(filter(None, map(find, asked.ids.split(","))))

@@ -94,7 +94,8 @@ class _Lists:
         project = project_of(Path.cwd())
         own = as_text(project)
         kept = [one for one in sessions(None) if one.project == own or one.id in written]
-        names, unsearched, hits, in_part = last_names(kept, project), [], {}, 0
+        names, unsearched, in_part = last_names(kept, project), [], 0
+        hits: dict[str, dict[str, Any]] = {}
         if asked.ids is not None:
             kept = list(filter(None, map(find, asked.ids.split(","))))
         elif asked.search:

@@ -6,6 +6,7 @@ import pytest
 
 from tests.collector.analysis.context.providers import Anthropic, clock
 from tests.collector.stories import calls, run, span
+from tests.kept import History, answer
 from tests.support import COMMAND, free_port
 
 mcp = pytest.importorskip("mcp")
@@ -77,3 +78,23 @@ async def test_it_outlives_a_collector_that_is_not_there_yet(start_collector):
         start_collector(port=port).send(*run("live", priced, span("live", "llm", "chat")))
         assert '"run_id":"live"' in await ask(client, "list_runs")
         assert "1 token, at least $2.00)" in await ask(client, "read_run", run_id="live")
+
+
+async def test_it_lists_and_reads_sessions_with_no_collector(tmp_path, monkeypatch):
+    history = History(tmp_path, monkeypatch)
+    kept = [history.keep(answer(f"prompt {n}", f"r{n}", cost=1)) for n in range(3)]
+    (history.project / "history").mkdir()
+    async with connect("--url", f"127.0.0.1:{free_port()}") as client:
+        [_, found] = (await ask(client, "list_sessions", search="PROMPT 1")).splitlines()
+        assert json.loads(found)["name"] == "last~1"
+        assert json.loads(found)["hits"] == [{"run_id": "r1", "prompt": "prompt 1"}]
+        for name, run_id in (("last", "r2"), ("last~1", "r1"), (kept[0].id, "r0")):
+            assert f'"run_id":"{run_id}"' in await ask(client, "list_runs", session=name)
+        total = "select sum(cost_usd)::int from runs"
+        assert (await ask(client, "sql", query=total, session="history")).endswith("[3]")
+        assert "tool search" in await ask(client, "read_run", run_id="r2", session="last")
+        history.keep(answer("newer", error="boom"))
+        assert "run-failed" in await ask(client, "findings", session="last")
+        assert "Give `session`" in await ask(client, "findings", True, session=str(kept[0].path))
+    async with connect(kept[0].path) as client:
+        assert "has no sessions" in await ask(client, "findings", True, session="last")

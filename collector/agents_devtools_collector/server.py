@@ -18,7 +18,8 @@ from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.export.archiver import Archiver
 from agents_devtools_collector.export.shipper import Shipper
 from agents_devtools_collector.index.engine import Engine
-from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
+from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.pipeline.file_dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.keeper import Keeper, Purpose
 from agents_devtools_collector.pipeline.live import LiveDataset
@@ -83,11 +84,9 @@ async def serving(
         dataset = (
             LiveDataset(engine, settings.buffer_size, log, redactor, keeper)
             if inputs is None
-            else FileDataset(engine, settings.buffer_size, inputs, redactor)
+            else FileDataset(engine, settings.buffer_size, inputs, settings)
         )
-        state = State(
-            engine, dataset, settings.host, ingest.getsockname()[1], token, redactor, settings
-        )
+        state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, settings)
         state.sharing = sharing
         shippers = []
         if live := state.live:

@@ -20,7 +20,8 @@ from agents_devtools_collector.history.sessions import (
     project_of,
     sessions,
 )
-from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
+from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.pipeline.file_dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.reports.session_list import (
     SessionList,
@@ -51,7 +52,7 @@ class _Asked(msgspec.Struct):
 class _SessionDataset(FileDataset):
     def __init__(self, state: State, session: Session) -> None:
         self.size = size_of(session)
-        super().__init__(state.engine, 0, Inputs.from_paths((session.id,)), state.redactor)
+        super().__init__(state.engine, 0, Inputs.from_paths((session.id,)), state.settings)
         self._shows = {
             name: getattr(session, name) for name in ("id", "kind", "command", "started_at")
         }

@@ -17,7 +17,6 @@ from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.pipeline.session_writer import SessionWriter
-from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.web.sharing import PRIVATE, SharingPolicy
 
@@ -29,7 +28,6 @@ class State:
     host: str
     ingest_port: int
     token: str | None
-    redactor: Redactor | None
     settings: Settings
     presence: Presence | None = None
     summarise: Callable[[SessionWriter, str], None] | None = None  # called as a launch ends

@@ -8,7 +8,8 @@ from msgspec import DecodeError, json
 
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.history.sessions import is_id
-from agents_devtools_collector.pipeline.dataset import Dataset, FileDataset
+from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.pipeline.file_dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
 from agents_devtools_protocol import limits
@@ -35,7 +36,7 @@ async def open_file(request: web.Request) -> web.Response:
     except BaseException:
         spool.close()
         raise
-    dataset = FileDataset(state.engine, 0, inputs, state.redactor)
+    dataset = FileDataset(state.engine, 0, inputs, state.settings)
     await keep_open(state, dataset.id, dataset)
     return json_reply(dataset.status())
 

@@ -15,6 +15,9 @@ from agents_devtools_collector.index.dependencies import views_behind
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.sql.catalog import View, views
 
+# Another dataset may enable a Python function at any time. A transaction that saw the new macro,
+# but the functions of before, would fail.
+_MACROS_FIRST = "use memory"
 _STEP_BYTES = 4 * 2**20  # each step has a fixed cost, so a view skips stages until it has this much
 
 
@@ -73,7 +76,7 @@ class MaterializedViews:
             if (seq := self.seq_of(views)) is None or seq < least_seq:
                 return False
             # DuckDB takes its snapshot of a database when a transaction first uses it.
-            cursor.execute(f"begin transaction read only; use {self.database}")
+            cursor.execute(f"begin transaction read only; {_MACROS_FIRST}; use {self.database}")
             return True
 
     def create(self, views: list[View]) -> None:
@@ -124,7 +127,8 @@ class MaterializedViews:
             return
         with self._engine.cursor(self.database) as cursor:
             types_between = cache(partial(self._types, cursor))
-            cursor.begin()  # so that no reader sees rows deleted and not yet replaced
+            # A transaction, so that no reader sees rows deleted and not yet replaced.
+            cursor.execute(f"begin; {_MACROS_FIRST}; use {self.database}")
             for view in views:
                 self._between_steps()
                 if self._seqs.get(view.name):

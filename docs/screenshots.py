@@ -1,5 +1,6 @@
 """Make the pictures of the docs from a run of the demo."""
 
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -8,6 +9,17 @@ from benchmarks.harness import COMMAND, collector
 from benchmarks.page import chromium
 
 IMAGES = Path(__file__).with_name("images")
+_DRAWN = "#inspector .message, #inspector .frames, .compared, .hit"
+_SCENARIOS = ("loop", "approval", "stall citation", "approval loop tool-retry")
+
+
+def _keep_sessions(home: Path) -> None:
+    os.environ["AGENTS_DEVTOOLS_HOME"] = str(home)
+    flags = ["--exit", "--no-open", "--port", "0", "--ui-port", "0"]
+    for names in _SCENARIOS:
+        agent = ["python", "-m", "agents_devtools_demo", *names.split()]
+        subprocess.run([*COMMAND, "run", *flags, "--", *agent], check=True, capture_output=True)
+    subprocess.run([*COMMAND, "history"], check=True, capture_output=True)
 
 
 def main() -> None:
@@ -15,7 +27,8 @@ def main() -> None:
         recording = Path(folder, "demo.ndjson")
         flags = ["--exit", "--record", str(recording), "--port", "0", "--ui-port", "0"]
         subprocess.run([*COMMAND, "demo", *flags], check=True, capture_output=True)
-        with collector("--record", recording) as served:
+        _keep_sessions(Path(folder))
+        with collector("--no-history", "--record", recording) as served:
             retried = "from spans where instance like '%/tool-retry' and kind = 'llm'"
             run = served.value(f"select run_id {retried}")
             call = served.value(f"select max(first_seq) {retried}")
@@ -30,10 +43,11 @@ def main() -> None:
             routes["compare"] = f"tab=runs&run={run}&pane=compare&with=own:" + served.value(
                 f"select arg_min(run_id, first_seq) {cached}"
             )
+            routes["sessions"] = "tab=sessions&seek=order"
             for name, route in routes.items():
                 with browser.new_page(viewport={"width": 1440, "height": 760}) as page:
                     page.goto(f"{served.url}/#{route}")
-                    page.wait_for_selector("#inspector .message, #inspector .frames, .compared")
+                    page.wait_for_selector(_DRAWN)
                     page.wait_for_load_state("networkidle")
                     page.screenshot(path=IMAGES / f"{name}.png")
 

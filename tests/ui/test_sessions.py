@@ -35,7 +35,7 @@ def test_a_search_leads_to_a_run_whose_address_outlives_the_collector(
     expect(page.locator(".hit mark")).to_have_text("No</b>")
     page.locator(".hit").click()
     expect(page.locator(".run-view")).to_contain_text("Ship it")
-    expect(page.locator("#banners")).to_contain_text("Showing the session python '<i>a b</i>'")
+    expect(page.locator("#banners")).to_contain_text("· python '<i>a b</i>'")
 
     first.kill()
     expect(page.locator(".connection")).to_contain_text("unreachable")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,11 @@ _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
 def home() -> Path:
-    given = os.environ.get("AGENTS_DEVTOOLS_HOME")
+    return _home(os.environ.get("AGENTS_DEVTOOLS_HOME"))
+
+
+@cache  # a list asks several times for each session
+def _home(given: str | None) -> Path:
     usual = platformdirs.user_data_dir("agents-devtools", appauthor=False)
     return Path(given or usual).expanduser().absolute()
 

@@ -59,7 +59,8 @@ class Session(msgspec.Struct, kw_only=True):
 
     @property
     def path(self) -> Path:
-        return Path(self.recorded_in or home() / FOLDER / f"{self.id}.ndjson")
+        own = self.recorded_in
+        return Path(own) if own else home().joinpath(FOLDER, f"{self.id}.ndjson")
 
     def save(self) -> None:
         """Raises OSError."""

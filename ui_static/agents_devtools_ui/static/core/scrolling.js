@@ -3,7 +3,8 @@
 import { placeKey, whereWeAre } from "./route.js";
 import { store, stored } from "./storage.js";
 
-const SCROLLERS = "main :is(.scrolls, .run-rows, .sql-result, .context, .comparison)";
+const SCROLLERS =
+  "main :is(.scrolls, .run-rows, .session-rows, .sql-result, .context, .comparison)";
 const MOST_KEPT = 50;
 
 /** @type {Map<string, number>} */

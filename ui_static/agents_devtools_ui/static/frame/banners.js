@@ -70,7 +70,11 @@ export function drawBanners() {
       banner("history", "active", t("history.reading"), progress(status.progress)),
     status && status.skipped.count > 0 && skippedLines(status),
     (status?.discarded ?? 0) > 0 &&
-      banner("discarded", "warn", t("discarded", { n: status?.discarded ?? 0 })),
+      banner(
+        "discarded",
+        "warn",
+        t(status?.sessions?.length ? "discarded.kept" : "discarded", { n: status?.discarded ?? 0 }),
+      ),
     param("after") !== null &&
       banner(
         "cleared",

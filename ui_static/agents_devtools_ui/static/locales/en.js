@@ -68,6 +68,8 @@ export default {
   "export.filtered": "What the filters show",
   discarded:
     "The oldest {n} events were discarded to stay within the size limit. Start with --record to keep everything.",
+  "discarded.kept":
+    "The oldest {n} events have left this view, to stay within the size limit. Look for them in Sessions.",
   "integration.off": "The hook for {name} is not fully working: {reason}",
   "history.reading":
     "Reading the earlier events. New ones are stored meanwhile, and show when that is done.",

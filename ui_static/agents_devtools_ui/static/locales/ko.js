@@ -68,6 +68,8 @@ export default {
   "export.filtered": "필터에 맞는 것만",
   discarded:
     "크기 제한 때문에 가장 오래된 이벤트 {n}개를 버렸습니다. 모두 보관하려면 --record로 시작하세요.",
+  "discarded.kept":
+    "크기 제한 때문에 가장 오래된 이벤트 {n}개가 이 보기에서 빠졌습니다. 세션에서 찾아보세요.",
   "integration.off": "{name} 연동이 온전히 작동하지 않습니다: {reason}",
   "history.reading":
     "이전 이벤트를 읽는 중입니다. 그동안 새 이벤트는 저장되며, 읽기가 끝나면 표시됩니다.",

@@ -67,6 +67,7 @@ export default {
   "export.all": "全部",
   "export.filtered": "仅筛选结果",
   discarded: "为了不超出大小限制，已丢弃最早的 {n} 个事件。如需全部保留，请使用 --record 启动。",
+  "discarded.kept": "为了不超出大小限制，最早的 {n} 个事件已移出此视图。请到“会话”中查找。",
   "integration.off": "{name} 集成未完全生效：{reason}",
   "history.reading": "正在读取之前的事件。新事件会同时保存，并在读取完成后显示。",
   "file.drop": "拖放录制文件即可打开",

@@ -22,7 +22,7 @@ export const commandOf = ({ command, kind }) =>
 export function nameOf(session) {
   const command = commandOf(session);
   const short = command.length > 60 ? `${command.slice(0, 59).toWellFormed()}…` : command;
-  return `${short} · ${clock(session.started_at, false)}`;
+  return `${clock(session.started_at, false)} · ${short}`;
 }
 
 /** The changes of route that open a session. @param {string} id */

@@ -19,6 +19,7 @@ from agents_devtools_collector.history.home import home, private_folder
 
 FOLDER = "sessions"
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}").fullmatch  # its start in UTC, and a random part
+_OPENING_BYTES = 56  # as far as the time in its header, the rest of which may be written again
 _LAST = re.compile(r"last(?:~(\d{1,9}))?").fullmatch
 
 
@@ -51,13 +52,15 @@ class Session(msgspec.Struct, kw_only=True):
     recorded_in: str | None = None
     start: int = 0
     end: int | None = None
+    opening: str | None = None  # the first of them, by which a file that was replaced is known
     within: str | None = None  # the id of a session that has these events too
     continues: str | None = None  # the id of the session whose file had grown too long
     summary: Summary | None = None
 
     @property
     def path(self) -> Path:
-        return Path(self.recorded_in or home() / FOLDER / f"{self.id}.ndjson")
+        own = self.recorded_in
+        return Path(own) if own else home().joinpath(FOLDER, f"{self.id}.ndjson")
 
     def save(self) -> None:
         """Raises OSError."""
@@ -102,6 +105,16 @@ def in_use(session: Session) -> bool:
     return session.end is None and is_locked(session.path)
 
 
+def opening_of(session: Session) -> str | None:
+    """Of a --record file, which may have any content by now. None if it cannot be read."""
+    with suppress(OSError):
+        if session.recorded_in and session.path.is_file():
+            with session.path.open("rb") as file:
+                file.seek(session.start)
+                return file.read(_OPENING_BYTES).decode(errors="replace") or None
+    return None
+
+
 def is_id(name: str) -> bool:
     return bool(_ID(name))
 
@@ -136,8 +149,13 @@ def sessions(project: Path | None) -> list[Session]:
 def named(name: str) -> list[Session] | None:
     """The sessions that a FILE argument stands for, oldest first. None if it is no such name, or a
     real file has it. Raises InputError if there is no such session."""
+    return None if os.path.lexists(name) else resolved(name)
+
+
+def resolved(name: str) -> list[Session] | None:
+    """The same, for an argument that is never a file."""
     last = _LAST(name)
-    if not (last or name == "history" or _ID(name)) or os.path.lexists(name):
+    if not (last or name == "history" or _ID(name)):
         return None
     if _ID(name):
         if session := find(name):

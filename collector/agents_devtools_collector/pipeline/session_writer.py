@@ -8,7 +8,7 @@ from msgspec import json
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.history.home import home, private_folder
-from agents_devtools_collector.history.sessions import FOLDER, Session, as_text
+from agents_devtools_collector.history.sessions import FOLDER, Session, as_text, opening_of
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.log import Log
@@ -80,7 +80,7 @@ class SessionWriter:
         session, self.is_open = self.session, False
         session.ended_at = time.time() * 1000
         if self._recording:
-            session.end = self._recording.end
+            session.end, session.opening = self._recording.end, opening_of(session)
         self.save()
         self._let_go()
 

@@ -17,7 +17,7 @@ from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.pipeline.session_writer import SessionWriter
-from agents_devtools_collector.redaction.redactor import Redactor
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.web.sharing import PRIVATE, SharingPolicy
 
 
@@ -28,7 +28,7 @@ class State:
     host: str
     ingest_port: int
     token: str | None
-    redactor: Redactor | None
+    settings: Settings
     presence: Presence | None = None
     summarise: Callable[[SessionWriter, str], None] | None = None  # called as a launch ends
     # The launch that each connection belongs to, once that has been looked up.
@@ -36,7 +36,7 @@ class State:
         default_factory=WeakKeyDictionary
     )
     sharing: SharingPolicy | None = None  # if `run` has started this collector
-    dropped_files: dict[str, Dataset] = field(default_factory=dict)
+    dropped_files: dict[str, Dataset] = field(default_factory=dict)  # and opened sessions
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)
     bytes_arriving: int = 0
     otlp_digests: deque[bytes] = field(default_factory=lambda: deque(maxlen=1_000))

@@ -67,7 +67,7 @@ def desk(tmp_path_factory):
     (earlier := Collector(cwd=folder)).send(span("answer", run="earlier"))  # it is `last~1`
     earlier.stop()
     collector = Collector("--record", folder / "session.ndjson", cwd=folder)
-    collector.send(span("answer", run="ID", costUsd=0.75))
+    collector.send(span("answer", run="ID", costUsd=0.75, status="error", error="No answer"))
     for name in ("a", "before", "after", "failed", "fixed"):
         shutil.copy(folder / "session.ndjson", folder / f"{name}.ndjson")
     yield {"cwd": folder, "env": os.environ | {"AGENTS_DEVTOOLS_URL": collector.url}}

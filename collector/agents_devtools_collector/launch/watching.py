@@ -52,9 +52,9 @@ def watch(
             from agents_devtools_collector.launch.summary import summary
 
             lines, has_findings = summary(collector, launch.id, own_status, notes)
-            say("\n".join(["", *lines]))
         finally:  # after the summary, which waits for the last events
             answer = collector.tell(launch.id, "end", b"%d" % own_status)
+        say("\n".join(["", *lines]))
         from agents_devtools_collector.launch.parting import parting
 
         last_words = parting(answer, has_findings, replayed) if answer else ""

@@ -15,6 +15,7 @@ import pytest
 
 from agents_devtools_collector.history.retention import delete
 from agents_devtools_collector.history.sessions import in_use, sessions
+from tests.client.integrations.scripted import ScriptedModel
 from tests.support import COMMAND, cli, event, free_port, span, wait_for
 
 SECRET = "sk-proj-" + "Zq8vT3mKp1Lw" * 4
@@ -48,6 +49,11 @@ for name, exporter in (
 event = {"type": "plain", "agent": "a", "name": "b", "payload": {}, "timestamp": 1}
 batch = {"v": 1, "sender": "node", "first": 0, "events": [{"event": event}]}
 urllib.request.urlopen(url + "/ingest", json.dumps(batch).encode())
+"""
+ASK = """
+import json, sys, urllib.request
+body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hello"}]}).encode()
+urllib.request.urlopen(sys.argv[1] + "/v1/chat/completions", body).read()
 """
 OWN = "--port", 0, "--ui-port", 0
 
@@ -158,6 +164,20 @@ def test_the_same_command_again_is_compared(collector, start):
     assert finish(start("--port", collector.port)).endswith("agents-devtools diff last~1 last\n")
 
 
+def test_a_replay_of_last_is_kept_and_compared_with_what_it_replayed(collector):
+    run = "run", "--port", collector.port
+    with ScriptedModel() as model:
+        program = "--", sys.executable, "-c", ASK, model.url
+        cli(*run, *program)
+        model.shutdown()
+    said = cli(*run, "--replay", "last", *program).stderr
+    assert "1 of 1 recorded call" in said
+    assert said.endswith("Next: agents-devtools diff last~1 last\n")
+    said = cli(*run, "--replay", "last~1", *program).stderr
+    assert said.endswith(f"Next: agents-devtools diff {kept()[0].id} last\n")
+    assert cli("diff", "last~1", "last", "--exit-code").returncode == 0
+
+
 def test_a_command_that_sends_nothing_is_a_session_and_an_idle_collector_is_none(collector):
     ran = cli("run", "--port", collector.port, "--", "sh", "-c", "kill -TERM $$", "\udcff")
     assert "Next:" not in ran.stderr
@@ -189,7 +209,7 @@ def test_a_killed_run_keeps_its_session_and_the_verdict_that_comes_later(collect
 
 def test_the_collector_of_a_killed_run_waits_for_that_verdict(start, load):
     (process := start(*OWN)).kill()
-    process.communicate(timeout=120)  # the collector has its standard error
+    process.stderr.read()  # the collector has it too
     [session] = kept()
     assert load(session.path).column("select status from runs order by 1") == ["interrupted", "ok"]
 

@@ -2,6 +2,8 @@
 
 import os
 import re
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -9,12 +11,15 @@ from typing import Literal
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.file_lock import is_locked
 from agents_devtools_collector.base.whole_file import drafting
+from agents_devtools_collector.history.commit import commit_of
 from agents_devtools_collector.history.fingerprint import Fingerprint
 from agents_devtools_collector.history.home import home, private_folder
 
 FOLDER = "sessions"
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}").fullmatch  # its start in UTC, and a random part
+_OPENING_BYTES = 56  # as far as the time in its header, the rest of which may be written again
 _LAST = re.compile(r"last(?:~(\d{1,9}))?").fullmatch
 
 
@@ -37,7 +42,8 @@ class Session(msgspec.Struct, kw_only=True):
     kind: Literal["run", "tap", "collector"]
     project: str
     folder: str
-    command: list[str]
+    command: list[str]  # empty unless it is known to be this user's own
+    is_command_altered: bool = False  # by redaction, so it would not run as it did
     commit: str | None = None
     started_at: float  # in epoch milliseconds
     ended_at: float | None = None  # None while it is written, and if its collector was killed
@@ -46,19 +52,71 @@ class Session(msgspec.Struct, kw_only=True):
     recorded_in: str | None = None
     start: int = 0
     end: int | None = None
+    opening: str | None = None  # the first of them, by which a file that was replaced is known
     within: str | None = None  # the id of a session that has these events too
     continues: str | None = None  # the id of the session whose file had grown too long
     summary: Summary | None = None
 
     @property
     def path(self) -> Path:
-        return Path(self.recorded_in or home() / FOLDER / f"{self.id}.ndjson")
+        own = self.recorded_in
+        return Path(own) if own else home().joinpath(FOLDER, f"{self.id}.ndjson")
 
     def save(self) -> None:
         """Raises OSError."""
         with drafting(private_folder(FOLDER) / f"{self.id}.json") as draft:
             draft.write_bytes(msgspec.json.encode(self))
             draft.chmod(0o600)
+
+
+def new_session(
+    kind: Literal["run", "tap", "collector"],
+    folder: str,
+    command: list[str],
+    clean: Callable[[bytes], bytes],
+) -> Session:
+    """One that starts now, by default in our own folder. `clean` redacts JSON."""
+    now, place = time.time(), Path(folder)
+    project, commit = place, None
+    with suppress(OSError):  # the folder has been deleted
+        project = project_of(place := place.absolute())
+        commit = commit_of(project)
+    words = msgspec.json.encode(list(map(as_text, command)))
+    stored = msgspec.json.decode(clean(words), type=list[str])
+    return Session(
+        id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(4).hex()}",
+        kind=kind,
+        project=as_text(project),
+        folder=as_text(place),
+        command=stored,
+        is_command_altered=stored != command,
+        commit=commit,
+        started_at=now * 1000,
+    )
+
+
+def as_text(name: Path | str) -> str:
+    """JSON cannot hold the bytes of a name that are not UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def in_use(session: Session) -> bool:
+    """Whether a collector is writing it. Asking does not keep one out."""
+    return session.end is None and is_locked(session.path)
+
+
+def opening_of(session: Session) -> str | None:
+    """Of a --record file, which may have any content by now. None if it cannot be read."""
+    with suppress(OSError):
+        if session.recorded_in and session.path.is_file():
+            with session.path.open("rb") as file:
+                file.seek(session.start)
+                return file.read(_OPENING_BYTES).decode(errors="replace") or None
+    return None
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID(name))
 
 
 def project_of(folder: Path) -> Path:
@@ -84,15 +142,20 @@ def sessions(project: Path | None) -> list[Session]:
         found = [one for path in (home() / FOLDER).glob("*.json") if (one := _read(path))]
     except OSError:
         return []
-    chosen = [one for one in found if project is None or one.project == str(project)]
+    chosen = [one for one in found if project is None or one.project == as_text(project)]
     return sorted(chosen, key=lambda one: (one.started_at, one.id), reverse=True)
 
 
 def named(name: str) -> list[Session] | None:
     """The sessions that a FILE argument stands for, oldest first. None if it is no such name, or a
     real file has it. Raises InputError if there is no such session."""
+    return None if os.path.lexists(name) else resolved(name)
+
+
+def resolved(name: str) -> list[Session] | None:
+    """The same, for an argument that is never a file."""
     last = _LAST(name)
-    if not (last or name == "history" or _ID(name)) or os.path.lexists(name):
+    if not (last or name == "history" or _ID(name)):
         return None
     if _ID(name):
         if session := find(name):

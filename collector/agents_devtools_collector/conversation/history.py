@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from sys import getsizeof
 
-from cachetools import FIFOCache, LRUCache
+from cachetools import LRUCache
 from msgspec import Raw, Struct
 
 from agents_devtools_collector.conversation.messages import (
@@ -20,6 +20,7 @@ from agents_devtools_collector.conversation.messages import (
 from agents_devtools_collector.store.expanding import Expander, is_splice
 
 _GROUP = 16  # items of an inline list in one node
+_ENTRIES_REMEMBERED = 100_000
 
 
 class History(Struct, frozen=True, eq=False, gc=False):
@@ -148,27 +149,33 @@ class StoredReader:
 
     def __init__(self, expander: Expander) -> None:
         self.expander = expander
-        self._nodes: FIFOCache[tuple[bytes, bool, bool], History] = FIFOCache(100_000)
+        # What each entry of a list adds to it: messages, or the node of a splice.
+        self._entries: dict[tuple[bytes, bool], list[History | Message]] = {}
+        self.tools = lru_cache(256)(lambda value: history_of(self.children(value, True)))
         # A system prompt is wanted several times, and so is any text that differs.
         self._contents: LRUCache[tuple[bytes, bool], list[str]] = LRUCache(
             48_000_000, lambda texts: min(sum(map(getsizeof, texts)) + 200, 48_000_000)
         )
 
-    def history(self, value: bytes, of_tools: bool = False, is_item: bool = False) -> History:
-        if (node := self._nodes.get((value, of_tools, is_item))) is not None:
-            return node
+    def children(self, value: bytes, of_tools: bool = False) -> list[History | Message]:
+        if (entries := self.expander.entries(value)) is None:
+            return self._messages(value, of_tools)
+        if len(self._entries) > _ENTRIES_REMEMBERED:
+            self._entries.clear()
         children: list[History | Message] = []
-        if is_item or (entries := self.expander.entries(value)) is None:
-            read = enumerate(self._read(value, of_tools))
-            children += (message_of(one, digest(value), value, place) for place, one in read)
-        else:
-            for entry in entries:
-                if not is_splice(entry):
-                    children += self.history(entry, of_tools, True).children
-                elif (inner := self.history(entry, of_tools)).count:
-                    children.append(inner)
-        node = self._nodes[value, of_tools, is_item] = history_of(children)
-        return node
+        for entry in entries:
+            if (found := self._entries.get((entry, of_tools))) is None:
+                read = self._spliced if is_splice(entry) else self._messages
+                found = self._entries[entry, of_tools] = read(entry, of_tools)
+            children += found
+        return children
+
+    def _spliced(self, splice: bytes, of_tools: bool) -> list[History | Message]:
+        return [history_of(inner)] if (inner := self.children(splice, of_tools)) else []
+
+    def _messages(self, item: bytes, of_tools: bool) -> list[History | Message]:
+        read = enumerate(self._read(item, of_tools))
+        return [message_of(one, digest(item), item, place) for place, one in read]
 
     def text_of(self, message: Message) -> str:
         key = message.item, message.role == "tools"

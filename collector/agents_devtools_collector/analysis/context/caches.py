@@ -1,6 +1,7 @@
 """How each provider documents its prompt cache. docs/context.md names the sources."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from agents_devtools_protocol.values import Object, as_object, as_text
@@ -58,6 +59,11 @@ def _anthropic(model: str, attributes: Object) -> Cache:
     is_long = written.get("ephemeral_1h_input_tokens") and not written.get(
         "ephemeral_5m_input_tokens"
     )
+    return _of_claude(model, bool(is_long))
+
+
+@lru_cache(256)
+def _of_claude(model: str, is_long: bool) -> Cache:
     return Cache(
         settings=(
             "speed", "tool_choice", "toolChoice", "thinking", "output_config", "output_format",

@@ -118,8 +118,8 @@ def read_call(row: Row, reader: StoredReader) -> StoredCall:
     stored = {name: id_in(expander.built(request[name])) for name in _STORED if name in request}
     reply = reply_in(expander.whole(bytes(row.output)))
     hosted = as_objects(reply.holder.get("hosted_tools")) if reply else []
-    sent = EMPTY if messages == b"null" else reader.history(messages)
-    system, history = split_off_system(list(sent.children))
+    sent = [] if messages == b"null" else reader.children(messages)
+    system, history = split_off_system(sent)
     tools = _tools(request, given, reader)
     call = StoredCall(
         id=str(row.seq),
@@ -167,4 +167,4 @@ def _tools(request: dict[str, bytes], attributes: Object, reader: StoredReader) 
     if named and not given:
         whole = decode_json(expander.whole(json.encode(named)))
         given = expander.as_in_a_blob(json.encode(tool_definitions(whole)))
-    return reader.history(given, of_tools=True) if given else EMPTY
+    return reader.tools(given) if given else EMPTY

@@ -111,9 +111,9 @@ def _answer(*job: Any) -> None:
             answer: Translated | InputError = translate(*job)
         except InputError as error:
             answer = error
-        with suppress(BrokenPipeError):
-            pickle.dump(answer, sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+        # Python may have been told not to buffer, and a bare write can stop short.
+        with suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
+            pickle.dump(answer, pipe)
     except Exception:
         sys.excepthook(*sys.exc_info())
         os._exit(1)

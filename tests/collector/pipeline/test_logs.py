@@ -1,5 +1,6 @@
 """Logs are translated in groups, here or in workers."""
 
+import json
 import os
 import signal
 import subprocess
@@ -15,7 +16,10 @@ from agents_devtools_collector.pipeline.log_workers import LogWorkers
 from agents_devtools_collector.pipeline.logs import translate
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.log_folders import about_log, log_files
+from agents_devtools_collector.store import shared_values
 from agents_devtools_collector.store.blobs import BlobStore
+from agents_devtools_collector.store.expanding import Expander
+from agents_devtools_collector.store.references import MISSING
 from tests.collector.sources.test_session_logs import (
     NOTES,
     delegate,
@@ -23,6 +27,8 @@ from tests.collector.sources.test_session_logs import (
     jsonl,
     opening,
     reply,
+    result,
+    use,
     user,
 )
 
@@ -75,6 +81,43 @@ def test_a_line_that_is_still_being_written_is_no_fault(write):
         log.write_bytes(b"".join([whole, b"{oops\n", whole[:-cut]]))
         assert translate([log], None, is_growing=True).skipped.count == 1
         assert translate([log], None).skipped.count == 2
+
+
+def reading(count):
+    lines = [user(0, "Read them")]
+    for n in range(1, count + 1):
+        text = f"file {n}\n" * 300 + f"password=hunter{n}x9 $=AAAAAAAAAAAAAAAA"
+        lines += reply(n, f"m{n}", use(f"t{n}", "Read", n=n)), result(n + 0.5, f"t{n}", text)
+    return [*lines, reply(count + 1, "last", "All read. " * 200)]
+
+
+def test_a_long_result_or_reply_is_stored_once_and_redacted(write):
+    translated = translate([write("s1.jsonl", reading(9))], Redactor())
+    stored = translated.lines + b"".join(row[-1] for row in translated.blobs)
+    assert (stored.count(b"file 7"), stored.count(b"All read")) == (300, 200)
+    assert b"hunter" not in stored
+    (store := BlobStore()).put_rows(translated.blobs)
+    events = [json.loads(Expander(store).line(one)) for one in translated.lines.splitlines()]
+    last = {one["event"]["payload"].get("spanId"): one["event"]["payload"] for one in events}
+    text = "file 7\n" * 300 + "password=[redacted] $=AAAAAAAAAAAAAAAA"
+    assert last["m7-t1"]["output"] == text
+    assert events[-4]["event"]["payload"]["input"][14]["content"] == text
+    assert last["u0"]["output"] == last["last"]["output"]
+
+
+def test_a_log_that_has_grown_gives_the_same_lines_up_to_its_last_few(write):
+    lines = reading(80)
+    whole = translate([write("s1.jsonl", lines)], Redactor())
+    for count in (3, 20, 129, 130):
+        part = translate([write("s1.jsonl", lines[:count])], Redactor())
+        assert whole.lines.startswith(b"".join(part.lines.splitlines(True)[:-3]))
+
+
+def test_a_history_that_is_too_large_is_reported_as_missing(write, monkeypatch):
+    monkeypatch.setattr(shared_values, "LARGEST_BYTES", 10_000)
+    lines = translate([write("s1.jsonl", reading(9))], None).lines
+    assert b'"input":"%b"' % MISSING in lines
+    assert b"parts of long values are missing" in lines
 
 
 def test_a_store_takes_the_blobs(write):

@@ -296,7 +296,8 @@ class Index:
         if needs_rules(views) or not any(view.key for view in views):
             return self.snapshot(tables)
         watched, seq = self.background.watch(tables), self._present.seq_of(views)
-        if seq is None or seq < least_seq or self._present.age_of(views) > limits.STALE_SECONDS:
+        is_stale = seq != self.last_seq and self._present.age_of(views) > limits.STALE_SECONDS
+        if seq is None or seq < least_seq or is_stale:
             self._refresh(watched).result()
         elif seq < self.last_seq:
             self.background.ask()

@@ -1,7 +1,8 @@
 """Fill an index from files. What the cache holds is restored, and only the rest is read."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
+
+from cachetools import LRUCache
 
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
@@ -18,7 +19,7 @@ from agents_devtools_protocol import limits
 
 _UNNUMBERED = len(b'{"v":1,"seq":0,')
 _FIRST_BATCH_BYTES, _BATCH_BYTES = limits.MIB // 4, 64 * limits.MIB
-_ACTIVE_SECONDS = 86_400  # a log that was written this lately may well go on
+_LINES_REMEMBERED = 100_000
 _FIRST_SAVE_BYTES = 256 * limits.MIB
 
 
@@ -36,7 +37,8 @@ class Loading:
         is_cached = inputs.is_worth_caching and not (settings.no_history or settings.no_redact)
         self._cache = IndexCache(engine, inputs, settings) if is_cached else None
         self._parts: dict[Part, None] = {}
-        self._lines_of: dict[Part, dict[int, int]] = {}  # the seq of each line, by its hash
+        # The seq of each line of a part, by the line's hash.
+        self._lines_of: LRUCache[Part, dict[int, int]] = LRUCache(_LINES_REMEMBERED, len)
         self._waiting: list[Segment] = []
         self._gone: Ranges = []
         self._waiting_bytes = self._seq = self._done = self._reading = self._size = 0
@@ -163,7 +165,9 @@ class Loading:
         if part.files:
             part.seqs = as_ranges(seqs.values())
             self._add(part)
-            if self._is_followed and (old or _is_active(part)):
+            # The newest logs come first, and they and those that have changed are likely to go on.
+            room = _LINES_REMEMBERED - self._lines_of.currsize * (not old)
+            if self._is_followed and len(seqs) <= room:
                 self._lines_of[part] = seqs
 
     def _add(self, part: Part) -> None:
@@ -226,7 +230,3 @@ def _segments(lines: Iterable[tuple[int, bytes]]) -> Iterator[Segment]:
             numbered, seqs, size = [], [], 0
     if seqs:
         yield Segment(b"".join(numbered), seqs)
-
-
-def _is_active(part: Part) -> bool:
-    return time.time() - max(stamp[1] for stamp in part.files.values()) / 1e9 < _ACTIVE_SECONDS

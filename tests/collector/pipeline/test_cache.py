@@ -293,4 +293,5 @@ def test_a_new_session_is_compared_with_the_calls_before_it(tmp_path, monkeypatc
         session.save()
         write_recording(session.path, provider.events)
         found = as_if_fresh("history")
-    assert (found.restored > found.loaded, len(found.rows["cache_breaks"])) == (True, 2)
+    assert found.restored > found.loaded
+    assert b"in 2 calls" in b"".join(found.rows["findings"])

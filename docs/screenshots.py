@@ -34,7 +34,9 @@ def main() -> None:
             call = served.value(f"select max(first_seq) {retried}")
             routes = {"run": f"tab=runs&run={run}&sel=span:{call}"}
             hung = "from spans where instance like '%/hang' and kind = 'tool'"
-            run, end = served.value(f"select [run_id, (last_seq - 1)::varchar] {hung}")
+            run, tool = served.value(f"select [run_id, span_id] {hung}")
+            ended = f"from events where type = 'span:end' and (payload ->> 'spanId') = '{tool}'"
+            end = served.value(f"select seq - 1 {ended}")
             routes["hang"] = f"tab=runs&run={run}&at={end}"
             cached = "from spans where instance like '%/cache' and kind = 'llm'"
             run = served.value(f"select arg_max(run_id, first_seq) {cached}")

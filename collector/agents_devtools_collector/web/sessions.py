@@ -117,7 +117,7 @@ class _Lists:
 def add_routes(app: web.Application) -> None:
     lists = _Lists(app[STATE].settings)
     app.router.add_get("/api/sessions", lists.answer)
-    app.on_shutdown.append(lists.stop)
+    app.on_cleanup.append(lists.stop)
 
 
 async def dataset_of(request: web.Request, name: str | None, *, afresh: bool = False) -> Dataset:

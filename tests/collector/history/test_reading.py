@@ -74,7 +74,8 @@ def test_a_recording_that_has_gone_or_changed_is_listed_as_such(history, start_c
         collector = start_collector("--record", name)
         collector.send(*answer(name))
         collector.stop()
-    history.keep([]).path.write_bytes(b"\0\1 not a recording")
+    (unreadable := history.keep([]).path).unlink()
+    unreadable.mkdir()
     (history.project / "gone").unlink()
     write_recording(history.project / "replaced", answer("x" * 9_000))
     assert {(one["recording"], one["runs"]) for one in history.listed()} == {

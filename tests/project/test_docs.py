@@ -64,8 +64,10 @@ def desk(tmp_path_factory):
     """A folder with the files that the examples name, and a collector with the same events."""
     folder = tmp_path_factory.mktemp("desk")
     shutil.copy(capture("mixed-a"), folder / "session.ndjson")
-    collector = Collector("--record", folder / "session.ndjson")
-    collector.send(span("answer", run="ID", costUsd=0.75))
+    (earlier := Collector(cwd=folder)).send(span("answer", run="earlier"))  # it is `last~1`
+    earlier.stop()
+    collector = Collector("--record", folder / "session.ndjson", cwd=folder)
+    collector.send(span("answer", run="ID", costUsd=0.75, status="error", error="No answer"))
     for name in ("a", "before", "after", "failed", "fixed"):
         shutil.copy(folder / "session.ndjson", folder / f"{name}.ndjson")
     yield {"cwd": folder, "env": os.environ | {"AGENTS_DEVTOOLS_URL": collector.url}}

@@ -1,5 +1,6 @@
 """Decide which session each live event belongs to, and when a session begins and ends."""
 
+import math
 import os
 import re
 import sys
@@ -63,6 +64,7 @@ class Keeper:
         self.retention: Retention | None = None  # None if nothing may be deleted
         self.own: SessionWriter | None = None  # takes what belongs to no launch
         self.recording = log.path and as_text(log.path.resolve())
+        self.killed_at = -math.inf  # when a `run` last went without a word, by the monotonic clock
         self._ended: dict[str, SessionWriter | None] = {}
         self._adopted: LRUCache[str, str] = LRUCache(10_000)  # launches, by senders without theirs
         self._log, self._say, self._purpose, self._private_to = log, say, purpose, private_to
@@ -130,8 +132,13 @@ class Keeper:
                 else:
                     session.within = self._recorded_id()
                     writer = SessionWriter(session, None)
-                self._open(writer, session.started_at)
             self.running[launch] = Launch(writer, note and note.pid, has_gone)
+
+    def open(self, launch: str) -> None:
+        """Make the files of a launch that has begun. Its command need not wait for that."""
+        with self._lock:
+            if writer := self.running[launch].writer:
+                self._open(writer, writer.session.started_at)
 
     def end(self, launch: str, exit_status: int | None) -> SessionWriter | None:
         with self._lock:
@@ -187,6 +194,7 @@ class Keeper:
         with self._lock:
             for launch in [name for name, one in self.running.items() if one.has_gone()]:
                 self.end(launch, None)
+                self.killed_at = time.monotonic()
             for writer in self._ended.values():
                 if writer and _rest_of(writer) > _LINGER_SECONDS:
                     _close(writer)
@@ -251,6 +259,8 @@ class Keeper:
         return own.session.id if own else None
 
     def _open(self, writer: SessionWriter, now: float) -> None:
+        if writer.is_listed or writer.problem:
+            return
         writer.open(now)
         if writer.problem:
             self._report(writer)
@@ -267,8 +277,7 @@ class Keeper:
         blobs: BlobStore,
     ) -> None:
         if writer:
-            if not (writer.is_listed or writer.problem):
-                self._open(writer, envelopes[0].received_at or 0)
+            self._open(writer, envelopes[0].received_at or 0)
             had_problem = writer.problem
             writer.write(envelopes, lines, blobs)
             if writer.problem and not had_problem:

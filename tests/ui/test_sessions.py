@@ -3,6 +3,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.session_logs import SessionLog
+from tests import large
 from tests.kept import History, answer
 from tests.support import open_tab
 
@@ -130,3 +132,14 @@ def test_a_folder_of_logs_shows_its_progress_and_is_then_followed(start_collecto
     with page.expect_request(lambda one: "run_spans" in one.url):
         sockets[0].send(json.dumps(status | {"isFollowing": True, "rewrites": 1}))
     assert "run=run" in page.url
+
+
+def test_a_log_that_grows_shows_in_the_page(start_collector, visit, history, tmp_path):
+    log = SessionLog(tmp_path / "logs", 0, [large.text(0, 20_000)])
+    log.add_prompts(1)
+    page = visit(start_collector("open", tmp_path / "logs"), "tab=runs&sort=tokens&status=ok")
+    expect(page.locator(".connection")).to_contain_text("Following")
+    expect(prompts(page)).to_have_count(1)
+    log.add_prompts(1)
+    expect(prompts(page)).to_have_count(2)
+    assert "status=ok" in page.url

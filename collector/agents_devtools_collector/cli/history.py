@@ -112,7 +112,7 @@ def _print_table(rows: list[dict[str, str]]) -> None:
     longest = widths.pop("Command")
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     room -= sum(widths.values()) + 2 * len(widths)
-    for name in ("Id", "Commit"):
+    for name in ("Id", "Commit", "Started"):
         is_needed = name == "Id" and not all(row["Name"] for row in rows)
         if room < min(longest, _NARROWEST_COMMAND) and not is_needed:
             room += widths.pop(name) + 2

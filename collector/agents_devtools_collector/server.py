@@ -80,7 +80,8 @@ async def serving(
             keeper = Keeper(settings, log, _say, purpose, private_to)
             stack.callback(keeper.close)
         after_the_engine = stack.enter_context(ExitStack())
-        engine = stack.enter_context(closing(Engine(settings)))
+        memory_bytes = limits.FOLLOWING_MEMORY_BYTES if inputs and inputs.log_roots else None
+        engine = stack.enter_context(closing(Engine(settings, memory_bytes=memory_bytes)))
         dataset = (
             LiveDataset(engine, settings.buffer_size, log, redactor, keeper)
             if inputs is None

@@ -73,4 +73,4 @@ class Upkeep:
         from agents_devtools_collector.reports.sessions import summarise
 
         with self._live.reading() as index:
-            summarise(session, LocalData(index), launch, self._settings)
+            summarise(session, LocalData(index), launch, index.engine.fingerprint)

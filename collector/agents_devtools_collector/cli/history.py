@@ -12,6 +12,7 @@ import msgspec
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.history import cache
 from agents_devtools_collector.history.retention import delete
 from agents_devtools_collector.history.sessions import project_of, sessions
 from agents_devtools_collector.reports.figures import UNKNOWN, Row, counted, dollars
@@ -57,6 +58,7 @@ def clear_history(of_all: bool) -> None:
                 busy += 1
         except OSError as error:
             causes.append(error.strerror)
+    cache.clear()  # it holds prompts too, and does not know whose
     click.echo(f"Deleted {counted(len(gone), 'session')}.")
     if busy:
         click.echo(f"Left {counted(busy, 'session')} in use.")

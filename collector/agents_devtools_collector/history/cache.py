@@ -41,10 +41,10 @@ class CacheEntry:
 
     def open(self) -> bytes | None:
         """Return the description, or None if the entry is missing or damaged."""
-        with suppress(OSError, ValueError, IndexError):
+        with suppress(OSError, ValueError, IndexError, InputError):
             self._file = file = (home() / _FOLDER / self._name).open("rb")
             self._header = header = _read_header(file)
-            if not _is_outdated(header):
+            if not _is_outdated(header, Retention.chosen()):
                 return b"".join(_section(file, header.sizes[0]))
         return None
 
@@ -70,9 +70,9 @@ class CacheEntry:
         """Replace the entry, if it fits and the folder can be written."""
         with suppress(OSError, InputError):
             sizes = [len(description), *(path.stat().st_size for path in files)]
-            folder = private_folder(_FOLDER)
+            retention, folder = Retention.chosen(), private_folder(_FOLDER)
             # A full disk would harm the agent, and a cache is never worth that.
-            if sum(sizes) > min(Retention.chosen().bytes, shutil.disk_usage(folder).free // 2):
+            if sum(sizes) > min(retention.bytes, shutil.disk_usage(folder).free // 2):
                 (folder / self._name).unlink(missing_ok=True)
                 return
             header = _Header(list(map(os.fsencode, sources)), self._created, sizes)
@@ -83,18 +83,18 @@ class CacheEntry:
                 for path, size in zip(files, sizes[1:], strict=True):
                     with path.open("rb") as file:
                         _write_section(entry, _chunks(file, size))
-            prune()
+            prune(retention)
 
 
-def prune() -> None:
+def prune(retention: Retention) -> None:
     """Delete the entries whose files have gone or that are too old, and then those that were used
-    least lately, until the rest fit. Raises InputError for a setting that cannot be read."""
-    room, kept = Retention.chosen().bytes, []
+    least lately, until the rest fit."""
+    room, kept = retention.bytes, []
     for path in _entries():
         with suppress(OSError):
             try:
                 with path.open("rb") as file:
-                    is_outdated = _is_outdated(_read_header(file))
+                    is_outdated = _is_outdated(_read_header(file), retention)
             except ValueError:
                 is_outdated = True
             if is_outdated:
@@ -126,12 +126,9 @@ def _remove_drafts(before: float) -> None:
                 shutil.rmtree(draft)
 
 
-def _is_outdated(header: _Header) -> bool:
+def _is_outdated(header: _Header, retention: Retention) -> bool:
     """An entry holds prompts too, and keeps some of a file that has changed or gone."""
-    try:
-        is_old = time.time() - header.created > Retention.chosen().seconds
-    except InputError:
-        is_old = False
+    is_old = time.time() - header.created > retention.seconds
     return is_old or not all(Path(os.fsdecode(one)).exists() for one in header.sources)
 
 

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from agents_devtools_collector.base.file_lock import try_lock
+from agents_devtools_collector.history import cache
 from agents_devtools_collector.history.home import Retention, home
 from agents_devtools_collector.history.sessions import (
     FOLDER,
@@ -30,7 +31,8 @@ def delete(session: Session) -> bool:
 
 
 def enforce(retention: Retention) -> None:
-    """Delete the sessions of all projects that are too old, and then the oldest that do not fit."""
+    """Delete the sessions of all projects that are too old, and then the oldest that do not fit.
+    What the cache holds of them goes too."""
     files: dict[str, dict[str, os.stat_result]] = defaultdict(dict)
     now = time.time()
     with suppress(OSError), os.scandir(home() / FOLDER) as entries:
@@ -49,6 +51,7 @@ def enforce(retention: Retention) -> None:
         with suppress(OSError):
             if delete(session) if (session := find(name)) else _remove(name):
                 size -= sum(status.st_size for status in files[name].values())
+    cache.prune(retention)
 
 
 def settle_earlier(recording: str, size: int, is_ours: Callable[[str], bool]) -> None:

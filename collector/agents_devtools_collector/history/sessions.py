@@ -115,6 +115,15 @@ def opening_of(session: Session) -> str | None:
     return None
 
 
+def state_of_recording(session: Session) -> Literal["kept", "gone", "replaced"]:
+    try:
+        is_short = session.path.stat().st_size < (session.end or session.start)
+        is_other = session.opening is not None and session.opening != opening_of(session)
+    except OSError:
+        return "gone"
+    return "replaced" if is_short or is_other else "kept"
+
+
 def is_id(name: str) -> bool:
     return bool(_ID(name))
 

@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import duckdb
 
 from agents_devtools_collector.analysis.context.reader import Reader
 from agents_devtools_collector.analysis.prices import Prices
+from agents_devtools_collector.history.fingerprint import Fingerprint
 from agents_devtools_collector.index.functions import PythonFunction, read_blobs
 from agents_devtools_collector.index.spill import SpillFolder
 from agents_devtools_collector.settings import DEFAULTS, Settings
@@ -29,16 +31,25 @@ class Engine:
     must never run users' SQL."""
 
     def __init__(
-        self, settings: Settings = DEFAULTS, *, for_export: bool = False, spare_cores: int = 0
+        self,
+        settings: Settings = DEFAULTS,
+        *,
+        for_export: bool = False,
+        spare_cores: int = 0,
+        memory_bytes: int | None = None,
     ) -> None:
         """Raises InputError if the prices or the rules cannot be read."""
+        self._own_files = settings.prices, settings.rules
+        if any(self._own_files):  # they may be edited while we run
+            _ = self.fingerprint
         self.prices = Prices(settings.prices)
         self.user_rules = [] if for_export else read_rules(settings.rules)
+        self.memory_bytes = memory_bytes or limits.INDEX_MEMORY_BYTES
         self._spill = SpillFolder()
         self.folder = self._spill.path  # a locked engine can read no other folder
         self._root = duckdb.connect(
             config={
-                "memory_limit": f"{limits.INDEX_MEMORY_BYTES}B",
+                "memory_limit": f"{self.memory_bytes}B",
                 "temp_directory": str(self._spill.path),
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
@@ -59,6 +70,10 @@ class Engine:
         self._busy: set[Cursor] = set()
         self._change = threading.Condition()
         self._is_closed = False
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint.of(*self._own_files)
 
     def attach(self, excerpts: Excerpts, reader: Reader, file: Path | None = None) -> str:
         """Make a database with only the macros, or open the one in `file`, and return its name."""
@@ -114,7 +129,7 @@ class Engine:
     def explain(self, error: duckdb.Error) -> str:
         """Say in words whether memory or disk ran out."""
         if isinstance(error, duckdb.OutOfMemoryException):
-            return f"its {limits.INDEX_MEMORY_BYTES // limits.MIB} MiB of memory are used up"
+            return f"its {self.memory_bytes // limits.MIB} MiB of memory are used up"
         return f"{self.folder} cannot be written ({str(error).rpartition(': ')[2]})"
 
     def close(self) -> None:

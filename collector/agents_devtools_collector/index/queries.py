@@ -30,7 +30,7 @@ def run_query(
 ) -> sandbox.Result:
     """Raises QueryError, with DuckDB's own message where there is one."""
     tables = sandbox.check(index.engine, sql)
-    with sandbox.explained(), index.snapshot(tables, at) as cursor:
+    with sandbox.explained(index.engine), index.snapshot(tables, at) as cursor:
         shown = ShownViews(index.engine, cursor, tables, instance)
         return sandbox.fetch(cursor, sql, most_rows, seconds, shown)
 
@@ -59,7 +59,7 @@ def run_named(
     sql = re.sub(r"--.*", "", sql)
     parameters = {key: given.get(key) for key in re.findall(r"\$([a-z_]+)", sql)}
     at, seq = given.get("at"), given.get("seq")
-    with sandbox.explained():
+    with sandbox.explained(index.engine):
         tables = tables_in(index.engine, sql)
         if stale and at is None:
             snapshot = index.stale_snapshot(tables, seq if isinstance(seq, int) else 0)

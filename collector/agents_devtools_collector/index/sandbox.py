@@ -52,7 +52,7 @@ class Result(NamedTuple):
 
 def check(engine: Engine, sql: str) -> set[str]:
     """The names that `sql` reads from. Raises QueryError unless it is one harmless SELECT."""
-    with explained(), engine.cursor() as cursor:
+    with explained(engine), engine.cursor() as cursor:
         statements = cursor.extract_statements(sql)
         if not statements:
             raise QueryError("The query is empty.")
@@ -81,7 +81,7 @@ def _names(reference: Node) -> list[str]:
 
 def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float, shown: ShownViews) -> Result:
     """Run what `check` has passed, in a read-only transaction. Raises QueryError."""
-    with explained(), _time_limit(cursor, seconds, shown):
+    with explained(shown.engine), _time_limit(cursor, seconds, shown):
         described = cursor.execute("describe from query($1)", [sql]).fetchall()
         columns, types = [row[0] for row in described], [row[1] for row in described]
         cells = ", ".join(_as_json(place, kind) for place, kind in enumerate(types, 1))
@@ -103,14 +103,14 @@ def fetch(cursor: Cursor, sql: str, most_rows: int, seconds: float, shown: Shown
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explained(engine: Engine) -> Iterator[None]:
     """Raise DuckDB's errors as QueryError."""
     try:
         yield
     except duckdb.OutOfMemoryException:  # its own advice names locked settings
         raise QueryError(
             "The query was stopped at the memory limit of "
-            f"{limits.INDEX_MEMORY_BYTES // limits.MIB}"
+            f"{engine.memory_bytes // limits.MIB}"
             " MiB. Ask for fewer rows or columns, or read a part with --since, --until or --agent."
         ) from None
     except duckdb.Error as error:

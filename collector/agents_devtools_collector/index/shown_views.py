@@ -39,7 +39,7 @@ class ShownViews:
     def __init__(
         self, engine: Engine, cursor: Cursor, tables: Set[str], instance: str | None = None
     ) -> None:
-        self._engine = engine
+        self.engine = engine
         self._cursor = cursor
         self._database = ""
         self._condition = "true"
@@ -114,7 +114,7 @@ class ShownViews:
             return False
         planned = "select json_serialize_plan($1::varchar, optimize := true, skip_default := true)"
         [(plan,)] = self._cursor.execute(planned, [sql]).fetchall()
-        return self._engine.blob_function.name in plan or plan.startswith('{"error":true')
+        return self.engine.blob_function.name in plan or plan.startswith('{"error":true')
 
     def _by_keys(self, sql: str, most_rows: int) -> _Plan | None:
         """For a plain SELECT from one view, so that only the rows that it gives are built."""
@@ -125,7 +125,7 @@ class ShownViews:
         choosing = self._written(tree, node | {"select_list": node["select_list"] + added})
         choosing = f"select _key from ({choosing}) limit {most_rows + 1:d}"
         try:  # on another cursor, since an error would end our transaction
-            with self._engine.cursor(self._database) as other:
+            with self.engine.cursor(self._database) as other:
                 other.execute("describe from query($1)", [choosing])
         except duckdb.BinderException:  # it aggregates
             return None

@@ -7,13 +7,17 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.history.sessions import project_of, resolved, sessions
+from agents_devtools_collector.history.sessions import (
+    project_of,
+    resolved,
+    sessions,
+    state_of_recording,
+)
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row
 from agents_devtools_collector.reports.session_list import (
     SessionList,
     last_names,
-    state_of_recording,
 )
 from agents_devtools_collector.reports.sessions import size_of
 from agents_devtools_collector.settings import Settings

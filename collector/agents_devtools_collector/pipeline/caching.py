@@ -30,7 +30,7 @@ class IndexCache:
         self._engine = engine
         self._sources = inputs.paths
         self._entry = CacheEntry((inputs.identity, settings.redact))
-        self._fingerprint = Fingerprint.of(settings.prices, settings.rules)
+        self._fingerprint = engine.fingerprint
         self._saved_work = 0
         self._saved_files: set[str] = set()
 

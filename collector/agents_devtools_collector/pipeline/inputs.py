@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.file_part import whole_lines
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
-from agents_devtools_collector.history.sessions import Session, named
+from agents_devtools_collector.history.sessions import Session, named, state_of_recording
 from agents_devtools_collector.pipeline.failed_results import FailedResults
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.pipeline.parts import Stamp, stamp_of
@@ -149,15 +149,15 @@ class Inputs:
         self.names.append(name)
         self.identity.append(f"history of {kept[0].project}" if name == "history" else kept[0].id)
         for session in kept:
-            try:
-                stamp = stamp_of(session.path)
-            except FileNotFoundError:
+            if (state := state_of_recording(session)) != "kept":
+                cause = f"its file {session.path} is {state}"
                 if name != "history":
-                    raise
-                self.skipped.add(session.id, 1, f"its recording has gone: {session.path}")
+                    raise InputError(f"Cannot read the session {session.id}: {cause}.")
+                self.skipped.add(session.id, 1, cause)
                 continue
+            stamp = stamp_of(session.path)
             size = max(min(session.end or stamp[0], stamp[0]) - session.start, 0)
-            source = session.id, _session(session, size), size
+            source = session.id, _session(session, size, self.skipped), size
             self._sessions[session.id] = Unit([source], {session.id: (size, *stamp)})
             self.paths.append(session.path)
 
@@ -240,11 +240,14 @@ def _whole(source: Path | BinaryIO, size: int) -> _Streams:
         yield stream, size
 
 
-def _session(session: Session, size: int) -> _Streams:
+def _session(session: Session, size: int, skipped: Skipped) -> _Streams:
     """A last line that is cut short was never acknowledged, so it is no part of the session."""
-    with session.path.open("rb") as file:
-        if lines := whole_lines(file, session.start, session.start + size):
-            yield lines, size
+    try:
+        with session.path.open("rb") as file:
+            if lines := whole_lines(file, session.start, session.start + size):
+                yield lines, size
+    except FileNotFoundError:
+        skipped.add(session.id, 1, "it has just been deleted")
 
 
 def _spooled(pipe: BinaryIO) -> BinaryIO:

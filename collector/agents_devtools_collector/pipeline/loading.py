@@ -36,6 +36,7 @@ class Loading:
         # The cache is always redacted, like the history.
         is_cached = inputs.is_worth_caching and not (settings.no_history or settings.no_redact)
         self._cache = IndexCache(engine, inputs, settings) if is_cached else None
+        self._unread = Skipped(inputs.skipped.count, list(inputs.skipped.lines))  # of no part
         self._parts: dict[Part, None] = {}
         # The seq of each line of a part, by the line's hash.
         self._lines_of: LRUCache[Part, dict[int, int]] = LRUCache(_LINES_REMEMBERED, len)
@@ -182,6 +183,7 @@ class Loading:
         if any(part.skipped.count for part in parts):
             skipped = self._inputs.skipped
             skipped.count, skipped.lines = 0, []
+            skipped.take_in(self._unread)
             for part in self._parts:
                 skipped.take_in(part.skipped)
 

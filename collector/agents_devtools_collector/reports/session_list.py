@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -19,6 +19,7 @@ from agents_devtools_collector.history.sessions import (
     find,
     in_use,
     opening_of,
+    state_of_recording,
 )
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.figures import Row
@@ -55,15 +56,6 @@ class Found(NamedTuple):
     searched_in_part: int  # how many sessions were not searched in full
 
 
-def state_of_recording(session: Session) -> Literal["kept", "gone", "replaced"]:
-    try:
-        is_short = session.path.stat().st_size < (session.end or session.start)
-        is_other = session.opening is not None and session.opening != opening_of(session)
-    except OSError:
-        return "gone"
-    return "replaced" if is_short or is_other else "kept"
-
-
 def last_names(sessions: list[Session], project: Path) -> dict[str, str]:
     """By id. `sessions` are newest first, and hold all of the project's."""
     own = (one for one in sessions if one.project == as_text(project))
@@ -92,7 +84,6 @@ class SessionList:
             return
         from agents_devtools_collector.index.engine import Engine
 
-        fingerprint = Fingerprint.of(self._settings.prices, self._settings.rules)
         self._engine = engine = Engine(self._settings, spare_cores=1)
         try:
             for done, session in enumerate(sessions):
@@ -100,7 +91,7 @@ class SessionList:
                     return
                 if tell:
                     tell(done)
-                self._read(session, engine, fingerprint)
+                self._read(session, engine)
         finally:
             self._close_engine()
 
@@ -178,7 +169,7 @@ class SessionList:
                 return msgspec.json.decode(texts_path(session).read_bytes(), type=Texts)
         return reading.texts if (reading := self._unstored.get(session.id)) else None
 
-    def _read(self, session: Session, engine: "Engine", fingerprint: Fingerprint) -> None:
+    def _read(self, session: Session, engine: "Engine") -> None:
         import duckdb
 
         from agents_devtools_collector.index.index import Index
@@ -193,7 +184,7 @@ class SessionList:
                 for segment in inputs.segments(Packer(index.blobs, redactor)):
                     index.load(segment.lines, segment.has_unknown_fields)
                 [totals] = (data := LocalData(index)).read("diagnosis", {})
-                summary, texts = described(data, None, totals, fingerprint, size)
+                summary, texts = described(data, None, totals, engine.fingerprint, size)
         if not (summary and texts and _store(session, summary, texts)):
             self._unstored[session.id] = _Reading(summary, texts, time.monotonic())
 

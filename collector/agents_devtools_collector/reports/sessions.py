@@ -14,7 +14,6 @@ from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row
 from agents_devtools_collector.reports.findings import across_instances
 from agents_devtools_collector.reports.launch import launch_totals
-from agents_devtools_collector.settings import Settings
 from agents_devtools_protocol import limits
 
 _HELD = "select count(*), exists (from losses where place = 'discarded') from events"
@@ -25,7 +24,7 @@ class Texts(msgspec.Struct):
     is_cut: bool
 
 
-def summarise(session: Session, data: Data, launch: str | None, settings: Settings) -> None:
+def summarise(session: Session, data: Data, launch: str | None, fingerprint: Fingerprint) -> None:
     """Set the summary of a session whose recording is complete, and store its texts. `data` is the
     collector's, and `launch` picks one command out of it.
 
@@ -42,7 +41,6 @@ def summarise(session: Session, data: Data, launch: str | None, settings: Settin
     elif totals["findings"] or totals["is_cost_partial"]:  # other commands may have a part in them
         return
     with suppress(OSError):
-        fingerprint = Fingerprint.of(settings.prices, settings.rules)
         summary, texts = described(data, launch, totals, fingerprint, size_of(session))
         store_texts(session, texts)
         session.summary = summary

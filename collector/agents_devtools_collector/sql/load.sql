@@ -80,7 +80,7 @@ select
     -- Before the field existed, the JavaScript client said the same by its sender's prefix.
     coalesce(isolate, case when starts_with(sender, 'js-') then true end) as isolate,
     -- Hashes are quick to scan. Two keys that collide are merely refreshed together.
-    case when subject is not null then hash(subject) end as subject_key,
+    case when subject is not null then hash(subject) when type = 'devtools:imported' then hash(payload) end as subject_key,
     case when run_id is not null then hash(run_id) end as run_key,
     hash(instance) as instance_key,
     -- The size of what its references and markers stand for; NULL if it has none.

@@ -19,6 +19,7 @@ from agents_devtools_collector.history.sessions import (
     is_id,
     project_of,
     sessions,
+    state_of_recording,
 )
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.file_dataset import FileDataset
@@ -26,7 +27,6 @@ from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.reports.session_list import (
     SessionList,
     last_names,
-    state_of_recording,
 )
 from agents_devtools_collector.reports.sessions import size_of
 from agents_devtools_collector.settings import Settings

@@ -13,7 +13,6 @@ from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.sessions import summarise
-from agents_devtools_collector.settings import DEFAULTS
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol import limits
 from tests.kept import History, answer
@@ -121,7 +120,7 @@ def test_one_command_among_others_has_its_own_figures_or_none(history, engine, t
         path.write_text("".join(json.dumps(one) + "\n" for one in numbered))
     for segment in Inputs.from_paths((str(tmp_path / "all"),)).segments(Packer(index.blobs)):
         index.load(segment.lines, segment.has_unknown_fields)
-    summarise(session, LocalData(index), MINE, DEFAULTS)
+    summarise(session, LocalData(index), MINE, index.engine.fingerprint)
     index.close()
     history.listed()
     assert session.summary == (None if error else find(session.id).summary)

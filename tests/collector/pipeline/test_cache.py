@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from agents_devtools_collector.history import cache, fingerprint
+from agents_devtools_collector.history.home import Retention
 from agents_devtools_collector.history.sessions import Session, project_of
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.queries import run_query
@@ -224,15 +225,15 @@ def test_an_entry_goes_with_its_file_or_by_age_or_size(recording, folder, home, 
     sizes = sorted(one.stat().st_size for one in entries(home))
     monkeypatch.setenv("AGENTS_DEVTOOLS_HISTORY_SIZE", str(sum(sizes) - 10))
     read(recording, queries=nothing)
-    cache.prune()
+    cache.prune(Retention.chosen())
     assert len(entries(home)) == 2
     assert read(recording, queries=nothing).restored
     recording.unlink()
-    cache.prune()
+    cache.prune(Retention.chosen())
     assert entries(home) == [theirs]
     read(folder, queries=nothing)
     monkeypatch.setenv("AGENTS_DEVTOOLS_HISTORY_DAYS", "0")
-    cache.prune()
+    cache.prune(Retention.chosen())
     assert entries(home) == [theirs]
 
 

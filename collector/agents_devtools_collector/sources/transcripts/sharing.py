@@ -46,7 +46,9 @@ class SharingWriter(SpanWriter):
         return STAND_IN
 
     def output(self, value: Shared | None) -> Raw | None:
-        return value and (self.stand_in(value) if is_long(value) else Raw(value.text))
+        if value is None:
+            return None
+        return self.stand_in(value) if is_long(value) else Raw(value.text)
 
     def list_of(self, messages: Messages) -> Raw | None:
         return self.stand_in(Shared(b"", messages)) if messages else None

@@ -1,20 +1,24 @@
 """Run the rules, when a statement needs their findings and there are new events.
 
-The rules only read, so they run on the reader's thread, and a slow one holds up no load.
+The rules only read the index, so they run on the reader's thread, and a slow one holds up
+no load.
 """
 
 import threading
 from collections.abc import Callable, Set
 from contextlib import AbstractContextManager
+from copy import copy
 from typing import Any
 
 import msgspec
 
 from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.index import sandbox
-from agents_devtools_collector.index.dependencies import tables_in, views_behind
+from agents_devtools_collector.index.dependencies import views_behind
 from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.judging import Judging, tables_read
 from agents_devtools_collector.index.shown_views import ShownViews
+from agents_devtools_collector.index.verdicts import Table, Verdicts
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, Occurrence, Rule, built_in_rules
 from agents_devtools_protocol import limits
@@ -28,50 +32,92 @@ def needs_rules(views: list[catalog.View]) -> list[str]:
     return [view.name for view in views if "@rules" in view.directives]
 
 
+class _State(msgspec.Struct):
+    seq: int | None = None  # up to which our rules have judged
+    types: set[str] = set()  # of the events up to there
+    found: dict[str, str | None] = {}  # by view; empty until users' rules have run at `seq`
+    tables: dict[str, Table] = {}  # restored, and not needed so far
+
+
 class Diagnosis:
-    """Remembers the latest findings. Safe across threads."""
+    """Remembers the latest findings, and how they came about. Safe across threads."""
 
     def __init__(
-        self, engine: Engine, snapshot: Callable[[Set[str], int], AbstractContextManager[Cursor]]
+        self,
+        engine: Engine,
+        snapshot: Callable[[Set[str], int], AbstractContextManager[Cursor]],
+        is_of_the_past: bool = False,
     ) -> None:
         """`snapshot` gives a cursor on which some tables know the events up to a seq."""
+        self.runs = 0  # rises whenever what `saved` gives has changed
         self._engine = engine
         self._snapshot = snapshot
-        self._seq: int | None = None
-        self._found: dict[str, str | None] = {}
+        self._is_of_the_past = is_of_the_past
+        self._state = _State()
+        self._has_broken_rule = False
+        self._verdicts = Verdicts(engine)
         self._lock = threading.Lock()
+
+    def close(self) -> None:
+        self._verdicts.close()
 
     def findings(self, views: list[str], wanted_seq: Callable[[], int]) -> dict[str, str]:
         """The rows of each of these views that has any, as a JSON list."""
         with self._lock:
-            if (seq := wanted_seq()) != self._seq or not self._found.keys() >= set(views):
-                self._seq, self._found = seq, self._run_rules(seq, {"findings", *views})
-            return {view: rows for view in views if (rows := self._found[view])}
+            if (seq := wanted_seq()) != self._state.seq or not self._state.found:
+                self._judge(seq)
+            found, rules = self._state.found, [*built_in_rules(), *self._engine.user_rules]
+            for view in {"findings", *views} - found.keys():
+                found[view] = self._loaded().grouped([*rules, BROKEN_RULE], view == _BY_RUN)
+            return {view: rows for view in views if (rows := found[view])}
 
-    def _run_rules(self, seq: int, views: Set[str]) -> dict[str, str | None]:
-        ours, theirs = built_in_rules(), self._engine.user_rules
-        shared = catalog.sql_files("rules/shared/*.sql")
-        selects = [*shared.values(), *(rule.sql for rule in ours)]
-        tables = {name for sql in selects for name in tables_in(self._engine, sql)} - shared.keys()
+    def saved(self) -> bytes:
+        """What `restore` needs to go on from here, given the same events, code, prices and rules."""
+        with self._lock:
+            state = copy(self._state)
+            if state.seq is not None:
+                state.tables = state.tables or self._verdicts.saved()
+            is_lasting = state.found and not self._has_broken_rule
+            state.found = {"findings": state.found["findings"]} if is_lasting else {}
+            return msgspec.msgpack.encode(state)
+
+    def restore(self, saved: bytes) -> None:
+        """Raises msgspec.DecodeError if `saved` is damaged."""
+        with self._lock:
+            self._state = msgspec.msgpack.decode(saved, type=_State)
+            self._has_broken_rule = False
+            self.runs += 1
+
+    def _loaded(self) -> Verdicts:
+        if self._state.tables:
+            self._verdicts.restore(self._state.tables)
+            self._state.tables = {}
+        return self._verdicts
+
+    def _judge(self, seq: int) -> None:
+        theirs, verdicts = self._engine.user_rules, self._loaded()
         added = [row for rule in theirs for row in self._rows_of_users_rule(rule, seq)]
-        described = _as_json([*ours, *theirs, BROKEN_RULE])
-        with self._snapshot(tables, seq) as cursor:
+        judged: dict[str, str | None] = {rule.name: None for rule in (*theirs, BROKEN_RULE)}
+        after = None if self._is_of_the_past else self._state.seq
+        types = set() if after is None else self._state.types
+        with self._snapshot(set() if after == seq else tables_read(self._engine), seq) as cursor:
             # The rules must ignore later events. The views may not know those yet, so work that
             # has just ended would look stuck.
             cursor.execute(f"set variable last_seq = {seq:d}")
             cursor.execute(catalog.sql_file("occurrences.sql"), [_as_json(added)])
-            for name, sql in shared.items():  # by name, so each may read those before it
-                cursor.execute(f"create temp table {name} as {sql}")
-            for rule in ours:
-                cursor.execute(
-                    f"insert into _occurrences by name select '{rule.name}' as rule, * "
-                    f"from ({rule.sql})"
-                )
-            grouping = catalog.sql_file("group_findings.sql")
-            return {
-                view: cursor.execute(grouping, [described, view == _BY_RUN]).fetchall()[0][0]
-                for view in views
-            }
+            if after != seq:
+                new_types = _types_after(cursor, after)
+                types = types | new_types
+                if after is not None:
+                    verdicts.show(cursor)
+                judged |= Judging(self._engine, cursor, after).run(types, new_types)
+            cursor.execute(catalog.sql_file("date_occurrences.sql"))
+            cursor.execute("commit; begin")  # the snapshot's transaction can only read
+            verdicts.take_all(cursor) if after is None else verdicts.take(cursor, judged)
+            cursor.commit()
+        self._state = _State(seq, types)
+        self._has_broken_rule = any(row["rule"] == BROKEN_RULE.name for row in added)
+        self.runs += 1
 
     def _rows_of_users_rule(self, rule: Rule, seq: int) -> list[dict[str, Any]]:
         try:
@@ -100,6 +146,11 @@ class Diagnosis:
             return [msgspec.convert(row, Occurrence) for row in rows]
         except msgspec.ValidationError as error:
             raise QueryError(f"A column has the wrong kind of value: {error}") from None
+
+
+def _types_after(cursor: Cursor, seq: int | None) -> set[str]:
+    rows = "_events" if seq is None else f"_changes where seq > {seq:d}"
+    return {row[0] for row in cursor.execute(f"select distinct type from {rows}").fetchall()}
 
 
 def _check_columns(columns: list[str]) -> None:

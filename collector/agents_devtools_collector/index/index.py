@@ -93,7 +93,7 @@ class Index:
         self._holders = 1
         self._counting = threading.Lock()
         self._diagnosis = Diagnosis(engine, lambda tables, seq: self._snapshot(tables, None, seq))
-        self._past_diagnosis = Diagnosis(engine, self._snapshot)
+        self._past_diagnosis = Diagnosis(engine, self._snapshot, is_of_the_past=True)
         self._past: MaterializedViews | None = None  # for pause and time travel
         self._writer = Writer()
         self._writer.submit(self._open).result()
@@ -134,6 +134,8 @@ class Index:
 
     def _detach(self) -> None:
         self._loader.close()
+        self._diagnosis.close()
+        self._past_diagnosis.close()
         for views in filter(None, (self._past, self._present)):
             self.engine.detach(views.database)
         if self._halved_at:

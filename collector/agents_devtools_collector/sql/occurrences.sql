@@ -1,6 +1,6 @@
 -- What the rules find. It starts with the rows of users' rules, which come as the JSON list $1.
 -- A rule whose `summary` adds up several runs gives the share of this one in `run_summary`.
-create temp table _occurrences as
+create temp table _found as
 select unnest(from_json($1::varchar, '[{
     "rule": "VARCHAR", "summary": "VARCHAR", "evidence": ["BIGINT"], "instance": "VARCHAR",
     "run_id": "VARCHAR", "schedule_ids": ["VARCHAR"], "group_key": "VARCHAR", "severity": "VARCHAR",

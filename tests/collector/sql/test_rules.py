@@ -464,9 +464,9 @@ def test_repeats_are_grouped_with_their_waste_and_the_worst_come_first(load):
     assert data.rows(f"select {columns} from findings") == [
         ["run-failed", "error", "b", ["a", "b"], 2, 2000, 35, 0.75],
         ["run-failed", "error", "c", ["c"], 1, 1000, None, None],
+        ["abnormal-close", "warning", None, [], 1, None, None, None],
         ["events-lost", "warning", None, [], 1, None, None, None],
         ["mcp-connect-failed", "warning", None, [], 1, None, None, None],
-        ["abnormal-close", "warning", None, [], 1, None, None, None],
     ]
     assert data.column("select summary from findings where rule = 'events-lost'") == [
         "Clients dropped 7 events (queue full, too large)."

@@ -13,6 +13,9 @@ create macro _is_abridged(given) as contains(given::varchar, chr(64976) || '~cut
 create macro _abridged_bytes(given) as case when _is_abridged(given)
     then list_sum(regexp_extract_all(given::varchar, '\x{FDD0}~cut~=?[\w-]{16}:(\d{1,12});', 1)::bigint[])::bigint end;
 
+-- The same for the runs of one process that have the same name and prompt.
+create macro _task(sender, name, input) as case when input is not null then hash(sender, name, input)::varchar end;
+
 -- Whether a run's totals are only lower bounds.
 create macro lacks_tokens(run) as run.unreported > 0 or run.incomplete;
 create macro lacks_cost(run) as lacks_tokens(run) or run.unpriced > 0;

@@ -6,6 +6,8 @@
 -- advice: Code 1006 means that the link dropped with no close frame: look at the network, at a
 --   proxy's idle timeout and for a crash. Code 1011 is an error in the server, and 1009 a message
 --   that was too large.
+--
+-- @reads connect disconnect
 select
     instance,
     coalesce(close_code::varchar, split_part(reason, ':', 1)) as group_key,

@@ -5,6 +5,8 @@
 -- severity: warning
 -- advice: Nothing else on that loop can run meanwhile. Await the library's async form of this call,
 --   or move it to a thread with `asyncio.to_thread`.
+--
+-- @needs loop:blocked
 with blocks as materialized (
     select
         seq, instance,

@@ -6,6 +6,8 @@
 -- severity: warning
 -- advice: Every call pays again for all that came before. Shorten large tool results, and drop or
 --   summarise old messages.
+--
+-- @per run
 with runaway as materialized (
     select
         instance, run_id, model,

@@ -6,6 +6,8 @@
 --   causes. If a client dropped events, start the collector before the agent and let the agent end
 --   by itself. If the log could not be written, free some disk space. If a file lacks lines or
 --   blobs, open its original, and use `export` to take a part of it. Use --record for a long session.
+--
+-- @reads devtools:dropped devtools:refused devtools:discarded devtools:missing devtools:client:unsent
 select
     concat(
         case place

@@ -5,6 +5,8 @@
 -- severity: warning
 -- advice: Check whether the work was taken up again, and whether its last step had already had an
 --   effect. Save progress after each step, so that a restart can resume.
+--
+-- @per run
 select
     instance, run_id,
     concat_ws(':', name, step, error) as group_key,

@@ -5,6 +5,8 @@
 -- severity: error
 -- advice: The agent runs without that server's tools. Check its URL, transport and credentials,
 --   and that it is running.
+--
+-- @reads mcp:client:connect
 with tries as (
     select
         instance, seq, level,

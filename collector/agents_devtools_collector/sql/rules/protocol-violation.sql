@@ -4,6 +4,8 @@
 -- severity: warning
 -- advice: Strict clients reject such a stream. Fix the server or adapter that sends it: each start
 --   needs its end, and a run ends once, with RUN_FINISHED or RUN_ERROR.
+--
+-- @reads protocol:violation
 select
     instance, run_id,
     coalesce(clipped(payload ->> 'message'), 'An event came out of order.') as summary,

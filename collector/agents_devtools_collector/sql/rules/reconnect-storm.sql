@@ -4,6 +4,8 @@
 -- severity: warning
 -- advice: Find out why the sockets close, from their codes and reasons, and make the client wait
 --   longer after each try. A front end that opens its socket on every render does this too.
+--
+-- @reads connect disconnect
 with brief as materialized (
     select
         instance, opened_at, first_seq,

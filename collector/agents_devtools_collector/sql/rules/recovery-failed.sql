@@ -6,6 +6,8 @@
 -- severity: error
 -- advice: The work was given up, so its user got no complete answer. Fix what made the attempts
 --   fail; allowing more of them helps only if the cause passes by itself.
+--
+-- @per run
 select
     instance, run_id,
     concat_ws(':', coalesce(failure, 'other'), status, reason) as group_key,

@@ -5,6 +5,8 @@
 -- severity: warning
 -- advice: Check that the count of attempts survives a restart, so that the limit can be reached,
 --   and that the recovery does not itself cause the failure that it recovers from.
+--
+-- @per run
 select
     instance, run_id,
     '' as group_key,

@@ -8,12 +8,13 @@
 -- severity: warning
 -- advice: If the tool changes anything, it has done so twice. Save its result before going on, or
 --   pass an idempotency key. If repeating it is safe, set `idempotent=True` on its span.
+--
+-- @per thread
 with alike as (
     select
         run_id, instance, first_seq, started_at, errors, conversation_id,
-        case when conversation_id is null and input is not null
-            then hash(sender, name, input) end as task,
-        run_id in (select run_id from _troubled_runs where status <> 'running') as is_broken
+        case when conversation_id is null then _task(sender, name, input) end as task,
+        run_id in (select run_id from _broken_runs where status <> 'running') as is_broken
     from _native_runs
 ),
 
@@ -25,7 +26,8 @@ threads as materialized (
             conversation_id,
             case when is_broken or lag(is_broken) over (
                 partition by instance, task order by started_at, first_seq
-            ) then task::varchar end,
+            ) then task end,
+            task || run_id,
             run_id
         ) as thread
     from alike
@@ -39,7 +41,7 @@ disturbed as materialized (
     where thread in (
         select thread from threads
         where errors > 0
-            or run_id in (select run_id from _troubled_runs union all select run_id from incidents)
+            or run_id in (select run_id from _broken_runs union all select run_id from incidents)
     )
 ),
 
@@ -89,7 +91,7 @@ reasons as materialized (
         case broken.status when 'waiting' then 'a resume' when 'error' then 'a retry' else 'a crash' end,
         earlier.ended_at
     from repeats
-    join _troubled_runs as broken on broken.run_id = earlier.run_id and broken.run_id = previous_run
+    join _broken_runs as broken on broken.run_id = earlier.run_id and broken.run_id = previous_run
     join _native_runs as later on later.run_id = repeats.run_id
     -- A new question after a failure may well need the same call.
     where broken.status = 'waiting'

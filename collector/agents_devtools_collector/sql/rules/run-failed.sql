@@ -6,6 +6,8 @@
 -- severity: error
 -- advice: Start at the error in the summary, and at the input and stack of the span that it came
 --   from. Errors that the run had handled before may have nothing to do with it.
+--
+-- @per run
 with failed as materialized (
     select *, [
         failure_in(text) for text in [

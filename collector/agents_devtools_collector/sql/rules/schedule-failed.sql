@@ -4,6 +4,9 @@
 -- severity: error
 -- advice: Fix the error in the callback. A one-off job that has used up its retries does not run
 --   again, so schedule it anew if its work is still needed.
+--
+-- @reads schedule:create schedule:execute schedule:retry schedule:error schedule:complete
+-- @reads schedule:interrupt schedule:cancel schedule:stop queue:create queue:retry queue:error
 select
     instance,
     [subject] as schedule_ids,

@@ -7,6 +7,9 @@
 -- severity: warning
 -- advice: Check whether its last run hung, whether the alarm or timer was overwritten, and whether
 --   it was removed without a cancel being reported.
+--
+-- @needs schedule:create schedule:execute schedule:retry schedule:error schedule:complete
+-- @needs schedule:interrupt schedule:cancel schedule:stop
 with recurring as (
     select
         instance, subject, callback, last_seq,

@@ -7,6 +7,8 @@
 -- severity: warning
 -- advice: Give the open step a timeout. If the work did end, its end was not reported: look for a
 --   path that leaves the span open, or a gap in the recording.
+--
+-- @per run
 with watched as materialized (
     select run_id, span_id, parent_id, kind, name, first_seq, started_at, last_look, source_lines
     from _native_spans

@@ -7,6 +7,8 @@
 -- severity: warning
 -- advice: The model is not getting what it needs from the result. Make the tool say plainly that
 --   there is nothing more, or what to change, and limit the steps of a run.
+--
+-- @per run
 with busy as (
     from _tool_calls semi join (
         select run_id, name from _tool_calls

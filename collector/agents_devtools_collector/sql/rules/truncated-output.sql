@@ -4,6 +4,8 @@
 -- severity: warning
 -- advice: Raise the limit on output tokens, or ask for less. Do not parse or show such output as
 --   if it were complete.
+--
+-- @per run
 select
     instance, run_id,
     coalesce(model, name, '') as group_key,

@@ -5,6 +5,8 @@
 -- severity: warning
 -- advice: The model may have made the source up. Check citations against what this turn retrieved
 --   before showing them. If the passage came from an earlier turn, report it in a retrieval span.
+--
+-- @per run
 with cited as materialized (
     select instance, run_id, last_seq, cited ->> '$' as id
     from (

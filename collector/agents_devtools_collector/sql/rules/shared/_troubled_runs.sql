@@ -1,7 +1,8 @@
--- The runs that did not simply succeed, each with the step that is to blame.
+-- `_broken_runs`, each with the step that is to blame.
+--
+-- @per run
 select
-    runs.* exclude (input, output, counted_spans),
-    case when runs.input is not null then hash(runs.input) end as prompt,
+    runs.*,
     case when step.parent_id is not null
         then concat_ws(' ', if(step.kind = step.name, 'step', step.kind), quoted(step.name)) end as step,
     step.last_seq as step_seq,
@@ -14,11 +15,12 @@ select
     step.inferred as step_is_inferred,
     own_line(step.source_lines) as step_line,
     step.causes -> '$[#-1]' as root_cause
-from _runs as runs
+from (
+    select * exclude (input, output, counted_spans, incomplete) from _runs semi join _broken_runs using (run_id, status)
+) as runs
 left join (
     select run_id, span_id, parent_id, kind, name, causes, inferred, source_lines, first_seq, last_seq from _reported_spans
     where status <> 'ok'
 ) as step
     on step.run_id = runs.run_id and step.span_id = cause_span_id
     and step.first_seq between runs.first_seq and runs.last_seq
-where runs.status not in ('ok', 'cancelled', 'unanswered')

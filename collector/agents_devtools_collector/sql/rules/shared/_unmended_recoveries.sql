@@ -1,5 +1,7 @@
 -- The recoveries that failed or used up their attempts, unless a later model call made up for it.
 -- `ended_run` is the run that failed or was cut off for the same cause, whose finding tells of it.
+--
+-- @per run
 with failed as materialized (from incidents where status in ('failed', 'exhausted')),
 
 calls as materialized (

@@ -1,4 +1,6 @@
 -- For each run that failed recoveries ended: a sentence on the last of them, and the last event of each.
+--
+-- @per run
 select
     ended_run as run_id,
     concat(

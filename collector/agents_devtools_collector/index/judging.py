@@ -1,0 +1,115 @@
+"""Run our rules on what has changed. docs/architecture.md explains the `@` directives.
+
+All that is made here is temporary, and hides any table of the same name from this cursor alone.
+"""
+
+from collections.abc import Iterable, Set
+from functools import cache
+
+from agents_devtools_collector.index.dependencies import tables_in
+from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.sql.catalog import View
+from agents_devtools_collector.sql.rulebook import built_in_rules
+
+# Where a rule finds the rows of a run, and their key. Each comes after those that it reads.
+_NARROWED = {"_native_spans": "run_key", "_native_runs": "_key", "incidents": "hash(run_id)"}
+_MOST_SPANS_COPIED = 20_000  # past this, a copy costs more than it spares
+
+
+@cache
+def _shared() -> dict[str, View]:
+    files = catalog.sql_files("rules/shared/*.sql")
+    return {name: catalog.parse(name, sql) for name, sql in files.items()}
+
+
+def tables_read(engine: Engine) -> set[str]:
+    selects = (one.sql for one in (*_shared().values(), *built_in_rules()))
+    return {name for sql in selects for name in tables_in(engine, sql)} - _shared().keys()
+
+
+def kept_tables() -> list[str]:
+    """The shared tables that the next judging needs."""
+    return [table.name for table in _shared().values() if "@kept" in table.directives]
+
+
+def _scope(one: View) -> str | None:
+    return one.directives.get("@per", [None])[0]
+
+
+class Judging:
+    """Adds occurrences to the table `_found`, and makes `_new{name}` for each kept table.
+
+    Unless it is the first, it reads `_kept{name}` for the rows that those tables had before.
+    """
+
+    def __init__(self, engine: Engine, cursor: Cursor, after: int | None) -> None:
+        """`after` is the seq that was judged last."""
+        self._engine = engine
+        self._cursor = cursor
+        self._after = after
+        self._made: set[str] = set()
+        self._narrowed: list[str] = []
+
+    def run(self, known_types: Set[str], new_types: Set[str]) -> dict[str, str | None]:
+        """For each rule that ran, the table of the runs that it judged; None if it judged all."""
+        rules = [catalog.parse(rule.name, rule.sql) for rule in built_in_rules()]
+        due = [
+            rule
+            for rule in rules
+            if not new_types.isdisjoint(rule.event_types or new_types)
+            and not known_types.isdisjoint(rule.directives.get("@needs", known_types))
+        ]
+        # These read all runs, so they are made before any table is narrowed.
+        self._make(name for name, table in _shared().items() if not _scope(table))
+        judged: dict[str, str | None] = {}
+        for scope in ("run", "thread", None):
+            keys = self._narrow(scope)
+            if scope == "run":
+                self._keep(keys)
+            for rule in (rule for rule in due if _scope(rule) == scope):
+                self._make(tables_in(self._engine, rule.sql))
+                self._cursor.execute(
+                    f"insert into _found by name select '{rule.name}' as rule, * "
+                    f"from ({rule.sql}) where {is_among('hash(run_id)', keys)}"
+                )
+                judged[rule.name] = keys
+        return judged
+
+    def _make(self, names: Iterable[str]) -> None:
+        for name in sorted(_shared().keys() & names):
+            if name not in self._made:
+                self._make(tables_in(self._engine, _shared()[name].sql))
+                self._cursor.execute(f"create temp table {name} as {_shared()[name].sql}")
+                self._made.add(name)
+
+    def _keep(self, keys: str | None) -> None:
+        """Rules that add up runs read a kept table whole, with its new rows in their place."""
+        self._make(kept_tables())
+        for name in kept_tables():
+            self._cursor.execute(f"alter table {name} rename to _new{name}")
+            rows = f"from _new{name} where {is_among('_key', keys)}"
+            if keys:
+                rows += f" union all from _kept{name} anti join {keys} using (_key)"
+            self._cursor.execute(f"create temp view {name} as {rows}")
+
+    def _narrow(self, scope: str | None) -> str | None:
+        """Hide the runs that need no judging, and return the table of the others' keys."""
+        execute = self._cursor.execute
+        while self._narrowed:
+            execute(f"drop table temp.{self._narrowed.pop()}")
+        if scope is None or self._after is None:
+            return None
+        keys = f"_touched_by_{scope}"
+        execute(catalog.sql_file(f"touched_{scope}s.sql").replace("$after", str(self._after)))
+        size = f"select count(*), min(first_seq) from _native_spans where run_key in (from {keys})"
+        [(spans, _)] = execute(size).fetchall()
+        if spans <= _MOST_SPANS_COPIED:
+            for name, key in _NARROWED.items():
+                execute(f"create temp table {name} as from {name} where {is_among(key, keys)}")
+                self._narrowed.append(name)
+        return keys
+
+
+def is_among(key: str, keys: str | None) -> str:
+    return f"{key} in (from {keys})" if keys else "true"

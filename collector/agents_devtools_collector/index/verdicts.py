@@ -1,0 +1,86 @@
+"""What the rules have found so far, in a database of its own."""
+
+import itertools
+from collections.abc import Mapping
+
+import msgspec
+
+from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.judging import is_among, kept_tables
+from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.sql.rulebook import BROKEN_RULE, Rule
+
+_numbers = itertools.count(1)
+
+
+class Table(msgspec.Struct):
+    type: str  # of the list of its rows
+    rows: str  # as JSON
+
+
+class Verdicts:
+    """For one thread at a time."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._database = f"verdicts{next(_numbers)}"
+        with engine.cursor() as cursor:
+            cursor.execute(f"attach ':memory:' as {self._database}")
+
+    def close(self) -> None:
+        self._engine.detach(self._database)
+
+    def show(self, cursor: Cursor) -> None:
+        """Give a judging the kept tables as they are."""
+        for name in kept_tables():
+            cursor.execute(f"create temp view _kept{name} as from {self._database}.{name}")
+
+    def take_all(self, cursor: Cursor) -> None:
+        """Store the result of a first judging."""
+        for name in ("_occurrences", *kept_tables()):
+            cursor.execute(f"create or replace table {self._database}.{name} as from temp.{name}")
+
+    def take(self, cursor: Cursor, judged: Mapping[str, str | None]) -> None:
+        """Replace what was known of the rules and runs that were judged."""
+        for keys in set(judged.values()):
+            cursor.execute(
+                f"delete from {self._database}._occurrences "
+                f"where list_contains($1, rule) and {is_among('_key', keys)}",
+                [[rule for rule in judged if judged[rule] == keys]],
+            )
+        cursor.execute(f"insert into {self._database}._occurrences from temp._occurrences")
+        if "_touched_by_run" in judged.values():
+            touched = is_among("_key", "_touched_by_run")
+            for name in kept_tables():
+                cursor.execute(f"delete from {self._database}.{name} where {touched}")
+                cursor.execute(
+                    f"insert into {self._database}.{name} from _new{name} where {touched}"
+                )
+
+    def grouped(self, rules: list[Rule], by_run: bool) -> str | None:
+        """The findings as a JSON list, worst first. None if there are none."""
+        with self._engine.cursor(self._database) as cursor:
+            cursor.execute("set variable rules = $1", [msgspec.json.encode(rules).decode()])
+            cursor.execute(f"set variable by_run = {by_run}")
+            rows = cursor.execute(catalog.sql_file("group_findings.sql")).fetchall()
+        return f"[{','.join(row for (row,) in rows)}]" if rows else None
+
+    def saved(self) -> dict[str, Table]:
+        """A rule that broke may work another time, so that is left out."""
+        selects = {name: f"from {name}" for name in kept_tables()}
+        selects["_occurrences"] = f"from _occurrences where rule <> '{BROKEN_RULE.name}'"
+        whole = "select typeof(list(r)), to_json(coalesce(list(r), []))::varchar from ({}) as r"
+        with self._engine.cursor(self._database) as cursor:
+            return {
+                name: Table(*cursor.execute(whole.format(select)).fetchall()[0])
+                for name, select in selects.items()
+            }
+
+    def restore(self, tables: Mapping[str, Table]) -> None:
+        with self._engine.cursor(self._database) as cursor:
+            for name in ("_occurrences", *kept_tables()):
+                cursor.execute(
+                    f"create or replace table {name} as "
+                    "select unnest(from_json($1::varchar, $2), max_depth := 2)",
+                    [tables[name].rows, msgspec.json.encode(tables[name].type).decode()],
+                )

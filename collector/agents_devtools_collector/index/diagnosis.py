@@ -50,6 +50,7 @@ class Diagnosis:
     ) -> None:
         """`snapshot` gives a cursor on which some tables know the events up to a seq."""
         self.runs = 0  # rises whenever what `saved` gives has changed
+        self.is_outdated = False  # set when the same seq has come to mean other events
         self._engine = engine
         self._snapshot = snapshot
         self._is_of_the_past = is_of_the_past
@@ -64,6 +65,8 @@ class Diagnosis:
     def findings(self, views: list[str], wanted_seq: Callable[[], int]) -> dict[str, str]:
         """The rows of each of these views that has any, as a JSON list."""
         with self._lock:
+            if self.is_outdated:
+                self.is_outdated, self._state = False, _State()
             if (seq := wanted_seq()) != self._state.seq or not self._state.found:
                 self._judge(seq)
             found, rules = self._state.found, [*built_in_rules(), *self._engine.user_rules]

@@ -7,8 +7,10 @@ import threading
 import zlib
 from base64 import urlsafe_b64encode
 from bisect import bisect_right
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -20,7 +22,7 @@ _TABLE = """
     pragma journal_mode = memory;
     pragma synchronous = off;
     pragma secure_delete = off;
-    create table blobs (
+    create table if not exists blobs (
         id blob primary key, generation, size, depth, opener, is_deflated, content
     )
 """
@@ -31,6 +33,10 @@ _TEXTS = """
         cast(group_concat(content, '') as blob)
     from blobs where id in ({}) and not is_deflated
 """
+
+_ROWS_A_STATEMENT = 100
+
+BlobRow = tuple[bytes, int, int, int, bool, bytes]  # id, size, depth, opener, is_deflated, content
 
 
 class Shape(Struct, gc=False):
@@ -45,8 +51,10 @@ class BlobStore:
     Methods raise OSError if the disk fails.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path | None = None) -> None:
+        """Without a path the file has no name, so even a killed collector leaves nothing."""
         self.added_bytes = 0
+        self._path = path or ""
         self._generations = [0]  # the seq at which each generation began
         self._shapes = lru_cache(_SHAPES_REMEMBERED)(_no_shape_yet)
         self._lock = threading.Lock()
@@ -66,6 +74,16 @@ class BlobStore:
             renew = "update blobs set generation = ?1 where id = ?2 and generation < ?1"
             self._execute(renew, generation, blob_id)
         return blob_id
+
+    def put_rows(self, rows: list[BlobRow]) -> None:
+        """Store blobs that another store has measured. `added_bytes` counts repeats too."""
+        # Many rows in one statement, since `executemany` waits for the GIL after each.
+        row = f"(?, {self._generations[-1]}, ?, ?, ?, ?, ?)"
+        for start in range(0, len(rows), _ROWS_A_STATEMENT):
+            some = rows[start : start + _ROWS_A_STATEMENT]
+            statement = f"insert or ignore into blobs values {','.join([row] * len(some))}"
+            self._execute(statement, *chain.from_iterable(some))
+            self.added_bytes += sum([len(one[-1]) for one in some])
 
     def copy_in(self, texts: dict[bytes, bytes]) -> None:
         """Take another store's blobs by their ids, only to read them: they get no shape."""
@@ -122,6 +140,10 @@ class BlobStore:
                 pass
             self._shapes.cache_clear()
 
+    def unchanging(self) -> AbstractContextManager[object]:
+        """Keeps every other thread out, so that the file can be copied."""
+        return self._lock
+
     def __del__(self) -> None:
         if self._database is not None:
             self._database.close()
@@ -131,9 +153,8 @@ class BlobStore:
         try:
             with self._lock:
                 if self._database is None:
-                    # This file has no name on disk, so even a killed collector leaves nothing.
                     self._database = sqlite3.connect(
-                        "", isolation_level=None, check_same_thread=False
+                        self._path, isolation_level=None, check_same_thread=False
                     )
                     self._database.executescript(_TABLE)
                 cursor = self._database.execute(statement, values)

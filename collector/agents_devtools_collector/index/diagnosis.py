@@ -35,7 +35,7 @@ def needs_rules(views: list[catalog.View]) -> list[str]:
 class _State(msgspec.Struct):
     seq: int | None = None  # up to which our rules have judged
     types: set[str] = set()  # of the events up to there
-    found: dict[str, str | None] = {}  # by view; empty until users' rules have run at `seq`
+    found: dict[str, str] = {}  # by view; empty until users' rules have run at `seq`
     tables: dict[str, Table] = {}  # restored, and not needed so far
 
 
@@ -59,11 +59,16 @@ class Diagnosis:
         self._verdicts = Verdicts(engine)
         self._lock = threading.Lock()
 
+    @property
+    def seq(self) -> int:
+        """The last event that the rules have judged."""
+        return self._state.seq or 0
+
     def close(self) -> None:
         self._verdicts.close()
 
     def findings(self, views: list[str], wanted_seq: Callable[[], int]) -> dict[str, str]:
-        """The rows of each of these views that has any, as a JSON list."""
+        """The rows of each of these views that has any, as lines of JSON."""
         with self._lock:
             if self.is_outdated:
                 self.is_outdated, self._state = False, _State()
@@ -75,7 +80,7 @@ class Diagnosis:
             return {view: rows for view in views if (rows := found[view])}
 
     def saved(self) -> bytes:
-        """What `restore` needs to go on from here, given the same events, code, prices and rules."""
+        """What `restore` needs to go on, given the same events, code, prices and rules."""
         with self._lock:
             state = copy(self._state)
             if state.seq is not None:
@@ -116,7 +121,10 @@ class Diagnosis:
                 judged |= Judging(self._engine, cursor, after).run(types, new_types)
             cursor.execute(catalog.sql_file("date_occurrences.sql"))
             cursor.execute("commit; begin")  # the snapshot's transaction can only read
-            verdicts.take_all(cursor) if after is None else verdicts.take(cursor, judged)
+            if after is None:
+                verdicts.take_all(cursor)
+            else:
+                verdicts.take(cursor, judged)
             cursor.commit()
         self._state = _State(seq, types)
         self._has_broken_rule = any(row["rule"] == BROKEN_RULE.name for row in added)

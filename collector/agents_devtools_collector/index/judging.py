@@ -12,8 +12,6 @@ from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import View
 from agents_devtools_collector.sql.rulebook import built_in_rules
 
-# Where a rule finds the rows of a run, and their key. Each comes after those that it reads.
-_NARROWED = {"_native_spans": "run_key", "_native_runs": "_key", "incidents": "hash(run_id)"}
 _MOST_SPANS_COPIED = 20_000  # past this, a copy costs more than it spares
 
 
@@ -24,7 +22,7 @@ def _shared() -> dict[str, View]:
 
 
 def tables_read(engine: Engine) -> set[str]:
-    selects = (one.sql for one in (*_shared().values(), *built_in_rules()))
+    selects = [table.sql for table in _shared().values()] + [rule.sql for rule in built_in_rules()]
     return {name for sql in selects for name in tables_in(engine, sql)} - _shared().keys()
 
 
@@ -102,13 +100,22 @@ class Judging:
             return None
         keys = f"_touched_by_{scope}"
         execute(catalog.sql_file(f"touched_{scope}s.sql").replace("$after", str(self._after)))
-        size = f"select count(*), min(first_seq) from _native_spans where run_key in (from {keys})"
-        [(spans, _)] = execute(size).fetchall()
-        if spans <= _MOST_SPANS_COPIED:
-            for name, key in _NARROWED.items():
-                execute(f"create temp table {name} as from {name} where {is_among(key, keys)}")
-                self._narrowed.append(name)
+        spans = f"from _native_spans where {is_among('run_key', keys)}"
+        [(count, oldest)] = execute(
+            f"select count(*), coalesce(min(last_seq), 0) {spans}"
+        ).fetchall()
+        if count <= _MOST_SPANS_COPIED:
+            # Most runs began recently, so a lower bound lets the scan skip old values.
+            self._hide("_native_spans", f"last_seq >= {oldest:d} and {is_among('run_key', keys)}")
+            self._hide("_native_runs", is_among("_key", keys))
+            self._hide("incidents", is_among("hash(run_id)", keys))
+            if scope == "run":  # threads have only native runs
+                self._hide("_runs", is_among("hash(run_id)", keys))
         return keys
+
+    def _hide(self, name: str, unless: str) -> None:
+        self._cursor.execute(f"create temp table {name} as from {name} where {unless}")
+        self._narrowed.append(name)
 
 
 def is_among(key: str, keys: str | None) -> str:

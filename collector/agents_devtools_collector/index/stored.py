@@ -61,7 +61,7 @@ class StoredIndex(Index):
     @property
     def work(self) -> int:
         """Rises with each event that is loaded, or that a view or the rules have taken in."""
-        return self.last_seq + sum(self._present.seqs().values()) + self._diagnosis.runs
+        return self.last_seq + sum(self._present.seqs().values()) + self._diagnosis.seq
 
     def save(self, store: Callable[[Saved, list[Path]], None]) -> None:
         """Call `store` while the files are whole and stand still. Raises duckdb.Error."""

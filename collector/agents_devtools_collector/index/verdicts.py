@@ -1,6 +1,7 @@
 """What the rules have found so far, in a database of its own."""
 
 import itertools
+import zlib
 from collections.abc import Mapping
 
 import msgspec
@@ -15,7 +16,7 @@ _numbers = itertools.count(1)
 
 class Table(msgspec.Struct):
     type: str  # of the list of its rows
-    rows: str  # as JSON
+    rows: bytes  # as compressed JSON
 
 
 class Verdicts:
@@ -57,30 +58,32 @@ class Verdicts:
                     f"insert into {self._database}.{name} from _new{name} where {touched}"
                 )
 
-    def grouped(self, rules: list[Rule], by_run: bool) -> str | None:
-        """The findings as a JSON list, worst first. None if there are none."""
+    def grouped(self, rules: list[Rule], by_run: bool) -> str:
+        """The findings as lines of JSON, worst first."""
         with self._engine.cursor(self._database) as cursor:
             cursor.execute("set variable rules = $1", [msgspec.json.encode(rules).decode()])
             cursor.execute(f"set variable by_run = {by_run}")
             rows = cursor.execute(catalog.sql_file("group_findings.sql")).fetchall()
-        return f"[{','.join(row for (row,) in rows)}]" if rows else None
+        return "\n".join(row for (row,) in rows)
 
     def saved(self) -> dict[str, Table]:
         """A rule that broke may work another time, so that is left out."""
         selects = {name: f"from {name}" for name in kept_tables()}
         selects["_occurrences"] = f"from _occurrences where rule <> '{BROKEN_RULE.name}'"
         whole = "select typeof(list(r)), to_json(coalesce(list(r), []))::varchar from ({}) as r"
+        tables = {}
         with self._engine.cursor(self._database) as cursor:
-            return {
-                name: Table(*cursor.execute(whole.format(select)).fetchall()[0])
-                for name, select in selects.items()
-            }
+            for name, select in selects.items():
+                [(kind, rows)] = cursor.execute(whole.format(select)).fetchall()
+                tables[name] = Table(kind, zlib.compress(rows.encode(), 1))
+        return tables
 
     def restore(self, tables: Mapping[str, Table]) -> None:
         with self._engine.cursor(self._database) as cursor:
             for name in ("_occurrences", *kept_tables()):
+                rows = zlib.decompress(tables[name].rows).decode()
                 cursor.execute(
                     f"create or replace table {name} as "
                     "select unnest(from_json($1::varchar, $2), max_depth := 2)",
-                    [tables[name].rows, msgspec.json.encode(tables[name].type).decode()],
+                    [rows, msgspec.json.encode(tables[name].type).decode()],
                 )

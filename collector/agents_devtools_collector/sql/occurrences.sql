@@ -1,4 +1,4 @@
--- What the rules find. It starts with the rows of users' rules, which come as the JSON list $1.
+-- What the rules find this time. It starts with the rows of users' rules, which come as the JSON list $1.
 -- A rule whose `summary` adds up several runs gives the share of this one in `run_summary`.
 create temp table _found as
 select unnest(from_json($1::varchar, '[{

@@ -1,4 +1,4 @@
--- All that the page shows of the findings, in one row: under ingest, each read runs the rules anew.
+-- All that the page shows of the findings, in one row: under ingest, each read runs the rules.
 with current as materialized (
     select *, row_number() over () as place
     from findings

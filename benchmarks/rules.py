@@ -9,7 +9,7 @@ from benchmarks import workload
 from benchmarks.harness import Served, Setup, collector, report
 from benchmarks.workload import Event
 
-_BATCH = 6_000
+_BATCH = 5_000
 _READ = "select count(*) from findings"
 
 

@@ -3,6 +3,7 @@
 All that is made here is temporary, and hides any table of the same name from this cursor alone.
 """
 
+import json
 from collections.abc import Iterable, Set
 from functools import cache
 
@@ -52,12 +53,9 @@ class Judging:
     def run(self, known_types: Set[str], new_types: Set[str]) -> dict[str, str | None]:
         """For each rule that ran, the table of the runs that it judged; None if it judged all."""
         rules = [catalog.parse(rule.name, rule.sql) for rule in built_in_rules()]
-        due = [
-            rule
-            for rule in rules
-            if not new_types.isdisjoint(rule.event_types or new_types)
-            and not known_types.isdisjoint(rule.directives.get("@needs", known_types))
-        ]
+        due = [rule for rule in rules if not new_types.isdisjoint(rule.event_types or new_types)]
+        types = "create temp table _types as select unnest($1::json::varchar[]) as type"
+        self._cursor.execute(types, [json.dumps(list(known_types))])
         # These read all runs, so they are made before any table is narrowed.
         self._make(name for name, table in _shared().items() if not _scope(table))
         judged: dict[str, str | None] = {}
@@ -66,13 +64,21 @@ class Judging:
             if scope == "run":
                 self._keep(keys)
             for rule in (rule for rule in due if _scope(rule) == scope):
-                self._make(tables_in(self._engine, rule.sql))
-                self._cursor.execute(
-                    f"insert into _found by name select '{rule.name}' as rule, * "
-                    f"from ({rule.sql}) where {is_among('hash(run_id)', keys)}"
-                )
+                self._apply(rule, keys)
                 judged[rule.name] = keys
         return judged
+
+    def _apply(self, rule: View, keys: str | None) -> None:
+        # On a few rows, planning a rule costs much more than running it.
+        if needs := rule.directives.get("@needs"):
+            self._make(needs)
+            if not self._cursor.execute(f"select exists (from {' '.join(needs)})").fetchall()[0][0]:
+                return
+        self._make(tables_in(self._engine, rule.sql))
+        self._cursor.execute(
+            f"insert into _found by name select '{rule.name}' as rule, * "
+            f"from ({rule.sql}) where {is_among('hash(run_id)', keys)}"
+        )
 
     def _make(self, names: Iterable[str]) -> None:
         for name in sorted(_shared().keys() & names):
@@ -100,13 +106,12 @@ class Judging:
             return None
         keys = f"_touched_by_{scope}"
         execute(catalog.sql_file(f"touched_{scope}s.sql").replace("$after", str(self._after)))
-        spans = f"from _native_spans where {is_among('run_key', keys)}"
-        [(count, oldest)] = execute(
-            f"select count(*), coalesce(min(last_seq), 0) {spans}"
-        ).fetchall()
+        is_touched = is_among("run_key", keys)
+        size = f"select count(*), coalesce(min(last_seq), 0) from _native_spans where {is_touched}"
+        [(count, oldest)] = execute(size).fetchall()
         if count <= _MOST_SPANS_COPIED:
             # Most runs began recently, so a lower bound lets the scan skip old values.
-            self._hide("_native_spans", f"last_seq >= {oldest:d} and {is_among('run_key', keys)}")
+            self._hide("_native_spans", f"last_seq >= {oldest:d} and {is_touched}")
             self._hide("_native_runs", is_among("_key", keys))
             self._hide("incidents", is_among("hash(run_id)", keys))
             if scope == "run":  # threads have only native runs

@@ -4,7 +4,5 @@ from _touched_by_run
 union
 select _key from _kept_threads
 where thread in (
-    select thread from _new_threads
-    union all
-    select thread from _kept_threads semi join _touched_by_run using (_key)
+    select thread from (from _new_threads union all from _kept_threads) semi join _touched_by_run using (_key)
 )

@@ -6,7 +6,7 @@
 -- advice: Nothing else on that loop can run meanwhile. Await the library's async form of this call,
 --   or move it to a thread with `asyncio.to_thread`.
 --
--- @needs loop:blocked
+-- @needs _types where type = 'loop:blocked'
 with blocks as materialized (
     select
         seq, instance,

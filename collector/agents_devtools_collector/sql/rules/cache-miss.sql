@@ -7,6 +7,8 @@
 -- severity: warning
 -- advice: A cache holds only the unchanged start of a prompt. Keep the model, the tools, the
 --   system prompt and earlier messages the same, and put what changes last.
+--
+-- @needs _calls where miss is not null
 with breaks as (
     select
         *,

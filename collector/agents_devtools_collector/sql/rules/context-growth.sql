@@ -8,6 +8,7 @@
 --   summarise old messages.
 --
 -- @per run
+-- @needs _native_spans where input_tokens >= 32000
 with runaway as materialized (
     select
         instance, run_id, model,

@@ -7,7 +7,7 @@
 -- advice: Look for code that schedules on every start, connection or message. Check for an
 --   existing schedule first, or make the call idempotent, and cancel the extra ones.
 --
--- @needs schedule:create schedule:duplicate_warning
+-- @needs _types where type in ('schedule:create', 'schedule:duplicate_warning')
 with suspects as (
     -- A quick first test, without events: a schedule may still have been waiting when nine more were made.
     select instance, callback

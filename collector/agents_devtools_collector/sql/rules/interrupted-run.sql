@@ -7,6 +7,7 @@
 --   effect. Save progress after each step, so that a restart can resume.
 --
 -- @per run
+-- @needs _troubled_runs where status = 'interrupted'
 select
     instance, run_id,
     concat_ws(':', name, step, error) as group_key,

@@ -8,6 +8,7 @@
 --   fail; allowing more of them helps only if the cause passes by itself.
 --
 -- @per run
+-- @needs incidents
 select
     instance, run_id,
     concat_ws(':', coalesce(failure, 'other'), status, reason) as group_key,

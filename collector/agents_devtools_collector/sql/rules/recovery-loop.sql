@@ -7,6 +7,7 @@
 --   and that the recovery does not itself cause the failure that it recovers from.
 --
 -- @per run
+-- @needs incidents
 select
     instance, run_id,
     '' as group_key,

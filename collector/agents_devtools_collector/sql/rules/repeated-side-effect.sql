@@ -10,6 +10,7 @@
 --   pass an idempotency key. If repeating it is safe, set `idempotent=True` on its span.
 --
 -- @per thread
+-- @needs _native_spans where kind = 'tool' and status = 'ok'
 with alike as (
     select
         run_id, instance, first_seq, started_at, errors, conversation_id,

@@ -8,6 +8,7 @@
 --   from. Errors that the run had handled before may have nothing to do with it.
 --
 -- @per run
+-- @needs _troubled_runs where status = 'error'
 with failed as materialized (
     select *, [
         failure_in(text) for text in [

@@ -8,8 +8,7 @@
 -- advice: Check whether its last run hung, whether the alarm or timer was overwritten, and whether
 --   it was removed without a cancel being reported.
 --
--- @needs schedule:create schedule:execute schedule:retry schedule:error schedule:complete
--- @needs schedule:interrupt schedule:cancel schedule:stop
+-- @needs _schedules
 with recurring as (
     select
         instance, subject, callback, last_seq,

@@ -9,6 +9,7 @@
 --   path that leaves the span open, or a gap in the recording.
 --
 -- @per run
+-- @needs _troubled_runs where status = 'running'
 with watched as materialized (
     select run_id, span_id, parent_id, kind, name, first_seq, started_at, last_look, source_lines
     from _native_spans

@@ -5,6 +5,8 @@
 -- severity: warning
 -- advice: The agent carries on without this tool's result, so its answers may be worse with no error
 --   to show for it. Fix the tool, or its description if the model calls it wrongly.
+--
+-- @needs _tool_tallies where swallowed > 0
 with failing as (
     select instance, name, sum(calls) as all_calls, sum(failures)::bigint as all_failures
     from _tool_tallies

@@ -9,6 +9,7 @@
 --   there is nothing more, or what to change, and limit the steps of a run.
 --
 -- @per run
+-- @needs _tool_calls offset 3
 with busy as (
     from _tool_calls semi join (
         select run_id, name from _tool_calls

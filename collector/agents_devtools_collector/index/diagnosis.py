@@ -24,6 +24,7 @@ from agents_devtools_collector.sql.rulebook import BROKEN_RULE, Occurrence, Rule
 from agents_devtools_protocol import limits
 
 USER_RULE_SECONDS = 5
+_RUNS_PER_TIDYING = 8
 _BY_RUN = "_findings_by_run"
 
 
@@ -129,6 +130,8 @@ class Diagnosis:
         self._state = _State(seq, types)
         self._has_broken_rule = any(row["rule"] == BROKEN_RULE.name for row in added)
         self.runs += 1
+        if self.runs % _RUNS_PER_TIDYING == 0:
+            verdicts.tidy()
 
     def _rows_of_users_rule(self, rule: Rule, seq: int) -> list[dict[str, Any]]:
         try:

@@ -3,7 +3,9 @@
 import itertools
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 
+import duckdb
 import msgspec
 
 from agents_devtools_collector.index.engine import Cursor, Engine
@@ -57,6 +59,11 @@ class Verdicts:
                 cursor.execute(
                     f"insert into {self._database}.{name} from _new{name} where {touched}"
                 )
+
+    def tidy(self) -> None:
+        """Free the rows that were replaced. By itself, DuckDB lets 128 MB of them pile up."""
+        with self._engine.cursor() as cursor, suppress(duckdb.TransactionException):
+            cursor.execute(f"checkpoint {self._database}")
 
     def grouped(self, rules: list[Rule], by_run: bool) -> str:
         """The findings as lines of JSON, worst first."""

@@ -203,7 +203,7 @@ collecting_options = _all(
         "--record",
         type=click.Path(path_type=Path),
         metavar="FILE",
-        help="Keep events in this NDJSON file, and load what it already holds.",
+        help="Keep the session in this NDJSON file, and load what it already holds.",
     ),
     click.option(
         "--archive",
@@ -235,6 +235,7 @@ reading_options = _all(
 )
 
 
+listing_options = _with_settings
 text_or_json = click.option(
     "--format", "style", type=click.Choice(["text", "json"]), default="text", help="How to print."
 )

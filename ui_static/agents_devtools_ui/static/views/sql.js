@@ -177,7 +177,7 @@ export function create(redraw) {
     const sql = param("sql");
     if (sql !== null && sql !== edited) editor.value = sql;
     edited = sql;
-    const wanted = JSON.stringify([sql, scope(), feed.generation]);
+    const wanted = JSON.stringify([sql, scope(), feed.generation - feed.rewrites]);
     if (wanted !== ranFor) {
       ranFor = wanted;
       if (sql === null) outcome = {};

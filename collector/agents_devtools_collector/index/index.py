@@ -96,7 +96,7 @@ class Index:
         self._holders = 1
         self._counting = threading.Lock()
         self._diagnosis = Diagnosis(engine, lambda tables, seq: self._snapshot(tables, None, seq))
-        self._past_diagnosis = Diagnosis(engine, self._snapshot)
+        self._past_diagnosis = Diagnosis(engine, self._snapshot, is_of_the_past=True)
         self._past: MaterializedViews | None = None  # for pause and time travel
         self._writer = Writer()
         self._writer.submit(self._open, file).result()
@@ -140,6 +140,8 @@ class Index:
 
     def _detach(self) -> None:
         self._loader.close()
+        self._diagnosis.close()
+        self._past_diagnosis.close()
         for views in filter(None, (self._past, self._present)):
             self.engine.detach(views.database)
         if self._halved_at:
@@ -187,7 +189,7 @@ class Index:
             ranges.clear()
             if self._past:  # the past has changed too
                 self._past.forget()
-            self._past_diagnosis = Diagnosis(self.engine, self._snapshot)
+            self._past_diagnosis.is_outdated = True
         if lines:
             self._insert(lines, has_unknown)
 

@@ -6,6 +6,9 @@
 -- severity: warning
 -- advice: Every call pays again for all that came before. Shorten large tool results, and drop or
 --   summarise old messages.
+--
+-- @per run
+-- @needs _native_spans where input_tokens >= 32000
 with runaway as materialized (
     select
         instance, run_id, model,

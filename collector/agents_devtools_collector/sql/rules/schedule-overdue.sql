@@ -7,6 +7,8 @@
 -- severity: warning
 -- advice: Check whether its last run hung, whether the alarm or timer was overwritten, and whether
 --   it was removed without a cancel being reported.
+--
+-- @needs _schedules
 with recurring as (
     select
         instance, subject, callback, last_seq,

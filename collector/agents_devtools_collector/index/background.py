@@ -27,7 +27,7 @@ class Background:
         since a read needs all of its views at the same seq."""
         self._read_at.update(dict.fromkeys(tables, time.monotonic()))
         read_at = self._read_at.copy()
-        since = max(read_at.values()) - _WATCHED_SECONDS
+        since = max(read_at.values(), default=0) - _WATCHED_SECONDS
         return {name for name, moment in read_at.items() if moment > since}
 
     def ask(self) -> None:

@@ -260,6 +260,11 @@ class Index:
 
         return self._writer.submit(refresh)
 
+    def refresh_watched(self) -> None:
+        """Bring the views that the page reads up to date. A failure is left to a reader."""
+        with suppress(duckdb.Error):
+            self._refresh(self.background.watch(set())).result()
+
     def _between_steps(self) -> None:
         self._writer.run_urgent()
         if self.size > self._gives_way_at:

@@ -260,10 +260,10 @@ class Index:
 
         return self._writer.submit(refresh)
 
-    def refresh_watched(self) -> None:
-        """Bring the views that the page reads up to date. A failure is left to a reader."""
+    def catch_up(self, tables: Set[str]) -> None:
+        """Refresh these views, and those that the page reads. A failure is left to a reader."""
         with suppress(duckdb.Error):
-            self._refresh(self.background.watch(set())).result()
+            self._refresh(tables | self.background.watch(set())).result()
 
     def _between_steps(self) -> None:
         self._writer.run_urgent()

@@ -70,6 +70,9 @@ class Dataset:
     async def numbered(self) -> None:
         await self.changes.until(lambda: not self.is_numbering or self.error or self.is_closed)
 
+    async def begun(self) -> None:
+        """Wait until files have given their first events. The page rests long after each read."""
+
     async def settled(self) -> None:
         """Wait until the index holds all that has been acknowledged, or all of the files."""
         await self.numbered()

@@ -13,10 +13,8 @@ from agents_devtools_collector.pipeline.parts import Ranges
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.store.ring import Ring
 from agents_devtools_collector.store.segments import Segment, last_seq_in
-from agents_devtools_protocol import limits
 
 _WORTH_A_REFRESH = 50_000  # events
-_BYTES_BETWEEN_REFRESHES = 32 * limits.MIB
 # Following a large folder, or a long log, must leave the machine to the agent that writes it.
 _LEAST_REST_SECONDS, _MOST_REST_SECONDS, _REST_FOR_WORK = 0.5, 30, 10
 
@@ -27,7 +25,6 @@ class FileDataset(Dataset):
         self._inputs, self._ring_size = inputs, ring_size
         self._loading = Loading(engine, inputs, settings, is_followed=bool(inputs.log_roots))
         self._is_loaded = False
-        self._refreshes_at = _BYTES_BETWEEN_REFRESHES
         self._stopping = threading.Event()
 
     def status(self) -> dict[str, Any]:
@@ -39,6 +36,11 @@ class FileDataset(Dataset):
             status["isFollowing"] = self._is_loaded and not self.error
             status["rewrites"] = self.index.rewrites
         return status
+
+    async def begun(self) -> None:
+        await self.changes.until(
+            lambda: self.index.events or self._is_loaded or self.error or self.is_closed
+        )
 
     def stop(self) -> None:
         super().stop()
@@ -72,10 +74,6 @@ class FileDataset(Dataset):
     def _take(self, segment: Segment, replaces: Ranges) -> None:
         self.ring.add(segment)
         self._load(segment.lines, segment.has_unknown_fields, replaces)
-        # Loads go before refreshes, so the page would otherwise wait longer and longer.
-        if self._inputs.log_roots and self.index.size >= self._refreshes_at:
-            self._refreshes_at = self.index.size + _BYTES_BETWEEN_REFRESHES
-            self.index.refresh_watched()
 
     def _refill_ring(self) -> None:
         ring = Ring(self._ring_size, self.index.expander)

@@ -63,7 +63,7 @@ class Keeper:
         self.not_kept: str | None = None
         self.retention: Retention | None = None  # None if nothing may be deleted
         self.own: SessionWriter | None = None  # takes what belongs to no launch
-        self.recording = log.path and as_text(log.path.resolve())
+        self.recording = as_text(log.path.resolve()) if log.path else None
         self.killed_at = -math.inf  # when a `run` last went without a word, by the monotonic clock
         self._ended: dict[str, SessionWriter | None] = {}
         self._adopted: LRUCache[str, str] = LRUCache(10_000)  # launches, by senders without theirs

@@ -20,6 +20,7 @@ from agents_devtools_protocol import limits
 _UNNUMBERED = len(b'{"v":1,"seq":0,')
 _FIRST_BATCH_BYTES, _BATCH_BYTES = limits.MIB // 4, 64 * limits.MIB
 _LINES_REMEMBERED = 100_000
+_BYTES_BETWEEN_REFRESHES = 20 * limits.MIB
 _FIRST_SAVE_BYTES = 256 * limits.MIB
 
 
@@ -70,7 +71,10 @@ class Loading:
             self.index, parts = restored
         else:
             self.index = StoredIndex(self._engine, notify, new_files(self._engine))
-        self._seq = self.index.last_seq
+        self._seq, self._refreshes_at = (
+            self.index.last_seq,
+            self.index.size + _BYTES_BETWEEN_REFRESHES,
+        )
         for part in parts:
             self._add(part)
             if part.families:
@@ -137,6 +141,11 @@ class Loading:
         self._is_whole = False
         for replacement in self.logs.replacements(names, self._is_followed):
             self._load_log(replacement)
+            # The workers go on meanwhile. And loads go before refreshes, so without this the page
+            # would wait longer and longer.
+            if self.index.size >= self._refreshes_at:
+                self._refreshes_at = self.index.size + _BYTES_BETWEEN_REFRESHES
+                self.index.catch_up({"_native_runs"})
         self._flush()
         self._is_whole = True
         if self._is_followed and self._done >= self._saves_at:  # the user may not wait for all

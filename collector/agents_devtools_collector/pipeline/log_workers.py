@@ -99,6 +99,8 @@ def _end(worker: _Worker) -> int:
 def _serve() -> None:
     """Jobs run on a thread, so that we see at once when the input ends with our parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.nice(10)  # everything waits for the one process that loads our results
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
             threading.Thread(target=_answer, args=pickle.load(sys.stdin.buffer)).start()

@@ -105,8 +105,7 @@ async def read(request: web.Request) -> web.Response:
     body = await request.read()
     name, asked = request.match_info["name"], _decode(body, _Read)
     dataset = await dataset_of(request, asked.dataset)
-    if asked.settled:
-        await _complete(dataset)
+    await (_complete(dataset) if asked.settled else dataset.begun())
     # Rules, which include the user's, may be slow and must not occupy the page's threads.
     pool = state.user_queries if name in _READS_OF_FINDINGS else state.page_reads
     with dataset.reading() as index:

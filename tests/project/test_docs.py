@@ -56,7 +56,7 @@ def command_lines():
     of what they show."""
     shown = blocks("sh") + [command.epilog for command in (cli, *cli.commands.values())]
     lines = re.findall(r"^ *agents-devtools (.*)", "\n".join(shown), re.M)
-    return sorted({shlex.join(shlex.split(line, comments=True)) for line in lines})
+    return sorted({shlex.join(shlex.split(line, comments=True)) for line in lines} - {""})
 
 
 @pytest.fixture(scope="module")

@@ -21,6 +21,7 @@ _WORTH_SAVING = 0.2
 
 class _Description(msgspec.Struct):
     fingerprint: Fingerprint
+    duckdb: str  # the tables hold its hashes
     parts: list[Part]
     index: Saved
 
@@ -56,8 +57,8 @@ class IndexCache:
             return
 
         def store(saved: Saved, files: list[Path]) -> None:
-            description = msgspec.msgpack.encode(_Description(self._fingerprint, parts, saved))
-            self._entry.store(description, files, self._sources)
+            description = _Description(self._fingerprint, duckdb.__version__, parts, saved)
+            self._entry.store(msgspec.msgpack.encode(description), files, self._sources)
 
         self._note_saved(index, parts)
         with suppress(duckdb.Error, UnicodeError):  # a file's name may be no text
@@ -70,7 +71,8 @@ class IndexCache:
     def _is_of_use(self, found: _Description, stamps: dict[str, Stamp]) -> bool:
         same = sum(one.size for one in found.parts if one.files.items() <= stamps.items())
         is_mostly_same = 2 * same > sum(one.size for one in found.parts)
-        return found.fingerprint.release == self._fingerprint.release and is_mostly_same
+        is_ours = found.fingerprint.release == self._fingerprint.release
+        return is_ours and found.duckdb == duckdb.__version__ and is_mostly_same
 
     def _still_true(self, found: _Description) -> Saved:
         if found.fingerprint.prices != self._fingerprint.prices:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from cachetools import LRUCache
 
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.stored import StoredIndex, new_files
@@ -168,7 +169,10 @@ class Loading:
         new = [key for key in lines if key not in earlier]
         seqs = {key: seq for key, seq in earlier.items() if key in lines}
         seqs |= {key: seq for seq, key in enumerate(new, self._seq + 1)}
-        self.index.blobs.put_rows(translated.blobs)
+        try:
+            self.index.blobs.put_rows(translated.blobs)
+        except OSError as error:
+            raise InputError(f"Cannot keep the long values: {error.strerror}.") from None
         for segment in _segments((seqs[key], lines[key]) for key in new):
             self._queue(segment)
         self._drop(old)

@@ -5,6 +5,7 @@ otherwise their keys do, once they have been translated apart.
 """
 
 import re
+import time
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,16 +16,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.pipeline.log_workers import LogWorkers
-from agents_devtools_collector.pipeline.logs import Translated, translate
+from agents_devtools_collector.pipeline.logs import Translated, translate, unless_gone
 from agents_devtools_collector.pipeline.parts import Part, Stamp, stamp_of
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.log_folders import LogStart, about_log, log_files
 from agents_devtools_protocol import limits
 
 _WORTH_WORKERS, _AHEAD_BYTES = 3 * limits.MIB, 12 * limits.MIB
+_WRITING_SECONDS = 10
 _TAIL_BYTES = 16 * 1024
 _TIMES = re.compile(rb'"timestamp": ?"(\d{4}-[\d:.T-]+)').findall
 
@@ -41,9 +42,9 @@ class LogParts:
     def __init__(
         self, roots: list[Path], redactor: Redactor | None, selection: Selection, is_followed: bool
     ) -> None:
-        self.stamps: dict[str, Stamp] = {}  # of the latest `scan`
+        self.stamps: dict[str, Stamp] = {}  # of the latest `scan`; each ends in `_is_in_mid_line`
         self._roots = roots
-        self._settings = redactor, selection, is_followed
+        self._redactor, self._selection, self._is_followed = redactor, selection, is_followed
         self._workers = LogWorkers(redactor, selection)
         self._by_file: dict[str, Part] = {}
         self._by_family: dict[str, Part] = {}
@@ -66,8 +67,12 @@ class LogParts:
     def scan(self) -> None:
         stamps = {}
         for path in (path for root in self._roots for path in log_files(root)):
-            with suppress(FileNotFoundError):
-                stamps[str(path)] = stamp_of(path)
+            with unless_gone(path):
+                stamp = stamp_of(path)
+                stamps[str(path)] = (
+                    *stamp,
+                    int(self._is_followed and _is_in_mid_line(path, stamp)),
+                )
         self.stamps = stamps
 
     def changed(self) -> list[str]:
@@ -123,13 +128,18 @@ class LogParts:
         def paths(group: set[str]) -> list[Path]:
             return [Path(name) for name in sorted(group) if name in self.stamps]
 
+        def is_growing(group: set[str]) -> bool:
+            return any(self.stamps[name][-1] for name in group & self.stamps.keys())
+
         size = sum(self.stamps[name][0] for group in groups for name in group & self.stamps.keys())
         if size < _WORTH_WORKERS:
-            yield from ((group, translate(paths(group), *self._settings)) for group in groups)
+            for group in groups:
+                settings = self._redactor, self._selection, is_growing(group)
+                yield group, translate(paths(group), *settings)
             return
         coming: deque[tuple[set[str], Future[Translated]]] = deque()
         for place, group in enumerate(groups, 1):
-            coming.append((group, self._workers.submit(paths(group), self._settings[-1])))
+            coming.append((group, self._workers.submit(paths(group), is_growing(group))))
             while coming and (place == len(groups) or self._is_enough(coming)):
                 done, future = coming.popleft()
                 yield done, future.result()
@@ -157,12 +167,19 @@ class LogParts:
 
 
 def _start_of(name: str) -> LogStart:
-    try:
-        return about_log(Path(name)) or LogStart("", name)
-    except FileNotFoundError:
-        return LogStart("", name)
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
+    with unless_gone(path := Path(name)):
+        if start := about_log(path):
+            return start
+    return LogStart("", name)
+
+
+def _is_in_mid_line(path: Path, stamp: Stamp) -> bool:
+    """Whether its writer may yet finish its last line. If not, that line is reported as damaged."""
+    if time.time() - stamp[1] / 1e9 > _WRITING_SECONDS or not stamp[0]:
+        return False
+    with path.open("rb", buffering=0) as file:
+        file.seek(stamp[0] - 1)
+        return file.read(1) != b"\n"
 
 
 def _last_time(name: str, stamp: Stamp) -> bytes:

@@ -43,7 +43,7 @@ def translate(
 
     def batches() -> Iterator[list[Envelope]]:
         for path in _in_order(paths):
-            with _unless_gone(path), path.open("rb") as stream:
+            with unless_gone(path), path.open("rb") as stream:
                 yield from read_file(stream, str(path), skipped, sessions, is_growing=is_growing)
             yield [report.as_envelope() for report in packer.blob_reader.losses()]
         yield sessions.finish()
@@ -76,14 +76,14 @@ def _admits(selection: Selection, envelope: Envelope) -> bool:
 def _in_order(paths: list[Path]) -> list[Path]:
     began = {}
     for path in paths:
-        with _unless_gone(path):
+        with unless_gone(path):
             if start := about_log(path):
                 began[path] = start.began
     return sorted(began, key=lambda path: (began[path], len(path.parts), path))
 
 
 @contextmanager
-def _unless_gone(path: Path) -> Iterator[None]:
+def unless_gone(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:

@@ -292,7 +292,7 @@ def test_a_new_session_is_compared_with_the_calls_before_it(tmp_path, monkeypatc
             folder=".", command=[], started_at=number,
         )  # fmt: skip
         session.save()
-        write_recording(session.path, provider.events)
+        session.path.write_bytes(jsonl(provider.events))
         found = as_if_fresh("history")
     assert found.restored > found.loaded
     assert b"in 2 calls" in b"".join(found.rows["findings"])

@@ -74,3 +74,12 @@ def test_the_page_goes_on_from_the_cache(logs, folder, home, start_collector):
         logs[0].add_prompts(1)
         assert_as_fresh(second, folder)
     assert read(folder).restored
+
+
+def test_a_line_that_nobody_finishes_is_reported(logs, folder, start_collector):
+    collector = start_collector("open", folder)
+    collector.rows("select 1")
+    with logs[0].path.open("ab") as file:
+        file.write(b'{"type":"user","mess')
+    os.utime(logs[0].path, (1e9, 1e9))
+    wait_for(lambda: collector.get("/api/status")["skipped"]["count"] == 1)

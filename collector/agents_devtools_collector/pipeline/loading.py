@@ -1,5 +1,6 @@
 """Fill an index from files. What the cache holds is restored, and only the rest is read."""
 
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 
 from cachetools import LRUCache
@@ -22,6 +23,7 @@ _UNNUMBERED = len(b'{"v":1,"seq":0,')
 _FIRST_BATCH_BYTES, _BATCH_BYTES = limits.MIB // 4, 64 * limits.MIB
 _LINES_REMEMBERED = 100_000
 _BYTES_BETWEEN_REFRESHES = 20 * limits.MIB
+_ROOM_FOR_FILES = 64 * limits.MIB
 _FIRST_SAVE_BYTES = 256 * limits.MIB
 
 
@@ -66,6 +68,9 @@ class Loading:
         self._size = sum(unit.size for unit in self._units)
         self._size += sum(stamp[0] for stamp in self.logs.stamps.values())
         parts: list[Part] = []
+        # An index in files fails for good if its disk fills up. One in memory spills only at need.
+        if shutil.disk_usage(self._engine.folder).free < _ROOM_FOR_FILES + 4 * self._size:
+            self._cache = None
         if self._cache is None:
             self.index = empty or Index(self._engine, notify)
         elif restored := self._cache.restore(stamps, notify):

@@ -69,10 +69,8 @@ class LogParts:
         for path in (path for root in self._roots for path in log_files(root)):
             with unless_gone(path):
                 stamp = stamp_of(path)
-                stamps[str(path)] = (
-                    *stamp,
-                    int(self._is_followed and _is_in_mid_line(path, stamp)),
-                )
+                is_in_mid_line = self._is_followed and _is_in_mid_line(path, stamp)
+                stamps[str(path)] = (*stamp, int(is_in_mid_line))
         self.stamps = stamps
 
     def changed(self) -> list[str]:

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -54,19 +55,23 @@ def _total_cost(folder: Path, sessions: int, rounds: int, has_peer: bool) -> Non
 
 
 def _newest_run(folder: Path, sessions: int) -> None:
-    """Memory is that of the collector and its workers together, until the findings are shown."""
+    """Memory is that of the collector and its workers together."""
     prompt = write_logs(folder, sessions).prompt
     with chromium() as browser:
         for which in ("the first time", "from the cache"):
-            page, started = browser.new_page(), time.perf_counter()
+            page, label = browser.new_page(), f"{_size(folder)} of logs, {which}"
+            since = partial(_since, time.perf_counter(), label)
             with collector("open", folder) as served:
                 page.goto(f"{served.url}/#tab=runs")
                 page.get_by_text(prompt).first.wait_for(timeout=120_000)
-                since = partial(_since, started, f"{_size(folder)} of logs, {which}")
                 since("the newest run is shown")
                 peak = _peak_until_read(served)
                 since("all are read")
                 report("  peak memory", [peak], "MB")
+                served.value("select count(*) from findings")
+                since("the rules have run")
+                report("  peak memory", [max(peak, served.megabytes("VmHWM"))], "MB")
+                time.sleep(sessions / 250)  # for the cache to be written
                 page.close()
 
 
@@ -77,8 +82,9 @@ def _since(started: float, label: str, stage: str) -> None:
 def _peak_until_read(served: Served) -> float:
     process, peak = psutil.Process(served.pid), 0.0
     while (status := served.get("/api/status"))["progress"] is not None:
-        workers = sum(one.memory_info().rss for one in process.children()) / 1e6
-        peak = max(peak, served.megabytes() + workers)
+        with suppress(psutil.NoSuchProcess):
+            workers = sum(one.memory_info().rss for one in process.children()) / 1e6
+            peak = max(peak, served.megabytes() + workers)
         time.sleep(0.1)
     if status["error"]:
         raise RuntimeError(status["error"])

@@ -43,7 +43,7 @@ KEPT_DAYS, KEPT_BYTES = 30, 5 * 1024 * MIB  # of the sessions that are kept, unl
 
 # The index, and users' SQL on it.
 INDEX_MEMORY_BYTES = 512 * MIB
-FOLLOWING_MEMORY_BYTES = 288 * MIB  # the same for a page of logs, whose readers take memory too
+FOLLOWING_MEMORY_BYTES = 256 * MIB  # the same for a page of logs, whose readers take memory too
 QUERY_SECONDS = 30
 QUERY_ROWS = 100_000
 QUERY_BYTES = 64 * MIB

@@ -103,11 +103,13 @@ class Loading:
                 break
             if (batch_bytes := min(batch_bytes * 4, _BATCH_BYTES)) == _BATCH_BYTES:
                 self.logs.scan()  # this takes long, and a log may be written meanwhile
+        self.logs.rest()
 
     def follow(self) -> None:
         """Read the logs that have changed since. Raises InputError."""
         self.logs.scan()
         self._load_logs(self.logs.changed())
+        self.logs.rest()
 
     def save(self) -> None:
         """Put the index in the cache, if enough work has been done since it was last there."""

@@ -25,9 +25,13 @@ from agents_devtools_collector.sources.log_folders import LogStart, about_log, l
 from agents_devtools_protocol import limits
 
 _WORTH_WORKERS, _AHEAD_BYTES = 3 * limits.MIB, 12 * limits.MIB
+_GATHERED_BYTES = 3 * limits.MIB
 _WRITING_SECONDS = 10
 _TAIL_BYTES = 16 * 1024
 _TIMES = re.compile(rb'"timestamp": ?"(\d{4}-[\d:.T-]+)').findall
+
+
+_Result = tuple[set[str], Translated]
 
 
 class Replacement(NamedTuple):
@@ -48,12 +52,14 @@ class LogParts:
         self._workers = LogWorkers(redactor, selection)
         self._by_file: dict[str, Part] = {}
         self._by_family: dict[str, Part] = {}
-        self._by_key: dict[int, Part] = {}
         self._last_time = lru_cache(None)(_last_time)
 
     @property
     def read(self) -> int:
         return len(self._by_file)
+
+    def rest(self) -> None:
+        self._workers.end_idle()
 
     def close(self) -> None:
         self._workers.close()
@@ -62,7 +68,6 @@ class LogParts:
         """Note that the index holds this part."""
         self._by_file |= dict.fromkeys(part.files, part)
         self._by_family |= dict.fromkeys(part.families, part)
-        self._by_key |= dict.fromkeys(array("Q", part.keys), part)
 
     def scan(self) -> None:
         stamps = {}
@@ -100,15 +105,25 @@ class LogParts:
         groups = list(families.values())
         while groups:
             entangled = []
-            for group, translated in self._translated(self._joined(groups)):
-                sharing = {self._by_key.get(key) for key in array("Q", translated.keys)}
-                others = {name for part in sharing if part for name in part.files} - group
-                if others:
-                    entangled.append(group | others)
-                else:
+            for some in _gathered(self._translated(self._joined(groups))):
+                holders = self._holders({key for _, one in some for key in array("Q", one.keys)})
+                for group, translated in some:
+                    keys = array("Q", translated.keys)
+                    if others := {holders[key] for key in keys if key in holders} - group:
+                        entangled.append(group | others)
+                        continue
+                    holders |= dict.fromkeys(keys, min(group))
                     own = {starts[name].family for name in group if name in starts}
                     yield self._replaced(group, own, translated)
             groups = entangled
+
+    def _holders(self, keys: set[int]) -> dict[int, str]:
+        """A file of the part that has each of these keys. A map of all keys would be too large."""
+        return {
+            key: min(part.files)
+            for part in set(self._by_file.values())
+            for key in keys.intersection(array("Q", part.keys))
+        }
 
     def _joined(self, groups: list[set[str]]) -> list[set[str]]:
         """Add the files that were read with theirs before, and join the groups that overlap."""
@@ -122,7 +137,7 @@ class LogParts:
     def _parts_of(self, names: Iterable[str]) -> list[Part]:
         return list({self._by_file[name] for name in names if name in self._by_file})
 
-    def _translated(self, groups: list[set[str]]) -> Iterator[tuple[set[str], Translated]]:
+    def _translated(self, groups: list[set[str]]) -> Iterator[_Result]:
         def paths(group: set[str]) -> list[Path]:
             return [Path(name) for name in sorted(group) if name in self.stamps]
 
@@ -155,13 +170,22 @@ class LogParts:
                 del self._by_file[name]
             for family in part.families:
                 self._by_family.pop(family, None)
-            for key in array("Q", part.keys):
-                del self._by_key[key]
         files = {name: self.stamps[name] for name in sorted(group) if name in self.stamps}
         new = Part(files, [], translated.skipped, sorted(families), translated.keys)
         if files:
             self.add(new)
         return Replacement(old, new, translated)
+
+
+def _gathered(results: Iterable[_Result]) -> Iterator[list[_Result]]:
+    some, size = [], 0
+    for result in results:
+        some.append(result)
+        if (size := size + len(result[1].lines)) >= _GATHERED_BYTES:
+            yield some
+            some, size = [], 0
+    if some:
+        yield some
 
 
 def _start_of(name: str) -> LogStart:

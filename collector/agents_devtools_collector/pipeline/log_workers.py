@@ -46,8 +46,13 @@ class LogWorkers:
             for worker in self._busy:
                 worker.kill()
         self._threads.shutdown(cancel_futures=True)
-        while self._idle:
-            _end(self._idle.pop())
+        self.end_idle()
+
+    def end_idle(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for worker in idle:
+            _end(worker)
 
     def _ask(self, paths: list[Path], is_growing: bool) -> Translated:
         worker, answer = None, None

@@ -26,8 +26,8 @@ from agents_devtools_protocol import limits
 
 _WORTH_WORKERS, _AHEAD_BYTES = 3 * limits.MIB, 12 * limits.MIB
 _GATHERED_BYTES = 3 * limits.MIB
-_WRITING_SECONDS = 10
-_TAIL_BYTES = 16 * 1024
+_WORKING_SECONDS = 600  # a tool, or a person who is asked to allow it, may take long
+_TAIL_BYTES, _TIMES_REMEMBERED = 16 * 1024, 100_000
 _TIMES = re.compile(rb'"timestamp": ?"(\d{4}-[\d:.T-]+)').findall
 
 
@@ -46,13 +46,13 @@ class LogParts:
     def __init__(
         self, roots: list[Path], redactor: Redactor | None, selection: Selection, is_followed: bool
     ) -> None:
-        self.stamps: dict[str, Stamp] = {}  # of the latest `scan`; each ends in `_is_in_mid_line`
+        self.stamps: dict[str, Stamp] = {}  # of the latest `scan`; each ends in `_is_growing`
         self._roots = roots
         self._redactor, self._selection, self._is_followed = redactor, selection, is_followed
         self._workers = LogWorkers(redactor, selection)
         self._by_file: dict[str, Part] = {}
         self._by_family: dict[str, Part] = {}
-        self._last_time = lru_cache(None)(_last_time)
+        self._last_time = lru_cache(_TIMES_REMEMBERED)(_last_time)
 
     @property
     def read(self) -> int:
@@ -74,9 +74,19 @@ class LogParts:
         for path in (path for root in self._roots for path in log_files(root)):
             with unless_gone(path):
                 stamp = stamp_of(path)
-                is_in_mid_line = self._is_followed and _is_in_mid_line(path, stamp)
-                stamps[str(path)] = (*stamp, int(is_in_mid_line))
+                stamps[str(path)] = (*stamp, int(self._is_growing(str(path), stamp)))
         self.stamps = stamps
+
+    def _is_growing(self, name: str, stamp: Stamp) -> bool:
+        """Whether an agent seems to be at work in it. A copy of an old log is new too, so it must
+        have changed before our eyes, or have a recent last line."""
+        since = time.time() - _WORKING_SECONDS
+        if not self._is_followed or stamp[1] / 1e9 < since:
+            return False
+        earlier = self.stamps.get(name, (*stamp, False))
+        return (
+            bool(earlier[-1]) or earlier[:-1] != stamp or self._last_time(name, stamp) > _iso(since)
+        )
 
     def changed(self) -> list[str]:
         """The files that are new, different or gone."""
@@ -87,11 +97,10 @@ class LogParts:
         """The files that were written to last, newest first, up to about this size."""
         gone = [name for name in names if name not in self.stamps]
         there = [(name, self.stamps[name]) for name in names if name in self.stamps]
-        there.sort(key=lambda one: self._last_time(*one), reverse=True)
+        there.sort(key=lambda one: self._last_time(one[0], one[1][:-1]), reverse=True)
         for count, (_, stamp) in enumerate(there, 1):
             if (most_bytes := most_bytes - stamp[0]) <= 0:
                 return gone + [name for name, _ in there[:count]]
-        self._last_time.cache_clear()
         return gone + [name for name, _ in there]
 
     def replacements(self, names: list[str], is_in_order: bool) -> Iterator[Replacement]:
@@ -141,18 +150,18 @@ class LogParts:
         def paths(group: set[str]) -> list[Path]:
             return [Path(name) for name in sorted(group) if name in self.stamps]
 
-        def is_growing(group: set[str]) -> bool:
-            return any(self.stamps[name][-1] for name in group & self.stamps.keys())
+        def growing(group: set[str]) -> list[Path]:
+            return [path for path in paths(group) if self.stamps[str(path)][-1]]
 
         size = sum(self.stamps[name][0] for group in groups for name in group & self.stamps.keys())
         if size < _WORTH_WORKERS:
             for group in groups:
-                settings = self._redactor, self._selection, is_growing(group)
+                settings = self._redactor, self._selection, growing(group)
                 yield group, translate(paths(group), *settings)
             return
         coming: deque[tuple[set[str], Future[Translated]]] = deque()
         for place, group in enumerate(groups, 1):
-            coming.append((group, self._workers.submit(paths(group), is_growing(group))))
+            coming.append((group, self._workers.submit(paths(group), growing(group))))
             while coming and (place == len(groups) or self._is_enough(coming)):
                 done, future = coming.popleft()
                 yield done, future.result()
@@ -195,18 +204,13 @@ def _start_of(name: str) -> LogStart:
     return LogStart("", name)
 
 
-def _is_in_mid_line(path: Path, stamp: Stamp) -> bool:
-    """Whether its writer may yet finish its last line. If not, that line is reported as damaged."""
-    if time.time() - stamp[1] / 1e9 > _WRITING_SECONDS or not stamp[0]:
-        return False
-    with path.open("rb", buffering=0) as file:
-        file.seek(stamp[0] - 1)
-        return file.read(1) != b"\n"
-
-
 def _last_time(name: str, stamp: Stamp) -> bytes:
     """A copied file has a new mtime, so the time of its last line counts, where that is seen."""
     with suppress(OSError, IndexError), Path(name).open("rb", buffering=0) as file:
         file.seek(max(stamp[0] - _TAIL_BYTES, 0))
         return bytes(_TIMES(file.read(_TAIL_BYTES))[-1])
-    return datetime.fromtimestamp(stamp[1] / 1e9, UTC).isoformat().encode()
+    return _iso(stamp[1] / 1e9)
+
+
+def _iso(seconds: float) -> bytes:
+    return datetime.fromtimestamp(seconds, UTC).isoformat().encode()

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Collection
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -36,9 +37,9 @@ class LogWorkers:
         self._busy: set[_Worker] = set()
         self._is_closed = False
 
-    def submit(self, paths: list[Path], is_growing: bool = False) -> Future[Translated]:
+    def submit(self, paths: list[Path], growing: Collection[Path] = ()) -> Future[Translated]:
         """Its result raises InputError, or CancelledError after `close`."""
-        return self._threads.submit(self._ask, paths, is_growing)
+        return self._threads.submit(self._ask, paths, growing)
 
     def close(self) -> None:
         with self._lock:
@@ -54,13 +55,13 @@ class LogWorkers:
         for worker in idle:
             _end(worker)
 
-    def _ask(self, paths: list[Path], is_growing: bool) -> Translated:
+    def _ask(self, paths: list[Path], growing: Collection[Path]) -> Translated:
         worker, answer = None, None
         with suppress(OSError, EOFError, pickle.UnpicklingError):
             worker = self._take()
             assert worker.stdin
             assert worker.stdout
-            pickle.dump((paths, *self._settings, is_growing), worker.stdin)
+            pickle.dump((paths, *self._settings, growing), worker.stdin)
             worker.stdin.flush()
             answer = pickle.load(worker.stdout)
         if worker:

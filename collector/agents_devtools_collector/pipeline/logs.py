@@ -1,7 +1,7 @@
 """Translate a few session logs that belong together into lines and blobs, apart from all others."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -36,7 +36,7 @@ def translate(
     paths: list[Path],
     redactor: Redactor | None,
     selection: Selection = EVERYTHING,
-    is_growing: bool = False,
+    growing: Collection[Path] = (),
 ) -> Translated:
     """Files that are no logs, or are gone, are passed over. Raises InputError."""
     packer, skipped, sessions = Packer(blobs := MemoryBlobs(), redactor), Skipped(), Sessions()
@@ -44,6 +44,7 @@ def translate(
     def batches() -> Iterator[list[Envelope]]:
         for path in _in_order(paths):
             with unless_gone(path), path.open("rb") as stream:
+                is_growing = path in growing
                 yield from read_file(stream, str(path), skipped, sessions, is_growing=is_growing)
             yield [report.as_envelope() for report in packer.blob_reader.losses()]
         yield sessions.finish()

@@ -78,7 +78,7 @@ def read_file(
     """Yield a file's events in order, some at a time. Raises InputError for an unknown format.
 
     Files that belong together share a `sessions`. `gaps` learns what the file lacks. In a file that
-    `is_growing`, a last line with no line break is no fault, since its writer is still at it.
+    `is_growing`, its writer is still at it, so an unfinished last line or run is no fault.
     """
     reading = _Reading(name, skipped, sessions or Sessions(), gaps, is_growing)
     try:
@@ -238,7 +238,7 @@ class _Reading:
         try:
             with _as_a_fault():
                 for thread in reader.threads():
-                    for events in self._sessions.events(thread):
+                    for events in self._sessions.events(thread, self._is_growing):
                         batch += events
                         if len(batch) >= _EVENTS_A_BATCH:
                             yield batch

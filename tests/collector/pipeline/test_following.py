@@ -38,11 +38,17 @@ def test_a_log_is_followed_line_by_line(logs, folder, start_collector):
     log.path.write_bytes(whole[:start])
     collector = start_collector("open", folder)
     earlier = collector.rows("select span_id, first_seq from spans order by all")
-    for end in (start + 2_000, start + 9_000, len(whole) - 40, len(whole)):
-        with log.path.open("ab") as file:
-            file.write(whole[file.tell() : end])
-        assert_as_fresh(collector, folder)
+    lines = whole[start:].splitlines(keepends=True)
+    open_work = "select kind from spans where status <> 'ok' order by started_at, first_seq"
+    for count, kinds in ((1, ["agent"]), (2, ["agent", "tool"]), (5, ["agent"])):
+        with log.path.open("ab") as file:  # and half of the next line
+            file.write(whole[file.tell() : start + len(b"".join(lines[:count])) + 100])
+        wait_for(lambda kinds=kinds: collector.column(open_work) == kinds)
+        assert collector.column("select status from runs where status <> 'ok'") == ["running"]
+        assert collector.rows("from findings") == []
         assert collector.get("/api/status")["skipped"]["count"] == 0
+    log.path.write_bytes(whole)
+    assert_as_fresh(collector, folder)
     now = collector.rows("select span_id, first_seq from spans order by all")
     assert [row for row in now if row in earlier] == earlier
 
@@ -76,10 +82,12 @@ def test_the_page_goes_on_from_the_cache(logs, folder, home, start_collector):
     assert read(folder).restored
 
 
-def test_a_line_that_nobody_finishes_is_reported(logs, folder, start_collector):
+def test_what_nobody_finishes_is_reported(logs, folder, start_collector):
     collector = start_collector("open", folder)
     collector.rows("select 1")
-    with logs[0].path.open("ab") as file:
-        file.write(b'{"type":"user","mess')
-    os.utime(logs[0].path, (1e9, 1e9))
-    wait_for(lambda: collector.get("/api/status")["skipped"]["count"] == 1)
+    os.truncate(path := logs[0].path, path.stat().st_size - 20)
+    troubled = "select status from runs where status <> 'ok'"
+    wait_for(lambda: collector.column(troubled) == ["running"])
+    os.utime(path, (1e9, 1e9))
+    wait_for(lambda: collector.column(troubled) == ["interrupted"])
+    assert collector.get("/api/status")["skipped"]["count"] == 1

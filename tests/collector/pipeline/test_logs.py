@@ -79,7 +79,7 @@ def test_a_line_that_is_still_being_written_is_no_fault(write):
     whole = log.read_bytes()
     for cut in range(2, 120):
         log.write_bytes(b"".join([whole, b"{oops\n", whole[:-cut]]))
-        assert translate([log], None, is_growing=True).skipped.count == 1
+        assert translate([log], None, growing=[log]).skipped.count == 1
         assert translate([log], None).skipped.count == 2
 
 

@@ -50,13 +50,16 @@ class Sessions:
         self._threads: set[str] = set()
         self._noted: set[tuple[str, ...]] = set()
 
-    def events(self, thread: Thread) -> Iterator[list[Envelope]]:
+    def events(self, thread: Thread, is_growing: bool) -> Iterator[list[Envelope]]:
+        """If its log `is_growing`, the last run is not cut off, and goes on running."""
         self._unseen.pop(thread.id, None)
         self._threads.add(thread.id)
         player, calls = _Player(self, thread), len(self.call_ids)
-        for step in [*thread.steps, None]:
+        for step in thread.steps:
             player.play(step)
             yield player.spans.take()
+        player.finish(is_growing)
+        yield player.spans.take()
         if (
             len(self.call_ids) > calls
             and (lacks := (thread.agent, *thread.lacks)) not in self._noted
@@ -100,13 +103,16 @@ class _Player:
         self._answer: Shared | None = None
         self._now = 0.0  # when the run last moved
 
-    def play(self, step: Step | None) -> None:
-        """None is the end of the transcript."""
+    def finish(self, is_growing: bool) -> None:
+        if is_growing and self._is_timed and (self._prompt or not self._answer):
+            self._begin_if_asked()
+        elif self._running and not self._forces_a_tool:
+            self._end({"status": "unanswered"}, self._now)
+        else:
+            self._close()
+
+    def play(self, step: Step) -> None:
         match step:
-            case None if self._running and not self._forces_a_tool:
-                self._end({"status": "unanswered"}, self._now)
-            case None:
-                self._close()
             case Input():
                 self._input(step)
             case Reply():

@@ -65,6 +65,11 @@ class Engine:
         self.blob_function = PythonFunction[Excerpts](self._root, "_blobs", read_blobs, "null")
         self.context_function = PythonFunction[Reader](self._root, "_ask", Reader.answer, "'null'")
         if not for_export:
+            # Its only files are private copies, which are deleted afterwards.
+            self._root.execute(
+                "pragma disable_checkpoint_on_shutdown; set checkpoint_on_detach = 'disabled'; "
+                "set fsync_mode = 'none'"
+            )
             self._root.execute("set enable_external_access = false; set lock_configuration = true")
         self._numbers = itertools.count(1)
         self._busy: set[Cursor] = set()

@@ -36,13 +36,17 @@ class IndexCache:
         self._saved_files: set[str] = set()
 
     def restore(
-        self, stamps: dict[str, Stamp], notify: Callable[[], None]
+        self, stamps: dict[str, Stamp], notify: Callable[[], None], first: Callable[[], None]
     ) -> tuple[StoredIndex, list[Part]] | None:
-        """None if there is no entry, if it is damaged, or if most of its files have changed."""
+        """None if there is no entry, if it is damaged, or if most of its files have changed.
+        `first` is called before the slow part."""
         files = new_files(self._engine)
         with closing(self._entry), suppress(msgspec.DecodeError, duckdb.Error, NotAsSaved):
             found = msgspec.msgpack.decode(self._entry.open() or b"", type=_Description)
-            if self._is_of_use(found, stamps) and self._entry.restore(files):
+            if not self._is_of_use(found, stamps):
+                return None
+            first()
+            if self._entry.restore(files):
                 index = StoredIndex(self._engine, notify, files, self._still_true(found))
                 self._note_saved(index, found.parts)
                 return index, found.parts

@@ -2,6 +2,8 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
 
 from cachetools import LRUCache
 
@@ -12,6 +14,7 @@ from agents_devtools_collector.index.stored import StoredIndex, new_files
 from agents_devtools_collector.pipeline.caching import IndexCache
 from agents_devtools_collector.pipeline.inputs import Inputs, Unit
 from agents_devtools_collector.pipeline.log_parts import LogParts, Replacement
+from agents_devtools_collector.pipeline.logs import translate
 from agents_devtools_collector.pipeline.parts import Part, Ranges, as_ranges
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.sources.files import Skipped
@@ -23,6 +26,7 @@ _UNNUMBERED = len(b'{"v":1,"seq":0,')
 _FIRST_BATCH_BYTES, _BATCH_BYTES = limits.MIB // 4, 64 * limits.MIB
 _LINES_REMEMBERED = 100_000
 _BYTES_BETWEEN_REFRESHES = 20 * limits.MIB
+_WORTH_A_PREVIEW = 512 * limits.MIB
 _ROOM_FOR_FILES = 64 * limits.MIB
 _FIRST_SAVE_BYTES = 256 * limits.MIB
 
@@ -73,14 +77,13 @@ class Loading:
             self._cache = None
         if self._cache is None:
             self.index = empty or Index(self._engine, notify)
-        elif restored := self._cache.restore(stamps, notify):
+        elif restored := self._cache.restore(stamps, notify, partial(self._preview, empty, notify)):
             self.index, parts = restored
         else:
             self.index = StoredIndex(self._engine, notify, new_files(self._engine))
-        self._seq, self._refreshes_at = (
-            self.index.last_seq,
-            self.index.size + _BYTES_BETWEEN_REFRESHES,
-        )
+        self.index.rewrites = int(bool(empty and empty.events))
+        self._seq = self.index.last_seq
+        self._refreshes_at = self.index.size + _BYTES_BETWEEN_REFRESHES
         for part in parts:
             self._add(part)
             if part.families:
@@ -119,6 +122,16 @@ class Loading:
     def close(self) -> None:
         self._inputs.stop()
         self.logs.close()
+
+    def _preview(self, empty: Index | None, notify: Callable[[], None]) -> None:
+        """A large entry takes seconds to copy, so the page gets the newest logs meanwhile."""
+        if empty and self._is_followed and self._size > _WORTH_A_PREVIEW:
+            newest = self.logs.newest(list(self.logs.stamps), _FIRST_BATCH_BYTES)
+            translated = translate(list(map(Path, newest)), self._redactor)
+            empty.blobs.put_rows(translated.blobs)
+            for segment in _segments(enumerate(translated.lines.split(b"\n")[:-1], 1)):
+                empty.load(segment.lines)
+            notify()
 
     def _load_as_it_is(self, segment: Segment, gone: Ranges) -> None:
         self.index.load(segment.lines, segment.has_unknown_fields, replaces=gone)

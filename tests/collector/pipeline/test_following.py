@@ -1,7 +1,13 @@
 """`open` reads a folder of logs newest first, and follows it."""
 
 import os
+from contextlib import closing
 
+from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.queries import run_query
+from agents_devtools_collector.pipeline import loading
+from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.settings import DEFAULTS
 from benchmarks.session_logs import SessionLog
 from tests.collector.pipeline.test_cache import TEXTS, WITHOUT_SEQS, folder, home, logs, read
 from tests.support import strict_json, wait_for
@@ -91,3 +97,17 @@ def test_what_nobody_finishes_is_reported(logs, folder, start_collector):
     os.utime(path, (1e9, 1e9))
     wait_for(lambda: collector.column(troubled) == ["interrupted"])
     assert collector.get("/api/status")["skipped"]["count"] == 1
+
+
+def test_the_newest_log_is_shown_while_a_large_cache_is_copied(logs, folder, engine, monkeypatch):
+    monkeypatch.setattr(loading, "_WORTH_A_PREVIEW", 0)
+    monkeypatch.setattr(loading, "_FIRST_BATCH_BYTES", 1)
+    read(folder)
+    inputs = Inputs.from_paths((str(folder),))
+    with closing(Index(engine)) as preview:
+        index = loading.Loading(engine, inputs, DEFAULTS, is_followed=True).open(preview)
+        assert run_query(preview, "select input from runs").rows == [
+            b'["%b"]' % logs[-1].prompt.encode()
+        ]
+    with closing(index):
+        assert (run_query(index, "select count(*) from runs").rows, index.rewrites) == ([b"[4]"], 1)

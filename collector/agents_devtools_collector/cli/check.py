@@ -21,7 +21,7 @@ _NOTHING_TO_CHECK = (
     "If none is expected, give --fail-on never."
 )
 _FOR_A_HOOK = (
-    "Start the agent with `agents-devtools run --record FILE -- COMMAND`, or see that it calls "
+    "Start the agent with `agents-devtools run -- COMMAND`, or see that it calls "
     "devtools() and reaches the collector."
 )
 _FOR_A_SELECTION = "Widen --since, --until or --agent."

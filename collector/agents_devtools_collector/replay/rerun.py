@@ -40,7 +40,7 @@ _NOT_WHOLE = (
     "none of its model calls has its request and reply. They are kept when the hook or the tap "
     "sees a call on the wire, and not from OTLP or hand-written spans, or with "
     "capture_content=False or --no-content. Record it again with "
-    "`agents-devtools run --record FILE -- COMMAND`."
+    "`agents-devtools run -- COMMAND`."
 )
 _UNREAD = "a provider could bill it, and only model calls are replayed. --on-miss live sends it."
 # The OpenAI Agents SDK sends its traces there unasked. They are dropped, which fails nothing.

@@ -36,7 +36,7 @@ class IndexCache:
         self._saved_files: set[str] = set()
 
     def restore(
-        self, stamps: dict[str, Stamp], notify: Callable[[], None], first: Callable[[], None]
+        self, stamps: dict[str, Stamp], notify: Callable[[], None], first: Callable[[Saved], None]
     ) -> tuple[StoredIndex, list[Part]] | None:
         """None if there is no entry, if it is damaged, or if most of its files have changed.
         `first` is called before the slow part."""
@@ -45,7 +45,7 @@ class IndexCache:
             found = msgspec.msgpack.decode(self._entry.open() or b"", type=_Description)
             if not self._is_of_use(found, stamps):
                 return None
-            first()
+            first(found.index)
             if self._entry.restore(files):
                 index = StoredIndex(self._engine, notify, files, self._still_true(found))
                 self._note_saved(index, found.parts)

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.index.stored import StoredIndex, new_files
+from agents_devtools_collector.index.stored import Saved, StoredIndex, new_files
 from agents_devtools_collector.pipeline.caching import IndexCache
 from agents_devtools_collector.pipeline.inputs import Inputs, Unit
 from agents_devtools_collector.pipeline.log_parts import LogParts, Replacement
@@ -123,9 +123,10 @@ class Loading:
         self._inputs.stop()
         self.logs.close()
 
-    def _preview(self, empty: Index | None, notify: Callable[[], None]) -> None:
+    def _preview(self, empty: Index | None, notify: Callable[[], None], saved: Saved) -> None:
         """A large entry takes seconds to copy, so the page gets the newest logs meanwhile."""
         if empty and self._is_followed and self._size > _WORTH_A_PREVIEW:
+            empty.origin = saved.origin  # so that the page stays where it is afterwards
             newest = self.logs.newest(list(self.logs.stamps), _FIRST_BATCH_BYTES)
             translated = translate(list(map(Path, newest)), self._redactor)
             empty.blobs.put_rows(translated.blobs)

@@ -110,4 +110,5 @@ def test_the_newest_log_is_shown_while_a_large_cache_is_copied(logs, folder, eng
             b'["%b"]' % logs[-1].prompt.encode()
         ]
     with closing(index):
+        assert index.origin == preview.origin
         assert (run_query(index, "select count(*) from runs").rows, index.rewrites) == ([b"[4]"], 1)

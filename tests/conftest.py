@@ -9,7 +9,7 @@ import pytest
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
-from agents_devtools_collector.pipeline.inputs import interpreted
+from agents_devtools_collector.pipeline.file_stages import interpreted
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import numbered

@@ -109,8 +109,8 @@ def samples():
 
 
 def targets():
+    from agents_devtools_collector.pipeline.file_stages import interpreted
     from agents_devtools_collector.pipeline.inference import Inference
-    from agents_devtools_collector.pipeline.inputs import interpreted
     from agents_devtools_collector.redaction.redactor import Redactor
     from agents_devtools_collector.sources.files import Skipped, read_file
     from agents_devtools_collector.sources.ingest import read_batch

@@ -11,6 +11,7 @@ from agents_devtools._delivery.emitter import Emitter
 from agents_devtools._patching.imports import when_imported
 from agents_devtools._patching.integration import Integration
 from agents_devtools._values.encoding import text
+from agents_devtools_protocol.checkout import commit_of
 
 _LONGEST_COMMAND = 500
 _TAKES_A_VALUE = ("-W", "-X", "--check-hash-based-pycs")
@@ -92,29 +93,13 @@ def command(with_arguments: bool) -> str:
 
 @cache
 def commit() -> str | None:
-    """Read from git's files, because running git would take longer than our whole import."""
     program = _program()
     is_own = os.path.isfile(program) and _stem(program) not in (*_LAUNCHERS, "pytest")
     try:
         folder = os.path.dirname(os.path.abspath(program)) if is_own else os.getcwd()
-        while not os.path.exists(git := os.path.join(folder, ".git")):
+        while not os.path.exists(os.path.join(folder, ".git")):
             if folder == (folder := os.path.dirname(folder)):
                 return None
-        if os.path.isfile(git):  # a worktree or a submodule
-            git = os.path.join(folder, _read(git).removeprefix("gitdir: "))
-        head = _read(git, "HEAD")
-        if head != (ref := head.removeprefix("ref: ")):
-            shared = os.path.join(git, _read(git, "commondir"))
-            packed = _read(shared, "packed-refs") + "\n"
-            head = _read(shared, ref) or packed.partition(f" {ref}\n")[0].rpartition("\n")[2]
     except OSError:
         return None
-    return head if len(head) in (40, 64) and head.isalnum() else None
-
-
-def _read(*path: str) -> str:
-    try:
-        with open(os.path.join(*path), encoding="utf-8", errors="replace") as file:
-            return file.read().strip()
-    except FileNotFoundError:
-        return ""
+    return commit_of(folder)

@@ -1,34 +1,46 @@
 """Read some of a file's bytes as a file of their own."""
 
 import io
+from collections.abc import Callable
 from typing import BinaryIO
 
 _BLOCK_BYTES = 64 * 1024
 
 
+def part(read: Callable[[int, int], bytes], start: int, end: int) -> BinaryIO:
+    """`read` takes an offset and a length. The result's `tell` returns such offsets."""
+    return io.BufferedReader(_Slice(read, start, end))
+
+
 def whole_lines(file: BinaryIO, start: int, end: int) -> BinaryIO | None:
     """The bytes from `start` to the last line break before `end`. None if there is no such line."""
-    while end > start:
-        file.seek(block := max(end - _BLOCK_BYTES, start))
-        if (last := file.read(end - block).rfind(b"\n")) >= 0:
-            file.seek(start)
-            return io.BufferedReader(_Limited(file, block + last + 1 - start))
-        end = block
+
+    def read(offset: int, length: int) -> bytes:
+        file.seek(start + offset)
+        return file.read(length)
+
+    size = end - start
+    while size > 0:
+        block = max(size - _BLOCK_BYTES, 0)
+        if (last := read(block, size - block).rfind(b"\n")) >= 0:
+            return part(read, 0, block + last + 1)
+        size = block
     return None
 
 
-class _Limited(io.RawIOBase):
-    def __init__(self, file: BinaryIO, size: int) -> None:
-        self._file, self._size, self._done = file, size, 0
+class _Slice(io.RawIOBase):
+    def __init__(self, read: Callable[[int, int], bytes], start: int, end: int) -> None:
+        self._read = read
+        self._offset, self._end = start, end
 
     def readable(self) -> bool:
         return True
 
     def tell(self) -> int:
-        return self._done
+        return self._offset
 
     def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
-        chunk = self._file.read(min(len(buffer), self._size - self._done))
+        chunk = self._read(self._offset, min(len(buffer), self._end - self._offset))
         buffer[: len(chunk)] = chunk
-        self._done += len(chunk)
+        self._offset += len(chunk)
         return len(chunk)

@@ -13,9 +13,9 @@ import msgspec
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.file_lock import is_locked
 from agents_devtools_collector.base.whole_file import drafting
-from agents_devtools_collector.history.commit import commit_of
 from agents_devtools_collector.history.fingerprint import Fingerprint
 from agents_devtools_collector.history.home import home, private_folder
+from agents_devtools_protocol.checkout import commit_of
 
 FOLDER = "sessions"
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}").fullmatch  # its start in UTC, and a random part
@@ -80,7 +80,7 @@ def new_session(
     project, commit = place, None
     with suppress(OSError):  # the folder has been deleted
         project = project_of(place := place.absolute())
-        commit = commit_of(project)
+        commit = commit_of(str(project))
     words = msgspec.json.encode(list(map(as_text, command)))
     stored = msgspec.json.decode(clean(words), type=list[str])
     return Session(

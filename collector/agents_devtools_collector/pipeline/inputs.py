@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
@@ -14,14 +14,12 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.file_part import whole_lines
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.history.sessions import Session, named, state_of_recording
-from agents_devtools_collector.pipeline.failed_results import FailedResults
-from agents_devtools_collector.pipeline.inference import Inference
+from agents_devtools_collector.pipeline.file_stages import interpreted, selected
 from agents_devtools_collector.pipeline.parts import Stamp, stamp_of
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.log_folders import about_log, log_files, logs_at
 from agents_devtools_collector.sources.transcripts.sessions import Sessions
-from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import Segment, numbered
 from agents_devtools_protocol import Envelope, limits
@@ -124,7 +122,8 @@ class Inputs:
         """The events of one unit or of everything, numbered after `seq`. Each can be read once."""
         unit = unit or self._everything()
         self._blob_reader, self._size, self._done = packer.blob_reader, unit.size, 0
-        segments = numbered(interpreted(self._batches(unit.sources)), packer, seq)
+        batches = selected(self._batches(unit.sources), self.selection, packer.blob_reader)
+        segments = numbered(interpreted(batches), packer, seq)
         # DuckDB loads without the GIL, so the next segment can be read meanwhile.
         with ThreadPoolExecutor(1, "reader") as reader, ExitStack() as at_the_end:
             at_the_end.callback(self.stop)
@@ -193,30 +192,14 @@ class Inputs:
                     for count, envelopes in enumerate(batches):
                         if not count % 16:  # `tell` is a system call, and a batch may be one event
                             self._done = before + size * stream.tell() / max(length, 1)
-                        yield self._selected(envelopes)
+                        yield envelopes
                     self._done = before + size
                     self._skipped_in_recordings += gaps.skipped_lines
                     if reports := gaps.reports(self._blob_reader.losses()):
-                        yield self._selected([report.as_envelope() for report in reports])
+                        yield [report.as_envelope() for report in reports]
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-        yield self._selected(sessions.finish())
-
-    def _selected(self, envelopes: list[Envelope]) -> list[Envelope]:
-        if self.selection == EVERYTHING:
-            return envelopes
-        for envelope in envelopes:  # a later event may need the blobs of one that is left out
-            self._blob_reader.take_blobs(envelope)
-        return list(filter(self._admits, envelopes))
-
-    def _admits(self, envelope: Envelope) -> bool:
-        event = event_of(envelope)
-        return self.selection.admits(event.type, event.agent, event.name, event.timestamp)
-
-
-def interpreted(batches: Iterable[list[Envelope]]) -> Iterator[list[Envelope]]:
-    """The events of files, after the stages that live events pass before they are numbered."""
-    return map(FailedResults().apply, Inference().of_files(batches))
+        yield sessions.finish()
 
 
 def _is_archive_or_pipe(path: str) -> bool:

@@ -10,15 +10,13 @@ from xxhash import xxh3_64_intdigest
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
-from agents_devtools_collector.pipeline.failed_results import FailedResults
-from agents_devtools_collector.pipeline.inference import Inference
+from agents_devtools_collector.pipeline.file_stages import interpreted, selected
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.log_folders import about_log
 from agents_devtools_collector.sources.transcripts.sessions import Sessions
 from agents_devtools_collector.store.blobs import BlobRow
 from agents_devtools_collector.store.deltas import Deltas
-from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.memory_blobs import MemoryBlobs
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import encode_lines
@@ -49,15 +47,8 @@ def translate(
             yield [report.as_envelope() for report in packer.blob_reader.losses()]
         yield sessions.finish()
 
-    def selected(envelopes: list[Envelope]) -> list[Envelope]:
-        if selection == EVERYTHING:
-            return envelopes
-        for envelope in envelopes:  # a later event may need the blobs of one that is left out
-            packer.blob_reader.take_blobs(envelope)
-        return [one for one in envelopes if _admits(selection, one)]
-
     parts = []
-    events = map(FailedResults().apply, Inference().of_files(map(selected, batches())))
+    events = interpreted(selected(batches(), selection, packer.blob_reader))
     for envelopes in Deltas(redactor).of_files(events) if redactor else events:
         for envelope in envelopes:
             envelope.v, envelope.seq = VERSION, 0
@@ -67,11 +58,6 @@ def translate(
     return Translated(
         packer.clean(b"".join(parts)), [*blobs.rows.values()], keys.tobytes(), skipped
     )
-
-
-def _admits(selection: Selection, envelope: Envelope) -> bool:
-    event = event_of(envelope)
-    return selection.admits(event.type, event.agent, event.name, event.timestamp)
 
 
 def _in_order(paths: list[Path]) -> list[Path]:

@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from msgspec import json
 
+from agents_devtools_collector.base import file_part
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.file_lock import try_lock
 from agents_devtools_collector.store.blob_writer import BlobWriter
@@ -197,7 +198,7 @@ class Log:
 
     def part(self, start: int, end: int) -> BinaryIO:
         """Open a range of the log as a file, whose `tell` returns offsets in the log."""
-        return io.BufferedReader(_LogSlice(self, start, end))
+        return file_part.part(self.read, start, end)
 
     def earlier_lines(self, holding: bytes) -> Iterator[bytes]:
         """Yield the lines of earlier sessions that contain `holding`, newest first."""
@@ -243,24 +244,6 @@ class Log:
         while not self._closed.wait(_SYNC_SECONDS):
             if synced != (synced := self.size):
                 self.sync()
-
-
-class _LogSlice(io.RawIOBase):
-    def __init__(self, log: Log, start: int, end: int) -> None:
-        self._log = log
-        self._offset, self._end = start, end
-
-    def readable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._offset
-
-    def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
-        chunk = self._log.read(self._offset, min(len(buffer), self._end - self._offset))
-        buffer[: len(chunk)] = chunk
-        self._offset += len(chunk)
-        return len(chunk)
 
 
 def _open_temporary() -> io.FileIO:

@@ -9,10 +9,10 @@ import time
 import pytest
 
 from agents_devtools_collector.base.file_lock import is_locked, try_lock
-from agents_devtools_collector.history.commit import commit_of
 from agents_devtools_collector.history.home import Retention
 from agents_devtools_collector.history.retention import enforce
 from agents_devtools_collector.history.sessions import new_session, sessions
+from agents_devtools_protocol.checkout import commit_of
 
 DAY = 86_400
 

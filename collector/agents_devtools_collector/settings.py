@@ -45,6 +45,8 @@ class RerunPlan(NamedTuple):
     goes_live_on_miss: bool = False
     live_from: int | None = None
     faults: tuple[tuple[int, str], ...] = ()
+    live_tools: tuple[str, ...] = ()  # names, or `all`
+    is_of_a_test: bool = False  # so advice names the mark's arguments, and no flag
 
     @property
     def is_offline(self) -> bool:

@@ -143,6 +143,12 @@ def rerun_options(command: Command) -> Command:
         help="Replay the calls before call N, and send the others to the provider.",
     )
     @click.option(
+        "--live-tools",
+        multiple=True,
+        metavar="NAME,...",
+        help="Run these tools for real, or `all`. The others get their recorded results.",
+    )
+    @click.option(
         "--fault",
         "faults",
         type=_fault,
@@ -154,11 +160,15 @@ def rerun_options(command: Command) -> Command:
     def gather(*args: Any, **options: Any) -> Any:
         names = ("replay", "strict", "on_miss", "live_from", "faults")
         replay, strict, on_miss, live_from, faults = map(options.pop, names)
-        if replay is None and (strict or on_miss or live_from):
-            raise click.UsageError("--strict, --on-miss and --live-from need --replay FILE.")
+        listed = (name.strip() for one in options.pop("live_tools") for name in one.split(","))
+        live_tools = tuple(filter(None, listed))
+        if replay is None and (strict or on_miss or live_from or live_tools):
+            raise click.UsageError(
+                "--strict, --on-miss, --live-from and --live-tools need --replay FILE."
+            )
         if replay in ("", "-"):
             raise click.UsageError("--replay takes the name of a file.")
-        plan = RerunPlan(replay, strict, on_miss == "live", live_from, faults)
+        plan = RerunPlan(replay, strict, on_miss == "live", live_from, faults, live_tools)
         return command(*args, plan=plan if replay or faults else None, **options)
 
     return gather

@@ -18,7 +18,7 @@ def run_tap(target: str | None, tap_port: int, settings: Settings, plan: RerunPl
     """Serve until stopped, and return the exit status."""
     if plan and plan.replay:
         check_rerun(plan.replay, settings)
-    rerun = plan and prepared(plan, settings)
+    rerun = plan and prepared(plan, settings, is_hooked=False)
     if target is not None:
         url = parse_target(target)
     elif rerun and rerun.recording:

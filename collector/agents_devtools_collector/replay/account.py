@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.replay.embeddings import Embeddings
 from agents_devtools_collector.replay.recorded import Recorded, Recording
-from agents_devtools_collector.reports.figures import counted, shortened
+from agents_devtools_collector.replay.tools import Tools
+from agents_devtools_collector.reports.figures import counted
 from agents_devtools_collector.settings import RerunPlan
 
 _MOST_LISTED = 20
@@ -25,6 +27,8 @@ class Account:
         self.injected: list[tuple[int, str]] = []
         self.misses: list[str] = []
         self._plan, self._recording, self._say = plan, recording, say
+        self.tools: Tools | None = None
+        self.embeddings: Embeddings | None = None
         self._calls = 0
         self._drifted: set[object] = set()
         self._drift: list[str] = []
@@ -47,7 +51,13 @@ class Account:
 
     def missed(self, subject: str, why: list[str]) -> str:
         """Note a miss, and return the text of the error that the agent gets."""
-        text = _told(f"{subject} is not in the recording", why)
+        return self._fail(_told(f"{subject} is not in the recording", why))
+
+    def stopped(self, sentences: str) -> str:
+        """Note that the program was stopped before a tool, and return the text of its error."""
+        return self._fail(printable(f"agents-devtools: {sentences}"))
+
+    def _fail(self, text: str) -> str:
         self.misses.append(text)
         if len(self.misses) <= _MOST_LISTED:
             self._say(text)
@@ -78,15 +88,11 @@ class Account:
             yield f"Replaying {recording.name}, which has {calls}. {rest}"
             if plan.is_offline:
                 yield reach
-            names = [shortened(name, 60) for name in recording.tools]
-            yield "Tools run for real, with all their effects" + (
-                f". The recording has: {_listed(names, 50)}." if names else "."
-            )
+            yield from self.tools.opening() if self.tools else ()
             if recording.left_out:
                 others = counted(recording.left_out, "other model call")
                 yield f"The recording lacks the request and reply of {others}."
-            if recording.has_embeddings and not plan.goes_live_on_miss:
-                yield "It keeps no embeddings, so those calls will miss. See --on-miss live."
+            yield from self.embeddings.opening() if self.embeddings else ()
         if plan.faults:
             rest = "" if recording else " All other calls go to the provider."
             yield f"Faults to inject: {_faults(plan.faults)}.{rest}"
@@ -101,6 +107,8 @@ class Account:
             counts += [f"{len(self.misses):,} missed"] * bool(self.misses)
         counts += [f"{counted(len(self.injected), 'fault')} injected"] * bool(self._plan.faults)
         yield f"{', '.join(counts)}."
+        yield from self.tools.closing() if self.tools else ()
+        yield from self.embeddings.closing() if self.embeddings else ()
         unused = list(self._plan.faults)
         for one in self.injected:
             unused.remove(one)
@@ -113,6 +121,7 @@ class Account:
             for one in (recording.calls if recording else ())
             if one not in self.served
             and one not in self.spoilt
+            and not (self.tools and one in self.tools.within_served)
             and one.number < (self._plan.live_from or one.number + 1)
         ]
         if unasked:

@@ -8,6 +8,7 @@ from msgspec import DecodeError, Struct
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.conversation.payloads import read_payload
+from agents_devtools_collector.replay.recorded_tools import RecordedTools
 from agents_devtools_collector.replay.requests import Item, Items, Request
 from agents_devtools_collector.store.entries import read_line
 from agents_devtools_collector.store.expanding import Expander, is_splice
@@ -24,6 +25,7 @@ class Recorded(Struct, eq=False):
     """One call, with the outcome of its last attempt."""
 
     sender: str
+    span_id: str
     attributes: Object = {}
     number: int = 0
     kind: str = ""
@@ -43,6 +45,7 @@ class Recording:
     def __init__(self, name: str, segments: Iterable[Segment], expander: Expander) -> None:
         self.name = name
         self._expander = expander
+        self.tools = RecordedTools(expander)
         spans: dict[tuple[str, str], Recorded] = {}
         for segment in segments:
             for line in segment.lines.split(b"\n"):
@@ -57,9 +60,7 @@ class Recording:
         self.calls = [one for one in seen if _can_be_asked(one)]
         self.urls = {one.url for one in everything if one.attributes.get("api")} - {""}
         self.left_out = len(model_calls) - len(seen)
-        self.has_embeddings = any(one.attributes.get("api") == "embeddings" for one in everything)
-        tools = (one for one in everything if one.kind == "tool")
-        self.tools = sorted({one.name for one in tools if not one.attributes.get("hosted")} - {""})
+        self.embeddings = [one for one in everything if one.attributes.get("api") == "embeddings"]
 
     def reply_of(self, call: Recorded) -> Object:
         return as_object(decode_json(self._expander.whole(call.packed_reply or b"null")))
@@ -100,10 +101,11 @@ class Recording:
     def _take(self, text: bytes, spans: dict[tuple[str, str], Recorded]) -> None:
         line = read_line(text)
         given = read_payload(line.event.payload)
+        self.tools.take(line.event.type, given)
         key = given.run, given.span_id
-        span = spans.get(key) or spans.setdefault(key, Recorded(line.sender or ""))
+        span = spans.get(key) or spans.setdefault(key, Recorded(line.sender or "", given.span_id))
         span.kind, span.name = span.kind or given.kind or "", as_text(given.name) or span.name
-        if given.attributes and span.kind in ("llm", "step", "tool"):
+        if given.attributes and span.kind in ("llm", "step"):
             span.attributes |= as_object(decode_json(given.attributes))
         if given.request:  # each attempt has its own
             span.packed_request, span.packed_reply = bytes(given.request), b""

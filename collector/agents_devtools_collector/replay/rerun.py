@@ -15,9 +15,11 @@ from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_collector.replay import answers
 from agents_devtools_collector.replay.account import Account
 from agents_devtools_collector.replay.answers import Answer
+from agents_devtools_collector.replay.embeddings import Embeddings
 from agents_devtools_collector.replay.matching import Matcher
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.replay.requests import Items, Request
+from agents_devtools_collector.replay.tools import Tools
 from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_collector.store.blobs import BlobStore
@@ -35,7 +37,6 @@ from agents_devtools_protocol.wire.endpoints import (
 )
 from agents_devtools_protocol.wire.reply import Reply
 
-_NO_VECTORS = "a recording keeps no embeddings. --on-miss live sends them to the provider."
 _NOT_WHOLE = (
     "none of its model calls has its request and reply. They are kept when the hook or the tap "
     "sees a call on the wire, and not from OTLP or hand-written spans, or with "
@@ -81,8 +82,9 @@ class Rerun:
         recording: Recording | None,
         settings: Settings,
         say: Callable[[str], None],
+        is_hooked: bool = True,
     ) -> None:
-        """Raises InputError."""
+        """`is_hooked` is false for the tap, which sees no tool run. Raises InputError."""
         self.plan, self.recording = plan, recording
         self.account = Account(plan, recording, say)
         redactor = settings.redactor()
@@ -90,6 +92,13 @@ class Rerun:
         requests = _in_serving_order(recording, self._items, plan.live_from) if recording else {}
         self._matcher = Matcher(requests, plan.is_strict, plan.live_from is not None)
         self.account.served = self._matcher.served
+        self.tools: Tools | None = None
+        self._embeddings: Embeddings | None = None
+        if recording:
+            replaced = {one for one in requests if plan.live_from and one.number >= plan.live_from}
+            self.tools = Tools(plan, recording, replaced, is_hooked, self.account.stopped)
+            self._embeddings = Embeddings(recording, redactor.clean if redactor else bytes)
+        self.account.tools, self.account.embeddings = self.tools, self._embeddings
         self._faults: dict[int, deque[str]] = defaultdict(deque)
         for number, kind in plan.faults:
             self._faults[number].append(kind)
@@ -135,8 +144,7 @@ class Rerun:
             return None
         api = api or endpoint.shapes[0][0]
         if api == "embeddings":
-            is_live = not self.recording or self._has_forked or self.plan.goes_live_on_miss
-            return Verdict() if is_live else self._miss(api, url, "An embedding", [_NO_VECTORS])
+            return self._embedding(url, body)
         key = hash((endpoint.url, body))
         earlier = self._failures.pop(key, None)
         if earlier and earlier.verdict and is_retry:
@@ -158,6 +166,14 @@ class Rerun:
             elif not 200 <= answer.status < 300 or answer.breaks_after is not None:
                 self._failures[key] = _Failure(number, None, verdict)
         return verdict._replace(marks=verdict.marks | known({"chain": chain, "resumes": resumes}))
+
+    def _embedding(self, url: str, body: bytes) -> Verdict:
+        answer = self._embeddings.answer(url, body) if self._embeddings else ""
+        if isinstance(answer, Answer):
+            return Verdict(answer, {"replayed": True})
+        if not self.recording or self._has_forked or self.plan.goes_live_on_miss:
+            return Verdict()
+        return self._miss("embeddings", url, "An embedding", [answer])
 
     def _faulty(
         self, fault: str, number: int, api: str, url: str, asked: Request | None

@@ -251,6 +251,8 @@ class Attempt:
         if given := replay_marks.get():
             replay_marks.set(None)
             self._reporter.mark(given)
+            if self.ask is not None:
+                self.ask.marks = given
 
     def _note_keys(self) -> None:
         known_keys.extend(

@@ -1,4 +1,4 @@
-"""In a replay, take model calls to the collector's relay. Only a replay imports this module.
+"""Take model calls and tools to the collector's relay. Only a replay imports this module.
 
 Unlike the rest of the client it fails closed: a call that cannot reach the relay raises, and does
 not go to the provider.
@@ -24,6 +24,7 @@ from agents_devtools._patching import children
 from agents_devtools._patching.frameworks import HTTP_ADAPTERS
 from agents_devtools._patching.imports import when_imported
 from agents_devtools._patching.integration import Integration
+from agents_devtools._program.serving import Server
 from agents_devtools_protocol import RELAY_VARIABLE
 from agents_devtools_protocol.offline.fence import FENCE_VARIABLE, REPLACED_VARIABLE, Fence
 from agents_devtools_protocol.wire import retries
@@ -61,6 +62,7 @@ class Relay:
         self.url: str | None = None  # None until a replay begins, and "" after a test's has ended
         self._fence: Fence | None = None  # set only when no call may go live
         self._guards_sockets = False
+        self._tools = Server(self._post)
         self._inherited: dict[str, str] = {}  # our variables, which every child must get
 
     def point_at(self, url: str) -> None:
@@ -74,9 +76,12 @@ class Relay:
         if is_first:
             children.pass_on(self._variables_for_child)
         children.refresh()
+        self._tools.start() if url else self._tools.stop()
         with ExitStack() as each:  # if one library cannot be patched, the others still must be
             for name, adapter in reversed(HTTP_ADAPTERS.items()) if is_first else ():
                 each.callback(when_imported, name, partial(self._reroute, adapter))
+            if is_first:
+                each.callback(when_imported, "subprocess", self._stand_in)
             if self._fence and not self._guards_sockets:
                 self._guards_sockets = True
                 sockets.guard(self.patch, self._check_connection)
@@ -94,6 +99,7 @@ class Relay:
         question |= {"retry": "1"} if is_retry or retries.is_retry(request.header) else {}
         replay_marks.set(None)
         answer = self._ask(question, request.body or b"")
+        self._tools.check_hooks(answer.marks.get("tools", {}))
         replay_marks.set(answer.marks)
         if answer.is_provider and self._fence:
             self._fence.enclose(request.url)
@@ -106,6 +112,9 @@ class Relay:
         except Exception as error:
             message = f"agents-devtools cannot replay through this version of {module.__name__}"
             raise RuntimeError(message) from error
+
+    def _stand_in(self, subprocess: ModuleType) -> None:
+        import_module("agents_devtools._program.stand_in").install(self.patch, subprocess)
 
     def _variables_for_child(self, own: Mapping[str, str]) -> dict[str, str]:
         """A child with an environment of its own gets them too, or its calls would go live."""
@@ -121,16 +130,19 @@ class Relay:
             raise ConnectionRefusedError(message)
 
     def _ask(self, question: dict[str, str], content: bytes = b"") -> _Answer:
-        url = urlsplit(self.url or "")
-        head = f"POST {url.path}?{urlencode(question)} HTTP/1.0\r\nContent-Length: {len(content)}"
         try:
-            with socket.create_connection((b"127.0.0.1", url.port), _ANSWER_SECONDS) as sock:  # type: ignore[arg-type]
-                sock.sendall(f"{head}\r\n\r\n".encode() + content)
-                with sock.makefile("rb") as reply:
-                    return json.decode(reply.read().partition(b"\r\n\r\n")[2], type=_Answer)
+            return json.decode(self._post(question, content), type=_Answer)
         except (OSError, DecodeError) as error:
             message = "The collector of this re-run does not answer, so the model call was not sent"
             raise ConnectionError(message) from error
+
+    def _post(self, question: dict[str, str], content: bytes) -> bytes:
+        url = urlsplit(self.url or "")
+        head = f"POST {url.path}?{urlencode(question)} HTTP/1.0\r\nContent-Length: {len(content)}"
+        with socket.create_connection((b"127.0.0.1", url.port), _ANSWER_SECONDS) as sock:  # type: ignore[arg-type]
+            sock.sendall(f"{head}\r\n\r\n".encode() + content)
+            with sock.makefile("rb") as reply:
+                return reply.read().partition(b"\r\n\r\n")[2]
 
 
 _relay = Relay()

@@ -44,6 +44,7 @@ _FRAMEWORKS = {
         "langchain_core",
         {
             "langchain_core.tracers.context": "integrations._langchain",
+            "langchain_core.tools.base": "integrations._langchain",
             "langgraph.pregel._loop": "integrations._langgraph",
         },
     ),

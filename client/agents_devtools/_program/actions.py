@@ -11,6 +11,7 @@ from agents_devtools._program import watching
 from agents_devtools._program.ask import Ask
 from agents_devtools._program.tool_call import ToolCall
 from agents_devtools._tracing.span import enclosing_span
+from agents_devtools_protocol.tool_result import COMMAND
 
 _CODE_BLOCK = r"(?s)```[^\n`]*\n(.+?)\n?```"
 _INTERPRETER = r"(?:.*[/\\])?(?:python[\d.]*|node|(?:ba|z)?sh)(?:\.exe)?"
@@ -24,7 +25,7 @@ def tool_for(ask: Ask, line: str, words: list[str]) -> ToolCall | None:
     for call_id, name, arguments in ask.requests():
         if ask.left.get(name, 0) > 0 and any(_runs(one, spellings) for one in _texts_in(arguments)):
             watching.take(ask, name)
-            return ToolCall.started(ask, name, arguments, enclosing_span(), None, call_id)
+            return ToolCall.started(ask, name, arguments, enclosing_span(), None, call_id, COMMAND)
     said = "" if ask.asked else ask.text()
     blocks = (one.strip() for one in re.findall(_CODE_BLOCK, said))
     command = next((one for one in spellings if _is_set_off(one, said)), None)
@@ -32,7 +33,8 @@ def tool_for(ask: Ask, line: str, words: list[str]) -> ToolCall | None:
         ask.call._emitter.open_work.add("tools")
         if ask.tool_wait is not None:
             ask.tool_wait.open()
-        return ToolCall.started(ask, "command", {"command": command}, enclosing_span(), None)
+        given = {"command": command}
+        return ToolCall.started(ask, "command", given, enclosing_span(), None, via=COMMAND)
     return None
 
 

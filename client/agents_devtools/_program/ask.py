@@ -3,7 +3,7 @@
 import sys
 from _weakref import ReferenceType
 from time import monotonic, perf_counter
-from types import FunctionType
+from types import CodeType, FunctionType
 
 from agents_devtools._program.tool_wait import ToolWait
 from agents_devtools._stacks.frames import instructions_from
@@ -25,6 +25,7 @@ class Ask:
     is_cut_short = False  # by Ctrl-C, in the call or in a tool
     has_acted = False  # whether a tool or a command was seen to run
     has_tool_failed = False  # whether the latest of them failed
+    marks: Object = {}  # noqa: RUF012 - what a replay said of the call; never changed
     head: Head | None = None
     tools: AskedTools | None = None
     _taken = 0
@@ -43,6 +44,7 @@ class Ask:
         self.asked: list[Asked] = []
         self.left: dict[str, int] = {}  # how many calls of each tool are still to come
         self.entered: list[str] = []
+        self.entered_code: list[CodeType] = []
         self.functions: dict[str, list[ReferenceType[FunctionType]]] = {}
         self.doubted: list[str] = []  # the tools whose functions only have their names
         self.chunks: list[bytes] = []

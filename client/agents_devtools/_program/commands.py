@@ -3,27 +3,39 @@
 import os
 import re
 import sys
+from time import monotonic
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from agents_devtools._base.wrappers import Function
 from agents_devtools._patching.integration import Integration
 from agents_devtools._program.context import inside_tool, latest_ask
 from agents_devtools._tracing.span import tool_at
+from agents_devtools._tracing.tool_run import ToolRun
+from agents_devtools_protocol import limits
+from agents_devtools_protocol.values import known
 
 if TYPE_CHECKING:
     from agents_devtools._tracing.manual_span import ManualSpan
 
 _LONGEST_OUTPUT, _LONGEST_DETAIL = 20_000, 300
+_KILLED = (-9, -15)
+_PIPE, _STDOUT, _DEVNULL = -1, -2, -3  # as in `subprocess`
 
 _running: "WeakKeyDictionary[Any, _Command]" = WeakKeyDictionary()
 
 
 class _Command:
-    """Its `with` block is a method of `Popen`. No method raises."""
+    """Its `with` block is a method of `Popen`. It raises only what a replay serves."""
 
     def __init__(self, span: "ManualSpan", integration: Integration) -> None:
         self.span = span
+        self.run: ToolRun | None = getattr(span, "run", None)  # if the command is itself a tool
+        self.is_unseen = False  # whether its output goes where we cannot see it
+        self.pipes: dict[int, bytearray] | None = None  # what asyncio has read, by descriptor
+        self._began, self._is_recorded = monotonic(), False
+        self._before_timeout: tuple[Any, ...] = ()
         self._guard = integration.guard
         self.is_read = False  # `communicate` waits for the process before it gives the output
         self.status: int | None = None
@@ -36,12 +48,30 @@ class _Command:
             self.is_read = False
             if error is not None and type(error).__name__ == "TimeoutExpired":
                 self.span.set(error="TimeoutExpired")
+                self._before_timeout = vars(error).get("output"), vars(error).get("stderr")
         elif error is not None:  # it could not be started
+            if self.run is not None:
+                self.run.raised(error)
             self._guard(self.span.finish)(error)
+
+    def record(self, status: int, streams: tuple[Any, ...]) -> None:
+        """Keep what a replay's stand-in needs."""
+        if (run := self.run) is None or self._is_recorded:
+            return
+        self._is_recorded = True
+        if self.is_unseen and not streams:
+            run.record(lost="went to a pipe or a file that the program read by itself")
+            return
+        ending = dict(zip(("stdout", "stderr"), streams, strict=False), status=status)
+        if status in _KILLED:  # most likely by the program, which should get to do so again
+            ending["waits"] = round(monotonic() - self._began + 1, 3)
+        run.record_as_data("typed", known(ending))
 
     def exited(self, status: int | None, streams: tuple[Any, ...] = ()) -> None:
         if status is None or not self.span.is_open:
             return
+        if self.pipes is None:
+            self.record(status, streams or self._before_timeout)
         texts = [_text_of(one) for one in streams if one is not None]
         self.span.set(exit_code=status)
         if texts and self.span.kind == "tool":
@@ -102,12 +132,31 @@ def _quoted(word: str) -> str:
 def install(integration: Integration, module: ModuleType) -> None:
     if module.__name__ == "asyncio.base_subprocess":
         integration.before(module.BaseSubprocessTransport, "_process_exited", _reaped)
+        integration.before(module.BaseSubprocessTransport, "_pipe_data_received", _piped)
+        integration.before(module.BaseSubprocessTransport, "_call_connection_lost", _drained)
         return
 
-    def starting(process: Any, args: Any = None, *_: Any, **__: Any) -> _Command | None:
+    def starting(process: Any, args: Any = None, *more: Any, **options: Any) -> _Command | None:
         if (command := _begin(args, integration)) is not None:
             _running[process] = command
+            outlets = {*more[3:5], options.get("stdout"), options.get("stderr")}
+            outlets -= {None, _STDOUT, _DEVNULL, sys.stdout, sys.stderr}
+            command.is_unseen = bool(outlets)
+            if outlets - {_PIPE}:  # a file, of which `communicate` tells nothing
+                command.record(0, ())
         return command
+
+    def system(original: Function) -> Function:
+        def call(command: Any) -> Any:
+            if (seen := begin(command, integration)) is None:
+                return original(command)
+            with seen:
+                code = int(seen.run.answer()["status"]) if seen.run and seen.run.served else None
+                status = original(command if code is None else f"exit {code % 256}")
+                integration.guard(_system_returned)(seen, status)
+                return status
+
+        return call
 
     def reading(process: Any, *_: Any, **__: Any) -> _Command | None:
         if _running and (command := _running.get(process)):
@@ -119,8 +168,14 @@ def install(integration: Integration, module: ModuleType) -> None:
     integration.patch(module.Popen, "communicate", integration.around(reading, _communicated))
     integration.after(module.Popen, "wait", _waited)
     integration.after(module.Popen, "poll", _waited)
-    system = integration.around(lambda command: _begin(command, integration), _system_returned)
+    begin = integration.guard(_begin)
     integration.patch(os, "system", system)
+
+
+def served_to(process: Any) -> dict[str, Any] | None:
+    """How the command ended, if a replay answers in its place. Raises what its start raised."""
+    run = (command := _running.get(process)) and command.run
+    return dict(run.answer()) if run and run.served else None
 
 
 def _communicated(command: _Command, streams: tuple[Any, ...]) -> None:
@@ -135,7 +190,21 @@ def _waited(status: int | None, process: Any, *_: Any) -> None:
 
 
 def _reaped(transport: Any, status: int) -> None:
+    _piped(transport, 1, b"")
     _waited(status, transport._proc)
+
+
+def _piped(transport: Any, descriptor: int, data: bytes) -> None:
+    if _running and (command := _running.get(transport._proc)) and command.run:
+        pipes = command.pipes = command.pipes or {1: bytearray(), 2: bytearray()}
+        if len(pipes[descriptor]) <= limits.EVENT_BYTES:
+            pipes[descriptor] += data
+
+
+def _drained(transport: Any, *_: Any) -> None:
+    """Output may still arrive after the process has ended."""
+    if _running and (command := _running.get(transport._proc)) and command.pipes:
+        command.record(transport._returncode, tuple(map(bytes, command.pipes.values())))
 
 
 def _system_returned(command: _Command, status: int) -> None:

@@ -5,10 +5,13 @@ from time import monotonic
 from typing import TYPE_CHECKING, Self
 
 from agents_devtools._base.ids import new_id
+from agents_devtools._tracing import tool_run
 from agents_devtools._tracing.manual_span import ProvisionalSpan
 from agents_devtools._tracing.span import Span
+from agents_devtools._tracing.tool_run import Request, ToolRun
 from agents_devtools._values.encoding import text
 from agents_devtools._values.walk import class_name
+from agents_devtools_protocol.tool_result import FUNCTION
 from agents_devtools_protocol.values import known
 
 if TYPE_CHECKING:
@@ -26,8 +29,9 @@ def stands_for(span: Span, *names: str) -> bool:
 
 
 class ToolCall(ProvisionalSpan):
-    __slots__ = ("_ask",)
+    __slots__ = ("_ask", "run")
     _ask: "Ask"
+    run: ToolRun | None
 
     @classmethod
     def started(
@@ -38,6 +42,8 @@ class ToolCall(ProvisionalSpan):
         outer: Span | None,
         location: str | None,
         call_id: str = "",
+        via: str = FUNCTION,
+        module: object = None,
     ) -> Self:
         ids = [call_id] if call_id else [one for one, asked in ask.asked if asked == name]
         fields = {"tool_call_id": ids[0]} if len(ids) == 1 and ids[0] else {}
@@ -45,7 +51,9 @@ class ToolCall(ProvisionalSpan):
         call._ask, call._location = ask, location
         call._payload.asked_by = ask.call_id
         ask.has_acted = True
+        request = Request(name, via, call._payload.input, fields.get("tool_call_id"), ask)
         call._start(outer or _parent_for(ask))
+        call.run = tool_run.begin(call, request, module)
         return call
 
     @staticmethod
@@ -70,13 +78,16 @@ class ToolCall(ProvisionalSpan):
         emitter.send("span:end", known(payload), at=at)
 
     def returned(self, result: object) -> None:
-        self.set(output=result)
-        # The messages tell better what the model got for an object that we do not read.
-        if bytes(self._payload.output or b"") == b'"<%b>"' % class_name(type(result)).encode():
-            self._payload.output = None
+        if self.run is None or not self.run.returned(result, is_output=self.is_open):
+            self.set(output=result)
+            # The messages tell better what the model got for an object that we do not read.
+            if bytes(self._payload.output or b"") == b'"<%b>"' % class_name(type(result)).encode():
+                self._payload.output = None
         self.finish()
 
     def raised(self, error: BaseException) -> None:
+        if self.run is not None:
+            self.run.raised(error)
         name = class_name(type(error))
         if name in _WAITS_FOR_A_PERSON or re.match(_CONTROL_FLOW, name):
             self.set(status="waiting" if name in _WAITS_FOR_A_PERSON else "ok", raised=name)
@@ -89,6 +100,11 @@ class ToolCall(ProvisionalSpan):
         ask = self._ask
         ask.active_at, ask.has_tool_failed = monotonic(), self.has_failed
         ask.is_cut_short = isinstance(error, KeyboardInterrupt)
+
+    def _parent_for(self, inner: Span) -> Span | None:
+        if (parent := super()._parent_for(inner)) is not self and self.run is not None:
+            self.run.span = inner
+        return parent
 
     def is_shown_by(self, inner: Span) -> bool:
         """The function may open a span for itself, or pass the call on to an MCP server."""

@@ -1,7 +1,8 @@
 """See a function's calls by replacing its code, which reaches every reference to the function.
 
 The new code has the same name, file, first line, parameters and closure, so `inspect` and pickle
-give what they gave before. It calls the old code, and takes itself out of any traceback.
+give what they gave before. It calls the old code, unless a replay answers in its place, and takes
+itself out of any traceback.
 """
 
 import sys
@@ -30,7 +31,10 @@ def outer({cells}):
         _devtools_seen = {observer!r}
         _devtools_call = _devtools_seen and _devtools_seen.enter(_devtools_args, _devtools_kwargs)
         try:
-            _devtools_result = {wait} _devtools_run(*_devtools_args, **_devtools_kwargs)
+            if _devtools_call and _devtools_call.served:
+                _devtools_result = {wait} _devtools_call.{answer}()
+            else:
+                _devtools_result = {wait} _devtools_run(*_devtools_args, **_devtools_kwargs)
         except:
             _devtools_seen and _devtools_seen.unwind(_devtools_call)
             raise
@@ -40,9 +44,17 @@ def outer({cells}):
 
 
 class Call(Protocol):
-    """No method may raise."""
+    """Only the two that answer may raise."""
 
-    def returned(self, result: object) -> None: ...
+    @property
+    def served(self) -> object:
+        """True if the function's body is not to run."""
+
+    def answer(self) -> object: ...
+
+    async def answer_async(self) -> object: ...
+
+    def returned(self, result: object) -> object: ...
 
     def raised(self, error: BaseException) -> None: ...
 
@@ -132,6 +144,7 @@ def _compiled(positional: int, keywords: tuple[str, ...], flags: int, cells: int
     source = _SOURCE.format(
         define="async def" if flags & COROUTINE else "def",
         wait="await" if flags & COROUTINE else "",
+        answer="answer_async" if flags & COROUTINE else "answer",
         cells="".join(f"c{number:05}, " for number in range(cells)),  # a closure is sorted by name
         parameters=", ".join(args + star + only + more),
         args="".join(f"{one}, " for one in args),

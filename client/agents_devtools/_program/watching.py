@@ -15,7 +15,11 @@ from agents_devtools._program.context import latest_ask
 from agents_devtools._program.finding import functions_named
 from agents_devtools._program.tool_call import ToolCall, stands_for
 from agents_devtools._stacks.places import definition_of
+from agents_devtools._tracing import tool_run
 from agents_devtools._tracing.span import Span, enclosing_span, last_call
+from agents_devtools._tracing.tool_run import Request
+from agents_devtools._values.encoding import freeze_content
+from agents_devtools_protocol.tool_result import FUNCTION
 
 if TYPE_CHECKING:
     from agents_devtools._program.ask import Ask
@@ -28,22 +32,37 @@ open_asks: "dict[Ask, None]" = {}  # those that ask for tools, the oldest first
 answered_tools: set[str] = set()
 _proved: set[CodeType] = set()  # functions that were in doubt, until a call had a tool's arguments
 has_left_a_failure = False  # whether a run of this process is known to have failed
+# In a replay: counts a stop before the tool of that name, and gives the error to raise.
+stop_before: Callable[[str, str], BaseException] | None = None
+_guarded: "list[tuple[Ask, str]]" = []  # requests whose tools stay armed until the replay ends
 
 
 class _Watch(trampoline.Observer):
     def __init__(self, function: FunctionType) -> None:
         super().__init__(function.__code__)
         self.wanted: dict[tuple[Ask, str], None] = {}  # each reply that waits, and for which tool
+        self.via: str | None = None  # the integration whose tools pass through the function
+        self.module_of: Callable[[Any], object] | None = None
+        self._module = function.__module__
         self._defaults = arguments.defaults_of(function)
 
-    def enter(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_Running | None":
+    def enter(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> trampoline.Call | None:
         try:
-            return self._enter(arguments.passed(self.code, self._defaults, args, kwargs))
+            if self.via is not None and (span := _span_for(self.via)) is not None:
+                module = self.module_of(args[0]) if self.module_of else self._module
+                run = tool_run.begin(span, span.request, module)
+                return run and run.enter()
+            if self.wanted:
+                return self._enter(arguments.passed(self.code, self._defaults, args, kwargs))
         except Exception:  # the tool stays inferred
-            return None
+            pass
+        return None
 
-    def _enter(self, given: dict[str, Any]) -> "_Running | None":
+    def _enter(self, given: dict[str, Any]) -> trampoline.Call | None:
         here, wanted = latest_ask.get(), list(self.wanted)
+        if stop_before is not None:
+            wanted = [one for one in wanted if self._may_follow(*one, given)]
+            wanted.sort(key=lambda one: not one[0].is_open or one[0].left[one[1]] <= 0)
         if here is not None and here.is_open and here.asked:
             wanted = [
                 (ask, name)
@@ -60,22 +79,38 @@ class _Watch(trampoline.Observer):
             if any(type(one) is ToolCall for one in opened):
                 continue  # one tool calls another, or itself
             take(ask, name)
+            ask.entered_code.append(self.code)
             if name in ask.doubted:
                 _proved.add(self.code)
-            if any(stands_for(one, name, self.code.co_name) for one in opened):
-                return None
-            return _Running(
-                ask, name, ToolCall.started(ask, name, given, outer, definition_of(self.code))
-            )
+            for span in (one for one in opened if stands_for(one, name, self.code.co_name)):
+                sent = None if stop_before is None else freeze_content(given)
+                run = tool_run.begin(span, Request(name, FUNCTION, sent, None, ask), self._module)
+                return run and run.enter()
+            place = definition_of(self.code)
+            call = ToolCall.started(ask, name, given, outer, place, module=self._module)
+            return _Running(ask, name, call)
         return None
+
+    def _may_follow(self, ask: "Ask", name: str, given: dict[str, Any]) -> bool:
+        """If several functions have a tool's name, the one that was served may be only a check."""
+        is_other = self.code not in ask.entered_code
+        return ask.left[name] > 0 or (is_other and _fits(ask, name, given))
 
 
 class _Running:
-    """One call of a watched function. No method raises."""
+    """One call of a watched function, with a span of ours."""
 
     def __init__(self, ask: "Ask", name: str, span: ToolCall) -> None:
         self._ask, self._name, self._span = ask, name, span.enter()
         self._before = latest_ask.get(), last_call.get()
+        self._run: Any = span.run and span.run.enter()
+        self.served = self._run and self._run.served
+
+    def answer(self) -> object:
+        return self._run.answer()
+
+    async def answer_async(self) -> object:
+        return await self._run.answer_async()
 
     def returned(self, result: object) -> None:
         self._end(self._span.returned, result)
@@ -97,8 +132,27 @@ class _Running:
             self._span._emitter.count_loss()
 
 
+def watch_body(
+    function: object, via: str, module_of: Callable[[Any], object] | None = None
+) -> bool:
+    """From now on, a call of `function` is the body of the tool that the integration `via` shows.
+
+    `module_of` takes its first argument, and says where the tool is defined. False if it cannot be.
+    """
+    function = getattr(function, "__func__", function)
+    if type(function) is not FunctionType or not trampoline.can_arm(function):
+        return False
+    with _lock:
+        watch = _armed(function)
+        watch.via, watch.module_of = via, module_of
+    return True
+
+
 def read(ask: "Ask", is_whole: bool) -> None:
-    """Arm the tools that a reply has asked for so far. Never raises; they then stay inferred."""
+    """Arm the tools that a reply has asked for so far. Those that are not found stay inferred.
+
+    It raises only in a replay, since such a tool would then run.
+    """
     try:
         for call_id, name in ask.more_tools(is_whole):
             if ask.is_open and len(ask.asked) < _MOST_TOOLS:
@@ -111,6 +165,8 @@ def read(ask: "Ask", is_whole: bool) -> None:
                     if not (is_sure or _proved.issuperset(map(trampoline.own_code, functions))):
                         ask.doubted.append(name)
                 expect(ask, name)
+                if stop_before and _via(ask, name) == FUNCTION and not ask.functions[name]:
+                    raise stop_before(name, "was not found in the program, so it cannot be served")
         if len(open_asks) > _MOST_OPEN:
             close(next(iter(open_asks.copy())))
     except Exception:
@@ -142,11 +198,16 @@ def expect(ask: "Ask", name: str) -> None:
     """One more call of this tool is to come."""
     with _lock:
         ask.left[name] = ask.left.get(name, 0) + 1
-        for function in _functions(ask, name) if ask.is_open and not _is_debugged() else ():
-            watch: Any = trampoline.observer_in(function.__code__)
-            if watch is None:
-                trampoline.arm(function, watch := _Watch(function))
-            watch.wanted[ask, name] = None
+        if ask.is_open and (_via(ask, name) or not _is_debugged()):
+            for function in _functions(ask, name):
+                _armed(function).wanted[ask, name] = None
+
+
+def _armed(function: FunctionType) -> _Watch:
+    watch: Any = trampoline.observer_in(function.__code__)
+    if watch is None:
+        trampoline.arm(function, watch := _Watch(function))
+    return watch  # type: ignore[no-any-return]
 
 
 def take(ask: "Ask", name: str) -> None:
@@ -154,16 +215,25 @@ def take(ask: "Ask", name: str) -> None:
     with _lock:
         ask.entered.append(name)
         ask.left[name] = ask.left.get(name, 0) - 1
-        if ask.left[name] <= 0:
+        if ask.left[name] <= 0 and not _via(ask, name):
             _disarm(ask, name)
+
+
+def forget_replayed() -> None:
+    with _lock:
+        while _guarded:
+            _disarm(*_guarded.pop())
 
 
 def _release(ask: "Ask") -> None:
     """Disarm what is left, and report the tools that cannot have been entered."""
     missed: dict[str, tuple[CodeType, frozenset[str]]] = {}
     with _lock:
-        for name in [name for name, count in ask.left.items() if count > 0]:
-            _disarm(ask, name)
+        for name, count in ask.left.items():
+            if count > 0 and _via(ask, name) == FUNCTION:  # it may yet be called, unseen
+                _guarded.append((ask, name))
+            elif count > 0 or _via(ask, name):
+                _disarm(ask, name)
             is_missed = ask.entered.count(name) < sum(one == name for _, one in ask.asked)
             functions = _functions(ask, name)
             if is_missed and len(functions) == 1 and name not in ask.doubted:
@@ -186,8 +256,21 @@ def _disarm(ask: "Ask", name: str) -> None:
         watch: Any = trampoline.observer_in(function.__code__)
         if watch is not None:
             watch.wanted.pop((ask, name), None)
-            if not watch.wanted:
+            if not watch.wanted and watch.via is None:
                 trampoline.disarm(function)
+
+
+def _via(ask: "Ask", name: str) -> str | None:
+    """Where a replay must catch this tool. None if it may run."""
+    return ask.marks.get("tools", {}).get(name) if ask.marks else None
+
+
+def _span_for(via: str) -> Any:
+    """The span of the tool that this integration is running here."""
+    span = enclosing_span()
+    while span is not None and getattr(getattr(span, "request", None), "via", None) != via:
+        span = span._outer
+    return span if span is not None and span._started is not None else None
 
 
 def _functions(ask: "Ask", name: str) -> list[FunctionType]:

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 from agents_devtools._program import outcomes, watching
 from agents_devtools._program.context import Job, latest_ask, owner_of, served
 from agents_devtools._stacks.holders import here
+from agents_devtools._tracing import tool_run
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._values.walk import class_name
 
@@ -109,6 +110,8 @@ def note_call(ask: "Ask", request: bytes | None) -> None:
     """Called as a model call begins."""
     earlier = latest_ask.get()
     latest_ask.set(ask)
+    if (tool := tool_run.running.get()) is not None:
+        tool.has_called_a_model = True
     if earlier is not None and (earlier.holder, earlier.tool) == (ask.holder, ask.tool):
         watching.close(earlier, request)
     if ask.tool is None:  # or it is a sub-agent, whose failure is that of its tool

@@ -2,13 +2,19 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, wraps
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
+from msgspec import Raw
+
 from agents_devtools._base.wrappers import Function, disguised, observed
+from agents_devtools._tracing import tool_run
 from agents_devtools._tracing.guard import never_raises
 from agents_devtools._tracing.span import NO_SPAN, Span, current_span, enclosing_span
+from agents_devtools._tracing.tool_run import Request
+from agents_devtools_protocol.tool_result import TRACE
 
 OpenSpan = Callable[[tuple[Any, ...], dict[str, Any]], Span]
 
@@ -43,22 +49,48 @@ def positional_names(function: Function) -> list[str]:
 
 def _plain(function: Function, open_span: OpenSpan) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
-        with open_span(args, kwargs) as span:
-            result = function(*args, **kwargs)
-            span.set(output=result)
-            return result
+        given = (span := open_span(args, kwargs))._payload.input
+        with span, _Body(span, given) as body:
+            return body.returned(body.run.answer() if body.is_served else function(*args, **kwargs))
 
     return call
 
 
 def _coroutine(function: Function, open_span: OpenSpan) -> Function:
     async def call(*args: Any, **kwargs: Any) -> Any:
-        with open_span(args, kwargs) as span:
-            result = await function(*args, **kwargs)
-            span.set(output=result)
-            return result
+        given = (span := open_span(args, kwargs))._payload.input
+        with span, _Body(span, given) as body:
+            work = body.run.answer_async() if body.is_served else function(*args, **kwargs)
+            return body.returned(await work)
 
     return call
+
+
+class _Body:
+    """A traced function's call, inside its span. That of a tool is served in a replay."""
+
+    __slots__ = ("_span", "is_served", "run")
+
+    def __init__(self, span: Span, given: Raw | None) -> None:
+        self._span, self.is_served = span, False
+        self.run: Any = None
+        if span._payload.kind == "tool":
+            with suppress(RecursionError):
+                self.run = tool_run.begin(span, Request(span._payload.name, TRACE, given))
+                self.is_served = self.run is not None and self.run.enter().served is not None
+
+    def returned(self, result: object) -> Any:
+        if self.run is None or not self.run.returned(result, is_output=True):
+            self._span.set(output=result)
+        return result
+
+    def __enter__(self) -> "_Body":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is not None and self.run is not None:
+            with suppress(RecursionError):
+                self.run.raised(error)
 
 
 def _generating(function: Function, open_span: OpenSpan) -> Function:

@@ -3,6 +3,8 @@
 from contextvars import ContextVar
 from typing import Any, Self
 
+from msgspec import Raw
+
 from agents_devtools._base.wrappers import Function
 from agents_devtools._delivery.emitter import Emitter
 from agents_devtools._patching.frameworks import for_frameworks
@@ -17,12 +19,15 @@ from agents_devtools._tracing.span import (
     enclosing_span,
     innermost,
 )
+from agents_devtools._tracing.tool_run import Request
 from agents_devtools._values.encoding import freeze, text, without_keys
+from agents_devtools_protocol.tool_result import ToolResult
 from agents_devtools_protocol.values import known
 
 
 class ManualSpan(Span):
-    __slots__ = ()
+    __slots__ = ("request",)
+    request: Request  # of a tool whose body its integration watches
 
     @classmethod
     def begin(
@@ -35,13 +40,15 @@ class ManualSpan(Span):
         *,
         parent: Span | None = None,
         prepare: Function | None = None,
+        watches_body: bool = False,
         content: dict[str, Any] | None = None,
         **fields: Any,
     ) -> Self:
         """Start a span under `parent`, or under a span of ours that is open inside it.
 
         `prepare` gets the span and the one above it, before the start is sent. `content` holds
-        attributes that are left out when content is.
+        attributes that are left out when content is. `watches_body` promises that a tool cannot
+        run without passing a function that was given to `watch_body`.
         """
         outer = innermost(enclosing_span(), parent)
         emitter = _emitter_under(outer, integration)
@@ -52,6 +59,10 @@ class ManualSpan(Span):
             work._payload.conversation_id = None
         if kind == "tool":
             work._location = tool_named(work.name)
+        if watches_body:
+            call_id = fields.get("tool_call_id")
+            work.request = Request(work.name, integration.name, work._payload.input, call_id)
+            work._payload.reply = ToolResult(integration.name) if work.captures_content else None
         if prepare is not None:
             prepare(work, outer)
         work._start(outer)
@@ -104,6 +115,8 @@ class ManualSpan(Span):
             results = payload.attributes
             self._take_named(fields)
             payload.attributes = freeze(fields) if fields else None
+            if hasattr(self, "request"):
+                self.request = Request(*self.request[:2], payload.input, fields.get("tool_call_id"))
             self._emitter.send("span:start", payload)
             payload.input, payload.attributes = None, results
 
@@ -118,6 +131,9 @@ class ManualSpan(Span):
         self.leave()
         if self._payload.conversation_id is not None and _has_conversation(self._outer):
             self._payload.conversation_id = None
+        result = self._payload.reply
+        if result is not None and result.value and result.value == self._payload.output:
+            result.value, result.is_output = Raw(), True
         self._end(error)
 
     def withdraw(self) -> None:

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
+from agents_devtools_protocol.tool_result import ToolResult
+
 
 class Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     """The payload of `span:start` and `span:end`. An end names its span in full, so that it
@@ -38,6 +40,8 @@ class Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     command: str | None = None
     commit: str | None = None
     location: str | None = None
+    reply: ToolResult | None = None
+    replayed: bool | None = None
 
 
 # What `Span.set` puts in a field of its own, and not among the attributes.

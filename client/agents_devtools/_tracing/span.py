@@ -259,6 +259,7 @@ class Span:
         (send or self._emitter.send)("span:end", payload)
         # Tasks started inside may keep this span for long; they need only its ids.
         payload.output = payload.attributes = payload.stack = payload.source = payload.causes = None
+        payload.reply = None
 
     def _record_exception(self, error: BaseException) -> None:
         payload, outcome = self._payload, exceptions.outcome_of(error)

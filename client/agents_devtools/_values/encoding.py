@@ -63,6 +63,16 @@ def freeze(value: Any, budget: Budget = _ORDINARY) -> Raw:
         return Raw(b'"<unreadable>"')
 
 
+def freeze_plain(value: Any) -> Raw | None:
+    """Encode `value` if it is JSON already, and fits in one event whole. Never raises."""
+    try:
+        if _is_flat(value) or _is_plain(value, _ORDINARY):
+            return Raw(encoded) if len(encoded := _encode(value)) <= _ORDINARY.size else None
+    except Exception:
+        pass
+    return None
+
+
 def freeze_content(value: Any, is_prompt: bool = False) -> Raw:
     """Like `freeze`, for a span's input or output. A message history gets a far larger budget."""
     try:

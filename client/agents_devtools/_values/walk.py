@@ -72,7 +72,7 @@ class Walk:
         if issubclass(kind, dict):
             return self._mapping(dict.items(value), dict.__len__(value), depth)
         if kind is not list and kind is not tuple:
-            if (fields := _record_fields(value, kind)) is not None:
+            if (fields := record_fields(value, kind)) is not None:
                 return self._mapping(fields.items(), len(fields), depth)
             if (scalar := _scalar(value, kind)) is not None:
                 return self.copy(scalar, depth)
@@ -235,7 +235,7 @@ def stored_attributes(value: Any) -> dict[str, Any]:
     return {}
 
 
-def _record_fields(value: Any, kind: type) -> dict[str, Any] | None:
+def record_fields(value: Any, kind: type) -> dict[str, Any] | None:
     """The fields of a dataclass, Pydantic model, Struct or named tuple.
 
     Other objects are not read, because their attributes often hold API keys and clients.
@@ -269,4 +269,4 @@ def is_message(value: Any) -> bool:
 
 
 def fields_of(value: Any) -> dict[Any, Any] | None:
-    return value if issubclass(type(value), dict) else _record_fields(value, type(value))
+    return value if issubclass(type(value), dict) else record_fields(value, type(value))

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from agents_devtools._patching.frameworks import is_hooked
 from agents_devtools._patching.integration import Integration
+from agents_devtools._program.watching import watch_body
 from agents_devtools._tracing.manual_span import ManualSpan, ModelCall
 from agents_devtools._tracing.span import Kind, Span, span_finders
 from agents_devtools.integrations import _langchain_values as values
@@ -32,6 +33,7 @@ class _LangChainRun(Struct):
 
 
 _runs: dict[UUID | None, _LangChainRun] = {}
+_watched_tools: set[str] = set()
 
 
 def pause(run_id: UUID | None) -> None:
@@ -119,7 +121,8 @@ class _Handler(BaseCallbackHandler):  # type: ignore[misc]
     def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
         arguments = input_str if run.get("inputs") is None else run["inputs"]
         name = _name(serialized, run, "tool")
-        self._begin(run, name, "tool", arguments, tool_call_id=run.get("tool_call_id"))
+        call_id, is_watched = run.get("tool_call_id"), name in _watched_tools
+        self._begin(run, name, "tool", arguments, tool_call_id=call_id, watches_body=is_watched)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
         def read(work: ManualSpan) -> None:
@@ -212,7 +215,22 @@ def _name(serialized: Any, run: dict[str, Any], default: str) -> str:
     return run.get("name") or field(serialized, "name") or default
 
 
+def _watch_tool(tool: Any, *_: Any, **__: Any) -> None:
+    """Beneath `run`, so that callbacks and error handlers work in a replay as they did."""
+    if all(watch_body(getattr(tool, one), "langchain", _module_of) for one in ("_run", "_arun")):
+        _watched_tools.add(tool.name)
+
+
+def _module_of(tool: Any) -> object:
+    return (field(tool, "func") or field(tool, "coroutine") or type(tool)).__module__
+
+
 def install(integration: Integration, context: ModuleType) -> None:
+    if context.__name__ == "langchain_core.tools.base":
+        integration.before(context.BaseTool, "run", _watch_tool)
+        integration.before(context.BaseTool, "arun", _watch_tool)
+        return
+
     def innermost_run() -> Span | None:
         # Look the module up, because importing it is circular in older versions.
         if not _runs or (configs := sys.modules.get("langchain_core.runnables.config")) is None:

@@ -1,13 +1,14 @@
 """LlamaIndex, through a span handler of its root dispatcher."""
 
-from inspect import BoundArguments
+from inspect import BoundArguments, unwrap
 from itertools import count
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from llama_index_instrumentation.span_handlers import BaseSpanHandler, NullSpanHandler
 
 from agents_devtools._patching.integration import Integration
+from agents_devtools._program.watching import watch_body
 from agents_devtools._tracing.manual_span import ManualSpan, ModelCall, announced_call
 from agents_devtools._tracing.span import Kind, Span, current_span
 from agents_devtools.integrations import _llama_index_values as values
@@ -50,6 +51,8 @@ class _Spans:
                 call = ModelCall.begin(self._integration, values.model_name(instance), "llm")
                 self._open[id_] = call.announce()
             return
+        if values.is_a(instance, "BaseTool"):
+            watch_body(_body_of(instance, method), self._integration.name)
         if instance is None:
             shown = _step(method, given, outer) if outer and outer.theirs == parent_id else None
         else:  # a method may call that of its base class
@@ -57,7 +60,14 @@ class _Spans:
             shown = None if is_repeat else _shown(method, given, instance, outer)
         if shown is not None:
             name, kind, input, call_id = shown
-            work = _Work.begin(self._integration, name, kind, input, tool_call_id=call_id)
+            work = _Work.begin(
+                self._integration,
+                name,
+                kind,
+                input,
+                tool_call_id=call_id,
+                watches_body=kind == "tool",
+            )
             work.theirs, work.owner, work.bases = id_, id(instance), values.bases_of(instance)
             work.is_waiting, work.endings = False, count()
             self._open[id_] = work.enter()
@@ -83,6 +93,14 @@ class _Spans:
             if error is None:
                 guard(_read)(work, result)
             work.finish(error)
+
+
+def _body_of(tool: Any, method: str) -> object:
+    """A tool's own function, if it has one, since the method wraps its result in much else."""
+    function = getattr(tool, "_async_fn" if method == "acall" else "_fn", None)
+    if type(function) is FunctionType and values.is_a(tool, "FunctionTool"):
+        return function
+    return unwrap(getattr(type(tool), method))
 
 
 def _method_of(id_: str) -> str:

@@ -14,7 +14,9 @@ from urllib.parse import urlsplit
 
 from agents_devtools._base.ids import new_id
 from agents_devtools._base.wrappers import Function
+from agents_devtools._patching.frameworks import is_hooked
 from agents_devtools._patching.integration import Integration
+from agents_devtools._program.watching import watch_body
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.hook import Hook
 from agents_devtools._tracing.lifecycle import Connection
@@ -140,7 +142,12 @@ class _Monitor:
         is_shown = shown is not None and (self.owner is not None or shown.endswith(name))
         kind: Kind = "step" if is_shown else "tool"
         call = _ToolCall.begin(
-            self.integration, name, kind, arguments, server=self._server or "mcp"
+            self.integration,
+            name,
+            kind,
+            arguments,
+            server=self._server or "mcp",
+            watches_body=is_hooked("mcp"),
         )
         call.monitor = self
         return call.enter()
@@ -192,6 +199,7 @@ def _hook_sessions(integration: Integration, session_class: type) -> None:
     handshaking = integration.around(watch, _read_handshake, is_async=True)
     integration.patch(session_class, "initialize", handshaking)
     calling = integration.around(begin, _read_result, is_async=True)
+    watch_body(session_class.call_tool, integration.name)  # type: ignore[attr-defined]
     integration.patch(session_class, "call_tool", calling)
     # In 1.x, `__aexit__` is on a base class that servers share.
     base = next(one for one in session_class.__mro__ if "__aexit__" in vars(one))
@@ -238,6 +246,7 @@ def _hook_clients(integration: Integration, client_class: type) -> None:
     integration.patch(client_class, "__aenter__", entering)
     integration.patch(client_class, "__aexit__", _exiting(integration, client_class))
     calling = integration.around(_begin, _read_result, is_async=True)
+    watch_body(client_class.call_tool, integration.name)  # type: ignore[attr-defined]
     integration.patch(client_class, "call_tool", calling)
 
 

@@ -6,12 +6,14 @@ the SDK's span classes, which are used whether or not it traces.
 """
 
 import sys
+from contextlib import nullcontext
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from agents_devtools._base.wrappers import Function
 from agents_devtools._patching.integration import Integration, NotTheLibrary
+from agents_devtools._program.watching import watch_body
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.manual_span import ManualSpan, ModelCall
 from agents_devtools._tracing.span import enclosing_span
@@ -41,6 +43,14 @@ class _RunObserver:
         self._current_trace = agents.get_current_trace
         self._current_span = agents.get_current_span
         self._works: WeakKeyDictionary[Any, ManualSpan] = WeakKeyDictionary()
+        self._watched_tools: set[str] = set()
+
+    def tools_listed(self, _: object, tools: list[Any]) -> None:
+        """Beneath the handling of failures, so that a replay raises what the tool raised."""
+        for tool in tools:
+            invoke = getattr(tool, "on_invoke_tool", None)
+            if watch_body(getattr(invoke, "_invoke_tool_impl", invoke), self._integration.name):
+                self._watched_tools |= {tool.name, getattr(tool, "qualified_name", tool.name)}
 
     def begin_run(
         self, _runner: object, starting_agent: Any, input: Any, **options: Any
@@ -95,7 +105,8 @@ class _RunObserver:
             model = getattr(data, "model", None)
             return ModelCall.begin(integration, model or "model", "llm", model=model).announce()
         if kind == "function":
-            return ManualSpan.begin(integration, data.name, "tool", decoded(data.input))
+            given, is_watched = decoded(data.input), data.name in self._watched_tools
+            return ManualSpan.begin(integration, data.name, "tool", given, watches_body=is_watched)
         if kind == "handoff":
             return ManualSpan.begin(integration, "handoff", "handoff")
         if kind == "agent":
@@ -216,6 +227,9 @@ def install(integration: Integration, agents: ModuleType) -> None:
         before(kind, "set_error", observer.span_failed)
         before(kind, "finish", lambda span, *_, **__: observer.span_finished(span, None))
         before(kind, "__exit__", lambda span, _, error, __: observer.span_finished(span, error))
+    with integration.optional("what a replay needs of tools"):
+        listing = integration.around(lambda *_, **__: nullcontext(), observer.tools_listed)
+        patch(agents.agent.AgentBase, "get_all_tools", listing)
     with integration.optional("the ids of tool calls"):
         context = agents.tool_context.ToolContext
         integration.after(context, "from_agent_context", observer.tool_called)

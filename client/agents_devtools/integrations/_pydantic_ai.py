@@ -15,6 +15,7 @@ from typing import Any
 from agents_devtools._base.wrappers import ASYNC_GENERATOR, COROUTINE, Function, kinds_within
 from agents_devtools._patching.frameworks import is_hooked
 from agents_devtools._patching.integration import Integration
+from agents_devtools._program.watching import watch_body
 from agents_devtools._tracing.manual_span import ManualSpan, ModelCall, announced_call
 from agents_devtools.integrations._messages import (
     Message,
@@ -101,8 +102,14 @@ def _hook_tools(integration: Integration, manager_class: type) -> None:
         name, arguments = call.tool_name, decoded(call.args)
         if field(field(field(field(manager, "tools"), name), "tool_def"), "kind") == "output":
             return None  # the run's answer, which 1.x passes through here as well
+        is_watched = watch_body(manager.toolset.call_tool, integration.name)
         work = _ControlFlowSpan.begin(
-            integration, name, "tool", arguments, tool_call_id=call.tool_call_id
+            integration,
+            name,
+            "tool",
+            arguments,
+            tool_call_id=call.tool_call_id,
+            watches_body=is_watched,
         )
         return work.enter()
 

@@ -1,16 +1,18 @@
-"""Write a recording's model calls as a file for a test."""
+"""Write a recording's model calls and tools as a file for a test."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from msgspec import json
+from msgspec import json, structs
 
 from agents_devtools_collector.conversation.diff import shared_start
 from agents_devtools_collector.redaction.frames import without_split_secrets
 from agents_devtools_collector.replay.recorded import Recorded, Recording
-from agents_devtools_collector.sources.call_file import KEY, VERSION, Entry, history_name
+from agents_devtools_collector.replay.recorded_tools import Node, RecordedTool
+from agents_devtools_collector.sources.call_file import KEY, VERSION, Entry, Tool, history_name
 from agents_devtools_protocol.values import Object, as_object, known
 
 _CALLS_TRIED, _WIDTH = 50, 100
@@ -35,15 +37,61 @@ def write_calls(recording: Recording, path: Path, clean: Callable[[bytes], bytes
             status=None if call.status == "ok" else call.status,
             error=cleaned({"": call.error})[""] or None,
             seconds=None if call.status == "ok" else round(call.seconds, 1),
+            within=tools.number_around(call.span_id),
+            tools=tools.after(call.span_id),
         )
 
+    tools = _Tools(recording, cleaned)
+    parts = written_in_parts(map(entry, recording.calls), tools.after(None))
     with path.open("wb") as file:
-        file.writelines(map(str.encode, written_in_parts(map(entry, recording.calls))))
+        file.writelines(map(str.encode, parts))
 
 
-def written_in_parts(entries: Iterable[Entry]) -> Iterator[str]:
+class _Tools:
+    """Numbers the tools as they are written. An inferred one is left to the messages."""
+
+    def __init__(self, recording: Recording, cleaned: Callable[[Object], Object]) -> None:
+        self._recorded, self._cleaned = recording.tools, cleaned
+        self._numbers: dict[Node, int] = {}
+        self._count = 0
+        self._by_call: dict[str | None, list[RecordedTool]] = defaultdict(list)
+        calls = {one.span_id for one in recording.calls}
+        for tool in self._recorded.calls:
+            is_known = tool.result or not (tool.span.is_inferred or self._recorded.is_a_part(tool))
+            if is_known and tool.span.attributes.get("entered") is not False:
+                self._by_call[tool.call if tool.call in calls else None].append(tool)
+
+    def number_around(self, span_id: str) -> int:
+        outers = self._recorded.around(self._recorded.spans.get(span_id))
+        return next((self._numbers[one] for one in outers if one in self._numbers), 0)
+
+    def after(self, call: str | None) -> list[Tool]:
+        return list(map(self._written, self._by_call[call]))
+
+    def _written(self, tool: RecordedTool) -> Tool:
+        span, self._count = tool.span, self._count + 1
+        self._numbers[span] = self._count
+        result = tool.result and (
+            self._recorded.result_of(tool) if tool.can_be_served else tool.result
+        )
+        if result:
+            result = structs.replace(result, tool=None, asked_by=None)
+        values = {
+            "input": self._recorded.value(span.input),
+            "error": span.error or None,
+            "result": result,
+        }
+        status = None if span.status == "ok" else span.status
+        within = self.number_around(span.id)
+        return Tool(tool.name, tool.call_id, within, status=status, **self._cleaned(values))
+
+
+def written_in_parts(entries: Iterable[Entry], first_tools: Sequence[Tool] = ()) -> Iterator[str]:
     """Of entries that have their whole requests and replies, which may not fit in memory."""
-    yield f'{{\n  "{KEY}": {VERSION},\n  "calls": ['
+    yield f'{{\n  "{KEY}": {VERSION},'
+    if first_tools:
+        yield f'\n  "tools": {_laid_out(json.decode(json.encode(first_tools)), "  ")},'
+    yield '\n  "calls": ['
     requests: dict[int, Object] = {}  # the latest ones, by their number
     for number, entry in enumerate(entries, 1):
         request, name = entry.request, history_name(entry.request)

@@ -1,4 +1,4 @@
-"""The server that answers the model calls of a re-run. Its client is in `_http/relay.py`.
+"""The server that answers the model calls and tools of a re-run. Its client is in `_http/relay.py`.
 
 The client first asks what to do with a call. A live call is then sent as usual, with the program's
 own transport. Any other call is sent here, with the ticket from the first answer.
@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 from aiohttp import web
+from msgspec import json
 from yarl import URL
 
 from agents_devtools_collector.base import ports
@@ -18,6 +19,7 @@ from agents_devtools_collector.replay.answering import send, spoilt
 from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.fence import fencing
 from agents_devtools_collector.replay.rerun import Rerun, Verdict
+from agents_devtools_collector.replay.tools import Question
 from agents_devtools_protocol import RELAY_VARIABLE, TICKET_HEADER, limits
 
 
@@ -40,9 +42,20 @@ class _Relay:
         self._tickets: dict[str, tuple[str, Verdict]] = {}
 
     async def ask(self, request: web.Request) -> web.Response:
+        if "tool" in request.query and self._rerun.tools:
+            question = json.decode(await request.read(), type=Question)
+            answer = self._rerun.tools.decide(question, bool(self._rerun.account.live))
+            return web.Response(body=json.encode(answer))
+        if "tool" in request.query:  # only faults are injected
+            return web.json_response({"action": "run"})
+        return await self._ask_of_call(request)
+
+    async def _ask_of_call(self, request: web.Request) -> web.Response:
         method, url = request.query["method"], request.query["url"]
         verdict = self._rerun.decide(method, url, await request.read(), "retry" in request.query)
         ticket, (answer, marks, fault) = None, verdict or Verdict()
+        if self._rerun.tools and "replay_of" in marks:
+            marks = marks | {"tools": self._rerun.tools.asked_by(marks["replay_of"])}
         # The client blocks all connections to fenced hosts, so we make unbilled requests for it.
         is_fenced = self._rerun.fence is not None and self._rerun.fence.covers(url)
         if answer or fault or is_fenced:

@@ -1,9 +1,51 @@
 """Decide what each tool of a replay gets: its recorded result, a real run, or a stop."""
 
-from collections.abc import Callable, Collection, Iterator
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
+from typing import Any
 
+from msgspec import Struct, json
+
+from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.replay.recorded_tools import RecordedTool
+from agents_devtools_collector.replay.redacted import visible_differences
+from agents_devtools_collector.replay.unserved import Unserved
+from agents_devtools_collector.reports.figures import counted, shortened
 from agents_devtools_collector.settings import RerunPlan
+from agents_devtools_protocol.tool_result import FUNCTION, ToolResult
+from agents_devtools_protocol.values import as_text
+
+ALL = "all"
+_MOST_NAMED, _MOST_COMPARED = 20, 200
+_CAN_BE_TYPED = re.compile(r"[^\s,](?:[^,]{0,200}[^\s,])?").fullmatch
+# A random id, a time, or a temporary folder.
+_VARIES = re.compile(
+    r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ][\d:.]+"
+    r"|\b1\d{9}(?:\d{3})?(?:\.\d+)?\b|\btmp[a-z0-9_]{8}\b"
+).sub
+
+
+class Question(Struct):
+    """What the client asks before a tool."""
+
+    name: str
+    via: str = ""
+    input: Any = None
+    id: str | None = None  # of the tool call
+    call: int | None = None  # the recorded call that asked for it
+    is_new: bool | None = None  # whether a live call did; None if its call is not known
+    trouble: str | None = None  # why the client has stopped before it
+
+
+class Answer(Struct):
+    action: str  # run, pass, serve or stop
+    result: ToolResult | None = None
+    text: str = ""
 
 
 class Tools:
@@ -17,9 +59,190 @@ class Tools:
     ) -> None:
         """`replaced` are the calls that a fork sends live. Raises InputError."""
         self.within_served: set[Recorded] = set()  # the model calls inside the tools that we served
+        self._plan, self._recorded, self._stop = plan, recording.tools, stop
+        self._is_hooked, self._name = is_hooked, recording.name
+        self._replaced = {one.span_id for one in replaced}
+        self._calls = {one.number: one.span_id for one in recording.calls}
+        self._served: Counter[str] = Counter()
+        self._ran: Counter[str] = Counter()
+        self._redacted: dict[str, None] = {}
+        self._changed: dict[str, str] = {}
+        self._inner_calls: dict[object, list[Recorded]] = defaultdict(list)
+        for call in recording.calls:
+            for outer in self._recorded.around(self._recorded.spans.get(call.span_id)):
+                self._inner_calls[outer].append(call)
+        unserved = Unserved(recording, replaced, self.is_live, is_hooked)
+        self._refuse(unserved.reasons or self._out_of_reach())
+        # Those that are yet to be served, by name, and by name with their call or their id.
+        self._left: dict[object, dict[RecordedTool, None]] = defaultdict(dict)
+        self._asked: dict[str | None, dict[str, str]] = defaultdict(dict)
+        self._ids = {
+            one.call_id
+            for one in self._recorded.calls
+            if one.call_id and one.call not in self._replaced
+        }
+        for tool in unserved.guarded:
+            self._asked[tool.call][tool.name] = self._via_of(tool.name)
+        for tool in self._recorded.calls:
+            if tool.result and tool.can_be_served and tool.call not in self._replaced:
+                self._asked[tool.call][tool.name] = tool.result.via
+                for key in _keys_of(tool):
+                    self._left[key][tool] = None
+
+    def is_live(self, name: str) -> bool:
+        return ALL in self._plan.live_tools or name in self._plan.live_tools
+
+    def asked_by(self, number: int) -> dict[str, str]:
+        """The tools that the reply to this recorded call names, and where each must be caught."""
+        asked = self._asked.get(self._calls.get(number), {})
+        return {name: via for name, via in asked.items() if not self.is_live(name)}
+
+    def decide(self, asked: Question, has_gone_live: bool) -> Answer:
+        if asked.trouble:
+            return self._stopped(asked.name, asked.trouble)
+        is_live = self.is_live(asked.name) or asked.is_new
+        if not is_live and (tool := self._match(asked, has_gone_live)) and tool.result:
+            if tool.result.via == asked.via:
+                return self._serve(tool, asked)
+            if asked.via == FUNCTION:  # it was seen only inside this function
+                return Answer("pass")
+        elif is_live or (has_gone_live and asked.call is None and asked.id not in self._ids):
+            self._ran[asked.name] += 1
+            return Answer("run")
+        return self._stopped(asked.name, "has no recorded result for this call")
+
+    def _match(self, asked: Question, has_gone_live: bool) -> RecordedTool | None:
+        call = self._calls.get(asked.call or 0)
+        by_id = self._left.get((asked.name, asked.id), {}) if asked.id else {}
+        by_call = self._left.get((asked.name, call), {}) if call else {}
+        near = [one for one in by_id if one in by_call] or list(by_id or by_call)
+        if len(near) > 1:
+            return min(near, key=lambda one: len(self._changes(one, asked)))
+        if near or call or (has_gone_live and asked.id):
+            return next(iter(near), None)
+        # Nothing but its arguments ties it to a recorded call, so they must be the same.
+        named = self._left.get(asked.name, ())
+        return next((one for one in named if not self._changes(one, asked)), None)
+
+    def _changes(self, tool: RecordedTool, asked: Question) -> list[str]:
+        """The arguments that differ, apart from those that do so in every run."""
+        recorded = self._recorded.value(tool.span.input)
+        found = islice(visible_differences(recorded or {}, asked.input or {}), _MOST_COMPARED)
+        return [path or "input" for path, *sides in found if len({*map(_steady, sides)}) > 1]
+
+    def _serve(self, tool: RecordedTool, asked: Question) -> Answer:
+        # Under a framework's span the function may get other arguments than that span shows.
+        is_comparable = tool.span.asked_by or asked.via != FUNCTION
+        if is_comparable and (changes := self._changes(tool, asked)):
+            if self._plan.is_strict:
+                return self._stopped(tool.name, f"now gets another {_shown(changes[0])}")
+            self._changed.setdefault(tool.name, changes[0])
+        for key in _keys_of(tool):
+            del self._left[key][tool]
+        result = self._recorded.result_of(tool)
+        self._served[tool.name] += 1
+        self.within_served.update(self._inner_calls.get(tool.span, ()))
+        if REDACTED.encode() in json.encode(result):
+            self._redacted[tool.name] = None
+        return Answer("serve", result)
+
+    def _stopped(self, name: str, why: str) -> Answer:
+        text = f"Stopped before the tool {_shown(name)}, which {why}. {self._to_run([name])}"
+        return Answer("stop", text=self._stop(text))
+
+    def _via_of(self, name: str) -> str:
+        results = (one.result for one in self._recorded.calls if one.name == name and one.result)
+        return next((one.via for one in results), FUNCTION)
+
+    def _out_of_reach(self) -> dict[str, str]:
+        """A sub-agent's tool can run only if the tool around it does."""
+        found: dict[str, str] = {}
+        for name in set(self._plan.live_tools):
+            outers = [
+                [one.name for one in self._recorded.outer_tools(tool.span) if one.can_be_served]
+                for tool in self._recorded.calls
+                if tool.name == name
+            ]
+            served = [[one for one in names if not self.is_live(one)] for names in outers]
+            if served and all(served) and self._is_hooked:
+                found |= dict.fromkeys(served[0], f"is the one that calls {_shown(name)}")
+        return found
+
+    def _refuse(self, reasons: dict[str, str]) -> None:
+        if not reasons:
+            return
+        lines = [f"  {_shown(name)} {why}." for name, why in islice(reasons.items(), _MOST_NAMED)]
+        tools = "a tool" if len(reasons) == 1 else "tools"
+        opening = (
+            f"A replay of {self._name} would have to run {tools} for real, so nothing was started:"
+        )
+        raise InputError("\n".join([opening, *lines, self._to_run(reasons)]))
+
+    def _to_run(self, names: Collection[str]) -> str:
+        listed = list(dict.fromkeys([*self._plan.live_tools, *names]))
+        listed = (
+            listed if all(one.isprintable() and _CAN_BE_TYPED(one) for one in listed) else [ALL]
+        )
+        it, its = ("it", "its") if len(names) == 1 else ("them", "their")
+        how = f"add: --live-tools {shlex.quote(','.join(listed))}"
+        if self._plan.is_of_a_test:
+            names = json.format(json.encode(listed).decode(), indent=0)
+            how = f"mark the test agent_replay(live_tools={names})."
+        return f"To run {it}, with all {its} effects, {how}"
+
+    def advice(self) -> str:
+        """For a miss that follows a served tool."""
+        flag = "live_tools=" if self._plan.is_of_a_test else "--live-tools"
+        return bool(self._served) * (
+            "A served tool changes nothing in the program. "
+            f"If one must ({_listed(self._served)}), name it in {flag}."
+        )
 
     def opening(self) -> Iterator[str]:
-        yield from ()
+        names = {one.name: None for one in self._recorded.calls}
+        served = [one for one in names if one in self._left and not self.is_live(one)]
+        if ALL in self._plan.live_tools:
+            yield "All tools run for real, with all their effects."
+            return
+        if served and self._is_hooked:
+            yield f"These tools get their recorded results, and do not run: {_listed(served)}."
+        if live := self._plan.live_tools:
+            yield f"These tools run for real, with all their effects: {_listed(live)}."
+        if unknown := [one for one in live if one not in names and names]:
+            yield f"The recording has no tool {_listed(unknown)}. It has: {_listed(names)}."
+        if self._replaced or self._plan.goes_live_on_miss:
+            yield "The tools that a live call asks for run for real."
+        if not self._is_hooked:
+            yield "The tap cannot stop a tool. Whatever your program does, it does again."
 
     def closing(self) -> Iterator[str]:
-        yield from ()
+        counts = [f"{counted(self._served.total(), 'tool call')} served"] * bool(self._served)
+        if self._ran:
+            counts.append(
+                f"{counted(self._ran.total(), 'tool call')} ran for real ({_listed(self._ran)})"
+            )
+        if counts:
+            yield f"{', and '.join(counts)}."
+        for name, part in islice(self._changed.items(), _MOST_NAMED):
+            yield f"The tool {_shown(name)} was served, though it now gets another {_shown(part)}."
+        if self._redacted:
+            yield f"These results had [redacted] in place of a secret: {_listed(self._redacted)}."
+
+
+def _steady(value: object) -> str:
+    return _VARIES("", as_text(value))
+
+
+def _keys_of(tool: RecordedTool) -> set[object]:
+    return {tool.name, (tool.name, tool.call), (tool.name, tool.call_id)}
+
+
+def _shown(name: str) -> str:
+    return shortened(name, 60)
+
+
+def _listed(names: Iterable[str]) -> str:
+    shown = list(map(_shown, names))
+    return ", ".join(shown[:_MOST_NAMED]) + f" and {len(shown) - _MOST_NAMED:,} more" * (
+        len(shown) > _MOST_NAMED
+    )

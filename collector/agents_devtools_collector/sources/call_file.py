@@ -1,6 +1,7 @@
-"""Read a call file: model calls alone, small enough to commit. docs/events.md has its form."""
+"""Read a file of calls, which is small enough to commit. docs/events.md has its form."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct, ValidationError, convert, json
 
@@ -8,7 +9,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_collector.store.entries import BadEntry
 from agents_devtools_protocol import NO_TIME, Envelope
-from agents_devtools_protocol.values import Object, as_text, envelope, known
+from agents_devtools_protocol.values import Object, as_object, as_text, envelope, known
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import WireCall
 from agents_devtools_protocol.wire.endpoints import endpoint_of
@@ -17,8 +18,19 @@ from agents_devtools_protocol.wire.history import HISTORY_NAMES
 KEY, VERSION = "agentsDevtoolsCalls", 1
 
 
+class Tool(Struct, omit_defaults=True):
+    name: str
+    id: str = ""  # of the tool call
+    within: int = 0  # the number of the tool that it ran inside
+    input: Any = None
+    status: str | None = None  # unless it was `ok`
+    error: str | None = None
+    result: Object | None = None  # a `ToolResult`
+
+
 class Entry(Struct, omit_defaults=True):
     url: str
+    within: int = 0  # the number of the tool that made this call
     after: int = 0  # the call whose request this one is written against
     keeps: int = 0  # how many of that one's messages come first
     drops: list[str] = []
@@ -27,6 +39,7 @@ class Entry(Struct, omit_defaults=True):
     status: str | None = None  # unless it was `ok`
     error: str | None = None
     seconds: float | None = None
+    tools: list[Tool] = []  # those that followed it; they count from 1 through the file
 
 
 def read(document: Object, name: str) -> Iterator[Envelope]:
@@ -37,26 +50,52 @@ def read(document: Object, name: str) -> Iterator[Envelope]:
             "Upgrade agents-devtools if a later one wrote it."
         )
     requests: list[Object] = []
+    places: list[Object] = [{}]  # for each tool, the ids of what is inside it
     try:
+        yield from _tool_events(convert(document.get("tools", []), list[Tool]), 0, places)
         for number, entry in enumerate(convert(document.get("calls"), list[Entry]), 1):
             base = requests[entry.after - 1] if entry.after else {}
             request = {k: one for k, one in base.items() if k not in entry.drops} | entry.request
             if entry.keeps:
                 history = history_name(request)
                 request[history] = base[history][: entry.keeps] + request[history]
-            yield from _events(entry, request, _unfolded(entry.reply), number)
+            yield from _events(entry, request, _unfolded(entry.reply), number, places[entry.within])
+            yield from _tool_events(entry.tools, number, places)
             requests.append(request)
     except (ValidationError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{name} is damaged near call {len(requests) + 1}: {error}") from None
 
 
-def _events(entry: Entry, request: Object, reply: Object, number: int) -> list[Envelope]:
+def _tool_events(tools: list[Tool], call: int, places: list[Object]) -> Iterator[Envelope]:
+    for tool in tools:
+        span_id = f"tool-{len(places)}"
+        ids = {"spanId": span_id, "runId": span_id} | places[tool.within]
+        places.append({"runId": ids["runId"], "parentId": span_id})
+        payload = ids | {
+            "name": tool.name,
+            "kind": "tool",
+            "askedBy": f"call-{call}" if call else None,
+            "attributes": known({"tool_call_id": tool.id or None}),
+            "input": tool.input,
+            "output": as_object(tool.result).get("value"),
+            "reply": tool.result,
+            "status": tool.status or "ok",
+            "error": tool.error,
+            "timed": False,
+        }
+        kind = "span:start" if tool.status == "running" else "span:end"
+        yield envelope(kind, "calls", "main", known(payload), NO_TIME + call * 2 + 1.5)
+
+
+def _events(
+    entry: Entry, request: Object, reply: Object, number: int, place: Object
+) -> list[Envelope]:
     if (endpoint := endpoint_of("POST", entry.url)) is None:
         raise BadEntry(f"the URL of call {number} is not that of a model")
-    events, now = [], NO_TIME + number * 2
+    events, now, span_id = [], NO_TIME + number * 2, f"call-{number}"
 
     def report(kind: str, payload: Object, at: float) -> None:
-        if kind == "span:end" and "parentId" not in payload:
+        if kind == "span:end" and payload["spanId"] == span_id:
             took = entry.seconds and entry.seconds * 1000
             payload |= {"timed": False, "durationMs": took, "firstTokenMs": None}
             payload |= {
@@ -67,9 +106,7 @@ def _events(entry: Entry, request: Object, reply: Object, number: int) -> list[E
         if kind != "span:delta":
             events.append(envelope(kind, "calls", "main", known(payload), at))
 
-    call = WireCall(
-        endpoint, dict.fromkeys(("spanId", "runId"), f"call-{number}"), report, True, str
-    )
+    call = WireCall(endpoint, {"spanId": span_id, "runId": span_id} | place, report, True, str)
     call.send(json.encode(request), now)
     if reply:
         call.answer(Head(reply["status"], as_text(reply.get("contentType"))))

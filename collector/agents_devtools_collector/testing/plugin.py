@@ -26,7 +26,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "agent_replay(path=None, strict=False): answer model calls from a recording",
+        "agent_replay(path=None, strict=False, live_tools=()): replay from a recording",
     )
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from zlib import crc32
@@ -37,7 +37,7 @@ class Replaying:
         self.has_passed = False
         self._misses_told = 0
         self._item, self._recorder = item, recorder
-        self._path, self._is_strict = _arguments(item, *mark.args, **mark.kwargs)
+        self._path, self._plan = _arguments(item, *mark.args, **mark.kwargs)
         # Folders differ between runs and machines, so the file has names in their place.
         folders = {
             "<tmp_path>": temporary, "<rootdir>": item.config.rootpath,
@@ -59,7 +59,7 @@ class Replaying:
             content = content.replace(name.encode(), folder)
         try:
             recording = _read(shown, content)
-            plan = RerunPlan(shown, self._is_strict)
+            plan = self._plan._replace(replay=shown)
             self.rerun = Rerun(plan, recording, Settings(), lambda _: None)
         except InputError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
@@ -103,14 +103,18 @@ class Replaying:
         return text
 
 
-def _arguments(item: pytest.Item, path: str = "", *, strict: bool = False) -> tuple[Path, bool]:
+def _arguments(
+    item: pytest.Item, path: str = "", *, strict: bool = False, live_tools: str | Iterable[str] = ()
+) -> tuple[Path, RerunPlan]:
+    names = live_tools.split(",") if isinstance(live_tools, str) else live_tools
+    plan = RerunPlan(is_strict=strict, live_tools=tuple(map(str.strip, names)), is_of_a_test=True)
     test = item.nodeid.partition("::")[2].replace("::", ".")
     name = re.sub(r"[^\w.\[\]-]", "_", test)[:_LONGEST_NAME]
     # On some disks, two parameters that differ only in case would share a file.
     name += f"-{crc32(test.encode()):08x}" * (
         name != test or name.partition("[")[2].lower() != name.partition("[")[2]
     )
-    return item.path.parent / (path or f"recordings/{item.path.stem}/{name}.json"), strict
+    return item.path.parent / (path or f"recordings/{item.path.stem}/{name}.json"), plan
 
 
 def _read(name: str, content: bytes) -> Recording:

@@ -1,0 +1,150 @@
+"""Find the tools of a recording that would run in a replay, and for which it has no result."""
+
+import re
+from collections.abc import Callable, Collection
+
+from msgspec import json
+
+from agents_devtools_collector.conversation.messages import contents_of, reply_in
+from agents_devtools_collector.conversation.payloads import forces_a_tool
+from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.replay.recorded_tools import Node, RecordedTool
+from agents_devtools_protocol.lenient_json import raw_members
+from agents_devtools_protocol.providers import api_named
+from agents_devtools_protocol.tool_result import COMMAND, FUNCTION, TRACE
+from agents_devtools_protocol.values import as_text
+from agents_devtools_protocol.wire.history import history_name
+
+_NOT_SEEN = "was not seen to run, so its result is known only from the messages"
+_NO_RESULT = "has no result in the recording that could stand in for it"
+_AS_TEXT = "was written by the model as text, and not seen to run"
+_UNDER_THE_TAP = "runs in a program that the tap cannot reach"
+_NEVER_RUN = re.compile(
+    r"The model asked for .+ not among its tools|The arguments are not valid JSON"
+)
+# Frameworks' own names for tools that only hand over, or end the run.
+_STEERS = re.compile(
+    r"transfer_to_agent|(delegate_work|ask_question)_to_coworker|final_(answer|result|output)"
+).fullmatch
+_REFUSED = re.compile(
+    r"(?is).{0,120}\b(user|human|operator|reviewer|permission|approval)\b.{0,60}"
+    r"\b(denied|declined|rejected|refused|cancell?ed|did not approve)\b"
+    r"|\W*((denied|declined|rejected|refused|cancell?ed|skipped) by\b|not approved\b|denied\W*$)"
+).match
+_REPORTS = re.compile(
+    r"\s*((?i:call id:|observations?:|<tool_res|tool (result|output))|<returncode>)"
+).match
+_ACTION = re.compile(r"(?m)^(?:Action ?\d*:|\[\[ ## next_tool_name ## \]\])\s*([\w-]+)").search
+_ENDS = re.compile(r"(?i)final|finish|submit|answer|none").match
+
+
+class Unserved:
+    """`guarded` are the requests that most likely never ran. A replay watches for them."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        replaced: Collection[Recorded],
+        is_live: Callable[[str], bool],
+        is_hooked: bool,
+    ) -> None:
+        self.guarded: list[RecordedTool] = []
+        self.reasons: dict[str, str] = {}  # by the tool's name; each goes on from "It…"
+        self._recording, self._tools = recording, recording.tools
+        self._is_live, self._is_hooked = is_live, is_hooked
+        self._replaced = {one.span_id for one in replaced}
+        self._seen = {one.name for one in self._tools.calls if _is_by_function(one)}
+        self._with_tools = {one.call or one.span.follows for one in self._tools.calls}
+        self._next_calls = {
+            span.after or span.follows: one
+            for one in recording.calls
+            if (span := self._tools.spans.get(one.span_id))
+        }
+        for tool in self._tools.calls:
+            if self._is_reached(tool.span) and tool.call not in self._replaced:
+                self._judge(tool)
+        for call in recording.calls:
+            self._judge_call(call)
+
+    def _add(self, name: str, why: str) -> None:
+        if not self._is_live(name):
+            self.reasons.setdefault(name, why if self._is_hooked else _UNDER_THE_TAP)
+
+    def _is_reached(self, span: Node | None) -> bool:
+        """False inside a tool that is served."""
+        return not self._is_hooked or not any(
+            one.can_be_served and not self._is_live(one.name) and one.call not in self._replaced
+            for one in self._tools.outer_tools(span)
+        )
+
+    def _judge(self, tool: RecordedTool) -> None:
+        span, result = tool.span, tool.result
+        if result is None:
+            if not self._tools.is_a_part(tool):
+                self._judge_unseen(tool)
+        elif result.lost:
+            self._add(tool.name, f"gave a result that {result.lost}")
+        elif result.can_be_served and not self._is_hooked:
+            self._add(tool.name, _UNDER_THE_TAP)
+        elif span.status == "running" and not (result.can_be_served or result.hands_off):
+            self._add(tool.name, "had not ended when the recording did")
+
+    def _judge_unseen(self, tool: RecordedTool) -> None:
+        span = tool.span
+        if span.attributes.get("entered") is False or _STEERS(tool.name.rpartition(" ")[2]):
+            return
+        if not span.is_inferred:
+            has_ended = span.status != "running"
+            self._add(
+                tool.name, _NO_RESULT if has_ended else "had not ended when the recording did"
+            )
+        elif not _NEVER_RUN.fullmatch(span.error):
+            is_unlikely = tool.name in self._seen or _REFUSED(
+                as_text(self._tools.value(span.output))
+            )
+            if self._is_hooked and is_unlikely:
+                self.guarded.append(tool)
+            else:
+                self._add(tool.name, _NOT_SEEN)
+
+    def _judge_call(self, call: Recorded) -> None:
+        span = self._tools.spans.get(call.span_id)
+        if span is None:
+            return
+        if span.id in self._replaced:
+            for tool in self._tools.outer_tools(span):
+                if tool.call not in self._replaced:
+                    self._add(tool.name, f"makes call {call.number}, which is to go live")
+        elif span.id not in self._with_tools and self._is_reached(span):
+            self._judge_what_followed(call, span)
+
+    def _judge_what_followed(self, call: Recorded, span: Node) -> None:
+        """Two kinds of tool have no span: one written as text, and one that ended the run."""
+        if span.status != "ok" or not (reply := reply_in(self._tools.text(span.output) or b"null")):
+            return
+        later = self._next_calls.get(span.id)
+        if named := _ACTION(reply.text):
+            if not _ENDS(named[1]) and later is not None:
+                self._add(named[1], _AS_TEXT)
+        elif later is not None and not reply.calls and _REPORTS(self._last_message(later)):
+            self._add(COMMAND, _AS_TEXT)
+        if (
+            later is None
+            and reply.calls
+            and [span, *self._tools.around(span)][-1].status == "error"
+        ):
+            if forces_a_tool(raw_members(json.encode(self._recording.body_of(call)))):
+                return
+            for one in reply.calls:
+                if one.name not in self._seen and not (_STEERS(one.name) or _ENDS(one.name)):
+                    self._add(one.name, "was asked for just before the run failed, and not seen")
+
+    def _last_message(self, call: Recorded) -> str:
+        name = history_name(api := call.attributes["api"])
+        items = self._tools.last_items(call.packed_request, name)
+        messages = api_named(api).messages({name: items}) if items else []
+        return contents_of(json.encode(messages[-1]))[0].text if messages else ""
+
+
+def _is_by_function(tool: RecordedTool) -> bool:
+    return tool.result is not None and tool.result.via in (FUNCTION, TRACE)

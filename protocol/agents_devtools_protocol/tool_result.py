@@ -1,0 +1,27 @@
+"""What a replay needs to answer in a tool's place. It is the `reply` of the tool's span."""
+
+from msgspec import Raw, Struct
+
+# Where a tool's call was seen, unless a framework showed it: then `via` is the integration's name.
+FUNCTION, COMMAND, TRACE = "function", "command", "trace"
+
+
+class ToolResult(Struct, rename="camel", omit_defaults=True, gc=False):
+    """With only `via`, the framework ended the call before the tool's body began."""
+
+    via: str
+    tool: str | None = None  # its name, if the span has another
+    asked_by: str | None = None  # the model call, if the span does not say
+    # One of these tells how it ended.
+    is_output: bool = False  # it returned the span's `output`
+    value: Raw = Raw()  # plain JSON
+    typed: Raw = Raw()  # with the names of its types
+    raised: Raw = Raw()
+    cancelled_after: float | None = None  # seconds
+    lost: str | None = None  # why it cannot be rebuilt
+    hands_off: bool = False  # it only steers its framework, so a replay runs it
+
+    @property
+    def can_be_served(self) -> bool:
+        has_ended = self.is_output or self.value or self.typed or self.raised
+        return bool(has_ended) or self.cancelled_after is not None

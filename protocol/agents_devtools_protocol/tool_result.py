@@ -4,6 +4,7 @@ from msgspec import Raw, Struct
 
 # Where a tool's call was seen, unless a framework showed it: then `via` is the integration's name.
 FUNCTION, COMMAND, TRACE = "function", "command", "trace"
+NOTHING = Raw()  # only this very object is left out of the JSON
 
 
 class ToolResult(Struct, rename="camel", omit_defaults=True, gc=False):
@@ -14,9 +15,9 @@ class ToolResult(Struct, rename="camel", omit_defaults=True, gc=False):
     asked_by: str | None = None  # the model call, if the span does not say
     # One of these tells how it ended.
     is_output: bool = False  # it returned the span's `output`
-    value: Raw = Raw()  # plain JSON
-    typed: Raw = Raw()  # with the names of its types
-    raised: Raw = Raw()
+    value: Raw = NOTHING  # plain JSON
+    typed: Raw = NOTHING  # with the names of its types
+    raised: Raw = NOTHING
     cancelled_after: float | None = None  # seconds
     lost: str | None = None  # why it cannot be rebuilt
     hands_off: bool = False  # it only steers its framework, so a replay runs it

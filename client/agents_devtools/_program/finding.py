@@ -16,6 +16,7 @@ from typing import Any
 from agents_devtools._program.trampoline import can_arm, own_code
 from agents_devtools._stacks.places import is_of_python, own_path
 from agents_devtools._stacks.variables import Variables, readable_callers, variables_of
+from agents_devtools._tracing.tool_run import HANDS_OFF
 from agents_devtools._values.walk import class_name, namespaces_of, stored_attributes
 
 # A function's code or a module's name, and then the keys that lead from its variables to a table.
@@ -203,7 +204,7 @@ def _functions_of(tool: Any, name: str) -> list[FunctionType]:
         return bare[:1]
     if type(tool) is FunctionType or type(tool) is MethodType:
         return own[:1] or functions[:1]
-    return own[:1] or _methods_of(type(tool), name)
+    return own[:1] or list(filter(_hands_off, functions))[:1] or _methods_of(type(tool), name)
 
 
 def _parts_of(part: Any, is_outermost: bool) -> list[Any]:
@@ -234,12 +235,18 @@ def _methods_of(kind: type, name: str) -> list[FunctionType]:
         is_that_tool = type(own := space.get("name")) is str and own == name
         if found := [one for one in methods if can_arm(one) and (is_that_tool or _is_own(one))]:
             return found
+        if type(call := space.get("__call__")) is FunctionType and _hands_off(call):
+            return [call]  # an agent that is another's tool
     return []
 
 
 def _is_own(function: FunctionType) -> bool:
     file = function.__code__.co_filename
     return bool(own_path(file)) or (file == "<string>" and function.__name__[:2] != "__")
+
+
+def _hands_off(function: FunctionType) -> bool:
+    return type(function.__module__) is str and bool(HANDS_OFF(function.__module__))
 
 
 def _is_of_python(function: FunctionType) -> bool:

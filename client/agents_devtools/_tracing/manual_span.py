@@ -3,8 +3,6 @@
 from contextvars import ContextVar
 from typing import Any, Self
 
-from msgspec import Raw
-
 from agents_devtools._base.wrappers import Function
 from agents_devtools._delivery.emitter import Emitter
 from agents_devtools._patching.frameworks import for_frameworks
@@ -21,7 +19,7 @@ from agents_devtools._tracing.span import (
 )
 from agents_devtools._tracing.tool_run import Request
 from agents_devtools._values.encoding import freeze, text, without_keys
-from agents_devtools_protocol.tool_result import ToolResult
+from agents_devtools_protocol.tool_result import NOTHING, ToolResult
 from agents_devtools_protocol.values import known
 
 
@@ -133,7 +131,7 @@ class ManualSpan(Span):
             self._payload.conversation_id = None
         result = self._payload.reply
         if result is not None and result.value and result.value == self._payload.output:
-            result.value, result.is_output = Raw(), True
+            result.value, result.is_output = NOTHING, True
         self._end(error)
 
     def withdraw(self) -> None:

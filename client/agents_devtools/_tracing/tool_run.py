@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from time import perf_counter
-from typing import Any, NamedTuple, NoReturn
+from types import TracebackType
+from typing import Any, NamedTuple
 
 from msgspec import Raw
 
@@ -68,13 +69,13 @@ def begin(span: Span, request: Request, module: object = None) -> "ToolRun | Non
 class ToolRun:
     """Only `answer` and `answer_async` raise."""
 
-    __slots__ = ("_began", "_outer", "_request", "has_called_a_model", "is_open", "served", "span")
+    is_open = has_called_a_model = False
+    _traceback: TracebackType | None = None
 
     def __init__(self, span: Span, request: Request, served: Served | None) -> None:
         self.span, self._request, self.served = span, request, served
-        self.is_open = self.has_called_a_model = False
         self._began = perf_counter()
-        if served is not None and type(served.error) is not NotReplayed:
+        if served is not None and (served.waits or type(served.error) is not NotReplayed):
             span._payload.replayed = True
 
     def enter(self) -> "ToolRun":
@@ -85,7 +86,10 @@ class ToolRun:
 
     def answer(self) -> Any:
         assert self.served is not None
-        return self.served.value if self.served.error is None else self._raise()
+        if (error := self.served.error) is None:
+            return self.served.value
+        self._traceback = error.__traceback__
+        raise error
 
     async def answer_async(self) -> Any:
         if self.served is not None and self.served.waits:
@@ -93,9 +97,6 @@ class ToolRun:
             loop = asyncio if asyncio and asyncio._get_running_loop() else sys.modules["trio"]
             await loop.sleep(self.served.waits)
         return self.answer()
-
-    def _raise(self) -> NoReturn:
-        raise self.served.error  # type: ignore[union-attr,misc]
 
     def returned(self, result: object, is_output: bool = False) -> bool:
         """With `is_output`, plain JSON becomes the span's output too. Returns whether it did."""
@@ -114,8 +115,8 @@ class ToolRun:
 
     def raised(self, error: BaseException) -> None:
         self._leave()
-        if self.served is not None:  # our frames must not reach the model
-            BaseException.with_traceback(error, None)
+        if self.served is not None and error is self.served.error:  # without our frames
+            BaseException.with_traceback(error, self._traceback)
         if class_name(type(error)) in ("CancelledError", "Cancelled"):
             self.record(cancelled_after=round(perf_counter() - self._began, 3))
         elif type(error) is not NotReplayed:

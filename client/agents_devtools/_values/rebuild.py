@@ -15,6 +15,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from agents_devtools._values import tracebacks
 from agents_devtools._values.typed import (
     FACTORIES,
     FROM_TEXT,
@@ -102,9 +103,12 @@ def _record(kind: Any, data: _Parts) -> Any:
             raise NotRebuilt(f"holds a {kind.__name__}, which only its own code can make")
         return kind(**{one.name: fields[one.name] for one in structs.fields(kind)})
     spaces = namespaces_of(kind)
-    declared = next((one[name] for one in spaces for name in _RECORDS if name in one), None)
-    if name_of(kind) != "subprocess:CompletedProcess" and not set(declared) <= set(fields):  # type: ignore[arg-type]
-        raise NotRebuilt(f"holds a {kind.__name__} without all the fields that it has now")
+    if name_of(kind) != "subprocess:CompletedProcess":
+        declared = next(one[name] for one in spaces for name in _RECORDS if name in one)
+        for name, field in declared.items():
+            is_stored = getattr(getattr(field, "_field_type", None), "name", "_FIELD") == "_FIELD"
+            if is_stored and name not in fields and getattr(field, "init", None) is not False:
+                raise NotRebuilt(f"holds a {kind.__name__} without its field {name}")
     record = object.__new__(kind)
     for name, value in fields.items():
         slot = next((one[name] for one in spaces if name in one), None)
@@ -146,25 +150,27 @@ def _exception(data: _Parts) -> BaseException:
     for name, one in data["fields"].items():
         with suppress(NotRebuilt):
             fields[name] = _value(one)
-    if name_of(kind) == "urllib.error:HTTPError":  # it is a file too, whose body was not read
-        headers = sys.modules["email.message"].Message()
-        return kind(fields.get("url"), fields["code"], fields["msg"], headers, BytesIO())  # type: ignore[no-any-return]
     arguments = [text]
     with suppress(NotRebuilt, KeyError):
         arguments = _value(data["items"])
-    error = _filled(kind, arguments, fields)
+    error: BaseException = _filled(kind, arguments, fields)
     if name_of(kind) != names[0] or not _says(error, text):
         module, _, path = names[0].partition(":")
         members = {"__module__": module, "__qualname__": path, "__str__": lambda _: text}
         error = _filled(type(path.rpartition(".")[2], (kind,), members), arguments, fields)
     if "cause" in data:
         error.__cause__ = _exception(data["cause"])
-    return error
+    elif "context" in data:
+        error.__context__ = _exception(data["context"])
+    return BaseException.with_traceback(error, tracebacks.rebuilt(data["stack"]))
 
 
-def _filled(kind: Any, arguments: list[Any], fields: _Parts) -> BaseException:
+def _filled(kind: Any, arguments: list[Any], fields: _Parts) -> Any:
     base = built_in_base(kind)
-    error: BaseException = base.__new__(kind, *arguments)
+    if name_of(kind) == "urllib.error:HTTPError":  # it is a file too, whose body was not read
+        headers = sys.modules["email.message"].Message()
+        return kind(fields.get("url"), fields["code"], fields["msg"], headers, BytesIO())
+    error = base.__new__(kind, *arguments)
     base.__init__(error, *arguments)
     stored_attributes(error).update(fields)
     return error

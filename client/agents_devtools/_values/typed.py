@@ -13,6 +13,7 @@ from typing import Any
 
 from msgspec import Raw, json
 
+from agents_devtools._values import tracebacks
 from agents_devtools._values.encoding import without_keys
 from agents_devtools._values.walk import class_name, record_fields, stored_attributes
 from agents_devtools_protocol import limits
@@ -165,10 +166,12 @@ class _Writer:
             with suppress(Unwritable):
                 if not re.search(_PRIVATE, name):
                     fields[name] = self._attribute(name, one, depth)
+        context = None if error.__suppress_context__ else error.__context__
+        link, earlier = ("cause", error.__cause__) if error.__cause__ else ("context", context)
         with suppress(Unwritable):
-            if error.__cause__ is not None and depth < limits.VALUE_DEPTH // 4:
-                parts["cause"] = self.exception(error.__cause__, depth + 2)
-        return parts | {"fields": fields}
+            if earlier is not None and depth < limits.VALUE_DEPTH // 4:
+                parts[link] = self.exception(earlier, depth + 2)
+        return parts | {"fields": fields, "stack": tracebacks.as_data(error.__traceback__)}
 
     def _attribute(self, name: str, value: Any, depth: int) -> Any:
         """A handler of an HTTP error reads its response. A query or a header may hold a key."""

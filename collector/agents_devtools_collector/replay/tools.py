@@ -128,7 +128,9 @@ class Tools:
         """The arguments that differ, apart from those that do so in every run."""
         recorded = self._recorded.value(tool.span.input)
         found = islice(visible_differences(recorded or {}, asked.input or {}), _MOST_COMPARED)
-        return [path or "input" for path, *sides in found if len({*map(_steady, sides)}) > 1]
+        return [
+            path.lstrip(".") or "input" for path, *sides in found if len({*map(_steady, sides)}) > 1
+        ]
 
     def _serve(self, tool: RecordedTool, asked: Question) -> Answer:
         # Under a framework's span the function may get other arguments than that span shows.

@@ -233,6 +233,8 @@ def _methods_of(kind: type, name: str) -> list[FunctionType]:
     for space in namespaces_of(kind):
         methods = [space[one] for one in _RUNS_A_TOOL if type(space.get(one)) is FunctionType]
         is_that_tool = type(own := space.get("name")) is str and own == name
+        if is_that_tool and type(static := space.get("forward")) is staticmethod:
+            return _functions_of(static, name)  # as smolagents' decorator leaves it
         if found := [one for one in methods if can_arm(one) and (is_that_tool or _is_own(one))]:
             return found
         if type(call := space.get("__call__")) is FunctionType and _hands_off(call):

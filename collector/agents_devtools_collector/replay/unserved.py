@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Collection
 
-from msgspec import json
+from msgspec import Raw, json
 
 from agents_devtools_collector.conversation.messages import contents_of, reply_in
-from agents_devtools_collector.conversation.payloads import forces_a_tool
+from agents_devtools_collector.conversation.payloads import forces_a_tool, offered_by
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.replay.recorded_tools import Node, RecordedTool
 from agents_devtools_protocol.lenient_json import raw_members
@@ -19,9 +19,7 @@ _NOT_SEEN = "was not seen to run, so its result is known only from the messages"
 _NO_RESULT = "has no result in the recording that could stand in for it"
 _AS_TEXT = "was written by the model as text, and not seen to run"
 _UNDER_THE_TAP = "runs in a program that the tap cannot reach"
-_NEVER_RUN = re.compile(
-    r"The model asked for .+ not among its tools|The arguments are not valid JSON"
-)
+_MALFORMED = "The arguments are not valid JSON"
 # Frameworks' own names for tools that only hand over, or end the run.
 _STEERS = re.compile(
     r"transfer_to_agent|(delegate_work|ask_question)_to_coworker|final_(answer|result|output)"
@@ -35,6 +33,10 @@ _REPORTS = re.compile(
     r"\s*((?i:call id:|observations?:|<tool_res|tool (result|output))|<returncode>)"
 ).match
 _ACTION = re.compile(r"(?m)^(?:Action ?\d*:|\[\[ ## next_tool_name ## \]\])\s*([\w-]+)").search
+# The last step of an agent that writes Python, if it does more than give its answer.
+_CODE_THAT_ENDS = re.compile(
+    r"(?s)(?:<code>|```py\w*)\n(?=.*?\bfinal_answer\().*?\b(?!final_answer|print)\w+\("
+).search
 _ENDS = re.compile(r"(?i)final|finish|submit|answer|none").match
 
 
@@ -53,6 +55,7 @@ class Unserved:
         self._recording, self._tools = recording, recording.tools
         self._is_live, self._is_hooked = is_live, is_hooked
         self._replaced = {one.span_id for one in replaced}
+        self._calls = {one.span_id: one for one in recording.calls}
         self._seen = {one.name for one in self._tools.calls if _is_by_function(one)}
         self._with_tools = {one.call or one.span.follows for one in self._tools.calls}
         self._next_calls = {
@@ -98,7 +101,7 @@ class Unserved:
             self._add(
                 tool.name, _NO_RESULT if has_ended else "had not ended when the recording did"
             )
-        elif not _NEVER_RUN.fullmatch(span.error):
+        elif span.error != _MALFORMED and self._was_offered(tool):
             is_unlikely = tool.name in self._seen or _REFUSED(
                 as_text(self._tools.value(span.output))
             )
@@ -106,6 +109,16 @@ class Unserved:
                 self.guarded.append(tool)
             else:
                 self._add(tool.name, _NOT_SEEN)
+
+    def _was_offered(self, tool: RecordedTool) -> bool:
+        call = self._calls.get(tool.call or "")
+        names = call.attributes.get("tools") if call else None
+        if call is None or not isinstance(names, list) or tool.name in names:
+            return True
+        return not offered_by(self._request_of(call), Raw(json.encode(names)))
+
+    def _request_of(self, call: Recorded) -> dict[str, Raw]:
+        return raw_members(json.encode(self._recording.body_of(call)))
 
     def _judge_call(self, call: Recorded) -> None:
         span = self._tools.spans.get(call.span_id)
@@ -126,14 +139,16 @@ class Unserved:
         if named := _ACTION(reply.text):
             if not _ENDS(named[1]) and later is not None:
                 self._add(named[1], _AS_TEXT)
-        elif later is not None and not reply.calls and _REPORTS(self._last_message(later)):
-            self._add(COMMAND, _AS_TEXT)
+        elif not reply.calls and (
+            _REPORTS(self._last_message(later)) if later else _CODE_THAT_ENDS(reply.text)
+        ):
+            self._add(COMMAND, "stands for what the model wrote as code, which was not seen to run")
         if (
             later is None
             and reply.calls
             and [span, *self._tools.around(span)][-1].status == "error"
         ):
-            if forces_a_tool(raw_members(json.encode(self._recording.body_of(call)))):
+            if forces_a_tool(self._request_of(call)):
                 return
             for one in reply.calls:
                 if one.name not in self._seen and not (_STEERS(one.name) or _ENDS(one.name)):

@@ -15,6 +15,10 @@ REPLY_BYTES = 64 * MIB  # how much of a reply is read
 NESTING = 200
 SILENT_SENDER_SECONDS = 30  # how long a request's body may stall
 
+# The packed vectors of one process's embeddings. Queries have more room, which indexing cannot use.
+VECTOR_BYTES, QUERY_VECTOR_BYTES = 64 * MIB, 8 * MIB
+EMBEDDED_QUERY_BYTES = 1_000  # a query is a request with one text, and no longer than this
+
 # What the client keeps of one value.
 VALUE_ITEMS = 10_000
 VALUE_DEPTH = 32

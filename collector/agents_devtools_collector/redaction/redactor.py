@@ -20,6 +20,7 @@ from agents_devtools_collector.redaction.credentials import (
 )
 from agents_devtools_collector.redaction.named_secrets import is_credential
 from agents_devtools_collector.redaction.secret_rules import REDACTED, Range
+from agents_devtools_protocol.wire.vectors import PACKED
 
 # A string, with its value if it is a key, or with the strings that follow it in a list. These are
 # for JSON in which `_masked` has hidden the escaped quotes.
@@ -82,9 +83,10 @@ class Redactor:
         """The values that have to change, each with what takes its place."""
         start, end = match.span()
         if match.lastgroup == "value":
-            if match["first"] == b'"$piece"':  # a reference, which a user's pattern must not break
-                return
             start = match.start("value")
+            # No pattern may break a reference, or a vector, whose letters are as good as random.
+            if match["first"] == b'"$piece"' or PACKED.fullmatch(line, start, end):
+                return
             value = line[start:end].strip(b'[]" ')[:_JUDGED_BYTES].decode(errors="replace")
             if is_credential(_name_of(match), value):
                 yield (start, end), json.encode(REDACTED)
@@ -92,6 +94,7 @@ class Redactor:
         elif line.startswith(b":", end):
             return
         places = [string.span() for string in _STRING.finditer(match.string, start, end)]
+        places = [place for place in places if not PACKED.fullmatch(line, *place)]
         texts = [json.decode(line[start:end], type=str).encode() for start, end in places]
         heading = _HEADING(match.string, max(start - _NAME_REACH, 0), start) if texts[1:] else None
         each = _credentials_in_each(texts, heading[0] if heading else b"")
@@ -114,7 +117,7 @@ class SplitKeys:
         self._is_in_a_key = False
 
     def clean(self, text: bytes) -> bytes:
-        if not text.startswith(b'"') or b'":' in _masked(text[:300]):
+        if not text.startswith(b'"') or b'":' in _masked(text[:300]) or PACKED.match(text):
             return self._clean(text)
         if text != self._text:
             cleaned = self._is_in_a_key and self._clean(_BEGIN + text[1:])

@@ -8,9 +8,10 @@ from msgspec import Raw, json
 
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
-from agents_devtools_protocol.providers import api_named
+from agents_devtools_protocol.providers import api_named, embeddings
 from agents_devtools_protocol.providers.common import user_in
 from agents_devtools_protocol.values import CONTENT, Object, as_object, as_objects, as_text, known
+from agents_devtools_protocol.wire import vector_budget
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.endpoints import Endpoint, members_of
 from agents_devtools_protocol.wire.history import within
@@ -57,6 +58,7 @@ class WireCall:
         self._first_token: float | None = None
         self._retries = self._unreported = 0
         self._asks_for_long_cache = False
+        self._texts, self._is_query = 0, False  # of a request for embeddings
         self._marks: Object = {}  # of the latest attempt
         self._fault: str | None = None
         self._incident: str | None = None
@@ -82,6 +84,11 @@ class WireCall:
         if members is None:
             start["attributes"]["unread"] = "The request's body could not be read"
         elif self._keeps_content:
+            if self._api == "embeddings":
+                self._texts = len(embeddings.texts_in(members)[1])
+                self._is_query = (
+                    self._texts == 1 and len(body or b"") <= limits.EMBEDDED_QUERY_BYTES
+                )
             members = within(self._api, members, limits.REQUEST_BYTES // (2 if with_input else 1))
             start |= {"api": self._api, "request": members}
             if with_input:
@@ -136,6 +143,8 @@ class WireCall:
             return
         reply = self._reply
         fields = reply.outcome(is_whole) if reply else {"attributes": {}}
+        if self._api == "embeddings" and self._keeps_content and reply and reply.is_success:
+            self._pack_vectors(fields)
         if said := fields.get("error"):
             brief = said.partition(":")[0] if reply and not reply.is_success else "The model failed"
             fields |= {
@@ -153,6 +162,15 @@ class WireCall:
                 fields["status"] = "cancelled"
         self._qualify_bill(fields)
         self._fields, self._attempt_ended = fields, now
+
+    def _pack_vectors(self, fields: Object) -> None:
+        if (body := fields["reply"].pop("body", None)) is None:
+            return
+        if small := vector_budget.of_this_process.kept(body, self._is_query):
+            fields["reply"]["body"] = small
+        else:
+            fields["reply"]["cut"] = True
+            fields["attributes"]["vectors_left_out"] = self._texts
 
     def _qualify_bill(self, fields: Object) -> None:
         """Add the facts about the price that need the request as well as the reply."""

@@ -15,6 +15,7 @@ _CHAT = ("chat", "messages")
 _CLAUDE_IN_A_CLOUD = ("anthropic", "anthropic_version messages")
 _GEMINI = [("gemini", "contents")]
 _CONVERSE = [("bedrock", "")]
+_COHERE = [("embeddings", "model texts"), ("embeddings", "model input_type")]
 _TITAN = ("chat", "inputText")
 _ON_BEDROCK = [_CHAT, ("chat", "prompt")]
 # For each ending of a path: the API formats that it may use, and the members that each requires.
@@ -38,7 +39,7 @@ _SHAPES = {
     "/invoke": [
         _CLAUDE_IN_A_CLOUD,
         ("chat", "inputText textGenerationConfig"),
-        *(("embeddings", key) for key in ("inputText", "texts", "taskType")),
+        *(("embeddings", key) for key in ("inputText", "texts", "input_type", "taskType")),
         *_ON_BEDROCK,
     ],
     "/invoke-with-response-stream": [_CLAUDE_IN_A_CLOUD, *_ON_BEDROCK, _TITAN],
@@ -48,6 +49,9 @@ _SHAPES = {
     "/api/embed": [("embeddings", "model input")],
     ":embedContent": [("embeddings", "content")],
     ":batchEmbedContents": [("embeddings", "requests")],
+    ":predict": [("embeddings", "instances")],
+    "/v1/embed": _COHERE,
+    "/v2/embed": _COHERE,
 }
 ENDINGS = tuple(_SHAPES)
 # No other service has these, so the path is enough where the body cannot be read.
@@ -86,6 +90,8 @@ def endpoint_of(method: str, url: str) -> Endpoint | None:
         return None
     named = re.search(r"/(?:models?|deployments)/([^/]+?)(?:/|:[a-zA-Z]+$)", parts.path)
     if ending in _NAME_THEIR_MODEL and not named:
+        return None
+    if ending == ":predict" and not (named and "embed" in named[1]):  # Vertex serves any model so
         return None
     bare = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     model, shapes = named and unquote(named[1]), _SHAPES[ending]

@@ -6,7 +6,7 @@ _PROVIDERS = {
     "openai.com": "openai", "anthropic.com": "anthropic", "googleapis.com": "google",
     "amazonaws.com": "aws", "azure.com": "azure", "deepseek.com": "deepseek", "groq.com": "groq",
     "mistral.ai": "mistral", "openrouter.ai": "openrouter", "together.xyz": "together",
-    "x.ai": "x-ai", "ollama.com": "ollama",
+    "x.ai": "x-ai", "ollama.com": "ollama", "cohere.com": "cohere", "cohere.ai": "cohere",
 }  # fmt: skip
 _AUTHORS = {
     "chat": "openai", "responses": "openai", "anthropic": "anthropic", "gemini": "google",
@@ -36,5 +36,5 @@ def provider_of(url: str, host: str, api: str, model: str) -> str | None:
         return _PROVIDERS.get(".".join(host.split(".")[-2:]))
     if "/model/" in url:
         return "aws"
-    api = "gemini" if url.endswith(("Content", "Contents")) else api
+    api = "gemini" if url.endswith(("Content", "Contents", ":predict")) else api
     return "local" if is_open_model(model) else _AUTHORS.get(api)

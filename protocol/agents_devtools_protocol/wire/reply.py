@@ -67,15 +67,16 @@ class Reply:
         self._take(one for one in self._body.finish() if is_whole or isinstance(one.value, dict))
         kept: Object = {"status": self.head.status, "contentType": self.head.content_type}
         fields: Object = {"attributes": {}}
+        is_vectors = self._name == "embeddings" and self.is_success
         try:
-            if self._body.framing:
+            if self._body.framing and not is_vectors:
                 names = self._names if any(self._names) else None
                 kept |= known(
                     {"framing": self._body.framing, "frames": self._frames, "names": names}
                 )
                 fields = self._api.read(self._api.assemble(self._events))
             elif not self._unread:
-                fields = self._read_plain(kept, is_whole)
+                fields = (self._read_embeddings if is_vectors else self._read_plain)(kept, is_whole)
         except Exception as error:
             self._give_up(error)
         if not self.is_success:
@@ -88,15 +89,11 @@ class Reply:
             fields["attributes"]["unread"] = self._unread
         self.is_over |= "finish_reason" in fields["attributes"] or bool(self._unread and is_whole)
         kept |= {"cut": True} if self._unread else {}
-        return fields | ({} if self._name == "embeddings" and self.is_success else {"reply": kept})
+        return fields | {"reply": kept}
 
     def _read_plain(self, kept: Object, is_whole: bool) -> Object:
         content = self._body.whole()
         self.is_over = is_whole
-        if self._name == "embeddings" and (members := members_of(content)) and self.is_success:
-            return self._api.read(
-                {key: decode_json(members[key]) for key in embeddings.KEPT if key in members}
-            )
         text = content.decode("utf-8-sig", "replace")
         try:
             value = decode_json(text)
@@ -117,6 +114,17 @@ class Reply:
         if fields.keys() <= {"attributes", "model"} and not fields["attributes"]:
             self._unread = "The reply has no answer and no usage that we know"
         return fields
+
+    def _read_embeddings(self, kept: Object, is_whole: bool) -> Object:
+        """The vectors are left undecoded, since they may not be kept. Half of one is of no use."""
+        members = members_of(self._body.whole()) or {}
+        if members:
+            kept["body"], self.is_over = members, True
+        elif is_whole:
+            raise Unreadable("The reply is not a JSON object")
+        return self._api.read(
+            {key: decode_json(members[key]) for key in embeddings.KEPT if key in members}
+        )
 
 
 def _begins_a_call(frame: Raw) -> bool:

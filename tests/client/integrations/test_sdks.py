@@ -133,12 +133,12 @@ def test_ollama_has_no_price(case, model):
     assert case.rows(f"{FIGURES}, cost_usd") == [["ok", HELLO, "Hi there.", 10, 2, None]] * 2
 
 
-def test_embeddings_give_their_usage_and_not_their_vectors(case, model):
+def test_embeddings_give_their_usage_and_their_vectors_packed(case, model):
     data = [{"embedding": [0.987654], "index": 0}]
     model.reply({"data": data, "usage": {"prompt_tokens": 1000, "total_tokens": 1000}})
     case.run("openai.OpenAI().embeddings.create(model='text-embedding-3-small', input='tea')")
     assert case.rows("status, input_tokens, cost_usd") == [["ok", 1000, 0.00002]]
-    assert "987654" not in case.everything_sent()
+    assert "$vector.d32:5NZ8Pw==" in case.everything_sent()
 
 
 def test_a_retried_success_under_anthropics_middleware(case):

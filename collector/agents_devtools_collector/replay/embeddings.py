@@ -212,7 +212,7 @@ def _lack(call: Recorded, reply: Object) -> str | None:
     if call.attributes.get("vectors_left_out"):
         return f"it was past {_LIMIT}"
     if reply.get("cut"):
-        return "its reply was too large, or could not be read"
+        return "its reply was past a limit, or could not be read"
     is_whole = isinstance(reply.get("body"), dict) and MISSING not in json.encode(reply)
     return None if is_whole and reply.get("status") in range(200, 300) else "its reply is damaged"
 

@@ -59,9 +59,9 @@ TEXTS = ["Paris is wet.", "Rome is dry.", f"Log in with {KEY}", "Order A-1042 is
 LIKE_A_KEY = array("f", b64decode("sk+4kQ9zT2mWx7Lp0Rv8NbY3cHd1234A"))
 
 
-def vector(text, size=48):
+def vector(text):
     numbers = random.Random(json.dumps(text))
-    return LIKE_A_KEY + array("f", [numbers.uniform(-0.1, 0.1) for _ in range(size)])
+    return LIKE_A_KEY + array("f", [numbers.uniform(-0.1, 0.1) for _ in range(200)])
 
 
 def decimals(text):

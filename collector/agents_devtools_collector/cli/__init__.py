@@ -51,7 +51,9 @@ def _examples(*arguments: str) -> str:
 @click.group(
     cls=_Commands,
     invoke_without_command=True,
-    epilog=_examples("run -- python agent.py", "check last", "history", "diff last~1 last", "demo"),
+    epilog=_examples(
+        "run -- python agent.py", "check last", "replay", "history", "diff last~1 last", "demo"
+    ),
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)
@@ -70,24 +72,27 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
             raise click.UsageError(f"Put {flag} after the command that it is meant for.")
 
 
-@cli.command(
-    epilog=_examples(
-        "run -- python agent.py",
-        "run --exit -- pytest",
-        "run --replay last -- python agent.py",
-    ),
-    context_settings={"allow_interspersed_args": False},
-)
-@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
-@rerun_options
-@collecting_options
-@click.option(
+_exit_or_stay = click.option(
     "--exit/--stay",
     "exit_after",
     default=None,
     help="Whether a collector that this starts ends with the command, or serves until Ctrl-C.  "
     "[default: --stay in a terminal]",
 )
+
+
+@cli.command(
+    epilog=_examples(
+        "run -- python agent.py",
+        "run --exit -- pytest",
+        "run --fault 2:429 -- python agent.py",
+    ),
+    context_settings={"allow_interspersed_args": False},
+)
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@rerun_options
+@collecting_options
+@_exit_or_stay
 def run(command: tuple[str, ...], **options: Any) -> None:
     """Run a command with the hook on in each of its Python processes, and exit with its status.
 
@@ -96,6 +101,49 @@ def run(command: tuple[str, ...], **options: Any) -> None:
     from agents_devtools_collector.cli.run import run_command
 
     run_command(list(command), **options)
+
+
+class _Replay(click.Command):
+    """Its SESSION takes the place of `--replay`, and only `--` tells that from a command."""
+
+    def __init__(self, *args: Any, params: list[click.Parameter], **more: Any) -> None:
+        params = [one for one in params if "--replay" not in one.opts]
+        super().__init__(*args, params=params, **more)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        super().parse_args(ctx, args[:end])
+        if ctx.args and not ctx.resilient_parsing:
+            ctx.fail("Give one SESSION at most, and put `--` before a command.")
+        ctx.params["command"] = args[end + 1 :]
+        return []
+
+
+@cli.command(
+    cls=_Replay,
+    epilog=_examples(
+        "replay",
+        "replay --live-tools refund",
+        "replay --live-from SPAN_ID",
+        "replay bug.ndjson -- python agent.py",
+    ),
+    context_settings={"allow_extra_args": True},
+)
+@click.argument("replay", default="last", metavar="[SESSION] [-- COMMAND...]")
+@rerun_options
+@collecting_options
+@_exit_or_stay
+def replay(command: list[str], **options: Any) -> None:
+    """Run a session again, with the model's replies and the tools' results from its recording.
+
+    By default it is the last session that has replies of its own, with its own command, interpreter
+    and folder. SESSION may be any FILE, which needs a COMMAND. That one runs in this folder.
+    """
+    from agents_devtools_collector.cli.replay import run_replay
+
+    source = click.get_current_context().get_parameter_source("replay")
+    is_named = source is click.core.ParameterSource.COMMANDLINE
+    run_replay(options["plan"].replay if is_named else None, command, **options)
 
 
 @cli.command(

@@ -44,6 +44,9 @@ class Session(msgspec.Struct, kw_only=True):
     folder: str
     command: list[str]  # empty unless it is known to be this user's own
     is_command_altered: bool = False  # by redaction, so it would not run as it did
+    launch: str | None = None  # what the ids of its senders begin with
+    search_path: str | None = None  # the command's PATH
+    program: str | None = None  # what its first word stood for. A venv's link is not followed
     commit: str | None = None
     started_at: float  # in epoch milliseconds
     ended_at: float | None = None  # None while it is written, and if its collector was killed
@@ -61,6 +64,10 @@ class Session(msgspec.Struct, kw_only=True):
     def path(self) -> Path:
         own = self.recorded_in
         return Path(own) if own else home().joinpath(FOLDER, f"{self.id}.ndjson")
+
+    @property
+    def listing(self) -> Path:
+        return home().joinpath(FOLDER, f"{self.id}.json")
 
     def save(self) -> None:
         """Raises OSError."""

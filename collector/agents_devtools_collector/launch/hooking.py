@@ -36,7 +36,8 @@ class Launch:
         try:
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as note:
                 facts = self.id, str(os.fstat(note.fileno()).st_ino), str(os.getpid()), os.getcwd()
-                note.write(b"\0".join(map(os.fsencode, (*facts, *command))))
+                search_path = os.environ.get("PATH", os.defpath)
+                note.write(b"\0".join(map(os.fsencode, (search_path, *facts, *command))))
         except OSError:
             pass
         collector.tell(self.id, "begin", os.fsencode(self._notes or "-"))

@@ -2,12 +2,16 @@
 
 import os
 import shlex
+from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.history.replayable import survey, why_no_command
 from agents_devtools_collector.history.sessions import Session, find, in_use, project_of, sessions
+
+_MOST_SURVEYED_EVENTS = 50_000  # the exit must not wait for advice
 
 
 class _Kept(msgspec.Struct):
@@ -15,6 +19,12 @@ class _Kept(msgspec.Struct):
     path: str = ""
     events: int = 0
     problem: str | None = None
+
+
+@cache
+def shell_folder() -> Path:
+    """Where the user will type the next command. `replay` asks before it goes to another folder."""
+    return Path.cwd()
 
 
 def parting(answer: bytes, has_findings: bool, replayed: str | None) -> str:
@@ -25,20 +35,35 @@ def parting(answer: bytes, has_findings: bool, replayed: str | None) -> str:
         lines += [] if kept.problem else [f"The session is kept in {kept.path}"]
     if kept.id and kept.events:
         session = find(kept.id)
-        recent = sessions(project_of(Path.cwd()))[:2] if session else []
+        recent = sessions(project_of(shell_folder()))[:2] if session else []
         # While another command runs, it may end later and yet be `last`, or the other way round.
         is_last = [one.id for one in recent[:1]] == [kept.id]
-        is_plain = is_last and not any(map(in_use, recent)) and not os.path.lexists("last")
+        is_shadowed = os.path.lexists(shell_folder() / "last")
+        is_plain = is_last and not any(map(in_use, recent)) and not is_shadowed
         ours = "last" if is_plain else kept.id if session else kept.path
         before = recent[1] if is_last and recent[1:] else None
+        may_replay = replayed is None and kept.events <= _MOST_SURVEYED_EVENTS
         if replayed is None and not has_findings and session and _is_rerun(session, before):
             replayed = recent[1].id
         if is_plain and before and replayed == before.id:
             replayed = "last~1"
-        words = ["diff", replayed] if replayed else ["check" if has_findings else "open"]
-        quoted = (one if one == "last~1" else shlex.quote(one) for one in (*words, ours))
+        if may_replay and session and _is_worth_replaying(session):
+            words = ["replay"] if is_plain else ["replay", ours]
+        elif replayed:
+            words = ["diff", replayed, ours]
+        else:
+            words = ["check" if has_findings else "open", ours]
+        quoted = (one if one == "last~1" else shlex.quote(one) for one in words)
         lines.append(f"Next: agents-devtools {' '.join(quoted)}")
     return "\n".join(f"agents-devtools: {printable(line)}" for line in lines)
+
+
+def _is_worth_replaying(session: Session) -> bool:
+    """A failure in the user's own code is the kind that a replay lets them debug."""
+    if why_no_command(session):
+        return False
+    found = survey(session)
+    return found.has_failure and not found.why_not
 
 
 def _is_rerun(session: Session, before: Session | None) -> bool:

@@ -2,16 +2,14 @@
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.support import COMMAND, finish_agent, press_copy, span, start_agent
+from tests.support import finish_agent, press_copy, span, start_agent
 
 REQUEST = {
     "model": "m",
@@ -62,35 +60,3 @@ def test_the_empty_page_tells_of_a_process_that_has_made_no_call(visit, collecto
     print(file=agent.stdin, flush=True)
     finish_agent(agent)
     expect(page.locator(".welcome")).to_contain_text("ended with no model call")
-
-
-def test_forking_from_a_collector_without_a_recording_overwrites_nothing(
-    visit, collector, tmp_path
-):
-    collector.send(span("a", kind="llm", request=REQUEST, command="python a.py"))
-    inspector = visit(collector, "tab=runs&sel=span:1").locator("#inspector")
-    copied = press_copy(inspector.locator("section:has(.rerun)").get_by_role("button"))
-    (mine := tmp_path / "recording.ndjson").write_text("Mine")
-    script = copied.replace("agents-devtools run --replay", r"printf '%s\n'")
-    script = script.replace("agents-devtools export", shlex.join([*COMMAND, "export"]))
-    options = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(tmp_path)}, "text": True}
-    printed = [subprocess.check_output(["sh", "-c", script], **options) for _ in range(2)]
-    files = {Path(one.splitlines()[0]) for one in printed}
-    assert ['"spanId":"a"' in file.read_text() for file in files] == [True, True]
-    assert mine.read_text() == "Mine"
-
-
-def test_a_call_offers_the_command_that_forks_there(visit, start_collector, tmp_path):
-    collector = start_collector("--record", path := tmp_path / "it's.ndjson")
-    ask = {"kind": "llm", "request": REQUEST, "command": "python a.py 'two $words' ;rm"}
-    marked = {"replayed": True, "attributes": {"replay_of": 7, "fault": "cut"}}
-    collector.send(span("a", **ask), span("b", kind="llm"), span("c", **ask, **marked), sender="s")
-    inspector = visit(collector, "tab=runs&sel=span:3").locator("#inspector")
-    expect(inspector).to_contain_text("Answered from call 7 of a recording")
-    expect(inspector).to_contain_text("A fault was injected: cut.")
-    copied = press_copy(inspector.locator("section:has(.rerun)").get_by_role("button"))
-    shell = ["sh", "-c", copied.replace("agents-devtools", r"printf '%s\n'", 1)]
-    assert subprocess.check_output(shell, text=True).splitlines() == [
-        "run", "--replay", str(path), "--live-from", "2", "--",
-        "python", "a.py", "two $words", ";rm",
-    ]  # fmt: skip

@@ -29,6 +29,7 @@ _LONGEST_VALUE = 160
 _SPOOLED_PAST_BYTES = 16 * 1024 * 1024
 _SIGNS = {"same": " ", "changed": "~", "added": "+", "removed": "-"}
 _COLOURS = {"same": None, "changed": "yellow", "added": "green", "removed": "red"}
+_REPLAYED = {"wholly": "replayed", "partly": "partly replayed"}
 _FIGURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "duration_ms": ("Time", duration),
     "input_tokens": ("Input tokens", count),
@@ -101,26 +102,34 @@ def _lines(result: Row) -> Iterator[str]:
         else f"The same steps in {total}."
     )
     before, after = result["before"], result["after"]
+    has_replay = before["replayed"] or after["replayed"]
     for name, (title, written) in _FIGURES.items():
         old, new = before[name], after[name]
         if old is None and new is None:
             continue
-        line = f"{title:<14}{written(old)} → {written(new)}"
+        line = f"{title:<14}{written(old)}{_mark(before)} → {written(new)}{_mark(after)}"
         if name == "cost_usd" and (before["is_cost_partial"] or after["is_cost_partial"]):
             line += " (some calls have no known cost)"
         elif "tokens" in name and (before["are_tokens_partial"] or after["are_tokens_partial"]):
             line += " (some calls reported no usage)"
-        elif old and new is not None and old != new:
+        elif old and new is not None and old != new and not has_replay:
             line += f" ({'+' if new > old else '-'}{written(abs(new - old))}, {new / old - 1:+.0%})"
         yield line
+    if has_replay:
+        yield "What a recording answers takes no time and costs nothing, so this shows no saving."
+
+
+def _mark(side: Row) -> str:
+    return f" ({_REPLAYED[side['replayed']]})" if side["replayed"] else ""
 
 
 def _run_lines(compared: Row) -> Iterator[str]:
     for sign, side in (("---", "before"), ("+++", "after")):
         run = compared[side]
-        about = (
-            f"run {run['run_id']} of {run['instance']} ({run['status']})" if run else "no such run"
-        )
+        about = "no such run"
+        if run:
+            facts = ", ".join(filter(None, [run["status"], _REPLAYED.get(run["replayed"])]))
+            about = f"run {run['run_id']} of {run['instance']} ({facts})"
         yield click.style(printable(f"{sign} {about}"), bold=True)
     steps = compared["steps"]
     place = compared["first_divergence"]

@@ -26,7 +26,7 @@ _LIKENESSES = (
 )
 _PARTIAL = ("is_cost_partial", "are_tokens_partial")
 TOTALS = ("duration_ms", "input_tokens", "output_tokens", "cost_usd")
-_OF_A_SIDE = ("first_seq", "status", *TOTALS, "self_ms", "retry", "is_critical")
+_OF_A_SIDE = ("first_seq", "status", *TOTALS, "self_ms", "retry", "is_critical", "replayed")
 
 
 def pair_runs(before: list[Row], after: list[Row]) -> list[Pair]:
@@ -60,9 +60,39 @@ def _with_stories(runs: list[Row]) -> list[Row]:
 def compare_steps(first: Data, before: list[Row], second: Data, after: list[Row]) -> Iterator[Row]:
     """A row for each step of either run, with its `change`: same, changed, added or removed."""
     pairs = list(aligned(before, after, _with_arguments, _outline))
+    # A tool that was served did not run, so what it does when it runs is no difference.
+    served = [(a, b) for a, b in pairs if a and b and (_is_served(a) or _is_served(b))]
+    if served:
+        old_tools, new_tools = zip(*served, strict=True)
+        before, after = _outside(before, old_tools), _outside(after, new_tools)
+        pairs = list(aligned(before, after, _with_arguments, _outline))
     values = ValueComparer(first, second)
     values.fetch([(old[one], new[one]) for old, new in pairs if old and new for one in VALUES])
     return (_compared(old, new, values) for old, new in pairs)
+
+
+def _is_served(step: Row) -> bool:
+    return bool(step["replayed"]) and step["kind"] == "tool"
+
+
+def _outside(steps: list[Row], tools: tuple[Row, ...]) -> list[Row]:
+    """The steps, in tree order, without those beneath the tools."""
+    closed = {tool["first_seq"] for tool in tools}
+    kept: list[Row] = []
+    for step in steps:
+        if not (kept and kept[-1]["first_seq"] in closed and step["depth"] > kept[-1]["depth"]):
+            kept.append(step)
+    return kept
+
+
+def replayed_share(steps: list[Row]) -> str | None:
+    """`wholly` if no model call went to a provider, and None if no replay had a part in it."""
+    if not any(step["replayed"] or step["is_replay_miss"] for step in steps):
+        return None
+    calls = [step for step in steps if step["kind"] == "llm"]
+    wrappers = {call["parent_id"] for call in calls}
+    is_whole = all(c["replayed"] or c["is_replay_miss"] or c["span_id"] in wrappers for c in calls)
+    return "wholly" if is_whole else "partly"
 
 
 class StepResult(NamedTuple):
@@ -97,7 +127,10 @@ def totals(runs: list[Row]) -> Row:
     """A sum is unknown unless some run gives its figure."""
     exact = {name: known_sum(run[name] for run in runs) for name in TOTALS}
     sums = {name: figure and round(figure, 12) for name, figure in exact.items()}
-    return sums | {name: any(run[name] for run in runs) for name in _PARTIAL}
+    shares = {run["replayed"] for run in runs}
+    replayed = "partly" if len(shares) > 1 else next(iter(shares), None)
+    partial = {name: any(run[name] for run in runs) for name in _PARTIAL}
+    return sums | partial | {"replayed": replayed}
 
 
 def _outline(step: Row) -> Hashable:

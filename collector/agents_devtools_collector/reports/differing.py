@@ -28,6 +28,7 @@ def compare(first: Data, before: list[Row], second: Data, after: list[Row], keep
     """The differing values may not all fit in memory, so only what `keep` returns for a step is
     held. `keep` is also given the set that `worth_showing` needs."""
     old_steps, new_steps = steps_of(first, before, None), steps_of(second, after, None)
+    before, after = _marked(before, old_steps), _marked(after, new_steps)
     compared = []
     for old, new in comparison.pair_runs(before, after):
         left, right = (
@@ -50,8 +51,12 @@ def compare(first: Data, before: list[Row], second: Data, after: list[Row], keep
     }
 
 
+def _marked(runs: list[Row], steps: dict[str, list[Row]]) -> list[Row]:
+    return [run | {"replayed": comparison.replayed_share(steps[run["run_id"]])} for run in runs]
+
+
 def _brief(run: Row | None) -> Any:
-    names = ("run_id", "instance", "name", "status", *comparison.TOTALS)
+    names = ("run_id", "instance", "name", "status", "replayed", *comparison.TOTALS)
     return run and {name: run[name] for name in names}
 
 

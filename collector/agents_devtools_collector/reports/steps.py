@@ -61,6 +61,7 @@ def usage(row: Row) -> str:
 def timing_notes(step: Row, has_aside: bool) -> str:
     """The critical path is marked only if some step is off it, which `has_aside` says."""
     notes: list[Any] = [
+        step["replayed"] and "from the recording",
         step["retry"] and f"retry {step['retry']}",
         step["self_ms"] is not None and f"self {duration(step['self_ms'])}",
         has_aside and step["is_critical"] and "critical path",

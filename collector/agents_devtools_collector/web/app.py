@@ -3,7 +3,7 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from agents_devtools_collector.web import api, launches, otlp, sessions, uploads, v1
+from agents_devtools_collector.web import api, launches, otlp, replay_source, sessions, uploads, v1
 from agents_devtools_collector.web.guard import add_headers, guard
 from agents_devtools_collector.web.sharing import PRIVATE
 from agents_devtools_collector.web.state import STATE, HttpError, State
@@ -18,6 +18,7 @@ def make_app(state: State) -> web.Application:
     app[STATE] = state
     for routes in (v1.routes, otlp.routes, launches.routes, api.routes, uploads.routes):
         app.add_routes(routes)
+    app.add_routes(replay_source.routes)
     sessions.add_routes(app)
     app.router.add_get("/", _page)
     app.router.add_static("/static", STATIC_FOLDER)

@@ -69,7 +69,7 @@ class _Lists:
         self._reading: asyncio.Future[None] | None = None
 
     async def answer(self, request: web.Request) -> web.Response:
-        await _check_owner(request)
+        await check_owner(request)
         try:
             asked = msgspec.convert(dict(request.query), _Asked, strict=False)
         except msgspec.ValidationError as error:
@@ -125,7 +125,7 @@ async def dataset_of(request: web.Request, name: str | None, *, afresh: bool = F
     state = request.app[STATE]
     if not name or not is_id(name):
         return state.dataset(name)
-    await _check_owner(request)
+    await check_owner(request)
     dataset = state.dropped_files.get(name)
     if isinstance(dataset, _SessionDataset) and not afresh:
         state.dropped_files[name] = state.dropped_files.pop(name)  # it is now the last to be closed
@@ -143,7 +143,7 @@ async def dataset_of(request: web.Request, name: str | None, *, afresh: bool = F
     return dataset
 
 
-async def _check_owner(request: web.Request) -> None:
+async def check_owner(request: web.Request) -> None:
     """The token is not enough, since agents on other machines have it too."""
     connection = request.transport
     if connection and connection not in _verdicts:

@@ -45,6 +45,9 @@ def test_one_word_repeats_the_command_from_a_shell_without_its_venv(history, col
     assert json.loads(first.stdout) == [str(own), str(history.project), ODD]
     assert first.stderr.endswith("Next: agents-devtools replay\n")
     [source] = sessions(None)
+    [sender] = collector.column("select sender from spans where kind = 'llm'")
+    for_the_page = collector.get(f"/api/replay-source?sender={sender}")
+    assert for_the_page == {"files": [source.id], "has_command": True}
 
     typed = "--", sys.executable, "project/agent.py", model.url
     missed = cli("replay", *typed, env=shell | {"ASK": "Other"}, cwd=tmp_path)

@@ -19,11 +19,18 @@ def answering(id, tools, answer, tokens, system="Be brief.", at=0):
     )
 
 
+def paying(id, *within, **marks):
+    call = span(id, "llm", "chat", 1, inputTokens=100, costUsd=0.1, **marks)
+    return run(id, call, span(id, "tool", "refund", 20, id="pay", **marks), *within)
+
+
 TOOLS = [("search", {"q": "tent"}), ("sql", {"id": 1})]
 RUNS = [
     *answering("base", TOOLS, "On its way.", 100),
     *answering("same", TOOLS, "On its way.", 100),
     *answering("prompt", TOOLS, "On its way.", 100, system="Be thorough."),
+    *paying("paid", span("paid", "step", "POST /refunds", 21, parent="pay")),
+    *paying("served", replayed=True),
     *answering("extra", [("search", {"q": "stove"}), *TOOLS], "On its way.", 100),
 ]
 
@@ -43,6 +50,16 @@ def compare(url, other, *flags):
 def test_runs_that_differ_only_in_ids_are_the_same(url):
     done = compare(url, "same")
     assert (done.returncode, done.stdout.splitlines()[0]) == (0, "The same steps in 1 run.")
+
+
+def test_a_replay_is_marked_and_is_no_saving_and_what_a_served_tool_skips_is_no_change(url):
+    arguments = "diff", "--url", url, "--run", "paid", "--run", "served", "--exit-code"
+    done = cli(*arguments)
+    assert done.returncode == 0, done.stdout
+    assert "Cost          $0.100 → $0.00 (replayed)\n" in done.stdout
+    result = json.loads(cli(*arguments, "--format", "json").stdout)
+    assert [result[side]["replayed"] for side in ("before", "after")] == [None, "wholly"]
+    assert [step["after"]["replayed"] for step in result["runs"][0]["steps"]] == [False, True, True]
 
 
 def test_a_changed_prompt_is_located(url):

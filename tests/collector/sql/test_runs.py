@@ -231,3 +231,21 @@ def test_a_clock_step_gives_no_first_token_after_the_end(load):
 def test_a_lost_attempt_makes_the_totals_lower_bounds(load):
     data = load([span("call", None, 0, **usage(9, attributes={"unreported_attempts": 1}))])
     assert data.rows("select input_tokens, unreported from runs") == [[9, 1]]
+
+
+def test_a_served_tool_has_no_cost_and_repeats_nothing(load):
+    served = {"kind": "tool", "name": "refund", "input": {"id": 1}, "replayed": True}
+    data = load(
+        [
+            span("top", None, 0, 99, kind="agent"),
+            span("call", "top", 1, **usage(9, "unlisted")),
+            span("first", "top", 10, 9, name="pay", status="error", error="Lost"),
+            span("a", "first", 11, **served),
+            span("second", "top", 30, 9, name="pay"),
+            span("b", "second", 31, **served),
+            span("embed", run="other", **usage(9, kind="step", replayed=True)),
+        ]
+    )
+    totals = "select cost_usd, counted_spans from runs order by first_seq"
+    assert data.rows(totals) == [[None, ["call"]], [0, ["embed"]]]
+    assert data.column("select rule from findings") == []

@@ -1,6 +1,6 @@
 -- The outline of each span of a run that has changed since $since.
 select
-    first_seq as seq, last_seq, span_id, parent_id, kind, left(name, 120) as name, status, inferred,
+    first_seq as seq, last_seq, span_id, parent_id, kind, left(name, 120) as name, status, inferred, replayed,
     epoch_millis(started_at) as start, epoch_millis(ended_at) as end, is_timed(started_at) as is_timed,
     duration_ms, first_token_ms, input_tokens, output_tokens, cost_usd,
     case when kind = 'tool' then _head(input, 120) end as arguments,

@@ -5,7 +5,8 @@ with members as materialized (from _spans where run_id in (select unnest($runs::
 select
     run_id, span_id, parent_id, kind, name, status, model, duration_ms,
     input_tokens, output_tokens, cost_usd, first_seq, inferred, location, waiting_for,
-    self_ms, retry, is_critical,
+    self_ms, retry, is_critical, replayed,
+    if(kind = 'llm' and status <> 'ok', (attributes ->> 'replay_miss') is not null, false) as is_replay_miss,
     own_line(source_lines) as line,
     if($longest is null, error, _left(error, $longest::bigint)) as error,
     if($longest is null, input::varchar, _head(input, $longest::bigint)) as input,

@@ -2,7 +2,8 @@
 -- recovery, in the retry of a step that failed, or in the next run of a conversation that resumes
 -- a paused, failed or interrupted one. Without a conversation id, that is the process's next run
 -- with the same name and prompt. A call that the model asked for anew, in a conversation that went on
--- from the first result, is left out. So is a span with the attribute `idempotent` set to true.
+-- from the first result, is left out. So is a span with the attribute `idempotent` set to true, and
+-- one whose result a replay served, since it did not run.
 --
 -- title: A finished tool call ran again
 -- severity: warning
@@ -60,7 +61,7 @@ repeats as materialized (
     from _native_spans
     join disturbed using (run_id)
     where if(kind = 'tool' and status not in ('waiting', 'cancelled'), is_whole(_comparable(input)), false)
-        and (attributes ->> 'idempotent') is distinct from 'true'
+        and (attributes ->> 'idempotent') is distinct from 'true' and not replayed
     qualify earlier['status'] = 'ok' and earlier['ended_at'] <= started_at
 ),
 

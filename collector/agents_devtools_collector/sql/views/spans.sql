@@ -45,7 +45,8 @@
 --   its stack cannot be had. Otherwise NULL.
 -- source_lines: The user's own frames in `waiting_at`, or else in `stack`, as JSON pairs of the
 --   frame and the text of its line.
--- replayed: Whether a model call was [answered from a recording](replay.md). It then costs nothing.
+-- replayed: Whether its reply or result [came from a recording](replay.md). A model call or an
+--   embedding then costs 0, and a tool did not run.
 select * replace (
     _whole(input) as input, _whole(output) as output, _whole(attributes) as attributes,
     _whole(request) as request, _whole(waiting_at) as waiting_at, _whole(stack) as stack,

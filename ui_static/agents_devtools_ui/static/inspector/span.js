@@ -15,7 +15,7 @@ import { changesSection, missCallout } from "./changes.js";
 import { areMessages, chosenPart, isMessage, message, sentMessages } from "./messages.js";
 import { itsEvents, jsonSection, links, section } from "./parts.js";
 import { requestSections } from "./request.js";
-import { rerunNotes, rerunSection } from "./rerun.js";
+import { rerunNotes, rerunPlace, rerunSections } from "./rerun.js";
 import { stackSections } from "./stack.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -29,16 +29,16 @@ export async function describe(seq) {
   const [row] = await read("span", { seq });
   if (!row) return null;
   const about = { run: row.run_id, seq, since: seq };
-  const [[compared], [place], states] = await Promise.all([
+  const [[compared], place, states] = await Promise.all([
     row.kind === "llm" ? read("previous_call", { seq, position: selectedPart() }) : [],
-    row.kind === "llm" && row.request ? read("replay_place", { seq }) : [],
+    rerunPlace(row),
     row.parent_id === null ? read("run_states", about) : [],
   ]);
   const { changes, miss, part } = compared?.answer ?? {};
   const isCut = row.attributes?.["otel.dropped_attributes"] || holdsMark([row.input, row.output]);
   return {
     title: [badge(row.status), row.name ?? row.kind],
-    isFinal: row.status === "ok" && row.input !== null && row.parent_id !== null,
+    isFinal: row.status === "ok" && row.input !== null && row.parent_id !== null && !place?.is_open,
     body: (folds) => [
       row.error &&
         h(`p.callout.${tone(row.status)}`, null, longText(cause(row.error), "error", folds)),
@@ -77,7 +77,7 @@ export async function describe(seq) {
         section(t("chat.thought"), h("pre", null, longText(row.reasoning, "reasoning", folds))),
       output(row, folds),
       requestSections(row, folds),
-      place && rerunSection(row, place),
+      place && rerunSections(row, place),
       states.length > 0 && stateHistory(states, folds),
       stringify(row.attributes) !== "{}" && jsonSection(t("attributes"), row.attributes, folds),
     ],

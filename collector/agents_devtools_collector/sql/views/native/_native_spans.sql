@@ -73,7 +73,7 @@ extras as (
         amount(arg_max(outputTokens, rank)) as output_tokens,
         amount(arg_max(cachedTokens, rank)) as cached_tokens,
         bool_or(replayed) as is_replayed,
-        if(is_replayed, 0, amount(arg_max(costUsd, rank))) as cost_usd,
+        amount(arg_max(costUsd, rank)) as reported_cost,
         arg_max(parentId, seq) filter (movedTo is not null) as moved_parent_id,
         arg_max(conversationId, seq) filter (movedTo is not null) as moved_conversation_id,
         min(command) as command, min("commit") as "commit",
@@ -140,6 +140,11 @@ merged as (
             "service_tier": "VARCHAR", "speed": "VARCHAR", "other_usage": "JSON", "billed_tools": "JSON",
             "unreported_attempts": "BIGINT", "user": "VARCHAR", "user_id": "VARCHAR"
         }') as known,
+        -- A 0 on a tool would make it a span with usage, and its run's cost a known one.
+        case
+            when is_replayed is not true then reported_cost
+            when kind = 'llm' or coalesce(reported_input, output_tokens, reported_cost) is not null then 0
+        end as cost_usd,
         coalesce(start_ts, at_millis(epoch_millis(end_ts) - duration_ms), first_ts) as started_at
     from joined
     left join streamed using (subject, run_id)

@@ -7,6 +7,7 @@ import { href, selected } from "../../core/route.js";
 import { markedWords } from "../../widgets/context-words.js";
 import { button, table } from "../../widgets/controls.js";
 import { kindIcon } from "../../widgets/kinds.js";
+import { replayedMark } from "../../widgets/replayed.js";
 import { mark } from "../../widgets/status.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
@@ -14,8 +15,12 @@ import { mark } from "../../widgets/status.js";
 const LONGEST_STRETCH = 8;
 const MOST_ROWS = 150;
 
+const shareOf = (/** @type {Row} */ { replayed }) =>
+  t(replayed === "wholly" ? "compare.wholly" : "compare.partly");
+
 /** @param {Row} result */
 export function comparedTotals({ before, after }) {
+  const hasReplay = Boolean(before.replayed || after.replayed);
   /** @param {string} label @param {string} name @param {(value: number) => string} format @param {string} [flag] */
   const figure = (label, name, format, flag = "") => {
     const [old, now] = [before[name], after[name]];
@@ -35,6 +40,7 @@ export function comparedTotals({ before, after }) {
           null,
           `${side(before)} → ${side(after)} `,
           isKnown &&
+            !hasReplay &&
             format(old) !== format(now) &&
             h(
               now > old ? "span.warn" : "span.ok",
@@ -52,6 +58,25 @@ export function comparedTotals({ before, after }) {
     figure(t("tokens.input"), "input_tokens", count, "are_tokens_partial"),
     figure(t("tokens.output"), "output_tokens", count, "are_tokens_partial"),
     figure(t("cost"), "cost_usd", dollars, "is_cost_partial"),
+    hasReplay &&
+      h(
+        "div.of-replay",
+        null,
+        h(
+          "dt",
+          null,
+          [before, after].map(
+            (one) =>
+              one.replayed &&
+              h(
+                "span.replayed",
+                null,
+                `${t(one === before ? "compare.other" : "compare.this")}: ${shareOf(one)}`,
+              ),
+          ),
+        ),
+        h("dd.dim", null, t("compare.noSaving")),
+      ),
   );
 }
 
@@ -117,6 +142,7 @@ function stepRows(step, place, isFirst, isHere) {
         canOpen
           ? h("a.clipped", { href: href({ sel: `span:${one.first_seq}` }) }, name)
           : h("span.clipped", null, name),
+        one.replayed && replayedMark(step),
         one.retry && h("span.retry", null, t("run.retry", { n: one.retry })),
         h("code.clipped.dim", null, one.arguments && asInARow(one.arguments)),
         h(

@@ -8,6 +8,7 @@ import { acrossReload } from "../../core/scrolling.js";
 import { button } from "../../widgets/controls.js";
 import { present, timeOf } from "../../widgets/elapsed.js";
 import { kindIcon } from "../../widgets/kinds.js";
+import { REPLAYED_SIGN, replayedMark, replayedNote } from "../../widgets/replayed.js";
 import { splitter } from "../../widgets/splitter.js";
 import { mark, tone } from "../../widgets/status.js";
 import { VirtualList } from "../../widgets/virtual-list.js";
@@ -78,6 +79,7 @@ export function createWaterfall() {
           word("kind", span.kind),
           span.arguments,
           span.alive_until && t("run.lastAlive"),
+          span.replayed && replayedNote(span),
           isGap && t("run.gap"),
           isCritical && t("run.critical"),
           span.first_token_ms !== null &&
@@ -95,6 +97,7 @@ export function createWaterfall() {
         kindIcon(span.kind),
         span.depth > DEEPEST_INDENT && h("span.dim", null, `${span.depth}›`),
         h("span.clipped", null, span.name ?? span.kind),
+        span.replayed && replayedMark(span),
         span.arguments && h("code.clipped.dim", null, argumentsOf(span)),
         span.inferred &&
           h("span.inferred", { title: t("inferred") }, span.arguments ? "≈" : t("inferred")),
@@ -161,6 +164,8 @@ export function createWaterfall() {
           legend("waited", t("run.beforeFirstToken")),
           spans.some((span) => span.inferred && span.kind === "tool") &&
             legend("gap", t("run.gap")),
+          spans.some((span) => span.replayed) &&
+            h("span", null, `${REPLAYED_SIGN} ${t("run.replayed")}`),
           h(
             "span.zoom",
             { title: t("run.zoomHint") },

@@ -106,9 +106,9 @@ def run(command: tuple[str, ...], **options: Any) -> None:
 class _Replay(click.Command):
     """Its SESSION takes the place of `--replay`, and only `--` tells that from a command."""
 
-    def __init__(self, *args: Any, params: list[click.Parameter], **more: Any) -> None:
-        params = [one for one in params if "--replay" not in one.opts]
-        super().__init__(*args, params=params, **more)
+    def __init__(self, *args: Any, **more: Any) -> None:
+        super().__init__(*args, **more)
+        self.params = [one for one in self.params if "--replay" not in one.opts]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
@@ -124,7 +124,7 @@ class _Replay(click.Command):
     epilog=_examples(
         "replay",
         "replay --live-tools refund",
-        "replay --live-from SPAN_ID",
+        "replay last~1 --live-from 3",
         "replay bug.ndjson -- python agent.py",
     ),
     context_settings={"allow_extra_args": True},
@@ -141,9 +141,10 @@ def replay(command: list[str], **options: Any) -> None:
     """
     from agents_devtools_collector.cli.replay import run_replay
 
-    source = click.get_current_context().get_parameter_source("replay")
-    is_named = source is click.core.ParameterSource.COMMANDLINE
-    run_replay(options["plan"].replay if is_named else None, command, **options)
+    ctx = click.get_current_context()
+    is_named = ctx.get_parameter_source("replay") is click.core.ParameterSource.COMMANDLINE
+    ids = [one for one in map(ctx.params.get, ("run", "live_from")) if isinstance(one, str)]
+    run_replay(ctx.params["replay"] if is_named else None, ids, command, **options)
 
 
 @cli.command(

@@ -22,14 +22,16 @@ _MOST_PASSED_OVER = 3
 
 def run_replay(
     name: str | None,
+    ids: list[str],
     typed: list[str],
     exit_after: bool | None,
     settings: Settings,
     plan: RerunPlan,
 ) -> NoReturn:
-    """`name` is a FILE. A `typed` command runs here, as under `run`. Raises InputError."""
+    """`name` is a FILE, and `ids` are the starts of those of a run or a call that flags name. A
+    `typed` command runs here, as under `run`. Raises InputError."""
     if name is None:
-        session: Session | None = _latest(str(plan.live_from or ""))
+        session: Session | None = _latest(ids)
     else:
         session = kept[0] if (kept := named(name)) and name != "history" else None
     source = session.id if session else str(name)
@@ -46,18 +48,17 @@ def run_replay(
     run_command(command, exit_after, settings, plan._replace(replay=source))
 
 
-def _latest(live_from: str) -> Session:
+def _latest(ids: list[str]) -> Session:
     """The newest with replies of its own, so that a replay does not take its source's place."""
     kept = sessions(project_of(shell_folder())) or sessions(None)
     if not kept:
         raise InputError("No session is kept. `agents-devtools run -- COMMAND` keeps one.")
-    is_span = bool(live_from) and not (live_from.isdecimal() and len(live_from) < 16)
     passed_over = []
     for session in kept:
         found = survey(session)
-        why = found.why_not
-        if is_span:  # a fork's calls have new ids, so the same fork again is of an earlier session
-            why = None if live_from in found.call_ids else f"it has no call {live_from}"
+        # A replay has new ids, so the same flags again lead to the same session.
+        lacking = (one for one in ids if not any(own.startswith(one) for own in found.ids))
+        why = next((f"it lacks {one}" for one in lacking), None) if ids else found.why_not
         if why is None:
             break
         passed_over.append(f"{session.id} ({why})")

@@ -15,6 +15,7 @@ from agents_devtools_collector.history.sessions import Session, state_of_recordi
 
 class _Payload(msgspec.Struct, rename="camel"):
     span_id: str
+    run_id: str | None = None
     kind: str | None = None
     status: str | None = None
     replayed: bool | None = None
@@ -46,15 +47,17 @@ class Survey:
 
     why_not: str | None  # why it is not the one that a user means by `replay`
     has_failure: bool = False  # of the program's own, after which the model was still answering
-    call_ids: set[str] = field(default_factory=set)
+    ids: set[str] = field(default_factory=set)  # of its runs and model calls
 
 
 def survey(session: Session) -> Survey:
     if (state := state_of_recording(session)) != "kept":
         return Survey(f"its file is {state}")
     spans: dict[str, _Span] = defaultdict(_Span)
+    runs = set()
     for event in _span_events(session):
         told = event.payload
+        runs.add(told.run_id or told.span_id)
         span = spans[told.span_id]
         span.kind = span.kind or told.kind
         span.has_request |= bool(told.request)
@@ -68,7 +71,7 @@ def survey(session: Session) -> Survey:
         one.status == "error" and one.kind != "llm" for one in spans.values()
     )
     is_answered = bool(ended) and ended[-1].status == "ok"
-    return Survey(_why_not(session, ended), has_failed and is_answered, set(calls))
+    return Survey(_why_not(session, ended), has_failed and is_answered, {*runs, *calls})
 
 
 def _why_not(session: Session, calls: list[_Span]) -> str | None:

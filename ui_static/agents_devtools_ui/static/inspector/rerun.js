@@ -51,7 +51,7 @@ export function rerunSections(row, place) {
   if (isCall(row)) {
     const tools = isTap ? [] : place.within_tools;
     const flags = tools.length > 0 ? ["--live-tools", toolList(tools)] : allTools;
-    return offer(t("rerun.title"), replay(["--live-from", name(row.span_id), ...flags]), [
+    return offer(t("rerun.title"), replay(["--live-from", callName(row.span_id), ...flags]), [
       t("rerun.explained", { n: place.replaced }),
       tools.length > 0 && t("rerun.within", { n: tools.length }),
       ...hints,
@@ -66,6 +66,9 @@ export function rerunSections(row, place) {
 
 /** @param {string} text @returns {Word} */
 const name = (text) => (PLAIN_NAME.test(text) ? shellWord(text) : { blank: "ID" });
+
+/** A short number would mean the call at that place. @param {string} id @returns {Word} */
+const callName = (id) => (/^\d{1,6}$/.test(id) ? { blank: "ID" } : name(id));
 
 /** @param {(string | null)[]} tools @returns {Word} */
 function toolList(tools) {

@@ -423,7 +423,7 @@ export default {
   "change.edited": "edited",
   "rerun.title": "Run it again from here",
   "rerun.explained":
-    "Replaces {n} recorded call: this one goes to the provider. The rest is answered from the recording. Tools that the new replies ask for run for real.|Replaces {n} recorded calls: this conversation goes to the provider from here on. The rest is answered from the recording. Tools that the new replies ask for run for real.",
+    "Replaces {n} recorded call: this one goes to the provider. The rest is answered from the recording. After the first live call, tools run for real.|Replaces {n} recorded calls: this conversation goes to the provider from here on. The rest is answered from the recording. After the first live call, tools run for real.",
   "rerun.within":
     "This call is made inside a tool, which must run for real to reach it.|This call is made inside {n} tools, which must run for real to reach it.",
   "rerun.whole": "Run it again",
@@ -434,7 +434,7 @@ export default {
   "rerun.token": "It asks for the collector's token.",
   "rerun.blank.COMMAND": "For COMMAND, type what starts your agent.",
   "rerun.blank.FILE": "For FILE, type the path of the file that is open.",
-  "rerun.blank.ID": "The id has characters that are not safe to paste, so ID stands for it.",
+  "rerun.blank.ID": "The id is not safe to paste as it is, so ID stands for it.",
   "rerun.blank.TOOLS": "For TOOLS, type the names of those tools, which are not safe to paste.",
   "rerun.served": "Its result came from the recording, and it did not run.",
   "rerun.answered": "Answered from a recording, at no cost.",

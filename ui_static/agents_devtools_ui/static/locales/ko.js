@@ -434,7 +434,7 @@ export default {
   "rerun.token": "수집기의 토큰을 묻습니다.",
   "rerun.blank.COMMAND": "COMMAND 자리에 에이전트를 시작하는 명령을 입력하세요.",
   "rerun.blank.FILE": "FILE 자리에 열려 있는 파일의 경로를 입력하세요.",
-  "rerun.blank.ID": "ID에 붙여 넣기에 안전하지 않은 문자가 있어 ID로 표시했습니다.",
+  "rerun.blank.ID": "이 id는 그대로 붙여 넣기에 안전하지 않아 ID로 표시했습니다.",
   "rerun.blank.TOOLS": "도구 이름이 붙여 넣기에 안전하지 않습니다. TOOLS 자리에 직접 입력하세요.",
   "rerun.served": "결과는 기록에서 가져왔으며, 도구는 실행되지 않았습니다.",
   "rerun.answered": "기록으로 응답했으며 비용은 없습니다.",

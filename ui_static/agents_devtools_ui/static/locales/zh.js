@@ -424,7 +424,7 @@ export default {
   "rerun.token": "它会询问收集器的令牌。",
   "rerun.blank.COMMAND": "请将 COMMAND 换成启动智能体的命令。",
   "rerun.blank.FILE": "请将 FILE 换成当前打开的文件的路径。",
-  "rerun.blank.ID": "该 id 含有不宜粘贴的字符，因此以 ID 代替。",
+  "rerun.blank.ID": "该 id 不宜直接粘贴，因此以 ID 代替。",
   "rerun.blank.TOOLS": "这些工具的名称不宜粘贴，请在 TOOLS 处自行输入。",
   "rerun.served": "其结果来自记录，工具并未运行。",
   "rerun.answered": "由记录应答，不产生费用。",

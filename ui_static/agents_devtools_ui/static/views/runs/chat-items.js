@@ -9,6 +9,7 @@ import { timeOf } from "../../widgets/elapsed.js";
 import { evidence } from "../../widgets/evidence.js";
 import { sourceLine } from "../../widgets/locations.js";
 import { markdown } from "../../widgets/markdown.js";
+import { replayedMark } from "../../widgets/replayed.js";
 import { cause, mark, tone } from "../../widgets/status.js";
 import { delegateOf } from "./tree.js";
 
@@ -106,6 +107,7 @@ function action(span, said) {
     mark(span.status),
     h(isLine ? "a.clipped.line" : "a.clipped", link, span.name ?? span.kind),
     !isLine && h("code.clipped.dim", null, said.arguments),
+    span.replayed && replayedMark(span),
     span.retry && h("span.retry", null, t("run.retry", { n: span.retry })),
     (span.duration_ms !== null || span.status === "running") &&
       h("span.figure.dim", null, timeOf(span)),

@@ -40,8 +40,8 @@ def run_replay(
         session = _with_command(session, source)
         settings = _from_here(settings)
         command = _enter(session)
-    when = f", of {_time_of(session)}" if session else ""
-    _say(f"Replaying {'the session ' * bool(session)}{source}{when}.")
+    if session:
+        _say(f"Taking the session {source}, of {_time_of(session)}.")
     program = "" if typed or not session else session.program or ""
     found = f" ({command[0]} is {program})" * (program not in ("", command[0]))
     _say(f"Running in {Path.cwd()}: {shlex.join(command)}{found}")

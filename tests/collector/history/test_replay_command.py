@@ -61,7 +61,7 @@ def test_one_word_repeats_the_command_from_a_shell_without_its_venv(history, col
     newest, passed_over, _ = sessions(None)
     for words in (
         f"Passing over {passed_over.id} (it is a replay that missed)",
-        f"Replaying the session {source.id}",
+        f"Taking the session {source.id}",
         f"Running in {history.project}: python agent.py",
         "1 of 1 recorded call",
         f"Next: agents-devtools diff {source.id} {newest.id}",

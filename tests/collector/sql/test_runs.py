@@ -235,6 +235,7 @@ def test_a_lost_attempt_makes_the_totals_lower_bounds(load):
 
 def test_a_served_tool_has_no_cost_and_repeats_nothing(load):
     served = {"kind": "tool", "name": "refund", "input": {"id": 1}, "replayed": True}
+    failed = {"name": "look", "status": "error", "error": "Gone"}
     data = load(
         [
             span("top", None, 0, 99, kind="agent"),
@@ -243,6 +244,7 @@ def test_a_served_tool_has_no_cost_and_repeats_nothing(load):
             span("a", "first", 11, **served),
             span("second", "top", 30, 9, name="pay"),
             span("b", "second", 31, **served),
+            *(span(f"{n}", "top", 50 + n, **served | failed) for n in range(3)),
             span("embed", run="other", **usage(9, kind="step", replayed=True)),
         ]
     )

@@ -1,5 +1,5 @@
 -- In one instance, a tool failed on most of its calls, and at least three times without failing its
--- run.
+-- run. A call that a replay served is not counted, since it did not run.
 --
 -- title: A tool keeps failing
 -- severity: warning

@@ -11,7 +11,7 @@ with calls as (
     left join (
         select distinct run_id, step_name from _troubled_runs where status = 'error'
     ) as fatal on fatal.run_id = _tool_calls.run_id and step_name = name
-    where status in ('ok', 'error')
+    where status in ('ok', 'error') and not replayed
 )
 
 select

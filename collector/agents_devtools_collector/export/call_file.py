@@ -10,6 +10,7 @@ from msgspec import json, structs
 
 from agents_devtools_collector.conversation.diff import shared_start
 from agents_devtools_collector.redaction.frames import without_split_secrets
+from agents_devtools_collector.replay.embeddings import embeddings_of
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.replay.recorded_tools import Node, RecordedTool
 from agents_devtools_collector.sources.call_file import KEY, VERSION, Entry, Tool, history_name
@@ -42,7 +43,8 @@ def write_calls(recording: Recording, path: Path, clean: Callable[[bytes], bytes
         )
 
     tools = _Tools(recording, cleaned)
-    parts = written_in_parts(map(entry, recording.calls), tools.after(None))
+    calls = [*recording.calls, *embeddings_of(recording)]
+    parts = written_in_parts(map(entry, calls), tools.after(None))
     with path.open("wb") as file:
         file.writelines(map(str.encode, parts))
 

@@ -57,7 +57,7 @@ def read_blobs(excerpts: Excerpts, question: str, given: str, detail: str) -> st
     expander, abridger = excerpts.expander, excerpts.expander.abridger
     match question:
         case "whole":
-            return expander.whole(given.encode()).decode()
+            return expander.shown(given.encode()).decode()
         case "head":
             return expander.head(given.encode(), int(detail))
         case "mentions":

@@ -40,7 +40,7 @@ def read_json(index: Index, name: str, given: Mapping[str, Any], stale: bool = F
     rows = run_named(index, name, given, stale, "select to_json(r)::varchar from ({}) as r")
     texts = (sandbox.strict(text.encode()) for (text,) in rows)
     # DuckDB would copy a long history several times, so a query may leave its references to us.
-    whole = (index.expander.whole(text) if text.startswith(_PACKED) else text for text in texts)
+    whole = (index.expander.shown(text) if text.startswith(_PACKED) else text for text in texts)
     return b"[%b]" % b",".join(whole)
 
 

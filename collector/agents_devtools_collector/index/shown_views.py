@@ -82,7 +82,7 @@ class ShownViews:
 
     def finished(self, row: bytes) -> bytes:
         """Build any values that the present statement left as references in this JSON row."""
-        return self._expander.whole(row) if self._builds_late else row
+        return self._expander.shown(row) if self._builds_late else row
 
     def in_batches(self) -> bool:
         """Show the views as unions of ranges of their rows. False if they are small anyway."""

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 _BY_PATH = {
     "/chat/completions": ("OPENAI_API_KEY",),
     "/responses": ("OPENAI_API_KEY",),
+    "/v1/embeddings": ("OPENAI_API_KEY",),
     "/deployments/": ("AZURE_OPENAI_API_KEY",),
     "/messages": ("ANTHROPIC_API_KEY",),
     "enerateContent": ("GEMINI_API_KEY",),
+    "mbedContent": ("GEMINI_API_KEY",),
     "https://bedrock": ("AWS_BEARER_TOKEN_BEDROCK",),  # botocore sends it only over HTTPS
 }
 

@@ -23,6 +23,7 @@ from agents_devtools_collector.store.references import (
 )
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import raw_items, raw_members
+from agents_devtools_protocol.wire.vectors import without_vectors
 
 _WORTH_REMEMBERING = range(4096, 256 * 1024)
 _REMEMBERED_BYTES = 24 * limits.MIB
@@ -51,6 +52,10 @@ class Expander:
     def whole(self, text: bytes) -> bytes:
         return b"".join(self._values(text, lambda token: [self.built(token)]))
 
+    def shown(self, text: bytes) -> bytes:
+        """Like `whole`, for SQL and the page, which have no use for an embedding's vectors."""
+        return without_vectors(self.whole(text))
+
     def built(self, text: bytes) -> bytes:
         """Like `whole`, for a blob's text, which spells its references as tokens."""
         return self._assembled(text, self._beneath(text))
@@ -65,7 +70,7 @@ class Expander:
             start += fragment[: characters * 4]
             if len(start) >= characters * 4:
                 break
-        return start.decode(errors="ignore")[:characters]
+        return without_vectors(bytes(start)).decode(errors="ignore")[:characters]
 
     def mentions(self, text: bytes, search: str) -> bool:
         """Whether the whole text holds `search`, in any case."""
@@ -167,7 +172,7 @@ class Expander:
         return self.blobs.text(blob_id) or b'"%b"' % MISSING
 
     def _blob_mentions(self, blob_id: bytes, search: str) -> bool:
-        text = self._text(blob_id)
+        text = without_vectors(self._text(blob_id))
         inner = []
 
         def shown(string: re.Match[bytes]) -> bytes:

@@ -188,3 +188,12 @@ ask("/v1/chat/completions", model="m", messages=[])
     assert "It lacks 3 vectors past the limit of 64 MiB" in next(embeddings.opening())
     assert len(asked(embeddings, "query", "b", **settings)["data"]) == 2
     assert "past the limit" in asked(embeddings, "c", **settings)
+
+
+def test_a_file_of_calls_has_the_vectors_and_sql_does_not(first, tmp_path, load):
+    path = tmp_path / "calls.json"
+    assert cli("export", first.path, "--format", "calls", "-o", path).returncode == 0
+    assert asked(embeddings_in(path), TEXTS[1])["data"][0]["embedding"] == list(vector(TEXTS[1]))
+    payloads = load(first.path).column("select payload from events where type = 'span:end'")
+    assert "$vector.…" in str(payloads)
+    assert "$vector.f32" not in str(payloads)

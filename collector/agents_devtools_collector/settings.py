@@ -43,10 +43,11 @@ class RerunPlan(NamedTuple):
     replay: str | None = None
     is_strict: bool = False
     goes_live_on_miss: bool = False
-    live_from: int | None = None
+    live_from: int | str | None = None  # a call's number, or its span's id or the start of that
     faults: tuple[tuple[int, str], ...] = ()
     live_tools: tuple[str, ...] = ()  # names, or `all`
     is_of_a_test: bool = False  # so advice names the mark's arguments, and no flag
+    run: str | None = None  # the id of the only run to replay, or the start of that
 
     @property
     def is_offline(self) -> bool:

@@ -17,6 +17,7 @@ from agents_devtools_collector.cli.options import (
     listing_options,
     reading_options,
     rerun_options,
+    run_option,
     selecting_options,
     serving_options,
     text_or_json,
@@ -268,10 +269,15 @@ def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
 
 
 @cli.command(
-    epilog=_examples("export -o today.ndjson.gz", "export last -o runs.parquet --view runs")
+    epilog=_examples(
+        "export -o today.ndjson.gz",
+        "export last --run ID -o bug.ndjson",
+        "export last -o runs.parquet --view runs",
+    )
 )
 @reading_options
 @selecting_options
+@run_option("Write")
 @click.option(
     "-o",
     "--output",

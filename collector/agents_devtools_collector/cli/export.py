@@ -4,6 +4,7 @@ import gzip
 import sys
 import tempfile
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import click
@@ -19,7 +20,9 @@ from agents_devtools_collector.export.call_file import write_calls
 from agents_devtools_collector.export.files import write_database, write_parquet
 from agents_devtools_collector.export.html import write_report
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.pipeline.one_run import own_folders, segments_of
 from agents_devtools_collector.redaction.no_content import without_content
+from agents_devtools_collector.replay.folders import Renaming
 from agents_devtools_collector.replay.rerun import read_recording
 from agents_devtools_collector.reports.data import LocalData
 from agents_devtools_collector.reports.remote import RemoteData
@@ -44,6 +47,7 @@ def write_export(
     url: str | None,
     settings: Settings,
     selection: Selection,
+    run: str | None,
     output: str,
     style: str | None,
     view: str | None,
@@ -56,7 +60,7 @@ def write_export(
     style = _checked_style(output, style, view)
     inputs = Inputs.from_paths(files, selection) if files else _downloaded(url, selection)
     is_expanded = expand and style == "ndjson"  # the other formats always show whole values
-    recording = _recording(inputs, settings, no_content, is_expanded, style == "html")
+    recording = _recording(inputs, run, settings, no_content, is_expanded, style == "html")
     if output == "-":
         sys.stdout.buffer.writelines(recording)
         sys.stdout.buffer.flush()
@@ -69,14 +73,15 @@ def write_export(
             if style == "calls":
                 whole = Inputs()
                 whole.add(", ".join(inputs.names), source)
-                write_calls(read_recording(whole), draft)
+                named = {folder: name for name, folder in reversed(own_folders().items())}
+                write_calls(read_recording(whole), draft, Renaming(named if run else {}))
             elif style != "ndjson":
                 _write_from_views(source, draft, style, view, settings, no_content)
             draft.chmod(0o600)
     except duckdb.OutOfMemoryException:
         raise InputError(
-            f"Cannot write {output}: its values do not fit in memory. Export a part with --since, "
-            "--until or --agent, or export NDJSON, which holds each message once."
+            f"Cannot write {output}: its values do not fit in memory. Export a part with --run, "
+            "--since, --until or --agent, or export NDJSON, which holds each message once."
         ) from None
     except (OSError, duckdb.IOException) as error:
         cause = getattr(error, "strerror", error)
@@ -98,12 +103,19 @@ def _checked_style(output: str, style: str | None, view: str | None) -> str:
 
 
 def _recording(
-    inputs: Inputs, settings: Settings, no_content: bool, expand: bool, reports_damage: bool
+    inputs: Inputs,
+    run: str | None,
+    settings: Settings,
+    no_content: bool,
+    expand: bool,
+    reports_damage: bool,
 ) -> Iterator[bytes]:
     blobs = BlobStore()
     blob_writer, expander = BlobWriter(blobs), Expander(blobs)
+    segments = segments_of(inputs, Packer(blobs, settings.redactor()), run)
+    first = list(islice(segments, 1))  # if there is no such run, nothing must be written
     yield export_header()
-    for segment in inputs.segments(Packer(blobs, settings.redactor())):
+    for segment in chain(first, segments):
         if no_content:
             yield from map(without_content, segment.lines.split(b"\n")[:-1])
         elif expand:

@@ -126,10 +126,29 @@ def _fault(value: str) -> tuple[int, str]:
     return int(found[1]), found[2]
 
 
+def _call(value: str) -> int | str:
+    """A span's id may be all digits too, but it is longer."""
+    if not value.strip("0") and len(value) < 7:
+        raise click.BadParameter("Give a call's number, which counts from 1, or its span's id.")
+    return int(value) if re.fullmatch(r"[1-9]\d{0,5}", value, re.ASCII) else value
+
+
+def _run_id(value: str) -> str:
+    if not value:
+        raise click.BadParameter("Give a run's id, or the start of one.")
+    return value
+
+
+def run_option(purpose: str) -> Callable[[Command], Command]:
+    text = f"{purpose} only this run, with the earlier turns that it needs. Its id's start will do."
+    return click.option("--run", type=_run_id, metavar="ID", help=text)
+
+
 def rerun_options(command: Command) -> Command:
     """Pass the re-run flags to the command as one `plan`, which is None if there is no re-run."""
 
     @click.option("--replay", metavar="FILE", help="Answer model calls from this recording.")
+    @run_option("Replay")
     @click.option("--strict", is_flag=True, help="Replay only requests that are exactly the same.")
     @click.option(
         "--on-miss",
@@ -138,9 +157,10 @@ def rerun_options(command: Command) -> Command:
     )
     @click.option(
         "--live-from",
-        type=click.IntRange(1),
-        metavar="N",
-        help="Replay the calls before call N, and send the others to the provider.",
+        type=_call,
+        metavar="SPAN_ID|N",
+        help="Send this call and the rest of its conversation to the provider, and replay all "
+        "others. With a number, send call N and every later call.",
     )
     @click.option(
         "--live-tools",
@@ -158,17 +178,17 @@ def rerun_options(command: Command) -> Command:
     )
     @functools.wraps(command)
     def gather(*args: Any, **options: Any) -> Any:
-        names = ("replay", "strict", "on_miss", "live_from", "faults")
-        replay, strict, on_miss, live_from, faults = map(options.pop, names)
+        names = ("replay", "strict", "on_miss", "live_from", "faults", "run")
+        replay, strict, on_miss, live_from, faults, run = map(options.pop, names)
         listed = (name.strip() for one in options.pop("live_tools") for name in one.split(","))
         live_tools = tuple(filter(None, listed))
-        if replay is None and (strict or on_miss or live_from or live_tools):
+        if replay is None and (strict or on_miss or live_from or live_tools or run):
             raise click.UsageError(
-                "--strict, --on-miss, --live-from and --live-tools need --replay FILE."
+                "--run, --strict, --on-miss, --live-from and --live-tools need --replay FILE."
             )
         if replay in ("", "-"):
             raise click.UsageError("--replay takes the name of a file.")
-        plan = RerunPlan(replay, strict, on_miss == "live", live_from, faults, live_tools)
+        plan = RerunPlan(replay, strict, on_miss == "live", live_from, faults, live_tools, run=run)
         return command(*args, plan=plan if replay or faults else None, **options)
 
     return gather

@@ -11,6 +11,6 @@ def prepared(plan: RerunPlan, settings: Settings, is_hooked: bool = True) -> Rer
     """Load the recording, if there is one, and make the re-run. Raises InputError."""
     recording = None
     if plan.replay:
-        recording = read_recording(inputs := Inputs.from_paths((plan.replay,)))
+        recording = read_recording(inputs := Inputs.from_paths((plan.replay,)), run=plan.run)
         warn_of_skipped(inputs.skipped)
     return Rerun(plan, recording, settings, say, is_hooked)

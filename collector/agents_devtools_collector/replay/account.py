@@ -1,16 +1,21 @@
 """What a re-run tells its user: before it starts, at each miss, and at the end."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.pipeline.places import conversations_of
+from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.embeddings import Embeddings
+from agents_devtools_collector.replay.fork import Fork
+from agents_devtools_collector.replay.misses import Why
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.replay.tools import Tools
 from agents_devtools_collector.reports.figures import counted
 from agents_devtools_collector.settings import RerunPlan
 
 _MOST_LISTED = 20
-_UNREAD_GO_LIVE = "Requests to its other APIs do so from the start."
+_UNREAD_GO_LIVE = "Any other request to a provider, such as for an image, is sent too."
 _FLAWS = {
     "redacted": "has [redacted] in the place of a secret",
     "cut": "was cut short when it was recorded",
@@ -27,9 +32,10 @@ class Account:
         self.injected: list[tuple[int, str]] = []
         self.misses: list[str] = []
         self._plan, self._recording, self._say = plan, recording, say
+        self.fork: Fork | None = None
         self.tools: Tools | None = None
         self.embeddings: Embeddings | None = None
-        self._calls = 0
+        self._calls = self._told_live = 0
         self._drifted: set[object] = set()
         self._drift: list[str] = []
         self._flaws: list[str] = []
@@ -39,9 +45,14 @@ class Account:
         return self._calls
 
     def note_served(
-        self, number: int, flaw: str | None, changes: Iterable[tuple[object, list[str]]]
+        self,
+        number: int,
+        call: Recorded,
+        flaw: str | None,
+        changes: Iterable[tuple[object, list[str]]],
     ) -> None:
         """Note a replayed call. A changed result recurs in later calls, so it is listed once."""
+        self.served.add(call)
         if flaw:
             self._flaws.append(f"the reply to call {number} {_FLAWS[flaw]}")
         for part, found in changes:
@@ -49,9 +60,13 @@ class Account:
                 self._drifted.add(part)
                 self._drift += [f"call {number}: {one}" for one in found]
 
-    def missed(self, subject: str, why: list[str]) -> str:
-        """Note a miss, and return the text of the error that the agent gets."""
-        return self._fail(_told(f"{subject} is not in the recording", why))
+    def missed(self, subject: str, why: Why) -> str:
+        """Note a miss, and return the text of the error that the agent gets. That is one line,
+        since an SDK shows it as a repr."""
+        advice = list(why.advice)  # `Tools.advice()` goes first here, if `why.differences`
+        what = f"agents-devtools: {subject} has no recorded reply: {why.cause}"
+        self._fail(_indented(what, [*map(_sentence, why.differences), *advice]))
+        return printable(" ".join([what, *map(_sentence, why.differences), *advice]))
 
     def stopped(self, sentences: str) -> str:
         """Note that the program was stopped before a tool, and return the text of its error."""
@@ -63,12 +78,15 @@ class Account:
             self._say(text)
         return text
 
-    def went_live(self, number: int, why: list[str]) -> None:
+    def went_live(self, number: int, why: Why | None) -> None:
+        """`why` is None for a call that the user has asked to go live."""
         self.live.add(number)
-        if len(self.live) <= _MOST_LISTED:
-            self._say(_told(f"Call {number} goes to the provider", why))
+        self._told_live += bool(why)
+        if why and self._told_live <= _MOST_LISTED:
+            what = f"agents-devtools: Call {number} goes to the provider: {why.cause}"
+            self._say(_indented(what, map(_sentence, why.differences)))
 
-    def opening(self, reach: str = "That holds for what goes through the tap.") -> str:
+    def opening(self, reach: str = "Only what goes through the tap can be stopped.") -> str:
         """`reach` says which programs an offline replay can stop."""
         lines = self._opening(reach)
         return "\n".join(printable(f"agents-devtools: {line}") for line in lines)
@@ -79,34 +97,77 @@ class Account:
     def _opening(self, reach: str) -> Iterator[str]:
         plan, recording = self._plan, self._recording
         if recording:
-            rest = "What a known provider, or a host of the recording, could bill is refused."
-            if plan.live_from:
-                rest = f"From call {plan.live_from} on, calls go to the provider. {_UNREAD_GO_LIVE}"
-            elif plan.goes_live_on_miss:
-                rest = "Other calls go to the provider."
-            calls = counted(len(recording.calls), "model call")
-            yield f"Replaying {recording.name}, which has {calls}. {rest}"
+            calls = counted(len(self._of_the_launch()), "model call")
+            yield f"Replaying {recording.name}, which has {calls}. {self._what_goes_live()}"
             if plan.is_offline:
                 yield reach
             yield from self.tools.opening() if self.tools else ()
             if recording.left_out:
                 others = counted(recording.left_out, "other model call")
-                yield f"The recording lacks the request and reply of {others}."
+                yield f"It cannot answer {others}, whose request and reply were not recorded."
             yield from self.embeddings.opening() if self.embeddings else ()
         if plan.faults:
             rest = "" if recording else " All other calls go to the provider."
             yield f"Faults to inject: {_faults(plan.faults)}.{rest}"
 
-    def _closing(self) -> Iterator[str]:
-        recording, counts = self._recording, []
-        if recording:
-            counts.append(
-                f"{len(self.served):,} of {len(recording.calls):,} recorded calls replayed"
+    def _what_goes_live(self) -> str:
+        fork, on_miss = self.fork, self._plan.goes_live_on_miss
+        rest = "A call that has no recorded reply goes to the provider."
+        if fork is None:
+            return rest if on_miss else "A provider's request that it cannot answer is refused."
+        calls = f"in the place of {counted(len(fork.replaced), 'recorded call')}"
+        what = f"From call {self._plan.live_from} on, calls go to the provider, {calls}."
+        if isinstance(fork, ConversationFork) and fork.start:
+            what = (
+                f"The call {fork.start.span_id} and the rest of its conversation go to the "
+                f"provider, {calls}. All other calls are replayed."
             )
+        return " ".join([what, *[rest] * on_miss, _UNREAD_GO_LIVE])
+
+    def _of_the_launch(self) -> list[Recorded]:
+        """The calls that one launch of the program would ask for, where a fork tells which."""
+        calls, fork = self._recording.calls if self._recording else [], self.fork
+        if not (isinstance(fork, ConversationFork) and fork.start and fork.is_of_a_launch):
+            return calls
+        return [one for one in calls if one.launch == fork.start.launch or one in self.served]
+
+    def _in_unasked_turns(self, calls: list[Recorded]) -> set[Recorded]:
+        """What came before the run that was replayed. The program may keep that in a store."""
+        if (recording := self._recording) is None:
+            return set()
+        conversations, asked = conversations_of(recording.places.spans), self._asked()
+        runs = {one.run for one in asked}
+        if recording.run:
+            return {one for one in calls if one.run != recording.run and one not in asked}
+        latest = {conversations.get(one.run): one.number for one in calls if one in asked}
+        turns = (one for one in calls if one.run not in runs and one.run in conversations)
+        earlier = {one for one in turns if one.number < latest.get(conversations[one.run], 0)}
+        if earlier and recording.is_file_of_calls:  # it does not say whose a sub-agent is
+            earlier.update(takewhile(lambda one: one not in asked, calls))
+        return earlier
+
+    def _asked(self) -> set[Recorded]:
+        return self.served | self.spoilt | (self.fork.replaced if self.fork else set())
+
+    def _closing(self) -> Iterator[str]:
+        calls, counts = self._of_the_launch(), []
+        in_tools = (self.tools.within_served if self.tools else set()) - self.served
+        earlier = self._in_unasked_turns(calls) - in_tools
+        expected = [one for one in calls if one not in in_tools and one not in earlier]
+        if self._recording:
+            counts.append(f"{len(self.served):,} of {len(expected):,} recorded calls replayed")
             counts += [f"{len(self.live):,} live"] * bool(self.live)
             counts += [f"{len(self.misses):,} missed"] * bool(self.misses)
         counts += [f"{counted(len(self.injected), 'fault')} injected"] * bool(self._plan.faults)
         yield f"{', '.join(counts)}."
+        if in_tools:
+            more = counted(len(in_tools), "more call")
+            yield f"Not needed: {more} inside the tools that got their recorded results."
+        if earlier:
+            more = counted(len(earlier), "more call")
+            yield f"Not needed: {more} of earlier turns, which the program did not repeat."
+        if self.fork and not self.fork.has_begun:
+            yield self._never_forked()
         yield from self.tools.closing() if self.tools else ()
         yield from self.embeddings.closing() if self.embeddings else ()
         unused = list(self._plan.faults)
@@ -114,22 +175,28 @@ class Account:
             unused.remove(one)
         if unused:
             yield f"Not injected, since there was no such call or retry: {_faults(unused)}."
-        yield from _section("Drift, which --strict would make a miss:", self._drift)
-        yield from _section("Not as the provider gave it:", self._flaws)
-        unasked = [
-            f"call {one.number} ({one.name})"
-            for one in (recording.calls if recording else ())
-            if one not in self.served
-            and one not in self.spoilt
-            and not (self.tools and one in self.tools.within_served)
-            and one.number < (self._plan.live_from or one.number + 1)
-        ]
-        if unasked:
+        strict = "strict=True" if self._plan.is_of_a_test else "--strict"
+        title = f"Drift: replayed although the request has changed ({strict} would refuse that):"
+        yield from _section(title, self._drift)
+        yield from _section("Replayed, but not quite as the provider gave it:", self._flaws)
+        asked = self._asked()
+        if unasked := [f"call {one.number} ({one.name})" for one in expected if one not in asked]:
             yield f"Recorded, and never asked for: {_listed(unasked, _MOST_LISTED)}."
 
+    def _never_forked(self) -> str:
+        text = "The program never made the call that --live-from names."
+        start = self.fork and self.fork.start
+        if not start or not self.served or self.misses or self._plan.run:
+            return text
+        return f"{text} If you gave it only that run's input, add --run {start.run}."
 
-def _told(what: str, why: list[str]) -> str:
-    return "\n".join(map(printable, [f"agents-devtools: {what}: {why[0]}", *why[1:]]))
+
+def _indented(first: str, rest: Iterable[str]) -> str:
+    return "\n  ".join(map(printable, [first, *rest]))
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
 
 
 def _faults(faults: Iterable[tuple[int, str]]) -> str:

@@ -4,16 +4,27 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
-from msgspec import DecodeError, Struct
+from msgspec import DecodeError, field
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.conversation.payloads import read_payload
+from agents_devtools_collector.conversation.messages import Message, message_of, reply_in
+from agents_devtools_collector.conversation.payloads import Payload
+from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.pipeline.one_run import (
+    Selected,
+    own_folders,
+    segments_of,
+    selected_in,
+)
+from agents_devtools_collector.pipeline.places import Place, Places
+from agents_devtools_collector.redaction.frames import without_split_secrets
+from agents_devtools_collector.replay.folders import Renaming, RenamingExpander
 from agents_devtools_collector.replay.recorded_tools import RecordedTools
 from agents_devtools_collector.replay.requests import Item, Items, Request
-from agents_devtools_collector.store.entries import read_line
-from agents_devtools_collector.store.expanding import Expander, is_splice
+from agents_devtools_collector.store.blobs import BlobStore
+from agents_devtools_collector.store.expanding import is_splice
+from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.references import MISSING
-from agents_devtools_collector.store.segments import Segment
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object, as_object, as_text
@@ -21,20 +32,18 @@ from agents_devtools_protocol.wire.endpoints import endpoint_of
 from agents_devtools_protocol.wire.history import history_name
 
 
-class Recorded(Struct, eq=False):
+class Recorded(Place):
     """One call, with the outcome of its last attempt."""
 
-    sender: str
-    span_id: str
-    attributes: Object = {}
+    attributes: Object = field(default_factory=dict)
     number: int = 0
-    kind: str = ""
     name: str = ""
     status: str = "running"
     error: str = ""
     seconds: float = 0
     packed_request: bytes = b""
     packed_reply: bytes = b""
+    packed_output: bytes = b""
 
     @property
     def url(self) -> str:
@@ -42,33 +51,48 @@ class Recorded(Struct, eq=False):
 
 
 class Recording:
-    def __init__(self, name: str, segments: Iterable[Segment], expander: Expander) -> None:
-        self.name = name
-        self._expander = expander
-        self.tools = RecordedTools(expander)
-        spans: dict[tuple[str, str], Recorded] = {}
-        for segment in segments:
-            for line in segment.lines.split(b"\n"):
-                if b'"span:' in line and b'"type":"span:delta"' not in line:
-                    with suppress(DecodeError, RecursionError):
-                        self._take(line, spans)
-        everything = list(spans.values())
+    def __init__(self, inputs: Inputs, run: str | None = None) -> None:
+        """With `run`, only that run and what it needs. Raises InputError."""
+        self.inputs, blobs = inputs, BlobStore()
+        self._expander = RenamingExpander(blobs)
+        self.tools = RecordedTools(self._expander)
+        self.places, selected = Places(Recorded), None
+        for segment in segments_of(inputs, Packer(blobs), run):
+            selected = selected_in(segment.lines) or selected
+            for span, event_type, given in self.places.take(segment.lines):
+                with suppress(DecodeError, RecursionError):
+                    self._take(span, event_type, given)
+        self.run = selected.run_id if selected else None  # also if it was exported with --run
+        self.name = f"run {self.run} of " * bool(self.run) + ", ".join(inputs.names)
+        everything = self.places.spans
         model_calls = [one for one in everything if one.kind == "llm"]
-        seen = [one for one in model_calls if one.packed_request]
-        for number, call in enumerate(seen, 1):
+        self.numbered = [one for one in model_calls if one.packed_request]
+        for number, call in enumerate(self.numbered, 1):
             call.number = number
-        self.calls = [one for one in seen if _can_be_asked(one)]
+        # A miss in an earlier replay tells nothing of the provider.
+        answered = (one for one in self.numbered if not one.attributes.get("replay_miss"))
+        self.calls = list(filter(is_readable, answered))
         self.urls = {one.url for one in everything if one.attributes.get("api")} - {""}
-        self.left_out = len(model_calls) - len(seen)
+        self.left_out = len(model_calls) - len(self.numbered)
         self.embeddings = [one for one in everything if one.attributes.get("api") == "embeddings"]
+        self.is_file_of_calls = any(one.span_id == "call-1" for one in self.calls[:1])
+        self.renaming = self._expander.renaming = self._renaming(selected)
 
     def reply_of(self, call: Recorded) -> Object:
-        return as_object(decode_json(self._expander.whole(call.packed_reply or b"null")))
+        reply = as_object(decode_json(self._expander.whole(call.packed_reply or b"null")))
+        if self.renaming:  # a folder's name may be spread over several frames
+            without_split_secrets(reply, self.renaming)
+        return reply
+
+    def message_of(self, call: Recorded) -> Message | None:
+        """What the model said in its reply."""
+        said = reply_in(self._expander.whole(call.packed_output)) if call.packed_output else None
+        return message_of(said) if said else None
 
     def body_of(self, call: Recorded) -> Object:
         return as_object(decode_json(self._expander.whole(call.packed_request)))
 
-    def requests(self, items: Items) -> dict[Recorded, Request]:
+    def requests(self, items: Items, calls: Iterable[Recorded]) -> dict[Recorded, Request]:
         """Raises InputError if a part of one is missing."""
 
         @cache
@@ -85,7 +109,7 @@ class Recording:
             return found
 
         requests = {}
-        for call in self.calls:
+        for call in calls:
             api, endpoint = call.attributes["api"], endpoint_of("POST", call.url)
             assert endpoint is not None
             request = self._expander.as_in_a_blob(call.packed_request)
@@ -98,24 +122,28 @@ class Recording:
             requests[call] = items.request(api, endpoint, settings, history)
         return requests
 
-    def _take(self, text: bytes, spans: dict[tuple[str, str], Recorded]) -> None:
-        line = read_line(text)
-        given = read_payload(line.event.payload)
-        self.tools.take(line.event.type, given)
-        key = given.run, given.span_id
-        span = spans.get(key) or spans.setdefault(key, Recorded(line.sender or "", given.span_id))
-        span.kind, span.name = span.kind or given.kind or "", as_text(given.name) or span.name
+    def _take(self, span: Recorded, event_type: str, given: Payload) -> None:
+        self.tools.take(event_type, given)
+        span.name = as_text(given.name) or span.name
         if given.attributes and span.kind in ("llm", "step"):
             span.attributes |= as_object(decode_json(given.attributes))
         if given.request:  # each attempt has its own
             span.packed_request, span.packed_reply = bytes(given.request), b""
         span.packed_reply = bytes(given.reply) or span.packed_reply
-        if line.event.type == "span:end":
+        if given.output and span.kind == "llm" and (given.from_wire or given.reply):
+            span.packed_output = bytes(given.output)
+        if event_type == "span:end":
             span.status, span.error = as_text(given.status) or "ok", as_text(given.error)
             span.seconds = (given.duration_ms or 0) / 1000
 
+    def _renaming(self, selected: Selected | None) -> Renaming:
+        if selected:
+            ours = own_folders()
+            # The project comes last, and so wins if it was the home folder.
+            named = sorted(selected.folders.items())
+            return Renaming({old: ours[name] for name, old in named if name in ours})
+        return Renaming(own_folders() if self.is_file_of_calls else {})
 
-def _can_be_asked(call: Recorded) -> bool:
-    """A miss in an earlier replay tells nothing of the provider."""
-    is_known = call.attributes.get("api") in APIS and endpoint_of("POST", call.url)
-    return bool(is_known) and not call.attributes.get("replay_miss")
+
+def is_readable(call: Recorded) -> bool:
+    return call.attributes.get("api") in APIS and bool(endpoint_of("POST", call.url))

@@ -1,7 +1,7 @@
 """A request as a list of messages and some settings, of which each is read only once."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -10,6 +10,8 @@ from msgspec import Raw, json
 
 from agents_devtools_collector.conversation.diff import digest_of
 from agents_devtools_collector.conversation.messages import (
+    Content,
+    Message,
     contents_of,
     digest,
     message_of,
@@ -41,9 +43,12 @@ _LONG_BYTES = 16 * 1024
 class Item:
     """One message, or one other member of a request. Equal ones are the same object."""
 
-    def __init__(self, text: bytes, loose: int | None, store: BlobStore) -> None:
+    def __init__(
+        self, text: bytes, loose: int | None, messages: list[Message], store: BlobStore
+    ) -> None:
         """A long text waits in `store`, since all of them may not fit in memory."""
         self.loose = loose  # a digest of what may not drift; None if all of it may
+        self.messages = messages  # if it is an item of a history
         self._text, self._id, self._store = text, b"", store
         self._words: frozenset[bytes] = frozenset()
         if len(text) > _LONG_BYTES:
@@ -86,6 +91,13 @@ class Request(NamedTuple):
 
     def loose_history(self) -> list[int]:
         return list(filter(None, map(attrgetter("loose"), self.history)))
+
+    def messages(self) -> Iterator[Message]:
+        return (one for item in self.history for one in item.messages)
+
+    def words(self) -> set[bytes]:
+        """Those of its messages."""
+        return set().union(*(one.words for one in self.history))
 
     def items(self) -> set[Item]:
         return {*self.members.values(), *self.history}
@@ -138,27 +150,32 @@ class Items:
                 return item
         redacted = self._redacted.setdefault((api, name), [])
         # The recording may have been made with patterns of the user's own.
-        loose = _loose(api, name, value)
+        messages = [] if name else list(map(message_of, contents_in(api, value)))
+        loose = _loose(name, value, messages)
         for recorded, item in redacted if is_asked else ():
             if next(visible_differences(recorded, value, "", FEW_WORDS), None) is None:
                 if next(visible_differences(recorded, value), None) is None:
                     return item
                 loose = item.loose
-        item = self._by_text[api, name, key] = Item(text, loose, self._store)
+        item = self._by_text[api, name, key] = Item(text, loose, messages, self._store)
         if not is_asked and REDACTED.encode() in text:
             redacted.append((value, item))
             stored.append((json.encode(as_given, order="sorted").split(REDACTED.encode()), item))
         return item
 
 
-def _loose(api: str, name: str, value: Any) -> int | None:
+def contents_in(api: str, item: Any) -> list[Content]:
+    """Read an item of a history in a provider's format."""
+    translated = api_named(api).messages({history_name(api): [item]})
+    return [one for message in translated for one in contents_of(json.encode(message))]
+
+
+def _loose(name: str, value: Any, messages: list[Message]) -> int | None:
     if name in _MAY_DRIFT:
         return None
     if name:
         listed = value if name == "tools" and isinstance(value, list) else [value]
         return digest_of(sorted({digest_of(unmarked(one)) for one in listed}))
-    translated = api_named(api).messages({history_name(api): [value]})
-    messages = [message_of(one) for item in translated for one in contents_of(json.encode(item))]
     # The system prompt and the results of tools may drift.
     kept = [
         one for one in messages if one.role != "system" and not (one.is_result and one.is_media)

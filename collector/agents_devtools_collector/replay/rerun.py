@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict, deque
 from collections.abc import Callable
-from itertools import islice
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -15,16 +14,17 @@ from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_collector.replay import answers
 from agents_devtools_collector.replay.account import Account
 from agents_devtools_collector.replay.answers import Answer
+from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.embeddings import Embeddings
+from agents_devtools_collector.replay.fork import Choice, Fork, call_named, replaced_from
 from agents_devtools_collector.replay.matching import Matcher
-from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.replay.misses import Misses, Why, general_advice
+from agents_devtools_collector.replay.recorded import Recorded, Recording, is_readable
 from agents_devtools_collector.replay.requests import Items, Request
 from agents_devtools_collector.replay.tools import Tools
+from agents_devtools_collector.replay.wording import changes
 from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.sources.replies import chunks_of
-from agents_devtools_collector.store.blobs import BlobStore
-from agents_devtools_collector.store.expanding import Expander
-from agents_devtools_collector.store.packing import Packer
 from agents_devtools_protocol.offline.fence import Fence, is_free
 from agents_devtools_protocol.offline.providers import base_urls
 from agents_devtools_protocol.values import Object, known
@@ -43,10 +43,9 @@ _NOT_WHOLE = (
     "capture_content=False or --no-content. Record it again with "
     "`agents-devtools run -- COMMAND`."
 )
-_UNREAD = "a provider could bill it, and only model calls are replayed. --on-miss live sends it."
+_UNREAD = "a provider could bill it, and only model calls and embeddings are replayed."
 # The OpenAI Agents SDK sends its traces there unasked. They are dropped, which fails nothing.
 _TRACING = "/v1/traces/ingest"
-_MOST_QUOTED = 5
 
 
 class Verdict(NamedTuple):
@@ -63,13 +62,12 @@ class _Failure(NamedTuple):
     verdict: Verdict | None  # what a retry gets too
 
 
-def read_recording(inputs: Inputs, may_be_empty: bool = False) -> Recording:
+def read_recording(inputs: Inputs, may_be_empty: bool = False, run: str | None = None) -> Recording:
     """Raises InputError if nothing in it can be replayed."""
-    name, blobs = ", ".join(inputs.names), BlobStore()
-    recording = Recording(name, inputs.segments(Packer(blobs)), Expander(blobs))
+    recording = Recording(inputs, run)
     if not recording.calls and (recording.left_out or not may_be_empty):
         why = _NOT_WHOLE if recording.left_out else "it holds no model call."
-        raise InputError(f"{name} cannot be replayed: {why}")
+        raise InputError(f"{recording.name} cannot be replayed: {why}")
     return recording
 
 
@@ -88,16 +86,24 @@ class Rerun:
         self.plan, self.recording = plan, recording
         self.account = Account(plan, recording, say)
         redactor = settings.redactor()
-        self._items = Items(redactor.clean if redactor else bytes)
-        requests = _in_serving_order(recording, self._items, plan.live_from) if recording else {}
+        clean = _cleaning(redactor.clean if redactor else bytes, recording)
+        self._items = Items(clean)
+        start = call_named(plan.live_from, recording) if recording and plan.live_from else None
+        requests = _in_serving_order(recording, self._items, start, plan) if recording else {}
         self._matcher = Matcher(requests, plan.is_strict, plan.live_from is not None)
-        self.account.served = self._matcher.served
+        self._fork: Fork | None = None
         self.tools: Tools | None = None
         self._embeddings: Embeddings | None = None
         if recording:
-            replaced = {one for one in requests if plan.live_from and one.number >= plan.live_from}
+            if isinstance(plan.live_from, int):
+                self._fork = Fork(plan.live_from, recording, self._matcher)
+            elif start:
+                self._fork = ConversationFork(start, recording, self._matcher)
+            replaced = self._fork.replaced if self._fork else set()
             self.tools = Tools(plan, recording, replaced, is_hooked, self.account.stopped)
-            self._embeddings = Embeddings(recording, redactor.clean if redactor else bytes)
+            self._embeddings = Embeddings(recording, clean)
+            self._misses = Misses(plan, recording, self._matcher, self._fork)
+        self.account.fork = self._fork
         self.account.tools, self.account.embeddings = self.tools, self._embeddings
         self._faults: dict[int, deque[str]] = defaultdict(deque)
         for number, kind in plan.faults:
@@ -105,7 +111,6 @@ class Rerun:
         self._failures: dict[int, _Failure] = {}  # by request
         self._by_response: dict[object, Verdict] = {}
         self._urls = {call.url for call in requests}
-        self._has_forked = False
         self.fence: Fence | None = None
         if recording and plan.is_offline:
             self.fence = Fence(set())
@@ -133,7 +138,8 @@ class Rerun:
         parts = urlsplit(url)
         target = parts.netloc.rpartition("@")[2] + parts.path
         subject = f"A connection to {target}" if method == "CONNECT" else f"{method} {target}"
-        return self.account.missed(subject, [why])
+        advice = (general_advice(self.plan),) * (why == _UNREAD and not self.plan.is_of_a_test)
+        return self.account.missed(subject, Why(why, (), advice))
 
     def _decide_call(self, method: str, url: str, body: bytes, is_retry: bool) -> Verdict | None:
         if (endpoint := endpoint_of(method, url.partition("?")[0])) is None:
@@ -158,6 +164,8 @@ class Rerun:
             self.account.injected.append((number, fault))
             verdict = self._faulty(fault, number, api, endpoint.url, asked)
             self._failures[key] = _Failure(number, chain, None)
+        elif earlier and earlier.chain is None and is_retry:
+            verdict, self._failures[key] = Verdict(), earlier  # it went live, and stays so
         else:
             verdict = self._answer(number, api, endpoint.url, asked, is_for_good=True)
             answer = verdict.answer
@@ -171,15 +179,17 @@ class Rerun:
         answer = self._embeddings.answer(url, body) if self._embeddings else ""
         if isinstance(answer, Answer):
             return Verdict(answer, {"replayed": True})
-        if not self.recording or self._has_forked or self.plan.goes_live_on_miss:
+        has_forked = self._fork and self._fork.has_begun
+        if not self.recording or has_forked or self.plan.goes_live_on_miss:
             return Verdict()
-        return self._miss("embeddings", url, "An embedding", [answer])
+        why = Why(answer, (), (general_advice(self.plan),))
+        return self._miss("embeddings", url, "An embedding", why)
 
     def _faulty(
         self, fault: str, number: int, api: str, url: str, asked: Request | None
     ) -> Verdict:
         """The recorded reply stays, for the retry."""
-        if asked and (call := self._matcher.match(asked)):
+        if call := self._choose(number, asked).call:
             self.account.spoilt.add(call)
         if fault.isdecimal():
             return Verdict(answers.injected(api, url, int(fault)), {"fault": fault})
@@ -195,24 +205,31 @@ class Rerun:
     ) -> Verdict:
         if self.recording is None:
             return Verdict()
-        live_from = self.plan.live_from
-        call = asked and self._matcher.match(asked)
-        if live_from and (call.number if call else number) >= live_from:
-            self._has_forked = True
-        if asked and call and not (live_from and call.number >= live_from):
+        call, is_live, guess = choice = self._choose(number, asked)
+        if self._fork:
+            self._fork.has_begun |= is_live
+            if is_for_good:
+                self._fork.note(asked, choice)
+        if is_live:
+            self.account.went_live(number, Why(guess) if guess else None)
+            return Verdict()
+        if asked and call:
             if call.packed_reply or call.status != "running":
                 return self._serve(number, call, asked, is_for_good)
             self.account.spoilt.add(call)
-            why = [f"the recording ends before call {call.number} was answered."]
-        elif self._has_forked:
-            self.account.live.add(number)
-            return Verdict()
+            why = self._misses.unanswered(call)
         else:
-            why = self._why_not(asked) if asked else ["its body could not be read."]
+            why = self._misses.unmatched(asked)
         if self.plan.goes_live_on_miss:
             self.account.went_live(number, why)
             return Verdict()
         return self._miss(api, url, f"Call {number}", why)
+
+    def _choose(self, number: int, asked: Request | None) -> Choice:
+        if self._fork is None:
+            return Choice(self._matcher.match(asked) if asked else None)
+        self._fork.never_asked = self.tools.within_served if self.tools else ()
+        return self._fork.choose(number, asked)
 
     def _request(
         self, api: str, endpoint: Endpoint, members: dict[str, Raw] | None
@@ -231,35 +248,38 @@ class Rerun:
         marks = known({"replayed": True, "replay_of": call.number, "replay_reply": flaw})
         verdict = Verdict(answer, marks)
         if is_for_good:
-            self._matcher.served.add(call)
-            self.account.note_served(number, flaw, self._matcher.changes(call, asked))
+            self._matcher.used.add(call)
+            self.account.note_served(
+                number, call, flaw, changes(self._matcher.requests[call], asked)
+            )
             if response_id := call.attributes.get("response_id"):
                 self._by_response[str(response_id)] = verdict
         return verdict
 
-    def _why_not(self, asked: Request) -> list[str]:
-        if not self._matcher.requests:
-            return ["it has no model call."]
-        nearest = self._matcher.nearest(asked)
-        found = (one for _, listed in self._matcher.changes(nearest, asked) for one in listed)
-        if not (lines := [f"  {one}" for one in islice(found, _MOST_QUOTED)]):
-            return [f"it is the same as recorded call {nearest.number}, which was served already."]
-        return [f"it differs from recorded call {nearest.number}, the nearest:", *lines]
-
-    def _miss(self, api: str, url: str, subject: str, why: list[str]) -> Verdict:
+    def _miss(self, api: str, url: str, subject: str, why: Why) -> Verdict:
         text = self.account.missed(subject, why)
         return Verdict(answers.refusal(api, url, 400, text, False), {"replay_miss": True})
 
 
+def _cleaning(
+    redact: Callable[[bytes], bytes], recording: Recording | None
+) -> Callable[[bytes], bytes]:
+    """Make a request's text what the recording would have of it."""
+    if recording and (rename := recording.renaming):
+        return lambda text: rename(redact(text))
+    return redact
+
+
 def _in_serving_order(
-    recording: Recording, items: Items, live_from: int | None
+    recording: Recording, items: Items, start: Recorded | None, plan: RerunPlan
 ) -> dict[Recorded, Request]:
-    """A file may hold several launches of one program. A fork is about the one with its call."""
-    requests = recording.requests(items)
-    if live_from and live_from > (last := recording.calls[-1].number) + 1:
-        raise InputError(f"--live-from {live_from}: {recording.name} has only {last} model calls.")
-    launch = next((one.sender[:8] for one in requests if one.number == live_from), None)
-    return dict(sorted(requests.items(), key=lambda one: one[0].sender[:8] != launch))
+    """A file may hold several launches of one program, and the one that was named comes first."""
+    calls = set(recording.calls)
+    if start and isinstance(plan.live_from, str):  # also at a call that an earlier replay missed
+        calls.update(filter(is_readable, replaced_from(start, recording)))
+    named = start or next((one for one in recording.calls if one.run == recording.run), None)
+    launch = named and named.launch
+    return recording.requests(items, sorted(calls, key=lambda c: (c.launch != launch, c.number)))
 
 
 def _is_whole(call: Recorded, reply: Object) -> bool:

@@ -110,7 +110,7 @@ def test_a_swallowed_miss_is_told_and_fails_the_command_and_a_fork_goes_live(lau
     done = launch(source, "--replay", recording)
     assert (done.returncode, done.calls) == (1, 0)
     assert "Tools run for real" in done.stderr
-    assert 'messages[0].content was "Send it", and is now "Send them"' in done.stderr
+    assert "The user's message was “Send it”, and is now “Send them”" in done.stderr
     forked = launch(source, "--replay", recording, "--live-from", 2)
     assert (forked.returncode, forked.calls) == (0, 1)
     assert "1 of 2 recorded calls replayed, 1 live." in forked.stderr
@@ -256,5 +256,5 @@ def test_pytest_records_and_then_needs_no_key_or_provider(model, tmp_path):
         tests.write("\n@pytest.mark.agent_replay\ndef test_new(): pass\n")
     out = run_pytest("-n", "1", MODEL=f"http://127.0.0.1:{free_port()}", QUESTION="Goodbye")
     assert "1 failed, 4 passed, 1 error" in out, out
-    assert 'was "Hello", and is now "Goodbye"' in out
+    assert "was “Hello”, and is now “Goodbye”" in out
     assert "pytest --agent-record test_mail.py::test_new" in out

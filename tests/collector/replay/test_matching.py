@@ -1,6 +1,7 @@
 """What a re-run decides, for recordings that have been through a real log."""
 
 import json
+import re
 
 import pytest
 from botocore.eventstream import EventStreamBuffer
@@ -52,7 +53,7 @@ def talk(provider, system=SYSTEM, answer="Done."):
 def test_calls_match_in_any_order_and_equal_ones_in_turn(rerun_of, make):
     provider = talk(talk(make(), answer="First."), answer="Second.")
     rerun = rerun_of(provider.events, is_strict=True)
-    for expected in ("First.", "Second.", "same as recorded call 4, which was served already"):
+    for expected in ("First.", "Second.", "sends this request more often than it did"):
         assert expected in ask(rerun, provider, with_result("12 in stock"))
     assert "2 of 4 recorded calls replayed, 1 missed." in rerun.account.closing()
     assert "never asked for: call 1 (" in rerun.account.closing()
@@ -67,14 +68,16 @@ def test_a_result_or_system_prompt_may_drift_and_nothing_else(rerun_of, make):
     )
     rerun = rerun_of(provider.events)
     changed = with_result("12 in stock", [("user", "Refund.")])
-    assert 'was \\"Restock.\\", and is now \\"Refund.\\"' in ask(
+    assert "The user's message was “Restock.”, and is now “Refund.”" in ask(
         rerun, provider, changed, "You serve Ann. It is 9:00."
     )
     assert ask(rerun, provider, OPENING, model=make.models[1]).startswith("400")
     assert ask(rerun, provider, OPENING, temperature=1).startswith("400")
     assert "For Bo." in ask(rerun, provider, with_result("none"), "You serve Bo. It is 9:41.")
-    assert 'was "12 in stock", and is now "none"' in rerun.account.closing()
-    assert 'is now "You serve Bo. It is 9:41."' in rerun.account.closing()
+    assert re.search(
+        "tool search was “.*12 in stock.*”, and is now “.*none", rerun.account.closing()
+    )
+    assert "the system prompt was “You serve Bo. It is 9:00.”" in rerun.account.closing()
     strict = rerun_of(provider.events, is_strict=True)
     assert ask(strict, provider, OPENING, "You serve Bo. It is 9:41.").startswith("400")
 
@@ -189,7 +192,6 @@ def test_a_file_of_calls_holds_each_message_once_and_opens_as_a_recording(rerun_
         assert [getattr(again, side)(one) for one in again.calls] == [
             getattr(recording, side)(one) for one in recording.calls
         ]
-    assert again.tools == ["search"]
     assert load(text.encode()).rows("select count(*), count(duration_ms) from spans") == [[12, 0]]
     for damaged, why in (
         (('"after": 2', '"after": 9'), "near call 3"),
@@ -203,5 +205,60 @@ def test_a_call_that_was_never_answered_is_a_miss_and_was_asked_for(rerun_of):
     provider = talk(OpenAI())
     rerun = rerun_of(provider.events[:-1])
     ask(rerun, provider, OPENING)
-    assert "ends before call 2 was answered" in ask(rerun, provider, with_result("12 in stock"))
+    assert "when the recording ended" in ask(rerun, provider, with_result("12 in stock"))
     assert "never asked" not in rerun.account.closing()
+
+
+@PROVIDERS
+def test_a_fork_at_a_span_leaves_the_other_jobs_replayed_or_missed(rerun_of, make):
+    provider = make()
+    for task in ("Apples.", "Pears.", "Plums."):
+        turns = provider.call([("user", task)], ("asks", f"call_{task}"), SYSTEM, [])
+        provider.call([*turns, ("result", f"call_{task}", "12")], ("says", "Done."), SYSTEM, [])
+    rerun = rerun_of(provider.events, live_from=provider.span_ids[2])
+    changed = {"system": "Be brief.", "model": make.models[1]}
+    assert ask(rerun, provider, [("user", "Apples.")], **changed).startswith("200")
+    assert ask(rerun, provider, [("user", "Ripe Pears.")], **changed) is None
+    assert ask(rerun, provider, with_result("3", [("user", "Ripe Pears.")]), **changed) is None
+    assert ask(rerun, provider, [("user", "Look this up.")], "You are a new helper.") is None
+    assert "only the conversation of" in ask(rerun, provider, [("user", "Figs.")], **changed)
+    assert ask(rerun, provider, [("user", "Plums.")], **changed).startswith("200")
+    assert ask(rerun, provider, [("user", "Sum it up.")], "You are an editor.").startswith("400")
+
+
+def test_a_wrong_id_says_what_to_type(rerun_of):
+    provider = OpenAI()
+    turns = provider.call(OPENING, ("asks", "call_1"), spanId="12345678", runId="12345678")
+    provider.call(
+        [*turns, ("result", "call_1", "12")], ("says", "Done."), spanId="12399999", runId="12399999"
+    )
+    assert (
+        "in the place of 2 recorded"
+        in rerun_of(provider.events, live_from="1234").account.opening()
+    )
+    for plan, why in (
+        ({"live_from": "123"}, "2 model calls begin with 123"),
+        ({"live_from": "12345678-t1"}, "is the tool search.*--live-from 12399999"),
+        ({"live_from": "f00"}, "no span with that id.*agents-devtools query"),
+        ({"run": "f00"}, "has no run f00.*from runs"),
+        ({"run": "12399999"}, "give --run 12345678"),
+    ):
+        with pytest.raises(InputError, match=why):
+            rerun_of(provider.events, **plan)
+
+
+def test_the_agents_error_is_one_line_and_a_test_is_told_of_no_flag(rerun_of):
+    events = talk(provider := OpenAI()).events
+    told = ask(rerun_of(events), provider, with_result("12\nin stock"), temperature=1)
+    assert "The setting temperature is new: “1”. The result of the tool search was" in told
+    assert (
+        f"“12↵in stock”. To ask the model from this call on, add --live-from {provider.span_ids[1]}"
+        in told
+    )
+    assert "\\" not in told
+    told = ask(rerun_of(events, is_strict=True, is_of_a_test=True), provider, with_result("9"))
+    assert ("strict=True" in told, "--agent-record" in told, "--live" in told) == (
+        True,
+        True,
+        False,
+    )

@@ -14,7 +14,8 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.history.sessions import as_text, project_of, sessions
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.places import Places, completed
-from agents_devtools_collector.pipeline.run_needs import Step, runs_needed_by
+from agents_devtools_collector.pipeline.run_needs import runs_needed_by
+from agents_devtools_collector.pipeline.steps import Step
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import SEGMENT_BYTES, Segment, encode_lines
@@ -85,8 +86,9 @@ def segments_of(inputs: Inputs, packer: Packer, wanted: str | None) -> Iterator[
             for segment in inputs.segments(packer):
                 spool.write(segment.lines)
                 earlier = selected_in(segment.lines) or earlier
-                for step, _, given in places.take(segment.lines):
-                    step.take(given)
+                for step, event_type, given in places.take(segment.lines):
+                    with suppress(DecodeError, RecursionError):
+                        step.take(event_type, given)
             run = _run_named(wanted, places, inputs)
             chosen = _Choice(runs_needed_by(run, places.spans, Expander(packer.blobs)), places)
             spool.seek(0)

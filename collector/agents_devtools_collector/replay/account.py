@@ -38,6 +38,7 @@ class Account:
         self._calls = self._told_live = 0
         self._drifted: set[object] = set()
         self._drift: list[str] = []
+        self._first_drift: Recorded | None = None
         self._flaws: list[str] = []
 
     def next_call(self) -> int:
@@ -58,15 +59,17 @@ class Account:
         for part, found in changes:
             if part not in self._drifted:
                 self._drifted.add(part)
+                self._first_drift = self._first_drift or (call if found else None)
                 self._drift += [f"call {number}: {one}" for one in found]
 
-    def missed(self, subject: str, why: Why) -> str:
+    def missed(self, what: str, why: Why) -> str:
         """Note a miss, and return the text of the error that the agent gets. That is one line,
         since an SDK shows it as a repr."""
         advice = list(why.advice)  # `Tools.advice()` goes first here, if `why.differences`
-        what = f"agents-devtools: {subject} has no recorded reply: {why.cause}"
-        self._fail(_indented(what, [*map(_sentence, why.differences), *advice]))
-        return printable(" ".join([what, *map(_sentence, why.differences), *advice]))
+        first = f"agents-devtools: {what}: {why.cause}"
+        rest = [*map(_sentence, why.differences), *advice]
+        self._fail(_indented(first, rest))
+        return printable(" ".join([first, *rest]))
 
     def stopped(self, sentences: str) -> str:
         """Note that the program was stopped before a tool, and return the text of its error."""
@@ -114,14 +117,19 @@ class Account:
         fork, on_miss = self.fork, self._plan.goes_live_on_miss
         rest = "A call that has no recorded reply goes to the provider."
         if fork is None:
-            return rest if on_miss else "A provider's request that it cannot answer is refused."
-        calls = f"in the place of {counted(len(fork.replaced), 'recorded call')}"
-        what = f"From call {self._plan.live_from} on, calls go to the provider, {calls}."
-        if isinstance(fork, ConversationFork) and fork.start:
+            return rest if on_miss else "A request that a provider could bill is refused."
+        if isinstance(fork, ConversationFork):
+            known = fork.threads.replaced_by_id
+            more = len(fork.replaced) - len(known)
             what = (
-                f"The call {fork.start.span_id} and the rest of its conversation go to the "
-                f"provider, {calls}. All other calls are replayed."
+                f"The call {fork.threads.start.span_id} and the rest of its conversation go to the "
+                f"provider, in the place of {counted(len(known), 'recorded call')}"
+                f"{f' and {more:,} more in later runs that go on from it' * bool(more)}. "
+                "All other calls are replayed."
             )
+        else:
+            calls = f"in the place of {counted(len(fork.replaced), 'recorded call')}"
+            what = f"From call {self._plan.live_from} on, calls go to the provider, {calls}."
         return " ".join([what, *[rest] * on_miss, _UNREAD_GO_LIVE])
 
     def _of_the_launch(self) -> list[Recorded]:
@@ -178,6 +186,9 @@ class Account:
         strict = "strict=True" if self._plan.is_of_a_test else "--strict"
         title = f"Drift: replayed although the request has changed ({strict} would refuse that):"
         yield from _section(title, self._drift)
+        if self._first_drift and not (self.fork or self._plan.is_of_a_test):
+            flag = f"--live-from {self._first_drift.span_id}"
+            yield f"  To see what the model makes of the change, add {flag}."
         yield from _section("Replayed, but not quite as the provider gave it:", self._flaws)
         asked = self._asked()
         if unasked := [f"call {one.number} ({one.name})" for one in expected if one not in asked]:

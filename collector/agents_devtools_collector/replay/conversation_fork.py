@@ -1,18 +1,17 @@
 """A fork at a span: only that call's conversation goes live. When in doubt, a call is a miss."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import partial
 
 from agents_devtools_collector.conversation.compaction import is_summary
 from agents_devtools_collector.conversation.diff import shared_start
-from agents_devtools_collector.pipeline.places import conversations_of
 from agents_devtools_collector.replay.agents import are_of_one_agent
-from agents_devtools_collector.replay.fork import Choice, Fork, replaced_from
+from agents_devtools_collector.replay.fork import Choice, Fork
 from agents_devtools_collector.replay.live_replies import LiveReplies
 from agents_devtools_collector.replay.matching import Matcher
 from agents_devtools_collector.replay.recorded import Recorded, Recording
 from agents_devtools_collector.replay.requests import Request
+from agents_devtools_collector.replay.threads import Threads
 
 _IS_THE_START = "it has changed, and is most like the call that --live-from names."
 _IS_NEW = (
@@ -22,28 +21,19 @@ _IS_NEW = (
 
 
 class ConversationFork(Fork):
-    def __init__(self, start: Recorded, recording: Recording, matcher: Matcher) -> None:
-        super().__init__(start.number, recording, matcher)
-        self.replaced = replaced_from(start, recording)
-        self._start, self._requests = start, dict(matcher.requests)
+    def __init__(self, threads: Threads, recording: Recording, matcher: Matcher) -> None:
+        super().__init__((start := threads.start).number, recording, matcher)
+        self.threads, self.replaced = threads, threads.replaced
+        self._opener_of, self._in_tools = threads.opener_of, threads.in_tools
+        self._requests = dict(matcher.requests)
         calls = [one for one in self._requests if one.launch == start.launch]
-        conversations = conversations_of(recording.places.spans)
-        threads: dict[str, list[Recorded]] = defaultdict(list)
-        for call in calls:
-            threads[conversations.get(call.run) or call.run].append(call)
-        self._opener_of = {call: thread[0] for thread in threads.values() for call in thread}
         self._own = [one for one in calls if self._opener_of[one] is self._opener_of[start]]
         self._others = [one for one in calls if self._opener_of[one] is not self._opener_of[start]]
-        self._in_tools = {
-            call
-            for call in calls
-            if any(one.kind == "tool" for one in recording.places.outer(call))
-            and self._opener_of[call] is not call
-        }
         first, last = self._own[0].first, max(one.last for one in self._own)
         self._is_alone = not any(one.first < last and first < one.last for one in self._others)
         replayable = {one: its for one, its in self._requests.items() if one not in self.replaced}
         self._replies = LiveReplies(recording, replayable)
+        self._begun: set[Recorded] = set()  # the openers of the conversations under way
         self._live: list[Request] = []
         self._is_over = False  # the program does one job at a time, and has gone on to another
 
@@ -64,7 +54,8 @@ class ConversationFork(Fork):
             return
         if call := choice.call:
             self._matcher.used.add(call)  # so an equal job gets the next one
-            if self._opener_of.get(call) is call:
+            self._begun.add(opener := self._opener_of.get(call, call))
+            if opener is call:
                 self._requests[call] = asked  # with the prompt and the tools that it has now
         if choice.is_live:
             self._live.append(asked)
@@ -72,8 +63,8 @@ class ConversationFork(Fork):
         self._is_over = self._is_alone and not choice.is_live and call not in self._own
 
     def _is_due(self, call: Recorded) -> bool:
-        opener = self._opener_of.get(call, call)
-        return call not in self.never_asked and (opener is call or opener in self._matcher.used)
+        is_opener = self._opener_of.get(call, call) is call
+        return call not in self.never_asked and (is_opener or self._opener_of[call] in self._begun)
 
     def _likeliest(self, asked: Request, calls: list[Recorded]) -> list[Recorded]:
         """Of calls that match alike, as those of equal jobs do."""
@@ -82,6 +73,7 @@ class ConversationFork(Fork):
             return calls
         path = list(self._replies.path(asked))
         calls = [one for one in calls if self._shared(path, [one]) == len(path)] or calls
+        calls = [one for one in calls if one in self._opener_of] or calls  # of the fork's launch
         calls = list(filter(self._is_due, calls)) or calls
         # The live conversation may have ended sooner, and left some of its recorded calls.
         has_moved_on = self.has_begun and not self._in_tools.issuperset(calls)
@@ -93,7 +85,7 @@ class ConversationFork(Fork):
         ours, theirs = self._shared(path, self._own), self._shared(path, others)
         if not self.has_begun:  # the user may have changed the very call that is to go live
             nearest = self._matcher.nearest(asked, [*self._own, *others])
-            is_start = ours >= theirs and nearest is self._start
+            is_start = ours >= theirs and nearest is self.start
             return Choice(nearest, True, _IS_THE_START) if is_start else Choice()
         ours = max([ours, *(shared_start(path, self._replies.path(one)) for one in live)])
         if ours > theirs or asked in live:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.one_run import listing
-from agents_devtools_collector.pipeline.places import completed, conversations_of
+from agents_devtools_collector.pipeline.places import completed
 from agents_devtools_collector.replay.matching import Matcher, Narrow
 from agents_devtools_collector.replay.recorded import Recorded, Recording, is_readable
 from agents_devtools_collector.replay.requests import Request
@@ -80,15 +80,3 @@ def call_named(wanted: int | str, recording: Recording) -> Recorded | None:
     if span.kind == "llm":
         what = "a model call whose request was not recorded"
     raise InputError(f"{flag}: that span is {what}. {advice}")
-
-
-def replaced_from(start: Recorded, recording: Recording) -> set[Recorded]:
-    """The calls from `start` on, in its run and its conversation's later runs. The page counts the
-    same in `replay_place.sql`."""
-    conversations = conversations_of(recording.places.spans)
-    began = {one.run: one.first for one in reversed(recording.places.spans)}
-    own = conversations.get(start.run)
-    later = (run for run, one in conversations.items() if one == own)
-    runs = {start.run, *(run for run in later if began[run] > began[start.run])}
-    onward = recording.numbered[start.number - 1 :]
-    return {one for one in onward if one.run in runs and one.launch == start.launch}

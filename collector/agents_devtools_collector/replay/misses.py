@@ -4,6 +4,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from agents_devtools_collector.conversation.diff import shared_start
+from agents_devtools_collector.replay.agents import are_of_one_agent
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.fork import Fork
 from agents_devtools_collector.replay.matching import Matcher
@@ -21,6 +22,7 @@ class Why(NamedTuple):
     cause: str  # it follows "Call 2 has no recorded reply: "
     differences: tuple[str, ...] = ()
     advice: tuple[str, ...] = ()
+    call: Recorded | None = None  # the one that it stands for, whose reply it cannot get
 
 
 def general_advice(plan: RerunPlan) -> str:
@@ -35,7 +37,7 @@ class Misses:
 
     def unanswered(self, call: Recorded) -> Why:
         cause = "it was still waiting for the model when the recording ended."
-        return Why(cause, (), self._advice(call))
+        return Why(cause, (), self._advice(call), call)
 
     def unmatched(self, asked: Request | None) -> Why:
         matcher = self._matcher
@@ -51,11 +53,12 @@ class Misses:
         advice = self._advice(None if is_used else nearest)
         old, new = recorded.loose_history(), asked.loose_history()
         shared = shared_start(old, new)
+        is_a_step = shared or (nearest.number > 1 and are_of_one_agent(recorded, asked))
         if not differences:
             cause = "the program sends this request more often than it did in the recording."
         elif is_used and shared == len(old) < len(new):
             cause = "its conversation goes on for longer than it did in the recording."
-        elif self._recording.run and (is_used or not shared) and not self._plan.is_of_a_test:
+        elif self._recording.run and not self._plan.is_of_a_test and (is_used or not is_a_step):
             return self._of_another_job(differences[:1], advice)
         elif is_used:
             cause = (
@@ -66,10 +69,13 @@ class Misses:
         if self._plan.is_strict and recorded.loosely(False) == asked.loosely(False) and not is_used:
             flag = "strict=True" if self._plan.is_of_a_test else "--strict"
             advice = (f"To replay it all the same, leave out {flag}.", *advice)
-        return Why(cause, differences, advice)
+        return Why(cause, differences, advice, None if is_used else nearest)
 
     def _of_another_job(self, differences: tuple[str, ...], advice: tuple[str, ...]) -> Why:
-        cause = f"only run {self._recording.run} is replayed, and this looks like another job."
+        cause = (
+            f"only run {self._recording.run} is replayed, and this looks like another job. "
+            "Compared with the nearest recorded call:"
+        )
         whole = "leave out --run" if self._plan.run else "replay a recording that has them all"
         mend = f"Give the program only that run's input, or {whole}."
         return Why(cause, differences, (mend, *advice[-1:]))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
-from msgspec import DecodeError, field
+from msgspec import DecodeError
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.conversation.messages import Message, message_of, reply_in
@@ -16,7 +16,8 @@ from agents_devtools_collector.pipeline.one_run import (
     segments_of,
     selected_in,
 )
-from agents_devtools_collector.pipeline.places import Place, Places
+from agents_devtools_collector.pipeline.places import Places
+from agents_devtools_collector.pipeline.steps import Step, previous_calls
 from agents_devtools_collector.redaction.frames import without_split_secrets
 from agents_devtools_collector.replay.folders import Renaming, RenamingExpander
 from agents_devtools_collector.replay.recorded_tools import RecordedTools
@@ -32,18 +33,12 @@ from agents_devtools_protocol.wire.endpoints import endpoint_of
 from agents_devtools_protocol.wire.history import history_name
 
 
-class Recorded(Place):
-    """One call, with the outcome of its last attempt."""
-
-    attributes: Object = field(default_factory=dict)
+class Recorded(Step):
     number: int = 0
     name: str = ""
-    status: str = "running"
     error: str = ""
     seconds: float = 0
-    packed_request: bytes = b""
     packed_reply: bytes = b""
-    packed_output: bytes = b""
 
     @property
     def url(self) -> str:
@@ -74,7 +69,7 @@ class Recording:
         self.calls = list(filter(is_readable, answered))
         self.urls = {one.url for one in everything if one.attributes.get("api")} - {""}
         self.left_out = len(model_calls) - len(self.numbered)
-        self.embeddings = [one for one in everything if one.attributes.get("api") == "embeddings"]
+        self.embeddings = [one for one in everything if one.is_embedding]
         self.is_file_of_calls = any(one.span_id == "call-1" for one in self.calls[:1])
         self.renaming = self._expander.renaming = self._renaming(selected)
 
@@ -88,6 +83,9 @@ class Recording:
         """What the model said in its reply."""
         said = reply_in(self._expander.whole(call.packed_output)) if call.packed_output else None
         return message_of(said) if said else None
+
+    def previous_calls(self, calls: Iterable[Recorded]) -> dict[Recorded, Recorded]:
+        return previous_calls(calls, self._expander)
 
     def body_of(self, call: Recorded) -> Object:
         return as_object(decode_json(self._expander.whole(call.packed_request)))
@@ -125,15 +123,11 @@ class Recording:
     def _take(self, span: Recorded, event_type: str, given: Payload) -> None:
         self.tools.take(event_type, given)
         span.name = as_text(given.name) or span.name
-        if given.attributes and span.kind in ("llm", "step"):
-            span.attributes |= as_object(decode_json(given.attributes))
-        if given.request:  # each attempt has its own
-            span.packed_request, span.packed_reply = bytes(given.request), b""
-        span.packed_reply = bytes(given.reply) or span.packed_reply
-        if given.output and span.kind == "llm" and (given.from_wire or given.reply):
-            span.packed_output = bytes(given.output)
+        span.take(event_type, given)
+        if given.request or given.reply:  # each attempt has its own
+            span.packed_reply = bytes(given.reply)
         if event_type == "span:end":
-            span.status, span.error = as_text(given.status) or "ok", as_text(given.error)
+            span.error = as_text(given.error)
             span.seconds = (given.duration_ms or 0) / 1000
 
     def _renaming(self, selected: Selected | None) -> Renaming:

@@ -16,11 +16,12 @@ from agents_devtools_collector.replay.account import Account
 from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.embeddings import Embeddings
-from agents_devtools_collector.replay.fork import Choice, Fork, call_named, replaced_from
+from agents_devtools_collector.replay.fork import Choice, Fork, call_named
 from agents_devtools_collector.replay.matching import Matcher
 from agents_devtools_collector.replay.misses import Misses, Why, general_advice
 from agents_devtools_collector.replay.recorded import Recorded, Recording, is_readable
 from agents_devtools_collector.replay.requests import Items, Request
+from agents_devtools_collector.replay.threads import Threads
 from agents_devtools_collector.replay.tools import Tools
 from agents_devtools_collector.replay.wording import changes
 from agents_devtools_collector.settings import RerunPlan, Settings
@@ -89,7 +90,9 @@ class Rerun:
         clean = _cleaning(redactor.clean if redactor else bytes, recording)
         self._items = Items(clean)
         start = call_named(plan.live_from, recording) if recording and plan.live_from else None
-        requests = _in_serving_order(recording, self._items, start, plan) if recording else {}
+        is_of_a_span = isinstance(plan.live_from, str)
+        threads = Threads(start, recording) if recording and start and is_of_a_span else None
+        requests = _in_serving_order(recording, self._items, start, threads) if recording else {}
         self._matcher = Matcher(requests, plan.is_strict, plan.live_from is not None)
         self._fork: Fork | None = None
         self.tools: Tools | None = None
@@ -97,8 +100,8 @@ class Rerun:
         if recording:
             if isinstance(plan.live_from, int):
                 self._fork = Fork(plan.live_from, recording, self._matcher)
-            elif start:
-                self._fork = ConversationFork(start, recording, self._matcher)
+            elif threads:
+                self._fork = ConversationFork(threads, recording, self._matcher)
             replaced = self._fork.replaced if self._fork else set()
             self.tools = Tools(plan, recording, replaced, is_hooked, self.account.stopped)
             self._embeddings = Embeddings(recording, clean)
@@ -139,7 +142,7 @@ class Rerun:
         target = parts.netloc.rpartition("@")[2] + parts.path
         subject = f"A connection to {target}" if method == "CONNECT" else f"{method} {target}"
         advice = (general_advice(self.plan),) * (why == _UNREAD and not self.plan.is_of_a_test)
-        return self.account.missed(subject, Why(why, (), advice))
+        return self.account.missed(f"{subject} was refused", Why(why, (), advice))
 
     def _decide_call(self, method: str, url: str, body: bytes, is_retry: bool) -> Verdict | None:
         if (endpoint := endpoint_of(method, url.partition("?")[0])) is None:
@@ -216,10 +219,10 @@ class Rerun:
         if asked and call:
             if call.packed_reply or call.status != "running":
                 return self._serve(number, call, asked, is_for_good)
-            self.account.spoilt.add(call)
             why = self._misses.unanswered(call)
         else:
             why = self._misses.unmatched(asked)
+        self.account.spoilt.update(filter(None, [why.call]))
         if self.plan.goes_live_on_miss:
             self.account.went_live(number, why)
             return Verdict()
@@ -257,7 +260,7 @@ class Rerun:
         return verdict
 
     def _miss(self, api: str, url: str, subject: str, why: Why) -> Verdict:
-        text = self.account.missed(subject, why)
+        text = self.account.missed(f"{subject} has no recorded reply", why)
         return Verdict(answers.refusal(api, url, 400, text, False), {"replay_miss": True})
 
 
@@ -271,12 +274,12 @@ def _cleaning(
 
 
 def _in_serving_order(
-    recording: Recording, items: Items, start: Recorded | None, plan: RerunPlan
+    recording: Recording, items: Items, start: Recorded | None, threads: Threads | None
 ) -> dict[Recorded, Request]:
     """A file may hold several launches of one program, and the one that was named comes first."""
     calls = set(recording.calls)
-    if start and isinstance(plan.live_from, str):  # also at a call that an earlier replay missed
-        calls.update(filter(is_readable, replaced_from(start, recording)))
+    if threads:  # a fork may also begin at a call that an earlier replay missed
+        calls.update(filter(is_readable, threads.replaced))
     named = start or next((one for one in recording.calls if one.run == recording.run), None)
     launch = named and named.launch
     return recording.requests(items, sorted(calls, key=lambda c: (c.launch != launch, c.number)))

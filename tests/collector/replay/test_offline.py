@@ -149,7 +149,7 @@ def test_every_way_to_a_host_of_the_recording_is_a_miss_and_tools_still_work(rep
     assert (done.returncode, servers[0].paths) == (1, [])
     assert servers[1].paths == [f"/{name}" for name in ways] != []
     assert f"1 of 1 recorded calls replayed, {len(ways)} missed." in done.stderr
-    assert f"POST {servers[0].url[7:]}/httpx has no recorded reply" in done.stderr
+    assert f"POST {servers[0].url[7:]}/httpx was refused" in done.stderr
 
 
 def test_a_child_with_an_environment_of_its_own_is_answered(replay, servers):

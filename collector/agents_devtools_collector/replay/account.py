@@ -199,7 +199,8 @@ class Account:
         start = self.fork and self.fork.start
         if not start or not self.served or self.misses or self._plan.run:
             return text
-        return f"{text} If you gave it only that run's input, add --run {start.run}."
+        advice = f"If the recording has that job twice, choose this one with --run {start.run}."
+        return f"{text} {advice}"
 
 
 def _indented(first: str, rest: Iterable[str]) -> str:

@@ -107,7 +107,8 @@ class ConversationFork(Fork):
 
         jobs = list(filter(self._awaits, others))
         # A summary in the place of its history makes the fork's call look like a new job.
-        if not (any(map(is_summary, asked.messages())) and are_of_one_agent(asked, self._live[0])):
+        is_its_agent = any(are_of_one_agent(asked, one) for one in self._live[:1])
+        if not (is_its_agent and any(map(is_summary, asked.messages()))):
             jobs += [opener, *(one for one in others if self._opener_of[one] is one)]
         work = of_its_agent([*self._own[1:], *(one for one in self._others if one not in rivals)])
         jobs = of_its_agent(jobs)

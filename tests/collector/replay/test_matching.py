@@ -26,7 +26,7 @@ SECRET = "sk-proj-" + "a1B2c3D4e5" * 5
 def rerun_of(tmp_path):
     def make(events, **plan):
         (path := tmp_path / "calls.json").write_text(json.dumps(events))
-        return prepared(RerunPlan(str(path), **plan), Settings())
+        return prepared(RerunPlan(str(path), live_tools=("all",), **plan), Settings())
 
     return make
 

@@ -1,5 +1,7 @@
 """What a replay needs to answer in a tool's place. It is the `reply` of the tool's span."""
 
+from typing import Any
+
 from msgspec import Raw, Struct
 
 # Where a tool's call was seen, unless a framework showed it: then `via` is the integration's name.
@@ -26,3 +28,21 @@ class ToolResult(Struct, rename="camel", omit_defaults=True, gc=False):
     def can_be_served(self) -> bool:
         has_ended = self.is_output or self.value or self.typed or self.raised
         return bool(has_ended) or self.cancelled_after is not None
+
+
+class Question(Struct):
+    """What the client asks the relay before a tool."""
+
+    name: str
+    via: str = ""
+    input: Any = None
+    id: str | None = None  # of the tool call
+    call: int | None = None  # the recorded call that asked for it
+    is_new: bool = False  # a live call did
+    trouble: str | None = None  # why the client has stopped before it
+
+
+class Verdict(Struct):
+    may_run: bool = False
+    result: ToolResult | None = None
+    text: str = ""  # of the error, if it gets neither

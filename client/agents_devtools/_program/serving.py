@@ -4,27 +4,21 @@ It fails closed: a tool runs only if the collector says so.
 """
 
 from collections.abc import Callable
-from typing import Any
 
-from msgspec import Struct, json
+from msgspec import json
 
 from agents_devtools._patching.frameworks import chosen
 from agents_devtools._program import watching
 from agents_devtools._program.ask import Ask
 from agents_devtools._program.context import latest_ask
 from agents_devtools._tracing import tool_run
-from agents_devtools._tracing.tool_run import PASS, NotReplayed, Request, Served
+from agents_devtools._tracing.tool_run import NotReplayed, Request, Served
 from agents_devtools._values.rebuild import NotRebuilt, rebuilt
-from agents_devtools_protocol.tool_result import COMMAND, FUNCTION, TRACE, ToolResult
+from agents_devtools_protocol.tool_result import COMMAND, FUNCTION, TRACE, Question, Verdict
 
 _GONE = "agents-devtools: The collector of this replay does not answer, so {} was not run."
+_WATCHED_BY = {FUNCTION: ["http", "tools"], COMMAND: ["http", "tools"], TRACE: ["http"]}
 _NOT_CANCELLED = "was cancelled when it was recorded, and this time nothing cancelled it"
-
-
-class _Answer(Struct):
-    action: str  # run, pass, serve or stop
-    result: ToolResult | None = None
-    text: str = ""
 
 
 class Server:
@@ -42,13 +36,13 @@ class Server:
     def check_hooks(self, tools: dict[str, str]) -> None:
         """Raises NotReplayed if this process would not see one of the tools that a reply names."""
         for name, via in tools.items():
-            needs = ["http", "tools"] if via in (FUNCTION, COMMAND) else [via] * (via != TRACE)
+            needs = _WATCHED_BY.get(via, [via])
             if not all((one := chosen(name)) and one.emitter.transport for name in needs):
                 raise self.stop_before(name, "is not watched in this process")
 
     def stop_before(self, name: str, why: str) -> NotReplayed:
         """`why` goes on from "The tool NAME…"."""
-        return NotReplayed(self._ask({"name": name, "trouble": why}).text)
+        return NotReplayed(self._ask(Question(name, trouble=why)).text)
 
     def _serve(self, request: Request) -> Served | None:
         try:
@@ -59,15 +53,13 @@ class Server:
     def _served(self, request: Request) -> Served | None:
         name, via, given, call_id, known = request
         ask = known or _asker_of(request)
-        question: dict[str, Any] = {"name": name, "via": via, "input": given, "id": call_id}
+        question = Question(name, via, given, call_id)
         if ask is not None:
-            question |= {
-                "call": ask.marks.get("replay_of"),
-                "is_new": not ask.marks.get("replayed"),
-            }
+            question.call = ask.marks.get("replay_of")
+            question.is_new = not ask.marks.get("replayed")
         answer = self._ask(question)
-        if answer.action in ("run", "pass"):
-            return PASS if answer.action == "pass" else None
+        if answer.may_run:
+            return None
         if (result := answer.result) is None:
             return Served(error=NotReplayed(answer.text))
         if ask is not None and known is None:  # its function will not be entered
@@ -85,11 +77,11 @@ class Server:
             raise TypeError("It raised no exception")
         return Served(error=outcome) if result.raised else Served(outcome)
 
-    def _ask(self, question: dict[str, Any]) -> _Answer:
+    def _ask(self, question: Question) -> Verdict:
         try:
-            return json.decode(self._post({"tool": "1"}, json.encode(question)), type=_Answer)
+            return json.decode(self._post({"tool": "1"}, json.encode(question)), type=Verdict)
         except Exception:
-            return _Answer("stop", None, _GONE.format(question["name"]))
+            return Verdict(text=_GONE.format(question.name))
 
 
 def _asker_of(request: Request) -> Ask | None:

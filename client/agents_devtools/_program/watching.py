@@ -230,11 +230,13 @@ def _release(ask: "Ask") -> None:
     missed: dict[str, tuple[CodeType, frozenset[str]]] = {}
     with _lock:
         for name, count in ask.left.items():
-            if count > 0 and _via(ask, name) == FUNCTION:  # it may yet be called, unseen
-                _guarded.append((ask, name))
-            elif count > 0 or _via(ask, name):
-                _disarm(ask, name)
+            if count <= 0 and not _via(ask, name):
+                continue
             is_missed = ask.entered.count(name) < sum(one == name for _, one in ask.asked)
+            if is_missed and _via(ask, name) == FUNCTION:  # it may yet be called, unseen
+                _guarded.append((ask, name))
+            else:
+                _disarm(ask, name)
             functions = _functions(ask, name)
             if is_missed and len(functions) == 1 and name not in ask.doubted:
                 code = trampoline.own_code(functions[0])

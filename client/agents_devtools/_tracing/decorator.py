@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial, wraps
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
@@ -13,7 +12,7 @@ from agents_devtools._base.wrappers import Function, disguised, observed
 from agents_devtools._tracing import tool_run
 from agents_devtools._tracing.guard import never_raises
 from agents_devtools._tracing.span import NO_SPAN, Span, current_span, enclosing_span
-from agents_devtools._tracing.tool_run import Request
+from agents_devtools._tracing.tool_run import Request, ToolRun
 from agents_devtools_protocol.tool_result import TRACE
 
 OpenSpan = Callable[[tuple[Any, ...], dict[str, Any]], Span]
@@ -50,8 +49,14 @@ def positional_names(function: Function) -> list[str]:
 def _plain(function: Function, open_span: OpenSpan) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         given = (span := open_span(args, kwargs))._payload.input
-        with span, _Body(span, given) as body:
-            return body.returned(body.run.answer() if body.is_served else function(*args, **kwargs))
+        with span:
+            if span._payload.kind != "tool" or (body := _body_in(span, given)) is None:
+                span.set(output=(result := function(*args, **kwargs)))
+                return result
+            with body:
+                result = body.run.answer() if body.run.served else function(*args, **kwargs)
+                body.returned(result)
+                return result
 
     return call
 
@@ -59,38 +64,44 @@ def _plain(function: Function, open_span: OpenSpan) -> Function:
 def _coroutine(function: Function, open_span: OpenSpan) -> Function:
     async def call(*args: Any, **kwargs: Any) -> Any:
         given = (span := open_span(args, kwargs))._payload.input
-        with span, _Body(span, given) as body:
-            work = body.run.answer_async() if body.is_served else function(*args, **kwargs)
-            return body.returned(await work)
+        with span:
+            if span._payload.kind != "tool" or (body := _body_in(span, given)) is None:
+                span.set(output=(result := await function(*args, **kwargs)))
+                return result
+            with body:
+                run = body.run
+                result = await (run.answer_async() if run.served else function(*args, **kwargs))
+                body.returned(result)
+                return result
 
     return call
 
 
+@never_raises()
 class _Body:
-    """A traced function's call, inside its span. That of a tool is served in a replay."""
+    """The call of a traced tool, which a replay may answer."""
 
-    __slots__ = ("_span", "is_served", "run")
+    def __init__(self, run: ToolRun) -> None:
+        self.run, self._emitter = run.enter(), run.span._emitter
 
-    def __init__(self, span: Span, given: Raw | None) -> None:
-        self._span, self.is_served = span, False
-        self.run: Any = None
-        if span._payload.kind == "tool":
-            with suppress(RecursionError):
-                self.run = tool_run.begin(span, Request(span._payload.name, TRACE, given))
-                self.is_served = self.run is not None and self.run.enter().served is not None
+    def returned(self, result: object) -> None:
+        if not self.run.returned(result, is_output=True):
+            self.run.span.set(output=result)
 
-    def returned(self, result: object) -> Any:
-        if self.run is None or not self.run.returned(result, is_output=True):
-            self._span.set(output=result)
-        return result
-
-    def __enter__(self) -> "_Body":
-        return self
+    def __enter__(self) -> None:
+        pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is not None and self.run is not None:
-            with suppress(RecursionError):
-                self.run.raised(error)
+        if error is not None:
+            self.run.raised(error)
+
+
+def _body_in(span: Span, given: Raw | None) -> _Body | None:
+    try:
+        run = tool_run.begin(span, Request(span._payload.name, TRACE, given))
+        return None if run is None else _Body(run)
+    except Exception:
+        return None
 
 
 def _generating(function: Function, open_span: OpenSpan) -> Function:

@@ -47,8 +47,6 @@ class Served(NamedTuple):
     waits: float = 0  # seconds, in which its caller should give up as it did before
 
 
-PASS = Served()  # it is not served here, but by something that it calls
-
 running: ContextVar["ToolRun | None"] = ContextVar("agents_devtools_tool_run", default=None)
 # In a replay. It gives None for a tool that is to run, and never raises.
 serve: Callable[[Request], Served | None] | None = None
@@ -62,8 +60,7 @@ def begin(span: Span, request: Request, module: object = None) -> "ToolRun | Non
     if type(module) is str and HANDS_OFF(module):
         ToolRun(span, request, None).record(hands_off=True)
         return None
-    served = None if serve is None else serve(request)
-    return None if served is PASS else ToolRun(span, request, served)
+    return ToolRun(span, request, None if serve is None else serve(request))
 
 
 class ToolRun:

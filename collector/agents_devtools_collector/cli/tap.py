@@ -22,7 +22,7 @@ def run_tap(target: str | None, tap_port: int, settings: Settings, plan: RerunPl
     if target is not None:
         url = parse_target(target)
     elif rerun and rerun.recording:
-        url = parse_target(rerun.recording.calls[0].url).origin()
+        url = parse_target((rerun.recording.calls or rerun.recording.embeddings)[0].url).origin()
     else:
         raise click.UsageError("Missing argument 'URL'.")
 

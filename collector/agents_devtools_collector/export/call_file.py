@@ -11,8 +11,9 @@ from msgspec import json, structs
 from agents_devtools_collector.conversation.diff import shared_start
 from agents_devtools_collector.redaction.frames import without_split_secrets
 from agents_devtools_collector.replay.embeddings import embeddings_of
-from agents_devtools_collector.replay.recorded import Recorded, Recording
-from agents_devtools_collector.replay.recorded_tools import Node, RecordedTool
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.recorded_span import Recorded
+from agents_devtools_collector.replay.recorded_tools import RecordedTool
 from agents_devtools_collector.sources.call_file import KEY, VERSION, Entry, Tool, history_name
 from agents_devtools_protocol.values import Object, as_object, known
 
@@ -38,8 +39,8 @@ def write_calls(recording: Recording, path: Path, clean: Callable[[bytes], bytes
             status=None if call.status == "ok" else call.status,
             error=cleaned({"": call.error})[""] or None,
             seconds=None if call.status == "ok" else round(call.seconds, 1),
-            within=tools.number_around(call.span_id),
-            tools=tools.after(call.span_id),
+            within=tools.number_around(call),
+            tools=tools.after(call),
         )
 
     tools = _Tools(recording, cleaned)
@@ -54,20 +55,21 @@ class _Tools:
 
     def __init__(self, recording: Recording, cleaned: Callable[[Object], Object]) -> None:
         self._recorded, self._cleaned = recording.tools, cleaned
-        self._numbers: dict[Node, int] = {}
+        self._outer = recording.places.outer
+        self._numbers: dict[Recorded, int] = {}
         self._count = 0
-        self._by_call: dict[str | None, list[RecordedTool]] = defaultdict(list)
-        calls = {one.span_id for one in recording.calls}
+        self._by_call: dict[Recorded | None, list[RecordedTool]] = defaultdict(list)
+        calls = set(recording.calls)
         for tool in self._recorded.calls:
             is_known = tool.result or not (tool.span.is_inferred or self._recorded.is_a_part(tool))
             if is_known and tool.span.attributes.get("entered") is not False:
                 self._by_call[tool.call if tool.call in calls else None].append(tool)
 
-    def number_around(self, span_id: str) -> int:
-        outers = self._recorded.around(self._recorded.spans.get(span_id))
+    def number_around(self, span: Recorded) -> int:
+        outers = self._outer(span)
         return next((self._numbers[one] for one in outers if one in self._numbers), 0)
 
-    def after(self, call: str | None) -> list[Tool]:
+    def after(self, call: Recorded | None) -> list[Tool]:
         return list(map(self._written, self._by_call[call]))
 
     def _written(self, tool: RecordedTool) -> Tool:
@@ -79,12 +81,12 @@ class _Tools:
         if result:
             result = structs.replace(result, tool=None, asked_by=None)
         values = {
-            "input": self._recorded.value(span.input),
+            "input": self._recorded.value(span.packed_input),
             "error": span.error or None,
             "result": result,
         }
         status = None if span.status == "ok" else span.status
-        within = self.number_around(span.id)
+        within = self.number_around(span)
         return Tool(tool.name, tool.call_id, within, status=status, **self._cleaned(values))
 
 

@@ -10,9 +10,8 @@ from agents_devtools_collector.pipeline.places import conversations_of
 from agents_devtools_collector.pipeline.steps import Step, previous_calls
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_protocol.lenient_json import decode_json
-from agents_devtools_protocol.values import as_object
-
-_EMBEDDED = ("input", "texts", "inputs", "prompt", "inputText")
+from agents_devtools_protocol.providers.embeddings import texts_in
+from agents_devtools_protocol.wire.endpoints import members_of
 
 
 def runs_needed_by(run: str, spans: list[Step], expander: Expander) -> set[str]:
@@ -86,7 +85,6 @@ def _prompt_of(call: Step, expander: Expander) -> str:
 
 
 def _texts_of(embedding: Step, expander: Expander) -> set[str]:
-    request = as_object(decode_json(expander.whole(embedding.packed_request or b"null")))
-    given = next(filter(None, map(request.get, _EMBEDDED)), None)
-    texts = given if isinstance(given, list) else [given]
+    request = members_of(expander.whole(embedding.packed_request)) or {}
+    texts = map(decode_json, texts_in(request)[1])
     return {one for one in texts if one and isinstance(one, str)}

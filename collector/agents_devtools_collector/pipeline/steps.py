@@ -34,18 +34,17 @@ class Step(Place):
         return self.attributes.get("api") == "embeddings"
 
     def take(self, event_type: str, given: Payload) -> None:
-        if given.attributes and self.kind in ("llm", "step"):
+        if given.attributes and self.kind in ("llm", "step", "tool", ""):
             self.attributes |= as_object(decode_json(given.attributes))
         self.packed_request = bytes(given.request) or self.packed_request
         if event_type == "span:end":
             self.status = as_text(given.status) or "ok"
-        if self.kind == "llm":
-            self.follows = self.follows or given.follows
-            # What was read from the wire is better than what a user's own span says.
-            if given.input and (given.request or not self.packed_input):
-                self.packed_input = bytes(given.input)
-            if given.output and (given.reply or not self.packed_output):
-                self.packed_output = bytes(given.output)
+        self.follows = self.follows or given.follows
+        # What comes with a request or a reply is better than what a user's own span says.
+        if given.input and (given.request or not self.packed_input):
+            self.packed_input = bytes(given.input)
+        if given.output and (given.reply or not self.packed_output):
+            self.packed_output = bytes(given.output)
 
 
 S = TypeVar("S", bound=Step)

@@ -9,7 +9,8 @@ from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.embeddings import Embeddings
 from agents_devtools_collector.replay.fork import Fork
 from agents_devtools_collector.replay.misses import Why
-from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.tools import Tools
 from agents_devtools_collector.reports.figures import counted
 from agents_devtools_collector.settings import RerunPlan
@@ -65,7 +66,8 @@ class Account:
     def missed(self, what: str, why: Why) -> str:
         """Note a miss, and return the text of the error that the agent gets. That is one line,
         since an SDK shows it as a repr."""
-        advice = list(why.advice)  # `Tools.advice()` goes first here, if `why.differences`
+        of_tools = self.tools.advice() if self.tools and why.differences else ""
+        advice = [*why.advice, *filter(None, [of_tools])]
         first = f"agents-devtools: {what}: {why.cause}"
         rest = [*map(_sentence, why.differences), *advice]
         self._fail(_indented(first, rest))

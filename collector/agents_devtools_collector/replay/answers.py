@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import json
 
-from agents_devtools_collector.replay.recorded import Recorded
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_protocol.values import Object, as_text
 from agents_devtools_protocol.wire.call import INJECTED

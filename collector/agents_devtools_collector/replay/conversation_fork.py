@@ -9,7 +9,8 @@ from agents_devtools_collector.replay.agents import are_of_one_agent
 from agents_devtools_collector.replay.fork import Choice, Fork
 from agents_devtools_collector.replay.live_replies import LiveReplies
 from agents_devtools_collector.replay.matching import Matcher
-from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
 from agents_devtools_collector.replay.threads import Threads
 

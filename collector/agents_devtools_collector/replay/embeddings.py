@@ -20,7 +20,8 @@ from agents_devtools_collector.replay.embedding_batches import (
     reply_with,
     rows_of,
 )
-from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.redacted import visible_differences
 from agents_devtools_collector.reports.figures import counted
 from agents_devtools_collector.store.references import MISSING
@@ -30,7 +31,6 @@ from agents_devtools_protocol.values import Object, as_text
 from agents_devtools_protocol.wire.endpoints import members_of
 from agents_devtools_protocol.wire.vectors import unpacked
 
-_NEXT = "Record again, or add --on-miss live to get it from the provider."
 _LIMIT = f"the limit of {limits.VECTOR_BYTES // limits.MIB} MiB for a process"
 _QUOTED, _BEFORE = 60, 20
 _DAMAGE = (DecodeError, RecursionError, ValueError, OverflowError)
@@ -68,13 +68,11 @@ class Embeddings:
         """The reply, or a sentence that says why there is none."""
         try:
             if (batch := self._batch(url, body)) is None:
-                return f"its body could not be read. {_NEXT}"
+                return "its body could not be read."
             answer = self._answer(batch, is_retry)
         except _DAMAGE:
             answer = "its vectors there are damaged."
-        if isinstance(answer, str):
-            return f"{answer} {_NEXT}"
-        self._served += not is_retry
+        self._served += isinstance(answer, Answer) and not is_retry
         return answer
 
     def opening(self) -> Iterator[str]:

@@ -7,7 +7,8 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.one_run import listing
 from agents_devtools_collector.pipeline.places import completed
 from agents_devtools_collector.replay.matching import Matcher, Narrow
-from agents_devtools_collector.replay.recorded import Recorded, Recording, is_readable
+from agents_devtools_collector.replay.recorded import Recording, is_readable
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
 
 _LIST_CALLS = "select span_id, run_id, output from spans where kind = 'llm'"

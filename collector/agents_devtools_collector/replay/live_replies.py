@@ -6,15 +6,16 @@ reply back, and one that is neither recorded nor the program's own came from the
 
 from collections.abc import Hashable, Iterator, Mapping
 
-from agents_devtools_collector.conversation.messages import Message
-from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.conversation.messages import Message, message_of
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Item, Request
 
 
 class LiveReplies:
     def __init__(self, recording: Recording, requests: Mapping[Recorded, Request]) -> None:
         """`requests` are those of the calls that may be replayed."""
-        replies = [reply for one in requests if (reply := recording.message_of(one))]
+        replies = [message_of(said) for one in requests if (said := recording.said_in(one))]
         items = {item for request in requests.values() for item in request.history}
         sent = [one for item in items for one in item.messages if one.role == "assistant"]
         # Equal jobs differ only in the ids of their tool calls, but some frameworks make those up.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 from agents_devtools_collector.conversation.diff import shared_start
-from agents_devtools_collector.replay.recorded import Recorded
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
 
 _MOST_COMPARED = 64

@@ -8,7 +8,8 @@ from agents_devtools_collector.replay.agents import are_of_one_agent
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.fork import Fork
 from agents_devtools_collector.replay.matching import Matcher
-from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
 from agents_devtools_collector.replay.wording import changes
 from agents_devtools_collector.settings import RerunPlan

@@ -7,8 +7,11 @@ from functools import cache
 from msgspec import DecodeError
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.conversation.messages import Message, message_of, reply_in
-from agents_devtools_collector.conversation.payloads import Payload
+from agents_devtools_collector.conversation.messages import (
+    Content,
+    contents_of,
+    reply_in,
+)
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.one_run import (
     Selected,
@@ -17,9 +20,10 @@ from agents_devtools_collector.pipeline.one_run import (
     selected_in,
 )
 from agents_devtools_collector.pipeline.places import Places
-from agents_devtools_collector.pipeline.steps import Step, previous_calls
+from agents_devtools_collector.pipeline.steps import previous_calls
 from agents_devtools_collector.redaction.frames import without_split_secrets
 from agents_devtools_collector.replay.folders import Renaming, RenamingExpander
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.recorded_tools import RecordedTools
 from agents_devtools_collector.replay.requests import Item, Items, Request
 from agents_devtools_collector.store.blobs import BlobStore
@@ -28,21 +32,9 @@ from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.references import MISSING
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import APIS
-from agents_devtools_protocol.values import Object, as_object, as_text
+from agents_devtools_protocol.values import Object, as_object
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 from agents_devtools_protocol.wire.history import history_name
-
-
-class Recorded(Step):
-    number: int = 0
-    name: str = ""
-    error: str = ""
-    seconds: float = 0
-    packed_reply: bytes = b""
-
-    @property
-    def url(self) -> str:
-        return as_text(self.attributes.get("url"))
 
 
 class Recording:
@@ -50,17 +42,17 @@ class Recording:
         """With `run`, only that run and what it needs. Raises InputError."""
         self.inputs, blobs = inputs, BlobStore()
         self._expander = RenamingExpander(blobs)
-        self.tools = RecordedTools(self._expander)
         self.places, selected = Places(Recorded), None
         for segment in segments_of(inputs, Packer(blobs), run):
             selected = selected_in(segment.lines) or selected
             for span, event_type, given in self.places.take(segment.lines):
                 with suppress(DecodeError, RecursionError):
-                    self._take(span, event_type, given)
+                    span.take(event_type, given)
+        self.tools = RecordedTools(self.places, self._expander)
         self.run = selected.run_id if selected else None  # also if it was exported with --run
         self.name = f"run {self.run} of " * bool(self.run) + ", ".join(inputs.names)
         everything = self.places.spans
-        model_calls = [one for one in everything if one.kind == "llm"]
+        model_calls = [one for one in everything if one.kind == "llm" and not one.is_withdrawn]
         self.numbered = [one for one in model_calls if one.packed_request]
         for number, call in enumerate(self.numbered, 1):
             call.number = number
@@ -79,13 +71,17 @@ class Recording:
             without_split_secrets(reply, self.renaming)
         return reply
 
-    def message_of(self, call: Recorded) -> Message | None:
+    def said_in(self, call: Recorded) -> Content | None:
         """What the model said in its reply."""
-        said = reply_in(self._expander.whole(call.packed_output)) if call.packed_output else None
-        return message_of(said) if said else None
+        return reply_in(self._expander.whole(call.packed_output)) if call.packed_output else None
 
     def previous_calls(self, calls: Iterable[Recorded]) -> dict[Recorded, Recorded]:
         return previous_calls(calls, self._expander)
+
+    def last_message(self, call: Recorded) -> str:
+        """The text with which its request ends."""
+        items = self._expander.items(self._expander.as_in_a_blob(call.packed_input or b"[]"))
+        return contents_of(self._expander.built(items[-1]))[-1].text if items else ""
 
     def body_of(self, call: Recorded) -> Object:
         return as_object(decode_json(self._expander.whole(call.packed_request)))
@@ -119,16 +115,6 @@ class Recording:
             settings = {name: item(api, name, value) for name, value in members.items()}
             requests[call] = items.request(api, endpoint, settings, history)
         return requests
-
-    def _take(self, span: Recorded, event_type: str, given: Payload) -> None:
-        self.tools.take(event_type, given)
-        span.name = as_text(given.name) or span.name
-        span.take(event_type, given)
-        if given.request or given.reply:  # each attempt has its own
-            span.packed_reply = bytes(given.reply)
-        if event_type == "span:end":
-            span.error = as_text(given.error)
-            span.seconds = (given.duration_ms or 0) / 1000
 
     def _renaming(self, selected: Selected | None) -> Renaming:
         if selected:

@@ -19,8 +19,8 @@ from agents_devtools_collector.replay.answering import send, spoilt
 from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.fence import fencing
 from agents_devtools_collector.replay.rerun import Rerun, Verdict
-from agents_devtools_collector.replay.tools import Question
 from agents_devtools_protocol import RELAY_VARIABLE, TICKET_HEADER, limits
+from agents_devtools_protocol.tool_result import Question
 
 
 @asynccontextmanager
@@ -47,7 +47,7 @@ class _Relay:
             answer = self._rerun.tools.decide(question, bool(self._rerun.account.live))
             return web.Response(body=json.encode(answer))
         if "tool" in request.query:  # only faults are injected
-            return web.json_response({"action": "run"})
+            return web.json_response({"may_run": True})
         return await self._ask_of_call(request)
 
     async def _ask_of_call(self, request: web.Request) -> web.Response:
@@ -55,7 +55,7 @@ class _Relay:
         verdict = self._rerun.decide(method, url, await request.read(), "retry" in request.query)
         ticket, (answer, marks, fault) = None, verdict or Verdict()
         if self._rerun.tools and "replay_of" in marks:
-            marks = marks | {"tools": self._rerun.tools.asked_by(marks["replay_of"])}
+            marks = marks | {"tools": self._rerun.tools.replied(marks["replay_of"])}
         # The client blocks all connections to fenced hosts, so we make unbilled requests for it.
         is_fenced = self._rerun.fence is not None and self._rerun.fence.covers(url)
         if answer or fault or is_fenced:

@@ -15,11 +15,12 @@ from agents_devtools_collector.replay import answers
 from agents_devtools_collector.replay.account import Account
 from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
-from agents_devtools_collector.replay.embeddings import Embeddings
+from agents_devtools_collector.replay.embeddings import Embeddings, embeddings_of
 from agents_devtools_collector.replay.fork import Choice, Fork, call_named
 from agents_devtools_collector.replay.matching import Matcher
 from agents_devtools_collector.replay.misses import Misses, Why, general_advice
-from agents_devtools_collector.replay.recorded import Recorded, Recording, is_readable
+from agents_devtools_collector.replay.recorded import Recording, is_readable
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Items, Request
 from agents_devtools_collector.replay.threads import Threads
 from agents_devtools_collector.replay.tools import Tools
@@ -66,7 +67,8 @@ class _Failure(NamedTuple):
 def read_recording(inputs: Inputs, may_be_empty: bool = False, run: str | None = None) -> Recording:
     """Raises InputError if nothing in it can be replayed."""
     recording = Recording(inputs, run)
-    if not recording.calls and (recording.left_out or not may_be_empty):
+    is_empty = not (may_be_empty or embeddings_of(recording))
+    if not recording.calls and (recording.left_out or is_empty):
         why = _NOT_WHOLE if recording.left_out else "it holds no model call."
         raise InputError(f"{recording.name} cannot be replayed: {why}")
     return recording
@@ -153,7 +155,7 @@ class Rerun:
             return None
         api = api or endpoint.shapes[0][0]
         if api == "embeddings":
-            return self._embedding(url, body)
+            return self._embedding(url, body, is_retry)
         key = hash((endpoint.url, body))
         earlier = self._failures.pop(key, None)
         if earlier and earlier.verdict and is_retry:
@@ -178,8 +180,8 @@ class Rerun:
                 self._failures[key] = _Failure(number, None, verdict)
         return verdict._replace(marks=verdict.marks | known({"chain": chain, "resumes": resumes}))
 
-    def _embedding(self, url: str, body: bytes) -> Verdict:
-        answer = self._embeddings.answer(url, body) if self._embeddings else ""
+    def _embedding(self, url: str, body: bytes, is_retry: bool) -> Verdict:
+        answer = self._embeddings.answer(url, body, is_retry) if self._embeddings else ""
         if isinstance(answer, Answer):
             return Verdict(answer, {"replayed": True})
         has_forked = self._fork and self._fork.has_begun

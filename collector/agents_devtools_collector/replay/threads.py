@@ -1,7 +1,8 @@
 """The conversations among the calls of one launch, and how much of one a fork replaces."""
 
 from agents_devtools_collector.pipeline.places import conversations_of
-from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.recorded_span import Recorded
 
 
 class Threads:

@@ -5,47 +5,30 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
-from typing import Any
 
-from msgspec import Struct, json
+from msgspec import json
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.redaction.credentials import REDACTED
-from agents_devtools_collector.replay.recorded import Recorded, Recording
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.recorded_tools import RecordedTool
 from agents_devtools_collector.replay.redacted import visible_differences
 from agents_devtools_collector.replay.unserved import Unserved
 from agents_devtools_collector.reports.figures import counted, shortened
 from agents_devtools_collector.settings import RerunPlan
-from agents_devtools_protocol.tool_result import FUNCTION, ToolResult
+from agents_devtools_protocol.tool_result import FUNCTION, TRACE, Question, Verdict
 from agents_devtools_protocol.values import as_text
 
 ALL = "all"
 _MOST_NAMED, _MOST_COMPARED = 20, 200
+_SAME_AS = {TRACE: FUNCTION}  # both have what the function returned
 _CAN_BE_TYPED = re.compile(r"[^\s,](?:[^,]{0,200}[^\s,])?").fullmatch
 # A random id, a time, or a temporary folder.
 _VARIES = re.compile(
     r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ][\d:.]+"
     r"|\b1\d{9}(?:\d{3})?(?:\.\d+)?\b|\btmp[a-z0-9_]{8}\b"
 ).sub
-
-
-class Question(Struct):
-    """What the client asks before a tool."""
-
-    name: str
-    via: str = ""
-    input: Any = None
-    id: str | None = None  # of the tool call
-    call: int | None = None  # the recorded call that asked for it
-    is_new: bool | None = None  # whether a live call did; None if its call is not known
-    trouble: str | None = None  # why the client has stopped before it
-
-
-class Answer(Struct):
-    action: str  # run, pass, serve or stop
-    result: ToolResult | None = None
-    text: str = ""
 
 
 class Tools:
@@ -61,78 +44,81 @@ class Tools:
         self.within_served: set[Recorded] = set()  # the model calls inside the tools that we served
         self._plan, self._recorded, self._stop = plan, recording.tools, stop
         self._is_hooked, self._name = is_hooked, recording.name
-        self._replaced = {one.span_id for one in replaced}
-        self._calls = {one.number: one.span_id for one in recording.calls}
+        self._is_fork = bool(replaced)
+        self._calls = {one.number: one for one in recording.calls}
+        self._replied: set[Recorded | None] = {None}  # the calls that the program has had again
         self._served: Counter[str] = Counter()
         self._ran: Counter[str] = Counter()
         self._redacted: dict[str, None] = {}
         self._changed: dict[str, str] = {}
-        self._inner_calls: dict[object, list[Recorded]] = defaultdict(list)
+        self._inner_calls: dict[Recorded, list[Recorded]] = defaultdict(list)
         for call in recording.calls:
-            for outer in self._recorded.around(self._recorded.spans.get(call.span_id)):
+            for outer in recording.places.outer(call):
                 self._inner_calls[outer].append(call)
         unserved = Unserved(recording, replaced, self.is_live, is_hooked)
         self._refuse(unserved.reasons or self._out_of_reach())
         # Those that are yet to be served, by name, and by name with their call or their id.
         self._left: dict[object, dict[RecordedTool, None]] = defaultdict(dict)
-        self._asked: dict[str | None, dict[str, str]] = defaultdict(dict)
-        self._ids = {
-            one.call_id
-            for one in self._recorded.calls
-            if one.call_id and one.call not in self._replaced
-        }
+        self._asked: dict[Recorded | None, dict[str, str]] = defaultdict(dict)
+        self._never_ran: set[tuple[str, str | None]] = set()  # by name and id
+        vias = {one.name: one.result.via for one in self._recorded.calls if one.result}
         for tool in unserved.guarded:
-            self._asked[tool.call][tool.name] = self._via_of(tool.name)
-        for tool in self._recorded.calls:
-            if tool.result and tool.can_be_served and tool.call not in self._replaced:
+            self._asked[tool.call][tool.name] = vias.get(tool.name, FUNCTION)
+        for tool in (one for one in self._recorded.calls if one.call not in replaced):
+            if tool.result and tool.can_be_served:
                 self._asked[tool.call][tool.name] = tool.result.via
                 for key in _keys_of(tool):
                     self._left[key][tool] = None
+            else:
+                self._never_ran.add((tool.name, tool.call_id))
 
     def is_live(self, name: str) -> bool:
         return ALL in self._plan.live_tools or name in self._plan.live_tools
 
-    def asked_by(self, number: int) -> dict[str, str]:
-        """The tools that the reply to this recorded call names, and where each must be caught."""
-        asked = self._asked.get(self._calls.get(number), {})
+    def replied(self, number: int) -> dict[str, str]:
+        """Note that this recorded call is replayed. Give its tools, and where each is caught."""
+        self._replied.add(call := self._calls.get(number))
+        asked = self._asked.get(call, {}) if call else {}
         return {name: via for name, via in asked.items() if not self.is_live(name)}
 
-    def decide(self, asked: Question, has_gone_live: bool) -> Answer:
+    def decide(self, asked: Question, has_gone_live: bool) -> Verdict:
         if asked.trouble:
             return self._stopped(asked.name, asked.trouble)
-        is_live = self.is_live(asked.name) or asked.is_new
-        if not is_live and (tool := self._match(asked, has_gone_live)) and tool.result:
-            if tool.result.via == asked.via:
-                return self._serve(tool, asked)
-            if asked.via == FUNCTION:  # it was seen only inside this function
-                return Answer("pass")
-        elif is_live or (has_gone_live and asked.call is None and asked.id not in self._ids):
-            self._ran[asked.name] += 1
-            return Answer("run")
-        return self._stopped(asked.name, "has no recorded result for this call")
+        if not (self.is_live(asked.name) or asked.is_new):
+            if (tool := self._match(asked, has_gone_live)) and tool.result:
+                if len({_SAME_AS.get(one, one) for one in (tool.result.via, asked.via)}) == 1:
+                    return self._serve(tool, asked)
+                return self._stopped(asked.name, "is called in another way than it was recorded")
+            # With no known call, it is taken for the work of a live one, if there is any.
+            if not has_gone_live or asked.call or (asked.name, asked.id) in self._never_ran:
+                return self._stopped(asked.name, "has no recorded result for this call")
+        self._ran[asked.name] += 1
+        return Verdict(may_run=True)
 
     def _match(self, asked: Question, has_gone_live: bool) -> RecordedTool | None:
+        def due(key: object) -> Iterator[RecordedTool]:
+            """Some providers use the same ids again, so a live call's may be a later job's too."""
+            left = self._left.get(key, ())
+            return (one for one in left if not has_gone_live or one.call in self._replied)
+
         call = self._calls.get(asked.call or 0)
-        by_id = self._left.get((asked.name, asked.id), {}) if asked.id else {}
-        by_call = self._left.get((asked.name, call), {}) if call else {}
-        near = [one for one in by_id if one in by_call] or list(by_id or by_call)
-        if len(near) > 1:
-            return min(near, key=lambda one: len(self._changes(one, asked)))
-        if near or call or (has_gone_live and asked.id):
-            return next(iter(near), None)
+        by_id = list(due((asked.name, asked.id))) if asked.id else []
+        near = [one for one in by_id if one.call is call] or by_id
+        if near := near or (list(due((asked.name, call))) if call else []):
+            return min(near, key=lambda one: len(near[1:] and self._changes(one, asked)))
         # Nothing but its arguments ties it to a recorded call, so they must be the same.
-        named = self._left.get(asked.name, ())
+        named = () if call else due(asked.name)
         return next((one for one in named if not self._changes(one, asked)), None)
 
     def _changes(self, tool: RecordedTool, asked: Question) -> list[str]:
         """The arguments that differ, apart from those that do so in every run."""
-        recorded = self._recorded.value(tool.span.input)
+        recorded = self._recorded.value(tool.span.packed_input)
         found = islice(visible_differences(recorded or {}, asked.input or {}), _MOST_COMPARED)
         return [
             path.lstrip(".") or "input" for path, *sides in found if len({*map(_steady, sides)}) > 1
         ]
 
-    def _serve(self, tool: RecordedTool, asked: Question) -> Answer:
+    def _serve(self, tool: RecordedTool, asked: Question) -> Verdict:
         # Under a framework's span the function may get other arguments than that span shows.
         is_comparable = tool.span.asked_by or asked.via != FUNCTION
         if is_comparable and (changes := self._changes(tool, asked)):
@@ -146,11 +132,11 @@ class Tools:
         self.within_served.update(self._inner_calls.get(tool.span, ()))
         if REDACTED.encode() in json.encode(result):
             self._redacted[tool.name] = None
-        return Answer("serve", result)
+        return Verdict(result=result)
 
-    def _stopped(self, name: str, why: str) -> Answer:
+    def _stopped(self, name: str, why: str) -> Verdict:
         text = f"Stopped before the tool {_shown(name)}, which {why}. {self._to_run([name])}"
-        return Answer("stop", text=self._stop(text))
+        return Verdict(text=self._stop(text))
 
     def _via_of(self, name: str) -> str:
         results = (one.result for one in self._recorded.calls if one.name == name and one.result)
@@ -212,7 +198,7 @@ class Tools:
             yield f"These tools run for real, with all their effects: {_listed(live)}."
         if unknown := [one for one in live if one not in names and names]:
             yield f"The recording has no tool {_listed(unknown)}. It has: {_listed(names)}."
-        if self._replaced or self._plan.goes_live_on_miss:
+        if self._is_fork or self._plan.goes_live_on_miss:
             yield "The tools that a live call asks for run for real."
         if not self._is_hooked:
             yield "The tap cannot stop a tool. Whatever your program does, it does again."

@@ -5,19 +5,17 @@ from collections.abc import Callable, Collection
 
 from msgspec import Raw, json
 
-from agents_devtools_collector.conversation.messages import contents_of, reply_in
 from agents_devtools_collector.conversation.payloads import forces_a_tool, offered_by
-from agents_devtools_collector.replay.recorded import Recorded, Recording
-from agents_devtools_collector.replay.recorded_tools import Node, RecordedTool
+from agents_devtools_collector.replay.recorded import Recording
+from agents_devtools_collector.replay.recorded_span import Recorded
+from agents_devtools_collector.replay.recorded_tools import RecordedTool
 from agents_devtools_protocol.lenient_json import raw_members
-from agents_devtools_protocol.providers import api_named
 from agents_devtools_protocol.tool_result import COMMAND, FUNCTION, TRACE
 from agents_devtools_protocol.values import as_text
-from agents_devtools_protocol.wire.history import history_name
 
 _NOT_SEEN = "was not seen to run, so its result is known only from the messages"
-_NO_RESULT = "has no result in the recording that could stand in for it"
-_AS_TEXT = "was written by the model as text, and not seen to run"
+_NO_RESULT = "has no result to serve: the recording is older, or its function was not seen"
+_UNFINISHED = "had not ended when the recording did"
 _UNDER_THE_TAP = "runs in a program that the tap cannot reach"
 _MALFORMED = "The arguments are not valid JSON"
 # Frameworks' own names for tools that only hand over, or end the run.
@@ -32,7 +30,9 @@ _REFUSED = re.compile(
 _REPORTS = re.compile(
     r"\s*((?i:call id:|observations?:|<tool_res|tool (result|output))|<returncode>)"
 ).match
-_ACTION = re.compile(r"(?m)^(?:Action ?\d*:|\[\[ ## next_tool_name ## \]\])\s*([\w-]+)").search
+_ACTION = re.compile(
+    r"(?mi)^(?:Action ?\d*:|\[\[ ## next_tool_name ## \]\])\s*(?!fin(?:al|ish))(\w[\w-]*)"
+).search
 # The last step of an agent that writes Python, if it does more than give its answer.
 _CODE_THAT_ENDS = re.compile(
     r"(?s)(?:<code>|```py\w*)\n(?=.*?\bfinal_answer\().*?\b(?!final_answer|print)\w+\("
@@ -54,15 +54,10 @@ class Unserved:
         self.reasons: dict[str, str] = {}  # by the tool's name; each goes on from "It…"
         self._recording, self._tools = recording, recording.tools
         self._is_live, self._is_hooked = is_live, is_hooked
-        self._replaced = {one.span_id for one in replaced}
-        self._calls = {one.span_id: one for one in recording.calls}
+        self._replaced = replaced
         self._seen = {one.name for one in self._tools.calls if _is_by_function(one)}
-        self._with_tools = {one.call or one.span.follows for one in self._tools.calls}
-        self._next_calls = {
-            span.after or span.follows: one
-            for one in recording.calls
-            if (span := self._tools.spans.get(one.span_id))
-        }
+        followed = self._tools.model_calls.get
+        self._with_tools = {one.call or followed(one.span.follows) for one in self._tools.calls}
         for tool in self._tools.calls:
             if self._is_reached(tool.span) and tool.call not in self._replaced:
                 self._judge(tool)
@@ -73,7 +68,7 @@ class Unserved:
         if not self._is_live(name):
             self.reasons.setdefault(name, why if self._is_hooked else _UNDER_THE_TAP)
 
-    def _is_reached(self, span: Node | None) -> bool:
+    def _is_reached(self, span: Recorded) -> bool:
         """False inside a tool that is served."""
         return not self._is_hooked or not any(
             one.can_be_served and not self._is_live(one.name) and one.call not in self._replaced
@@ -90,75 +85,53 @@ class Unserved:
         elif result.can_be_served and not self._is_hooked:
             self._add(tool.name, _UNDER_THE_TAP)
         elif span.status == "running" and not (result.can_be_served or result.hands_off):
-            self._add(tool.name, "had not ended when the recording did")
+            self._add(tool.name, _UNFINISHED)
 
     def _judge_unseen(self, tool: RecordedTool) -> None:
         span = tool.span
         if span.attributes.get("entered") is False or _STEERS(tool.name.rpartition(" ")[2]):
             return
         if not span.is_inferred:
-            has_ended = span.status != "running"
-            self._add(
-                tool.name, _NO_RESULT if has_ended else "had not ended when the recording did"
-            )
+            self._add(tool.name, _UNFINISHED if span.status == "running" else _NO_RESULT)
         elif span.error != _MALFORMED and self._was_offered(tool):
-            is_unlikely = tool.name in self._seen or _REFUSED(
-                as_text(self._tools.value(span.output))
-            )
-            if self._is_hooked and is_unlikely:
+            said = as_text(self._tools.value(span.packed_output))
+            if self._is_hooked and (tool.name in self._seen or _REFUSED(said)):
                 self.guarded.append(tool)
             else:
                 self._add(tool.name, _NOT_SEEN)
 
     def _was_offered(self, tool: RecordedTool) -> bool:
-        call = self._calls.get(tool.call or "")
-        names = call.attributes.get("tools") if call else None
-        if call is None or not isinstance(names, list) or tool.name in names:
+        names = tool.call and tool.call.attributes.get("tools")
+        if tool.call is None or not isinstance(names, list) or tool.name in names:
             return True
-        return not offered_by(self._request_of(call), Raw(json.encode(names)))
+        return not offered_by(self._request_of(tool.call), Raw(json.encode(names)))
 
     def _request_of(self, call: Recorded) -> dict[str, Raw]:
-        return raw_members(json.encode(self._recording.body_of(call)))
+        body = self._recording.body_of(call) if call.packed_request else {}
+        return raw_members(json.encode(body))
 
     def _judge_call(self, call: Recorded) -> None:
-        span = self._tools.spans.get(call.span_id)
-        if span is None:
-            return
-        if span.id in self._replaced:
-            for tool in self._tools.outer_tools(span):
+        if call in self._replaced:
+            for tool in self._tools.outer_tools(call):
                 if tool.call not in self._replaced:
                     self._add(tool.name, f"makes call {call.number}, which is to go live")
-        elif span.id not in self._with_tools and self._is_reached(span):
-            self._judge_what_followed(call, span)
+        elif call not in self._with_tools and call.status == "ok" and self._is_reached(call):
+            self._judge_reply(call, self._tools.next_call.get(call))
 
-    def _judge_what_followed(self, call: Recorded, span: Node) -> None:
+    def _judge_reply(self, call: Recorded, later: Recorded | None) -> None:
         """Two kinds of tool have no span: one written as text, and one that ended the run."""
-        if span.status != "ok" or not (reply := reply_in(self._tools.text(span.output) or b"null")):
+        if (reply := self._recording.said_in(call)) is None:
             return
-        later = self._next_calls.get(span.id)
-        if named := _ACTION(reply.text):
-            if not _ENDS(named[1]) and later is not None:
-                self._add(named[1], _AS_TEXT)
-        elif not reply.calls and (
-            _REPORTS(self._last_message(later)) if later else _CODE_THAT_ENDS(reply.text)
-        ):
-            self._add(COMMAND, "stands for what the model wrote as code, which was not seen to run")
-        if (
-            later is None
-            and reply.calls
-            and [span, *self._tools.around(span)][-1].status == "error"
-        ):
-            if forces_a_tool(self._request_of(call)):
-                return
-            for one in reply.calls:
+        if not reply.calls:
+            report = self._recording.last_message(later) if later else ""
+            if (named := _ACTION(reply.text)) and "observation" in report.lower():
+                self._add(named[1], "was asked for in the model's text, and not seen to run")
+            elif _REPORTS(report) if later else _CODE_THAT_ENDS(reply.text):
+                self._add(COMMAND, "stands for the model's code, which was not seen to run")
+        elif later is None and [call, *self._recording.places.outer(call)][-1].status == "error":
+            for one in () if forces_a_tool(self._request_of(call)) else reply.calls:
                 if one.name not in self._seen and not (_STEERS(one.name) or _ENDS(one.name)):
                     self._add(one.name, "was asked for just before the run failed, and not seen")
-
-    def _last_message(self, call: Recorded) -> str:
-        name = history_name(api := call.attributes["api"])
-        items = self._tools.last_items(call.packed_request, name)
-        messages = api_named(api).messages({name: items}) if items else []
-        return contents_of(json.encode(messages[-1]))[0].text if messages else ""
 
 
 def _is_by_function(tool: RecordedTool) -> bool:

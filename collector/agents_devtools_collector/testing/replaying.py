@@ -80,8 +80,7 @@ class Replaying:
         misses = self.rerun.account.misses[self._misses_told :] if self.rerun else []
         self._misses_told += len(misses)
         if misses:
-            advice = "If the change is meant, record the test again with --agent-record."
-            pytest.fail(f"{misses[0]}\n{advice}", pytrace=False)
+            pytest.fail(misses[0], pytrace=False)
 
     def save(self) -> None:
         """A test that failed without one answer, as for want of a key, keeps its old file."""

@@ -109,7 +109,6 @@ def test_a_swallowed_miss_is_told_and_fails_the_command_and_a_fork_goes_live(lau
     source = RAW + "ask('Hello'), ask('Send them')"
     done = launch(source, "--replay", recording)
     assert (done.returncode, done.calls) == (1, 0)
-    assert "Tools run for real" in done.stderr
     assert "The user's message was “Send it”, and is now “Send them”" in done.stderr
     forked = launch(source, "--replay", recording, "--live-from", 2)
     assert (forked.returncode, forked.calls) == (0, 1)

@@ -393,8 +393,8 @@ def commands_and_process_pools():
     yield os.system("exit 3"), subprocess.run("false", check=False, capture_output=True).returncode
 
     async def awaited_command():
-        process = await asyncio.create_subprocess_exec("echo", stdout=subprocess.PIPE)
-        return await process.communicate(), process.returncode
+        echo = await asyncio.create_subprocess_exec("echo", stdout=subprocess.PIPE)
+        return repr(await echo.communicate()), echo.returncode
 
     yield asyncio.run(awaited_command())
     for carrier in (multiprocessing.pool.ExceptionWithTraceback, process._ExceptionWithTraceback):

@@ -209,7 +209,7 @@ def ask(messages):
     headers = {"Authorization": f"Bearer {KEY}"}
     return httpx.post(os.environ["MODEL"] + "/v1/chat/completions", json=body, headers=headers)
 
-@pytest.mark.agent_replay(strict=True)
+@pytest.mark.agent_replay(strict=True, live_tools="send_email")
 @pytest.mark.parametrize("who", ["team", "a/b"])
 def test_sends(agent_trace, tmp_path, who):
     messages = [{"role": "user", "content": f"Send it to {who}, from {tmp_path}/x"}]

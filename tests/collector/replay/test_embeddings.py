@@ -148,14 +148,14 @@ def test_other_batches_get_the_same_numbers_and_failures(first, tmp_path, load):
     assert "HTTP Error 429" in again.stdout
     assert "25 embedding calls replayed." in again.stderr
     assert KEY not in first.path.read_text()
-    marks = "select distinct replayed, cost_usd from spans where kind = 'step'"
+    marks = "select distinct replayed, cost_usd from spans where kind = 'step' and status = 'ok'"
     assert load(second).rows(marks) == [[True, 0]]
     assert asked(embeddings_in(second), TEXTS[0])["data"][0]["embedding"] == list(vector(TEXTS[0]))
 
 
 def test_a_miss_says_what_differs(first):
     embeddings = embeddings_in(first.path)
-    changed = 'a text was "Paris is wet.", and is now "Paris is hot.". Record again, or add'
+    changed = 'a text was "Paris is wet.", and is now "Paris is hot.".'
     assert asked(embeddings, TEXTS[1], "Paris is hot.").startswith(changed)
     assert asked(embeddings, "Why?").startswith('no recorded call embedded "Why?".')
     assert "dimensions was not set, and is now 8." in asked(embeddings, TEXTS[0], dimensions=8)

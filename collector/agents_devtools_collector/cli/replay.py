@@ -68,7 +68,7 @@ def _latest(ids: list[str]) -> Session:
             "`agents-devtools run -- COMMAND` keeps a new one, and `agents-devtools history` lists "
             "them."
         )
-    if passed_over:
+    if passed_over and not ids:
         _say(f"Passing over {_listed(passed_over)}.")
     return session
 

@@ -16,7 +16,7 @@ from agents_devtools_collector.settings import RerunPlan
 
 _MOST_QUOTED = 5
 _ON_MISS = "To send every call that has no recorded reply to the provider, add --on-miss live."
-_RECORD_AGAIN = "If the change is meant, record the test again: pytest --agent-record"
+_RECORD_AGAIN = "If the change is meant, record the test again with `pytest --agent-record`."
 
 
 class Why(NamedTuple):

@@ -180,10 +180,10 @@ class Tools:
 
     def advice(self) -> str:
         """For a miss that follows a served tool."""
-        flag = "live_tools=" if self._plan.is_of_a_test else "--live-tools"
+        flag = "live_tools" if self._plan.is_of_a_test else "--live-tools"
         return bool(self._served) * (
-            "A served tool changes nothing in the program. "
-            f"If one must ({_listed(self._served)}), name it in {flag}."
+            f"A tool that was served ({_listed(self._served)}) sets no state in the program. "
+            f"If this call needs that, name the tool in {flag}."
         )
 
     def opening(self) -> Iterator[str]:

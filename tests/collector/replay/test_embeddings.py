@@ -148,7 +148,7 @@ def test_other_batches_get_the_same_numbers_and_failures(first, tmp_path, load):
     assert "HTTP Error 429" in again.stdout
     assert "25 embedding calls replayed." in again.stderr
     assert KEY not in first.path.read_text()
-    marks = "select distinct replayed, cost_usd from spans where kind = 'step' and status = 'ok'"
+    marks = "select distinct replayed, cost_usd from spans where kind = 'step'"
     assert load(second).rows(marks) == [[True, 0]]
     assert asked(embeddings_in(second), TEXTS[0])["data"][0]["embedding"] == list(vector(TEXTS[0]))
 

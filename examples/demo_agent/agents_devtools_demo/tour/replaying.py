@@ -31,11 +31,13 @@ async def record_and_replay(folder: Path) -> list[str]:
     if status:
         return [*transcript, f"(there is no recording to replay) {said}"]
     fixed = (sys.executable, "-P", "-m", _LOOP, url, "--fixed")
-    again = await _output_of(_COMMAND, "run", "--replay", recording, "--", *fixed)
+    again = await _output_of(
+        _COMMAND, "run", "--replay", recording, "--live-tools", "track", "--", *fixed
+    )
     return [
         *transcript,
         "(the model's server is stopped, and the tool is fixed)",
-        "$ agents-devtools run --replay failed.ndjson -- python plain_loop.py",
+        "$ agents-devtools run --replay failed.ndjson --live-tools track -- python plain_loop.py",
         again,
         "(the model's answer is the recorded one; the drift is what the fixed tool now gives)",
     ]

@@ -143,7 +143,7 @@ merged as (
         -- A 0 on a tool would make it a span with usage, and its run's cost a known one.
         case
             when is_replayed is not true then reported_cost
-            when kind = 'llm' or coalesce(reported_input, output_tokens, reported_cost) is not null then 0
+            when kind = 'llm' or model is not null then 0
         end as cost_usd,
         coalesce(start_ts, at_millis(epoch_millis(end_ts) - duration_ms), first_ts) as started_at
     from joined

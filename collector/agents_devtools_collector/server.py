@@ -1,36 +1,28 @@
 """Wire the parts together, and take them apart in order."""
 
 import asyncio
-import secrets
-import socket
-import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 
 from aiohttp import web
 
-from agents_devtools_collector.base import ports
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.base.hosts import is_loopback
-from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.export.archiver import Archiver
 from agents_devtools_collector.export.shipper import Shipper
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.file_dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.pipeline.keeper import Keeper, Purpose
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.pipeline.presence import Presence
 from agents_devtools_collector.settings import Settings
-from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.upkeep import Upkeep
 from agents_devtools_collector.web.app import make_app
 from agents_devtools_collector.web.connection_router import ConnectionRouter
+from agents_devtools_collector.web.entrance import Entrance
 from agents_devtools_collector.web.otlp_grpc import Grpc
-from agents_devtools_collector.web.pings import answering_pings
 from agents_devtools_collector.web.sharing import SharingPolicy
 from agents_devtools_collector.web.state import State
 from agents_devtools_protocol import limits
@@ -43,50 +35,40 @@ _QUICK_TO_READ_BYTES = limits.MIB
 
 @dataclass(frozen=True)
 class Server:
-    """A running server. Its URLs do not include the token."""
+    """A running server. Its URL does not include the token."""
 
-    ui_url: str
     ingest_url: str
-    otlp_url: str
-    grpc_url: str | None
     token: str | None
     dataset: Dataset
+    presence: Presence | None
 
 
 @asynccontextmanager
-async def serving(
-    settings: Settings,
-    inputs: Inputs | None = None,
-    sharing: SharingPolicy | None = None,
-    purpose: Purpose = "collector",
-) -> AsyncIterator[Server]:
+async def serving(settings: Settings, inputs: Inputs | None = None) -> AsyncIterator[Server]:
     """Collect and serve or, given `inputs`, serve those files. Starting may raise InputError."""
-    token = settings.token or (None if is_loopback(settings.host) else secrets.token_urlsafe(24))
-    redactor = settings.redactor()
+    with closing(Entrance(settings, None if inputs else "collector")) as entrance:
+        async with serving_at(entrance, inputs) as server:
+            yield server
+
+
+@asynccontextmanager
+async def serving_at(
+    entrance: Entrance, inputs: Inputs | None, sharing: SharingPolicy | None = None
+) -> AsyncIterator[Server]:
+    settings, token = entrance.settings, entrance.token
+    ingest, ui, otlp, grpc = entrance.ingest, entrance.ui, entrance.otlp, entrance.grpc
     async with AsyncExitStack() as stack:
-        # Listen first, so that early senders wait a moment instead of failing.
-        ingest, ui = _bind(settings, stack, takes_events=inputs is None)
-        # With port 0, the collector leaves the standard OTLP ports free.
-        otlp, grpc = (
-            (listener := bind(settings.host)) and stack.enter_context(listener)
-            if inputs is None and settings.port
-            else None
-            for bind in (ports.bind_otlp, ports.bind_grpc)
-        )
-        otlp = otlp or ingest
-        if inputs is None:
-            log = stack.enter_context(closing(Log(settings.record)))
-            private_to = sharing.private_to if sharing else None
-            keeper = Keeper(settings, log, _say, purpose, private_to)
-            stack.callback(keeper.close)
         after_the_engine = stack.enter_context(ExitStack())
         memory_bytes = limits.FOLLOWING_MEMORY_BYTES if inputs and inputs.log_roots else None
         engine = stack.enter_context(closing(Engine(settings, memory_bytes=memory_bytes)))
-        dataset = (
-            LiveDataset(engine, settings.buffer_size, log, redactor, keeper)
-            if inputs is None
-            else FileDataset(engine, settings.buffer_size, inputs, settings)
-        )
+        dataset: Dataset
+        if inputs is None:
+            log, keeper = entrance.log, entrance.keeper
+            assert log is not None
+            assert keeper is not None
+            dataset = LiveDataset(engine, settings.buffer_size, log, entrance.redactor, keeper)
+        else:
+            dataset = FileDataset(engine, settings.buffer_size, inputs, settings)
         state = State(engine, dataset, settings.host, ingest.getsockname()[1], token, settings)
         state.sharing = sharing
         shippers = []
@@ -118,24 +100,17 @@ async def serving(
         for shipper in shippers:
             shipper.start()
         stack.push_async_callback(_finish_shipping, dataset, shippers)
-        otlp_url = ports.url_of(otlp)
-        grpc_url = ports.url_of(grpc) if grpc and find_spec("grpc") else None
+        otlp_url, grpc_url = entrance.otlp_url, entrance.grpc_url
         assert runner.server is not None
         router = ConnectionRouter(state, runner.server, _advice_on_grpc(grpc_url, otlp_url))
         for listener in {ingest, ui, otlp}:
             stack.callback((await router.open(listener)).close)
-        if live:
-            stack.enter_context(answering_pings(ingest, lambda: state.bytes_arriving > 0))
+        entrance.is_busy = lambda: state.bytes_arriving > 0
         if grpc and live:  # without the `grpc` extra, gRPC senders are still counted
             service = Grpc(state, live)
             stack.push_async_callback(service.close)
             stack.callback((await router.open(grpc, service.protocol if grpc_url else None)).close)
-        yield Server(ports.url_of(ui), ports.url_of(ingest), otlp_url, grpc_url, token, dataset)
-
-
-def _say(text: str) -> None:
-    with suppress(OSError):
-        print(f"agents-devtools: {printable(text)}", file=sys.stderr, flush=True)
+        yield Server(entrance.ingest_url, token, dataset, state.presence)
 
 
 def _advice_on_grpc(grpc_url: str | None, otlp_url: str) -> str:
@@ -145,17 +120,6 @@ def _advice_on_grpc(grpc_url: str | None, otlp_url: str) -> str:
         f"Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf and OTEL_EXPORTER_OTLP_ENDPOINT={otlp_url}"
         + ("." if find_spec("grpc") else ", or install the collector with its extra `grpc`.")
     )
-
-
-def _bind(
-    settings: Settings, stack: AsyncExitStack, takes_events: bool
-) -> tuple[socket.socket, socket.socket]:
-    if not (takes_events or settings.port):
-        return (ui := stack.enter_context(ports.bind_ui(settings.host, settings.ui_port))), ui
-    ingest = stack.enter_context(ports.bind_ingest(settings.host, settings.port))
-    if settings.ui_port == settings.port:
-        return ingest, ingest
-    return ingest, stack.enter_context(ports.bind_ui(settings.host, settings.ui_port))
 
 
 def _shippers(settings: Settings, live: LiveDataset, own_ports: set[int]) -> Iterator[Shipper]:

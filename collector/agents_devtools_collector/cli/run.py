@@ -130,6 +130,21 @@ def _exchange(process: "subprocess.Popen[bytes]", question: object) -> Any:
     return pickle.load(process.stdout)
 
 
+class _Starting(Address):
+    """Our own collector, which may not answer requests yet when the command is to begin."""
+
+    def __init__(self, url: str, token: str, process: "subprocess.Popen[bytes]") -> None:
+        super().__init__(url, token)
+        self._process = process
+
+    def tell(self, launch: str, news: str, body: bytes) -> bytes | None:
+        if news != "begin":
+            return super().tell(launch, news, body)
+        with suppress(EOFError, OSError):  # the summary will say that it has gone
+            _exchange(self._process, os.fsdecode(body))
+        return None
+
+
 def _concluded(status: int, process: "subprocess.Popen[bytes]") -> int:
     """Print the re-run's summary, and return the exit status."""
     try:
@@ -162,7 +177,7 @@ def _helper(
             url, token, rerun = _exchange(process, request)
         except (EOFError, BrokenPipeError):  # the process has already printed the cause
             sys.exit(2)
-        yield process, Address(url, token), rerun
+        yield process, _Starting(url, token, process), rerun
     finally:
         process.stdin.close()
         with process.stdout:  # if we are interrupted here, the process still finishes its recording

@@ -1,32 +1,31 @@
-"""The process that `run` starts: a collector, the relay of a re-run, or both. It reads a
-`StartRequest`, writes back its addresses, and serves until its standard input closes and no other
-`run` is using it. Any later message on standard input asks for the re-run's summary."""
+"""The process that `run` starts: a collector, the relay of a re-run, or both.
 
-import asyncio
+The command waits only for what is done here: the recording is checked, the ports are bound and the
+session is begun. `run_serving.py` does the rest while the command starts, so import little here.
+"""
+
+import gc
 import os
-import pickle
 import sys
-import threading
-import time
-from contextlib import AsyncExitStack, suppress
-from urllib.parse import quote
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING
 
 import click
 
-from agents_devtools_collector.base.errors import InputError, QueryError
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.ports import PortInUse
 from agents_devtools_collector.base.text import printable
-from agents_devtools_collector.cli.rerun import prepared
-from agents_devtools_collector.cli.serve import run_server
+from agents_devtools_collector.cli.banner import print_banner
+from agents_devtools_collector.history.command_note import read_note
+from agents_devtools_collector.launch.pipes import Parent
 from agents_devtools_collector.launch.watching import say
-from agents_devtools_collector.pipeline.live import LiveDataset
-from agents_devtools_collector.replay.relay import relaying
-from agents_devtools_collector.replay.rerun import Rerun
-from agents_devtools_collector.server import Server
-from agents_devtools_collector.settings import STAYS
-from agents_devtools_collector.web.sharing import SharingPolicy
+from agents_devtools_collector.settings import RerunPlan, Settings, StartRequest
+from agents_devtools_collector.web.entrance import Entrance
 
-_VERDICT_SECONDS = 8
+if TYPE_CHECKING:
+    from agents_devtools_collector.pipeline.dataset import Dataset
+    from agents_devtools_collector.replay.doors import Doors
+
 _REACH = (
     "Providers' keys in the environment are stand-ins. A container is not stopped, nor is a "
     "program without the hook that ignores or drops our proxy variables."
@@ -34,85 +33,62 @@ _REACH = (
 
 
 def main() -> None:
-    settings, plan, launch, may_move, collects = pickle.load(sys.stdin.buffer)
-    is_private = settings.record or settings.archive or settings.forward
-    sharing = SharingPolicy(launch if is_private else None, say)
-    answers = os.dup(1)
-    os.dup2(2, 1)  # a browser that we open may write to standard output
-
-    def answer(value: object) -> None:
-        with open(answers, "wb", closefd=False) as pipe:
-            pickle.dump(value, pipe)
-
-    async def serve(server: Server | None) -> None:
-        async with AsyncExitStack() as stack:
-            stack.enter_context(suppress(BrokenPipeError))
-            variables = await _variables_of(rerun, stack) if rerun else {}
-            url, token = (server.ingest_url, server.token or "") if server else ("", "")
-            answer((url, token, variables))
-            while await _has_question() and rerun:
-                answer((rerun.account.closing(), bool(rerun.account.misses)))
-        if sharing.is_borrowed:
-            _detach(answers)
-        await sharing.returned()
-        if server:
-            await _see_out_the_killed(server)
-
+    parent = Parent()
     try:
-        rerun = plan and prepared(plan, settings)
-        if not collects:
-            asyncio.run(serve(None))
-            return
-        try:
-            run_server(settings, None, serve, sharing, "run")
-        except PortInUse:
-            if not may_move:
-                raise
-            run_server(settings._replace(port=0), None, serve, sharing, "run")
+        with ExitStack() as stack, suppress(EOFError, BrokenPipeError):  # `run` has gone
+            _work(parent, parent.read(), stack)
     except InputError as error:
         click.echo("Error: " + "\n".join(map(printable, str(error).splitlines())), err=True)
         sys.exit(2)
+    gc.freeze()  # `run` waits for our exit, of which most would be a last collection
 
 
-async def _variables_of(rerun: Rerun, stack: AsyncExitStack) -> dict[str, str]:
-    say(rerun.account.opening(_REACH))
-    ours = await stack.enter_async_context(relaying(rerun))
-    return ours | (rerun.fence.variables_for(os.environ) if rerun.fence else {})
+def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
+    settings, plan, launch = request.settings, request.plan, request.launch
+    private_to = launch if settings.record or settings.archive or settings.forward else None
+    doors = stack.enter_context(closing(_doors(plan, settings))) if plan else None
+    entrance = None
+    if request.collects:
+        entrance = stack.enter_context(closing(_entrance(settings, private_to, request.may_move)))
+
+    def let_it_start(dataset: "Dataset | None") -> None:
+        if entrance:
+            print_banner(entrance, dataset)
+        variables = {}
+        if doors:
+            say(doors.rerun.account.opening(_REACH))
+            fence = doors.rerun.fence
+            variables = doors.variables | (fence.variables_for(os.environ) if fence else {})
+        url, token = (entrance.ingest_url, entrance.token or "") if entrance else ("", "")
+        parent.answer((url, token, variables))
+        if entrance and (keeper := entrance.keeper):
+            keeper.begin(launch, read_note(parent.read(), launch), lambda: parent.has_gone)
+            parent.answer(None)
+            keeper.open(launch)
+
+    # Only the whole collector can find a mistake in these, and that must stop the command.
+    must_wait = request.collects and bool(private_to or settings.prices or settings.rules)
+    if not must_wait:
+        let_it_start(None)
+    from agents_devtools_collector.cli.run_serving import serve
+
+    serve(parent, entrance, doors, private_to, let_it_start if must_wait else None)
 
 
-async def _see_out_the_killed(server: Server) -> None:
-    """A `run` that was killed cannot wait until its session says that the work was interrupted."""
-    assert isinstance(server.dataset, LiveDataset)
-    keeper = server.dataset.keeper
-    since = 0 if keeper.running else time.monotonic() - keeper.killed_at
-    if since < _VERDICT_SECONDS:
-        from agents_devtools_collector.reports.open_work import wait_for_verdict
-        from agents_devtools_collector.reports.remote import RemoteData
+def _doors(plan: RerunPlan, settings: Settings) -> "Doors":
+    from agents_devtools_collector.cli.rerun import prepared
+    from agents_devtools_collector.replay.doors import Doors
 
-        data = RemoteData(f"{server.ingest_url}?token={quote(server.token or '')}")
-        with suppress(InputError, QueryError):
-            await asyncio.to_thread(wait_for_verdict, data, "true", _VERDICT_SECONDS - since)
+    return Doors(prepared(plan, settings))
 
 
-def _detach(answers: int) -> None:
-    """Release our pipes, so that `run` and any program that reads its output can end."""
-    with suppress(BrokenPipeError):
-        os.write(answers, STAYS)
-    nothing = os.open(os.devnull, os.O_WRONLY)
-    for stream in (1, 2, answers):
-        os.dup2(nothing, stream)
-
-
-async def _has_question() -> bool:
-    loop = asyncio.get_running_loop()
-    given: asyncio.Queue[bytes] = asyncio.Queue()
-
-    def wait() -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(given.put_nowait, os.read(0, 1024))
-
-    threading.Thread(target=wait, daemon=True).start()  # a pool's thread would delay the exit
-    return bool(await given.get())
+def _entrance(settings: Settings, private_to: str | None, may_move: bool) -> Entrance:
+    try:
+        return Entrance(settings, "run", private_to)
+    except PortInUse:
+        if not may_move:
+            raise
+        return Entrance(settings._replace(port=0), "run", private_to)
 
 
 if __name__ == "__main__":

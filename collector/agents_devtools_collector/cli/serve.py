@@ -9,19 +9,20 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from urllib.parse import quote
 
 import click
 
 from agents_devtools_collector.base.selection import Selection
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.cli.banner import print_banner
 from agents_devtools_collector.cli.data import warn_of_gaps, warn_of_skipped
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.pipeline.keeper import Keeper, Purpose
+from agents_devtools_collector.pipeline.keeper import Purpose
 from agents_devtools_collector.pipeline.live import LiveDataset
-from agents_devtools_collector.server import Server, serving
+from agents_devtools_collector.server import Server, serving_at
 from agents_devtools_collector.settings import Settings
+from agents_devtools_collector.web.entrance import Entrance
 from agents_devtools_collector.web.sharing import SharingPolicy
 from agents_devtools_protocol import DEFAULT_URL
 
@@ -73,11 +74,18 @@ def show_files(files: tuple[str, ...], selection: Selection, settings: Settings)
 
 
 def run_server(
-    settings: Settings,
-    inputs: Inputs | None,
-    work: Work,
-    sharing: SharingPolicy | None = None,
-    purpose: Purpose = "collector",
+    settings: Settings, inputs: Inputs | None, work: Work, purpose: Purpose = "collector"
+) -> None:
+    async def announced(server: Server) -> None:
+        print_banner(entrance, server.dataset, ", ".join(inputs.names) if inputs else "")
+        await work(server)
+
+    with closing(Entrance(settings, None if inputs else purpose)) as entrance:
+        run_at(entrance, inputs, announced)
+
+
+def run_at(
+    entrance: Entrance, inputs: Inputs | None, work: Work, sharing: SharingPolicy | None = None
 ) -> None:
     # Translating a batch makes many short-lived objects. At the default threshold of 700, the
     # garbage collector would scan them over and over.
@@ -86,13 +94,12 @@ def run_server(
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
 
     async def main() -> None:
-        async with serving(settings, inputs, sharing, purpose) as server:
+        async with serving_at(entrance, inputs, sharing) as server:
             working = asyncio.ensure_future(work(server))
             _on_stop_signal(working.cancel)
-            _print_banner(server, settings, inputs, purpose)
-            if not settings.no_open:
+            if not entrance.settings.no_open:
                 query = f"/?token={quote(server.token)}" if server.token else ""
-                _open_browser(server.ui_url + query)
+                _open_browser(entrance.ui_url + query)
             await asyncio.wait([working])
         if not working.cancelled():
             working.result()
@@ -124,40 +131,6 @@ def _open_browser(url: str) -> None:
     has_display = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     if has_display or sys.platform in ("win32", "darwin"):
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-
-
-def _print_banner(
-    server: Server, settings: Settings, inputs: Inputs | None, purpose: Purpose
-) -> None:
-    rows = {"Page": click.style(server.ui_url, bold=True)}
-    if inputs:
-        rows["Showing"] = printable(", ".join(inputs.names))
-    else:
-        live = server.dataset
-        assert isinstance(live, LiveDataset)
-        count = 0 if live.is_numbering else live.ring.total
-        rows["Events to"] = f"{server.ingest_url}/ingest"
-        rows["OTLP to"] = server.otlp_url + f" (gRPC: {server.grpc_url})" * bool(server.grpc_url)
-        if settings.record:
-            earlier = f" ({count:,} earlier events)" * bool(count)
-            rows["Recording"] = printable(f"{settings.record}{earlier}")
-        # `run` says at its end why nothing is kept, where it is not overlooked.
-        if purpose != "run" or not (live.keeper.not_kept or settings.no_redact):
-            rows["History"] = printable(_history_of(live.keeper))
-    for kind, shipping in server.dataset.status().get("shipping", {}).items():
-        rows[kind.title()] = printable(shipping["to"])
-    if server.token:
-        # A token that the user gave is not printed, so it stays out of logs.
-        rows["Token"] = "as given" if settings.token else server.token
-        rows["Token"] += " (add ?token=… to the page's URL; agents read AGENTS_DEVTOOLS_TOKEN)"
-    table = "".join(f"  {label:<10} {value}\n" for label, value in rows.items())
-    click.echo(f"\n  {click.style('agents-devtools', bold=True)}\n\n{table}", err=True)
-
-
-def _history_of(keeper: Keeper) -> str:
-    if keeper.why_not_own:
-        return f"off ({keeper.why_not_own})"
-    return keeper.not_kept or f"{keeper.folder} (--no-history keeps nothing)"
 
 
 async def forever() -> None:

@@ -18,6 +18,7 @@ from agents_devtools_collector.index.background import Background
 from agents_devtools_collector.index.dependencies import tables_in, views_behind
 from agents_devtools_collector.index.diagnosis import Diagnosis, needs_rules
 from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.judging import tables_read
 from agents_devtools_collector.index.loader import Loader
 from agents_devtools_collector.index.long_events import LONG_BYTES, abridged
 from agents_devtools_collector.index.materialized import MaterializedViews
@@ -259,6 +260,18 @@ class Index:
                 self._gives_way_at = inf
 
         return self._writer.submit(refresh)
+
+    def preparations(self, tables: Set[str]) -> Iterator[Callable[[], object]]:
+        """The steps that a first read of `tables`, with the rules, would take whatever the events.
+        Each is short, so that a reader who comes meanwhile does not wait for the others."""
+
+        def create(names: Set[str]) -> None:
+            self._writer.submit(self._present.create, views_behind(self.engine, names)).result()
+
+        yield lambda: create(tables)
+        yield lambda: create(tables_read(self.engine))
+        yield self.engine.prices.preload
+        yield partial(self.engine.enable, self.engine.context_function)
 
     def catch_up(self, tables: Set[str]) -> None:
         """Refresh these views, and those that the page reads. A failure is left to a reader."""

@@ -131,10 +131,12 @@ class MaterializedViews:
             cursor.execute(f"begin; {_MACROS_FIRST}; use {self.database}")
             for view in views:
                 self._between_steps()
-                if self._seqs.get(view.name):
-                    low, high = sorted((self._seqs[view.name], seq))
-                    if view.event_types and types_between(low, high).isdisjoint(view.event_types):
-                        continue
+                known = self._seqs.get(view.name)
+                low, high = sorted((known or 0, seq))
+                is_skippable = known is not None and view.event_types
+                if is_skippable and types_between(low, high).isdisjoint(view.event_types):
+                    continue
+                if known:
                     rows = self._touched(cursor, view, low, high, seq)
                     cursor.execute(f"delete from {view.name} where _key in (from _touched)")
                     self._between_steps()

@@ -2,22 +2,17 @@
 processes without the hook. It refuses what a provider could bill, and forwards everything else."""
 
 import asyncio
-import os
 import re
 from asyncio import StreamReader, StreamWriter
 from base64 import b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
-from pathlib import Path
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
-from msgspec import json
 from yarl import URL
 
-from agents_devtools_collector.replay.keys import missing_keys
+from agents_devtools_collector.replay.doors import Doors
 from agents_devtools_collector.replay.rerun import Rerun
-from agents_devtools_protocol.offline.fence import FENCE_VARIABLE
-from agents_devtools_protocol.offline.providers import stand_ins
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 
 _POST = re.compile(rb"POST (/[^\s?]*)").match
@@ -28,16 +23,13 @@ _UNHOOKED = (
 
 
 @asynccontextmanager
-async def fencing(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
-    """Run the proxy. Yield the variables that describe it to the client, and dummy API keys."""
-    if (fence := rerun.fence) is None:
-        yield {}
+async def fencing(doors: Doors) -> AsyncIterator[None]:
+    """Run the proxy, if the re-run has one."""
+    if doors.proxy is None:
+        yield
         return
-    with closing(await asyncio.start_server(_FenceProxy(rerun).serve, "127.0.0.1", 0)) as server:
-        fence.proxy = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        fence.node_guard = str(Path(__file__).with_name("node_guard.cjs"))
-        keys = missing_keys(rerun.recording.urls if rerun.recording else ())
-        yield keys | stand_ins(os.environ) | {FENCE_VARIABLE: json.encode(fence).decode()}
+    with closing(await asyncio.start_server(_FenceProxy(doors.rerun).serve, sock=doors.proxy)):
+        yield
 
 
 def _is_call(method: str, path: str) -> bool:

@@ -1,0 +1,94 @@
+"""Serve for `run` until it has gone and no other `run` is using the collector."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from agents_devtools_collector.base.errors import InputError, QueryError
+from agents_devtools_collector.launch.pipes import Parent
+from agents_devtools_collector.launch.watching import say
+from agents_devtools_collector.web.entrance import Entrance
+from agents_devtools_collector.web.sharing import SharingPolicy
+
+if TYPE_CHECKING:
+    from agents_devtools_collector.pipeline.dataset import Dataset
+    from agents_devtools_collector.replay.doors import Doors
+    from agents_devtools_collector.server import Server
+
+_VERDICT_SECONDS = 8
+
+
+def serve(
+    parent: Parent,
+    entrance: Entrance | None,
+    doors: "Doors | None",
+    private_to: str | None,
+    when_ready: "Callable[[Dataset], None] | None",
+) -> None:
+    if entrance is None:
+        asyncio.run(_relay(parent, doors))
+        return
+    from agents_devtools_collector.cli.serve import run_at
+    from agents_devtools_collector.launch.head_start import get_ahead
+
+    sharing = SharingPolicy(private_to, say)
+
+    async def collect(server: "Server") -> None:
+        if when_ready:
+            when_ready(server.dataset)
+        ahead = asyncio.create_task(get_ahead(server))
+        try:
+            await _relay(parent, doors)
+        finally:
+            ahead.cancel()
+        if sharing.is_borrowed:
+            parent.detach()
+        await sharing.returned()
+        await _see_out_the_killed(entrance)
+
+    run_at(entrance, None, collect, sharing)
+
+
+async def _relay(parent: Parent, doors: "Doors | None") -> None:
+    """Until `run` has gone. Any question of its own asks for the re-run's account."""
+    async with AsyncExitStack() as stack:
+        if doors:
+            from agents_devtools_collector.replay.relay import relaying_at
+
+            await stack.enter_async_context(relaying_at(doors))
+        with suppress(BrokenPipeError):
+            while await _has_question(parent) and doors:
+                account = doors.rerun.account
+                parent.answer((account.closing(), bool(account.misses)))
+
+
+async def _see_out_the_killed(entrance: Entrance) -> None:
+    """A `run` that was killed cannot wait until its session says that the work was interrupted."""
+    keeper = entrance.keeper
+    assert keeper is not None
+    since = 0 if keeper.running else time.monotonic() - keeper.killed_at
+    if since < _VERDICT_SECONDS:
+        from agents_devtools_collector.reports.open_work import wait_for_verdict
+        from agents_devtools_collector.reports.remote import RemoteData
+
+        data = RemoteData(f"{entrance.ingest_url}?token={quote(entrance.token or '')}")
+        with suppress(InputError, QueryError):
+            await asyncio.to_thread(wait_for_verdict, data, "true", _VERDICT_SECONDS - since)
+
+
+async def _has_question(parent: Parent) -> bool:
+    loop = asyncio.get_running_loop()
+    given: asyncio.Queue[bool] = asyncio.Queue()
+
+    def wait() -> None:
+        with suppress(EOFError):
+            parent.read()
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(given.put_nowait, not parent.has_gone)
+
+    threading.Thread(target=wait, daemon=True).start()  # a pool's thread would delay the exit
+    return await given.get()

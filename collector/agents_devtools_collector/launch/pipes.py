@@ -1,0 +1,39 @@
+"""How the process that `run` starts talks to `run`: in pickles, on its standard streams."""
+
+import io
+import os
+import pickle
+from contextlib import suppress
+from typing import Any
+
+from agents_devtools_collector.settings import STAYS
+
+
+class Parent:
+    def __init__(self) -> None:
+        self.has_gone = False
+        # Not `sys.stdin`, since Python aborts at exit if a thread is still reading that.
+        self._questions = io.BufferedReader(io.FileIO(0, closefd=False))
+        self._answers = os.dup(1)
+        os.dup2(2, 1)  # a browser that we open may write to standard output
+
+    def read(self) -> Any:
+        """Raises EOFError once `run` has gone."""
+        try:
+            return pickle.load(self._questions)
+        except EOFError:
+            self.has_gone = True
+            raise
+
+    def answer(self, value: object) -> None:
+        """Raises BrokenPipeError."""
+        with open(self._answers, "wb", closefd=False) as pipe:
+            pickle.dump(value, pipe)
+
+    def detach(self) -> None:
+        """Release our pipes, so that `run` and any program that reads its output can end."""
+        with suppress(BrokenPipeError):
+            os.write(self._answers, STAYS)
+        nothing = os.open(os.devnull, os.O_WRONLY)
+        for stream in (1, 2, self._answers):
+            os.dup2(nothing, stream)

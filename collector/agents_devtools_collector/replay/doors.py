@@ -1,0 +1,40 @@
+"""The ports of a re-run, and the variables that lead a program to them.
+
+A program may start as soon as these exist. Its first call waits until `relay.py` serves them, and
+fails if that never happens.
+"""
+
+import os
+import secrets
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec import json
+
+from agents_devtools_collector.base import ports
+from agents_devtools_collector.replay.keys import missing_keys
+from agents_devtools_collector.replay.rerun import Rerun
+from agents_devtools_protocol import RELAY_VARIABLE
+from agents_devtools_protocol.offline.fence import FENCE_VARIABLE
+from agents_devtools_protocol.offline.providers import stand_ins
+
+
+class Doors:
+    def __init__(self, rerun: Rerun) -> None:
+        """Raises InputError."""
+        self.rerun = rerun
+        self.path = f"/{secrets.token_hex(16)}"  # a secret, since the recorded replies are private
+        with ExitStack() as stack:
+            self.relay = stack.enter_context(ports.bind_tap(0))
+            self.proxy = stack.enter_context(ports.bind_tap(0)) if rerun.fence else None
+            self._stack = stack.pop_all()
+        self.variables = {RELAY_VARIABLE: ports.url_of(self.relay) + self.path}
+        if (fence := rerun.fence) and self.proxy:
+            fence.proxy = ports.url_of(self.proxy)
+            fence.node_guard = str(Path(__file__).with_name("node_guard.cjs"))
+            keys = missing_keys(rerun.recording.urls if rerun.recording else ())
+            self.variables |= keys | stand_ins(os.environ)
+            self.variables[FENCE_VARIABLE] = json.encode(fence).decode()
+
+    def close(self) -> None:
+        self._stack.close()

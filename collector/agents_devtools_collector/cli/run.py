@@ -1,15 +1,11 @@
 """Find a collector for a command, or start one."""
 
 import os
-import pickle
 import re
 import signal
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 from urllib.parse import urlsplit
 
 import click
@@ -20,14 +16,14 @@ from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.outputs import check_rerun
 from agents_devtools_collector.launch.address import TAKEN, Address
 from agents_devtools_collector.launch.child import end_as
+from agents_devtools_collector.launch.helper import Helper, helper
 from agents_devtools_collector.launch.hooking import Launch
 from agents_devtools_collector.launch.watching import Stopped, say, say_page, watch
-from agents_devtools_collector.settings import STAYS, RerunPlan, Settings, StartRequest
+from agents_devtools_collector.settings import RerunPlan, Settings, StartRequest
 
 # These flags allow using a running collector: it can honour them, or they do not concern it.
 _FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open", "no_history"}
 _HAS_OTHER_FLAGS = "that one was started with its own flags"
-_COLLECTOR = (sys.executable, "-P", "-m", "agents_devtools_collector.cli.run_collector")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?").fullmatch
 
 
@@ -36,14 +32,19 @@ def run_command(
 ) -> NoReturn:
     """Run the command, and exit with its status or its signal."""
     try:
-        status = _run(command, exit_after, settings, plan)
+        with closing(helper()) as own:
+            status = _run(own, command, exit_after, settings, plan)
     except KeyboardInterrupt as stop:  # click would turn this into an ordinary exit status
         status = stop.status if isinstance(stop, Stopped) else -signal.SIGINT
     end_as(status)
 
 
 def _run(
-    command: list[str], exit_after: bool | None, settings: Settings, plan: RerunPlan | None
+    own: Helper,
+    command: list[str],
+    exit_after: bool | None,
+    settings: Settings,
+    plan: RerunPlan | None,
 ) -> int:
     given = _given_flags()
     port = settings.port if "port" in given else None
@@ -57,13 +58,12 @@ def _run(
     may_borrow = port != 0 and given <= _FOR_ANY_COLLECTOR
     obstacle = expected.borrow() if may_borrow or port else None
     if may_borrow and not obstacle:
-        relay = _helper(StartRequest(settings, plan, collects=False)) if plan else None
-        with relay or nullcontext((None, None, None)) as (process, _, rerun):
-            say_page(expected)
-            status, _, parting = watch(command, expected, launch, rerun, replayed)
-            status = _concluded(status, process) if process else status
-            say(parting)
-            return status
+        rerun = own.begin(StartRequest(settings, plan, collects=False))[1] if plan else None
+        say_page(expected)
+        status, _, parting = watch(command, expected, launch, rerun, replayed)
+        status = _concluded(status, own) if plan else status
+        say(parting)
+        return status
     expected.give_back()
     if port and not obstacle:
         obstacle = _HAS_OTHER_FLAGS
@@ -79,16 +79,15 @@ def _run(
         token=expected.token or None,
         no_open=settings.no_open or exit_after,
     )
-    request = StartRequest(settings, plan, launch, may_move)
-    with _helper(request) as (process, address, rerun):
-        status, should_end, parting = watch(command, address, launch, rerun, replayed)
-        if plan:
-            status = _concluded(status, process)
-        say(parting)
-        with suppress(KeyboardInterrupt):
-            if not (exit_after or should_end) and process.poll() is None:
-                say("\nThe command has ended. Look around; Ctrl-C stops the page.")
-                process.wait()
+    address, rerun = own.begin(StartRequest(settings, plan, launch, may_move))
+    status, should_end, parting = watch(command, address, launch, rerun, replayed)
+    if plan:
+        status = _concluded(status, own)
+    say(parting)
+    with suppress(KeyboardInterrupt):
+        if not (exit_after or should_end) and own.process.poll() is None:
+            say("\nThe command has ended. Look around; Ctrl-C stops the page.")
+            own.process.wait()
     return status
 
 
@@ -123,67 +122,11 @@ def _local_port(url: str) -> int:
         return 0
 
 
-def _exchange(process: "subprocess.Popen[bytes]", question: object) -> Any:
-    assert process.stdin is not None
-    assert process.stdout is not None
-    os.write(process.stdin.fileno(), pickle.dumps(question))
-    return pickle.load(process.stdout)
-
-
-class _Starting(Address):
-    """Our own collector, which may not answer requests yet when the command is to begin."""
-
-    def __init__(self, url: str, token: str, process: "subprocess.Popen[bytes]") -> None:
-        super().__init__(url, token)
-        self._process = process
-
-    def tell(self, launch: str, news: str, body: bytes) -> bytes | None:
-        if news != "begin":
-            return super().tell(launch, news, body)
-        with suppress(EOFError, OSError):  # the summary will say that it has gone
-            _exchange(self._process, os.fsdecode(body))
-        return None
-
-
-def _concluded(status: int, process: "subprocess.Popen[bytes]") -> int:
+def _concluded(status: int, own: Helper) -> int:
     """Print the re-run's summary, and return the exit status."""
     try:
-        text, has_failed = _exchange(process, None)
+        text, has_failed = own.ask(None)
     except (EOFError, OSError):
         text, has_failed = "agents-devtools: The collector of the re-run has gone.", True
     say(f"\n{text}")
     return status or int(has_failed)
-
-
-@contextmanager
-def _helper(
-    request: StartRequest,
-) -> Iterator[tuple["subprocess.Popen[bytes]", Address, dict[str, str]]]:
-    """Start a collector or a relay, and yield it with its address and the re-run's variables. It
-    has its own process and session, so the command survives its crash and it survives the command's
-    Ctrl-C. It ends when its standard input closes, which also happens if we are killed."""
-    process = subprocess.Popen(
-        _COLLECTOR,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # keeps our import order
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
-    assert process.stdin is not None
-    assert process.stdout is not None
-    try:
-        try:
-            url, token, rerun = _exchange(process, request)
-        except (EOFError, BrokenPipeError):  # the process has already printed the cause
-            sys.exit(2)
-        yield process, _Starting(url, token, process), rerun
-    finally:
-        process.stdin.close()
-        with process.stdout:  # if we are interrupted here, the process still finishes its recording
-            if process.stdout.read().endswith(STAYS):
-                say(
-                    "agents-devtools: The collector stays until another `run` has finished with it."
-                )
-            else:
-                process.wait()

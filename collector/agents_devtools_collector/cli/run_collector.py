@@ -17,7 +17,7 @@ from agents_devtools_collector.base.ports import PortInUse
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.banner import print_banner
 from agents_devtools_collector.history.command_note import read_note
-from agents_devtools_collector.launch.pipes import Parent
+from agents_devtools_collector.launch.parent import Parent
 from agents_devtools_collector.launch.watching import say
 from agents_devtools_collector.settings import RerunPlan, Settings, StartRequest
 from agents_devtools_collector.web.entrance import Entrance

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from agents_devtools_collector.base.errors import InputError, QueryError
-from agents_devtools_collector.launch.pipes import Parent
+from agents_devtools_collector.launch.parent import Parent
 from agents_devtools_collector.launch.watching import say
 from agents_devtools_collector.web.entrance import Entrance
 from agents_devtools_collector.web.sharing import SharingPolicy

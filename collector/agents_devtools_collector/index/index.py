@@ -261,17 +261,19 @@ class Index:
 
         return self._writer.submit(refresh)
 
-    def preparations(self, tables: Set[str]) -> Iterator[Callable[[], object]]:
-        """The steps that a first read of `tables`, with the rules, would take whatever the events.
-        Each is short, so that a reader who comes meanwhile does not wait for the others."""
+    def preparations(self, tables: Set[str]) -> list[Callable[[], object]]:
+        """The steps that a first read of `tables` and the findings takes for any model calls.
+        Views come last, since those that get events have to be planned again."""
 
         def create(names: Set[str]) -> None:
             self._writer.submit(self._present.create, views_behind(self.engine, names)).result()
 
-        yield lambda: create(tables)
-        yield lambda: create(tables_read(self.engine))
-        yield self.engine.prices.preload
-        yield partial(self.engine.enable, self.engine.context_function)
+        return [
+            self.engine.prices.preload,
+            partial(self.engine.enable, self.engine.context_function),
+            lambda: create(tables),
+            lambda: create(tables_read(self.engine)),
+        ]
 
     def catch_up(self, tables: Set[str]) -> None:
         """Refresh these views, and those that the page reads. A failure is left to a reader."""

@@ -68,6 +68,8 @@ class Verdicts:
     def grouped(self, rules: list[Rule], by_run: bool) -> str:
         """The findings as lines of JSON, worst first."""
         with self._engine.cursor(self._database) as cursor:
+            if not cursor.execute("select 1 from _occurrences limit 1").fetchall():
+                return ""  # the grouping is slow to plan
             cursor.execute("set variable rules = $1", [msgspec.json.encode(rules).decode()])
             cursor.execute(f"set variable by_run = {by_run}")
             rows = cursor.execute(catalog.sql_file("group_findings.sql")).fetchall()

@@ -4,6 +4,7 @@ For a short command, nearly all of that work is planning SQL and importing, what
 """
 
 import asyncio
+import time
 from contextlib import suppress
 
 import duckdb
@@ -14,29 +15,28 @@ from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.server import Server
 from agents_devtools_collector.sql import catalog
 
-_CHECK_SECONDS = 0.02
-_MOST_EVENTS = 10_000  # past this, a head start is small beside the work
+_CHECK_SECONDS = 0.02  # a connection has no event for its closing
+_MOST_EVENTS, _MOST_SECONDS = 10_000, 60  # past these, nobody would notice a head start
 
 
 async def get_ahead(server: Server) -> None:
     live, presence = server.dataset, server.presence
     assert presence is not None
+    deadline = time.monotonic() + _MOST_SECONDS
     # A failure is left to the summary, which reports it.
-    with suppress(duckdb.Error, InputError, QueryError):
-        with live.reading() as index:
-            tables = await asyncio.to_thread(_tables_of_summary, index)
-            for step in index.preparations(tables):
-                if presence.is_deserted:
-                    break
-                await asyncio.to_thread(step)
-        # A Python hangs up before it takes its modules apart, which is slow if it has an SDK.
-        while not (live.ring.total and presence.is_deserted):
-            if live.ring.total > _MOST_EVENTS:
+    with suppress(duckdb.Error, InputError, QueryError), live.reading() as index:
+        tables = await asyncio.to_thread(_tables_of_summary, index)
+        steps = index.preparations(tables)
+        while presence.has_anyone or not index.events:
+            if index.events > _MOST_EVENTS or time.monotonic() > deadline:
                 return
-            await asyncio.sleep(_CHECK_SECONDS)
+            if steps and presence.has_anyone:
+                await asyncio.to_thread(steps.pop(0))
+            else:
+                await asyncio.sleep(_CHECK_SECONDS)
+        # A Python hangs up before it takes its modules apart, which is slow if it has an SDK.
         await live.settled()
-        with live.reading() as index:
-            await asyncio.to_thread(_judge, index, tables)
+        await asyncio.to_thread(_judge, index, tables)
 
 
 def _tables_of_summary(index: Index) -> frozenset[str]:

@@ -25,6 +25,14 @@ _SILENT = (
 )
 
 
+def wait_for_last_events(collector: Address, launch: str, status: int) -> None:
+    data = _data_of(collector)
+    if status > 0:
+        _report_failure(data, launch, status)
+    with suppress(InputError, QueryError):  # the summary will say what is wrong
+        wait_for_verdict(data, f"starts_with(sender, '{launch}')", _VERDICT_SECONDS, launch)
+
+
 def summary(
     collector: Address, launch: str, status: int, notes: dict[str, str] | None
 ) -> tuple[list[str], bool]:
@@ -34,18 +42,18 @@ def summary(
     if notes and "unhooked" in notes and "told" not in notes:
         lines.append(printable(f"agents-devtools: {notes['unhooked']}"))
     lines.append(f"agents-devtools: The command {_ending(status)}.")
-    data = RemoteData(f"{collector.url}?token={quote(collector.token)}")
-    if status > 0:
-        _report_failure(data, launch, status)
     try:
-        wait_for_verdict(data, f"starts_with(sender, '{launch}')", _VERDICT_SECONDS, launch)
-        totals = launch_totals(data, launch)
+        totals = launch_totals(_data_of(collector), launch)
     except Unreachable:
         return [*lines, "agents-devtools: The collector has gone, so there is no summary."], False
     except (InputError, QueryError) as error:
         return [*lines, printable(f"agents-devtools: There is no summary: {error}")], False
     first, *rest = describe_launch(totals) or [f"Nothing to show. {_why_nothing(notes)}"]
     return [*lines, f"agents-devtools: {first}", *rest], bool(totals["findings"])
+
+
+def _data_of(collector: Address) -> RemoteData:
+    return RemoteData(f"{collector.url}?token={quote(collector.token)}")
 
 
 def _ending(status: int) -> str:

@@ -49,11 +49,12 @@ def watch(
             stop_on_signals()
             notes = launch.take_notes()
             status = status or int("stopped" in (notes or ()))
-            from agents_devtools_collector.launch.summary import summary
+            from agents_devtools_collector.launch.summary import summary, wait_for_last_events
 
-            lines, has_findings = summary(collector, launch.id, own_status, notes)
-        finally:  # after the summary, which waits for the last events
+            wait_for_last_events(collector, launch.id, own_status)
+        finally:  # the collector then writes the history's summary, while it answers for ours
             answer = collector.tell(launch.id, "end", b"%d" % own_status)
+        lines, has_findings = summary(collector, launch.id, own_status, notes)
         say("\n".join(["", *lines]))
         from agents_devtools_collector.launch.parting import parting
 

@@ -1,4 +1,4 @@
-"""How the process that `run` starts talks to `run`: in pickles, on its standard streams."""
+"""How the process that `run` starts hears and answers it. `helper.py` is the other side."""
 
 import io
 import os

@@ -6,6 +6,7 @@ It needs neither aiohttp nor DuckDB. Whoever connects before the rest is ready w
 import secrets
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from importlib.util import find_spec
 
@@ -29,7 +30,8 @@ class Entrance:
         is_local = is_loopback(settings.host)
         self.token = settings.token or (None if is_local else secrets.token_urlsafe(24))
         self.redactor = settings.redactor()
-        self.is_busy = lambda: True  # so that a client that is ending waits while the rest starts
+        # Until the rest has started, so that a client that is ending waits for it.
+        self.is_busy: Callable[[], bool] = lambda: True
         self.log: Log | None = None
         self.keeper: Keeper | None = None
         with ExitStack() as stack:

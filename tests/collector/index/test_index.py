@@ -44,6 +44,16 @@ def every_view(index, at=None):
     }
 
 
+def test_views_that_were_made_before_any_event_are_the_same(engine, lines):
+    prepared, plain = Index(engine), Index(engine)
+    for step in prepared.preparations(catalog.views().keys()):
+        step()
+    for part in (lines[:1], lines[1:]):
+        for index in (prepared, plain):
+            index.load(b"".join(part))
+        assert every_view(prepared) == every_view(plain)
+
+
 def searching(examples):
     """An example takes seconds, so CI tries few and SEARCH_EXAMPLES asks for more."""
     return settings(

@@ -18,6 +18,7 @@ from agents_devtools_collector.index.background import Background
 from agents_devtools_collector.index.dependencies import tables_in, views_behind
 from agents_devtools_collector.index.diagnosis import Diagnosis, needs_rules
 from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.judging import tables_read
 from agents_devtools_collector.index.loader import Loader
 from agents_devtools_collector.index.long_events import LONG_BYTES, abridged
 from agents_devtools_collector.index.materialized import MaterializedViews
@@ -259,6 +260,20 @@ class Index:
                 self._gives_way_at = inf
 
         return self._writer.submit(refresh)
+
+    def preparations(self, tables: Set[str]) -> list[Callable[[], object]]:
+        """The steps that a first read of `tables` and the findings takes for any model calls.
+        Views come last, since those that get events have to be planned again."""
+
+        def create(names: Set[str]) -> None:
+            self._writer.submit(self._present.create, views_behind(self.engine, names)).result()
+
+        return [
+            self.engine.prices.preload,
+            partial(self.engine.enable, self.engine.context_function),
+            lambda: create(tables),
+            lambda: create(tables_read(self.engine)),
+        ]
 
     def catch_up(self, tables: Set[str]) -> None:
         """Refresh these views, and those that the page reads. A failure is left to a reader."""

@@ -21,6 +21,10 @@ def main() -> None:
             "collector, install agents-devtools with its dependencies, here or elsewhere.\n"
         )
         sys.exit(2)
+    if sys.argv[1:2] == ["run"] and "--" in sys.argv:  # so it is no call for help
+        from agents_devtools_collector.launch.helper import helper
+
+        helper()
     from agents_devtools_collector.cli import cli
 
     cli(prog_name="agents-devtools")

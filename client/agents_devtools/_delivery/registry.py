@@ -65,7 +65,8 @@ def _finish_when_a_worker_exits() -> None:
 
 def _wait_for_hellos() -> None:
     for transport in list(_transports.values()):
-        transport.wait_for_hello()
+        # `run` starts its command before its collector is ready.
+        transport.wait_for_hello(may_be_starting="_AGENTS_DEVTOOLS_LAUNCH" in os.environ)
 
 
 def _start_afresh_in_child() -> None:

@@ -231,10 +231,10 @@ class Transport(Outbox):
             self._ensure_thread()
         return True
 
-    def wait_for_hello(self) -> None:
+    def wait_for_hello(self, *, may_be_starting: bool = False) -> None:
         """Wait a moment for a thread that has only a hello to send."""
         if self._has_thread and not self._accepted:
-            deadline = monotonic() + _HELLO_WAIT
+            deadline = monotonic() + _HELLO_WAIT + _HELLO_TIMEOUT * may_be_starting
             while self._has_thread and not self._accepted and monotonic() < deadline:
                 sleep(_POLL)
             sleep(_POLL)  # lets the system finish ending the thread

@@ -10,7 +10,6 @@ from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.data import Data, LocalData
-from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.settings import Settings
 
 if TYPE_CHECKING:
@@ -36,6 +35,8 @@ def open_data(
             if getattr(settings, name) and not _is_from_environment(name):
                 advice = "Give it to the collector when it starts."
                 raise click.UsageError(f"--{name} is for files. {advice}")
+        from agents_devtools_collector.reports.remote import RemoteData  # a replay waits for us
+
         collector = RemoteData(url)
         with suppress(InputError):  # the command itself will say so, or wait for it
             if discarded := collector.status().get("discarded"):

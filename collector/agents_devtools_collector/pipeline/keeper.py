@@ -132,6 +132,10 @@ class Keeper:
                 else:
                     session.within = self._recorded_id()
                     writer = SessionWriter(session, None)
+            if writer:
+                writer.session.launch = launch
+                if note:
+                    note.add_to(writer.session)
             self.running[launch] = Launch(writer, note and note.pid, has_gone)
 
     def open(self, launch: str) -> None:

@@ -26,6 +26,11 @@ class Presence:
         self._returned: set[str] = set()
         self._heard_since_start: set[str] | None = set()  # None after `_call_the_roll`
 
+    @property
+    def has_anyone(self) -> bool:
+        """Whether a process is connected at this moment."""
+        return not all(one.is_closing() for one in self._connections.values())
+
     def heard_from(self, sender: str, connection: asyncio.BaseTransport | None) -> None:
         """Call before accepting a batch. Pass `connection` if the sender keeps it open."""
         if sender not in self._connections and self._live.may_know(sender):

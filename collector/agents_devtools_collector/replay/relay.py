@@ -6,34 +6,39 @@ own transport. Any other call is sent here, with the ticket from the first answe
 
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import aiohttp
 from aiohttp import web
 from msgspec import json
 from yarl import URL
 
-from agents_devtools_collector.base import ports
 from agents_devtools_collector.base.forwarding import end_to_end, serving_on, upstream_session
 from agents_devtools_collector.replay.answering import send, spoilt
 from agents_devtools_collector.replay.answers import Answer
+from agents_devtools_collector.replay.doors import Doors
 from agents_devtools_collector.replay.fence import fencing
 from agents_devtools_collector.replay.rerun import Rerun, Verdict
-from agents_devtools_protocol import RELAY_VARIABLE, TICKET_HEADER, limits
+from agents_devtools_protocol import TICKET_HEADER, limits
 from agents_devtools_protocol.tool_result import Question
 
 
 @asynccontextmanager
 async def relaying(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
     """Run the relay, and yield the environment variables of the re-run."""
-    # The path is a secret, since the recorded replies are private.
-    path, relay = f"/{secrets.token_hex(16)}", _Relay(rerun)
+    with closing(Doors(rerun)) as doors:
+        async with relaying_at(doors):
+            yield doors.variables
+
+
+@asynccontextmanager
+async def relaying_at(doors: Doors) -> AsyncIterator[None]:
+    relay = _Relay(doors.rerun)
     app = web.Application(client_max_size=2 * limits.HISTORY_BYTES)
-    app.router.add_post(path, relay.ask)
+    app.router.add_post(doors.path, relay.ask)
     app.router.add_route("*", "/{path:.*}", relay.answer)
-    with ports.bind_tap(0) as listener:
-        async with serving_on(listener, app), fencing(rerun) as fence:
-            yield fence | {RELAY_VARIABLE: ports.url_of(listener) + path}
+    async with serving_on(doors.relay, app), fencing(doors):
+        yield
 
 
 class _Relay:

@@ -25,10 +25,6 @@ async def begin(request: web.Request) -> web.Response:
     note = read_note((await request.read()).decode(errors="surrogateescape"), launch)
     connection = request.transport
     keeper.begin(launch, note, connection.is_closing if connection else lambda: True)
-    if writer := keeper.running[launch].writer:
-        writer.session.launch = launch
-        if note:
-            note.add_to(writer.session)
     try:
         await (response := json_reply({})).prepare(request)
         await response.write_eof()

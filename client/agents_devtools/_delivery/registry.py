@@ -10,7 +10,7 @@ from typing import Any
 from agents_devtools._base.wrappers import disguised
 from agents_devtools._delivery.connection import HttpConnection
 from agents_devtools._delivery.transport import Transport
-from agents_devtools_protocol import limits
+from agents_devtools_protocol import RELAY_VARIABLE, limits
 
 _transports: dict[str, Transport] = {}
 
@@ -65,8 +65,8 @@ def _finish_when_a_worker_exits() -> None:
 
 def _wait_for_hellos() -> None:
     for transport in list(_transports.values()):
-        # `run` starts its command before its collector is ready.
-        transport.wait_for_hello(may_be_starting="_AGENTS_DEVTOOLS_LAUNCH" in os.environ)
+        # A re-run starts its command before its collector is ready.
+        transport.wait_for_hello(may_be_starting=RELAY_VARIABLE in os.environ)
 
 
 def _start_afresh_in_child() -> None:

@@ -67,7 +67,9 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
             keeper.open(launch)
 
     # Only the whole collector can find a mistake in these, and that must stop the command.
-    must_wait = request.collects and bool(private_to or settings.prices or settings.rules)
+    may_be_wrong = bool(private_to or settings.prices or settings.rules)
+    # A re-run's first call waits for us. Another program could be killed with its calls unsent.
+    must_wait = request.collects and (may_be_wrong or not plan)
     if not must_wait:
         let_it_start(None)
     from agents_devtools_collector.cli.run_serving import serve

@@ -111,7 +111,7 @@ def listing(sql: str, inputs: Inputs) -> str:
 
 
 def _run_named(wanted: str, places: Places[Step], inputs: Inputs) -> str:
-    if run := completed(wanted, (one.run for one in places.spans if one.kind), "runs"):
+    if run := completed(wanted, (one.run for one in places.spans), "runs"):
         return run
     name = ", ".join(inputs.names)
     if span := next((one for one in places.spans if one.span_id == wanted), None):

@@ -1,4 +1,4 @@
-"""The command starts before the collector that `run` starts for it is ready."""
+"""A re-run's command starts before the collector that `run` starts for it is ready."""
 
 import json
 import subprocess
@@ -43,7 +43,7 @@ def slow(environment, tmp_path):
 
 
 def test_a_command_that_ends_first_has_its_whole_session(slow):
-    ran = cli(*OWN, "--", sys.executable, "-c", BEGIN + SPAN, env=slow)
+    ran = cli(*OWN, "--fault", "1:500", "--", sys.executable, "-c", BEGIN + SPAN, env=slow)
     assert (ran.returncode, "agents-devtools: 1 run" in ran.stderr) == (0, True), ran.stderr
     [session] = json.loads(cli("history", "--format=json", env=slow).stdout)
     assert (session["exit_status"], session["runs"]) == (0, 1)

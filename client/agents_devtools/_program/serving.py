@@ -15,6 +15,7 @@ from agents_devtools._tracing import tool_run
 from agents_devtools._tracing.tool_run import NotReplayed, Request, Served
 from agents_devtools._values.rebuild import NotRebuilt, rebuilt
 from agents_devtools_protocol.tool_result import COMMAND, FUNCTION, TRACE, Question, Verdict
+from agents_devtools_protocol.values import as_object
 
 _GONE = "agents-devtools: The collector of this replay does not answer, so {} was not run."
 _WATCHED_BY = {FUNCTION: ["http", "tools"], COMMAND: ["http", "tools"], TRACE: ["http"]}
@@ -85,10 +86,16 @@ class Server:
 
 
 def _asker_of(request: Request) -> Ask | None:
-    """A framework may run a tool where its model call is not the latest of the context."""
-    here, asks = latest_ask.get(), list(watching.open_asks)
-    if request.call_id:
-        asks = [one for one in asks if (request.call_id, request.name) in one.asked]
-    else:
-        asks = [one for one in asks if one.left.get(request.name, 0) > 0]
-    return here if here in asks else asks[0] if len(asks) == 1 and request.call_id else None
+    """A framework may run a tool where its model call is not the latest of the context. An id
+    alone does not tell the call, since some providers give every first tool the same one."""
+    name, _, sent, call_id, _ = request
+    given = as_object(json.decode(sent)) if sent else {}
+    asks = [
+        ask
+        for ask in list(watching.open_asks)
+        if ask.left.get(name, 0) > 0 and (not call_id or (call_id, name) in ask.asked)
+    ]
+    if (here := latest_ask.get()) in asks:
+        return here
+    asks = [ask for ask in asks if call_id and (call_id, name, given) in ask.requests()]
+    return asks[0] if len(asks) == 1 else None

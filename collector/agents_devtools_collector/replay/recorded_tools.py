@@ -88,7 +88,9 @@ class RecordedTools:
         for packed in span.packed_results:
             with suppress(DecodeError, RecursionError):
                 results.append((self._outline(span, packed), packed))
-        for result, packed in results:
+        # A span's start says only that its body is watched.
+        ended = [one for one in results if one[0] != ToolResult(one[0].via)]
+        for result, packed in ended or results[:1]:
             asker = self.model_calls.get(result.asked_by, call)
             yield RecordedTool(result.tool or span.name, span, asker, result, packed)
         if not results and span.kind == "tool" and not span.attributes.get("hosted"):

@@ -60,7 +60,8 @@ class Tools:
         # Those that are yet to be served, by name, and by name with their call or their id.
         self._left: dict[object, dict[RecordedTool, None]] = defaultdict(dict)
         self._asked: dict[Recorded | None, dict[str, str]] = defaultdict(dict)
-        self._never_ran: set[tuple[str, str | None]] = set()  # by name and id
+        self._never_ran: dict[object, list[RecordedTool]] = defaultdict(list)  # by name and id
+        self._guarded = {one.name: None for one in unserved.guarded if not self.is_live(one.name)}
         vias = {one.name: one.result.via for one in self._recorded.calls if one.result}
         for tool in unserved.guarded:
             self._asked[tool.call][tool.name] = vias.get(tool.name, FUNCTION)
@@ -70,7 +71,7 @@ class Tools:
                 for key in _keys_of(tool):
                     self._left[key][tool] = None
             else:
-                self._never_ran.add((tool.name, tool.call_id))
+                self._never_ran[tool.name, tool.call_id].append(tool)
 
     def is_live(self, name: str) -> bool:
         return ALL in self._plan.live_tools or name in self._plan.live_tools
@@ -90,7 +91,9 @@ class Tools:
                     return self._serve(tool, asked)
                 return self._stopped(asked.name, "is called in another way than it was recorded")
             # With no known call, it is taken for the work of a live one, if there is any.
-            if not has_gone_live or asked.call or (asked.name, asked.id) in self._never_ran:
+            refused = self._never_ran.get((asked.name, asked.id), ())
+            is_old = asked.call or not all(self._changes(one, asked) for one in refused)
+            if is_old or not has_gone_live:
                 return self._stopped(asked.name, "has no recorded result for this call")
         self._ran[asked.name] += 1
         return Verdict(may_run=True)
@@ -103,7 +106,8 @@ class Tools:
 
         call = self._calls.get(asked.call or 0)
         by_id = list(due((asked.name, asked.id))) if asked.id else []
-        near = [one for one in by_id if one.call is call] or by_id
+        near = [one for one in by_id if one.call is call]
+        near = near or [one for one in by_id if not (has_gone_live and self._changes(one, asked))]
         if near := near or (list(due((asked.name, call))) if call else []):
             return min(near, key=lambda one: len(near[1:] and self._changes(one, asked)))
         # Nothing but its arguments ties it to a recorded call, so they must be the same.
@@ -194,6 +198,8 @@ class Tools:
             return
         if served and self._is_hooked:
             yield f"These tools get their recorded results, and do not run: {_listed(served)}."
+        if self._guarded:
+            yield f"Some requests seem never to have run, and are watched: {_listed(self._guarded)}."
         if live := self._plan.live_tools:
             yield f"These tools run for real, with all their effects: {_listed(live)}."
         if unknown := [one for one in live if one not in names and names]:

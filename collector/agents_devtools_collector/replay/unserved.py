@@ -135,4 +135,6 @@ class Unserved:
 
 
 def _is_by_function(tool: RecordedTool) -> bool:
-    return tool.result is not None and tool.result.via in (FUNCTION, TRACE)
+    """In the process of its model call. A worker may be seen for one call, and not the next."""
+    is_here = tool.call is None or tool.call.sender == tool.span.sender
+    return is_here and tool.result is not None and tool.result.via in (FUNCTION, TRACE)

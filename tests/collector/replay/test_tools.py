@@ -58,7 +58,12 @@ class _Model(BaseHTTPRequestHandler):
         if isinstance(turn, list):
             functions = [{"name": name, "arguments": json.dumps(given)} for name, given in turn]
             calls = [
-                {"id": os.urandom(8).hex(), "index": index, "type": "function", "function": one}
+                {
+                    "id": self.server.id_for(index),
+                    "index": index,
+                    "type": "function",
+                    "function": one,
+                }
                 for index, one in enumerate(functions)
             ]
             message |= {"content": None, "tool_calls": calls}
@@ -108,7 +113,7 @@ class Agent:
 @pytest.fixture
 def agent(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Model) as model:
-        model.calls = 0
+        model.calls, model.id_for = 0, lambda _: os.urandom(8).hex()
         threading.Thread(target=model.serve_forever, args=[0.01], daemon=True).start()
         yield Agent(model, tmp_path)
         model.shutdown()
@@ -220,6 +225,8 @@ def test_it_stops_before_a_tool_that_was_served_elsewhere_or_not_at_all(agent):
 
 def test_it_does_not_start_if_the_recording_shows_a_tool_that_would_run(agent):
     source = """
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
         class Cursor:
             def __repr__(self):
                 return "A cursor"
@@ -231,6 +238,10 @@ def test_it_does_not_start_if_the_recording_shows_a_tool_that_would_run(agent):
         def use(tools, name, arguments):
             return carefully(tools, name, arguments) if name in tools else str(effect(name))
         loop([[["query", {}], ["fine", {}], ["inline", {}]]], {"query": query, "fine": fine}, use)
+        def pooled():
+            effect("pooled")
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            loop([[["pooled", {}]]] * 2, {}, lambda *_: str(pool.submit(pooled).result()))
         history = [{"role": "user", "content": json.dumps(["Action: search[a]"])}]
         ask([*history, ask(history), {"role": "user", "content": "Observation: b"}])
         ask([{"role": "user", "content": json.dumps([[["final_answer", {"answer": 1}]]])}])
@@ -241,11 +252,11 @@ def test_it_does_not_start_if_the_recording_shows_a_tool_that_would_run(agent):
     assert (refused.stdout, refused.effects) == ("", [])
     assert "query gave a result that holds a Cursor, which is no plain data." in refused.stderr
     flag = refused.stderr.split()[-2:]
-    assert flag == ["--live-tools", "query,inline,search"]
+    assert flag == ["--live-tools", "query,inline,pooled,search"]
     again = agent.replay(*flag)
-    assert (again.stdout, again.effects) == (first.stdout, ["inline", "query"])
+    assert (again.stdout, again.effects) == (first.stdout, ["inline", "pooled", "pooled", "query"])
     refused = cli("tap", "--replay", "first.ndjson", "--tap-port", 0, cwd=agent.folder)
-    assert refused.stderr.split()[-1] == "query,fine,inline,search"
+    assert refused.stderr.split()[-1] == "query,fine,inline,pooled,search"
 
 
 def test_a_command_that_a_reply_spelled_out_is_not_run(agent):
@@ -358,9 +369,30 @@ def test_the_tools_of_the_hooked_frameworks_and_of_mcp_are_served(agent):
     )
     first = agent.record(FRAMEWORKS)
     assert first.effects == ["mcp"] * 2 + ["note"] * 2 + ["pay"] * 14
-    again = agent.replay("--strict")
+    cli("export", "first.ndjson", "--format", "calls", "-o", "calls.json", cwd=agent.folder)
+    again = agent.run("--replay", "calls.json", "--strict")
     assert (again.stdout, again.effects, again.calls) == (first.stdout, [], 0)
     assert "19 tool calls served." in again.stderr
+
+
+def test_a_fork_of_one_of_many_jobs_runs_only_its_tool_though_all_have_the_same_id(agent, load):
+    agent.model.id_for = "call_{}".format
+    source = """
+        from langchain.agents import create_agent
+        from langchain_openai import ChatOpenAI
+        def pay(n: int):
+            "Pay."
+            effect(f"pay{n}")
+            return n
+        graph = create_agent(ChatOpenAI(model="m"), [pay])
+        plans = [[[["pay", {"n": n}]], [["pay", {"n": n + 10}]]] for n in range(4)]
+        for state in asyncio.run(graph.abatch([{"messages": json.dumps(one)} for one in plans])):
+            print([one.content for one in state["messages"]])
+    """
+    first = agent.record(source)
+    asks = "select span_id from spans where kind = 'llm' and output::text like '%: 11}%'"
+    forked = agent.replay("--live-from", *load(agent.folder / "first.ndjson").column(asks))
+    assert (forked.stdout, forked.effects, forked.calls) == (first.stdout, ["pay11"], 2)
 
 
 USERS_TESTS = """

@@ -55,7 +55,8 @@ test-tools: .venv/installed-for-tests
 		$(BIN)/uv venv --quiet --clear --python $$python .peers/tools; \
 		$(BIN)/uv pip install --quiet --python .peers/tools --constraint requirements/product.txt \
 			--requirement requirements/programs.txt ./client aiohttp click httpx requests starlette; \
-		AGENT_PYTHON=$(CURDIR)/.peers/tools/bin/python $(BIN)/pytest -n $(WORKERS) tests/client/program; \
+		AGENT_PYTHON=$(CURDIR)/.peers/tools/bin/python $(BIN)/pytest -n $(WORKERS) tests/client/program \
+			tests/collector/replay/test_tools.py -k "not frameworks and not same_id"; \
 	done
 
 # A stock Firefox, which later versions of Playwright ask for commands that it lacks.

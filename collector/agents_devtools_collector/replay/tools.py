@@ -199,7 +199,7 @@ class Tools:
         if served and self._is_hooked:
             yield f"These tools get their recorded results, and do not run: {_listed(served)}."
         if self._guarded:
-            yield f"Some requests seem never to have run, and are watched: {_listed(self._guarded)}."
+            yield f"Some requests seem never to have run. We watch for: {_listed(self._guarded)}."
         if live := self._plan.live_tools:
             yield f"These tools run for real, with all their effects: {_listed(live)}."
         if unknown := [one for one in live if one not in names and names]:

@@ -51,6 +51,10 @@ class _Watch(trampoline.Observer):
             if self.via is not None and (span := _span_for(self.via)) is not None:
                 module = self.module_of(args[0]) if self.module_of else self._module
                 run = tool_run.begin(span, span.request, module)
+                ask = latest_ask.get()
+                # A server in this process must not show the same tool again.
+                if run and not run.served and ask and ask.left.get(span.name, 0) > 0:
+                    take(ask, span.name)
                 return run and run.enter()
             if self.wanted:
                 return self._enter(arguments.passed(self.code, self._defaults, args, kwargs))

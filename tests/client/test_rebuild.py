@@ -64,6 +64,15 @@ class Declined(Exception):
         self.order, self.api_key = order, api_key
 
 
+class Lazy:
+    @property
+    def __class__(self):
+        return __import__("this")
+
+
+held = types.SimpleNamespace(lazy=Lazy())  # pytest asks a module's own values for their class
+
+
 def again(data):
     return rebuilt(json.loads(bytes(data)))
 
@@ -153,6 +162,7 @@ def test_an_exception_has_its_class_its_parts_and_its_traceback_but_no_key():
     "data",
     [
         {"__type__": "this:Anything", "fields": {}},
+        {"__type__": f"{__name__}:held.lazy.Anything", "fields": {}},
         {"__type__": "subprocess:Popen", "fields": {}},
         {"__type__": "subprocess:Popen", "items": ["true"]},
         {"__type__": "os:system", "text": "true"},

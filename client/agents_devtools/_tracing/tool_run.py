@@ -123,6 +123,7 @@ class ToolRun:
         if not self.span._emitter.captures_content:
             return
         try:
+            began = perf_counter()
             from agents_devtools._values import typed
 
             write = typed.exception_as_data if field == "raised" else typed.value_as_data
@@ -130,6 +131,8 @@ class ToolRun:
                 self.record(**{field: write(outcome)})
             except typed.Unwritable as why:
                 self.record(lost=str(why))
+            if self.span._started is not None:  # this time is ours, and not the tool's
+                self.span._started += perf_counter() - began
         except Exception:  # the recursion limit was reached
             self.span._emitter.count_loss()
 

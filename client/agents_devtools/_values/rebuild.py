@@ -77,10 +77,15 @@ def _class_named(name: str) -> Any:
     module, _, path = name.partition(":")
     found: Any = sys.modules.get(module)
     for word in path.split("."):
-        found = (vars(found) if isinstance(found, type) else stored_attributes(found)).get(word)
-    if not (isinstance(found, type) and name_of(found) == name):
+        found = (vars(found) if _is_class(found) else stored_attributes(found)).get(word)
+    if not (_is_class(found) and name_of(found) == name):
         found = _defined_in_a_function(name)
     return None if found is None or any("__del__" in one for one in namespaces_of(found)) else found
+
+
+def _is_class(value: object) -> bool:
+    """`isinstance` would ask a lazy proxy for its class, which loads what it stands for."""
+    return issubclass(type(value), type)
 
 
 def _defined_in_a_function(name: str) -> type | None:

@@ -425,7 +425,7 @@ export default {
   "rerun.explained":
     "Replaces {n} recorded call: this one goes to the provider. The rest is answered from the recording. Tools that a new reply asks for run for real.|Replaces {n} recorded calls: this conversation goes to the provider from here on. The rest is answered from the recording. Tools that a new reply asks for run for real.",
   "rerun.within":
-    "This call is made inside a tool, which must run for real to reach it.|This call is made inside {n} tools, which must run for real to reach it.",
+    "This call is made inside a tool, which must run for real to reach it.|This call is made inside several tools, which must run for real to reach it.",
   "rerun.whole": "Run it again",
   "rerun.offline": "Replies and tools' results come from the recording.",
   "rerun.export": "Export this run",

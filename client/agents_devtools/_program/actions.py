@@ -23,7 +23,8 @@ def tool_for(ask: Ask, line: str, words: list[str]) -> ToolCall | None:
     spellings = [line, " ".join(words), *words[2:][-1:], _script_in(words)]
     spellings = [one.strip() for one in spellings if one.strip()]
     for call_id, name, arguments in ask.requests():
-        if ask.left.get(name, 0) > 0 and any(_runs(one, spellings) for one in _texts_in(arguments)):
+        is_due = ask.left.get(name, 0) > 0 or name in ask.marks.get("tools", ())  # or it would run
+        if is_due and any(_runs(one, spellings) for one in _texts_in(arguments)):
             watching.take(ask, name)
             return ToolCall.started(ask, name, arguments, enclosing_span(), None, call_id, COMMAND)
     said = "" if ask.asked else ask.text()

@@ -3,7 +3,7 @@
 import sys
 from _weakref import ReferenceType
 from time import monotonic, perf_counter
-from types import CodeType, FunctionType
+from types import FunctionType
 
 from agents_devtools._program.tool_wait import ToolWait
 from agents_devtools._stacks.frames import instructions_from
@@ -44,7 +44,7 @@ class Ask:
         self.asked: list[Asked] = []
         self.left: dict[str, int] = {}  # how many calls of each tool are still to come
         self.entered: list[str] = []
-        self.entered_code: list[CodeType] = []
+        self.sites: list[object] = []  # in a replay, where each was called from
         self.functions: dict[str, list[ReferenceType[FunctionType]]] = {}
         self.doubted: list[str] = []  # the tools whose functions only have their names
         self.chunks: list[bytes] = []

@@ -64,8 +64,11 @@ class _Watch(trampoline.Observer):
 
     def _enter(self, given: dict[str, Any]) -> trampoline.Call | None:
         here, wanted = latest_ask.get(), list(self.wanted)
+        site = None
         if stop_before is not None:
-            wanted = [one for one in wanted if self._may_follow(*one, given)]
+            caller = sys._getframe(2).f_back
+            site = caller and (caller.f_code, caller.f_lasti)
+            wanted = [one for one in wanted if _may_be_more(*one, given, site)]
             wanted.sort(key=lambda one: not one[0].is_open or one[0].left[one[1]] <= 0)
         if here is not None and here.is_open and here.asked:
             wanted = [
@@ -83,7 +86,7 @@ class _Watch(trampoline.Observer):
             if any(type(one) is ToolCall for one in opened):
                 continue  # one tool calls another, or itself
             take(ask, name)
-            ask.entered_code.append(self.code)
+            ask.sites.append(site)
             if name in ask.doubted:
                 _proved.add(self.code)
             for span in (one for one in opened if stands_for(one, name, self.code.co_name)):
@@ -94,11 +97,6 @@ class _Watch(trampoline.Observer):
             call = ToolCall.started(ask, name, given, outer, place, module=self._module)
             return _Running(ask, name, call)
         return None
-
-    def _may_follow(self, ask: "Ask", name: str, given: dict[str, Any]) -> bool:
-        """If several functions have a tool's name, the one that was served may be only a check."""
-        is_other = self.code not in ask.entered_code
-        return ask.left[name] > 0 or (is_other and _fits(ask, name, given))
 
 
 class _Running:
@@ -159,7 +157,7 @@ def read(ask: "Ask", is_whole: bool) -> None:
     """
     try:
         for call_id, name in ask.more_tools(is_whole):
-            if ask.is_open and len(ask.asked) < _MOST_TOOLS:
+            if ask.is_open and (len(ask.asked) < _MOST_TOOLS or stop_before):
                 ask.asked.append((call_id, name))
                 open_asks[ask] = None
                 if name not in ask.functions:
@@ -285,6 +283,11 @@ def _functions(ask: "Ask", name: str) -> list[FunctionType]:
 
 def _fits(ask: "Ask", name: str, given: dict[str, Any]) -> bool:
     return any(one == name and arguments.fit(asked, given) for _, one, asked in ask.requests())
+
+
+def _may_be_more(ask: "Ask", name: str, given: dict[str, Any], site: object) -> bool:
+    """Only a request's first call is recorded. A replay must not run a second, such as a retry."""
+    return ask.left[name] > 0 or (bool(given or site in ask.sites) and _fits(ask, name, given))
 
 
 def _opened_since(ask: "Ask", span: Span | None) -> Iterator[Span]:

@@ -223,6 +223,24 @@ def test_it_stops_before_a_tool_that_was_served_elsewhere_or_not_at_all(agent):
     assert (done.effects, "add: --live-tools pay\n" in done.stderr) == ([], True)
 
 
+def test_a_retry_that_the_recording_did_not_see_is_stopped_and_the_programs_own_call_is_not(agent):
+    source = """
+        def now():
+            effect("now")
+        def pay():
+            effect("pay")
+            return False
+        def use(tools, name, arguments):
+            for _ in range(2 if name == "pay" else 1):
+                tools[name]()
+            return repr(now())
+        loop([[["now", {}]], [["pay", {}]]], {"now": now, "pay": pay}, use)
+    """
+    assert agent.record(source).effects == ["now"] * 3 + ["pay"] * 2
+    done = agent.replay(status=1)
+    assert (done.effects, "add: --live-tools pay\n" in done.stderr) == (["now"], True)
+
+
 def test_it_does_not_start_if_the_recording_shows_a_tool_that_would_run(agent):
     source = """
         import multiprocessing

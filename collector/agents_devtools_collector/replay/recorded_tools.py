@@ -38,14 +38,18 @@ class RecordedTool(Struct, eq=False):
 class RecordedTools:
     def __init__(self, places: Places[Recorded], expander: Expander) -> None:
         self.calls: list[RecordedTool] = []  # in the order in which they began
-        self.model_calls: dict[str | None, Recorded] = {}  # by their ids
+        spans = [one for one in places.spans if not one.is_withdrawn]
+        # By their ids. A tool of another process may arrive before its call does.
+        self.model_calls: dict[str | None, Recorded] = {
+            one.span_id: one for one in spans if one.kind == "llm"
+        }
         self.next_call: dict[Recorded | None, Recorded] = {}  # of the same run, or else thread
         self._outer, self._expander = places.outer, expander
         latest: dict[str, Recorded] = {}  # by run
-        for span in (one for one in places.spans if not one.is_withdrawn):
+        for span in spans:
             if span.kind == "llm":
                 self.next_call[latest.get(span.run) or self.model_calls.get(span.follows)] = span
-                latest[span.run] = self.model_calls[span.span_id] = span
+                latest[span.run] = span
             else:
                 self.calls += self._calls_of(span, latest.get(span.run))
         self._by_span = {one.span: one for one in self.calls}

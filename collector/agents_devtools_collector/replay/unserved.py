@@ -55,7 +55,10 @@ class Unserved:
         self._recording, self._tools = recording, recording.tools
         self._is_live, self._is_hooked = is_live, is_hooked
         self._replaced = replaced
-        self._seen = {one.name for one in self._tools.calls if _is_by_function(one)}
+        # With its process, since a worker may be seen for one call and not for the next.
+        self._seen = {
+            (one.name, one.span.sender) for one in self._tools.calls if _is_by_function(one)
+        }
         followed = self._tools.model_calls.get
         self._with_tools = {one.call or followed(one.span.follows) for one in self._tools.calls}
         for tool in self._tools.calls:
@@ -95,7 +98,8 @@ class Unserved:
             self._add(tool.name, _UNFINISHED if span.status == "running" else _NO_RESULT)
         elif span.error != _MALFORMED and self._was_offered(tool):
             said = as_text(self._tools.value(span.packed_output))
-            if self._is_hooked and (tool.name in self._seen or _REFUSED(said)):
+            would_be_seen = (tool.name, (tool.call or span).sender) in self._seen
+            if self._is_hooked and (would_be_seen or _REFUSED(said)):
                 self.guarded.append(tool)
             else:
                 self._add(tool.name, _NOT_SEEN)
@@ -130,11 +134,10 @@ class Unserved:
                 self._add(COMMAND, "stands for the model's code, which was not seen to run")
         elif later is None and [call, *self._recording.places.outer(call)][-1].status == "error":
             for one in () if forces_a_tool(self._request_of(call)) else reply.calls:
-                if one.name not in self._seen and not (_STEERS(one.name) or _ENDS(one.name)):
+                would_be_seen = (one.name, call.sender) in self._seen
+                if not (would_be_seen or _STEERS(one.name) or _ENDS(one.name)):
                     self._add(one.name, "was asked for just before the run failed, and not seen")
 
 
 def _is_by_function(tool: RecordedTool) -> bool:
-    """In the process of its model call. A worker may be seen for one call, and not the next."""
-    is_here = tool.call is None or tool.call.sender == tool.span.sender
-    return is_here and tool.result is not None and tool.result.via in (FUNCTION, TRACE)
+    return tool.result is not None and tool.result.via in (FUNCTION, TRACE)

@@ -211,7 +211,7 @@ def test_it_stops_before_a_tool_that_was_served_elsewhere_or_not_at_all(agent):
         loop([[["pay", {"amount": 5}]], [["pay", {"amount": 500}]]], {"pay": pay}, use)
     """
     agent.write(source)
-    agent.run("--record", "first.ndjson", "--redact", r"\d{5}\b")  # which takes the URL's port
+    agent.run("--record", "first.ndjson", "--redact", r"\.1:\d+")  # which spoils the URL
     done = agent.replay(status=1, CARELESS="1", BY="100")
     assert done.effects == []
     assert "The tool pay was served, though it now gets another amount." in done.stderr

@@ -38,7 +38,13 @@ class RecordedTool(Struct, eq=False):
 class RecordedTools:
     def __init__(self, places: Places[Recorded], expander: Expander) -> None:
         self.calls: list[RecordedTool] = []  # in the order in which they began
-        spans = [one for one in places.spans if not one.is_withdrawn]
+        # A worker's span may have begun before its run was known, and end in another.
+        ended_as = {(one.sender, one.span_id): one for one in places.spans if one.packed_results}
+        spans = [
+            one
+            for one in places.spans
+            if not one.is_withdrawn and ended_as.get((one.sender, one.span_id), one) is one
+        ]
         # By their ids. A tool of another process may arrive before its call does.
         self.model_calls: dict[str | None, Recorded] = {
             one.span_id: one for one in spans if one.kind == "llm"

@@ -270,11 +270,12 @@ def test_it_does_not_start_if_the_recording_shows_a_tool_that_would_run(agent):
     assert (refused.stdout, refused.effects) == ("", [])
     assert "query gave a result that holds a Cursor, which is no plain data." in refused.stderr
     flag = refused.stderr.split()[-2:]
-    assert flag == ["--live-tools", "query,inline,pooled,search"]
+    names = {"query", "inline", "pooled", "search"}  # a worker's events may come first
+    assert (flag[0], set(flag[1].split(","))) == ("--live-tools", names)
     again = agent.replay(*flag)
     assert (again.stdout, again.effects) == (first.stdout, ["inline", "pooled", "pooled", "query"])
     refused = cli("tap", "--replay", "first.ndjson", "--tap-port", 0, cwd=agent.folder)
-    assert refused.stderr.split()[-1] == "query,fine,inline,pooled,search"
+    assert set(refused.stderr.split()[-1].split(",")) == names | {"fine"}
 
 
 def test_a_command_that_a_reply_spelled_out_is_not_run(agent):

@@ -15,7 +15,7 @@ from msgspec import Raw, json
 
 from agents_devtools._values import tracebacks
 from agents_devtools._values.encoding import without_keys
-from agents_devtools._values.walk import class_name, record_fields, stored_attributes
+from agents_devtools._values.walk import class_name, classes_of, record_fields, stored_attributes
 from agents_devtools_protocol import limits
 
 TYPE = "__type__"
@@ -31,7 +31,6 @@ PYDANTIC_STATE = ("__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_p
 _PRIVATE = r"(?i)key|token|secret|passw|credential|auth|cookie|header"
 _SAFE_HEADERS = ("content-type", "retry-after")
 _LARGEST_BYTES = limits.EVENT_BYTES
-_mro = type.__dict__["__mro__"].__get__
 
 
 class Unwritable(Exception):
@@ -54,7 +53,7 @@ def name_of(kind: type) -> str:
 
 
 def built_in_base(kind: type) -> Any:
-    return next(one for one in _mro(kind) if name_of(one).startswith("builtins:"))
+    return next(one for one in classes_of(kind) if name_of(one).startswith("builtins:"))
 
 
 def _encoded(write: Any) -> Raw:
@@ -157,7 +156,7 @@ class _Writer:
             base.__new__(kind, *(arguments := base.__reduce__(error)[1]))
         except TypeError:
             raise Unwritable(f"is a {class_name(kind)}, which only its library can make") from None
-        names = [name_of(one) for one in _mro(kind) if issubclass(one, BaseException)]
+        names = [name_of(one) for one in classes_of(kind) if issubclass(one, BaseException)]
         parts: dict[str, Any] = {TYPE: names[0], "bases": names[1:], "text": str(error)}
         fields: dict[str, Any] = {}
         with suppress(Unwritable):
@@ -196,7 +195,7 @@ class _Writer:
 
 
 def _is_model(value: Any) -> bool:
-    return any(class_name(one) == "BaseModel" for one in _mro(type(value)))
+    return any(class_name(one) == "BaseModel" for one in classes_of(type(value)))
 
 
 def _bare(url: object) -> str:

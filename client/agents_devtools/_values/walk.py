@@ -27,7 +27,7 @@ _PRINTABLE_MODULES = frozenset({"decimal", "uuid", "fractions", "ipaddress", "pa
 _DATE_TYPES = frozenset({"date", "datetime", "time"})
 _FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "_fields")
 _MESSAGE_KEYS = frozenset({"role", "parts", "tool_call_id", "call_id", "additional_kwargs"})
-_mro = type.__dict__["__mro__"].__get__
+classes_of = type.__dict__["__mro__"].__get__
 _namespace = type.__dict__["__dict__"].__get__
 class_name = type.__dict__["__name__"].__get__
 
@@ -216,11 +216,11 @@ def _scalar(value: Any, kind: type) -> Any:
 
 def namespaces_of(kind: type) -> list[Any]:
     """Those of a class and its bases, read without its metaclass."""
-    return list(map(_namespace, _mro(kind)))
+    return list(map(_namespace, classes_of(kind)))
 
 
 def _class_attribute(kind: type, name: str) -> Any:
-    for base in _mro(kind):
+    for base in classes_of(kind):
         if name in (namespace := _namespace(base)):
             return namespace[name]
     return None

@@ -15,6 +15,7 @@ from agents_devtools_collector.history.replayable import survey, why_no_command
 from agents_devtools_collector.history.sessions import Session, named, project_of, sessions
 from agents_devtools_collector.launch.parting import shell_folder
 from agents_devtools_collector.launch.watching import say
+from agents_devtools_collector.reports.figures import listed
 from agents_devtools_collector.settings import RerunPlan, Settings
 
 _MOST_PASSED_OVER = 3
@@ -64,18 +65,13 @@ def _latest(ids: list[str]) -> Session:
         passed_over.append(f"{session.id} ({why})")
     else:
         raise InputError(
-            f"There is no session to replay: {_listed(passed_over)}.\n"
+            f"There is no session to replay: {listed(passed_over, _MOST_PASSED_OVER)}.\n"
             "`agents-devtools run -- COMMAND` keeps a new one, and `agents-devtools history` lists "
             "them."
         )
     if passed_over and not ids:
-        _say(f"Passing over {_listed(passed_over)}.")
+        _say(f"Passing over {listed(passed_over, _MOST_PASSED_OVER)}.")
     return session
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_PASSED_OVER
-    return ", ".join(names[:_MOST_PASSED_OVER]) + f" and {more:,} more" * (more > 0)
 
 
 def _with_command(session: Session | None, source: str) -> Session:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from msgspec import json
 
-from agents_devtools_collector.conversation.messages import contents_of
 from agents_devtools_collector.pipeline.places import conversations_of
 from agents_devtools_collector.pipeline.steps import Step, previous_calls
 from agents_devtools_collector.store.expanding import Expander
@@ -67,7 +66,7 @@ def _embedding_for(runs: set[str], spans: list[Step], expander: Expander) -> Ite
     ends = {one for run in runs & calls.keys() for one in (calls[run][0], calls[run][-1])}
     sent = b"".join(expander.whole(one.packed_input) for one in ends)
     start = min((own[0].first for own in calls.values()), default=0)
-    prompts = {_prompt_of(own[0], expander) for run, own in calls.items() if run not in runs}
+    prompts = {own[0].last_message(expander) for run, own in calls.items() if run not in runs}
     is_next_ours = False
     for one in reversed(spans):
         if one.kind == "llm" and not one.is_embedding:
@@ -77,11 +76,6 @@ def _embedding_for(runs: set[str], spans: list[Step], expander: Expander) -> Ite
             is_placed = (one.first < start or is_next_ours) and not (texts and texts <= prompts)
             if is_placed or any(json.encode(text)[1:-1] in sent for text in texts):
                 yield one.run
-
-
-def _prompt_of(call: Step, expander: Expander) -> str:
-    items = expander.items(expander.as_in_a_blob(call.packed_input or b"[]"))
-    return contents_of(expander.built(items[-1]))[-1].text if items else ""
 
 
 def _texts_of(embedding: Step, expander: Expander) -> set[str]:

@@ -9,7 +9,7 @@ from msgspec import DecodeError, field
 from agents_devtools_collector.conversation.calls import Call, Source
 from agents_devtools_collector.conversation.history import StoredReader, split_off_system
 from agents_devtools_collector.conversation.link import Linker
-from agents_devtools_collector.conversation.messages import message_of, reply_in
+from agents_devtools_collector.conversation.messages import contents_of, message_of, reply_in
 from agents_devtools_collector.conversation.payloads import Payload, id_in
 from agents_devtools_collector.pipeline.places import Place
 from agents_devtools_collector.store.expanding import Expander
@@ -32,6 +32,11 @@ class Step(Place):
     @property
     def is_embedding(self) -> bool:
         return self.attributes.get("api") == "embeddings"
+
+    def last_message(self, expander: Expander) -> str:
+        """The text with which a call's request ends."""
+        items = expander.items(expander.as_in_a_blob(self.packed_input or b"[]"))
+        return contents_of(expander.built(items[-1]))[-1].text if items else ""
 
     def take(self, event_type: str, given: Payload) -> None:
         if given.attributes and self.kind in ("llm", "step", "tool", ""):

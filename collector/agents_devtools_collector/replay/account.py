@@ -12,7 +12,7 @@ from agents_devtools_collector.replay.misses import Why
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.tools import Tools
-from agents_devtools_collector.reports.figures import counted
+from agents_devtools_collector.reports.figures import counted, listed
 from agents_devtools_collector.settings import RerunPlan
 
 _MOST_LISTED = 20
@@ -194,7 +194,7 @@ class Account:
         yield from _section("Replayed, but not quite as the provider gave it:", self._flaws)
         asked = self._asked()
         if unasked := [f"call {one.number} ({one.name})" for one in expected if one not in asked]:
-            yield f"Recorded, and never asked for: {_listed(unasked, _MOST_LISTED)}."
+            yield f"Recorded, and never asked for: {listed(unasked, _MOST_LISTED)}."
 
     def _never_forked(self) -> str:
         text = "The program never made the call that --live-from names."
@@ -215,10 +215,6 @@ def _sentence(clause: str) -> str:
 
 def _faults(faults: Iterable[tuple[int, str]]) -> str:
     return ", ".join(f"{kind} for call {number}" for number, kind in faults)
-
-
-def _listed(items: list[str], most: int) -> str:
-    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
 
 
 def _section(title: str, lines: list[str]) -> Iterator[str]:

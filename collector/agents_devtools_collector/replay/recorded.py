@@ -9,7 +9,6 @@ from msgspec import DecodeError
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.conversation.messages import (
     Content,
-    contents_of,
     reply_in,
 )
 from agents_devtools_collector.pipeline.inputs import Inputs
@@ -79,9 +78,7 @@ class Recording:
         return previous_calls(calls, self._expander)
 
     def last_message(self, call: Recorded) -> str:
-        """The text with which its request ends."""
-        items = self._expander.items(self._expander.as_in_a_blob(call.packed_input or b"[]"))
-        return contents_of(self._expander.built(items[-1]))[-1].text if items else ""
+        return call.last_message(self._expander)
 
     def body_of(self, call: Recorded) -> Object:
         return as_object(decode_json(self._expander.whole(call.packed_request)))

@@ -15,7 +15,7 @@ from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.recorded_tools import RecordedTool
 from agents_devtools_collector.replay.redacted import visible_differences
 from agents_devtools_collector.replay.unserved import Unserved
-from agents_devtools_collector.reports.figures import counted, shortened
+from agents_devtools_collector.reports.figures import counted, listed, shortened
 from agents_devtools_collector.settings import RerunPlan
 from agents_devtools_protocol.tool_result import FUNCTION, TRACE, Question, Verdict
 from agents_devtools_protocol.values import as_text
@@ -142,10 +142,6 @@ class Tools:
         text = f"Stopped before the tool {_shown(name)}, which {why}. {self._to_run([name])}"
         return Verdict(text=self._stop(text))
 
-    def _via_of(self, name: str) -> str:
-        results = (one.result for one in self._recorded.calls if one.name == name and one.result)
-        return next((one.via for one in results), FUNCTION)
-
     def _out_of_reach(self) -> dict[str, str]:
         """A sub-agent's tool can run only if the tool around it does."""
         found: dict[str, str] = {}
@@ -171,14 +167,14 @@ class Tools:
         raise InputError("\n".join([opening, *lines, self._to_run(reasons)]))
 
     def _to_run(self, names: Collection[str]) -> str:
-        listed = list(dict.fromkeys([*self._plan.live_tools, *names]))
-        listed = (
-            listed if all(one.isprintable() and _CAN_BE_TYPED(one) for one in listed) else [ALL]
+        wanted = list(dict.fromkeys([*self._plan.live_tools, *names]))
+        wanted = (
+            wanted if all(one.isprintable() and _CAN_BE_TYPED(one) for one in wanted) else [ALL]
         )
         it, its = ("it", "its") if len(names) == 1 else ("them", "their")
-        how = f"add: --live-tools {shlex.quote(','.join(listed))}"
+        how = f"add: --live-tools {shlex.quote(','.join(wanted))}"
         if self._plan.is_of_a_test:
-            names = json.format(json.encode(listed).decode(), indent=0)
+            names = json.format(json.encode(wanted).decode(), indent=0)
             how = f"mark the test agent_replay(live_tools={names})."
         return f"To run {it}, with all {its} effects, {how}"
 
@@ -236,7 +232,4 @@ def _shown(name: str) -> str:
 
 
 def _listed(names: Iterable[str]) -> str:
-    shown = list(map(_shown, names))
-    return ", ".join(shown[:_MOST_NAMED]) + f" and {len(shown) - _MOST_NAMED:,} more" * (
-        len(shown) > _MOST_NAMED
-    )
+    return listed(list(map(_shown, names)), _MOST_NAMED)

@@ -73,3 +73,8 @@ def spent(ms: float | None, tokens: int | None, usd: float | None, of: Row | Non
 
 def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def listed(items: list[str], most: int) -> str:
+    more = len(items) - most
+    return ", ".join(items[:most]) + f" and {more:,} more" * (more > 0)

@@ -1,10 +1,12 @@
 """Rewrite the parts of docs/sql.md and docs/findings.md that the SQL files' own comments give."""
 
+import json
 from pathlib import Path
 from textwrap import fill
 
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, SEVERITIES, built_in_rules
+from agents_devtools_protocol.wire.billed import patterns_for_javascript
 
 
 def _views() -> list[str]:
@@ -34,7 +36,8 @@ def current_pages() -> dict[Path, str]:
         path = Path(__file__).with_name(name)
         introduction, marker, _ = path.read_text(encoding="utf-8").partition("-->\n")
         pages[path] = introduction + marker + "".join(sections)
-    return pages
+    endpoints = Path(__file__).parents[1] / "client/js/src/wire/endpoints.json"
+    return pages | {endpoints: json.dumps(patterns_for_javascript(), indent=2) + "\n"}
 
 
 if __name__ == "__main__":

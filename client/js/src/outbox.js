@@ -5,7 +5,7 @@
 // promise never settles. So an outbox holds data only, and its one lock is a time that runs out.
 
 import { channelFor } from "./channels.js";
-import { encode } from "./encode.js";
+import { encode } from "./encode.cjs";
 import { Queue } from "./queue.js";
 
 export const REPLY_MS = 3_000;
@@ -18,7 +18,21 @@ const BATCH_CHARACTERS = 1_000_000;
 const QUEUE_CHARACTERS = 4_000_000; // an isolate has 128 MB for all of its agents
 
 /**
- * @typedef {{endpoint?: string, token?: string, maxBatch: number, maxQueue: number}} Settings
+ * @typedef {object} Settings
+ * @property {string} [endpoint]
+ * @property {string} [token]
+ * @property {number} maxBatch
+ * @property {number} maxQueue
+ * @property {number} [maxCharacters] Of all that waits.
+ * @property {boolean} [isWire] Its entries hold the bytes of model calls, and are never cut.
+ * @property {Process} [process] Unless it is given, the sender is a Worker's isolate.
+ *
+ * @typedef {object} Process A sender whose death the collector can tell from its connection.
+ * @property {string} sender
+ * @property {object} hello
+ * @property {(url: string, init: any) => Promise<Answer>} post It keeps one connection open.
+ *
+ * @typedef {{ok: boolean, status: number, headers: {get(name: string): string | null}, body?: ReadableStream | null}} Answer
  * @typedef {{entries: string[], events: number, reported: Record<string, number>}} Batch
  *   A batch. Its entries keep their places until it is answered, so that a retry is stored once.
  */
@@ -57,9 +71,10 @@ export class Outbox {
   constructor(settings) {
     const endpoint = settings.endpoint || "127.0.0.1:4111";
     const url = new URL(endpoint.includes("://") ? endpoint : `http://${endpoint}`);
-    url.pathname = url.pathname.replace(/(\/ingest)?\/*$/, "/ingest");
+    url.pathname = url.pathname.replace(/(\/ingest)?\/*$/, settings.isWire ? "/wire" : "/ingest");
     this.#url = url.href;
     this.#settings = settings;
+    this.#sender = settings.process?.sender ?? "";
   }
 
   get hasWork() {
@@ -78,11 +93,12 @@ export class Outbox {
    * @param {string} [channel]
    */
   put(event, channel) {
-    const entry = entryFor(event, channel);
-    if (entry.length > QUEUE_CHARACTERS) return this.countLoss("too large");
+    const { isWire, maxQueue, maxCharacters = QUEUE_CHARACTERS } = this.#settings;
+    const entry = isWire ? wireEntryFor(event) : entryFor(event, channel);
+    if (entry.length > maxCharacters) return this.countLoss("too large");
     const queue = this.#queue;
     queue.add(entry);
-    while (queue.length > this.#settings.maxQueue || queue.characters > QUEUE_CHARACTERS) {
+    while (queue.length > maxQueue || queue.characters > maxCharacters) {
       queue.take();
       this.countLoss("queue full");
     }
@@ -137,14 +153,17 @@ export class Outbox {
   async #post({ entries }, timeoutMs) {
     // Made late, since the runtime forbids randomness while a module loads.
     this.#sender ||= crypto.randomUUID().slice(-17);
-    const from = `"sender":"${this.#sender}","first":${this.#counter},"isolate":true`;
+    const { token, process } = this.#settings;
+    const about = process
+      ? `"held":true,"queued":${this.#queue.length},"hello":${JSON.stringify(process.hello)}`
+      : '"isolate":true';
+    const from = `"sender":"${this.#sender}","first":${this.#counter},${about}`;
     const body = `{"v":1,${from},"events":[${entries}]}`;
-    const { token } = this.#settings;
     // Unlike AbortSignal.timeout, this leaves no timer behind to hold off hibernation.
     const request = new AbortController();
     const timer = setTimeout(() => request.abort(), timeoutMs);
     try {
-      const response = await fetch(this.#url, {
+      const response = await (process?.post ?? fetch)(this.#url, {
         method: "POST",
         headers: {
           "content-type": "application/json",
@@ -198,6 +217,15 @@ export class Outbox {
     }
     return { entries, events, reported };
   }
+}
+
+/** @param {{type: string}} event */
+function wireEntryFor(event) {
+  let json = JSON.stringify(event);
+  if (json.includes("\\ud")) {
+    json = JSON.stringify(event, (_, one) => (typeof one === "string" ? one.toWellFormed() : one));
+  }
+  return `{"channel":"${channelFor(event.type)}","event":${json}}`;
 }
 
 /** @param {any} event @param {string} [channel] */

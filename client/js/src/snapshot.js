@@ -1,6 +1,6 @@
 // The shallow, capped copy of an agent's state, in the form that the Python client sends too.
 
-import { CUT, encode } from "./encode.js";
+import { CUT, encode } from "./encode.cjs";
 
 const KEYS = 50;
 const CHARACTERS = 200;

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { CUT, encode } from "../src/encode.js";
+import { CUT, encode } from "../src/encode.cjs";
 import { snapshot } from "../src/snapshot.js";
 import { event } from "./support.js";
 

@@ -11,7 +11,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.whole_file import drafting
 from agents_devtools_protocol import __version__
 
-_PUBLISHED = ("package.json", "src/*.js", "types/*.d.ts")
+_PUBLISHED = ("package.json", "src/*.*js", "src/wire/*", "types/*.d.ts")
 
 
 def pack() -> None:

@@ -10,6 +10,7 @@ from msgspec import DecodeError, Raw, json
 from agents_devtools_collector.conversation.calls import Source
 from agents_devtools_collector.conversation.payloads import Payload, read_payload
 from agents_devtools_collector.conversation.recall import recall
+from agents_devtools_collector.conversation.tracked import TrackedCall
 from agents_devtools_collector.conversation.tracker import Tracker
 from agents_devtools_collector.sources.requests import Translations
 from agents_devtools_collector.store.entries import payloads_of
@@ -95,6 +96,11 @@ class Inference:
         """The senders that were asked for tools which are not shown yet."""
         waiting = self._tracker.runs.waiting.items()
         return [one for one, runs in waiting if not all(run.shows_tools for run in runs)]
+
+    def waiting_calls(self, sender: str) -> list[TrackedCall]:
+        """The sender's calls that have asked for tools, and that no call has followed yet."""
+        runs = self._tracker.runs.waiting.get(sender, ())
+        return [run.waits_for for run in runs if run.waits_for]
 
     def show_work_of(self, senders: list[str]) -> list[Envelope]:
         """The events that show the tools which these senders had yet to answer."""

@@ -9,6 +9,7 @@ from agents_devtools_collector.pipeline.earlier import EarlierEvents, Senders
 from agents_devtools_collector.pipeline.outstanding import Outstanding, fingerprint
 from agents_devtools_collector.sources.gaps import COUNTER_GAP, is_refusal
 from agents_devtools_collector.sources.ingest import ParsedBatch
+from agents_devtools_collector.sources.wire.reader import WireReader
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_protocol import Envelope
@@ -22,9 +23,10 @@ class Intake:
         self,
         append: Callable[[list[Envelope]], None],
         report: Callable[[Iterable[LossReport]], None],
+        wire: WireReader,
     ) -> None:
         self.senders = Senders()
-        self._append, self._report = append, report
+        self._append, self._report, self._wire = append, report, wire
         self._queued: dict[str, int] = {}  # the end counter of each sender with queued events
         self._outstanding = Outstanding()
 
@@ -98,6 +100,8 @@ class Intake:
             # The refusal carries the last counter, so that a restart sees no gap here.
             refusal.sender, refusal.counter = sender, end - 1 if size - 1 in refused else None
             envelopes = [*envelopes, refusal]
+        if batch.is_wire:
+            envelopes = self._wire.read(sender, envelopes)
         try:
             self._append(envelopes)
         except OSError as error:
@@ -106,6 +110,8 @@ class Intake:
             self._report(self._outstanding.refused(sender, stored, end, cause, envelopes))
             raise
         self.senders.remember(sender, end)
+        if batch.is_wire:
+            self._wire.written(sender)
         if batch.queued:
             self._queued[sender] = end + batch.queued
         else:

@@ -21,6 +21,7 @@ from agents_devtools_collector.pipeline.outstanding import within
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
+from agents_devtools_collector.sources.wire.reader import WireReader
 from agents_devtools_collector.store.deltas import Deltas
 from agents_devtools_collector.store.entries import has_unknown_fields
 from agents_devtools_collector.store.log import Log
@@ -62,7 +63,7 @@ class LiveDataset(Dataset):
         self._launch: str | None = None  # of the batch that is being accepted
         kept_bytes = keeper.retention.bytes if keeper.retention else 0
         self._most_bytes = max(limits.UNRECORDED_BYTES, kept_bytes)
-        self._intake = Intake(self._append, self._report)
+        self._intake = Intake(self._append, self._report, WireReader(self._inference.waiting_calls))
         self._unwritten: dict[str | None, LossReport] = {}  # reports not yet on disk, by subject
         self._seq = self.earlier.last_seq()
         self._last_with_unknown_fields = 0  # the seq of the latest such batch

@@ -31,6 +31,7 @@ class ParsedBatch:
     isolate: bool | None = None
     hello: Hello | None = None
     queued: int = 0
+    is_wire: bool = False  # its entries are for `sources/wire/`, and are not stored as they are
 
 
 def read_batch(body: bytes) -> ParsedBatch:
@@ -44,6 +45,19 @@ def read_batch(body: bytes) -> ParsedBatch:
             batch = _decode_plain(body)
             return _parsed(batch, batch.events)
     return _read_carefully(body)
+
+
+def read_wire_batch(body: bytes) -> ParsedBatch:
+    """Only our own client writes these, so anything but the exact form raises InputError."""
+    try:
+        batch = _decode_plain(body)
+    except (DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise InputError(f"The body is not a batch of our JavaScript client: {error}") from None
+    if batch.sender is None or batch.first is None:
+        raise InputError("The batch lacks its `sender` or `first`.")
+    parsed = _parsed(batch, batch.events)
+    parsed.is_wire = True
+    return parsed
 
 
 def _read_carefully(body: bytes) -> ParsedBatch:

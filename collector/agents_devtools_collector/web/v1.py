@@ -1,12 +1,12 @@
 """The routes of the v1 protocol, compatible with the TypeScript tool."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from aiohttp import web
 
 from agents_devtools_collector.pipeline.dataset import Dataset
-from agents_devtools_collector.sources.ingest import read_batch
+from agents_devtools_collector.sources.ingest import ParsedBatch, read_batch, read_wire_batch
 from agents_devtools_collector.web.launches import launch_of
 from agents_devtools_collector.web.receiving import receiving, store
 from agents_devtools_collector.web.sockets import push
@@ -20,14 +20,26 @@ _SOCKET_REST_SECONDS = 0.02
 
 @routes.post("/ingest")
 async def ingest(request: web.Request) -> web.Response:
+    room = limits.HISTORY_BYTES if request.headers.get(ATTEMPT_HEADER) else 0
+    return await _take(request, read_batch, limits.BODY_BYTES + room)
+
+
+@routes.post("/wire")
+async def wire(request: web.Request) -> web.Response:
+    """The bytes of model calls, from JavaScript. It is a route of its own, so that a collector
+    that cannot read them does not store them."""
+    return await _take(request, read_wire_batch, limits.BODY_BYTES + limits.HISTORY_BYTES)
+
+
+async def _take(
+    request: web.Request, read: Callable[[bytes], ParsedBatch], most_bytes: int
+) -> web.Response:
     state = request.app[STATE]
-    attempt = request.headers.get(ATTEMPT_HEADER)
-    most_bytes = limits.BODY_BYTES + (limits.HISTORY_BYTES if attempt else 0)
     async with receiving(request, most_bytes) as (live, body):
-        batch = read_batch(body)
+        batch = read(body)
         state.check_sender(request.transport, batch.sender)
         launch = await launch_of(state, request.transport, batch.sender)
-        if batch.sender and attempt != "1":
+        if batch.sender and request.headers.get(ATTEMPT_HEADER) != "1" and not batch.is_wire:
             await live.recall(batch.sender)
         if state.presence and batch.sender and not batch.isolate:
             state.presence.heard_from(batch.sender, request.transport if batch.held else None)

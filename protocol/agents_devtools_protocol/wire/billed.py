@@ -4,8 +4,14 @@ import re
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from agents_devtools_protocol.wire.endpoints import UNREAD, Endpoint, endpoint_of, may_be_call
-from agents_devtools_protocol.wire.hosts import provider_at
+from agents_devtools_protocol.wire.endpoints import (
+    ENDINGS,
+    UNREAD,
+    Endpoint,
+    endpoint_of,
+    may_be_call,
+)
+from agents_devtools_protocol.wire.hosts import HOST_PATTERN, provider_at
 
 # These count on any host. For each ending of a path: the sets of members, of which the body must
 # have one. An empty set stands where the path is enough, as it must be for a form with a file.
@@ -54,6 +60,16 @@ def watched_endpoint(method: str, url: str) -> Endpoint | None:
     if read:
         return read._replace(shapes=read.shapes + shapes)
     return Endpoint.at(url, shapes) if shapes else None
+
+
+def patterns_for_javascript() -> dict[str, str]:
+    """With these, `wire/endpoints.cjs` of the npm package does what `may_be_billed` does."""
+    return {
+        "posted": f"(?:{'|'.join([*ENDINGS, *_PATHS])})$",
+        "polled": r"/(?:responses|interactions)/[\w-]+(?:/cancel)?$",
+        "providers": HOST_PATTERN,
+        "free": _FREE.removeprefix("(?i)"),
+    }
 
 
 def _members_wanted(host: str, path: str) -> list[str]:

@@ -45,6 +45,7 @@ class WireCall:
         self.span = span
         self.is_over = False
         self.is_pending = False
+        self.vectors = vector_budget.of_this_process
         self._endpoint = endpoint
         self._report = report
         self._keeps_content = keeps_content
@@ -64,6 +65,10 @@ class WireCall:
     @property
     def is_model_call(self) -> bool:
         return self._api is not None
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._fields and self._fields.get("error"))
 
     def send(
         self, body: bytes | None, now: float, with_input: bool = False, terms: Object | None = None
@@ -184,7 +189,7 @@ class WireCall:
     def _pack_vectors(self, fields: Object) -> None:
         if (body := fields["reply"].pop("body", None)) is None:
             return
-        if small := vector_budget.of_this_process.kept(body, self._is_query):
+        if small := self.vectors.kept(body, self._is_query):
             fields["reply"]["body"] = small
         else:
             fields["reply"]["cut"] = True
@@ -245,6 +250,12 @@ class WireCall:
         pending.pop(as_text(attributes.get("response_id")), None)
         self.is_over, self.is_pending, self._reply = True, False, None
         self._fields = {"error": end.get("error")}
+
+    def give_up(self, now: float, ending: Object) -> None:
+        """The rest of the reply will not be seen, so `ending` is all that is known of it."""
+        if not self.is_over and self._api is not None:
+            self._emit("span:end", self.span | ending | {"attributes": {}}, now)
+            self.is_over, self._reply = True, None
 
     def _wait(self, response_id: str) -> None:
         self.is_pending = True

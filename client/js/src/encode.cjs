@@ -1,6 +1,6 @@
 // Turn any value into JSON in bounded time. What JSON cannot hold costs only that value.
 
-export const CUT = "…(truncated)";
+const CUT = "…(truncated)";
 
 const ITEMS = 10_000;
 const DEPTH = 32;
@@ -15,7 +15,7 @@ const SIMPLE_TEXT = 2_000;
 /** @typedef {{items: number, characters: number, parents: object[]}} Walk */
 
 /** @param {object} event */
-export function encode(event) {
+function encode(event) {
   try {
     const json = isSimple(event, 1) && JSON.stringify(event);
     if (json && !json.includes("\\ud")) return json; // which half a surrogate pair would show as
@@ -120,3 +120,5 @@ function asPlain(value) {
   for (const item of value) if (items.push(item) > ITEMS) break;
   return items;
 }
+
+module.exports = { CUT, encode };

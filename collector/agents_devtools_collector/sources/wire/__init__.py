@@ -1,0 +1,1 @@
+"""Translate what the JavaScript client sends to `/wire`: the bytes of its model calls."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.javascript import package_folder
 from agents_devtools_collector.base.whole_file import drafting
 from agents_devtools_protocol import __version__
 
@@ -16,7 +17,7 @@ _PUBLISHED = ("package.json", "src/*.*js", "src/wire/*", "types/*.d.ts")
 
 def pack() -> None:
     name = f"agents-devtools-{__version__}.tgz"
-    tarball = _pack(_package_folder())
+    tarball = _pack(Path(package_folder()))
     try:
         with drafting(Path(name)) as draft:
             draft.write_bytes(tarball)
@@ -24,12 +25,6 @@ def pack() -> None:
         raise InputError(f"Cannot write {name} in this folder: {error.strerror}.") from None
     # The path is relative, so that the package.json that npm writes works on every machine.
     click.echo(f"./{name}")
-
-
-def _package_folder() -> Path:
-    collector = Path(__file__).resolve().parents[1]
-    in_wheel = collector / "js"
-    return in_wheel if in_wheel.is_dir() else collector.parents[1] / "client" / "js"
 
 
 def _pack(folder: Path) -> bytes:

@@ -12,6 +12,7 @@ from agents_devtools_protocol.values import Object, as_text
 
 _LAUNCH_DIGITS = 8  # with which the id of each sender under `run` begins
 _AFTER_RUN = {"after_run": True}  # marks a span that is there only to hold the failure
+_UNSETTLED = 13  # Node ends with this status only after its handlers have seen a 0
 _SAME_EXIT = 15_000  # milliseconds from a process's last event to the end of its command
 
 
@@ -33,19 +34,49 @@ class Endings:
             "causes": span.causes,
             "attributes": decode_json(span.attributes) if span.attributes else None,
         }
-        self._end(span, source, ending, now)
+        call = self._calls.by_id.get(span.follows or "")
+        if call and call.is_of_node:
+            self._end_in_node(call, span, ending, now)
+        else:
+            self._end(span, source, ending, now)
 
     def command_ended(self, report: Payload, now: float) -> None:
         if exited := self._exits.pop(as_text(report.launch)[:_LAUNCH_DIGITS], None):
             span, source, exited_at = exited
             ending = {"status": "error", "error": f"The program exited with status {report.status}"}
-            if now - exited_at < _SAME_EXIT:
+            is_its_own = span.runtime != "node" or report.status == _UNSETTLED
+            if span.runtime == "node":
+                ending["error"] += ": it awaited a promise that could never settle"
+            if now - exited_at < _SAME_EXIT and is_its_own:
                 self._end(span, source, ending, exited_at)
 
-    def process_ended(self, span: Payload, source: Source) -> None:
+    def process_ended(self, span: Payload, source: Source, now: float) -> None:
         """An exception that ends the process has cut off the runs that still wait for tools."""
         for run in list(self._runs.waiting.get(source.sender, ())):
-            (self._runs.show_tools if span.status else self._runs.settle)(run)
+            call = run.waits_for
+            is_in_node_tool = call and call.is_of_node and call.running
+            (self._runs.show_tools if span.status or is_in_node_tool else self._runs.settle)(run)
+            if call and call.is_of_node and not span.status:
+                about = Payload(follows=call.id, runtime="node")
+                self._exits[(source.sender or "")[:_LAUNCH_DIGITS]] = about, source, now
+
+    def _end_in_node(self, call: TrackedCall, span: Payload, ending: Object, now: float) -> None:
+        """Its hook cannot tell which replies asked for tools, so that part is decided here."""
+        if span.guessed:
+            waiting = [run.waits_for for run in self._runs.waiting.get(call.source.sender, ())]
+            if len(waiting) > 1:  # they are interrupted, and none is known to be the cause
+                return
+            call = next(filter(None, waiting), call)
+        if (run := call.run) is None or (call := run.last or call).ended is None:
+            return
+        if span.mid_task_only and not (call.waiting_run or call.ending):
+            return
+        if call.has_failed:  # its error says more than the SDK's, but it has no stack
+            ending |= call.ending or {}
+        else:
+            ending |= self._blame_tool(call, run, ending, now)
+        self._runs.open(run, call.ended)
+        self._runs.close(run, now, ending)
 
     def _end(self, span: Payload, source: Source, ending: Object, now: float) -> None:
         runs, call = self._runs, self._calls.by_id.get(span.follows or "")
@@ -79,12 +110,18 @@ class Endings:
 
     def _blame_tool(self, call: TrackedCall, run: Run, ending: Object, now: float) -> Object:
         """A tool that the client could not watch has failed if its function is on the stack."""
-        functions = {as_text(frame).rpartition(" in ")[2] for frame in ending.get("stack") or ()}
+        frames = ending.get("stack") or ()
+        functions = {_plain(as_text(frame).rpartition(" in ")[2]) for frame in frames}
         awaited = [one for one in call.requests if one.observed is None and not one.answered_at]
-        failed = [one for one in awaited if one.name in functions or call.fault_of(one)]
+        failed = [one for one in awaited if _plain(one.name) in functions or call.fault_of(one)]
         if len(failed) != 1 or ending["status"] != "error":
             return {}
         ending = {name: value for name, value in ending.items() if name != "attributes"}
         ending["durationMs"] = round(now - (call.acted_at or call.ended or now), 3)
         self._runs.spans.end_tool(run.source, failed[0], place_in(run), ending, now)
         return {"causeId": failed[0].span_id}
+
+
+def _plain(name: str) -> str:
+    """The tool `get_weather` may be the function `getWeather`."""
+    return name.replace("_", "").replace("-", "").lower()

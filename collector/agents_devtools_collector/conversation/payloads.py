@@ -40,6 +40,9 @@ class Payload(Struct, rename="camel", gc=False):
     root_id: str | None = None
     started_at: float | None = None
     launch: Any = None
+    runtime: Any = None  # "node" from Node's hook, which does not see a plain function run
+    guessed: bool = False  # `follows` is only the latest call of its process
+    mid_task_only: bool = False  # the failure is not that of a run which had finished
     announced: bool = False
     remote_parent: bool | None = None
     from_wire: bool = False

@@ -11,6 +11,10 @@ from agents_devtools_protocol.values import Object, parsed
 _ENDS_A_RUN = re.compile(
     r"(?i)(?<![a-z])(submit|final|finish|complete|done|exit|stop|terminate|answer|respond|reply)"
 ).search
+# The names under which a model gives its answer as a request for a tool.
+IS_AN_ANSWER = re.compile(
+    r"(?i)final_?(answer|result|output|response)|finish|answer|json"
+).fullmatch
 
 
 class Observed(Struct, eq=False):
@@ -64,6 +68,7 @@ class TrackedCall(Call, kw_only=True, eq=False):
     own_run_id: str  # the one that it came with
     parent_id: str | None  # the innermost span above it that is still open
     has_remote_parent: bool
+    is_of_node: bool = False  # so a tool may have run although none was seen
     conversation: str | None = None  # the id that it is shown with
     is_forced: bool = False  # the request chose the tool, as it does for structured output
     run: Run | None = None  # only if no span encloses it
@@ -100,7 +105,12 @@ class TrackedCall(Call, kw_only=True, eq=False):
         return is_awaited or bool(self.running) or self.acted_at is not None
 
     def stops_short(self, answered: tuple[str, ...]) -> bool:
-        """Whether it asks for tools that its run has used before, and not for one to end it."""
+        """Whether it asks for tools that its run has used before, and not for one to end it. In
+        Node, nothing shows what became of an unseen tool, whether it was used before or not."""
+        if self.is_of_node and not self.is_forced:
+            unseen = (one.name for one in self.requests if one.observed is None)
+            if any(not IS_AN_ANSWER(name) for name in unseen):
+                return True
         asked = [(one.name, one.arguments) for one in self.requests]
         asked += [("command", self.command)] if self.printed is not None else []
         return bool(asked) and all(

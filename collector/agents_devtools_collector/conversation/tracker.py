@@ -58,6 +58,7 @@ class Tracker:
             own_run_id=run_id,
             parent_id=span.parent_id,
             has_remote_parent=bool(span.remote_parent),
+            is_of_node=span.runtime == "node",
         )
         self.calls.add(call)
         return call

@@ -1,11 +1,12 @@
-"""The environment that hooks a command's Python processes, and the notes that they write back.
+"""The environment that hooks a command's Python and Node processes, and the notes they write back.
 
-`startup/sitecustomize.py` reads that environment and writes the notes.
+`startup/sitecustomize.py` and the npm package's `node/preload.cjs` are the other side.
 """
 
 import os
 import sys
 
+from agents_devtools_collector.base.javascript import preload_option
 from agents_devtools_collector.launch.address import Address
 
 _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
@@ -47,13 +48,18 @@ class Launch:
             pass
 
     def environment(self, collector: Address) -> dict[str, str]:
+        preload, options = preload_option(), os.environ.get("NODE_OPTIONS", "")
         ours = {
+            "NODE_OPTIONS": options if preload in options else f"{preload} {options}".rstrip(),
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
             "AGENTS_DEVTOOLS": "1",
             "AGENTS_DEVTOOLS_URL": collector.url,
             "AGENTS_DEVTOOLS_TOKEN": collector.token,
             "_AGENTS_DEVTOOLS_LAUNCH": self.id,
             "_AGENTS_DEVTOOLS_LENT": os.pathsep.join(map(_folder_of, _LENT)),
+            # With these, a hooked process mends the environment that it makes for a child.
+            "_AGENTS_DEVTOOLS_NODE_OPTION": preload,
+            "_AGENTS_DEVTOOLS_PYTHONPATH": _STARTUP,
         }
         if self._notes:
             ours["_AGENTS_DEVTOOLS_NOTES"] = self._notes

@@ -176,7 +176,7 @@ class Inference:
 
     def _follow_other(self, event: Event, span: Payload, source: Source) -> None:
         if event.type == "devtools:client:ended":
-            self._tracker.endings.process_ended(span, source)
+            self._tracker.endings.process_ended(span, source, event.timestamp)
         elif event.type == "devtools:work:ended":
             self._tracker.endings.work_ended(span, source, event.timestamp)
         elif event.type == "devtools:command:ended":

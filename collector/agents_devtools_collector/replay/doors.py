@@ -7,11 +7,11 @@ fails if that never happens.
 import os
 import secrets
 from contextlib import ExitStack
-from pathlib import Path
 
 from msgspec import json
 
 from agents_devtools_collector.base import ports
+from agents_devtools_collector.base.javascript import preload_option
 from agents_devtools_collector.replay.keys import missing_keys
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_protocol import RELAY_VARIABLE
@@ -31,7 +31,7 @@ class Doors:
         self.variables = {RELAY_VARIABLE: ports.url_of(self.relay) + self.path}
         if (fence := rerun.fence) and self.proxy:
             fence.proxy = ports.url_of(self.proxy)
-            fence.node_guard = str(Path(__file__).with_name("node_guard.cjs"))
+            fence.node_option = preload_option()
             keys = missing_keys(rerun.recording.urls if rerun.recording else ())
             self.variables |= keys | stand_ins(os.environ)
             self.variables[FENCE_VARIABLE] = json.encode(fence).decode()

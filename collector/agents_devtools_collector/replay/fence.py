@@ -17,7 +17,7 @@ from agents_devtools_protocol.wire.endpoints import endpoint_of
 
 _POST = re.compile(rb"POST (/[^\s?]*)").match
 _UNHOOKED = (
-    "it comes from native code, or from a process without the hook, such as Node or `python -I`. "
+    "it comes from native code, or from a process without the hook, such as `python -I`. "
     "For those, use `agents-devtools tap --replay`."
 )
 

@@ -19,6 +19,7 @@ class Recorded(Step):
     # Of a model call.
     number: int = 0
     packed_reply: bytes = b""
+    is_of_node: bool = False
     # Of a tool.
     asked_by: str | None = None
     is_inferred: bool = False
@@ -33,6 +34,7 @@ class Recorded(Step):
         super().take(event_type, given)
         self.name, self.asked_by = as_text(given.name) or self.name, given.asked_by or self.asked_by
         self.is_inferred |= given.inferred
+        self.is_of_node |= given.runtime == "node"
         self.is_withdrawn = given.withdrawn or (self.is_withdrawn and event_type == "span:update")
         if given.request or given.reply:  # each attempt has its own
             self.packed_reply = bytes(given.reply)

@@ -57,6 +57,9 @@ class _Relay:
 
     async def _ask_of_call(self, request: web.Request) -> web.Response:
         method, url = request.query["method"], request.query["url"]
+        if means := request.query.get("means"):
+            self._rerun.missed(method, url, f"a re-run cannot answer a model call over {means}.")
+            return web.json_response({})
         verdict = self._rerun.decide(method, url, await request.read(), "retry" in request.query)
         ticket, (answer, marks, fault) = None, verdict or Verdict()
         if self._rerun.tools and "replay_of" in marks:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from msgspec import Raw, json
 
 from agents_devtools_collector.conversation.payloads import forces_a_tool, offered_by
+from agents_devtools_collector.conversation.tracked import IS_AN_ANSWER
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.recorded_tools import RecordedTool
@@ -17,6 +18,7 @@ _NOT_SEEN = "was not seen to run, so its result is known only from the messages"
 _NO_RESULT = "has no result to serve: the recording is older, or its function was not seen"
 _UNFINISHED = "had not ended when the recording did"
 _UNDER_THE_TAP = "runs in a program that the tap cannot reach"
+_IN_NODE = "runs in Node, where no tool can be served"
 _MALFORMED = "The arguments are not valid JSON"
 # Frameworks' own names for tools that only hand over, or end the run.
 _STEERS = re.compile(
@@ -37,6 +39,7 @@ _ACTION = re.compile(
 _CODE_THAT_ENDS = re.compile(
     r"(?s)(?:<code>|```py\w*)\n(?=.*?\bfinal_answer\().*?\b(?!final_answer|print)\w+\("
 ).search
+_NAMES_AN_AGENT = re.compile(r'.{0,60}"assistant\\?":').match  # as the OpenAI Agents SDK hands over
 _ENDS = re.compile(r"(?i)final|finish|submit|answer|none").match
 
 
@@ -61,6 +64,7 @@ class Unserved:
         }
         followed = self._tools.model_calls.get
         self._with_tools = {one.call or followed(one.span.follows) for one in self._tools.calls}
+        self._shown = {(one.call, one.name) for one in self._tools.calls}
         for tool in self._tools.calls:
             if self._is_reached(tool.span) and tool.call not in self._replaced:
                 self._judge(tool)
@@ -94,7 +98,12 @@ class Unserved:
         span = tool.span
         if span.attributes.get("entered") is False or _STEERS(tool.name.rpartition(" ")[2]):
             return
-        if not span.is_inferred:
+        if tool.call and tool.call.is_of_node:
+            said = as_text(self._tools.value(span.packed_output))
+            is_handoff = tool.name.startswith("transfer_to_") and _NAMES_AN_AGENT(said)
+            if not is_handoff and span.error != _MALFORMED and self._was_offered(tool):
+                self._add(tool.name, _IN_NODE)
+        elif not span.is_inferred:
             self._add(tool.name, _UNFINISHED if span.status == "running" else _NO_RESULT)
         elif span.error != _MALFORMED and self._was_offered(tool):
             said = as_text(self._tools.value(span.packed_output))
@@ -119,8 +128,19 @@ class Unserved:
             for tool in self._tools.outer_tools(call):
                 if tool.call not in self._replaced:
                     self._add(tool.name, f"makes call {call.number}, which is to go live")
-        elif call not in self._with_tools and call.status == "ok" and self._is_reached(call):
+            return
+        if call.is_of_node and call.status != "error":
+            self._judge_unanswered(call)
+        if call not in self._with_tools and call.status == "ok" and self._is_reached(call):
             self._judge_reply(call, self._tools.next_call.get(call))
+
+    def _judge_unanswered(self, call: Recorded) -> None:
+        """In Node, a tool whose result went to no model has left no span, and may well have run."""
+        reply = self._recording.said_in(call)
+        if reply and reply.calls and not forces_a_tool(self._request_of(call)):
+            for one in reply.calls:
+                if (call, one.name) not in self._shown and not IS_AN_ANSWER(one.name):
+                    self._add(one.name, _IN_NODE)
 
     def _judge_reply(self, call: Recorded, later: Recorded | None) -> None:
         """Two kinds of tool have no span: one written as text, and one that ended the run."""

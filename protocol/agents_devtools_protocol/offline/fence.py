@@ -30,11 +30,11 @@ _COUNTS_TOKENS = ("/count_tokens", "/count-tokens", ":countTokens", "/input_toke
 
 
 class Fence(Struct):
-    """Node's guard reads it too, as JSON."""
+    """Node's hook reads it too, as JSON."""
 
     places: set[str]  # each a host and a port
     proxy: str = ""
-    node_guard: str = ""  # a path
+    node_option: str = ""  # what loads that hook
     providers: str = HOST_PATTERN
 
     def enclose(self, url: str) -> None:
@@ -55,10 +55,11 @@ class Fence(Struct):
         """What to set for a process that would have the environment `own`."""
         ours = {"http_proxy": self.proxy, "https_proxy": self.proxy, "no_proxy": ""}
         ours |= {name.upper(): value for name, value in ours.items()}
-        ours |= dict.fromkeys(_BASE_URLS, self.proxy) | {"NODE_USE_ENV_PROXY": "1"}
-        preload = f"--require {json.dumps(self.node_guard, ensure_ascii=False)}"
-        ours["NODE_OPTIONS"] = f"{preload} {own.get('NODE_OPTIONS', '')}".rstrip()
+        ours |= dict.fromkeys(_BASE_URLS, self.proxy)
         replaced = {name: [value, own.get(name)] for name, value in ours.items()}
+        if self.node_option not in (options := own.get("NODE_OPTIONS", "")):
+            ours["NODE_OPTIONS"] = f"{self.node_option} {options}".rstrip()
+        ours["_AGENTS_DEVTOOLS_NODE_OPTION"] = self.node_option
         return ours | stand_ins(own) | {REPLACED_VARIABLE: json.dumps(replaced)}
 
 

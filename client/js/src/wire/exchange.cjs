@@ -30,10 +30,14 @@ const TOLD = [
 const WITH_KEYS = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
 const SHORTEST_KEY = 12; // local servers take a word such as "ollama", which is no secret
 const MOST_KEYS = 50;
+const MOST_FAILED = 20;
 const MEDIA = /^(audio|image|video)\//;
 
 /** @type {Set<string>} A server's refusal may quote a key, and so may the error made from it. */
 const keys = new Set();
+
+/** @type {{url: string, body: Body, span: Place["span"]}[]} An SDK may try these again. */
+const failed = [];
 
 /** No method throws. */
 class Exchange {
@@ -42,6 +46,12 @@ class Exchange {
   isWholeAtOnce = false;
   /** @type {object | undefined} What a replay did to it. */
   marks;
+  /** @type {Error | undefined} Set if the caller has been told of a timeout. */
+  timedOut;
+  /** The fields of its span, which a retry takes from the first try. */
+  span;
+  /** @type {{url: string, body: Body} | undefined} */
+  #request;
   #place;
   #size = 0;
   #offset = 0;
@@ -59,7 +69,10 @@ class Exchange {
     this.#place = place;
     noteKeys(url, header);
     const headers = Object.fromEntries(TOLD.map((name) => [name, header(name) ?? undefined]));
-    const payload = { method, url: url.origin + url.pathname, headers, span: place.span };
+    // A body that is still being read cannot be compared yet, and counts as the same.
+    this.#request = { url: url.origin + url.pathname, body: body instanceof Promise ? "" : body };
+    this.span = (isRetry(header) && retried(this.#request, place.span.follows)) || place.span;
+    const payload = { method, url: this.#request.url, headers, span: this.span };
     if (!(body instanceof Promise)) {
       this.#report("wire:request", Object.assign(payload, sent(body)));
       return;
@@ -124,8 +137,13 @@ class Exchange {
     if (this.isOver) return;
     this.flush();
     this.isOver = true;
-    const why = error === undefined || isCancellation(error) ? undefined : describe(error);
-    const { runId } = this.#place.span;
+    if (!isWhole && (error === undefined || isCancellation(error))) error = this.timedOut;
+    const why = error === undefined ? undefined : describe(error);
+    const { runId } = this.span;
+    if (this.#request && (why || !this.isSuccess)) {
+      if (failed.push({ ...this.#request, span: this.span }) > MOST_FAILED) failed.shift();
+    }
+    this.#request = undefined;
     this.#report("wire:end", { runId, size: this.#size, isWhole, error: why, marks: this.marks });
     this.#resume(why !== undefined || !this.isSuccess);
   }
@@ -138,7 +156,7 @@ class Exchange {
 
   /** @param {string} type @param {Record<string, any>} payload */
   #report(type, payload) {
-    payload.id = this.#place.span.spanId;
+    payload.id = this.span.spanId;
     const entry = { type, payload, timestamp: now() };
     if (this.#held) this.#held.push(entry);
     else this.#send(entry);
@@ -150,6 +168,25 @@ class Exchange {
       this.#place.report(entry);
     } catch {}
   }
+}
+
+/** As `wire/retries.py` of the protocol package. @param {Header} header */
+function isRetry(header) {
+  const attempt = /attempt=(\d+)/.exec(header("amz-sdk-request") ?? "")?.[1];
+  return Number(header("x-stainless-retry-count")) > 0 || Number(attempt) > 1;
+}
+
+/** @param {{url: string, body: Body}} request @param {unknown} follows The caller's last call. */
+function retried({ url, body }, follows) {
+  const same = failed.filter((one) => one.url === url && isSame(one.body, body));
+  const found = same.find(({ span }) => span.spanId === follows) ?? same[0];
+  return found && failed.splice(failed.indexOf(found), 1)[0].span;
+}
+
+/** @param {Body} one @param {Body} other */
+function isSame(one, other) {
+  const areBytes = one instanceof Uint8Array && other instanceof Uint8Array;
+  return areBytes ? Buffer.compare(one, other) === 0 : one === other;
 }
 
 /** @param {Body} body */
@@ -221,4 +258,4 @@ function newId() {
   return half() + half();
 }
 
-module.exports = { Exchange, describe, isCancellation, newId, now, withoutKeys };
+module.exports = { Exchange, describe, isCancellation, isRetry, newId, now, withoutKeys };

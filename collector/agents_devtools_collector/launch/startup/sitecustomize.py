@@ -45,7 +45,11 @@ def _hook_for_child(environment):
     `opentelemetry-instrument` has a `sitecustomize` too: ours runs theirs, but not the reverse."""
     if "_AGENTS_DEVTOOLS_LAUNCH" not in environment:  # the child is meant to inherit nothing
         return {}
-    return {"PYTHONPATH": os.pathsep.join([_HERE] + _own_folders(environment))}
+    ours = {"PYTHONPATH": os.pathsep.join([_HERE] + _own_folders(environment))}
+    preload = environment.get("_AGENTS_DEVTOOLS_NODE_OPTION", "")
+    if preload not in environment.get("NODE_OPTIONS", ""):
+        ours["NODE_OPTIONS"] = (preload + " " + environment.get("NODE_OPTIONS", "")).rstrip()
+    return ours
 
 
 def _hide_from_the_program():

@@ -1,0 +1,85 @@
+// Give our variables to the processes that this one starts, also in an environment of its making.
+
+const childProcess = require("node:child_process");
+const { delimiter } = require("node:path");
+
+// For each variable that the tap or a replay has replaced: our value, and the program's own.
+const REPLACED = "_AGENTS_DEVTOOLS_REPLACED";
+
+/** @typedef {Record<string, string | undefined>} Environment */
+
+/** @type {Record<string, [string, string | null]>} */
+const replaced = JSON.parse(process.env[REPLACED] || "{}");
+const ours = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => /^_?AGENTS_DEVTOOLS/.test(name)),
+);
+
+function install() {
+  // The hook sees this process's calls, so they go where the program would send them.
+  for (const [name, [value, own]] of Object.entries(replaced)) {
+    if (process.env[name] !== value) continue;
+    if (own === null) delete process.env[name];
+    else process.env[name] = own;
+  }
+  /** @type {any} */
+  const prototype = childProcess.ChildProcess.prototype;
+  patch(prototype, "spawn", ([options]) => {
+    const own = options.envPairs.map((/** @type {string} */ pair) => pair.split(/=(.*)/s));
+    const pairs = Object.entries(forChild(Object.fromEntries(own)));
+    return [{ ...options, envPairs: pairs.map(([name, value]) => `${name}=${value}`) }];
+  });
+  for (const name of ["spawnSync", "execFileSync", "execSync"]) {
+    patch(childProcess, name, (given) => {
+      const hasWords = name !== "execSync" && (Array.isArray(given[1]) || given[1] == null);
+      const at = hasWords ? 2 : 1;
+      if (given[at] !== undefined && given[at]?.constructor !== Object) return given;
+      const options = { ...given[at], env: forChild(given[at]?.env ?? process.env) };
+      return Object.assign([...given], { [at]: options });
+    });
+  }
+}
+
+/** @param {any} owner @param {string} name @param {(given: any[]) => any[]} change */
+function patch(owner, name, change) {
+  const real = owner[name];
+  owner[name] = {
+    /** @param {any[]} given */
+    [name](...given) {
+      try {
+        given = change(given);
+      } catch {} // Node will refuse these arguments in its own words
+      return Reflect.apply(real, this, given);
+    },
+  }[name];
+}
+
+/** @param {Environment} given */
+function forChild(given) {
+  /** @type {Environment} */
+  const own = {};
+  for (const name in given) own[name] = given[name]; // Node takes inherited ones too
+  // A child that inherits nothing is left so, except in a re-run, where its calls would go live.
+  if (!own._AGENTS_DEVTOOLS_LAUNCH && !ours._AGENTS_DEVTOOLS_RELAY) return own;
+  const env = { ...ours, ...own };
+  const { _AGENTS_DEVTOOLS_NODE_OPTION: option, _AGENTS_DEVTOOLS_PYTHONPATH: folder } = env;
+  if (option && !env.NODE_OPTIONS?.includes(option)) {
+    env.NODE_OPTIONS = `${option} ${env.NODE_OPTIONS ?? ""}`.trimEnd();
+  }
+  if (folder) {
+    const others = env.PYTHONPATH?.split(delimiter).filter((one) => one !== folder) ?? [];
+    env.PYTHONPATH = [folder, ...others].join(delimiter);
+  }
+  /** @type {typeof replaced} */
+  const again = {};
+  for (const [name, [value, former]] of Object.entries(replaced)) {
+    // The tap leads to the former address, so it cannot stand for one that the program has set.
+    const isChanged = (env[name] ?? null) !== former && env[name] !== value;
+    if (isChanged && !ours._AGENTS_DEVTOOLS_FENCE) continue;
+    again[name] = [value, isChanged ? (env[name] ?? null) : former];
+    env[name] = value;
+  }
+  if (REPLACED in env) env[REPLACED] = JSON.stringify(again);
+  return env;
+}
+
+module.exports = { install };

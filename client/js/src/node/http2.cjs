@@ -1,0 +1,59 @@
+// Watch the model calls that go through `node:http2`, as those of the AWS SDK to Bedrock do. Node
+// tells of its streams from version 22.17 on.
+
+const { subscribe } = require("node:diagnostics_channel");
+const { mayBeBilled } = require("../wire/endpoints.cjs");
+const { bodyReader, bytesOf } = require("./bodies.cjs");
+const calls = require("./calls.cjs");
+const relay = require("./relay.cjs");
+
+function install() {
+  subscribe("http2.client.stream.created", (/** @type {any} */ { stream, headers }) => {
+    try {
+      const header = (/** @type {string} */ name) => headers[name]?.toString();
+      const origin = `${header(":scheme")}://${header(":authority") ?? header("host")}`;
+      const [method, url] = [header(":method"), new URL(header(":path"), origin)];
+      if (!mayBeBilled(method, url)) return;
+      if (relay.isOn) stream.destroy(relay.refusal(url, "HTTP/2"));
+      else watch(stream, { method, url, header });
+    } catch {} // Node would make it an uncaught exception
+  });
+}
+
+/**
+ * @param {any} stream
+ * @param {Omit<import("../wire/exchange.cjs").Request, "body">} request
+ */
+function watch(stream, request) {
+  /** @type {Buffer[]} */
+  const chunks = [];
+  for (const name of ["write", "end"]) {
+    const real = stream[name];
+    /** @this {unknown} @param {any[]} given */
+    const value = function (...given) {
+      try {
+        if (!stream.writableEnded) {
+          chunks.push(bytesOf(given[0], given[1]));
+          if (name === "end") follow(stream, { ...request, body: Buffer.concat(chunks.splice(0)) });
+        }
+      } catch {}
+      return Reflect.apply(real, this, given);
+    };
+    Object.defineProperty(stream, name, { value, writable: true, configurable: true });
+  }
+}
+
+/** @param {any} stream @param {import("../wire/exchange.cjs").Request} request */
+function follow(stream, request) {
+  const exchange = calls.begin(request);
+  /** @type {{end(isWhole: boolean, error?: unknown): void}} */
+  let reading = exchange;
+  stream.prependListener("response", (/** @type {any} */ headers) => {
+    const reader = bodyReader(exchange, headers[":status"], headers);
+    reader.watch(stream, () => !stream.rstCode && !stream.destroyed);
+    reading = reader;
+  });
+  stream.on("close", () => reading.end(false, stream.errored ?? undefined));
+}
+
+module.exports = { install };

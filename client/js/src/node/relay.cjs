@@ -1,0 +1,111 @@
+// In a re-run, ask the collector's `replay/relay.py` about each model call and tool.
+//
+// Unlike the rest of the hook this fails closed: what cannot reach the relay throws, and does not
+// go to the provider.
+
+const net = require("node:net");
+const { isRetry } = require("../wire/exchange.cjs");
+
+const ANSWER_MS = 60_000;
+const THIS_MACHINE = /^(127\..*|::1|0\.0\.0\.0|(.*\.)?localhost|host\.docker\.internal)$/;
+
+const { _AGENTS_DEVTOOLS_RELAY: address, _AGENTS_DEVTOOLS_FENCE: closed } = process.env;
+const relay = address ? new URL(address) : undefined;
+/** @type {{places: string[], providers: string} | undefined} Only if no call may go live. */
+const fence = relay && closed ? JSON.parse(closed) : undefined;
+const providers = fence && new RegExp(fence.providers);
+
+/** @param {string} host @param {string | number} port */
+function placeOf(host, port) {
+  const plain = host.toLowerCase().replace(/^\[|[\].]$/g, "");
+  return `${THIS_MACHINE.test(plain) ? "localhost" : plain}:${port}`;
+}
+
+/** @param {URL} url */
+function placeAt(url) {
+  return placeOf(url.hostname, url.port || (url.protocol === "https:" ? 443 : 80));
+}
+
+/** Whether an offline replay has closed this host and port. @param {string} place */
+function isClosed(place) {
+  return Boolean(fence?.places.includes(place) || providers?.test(place.replace(/:\d+$/, "")));
+}
+
+/** @param {Record<string, string>} question @param {string | Uint8Array} body @returns {Promise<any>} */
+function ask(question, body = "") {
+  return new Promise((resolve, reject) => {
+    const socket = net.connect(Number(relay?.port), "127.0.0.1");
+    /** @type {Buffer[]} */
+    const chunks = [];
+    socket.setTimeout(ANSWER_MS, () => socket.destroy());
+    socket.on("data", (chunk) => chunks.push(chunk)).on("error", () => {});
+    socket.on("close", () => {
+      const answer = Buffer.concat(chunks).toString();
+      try {
+        if (!/^HTTP\/1\.\d 200/.test(answer)) throw new Error(answer);
+        resolve(JSON.parse(answer.slice(answer.indexOf("\r\n\r\n"))));
+      } catch {
+        reject(
+          refused("The collector of this re-run does not answer, so nothing was sent or run."),
+        );
+      }
+    });
+    const target = `${relay?.pathname}?${new URLSearchParams(question)}`;
+    socket.write(`POST ${target} HTTP/1.0\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n`);
+    socket.write(body);
+  });
+}
+
+/** @param {string} why */
+function refused(why) {
+  const text = why.startsWith("agents-devtools") ? why : `agents-devtools: ${why}`;
+  return Object.assign(new Error(text), { code: "ECONNREFUSED" });
+}
+
+/**
+ * @param {import("../wire/exchange.cjs").Request} request
+ * @returns {Promise<{ticket: string | null, marks: object, forwards: boolean}>} With no ticket, the
+ *   request goes out as it is.
+ */
+async function decide({ method, url, header, body }) {
+  const question = { method, url: url.href, ...(isRetry(header) && { retry: "1" }) };
+  const answer = await ask(question, await body);
+  if (answer.is_provider && !isClosed(placeAt(url))) fence?.places.push(placeAt(url));
+  // The recording is of a Python agent, and this reply asks for a tool that was to be served.
+  for (const name in answer.marks.tools) {
+    const trouble = { name, trouble: "runs in Node, where no tool can be served" };
+    throw refused((await ask({ tool: "1" }, JSON.stringify(trouble))).text);
+  }
+  return answer;
+}
+
+/** Throws unless the tool may run. @param {import("./tools.cjs").Asked} asked */
+async function allow({ name, callId: id, input, asker }) {
+  const marks = asker?.marks;
+  const question = { name, id, input, call: marks?.replay_of, is_new: marks && !marks.replayed };
+  const answer = await ask({ tool: "1" }, JSON.stringify(question));
+  if (!answer.may_run) throw refused(answer.text || `The tool ${name} cannot be served in Node.`);
+}
+
+/**
+ * The error for a model call by a means that cannot be rerouted. The relay counts it as a miss.
+ * @param {URL} url @param {string} means
+ */
+function refusal(url, means) {
+  ask({ method: "POST", url: url.href, means }).catch(() => {});
+  return refused(`A re-run cannot answer a model call over ${means}.`);
+}
+
+module.exports = {
+  allow,
+  ask,
+  decide,
+  isClosed,
+  isOffline: Boolean(fence),
+  isOn: Boolean(relay),
+  placeAt,
+  placeOf,
+  port: Number(relay?.port),
+  refusal,
+  refused,
+};

@@ -1,0 +1,154 @@
+// In a re-run, take model calls to the relay. A live one goes out by the program's own means. Any
+// other gets its answer over a real socket, so that a stream, a stall or a break is real too.
+
+const http = require("node:http");
+const https = require("node:https");
+const net = require("node:net");
+const { mayBeBilled } = require("../wire/endpoints.cjs");
+const { addressOf, followed, requestOf } = require("../wire/fetch.cjs");
+const { bytesOf } = require("./bodies.cjs");
+const calls = require("./calls.cjs");
+const watched = require("./http.cjs");
+const relay = require("./relay.cjs");
+
+const TICKET = "Agents-Devtools-Ticket";
+
+/** @param {string} method @param {URL} url */
+function isWanted(method, url) {
+  return mayBeBilled(method, url) || relay.isClosed(relay.placeAt(url));
+}
+
+/** @param {typeof fetch} send @returns {typeof fetch} */
+function fetchBy(send) {
+  return function fetch(input, init) {
+    let request;
+    try {
+      const [method, url] = addressOf(input, init);
+      if (isWanted(method, url)) request = requestOf(method, url, input, init);
+    } catch {} // Node will refuse this request in its own words
+    if (!request) return send(input, init);
+    const exchange = mayBeBilled(request.method, request.url) ? calls.begin(request) : undefined;
+    const sent = sendAsDecided(send, request, exchange, input, init);
+    return exchange ? followed(sent, exchange) : sent;
+  };
+}
+
+/**
+ * @param {typeof fetch} send
+ * @param {import("../wire/exchange.cjs").Request} request
+ * @param {import("./calls.cjs").Watched | undefined} exchange
+ * @param {any} input
+ * @param {RequestInit} [init]
+ */
+async function sendAsDecided(send, request, exchange, input, init) {
+  const signal = init?.signal ?? input.signal;
+  signal?.throwIfAborted();
+  const { ticket, marks, forwards } = await relay.decide(request).catch((cause) => {
+    throw new TypeError("fetch failed", { cause });
+  });
+  if (exchange) exchange.marks = marks;
+  if (!ticket) return send(input, init);
+  const whole = forwards ? new Request(input, init) : undefined;
+  const headers = new Headers(whole?.headers);
+  headers.delete("content-length");
+  headers.set(TICKET, ticket);
+  const body = whole?.body ? await whole.arrayBuffer() : undefined;
+  const options = { method: request.method, headers, body, signal };
+  const response = await send(`http://127.0.0.1:${relay.port}/`, options);
+  return Object.defineProperty(response, "url", { value: request.url.href });
+}
+
+function install() {
+  for (const library of /** @type {any[]} */ ([http, https])) {
+    for (const name of ["request", "get"]) {
+      const real = library[name];
+      library[name] = (/** @type {any[]} */ ...given) => real(...withOurAgent(library, given));
+    }
+  }
+  if (relay.isOffline) guardSockets();
+}
+
+/** The agent is where a request can wait for its socket. @param {any} library @param {any[]} given */
+function withOurAgent(library, given) {
+  const at = typeof given[0] === "string" || given[0] instanceof URL ? 1 : 0;
+  const hasOptions = typeof given[at] === "object" && given[at] !== null;
+  const options = hasOptions ? given[at] : {};
+  if (!options.agent && options.createConnection) return given; // a WebSocket, which is guarded
+  const own = options.agent === false ? new library.Agent() : options.agent;
+  const real = own ?? library.globalAgent;
+  const agent = Object.create(real);
+  /** @param {any} request @param {any[]} rest */
+  agent.addRequest = (request, ...rest) => {
+    request.agent = real;
+    const goLive = () => real.addRequest(request, ...rest);
+    if (isWanted(request.method, watched.urlOf(request))) holdBack(request, goLive);
+    else goLive();
+  };
+  return given.toSpliced(at, Number(hasOptions), { ...options, agent });
+}
+
+/** Without a socket, a request keeps what is written to it. @param {any} request @param {() => void} goLive */
+function holdBack(request, goLive) {
+  /** @type {Buffer[]} */
+  const chunks = [];
+  const { write, end } = request;
+  request.write = (/** @type {any[]} */ ...given) => {
+    chunks.push(bytesOf(given[0], given[1]));
+    const done = given.find((one) => typeof one === "function");
+    write.call(request, chunks.at(-1));
+    if (done) process.nextTick(done);
+    return true; // or a writer would wait for a socket, which waits for the whole body
+  };
+  request.end = (/** @type {any[]} */ ...given) => {
+    Object.assign(request, { write, end });
+    const body = Buffer.concat([...chunks, bytesOf(given[0], given[1])]);
+    const [url, header] = [watched.urlOf(request), watched.headerOf(request)];
+    end.apply(request, given);
+    relay
+      .decide({ method: request.method, url, header, body })
+      .then(({ ticket, marks }) => {
+        const exchange = watched.exchangeOf(request);
+        if (exchange) exchange.marks = marks;
+        if (ticket) request.onSocket(socketWith(ticket, request));
+        else goLive();
+      })
+      .catch((error) => {
+        request.destroy(error);
+        request.onSocket(undefined, error);
+      });
+    return request;
+  };
+}
+
+/** The request's head is already written, so the ticket is put in on its way. */
+function socketWith(/** @type {string} */ ticket, /** @type {any} */ request) {
+  request.agent = undefined;
+  request.shouldKeepAlive = false;
+  /** @type {any} */
+  const socket = net.connect(relay.port, "127.0.0.1");
+  if (request.timeout) socket.setTimeout(request.timeout);
+  socket.write = (/** @type {any} */ head, /** @type {any[]} */ ...rest) => {
+    delete socket.write;
+    return socket.write(`${head}`.replace("\r\n", `\r\n${TICKET}: ${ticket}\r\n`), ...rest);
+  };
+  return socket;
+}
+
+/** For what goes by neither of the above, such as a WebSocket. */
+function guardSockets() {
+  const { connect } = net.Socket.prototype;
+  /** @this {net.Socket} @param {any[]} given */
+  net.Socket.prototype.connect = function (...given) {
+    // `net.connect` passes its arguments on in one array.
+    const [first, second] = Array.isArray(given[0]) ? given[0] : given;
+    const to = typeof first === "object" ? first : { port: first, host: second };
+    const place = relay.placeOf(typeof to?.host === "string" ? to.host : "localhost", to?.port);
+    if (to?.path || !relay.isClosed(place)) return Reflect.apply(connect, this, given);
+    const refuse = () => this.destroy(relay.refused(`${place} is closed in an offline replay`));
+    relay.ask({ method: "CONNECT", url: `//${place}` }).then(refuse, refuse); // it counts the miss
+    Object.assign(this, { connecting: true }); // so that writes wait
+    return this;
+  };
+}
+
+module.exports = { fetchBy, install };

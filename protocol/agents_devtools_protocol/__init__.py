@@ -36,6 +36,9 @@ PING, PONG_BUSY, PONG_IDLE = b"agents-devtools?", b"busy", b"idle"
 RELAY_VARIABLE = "_AGENTS_DEVTOOLS_RELAY"
 TICKET_HEADER = "Agents-Devtools-Ticket"
 
+# Lists the variables that lead to a tap or a proxy of ours. See `replaced.py`.
+REPLACED_VARIABLE = "_AGENTS_DEVTOOLS_REPLACED"
+
 DEFAULT_PORT = 4111
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 

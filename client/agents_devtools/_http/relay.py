@@ -20,13 +20,13 @@ from agents_devtools._delivery.emitter import OFF
 from agents_devtools._http import sockets
 from agents_devtools._http.request import Request, replay_marks
 from agents_devtools._http.retry_scope import open_scope
-from agents_devtools._patching import children
+from agents_devtools._patching import children, own_variables
 from agents_devtools._patching.frameworks import HTTP_ADAPTERS
 from agents_devtools._patching.imports import when_imported
 from agents_devtools._patching.integration import Integration
 from agents_devtools._program.serving import Server
 from agents_devtools_protocol import RELAY_VARIABLE
-from agents_devtools_protocol.offline.fence import FENCE_VARIABLE, REPLACED_VARIABLE, Fence
+from agents_devtools_protocol.offline.fence import FENCE_VARIABLE, Fence
 from agents_devtools_protocol.wire import retries
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
@@ -70,9 +70,9 @@ class Relay:
         is_first, self.url = self.url is None, url
         given = os.environ.get(FENCE_VARIABLE) if url else None
         self._fence = json.decode(given, type=Fence) if given else None
+        own_variables.restore()  # first, so that the fence has the last word on a child's
         ours = (name for name in os.environ if name.lstrip("_").startswith("AGENTS_DEVTOOLS"))
         self._inherited = {name: os.environ[name] for name in ours} if url else {}
-        _restore_own_variables()
         if is_first:
             children.pass_on(self._variables_for_child)
         children.refresh()
@@ -152,12 +152,3 @@ point_at = _relay.point_at
 def follow_the_environment() -> None:
     if _relay.url is None and (url := os.environ.get(RELAY_VARIABLE)):
         point_at(url)
-
-
-def _restore_own_variables() -> None:
-    """Take the fence's proxy out of `os.environ`, because Python's requests are checked here.
-    `children.py` still gives it to native code. A variable that a shell has changed stays."""
-    for name, (ours, own) in json.decode(os.environ.pop(REPLACED_VARIABLE, "{}")).items():
-        if os.environ.get(name) == ours:
-            del os.environ[name]
-            os.environ.update({} if own is None else {name: own})

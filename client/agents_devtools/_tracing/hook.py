@@ -30,7 +30,7 @@ from agents_devtools._tracing.span import NO_SPAN, Kind, Span
 from agents_devtools._values.encoding import freeze, text
 from agents_devtools._values.snapshot import snapshot
 from agents_devtools._values.walk import class_name
-from agents_devtools_protocol import DEFAULT_URL, RELAY_VARIABLE
+from agents_devtools_protocol import DEFAULT_URL, RELAY_VARIABLE, REPLACED_VARIABLE
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -89,6 +89,8 @@ def devtools(
         if transport is not None:
             process.commit()  # read it before a checkout changes it or a sandbox forbids that
             continue_from_environment()
+            if integrations and REPLACED_VARIABLE in os.environ:
+                import_module("agents_devtools._patching.own_variables").restore()
             adopt_package_of(sys._getframe(1))
             if agent is None:
                 process.rename_when_spawned(emitter)

@@ -13,12 +13,11 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from agents_devtools_protocol.offline.providers import stand_ins
+from agents_devtools_protocol.replaced import own_values, replacing
 from agents_devtools_protocol.wire.hosts import HOST_PATTERN, is_this_machine
 from agents_devtools_protocol.wire.sockets import is_model_socket
 
 FENCE_VARIABLE = "_AGENTS_DEVTOOLS_FENCE"
-# For each variable that the fence has replaced: our value, and the program's own.
-REPLACED_VARIABLE = "_AGENTS_DEVTOOLS_REPLACED"
 
 # These point at the proxy too, for SDKs that ignore proxy variables, as Go's do for localhost.
 _BASE_URLS = (
@@ -34,6 +33,7 @@ class Fence(Struct):
 
     places: set[str]  # each a host and a port
     proxy: str = ""
+    taps: dict[str, str] = {}  # by variable, the addresses at which a tap answers
     node_guard: str = ""  # a path
     providers: str = HOST_PATTERN
 
@@ -51,15 +51,15 @@ class Fence(Struct):
             return False
         return self.holds(*address) or is_model_socket(url)
 
-    def variables_for(self, own: Mapping[str, str]) -> dict[str, str]:
-        """What to set for a process that would have the environment `own`."""
+    def variables_for(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """What to set for a process that would have this environment."""
+        own = own_values(environment)
         ours = {"http_proxy": self.proxy, "https_proxy": self.proxy, "no_proxy": ""}
         ours |= {name.upper(): value for name, value in ours.items()}
         ours |= dict.fromkeys(_BASE_URLS, self.proxy) | {"NODE_USE_ENV_PROXY": "1"}
         preload = f"--require {json.dumps(self.node_guard, ensure_ascii=False)}"
         ours["NODE_OPTIONS"] = f"{preload} {own.get('NODE_OPTIONS', '')}".rstrip()
-        replaced = {name: [value, own.get(name)] for name, value in ours.items()}
-        return ours | stand_ins(own) | {REPLACED_VARIABLE: json.dumps(replaced)}
+        return stand_ins(own) | replacing(ours | self.taps, environment)
 
 
 def is_free(method: str, url: str) -> bool:

@@ -16,7 +16,7 @@ _KEY_NAME = re.compile(
     "|AWS_BEARER_TOKEN_BEDROCK",
     re.IGNORECASE,
 ).fullmatch
-_ADDRESS_NAME = re.compile(
+is_address_name = re.compile(
     rf"{_PROVIDER}(_\w+)?_(BASE_URL|API_BASE|API_URL|ENDPOINT|HOST)|AWS_ENDPOINT_URL_BEDROCK\w*",
     re.IGNORECASE,
 ).fullmatch
@@ -36,4 +36,4 @@ def stand_ins(environment: Mapping[str, str]) -> dict[str, str]:
 
 def base_urls(environment: Mapping[str, str]) -> list[str]:
     """Where the SDKs have been told to find a provider, such as a gateway."""
-    return [value for name, value in environment.items() if _ADDRESS_NAME(name) and "://" in value]
+    return [url for name, url in environment.items() if is_address_name(name) and "://" in url]

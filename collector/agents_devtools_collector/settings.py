@@ -56,6 +56,8 @@ class RerunPlan(NamedTuple):
 
 # The process that `run` started writes this last, if it will outlive `run`.
 STAYS = b"stays"
+# `run` says this when its command has ended. The answer is whether there was a tap to close.
+ENDED = "ended"
 
 
 class StartRequest(NamedTuple):
@@ -65,4 +67,6 @@ class StartRequest(NamedTuple):
     plan: RerunPlan | None
     launch: str = ""  # the id of the launch
     may_move: bool = False  # whether to use another port if this one is busy
-    collects: bool = True
+    collector: tuple[str, str] | None = None  # the URL and token of one that is running already
+    taps: bool = False
+    unhookable: str | None = None  # why a re-run of the command needs the tap

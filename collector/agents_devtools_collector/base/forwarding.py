@@ -3,10 +3,12 @@
 import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict
+from yarl import URL
 
 _ONE_HOP = frozenset(
     {
@@ -20,6 +22,17 @@ def end_to_end(headers: Mapping[str, str]) -> "CIMultiDict[str]":
     return CIMultiDict(
         (name, value) for name, value in headers.items() if name.lower() not in _ONE_HOP
     )
+
+
+def users_proxy_for(url: URL) -> URL | None:
+    """The proxy that our environment names for it. Raises ValueError if that is no URL."""
+    proxies = getproxies_environment()
+    given = proxies.get(url.scheme) or proxies.get("all")
+    if not given or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):
+        return None
+    proxy = URL(given if "://" in given else f"http://{given}")
+    # Many programs ignore ALL_PROXY, so one that we cannot use is no reason to fail.
+    return proxy if url.scheme in proxies or proxy.scheme.startswith("http") else None
 
 
 def upstream_session(trust_env: bool = False) -> aiohttp.ClientSession:

@@ -78,14 +78,14 @@ def url_of(listener: socket.socket) -> str:
 
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    if port and sys.platform != "linux" and _is_served(host, port):
+    # macOS and Windows let us bind one address while another server listens on all of them, and we
+    # would then steal its traffic.
+    if port and sys.platform != "linux" and is_served(host, port):
         raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
     return socket.create_server((host, port), family=family, backlog=1024)
 
 
-def _is_served(host: str, port: int) -> bool:
-    """Try to connect to the port. macOS and Windows let us bind one address while another server
-    listens on all of them, and we would then steal its traffic."""
+def is_served(host: str, port: int) -> bool:
     try:
         socket.create_connection((_from_here(host), port), _KNOCK_SECONDS).close()
     except OSError:

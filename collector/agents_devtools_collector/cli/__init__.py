@@ -80,17 +80,25 @@ _exit_or_stay = click.option(
     help="Whether a collector that this starts ends with the command, or serves until Ctrl-C.  "
     "[default: --stay in a terminal]",
 )
+_tap = click.option(
+    "--tap",
+    "taps",
+    is_flag=True,
+    help="Also point the providers' base URLs at a tap, for programs in neither Python nor Node.",
+)
 
 
 @cli.command(
     epilog=_examples(
         "run -- python agent.py",
+        "run --tap -- go run .",
         "run --exit -- pytest",
         "run --fault 2:429 -- python agent.py",
     ),
     context_settings={"allow_interspersed_args": False},
 )
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@_tap
 @rerun_options
 @collecting_options
 @_exit_or_stay
@@ -131,6 +139,7 @@ class _Replay(click.Command):
     context_settings={"allow_extra_args": True},
 )
 @click.argument("replay", default="last", metavar="[SESSION] [-- COMMAND...]")
+@_tap
 @rerun_options
 @collecting_options
 @_exit_or_stay

@@ -28,6 +28,7 @@ def run_replay(
     exit_after: bool | None,
     settings: Settings,
     plan: RerunPlan,
+    taps: bool,
 ) -> NoReturn:
     """`name` is a FILE, and `ids` are the starts of those of a run or a call that flags name. A
     `typed` command runs here, as under `run`. Raises InputError."""
@@ -46,7 +47,7 @@ def run_replay(
     program = "" if typed or not session else session.program or ""
     found = f" ({command[0]} is {program})" * (program not in ("", command[0]))
     _say(f"Running in {Path.cwd()}: {shlex.join(command)}{found}")
-    run_command(command, exit_after, settings, plan._replace(replay=source))
+    run_command(command, exit_after, settings, plan._replace(replay=source), taps)
 
 
 def _latest(ids: list[str]) -> Session:

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 
 import click
 
-from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.outputs import check_rerun
@@ -20,6 +19,7 @@ from agents_devtools_collector.launch.helper import Helper, helper
 from agents_devtools_collector.launch.hooking import Launch
 from agents_devtools_collector.launch.watching import Stopped, say, say_page, watch
 from agents_devtools_collector.settings import RerunPlan, Settings, StartRequest
+from agents_devtools_protocol import RELAY_VARIABLE
 
 # These flags allow using a running collector: it can honour them, or they do not concern it.
 _FOR_ANY_COLLECTOR = {"port", "ui_port", "token", "no_open", "no_history"}
@@ -28,12 +28,16 @@ _PYTHON = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?").fullmatch
 
 
 def run_command(
-    command: list[str], exit_after: bool | None, settings: Settings, plan: RerunPlan | None
+    command: list[str],
+    exit_after: bool | None,
+    settings: Settings,
+    plan: RerunPlan | None,
+    taps: bool,
 ) -> NoReturn:
     """Run the command, and exit with its status or its signal."""
     try:
         with closing(helper()) as own:
-            status = _run(own, command, exit_after, settings, plan)
+            status = _run(own, command, exit_after, settings, plan, taps)
     except KeyboardInterrupt as stop:  # click would turn this into an ordinary exit status
         status = stop.status if isinstance(stop, Stopped) else -signal.SIGINT
     end_as(status)
@@ -45,6 +49,7 @@ def _run(
     exit_after: bool | None,
     settings: Settings,
     plan: RerunPlan | None,
+    taps: bool,
 ) -> int:
     given = _given_flags()
     port = settings.port if "port" in given else None
@@ -53,14 +58,18 @@ def _run(
     if replayed:
         check_rerun(replayed, settings)
         replayed = _lasting_name(replayed)
-    if plan:
-        _check_hookable(command)
+    if taps and not plan and RELAY_VARIABLE in os.environ:  # ours would lead around that re-run
+        say("agents-devtools: --tap is left to the re-run that this command is part of.")
+        taps = False
+    request = StartRequest(settings, plan, launch, taps=taps, unhookable=_why_unhookable(command))
+    close_taps = own.close_taps if plan or taps else None
     may_borrow = port != 0 and given <= _FOR_ANY_COLLECTOR
     obstacle = expected.borrow() if may_borrow or port else None
     if may_borrow and not obstacle:
-        rerun = own.begin(StartRequest(settings, plan, collects=False))[1] if plan else None
+        request = request._replace(collector=(expected.url, expected.token))
+        variables = own.begin(request)[1] if plan or taps else None
         say_page(expected)
-        status, _, parting = watch(command, expected, launch, rerun, replayed)
+        status, _, parting = watch(command, expected, launch, variables, replayed, close_taps)
         status = _concluded(status, own) if plan else status
         say(parting)
         return status
@@ -79,8 +88,8 @@ def _run(
         token=expected.token or None,
         no_open=settings.no_open or exit_after,
     )
-    address, rerun = own.begin(StartRequest(settings, plan, launch, may_move))
-    status, should_end, parting = watch(command, address, launch, rerun, replayed)
+    address, variables = own.begin(request._replace(settings=settings, may_move=may_move))
+    status, should_end, parting = watch(command, address, launch, variables, replayed, close_taps)
     if plan:
         status = _concluded(status, own)
     say(parting)
@@ -99,14 +108,15 @@ def _lasting_name(file: str) -> str:
     return kept[0].id if len(kept) == 1 else file
 
 
-def _check_hookable(command: list[str]) -> None:
-    """Raises InputError if the command runs Python with a flag that skips the hook."""
+def _why_unhookable(command: list[str]) -> str | None:
+    """None unless the command runs Python with a flag that skips the hook."""
     is_python = False
     for word in command:
         if is_python and re.fullmatch(r"-[a-zA-Z]*[IES][a-zA-Z]*", word) and word[1] not in "WXcm":
-            raise InputError(f"python {word} does not load the hook, which a re-run needs.")
+            return f"python {word} does not load the hook, which a re-run needs."
         is_flag = is_python and word.startswith("-") and word not in ("-c", "-m")
         is_python = is_flag or bool(_PYTHON(Path(word).name))
+    return None
 
 
 def _given_flags() -> set[str]:
@@ -125,7 +135,7 @@ def _local_port(url: str) -> int:
 def _concluded(status: int, own: Helper) -> int:
     """Print the re-run's summary, and return the exit status."""
     try:
-        text, has_failed = own.ask(None)
+        text, has_failed = own.ask("account")
     except (EOFError, OSError):
         text, has_failed = "agents-devtools: The collector of the re-run has gone.", True
     say(f"\n{text}")

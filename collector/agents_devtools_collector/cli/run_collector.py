@@ -1,4 +1,4 @@
-"""The process that `run` starts: a collector, the relay of a re-run, or both.
+"""The process that `run` starts: a collector, the relay of a re-run, the taps, or several.
 
 The command waits only for what is done here: the recording is checked, the ports are bound and the
 session is begun. `run_serving.py` does the rest while the command starts, so import little here.
@@ -19,10 +19,12 @@ from agents_devtools_collector.cli.banner import print_banner
 from agents_devtools_collector.history.command_note import read_note
 from agents_devtools_collector.launch.parent import Parent
 from agents_devtools_collector.launch.watching import say
-from agents_devtools_collector.settings import RerunPlan, Settings, StartRequest
+from agents_devtools_collector.settings import Settings, StartRequest
 from agents_devtools_collector.web.entrance import Entrance
+from agents_devtools_protocol import replaced
 
 if TYPE_CHECKING:
+    from agents_devtools_collector.launch.tap_addresses import TapAddresses
     from agents_devtools_collector.pipeline.dataset import Dataset
     from agents_devtools_collector.replay.doors import Doors
 
@@ -46,20 +48,25 @@ def main() -> None:
 def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
     settings, plan, launch = request.settings, request.plan, request.launch
     private_to = launch if settings.record or settings.archive or settings.forward else None
-    doors = stack.enter_context(closing(_doors(plan, settings))) if plan else None
+    doors, taps = _doors_and_taps(request, stack)
     entrance = None
-    if request.collects:
+    if request.collector:
+        url, token = request.collector
+    else:
         entrance = stack.enter_context(closing(_entrance(settings, private_to, request.may_move)))
+        url, token = entrance.ingest_url, entrance.token or ""
 
     def let_it_start(dataset: "Dataset | None") -> None:
         if entrance:
             print_banner(entrance, dataset)
         variables = {}
+        if taps:
+            say(taps.opening())
+            variables = replaced.replacing(taps.variables, os.environ)
         if doors:
             say(doors.rerun.account.opening(_REACH))
             fence = doors.rerun.fence
-            variables = doors.variables | (fence.variables_for(os.environ) if fence else {})
-        url, token = (entrance.ingest_url, entrance.token or "") if entrance else ("", "")
+            variables |= doors.variables | (fence.variables_for(os.environ) if fence else {})
         parent.answer((url, token, variables))
         if entrance and (keeper := entrance.keeper):
             keeper.begin(launch, read_note(parent.read(), launch), lambda: parent.has_gone)
@@ -69,19 +76,39 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
     # Only the whole collector can find a mistake in these, and that must stop the command.
     may_be_wrong = bool(private_to or settings.prices or settings.rules)
     # A re-run's first call waits for us. Another program could be killed with its calls unsent.
-    must_wait = request.collects and (may_be_wrong or not plan)
+    must_wait = entrance and (may_be_wrong or not plan)
     if not must_wait:
         let_it_start(None)
     from agents_devtools_collector.cli.run_serving import serve
 
-    serve(parent, entrance, doors, private_to, let_it_start if must_wait else None)
+    serving_taps = None
+    if taps:
+        from agents_devtools_collector.web.launch_taps import tapping
+
+        serving_taps = tapping(taps.listeners, doors.rerun if doors else None, launch, url, token)
+    serve(parent, entrance, doors, serving_taps, private_to, let_it_start if must_wait else None)
 
 
-def _doors(plan: RerunPlan, settings: Settings) -> "Doors":
+def _doors_and_taps(
+    request: StartRequest, stack: ExitStack
+) -> tuple["Doors | None", "TapAddresses | None"]:
+    if request.plan is None:
+        return None, _taps(False, stack) if request.taps else None
     from agents_devtools_collector.cli.rerun import prepared
     from agents_devtools_collector.replay.doors import Doors
 
-    return Doors(prepared(plan, settings))
+    rerun, taps = prepared(request.plan, request.settings), None
+    if request.taps or (rerun.recording and rerun.recording.is_tapped):
+        taps = _taps(request.plan.is_offline, stack)
+    elif request.unhookable:
+        raise InputError(request.unhookable)
+    return stack.enter_context(closing(Doors(rerun, taps.urls if taps else None))), taps
+
+
+def _taps(is_offline: bool, stack: ExitStack) -> "TapAddresses":
+    from agents_devtools_collector.launch.tap_addresses import TapAddresses
+
+    return stack.enter_context(closing(TapAddresses(os.environ, is_offline)))
 
 
 def _entrance(settings: Settings, private_to: str | None, may_move: bool) -> Entrance:

@@ -4,13 +4,14 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.launch.parent import Parent
 from agents_devtools_collector.launch.watching import say
+from agents_devtools_collector.settings import ENDED
 from agents_devtools_collector.web.entrance import Entrance
 from agents_devtools_collector.web.sharing import SharingPolicy
 
@@ -26,11 +27,12 @@ def serve(
     parent: Parent,
     entrance: Entrance | None,
     doors: "Doors | None",
+    taps: AbstractAsyncContextManager[None] | None,
     private_to: str | None,
     when_ready: "Callable[[Dataset], None] | None",
 ) -> None:
     if entrance is None:
-        asyncio.run(_relay(parent, doors))
+        asyncio.run(_relay(parent, doors, taps))
         return
     from agents_devtools_collector.cli.serve import run_at
     from agents_devtools_collector.launch.head_start import get_ahead
@@ -42,7 +44,7 @@ def serve(
             when_ready(server.dataset)
         ahead = asyncio.create_task(get_ahead(server))
         try:
-            await _relay(parent, doors)
+            await _relay(parent, doors, taps)
         finally:
             ahead.cancel()
         if sharing.is_borrowed:
@@ -53,17 +55,26 @@ def serve(
     run_at(entrance, None, collect, sharing)
 
 
-async def _relay(parent: Parent, doors: "Doors | None") -> None:
-    """Until `run` has gone. Any question of its own asks for the re-run's account."""
-    async with AsyncExitStack() as stack:
+async def _relay(
+    parent: Parent, doors: "Doors | None", taps: AbstractAsyncContextManager[None] | None
+) -> None:
+    """Until `run` has gone. It says when its command has ended, and then asks for the re-run's
+    account."""
+    async with AsyncExitStack() as stack, AsyncExitStack() as during_the_command:
+        if taps:
+            await during_the_command.enter_async_context(taps)
         if doors:
             from agents_devtools_collector.replay.relay import relaying_at
 
             await stack.enter_async_context(relaying_at(doors))
         with suppress(BrokenPipeError):
-            while await _has_question(parent) and doors:
-                account = doors.rerun.account
-                parent.answer((account.closing(), bool(account.misses)))
+            while question := await _next_question(parent):
+                if question == ENDED:
+                    await during_the_command.aclose()
+                    parent.answer(taps is not None)
+                elif doors:
+                    account = doors.rerun.account
+                    parent.answer((account.closing(), bool(account.misses)))
 
 
 async def _see_out_the_killed(entrance: Entrance) -> None:
@@ -80,15 +91,17 @@ async def _see_out_the_killed(entrance: Entrance) -> None:
             await asyncio.to_thread(wait_for_verdict, data, "true", _VERDICT_SECONDS - since)
 
 
-async def _has_question(parent: Parent) -> bool:
+async def _next_question(parent: Parent) -> str | None:
+    """None once `run` has gone."""
     loop = asyncio.get_running_loop()
-    given: asyncio.Queue[bool] = asyncio.Queue()
+    given: asyncio.Queue[str | None] = asyncio.Queue()
 
     def wait() -> None:
+        question = None
         with suppress(EOFError):
-            parent.read()
+            question = parent.read()
         with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(given.put_nowait, not parent.has_gone)
+            loop.call_soon_threadsafe(given.put_nowait, question)
 
     threading.Thread(target=wait, daemon=True).start()  # a pool's thread would delay the exit
     return await given.get()

@@ -1,5 +1,8 @@
 """Run the collector together with the tap, a proxy that records what passes through it."""
 
+from contextlib import suppress
+from functools import partial
+
 import click
 
 from agents_devtools_collector.base import ports
@@ -11,6 +14,7 @@ from agents_devtools_collector.cli.serve import forever, run_server
 from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.server import Server
 from agents_devtools_collector.settings import RerunPlan, Settings
+from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.web.tap import make_tap, parse_target
 
 
@@ -28,7 +32,7 @@ def run_tap(target: str | None, tap_port: int, settings: Settings, plan: RerunPl
 
     async def pass_through(server: Server) -> None:
         assert isinstance(server.dataset, LiveDataset)
-        async with serving_on(listener, make_tap(url, server.dataset, rerun)):
+        async with serving_on(listener, make_tap(url, partial(_store, server.dataset), rerun)):
             if rerun:
                 click.echo(rerun.account.opening(), err=True)
             shown = printable(str(url.with_user(None).with_query(None)))
@@ -41,3 +45,10 @@ def run_tap(target: str | None, tap_port: int, settings: Settings, plan: RerunPl
     if rerun:
         click.echo(rerun.account.closing(), err=True)
     return int(bool(rerun and rerun.account.misses))
+
+
+def _store(live: LiveDataset, batch: ParsedBatch) -> None:
+    for envelope in batch.envelopes:  # with a sender, open spans end when this process does
+        envelope.sender = f"tap-{live.id}"
+    with suppress(OSError):  # the page says that the log cannot be written
+        live.accept(batch)

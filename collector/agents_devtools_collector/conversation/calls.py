@@ -18,6 +18,7 @@ CLOCK_SKEW = 1_000  # milliseconds
 _CALL_BYTES = 2_700
 _MOST_CANDIDATES = 64
 _NOTHING = Held()
+TAP = "tap"  # the agent of the calls that pass through a tap
 
 
 class Source(Struct, frozen=True, gc=False):

@@ -13,6 +13,7 @@ from agents_devtools_protocol.values import Object, as_text
 _LAUNCH_DIGITS = 8  # with which the id of each sender under `run` begins
 _AFTER_RUN = {"after_run": True}  # marks a span that is there only to hold the failure
 _SAME_EXIT = 15_000  # milliseconds from a process's last event to the end of its command
+_RIGHT_AFTER = 10_000  # and from a tapped call's end, as in the client's `outcomes.py`
 
 
 class Endings:
@@ -35,12 +36,28 @@ class Endings:
         }
         self._end(span, source, ending, now)
 
+    def tapped_call_ended(self, call: TrackedCall) -> None:
+        self._calls.file(call, ("tapped", (call.source.sender or "")[:_LAUNCH_DIGITS]))
+
     def command_ended(self, report: Payload, now: float) -> None:
-        if exited := self._exits.pop(as_text(report.launch)[:_LAUNCH_DIGITS], None):
+        launch = as_text(report.launch)[:_LAUNCH_DIGITS]
+        ending = {"status": "error", "error": f"The program exited with status {report.status}"}
+        if exited := self._exits.pop(launch, None):
             span, source, exited_at = exited
-            ending = {"status": "error", "error": f"The program exited with status {report.status}"}
             if now - exited_at < _SAME_EXIT:
                 self._end(span, source, ending, exited_at)
+        else:
+            self._end_tapped(launch, ending, now)
+
+    def _end_tapped(self, launch: str, ending: Object, now: float) -> None:
+        """The tap sees no process, so the command stands for the work that made its last call."""
+        calls = self._calls.by_key.get(("tapped", launch), ())
+        lasts = [one for one in calls if one.run and one.run.last is one]
+        if lasts and not any(one.has_failed for one in lasts):  # or that explains the status
+            call = max(lasts, key=lambda one: one.ended or 0)
+            if call.run and call.ended and (call.is_unanswered or now - call.ended < _RIGHT_AFTER):
+                self._runs.open(call.run, call.ended)
+                self._runs.close(call.run, now, ending)
 
     def process_ended(self, span: Payload, source: Source) -> None:
         """An exception that ends the process has cut off the runs that still wait for tools."""

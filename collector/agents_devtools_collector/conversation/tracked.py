@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct, field
 
-from agents_devtools_collector.conversation.calls import Call, Source
+from agents_devtools_collector.conversation.calls import TAP, Call, Source
 from agents_devtools_collector.conversation.messages import ToolCall
 from agents_devtools_protocol.values import Object, parsed
 
@@ -116,7 +116,11 @@ class TrackedCall(Call, kw_only=True, eq=False):
         return "The arguments are not valid JSON" if is_broken else None
 
     @property
+    def is_tapped(self) -> bool:
+        return self.source.agent == TAP and self.lineage is None
+
+    @property
     def is_unanswered(self) -> bool:
         """Its reply asked for a tool, and neither the tap nor OTLP can see what came of it."""
         is_open = any(one.observed is None for one in self.requests) and not self.is_forced
-        return is_open and self.lineage is None and self.source.sender is None
+        return is_open and (self.is_tapped or (self.lineage is None and self.source.sender is None))

@@ -152,6 +152,8 @@ class Tracker:
         if call.expects_results and call.has_remote_parent and not call.run:
             call.remote_run = Run(call.run_id, call.source, now, remote_parent=call.parent_id)
             self.runs.wait(call.remote_run, call)
+        if call.is_tapped:
+            self.endings.tapped_call_ended(call)
         if call.run and not (call.run.last and call.run.last.started >= now > call.started):
             self.runs.conclude(call)
         for later, link, former in self.calls.end(call):

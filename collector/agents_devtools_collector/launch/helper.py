@@ -40,7 +40,7 @@ class Helper:
         atexit.register(self.close)  # a mistake in the flags ends us before anyone has used it
 
     def begin(self, request: "StartRequest") -> tuple[Address, dict[str, str]]:
-        """Return the collector's address and the re-run's variables, once the command may start."""
+        """Return the collector's address and the command's variables, once that may start."""
         try:
             url, token, variables = self.ask(request)
         except (EOFError, BrokenPipeError):  # the process has already printed the cause
@@ -51,6 +51,14 @@ class Helper:
         """Raises EOFError or OSError if it has gone."""
         os.write(self._questions.fileno(), pickle.dumps(question))
         return pickle.load(self._answers)
+
+    def close_taps(self) -> bool:
+        """Wait until the tapped calls are with the collector. Return whether there was a tap."""
+        from agents_devtools_collector.settings import ENDED
+
+        with suppress(EOFError, OSError):
+            return bool(self.ask(ENDED))
+        return False
 
     def close(self) -> None:
         from agents_devtools_collector.settings import STAYS

@@ -8,6 +8,10 @@ from agents_devtools_collector.launch.address import Address
 from agents_devtools_collector.launch.child import run_child
 from agents_devtools_collector.launch.hooking import Launch
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 
 class Stopped(KeyboardInterrupt):
     """A stop signal arrived while there was no command to pass it to."""
@@ -27,18 +31,20 @@ def watch(
     command: list[str],
     collector: Address,
     launch_id: str,
-    rerun: dict[str, str] | None = None,
+    variables: dict[str, str] | None = None,
     replayed: str | None = None,
+    close_taps: "Callable[[], bool] | None" = None,
 ) -> tuple[int, bool, str]:
     """Return the status from `run_child`, whether to exit now even if we serve a page, and the
     words to end with.
 
-    `rerun` holds a re-run's variables. Once the command has ended, a stop signal raises `Stopped`.
+    `variables` are those of a re-run or a tap. Once the command has ended, a stop signal raises
+    `Stopped`.
     """
     launch, last_words = Launch(launch_id), ""
     launch.announce(command, collector)
     try:
-        status, should_end = run_child(command, launch.environment(collector) | (rerun or {}))
+        status, should_end = run_child(command, launch.environment(collector) | (variables or {}))
     except (OSError, ValueError) as error:
         launch.take_notes()
         collector.tell(launch.id, "end", b"%d" % (status := _explain(command[0], error)))
@@ -48,6 +54,8 @@ def watch(
         try:
             stop_on_signals()
             notes = launch.take_notes()
+            if close_taps and close_taps():
+                notes = (notes or {}) | {"tapped": ""}
             status = status or int("stopped" in (notes or ()))
             from agents_devtools_collector.launch.summary import summary, wait_for_last_events
 

@@ -22,6 +22,7 @@ class Place(Struct, eq=False):
     parent_id: str | None = None
     conversation: str | None = None
     kind: str = ""
+    agent: str | None = None
     first: int = 0  # how many events of spans came before its first one
     last: int = 0
 
@@ -55,6 +56,7 @@ class Places(Generic[P]):
                         continue
                     given = read_payload(line.event.payload)
                     span = self._span_of(given, line.sender or "")
+                    span.agent = line.event.agent
                     if b'"movedTo"' in text and (run := _read_move(line.event.payload).moved_to):
                         self.by_key[run, span.span_id], span.run = span, run
                         span.parent_id = given.parent_id or span.parent_id

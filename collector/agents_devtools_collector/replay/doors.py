@@ -20,8 +20,8 @@ from agents_devtools_protocol.offline.providers import stand_ins
 
 
 class Doors:
-    def __init__(self, rerun: Rerun) -> None:
-        """Raises InputError."""
+    def __init__(self, rerun: Rerun, taps: dict[str, str] | None = None) -> None:
+        """`taps` are the URLs of `run --tap`, by variable. Raises InputError."""
         self.rerun = rerun
         self.path = f"/{secrets.token_hex(16)}"  # a secret, since the recorded replies are private
         with ExitStack() as stack:
@@ -30,7 +30,7 @@ class Doors:
             self._stack = stack.pop_all()
         self.variables = {RELAY_VARIABLE: ports.url_of(self.relay) + self.path}
         if (fence := rerun.fence) and self.proxy:
-            fence.proxy = ports.url_of(self.proxy)
+            fence.proxy, fence.taps = ports.url_of(self.proxy), taps or {}
             fence.node_guard = str(Path(__file__).with_name("node_guard.cjs"))
             keys = missing_keys(rerun.recording.urls if rerun.recording else ())
             self.variables |= keys | stand_ins(os.environ)

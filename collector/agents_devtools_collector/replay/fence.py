@@ -7,10 +7,10 @@ from asyncio import StreamReader, StreamWriter
 from base64 import b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 from yarl import URL
 
+from agents_devtools_collector.base.forwarding import users_proxy_for
 from agents_devtools_collector.replay.doors import Doors
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_protocol.wire.endpoints import endpoint_of
@@ -18,7 +18,7 @@ from agents_devtools_protocol.wire.endpoints import endpoint_of
 _POST = re.compile(rb"POST (/[^\s?]*)").match
 _UNHOOKED = (
     "it comes from native code, or from a process without the hook, such as Node or `python -I`. "
-    "For those, use `agents-devtools tap --replay`."
+    "For those, add --tap."
 )
 
 
@@ -41,7 +41,8 @@ def _is_call(method: str, path: str) -> bool:
 class _FenceProxy:
     def __init__(self, rerun: Rerun) -> None:
         self._rerun = rerun
-        self._users_proxies = getproxies_environment()
+        taps = map(URL, rerun.fence.taps.values() if rerun.fence else ())
+        self._taps = {(one.host, one.port) for one in taps}
 
     async def serve(self, reader: StreamReader, writer: StreamWriter) -> None:
         broken = OSError, EOFError, ValueError, asyncio.LimitOverrunError, asyncio.CancelledError
@@ -50,8 +51,10 @@ class _FenceProxy:
             method, target, version = first.split(" ")
             is_tunnel = method == "CONNECT"
             url = URL(f"https://{target}" if is_tunnel else target, encoded=True)
-            # A request with no host means that an SDK's base URL points here.
-            if not url.host or _is_call(method, url.path) or self._rerun.refuses(method, str(url)):
+            # A tap answers from the recording, and sends nothing on. `no_proxy` cannot name it
+            # alone, since curl takes no port there.
+            is_tap = (url.host, url.port) in self._taps
+            if not is_tap and self._refuses(method, url):
                 await self._refuse(self._rerun.missed(method, str(url), _UNHOOKED), reader, writer)
                 return
             headers = [one for one in headers if one and not re.match("(?i)(proxy-)?conn", one)]
@@ -59,7 +62,7 @@ class _FenceProxy:
                 headers.append("Connection: Upgrade")
             elif not is_tunnel:
                 headers.append("Connection: close")  # so that every request passes this check
-            if proxy := self._users_proxy_for(url):
+            if proxy := None if is_tap else users_proxy_for(url):
                 if proxy.user:
                     basic = b64encode(f"{proxy.user}:{proxy.password or ''}".encode()).decode()
                     headers.append(f"Proxy-Authorization: Basic {basic}")
@@ -73,13 +76,13 @@ class _FenceProxy:
                     writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
                 else:
                     far.write("\r\n".join([first, *headers, "", ""]).encode("latin-1"))
-                await asyncio.gather(self._pass_on(reader, far), self._pass_on(far_reader, writer))
+                await asyncio.gather(
+                    self._pass_on(reader, far, is_tap), self._pass_on(far_reader, writer, is_tap)
+                )
 
-    def _users_proxy_for(self, url: URL) -> URL | None:
-        given = self._users_proxies.get(url.scheme)
-        if not given or proxy_bypass_environment(url.host, self._users_proxies):
-            return None
-        return URL(given if "://" in given else f"http://{given}")
+    def _refuses(self, method: str, url: URL) -> bool:
+        """A request with no host means that an SDK's base URL points here."""
+        return not url.host or _is_call(method, url.path) or self._rerun.refuses(method, str(url))
 
     async def _refuse(self, why: str, reader: StreamReader, writer: StreamWriter) -> None:
         head = b"HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
@@ -88,12 +91,12 @@ class _FenceProxy:
         while await reader.read(65_536):  # unread data would make a reset hide the reason
             pass
 
-    async def _pass_on(self, reader: StreamReader, writer: StreamWriter) -> None:
+    async def _pass_on(self, reader: StreamReader, writer: StreamWriter, is_tap: bool) -> None:
         """Copy bytes, but stop at a model call, since Node tunnels plain HTTP too."""
         with suppress(OSError):
             while chunk := await reader.read(65_536):
                 path = (found := _POST(chunk)) and found[1].decode("latin-1")
-                if path and _is_call("POST", path):
+                if path and not is_tap and _is_call("POST", path):
                     self._rerun.missed("POST", path, _UNHOOKED)
                     break
                 writer.write(chunk)

@@ -7,6 +7,7 @@ from functools import cache
 from msgspec import DecodeError
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.conversation.calls import TAP
 from agents_devtools_collector.conversation.messages import (
     Content,
     reply_in,
@@ -61,6 +62,7 @@ class Recording:
         self.urls = {one.url for one in everything if one.attributes.get("api")} - {""}
         self.left_out = len(model_calls) - len(self.numbered)
         self.embeddings = [one for one in everything if one.is_embedding]
+        self.is_tapped = any(one.agent == TAP for one in (*self.calls, *self.embeddings))
         self.is_file_of_calls = any(one.span_id == "call-1" for one in self.calls[:1])
         self.renaming = self._expander.renaming = self._renaming(selected)
 

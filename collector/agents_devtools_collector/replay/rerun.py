@@ -29,6 +29,7 @@ from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_protocol.offline.fence import Fence, is_free
 from agents_devtools_protocol.offline.providers import base_urls
+from agents_devtools_protocol.replaced import own_values
 from agents_devtools_protocol.values import Object, known
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.endpoints import (
@@ -126,7 +127,11 @@ class Rerun:
         self.fence: Fence | None = None
         if recording and plan.is_offline:
             self.fence = Fence(set())
-            for url in (*recording.urls, *base_urls(os.environ)):
+            for url in (
+                *recording.urls,
+                *base_urls(os.environ),
+                *base_urls(own_values(os.environ)),
+            ):
                 self.fence.enclose(url)
 
     def decide(self, method: str, url: str, body: bytes, is_retry: bool) -> Verdict | None:
@@ -145,6 +150,15 @@ class Rerun:
                 return Verdict(Answer(204, {}, []))
             text = self.missed(method, url, _UNREAD)
             verdict = Verdict(answers.refusal("chat", url, 400, text, False))
+        return verdict
+
+    def decide_for_tap(self, method: str, url: str, body: bytes, is_retry: bool) -> Verdict | None:
+        """A program without the hook would run the tools of a reply, so it does not get one whose
+        tools were to be served."""
+        verdict = self.decide(method, url, body, is_retry)
+        number = verdict and verdict.marks.get("replay_of")
+        if number and self.tools and (text := self.tools.stop_unhooked(number)):
+            return Verdict(answers.refusal("chat", url, 400, text, False), {"replay_miss": True})
         return verdict
 
     def refuses(self, method: str, url: str) -> bool:

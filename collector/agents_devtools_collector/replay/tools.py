@@ -82,6 +82,13 @@ class Tools:
         asked = self._asked.get(call, {}) if call else {}
         return {name: via for name, via in asked.items() if not self.is_live(name)}
 
+    def stop_unhooked(self, number: int) -> str | None:
+        """The error for a program without the hook, if this recorded call's tools must not run."""
+        if not (names := list(self.replied(number))):
+            return None
+        why = f"Stopped before the reply that asks for {_listed(names)}: the tap serves no tool."
+        return self._stop(f"{why} {self._to_run(names)}")
+
     def decide(self, asked: Question, has_gone_live: bool) -> Verdict:
         if asked.trouble:
             return self._stopped(asked.name, asked.trouble)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from agents_devtools_collector.conversation.calls import TAP
 from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_protocol import traceparent
 from agents_devtools_protocol.values import Object, envelope, known
@@ -54,7 +55,7 @@ class TappedCalls:
         return end
 
     def _report(self, event_type: str, payload: Object, now: float) -> None:
-        self._store(ParsedBatch([envelope(event_type, "tap", self._name, payload, now)]))
+        self._store(ParsedBatch([envelope(event_type, TAP, self._name, payload, now)]))
 
 
 class Tapped:

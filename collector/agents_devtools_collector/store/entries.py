@@ -20,15 +20,16 @@ class BadEntry(Exception):
     """One entry cannot be stored. The message says why."""
 
 
-class _TypeAndPayload(Struct, gc=False):
+class _BriefEvent(Struct, gc=False):
     type: str
     payload: Raw
+    agent: str | None = None
 
 
 class _Line(Struct, gc=False):
     """The little that most readers need of a stored line, whatever other fields it has."""
 
-    event: _TypeAndPayload
+    event: _BriefEvent
     sender: str | None = None
 
 

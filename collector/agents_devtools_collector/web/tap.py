@@ -2,18 +2,19 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Mapping
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import closing
+from functools import cached_property
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.base.forwarding import end_to_end, upstream_session
+from agents_devtools_collector.base.forwarding import end_to_end, upstream_session, users_proxy_for
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.base.tunnel import tunnel
-from agents_devtools_collector.pipeline.live import LiveDataset
+from agents_devtools_collector.pipeline.intake import own_event
 from agents_devtools_collector.replay.answering import send, spoilt
 from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.rerun import Rerun
@@ -24,12 +25,15 @@ from agents_devtools_collector.sources.tapped_sockets import TappedSocket
 from agents_devtools_collector.sources.unpacking import unpacked_request
 from agents_devtools_collector.web.state import json_reply
 from agents_devtools_protocol import limits
+from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.retries import is_retry
 from agents_devtools_protocol.wire.sockets import is_responses, socket_url
 
 _BROKEN = "The connection closed before the reply was complete"
 _EVENT_STREAM = "text/event-stream"
 _AGUI_PROTOBUF = "application/vnd.ag-ui.event+proto"
+
+Store = Callable[[ParsedBatch], None]
 
 
 def parse_target(text: str) -> URL:
@@ -42,23 +46,22 @@ def parse_target(text: str) -> URL:
     raise InputError(f"{text} is not an HTTP URL.")
 
 
-def make_tap(target: URL, live: LiveDataset, rerun: Rerun | None = None) -> web.Application:
+def make_tap(target: URL, store: Store, rerun: Rerun | None = None) -> web.Application:
     app = web.Application(client_max_size=2 * limits.HISTORY_BYTES)
-    tap = _Tap(target, live, rerun)
+    tap = _Tap(target, store, rerun)
     app.cleanup_ctx.append(tap.session)
     app.router.add_route("*", "/{path:.*}", tap.forward)
     return app
 
 
 class _Tap:
-    def __init__(self, target: URL, live: LiveDataset, rerun: Rerun | None) -> None:
+    def __init__(self, target: URL, store: Store, rerun: Rerun | None) -> None:
         self._rerun = rerun
         if rerun and rerun.fence:
             rerun.fence.enclose(str(target))
-        self._target = target
-        self._live = live
-        self._streams = LiveStreams(f"{target.host}:{target.port}", self._store, live.note_refusal)
-        self._calls = TappedCalls(f"{target.host}:{target.port}", self._store)
+        self._target, self._store = target, store
+        self._streams = LiveStreams(f"{target.host}:{target.port}", store, self._note_refusal)
+        self._calls = TappedCalls(f"{target.host}:{target.port}", store)
 
     async def session(self, app: web.Application) -> AsyncIterator[None]:
         async with upstream_session() as self._session:
@@ -100,7 +103,9 @@ class _Tap:
             if is_socket and has_http_calls and is_responses(address):
                 # This is no miss: Codex takes the status as a sign to use HTTP.
                 return json_reply({"error": "A replay answers only over HTTP."}, 426, cors)
-            verdict = self._rerun.decide(method, address, body, is_retry(request.headers.get))
+            verdict = self._rerun.decide_for_tap(
+                method, address, body, is_retry(request.headers.get)
+            )
             if verdict is None and self._rerun.plan.is_offline:
                 return json_reply({"error": "A replay answers only model calls."}, 404, cors)
         if verdict and call:
@@ -109,15 +114,20 @@ class _Tap:
             return await _answer(request, verdict.answer, cors, call)
         try:
             upstream = await self._session.request(
-                request.method, url, data=packed or None, headers=headers, allow_redirects=False
+                request.method,
+                url,
+                data=packed or None,
+                headers=headers,
+                allow_redirects=False,
+                proxy=self._proxy,
             )
             half = verdict and verdict.fault and await spoilt(upstream, verdict.fault)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            message = f"The tap cannot reach {self._target.origin()}: {error}"
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            message = f"The tap cannot reach {self._target.origin()}: {_cause(error)}"
             if call:
                 call.end(False, message)
             else:
-                self._live.note("tap:error", {"error": message})
+                self._note("tap:error", {"error": message})
             return json_reply({"error": message}, 502, cors)
         except asyncio.CancelledError:
             if call:
@@ -135,7 +145,7 @@ class _Tap:
         try:
             return unpacked_request(packed, request.headers.get("Content-Encoding", ""))
         except InputError as error:
-            self._live.note_refusal(f"The tap did not read a request, because {error}")
+            self._note_refusal(f"The tap did not read a request, because {error}")
             return packed
 
     def _url_for(self, asked: URL) -> URL | None:
@@ -169,7 +179,7 @@ class _Tap:
             _answered(call, upstream.status, upstream.headers)
         elif upstream.status >= 400:
             failure = f"{request.method} {request.path} was answered with {upstream.status}"
-            self._live.note("tap:error", {"error": failure})
+            self._note("tap:error", {"error": failure})
         is_whole, broken = False, None
         try:
             await response.prepare(request)
@@ -195,7 +205,7 @@ class _Tap:
         self, request: web.Request, upstream: aiohttp.ClientResponse, body: bytes
     ) -> LiveStream | None:
         if upstream.content_type == _AGUI_PROTOBUF:
-            self._live.note_refusal("The tap does not read AG-UI as protobuf")
+            self._note_refusal("The tap does not read AG-UI as protobuf")
             return None
         # AG-UI's client reads the answer as events whatever its type, so some servers name none.
         is_expected = upstream.status == 200 and _EVENT_STREAM in request.headers.get("Accept", "")
@@ -203,16 +213,31 @@ class _Tap:
             return None
         encoding = upstream.headers.get("Content-Encoding", "identity").lower()
         if encoding not in ("identity", "gzip", "x-gzip", "deflate"):
-            self._live.note_refusal(f"The tap does not read streams encoded as {encoding}")
+            self._note_refusal(f"The tap does not read streams encoded as {encoding}")
             return None
         last_id = request.headers.get("Last-Event-ID", "")
         return self._streams.connect(str(upstream.url), body, last_id, encoding != "identity")
 
-    def _store(self, batch: ParsedBatch) -> None:
-        for envelope in batch.envelopes:  # with a sender, open spans end when this process does
-            envelope.sender = f"tap-{self._live.id}"
-        with suppress(OSError):  # the page says that the log cannot be written
-            self._live.accept(batch)
+    def _note(self, event_type: str, payload: Object) -> None:
+        self._store(ParsedBatch([own_event(event_type, payload)]))
+
+    def _note_refusal(self, reason: str) -> None:
+        self._note("devtools:refused", {"reasons": {reason[:300]: None}})
+
+    @cached_property
+    def _proxy(self) -> URL | None:
+        """Raises ValueError."""
+        proxy = None if is_loopback(self._target.host or "") else users_proxy_for(self._target)
+        if proxy and proxy.scheme not in ("http", "https"):
+            raise ValueError(f"it can use only an HTTP proxy, and yours is {proxy.scheme}")
+        return proxy
+
+
+def _cause(error: Exception) -> str:
+    """The text of a proxy's refusal would have its URL, with any password."""
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answered {error.status}"
+    return str(error)
 
 
 def _answered(call: Tapped, status: int, headers: Mapping[str, str]) -> None:

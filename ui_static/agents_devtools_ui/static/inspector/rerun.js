@@ -35,12 +35,14 @@ const isCall = (/** @type {Row} */ row) => row.kind === "llm" && Boolean(row.req
 
 /** @param {Row} row @param {Row} place */
 export function rerunSections(row, place) {
-  const isTap = row.instance.startsWith("tap/");
+  const isTapped = row.instance.startsWith("tap/");
+  // The id of a sender under `run --tap` begins with that of its launch.
+  const isTap = isTapped && !/^[0-9a-f_][0-9a-f]{23}$/.test(row.sender ?? "");
   const { before, file, exported, hint } = sourceOf(place.files);
   // The recorded command line is only for the eye: it names no venv, and is cut short.
   /** @type {Word[]} */
   const command = isTap || place.has_command ? [] : ["--", { blank: "COMMAND" }];
-  const tapTools = isTap && place.has_tools;
+  const tapTools = isTapped && place.has_tools;
   /** @param {Word[]} flags */
   const replay = (flags) => [
     ...before,
@@ -49,7 +51,7 @@ export function rerunSections(row, place) {
   const hints = [hint, isTap && t("rerun.stopTap"), tapTools && t("rerun.tapTools")];
   const allTools = tapTools ? ["--live-tools all"] : [];
   if (isCall(row)) {
-    const tools = isTap ? [] : place.within_tools;
+    const tools = isTapped ? [] : place.within_tools;
     const flags = tools.length > 0 ? ["--live-tools", toolList(tools)] : allTools;
     return offer(t("rerun.title"), replay(["--live-from", callName(row.span_id), ...flags]), [
       t("rerun.explained", { n: place.replaced }),
@@ -59,7 +61,7 @@ export function rerunSections(row, place) {
   }
   const saving = [...exported, "--run", name(row.run_id), "-o run.ndjson"];
   return [
-    offer(t("rerun.whole"), replay(allTools), [!isTap && t("rerun.offline"), ...hints]),
+    offer(t("rerun.whole"), replay(allTools), [!isTapped && t("rerun.offline"), ...hints]),
     offer(t("rerun.export"), [...tokenLines(place.files), saving], []),
   ];
 }

@@ -125,6 +125,22 @@ def test_no_call_is_recorded_twice(shell, model, collector, tmp_path):
     assert sorted(collector.rows(calls)) == [["Child", True], ["Nested", True], ["Python", False]]
 
 
+@needs_curl
+def test_a_reply_whose_tool_was_to_be_served_does_not_pass_the_tap(shell, model, collector):
+    source = f"""if True:
+        import json, os, urllib.request
+        def get_weather(city): return "Sun"
+        def ask(messages):
+            body = json.dumps({{"model": "m", "messages": messages}}).encode()
+            urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read()
+        ask([{NICE}]), get_weather("Nice"), ask({ANSWERED})"""
+    shell |= {"AGENTS_DEVTOOLS_URL": collector.url}
+    cli("run", "--", sys.executable, "-c", source, env=shell)
+    done = cli("replay", "--tap", "--", "sh", "-c", curl(NICE), env=shell)
+    assert (done.returncode, len(model.served), "tool_calls" in done.stdout) == (1, 2, False)
+    assert "Stopped before the reply that asks for get_weather" in done.stdout, done.stderr
+
+
 @pytest.fixture
 def tapped(tmp_path, monkeypatch):
     """Nothing is served or sent."""

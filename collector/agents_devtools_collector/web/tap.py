@@ -126,8 +126,9 @@ class _Tap:
             message = f"The tap cannot reach {self._target.origin()}: {_cause(error)}"
             if call:
                 call.end(False, message)
-            else:
-                self._note("tap:error", {"error": message})
+                # As providers nest it, or OpenAI's Go SDK shows a JSON error in its place.
+                return json_reply({"error": {"message": message}}, 502, cors)
+            self._note("tap:error", {"error": message})
             return json_reply({"error": message}, 502, cors)
         except asyncio.CancelledError:
             if call:

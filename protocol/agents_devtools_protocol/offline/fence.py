@@ -5,7 +5,6 @@ that cost nothing. A Python with the hook checks its own requests, in the client
 Other processes, and native code, get the collector's `replay/fence.py` as their proxy.
 """
 
-import json
 import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
@@ -13,12 +12,11 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from agents_devtools_protocol.offline.providers import stand_ins
+from agents_devtools_protocol.replaced import own_values, replacing
 from agents_devtools_protocol.wire.hosts import HOST_PATTERN, is_this_machine
 from agents_devtools_protocol.wire.sockets import is_model_socket
 
 FENCE_VARIABLE = "_AGENTS_DEVTOOLS_FENCE"
-# For each variable that the fence has replaced: our value, and the program's own.
-REPLACED_VARIABLE = "_AGENTS_DEVTOOLS_REPLACED"
 
 # These point at the proxy too, for SDKs that ignore proxy variables, as Go's do for localhost.
 _BASE_URLS = (
@@ -34,6 +32,7 @@ class Fence(Struct):
 
     places: set[str]  # each a host and a port
     proxy: str = ""
+    taps: dict[str, str] = {}  # by variable, the addresses at which a tap answers
     node_option: str = ""  # what loads that hook
     providers: str = HOST_PATTERN
 
@@ -51,16 +50,17 @@ class Fence(Struct):
             return False
         return self.holds(*address) or is_model_socket(url)
 
-    def variables_for(self, own: Mapping[str, str]) -> dict[str, str]:
-        """What to set for a process that would have the environment `own`."""
+    def variables_for(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """What to set for a process that would have this environment."""
+        own = own_values(environment)
         ours = {"http_proxy": self.proxy, "https_proxy": self.proxy, "no_proxy": ""}
         ours |= {name.upper(): value for name, value in ours.items()}
         ours |= dict.fromkeys(_BASE_URLS, self.proxy)
-        replaced = {name: [value, own.get(name)] for name, value in ours.items()}
+        ours["NODE_USE_ENV_PROXY"] = "1"  # for a Node whose NODE_OPTIONS a shell has replaced
+        hooking = {"_AGENTS_DEVTOOLS_NODE_OPTION": self.node_option}
         if self.node_option not in (options := own.get("NODE_OPTIONS", "")):
-            ours["NODE_OPTIONS"] = f"{self.node_option} {options}".rstrip()
-        ours["_AGENTS_DEVTOOLS_NODE_OPTION"] = self.node_option
-        return ours | stand_ins(own) | {REPLACED_VARIABLE: json.dumps(replaced)}
+            hooking["NODE_OPTIONS"] = f"{self.node_option} {options}".rstrip()
+        return stand_ins(own) | hooking | replacing(ours | self.taps, environment)
 
 
 def is_free(method: str, url: str) -> bool:

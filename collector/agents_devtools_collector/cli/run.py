@@ -16,7 +16,7 @@ from agents_devtools_collector.cli.outputs import check_rerun
 from agents_devtools_collector.launch.address import TAKEN, Address
 from agents_devtools_collector.launch.child import end_as
 from agents_devtools_collector.launch.helper import Helper, helper
-from agents_devtools_collector.launch.hooking import Launch
+from agents_devtools_collector.launch.hooking import Launch, is_confined
 from agents_devtools_collector.launch.watching import Stopped, say, say_page, watch
 from agents_devtools_collector.settings import RerunPlan, Settings, StartRequest
 from agents_devtools_protocol import RELAY_VARIABLE
@@ -109,7 +109,9 @@ def _lasting_name(file: str) -> str:
 
 
 def _why_unhookable(command: list[str]) -> str | None:
-    """None unless the command runs Python with a flag that skips the hook."""
+    """None unless the command runs Python or Node with a flag that skips the hook."""
+    if is_confined(command):
+        return "node --permission does not load the hook, which a re-run needs."
     is_python = False
     for word in command:
         if is_python and re.fullmatch(r"-[a-zA-Z]*[IES][a-zA-Z]*", word) and word[1] not in "WXcm":

@@ -124,6 +124,7 @@ class Runs:
                 )
         if ending is None and call.stops_short(run.answered):
             ending = {"status": "unanswered"}
+            self.open(run, now)
         self.close(run, now, ending)
 
     def withdraw_tool(self, call: TrackedCall, request: ToolRequest) -> None:

@@ -13,6 +13,12 @@ _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 _LENT = ("agents_devtools", "agents_devtools_protocol", "msgspec")
 
 
+def is_confined(command: list[str]) -> bool:
+    """Whether it is a Node that may not read the hook, and would refuse to start with it."""
+    words = {*command, *os.environ.get("NODE_OPTIONS", "").split()}
+    return not words.isdisjoint(("--permission", "--experimental-permission"))
+
+
 class Launch:
     """The id of one command under `run`, and its folder of notes."""
 
@@ -47,7 +53,7 @@ class Launch:
         except OSError:
             pass
 
-    def environment(self, collector: Address) -> dict[str, str]:
+    def environment(self, collector: Address, command: list[str]) -> dict[str, str]:
         preload, options = preload_option(), os.environ.get("NODE_OPTIONS", "")
         ours = {
             "NODE_OPTIONS": options if preload in options else f"{preload} {options}".rstrip(),
@@ -61,6 +67,8 @@ class Launch:
             "_AGENTS_DEVTOOLS_NODE_OPTION": preload,
             "_AGENTS_DEVTOOLS_PYTHONPATH": _STARTUP,
         }
+        if is_confined(command):
+            del ours["NODE_OPTIONS"]
         if self._notes:
             ours["_AGENTS_DEVTOOLS_NOTES"] = self._notes
         if sys.stderr is not None:

@@ -8,21 +8,13 @@ from urllib.parse import quote
 from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.launch.address import Address
+from agents_devtools_collector.launch.advice import why_nothing
 from agents_devtools_collector.reports.launch import describe_launch, launch_totals
 from agents_devtools_collector.reports.open_work import wait_for_verdict
 from agents_devtools_collector.reports.remote import RemoteData, Unreachable
 from agents_devtools_protocol.values import envelope
 
 _VERDICT_SECONDS = 8  # a process that the command left behind may keep its spans open forever
-_NOT_STARTED = (
-    "No Python loaded the hook. It is passed in PYTHONPATH, which `python -I`, `-E` and `-S` "
-    "ignore, and which a container, `sudo` or a shell that sets it does not keep. There, add the "
-    "line `devtools()` to the program."
-)
-_SILENT = (
-    "The hook was loaded, but no event arrived. The program made no call that the hook knows, "
-    "was killed before it could send one, turned the hook off, or names another collector."
-)
 
 
 def wait_for_last_events(collector: Address, launch: str, status: int) -> None:
@@ -34,10 +26,10 @@ def wait_for_last_events(collector: Address, launch: str, status: int) -> None:
 
 
 def summary(
-    collector: Address, launch: str, status: int, notes: dict[str, str] | None
+    collector: Address, launch: str, status: int, notes: dict[str, str] | None, command: list[str]
 ) -> tuple[list[str], bool]:
     """Return the summary's lines, and whether there are findings. `status` is the command's exit
-    status, or minus its signal. `notes` were left by its Python processes."""
+    status, or minus its signal. `notes` were left by its Python and Node processes."""
     lines = []
     if notes and "unhooked" in notes and "told" not in notes:
         lines.append(printable(f"agents-devtools: {notes['unhooked']}"))
@@ -48,7 +40,7 @@ def summary(
         return [*lines, "agents-devtools: The collector has gone, so there is no summary."], False
     except (InputError, QueryError) as error:
         return [*lines, printable(f"agents-devtools: There is no summary: {error}")], False
-    first, *rest = describe_launch(totals) or [f"Nothing to show. {_why_nothing(notes)}"]
+    first, *rest = describe_launch(totals) or [f"Nothing to show. {why_nothing(command, notes)}"]
     return [*lines, f"agents-devtools: {first}", *rest], bool(totals["findings"])
 
 
@@ -71,11 +63,3 @@ def _report_failure(data: RemoteData, launch: str, status: int) -> None:
     # stored under that sender, and with `isolate` the collector waits for no such process.
     with suppress(InputError, QueryError):
         data.ingest({"v": 1, "sender": launch, "isolate": True, "events": [event]})
-
-
-def _why_nothing(notes: dict[str, str] | None) -> str:
-    if notes is None:
-        return "No event arrived, and with no temporary folder to write in, the cause is unknown."
-    if "hooked" in notes:
-        return _SILENT
-    return "The client could not be loaded." if "unhooked" in notes else _NOT_STARTED

@@ -44,7 +44,9 @@ def watch(
     launch, last_words = Launch(launch_id), ""
     launch.announce(command, collector)
     try:
-        status, should_end = run_child(command, launch.environment(collector) | (variables or {}))
+        status, should_end = run_child(
+            command, launch.environment(collector, command) | (variables or {})
+        )
     except (OSError, ValueError) as error:
         launch.take_notes()
         collector.tell(launch.id, "end", b"%d" % (status := _explain(command[0], error)))
@@ -62,7 +64,7 @@ def watch(
             wait_for_last_events(collector, launch.id, own_status)
         finally:  # the collector then writes the history's summary, while it answers for ours
             answer = collector.tell(launch.id, "end", b"%d" % own_status)
-        lines, has_findings = summary(collector, launch.id, own_status, notes)
+        lines, has_findings = summary(collector, launch.id, own_status, notes, command)
         say("\n".join(["", *lines]))
         from agents_devtools_collector.launch.parting import parting
 

@@ -167,6 +167,11 @@ class Keeper:
                 return launch
             return self._adopted.get(sender)
 
+    def commit_of(self, sender: str) -> str | None:
+        """Of the checkout in which the sender's command was started, if its session is kept."""
+        launch = self.running.get(sender[:8])
+        return launch.writer.session.commit if launch and launch.writer else None
+
     def adopt(self, sender: str, launch: str) -> None:
         """Note that a process of the launch uses this sender id."""
         with self._lock:

@@ -63,7 +63,8 @@ class LiveDataset(Dataset):
         self._launch: str | None = None  # of the batch that is being accepted
         kept_bytes = keeper.retention.bytes if keeper.retention else 0
         self._most_bytes = max(limits.UNRECORDED_BYTES, kept_bytes)
-        self._intake = Intake(self._append, self._report, WireReader(self._inference.waiting_calls))
+        wire = WireReader(self._inference.waiting_calls, keeper.commit_of)
+        self._intake = Intake(self._append, self._report, wire)
         self._unwritten: dict[str | None, LossReport] = {}  # reports not yet on disk, by subject
         self._seq = self.earlier.last_seq()
         self._last_with_unknown_fields = 0  # the seq of the latest such batch

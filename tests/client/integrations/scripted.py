@@ -1,4 +1,4 @@
-"""A language model that follows a script, behind OpenAI's and Anthropic's HTTP APIs.
+"""A language model that follows a script, behind OpenAI's, Anthropic's and Gemini's HTTP APIs.
 
 The user's prompt chooses the script, and the number of tool results so far chooses the step.
 """
@@ -54,12 +54,12 @@ class ScriptedModel(ThreadingHTTPServer):
 
 
 def _step(body):
-    history = body.get("messages") or body["input"]
+    history = body.get("messages") or body.get("contents") or body["input"]
     told = json.dumps(history)
     prompt = next((one for one in SCRIPTS if one in told), None)
     if prompt is None:
         return ANSWER
-    markers = ('"role": "tool"', '"function_call_output"', '"tool_result"')
+    markers = ('"role": "tool"', '"function_call_output"', '"tool_result"', '"functionResponse"')
     return SCRIPTS[prompt][sum(told.count(marker) for marker in markers)]
 
 
@@ -152,6 +152,21 @@ def _anthropic(step, number, tokens):
     ]
 
 
+def _gemini(step, number, tokens):
+    def reply(part, **more):
+        candidate = {"content": {"role": "model", "parts": [part]}} | more
+        return {"candidates": [candidate], "modelVersion": MODEL, "responseId": f"gem{number}"}
+
+    names = ("promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount")
+    usage = {"usageMetadata": dict(zip(names, tokens, strict=True))}
+    if not isinstance(step, str):
+        whole = reply({"functionCall": {"name": step[0], "args": step[1]}}, finishReason="STOP")
+        return whole | usage, [whole | usage]
+    first, second = _halves(step)
+    events = [reply({"text": first}), reply({"text": second}, finishReason="STOP") | usage]
+    return reply({"text": step}, finishReason="STOP") | usage, events
+
+
 def _embeddings(texts):
     """Texts are near each other if they name the same city."""
     vectors = [[float("Paris" in text), float("Rome" in text), 0.1] for text in texts]
@@ -189,14 +204,14 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if "Hang" in told:
             self.server.release.wait()
-        api = {"completions": _chat, "responses": _responses, "messages": _anthropic}[
-            self.path.partition("?")[0].rpartition("/")[2]
-        ]
+        ending = self.path.partition("?")[0].rpartition("/")[2]
+        apis = {"completions": _chat, "responses": _responses, "messages": _anthropic}
+        api = _gemini if ending.endswith("enerateContent") else apis[ending]
         is_unasked = api is _chat and body.get("stream") and "include_usage" not in told
         tokens = None if is_unasked else [100 + number, 20 + number, 30 + number]
         self.server.served += [tokens] if tokens else []
         whole, events = api(step, number, tokens)
-        if body.get("stream"):
+        if body.get("stream") or ":stream" in ending:
             self._send_events(events, told, 3 if api is _anthropic else 2)
         else:
             self._send_json(200, whole)

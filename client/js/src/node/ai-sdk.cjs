@@ -14,6 +14,9 @@ const origins = new Map();
 /** @type {Map<string, {tool: import("./tools.cjs").Tool, at: number}>} Their results come later. */
 const finished = new Map();
 
+/** @type {WeakMap<object, import("./tools.cjs").Tool>} */
+const started = new WeakMap();
+
 /** @template T @param {Map<string, T>} map @param {string} key @param {T} value */
 function remember(map, key, value) {
   if (map.set(key, value).size > MOST_REMEMBERED) map.delete(map.keys().next().value ?? "");
@@ -49,6 +52,17 @@ const integration = {
     const { tool, at } = finished.get(key) ?? {};
     finished.delete(key);
     tool?.returned(toolOutput?.output, at);
+  },
+
+  // Version 6 has only these two.
+  onToolCallStart(/** @type {any} */ { toolCall }) {
+    const { toolName: name, toolCallId: callId, input } = toolCall;
+    started.set(toolCall, tools.begin({ name, callId, input, asker: lineage.context().call }));
+  },
+
+  onToolCallFinish(/** @type {any} */ { toolCall, success, output, error }) {
+    if (success) started.get(toolCall)?.returned(output);
+    else started.get(toolCall)?.threw(error);
   },
 };
 

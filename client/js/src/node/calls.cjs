@@ -16,6 +16,7 @@ const { callSites, ownFrames } = require("./stacks.cjs");
  * @property {import("./stacks.cjs").Frame[]} frames The user's.
  * @property {boolean} isAnswering Its response has begun.
  * @property {number} activeAt
+ * @property {string | undefined} fetched Its URL, if it went by `fetch`.
  * @property {any} [marks] What a replay did to it.
  */
 
@@ -75,6 +76,7 @@ function begin(request) {
     depth,
     scope,
     frames,
+    fetched: request.isByFetch ? request.url.href : undefined,
     isAnswering: false,
     activeAt: now(),
   };
@@ -86,6 +88,18 @@ function begin(request) {
     if (scope?.request && !tool) scope.request.last = call;
   }
   return exchange;
+}
+
+/** Whether a call to this address has no response yet. @param {URL} url */
+function awaits({ href }) {
+  for (const [call, { status }] of open) if (!status && call.fetched === href) return true;
+  return false;
+}
+
+/** @param {typeof fetch} send @returns {typeof fetch} */
+function marking(send) {
+  return (...given) =>
+    open.size ? lineage.within({ isInFetch: true }, () => send(...given)) : send(...given);
 }
 
 /** @param {string} id */
@@ -106,7 +120,7 @@ function locationOf([frame]) {
 function lookForCaller(call) {
   let looks = MOST_LOOKS;
   const stop = require("node:v8").promiseHooks.onSettled(() => {
-    if (looks-- <= 0 || call.frames.length || lineage.recent() !== call) return;
+    if (call.frames.length || !lineage.isCallerOf(call) || looks-- <= 0) return;
     try {
       const sites = callSites();
       // Once the user's code runs again, it has moved on from that line.
@@ -120,4 +134,4 @@ function lookForCaller(call) {
   lineage.afterBurst(() => stop());
 }
 
-module.exports = { begin, noteFailure, open, state };
+module.exports = { awaits, begin, marking, noteFailure, open, state };

@@ -2,9 +2,16 @@
 
 const childProcess = require("node:child_process");
 const { delimiter } = require("node:path");
+const note = require("./note.cjs");
 
 // For each variable that the tap or a replay has replaced: our value, and the program's own.
 const REPLACED = "_AGENTS_DEVTOOLS_REPLACED";
+
+// An assignment that begins a command. No quote may come before it, or it could be inside one.
+const SETS_OPTIONS = /^([^'"`\\]*?(&&|\|\||;))??\s*(export\s+)?(\w+=[^\s'"`\\]*\s+)*NODE_OPTIONS=/;
+// Such a Node may not read the hook, and would refuse to start.
+const CONFINES = /(^|\s)--(experimental-)?permission(\s|$)/;
+const CONFINED = "A Node with --permission was not watched, since it may not load the hook.";
 
 /** @typedef {Record<string, string | undefined>} Environment */
 
@@ -25,15 +32,19 @@ function install() {
   const prototype = childProcess.ChildProcess.prototype;
   patch(prototype, "spawn", ([options]) => {
     const own = options.envPairs.map((/** @type {string} */ pair) => pair.split(/=(.*)/s));
-    const pairs = Object.entries(forChild(Object.fromEntries(own)));
-    return [{ ...options, envPairs: pairs.map(([name, value]) => `${name}=${value}`) }];
+    const env = forChild(Object.fromEntries(own), options.args);
+    const envPairs = Object.entries(env).map(([name, value]) => `${name}=${value}`);
+    return [{ ...options, envPairs, args: keepingTheHook(options.args, env) }];
   });
   for (const name of ["spawnSync", "execFileSync", "execSync"]) {
     patch(childProcess, name, (given) => {
       const hasWords = name !== "execSync" && (Array.isArray(given[1]) || given[1] == null);
       const at = hasWords ? 2 : 1;
       if (given[at] !== undefined && given[at]?.constructor !== Object) return given;
-      const options = { ...given[at], env: forChild(given[at]?.env ?? process.env) };
+      const options = {
+        ...given[at],
+        env: forChild(given[at]?.env ?? process.env, given.slice(0, at).flat()),
+      };
       return Object.assign([...given], { [at]: options });
     });
   }
@@ -53,8 +64,19 @@ function patch(owner, name, change) {
   }[name];
 }
 
-/** @param {Environment} given */
-function forChild(given) {
+/**
+ * A script of package.json often begins with `NODE_OPTIONS=…`, which would drop ours.
+ * @param {string[]} words @param {Environment} env
+ */
+function keepingTheHook(words, env) {
+  const [, flag, script] = words;
+  const isScript = flag === "-c" && env.npm_lifecycle_event && env._AGENTS_DEVTOOLS_NODE_OPTION;
+  if (!isScript) return words;
+  return words.with(2, script.replace(SETS_OPTIONS, '$&"$_AGENTS_DEVTOOLS_NODE_OPTION "'));
+}
+
+/** @param {Environment} given @param {unknown[]} words The command. */
+function forChild(given, words) {
   /** @type {Environment} */
   const own = {};
   for (const name in given) own[name] = given[name]; // Node takes inherited ones too
@@ -62,7 +84,11 @@ function forChild(given) {
   if (!own._AGENTS_DEVTOOLS_LAUNCH && !ours._AGENTS_DEVTOOLS_RELAY) return own;
   const env = { ...ours, ...own };
   const { _AGENTS_DEVTOOLS_NODE_OPTION: option, _AGENTS_DEVTOOLS_PYTHONPATH: folder } = env;
-  if (option && !env.NODE_OPTIONS?.includes(option)) {
+  const isConfined = [...words, env.NODE_OPTIONS].some((one) => CONFINES.test(`${one}`));
+  if (option && isConfined && !env._AGENTS_DEVTOOLS_RELAY) {
+    env.NODE_OPTIONS = env.NODE_OPTIONS?.replace(option, "").trim() ?? "";
+    note("unhooked", CONFINED);
+  } else if (option && !env.NODE_OPTIONS?.includes(option)) {
     env.NODE_OPTIONS = `${option} ${env.NODE_OPTIONS ?? ""}`.trimEnd();
   }
   if (folder) {

@@ -1,11 +1,11 @@
 // How the work that made a model call has ended: a request to a server, or the process. The
 // collector's `conversation/endings.py` then ends the run.
 
-const { subscribe } = require("node:diagnostics_channel");
 const { now } = require("../wire/exchange.cjs");
 const calls = require("./calls.cjs");
 const delivery = require("./delivery.cjs");
 const lineage = require("./lineage.cjs");
+const { listen } = require("./listen.cjs");
 const { failureBy, framesOf, ownFrames, written } = require("./stacks.cjs");
 
 /**
@@ -36,22 +36,13 @@ function install() {
     return Reflect.apply(emit, this, given);
   }
   Object.defineProperty(process, "emit", { value, writable: true, configurable: true });
-  quietly("console.error", (given) => {
+  listen("console.error", (given) => {
     const call = lineage.recent();
     const error = call && given.find((/** @type {unknown} */ one) => one instanceof Error);
     if (error) printed = { error, call };
   });
-  quietly("http.server.request.start", ({ request }) => serve(request));
-  quietly("http.server.response.finish", ({ request, response }) => answered(request, response));
-}
-
-/** Node makes a subscriber's exception uncaught. @param {string} name @param {(message: any) => void} see */
-function quietly(name, see) {
-  subscribe(name, (message) => {
-    try {
-      see(message);
-    } catch {}
-  });
+  listen("http.server.request.start", ({ request }) => serve(request));
+  listen("http.server.response.finish", ({ request, response }) => answered(request, response));
 }
 
 /** @param {unknown} error */

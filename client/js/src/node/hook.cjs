@@ -24,7 +24,8 @@ function install(giveUp) {
   const rerouting = relay.isOn ? require("./rerouting.cjs") : undefined;
   rerouting?.install();
   if (globalThis.fetch) {
-    globalThis.fetch = rerouting?.fetchBy(globalThis.fetch) ?? watching(fetch, calls.begin);
+    const send = calls.marking(globalThis.fetch);
+    globalThis.fetch = rerouting?.fetchBy(send) ?? watching(send, calls.begin);
   }
   for (const part of [http, http2, undici, aiSdk, openaiAgents, endings]) part.install();
 }

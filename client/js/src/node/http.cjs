@@ -1,12 +1,12 @@
 // Watch the model calls that go through `node:http` and `node:https`, as axios and node-fetch send
 // them. No listener is added that would change what a request does.
 
-const { subscribe } = require("node:diagnostics_channel");
 const { errorMonitor } = require("node:events");
 const { ClientRequest } = require("node:http");
 const { mayBeBilled } = require("../wire/endpoints.cjs");
 const calls = require("./calls.cjs");
 const { bodyReader, bytesOf } = require("./bodies.cjs");
+const { listen } = require("./listen.cjs");
 
 /**
  * @typedef {import("node:http").ClientRequest} Request
@@ -27,11 +27,9 @@ function install() {
     });
   }
   before("destroy", (request, error) => requests.get(request)?.exchange?.end(false, error));
-  subscribe("http.client.response.finish", (/** @type {any} */ { request, response }) => {
-    try {
-      const exchange = requests.get(request)?.exchange;
-      if (exchange) answered(exchange, response);
-    } catch {} // Node would make it an uncaught exception
+  listen("http.client.response.finish", ({ request, response }) => {
+    const exchange = requests.get(request)?.exchange;
+    if (exchange) answered(exchange, response);
   });
 }
 

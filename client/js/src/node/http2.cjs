@@ -1,22 +1,20 @@
 // Watch the model calls that go through `node:http2`, as those of the AWS SDK to Bedrock do. Node
 // tells of its streams from version 22.17 on.
 
-const { subscribe } = require("node:diagnostics_channel");
 const { mayBeBilled } = require("../wire/endpoints.cjs");
 const { bodyReader, bytesOf } = require("./bodies.cjs");
 const calls = require("./calls.cjs");
+const { listen } = require("./listen.cjs");
 const relay = require("./relay.cjs");
 
 function install() {
-  subscribe("http2.client.stream.created", (/** @type {any} */ { stream, headers }) => {
-    try {
-      const header = (/** @type {string} */ name) => headers[name]?.toString();
-      const origin = `${header(":scheme")}://${header(":authority") ?? header("host")}`;
-      const [method, url] = [header(":method"), new URL(header(":path"), origin)];
-      if (!mayBeBilled(method, url)) return;
-      if (relay.isOn) stream.destroy(relay.refusal(url, "HTTP/2"));
-      else watch(stream, { method, url, header });
-    } catch {} // Node would make it an uncaught exception
+  listen("http2.client.stream.created", ({ stream, headers }) => {
+    const header = (/** @type {string} */ name) => headers[name]?.toString();
+    const origin = `${header(":scheme")}://${header(":authority") ?? header("host")}`;
+    const [method, url] = [header(":method"), new URL(header(":path"), origin)];
+    if (!mayBeBilled(method, url)) return;
+    if (relay.isOn) stream.destroy(relay.refusal(url, "HTTP/2"));
+    else watch(stream, { method, url, header });
   });
 }
 

@@ -13,7 +13,7 @@
  * @typedef {object} Origin One call of a framework's function, which may make many model calls.
  * @property {import("./stacks.cjs").Frame[]} frames
  * @property {Call} [last]
- * @typedef {{call?: Call, scope?: Scope, origin?: Origin}} Context
+ * @typedef {{call?: Call, scope?: Scope, origin?: Origin, isInFetch?: boolean}} Context
  */
 
 // Taken now, before a test runner fakes them.
@@ -22,6 +22,8 @@ const { nextTick } = process;
 
 /** @type {Context | undefined} */
 let current;
+/** @type {Context | undefined} As the running microtask was stamped. */
+let own;
 /** @type {Call | undefined} What caused the microtasks that are running now. */
 let cause;
 /** @type {Context | undefined} For a promise that was awaited before the hooks were on. */
@@ -61,11 +63,26 @@ function start() {
       if (current) new Stamp(promise);
     },
     before(promise) {
-      current = Stamp.of(promise);
+      current = own = Stamp.of(promise);
       if (current?.call !== cause && !isMixed) reconcile();
     },
     after() {
       current = unstamped;
+      own = undefined;
+    },
+  });
+  // OpenAI's `stream` and `runTools` put their request off by a timer with no delay.
+  globalThis.setTimeout = new Proxy(setTimeout, {
+    apply(real, self, given) {
+      const [context, callback] = [current, given[0]];
+      if (context && given[1] === 0 && typeof callback === "function") {
+        /** @this {unknown} @param {unknown[]} values */
+        given[0] = function (...values) {
+          enter(context);
+          return Reflect.apply(callback, this, values);
+        };
+      }
+      return Reflect.apply(real, self, given);
     },
   });
 }
@@ -77,7 +94,7 @@ function reconcile() {
   } else if (!current) {
     current = unstamped;
   } else if (!call || isFresh || follows(cause, call)) {
-    current = { call: cause, scope: current.scope, origin: current.origin };
+    current = { ...current, call: cause };
   } else {
     causedBy(follows(call, cause) ? call : undefined);
   }
@@ -159,6 +176,8 @@ module.exports = {
   context: () => current ?? {},
   /** The call whose conversation has just been running, if that is known. */
   recent: () => current?.call ?? recent,
+  /** Whether what runs now has waited for this call since before it began. @param {Call} call */
+  isCallerOf: (call) => current?.call === call && own?.call !== call && !own?.isInFetch,
   enter,
   resume,
   start,

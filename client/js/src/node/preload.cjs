@@ -2,21 +2,8 @@
 // syntax is old. `launch/hooking.py` sets the variables, and reads the notes.
 
 var fs = require("fs");
+var note = require("./note.cjs");
 var env = process.env;
-
-/**
- * Leave word for `run`. True for the first process to do so.
- * @param {string} name @param {string} text
- */
-function note(name, text) {
-  try {
-    if (!env._AGENTS_DEVTOOLS_NOTES) return false;
-    fs.writeFileSync(env._AGENTS_DEVTOOLS_NOTES + "/" + name, text, { flag: "wx", mode: 0o600 });
-    return true;
-  } catch (_) {
-    return false;
-  }
-}
 
 /** @param {string} why */
 function giveUp(why) {

@@ -6,7 +6,7 @@
  * @typedef {{type: string, payload: Record<string, any>, timestamp: number}} Entry
  * @typedef {(name: string) => string | null | undefined} Header Looks one up, by its name in lower case.
  * @typedef {string | Uint8Array | undefined} Body Undefined if it cannot be read.
- * @typedef {{method: string, url: URL, header: Header, body: Body | Promise<Body>}} Request
+ * @typedef {{method: string, url: URL, header: Header, body: Body | Promise<Body>, isByFetch?: true}} Request
  * @typedef {object} Place Where a call belongs, and who hears of it.
  * @property {Record<string, unknown> & {spanId: string, runId: string}} span The fields of its span.
  * @property {(entry: Entry) => void} report

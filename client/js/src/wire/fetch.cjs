@@ -40,7 +40,7 @@ function watching(send, begin) {
     const sent = Reflect.apply(send, this, given);
     return exchange ? followed(sent, exchange) : sent;
   }
-  return Object.defineProperties(fetch, { length: { value: send.length } });
+  return Object.defineProperties(fetch, { length: { value: 1 } });
 }
 
 /** @param {Promise<Response>} sent @param {Exchange} exchange */
@@ -68,7 +68,8 @@ function addressOf(input, init) {
 /** @param {string} method @param {URL} url @param {any} input @param {RequestInit} [init] */
 function requestOf(method, url, input, init) {
   const header = headerIn(init?.headers ?? input.headers);
-  return { method, url, header, body: bodyOf(input, init?.body, header("content-type")) };
+  const body = bodyOf(input, init?.body, header("content-type"));
+  return { method, url, header, body, isByFetch: /** @type {const} */ (true) };
 }
 
 /** @param {any} headers @returns {import("./exchange.cjs").Header} */

@@ -55,7 +55,8 @@ _decode = json.Decoder(_Entry).decode
 
 
 class Exchanges:
-    def __init__(self) -> None:
+    def __init__(self, commit: str | None) -> None:
+        self._commit = commit
         self.events: list[Envelope] = []  # for the caller to take
         self._open: FIFOCache[str, _Exchange] = FIFOCache(_MOST_OPEN)
         self._failed: FIFOCache[str, WireCall] = FIFOCache(_MOST_FAILED)  # a retry has the same id
@@ -99,6 +100,8 @@ class Exchanges:
             return pending.get(polled_response(entry.method, entry.url) or "")
         if (call := self._failed.pop(entry.id, None)) is None:
             span = {"runId": entry.id} | known(entry.span) | {"spanId": entry.id}
+            if "command" in span:
+                span["commit"] = self._commit
             if not endpoint.is_conversation:
                 span.pop("follows", None)
             report = partial(self._report, event.agent, event.name)

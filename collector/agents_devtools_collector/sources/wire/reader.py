@@ -16,8 +16,8 @@ _OF_AN_EXCHANGE = ("wire:request", "wire:response", "wire:chunks", "wire:end")
 
 
 class _Sender:
-    def __init__(self) -> None:
-        self.exchanges, self.waits = Exchanges(), Waits()
+    def __init__(self, commit: str | None) -> None:
+        self.exchanges, self.waits = Exchanges(commit), Waits()
         self.next_counter = 0
         self.unwritten: list[Envelope] = []
 
@@ -25,13 +25,18 @@ class _Sender:
 class WireReader:
     """The events get no counter, since an entry may become any number of them."""
 
-    def __init__(self, waiting_calls: Callable[[str], list[TrackedCall]]) -> None:
-        self._waiting_calls = waiting_calls
+    def __init__(
+        self,
+        waiting_calls: Callable[[str], list[TrackedCall]],
+        commit_of: Callable[[str], str | None],
+    ) -> None:
+        self._waiting_calls, self._commit_of = waiting_calls, commit_of
         self._senders: LRUCache[str, _Sender] = LRUCache(_MOST_SENDERS)
 
     def read(self, name: str, entries: list[Envelope]) -> list[Envelope]:
         """Until `written` is called, the same events are given again with any new ones."""
-        sender = self._senders.get(name) or self._senders.setdefault(name, _Sender())
+        if (sender := self._senders.get(name)) is None:
+            sender = self._senders[name] = _Sender(self._commit_of(name))
         for entry in entries:
             if entry.counter is None:  # the collector's own report of a gap
                 sender.unwritten.append(entry)

@@ -9,3 +9,9 @@ export const defaultBase = {
     channel(channelFor(event.type)).publish(event);
   },
 };
+
+/**
+ * Without it the hook leaves `fetch` alone. Under Node, `agents-devtools run` watches that.
+ * @type {import("./work.js").Sdk | undefined}
+ */
+export const sdk = undefined;

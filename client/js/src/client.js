@@ -1,7 +1,9 @@
 // The hook: `override observability = devtools()`.
 
-import { defaultBase } from "#base";
+import { defaultBase, sdk } from "#base";
 import { flushTimer } from "./flush-timer.js";
+import { ModelCalls, watchFetch } from "./model-calls.js";
+import { eventWithoutContent } from "./no-content.js";
 import { outboxFor } from "./outbox.js";
 import { snapshot } from "./snapshot.js";
 
@@ -12,18 +14,20 @@ import { snapshot } from "./snapshot.js";
 
 const LONGEST_INTERVAL_MS = 2 ** 31 - 1; // a longer timer fires at once
 const OFF = /^\s*(0|false|no|off)\s*$/i; // as for the Python client
+const LOOPBACK = /^(https?:\/\/)?(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(\/|$)/i;
+
+// A provider's client keeps the `fetch` that it was made with, often before any agent exists.
+try {
+  if (isOnByDefault()) watchFetch();
+} catch {}
 
 /** @type {typeof import("../types/client.js").devtools} */
 export function devtools(options) {
   const base = options?.base === undefined ? defaultBase : options.base;
   /** @type {((event: AgentEvent) => void) | undefined} */
   let record;
-  try {
-    record = recorder(options ?? {});
-  } catch (error) {
-    console.warn(`agents-devtools is off: ${error}`);
-  }
-  return {
+  /** @type {import("../types/client.js").Observability} */
+  const hook = {
     emit(event) {
       // Neither's fault may reach the agent, or cost the other its event.
       try {
@@ -34,23 +38,36 @@ export function devtools(options) {
       } catch {}
     },
   };
+  try {
+    record = recorder(hook, options ?? {});
+  } catch (error) {
+    console.warn(`agents-devtools is off: ${error}`);
+  }
+  return hook;
 }
 
-/** @param {Options} options */
-function recorder(options) {
+function isOnByDefault() {
+  return !OFF.test(globalThis.process?.env?.AGENTS_DEVTOOLS ?? "");
+}
+
+/** @param {object} hook @param {Options} options */
+function recorder(hook, options) {
   const env = globalThis.process?.env ?? {};
-  if (!(options.enabled ?? !OFF.test(env.AGENTS_DEVTOOLS ?? ""))) return;
-  const outbox = outboxFor({
+  if (!(options.enabled ?? isOnByDefault())) return;
+  const settings = {
     endpoint: options.endpoint ?? env.AGENTS_DEVTOOLS_URL,
     token: options.token ?? env.AGENTS_DEVTOOLS_TOKEN,
     maxBatch: atLeast(1, options.maxBatch) ?? 50,
     maxQueue: atLeast(1, options.maxQueue) ?? 10_000,
-  });
-  const dispatch = flushTimer(
-    outbox,
-    Math.min(atLeast(0, options.flushIntervalMs) ?? 250, LONGEST_INTERVAL_MS),
-    atLeast(1, options.maxFailures) ?? 5,
-  );
+  };
+  const intervalMs = Math.min(atLeast(0, options.flushIntervalMs) ?? 250, LONGEST_INTERVAL_MS);
+  /** @param {import("./outbox.js").Outbox} one */
+  const timerFor = (one) => flushTimer(one, intervalMs, atLeast(1, options.maxFailures) ?? 5);
+  const outbox = outboxFor(settings);
+  const dispatch = timerFor(outbox);
+  const isNear = LOOPBACK.test(settings.endpoint || "localhost");
+  const hasContent = (options.captureContent ?? isNear) === true; // a variable's "false" is truthy
+  const calls = sdk && new ModelCalls(sdk, hook, settings, timerFor, hasContent);
   let isReading = false;
 
   return (/** @type {AgentEvent} */ event) => {
@@ -58,7 +75,8 @@ function recorder(options) {
     if (isReading) return outbox.countLoss("emitted while another event was read");
     isReading = true;
     try {
-      outbox.put(withSnapshot(event, options.captureState));
+      const shown = hasContent ? event : eventWithoutContent(event);
+      outbox.put(withSnapshot(shown, options.captureState));
     } catch {
       outbox.countLoss("unreadable");
     }
@@ -66,6 +84,7 @@ function recorder(options) {
     // The SDK aborts the Durable Object right after `destroy`, before any timer of ours.
     if (event?.type === "destroy") outbox.sendAndForget();
     dispatch();
+    calls?.see(event);
   };
 }
 

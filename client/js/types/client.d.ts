@@ -24,7 +24,15 @@ export interface DevtoolsOptions {
   enabled?: boolean | undefined;
   /** Gets each event first, unchanged. Default: the SDK's diagnostics channels; null for none. */
   base?: Observability | null | undefined;
-  /** Returns the state, of which a shallow snapshot is sent with each `state:update`. */
+  /**
+   * If false, prompts, replies, tools' arguments and results, and the texts of errors stay in the
+   * Worker. Default: true only for a collector on loopback.
+   */
+  captureContent?: boolean | undefined;
+  /**
+   * Returns the state, of which a shallow snapshot is sent with each `state:update`, whatever
+   * `captureContent` says.
+   */
   captureState?: (() => unknown) | undefined;
   /** How long an event waits for others to be sent with. Default: 250. */
   flushIntervalMs?: number | undefined;
@@ -36,5 +44,8 @@ export interface DevtoolsOptions {
   maxFailures?: number | undefined;
 }
 
-/** The hook for an agent: `override observability = devtools()`. Neither it nor `emit` throws. */
+/**
+ * The hook for an agent: `override observability = devtools()`. It reports the SDK's events, and
+ * the model calls that the agent makes by `fetch`. Neither it nor `emit` throws.
+ */
 export function devtools(options?: DevtoolsOptions): Observability;

@@ -23,6 +23,7 @@ from agents_devtools_protocol import VERSION
 from agents_devtools_protocol.values import envelope
 
 _NOTE = "devtools:selected"
+_ENDS_WORK = (":run:completed", ":run:failed", ":run:interrupted", "task:completed", "task:failed")
 _LIST_RUNS = "select run_id, status, input from runs"
 
 
@@ -50,6 +51,7 @@ class _Line(Struct):
 class _Subject(Struct, rename="camel"):
     span_id: Any = None
     run_id: Any = None
+    fiber_id: Any = None
     sender: Any = None
     launch: Any = None
 
@@ -138,6 +140,8 @@ class _Choice:
         self._span_ids = {one.span_id for one in spans}
         self._senders = {one.sender for one in spans}
         self._launches = {one.launch for one in spans}
+        # The Cloudflare instances that ran one of them as a fiber or task, and whether it is open.
+        self._is_at_work: dict[tuple[str | None, str | None], bool] = {}
 
     def of(self, lines: Iterable[bytes]) -> Segment:
         kept = {}
@@ -149,7 +153,7 @@ class _Choice:
 
     def _admits(self, line: _Line) -> bool:
         event, about = line.event, _read_subject(line.event.payload)
-        span_id, run = str(about.span_id or ""), str(about.run_id or "")
+        span_id, run = str(about.span_id or ""), str(about.run_id or about.fiber_id or "")
         if event.type.startswith("span:"):
             span = self._places.by_key.get((run or span_id, span_id))
             if is_ours := (span.run if span else run) in self._runs:
@@ -157,7 +161,15 @@ class _Choice:
             return is_ours
         if run or span_id:  # a call's first run id is its own id
             is_ours = run in self._runs or not self._span_ids.isdisjoint((run, span_id))
+            if is_ours and event.type.startswith(("fiber:run:", "task:")):
+                self._is_at_work[event.agent, event.name] = not event.type.endswith(_ENDS_WORK)
             return is_ours and event.type != _NOTE
+        # These name no turn, and tell how the open one went.
+        if event.type.startswith(("chat:", "message:", "stream:")):
+            return self._is_at_work.get((event.agent, event.name), False)
+        if event.type in ("destroy", "worker:started"):
+            last = self.last_of_a_span
+            return last is not None and (last.agent, last.name) == (event.agent, event.name)
         # The end of a process and a loss of events can decide a run's status.
         if not event.type.startswith("devtools:"):
             return False

@@ -1,10 +1,23 @@
+import { createOpenAI } from "@ai-sdk/openai";
 import { AIChatAgent } from "@cloudflare/ai-chat";
 import { callable, routeAgentRequest } from "agents";
 import { devtools } from "agents-devtools/client";
-import { convertToModelMessages, streamText } from "ai";
+import { convertToModelMessages, jsonSchema, stepCountIs, streamText, tool } from "ai";
 import { scriptedModel } from "./model";
 
 type State = { basket: string[]; reminders: number };
+
+// This Worker also serves the scripted model, so that the example needs no key.
+let origin = "";
+
+const findOrder = tool({
+  description: "Look up an order by its number.",
+  inputSchema: jsonSchema<{ order: number }>({
+    type: "object",
+    properties: { order: { type: "number" } },
+  }),
+  execute: async ({ order }) => ({ order, ships: "today" }),
+});
 
 export class Shop extends AIChatAgent<Cloudflare.Env, State> {
   override observability = devtools({ captureState: () => this.state });
@@ -16,15 +29,21 @@ export class Shop extends AIChatAgent<Cloudflare.Env, State> {
     noProgressTimeoutMs: 1000,
     terminalMessage: "Sorry, please ask again.",
   };
-  private modelCalls = new Map<string, number>();
+  private attempts = new Map<string | undefined, number>();
 
   override async onChatMessage() {
-    const asked = this.messages.findLast(({ role }) => role === "user");
-    const text = asked?.parts.find((part) => part.type === "text")?.text ?? "";
-    const calls = (this.modelCalls.get(asked?.id ?? "") ?? 0) + 1;
-    this.modelCalls.set(asked?.id ?? "", calls);
-    const messages = await convertToModelMessages(this.messages);
-    return streamText({ model: scriptedModel(text, calls), messages }).toUIMessageStreamResponse();
+    const asked = this.messages.findLast(({ role }) => role === "user")?.id;
+    const attempt = (this.attempts.get(asked) ?? 0) + 1;
+    this.attempts.set(asked, attempt);
+    const openai = createOpenAI({ baseURL: `${origin}/v1`, apiKey: "none" });
+    return streamText({
+      model: openai.chat("gpt-4o-mini"),
+      system: "You help the customers of a tea shop.",
+      messages: await convertToModelMessages(this.messages),
+      tools: { findOrder },
+      stopWhen: stepCountIs(5),
+      headers: { "x-attempt": `${attempt}` },
+    }).toUIMessageStreamResponse();
   }
 
   @callable()
@@ -78,6 +97,9 @@ export class Shop extends AIChatAgent<Cloudflare.Env, State> {
 
 export default {
   async fetch(request, env) {
+    const url = new URL(request.url);
+    origin = url.origin;
+    if (url.pathname === "/v1/chat/completions") return scriptedModel(request);
     return (await routeAgentRequest(request, env)) ?? new Response("Not found", { status: 404 });
   },
 } satisfies ExportedHandler<Cloudflare.Env>;

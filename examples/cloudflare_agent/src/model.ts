@@ -1,30 +1,47 @@
-// A scripted language model. The user's latest message decides how it behaves.
+// A scripted language model, served in the format of OpenAI's Chat Completions. The user's latest
+// message decides how it behaves.
 
-import { MockLanguageModelV3 } from "ai/test";
+type Message = { role: string; content: string };
 
-const USAGE = {
-  inputTokens: { total: 12, noCache: 12, cacheRead: 0, cacheWrite: 0 },
-  outputTokens: { total: 5, text: 5, reasoning: 0 },
+const STALL_MS = 30_000;
+const LOOK_UP = {
+  index: 0,
+  id: "call_1",
+  type: "function",
+  function: { name: "findOrder", arguments: '{"order":1042}' },
 };
 
-/** `calls` counts the calls for this message, this one included. */
-export function scriptedModel(message: string, calls: number) {
-  const stalls = message.includes("stall for ever") || (message.includes("stall") && calls === 1);
-  return new MockLanguageModelV3({
-    doStream: async () => ({
-      stream: new ReadableStream({
-        start(stream) {
-          if (stalls && calls > 1) return;
-          stream.enqueue({ type: "text-start", id: "answer" });
-          stream.enqueue({ type: "text-delta", id: "answer", delta: "Let me look. " });
-          if (stalls) return;
-          stream.enqueue({ type: "text-delta", id: "answer", delta: "It ships today." });
-          stream.enqueue({ type: "text-end", id: "answer" });
-          const finishReason = { unified: "stop", raw: "stop" } as const;
-          stream.enqueue({ type: "finish", finishReason, usage: USAGE });
-          stream.close();
-        },
-      }),
-    }),
-  });
+/** The header `x-attempt` counts the agent's tries at this message, this one included. */
+export async function scriptedModel(request: Request) {
+  const { model, messages } = await request.json<{ model: string; messages: Message[] }>();
+  const asked = messages.findLast(({ role }) => role === "user")?.content ?? "";
+  const isFirstTry = request.headers.get("x-attempt") === "1";
+  const stalls = asked.includes("stall for ever") || (asked.includes("stall") && isFirstTry);
+  const needsOrder = asked.includes("order") && messages.at(-1)?.role !== "tool";
+  const usage = {
+    prompt_tokens: Math.ceil(JSON.stringify(messages).length / 4),
+    completion_tokens: 9,
+  };
+
+  const { readable, writable } = new TextEncoderStream();
+  const writer = writable.getWriter();
+  const send = (delta: object, finish_reason?: string) => {
+    const choices = [{ index: 0, delta, finish_reason }];
+    const chunk = { id: "scripted", model, choices, usage: finish_reason && usage };
+    return writer.write(`data: ${JSON.stringify(chunk)}\n\n`);
+  };
+
+  async function answer() {
+    await send({ role: "assistant" });
+    const hasLooked = messages.at(-1)?.role === "tool";
+    if (!hasLooked && (isFirstTry || !stalls)) await send({ content: "Let me look. " });
+    if (stalls) await scheduler.wait(STALL_MS);
+    else if (needsOrder) await send({ tool_calls: [LOOK_UP] }, "tool_calls");
+    else await send({ content: "It ships today." }, "stop");
+    await writer.write("data: [DONE]\n\n");
+    await writer.close();
+  }
+
+  answer().catch(() => {}); // the agent has hung up
+  return new Response(readable, { headers: { "content-type": "text/event-stream" } });
 }

@@ -1,10 +1,10 @@
 -- `spans`, with references in the place of large values, and long texts abridged.
 select
     span_id, parent_id, run_id, conversation_id, instance, kind, name,
-    if(status = 'running' and gone_seq is not null, gone_status, status) as status,
-    if(status = 'running' and gone_seq is not null, why_gone, error) as error,
+    if(status = 'running' and gone_seq is not null, gone_status, coalesce(cut_off['status'], status)) as status,
+    if(status = 'running' and gone_seq is not null, why_gone, coalesce(cut_off.error, error)) as error,
     started_at,
-    if(status = 'running', gone_at, ended_at) as ended_at,
+    if(status = 'running', coalesce(gone_at, cut_off.ts), ended_at) as ended_at,
     duration_ms, first_token_ms, input, output, reasoning, attributes, stack, causes,
     model, input_tokens, output_tokens, cached_tokens, cost_usd,
     sender, first_seq, last_seq, request, min_cost_usd,
@@ -14,3 +14,4 @@ select
     estimated_input_tokens, estimated_output_tokens, estimated_cost_usd
 from _reported_spans
 left join _gone_senders using (sender)
+left join (select first_seq, cut_off from _cloudflare_cut_offs) using (first_seq)

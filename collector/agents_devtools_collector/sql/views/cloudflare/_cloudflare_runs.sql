@@ -1,4 +1,4 @@
--- Cloudflare's fibers, tasks and chat turns, as runs.
+-- Cloudflare's fibers, tasks and chat turns, as runs, with the model calls that were made in them.
 --
 -- @into _reported_runs
 with steps as (
@@ -13,13 +13,25 @@ with steps as (
 )
 
 select
-    run_id, instance, name, status, error, started_at, ended_at, duration_ms, sender, first_seq,
-    greatest(last_seq, steps_seq) as last_seq,
-    case when status in ('error', 'interrupted') then coalesce(last_failed, run_id) end as cause_span_id,
-    case when status in ('error', 'interrupted') then error end as cause,
-    0 as unpriced, 0 as unreported, []::varchar[] as counted_spans, 0 as missing_spans,
-    1 + coalesce(steps, 0) as spans,
-    (status = 'error')::int + coalesce(failed_steps, 0) as errors
-from _cloudflare_spans
+    run_id, instance, work.name, work.status, work.error, work.started_at, work.ended_at, work.duration_ms,
+    work.sender, true as is_of_cloudflare,
+    least(work.first_seq, calls.first_seq) as first_seq,
+    greatest(work.last_seq, steps_seq, calls.last_seq) as last_seq,
+    case
+        when work.status in ('error', 'interrupted') then coalesce(unfinished_call.id, last_failed, run_id)
+        when work.status = 'running' then calls.cause_span_id
+    end as cause_span_id,
+    case when work.status in ('error', 'interrupted') then coalesce(unfinished_call.error, work.error) end as cause,
+    conversation_id, input, if(work.status = 'error', null, output) as output, "user",
+    input_tokens, output_tokens, cached_tokens, cost_usd,
+    estimated_input_tokens, estimated_output_tokens, estimated_cost_usd,
+    coalesce(unpriced, 0) as unpriced, coalesce(unreported, 0) as unreported, unread,
+    coalesce(counted_spans, []) as counted_spans, 0 as missing_spans,
+    1 + coalesce(steps, 0) + coalesce(spans, 0) as spans,
+    (work.status = 'error')::int + coalesce(failed_steps, 0) + coalesce(errors, 0) as errors
+from _cloudflare_spans as work
 left join steps using (instance, run_id)
+left join (
+    from _native_runs where _key in (select hash(span_id) from _cloudflare_work)
+) as calls using (instance, run_id)
 where kind <> 'step'

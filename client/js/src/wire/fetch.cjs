@@ -53,7 +53,7 @@ async function followed(sent, exchange) {
     throw error;
   }
   try {
-    watch(response, exchange);
+    return watch(response, exchange) ?? response;
   } catch {
     exchange.end(false);
   }
@@ -104,10 +104,27 @@ function watch(response, exchange) {
   if (typeof body.getReader !== "function") throw new TypeError("This is no web stream.");
   /** @type {Watched} */
   const state = { exchange, body };
-  watched.set(response, state);
-  Object.setPrototypeOf(response, prototypeFor(Object.getPrototypeOf(response)));
   dropped?.register(response, exchange);
   if (!exchange.isSuccess) endIfUnread(state);
+  // The Workers runtime reads the body of a handler's response itself, past any prototype.
+  if ("WebSocketPair" in globalThis) {
+    return describedAs(new Response(passedOn(response, state), response), response);
+  }
+  watched.set(response, state);
+  Object.setPrototypeOf(response, prototypeFor(Object.getPrototypeOf(response)));
+}
+
+/**
+ * Give a new response what its constructor cannot.
+ * @param {Response} copy @param {Response} original @returns {Response}
+ */
+function describedAs(copy, original) {
+  const { url, type, redirected, headers } = original;
+  const clone = () => describedAs(Response.prototype.clone.call(copy), original);
+  for (const [name, value] of Object.entries({ url, type, redirected, headers, clone })) {
+    Object.defineProperty(copy, name, { value, configurable: true, writable: true });
+  }
+  return copy;
 }
 
 /** Many programs look only at the status of a refusal. @param {Watched} state */

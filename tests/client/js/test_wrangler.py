@@ -1,7 +1,7 @@
 """The example under `wrangler dev`, from the real SDK to the views.
 
 The hook and the Tail Worker each send to a collector of their own. Both collectors are killed
-part of the way through, and started again.
+part of the way through, and started again. The same session then serves `model_calls.py`.
 """
 
 from contextlib import ExitStack
@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.client.js.model_calls import Probes
 from tests.client.js.views import story
 from tests.client.js.workers import Wrangler, needs_node
 from tests.support import Collector, wait_for
@@ -30,6 +31,7 @@ LATER_ANSWERS = {
     "mcp": "The warehouse is unreachable",
 }
 STALLED = ["interrupted", "The model's stream stalled"]
+OF_THE_SDK = "not regexp_matches(type, '^(worker|span):')"
 
 
 class Route:
@@ -59,8 +61,9 @@ class Route:
 
 def tell_story(project, stack):
     hook, tail = routes = [Route(project / f"{name}.ndjson") for name in ("hook", "tail")]
-    wrangler = Wrangler(project, hook.vars, tail.vars)
-    for part in (hook, tail, wrangler):
+    probes = Probes(project, hook)
+    wrangler = Wrangler(project, hook.vars | probes.vars, tail.vars)
+    for part in (hook, tail, probes, wrangler):
         stack.callback(part.stop)
 
     answers = {"up": wrangler.drive("up", *ANSWERS)}
@@ -74,10 +77,11 @@ def tell_story(project, stack):
     for route in routes:
         route.wait_for_visits(2 * len(ANSWERS) + len(LATER_ANSWERS))
     # The Tail Worker hears of an invocation only when it has ended.
-    count = "select count(*) from events where not starts_with(type, 'worker:')"
+    count = f"select count(*) from events where {OF_THE_SDK}"
     wait_for(lambda: tail.rows(count) == hook.rows(count), 60)
     wait_for(lambda: tail.rows("select 1 from events where type = 'worker:error'"), 60)
-    return SimpleNamespace(hook=hook, tail=tail, answers=answers, output=wrangler.output)
+    wait_for(lambda: hook.rows("select count(*) from spans where kind = 'llm'") == [[10]], 60)
+    return SimpleNamespace(hook=hook, tail=tail, answers=answers, wrangler=wrangler, probes=probes)
 
 
 @pytest.mark.slow
@@ -86,7 +90,6 @@ def test_the_story(project):
     with ExitStack() as stack:
         told = tell_story(project, stack)
         assert told.answers == {"up": ANSWERS, "down": ANSWERS, "back": LATER_ANSWERS}
-        assert "different request" not in told.output  # the runtime's complaint about shared I/O
         for route in (told.hook, told.tail):
             check_nothing_was_lost_or_repeated(route.rows)
             check_calls_and_sockets(route.rows)
@@ -94,12 +97,16 @@ def test_the_story(project):
             check_schedules_and_mcp(route.rows)
         check_what_only_one_route_sees(told.hook.rows, told.tail.rows)
         check_both_routes_agree(told.hook.rows, told.tail.rows)
+        check_the_model_calls_of_turns(told.hook.rows)
+        told.probes.check(told.wrangler.url)
+        # The runtime's complaint about shared I/O.
+        assert "different request" not in told.wrangler.output
 
 
 def check_nothing_was_lost_or_repeated(rows):
-    sql = """
+    sql = f"""
         select split_part(name, '-', 2), type, count(*) from events
-        where starts_with(name, '{}') and not starts_with(type, 'worker:') group by all order by all
+        where starts_with(name, '{{}}') and {OF_THE_SDK} group by all order by all
     """
     assert rows(sql.format("down")) == rows(sql.format("up")) != []
     assert rows("select * from losses") == []
@@ -153,11 +160,37 @@ def check_what_only_one_route_sees(hook, tail):
 
 
 def check_both_routes_agree(hook, tail):
-    events = """
-        select ts, instance, channel, type, json_merge_patch(payload, '{"snapshot": null}')
-        from events where not starts_with(type, 'worker:') order by all
+    events = f"""
+        select ts, instance, channel, type, json_merge_patch(payload, '{{"snapshot": null}}')
+        from events where {OF_THE_SDK} order by all
     """
     assert tail(events) == hook(events)
     by_tail, by_hook = story(tail), story(hook)
     del by_tail["instances"], by_hook["instances"]  # these count `worker:*` events too
+    by_hook["spans"] = [one for one in by_hook["spans"] if one["kind"] not in ("llm", "tool")]
     assert by_tail == by_hook
+
+
+def check_the_model_calls_of_turns(rows):
+    """These were made while the collector was down."""
+    runs = """
+        select status, input, output, output_tokens, cost_usd > 0, spans, missing_spans, unreported
+        from runs where name = 'chat turn' and instance = 'Shop/down-{}' order by started_at
+    """
+    assert rows(runs.format("chat")) == [
+        ["ok", "Where is my order?", "It ships today.", 18, True, 4, 0, 0]
+    ]
+    assert rows(runs.format("recovers")) == [
+        ["interrupted", "Please stall once.", "Let me look. ", None, None, 2, 0, 1],
+        ["ok", "Please stall once.", "Let me look. It ships today.", 9, True, 2, 0, 0],
+    ]
+    beneath = """
+        select kind, name, status, inferred from spans
+        where parent_id = (select run_id from runs where instance = 'Shop/down-chat')
+        order by started_at, first_seq
+    """
+    call = ["llm", "gpt-4o-mini", "ok", False]
+    assert sorted(rows(beneath)) == [call, call, ["tool", "findOrder", "ok", True]]
+    assert rows("select distinct count(*) from runs group by run_id") == [[1]]
+    assert rows("select instance from spans where status = 'running' and kind = 'llm'") == []
+    assert rows("select 1 from context_parts where instance = 'Shop/down-chat' limit 1")

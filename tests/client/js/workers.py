@@ -95,10 +95,13 @@ class Wrangler:
     def output(self):
         return self._log.read_text()
 
+    @property
+    def url(self):
+        return wait_for(self._announced_url, 120)
+
     def drive(self, name, *scenes):
         """The agent's answer in each scene."""
-        url = wait_for(self._announced_url, 120)
-        printed = run("node", "drive.js", url, name, *scenes, cwd=self._project, timeout=90)
+        printed = run("node", "drive.js", self.url, name, *scenes, cwd=self._project, timeout=90)
         lines = (line.partition(": ") for line in printed.splitlines())
         return {scene: json.loads(answer) for scene, _, answer in lines}
 

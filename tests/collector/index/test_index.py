@@ -27,12 +27,19 @@ OWN_SPANS = [
     event("span:end", 3, spanId="b", runId="a", status="ok", inputTokens=3),
     event("span:end", 4, spanId="a", runId="a", status="error", error="no"),
 ]
+CLOUDFLARE_CALLS = [
+    event("fiber:run:started", 0, name="west", fiberId="f", fiberName="pack"),
+    event("span:start", 1, name="west", spanId="c", runId="f", parentId="f", kind="llm"),
+    event("span:start", 1, name="west", spanId="d", runId="d", kind="llm"),
+    event("fiber:run:failed", 2, name="west", fiberId="f", fiberName="pack", error="no"),
+    event("worker:started", 3, name="west"),
+]
 
 
 @pytest.fixture(scope="module")
 def lines():
     content = b"".join(capture(name).read_bytes() for name in STORIES)
-    content += "".join(json.dumps(one) + "\n" for one in OWN_SPANS).encode()
+    content += "".join(json.dumps(one) + "\n" for one in OWN_SPANS + CLOUDFLARE_CALLS).encode()
     segments = numbered(read_file(io.BytesIO(content), "stories", Skipped()), Packer(BlobStore()))
     return b"".join(segment.lines for segment in segments).splitlines(keepends=True)
 

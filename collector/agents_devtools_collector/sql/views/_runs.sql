@@ -31,5 +31,5 @@ from (
         group by run_id
     ) using (run_id)
     -- The model calls of a turn, fiber or task are in that one's row.
-    where is_of_cloudflare or run_id not in (select span_id from _cloudflare_work)
+    where is_of_cloudflare or hash(instance, run_id) not in (select hash(instance, span_id) from _cloudflare_work)
 ) as told

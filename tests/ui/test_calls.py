@@ -53,6 +53,12 @@ def test_tools_and_settings_show_and_the_copies_send_the_same_request(visit, col
     assert received == [["Bearer mine", REQUEST]] * 2
 
 
+def test_a_call_without_content_says_so(visit, collector):
+    collector.send(span("call", kind="llm", attributes={"api": "chat"}))
+    page = visit(collector, "tab=runs&run=run&sel=span:1")
+    expect(page.get_by_text("The content of this call was not captured.")).to_have_count(2)
+
+
 def test_the_empty_page_tells_of_a_process_that_has_made_no_call(visit, collector):
     page = visit(collector)
     agent = start_agent("input()", collector.url)

@@ -53,3 +53,8 @@ create macro is_too_long(error) as regexp_matches(error,
     '|input tokens? (count \S* ?)?exceeds? the (maximum|configured limit)|reduce the length of the (messages|prompt)'
     '|too large for model with|request_too_large'
 );
+
+-- A model call that was seen on the wire and could be read, by a sender that keeps content to itself.
+create macro lacks_content(kind, input, request, attributes) as
+    kind = 'llm' and input is null and request is null
+    and (attributes ->> 'api') is not null and (attributes ->> 'unread') is null;

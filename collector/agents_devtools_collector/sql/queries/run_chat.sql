@@ -11,6 +11,7 @@ shown as materialized (
         ),
         output as all_output,
         is_cut_short(wanted.attributes, request) as hit_limit,
+        lacks_content(kind, input, request, wanted.attributes) as lacks_content,
         case when kind in ('llm', 'step') then _last_text(output, 'assistant') end as said
     from wanted
 )
@@ -23,7 +24,7 @@ select
     case when kind <> 'llm' then coalesce(_start(input, 300), '') end as arguments,
     case when kind <> 'llm' then _start(all_output, 600) end as result,
     case when kind = 'llm' then output ->> '$.tool_calls[*].function.name' end as calls,
-    hit_limit,
+    hit_limit, lacks_content,
     attributes ->> 'failed_attempt' as failed_attempt,
     attributes ->> 'unread' as unread,
     left(error, 600) as error,

@@ -61,6 +61,7 @@ export async function describe(seq) {
         ),
       isCut && h("p.callout.warn", null, t("span.cut")),
       row.attributes?.unread && h("p.callout.warn", null, asText(row.attributes.unread)),
+      row.lacks_content && h("p.callout.quiet", null, t("span.noContent")),
       row.attributes?.failed_attempt &&
         h(
           "p.callout.warn",

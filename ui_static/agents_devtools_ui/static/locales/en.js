@@ -563,6 +563,7 @@ export default {
     "Azure's list price is that of a Global deployment. A call does not show whether yours is of a type that costs more, such as Data Zone.",
   "span.failedAttempt": "An attempt failed, and no later one has ended:",
   "span.cut": "Part of a value is not here: it was too large, or the recording lacks it.",
+  "span.noContent": "The content of this call was not captured.",
   "span.firstToken": "First token",
   "span.scripted": "not a real model",
   "span.arguments": "Arguments",

@@ -560,6 +560,7 @@ export default {
     "Azure 정가는 Global 배포 기준입니다. 호출만으로는 Data Zone처럼 더 비싼 배포 유형인지 알 수 없습니다.",
   "span.failedAttempt": "시도가 실패했고, 이후 시도는 아직 끝나지 않았습니다:",
   "span.cut": "값의 일부가 없습니다. 너무 컸거나 기록에 빠져 있습니다.",
+  "span.noContent": "이 호출의 내용은 수집되지 않았습니다.",
   "span.firstToken": "첫 토큰",
   "span.scripted": "실제 모델 아님",
   "span.arguments": "인자",

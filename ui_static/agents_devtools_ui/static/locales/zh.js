@@ -546,6 +546,7 @@ export default {
     "Azure 的标价按 Global 部署计算。从调用中无法得知你的部署是否属于更贵的类型，例如 Data Zone。",
   "span.failedAttempt": "一次尝试失败，之后的尝试尚未结束：",
   "span.cut": "值的一部分不在这里：它太大，或记录中缺少它。",
+  "span.noContent": "未采集此调用的内容。",
   "span.firstToken": "首个词元",
   "span.scripted": "非真实模型",
   "span.arguments": "参数",

@@ -81,6 +81,7 @@ function speech(span, said) {
     said.failed_attempt &&
       h("p.callout.warn", null, t("span.failedAttempt"), " ", said.failed_attempt),
     said.unread && h("p.callout.quiet", null, said.unread),
+    said.lacks_content && h("p.callout.quiet", null, t("span.noContent")),
     problem(span, said),
     ...place(said),
   ];

@@ -3,7 +3,7 @@
 
 type Message = { role: string; content: string };
 
-const STALL_MS = 30_000;
+const STALL_MS = 4_000; // longer than the agent waits
 const LOOK_UP = {
   index: 0,
   id: "call_1",
@@ -13,15 +13,13 @@ const LOOK_UP = {
 
 /** The header `x-attempt` counts the agent's tries at this message, this one included. */
 export async function scriptedModel(request: Request) {
-  const { model, messages } = await request.json<{ model: string; messages: Message[] }>();
+  const body = await request.text();
+  const { model, messages }: { model: string; messages: Message[] } = JSON.parse(body);
   const asked = messages.findLast(({ role }) => role === "user")?.content ?? "";
   const isFirstTry = request.headers.get("x-attempt") === "1";
   const stalls = asked.includes("stall for ever") || (asked.includes("stall") && isFirstTry);
   const needsOrder = asked.includes("order") && messages.at(-1)?.role !== "tool";
-  const usage = {
-    prompt_tokens: Math.ceil(JSON.stringify(messages).length / 4),
-    completion_tokens: 9,
-  };
+  const usage = { prompt_tokens: Math.ceil(body.length / 4), completion_tokens: 9 };
 
   const { readable, writable } = new TextEncoderStream();
   const writer = writable.getWriter();
@@ -38,7 +36,7 @@ export async function scriptedModel(request: Request) {
     if (stalls) await scheduler.wait(STALL_MS);
     else if (needsOrder) await send({ tool_calls: [LOOK_UP] }, "tool_calls");
     else await send({ content: "It ships today." }, "stop");
-    await writer.write("data: [DONE]\n\n");
+    if (!stalls) await writer.write("data: [DONE]\n\n");
     await writer.close();
   }
 

@@ -12,7 +12,7 @@ from tests.support import ROOT
 @pytest.mark.parametrize(
     ("names", "figure"),
     [
-        ("client stacks wire tools conversations launch otlp tap footprint", "--help"),
+        ("client stacks wire tools conversations launch node otlp tap footprint", "--help"),
         ("contexts tokens replay", "against unique content"),
         ("ingest scale", "under 2,000 events a second"),
         ("page soak", "heap"),

@@ -37,8 +37,7 @@ const state = {
 function begin(request) {
   lineage.start();
   const { call: previous, scope, origin } = lineage.context();
-  const seen = ownFrames();
-  const frames = seen.length ? seen : (origin?.frames ?? []);
+  const frames = origin?.frames.length ? origin.frames : ownFrames();
   const [id, tool] = [newId(), scope?.tool];
   const span = {
     spanId: id,

@@ -17,9 +17,10 @@ const LARGEST_FILE = 2_000_000;
 const OURS = dirname(__dirname);
 const STARTED = Date.now();
 const NOT_OWN = /^(node:|internal\/|wasm:|<|native$)|node_modules|[\\/]\.yarn[\\/]|\[turbopack\]/;
-const PRINTED_FRAME = /^\s+at (?:async )?(?:(.*?) \((.*):(\d+):\d+\)|(.*):(\d+):\d+)$/gm;
+const PRINTED_FRAME =
+  /^\s+at (async )?((?<name>.*?) \()?(?<file>.*):(?<line>\d+):(?<column>\d+)\)?$/gm;
 
-/** @type {Map<string, {file: string, line: number}>} Where each place was before it was compiled. */
+/** @type {Map<string, {file: string, line: number, isOwn: boolean}>} Where each place was before it was compiled. */
 const places = new Map();
 
 /** @param {string | null | undefined} file */
@@ -57,14 +58,14 @@ function ownFrames(sites) {
       const file = site.getFileName();
       if (!file || NOT_OWN.test(file) || file.startsWith(OURS)) continue;
       const place = original(file, site.getLineNumber() ?? 0, site.getColumnNumber() ?? 0);
-      if (place.line) frames.push({ ...place, name: nameOf(site.getFunctionName()) });
+      if (place.isOwn) frames.push({ ...place, name: nameOf(site.getFunctionName()) });
     }
   } catch {}
   return frames;
 }
 
 /**
- * Its line is 0 if the place turns out to be a library's, as in a bundle.
+ * A place in a bundle may turn out to be a library's.
  * @param {string} file @param {number} line @param {number} column
  */
 function original(file, line, column) {
@@ -76,7 +77,7 @@ function original(file, line, column) {
     const [source, at] = entry?.originalSource
       ? [entry.originalSource, entry.originalLine + 1]
       : [file, line];
-    place = { file: pathOf(source), line: isOwn(source) ? at : 0 };
+    place = { file: pathOf(source), line: at, isOwn: isOwn(source) };
     if (places.size > MOST_PLACES) places.clear();
     places.set(key, place);
   }
@@ -94,11 +95,12 @@ function framesOf(error) {
     const printed = typeof error?.stack === "string" ? error.stack : "";
     const message = typeof error.message === "string" ? error.message : ""; // it may quote a stack
     const rest = printed.slice(printed.indexOf(message) + message.length);
-    return Array.from(rest.matchAll(PRINTED_FRAME), (found) => ({
-      file: pathOf(found[2] ?? found[4]),
-      line: Number(found[3] ?? found[5]),
-      name: nameOf(found[1]),
-    })).filter(({ file }) => !file.startsWith(OURS));
+    return Array.from(rest.matchAll(PRINTED_FRAME), ({ groups = {} }) => {
+      const [file, line] = [pathOf(groups.file), Number(groups.line)];
+      // A bundle's frame may be printed as it is. Under tsx it is mapped already, to the same file.
+      const place = original(groups.file, line, Number(groups.column));
+      return { ...(place.file === file ? { file, line } : place), name: nameOf(groups.name) };
+    }).filter(({ file }) => !file.startsWith(OURS));
   } catch {
     return [];
   }

@@ -14,7 +14,7 @@
  */
 
 // Taken now, before a test runner fakes them.
-const { setTimeout, clearTimeout, Date: RealDate, performance } = globalThis;
+const { setTimeout, clearTimeout, Date: RealDate } = globalThis;
 const { random } = Math;
 
 const CHUNKS_WAIT_MS = 50;
@@ -143,8 +143,16 @@ class Exchange {
     if (this.#request && (why || !this.isSuccess)) {
       if (failed.push({ ...this.#request, span: this.span }) > MOST_FAILED) failed.shift();
     }
+    const url = this.#request?.url;
     this.#request = undefined;
-    this.#report("wire:end", { runId, size: this.#size, isWhole, error: why, marks: this.marks });
+    this.#report("wire:end", {
+      runId,
+      url,
+      size: this.#size,
+      isWhole,
+      error: why,
+      marks: this.marks,
+    });
     this.#resume(why !== undefined || !this.isSuccess);
   }
 

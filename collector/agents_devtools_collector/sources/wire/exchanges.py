@@ -71,9 +71,10 @@ class Exchanges:
         exchange = self._open.get(entry.id)
         if event.type == "wire:end":
             self._open.pop(entry.id, None)
-            if exchange is None:  # an update shows nothing, unless the span's start is there
-                ids = {"spanId": entry.id, "runId": entry.run_id}
-                self._report(event.agent, event.name, "span:update", ids | _LOST, now)
+            # Its request was dropped, or went to a collector that has stopped since.
+            if exchange is None and _is_surely_a_call(entry.url):
+                span = {"spanId": entry.id, "runId": entry.run_id, "kind": "llm"}
+                self._report(event.agent, event.name, "span:end", span | _LOST, now)
         if exchange is None or (call := exchange.call) is None:
             return
         if entry.marks and not exchange.is_answered:
@@ -116,3 +117,8 @@ class Exchanges:
         self, agent: str | None, name: str | None, event_type: str, payload: Object, now: float
     ) -> None:
         self.events.append(envelope(event_type, agent, name, payload, now))
+
+
+def _is_surely_a_call(url: str) -> bool:
+    endpoint = watched_endpoint("POST", url)
+    return endpoint is not None and (bool(endpoint.api_for(None)) or url.endswith("/v1/messages"))

@@ -8,7 +8,7 @@ FRAMEWORKS := langchain langchain-anthropic langchain-openai langgraph mcp opena
 SDKS := anthropic botocore google-genai groq mistralai ollama openai openrouter
 FRAMEWORK_TESTS := $(patsubst %,tests/client/integrations/test_%.py,langchain mcp openai_agents pydantic_ai versions)
 
-.PHONY: demo test test-slow test-benchmarks test-oldest test-frameworks test-sdks-newest test-litellm test-stacks test-tools test-firefox test-cloudflare-newest lint benchmarks
+.PHONY: demo test test-slow test-benchmarks test-oldest test-frameworks test-sdks-newest test-litellm test-stacks test-tools test-node test-firefox test-cloudflare-newest lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/agents-devtools demo
@@ -69,6 +69,14 @@ test-tools: .venv/installed-for-tests
 			--requirement requirements/programs.txt ./client aiohttp click httpx requests starlette; \
 		AGENT_PYTHON=$(CURDIR)/.peers/tools/bin/python $(BIN)/pytest -n $(WORKERS) tests/client/program \
 			tests/collector/replay/test_tools.py -k "not frameworks and not same_id"; \
+	done
+
+# The hook rests on what each version of Node tells of itself, so try the oldest and the newest.
+test-node: .venv/installed-for-tests node_modules/installed
+	set -e; for version in 20 26; do \
+		[ -x .peers/node$$version/bin/node ] || micromamba create --yes --quiet \
+			--prefix $(CURDIR)/.peers/node$$version --override-channels -c conda-forge nodejs=$$version; \
+		AGENT_NODE=$(CURDIR)/.peers/node$$version/bin/node $(BIN)/pytest -n $(WORKERS) tests/client/node; \
 	done
 
 # A stock Firefox, which later versions of Playwright ask for commands that it lacks.

@@ -154,8 +154,10 @@ export class Outbox {
     // Made late, since the runtime forbids randomness while a module loads.
     this.#sender ||= crypto.randomUUID().slice(-17);
     const { token, process } = this.#settings;
+    const isNew = !this.#counter || this.fault; // after a fault, it may be another collector
+    const hello = JSON.stringify((isNew && process?.hello) || null);
     const about = process
-      ? `"held":true,"queued":${this.#queue.length},"hello":${JSON.stringify(process.hello)}`
+      ? `"held":true,"queued":${this.#queue.length},"hello":${hello}`
       : '"isolate":true';
     const from = `"sender":"${this.#sender}","first":${this.#counter},${about}`;
     const body = `{"v":1,${from},"events":[${entries}]}`;

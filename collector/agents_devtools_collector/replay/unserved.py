@@ -18,7 +18,7 @@ _NOT_SEEN = "was not seen to run, so its result is known only from the messages"
 _NO_RESULT = "has no result to serve: the recording is older, or its function was not seen"
 _UNFINISHED = "had not ended when the recording did"
 _UNDER_THE_TAP = "runs in a program that the tap cannot reach"
-_IN_NODE = "runs in Node, where no tool can be served"
+_IN_NODE = "runs in Node, and not by the AI SDK 7 or the OpenAI Agents SDK"
 _MALFORMED = "The arguments are not valid JSON"
 # Frameworks' own names for tools that only hand over, or end the run.
 _STEERS = re.compile(
@@ -98,7 +98,7 @@ class Unserved:
         span = tool.span
         if span.attributes.get("entered") is False or _STEERS(tool.name.rpartition(" ")[2]):
             return
-        if tool.call and tool.call.is_of_node:
+        if tool.call and tool.call.is_of_node and (span.is_inferred or span.status != "running"):
             said = as_text(self._tools.value(span.packed_output))
             is_handoff = tool.name.startswith("transfer_to_") and _NAMES_AN_AGENT(said)
             if not is_handoff and span.error != _MALFORMED and self._was_offered(tool):
@@ -129,7 +129,7 @@ class Unserved:
                 if tool.call not in self._replaced:
                     self._add(tool.name, f"makes call {call.number}, which is to go live")
             return
-        if call.is_of_node and call.status != "error":
+        if call.is_of_node and call.status != "error" and self._is_reached(call):
             self._judge_unanswered(call)
         if call not in self._with_tools and call.status == "ok" and self._is_reached(call):
             self._judge_reply(call, self._tools.next_call.get(call))

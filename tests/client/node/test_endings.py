@@ -56,6 +56,18 @@ def test_a_failing_exit_has_its_line(node):
     assert stack == [f"{node.line_of('process.exit')} in <anonymous>"]
 
 
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("process.on('SIGINT', () => process.exit(130)); process.kill(process.pid, 'SIGINT')", 130),
+        ("process.kill(process.pid, 'SIGKILL')", -9),
+    ],
+)
+def test_a_signal_loses_no_call_and_fails_no_finished_run(node, ending, status):
+    node.run(f"await converse('Hello'); {ending}; await forever()", status=status)
+    assert node.runs("status") == [["ok"]]
+
+
 def test_only_the_conversation_that_threw_is_blamed(node):
     node.run(f"""
         await converse("Hello", null);

@@ -50,6 +50,24 @@ def test_a_retry_stays_in_its_call_and_a_refusal_keeps_no_key(node):
     assert node.collector.column(f"{stored} and starts_with(sender, '{node.launch.id}')") == [0]
 
 
+def test_bedrock_over_http2(node):
+    can_be_seen = node.run("""
+        import { connect, createServer } from "node:http2";
+
+        const message = { role: "assistant", content: [{ text: "Yes" }] };
+        const reply = { output: { message }, stopReason: "end_turn", usage: { inputTokens: 7, outputTokens: 3 } };
+        const server = createServer((_, response) => response.end(JSON.stringify(reply)));
+        await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+        const session = connect(`http://127.0.0.1:${server.address().port}`);
+        const stream = session.request({ ":method": "POST", ":path": "/model/nova/converse" });
+        await stream.end(JSON.stringify({ messages: [{ ...message, role: "user" }] })).toArray();
+        session.close();
+        server.close();
+        process.stdout.write(parseInt(process.versions.node) > 20 ? "yes" : "");
+    """)
+    assert node.spans("status, model, input_tokens") == [["ok", "nova", 7]] * bool(can_be_seen)
+
+
 def test_a_stream_shows_while_it_comes(node):
     process = node.start(node.write('await (await post("Pause", { stream: true })).blob();'))
     node.wait_for_spans("status, output", "true", [["running", ANSWER[: len(ANSWER) // 2]]])

@@ -1,8 +1,11 @@
 """A Node program runs again with the model stopped, and runs no tool unasked."""
 
+import json
+
 import pytest
 
 from tests.client.integrations.scripted import ANSWER
+from tests.client.js.workers import CLIENT
 
 NAMES = ("openai", "anthropic", "genai", "ai", "agents", "axios")
 EACH = "; ".join(f"node agent.js {one} stream 'Weather in Nice? {one}'" for one in NAMES)
@@ -25,7 +28,7 @@ def test_each_package_replays_with_the_model_stopped(node):
     effects.unlink()
 
     refusal = replayed(node, status=2).stderr
-    assert "get_weather runs in Node, where no tool can be served." in refusal
+    assert "get_weather runs in Node, and not by the AI SDK 7" in refusal
     assert "--live-tools get_weather" in refusal
     assert not effects.exists()
 
@@ -35,6 +38,59 @@ def test_each_package_replays_with_the_model_stopped(node):
     assert effects.read_text() == "Nice\n" * len(NAMES)
     paid = node.cli("query", "select bool_and(replayed) from spans where kind = 'llm'", "last")
     assert "true" in paid.stdout.lower()
+
+
+@pytest.mark.slow
+def test_the_tools_of_both_frameworks_are_served(node):
+    effects = node.folder / "effects"
+    node.own["EFFECTS"] = str(effects)
+    cases = [f"{name} {how}" for name in ("ai", "agents") for how in ("whole", "stream")]
+    first = node.cli("run", "--", "sh", "-ec", "; ".join(f"node agent.js {one}" for one in cases))
+    assert effects.read_text() == "Pariss\nParis\n" * 4
+    effects.unlink()
+    node.model.shutdown()
+    node.model.server_close()
+
+    again = replayed(node, "--strict")
+    assert again.stdout == first.stdout
+    assert "12 tool calls served" in again.stderr
+    assert not effects.exists()
+    sql = "select distinct name, error, replayed from spans where kind = 'tool' order by all"
+    assert node.cli("query", sql, "last", "--format", "csv").stdout.splitlines()[1:] == [
+        "ask_expert,,true",
+        "get_weather,RangeError: No city Pariss,true",
+        "get_weather,,true",
+    ]
+
+    # Nothing would catch the tools of this loop, so it does not get the reply that asks for one.
+    agent = node.folder / "agent.js"
+    agent.write_text(
+        agent.read_text().replace("tools: {},", "tools: {}, telemetry: { isEnabled: false },")
+    )
+    stopped = replayed(node, "--", "node", "agent.js", "ai", status=1)
+    assert "Stopped before the tool get_weather" in stopped.stderr
+    assert not effects.exists()
+
+
+def test_a_result_is_rebuilt_as_it_was_or_said_to_be_lost(node):
+    said = node.run(f"""
+        import assert from "node:assert";
+        import {{ asData, rebuilt }} from {json.dumps(str(CLIENT / "src/node/results.cjs"))};
+
+        const error = new RangeError("No", {{ cause: "why" }});
+        for (const value of [undefined, null, 0, "", [{{ at: new Date(5) }}], error]) {{
+          assert.deepStrictEqual(rebuilt(asData(value).data), value);
+        }}
+        const cycle = [];
+        cycle.push(cycle);
+        for (const value of [{{ a: new Map() }}, [NaN], 1n, cycle]) console.log(asData(value).lost);
+    """)
+    assert said.splitlines() == [
+        "holds an object of the class Map, which is not plain data",
+        "holds NaN, which is not plain data",
+        "holds a bigint, which is not plain data",
+        "could not be read",
+    ]
 
 
 @pytest.mark.slow

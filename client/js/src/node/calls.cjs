@@ -33,11 +33,14 @@ const state = {
   failed: new Set(),
 };
 
-/** @param {import("../wire/exchange.cjs").Request} request */
-function begin(request) {
+/**
+ * @param {import("../wire/exchange.cjs").Request} request
+ * @param {import("./stacks.cjs").Frame[]} [madeAt] If that was earlier.
+ */
+function begin(request, madeAt) {
   lineage.start();
   const { call: previous, scope, origin } = lineage.context();
-  const frames = origin?.frames.length ? origin.frames : ownFrames();
+  const frames = origin?.frames.length ? origin.frames : (madeAt ?? ownFrames());
   const [id, tool] = [newId(), scope?.tool];
   const span = {
     spanId: id,

@@ -9,9 +9,9 @@ const FIRST_SIGN_MS = 3_000; // the thread may not have started yet
 const SILENCE_MS = 700;
 const DELIVERY_MS = 60_000;
 // A launcher, or a name that says nothing.
-const NO_NAME = /node_modules|[\\/](index|main|app|server|cli|start)\.\w+$/;
+const NO_NAME = /node_modules(?![\\/]\.bin)|[\\/](index|main|app|server|cli|start)\.\w+$/;
 
-const { env, argv, execArgv, hrtime } = process;
+const { env, execArgv, hrtime } = process;
 const settings = {
   endpoint: env.AGENTS_DEVTOOLS_URL,
   token: env.AGENTS_DEVTOOLS_TOKEN,
@@ -66,7 +66,7 @@ function flush() {
 }
 
 function programName() {
-  const script = argv[1] ?? "node";
+  const script = process.argv[1] ?? "node";
   return NO_NAME.test(script)
     ? env.npm_package_name || basename(process.cwd()) || "node"
     : basename(script, extname(script));
@@ -78,7 +78,7 @@ let about;
 function aboutProcess() {
   if (!about) {
     const folder = join(process.cwd(), "/");
-    const words = ["node", ...execArgv, ...argv.slice(1)].map((word) => {
+    const words = ["node", ...execArgv, ...process.argv.slice(1)].map((word) => {
       const short = word.startsWith(folder) ? word.slice(folder.length) : word;
       return /\s/.test(short) ? JSON.stringify(short) : short;
     });

@@ -14,8 +14,10 @@ const { failureBy, framesOf, ownFrames, written } = require("./stacks.cjs");
  */
 
 const RIGHT_AFTER_MS = 10_000;
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 const TEST_RUNNERS = ["NODE_TEST_CONTEXT", "VITEST", "JEST_WORKER_ID"];
 
+let wasStopped = false; // by a signal, so its status is no failure of its work
 /** @type {{error: unknown, isReported: boolean, at: number} | undefined} */
 let uncaught;
 /** @type {{error: Error, call: Call} | undefined} The last error that the program printed. */
@@ -25,17 +27,27 @@ const requests = new WeakMap();
 
 function install() {
   // Listeners would change how the process ends, and a program may remove them all.
-  const { emit } = process;
+  const { emit, kill } = process;
   /** @this {unknown} @param {any[]} given */
   function value(...given) {
     try {
       const [event, detail] = given;
       if (event === "uncaughtExceptionMonitor" || event === "unhandledRejection") threw(detail);
       else if (event === "exit") exiting(Number(detail) || 0);
+      else if (STOP_SIGNALS.includes(event)) wasStopped = true;
     } catch {}
     return Reflect.apply(emit, this, given);
   }
   Object.defineProperty(process, "emit", { value, writable: true, configurable: true });
+  // A handler that has cleaned up raises its signal again, and no `exit` follows.
+  process.kill = new Proxy(kill, {
+    apply(real, self, given) {
+      if (given[0] === process.pid && [undefined, "SIGKILL", ...STOP_SIGNALS].includes(given[1])) {
+        if (!process.listenerCount(given[1] ?? "SIGTERM")) delivery.flush();
+      }
+      return Reflect.apply(real, self, given);
+    },
+  });
   listen("console.error", (given) => {
     const call = lineage.recent();
     const error = call && given.find((/** @type {unknown} */ one) => one instanceof Error);
@@ -58,8 +70,12 @@ function threw(error) {
 function exiting(status) {
   const { latest } = calls.state;
   const fatal = status && uncaught && now() - uncaught.at < RIGHT_AFTER_MS ? uncaught : undefined;
-  for (const exchange of calls.open.values()) exchange.flush();
-  if (latest && status && !fatal?.isReported) reportExit(status, latest, fatal);
+  for (const exchange of [...calls.open.values()]) {
+    // An SDK that has its answer may never ask for the end of the body.
+    if (exchange.status && !status) exchange.end(false);
+    else exchange.flush();
+  }
+  if (latest && status && !wasStopped && !fatal?.isReported) reportExit(status, latest, fatal);
   if (latest || calls.open.size) {
     const payload = status ? { status: "error" } : {};
     delivery.report({ type: "wire:exit", payload, timestamp: now() });

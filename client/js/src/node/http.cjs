@@ -7,6 +7,7 @@ const { mayBeBilled } = require("../wire/endpoints.cjs");
 const calls = require("./calls.cjs");
 const { bodyReader, bytesOf } = require("./bodies.cjs");
 const { listen } = require("./listen.cjs");
+const { ownFrames } = require("./stacks.cjs");
 
 /**
  * @typedef {import("node:http").ClientRequest} Request
@@ -16,7 +17,13 @@ const { listen } = require("./listen.cjs");
 /** @type {WeakMap<object, Sending | null>} Null for a request that is no call. */
 const requests = new WeakMap();
 
+/** @type {WeakMap<object, import("./stacks.cjs").Frame[]>} A body may be written by a callback. */
+const madeAt = new WeakMap();
+
 function install() {
+  listen("http.client.request.created", ({ request }) => {
+    if (sendingOf(request)) madeAt.set(request, ownFrames());
+  });
   for (const name of /** @type {const} */ (["write", "end"])) {
     before(name, (request, chunk, encoding) => {
       if (!requests.has(request)) requests.set(request, sendingOf(request));
@@ -72,7 +79,10 @@ function headerOf(request) {
 function begin(request, sending) {
   const body = Buffer.concat(sending.chunks.splice(0));
   const { method } = request;
-  const exchange = calls.begin({ method, url: sending.url, header: headerOf(request), body });
+  const exchange = calls.begin(
+    { method, url: sending.url, header: headerOf(request), body },
+    madeAt.get(request),
+  );
   sending.exchange = exchange;
   request.on(errorMonitor, (error) => exchange.end(false, error));
   request.on("close", () => exchange.status || exchange.end(false));

@@ -13,6 +13,7 @@
  * @typedef {object} Origin One call of a framework's function, which may make many model calls.
  * @property {import("./stacks.cjs").Frame[]} frames
  * @property {Call} [last]
+ * @property {(name: string, via: string) => boolean} [serves] Whether its hook can answer for a tool.
  * @typedef {{call?: Call, scope?: Scope, origin?: Origin, isInFetch?: boolean}} Context
  */
 

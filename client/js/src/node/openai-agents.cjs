@@ -3,9 +3,11 @@
 
 const { pathToFileURL } = require("node:url");
 const lineage = require("./lineage.cjs");
+const relay = require("./relay.cjs");
 const { callSites, ownFrames } = require("./stacks.cjs");
 const tools = require("./tools.cjs");
 
+const VIA = "openai-agents";
 // The SDK sets this as it loads, and the stack then shows where it is installed.
 const PROVIDER = Symbol.for("openai.agents.core.traceProvider");
 const OF_THE_SDK = /^(.*[\\/]@openai[\\/]agents-core[\\/]dist[\\/]).*(\.m?js)$/;
@@ -14,17 +16,37 @@ const OF_THE_SDK = /^(.*[\\/]@openai[\\/]agents-core[\\/]dist[\\/]).*(\.m?js)$/;
 const wrapped = new WeakSet();
 
 function install() {
+  /** @type {unknown} */
+  let provider;
   Object.defineProperty(globalThis, PROVIDER, {
     configurable: true,
-    get() {},
+    get() {
+      try {
+        if (provider && !lineage.context().origin) noteOrigin();
+      } catch {}
+      return provider;
+    },
     set(value) {
-      Object.defineProperty(globalThis, PROVIDER, { value, writable: true, configurable: true });
+      provider = value;
       try {
         const [, folder, ending] = callSites(3).map(sdkFileOf).find(Boolean) ?? [];
-        if (folder) load(`${folder}run${ending}`).then(hook, () => {});
+        const hooked = folder && load(`${folder}run${ending}`).then(hook, () => false);
+        if (hooked) relay.hooks.set(VIA, hooked);
       } catch {}
     },
   });
+}
+
+/** A run asks for the provider as it begins. If it streams, the user's line is soon out of sight. */
+function noteOrigin() {
+  const sites = callSites();
+  const isRun = (/** @type {NodeJS.CallSite} */ one) =>
+    one.getFunctionName() === "run" && sdkFileOf(one);
+  // Or the user's own code would go on in this context.
+  const isAwaited = !ownFrames(sites.filter((one) => !one.isAsync())).length;
+  if (isAwaited && sites.some(isRun)) {
+    lineage.enter({ ...lineage.context(), origin: { frames: ownFrames(sites) } });
+  }
 }
 
 /** @param {NodeJS.CallSite} site */
@@ -41,24 +63,14 @@ async function load(file) {
 
 /** @param {any} sdk */
 function hook({ Runner }) {
-  const { emit, run } = Runner?.prototype ?? {};
-  if (!emit || !run) return;
-  const hooks = {
-    /** @param {any[]} given */
-    emit(...given) {
-      if (given[0] === "agent_tool_start") watch(given[3]);
-      return Reflect.apply(emit, this, given);
-    },
-    // A streamed run goes on with none of the user's lines on the stack.
-    /** @param {any[]} given */
-    run(...given) {
-      const origin = { frames: ownFrames() };
-      return lineage.within({ origin }, () => Reflect.apply(run, this, given));
-    },
-  };
-  for (const [name, value] of Object.entries(hooks)) {
-    Reflect.defineProperty(Runner.prototype, name, { value, writable: true, configurable: true });
+  const emit = Runner?.prototype.emit;
+  /** @this {unknown} @param {any[]} given */
+  function value(...given) {
+    if (given[0] === "agent_tool_start") watch(given[3]);
+    return Reflect.apply(emit, this, given);
   }
+  const member = { value, writable: true, configurable: true };
+  return Boolean(emit) && Reflect.defineProperty(Runner.prototype, "emit", member);
 }
 
 /** @param {any} definition */
@@ -71,12 +83,17 @@ function watch(definition) {
     const { origin, call } = lineage.context();
     const callId = details?.toolCall?.callId;
     const name = this?.name ?? definition.name;
-    const asked = { name, callId, input: parsed(text), asker: origin?.last ?? call };
+    const asked = { name, callId, input: parsed(text), asker: origin?.last ?? call, via: VIA };
     const body = () => Reflect.apply(invoke, this, given);
-    return callId === undefined ? body() : tools.ifAllowed(asked, () => run(asked, body));
+    if (callId === undefined) return body(); // the program calls it, and not the SDK
+    return tools.whenAllowed(asked, (served) => {
+      if (!served) return run(asked, body);
+      tools.begin(asked, true).end(served);
+      return tools.answer(served);
+    });
   }
   wrapped.add(watched);
-  Reflect.set(definition, "invoke", watched);
+  Reflect.set(definition, "invoke", watched); // a frozen tool stays inferred
 }
 
 /**
@@ -103,7 +120,7 @@ function run(asked, body) {
   try {
     running = tools.inside(tool, body);
   } catch (error) {
-    tool.threw(error);
+    tool.end({ error });
     throw error;
   } finally {
     stop();
@@ -112,8 +129,8 @@ function run(asked, body) {
   const errors = [];
   for (const one of awaited) one.then(undefined, (error) => errors.push(error));
   Promise.resolve(running).then(
-    (output) => (errors.length ? tool.threw(errors[0], output) : tool.returned(output)),
-    (error) => tool.threw(error),
+    (value) => tool.end(errors.length ? { value, error: errors[0] } : { value }),
+    (error) => tool.end({ error }),
   );
   return running;
 }

@@ -5,6 +5,7 @@
 
 const net = require("node:net");
 const { isRetry } = require("../wire/exchange.cjs");
+const lineage = require("./lineage.cjs");
 
 const ANSWER_MS = 60_000;
 const THIS_MACHINE = /^(127\..*|::1|0\.0\.0\.0|(.*\.)?localhost|host\.docker\.internal)$/;
@@ -14,6 +15,9 @@ const relay = address ? new URL(address) : undefined;
 /** @type {{places: string[], providers: string} | undefined} Only if no call may go live. */
 const fence = relay && closed ? JSON.parse(closed) : undefined;
 const providers = fence && new RegExp(fence.providers);
+
+/** @type {Map<string, Promise<boolean>>} The hooks that catch every tool of their framework. */
+const hooks = new Map();
 
 /** @param {string} host @param {string | number} port */
 function placeOf(host, port) {
@@ -68,23 +72,34 @@ function refused(why) {
  *   request goes out as it is.
  */
 async function decide({ method, url, header, body }) {
+  const { origin } = lineage.context();
   const question = { method, url: url.href, ...(isRetry(header) && { retry: "1" }) };
   const answer = await ask(question, await body);
   if (answer.is_provider && !isClosed(placeAt(url))) fence?.places.push(placeAt(url));
-  // The recording is of a Python agent, and this reply asks for a tool that was to be served.
-  for (const name in answer.marks.tools) {
-    const trouble = { name, trouble: "runs in Node, where no tool can be served" };
-    throw refused((await ask({ tool: "1" }, JSON.stringify(trouble))).text);
+  for (const [name, via] of Object.entries(answer.marks.tools ?? {})) {
+    const isCaught = origin?.serves?.(name, via) || (await hooks.get(via));
+    if (!isCaught) await stopBefore(name, "is not watched in this process");
   }
   return answer;
 }
 
-/** Throws unless the tool may run. @param {import("./tools.cjs").Asked} asked */
-async function allow({ name, callId: id, input, asker }) {
+/** Always rejects. @param {string} name @param {string} trouble It goes on from "The tool NAME…". */
+async function stopBefore(name, trouble) {
+  throw refused((await ask({ tool: "1" }, JSON.stringify({ name, trouble }))).text);
+}
+
+/**
+ * Its recorded result, or null if it is to run. Rejects if it gets neither.
+ * @param {import("./tools.cjs").Asked} asked
+ * @returns {Promise<Record<string, unknown> | null>}
+ */
+async function resultFor({ name, callId: id, input, asker, via }) {
   const marks = asker?.marks;
-  const question = { name, id, input, call: marks?.replay_of, is_new: marks && !marks.replayed };
-  const answer = await ask({ tool: "1" }, JSON.stringify(question));
-  if (!answer.may_run) throw refused(answer.text || `The tool ${name} cannot be served in Node.`);
+  const isNew = marks && !marks.replayed;
+  const question = { name, via, id, input, call: marks?.replay_of, is_new: isNew };
+  const { may_run, result, text } = await ask({ tool: "1" }, JSON.stringify(question));
+  if (!may_run && !result) throw refused(text);
+  return result;
 }
 
 /**
@@ -97,9 +112,9 @@ function refusal(url, means) {
 }
 
 module.exports = {
-  allow,
   ask,
   decide,
+  hooks,
   isClosed,
   isOffline: Boolean(fence),
   isOn: Boolean(relay),
@@ -108,4 +123,6 @@ module.exports = {
   port: Number(relay?.port),
   refusal,
   refused,
+  resultFor,
+  stopBefore,
 };

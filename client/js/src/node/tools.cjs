@@ -1,4 +1,4 @@
-// The span of a tool that a framework's hook has shown us.
+// The span of a tool that a framework's hook has shown us, and what a replay needs to serve it.
 
 const { encode } = require("../encode.cjs");
 const { isCancellation, newId, now } = require("../wire/exchange.cjs");
@@ -6,11 +6,18 @@ const calls = require("./calls.cjs");
 const delivery = require("./delivery.cjs");
 const lineage = require("./lineage.cjs");
 const relay = require("./relay.cjs");
+const { asData, rebuilt } = require("./results.cjs");
 const { failureBy } = require("./stacks.cjs");
 
 /**
- * @typedef {import("./calls.cjs").Call} Call
- * @typedef {{name: string, callId: string | undefined, input: unknown, asker: Call | undefined}} Asked
+ * @typedef {object} Asked
+ * @property {string} name
+ * @property {string | undefined} callId
+ * @property {unknown} input
+ * @property {import("./calls.cjs").Call | undefined} asker
+ * @property {string} [via] The hook that could answer in its place.
+ *
+ * @typedef {{value?: unknown, error?: unknown}} Outcome With both, the framework caught the error.
  * @typedef {ReturnType<typeof begin>} Tool
  */
 
@@ -19,8 +26,8 @@ function copied(value) {
   return JSON.parse(encode(value) ?? "null") ?? undefined;
 }
 
-/** @param {Asked} asked */
-function begin({ name, callId, input, asker }) {
+/** @param {Asked} asked @param {boolean} [isServed] */
+function begin({ name, callId, input, asker, via }, isServed) {
   const outer = lineage.context().scope?.tool;
   /** @type {string} */
   const id = newId();
@@ -31,30 +38,44 @@ function begin({ name, callId, input, asker }) {
   const began = now();
   const start = { input: copied(input), attributes: { tool_call_id: callId } };
   delivery.report({ type: "span:start", payload: { ...span, ...start }, timestamp: began });
-  let hasEnded = false;
-
-  /** @param {object} ending */
-  function end(ending, timestamp = now()) {
-    if (hasEnded) return;
-    hasEnded = true;
-    if (asker) asker.activeAt = timestamp;
-    const payload = { ...span, durationMs: timestamp - began, status: "ok", ...ending };
-    delivery.report({ type: "span:end", payload, timestamp });
-  }
 
   return {
     id,
     runId,
     asker,
-    /** @param {unknown} output @param {number} [at] */
-    returned: (output, at) => end({ output: copied(output) }, at),
-    /** @param {unknown} error @param {unknown} [output] What the model is told of it. */
-    threw(error, output) {
-      if (isCancellation(error)) return end({ status: "cancelled" });
-      calls.noteFailure(asker?.id ?? id);
-      end({ ...failureBy(error), output: copied(output) });
+    /** Never throws. @param {Outcome} outcome @param {string} [lost] Why it cannot be served. */
+    end(outcome, lost) {
+      const timestamp = now();
+      if (asker) asker.activeAt = timestamp;
+      const isCancelled = "error" in outcome && isCancellation(outcome.error);
+      const hasFailed = "error" in outcome && !isCancelled;
+      if (hasFailed) calls.noteFailure(asker?.id ?? id);
+      const { output, ...result } = recorded(outcome);
+      if (isCancelled) lost = "never came, since the tool was cancelled";
+      const payload = {
+        ...span,
+        ...(hasFailed ? failureBy(outcome.error) : { status: isCancelled ? "cancelled" : "ok" }),
+        durationMs: timestamp - began,
+        output,
+        reply: via && (lost ? { via, lost } : { via, ...result }),
+        replayed: isServed || undefined,
+      };
+      delivery.report({ type: "span:end", payload, timestamp });
     },
   };
+}
+
+/** A span's `output`, and the members of the protocol's `ToolResult`. @param {Outcome} outcome */
+function recorded(outcome) {
+  const error = "error" in outcome ? asData(outcome.error) : undefined;
+  const raised = error && "data" in error ? error.data : undefined;
+  if (!("value" in outcome)) {
+    return { output: undefined, raised, lost: error && "lost" in error ? error.lost : undefined };
+  }
+  const value = asData(outcome.value);
+  if ("lost" in value) return { output: copied(outcome.value), lost: value.lost };
+  if (value.isPlain) return { output: value.data, isOutput: true, raised };
+  return { output: copied(outcome.value), typed: value.data, raised };
 }
 
 /**
@@ -67,11 +88,26 @@ function inside(tool, body) {
 }
 
 /**
- * In a re-run, start the tool only once the relay has allowed it.
- * @template T @param {Asked} asked @param {() => T} start
+ * In a re-run, go on only once the relay has said what the tool gets. If it gets nothing, the
+ * promise is rejected.
+ * @template T @param {Asked} asked @param {(served?: Outcome) => T} start
  */
-function ifAllowed(asked, start) {
-  return relay.isOn ? relay.allow({ ...asked, input: copied(asked.input) }).then(start) : start();
+function whenAllowed(asked, start) {
+  if (!relay.isOn) return start();
+  return relay.resultFor({ ...asked, input: copied(asked.input) }).then((result) => {
+    if (!result) return start();
+    return start({
+      ...("value" in result && { value: result.value }),
+      ...("typed" in result && { value: rebuilt(result.typed) }),
+      ...("raised" in result && { error: rebuilt(result.raised) }),
+    });
+  });
 }
 
-module.exports = { begin, ifAllowed, inside };
+/** What the tool did when it was recorded. @param {Outcome} served */
+async function answer(served) {
+  if ("value" in served) return served.value;
+  throw served.error;
+}
+
+module.exports = { answer, begin, inside, whenAllowed };

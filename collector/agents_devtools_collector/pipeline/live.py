@@ -17,6 +17,7 @@ from agents_devtools_collector.pipeline.failed_results import FailedResults, wit
 from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.pipeline.intake import Intake, own_event
 from agents_devtools_collector.pipeline.keeper import Keeper
+from agents_devtools_collector.pipeline.otel_copies import OtelCopies
 from agents_devtools_collector.pipeline.outstanding import within
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped
@@ -60,6 +61,7 @@ class LiveDataset(Dataset):
         self._inference = Inference()
         self._inference.recall(self.earlier.last_inferred())
         self._failed_results = FailedResults()
+        self._otel_copies = OtelCopies()
         self._launch: str | None = None  # of the batch that is being accepted
         kept_bytes = keeper.retention.bytes if keeper.retention else 0
         self._most_bytes = max(limits.UNRECORDED_BYTES, kept_bytes)
@@ -95,6 +97,10 @@ class LiveDataset(Dataset):
             raise OSError(errno.EAGAIN, "the collector is stopping")
         with self._appending:
             self._launch = launch
+            if batch.is_wire:
+                self._otel_copies.note(batch.envelopes)
+            elif batch.sender is None:
+                self._otel_copies.apply(batch.envelopes)
             try:
                 self._intake.accept(batch)
             finally:

@@ -22,6 +22,8 @@ from agents_devtools_protocol.otel.translate import translate
 
 routes = web.RouteTableDef()
 
+_RESOURCE_BYTES, _HOOK_SECONDS = 16 * 1024, 0.3
+
 _OF_LANGFUSE = "/api/public/otel"  # Langfuse's SDK appends this to the host that it is given
 PATHS = frozenset({f"{_OF_LANGFUSE}/v1/traces", "/v1/traces", "/v1/logs", "/v1/metrics"})
 _PROTOBUF = "application/x-protobuf"
@@ -60,6 +62,9 @@ async def take(
         batch = _read(body, signal, is_protobuf)
     else:
         batch = await asyncio.to_thread(_read, body, signal, is_protobuf)
+    if launch and b"nodejs" in body[:_RESOURCE_BYTES]:
+        # The hook's own report of these calls must come first. See `pipeline/otel_copies.py`.
+        await asyncio.sleep(_HOOK_SECONDS)
     # An exporter that missed our reply sends the very same bytes again.
     if (digest := hashlib.sha256(body).digest()) not in state.otlp_digests:
         store(live, batch, launch)

@@ -21,7 +21,7 @@ class Sender:
     def __init__(self, collector):
         self.collector, self.id = collector, uuid.uuid4().hex
 
-    def entry(self, kind, at=0, **payload):
+    def entry(self, kind, at=0, /, **payload):
         payload = {"id": self.id} | payload
         event = {"type": kind, "agent": "A", "name": self.id, "payload": payload}
         return {"channel": "agents:lifecycle", "event": event | {"timestamp": AT + at}}
@@ -77,6 +77,30 @@ def test_a_tool_that_stands_still_is_found_stuck(sender):
     sender.post([sender.entry("span:start", **tool), *ticks])
     assert sender.rows("rule", "findings") == [["stuck-run"]]
     assert sender.rows("count(*)", "events") == [[3]]
+
+
+def test_a_call_that_is_also_exported_by_opentelemetry_counts_once(sender):
+    trace, (root, inner, other) = sender.id, (f"{n}{sender.id[:15]}" for n in range(3))
+    entries = sender.call()
+    entries[0]["event"]["payload"]["span"] = {"otelSpanId": inner}
+    sender.post(entries)
+    for span_id, parent, operation in (
+        (inner, root, "chat"),
+        (other, root, "embeddings"),
+        (root, "", "invoke_agent"),
+    ):
+        values = {
+            "operation.name": {"stringValue": operation},
+            "usage.input_tokens": {"intValue": 5},
+        }
+        span = {"traceId": trace, "spanId": span_id, "parentSpanId": parent, "name": operation}
+        span |= dict.fromkeys(("startTimeUnixNano", "endTimeUnixNano"), AT * 10**6)
+        span["attributes"] = [{"key": f"gen_ai.{key}", "value": one} for key, one in values.items()]
+        export = {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}
+        headers = {"Content-Type": "application/json"}
+        assert sender.collector.request("POST", "/v1/traces", export, headers)[0] == 200
+    counted = f"select span_id from spans where run_id = '{trace}' and input_tokens is not null"
+    assert set(sender.collector.column(counted)) == {sender.id, other}
 
 
 def test_bad_input_is_refused_and_counted(collector):

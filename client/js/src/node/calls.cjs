@@ -49,6 +49,7 @@ function begin(request, madeAt) {
     follows: previous?.id ?? "",
     location: locationOf(frames),
     runtime: "node",
+    otelSpanId: activeOtelSpan(),
     ...(tool ? {} : delivery.aboutProcess()),
   };
   const isConversation = !IS_NO_CONVERSATION.test(request.url.pathname);
@@ -90,6 +91,15 @@ function begin(request, madeAt) {
     if (scope?.request && !tool) scope.request.last = call;
   }
   return exchange;
+}
+
+/** Every copy of OpenTelemetry's API shares its state under these symbols. */
+function activeOtelSpan() {
+  try {
+    const api = Reflect.get(globalThis, Symbol.for("opentelemetry.js.api.1"));
+    const span = api?.context?.active().getValue(Symbol.for("OpenTelemetry Context Key SPAN"));
+    return span && `${span.spanContext().spanId}`;
+  } catch {}
 }
 
 /** Whether a call to this address has no response yet. @param {URL} url */

@@ -103,7 +103,7 @@ _tap = click.option(
 @collecting_options
 @_exit_or_stay
 def run(command: tuple[str, ...], **options: Any) -> None:
-    """Run a command with the hook on in each of its Python processes, and exit with its status.
+    """Run a command with the hook on in each of its Pythons and Nodes, and exit with its status.
 
     It needs no edit and no install. It uses the running collector, or starts one.
     """

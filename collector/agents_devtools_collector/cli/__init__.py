@@ -91,6 +91,7 @@ _tap = click.option(
 @cli.command(
     epilog=_examples(
         "run -- python agent.py",
+        "run -- node agent.js",
         "run --tap -- go run .",
         "run --exit -- pytest",
         "run --fault 2:429 -- python agent.py",

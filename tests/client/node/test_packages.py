@@ -50,6 +50,19 @@ def test_a_retry_stays_in_its_call_and_a_refusal_keeps_no_key(node):
     assert node.collector.column(f"{stored} and starts_with(sender, '{node.launch.id}')") == [0]
 
 
+def test_a_try_that_timed_out_or_was_not_read_stays_in_its_run(node):
+    node.model.reply({"error": {"message": "busy"}}, 503)
+    node.run("""
+        let response = await post("Hello");
+        if (!response.ok) response = await post("Hello");
+        await response.json();
+        await client.chat.completions.create(request("Hang"), { timeout: 100, maxRetries: 1 }).catch(() => {});
+    """)
+    assert node.runs("input, status") == [["Hello", "ok"], ["Hang", "cancelled"]]
+    calls = node.spans("status, attributes -> 'retries'", "kind = 'llm'")
+    assert calls == [["error", None], ["ok", None], ["cancelled", 1]]
+
+
 def test_bedrock_over_http2(node):
     can_be_seen = node.run("""
         import { connect, createServer } from "node:http2";

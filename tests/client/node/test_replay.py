@@ -26,6 +26,7 @@ def test_each_package_replays_with_the_model_stopped(node):
     node.model.shutdown()
     node.model.server_close()
     effects.unlink()
+    node.own["MODEL_URL"] = node.model.url.replace("http", "https")  # calls match on any host
 
     refusal = replayed(node, status=2).stderr
     assert "get_weather runs in Node, and not by the AI SDK 7" in refusal

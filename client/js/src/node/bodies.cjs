@@ -19,6 +19,7 @@ function bodyReader(exchange, status, headers) {
   // The collector unpacks gzip as it comes. A refusal is unpacked here, to take any key out of it.
   const isPassedOn = !encoding || (status < 300 && /gzip|deflate/.test(encoding));
   exchange.answered(status, `${headers["content-type"] ?? ""}`, isPassedOn ? encoding : "");
+  exchange.isRead = true; // here the bytes come whether or not the caller reads them
   /** @type {Buffer[]} */
   const packed = [];
   let size = 0;

@@ -40,6 +40,9 @@ const state = {
 function begin(request, madeAt) {
   lineage.start();
   const { call: previous, scope, origin } = lineage.context();
+  const refused = previous && open.get(previous);
+  // The program has gone on without reading why.
+  if (refused?.status && !refused.isSuccess && !refused.isRead) refused.end(false);
   const frames = origin?.frames.length ? origin.frames : (madeAt ?? ownFrames());
   const [id, tool] = [newId(), scope?.tool];
   const span = {

@@ -17,6 +17,7 @@ const settings = {
   token: env.AGENTS_DEVTOOLS_TOKEN,
   launch: env._AGENTS_DEVTOOLS_LAUNCH,
 };
+const folder = process.cwd();
 const isOn = Boolean(settings.launch) && !OFF.test(env.AGENTS_DEVTOOLS ?? "");
 
 /** @type {import("node:worker_threads").Worker | undefined} */
@@ -68,7 +69,7 @@ function flush() {
 function programName() {
   const script = process.argv[1] ?? "node";
   return NO_NAME.test(script)
-    ? env.npm_package_name || basename(process.cwd()) || "node"
+    ? env.npm_package_name || basename(folder) || "node"
     : basename(script, extname(script));
 }
 
@@ -77,9 +78,9 @@ let about;
 
 function aboutProcess() {
   if (!about) {
-    const folder = join(process.cwd(), "/");
+    const start = join(folder, "/");
     const words = ["node", ...execArgv, ...process.argv.slice(1)].map((word) => {
-      const short = word.startsWith(folder) ? word.slice(folder.length) : word;
+      const short = word.startsWith(start) ? word.slice(start.length) : word;
       return /\s/.test(short) ? JSON.stringify(short) : short;
     });
     about = { command: words.join(" ").slice(0, LONGEST_COMMAND) };

@@ -76,14 +76,16 @@ function withOurAgent(library, given) {
   if (!options.agent && options.createConnection) return given; // a WebSocket, which is guarded
   const own = options.agent === false ? new library.Agent() : options.agent;
   const real = own ?? library.globalAgent;
-  const agent = Object.create(real);
   /** @param {any} request @param {any[]} rest */
-  agent.addRequest = (request, ...rest) => {
+  const addRequest = (request, ...rest) => {
     request.agent = real;
     const goLive = () => real.addRequest(request, ...rest);
     if (isWanted(request.method, watched.urlOf(request))) holdBack(request, goLive);
     else goLive();
   };
+  const agent = new Proxy(real, {
+    get: (_, name) => (name === "addRequest" ? addRequest : real[name]),
+  });
   return given.toSpliced(at, Number(hasOptions), { ...options, agent });
 }
 

@@ -44,6 +44,8 @@ class Exchange {
   isOver = false;
   status = 0;
   isWholeAtOnce = false;
+  /** Whether the caller has begun to read the body. */
+  isRead = false;
   /** @type {object | undefined} What a replay did to it. */
   marks;
   /** @type {Error | undefined} Set if the caller has been told of a timeout. */

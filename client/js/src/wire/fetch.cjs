@@ -106,7 +106,10 @@ function watch(response, exchange) {
   /** @type {Watched} */
   const state = { exchange, body };
   dropped?.register(response, exchange);
-  if (!exchange.isSuccess) endIfUnread(state);
+  // Many programs look only at the status of a refusal.
+  if (!exchange.isSuccess) {
+    setTimeout(() => exchange.isRead || exchange.end(false), UNREAD_REFUSAL_MS).unref?.();
+  }
   // The Workers runtime reads the body of a handler's response itself, past any prototype.
   if ("WebSocketPair" in globalThis) {
     return describedAs(new Response(passedOn(response, state), response), response);
@@ -126,11 +129,6 @@ function describedAs(copy, original) {
     Object.defineProperty(copy, name, { value, configurable: true, writable: true });
   }
   return copy;
-}
-
-/** Many programs look only at the status of a refusal. @param {Watched} state */
-function endIfUnread({ body, exchange }) {
-  setTimeout(() => body.locked || exchange.end(false), UNREAD_REFUSAL_MS).unref?.();
 }
 
 /**
@@ -187,6 +185,7 @@ function prototypeFor(real) {
  */
 async function readWhole(reading, exchange, isJson) {
   let bytes;
+  exchange.isRead = true;
   try {
     bytes = new Uint8Array(await reading);
   } catch (error) {
@@ -213,6 +212,7 @@ function passedOn(response, { body, exchange }) {
     /** @param {ReadableByteStreamController} stream */
     async pull(stream) {
       if (!reader) {
+        exchange.isRead = true;
         reader = body.getReader();
         reader.closed.catch((error) => {
           exchange.end(false, error ?? null);

@@ -93,7 +93,7 @@ class Exchanges:
         else:
             call.attempted(now, entry.is_whole, entry.error)
             call.end(now, {})
-            if call.has_failed:
+            if call.has_failed or not exchange.is_answered:  # an SDK aborts at its timeout
                 self._failed[entry.id] = call
 
     def _begin(self, entry: _Entry, event: Event) -> WireCall | None:

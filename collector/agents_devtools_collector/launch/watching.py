@@ -12,6 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+_RUNNERS = {"py": "python", "js": "node", "mjs": "node", "cjs": "node", "ts": "npx tsx"}
+
 
 class Stopped(KeyboardInterrupt):
     """A stop signal arrived while there was no command to pass it to."""
@@ -97,7 +99,8 @@ def _explain(program: str, error: Exception) -> int:
         status, cause = 127, "the interpreter on its first line was not found"
     else:
         status, cause = 127, "command not found"
-    hint = f". Try: agents-devtools run -- python {program}" * program.endswith(".py")
+    runner = _RUNNERS.get(program.rpartition(".")[2]) if "." in program else None
+    hint = f". Try: agents-devtools run -- {runner} {program}" if runner else ""
     say(printable(f"agents-devtools: {program}: {cause}{hint}"))
     return status
 

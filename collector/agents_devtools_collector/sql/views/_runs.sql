@@ -22,14 +22,14 @@ from (
         *,
         coalesce(status = 'running' and gone_seq is not null or awaits_tools and fate = 'unsent', false) as is_left_open,
         -- A task may go on after an eviction, so only its own events end it.
-        status = 'running' and cut_off is not null and is_of_cloudflare is null as is_cut_off
+        status = 'running' and cut_off is not null and is_host is null as is_cut_off
     from _reported_runs
     left join _gone_senders using (sender)
     left join (
         select run_id, arg_max(cut_off, first_seq) as cut_off, count(*) filter (kind = 'llm') as cut_calls
-        from _cloudflare_cut_offs
+        from _cut_offs
         group by run_id
     ) using (run_id)
     -- The model calls of a turn, fiber or task are in that one's row.
-    where is_of_cloudflare or hash(instance, run_id) not in (select hash(instance, span_id) from _cloudflare_work)
+    where is_host or hash(instance, run_id) not in (select hash(instance, run_id) from _host_runs)
 ) as told

@@ -14,4 +14,4 @@ select
     estimated_input_tokens, estimated_output_tokens, estimated_cost_usd
 from _reported_spans
 left join _gone_senders using (sender)
-left join (select first_seq, cut_off from _cloudflare_cut_offs) using (first_seq)
+left join (select first_seq, cut_off from _cut_offs) using (first_seq)

@@ -14,7 +14,7 @@ with steps as (
 
 select
     run_id, instance, work.name, work.status, work.error, work.started_at, work.ended_at, work.duration_ms,
-    work.sender, true as is_of_cloudflare,
+    work.sender, true as is_host,
     least(work.first_seq, calls.first_seq) as first_seq,
     greatest(work.last_seq, steps_seq, calls.last_seq) as last_seq,
     case

@@ -21,7 +21,8 @@ async def send(
     """Send the answer. The handler is cancelled if the caller disconnects."""
     given = {name: value for name, value in answer.headers.items() if value}
     response = web.StreamResponse(status=answer.status or 502, headers=given | headers)
-    response.force_close()
+    if answer.breaks_after is None:  # after `Connection: close`, Node takes a break for the end
+        response.force_close()
     if answer.breaks_after is None and len(answer.chunks) == 1:
         response.content_length = len(answer.chunks[0])
     with suppress(ConnectionError):

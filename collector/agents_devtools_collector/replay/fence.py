@@ -16,6 +16,7 @@ from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 
 _POST = re.compile(rb"POST (/[^\s?]*)").match
+_SHARED_PATHS = ("/messages", "/api/chat", "/api/generate")
 _UNHOOKED = (
     "it comes from native code, or from a process without the hook, such as `python -I`. "
     "For those, add --tap."
@@ -33,8 +34,9 @@ async def fencing(doors: Doors) -> AsyncIterator[None]:
 
 
 def _is_call(method: str, path: str) -> bool:
-    """Recognise a model call to an unknown host by its path. MCP servers use `/messages` too."""
-    is_foreign = path.endswith("/messages") and not path.endswith("/v1/messages")
+    """Recognise a model call to an unknown host by its path. MCP servers use `/messages` too, and
+    many a web application has Ollama's paths, whose calls cost nothing."""
+    is_foreign = path.endswith(_SHARED_PATHS) and not path.endswith("/v1/messages")
     return endpoint_of(method, path) is not None and not is_foreign
 
 

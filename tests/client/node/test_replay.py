@@ -127,6 +127,26 @@ def test_faults_forks_and_misses(node):
     assert len(node.model.served) == 5
 
 
+@pytest.mark.slow
+def test_a_servers_own_chat_route_stays_open_and_a_cut_is_a_broken_connection(node):
+    node.write("""
+        import { exec } from "node:child_process";
+        import { createServer } from "node:http";
+        import { promisify } from "node:util";
+
+        const server = createServer(async (_, response) => {
+          response.end(await converse("Hello").catch((error) => error.message));
+        });
+        await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+        const own = `http://127.0.0.1:${server.address().port}/api/chat`;
+        console.log(await (await fetch(own, { method: "POST", body: "{}" })).text());
+        console.log((await promisify(exec)(`curl -s -d '{}' ${own}`)).stdout);
+        server.close();
+    """)
+    assert node.cli("run", "--", "node", "program.js").stdout == f"{ANSWER}\n" * 2
+    assert replayed(node, "--fault", "2:cut").stdout == f"{ANSWER}\nterminated\n"
+
+
 def test_a_tool_that_left_no_sign_is_not_run_unasked(node):
     node.write("await client.chat.completions.create(request('Send it')); console.log('Sent')")
     assert node.cli("run", "--", "node", "program.js").stdout == "Sent\n"

@@ -73,7 +73,7 @@ function original(file, line, column) {
   let place = places.get(key);
   if (!place) {
     /** @type {any} */
-    const entry = findSourceMap(file)?.findEntry(line - 1, column - 1);
+    const entry = isOwn(file) && findSourceMap(file)?.findEntry(line - 1, column - 1);
     const [source, at] = entry?.originalSource
       ? [entry.originalSource, entry.originalLine + 1]
       : [file, line];

@@ -15,7 +15,9 @@ _LENT = ("agents_devtools", "agents_devtools_protocol", "msgspec")
 
 def is_confined(command: list[str]) -> bool:
     """Whether it is a Node that may not read the hook, and would refuse to start with it."""
-    words = {*command, *os.environ.get("NODE_OPTIONS", "").split()}
+    words = set(os.environ.get("NODE_OPTIONS", "").split())
+    if any(os.path.basename(word) in ("node", "nodejs", "node.exe") for word in command):
+        words.update(command)  # another program may have a flag of that name
     return not words.isdisjoint(("--permission", "--experimental-permission"))
 
 

@@ -69,7 +69,8 @@ def test_a_node_that_cannot_load_the_hook_runs_unwatched_and_leaves_word(node):
 
 def test_a_confined_node_is_left_alone(node):
     assert "NODE_OPTIONS" not in os.environ
-    assert "NODE_OPTIONS" not in node.launch.environment(node.collector_address, ["--permission"])
+    confined = ["node", "--permission"]
+    assert "NODE_OPTIONS" not in node.launch.environment(node.collector_address, confined)
     said = node.run("""
         import { execFileSync } from "node:child_process";
 
@@ -78,6 +79,19 @@ def test_a_confined_node_is_left_alone(node):
     """)
     assert said == "42\n"
     assert "--permission" in node.launch.take_notes()["unhooked"]
+
+
+def test_another_programs_flag_of_that_name_confines_nothing(node):
+    assert "NODE_OPTIONS" in node.launch.environment(
+        node.collector_address, ["python", "--permission"]
+    )
+    said = node.run("""
+        import { execFileSync } from "node:child_process";
+
+        process.stdout.write(execFileSync("sh", ["-c", "echo $NODE_OPTIONS", "--permission"]));
+    """)
+    assert "preload.cjs" in said
+    assert "unhooked" not in node.launch.take_notes()
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ const REPLACED = "_AGENTS_DEVTOOLS_REPLACED";
 const SETS_OPTIONS = /^([^'"`\\]*?(&&|\|\||;))??\s*(export\s+)?(\w+=[^\s'"`\\]*\s+)*NODE_OPTIONS=/;
 // Such a Node may not read the hook, and would refuse to start.
 const CONFINES = /(^|\s)--(experimental-)?permission(\s|$)/;
+const NAMES_NODE = /(^|[\s/\\])node(js|\.exe)?(\s|$)/; // another program may have that flag too
 const CONFINED = "A Node with --permission was not watched, since it may not load the hook.";
 
 /** @typedef {Record<string, string | undefined>} Environment */
@@ -84,7 +85,9 @@ function forChild(given, words) {
   if (!own._AGENTS_DEVTOOLS_LAUNCH && !ours._AGENTS_DEVTOOLS_RELAY) return own;
   const env = { ...ours, ...own };
   const { _AGENTS_DEVTOOLS_NODE_OPTION: option, _AGENTS_DEVTOOLS_PYTHONPATH: folder } = env;
-  const isConfined = [...words, env.NODE_OPTIONS].some((one) => CONFINES.test(`${one}`));
+  const command = words.join(" ");
+  const isConfined =
+    CONFINES.test(env.NODE_OPTIONS ?? "") || (NAMES_NODE.test(command) && CONFINES.test(command));
   if (option && isConfined && !env._AGENTS_DEVTOOLS_RELAY) {
     env.NODE_OPTIONS = env.NODE_OPTIONS?.replace(option, "").trim() ?? "";
     note("unhooked", CONFINED);

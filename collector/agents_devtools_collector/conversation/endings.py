@@ -80,10 +80,10 @@ class Endings:
     def _end_in_node(self, call: TrackedCall, span: Payload, ending: Object, now: float) -> None:
         """Its hook cannot tell which replies asked for tools, so that part is decided here."""
         if span.guessed:
-            waiting = [run.waits_for for run in self._runs.waiting.get(call.source.sender, ())]
+            waiting = self._runs.waiting_calls(call.source.sender)
             if len(waiting) > 1:  # they are interrupted, and none is known to be the cause
                 return
-            call = next(filter(None, waiting), call)
+            call = waiting[0] if waiting else call
         if (run := call.run) is None or (call := run.last or call).ended is None:
             return
         if span.mid_task_only and not (call.waiting_run or call.ending):

@@ -67,6 +67,10 @@ class Runs:
         run.waits_for, run.shows_tools = call, False
         self.waiting.setdefault(run.source.sender, {})[run] = None
 
+    def waiting_calls(self, sender: str | None) -> list[TrackedCall]:
+        """The sender's calls that have asked for tools, and that no call has followed yet."""
+        return [run.waits_for for run in self.waiting.get(sender, ()) if run.waits_for]
+
     def show_tools(self, run: Run) -> list[ToolRequest]:
         """Show the tools that it waits for as running."""
         if (call := run.waits_for) is None or call.ended is None:

@@ -98,9 +98,7 @@ class Inference:
         return [one for one, runs in waiting if not all(run.shows_tools for run in runs)]
 
     def waiting_calls(self, sender: str) -> list[TrackedCall]:
-        """The sender's calls that have asked for tools, and that no call has followed yet."""
-        runs = self._tracker.runs.waiting.get(sender, ())
-        return [run.waits_for for run in runs if run.waits_for]
+        return self._tracker.runs.waiting_calls(sender)
 
     def show_work_of(self, senders: list[str]) -> list[Envelope]:
         """The events that show the tools which these senders had yet to answer."""

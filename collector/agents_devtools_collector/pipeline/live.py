@@ -65,7 +65,7 @@ class LiveDataset(Dataset):
         self._launch: str | None = None  # of the batch that is being accepted
         kept_bytes = keeper.retention.bytes if keeper.retention else 0
         self._most_bytes = max(limits.UNRECORDED_BYTES, kept_bytes)
-        wire = WireReader(self._inference.waiting_calls, keeper.commit_of)
+        wire = WireReader(self._inference.waiting_calls, keeper.commit_of, self._otel_copies.note)
         self._intake = Intake(self._append, self._report, wire)
         self._unwritten: dict[str | None, LossReport] = {}  # reports not yet on disk, by subject
         self._seq = self.earlier.last_seq()
@@ -97,9 +97,7 @@ class LiveDataset(Dataset):
             raise OSError(errno.EAGAIN, "the collector is stopping")
         with self._appending:
             self._launch = launch
-            if batch.is_wire:
-                self._otel_copies.note(batch.envelopes)
-            elif batch.sender is None:
+            if batch.sender is None:
                 self._otel_copies.apply(batch.envelopes)
             try:
                 self._intake.accept(batch)

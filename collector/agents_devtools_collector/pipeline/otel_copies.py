@@ -7,7 +7,7 @@ are kept as steps, without the usage that they repeat.
 from contextlib import suppress
 
 from cachetools import FIFOCache
-from msgspec import DecodeError, Raw, Struct, json
+from msgspec import DecodeError, Raw, json
 
 from agents_devtools_collector.conversation.payloads import read_payload
 from agents_devtools_protocol import Envelope, Event
@@ -17,22 +17,12 @@ from agents_devtools_protocol.values import as_object
 _USAGE = ("inputTokens", "outputTokens", "cachedTokens", "costUsd")
 
 
-class _Entry(Struct):
-    id: str
-    span: dict[str, Raw]
-
-
 class OtelCopies:
     def __init__(self) -> None:
         self._calls: FIFOCache[str, str] = FIFOCache(50_000)  # by the id of a span around one
 
-    def note(self, entries: list[Envelope]) -> None:
-        """For a batch of `/wire`."""
-        for event in (one.event for one in entries if one.event.type == "wire:request"):
-            with suppress(DecodeError, RecursionError):
-                request = json.decode(event.payload, type=_Entry)
-                if around := request.span.get("otelSpanId"):
-                    self._calls[json.decode(around, type=str)] = request.id
+    def note(self, span_id: str, call_id: str) -> None:
+        self._calls[span_id] = call_id
 
     def apply(self, envelopes: list[Envelope]) -> None:
         """For a batch of OTLP, which is changed in place."""

@@ -22,7 +22,8 @@ const started = new WeakMap();
 /** @param {string} callId */
 function operationOf(callId) {
   const operation = operations.get(callId) ?? { frames: [] };
-  if (operations.set(callId, operation).size > MOST_OPEN) forget({ callId: [...operations][0][0] });
+  if (operations.set(callId, operation).size > MOST_OPEN)
+    forget({ callId: operations.keys().next().value });
   return operation;
 }
 

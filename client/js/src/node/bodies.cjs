@@ -1,6 +1,7 @@
 // The bodies of requests and responses beneath `fetch`, where nothing has decompressed them yet.
 
-const REPLY_BYTES = 64 * 2 ** 20;
+const { REPLY_BYTES } = require("../wire/exchange.cjs");
+const { before } = require("./observe.cjs");
 
 /** What `write` or `end` was given, as a copy. @param {unknown} chunk @param {any} encoding */
 function bytesOf(chunk, encoding) {
@@ -41,14 +42,10 @@ function bodyReader(exchange, status, headers) {
 
   /** A listener for `data` would start the flow. @param {import("node:stream").Readable} stream */
   function watch(stream, isComplete = () => true) {
-    const { push } = stream;
-    /** @this {unknown} @param {any[]} given */
-    function value(...given) {
-      if (given[0] instanceof Uint8Array) feed(given[0]);
-      else if (given[0] === null && isComplete()) end(true);
-      return Reflect.apply(push, this, given);
-    }
-    Object.defineProperty(stream, "push", { value, writable: true, configurable: true });
+    before(stream, "push", ([chunk]) => {
+      if (chunk instanceof Uint8Array) feed(chunk);
+      else if (chunk === null && isComplete()) end(true);
+    });
   }
 
   return { end, feed, watch };

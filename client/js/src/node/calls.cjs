@@ -3,7 +3,7 @@
 const { Exchange, newId, now } = require("../wire/exchange.cjs");
 const delivery = require("./delivery.cjs");
 const lineage = require("./lineage.cjs");
-const { callSites, ownFrames } = require("./stacks.cjs");
+const { callSites, isOwnCodeRunning, ownFrames } = require("./stacks.cjs");
 
 /**
  * @typedef {InstanceType<typeof Exchange>} Watched
@@ -139,7 +139,7 @@ function lookForCaller(call) {
     try {
       const sites = callSites();
       // Once the user's code runs again, it has moved on from that line.
-      if (ownFrames(sites.filter((one) => !one.isAsync())).length) looks = 0;
+      if (isOwnCodeRunning(sites)) looks = 0;
       else call.frames = ownFrames(sites);
       if (!call.frames.length) return;
       const payload = { spanId: call.id, runId: call.runId, location: locationOf(call.frames) };

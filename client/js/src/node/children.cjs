@@ -3,6 +3,7 @@
 const childProcess = require("node:child_process");
 const { delimiter } = require("node:path");
 const note = require("./note.cjs");
+const { before } = require("./observe.cjs");
 
 // For each variable that the tap or a replay has replaced: our value, and the program's own.
 const REPLACED = "_AGENTS_DEVTOOLS_REPLACED";
@@ -29,40 +30,22 @@ function install() {
     if (own === null) delete process.env[name];
     else process.env[name] = own;
   }
-  /** @type {any} */
-  const prototype = childProcess.ChildProcess.prototype;
-  patch(prototype, "spawn", ([options]) => {
+  before(childProcess.ChildProcess.prototype, "spawn", (given) => {
+    const [options] = given;
     const own = options.envPairs.map((/** @type {string} */ pair) => pair.split(/=(.*)/s));
     const env = forChild(Object.fromEntries(own), options.args);
     const envPairs = Object.entries(env).map(([name, value]) => `${name}=${value}`);
-    return [{ ...options, envPairs, args: keepingTheHook(options.args, env) }];
+    given[0] = { ...options, envPairs, args: keepingTheHook(options.args, env) };
   });
   for (const name of ["spawnSync", "execFileSync", "execSync"]) {
-    patch(childProcess, name, (given) => {
+    before(childProcess, name, (given) => {
       const hasWords = name !== "execSync" && (Array.isArray(given[1]) || given[1] == null);
       const at = hasWords ? 2 : 1;
-      if (given[at] !== undefined && given[at]?.constructor !== Object) return given;
-      const options = {
-        ...given[at],
-        env: forChild(given[at]?.env ?? process.env, given.slice(0, at).flat()),
-      };
-      return Object.assign([...given], { [at]: options });
+      if (given[at] !== undefined && given[at]?.constructor !== Object) return;
+      const env = forChild(given[at]?.env ?? process.env, given.slice(0, at).flat());
+      given[at] = { ...given[at], env };
     });
   }
-}
-
-/** @param {any} owner @param {string} name @param {(given: any[]) => any[]} change */
-function patch(owner, name, change) {
-  const real = owner[name];
-  owner[name] = {
-    /** @param {any[]} given */
-    [name](...given) {
-      try {
-        given = change(given);
-      } catch {} // Node will refuse these arguments in its own words
-      return Reflect.apply(real, this, given);
-    },
-  }[name];
 }
 
 /**

@@ -5,7 +5,7 @@ const { now } = require("../wire/exchange.cjs");
 const calls = require("./calls.cjs");
 const delivery = require("./delivery.cjs");
 const lineage = require("./lineage.cjs");
-const { listen } = require("./listen.cjs");
+const { before, listen } = require("./observe.cjs");
 const { failureBy, framesOf, ownFrames, written } = require("./stacks.cjs");
 
 /**
@@ -27,26 +27,15 @@ const requests = new WeakMap();
 
 function install() {
   // Listeners would change how the process ends, and a program may remove them all.
-  const { emit, kill } = process;
-  /** @this {unknown} @param {any[]} given */
-  function value(...given) {
-    try {
-      const [event, detail] = given;
-      if (event === "uncaughtExceptionMonitor" || event === "unhandledRejection") threw(detail);
-      else if (event === "exit") exiting(Number(detail) || 0);
-      else if (STOP_SIGNALS.includes(event)) wasStopped = true;
-    } catch {}
-    return Reflect.apply(emit, this, given);
-  }
-  Object.defineProperty(process, "emit", { value, writable: true, configurable: true });
+  before(process, "emit", ([event, detail]) => {
+    if (event === "uncaughtExceptionMonitor" || event === "unhandledRejection") threw(detail);
+    else if (event === "exit") exiting(Number(detail) || 0);
+    else if (STOP_SIGNALS.includes(event)) wasStopped = true;
+  });
   // A handler that has cleaned up raises its signal again, and no `exit` follows.
-  process.kill = new Proxy(kill, {
-    apply(real, self, given) {
-      if (given[0] === process.pid && [undefined, "SIGKILL", ...STOP_SIGNALS].includes(given[1])) {
-        if (!process.listenerCount(given[1] ?? "SIGTERM")) delivery.flush();
-      }
-      return Reflect.apply(real, self, given);
-    },
+  before(process, "kill", ([pid, signal = "SIGTERM"]) => {
+    const isFatal = ["SIGKILL", ...STOP_SIGNALS].includes(signal) && !process.listenerCount(signal);
+    if (pid === process.pid && isFatal) delivery.flush();
   });
   listen("console.error", (given) => {
     const call = lineage.recent();

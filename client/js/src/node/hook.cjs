@@ -1,4 +1,4 @@
-// Switch on all that watches a Node process. Until its first model call, nothing of this runs.
+// Switch on all that watches a Node process.
 
 const aiSdk = require("./ai-sdk.cjs");
 const calls = require("./calls.cjs");

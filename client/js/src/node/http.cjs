@@ -6,7 +6,7 @@ const { ClientRequest } = require("node:http");
 const { mayBeBilled } = require("../wire/endpoints.cjs");
 const calls = require("./calls.cjs");
 const { bodyReader, bytesOf } = require("./bodies.cjs");
-const { listen } = require("./listen.cjs");
+const { before, listen } = require("./observe.cjs");
 const { ownFrames } = require("./stacks.cjs");
 
 /**
@@ -24,8 +24,8 @@ function install() {
   listen("http.client.request.created", ({ request }) => {
     if (sendingOf(request)) madeAt.set(request, ownFrames());
   });
-  for (const name of /** @type {const} */ (["write", "end"])) {
-    before(name, (request, chunk, encoding) => {
+  for (const name of ["write", "end"]) {
+    before(ClientRequest.prototype, name, ([chunk, encoding], request) => {
       if (!requests.has(request)) requests.set(request, sendingOf(request));
       const sending = requests.get(request);
       if (!sending || request.writableEnded) return;
@@ -33,30 +33,13 @@ function install() {
       if (name === "end") begin(request, sending);
     });
   }
-  before("destroy", (request, error) => requests.get(request)?.exchange?.end(false, error));
+  before(ClientRequest.prototype, "destroy", ([error], request) =>
+    requests.get(request)?.exchange?.end(false, error),
+  );
   listen("http.client.response.finish", ({ request, response }) => {
     const exchange = requests.get(request)?.exchange;
     if (exchange) answered(exchange, response);
   });
-}
-
-/**
- * @param {"write" | "end" | "destroy"} name
- * @param {(request: Request, ...given: any[]) => void} see
- */
-function before(name, see) {
-  /** @type {any} */
-  const prototype = ClientRequest.prototype;
-  const real = prototype[name];
-  prototype[name] = {
-    /** @this {Request} @param {any[]} given */
-    [name](...given) {
-      try {
-        see(this, ...given);
-      } catch {}
-      return Reflect.apply(real, this, given);
-    },
-  }[name];
 }
 
 /** A request to a proxy has the whole URL for a path. @param {Request} request */

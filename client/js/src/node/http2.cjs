@@ -4,7 +4,7 @@
 const { mayBeBilled } = require("../wire/endpoints.cjs");
 const { bodyReader, bytesOf } = require("./bodies.cjs");
 const calls = require("./calls.cjs");
-const { listen } = require("./listen.cjs");
+const { before, listen } = require("./observe.cjs");
 const relay = require("./relay.cjs");
 
 function install() {
@@ -26,18 +26,11 @@ function watch(stream, request) {
   /** @type {Buffer[]} */
   const chunks = [];
   for (const name of ["write", "end"]) {
-    const real = stream[name];
-    /** @this {unknown} @param {any[]} given */
-    const value = function (...given) {
-      try {
-        if (!stream.writableEnded) {
-          chunks.push(bytesOf(given[0], given[1]));
-          if (name === "end") follow(stream, { ...request, body: Buffer.concat(chunks.splice(0)) });
-        }
-      } catch {}
-      return Reflect.apply(real, this, given);
-    };
-    Object.defineProperty(stream, name, { value, writable: true, configurable: true });
+    before(stream, name, ([chunk, encoding]) => {
+      if (stream.writableEnded) return;
+      chunks.push(bytesOf(chunk, encoding));
+      if (name === "end") follow(stream, { ...request, body: Buffer.concat(chunks.splice(0)) });
+    });
   }
 }
 

@@ -3,8 +3,9 @@
 
 const { pathToFileURL } = require("node:url");
 const lineage = require("./lineage.cjs");
+const { before } = require("./observe.cjs");
 const relay = require("./relay.cjs");
-const { callSites, ownFrames } = require("./stacks.cjs");
+const { callSites, isOwnCodeRunning, ownFrames } = require("./stacks.cjs");
 const tools = require("./tools.cjs");
 
 const VIA = "openai-agents";
@@ -43,8 +44,7 @@ function noteOrigin() {
   const isRun = (/** @type {NodeJS.CallSite} */ one) =>
     one.getFunctionName() === "run" && sdkFileOf(one);
   // Or the user's own code would go on in this context.
-  const isAwaited = !ownFrames(sites.filter((one) => !one.isAsync())).length;
-  if (isAwaited && sites.some(isRun)) {
+  if (!isOwnCodeRunning(sites) && sites.some(isRun)) {
     lineage.enter({ ...lineage.context(), origin: { frames: ownFrames(sites) } });
   }
 }
@@ -63,14 +63,10 @@ async function load(file) {
 
 /** @param {any} sdk */
 function hook({ Runner }) {
-  const emit = Runner?.prototype.emit;
-  /** @this {unknown} @param {any[]} given */
-  function value(...given) {
-    if (given[0] === "agent_tool_start") watch(given[3]);
-    return Reflect.apply(emit, this, given);
-  }
-  const member = { value, writable: true, configurable: true };
-  return Boolean(emit) && Reflect.defineProperty(Runner.prototype, "emit", member);
+  if (!Runner?.prototype.emit) return false;
+  return before(Runner.prototype, "emit", ([event, , , tool]) => {
+    if (event === "agent_tool_start") watch(tool);
+  });
 }
 
 /** @param {any} definition */

@@ -64,6 +64,11 @@ function ownFrames(sites) {
   return frames;
 }
 
+/** As against only waiting for what runs. @param {NodeJS.CallSite[]} sites */
+function isOwnCodeRunning(sites) {
+  return ownFrames(sites.filter((one) => !one.isAsync())).length > 0;
+}
+
 /**
  * A place in a bundle may turn out to be a library's.
  * @param {string} file @param {number} line @param {number} column
@@ -145,4 +150,4 @@ function failureBy(error) {
   return causes.length ? { ...told, causes } : told;
 }
 
-module.exports = { callSites, failureBy, framesOf, isOwn, ownFrames, written };
+module.exports = { callSites, failureBy, framesOf, isOwnCodeRunning, ownFrames, written };

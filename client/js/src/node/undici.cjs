@@ -4,7 +4,7 @@ const { mayBeBilled } = require("../wire/endpoints.cjs");
 const { bodyReader, bytesOf } = require("./bodies.cjs");
 const calls = require("./calls.cjs");
 const lineage = require("./lineage.cjs");
-const { listen } = require("./listen.cjs");
+const { listen } = require("./observe.cjs");
 const relay = require("./relay.cjs");
 
 /**

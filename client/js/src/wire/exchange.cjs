@@ -268,4 +268,13 @@ function newId() {
   return half() + half();
 }
 
-module.exports = { Exchange, describe, isCancellation, isRetry, newId, now, withoutKeys };
+module.exports = {
+  Exchange,
+  REPLY_BYTES,
+  describe,
+  isCancellation,
+  isRetry,
+  newId,
+  now,
+  withoutKeys,
+};

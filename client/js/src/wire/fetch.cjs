@@ -124,7 +124,7 @@ function watch(response, exchange) {
  */
 function describedAs(copy, original) {
   const { url, type, redirected, headers } = original;
-  const clone = () => describedAs(Response.prototype.clone.call(copy), original);
+  const clone = () => describedAs(Object.getPrototypeOf(copy).clone.call(copy), original);
   for (const [name, value] of Object.entries({ url, type, redirected, headers, clone })) {
     Object.defineProperty(copy, name, { value, configurable: true, writable: true });
   }
@@ -157,14 +157,7 @@ function prototypeFor(real) {
     },
     clone() {
       if (this.bodyUsed && !stateOf(this).twin) return real.clone.call(this); // which throws
-      const copy = new real.constructor(twinOf(this).clone().body, this);
-      const { url, type, redirected } = this;
-      const told = {
-        url: { value: url },
-        type: { value: type },
-        redirected: { value: redirected },
-      };
-      return Object.defineProperties(copy, told);
+      return describedAs(new real.constructor(twinOf(this).clone().body, this), this);
     },
   };
   for (const name of READERS.filter((one) => one in real)) {

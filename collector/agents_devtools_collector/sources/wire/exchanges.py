@@ -3,6 +3,7 @@
 `wire/exchange.cjs` of the npm package writes these entries. It sends bytes as Latin-1 text.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 from cachetools import FIFOCache
@@ -55,8 +56,9 @@ _decode = json.Decoder(_Entry).decode
 
 
 class Exchanges:
-    def __init__(self, commit: str | None) -> None:
-        self._commit = commit
+    def __init__(self, commit: str | None, note_otel_span: Callable[[str, str], None]) -> None:
+        """`note_otel_span` gets the id of an OpenTelemetry span, and that of the call in it."""
+        self._commit, self._note_otel_span = commit, note_otel_span
         self.events: list[Envelope] = []  # for the caller to take
         self._open: FIFOCache[str, _Exchange] = FIFOCache(_MOST_OPEN)
         self._failed: FIFOCache[str, WireCall] = FIFOCache(_MOST_FAILED)  # a retry has the same id
@@ -66,6 +68,8 @@ class Exchanges:
         """Raises DecodeError or ValueError if the entry is malformed."""
         entry, now = _decode(event.payload), event.timestamp
         if event.type == "wire:request":
+            if isinstance(around := entry.span.get("otelSpanId"), str):
+                self._note_otel_span(around, entry.id)
             self._open[entry.id] = _Exchange(self._begin(entry, event))
             return
         exchange = self._open.get(entry.id)

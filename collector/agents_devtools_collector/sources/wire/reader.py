@@ -16,8 +16,8 @@ _OF_AN_EXCHANGE = ("wire:request", "wire:response", "wire:chunks", "wire:end")
 
 
 class _Sender:
-    def __init__(self, commit: str | None) -> None:
-        self.exchanges, self.waits = Exchanges(commit), Waits()
+    def __init__(self, exchanges: Exchanges) -> None:
+        self.exchanges, self.waits = exchanges, Waits()
         self.next_counter = 0
         self.unwritten: list[Envelope] = []
 
@@ -29,14 +29,17 @@ class WireReader:
         self,
         waiting_calls: Callable[[str], list[TrackedCall]],
         commit_of: Callable[[str], str | None],
+        note_otel_span: Callable[[str, str], None],
     ) -> None:
+        self._note_otel_span = note_otel_span
         self._waiting_calls, self._commit_of = waiting_calls, commit_of
         self._senders: LRUCache[str, _Sender] = LRUCache(_MOST_SENDERS)
 
     def read(self, name: str, entries: list[Envelope]) -> list[Envelope]:
         """Until `written` is called, the same events are given again with any new ones."""
         if (sender := self._senders.get(name)) is None:
-            sender = self._senders[name] = _Sender(self._commit_of(name))
+            exchanges = Exchanges(self._commit_of(name), self._note_otel_span)
+            sender = self._senders[name] = _Sender(exchanges)
         for entry in entries:
             if entry.counter is None:  # the collector's own report of a gap
                 sender.unwritten.append(entry)

@@ -48,10 +48,16 @@ class RerunPlan(NamedTuple):
     live_tools: tuple[str, ...] = ()  # names, or `all`
     is_of_a_test: bool = False  # so advice names the mark's arguments, and no flag
     run: str | None = None  # the id of the only run to replay, or the start of that
+    breaks: tuple[int | str, ...] = ()  # calls' numbers, spans' ids, tools' names, or `error`
 
     @property
     def is_offline(self) -> bool:
-        return bool(self.replay) and not (self.goes_live_on_miss or self.live_from)
+        return bool(self.replay) and not (self.goes_live_on_miss or self.live_from or self.breaks)
+
+    @property
+    def fails_open(self) -> bool:
+        """Whether the program goes on by itself if the relay has gone."""
+        return bool(self.breaks) and not self.replay
 
 
 # The process that `run` started writes this last, if it will outlive `run`.

@@ -61,6 +61,9 @@ SHIPPING_EXIT_SECONDS = 10
 # Files dropped into the page, and replays of them, that stay open at once.
 OPEN_DATASETS = 8
 
+# `--break`: the pauses that are shown at once, the tries of one, and those of one command.
+PAUSES, TRIES, TRIES_AT_ONCE = 50, 100, 10
+
 # How much of one session's prompts and errors a search of the history looks in.
 SEARCHED_RUNS, SEARCHED_CHARACTERS = 2_000, 500_000
 LISTED_IN_USE_BYTES = 16 * MIB  # a longer session has no figures in a list until it has ended

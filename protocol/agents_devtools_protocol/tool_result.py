@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
+from agents_devtools_protocol.hold import Hold
+
 # Where a tool's call was seen, unless a framework showed it: then `via` is the integration's name.
 FUNCTION, COMMAND, TRACE = "function", "command", "trace"
 NOTHING = Raw()  # only this very object is left out of the JSON
@@ -40,9 +42,20 @@ class Question(Struct):
     call: int | None = None  # the recorded call that asked for it
     is_new: bool = False  # a live call did
     trouble: str | None = None  # why the client has stopped before it
+    # For `--break`.
+    follows: int | None = None  # the `number` in the marks of the call that asked for it
+    is_ahead: bool = False  # it is yet to be called, and could not wait then
+    error: str | None = None  # it has run, and raised this
 
 
 class Verdict(Struct):
     may_run: bool = False
     result: ToolResult | None = None
-    text: str = ""  # of the error, if it gets neither
+    text: str = ""  # of the error, if it gets nothing else
+    # For `--break`.
+    hold: Hold | None = None
+    arguments: dict[str, Any] = {}  # those that were edited
+    error: str | None = None  # it is to raise one with this message
+    stops_on_error: bool = False  # ask again if it raises
+    goes_on: bool = False  # what it has raised stands
+    marks: dict[str, Any] = {}  # attributes for its span

@@ -1,7 +1,7 @@
 """Take model calls and tools to the collector's relay. Only a replay imports this module.
 
 Unlike the rest of the client it fails closed: a call that cannot reach the relay raises, and does
-not go to the provider.
+not go to the provider. Only a live run under `--break` then goes on by itself.
 """
 
 import os
@@ -14,30 +14,33 @@ from types import ModuleType
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from msgspec import DecodeError, Struct, json
+from msgspec import DecodeError, Struct, convert, json
 
 from agents_devtools._delivery.emitter import OFF
 from agents_devtools._http import sockets
-from agents_devtools._http.request import Request, replay_marks
+from agents_devtools._http.request import Request, is_decided, replay_marks
 from agents_devtools._http.retry_scope import open_scope
 from agents_devtools._patching import children, own_variables
 from agents_devtools._patching.frameworks import HTTP_ADAPTERS
 from agents_devtools._patching.imports import when_imported
 from agents_devtools._patching.integration import Integration
-from agents_devtools._program.serving import Server
+from agents_devtools._program.serving import Server, last_number
 from agents_devtools_protocol import RELAY_VARIABLE
+from agents_devtools_protocol.hold import BREAKS_LIVE, Hold
 from agents_devtools_protocol.offline.fence import FENCE_VARIABLE, Fence
 from agents_devtools_protocol.wire import retries
 from agents_devtools_protocol.wire.endpoints import may_be_call
 
 _ANSWER_SECONDS = 60
+_GONE = "The collector of this re-run does not answer, so the model call was not sent"
 
 
 class _Answer(Struct):
-    ticket: str | None
-    marks: dict[str, Any]
-    forwards: bool
-    is_provider: bool
+    ticket: str | None = None
+    marks: dict[str, Any] = {}
+    forwards: bool = False
+    is_provider: bool = False
+    hold: Hold | None = None
 
 
 class Ticket(NamedTuple):
@@ -62,7 +65,7 @@ class Relay:
         self.url: str | None = None  # None until a replay begins, and "" after a test's has ended
         self._fence: Fence | None = None  # set only when no call may go live
         self._guards_sockets = False
-        self._tools = Server(self._post)
+        self.tools = Server(self._post)
         self._inherited: dict[str, str] = {}  # our variables, which every child must get
 
     def point_at(self, url: str) -> None:
@@ -76,7 +79,7 @@ class Relay:
         if is_first:
             children.pass_on(self._variables_for_child)
         children.refresh()
-        self._tools.start() if url else self._tools.stop()
+        self.tools.start(url.endswith(BREAKS_LIVE)) if url else self.tools.stop()
         with ExitStack() as each:  # if one library cannot be patched, the others still must be
             for name, adapter in reversed(HTTP_ADAPTERS.items()) if is_first else ():
                 each.callback(when_imported, name, partial(self._reroute, adapter))
@@ -88,19 +91,35 @@ class Relay:
 
     def wants(self, url: str) -> bool:
         """Whether a request to `url` needs `ticket_for` before it may be sent."""
+        if is_decided.get():
+            return False
         is_call = bool(self.url) and may_be_call(url.partition("?")[0])
         return is_call or (self._fence is not None and self._fence.covers(url))
 
-    def ticket_for(self, request: Request, is_retry: bool = False) -> Ticket | None:
-        """None if the request goes live. Raises ConnectionError if the relay has gone."""
+    def ticket_for(self, request: Request, is_retry: bool = False) -> Any:
+        """A `Ticket`, a `HeldCall`, or None if the request goes live. Raises ConnectionError if the
+        relay has gone."""
         question = {"method": request.method, "url": request.url}
         if (scope := open_scope()) is not None:
             is_retry, scope.has_asked_relay = is_retry or scope.has_asked_relay, True
         question |= {"retry": "1"} if is_retry or retries.is_retry(request.header) else {}
+        question |= {"follows": str(follows)} if (follows := last_number.get()) else {}
         replay_marks.set(None)
         answer = self._ask(question, request.body or b"")
-        self._tools.check_hooks(answer.marks.get("tools", {}))
+        if answer.hold is None:
+            return self._ticket_in(request, answer)
+        from agents_devtools._http.held_call import HeldCall
+
+        def ticket_in(given: object) -> Ticket | None:
+            return self._ticket_in(request, convert(given, _Answer) if given else self._gone(None))
+
+        return HeldCall(answer.hold, request, ticket_in)
+
+    def _ticket_in(self, request: Request, answer: _Answer) -> Ticket | None:
+        self.tools.check_hooks(answer.marks.get("tools", {}))
         replay_marks.set(answer.marks)
+        if "number" in answer.marks:
+            last_number.set(answer.marks["number"])
         if answer.is_provider and self._fence:
             self._fence.enclose(request.url)
         port = urlsplit(self.url or "").port or 0
@@ -133,8 +152,12 @@ class Relay:
         try:
             return json.decode(self._post(question, content), type=_Answer)
         except (OSError, DecodeError) as error:
-            message = "The collector of this re-run does not answer, so the model call was not sent"
-            raise ConnectionError(message) from error
+            return self._gone(error)
+
+    def _gone(self, cause: Exception | None) -> _Answer:
+        if not self.tools.fails_open:
+            raise ConnectionError(_GONE) from cause
+        return _Answer()
 
     def _post(self, question: dict[str, str], content: bytes) -> bytes:
         url = urlsplit(self.url or "")
@@ -146,7 +169,7 @@ class Relay:
 
 
 _relay = Relay()
-point_at = _relay.point_at
+point_at, tools = _relay.point_at, _relay.tools
 
 
 def follow_the_environment() -> None:

@@ -1,6 +1,7 @@
 """An HTTP request in the one form that both watching and replay read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -11,6 +12,9 @@ replay_marks: ContextVar[dict[str, Any] | None] = ContextVar("agents_devtools_ma
 
 # The model call being sent. One library may send through another, which must not count it again.
 sending: ContextVar[Any] = ContextVar("agents_devtools_sending", default=None)
+
+# The relay has decided on the request being sent, so a library beneath must not ask again.
+is_decided: ContextVar[bool] = ContextVar("agents_devtools_is_decided", default=False)
 
 
 class Request:
@@ -26,3 +30,17 @@ class Request:
 
 def header_in(pairs: Iterable[tuple[str, Any]]) -> Header:
     return {name.lower(): value for name, value in pairs}.get
+
+
+@contextmanager
+def deciding_no_more() -> Iterator[None]:
+    token = is_decided.set(True)
+    try:
+        yield
+    finally:
+        is_decided.reset(token)
+
+
+def is_held(ticket: object) -> bool:
+    """Whether `--break` holds the call. Waiting for it then gives the real ticket."""
+    return hasattr(ticket, "wait")

@@ -27,6 +27,7 @@ class Ask:
     has_tool_failed = False  # whether the latest of them failed
     marks: Object = {}  # noqa: RUF012 - what a replay said of the call; never changed
     earlier_parts: "tuple[Ask, ...]" = ()  # calls with tools to run, whose reply this one finishes
+    held_ahead = 0  # under `--break`, how many of its tools the relay was told of before their turn
     head: Head | None = None
     tools: AskedTools | None = None
     _taken = 0

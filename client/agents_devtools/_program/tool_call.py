@@ -28,6 +28,11 @@ def stands_for(span: Span, *names: str) -> bool:
     return span._payload.name in names or span._payload.kind in ("tool", "handoff", None)
 
 
+def is_control_flow(error: BaseException) -> bool:
+    name = class_name(type(error))
+    return name in _WAITS_FOR_A_PERSON or bool(re.match(_CONTROL_FLOW, name))
+
+
 class ToolCall(ProvisionalSpan):
     __slots__ = ("_ask", "run")
     _ask: "Ask"
@@ -89,7 +94,7 @@ class ToolCall(ProvisionalSpan):
         if self.run is not None:
             self.run.raised(error)
         name = class_name(type(error))
-        if name in _WAITS_FOR_A_PERSON or re.match(_CONTROL_FLOW, name):
+        if is_control_flow(error):
             self.set(status="waiting" if name in _WAITS_FOR_A_PERSON else "ok", raised=name)
             self.finish()
         else:

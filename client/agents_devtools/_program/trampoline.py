@@ -32,9 +32,8 @@ def outer({cells}):
         _devtools_call = _devtools_seen and _devtools_seen.enter(_devtools_args, _devtools_kwargs)
         try:
             if _devtools_call and _devtools_call.served:
-                _devtools_result = {wait} _devtools_call.{answer}()
-            else:
-                _devtools_result = {wait} _devtools_run(*_devtools_args, **_devtools_kwargs)
+                _devtools_run = _devtools_call.in_place_of(_devtools_run, {is_async})
+            _devtools_result = {wait} _devtools_run(*_devtools_args, **_devtools_kwargs)
         except:
             _devtools_seen and _devtools_seen.unwind(_devtools_call)
             raise
@@ -44,15 +43,13 @@ def outer({cells}):
 
 
 class Call(Protocol):
-    """Only the two that answer may raise."""
+    """Only what `in_place_of` gives may raise."""
 
     @property
     def served(self) -> object:
         """True if the function's body is not to run."""
 
-    def answer(self) -> object: ...
-
-    async def answer_async(self) -> object: ...
+    def in_place_of(self, body: Callable[..., Any], is_async: bool) -> Callable[..., Any]: ...
 
     def returned(self, result: object) -> object: ...
 
@@ -144,7 +141,7 @@ def _compiled(positional: int, keywords: tuple[str, ...], flags: int, cells: int
     source = _SOURCE.format(
         define="async def" if flags & COROUTINE else "def",
         wait="await" if flags & COROUTINE else "",
-        answer="answer_async" if flags & COROUTINE else "answer",
+        is_async=bool(flags & COROUTINE),
         cells="".join(f"c{number:05}, " for number in range(cells)),  # a closure is sorted by name
         parameters=", ".join(args + star + only + more),
         args="".join(f"{one}, " for one in args),

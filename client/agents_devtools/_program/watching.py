@@ -111,11 +111,8 @@ class _Running:
         self._run: Any = span.run and span.run.enter()
         self.served = self._run and self._run.served
 
-    def answer(self) -> object:
-        return self._run.answer()
-
-    async def answer_async(self) -> object:
-        return await self._run.answer_async()
+    def in_place_of(self, body: Callable[..., Any], is_async: bool) -> Callable[..., Any]:
+        return self._run.in_place_of(body, is_async)  # type: ignore[no-any-return]
 
     def returned(self, result: object) -> None:
         self._end(self._span.returned, result)

@@ -9,6 +9,7 @@ from typing import Any
 Holder = tuple[int, "ReferenceType[Any] | None"]
 
 held: dict[Any, Holder] = {}  # the holder of each open span
+paused: set[Holder] = set()  # those that wait at a breakpoint
 loops: "dict[int, ReferenceType[Any]]" = {}  # the event loops of open spans, by their thread
 
 # For each busy thread of a pool: who submitted its job, and that job's future.

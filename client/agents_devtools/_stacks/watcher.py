@@ -14,9 +14,10 @@ from agents_devtools._base.threads import start_thread
 from agents_devtools._stacks import frames, places
 from agents_devtools._stacks.blocking import TICK, Blocks
 from agents_devtools._stacks.following import Follower, Trail
-from agents_devtools._stacks.holders import Holder, held, jobs, loops
+from agents_devtools._stacks.holders import Holder, held, jobs, loops, paused
 from agents_devtools._stacks.places import StackEntry
 from agents_devtools._stacks.reasons import reason_for
+from agents_devtools_protocol.hold import WAITS_FOR
 
 TOOL_WAIT = "tool_wait"  # the kind of the stand-in spans that `_program/tool_wait.py` makes
 
@@ -51,7 +52,7 @@ class Watcher:
         self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._states: dict[Any, _SpanState] = {}
         self._blocks = Blocks()
-        for table in (held, loops, jobs):
+        for table in (held, loops, jobs, paused):
             table.clear()
 
     def wake(self) -> None:
@@ -121,12 +122,13 @@ class Watcher:
         block = self._blocks.by_thread.get(holder[0])
         is_held_up = block is not None and block.seen_at - block.began > _ROUND
         has_changed = False
-        if is_held_up or state.reason or not state.trail.still_holds():
+        if is_held_up or state.reason or holder in paused or not state.trail.still_holds():
             state.trail = self._trail_of(span, holder, follower)
             stack = state.trail.stack
             reason = reason_for(stack) if stack else "unknown"
             if block is not None and is_held_up and holder[1] is not block.task:
                 reason = reason or block.reason or "loop"
+            reason = WAITS_FOR if holder in paused else reason
             has_changed = (stack, reason) != (state.stack, state.reason)
             state.stack, state.reason = stack, reason
             if span._payload.kind == TOOL_WAIT and _is_abandoned(holder, stack):

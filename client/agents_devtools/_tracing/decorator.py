@@ -54,7 +54,8 @@ def _plain(function: Function, open_span: OpenSpan) -> Function:
                 span.set(output=(result := function(*args, **kwargs)))
                 return result
             with body:
-                result = body.run.answer() if body.run.served else function(*args, **kwargs)
+                run = body.run.in_place_of(function, False) if body.run.served else function
+                result = run(*args, **kwargs)
                 body.returned(result)
                 return result
 
@@ -69,8 +70,8 @@ def _coroutine(function: Function, open_span: OpenSpan) -> Function:
                 span.set(output=(result := await function(*args, **kwargs)))
                 return result
             with body:
-                run = body.run
-                result = await (run.answer_async() if run.served else function(*args, **kwargs))
+                run = body.run.in_place_of(function, True) if body.run.served else function
+                result = await run(*args, **kwargs)
                 body.returned(result)
                 return result
 

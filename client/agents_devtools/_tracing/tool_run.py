@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
+from agents_devtools._base.wrappers import Function
 from agents_devtools._tracing.span import Span
 from agents_devtools._values.encoding import freeze_plain
 from agents_devtools._values.walk import class_name
@@ -45,11 +46,13 @@ class Served(NamedTuple):
     value: Any = None
     error: BaseException | None = None
     waits: float = 0  # seconds, in which its caller should give up as it did before
+    is_given: bool = False  # at a breakpoint, and not by the recording
+    held: Any = None  # a `HeldTool`, which has yet to decide
 
 
 running: ContextVar["ToolRun | None"] = ContextVar("agents_devtools_tool_run", default=None)
 # In a replay. It gives None for a tool that is to run, and never raises.
-serve: Callable[[Request], Served | None] | None = None
+serve: Callable[[Span, Request], Served | None] | None = None
 
 
 def begin(span: Span, request: Request, module: object = None) -> "ToolRun | None":
@@ -60,20 +63,31 @@ def begin(span: Span, request: Request, module: object = None) -> "ToolRun | Non
     if type(module) is str and HANDS_OFF(module):
         ToolRun(span, request, None).record(hands_off=True)
         return None
-    return ToolRun(span, request, None if serve is None else serve(request))
+    return ToolRun(span, request, None if serve is None else serve(span, request))
 
 
 class ToolRun:
-    """Only `answer` and `answer_async` raise."""
+    """Only `answer`, `answer_async` and what `in_place_of` gives raise."""
 
     is_open = has_called_a_model = False
     _traceback: TracebackType | None = None
 
     def __init__(self, span: Span, request: Request, served: Served | None) -> None:
-        self.span, self._request, self.served = span, request, served
-        self._began = perf_counter()
-        if served is not None and (served.waits or type(served.error) is not NotReplayed):
-            span._payload.replayed = True
+        self.span, self._request, self._began = span, request, perf_counter()
+        self.served: Served | None = None
+        if served is not None:
+            self.serve(served)
+
+    def serve(self, served: Served) -> None:
+        self.served, is_stopped = served, not served.waits and type(served.error) is NotReplayed
+        if not (is_stopped or served.is_given or served.held):
+            self.span._payload.replayed = True
+
+    def in_place_of(self, body: Function, is_async: bool) -> Function:
+        """What to call, if it is `served`."""
+        if self.served is not None and self.served.held is not None:
+            return self.served.held.in_place_of(self, body, is_async)  # type: ignore[no-any-return]
+        return self.answer_async if is_async else self.answer
 
     def enter(self) -> "ToolRun":
         """What runs in this context from now on is part of the tool."""
@@ -81,14 +95,14 @@ class ToolRun:
         running.set(self)
         return self
 
-    def answer(self) -> Any:
+    def answer(self, /, *_: Any, **__: Any) -> Any:
         assert self.served is not None
         if (error := self.served.error) is None:
             return self.served.value
         self._traceback = error.__traceback__
         raise error
 
-    async def answer_async(self) -> Any:
+    async def answer_async(self, /, *_: Any, **__: Any) -> Any:
         if self.served is not None and self.served.waits:
             asyncio: Any = sys.modules.get("asyncio")
             loop = asyncio if asyncio and asyncio._get_running_loop() else sys.modules["trio"]

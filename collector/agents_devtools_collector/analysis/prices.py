@@ -1,6 +1,7 @@
 """Give a cost to the spans that report tokens and no cost, offline."""
 
 import threading
+import time
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache, partial
@@ -27,6 +28,7 @@ from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_object, known
 
 _INPUT_RATES = ("input", "cache_read", "cache_write", "cache_write_1h")
+_TIER_NAMES = ("service_tier", "serviceTier", "trafficType")
 _PLACE = "model, provider, billed_at, terms, price_slot"
 _Rate = Annotated[float, msgspec.Meta(ge=0)]
 
@@ -135,6 +137,24 @@ class Prices:
             return bills.pop()
         sums = [one.usd for one in bills if one.usd is not None]
         return Bill(min(sums) if len(sums) == len(bills) else None, False)
+
+    def of_reply(self, span: Object) -> Object:
+        """The `costUsd` of a call that is in no view. `span` is what the translator says of it."""
+        if "costUsd" in span or not (span.get("model") and "inputTokens" in span):
+            return {}
+        given = as_object(span.get("attributes"))
+        usage = as_object(given.get("usage"))
+        terms = [  # as the column of `_native_spans`
+            [given.get("service_tier"), *map(usage.get, _TIER_NAMES)],
+            [given.get("speed"), usage.get("speed")],
+            *([given.get(f"requested_{one}")] for one in ("service_tier", "speed")),
+            [usage.get("inference_geo")],
+        ]
+        stated, slot = msgspec.json.encode(terms).decode(), int(time.time() // 1_800 * 1_800)
+        place = Place(span["model"], given.get("provider"), given.get("url"), stated, slot)
+        tokens = [span.get(f"{one}Tokens") for one in ("input", "output", "cached")]
+        found = self.bill(place, [*tokens, given.get("cache_write_tokens")], given)
+        return known({"costUsd": found.usd if found.is_whole else None})
 
     def _itemise(self, cursor: duckdb.DuckDBPyConnection, table: str) -> None:
         wanted = (

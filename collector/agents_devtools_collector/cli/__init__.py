@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from contextlib import closing
 from importlib.util import find_spec
@@ -13,6 +14,7 @@ from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.options import (
     PORT,
+    break_option,
     collecting_options,
     listing_options,
     reading_options,
@@ -95,11 +97,13 @@ _tap = click.option(
         "run --tap -- go run .",
         "run --exit -- pytest",
         "run --fault 2:429 -- python agent.py",
+        "run --break refund -- python agent.py",
     ),
     context_settings={"allow_interspersed_args": False},
 )
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @_tap
+@break_option
 @rerun_options
 @collecting_options
 @_exit_or_stay
@@ -135,12 +139,14 @@ class _Replay(click.Command):
         "replay",
         "replay --live-tools refund",
         "replay last~1 --live-from 3",
+        "replay --break error",
         "replay bug.ndjson -- python agent.py",
     ),
     context_settings={"allow_extra_args": True},
 )
 @click.argument("replay", default="last", metavar="[SESSION] [-- COMMAND...]")
 @_tap
+@break_option
 @rerun_options
 @collecting_options
 @_exit_or_stay
@@ -155,6 +161,7 @@ def replay(command: list[str], **options: Any) -> None:
     ctx = click.get_current_context()
     is_named = ctx.get_parameter_source("replay") is click.core.ParameterSource.COMMANDLINE
     ids = [one for one in map(ctx.params.get, ("run", "live_from")) if isinstance(one, str)]
+    ids += [one for one in ctx.params["breaks"] if re.fullmatch("[0-9a-f]{8,}", str(one))]
     run_replay(ctx.params["replay"] if is_named else None, ids, command, **options)
 
 

@@ -177,7 +177,7 @@ def rerun_options(command: Command) -> Command:
         help="Answer call N with an HTTP status, or stall or cut its reply. Can be repeated.",
     )
     @functools.wraps(command)
-    def gather(*args: Any, **options: Any) -> Any:
+    def gather(*args: Any, breaks: tuple[int | str, ...] = (), **options: Any) -> Any:
         names = ("replay", "strict", "on_miss", "live_from", "faults", "run")
         replay, strict, on_miss, live_from, faults, run = map(options.pop, names)
         listed = (name.strip() for one in options.pop("live_tools") for name in one.split(","))
@@ -189,9 +189,21 @@ def rerun_options(command: Command) -> Command:
         if replay in ("", "-"):
             raise click.UsageError("--replay takes the name of a file.")
         plan = RerunPlan(replay, strict, on_miss == "live", live_from, faults, live_tools, run=run)
-        return command(*args, plan=plan if replay or faults else None, **options)
+        plan = plan._replace(breaks=tuple(dict.fromkeys(breaks)))
+        return command(*args, plan=plan if replay or faults or breaks else None, **options)
 
     return gather
+
+
+break_option = click.option(
+    "--break",
+    "breaks",
+    type=_call,
+    multiple=True,
+    metavar="WHERE",
+    help="Pause at a call's number or span id, before a tool of that name, or at `error`, to edit "
+    "and try it in the page. Can be repeated.",
+)
 
 
 serving_options = _all(

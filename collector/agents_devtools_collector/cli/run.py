@@ -70,7 +70,7 @@ def _run(
         variables = own.begin(request)[1] if plan or taps else None
         say_page(expected)
         status, _, parting = watch(command, expected, launch, variables, replayed, close_taps)
-        status = _concluded(status, own) if plan else status
+        status = _concluded(status, own, plan) if plan else status
         say(parting)
         return status
     expected.give_back()
@@ -91,7 +91,7 @@ def _run(
     address, variables = own.begin(request._replace(settings=settings, may_move=may_move))
     status, should_end, parting = watch(command, address, launch, variables, replayed, close_taps)
     if plan:
-        status = _concluded(status, own)
+        status = _concluded(status, own, plan)
     say(parting)
     with suppress(KeyboardInterrupt):
         if not (exit_after or should_end) and own.process.poll() is None:
@@ -134,11 +134,14 @@ def _local_port(url: str) -> int:
         return 0
 
 
-def _concluded(status: int, own: Helper) -> int:
+def _concluded(status: int, own: Helper, plan: RerunPlan) -> int:
     """Print the re-run's summary, and return the exit status."""
     try:
         text, has_failed = own.ask("account")
     except (EOFError, OSError):
-        text, has_failed = "agents-devtools: The collector of the re-run has gone.", True
-    say(f"\n{text}")
+        text, has_failed = (
+            "agents-devtools: The collector of the re-run has gone.",
+            not plan.fails_open,
+        )
+    say(text and f"\n{text}")
     return status or int(has_failed)

@@ -32,6 +32,10 @@ _REACH = (
     "Providers' keys in the environment are stand-ins. A container is not stopped, nor is a "
     "program without the hook that ignores or drops our proxy variables."
 )
+_NO_BREAK_IN_A_TAP = (
+    "--break needs the hook, since the program itself sends each try. It works in Python and Node, "
+    "and not for calls that go through --tap."
+)
 
 
 def main() -> None:
@@ -86,6 +90,8 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
         from agents_devtools_collector.web.launch_taps import tapping
 
         serving_taps = tapping(taps.listeners, doors.rerun if doors else None, launch, url, token)
+    if doors:
+        doors.collector = url, token
     serve(parent, entrance, doors, serving_taps, private_to, let_it_start if must_wait else None)
 
 
@@ -99,6 +105,8 @@ def _doors_and_taps(
 
     rerun, taps = prepared(request.plan, request.settings), None
     if request.taps or (rerun.recording and rerun.recording.is_tapped):
+        if request.plan.breaks:
+            raise InputError(_NO_BREAK_IN_A_TAP)
         taps = _taps(request.plan.is_offline, stack)
     elif request.unhookable:
         raise InputError(request.unhookable)

@@ -47,7 +47,7 @@ class Survey:
 
     why_not: str | None  # why it is not the one that a user means by `replay`
     has_failure: bool = False  # of the program's own, after which the model was still answering
-    ids: set[str] = field(default_factory=set)  # of its runs and model calls
+    ids: set[str] = field(default_factory=set)  # of its runs and spans
 
 
 def survey(session: Session) -> Survey:
@@ -71,7 +71,7 @@ def survey(session: Session) -> Survey:
         one.status == "error" and one.kind != "llm" for one in spans.values()
     )
     is_answered = bool(ended) and ended[-1].status == "ok"
-    return Survey(_why_not(session, ended), has_failed and is_answered, {*runs, *calls})
+    return Survey(_why_not(session, ended), has_failed and is_answered, {*runs, *spans})
 
 
 def _why_not(session: Session, calls: list[_Span]) -> str | None:

@@ -16,6 +16,7 @@ from agents_devtools_collector.sources.requests import Translations
 from agents_devtools_collector.store.entries import payloads_of
 from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_protocol import Envelope, Event, limits
+from agents_devtools_protocol.hold import TRY
 from agents_devtools_protocol.lenient_json import raw_items, raw_members
 from agents_devtools_protocol.providers import APIS
 from agents_devtools_protocol.values import Object
@@ -154,7 +155,7 @@ class Inference:
         if request and not span.input and (items := self._translations.of(span.api, request)):
             inputs[place] = Raw(b"[%b]" % b",".join(items))
         is_copy = source.sender is None and span.span_id in self._seen
-        if is_copy or span.inferred or span.own_run_id or not span.span_id:
+        if is_copy or span.inferred or span.own_run_id or not span.span_id or span.kind == TRY:
             return
         if span.kind == "llm" or span.from_wire:
             items = items or _messages_in(span.input)

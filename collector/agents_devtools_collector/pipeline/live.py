@@ -52,6 +52,7 @@ class LiveDataset(Dataset):
         self.shipping: dict[str, Callable[[], dict[str, Any]]] = {}  # the status of each shipper
         self.is_sealed = False
         self.processes: dict[str, dict[str, Any]] = {}  # the processes that said hello, by sender
+        self.pauses: dict[str, dict[str, Any]] = {}  # what the page lists of each, by its id
         self.earlier = EarlierEvents(log, Packer(self.index.blobs, redactor), self.skipped)
         self.earlier_end = 0  # the last seq of the earlier sessions
         self._is_numbering = self._is_behind = log.earlier_size > 0
@@ -180,6 +181,7 @@ class LiveDataset(Dataset):
                 "error": error,
                 "progress": self.earlier.progress if self._is_numbering and not error else None,
                 "processes": list(self.processes.values()),
+                "pauses": list(self.pauses.values()),
                 "sendersWithHiddenWork": self._inference.senders_with_hidden_work()[-100:],
                 "warning": self.log.warning,
                 "shipping": {kind: status() for kind, status in self.shipping.items()},

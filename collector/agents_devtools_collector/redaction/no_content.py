@@ -43,7 +43,7 @@ _WITH_CODES = ("task", "fiber", "chat")
 _WORDS_OF_A_NAME = 6  # some frameworks name a span after its task
 _ATTRIBUTES = frozenset({
     "provider", "finish_reason", "reasoning_tokens", "cache_write_tokens", "scripted",
-    "host", "service_tier", "speed", "retries", "hosted", "api", "fault",
+    "host", "service_tier", "speed", "retries", "hosted", "api", "fault", "paused_ms", "given",
     "tool_call_id", "memory_type", "role", "idempotent", "unreported_attempts", "error_from",
     "method", "status_code", "program", "exit_code", "entered", "raised", "after_run",
     "cache_retention", "cache_ttl", "requested_service_tier", "requested_speed",

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.pipeline.places import conversations_of
+from agents_devtools_collector.replay.break_places import Places
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.embeddings import Embeddings
 from agents_devtools_collector.replay.fork import Fork
@@ -17,6 +18,9 @@ from agents_devtools_collector.settings import RerunPlan
 
 _MOST_LISTED = 20
 _UNREAD_GO_LIVE = "Any other request to a provider, such as for an image, is sent too."
+_BREAKS_GO_LIVE = (
+    "A try at a breakpoint goes to the provider, and so does a conversation that you change there."
+)
 _FLAWS = {
     "redacted": "has [redacted] in the place of a secret",
     "cut": "was cut short when it was recorded",
@@ -25,22 +29,30 @@ _FLAWS = {
 
 class Account:
     def __init__(
-        self, plan: RerunPlan, recording: Recording | None, say: Callable[[str], None]
+        self,
+        plan: RerunPlan,
+        recording: Recording | None,
+        say: Callable[[str], None],
+        places: Places,
     ) -> None:
         self.served: set[Recorded] = set()
         self.spoilt: set[Recorded] = set()  # calls answered with a fault or a miss
         self.live: set[int] = set()
         self.injected: list[tuple[int, str]] = []
         self.misses: list[str] = []
-        self._plan, self._recording, self._say = plan, recording, say
+        self._plan, self._recording, self._say, self._places = plan, recording, say, places
         self.fork: Fork | None = None
         self.tools: Tools | None = None
         self.embeddings: Embeddings | None = None
+        self.more_closing: Callable[[], Iterable[str]] = tuple  # of the breakpoints
         self._calls = self._told_live = 0
         self._drifted: set[object] = set()
         self._drift: list[str] = []
         self._first_drift: Recorded | None = None
         self._flaws: list[str] = []
+
+    def say(self, sentences: str) -> None:
+        self._say(printable(f"agents-devtools: {sentences}"))
 
     def next_call(self) -> int:
         self._calls += 1
@@ -73,6 +85,10 @@ class Account:
         self._fail(_indented(first, rest))
         return printable(" ".join([first, *rest]))
 
+    def take_back_miss(self, what: str) -> None:
+        """A breakpoint has answered the call. `what` is how the text of its miss begins."""
+        self.misses = [one for one in self.misses if not one.startswith(f"agents-devtools: {what}")]
+
     def stopped(self, sentences: str) -> str:
         """Note that the program was stopped before a tool, and return the text of its error."""
         return self._fail(printable(f"agents-devtools: {sentences}"))
@@ -97,7 +113,8 @@ class Account:
         return "\n".join(printable(f"agents-devtools: {line}") for line in lines)
 
     def closing(self) -> str:
-        return "agents-devtools: " + "\n".join(map(printable, self._closing()))
+        text = "\n".join(map(printable, self._closing()))
+        return text and f"agents-devtools: {text}"
 
     def _opening(self, reach: str) -> Iterator[str]:
         plan, recording = self._plan, self._recording
@@ -114,10 +131,14 @@ class Account:
         if plan.faults:
             rest = "" if recording else " All other calls go to the provider."
             yield f"Faults to inject: {_faults(plan.faults)}.{rest}"
+        if plan.breaks:
+            yield self._places.opening()
 
     def _what_goes_live(self) -> str:
         fork, on_miss = self.fork, self._plan.goes_live_on_miss
         rest = "A call that has no recorded reply goes to the provider."
+        if fork is None and self._plan.breaks:
+            return " ".join([_BREAKS_GO_LIVE, *[rest] * on_miss, _UNREAD_GO_LIVE])
         if fork is None:
             return rest if on_miss else "A request that a provider could bill is refused."
         if isinstance(fork, ConversationFork):
@@ -169,7 +190,9 @@ class Account:
             counts += [f"{len(self.live):,} live"] * bool(self.live)
             counts += [f"{len(self.misses):,} missed"] * bool(self.misses)
         counts += [f"{counted(len(self.injected), 'fault')} injected"] * bool(self._plan.faults)
-        yield f"{', '.join(counts)}."
+        yield from [f"{', '.join(counts)}."] * bool(counts)
+        yield from self.more_closing()
+        yield from self._places.closing()
         if in_tools:
             more = counted(len(in_tools), "more call")
             yield f"Not needed: {more} inside the tools that got their recorded results."

@@ -34,7 +34,8 @@ class ConversationFork(Fork):
         self._is_alone = not any(one.first < last and first < one.last for one in self._others)
         replayable = {one: its for one, its in self._requests.items() if one not in self.replaced}
         self._replies = LiveReplies(recording, replayable)
-        self._begun: set[Recorded] = set()  # the openers of the conversations under way
+        # The openers of the conversations under way. A breakpoint forks in mid-run.
+        self._begun = {self._opener_of.get(one, one) for one in matcher.used}
         self._live: list[Request] = []
         self._is_over = False  # the program does one job at a time, and has gone on to another
 

@@ -15,6 +15,7 @@ from agents_devtools_collector.base.javascript import preload_option
 from agents_devtools_collector.replay.keys import missing_keys
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_protocol import RELAY_VARIABLE
+from agents_devtools_protocol.hold import BREAKS, BREAKS_LIVE
 from agents_devtools_protocol.offline.fence import FENCE_VARIABLE
 from agents_devtools_protocol.offline.providers import stand_ins
 
@@ -28,7 +29,9 @@ class Doors:
             self.relay = stack.enter_context(ports.bind_tap(0))
             self.proxy = stack.enter_context(ports.bind_tap(0)) if rerun.fence else None
             self._stack = stack.pop_all()
-        self.variables = {RELAY_VARIABLE: ports.url_of(self.relay) + self.path}
+        self.collector = "", ""  # the URL and token of the one whose page shows the pauses
+        mode = BREAKS_LIVE if rerun.plan.fails_open else BREAKS if rerun.plan.breaks else ""
+        self.variables = {RELAY_VARIABLE: ports.url_of(self.relay) + self.path + mode}
         if (fence := rerun.fence) and self.proxy:
             fence.proxy, fence.taps = ports.url_of(self.proxy), taps or {}
             fence.node_option = preload_option()

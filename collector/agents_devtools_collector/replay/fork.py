@@ -10,8 +10,13 @@ from agents_devtools_collector.replay.matching import Matcher, Narrow
 from agents_devtools_collector.replay.recorded import Recording, is_readable
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
+from agents_devtools_collector.replay.threads import Threads
 
 _LIST_CALLS = "select span_id, run_id, output from spans where kind = 'llm'"
+_BEGINS = {
+    "--live-from": "a fork begins at a model call",
+    "--break": "only a model call, or a tool that was seen to run, can pause",
+}
 _LAUNCHED_SENDER = 24  # digits; outside `run`, two senders may be processes of one program
 
 
@@ -38,6 +43,12 @@ class Fork:
             return Choice(call, call in self.replaced)
         return Choice(None, self.has_begun or number >= self._number)
 
+    def take_in(self, threads: Threads, asked: Request | None) -> None:
+        """A breakpoint has changed what that conversation's call, which asked this, led to."""
+        self.has_begun = True
+        self.replaced |= threads.replaced
+        self.note(asked, Choice(threads.start, True))
+
     def note(self, asked: Request | None, choice: Choice) -> None:
         """The request got what was chosen for it, and will not be sent again for a fault."""
 
@@ -51,9 +62,11 @@ class Fork:
         )
 
 
-def call_named(wanted: int | str, recording: Recording) -> Recorded | None:
+def call_named(
+    wanted: int | str, recording: Recording, option: str = "--live-from"
+) -> Recorded | None:
     """None for the number after the last call. Raises InputError."""
-    flag, name, calls = f"--live-from {wanted}", recording.name, recording.numbered
+    flag, name, calls = f"{option} {wanted}", recording.name, recording.numbered
     if isinstance(wanted, int):
         if wanted > len(calls) + 1:
             raise InputError(
@@ -76,8 +89,8 @@ def call_named(wanted: int | str, recording: Recording) -> Recorded | None:
     if after := next(
         (one for one in calls if one.run == span.run and one.first > span.first), None
     ):
-        advice = f"For the next model call of its run, give --live-from {after.span_id}."
-    what = f"the {span.kind or 'step'} {span.name}, and a fork begins at a model call"
+        advice = f"For the next model call of its run, give {option} {after.span_id}."
+    what = f"the {span.kind or 'step'} {span.name}, and {_BEGINS[option]}"
     if span.kind == "llm":
         what = "a model call whose request was not recorded"
     raise InputError(f"{flag}: that span is {what}. {advice}")

@@ -85,7 +85,7 @@ class Misses:
         fork, last = self._fork, general_advice(self._plan)
         if isinstance(fork, ConversationFork) and fork.has_begun:
             return (
-                "It was not sent, since only the conversation of --live-from goes live. A job "
+                "It was not sent, since only the conversation that was forked goes live. A job "
                 "that reads that conversation's new answer, such as a summary, misses like this.",
                 last,
             )

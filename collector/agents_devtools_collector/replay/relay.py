@@ -1,12 +1,13 @@
 """The server that answers the model calls and tools of a re-run. Its client is in `_http/relay.py`.
 
 The client first asks what to do with a call. A live call is then sent as usual, with the program's
-own transport. Any other call is sent here, with the ticket from the first answer.
+own transport. Any other call is sent here, with the ticket from the first answer. Under
+`--break` that answer may first hold the call; see the protocol's `hold.py`.
 """
 
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, nullcontext
 
 import aiohttp
 from aiohttp import web
@@ -16,11 +17,15 @@ from yarl import URL
 from agents_devtools_collector.base.forwarding import end_to_end, serving_on, upstream_session
 from agents_devtools_collector.replay.answering import send, spoilt
 from agents_devtools_collector.replay.answers import Answer
+from agents_devtools_collector.replay.breakpoints.calls import HeldCalls
+from agents_devtools_collector.replay.breakpoints.desk import Desk
+from agents_devtools_collector.replay.breakpoints.tools import HeldTools
 from agents_devtools_collector.replay.doors import Doors
 from agents_devtools_collector.replay.fence import fencing
 from agents_devtools_collector.replay.rerun import Rerun, Verdict
 from agents_devtools_protocol import TICKET_HEADER, limits
 from agents_devtools_protocol.tool_result import Question
+from agents_devtools_protocol.values import Object
 
 
 @asynccontextmanager
@@ -33,35 +38,46 @@ async def relaying(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
 
 @asynccontextmanager
 async def relaying_at(doors: Doors) -> AsyncIterator[None]:
-    relay = _Relay(doors.rerun)
+    desk = Desk(doors.rerun, *doors.collector) if doors.rerun.plan.breaks else None
+    relay = _Relay(doors.rerun, desk)
     app = web.Application(client_max_size=2 * limits.HISTORY_BYTES)
     app.router.add_post(doors.path, relay.ask)
     app.router.add_route("*", "/{path:.*}", relay.answer)
-    async with serving_on(doors.relay, app), fencing(doors):
+    lines = desk.lines.listening() if desk else nullcontext()
+    async with lines, serving_on(doors.relay, app), fencing(doors):
         yield
 
 
 class _Relay:
-    def __init__(self, rerun: Rerun) -> None:
+    def __init__(self, rerun: Rerun, desk: Desk | None) -> None:
         self._rerun = rerun
         self._tickets: dict[str, tuple[str, Verdict]] = {}
+        self._held_calls = desk and HeldCalls(desk, self._answer_for)
+        self._decide_tool = HeldTools(desk).decide if desk else rerun.decide_tool
 
     async def ask(self, request: web.Request) -> web.Response:
-        if "tool" in request.query and self._rerun.tools:
-            question = json.decode(await request.read(), type=Question)
-            answer = self._rerun.tools.decide(question, bool(self._rerun.account.live))
-            return web.Response(body=json.encode(answer))
-        if "tool" in request.query:  # only faults are injected
-            return web.json_response({"may_run": True})
-        return await self._ask_of_call(request)
+        if "tool" in request.query:
+            answer: object = self._decide_tool(json.decode(await request.read(), type=Question))
+        else:
+            answer = await self._ask_of_call(request)
+        return web.Response(body=json.encode(answer))
 
-    async def _ask_of_call(self, request: web.Request) -> web.Response:
-        method, url = request.query["method"], request.query["url"]
-        if means := request.query.get("means"):
+    async def _ask_of_call(self, request: web.Request) -> Object:
+        query = request.query
+        method, url = query["method"], query["url"]
+        if means := query.get("means"):
             self._rerun.missed(method, url, f"a re-run cannot answer a model call over {means}.")
-            return web.json_response({})
-        verdict = self._rerun.decide(method, url, await request.read(), "retry" in request.query)
-        ticket, (answer, marks, fault) = None, verdict or Verdict()
+            return {}
+        body, follows = await request.read(), int(query.get("follows", 0)) or None
+        verdict = self._rerun.decide(method, url, body, "retry" in query, follows)
+        if verdict and self._held_calls and (hold := self._held_calls.hold(url, body, verdict)):
+            return {"hold": hold}
+        return self._answer_for(url, verdict)
+
+    def _answer_for(self, url: str, verdict: Verdict | None) -> Object:
+        ticket, (answer, marks, fault, call) = None, verdict or Verdict()
+        if call:
+            marks = marks | {"number": call.number}
         if self._rerun.tools and "replay_of" in marks:
             marks = marks | {"tools": self._rerun.tools.replied(marks["replay_of"])}
         # The client blocks all connections to fenced hosts, so we make unbilled requests for it.
@@ -69,16 +85,14 @@ class _Relay:
         if answer or fault or is_fenced:
             self._tickets[ticket := secrets.token_hex(16)] = url, Verdict(answer, marks, fault)
         forwards, is_provider = bool(fault) or not answer, bool(verdict)
-        return web.json_response(
-            {"ticket": ticket, "marks": marks, "forwards": forwards, "is_provider": is_provider}
-        )
+        return {"ticket": ticket, "marks": marks, "forwards": forwards, "is_provider": is_provider}
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         if not (found := self._tickets.pop(request.headers.get(TICKET_HEADER, ""), None)):
             return web.json_response(
                 {"error": "This serves only the re-run that started it."}, status=403
             )
-        url, (answer, _, fault) = found
+        url, (answer, _, fault, _) = found
         body = await request.read()
         try:
             answer = answer or await _fetched(request, url, body, fault)

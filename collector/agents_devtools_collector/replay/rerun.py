@@ -14,6 +14,7 @@ from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_collector.replay import answers
 from agents_devtools_collector.replay.account import Account
 from agents_devtools_collector.replay.answers import Answer
+from agents_devtools_collector.replay.break_places import Places
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.embeddings import Embeddings, embeddings_of
 from agents_devtools_collector.replay.fork import Choice, Fork, call_named
@@ -21,6 +22,7 @@ from agents_devtools_collector.replay.matching import Matcher
 from agents_devtools_collector.replay.misses import Misses, Why, general_advice
 from agents_devtools_collector.replay.recorded import Recording, is_readable
 from agents_devtools_collector.replay.recorded_span import Recorded
+from agents_devtools_collector.replay.recorded_tools import RecordedTool
 from agents_devtools_collector.replay.requests import Items, Request
 from agents_devtools_collector.replay.threads import Threads
 from agents_devtools_collector.replay.tools import Tools
@@ -30,6 +32,8 @@ from agents_devtools_collector.sources.replies import chunks_of
 from agents_devtools_protocol.offline.fence import Fence, is_free
 from agents_devtools_protocol.offline.providers import base_urls
 from agents_devtools_protocol.replaced import own_values
+from agents_devtools_protocol.tool_result import Question
+from agents_devtools_protocol.tool_result import Verdict as ToolVerdict
 from agents_devtools_protocol.values import Object, known
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.endpoints import (
@@ -57,12 +61,30 @@ _OVER_A_SOCKET = (
 _TRACING = "/v1/traces/ingest"
 
 
+class Call(NamedTuple):
+    """A model call of the new run, as a breakpoint knows it."""
+
+    number: int
+    api: str
+    endpoint: Endpoint
+    asked: Request | None
+    is_retry: bool
+    follows: int | None  # the number of the last call in its thread or task
+    recorded: Recorded | None = None  # the one that it stands for
+
+    @property
+    def place(self) -> int:
+        """The number by which the user knows it."""
+        return self.recorded.number if self.recorded else self.number
+
+
 class Verdict(NamedTuple):
     """With no `answer` the call goes to its provider, and `fault` is done to the real reply."""
 
     answer: Answer | None = None
     marks: Object = {}  # noqa: RUF012 - for the call's span; never changed
     fault: str | None = None
+    call: Call | None = None  # only under `--break`
 
 
 class _Failure(NamedTuple):
@@ -94,14 +116,16 @@ class Rerun:
     ) -> None:
         """`is_hooked` is false for the tap, which sees no tool run. Raises InputError."""
         self.plan, self.recording = plan, recording
-        self.account = Account(plan, recording, say)
+        self.places = Places(plan.breaks, recording)
+        self.account = Account(plan, recording, say, self.places)
         redactor = settings.redactor()
         clean = _cleaning(redactor.clean if redactor else bytes, recording)
         self._items = Items(clean)
         start = call_named(plan.live_from, recording) if recording and plan.live_from else None
         is_of_a_span = isinstance(plan.live_from, str)
         threads = Threads(start, recording) if recording and start and is_of_a_span else None
-        requests = _in_serving_order(recording, self._items, start, threads) if recording else {}
+        named = start or next(iter(self.places.spans), None)
+        requests = _in_serving_order(recording, self._items, named, threads) if recording else {}
         self._matcher = Matcher(requests, plan.is_strict, plan.live_from is not None)
         self._fork: Fork | None = None
         self.tools: Tools | None = None
@@ -112,7 +136,8 @@ class Rerun:
             elif threads:
                 self._fork = ConversationFork(threads, recording, self._matcher)
             replaced = self._fork.replaced if self._fork else set()
-            self.tools = Tools(plan, recording, replaced, is_hooked, self.account.stopped)
+            stop, paused = self.account.stopped, self.places.spans
+            self.tools = Tools(plan, recording, replaced, is_hooked, stop, paused)
             self._embeddings = Embeddings(recording, clean)
             self._misses = Misses(plan, recording, self._matcher, self._fork)
         self.account.fork = self._fork
@@ -121,6 +146,7 @@ class Rerun:
         for number, kind in plan.faults:
             self._faults[number].append(kind)
         self._failures: dict[int, _Failure] = {}  # by request
+        self._stands_for: Recorded | None = None  # of the call that is being decided
         self._by_response: dict[object, Verdict] = {}
         self._urls = {call.url for call in requests}
         self.has_socket_calls = any(url.startswith("ws") for url in self._urls)
@@ -134,7 +160,9 @@ class Rerun:
             ):
                 self.fence.enclose(url)
 
-    def decide(self, method: str, url: str, body: bytes, is_retry: bool) -> Verdict | None:
+    def decide(
+        self, method: str, url: str, body: bytes, is_retry: bool, follows: int | None = None
+    ) -> Verdict | None:
         """None if it is no model call, and may be sent."""
         if self.recording and method == "CONNECT":
             is_recorded = self.has_socket_calls and self.refuses(method, url)
@@ -142,7 +170,7 @@ class Rerun:
                 why = _OVER_A_SOCKET if self.has_socket_calls else _ONLY_HTTP
                 text = self.missed(method, url, why)
                 return Verdict(answers.refusal("chat", url, 426, text, False))
-        if verdict := self._decide_call(method, url, body, is_retry):
+        if verdict := self._decide_call(method, url, body, is_retry, follows):
             if self.fence:  # calls match on any host, so this may be a new one
                 self.fence.enclose(url)
         elif self.refuses(method, url):
@@ -161,6 +189,63 @@ class Rerun:
             return Verdict(answers.refusal("chat", url, 400, text, False), {"replay_miss": True})
         return verdict
 
+    def decide_tool(self, asked: Question) -> ToolVerdict:
+        if self.tools is None:  # there is no recording
+            return ToolVerdict(may_run=True)
+        return self.tools.decide(asked, self._has_gone_live)
+
+    def would_run(self, asked: Question) -> bool:
+        return self.tools is None or self.tools.would_run(asked, self._has_gone_live)
+
+    def recorded_tool(self, asked: Question) -> RecordedTool | None:
+        if self.tools is None or asked.is_new:
+            return None
+        return self.tools.match(asked, self._has_gone_live)
+
+    def recorded_answer(self, call: Recorded) -> Answer | None:
+        reply = self.recording.reply_of(call) if self.recording else {}
+        is_known = reply or call.status != "running"
+        return answers.recorded_answer(call, reply, _is_whole(call, reply)) if is_known else None
+
+    def diverge(self, call: Call, verdict: Verdict, is_sent: bool) -> None:
+        """A breakpoint gave the call another reply than `verdict` has."""
+        account = self.account
+        account.live = account.live | {call.number} if is_sent else account.live - {call.number}
+        if verdict.answer is None:
+            return
+        account.served -= {call.recorded}
+        if "replay_miss" in verdict.marks:
+            account.take_back_miss(f"Call {call.number} has")
+        for key, failure in self._failures.items():
+            if failure.number == call.number:  # so that an SDK's retry is live too
+                self._failures[key] = _Failure(call.number, None, None)
+        self._fork_at(call.recorded, call.asked)
+
+    def diverge_at_tool(self, asked: Question, call: Call | None, runs: bool) -> None:
+        """A breakpoint gave the tool something else than its recorded result."""
+        if self.tools:
+            tool = self.recorded_tool(asked)
+            self.tools.pass_over(tool, asked.name, runs)
+            start = tool.call if tool else call and call.recorded
+            if not asked.is_new and start:
+                self._fork_at(start, self._matcher.requests.get(start))
+
+    @property
+    def _has_gone_live(self) -> bool:
+        return bool(self.account.live or (self._fork and self._fork.has_begun))
+
+    def _fork_at(self, start: Recorded | None, asked: Request | None) -> None:
+        """The rest of its conversation goes live."""
+        if not (self.recording and start in self._matcher.requests and start):
+            return
+        threads = Threads(start, self.recording)
+        if self._fork is None:
+            self.account.fork = self._fork = ConversationFork(
+                threads, self.recording, self._matcher
+            )
+            self._misses = Misses(self.plan, self.recording, self._matcher, self._fork)
+        self._fork.take_in(threads, asked)
+
     def refuses(self, method: str, url: str) -> bool:
         """For a request that the recording cannot answer."""
         return self.fence is not None and self.fence.covers(url) and not is_free(method, url)
@@ -173,7 +258,9 @@ class Rerun:
         advice = (general_advice(self.plan),) * (why == _UNREAD and not self.plan.is_of_a_test)
         return self.account.missed(f"{subject} was refused", Why(why, (), advice))
 
-    def _decide_call(self, method: str, url: str, body: bytes, is_retry: bool) -> Verdict | None:
+    def _decide_call(
+        self, method: str, url: str, body: bytes, is_retry: bool, follows: int | None
+    ) -> Verdict | None:
         if (endpoint := endpoint_of(method, url.partition("?")[0])) is None:
             return self._by_response.get(polled_response(method, url) or ())
         members = members_of(body)
@@ -190,7 +277,8 @@ class Rerun:
             return earlier.verdict
         number = earlier.number if earlier and is_retry else self.account.next_call()
         chain = resumes = earlier.chain if earlier else None
-        asked = self._request(api, endpoint, members) if self.recording else None
+        is_read = self.recording or self.plan.breaks
+        asked, self._stands_for = self._request(api, endpoint, members) if is_read else None, None
         if self._faults.get(number):
             fault, chain = self._faults[number].popleft(), chain or f"fault-{os.urandom(8).hex()}"
             self.account.injected.append((number, fault))
@@ -205,7 +293,10 @@ class Rerun:
                 self._failures[key] = _Failure(number, None, None)  # the provider may fail it
             elif not 200 <= answer.status < 300 or answer.breaks_after is not None:
                 self._failures[key] = _Failure(number, None, verdict)
-        return verdict._replace(marks=verdict.marks | known({"chain": chain, "resumes": resumes}))
+        marks = verdict.marks | known({"chain": chain, "resumes": resumes})
+        is_again = bool(earlier and is_retry)
+        call = Call(number, api, endpoint, asked, is_again, follows, self._stands_for)
+        return verdict._replace(marks=marks, call=call if self.plan.breaks else None)
 
     def _embedding(self, url: str, body: bytes, is_retry: bool) -> Verdict:
         answer = self._embeddings.answer(url, body, is_retry) if self._embeddings else ""
@@ -225,7 +316,7 @@ class Rerun:
             self.account.spoilt.add(call)
         if fault.isdecimal():
             return Verdict(answers.injected(api, url, int(fault)), {"fault": fault})
-        answer, marks, _ = self._answer(number, api, url, asked, is_for_good=False)
+        answer, marks, *_ = self._answer(number, api, url, asked, is_for_good=False)
         if answer is None:
             return Verdict(None, {"fault": fault}, fault)
         if "replay_miss" in marks:
@@ -238,6 +329,7 @@ class Rerun:
         if self.recording is None:
             return Verdict()
         call, is_live, guess = choice = self._choose(number, asked)
+        self._stands_for = call
         if self._fork:
             self._fork.has_begun |= is_live
             if is_for_good:
@@ -252,6 +344,7 @@ class Rerun:
         else:
             why = self._misses.unmatched(asked)
         self.account.spoilt.update(filter(None, [why.call]))
+        self._stands_for = why.call
         if self.plan.goes_live_on_miss:
             self.account.went_live(number, why)
             return Verdict()

@@ -39,8 +39,10 @@ class Tools:
         replaced: Collection[Recorded],
         is_hooked: bool,
         stop: Callable[[str], str],
+        paused: Collection[Recorded],
     ) -> None:
-        """`replaced` are the calls that a fork sends live. Raises InputError."""
+        """`replaced` are the calls that a fork sends live, and `paused` the spans of `--break`.
+        Raises InputError."""
         self.within_served: set[Recorded] = set()  # the model calls inside the tools that we served
         self._plan, self._recorded, self._stop = plan, recording.tools, stop
         self._is_hooked, self._name = is_hooked, recording.name
@@ -55,7 +57,7 @@ class Tools:
         for call in recording.calls:
             for outer in recording.places.outer(call):
                 self._inner_calls[outer].append(call)
-        unserved = Unserved(recording, replaced, self.is_live, is_hooked)
+        unserved = Unserved(recording, replaced, self.is_live, is_hooked, paused)
         self._refuse(unserved.reasons or self._out_of_reach())
         # Those that are yet to be served, by name, and by name with their call or their id.
         self._left: dict[object, dict[RecordedTool, None]] = defaultdict(dict)
@@ -92,20 +94,31 @@ class Tools:
     def decide(self, asked: Question, has_gone_live: bool) -> Verdict:
         if asked.trouble:
             return self._stopped(asked.name, asked.trouble)
-        if not (self.is_live(asked.name) or asked.is_new):
-            if (tool := self._match(asked, has_gone_live)) and tool.result:
-                if len({_SAME_AS.get(one, one) for one in (tool.result.via, asked.via)}) == 1:
-                    return self._serve(tool, asked)
-                return self._stopped(asked.name, "is called in another way than it was recorded")
-            # With no known call, it is taken for the work of a live one, if there is any.
-            refused = self._never_ran.get((asked.name, asked.id), ())
-            is_old = asked.call or not all(self._changes(one, asked) for one in refused)
-            if is_old or not has_gone_live:
-                return self._stopped(asked.name, "has no recorded result for this call")
-        self._ran[asked.name] += 1
-        return Verdict(may_run=True)
+        if self.would_run(asked, has_gone_live):
+            self._ran[asked.name] += 1
+            return Verdict(may_run=True)
+        if not ((tool := self.match(asked, has_gone_live)) and tool.result):
+            return self._stopped(asked.name, "has no recorded result for this call")
+        if len({_SAME_AS.get(one, one) for one in (tool.result.via, asked.via)}) > 1:
+            return self._stopped(asked.name, "is called in another way than it was recorded")
+        return self._serve(tool, asked)
 
-    def _match(self, asked: Question, has_gone_live: bool) -> RecordedTool | None:
+    def would_run(self, asked: Question, has_gone_live: bool) -> bool:
+        if self.is_live(asked.name) or asked.is_new:
+            return True
+        if not has_gone_live or asked.call or self.match(asked, has_gone_live):
+            return False
+        # With no known call, it is taken for the work of a live one.
+        refused = self._never_ran.get((asked.name, asked.id), ())
+        return all(self._changes(one, asked) for one in refused)
+
+    def pass_over(self, tool: RecordedTool | None, name: str, has_run: bool) -> None:
+        """At a breakpoint it got something else than its recorded result."""
+        self._ran += Counter({name: has_run})
+        for key in _keys_of(tool) if tool else ():
+            self._left[key].pop(tool, None)  # type: ignore[arg-type]
+
+    def match(self, asked: Question, has_gone_live: bool) -> RecordedTool | None:
         def due(key: object) -> Iterator[RecordedTool]:
             """Some providers use the same ids again, so a live call's may be a later job's too."""
             left = self._left.get(key, ())
@@ -207,7 +220,7 @@ class Tools:
             yield f"These tools run for real, with all their effects: {_listed(live)}."
         if unknown := [one for one in live if one not in names and names]:
             yield f"The recording has no tool {_listed(unknown)}. It has: {_listed(names)}."
-        if self._is_fork or self._plan.goes_live_on_miss:
+        if self._is_fork or self._plan.goes_live_on_miss or self._plan.breaks:
             yield "The tools that a live call asks for run for real."
         if not self._is_hooked:
             yield "The tap cannot stop a tool. Whatever your program does, it does again."

@@ -52,6 +52,7 @@ class Unserved:
         replaced: Collection[Recorded],
         is_live: Callable[[str], bool],
         is_hooked: bool,
+        paused: Collection[Recorded],
     ) -> None:
         self.guarded: list[RecordedTool] = []
         self.reasons: dict[str, str] = {}  # by the tool's name; each goes on from "It…"
@@ -70,6 +71,10 @@ class Unserved:
                 self._judge(tool)
         for call in recording.calls:
             self._judge_call(call)
+        for span in paused:
+            for tool in self._tools.outer_tools(span):
+                if tool.call not in replaced:
+                    self._add(tool.name, "has to run, since a step that --break names is inside it")
 
     def _add(self, name: str, why: str) -> None:
         if not self._is_live(name):

@@ -13,6 +13,7 @@ _DEEPEST_INDENT = 20
 _WAITS = {
     "person": "waits for a person",
     "debugger": "stopped in a debugger",
+    "breakpoint": "paused at a breakpoint",
     "loop": "waits for its blocked event loop",
     "unknown": "waits where no stack can be had",
 }

@@ -8,7 +8,7 @@ from (
         list_filter(tiers, lambda t: t.start < input_tokens)[-1] as rate,
         rate['is_whole'] as is_whole,
         -- A tier goes by one prompt's size, which a sum over several calls does not tell.
-        if(rate['start'] < 0 or kind = 'llm', 0, null) + (
+        if(rate['start'] < 0 or kind in ('llm', 'try'), 0, null) + (
             (input_tokens - coalesce(cached_tokens, 0) - coalesce(cache_write_tokens, 0)) * rate['input']
             + coalesce(cached_tokens, 0) * coalesce(rate['cache_read'], rate['input'])
             + coalesce(cache_write_tokens, 0) * coalesce(rate['cache_write'], rate['input'])

@@ -3,7 +3,16 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from agents_devtools_collector.web import api, launches, otlp, replay_source, sessions, uploads, v1
+from agents_devtools_collector.web import (
+    api,
+    launches,
+    otlp,
+    pauses,
+    replay_source,
+    sessions,
+    uploads,
+    v1,
+)
 from agents_devtools_collector.web.guard import add_headers, guard
 from agents_devtools_collector.web.sharing import PRIVATE
 from agents_devtools_collector.web.state import STATE, HttpError, State
@@ -18,7 +27,7 @@ def make_app(state: State) -> web.Application:
     app[STATE] = state
     for routes in (v1.routes, otlp.routes, launches.routes, api.routes, uploads.routes):
         app.add_routes(routes)
-    app.add_routes(replay_source.routes)
+    app.add_routes([*replay_source.routes, *pauses.routes])
     sessions.add_routes(app)
     app.router.add_get("/", _page)
     app.router.add_static("/static", STATIC_FOLDER)

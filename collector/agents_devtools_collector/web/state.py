@@ -22,6 +22,17 @@ from agents_devtools_collector.web.sharing import PRIVATE, SharingPolicy
 
 
 @dataclass
+class Paused:
+    """What a relay has said of a pause."""
+
+    socket: web.WebSocketResponse
+    about: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # one command at a time
+    problems: asyncio.Queue[str] = field(default_factory=asyncio.Queue)  # one for each command
+
+
+@dataclass
 class State:
     engine: Engine
     main: Dataset
@@ -38,6 +49,7 @@ class State:
     sharing: SharingPolicy | None = None  # if `run` has started this collector
     dropped_files: dict[str, Dataset] = field(default_factory=dict)  # and opened sessions
     sockets: set[asyncio.Task[Any]] = field(default_factory=set)
+    pauses: dict[str, Paused] = field(default_factory=dict)
     bytes_arriving: int = 0
     otlp_digests: deque[bytes] = field(default_factory=lambda: deque(maxlen=1_000))
     # The pools are separate, so that a user's slow SQL never holds up the page.

@@ -22,6 +22,7 @@ from agents_devtools_protocol.wire.tools import name_of, offered_in
 from agents_devtools_protocol.wire.unread import NOT_READ, UnreadReply, input_of, name_at
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens")
+_BILL = ("usage", "other_usage", "billed_tools", "cache_write_tokens", "reasoning_tokens")
 _LONG_CACHE = re.compile(rb'"ttl": ?"1h"').search
 _MOST_PENDING = 1_000
 _PASSING = (408, 409, 429)  # with these and with 5xx, an SDK may try again
@@ -31,7 +32,7 @@ pending: dict[str, "WireCall"] = {}
 
 
 class WireCall:
-    """Not thread-safe. `span` has the span's ids, and a `name` if a framework gave one."""
+    """Not thread-safe. `span` has the span's ids, and any `name`, `kind` or `attributes`."""
 
     def __init__(
         self,
@@ -86,7 +87,7 @@ class WireCall:
         self._ended_well = None
         self._asks_for_long_cache = self._api == "anthropic" and bool(_LONG_CACHE(body or b""))
         start = self._describe(self._api, members or {})
-        start["attributes"] |= terms or {}
+        start["attributes"] |= (terms or {}) | self.span.pop("attributes", {})
         if self._api == UNREAD:
             start["attributes"]["unread"] = NOT_READ
             start["input"] = input_of(members)
@@ -227,7 +228,14 @@ class WireCall:
             | known({"unreported_attempts": self._unreported or None})
             | {name: one for name, one in attempts.marks.items() if name.startswith("replay_")}
             | known({"fault": attempts.fault})
+            | known({name: attempts.marks.get(name) for name in ("paused_ms", "given")})
         )
+        if "given" in attributes:  # the try has the bill, and a typed reply has none
+            fields = {name: one for name, one in fields.items() if not name.endswith("Tokens")}
+            fields["costUsd"] = 0
+            attributes = {name: one for name, one in attributes.items() if name not in _BILL}
+        if "paused_ms" in attributes or "was_held" in attempts.marks:
+            self._first_token = None
         if ending.get("status") in ("error", "cancelled") and "status" in fields:
             fields = fields | {"status": ending["status"], "error": ending.get("error")}
         elif "output" in ending and not is_answered:  # a framework got its answer elsewhere

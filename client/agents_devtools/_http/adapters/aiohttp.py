@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from agents_devtools._base.wrappers import Function, drop_own_frame
 from agents_devtools._http import model_sockets
-from agents_devtools._http.request import Request
+from agents_devtools._http.request import Request, is_held
 from agents_devtools._http.sending import begin, follow, followed, step_for
 from agents_devtools._patching.integration import Integration
 from agents_devtools_protocol import TICKET_HEADER
+from agents_devtools_protocol.hold import Sent
 from agents_devtools_protocol.wire.billed import may_be_billed
 
 if TYPE_CHECKING:
@@ -153,13 +154,36 @@ def install(integration: Integration, aiohttp: ModuleType) -> None:
         integration.after(kind, "__init__", partial(_socket_opened, integration, kind))
 
 
+async def _waited(held: Any, req: Any, limits: Any) -> Any:
+    async def send(body: bytes, headers: Any) -> Sent:
+        way = {"ssl": req.ssl, "proxy": req.proxy, "proxy_headers": req.proxy_headers}
+        how = {"timeout": limits, "allow_redirects": False, "raise_for_status": False}
+        async with req.session.request(
+            req.method, req.url, data=body, headers=headers, auto_decompress=False, **way, **how
+        ) as response:
+            return Sent(response.status, dict(response.headers), await response.content.read())
+
+    timer = req._timer
+    if not limits.total:
+        return await held.wait_async(req.headers, send)
+    timer._cancelled = True  # a timer that has fired does not fire again
+    try:
+        return await held.wait_async(req.headers, send)
+    finally:
+        timer._cancelled = False
+        req.loop.call_later(limits.total, timer.timeout)
+
+
 def reroute(relay: "Relay", aiohttp: ModuleType) -> None:
     def connecting(original: Function) -> Function:
         async def connect(self: Any, req: Any, *args: Any, **kwargs: Any) -> Any:
             if req.headers.get("Upgrade") == "websocket":
                 model_sockets.refuse(relay, str(req.url))
             is_wanted = relay.wants(url := str(req.url)) and TICKET_HEADER not in req.headers
-            if is_wanted and (ticket := relay.ticket_for(_request_of(req))):
+            ticket: Any = relay.ticket_for(_request_of(req)) if is_wanted else None
+            if is_held(ticket):
+                ticket = await _waited(ticket, req, kwargs.get("timeout") or args[-1])
+            if ticket:
                 req.url, req.proxy = type(req.url)(ticket.url_for(url), encoded=True), None
                 req.headers[TICKET_HEADER] = ticket.text
             return await original(self, req, *args, **kwargs)

@@ -5,6 +5,7 @@ They read a response in many ways, but always through its file, so that is what 
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from copy import copy
 from functools import partial
 from io import BytesIO
 from types import ModuleType
@@ -12,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from agents_devtools._base.wrappers import Function, drop_own_frame
-from agents_devtools._http.request import Request, header_in
+from agents_devtools._http.request import Request, header_in, is_held
 from agents_devtools._http.retry_scope import watch_retry_loop
 from agents_devtools._http.sending import begin, step_for
 from agents_devtools._patching.integration import Integration
 from agents_devtools_protocol import TICKET_HEADER
+from agents_devtools_protocol.hold import BREAKS, Sent
 from agents_devtools_protocol.wire.billed import may_be_billed
 
 if TYPE_CHECKING:
@@ -213,12 +215,24 @@ def reroute(relay: "Relay", module: ModuleType) -> None:
         return
 
     def requesting(original: Function) -> Function:
+        def send(own: Any, method: str, url: str, body: bytes, headers: Any) -> Sent:
+            connection = copy(own)  # the call's own is being watched
+            try:
+                original(connection, method, url, body, headers)
+                response = connection.getresponse()
+                return Sent(response.status, dict(response.getheaders()), response.read())
+            finally:
+                connection.close()
+
         def request(
             self: Any, method: str, url: str, body: Any = None, headers: Any = None, **more: Any
         ) -> Any:
             headers = headers or {}
             if _pool_tickets.get() is None and relay.wants(whole := _url_at(self, url)):
-                ticket = relay.ticket_for(_request_of(method, whole, body, headers))
+                ticket: Any = relay.ticket_for(_request_of(method, whole, body, headers))
+                if is_held(ticket):
+                    self.close()  # it would grow stale
+                    ticket = ticket.wait(headers, partial(send, self, method, url))
                 if ticket is not None:
                     _connect_to_relay(self, ticket)
                     headers = {**headers, TICKET_HEADER: ticket.text}
@@ -242,7 +256,8 @@ def _reroute_urllib3(relay: "Relay", pool: type) -> None:
             headers = (self.headers if headers is None else headers).copy()
             headers.pop(TICKET_HEADER, None)
             is_retry = _pool_tickets.get() is not None
-            if ticket := relay.ticket_for(_request_of(method, whole, body, headers), is_retry):
+            ticket: Any = relay.ticket_for(_request_of(method, whole, body, headers), is_retry)
+            if ticket and not is_held(ticket):
                 headers[TICKET_HEADER] = ticket.text
             token = _pool_tickets.set([ticket])
             try:
@@ -255,20 +270,43 @@ def _reroute_urllib3(relay: "Relay", pool: type) -> None:
     def taking(original: Function) -> Function:
         def take(self: Any, *args: Any, **kwargs: Any) -> Any:
             connection, tickets = original(self, *args, **kwargs), _pool_tickets.get()
-            if tickets and (ticket := tickets.pop()):
+            if tickets and not is_held(tickets[0]) and (ticket := tickets.pop()):
                 _connect_to_relay(connection, ticket)
-                connection.is_verified = True  # stops a warning; the next real connect resets it
             return connection
 
         return take
 
+    def making(original: Function) -> Function:
+        """A call waits here, since only now does it have a span."""
+
+        def make(self: Any, connection: Any, method: str, url: str, **kwargs: Any) -> Any:
+            def send(body: bytes, headers: Any) -> Sent:
+                how = {"retries": False, "assert_same_host": False, "decode_content": False}
+                got = self.urlopen(method, url, body, headers, timeout=kwargs["timeout"], **how)
+                return Sent(got.status, dict(got.headers), got.data)
+
+            if (tickets := _pool_tickets.get()) and is_held(tickets[0]):
+                has_tunnel = connection._tunnel_host
+                connection.close()  # it would grow stale
+                if ticket := tickets.pop().wait(kwargs["headers"], send):
+                    kwargs["headers"][TICKET_HEADER] = ticket.text
+                    _connect_to_relay(connection, ticket)
+                elif has_tunnel:
+                    self._prepare_proxy(connection)
+            return original(self, connection, method, url, **kwargs)
+
+        return make
+
     relay.patch(pool, "urlopen", opening)
     relay.patch(pool, "_get_conn", taking)
+    if BREAKS in (relay.url or ""):
+        relay.patch(pool, "_make_request", making)
 
 
 def _connect_to_relay(connection: Any, ticket: "Ticket") -> None:
     """The relay closes each connection, so the next request goes to its own host again."""
     connection.close()
     connection.sock = ticket.connect()
+    connection.is_verified = True  # stops urllib3's warning; the next real connect resets it
     if isinstance(connection.timeout, int | float):
         connection.sock.settimeout(connection.timeout)

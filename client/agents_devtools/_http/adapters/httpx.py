@@ -5,10 +5,11 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from agents_devtools._base.wrappers import Function
-from agents_devtools._http.request import Request
+from agents_devtools._http.request import Request, deciding_no_more, is_held
 from agents_devtools._http.sending import begin, follow, followed, step_for, teed
 from agents_devtools._patching.integration import Integration
 from agents_devtools_protocol import TICKET_HEADER
+from agents_devtools_protocol.hold import Sent
 from agents_devtools_protocol.wire.billed import may_be_billed
 
 if TYPE_CHECKING:
@@ -71,15 +72,17 @@ def install(integration: Integration, httpx: ModuleType) -> None:
     _hooked.add(httpx.Client)
 
 
+def _as_sent(response: Any) -> Sent:
+    headers = {k: v for k, v in response.headers.items() if k != "content-encoding"}
+    return Sent(response.status_code, headers, response.content)
+
+
 def reroute(relay: "Relay", httpx: ModuleType) -> None:
     plain = cache(lambda kind: kind(verify=False))  # certificates are slow to load
 
-    def routed(request: Any, body: bytes, own: Any, kind: type) -> tuple[Any, Any]:
-        """The transport to use, and the request to give it."""
-        if (ticket := relay.ticket_for(_request_of(request))) is None:
-            return own, request
+    def for_relay(request: Any, body: bytes, ticket: Any) -> Any:
         headers = [one for one in request.headers.raw if one[0].lower() not in _BODY_HEADERS]
-        return plain(kind), httpx.Request(
+        return httpx.Request(
             request.method,
             ticket.url_for(str(request.url)),
             headers=[*headers, (TICKET_HEADER, ticket.text)],
@@ -87,17 +90,42 @@ def reroute(relay: "Relay", httpx: ModuleType) -> None:
             extensions={"timeout": request.extensions.get("timeout", {})},
         )
 
+    def with_body(request: Any, body: bytes, headers: Any) -> Any:
+        parts = {"headers": headers, "content": body, "extensions": request.extensions}
+        return httpx.Request(request.method, request.url, **parts)
+
     class RelayTransport:
         def __init__(self, own: Any) -> None:
             self._own = own
 
         def handle_request(self, given: Any) -> Any:
-            way, request = routed(given, given.read(), self._own, httpx.HTTPTransport)
-            return way.handle_request(request)
+            def send(body: bytes, headers: Any) -> Sent:
+                response = self._own.handle_request(with_body(given, body, headers))
+                response.read()
+                return _as_sent(response)
+
+            body, ticket = given.read(), relay.ticket_for(_request_of(given))
+            if is_held(ticket):
+                ticket = ticket.wait(given.headers, send)
+            if ticket:
+                return plain(httpx.HTTPTransport).handle_request(for_relay(given, body, ticket))
+            with deciding_no_more():
+                return self._own.handle_request(given)
 
         async def handle_async_request(self, given: Any) -> Any:
-            way, request = routed(given, await given.aread(), self._own, httpx.AsyncHTTPTransport)
-            return await way.handle_async_request(request)
+            async def send(body: bytes, headers: Any) -> Sent:
+                response = await self._own.handle_async_request(with_body(given, body, headers))
+                await response.aread()
+                return _as_sent(response)
+
+            body, ticket = await given.aread(), relay.ticket_for(_request_of(given))
+            if is_held(ticket):
+                ticket = await ticket.wait_async(given.headers, send)
+            if ticket:
+                transport = plain(httpx.AsyncHTTPTransport)
+                return await transport.handle_async_request(for_relay(given, body, ticket))
+            with deciding_no_more():
+                return await self._own.handle_async_request(given)
 
     def choosing(original: Function) -> Function:
         def choose(self: Any, url: Any) -> Any:

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping  # noqa: F401
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
-_IS_RERUN = bool(os.environ.get("_AGENTS_DEVTOOLS_RELAY"))
+_RELAY = os.environ.get("_AGENTS_DEVTOOLS_RELAY", "")
+_IS_RERUN = bool(_RELAY) and not _RELAY.endswith("?breaks=live")
 
 
 def _hook():
@@ -32,9 +33,11 @@ def _hook():
 def _start_the_client():
     # type: () -> None
     """By name, since this runs on the agent's side and the collector never imports the client."""
-    if _IS_RERUN:  # `devtools` would hide a failure
+    if _RELAY:  # `devtools` would hide a failure
         __import__("agents_devtools._http.relay")._http.relay.follow_the_environment()
     __import__("agents_devtools").devtools()
+    if "?breaks" in _RELAY:  # last, since its patches go around the others
+        __import__("agents_devtools._http.breakpoints")._http.breakpoints.install()
     __import__("agents_devtools._patching.children")._patching.children.pass_on(_hook_for_child)
     _hide_from_the_program()
 

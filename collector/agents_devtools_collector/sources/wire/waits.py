@@ -10,6 +10,7 @@ from msgspec import Struct
 from agents_devtools_collector.conversation.payloads import read_payload
 from agents_devtools_collector.conversation.tracked import TrackedCall
 from agents_devtools_protocol import Envelope, Event
+from agents_devtools_protocol.hold import WAITS_FOR
 from agents_devtools_protocol.values import envelope
 
 _YOUNGEST, _STUCK, _LONG_STUCK = 1_500, 60_000, 300_000  # milliseconds, as in the rule `stuck-run`
@@ -20,6 +21,7 @@ class _Wait(Struct):
     since: float
     parent_id: str | None = None
     due: float = _YOUNGEST
+    is_paused: bool = False  # the process has said so itself, and a report would unsay it
 
 
 class Waits:
@@ -32,7 +34,7 @@ class Waits:
         return bool(self._spans)
 
     def see(self, event: Event) -> None:
-        if event.type not in ("span:start", "span:delta", "span:end"):
+        if event.type not in ("span:start", "span:delta", "span:end", "span:waiting"):
             return
         span = read_payload(event.payload)
         wait = self._spans.get(span.span_id)
@@ -41,6 +43,7 @@ class Waits:
         elif event.type == "span:end":
             self._spans.pop(span.span_id, None)
         elif wait:
+            wait.is_paused = span.waiting_for == WAITS_FOR
             wait.since, wait.due = event.timestamp, _STUCK
 
     def reports(self, tick: Event, waiting: list[TrackedCall]) -> Iterator[Envelope]:
@@ -54,7 +57,7 @@ class Waits:
             for name, wait in waits.items():
                 if key == "spanId" and name in parents:
                     wait.since = now
-                if (still := now - wait.since) >= wait.due:
+                if (still := now - wait.since) >= wait.due and not wait.is_paused:
                     wait.due = _next_report(still)
                     payload = {key: name, "runId": wait.run_id, "stillMs": round(still)}
                     yield envelope("span:waiting", tick.agent, tick.name, payload, now)

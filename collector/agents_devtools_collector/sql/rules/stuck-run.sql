@@ -37,7 +37,7 @@ standing as (
         group by run_id
     ) using (run_id)
     where last_look.still_ms is not null and coalesce(last_look.reason, '') <> 'loop'
-        and run_id not in (select run_id from watched where last_look.reason in ('person', 'debugger'))
+        and run_id not in (select run_id from watched where last_look.reason in ('person', 'debugger', 'breakpoint'))
         and run_id not in (from in_session)
 ),
 

@@ -1,7 +1,12 @@
 -- `runs`, with long texts abridged.
 select
     run_id, conversation_id, instance, name,
-    case when is_left_open then gone_status when is_cut_off then cut_off['status'] else status end as status,
+    case
+        when is_left_open then gone_status
+        when is_cut_off then cut_off['status']
+        when status = 'running' and is_at_breakpoint then 'waiting'
+        else status
+    end as status,
     case when is_left_open then why_gone when is_cut_off then cut_off.error else error end as error,
     cause_span_id, cause, started_at,
     if(status = 'running', coalesce(gone_at, if(is_cut_off, cut_off.ts, null)), ended_at) as ended_at,

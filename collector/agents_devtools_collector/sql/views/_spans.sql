@@ -1,7 +1,11 @@
 -- `spans`, with references in the place of large values, and long texts abridged.
 select
     span_id, parent_id, run_id, conversation_id, instance, kind, name,
-    if(status = 'running' and gone_seq is not null, gone_status, coalesce(cut_off['status'], status)) as status,
+    case
+        when status = 'running' and gone_seq is not null then gone_status
+        when last_look.reason = 'breakpoint' then 'waiting'
+        else coalesce(cut_off['status'], status)
+    end as status,
     if(status = 'running' and gone_seq is not null, why_gone, coalesce(cut_off.error, error)) as error,
     started_at,
     if(status = 'running', coalesce(gone_at, cut_off.ts), ended_at) as ended_at,

@@ -7,7 +7,7 @@
 -- conversation_id: The conversation, if the source says.
 -- instance: The agent instance.
 -- kind: `agent`, `turn`, `llm`, `tool`, `handoff`, `retrieval`, `plan`, `memory`, `reflection`,
---   `evaluation`, `fiber`, `task` or `step`.
+--   `evaluation`, `fiber`, `task`, `step`, or `try` for a request that was sent from a breakpoint.
 -- name: What it does.
 -- status: `running`, `ok`, `error`, `cancelled`, `waiting` (for a person), `interrupted`,
 --   `unanswered` if a tool was asked for and no answer followed, or `unknown` for a tool whose result a summary replaced.
@@ -41,7 +41,7 @@
 -- location: `path:line` in the user's own code: the line that made the call, or a tool's definition.
 -- waiting_at: The stack of a span that is, or was last seen, open: a JSON list of
 --   `path:line in function`, innermost last.
--- waiting_for: `person` or `debugger`; `loop` if other work blocks its event loop; `unknown` if
+-- waiting_for: `person`, `debugger` or `breakpoint`; `loop` if other work blocks its event loop; `unknown` if
 --   its stack cannot be had. Otherwise NULL.
 -- source_lines: The user's own frames in `waiting_at`, or else in `stack`, as JSON pairs of the
 --   frame and the text of its line.

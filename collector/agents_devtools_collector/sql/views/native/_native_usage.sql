@@ -21,7 +21,8 @@ with recursive members as materialized (
 -- Each model call or span with usage, and its ancestors; only in runs where one has children.
 lineage (run_id, span_id, above_id) as (
     select run_id, span_id, parent_id from members
-    where (has_usage or kind = 'llm') and parent_id is not null and run_id in (
+    -- Nothing above a try at a breakpoint knows of it.
+    where (has_usage or kind = 'llm') and kind <> 'try' and parent_id is not null and run_id in (
         select run_id from members
         semi join members as child on child.run_id = members.run_id and child.parent_id = members.span_id
         where has_usage or kind = 'llm'
@@ -76,7 +77,7 @@ broken as (
     select run_id from members
     anti join members as parent on parent.run_id = members.run_id and parent.span_id = members.parent_id
     where parent_id is not null and not has_remote_parent
-        and run_id in (select run_id from members where kind <> 'llm' and has_usage)
+        and run_id in (select run_id from members where kind not in ('llm', 'try') and has_usage)
     intersect
     select run_id from members where kind = 'llm' and has_usage
 ),
@@ -86,7 +87,7 @@ counted as materialized (
     from members
     left join totalling using (run_id, span_id)
     where has_usage and not (
-        run_id in (from broken) and kind <> 'llm' and (has_tokens or kind in ('agent', 'turn'))
+        run_id in (from broken) and kind not in ('llm', 'try') and (has_tokens or kind in ('agent', 'turn'))
     )
 ),
 
@@ -151,7 +152,7 @@ shares as (
         run_key, run_id, is_unread as is_unpriced, true as is_unreported, is_unread,
         estimated_input_tokens, estimated_output_tokens, estimated_cost_usd
     from members
-    where kind = 'llm' and status not in ('running', 'waiting') and not has_usage and (run_id, span_id) not in (
+    where kind in ('llm', 'try') and status not in ('running', 'waiting') and not has_usage and (run_id, span_id) not in (
         select (run_id, above_id) from pairs where below.kind = 'llm' and is_child
         union all
         select (run_id, below_id) from pairs

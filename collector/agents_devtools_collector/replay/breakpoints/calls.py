@@ -1,0 +1,166 @@
+"""Which model calls are held, and what each then gets."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import takewhile
+
+from agents_devtools_collector.conversation.tool_failure import failure_in
+from agents_devtools_collector.replay import answers
+from agents_devtools_collector.replay.break_places import ERROR
+from agents_devtools_collector.replay.breakpoints.call_pause import CallPause
+from agents_devtools_collector.replay.breakpoints.desk import Desk
+from agents_devtools_collector.replay.breakpoints.edits import Edit
+from agents_devtools_collector.replay.breakpoints.line import Line
+from agents_devtools_collector.replay.breakpoints.pause import PageGone, Reason
+from agents_devtools_collector.replay.breakpoints.replies import Reply
+from agents_devtools_collector.replay.requests import Request, contents_in
+from agents_devtools_collector.replay.rerun import Call, Verdict
+from agents_devtools_protocol.hold import Hold, Order
+from agents_devtools_protocol.values import Object, known
+from agents_devtools_protocol.wire.history import held_for, history_name
+
+
+class HeldCalls:
+    def __init__(self, desk: Desk, answer_for: Callable[[str, Verdict], Object]) -> None:
+        """`answer_for` gives what the relay would have told the client of a verdict."""
+        self._desk, self._answer_for = desk, answer_for
+        self._failed: set[int] = set()  # the calls that have paused for an error
+
+    def hold(self, url: str, body: bytes, verdict: Verdict) -> Hold | None:
+        desk, call = self._desk, verdict.call
+        if call is None:
+            return None
+        desk.calls[call.number] = call
+        reason, tool = self._reason(call, verdict)
+        is_live = verdict.answer is None and not verdict.fault
+        is_watched = desk.places.stops_on_error or desk.trail.kept_for(call)
+        if not (reason or (is_live and is_watched and body)):
+            return None
+        about = {"reason": reason, "tool": tool}
+        return desk.lines.expect(partial(self._held, url, body, verdict, about))
+
+    def _reason(self, call: Call, verdict: Verdict) -> tuple[Reason | None, str | None]:
+        """With the name of the tool that it is for."""
+        desk, places = self._desk, self._desk.places
+        if call.is_retry:
+            return None, None
+        is_step = desk.trail.takes_step(call.follows, call)
+        results = [one for one in _last_results(call.asked) if not desk.has_paused_at(one[0])]
+        if places.has(call.recorded) or places.has(call.place):
+            return "named", None
+        if verdict.answer and _is_a_failure(call, verdict) and places.has(ERROR):
+            return "error", None
+        for name, has_failed in results:
+            if name not in desk.seen_tools and name != ERROR and places.has(name):
+                return "unseen", name
+            if has_failed and places.has(ERROR):
+                return "failed", name
+        return "step" if is_step else None, None
+
+    async def _held(
+        self, url: str, body: bytes, verdict: Verdict, about: Object, line: Line
+    ) -> Order:
+        desk, call, reply = self._desk, verdict.call, None
+        assert call is not None
+        about["isReplayed"] = verdict.answer is not None
+        with closing(CallPause(call, url, body, line, about)) as pause:
+            if verdict.answer is None and line.hello.can_edit:
+                pause.edit = self._kept_edit(call, pause)
+            try:
+                reply, keeps = await self._choose(pause, call, verdict, line)
+                desk.trail.keep(call, reply.edit if reply and keeps else None, reply)
+            except PageGone:
+                await pause.stop_trying()
+                if text := desk.page_gone(f"call {call.place}"):
+                    refusal = answers.refusal(call.api, url, 400, text, False)
+                    verdict = Verdict(refusal, {"replay_miss": True})
+                elif verdict.answer is None:
+                    reply = pause.replies.get("own")
+            finally:
+                desk.tries += pause.tries
+        marks: Object = {"number": call.number} | known({"paused_ms": pause.paused_ms})
+        if reply is None:
+            verdict = verdict._replace(marks=verdict.marks | marks)
+            return Order(answer=self._answer_for(url, verdict))
+        desk.rerun.diverge(call, verdict, is_sent=reply.id != "typed")
+        given = {"own": None, "typed": "typed"}.get(reply.id, f"try {reply.id}")
+        marks |= known({"given": given, "was_held": reply.answer and True})
+        answer = self._answer_for(url, Verdict(reply.answer, marks))
+        return Order(answer=answer, fails_as=reply.send)
+
+    async def _choose(
+        self, pause: CallPause, call: Call, verdict: Verdict, line: Line
+    ) -> tuple[Reply | None, bool]:
+        """The reply, or None for what the call would get anyway, and whether its edit stays."""
+        desk, kept, first = self._desk, pause.edit, None
+        if not pause.about["reason"]:
+            first = await pause.send(kept)
+            is_new_failure = first.has_failed and call.number not in self._failed
+            if not (is_new_failure and desk.places.has(ERROR)):
+                return first, True
+            self._failed.add(call.number)
+            pause.about["reason"] = "error"
+        default = self._add_known(pause, call, verdict)
+        command = await desk.show(pause, line, f"call {call.place}", call)
+        await pause.stop_trying()
+        if command is None:
+            return first or (await pause.send(kept) if kept else None), True
+        if command.give != "send":
+            reply = pause.replies[command.give]
+            reply.edit = pause.edit if reply.id == "typed" else reply.edit
+            return None if reply is default else reply, command.keep
+        if pause.edit:
+            return await pause.send(pause.edit), command.keep
+        # With no answer in it, the program sends its request itself, and streams as ever.
+        return Reply("own") if verdict.answer else None, False
+
+    def _add_known(self, pause: CallPause, call: Call, verdict: Verdict) -> Reply | None:
+        """Gives the reply that the call would have got without a pause, if that is known."""
+        if verdict.answer and ("replay_of" not in verdict.marks or "fault" in verdict.marks):
+            return pause.add("refused", verdict.answer)  # a miss, or an injected fault
+        if not (call.recorded and (answer := self._desk.rerun.recorded_answer(call.recorded))):
+            return None
+        reply = pause.add("recorded", answer, call.recorded.error or None)
+        reply.fields["durationMs"] = call.recorded.seconds * 1000
+        reply.fields["isOnlyShown"] = verdict.answer is None
+        return reply
+
+    def _kept_edit(self, call: Call, pause: CallPause) -> Edit | None:
+        kept = self._desk.trail.kept_for(call)
+        if not (kept and pause.original and call.asked):
+            return None
+        # A provider that holds the history has the edited messages already.
+        is_held = held_for(call.asked.members, lambda one: one.text).history
+        history = history_name(call.api)
+        edit, left = kept.edit.carried_to(pause.original, "" if is_held else history)
+        if left := [one for one in left if not (is_held and one == history)]:
+            self._desk.say(
+                f"Call {call.place} does not get your edit of {', '.join(left)}, which the "
+                "program has changed since."
+            )
+        return edit
+
+
+def _is_a_failure(call: Call, verdict: Verdict) -> bool:
+    is_spoilt = "replay_miss" in verdict.marks or "fault" in verdict.marks
+    return is_spoilt or bool(call.recorded and call.recorded.status in ("error", "interrupted"))
+
+
+def _last_results(asked: Request | None) -> Iterator[tuple[str | None, bool]]:
+    """For each result that a request ends with, the tool's name and whether it failed."""
+    if asked is None:
+        return
+    names = {
+        key: name
+        for one in asked.messages()
+        for key, name in zip(one.ids, one.tools, strict=False)
+        if key
+    }
+    for item in takewhile(
+        lambda one: all(m.role != "assistant" for m in one.messages), reversed(asked.history)
+    ):
+        for content in contents_in(asked.api, item.value):
+            if content.role == "tool" and content.media_tokens is None:
+                name = content.name or names.get(content.holder.get("tool_call_id", ""))
+                yield name, failure_in(content.holder) is not None

@@ -1,0 +1,87 @@
+"""What a pause leaves for the rest of its conversation: a step to take, and an edit to keep."""
+
+from typing import NamedTuple
+
+from msgspec import json
+
+from agents_devtools_collector.conversation.messages import Message, message_of, reply_in
+from agents_devtools_collector.replay.breakpoints.edits import Edit
+from agents_devtools_collector.replay.breakpoints.replies import Reply
+from agents_devtools_collector.replay.requests import Request
+from agents_devtools_collector.replay.rerun import Call
+from agents_devtools_protocol.values import as_object, as_text
+from agents_devtools_protocol.wire.history import held_for
+
+
+class Kept(NamedTuple):
+    call: Call
+    edit: Edit
+    said: Message | None  # the reply that the program got
+    response_id: str
+
+
+class Trail:
+    def __init__(self) -> None:
+        self._steps: list[Call | None] = []  # the last call of each; None if that is not known
+        self._kept: list[Kept] = []
+
+    def step_from(self, call: Call | None) -> None:
+        self._steps.append(call)
+
+    def stop_stepping(self) -> None:
+        self._steps.clear()
+
+    def takes_step(self, follows: int | None, later: Call | None = None) -> bool:
+        """`follows` is the last call of its thread or task, and `later` is None for a tool. A
+        framework may run each step in a new task, and then only the messages tell."""
+        for place, call in enumerate(self._steps):
+            is_next = call is None or follows == call.number
+            if not is_next and call and later and (follows or 0) < call.number:
+                is_next = _after(call.asked, later.asked) is not None
+            is_next |= not (later or follows)
+            if is_next:
+                del self._steps[place]
+                return True
+        return False
+
+    def keep(self, call: Call, edit: Edit | None, reply: Reply | None) -> None:
+        """With no `edit`, that of an earlier call ends here."""
+        if not (edit and reply):
+            self._kept = [one for one in self._kept if not _goes_on(one, call)]
+            return
+        fields = reply.fields
+        said = reply_in(json.encode(fields["output"])) if fields.get("output") else None
+        response_id = as_text(as_object(fields.get("attributes")).get("response_id"))
+        self._kept.append(Kept(call, edit, message_of(said) if said else None, response_id))
+
+    def kept_for(self, later: Call) -> Kept | None:
+        return next((one for one in reversed(self._kept) if _goes_on(one, later)), None)
+
+
+def _goes_on(kept: Kept, later: Call) -> bool:
+    """Equal jobs have equal histories, so the reply has to be in it too."""
+    if later.number == kept.call.number or later.asked is None:
+        return later.number == kept.call.number
+    if named := held_for(later.asked.members, lambda one: one.text).reply:
+        return named == kept.response_id
+    new = _after(kept.call.asked, later.asked)
+    replies = [one for one in new or () if one.role == "assistant"]
+    if (said := kept.said) is None:
+        return bool(replies) and later.follows == kept.call.number
+    is_by_id = bool(said.tools) and any(said.ids)
+    return any(
+        not set(one.ids).isdisjoint(said.ids)
+        if is_by_id and any(one.ids)
+        else one.loose == said.loose
+        for one in replies
+    )
+
+
+def _after(earlier: Request | None, later: Request | None) -> list[Message] | None:
+    """The messages that `later` adds. None if it does not go on from `earlier`."""
+    if earlier is None or later is None:
+        return None
+    size = len(earlier.history)
+    if [one.loose for one in earlier.history] != [one.loose for one in later.history[:size]]:
+        return None
+    return [one for item in later.history[size:] for one in item.messages] or None

@@ -1,0 +1,45 @@
+"""What a held model call or tool and the relay say to each other: a line of JSON each way.
+
+The relay's answer to a question may be a `Hold`. The client then connects to its port, says
+`Hello`, and obeys each `Order` until one has the real answer. Either side ends it by closing.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+
+# The relay's URL ends in one of these under `--break`. If the relay has gone, a live run goes on.
+BREAKS, BREAKS_LIVE = "?breaks", "?breaks=live"
+WAITS_FOR = "breakpoint"  # the `waitingFor` of a paused span
+TRY = "try"  # the kind of a span for a request that was sent from a breakpoint
+
+
+class Hold(Struct):
+    port: int
+    key: str
+
+
+class Hello(Struct):
+    key: str
+    span_id: str | None = None
+    run_id: str | None = None
+    location: str | None = None
+    blocks_loop: bool = False  # it was called without `await` on an event loop's thread
+    can_edit: bool = True  # not if a request's signature covers its body and cannot be renewed
+
+
+class Order(Struct, omit_defaults=True):
+    """It has `pause`, `send` or `answer`."""
+
+    pause: bool = False  # from now on the span waits for a person
+    send: bytes | None = None  # a body for the call's own URL and headers; `Sent` is expected
+    span: dict[str, Any] | None = None  # its `name` and `edit`, if that request is a try
+    answer: dict[str, Any] | None = None  # what the question would have got
+    fails_as: int | None = None  # beside an answer: the call raises what this `send` did, from 0
+
+
+class Sent(Struct):
+    status: int = 0
+    headers: dict[str, str] = {}
+    body: bytes = b""  # as `content-encoding` says, if that is among the headers
+    error: str | None = None  # what the transport raised

@@ -51,7 +51,7 @@ def test_chat_answers_and_asks_before_it_refunds():
     assert re.search(".*".join(map(re.escape, expected)), result.stdout, re.DOTALL), result.stdout
 
 
-ALONE = [name for name in SCENARIOS if name != "replay"]  # which needs the collector
+ALONE = [name for name in SCENARIOS if name not in ("replay", "breakpoint")]  # need a collector
 
 
 def start_tour_then_chat(url):

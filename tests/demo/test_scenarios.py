@@ -7,8 +7,9 @@ import pytest
 
 from agents_devtools_demo.__main__ import HINTS
 from agents_devtools_demo.tour.scenarios import SCENARIOS
+from tests.collector.replay.pausing import Pause
 from tests.conftest import Loaded
-from tests.support import ROOT, cli
+from tests.support import ROOT, cli, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -145,6 +146,19 @@ def test_replay(tour):
     assert tour.rows(f"{calls} group by run_id order by min(first_seq)") == [[2, False], [2, True]]
 
 
+def test_breakpoint(start_collector):
+    demo = start_collector("demo", "breakpoint")
+    [listed] = wait_for(lambda: demo.get("/api/status")["pauses"], 90)
+    pause = Pause(demo, listed["id"])
+    pause.tried(draft := pause.reworded("my last order", "order 1042"))
+    pause.do("continue", "1", draft=draft)
+    wait_for(lambda: "The agent has finished" in demo.stderr, 90)
+    assert demo.rows("select status, output from runs order by first_seq") == [
+        ["error", None],
+        ["ok", "The tracker says: Order 1042 was delivered on Monday."],
+    ]
+
+
 def test_crash(tour):
     killed, resumed = spans(tour, "crash", "status, sender, conversation_id", "kind = 'task'")
     assert (killed[0], resumed[0]) == ("interrupted", "ok")
@@ -178,7 +192,7 @@ def test_only_the_scenarios_meant_to_repeat_a_call_or_invent_a_citation(tour):
 def test_scripted_calls_say_so_and_cost_nothing(tour):
     assert tour.rows(
         "select distinct model, attributes.scripted, cost_usd from spans "
-        f"where kind = 'llm' and not {of('replay')}"  # which reports nothing itself
+        f"where kind = 'llm' and not ({of('replay')} or {of('breakpoint')})"  # with no spans
     ) == [["scripted", True, None]]
     text, tokens = spans(tour, "report", "output.content, output_tokens", "kind = 'llm'")[-1]
     assert tokens == len(text.split())

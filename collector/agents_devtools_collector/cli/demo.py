@@ -28,7 +28,7 @@ def run_demo(
     model: bool,
     settings: Settings,
 ) -> None:
-    flags = {"--list": list_only, "--chat": chat, "--model": model}
+    flags = {"--list": list_only, "--chat": chat, "--model": model, "--unattended": exit_after}
     arguments = [*(flag for flag, is_set in flags.items() if is_set), "--", *scenarios]
     if list_only or scenarios or model:  # only the agent knows what is valid
         status = subprocess.call([*_AGENT, "--check", *arguments])

@@ -19,6 +19,7 @@ HINTS = {
     "cache": "Runs, then Context: a clock in the system prompt breaks the prompt cache.",
     "replay": "Runs, then Compare: a run is played again with its tool fixed, and no model.",
     "crash": "Runs: a task's process is killed in mid-answer; the next resumes there.",
+    "breakpoint": "Paused: a failed run waits for you to reword its question. Only if you name it.",
 }
 
 
@@ -32,6 +33,7 @@ def main() -> int:
     parser.add_argument("--model", action="store_true", help="use the model in OPENAI_MODEL")
     # For `agents-devtools demo`, which has the arguments checked before it starts a collector.
     parser.add_argument("--check", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--unattended", action="store_true", help="wait at no breakpoint")
     given = parser.parse_args()
 
     listing = "".join(f"{name:<20} {hint}\n" for name, hint in HINTS.items())
@@ -54,7 +56,8 @@ def main() -> int:
 
     names = given.scenarios or ([] if given.chat else HINTS)
     hints = {name: HINTS[name] for name in names}
-    return 1 if run_until_stopped(play(hints, given.chat, given.model)) is False else 0
+    may_wait = bool(given.scenarios) and not given.unattended
+    return 1 if run_until_stopped(play(hints, given.chat, given.model, may_wait)) is False else 0
 
 
 if __name__ == "__main__":

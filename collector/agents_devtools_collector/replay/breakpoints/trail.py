@@ -37,7 +37,7 @@ class Trail:
         for place, call in enumerate(self._steps):
             is_next = call is None or follows == call.number
             if not is_next and call and later and (follows or 0) < call.number:
-                is_next = _after(call.asked, later.asked) is not None
+                is_next = _has_same_task(call.asked, later.asked)
             is_next |= not (later or follows)
             if is_next:
                 del self._steps[place]
@@ -75,6 +75,14 @@ def _goes_on(kept: Kept, later: Call) -> bool:
         else one.loose == said.loose
         for one in replies
     )
+
+
+def _has_same_task(earlier: Request | None, later: Request | None) -> bool:
+    """A hand-off may rewrite all that follows the first message."""
+    if earlier is None or later is None:
+        return False
+    old, new = earlier.loose_history(), later.loose_history()
+    return old[:1] == new[:1] and len(new) > 1
 
 
 def _after(earlier: Request | None, later: Request | None) -> list[Message] | None:

@@ -1,4 +1,4 @@
-"""The `replay` scenario's program: a hand-written loop with no spans. Takes URL [--fixed]."""
+"""A hand-written loop with no spans, which is replayed. Takes URL SCENARIO QUESTION [--fixed]."""
 
 import json
 import sys
@@ -7,7 +7,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from agents_devtools import devtools
 
-observability = devtools(agent="ShopAssistant", name="replay")
+observability = devtools(agent="ShopAssistant", name=sys.argv[2])
 
 ORDERS = {1042: "Order 1042 was delivered on Monday."}
 TOOLS = [{"type": "function", "function": {"name": "track", "description": "Where an order is."}}]
@@ -26,7 +26,7 @@ def ask_model(messages: list[Any]) -> Any:
 
 
 if __name__ == "__main__":
-    history: list[Any] = [{"role": "user", "content": "Where is order 1042?"}]
+    history: list[Any] = [{"role": "user", "content": sys.argv[3]}]
     while calls := (message := ask_model(history)).get("tool_calls"):
         history.append(message)
         for call in calls:

@@ -20,7 +20,7 @@ _QUESTIONS = {
 }
 
 
-async def play(hints: dict[str, str], then_chat: bool, real_model: bool) -> bool:
+async def play(hints: dict[str, str], then_chat: bool, real_model: bool, may_wait: bool) -> bool:
     """Play the scenarios that `hints` names. False if one failed other than as it is meant to."""
     model: Model = ScriptedModel()
     if real_model:  # what needs aiohttp is imported late, so that the first run starts at once
@@ -38,7 +38,7 @@ async def play(hints: dict[str, str], then_chat: bool, real_model: bool) -> bool
         async with asyncio.TaskGroup() as group:
             played = []
             for name in hints:
-                stage = Stage(name, model, Path(tempfile.mkdtemp(dir=root)))
+                stage = Stage(name, model, Path(tempfile.mkdtemp(dir=root)), may_wait)
                 played.append(group.create_task(_play_one(name, stage)))
                 await pause(0.3)
         if then_chat:

@@ -24,8 +24,8 @@ from agents_devtools_demo.turn import NOBODY, AgentError, Audience, Conversation
 class Stage:
     """A scenario's agent, and the transcript of what it was asked."""
 
-    def __init__(self, name: str, model: Model, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, name: str, model: Model, folder: Path, may_wait: bool = False) -> None:
+        self.folder, self.may_wait = folder, may_wait  # for a person
         self.agent = ShopAssistant(name, model, folder)
         self.conversation = Conversation("customer", name)
         self.transcript: list[str] = []
@@ -210,10 +210,17 @@ async def replay(stage: Stage) -> None:
     stage.transcript += await record_and_replay(stage.folder)
 
 
+async def paused(stage: Stage) -> None:
+    await _load_aiohttp()
+    from agents_devtools_demo.tour.replaying import record_and_pause
+
+    stage.transcript += await record_and_pause(stage.folder, stage.may_wait)
+
+
 SCENARIOS: dict[str, Callable[[Stage], Awaitable[None]]] = {
     play.__name__.replace("_", "-"): play
     for play in (
         report, tool_retry, stall, duplicate_schedules, mcp_failure, connections, approval,
         citation, loop, hang, cache, replay, crash,
     )
-}  # fmt: skip
+} | {"breakpoint": paused}  # fmt: skip

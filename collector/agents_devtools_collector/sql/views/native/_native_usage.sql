@@ -7,7 +7,8 @@
 -- @reads span:start span:delta span:update span:end span:seen
 with recursive members as materialized (
     select
-        run_key, run_id, span_id, parent_id, has_remote_parent, kind, status, reports_cost,
+        run_key, run_id, span_id, parent_id, has_remote_parent, kind, status, reports_cost, given,
+        if(kind = 'try', name, null) as try_name,
         input_tokens, output_tokens, cached_tokens, restates_wire, has_unreported_attempt, is_unread,
         estimated_input_tokens, estimated_output_tokens, estimated_cost_usd,
         coalesce(_native_spans.cost_usd, min_cost_usd) as cost_usd,
@@ -21,8 +22,9 @@ with recursive members as materialized (
 -- Each model call or span with usage, and its ancestors; only in runs where one has children.
 lineage (run_id, span_id, above_id) as (
     select run_id, span_id, parent_id from members
-    -- Nothing above a try at a breakpoint knows of it.
-    where (has_usage or kind = 'llm') and kind <> 'try' and parent_id is not null and run_id in (
+    -- What is above a try at a breakpoint knows of it only if the program got its reply.
+    where (kind <> 'try' or (run_id, parent_id, try_name) in (select (run_id, span_id, given) from members where given is not null))
+    and (has_usage or kind = 'llm') and parent_id is not null and run_id in (
         select run_id from members
         semi join members as child on child.run_id = members.run_id and child.parent_id = members.span_id
         where has_usage or kind = 'llm'

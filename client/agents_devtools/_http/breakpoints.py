@@ -40,9 +40,12 @@ def _watch_httpx(integration: Integration, httpx: ModuleType) -> None:
 def _watch_aiohttp(integration: Integration, aiohttp: ModuleType) -> None:
     for name in ("read", "__aexit__"):
         integration.patch(aiohttp.ClientResponse, name, _then_holding_tools)
+    for name in ("readuntil", "readany"):
+        at_its_end = partial(_then_holding_tools, is_over=aiohttp.StreamReader.at_eof)
+        integration.patch(aiohttp.StreamReader, name, at_its_end)
 
 
-def _then_holding_tools(original: Function) -> Function:
+def _then_holding_tools(original: Function, is_over: Function = bool) -> Function:
     """The end of a reply is the last place where a plain function's turn can be awaited."""
 
     async def call(*args: Any, **kwargs: Any) -> Any:
@@ -51,10 +54,8 @@ def _then_holding_tools(original: Function) -> Function:
         except BaseException as error:
             drop_own_frame(error)
             raise
-        is_leaving = isinstance(sys.exception(), BaseException) and not isinstance(
-            sys.exception(), Exception | GeneratorExit
-        )
-        if not (is_decided.get() or is_leaving):
+        is_leaving = not isinstance(sys.exception(), Exception | GeneratorExit | None)
+        if is_over(args[0]) and not (is_decided.get() or is_leaving):
             await relay.tools.hold_ahead()
         return result
 

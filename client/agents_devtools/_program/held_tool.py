@@ -8,7 +8,7 @@ from msgspec import json, structs
 
 from agents_devtools._base.wrappers import Function, drop_own_frame
 from agents_devtools._program import edited
-from agents_devtools._program.line import Gone, Line, at_once
+from agents_devtools._program.line import Gone, Line, at_once, running_loop
 from agents_devtools._program.tool_call import is_control_flow
 from agents_devtools._tracing.span import Span
 from agents_devtools._tracing.tool_run import Served, ToolRun
@@ -75,6 +75,8 @@ class HeldTool:
         is_a_failure = isinstance(error, Exception) and not is_control_flow(error)
         if not (self._verdict.stops_on_error and is_a_failure):
             return None
+        if not may_await and running_loop() and len(sys.modules["asyncio"].all_tasks()) > 1:
+            return None  # they would all wait, so the next model call pauses instead
         return await self._arguments(run, body, given, describe(error), may_await)
 
     async def _arguments(

@@ -9,13 +9,13 @@ from contextvars import ContextVar
 from msgspec import json
 
 from agents_devtools._base.wrappers import COROUTINE, kind_of
-from agents_devtools._patching.frameworks import chosen
+from agents_devtools._patching.frameworks import chosen, is_hooked
 from agents_devtools._program import watching
 from agents_devtools._program.ask import Ask
 from agents_devtools._program.context import latest_ask
 from agents_devtools._tracing import tool_run
 from agents_devtools._tracing.span import Span
-from agents_devtools._tracing.tool_run import NotReplayed, Request, Served
+from agents_devtools._tracing.tool_run import HANDS_OFF, NotReplayed, Request, Served
 from agents_devtools._values.rebuild import NotRebuilt, rebuilt
 from agents_devtools_protocol.hold import Hello, Hold
 from agents_devtools_protocol.tool_result import COMMAND, FUNCTION, TRACE, Question, Verdict
@@ -23,6 +23,7 @@ from agents_devtools_protocol.values import as_object
 
 _GONE = "agents-devtools: The collector of this replay does not answer, so {} was not run."
 _WATCHED_BY = {FUNCTION: ["http", "tools"], COMMAND: ["http", "tools"], TRACE: ["http"]}
+_USE_THREADS = ("langchain", "llama-index", "openai-agents", "pydantic-ai")  # for plain functions
 _NOT_CANCELLED = "was cancelled when it was recorded, and this time nothing cancelled it"
 
 # Under `--break`, the relay's number for the latest model call of this thread or task.
@@ -72,9 +73,12 @@ class Server:
         if ask is None or not ask.is_open or ask.held_ahead == len(ask.asked):
             return
         requests, ask.held_ahead = ask.requests()[ask.held_ahead :], len(ask.asked)
-        for call_id, name, given in () if getattr(ask.call, "has_request", False) else requests:
+        if getattr(ask.call, "has_request", False) and any(map(is_hooked, _USE_THREADS)):
+            return
+        for call_id, name, given in requests:
             functions = [one() for one in ask.functions.get(name, ())]
-            if functions and COROUTINE not in map(kind_of, functions):
+            is_plain = functions and COROUTINE not in map(kind_of, functions)
+            if is_plain and not HANDS_OFF(str(functions[0].__module__)):
                 question = _question(Request(name, FUNCTION, None, call_id or None), ask)
                 question.input, question.is_ahead = given, True
                 await self._held_ahead(question, ask)

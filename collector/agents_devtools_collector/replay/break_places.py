@@ -38,6 +38,11 @@ class Places:
     def stops_on_error(self) -> bool:
         return ERROR in self._given
 
+    @property
+    def tools(self) -> set[str]:
+        names = {one for one in self._given if isinstance(one, str)}
+        return names - {ERROR, *self._spans.values()}
+
     def has(self, place: Recorded | int | str | None) -> bool:
         """It is a recorded span, a call's number, a tool's name or `ERROR`."""
         given = self._spans.get(place) if isinstance(place, Recorded) else place

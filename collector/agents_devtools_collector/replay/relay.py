@@ -70,9 +70,9 @@ class _Relay:
             return {}
         body, follows = await request.read(), int(query.get("follows", 0)) or None
         verdict = self._rerun.decide(method, url, body, "retry" in query, follows)
-        if verdict and self._held_calls and (hold := self._held_calls.hold(url, body, verdict)):
-            return {"hold": hold}
-        return self._answer_for(url, verdict)
+        holds_tools, held = "no_tools" not in query, self._held_calls
+        hold = held.hold(url, body, verdict, holds_tools) if verdict and held else None
+        return {"hold": hold} if hold else self._answer_for(url, verdict)
 
     def _answer_for(self, url: str, verdict: Verdict | None) -> Object:
         ticket, (answer, marks, fault, call) = None, verdict or Verdict()

@@ -21,7 +21,7 @@ class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.headers = [], []
+        self.requests, self.headers, self.raw = [], [], []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def take(self):
@@ -36,9 +36,13 @@ def _prompt_of(body):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(body)
+        body = json.loads(content := self.rfile.read(int(self.headers["Content-Length"])))
         self.server.headers.append(self.headers)
+        if not self.path.endswith("/chat/completions"):
+            self.server.raw.append((self.path, content))
+            self._send(200, "application/json", '{"content": []}')
+            return
+        self.server.requests.append(body)
         order, number = _prompt_of(body).split()[-1], len(self.server.headers)
         results = [one["content"] for one in body["messages"] if one["role"] == "tool"]
         if order == "bad":
@@ -146,6 +150,7 @@ class Session:
             "AGENTS_DEVTOOLS_URL": self.collector.url,
             "OPENAI_BASE_URL": self.provider.url,
             "OPENAI_API_KEY": KEY,
+            "AWS_EC2_METADATA_DISABLED": "true",
         }
         self._errors = self.folder / f"errors-{len(self._started)}"
         with self._errors.open("w") as errors:

@@ -1,9 +1,13 @@
 """`--break`, driven as the page drives it. tests/ui/test_paused.py has the page itself."""
 
 import json
+import re
 import time
 
 import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
 from tests.collector.replay.pausing import KEY, Provider, Session
 from tests.support import Collector, cli, wait_for
@@ -270,3 +274,65 @@ def test_without_its_collector_a_live_run_goes_on_and_a_replay_stops(start_colle
 def test_a_breakpoint_that_cannot_work_is_refused(words, message):
     done = cli("run", "--port", "0", *words, "--", "true")
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_a_tool_that_no_hook_can_hold_pauses_at_the_calls_around_it(session):
+    source = """
+        def use(call):  # it stands in the loop, and is no function
+            print(call["function"]["name"], flush=True)
+            return "done"
+
+        del lookup, refund
+        loop("Refund 7", by_urllib)
+        loop("Refund 8", by_urllib)
+    """
+    session.write(source)
+    session.start("run", "--break", "refund")
+    pause = session.next_pause()
+    assert [pause.about[one] for one in ("reason", "tool", "number")] == ["unseen", "refund", 3]
+    pause.do("continue", "send")
+    pause = session.next_pause()  # now it is known, so the reply that asks for it is held
+    assert [pause.about[one] for one in ("reason", "number")] == ["asks", 5]
+    pause.do("continue", "typed", text="No refund.")
+    assert session.finish() == ["lookup", "refund", "Done: done", "lookup", "No refund."]
+
+    session.start("replay", "--break", "refund", "--live-tools", "all")
+    pause = session.next_pause()
+    assert [pause.about[one] for one in ("reason", "number")] == ["asks", 2]
+    pause.do("finish", "recorded")
+    assert session.finish()[-1] == "No refund."
+
+
+SIGNED = """
+import anthropic, botocore.session
+
+keys = {"aws_access_key": "AKIAMADEUP", "aws_secret_key": "made-up", "aws_region": "us-east-1"}
+base = os.environ["OPENAI_BASE_URL"]
+client = botocore.session.get_session().create_client(
+    "bedrock-runtime", "us-east-1", endpoint_url=base, aws_access_key_id="AKIAMADEUP",
+    aws_secret_access_key="made-up",
+)
+client.converse(modelId="amazon.nova", messages=[{"role": "user", "content": [{"text": "One"}]}])
+anthropic.AnthropicBedrock(base_url=base, **keys).messages.create(
+    model="claude", max_tokens=9, messages=[{"role": "user", "content": "One"}]
+)
+"""
+
+
+def test_an_edited_request_to_amazon_is_signed_again(session):
+    session.write(SIGNED)
+    session.start("run", "--break", "1", "--break", "2")
+    for _ in range(2):
+        pause = session.next_pause()
+        pause.do("continue", "send", draft=pause.reworded("One", "Another"))
+    session.finish()
+    assert len(session.provider.raw) == 2
+    for (path, body), headers in zip(session.provider.raw, session.provider.headers, strict=True):
+        names = re.search("SignedHeaders=([^,]+)", headers["Authorization"])[1].split(";")
+        url = f"http://{headers['Host']}{path}"
+        request = AWSRequest("POST", url, {name: headers[name] for name in names}, body)
+        request.context["timestamp"] = headers["X-Amz-Date"]
+        signer = SigV4Auth(Credentials("AKIAMADEUP", "made-up"), "bedrock", "us-east-1")
+        text = signer.string_to_sign(request, signer.canonical_request(request))
+        assert b"Another" in body
+        assert headers["Authorization"].endswith(signer.signature(text, request))

@@ -112,7 +112,7 @@ class CallPause(Pause):
     async def _send(self, reply: Reply) -> None:
         edit, began = reply.edit, time.monotonic()
         body = edit.text.encode() if edit else self._body
-        span = known({"name": f"try {reply.id}", "edit": edit and edit.diff()})
+        span = known({"name": f"try {reply.id}", "edit": edit and edit.diff})
         self._line.order(Order(send=body, span=None if reply.id == "own" else span))
         self.tries += reply.id != "own"
         reply.fields = {"status": "running"}

@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import partial
 from itertools import takewhile
 
+from agents_devtools_collector.conversation.messages import Content
 from agents_devtools_collector.conversation.tool_failure import failure_in
 from agents_devtools_collector.replay import answers
 from agents_devtools_collector.replay.break_places import ERROR
@@ -27,18 +28,31 @@ class HeldCalls:
         self._desk, self._answer_for = desk, answer_for
         self._failed: set[int] = set()  # the calls that have paused for an error
 
-    def hold(self, url: str, body: bytes, verdict: Verdict) -> Hold | None:
+    def hold(self, url: str, body: bytes, verdict: Verdict, holds_tools: bool) -> Hold | None:
+        """`holds_tools` is false if the caller's hook would not see the reply's tools begin."""
         desk, call = self._desk, verdict.call
         if call is None:
             return None
         desk.calls[call.number] = call
         reason, tool = self._reason(call, verdict)
+        unheld = desk.places.tools & desk.unseen_tools if holds_tools else desk.places.tools
+        unheld = {name for name in unheld if name.encode() in body}
+        if not reason and "replay_of" in verdict.marks and call.recorded and desk.rerun.recording:
+            tool = self._asked_for(unheld, desk.rerun.recording.said_in(call.recorded))
+            reason = "asks" if tool else None
         is_live = verdict.answer is None and not verdict.fault
-        is_watched = desk.places.stops_on_error or desk.trail.kept_for(call)
+        is_watched = unheld or desk.places.stops_on_error or desk.trail.kept_for(call)
         if not (reason or (is_live and is_watched and body)):
             return None
         about = {"reason": reason, "tool": tool}
-        return desk.lines.expect(partial(self._held, url, body, verdict, about))
+        return desk.lines.expect(partial(self._held, url, body, verdict, about, unheld))
+
+    def _asked_for(self, unheld: set[str], said: Content | None) -> str | None:
+        """The first of those tools that the reply asks for. This is its last chance to pause."""
+        asked = (one.name for one in (said.calls if said else ()) if one.name in unheld)
+        names = list(filter(self._desk.places.has, asked))
+        self._desk.paused_tools.update(names)
+        return next(iter(names), None)
 
     def _reason(self, call: Call, verdict: Verdict) -> tuple[Reason | None, str | None]:
         """With the name of the tool that it is for."""
@@ -52,14 +66,15 @@ class HeldCalls:
         if verdict.answer and _is_a_failure(call, verdict) and places.has(ERROR):
             return "error", None
         for name, has_failed in results:
-            if name not in desk.seen_tools and name != ERROR and places.has(name):
+            if name and name in places.tools - desk.seen_tools and places.has(name):
+                desk.unseen_tools.add(name)
                 return "unseen", name
             if has_failed and places.has(ERROR):
                 return "failed", name
         return "step" if is_step else None, None
 
     async def _held(
-        self, url: str, body: bytes, verdict: Verdict, about: Object, line: Line
+        self, url: str, body: bytes, verdict: Verdict, about: Object, unheld: set[str], line: Line
     ) -> Order:
         desk, call, reply = self._desk, verdict.call, None
         assert call is not None
@@ -68,7 +83,7 @@ class HeldCalls:
             if verdict.answer is None and line.hello.can_edit:
                 pause.edit = self._kept_edit(call, pause)
             try:
-                reply, keeps = await self._choose(pause, call, verdict, line)
+                reply, keeps = await self._choose(pause, verdict, unheld, line)
                 desk.trail.keep(call, reply.edit if reply and keeps else None, reply)
             except PageGone:
                 await pause.stop_trying()
@@ -90,17 +105,20 @@ class HeldCalls:
         return Order(answer=answer, fails_as=reply.send)
 
     async def _choose(
-        self, pause: CallPause, call: Call, verdict: Verdict, line: Line
+        self, pause: CallPause, verdict: Verdict, unheld: set[str], line: Line
     ) -> tuple[Reply | None, bool]:
         """The reply, or None for what the call would get anyway, and whether its edit stays."""
-        desk, kept, first = self._desk, pause.edit, None
+        desk, call, kept, first = self._desk, verdict.call, pause.edit, None
+        assert call is not None
         if not pause.about["reason"]:
             first = await pause.send(kept)
-            is_new_failure = first.has_failed and call.number not in self._failed
-            if not (is_new_failure and desk.places.has(ERROR)):
+            if first.has_failed and call.number not in self._failed and desk.places.has(ERROR):
+                self._failed.add(call.number)
+                pause.about["reason"] = "error"
+            elif tool := self._asked_for(unheld, first.said):
+                pause.about |= {"reason": "asks", "tool": tool}
+            else:
                 return first, True
-            self._failed.add(call.number)
-            pause.about["reason"] = "error"
         default = self._add_known(pause, call, verdict)
         command = await desk.show(pause, line, f"call {call.place}", call)
         await pause.stop_trying()

@@ -24,6 +24,8 @@ class Desk:
         self.lines, self.trail = Lines(), Trail()
         self.calls: FIFOCache[int | None, Call] = FIFOCache(_MOST_CALLS)  # by number
         self.seen_tools: set[str | None] = set()  # those that a hook can hold
+        recorded = rerun.recording.tools.calls if rerun.recording else ()
+        self.unseen_tools = {one.name for one in recorded} - {t.name for t in recorded if t.result}
         self.paused_tools: Counter[str] = Counter()  # whose results have yet to reach a model
         self.tries = 0
         self._url, self._token = url, token

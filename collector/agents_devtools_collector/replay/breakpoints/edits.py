@@ -5,9 +5,11 @@ The standard library's JSON is used here, since it keeps any number and any text
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from difflib import unified_diff
+from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.conversation.diff import blocks, differences
@@ -16,7 +18,8 @@ from agents_devtools_protocol.values import Object
 _LONGEST_DIFF = 100_000
 
 
-class Edit(NamedTuple):
+@dataclass(frozen=True)
+class Edit:
     old: Object
     new: Object
 
@@ -31,7 +34,7 @@ class Edit(NamedTuple):
             raise InputError("The edit must be a JSON object.")
         return None if _key(new) == _key(old) else cls(old, new)
 
-    @property
+    @cached_property
     def text(self) -> str:
         return json.dumps(self.new)
 
@@ -40,6 +43,7 @@ class Edit(NamedTuple):
         old = self.old
         return {k: v for k, v in self.new.items() if k not in old or _key(old[k]) != _key(v)}
 
+    @cached_property
     def diff(self) -> str:
         """Texts are compared line by line, as they would stand in the source."""
         lines = (

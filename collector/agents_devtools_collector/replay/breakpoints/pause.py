@@ -19,8 +19,9 @@ from agents_devtools_protocol import limits
 from agents_devtools_protocol.hold import Order
 from agents_devtools_protocol.values import Object
 
-# `unseen` and `failed` are at the model call that follows a tool, which could not be held itself.
-Reason = Literal["named", "step", "error", "unseen", "failed"]
+# The last three are at a model call, for a tool that cannot be held itself: its reply `asks` for
+# the tool, or its request has the result of one that ran `unseen` or `failed`.
+Reason = Literal["named", "step", "error", "asks", "unseen", "failed"]
 
 
 class TypedCall(msgspec.Struct):
@@ -57,7 +58,7 @@ class Pause:
 
     def state(self) -> Object:
         edit = self.edit
-        return {"draft": edit and edit.text, "diff": edit and edit.diff()}
+        return {"draft": edit and edit.text, "diff": edit and edit.diff}
 
     def check(self, command: Command, edit: Edit | None) -> None:
         """Raises InputError if it cannot be obeyed."""

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from msgspec import json
+
+from agents_devtools_collector.conversation.messages import Content, reply_in
 from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.breakpoints.edits import Edit
 from agents_devtools_protocol.hold import Sent
@@ -28,6 +31,10 @@ class Reply:
     @property
     def has_failed(self) -> bool:
         return self.fields["status"] not in ("ok", "queued", "running")
+
+    @property
+    def said(self) -> Content | None:
+        return reply_in(json.encode(self.fields["output"])) if self.fields.get("output") else None
 
     def read(self, endpoint: Endpoint, body: bytes, answer: Answer, error: str | None) -> None:
         self.answer, span = answer, {"spanId": "", "runId": ""}
@@ -56,7 +63,7 @@ class Reply:
             self.fields["status"] = "ok"
 
     def shown(self) -> Object:
-        return self.fields | {"id": self.id, "diff": self.edit and self.edit.diff()}
+        return self.fields | {"id": self.id, "diff": self.edit and self.edit.diff}
 
 
 def answer_in(sent: Sent) -> Answer:

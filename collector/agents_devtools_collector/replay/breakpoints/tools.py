@@ -54,9 +54,8 @@ class HeldTools:
         if question.error:
             return "error" if places.has(ERROR) else None
         is_step = self._desk.trail.takes_step(question.follows)
-        if places.has(recorded.span if recorded else None) or (
-            question.name != ERROR and places.has(question.name)
-        ):
+        is_named = question.name in places.tools and places.has(question.name)
+        if places.has(recorded.span if recorded else None) or is_named:
             return "named"
         if outcome and outcome["error"] and not outcome["isOnlyShown"] and places.has(ERROR):
             return "error"
@@ -131,7 +130,7 @@ class HeldTools:
             elif give == "error":
                 verdict.error = command.text or "The tool failed"
             elif edit:
-                verdict.arguments, verdict.marks["edit"] = edit.changed(), edit.diff()
+                verdict.arguments, verdict.marks["edit"] = edit.changed(), edit.diff
         verdict.marks |= known({"paused_ms": paused_ms})
         verdict.stops_on_error = verdict.may_run and desk.places.stops_on_error
         return verdict

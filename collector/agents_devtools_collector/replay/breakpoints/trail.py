@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from msgspec import json
-
-from agents_devtools_collector.conversation.messages import Message, message_of, reply_in
+from agents_devtools_collector.conversation.messages import Message, message_of
 from agents_devtools_collector.replay.breakpoints.edits import Edit
 from agents_devtools_collector.replay.breakpoints.replies import Reply
 from agents_devtools_collector.replay.requests import Request
@@ -18,6 +16,7 @@ class Kept(NamedTuple):
     edit: Edit
     said: Message | None  # the reply that the program got
     response_id: str
+    followers: dict[int, int]  # the number of each later call, by its place
 
 
 class Trail:
@@ -49,20 +48,34 @@ class Trail:
         if not (edit and reply):
             self._kept = [one for one in self._kept if not _goes_on(one, call)]
             return
-        fields = reply.fields
-        said = reply_in(json.encode(fields["output"])) if fields.get("output") else None
+        fields, said = reply.fields, reply.said
         response_id = as_text(as_object(fields.get("attributes")).get("response_id"))
-        self._kept.append(Kept(call, edit, message_of(said) if said else None, response_id))
+        for earlier in self._kept:
+            if _goes_on(earlier, call):
+                earlier.followers[_place_of(call)] = call.number
+        self._kept.append(Kept(call, edit, message_of(said) if said else None, response_id, {}))
 
     def kept_for(self, later: Call) -> Kept | None:
         return next((one for one in reversed(self._kept) if _goes_on(one, later)), None)
+
+
+def _place_of(call: Call) -> int:
+    if call.asked is None:
+        return call.number
+    return hash((_reply_named(call.asked), *call.asked.loose_history()))
+
+
+def _reply_named(asked: Request) -> str:
+    return held_for(asked.members, lambda one: one.text).reply
 
 
 def _goes_on(kept: Kept, later: Call) -> bool:
     """Equal jobs have equal histories, so the reply has to be in it too."""
     if later.number == kept.call.number or later.asked is None:
         return later.number == kept.call.number
-    if named := held_for(later.asked.members, lambda one: one.text).reply:
+    if kept.followers.get(_place_of(later), later.number) != later.number:
+        return False  # its conversation has been at this place already
+    if named := _reply_named(later.asked):
         return named == kept.response_id
     new = _after(kept.call.asked, later.asked)
     replies = [one for one in new or () if one.role == "assistant"]

@@ -1,8 +1,8 @@
 -- A step of a Python or Node agent has stood still while nothing else happened in its run: a note
 -- after a minute, and a warning after five. For other sources, a run has a step open and has been
--- silent for five minutes, by the events that arrived meanwhile. It is not waiting for a person or
--- in a debugger, nor a task that sleeps, nor a live session with a model, such as a voice call. The
--- finding clears when the run carries on.
+-- silent for five minutes, by the events that arrived meanwhile. It is not waiting for a person, in
+-- a debugger or at a breakpoint, nor a task that sleeps, nor a live session with a model, such as a
+-- voice call. The finding clears when the run carries on.
 --
 -- title: A run is stuck
 -- severity: warning

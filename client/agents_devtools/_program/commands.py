@@ -151,8 +151,12 @@ def install(integration: Integration, module: ModuleType) -> None:
             if (seen := begin(command, integration)) is None:
                 return original(command)
             with seen:
-                code = int(seen.run.answer()["status"]) if seen.run and seen.run.served else None
-                status = original(command if code is None else f"exit {code % 256}")
+                ending = dict(seen.run.answer()) if seen.run and seen.run.served else {}
+                if "edits" in ending:
+                    [command] = with_edits([command], ending["edits"])
+                elif ending:
+                    command = f"exit {int(ending['status']) % 256}"
+                status = original(command)
                 integration.guard(_system_returned)(seen, status)
                 return status
 
@@ -170,6 +174,21 @@ def install(integration: Integration, module: ModuleType) -> None:
     integration.after(module.Popen, "poll", _waited)
     begin = integration.guard(_begin)
     integration.patch(os, "system", system)
+
+
+def with_edits(words: list[Any], edits: list[tuple[Any, Any]]) -> list[Any]:
+    """The command as a breakpoint has changed it. Raises if that cannot be done, so it never runs
+    as it was."""
+    words = list(map(os.fsdecode, words))
+    for old, new in edits:
+        old = old.strip() if isinstance(old, str) and isinstance(new, str) else ""
+        place = next((n for n, word in enumerate(words) if old and old in word), None)
+        before, _, after = words[place].rpartition(old) if place is not None else ("", "", "")
+        # Inside the program's own quotes, the new text would need quoting too.
+        if place is None or (after.strip() and (old in before or {"'", '"'} & set(new))):
+            raise ValueError("agents-devtools: The edit does not fit the command, so it is not run")
+        words[place] = before + new + after
+    return words
 
 
 def served_to(process: Any) -> dict[str, Any] | None:

@@ -65,8 +65,12 @@ class HeldTool:
         return call_async if is_async else call
 
     def settled(self) -> Served | None:
-        """For a command, which has no function that could wait."""
-        at_once(self._decide(None, False, can_edit=False))
+        """For a command, which has no function that could wait. Its texts can be edited."""
+        shown = self._shown if isinstance(self._shown, dict) else {}
+        at_once(self._decide(None, False, any(isinstance(one, str) for one in shown.values())))
+        if changed := self._verdict.arguments:
+            edits = [(shown.get(name), new) for name, new in changed.items()]
+            return Served({"edits": edits}, is_given=True)
         return self._server.outcome(self._question, self._verdict, self.on_served)  # type: ignore[no-any-return]
 
     async def _again(

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from agents_devtools._base.wrappers import Function
-from agents_devtools._program.commands import served_to
+from agents_devtools._program.commands import served_to, with_edits
 
 _PROGRAM = """
 import marshal, os, sys, time
@@ -41,6 +41,10 @@ def _replacing(subprocess: ModuleType, original: Function) -> Function:
     def execute(process: Any, *given: Any) -> Any:
         if (ending := served_to(process)) is None:
             return original(process, *given)
+        if "edits" in ending:
+            is_line = not isinstance(given[0], list | tuple)
+            words = with_edits([given[0]] if is_line else list(given[0]), ending["edits"])
+            return original(process, words[0] if is_line else words, *given[1:])
         _args, _executable, before, close, keep, _cwd, _env, info, flags, _shell, *rest = given
         encoding = getattr(process, "encoding", None) or subprocess._text_encoding()
         streams = [

@@ -303,6 +303,25 @@ def test_a_tool_that_no_hook_can_hold_pauses_at_the_calls_around_it(session):
     assert session.finish()[-1] == "No refund."
 
 
+def test_a_command_is_edited_or_answered_in_its_place(session):
+    session.write("""
+        import subprocess
+
+        def use(call):
+            command = json.loads(call["function"]["arguments"])["order"]
+            return subprocess.run(command, shell=True, capture_output=True, text=True).stdout
+
+        del lookup, refund
+        loop("Run true>asked.txt", by_urllib)
+    """)
+    session.start("run", "--break", "lookup")
+    session.next_pause().do("step", "run", draft='{"order": "true>edited.txt"}')
+    session.next_pause().do("step", "send")
+    session.next_pause().do("continue", "result", text='"made up"')
+    assert session.finish() == ["Done: made up"]
+    assert [one.name for one in session.folder.glob("*.txt")] == ["edited.txt"]
+
+
 SIGNED = """
 import anthropic, botocore.session
 

@@ -58,7 +58,8 @@ def describe_launch(totals: Row) -> list[str]:
 
 def _run_lines(run: Row) -> Iterator[str]:
     about = f'"{_in_a_line(run["input"], 60)}"' if run["input"] else _in_a_line(run["name"], 60)
-    facts = ", ".join(filter(None, [_usage(run), run["incomplete"] and "events are missing"]))
+    marks = [run["incomplete"] and "events are missing", run["edited"] and "edited at a breakpoint"]
+    facts = ", ".join(filter(None, [_usage(run), *marks]))
     parts = [f"{run['status']:<11}", printable(run["run_id"]), about, facts]
     yield "  " + "  ".join(filter(None, parts))
     if run["concern"] and run["error"]:

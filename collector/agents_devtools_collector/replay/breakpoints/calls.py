@@ -101,6 +101,7 @@ class HeldCalls:
         desk.rerun.diverge(call, verdict, is_sent=reply.id != "typed")
         given = {"own": None, "typed": "typed"}.get(reply.id, f"try {reply.id}")
         marks |= known({"given": given, "was_held": reply.answer and True})
+        marks |= {} if verdict.answer else verdict.marks  # such as the fault that it recovers from
         answer = self._answer_for(url, Verdict(reply.answer, marks))
         return Order(answer=answer, fails_as=reply.send)
 

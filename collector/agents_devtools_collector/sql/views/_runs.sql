@@ -21,7 +21,8 @@ select
         for lost in (select flatten(list(periods)) from _loss_periods)
     ]), false) as incomplete,
     first_seq, last_seq, coalesce(inferred, false) as inferred, command, "commit", "user",
-    coalesce(unread, 0) as unread, estimated_input_tokens, estimated_output_tokens, estimated_cost_usd
+    coalesce(unread, 0) as unread, estimated_input_tokens, estimated_output_tokens, estimated_cost_usd,
+    coalesce(edited, false) as edited
 from (
     select
         *,

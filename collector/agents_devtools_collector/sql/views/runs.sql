@@ -46,6 +46,8 @@
 --   there are none. `input_tokens` does not include it.
 -- estimated_output_tokens: The same, for `output_tokens`.
 -- estimated_cost_usd: The same, for `cost_usd`; NULL if one of those calls has no price.
+-- edited: Whether a step got another reply, result or arguments at a [breakpoint](breakpoints.md).
+--   Its `input` is still the program's own.
 select * replace (
     _whole_text(error) as error, _whole_text(cause) as cause,
     _whole_text(input) as input, _whole_text(output) as output

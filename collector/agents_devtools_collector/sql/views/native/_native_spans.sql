@@ -145,7 +145,7 @@ merged as (
                 "service_tier": "VARCHAR", "serviceTier": "VARCHAR", "trafficType": "VARCHAR",
                 "speed": "VARCHAR", "inference_geo": "VARCHAR"
             },
-            "unreported_attempts": "BIGINT", "user": "VARCHAR", "user_id": "VARCHAR", "given": "VARCHAR"
+            "unreported_attempts": "BIGINT", "user": "VARCHAR", "user_id": "VARCHAR", "given": "VARCHAR", "paused_ms": "BIGINT"
         }') as known,
         -- A 0 on a tool would make it a span with usage, and its run's cost a known one.
         case
@@ -194,7 +194,10 @@ select
     if(reported_input < cache_tokens, reported_input + cache_tokens, reported_input) as input_tokens,
     output_tokens, cached_tokens, cost_usd,
     coalesce(known.unreported_attempts > 0, false) as has_unreported_attempt,
-    known.provider, known.given,
+    known.provider,
+    -- A user's own attribute may have that name too.
+    case when regexp_full_match(known.given, 'try \d+|typed') and reported_cost = 0 or known.paused_ms is not null
+        then known.given end as given,
     -- An object or a list is no name.
     left(coalesce(if(known.user[1] in ('', '{', '['), null, known.user), nullif(known.user_id, '')), 200) as "user",
     coalesce(known.url, 'https://' || known.host || '/') as billed_at,

@@ -110,12 +110,12 @@ benchmarks: .venv/installed-for-tests .peers/clients/installed .peers/phoenix/in
 	touch $@
 
 .venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+	[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
 .venv/installed-for-tests: pyproject.toml $(wildcard requirements/*.txt)
-	$(PYTHON) -m venv .venv
+	[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements/dev.txt uv
 	$(BIN)/uv pip install --quiet --python .venv --editable . \
 		$(addprefix --requirement ,$(wildcard requirements/*.txt))

@@ -17,7 +17,8 @@ def browser():
         with sync_playwright() as playwright:
             yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
         return
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The first is Chromium without its own interface, which each new context would have to build.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     if not (program := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:

@@ -15,6 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 CAPTURES = ROOT / "tests" / "captures"
 COMMAND = [os.environ.get("COLLECTOR_PYTHON", sys.executable), "-m", "agents_devtools_collector"]
+# LangSmith's plugin comes with LangChain, and takes as long to import as all the rest of pytest.
+PYTEST = [sys.executable, "-m", "pytest", "-p", "no:langsmith_plugin"]
 T0 = 1_798_000_000_000
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
@@ -63,10 +65,12 @@ def strict_json(text):
 
 
 def wait_for(condition, seconds=30):
-    deadline = time.monotonic() + seconds
+    """Asks less often as time passes, since a condition may be a query that takes a whole core."""
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < seconds, "the condition never came true"
+        time.sleep(min(max(waited / 10, 0.02), 0.5))
     return result
 
 

@@ -12,7 +12,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from tests.client.integrations.scripted import ANSWER, KEY, ScriptedModel
-from tests.support import cli, free_port, wait_for
+from tests.support import PYTEST, cli, free_port, wait_for
 
 CLIENTS = """
 import asyncio, json, os, urllib.request
@@ -240,7 +240,7 @@ def test_pytest_records_and_then_needs_no_key_or_provider(model, tmp_path):
     def run_pytest(*flags, **variables):
         env = {k: v for k, v in os.environ.items() if not k.startswith(("OPENAI", "PYTEST"))}
         return subprocess.run(
-            [sys.executable, "-m", "pytest", "-q", "--strict-markers", *flags], cwd=tmp_path,
+            [*PYTEST, "-q", "--strict-markers", *flags], cwd=tmp_path,
             env=env | variables, capture_output=True, text=True, timeout=300, check=False,
         ).stdout  # fmt: skip
 

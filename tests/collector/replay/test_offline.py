@@ -13,7 +13,7 @@ from genai_prices.data import providers
 
 from agents_devtools_protocol.offline.fence import Fence
 from agents_devtools_protocol.offline.providers import base_urls, stand_ins
-from tests.support import cli
+from tests.support import PYTEST, cli
 
 KEY = "sk-proj-" + "Made0Up" * 5
 REPLY = (
@@ -229,7 +229,7 @@ def test_live():
     )
     servers[0].paths.clear()
     given = {name: value for name, value in environment.items() if not name.startswith("PYTEST")}
-    command = [sys.executable, "-m", "pytest", "-q"]
+    command = [*PYTEST, "-q"]
     out = subprocess.run(
         command, cwd=folder, env=given, capture_output=True, text=True, check=False
     )

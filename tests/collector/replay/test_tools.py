@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import cli
+from tests.support import PYTEST, cli
 
 # The prompt is a plan: a list of turns, each a text to say or a list of tools with their arguments.
 LOOP = """
@@ -431,7 +431,7 @@ def test_refund(agent_trace, tmp_path):
 def test_a_marked_test_repeats_nothing_and_an_older_file_names_the_argument(agent):
     def run_pytest(*flags, **env):
         (effects := agent.folder / "effects").write_text("")
-        words = sys.executable, "-m", "pytest", "-q", "agent.py", *flags
+        words = *PYTEST, "-q", "agent.py", *flags
         options = {"capture_output": True, "text": True, "timeout": 120, "cwd": agent.folder}
         done = subprocess.run(words, env=agent.env | env, check=False, **options)
         return done.returncode, effects.read_text(), done.stdout

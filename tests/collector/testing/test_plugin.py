@@ -3,12 +3,11 @@
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, free_port
+from tests.support import PYTEST, ROOT, free_port
 
 USERS_TESTS = """
 import subprocess, sys
@@ -63,7 +62,7 @@ def run_pytest(folder, source, *flags):
     (folder / "test_agent.py").write_text(source)
     # Nothing listens there, as on a machine where no collector runs.
     env = os.environ | {"AGENTS_DEVTOOLS_URL": f"http://127.0.0.1:{free_port()}"}
-    command = [sys.executable, "-m", "pytest", "--basetemp", folder / "temp", *flags]
+    command = [*PYTEST, "--basetemp", folder / "temp", *flags]
     options = {"capture_output": True, "text": True, "timeout": 300, "check": False}
     return subprocess.run(command, cwd=folder, env=env, **options).stdout
 

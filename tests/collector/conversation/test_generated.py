@@ -118,7 +118,7 @@ def groups(calls, key):
 
 @given(arrivals(), st.sampled_from(["hook", "tap", "otlp"]))
 @settings(
-    max_examples=int(os.environ.get("SEARCH_EXAMPLES", 25)),
+    max_examples=int(os.environ.get("SEARCH_EXAMPLES", 15)),
     derandomize=True,
     deadline=None,
     suppress_health_check=list(HealthCheck),

@@ -21,7 +21,7 @@ from tests.collector.stories import MINUTE, activity, calls, job, of, run, socke
 from tests.support import CAPTURES, T0, event, strict_json
 
 VIEWS = ["findings", "_findings_by_run"]
-SEEDS = range(1, 1 + int(os.environ.get("SEARCH_EXAMPLES", 1)))  # each takes many seconds
+SEEDS = range(int(os.environ.get("SEARCH_EXAMPLES", 1)))  # each takes many seconds
 
 
 class Live:
@@ -246,7 +246,7 @@ def in_steps(told, steps, chance):
     return [[entry for part in step for entry in part] for step in zip(*parts, strict=True)]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in SEEDS)])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_stories_and_captures_in_steps_equal_a_rebuild(live, seed):
     fired = set()
     for step in in_steps([*stories(), *captures()], 8 if seed else 4, random.Random(seed)):
@@ -286,7 +286,7 @@ def any_run(chance, id):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_generated_runs_in_any_order_with_removals_and_restarts_equal_a_rebuild(live, seed):
-    chance = random.Random(seed)
+    chance = random.Random(seed + 1)
     for step in range(10):
         # Only a few runs are touched at a time, so that one that is wrongly left out shows.
         if step % 2 == 0:

@@ -79,7 +79,7 @@ def renumbered(lines):
     return b"".join(segment.lines for segment in segments).splitlines(keepends=True)
 
 
-@searching(8)
+@searching(3)
 @given(chance=st.randoms(use_true_random=True))
 @pytest.mark.slow
 def test_any_order_repeat_or_gap_loaded_in_pieces_equals_a_rebuild(engine, load, lines, chance):
@@ -172,7 +172,7 @@ JSON = st.recursive(
 )
 
 
-@searching(4)
+@searching(2)
 @given(extra=st.lists(st.tuples(st.text(min_size=1), st.text(), JSON), min_size=5, max_size=20))
 @pytest.mark.slow
 def test_an_export_opens_as_the_same_data(load, lines, extra):

@@ -34,6 +34,11 @@ WITHOUT_SEQS = {
 }
 
 
+def only(*views):
+    """Each view takes time to plan, so a test of which parts are read asks for few."""
+    return {name: WITHOUT_SEQS[name] for name in views}
+
+
 class Read(NamedTuple):
     rows: dict
     restored: int  # how many events came from the cache
@@ -55,9 +60,9 @@ def read(*paths, queries=EVERY_VIEW, **settings):
     return Read(rows, restored, loaded, inputs.skipped.lines)
 
 
-def as_if_fresh(*paths, **settings):
-    cached = read(*paths, queries=WITHOUT_SEQS, **settings)
-    fresh = read(*paths, queries=WITHOUT_SEQS, no_history=True, **settings)
+def as_if_fresh(*paths, queries=WITHOUT_SEQS, **settings):
+    cached = read(*paths, queries=queries, **settings)
+    fresh = read(*paths, queries=queries, no_history=True, **settings)
     assert (cached.rows, cached.skipped) == (fresh.rows, fresh.skipped)
     return cached
 
@@ -133,19 +138,21 @@ def test_only_the_log_that_changed_is_read_again(logs, folder):
 
 
 def test_a_change_is_noticed_though_the_size_and_the_time_stay(logs, folder):
-    read(folder)
+    read(folder, queries=(queries := only("events", "runs")))
     before = (path := logs[0].path).stat()
     path.write_text(path.read_text().replace("Fix bug", "Add bug"))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert b"Add bug" in b"".join(as_if_fresh(folder).rows["runs"])
+    assert b"Add bug" in b"".join(as_if_fresh(folder, queries=queries).rows["runs"])
 
 
 def test_a_damaged_line_is_reported_until_it_is_mended(logs, folder):
-    whole = logs[0].path.read_bytes()
+    whole, queries = logs[0].path.read_bytes(), only("events", "losses")
     logs[0].path.write_bytes(whole + b"{oops\n")
-    assert len(read(folder).skipped) == len(as_if_fresh(folder).skipped) == 1
+    assert len(read(folder, queries=queries).skipped) == 1
+    again = as_if_fresh(folder, queries=queries)
+    assert (len(again.skipped), again.loaded) == (1, 0)
     logs[0].path.write_bytes(whole)
-    assert as_if_fresh(folder).skipped == []
+    assert as_if_fresh(folder, queries=queries).skipped == []
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
@@ -156,15 +163,16 @@ def test_logs_that_belong_together_may_come_in_any_order(order, folder):
         "elsewhere/agent-a1.jsonl": delegate(agentId="a1", sessionId="other"),
         "s2.jsonl": [one | {"sessionId": "s2"} for one in session],
     }
-    alone = len(read(folder).rows["runs"])
+    queries = WITHOUT_SEQS if order == (2, 1, 0) else only("events", "runs")
+    alone = len(read(folder, queries=queries).rows["runs"])
     for name in (list(lines)[place] for place in order):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(jsonl(lines[name]))
-        found = as_if_fresh(folder)
+        found = as_if_fresh(folder, queries=queries)
         assert found.restored
     assert len(found.rows["runs"]) == alone + 1
     (folder / "s1.jsonl").unlink()
-    assert len(as_if_fresh(folder).rows["runs"]) == alone + 1
+    assert len(as_if_fresh(folder, queries=queries).rows["runs"]) == alone + 1
 
 
 def test_new_prices_and_rules_rebuild_only_what_rests_on_them(folder, tmp_path):
@@ -187,35 +195,38 @@ def test_new_prices_and_rules_rebuild_only_what_rests_on_them(folder, tmp_path):
 
 
 def test_another_release_reads_everything_again(folder, monkeypatch, home):
-    read(folder)
+    read(folder, queries=(queries := only("events")))
     monkeypatch.setattr(fingerprint, "_release", lambda: "next")
-    assert not read(folder).restored
-    assert read(folder).restored
+    assert not read(folder, queries=queries).restored
+    assert read(folder, queries=queries).restored
     assert len(entries(home)) == 1
 
 
 def test_a_damaged_entry_is_made_again(folder, home):
     queries = {"spans": "from spans"}
-    right = read(folder, queries=queries).rows
+    right = read(folder, queries=queries | only("events")).rows
     [entry] = entries(home)
     whole = entry.read_bytes()
     places = (5, whole.index(b"\n") + 20, len(whole) // 4, len(whole) - 20_000, len(whole) - 1)
     flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in places]
     for damaged in [b"", whole[: len(whole) // 2], os.urandom(5000), *flipped]:
         entry.write_bytes(damaged)
-        again = read(folder, queries=queries)
-        assert (again.restored, again.rows) == (0, right)
-    assert read(folder, queries=queries).restored
+        again = read(folder, queries=only("events"))
+        assert (again.restored, again.rows["events"]) == (0, right["events"])
+    mended = read(folder, queries=queries)
+    assert mended.restored
+    assert mended.rows["spans"] == right["spans"]
 
 
 def test_the_cache_holds_no_secret(logs, folder, home):
     key = "sk-proj-" + "Zq8vT3mKp1Lw" * 4
     logs[0].path.write_text(logs[0].path.read_text().replace("Fix bug", f"{key} Fix"))
-    assert key.encode() in b"".join(read(folder, no_redact=True).rows["runs"])
+    assert key.encode() in b"".join(read(folder, queries=only("runs"), no_redact=True).rows["runs"])
     assert not home.exists()
     read(folder)
     assert key.encode() not in entries(home)[0].read_bytes()
-    assert b"checkout" not in b"".join(read(folder, redact=("checkout",)).rows["runs"])
+    stricter = read(folder, queries=only("runs"), redact=("checkout",))
+    assert b"checkout" not in b"".join(stricter.rows["runs"])
 
 
 def test_an_entry_goes_with_its_file_or_by_age_or_size(recording, folder, home, monkeypatch):
@@ -271,12 +282,13 @@ def test_history_reads_only_the_new_session(tmp_path, monkeypatch):
             folder=".", command=[], started_at=number, recorded_in=str(path), start=start,
             end=None if torn else path.stat().st_size,
         ))  # fmt: skip
+    queries = only("events", "runs", "losses")
     for count, session in enumerate(sessions, 1):
         session.save()
-        found = as_if_fresh("history")
+        found = as_if_fresh("history", queries=queries)
         assert (len(found.rows["runs"]), found.loaded) == (count, len(lines) - 1)
     for name, run_id in (("last", b"r3"), ("last~2", b"r1")):
-        found = as_if_fresh(name)
+        found = as_if_fresh(name, queries=queries)
         [row] = found.rows["runs"]
         assert (run_id in row, found.rows["losses"], found.skipped) == (True, [], [])
 

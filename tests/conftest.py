@@ -28,6 +28,9 @@ for name in ("NO_HISTORY", "HISTORY_DAYS", "HISTORY_SIZE"):
 # Or each process that imports NumPy starts threads that spin for a while.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+# DuckDB's planner makes and frees many small objects, which glibc can keep at hand.
+os.environ["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=1000:glibc.malloc.mxfast=0"
+
 # A job started with `&` or `nohup` ignores these, and so would the commands that tests signal.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 for name in {"SIGQUIT", "SIGHUP"} & set(dir(signal)):
@@ -45,6 +48,12 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"NO_SKIPS is set, and this test was skipped: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture
+def default_allocator(monkeypatch):
+    """For tests that measure the memory of the processes that they start."""
+    monkeypatch.delenv("GLIBC_TUNABLES")
 
 
 @pytest.fixture

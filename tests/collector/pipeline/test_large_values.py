@@ -15,7 +15,10 @@ from msgspec import json
 from tests import large
 from tests.support import COMMAND, Collector, wait_for
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="reads /proc"),
+    pytest.mark.usefixtures("default_allocator"),
+]
 
 TIMES = float(os.environ.get("LARGE_PROOF_TIMES", "0"))
 MOST_MEGABYTES = 700

@@ -17,6 +17,8 @@ from tests.support import capture, span
 MEGABYTES = int(os.environ.get("MEMORY_PROOF_MB", "200"))
 SENDERS = 200
 
+pytestmark = pytest.mark.usefixtures("default_allocator")
+
 
 def body(*events):
     return json.dumps(

@@ -11,6 +11,7 @@ import { drawBar, refocusLanguage, refreshTotals } from "./frame/bar.js";
 import { acceptDrops } from "./frame/files.js";
 import { drawInstances, instances } from "./frame/instances.js";
 import { listenForKeys } from "./frame/keyboard.js";
+import { havePausesChanged, markTitle } from "./frame/pauses.js";
 import { refreshPlayback } from "./frame/playback.js";
 import { onProblems, refreshProblems } from "./frame/problems.js";
 import { chooseTab, drawTabs, TABS, tab } from "./frame/tabs.js";
@@ -48,7 +49,7 @@ async function refreshView() {
   if (!status) return;
   if (status.lastSeq > 0) await chooseTab();
   const isEmpty = status.lastSeq === 0 && !status.files;
-  const name = isEmpty && !["sql", "sessions"].includes(tab()) ? "welcome" : tab();
+  const name = isEmpty && !["sql", "sessions", "paused"].includes(tab()) ? "welcome" : tab();
   const view = views.get(name) ?? (await loadView(name));
   views.set(name, view);
   if (view !== shown) byId("view").replaceChildren(view.element);
@@ -89,6 +90,7 @@ function drawFrame() {
   drawTabs();
   document.body.classList.toggle("in-run", tab() === "runs" && param("run") !== null);
   document.body.classList.toggle("in-sessions", tab() === "sessions");
+  document.body.classList.toggle("in-paused", tab() === "paused");
   drawBar();
   drawBanners();
 }
@@ -116,6 +118,8 @@ onFeed(() => {
       drawFrame();
     });
   }
+  markTitle();
+  if (havePausesChanged()) for (const part of [main, inspector]) part.now();
   if (feed.connection !== "connected" || !feed.status) return;
   playback.soon();
   const { refreshes, isRefreshing } = feed.status;

@@ -12,7 +12,7 @@ select
 from _spans
 left join gone using (sender)
 left join (select first_seq, reported_seq from _native_spans where last_seq > $after) using (first_seq)
-where status <> 'running' and (status <> 'unknown' or error is null)
+where status <> 'running' and not (status = 'waiting' and ended_at is null) and (status <> 'unknown' or error is null)
     and last_seq > (select if(count(*) > 0, 0, $after) from gone)
     and if(status = 'interrupted' and ended_at = gone_at, greatest(gone_seq, last_seq), coalesce(reported_seq, last_seq))
         between $after + 1 and $until

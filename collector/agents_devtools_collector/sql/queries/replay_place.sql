@@ -1,6 +1,6 @@
 -- What a replay needs to know of the span $seq: how many recorded calls its run has and a fork at it
 -- would replace, and the tools that must run for a replay to reach it.
-with recursive own as (select run_id, parent_id, sender from _native_spans where first_seq = $seq),
+with recursive own as (select run_id, span_id, parent_id, kind, sender, last_seq from _native_spans where first_seq = $seq),
 
 its_run as (select run_id, conversation_id, first_seq, status from _native_runs semi join own using (run_id)),
 
@@ -39,5 +39,11 @@ select
     count(*) filter (is_call and first_seq >= $seq and run_id in (from onward)) as replaced,
     count(*) filter (kind = 'tool') > 0 as has_tools,
     (select coalesce(list(name order by first_seq), []) from tools) as within_tools,
-    exists (from its_run where status = 'running') as is_open
+    exists (from its_run where status in ('running', 'waiting')) as is_open,
+    -- Only a tool whose body was watched has a `reply`, and only such a tool can pause.
+    exists (
+        from _events join own on subject = own.span_id and own.kind = 'tool'
+        where is_of_span and seq between $seq and (select last_seq from own)
+            and json_exists(_only(payload, '{"reply": {"via": true}}'), 'reply')
+    ) as was_seen_to_run
 from of_launch

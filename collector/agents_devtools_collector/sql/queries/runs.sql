@@ -48,7 +48,7 @@ processes as (
 )
 
 select
-    first_seq, run_id, conversation_id, instance, name, status, started_at, duration_ms,
+    first_seq, run_id, conversation_id, instance, name, status, started_at, ended_at, duration_ms,
     input_tokens, output_tokens, cost_usd, errors, total, inferred, "user", is_restart, new_commit,
     estimated_input_tokens + estimated_output_tokens as estimated_tokens, estimated_cost_usd,
     lacks_tokens(runs) as are_tokens_partial,

@@ -1,6 +1,6 @@
 select distinct sender
 from (
-    select sender from spans where status = 'running'
+    select sender from spans where status = 'running' or waiting_for = 'breakpoint'
     union all
     select sender from connections where status = 'open'
     union all

@@ -24,7 +24,7 @@ gaps as (
 work as (
     select started_at, coalesce(ended_at, started_at + interval 1 hour) as ended_at
     from spans
-    where ($instance is null or instance = $instance) and (status = 'running' or (
+    where ($instance is null or instance = $instance) and (status = 'running' or (status = 'waiting' and ended_at is null) or (
         status <> 'waiting' and duration_ms >= 10000
         and (duration_ms <= 3600000 or kind not in ('agent', 'turn', 'task', 'fiber'))
     ))

@@ -12,7 +12,7 @@ select
     count(*) filter (status = 'interrupted') as interrupted,
     coalesce(arg_max(first_seq, taken), min(first_seq)) as slowest
 from (
-    select *, coalesce(duration_ms, case when status = 'running' and is_timed(started_at)
+    select *, coalesce(duration_ms, case when (status = 'running' or (status = 'waiting' and ended_at is null)) and is_timed(started_at)
         then amount(millis_between(started_at, at_millis($now))) end) as taken
     from spans
 )

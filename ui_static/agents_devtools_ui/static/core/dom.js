@@ -108,7 +108,7 @@ function update(old, fresh) {
   }
   for (const name of HANDLERS) element[name] = fresh[name];
   if (old instanceof HTMLInputElement) {
-    if (old.type === "checkbox") old.checked = fresh.checked;
+    if (old.type === "checkbox" || old.type === "radio") old.checked = fresh.checked;
     else if (old.type === "range" ? !old.matches(":active") : !old.matches(":focus")) {
       if (old.type !== "file") old.value = fresh.value;
     }

@@ -23,6 +23,7 @@ import { AFRESH, adjust, meetData, numberParam, onRoute, param, placeInData } fr
  * @property {string | null} [warning]
  * @property {{archive?: Shipping, forward?: Shipping}} [shipping]
  * @property {import("./api.js").Row[]} [processes] Those that have said hello.
+ * @property {import("../frame/pauses.js").Listed[]} [pauses]
  * @property {string[]} [files]
  * @property {number | null} [progress]
  * @property {{read: number, total: number} | null} [logs] Of a folder of logs.

@@ -8,6 +8,7 @@ import { go, param } from "../core/route.js";
 import { button } from "../widgets/controls.js";
 import { hrefOfList, nameOf } from "../widgets/sessions.js";
 import { backToLive, upload } from "./files.js";
+import { pauseNotice, pauses } from "./pauses.js";
 import { restartNotice } from "./restart.js";
 import { tab } from "./tabs.js";
 
@@ -36,6 +37,7 @@ export function drawBanners() {
     feed.connection === "refused" && banner("token", "error", t("connection.refused.hint")),
     status?.error && banner("failure", "error", status.error),
     restart && param("file") === null && banner("restart", "active", ...restart),
+    pauses().length > 0 && tab() !== "paused" && banner("paused", "waiting", ...pauseNotice()),
     status?.notKept && banner("notKept", "warn", status.notKept),
     status?.warning && banner("warning", "warn", status.warning),
     Object.entries(status?.shipping ?? {}).flatMap(([kind, { error, lost, lossReason }]) => [

@@ -6,6 +6,7 @@ import { t, word } from "../core/i18n.js";
 import { adjust, href, param } from "../core/route.js";
 import { button } from "../widgets/controls.js";
 import { showKeys } from "./keyboard.js";
+import { pauseCount, pauses } from "./pauses.js";
 import { problemCount, problems } from "./problems.js";
 
 export const TABS = [
@@ -33,7 +34,8 @@ const OF_THE_STREAM = ["q", "channels", "errors", "sel"];
 let filled = null;
 
 // The sessions are no view of the data on show, so the bar has their link.
-export const tab = () => [...TABS, "sessions"].find((name) => name === param("tab")) ?? TABS[0];
+export const tab = () =>
+  [...TABS, "paused", "sessions"].find((name) => name === param("tab")) ?? TABS[0];
 
 /** @param {string[] | null} names */
 export function noteFilled(names) {
@@ -66,10 +68,12 @@ export function drawTabs() {
       },
       word("tab", name),
       name === "problems" && problemCount(),
+      name === "paused" && pauseCount(),
     );
   };
   const keys = button("?", showKeys, { "aria-label": t("keys"), title: t("keys"), class: "plain" });
-  patch(byId("tabs"), TABS.map(link), keys);
+  const hasPaused = pauses().length > 0 || tab() === "paused";
+  patch(byId("tabs"), TABS.map(link), hasPaused && link("paused"), keys);
 }
 
 /** What an empty view says below its title. @param {string} name */

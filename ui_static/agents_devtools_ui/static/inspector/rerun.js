@@ -20,7 +20,7 @@ let latest = null;
 
 /** What `rerunSections` needs, or null if there is nothing to replay. @param {Row} row a span */
 export async function rerunPlace(row) {
-  if (!isCall(row) && row.parent_id !== null) return null;
+  if (!isCall(row) && row.kind !== "tool" && row.parent_id !== null) return null;
   const [place] = await read("replay_place", { seq: row.first_seq });
   if (!place.calls) return null;
   // An open span is described again with each event, and the answer takes a look at every session.
@@ -50,17 +50,29 @@ export function rerunSections(row, place) {
   ];
   const hints = [hint, isTap && t("rerun.stopTap"), tapTools && t("rerun.tapTools")];
   const allTools = tapTools ? ["--live-tools all"] : [];
-  if (isCall(row)) {
-    const tools = isTapped ? [] : place.within_tools;
-    const flags = tools.length > 0 ? ["--live-tools", toolList(tools)] : allTools;
-    return offer(t("rerun.title"), replay(["--live-from", callName(row.span_id), ...flags]), [
-      t("rerun.explained", { n: place.replaced }),
-      tools.length > 0 && t("rerun.within", { n: tools.length }),
+  const tools = isTapped ? [] : place.within_tools;
+  const flags = tools.length > 0 ? ["--live-tools", toolList(tools)] : allTools;
+  const pausing =
+    !isTapped &&
+    (isCall(row) || place.was_seen_to_run) &&
+    offer(t("rerun.break"), replay(["--break", callName(row.span_id), ...flags]), [
+      t(isCall(row) ? "rerun.breakCall" : "rerun.breakTool"),
+      tools.length > 0 && t("rerun.breakWithin", { n: tools.length }),
       ...hints,
     ]);
-  }
+  if (isCall(row))
+    return [
+      pausing,
+      offer(t("rerun.title"), replay(["--live-from", callName(row.span_id), ...flags]), [
+        t("rerun.explained", { n: place.replaced }),
+        tools.length > 0 && t("rerun.within", { n: tools.length }),
+        ...hints,
+      ]),
+    ];
+  if (row.parent_id !== null) return pausing;
   const saving = [...exported, "--run", name(row.run_id), "-o run.ndjson"];
   return [
+    pausing,
     offer(t("rerun.whole"), replay(allTools), [!isTapped && t("rerun.offline"), ...hints]),
     offer(t("rerun.export"), [...tokenLines(place.files), saving], []),
   ];

@@ -12,6 +12,7 @@ import { evidence } from "../widgets/evidence.js";
 import { jsonTree, longText } from "../widgets/json-tree.js";
 import { location } from "../widgets/locations.js";
 import { badge, cause, tone } from "../widgets/status.js";
+import { breakpointNotes, chosenTry } from "./breakpoint.js";
 import { changesSection, missCallout } from "./changes.js";
 import { areMessages, chosenPart, isMessage, message, sentMessages } from "./messages.js";
 import { itsEvents, jsonSection, links, section } from "./parts.js";
@@ -31,10 +32,11 @@ export async function describe(seq) {
   const [row] = await read("span", { seq });
   if (!row) return null;
   const about = { run: row.run_id, seq, since: seq };
-  const [[compared], place, states] = await Promise.all([
+  const [[compared], place, states, chosen] = await Promise.all([
     row.kind === "llm" ? read("previous_call", { seq, position: selectedPart() }) : [],
     rerunPlace(row),
     row.parent_id === null ? read("run_states", about) : [],
+    chosenTry(row),
   ]);
   const { changes, miss, part } = compared?.answer ?? {};
   const isCut = row.attributes?.["otel.dropped_attributes"] || holdsMark([row.input, row.output]);
@@ -72,6 +74,7 @@ export async function describe(seq) {
         ),
       compared?.relation === "unreadable" && h("p.callout.warn", null, t("changes.unreadable")),
       rerunNotes(row),
+      ...breakpointNotes(row, chosen),
       miss && missCallout(miss),
       part && chosenPart(part, row.input, folds),
       stackSections(row, folds),
@@ -133,6 +136,10 @@ function summary(row) {
     [t("instance"), instanceName(row.instance)],
     [t("started"), dateTime(row.started_at)],
     [t("duration"), timeOf(row)],
+    [
+      t("given.pausedFor"),
+      row.attributes?.paused_ms >= 0 && known(row.attributes.paused_ms, duration),
+    ],
     [t("span.location"), row.location && location(row.location)],
     [t("span.firstToken"), known(row.first_token_ms, duration)],
     [

@@ -6,6 +6,7 @@ import { t, word } from "../core/i18n.js";
 import { copyButton } from "../widgets/controls.js";
 import { longText } from "../widgets/json-tree.js";
 import { editorChoice, sourceLine } from "../widgets/locations.js";
+import { isOpen } from "../widgets/status.js";
 import { section } from "./parts.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -17,10 +18,9 @@ const MOST_LINES = 20;
 export function stackSections(row, folds) {
   const isWaiting = Array.isArray(row.waiting_at);
   const whole = isWaiting ? row.waiting_at : row.stack;
-  const title = isWaiting
-    ? t(row.status === "running" ? "stack.waits" : "stack.lastSeen")
-    : t("stack");
-  const reason = isWaiting && row.waiting_for && word("waitingFor", row.waiting_for);
+  const title = isWaiting ? t(isOpen(row) ? "stack.waits" : "stack.lastSeen") : t("stack");
+  const isSaid = row.status === "waiting"; // by the note about its breakpoint
+  const reason = isWaiting && !isSaid && row.waiting_for && word("waitingFor", row.waiting_for);
   const tools = h(
     "span.tools",
     null,

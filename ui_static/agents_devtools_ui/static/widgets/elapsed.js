@@ -5,6 +5,7 @@ import { h } from "../core/dom.js";
 import { feed, horizon, isLive } from "../core/feed.js";
 import { duration, isTime, millis, UNKNOWN } from "../core/format.js";
 import { t } from "../core/i18n.js";
+import { isOpen } from "./status.js";
 
 /** In a file or the past, time stands at the last event on show. */
 let stopped = { key: "", ms: /** @type {number | null} */ (null) };
@@ -18,18 +19,12 @@ export async function findTheTime() {
 }
 
 /** @param {import("../core/api.js").Row} row a span or a run */
-export function timeOf({
-  status,
-  kind,
-  inferred,
-  duration_ms: took,
-  start,
-  started_at: startedAt,
-}) {
+export function timeOf(row) {
+  const { kind, inferred, duration_ms: took, start, started_at: startedAt } = row;
   const began = start ?? startedAt;
   // An inferred tool ran somewhere in the gap between two calls.
   if (inferred && kind === "tool" && took !== null) return `≤ ${duration(took)}`;
-  if (status !== "running" || !isTime(began)) return duration(took);
+  if (took != null || !isOpen(row) || !isTime(began)) return duration(took);
   const since = millis(began);
   return h("span.elapsed", { "data-since": since, title: t("elapsed") }, soFar(since));
 }

@@ -9,6 +9,7 @@ const ICONS = {
   agent: ["system", PERSON],
   turn: ["system", PERSON],
   llm: ["assistant", "M1.5 2h9v6h-4.5l-2.5 2.5v-2.5h-2z"],
+  try: ["system", "M4.5 1.5h3M5 1.5v3l-3 6h8l-3-6v-3"],
   tool: ["tool", "M1.5 10.5l4.5-4.5M10.5 3a3 3 0 1 1-1.5-1.5l-1.5 3z"],
   retrieval: ["media", "M5 1.5a3.5 3.5 0 1 0 0 7a3.5 3.5 0 1 0 0-7M7.5 7.5l3 3"],
   memory: ["media", "M2 2h8v8h-8zM2 6h8"],

@@ -33,6 +33,10 @@ export function tone(status) {
   return Object.hasOwn(TONES, status) ? TONES[status] : "quiet";
 }
 
+/** One that waits for a person has ended, unlike one at a breakpoint. @param {import("../core/api.js").Row} row a span or a run */
+export const isOpen = ({ status, end, ended_at: endedAt }) =>
+  status === "running" || (status === "waiting" && (end ?? endedAt ?? null) === null);
+
 /** @param {string} status @param {string} [label] */
 export function badge(status, label = word("status", status)) {
   const kind = tone(status);

@@ -4,13 +4,15 @@ import { asText } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { t, word } from "../../core/i18n.js";
 import { href, selected } from "../../core/route.js";
+import { pauseLink } from "../../frame/pauses.js";
 import { selectable } from "../../widgets/controls.js";
 import { timeOf } from "../../widgets/elapsed.js";
 import { evidence } from "../../widgets/evidence.js";
+import { givenMark, howOf } from "../../widgets/given.js";
 import { sourceLine } from "../../widgets/locations.js";
 import { markdown } from "../../widgets/markdown.js";
 import { replayedMark } from "../../widgets/replayed.js";
-import { cause, mark, tone } from "../../widgets/status.js";
+import { cause, isOpen, mark, tone } from "../../widgets/status.js";
 import { delegateOf } from "./tree.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
@@ -22,7 +24,7 @@ const PURPOSES = ["plan", "reflection", "evaluation", "memory"];
 export const isFailedStep = (span) =>
   span.status === "error" &&
   span.depth > 0 &&
-  !span.children.some((/** @type {Row} */ one) => one.status === "error");
+  !span.children.some((/** @type {Row} */ one) => one.status === "error" && one.kind !== "try");
 
 /** @param {Row} span @param {Row} said @param {Map<string, Row>} documents by id */
 export function chatItem(span, said, documents) {
@@ -45,10 +47,11 @@ function problem(span, { error }) {
   return error && h(`p.callout.${tone(span.status)}`, null, cause(error));
 }
 
-/** The user's line at which it waits or failed. @param {Row} said */
-function place({ line, wait_reason: reason }) {
+/** The user's line at which it waits or failed. @param {Row} span @param {Row} said */
+function place(span, { line, wait_reason: reason }) {
+  const tag = span.kind === "llm" && span.status === "waiting" ? "p.callout.waiting" : "p.outcome";
   return [
-    reason && h("p.outcome", null, word("waitingFor", reason)),
+    reason && h(tag, null, word("waitingFor", reason), " ", pauseLink("spanId", span.span_id)),
     Array.isArray(line) && sourceLine(asText(line[0]), line[1] && asText(line[1])),
   ].filter(Boolean);
 }
@@ -62,6 +65,7 @@ function speech(span, said) {
     said.calls?.length > 0 &&
     h("p.speaker", null, t("chat.asks", { names: said.calls.slice(0, 8).join(", ") }));
   return [
+    howOf(span) && h("p", null, givenMark(span)),
     said.role && said.role !== "assistant" && h("p.speaker", null, said.role),
     PURPOSES.includes(span.parent?.kind) && h("p.speaker", null, word("kind", span.parent.kind)),
     said.reasoning && thought(said.reasoning),
@@ -83,7 +87,7 @@ function speech(span, said) {
     said.unread && h("p.callout.quiet", null, said.unread),
     said.lacks_content && h("p.callout.quiet", null, t("span.noContent")),
     problem(span, said),
-    ...place(said),
+    ...place(span, said),
   ];
 }
 
@@ -112,9 +116,9 @@ function action(span, said) {
     h(isLine ? "a.clipped.line" : "a.clipped", link, span.name ?? span.kind),
     !isLine && h("code.clipped.dim", null, said.arguments),
     span.replayed && replayedMark(span),
+    givenMark(span),
     span.retry && h("span.retry", null, t("run.retry", { n: span.retry })),
-    (span.duration_ms !== null || span.status === "running") &&
-      h("span.figure.dim", null, timeOf(span)),
+    (span.duration_ms !== null || isOpen(span)) && h("span.figure.dim", null, timeOf(span)),
   );
   const outcome = said.error ? cause(said.error) : !(said.card && said.is_only_card) && said.result;
   return [
@@ -123,7 +127,7 @@ function action(span, said) {
       null,
       head,
       outcome && h("p.outcome", null, outcome),
-      place(said),
+      place(span, said),
     ),
   ];
 }

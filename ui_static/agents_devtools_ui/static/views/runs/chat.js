@@ -11,7 +11,7 @@ import { button } from "../../widgets/controls.js";
 import { Folds, longText } from "../../widgets/json-tree.js";
 import { markdown } from "../../widgets/markdown.js";
 import { offsetPager } from "../../widgets/pager.js";
-import { cause, tone } from "../../widgets/status.js";
+import { cause, isOpen, tone } from "../../widgets/status.js";
 import { chatItem, citedIds, isFailedStep } from "./chat-items.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
@@ -100,7 +100,7 @@ export function createChat(redraw) {
     return [
       run.output &&
         !isSaid &&
-        run.status !== "running" &&
+        !isOpen(run) &&
         h("div.turn", { key: "answer" }, markdown(run.output)),
       run.error && !isShown && h(`p.callout.${tone(run.status)}`, null, cause(run.error)),
       run.status === "unanswered" && h("p.callout.quiet", null, t("run.unanswered")),
@@ -125,7 +125,7 @@ export function createChat(redraw) {
 
   /** Following goes on to the answer. A run that fails shows its cause instead. @param {Row} run */
   const isFollowed = (run) =>
-    state.isFollowing && (run.status === "running" || (state.hasRun && run.status === "ok"));
+    state.isFollowing && (isOpen(run) || (state.hasRun && run.status === "ok"));
 
   function keepUp() {
     if (kept && element.isConnected) {
@@ -162,9 +162,9 @@ export function createChat(redraw) {
     if (key !== state.key) state = fresh(key);
     // A pause is told last, after what led to it.
     const when = (/** @type {Row} */ span) =>
-      span.status === "waiting" && span.kind === "agent" ? span.end : span.start;
+      span.status === "waiting" && span.kind === "agent" ? (span.end ?? Infinity) : span.start;
     const items = tree
-      .filter((span) => span.is_in_chat || isFailedStep(span))
+      .filter((span) => span.kind !== "try" && (span.is_in_chat || isFailedStep(span)))
       .sort((a, b) => when(a) - when(b) || a.seq - b.seq);
     const place = items.findIndex((span) => span.seq === selected("span"));
     const pageOf = (/** @type {number} */ n) => n - (n % STRETCH);
@@ -173,7 +173,7 @@ export function createChat(redraw) {
       state.skip = pageOf(place);
     }
     if (kept) [state.skip, state.isFollowing] = [kept.skip, false];
-    state.hasRun ||= run.status === "running";
+    state.hasRun ||= isOpen(run);
     if (isFollowed(run)) state.skip = pageOf(Math.max(items.length - 1, 0));
     state.revealed = selected("span");
     const isStale = (/** @type {Row} */ span) =>

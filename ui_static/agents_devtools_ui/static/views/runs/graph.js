@@ -18,7 +18,7 @@ export function createGraph() {
   /** @param {Row[]} tree @param {Row} run */
   function show(tree, run) {
     const spans = tree
-      .filter((span) => !span.isMissing)
+      .filter((span) => !span.isMissing && span.kind !== "try")
       .sort((a, b) => a.start - b.start || a.seq - b.seq);
     const steps = spans.filter(
       (span) => !CONTAINERS.includes(span.kind) || (span.children.length === 0 && span.depth > 0),

@@ -4,11 +4,13 @@ import { h } from "../../core/dom.js";
 import { count, dollars, instanceName } from "../../core/format.js";
 import { t } from "../../core/i18n.js";
 import { href } from "../../core/route.js";
+import { pauseLink } from "../../frame/pauses.js";
 import { problemLink } from "../../frame/problems.js";
 import { table } from "../../widgets/controls.js";
 import { timeOf } from "../../widgets/elapsed.js";
 import { howToGetUsage } from "../../widgets/estimate.js";
-import { badge, mark } from "../../widgets/status.js";
+import { editMark, howOf } from "../../widgets/given.js";
+import { badge, isOpen, mark } from "../../widgets/status.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
@@ -42,7 +44,9 @@ export function runHeader(run, tree, conversation, panes) {
       h("span", null, instanceName(run.instance)),
       run.user !== null &&
         h("span.clipped.user", { title: run.user }, t("run.user", { id: run.user })),
-      (run.duration_ms !== null || run.status === "running") && h("span", null, timeOf(run)),
+      (run.duration_ms !== null || isOpen(run)) && h("span", null, timeOf(run)),
+      pauseLink("runId", run.run_id),
+      tree.some(howOf) && editMark(t("given.inRun")),
       run.errors > 0 && h("span", null, t("count.errors", { n: run.errors })),
       totals(run, tree),
       estimated(run),

@@ -8,6 +8,7 @@ import { adjust, go, href, param } from "../../core/route.js";
 import { emptyState, toggle } from "../../widgets/controls.js";
 import { findLastSigns, findTheTime } from "../../widgets/elapsed.js";
 import { splitter } from "../../widgets/splitter.js";
+import { isOpen } from "../../widgets/status.js";
 import { createChat } from "./chat.js";
 import { runHeader } from "./header.js";
 import { arrange } from "./tree.js";
@@ -37,7 +38,7 @@ export function createRun(redraw) {
   let timing = new Map();
   /** @type {Row[]} */
   let tree = [];
-  let known = { key: "", seq: 0, status: "" };
+  let known = { key: "", seq: 0, status: "", isOpen: false };
   /** @type {{context?: Pane, compare?: Pane}} Those that take the whole width. */
   const alone = {};
   const edge = splitter("chat-width", () => chat.element);
@@ -45,8 +46,7 @@ export function createRun(redraw) {
   let restsUntil = Infinity; // on a step that has ended
 
   setInterval(() => {
-    const isGrowing =
-      known.status === "running" && isLive() && !document.hidden && tree.length < 2000;
+    const isGrowing = known.isOpen && isLive() && !document.hidden && tree.length < 2000;
     if (!isGrowing || !waterfall.element.isConnected) return;
     waterfall.show(tree);
     if (Date.now() < restsUntil) return;
@@ -77,7 +77,7 @@ export function createRun(redraw) {
     }
     await findLastSigns([...spans.values()], run.run_id);
     tree = arrange([...spans.values()].map((span) => ({ ...span, ...timing.get(span.seq) })));
-    known = { key, seq: run.last_seq, status: run.status };
+    known = { key, seq: run.last_seq, status: run.status, isOpen: isOpen(run) };
   }
 
   /** A failed run opens at its cause, and one in progress follows its step. @param {Row} run */
@@ -115,7 +115,7 @@ export function createRun(redraw) {
         ? []
         : read("conversation", { conversation: run.conversation_id, seq: run.first_seq }),
       loadSpans(run, key),
-      run.status === "running" && findTheTime(),
+      isOpen(run) && findTheTime(),
     ]);
     if (param("run") !== run.run_id) return;
     if (param("pane") !== "compare") follow(run);

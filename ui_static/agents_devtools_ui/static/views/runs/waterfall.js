@@ -7,6 +7,7 @@ import { adjust, go, param, selected } from "../../core/route.js";
 import { acrossReload } from "../../core/scrolling.js";
 import { button } from "../../widgets/controls.js";
 import { present, timeOf } from "../../widgets/elapsed.js";
+import { givenMark } from "../../widgets/given.js";
 import { kindIcon } from "../../widgets/kinds.js";
 import { REPLAYED_SIGN, replayedMark, replayedNote } from "../../widgets/replayed.js";
 import { splitter } from "../../widgets/splitter.js";
@@ -98,6 +99,7 @@ export function createWaterfall() {
         span.depth > DEEPEST_INDENT && h("span.dim", null, `${span.depth}›`),
         h("span.clipped", null, span.name ?? span.kind),
         span.replayed && replayedMark(span),
+        givenMark(span),
         span.arguments && h("code.clipped.dim", null, argumentsOf(span)),
         span.inferred &&
           h("span.inferred", { title: t("inferred") }, span.arguments ? "≈" : t("inferred")),

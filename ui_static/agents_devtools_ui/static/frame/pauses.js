@@ -52,8 +52,8 @@ export function pauseNotice() {
   ];
 }
 
-/** A link to the pause at which it waits, if any. @param {"spanId" | "runId"} kind @param {string} id */
-export function pauseLink(kind, id) {
-  const pause = pauses().find((one) => one[kind] === id);
-  return pause && h("a.pause-link", { href: hrefOfPause(pause) }, t("paused.open"));
+/** A link to the pause at one of these spans, if any. @param {string[]} spanIds */
+export function pauseLink(spanIds) {
+  const pause = pauses().find((one) => spanIds.includes(one.spanId ?? ""));
+  return pause && h("a", { href: hrefOfPause(pause) }, t("paused.open"));
 }

@@ -27,13 +27,7 @@ export function breakpointNotes(row, chosen) {
   return [
     row.status === "waiting" &&
       row.waiting_for === "breakpoint" &&
-      h(
-        "p.callout.waiting",
-        null,
-        t("waitingFor.breakpoint"),
-        " ",
-        pauseLink("spanId", row.span_id),
-      ),
+      h("p.callout.waiting", null, t("waitingFor.breakpoint"), " ", pauseLink([row.span_id])),
     row.kind === "try" && h("p.callout.waiting", null, t("given.isTry")),
     how &&
       h(

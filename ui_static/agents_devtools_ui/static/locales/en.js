@@ -543,6 +543,7 @@ export default {
   "paused.add.system": "+ System prompt",
   "paused.add.user": "+ User message",
   "paused.add.assistant": "+ Assistant message",
+  "paused.enlarge": "Enlarge",
   "paused.asJson": "All of it, as JSON",
   "paused.edited": "edited",
   "paused.added": "added",

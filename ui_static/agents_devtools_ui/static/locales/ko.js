@@ -534,6 +534,7 @@ export default {
   "paused.add.system": "+ 시스템 프롬프트",
   "paused.add.user": "+ 사용자 메시지",
   "paused.add.assistant": "+ 어시스턴트 메시지",
+  "paused.enlarge": "크게",
   "paused.asJson": "전체를 JSON으로",
   "paused.edited": "수정됨",
   "paused.added": "추가됨",

@@ -517,6 +517,7 @@ export default {
   "paused.add.system": "+ 系统提示词",
   "paused.add.user": "+ 用户消息",
   "paused.add.assistant": "+ 助手消息",
+  "paused.enlarge": "放大",
   "paused.asJson": "以 JSON 显示全部",
   "paused.edited": "已修改",
   "paused.added": "已添加",

@@ -1,6 +1,5 @@
 /** The pauses of `--break`: which one is on show, and what became of the last. */
 
-import { read } from "../core/api.js";
 import { h, patch } from "../core/dom.js";
 import { feed } from "../core/feed.js";
 import { t } from "../core/i18n.js";
@@ -8,7 +7,7 @@ import { adjust, param } from "../core/route.js";
 import { hrefOfPause, pauses, placeOf } from "../frame/pauses.js";
 import { emptyState } from "../widgets/controls.js";
 import { badge } from "../widgets/status.js";
-import { runLink } from "./paused/heading.js";
+import { runLink, runOf } from "./paused/heading.js";
 import { createPause } from "./paused/pause.js";
 
 /** @typedef {import("../frame/pauses.js").Listed} Listed */
@@ -38,9 +37,8 @@ export function create() {
     const all = pauses();
     const named = all.find((one) => one.id === param("pause"));
     if (named || !ending?.isStep) return named ?? all.find((one) => one.id === shown?.id) ?? all[0];
-    const { others, pause } = ending;
-    const fresh = all.filter((one) => !others.includes(one.id));
-    return fresh.find((one) => one.runId === pause.runId) ?? fresh[0];
+    const { others } = ending;
+    return all.find((one) => !others.includes(one.id));
   }
 
   function forgetEnded() {
@@ -59,9 +57,8 @@ export function create() {
     if (feed.connection === "connected" && param("file") === null) forgetEnded();
     const chosen = choose();
     if (!chosen) {
-      const run = ending?.pause.runId;
-      const [row] = run ? await read("run", { run, at: null }) : [];
-      return patch(element, chooser(), nothingWaits(ending, row));
+      const run = ending ? await runOf(ending.pause) : undefined;
+      return patch(element, chooser(), nothingWaits(ending, run));
     }
     if (shown && shown.id !== chosen.id) ending = null;
     shown = chosen;
@@ -69,12 +66,8 @@ export function create() {
     const pause = opened.get(chosen.id) ?? createPause(chosen);
     opened.set(chosen.id, pause);
     await pause.load(chosen.version);
-    patch(
-      element,
-      ending && h("p.before.dim", null, ending.text, " ", runLink(ending.pause.runId)),
-      chooser(chosen),
-      pause.element,
-    );
+    patch(element, ending && h("p.before.dim", null, ending.text), chooser(chosen), pause.element);
+    pause.showRun(await runOf(chosen));
   }
 
   return { element, refresh };
@@ -116,10 +109,9 @@ function nothingWaits(ending, run) {
         "div.ending",
         { role: "status" },
         h("h2", null, ending.text),
-        run &&
-          h("p.its-run", null, badge(run.status), h("span.clipped", null, run.error ?? run.output)),
+        run && h("p.its-run", null, badge(run.status), h("span.clipped", null, run.outcome)),
         h("p.dim", null, t(isOver ? "paused.runOver" : "paused.next")),
-        runLink(ending.pause.runId),
+        runLink(run),
       ),
     pauses().length === 0 &&
       emptyState(t("paused.none"), t("paused.how"), h("div.examples", null, EXAMPLES.map(example))),

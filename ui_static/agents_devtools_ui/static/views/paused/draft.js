@@ -2,6 +2,7 @@
 
 import { write } from "./exact-json.js";
 import { Part } from "./part.js";
+import { roleOf } from "./pieces.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
@@ -96,20 +97,30 @@ function emptyMessage(api, role, isStep) {
 
 /** Each message of a stored draft with the one that it was made from. @param {any[]} before @param {any[]} after */
 function paired(before, after) {
-  if (before.length === after.length) return before.map((one, n) => new Part(one, after[n]));
+  if (before === after) return before.map((one) => new Part(one, one));
   const [old, now] = [before, after].map((list) => list.map((one) => write(one)));
   const parts = [];
-  for (let [i, j] = [0, 0]; i < old.length || j < now.length; ) {
-    const surplus = old.length - i - (now.length - j);
-    const isRemoved = surplus > 0 && old[i] !== now[j] && !isEditOf(i, j);
-    const isAdded = surplus < 0 && old[i] !== now[j] && !isEditOf(i, j);
-    parts.push(new Part(isAdded ? undefined : before[i++], isRemoved ? undefined : after[j++]));
+  let [i, j] = [0, 0];
+  while (i < old.length || j < now.length) {
+    const [nextOld, nextNow] = nextMatch(old, now, i, j);
+    while (i < nextOld || j < nextNow) {
+      const surplus = nextOld - i - (nextNow - j);
+      const areBoth = i < nextOld && j < nextNow;
+      const isEdit = areBoth && (surplus === 0 || roleOf(before[i]) === roleOf(after[j]));
+      if (isEdit) parts.push(new Part(before[i++], after[j++]));
+      else if (surplus > 0) parts.push(new Part(before[i++], undefined));
+      else parts.push(new Part(undefined, after[j++]));
+    }
+    if (i < old.length) parts.push(new Part(before[i++], after[j++]));
   }
   return parts;
+}
 
-  /** @param {number} i @param {number} j */
-  function isEditOf(i, j) {
-    const areBoth = i < old.length && j < now.length && before[i]?.role === after[j]?.role;
-    return areBoth && !old.includes(now[j], i) && !now.includes(old[i], j);
-  }
+/** The nearest places from `i` and `j` at which the lists are equal, or else their ends.
+ * @param {string[]} old @param {string[]} now @param {number} i @param {number} j */
+function nextMatch(old, now, i, j) {
+  for (let far = 0; far < old.length - i + now.length - j; far++)
+    for (let n = 0; n <= far && i + n < old.length; n++)
+      if (old[i + n] === now[j + far - n]) return [i + n, j + far - n];
+  return [old.length, now.length];
 }

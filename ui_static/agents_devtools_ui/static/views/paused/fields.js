@@ -23,7 +23,7 @@ import { piecesOf } from "./pieces.js";
 export function textArea(label, text, onChange, more) {
   const oninput = (/** @type {any} */ { target }) => onChange(target.value);
   // For browsers that cannot size a field by its content.
-  const rows = Math.min(text.split("\n", 12).length + Math.floor(text.length / 90), 12);
+  const rows = Math.min(text.split("\n", 40).length + Math.floor(text.length / 90), 40);
   return h("textarea", { "aria-label": label, rows, spellcheck: "false", oninput, ...more }, text);
 }
 
@@ -89,13 +89,17 @@ export function partCard(part, title, form, { canRemove = true, split = piecesOf
     else part.json = null;
     form.folds.redraw();
   };
+  const pieces = isThere && part.json === null ? split(part.value) : [];
+  const texts = part.json === null ? pieces.filter((one) => one.path) : [{ text: part.json }];
+  const isLong = texts.some(({ text }) => text.length > 700 || text.split("\n", 10).length > 9);
+  const isTall = form.folds.chosen.get(`tall ${part.key}`) === 1;
   const body = () =>
     part.json === null
-      ? split(part.value).map((one, n) => pieceField(part, one, title, form, n))
+      ? pieces.map((one, n) => pieceField(part, one, title, form, n))
       : jsonField(part, title, form);
   return h(
     "div.part",
-    { key: part.key, "data-edited": part.isEdited },
+    { key: part.key, "data-edited": part.isEdited, "data-tall": isTall },
     h(
       "div.part-head",
       null,
@@ -105,7 +109,13 @@ export function partCard(part, title, form, { canRemove = true, split = piecesOf
         h(
           "span.tools",
           null,
+          isLong &&
+            button(t("paused.enlarge"), form.folds.set(`tall ${part.key}`, Number(!isTall)), {
+              class: "copy",
+              "aria-pressed": isTall,
+            }),
           button("JSON", toggleJson, {
+            key: "json",
             class: "copy",
             title: t("paused.asJson"),
             "aria-pressed": part.json !== null,

@@ -33,6 +33,8 @@ export function createPause(listed) {
   let editor;
   /** @type {Row} */
   let about;
+  /** @type {Row | undefined} */
+  let run;
   let [give, times, keep, cameEdited, isSending] = ["", 1, true, false, false];
   /** How many edits were made, and how many of them the relay has. */
   let [edits, saved] = [0, 0];
@@ -218,7 +220,7 @@ export function createPause(listed) {
   function draw() {
     patch(
       element,
-      heading(listed, about),
+      heading(listed, about, run),
       h(
         "section.asking",
         null,
@@ -247,5 +249,11 @@ export function createPause(listed) {
     );
   }
 
-  return { element, load, outcome: () => outcome };
+  /** @param {Row | undefined} found */
+  function showRun(found) {
+    run = found;
+    if (editor) draw();
+  }
+
+  return { element, load, showRun, outcome: () => outcome };
 }

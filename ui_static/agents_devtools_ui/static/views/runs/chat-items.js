@@ -51,7 +51,7 @@ function problem(span, { error }) {
 function place(span, { line, wait_reason: reason }) {
   const tag = span.kind === "llm" && span.status === "waiting" ? "p.callout.waiting" : "p.outcome";
   return [
-    reason && h(tag, null, word("waitingFor", reason), " ", pauseLink("spanId", span.span_id)),
+    reason && h(tag, null, word("waitingFor", reason), " ", pauseLink([span.span_id])),
     Array.isArray(line) && sourceLine(asText(line[0]), line[1] && asText(line[1])),
   ].filter(Boolean);
 }

@@ -45,7 +45,7 @@ export function runHeader(run, tree, conversation, panes) {
       run.user !== null &&
         h("span.clipped.user", { title: run.user }, t("run.user", { id: run.user })),
       (run.duration_ms !== null || isOpen(run)) && h("span", null, timeOf(run)),
-      pauseLink("runId", run.run_id),
+      isOpen(run) && pauseLink(tree.map((span) => span.span_id)),
       tree.some(howOf) && editMark(t("given.inRun")),
       run.errors > 0 && h("span", null, t("count.errors", { n: run.errors })),
       totals(run, tree),

@@ -481,12 +481,14 @@ export default {
   "given.run": "직접 실행",
   "given.run.note": "중단점에서 선택하여 실제로 실행되었습니다.",
   "given.editedRun": "수정됨",
-  "given.editedRun.note": "모델이 요청한 인수가 아니라 중단점에서 수정한 인수로 실행되었습니다.",
+  "given.editedRun.note":
+    "중단점에서 수정한 인수로 실행되었습니다. 표시된 인수는 수정 전의 것입니다.",
   "given.notSent":
     "여기 보이는 요청은 프로그램의 원래 요청이며 전송되지 않았습니다. 토큰과 비용은 그 시도에 있습니다.",
   "given.showTry": "시도 보기",
   "given.isTry":
     "이 요청은 중단점에서, 또는 중단점에서 유지한 수정과 함께 전송되었습니다. 응답의 선택 여부와 관계없이 비용은 실행에 포함됩니다.",
+  "given.asks": "{names} 요청",
   "given.chosen": "선택됨",
   "given.edit": "수정 내용",
   "given.inRun": "중단점에서 변경됨",
@@ -546,7 +548,7 @@ export default {
   "paused.copyDiff": "diff 복사",
   "paused.badJson": "올바른 JSON이 아닙니다: {cause}",
   "paused.needsObject": "JSON 객체여야 합니다.",
-  "paused.fixJson": "잘못된 JSON을 먼저 고치거나 되돌리세요.",
+  "paused.fixJson": "그 필드를 먼저 고치거나 되돌리세요.",
   "paused.gets": "프로그램이 받을 것",
   "paused.try": "시도",
   "paused.times": "{n}번",
@@ -597,6 +599,7 @@ export default {
     "프로그램이 입력한 오류를 도구가 낸 것처럼 받습니다. 도구는 실행되지 않습니다.",
   "paused.then.tool.ignored":
     "이 선택은 수정 내용을 무시합니다. 수정을 쓰려면 “도구 실행”을 고르세요.",
+  "paused.toChoices": "응답과 선택지 ↓",
   "paused.keep": "이 대화의 이후 호출에도 수정 적용",
   "paused.continue": "계속",
   "paused.continue.hint": "다음 중단점까지 진행",

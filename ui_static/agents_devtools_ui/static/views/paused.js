@@ -58,9 +58,14 @@ export function create() {
     const chosen = choose();
     if (!chosen) {
       const run = ending ? await runOf(ending.pause) : undefined;
+      if (ending && isOver(run)) ending.isStep = false;
       return patch(element, chooser(), nothingWaits(ending, run));
     }
-    if (shown && shown.id !== chosen.id) ending = null;
+    // The last ending is told only above a pause that took its place at once, or that it stepped to.
+    const isSuccessor = shown
+      ? shown.id === chosen.id
+      : ending?.isStep || ending?.others.includes(chosen.id);
+    if (!isSuccessor) ending = null;
     shown = chosen;
     if (param("pause") !== chosen.id && param("tab") === "paused") adjust({ pause: chosen.id });
     const pause = opened.get(chosen.id) ?? createPause(chosen);
@@ -72,6 +77,9 @@ export function create() {
 
   return { element, refresh };
 }
+
+/** @param {Row | undefined} run */
+const isOver = (run) => run && !["running", "waiting"].includes(run.status);
 
 /** @param {Listed} [chosen] */
 function chooser(chosen) {
@@ -96,7 +104,6 @@ function chooser(chosen) {
 /** @param {Ending | null} ending @param {Row | undefined} run */
 function nothingWaits(ending, run) {
   if (param("file") !== null) return emptyState(t("paused.onlyLive"));
-  const isOver = run && !["running", "waiting"].includes(run.status);
   const example = (/** @type {string[]} */ [command, key]) => [
     h("code", null, command),
     h("span.dim", null, t(/** @type {import("../core/i18n.js").Key} */ (key))),
@@ -110,7 +117,7 @@ function nothingWaits(ending, run) {
         { role: "status" },
         h("h2", null, ending.text),
         run && h("p.its-run", null, badge(run.status), h("span.clipped", null, run.outcome)),
-        h("p.dim", null, t(isOver ? "paused.runOver" : "paused.next")),
+        h("p.dim", null, t(isOver(run) ? "paused.runOver" : "paused.next")),
         runLink(run),
       ),
     pauses().length === 0 &&

@@ -16,8 +16,10 @@ export function parse(text) {
 }
 
 /** @param {unknown} value @param {number} [indent] */
-export const write = (value, indent) =>
-  (JSON.stringify(value, null, indent) ?? "").replace(MARKED_KEY, "$1");
+export function write(value, indent) {
+  const text = JSON.stringify(value, null, indent) ?? "";
+  return text.includes("\ufdd1") ? text.replace(MARKED_KEY, "$1") : text;
+}
 
 /** @param {string} key */
 export const keyName = (key) => key.replace("\ufdd1", "");

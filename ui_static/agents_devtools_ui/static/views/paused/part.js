@@ -18,6 +18,8 @@ export class Part {
   problem = "";
   /** @type {Map<string, string>} */
   #leftOut = new Map();
+  /** @type {string | undefined} */
+  #written;
 
   /** `undefined` is a part that the request lacks. @param {any} original @param {any} value */
   constructor(original, value) {
@@ -27,9 +29,14 @@ export class Part {
 
   /** @param {any} value */
   set(value) {
-    this.isEdited = value !== this.original && write(value) !== write(this.original);
+    this.isEdited = value !== this.original && write(value) !== this.#originalText();
     /** @type {any} */
     this.value = value;
+  }
+
+  #originalText() {
+    this.#written ??= write(this.original);
+    return this.#written;
   }
 
   /** @param {(string | number)[]} path @param {string} old @param {string} typed */

@@ -3,23 +3,19 @@
 import { h, patch } from "../../core/dom.js";
 import { t } from "../../core/i18n.js";
 import { placeOf } from "../../frame/pauses.js";
-import { button, copyButton } from "../../widgets/controls.js";
-import { diffLines } from "../../widgets/diff.js";
 import { Folds } from "../../widgets/json-tree.js";
 import { canChoose, nameOf, otherChoice, replyCard } from "./choices.js";
 import { consequencesOf } from "./consequences.js";
 import { createEditor } from "./editor.js";
 import { write } from "./exact-json.js";
-import { editButton } from "./fields.js";
 import { heading, whyFixed } from "./heading.js";
+import { editPanel, endPanel, tryPanel } from "./panels.js";
 import { Remote } from "./remote.js";
 import { Typed } from "./typed.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
-/** @typedef {"continue" | "step" | "finish"} Ending */
 
 const SAVE_AFTER_MS = 300;
-const TIMES = [1, 2, 3, 5, 10];
 
 /** @param {import("../../frame/pauses.js").Listed} listed */
 export function createPause(listed) {
@@ -35,7 +31,8 @@ export function createPause(listed) {
   let about;
   /** @type {Row | undefined} */
   let run;
-  let [give, times, keep, cameEdited, isSending] = ["", 1, true, false, false];
+  let [give, cameEdited, isSending] = ["", false, false];
+  const options = { times: 1, keep: true };
   /** How many edits were made, and how many of them the relay has. */
   let [edits, saved] = [0, 0];
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -46,7 +43,11 @@ export function createPause(listed) {
   let outcome;
 
   const isEdited = () => editor.parts().some((one) => one.isEdited);
-  const hasBadJson = () => editor.parts().some((one) => one.problem);
+
+  // The diff takes room from the fields as it grows, and must not cover the one in use.
+  const keepInView = new ResizeObserver(([{ target }]) =>
+    target.querySelector("textarea:focus")?.scrollIntoView({ block: "nearest" }),
+  );
 
   /** @param {number} version */
   async function load(version) {
@@ -59,8 +60,9 @@ export function createPause(listed) {
       cameEdited = isEdited();
       const unasked = kind === "call" ? "send" : about.isReplayed ? "result" : "run";
       give = remote.state.replies.find(canChoose)?.id ?? unasked;
-    }
-    draw();
+      draw();
+      keepInView.observe(/** @type {Element} */ (element.querySelector(".asking .fields")));
+    } else draw();
   }
 
   function onEdit() {
@@ -87,22 +89,21 @@ export function createPause(listed) {
     return !problem;
   }
 
-  /** A double click must neither bill twice nor end the next pause too. @param {() => Promise<unknown>} act */
-  const once =
-    (act) =>
-    async (/** @type {MouseEvent | undefined} */ event = undefined) => {
-      if (isSending || (event?.detail ?? 0) > 1) return;
-      isSending = true;
-      await act();
-      isSending = false;
-    };
+  /** @param {"try" | import("./panels.js").Ending} how */
+  async function act(how) {
+    if (isSending) return;
+    isSending = true;
+    await (how === "try" ? send("try", { do: how, times: options.times }) : end(how));
+    isSending = false;
+  }
 
-  /** @param {Ending} how */
+  /** @param {import("./panels.js").Ending} how */
   async function end(how) {
     const values = { place: placeOf(listed), choice: nameOf(kind, give) };
     // The status may tell of the end before the command is answered.
     outcome = { text: t(`paused.did.${how}`, values), isStep: how === "step" };
-    if (!(await send("end", { do: how, give, keep, ...typed.fields(give) }))) outcome = undefined;
+    if (!(await send("end", { do: how, give, keep: options.keep, ...typed.fields(give) })))
+      outcome = undefined;
   }
 
   /** @param {string} chosen */
@@ -110,56 +111,6 @@ export function createPause(listed) {
     [give, problems.end] = [chosen, ""];
     draw();
     element.querySelector(".choice[data-selected]")?.scrollIntoView({ block: "nearest" });
-  }
-
-  /** @param {string | undefined} text */
-  const alert = (text) => text && h("p.callout.error", { role: "alert", key: "problem" }, text);
-
-  function edit() {
-    const { diff } = remote.state;
-    const resetAll = () => {
-      for (const part of editor.parts()) part.reset();
-    };
-    return (
-      isEdited() &&
-      h(
-        "div.edit.pinned",
-        null,
-        h(
-          "div.section-head",
-          null,
-          h("h3", null, t("paused.yourEdit")),
-          h(
-            "span.tools",
-            null,
-            diff && saved === edits && copyButton(() => diff, t("paused.copyDiff")),
-            editButton(t("paused.resetAll"), resetAll, form),
-          ),
-        ),
-        alert(problems.edit) || (diff && diffLines(diff)),
-      )
-    );
-  }
-
-  function trying() {
-    const onchange = (/** @type {any} */ { target }) => (times = Number(target.value));
-    const option = (/** @type {number} */ n) =>
-      h("option", { value: n, selected: n === times }, t("paused.times", { n }));
-    const onclick = once(() => send("try", { do: "try", times }));
-    return h(
-      "div.trying",
-      null,
-      button(t("paused.try"), onclick, { disabled: hasBadJson() }),
-      h("select", { "aria-label": t("paused.howOften"), onchange }, TIMES.map(option)),
-      h(
-        "p.dim",
-        null,
-        h("strong", null, t("paused.billed")),
-        " ",
-        t("paused.sentTo", { url: about.url }),
-      ),
-      alert(problems.try),
-    );
   }
 
   function choices() {
@@ -182,42 +133,13 @@ export function createPause(listed) {
     );
   }
 
-  function goingOn() {
-    const { replies, diff } = remote.state;
-    const edited = { isEdited: isEdited(), diff: saved === edits ? diff : undefined };
-    const { now, warnings, canKeep } = consequencesOf({ about, replies, give, keep, ...edited });
-    const onchange = () => {
-      keep = !keep;
-      draw();
-    };
-    const action = (/** @type {Ending} */ how) =>
-      button(
-        t(`paused.${how}`),
-        once(() => end(how)),
-        {
-          class: how === "continue" ? "primary" : null,
-          title: t(`paused.${how}.hint`),
-          disabled: hasBadJson(),
-        },
-      );
-    return h(
-      "div.going-on.pinned",
-      null,
-      h("p.now", null, now),
-      warnings.map((text) => h("p.callout.warn", null, text)),
-      canKeep &&
-        h(
-          "label",
-          null,
-          h("input", { type: "checkbox", checked: keep, onchange }),
-          t("paused.keep"),
-        ),
-      alert(hasBadJson() ? t("paused.fixJson") : problems.end),
-      h("div.endings", null, action("continue"), action("step"), action("finish")),
-    );
-  }
-
   function draw() {
+    const { replies } = remote.state;
+    const diff = saved === edits ? remote.state.diff : undefined;
+    const situation = { about, replies, give, diff, keep: options.keep, isEdited: isEdited() };
+    const badJson = editor.parts().find((one) => one.problem)?.problem;
+    const acting = { options, act, badJson, redraw: draw };
+    const edit = { diff: remote.state.diff, isSaved: saved === edits, problem: problems.edit };
     patch(
       element,
       heading(listed, about, run),
@@ -232,7 +154,7 @@ export function createPause(listed) {
           cameEdited && h("p.callout.waiting", { key: "kept" }, t("paused.cameEdited")),
           ...editor.draw(),
         ),
-        edit(),
+        isEdited() && editPanel(edit, editor.parts(), form),
       ),
       h(
         "section.answering",
@@ -241,10 +163,10 @@ export function createPause(listed) {
           "div.fields",
           null,
           h("h3", null, t("paused.gets")),
-          kind === "call" && about.original !== null && trying(),
+          kind === "call" && about.original !== null && tryPanel(about.url, acting, problems.try),
           choices(),
         ),
-        goingOn(),
+        endPanel(consequencesOf(situation), acting, problems.end),
       ),
     );
   }

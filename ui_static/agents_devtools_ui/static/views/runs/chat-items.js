@@ -63,7 +63,13 @@ function speech(span, said) {
     !said.text &&
     !said.reasoning &&
     said.calls?.length > 0 &&
-    h("p.speaker", null, t("chat.asks", { names: said.calls.slice(0, 8).join(", ") }));
+    h(
+      "p.speaker",
+      null,
+      t(span.given === "typed" ? "given.asks" : "chat.asks", {
+        names: said.calls.slice(0, 8).join(", "),
+      }),
+    );
   return [
     howOf(span) && h("p", null, givenMark(span)),
     said.role && said.role !== "assistant" && h("p.speaker", null, said.role),

@@ -23,8 +23,9 @@ _FLAGS = ["--disable-background-networking", "--disable-component-update", "--di
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
+    program = shutil.which("chromium") or shutil.which("chromium-headless-shell")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
+        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
 
 
 @contextmanager

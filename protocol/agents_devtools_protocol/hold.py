@@ -12,6 +12,7 @@ from msgspec import Struct
 BREAKS, BREAKS_LIVE = "?breaks", "?breaks=live"
 WAITS_FOR = "breakpoint"  # the `waitingFor` of a paused span
 TRY = "try"  # the kind of a span for a request that was sent from a breakpoint
+OWN_TRY = "own request"  # the name of one for the call's own request, whose reply was replaced
 
 
 class Hold(Struct):
@@ -35,7 +36,9 @@ class Order(Struct, omit_defaults=True):
     send: bytes | None = None  # a body for the call's own URL and headers; `Sent` is expected
     span: dict[str, Any] | None = None  # its `name` and `edit`, if that request is a try
     answer: dict[str, Any] | None = None  # what the question would have got
-    fails_as: int | None = None  # beside an answer: the call raises what this `send` did, from 0
+    # Beside an answer.
+    fails_as: int | None = None  # the call raises what this `send` did, counted from 0
+    is_own: bool = False  # it is the reply to the `send` with no `span`, which else counts as a try
 
 
 class Sent(Struct):

@@ -55,6 +55,7 @@ class Verdict(Struct):
     # For `--break`.
     hold: Hold | None = None
     arguments: dict[str, Any] = {}  # those that were edited
+    is_given: bool = False  # the user typed its `result`, which is a plain `value`
     error: str | None = None  # it is to raise one with this message
     stops_on_error: bool = False  # ask again if it raises
     goes_on: bool = False  # what it has raised stands

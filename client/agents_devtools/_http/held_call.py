@@ -12,7 +12,7 @@ from agents_devtools._http.request import Request, is_decided, sending
 from agents_devtools._program.context import latest_ask
 from agents_devtools._program.line import Gone, Line, at_once
 from agents_devtools._values.encoding import describe, known_keys, without_keys
-from agents_devtools_protocol.hold import TRY, Hello, Hold, Sent
+from agents_devtools_protocol.hold import OWN_TRY, TRY, Hello, Hold, Sent
 from agents_devtools_protocol.wire import keys
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import WireCall
@@ -52,6 +52,8 @@ class HeldCall:
             hello.location, ids = ask.call._location, {"spanId": ask.call_id, "runId": hello.run_id}
         known_keys.extend(set(keys.used_by(request.url, request.header)) - set(known_keys))
         errors: list[Exception | None] = []
+        self._own: tuple[bytes, float, Sent, float] | None = None  # with when it began and ended
+        is_own = False
         try:
             with Line(self._hold, hello, may_await, ask.call._emitter if ask else OFF, ids) as line:
                 order = await line.ask()
@@ -59,12 +61,17 @@ class HeldCall:
                     sent, error = await self._sent(order.send, order.span, headers, send)
                     errors.append(error)
                     order = await line.ask(sent)
+                is_own = order.is_own
         except Gone:
             ticket = self._ticket_in(None)
         else:
             ticket = self._ticket_in(order.answer)
             if order.fails_as is not None and (error := errors[order.fails_as]):
                 raise error
+        finally:
+            if self._own and not is_own:  # the provider may have billed it
+                body, began, sent, ended = self._own
+                self._end(self._begin(body, {"name": OWN_TRY}, began), sent, ended)
         if ticket is None and self._sign:
             headers.update(await self._sign(request.body or b""))
         return ticket
@@ -73,7 +80,7 @@ class HeldCall:
         self, body: bytes, span: dict[str, Any] | None, headers: Headers, send: SendAsync
     ) -> tuple[Sent, Exception | None]:
         stale = _OF_THE_BODY + ("content-encoding",) * (body != self._request.body)
-        failure, call = None, self._begin(body, span)
+        failure, call = None, self._begin(body, span, began := time() * 1000)
         tokens = sending.set(_WATCHED_HERE), is_decided.set(True)
         try:
             given = dict(headers.items()) | (await self._sign(body) if self._sign else {})
@@ -83,7 +90,7 @@ class HeldCall:
         except Exception as error:
             sent, failure = Sent(error=without_keys(describe(error))), error
         except BaseException:
-            self._end(call, Sent())
+            self._end(call, Sent(), time() * 1000)
             raise
         finally:
             sending.reset(tokens[0])
@@ -92,11 +99,13 @@ class HeldCall:
         sent.headers.pop("set-cookie", None)
         if sent.status >= 300 and "content-encoding" not in sent.headers:  # it may quote the key
             sent.body = without_keys(sent.body.decode("latin-1")).encode("latin-1")
-        self._end(call, sent)
+        self._end(call, sent, ended := time() * 1000)
+        if span is None:
+            self._own = body, began, sent, ended
         return sent, failure
 
-    def _begin(self, body: bytes, span: dict[str, Any] | None) -> WireCall | None:
-        request, ask, now = self._request, self._ask, time() * 1000
+    def _begin(self, body: bytes, span: dict[str, Any] | None, now: float) -> WireCall | None:
+        request, ask = self._request, self._ask
         endpoint = endpoint_of(request.method, request.url.partition("?")[0])
         if span is None or ask is None or endpoint is None:
             return None
@@ -114,10 +123,10 @@ class HeldCall:
         emitter.defer(lambda: call.send(body, now, terms=terms), len(body))
         return call
 
-    def _end(self, call: WireCall | None, sent: Sent) -> None:
+    def _end(self, call: WireCall | None, sent: Sent, now: float) -> None:
         if call is None or self._ask is None:
             return
-        emitter, now = self._ask.call._emitter, time() * 1000
+        emitter = self._ask.call._emitter
         error = sent.error if emitter.captures_content else (sent.error or "").partition(":")[0]
 
         def report() -> None:

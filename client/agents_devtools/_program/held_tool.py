@@ -112,10 +112,12 @@ class HeldTool:
             return Line(hold, hello, may_await, span._emitter, ids)
 
         self._verdict = await after_hold(self._verdict, line, lambda: self._server.gone(question))
-        marks = self._verdict.marks
-        span.set(
-            **{k: v for k, v in marks.items() if k != "edit" or span._emitter.captures_content}
-        )
+        mark(span, self._verdict)
+
+
+def mark(span: Span, verdict: Verdict) -> None:
+    left_out = () if span._emitter.captures_content else ("edit", "first_error")
+    span.set(**{name: one for name, one in verdict.marks.items() if name not in left_out})
 
 
 def given_to(via: str, verdict: Verdict) -> Served:

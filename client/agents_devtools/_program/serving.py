@@ -133,7 +133,7 @@ class Server:
         if result is None and verdict.error is None:
             return Served(error=NotReplayed(verdict.text))
         on_served()
-        if result is None or "given" in verdict.marks:
+        if result is None or verdict.is_given:
             from agents_devtools._program.held_tool import given_to
 
             return given_to(question.via, verdict)

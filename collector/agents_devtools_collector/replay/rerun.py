@@ -1,6 +1,7 @@
 """Decide what each model call of a re-run gets, and keep the account."""
 
 import os
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -34,7 +35,7 @@ from agents_devtools_protocol.offline.providers import base_urls
 from agents_devtools_protocol.replaced import own_values
 from agents_devtools_protocol.tool_result import Question
 from agents_devtools_protocol.tool_result import Verdict as ToolVerdict
-from agents_devtools_protocol.values import Object, known
+from agents_devtools_protocol.values import Object, as_text, known
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.endpoints import (
     Endpoint,
@@ -59,6 +60,7 @@ _OVER_A_SOCKET = (
 )
 # The OpenAI Agents SDK sends its traces there unasked. They are dropped, which fails nothing.
 _TRACING = "/v1/traces/ingest"
+_FROM_A_BREAKPOINT = re.compile(r"try \d+|typed").fullmatch
 
 
 class Call(NamedTuple):
@@ -371,6 +373,8 @@ class Rerun:
         is_redacted = reply.get("redacted") or any(REDACTED.encode() in p for p in answer.chunks)
         flaw = "cut" if reply.get("cut") else "redacted" if is_redacted else None
         marks = known({"replayed": True, "replay_of": call.number, "replay_reply": flaw})
+        if _FROM_A_BREAKPOINT(as_text(given := call.attributes.get("given"))):
+            marks["given"] = given  # or it would pass for the model's answer to this request
         verdict = Verdict(answer, marks)
         if is_for_good:
             self._matcher.used.add(call)

@@ -18,7 +18,7 @@ from agents_devtools_collector.replay.unserved import Unserved
 from agents_devtools_collector.reports.figures import counted, listed, shortened
 from agents_devtools_collector.settings import RerunPlan
 from agents_devtools_protocol.tool_result import FUNCTION, TRACE, Question, Verdict
-from agents_devtools_protocol.values import as_text
+from agents_devtools_protocol.values import as_text, known
 
 ALL = "all"
 _MOST_NAMED, _MOST_COMPARED = 20, 200
@@ -156,7 +156,10 @@ class Tools:
         self.within_served.update(self._inner_calls.get(tool.span, ()))
         if REDACTED.encode() in json.encode(result):
             self._redacted[tool.name] = None
-        return Verdict(result=result)
+        # What a person gave at a breakpoint must not pass for the tool's own result.
+        was_given = "paused_ms" in (marks := tool.span.attributes) and "given" in marks
+        given = known({"given": marks.get("given"), "edit": marks.get("edit"), "paused_ms": 0})
+        return Verdict(result=result, marks=given if was_given else {})
 
     def _stopped(self, name: str, why: str) -> Verdict:
         text = f"Stopped before the tool {_shown(name)}, which {why}. {self._to_run([name])}"

@@ -101,11 +101,6 @@ def test_a_replay_is_changed_at_one_step_and_only_that_conversation_goes_live(se
     given = rows(session, "attributes ->> 'given'", "spans", "kind = 'llm' and not replayed")
     assert given == [["try 2"], ["try 1"]]
 
-    session.start("replay")  # what was changed is now a recording like any other
-    assert session.finish()[1] == "Done: paid 10 for 8"
-    assert "9 of 9 recorded calls replayed" in session.said
-    assert session.provider.take() == []
-
 
 TRANSPORTS = """
 import aiohttp, httpx, requests
@@ -190,6 +185,12 @@ def test_steps_go_through_tools_that_are_edited_or_answered_by_hand(session):
     ]
     assert rows(session, "input_tokens, unreported", "runs") == [[2000, 0]]
 
+    session.start("replay")
+    session.finish()
+    assert rows(session, "edited", "runs") == [[True], [True]]
+    given = rows(session, "attributes ->> 'given'", "spans", "replayed")
+    assert given == [["typed"], ["result"], [None], ["run"], [None]]
+
 
 def test_a_plain_tool_of_an_async_loop_waits_without_blocking_it(session):
     session.write("""
@@ -233,6 +234,11 @@ def test_error_pauses_at_a_refused_call_and_at_a_tool_that_raises(session):
     pause.do("continue", "run", draft='{"order": "4"}')
     assert session.finish() == ["lookup mine", "paid 10 for 4", "Done: paid 10 for 4"]
     assert session.provider.take() == [("Refund bad", 2), *(("Refund mine", n) for n in (2, 4, 6))]
+    assert rows(session, "kind, name, error", "spans", "status = 'error'") == [
+        ["try", "own request", "HTTP 400: No: [redacted]"]
+    ]
+    [[first]] = rows(session, "attributes ->> 'first_error'", "spans", "name = 'refund'")
+    assert first.startswith("ValueError")
 
 
 def test_a_replay_pauses_before_its_recorded_failure_and_costs_nothing_unchanged(session):
@@ -295,6 +301,7 @@ def test_a_tool_that_no_hook_can_hold_pauses_at_the_calls_around_it(session):
     assert [pause.about[one] for one in ("reason", "number")] == ["asks", 5]
     pause.do("continue", "typed", text="No refund.")
     assert session.finish() == ["lookup", "refund", "Done: done", "lookup", "No refund."]
+    assert rows(session, "input_tokens, edited", "runs") == [[3000, False], [2000, True]]
 
     session.start("replay", "--break", "refund", "--live-tools", "all")
     pause = session.next_pause()

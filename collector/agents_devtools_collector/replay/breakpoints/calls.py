@@ -103,7 +103,7 @@ class HeldCalls:
         marks |= known({"given": given, "was_held": reply.answer and True})
         marks |= {} if verdict.answer else verdict.marks  # such as the fault that it recovers from
         answer = self._answer_for(url, Verdict(reply.answer, marks))
-        return Order(answer=answer, fails_as=reply.send)
+        return Order(answer=answer, fails_as=reply.send, is_own=reply.id == "own")
 
     async def _choose(
         self, pause: CallPause, verdict: Verdict, unheld: set[str], line: Line

@@ -125,8 +125,10 @@ class HeldTools:
         else:
             desk.rerun.diverge_at_tool(question, desk.calls.get(question.follows), give == "run")
             verdict = Verdict(may_run=give == "run", marks={"given": give})
+            verdict.marks |= known({"first_error": question.error})
             if give == "result":
                 verdict.result = ToolResult(question.via, value=Raw(command.text))
+                verdict.is_given = True
             elif give == "error":
                 verdict.error = command.text or "The tool failed"
             elif edit:

@@ -20,7 +20,7 @@ export async function chosenTry({ kind, attributes, run_id: run, span_id: call }
 
 /** @param {Row} row @param {Row | undefined} chosen */
 export function breakpointNotes(row, chosen) {
-  const { given, edit: own } = row.attributes ?? {};
+  const { given, edit: own, first_error: firstError } = row.attributes ?? {};
   const edit = chosen ? chosen.edit : own;
   const how = howGiven(row.kind, given, Boolean(edit));
   const link = chosen && h("a", { href: href({ sel: `span:${chosen.seq}` }) }, t("given.showTry"));
@@ -36,6 +36,9 @@ export function breakpointNotes(row, chosen) {
         givenNote(how, given),
         chosen && [" ", t("given.notSent"), " ", link],
       ),
+    how &&
+      typeof firstError === "string" &&
+      h("p.callout.warn", null, t("given.firstError"), " ", firstError),
     (how || row.kind === "try") &&
       typeof edit === "string" &&
       section(

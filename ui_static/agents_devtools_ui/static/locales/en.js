@@ -495,6 +495,7 @@ export default {
   "given.asks": "It asks for {names}",
   "given.chosen": "chosen",
   "given.edit": "The edit",
+  "given.firstError": "Before that was chosen, it failed:",
   "given.inRun": "changed at a breakpoint",
   "given.pausedFor": "Of that, paused",
   "paused.banner":
@@ -521,6 +522,8 @@ export default {
   "paused.reason.named": "named by --break",
   "paused.reason.step": "after a step",
   "paused.reason.error": "It fails here, so --break error has paused it.",
+  "paused.reason.asks":
+    "Its reply asks for the tool {tool}, which cannot be paused by itself. It runs once the program gets that reply.",
   "paused.reason.unseen":
     "The tool {tool} could not be paused before it ran, so this is the model call after it. You can edit its result in the messages.",
   "paused.reason.failed":
@@ -587,6 +590,7 @@ export default {
   "paused.typed.asText": "The program gets one string, exactly as typed.",
   "paused.typed.asJson": "The program gets the parsed value, such as an object or a number.",
   "paused.then.recorded": "The program gets the recorded reply. Nothing is sent or billed for it.",
+  "paused.then.own": "The program gets this reply. The request is not sent again.",
   "paused.then.failure": "The program gets this failure. The request is not sent again for it.",
   "paused.then.try": "The program gets the reply of try {n}, which is not sent again.",
   "paused.then.send": "The program sends its request, unchanged. That is billed.",

@@ -491,6 +491,7 @@ export default {
   "given.asks": "{names} 요청",
   "given.chosen": "선택됨",
   "given.edit": "수정 내용",
+  "given.firstError": "그렇게 선택하기 전에 실패했습니다:",
   "given.inRun": "중단점에서 변경됨",
   "given.pausedFor": "그중 멈춘 시간",
   "paused.banner": "대화 {n}개가 중단점에서 멈춰 있습니다: {place}",
@@ -516,6 +517,8 @@ export default {
   "paused.reason.named": "--break로 지정됨",
   "paused.reason.step": "한 단계 진행 후",
   "paused.reason.error": "여기서 실패하므로 --break error가 멈췄습니다.",
+  "paused.reason.asks":
+    "이 응답은 도구 {tool}을(를) 요청하는데, 그 도구는 따로 멈출 수 없습니다. 프로그램이 이 응답을 받으면 실행됩니다.",
   "paused.reason.unseen":
     "도구 {tool}은(는) 실행 전에 멈출 수 없어서 그다음 모델 호출에서 멈췄습니다. 메시지에서 그 결과를 고칠 수 있습니다.",
   "paused.reason.failed": "이 요청은 실패로 보이는 도구 {tool}의 결과로 끝납니다.",
@@ -578,6 +581,7 @@ export default {
   "paused.typed.asText": "프로그램은 입력한 그대로의 문자열 하나를 받습니다.",
   "paused.typed.asJson": "프로그램은 객체나 숫자 등 파싱된 값을 받습니다.",
   "paused.then.recorded": "프로그램이 기록된 응답을 받습니다. 전송도 과금도 없습니다.",
+  "paused.then.own": "프로그램이 이 응답을 받습니다. 다시 요청하지 않습니다.",
   "paused.then.failure": "프로그램이 이 실패를 받습니다. 요청을 다시 보내지 않습니다.",
   "paused.then.try": "프로그램이 시도 {n}의 응답을 받습니다. 다시 보내지 않습니다.",
   "paused.then.send": "프로그램이 요청을 그대로 보냅니다. 과금됩니다.",

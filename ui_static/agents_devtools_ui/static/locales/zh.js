@@ -475,6 +475,7 @@ export default {
   "given.asks": "请求 {names}",
   "given.chosen": "已选用",
   "given.edit": "修改内容",
+  "given.firstError": "在作出该选择之前，它失败了：",
   "given.inRun": "在断点处改动过",
   "given.pausedFor": "其中暂停",
   "paused.banner": "{n} 个对话暂停在断点处：{place}",
@@ -500,6 +501,8 @@ export default {
   "paused.reason.named": "由 --break 指定",
   "paused.reason.step": "单步之后",
   "paused.reason.error": "它在这里失败，因此 --break error 将其暂停。",
+  "paused.reason.asks":
+    "它的回复请求工具 {tool}，而该工具无法单独暂停。程序得到该回复后，它就会运行。",
   "paused.reason.unseen":
     "工具 {tool} 无法在运行前暂停，因此这是它之后的模型调用。你可以在消息中修改它的结果。",
   "paused.reason.failed": "此请求以工具 {tool} 的结果结尾，该结果看起来是失败。",
@@ -560,6 +563,7 @@ export default {
   "paused.typed.asText": "程序得到一个字符串，与输入完全一致。",
   "paused.typed.asJson": "程序得到解析后的值，例如对象或数字。",
   "paused.then.recorded": "程序得到已记录的回复，不会为此发送或计费。",
+  "paused.then.own": "程序得到此回复，不会再次请求。",
   "paused.then.failure": "程序得到此失败，不会为此再次发送请求。",
   "paused.then.try": "程序得到试发 {n} 的回复，不会再次发送。",
   "paused.then.send": "程序原样发送请求，这会计费。",

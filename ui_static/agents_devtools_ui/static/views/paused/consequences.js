@@ -46,7 +46,7 @@ function ofCall({ about, replies, give, isEdited, diff, keep }) {
     return { now: t("paused.then.typed"), ignored: !keep && ignored, leaves, canKeep: isEdited };
   const hasFailed = reply?.status !== "ok";
   if (UNCHANGED.includes(give)) {
-    const now = t(hasFailed ? "paused.then.failure" : "paused.then.recorded");
+    const now = t(`paused.then.${hasFailed ? "failure" : give === "own" ? give : "recorded"}`);
     return { now, ignored, leaves, canKeep: false };
   }
   const isOther = (reply?.diff ?? null) !== (isEdited ? diff : null);

@@ -24,7 +24,7 @@ export function runLink(run) {
 
 /** @param {Listed} listed @param {Row} about @param {Row | undefined} run */
 export function heading(listed, about, run) {
-  /** @type {"named" | "step" | "error" | "unseen" | "failed"} */
+  /** @type {"named" | "step" | "error" | "asks" | "unseen" | "failed"} */
   const reason = about.reason;
   const why = t(`paused.reason.${reason}`, { tool: about.tool ?? "?" });
   const isBrief = reason === "named" || reason === "step";

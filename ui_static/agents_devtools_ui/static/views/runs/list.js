@@ -182,6 +182,7 @@ function lineOf(row, isTicked, tick) {
         instanceName(row.instance),
         row.user !== null && ` · ${t("run.user", { id: shortened(row.user) })}`,
         row.inferred && ` · ${t("inferred")}`,
+        row.edited && ` · ✎ ${t("given.inRun")}`,
         row.error && ` · ${cause(row.error)}`,
       ),
     ),

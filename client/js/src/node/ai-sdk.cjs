@@ -38,6 +38,8 @@ function isReplaceable(definition) {
   return typeof value === "function" && Boolean(writable) && !("args" in definition);
 }
 
+const heldTools = () => require("./breakpoints/ai-sdk-tool.cjs");
+
 const integration = {
   // The SDK reads this as the user calls it. Later, `streamText` has no line of theirs on the stack.
   get executeLanguageModelCall() {
@@ -60,7 +62,11 @@ const integration = {
     const definition = operation?.tools?.[name];
     const via = isReplaceable(definition) ? VIA : undefined;
     const asked = { name, callId: toolCallId, input, asker: operation?.last, via };
-    return tools.whenAllowed(asked, (served) => run(asked, definition, execute, served));
+    return tools.whenAllowed(asked, (served, held) =>
+      held && !via
+        ? heldTools().around(asked, execute, held)
+        : run(asked, definition, execute, served, held),
+    );
   },
 
   onEnd: forget,
@@ -85,8 +91,9 @@ const integration = {
  * @param {any} definition
  * @param {() => Promise<unknown>} execute
  * @param {import("./tools.cjs").Outcome} [served]
+ * @param {import("./tools.cjs").Held} [held]
  */
-function run(asked, definition, execute, served) {
+function run(asked, definition, execute, served, held) {
   const tool = tools.begin(asked, Boolean(served));
   const real = definition?.execute;
   const restore = () => asked.via && Reflect.set(definition, "execute", real);
@@ -97,7 +104,8 @@ function run(asked, definition, execute, served) {
   function standIn(...given) {
     restore();
     wasEntered = true;
-    result = served ? tools.answer(served) : Reflect.apply(real, this, given);
+    if (held) result = heldTools().inPlaceOf(real, this, given, tool, held);
+    else result = served ? tools.answer(served) : Reflect.apply(real, this, given);
     return result;
   }
   if (asked.via) definition.execute = standIn;

@@ -58,4 +58,4 @@ function unpacked(packed, encoding) {
   return (unpack ?? zlib.unzipSync)(packed, { maxOutputLength: REPLY_BYTES });
 }
 
-module.exports = { bodyReader, bytesOf };
+module.exports = { bodyReader, bytesOf, unpacked };

@@ -18,6 +18,7 @@ const { callSites, isOwnCodeRunning, ownFrames } = require("./stacks.cjs");
  * @property {number} activeAt
  * @property {string | undefined} fetched Its URL, if it went by `fetch`.
  * @property {any} [marks] What a replay did to it.
+ * @property {AbortSignal[]} [signals] Under `--break`, those by which it may time out.
  */
 
 const LONGEST_LINEAGE = 1_000; // or an endless loop would keep every call
@@ -111,6 +112,11 @@ function awaits({ href }) {
   return false;
 }
 
+/** @param {Watched | undefined} exchange One that is open. */
+function callOf(exchange) {
+  for (const [call, one] of open) if (one === exchange) return call;
+}
+
 /** @param {typeof fetch} send @returns {typeof fetch} */
 function marking(send) {
   return (...given) =>
@@ -149,4 +155,4 @@ function lookForCaller(call) {
   lineage.afterBurst(() => stop());
 }
 
-module.exports = { awaits, begin, marking, noteFailure, open, state };
+module.exports = { awaits, begin, callOf, marking, noteFailure, open, state };

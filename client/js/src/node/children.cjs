@@ -71,7 +71,8 @@ function forChild(given, words) {
   const command = words.join(" ");
   const isConfined =
     CONFINES.test(env.NODE_OPTIONS ?? "") || (NAMES_NODE.test(command) && CONFINES.test(command));
-  if (option && isConfined && !env._AGENTS_DEVTOOLS_RELAY) {
+  const relay = env._AGENTS_DEVTOOLS_RELAY;
+  if (option && isConfined && (!relay || relay.endsWith("?breaks=live"))) {
     env.NODE_OPTIONS = env.NODE_OPTIONS?.replace(option, "").trim() ?? "";
     note("unhooked", CONFINED);
   } else if (option && !env.NODE_OPTIONS?.includes(option)) {

@@ -89,6 +89,8 @@ module.exports = {
   /** @param {Request} request */
   exchangeOf: (request) => requests.get(request)?.exchange,
   headerOf,
+  /** @param {Request} request */
+  ignore: (request) => requests.set(request, null),
   install,
   urlOf,
 };

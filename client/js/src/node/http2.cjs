@@ -13,7 +13,7 @@ function install() {
     const origin = `${header(":scheme")}://${header(":authority") ?? header("host")}`;
     const [method, url] = [header(":method"), new URL(header(":path"), origin)];
     if (!mayBeBilled(method, url)) return;
-    if (relay.isOn) stream.destroy(relay.refusal(url, "HTTP/2"));
+    if (relay.failsClosed) stream.destroy(relay.refusal(url, "HTTP/2"));
     else watch(stream, { method, url, header });
   });
 }

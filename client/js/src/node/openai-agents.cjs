@@ -82,8 +82,15 @@ function watch(definition) {
     const asked = { name, callId, input: parsed(text), asker: origin?.last ?? call, via: VIA };
     const body = () => Reflect.apply(invoke, this, given);
     if (callId === undefined) return body(); // the program calls it, and not the SDK
-    return tools.whenAllowed(asked, (served) => {
-      if (!served) return run(asked, body);
+    return tools.whenAllowed(asked, (served, held) => {
+      if (held)
+        return runHeld(asked, held, details.signal, (edited) =>
+          Reflect.apply(invoke, this, given.with(1, edited ?? text)),
+        );
+      if (!served) {
+        const tool = tools.begin(asked);
+        return run(tool, body, (outcome) => tool.end(outcome));
+      }
       tools.begin(asked, true).end(served);
       return tools.answer(served);
     });
@@ -95,10 +102,11 @@ function watch(definition) {
 /**
  * The SDK turns a tool's exception into a text that does not even name it. So the exception is
  * taken from the promises that the SDK itself awaits inside `invoke`.
- * @param {import("./tools.cjs").Asked} asked @param {() => any} body
+ * @param {import("./tools.cjs").Tool} tool
+ * @param {() => any} body
+ * @param {(outcome: import("./tools.cjs").Outcome) => void} end
  */
-function run(asked, body) {
-  const tool = tools.begin(asked);
+function run(tool, body, end) {
   /** @type {Promise<unknown>[]} */
   const awaited = [];
   let looks = 200;
@@ -116,7 +124,7 @@ function run(asked, body) {
   try {
     running = tools.inside(tool, body);
   } catch (error) {
-    tool.end({ error });
+    end({ error });
     throw error;
   } finally {
     stop();
@@ -125,10 +133,31 @@ function run(asked, body) {
   const errors = [];
   for (const one of awaited) one.then(undefined, (error) => errors.push(error));
   Promise.resolve(running).then(
-    (value) => tool.end(errors.length ? { value, error: errors[0] } : { value }),
-    (error) => tool.end({ error }),
+    (value) => end(errors.length ? { value, error: errors[0] } : { value }),
+    (error) => end({ error }),
   );
   return running;
+}
+
+/**
+ * @param {import("./tools.cjs").Asked} asked
+ * @param {import("./tools.cjs").Held} held
+ * @param {AbortSignal | undefined} signal
+ * @param {(edited?: string) => any} invoke
+ */
+async function runHeld(asked, held, signal, invoke) {
+  const tool = tools.begin(asked);
+  const outcome = await held(tool, {
+    signal,
+    run(edits) {
+      const edited = edits && JSON.stringify({ ...Object(asked.input), ...edits });
+      return new Promise((end) => run(tool, () => invoke(edited), end));
+    },
+    // Thrown from here, it would end the run. The tool's own `errorFunction` is out of reach.
+    caught: (error) => ({ value: `An error occurred while running the tool. ${error}`, error }),
+  });
+  tool.end(outcome);
+  return tools.answer(outcome);
 }
 
 /** @param {unknown} text */

@@ -8,7 +8,7 @@ var env = process.env;
 /** @param {string} why */
 function giveUp(why) {
   var node = "Node " + process.versions.node + " at " + process.execPath + " cannot load the hook";
-  if (env._AGENTS_DEVTOOLS_RELAY) {
+  if (env._AGENTS_DEVTOOLS_RELAY && !/\?breaks=live$/.test(env._AGENTS_DEVTOOLS_RELAY)) {
     // Its calls would reach the provider.
     note("stopped", "");
     fs.writeSync(2, "agents-devtools: " + node + ", so a re-run does not start it. " + why + "\n");

@@ -1,17 +1,39 @@
 // In a re-run, ask the collector's `replay/relay.py` about each model call and tool.
 //
 // Unlike the rest of the hook this fails closed: what cannot reach the relay throws, and does not
-// go to the provider.
+// go to the provider. Only a live run under `--break` then goes on by itself.
 
 const net = require("node:net");
 const { isRetry } = require("../wire/exchange.cjs");
 const lineage = require("./lineage.cjs");
 
+/**
+ * @typedef {import("./breakpoints/line.cjs").Hold} Hold
+ * @typedef {object} Answer To a question about a model call.
+ * @property {string | null} [ticket] With none, the request goes out as it is.
+ * @property {Record<string, any>} marks
+ * @property {boolean} [forwards]
+ * @property {boolean} [is_provider]
+ * @property {{error: unknown}} [failure] What a request that was sent from a breakpoint threw.
+ * @typedef {object} Verdict As in the protocol's `tool_result.py`.
+ * @property {boolean} [may_run]
+ * @property {Record<string, unknown> | null} [result]
+ * @property {string} text
+ * @property {Hold | null} [hold]
+ * @property {object} [arguments]
+ * @property {string | null} [error]
+ * @property {boolean} [stops_on_error]
+ * @property {boolean} [goes_on]
+ * @property {Record<string, unknown>} [marks]
+ */
+
+const GONE = "The collector of this re-run does not answer, so nothing was sent or run.";
 const ANSWER_MS = 60_000;
 const THIS_MACHINE = /^(127\..*|::1|0\.0\.0\.0|(.*\.)?localhost|host\.docker\.internal)$/;
 
 const { _AGENTS_DEVTOOLS_RELAY: address, _AGENTS_DEVTOOLS_FENCE: closed } = process.env;
 const relay = address ? new URL(address) : undefined;
+const failsOpen = relay?.search === "?breaks=live";
 /** @type {{places: string[], providers: string} | undefined} Only if no call may go live. */
 const fence = relay && closed ? JSON.parse(closed) : undefined;
 const providers = fence && new RegExp(fence.providers);
@@ -49,9 +71,7 @@ function ask(question, body = "") {
         if (!/^HTTP\/1\.\d 200/.test(answer)) throw new Error(answer);
         resolve(JSON.parse(answer.slice(answer.indexOf("\r\n\r\n"))));
       } catch {
-        reject(
-          refused("The collector of this re-run does not answer, so nothing was sent or run."),
-        );
+        reject(refused(GONE));
       }
     });
     const target = `${relay?.pathname}?${new URLSearchParams(question)}`;
@@ -68,13 +88,23 @@ function refused(why) {
 
 /**
  * @param {import("../wire/exchange.cjs").Request} request
- * @returns {Promise<{ticket: string | null, marks: object, forwards: boolean}>} With no ticket, the
- *   request goes out as it is.
+ * @param {number | undefined} follows The relay's number for the call before it.
+ * @param {(hold: Hold) => Promise<Answer | undefined> | undefined} wait
+ * @returns {Promise<Answer>}
  */
-async function decide({ method, url, header, body }) {
+async function decide({ method, url, header, body }, follows, wait) {
   const { origin } = lineage.context();
-  const question = { method, url: url.href, ...(isRetry(header) && { retry: "1" }) };
-  const answer = await ask(question, await body);
+  const question = {
+    method,
+    url: url.href,
+    ...(isRetry(header) && { retry: "1" }),
+    ...(follows && { follows: `${follows}` }),
+  };
+  const first = await ask(question, await body).catch(() => {});
+  /** @type {Answer | undefined} */
+  const answer = first?.hold ? await wait(first.hold) : first;
+  if (!answer && failsOpen) return { marks: {} };
+  if (!answer) throw refused(GONE);
   if (answer.is_provider && !isClosed(placeAt(url))) fence?.places.push(placeAt(url));
   for (const [name, via] of Object.entries(answer.marks.tools ?? {})) {
     const isCaught = origin?.serves?.(name, via) || (await hooks.get(via));
@@ -89,17 +119,23 @@ async function stopBefore(name, trouble) {
 }
 
 /**
- * Its recorded result, or null if it is to run. Rejects if it gets neither.
- * @param {import("./tools.cjs").Asked} asked
- * @returns {Promise<Record<string, unknown> | null>}
+ * @param {import("./tools.cjs").Asked} asked @param {string} [error] It has run, and thrown this.
+ * @returns {Promise<Verdict>}
  */
-async function resultFor({ name, callId: id, input, asker, via }) {
+async function verdictFor({ name, callId: id, input, asker, via }, error) {
   const marks = asker?.marks;
-  const isNew = marks && !marks.replayed;
-  const question = { name, via, id, input, call: marks?.replay_of, is_new: isNew };
-  const { may_run, result, text } = await ask({ tool: "1" }, JSON.stringify(question));
-  if (!may_run && !result) throw refused(text);
-  return result;
+  const about = {
+    call: marks?.replay_of,
+    is_new: marks && !marks.replayed,
+    follows: marks?.number,
+  };
+  const question = JSON.stringify({ name, via, id, input, error, ...about });
+  return await ask({ tool: "1" }, question).catch(() => verdictIfGone(Boolean(error)));
+}
+
+/** @param {boolean} hasThrown @returns {Verdict} */
+function verdictIfGone(hasThrown) {
+  return { goes_on: hasThrown, may_run: failsOpen, text: GONE };
 }
 
 /**
@@ -114,6 +150,8 @@ function refusal(url, means) {
 module.exports = {
   ask,
   decide,
+  failsClosed: Boolean(relay) && !failsOpen,
+  hasBreaks: Boolean(relay?.search.startsWith("?breaks")),
   hooks,
   isClosed,
   isOffline: Boolean(fence),
@@ -123,6 +161,7 @@ module.exports = {
   port: Number(relay?.port),
   refusal,
   refused,
-  resultFor,
   stopBefore,
+  verdictFor,
+  verdictIfGone,
 };

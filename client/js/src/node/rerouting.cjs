@@ -11,11 +11,36 @@ const calls = require("./calls.cjs");
 const watched = require("./http.cjs");
 const relay = require("./relay.cjs");
 
+const breakpoints = relay.hasBreaks
+  ? {
+      heldCall: require("./breakpoints/held-call.cjs"),
+      timeouts: require("./breakpoints/timeouts.cjs"),
+      transports: require("./breakpoints/transports.cjs"),
+    }
+  : undefined;
+
 const TICKET = "Agents-Devtools-Ticket";
 
 /** @param {string} method @param {URL} url */
 function isWanted(method, url) {
   return mayBeBilled(method, url) || relay.isClosed(relay.placeAt(url));
+}
+
+/**
+ * @param {import("../wire/exchange.cjs").Request} request
+ * @param {import("./calls.cjs").Watched | undefined} exchange
+ * @param {import("./breakpoints/transports.cjs").Transport} [transport] Only under `--break`.
+ */
+async function decide(request, exchange, transport) {
+  const call = transport && calls.callOf(exchange);
+  if (call) call.signals = transport.signals;
+  const answer = await relay.decide(
+    request,
+    call?.previous?.marks?.number,
+    (hold) => transport && breakpoints?.heldCall.wait(hold, { request, call, exchange, transport }),
+  );
+  if (exchange) exchange.marks = answer.marks;
+  return answer;
 }
 
 /** @param {typeof fetch} send @returns {typeof fetch} */
@@ -43,15 +68,38 @@ function fetchBy(send) {
 async function sendAsDecided(send, request, exchange, input, init) {
   const signal = init?.signal ?? input.signal;
   signal?.throwIfAborted();
-  const { ticket, marks, forwards } = await relay.decide(request).catch((cause) => {
+  const transport = breakpoints?.transports.ofFetch(send, input, init);
+  const answer = await decide(request, exchange, transport).catch((cause) => {
+    signal?.throwIfAborted();
     throw new TypeError("fetch failed", { cause });
   });
-  if (exchange) exchange.marks = marks;
-  if (!ticket) return send(input, init);
+  if (answer.failure) throw answer.failure.error;
+  const response = await (answer.ticket
+    ? fromRelay(send, request, answer, input, init)
+    : send(input, init));
+  // openai gives a body only what is left of its timeout by the clock, so it must be there at once.
+  if ("paused_ms" in answer.marks && /\bjson/.test(response.headers.get("content-type") ?? "")) {
+    await response
+      .clone()
+      .arrayBuffer()
+      .catch(() => {});
+  }
+  return response;
+}
+
+/**
+ * @param {typeof fetch} send
+ * @param {import("../wire/exchange.cjs").Request} request
+ * @param {import("./relay.cjs").Answer} answer
+ * @param {any} input
+ * @param {RequestInit} [init]
+ */
+async function fromRelay(send, request, { ticket, forwards }, input, init) {
+  const signal = init?.signal ?? input.signal;
   const whole = forwards ? new Request(input, init) : undefined;
   const headers = new Headers(whole?.headers);
   headers.delete("content-length");
-  headers.set(TICKET, ticket);
+  headers.set(TICKET, `${ticket}`);
   const body = whole?.body ? await whole.arrayBuffer() : undefined;
   const options = { method: request.method, headers, body, signal };
   const response = await send(`http://127.0.0.1:${relay.port}/`, options);
@@ -60,16 +108,22 @@ async function sendAsDecided(send, request, exchange, input, init) {
 
 function install() {
   for (const library of /** @type {any[]} */ ([http, https])) {
+    const open = library.request;
     for (const name of ["request", "get"]) {
       const real = library[name];
-      library[name] = (/** @type {any[]} */ ...given) => real(...withOurAgent(library, given));
+      library[name] = (/** @type {any[]} */ ...given) =>
+        real(...withOurAgent(library, open, given));
     }
   }
+  breakpoints?.timeouts.install();
   if (relay.isOffline) guardSockets();
 }
 
-/** The agent is where a request can wait for its socket. @param {any} library @param {any[]} given */
-function withOurAgent(library, given) {
+/**
+ * The agent is where a request can wait for its socket.
+ * @param {any} library @param {Function} open Its own `request`. @param {any[]} given
+ */
+function withOurAgent(library, open, given) {
   const at = typeof given[0] === "string" || given[0] instanceof URL ? 1 : 0;
   const hasOptions = typeof given[at] === "object" && given[at] !== null;
   const options = hasOptions ? given[at] : {};
@@ -80,8 +134,9 @@ function withOurAgent(library, given) {
   const addRequest = (request, ...rest) => {
     request.agent = real;
     const goLive = () => real.addRequest(request, ...rest);
-    if (isWanted(request.method, watched.urlOf(request))) holdBack(request, goLive);
-    else goLive();
+    if (!isWanted(request.method, watched.urlOf(request))) return goLive();
+    const another = (/** @type {object} */ changed) => open(...given.slice(0, at), changed);
+    holdBack(request, goLive, () => breakpoints?.transports.ofHttp(request, options, another));
   };
   const agent = new Proxy(real, {
     get: (_, name) => (name === "addRequest" ? addRequest : real[name]),
@@ -89,8 +144,13 @@ function withOurAgent(library, given) {
   return given.toSpliced(at, Number(hasOptions), { ...options, agent });
 }
 
-/** Without a socket, a request keeps what is written to it. @param {any} request @param {() => void} goLive */
-function holdBack(request, goLive) {
+/**
+ * Without a socket, a request keeps what is written to it, and its timeout does not run.
+ * @param {any} request
+ * @param {() => void} goLive
+ * @param {() => import("./breakpoints/transports.cjs").Transport | undefined} transportOf
+ */
+function holdBack(request, goLive, transportOf) {
   /** @type {Buffer[]} */
   const chunks = [];
   const { write, end } = request;
@@ -106,17 +166,21 @@ function holdBack(request, goLive) {
     const body = Buffer.concat([...chunks, bytesOf(given[0], given[1])]);
     const [url, header] = [watched.urlOf(request), watched.headerOf(request)];
     end.apply(request, given);
-    relay
-      .decide({ method: request.method, url, header, body })
-      .then(({ ticket, marks }) => {
-        const exchange = watched.exchangeOf(request);
-        if (exchange) exchange.marks = marks;
+    decide(
+      { method: request.method, url, header, body },
+      watched.exchangeOf(request),
+      transportOf(),
+    )
+      .then(({ ticket, failure }) => {
+        if (failure) throw failure.error;
         if (ticket) request.onSocket(socketWith(ticket, request));
         else goLive();
       })
       .catch((error) => {
-        request.destroy(error);
-        request.onSocket(undefined, error);
+        // If the program has destroyed it, Node has the error that it is to get.
+        const ours = request.destroyed ? undefined : error;
+        request.destroy(ours);
+        request.onSocket(undefined, ours);
       });
     return request;
   };

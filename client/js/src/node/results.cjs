@@ -66,4 +66,13 @@ function rebuilt(data) {
   );
 }
 
-module.exports = { asData, rebuilt };
+/** @param {Record<string, unknown>} result A `ToolResult`. @returns {import("./tools.cjs").Outcome} */
+function servedBy(result) {
+  return {
+    ...("value" in result && { value: result.value }),
+    ...("typed" in result && { value: rebuilt(result.typed) }),
+    ...("raised" in result && { error: rebuilt(result.raised) }),
+  };
+}
+
+module.exports = { asData, rebuilt, servedBy };

@@ -6,7 +6,7 @@ const calls = require("./calls.cjs");
 const delivery = require("./delivery.cjs");
 const lineage = require("./lineage.cjs");
 const relay = require("./relay.cjs");
-const { asData, rebuilt } = require("./results.cjs");
+const { asData, servedBy } = require("./results.cjs");
 const { failureBy } = require("./stacks.cjs");
 
 /**
@@ -19,6 +19,7 @@ const { failureBy } = require("./stacks.cjs");
  *
  * @typedef {{value?: unknown, error?: unknown}} Outcome With both, the framework caught the error.
  * @typedef {ReturnType<typeof begin>} Tool
+ * @typedef {(tool: Tool, body: import("./breakpoints/held-tool.cjs").Body) => Promise<Outcome>} Held
  */
 
 /** A copy, since the program may go on to change the value. @param {any} value */
@@ -43,6 +44,9 @@ function begin({ name, callId, input, asker, via }, isServed) {
     id,
     runId,
     asker,
+    isServed,
+    /** @type {object | undefined} What was done to it at a breakpoint. */
+    marks: undefined,
     /** Never throws. @param {Outcome} outcome @param {string} [lost] Why it cannot be served. */
     end(outcome, lost) {
       const timestamp = now();
@@ -58,7 +62,8 @@ function begin({ name, callId, input, asker, via }, isServed) {
         durationMs: timestamp - began,
         output,
         reply: via && (lost ? { via, lost } : { via, ...result }),
-        replayed: isServed || undefined,
+        replayed: this.isServed || undefined,
+        ...(this.marks && { attributes: this.marks }),
       };
       delivery.report({ type: "span:end", payload, timestamp });
     },
@@ -89,18 +94,20 @@ function inside(tool, body) {
 
 /**
  * In a re-run, go on only once the relay has said what the tool gets. If it gets nothing, the
- * promise is rejected.
- * @template T @param {Asked} asked @param {(served?: Outcome) => T} start
+ * promise is rejected. With `held`, a breakpoint has yet to decide.
+ * @template T @param {Asked} asked @param {(served?: Outcome, held?: Held) => T} start
  */
 function whenAllowed(asked, start) {
   if (!relay.isOn) return start();
-  return relay.resultFor({ ...asked, input: copied(asked.input) }).then((result) => {
-    if (!result) return start();
-    return start({
-      ...("value" in result && { value: result.value }),
-      ...("typed" in result && { value: rebuilt(result.typed) }),
-      ...("raised" in result && { error: rebuilt(result.raised) }),
-    });
+  const shown = { ...asked, input: copied(asked.input) };
+  return relay.verdictFor(shown).then((verdict) => {
+    if (verdict.hold || verdict.stops_on_error) {
+      const { outcomeOf } = require("./breakpoints/held-tool.cjs");
+      return start(undefined, (tool, body) => outcomeOf(shown, verdict, tool, body));
+    }
+    if (verdict.result) return start(servedBy(verdict.result));
+    if (!verdict.may_run) throw relay.refused(verdict.text);
+    return start();
   });
 }
 

@@ -60,7 +60,7 @@ function begin(request) {
   const url = new URL(request.path, request.origin);
   // Node's own `fetch` is built on a copy of undici.
   if (!mayBeBilled(method, url) || lineage.context().isInFetch || calls.awaits(url)) return;
-  if (relay.isOn) {
+  if (relay.failsClosed) {
     toRefuse.set(request, url);
     return;
   }

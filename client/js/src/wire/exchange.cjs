@@ -31,6 +31,7 @@ const WITH_KEYS = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
 const SHORTEST_KEY = 12; // local servers take a word such as "ollama", which is no secret
 const MOST_KEYS = 50;
 const MOST_FAILED = 20;
+const TRY = "try"; // the kind of a request from a breakpoint, of which the SDK knows nothing
 const MEDIA = /^(audio|image|video)\//;
 
 /** @type {Set<string>} A server's refusal may quote a key, and so may the error made from it. */
@@ -73,7 +74,8 @@ class Exchange {
     const headers = Object.fromEntries(TOLD.map((name) => [name, header(name) ?? undefined]));
     // A body that is still being read cannot be compared yet, and counts as the same.
     this.#request = { url: url.origin + url.pathname, body: body instanceof Promise ? "" : body };
-    this.span = (isRetry(header) && retried(this.#request, place.span.follows)) || place.span;
+    const mayBeRetry = place.span.kind !== TRY && isRetry(header);
+    this.span = (mayBeRetry && retried(this.#request, place.span.follows)) || place.span;
     const payload = { method, url: this.#request.url, headers, span: this.span };
     if (!(body instanceof Promise)) {
       this.#report("wire:request", Object.assign(payload, sent(body)));
@@ -142,7 +144,7 @@ class Exchange {
     if (!isWhole && (error === undefined || isCancellation(error))) error = this.timedOut;
     const why = error === undefined ? undefined : describe(error);
     const { runId } = this.span;
-    if (this.#request && (why || !this.isSuccess)) {
+    if (this.#request && this.span.kind !== TRY && (why || !this.isSuccess)) {
       if (failed.push({ ...this.#request, span: this.span }) > MOST_FAILED) failed.shift();
     }
     const url = this.#request?.url;
@@ -271,6 +273,7 @@ function newId() {
 module.exports = {
   Exchange,
   REPLY_BYTES,
+  TRY,
   describe,
   isCancellation,
   isRetry,

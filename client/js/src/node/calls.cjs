@@ -18,7 +18,7 @@ const { callSites, isOwnCodeRunning, ownFrames } = require("./stacks.cjs");
  * @property {number} activeAt
  * @property {string | undefined} fetched Its URL, if it went by `fetch`.
  * @property {any} [marks] What a replay did to it.
- * @property {AbortSignal[]} [signals] Under `--break`, those by which it may time out.
+ * @property {object} [timed] Under `--break`, the signal or request by which it may time out.
  */
 
 const LONGEST_LINEAGE = 1_000; // or an endless loop would keep every call

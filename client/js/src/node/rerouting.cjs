@@ -33,7 +33,7 @@ function isWanted(method, url) {
  */
 async function decide(request, exchange, transport) {
   const call = transport && calls.callOf(exchange);
-  if (call) call.signals = transport.signals;
+  if (call) call.timed = transport.timed;
   const answer = await relay.decide(
     request,
     call?.previous?.marks?.number,
@@ -136,7 +136,7 @@ function withOurAgent(library, open, given) {
     const goLive = () => real.addRequest(request, ...rest);
     if (!isWanted(request.method, watched.urlOf(request))) return goLive();
     const another = (/** @type {object} */ changed) => open(...given.slice(0, at), changed);
-    holdBack(request, goLive, () => breakpoints?.transports.ofHttp(request, options, another));
+    holdBack(request, goLive, breakpoints?.transports.ofHttp(request, options, another));
   };
   const agent = new Proxy(real, {
     get: (_, name) => (name === "addRequest" ? addRequest : real[name]),
@@ -148,9 +148,9 @@ function withOurAgent(library, open, given) {
  * Without a socket, a request keeps what is written to it, and its timeout does not run.
  * @param {any} request
  * @param {() => void} goLive
- * @param {() => import("./breakpoints/transports.cjs").Transport | undefined} transportOf
+ * @param {import("./breakpoints/transports.cjs").Transport} [transport]
  */
-function holdBack(request, goLive, transportOf) {
+function holdBack(request, goLive, transport) {
   /** @type {Buffer[]} */
   const chunks = [];
   const { write, end } = request;
@@ -166,11 +166,7 @@ function holdBack(request, goLive, transportOf) {
     const body = Buffer.concat([...chunks, bytesOf(given[0], given[1])]);
     const [url, header] = [watched.urlOf(request), watched.headerOf(request)];
     end.apply(request, given);
-    decide(
-      { method: request.method, url, header, body },
-      watched.exchangeOf(request),
-      transportOf(),
-    )
+    decide({ method: request.method, url, header, body }, watched.exchangeOf(request), transport)
       .then(({ ticket, failure }) => {
         if (failure) throw failure.error;
         if (ticket) request.onSocket(socketWith(ticket, request));

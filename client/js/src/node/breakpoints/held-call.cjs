@@ -43,13 +43,17 @@ async function wait(hold, { request, call, exchange, transport }) {
     }
   }
 
+  // Or undici.cjs would take another call to this URL for it, and let that one through.
+  const fetched = call?.fetched;
+  if (call) call.fetched = undefined;
   const last = await line.wait(hold, {
     span: span ?? {},
     canEdit: !request.header("authorization")?.startsWith("AWS4"), // it covers the body
     signal: transport.signal,
-    timed: line.signalsOf(call),
+    timed: line.timedAround(call),
     send,
   });
+  if (call) call.fetched = fetched;
   return last && { ...last.answer, failure: failures[last.fails_as ?? -1] };
 }
 

@@ -26,7 +26,7 @@ async function outcomeOf(asked, verdict, tool, { run, signal, caught }) {
     span: { spanId: tool.id, runId: tool.runId },
     canEdit: Boolean(asked.via),
     signal,
-    timed: [...(signal ? [signal] : []), ...line.signalsOf(asked.asker)],
+    timed: [...(signal ? [signal] : []), ...line.timedAround(asked.asker)],
   };
   /** @type {Outcome | undefined} */
   let failed;

@@ -11,7 +11,7 @@ const timeouts = require("./timeouts.cjs");
  * @property {{spanId?: string, runId?: string, location?: unknown}} span
  * @property {boolean} canEdit
  * @property {AbortSignal | undefined} signal It ends the wait.
- * @property {AbortSignal[]} timed Those whose timeouts must not count a pause.
+ * @property {object[]} timed The signals and requests whose timeouts must not count a pause.
  * @property {(order: any, isPaused: boolean) => Promise<object>} [send]
  */
 
@@ -67,11 +67,12 @@ async function* ordersFrom(socket) {
 }
 
 /**
- * The signals of a call, and of the loops whose tools it is in. These wait as long as it does.
- * @param {import("../calls.cjs").Call | undefined} call @returns {AbortSignal[]}
+ * What may time a call out, or a loop whose tool it is in. These wait as long as it does.
+ * @param {import("../calls.cjs").Call | undefined} call @returns {object[]}
  */
-function signalsOf(call) {
-  return call ? [...(call.signals ?? []), ...signalsOf(call.scope?.tool?.asker)] : [];
+function timedAround(call) {
+  if (!call) return [];
+  return [...(call.timed ? [call.timed] : []), ...timedAround(call.scope?.tool?.asker)];
 }
 
-module.exports = { signalsOf, wait };
+module.exports = { timedAround, wait };

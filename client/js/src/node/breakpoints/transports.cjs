@@ -3,13 +3,13 @@
 const { unpacked } = require("../bodies.cjs");
 const watched = require("../http.cjs");
 const { before } = require("../observe.cjs");
-const timeouts = require("./timeouts.cjs");
+const links = require("./links.cjs");
 
 /**
  * @typedef {{status: number, headers: Record<string, string>, body: Buffer}} Reply It is whole.
  * @typedef {object} Transport
  * @property {AbortSignal | undefined} signal It tells that the program has given the call up.
- * @property {AbortSignal[]} signals The program's own, by which it may time out.
+ * @property {object | undefined} timed The program's own signal or request, by which it may time out.
  * @property {(body: Buffer, isEdited: boolean, isPaused: boolean) => Promise<Reply>} send
  */
 
@@ -23,7 +23,7 @@ function ofFetch(fetch, input, init) {
   const signal = init?.signal ?? input.signal;
   return {
     signal,
-    signals: signal ? [signal] : [],
+    timed: signal,
     async send(bytes, isEdited) {
       const headers = new Headers(init?.headers ?? input.headers);
       for (const name of stale(isEdited)) headers.delete(name);
@@ -44,14 +44,13 @@ function ofFetch(fetch, input, init) {
  * @returns {Transport}
  */
 function ofHttp(request, options, open) {
-  // node-fetch and axios keep their signal to themselves.
-  const signals = [...timeouts.takeHeard(), ...(options.signal ? [options.signal] : [])];
+  links.noteRequest(request, options.signal);
   const givenUp = new AbortController();
   const { signal } = givenUp;
   before(request, "destroy", () => givenUp.abort());
   return {
     signal,
-    signals,
+    timed: request,
     async send(body, isEdited, isPaused) {
       const headers = headersOf(request, options.headers);
       for (const name of stale(isEdited)) delete headers[name];

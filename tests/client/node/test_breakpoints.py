@@ -1,5 +1,9 @@
 """`--break` in Node. tests/collector/replay/test_breakpoints.py has what the relay decides."""
 
+from http.client import parse_headers
+from socketserver import StreamRequestHandler, TCPServer
+from threading import Thread
+
 import pytest
 
 from tests.collector.replay.pausing import KEY, Provider, Session
@@ -104,16 +108,17 @@ def test_a_pause_outlasts_its_own_timeout_and_no_other(session):
         const headers = { Authorization: `Bearer ${process.env.OPENAI_API_KEY}` };
         const stop = new AbortController();
         const paused = Promise.all([
-          loop("Refund 1", byOpenai({ timeout: 1000 })),
-          loop("Refund 2", byOpenai({}, () => ({ signal: AbortSignal.timeout(1000) }))),
-          loop("Refund 3", async (body) => (await axios.post(url, body, { headers, timeout: 1000 })).data),
+          loop("Refund 1", byOpenai({ timeout: 2000 })),
+          loop("Refund 2", byOpenai({}, () => ({ signal: AbortSignal.timeout(2000) }))),
+          loop("Refund 3", async (body) => (await axios.post(url, body, { headers, timeout: 2000 })).data),
           loop("Refund 4", byOpenai({}, () => ({ signal: stop.signal }))).catch((error) => console.log(error.message)),
         ]);
         while (!existsSync("paused")) await new Promise((resolve) => setTimeout(resolve, 10));
+        // This timeout is the longest, so the others have passed when it ends.
         const silent = createServer().listen(0, "127.0.0.1").unref();
         await new Promise((resolve) => silent.on("listening", resolve));
         const baseURL = `http://127.0.0.1:${silent.address().port}/v1`;
-        await loop("Refund 5", byOpenai({ baseURL, timeout: 1100 })).catch((error) => console.log(error.message));
+        await loop("Refund 5", byOpenai({ baseURL, timeout: 2100 })).catch((error) => console.log(error.message));
         silent.close().closeAllConnections();
         setTimeout(() => stop.abort(), 1);
         await paused;
@@ -185,31 +190,31 @@ def test_without_its_collector_a_live_run_goes_on(start_collector, session):
     assert session.provider.take() == [("Refund 7", size) for size in (1, 3, 5)]
 
 
+class _LeavingRelay(StreamRequestHandler):
+    def handle(self):
+        if not self.rfile.readline().startswith(b"POST"):
+            self.wfile.write(b'{"pause": true}\n')
+            return
+        self.rfile.read(int(parse_headers(self.rfile)["Content-Length"]))
+        hold = b'{"hold": {"port": %d, "key": ""}}' % self.server.server_address[1]
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + hold)
+
+
 @pytest.mark.parametrize(("mode", "served"), [("?breaks", 0), ("?breaks=live", 3)])
 def test_only_a_live_run_goes_on_when_the_relay_leaves_a_pause(node, mode, served):
-    program = node.write(f"""
-        import {{ spawn }} from "node:child_process";
-        import {{ once }} from "node:events";
-        import {{ createServer }} from "node:net";
-
-        const relay = createServer((socket) => socket.once("data", (said) => {{
-          const hold = JSON.stringify({{ hold: {{ port, key: "" }} }});
-          socket.end(`${{said}}`.startsWith("POST") ? `HTTP/1.0 200 OK\\r\\n\\r\\n${{hold}}` : '{{"pause":true}}\\n');
-        }})).listen(0, "127.0.0.1").unref();
-        await once(relay, "listening");
-        const {{ port }} = relay.address();
-        const env = {{ ...process.env, _AGENTS_DEVTOOLS_RELAY: `http://127.0.0.1:${{port}}/{mode}` }};
-        spawn(process.execPath, ["calls.js"], {{ env, stdio: "inherit" }});
-    """)
-    calls = """
+    (node.folder / "calls.js").write_text("""
         import { request as byHttp } from "node:http";
         import { request as byUndici } from "undici";
 
-        const body = JSON.stringify(request("Hello"));
-        await post("Hello").then((got) => got.text(), () => {});
-        await byUndici(url, { method: "POST", body }).then((got) => got.body.text(), () => {});
-        byHttp(url, { method: "POST" }, (got) => got.resume()).on("error", () => {}).end(body);
-    """
-    node.write(calls, "calls.js")
-    node.finish(program)
+        const [url, method] = [`${process.env.MODEL_URL}/v1/chat/completions`, "POST"];
+        const body = JSON.stringify({ messages: [{ role: "user", content: "Hello" }] });
+        await fetch(url, { method, body }).then((got) => got.text(), () => {});
+        await byUndici(url, { method, body }).then((got) => got.body.text(), () => {});
+        byHttp(url, { method }, (got) => got.resume()).on("error", () => {}).end(body);
+    """)
+    with TCPServer(("127.0.0.1", 0), _LeavingRelay) as relay:
+        Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{relay.server_address[1]}/{mode}"
+        node.finish("calls.js", env={"_AGENTS_DEVTOOLS_RELAY": url})
+        relay.shutdown()
     assert len(node.model.served) == served

@@ -11,7 +11,7 @@ const links = require("./links.cjs");
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const TIMED_OUT = "The operation was aborted due to timeout"; // as Node says it
 // The timers of these packages fail a call by themselves, so their whole callback has to wait.
-const FAILS_BY_ITSELF = /node_modules[\\/](axios|@openai[\\/]agents-core)[\\/]/;
+const FAILS_BY_ITSELF = /node_modules[\\/](axios|follow-redirects|@openai[\\/]agents-core)[\\/]/;
 
 /** @type {WeakMap<object, {began: number, ended: number}[]>} By signal, or by stretch of code. */
 const pauses = new WeakMap();

@@ -58,7 +58,7 @@ function ofHttp(request, options, open) {
       const response = await new Promise((resolve, reject) => {
         const copy = open({ ...options, headers, signal });
         watched.ignore(copy);
-        if (!isPaused) copy.on("timeout", () => request.emit("timeout"));
+        if (!isPaused) shareTimeout(request, copy);
         copy.on("response", resolve).on("error", reject).end(body);
       });
       const packed = Buffer.concat(await response.toArray());
@@ -69,6 +69,18 @@ function ofHttp(request, options, open) {
       return { status: response.statusCode ?? 0, headers: told, body: whole };
     },
   };
+}
+
+/**
+ * The relay also has a call sent that nobody has paused, to see if it fails. Its timeout must run.
+ * @param {import("node:http").ClientRequest} request @param {import("node:http").ClientRequest} copy
+ */
+function shareTimeout(request, copy) {
+  copy.on("timeout", () => request.emit("timeout"));
+  copy.on("socket", (socket) => {
+    links.noteRequest(request); // a pause may yet follow
+    request.emit("socket", socket);
+  });
 }
 
 /**

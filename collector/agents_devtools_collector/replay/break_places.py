@@ -21,6 +21,7 @@ class Places:
         self._given = given
         self._spans: dict[Recorded, int | str] = {}  # with what the user typed for each
         self._reached: set[int | str] = set()
+        self.failing = _failing(recording) if recording and ERROR in given else set()
         for one in given:
             if recording and (span := _span_named(one, recording)):
                 self._spans[span] = one
@@ -68,6 +69,19 @@ class Places:
         if given in self._spans.values():
             return f"the span {given}"
         return "an error" if given == ERROR else f"the tool {shortened(given, 60)}"
+
+
+def _failing(recording: Recording) -> set[Recorded]:
+    """The calls that failed, and those that led to a failure at which nothing else can pause."""
+    failed = [one for one in recording.tools.calls if one.span.status == "error"]
+    held = {one.call for one in failed if one.result}
+    found = {one.call for one in failed if one.call and not one.result}
+    for call in recording.calls:
+        is_last = (later := recording.tools.next_call.get(call)) is None or later.run != call.run
+        ends_badly = is_last and [call, *recording.places.outer(call)][-1].status == "error"
+        if call.status in ("error", "interrupted") or (ends_badly and call not in held):
+            found.add(call)
+    return found
 
 
 def _span_named(given: int | str, recording: Recording) -> Recorded | None:

@@ -75,10 +75,10 @@ def test_a_failed_run_is_reworded_at_its_bad_step_and_ends_well(session):
     session.start("run")
     session.finish(1)
     session.provider.take()
-    _, [bad] = session.rows("span_id", "spans", "kind = 'llm'")
 
-    session.start("replay", "--live-tools", "all", "--break", bad)
+    session.start("replay", "--live-tools", "all", "--break", "error")
     pause = session.next_pause()
+    assert pause.about["number"] == 2  # it asked for the tool that threw
     waiting = "kind, waiting_for", "spans", "status = 'waiting'"
     wait_for(lambda: session.rows(*waiting) == [["llm", "breakpoint"]])
     assert session.provider.take() == []
@@ -97,6 +97,17 @@ def test_a_failed_run_is_reworded_at_its_bad_step_and_ends_well(session):
     assert session.rows("parent_id, name, attributes ->> 'edit'", "spans", "kind = 'try'") == [
         [calls[call][0], f"try {number}", diff] for call, number in ((1, 1), (1, 2), (1, 3), (2, 1))
     ]
+
+
+def test_a_hand_written_tool_waits_at_the_reply_that_asks_for_it(session):
+    session.write('await loop("Refund mine");')
+    session.start("run", "--break", "refund")
+    pause = session.next_pause()
+    assert [pause.about[one] for one in ("reason", "tool", "number")] == ["asks", "refund", 2]
+    pause.do("continue", "typed", text="No refund.")
+    assert session.finish() == ["No refund."]
+    assert session.rows("name, input_tokens", "spans", "kind = 'try'") == [["own request", 1000]]
+    assert session.rows("status, input_tokens, edited", "runs") == [["ok", 2000, True]]
 
 
 def test_a_pause_outlasts_its_own_timeout_and_no_other(session):

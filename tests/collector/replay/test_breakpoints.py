@@ -1,7 +1,9 @@
 """`--break`, driven as the page drives it. tests/ui/test_paused.py has the page itself."""
 
 import json
+import os
 import re
+import signal
 import time
 
 import pytest
@@ -253,6 +255,16 @@ def test_a_replay_pauses_before_its_recorded_failure_and_costs_nothing_unchanged
     session.next_pause().do("continue", "result", text='"paid by hand"')
     assert session.finish() == ["Done: paid by hand"]
     assert session.provider.take() == [("Refund mine", 6)]
+
+
+def test_a_program_that_is_killed_in_a_pause_is_interrupted(session):
+    session.write('print(os.getpid(), flush=True); loop("Refund 7", by_urllib)')
+    pid = int(session.start("run", "--break", "2").stdout.readline())
+    session.next_pause()
+    wait_for(lambda: rows(session, "status", "runs") == [["waiting"]])
+    os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: rows(session, "status", "runs") == [["interrupted"]])
+    assert session.collector.get("/api/status")["pauses"] == []
 
 
 def test_without_its_collector_a_live_run_goes_on_and_a_replay_stops(start_collector, session):

@@ -22,6 +22,7 @@ const lineage = require("./lineage.cjs");
  * @property {Hold | null} [hold]
  * @property {object} [arguments]
  * @property {string | null} [error]
+ * @property {boolean} [is_given]
  * @property {boolean} [stops_on_error]
  * @property {boolean} [goes_on]
  * @property {Record<string, unknown>} [marks]
@@ -99,6 +100,7 @@ async function decide({ method, url, header, body }, follows, wait) {
     url: url.href,
     ...(isRetry(header) && { retry: "1" }),
     ...(follows && { follows: `${follows}` }),
+    ...(!origin?.serves && !hooks.size && { no_tools: "1" }), // no hook will see them begin
   };
   const first = await ask(question, await body).catch(() => {});
   /** @type {Answer | undefined} */

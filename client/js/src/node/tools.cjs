@@ -101,7 +101,7 @@ function whenAllowed(asked, start) {
   if (!relay.isOn) return start();
   const shown = { ...asked, input: copied(asked.input) };
   return relay.verdictFor(shown).then((verdict) => {
-    if (verdict.hold || verdict.stops_on_error) {
+    if (verdict.hold || verdict.stops_on_error || verdict.marks?.given) {
       const { outcomeOf } = require("./breakpoints/held-tool.cjs");
       return start(undefined, (tool, body) => outcomeOf(shown, verdict, tool, body));
     }

@@ -36,7 +36,6 @@ class HeldCalls:
         desk.calls[call.number] = call
         reason, tool = self._reason(call, verdict)
         unheld = desk.places.tools & desk.unseen_tools if holds_tools else desk.places.tools
-        unheld = {name for name in unheld if name.encode() in body}
         if not reason and "replay_of" in verdict.marks and call.recorded and desk.rerun.recording:
             tool = self._asked_for(unheld, desk.rerun.recording.said_in(call.recorded))
             reason = "asks" if tool else None
@@ -63,7 +62,8 @@ class HeldCalls:
         results = [one for one in _last_results(call.asked) if not desk.has_paused_at(one[0])]
         if places.has(call.recorded) or places.has(call.place):
             return "named", None
-        if verdict.answer and _is_a_failure(call, verdict) and places.has(ERROR):
+        is_spoilt = "replay_miss" in verdict.marks or "fault" in verdict.marks
+        if verdict.answer and (is_spoilt or call.recorded in places.failing) and places.has(ERROR):
             return "error", None
         for name, has_failed in results:
             if name and name in places.tools - desk.seen_tools and places.has(name):
@@ -159,11 +159,6 @@ class HeldCalls:
                 "program has changed since."
             )
         return edit
-
-
-def _is_a_failure(call: Call, verdict: Verdict) -> bool:
-    is_spoilt = "replay_miss" in verdict.marks or "fault" in verdict.marks
-    return is_spoilt or bool(call.recorded and call.recorded.status in ("error", "interrupted"))
 
 
 def _last_results(asked: Request | None) -> Iterator[tuple[str | None, bool]]:

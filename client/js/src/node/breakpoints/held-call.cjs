@@ -23,11 +23,15 @@ async function wait(hold, { request, call, exchange, transport }) {
   const span = exchange?.span;
   /** @type {({error: unknown} | undefined)[]} */
   const failures = [];
+  /** @type {import("../../wire/exchange.cjs").Entry[]} It is a try only if its reply is replaced. */
+  const ofOwn = [];
 
   /** @param {any} order @param {boolean} isPaused */
   async function send(order, isPaused) {
     const body = Buffer.from(order.send, "base64");
-    const tried = order.span && span && beginTry({ ...request, body }, span, order.span);
+    const report = order.span ? delivery.report : ofOwn.push.bind(ofOwn);
+    const asked = order.span ?? { name: "own request" };
+    const tried = span && beginTry({ ...request, body }, span, asked, report);
     try {
       const reply = cleaned(await transport.send(body, !body.equals(original), isPaused));
       const { "content-type": type = "", "content-encoding": encoding } = reply.headers;
@@ -46,13 +50,18 @@ async function wait(hold, { request, call, exchange, transport }) {
   // Or undici.cjs would take another call to this URL for it, and let that one through.
   const fetched = call?.fetched;
   if (call) call.fetched = undefined;
-  const last = await line.wait(hold, {
-    span: span ?? {},
-    canEdit: !request.header("authorization")?.startsWith("AWS4"), // it covers the body
-    signal: transport.signal,
-    timed: line.timedAround(call),
-    send,
-  });
+  let last;
+  try {
+    last = await line.wait(hold, {
+      span: span ?? {},
+      canEdit: !request.header("authorization")?.startsWith("AWS4"), // it covers the body
+      signal: transport.signal,
+      timed: line.timedAround(call),
+      send,
+    });
+  } finally {
+    if (!last?.is_own) for (const entry of ofOwn) delivery.report(entry);
+  }
   if (call) call.fetched = fetched;
   return last && { ...last.answer, failure: failures[last.fails_as ?? -1] };
 }
@@ -62,10 +71,11 @@ async function wait(hold, { request, call, exchange, transport }) {
  * @param {Request} request
  * @param {{spanId: string, runId: string}} call
  * @param {{name: string, edit?: string}} asked
+ * @param {(entry: import("../../wire/exchange.cjs").Entry) => void} report
  */
-function beginTry(request, { spanId: parentId, runId }, { name, edit }) {
+function beginTry(request, { spanId: parentId, runId }, { name, edit }, report) {
   const span = { spanId: newId(), runId, parentId, kind: TRY, name, attributes: { edit } };
-  const exchange = new Exchange(request, { span, report: delivery.report });
+  const exchange = new Exchange(request, { span, report });
   exchange.marks = { was_held: true };
   return exchange;
 }

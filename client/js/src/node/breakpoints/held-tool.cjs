@@ -46,7 +46,7 @@ async function outcomeOf(asked, verdict, tool, { run, signal, caught }) {
       }
       if (!verdict.may_run) {
         if (!verdict.result) throw relay.refused(verdict.text);
-        tool.isServed = !verdict.marks?.given;
+        tool.isServed = !verdict.is_given;
         return servedBy(verdict.result);
       }
       if (Object.keys(verdict.arguments ?? {}).length) edits = { ...edits, ...verdict.arguments };

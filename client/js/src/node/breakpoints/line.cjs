@@ -19,7 +19,7 @@ const timeouts = require("./timeouts.cjs");
  * The last order, or undefined if the relay has gone. Rejects only with the signal's reason. The
  * open socket keeps the process alive.
  * @param {Hold} hold @param {Waiter} waiter
- * @returns {Promise<{answer: any, fails_as?: number} | undefined>}
+ * @returns {Promise<{answer: any, fails_as?: number, is_own?: boolean} | undefined>}
  */
 async function wait({ port, key }, { span, canEdit, signal, timed, send }) {
   signal?.throwIfAborted();

@@ -271,10 +271,12 @@ def check(**options: Any) -> None:
 )
 @reading_options
 @click.option("--run", "runs", multiple=True, metavar="ID", help="A run to compare. Give it twice.")
+@click.option("--row", type=click.IntRange(1), metavar="N", help="The steps of the table's row N.")
+@click.option("--all", "is_whole", is_flag=True, help="Show every row, and every difference whole.")
 @text_or_json
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if the steps differ.")
 def diff(files: tuple[str, ...], url: str | None, exit_code: bool, **options: Any) -> None:
-    """Compare two recordings, or two runs, step by step."""
+    """Compare two recordings input by input, or two runs step by step."""
     from agents_devtools_collector.cli.diff import run_diff
 
     is_same = run_diff(files, url, **options)
@@ -324,7 +326,7 @@ def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
     # Whoever names files may have left out what the model must not see.
     sessions = Sessions(settings, lambda ids: open_data(ids, None, settings))
     with open_data(files, url, settings) as data, closing(sessions):
-        serve(data, None if files or settings.no_history else sessions)
+        serve(data, files, None if files or settings.no_history else sessions)
 
 
 @cli.command(

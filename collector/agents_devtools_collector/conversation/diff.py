@@ -166,12 +166,14 @@ def _edits(
 
 
 def differences(
-    old: Any, new: Any, path: str = "", is_same: Callable[[Any, Any], bool] = eq
+    old: Any, new: Any, path: str, is_same: Callable[[Any, Any], bool], absent: object = None
 ) -> Iterator[Difference]:
-    """Of two JSON values. `is_same` compares what is neither an object nor a list."""
+    """Of two JSON values. `is_same` compares what is neither an object nor a list. `absent` stands
+    for a member or an item that one of them lacks."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from differences(old.get(key), new.get(key), f"{path}.{key}", is_same)
+            members = old.get(key, absent), new.get(key, absent)
+            yield from differences(*members, f"{path}.{key}", is_same, absent)
     elif isinstance(old, list) and isinstance(new, list):
         sides = list(enumerate(old)), list(enumerate(new))
         # An added message must not make all those after it look changed.
@@ -179,7 +181,8 @@ def differences(
         are_objects = all(isinstance(one, dict) for one in (*old[:1], *new[:1]))
         for left, right in aligned(*sides, *keys) if are_objects else zip_longest(*sides):
             place = f"{path}[{(right or left or (0,))[0]}]"
-            yield from differences(left and left[1], right and right[1], place, is_same)
+            items = left[1] if left else absent, right[1] if right else absent
+            yield from differences(*items, place, is_same, absent)
     elif not is_same(old, new) or isinstance(old, bool) != isinstance(new, bool):
         yield Difference(path, old, new)
 
@@ -215,3 +218,19 @@ def essential(value: Any, name: str = "") -> Any:
         and not (key == "id" and has_made_up_id)
         and not (key in CACHE_MARKERS and isinstance(one, dict))
     }
+
+
+def essential_data(value: Any) -> Any:
+    """The same for what a tool takes or gives. Outside a message, an id or a signature is data."""
+    if isinstance(value, list):
+        return list(map(essential_data, value))
+    if not isinstance(value, dict):
+        return value
+    is_message = (
+        ("role" in value and not value.keys().isdisjoint(("content", "parts", "tool_calls")))
+        or not value.keys().isdisjoint(("tool_call_id", "tool_use_id", "toolUseId"))
+        or str(value.get("type")).endswith(("tool_use", "_call", "_call_output"))
+    )
+    if is_message:
+        return essential(value)
+    return {key: essential_data(one) for key, one in value.items()}

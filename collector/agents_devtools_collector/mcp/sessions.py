@@ -35,7 +35,7 @@ class Sessions:
     def __init__(self, settings: Settings, opener: Opener) -> None:
         self._list, self._opener = SessionList(settings), opener
         self._open: dict[tuple[tuple[str, int], ...], tuple[Data, ExitStack]] = {}
-        self._turn = threading.Lock()
+        self._turn = threading.RLock()  # a comparison reads two
 
     def page(self, search: str | None, skip: int) -> tuple[list[Row], int, int]:
         """Some rows, how many there are, and how many sessions were not searched in full."""
@@ -54,8 +54,9 @@ class Sessions:
         return list(map(_brief, rows)), len(kept), in_part
 
     @contextmanager
-    def reading(self, name: str) -> Iterator[Data]:
-        """Raises InputError for anything but the name of a session, such as a path."""
+    def reading(self, name: str) -> Iterator[tuple[Data, tuple[str, ...]]]:
+        """Its data, and the ids that the name stands for. Raises InputError for anything but the
+        name of a session, such as a path."""
         if not (named := resolved(name)):
             raise InputError("Give `session` as last, last~1, history or an id of `list_sessions`.")
         if not (kept := [one for one in named if state_of_recording(one) == "kept"]):
@@ -69,7 +70,7 @@ class Sessions:
                 data = stack.enter_context(self._opener(tuple(one.id for one in kept)))
                 self._open[key] = data, stack
             self._open[key] = self._open.pop(key)  # it is now the last to be closed
-            yield self._open[key][0]
+            yield self._open[key][0], tuple(one.id for one in kept)
 
     def close(self) -> None:
         for _, stack in self._open.values():

@@ -1,71 +1,43 @@
-"""Align two runs step by step, and two lists of runs run by run."""
+"""Align two runs step by step."""
 
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from agents_devtools_collector.conversation.diff import aligned, digest_of
+from agents_devtools_collector.conversation.diff import Difference, aligned
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row, known_sum
-from agents_devtools_collector.reports.values import LONG_BYTES, VALUES, ValueComparer, size_behind
+from agents_devtools_collector.reports.values import (
+    ABSENT,
+    LONG_BYTES,
+    VALUES,
+    ValueComparer,
+    size_behind,
+)
 from agents_devtools_protocol.values import known
 from agents_devtools_protocol.wire.history import HISTORY_NAMES, PROMPT_NAMES, SYSTEM_NAMES
 
-Pair = tuple[Row | None, Row | None]
-
-_GIVEN = ("model", "input", "request")  # known when a step begins
+GIVEN = ("model", "name", "input", "request")  # known when a step begins
 # The members of a request that `model` and `input` already stand for.
 _TRANSLATED = ("model", *PROMPT_NAMES, *HISTORY_NAMES, *SYSTEM_NAMES)
 _OUTCOME = ("status", "error", "output")
-_LIKENESSES = (
-    ("instance", "name", "input", "story"),
-    ("instance", "name", "input"),
-    ("name", "input"),
-    ("instance", "name"),
-    ("name",),
-    (),
-)
 _PARTIAL = ("is_cost_partial", "are_tokens_partial")
 TOTALS = ("duration_ms", "input_tokens", "output_tokens", "cost_usd")
 _OF_A_SIDE = ("first_seq", "status", *TOTALS, "self_ms", "retry", "is_critical", "replayed")
 
 
-def pair_runs(before: list[Row], after: list[Row]) -> list[Pair]:
-    """Runs that overlap start in any order, so likeness counts first, and then order."""
-    partners: dict[int, Row] = {}
-    before, free = _with_stories(before), _with_stories(after)
-    for fields in _LIKENESSES:
-        alike: dict[Hashable, list[Row]] = {}
-        for run in reversed(free):
-            alike.setdefault(tuple(run[field] for field in fields), []).append(run)
-        for place, run in enumerate(before):
-            if place not in partners and (found := alike.get(tuple(run[one] for one in fields))):
-                partners[place] = found.pop()
-        taken = {run["first_seq"] for run in partners.values()}
-        free = [run for run in free if run["first_seq"] not in taken]
-    paired: list[Pair] = [(run, partners.get(place)) for place, run in enumerate(before)]
-    return paired + [(None, run) for run in free]
-
-
-def _with_stories(runs: list[Row]) -> list[Row]:
-    """Many users say "thanks". What each had said before tells their runs apart."""
-    stories: dict[str, int] = {}
-    told = []
-    for run in runs:
-        conversation = run["conversation_id"] or run["run_id"]
-        stories[conversation] = digest_of([stories.get(conversation), run["input"]])
-        told.append(run | {"story": stories[conversation]})
-    return told
-
-
-def compare_steps(first: Data, before: list[Row], second: Data, after: list[Row]) -> Iterator[Row]:
-    """A row for each step of either run, with its `change`: same, changed, added or removed."""
-    pairs = list(aligned(before, after, _with_arguments, _outline))
+def compare_steps(
+    first: Data, before: list[Row], second: Data, after: list[Row], only: int | None = None
+) -> Iterator[Row]:
+    """A row for each step of either run, with its `change`: same, changed, added or removed. With
+    `only`, just the row at that place, which then leaves nothing to the earlier ones."""
+    pairs = list(aligned(before, after, _with_arguments, _outline, _role))
     # A tool that was served did not run, so what it does when it runs is no difference.
     served = [(a, b) for a, b in pairs if a and b and (_is_served(a) or _is_served(b))]
     if served:
         old_tools, new_tools = zip(*served, strict=True)
         before, after = _outside(before, old_tools), _outside(after, new_tools)
-        pairs = list(aligned(before, after, _with_arguments, _outline))
+        pairs = list(aligned(before, after, _with_arguments, _outline, _role))
+    pairs = pairs if only is None else pairs[only : only + 1]
     values = ValueComparer(first, second)
     values.fetch([(old[one], new[one]) for old, new in pairs if old and new for one in VALUES])
     return (_compared(old, new, values) for old, new in pairs)
@@ -137,6 +109,12 @@ def _outline(step: Row) -> Hashable:
     return step["depth"], step["kind"], step["name"]
 
 
+def _role(step: Row) -> Hashable:
+    """A model call is often named after its model, and a run after its program."""
+    is_renamable = step["kind"] == "llm" or (step["depth"] == 0 and step["kind"] != "tool")
+    return step["depth"], step["kind"], is_renamable or step["name"]
+
+
 def _with_arguments(step: Row) -> Hashable:
     return _outline(step), step["input"] if step["kind"] == "tool" else None
 
@@ -146,6 +124,8 @@ def _compared(before: Row | None, after: Row | None, values: ValueComparer) -> R
     row = {name: step[name] for name in ("depth", "kind", "name")}
     for side, one in (("before", before), ("after", after)):
         row[side] = one and {name: one[name] for name in _OF_A_SIDE}
+        if one and one["name"] != row["name"]:
+            row[side]["name"] = one["name"]
         if one and one["kind"] == "tool" and not size_behind(one["input"]):
             row[side]["arguments"] = (one["input"] or "")[:200]
     if before is None or after is None:
@@ -155,15 +135,24 @@ def _compared(before: Row | None, after: Row | None, values: ValueComparer) -> R
         return row | {"change": change, "input": given, "differences": []}
     values.repeated = 0
     differences: list[Row] = []
-    for field in (*_GIVEN, *_OUTCOME):
+    for field in (*GIVEN, *_OUTCOME):
         old, new = before[field], after[field]
+        if field == "name" and before["model"] != after["model"]:
+            continue
         # An older recording has no request, which is no change in the agent.
         if old != new and (field != "request" or (old and new)):
             # Once `model` or `input` has shown a difference, the request would only repeat it.
             is_told = field == "request" and bool(differences or values.repeated)
-            found = values.differences(field, old, new, _TRANSLATED if is_told else ())
-            differences += (
-                {"field": field, "path": at, "before": a, "after": b} for at, a, b in found
-            )
+            skipped = _TRANSLATED if is_told else ()
+            found = values.differences(step["kind"], field, old, new, skipped)
+            differences += (_difference(field, one) for one in found)
     row |= {"change": "changed" if differences or values.repeated else "same"}
     return row | {"differences": differences} | known({"repeated": values.repeated or None})
+
+
+def _difference(field: str, found: Difference) -> Row:
+    row = {"field": field, "path": found.path, "before": found.old, "after": found.new}
+    for side in ("before", "after"):
+        if row[side] is ABSENT:
+            row |= {side: None, "absent": side}
+    return row

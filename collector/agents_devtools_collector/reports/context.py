@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from agents_devtools_collector.conversation.text_diff import marked
 from agents_devtools_collector.reports.figures import Row, count, counted, dollars, known_sum
 
 _KINDS = {
@@ -23,7 +24,6 @@ _RELATIONS = {
     "compacts": "The history was compacted.",
     "side call": "This is a side call, so its cache is not judged.",
 }
-_MARKS = {"same": "{}", "gone": "[-{}-]", "new": "{{+{}+}}"}
 
 
 def run_lines(context: Row, skipped: int) -> Iterator[str]:
@@ -75,7 +75,7 @@ def call_lines(answer: Row) -> Iterator[str]:
     for name, before, after in changes["settings"]:
         yield f"- {name}: {_became(before, after)}"
     for one in (*changes["tools"], *changes["messages"]):
-        words = "".join(_MARKS[side].format(text) for side, text in one["words"] or ())
+        words = marked(one["words"] or ())
         yield f"- {one['how']} {_named(one)}: {words or one['preview']}"
 
 

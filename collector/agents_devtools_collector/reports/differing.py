@@ -1,92 +1,106 @@
-"""The answer of `diff`, for the terminal and for the page."""
+"""The answer of `diff`, for the terminal, the page and MCP."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.conversation.diff import digest_of
-from agents_devtools_collector.conversation.text_diff import word_changes
-from agents_devtools_collector.reports import comparison
+from agents_devtools_collector.reports import comparison, outcomes
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row
+from agents_devtools_collector.reports.pairing import Pair, pair_runs, with_stories
+from agents_devtools_collector.reports.particulars import Prompts
+from agents_devtools_collector.reports.shared_changes import PairChanges, SharedChanges
 from agents_devtools_collector.reports.steps import steps_of
-from agents_devtools_protocol.values import as_text
 
-_DIFFERENCES_SHOWN = 4
+_SPANS_AT_ONCE = 8_000
+_OF_A_RUN = ("run_id", "instance", "name", "status", "replayed", *comparison.TOTALS)
 
+# The differing values may not all fit in memory, so only what this returns for a step is held. It
+# is also given a set of its own for each pair.
 Keep = Callable[[Row, set[int]], object]
 
 
-def runs_of(data: Data, run_id: str | None) -> list[Row]:
-    found = data.read("run_outlines", {"run": run_id, "longest": 2000, "settled": True})
+def side_of(data: Data, run_id: str | None = None) -> Prompts:
+    """All runs, or one. Raises InputError if there is no such run."""
+    found = data.read("compared_runs", {"run": run_id, "settled": True})
     if run_id is not None and not found:
         raise InputError(f"There is no run {run_id!r}. The view `runs` lists their ids.")
-    return found[::-1]
+    return Prompts(data, with_stories(found))
 
 
-def compare(first: Data, before: list[Row], second: Data, after: list[Row], keep: Keep) -> Row:
-    """The differing values may not all fit in memory, so only what `keep` returns for a step is
-    held. `keep` is also given the set that `worth_showing` needs."""
-    old_steps, new_steps = steps_of(first, before, None), steps_of(second, after, None)
-    before, after = _marked(before, old_steps), _marked(after, new_steps)
-    compared = []
-    for old, new in comparison.pair_runs(before, after):
-        left, right = (
-            old_steps[old["run_id"]] if old else [],
-            new_steps[new["run_id"]] if new else [],
-        )
-        steps, results = [], []
+def compare(first: Prompts, second: Prompts, keep: Keep | None = None) -> Row:
+    """Without `keep`, no run has its `steps`."""
+    pairs = pair_runs(first, second)
+    paired = [pair for pair in pairs if pair.by]
+    shared = SharedChanges(second.data, len(paired))
+    compared, keys = [], []
+    for (old, new, by), left, right in _with_steps(first.data, second.data, pairs):
+        steps, results, changes = [], [], PairChanges(right)
         shown: set[int] = set()
-        for step in comparison.compare_steps(first, left, second, right):
+        for step in comparison.compare_steps(first.data, left, second.data, right):
             results.append(comparison.result_of(step))
-            steps.append(keep(step, shown))
-        divergence = comparison.first_divergence(results)
-        briefs = {"before": _brief(old), "after": _brief(new)}
-        compared.append(briefs | {"first_divergence": divergence, "steps": steps})
+            if paired[1:]:
+                changes.take(step)
+            if keep:
+                steps.append(keep(step, shown))
+        shared.take(changes)
+        keys.append(changes.keys)
+        compared.append({
+            "before": _brief(old), "after": _brief(new), "outcome": None, "paired_by": by,
+            "answer_changed": outcomes.answer_changed(old, new) if old and new else None,
+            "first_divergence": comparison.first_divergence(results), "steps": steps,
+        })  # fmt: skip
+    for one, own in zip(compared, keys, strict=True):
+        differs = not shared.cover(own) if own else one["first_divergence"] is not None
+        one["outcome"] = outcomes.outcome_of(one, differs)
+    summary = outcomes.tally(compared) | {
+        "shared": shared.found(),
+        "before": comparison.totals([pair.before for pair in paired if pair.before]),
+        "after": comparison.totals([pair.after for pair in paired if pair.after]),
+    }
     return {
         "same": all(one["first_divergence"] is None for one in compared),
-        "before": comparison.totals(before),
-        "after": comparison.totals(after),
+        "summary": summary,
+        "before": comparison.totals(first.runs),
+        "after": comparison.totals(second.runs),
         "runs": compared,
     }
 
 
-def _marked(runs: list[Row], steps: dict[str, list[Row]]) -> list[Row]:
-    return [run | {"replayed": comparison.replayed_share(steps[run["run_id"]])} for run in runs]
+def one_step(first: Prompts, second: Prompts, place: int) -> Row:
+    """Of two runs, with all its differences. Raises InputError if there is no such step."""
+    [(_, left, right)] = _with_steps(first.data, second.data, pair_runs(first, second))
+    for step in comparison.compare_steps(first.data, left, second.data, right, place):
+        return step
+    raise InputError(f"These runs have no step {place + 1}.")
+
+
+def _with_steps(
+    first: Data, second: Data, pairs: list[Pair]
+) -> Iterator[tuple[Pair, list[Row], list[Row]]]:
+    """Read the steps of some pairs at a time, and mark the runs that were replayed."""
+    for some in _in_parts(pairs):
+        sides = []
+        for data, runs in (first, [p.before for p in some]), (second, [p.after for p in some]):
+            present = list(filter(None, runs))
+            steps = steps_of(data, present, None) if present else {}
+            for run in present:
+                run["replayed"] = comparison.replayed_share(steps[run["run_id"]])
+            sides.append([steps[run["run_id"]] if run else [] for run in runs])
+        yield from zip(some, *sides, strict=True)
+
+
+def _in_parts(pairs: list[Pair]) -> Iterator[list[Pair]]:
+    start = spans = 0
+    for end, pair in enumerate(pairs, 1):
+        spans += max(run["spans"] or 0 for run in (pair.before, pair.after) if run)
+        if spans >= _SPANS_AT_ONCE or end == len(pairs):
+            yield pairs[start:end]
+            start, spans = end, 0
 
 
 def _brief(run: Row | None) -> Any:
-    names = ("run_id", "instance", "name", "status", "replayed", *comparison.TOTALS)
-    return run and {name: run[name] for name in names}
-
-
-def worth_showing(step: Row, shown: set[int]) -> tuple[list[Row], int]:
-    """Its first differences, and how many are left. Each prompt repeats the last, so one that is
-    in `shown` is only counted."""
-    listed = []
-    for one in step["differences"]:
-        key = digest_of([one["before"], one["after"]])
-        if not (one["field"] == "input" and one["path"].startswith("[") and key in shown):
-            shown.add(key)
-            listed.append(one)
-        if len(listed) == _DIFFERENCES_SHOWN:
-            break
-    return listed, len(step["differences"]) + step.get("repeated", 0) - len(listed)
-
-
-def side_by_side(first: Data, before: str, second: Data, after: str) -> Row:
-    """Two runs, with the differing words in the place of whole values."""
-    return compare(first, runs_of(first, before), second, runs_of(second, after), _in_words)
-
-
-def _in_words(step: Row, shown: set[int]) -> Row:
-    listed, step["repeated"] = worth_showing(step, shown)
-    step.pop("input", None)
-    step["differences"] = [
-        {
-            "path": one["field"] + one["path"],
-            "words": word_changes(as_text(one["before"]), as_text(one["after"])),
-        }
-        for one in listed
-    ]
-    return step
+    if run is None:
+        return None
+    texts = {"input": run["input"], "answer": outcomes.answer_of(run), "error": run["error"]}
+    return {name: run[name] for name in _OF_A_RUN} | texts

@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import re
 import tempfile
 import urllib.error
 import urllib.request
@@ -15,6 +16,7 @@ from urllib.parse import parse_qsl, urlencode
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError, QueryError
+from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.reports.data import Table
 from agents_devtools_collector.store.blobs import BlobStore
@@ -70,6 +72,22 @@ class RemoteData:
 
     def status(self) -> dict[str, Any]:
         return self._ask("/api/status", None, dict[str, Any])
+
+    @property
+    def page(self) -> str:
+        """The address of its page, with no credential."""
+        return re.sub(r"//[^/]*@", "//", self._url) + "/"
+
+    def can_open(self, session: str) -> bool:
+        """Only a collector on this machine can have our sessions."""
+        path = f"/api/sessions?ids={session}"
+        is_near = is_loopback(host_of(self._url))
+        return is_near and bool(self._ask(path, None, dict[str, Any])["sessions"])
+
+    def replay_source(self, sender: str | None) -> list[str]:
+        """The sessions or files that hold the events of that process."""
+        path = f"/api/replay-source?{urlencode({'sender': sender or ''})}"
+        return list(self._ask(path, None, dict[str, Any])["files"])
 
     def ingest(self, batch: dict[str, Any]) -> None:
         with self._request("/ingest", batch):

@@ -20,6 +20,8 @@ from agents_devtools_protocol.lenient_json import decode_json
 VALUES = ("input", "request", "output")  # the fields that are JSON
 LONG_BYTES = 64 * 1024
 
+ABSENT = object()  # a member, an item or a whole value that one side lacks
+
 _ITEMS_REMEMBERED = 20_000
 
 
@@ -57,17 +59,21 @@ class ValueComparer:
             data.fetch_blobs([pair[side] or "" for pair in pairs if pair[0] != pair[1]])
 
     def decoded(self, text: str | None, is_new: bool) -> Any:
-        self._data[is_new].fetch_blobs([text or ""])
-        return _decoded(self._data[is_new].expander, self._spelt(text, is_new))
+        return value_of(self._data[is_new], text)
 
     def differences(
-        self, field: str, old: str | None, new: str | None, skipped: Collection[str]
+        self, kind: str, field: str, old: str | None, new: str | None, skipped: Collection[str]
     ) -> Iterator[Difference]:
-        """`skipped` names members of an object."""
+        """`kind` is that of the steps, and `skipped` names members of an object."""
+        first, second = self._data
         if field not in VALUES:
-            return diff.differences(self._whole(old, False, False), self._whole(new, True, False))
+            was, now = whole_text(first, old), whole_text(second, new)
+            return _differences(ABSENT if was is None else was, ABSENT if now is None else now)
+        before, after = spelt(first, old), spelt(second, new)
+        if kind in ("tool", "retrieval"):
+            values = decoded(self._old, before), decoded(self._new, after)
+            return _differences(*map(diff.essential_data, values))
         is_long = field != "output" and size_behind(new) > LONG_BYTES
-        before, after = self._spelt(old, False), self._spelt(new, True)
         left, right = self._old.members(before), self._new.members(after)
         if field == "output" or not (left and right and (is_long or field == "request")):
             return self._between(before, after, "", is_long)
@@ -75,9 +81,7 @@ class ValueComparer:
             found
             for name in left | right
             if name not in skipped and name not in diff.MADE_UP and name not in CACHE_MARKERS
-            for found in self._between(
-                left.get(name, b"null"), right.get(name, b"null"), name, is_long
-            )
+            for found in self._between(left.get(name, b""), right.get(name, b""), name, is_long)
         )
 
     def _between(self, old: bytes, new: bytes, name: str, is_long: bool) -> Iterator[Difference]:
@@ -100,7 +104,7 @@ class ValueComparer:
             if pair in self._listed:
                 self.repeated += self._listed[pair]
             elif pair[0] != pair[1] and (new or old or _MARKER) is not _MARKER:
-                before, after = (one.value if one else b"null" for one in (old, new))
+                before, after = (one.value if one else b"" for one in (old, new))
                 place = f"{path}[{new_place if new else old_place}]"
                 found = list(self._decoded_between(before, after, "", place))
                 self._listed[pair] = len(found)
@@ -110,31 +114,54 @@ class ValueComparer:
     def _decoded_between(
         self, old: bytes, new: bytes, name: str, path: str
     ) -> Iterator[Difference]:
-        before, after = _decoded(self._old, old), _decoded(self._new, new)
-        return diff.differences(diff.essential(before, name), diff.essential(after, name), path)
+        before, after = decoded(self._old, old), decoded(self._new, new)
+        return _differences(diff.essential(before, name), diff.essential(after, name), path)
 
-    def _spelt(self, text: str | None, is_new: bool) -> bytes:
-        """As a blob would spell it."""
-        whole = self._whole(text, is_new, True) or "null"
-        return self._data[is_new].expander.as_in_a_blob(whole.encode())
 
-    def _whole(self, text: str | None, is_new: bool, is_json: bool) -> str | None:
-        if text and MARK in text:
-            return str(
-                self._data[is_new].read("whole", {"text": text, "is_json": is_json})[0]["text"]
-            )
-        return text
+def _differences(old: Any, new: Any, path: str = "") -> Iterator[Difference]:
+    return diff.differences(old, new, path, lambda a, b: type(a) is type(b) and a == b, ABSENT)
 
 
 def _item(expander: Expander, stored: bytes) -> _Item:
     if stored.startswith(b'{"cachePoint"'):
         return _MARKER
-    value = diff.essential(_decoded(expander, stored))
+    value = diff.essential(decoded(expander, stored))
     return _Item(diff.digest_of(value), diff.kind_of(value), stored)
 
 
-def _decoded(expander: Expander, value: bytes) -> Any:
+def whole_text(data: Data, text: str | None, is_json: bool = False) -> str | None:
+    """Of a text that the index may have abridged."""
+    if text and MARK in text:
+        return str(data.read("whole", {"text": text, "is_json": is_json})[0]["text"])
+    return text
+
+
+def spelt(data: Data, text: str | None) -> bytes:
+    """A value of the index, as a blob would spell it. Empty if there is none."""
+    return data.expander.as_in_a_blob((whole_text(data, text, True) or "").encode())
+
+
+def value_of(data: Data, text: str | None) -> Any:
+    """A value of the index, decoded."""
+    data.fetch_blobs([text or ""])
+    return decoded(data.expander, spelt(data, text or "null"))
+
+
+def decoded(expander: Expander, value: bytes) -> Any:
+    if not value:
+        return ABSENT
     text = expander.built(value)
     with suppress(DecodeError, RecursionError):
         return decode_json(text)
     return text.decode(errors="replace")
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Its strings and numbers, in order."""
+    waiting = [value]
+    while waiting:
+        one = waiting.pop()
+        if isinstance(one, dict | list):
+            waiting += reversed(one.values() if isinstance(one, dict) else one)
+        elif one is not None:
+            yield str(one)

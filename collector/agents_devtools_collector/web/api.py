@@ -14,8 +14,11 @@ from agents_devtools_collector.export.files import recording
 from agents_devtools_collector.index.queries import read_json, run_query
 from agents_devtools_collector.index.sandbox import Result
 from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.reports import differing
+from agents_devtools_collector.reports.batch import batch_table
 from agents_devtools_collector.reports.data import LocalData
-from agents_devtools_collector.reports.differing import side_by_side
+from agents_devtools_collector.reports.differences import in_words
+from agents_devtools_collector.reports.differing import side_of
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.web.sessions import dataset_of
 from agents_devtools_collector.web.sockets import push
@@ -63,12 +66,14 @@ class _Export(_DataScope, kw_only=True):
 
 
 class _Side(_DataScope, kw_only=True):
-    run: str
+    run: str | None = None
 
 
 class _Comparison(msgspec.Struct):
     before: _Side
     after: _Side
+    step: Counter | None = None  # only this step of two runs, with all its differences
+    whole: bool = False  # the changes that a batch shares, in full
 
 
 @routes.post("/api/query")
@@ -115,17 +120,28 @@ async def read(request: web.Request) -> web.Response:
 
 @routes.post("/api/compare")
 async def compare(request: web.Request) -> web.Response:
-    """Compare two runs as `diff` does. They may be in different datasets."""
+    """Compare two runs as `diff` does, or else two datasets. The runs may be in different ones."""
     state, asked = request.app[STATE], _decode(await request.read(), _Comparison)
+    if (asked.before.run is None) != (asked.after.run is None):
+        raise HttpError(400, "Name a run on both sides, or on neither.")
     first, second = [
         await _complete(await dataset_of(request, side.dataset))
         for side in (asked.before, asked.after)
     ]
     with first.reading() as old, second.reading() as new:
         before, after = LocalData(old, asked.before.at), LocalData(new, asked.after.at)
-        run = partial(side_by_side, before, asked.before.run, after, asked.after.run)
+        run = partial(_compared, before, after, asked)
         compared = await asyncio.get_running_loop().run_in_executor(state.user_queries, run)
     return json_reply(msgspec.json.encode(compared))
+
+
+def _compared(before: LocalData, after: LocalData, asked: _Comparison) -> dict[str, Any]:
+    first, second = side_of(before, asked.before.run), side_of(after, asked.after.run)
+    if asked.after.run is None:
+        return batch_table(first, second, asked.whole)
+    if asked.step is None:
+        return differing.compare(first, second, in_words)
+    return in_words(differing.one_step(first, second, asked.step), set(), is_whole=True)
 
 
 @routes.get("/api/views")

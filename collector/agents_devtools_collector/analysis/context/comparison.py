@@ -79,6 +79,6 @@ def _described(call: StoredCall, change: Change) -> Object:
     old, new, part = change.old, change.new, change.message
     words = None
     if change.how == "edited" and old and new and not (old.is_media or new.is_media):
-        words = word_changes(call.reader.text_of(old), call.reader.text_of(new))
+        words, _ = word_changes(call.reader.text_of(old), call.reader.text_of(new))
     described = {"how": change.how, "kind": part.role, "name": part.name, "preview": part.preview}
     return described | {"words": words}

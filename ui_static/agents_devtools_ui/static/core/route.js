@@ -19,7 +19,7 @@ export function numberParam(name) {
 
 const names = (/** @type {string} */ list) => list.split(" ");
 // With another of these a list is another, and starts at its first page.
-const OF_A_LIST = names("file instance after find status sort callback sql about seek");
+const OF_A_LIST = names("file withFile instance after find status sort callback sql about seek");
 const OF_THE_DATA = names(
   "at after sel part followed run with about instance channels q errors callback from to status find",
 );

@@ -40,7 +40,8 @@ function open(file) {
   sending.onload = () => {
     if (sending.status !== 200) return show(null, sending.response?.error ?? sending.statusText);
     show(null);
-    const isToCompare = param("tab") === "runs" && param("run") && param("pane") === "compare";
+    const isComparing = param("run") ? param("pane") === "compare" : param("withFile");
+    const isToCompare = param("tab") === "runs" && isComparing;
     const { id } = sending.response;
     go(isToCompare ? { with: null, withFile: id } : { ...AFRESH, ...offTheSessions(), file: id });
   };

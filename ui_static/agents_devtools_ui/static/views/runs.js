@@ -1,4 +1,4 @@
-/** The list of runs, or one run. */
+/** The list of runs, one run, or all of them beside those of another session. */
 
 import { h, patch } from "../core/dom.js";
 import { param } from "../core/route.js";
@@ -10,18 +10,17 @@ export function create(redraw) {
   const list = createList(redraw);
   /** @type {import("../main.js").View | undefined} */
   let run;
+  /** @type {import("../main.js").View | undefined} */
+  let batch;
+  let shown = list;
 
   async function refresh() {
-    const isOpen = param("run") !== null;
-    if (isOpen) run ??= (await import("./runs/run.js")).createRun(redraw);
-    const shown = isOpen && run ? run : list;
+    if (param("run") !== null) shown = run ??= (await import("./runs/run.js")).createRun(redraw);
+    else if (param("withFile") === null) shown = list;
+    else shown = batch ??= (await import("./runs/batch.js")).createBatch(redraw);
     patch(element, shown.element);
     await shown.refresh();
   }
 
-  return {
-    element,
-    refresh,
-    onKey: (event) => (param("run") === null ? list : run)?.onKey?.(event) ?? false,
-  };
+  return { element, refresh, onKey: (event) => shown.onKey?.(event) ?? false };
 }

@@ -1,10 +1,9 @@
 /** The kept sessions: search them, open one, or compare two. */
 
-import { HttpError, read } from "../core/api.js";
+import { HttpError } from "../core/api.js";
 import { h, patch } from "../core/dom.js";
 import { clock, count, dateTime, dollars, UNKNOWN } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
-import { report } from "../core/refresher.js";
 import { adjust, go, href, param } from "../core/route.js";
 import { howToFill } from "../frame/tabs.js";
 import { button, emptyState, searchBox } from "../widgets/controls.js";
@@ -36,13 +35,22 @@ export function create(redraw) {
     redraw();
   };
 
-  /** Of several runs, the user chooses one. */
-  async function compare() {
-    const [older, newer] = ticked.toSorted((a, b) => a.started_at - b.started_at);
-    const whole = { dataset: newer.id, at: null, after: null, instance: null, settled: true };
-    const runs = await read("runs", { ...whole, limit: 2, skip: 0 });
-    const only = runs.length === 1 && { run: runs[0].run_id, pane: "compare" };
-    go({ ...opening(newer.id), tab: "runs", withFile: older.id, ...only });
+  /** @param {Row[]} two */
+  function compare(two) {
+    const [older, newer] = two.toSorted((a, b) => a.started_at - b.started_at);
+    ticked = [];
+    go({ ...opening(newer.id), tab: "runs", withFile: older.id });
+  }
+
+  /** The first click chooses a session, and the second its partner. @param {Row} row */
+  function compareButton(row) {
+    if (list.total < 2 && !param("seek")) return false;
+    if (ticked.length === 0) return button(t("compare.withOther"), () => tick(row));
+    const isOther = ticked.length === 1 && !isTicked(row);
+    return (
+      isOther &&
+      button(t("sessions.withThis"), () => compare([...ticked, row]), { class: "primary" })
+    );
   }
 
   async function refresh() {
@@ -75,7 +83,7 @@ export function create(redraw) {
         h("h2", null, t("sessions")),
         searchBox(t("sessions.search"), search, (seek) => adjust({ seek })),
         ticked.length === 2
-          ? button(t("run.compare"), () => compare().catch(report), { class: "primary" })
+          ? button(t("run.compare"), () => compare(ticked), { class: "primary" })
           : ticked.length === 1 && h("span.dim", null, t("sessions.tickAnother")),
         h(
           "span.matches.dim",
@@ -90,7 +98,9 @@ export function create(redraw) {
         null,
         sessions.length
           ? sessionTable(
-              sessions.map((/** @type {Row} */ row) => linesOf(row, isTicked(row), tick)),
+              sessions.map((/** @type {Row} */ row) =>
+                linesOf(row, isTicked(row), tick, compareButton(row)),
+              ),
             )
           : refusal
             ? emptyState(refusal)
@@ -123,15 +133,16 @@ function sessionTable(bodies) {
     h("th.total.figure", null, word("tab", "runs")),
     h("th.cost.figure", null, t("cost")),
     h("th.found", null, word("tab", "problems")),
+    h("th", null, h("span.offscreen", null, t("compare.with"))),
   ];
   return h("table", null, h("thead", null, h("tr", null, headings)), bodies);
 }
 
-/** @param {Row} row @param {boolean} isTicked @param {(row: Row) => void} tick */
-function linesOf(row, isTicked, tick) {
+/** @param {Row} row @param {boolean} isTicked @param {(row: Row) => void} tick @param {HTMLElement | false} comparing */
+function linesOf(row, isTicked, tick, comparing) {
   const isKept = row.recording === "kept";
   const onclick = (/** @type {MouseEvent} */ { target }) =>
-    /** @type {Element} */ (target).closest("a, .tick") || go(opening(row.id));
+    /** @type {Element} */ (target).closest("a, button, .tick") || go(opening(row.id));
   const figure = (/** @type {string} */ text) => (row.is_pending ? "…" : text);
   const box = h("input", {
     type: "checkbox",
@@ -180,6 +191,7 @@ function linesOf(row, isTicked, tick) {
       figure(dollars(row.cost_usd)),
     ),
     h("td.found", null, row.findings ? findings(row) : figure(UNKNOWN)),
+    h("td.comparing", null, isKept && comparing),
   );
   return h("tbody", { key: row.id }, line, row.hits && hits(row));
 }
@@ -220,7 +232,7 @@ function hits({ id, hits: shown, matching_runs: total }) {
     h("td"),
     h(
       "td",
-      { colspan: 7 },
+      { colspan: 8 },
       shown.map(hit),
       more > 0 &&
         h("a", { href: href({ ...inRuns, find: param("seek") }) }, t("sessions.more", { n: more })),

@@ -2,16 +2,20 @@
 
 import { HttpError, read, request, scope } from "../../core/api.js";
 import { h, patch } from "../../core/dom.js";
-import { feed } from "../../core/feed.js";
 import { clock } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
+import { report } from "../../core/refresher.js";
 import { go, param } from "../../core/route.js";
 import { pickFile } from "../../frame/files.js";
 import { button, emptyState } from "../../widgets/controls.js";
-import { isSession, listSessions, nameOf } from "../../widgets/sessions.js";
+import { isSession } from "../../widgets/sessions.js";
 import { comparedSteps, comparedTotals } from "./compared.js";
+import { otherSessions, sessionChooser } from "./other-side.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
+
+const ask = (/** @type {Row} */ asked) =>
+  request("api/compare", { method: "POST", body: JSON.stringify(asked) });
 
 export function createCompare() {
   const element = h("div.comparison", { "data-own": true });
@@ -25,6 +29,8 @@ export function createCompare() {
   let opened = new Set();
   /** @type {Row[]} */
   let sessions = [];
+  /** @type {Row} The two runs, as the collector was asked for them. */
+  let sides = {};
   let [loaded, problem] = ["", ""];
 
   /** Of this data, and of the other that is open: a dropped file, or the live data beside one. @param {Row} run */
@@ -40,16 +46,6 @@ export function createCompare() {
     return beside ? [...others, ...here] : [...here, ...others];
   }
 
-  /** The newest ones, and the chosen one however old it is. @returns {Promise<Row[]>} */
-  async function findSessions() {
-    const [shown, chosen] = [param("file") ?? feed.status?.session, param("withFile") ?? ""];
-    /** @type {Row[]} */
-    const found = (await listSessions({ limit: "30" })).sessions;
-    if (isSession(chosen) && !found.some((one) => one.id === chosen))
-      found.push(...(await listSessions({ ids: chosen })).sessions);
-    return found.filter((one) => one.id !== shown && one.recording === "kept" && one.runs !== 0);
-  }
-
   const idOf = (/** @type {Row} */ one) => `${one.isElsewhere ? "other" : "own"}:${one.run_id}`;
 
   /** @param {Row[]} _tree @param {Row} run @param {string} key */
@@ -57,7 +53,7 @@ export function createCompare() {
     const wanted = [key, run.last_seq, run.status, param("with"), param("withFile")].join();
     if (wanted === loaded) return;
     [result, problem, opened] = [null, "", new Set()];
-    findSessions().then(
+    otherSessions().then(
       (found) => {
         sessions = found;
         if (loaded === wanted) show();
@@ -73,26 +69,13 @@ export function createCompare() {
       other ??= named || (param("withFile") ? choices.find((one) => one.isElsewhere) : undefined);
       const after = { dataset: scope().dataset, at: scope().at, run: run.run_id };
       const place = other?.isElsewhere ? { dataset: param("withFile") } : after;
-      const body = JSON.stringify({ before: { ...place, run: other?.run_id }, after });
-      if (other) result = await request("api/compare", { method: "POST", body });
+      sides = { before: { ...place, run: other?.run_id }, after };
+      if (other) result = await ask(sides);
     } catch (error) {
       if (!(error instanceof HttpError)) throw error;
       problem = error.message;
     }
     loaded = wanted;
-  }
-
-  function sessionChooser() {
-    const chosen = param("withFile");
-    const onchange = (/** @type {any} */ event) => go({ with: null, withFile: event.target.value });
-    const option = (/** @type {Row} */ one) =>
-      h("option", { key: one.id, value: one.id, selected: one.id === chosen }, nameOf(one));
-    return h(
-      "select.of-session",
-      { key: chosen ?? "", "aria-label": t("compare.session"), onchange },
-      h("option", { value: "" }, t(isSession(chosen) ? "compare.noSession" : "compare.session")),
-      sessions.map(option),
-    );
   }
 
   function chooser() {
@@ -124,9 +107,16 @@ export function createCompare() {
         !other && h("option", { value: "" }, "…"),
         choices.map(option),
       ),
-      sessions.length > 0 && sessionChooser(),
+      sessionChooser(sessions, t("compare.session")),
       button(t("compare.file"), pickFile),
     );
+  }
+
+  /** @param {number} step */
+  async function showAll(step) {
+    const steps = result?.runs[0].steps;
+    steps[step] = await ask({ ...sides, step });
+    show();
   }
 
   function show() {
@@ -140,8 +130,10 @@ export function createCompare() {
       problem && h("p.callout.error", null, problem),
       !result && !problem && emptyState(t("compare.none"), t("compare.hint")),
       result && [
-        comparedTotals(result),
-        comparedSteps(result.runs[0], !other?.isElsewhere, opened, open),
+        comparedTotals(result, [t("compare.other"), t("compare.this")]),
+        comparedSteps(result.runs[0], !other?.isElsewhere, opened, open, (step) =>
+          showAll(step).catch(report),
+        ),
       ],
     );
   }

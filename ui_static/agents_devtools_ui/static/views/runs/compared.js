@@ -18,8 +18,8 @@ const MOST_ROWS = 150;
 const shareOf = (/** @type {Row} */ { replayed }) =>
   t(replayed === "wholly" ? "compare.wholly" : "compare.partly");
 
-/** @param {Row} result */
-export function comparedTotals({ before, after }) {
+/** @param {Row} result @param {string[]} names of the two sides */
+export function comparedTotals({ before, after }, names) {
   const hasReplay = Boolean(before.replayed || after.replayed);
   /** @param {string} label @param {string} name @param {(value: number) => string} format @param {string} [flag] */
   const figure = (label, name, format, flag = "") => {
@@ -68,11 +68,7 @@ export function comparedTotals({ before, after }) {
           [before, after].map(
             (one) =>
               one.replayed &&
-              h(
-                "span.replayed",
-                null,
-                `${t(one === before ? "compare.other" : "compare.this")}: ${shareOf(one)}`,
-              ),
+              h("span.replayed", null, `${names[one === before ? 0 : 1]}: ${shareOf(one)}`),
           ),
         ),
         h("dd.dim", null, t("compare.noSaving")),
@@ -83,8 +79,9 @@ export function comparedTotals({ before, after }) {
 /**
  * @param {Row} pair of runs @param {boolean} isHere whether the other run is of the data on show
  * @param {Set<number>} opened @param {(place: number) => void} open
+ * @param {(place: number) => void} showAll asks for every difference of a step
  */
-export function comparedSteps({ steps, first_divergence: first }, isHere, opened, open) {
+export function comparedSteps({ steps, first_divergence: first }, isHere, opened, open, showAll) {
   const isSame = (/** @type {number} */ n) => steps[n]?.change === "same";
   /** @type {(HTMLElement | false)[]} */
   const rows = [];
@@ -103,7 +100,7 @@ export function comparedSteps({ steps, first_divergence: first }, isHere, opened
         h("tr", null, h("td.folded", { colspan: 3 }, button(label, reveal, { class: "link" }))),
       );
       n = end - 1;
-    } else rows.push(...stepRows(steps[n], n, n === first, isHere));
+    } else rows.push(...stepRows(steps[n], n, n === first, isHere, () => showAll(n)));
   }
   const toFirst = () =>
     document.querySelector(".compared .first")?.scrollIntoView({ block: "center" });
@@ -123,11 +120,22 @@ export function comparedSteps({ steps, first_divergence: first }, isHere, opened
   );
 }
 
-/** @param {Row} step @param {number} place @param {boolean} isFirst @param {boolean} isHere @returns {(HTMLElement | false)[]} */
-function stepRows(step, place, isFirst, isHere) {
+/** The changed words of two texts, or two other values as JSON. @param {Row} found */
+export function difference({ words, values }) {
+  if (words) return markedWords(words);
+  const side = (/** @type {string} */ tag, /** @type {string | null} */ text) =>
+    text === null ? h("span.dim", null, t("compare.absent")) : h(tag, null, text);
+  return h("span.exchanged", null, side("del", values[0]), " → ", side("ins", values[1]));
+}
+
+/**
+ * @param {Row} step @param {number} place @param {boolean} isFirst @param {boolean} isHere
+ * @param {() => void} showAll @returns {(HTMLElement | false)[]}
+ */
+function stepRows(step, place, isFirst, isHere, showAll) {
   const side = (/** @type {Row | null} */ one, /** @type {boolean} */ canOpen) => {
     if (!one) return h("td.absent");
-    const name = step.name ?? step.kind;
+    const name = one.name ?? step.name ?? step.kind;
     const tokens =
       (one.input_tokens ?? one.output_tokens) !== null &&
       t("context.tokens", { n: one.input_tokens + one.output_tokens });
@@ -155,8 +163,12 @@ function stepRows(step, place, isFirst, isHere) {
       ),
     );
   };
-  const difference = (/** @type {Row} */ { path, words }) =>
-    h("p", null, h("code.dim", null, `${path} `), markedWords(words));
+  const line = (/** @type {Row} */ one) =>
+    h("p", null, h("code.dim", null, `${one.path} `), difference(one));
+  const rest = [
+    step.more > 0 && t("compare.more", { n: step.more }),
+    step.repeated > 0 && t("compare.repeated", { n: step.repeated }),
+  ].filter(Boolean);
   const sign =
     { changed: "~", added: "+", removed: "−" }[/** @type {string} */ (step.change)] ?? "";
   const classes = `${step.change}${isFirst ? ".first" : ""}`;
@@ -176,8 +188,14 @@ function stepRows(step, place, isFirst, isHere) {
         h(
           "td",
           { colspan: 2 },
-          step.differences.map(difference),
-          step.repeated > 0 && h("p.dim", null, t("compare.repeated", { n: step.repeated })),
+          step.differences.map(line),
+          rest.length > 0 &&
+            h(
+              "p.dim",
+              null,
+              `${rest.join(" · ")} · `,
+              button(t("compare.all"), showAll, { class: "link" }),
+            ),
         ),
       ),
   ];

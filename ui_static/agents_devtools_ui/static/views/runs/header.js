@@ -3,7 +3,7 @@
 import { h } from "../../core/dom.js";
 import { count, dollars, instanceName } from "../../core/format.js";
 import { t } from "../../core/i18n.js";
-import { href } from "../../core/route.js";
+import { href, param } from "../../core/route.js";
 import { problemLink } from "../../frame/problems.js";
 import { table } from "../../widgets/controls.js";
 import { timeOf } from "../../widgets/elapsed.js";
@@ -31,7 +31,11 @@ export function runHeader(run, tree, conversation, panes) {
     h(
       "div.run-title",
       null,
-      h("a", { href: href({ run: null, sel: null }) }, `← ${t("tab.runs")}`),
+      h(
+        "a",
+        { href: href({ run: null, sel: null }) },
+        `← ${t(param("withFile") ? "batch.back" : "tab.runs")}`,
+      ),
       badge(run.status),
       h("h2.clipped", null, run.input?.slice(0, 200) ?? run.name ?? run.run_id),
       panes,

@@ -2,6 +2,7 @@
 
 import { read } from "../../core/api.js";
 import { h, patch } from "../../core/dom.js";
+import { feed } from "../../core/feed.js";
 import { clock, count, dollars, instanceName, millis, UNKNOWN } from "../../core/format.js";
 import { t, word } from "../../core/i18n.js";
 import { adjust, go, href, param } from "../../core/route.js";
@@ -11,8 +12,8 @@ import { button, emptyState, searchBox, toggle } from "../../widgets/controls.js
 import { timeOf } from "../../widgets/elapsed.js";
 import { estimate } from "../../widgets/estimate.js";
 import { offsetPager, skipOf } from "../../widgets/pager.js";
-import { isSession } from "../../widgets/sessions.js";
 import { badge, cause } from "../../widgets/status.js";
+import { otherSessions, sessionChooser } from "./other-side.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
@@ -45,7 +46,26 @@ export function createList(redraw) {
     go({ run: newer.run_id, with: `own:${older.run_id}`, pane: "compare", sel: null });
   }
 
+  /** @type {Row[]} */
+  let sessions = [];
+  let listedFor = "";
+
+  /** The list does not wait for them. */
+  function findSessions() {
+    const data = [feed.generation, feed.status?.sessions?.length].join();
+    if (data === listedFor) return;
+    listedFor = data;
+    otherSessions().then(
+      (found) => {
+        sessions = found;
+        if (found.length > 0) redraw();
+      },
+      () => {}, // not the owner, who alone may see them
+    );
+  }
+
   async function refresh() {
+    findSessions();
     const filters = {
       sort: param("sort") ?? "started",
       status: param("status"),
@@ -69,16 +89,11 @@ export function createList(redraw) {
         null,
         searchBox(t("runs.search"), filters.search, (find) => adjust({ find })),
         STATUSES.map(status),
-        ticked.length === 2 && button(t("run.compare"), compare, { class: "primary" }),
+        ticked.length === 2
+          ? button(t("run.compare"), compare, { class: "primary" })
+          : sessionChooser(sessions, t("compare.withOther")),
         h("span.matches.dim", null, t("runs.count", { n: total })),
       ),
-      isSession(param("withFile")) &&
-        h(
-          "p.callout.active",
-          null,
-          `${t("compare.choose")} `,
-          h("a", { href: href({ withFile: null }) }, t("compare.stop")),
-        ),
       h(
         "div.run-rows",
         null,
@@ -141,11 +156,7 @@ const shortened = (user) => (user.length > 28 ? `${user.slice(0, 27).toWellForme
 
 /** @param {Row} row @param {boolean} isTicked @param {(row: Row) => void} tick */
 function lineOf(row, isTicked, tick) {
-  const opens = {
-    run: row.run_id,
-    sel: null,
-    ...(isSession(param("withFile")) && { pane: "compare" }),
-  };
+  const opens = { run: row.run_id, sel: null };
   const tokens = row.input_tokens ?? row.output_tokens;
   const onclick = (/** @type {MouseEvent} */ { target }) =>
     /** @type {Element} */ (target).closest("a, .tick") || go(opens);

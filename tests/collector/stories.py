@@ -69,3 +69,28 @@ def sockets(count, every, lasting, code=1000):
 
 def of(name, events):
     return [one | {"name": name} for one in events]
+
+
+def tickets(is_new):
+    """A batch before or after its prompts were reworded. That fixes 5 of 20 tickets and breaks 2.
+    One answer changes at its very end, one run is cancelled, and one calls its tool twice. Each
+    side also has a ticket that the other lacks."""
+    events = []
+    for at, n in enumerate([21, *range(19, -1, -1)] if is_new else range(21)):
+        id, woe = (
+            f"{'new' if is_new else 'old'}{n}",
+            ("<b>a leak</b>", "no\x1b[2J parcel", "帐篷")[n % 3],
+        )
+        prompt = f"See #{n} ({woe}), and reply." if is_new else f"Please answer ticket {n}: {woe}"
+        system = {"role": "system", "content": "Be exact." if is_new else "Be brief."}
+        messages = [system, {"role": "user", "content": prompt}]
+        fails = n in ((4, 11) if is_new else (2, 5, 9, 13, 17))
+        ending = {"output": "Sorry. " * 3000 * (n == 7) + f"Order {n} ships."}
+        if fails or (is_new and n == 3):
+            ending = {"status": "error", "error": "No order"} if fails else {"status": "cancelled"}
+        elif is_new and n == 7:
+            ending["output"] = ending["output"].replace("ships", "refunded")
+        orders = [{"order": str(1000 + n) if fails else 1000 + n}] * (1 + (is_new and n == 15))
+        call = span(id, "llm", "chat", at, input=messages, inputTokens=150 if is_new else 100)
+        events += run(id, call, calls(id, orders, "lookup", at + 10), at=at, **ending)
+    return events

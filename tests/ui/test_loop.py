@@ -101,6 +101,16 @@ def test_two_runs_are_compared_as_diff_does_also_across_a_file(shop, visit, tmp_
     expect(page.locator(".compared-totals")).to_contain_text("100 → 150 +50")
 
 
+def test_differences_that_are_left_out_can_be_opened(start_collector, visit):
+    collector = start_collector()
+    for id, kind in ("a", int), ("b", str):
+        collector.send(*run(id, input="Count", output={name: kind(7) for name in "uvwxyz"}))
+    page = visit(collector, "tab=runs&run=b&pane=compare&with=own:a")
+    expect(page.locator(".differences")).to_contain_text("2 differences are cut or left out")
+    page.get_by_role("button", name="Show all").click()
+    expect(page.locator(".differences ins")).to_have_text(['"7"'] * 6)
+
+
 def test_since_works_on_a_running_collector(shop):
     since = ("--url", shop.url, "--since", event("", 4000)["timestamp"])
     assert cli("query", "select run_id from runs", "--format=csv", *since).stdout.split() == [

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks.session_logs import SessionLog
 from tests import large
+from tests.collector.stories import tickets
 from tests.kept import History, answer
 from tests.support import open_tab
 
@@ -29,7 +30,7 @@ def test_a_search_leads_to_a_run_whose_address_outlives_the_collector(
     page.get_by_role("link", name="Or open an earlier session").click()
     newer, older = (page.locator("tr.session").nth(n) for n in range(2))
     expect(older.locator(".command")).to_have_text("python '<i>a b</i>'")
-    expect(older.locator("td:nth-child(n+4)")).to_have_text(
+    expect(older.locator("td:nth-child(n+4):not(.comparing)")).to_have_text(
         ["c0ffeec", "✕1", "1 failed of2", "≥ $0.500", "✕1"]
     )
     expect(newer.locator(".cost")).to_have_text("–")
@@ -60,7 +61,7 @@ def test_any_two_sessions_are_compared(history, start_collector, visit):
     def compare(*places):
         for place in places:
             page.locator(".session input").nth(place).check()
-        page.get_by_role("button", name="Compare").click()
+        page.get_by_role("button", name="Compare", exact=True).click()
 
     compare(0, 2)
     expect(page.locator(".compared")).to_contain_text("oldest")
@@ -69,12 +70,30 @@ def test_any_two_sessions_are_compared(history, start_collector, visit):
     expect(page.locator(".compared")).to_contain_text("middle")
 
     page.get_by_role("link", name="Sessions", exact=True).click()
-    page.locator(".session input").nth(0).uncheck()
-    compare(1)
-    expect(page.locator(".run-list")).to_contain_text("Choose a run to compare")
+    compare(1, 2)
     page.get_by_role("link", name="Same").click()
     expect(page.locator(".compared")).to_contain_text("oldest")
     expect(page.locator(".compared")).to_contain_text("middle")
+
+
+def test_a_batch_opens_with_what_changed_and_a_row_with_its_steps(history, start_collector, visit):
+    for is_new in False, True:
+        history.keep(tickets(is_new))
+    page = visit(start_collector(), "tab=sessions")
+    page.get_by_role("button", name="Compare with…").first.click()
+    page.get_by_role("button", name="With this one").click()
+    expect(page.locator(".batch-counts dd")).to_have_text(["20", "2", "5", "9", "2"])
+    page.reload()
+    expect(page.locator(".shared ins").first).to_have_text("exact.")
+    rows = page.locator(".batch-rows tbody tr")
+    expect(rows.first).to_contain_text("Now fails≈ See #4 (no")
+    expect(rows.nth(3).locator("del, ins")).to_have_text(["ships.", "refunded."])
+    expect(rows.filter(has_text="Only after")).to_contain_text("See #21 (<b>a leak</b>)")
+    rows.first.locator("td").last.click()
+    expect(page.locator(".differences").last).to_contain_text('input.order 1004 → "1004"')
+    page.get_by_role("link", name="Before and after").click()
+    rows.filter(has_text="Only before").click()
+    expect(page.locator(".run-title")).to_contain_text("Please answer ticket 20")
 
 
 def test_a_paused_page_offers_what_it_showed_before_a_restart(history, start_collector, visit):

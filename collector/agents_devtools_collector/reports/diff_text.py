@@ -49,8 +49,10 @@ def summary_lines(summary: Row) -> Iterator[str]:
         outcomes["status_changed"] and f"{outcomes['status_changed']:,} with another status",
     ]
     unknown = f", {summary['answers_unknown']:,} unknown" * bool(summary["answers_unknown"])
-    answers = f"{counted(summary['answers_changed'], 'answer')} changed{unknown}"
-    yield f"{', '.join(filter(None, parts))}. {answers}."
+    answers = f"{counted(summary['answers_changed'], 'answer')} changed"
+    if with_status := summary["answers_changed"] - outcomes["answer_changed"]:
+        answers += f" ({with_status:,} where a run failed or did not finish)"
+    yield f"{', '.join(filter(None, parts))}. {answers}{unknown}."
     totals = list(total_lines(summary["before"], summary["after"]))
     yield from ["Of the paired runs:"] * bool(totals and summary["unpaired"]) + totals
 

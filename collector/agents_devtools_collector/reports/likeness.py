@@ -12,13 +12,14 @@ from agents_devtools_collector.reports.particulars import MADE_UP, Words
 _IS_AN_ID = re.compile(r"\d").search
 _ID_WEIGHT = 3
 _MOST_CANDIDATES = 24
-_LEAST_LIKENESS, _OF_TOO_FEW = 0.4, 0.75
+_LEAST_LIKENESS, _WITH_THE_SAME_IDS, _OF_TOO_FEW = 0.5, 0.6, 0.75
 _MARGIN = 0.85  # a rival's likeness has to stay below this share of the best
 _OF_ANOTHER_TURN = 0.75
 
 
 class Input(NamedTuple):
     words: Words
+    own: Words  # without those of its conversation's earlier turns
     turn: int  # how many runs of its conversation came before
     prompt: str | None  # a digest
     is_free: bool
@@ -39,7 +40,11 @@ def matches(before: list[Input], after: list[Input]) -> list[tuple[int, int]]:
     usual = [1.0] * (len(before) - len(free[0])) + [score for score, _, _ in scored]
     least = max(_LEAST_LIKENESS, 2 * median(usual) - 1.1) if usual[2:] else _OF_TOO_FEW
     least = _LEAST_LIKENESS if len(before) == len(after) == 1 else least
-    return found + [(old, new) for score, old, new in scored if score >= least]
+    for score, old, new in scored:
+        ids = [set(filter(_IS_AN_ID, one.words)) for one in (before[old], after[new])]
+        if score >= least or (score >= _WITH_THE_SAME_IDS and ids[0] and ids[0] == ids[1]):
+            found.append((old, new))
+    return found
 
 
 def _comparable(own: list[Input], other: list[Input]) -> list[Input]:
@@ -122,15 +127,20 @@ class _Scores:
         return found
 
     def _score(self, words: set[str], old: int, new: int) -> float:
-        other = self._sides[1][new]
+        one, other = self._sides[0][old], self._sides[1][new]
         shared = [word for word in other.words if word in words]
         if self._has_id[0][old] and self._has_id[1][new] and self._ids.isdisjoint(shared):
             return 0
         score = self._weight(shared) / sqrt(self._totals[0][old] * self._totals[1][new])
-        return score if other.turn == self._sides[0][old].turn else score * _OF_ANOTHER_TURN
+        # Two turns with a like history may still ask for different things.
+        if (one.turn or other.turn) and one.prompt != other.prompt:
+            sizes = self._weight(one.own) * self._weight(other.own)
+            own = self._weight([word for word in other.own if word in one.own])
+            score = min(score, own and own / sqrt(sizes))
+        return score if one.turn == other.turn else score * _OF_ANOTHER_TURN
 
     def _weight(self, words: Words | list[str]) -> float:
-        return sum(map(self._weights.__getitem__, words))
+        return sum(self._weights.get(word, 0) for word in words)
 
 
 def _clear_best(scores: list[tuple[float, int]]) -> tuple[float, int] | None:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from agents_devtools_collector.reports.figures import Row
 from agents_devtools_collector.reports.likeness import Input, matches
-from agents_devtools_collector.reports.particulars import Prompts
+from agents_devtools_collector.reports.particulars import Prompts, Words, words_in
 
 Basis = Literal["input", "likeness", "order", "alone"]
 Sides = tuple[list[Row], list[Row]]
@@ -16,7 +16,7 @@ _EXACT = (
     ("instance", "name", "story"),
     ("name", "story"),
     ("story",),
-    ("input_digest",),
+    ("input_digest", "first_prompt"),
 )
 
 
@@ -44,6 +44,12 @@ def with_stories(runs: list[Row]) -> list[Row]:
 def pair_runs(first: Prompts, second: Prompts) -> list[Pair]:
     """In the order of the first side, and then the runs that only the second has."""
     return _Pairing(first, second).pairs()
+
+
+def _input(words: Words, run: Row, is_free: bool) -> Input:
+    said = set(words_in(run["input"] or "")) if run["turn"] else ()
+    own = tuple(word for word in words if word in said) if run["turn"] else words
+    return Input(words, own, run["turn"], run["input_digest"], is_free)
 
 
 class _Pairing:
@@ -87,10 +93,8 @@ class _Pairing:
                 by_text[prompts.digest(run, call)].append(run)
             trials.append(groups := [group for text, group in by_text.items() if text is not None])
             words = prompts.particulars([group[0] for group in groups], call)
-            inputs.append([
-                Input(own, group[0]["turn"], group[0]["input_digest"], self._has_free(side, group))
-                for own, group in zip(words, groups, strict=True)
-            ])  # fmt: skip
+            are_free = [self._has_free(side, group) for group in groups]
+            inputs.append(list(map(_input, words, [group[0] for group in groups], are_free)))
         for old, new in matches(*inputs):
             group = trials[0][old], trials[1][new]
             if call == "first_call":

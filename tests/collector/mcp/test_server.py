@@ -1,13 +1,17 @@
 import json
 import os
 import re
+import shlex
+import sys
 
 import pytest
 
+from tests.client.integrations.scripted import ScriptedModel
 from tests.collector.analysis.context.providers import Anthropic, clock
-from tests.collector.stories import calls, run, span
+from tests.collector.history.test_replay_command import AGENT
+from tests.collector.stories import calls, run, span, tickets
 from tests.kept import History, answer
-from tests.support import COMMAND, free_port
+from tests.support import COMMAND, cli, free_port
 
 mcp = pytest.importorskip("mcp")
 
@@ -38,6 +42,8 @@ async def test_a_coding_agent_goes_from_a_finding_to_its_run_in_bounded_replies(
             "explain_context",
             "schema",
             "sql",
+            "search",
+            "compare",
         ]
         assert all(tool.annotations.read_only_hint and tool.description for tool in tools)
 
@@ -98,3 +104,46 @@ async def test_it_lists_and_reads_sessions_with_no_collector(tmp_path, monkeypat
         assert "Give `session`" in await ask(client, "findings", True, session=str(kept[0].path))
     async with connect(kept[0].path) as client:
         assert "has no sessions" in await ask(client, "findings", True, session="last")
+
+
+async def test_a_coding_agent_compares_searches_and_replays(tmp_path, monkeypatch, start_collector):
+    history = History(tmp_path, monkeypatch)
+    before, after = history.keep(tickets(False)), history.keep(tickets(True))
+    port = free_port()
+    async with connect("--url", f"127.0.0.1:{port}?token=hush") as client:
+        said = await ask(client, "compare")
+        assert "2 now failing, 5 now passing" in said
+        assert f"Page: run `agents-devtools open {after.id}`" in said
+        worst = json.loads(re.search(r"(?m)^\{.*", said)[0])
+        assert (worst["outcome"], worst["after"]) == ("now_failing", "error: No order")
+        assert "cannot be replayed" in worst["after_replay_note"]
+        assert "after_replay" not in worst
+        pair = {name: worst[name] for name in ("before_run", "after_run")}
+        pair |= {"before": "last~1", "after": "last"}
+        assert '1004 → "1004"' in await ask(client, "compare", **pair)
+        assert (await ask(client, "compare", step=3, **pair)).endswith('order: 1004 → "1004"')
+
+        [_, hit] = (await ask(client, "search", text='"1013"', session="history")).splitlines()
+        found = [json.loads(hit)[name] for name in ("run_id", "name", "field", "excerpt")]
+        assert found == ["old13", "lookup", "input", '{"order":"1013"}']
+        assert "Sorry. Order 7 refunded." in await ask(
+            client, "search", text="7 REFUND", session="last"
+        )
+
+        collector = start_collector("--token", "hush", port=port)
+        link = f"Page: {collector.url}/#tab=runs&file={after.id}&withFile={before.id}\n"
+        assert link in await ask(client, "compare")
+        (history.project / "agent.py").write_text(AGENT)
+        shell = os.environ | {"AGENTS_DEVTOOLS_URL": collector.url, "AGENTS_DEVTOOLS_TOKEN": "hush"}
+        with ScriptedModel() as model:
+            cli("run", "--", sys.executable, "agent.py", model.url, env=shell)
+            model.shutdown()
+        said = await ask(client, "list_runs")
+        assert (f"Page: {collector.url}/#tab=runs" in said, "hush" in said) == (True, False)
+        failed = json.loads(said.splitlines()[1])
+        assert f"Replay: {failed['replay']}\n" in await ask(
+            client, "read_run", run_id=failed["run_id"]
+        )
+    again = cli(*shlex.split(failed["replay"])[1:], env=shell)
+    assert "1 of 1 recorded calls replayed" in again.stderr
+    assert "KeyError: 'order'" in again.stderr

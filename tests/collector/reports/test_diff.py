@@ -25,7 +25,30 @@ def paying(id, *within, **marks):
 
 
 TOOLS = [("search", {"q": "tent"}), ("sql", {"id": 1})]
+LONG = prose(200_000)
+ROWS = [{"id": n, "state": "sent"} for n in range(3000)]
+HIDDEN = {
+    "late": (f"{LONG} paid {LONG} sent", f"{LONG} owed {LONG} lost"),
+    "text": (json.dumps(ROWS), json.dumps([*ROWS[:-1], {"id": "2999", "state": "sent"}])),
+    "type": (1042, "1042"),
+    "truth": (1, True),
+    "null": (None, "null"),
+    "empty": (None, ""),
+    "space": ("a b", "a  b"),
+    "unseen": ("ab", "a\u200bb"),
+    "signature": ("Ann", "Bob"),
+    "long": ("x", "y" * 500 + "middle" + "y" * 500),
+}
+
+
+def giving(id, side, **more):
+    result = {name: values[side] for name, values in HIDDEN.items()} | more
+    return run(id, span(id, "tool", "read", output=result))
+
+
 RUNS = [
+    *giving("plain", 0, gone=None),
+    *giving("subtle", 1),
     *answering("base", TOOLS, "On its way.", 100),
     *answering("same", TOOLS, "On its way.", 100),
     *answering("prompt", TOOLS, "On its way.", 100, system="Be thorough."),
@@ -75,6 +98,19 @@ def test_an_extra_call_is_added_and_its_like_still_matches(url):
     assert (changes, compared["first_divergence"]) == (["same", "same", "added", "same", "same"], 2)
 
 
+def test_every_difference_shows_and_what_is_left_out_can_be_had(url):
+    arguments = "diff", "--url", url, "--run", "plain", "--run", "subtle"
+    assert "(7 differences cut or left out; --all shows everything)" in cli(*arguments).stdout
+    said = cli(*arguments, "--all").stdout
+    for words in (
+        "[-paid-]{+owed+}", "[-sent-]{+lost+}", '{+"+}2999{+"+}', 'type: 1042 → "1042"',
+        "truth: 1 → true", 'null: null → "null"', 'empty: null → ""', "space: a {+␣+}b",
+        r'"ab" → "a\u200bb"', '"Ann" → "Bob"', "ymiddley", "gone: null → (none)",
+    ):  # fmt: skip
+        assert words in said
+    assert len(said) < 3000
+
+
 def test_two_recordings_diverge_at_the_cause_and_not_at_the_answer(tmp_path):
     other = run("other", at=5000, input="Hello")
     changed = [TOOLS[0], ("sql", {"id": 2})]
@@ -82,12 +118,12 @@ def test_two_recordings_diverge_at_the_cause_and_not_at_the_answer(tmp_path):
     after = write_recording(
         tmp_path / "b.ndjson", other + answering("b", changed, "Lost.", 150, at=9000)
     )
-    done = cli("diff", before, after)
+    done = cli("diff", before, after, "--row", 1)
     assert done.returncode == 0
     for words in (
         "First divergence: step 4, tool sql (changed)",
         "input.id: 1 → 2",
-        "Steps differ in 1 of 2 runs.",
+        "Steps differ in 1 of 1 run.",
         "Input tokens  100 → 150 (+50, +50%)",
         "Cost          $0.100 → $0.150 (+$0.0500, +50%)",
     ):

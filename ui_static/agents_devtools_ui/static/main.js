@@ -87,7 +87,8 @@ const totals = new Refresher(async () => {
 
 function drawFrame() {
   drawTabs();
-  document.body.classList.toggle("in-run", tab() === "runs" && param("run") !== null);
+  const isInRun = param("run") !== null || param("withFile") !== null;
+  document.body.classList.toggle("in-run", tab() === "runs" && isInRun);
   document.body.classList.toggle("in-sessions", tab() === "sessions");
   drawBar();
   drawBanners();

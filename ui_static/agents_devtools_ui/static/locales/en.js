@@ -558,6 +558,8 @@ export default {
     "{n} pair (≈) rests on order, as no input was recorded.|{n} pairs (≈) rest on order, as no input was recorded.",
   "batch.unknown":
     "For {n} pair, it is not known whether the answer changed.|For {n} pairs, it is not known whether the answer changed.",
+  "batch.withStatus":
+    "{n} of the changed answers is in a run that failed or did not finish, before or after.|{n} of the changed answers are in runs that failed or did not finish, before or after.",
   "batch.onlyPaired": "The totals leave out the unpaired runs.",
   "batch.nonePaired": "No input of one side was recognised on the other.",
   "batch.inferred": "This pair is inferred.",

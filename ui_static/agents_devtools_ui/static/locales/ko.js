@@ -553,6 +553,8 @@ export default {
   "batch.byLikeness": "{n}쌍(≈)은 입력의 공통점으로 추정했습니다.",
   "batch.byOrder": "{n}쌍(≈)은 입력이 기록되지 않아 순서로 짝지었습니다.",
   "batch.unknown": "{n}쌍은 답변이 바뀌었는지 알 수 없습니다.",
+  "batch.withStatus":
+    "바뀐 답변 중 {n}개는 이전이나 이후에 실패했거나 끝나지 않은 실행의 것입니다.",
   "batch.onlyPaired": "합계에서 짝 없는 실행은 뺐습니다.",
   "batch.nonePaired": "양쪽에 공통된 입력을 찾지 못했습니다.",
   "batch.inferred": "추정한 짝입니다.",

@@ -539,6 +539,7 @@ export default {
   "batch.byLikeness": "{n} 对（≈）是根据输入的共同点推断的。",
   "batch.byOrder": "{n} 对（≈）因未记录输入而按顺序配对。",
   "batch.unknown": "{n} 对无法判断回答是否有变。",
+  "batch.withStatus": "有变的回答中，{n} 个来自之前或之后失败或未完成的运行。",
   "batch.onlyPaired": "合计不含未配对的运行。",
   "batch.nonePaired": "两边没有可对应的输入。",
   "batch.inferred": "此配对为推断。",

@@ -1,9 +1,10 @@
 /** The kept sessions: search them, open one, or compare two. */
 
-import { HttpError } from "../core/api.js";
+import { HttpError, read } from "../core/api.js";
 import { h, patch } from "../core/dom.js";
 import { clock, count, dateTime, dollars, UNKNOWN } from "../core/format.js";
 import { t, word } from "../core/i18n.js";
+import { report } from "../core/refresher.js";
 import { adjust, go, href, param } from "../core/route.js";
 import { howToFill } from "../frame/tabs.js";
 import { button, emptyState, searchBox } from "../widgets/controls.js";
@@ -35,11 +36,16 @@ export function create(redraw) {
     redraw();
   };
 
-  /** @param {Row[]} two */
-  function compare(two) {
+  /** Two lone runs open as their steps. @param {Row[]} two */
+  async function compare(two) {
     const [older, newer] = two.toSorted((a, b) => a.started_at - b.started_at);
+    const whole = { at: null, after: null, instance: null, settled: true, limit: 2, skip: 0 };
+    const [old, now] = await Promise.all(
+      [older, newer].map((one) => read("runs", { ...whole, dataset: one.id })),
+    );
+    const only = old.length === 1 && now.length === 1 && { run: now[0].run_id, pane: "compare" };
     ticked = [];
-    go({ ...opening(newer.id), tab: "runs", withFile: older.id });
+    go({ ...opening(newer.id), tab: "runs", withFile: older.id, ...only });
   }
 
   /** The first click chooses a session, and the second its partner. @param {Row} row */
@@ -49,7 +55,9 @@ export function create(redraw) {
     const isOther = ticked.length === 1 && !isTicked(row);
     return (
       isOther &&
-      button(t("sessions.withThis"), () => compare([...ticked, row]), { class: "primary" })
+      button(t("sessions.withThis"), () => compare([...ticked, row]).catch(report), {
+        class: "primary",
+      })
     );
   }
 
@@ -83,7 +91,7 @@ export function create(redraw) {
         h("h2", null, t("sessions")),
         searchBox(t("sessions.search"), search, (seek) => adjust({ seek })),
         ticked.length === 2
-          ? button(t("run.compare"), () => compare(ticked), { class: "primary" })
+          ? button(t("run.compare"), () => compare(ticked).catch(report), { class: "primary" })
           : ticked.length === 1 && h("span.dim", null, t("sessions.tickAnother")),
         h(
           "span.matches.dim",

@@ -128,7 +128,9 @@ function counts(summary) {
 
 /** @param {Row} summary */
 function caveats(summary) {
+  const withStatus = summary.answers_changed - summary.outcomes.answer_changed;
   const said = [
+    withStatus > 0 && t("batch.withStatus", { n: withStatus }),
     summary.paired_by_likeness > 0 && t("batch.byLikeness", { n: summary.paired_by_likeness }),
     summary.paired_by_order > 0 && t("batch.byOrder", { n: summary.paired_by_order }),
     summary.answers_unknown > 0 && t("batch.unknown", { n: summary.answers_unknown }),

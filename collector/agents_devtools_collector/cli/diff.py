@@ -106,7 +106,7 @@ def _batch_lines(table: Row, files: tuple[str, ...], is_whole: bool) -> Iterator
     summary, rows = table["summary"], table["rows"]
     if table["same"]:
         yield f"The same steps in {counted(len(rows), 'run')}."
-    yield from diff_text.summary_lines(summary)
+    yield from diff_text.summary_lines(table)
     if summary["shared"]:
         yield from ("", *diff_text.shared_lines(summary, _FOR_ALL))
     notable = [row for row in rows if row["outcome"] not in ("same", "answer_unknown")]

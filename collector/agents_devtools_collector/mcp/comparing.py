@@ -24,7 +24,7 @@ def of_batches(before: Source, after: Source, skip: int) -> str:
     table = batch_table(first, second)
     summary, rows = table["summary"], table["rows"][skip : skip + _ROWS]
     heading = [
-        *diff_text.summary_lines(summary),
+        *diff_text.summary_lines(table),
         after.way_in(withFile=before.session),
         "Rows are worst first. For a row's steps, give its `before_run` and `after_run`.",
         *diff_text.shared_lines(summary, "the steps of any row have it whole"),

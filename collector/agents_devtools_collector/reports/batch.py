@@ -32,7 +32,8 @@ def batch_table(first: Prompts, second: Prompts, is_whole: bool = False) -> Row:
         {"what": one["what"], "pairs": one["pairs"]} | described(one, is_whole)
         for one in result["summary"]["shared"]
     ]
-    return {"same": result["same"], "summary": result["summary"] | {"shared": shared}, "rows": rows}
+    whole = {name: result[name] for name in ("same", "before", "after")}
+    return whole | {"summary": result["summary"] | {"shared": shared}, "rows": rows}
 
 
 def _cell(run: Row, words: list[Stretch], left_out: str) -> Row:

@@ -24,7 +24,8 @@ _FIGURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
 }
 
 
-def summary_lines(summary: Row) -> Iterator[str]:
+def summary_lines(table: Row) -> Iterator[str]:
+    summary = table["summary"]
     paired, outcomes = summary["paired"], summary["outcomes"]
     bases = [
         f"{summary[key]:,} {words}"
@@ -40,7 +41,8 @@ def summary_lines(summary: Row) -> Iterator[str]:
         line += f", {summary['unpaired']:,} unpaired ({sides})"
     yield f"{line}."
     if not paired:
-        yield "No input of one side was recognised on the other. To compare two runs, name both."
+        yield "No input of one side was recognised on the other. The totals are of all runs."
+        yield from total_lines(table["before"], table["after"])
         return
     parts = [
         f"{summary['now_failing']:,} now failing",

@@ -561,7 +561,8 @@ export default {
   "batch.withStatus":
     "{n} of the changed answers is in a run that failed or did not finish, before or after.|{n} of the changed answers are in runs that failed or did not finish, before or after.",
   "batch.onlyPaired": "The totals leave out the unpaired runs.",
-  "batch.nonePaired": "No input of one side was recognised on the other.",
+  "batch.nonePaired":
+    "No input of one side was recognised on the other. The totals are of all runs.",
   "batch.inferred": "This pair is inferred.",
   "batch.shared": "Changed in every pair",
   "batch.sharedBy": "Changed in {n} of {total} pairs",

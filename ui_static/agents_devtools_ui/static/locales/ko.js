@@ -556,7 +556,7 @@ export default {
   "batch.withStatus":
     "바뀐 답변 중 {n}개는 이전이나 이후에 실패했거나 끝나지 않은 실행의 것입니다.",
   "batch.onlyPaired": "합계에서 짝 없는 실행은 뺐습니다.",
-  "batch.nonePaired": "양쪽에 공통된 입력을 찾지 못했습니다.",
+  "batch.nonePaired": "양쪽에 공통된 입력을 찾지 못했습니다. 합계는 모든 실행의 것입니다.",
   "batch.inferred": "추정한 짝입니다.",
   "batch.shared": "모든 쌍에서 바뀐 것",
   "batch.sharedBy": "{total}쌍 중 {n}쌍에서 바뀐 것",

@@ -541,7 +541,7 @@ export default {
   "batch.unknown": "{n} 对无法判断回答是否有变。",
   "batch.withStatus": "有变的回答中，{n} 个来自之前或之后失败或未完成的运行。",
   "batch.onlyPaired": "合计不含未配对的运行。",
-  "batch.nonePaired": "两边没有可对应的输入。",
+  "batch.nonePaired": "两边没有可对应的输入。合计包含全部运行。",
   "batch.inferred": "此配对为推断。",
   "batch.shared": "每一对都有的变化",
   "batch.sharedBy": "{total} 对中 {n} 对共有的变化",

@@ -71,8 +71,10 @@ export function createBatch(redraw) {
       result && [
         counts(result.summary),
         caveats(result.summary),
-        result.summary.paired > 0 &&
-          comparedTotals(result.summary, [t("batch.before"), t("batch.after")]),
+        comparedTotals(result.summary.paired > 0 ? result.summary : result, [
+          t("batch.before"),
+          t("batch.after"),
+        ]),
         sharedChanges(result.summary, showAll),
         table(
           "batch-rows",

@@ -5,12 +5,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from agents_devtools_collector.history.sessions import sessions
 from benchmarks.harness import COMMAND, collector
 from benchmarks.page import chromium
 
 IMAGES = Path(__file__).with_name("images")
-_DRAWN = "#inspector .message, #inspector .frames, .compared, .hit, .batch-rows"
+_DRAWN = "#inspector .message, #inspector .frames, .compared, .hit"
 _SCENARIOS = ("loop", "approval", "stall citation", "approval loop tool-retry")
 
 
@@ -47,8 +46,6 @@ def main() -> None:
                 f"select arg_min(run_id, first_seq) {cached}"
             )
             routes["sessions"] = "tab=sessions&seek=order"
-            newest, *_, oldest = sessions(None)
-            routes["batch"] = f"file={newest.id}&tab=runs&withFile={oldest.id}"
             for name, route in routes.items():
                 with browser.new_page(viewport={"width": 1440, "height": 760}) as page:
                     page.goto(f"{served.url}/#{route}")

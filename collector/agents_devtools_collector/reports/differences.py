@@ -1,5 +1,6 @@
 """Put the differences of a step in a form to show. Whatever is left out is counted."""
 
+from collections import Counter
 from typing import Any
 
 import msgspec
@@ -16,9 +17,11 @@ def in_words(step: Row, shown: set[int], is_whole: bool = False) -> Row:
     last, so a difference that is in `shown` only counts in `repeated`. `more` counts those that
     `is_whole` would add, or show in full."""
     listed: list[Row] = []
+    fields: Counter[str] = Counter()
     repeated, more, keys = step.get("repeated", 0), 0, []
     for one in step["differences"]:
-        if len(listed) == _MOST_LISTED and not is_whole:
+        # For each field, or a changed prompt would crowd out the changed reply.
+        if fields[one["field"]] == _MOST_LISTED and not is_whole:
             more += 1
             continue
         key = digest_of([one["before"], one["after"], one.get("absent")])
@@ -27,6 +30,7 @@ def in_words(step: Row, shown: set[int], is_whole: bool = False) -> Row:
         else:
             listed.append(described(one, is_whole))
             more += listed[-1]["is_cut"]
+            fields[one["field"]] += 1
             keys.append(key)
     shown.update(keys)
     arguments = None

@@ -6,8 +6,8 @@ from agents_devtools_collector.reports.figures import Row
 
 # Worst first.
 OUTCOMES = (
-    "now_failing", "status_changed", "answer_changed", "now_passing", "only_before", "only_after",
-    "still_failing", "steps_changed", "answer_unknown", "same",
+    "now_failing", "status_changed", "answer_changed", "now_passing", "still_failing",
+    "only_before", "only_after", "steps_changed", "answer_unknown", "same",
 )  # fmt: skip
 FAILED = ("error", "interrupted")
 _WITHOUT_AN_ANSWER = (*FAILED, "unanswered", "cancelled")

@@ -53,7 +53,10 @@ def stamped(make):
 GRID = [(a, b) for a in range(1, 6) for b in range(1, 6)]
 CASES = {
     "a new template": (each(old), each(new)),
-    "only a number": (each(lambda n: asked(n, f"ticket {n}")), each(lambda n: asked(n, f"In 3 lines: no. {n}"))),
+    "only a number": (
+        each(lambda n: asked(n, f"ticket {n}")),
+        each(lambda n: asked(n, f"In 3 lines: no. {n}")),
+    ),
     "one added and one removed": (each(old), each(new, [*range(1, 20), 24])),
     "the same with no ids": (
         each(lambda w: asked(w, f"Help: {w}"), [*WOES, "the red lamp is dim at night"]),
@@ -84,21 +87,28 @@ CASES = {
     ),
     "trials": (each(old, [1, 2, 10] * 3), each(new, [1, 2, 10] * 3)),
     "trials of one input": (each(old, [1] * 3), each(new, [1] * 3)),
-    "trials of two unrelated inputs": (each(old, [1] * 3), each(lambda n: asked(n, "Write a poem"), [2] * 3)),
-    "a random id in each prompt": (each(stamped(old), [1, 2, 3] * 2), each(stamped(new), [1, 2, 3] * 2)),
+    "trials of two unrelated inputs": (
+        each(old, [1] * 3),
+        each(lambda n: asked(n, "Write a poem"), [2] * 3),
+    ),
+    "a random id in each prompt": (
+        each(stamped(old), [1, 2, 3] * 2),
+        each(stamped(new), [1, 2, 3] * 2),
+    ),
     "more of each input": (
         each(old),
         each(lambda n: asked(n, f"#{n}: {WOES[n % 4]}. From {'abcdefghijklmnopqrst'[n] * 5}")),
     ),
     "conversations": (chats("Ticket {} is open"), chats("Please see to no. {} today")),
     "conversations that go their own ways": (
-        chats("Ticket {} is open", "Cancel it"), chats("Please see to no. {} today", "When do you close?"),
+        chats("Ticket {} is open", "Cancel it"),
+        chats("Please see to no. {} today", "When do you close?"),
     ),
     "no content, and other outcomes": (
         [(n, [], {"status": "error" if n == 0 else "ok"}) for n in range(3)],
         [(n, [], {}) for n in range(3, 6)],
     ),
-}  # fmt: skip
+}
 
 
 def events_of(name, side, runs):

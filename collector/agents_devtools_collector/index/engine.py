@@ -25,6 +25,10 @@ Cursor = duckdb.DuckDBPyConnection
 
 _MACROS_OF_FUNCTIONS = ("macros/blobs.sql", "macros/context.sql")
 
+# Another dataset may enable a Python function at any time. A transaction that saw the new macro,
+# but the functions of before, would fail.
+MACROS_FIRST = "use memory"
+
 
 class Engine:
     """Its SQL cannot reach files, extensions or settings. An engine made `for_export` can, so it
@@ -94,7 +98,7 @@ class Engine:
         place = str(file or ":memory:").replace("'", "''")
         with self.cursor() as cursor:
             cursor.execute(f"attach '{place}' as {name} {options}; use {name}")
-            cursor.execute(f"begin; {store}; {macros}; commit")
+            cursor.execute(f"begin; {MACROS_FIRST}; use {name}; {store}; {macros}; commit")
         return name
 
     def enable(self, function: PythonFunction[Any]) -> None:

@@ -12,12 +12,9 @@ from functools import cache, partial
 from itertools import pairwise
 
 from agents_devtools_collector.index.dependencies import views_behind
-from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.engine import MACROS_FIRST, Cursor, Engine
 from agents_devtools_collector.sql.catalog import View, views
 
-# Another dataset may enable a Python function at any time. A transaction that saw the new macro,
-# but the functions of before, would fail.
-_MACROS_FIRST = "use memory"
 _STEP_BYTES = 4 * 2**20  # each step has a fixed cost, so a view skips stages until it has this much
 
 
@@ -78,7 +75,7 @@ class MaterializedViews:
             if (seq := self.seq_of(views)) is None or seq < least_seq:
                 return False
             # DuckDB takes its snapshot of a database when a transaction first uses it.
-            cursor.execute(f"begin transaction read only; {_MACROS_FIRST}; use {self.database}")
+            cursor.execute(f"begin transaction read only; {MACROS_FIRST}; use {self.database}")
             return True
 
     def create(self, views: list[View]) -> None:
@@ -130,7 +127,7 @@ class MaterializedViews:
         with self._engine.cursor(self.database) as cursor:
             types_between = cache(partial(self._types, cursor))
             # A transaction, so that no reader sees rows deleted and not yet replaced.
-            cursor.execute(f"begin; {_MACROS_FIRST}; use {self.database}")
+            cursor.execute(f"begin; {MACROS_FIRST}; use {self.database}")
             for view in views:
                 self._between_steps()
                 known = self._seqs.get(view.name)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from difflib import unified_diff
 from functools import cached_property
 from itertools import islice
+from operator import eq
 from typing import Any
 
 from agents_devtools_collector.base.errors import InputError
@@ -16,6 +17,7 @@ from agents_devtools_collector.conversation.diff import blocks, differences
 from agents_devtools_protocol.values import Object
 
 _LONGEST_DIFF = 100_000
+_ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Edit:
         """Texts are compared line by line, as they would stand in the source."""
         lines = (
             line
-            for path, old, new in differences(self.old, self.new)
+            for path, old, new in differences(self.old, self.new, "", eq, _ABSENT)
             for line in (f"@@ {path.lstrip('.')} @@", *_changed_lines(old, new))
         )
         text = "\n".join(lines).encode(errors="replace").decode()
@@ -87,10 +89,10 @@ def _spliced(before: list[Any], after: list[Any], now: list[Any]) -> Iterator[An
 
 
 def _changed_lines(old: Any, new: Any) -> Iterator[str]:
-    are_texts = all(isinstance(one, str | None) for one in (old, new))
+    are_texts = all(isinstance(one, str) or one is _ABSENT for one in (old, new))
     before, after = [
         (one if are_texts else json.dumps(one, indent=2, ensure_ascii=False)).split("\n")
-        if one is not None
+        if one is not _ABSENT
         else []
         for one in (old, new)
     ]

@@ -42,7 +42,7 @@ def _cell(run: Row, words: list[Stretch], left_out: str) -> Row:
         text = run["error"] or run["answer"] if run["status"] != "ok" else run["answer"]
         words = [("same", shortened(text, _LONGEST))] if text else []
     own = [one for one in words if one[0] != left_out]
-    return {"run_id": run["run_id"], "status": run["status"], "words": own}
+    return {"run_id": run["run_id"], "status": run["status"], "edited": run["edited"], "words": own}
 
 
 def _answers(first: Prompts, second: Prompts, runs: list[Row]) -> Iterator[list[Stretch]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.conversation.text_diff import marked
 from agents_devtools_collector.reports.figures import Row, count, counted, dollars, duration
-from agents_devtools_collector.reports.steps import indent, label, timing_notes
+from agents_devtools_collector.reports.steps import EDITED, indent, label, timing_notes
 
 OUTCOMES = {
     "now_failing": "now fails", "status_changed": "status changed",
@@ -96,7 +96,8 @@ def pair_heading(compared: Row) -> Iterator[str]:
     for sign, side in (("---", "before"), ("+++", "after")):
         about = "no such run"
         if run := compared[side]:
-            facts = ", ".join(filter(None, [run["status"], _REPLAYED.get(run["replayed"])]))
+            marks = _REPLAYED.get(run["replayed"]), run["edited"] and EDITED
+            facts = ", ".join(filter(None, [run["status"], *marks]))
             about = f"run {run['run_id']} of {run['instance']} ({facts})"
         yield printable(f"{sign} {about}")
     if (place := compared["first_divergence"]) is not None:
@@ -132,6 +133,6 @@ def cell_text(cell: Row | None) -> str:
     if cell is None:
         return ""
     words = "".join(text for _, text in cell["words"])
-    if cell["status"] == "ok":
-        return words or "(no answer recorded)"
-    return f"{cell['status']}: {words}" if words else str(cell["status"])
+    if cell["status"] != "ok":
+        words = f"{cell['status']}: {words}" if words else str(cell["status"])
+    return f"({EDITED}) " * bool(cell["edited"]) + (words or "(no answer recorded)")

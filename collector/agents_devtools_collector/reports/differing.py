@@ -13,7 +13,7 @@ from agents_devtools_collector.reports.shared_changes import PairChanges, Shared
 from agents_devtools_collector.reports.steps import steps_of
 
 _SPANS_AT_ONCE = 8_000
-_OF_A_RUN = ("run_id", "instance", "name", "status", "replayed", *comparison.TOTALS)
+_OF_A_RUN = ("run_id", "instance", "name", "status", "replayed", "edited", *comparison.TOTALS)
 
 # The differing values may not all fit in memory, so only what this returns for a step is held. It
 # is also given a set of its own for each pair.

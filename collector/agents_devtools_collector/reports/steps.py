@@ -17,6 +17,7 @@ _WAITS = {
     "loop": "waits for its blocked event loop",
     "unknown": "waits where no stack can be had",
 }
+EDITED = "edited at a breakpoint"
 _INCOMPLETE = "some of its events are missing"
 
 
@@ -87,12 +88,13 @@ def where(step: Row) -> str | None:
         return f"failed at: {step['line']}"
     if step["status"] == "interrupted" and step["line"]:
         return f"last seen at: {step['line']}"
-    if step["status"] == "running" and (step["line"] or step["waiting_for"]):
+    if step["status"] in ("running", "waiting") and (step["line"] or step["waiting_for"]):
         return ": ".join(filter(None, [_WAITS.get(step["waiting_for"], "waits at"), step["line"]]))
     return step["location"] and f"location: {step['location']}"
 
 
 def run_heading(run: Row) -> str:
     status = run["status"] + f": {UNANSWERED}" * (run["status"] == "unanswered")
-    facts = ", ".join(filter(None, [status, usage(run), run["incomplete"] and _INCOMPLETE]))
+    marks = run["incomplete"] and _INCOMPLETE, run["edited"] and EDITED
+    facts = ", ".join(filter(None, [status, usage(run), *marks]))
     return printable(f"Run {run['run_id']} of {run['instance']} ({facts})")

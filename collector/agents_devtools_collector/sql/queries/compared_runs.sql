@@ -7,7 +7,7 @@ select
     duration_ms, input_tokens, output_tokens, cost_usd,
     lacks_tokens(runs) as are_tokens_partial,
     lacks_cost(runs) as is_cost_partial,
-    spans
+    spans, edited
 from _runs as runs
 where $run is null or run_id = $run
 order by started_at nulls first, first_seq

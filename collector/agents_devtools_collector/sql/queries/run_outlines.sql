@@ -8,7 +8,7 @@ select
     duration_ms, input_tokens, output_tokens, cost_usd,
     lacks_tokens(runs) as are_tokens_partial,
     lacks_cost(runs) as is_cost_partial,
-    incomplete,
+    incomplete, nullif(edited, false) as edited,
     spans, first_seq,
     count(*) over () as total
 from _runs as runs

@@ -8,6 +8,7 @@ import { t, word } from "../../core/i18n.js";
 import { go, href, param } from "../../core/route.js";
 import { markedWords } from "../../widgets/context-words.js";
 import { button, emptyState, table } from "../../widgets/controls.js";
+import { editMark } from "../../widgets/given.js";
 import { offsetPager, skipOf } from "../../widgets/pager.js";
 import { isSession, nameOf, opening } from "../../widgets/sessions.js";
 import { badge } from "../../widgets/status.js";
@@ -209,6 +210,7 @@ function cellOf(run) {
       "div.lines",
       null,
       run.status !== "ok" && [badge(run.status), " "],
+      run.edited && [editMark(t("given.inRun")), " "],
       hasNoText ? h("span.dim", null, t("batch.noAnswer")) : markedWords(run.words),
     ),
   );

@@ -52,7 +52,7 @@ class HeldCall:
             hello.location, ids = ask.call._location, {"spanId": ask.call_id, "runId": hello.run_id}
         known_keys.extend(set(keys.used_by(request.url, request.header)) - set(known_keys))
         errors: list[Exception | None] = []
-        self._own: tuple[bytes, float, Sent, float] | None = None  # with when it began and ended
+        self._own: list[tuple[bytes, float, Sent, float]] = []  # with when each began and ended
         is_own = False
         try:
             with Line(self._hold, hello, may_await, ask.call._emitter if ask else OFF, ids) as line:
@@ -69,8 +69,8 @@ class HeldCall:
             if order.fails_as is not None and (error := errors[order.fails_as]):
                 raise error
         finally:
-            if self._own and not is_own:  # the provider may have billed it
-                body, began, sent, ended = self._own
+            # The provider may have billed those whose replies were replaced.
+            for body, began, sent, ended in self._own[: -1 if is_own else None]:
                 self._end(self._begin(body, {"name": OWN_TRY}, began), sent, ended)
         if ticket is None and self._sign:
             headers.update(await self._sign(request.body or b""))
@@ -101,7 +101,7 @@ class HeldCall:
             sent.body = without_keys(sent.body.decode("latin-1")).encode("latin-1")
         self._end(call, sent, ended := time() * 1000)
         if span is None:
-            self._own = body, began, sent, ended
+            self._own.append((body, began, sent, ended))
         return sent, failure
 
     def _begin(self, body: bytes, span: dict[str, Any] | None, now: float) -> WireCall | None:

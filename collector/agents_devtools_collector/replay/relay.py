@@ -22,7 +22,8 @@ from agents_devtools_collector.replay.breakpoints.desk import Desk
 from agents_devtools_collector.replay.breakpoints.tools import HeldTools
 from agents_devtools_collector.replay.doors import Doors
 from agents_devtools_collector.replay.fence import fencing
-from agents_devtools_collector.replay.rerun import Rerun, Verdict
+from agents_devtools_collector.replay.rerun import Rerun
+from agents_devtools_collector.replay.verdict import Verdict
 from agents_devtools_protocol import TICKET_HEADER, limits
 from agents_devtools_protocol.tool_result import Question
 from agents_devtools_protocol.values import Object

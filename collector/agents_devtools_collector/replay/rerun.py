@@ -27,6 +27,7 @@ from agents_devtools_collector.replay.recorded_tools import RecordedTool
 from agents_devtools_collector.replay.requests import Items, Request
 from agents_devtools_collector.replay.threads import Threads
 from agents_devtools_collector.replay.tools import Tools
+from agents_devtools_collector.replay.verdict import Call, Verdict
 from agents_devtools_collector.replay.wording import changes
 from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.sources.replies import chunks_of
@@ -61,32 +62,6 @@ _OVER_A_SOCKET = (
 # The OpenAI Agents SDK sends its traces there unasked. They are dropped, which fails nothing.
 _TRACING = "/v1/traces/ingest"
 _FROM_A_BREAKPOINT = re.compile(r"try \d+|typed").fullmatch
-
-
-class Call(NamedTuple):
-    """A model call of the new run, as a breakpoint knows it."""
-
-    number: int
-    api: str
-    endpoint: Endpoint
-    asked: Request | None
-    is_retry: bool
-    follows: int | None  # the number of the last call in its thread or task
-    recorded: Recorded | None = None  # the one that it stands for
-
-    @property
-    def place(self) -> int:
-        """The number by which the user knows it."""
-        return self.recorded.number if self.recorded else self.number
-
-
-class Verdict(NamedTuple):
-    """With no `answer` the call goes to its provider, and `fault` is done to the real reply."""
-
-    answer: Answer | None = None
-    marks: Object = {}  # noqa: RUF012 - for the call's span; never changed
-    fault: str | None = None
-    call: Call | None = None  # only under `--break`
 
 
 class _Failure(NamedTuple):

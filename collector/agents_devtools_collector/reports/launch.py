@@ -15,6 +15,7 @@ from agents_devtools_collector.reports.figures import (
     spent,
     tokens_of,
 )
+from agents_devtools_collector.reports.steps import EDITED
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.rulebook import SEVERITIES
 
@@ -58,7 +59,7 @@ def describe_launch(totals: Row) -> list[str]:
 
 def _run_lines(run: Row) -> Iterator[str]:
     about = f'"{_in_a_line(run["input"], 60)}"' if run["input"] else _in_a_line(run["name"], 60)
-    marks = [run["incomplete"] and "events are missing", run["edited"] and "edited at a breakpoint"]
+    marks = [run["incomplete"] and "events are missing", run["edited"] and EDITED]
     facts = ", ".join(filter(None, [_usage(run), *marks]))
     parts = [f"{run['status']:<11}", printable(run["run_id"]), about, facts]
     yield "  " + "  ".join(filter(None, parts))

@@ -102,6 +102,9 @@ def test_a_replay_is_changed_at_one_step_and_only_that_conversation_goes_live(se
     ]
     given = rows(session, "attributes ->> 'given'", "spans", "kind = 'llm' and not replayed")
     assert given == [["try 2"], ["try 1"]]
+    compared = cli("diff", "last~1", "last", "--format", "json", cwd=session.folder).stdout
+    changed = [one["after"] for one in json.loads(compared)["runs"] if one["answer_changed"]]
+    assert [(one["answer"], one["edited"]) for one in changed] == [("Done: paid 10 for 8", True)]
 
 
 TRANSPORTS = """
@@ -230,15 +233,20 @@ def test_error_pauses_at_a_refused_call_and_at_a_tool_that_raises(session):
     pause = session.next_pause()
     [own] = pause.state["replies"]
     assert (pause.about["reason"], own["error"]) == ("error", "HTTP 400: No: [redacted]")
+    pause.do("continue", "send")
+    pause = session.next_pause()  # it has failed again
     pause.do("continue", "send", draft=pause.reworded("bad", "mine"))
     pause = session.next_pause()
     assert pause.state["replies"][0]["error"].startswith("ValueError: invalid literal")
     pause.do("continue", "run", draft='{"order": "4"}')
     assert session.finish() == ["lookup mine", "paid 10 for 4", "Done: paid 10 for 4"]
-    assert session.provider.take() == [("Refund bad", 2), *(("Refund mine", n) for n in (2, 4, 6))]
-    assert rows(session, "kind, name, error", "spans", "status = 'error'") == [
-        ["try", "own request", "HTTP 400: No: [redacted]"]
+    assert session.provider.take() == [("Refund bad", 2)] * 2 + [
+        ("Refund mine", n) for n in (2, 4, 6)
     ]
+    assert (
+        rows(session, "kind, name, error", "spans", "status = 'error'")
+        == [["try", "own request", "HTTP 400: No: [redacted]"]] * 2
+    )
     [[first]] = rows(session, "attributes ->> 'first_error'", "spans", "name = 'refund'")
     assert first.startswith("ValueError")
 

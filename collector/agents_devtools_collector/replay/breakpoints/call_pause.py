@@ -12,8 +12,8 @@ from agents_devtools_collector.replay.breakpoints.edits import Edit
 from agents_devtools_collector.replay.breakpoints.line import Line
 from agents_devtools_collector.replay.breakpoints.pause import Command, Pause
 from agents_devtools_collector.replay.breakpoints.replies import Reply, answer_in
-from agents_devtools_collector.replay.rerun import Call
 from agents_devtools_collector.replay.typed_replies import typed_reply
+from agents_devtools_collector.replay.verdict import Call
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.hold import Order
 from agents_devtools_protocol.values import Object, as_text, known

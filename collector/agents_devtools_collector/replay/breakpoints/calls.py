@@ -16,7 +16,7 @@ from agents_devtools_collector.replay.breakpoints.line import Line
 from agents_devtools_collector.replay.breakpoints.pause import PageGone, Reason
 from agents_devtools_collector.replay.breakpoints.replies import Reply
 from agents_devtools_collector.replay.requests import Request, contents_in
-from agents_devtools_collector.replay.rerun import Call, Verdict
+from agents_devtools_collector.replay.verdict import Call, Verdict
 from agents_devtools_protocol.hold import Hold, Order
 from agents_devtools_protocol.values import Object, known
 from agents_devtools_protocol.wire.history import held_for, history_name
@@ -109,30 +109,34 @@ class HeldCalls:
         self, pause: CallPause, verdict: Verdict, unheld: set[str], line: Line
     ) -> tuple[Reply | None, bool]:
         """The reply, or None for what the call would get anyway, and whether its edit stays."""
-        desk, call, kept, first = self._desk, verdict.call, pause.edit, None
+        desk, call, keeps = self._desk, verdict.call, True
         assert call is not None
-        if not pause.about["reason"]:
-            first = await pause.send(kept)
-            if first.has_failed and call.number not in self._failed and desk.places.has(ERROR):
+        default, edit, sent = self._add_known(pause, call, verdict), pause.edit, None
+        while True:
+            if pause.about["reason"]:
+                command = await desk.show(pause, line, f"call {call.place}", call)
+                await pause.stop_trying()
+                if command is None:
+                    return sent or (await pause.send(edit) if edit else None), keeps
+                if command.give != "send":
+                    reply = pause.replies[command.give]
+                    reply.edit = pause.edit if reply.id == "typed" else reply.edit
+                    return None if reply is default else reply, command.keep
+                edit, keeps = pause.edit, command.keep
+                if not (edit or (pause.original and (unheld or desk.places.stops_on_error))):
+                    # With no answer in it, the program sends its request itself, and streams.
+                    return Reply("own") if verdict.answer else None, False
+            sent = await pause.send(edit)
+            # An SDK's retry of a failure that the user has let through does not pause again.
+            is_news = pause.about["reason"] or call.number not in self._failed
+            if sent.has_failed and is_news and desk.places.has(ERROR):
                 self._failed.add(call.number)
-                pause.about["reason"] = "error"
-            elif tool := self._asked_for(unheld, first.said):
-                pause.about |= {"reason": "asks", "tool": tool}
+                pause.again({"reason": "error"})
+            elif tool := self._asked_for(unheld, sent.said):
+                pause.again({"reason": "asks", "tool": tool})
             else:
-                return first, True
-        default = self._add_known(pause, call, verdict)
-        command = await desk.show(pause, line, f"call {call.place}", call)
-        await pause.stop_trying()
-        if command is None:
-            return first or (await pause.send(kept) if kept else None), True
-        if command.give != "send":
-            reply = pause.replies[command.give]
-            reply.edit = pause.edit if reply.id == "typed" else reply.edit
-            return None if reply is default else reply, command.keep
-        if pause.edit:
-            return await pause.send(pause.edit), command.keep
-        # With no answer in it, the program sends its request itself, and streams as ever.
-        return Reply("own") if verdict.answer else None, False
+                return sent, keeps
+            desk.trail.takes_step(call.number)  # this pause is that step
 
     def _add_known(self, pause: CallPause, call: Call, verdict: Verdict) -> Reply | None:
         """Gives the reply that the call would have got without a pause, if that is known."""

@@ -10,7 +10,8 @@ from yarl import URL
 from agents_devtools_collector.replay.breakpoints.line import Line, Lines
 from agents_devtools_collector.replay.breakpoints.pause import Command, Pause
 from agents_devtools_collector.replay.breakpoints.trail import Trail
-from agents_devtools_collector.replay.rerun import Call, Rerun
+from agents_devtools_collector.replay.rerun import Rerun
+from agents_devtools_collector.replay.verdict import Call
 from agents_devtools_collector.reports.figures import counted, shortened
 from agents_devtools_protocol import limits
 
@@ -63,6 +64,7 @@ class Desk:
         if not self._is_finished:
             self.say("The collector has gone, so the program goes on without breakpoints.")
             self._finish()
+        self.trail.drop_edits()
         return None
 
     def has_paused_at(self, tool: str | None) -> bool:

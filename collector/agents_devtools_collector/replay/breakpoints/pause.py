@@ -60,6 +60,11 @@ class Pause:
         edit = self.edit
         return {"draft": edit and edit.text, "diff": edit and edit.diff}
 
+    def again(self, about: Object) -> None:
+        """Make it ready to be shown for another reason."""
+        self.about |= about
+        self.ending = asyncio.Future()
+
     def check(self, command: Command, edit: Edit | None) -> None:
         """Raises InputError if it cannot be obeyed."""
 
@@ -100,7 +105,7 @@ class Pause:
                 finally:
                     for part in parts:
                         part.cancel()
-        self.paused_ms = round((time.monotonic() - began) * 1000)
+        self.paused_ms = (self.paused_ms or 0) + round((time.monotonic() - began) * 1000)
         if not self.ending.done():
             raise PageGone
         return self.ending.result()

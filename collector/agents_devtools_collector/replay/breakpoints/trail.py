@@ -6,7 +6,7 @@ from agents_devtools_collector.conversation.messages import Message, message_of
 from agents_devtools_collector.replay.breakpoints.edits import Edit
 from agents_devtools_collector.replay.breakpoints.replies import Reply
 from agents_devtools_collector.replay.requests import Request
-from agents_devtools_collector.replay.rerun import Call
+from agents_devtools_collector.replay.verdict import Call
 from agents_devtools_protocol.values import as_object, as_text
 from agents_devtools_protocol.wire.history import held_for
 
@@ -29,6 +29,9 @@ class Trail:
 
     def stop_stepping(self) -> None:
         self._steps.clear()
+
+    def drop_edits(self) -> None:
+        self._kept.clear()
 
     def takes_step(self, follows: int | None, later: Call | None = None) -> bool:
         """`follows` is the last call of its thread or task, and `later` is None for a tool. A

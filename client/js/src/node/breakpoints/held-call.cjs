@@ -25,10 +25,12 @@ async function wait(hold, { request, call, exchange, transport }) {
   const failures = [];
   /** @type {import("../../wire/exchange.cjs").Entry[]} It is a try only if its reply is replaced. */
   const ofOwn = [];
+  const reportOwn = () => ofOwn.splice(0).map((entry) => delivery.report(entry));
 
   /** @param {any} order @param {boolean} isPaused */
   async function send(order, isPaused) {
     const body = Buffer.from(order.send, "base64");
+    if (!order.span) reportOwn();
     const report = order.span ? delivery.report : ofOwn.push.bind(ofOwn);
     const asked = order.span ?? { name: "own request" };
     const tried = span && beginTry({ ...request, body }, span, asked, report);
@@ -60,7 +62,7 @@ async function wait(hold, { request, call, exchange, transport }) {
       send,
     });
   } finally {
-    if (!last?.is_own) for (const entry of ofOwn) delivery.report(entry);
+    if (!last?.is_own) reportOwn();
   }
   if (call) call.fetched = fetched;
   return last && { ...last.answer, failure: failures[last.fails_as ?? -1] };

@@ -84,8 +84,9 @@ class Misses:
     def _advice(self, call: Recorded | None) -> tuple[str, ...]:
         fork, last = self._fork, general_advice(self._plan)
         if isinstance(fork, ConversationFork) and fork.has_begun:
+            whose = "--live-from" if self._plan.live_from else "the changed step"
             return (
-                "It was not sent, since only the conversation that was forked goes live. A job "
+                f"It was not sent, since only the conversation of {whose} goes live. A job "
                 "that reads that conversation's new answer, such as a summary, misses like this.",
                 last,
             )

@@ -145,6 +145,7 @@ def test_each_faulty_scenario_of_the_demo_gives_its_finding_and_the_others_none(
     assert cli("demo", *flags, env=os.environ | {"AGENTS_DEVTOOLS_DEMO_PACE": "0"}).returncode == 0
     found = json.loads(cli("check", path, "--format", "json").stdout)["findings"]
     assert sorted((one["instance"].partition("/")[2], one["rule"]) for one in found) == [
+        ("breakpoint", "run-failed"),
         ("cache", "cache-miss"),
         ("citation", "unsupported-citation"),
         ("connections", "abnormal-close"),

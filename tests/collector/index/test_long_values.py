@@ -14,7 +14,7 @@ from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import read_rows, run_query
 from agents_devtools_collector.reports.data import LocalData
-from agents_devtools_collector.reports.differing import compare, runs_of
+from agents_devtools_collector.reports.differing import compare, side_of
 from agents_devtools_collector.sources.plain_lines import plain_envelope
 from agents_devtools_collector.store.abridging import MARK
 from agents_devtools_collector.store.packing import Packer
@@ -174,7 +174,7 @@ def test_a_diff_is_the_same(indexes, runs):
         return [one for one in step["differences"] if one["field"] != "input"]
 
     short, whole = (
-        compare(data, runs_of(data, runs[0]), data, runs_of(data, runs[1]), outcomes)
+        compare(side_of(data, runs[0]), side_of(data, runs[1]), outcomes)
         for data in map(LocalData, indexes)
     )
     assert short == whole

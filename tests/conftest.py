@@ -74,6 +74,14 @@ def collector(start_collector):
     return start_collector()
 
 
+@pytest.fixture(scope="module")
+def own_collector():
+    """One for all the tests of a file, whose losses or pauses other files must not meet."""
+    collector = Collector()
+    yield collector
+    collector.stop()
+
+
 @pytest.fixture(scope="session")
 def shared_collector():
     """For tests that can tell their own events from those of others."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import Collector, finish_agent, free_port, run_agent, start_agent, wait_for
+from tests.support import finish_agent, free_port, run_agent, start_agent, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="forks and signals")
 
@@ -42,13 +42,6 @@ class Since:
 @pytest.fixture
 def collector(own_collector):
     return Since(own_collector)
-
-
-@pytest.fixture(scope="module")
-def own_collector():
-    """Other modules' tests must not meet these losses."""
-    yield (started := Collector())
-    started.stop()
 
 
 @contextlib.contextmanager

@@ -7,17 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.collector.replay.pausing import Provider, Session
-from tests.support import Collector, press_copy
+from tests.support import press_copy
 
 ENDED = "404"  # a pause may end between the status that lists it and the page's read
 LEAVES = "the rest of this conversation goes to the provider and is billed"
-
-
-@pytest.fixture(scope="module")
-def own_collector():
-    collector = Collector()
-    yield collector
-    collector.stop()
 
 
 @pytest.fixture
@@ -25,8 +18,6 @@ def session(own_collector, tmp_path):
     session = Session(own_collector, Provider(), tmp_path)
     yield session
     session.close()
-    session.provider.shutdown()
-    session.provider.server_close()
 
 
 def press(page, name):

@@ -22,9 +22,8 @@ from agents_devtools._tracing.manual_span import (
     claim_call,
     is_within_a_call,
 )
-from agents_devtools._values.encoding import known_keys
+from agents_devtools._values.encoding import note_keys
 from agents_devtools_protocol import limits
-from agents_devtools_protocol.wire import keys
 from agents_devtools_protocol.wire.billed import watched_endpoint
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.endpoints import (
@@ -196,7 +195,7 @@ class Attempt:
         self.is_sending, self._status = False, status
         self._take_marks()
         if not 200 <= status < 300:
-            self._guard(self._note_keys)()
+            self._guard(note_keys)(self._url, self._header)
         elif self._exchange is not None:
             self._exchange.span.is_answered = True
         self._head = Head(status, content_type or "", encoding or "")
@@ -259,7 +258,7 @@ class Attempt:
     def _end(self, is_whole: bool, error: BaseException | None) -> None:
         if not self._status:
             self._take_marks()
-            self._note_keys()
+            note_keys(self._url, self._header)
         self._reporter.attempted(self._head, self._chunks, self._size, is_whole, error)
         if self._exchange is None:
             self._reporter.end()
@@ -277,11 +276,6 @@ class Attempt:
             self._reporter.mark(given)
             if self.ask is not None:
                 self.ask.marks = given
-
-    def _note_keys(self) -> None:
-        known_keys.extend(
-            key for key in keys.used_by(self._url, self._header) if key not in known_keys
-        )
 
     def __del__(self) -> None:
         self.end(False)  # the caller dropped the response

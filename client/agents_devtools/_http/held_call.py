@@ -11,9 +11,8 @@ from agents_devtools._http import signing
 from agents_devtools._http.request import Request, is_decided, sending
 from agents_devtools._program.context import latest_ask
 from agents_devtools._program.line import Gone, Line, at_once
-from agents_devtools._values.encoding import describe, known_keys, without_keys
+from agents_devtools._values.encoding import describe, note_keys, without_keys
 from agents_devtools_protocol.hold import OWN_TRY, TRY, Hello, Hold, Sent
-from agents_devtools_protocol.wire import keys
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import WireCall
 from agents_devtools_protocol.wire.endpoints import endpoint_of
@@ -50,7 +49,7 @@ class HeldCall:
         if ask is not None:
             hello.span_id, hello.run_id = ask.call_id, ask.call.run_id
             hello.location, ids = ask.call._location, {"spanId": ask.call_id, "runId": hello.run_id}
-        known_keys.extend(set(keys.used_by(request.url, request.header)) - set(known_keys))
+        note_keys(request.url, request.header)
         errors: list[Exception | None] = []
         self._own: list[tuple[bytes, float, Sent, float]] = []  # with when each began and ended
         is_own = False

@@ -7,8 +7,7 @@ from agents_devtools._http.exchange import Attempt, begin
 from agents_devtools._http.request import Header, Request
 from agents_devtools._patching.integration import Integration
 from agents_devtools._tracing.manual_span import ManualSpan
-from agents_devtools._values.encoding import known_keys
-from agents_devtools_protocol.wire import keys
+from agents_devtools._values.encoding import note_keys
 from agents_devtools_protocol.wire.socket_calls import SocketCalls
 from agents_devtools_protocol.wire.sockets import (
     CLEAN_CODES,
@@ -58,7 +57,7 @@ class SocketWatch:
         is_clean = code in CLEAN_CODES
         error = error or ConnectionError(f"The WebSocket closed with code {code}")
         # The server's reason for closing may quote a key.
-        known_keys.extend(set(keys.used_by(self._url, self._header)).difference(known_keys))
+        note_keys(self._url, self._header)
         for attempt in self._calls.close():
             attempt.end(is_clean, None if is_clean else error)
         if self._span is not None:

@@ -14,7 +14,7 @@ from agents_devtools._tracing.span import Span
 from agents_devtools._tracing.tool_run import Served, ToolRun
 from agents_devtools._values.encoding import describe
 from agents_devtools_protocol.hold import Hello
-from agents_devtools_protocol.tool_result import Question, Verdict
+from agents_devtools_protocol.tool_result import COMMAND, Question, Verdict
 
 
 async def after_hold(
@@ -112,19 +112,15 @@ class HeldTool:
             return Line(hold, hello, may_await, span._emitter, ids)
 
         self._verdict = await after_hold(self._verdict, line, lambda: self._server.gone(question))
-        mark(span, self._verdict)
-
-
-def mark(span: Span, verdict: Verdict) -> None:
-    left_out = () if span._emitter.captures_content else ("edit", "first_error")
-    span.set(**{name: one for name, one in verdict.marks.items() if name not in left_out})
+        left_out = () if span._emitter.captures_content else ("edit", "first_error")
+        span.set(**{name: one for name, one in self._verdict.marks.items() if name not in left_out})
 
 
 def given_to(via: str, verdict: Verdict) -> Served:
     """What the user typed in a tool's place, in the form that its caller expects."""
     value = None if verdict.result is None else json.decode(verdict.result.value)
     text = verdict.error or (value if isinstance(value, str) else json.encode(value).decode())
-    if via == "command":
+    if via == COMMAND:
         ending = {"stderr": text, "status": 1} if verdict.error else {"stdout": text, "status": 0}
         return Served(ending, is_given=True)
     if via == "mcp":

@@ -1,7 +1,7 @@
 """Turn any value into JSON, at the call, in bounded time."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from math import isfinite
 from typing import Any
@@ -115,6 +115,11 @@ def describe(error: BaseException) -> str:
     except Exception:
         return name
     return f"{name}: {message}" if message else name
+
+
+def note_keys(url: str, header: Callable[[str], Any]) -> None:
+    """Remember the API keys of a request, which an error may quote."""
+    known_keys.extend(key for key in keys.used_by(url, header) if key not in known_keys)
 
 
 def without_keys(message: str) -> str:

@@ -66,8 +66,6 @@ def session(node, monkeypatch):
     session = NodeSession(node)
     yield session
     session.close()
-    session.provider.shutdown()
-    session.provider.server_close()
 
 
 def test_a_failed_run_is_reworded_at_its_bad_step_and_ends_well(session):

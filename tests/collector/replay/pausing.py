@@ -189,6 +189,8 @@ class Session:
         for process in self._started:
             process.terminate()
             process.communicate()
+        self.provider.shutdown()
+        self.provider.server_close()
 
 
 class Pause:

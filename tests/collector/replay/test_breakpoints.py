@@ -12,16 +12,9 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from tests.collector.replay.pausing import KEY, Provider, Session
-from tests.support import Collector, cli, wait_for
+from tests.support import cli, wait_for
 
 COST = (1000 * 0.15 + 100 * 0.6) / 1e6  # of each reply
-
-
-@pytest.fixture(scope="module")
-def own_collector():
-    collector = Collector()
-    yield collector
-    collector.stop()
 
 
 @pytest.fixture
@@ -30,8 +23,6 @@ def session(own_collector, tmp_path):
     session.since = own_collector.get("/api/status")["lastSeq"]
     yield session
     session.close()
-    session.provider.shutdown()
-    session.provider.server_close()
 
 
 def rows(session, columns, table, where="true"):

@@ -8,6 +8,8 @@ from agents_devtools_collector.replay.breakpoints.pause import Command, Pause
 from agents_devtools_protocol.tool_result import Question
 from agents_devtools_protocol.values import Object
 
+_CHOICES = ("run", "result", "error")
+
 
 class ToolPause(Pause):
     def __init__(self, question: Question, outcome: Object | None, about: Object) -> None:
@@ -19,17 +21,14 @@ class ToolPause(Pause):
         self.about["input"] = None if isinstance(arguments, dict) else arguments
 
     def state(self) -> Object:
-        return super().state() | {"choices": ["run", "result", "error"], "replies": self._outcomes}
+        return super().state() | {"choices": _CHOICES, "replies": self._outcomes}
 
     def check(self, command: Command, edit: Edit | None) -> None:
         if edit and not self.about["canEdit"]:
             raise InputError("This tool's arguments cannot be edited.")
         if edit and (gone := [name for name in edit.old if name not in edit.new]):
             raise InputError(f"The argument {gone[0]} cannot be removed. Give it another value.")
-        offered = [
-            *self.state()["choices"],
-            *(o["id"] for o in self._outcomes if not o.get("isOnlyShown")),
-        ]
+        offered = [*_CHOICES, *(one["id"] for one in self._outcomes if not one.get("isOnlyShown"))]
         if command.do == "try" or (command.do != "edit" and command.give not in offered):
             raise InputError(f"A tool gets one of these: {', '.join(offered)}.")
         if command.do != "edit" and command.give == "result":

@@ -1,7 +1,5 @@
 """The `agents-devtools` command."""
 
-import atexit
-import gc
 import os
 import sys
 
@@ -27,9 +25,11 @@ def main() -> None:
         from agents_devtools_collector.launch.helper import helper
 
         helper()
+    from agents_devtools_collector.base.own_process import tune
+
+    tune(starts_users_command=sys.argv[1:2] in (["run"], ["replay"]))
     from agents_devtools_collector.cli import cli
 
-    atexit.register(gc.freeze)  # or a last collection takes up to a fifth of a second
     cli(prog_name="agents-devtools")
 
 

@@ -4,7 +4,6 @@ The command waits only for what is done here: the recording is checked, the port
 session is begun. `run_serving.py` does the rest while the command starts, so import little here.
 """
 
-import gc
 import os
 import sys
 from contextlib import ExitStack, closing, suppress
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.base.own_process import tune
 from agents_devtools_collector.base.ports import PortInUse
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.cli.banner import print_banner
@@ -39,6 +39,7 @@ _NO_BREAK_IN_A_TAP = (
 
 
 def main() -> None:
+    tune()
     parent = Parent()
     try:
         with ExitStack() as stack, suppress(EOFError, BrokenPipeError):  # `run` has gone
@@ -46,7 +47,6 @@ def main() -> None:
     except InputError as error:
         click.echo("Error: " + "\n".join(map(printable, str(error).splitlines())), err=True)
         sys.exit(2)
-    gc.freeze()  # `run` waits for our exit, of which most would be a last collection
 
 
 def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:

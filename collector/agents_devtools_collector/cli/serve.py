@@ -1,7 +1,6 @@
 """The commands that run a server until they are stopped."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -88,9 +87,6 @@ def run_server(
 def run_at(
     entrance: Entrance, inputs: Inputs | None, work: Work, sharing: SharingPolicy | None = None
 ) -> None:
-    # Translating a batch makes many short-lived objects. At the default threshold of 700, the
-    # garbage collector would scan them over and over.
-    gc.set_threshold(50_000)
     sys.setswitchinterval(0.001)  # the indexer needs the GIL briefly, between calls to DuckDB
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
 

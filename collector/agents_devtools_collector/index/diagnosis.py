@@ -14,12 +14,12 @@ import msgspec
 
 from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.index import sandbox
-from agents_devtools_collector.index.dependencies import views_behind
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.index.judging import Judging, tables_read
 from agents_devtools_collector.index.shown_views import ShownViews
 from agents_devtools_collector.index.verdicts import Table, Verdicts
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.sql.catalog import views_behind
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, Occurrence, Rule, built_in_rules
 from agents_devtools_protocol import limits
 
@@ -109,7 +109,7 @@ class Diagnosis:
         judged: dict[str, str | None] = {rule.name: None for rule in (*theirs, BROKEN_RULE)}
         after = None if self._is_of_the_past else self._state.seq
         types = set() if after is None else self._state.types
-        with self._snapshot(set() if after == seq else tables_read(self._engine), seq) as cursor:
+        with self._snapshot(set() if after == seq else tables_read(), seq) as cursor:
             # The rules must ignore later events. The views may not know those yet, so work that
             # has just ended would look stuck.
             cursor.execute(f"set variable last_seq = {seq:d}")
@@ -119,7 +119,7 @@ class Diagnosis:
                 types = types | new_types
                 if after is not None:
                     verdicts.show(cursor)
-                judged |= Judging(self._engine, cursor, after).run(types, new_types)
+                judged |= Judging(cursor, after).run(types, new_types)
             cursor.execute(catalog.sql_file("date_occurrences.sql"))
             cursor.execute("commit; begin")  # the snapshot's transaction can only read
             if after is None:
@@ -145,7 +145,7 @@ class Diagnosis:
         if rule.fault:
             raise QueryError(rule.fault)
         tables = sandbox.check(self._engine, rule.sql)
-        if circular := needs_rules(views_behind(self._engine, tables)):
+        if circular := needs_rules(views_behind(tables)):
             raise QueryError(f"A rule cannot read `{circular[0]}`.")
         with self._snapshot(tables, seq) as cursor:
             shown = ShownViews(self._engine, cursor, tables)

@@ -16,7 +16,6 @@ from agents_devtools_collector.analysis.context.reader import Reader
 from agents_devtools_collector.analysis.estimates import Estimator
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.index.background import Background
-from agents_devtools_collector.index.dependencies import tables_in, views_behind
 from agents_devtools_collector.index.diagnosis import Diagnosis, needs_rules
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.index.judging import tables_read
@@ -25,7 +24,7 @@ from agents_devtools_collector.index.long_events import LONG_BYTES, abridged
 from agents_devtools_collector.index.materialized import MaterializedViews
 from agents_devtools_collector.index.writer import Writer
 from agents_devtools_collector.sql import catalog
-from agents_devtools_collector.sql.catalog import View
+from agents_devtools_collector.sql.catalog import View, tables_in, views_behind
 from agents_devtools_collector.store.abridging import MARK
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.excerpts import Excerpts
@@ -114,7 +113,7 @@ class Index:
             return
         # The views of plain events are made now, so that reading them never waits for a refresh.
         public = catalog.public_views()
-        plain = [view for view in public if tables_in(self.engine, view.sql) <= {"_events"}]
+        plain = [view for view in public if tables_in(view.sql) <= {"_events"}]
         self._present.create(plain)
 
     def _views_in(self, database: str) -> MaterializedViews:
@@ -251,9 +250,7 @@ class Index:
             quick = {
                 name
                 for name in catalog.views()
-                if not any(
-                    "@context" in one.directives for one in views_behind(self.engine, {name})
-                )
+                if not any("@context" in one.directives for one in views_behind({name}))
             }
             self._gives_way_at = self.size + _FLOOD_BYTES
             try:
@@ -269,13 +266,13 @@ class Index:
         Views come last, since those that get events have to be planned again."""
 
         def create(names: Set[str]) -> None:
-            self._writer.submit(self._present.create, views_behind(self.engine, names)).result()
+            self._writer.submit(self._present.create, views_behind(names)).result()
 
         return [
             self.engine.prices.preload,
             partial(self.engine.enable, self.engine.context_function),
             lambda: create(tables),
-            lambda: create(tables_read(self.engine)),
+            lambda: create(tables_read()),
         ]
 
     def catch_up(self, tables: Set[str]) -> None:
@@ -295,7 +292,7 @@ class Index:
 
     def _views_to_run(self, tables: Set[str]) -> list[View]:
         """The function that reads calls is slow to set up, so that waits until it is needed."""
-        views = views_behind(self.engine, tables)
+        views = views_behind(tables)
         if any("@context" in view.directives for view in views):
             self._reads_calls = True
             if self._has_calls:
@@ -306,7 +303,7 @@ class Index:
     def snapshot(self, tables: Set[str], at: int | None = None) -> Iterator[Cursor]:
         """A read-only cursor on which `tables` are up to date, or as they were at the seq `at`."""
         findings = {}
-        if views := needs_rules(views_behind(self.engine, tables)):
+        if views := needs_rules(views_behind(tables)):
             diagnosis = self._diagnosis if at is None else self._past_diagnosis
             findings = diagnosis.findings(views, lambda: self._reached(at))
         with self._snapshot(tables, at, self.last_seq) as cursor:
@@ -317,7 +314,7 @@ class Index:
     def stale_snapshot(self, tables: Set[str], least_seq: int) -> AbstractContextManager[Cursor]:
         """Like `snapshot`, but views that were up to date a moment ago are read as they stand, if
         they know the event `least_seq`. They are then refreshed in the background."""
-        views = views_behind(self.engine, tables)
+        views = views_behind(tables)
         if needs_rules(views) or not any(view.key for view in views):
             return self.snapshot(tables)
         watched, seq = self.background.watch(tables), self._present.seq_of(views)
@@ -343,7 +340,7 @@ class Index:
         views = self._views_to_run(tables)
         # To list the views, or to suggest one for a misspelt name, DuckDB needs them all to exist.
         is_known = tables <= catalog.views().keys() | {"_events"}
-        others = [] if is_known else views_behind(self.engine, catalog.views())
+        others = [] if is_known else views_behind(catalog.views())
         with self.engine.cursor() as cursor:
 
             def refresh_and_begin() -> None:

@@ -7,10 +7,9 @@ import json
 from collections.abc import Iterable, Set
 from functools import cache
 
-from agents_devtools_collector.index.dependencies import tables_in
-from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.engine import Cursor
 from agents_devtools_collector.sql import catalog
-from agents_devtools_collector.sql.catalog import View
+from agents_devtools_collector.sql.catalog import View, tables_in
 from agents_devtools_collector.sql.rulebook import built_in_rules
 
 _MOST_SPANS_COPIED = 20_000  # past this, a copy costs more than it spares
@@ -22,9 +21,9 @@ def _shared() -> dict[str, View]:
     return {name: catalog.parse(name, sql) for name, sql in files.items()}
 
 
-def tables_read(engine: Engine) -> set[str]:
+def tables_read() -> set[str]:
     selects = [table.sql for table in _shared().values()] + [rule.sql for rule in built_in_rules()]
-    return {name for sql in selects for name in tables_in(engine, sql)} - _shared().keys()
+    return {name for sql in selects for name in tables_in(sql)} - _shared().keys()
 
 
 def kept_tables() -> list[str]:
@@ -42,9 +41,8 @@ class Judging:
     Unless it is the first, it reads `_kept{name}` for the rows that those tables had before.
     """
 
-    def __init__(self, engine: Engine, cursor: Cursor, after: int | None) -> None:
+    def __init__(self, cursor: Cursor, after: int | None) -> None:
         """`after` is the seq that was judged last."""
-        self._engine = engine
         self._cursor = cursor
         self._after = after
         self._made: set[str] = set()
@@ -74,7 +72,7 @@ class Judging:
             self._make(needs)
             if not self._cursor.execute(f"select exists (from {' '.join(needs)})").fetchall()[0][0]:
                 return
-        self._make(tables_in(self._engine, rule.sql))
+        self._make(tables_in(rule.sql))
         self._cursor.execute(
             f"insert into _found by name select '{rule.name}' as rule, * "
             f"from ({rule.sql}) where {is_among('hash(run_id)', keys)}"
@@ -83,7 +81,7 @@ class Judging:
     def _make(self, names: Iterable[str]) -> None:
         for name in sorted(_shared().keys() & names):
             if name not in self._made:
-                self._make(tables_in(self._engine, _shared()[name].sql))
+                self._make(tables_in(_shared()[name].sql))
                 self._cursor.execute(f"create temp table {name} as {_shared()[name].sql}")
                 self._made.add(name)
 

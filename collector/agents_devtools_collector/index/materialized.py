@@ -11,9 +11,8 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 from itertools import pairwise
 
-from agents_devtools_collector.index.dependencies import views_behind
 from agents_devtools_collector.index.engine import MACROS_FIRST, Cursor, Engine
-from agents_devtools_collector.sql.catalog import View, views
+from agents_devtools_collector.sql.catalog import View, views, views_behind
 
 _STEP_BYTES = 4 * 2**20  # each step has a fixed cost, so a view skips stages until it has this much
 
@@ -97,7 +96,7 @@ class MaterializedViews:
                 unread[view.name] += sum(sizes.get(one, 0) for one in view.event_types or sizes)
             due = {name: size for name, size in unread.items() if size > _STEP_BYTES}
             unread.subtract(due)
-            self._move([view for view in views_behind(self._engine, due) if view in behind], end)
+            self._move([view for view in views_behind(due) if view in behind], end)
         self._move([view for view in materialized if self._seqs.get(view.name) != seq], seq)
         self.create(views)
         self._refreshed_at.update({view.name: started for view in views})

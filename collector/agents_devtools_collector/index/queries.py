@@ -9,10 +9,10 @@ import orjson
 
 from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.index import sandbox
-from agents_devtools_collector.index.dependencies import tables_in
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.shown_views import ShownViews
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.sql.catalog import tables_in
 from agents_devtools_protocol import limits
 
 _PACKED = b'{"is_packed":true'
@@ -60,7 +60,7 @@ def run_named(
     parameters = {key: given.get(key) for key in re.findall(r"\$([a-z_]+)", sql)}
     at, seq = given.get("at"), given.get("seq")
     with sandbox.explained(index.engine):
-        tables = tables_in(index.engine, sql)
+        tables = tables_in(sql)
         if stale and at is None:
             snapshot = index.stale_snapshot(tables, seq if isinstance(seq, int) else 0)
         else:

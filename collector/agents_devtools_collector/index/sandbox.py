@@ -11,8 +11,8 @@ import msgspec
 import orjson
 
 from agents_devtools_collector.base.errors import QueryError
-from agents_devtools_collector.index.dependencies import Node, parse, table_references
 from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.parse_tree import Node, parse, table_references
 from agents_devtools_collector.index.shown_views import ShownViews
 from agents_devtools_collector.sql.catalog import views
 from agents_devtools_protocol import limits

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import duckdb
 import orjson
 
-from agents_devtools_collector.index.dependencies import Node, table_references
+from agents_devtools_collector.index.parse_tree import Node, table_references
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import View

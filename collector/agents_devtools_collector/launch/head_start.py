@@ -10,10 +10,10 @@ from contextlib import suppress
 import duckdb
 
 from agents_devtools_collector.base.errors import InputError, QueryError
-from agents_devtools_collector.index.dependencies import tables_in
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.server import Server
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.sql.catalog import tables_in
 
 _CHECK_SECONDS = 0.02  # a connection has no event for its closing
 _MOST_EVENTS, _MOST_SECONDS = 10_000, 60  # past these, nobody would notice a head start
@@ -25,7 +25,7 @@ async def get_ahead(server: Server) -> None:
     deadline = time.monotonic() + _MOST_SECONDS
     # A failure is left to the summary, which reports it.
     with suppress(duckdb.Error, InputError, QueryError), live.reading() as index:
-        tables = await asyncio.to_thread(_tables_of_summary, index)
+        tables = tables_in(catalog.sql_file("launch.sql")) | {"spans"}
         steps = index.preparations(tables)
         while presence.has_anyone or not index.events:
             if index.events > _MOST_EVENTS or time.monotonic() > deadline:
@@ -37,10 +37,6 @@ async def get_ahead(server: Server) -> None:
         # A Python hangs up before it takes its modules apart, which is slow if it has an SDK.
         await live.settled()
         await asyncio.to_thread(_judge, index, tables)
-
-
-def _tables_of_summary(index: Index) -> frozenset[str]:
-    return tables_in(index.engine, catalog.sql_file("launch.sql")) | {"spans"}
 
 
 def _judge(index: Index, tables: frozenset[str]) -> None:

@@ -4,12 +4,18 @@ Names that start with `_` are private. docs/architecture.md explains the `@` dir
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 _HERE = Path(__file__).parent
 _COLUMN = re.compile(r"(\w+): (.*)")
+_COMMENT_OR_TEXT = re.compile(r"--.*|'[^']*'")
+_TABLE = re.compile(r"(?:from|join)(?<!distinct from)(?<!\w....)\s+(\w+)\b(?![(.])")
+_CTE = re.compile(
+    r"(?:with|recursive|,)\s+(\w++)(?: \([\w, ]*\))? as [a-z ]*\("
+)
 # Each may use those before it.
 _MACROS = ("time", "values", "text", "messages", "failures", "timing", "events")
 
@@ -66,6 +72,30 @@ def views() -> dict[str, View]:
 
 def public_views() -> list[View]:
     return sorted((view for view in views().values() if view.is_public), key=lambda v: v.name)
+
+
+@cache
+def tables_in(select: str) -> frozenset[str]:
+    """The tables and views that a SELECT of our own names after `from` or `join`.
+
+    DuckDB's parser would take a tenth of a short command. A test holds this to what that finds.
+    """
+    code = _COMMENT_OR_TEXT.sub("", select)
+    return frozenset(_TABLE.findall(code)).difference(_CTE.findall(code))
+
+
+def views_behind(tables: Iterable[str]) -> list[View]:
+    """The views among `tables` and all that those read, each after the ones that it reads."""
+    found: dict[str, View] = {}
+
+    def visit(names: Iterable[str]) -> None:
+        for name in sorted(views().keys() & names):
+            if name not in found:
+                visit(tables_in(views()[name].sql))
+                found[name] = views()[name]
+
+    visit(tables)
+    return list(found.values())
 
 
 def parse(name: str, sql: str) -> View:

@@ -1,8 +1,9 @@
 import pytest
 
 from agents_devtools_collector.index import sandbox
-from agents_devtools_collector.index.dependencies import views_behind
+from agents_devtools_collector.index.parse_tree import parse, table_references
 from agents_devtools_collector.sql import catalog
+from agents_devtools_collector.sql.catalog import views_behind
 from tests.support import span
 
 
@@ -26,8 +27,17 @@ def test_the_tables_that_a_statement_reads(engine, sql, tables):
     assert sandbox.check(engine, sql) == tables
 
 
-def test_a_view_needs_only_what_it_reads(engine):
-    needed = [view.name for view in views_behind(engine, {"schedules"})]
+def test_our_own_statements_name_the_tables_that_duckdb_finds_in_them(engine):
+    folders = "views/**/*.sql", "rules/**/*.sql", "queries/*.sql", "launch.sql"
+    with engine.cursor() as cursor:
+        for name, sql in (one for folder in folders for one in catalog.sql_files(folder).items()):
+            references = table_references(parse(cursor, sql))
+            tables = {one["table_name"] for one in references if one["type"] == "BASE_TABLE"}
+            assert catalog.tables_in(sql) == tables, name
+
+
+def test_a_view_needs_only_what_it_reads():
+    needed = [view.name for view in views_behind({"schedules"})]
     assert needed == ["_activity", "_destroyed", "_gone_senders", "_schedules", "schedules"]
 
 

@@ -1,13 +1,11 @@
-"""Which views a statement needs, from DuckDB's own parse of it."""
+"""Which tables a user's statement reads, from DuckDB's own parse of it."""
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
-from agents_devtools_collector.index.engine import Cursor, Engine
-from agents_devtools_collector.sql.catalog import View, views
+from agents_devtools_collector.index.engine import Cursor
 
 Node = dict[str, Any]
 
@@ -38,25 +36,3 @@ def table_references(tree: Node) -> Iterator[Node]:
                 yield node
             node = [child for key, child in node.items() if key != "cte_map"]
         waiting += ((child, ctes) for child in node if isinstance(child, dict | list))
-
-
-@lru_cache(maxsize=512)
-def tables_in(engine: Engine, select: str) -> frozenset[str]:
-    """The tables and views that a SELECT of our own names."""
-    with engine.cursor() as cursor:
-        references = table_references(parse(cursor, select))
-    return frozenset(one["table_name"] for one in references if one["type"] == "BASE_TABLE")
-
-
-def views_behind(engine: Engine, tables: Iterable[str]) -> list[View]:
-    """The views among `tables` and all that those read, each after the ones that it reads."""
-    found: dict[str, View] = {}
-
-    def visit(names: Iterable[str]) -> None:
-        for name in sorted(views().keys() & names):
-            if name not in found:
-                visit(tables_in(engine, views()[name].sql))
-                found[name] = views()[name]
-
-    visit(tables)
-    return list(found.values())

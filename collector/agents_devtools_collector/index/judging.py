@@ -35,6 +35,10 @@ def _scope(one: View) -> str | None:
     return one.directives.get("@per", [None])[0]
 
 
+def _reads_views(one: View) -> bool:
+    return not tables_in(one.sql).isdisjoint(catalog.views())
+
+
 class Judging:
     """Adds occurrences to the table `_found`, and makes `_new{name}` for each kept table.
 
@@ -55,11 +59,13 @@ class Judging:
         types = "create temp table _types as select unnest($1::json::varchar[]) as type"
         self._cursor.execute(types, [json.dumps(list(known_types))])
         # These read all runs, so they are made before any table is narrowed.
-        self._make(name for name, table in _shared().items() if not _scope(table))
+        self._make(name for name, one in _shared().items() if not _scope(one) and _reads_views(one))
         judged: dict[str, str | None] = {}
         for scope in ("run", "thread", None):
             keys = self._narrow(scope)
             if scope == "run":
+                is_judged = is_among("hash(run)", keys)
+                self._cursor.execute(f"create temp macro _is_judged(run) as {is_judged}")
                 self._keep(keys)
             for rule in (rule for rule in due if _scope(rule) == scope):
                 self._apply(rule, keys)
@@ -67,22 +73,29 @@ class Judging:
         return judged
 
     def _apply(self, rule: View, keys: str | None) -> None:
-        # On a few rows, planning a rule costs much more than running it.
-        if needs := rule.directives.get("@needs"):
-            self._make(needs)
-            if not self._cursor.execute(f"select exists (from {' '.join(needs)})").fetchall()[0][0]:
-                return
+        if not self._can_have_rows(rule):
+            return
         self._make(tables_in(rule.sql))
         self._cursor.execute(
             f"insert into _found by name select '{rule.name}' as rule, * "
             f"from ({rule.sql}) where {is_among('hash(run_id)', keys)}"
         )
 
+    def _can_have_rows(self, one: View) -> bool:
+        """On a few rows, planning a SELECT costs much more than running it."""
+        if "@needs" not in one.directives:
+            return True
+        rows = "select 1 from " + " ".join(one.directives["@needs"])
+        self._make(tables_in(rows))
+        return bool(self._cursor.execute(f"select exists ({rows})").fetchall()[0][0])
+
     def _make(self, names: Iterable[str]) -> None:
         for name in sorted(_shared().keys() & names):
             if name not in self._made:
-                self._make(tables_in(_shared()[name].sql))
-                self._cursor.execute(f"create temp table {name} as {_shared()[name].sql}")
+                table = _shared()[name]
+                self._make(tables_in(table.sql))
+                rows = table.sql if self._can_have_rows(table) else f"from ({table.sql}) limit 0"
+                self._cursor.execute(f"create temp table {name} as {rows}")
                 self._made.add(name)
 
     def _keep(self, keys: str | None) -> None:
@@ -112,8 +125,6 @@ class Judging:
             self._hide("_native_spans", f"last_seq >= {oldest:d} and {is_touched}")
             self._hide("_native_runs", is_among("_key", keys))
             self._hide("incidents", is_among("hash(run_id)", keys))
-            if scope == "run":  # threads have only native runs
-                self._hide("_runs", is_among("hash(run_id)", keys))
         return keys
 
     def _hide(self, name: str, unless: str) -> None:

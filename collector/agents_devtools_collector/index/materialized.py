@@ -131,8 +131,9 @@ class MaterializedViews:
                 self._between_steps()
                 known = self._seqs.get(view.name)
                 low, high = sorted((known or 0, seq))
-                is_skippable = known is not None and view.event_types
-                if is_skippable and types_between(low, high).isdisjoint(view.event_types):
+                types = view.event_types
+                is_untouched = bool(types) and types_between(low, high).isdisjoint(types)
+                if is_untouched and known is not None:
                     continue
                 if known:
                     rows = self._touched(cursor, view, low, high, seq)
@@ -141,8 +142,11 @@ class MaterializedViews:
                     cursor.execute(f"insert into {view.name} {self._select(view, rows)}")
                 else:
                     cursor.execute("set variable oldest_seq = 0")
-                    _create(cursor, view, self._select(view, _between(0, seq)))
-                self._fill_in(cursor, view)
+                    # With a limit of 0, DuckDB only works out the columns.
+                    rows = self._select(view, _between(0, seq)) + " limit 0" * is_untouched
+                    _create(cursor, view, rows)
+                if not is_untouched:
+                    self._fill_in(cursor, view)
             with self._committing:
                 cursor.commit()
                 self._seqs.update({view.name: seq for view in views})

@@ -72,8 +72,10 @@ class Reader:
             self._links.forget(sorted(ranges))
 
     def _linked(self, cursor: duckdb.DuckDBPyConnection, chosen: str) -> list[Object]:
-        select = catalog.sql_file("calls_to_link.sql").replace("$chosen", catalog.sql_file(chosen))
-        found = cursor.execute(select).fetchall()
+        choose = f"create or replace temp table _chosen as {catalog.sql_file(chosen)}"
+        if not cursor.execute(choose).fetchall()[0][0]:
+            return []  # the next query is slow to plan
+        found = cursor.execute(catalog.sql_file("calls_to_link.sql")).fetchall()
         calls: list[StoredCall] = []
         rows: list[Object] = []
         with self._lock:

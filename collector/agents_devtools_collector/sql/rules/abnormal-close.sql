@@ -8,6 +8,7 @@
 --   that was too large.
 --
 -- @reads connect disconnect
+-- @needs _sockets where abnormal
 select
     instance,
     coalesce(close_code::varchar, split_part(reason, ':', 1)) as group_key,

@@ -8,6 +8,7 @@
 --   fewer tools. The run's Context view shows every part.
 --
 -- @per run
+-- @needs _native_spans where (kind = 'llm' and status = 'error') or exists (from _full_calls)
 with refused as (
     select first_seq, null::bigint as size
     from _native_spans

@@ -7,6 +7,7 @@
 --   and that it is running.
 --
 -- @reads mcp:client:connect
+-- @needs _events where type = 'mcp:client:connect' and level = 'error'
 with tries as (
     select
         instance, seq, level,

@@ -6,6 +6,7 @@
 --   longer after each try. A front end that opens its socket on every render does this too.
 --
 -- @reads connect disconnect
+-- @needs _sockets offset 9
 with brief as materialized (
     select
         instance, opened_at, first_seq,

@@ -11,7 +11,8 @@
 --   pass an idempotency key. If repeating it is safe, set `idempotent=True` on its span.
 --
 -- @per thread
--- @needs _native_spans where kind = 'tool' and status = 'ok'
+-- @needs _native_spans where kind = 'tool' and (exists (from _broken_runs) or exists (from incidents)
+-- @needs     or exists (from _native_runs where errors > 0)) offset 1
 with alike as (
     select
         run_id, instance, first_seq, started_at, errors, conversation_id,

@@ -7,6 +7,7 @@
 --
 -- @reads schedule:create schedule:execute schedule:retry schedule:error schedule:complete
 -- @reads schedule:interrupt schedule:cancel schedule:stop queue:create queue:retry queue:error
+-- @needs _schedules where last_step = 'error'
 select
     instance,
     [subject] as schedule_ids,

@@ -8,7 +8,7 @@
 -- advice: Check whether its last run hung, whether the alarm or timer was overwritten, and whether
 --   it was removed without a cancel being reported.
 --
--- @needs _schedules
+-- @needs _schedules where interval_ms > 0 or runs >= 3
 with recurring as (
     select
         instance, subject, callback, last_seq,

@@ -9,7 +9,7 @@
 --   there is nothing more, or what to change, and limit the steps of a run.
 --
 -- @per run
--- @needs _tool_calls offset 3
+-- @needs _tool_calls group by run_id, name having count(*) >= 4
 with busy as (
     from _tool_calls semi join (
         select run_id, name from _tool_calls

@@ -7,6 +7,7 @@
 --   if it were complete.
 --
 -- @per run
+-- @needs _stopped_calls
 with stopped as materialized (
     select
         instance, run_id, model, name, output_tokens, first_seq, last_seq,
@@ -14,10 +15,7 @@ with stopped as materialized (
         lower(reason) in ('pause_turn', 'server_timeout', 'continuation') as is_paused,
         is_cut_short(attributes, request) as is_at_limit
     from _native_spans
-    where kind = 'llm'
-        -- Searching the text first spares parsing most of it.
-        and regexp_matches(attributes::varchar,
-            '(?i)"finish_reason": ?"(length|max_|reasoning_deadline|pause_turn|server_timeout|continuation)')
+    semi join _stopped_calls using (first_seq)
 )
 
 select

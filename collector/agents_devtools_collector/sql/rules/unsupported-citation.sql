@@ -7,6 +7,7 @@
 --   before showing them. If the passage came from an earlier turn, report it in a retrieval span.
 --
 -- @per run
+-- @needs _native_spans where contains(attributes::varchar, '"citations"')
 with cited as materialized (
     select instance, run_id, last_seq, cited ->> '$' as id
     from (

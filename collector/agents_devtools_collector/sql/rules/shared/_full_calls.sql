@@ -1,4 +1,6 @@
 -- The model calls whose input came within a tenth of their model's input limit, with its size.
+--
+-- @needs _native_spans where input_tokens >= 1800
 with large as materialized (
     select first_seq, run_key, instance, model, input_tokens from _native_spans
     semi join (from _calls where not is_summed) using (first_seq)

@@ -1,6 +1,7 @@
 -- `_broken_runs`, each with the step that is to blame.
 --
 -- @per run
+-- @needs _broken_runs where _is_judged(run_id)
 select
     runs.*,
     case when step.parent_id is not null
@@ -16,9 +17,7 @@ select
     own_line(step.source_lines) as step_line,
     'An attempt had failed: ' || clipped(step.failed_attempt) as failed_attempt,
     step.causes -> '$[#-1]' as root_cause
-from (
-    select * exclude (input, output, counted_spans, incomplete) from _runs semi join _broken_runs using (run_id, status)
-) as runs
+from (from _broken_runs where _is_judged(run_id)) as runs
 left join (
     select run_id, span_id, parent_id, kind, name, causes, inferred, source_lines, first_seq, last_seq,
         case when kind = 'llm' then attributes ->> 'failed_attempt' end as failed_attempt

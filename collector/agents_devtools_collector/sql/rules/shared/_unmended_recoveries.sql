@@ -2,6 +2,7 @@
 -- `ended_run` is the run that failed or was cut off for the same cause, whose finding tells of it.
 --
 -- @per run
+-- @needs incidents where status in ('failed', 'exhausted')
 with failed as materialized (from incidents where status in ('failed', 'exhausted')),
 
 calls as materialized (

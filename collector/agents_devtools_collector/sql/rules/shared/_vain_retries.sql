@@ -1,6 +1,7 @@
 -- For each run that failed recoveries ended: a sentence on the last of them, and the last event of each.
 --
 -- @per run
+-- @needs _unmended_recoveries
 select
     ended_run as run_id,
     concat(

@@ -25,6 +25,9 @@ Cursor = duckdb.DuckDBPyConnection
 
 _MACROS_OF_FUNCTIONS = ("macros/blobs.sql", "macros/context.sql")
 
+# Smaller than DuckDB's own, so that less is compressed twice, and a scan of a few seqs skips more.
+_ROW_GROUPS = "row_group_size 16384"
+
 # Another dataset may enable a Python function at any time. A transaction that saw the new macro,
 # but the functions of before, would fail.
 MACROS_FIRST = "use memory"
@@ -94,10 +97,10 @@ class Engine:
         macros = catalog.macros() + "".join(map(catalog.sql_file, _MACROS_OF_FUNCTIONS))
         macros = "" if file and file.exists() else macros
         # The file is private, and of no use after a crash, so it needs no write-ahead log.
-        options = "(type duckdb, recovery_mode 'no_wal_writes')" if file else ""
+        options = f"type duckdb, recovery_mode 'no_wal_writes', {_ROW_GROUPS}" if file else _ROW_GROUPS
         place = str(file or ":memory:").replace("'", "''")
         with self.cursor() as cursor:
-            cursor.execute(f"attach '{place}' as {name} {options}; use {name}")
+            cursor.execute(f"attach '{place}' as {name} ({options}); use {name}")
             cursor.execute(f"begin; {MACROS_FIRST}; use {name}; {store}; {macros}; commit")
         return name
 

@@ -4,7 +4,7 @@ select
     epoch_millis(min(started_at)) as ms,
     count(*) as spans,
     bool_or(status = 'error') as has_error
-from spans
+from _spans
 where last_seq > coalesce($after, 0)
     and started_at <= at_millis($to) and (ended_at is null or ended_at >= at_millis($from))
     and instance in (select unnest($lanes::varchar[]))

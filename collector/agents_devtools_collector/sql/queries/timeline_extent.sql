@@ -18,16 +18,22 @@ gaps as (
         > greatest(10000, (select millis_between(first_ts, last_ts) * 0.02 from extent))
 ),
 
+open_or_long as materialized (
+    select status, kind, started_at, ended_at, duration_ms, last_seq
+    from _spans
+    where ($instance is null or instance = $instance) and (ended_at is null or duration_ms >= 10000)
+),
+
 -- A silence within a span is slow work, which is worth seeing at its true length. Only a whole
 -- agent that lasts over an hour is taken to idle. So is a span that has been open for an hour,
 -- since its end may never come.
 work as (
     select started_at, coalesce(ended_at, started_at + interval 1 hour) as ended_at
-    from spans
-    where ($instance is null or instance = $instance) and (status = 'running' or (status = 'waiting' and ended_at is null) or (
+    from open_or_long
+    where status = 'running' or (status = 'waiting' and ended_at is null) or (
         status <> 'waiting' and duration_ms >= 10000
         and (duration_ms <= 3600000 or kind not in ('agent', 'turn', 'task', 'fiber'))
-    ))
+    )
 ),
 
 -- Over OTLP, such a span may begin within the gap.
@@ -44,10 +50,10 @@ select
     epoch_millis(least(first_ts, first_start)) as first,
     epoch_millis(last_ts) as last,
     (select coalesce(list(gap order by gap), []) from idle) as gaps,
-    coalesce(has_running, false) as has_running
+    exists (from open_or_long where ended_at is null and last_seq > coalesce($after, 0) and is_timed(started_at)) as has_running
 from extent, (
-    select min(started_at) as first_start, bool_or(ended_at is null) as has_running
-    from spans
+    select min(started_at) as first_start
+    from _reported_spans
     where last_seq > coalesce($after, 0) and is_timed(started_at)
         and ($instance is null or instance = $instance)
 )

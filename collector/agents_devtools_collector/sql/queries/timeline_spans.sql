@@ -3,7 +3,7 @@ select
     first_seq as seq, span_id, parent_id, run_id, instance, kind, left(name, 80) as name, status, duration_ms,
     epoch_millis(started_at) as start,
     epoch_millis(ended_at) as end
-from spans
+from _spans
 where last_seq > coalesce($after, 0)
     and started_at <= at_millis($to) and (ended_at is null or ended_at >= at_millis($from))
     and instance in (select unnest($lanes::varchar[]))

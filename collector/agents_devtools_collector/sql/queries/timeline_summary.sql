@@ -14,7 +14,7 @@ select
 from (
     select *, coalesce(duration_ms, case when (status = 'running' or (status = 'waiting' and ended_at is null)) and is_timed(started_at)
         then amount(millis_between(started_at, at_millis($now))) end) as taken
-    from spans
+    from _spans
 )
 where last_seq > coalesce($after, 0)
     and started_at <= at_millis($to) and (ended_at is null or ended_at >= at_millis($from))

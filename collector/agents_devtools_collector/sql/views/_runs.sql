@@ -37,5 +37,5 @@ from (
         group by run_id
     ) using (run_id)
     -- The model calls of a turn, fiber or task are in that one's row.
-    where is_host or hash(instance, run_id) not in (select hash(instance, run_id) from _host_runs)
+    where (case when may_have_host then hash(instance, run_id) end in (select hash(instance, run_id) from _host_runs)) is not true
 ) as told

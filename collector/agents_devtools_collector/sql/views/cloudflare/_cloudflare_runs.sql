@@ -31,7 +31,5 @@ select
     (work.status = 'error')::int + coalesce(failed_steps, 0) + coalesce(errors, 0) as errors
 from _cloudflare_spans as work
 left join steps using (instance, run_id)
-left join (
-    from _native_runs where _key in (select hash(span_id) from _cloudflare_work)
-) as calls using (instance, run_id)
+left join (from _native_runs where may_have_host) as calls using (instance, run_id)
 where kind <> 'step'

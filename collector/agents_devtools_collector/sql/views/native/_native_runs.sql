@@ -68,6 +68,8 @@ summed as (
         coalesce(bool_or(status = 'waiting' and was_last), false) as is_paused,
         coalesce(bool_or(last_look.reason = 'breakpoint'), false) as is_at_breakpoint,
         bool_or(given is not null) as edited,
+        -- Its id is none of its spans', so it may be that of a chat turn, fiber or task.
+        not bool_or(span_id = run_id) as may_have_host,
         bool_or(is_of_inferred_run) as inferred,
         -- An inferred run is a lone call until something tells of the tools that it asked for.
         count(*) = 1 and bool_or(asks_for_tools) as awaits_tools,
@@ -192,7 +194,7 @@ select
     coalesce(unread, 0) as unread,
     estimated_input_tokens, estimated_output_tokens, estimated_cost_usd,
     coalesce(counted_spans, []) as counted_spans,
-    open_calls, unfinished_call, awaits_tools, is_at_breakpoint, edited, spans, errors, missing_spans, inferred, command, "commit", "user",
+    open_calls, unfinished_call, awaits_tools, is_at_breakpoint, edited, may_have_host, spans, errors, missing_spans, inferred, command, "commit", "user",
     coalesce(root.sender, earliest.sender) as sender,
     first_seq, last_seq,
     _abridged_bytes(concat(input, output, error, cause)) as packed_bytes

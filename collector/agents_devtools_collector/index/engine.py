@@ -97,7 +97,7 @@ class Engine:
         macros = catalog.macros() + "".join(map(catalog.sql_file, _MACROS_OF_FUNCTIONS))
         macros = "" if file and file.exists() else macros
         # The file is private, and of no use after a crash, so it needs no write-ahead log.
-        options = f"type duckdb, recovery_mode 'no_wal_writes', {_ROW_GROUPS}" if file else _ROW_GROUPS
+        options = _ROW_GROUPS + (", type duckdb, recovery_mode 'no_wal_writes'" if file else "")
         place = str(file or ":memory:").replace("'", "''")
         with self.cursor() as cursor:
             cursor.execute(f"attach '{place}' as {name} ({options}); use {name}")

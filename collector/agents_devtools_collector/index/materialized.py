@@ -184,7 +184,10 @@ class MaterializedViews:
         return f"seq between getvariable('oldest_seq') and {seq:d} and {is_touched}"
 
     def _select(self, view: View, *conditions: str) -> str:
-        wanted = " and ".join(["_key is not null", _is_read_by(view), *conditions])
+        # Where `is_of_span` decides, most events are passed over without a look at their type.
+        kinds = {one.startswith("span:") for one in view.event_types}
+        quick = [f"is_of_span = {kinds.pop()}"] if len(kinds) == 1 else []
+        wanted = " and ".join([*quick, "_key is not null", _is_read_by(view), *conditions])
         changed = f"select *, {view.key} as _key from {self._events} where {wanted}"
         return f"with changed as ({changed}) from ({view.sql})"
 

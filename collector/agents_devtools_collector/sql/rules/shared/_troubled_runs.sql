@@ -1,4 +1,4 @@
--- `_broken_runs`, each with the step that is to blame.
+-- Those of `_broken_runs` that are being judged, each with the step that is to blame.
 --
 -- @per run
 -- @needs _broken_runs where _is_judged(run_id)

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import duckdb
 import orjson
 
-from agents_devtools_collector.index.parse_tree import Node, table_references
 from agents_devtools_collector.index.engine import Cursor, Engine
+from agents_devtools_collector.index.parse_tree import Node, table_references
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import View
 from agents_devtools_protocol import limits

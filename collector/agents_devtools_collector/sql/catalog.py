@@ -13,9 +13,7 @@ _HERE = Path(__file__).parent
 _COLUMN = re.compile(r"(\w+): (.*)")
 _COMMENT_OR_TEXT = re.compile(r"--.*|'[^']*'")
 _TABLE = re.compile(r"(?:from|join)(?<!distinct from)(?<!\w....)\s+(\w+)\b(?![(.])")
-_CTE = re.compile(
-    r"(?:with|recursive|,)\s+(\w++)(?: \([\w, ]*\))? as [a-z ]*\("
-)
+_CTE = re.compile(r"(?:with|recursive|,)\s+(\w++)(?: \([\w, ]*\))? as [a-z ]*\(")
 # Each may use those before it.
 _MACROS = ("time", "values", "text", "messages", "failures", "timing", "events")
 

@@ -98,8 +98,9 @@ lint: .venv/installed-for-tests node_modules/installed
 	$(BIN)/lint-imports
 	npm run --silent lint
 
-benchmarks: .venv/installed-for-tests .peers/clients/installed .peers/phoenix/installed .peers/ccusage
-	$(BIN)/python -m benchmarks $(ONLY) $(if $(V1),--v1 $(V1))
+PEERS := .peers/clients/installed .peers/phoenix/installed .peers/ccusage
+benchmarks: .venv/installed-for-tests $(if $(BESIDE),,$(PEERS))
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(BESIDE),--beside $(BESIDE)) $(if $(V1),--v1 $(V1))
 
 .peers/ccusage:
 	npm install --silent --prefix $@ ccusage@20.0.24

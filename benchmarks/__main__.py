@@ -1,62 +1,36 @@
-"""`python -m benchmarks [NAME...] [--v1 URL] [--tiny]`"""
+"""`python -m benchmarks [NAME...] [--beside COMMIT] [--v1 URL] [--tiny]`"""
+
+from importlib import import_module
 
 import click
 
-from benchmarks import (
-    client,
-    contexts,
-    conversations,
-    footprint,
-    history,
-    ingest,
-    launch,
-    node,
-    opening,
-    otlp,
-    page,
-    replay,
-    rules,
-    scale,
-    stacks,
-    tap,
-    tokens,
-    tools,
-    wire,
-)
+from benchmarks.beside import compare_with
 from benchmarks.harness import Setup
 
-_BENCHMARKS = {
-    "contexts": contexts.run,
-    "tokens": tokens.run,
-    "replay": replay.run,
-    "conversations": conversations.run,
-    "client": client.run,
-    "stacks": stacks.run,
-    "wire": wire.run,
-    "tools": tools.run,
-    "ingest": ingest.run,
-    "otlp": otlp.run,
-    "tap": tap.run,
-    "launch": launch.run,
-    "node": node.run,
-    "footprint": footprint.run,
-    "opening": opening.run,
-    "history": history.run,
-    "rules": rules.run,
-    "scale": scale.run,
-    "page": page.run,
-    "soak": page.soak,
-}
+# Each is a module with a `run`. It is imported only to be run, since an earlier commit may lack
+# what another of them imports.
+_NAMES = [
+    "contexts", "tokens", "replay", "conversations", "client", "integrations", "stacks", "wire",
+    "tools", "ingest", "otlp", "tap", "launch", "node", "footprint", "check", "opening", "history",
+    "rules", "scale", "page", "soak",
+]  # fmt: skip
+_ELSEWHERE = {"soak": ("page", "soak")}
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(list(_BENCHMARKS)))
+@click.argument("names", nargs=-1, type=click.Choice(_NAMES))
+@click.option("--beside", metavar="COMMIT", help="Compare with this commit, and with no peer.")
 @click.option("--v1", metavar="URL", help="Another running v1 collector to compare with.")
 @click.option("--tiny", is_flag=True, help="Only check that the benchmarks work.")
-def main(names: tuple[str, ...], v1: str | None, tiny: bool) -> None:
+def main(names: tuple[str, ...], beside: str | None, v1: str | None, tiny: bool) -> None:
     """Run these benchmarks, or all. Each figure is a median, with its range."""
-    for name in names or _BENCHMARKS:
-        _BENCHMARKS[name](Setup(tiny, v1))
+    setup = Setup(tiny, v1)
+    if beside:
+        compare_with(beside, names or _NAMES, setup)
+        return
+    for name in names or _NAMES:
+        module, function = _ELSEWHERE.get(name, (name, "run"))
+        getattr(import_module(f"benchmarks.{module}"), function)(setup)
 
 
 main()

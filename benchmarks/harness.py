@@ -15,10 +15,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from msgspec import json
+from msgspec import Struct, json
 
 COMMAND = [sys.executable, "-m", "agents_devtools_collector"]
 OURS = "agents-devtools"
+RATE = "a second"
+ROOT = Path(__file__).parent.parent
+
+# `--beside` sets this for each of its rounds, which has no peers and prints its figures as JSON.
+ROUND_VARIABLE = "BENCHMARKS_ROUND"
+IS_ROUND = ROUND_VARIABLE in os.environ
 
 # No benchmark may touch the user's own history, or be changed by their settings for it.
 _HOME = tempfile.TemporaryDirectory(prefix="agents-devtools-home-", ignore_cleanup_errors=True)
@@ -27,6 +33,12 @@ for _name in ("NO_HISTORY", "HISTORY_DAYS", "HISTORY_SIZE"):
     os.environ.pop(f"AGENTS_DEVTOOLS_{_name}", None)
 
 T = TypeVar("T")
+
+
+class Figure(Struct):
+    label: str
+    value: float
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -39,10 +51,15 @@ class Setup:
 
     def peer_python(self, name: str) -> Path | None:
         """The interpreter of an environment that `make benchmarks` has made."""
-        python = Path(__file__).parent.parent / ".peers" / name / "bin" / "python"
-        if not self.tiny and python.exists():
-            return python
-        print(f"Left out: the peers of benchmarks/peers/{name}.txt")
+        return self.peer(f"{name}/bin/python", f"the peers of benchmarks/peers/{name}.txt")
+
+    def peer(self, path: str, name: str) -> Path | None:
+        """A program that `make benchmarks` has installed."""
+        if IS_ROUND:
+            return None
+        if not self.tiny and (program := ROOT / ".peers" / path).exists():
+            return program
+        print(f"Left out: {name}")
         return None
 
 
@@ -130,6 +147,9 @@ def collector(*arguments: object) -> Iterator[Served]:
 
 def in_turns(rounds: int, contenders: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:
     """Each runs once a round, so that a slow spell of the machine falls on all."""
+    if IS_ROUND:
+        rounds = max(rounds // 3, 1)
+        contenders = {OURS: contenders[OURS]} if OURS in contenders else contenders
     results: dict[str, list[T]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, measure in contenders.items():
@@ -142,23 +162,29 @@ def percentile(samples: Sequence[float], share: float) -> float:
 
 
 def report(label: str, samples: Sequence[float], unit: str) -> None:
-    print(f"{label:<60} {_summary(samples, unit)}", flush=True)
+    if IS_ROUND:
+        print(json.encode(Figure(label, statistics.median(samples), unit)).decode())
+    else:
+        print(f"{label:<60} {summary(samples, unit)}", flush=True)
 
 
 def compare(label: str, samples: Mapping[str, Sequence[float]], unit: str) -> None:
     """Each one's figure, and how many times better ours was in the same round."""
+    if IS_ROUND:
+        report(label, samples[OURS], unit)
+        return
     print(label)
     for name, figures in samples.items():
-        line = f"  {name:<20} {_summary(figures, unit):<48}"
+        line = f"  {name:<20} {summary(figures, unit):<48}"
         if name != OURS and unit != "%":
             pairs = zip(figures, samples[OURS], strict=True)
-            is_rate = unit == "a second"
+            is_rate = unit == RATE
             ratios = [ours / theirs if is_rate else theirs / ours for theirs, ours in pairs]
-            line += f" ratio {_summary(ratios, '×')}"
+            line += f" ratio {summary(ratios, '×')}"
         print(line.rstrip(), flush=True)
 
 
-def _summary(samples: Sequence[float], unit: str) -> str:
+def summary(samples: Sequence[float], unit: str) -> str:
     """The median, with the range of the samples."""
 
     def figure(value: float) -> str:

@@ -1,4 +1,4 @@
-"""What each integration adds to a scripted run: `python -m benchmarks.integrations [NAME...]`.
+"""What each integration adds to a scripted run. `SCENARIOS="openai mcp"` chooses among them.
 
 A run is a model call that asks for a tool, the tool, and a model call that answers. The model
 answers at once from another process, so the run is nothing but the libraries' own work. Three
@@ -7,7 +7,6 @@ reads its own CPU time, which includes the thread that sends the events. The eve
 and thrown away, because a collector at work on the next core slows a run as any busy program would.
 """
 
-import argparse
 import asyncio
 import gc
 import json
@@ -18,10 +17,11 @@ import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
-from statistics import median
 from subprocess import PIPE, Popen
 from time import process_time
 from typing import Any
+
+from benchmarks.harness import Setup, report
 
 Run = Callable[[], object]
 
@@ -249,8 +249,8 @@ def work(name: str, mode: str) -> None:
         raise SystemExit("The events were not delivered")
 
 
-def measure(name: str, environment: dict[str, str], turns: int, runs: int) -> str:
-    command = [sys.executable, "-m", "benchmarks.integrations", name, "--worker"]
+def measure(name: str, environment: dict[str, str], turns: int, runs: int) -> None:
+    command = [sys.executable, "-m", "benchmarks.integrations", name]
     seconds: dict[str, list[float]] = {mode: [] for mode in MODES}
     workers: dict[str, Any] = {
         mode: Popen([*command, mode], stdin=PIPE, stdout=PIPE, env=environment, text=True)
@@ -266,21 +266,15 @@ def measure(name: str, environment: dict[str, str], turns: int, runs: int) -> st
             raise SystemExit(f"{name} failed")
     without, off, on = (seconds[mode][1:] for mode in MODES)  # the first turn warms up
 
-    def added(turns: list[float]) -> float:
-        return median(one / bare - 1 for one, bare in zip(turns, without, strict=True))
+    def added(turns: list[float]) -> list[float]:
+        return [(one / bare - 1) * 100 for one, bare in zip(turns, without, strict=True)]
 
-    return f"| {name} | {median(without) * 1000:.1f} ms | {added(on):+.1%} | {added(off):+.1%} |"
+    report(f"{name}: a run without the client", [one * 1000 for one in without], "ms")
+    report("  added", added(on), "%")
+    report("  added when off", added(off), "%")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of: {', '.join(SCENARIOS)}")
-    parser.add_argument("--tiny", action="store_true", help="only check that it works")
-    parser.add_argument("--worker", choices=MODES, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.worker:
-        work(options.names[0], options.worker)
-        return
+def run(setup: Setup) -> None:
     model = ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel)
     threading.Thread(target=model.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{model.server_port}"
@@ -290,10 +284,11 @@ def main() -> None:
     environment |= {"LANGSMITH_TRACING": "false", "NO_PROXY": "127.0.0.1"}
     quiet = ["OPENAI_AGENTS_DISABLE_TRACING", "PYDANTIC_AI_NO_BANNER", "DO_NOT_TRACK"]
     environment |= dict.fromkeys(quiet, "1")
-    print("| Integration | A run without | Added | Added when off |\n|---|---|---|---|")
-    for name in options.names or (["openai"] if options.tiny else SCENARIOS):
-        print(measure(name, environment, *((1, 2) if options.tiny else (60, 5))), flush=True)
+    chosen = os.environ.get("SCENARIOS", "").split()
+    for name in chosen or (["openai"] if setup.tiny else SCENARIOS):
+        measure(name, environment, setup.size(60, 1), setup.size(5, 2))
+    model.shutdown()
 
 
 if __name__ == "__main__":
-    main()
+    work(*sys.argv[1:])

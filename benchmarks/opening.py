@@ -17,7 +17,6 @@ from benchmarks.browser import chromium
 from benchmarks.harness import COMMAND, OURS, Served, Setup, collector, compare, report
 from benchmarks.session_logs import write_logs
 
-_CCUSAGE = Path(__file__).parent.parent / ".peers/ccusage/node_modules/.bin/ccusage"
 _TOTAL = "select sum(cost_usd) as cost from runs"
 
 
@@ -29,7 +28,7 @@ def _timed(command: Sequence[object], **environment: str) -> tuple[float, bytes]
     return time.perf_counter() - started, done.stdout
 
 
-def _total_cost(folder: Path, sessions: int, rounds: int, has_peer: bool) -> None:
+def _total_cost(folder: Path, sessions: int, rounds: int, ccusage: Path | None) -> None:
     newest = write_logs(folder, sessions)
     first: dict[str, list[float]] = {}
     again: dict[str, list[float]] = {}
@@ -39,8 +38,8 @@ def _total_cost(folder: Path, sessions: int, rounds: int, has_peer: bool) -> Non
                 query = [*COMMAND, "query", "--format", "json", _TOTAL, folder]
                 seconds, answer = _timed(query, AGENTS_DEVTOOLS_HOME=home)
                 samples.setdefault(OURS, []).append(seconds)
-                if has_peer:
-                    daily = [_CCUSAGE, "claude", "daily", "--offline", "--json"]
+                if ccusage:
+                    daily = [ccusage, "claude", "daily", "--offline", "--json"]
                     seconds, theirs = _timed(daily, CLAUDE_CONFIG_DIR=str(folder))
                     samples.setdefault("ccusage", []).append(seconds)
                     costs = (
@@ -106,10 +105,8 @@ def _size(folder: Path) -> str:
 
 
 def run(setup: Setup) -> None:
-    has_peer = _CCUSAGE.exists() and not setup.tiny
-    if not has_peer:
-        print("Left out: ccusage")
+    ccusage = setup.peer("ccusage/node_modules/.bin/ccusage", "ccusage")
     with tempfile.TemporaryDirectory() as folder:
-        _total_cost(Path(folder, "small"), setup.size(200, 2), setup.size(5, 1), has_peer)
+        _total_cost(Path(folder, "small"), setup.size(200, 2), setup.size(5, 1), ccusage)
         _check(Path(folder, "events.ndjson"), setup.size(1_000_000, 1000))
         _newest_run(Path(folder, "large"), setup.size(6_750, 2))

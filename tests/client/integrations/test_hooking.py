@@ -1,13 +1,10 @@
 """What `devtools()` does to the process: which frameworks it hooks, and what it keeps back."""
 
-import subprocess
-import sys
-
 import pytest
 
 from tests.client.integrations import test_langchain, test_openai_agents, test_pydantic_ai
 from tests.client.integrations.cases import Case, Host
-from tests.support import ROOT, run_agent, run_unhooked, wait_for
+from tests.support import run_agent, run_unhooked, wait_for
 
 
 def test_it_imports_no_framework_and_nothing_but_msgspec(shared_collector):
@@ -107,13 +104,6 @@ def test_without_content_no_prompt_result_or_message_leaves(shared_collector, mo
     assert set(case.column("coalesce(input, output)")) == {None}
     assert case.column("status", "parent_id is null") == ["ok", "error"] * 3
     case.assert_tokens_are_those_served()
-
-
-@pytest.mark.slow
-def test_the_benchmark_runs():
-    command = [sys.executable, "-m", "benchmarks.integrations", "--tiny"]
-    table = subprocess.check_output(command, cwd=ROOT, text=True, timeout=120)
-    assert table.splitlines()[-1].startswith("| openai | ")
 
 
 def test_a_program_that_imports_first_and_exits_with_a_stream_open(collector, environment):

@@ -64,7 +64,7 @@ class StoredIndex(Index):
         return self.last_seq + sum(self._present.seqs().values()) + self._diagnosis.seq
 
     def save(self, store: Callable[[Saved, list[Path]], None]) -> None:
-        """Call `store` while the files are whole and stand still. Raises duckdb.Error."""
+        """Call `store` while the files are whole and stand still. Raises duckdb.Error, OSError."""
         findings = self._diagnosis.saved()
 
         def save() -> None:

@@ -65,7 +65,7 @@ class IndexCache:
             self._entry.store(msgspec.msgpack.encode(description), files, self._sources)
 
         self._note_saved(index, parts)
-        with suppress(duckdb.Error, UnicodeError):  # a file's name may be no text
+        with suppress(duckdb.Error, OSError, UnicodeError):  # a file's name may be no text
             index.save(store)
 
     def _note_saved(self, index: StoredIndex, parts: list[Part]) -> None:

@@ -56,7 +56,7 @@ def translate(
         parts.append(encode_lines(envelopes))
     keys = array("Q", sorted(xxh3_64_intdigest(key.encode()) for key in sessions.ties()))
     return Translated(
-        packer.clean(b"".join(parts)), [*blobs.rows.values()], keys.tobytes(), skipped
+        packer.clean(b"".join(parts)), [*blobs.waiting.values()], keys.tobytes(), skipped
     )
 
 

@@ -7,7 +7,8 @@ import threading
 import zlib
 from base64 import urlsafe_b64encode
 from bisect import bisect_right
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -35,6 +36,12 @@ _TEXTS = """
 """
 
 _ROWS_A_STATEMENT = 100
+_MOST_WAITING_BYTES = 2**20
+_ROW_BYTES = 250  # in memory, beside its content
+_INSERT = """
+    insert into blobs values {} on conflict (id)
+    do update set generation = excluded.generation where generation < excluded.generation
+"""
 
 BlobRow = tuple[bytes, int, int, int, bool, bytes]  # id, size, depth, opener, is_deflated, content
 
@@ -48,42 +55,41 @@ class Shape(Struct, gc=False):
 class BlobStore:
     """A blob is JSON text that may refer to earlier blobs. The store is thread-safe.
 
-    Methods raise OSError if the disk fails.
+    New blobs wait in memory, since a statement for each would cost more than all else that is done
+    with it, and most are read back at once. Methods raise OSError if the disk fails.
     """
 
     def __init__(self, path: Path | None = None) -> None:
         """Without a path the file has no name, so even a killed collector leaves nothing."""
-        self.added_bytes = 0
+        self.added_bytes = 0  # a repeat counts again, unless `put` has seen it lately
+        self.waiting: dict[bytes, BlobRow] = {}
+        self._waiting_bytes = 0
         self._path = path or ""
         self._generations = [0]  # the seq at which each generation began
         self._shapes = lru_cache(_SHAPES_REMEMBERED)(_no_shape_yet)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._database: sqlite3.Connection | None = None
 
     def put(self, text: bytes, *, deflate: bool = False) -> bytes:
         """Store a blob, and return its id."""
         blob_id = id_of(text)
-        generation = self._generations[-1]
         content = zlib.compress(text) if deflate else text
-        shape = self.measure(text)
-        row = blob_id, generation, shape.size, shape.depth, shape.opener, deflate, content
-        if self._execute("insert or ignore into blobs values (?, ?, ?, ?, ?, ?, ?)", *row):
-            self.added_bytes += len(content)
-            self._shapes(blob_id).append(shape)  # the blob above it asks next
-        else:
-            renew = "update blobs set generation = ?1 where id = ?2 and generation < ?1"
-            self._execute(renew, generation, blob_id)
+        with self._lock:
+            if self._waiting_bytes > _MOST_WAITING_BYTES:
+                self._write_waiting()
+            if not (known := self._shapes(blob_id)):
+                known.append(self.measure(text))
+                self.added_bytes += len(content)
+            shape = known[0]
+            row = blob_id, shape.size, shape.depth, shape.opener, deflate, content
+            self.waiting.setdefault(blob_id, row)
+            self._waiting_bytes += len(content) + _ROW_BYTES
         return blob_id
 
     def put_rows(self, rows: list[BlobRow]) -> None:
-        """Store blobs that another store has measured. `added_bytes` counts repeats too."""
-        # Many rows in one statement, since `executemany` waits for the GIL after each.
-        row = f"(?, {self._generations[-1]}, ?, ?, ?, ?, ?)"
-        for start in range(0, len(rows), _ROWS_A_STATEMENT):
-            some = rows[start : start + _ROWS_A_STATEMENT]
-            statement = f"insert or ignore into blobs values {','.join([row] * len(some))}"
-            self._execute(statement, *chain.from_iterable(some))
-            self.added_bytes += sum([len(one[-1]) for one in some])
+        """Store blobs that another store has measured."""
+        self._write(rows)
+        self.added_bytes += sum([len(one[-1]) for one in rows])
 
     def copy_in(self, texts: dict[bytes, bytes]) -> None:
         """Take another store's blobs by their ids, only to read them: they get no shape."""
@@ -100,12 +106,16 @@ class BlobStore:
 
     def shape(self, blob_id: bytes) -> Shape | None:
         if not (known := self._shapes(blob_id)):
+            if waiting := self.waiting.get(blob_id):
+                return Shape(*waiting[1:4])
             row = self._execute("select size, depth, opener from blobs where id = ?", blob_id)
             known += [Shape(*row)] if row else []
         return known[0] if known else None
 
     def stored(self, blob_id: bytes) -> tuple[bytes, bool] | None:
         """Return a blob's content as stored, and whether it is deflated."""
+        if waiting := self.waiting.get(blob_id):
+            return waiting[5], waiting[4]
         row = self._execute("select content, is_deflated from blobs where id = ?", blob_id)
         return (row[0], bool(row[1])) if row else None
 
@@ -116,7 +126,8 @@ class BlobStore:
 
     def texts(self, ids: list[bytes]) -> dict[bytes, bytes]:
         """Fetch many blobs in few statements. Missing and deflated blobs are left out."""
-        found = {}
+        found = {row[0]: row[5] for row in map(self.waiting.get, ids) if row and not row[4]}
+        ids = [one for one in ids if one not in found]
         for start in range(0, len(ids), _IDS_A_STATEMENT):
             some = ids[start : start + _IDS_A_STATEMENT]
             # Fetch them as one row, since sqlite3 releases the GIL for each row and waits for it.
@@ -128,7 +139,9 @@ class BlobStore:
 
     def begin_generation(self, seq: int) -> None:
         """Start a generation. The caller must `put` again each blob used from `seq` on."""
-        self._generations.append(seq)
+        with self._lock:
+            self._write_waiting()
+            self._generations.append(seq)
 
     def discard_until(self, seq: int) -> None:
         """Drop the generations that no event after `seq` belongs to."""
@@ -140,13 +153,27 @@ class BlobStore:
                 pass
             self._shapes.cache_clear()
 
-    def unchanging(self) -> AbstractContextManager[object]:
+    @contextmanager
+    def unchanging(self) -> Iterator[None]:
         """Keeps every other thread out, so that the file can be copied."""
-        return self._lock
+        with self._lock:
+            self._write_waiting()
+            yield
 
     def __del__(self) -> None:
         if self._database is not None:
             self._database.close()
+
+    def _write_waiting(self) -> None:
+        self._write(list(self.waiting.values()))
+        self.waiting, self._waiting_bytes = {}, 0
+
+    def _write(self, rows: list[BlobRow]) -> None:
+        # Many rows in one statement, since `executemany` waits for the GIL after each.
+        row = f"(?, {self._generations[-1]}, ?, ?, ?, ?, ?)"
+        for start in range(0, len(rows), _ROWS_A_STATEMENT):
+            some = rows[start : start + _ROWS_A_STATEMENT]
+            self._execute(_INSERT.format(",".join([row] * len(some))), *chain.from_iterable(some))
 
     def _execute(self, statement: str, *values: object) -> Any:
         """Return the first row of a query, or the number of rows that a statement changed."""

@@ -5,7 +5,7 @@ edited or loses its start keeps most of its blobs. Only what is new is redacted.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from secrets import randbits
 from typing import TypeVar
@@ -41,7 +41,7 @@ class Splitter:
         """`clean` redacts JSON text."""
         self._blobs = blobs
         self._clean = clean
-        self._seen: dict[bytes, bytes] = {}  # what stands for a value, by its digest
+        self._seen: dict[Hashable, bytes] = {}  # what stands for a value, by its digest
 
     @property
     def remembered(self) -> int:
@@ -49,6 +49,14 @@ class Splitter:
 
     def blob_for(self, name: str, value: Raw) -> bytes:
         """The id of the blob that holds the member `name`, redacted."""
+        if memoryview(value)[0] != _STRING:
+            return self._member(name, value)
+        # In OTLP, a text with all the tools comes with every call, and is slow to redact.
+        if (blob_id := self._seen.get(key := (name, _digest(value)))) is None:
+            blob_id = self._seen[key] = self._member(name, value)
+        return blob_id
+
+    def _member(self, name: str, value: Raw) -> bytes:
         [short] = self._shortened([name], [value], 0)
         return short[3:-1] if short.startswith(b'"$=') else self._blobs.put(short)
 
@@ -90,6 +98,8 @@ class Splitter:
             for place, value in enumerate(values)
             if len(value) >= _WORTH_SPLITTING and _HOLDS_STRUCTURES(value)
         }
+        if len(apart) == len(values):
+            return [self._value(value, depth) for value in values]
         rest = [{} if place in apart else value for place, value in enumerate(values)]
         together = json.encode(rest if names is None else dict(zip(names, rest, strict=True)))
         cleaned = self._clean(canonical(together))

@@ -117,6 +117,27 @@ def test_a_recording_grows_with_what_is_new(shape):
     assert payloads(recording)[-1] == events[-1]["payload"]
 
 
+def test_blobs_are_found_while_they_wait_and_once_they_are_written(tmp_path):
+    store = BlobStore(tmp_path / "blobs")
+    texts = [b'"%b"' % (b"%03d" % number * 3_000) for number in range(200)]
+    by_id = {store.put(text): text for text in texts}
+    assert 0 < len(store.waiting) < len(texts)
+    assert store.texts(list(by_id)) == {one: store.text(one) for one in by_id} == by_id
+    with store.unchanging():
+        assert BlobStore(tmp_path / "blobs").texts(list(by_id)) == by_id
+
+
+def test_a_blob_that_a_new_generation_stores_again_outlives_the_old_one():
+    store = BlobStore()
+    used, unused = store.put(b'"used"'), store.put(b'"unused"')
+    store.begin_generation(10)
+    store.put(b'"used"')
+    store.begin_generation(20)
+    store.discard_until(10)
+    assert (store.text(used), store.text(unused)) == (b'"used"', None)
+    assert store.added_bytes == len(b'"used""unused"')
+
+
 def test_an_image_is_stored_once_with_or_without_its_url():
     data = random.Random(1).randbytes(50_000).hex()
     shown = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}

@@ -13,6 +13,7 @@ _ROLES = {
     "chatbot": "assistant",
 }  # fmt: skip
 _PLAIN_ROLES = ("user", "assistant", "system")
+_OUR_ROLES = (*_PLAIN_ROLES, "tool")
 _PLAIN_FIELDS = frozenset({"role", "parts", "content", "finish_reason"})
 _MEDIA_PARTS = ("image", "image_url", "input_image", "computer_screenshot", "document", "file")
 _TEXT_PARTS = ("text", "input_text", "output_text", "summary_text")
@@ -58,8 +59,8 @@ def _read_message(item: Any, role: str) -> list[Object]:
     if "role" not in item and kind in (*_CALL_PARTS, *_RESULT_PARTS, "reasoning"):
         return _assemble("assistant", [item], {})
     fields = as_object(item.get("kwargs") or item.get("data")) or item
-    named = normalize("NFKC", as_text(fields.get("role") or fields.get("type")))
-    named = named.strip().rstrip(".:").lower()
+    if (named := fields.get("role") or fields.get("type")) not in _OUR_ROLES:
+        named = normalize("NFKC", as_text(named)).strip().rstrip(".:").lower()
     if named == "reasoning":
         return [{"role": "assistant", "content": None, "reasoning": as_text(fields.get("content"))}]
     return _assemble(_ROLES.get(named, named or role), _parts_of(fields), fields)
@@ -70,8 +71,10 @@ def _only_text(message: Object) -> str | None:
     if message.get("role") not in _PLAIN_ROLES or not _PLAIN_FIELDS.issuperset(message):
         return None
     content = message.get("parts", message.get("content"))
-    if type(content) is list and len(content) == 1 and as_object(content[0]).get("type") == "text":
-        content = content[0].get("text") or content[0].get("content")
+    if type(content) is list and len(content) == 1:
+        [part] = content
+        if isinstance(part, dict) and part.get("type") == "text":
+            content = part.get("text") or part.get("content")
     return content if type(content) is str else None
 
 
@@ -81,7 +84,8 @@ def _parts_of(fields: Object) -> list[Any]:
     if reasoning := fields.get("reasoning") or fields.get("reasoning_content"):
         parts.insert(0, {"type": "reasoning", "content": reasoning})
     calls = fields.get("tool_calls") or fields.get("toolCalls")
-    calls = calls or as_objects([fields.get("function_call")])
+    if not calls and "function_call" in fields:
+        calls = as_objects([fields["function_call"]])
     for call in calls if isinstance(calls, list) else []:
         call = as_object(call)
         parts.append(
@@ -135,23 +139,32 @@ def _assemble(role: str, parts: list[Any], fields: Object) -> list[Object]:
     message: Object = {"role": role, "content": _plainly(content, "" if citations else "\n")}
     if calls and not message["content"]:
         message["content"] = None
-    extras = {
-        "tool_calls": list(calls.values()) or None,
-        "tool_call_id": _first(fields, "tool_call_id", "toolCallId"),
-        "reasoning": "\n".join(filter(None, thoughts)) or None,
-        "hidden_reasoning": (bool(thoughts) and not all(thoughts)) or None,
-        "refusal": "".join(refusals) or None,
-        "citations": citations or None,
-        "hosted_tools": list(hosted.values()) or None,
-        "is_error": (role == "tool" and fields.get("status") == "error") or None,
-    }
-    return [*results, message | known(extras)]
+    if calls:
+        message["tool_calls"] = list(calls.values())
+    if (call_id := _first(fields, "tool_call_id", "toolCallId")) is not None:
+        message["tool_call_id"] = call_id
+    if thoughts or refusals or citations or hosted:
+        extras = {
+            "reasoning": "\n".join(filter(None, thoughts)),
+            "hidden_reasoning": not all(thoughts),
+            "refusal": "".join(refusals),
+            "citations": citations,
+            "hosted_tools": list(hosted.values()),
+        }
+        message |= {name: value for name, value in extras.items() if value}
+    if role == "tool" and fields.get("status") == "error":
+        message["is_error"] = True
+    return [*results, message]
 
 
 def _plainly(content: list[Object], separator: str = "\n") -> str | list[Object]:
-    if any(part.get("type") != "text" for part in content):
-        return content
-    return separator.join(part["text"] for part in content if part["text"])
+    texts = []
+    for part in content:
+        if part.get("type") != "text":
+            return content
+        if part["text"]:
+            texts.append(part["text"])
+    return separator.join(texts)
 
 
 def _hosted(kind: str, part: Object) -> Object:
@@ -209,11 +222,16 @@ def _result(part: Object) -> Object:
     call_id = _first(part, "call_id", "toolCallId", "tool_use_id", "id")
     message = {"role": "tool", "content": _result_content(result), "tool_call_id": call_id}
     # Without an id, only the name says which call it answers.
-    name = None if call_id else part.get("name")
-    return message | known({"name": name, "is_error": part.get("is_error") is True or None})
+    if not call_id and part.get("name") is not None:
+        message["name"] = part["name"]
+    if part.get("is_error") is True:
+        message["is_error"] = True
+    return message
 
 
 def _result_content(result: Any) -> Any:
+    if isinstance(result, str):
+        return result
     parts = as_objects(result)
     if not any(part.get("type") in _MEDIA_PARTS for part in parts):
         return text_of(result)

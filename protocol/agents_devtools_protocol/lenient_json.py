@@ -32,7 +32,10 @@ def lenient(decode: Callable[[Any], T], text: str | bytes | msgspec.Raw) -> T:
 
 
 def decode_json(text: str | bytes | msgspec.Raw) -> Any:
-    return lenient(_decode, text)
+    try:
+        return _decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return lenient(_decode, text)
 
 
 def end_of_value(text: str, start: int) -> int:

@@ -127,7 +127,8 @@ def describe(name: str, attributes: Object) -> Object:
         normalize(attributes)
     kind = kind_of(name, attributes)
     if kind == "llm":
-        attributes |= {k: v for k, v in ending_in(attributes).items() if k not in attributes}
+        for key, value in ending_in(attributes).items():
+            attributes.setdefault(key, value)
     fields: Object = {}
     ours: Object = {}
     for key, field in _meanings_among(tuple(filter(_MEANINGS.__contains__, attributes))):
@@ -284,7 +285,10 @@ def _items_in(response: Any) -> Any:
 
 def _take_list(attributes: Object, *prefixes: str) -> list[Any]:
     """Rebuild the first list that was flattened to keys such as `prefix0.message.role`."""
+    all_keys = " ".join(attributes)
     for prefix in prefixes:
+        if prefix not in all_keys:
+            continue
         tree: Object = {}
         start = len(prefix)
         keys = [k for k in attributes if k.startswith(prefix) and k[start : start + 1].isdigit()]
@@ -302,11 +306,11 @@ def _take_list(attributes: Object, *prefixes: str) -> list[Any]:
 def _with_lists(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
-    if node and all(key.isdecimal() for key in node):
+    if node and all(map(str.isdecimal, node)):
         return [_with_lists(node[key]) for key in sorted(node, key=lambda key: (len(key), key))]
     if len(node) == 1 and node.keys() <= {"message", "tool_call", "message_content", "document"}:
         return _with_lists(next(iter(node.values())))
-    fields = {key: _with_lists(value) for key, value in node.items()}
+    fields = {key: one if type(one) is str else _with_lists(one) for key, one in node.items()}
     if "contents" in fields:  # the text comes twice, and only this form can hold images
         fields["content"] = fields.pop("contents")
     return fields

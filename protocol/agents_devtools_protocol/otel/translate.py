@@ -148,7 +148,8 @@ def _outcome(span: Span) -> Object:
 
 def _causes(traceback: str) -> list[Object]:
     """The causes that a Python traceback lists, the nearest first."""
-    found = [("member", error) for error in _MEMBER.findall(traceback)]
+    members = _MEMBER.findall(traceback) if "    | " in traceback else []
+    found = [("member", error) for error in members]
     *earlier, _ = traceback.split("\n\nThe above exception was the direct cause of")
     for part in reversed(earlier):
         found += [("cause", error) for error in _RAISED.findall(part)[-1:]]

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
+from itertools import filterfalse
 from typing import Generic, Literal, Self, TypeVar
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ CLOCK_SKEW = 1_000  # milliseconds
 
 _CALL_BYTES = 2_700
 _MOST_CANDIDATES = 64
+_EVICTED_PART = 16  # a sixteenth of the limit is freed at once
 _NOTHING = Held()
 TAP = "tap"  # the agent of the calls that pass through a tap
 
@@ -108,7 +110,11 @@ class CallIndex(Generic[C]):
                 self.by_key.setdefault(key, []).append(call)
 
     def find(self, *keys: Hashable) -> list[C]:
-        return [call for key in keys for call in self.by_key.get(key, ())[-_MOST_CANDIDATES:]]
+        found: list[C] = []
+        for key in keys:
+            if alike := self.by_key.get(key):
+                found += alike[-_MOST_CANDIDATES:]
+        return found
 
     def lineage_after(self, follows: str | None) -> tuple[str, ...] | None:
         if not follows:
@@ -117,7 +123,7 @@ class CallIndex(Generic[C]):
         return follows, *((earlier and earlier.lineage) or ())[:7]
 
     def among(self, ids: tuple[str, ...] | None) -> list[C]:
-        return [self.by_id[one] for one in ids or () if one in self.by_id]
+        return [self.by_id[one] for one in ids if one in self.by_id] if ids else []
 
     def demote(self, call: C) -> None:
         """`find` gives only the latest calls of a key, so one that is continued makes room."""
@@ -128,9 +134,28 @@ class CallIndex(Generic[C]):
                 alike.insert(0, call)
 
     def evict(self) -> Iterator[C]:
-        while self._bytes > limits.INFERENCE_BYTES:
-            self.forget(oldest := next(iter(self.by_id.values())))
-            yield oldest
+        """Many go at a time, since that takes a pass over each key that they share with others."""
+        if (excess := self._bytes - limits.INFERENCE_BYTES) <= 0:
+            return
+        oldest: dict[C, None] = {}
+        shared = set()
+        for call in self.by_id.values():
+            oldest[call] = None
+            for key in call.keys:
+                if len(self.by_key[key]) == 1:
+                    del self.by_key[key]
+                else:
+                    shared.add(key)
+            call.keys.clear()
+            if (excess := excess - call.size) <= -limits.INFERENCE_BYTES // _EVICTED_PART:
+                break
+        for key in shared:
+            self.by_key[key] = list(filterfalse(oldest.__contains__, self.by_key[key]))
+            if not self.by_key[key]:
+                del self.by_key[key]
+        for call in oldest:
+            self.forget(call)
+            yield call
 
     def forget(self, call: C) -> None:
         del self.by_id[call.id]

@@ -29,7 +29,10 @@ _SUMMARY = re.compile(
 def is_summary(message: Message) -> bool:
     """Whether it announces itself as the summary of earlier messages."""
     text = "" if message.is_result else message.excerpt.lower()
-    return any(map(text.__contains__, _SUMMARY_WORDS)) and bool(_SUMMARY(text))
+    for word in _SUMMARY_WORDS:
+        if word in text:
+            return bool(_SUMMARY(text))
+    return False
 
 
 def has_shrunk(earlier: Call, call: Call) -> bool:

@@ -85,17 +85,16 @@ class Evidence:
         if not call.may_follow(earlier, trusts_clock=not is_whole):
             return None
         theirs = list(islice(reversed(earlier.history), _MESSAGES_COMPARED * 2))
-        pairs = list(takewhile(_agree, zip(self._before, theirs, strict=False)))
-        equal = sum(one.loose == other.loose for one, other in pairs)
+        agreeing, equal, has_same_ids = _compare(self._before, theirs)
         # A sliding window may keep the task, and drop what follows it.
-        is_window = len(pairs) >= max(min(place - 1, _MESSAGES_COMPARED), 1)
+        is_window = agreeing >= max(min(place - 1, _MESSAGES_COMPARED), 1)
         is_complete = is_whole or (is_window and call.has_task_of(earlier))
         is_consistent = is_whole or self._is_consistent(earlier, theirs, self._before)
         if same_reply and not is_complete and (shared := self._overlap_if_rebuilt(earlier, theirs)):
             is_consistent, equal = True, max(equal, shared)
         found = Fit(
             same_id, same_reply, is_complete, is_consistent,
-            all(one.ids == other.ids for one, other in pairs), is_complete and equal == len(pairs),
+            has_same_ids, is_complete and equal == agreeing,
             0 if is_complete else equal, earlier.ended <= call.started + CLOCK_SKEW,
             call.scope is not None and call.scope == earlier.scope, call.source == earlier.source,
             earlier.id in (call.lineage or ()), not earlier.is_taken_before(call), is_whole,
@@ -174,6 +173,15 @@ def _is_within(kept: Message, sent: Message) -> bool:
             or sent.excerpt.endswith((f"\n{end}"[-EXCERPT_END:], f": {end}"[-EXCERPT_END:]))
         )
     )
+
+
+def _compare(ours: list[Message], theirs: list[Message]) -> tuple[int, int, bool]:
+    """How many agree in a row, how many of those are equal, and whether they have the same ids."""
+    if ours == theirs[: len(ours)]:  # a reader gives the same objects for the same JSON
+        return len(ours), len(ours), True
+    pairs = list(takewhile(_agree, zip(ours, theirs, strict=False)))
+    equal = sum(one.loose == other.loose for one, other in pairs)
+    return len(pairs), equal, all(one.ids == other.ids for one, other in pairs)
 
 
 def _agree(pair: tuple[Message, Message]) -> bool:

@@ -1,9 +1,11 @@
 """A list of messages as a tree. The calls of a conversation share nearly all of their nodes, so
 each message is read and summed only once."""
 
+import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from sys import getsizeof
 
 from cachetools import LRUCache
@@ -12,15 +14,18 @@ from msgspec import Raw, Struct
 from agents_devtools_collector.conversation.messages import (
     Content,
     Message,
+    ToolCall,
     contents_of,
     definitions_of,
     digest,
     message_of,
+    reply_in,
 )
 from agents_devtools_collector.store.expanding import Expander, is_splice
 
 _GROUP = 16  # items of an inline list in one node
 _ENTRIES_REMEMBERED = 100_000
+_IS_OUR_REPLY = re.compile(rb'\{"role":"assistant","content":["n]').match  # with a text, or null
 
 
 class History(Struct, frozen=True, eq=False, gc=False):
@@ -37,10 +42,14 @@ class History(Struct, frozen=True, eq=False, gc=False):
     last: Message | None
 
     def __iter__(self) -> Iterator[Message]:
-        return self._leaves(-1)
+        if self.height == 1:
+            return iter(self.children)  # type: ignore[arg-type]
+        return chain.from_iterable(map(_forwards, self.children))
 
     def __reversed__(self) -> Iterator[Message]:
-        return self._leaves(1)
+        if self.height == 1:
+            return reversed(self.children)  # type: ignore[arg-type]
+        return chain.from_iterable(map(_backwards, reversed(self.children)))
 
     @property
     def fingerprint(self) -> int:
@@ -54,21 +63,22 @@ class History(Struct, frozen=True, eq=False, gc=False):
             place -= count
         return None
 
-    def _leaves(self, order: int) -> Iterator[Message]:
-        waiting = list(self.children[::order])
-        while waiting:
-            if isinstance(one := waiting.pop(), History):
-                waiting += one.children[::order]
-            else:
-                yield one
+
+def _forwards(child: History | Message) -> Iterable[Message]:
+    return child if isinstance(child, History) else (child,)
+
+
+def _backwards(child: History | Message) -> Iterable[Message]:
+    return reversed(child) if isinstance(child, History) else (child,)
 
 
 def history_of(children: Iterable[History | Message]) -> History:
     """No child may be empty."""
     children = tuple(children)
     loose = weighted = count = replies = height = 0
-    tokens, refers = 0.0, False
+    tokens, refers, digests = 0.0, False, array("Q")
     for child in children:
+        digests.append(child.seen)
         weighted += count * child.loose
         loose += child.loose
         tokens += child.tokens
@@ -82,7 +92,7 @@ def history_of(children: Iterable[History | Message]) -> History:
             count += 1
             replies += child.role == "assistant"
             refers |= child.is_reference
-    seen = digest(array("Q", [child.seen for child in children]).tobytes())
+    seen = digest(digests.tobytes())
     head, tail = (children[0], children[-1]) if children else (None, None)
     first = head.first if isinstance(head, History) else head
     last = tail.last if isinstance(tail, History) else tail
@@ -132,7 +142,9 @@ class InlineReader:
     def request(self, items: Sequence[bytes | Raw]) -> tuple[History, History]:
         """Its system messages and its history. The first item often changes, so no group has it."""
         children: list[History | Message] = [*self.messages(items[0])] if items else []
-        end = max(len(items) - (len(items) - 1) % _GROUP, 1)
+        if len(items) < 2:
+            return split_off_system(children)
+        end = len(items) - (len(items) - 1) % _GROUP
         for start in range(1, end, _GROUP):
             group = items[start : start + _GROUP]
             if (node := self._groups.get(key := digest(b",".join(group)))) is None:
@@ -145,8 +157,22 @@ class InlineReader:
 
     def messages(self, item: bytes | Raw) -> list[Message]:
         if not (found := self._items(exact := digest(item))):
-            found += [message_of(one, exact, b"", n) for n, one in enumerate(contents_of(item))]
+            for place, one in enumerate(contents_of(item)):
+                found.append(message_of(one, exact, b"", place))
         return found
+
+    def reply(self, output: Raw) -> tuple[Message, tuple[ToolCall, ...]] | None:
+        """A call's reply, and the tools that it asks for. The next call most likely sends it back
+        as it is, so it is read once for both."""
+        if not _IS_OUR_REPLY(text := bytes(output)) or b'"parts"' in text:
+            return (message_of(read), read.calls) if (read := reply_in(output)) else None
+        found = self._items(exact := digest(text))
+        if found and not found[0].tools:
+            return found[0], ()
+        [read] = contents_of(text)
+        if not found:
+            found.append(message_of(read, exact))
+        return found[0], read.calls
 
 
 class StoredReader:

@@ -40,6 +40,7 @@ class Link(Struct, Generic[C], gc=False):
 class Linker(CallIndex[C]):
     _latest: C | None = None  # the last to end, which may have written a summary
     _newest = 0.0  # the latest start
+    _has_resumed = False  # whether any call has finished another's reply
 
     def begin(self, call: C) -> Link[C] | None:
         """Link a call that has been added, and whose request is known."""
@@ -52,7 +53,7 @@ class Linker(CallIndex[C]):
     def end(self, call: C) -> Iterator[tuple[C, Link[C], C | None]]:
         """File a call that has ended. Gives each call that arrived before it and now has another
         link, with that link and its former previous call."""
-        self.file(call, *_keys_of(call))
+        self.file(call, *self._keys_of(call))
         self._latest = call
         waiting = self._may_follow(call)
         tries: dict[C, int] = {}
@@ -66,12 +67,31 @@ class Linker(CallIndex[C]):
                 # That frees one call and takes another, which may change what fits others best.
                 waiting += self._may_follow(later) + (self._may_follow(former) if former else [])
 
+    def _keys_of(self, call: C) -> list[Hashable]:
+        history, reply = call.history, call.reply
+        keys: list[Hashable] = [("held", call.response_id)] if call.response_id else []
+        if call.held.conversation:
+            keys.append(("held", call.held.conversation))
+        if call.held.is_resumed or (history.replies and resumed.prefill_of(call)):
+            keys.append(("resumed", resumed.last_turn(call, True).fingerprint))
+            self._has_resumed = True
+        if last := history.last:
+            sent = ("failed", last.loose) if call.has_failed else ("sent", history.fingerprint)
+            keys.append(sent)
+        if history.count > 1:
+            keys.append(("agent", call.source, call.toolset))
+        if reply:
+            keys += (reply.loose, history.first and history.first.loose), reply.loose
+            if reply.tools:
+                keys += [("id", one) for one in reply.ids[:20] if one]
+        return keys
+
     def _may_follow(self, call: C) -> list[C]:
         """The later calls that wait for one like it, go on from the same call, or may retry it."""
         after = max(call.started, (call.ended or 0) - 1)
         if after > self._newest:
             return []
-        found = self.find(*[("waits", key) for key in _keys_of(call)])
+        found = self.find(*[("waits", key) for key in self._keys_of(call)])
         found += call.previous.followers[-relations.MOST_SIBLINGS :] if call.previous else ()
         if call.has_failed and (last := call.history.last):
             found += self.find(("sent", call.history.fingerprint), ("failed", last.loose))
@@ -82,15 +102,16 @@ class Linker(CallIndex[C]):
         self, call: C, wanted: list[Hashable], replies: int | None = _REPLIES_TRIED
     ) -> Link[C] | None:
         """Changes nothing. The keys that it has looked up are added to `wanted`."""
+        link = None
         if call.held.history:
             link = self._by_held_id(call, wanted)
-        else:
+        elif call.history.replies or call.held.is_resumed:
             link = self._by_cut_reply(call, wanted)
         if link is None and call.history.replies:
             link = self._by_reply(call, wanted, replies)
         link = link or self._by_summary(call, wanted) or self._by_transcript(call, wanted)
         last = call.history.last
-        if dropped := self._with_dropped_reply(call, link):
+        if call.lineage and (dropped := self._with_dropped_reply(call, link)):
             return dropped
         if (key := ("failed", last and last.loose)) not in self.by_key:
             return link
@@ -152,7 +173,7 @@ class Linker(CallIndex[C]):
     def _by_cut_reply(self, call: C, wanted: list[Hashable]) -> Link[C] | None:
         """The call whose reply this one finishes, or that finished the last one in its history."""
         is_open = call.held.is_resumed or bool(resumed.prefill_of(call))
-        if not (is_open or call.history.replies):
+        if not (is_open or self._has_resumed):
             return None
         turn = resumed.last_turn(call, is_open)
         keys: list[Hashable] = [("resumed", turn.fingerprint)]
@@ -238,23 +259,6 @@ def _first(anchors: Iterator[Anchor], replies: int | None) -> Iterator[Anchor]:
 
 def _since_last_reply(call: Call) -> list[Message]:
     return list(takewhile(lambda one: one.role != "assistant", reversed(call.history)))[::-1]
-
-
-def _keys_of(call: Call) -> list[Hashable]:
-    history, reply = call.history, call.reply
-    keys: list[Hashable] = [
-        ("held", one) for one in (call.response_id, call.held.conversation) if one
-    ]
-    if call.held.is_resumed or resumed.prefill_of(call):
-        keys.append(("resumed", resumed.last_turn(call, True).fingerprint))
-    if last := history.last:
-        keys.append(("failed", last.loose) if call.has_failed else ("sent", history.fingerprint))
-    if history.count > 1:
-        keys.append(("agent", call.source, call.toolset))
-    if reply:
-        keys += (reply.loose, history.first and history.first.loose), reply.loose
-        keys += [("id", one) for one in reply.ids[:20] if one and reply.tools]
-    return keys
 
 
 def _descends_from(call: Call | None, ancestor: Call) -> bool:

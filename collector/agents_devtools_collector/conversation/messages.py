@@ -24,6 +24,7 @@ _ONLY_TEXT = frozenset({"role", "content", "tool_call_id"})
 _FILES = ("document", "file", "input_file", "input_audio", "audio", "video")
 _MESSAGE_TOKENS, _IMAGE_TOKENS, _SMALL_IMAGE_TOKENS = 4, 1_000, 85
 _FILE_CHARACTERS_PER_TOKEN = 100
+_SPACES = bytes(code for code in range(128) if chr(code).isspace())
 _THOUGHT = re.compile(r"<think>.*?</think>", re.DOTALL)
 _QUOTED_ID = re.compile(r"""\bid['"]?: ['"]?([\w-]{8,})""")
 # How a loop that has no tool calls of a provider's hands over a result, or says what became of an
@@ -93,16 +94,17 @@ def message_of(content: Content, exact: int = 0, item: bytes = b"", place: int =
     encoded = f"{role}:{text}".encode(errors="replace")
     seen = loose = digest(encoded)
     ids: tuple[str, ...] = ()
+    given = holder.get("content")
     if calls:
         ids = tuple([call.id for call in calls])
         loose = digest(json.encode([(one.name, canonical(one.arguments)) for one in calls]))
     elif role == "assistant" and not media:
-        words = text_in(holder)[:20_000]
+        words = (given if isinstance(given, str) else text_in(holder))[:20_000]
         words = _THOUGHT.sub("", words) if "<" in words else words
         # Some frameworks write a tool call back into the history as text.
         ids = tuple(_QUOTED_ID.findall(words, 0, 2_000)) if "id" in words[:2_000] else ()
-        loose = digest("".join(words.split())[:5_000].encode(errors="replace"))
-    elif not media and (call_id := as_text(holder.get("tool_call_id"))):
+        loose = digest(_without_spaces(words))
+    elif not media and "tool_call_id" in holder and (call_id := as_text(holder["tool_call_id"])):
         ids = (call_id,)
     # A character of Chinese is about a token, and three bytes.
     wide = len(encoded) - len(role) - 1 - len(text)
@@ -120,7 +122,7 @@ def message_of(content: Content, exact: int = 0, item: bytes = b"", place: int =
         tuple([call.name for call in calls]) if calls else (),
         role == "tool" or (role == "user" and _is_observation(text)),
         media is not None,
-        role == "assistant" and any(map(is_reference, as_objects(holder.get("content")))),
+        role == "assistant" and isinstance(given, list) and any(map(is_reference, given)),
         item,
         place,
     )
@@ -131,11 +133,15 @@ def contents_of(item: bytes | Raw) -> list[Content]:
     found: list[Content] = []
     try:
         values = decode_json(b"[%b]" % item)
-        for one in as_objects(values):
-            if one.get("role") == "function":
+        for one in values:
+            if type(one) is not dict:
+                continue
+            if _is_plain(one):
+                found += contents_in(one)
+            elif one.get("role") == "function":
                 found += contents_in(one | {"role": "tool"})
             else:
-                for message in [one] if _is_plain(one) else read_messages([one]):
+                for message in read_messages([one]):
                     found += contents_in(message)
     except (DecodeError, RecursionError):
         return [Content("user", bytes(item).decode(errors="replace"), {})]
@@ -162,8 +168,10 @@ def contents_in(message: Object) -> list[Content]:
     role, given = ROLES.get(message["role"], "user"), message.get("content")
     if isinstance(given, str) and _ONLY_TEXT.issuperset(message):
         return [Content(role, given, message)]
-    texts, media = [as_text(message.get("reasoning"))], []
-    for part in as_objects(given) if isinstance(given, list) else [{"text": given}]:
+    texts, media = [as_text(message["reasoning"])] if "reasoning" in message else [], []
+    if given is not None and not isinstance(given, list):
+        texts.append(as_text(given))
+    for part in as_objects(given):
         if "text" in part:
             texts.append(as_text(part["text"]))
         elif found := _media(part):
@@ -188,6 +196,13 @@ def unmarked(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: one for key, one in value.items() if key not in CACHE_MARKERS}
     return list(map(unmarked, value)) if isinstance(value, list) else value
+
+
+def _without_spaces(text: str) -> bytes:
+    """Its first 5,000 other characters."""
+    if text.isascii():  # then no list of words is needed
+        return text.encode().translate(None, _SPACES)[:5_000]
+    return "".join(text.split())[:5_000].encode(errors="replace")
 
 
 def _is_observation(text: str) -> bool:

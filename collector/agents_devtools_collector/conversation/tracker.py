@@ -9,7 +9,7 @@ from agents_devtools_collector.conversation.calls import Source
 from agents_devtools_collector.conversation.endings import Endings
 from agents_devtools_collector.conversation.history import InlineReader
 from agents_devtools_collector.conversation.link import Link, Linker
-from agents_devtools_collector.conversation.messages import digest, message_of, reply_in
+from agents_devtools_collector.conversation.messages import digest
 from agents_devtools_collector.conversation.observed import Observations
 from agents_devtools_collector.conversation.payloads import (
     Payload,
@@ -83,10 +83,10 @@ class Tracker:
         call = self.add(span, source, now)
         call.system, call.history = self._reader.request(items)
         self._describe(call, span, request)
-        if may_move and span.is_outermost and span.run not in self.runs.moves:
+        if may_move and span.run not in self.runs.moves and span.is_outermost:
             call.run = Run(span.run, source, now, span.run, last=call)
         link = self.calls.begin(call)
-        if link is None or not link.is_certain:
+        if (len(items) > 1 or call.held.history) and not (link and link.is_certain):
             self._keep_results(call, items)
         if link:
             self._go_on(call, link, items)
@@ -106,9 +106,10 @@ class Tracker:
 
     def call_answered(self, call: TrackedCall, span: Payload) -> None:
         """The wire's reply comes before the end of a user's span, and is the better one."""
-        if span.output and call.reply is None and (reply := reply_in(span.output)):
-            call.reply, call.asked = message_of(reply), reply.calls
-        call.response_id = as_text(span.read_attributes().response_id) or call.response_id
+        if span.output and call.reply is None and (reply := self._reader.reply(span.output)):
+            call.reply, call.asked = reply
+        if b'"response_id"' in bytes(span.attributes):
+            call.response_id = as_text(span.read_attributes().response_id) or call.response_id
 
     def span_ended(self, span: Payload, source: Source, now: float) -> None:
         beneath = self.calls.by_key.get(("parent", span.span_id), ())
@@ -150,7 +151,7 @@ class Tracker:
             self._observations.expect(call)
             if call.parent_id and not call.run:
                 self.calls.file(call, ("parent", call.parent_id))
-        if call.expects_results and call.has_remote_parent and not call.run:
+        if call.has_remote_parent and call.expects_results and not call.run:
             call.remote_run = Run(call.run_id, call.source, now, remote_parent=call.parent_id)
             self.runs.wait(call.remote_run, call)
         if call.is_tapped:
@@ -185,7 +186,7 @@ class Tracker:
                 call.run.last = None
 
     def _describe(self, call: TrackedCall, span: Payload, request: dict[str, Raw]) -> None:
-        if call.lineage is None:
+        if call.lineage is None and span.follows is not None:
             call.lineage = self.calls.lineage_after(span.follows)
         if request:
             tools = span.read_attributes().tools
@@ -197,7 +198,7 @@ class Tracker:
     def _keep_results(self, call: TrackedCall, items: Sequence[bytes | Raw]) -> None:
         """The call that asked for its latest results may have yet to arrive."""
         room = limits.INFERENCE_BYTES // 64
-        for item in reversed(items[-_LAST_ITEMS:]) if len(items) > 1 or call.held.history else ():
+        for item in reversed(items[-_LAST_ITEMS:]):
             messages = self._reader.messages(item)
             if any(one.is_result for one in messages) and len(item) <= room:
                 call.results = (call.results or {}) | {messages[0].exact: bytes(item)}

@@ -29,6 +29,7 @@ _ALWAYS_MATTER = frozenset({"span:seen", *_ENDINGS})
 _INNER_SPANS_REMEMBERED = 100
 _GATHERED_BYTES = 4 * limits.MIB
 
+_IS_OBJECT, _LISTS_OBJECTS = re.compile(rb"\{").match, re.compile(rb"\[\s*\{").match
 _HAS_MESSAGES = re.compile(rb'"(?:api|tool_calls)"\s*:').search
 
 
@@ -48,15 +49,19 @@ class Inference:
             return envelopes
         writer = self._tracker.runs.spans
         spans = _spans_in(envelopes, self._count_failure)
-        inputs: dict[int, Raw] = {}
+        inputs: dict[int, list[Raw]] = {}
         before: dict[int, list[Envelope]] = {0: self._unwritten}
         reached = 0  # inferred events stay in the order in which they were written
+        early: list[Envelope] = []
         for place, span in _in_order(spans, envelopes):
-            reached = max(reached, place)
+            reached = place if place > reached else reached
             try:
-                self._follow(envelopes[place], span, place, inputs, before.setdefault(reached, []))
+                self._follow(envelopes[place], span, place, inputs, early)
             except Exception as error:  # the event itself is still stored
                 self._count_failure(envelopes[place], error)
+            if early:
+                before.setdefault(reached, []).extend(early)
+                early.clear()
             if inferred := writer.take():
                 before.setdefault(reached := max(reached, place + 1), []).extend(inferred)
         for place, span in spans:
@@ -139,7 +144,7 @@ class Inference:
         envelope: Envelope,
         span: Payload,
         place: int,
-        inputs: dict[int, Raw],
+        inputs: dict[int, list[Raw]],
         before: list[Envelope],
     ) -> None:
         event, tracker = envelope.event, self._tracker
@@ -148,17 +153,15 @@ class Inference:
             self._follow_other(event, span, source)
             return
         has_ended = event.type == "span:end"
-        request = (
-            raw_members(span.request) if _opens(span.request, b"{") and span.api in APIS else {}
-        )
+        request = raw_members(span.request) if span.api in APIS and _IS_OBJECT(span.request) else {}
         items: Sequence[bytes | Raw] = ()
         if request and not span.input and (items := self._translations.of(span.api, request)):
-            inputs[place] = Raw(b"[%b]" % b",".join(items))
+            inputs[place] = list(map(Raw, items))
         is_copy = source.sender is None and span.span_id in self._seen
         if is_copy or span.inferred or span.own_run_id or not span.span_id or span.kind == TRY:
             return
         if span.kind == "llm" or span.from_wire:
-            items = items or _messages_in(span.input)
+            items = items or (raw_items(span.input) if _LISTS_OBJECTS(span.input) else ())
             if items or held_for(request, bytes).history:
                 may_move = event.type == "span:start" or (has_ended and source.sender is None)
                 began = now - (span.duration_ms or 0)
@@ -241,12 +244,3 @@ def _in_order(
     if all(envelopes[place].event.type == "span:end" for place, _ in spans):
         return sorted(spans, key=lambda pair: envelopes[pair[0]].event.timestamp)
     return spans
-
-
-def _messages_in(value: Raw) -> list[Raw]:
-    items = raw_items(value) if _opens(value, b"[") else []
-    return items if items and _opens(items[0], b"{") else []
-
-
-def _opens(value: Raw, bracket: bytes) -> bool:
-    return memoryview(value)[:1] == bracket

@@ -71,11 +71,16 @@ async def receiving(
             raise HttpError(413, str(error)) from None
         raise
     except ConnectionError:
-        if found := _HEAD.match(head):  # the sender may have been killed in mid-request
-            live.expect(found[1].decode(), int(found[2]), 1)
+        note_cut_short(live, head)
         raise
     finally:
         state.bytes_arriving -= size
+
+
+def note_cut_short(live: LiveDataset, head: bytes) -> None:
+    """The body that begins with `head` did not end. Its sender may have been killed."""
+    if found := _HEAD.match(head):
+        live.expect(found[1].decode(), int(found[2]), 1)
 
 
 async def _arriving(content: StreamReader) -> AsyncIterator[bytes]:

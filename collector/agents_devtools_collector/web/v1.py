@@ -5,12 +5,15 @@ from collections.abc import AsyncIterator, Callable
 
 from aiohttp import web
 
+from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.dataset import Dataset
+from agents_devtools_collector.pipeline.live import LiveDataset
 from agents_devtools_collector.sources.ingest import ParsedBatch, read_batch, read_wire_batch
 from agents_devtools_collector.web.launches import launch_of
 from agents_devtools_collector.web.receiving import receiving, store
+from agents_devtools_collector.web.shortcut import Take, take_repeats
 from agents_devtools_collector.web.sockets import push
-from agents_devtools_collector.web.state import STATE, HttpError, json_reply
+from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
 from agents_devtools_protocol import ATTEMPT_HEADER, limits
 
 routes = web.RouteTableDef()
@@ -41,16 +44,51 @@ async def _take(
         launch = await launch_of(state, request.transport, batch.sender)
         if batch.sender and request.headers.get(ATTEMPT_HEADER) != "1" and not batch.is_wire:
             await live.recall(batch.sender)
-        if state.presence and batch.sender and not batch.isolate:
-            state.presence.heard_from(batch.sender, request.transport if batch.held else None)
-            if batch.hello:
-                state.presence.greeted(batch.sender, batch.hello)
-        store(live, batch, launch)
+        _keep(state, live, request.transport, batch, launch)
     if not batch.refused:
+        take_repeats(request, _taker(request, live, read, batch.sender, launch))
         return web.Response(status=204)
     # This is still a success. After an error, a client would resend the good events or give up.
     refused = [{"index": place, "reason": cause} for place, cause in batch.refused.items()]
     return json_reply({"accepted": len(batch.envelopes), "refused": refused})
+
+
+def _taker(
+    request: web.Request,
+    live: LiveDataset,
+    read: Callable[[bytes], ParsedBatch],
+    sender: str | None,
+    launch: str | None,
+) -> Take:
+    """For further batches of a sender whose launch and counter have just been looked up."""
+    state, connection = request.app[STATE], request.transport
+
+    def take(body: bytes) -> ParsedBatch | None:
+        try:
+            batch = read(body)
+            if batch.refused or batch.sender != sender:
+                return None
+            state.check_sender(connection, sender)
+            _keep(state, live, connection, batch, launch)
+        except (InputError, HttpError):
+            return None
+        return batch
+
+    return take
+
+
+def _keep(
+    state: State,
+    live: LiveDataset,
+    connection: asyncio.BaseTransport | None,
+    batch: ParsedBatch,
+    launch: str | None,
+) -> None:
+    if state.presence and batch.sender and not batch.isolate:
+        state.presence.heard_from(batch.sender, connection if batch.held else None)
+        if batch.hello:
+            state.presence.greeted(batch.sender, batch.hello)
+    store(live, batch, launch)
 
 
 @routes.get("/events")

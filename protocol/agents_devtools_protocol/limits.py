@@ -43,6 +43,7 @@ RING_BYTES = 64 * MIB
 
 # Without --record: how much is kept, and how much may wait for the index.
 UNRECORDED_BYTES = 1024 * MIB
+WAITING_BYTES = 32 * MIB  # the part of that which waits in memory, and not in a temporary file
 KEPT_DAYS, KEPT_BYTES = 30, 5 * 1024 * MIB  # of the sessions that are kept, unless the user says
 
 # The index, and users' SQL on it.

@@ -270,7 +270,7 @@ class LiveDataset(Dataset):
         while not self.is_closed:
             self._appended.clear()
             if self._indexed_to < self.log.size:
-                lines, self._indexed_to = self.log.read_lines(self._indexed_to, SEGMENT_BYTES)
+                lines, self._indexed_to = self.log.take_lines(self._indexed_to, SEGMENT_BYTES)
                 if lines:
                     has_unknown = self._last_with_unknown_fields > self.index.last_seq
                     yield without_blobs(lines), has_unknown

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ from agents_devtools_protocol import VERSION, Header, __version__, limits
 
 _FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
 _WORTH_EMPTYING = 16 * limits.MIB
+_READ_BYTES = limits.MIB
 _SYNC_SECONDS = 1.0
 _RESERVED_BYTES = 1024
 _MOST_HELD_BYTES = limits.MIB
@@ -42,6 +44,9 @@ class Log:
 
     Offsets only ever grow, even when the start of the file has been dropped.
 
+    Only the index reads a private log, and only once. So lines wait for it in memory, and go to the
+    file only when it is far behind. The file has holes where the others would be.
+
     A full disk must not hide the events that it refused. So loss reports are held in memory until
     they can be written, and meanwhile are written over the spaces that pad a recording's header.
     """
@@ -57,6 +62,8 @@ class Log:
         self._closed = threading.Event()
         self._file = _open_recording(path) if path else _open_temporary()
         self._held = b""  # the end of the log, which is not in the file yet
+        self._waiting: deque[tuple[int, bytes]] = deque()  # lines in memory, with their offsets
+        self._waiting_bytes = 0
         self._reserve: int | None = None  # the position of the header's closing brace
         self._shift = 0  # added to an offset, this gives a position in the file
         self.size = self.earlier_size = self._file.seek(0, os.SEEK_END)
@@ -97,7 +104,7 @@ class Log:
     def append_whole(self, lines: bytes, blobs: BlobStore) -> None:
         """`append` them, in a recording with the blobs that it does not have yet."""
         if not self.path:
-            self.append(lines)
+            self._append_privately(lines)
             return
         start, writer, self._blob_writer = self.start, self._blob_writer, None  # in case this fails
         self.mend()
@@ -105,6 +112,15 @@ class Log:
             writer = BlobWriter(blobs)
         self.append(b"".join(writer.lines(lines)) if has_blobs(lines) else lines)
         self._blob_writer = writer
+
+    def _append_privately(self, lines: bytes) -> None:
+        with self._lock:
+            if self._held or self._waiting_bytes + len(lines) > limits.WAITING_BYTES:
+                self.append(lines)
+            else:
+                self._waiting.append((self.size, lines))
+                self._waiting_bytes += len(lines)
+                self.size += len(lines)
 
     def hold(self, lines: bytes) -> bool:
         """Keep lines in memory until they can be written. Return False if there is no room."""
@@ -134,15 +150,30 @@ class Log:
             found = self._file.read(min(length, written - offset))
             return found + self._held[: length - len(found)] if self._held else found
 
-    def read_lines(self, offset: int, length: int) -> tuple[bytes, int]:
-        """Return about `length` bytes of whole lines (at least one), and the next offset."""
+    def take_lines(self, offset: int, length: int) -> tuple[bytes, int]:
+        """Return about `length` bytes of whole lines (at least one), and the next offset. Those of
+        a private log can be taken only once, and in order."""
+        parts: list[bytes] = []
         with self._lock:
-            offset = max(offset, self.start)
-            while not (end := (chunk := self.read(offset, length)).rfind(b"\n") + 1):
-                if len(chunk) < length:
-                    return b"", self.size  # another program has truncated the file
-                length *= 2
-            return chunk[:end], offset + end
+            offset = start = max(offset, self.start)
+            while offset - start < length and offset < self.size:
+                if self._waiting and self._waiting[0][0] == offset:
+                    parts.append(self._waiting.popleft()[1])
+                    self._waiting_bytes -= len(parts[-1])
+                else:
+                    end = self._waiting[0][0] if self._waiting else self.size
+                    parts.append(self._read_lines(offset, end))
+                offset = offset + len(parts[-1]) if parts[-1] else self.size
+        return b"".join(parts), offset
+
+    def _read_lines(self, offset: int, end: int) -> bytes:
+        length = _READ_BYTES
+        while True:
+            chunk = self.read(offset, min(length, end - offset))
+            size = chunk.rfind(b"\n") + 1
+            if size or len(chunk) < length:  # with no line, another program has truncated the file
+                return chunk[:size]
+            length *= 2
 
     def forget(self, offset: int) -> None:
         """Empty a temporary log once the index has read all of it."""

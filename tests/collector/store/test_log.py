@@ -1,6 +1,11 @@
 import json
+import random
 import socket
+from contextlib import closing
 
+from agents_devtools_collector.store.blobs import BlobStore
+from agents_devtools_collector.store.log import Log
+from agents_devtools_protocol import limits
 from tests.support import capture, cli, event, free_port
 
 
@@ -73,3 +78,23 @@ def test_a_busy_ui_port_is_passed_over(start_collector):
     port = free_port()
     with socket.create_server(("127.0.0.1", port)):
         assert port < start_collector(ui_port=port).port <= port + 20
+
+
+def test_a_private_log_keeps_its_order_between_memory_and_its_file(monkeypatch):
+    monkeypatch.setattr(limits, "WAITING_BYTES", 3 * limits.MIB)
+    chance, blobs = random.Random(1), BlobStore()
+    with closing(Log(None)) as log:
+        log.begin_session()
+        offset, waiting = log.size, b""
+        for number in range(150):
+            lines = b"%d%b\n" % (number, b"x" * chance.choice([9, 200_000, 1_200_000])) * 2
+            log.append_whole(lines, blobs)
+            waiting += lines
+            while waiting and (chance.random() < 0.4 or number % 50 == 49):
+                taken, offset = log.take_lines(offset, limits.MIB)
+                log.forget(offset)
+                assert taken.endswith(b"\n")
+                assert waiting.startswith(taken)
+                waiting = waiting[len(taken) :]
+        assert log.start > 0
+        assert offset == log.size

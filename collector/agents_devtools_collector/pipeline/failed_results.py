@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import DecodeError, Raw, Struct, json
 
 from agents_devtools_collector.conversation.tool_failure import FROM_RESULT, failure_in
+from agents_devtools_collector.store.survey import surveyed
 from agents_devtools_protocol import Envelope, Event
 from agents_devtools_protocol.lenient_json import decode_json, raw_members
 from agents_devtools_protocol.providers.common import FROM_FINISH_REASON, failure_of
@@ -14,7 +15,6 @@ from agents_devtools_protocol.values import Object, as_object, known
 
 _TOOLS_REMEMBERED = 10_000
 _READ = frozenset({"span:end", "span:update"})
-_NAMES_A_TOOL = re.compile(rb'"tool"').search
 _ENDS_ODDLY = re.compile(rb'"finish_reason": ?"(?!stop"|tool_calls"|length")').search
 _MAY_TELL = re.compile(rb'["{]|\[\s*{').match  # a text, an object or a message's parts
 
@@ -36,11 +36,16 @@ _read_span = json.Decoder(_Span).decode
 def with_failed_generations(envelopes: list[Envelope]) -> list[Envelope]:
     """The same events, changed in place. A framework's hook, an OpenTelemetry span or a user's
     own may call a generation `ok` although its finish reason says that it failed."""
-    for event in [one.event for one in envelopes if one.seq is None]:
+    if _are_recorded(envelopes):
+        return envelopes
+    survey, has_changed = surveyed(envelopes), False
+    for event in [one.event for one in survey.may_hold('finish_reason"') if one.seq is None]:
         if type(event) is Event and event.type == "span:end" and _ENDS_ODDLY(event.payload):
+            payload = event.payload
             with suppress(DecodeError, RecursionError, UnicodeError):  # the views cannot read it
                 _judge_generation(event)
-    return envelopes
+            has_changed |= event.payload is not payload
+    return survey.copy() if has_changed else survey
 
 
 def _judge_generation(event: Event) -> None:
@@ -60,15 +65,20 @@ class FailedResults:
 
     def apply(self, envelopes: list[Envelope]) -> list[Envelope]:
         """The same events, changed in place. Numbered ones are of a recording, and stay."""
-        events = [one.event for one in envelopes if one.seq is None]
-        # Most events are of no tool, and looking at their bytes is faster than reading them.
-        for event in [one for one in events if type(one) is Event and one.type in _READ]:
-            if _NAMES_A_TOOL(event.payload) or event.type == "span:update":
+        if _are_recorded(envelopes):
+            return envelopes
+        survey, has_changed = surveyed(envelopes), False
+        # The update that brings a tool's result need not say that it is of a tool.
+        for envelope in survey if "span:update" in survey.types else survey.may_hold('tool"'):
+            event = envelope.event
+            if type(event) is Event and event.type in _READ and envelope.seq is None:
+                payload = event.payload
                 try:
                     self._judge(event)
                 except (DecodeError, RecursionError, UnicodeError):
                     continue  # no span that the views could read
-        return envelopes
+                has_changed |= event.payload is not payload
+        return survey.copy() if has_changed else survey
 
     def _judge(self, event: Event) -> None:
         span = _read_span(event.payload)
@@ -90,6 +100,10 @@ class FailedResults:
             error := failure_in({"content": str(span.output, "utf-8")})
         ):
             _fail(event, span, changes | {"status": "error", "error": error}, FROM_RESULT)
+
+
+def _are_recorded(envelopes: list[Envelope]) -> bool:
+    return all(one.seq is not None for one in envelopes)
 
 
 def _fail(event: Event, span: _Span, changes: Object, mark: Object) -> None:

@@ -15,6 +15,7 @@ from agents_devtools_collector.conversation.tracker import Tracker
 from agents_devtools_collector.sources.requests import Translations
 from agents_devtools_collector.store.entries import payloads_of
 from agents_devtools_collector.store.loss_reports import LossReport
+from agents_devtools_collector.store.survey import surveyed
 from agents_devtools_protocol import Envelope, Event, limits
 from agents_devtools_protocol.hold import TRY
 from agents_devtools_protocol.lenient_json import raw_items, raw_members
@@ -201,19 +202,14 @@ class Inference:
 
 def _may_matter(envelopes: list[Envelope]) -> bool:
     """Most batches hold no request, no tool call of a model's, and no messages outside a run."""
-    if (payloads := payloads_of(envelopes)) is None:
+    survey = surveyed(envelopes)
+    if survey.has_unknown_fields or not _ALWAYS_MATTER.isdisjoint(survey.types):
         return True
-    text = b"\n".join(payloads)
-    if (
-        b'"request"' in text
-        or b"tool_" in text
-        or not _ALWAYS_MATTER.isdisjoint([e.event.type for e in envelopes])
-    ):
-        return True
-    end = 0
-    while (place := text.find(b'"role"', end)) >= 0:
-        start, end = text.rfind(b"\n", 0, place) + 1, text.find(b"\n", place) % (len(text) + 1)
-        if text.find(b'"parentId":"', start, end) < 0:
+    for envelope in survey.may_hold('request"', "tool_", 'role"'):
+        text = bytes(envelope.event.payload)
+        if b'"request"' in text or b"tool_" in text:
+            return True
+        if b'"parentId":"' not in text and b'"role"' in text:
             return True
     return False
 

@@ -24,12 +24,12 @@ from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
 from agents_devtools_collector.sources.wire.reader import WireReader
 from agents_devtools_collector.store.deltas import Deltas
-from agents_devtools_collector.store.entries import has_unknown_fields
 from agents_devtools_collector.store.log import Log
 from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.references import without_blobs
 from agents_devtools_collector.store.segments import SEGMENT_BYTES, Segment, encode_lines
+from agents_devtools_collector.store.survey import surveyed
 from agents_devtools_protocol import VERSION, Envelope, limits
 
 # Each load has a fixed cost. A trickle of events should show at once, but a flood can be batched.
@@ -211,10 +211,10 @@ class LiveDataset(Dataset):
             raise OSError(errno.EAGAIN, "the index is too far behind")
         envelopes = self._inference.apply(with_failed_generations(envelopes))
         envelopes = self._failed_results.apply(envelopes)
-        envelopes = self._deltas.apply(envelopes)
+        envelopes = surveyed(self._deltas.apply(envelopes))
         seqs = self._number(envelopes)
         self._packer.pack(envelopes)
-        if has_unknown_fields(envelopes):
+        if envelopes.has_unknown_fields:
             self._last_with_unknown_fields = seqs[-1]
         lines = self._packer.clean(encode_lines(envelopes))
         self.log.append_whole(lines, self.index.blobs)

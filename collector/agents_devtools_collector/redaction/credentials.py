@@ -4,11 +4,11 @@ Each rule has hints: a few words without which it cannot match. A rule is tried 
 its hints occurs, so a long prompt or an image costs one quick search.
 """
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from operator import itemgetter
 
+from agents_devtools_collector.base.word_search import Search, search_for
 from agents_devtools_collector.redaction import logins, named_secrets, private_keys, token_shapes
 from agents_devtools_collector.redaction.secret_rules import (
     REDACTED,
@@ -27,8 +27,6 @@ _AS_SPACES = bytes.maketrans(b"\t\n\r\v`<", b"      ")
 # With at most 64 hints, the search uses SIMD and is six times as fast. It compares only as many
 # letters as its shortest hint has, so three-letter hints get a search of their own.
 _AT_ONCE, _SHORT = 64, 3
-
-_Search = Callable[[bytes], Iterable[tuple[int, int, int]]]  # yields (hint, start, end)
 
 
 def suspect_places(text: bytes) -> list[int]:
@@ -76,7 +74,7 @@ def _confirmed(text: bytes, searched: bytes) -> Iterator[tuple[int, SecretRule]]
 
 
 @cache
-def _searches() -> list[tuple[_Search, list[list[SecretRule]]]]:
+def _searches() -> list[tuple[Search, list[list[SecretRule]]]]:
     """Build the searches, each paired with the rules for each of its hints."""
     rules_of: dict[bytes, list[SecretRule]] = {}
     shared = b"\0"
@@ -89,13 +87,4 @@ def _searches() -> list[tuple[_Search, list[list[SecretRule]]]]:
     long = [hint for hint in rules_of if len(hint) > _SHORT]
     groups = [long[n : n + _AT_ONCE] for n in range(0, len(long), _AT_ONCE)]
     groups.append([hint for hint in rules_of if len(hint) <= _SHORT])
-    return [(_search_for(group), [rules_of[hint] for hint in group]) for group in groups]
-
-
-def _search_for(hints: list[bytes]) -> _Search:
-    try:
-        from ahocorasick_rs import BytesAhoCorasick, MatchKind
-    except ImportError:  # the package has no build for the newest Python
-        search = re.compile(b"|".join(map(re.escape, hints))).finditer
-        return lambda text: [(hints.index(one[0]), *one.span()) for one in search(text)]
-    return BytesAhoCorasick(hints, MatchKind.LeftmostFirst).find_matches_as_indexes
+    return [(search_for(group), [rules_of[hint] for hint in group]) for group in groups]

@@ -21,6 +21,7 @@ from agents_devtools_collector.redaction.secret_rules import Range
 from agents_devtools_collector.redaction.token_shapes import unfinished_token
 from agents_devtools_collector.store.entries import event_of
 from agents_devtools_collector.store.packing import replace_payload
+from agents_devtools_collector.store.survey import surveyed
 from agents_devtools_protocol import Envelope, Event, limits
 from agents_devtools_protocol.lenient_json import raw_members
 from agents_devtools_protocol.values import known
@@ -274,10 +275,7 @@ class Deltas:
 
 
 def _has_deltas(envelopes: list[Envelope]) -> bool:
-    try:
-        return "span:delta" in [envelope.event.type for envelope in envelopes]
-    except AttributeError:  # an event with unknown fields is kept as raw text
-        return "span:delta" in [event.type for event in _events_of(envelopes)]
+    return "span:delta" in surveyed(envelopes).types
 
 
 def _events_of(envelopes: list[Envelope]) -> list[Event]:

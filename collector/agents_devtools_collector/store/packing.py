@@ -9,16 +9,17 @@ from agents_devtools_collector.redaction.frames import without_split_secrets
 from agents_devtools_collector.redaction.redactor import Redactor, SplitKeys
 from agents_devtools_collector.store.blob_reader import BlobReader
 from agents_devtools_collector.store.blobs import BlobStore
-from agents_devtools_collector.store.entries import Fields, event_of, payloads_of
+from agents_devtools_collector.store.entries import Fields, event_of
 from agents_devtools_collector.store.expanding import Expander
 from agents_devtools_collector.store.references import REFERENCE, canonical, escaped, reference
 from agents_devtools_collector.store.shared_values import Shared, Unstored, filled, store
 from agents_devtools_collector.store.splitting import Splitter
+from agents_devtools_collector.store.survey import SHORT, surveyed
 from agents_devtools_protocol import Envelope, Event, limits
 from agents_devtools_protocol.lenient_json import decode_json, lenient, raw_members
 from agents_devtools_protocol.values import CONTENT, as_object
 
-SHORT, _SHORTEST_REFERENCE = 1024, 39
+_SHORTEST_REFERENCE = 39
 _SHORT_STRUCTURE = 64 * 1024  # of an attribute, which the views may want to look into
 _SHARED = (*CONTENT, "waitingAt")
 _MOST_REMEMBERED = 200_000
@@ -143,14 +144,9 @@ class Packer:
 
 
 def _worth_a_look(envelopes: list[Envelope]) -> list[Envelope]:
-    """Most events have nothing to pack, which is quicker to see in a whole batch."""
-    payloads = payloads_of(envelopes)
-    if payloads is None or [one.blobs for one in envelopes].count(None) < len(envelopes):
+    if [one for one in envelopes if one.blobs is not None]:
         return envelopes
-    longest = max(map(len, payloads), default=0)
-    if longest > 2 * SHORT or b"$" in (joined := b"".join(payloads)) or b'"frames"' in joined:
-        return envelopes
-    return [] if longest < SHORT else [e for e in envelopes if len(e.event.payload) >= SHORT]
+    return surveyed(envelopes).may_hold('$piece"', 'frames"')
 
 
 def _needs_a_look(payload: Raw) -> bool:

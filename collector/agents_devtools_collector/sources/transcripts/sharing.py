@@ -6,8 +6,8 @@ from msgspec import Raw, json
 
 from agents_devtools_collector.conversation.calls import Source
 from agents_devtools_collector.conversation.spans import SpanWriter
-from agents_devtools_collector.store.packing import SHORT
 from agents_devtools_collector.store.shared_values import STAND_IN, Shared, Unstored
+from agents_devtools_collector.store.survey import SHORT
 from agents_devtools_protocol import Envelope, limits
 from agents_devtools_protocol.values import Object
 

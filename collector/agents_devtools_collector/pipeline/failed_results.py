@@ -103,7 +103,7 @@ class FailedResults:
 
 
 def _are_recorded(envelopes: list[Envelope]) -> bool:
-    return all(one.seq is not None for one in envelopes)
+    return None not in [one.seq for one in envelopes]
 
 
 def _fail(event: Event, span: _Span, changes: Object, mark: Object) -> None:

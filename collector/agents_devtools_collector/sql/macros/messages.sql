@@ -30,8 +30,7 @@ create macro last_content(messages, speaker) as list_filter(
 )[-1].content;
 
 -- What `speaker` said last, in text, a message, a list of messages or a function's arguments.
-create macro last_text(given, speaker) as content_text(case json_type(given)
-    when 'VARCHAR' then given
+create macro last_text(given, speaker) as if(starts_with(given::varchar, '"'), nullif(given ->> '$', ''), content_text(case json_type(given)
     when 'ARRAY' then last_content(given, speaker)
     when 'OBJECT' then coalesce(
         last_content(json_extract(given, 'messages'), speaker),
@@ -44,7 +43,7 @@ create macro last_text(given, speaker) as content_text(case json_type(given)
         )[1],
         json_extract(given, 'content')
     )
-end);
+end));
 
 -- How providers and servers refuse a prompt for its length. Rate limits on tokens must not match.
 create macro is_too_long(error) as regexp_matches(error,

@@ -19,28 +19,34 @@ with recursive members as materialized (
     where last_seq >= getvariable('oldest_seq') and run_key in (select _key from changed)
 ),
 
--- Each model call or span with usage, and its ancestors; only in runs where one has children.
-lineage (run_id, span_id, above_id) as (
-    select run_id, span_id, parent_id from members
-    -- What is above a try at a breakpoint knows of it only if the program got its reply.
-    where (kind <> 'try' or (run_id, parent_id, try_name) in (select (run_id, span_id, given) from members where given is not null))
-    and (has_usage or kind = 'llm') and parent_id is not null and run_id in (
+-- The spans of the runs in which a model call or a span with usage has children. Most have none.
+nested as materialized (
+    from members
+    where run_id in (
         select run_id from members
         semi join members as child on child.run_id = members.run_id and child.parent_id = members.span_id
         where has_usage or kind = 'llm'
     )
+),
+
+-- Each model call or span with usage among those, and its ancestors.
+lineage (run_id, span_id, above_id) as (
+    select run_id, span_id, parent_id from nested
+    -- What is above a try at a breakpoint knows of it only if the program got its reply.
+    where (kind <> 'try' or (run_id, parent_id, try_name) in (select (run_id, span_id, given) from nested where given is not null))
+    and (has_usage or kind = 'llm') and parent_id is not null
     union
     select lineage.run_id, lineage.span_id, parent_id
     from lineage
-    join members on members.run_id = lineage.run_id and members.span_id = above_id
+    join nested on nested.run_id = lineage.run_id and nested.span_id = above_id
     where parent_id <> lineage.span_id
 ),
 
 pairs as materialized (
     select above.run_id, above_id, below.span_id as below_id, above, below, below.parent_id = above_id as is_child
     from lineage
-    join members as above on above.run_id = lineage.run_id and above.span_id = above_id
-    join members as below on below.run_id = lineage.run_id and below.span_id = lineage.span_id
+    join nested as above on above.run_id = lineage.run_id and above.span_id = above_id
+    join nested as below on below.run_id = lineage.run_id and below.span_id = lineage.span_id
     where above.has_usage or above.kind = 'llm'
 ),
 

@@ -18,7 +18,7 @@ CLIENT = agents_devtools.__path__[0]
 # Entering one of these cannot be guarded by the function itself. Only a full stack makes it fail.
 GUARDS = {"guarded", "count_loss", "devtools", "span", "trace", "decorate", "open_span", "call"}
 GUARDS |= {"__enter__", "__exit__", "__aenter__", "__aexit__", "__call__", "_generator", "_begin"}
-GUARDS |= {"_body_in"}
+GUARDS |= {"_body_in", "set", "delta"}
 
 
 class Injected(Exception):

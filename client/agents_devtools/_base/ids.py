@@ -3,23 +3,23 @@
 import os
 from itertools import count
 
-
-def _random_start() -> "count[int]":
-    return count(int.from_bytes(os.urandom(8)) >> 1 | 1 << 62)
-
-
-_numbers = _random_start()
+numbers: "count[int]"
 
 
 def new_id() -> str:
+    return as_text(next(numbers))
+
+
+def as_text(number: int) -> str:
     """Sixteen hexadecimal digits."""
-    return hex(next(_numbers))[2:]
+    return hex(number)[2:]
 
 
 def _restart() -> None:
-    global _numbers
-    _numbers = _random_start()
+    global numbers
+    numbers = count(int.from_bytes(os.urandom(8)) >> 1 | 1 << 62)
 
 
+_restart()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_restart)

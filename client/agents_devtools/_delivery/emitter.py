@@ -11,11 +11,25 @@ from agents_devtools._delivery.registry import transport_for
 from agents_devtools._delivery.transport import Transport
 from agents_devtools._values.encoding import describe, freeze, text
 from agents_devtools._values.walk import class_name
-from agents_devtools_protocol import Envelope, Event, channel_for
+from agents_devtools_protocol import channel_for
 
 Base = Callable[[dict[str, Any]], object]
 
 _encode = json.Encoder().encode
+
+
+# The members of the protocol's `Event` and `Envelope` that a client fills in. These are quicker.
+class _Event(Struct, gc=False, omit_defaults=True):
+    type: str
+    agent: str
+    name: str | None = None
+    payload: object = None
+    timestamp: float = 0
+
+
+class _Envelope(Struct, gc=False):
+    channel: str
+    event: _Event
 
 
 class Emitter(Struct):
@@ -26,10 +40,12 @@ class Emitter(Struct):
     captures_content: bool
     is_on: bool = False
     open_work: set[str] = set()
+    queue: Transport | None = None  # the transport, unless a base needs each event at once
 
     def __post_init__(self) -> None:
         self.is_on = self.transport is not None or self.base is not None
         self.open_work = set() if self.transport is None else self.transport.open_work
+        self.queue = self.transport if self.base is None else None
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -49,20 +65,17 @@ class Emitter(Struct):
             known = {key: value for key, value in payload.items() if value is not None}
             self.send(event_type, {key: freeze(value) for key, value in known.items()})
 
+    def encode(self, event_type: str, payload: object, at: float) -> bytes:
+        event = _Event(event_type, self.agent, self.name, payload, at)
+        return _encode(_Envelope(channel_for(event_type), event))
+
     def send(self, event_type: str, payload: Any, base_has_it: bool = False, at: float = 0) -> None:
         """Send a payload that is safe to encode as it is. Never raises.
 
         Only a deferred job gives `at`, the epoch milliseconds at which the event happened.
         """
         try:
-            event = Event(
-                type=event_type,
-                agent=self.agent,
-                name=self.name,
-                payload=payload,
-                timestamp=at or time() * 1000,
-            )
-            entry = _encode(Envelope(channel=channel_for(event_type), event=event))
+            entry = self.encode(event_type, payload, at or time() * 1000)
             if self.base is not None and not base_has_it:
                 self.emit_to_base(json.decode(entry)["event"])
             if self.transport is not None:

@@ -1,19 +1,23 @@
 """The queue of a process's events for one collector, and the count of those that it has lost.
 
-`put` takes no lock, since a finaliser or a signal handler may call it in the middle of another
-call. It relies on `deque`, whose operations are atomic, and on the GIL for its counters.
+`enqueue` takes no lock, since a finaliser or a signal handler may call it in the middle of
+another call. It relies on `deque`, whose operations are atomic, and on the GIL for its
+counters. Another thread can run during any call, so no `+=` on them has a call on its right.
 """
 
 import os
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from time import time
+from typing import Any, ClassVar
 
 from msgspec import Raw, Struct, json
 
 from agents_devtools_protocol import Envelope, Event, channel_for, limits
 
-_JOB_BYTES = 200
+ENTRY_BYTES = 200  # about the memory of a job or a record, without its values
+_MOST_EVENTS = limits.BATCH_EVENTS - 1  # leaves room for a report of loss
 _BURST_ENTRIES = 50_000  # a queue that overflows with fewer than these holds large events
 
 
@@ -27,6 +31,23 @@ class EncodedBatch(Struct):
     reported: dict[str, int]  # the losses that it reports, by reason
 
 
+class Record(Struct, gc=False):
+    """One event in the queue, which the sending thread encodes."""
+
+    size: int
+    may_join: ClassVar[bool] = False
+
+    def join(self, later: object) -> bool:
+        """Take in the entry that follows, if the two can go as one event. `size` then has both."""
+        raise NotImplementedError
+
+    def encode(self) -> bytes:
+        raise NotImplementedError
+
+    def release(self) -> None:
+        """It has been dropped. If others hold it, it must let go of its values."""
+
+
 class _Job(Struct):
     """A function in the queue that will make events later. If it is dropped, it counts as a lost
     event only when `is_event`; other jobs just add to a later event."""
@@ -35,8 +56,8 @@ class _Job(Struct):
     size: int
     is_event: bool
 
-    def __len__(self) -> int:
-        return self.size
+
+Entry = bytes | Record | _Job
 
 
 class Outbox:
@@ -45,7 +66,7 @@ class Outbox:
     def reset(self) -> None:
         self._sender = os.environ.get("_AGENTS_DEVTOOLS_LAUNCH", "")[:8] + os.urandom(8).hex()
         self._counter = 0
-        self._queue: deque[bytes | _Job] = deque()
+        self._queue: deque[Entry] = deque()
         self._made: list[bytes] = []
         self._hello: bytes | None = None
         self._queued_bytes = 0
@@ -58,6 +79,7 @@ class Outbox:
         self._lost_since = self._lost_until = 0.0  # epoch seconds of the unreported losses
         self._oldest_at = time()  # no queued event is older
         self._taken = 0  # events that have left the queue, and are in no batch yet
+        self._eventless = 0  # entries that have left it, and made no event of their own
         self._other_jobs = 0  # queued jobs that do not count as events
         self._idle = True
 
@@ -68,10 +90,12 @@ class Outbox:
     def _is_collector_up(self) -> bool:
         raise NotImplementedError
 
-    def put(self, entry: bytes | _Job) -> None:
-        """Queue one encoded event. When the queue is full, the oldest are dropped."""
-        size = len(entry)
-        if size > limits.EVENT_BYTES and not self._admits(entry):
+    def put(self, encoded: bytes) -> None:
+        self.enqueue(encoded, len(encoded))
+
+    def enqueue(self, entry: Entry, size: int) -> None:
+        """Queue one event of `size` bytes. When the queue is full, the oldest are dropped."""
+        if size > limits.EVENT_BYTES and not self._admits(entry, size):
             return
         self._queue.append(entry)
         self._accepted += 1
@@ -84,19 +108,20 @@ class Outbox:
     def defer(self, job: Callable[[], None], size: int, is_event: bool = True) -> None:
         """Queue a job for our thread. What it gives to `put_deferred` takes its place."""
         self._other_jobs += not is_event
-        self.put(_Job(job, min(size, limits.HISTORY_BYTES) + _JOB_BYTES, is_event))
+        size = min(size, limits.HISTORY_BYTES) + ENTRY_BYTES
+        self.enqueue(_Job(job, size, is_event), size)
 
     def put_deferred(self, entry: bytes) -> None:
-        if len(entry) <= limits.EVENT_BYTES or self._admits(entry):
+        if len(entry) <= limits.EVENT_BYTES or self._admits(entry, len(entry)):
             self._made.append(entry)
 
-    def _admits(self, large: bytes | _Job) -> bool:
+    def _admits(self, large: Entry, size: int) -> bool:
         """A span may hold a long history, and the queue then has room for two of its size."""
         is_span = not isinstance(large, bytes) or b'"type":"span:' in large[:100]
-        if not is_span or len(large) > limits.HISTORY_BYTES + limits.EVENT_BYTES:
+        if not is_span or size > limits.HISTORY_BYTES + limits.EVENT_BYTES:
             self.count_loss("too large")
             return False
-        self._capacity = max(self._capacity, limits.CLIENT_QUEUE_BYTES + 2 * len(large))
+        self._capacity = max(self._capacity, limits.CLIENT_QUEUE_BYTES + 2 * size)
         return True
 
     def count_loss(self, reason: str, events: int = 1, since: float = 0) -> None:
@@ -122,28 +147,45 @@ class Outbox:
         try:
             while self._queued_bytes > capacity:
                 entry = self._queue.popleft()
-                self._queued_bytes -= len(entry)
+                size = len(entry) if isinstance(entry, bytes) else entry.size
+                self._queued_bytes -= size
                 self._settled += 1
-                self._other_jobs -= isinstance(entry, _Job) and not entry.is_event
+                if isinstance(entry, Record):
+                    entry.release()
+                elif isinstance(entry, _Job):
+                    self._other_jobs -= not entry.is_event
                 self.count_loss("queue full", since=self._oldest_at)
         except IndexError:
             pass
 
     def _pack(self) -> EncodedBatch:
         entries: list[bytes] = []
-        size = empty_jobs = 0
-        try:
-            while size < limits.CLIENT_BATCH_BYTES and len(entries) < limits.BATCH_EVENTS - 1:
-                entry = self._queue.popleft()
-                if type(entry) is _Job:
-                    self._taken = len(entries) + entry.is_event
-                    empty_jobs += not self._expand(entry)
-                else:
-                    entries.append(entry)  # type: ignore[arg-type]
-                    size += len(entry)
-        except IndexError:
-            pass
-        self._queued_bytes -= size
+        self._taken = 0
+        queue, size, self._eventless = self._queue, 0, 0
+        while size < limits.CLIENT_BATCH_BYTES and self._taken < _MOST_EVENTS:
+            try:
+                entry: Any = queue.popleft()
+            except IndexError:
+                break
+            if (kind := type(entry)) is _Job:
+                self._expand(entry)
+                continue
+            self._taken += 1
+            if kind is bytes:
+                freed = length = len(entry)
+            else:
+                if entry.may_join:
+                    self._join_later(entry)
+                freed = entry.size
+                try:
+                    length = len(entry := entry.encode())
+                except Exception:  # out of memory
+                    length = 0
+                    self._lose_taken()
+            self._queued_bytes -= freed
+            if length:
+                entries.append(entry)
+                size += length
         first, events, self._taken = self._counter, len(entries), 0
         reported = {reason: count for reason, count in self._unreported.copy().items() if count}
         if reported:
@@ -155,20 +197,34 @@ class Outbox:
         self._counter += len(entries)
         self._hello = self._hello and b""
         body = body_of(self._sender, first, members, entries)
-        return EncodedBatch(body, first, events, events + empty_jobs, reported)
+        return EncodedBatch(body, first, events, events + self._eventless, reported)
 
-    def _expand(self, job: _Job) -> bool:
-        """Run the job and queue its events in its place. True if it made any."""
+    def _join_later(self, record: Record) -> None:
+        with suppress(IndexError):
+            while record.join(later := self._queue.popleft()):
+                self._eventless += 1
+            self._queue.appendleft(later)
+
+    def _lose_taken(self) -> None:
+        self._taken -= 1
+        self._eventless += 1
+        self.count_loss("could not be encoded", since=self._oldest_at)
+
+    def _expand(self, job: _Job) -> None:
+        """Run the job and queue its events in its place."""
         self._other_jobs -= not job.is_event
+        self._taken += job.is_event
         try:
             job.run()
         except Exception:
             self.count_loss("could not be encoded", since=self._oldest_at)
         made, self._made = self._made, []
+        self._taken -= job.is_event
         self._queue.extendleft(reversed(made))
-        self._queued_bytes += sum(map(len, made)) - job.size
-        self._settled -= max(len(made) - 1, 0)
-        return bool(made)
+        growth, added = sum(map(len, made)) - job.size, max(len(made) - 1, 0)
+        self._queued_bytes += growth
+        self._settled -= added
+        self._eventless += not made
 
 
 def body_of(sender: str, first: int, members: bytes, entries: list[bytes]) -> list[bytes]:

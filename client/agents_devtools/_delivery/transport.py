@@ -13,6 +13,7 @@ from agents_devtools._delivery import backlog
 from agents_devtools._delivery.connection import HttpConnection
 from agents_devtools._delivery.idle_timeout import IdleTimeout
 from agents_devtools._delivery.outbox import Outbox, body_of, own_event
+from agents_devtools._stacks.holders import held
 from agents_devtools_protocol import limits
 
 _LINGER = 0.004  # gathers a burst into one request
@@ -33,7 +34,7 @@ _LAST_POST_TIMEOUT = 0.05
 class Transport(Outbox):
     def __init__(self, connection: HttpConnection, on_start: Callable[[], None]) -> None:
         self.url = connection.given_url
-        self.open_work: set[str] = set()  # the ids of spans, schedules and so on
+        self.open_work: set[str] = set()  # the ids of schedules, connections and so on
         # Takes the exit status if it is known, and says how the work that is still open has ended.
         self.on_exit: Callable[[int | None], dict[str, object]] = lambda _: {}
         self.exit_agent: tuple[str | None, str | None] = None, None  # an agent and its name
@@ -86,12 +87,19 @@ class Transport(Outbox):
         """If work is still open, report a clean exit so that it is not taken for a crash."""
         try:
             details = self.on_exit(None)
-            if self.open_work or self._settled < self._accepted:  # a queued job may open some
+            if self._has_open_work() or self._settled < self._accepted:  # a job may open some
                 ending = {"sender": self._sender} | details
                 entry = own_event("devtools:client:ended", ending, *self.exit_agent)
-                self.defer(lambda: self.put_deferred(entry) if self.open_work else None, 0, False)
+                self.defer(lambda: self._put_if_work_is_open(entry), 0, False)
         except Exception:
             pass
+
+    def _put_if_work_is_open(self, entry: bytes) -> None:
+        if self._has_open_work():
+            self.put_deferred(entry)
+
+    def _has_open_work(self) -> bool:
+        return bool(self.open_work) or any(one._emitter.transport is self for one in held.copy())
 
     def close(self, silence: float) -> None:
         """Deliver the rest at exit. Give up if the collector is silent for `silence` seconds."""
@@ -241,7 +249,7 @@ class Transport(Outbox):
 
     def _wait_for_work(self) -> None:
         try:
-            self._wakeups.get(timeout=_CONNECTION_CHECK if self.open_work else None)
+            self._wakeups.get(timeout=_CONNECTION_CHECK if self._has_open_work() else None)
         except Empty:
             # A restarted collector takes our open work for dead unless we reconnect.
             with self._sending:

@@ -17,7 +17,7 @@ _COROUTINE, _SUSPENDS = 0x380, 0x3A0  # code flags; the second has generators to
 _DEEPEST_CALLER = 150
 _MOST_FRAMES, _MOST_OWN_FRAMES = 30, 20
 _LONGEST_LINE, _LARGEST_FILE = 200, 2_000_000
-_MOST_FILES = 20_000
+_MOST_REMEMBERED = 20_000
 _STARTED = time()
 _CLIENT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PYTHON = tuple(
@@ -27,7 +27,11 @@ _PYTHON = tuple(
 _TYPED = ("<stdin", "<ipython-input", "<python-input")
 
 # For each `co_filename`: the path to show, or "" if the file is not the user's.
-own_paths: dict[str, str] = {}
+_own_paths: dict[str, str] = {}
+# For the address of each instruction seen: its file and line, or "". Its code is kept with it, so
+# that the address stays its own.
+locations: dict[int, str] = {}
+_located: list[CodeType] = []
 _own_packages: list[str] = []
 
 
@@ -37,15 +41,29 @@ def adopt_package_of(caller: FrameType) -> None:
     package = head + marker + "".join(inside.partition(os.sep)[:2])
     if marker and package not in _own_packages:
         _own_packages.append(package)
-        own_paths.clear()
+        _own_paths.clear()
+        locations.clear()
 
 
 def own_path(file: str) -> str:
-    if (path := own_paths.get(file)) is None:
-        if len(own_paths) > _MOST_FILES:
-            own_paths.clear()
-        path = own_paths[file] = text(_cell_of(file) or file) if _is_own(file) else ""
+    if (path := _own_paths.get(file)) is None:
+        if len(_own_paths) > _MOST_REMEMBERED:
+            _own_paths.clear()
+        path = _own_paths[file] = text(_cell_of(file) or file) if _is_own(file) else ""
     return path
+
+
+def location_of(frame: FrameType) -> str:
+    """Its file and line, or "" if it is not the user's. `f_lineno` is slow in a long function."""
+    code = frame.f_code
+    if (location := locations.get(address := id(code) + frame.f_lasti)) is None:
+        location = (path := own_path(code.co_filename)) and f"{path}:{frame.f_lineno}"
+        if len(locations) > _MOST_REMEMBERED:
+            _located.clear()
+            locations.clear()
+        locations[address] = location
+        _located.append(code)
+    return location
 
 
 def is_ours(file: str) -> bool:
@@ -82,10 +100,10 @@ def caller_of(frame: FrameType | None) -> str | None:
         code = frame.f_code
         # The line that started an event loop is not the caller, unless it called `run_sync`.
         is_beyond_loop = is_beyond_loop or (is_in_task and not code.co_flags & _SUSPENDS)
-        path = own_paths.get(code.co_filename)
+        path = _own_paths.get(code.co_filename)
         if path or (path is None and (path := own_path(code.co_filename))):
-            return None if is_beyond_loop else f"{path}:{frame.f_lineno}"
-        is_in_task = is_in_task or is_coroutine(code)
+            return None if is_beyond_loop else location_of(frame)
+        is_in_task = is_in_task or code.co_flags & _COROUTINE != 0
         if code.co_name == "run_sync":
             is_in_task = is_beyond_loop = False
         frame = frame.f_back

@@ -98,7 +98,7 @@ class Watcher:
             del loops[thread]
         self._states = {span: state for span, state in self._states.items() if span in spans}
         # A span with an open child is not stuck, unless it is an `llm` span around that very call.
-        parents = {one._outer for one in spans if one._outer and one._outer._payload.kind != "llm"}
+        parents = {one._outer for one in spans if one._outer and one._outer._kind != "llm"}
         sliced = now = perf_counter()
         for span, holder in spans.items():
             if (started := span._started) is None or now - started < _YOUNGEST:
@@ -131,7 +131,7 @@ class Watcher:
             reason = WAITS_FOR if holder in paused else reason
             has_changed = (stack, reason) != (state.stack, state.reason)
             state.stack, state.reason = stack, reason
-            if span._payload.kind == TOOL_WAIT and _is_abandoned(holder, stack):
+            if span._kind == TOOL_WAIT and _is_abandoned(holder, stack):
                 state.reason, state.stack = "nothing", []
                 self._report(span, state, now, with_stack=False)
                 held.pop(span, None)
@@ -175,7 +175,7 @@ class Watcher:
             "at": _own_line(state.stack or []),
             "waitingFor": state.reason,
             "stillMs": round((now - state.since) * 1000),
-            "follows" if span._payload.kind == TOOL_WAIT else "spanId": span.span_id,
+            "follows" if span._kind == TOOL_WAIT else "spanId": span.span_id,
             "runId": span.run_id,
         }
         if span._started is not None and not self._is_over:

@@ -48,9 +48,9 @@ def positional_names(function: Function) -> list[str]:
 
 def _plain(function: Function, open_span: OpenSpan) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
-        given = (span := open_span(args, kwargs))._payload.input
+        given = (span := open_span(args, kwargs))._input
         with span:
-            if span._payload.kind != "tool" or (body := _body_in(span, given)) is None:
+            if span._kind != "tool" or (body := _body_in(span, given)) is None:
                 span.set(output=(result := function(*args, **kwargs)))
                 return result
             with body:
@@ -64,9 +64,9 @@ def _plain(function: Function, open_span: OpenSpan) -> Function:
 
 def _coroutine(function: Function, open_span: OpenSpan) -> Function:
     async def call(*args: Any, **kwargs: Any) -> Any:
-        given = (span := open_span(args, kwargs))._payload.input
+        given = (span := open_span(args, kwargs))._input
         with span:
-            if span._payload.kind != "tool" or (body := _body_in(span, given)) is None:
+            if span._kind != "tool" or (body := _body_in(span, given)) is None:
                 span.set(output=(result := await function(*args, **kwargs)))
                 return result
             with body:

@@ -34,6 +34,7 @@ from agents_devtools_protocol import DEFAULT_URL, RELAY_VARIABLE, REPLACED_VARIA
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_new, _initialise = object.__new__, Span.__init__
 _reading_owner = ContextVar("agents_devtools_reading_owner", default=False)
 
 
@@ -148,7 +149,9 @@ class Hook:
     def span(self, /, name: str, kind: Kind = "step", input: object = None, **fields: Any) -> Span:
         """Time the body of a `with` block. `fields` are as for `Span.set`."""
         try:
-            return Span(self._emitter, name, kind, input, fields)
+            span = _new(Span)  # quicker than `Span(...)`, which goes through C
+            _initialise(span, self._emitter, name, kind, input, fields)
+            return span
         except Exception:
             self._emitter.count_loss()
             return NO_SPAN
@@ -285,7 +288,7 @@ class Hook:
                     hook = self.__get__(owner)
                 span = Span(hook._emitter, label, kind, given or None, {})
                 # A coroutine that is a task of its own has no caller, so use its definition.
-                span._location = (kind != "tool" and caller_of(sys._getframe())) or defined_at
+                span._location = (kind != "tool" and caller_of(sys._getframe(1))) or defined_at
                 return span
             except Exception:
                 self._emitter.count_loss()

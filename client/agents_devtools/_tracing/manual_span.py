@@ -53,7 +53,7 @@ class ManualSpan(Span):
         if content and emitter.captures_content:
             fields |= content
         work = cls(emitter, name, kind, input, known(fields))
-        if _has_conversation(outer):
+        if fields.get("conversation_id") is not None and _has_conversation(outer):
             work._payload.conversation_id = None
         if kind == "tool":
             work._location = tool_named(work.name)
@@ -127,11 +127,12 @@ class ManualSpan(Span):
     def finish(self, error: BaseException | None = None) -> None:
         """End the span. Only the first call counts."""
         self.leave()
-        if self._payload.conversation_id is not None and _has_conversation(self._outer):
-            self._payload.conversation_id = None
-        result = self._payload.reply
-        if result is not None and result.value and result.value == self._payload.output:
-            result.value, result.is_output = NOTHING, True
+        if self._full is not None or "conversation_id" in (self._named or ()):
+            payload, result = self._payload, self._payload.reply
+            if payload.conversation_id is not None and _has_conversation(self._outer):
+                payload.conversation_id = None
+            if result is not None and result.value and result.value == payload.output:
+                result.value, result.is_output = NOTHING, True
         self._end(error)
 
     def withdraw(self) -> None:
@@ -254,7 +255,7 @@ class ModelCall(ManualSpan):
 def enclosing_tool() -> str | None:
     """The name of the current span, if it is a tool call."""
     span = enclosing_span()
-    return span._payload.name if span is not None and span._payload.kind == "tool" else None
+    return span._payload.name if span is not None and span._kind == "tool" else None
 
 
 def announced_call() -> ModelCall | None:
@@ -265,7 +266,7 @@ def announced_call() -> ModelCall | None:
 def is_within_a_call() -> bool:
     """Whether a framework or the user reports the request that is about to be sent."""
     call, outer = announced_call(), enclosing_span()
-    return bool(call and call.needs_result) or (outer is not None and outer._payload.kind == "llm")
+    return bool(call and call.needs_result) or (outer is not None and outer._kind == "llm")
 
 
 def claim_call() -> ModelCall | None:

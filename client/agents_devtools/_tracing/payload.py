@@ -1,15 +1,17 @@
 """What a span tells the collector."""
 
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Raw, Struct
 
 from agents_devtools_protocol.tool_result import ToolResult
 
+Named = dict[str, Raw | str | None]  # fields of a payload, by name
 
-class Payload(Struct, rename="camel", omit_defaults=True, gc=False):
-    """The payload of `span:start` and `span:end`. An end names its span in full, so that it
-    still makes sense when the start was dropped."""
+
+class ShortPayload(Struct, rename="camel", omit_defaults=True, gc=False):
+    """All that most spans say. An end names its span in full, so that it still makes sense when
+    the start was dropped."""
 
     span_id: str
     run_id: str
@@ -21,6 +23,12 @@ class Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     output: Raw | None = None
     status: Raw | str | None = None
     duration_ms: float | None = None
+    location: str | None = None
+
+
+class Payload(ShortPayload, rename="camel", omit_defaults=True, gc=False):
+    """The payload of `span:start` and `span:end`."""
+
     error: Raw | str | None = None
     source: list[Any] | None = None
     stack: list[str] | None = None
@@ -39,9 +47,22 @@ class Payload(Struct, rename="camel", omit_defaults=True, gc=False):
     asked_by: str | None = None
     command: str | None = None
     commit: str | None = None
-    location: str | None = None
     reply: ToolResult | None = None
     replayed: bool | None = None
+
+    def fill(self, named: Named) -> Self:
+        for name, value in named.items():
+            setattr(self, name, value)
+        return self
+
+    def close(self, seconds: float) -> None:
+        self.duration_ms = milliseconds(seconds)
+        if self.status is None:
+            self.status = "ok" if self.error is None else "error"
+
+
+def milliseconds(seconds: float) -> float:
+    return seconds * 1e6 // 1 / 1000
 
 
 # What `Span.set` puts in a field of its own, and not among the attributes.

@@ -1,24 +1,30 @@
-"""A unit of work with a start, an end and a place in a tree."""
+"""A unit of work with a start, an end and a place in a tree.
+
+A span notes what it knows in its own slots, and queues records for the sending thread to encode.
+Code that needs more of it uses `_payload`, and that span's events are then encoded at once.
+"""
 
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar, Token
-from time import perf_counter
+from time import perf_counter, time
 from types import FrameType
 from typing import Any, Literal, Self
 
 from msgspec import Raw, json
 
-from agents_devtools._base.ids import new_id
+from agents_devtools._base import ids
 from agents_devtools._base.wrappers import GENERATOR_FLAGS
 from agents_devtools._delivery.emitter import OFF, Emitter
+from agents_devtools._delivery.outbox import ENTRY_BYTES
 from agents_devtools._stacks.holders import held, here
-from agents_devtools._stacks.places import caller_of, own_paths
+from agents_devtools._stacks.places import caller_of, location_of, locations
 from agents_devtools._stacks.watcher import watcher
 from agents_devtools._tracing import exceptions, process
 from agents_devtools._tracing.guard import guards_itself, never_raises
-from agents_devtools._tracing.payload import NAMED_FIELDS, Payload
-from agents_devtools._values.encoding import freeze, freeze_content, freeze_keywords, text
+from agents_devtools._tracing.payload import NAMED_FIELDS, Named, Payload
+from agents_devtools._tracing.records import Delta, End, Start
+from agents_devtools._values.encoding import encode_flat, freeze, freeze_content, text
 
 Kind = Literal[
     "agent", "turn", "llm", "tool", "handoff", "retrieval", "plan", "memory", "reflection",
@@ -43,6 +49,11 @@ _in_generators: dict[int, "Span"] = {}
 unfinished: "dict[Span, dict[Span, None]]" = {}
 
 _FAILURES_REMEMBERED = 1_000
+_SHORT_NAME, _SHORT_DELTA = 60, 10_000
+_STEP = "step"
+
+# Python calls a method of an imported object slowly, and every span calls these.
+_has_no_named, _known_location, _unhold = NAMED_FIELDS.isdisjoint, locations.get, held.pop
 
 
 @never_raises()
@@ -50,65 +61,116 @@ class Span:
     """Made by `Hook.span`. Use it with `with` or `async with`."""
 
     __slots__ = (
-        "_emitter", "_failures", "_generator", "_has_call", "_has_moved", "_is_stale", "_location",
-        "_outer", "_payload", "_started", "_token",
+        "_attributes", "_emitter", "_failures", "_full", "_generator", "_has_call", "_has_moved",
+        "_id", "_input", "_is_stale", "_kind", "_location", "_name", "_named", "_outer", "_output",
+        "_record", "_run_id", "_started", "_token",
     )  # fmt: skip
     _may_give_way = False  # to a span inside it that shows the same work
     _has_call: bool  # in an `llm` span: whether an HTTP call has been merged into it
     _failures: dict[int, tuple[exceptions.Path, "Span"]]  # in a root: each exception's origin
+    _id: int | str  # a number, until it is read
+    _run_id: str  # empty until it starts
+    _outer: "Span | None"
+    _token: "Token[Span | None] | None"
+    _started: float | None  # while it is open
+    _location: str | None
+    _generator: int | None
+    _record: Start | None  # its queued start, unless it has `_full`
+    _full: Payload | None  # takes the place of the next four
+    _named: Named | None  # replaced and never changed, since a record may hold it
+    _attributes: bytes | None
+    _input: Raw | None
+    _output: Raw | None
 
     def __init__(
         self, emitter: Emitter, name: str, kind: str, input: object, fields: dict[str, Any]
     ) -> None:
         self._emitter = emitter
-        self._outer: Span | None = None
-        self._token: Token[Span | None] | None = None
-        self._started: float | None = None
+        self._outer = self._token = self._started = self._record = self._generator = None
+        self._full = self._named = self._attributes = self._input = self._output = None
+        self._location = None
         self._is_stale = self._has_moved = False
-        self._location: str | None = None
-        self._generator: int | None = None
-        span_id = new_id()
-        self._payload = payload = Payload(span_id, span_id, None, text(name), text(kind))
+        self._id = next(ids.numbers)
+        self._run_id = ""
+        self._name = name if type(name) is str and len(name) <= _SHORT_NAME else text(name)
+        self._kind = kind if kind is _STEP else text(kind)
         if emitter.is_on:
             if input is not None and emitter.captures_content:
-                payload.input = freeze_content(input, payload.kind == "llm")
+                self._input = freeze_content(input, self._kind == "llm")
+            if fields and not _has_no_named(fields):
+                self._take_named(fields)
             if fields:
-                if not NAMED_FIELDS.isdisjoint(fields):
-                    self._take_named(fields)
-                payload.attributes = freeze_keywords(fields) if fields else None
+                self._attributes = encode_flat(fields) or bytes(freeze(fields))
+
+    @property
+    def _payload(self) -> Payload:
+        """All that the span will send. The first use makes it from the slots."""
+        while self._full is None:
+            named, attributes, output = self._named, self._attributes, self._output
+            parent_id = None if self._outer is None else self._outer.span_id
+            payload = Payload(
+                self.span_id, self.run_id, parent_id, text(self._name), self._kind,
+                None if attributes is None else Raw(attributes), self._input, output,
+            )  # fmt: skip
+            if named is not None:
+                payload.fill(named)
+            if self._record is not None:
+                payload.command = payload.commit = None
+                if self._started is None:
+                    payload.close(0)
+            # Another thread may have set a value meanwhile. None can run during this last step.
+            is_same = named is self._named and attributes is self._attributes
+            if is_same and output is self._output and self._full is None:
+                self._full, self._record = payload, None
+        return self._full
 
     @property
     def span_id(self) -> str:
-        return self._payload.span_id
+        if self._full is not None:
+            return self._full.span_id
+        if isinstance(span_id := self._id, int):
+            self._id = span_id = ids.as_text(span_id)
+        return span_id
 
     @property
     def run_id(self) -> str:
         """The id of the outermost span of this tree."""
-        return self._payload.run_id
+        return (self._run_id or self.span_id) if self._full is None else self._full.run_id
 
+    @guards_itself
     def set(self, /, **fields: Any) -> None:
         """Record results, which are copied now and sent when the span ends.
 
         `output`, `status`, `error`, `model`, `input_tokens`, `output_tokens`, `cached_tokens`,
         `cost_usd` and `conversation_id` fill the columns of those names. The rest are attributes.
         """
-        if not self._emitter.is_on:
-            return
-        self._take_named(fields)
-        if fields:
-            earlier = self._payload.attributes
-            if type(earlier) is Raw:  # given to `span`, which has not been entered yet
-                earlier = json.decode(earlier, type=dict[str, Raw])
-            added = {text(name): freeze(value) for name, value in fields.items()}
-            self._payload.attributes = earlier | added if type(earlier) is dict else added
+        try:
+            if self._emitter.is_on:
+                if "output" in fields:
+                    self._set_output(fields.pop("output"))
+                if fields and not _has_no_named(fields):
+                    self._take_named(fields)
+                if fields:
+                    self._add_attributes(fields)
+        except Exception:
+            self._emitter.count_loss()
 
+    @guards_itself
     def delta(self, chunk: str, *, reasoning: bool = False) -> None:
-        """Send the next delta of streamed output, or of the model's reasoning, at once."""
-        self._has_moved = True
-        if self._emitter.is_on and self._emitter.captures_content:
-            field = "reasoning" if reasoning else "text"
-            payload = {"spanId": self.span_id, "runId": self.run_id, field: freeze(chunk)}
-            self._emitter.send("span:delta", payload)
+        """Send the next delta of streamed output, or of the model's reasoning."""
+        try:
+            self._has_moved, emitter = True, self._emitter
+            if emitter.is_on and emitter.captures_content:
+                field, span_id = "reasoning" if reasoning else "text", self.span_id
+                if emitter.queue is not None and type(chunk) is str and len(chunk) <= _SHORT_DELTA:
+                    size = ENTRY_BYTES + chunk.__sizeof__()
+                    delta = Delta(size, emitter, time(), span_id, self.run_id, field, chunk)
+                    emitter.queue.enqueue(delta, size)
+                else:
+                    payload = {"spanId": span_id, "runId": self.run_id, field: freeze(chunk)}
+                    emitter.send("span:delta", payload)
+        except Exception:
+            self._emitter.count_loss()
 
     @guards_itself
     def __enter__(self, _depth: int = 1) -> Self:
@@ -120,8 +182,11 @@ class Span:
                     outer = enclosing_span()
                 self._token = current_span.set(self)
                 code = (caller := sys._getframe(_depth)).f_code
-                if path := own_paths.get(code.co_filename):  # a cache hit saves another call
-                    self._location = f"{path}:{caller.f_lineno}"
+                # A hit in the cache saves another call.
+                if (location := _known_location(id(code) + caller.f_lasti)) is None:
+                    location = location_of(caller)
+                if location:
+                    self._location = location
                 self._start(outer)
                 if code.co_flags & GENERATOR_FLAGS:
                     self._note_generator(caller)
@@ -132,8 +197,8 @@ class Span:
     @guards_itself
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            if self._token is not None:
-                self._leave(self._token)
+            if (token := self._token) is not None:
+                self._leave(token)
                 self._end(error)
         except Exception:
             self._emitter.count_loss()
@@ -157,50 +222,113 @@ class Span:
     @classmethod
     def _with_ids(cls, run_id: str, span_id: str) -> Self:
         span = cls(OFF, "", "step", None, {})
-        span._payload.run_id, span._payload.span_id = run_id, span_id
+        span._run_id, span._id = run_id, span_id
         return span
 
+    def _set_output(self, value: object) -> None:
+        if self._emitter.captures_content:
+            frozen = None if value is None else freeze_content(value)
+            if self._full is None:
+                self._output = frozen
+            else:
+                self._full.output = frozen
+
+    def _add_attributes(self, fields: dict[str, Any]) -> None:
+        flat = encode_flat(fields) if self._full is None else None
+        if flat is not None and self._attributes is None and self._full is None:
+            self._attributes = flat
+            return
+        payload = self._payload
+        earlier = payload.attributes
+        if type(earlier) is Raw:
+            earlier = json.decode(earlier, type=dict[str, Raw])
+        added = {text(name): freeze(value) for name, value in fields.items()}
+        payload.attributes = earlier | added if type(earlier) is dict else added
+
     def _take_named(self, fields: dict[str, Any]) -> None:
+        named: Named = {}
         for name in NAMED_FIELDS.intersection(fields):
             value = fields.pop(name)
             if name == "status" and type(value) is str and value == "ok" and not sys.exception():
-                self._payload.status = "ok"  # kept as a str, so that a later exception overrules it
-            elif name not in ("input", "output"):
-                setattr(self._payload, name, None if value is None else freeze(value))
+                named["status"] = "ok"  # kept as a str, so that a later exception overrules it
+            elif name == "output":
+                self._set_output(value)
+            elif name != "input":
+                named[name] = None if value is None else freeze(value)
             elif self._emitter.captures_content:
-                is_prompt = name == "input" and self._payload.kind == "llm"
-                frozen = None if value is None else freeze_content(value, is_prompt)
-                setattr(self._payload, name, frozen)
+                is_prompt = (payload := self._payload).kind == "llm"
+                payload.input = None if value is None else freeze_content(value, is_prompt)
+        self._note(named)
+
+    def _note(self, named: Named) -> None:
+        if self._full is None:
+            self._named = named if self._named is None else self._named | named
+        else:
+            self._full.fill(named)
 
     def _start(self, outer: "Span | None", send: SendEvent | None = None) -> None:
-        payload = self._payload
-        is_reused = self._started is not None or payload.duration_ms is not None
-        if is_reused and innermost(outer, self) is outer:  # it must not become its own ancestor
-            outer = self._outer
-        if outer is not None and outer._may_give_way:
-            outer = outer._parent_for(self)
+        if type(outer) is not Span or self._record is not None or self._full is not None:
+            outer = self._choose_parent(outer)
+        parent_id = None
         if outer is not None:
-            self._outer, outer._has_moved = outer, True
-            payload.parent_id = outer._payload.span_id
-            payload.run_id = outer._payload.run_id
-        if outer is None or type(outer) is RemoteSpan:
-            payload.remote_parent = outer is not None or payload.remote_parent
-            payload.follows = None if payload.kind == "llm" else last_call.get()
-            payload.command = process.command(self._emitter.captures_content)
-            payload.commit = process.commit()
+            self._outer = outer
+            self._run_id = outer._run_id or outer.run_id
+            outer._has_moved = True
+            parent_id = outer._id if type(outer._id) is str else outer.span_id
         if self._location is None:
             # A framework's own task has no user line, so use the line of the parent span.
             self._location = caller_of(sys._getframe(1)) or (outer._location if outer else None)
-        payload.location = self._location
         self._started = perf_counter()
-        self._emitter.open_work.add(payload.span_id)
-        (send or self._emitter.send)("span:start", payload)
-        payload.input = payload.attributes = payload.command = payload.commit = None
-        payload.location = None
-        if self._emitter.transport is not None:
+        emitter = self._emitter
+        if emitter.transport is not None:
             held[self] = here()
             if watcher.is_idle:
                 watcher.wake()
+        if emitter.queue is None or self._full is not None or send is not None:
+            self._send_start(outer, send or emitter.send)
+            return
+        size = ENTRY_BYTES
+        if self._named is not None:
+            size += _size_of(self._named)
+        if self._attributes is not None:
+            size += len(self._attributes)
+        if self._input is not None:
+            size += len(self._input)
+        self._record = record = Start(
+            size, emitter, time(), self._id, self._run_id, parent_id, self._name, self._kind,
+            self._location, self._named, self._attributes, self._input,
+        )  # fmt: skip
+        self._attributes = self._input = None
+        emitter.queue.enqueue(record, size)
+
+    def _choose_parent(self, outer: "Span | None") -> "Span | None":
+        """Also notes what only an outermost span says."""
+        if self._record is not None or self._full is not None:
+            is_reused = self._payload.duration_ms is not None or self._started is not None
+            if is_reused and innermost(outer, self) is outer:  # it must not be its own ancestor
+                outer = self._outer
+        if outer is not None and outer._may_give_way:
+            outer = outer._parent_for(self)
+        if outer is None or type(outer) is RemoteSpan:
+            if outer is not None:
+                self._payload.remote_parent = True
+            self._run_id = self.run_id
+            follows = None if self._kind == "llm" else last_call.get()
+            command = process.command(self._emitter.captures_content)
+            self._note({"follows": follows, "command": command, "commit": process.commit()})
+        return outer
+
+    def _send_start(self, outer: "Span | None", send: SendEvent) -> None:
+        payload = self._payload
+        if outer is not None:
+            payload.parent_id, payload.run_id = outer.span_id, outer.run_id
+        # An integration may have changed these.
+        self._id, self._run_id, self._kind = payload.span_id, payload.run_id, payload.kind or ""
+        self._attributes = self._input = None
+        payload.location = self._location
+        send("span:start", payload)
+        payload.input = payload.attributes = payload.command = payload.commit = None
+        payload.location = None
 
     def _parent_for(self, inner: "Span") -> "Span | None":
         raise NotImplementedError
@@ -222,7 +350,7 @@ class Span:
         """Stop being the current span, even if a generator has moved to another context."""
         self._token = None
         inner = current_span.get()
-        while inner is not None and inner is not self:
+        while inner is not self and inner is not None:
             inner = inner._outer
         try:
             if inner is self:
@@ -233,30 +361,47 @@ class Span:
         self._is_stale = True
 
     def _end(self, error: BaseException | None, send: SendEvent | None = None) -> None:
-        if (generator := self._generator) is not None:
-            self._generator = None
-            _in_generators.pop(generator, None)
-            if self._outer is not None and self._outer._generator == generator:
-                _in_generators[generator] = self._outer
-        if self._started is None:
+        if self._generator is not None:
+            self._leave_generator(self._generator)
+        if (started := self._started) is None:
             return
         if unfinished:
             for step in list(unfinished.pop(self, ())):
                 step._payload.status = "unknown"
                 step._end(None)
-        payload = self._payload
-        payload.duration_ms = (perf_counter() - self._started) * 1e6 // 1 / 1000
+        seconds = perf_counter() - started
+        _unhold(self, None)
+        if (start := self._record) is None or error is not None or send is not None:
+            self._send_end(seconds, error, send or self._emitter.send)
+            return
         self._started = None
-        held.pop(self, None)
-        self._emitter.open_work.discard(payload.span_id)
+        size = ENTRY_BYTES
+        if self._named is not None:
+            size += _size_of(self._named)
+        if self._attributes is not None:
+            size += len(self._attributes)
+        if self._output is not None:
+            size += len(self._output)
+        end = End(size, start, time(), seconds, self._named, self._attributes, self._output)
+        self._attributes = self._output = None
+        self._emitter.queue.enqueue(end, size)  # type: ignore[union-attr]
+
+    def _leave_generator(self, generator: int) -> None:
+        self._generator = None
+        _in_generators.pop(generator, None)
+        if self._outer is not None and self._outer._generator == generator:
+            _in_generators[generator] = self._outer
+
+    def _send_end(self, seconds: float, error: BaseException | None, send: SendEvent) -> None:
+        payload = self._payload
+        self._started = self._attributes = self._output = None
         if error is not None:
             try:
                 self._record_exception(error)
             except Exception:  # the recursion limit was reached
                 payload.status = "error"
-        elif payload.status is None:
-            payload.status = "ok" if payload.error is None else "error"
-        (send or self._emitter.send)("span:end", payload)
+        payload.close(seconds)
+        send("span:end", payload)
         # Tasks started inside may keep this span for long; they need only its ids.
         payload.output = payload.attributes = payload.stack = payload.source = payload.causes = None
         payload.reply = None
@@ -307,6 +452,10 @@ class RemoteSpan(Span):
 NO_SPAN = Span(OFF, "", "step", None, {})
 
 
+def _size_of(named: Named) -> int:
+    return sum(map(len, filter(None, named.values())))
+
+
 def enclosing_span() -> Span | None:
     """The parent for a span that starts here."""
     span = current_span.get()
@@ -322,7 +471,7 @@ def enclosing_span() -> Span | None:
 
 def tool_at(span: Span | None) -> Span | None:
     """The running tool that this span is, or is inside."""
-    while span is not None and span._payload.kind != "tool":
+    while span is not None and span._kind != "tool":
         span = span._outer
     return span if span is not None and span._started is not None else None
 

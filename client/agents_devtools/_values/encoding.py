@@ -1,7 +1,7 @@
 """Turn any value into JSON, at the call, in bounded time."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import islice
 from math import isfinite
 from typing import Any
@@ -41,8 +41,8 @@ known_keys: deque[str] = deque(maxlen=32)
 def freeze(value: Any, budget: Budget = _ORDINARY) -> Raw:
     """Encode `value` as strict JSON that fits in one event. Never raises."""
     try:
-        if _is_flat(value):
-            return Raw(_encode(value))
+        if (flat := _freeze_flat(value)) is not None:
+            return flat
         if _is_plain(value, budget) and len(encoded := _encode(value)) <= budget.size:
             return Raw(encoded)
     except Exception:  # a lone surrogate or a huge integer; the walk below handles both
@@ -66,7 +66,9 @@ def freeze(value: Any, budget: Budget = _ORDINARY) -> Raw:
 def freeze_plain(value: Any) -> Raw | None:
     """Encode `value` if it is JSON already, and fits in one event whole. Never raises."""
     try:
-        if _is_flat(value) or _is_plain(value, _ORDINARY):
+        if (flat := _freeze_flat(value)) is not None:
+            return flat
+        if _is_plain(value, _ORDINARY):
             return Raw(encoded) if len(encoded := _encode(value)) <= _ORDINARY.size else None
     except Exception:
         pass
@@ -76,24 +78,30 @@ def freeze_plain(value: Any) -> Raw | None:
 def freeze_content(value: Any, is_prompt: bool = False) -> Raw:
     """Like `freeze`, for a span's input or output. A message history gets a far larger budget."""
     try:
-        if _is_flat(value):
-            return Raw(_encode(value))
+        if (flat := _freeze_flat(value)) is not None:
+            return flat
         is_prompt = is_prompt or _holds_messages(value, _DEEPEST_HISTORY)
     except Exception:
         pass
     return freeze(value, _HISTORY if is_prompt else _ORDINARY)
 
 
-def freeze_keywords(given: dict[str, Any]) -> Raw:
-    """Like `freeze`, for keyword arguments, whose names are known to be text."""
+def encode_flat(given: dict[str, Any]) -> bytes | None:
+    """Encode a few scalars, whose names are known to be text. None if they are anything else."""
     try:
-        if len(given) <= FEW_KEYS and _are_scalars(given.values()):
-            encoded = _encode(given)
-            if len(encoded) <= _ORDINARY.size:
-                return Raw(encoded)
-    except Exception:
-        pass
-    return freeze(given)
+        if len(given) > FEW_KEYS:
+            return None
+        for item in given.values():
+            if (kind := type(item)) is str:
+                if len(item) > _SHORT_TEXT:
+                    return None
+            elif not (
+                kind is int or kind is bool or item is None or (kind is float and isfinite(item))
+            ):
+                return None
+        return encoded if len(encoded := _encode(given)) <= _ORDINARY.size else None
+    except Exception:  # a lone surrogate or a huge integer
+        return None
 
 
 def text(value: Any, longest: int = 1_000) -> str:
@@ -126,28 +134,17 @@ def without_keys(message: str) -> str:
     return keys.without(tuple(known_keys), message)
 
 
-def _is_flat(value: Any) -> bool:
-    if type(value) is not dict:
-        return type(value) is int or (type(value) is str and len(value) <= _SHORT_TEXT)
+def _freeze_flat(value: Any) -> Raw | None:
+    """The quick way, for a short text, an integer or a few scalars. It may raise."""
+    if (kind := type(value)) is not dict:
+        is_short = (kind is str and len(value) <= _SHORT_TEXT) or kind is int
+        return Raw(_encode(value)) if is_short else None
     if len(value) > FEW_KEYS:
-        return False
+        return None
     for key in value:
         if type(key) is not str or len(key) > _SHORT_TEXT:
-            return False
-    return _are_scalars(value.values())
-
-
-def _are_scalars(items: Iterable[Any]) -> bool:
-    for item in items:
-        kind = type(item)
-        if kind is str:
-            if len(item) > _SHORT_TEXT:
-                return False
-        elif not (
-            kind is int or kind is bool or item is None or (kind is float and isfinite(item))
-        ):
-            return False
-    return True
+            return None
+    return None if (encoded := encode_flat(value)) is None else Raw(encoded)
 
 
 def _is_plain(value: Any, budget: Budget) -> bool:

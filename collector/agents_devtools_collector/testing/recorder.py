@@ -63,7 +63,7 @@ class Recorder:
             with pytest.MonkeyPatch.context() as patch:
                 patch.setenv("AGENTS_DEVTOOLS_URL", self._server.ingest_url)
                 # Hooks made at import already have an endpoint, so their queues are diverted.
-                for name in ("put", "put_deferred", "count_loss", "flush"):
+                for name in ("enqueue", "put_deferred", "count_loss", "flush"):
                     patch.setattr(self._client.Transport, name, self._diverted(name))
                 yield self._trace
         finally:

@@ -1,0 +1,98 @@
+"""What a span queues in the place of its events. The sending thread encodes them.
+
+A record holds only text, numbers and values that are JSON already, so no object of the user's.
+"""
+
+from typing import Any
+
+from msgspec import Raw
+
+from agents_devtools._base.ids import as_text
+from agents_devtools._delivery.emitter import Emitter
+from agents_devtools._delivery.outbox import Record
+from agents_devtools._tracing.payload import Named, Payload, ShortPayload, milliseconds
+from agents_devtools._values.encoding import freeze, text
+
+_JOINED_SECONDS = 0.025  # deltas that waited longer for the collector still keep their times
+_JOINED_BYTES = 64 * 1024
+
+
+class Start(Record, gc=False):
+    emitter: Emitter
+    at: float  # epoch seconds
+    span_id: int | str
+    run_id: str
+    parent_id: str | None
+    name: str
+    kind: str
+    location: str | None
+    named: Named | None
+    attributes: bytes | None
+    input: Raw | None
+
+    def encode(self) -> bytes:
+        if type(self.span_id) is int:
+            self.span_id = as_text(self.span_id)
+        fields: Any = (
+            self.span_id, self.run_id, self.parent_id, text(self.name), self.kind,
+            self.attributes and Raw(self.attributes), self.input, None, None, None, self.location,
+        )  # fmt: skip
+        self.release()
+        payload = Payload(*fields).fill(self.named) if self.named else ShortPayload(*fields)
+        return self.emitter.encode("span:start", payload, self.at * 1000)
+
+    def release(self) -> None:
+        self.attributes = self.input = None
+
+
+class End(Record, gc=False):
+    start: Start
+    at: float
+    seconds: float
+    named: Named | None
+    attributes: bytes | None
+    output: Raw | None
+
+    def encode(self) -> bytes:
+        start = self.start
+        fields: Any = (
+            as_text(start.span_id) if type(start.span_id) is int else start.span_id,
+            start.run_id, start.parent_id, text(start.name), start.kind,
+            self.attributes and Raw(self.attributes), None, self.output,
+        )  # fmt: skip
+        if not self.named:
+            fields += "ok", milliseconds(self.seconds)
+            return start.emitter.encode("span:end", ShortPayload(*fields), self.at * 1000)
+        payload = Payload(*fields).fill(self.named)
+        payload.command = payload.commit = None
+        payload.close(self.seconds)
+        return start.emitter.encode("span:end", payload, self.at * 1000)
+
+
+class Delta(Record, gc=False):
+    """Deltas that follow one another go as one event, with the time of the first."""
+
+    emitter: Emitter
+    at: float
+    span_id: str
+    run_id: str
+    field: str
+    text: str
+
+    may_join = True
+
+    def join(self, later: object) -> bool:
+        if (
+            type(later) is not Delta
+            or (later.span_id, later.run_id, later.field) != (self.span_id, self.run_id, self.field)
+            or later.at - self.at > _JOINED_SECONDS
+            or self.size > _JOINED_BYTES
+        ):
+            return False
+        self.text += later.text
+        self.size += later.size
+        return True
+
+    def encode(self) -> bytes:
+        payload = {"spanId": self.span_id, "runId": self.run_id, self.field: freeze(self.text)}
+        return self.emitter.encode("span:delta", payload, self.at * 1000)

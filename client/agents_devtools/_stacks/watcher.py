@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from _queue import SimpleQueue
+from _queue import Empty, SimpleQueue
 from _thread import allocate_lock
 from contextlib import suppress
 from time import monotonic, perf_counter, sleep, thread_time
@@ -47,6 +47,7 @@ class Watcher:
 
     def _reset(self) -> None:
         self.is_idle = True
+        self.awaits_a_loop = False
         self._is_over = False
         self._started = allocate_lock()
         self._wakeups: SimpleQueue[None] = SimpleQueue()
@@ -56,7 +57,7 @@ class Watcher:
             table.clear()
 
     def wake(self) -> None:
-        self.is_idle = False
+        self.is_idle = self.awaits_a_loop = False
         if self._started.acquire(blocking=False):
             with suppress(RuntimeError):  # the interpreter is shutting down
                 start_thread(self._run)
@@ -70,19 +71,32 @@ class Watcher:
     def _run(self) -> None:
         due = 0.0
         while not self._is_over:
-            if not (held or self._blocks.by_thread):
-                self._states.clear()
-                self.is_idle = True
-                if not held:
-                    self._wakeups.get()
-                self.is_idle = False
-            sleep(TICK)
+            self._pause()
             self._look_at_loops()
             if monotonic() >= due:
                 cost = 0.0
                 with suppress(Exception):
                     cost = self._look_at_spans()
                 due = monotonic() + max(_ROUND, cost / _SHARE_OF_A_CORE)
+                self._wait_for_spans()
+
+    def _pause(self) -> None:
+        """Only an event loop needs a look at each tick."""
+        self.awaits_a_loop = True
+        if loops or self._blocks.by_thread:
+            self.awaits_a_loop = False
+            sleep(TICK)
+        else:
+            with suppress(Empty):
+                self._wakeups.get(timeout=max(_ROUND, TICK))
+
+    def _wait_for_spans(self) -> None:
+        if not (held or self._blocks.by_thread):
+            self._states.clear()
+            self.is_idle = True
+            if not held:
+                self._wakeups.get()
+            self.is_idle = False
 
     def _look_at_loops(self) -> None:
         with suppress(Exception):  # a loop may close at any moment

@@ -17,7 +17,7 @@ from agents_devtools._base import ids
 from agents_devtools._base.wrappers import GENERATOR_FLAGS
 from agents_devtools._delivery.emitter import OFF, Emitter
 from agents_devtools._delivery.outbox import ENTRY_BYTES
-from agents_devtools._stacks.holders import held, here
+from agents_devtools._stacks.holders import held, here, loops
 from agents_devtools._stacks.places import caller_of, location_of, locations
 from agents_devtools._stacks.watcher import watcher
 from agents_devtools._tracing import exceptions, process
@@ -282,7 +282,7 @@ class Span:
         emitter = self._emitter
         if emitter.transport is not None:
             held[self] = here()
-            if watcher.is_idle:
+            if watcher.is_idle or (loops and watcher.awaits_a_loop):
                 watcher.wake()
         if emitter.queue is None or self._full is not None or send is not None:
             self._send_start(outer, send or emitter.send)

@@ -10,9 +10,10 @@ from msgspec import Raw
 
 from agents_devtools._base.wrappers import Function, disguised, observed
 from agents_devtools._tracing import tool_run
-from agents_devtools._tracing.guard import never_raises
+from agents_devtools._tracing.guard import guards_itself, never_raises
 from agents_devtools._tracing.span import NO_SPAN, Span, current_span, enclosing_span
 from agents_devtools._tracing.tool_run import Request, ToolRun
+from agents_devtools._values.encoding import text
 from agents_devtools_protocol.tool_result import TRACE
 
 OpenSpan = Callable[[tuple[Any, ...], dict[str, Any]], Span]
@@ -89,6 +90,7 @@ class _Body:
         if not self.run.returned(result, is_output=True):
             self.run.span.set(output=result)
 
+    @guards_itself
     def __enter__(self) -> None:
         pass
 
@@ -99,7 +101,7 @@ class _Body:
 
 def _body_in(span: Span, given: Raw | None) -> _Body | None:
     try:
-        run = tool_run.begin(span, Request(span._payload.name, TRACE, given))
+        run = tool_run.begin(span, Request(text(span._name), TRACE, given))
         return None if run is None else _Body(run)
     except Exception:
         return None

@@ -1,12 +1,13 @@
 """What a span tells the collector."""
 
-from typing import Any, Self
+from typing import Any
 
 from msgspec import Raw, Struct
 
+from agents_devtools._values.encoding import freeze
 from agents_devtools_protocol.tool_result import ToolResult
 
-Named = dict[str, Raw | str | None]  # fields of a payload, by name
+Named = dict[str, Any]  # small fields of a payload, as they will be encoded
 
 
 class ShortPayload(Struct, rename="camel", omit_defaults=True, gc=False):
@@ -50,10 +51,10 @@ class Payload(ShortPayload, rename="camel", omit_defaults=True, gc=False):
     reply: ToolResult | None = None
     replayed: bool | None = None
 
-    def fill(self, named: Named) -> Self:
+    def fill(self, named: Named) -> None:
         for name, value in named.items():
-            setattr(self, name, value)
-        return self
+            is_users = value is not None and name in NAMED_FIELDS
+            setattr(self, name, freeze(value) if is_users else value)
 
     def close(self, seconds: float) -> None:
         self.duration_ms = milliseconds(seconds)

@@ -29,16 +29,18 @@ class Start(Record, gc=False):
     named: Named | None
     attributes: bytes | None
     input: Raw | None
+    identity: tuple[Any, ...] = ()  # the fields that its end repeats
+
+    def identify(self) -> tuple[Any, ...]:
+        span_id = as_text(self.span_id) if type(self.span_id) is int else self.span_id
+        self.identity = span_id, self.run_id, self.parent_id, text(self.name), self.kind
+        return self.identity
 
     def encode(self) -> bytes:
-        if type(self.span_id) is int:
-            self.span_id = as_text(self.span_id)
-        fields: Any = (
-            self.span_id, self.run_id, self.parent_id, text(self.name), self.kind,
-            self.attributes and Raw(self.attributes), self.input, None, None, None, self.location,
-        )  # fmt: skip
+        attributes = None if self.attributes is None else Raw(self.attributes)
+        fields: Any = (*self.identify(), attributes, self.input, None, None, None, self.location)
         self.release()
-        payload = Payload(*fields).fill(self.named) if self.named else ShortPayload(*fields)
+        payload = Payload(*fields, **self.named) if self.named else ShortPayload(*fields)
         return self.emitter.encode("span:start", payload, self.at * 1000)
 
     def release(self) -> None:
@@ -46,6 +48,8 @@ class Start(Record, gc=False):
 
 
 class End(Record, gc=False):
+    """Only of a span that went well."""
+
     start: Start
     at: float
     seconds: float
@@ -54,18 +58,13 @@ class End(Record, gc=False):
     output: Raw | None
 
     def encode(self) -> bytes:
-        start = self.start
-        fields: Any = (
-            as_text(start.span_id) if type(start.span_id) is int else start.span_id,
-            start.run_id, start.parent_id, text(start.name), start.kind,
-            self.attributes and Raw(self.attributes), None, self.output,
-        )  # fmt: skip
-        if not self.named:
-            fields += "ok", milliseconds(self.seconds)
-            return start.emitter.encode("span:end", ShortPayload(*fields), self.at * 1000)
-        payload = Payload(*fields).fill(self.named)
-        payload.command = payload.commit = None
-        payload.close(self.seconds)
+        start, duration = self.start, milliseconds(self.seconds)
+        attributes = None if self.attributes is None else Raw(self.attributes)
+        identity = start.identity or start.identify()
+        fields: Any = (*identity, attributes, None, self.output, "ok", duration)
+        payload = Payload(*fields, **self.named) if self.named else ShortPayload(*fields)
+        if start.parent_id is None and isinstance(payload, Payload):
+            payload.command = payload.commit = None
         return start.emitter.encode("span:end", payload, self.at * 1000)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextvars import ContextVar, Token
 from time import perf_counter, time
 from types import FrameType
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from msgspec import Raw, json
 
@@ -24,7 +24,7 @@ from agents_devtools._tracing import exceptions, process
 from agents_devtools._tracing.guard import guards_itself, never_raises
 from agents_devtools._tracing.payload import NAMED_FIELDS, Named, Payload
 from agents_devtools._tracing.records import Delta, End, Start
-from agents_devtools._values.encoding import encode_flat, freeze, freeze_content, text
+from agents_devtools._values.encoding import encode_flat, freeze, freeze_content, is_small, text
 
 Kind = Literal[
     "agent", "turn", "llm", "tool", "handoff", "retrieval", "plan", "memory", "reflection",
@@ -49,8 +49,10 @@ _in_generators: dict[int, "Span"] = {}
 unfinished: "dict[Span, dict[Span, None]]" = {}
 
 _FAILURES_REMEMBERED = 1_000
-_SHORT_NAME, _SHORT_DELTA = 60, 10_000
-_STEP = "step"
+_SHORT_NAME, _SHORT_DELTA = 100, 10_000
+_WITH_NAMED_BYTES = ENTRY_BYTES + 300
+_NEED_A_PAYLOAD = frozenset({"input", "output", "status", "error"})
+_STEP, _KINDS = "step", frozenset(get_args(Kind))
 
 # Python calls a method of an imported object slowly, and every span calls these.
 _has_no_named, _known_location, _unhold = NAMED_FIELDS.isdisjoint, locations.get, held.pop
@@ -92,15 +94,21 @@ class Span:
         self._is_stale = self._has_moved = False
         self._id = next(ids.numbers)
         self._run_id = ""
-        self._name = name if type(name) is str and len(name) <= _SHORT_NAME else text(name)
-        self._kind = kind if kind is _STEP else text(kind)
+        is_usual = kind is _STEP or (type(kind) is str and kind in _KINDS)
+        is_short = is_usual and type(name) is str and len(name) <= _SHORT_NAME
+        self._name = name if is_short else text(name)
+        self._kind = kind if is_short else text(kind)
         if emitter.is_on:
             if input is not None and emitter.captures_content:
                 self._input = freeze_content(input, self._kind == "llm")
+            if not is_short:  # a record's size allows only for short names
+                self._full = self._payload
             if fields and not _has_no_named(fields):
                 self._take_named(fields)
-            if fields:
+            if fields and self._full is None:
                 self._attributes = encode_flat(fields) or bytes(freeze(fields))
+            elif fields:
+                self._payload.attributes = freeze(fields)
 
     @property
     def _payload(self) -> Payload:
@@ -147,7 +155,9 @@ class Span:
         try:
             if self._emitter.is_on:
                 if "output" in fields:
-                    self._set_output(fields.pop("output"))
+                    output = fields.pop("output")
+                    if self._emitter.captures_content:
+                        self._set_output(None if output is None else freeze_content(output))
                 if fields and not _has_no_named(fields):
                     self._take_named(fields)
                 if fields:
@@ -225,13 +235,11 @@ class Span:
         span._run_id, span._id = run_id, span_id
         return span
 
-    def _set_output(self, value: object) -> None:
-        if self._emitter.captures_content:
-            frozen = None if value is None else freeze_content(value)
-            if self._full is None:
-                self._output = frozen
-            else:
-                self._full.output = frozen
+    def _set_output(self, frozen: Raw | None) -> None:
+        if self._full is None:
+            self._output = frozen
+        else:
+            self._full.output = frozen
 
     def _add_attributes(self, fields: dict[str, Any]) -> None:
         flat = encode_flat(fields) if self._full is None else None
@@ -249,16 +257,18 @@ class Span:
         named: Named = {}
         for name in NAMED_FIELDS.intersection(fields):
             value = fields.pop(name)
-            if name == "status" and type(value) is str and value == "ok" and not sys.exception():
-                named["status"] = "ok"  # kept as a str, so that a later exception overrules it
-            elif name == "output":
-                self._set_output(value)
-            elif name != "input":
-                named[name] = None if value is None else freeze(value)
+            if name not in _NEED_A_PAYLOAD and is_small(value):
+                named[name] = value
+            elif name == "status" and type(value) is str and value == "ok" and not sys.exception():
+                self._payload.status = "ok"  # kept as a str, so that a later exception overrules it
+            elif name not in ("input", "output"):
+                setattr(self._payload, name, None if value is None else freeze(value))
             elif self._emitter.captures_content:
-                is_prompt = (payload := self._payload).kind == "llm"
-                payload.input = None if value is None else freeze_content(value, is_prompt)
-        self._note(named)
+                is_prompt = name == "input" and self._payload.kind == "llm"
+                frozen = None if value is None else freeze_content(value, is_prompt)
+                setattr(self._payload, name, frozen)
+        if named:
+            self._note(named)
 
     def _note(self, named: Named) -> None:
         if self._full is None:
@@ -287,9 +297,7 @@ class Span:
         if emitter.queue is None or self._full is not None or send is not None:
             self._send_start(outer, send or emitter.send)
             return
-        size = ENTRY_BYTES
-        if self._named is not None:
-            size += _size_of(self._named)
+        size = ENTRY_BYTES if self._named is None else _WITH_NAMED_BYTES
         if self._attributes is not None:
             size += len(self._attributes)
         if self._input is not None:
@@ -375,9 +383,7 @@ class Span:
             self._send_end(seconds, error, send or self._emitter.send)
             return
         self._started = None
-        size = ENTRY_BYTES
-        if self._named is not None:
-            size += _size_of(self._named)
+        size = ENTRY_BYTES if self._named is None else _WITH_NAMED_BYTES
         if self._attributes is not None:
             size += len(self._attributes)
         if self._output is not None:
@@ -450,10 +456,6 @@ class RemoteSpan(Span):
 
 
 NO_SPAN = Span(OFF, "", "step", None, {})
-
-
-def _size_of(named: Named) -> int:
-    return sum(map(len, filter(None, named.values())))
 
 
 def enclosing_span() -> Span | None:

@@ -117,8 +117,7 @@ class ToolRun:
         if (plain := freeze_plain(result)) is None:
             self.record_as_data("typed", result)
         elif is_output and result is not None:
-            self.span._payload.output = plain
-            self.record(is_output=True)
+            self._record_output(plain)
             return True
         else:
             self.record(value=plain)
@@ -163,6 +162,16 @@ class ToolRun:
         if late is not None and late != ToolResult(late.via):
             ids = {"spanId": payload.span_id, "runId": payload.run_id}
             span._emitter.send("span:update", ids | {"reply": late})
+
+    def _record_output(self, output: Raw) -> None:
+        span, (name, via, _, _, ask) = self.span, self._request
+        span._set_output(output)
+        # The usual case needs no `_payload`, which would slow the span's end.
+        is_first = span._record is not None and "reply" not in (span._named or ())
+        if is_first and span._started is not None and ask is None and name == span._name:
+            span._note({"reply": ToolResult(via, is_output=True)})
+        else:
+            self.record(is_output=True)
 
     def _leave(self) -> None:
         if self.is_open:

@@ -21,6 +21,7 @@ from agents_devtools_protocol.wire import keys
 
 _encode = json.Encoder().encode
 _SHORT_TEXT = 10_000
+_SMALL = 64  # characters or bits
 _DEEPEST_HISTORY = 3
 _LEVELS = range(limits.VALUE_DEPTH)
 
@@ -102,6 +103,15 @@ def encode_flat(given: dict[str, Any]) -> bytes | None:
         return encoded if len(encoded := _encode(given)) <= _ORDINARY.size else None
     except Exception:  # a lone surrogate or a huge integer
         return None
+
+
+def is_small(value: Any) -> bool:
+    """Whether it is a short scalar, which can safely be encoded later."""
+    if (kind := type(value)) is int:
+        return bool(value.bit_length() <= _SMALL)
+    if kind is str:
+        return len(value) <= _SMALL and bool(value.isascii())
+    return value is None or (kind is float and isfinite(value))
 
 
 def text(value: Any, longest: int = 1_000) -> str:

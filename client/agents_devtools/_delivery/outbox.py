@@ -78,8 +78,9 @@ class Outbox:
         self._unreported: dict[str, int] = {}
         self._lost_since = self._lost_until = 0.0  # epoch seconds of the unreported losses
         self._oldest_at = time()  # no queued event is older
-        self._taken = 0  # events that have left the queue, and are in no batch yet
-        self._eventless = 0  # entries that have left it, and made no event of their own
+        self._packed: list[bytes] = []  # events that have left the queue, and are in no batch yet
+        self._is_making_event = False  # whether the running job counts as one
+        self._eventless = 0  # entries of this batch that made no event of their own
         self._other_jobs = 0  # queued jobs that do not count as events
         self._idle = True
 
@@ -136,7 +137,8 @@ class Outbox:
             self._wake()
 
     def _events_queued(self) -> int:
-        return max(len(self._queue) - self._other_jobs, 0) + self._taken
+        taken = len(self._packed) + self._is_making_event
+        return max(len(self._queue) - self._other_jobs, 0) + taken
 
     def _has_loss_to_report(self) -> bool:
         return any(list(self._unreported.values()))
@@ -159,34 +161,33 @@ class Outbox:
             pass
 
     def _pack(self) -> EncodedBatch:
-        entries: list[bytes] = []
-        self._taken = 0
-        queue, size, self._eventless = self._queue, 0, 0
-        while size < limits.CLIENT_BATCH_BYTES and self._taken < _MOST_EVENTS:
+        entries = self._packed
+        take, room, freed = self._queue.popleft, limits.CLIENT_BATCH_BYTES, 0
+        while room > 0 and len(entries) < _MOST_EVENTS:
             try:
-                entry: Any = queue.popleft()
+                entry: Any = take()
             except IndexError:
                 break
-            if (kind := type(entry)) is _Job:
+            if type(entry) is bytes:
+                freed += len(entry)
+            elif type(entry) is _Job:
                 self._expand(entry)
                 continue
-            self._taken += 1
-            if kind is bytes:
-                freed = length = len(entry)
             else:
                 if entry.may_join:
                     self._join_later(entry)
-                freed = entry.size
+                freed += entry.size
                 try:
-                    length = len(entry := entry.encode())
+                    entry = entry.encode()
                 except Exception:  # out of memory
-                    length = 0
-                    self._lose_taken()
-            self._queued_bytes -= freed
-            if length:
-                entries.append(entry)
-                size += length
-        first, events, self._taken = self._counter, len(entries), 0
+                    self._eventless += 1
+                    self.count_loss("could not be encoded", since=self._oldest_at)
+                    continue
+            entries.append(entry)
+            room -= len(entry)
+        self._queued_bytes -= freed
+        first, events, self._packed = self._counter, len(entries), []
+        settles, self._eventless = events + self._eventless, 0
         reported = {reason: count for reason, count in self._unreported.copy().items() if count}
         if reported:
             since, self._lost_since = self._lost_since or self._oldest_at, 0.0
@@ -197,7 +198,7 @@ class Outbox:
         self._counter += len(entries)
         self._hello = self._hello and b""
         body = body_of(self._sender, first, members, entries)
-        return EncodedBatch(body, first, events, events + self._eventless, reported)
+        return EncodedBatch(body, first, events, settles, reported)
 
     def _join_later(self, record: Record) -> None:
         with suppress(IndexError):
@@ -205,21 +206,16 @@ class Outbox:
                 self._eventless += 1
             self._queue.appendleft(later)
 
-    def _lose_taken(self) -> None:
-        self._taken -= 1
-        self._eventless += 1
-        self.count_loss("could not be encoded", since=self._oldest_at)
-
     def _expand(self, job: _Job) -> None:
         """Run the job and queue its events in its place."""
         self._other_jobs -= not job.is_event
-        self._taken += job.is_event
+        self._is_making_event = job.is_event
         try:
             job.run()
         except Exception:
             self.count_loss("could not be encoded", since=self._oldest_at)
         made, self._made = self._made, []
-        self._taken -= job.is_event
+        self._is_making_event = False
         self._queue.extendleft(reversed(made))
         growth, added = sum(map(len, made)) - job.size, max(len(made) - 1, 0)
         self._queued_bytes += growth

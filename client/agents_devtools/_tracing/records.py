@@ -3,9 +3,8 @@
 A record holds only text, numbers and values that are JSON already, so no object of the user's.
 """
 
-from typing import Any
-
 from msgspec import Raw
+from msgspec.structs import astuple
 
 from agents_devtools._base.ids import as_text
 from agents_devtools._delivery.emitter import Emitter
@@ -29,18 +28,24 @@ class Start(Record, gc=False):
     named: Named | None
     attributes: bytes | None
     input: Raw | None
-    identity: tuple[Any, ...] = ()  # the fields that its end repeats
 
-    def identify(self) -> tuple[Any, ...]:
-        span_id = as_text(self.span_id) if type(self.span_id) is int else self.span_id
-        self.identity = span_id, self.run_id, self.parent_id, text(self.name), self.kind
-        return self.identity
+    def make_text(self) -> str:
+        """Finish the name and the id, which its end repeats."""
+        if not self.name.isascii():
+            self.name = text(self.name)
+        if isinstance(self.span_id, int):
+            self.span_id = as_text(self.span_id)
+        return self.span_id
 
     def encode(self) -> bytes:
-        attributes = None if self.attributes is None else Raw(self.attributes)
-        fields: Any = (*self.identify(), attributes, self.input, None, None, None, self.location)
-        self.release()
-        payload = Payload(*fields, **self.named) if self.named else ShortPayload(*fields)
+        payload = ShortPayload(
+            self.make_text(), self.run_id, self.parent_id, self.name, self.kind,
+            None if self.attributes is None else Raw(self.attributes), self.input,
+            None, None, None, self.location,
+        )  # fmt: skip
+        self.attributes = self.input = None
+        if self.named is not None:
+            payload = Payload(*astuple(payload), **self.named)
         return self.emitter.encode("span:start", payload, self.at * 1000)
 
     def release(self) -> None:
@@ -58,12 +63,14 @@ class End(Record, gc=False):
     output: Raw | None
 
     def encode(self) -> bytes:
-        start, duration = self.start, milliseconds(self.seconds)
-        attributes = None if self.attributes is None else Raw(self.attributes)
-        identity = start.identity or start.identify()
-        fields: Any = (*identity, attributes, None, self.output, "ok", duration)
-        payload = Payload(*fields, **self.named) if self.named else ShortPayload(*fields)
-        if start.parent_id is None and isinstance(payload, Payload):
+        start = self.start
+        payload = ShortPayload(
+            start.make_text(), start.run_id, start.parent_id, start.name, start.kind,
+            None if self.attributes is None else Raw(self.attributes), None, self.output,
+            "ok", milliseconds(self.seconds),
+        )  # fmt: skip
+        if self.named is not None:
+            payload = Payload(*astuple(payload), **self.named)
             payload.command = payload.commit = None
         return start.emitter.encode("span:end", payload, self.at * 1000)
 

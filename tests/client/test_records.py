@@ -25,8 +25,9 @@ def spans_of_every_shape(hook):
         return [query]
 
     with hook.span("run", kind="agent", input="Hi", conversation_id="c", plain=1) as run:
-        with hook.span("flat \ud800", a=1.5, b=None, c="é"):
-            pass
+        for _ in range(2):  # a parent's later children take a shorter way
+            with hook.span("flat \ud800", a=1.5, b=None, c="é"):
+                pass
         with hook.span("n" * 2_000, kind="odd", input=[1], model="m", nested={"a": [1]}):
             pass
         with hook.span("odd", nan=float("nan"), lone="\ud800", huge=10**5_000, model="mö"):
@@ -66,7 +67,7 @@ def test_the_events_are_those_that_a_base_gets_at_once(watched):
 
     expected = comparable([[one["type"], one["payload"]] for one in at_once])
     assert comparable(watched.rows("type, payload", "events")) == expected
-    assert len(expected) == 20
+    assert len(expected) == 22
 
 
 def test_values_and_times_are_those_of_the_call_and_no_object_is_kept(watched):

@@ -58,9 +58,9 @@ class End(Record, gc=False):
     start: Start
     at: float
     seconds: float
-    named: Named | None
-    attributes: bytes | None
-    output: Raw | None
+    named: Named | None = None
+    attributes: bytes | None = None
+    output: Raw | None = None
 
     def encode(self) -> bytes:
         start = self.start

@@ -94,15 +94,20 @@ class Span:
         self._is_stale = self._has_moved = False
         self._id = next(ids.numbers)
         self._run_id = ""
-        is_usual = kind is _STEP or (type(kind) is str and kind in _KINDS)
-        is_short = is_usual and type(name) is str and len(name) <= _SHORT_NAME
-        self._name = name if is_short else text(name)
-        self._kind = kind if is_short else text(kind)
+        if (
+            type(name) is str and len(name) <= _SHORT_NAME
+            and (kind is _STEP or (type(kind) is str and kind in _KINDS))
+        ):  # fmt: skip
+            self._name = name
+            self._kind = kind
+        else:  # a record's size allows only for short names
+            self._name, self._kind = text(name), text(kind)
+            self._full = self._payload
         if emitter.is_on:
             if input is not None and emitter.captures_content:
                 self._input = freeze_content(input, self._kind == "llm")
-            if not is_short:  # a record's size allows only for short names
-                self._full = self._payload
+                if self._full is not None:
+                    self._full.input = self._input
             if fields and not _has_no_named(fields):
                 self._take_named(fields)
             if fields and self._full is None:
@@ -185,21 +190,43 @@ class Span:
     @guards_itself
     def __enter__(self, _depth: int = 1) -> Self:
         try:
-            if self._emitter.is_on:
-                outer = current_span.get()
-                # This check saves most spans a call.
-                if span_finders or _in_generators or (outer is not None and outer._is_stale):
-                    outer = enclosing_span()
-                self._token = current_span.set(self)
-                code = (caller := sys._getframe(_depth)).f_code
-                # A hit in the cache saves another call.
-                if (location := _known_location(id(code) + caller.f_lasti)) is None:
-                    location = location_of(caller)
-                if location:
-                    self._location = location
+            if not (emitter := self._emitter).is_on:
+                return self
+            outer = current_span.get()
+            # This check saves most spans a call.
+            if span_finders or _in_generators or (outer is not None and outer._is_stale):
+                outer = enclosing_span()
+            self._token = current_span.set(self)
+            code = (caller := sys._getframe(_depth)).f_code
+            # A hit in the cache saves another call.
+            if (location := _known_location(id(code) + caller.f_lasti)) is None:
+                location = location_of(caller)
+            if (
+                location and type(outer) is Span and type(outer._id) is str and outer._run_id
+                and self._record is None and self._full is None and self._named is None
+                and self._input is None and emitter.queue is not None
+            ):  # fmt: skip
+                # What `_start` would do for such a span, without its other cases.
+                self._outer = outer
+                self._run_id = outer._run_id
+                self._location = location
+                outer._has_moved = True
+                self._started = perf_counter()
+                held[self] = here()
+                if watcher.is_idle or (loops and watcher.awaits_a_loop):
+                    watcher.wake()
+                size = ENTRY_BYTES + len(self._attributes or b"")
+                self._record = Start(
+                    size, emitter, time(), self._id, self._run_id, outer._id, self._name,
+                    self._kind, location, None, self._attributes, None,
+                )  # fmt: skip
+                self._attributes = None
+                emitter.queue.enqueue(self._record, size)
+            else:
+                self._location = location or self._location
                 self._start(outer)
-                if code.co_flags & GENERATOR_FLAGS:
-                    self._note_generator(caller)
+            if code.co_flags & GENERATOR_FLAGS:
+                self._note_generator(caller)
         except Exception:
             self._emitter.count_loss()
         return self
@@ -207,8 +234,24 @@ class Span:
     @guards_itself
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            if (token := self._token) is not None:
-                self._leave(token)
+            if self._token is None:
+                return
+            if (
+                error is None and self._record is not None and self._started is not None
+                and self._named is None and self._attributes is None and self._output is None
+                and self._generator is None and not unfinished and current_span.get() is self
+            ):  # fmt: skip
+                # What `_leave` and `_end` would do for a span that has no results.
+                end = End(ENTRY_BYTES, self._record, time(), perf_counter() - self._started)
+                try:
+                    current_span.reset(self._token)
+                except ValueError:
+                    self._is_stale = True
+                self._token = self._started = None
+                _unhold(self, None)
+                self._emitter.queue.enqueue(end, ENTRY_BYTES)  # type: ignore[union-attr]
+            else:
+                self._leave(self._token)
                 self._end(error)
         except Exception:
             self._emitter.count_loss()

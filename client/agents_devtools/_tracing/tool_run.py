@@ -8,7 +8,7 @@ from time import perf_counter
 from types import TracebackType
 from typing import Any, NamedTuple
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from agents_devtools._base.wrappers import Function
 from agents_devtools._tracing.span import Span
@@ -40,7 +40,7 @@ class Request(NamedTuple):
     ask: Any = None  # the `Ask` whose reply names it, if that is known
 
 
-class Served(NamedTuple):
+class Served(Struct, frozen=True):
     """What a tool gets in place of its run."""
 
     value: Any = None

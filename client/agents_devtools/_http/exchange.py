@@ -8,7 +8,7 @@ from collections import deque
 from time import monotonic, time
 
 from agents_devtools._delivery.emitter import Emitter
-from agents_devtools._http.reporter import CallReporter
+from agents_devtools._http.reporter import CallReporter, Reporter
 from agents_devtools._http.request import Request, replay_marks, sending
 from agents_devtools._http.retry_scope import RetryScope, open_scope
 from agents_devtools._patching.frameworks import chosen
@@ -16,6 +16,7 @@ from agents_devtools._patching.integration import Integration
 from agents_devtools._program import exits, watching, work
 from agents_devtools._program.ask import Ask
 from agents_devtools._stacks.frames import instructions_from
+from agents_devtools._stacks.holders import here
 from agents_devtools._tracing.manual_span import (
     ModelCall,
     announced_call,
@@ -56,23 +57,30 @@ def begin(request: Request, is_billed: bool = False) -> "Attempt | None":
         return None
     if (endpoint := _endpoint_of(request, is_billed)) is None:
         return _poll(integration, request)
-    body, header = request.body, request.header
+    url, body, header = endpoint.url, request.body, request.header
+    is_conversation, holder = endpoint.is_conversation, here()
     exchange = within.exchange if within else None
     if exchange is None or not exchange.may_retry:
-        claimed = claim_call() if endpoint.is_conversation else None
-        exchange = (claimed and claimed.exchange) or _failed.retried(endpoint.url, body, header)
-        if exchange is None or exchange.reporter.url != endpoint.url:
-            exchange = Exchange(integration, claimed, endpoint)
-    if endpoint.url.endswith(("/responses", "/interactions")):
-        _polled[endpoint.url] = exchange.span._emitter
+        claimed = claim_call() if is_conversation else None
+        exchange = (claimed and claimed.exchange) or _failed.retried(url, body, header)
+        if exchange is None or exchange.reporter.endpoint.url != url:
+            span = claimed or ModelCall.unreported(integration, endpoint.shapes[0][0] != UNREAD)
+            reporter = CallReporter(span, endpoint, claimed is not None, holder)
+            exchange = Exchange(span, reporter, claimed is not None)
+    span, reporter = exchange.span, exchange.reporter
+    if url.endswith(("/responses", "/interactions")):
+        _polled[url] = span._emitter
     exchange.try_with(body, within)
-    attempt = Attempt(exchange.reporter, request, integration, exchange)
-    if endpoint.is_conversation and exchange.span._emitter.transport is not None:
-        try:
-            attempt.ask = exchange.ask(endpoint, body)
+    attempt = Attempt(reporter, request, integration, exchange)
+    if is_conversation and span._emitter.transport is not None:
+        try:  # this closes the last call's tools, so it must come before this call's first event
+            ask = Ask(span, reporter.call_id, endpoint.shapes[0][0], holder, reporter.tool_wait)
+            exits.watch(span._emitter)
+            work.note_call(ask, body)
+            attempt.ask = ask
         except Exception as error:
             integration.warn("Some tools and failures are not seen", error)
-    exchange.reporter.send(body, terms_in_headers(endpoint.url, header))
+    reporter.send(body, terms_in_headers(url, header))
     return attempt
 
 
@@ -101,7 +109,7 @@ def _poll(integration: Integration, request: Request) -> "Attempt | None":
     emitter = _polled.get(request.url.partition(f"/{response_id}")[0])
     if response_id is None or emitter is None:
         return None
-    return Attempt(CallReporter.of_poll(emitter, response_id), request, integration, None)
+    return Attempt(Reporter(emitter, response_id), request, integration, None)
 
 
 def _is_draining() -> bool:
@@ -113,13 +121,10 @@ def _is_draining() -> bool:
 class Exchange:
     """One model call, with all its attempts. It stays open while the SDK may still retry."""
 
-    def __init__(
-        self, integration: Integration, claimed: ModelCall | None, endpoint: Endpoint
-    ) -> None:
-        self.span = claimed or ModelCall.unreported(integration, endpoint.shapes[0][0] != UNREAD)
-        self.reporter = CallReporter.of_call(self.span, endpoint, is_named=claimed is not None)
+    def __init__(self, span: ModelCall, reporter: CallReporter, is_shared: bool) -> None:
+        """`is_shared` if a framework has announced the span."""
+        self.span, self.reporter, self._is_shared = span, reporter, is_shared
         self.may_retry = False
-        self._is_shared = claimed is not None
         self._scope: RetryScope | None = None
         self._body: bytes | None = None
 
@@ -129,13 +134,6 @@ class Exchange:
             within.exchange = self
         self.span.resume(self)
 
-    def ask(self, endpoint: Endpoint, body: bytes | None) -> Ask:
-        """This closes the last call's tools, so it must come before this call's first event."""
-        ask = Ask(self.span, self.reporter.call_id, endpoint.shapes[0][0], self.reporter.tool_wait)
-        work.note_call(ask, body)
-        exits.watch()
-        return ask
-
     def attempted(self, has_failed: bool, error: BaseException | None) -> None:
         self.may_retry = has_failed
         if not has_failed or self._scope is None or not self._scope.is_open:
@@ -144,9 +142,9 @@ class Exchange:
             self.reporter.may_be_retried()
 
     def sdk_returned(self, error: BaseException | None) -> None:
-        if error is not None or self.may_retry:
-            self.may_retry = self.may_retry or not self.span.is_answered
-            self._give_up(error)
+        """The SDK has raised `error`, or has not tried again after a failed attempt."""
+        self.may_retry = self.may_retry or not self.span.is_answered
+        self._give_up(error)
 
     def _give_up(self, error: BaseException | None) -> None:
         body, self._body = self._body, None
@@ -155,7 +153,7 @@ class Exchange:
             self.reporter.may_be_retried()
             return
         if self.may_retry and self.span.is_open:
-            _failed.remember(self.reporter.url, body, self)
+            _failed.remember(self.reporter.endpoint.url, body, self)
         self.span.finish(error)
 
 
@@ -166,7 +164,7 @@ class Attempt:
 
     def __init__(
         self,
-        reporter: CallReporter,
+        reporter: Reporter,
         request: Request,
         integration: Integration,
         exchange: Exchange | None,
@@ -176,7 +174,7 @@ class Attempt:
         self.is_reading = False  # a library may close a response just before its last bytes
         self._reporter = reporter
         self._url, self._header = request.url, request.header  # the body may be large
-        self._guard = integration.guard
+        self._integration = integration
         self._exchange = exchange
         self._is_over = False
         self._status = 0
@@ -193,14 +191,15 @@ class Attempt:
     ) -> None:
         """`whole` is the body, if it has been read already."""
         self.is_sending, self._status = False, status
-        self._take_marks()
+        self._head = Head(status, content_type or "", encoding or "")
+        if replay_marks.get():
+            self._take_marks()
         if not 200 <= status < 300:
-            self._guard(note_keys)(self._url, self._header)
+            self._integration.guard(note_keys)(self._url, self._header)
         elif self._exchange is not None:
             self._exchange.span.is_answered = True
-        self._head = Head(status, content_type or "", encoding or "")
-        if self.ask is not None and 200 <= status < 300 and chosen("tools"):
-            self.ask.head = self._head
+            if self.ask is not None and chosen("tools"):
+                self.ask.head = self._head
         if whole is not None:
             self._chunks.append((time() * 1000, whole))
             if self.ask is not None:
@@ -239,7 +238,10 @@ class Attempt:
         """The body was read, abandoned, or broken off by `error`. Only the first call counts."""
         if not self._is_over:
             self._is_over, self.is_sending = True, False
-            self._guard(self._end)(is_whole, error)
+            try:
+                self._end(is_whole, error)
+            except Exception as own:
+                self._integration.missed(own)
 
     def __enter__(self) -> None:
         """Enter while the request is being sent."""
@@ -265,6 +267,7 @@ class Attempt:
         else:
             has_failed = isinstance(error, Exception) or not (error or 200 <= self._status < 300)
             self._exchange.attempted(has_failed, error)
+            self._reporter.flush()
             if (ask := self.ask) is not None:
                 ask.active_at, ask.has_call_failed = monotonic(), has_failed
                 ask.is_cut_short = isinstance(error, KeyboardInterrupt)
@@ -278,4 +281,5 @@ class Attempt:
                 self.ask.marks = given
 
     def __del__(self) -> None:
-        self.end(False)  # the caller dropped the response
+        if not self._is_over:  # the caller dropped the response
+            self.end(False)

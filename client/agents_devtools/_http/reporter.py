@@ -2,15 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from time import time
-from typing import Any, Self
+from typing import Any
 
 from msgspec import json
 from msgspec.structs import replace
 
 from agents_devtools._delivery.emitter import Emitter
-from agents_devtools._program import exits
 from agents_devtools._program.tool_wait import ToolWait
+from agents_devtools._stacks.holders import Holder
 from agents_devtools._tracing import process
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.span import RemoteSpan, Span, last_call
@@ -21,6 +22,8 @@ from agents_devtools_protocol.wire.call import WireCall, pending
 from agents_devtools_protocol.wire.endpoints import Endpoint
 
 Chunks = deque[tuple[float, bytes]]
+# When an attempt ended, its response, whether that was read to the end, and its error.
+_Attempt = tuple[float, Head | None, Chunks, bool, str | None]
 
 _SET_BY_THE_USER = (
     "spanId", "runId", "parentId", "name", "kind", "conversationId", "status", "error",
@@ -28,54 +31,15 @@ _SET_BY_THE_USER = (
 )  # fmt: skip
 
 
-class CallReporter:
+class Reporter:
     """Each method queues a job and returns. If the hook has a `base`, the job runs at once."""
 
-    def __init__(self, emitter: Emitter, url: str, find: Callable[[], WireCall | None]) -> None:
-        self.url = url
-        self._emitter = emitter
-        self._find = find
-        self.call_id = ""
-        self.tool_wait: ToolWait | None = None
+    _attempt: _Attempt | None = None  # it has ended, and goes with the next job
+    _attempt_size = 0
 
-    @classmethod
-    def of_call(cls, span: Span, endpoint: Endpoint, is_named: bool) -> Self:
-        emitter, payload = span._emitter, span._payload
-        ids: Object = {
-            "spanId": payload.span_id,
-            "runId": payload.run_id,
-            "parentId": payload.parent_id,
-        }
-        if is_named:
-            ids |= {"name": payload.name, "kind": "llm", "announced": True}
-        ids["location"] = span._location
-        is_outermost = span._outer is None or type(span._outer) is RemoteSpan
-        if is_outermost:
-            ids |= {"remoteParent": payload.remote_parent, "commit": process.commit()}
-            ids["command"] = process.command(emitter.captures_content)
-        if (is_outermost or not is_named) and endpoint.is_conversation:
-            ids["follows"] = last_call.get() or ""
-        if emitter.transport is not None and endpoint.is_conversation:
-            emitter.transport.on_exit = exits.at_exit
-            emitter.transport.exit_agent = emitter.agent, emitter.name
-        is_lone = is_outermost and endpoint.is_conversation
-        tool_wait = ToolWait.after(span) if is_lone and emitter.transport is not None else None
-        sink = _EventSink(emitter, ids, None if is_named else span._outer, tool_wait)
-        call = WireCall(endpoint, ids, sink, emitter.captures_content, without_keys)
-        # If the user wrapped the call in an `llm` span, the call will likely take that span's id.
-        if endpoint.is_conversation:
-            last_call.set(sink.likely_id)
-        reporter = cls(emitter, endpoint.url, lambda: call)
-        reporter.call_id, reporter.tool_wait = sink.likely_id, tool_wait
-        return reporter
-
-    @classmethod
-    def of_poll(cls, emitter: Emitter, response_id: str) -> Self:
-        return cls(emitter, "", lambda: pending.get(response_id))
-
-    def send(self, body: bytes | None, terms: Object) -> None:
-        has_base = self._emitter.base is not None
-        self._later(lambda call, now: call.send(body, now, has_base, terms), len(body or b""), True)
+    def __init__(self, emitter: Emitter, response_id: str) -> None:
+        """For a request that asks after this background response."""
+        self._emitter, self._response_id = emitter, response_id
 
     def mark(self, marks: Object) -> None:
         self._later(lambda call, _: call.mark(marks))
@@ -91,41 +55,102 @@ class CallReporter:
         is_whole: bool,
         error: BaseException | None,
     ) -> None:
+        """This queues nothing, since `end` nearly always follows. Call `flush` after that."""
         why = self._emitter.describe(error) if error and outcome_of(error) == "error" else None
+        self._attempt, self._attempt_size = (time() * 1000, head, chunks, is_whole, why), size
 
-        def job(call: WireCall, now: float) -> None:
-            _feed(call, head, chunks)
-            call.attempted(now, is_whole, why)
-
-        self._later(job, size)
+    def flush(self) -> None:
+        if self._attempt is not None:
+            self._later(lambda *_: None)
 
     def may_be_retried(self) -> None:
         self._later(lambda call, _: call.may_be_retried(), is_event=True)
 
     def end(self, payload: Any = None) -> None:
         """`payload` is the span's own `span:end` payload, if it has one."""
-        copied = payload and replace(payload)
-        self._later(lambda call, now: call.end(now, _outcome(copied)), is_event=True)
+        self._later(partial(_end, payload and replace(payload)), 0, True)
 
     def _later(
         self, job: Callable[[WireCall, float], None], size: int = 0, is_event: bool = False
     ) -> None:
-        now, open_work = time() * 1000, self._emitter.open_work
+        attempt, self._attempt = self._attempt, None
+        size += self._attempt_size if attempt else 0
+        self._emitter.defer(partial(self._run, attempt, job, time() * 1000), size, is_event)
 
-        def run() -> None:
-            if (call := self._find()) is not None:
-                job(call, now)
-                if call.is_pending:
-                    open_work.add(call.span["spanId"])
-                elif call.is_over:
-                    open_work.discard(call.span["spanId"])
+    def _run(
+        self, attempt: _Attempt | None, job: Callable[[WireCall, float], None], now: float
+    ) -> None:
+        if (call := self._find()) is None:
+            return
+        if attempt is not None:
+            at, head, chunks, is_whole, why = attempt
+            _feed(call, head, chunks)
+            call.attempted(at, is_whole, why)
+        job(call, now)
+        if call.is_pending:
+            self._emitter.open_work.add(call.span["spanId"])
+        elif call.is_over:
+            self._emitter.open_work.discard(call.span["spanId"])
 
-        self._emitter.defer(run, size, is_event)
+    def _find(self) -> WireCall | None:
+        return pending.get(self._response_id)
 
 
-def _outcome(payload: Any) -> Object:
-    fields: Object = json.decode(json.encode(payload)) or {}
-    return {name: value for name, value in fields.items() if name not in ("spanId", "name", "kind")}
+class CallReporter(Reporter):
+    """It notes only what may have changed by the time of its first job."""
+
+    _call: WireCall | None = None
+    _user_span: Span | None = None  # an `llm` span that the user has put around the call
+    _user_model: Any = None
+    _follows: str | None = None
+    tool_wait: ToolWait | None = None
+
+    def __init__(self, span: Span, endpoint: Endpoint, is_named: bool, holder: Holder) -> None:
+        self._emitter, self._span, self.endpoint = span._emitter, span, endpoint
+        outer = span._outer
+        self._name = span._payload.name if is_named else None
+        self._is_outermost = outer is None or type(outer) is RemoteSpan
+        self.call_id = span._payload.span_id
+        if type(outer) is Span and outer._payload.kind == "llm" and not is_named:
+            self._user_span, self._user_model = outer, outer._payload.model
+            self.call_id = outer.span_id  # the call will likely take that span's id
+        if endpoint.is_conversation:
+            if self._is_outermost or not is_named:
+                self._follows = last_call.get() or ""
+            if self._is_outermost and self._emitter.transport is not None:
+                self.tool_wait = ToolWait(span, holder)
+            last_call.set(self.call_id)
+
+    def send(self, body: bytes | None, terms: Object) -> None:
+        has_base = self._emitter.base is not None
+        self._later(lambda call, now: call.send(body, now, has_base, terms), len(body or b""), True)
+
+    def _find(self) -> WireCall:
+        if self._call is None:
+            emitter, payload = self._emitter, self._span._payload
+            ids: Object = {
+                "spanId": payload.span_id,
+                "runId": payload.run_id,
+                "parentId": payload.parent_id,
+            }
+            if self._name is not None:
+                ids |= {"name": self._name, "kind": "llm", "announced": True}
+            ids["location"] = self._span._location
+            if self._is_outermost:
+                ids |= {"remoteParent": payload.remote_parent, "commit": process.commit()}
+                ids["command"] = process.command(emitter.captures_content)
+            if self._follows is not None:
+                ids["follows"] = self._follows
+            sink = _EventSink(emitter, ids, self._user_span, self._user_model, self.tool_wait)
+            self._call = WireCall(self.endpoint, ids, sink, emitter.captures_content, without_keys)
+        return self._call
+
+
+def _end(payload: Any, call: WireCall, now: float) -> None:
+    ending: Object = json.decode(json.encode(payload)) or {}
+    for name in ("spanId", "name", "kind"):
+        ending.pop(name, None)
+    call.end(now, ending)
 
 
 def _feed(call: WireCall, head: Head | None, chunks: Chunks) -> None:
@@ -140,17 +165,14 @@ class _EventSink:
     that only fill in what that span leaves out."""
 
     def __init__(
-        self, emitter: Emitter, ids: Object, outer: Span | None, tool_wait: ToolWait | None
+        self, emitter: Emitter, ids: Object, user_span: Any, model: Any, tool_wait: ToolWait | None
     ) -> None:
         self._emitter = emitter
         self._tool_wait = tool_wait
         self._ids = ids
         self._own_id = ids["spanId"]
-        is_user_span = type(outer) is Span and outer._payload.kind == "llm"
-        self._user_span: Any = outer if is_user_span else None
-        self._model = self._user_span and self._user_span._payload.model
+        self._user_span, self._model = user_span, model
         self._is_joined = False
-        self.likely_id = self._user_span.span_id if self._user_span else self._own_id
 
     def __call__(self, event_type: str, payload: Object, now: float) -> None:
         if event_type == "span:start" and self._user_span is not None and not self._is_joined:

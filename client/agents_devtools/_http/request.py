@@ -25,7 +25,7 @@ class Request:
     def __init__(self, method: str, url: str, body: object, header: Header) -> None:
         self.method, self.url, self.header = method, url, header
         body = body.encode(errors="replace") if isinstance(body, str) else body
-        self.body = bytes(body) if isinstance(body, bytes | bytearray) else None
+        self.body = bytes(body) if isinstance(body, (bytes, bytearray)) else None
 
 
 def header_in(pairs: Iterable[tuple[str, Any]]) -> Header:

@@ -68,11 +68,13 @@ class Integration:
 
     def before(self, owner: object, name: str, observe: Function) -> None:
         """Have `observe` see the arguments of each call of a function that `owner` defines."""
-        guarded = self.guard(observe)
 
         def wrap(original: Function) -> Function:
             def call(*args: Any, **kwargs: Any) -> Any:
-                guarded(*args, **kwargs)
+                try:
+                    observe(*args, **kwargs)
+                except Exception as error:
+                    self.missed(error)
                 try:
                     return original(*args, **kwargs)
                 except BaseException as error:
@@ -110,12 +112,17 @@ class Integration:
         to leave the call alone. `read` takes that manager and the result, inside the block. Unless
         `is_async` is given, the wrapper is async if the original is.
         """
-        begin, read = self.guard(begin), read and self.guard(read)
+        read = read and self.guard(read)
 
         def wrap(original: Function) -> Function:
             def call(*args: Any, **kwargs: Any) -> Any:
                 try:
-                    if (manager := begin(*args, **kwargs)) is None:
+                    manager = begin(*args, **kwargs)
+                except Exception as error:
+                    manager = None
+                    self.missed(error)
+                try:
+                    if manager is None:
                         return original(*args, **kwargs)
                     with manager:
                         result = original(*args, **kwargs)
@@ -128,7 +135,12 @@ class Integration:
 
             async def call_async(*args: Any, **kwargs: Any) -> Any:
                 try:
-                    if (manager := begin(*args, **kwargs)) is None:
+                    manager = begin(*args, **kwargs)
+                except Exception as error:
+                    manager = None
+                    self.missed(error)
+                try:
+                    if manager is None:
                         return await original(*args, **kwargs)
                     with manager:
                         result = await original(*args, **kwargs)
@@ -157,14 +169,19 @@ class Integration:
     def guard(self, function: Callable[P, R]) -> Callable[P, R | None]:
         """Wrap `function` so that an error becomes a warning and never reaches the program."""
 
-        def guarded(*args: P.args, **kwargs: P.kwargs) -> R | None:
+        # The annotations are quoted, or Python would evaluate them for each wrapper.
+        def guarded(*args: "P.args", **kwargs: "P.kwargs") -> "R | None":
             try:
                 return function(*args, **kwargs)
             except Exception as error:
-                self.warn("Some of its work is missing or incomplete", error)
+                self.missed(error)
                 return None
 
         return guarded
+
+    def missed(self, error: Exception) -> None:
+        """Take an error of our own, in place of the program."""
+        self.warn("Some of its work is missing or incomplete", error)
 
     def warn(self, consequence: str, error: Exception | None = None) -> None:
         """Say, once, that this integration does not fit. Never raises."""

@@ -24,18 +24,19 @@ def defaults_of(function: FunctionType) -> dict[str, Any]:
 
 
 def passed(
-    code: CodeType, defaults: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    code: CodeType, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> dict[str, Any]:
     """A call's arguments by name. Defaults are left out, since one may be a key."""
     given = dict(zip(code.co_varnames[: code.co_argcount], args, strict=False)) | kwargs
     if args[code.co_argcount :]:
         given["*args"] = args[code.co_argcount :]
-    return {
-        name: value
-        for name, value in given.items()
-        if name not in _FROM_THE_PROGRAM[:2]
-        and (name not in defaults or defaults[name] is not value)
-    }
+    given.pop("self", None)
+    given.pop("cls", None)
+    if function.__defaults__ or function.__kwdefaults__:
+        for name, default in defaults_of(function).items():
+            if name in given and given[name] is default:
+                del given[name]
+    return given
 
 
 def fit(asked: object, given: dict[str, Any]) -> bool:

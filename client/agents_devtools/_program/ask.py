@@ -7,13 +7,19 @@ from types import FunctionType
 
 from agents_devtools._program.tool_wait import ToolWait
 from agents_devtools._stacks.frames import instructions_from
-from agents_devtools._stacks.holders import here
+from agents_devtools._stacks.holders import Holder
 from agents_devtools._tracing.span import Span, tool_at
 from agents_devtools_protocol.conversation import text_in
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, parsed
 from agents_devtools_protocol.wire.asked import Asked, AskedTools, may_ask
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.reply import Reply
+
+
+def root_of(span: Span) -> Span:
+    while span._outer is not None:
+        span = span._outer
+    return span
 
 
 class Ask:
@@ -33,15 +39,14 @@ class Ask:
     _taken = 0
     _message: Object | None = None
 
-    def __init__(self, call: Span, call_id: str, api: str, tool_wait: ToolWait | None) -> None:
-        self.call, self.call_id, self.tool_wait = call, call_id, tool_wait
-        self.root = call
-        while self.root._outer is not None:
-            self.root = self.root._outer
+    def __init__(
+        self, call: Span, call_id: str, api: str, holder: Holder, tool_wait: ToolWait | None
+    ) -> None:
+        self.call, self.call_id, self.holder, self.tool_wait = call, call_id, holder, tool_wait
+        self.root = root_of(call)
         self.root_began = self.root._started or perf_counter()
-        self.holder = here()
-        self.tool = tool_at(call._outer)  # the one that runs this sub-agent
-        self.stack = instructions_from(sys._getframe())
+        self.tool = call._outer and tool_at(call._outer)  # the one that runs this sub-agent
+        self.stack = instructions_from(sys._getframe(2))
         self.active_at = monotonic()
         self.asked: list[Asked] = []
         self.left: dict[str, int] = {}  # how many calls of each tool are still to come

@@ -10,6 +10,7 @@ from types import FrameType, MethodType
 from typing import Any, cast
 
 from agents_devtools._base.wrappers import disguised, drop_own_frame
+from agents_devtools._delivery.emitter import Emitter
 from agents_devtools._program import outcomes, watching
 from agents_devtools._program.ask import Ask
 from agents_devtools._program.work import process
@@ -23,9 +24,11 @@ _outermost: FrameType | None = None  # of the main thread
 _exit: tuple[Ask, Object | None] | None = None
 
 
-def watch() -> None:
+def watch(emitter: Emitter) -> None:
     """Called as a model call begins."""
     global _outermost
+    if (transport := emitter.transport) is not None:
+        transport.on_exit, transport.exit_agent = at_exit, (emitter.agent, emitter.name)
     if _outermost is None and _is_main_thread():
         frame = sys._getframe()
         while frame.f_back is not None:

@@ -29,7 +29,8 @@ _HOLD_NO_TOOLS = (FunctionType, MethodType, ModuleType, FrameType)
 _SPELLINGS = ("{}", "_{}", "tool_{}", "_tool_{}", "{}_tool", "do_{}", "handle_{}", "_handle_{}")
 _RUNS_A_TOOL = ("_run", "_arun", "forward", "execute", "run", "call", "invoke", "__call__")
 
-_paths: dict[tuple[str, int], tuple[tuple[Path, ...], bool]] = {}  # by a name and the call's place
+# By a name and the call's place: the paths, whether they list the tool, and whether it is sure.
+_paths: dict[tuple[str, int], tuple[tuple[Path, ...], bool, bool]] = {}
 _misses: dict[tuple[str, int], int] = {}
 
 
@@ -39,8 +40,11 @@ def functions_named(name: str, place: int) -> tuple[list[FunctionType], bool]:
     It also says whether they are surely meant. A method called `read` may be no tool at all.
     """
     key = name, place
-    paths, is_sure = _paths.get(key, ((), False))
-    if found := [one for path in paths for one in _at(path, name)]:
+    paths, is_listed, is_sure = _paths.get(key, ((), False, False))
+    found = []
+    for table in map(_at, paths):
+        found += _listed_in(table, name) if is_listed else _defined_in(table, _spellings_of(name))
+    if found:
         return list(dict.fromkeys(found)), is_sure
     if len(_paths) + len(_misses) > _MOST_REMEMBERED:
         _paths.clear()
@@ -48,12 +52,13 @@ def functions_named(name: str, place: int) -> tuple[list[FunctionType], bool]:
     if (misses := _misses.get(key, 0)) & (misses - 1):  # search again after 2, 4, 8… misses
         _misses[key] = misses + 1
         return [], False
-    best, is_sure = _search(_near_roots(), name)
-    if best:  # the caller's own variables and globals are as sure as a table
-        is_sure = is_sure or all(len(path) == 1 for path in best.values())
-    else:
-        best, is_sure = _search(_other_modules(), name)
-    _paths[key] = tuple(dict.fromkeys(best.values())), is_sure
+    best, is_listed = _search(_near_roots(), name)
+    # The caller's own variables and globals are as sure as a table.
+    is_near = bool(best) and all(len(path) == 1 for path in best.values())
+    if not best:
+        best, is_listed = _search(_other_modules(), name)
+    is_sure = is_listed or is_near
+    _paths[key] = tuple(dict.fromkeys(best.values())), is_listed, is_sure
     _misses[key] = 0 if best else misses + 1
     return list(best), is_sure
 
@@ -73,14 +78,14 @@ def _search(roots: list[tuple[Path, Any]], name: str) -> tuple[dict[FunctionType
     return dict(islice((named or listed or defined).items(), _MOST_FOUND)), bool(listed)
 
 
-def _at(path: Path, name: str) -> list[FunctionType]:
+def _at(path: Path) -> Any:
     root, *keys = path
     value: Any = sys.modules.get(root) if type(root) is str else None
     if type(root) is CodeType:
         value = next((variables_of(one) for one in readable_callers() if one.f_code is root), None)
     for key in keys:
         value = _members(value).get(key) if type(key) is not int else _item(value, key)
-    return _listed_in(value, name) or _defined_in(value, _spellings_of(name))
+    return value
 
 
 def _near_roots() -> list[tuple[Path, Any]]:
@@ -166,14 +171,16 @@ def _defined_in(table: Any, spellings: tuple[str, ...]) -> list[FunctionType]:
     kind = type(table)
     if kind in _SCALARS or kind in (dict, list, tuple):
         return []
-    owner = table if issubclass(kind, type) else kind
-    spaces: list[Any] = [table if kind is Variables else _members(table)]
-    spaces += namespaces_of(owner)[:-1] if _is_own_class(owner) else ()
-    if all(space.keys().isdisjoint(spellings) for space in spaces):
-        return []
+    if kind is Variables or kind is ModuleType:
+        spaces: list[Any] = [table if kind is Variables else vars(table)]
+    else:
+        owner = table if issubclass(kind, type) else kind
+        spaces = [_members(table), *(namespaces_of(owner)[:-1] if _is_own_class(owner) else ())]
     for spelled in spellings:
-        for value in (space[spelled] for space in spaces if spelled in space):
-            if found := [one for one in _functions_of(value, spelled) if _is_own(one)]:
+        for space in spaces:
+            if spelled in space and (
+                found := list(filter(_is_own, _functions_of(space[spelled], spelled)))
+            ):
                 return found
     return []
 
@@ -191,6 +198,9 @@ def _name_of(tool: Any) -> object:
 
 def _functions_of(tool: Any, name: str) -> list[FunctionType]:
     """The function beneath any decorators, so that an exception which they swallow is seen."""
+    if type(tool) is FunctionType and (code := tool.__code__).co_name == name:
+        if own_path(code.co_filename) and can_arm(tool):  # the usual tool, which needs no search
+            return [tool]
     parts, functions = [tool], []
     for part in parts:
         if type(part) is FunctionType:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 from agents_devtools._base.wrappers import (
     COROUTINE,
@@ -57,10 +58,11 @@ class Call(Protocol):
 
 
 class Observer:
-    """One function's observer, which is a constant of its trampoline."""
+    """One function's observer, which is a constant of its trampoline. It must not keep the
+    function alive."""
 
-    def __init__(self, code: CodeType) -> None:
-        self.code = code
+    def __init__(self, function: FunctionType) -> None:
+        self.code = function.__code__
 
     def enter(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         """Must not raise."""
@@ -77,6 +79,9 @@ class Observer:
         return bool, ()
 
 
+_made: WeakKeyDictionary[FunctionType, CodeType] = WeakKeyDictionary()  # the trampolines
+
+
 def can_arm(function: FunctionType) -> bool:
     """A generator's body runs bit by bit, with the program's other work in between."""
     return not function.__code__.co_flags & GENERATOR_FLAGS
@@ -91,11 +96,17 @@ def own_code(function: FunctionType) -> CodeType:
     return _behind(function.__code__)
 
 
-def arm(function: FunctionType, observer: Observer) -> None:
-    template = _template_for(observer.code)
-    given = {_OBSERVER: observer, _CODE: observer.code}
-    constants = [given.get(one, one) if type(one) is str else one for one in template.co_consts]
-    function.__code__ = template.replace(co_consts=(*constants, observer))
+def arm(function: FunctionType, kind: type[Observer]) -> Any:
+    """Returns its observer, which is the same each time, as long as its code is."""
+    if (observer := observer_in(code := function.__code__)) is not None:
+        return observer
+    if (made := _made.get(function)) is None or made.co_consts[-1].code is not code:
+        template, observer = _template_for(code), kind(function)
+        given = {_OBSERVER: observer, _CODE: code}
+        constants = [given.get(one, one) if type(one) is str else one for one in template.co_consts]
+        made = _made[function] = template.replace(co_consts=(*constants, observer))
+    function.__code__ = made
+    return made.co_consts[-1]
 
 
 def disarm(function: FunctionType) -> None:

@@ -8,6 +8,8 @@ from base64 import b64decode
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.values import as_object, decoded
 from agents_devtools_protocol.wire.sse import FrameDecoder
@@ -19,7 +21,7 @@ class Unreadable(Exception):
     """The reply cannot be parsed. The message is shown to the user with the call."""
 
 
-class Head(NamedTuple):
+class Head(Struct, frozen=True, gc=False):
     status: int
     content_type: str
     encoding: str = ""  # what the chunks are still compressed with

@@ -90,8 +90,11 @@ class Endpoint(NamedTuple):
             if self.url.endswith(_UNMISTAKABLE) or self.url.startswith("ws"):
                 return self.shapes[0][0]
             return UNREAD if (UNREAD, "") in self.shapes else None
-        fitting = (api for api, needed in self.shapes if all(n in members for n in needed.split()))
-        return next(fitting, None)
+        names = set(members)
+        for api, needed in self.shapes:
+            if names.issuperset(needed.split()):
+                return api
+        return None
 
 
 def may_be_call(path: str) -> bool:

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from agents_devtools._http.relay import Relay
 
 _BODY_HEADERS = (b"content-length", b"transfer-encoding")
+_MOST_URLS = 256
 _hooked: set[type] = set()
+_billed_urls: dict[object, str] = {}  # by their parts, which httpx is slow to join
 
 
 def _request_of(given: Any) -> Request:
@@ -26,16 +28,26 @@ def _request_of(given: Any) -> Request:
 
 def _begin(_client: object, request: Any, **_: Any) -> Any:
     method, url = request.method, request.url
-    attempt = begin(_request_of(request)) if may_be_billed(method, url.host, url.path) else None
-    return attempt or step_for(method, url.__str__)
+    parts = url._uri_reference
+    if (text := _billed_urls.get(parts)) is None:
+        if not may_be_billed(method, parts.host or "", parts.path or "/"):
+            return step_for(method, url.__str__)
+        if len(_billed_urls) >= _MOST_URLS:
+            _billed_urls.clear()
+        text = _billed_urls[parts] = str(url)
+    body = getattr(request, "_content", None)
+    return begin(Request(method, text, body, request.headers.get)) or step_for(method, url.__str__)
 
 
 def _answered(attempt: Any, response: Any) -> None:
-    status, content_type = response.status_code, response.headers.get("content-type")
+    status, content_type = response.status_code, None
+    for _, name, value in response.headers._list:  # `get` would first decode every header
+        if name == b"content-type":
+            content_type = value.decode("latin-1")
     if attempt.is_step:
         attempt.answered(status)
     elif hasattr(response, "_content"):
-        attempt.answered(status, content_type, whole=response.content)
+        attempt.answered(status, content_type, whole=response._content)
     else:
         attempt.answered(status, content_type)
         follow(attempt, response, response)

@@ -1,5 +1,6 @@
 """A file for each format in which a provider takes a request and gives a reply."""
 
+from functools import cache
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -36,6 +37,7 @@ class Api(Protocol):
         """The whole reply that these events add up to. This may modify the events."""
 
 
+@cache
 def api_named(name: str) -> Api:
     if name not in APIS:
         raise LookupError(name)

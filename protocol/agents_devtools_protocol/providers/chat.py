@@ -1,5 +1,7 @@
 """OpenAI's Chat Completions, its older Completions, and the servers that copy them."""
 
+from itertools import compress
+from operator import itemgetter
 from typing import Any
 
 from agents_devtools_protocol.conversation import one_message, text_of
@@ -38,8 +40,10 @@ _READ = frozenset({
     "reasoning", "reasoning_content", "reasoning_details", "thinking_blocks", "index",
     "executed_tools",
 })  # fmt: skip
+_OF_A_TEXT = frozenset({"role", "content"})
 _TICKS_PER_DOLLAR = 1e10
 _OF_BEDROCK = ("generation", "outputs", "outputText", "inputTextTokenCount")
+_is_given = itemgetter(1)  # of a member
 _METRICS = "amazon-bedrock-invocationMetrics"
 
 
@@ -93,7 +97,7 @@ def _reason(choice: Object) -> Any:
     """OpenRouter and LiteLLM may say `stop` where the provider behind them named a failure."""
     extras = as_object(choice.get("provider_specific_fields"))
     native = choice.get("native_finish_reason") or extras.get("native_finish_reason")
-    return native if failure_of(native) else choice.get("finish_reason")
+    return native if native and failure_of(native) else choice.get("finish_reason")
 
 
 def read_openai_usage(usage: Any) -> Object:
@@ -123,7 +127,10 @@ def _charge(usage: Object) -> float | None:
 
 def _message(choice: Object) -> Object:
     given = as_object(choice.get("message")) or {"content": choice.get("text")}
-    content, audio = given.get("content"), as_object(given.get("audio"))
+    content = given.get("content")
+    if type(content) is str and _OF_A_TEXT.issuperset(compress(given, given.values())):
+        return {"role": "assistant", "content": content or None}
+    audio = as_object(given.get("audio"))
     parts: list[Any] = list(content) if isinstance(content, list) else [content] if content else []
     parts += [audio["transcript"]] if audio.get("transcript") else []
     parts += [{"type": "refusal", "refusal": given["refusal"]}] if given.get("refusal") else []
@@ -148,10 +155,12 @@ def _message(choice: Object) -> Object:
 
 
 def delta_of(event: Object) -> tuple[str, str]:
-    for choice in _as_a_completion(event).get("choices") or ():
+    for choice in event.get("choices") or _as_a_completion(event).get("choices") or ():
         if not choice.get("index"):
             delta = choice.get("delta") or {}
             said = delta.get("content") or delta.get("refusal") or choice.get("text")
+            if type(said) is str and _OF_A_TEXT.issuperset(delta):
+                return said, ""
             if isinstance(said, list):
                 whole = one_message(said)
                 return text_of(whole["content"]), whole.get("reasoning", "")
@@ -168,15 +177,18 @@ def assemble(events: list[Object]) -> Object:
     whole: Object = {}
     choices: dict[int, Object] = {}
     for event in map(_as_a_completion, events):
-        whole |= {key: value for key, value in event.items() if value}
+        whole.update(filter(_is_given, event.items()))
         for given in as_objects(event.get("choices")):
             choice = choices.setdefault(given.get("index") or 0, {"message": {}})
+            message = choice["message"]
             delta = as_object(given.get("delta")) or {"content": given.get("text")}
-            for call in as_objects(delta.pop("tool_calls", None)):
-                _add_call(choice["message"].setdefault("tool_calls", []), call)
-            _add_content(choice["message"], delta.pop("content", None))
-            _add(choice["message"], delta)
-            choice |= {key: value for key, value in given.items() if value and key != "message"}
+            if calls := delta.pop("tool_calls", None):
+                for call in as_objects(calls):
+                    _add_call(message.setdefault("tool_calls", []), call)
+            _add_content(message, delta.pop("content", None))
+            if delta:
+                _add(message, delta)
+            choice.update(filter(_is_given, given.items()), message=message)
     return whole | {"choices": [joined(choices[index]) for index in sorted(choices)]}
 
 
@@ -218,6 +230,9 @@ def _continued(calls: list[Object], given: Object) -> Object:
 def _add_content(message: Object, content: Any) -> None:
     """Mistral mixes text with lists of typed parts."""
     parts = message.setdefault("content", [])
+    if type(content) is str and parts and parts[-1].get("type") == "text":
+        parts[-1]["text"].append(content)
+        return
     for part in content if isinstance(content, list) else [content] if content else []:
         part = {"type": "text", "text": part} if isinstance(part, str) else as_object(part)
         kind = part.get("type")

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from agents_devtools_protocol.values import Object, as_object, as_text, known
+
+_Paths = tuple[tuple[str, tuple[str, ...]], ...]
 
 FROM_FINISH_REASON = {"error_from": "finish_reason"}  # attributes of a failed generation
 
@@ -44,6 +47,7 @@ _NOT_BILLED = re.compile(
     r"|prediction_tokens|prompt_cache_miss|web_fetch_requests|5m"
 ).search
 _TIER_NAMES = ("service_tier", "serviceTier", "traffic_type", "trafficType")
+_NAME_A_TIER = frozenset({*_TIER_NAMES, "extra_properties", "speed", "performanceConfig"})
 _TIER_PREFIX = re.compile("^(on_demand|traffic_type|service_tier)_")
 _USUAL_TIERS = (None, "", "auto", "default", "standard", "on_demand", "unspecified")
 
@@ -67,7 +71,7 @@ def joined(value: Any) -> Any:
 
 
 def finish_reason(reported: Any) -> str | None:
-    return _FINISH_REASONS.get(as_text(reported), as_text(reported)) or None
+    return _FINISH_REASONS.get(reason := as_text(reported), reason) or None
 
 
 def failure_of(reason: Any) -> str | None:
@@ -85,6 +89,8 @@ def failure_of(reason: Any) -> str | None:
 
 def error_text(error: Any) -> str | None:
     """The message in any provider's form of error."""
+    if not error:
+        return None
     while isinstance(error, list) and len(error) == 1:
         error = error[0]
     for key in ("error", "message", "Message", "detail"):
@@ -121,7 +127,8 @@ def counts_in(value: Any, path: str = "") -> Iterator[str]:
     """The path of each number above zero. An item of a list is named by its first text."""
     if isinstance(value, dict):
         for key, one in value.items():
-            yield from counts_in(one, f"{path}.{key}" if path else key)
+            if one:
+                yield from counts_in(one, f"{path}.{key}" if path else key)
     elif isinstance(value, list):
         for one in value:
             name = next((text for text in as_object(one).values() if isinstance(text, str)), "")
@@ -140,7 +147,9 @@ def tiers_in(*places: Any) -> Object:
     """The attributes `service_tier` and `speed`, from a reply and its usage. A gateway may put
     them in either, whatever format it speaks."""
     tiers, speeds = [], []
-    for one in map(as_object, places):
+    for one in places:
+        if not isinstance(one, dict) or _NAME_A_TIER.isdisjoint(one):
+            continue
         if "extra_properties" in one:  # Vertex's, in the format of Chat Completions
             one = as_object(as_object(one["extra_properties"]).get("google")) | one
         for name in _TIER_NAMES:
@@ -150,7 +159,10 @@ def tiers_in(*places: Any) -> Object:
             speeds.append(one["speed"])
         if "performanceConfig" in one:
             speeds.append(as_object(one["performanceConfig"]).get("latency"))
-    return {"service_tier": tier(*tiers), "speed": tier(*speeds) if speeds else None}
+    return {
+        "service_tier": tier(*tiers) if tiers else None,
+        "speed": tier(*speeds) if speeds else None,
+    }
 
 
 def is_usual(tier_or_speed: str | None) -> bool:
@@ -161,16 +173,27 @@ def read_usage(usage: Any, paths: Mapping[str, tuple[str, ...]]) -> Object:
     """`paths` says where to find `input`, `output`, `cached`, `cache_write`, `reasoning` and
     `total`. Any other figure that may be billed is named in `other`."""
     usage = as_object(usage)
-    if any(map(_is_count_as_text, usage.values())):  # or the price list would not see the details
-        usage = _with_numbers(usage)
+    if str in map(type, usage.values()) and any(map(_is_count_as_text, usage.values())):
+        usage = _with_numbers(usage)  # or the price list would not see the details
     figures: Object = {}
     read: tuple[str, ...] = ()
-    for name, places in paths.items():
+    for name, places in _places_among(tuple(usage), tuple(paths.items())):
         read += places
         if (figure := count(usage, *places)) is not None:
             figures[name] = figure
-    other = [path for path in counts_in(usage) if path not in read and not _NOT_BILLED(path)]
+    rest = {key: one for key, one in usage.items() if key not in read or type(one) is not int}
+    other = [path for path in counts_in(rest) if path not in read and not _NOT_BILLED(path)]
     return figures | {"usage": usage or None, "other": other}
+
+
+@lru_cache(maxsize=256)
+def _places_among(keys: tuple[str, ...], paths: _Paths) -> _Paths:
+    """Those that begin with one of the keys. Cached, since a provider gives the same each time."""
+    found = (
+        (name, tuple(one for one in places if one.partition(".")[0] in keys))
+        for name, places in paths
+    )
+    return tuple((name, places) for name, places in found if places)
 
 
 def with_cache_as_input(figures: Object) -> Object:
@@ -217,11 +240,11 @@ def _with_detail(failure: str, output: Object) -> str:
 
 def with_other_choices(choices: list[Object], reasons: Iterable[Any] = ()) -> Object | None:
     """The first choice decides the call's status, so any other that failed says so itself."""
+    if len(choices) < 2:
+        return choices[0] if choices else None
     for choice, reason in list(zip(choices, reasons, strict=False))[1:]:
         choice |= known({"error": failure_of(reason)})
-    if not choices:
-        return None
-    return choices[0] | ({"other_choices": choices[1:]} if choices[1:] else {})
+    return choices[0] | {"other_choices": choices[1:]}
 
 
 def user_in(request: Object) -> str | None:

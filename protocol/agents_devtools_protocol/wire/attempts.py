@@ -46,6 +46,13 @@ class Attempts:
         self._step("attempt", now, None, attempt=self.retries + 1, waitedMs=round(waited, 3))
         self.marks = {}
 
+    def attributes(self) -> Object:
+        """What the call's span says of its retries, and of what a replay did."""
+        marks = self.marks
+        given = {"retries": self.retries or None, "fault": self.fault}
+        given |= {name: marks.get(name) for name in ("paused_ms", "given")}
+        return known(given) | {name: marks[name] for name in marks if name.startswith("replay_")}
+
     def end(self, began: float, now: float, status: str, error: str | None) -> None:
         if self.fault and not self._has_incident:
             self.failed(began, now, error or self.fault)

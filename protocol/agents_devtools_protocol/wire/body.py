@@ -6,15 +6,17 @@ import sys
 import zlib
 from base64 import b64decode
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct, json
 
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.values import as_object, decoded
 from agents_devtools_protocol.wire.sse import FrameDecoder
 
 _PRELUDE, _CHECKSUM, _STRING = 12, 4, 7  # of Amazon's event stream
+_decode = json.Decoder().decode
+_TextDecoder = codecs.getincrementaldecoder("utf-8-sig")
 
 
 class Unreadable(Exception):
@@ -27,9 +29,7 @@ class Head(Struct, frozen=True, gc=False):
     encoding: str = ""  # what the chunks are still compressed with
 
 
-class ParsedFrame(NamedTuple):
-    name: str
-    value: Any  # its JSON, or its text if it has none
+ParsedFrame = tuple[str, Any]  # its name, and its JSON or else its text
 
 
 class Body:
@@ -42,8 +42,6 @@ class Body:
         self._unread = bytearray()
         self._size = 0
         self._is_sniffed = False
-        self._text = codecs.getincrementaldecoder("utf-8-sig")("replace")
-        self._sse = FrameDecoder(keeps_errors=True)
 
     def feed(self, chunk: bytes) -> Iterator[ParsedFrame]:
         self._unpack = self._unpack or _unpacker(self._head.encoding.lower())
@@ -54,21 +52,24 @@ class Body:
         self._unread += chunk
         if not self._is_sniffed and len(self._unread) > 5:
             self._is_sniffed, self.framing = True, self._sniff()
+            if self.framing == "sse":
+                self._text, self._sse = _TextDecoder("replace"), FrameDecoder(keeps_errors=True)
         if self.framing == "sse":
             text, self._unread = self._text.decode(self._unread), bytearray()
-            yield from (ParsedFrame(one.event, _value(one.data)) for one in self._sse.feed(text))
+            for frame in self._sse.feed(text):
+                yield frame.event, _value(frame.data)
         elif self.framing == "lines" and b"\n" in chunk:
             *lines, self._unread = self._unread.split(b"\n")
-            yield from (ParsedFrame("", _value(line)) for line in lines if line.strip())
+            yield from (("", _value(line)) for line in lines if line.strip())
         elif self.framing == "eventstream":
             yield from self._messages()
 
     def finish(self) -> Iterator[ParsedFrame]:
         """The last frame of a stream, if it lacks its line break."""
         if self.framing == "sse":
-            yield from (ParsedFrame(one.event, _value(one.data)) for one in self._sse.finish())
+            yield from ((one.event, _value(one.data)) for one in self._sse.finish())
         elif self.framing == "lines" and self._unread.strip():
-            yield ParsedFrame("", _value(self._unread))
+            yield "", _value(self._unread)
 
     def whole(self) -> bytes:
         """The whole body, for a reply that is not a stream."""
@@ -97,13 +98,11 @@ class Body:
             value = _value(self._unread[_PRELUDE + head_size : size - _CHECKSUM])
             del self._unread[:size]
             if (name := headers.get(":event-type")) is None:
-                yield ParsedFrame(
-                    headers.get(":exception-type", "error"), {"type": "error", "error": value}
-                )
+                yield headers.get(":exception-type", "error"), {"type": "error", "error": value}
             elif name == "chunk":
-                yield ParsedFrame(name, _value(b64decode(as_object(value)["bytes"])))
+                yield name, _value(b64decode(as_object(value)["bytes"]))
             else:
-                yield ParsedFrame(name, {name: value})
+                yield name, {name: value}
 
 
 def _headers(block: bytearray) -> dict[str, str]:
@@ -116,7 +115,11 @@ def _headers(block: bytearray) -> dict[str, str]:
 
 
 def _value(data: str | bytes | bytearray) -> Any:
-    return decoded(data if isinstance(data, str) else data.decode(errors="replace"))
+    try:
+        return _decode(data)
+    except (DecodeError, RecursionError, UnicodeError):
+        text = data if isinstance(data, str) else data.decode(errors="replace")
+        return text if text == "[DONE]" else decoded(text)
 
 
 def _unpacker(encoding: str) -> Callable[[bytes], Any]:

@@ -8,21 +8,19 @@ from msgspec import Raw, json
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named, embeddings
-from agents_devtools_protocol.providers.common import failure_of, user_in
+from agents_devtools_protocol.providers.common import failure_of
 from agents_devtools_protocol.values import CONTENT, Object, as_object, as_objects, as_text, known
 from agents_devtools_protocol.wire import vector_budget
 from agents_devtools_protocol.wire.attempts import Attempts, Report
 from agents_devtools_protocol.wire.body import Head
+from agents_devtools_protocol.wire.description import describe
 from agents_devtools_protocol.wire.endpoints import UNREAD, Endpoint, members_of
 from agents_devtools_protocol.wire.history import within
-from agents_devtools_protocol.wire.hosts import provider_of
 from agents_devtools_protocol.wire.reply import Reply
-from agents_devtools_protocol.wire.terms import requested_terms
-from agents_devtools_protocol.wire.tools import name_of, offered_in
-from agents_devtools_protocol.wire.unread import NOT_READ, UnreadReply, input_of, name_at
+from agents_devtools_protocol.wire.unread import NOT_READ, UnreadReply, input_of
 
-_SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens")
 _BILL = ("usage", "other_usage", "billed_tools", "cache_write_tokens", "reasoning_tokens")
+_OF_THE_START = dict.fromkeys(("command", "commit", "location"))
 _LONG_CACHE = re.compile(rb'"ttl": ?"1h"').search
 _MOST_PENDING = 1_000
 _PASSING = (408, 409, 429)  # with these and with 5xx, an SDK may try again
@@ -59,6 +57,7 @@ class WireCall:
         self._began = self._attempt_began = self._attempt_ended = 0.0
         self._first_token: float | None = None
         self._attempts = Attempts(span, report)
+        self._has_delta = False
         self._unreported = 0
         self._asks_for_long_cache = False
         self._texts, self._is_query = 0, False  # of a request for embeddings
@@ -86,8 +85,11 @@ class WireCall:
         self._attempt_began, self._reply, self._fields, self.is_over = now, None, None, False
         self._ended_well = None
         self._asks_for_long_cache = self._api == "anthropic" and bool(_LONG_CACHE(body or b""))
-        start = self._describe(self._api, members or {})
-        start["attributes"] |= (terms or {}) | self.span.pop("attributes", {})
+        name, model, given = describe(self._endpoint, self._api, members or {}, self._keeps_content)
+        self.span.setdefault("name", name)
+        self.span.setdefault("kind", "step" if self._api == "embeddings" else "llm")
+        start: Object = {"model": model}
+        start["attributes"] = given | (terms or {}) | self.span.pop("attributes", {})
         if self._api == UNREAD:
             start["attributes"]["unread"] = NOT_READ
             start["input"] = input_of(members)
@@ -118,25 +120,34 @@ class WireCall:
             self._head, self._reply, self._fields = head, reply, None
 
     def feed(self, chunks: list[tuple[float, bytes]]) -> None:
-        """Chunks of the body, each with the time at which the caller got it."""
+        """Chunks of the body, each with the time at which the caller got it. Their text becomes
+        one delta, at the time of the last."""
         if (reply := self._reply) is None or self._fields is not None or not chunks:
             return
-        added = []
+        texts, thoughts = [], []
         for now, chunk in chunks:
-            added.append(reply.feed(chunk))
+            said, thought = reply.feed(chunk)
             if reply.has_output and self._first_token is None:
                 self._first_token = now - self._attempt_began
-        said, thought = ("".join(side) for side in zip(*added, strict=True))
-        if self._keeps_content and (said or thought) and reply.is_success:
-            ids = {"spanId": self.span["spanId"], "runId": self.span["runId"]}
-            self._report(
-                "span:delta", ids | known({"text": said or None, "reasoning": thought or None}), now
-            )
+            if self._has_delta:
+                texts.append(said)
+                thoughts.append(thought)
+            elif said or thought:  # until the call ends, only this tells its first token's time
+                self._delta(reply, said, thought, now)
+        if any(texts) or any(thoughts):
+            self._delta(reply, "".join(texts), "".join(thoughts), now)
         if reply.is_over and reply.is_success:  # the caller may never ask for the end
             self.attempted(now, True)
             fields: Object = self._fields or {}
             self.end(now, {})
             self._ended_well = None if "status" in fields else (fields, reply)
+
+    def _delta(self, reply: Reply, said: str, thought: str, now: float) -> None:
+        if self._keeps_content and reply.is_success:
+            self._has_delta = True
+            ids = {"spanId": self.span["spanId"], "runId": self.span["runId"]}
+            texts = known({"text": said or None, "reasoning": thought or None})
+            self._report("span:delta", ids | texts, now)
 
     def attempted(self, now: float, is_whole: bool, error: str | None = None) -> None:
         """End the attempt. Its body was read to the end, abandoned, or broken off by `error`."""
@@ -221,15 +232,11 @@ class WireCall:
         ):
             self._wait(as_text(fields["attributes"].get("response_id")))
             return
-        attributes = (
-            as_object(ending.get("attributes"))
-            | fields["attributes"]
-            | known({"retries": attempts.retries or None})
-            | known({"unreported_attempts": self._unreported or None})
-            | {name: one for name, one in attempts.marks.items() if name.startswith("replay_")}
-            | known({"fault": attempts.fault})
-            | known({name: attempts.marks.get(name) for name in ("paused_ms", "given")})
-        )
+        attributes = as_object(ending.get("attributes")) | fields["attributes"]
+        if attempts.retries or attempts.marks or attempts.fault:
+            attributes |= attempts.attributes()
+        if self._unreported:
+            attributes["unreported_attempts"] = self._unreported
         if "given" in attributes:  # the try has the bill, and a typed reply has none
             fields = {name: one for name, one in fields.items() if not name.endswith("Tokens")}
             fields["costUsd"] = 0
@@ -249,13 +256,13 @@ class WireCall:
         end: Object = (
             ending | {"status": "ok", "error": None} | fields | timing | {"attributes": attributes}
         )
-        end |= known({"replayed": attempts.marks.get("replayed")})
-        self._emit(
-            "span:end", self.span | end | dict.fromkeys(("command", "commit", "location")), now
-        )
-        self._hosted_tools(as_objects(as_object(end.get("output")).get("hosted_tools")), now)
+        end["replayed"] = attempts.marks.get("replayed", end.get("replayed"))
+        self._emit("span:end", self.span | end | _OF_THE_START, now)
+        if hosted := as_object(end.get("output")).get("hosted_tools"):
+            self._hosted_tools(as_objects(hosted), now)
         attempts.end(self._began, now, end["status"], end.get("error"))
-        pending.pop(as_text(attributes.get("response_id")), None)
+        if pending:
+            pending.pop(as_text(attributes.get("response_id")), None)
         self.is_over, self.is_pending, self._reply = True, False, None
         self._fields = {"error": end.get("error")}
 
@@ -271,35 +278,6 @@ class WireCall:
             pending[response_id] = self
         if len(pending) > _MOST_PENDING:
             del pending[next(iter(pending))]
-
-    def _describe(self, api: str, members: dict[str, Raw]) -> Object:
-        wanted = ("model", "tools", "functions", "toolConfig", "user", "safety_identifier")
-        given = {
-            name: decode_json(members[name])
-            for name in (*wanted, "metadata", "agent", *_SETTINGS)
-            if name in members
-        }
-        url, host, model, _ = self._endpoint
-        model = given["model"] if isinstance(given.get("model"), str) else model
-        if bytes(members.get("generate", b"")) == b"false":
-            self.span.setdefault("name", "warm-up")
-        task = name_at(url) if api == UNREAD else api
-        self.span.setdefault("name", model or as_text(given.get("agent")) or task)
-        self.span.setdefault("kind", "step" if api == "embeddings" else "llm")
-        attributes = {
-            name: given[name] for name in _SETTINGS if type(given.get(name)) in (int, float)
-        }
-        attributes |= {
-            "provider": provider_of(url, host, api, model or ""),
-            "host": host,
-            "url": url,
-            "api": api,
-            "tools": list(filter(None, map(name_of, offered_in(given)))) or None,
-        }
-        attributes |= requested_terms(members)
-        if self._keeps_content:
-            attributes["user"] = user_in(given)
-        return {"model": model, "attributes": known(attributes)}
 
     def _retry(self, now: float) -> None:
         self.attempted(now, False)

@@ -1,7 +1,9 @@
 """Parse one reply to a model call: its deltas while it streams, and then its outcome."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from http import HTTPStatus
+from itertools import repeat
 
 from msgspec import DecodeError, Raw, json
 
@@ -14,6 +16,7 @@ from agents_devtools_protocol.wire.endpoints import members_of
 
 _LONGEST_ERROR = 10_000
 _GUARDRAIL = "amazon-bedrock-guardrailAction"
+_encode = json.Encoder().encode
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -22,6 +25,7 @@ class Reply:
 
     def __init__(self, api: str, head: Head) -> None:
         self.head = head
+        self.is_success = 200 <= head.status < 300
         self.is_over = False
         self.has_output = False
         self._name, self._api = api, api_named(api)
@@ -31,32 +35,30 @@ class Reply:
         self._names: list[str] = []
         self._unread: str | None = None
 
-    @property
-    def is_success(self) -> bool:
-        return 200 <= self.head.status < 300
-
     def feed(self, chunk: bytes) -> tuple[str, str]:
         """The text and the reasoning that this chunk completes."""
         return self._take(self._body.feed(chunk))
 
     def _take(self, frames: Iterable[ParsedFrame]) -> tuple[str, str]:
-        deltas = []
+        texts, thoughts, api = [], [], self._api
         try:
             for name, value in () if self._unread else frames:
-                self._frames.append(Raw(json.encode(value)))
+                self._frames.append(Raw(_encode(value)))
                 self._names.append(name)
-                self.is_over |= value == "[DONE]"
-                if isinstance(value, dict):
+                if type(value) is dict:
                     event = value if name != "error" or "error" in value else {"error": value}
                     self._events.append(event)
-                    self.is_over |= self._api.is_last(event)
-                    deltas.append(self._api.delta_of(event))
-                    self.has_output = (
-                        self.has_output or any(deltas[-1]) or _begins_a_call(self._frames[-1])
-                    )
+                    self.is_over |= api.is_last(event)
+                    said, thought = api.delta_of(event)
+                    texts.append(said)
+                    thoughts.append(thought)
+                    if not self.has_output:
+                        self.has_output = bool(said or thought) or _begins_a_call(self._frames[-1])
+                elif value == "[DONE]":
+                    self.is_over = True
         except Exception as error:
             self._give_up(error)
-        return "".join(said for said, _ in deltas), "".join(thought for _, thought in deltas)
+        return "".join(texts), "".join(thoughts)
 
     def _give_up(self, error: Exception) -> None:
         why = f"The reply has a shape that is not known ({type(error).__name__})"
@@ -64,8 +66,9 @@ class Reply:
 
     def outcome(self, is_whole: bool) -> Object:
         """The fields of `span:end`, with the raw response as `reply`. Call it only once."""
-        # A caller may stop at an error, before the line break that ends its frame.
-        self._take(one for one in self._body.finish() if is_whole or isinstance(one.value, dict))
+        if self._body.framing:
+            # A caller may stop at an error, before the line break that ends its frame.
+            self._take(one for one in self._body.finish() if is_whole or type(one[1]) is dict)
         kept: Object = {"status": self.head.status, "contentType": self.head.content_type}
         fields: Object = {"attributes": {}}
         is_vectors = self._name == "embeddings" and self.is_success
@@ -86,7 +89,7 @@ class Reply:
                 "error": f"HTTP {self.head.status}: {said}"[:_LONGEST_ERROR],
                 "attributes": {},
             }
-        elif any(one.get(_GUARDRAIL) == "INTERVENED" for one in self._events):
+        elif "INTERVENED" in map(dict.get, self._events, repeat(_GUARDRAIL)):
             # Bedrock's `/invoke` adds this to a reply in any model's own format.
             fields["error"] = failure_of(reason := "guardrail_intervened")
             fields["attributes"] |= {"finish_reason": reason} | FROM_FINISH_REASON
@@ -99,7 +102,7 @@ class Reply:
     def _read_plain(self, kept: Object, is_whole: bool) -> Object:
         content = self._body.whole()
         self.is_over = is_whole
-        text = content.decode("utf-8-sig", "replace")
+        text = content.removeprefix(BOM_UTF8).decode(errors="replace")
         try:
             value = decode_json(text)
         except DecodeError:
@@ -108,14 +111,14 @@ class Reply:
             if not self.is_success or not is_whole:
                 return {"error": None if self.is_success else text.strip(), "attributes": {}}
         else:
-            kept["body"] = Raw(json.encode(value))
+            kept["body"] = Raw(_encode(value))
             self.is_over = True
         if not self.is_success:
             return {"error": error_text(value)}
         if not isinstance(value, dict) and not as_objects(value):
             raise Unreadable("The reply is not a JSON object")
         # Without `alt=sse`, Gemini streams a list.
-        self._events = as_objects([value])
+        self._events = [value] if isinstance(value, dict) else []
         fields = self._api.read(value if isinstance(value, dict) else self._api.assemble(value))
         if fields.keys() <= {"attributes", "model"} and not fields["attributes"]:
             self._unread = "The reply has no answer and no usage that we know"

@@ -34,14 +34,30 @@ class FrameDecoder:
         self._data_line = 0
 
     def feed(self, text: str) -> Iterator[Frame]:
-        if not text:
-            return
+        *blocks, rest = [text] if self._may_skip or "\r" in text else text.split("\n\n")
+        for block in blocks:
+            # Nearly every frame is one line of data, perhaps after a line with its name.
+            named, line_end, data = block.rpartition("\n")
+            is_usual = data[:6] == "data: " and (
+                not line_end or (named[:7] == "event: " and "\n" not in named)
+            )
+            is_begun = self._parts or self._data or self._event
+            if is_begun or not is_usual or len(block) >= limits.BODY_BYTES:
+                yield from self._lines(f"{block}\n\n")
+            else:
+                self._line += 2 + len(line_end)
+                yield Frame(self._line - 2, named[7:], data[6:], self.last_id)
+        if rest:
+            yield from self._lines(rest)
+
+    def _lines(self, text: str) -> Iterator[Frame]:
         *ended, rest = _LINE_END.split(text.removeprefix(self._may_skip))
         self._may_skip = "\n" if text.endswith("\r") else ""
         for part in ended:
             self._keep(part)
             yield from self._end_line()
-        self._keep(rest)
+        if rest:
+            self._keep(rest)
 
     def finish(self) -> Iterator[Frame]:
         """The standard drops a last frame that lacks its blank line. AG-UI's client reads it."""

@@ -1,16 +1,13 @@
 """What a request asks for that changes its price. The reply may not say whether it was granted."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-from msgspec import Raw
-
-from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_object
 from agents_devtools_protocol.wire.keys import header_text
 
 # Each member of a request, with its attribute and the key to read if it is an object.
-_MEMBERS = {
+TERM_MEMBERS = {
     "service_tier": ("requested_service_tier", "type"),
     "serviceTier": ("requested_service_tier", "type"),
     "speed": ("requested_speed", ""),
@@ -30,10 +27,10 @@ def terms_in_headers(url: str, header: Callable[[str], Any]) -> Object:
     return {name: header_text(one)[:40] for key, name in _HEADERS.items() if (one := header(key))}
 
 
-def requested_terms(members: Mapping[str, Raw]) -> Object:
+def requested_terms(members: Object) -> Object:
     attributes = {}
-    for member in _MEMBERS.keys() & members.keys():
-        (attribute, key), value = _MEMBERS[member], decode_json(members[member])
+    for member in TERM_MEMBERS.keys() & members.keys():
+        (attribute, key), value = TERM_MEMBERS[member], members[member]
         if isinstance(value := as_object(value).get(key, value), str):
             attributes[attribute] = value[:40]
     return attributes

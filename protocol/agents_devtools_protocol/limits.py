@@ -34,6 +34,8 @@ CLIENT_SILENCE_SECONDS = 0.7  # with the steps before and after it, an exit take
 CLIENT_DELIVERY_SECONDS = 60  # how long an exit waits for a collector that is taking events
 RETURN_SECONDS = 8  # after a restart, how long a client with open work has to reconnect
 
+DELTA_SECONDS = 0.1  # how long the chunks of a model's stream are gathered into one delta
+
 # What is remembered of model calls, to find their conversations.
 INFERENCE_BYTES = 32 * MIB
 

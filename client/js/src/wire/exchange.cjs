@@ -17,7 +17,7 @@
 const { setTimeout, clearTimeout, Date: RealDate } = globalThis;
 const { random } = Math;
 
-const CHUNKS_WAIT_MS = 50;
+const CHUNKS_WAIT_MS = 100; // as `DELTA_SECONDS` in the protocol's `limits.py`
 const REPLY_BYTES = 64 * 2 ** 20;
 const REQUEST_BYTES = 120 * 2 ** 20;
 // These tell a retry and a price. No other header leaves the program.

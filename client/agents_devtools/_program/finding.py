@@ -198,9 +198,9 @@ def _name_of(tool: Any) -> object:
 
 def _functions_of(tool: Any, name: str) -> list[FunctionType]:
     """The function beneath any decorators, so that an exception which they swallow is seen."""
-    if type(tool) is FunctionType and (code := tool.__code__).co_name == name:
-        if own_path(code.co_filename) and can_arm(tool):  # the usual tool, which needs no search
-            return [tool]
+    code = tool.__code__ if type(tool) is FunctionType else None
+    if code and code.co_name == name and own_path(code.co_filename) and can_arm(tool):
+        return [tool]  # the usual tool, which needs no search
     parts, functions = [tool], []
     for part in parts:
         if type(part) is FunctionType:

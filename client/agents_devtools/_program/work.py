@@ -50,10 +50,10 @@ class Work:
         return handed or (last if last is not None and last.asked else None)
 
     def called(self, ask: "Ask | None", request: bytes | None) -> None:
+        unfinished = getattr(latest_ask.get(), "earlier_parts", ())
         for earlier in (self.last, self._child and self.latest()):
-            if earlier is not None and earlier.is_open:
-                if earlier not in getattr(latest_ask.get(), "earlier_parts", ()):
-                    watching.close(earlier, request)
+            if earlier is not None and earlier.is_open and earlier not in unfinished:
+                watching.close(earlier, request)
         self.last, self._child = ask, None
 
     def end(self, error: BaseException | None) -> None:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from agents_devtools._values.encoding import freeze_content
 from agents_devtools.integrations._messages import (
     SECRET_NAME,
     Message,
@@ -17,6 +18,7 @@ from agents_devtools_protocol.providers.common import finish_reason, tiers_in
 from agents_devtools_protocol.values import known
 
 _DEEPEST_MESSAGE = 4
+_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
 
 # What the framework adds for itself, which the tree and the columns show already.
 _OWN_TAGS = ("seq:step:", "graph:step:", "map:key:", "branch:", "condition:", "langsmith:")
@@ -28,20 +30,28 @@ _URL_WITH_PASSWORD = re.compile(r"[\w+]{1,30}://[^/@\s]{1,300}@")
 
 def tags(given: Any) -> list[str] | None:
     """The program's own tags."""
+    if not given:
+        return None
     own = {one for one in listed(given) if type(one) is str and not one.startswith(_OWN_TAGS)}
     return sorted(own) or None
 
 
 def metadata(given: dict[Any, Any]) -> dict[str, Any] | None:
     """The program's own metadata, without entries that may hold an API key."""
-    return {
-        key: value
-        for key, value in given.items()
-        if type(key) is str
-        and not key.startswith(_OWN_METADATA)
-        and not _SECRET.search(key)
-        and not (type(value) is str and _URL_WITH_PASSWORD.match(value))
-    } or None
+    own = {}
+    for key in _own_keys(tuple(given)):
+        if not (type(value := given[key]) is str and _URL_WITH_PASSWORD.match(value)):
+            own[key] = value
+    return own or None
+
+
+@lru_cache(maxsize=256)
+def _own_keys(keys: tuple[Any, ...]) -> list[str]:
+    return [
+        key
+        for key in keys
+        if type(key) is str and not key.startswith(_OWN_METADATA) and not _SECRET.search(key)
+    ]
 
 
 def is_message(value: Any) -> bool:
@@ -62,8 +72,10 @@ def messages(given: Any) -> list[Message]:
 def _message(given: Any) -> Message:
     if isinstance(given, str):
         return {"role": "user", "content": given}
-    if isinstance(given, tuple | list) and len(given) == 2:
+    if isinstance(given, (tuple, list)) and len(given) == 2:
         given = {"role": given[0], "content": given[1]}
+    elif is_message(given) and (usual := _usual_message(vars(given))):
+        return usual
     return message(
         field(given, "role") or field(given, "type"),
         field(given, "content"),
@@ -72,6 +84,28 @@ def _message(given: Any) -> Message:
         status=field(given, "status"),
         reasoning=field(field(given, "additional_kwargs"), "reasoning_content"),
     )
+
+
+def _usual_message(fields: dict[str, Any]) -> Message | None:
+    """What `message` would give, for a text with any tool calls. Every node of a graph has one."""
+    role, content = _ROLES.get(fields["type"]), fields["content"]
+    has_reasoning = "reasoning_content" in fields["additional_kwargs"]
+    if role is None or type(content) is not str or has_reasoning or "role" in fields:
+        return None
+    usual: Message = {"role": role, "content": content}
+    if calls := fields.get("tool_calls"):
+        usual["content"], usual["tool_calls"] = content or None, list(map(_tool_call, calls))
+    elif role == "tool":
+        usual["tool_call_id"] = fields["tool_call_id"]
+        if fields["status"] == "error":
+            usual["is_error"] = True
+    return usual
+
+
+def _tool_call(given: dict[str, Any]) -> Message:
+    arguments = str(freeze_content(given["args"], True), "utf-8")
+    function = {"name": given["name"], "arguments": arguments}
+    return {"id": given.get("id"), "type": "function", "function": function}
 
 
 def plain(value: Any) -> Any:

@@ -23,7 +23,7 @@ def field(value: Any, name: str) -> Any:
 
 def listed(value: Any) -> list[Any] | tuple[Any, ...]:
     """Any other iterable is left alone, since reading it could use it up."""
-    return value if isinstance(value, list | tuple) else ()
+    return value if isinstance(value, (list, tuple)) else ()
 
 
 def as_json(value: Any) -> Any:
@@ -33,6 +33,8 @@ def as_json(value: Any) -> Any:
 
 
 def message(role: Any, content: Any, **fields: Any) -> Message:
+    if role == "user" and type(content) is str and not any(fields.values()):
+        return {"role": role, "content": content}
     return read_messages([as_json(fields | {"role": role, "content": content})])[-1]
 
 

@@ -63,7 +63,8 @@ class _RunObserver:
             or field(field(input, "_trace_state"), "group_id")
         )
         # A run that resumes is given the state of the one that paused.
-        prompt = prompt_of(messages_of_items(getattr(input, "_original_input", input)))
+        given = getattr(input, "_original_input", input)
+        prompt = given if type(given) is str else prompt_of(messages_of_items(given))
         name = starting_agent.name
         run = _AgentRun.begin(
             self._integration, name, "agent", prompt, conversation_id=conversation

@@ -240,6 +240,8 @@ def _answer(response: Any) -> Message:
 
 
 def _prompt(given: Any) -> Any:
+    if type(given) is str:
+        return given
     return given and prompt_of([{"role": "user", "content": _user_content(given)}])
 
 

@@ -132,6 +132,7 @@ class _Running:
                 latest_ask.set(ask)
                 last_call.set(call_id)
             end(outcome)
+            self._span.run = None  # or the two would wait for the garbage collector
             if self._span.has_failed:  # the loop may try it again
                 expect(self._ask, self._name)
         except Exception:

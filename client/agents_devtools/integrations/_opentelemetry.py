@@ -28,6 +28,7 @@ from agents_devtools.integrations import _opentelemetry_scopes as scopes
 from agents_devtools.integrations import _opentelemetry_values as values
 from agents_devtools_protocol.otel.conventions import is_about_agents, kind_of
 from agents_devtools_protocol.traceparent import run_id_of
+from agents_devtools_protocol.values import Object
 
 # Instrumentation that reports the same work as one of our integrations, by the end of its name.
 _COVERED_BY = {
@@ -48,6 +49,9 @@ _COVERED_BY = {
 _IS_BILLED = re.compile("Token|costUsd").search
 
 
+_Start = tuple[str, Object]  # a span's name and attributes when it began
+
+
 class _InstrumentedCall(ModelCall):
     __slots__ = ("scope",)
     scope: str
@@ -60,7 +64,7 @@ class Processor:
     def __init__(self, integration: Integration, api: Any) -> None:
         self._integration = integration
         self._current = api.get_current_span
-        self._open: dict[int, ManualSpan] = {}
+        self._open: dict[int, tuple[ManualSpan, _Start]] = {}
         # For a span that is not shown, this holds the nearest one above it that is.
         self._shown_as: WeakKeyDictionary[Any, Span] = WeakKeyDictionary()
         # The current span may be a wrapper, as Logfire's are, that shares only its ids.
@@ -89,11 +93,12 @@ class Processor:
             return None
         parent = self._shown(self._current(parent_context))
         scope = span.instrumentation_scope.name
-        attributes = values.attributes_of(span)
+        attributes = values.attributes_of(span, scope)
         is_of_agent = is_about_agents(attributes) or scope.startswith("openinference.")
-        kind = kind_of(span.name, attributes) if is_of_agent else None
         is_repeat = _is_left_out(scope, span.name) or (
-            kind == "llm" and _repeats_open_call(scope, parent)
+            is_of_agent
+            and _repeats_open_call(scope, parent)
+            and kind_of(span.name, attributes) == "llm"
         )
         if is_repeat or not (is_of_agent or _is_part_of_a_run(span, parent)):
             if parent is not None:
@@ -101,7 +106,7 @@ class Processor:
             if is_repeat:
                 self._disown_export(span)
             return parent
-        fields = values.translated(span)
+        fields = values.translated(span, attributes.copy())
         kind = fields["kind"]
         work = _SPAN_CLASSES.get(kind, ManualSpan).begin(
             self._integration,
@@ -111,7 +116,7 @@ class Processor:
             prepare=partial(_take_ids, fields),
             **values.arguments(fields, for_frameworks(self._integration.emitter).captures_content),
         )
-        self._open[span_id] = work
+        self._open[span_id] = work, (span.name, attributes)
         # ADK 1 keeps a call's span current while its tools and sub-agents run.
         holder = (kind == "llm" and scopes.is_framework(scope) and work._outer) or work
         self._note(span, holder)
@@ -122,9 +127,10 @@ class Processor:
         return holder
 
     def on_end(self, _group: object, span: Any) -> None:
-        if (work := self._open.pop(span.context.span_id, None)) is not None:
+        if (opened := self._open.pop(span.context.span_id, None)) is not None:
+            work, start = opened
             if not isinstance(work, ModelCall) or work.needs_result:
-                self._integration.guard(_read)(work, span)
+                self._integration.guard(_read)(work, span, start)
             work.finish()
 
     def _disown_export(self, span: Any) -> None:
@@ -181,8 +187,11 @@ def _repeats_open_call(scope: str, parent: Span | None) -> bool:
     return call is not None
 
 
-def _read(work: ManualSpan, span: Any) -> None:
-    fields, payload = values.translated(span), work._payload
+def _read(work: ManualSpan, span: Any, start: _Start) -> None:
+    attributes = values.attributes_of(span, span.instrumentation_scope.name)
+    if type(work) is ManualSpan and (span.name, attributes) == start and values.is_bare(span):
+        return  # its start has said it all
+    fields, payload = values.translated(span, attributes), work._payload
     if isinstance(work, UnclassifiedSpan):
         payload.kind = "step"
         if fields["kind"] == "llm" and work.is_beside_model_call:

@@ -191,6 +191,7 @@ class Transport(Outbox):
                     self._backlog.delivered(moment)
                     self._wait_for_work()
                 continue
+            is_streaming = bool(self._queue) and not self._events_queued()
             retry_after = self._deliver(_REPLY_TIMEOUT)
             self._update_backlog()
             if retry_after is None:
@@ -198,7 +199,7 @@ class Transport(Outbox):
                 # A parent may be waiting to hear that this child is idle.
                 is_done = self._backlog.is_kept and not self._queue
                 if self._queued_bytes < limits.CLIENT_BATCH_BYTES // 4 and not is_done:
-                    self._pause(_BATCH_GAP)
+                    self._rest(limits.DELTA_SECONDS if is_streaming else _BATCH_GAP)
             else:
                 self._pause(max(backoff, min(retry_after, _LONGEST_RETRY_AFTER)))
                 backoff = min(backoff * 2, _LONGEST_BACKOFF)
@@ -250,12 +251,19 @@ class Transport(Outbox):
         else:
             self._pause(_LINGER)
 
-    def _pause(self, seconds: float) -> None:
-        """Sleep, unless a flush is waiting."""
+    def _rest(self, longest: float) -> None:
+        """Only a stream's chunks wait for more than one gap, so that they make fewer deltas."""
+        for _ in range(round(longest / _BATCH_GAP)):
+            if not self._pause(_BATCH_GAP) or self._events_queued():
+                return
+
+    def _pause(self, seconds: float) -> bool:
+        """Sleep, unless a flush is waiting. True if it slept."""
         try:
             self._wakeups.get(timeout=seconds)
         except Empty:
-            pass
+            return True
+        return False
 
     def _deliver(self, timeout: float) -> float | None:
         """Send one batch. If it has to be sent again, return the wait the collector asked for."""

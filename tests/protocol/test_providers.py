@@ -50,6 +50,22 @@ def told(api, reply, request=None, size=7):
     return events
 
 
+def test_chunks_that_come_together_are_one_delta_but_the_first_keeps_its_time():
+    events = []
+    endpoint = endpoint_of("POST", f"https://example.test{PATHS['chat']}")
+    call = WireCall(
+        endpoint, {"spanId": "s", "runId": "r"}, lambda *one: events.append(one), True, str
+    )
+    call.send(json.dumps(ASKED).encode(), 0)
+    call.answer(Head(200, ""))
+    frame = b'data: {"choices": [{"delta": {"content": "%b"}}]}\n\n'
+    chunks = list(enumerate([frame % text for text in (b"", b"a", b"b", b"c", b"d", b"e")], 1))
+    call.feed(chunks[:4])
+    call.feed([*chunks[4:], (7, b"data: [DONE]\n\n")])
+    assert [(said["text"], at) for _, said, at in events[1:-1]] == [("a", 2), ("bc", 4), ("de", 7)]
+    assert events[-1][1]["firstTokenMs"] == 2
+
+
 def calls_in(message):
     return [
         (one["function"]["name"], one["function"]["arguments"]) for one in message["tool_calls"]

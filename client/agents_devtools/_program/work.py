@@ -51,7 +51,7 @@ class Work:
 
     def called(self, ask: "Ask | None", request: bytes | None) -> None:
         unfinished = getattr(latest_ask.get(), "earlier_parts", ())
-        for earlier in (self.last, self._child and self.latest()):
+        for earlier in (self.last, self.latest() if self._child else None):
             if earlier is not None and earlier.is_open and earlier not in unfinished:
                 watching.close(earlier, request)
         self.last, self._child = ask, None

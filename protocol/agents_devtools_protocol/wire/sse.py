@@ -76,13 +76,13 @@ class FrameDecoder:
         line, self._parts = "".join(self._parts), []
         name, _, value = line.partition(":")
         value = value.removeprefix(" ")
+        self._data_line = self._data_line if self._data else self._line
         if not line:
             if self._data:
                 data = "\n".join(self._data)
                 yield Frame(self._data_line, self._event, data, self.last_id, self._is_cut)
             self._event, self._data = "", []
         elif name == "data":
-            self._data_line = self._data_line if self._data else self._line
             self._data.append(value)
         elif name == "event":
             self._event = value

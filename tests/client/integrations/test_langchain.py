@@ -274,3 +274,23 @@ def test_the_manuals_example(case):
     case.run_docs("LangChain and LangGraph")
     assert case.rows("status, output", "parent_id is null") == [["ok", ANSWER]]
     case.assert_tokens_are_those_served()
+
+
+def test_a_function_is_watched_though_the_framework_has_run_a_tool_of_its_name(case):
+    case.run("""
+        for _ in range(2):
+            forecaster(gpt).invoke(asking("Weather in Nice?"))
+
+        def by_hand(tools):
+            [call] = gpt.invoke("Weather in Nice?").tool_calls
+            tools[call["name"]](**call["args"])
+
+        def plainly():
+            def get_weather(city):
+                return "sun"
+            return get_weather
+
+        by_hand({"get_weather": plainly()})
+    """)
+    outputs = case.rows("output, inferred", "kind = 'tool'")
+    assert outputs == [["rain", False], ["rain", False], ["sun", False]]

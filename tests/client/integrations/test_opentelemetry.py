@@ -98,6 +98,17 @@ def test_no_name_of_an_attribute_costs_its_span(case):
     assert case.ancestors("odd") == ["request"]
 
 
+def test_a_span_keeps_its_attributes_whether_or_not_they_change(case):
+    case.run("""
+        for late in ({}, {"mine": 2}):
+            with operation("execute_tool", mine=1) as tool:
+                tool.set_attributes(late)
+        with operation("execute_tool", mine=3) as tool:
+            tool.set_status(trace.StatusCode.ERROR)
+    """)
+    assert case.rows("attributes -> 'mine', status") == [[1, "ok"], [2, "ok"], [3, "error"]]
+
+
 def test_a_tool_that_is_told_only_at_the_end(case):
     case.run("""
         with span("search", scope="openinference.instrumentation.other") as tool:

@@ -153,6 +153,23 @@ def test_finding_a_tool_keeps_no_value_and_runs_no_code_of_the_program(program):
     assert out == "['history']\nfreed\nafter\n"
 
 
+def test_a_tool_that_was_watched_can_be_changed_and_freed(program):
+    out, _ = program.run("""
+    import weakref
+    def make():
+        def look(key="made-up"): return "old"
+        return look
+    tools = {"look": make()}
+    loop([[["look", {}]]], tools)
+    tools["look"].__code__ = (lambda key: "new").__code__
+    tools["look"].__defaults__ = ("made-up too",)
+    loop([[["look", {}]]], tools)
+    print(weakref.ref(tools.pop("look"))())
+    """)
+    assert (out, program.tools("output, inferred")) == ("None\n", [["old", False], ["new", False]])
+    assert "made-up" not in program.everything_sent()
+
+
 def test_a_task_whose_exception_nobody_takes_is_still_logged(program):
     _, err = program.run("""
     async def job(): json.loads(loop([], {}))

@@ -42,6 +42,17 @@ def test_any_chunking_gives_the_same_frames(cuts):
     ]
 
 
+@given(st.lists(st.sampled_from(["data: 1", "data:2", "event: a", "id: 3", ": ping", "{", "", ""])))
+@settings(derandomize=True, deadline=None)
+def test_whole_frames_are_read_as_their_letters_are(lines):
+    def frames(chunks):
+        decoder = FrameDecoder(keeps_errors=True)
+        return [frame for chunk in chunks for frame in decoder.feed(chunk)] + [*decoder.finish()]
+
+    text = "\n".join(lines)
+    assert frames([text]) == frames([text[:9], text[9:]]) == frames(text)
+
+
 def test_what_is_left_out_of_a_long_frame_is_reported(load):
     lines = sse(STARTED, agui("RAW", rawEvent="a" * limits.BODY_BYTES), agui("CUSTOM"))
     data = load(lines.replace(b"\n\n", b"\n") + b"\n" + sse(FINISHED))

@@ -69,6 +69,31 @@ async def test_bytes_pass_unchanged_and_unbuffered(aiohttp_server, start_tap, se
     assert results[1] == {"result": "14°C, light rain"}
 
 
+async def test_a_models_chunks_are_joined_and_show_though_it_stalls(
+    aiohttp_server, start_tap, session
+):
+    frame, turns = b'data: {"choices": [{"delta": {"content": "a"}}]}\n\n', asyncio.Queue()
+
+    async def model(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        while await turns.get():
+            await response.write(frame)
+        return response
+
+    app = web.Application()
+    app.router.add_post("/chat/completions", model)
+    collector, tap = start_tap(str((await aiohttp_server(app)).make_url("/chat/completions")))
+    async with session.post(tap, json={"model": "m", "messages": ASKED["messages"]}) as reply:
+        for _ in range(100):
+            turns.put_nowait(True)
+            await reply.content.readexactly(len(frame))
+        said = "select status, output from spans where kind = 'llm'"
+        wait_for(lambda: collector.rows(said) == [["running", "a" * 100]])
+        turns.put_nowait(False)
+    assert collector.column("select count(*) from events where type = 'span:delta'")[0] < 100
+
+
 async def test_it_goes_only_to_its_url_and_only_for_local_pages(aiohttp_server, start_tap, session):
     seen = []
 

@@ -108,10 +108,10 @@ class CallReporter(Reporter):
     def __init__(self, span: Span, endpoint: Endpoint, is_named: bool, holder: Holder) -> None:
         self._emitter, self._span, self.endpoint = span._emitter, span, endpoint
         outer = span._outer
-        self._name = span._payload.name if is_named else None
+        self._named = span._payload if is_named else None
         self._is_outermost = outer is None or type(outer) is RemoteSpan
-        self.call_id = span._payload.span_id
-        if type(outer) is Span and outer._payload.kind == "llm" and not is_named:
+        self.call_id = span.span_id
+        if type(outer) is Span and outer._kind == "llm" and not is_named:
             self._user_span, self._user_model = outer, outer._payload.model
             self.call_id = outer.span_id  # the call will likely take that span's id
         if endpoint.is_conversation:
@@ -127,18 +127,15 @@ class CallReporter(Reporter):
 
     def _find(self) -> WireCall:
         if self._call is None:
-            emitter, payload = self._emitter, self._span._payload
-            ids: Object = {
-                "spanId": payload.span_id,
-                "runId": payload.run_id,
-                "parentId": payload.parent_id,
-            }
-            if self._name is not None:
-                ids |= {"name": self._name, "kind": "llm", "announced": True}
-            ids["location"] = self._span._location
+            emitter, span, outer = self._emitter, self._span, self._span._outer
+            ids: Object = {"spanId": span.span_id, "runId": span.run_id}
+            ids |= {"parentId": outer and outer.span_id, "location": span._location}
             if self._is_outermost:
-                ids |= {"remoteParent": payload.remote_parent, "commit": process.commit()}
+                ids |= {"remoteParent": outer is not None or None, "commit": process.commit()}
                 ids["command"] = process.command(emitter.captures_content)
+            if (named := self._named) is not None:  # its parent may be OpenTelemetry's
+                ids |= {"parentId": named.parent_id, "remoteParent": named.remote_parent}
+                ids |= {"name": named.name, "kind": "llm", "announced": True}
             if self._follows is not None:
                 ids["follows"] = self._follows
             sink = _EventSink(emitter, ids, self._user_span, self._user_model, self.tool_wait)
@@ -147,9 +144,10 @@ class CallReporter(Reporter):
 
 
 def _end(payload: Any, call: WireCall, now: float) -> None:
-    ending: Object = json.decode(json.encode(payload)) or {}
-    for name in ("spanId", "name", "kind"):
-        ending.pop(name, None)
+    ending: Object = {}
+    if payload is not None:
+        ending = json.decode(json.encode(payload))
+        del ending["spanId"], ending["name"], ending["kind"]
     call.end(now, ending)
 
 

@@ -54,9 +54,9 @@ class ToolCall(ProvisionalSpan):
         fields = {"tool_call_id": ids[0]} if len(ids) == 1 and ids[0] else {}
         call = cls(ask.call._emitter, name, "tool", input, fields)
         call._ask, call._location = ask, location
-        call._payload.asked_by = ask.call_id
+        (payload := call._payload).asked_by = ask.call_id
         ask.has_acted = True
-        request = Request(name, via, call._payload.input, fields.get("tool_call_id"), ask)
+        request = Request(name, via, payload.input, fields.get("tool_call_id"), ask)
         call._start(outer or _parent_for(ask))
         call.run = tool_run.begin(call, request, module)
         return call
@@ -123,5 +123,5 @@ def _parent_for(ask: "Ask") -> Span | None:
     while outer is not None and outer._started is None and outer._emitter.is_on:
         outer = outer._outer
     # The collector gives a lone call a run, unless it has no messages to build one from.
-    is_lone = ask.root._payload.kind == "llm" and ask.call._emitter.captures_content
+    is_lone = ask.root._kind == "llm" and ask.call._emitter.captures_content
     return outer or (None if is_lone else ask.root)

@@ -190,7 +190,7 @@ def _find(ask: Ask, name: str) -> None:
 
 def _in_run(root: Span, name: str) -> tuple[str | None, ...]:
     """Once a framework has run a tool in runs of this name and line, it is left to show it."""
-    return root._location, root._payload.name, name
+    return root._location, root._name, name
 
 
 def go_on(earlier: Ask, ask: Ask, request: bytes | None) -> None:

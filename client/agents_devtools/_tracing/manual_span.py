@@ -72,11 +72,11 @@ class ManualSpan(Span):
 
     @property
     def kind(self) -> str | None:
-        return self._payload.kind
+        return self._kind if self._full is None else self._full.kind
 
     @property
     def name(self) -> str:
-        return self._payload.name
+        return text(self._name) if self._full is None else self._full.name
 
     @property
     def is_outermost(self) -> bool:
@@ -209,7 +209,7 @@ class ModelCall(ManualSpan):
         outer = enclosing_span()
         call = cls(_emitter_under(outer, integration), "", "llm", None, {})
         call.is_read = is_read
-        call._start(outer, lambda *_: None)
+        call._start(outer, _by_exchange)
         return call
 
     def _start(self, outer: Span | None, send: SendEvent | None = None) -> None:
@@ -222,6 +222,10 @@ class ModelCall(ManualSpan):
             latest.unread_calls += () if self.is_read else (self,)
         super()._start(outer, send)
 
+    def _send_start(self, outer: Span | None, send: SendEvent) -> None:
+        if send is not _by_exchange:
+            super()._send_start(outer, send)
+
     def announce(self) -> Self:
         # All the calls of a batch are announced before its first request, so keep their order.
         earlier = announced_call()
@@ -233,10 +237,10 @@ class ModelCall(ManualSpan):
     def resume(self, exchange: object) -> None:
         """An attempt begins, perhaps after the span has ended with the failure of another."""
         self.exchange, self.is_answered = exchange, False
-        if not self.is_open:
+        if self._started is None:
             self._payload.status = self._payload.error = self._payload.cause_id = None
-            self._start(self._outer, lambda *_: None)
-        elif self in held:  # a framework may have announced it in another task
+            self._start(self._outer, _by_exchange)
+        elif self.has_request and self in held:  # a framework may have announced it in another task
             held[self] = here()
 
     @property
@@ -245,11 +249,21 @@ class ModelCall(ManualSpan):
         return self.is_open and not self.is_answered
 
     def _end(self, error: BaseException | None, send: SendEvent | None = None) -> None:
-        exchange, self.exchange, self._earlier = self.exchange, None, None
-        if exchange is None:
-            super()._end(error)
+        super()._end(error, None if self.exchange is None else _by_exchange)
+        self.exchange = self._earlier = None
+
+    def _send_end(self, seconds: float, error: BaseException | None, send: SendEvent) -> None:
+        if send is not _by_exchange or (exchange := self.exchange) is None:
+            super()._send_end(seconds, error, self._emitter.send)
+        elif error is None and self._full is None and not self.has_request:
+            self._started = None
+            exchange.reporter.end()  # only the wire has anything to say
         else:
-            super()._end(error, lambda _, payload: exchange.reporter.end(payload))
+            super()._send_end(seconds, error, lambda _, payload: exchange.reporter.end(payload))
+
+
+def _by_exchange(event_type: str, payload: object) -> None:
+    """Stands for the sender of a call that is seen on the wire."""
 
 
 def enclosing_tool() -> str | None:

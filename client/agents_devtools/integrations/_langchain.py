@@ -55,6 +55,8 @@ class _Handler(BaseCallbackHandler):  # type: ignore[misc]
 
     def __init__(self, integration: Integration) -> None:
         self._integration = integration
+        guard = integration.guard
+        self._tags, self._metadata = guard(values.tags), guard(values.metadata)
         for name in vars(_Handler):
             if name.startswith("on_"):
                 setattr(self, name, integration.guard(getattr(self, name)))
@@ -80,13 +82,13 @@ class _Handler(BaseCallbackHandler):  # type: ignore[misc]
             is_agent = is_graph or field(inputs, "messages") is not None
         else:
             is_agent = parent.work.kind == "tool" and field(inputs, "messages") is not None
-        guard = self._integration.guard
         if is_agent:
-            self._begin(run, name, "agent", guard(values.prompt)(inputs))
-        else:
+            self._begin(run, name, "agent", self._integration.guard(values.prompt)(inputs))
+        elif parent is not None and "langgraph_node" in metadata:
             # Skip a node's input: it is the graph's whole state, which its model calls show anyway.
-            is_in_graph = parent is not None and "langgraph_node" in metadata
-            self._begin(run, name, "step", None if is_in_graph else guard(values.plain)(inputs))
+            self._begin(run, name, "step", None)
+        else:
+            self._begin(run, name, "step", self._integration.guard(values.plain)(inputs))
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **more: Any) -> None:
         def read(work: ManualSpan) -> None:
@@ -160,16 +162,17 @@ class _Handler(BaseCallbackHandler):  # type: ignore[misc]
         if parent is None:
             conversation = metadata.get("thread_id") or metadata.get("session_id")
             fields["conversation_id"] = None if conversation is None else str(conversation)
-        guard = self._integration.guard
-        tags, own = guard(values.tags)(run.get("tags")), guard(values.metadata)(metadata)
-        fields |= {"tags": tags, "content": {"metadata": own}}
+        if tags := run.get("tags") and self._tags(run["tags"]):
+            fields["tags"] = tags
+        if own := self._metadata(metadata):
+            fields["content"] = {"metadata": own}
         if name == metadata.get("langgraph_node") and kind == "step":
             fields["langgraph_step"] = metadata.get("langgraph_step")
         work = (ModelCall if kind == "llm" else ManualSpan).begin(
             self._integration, name, kind, input, parent=parent.work if parent else None, **fields
         )
         if kind == "llm" and (tags or own):  # the HTTP call replaces the start's attributes
-            work.set(**known({"tags": tags, "metadata": own if work.captures_content else None}))
+            work.set(**known({"tags": tags or None, "metadata": own if work.captures_content else None}))
         _register(run, _LangChainRun(work, parent))
         return work
 
@@ -196,12 +199,15 @@ class _Handler(BaseCallbackHandler):  # type: ignore[misc]
                 self._end(child, None, error)
         if run.is_hidden:
             return
-        work, guard = run.work, self._integration.guard
+        work = run.work
         if run.prompt is not None and isinstance(work, ModelCall) and not work.has_request:
             # It was answered from a cache, or failed before it was sent.
-            work.set(input=guard(values.messages)(run.prompt))
+            work.set(input=self._integration.guard(values.messages)(run.prompt))
         if read is not None:
-            guard(read)(work)
+            try:
+                read(work)
+            except Exception as own:
+                self._integration.missed(own)
         work.finish(error)
 
 

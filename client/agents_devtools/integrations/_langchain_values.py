@@ -30,8 +30,6 @@ _URL_WITH_PASSWORD = re.compile(r"[\w+]{1,30}://[^/@\s]{1,300}@")
 
 def tags(given: Any) -> list[str] | None:
     """The program's own tags."""
-    if not given:
-        return None
     own = {one for one in listed(given) if type(one) is str and not one.startswith(_OWN_TAGS)}
     return sorted(own) or None
 

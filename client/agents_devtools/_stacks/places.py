@@ -99,13 +99,13 @@ def caller_of(frame: FrameType | None) -> str | None:
             break
         code = frame.f_code
         # The line that started an event loop is not the caller, unless it called `run_sync`.
-        is_beyond_loop = is_beyond_loop or (is_in_task and not code.co_flags & _SUSPENDS)
-        path = _own_paths.get(code.co_filename)
-        if path or (path is None and (path := own_path(code.co_filename))):
+        if is_in_task and not code.co_flags & _SUSPENDS:
+            is_beyond_loop = True
+        if _own_paths.get(code.co_filename) != "" and own_path(code.co_filename):
             return None if is_beyond_loop else location_of(frame)
-        is_in_task = is_in_task or code.co_flags & _COROUTINE != 0
-        if code.co_name == "run_sync":
-            is_in_task = is_beyond_loop = False
+        if is_in_task or code.co_flags & _COROUTINE:
+            is_in_task = code.co_name != "run_sync"
+            is_beyond_loop &= is_in_task
         frame = frame.f_back
     return None
 

@@ -162,7 +162,7 @@ class _Handler(BaseCallbackHandler):  # type: ignore[misc]
         if parent is None:
             conversation = metadata.get("thread_id") or metadata.get("session_id")
             fields["conversation_id"] = None if conversation is None else str(conversation)
-        if tags := run.get("tags") and self._tags(run["tags"]):
+        if tags := self._tags(run["tags"]) if run.get("tags") else None:
             fields["tags"] = tags
         if own := self._metadata(metadata):
             fields["content"] = {"metadata": own}
@@ -172,7 +172,7 @@ class _Handler(BaseCallbackHandler):  # type: ignore[misc]
             self._integration, name, kind, input, parent=parent.work if parent else None, **fields
         )
         if kind == "llm" and (tags or own):  # the HTTP call replaces the start's attributes
-            work.set(**known({"tags": tags or None, "metadata": own if work.captures_content else None}))
+            work.set(**known({"tags": tags, "metadata": own if work.captures_content else None}))
         _register(run, _LangChainRun(work, parent))
         return work
 

@@ -54,9 +54,9 @@ class ToolCall(ProvisionalSpan):
         fields = {"tool_call_id": ids[0]} if len(ids) == 1 and ids[0] else {}
         call = cls(ask.call._emitter, name, "tool", input, fields)
         call._ask, call._location = ask, location
-        (payload := call._payload).asked_by = ask.call_id
+        call._note({"asked_by": ask.call_id})
         ask.has_acted = True
-        request = Request(name, via, payload.input, fields.get("tool_call_id"), ask)
+        request = Request(name, via, call._input, fields.get("tool_call_id"), ask)
         call._start(outer or _parent_for(ask))
         call.run = tool_run.begin(call, request, module)
         return call

@@ -84,7 +84,7 @@ class ManualSpan(Span):
 
     @property
     def has_failed(self) -> bool:
-        return self._payload.error is not None
+        return self._full is not None and self._full.error is not None
 
     @property
     def captures_content(self) -> bool:

@@ -167,8 +167,10 @@ class ToolRun:
         span, (name, via, _, _, ask) = self.span, self._request
         span._set_output(output)
         # The usual case needs no `_payload`, which would slow the span's end.
-        is_first = span._record is not None and "reply" not in (span._named or ())
-        if is_first and span._started is not None and ask is None and name == span._name:
+        named = span._named or ()
+        is_first = span._record is not None and "reply" not in named
+        is_usual = name == span._name and (ask is None or "asked_by" in named)
+        if is_first and is_usual and span._started is not None:
             span._note({"reply": ToolResult(via, is_output=True)})
         else:
             self.record(is_output=True)

@@ -223,7 +223,7 @@ class ModelCall(ManualSpan):
         super()._start(outer, send)
 
     def _send_start(self, outer: Span | None, send: SendEvent) -> None:
-        if send is not _by_exchange:
+        if send is not _by_exchange or self._full is not None:
             super()._send_start(outer, send)
 
     def announce(self) -> Self:

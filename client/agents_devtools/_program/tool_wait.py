@@ -34,7 +34,7 @@ class ToolWait:
         if self._is_closed:
             return
         made = Span(self._call._emitter, "", TOOL_WAIT, None, {})
-        made._id, made._run_id = self._call.span_id, self._call.run_id
+        made._payload.span_id, made._payload.run_id = self._call.span_id, self._call.run_id
         span = self._span = self._span or made
         span._started = perf_counter()
         held[span] = self._holder

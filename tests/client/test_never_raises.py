@@ -103,9 +103,7 @@ def test_each_call_that_the_client_makes_may_fail(collector):
 
 @pytest.mark.parametrize("kind", [Hook, Span, Recovery, Schedule, Connection])
 def test_every_public_method_is_behind_the_guard(kind):
-    methods = (
-        one for name, one in vars(kind).items() if name[0] != "_" and inspect.isfunction(one)
-    )
+    methods = (one for name, one in inspect.getmembers(kind, inspect.isfunction) if name[0] != "_")
     assert all(one.__code__.co_name == "guarded" or one.guards_itself for one in methods)
 
 

@@ -1,8 +1,4 @@
-"""A unit of work with a start, an end and a place in a tree.
-
-A span notes what it knows in its own slots, and queues records for the sending thread to encode.
-Code that needs more of it uses `_payload`, and that span's events are then encoded at once.
-"""
+"""A unit of work with a start, an end and a place in a tree."""
 
 import sys
 from collections.abc import Callable
@@ -10,8 +6,6 @@ from contextvars import ContextVar, Token
 from time import perf_counter, time
 from types import FrameType
 from typing import Any, Literal, Self, get_args
-
-from msgspec import Raw, json
 
 from agents_devtools._base import ids
 from agents_devtools._base.wrappers import GENERATOR_FLAGS
@@ -21,10 +15,11 @@ from agents_devtools._stacks.holders import held, here, loops
 from agents_devtools._stacks.places import caller_of, location_of, locations
 from agents_devtools._stacks.watcher import watcher
 from agents_devtools._tracing import exceptions, process
+from agents_devtools._tracing.facts import Facts
 from agents_devtools._tracing.guard import guards_itself, never_raises
-from agents_devtools._tracing.payload import NAMED_FIELDS, Named, Payload
+from agents_devtools._tracing.payload import NAMED_FIELDS
 from agents_devtools._tracing.records import Delta, End, Start
-from agents_devtools._values.encoding import encode_flat, freeze, freeze_content, is_small, text
+from agents_devtools._values.encoding import encode_flat, freeze, freeze_content, text
 
 Kind = Literal[
     "agent", "turn", "llm", "tool", "handoff", "retrieval", "plan", "memory", "reflection",
@@ -51,7 +46,6 @@ unfinished: "dict[Span, dict[Span, None]]" = {}
 _FAILURES_REMEMBERED = 1_000
 _SHORT_NAME, _SHORT_DELTA = 100, 10_000
 _WITH_NAMED_BYTES = ENTRY_BYTES + 300
-_NEED_A_PAYLOAD = frozenset({"input", "output", "status", "error"})
 _STEP, _KINDS = "step", frozenset(get_args(Kind))
 
 # Python calls a method of an imported object slowly, and every span calls these.
@@ -59,30 +53,19 @@ _has_no_named, _known_location, _unhold = NAMED_FIELDS.isdisjoint, locations.get
 
 
 @never_raises()
-class Span:
+class Span(Facts):
     """Made by `Hook.span`. Use it with `with` or `async with`."""
 
     __slots__ = (
-        "_attributes", "_emitter", "_failures", "_full", "_generator", "_has_call", "_has_moved",
-        "_id", "_input", "_is_stale", "_kind", "_location", "_name", "_named", "_outer", "_output",
-        "_record", "_run_id", "_started", "_token",
+        "_failures", "_generator", "_has_call", "_has_moved", "_is_stale", "_location", "_token",
     )  # fmt: skip
     _may_give_way = False  # to a span inside it that shows the same work
     _has_call: bool  # in an `llm` span: whether an HTTP call has been merged into it
     _failures: dict[int, tuple[exceptions.Path, "Span"]]  # in a root: each exception's origin
-    _id: int | str  # a number, until it is read
-    _run_id: str  # empty until it starts
     _outer: "Span | None"
     _token: "Token[Span | None] | None"
-    _started: float | None  # while it is open
     _location: str | None
     _generator: int | None
-    _record: Start | None  # its queued start, unless it has `_full`
-    _full: Payload | None  # takes the place of the next four
-    _named: Named | None  # replaced and never changed, since a record may hold it
-    _attributes: bytes | None
-    _input: Raw | None
-    _output: Raw | None
 
     def __init__(
         self, emitter: Emitter, name: str, kind: str, input: object, fields: dict[str, Any]
@@ -114,61 +97,6 @@ class Span:
                 self._attributes = encode_flat(fields) or bytes(freeze(fields))
             elif fields:
                 self._payload.attributes = freeze(fields)
-
-    @property
-    def _payload(self) -> Payload:
-        """All that the span will send. The first use makes it from the slots."""
-        while self._full is None:
-            named, attributes, output = self._named, self._attributes, self._output
-            parent_id = None if self._outer is None else self._outer.span_id
-            payload = Payload(
-                self.span_id, self.run_id, parent_id, text(self._name), self._kind,
-                None if attributes is None else Raw(attributes), self._input, output,
-            )  # fmt: skip
-            if named is not None:
-                payload.fill(named)
-            if self._record is not None:
-                payload.command = payload.commit = None
-                if self._started is None:
-                    payload.close(0)
-            # Another thread may have set a value meanwhile. None can run during this last step.
-            is_same = named is self._named and attributes is self._attributes
-            if is_same and output is self._output and self._full is None:
-                self._full, self._record = payload, None
-        return self._full
-
-    @property
-    def span_id(self) -> str:
-        if self._full is not None:
-            return self._full.span_id
-        if isinstance(span_id := self._id, int):
-            self._id = span_id = ids.as_text(span_id)
-        return span_id
-
-    @property
-    def run_id(self) -> str:
-        """The id of the outermost span of this tree."""
-        return (self._run_id or self.span_id) if self._full is None else self._full.run_id
-
-    @guards_itself
-    def set(self, /, **fields: Any) -> None:
-        """Record results, which are copied now and sent when the span ends.
-
-        `output`, `status`, `error`, `model`, `input_tokens`, `output_tokens`, `cached_tokens`,
-        `cost_usd` and `conversation_id` fill the columns of those names. The rest are attributes.
-        """
-        try:
-            if self._emitter.is_on:
-                if "output" in fields:
-                    output = fields.pop("output")
-                    if self._emitter.captures_content:
-                        self._set_output(None if output is None else freeze_content(output))
-                if fields and not _has_no_named(fields):
-                    self._take_named(fields)
-                if fields:
-                    self._add_attributes(fields)
-        except Exception:
-            self._emitter.count_loss()
 
     @guards_itself
     def delta(self, chunk: str, *, reasoning: bool = False) -> None:
@@ -277,47 +205,6 @@ class Span:
         span = cls(OFF, "", "step", None, {})
         span._run_id, span._id = run_id, span_id
         return span
-
-    def _set_output(self, frozen: Raw | None) -> None:
-        if self._full is None:
-            self._output = frozen
-        else:
-            self._full.output = frozen
-
-    def _add_attributes(self, fields: dict[str, Any]) -> None:
-        flat = encode_flat(fields) if self._full is None else None
-        if flat is not None and self._attributes is None and self._full is None:
-            self._attributes = flat
-            return
-        payload = self._payload
-        earlier = payload.attributes
-        if type(earlier) is Raw:
-            earlier = json.decode(earlier, type=dict[str, Raw])
-        added = {text(name): freeze(value) for name, value in fields.items()}
-        payload.attributes = earlier | added if type(earlier) is dict else added
-
-    def _take_named(self, fields: dict[str, Any]) -> None:
-        named: Named = {}
-        for name in NAMED_FIELDS.intersection(fields):
-            value = fields.pop(name)
-            if name not in _NEED_A_PAYLOAD and is_small(value):
-                named[name] = value
-            elif name == "status" and type(value) is str and value == "ok" and not sys.exception():
-                self._payload.status = "ok"  # kept as a str, so that a later exception overrules it
-            elif name not in ("input", "output"):
-                setattr(self._payload, name, None if value is None else freeze(value))
-            elif self._emitter.captures_content:
-                is_prompt = name == "input" and self._payload.kind == "llm"
-                frozen = None if value is None else freeze_content(value, is_prompt)
-                setattr(self._payload, name, frozen)
-        if named:
-            self._note(named)
-
-    def _note(self, named: Named) -> None:
-        if self._full is None:
-            self._named = named if self._named is None else self._named | named
-        else:
-            self._full.fill(named)
 
     def _start(self, outer: "Span | None", send: SendEvent | None = None) -> None:
         if type(outer) is not Span or self._record is not None or self._full is not None:

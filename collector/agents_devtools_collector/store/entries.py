@@ -98,10 +98,6 @@ def _blobs(raw: Raw | None) -> list[Raw] | None:
         return []
 
 
-def has_unknown_fields(envelopes: list[Envelope]) -> bool:
-    return payloads_of(envelopes) is None
-
-
 def payloads_of(envelopes: list[Envelope]) -> list[Raw] | None:
     """Return the payloads, or None if an event with unknown fields is kept as raw text."""
     try:

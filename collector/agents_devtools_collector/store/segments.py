@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec import json
 
 from agents_devtools_collector.store.deltas import Deltas
-from agents_devtools_collector.store.entries import has_unknown_fields
 from agents_devtools_collector.store.packing import Packer
+from agents_devtools_collector.store.survey import surveyed
 from agents_devtools_protocol import VERSION, Envelope, limits
 
 _encoder = json.Encoder()
@@ -53,9 +53,10 @@ def numbered(batches: Iterable[list[Envelope]], packer: Packer, seq: int = 0) ->
             seq = recorded if recorded is not None and recorded > seq else seq + 1
             envelope.v, envelope.seq = VERSION, seq
             seqs.append(seq)
-        has_unknown = has_unknown or has_unknown_fields(envelopes)
+        survey = surveyed(envelopes)
+        has_unknown = has_unknown or survey.has_unknown_fields
         size -= packer.blobs.added_bytes
-        packer.pack(envelopes)
+        packer.pack(survey)
         parts.append(encode_lines(envelopes))
         size += packer.blobs.added_bytes + len(parts[-1])
         if seqs and size >= enough:

@@ -50,13 +50,16 @@ def _install(commit: str) -> Path:
         shutil.rmtree(folder, ignore_errors=True)
         venv.create(folder, symlinks=True)
         source.mkdir()
-        subprocess.run(["tar", "-x", "-C", source], input=_git("archive", full), check=True)
-        project = tomllib.loads((source / "pyproject.toml").read_text())
+        project = tomllib.loads(_git("show", f"{full}:pyproject.toml").decode())
         packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+        # Only the product, since the linter refuses to run beside a second configuration.
+        parents = [str(Path(one).parent) for one in packages]
+        archive = _git("archive", full, *parents)
+        subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
         for package in packages:
             compileall.compile_dir(source / package, quiet=2)
         # Python reads no `.pth` file in a folder that one names, so today's product stays out.
-        folders = [*((source / one).parent for one in packages), sysconfig.get_path("purelib")]
+        folders = [*(source / one for one in parents), sysconfig.get_path("purelib")]
         paths.write_text("".join(f"{one}\n" for one in folders))
     return folder / "bin" / "python"
 

@@ -111,6 +111,7 @@ export function createChat(redraw) {
   function draw() {
     const turnTo = (/** @type {number} */ skip) => {
       [state.skip, state.isFollowing, element.scrollTop] = [skip, false, 0];
+      state.revealed = selected("span"); // or a load that is under way would turn back to it
       redraw();
     };
     patch(

@@ -26,7 +26,7 @@ test-oldest: .venv/installed-for-tests
 	$(BIN)/uv venv --quiet --clear .peers/oldest
 	$(BIN)/uv pip install --quiet --python .peers/oldest --resolution lowest-direct \
 		--editable '.[grpc,mcp,s3]' 'pydantic>=2.11,<2.12'
-	COLLECTOR_PYTHON=$(CURDIR)/.peers/oldest/bin/python $(BIN)/pytest -n auto tests/collector tests/ui -m "not slow"
+	COLLECTOR_PYTHON=$(CURDIR)/.peers/oldest/bin/python $(BIN)/pytest -n auto tests/collector tests/ui
 	$(BIN)/pytest -n auto tests/project/beside_agents.py
 
 test-frameworks: test-frameworks-oldest test-frameworks-newest

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import signal
+import sys
 import tempfile
 
 import pytest
@@ -24,6 +25,10 @@ _HOME = tempfile.TemporaryDirectory(prefix="agents-devtools-home-", ignore_clean
 os.environ["AGENTS_DEVTOOLS_HOME"] = _HOME.name
 for name in ("NO_HISTORY", "HISTORY_DAYS", "HISTORY_SIZE"):
     os.environ.pop(f"AGENTS_DEVTOOLS_{name}", None)
+
+# The tests start hundreds of Pythons. Without bytecode, each would compile every module again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 # Or each process that imports NumPy starts threads that spin for a while.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -32,6 +32,7 @@ def test_exit_with_no_collector():
     assert run_agent("observability.emit('x'); print('done')", url) == "done\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_children_deliver_their_own_events_once(collector, method):
     source = f"""

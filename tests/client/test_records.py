@@ -163,6 +163,7 @@ def test_the_queue_is_bounded_in_bytes_and_its_loss_is_counted(start_collector, 
     assert (delivered + dropped, dropped > delivered) == (2 + 300 * 3 + 5_000 * 2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["pass", "os._exit(0)"])
 def test_spans_of_a_fork_a_finaliser_and_a_signal_arrive_once(collector, ending):
     source = f"""

@@ -141,6 +141,7 @@ def test_a_span_that_outlives_its_generator_adopts_nothing(watched):
         span.__exit__(None, None, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("traced", ["@observability.trace('stream')", "# with block"])
 def test_an_async_generator_closed_by_another_task(collector, traced):
     body = "yield 1" if traced.startswith("@") else "with observability.span('stream'): yield 1"

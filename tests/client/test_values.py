@@ -176,6 +176,7 @@ def test_a_large_field_does_not_cost_its_siblings(large):
     assert CUT in str(copied["first"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_state", [False, True])
 def test_a_history_past_the_limit_loses_its_middle(in_state):
     messages = [{"role": "user", "content": str(n)} for n in range(limits.HISTORY_ITEMS // 2)]

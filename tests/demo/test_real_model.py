@@ -10,6 +10,8 @@ from agents_devtools_demo.models.openai import OpenAIModel
 from agents_devtools_demo.turn import AgentError
 from tests.support import cli
 
+pytestmark = pytest.mark.slow
+
 KEY = "made-up-key"
 USAGE = {
     "prompt_tokens": 31,

@@ -146,6 +146,7 @@ def test_replay(tour):
     assert tour.rows(f"{calls} group by run_id order by min(first_seq)") == [[2, False], [2, True]]
 
 
+@pytest.mark.slow
 def test_breakpoint(start_collector):
     demo = start_collector("demo", "breakpoint")
     [listed] = wait_for(lambda: demo.get("/api/status")["pauses"], 90)

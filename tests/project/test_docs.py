@@ -87,6 +87,7 @@ def test_a_command_that_is_shown_works(line, desk):
         assert command.make_context(name, words if command is cli else arguments).params
 
 
+@pytest.mark.slow
 def test_the_rule_that_is_shown_fires(desk, tmp_path):
     [rule] = blocks("sql", (ROOT / "docs" / "findings.md").read_text(encoding="utf-8"))
     (tmp_path / "costly.sql").write_text(rule)

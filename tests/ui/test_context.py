@@ -1,6 +1,9 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.collector.analysis.context.providers import Anthropic, clock
+
+pytestmark = pytest.mark.slow
 
 
 def test_from_a_band_to_its_message_and_from_a_miss_to_its_words(visit, collector):

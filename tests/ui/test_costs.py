@@ -1,8 +1,11 @@
 """A cost that is not exact says so on the page."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import span
+
+pytestmark = pytest.mark.slow
 
 USAGE = {"kind": "llm", "model": "gpt-5", "inputTokens": 1000, "outputTokens": 100}
 

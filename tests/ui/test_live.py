@@ -1,8 +1,11 @@
 """The page beside a running collector."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import capture, event, finish_agent, open_tab, press_copy, span, start_agent
+
+pytestmark = pytest.mark.slow
 
 
 def types(page):

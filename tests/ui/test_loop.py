@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from tests.collector.stories import run, span
 from tests.support import Collector, cli, event, open_tab, write_recording
 
+pytestmark = pytest.mark.slow
+
 
 def shopping(id, at, system="Be brief.", city="Paris", tokens=100, **more):
     asked = [{"role": "system", "content": system}, {"role": "user", "content": "Weather?"}]

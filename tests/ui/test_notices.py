@@ -1,9 +1,12 @@
 """What the page says of data that is not all it might be."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.collector.sources.test_session_logs import NOTES, jsonl
 from tests.support import event
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_misconfigured_sender_gets_a_banner_and_no_clean_bill_is_given(collector, visit):

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from tests.collector.replay.pausing import Provider, Session
 from tests.support import press_copy
 
+pytestmark = pytest.mark.slow
+
 ENDED = "404"  # a pause may end between the status that lists it and the page's read
 LEAVES = "the rest of this conversation goes to the provider and is billed"
 

@@ -1,6 +1,7 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.collector.stories import calls, job, of, run, span
@@ -40,6 +41,7 @@ def test_problems_appear_live_and_lead_to_their_evidence(collector, visit):
     expect(page.locator(".finding .summary")).to_have_css("max-height", "none")
 
 
+@pytest.mark.slow
 def test_problems_that_a_flood_put_off_are_counted_when_it_ends(collector, visit):
     collector.send(*run("bad", status="error"))
     page = visit(collector)
@@ -65,6 +67,7 @@ def test_problems_that_a_flood_put_off_are_counted_when_it_ends(collector, visit
     expect(page.locator("#tabs .problem-count")).to_have_text("2")
 
 
+@pytest.mark.slow
 def test_a_runs_problems_have_that_runs_facts(collector, visit):
     for n in (1, 2, 3):
         tokens = span(f"r{n}", "llm", "chat", inputTokens=100 * n)

@@ -5,10 +5,13 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.kept import History
 from tests.support import COMMAND, press_copy, span, write_recording
+
+pytestmark = pytest.mark.slow
 
 
 def call(name, parent=None, **fields):

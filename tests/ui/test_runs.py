@@ -56,6 +56,7 @@ def test_the_list_filters_sorts_and_groups(visit, sources):
     expect(page.locator(".bar-row[aria-selected=true]")).to_contain_text("retry 1")
 
 
+@pytest.mark.slow
 def test_a_page_of_runs_that_empties_gives_way_to_the_first(collector, visit):
     collector.send(*(span(f"s{n}", run=f"r{n}") for n in range(61)))
     page = visit(collector, "tab=runs")
@@ -65,6 +66,7 @@ def test_a_page_of_runs_that_empties_gives_way_to_the_first(collector, visit):
     expect(page.locator(".run")).to_have_count(2)
 
 
+@pytest.mark.slow
 def test_the_last_of_a_quick_succession_of_runs_shows_without_a_further_event(collector, visit):
     collector.send(span("first", run="first"))
     page = visit(collector, "tab=runs")

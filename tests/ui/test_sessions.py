@@ -9,6 +9,8 @@ from tests.collector.stories import tickets
 from tests.kept import History, answer
 from tests.support import open_tab
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def history(tmp_path, monkeypatch):

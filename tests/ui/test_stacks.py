@@ -1,8 +1,11 @@
 """Where a step waits or failed, and how long it has run."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import event, span, start_agent
+
+pytestmark = pytest.mark.slow
 
 HANG = """
     import threading

@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 from tests.collector.stories import job, recovery, run, span
 from tests.support import Collector, event, free_port, open_tab
 
+pytestmark = pytest.mark.slow
+
 ANSWER = (
     "Use **kwargs and **opts, *.py or *.js; **bold**.\n\n| a | b |\n|---|---|\n| x \\| y | `p|q` |"
 )

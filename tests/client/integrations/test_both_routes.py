@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import CAPTURES, post_otlp, run_unhooked
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = """span_id, kind, name, status, error, input, output, model, input_tokens, output_tokens,
     cached_tokens, cost_usd, attributes ->> 'finish_reason', attributes ->> 'provider'"""
 REPLAY = """

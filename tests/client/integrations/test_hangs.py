@@ -8,6 +8,8 @@ import pytest
 from tests.client.integrations.test_loops import Program
 from tests.support import ROOT, wait_for
 
+pytestmark = pytest.mark.slow
+
 DEADLOCK = """
     import threading
     lock = threading.Lock()

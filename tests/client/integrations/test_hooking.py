@@ -106,6 +106,7 @@ def test_without_content_no_prompt_result_or_message_leaves(shared_collector, mo
     case.assert_tokens_are_those_served()
 
 
+@pytest.mark.slow
 def test_a_program_that_imports_first_and_exits_with_a_stream_open(collector, environment):
     source = """
         from langchain_core.runnables import RunnableLambda

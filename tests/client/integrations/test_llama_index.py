@@ -3,6 +3,8 @@ import pytest
 from tests.client.integrations.cases import Case, Host
 from tests.client.integrations.scripted import ADVICE, ANSWER, MODEL
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
     import os
 

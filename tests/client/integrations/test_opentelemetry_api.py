@@ -138,6 +138,7 @@ def test_a_misfit_in_what_a_framework_gives_does_not_reach_it(case):
     assert case.rows("name, status") == [["boss", "ok"]]
 
 
+@pytest.mark.slow
 def test_the_program_may_set_its_provider_in_the_middle_of_a_tree(collector):
     source = """
         from opentelemetry import trace

@@ -270,6 +270,7 @@ def test_a_model_call_over_grpc_is_shown_with_no_outcome(case):
     ]
 
 
+@pytest.mark.slow
 def test_a_retry_that_comes_after_the_sdk_gave_up_counts_each_attempt_once(case, model):
     model.reply({"error": {"message": "slow down"}}, 429)
     case.run("""

@@ -5,6 +5,8 @@ import pytest
 from tests.client.integrations.cases import TOOLS, Case, Host
 from tests.client.integrations.scripted import ANSWER
 
+pytestmark = pytest.mark.slow
+
 # Our hooks look in a class's own namespace, so a subclass stands for a version that moved a method.
 MOVED = """
     import pydantic_ai, sys

@@ -14,6 +14,7 @@ from tests.support import COMMAND, ROOT, cli
 TARBALL = f"agents-devtools-{__version__}.tgz"
 
 
+@pytest.mark.slow
 def test_a_wheel_packs_the_same_bytes_as_a_checkout(tmp_path):
     run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
     installed = tmp_path / "installed"

@@ -10,6 +10,8 @@ from tests.client.js.views import story
 from tests.client.js.workers import needs_node, through_tail_worker
 from tests.support import CAPTURES, capture
 
+pytestmark = pytest.mark.slow
+
 NAMES = sorted(path.stem for path in (CAPTURES / "cloudflare").glob("*.ndjson"))
 
 

@@ -94,6 +94,7 @@ def test_what_cannot_be_read_is_listed(load, bad, kept):
     assert ["trace item" in line["cause"] for line in data.skipped.lines] == [True]
 
 
+@pytest.mark.slow
 @needs_node(20)
 def test_a_file_and_the_tail_worker_give_the_same_events(load, collector):
     items = json.loads(SAMPLE.read_text()) + FAULTS

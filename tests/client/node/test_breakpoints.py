@@ -9,6 +9,8 @@ import pytest
 from tests.collector.replay.pausing import KEY, Provider, Session
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 # `refund` throws for an order that is no number.
 AGENT = """
 import { OpenAI } from "openai";

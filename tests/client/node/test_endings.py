@@ -23,6 +23,7 @@ def test_an_exception_in_a_tool_fails_the_run_with_its_stack(node):
     assert [cause["error"] for cause in causes] == ["Error: DNS"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "status", "expected"),
     [

@@ -8,6 +8,8 @@ import pytest
 
 from agents_devtools_collector.launch.advice import why_nothing
 
+pytestmark = pytest.mark.slow
+
 PYTHON = """
 import json, os, subprocess, sys, urllib.request
 body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "python"}]}).encode()

@@ -8,6 +8,7 @@ SDKS = ("openai", "anthropic", "genai", "ai", "agents")
 CASES = [(name, how) for name in SDKS for how in ("whole", "stream")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "how"), [*CASES, ("axios", "whole"), ("undici", "whole")])
 def test_calls_tokens_tools_and_lines(node, name, how):
     assert node.finish("agent.js", name, how) == f"{ANSWER}\n"

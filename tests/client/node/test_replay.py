@@ -147,6 +147,7 @@ def test_a_servers_own_chat_route_stays_open_and_a_cut_is_a_broken_connection(no
     assert replayed(node, "--fault", "2:cut").stdout == f"{ANSWER}\nterminated\n"
 
 
+@pytest.mark.slow
 def test_a_tool_that_left_no_sign_is_not_run_unasked(node):
     node.write("await client.chat.completions.create(request('Send it')); console.log('Sent')")
     assert node.cli("run", "--", "node", "program.js").stdout == "Sent\n"

@@ -89,6 +89,7 @@ def printed_under(program, way, **env):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_results_tracebacks_signatures_source_and_pickles_are_the_same(program, way):
     alone = printed_under(program, way, AGENTS_DEVTOOLS="0")

@@ -52,6 +52,7 @@ def test_check_prints_findings_as_inert_text_and_fails_on_an_error(troubled):
     assert done.stdout.endswith("1 error, 2 warnings in 26 events, 1 instance, 2 runs, 7 tokens.\n")
 
 
+@pytest.mark.slow
 def test_check_asks_a_collector_that_has_rules_of_its_own(start_collector, rules):
     collector = start_collector("--rules", rules)
     ask = ["check", "--url", collector.url]
@@ -71,6 +72,7 @@ def test_check_asks_a_collector_that_has_rules_of_its_own(start_collector, rules
     assert "--redact is for files" in cli(*ask, "--redact", "ACME").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("events", "flags", "advice"),
     [

@@ -87,6 +87,7 @@ def test_tail_filters(filters, count):
     assert len(cli("tail", RECOVERY, *filters).stdout.splitlines()) == count
 
 
+@pytest.mark.slow
 def test_tail_follows_a_collector_through_a_restart(start_collector):
     collector = start_collector()
     collector.send(event("earlier"))

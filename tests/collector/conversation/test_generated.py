@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, field
 from itertools import count
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.json import encode
@@ -13,6 +14,8 @@ from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.sources.ingest import read_batch
 from tests.collector.conversation.talks import asks, result, says, user
 from tests.support import T0
+
+pytestmark = pytest.mark.slow
 
 DONE = says("It is done, just as you asked.")
 STEP = st.fixed_dictionaries(

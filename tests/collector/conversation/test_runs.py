@@ -101,6 +101,7 @@ def test_examples_in_a_prompt_join_nothing(load, events, main):
     assert [row[0] for row in load(events).rows(RUNS)] == [1, 2, 3]
 
 
+@pytest.mark.slow
 @settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.permutations([0, 1, 2] * 4), st.sampled_from([None, "call_1", "unique"]))
 def test_conversations_with_the_same_words_never_mix(load, turns, call_id):

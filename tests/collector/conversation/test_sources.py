@@ -61,6 +61,7 @@ def test_calls_over_otlp(load, shared_collector, is_inside, by):
     ]  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", [1, 2, 3, 4, 5])
 def test_a_restart_at_any_point_keeps_the_run(start_collector, tmp_path, stored):
     events = []
@@ -77,6 +78,7 @@ def test_a_restart_at_any_point_keeps_the_run(start_collector, tmp_path, stored)
     assert (runs, conversations) == ([["Write", "ok", 4], ["Thanks", "ok", 1]], [1])
 
 
+@pytest.mark.slow
 def test_a_restart_keeps_a_running_tool_beneath_another_process(start_collector, tmp_path):
     events = []
     main, asked = Thread(events), asks("build")

@@ -80,6 +80,7 @@ def test_a_run_that_went_to_two_collectors_is_one(archive):
     assert runs == [["other", "ok", 1, None, 7], ["split", "ok", 2, "hi", 1000]]
 
 
+@pytest.mark.slow
 def test_open_and_check_take_a_selection(archive, start_collector):
     opened = start_collector("open", archive, "--until", "2026-12-24", "--agent", "Shop")
     assert opened.column("select count(*) from events") == [5]
@@ -140,6 +141,7 @@ def test_an_outage_and_a_kill_lose_and_repeat_nothing(start_collector, tmp_path)
     assert len(events_in(archive)[0]) == 9
 
 
+@pytest.mark.slow
 def test_clickhouse_agrees_with_the_views(start_collector, tmp_path):
     collector = start_collector("--archive", tmp_path)
     collector.send(*FIRST_HALF, *SECOND_HALF)
@@ -165,6 +167,7 @@ def test_clickhouse_agrees_with_the_views(start_collector, tmp_path):
     assert len(usage) > 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("url", "has_keys", "cause"),
     [

@@ -60,6 +60,7 @@ def spans_in(body):
     return [one for resource in request.resource_spans for one in resource.scope_spans[0].spans]
 
 
+@pytest.mark.slow
 def test_a_second_collector_shows_the_same_work(start_collector):
     second = start_collector("--token", "s3cret")
     flags = ("--forward", second.url, "--forward-header", "Authorization=Bearer s3cret")
@@ -80,6 +81,7 @@ def test_a_second_collector_shows_the_same_work(start_collector):
     assert {"turn", "fiber", "task", "llm", "tool"} <= set(first.column("select kind from spans"))
 
 
+@pytest.mark.slow
 def test_an_unanswered_run_and_its_user_arrive_as_they_are(start_collector):
     second = start_collector()
     first = start_collector("--forward", second.url)
@@ -138,6 +140,7 @@ def test_retries_are_bounded(start_collector, back_end):
     assert len(back_end.requests) == limits.FORWARD_TRIES
 
 
+@pytest.mark.slow
 def test_a_url_that_cannot_work_stops_the_start():
     port = free_port()
     for url, cause in (

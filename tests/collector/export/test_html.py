@@ -35,6 +35,7 @@ def test_a_cut_report_says_so_and_another_page_is_refused(report, load):
         load(b"<!DOCTYPE html>\n<p>Hello</p>\n")
 
 
+@pytest.mark.slow
 def test_no_content_leaves_the_story_without_the_words(troubled, tmp_path, load):
     path = tmp_path / "report.html"
     assert cli("export", troubled, "--no-content", "-o", path).returncode == 0

@@ -136,6 +136,7 @@ def test_a_run_is_kept_redacted_and_for_its_owner_alone(start, home, load):
         assert path.is_dir() or SECRET.encode() not in path.read_bytes()
 
 
+@pytest.mark.slow
 def test_each_borrower_has_a_whole_session_and_the_collector_only_the_rest(collector, start, load):
     first, second = (start("--port", collector.port, name=name) for name in ("first", "second"))
     assert list(map(in_use, kept())) == [True, True]
@@ -159,11 +160,13 @@ def test_each_borrower_has_a_whole_session_and_the_collector_only_the_rest(colle
     assert wait_for(lambda: kept()[1].summary).runs == 2
 
 
+@pytest.mark.slow
 def test_the_same_command_again_is_compared(collector, start):
     finish(start("--port", collector.port))
     assert finish(start("--port", collector.port)).endswith("agents-devtools diff last~1 last\n")
 
 
+@pytest.mark.slow
 def test_a_replay_of_last_is_kept_and_compared_with_what_it_replayed(collector):
     run = "run", "--port", collector.port
     with ScriptedModel() as model:
@@ -187,6 +190,7 @@ def test_a_command_that_sends_nothing_is_a_session_and_an_idle_collector_is_none
     assert (session.command[-1], session.is_command_altered) == ("\ufffd", True)
 
 
+@pytest.mark.slow
 def test_events_with_no_launch_in_their_sender_follow_their_process(start_collector, load):
     env = os.environ | {"AGENTS_DEVTOOLS_GRPC_PORT": str(port := free_port())}
     collector = start_collector(port=free_port(), env=env)
@@ -214,6 +218,7 @@ def test_the_collector_of_a_killed_run_waits_for_that_verdict(start, load):
     assert load(session.path).column("select status from runs order by 1") == ["interrupted", "ok"]
 
 
+@pytest.mark.slow
 def test_open_leaves_the_agents_port_alone(collector):
     collector.send(event("first"))
     command = [*COMMAND, "open", "last", "--no-open", "--ui-port", "0"]
@@ -247,6 +252,7 @@ def test_a_request_cannot_plant_a_command(collector, tmp_path):
     assert [one.command for one in kept()] == [[], []]
 
 
+@pytest.mark.slow
 def test_a_recording_is_listed_with_its_bytes_and_not_copied(
     start_collector, start, home, tmp_path
 ):
@@ -271,6 +277,7 @@ def test_a_recording_is_listed_with_its_bytes_and_not_copied(
     assert "Give --record another" in cli(*OWN, "--record", run.path).stderr
 
 
+@pytest.mark.slow
 def test_run_records_beside_the_collector_that_it_names(collector, start, tmp_path):
     said = finish(start("--port", collector.port, "--ui-port", 0, "--record", tmp_path / "s"))
     assert f"starting a collector in place of {collector.url}" in said
@@ -278,6 +285,7 @@ def test_run_records_beside_the_collector_that_it_names(collector, start, tmp_pa
     assert collector.get("/health")["total"] == 0
 
 
+@pytest.mark.slow
 def test_no_history_leaves_nothing_in_a_collector_that_keeps(collector, start, monkeypatch):
     assert "kept" not in finish(start("--port", collector.port, "--no-history"), "fail\n", 1)
     monkeypatch.setenv("AGENTS_DEVTOOLS_NO_HISTORY", "yes")
@@ -286,6 +294,7 @@ def test_no_history_leaves_nothing_in_a_collector_that_keeps(collector, start, m
     assert kept() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--no-history", "--no-redact"])
 def test_a_collector_that_keeps_nothing_says_so(start_collector, start, home, flag):
     collector = start_collector(flag)
@@ -315,6 +324,7 @@ def test_a_tap_is_a_session_with_its_command(start_collector):
     assert (session.kind, session.command[:3]) == ("tap", ["agents-devtools", "tap", target])
 
 
+@pytest.mark.slow
 def test_a_folder_that_cannot_be_made_stops_nothing(start_collector, start, home):
     home.touch()
     collector = start_collector()
@@ -358,6 +368,7 @@ def test_a_long_session_goes_on_in_a_new_file_and_the_oldest_go(start_collector,
     assert collector.column("select count(*) from spans") == [3]
 
 
+@pytest.mark.slow
 def test_a_bad_setting_stops_nothing_and_deletes_nothing(start_collector, start, monkeypatch):
     finish(start(*OWN))
     os.utime(kept()[0].path, (1, 1))

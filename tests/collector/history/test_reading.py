@@ -59,6 +59,7 @@ def test_the_list_has_the_figures_of_check_and_then_needs_no_duckdb(history):
     assert [one["name"] for one in history.listed("--all")] == [None, "last", "last~1"]
 
 
+@pytest.mark.slow
 def test_a_summary_is_made_again_for_other_events_or_prices(history, tmp_path):
     session = history.keep(answer("a"))
     assert history.listed()[0]["cost_usd"] is None
@@ -68,6 +69,7 @@ def test_a_summary_is_made_again_for_other_events_or_prices(history, tmp_path):
     assert history.listed("--prices", prices)[0]["cost_usd"] == 10
 
 
+@pytest.mark.slow
 def test_a_recording_that_has_gone_or_changed_is_listed_as_such(history, start_collector):
     for name in ("gone", "replaced", "kept"):
         collector = start_collector("--record", name)
@@ -86,6 +88,7 @@ def test_a_recording_that_has_gone_or_changed_is_listed_as_such(history, start_c
     assert "its file is replaced" in cli("history").stdout
 
 
+@pytest.mark.slow
 def test_clear_leaves_what_is_in_use_or_not_ours(history, start_collector):
     history.keep(answer("a"))
     history.keep(answer("b"), recorded_in=str(history.project / "own.ndjson"))
@@ -104,6 +107,7 @@ def test_clear_leaves_what_is_in_use_or_not_ours(history, start_collector):
     assert {path.stem for path in history.folder.iterdir()} == {live["id"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", [None, "boom"])
 def test_one_command_among_others_has_its_own_figures_or_none(history, engine, tmp_path, error):
     def lines(launch, events):
@@ -126,6 +130,7 @@ def test_one_command_among_others_has_its_own_figures_or_none(history, engine, t
     assert session.summary == (None if error else find(session.id).summary)
 
 
+@pytest.mark.slow
 def test_a_search_finds_prompts_and_errors_and_says_what_it_left_out(history, start_collector):
     long = history.keep(answer("x" * limits.SEARCHED_CHARACTERS + " Straße"))
     failed = history.keep(answer("Where is (order) 7?", "r1", "No such ORDER"))
@@ -156,6 +161,7 @@ def test_a_session_is_a_dataset_by_its_id(history, start_collector):
         assert collector.request("GET", f"/api/status?dataset={name}")[0] == 404
 
 
+@pytest.mark.slow
 def test_the_token_alone_does_not_open_the_history(history, start_collector):
     session = history.keep(answer("private"))
     collector = start_collector("--token", "t")

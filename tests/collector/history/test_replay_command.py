@@ -34,6 +34,7 @@ def call(name, **fields):
     return span(name, kind="llm", request={"model": "m"}, **fields)
 
 
+@pytest.mark.slow
 def test_one_word_repeats_the_command_from_a_shell_without_its_venv(history, collector, tmp_path):
     venv.create(own := tmp_path / "venv", symlinks=True)
     (history.project / "agent.py").write_text(AGENT)

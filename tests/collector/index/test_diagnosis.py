@@ -212,6 +212,7 @@ def within(name, entries):
     return [one | {"event": one["event"] | {"name": name}} for one in entries]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["restored", "too many to copy"])
 def test_a_run_is_judged_again_when_something_else_changes_it(live, monkeypatch, way):
     if way == "too many to copy":
@@ -246,6 +247,7 @@ def in_steps(told, steps, chance):
     return [[entry for part in step for entry in part] for step in zip(*parts, strict=True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_stories_and_captures_in_steps_equal_a_rebuild(live, seed):
     fired = set()
@@ -300,6 +302,7 @@ def test_generated_runs_in_any_order_with_removals_and_restarts_equal_a_rebuild(
             live.restart()
 
 
+@pytest.mark.slow
 def test_findings_go_with_the_events_that_are_taken_out(live):
     live.add(run("stays", status="error", error="a"))
     faults = [*run("goes", status="error", error="b"), mcp(0, "failed"), *sockets(1, 0, 9, 1006)]
@@ -325,6 +328,7 @@ def spied(monkeypatch):
         monkeypatch.setattr(path, lambda: [*built_in_rules(), *spies])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_restored", [False, True])
 def test_an_untouched_run_is_not_judged_again(spied, live, is_restored):
     def judged(rule):

@@ -51,6 +51,7 @@ def every_view(index, at=None):
     }
 
 
+@pytest.mark.slow
 def test_views_that_were_made_before_any_event_are_the_same(engine, lines):
     prepared, plain = Index(engine), Index(engine)
     for step in prepared.preparations(catalog.views().keys()):

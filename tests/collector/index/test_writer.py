@@ -3,6 +3,8 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from agents_devtools_collector.index.materialized import MaterializedViews
 from tests.support import lines_of, span
 
@@ -18,6 +20,7 @@ def test_a_snapshot_stands_while_events_arrive_and_the_past_moves(load):
         assert past.execute(both).fetchall() == [(1, 1)]
 
 
+@pytest.mark.slow
 def test_readers_and_loads_at_once_leave_the_writing_to_one_thread(load, monkeypatch):
     writers, move = set(), MaterializedViews._move
     data = load([span("first", run="first")])

@@ -51,6 +51,7 @@ def test_any_standard_name_may_be_the_programs_own(compare, tmp_path, place):
     assert {"queue is mine", "token is mine", "msgspec is mine"} < set(out.splitlines())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "flags"), [("", ()), ("in_path", ("--port", "0", "--ui-port", "0"))]
 )

@@ -121,6 +121,7 @@ def test_a_killed_program_gives_its_signal_and_an_interrupted_run(environment, a
     assert "The command was ended by signal 9 (SIGKILL)." in ran.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--port", "0", "--ui-port", "0")], ids=["lent", "own"])
 def test_ctrl_c_stops_a_shells_loop(environment, bare_python, flags):
     program = "import sys; print(sys.argv[1], flush=True); sys.stdin.read()"

@@ -9,6 +9,8 @@ import pytest
 from agents_devtools_collector.launch.address import Address
 from tests.support import COMMAND, free_port, run_agent, wait_for
 
+pytestmark = pytest.mark.slow
+
 STEPS = """
 import sys
 from agents_devtools import devtools

@@ -42,6 +42,7 @@ def slow(environment, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_command_that_ends_first_has_its_whole_session(slow):
     ran = cli(*OWN, "--fault", "1:500", "--", sys.executable, "-c", BEGIN + SPAN, env=slow)
     assert (ran.returncode, "agents-devtools: 1 run" in ran.stderr) == (0, True), ran.stderr

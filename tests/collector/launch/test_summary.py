@@ -3,6 +3,8 @@
 import re
 import sys
 
+import pytest
+
 from tests.support import cli
 
 BATCH = """
@@ -62,6 +64,7 @@ def test_the_figures_are_those_of_this_command_alone(environment, shared_collect
     assert min(map(int, evidence)) >= shared_collector.column(ours)[0]
 
 
+@pytest.mark.slow
 def test_a_failing_status_reaches_even_a_private_collector(environment, tmp_path, load):
     flags = "--port", 0, "--ui-port", 0, "--record", (path := tmp_path / "private.ndjson")
     said = batch(environment, "private", 1, 0, 3, flags)

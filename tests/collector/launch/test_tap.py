@@ -56,6 +56,7 @@ def shell(model, tmp_path, monkeypatch):
     return kept | {"OPENAI_BASE_URL": f"{model.url}/v1", "OLLAMA_HOST": model.url}
 
 
+@pytest.mark.slow
 @needs_curl
 def test_its_calls_are_the_commands_own_and_are_replayed_without_the_flag(shell, model, collector):
     shell |= {"AGENTS_DEVTOOLS_URL": collector.url}
@@ -88,6 +89,7 @@ def test_its_calls_are_the_commands_own_and_are_replayed_without_the_flag(shell,
     assert (len(model.served), "rate_limit" in fork.stdout) == (3, True), fork.stderr
 
 
+@pytest.mark.slow
 @needs_curl
 def test_proxies_an_open_call_and_a_last_request_for_a_tool(shell, model, tmp_path):
     with Server() as proxy:
@@ -125,6 +127,7 @@ def test_no_call_is_recorded_twice(shell, model, collector, tmp_path):
     assert sorted(collector.rows(calls)) == [["Child", True], ["Nested", True], ["Python", False]]
 
 
+@pytest.mark.slow
 @needs_curl
 def test_a_reply_whose_tool_was_to_be_served_does_not_pass_the_tap(shell, model, collector):
     source = f"""if True:

@@ -76,6 +76,7 @@ async def test_a_coding_agent_goes_from_a_finding_to_its_run_in_bounded_replies(
         assert "read-only" in await ask(client, "sql", fails=True, query="delete from _events")
 
 
+@pytest.mark.slow
 async def test_it_outlives_a_collector_that_is_not_there_yet(start_collector):
     port = free_port()
     async with connect("--url", f"127.0.0.1:{port}") as client:
@@ -86,6 +87,7 @@ async def test_it_outlives_a_collector_that_is_not_there_yet(start_collector):
         assert "1 token, at least $2.00)" in await ask(client, "read_run", run_id="live")
 
 
+@pytest.mark.slow
 async def test_it_lists_and_reads_sessions_with_no_collector(tmp_path, monkeypatch):
     history = History(tmp_path, monkeypatch)
     kept = [history.keep(answer(f"prompt {n}", f"r{n}", cost=1)) for n in range(3)]
@@ -106,6 +108,7 @@ async def test_it_lists_and_reads_sessions_with_no_collector(tmp_path, monkeypat
         assert "has no sessions" in await ask(client, "findings", True, session="last")
 
 
+@pytest.mark.slow
 async def test_a_coding_agent_compares_searches_and_replays(tmp_path, monkeypatch, start_collector):
     history = History(tmp_path, monkeypatch)
     before, after = history.keep(tickets(False)), history.keep(tickets(True))

@@ -116,6 +116,7 @@ def test_cached_and_fresh_rows_are_equal(source, request, home):
     assert [stat.S_IMODE(one.stat().st_mode) for one in (home, entry)] == [0o700, 0o600]
 
 
+@pytest.mark.slow
 def test_views_that_the_first_command_did_not_need_are_added(recording, home):
     read(recording, queries={"runs": "from runs"})
     [small] = [one.stat().st_ino for one in entries(home)]
@@ -125,6 +126,7 @@ def test_views_that_the_first_command_did_not_need_are_added(recording, home):
     assert small != whole == entries(home)[0].stat().st_ino
 
 
+@pytest.mark.slow
 def test_only_the_log_that_changed_is_read_again(logs, folder):
     each = read(folder).loaded // len(logs)
     logs[1].add_prompts(1)
@@ -155,6 +157,7 @@ def test_a_damaged_line_is_reported_until_it_is_mended(logs, folder):
     assert as_if_fresh(folder, queries=queries).skipped == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
 def test_logs_that_belong_together_may_come_in_any_order(order, folder):
     session = delegating(toolUseResult={"agentId": "a1"})
@@ -175,6 +178,7 @@ def test_logs_that_belong_together_may_come_in_any_order(order, folder):
     assert len(as_if_fresh(folder, queries=queries).rows["runs"]) == alone + 1
 
 
+@pytest.mark.slow
 def test_new_prices_and_rules_rebuild_only_what_rests_on_them(folder, tmp_path):
     listed = read(folder)
     (prices := tmp_path / "prices.json").write_text(
@@ -202,6 +206,7 @@ def test_another_release_reads_everything_again(folder, monkeypatch, home):
     assert len(entries(home)) == 1
 
 
+@pytest.mark.slow
 def test_a_damaged_entry_is_made_again(folder, home):
     queries = {"spans": "from spans"}
     right = read(folder, queries=queries | only("events")).rows
@@ -218,6 +223,7 @@ def test_a_damaged_entry_is_made_again(folder, home):
     assert mended.rows["spans"] == right["spans"]
 
 
+@pytest.mark.slow
 def test_the_cache_holds_no_secret(logs, folder, home):
     key = "sk-proj-" + "Zq8vT3mKp1Lw" * 4
     logs[0].path.write_text(logs[0].path.read_text().replace("Fix bug", f"{key} Fix"))
@@ -255,6 +261,7 @@ def test_a_home_that_cannot_be_written_costs_only_time(folder, home):
     assert (done.returncode, done.stdout, done.stderr) == (0, "runs\n4\n", "")
 
 
+@pytest.mark.slow
 def test_commands_share_the_cache_at_once(folder, home):
     command = [*COMMAND, "query", "--format", "csv", "select count(*) as n from spans", folder]
     for _ in range(2):
@@ -263,6 +270,7 @@ def test_commands_share_the_cache_at_once(folder, home):
     assert len(entries(home)) == 1
 
 
+@pytest.mark.slow
 def test_history_reads_only_the_new_session(tmp_path, monkeypatch):
     """They are parts of one file, as with --record. The last ends in a line that was cut short."""
     monkeypatch.chdir(tmp_path)
@@ -293,6 +301,7 @@ def test_history_reads_only_the_new_session(tmp_path, monkeypatch):
         assert (run_id in row, found.rows["losses"], found.skipped) == (True, [], [])
 
 
+@pytest.mark.slow
 def test_a_new_session_is_compared_with_the_calls_before_it(tmp_path, monkeypatch):
     """Conversations with one prompt share its cache, which a clock in it breaks."""
     monkeypatch.chdir(tmp_path)

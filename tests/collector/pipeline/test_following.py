@@ -3,6 +3,8 @@
 import os
 from contextlib import closing
 
+import pytest
+
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import run_query
 from agents_devtools_collector.pipeline import loading
@@ -59,6 +61,7 @@ def test_a_log_is_followed_line_by_line(logs, folder, start_collector):
     assert [row for row in now if row in earlier] == earlier
 
 
+@pytest.mark.slow
 def test_logs_may_come_go_and_be_rewritten(logs, folder, start_collector):
     collector = start_collector("open", folder)
     assert_as_fresh(collector, folder)
@@ -73,6 +76,7 @@ def test_logs_may_come_go_and_be_rewritten(logs, folder, start_collector):
     assert collector.column("select count(*) from runs", at=last_seq) == [4]
 
 
+@pytest.mark.slow
 def test_the_page_goes_on_from_the_cache(logs, folder, home, start_collector):
     first = start_collector("open", folder)
     first.rows("from findings")
@@ -88,6 +92,7 @@ def test_the_page_goes_on_from_the_cache(logs, folder, home, start_collector):
     assert read(folder).restored
 
 
+@pytest.mark.slow
 def test_what_nobody_finishes_is_reported(logs, folder, start_collector):
     collector = start_collector("open", folder)
     collector.rows("select 1")

@@ -16,6 +16,7 @@ from tests import large
 from tests.support import COMMAND, Collector, wait_for
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(sys.platform != "linux", reason="reads /proc"),
     pytest.mark.usefixtures("default_allocator"),
 ]

@@ -88,6 +88,7 @@ def test_sql_of_the_past_and_of_one_instance(live):
     assert live.rows(LAST_INPUT, instance="Other/east") == []
 
 
+@pytest.mark.slow
 def test_the_v1_route_and_tail_give_whole_events(live, folder):
     assert [one["event"] for one in live.get("/events?since=250")["envelopes"]] == EVENTS[250:]
     lines = cli("tail", folder / "s.ndjson", "--json", "-n", 240).stdout.splitlines()
@@ -116,6 +117,7 @@ def test_a_filtered_export_stands_alone(live, load):
     assert load(exported).rows(f"select count(*), ({LAST_INPUT}) from spans") == [[5, MESSAGES]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["part.ndjson.gz", "part.html"])
 def test_a_selection_stands_alone(live, folder, tmp_path, name):
     since = ["--since", "2026-12-23T04:28:45Z"]
@@ -124,6 +126,7 @@ def test_a_selection_stands_alone(live, folder, tmp_path, name):
     assert inputs == [MESSAGES[:count] for count in range(250, 261, 2)]
 
 
+@pytest.mark.slow
 def test_exports_for_other_readers_hold_no_reference(live, tmp_path):
     lines = cli("export", "--url", live.url, "--expand", "-o", "-").stdout.splitlines()
     assert [json.loads(line)["event"] for line in lines[1:]] == EVENTS
@@ -139,6 +142,7 @@ def test_exports_for_other_readers_hold_no_reference(live, tmp_path):
     assert ("turn" in stripped, "piece" in stripped, stripped.count("\n")) == (False, False, 261)
 
 
+@pytest.mark.slow
 def test_diff_lists_a_changed_message_once(live, folder, tmp_path):
     edited = [*MESSAGES[:99], {"role": "user", "content": "edited"}, *MESSAGES[100:]]
     other = write_recording(tmp_path / "other.ndjson", calls_of(edited))
@@ -153,6 +157,7 @@ def test_diff_lists_a_changed_message_once(live, folder, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_each_file_of_an_archive_stands_alone(start_collector, tmp_path):
     archive, messages = tmp_path / "archive", history(8)
     for events in (calls_of(messages)[:8], calls_of(messages)[8:]):
@@ -164,6 +169,7 @@ def test_each_file_of_an_archive_stands_alone(start_collector, tmp_path):
     assert queried(LAST_INPUT, archive) == [messages]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["emptied", "deleted", "torn"])
 def test_a_recording_stands_alone_after_a_fault(start_collector, load, tmp_path, fault):
     path, messages = tmp_path / "s.ndjson", history(8)
@@ -181,6 +187,7 @@ def test_a_recording_stands_alone_after_a_fault(start_collector, load, tmp_path,
     assert load(path).rows(LAST_INPUT) == [[messages]]
 
 
+@pytest.mark.slow
 def test_a_restart_takes_events_while_it_reads_and_stores_a_repeat_once(start_collector, tmp_path):
     """The old file is the TypeScript tool's: its last `seq` is not its highest."""
     path = write_recording(tmp_path / "old.ndjson", EVENTS)
@@ -241,6 +248,7 @@ def test_a_gzip_file_that_expands_without_end_is_refused(tmp_path, times):
     assert (result.returncode, "more than 250 times its size" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_says_what_to_do(live):
     sql = "select list(repeat('x', 999) || range) from range(3000000)"
     error = live.request("POST", "/api/query", {"sql": sql})[1]["error"]

@@ -53,6 +53,7 @@ def allow(collector, size):
     resource.prlimit(collector.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
+@pytest.mark.slow
 @on_linux
 def test_what_a_full_disk_refused_outlasts_a_kill_until_it_is_delivered(recording_to, tmp_path):
     collector = recording_to(path := tmp_path / "s.ndjson")
@@ -105,6 +106,7 @@ def test_refusals_that_were_delivered_later_are_no_loss(recording_to, tmp_path):
     assert "unwritten" not in path.read_text()
 
 
+@pytest.mark.slow
 @on_linux
 def test_a_full_disk_counts_for_more_senders_than_the_header_can_name(recording_to, tmp_path):
     collector = recording_to(path := tmp_path / "s.ndjson")
@@ -118,6 +120,7 @@ def test_a_full_disk_counts_for_more_senders_than_the_header_can_name(recording_
     assert query(total, path) == [[60]]
 
 
+@pytest.mark.slow
 def test_a_gap_in_a_counter_counts_once_live_in_the_file_and_over_restarts(recording_to, tmp_path):
     collector = recording_to(path := tmp_path / "s.ndjson")
     collector.send(event("span:start", spanId="r", runId="r"), sender="a", first=0)
@@ -207,6 +210,7 @@ def test_lines_that_a_recording_lacks(tmp_path, lines, change, expected):
     assert missing(written(tmp_path, change(lines))) == expected
 
 
+@pytest.mark.slow
 def test_a_selection_is_no_gap_and_an_export_keeps_one(tmp_path, lines, recording_to):
     path, part = written(tmp_path, lines), tmp_path / "part.ndjson"
     assert missing(path, selection=Selection(T0 + 2, T0 + 7, ("a",))) == []

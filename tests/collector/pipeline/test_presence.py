@@ -71,6 +71,7 @@ ALIVE = {
 GONE = dict.fromkeys(ALIVE, "interrupted") | {"socket": "lost"}
 
 
+@pytest.mark.slow
 def test_a_clean_exit_leaves_nothing_pending(collector, tmp_path):
     agent = start_agent(OPEN_WORK, collector.url, folder=tmp_path)
     agent.stdout.readline()

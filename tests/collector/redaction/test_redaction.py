@@ -317,6 +317,7 @@ FRAGMENTS = st.sampled_from(
 TEXT = st.lists(FRAGMENTS).map("".join)
 
 
+@pytest.mark.slow
 @given(
     st.recursive(TEXT | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner))
 )

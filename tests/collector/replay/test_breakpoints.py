@@ -242,6 +242,7 @@ def test_error_pauses_at_a_refused_call_and_at_a_tool_that_raises(session):
     assert first.startswith("ValueError")
 
 
+@pytest.mark.slow
 def test_a_replay_pauses_before_its_recorded_failure_and_costs_nothing_unchanged(session):
     record(session, 'loop("Refund mine", by_urllib)', status=1)
     session.start("replay", "--break", "error")
@@ -266,6 +267,7 @@ def test_a_program_that_is_killed_in_a_pause_is_interrupted(session):
     assert session.collector.get("/api/status")["pauses"] == []
 
 
+@pytest.mark.slow
 def test_without_its_collector_a_live_run_goes_on_and_a_replay_stops(start_collector, session):
     record(session, 'loop("Refund 7", by_urllib)')
     for words, status, printed, sent in (
@@ -293,6 +295,7 @@ def test_a_breakpoint_that_cannot_work_is_refused(words, message):
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.slow
 def test_a_tool_that_no_hook_can_hold_pauses_at_the_calls_around_it(session):
     source = """
         def use(call):  # it stands in the loop, and is no function
@@ -356,6 +359,7 @@ anthropic.AnthropicBedrock(base_url=base, **keys).messages.create(
 """
 
 
+@pytest.mark.slow
 def test_an_edited_request_to_amazon_is_signed_again(session):
     session.write(SIGNED)
     session.start("run", "--break", "1", "--break", "2")

@@ -90,6 +90,7 @@ def recording(launch, tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_every_client_gets_the_same_again_and_the_provider_nothing(launch, tmp_path, load):
     first, second = tmp_path / "first.ndjson", tmp_path / "second.ndjson"
     source = CLIENTS + EVERY_CLIENT
@@ -115,6 +116,7 @@ def test_a_swallowed_miss_is_told_and_fails_the_command_and_a_fork_goes_live(lau
     assert "1 of 2 recorded calls replayed, 1 live." in forked.stderr
 
 
+@pytest.mark.slow
 def test_recovery_shows_whether_the_agent_copes_with_injected_faults(launch, tmp_path, load):
     source = (
         CLIENTS
@@ -148,6 +150,7 @@ with httpx.stream("POST", URL, json=body("Three", stream=True), timeout=patience
     ]
 
 
+@pytest.mark.slow
 def test_nothing_reaches_the_provider_without_the_hook_or_the_collector(
     launch, recording, tmp_path
 ):
@@ -177,6 +180,7 @@ os.kill(int(collector), signal.SIGKILL)
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
 def test_node_runs_again_through_the_tap(model, start_collector, tmp_path):
     def through_tap(*flags):
@@ -236,6 +240,7 @@ class TestQuiet:
 """
 
 
+@pytest.mark.slow
 def test_pytest_records_and_then_needs_no_key_or_provider(model, tmp_path):
     def run_pytest(*flags, **variables):
         env = {k: v for k, v in os.environ.items() if not k.startswith(("OPENAI", "PYTEST"))}

@@ -140,6 +140,7 @@ def asked(embeddings, *texts, **more):
     return answer if isinstance(answer, str) else json.loads(answer.chunks[0])
 
 
+@pytest.mark.slow
 def test_other_batches_get_the_same_numbers_and_failures(first, tmp_path, load):
     second = tmp_path / "second.ndjson"
     batches = [TEXTS[:0:-1], [TEXTS[0], TEXTS[1], TEXTS[0]]]

@@ -152,6 +152,7 @@ def test_every_way_to_a_host_of_the_recording_is_a_miss_and_tools_still_work(rep
     assert f"POST {servers[0].url[7:]}/httpx was refused" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_child_with_an_environment_of_its_own_is_answered(replay, servers):
     child = ASK + "print(ask('Hello'), os.environ['GROQ_API_KEY'])"
     done = replay(f"""import subprocess, sys
@@ -160,6 +161,7 @@ subprocess.run([sys.executable, "-c", {child!r}], env=given)""")
     assert (done.returncode, done.stdout, servers[0].paths) == (0, "200 replay00000\n", [])
 
 
+@pytest.mark.slow
 def test_what_is_free_goes_out_and_keys_are_real_only_if_something_is_live(replay, servers):
     source = """
 ask("Hello")
@@ -177,6 +179,7 @@ print(os.environ["OPENAI_API_KEY"], os.environ["MINE"], os.environ.get("https_pr
     assert servers[0].paths[-1] == "/v1/images/generations"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "variable"),
     [
@@ -192,6 +195,7 @@ def test_a_host_that_the_recording_lacks_is_closed_too(replay, servers, source, 
     assert ", 1 missed." in done.stderr
 
 
+@pytest.mark.slow
 def test_tls_through_a_proxy_of_the_users_own_is_refused(replay, servers):
     source = """
 import socket, ssl
@@ -205,6 +209,7 @@ except ConnectionRefusedError as error:
     assert done.returncode == 1
 
 
+@pytest.mark.slow
 def test_a_marked_test_is_held_to_the_same_and_the_next_is_not(
     replay, servers, folder, environment
 ):
@@ -270,6 +275,7 @@ def test_keys_and_addresses_of_other_services_stay():
     assert (list(stand_ins(given)), base_urls(given)) == (keys, ["http://b"])
 
 
+@pytest.mark.slow
 def test_a_replay_that_may_go_live_lets_no_models_socket_out(replay, servers):
     source = """
 import aiohttp, asyncio

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support import cli
 
+pytestmark = pytest.mark.slow
+
 BATCH = """
 import json, os, sys, urllib.request
 from concurrent.futures import ThreadPoolExecutor

@@ -200,6 +200,7 @@ def test_tools_do_not_run_but_those_that_are_named_and_those_of_a_live_call(agen
     assert (forked.effects, forked.calls) == (["look"], 2)
 
 
+@pytest.mark.slow
 def test_it_stops_before_a_tool_that_was_served_elsewhere_or_not_at_all(agent):
     source = """
         def pay(amount):
@@ -223,6 +224,7 @@ def test_it_stops_before_a_tool_that_was_served_elsewhere_or_not_at_all(agent):
     assert (done.effects, "add: --live-tools pay\n" in done.stderr) == ([], True)
 
 
+@pytest.mark.slow
 def test_a_retry_that_the_recording_did_not_see_is_stopped_and_the_programs_own_call_is_not(agent):
     source = """
         def now():
@@ -241,6 +243,7 @@ def test_a_retry_that_the_recording_did_not_see_is_stopped_and_the_programs_own_
     assert (done.effects, "add: --live-tools pay\n" in done.stderr) == (["now"], True)
 
 
+@pytest.mark.slow
 def test_it_does_not_start_if_the_recording_shows_a_tool_that_would_run(agent):
     source = """
         import multiprocessing
@@ -278,6 +281,7 @@ def test_it_does_not_start_if_the_recording_shows_a_tool_that_would_run(agent):
     assert set(refused.stderr.split()[-1].split(",")) == names | {"fine"}
 
 
+@pytest.mark.slow
 def test_a_command_that_a_reply_spelled_out_is_not_run(agent):
     source = r"""
         import re
@@ -380,6 +384,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_the_tools_of_the_hooked_frameworks_and_of_mcp_are_served(agent):
     server = (Path(__file__).parents[2] / "client/integrations/mcp_server.py").read_text()
     effect = 'open("effects", "a").write("mcp ")'
@@ -394,6 +399,7 @@ def test_the_tools_of_the_hooked_frameworks_and_of_mcp_are_served(agent):
     assert "19 tool calls served." in again.stderr
 
 
+@pytest.mark.slow
 def test_a_fork_of_one_of_many_jobs_runs_only_its_tool_though_all_have_the_same_id(agent, load):
     agent.model.id_for = "call_{}".format
     source = """
@@ -428,6 +434,7 @@ def test_refund(agent_trace, tmp_path):
 """
 
 
+@pytest.mark.slow
 def test_a_marked_test_repeats_nothing_and_an_older_file_names_the_argument(agent):
     def run_pytest(*flags, **env):
         (effects := agent.folder / "effects").write_text("")

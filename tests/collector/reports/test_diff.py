@@ -136,6 +136,7 @@ def test_wrong_usage_is_named(url):
     assert cli("diff", "--run", "base").returncode == 2
 
 
+@pytest.mark.slow
 def test_the_whole_request_is_compared(tmp_path):
     def recording(name, **request):
         tools = [{"name": "tide", "description": request.pop("description", "Tides")}]
@@ -187,6 +188,7 @@ def sending(tmp_path, name, messages, **request):
     return write_recording(tmp_path / f"{name}.ndjson", run("r", span("r", "llm", "chat", **sent)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [10, 20_000])
 def test_a_window_that_has_slid_is_two_messages_gone_and_two_new(tmp_path, size):
     talk = [{"role": ("user", "assistant")[n % 2], "content": prose(size, n)} for n in range(8)]
@@ -197,6 +199,7 @@ def test_a_window_that_has_slid_is_two_messages_gone_and_two_new(tmp_path, size)
     ]  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [10, 100_000])
 def test_a_cache_marker_is_no_difference(tmp_path, size):
     text, marker = prose(size), {"cache_control": {"type": "ephemeral"}}

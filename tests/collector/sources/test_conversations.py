@@ -124,6 +124,7 @@ def test_each_line_may_be_a_conversation_and_none_is_said_to_be_cut_off(load):
     assert data.column("select distinct rule from findings") == ["tool-failing"]
 
 
+@pytest.mark.slow
 def test_a_last_request_for_a_tool_is_unanswered_unless_it_was_forced(load, tmp_path):
     forced = {"type": "function", "function": {"name": "tide"}}
     for choice, status in (("auto", "unanswered"), (forced, "ok")):

@@ -97,6 +97,7 @@ def test_a_folder_of_another_tools_logs_is_refused_by_name(tmp_path):
         Inputs.from_paths((str(tmp_path),))
 
 
+@pytest.mark.slow
 def test_data_with_no_agent_in_it_gets_no_clean_bill_of_health(tmp_path):
     idle = write_recording(tmp_path / "idle.ndjson", [event("page:view")])
     said = cli("check", idle).stdout

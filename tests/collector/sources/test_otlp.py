@@ -239,6 +239,7 @@ provider.shutdown()
 """
 
 
+@pytest.mark.slow
 def test_the_stock_exporter_needs_no_configuration(start_collector):
     collector = start_collector(otlp=True)
     if "OTLP to    http://127.0.0.1:4318" not in collector.stderr:

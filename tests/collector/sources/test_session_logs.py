@@ -165,6 +165,7 @@ def test_an_old_sub_agent_is_found_by_its_task(load):
     assert data.rows(TREE) == [["sub-agent", "Task"]]
 
 
+@pytest.mark.slow
 def test_a_folder_joins_sub_agents_and_counts_a_copy_once(tmp_path):
     session = delegating(toolUseResult={"agentId": "a1"})
     (tmp_path / "s1.jsonl").write_bytes(jsonl(session))
@@ -188,6 +189,7 @@ def test_a_folder_joins_sub_agents_and_counts_a_copy_once(tmp_path):
     assert answer.stderr == ""
 
 
+@pytest.mark.slow
 def test_a_long_session_is_stored_once_and_redacted(tmp_path):
     lines = [user(0, "Go, with api_key=sk-abcdefghijklmnopqrstuvwx and $=AAAAAAAAAAAAAAAA")]
     for n in range(1, 301):

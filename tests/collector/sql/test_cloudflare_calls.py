@@ -20,6 +20,7 @@ OUTCOME = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "of_run", "of_call", "unreported"),
     [

@@ -108,6 +108,7 @@ SHAPES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_recording_grows_with_what_is_new(shape):
     messages = history(150)

@@ -66,6 +66,7 @@ def test_a_recording_that_is_emptied_starts_again(start_collector, tmp_path):
     assert collector.column("select type from events") == ["before", "after"]
 
 
+@pytest.mark.slow
 def test_what_a_killed_collector_left_is_cleared_by_the_next(start_collector, tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     living = start_collector(env=environment)
@@ -78,6 +79,7 @@ def test_what_a_killed_collector_left_is_cleared_by_the_next(start_collector, tm
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_stop_does_not_wait_for_a_runaway_query(start_collector, number):
     import http.client
@@ -102,6 +104,7 @@ def test_credentials_reach_neither_the_log_nor_an_answer(start_collector, tmp_pa
     assert "made-up-key" not in path.read_text()
 
 
+@pytest.mark.slow
 def test_redaction_can_be_turned_off(start_collector, tmp_path):
     path = tmp_path / "s.ndjson"
     start_collector("--record", path, "--no-redact").send(event("call", api_key="made-up-key"))

@@ -43,6 +43,7 @@ async def test_the_websocket_greets_and_then_streams(collector):
         collector.stop()
 
 
+@pytest.mark.slow
 def test_the_ring_is_bounded_in_bytes(collector):
     for _ in range(20):
         collector.send(event("big", text="a" * 4 * limits.MIB))
@@ -93,6 +94,7 @@ def test_a_body_may_begin_with_a_byte_order_mark(shared_collector, path):
     assert reply[0] in (200, 204)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("says", [{"isolate": True}, {}], ids=["by its field", "as released"])
 def test_a_socket_outlives_the_isolate_that_reported_it(start_collector, tmp_path, load, says):
     collector = start_collector("--archive", tmp_path / "archive")

@@ -6,6 +6,8 @@ import socket
 from contextlib import closing
 from http.client import HTTPConnection
 
+import pytest
+
 from tests.support import event, span, wait_for
 
 KEY = "sk-proj-" + "Zq8vT3mKp1Lw" * 4
@@ -36,6 +38,7 @@ def request(port, content):
     return head % (b"127.0.0.1:%d" % port, len(content)) + b"\r\n\r\n" + content
 
 
+@pytest.mark.slow
 def test_both_ways_give_the_same_replies_and_the_same_log(start_collector, tmp_path):
     bodies = [
         body(0, span("a", input=f"Bearer {KEY}", count=2**70), event("x", text="주문\n")),

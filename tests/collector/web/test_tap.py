@@ -227,6 +227,7 @@ uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="error")
 """
 
 
+@pytest.mark.slow
 async def test_a_real_pydantic_ai_server(start_tap, session):
     def is_listening():
         assert server.poll() is None
@@ -265,6 +266,7 @@ console.log(said);
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (ROOT / "node_modules" / "openai").exists(), reason="needs `npm install`")
 def test_a_node_agent_needs_only_its_base_url_changed(start_tap):
     with ScriptedModel() as model:

@@ -35,6 +35,7 @@ def ask(socket, prompt, **more):
     return next(one for one in map(json.loads, socket) if one["type"].endswith(("leted", "error")))
 
 
+@pytest.mark.slow
 def test_sockets_pass_and_responses_are_read(start_tap):
     def admit(socket, request):
         return socket.respond(403, "Not you") if "secret" in request.path else None
@@ -82,6 +83,7 @@ def test_sockets_pass_and_responses_are_read(start_tap):
 PACKERS = {"zstd": zstd.compress, "gzip": gzip.compress, "deflate": zlib.compress}
 
 
+@pytest.mark.slow
 def test_a_replay_sends_a_socket_to_http_and_matches_packed_requests(start_tap, tmp_path):
     def post(tap, session, pack=bytes, **headers):
         asked = {"model": "m", "input": "Hello", "client_metadata": {"session_id": session}}

@@ -97,6 +97,7 @@ def test_a_chat_is_compared_across_its_runs_and_not_with_its_side_calls(load, ma
     assert data.rows(CACHE_RULES) == []
 
 
+@pytest.mark.slow
 @PROVIDERS
 def test_a_compaction_is_marked_and_is_no_finding(load, make):
     def compact(number, turns):

@@ -21,7 +21,7 @@ else:
         return getattr(messages, name)
 
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Events that come with no time are given times counted from 2000-01-01, in milliseconds.
 NO_TIME = 946_684_800_000

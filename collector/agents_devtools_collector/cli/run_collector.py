@@ -26,7 +26,7 @@ from agents_devtools_protocol import replaced
 if TYPE_CHECKING:
     from agents_devtools_collector.launch.tap_addresses import TapAddresses
     from agents_devtools_collector.pipeline.dataset import Dataset
-    from agents_devtools_collector.replay.doors import Doors
+    from agents_devtools_collector.replay.relay_ports import RelayPorts
 
 _REACH = (
     "Providers' keys in the environment are stand-ins. A container is not stopped, nor is a "
@@ -52,7 +52,7 @@ def main() -> None:
 def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
     settings, plan, launch = request.settings, request.plan, request.launch
     private_to = launch if settings.record or settings.archive or settings.forward else None
-    doors, taps = _doors_and_taps(request, stack)
+    relay, taps = _relay_and_taps(request, stack)
     entrance = None
     if request.collector:
         url, token = request.collector
@@ -67,10 +67,10 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
         if taps:
             say(taps.opening())
             variables = replaced.replacing(taps.variables, os.environ)
-        if doors:
-            say(doors.rerun.account.opening(_REACH))
-            fence = doors.rerun.fence
-            variables |= doors.variables | (fence.variables_for(os.environ) if fence else {})
+        if relay:
+            say(relay.rerun.account.opening(_REACH))
+            fence = relay.rerun.fence
+            variables |= relay.variables | (fence.variables_for(os.environ) if fence else {})
         parent.answer((url, token, variables))
         if entrance and (keeper := entrance.keeper):
             keeper.begin(launch, read_note(parent.read(), launch), lambda: parent.has_gone)
@@ -89,19 +89,19 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
     if taps:
         from agents_devtools_collector.web.launch_taps import tapping
 
-        serving_taps = tapping(taps.listeners, doors.rerun if doors else None, launch, url, token)
-    if doors:
-        doors.collector = url, token
-    serve(parent, entrance, doors, serving_taps, private_to, let_it_start if must_wait else None)
+        serving_taps = tapping(taps.listeners, relay.rerun if relay else None, launch, url, token)
+    if relay:
+        relay.collector = url, token
+    serve(parent, entrance, relay, serving_taps, private_to, let_it_start if must_wait else None)
 
 
-def _doors_and_taps(
+def _relay_and_taps(
     request: StartRequest, stack: ExitStack
-) -> tuple["Doors | None", "TapAddresses | None"]:
+) -> tuple["RelayPorts | None", "TapAddresses | None"]:
     if request.plan is None:
         return None, _taps(False, stack) if request.taps else None
     from agents_devtools_collector.cli.rerun import prepared
-    from agents_devtools_collector.replay.doors import Doors
+    from agents_devtools_collector.replay.relay_ports import RelayPorts
 
     rerun, taps = prepared(request.plan, request.settings), None
     if request.taps or (rerun.recording and rerun.recording.is_tapped):
@@ -110,7 +110,7 @@ def _doors_and_taps(
         taps = _taps(request.plan.is_offline, stack)
     elif request.unhookable:
         raise InputError(request.unhookable)
-    return stack.enter_context(closing(Doors(rerun, taps.urls if taps else None))), taps
+    return stack.enter_context(closing(RelayPorts(rerun, taps.urls if taps else None))), taps
 
 
 def _taps(is_offline: bool, stack: ExitStack) -> "TapAddresses":

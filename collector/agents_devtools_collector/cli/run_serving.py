@@ -17,7 +17,7 @@ from agents_devtools_collector.web.sharing import SharingPolicy
 
 if TYPE_CHECKING:
     from agents_devtools_collector.pipeline.dataset import Dataset
-    from agents_devtools_collector.replay.doors import Doors
+    from agents_devtools_collector.replay.relay_ports import RelayPorts
     from agents_devtools_collector.server import Server
 
 _VERDICT_SECONDS = 8
@@ -26,13 +26,13 @@ _VERDICT_SECONDS = 8
 def serve(
     parent: Parent,
     entrance: Entrance | None,
-    doors: "Doors | None",
+    relay: "RelayPorts | None",
     taps: AbstractAsyncContextManager[None] | None,
     private_to: str | None,
     when_ready: "Callable[[Dataset], None] | None",
 ) -> None:
     if entrance is None:
-        asyncio.run(_relay(parent, doors, taps))
+        asyncio.run(_relay(parent, relay, taps))
         return
     from agents_devtools_collector.cli.serve import run_at
     from agents_devtools_collector.launch.head_start import get_ahead
@@ -44,7 +44,7 @@ def serve(
             when_ready(server.dataset)
         ahead = asyncio.create_task(get_ahead(server))
         try:
-            await _relay(parent, doors, taps)
+            await _relay(parent, relay, taps)
         finally:
             ahead.cancel()
         if sharing.is_borrowed:
@@ -56,24 +56,24 @@ def serve(
 
 
 async def _relay(
-    parent: Parent, doors: "Doors | None", taps: AbstractAsyncContextManager[None] | None
+    parent: Parent, relay: "RelayPorts | None", taps: AbstractAsyncContextManager[None] | None
 ) -> None:
     """Until `run` has gone. It says when its command has ended, and then asks for the re-run's
     account."""
     async with AsyncExitStack() as stack, AsyncExitStack() as during_the_command:
         if taps:
             await during_the_command.enter_async_context(taps)
-        if doors:
+        if relay:
             from agents_devtools_collector.replay.relay import relaying_at
 
-            await stack.enter_async_context(relaying_at(doors))
+            await stack.enter_async_context(relaying_at(relay))
         with suppress(BrokenPipeError):
             while question := await _next_question(parent):
                 if question == ENDED:
                     await during_the_command.aclose()
                     parent.answer(taps is not None)
-                elif doors:
-                    account = doors.rerun.account
+                elif relay:
+                    account = relay.rerun.account
                     parent.answer((account.closing(), bool(account.misses)))
 
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.pipeline.places import conversations_of
-from agents_devtools_collector.replay.break_places import Places
+from agents_devtools_collector.replay.breaks import Breaks
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.embeddings import Embeddings
 from agents_devtools_collector.replay.fork import Fork
@@ -33,14 +33,14 @@ class Account:
         plan: RerunPlan,
         recording: Recording | None,
         say: Callable[[str], None],
-        places: Places,
+        breaks: Breaks,
     ) -> None:
         self.served: set[Recorded] = set()
         self.spoilt: set[Recorded] = set()  # calls answered with a fault or a miss
         self.live: set[int] = set()
         self.injected: list[tuple[int, str]] = []
         self.misses: list[str] = []
-        self._plan, self._recording, self._say, self._places = plan, recording, say, places
+        self._plan, self._recording, self._say, self._breaks = plan, recording, say, breaks
         self.fork: Fork | None = None
         self.tools: Tools | None = None
         self.embeddings: Embeddings | None = None
@@ -132,7 +132,7 @@ class Account:
             rest = "" if recording else " All other calls go to the provider."
             yield f"Faults to inject: {_faults(plan.faults)}.{rest}"
         if plan.breaks:
-            yield self._places.opening()
+            yield self._breaks.opening()
 
     def _what_goes_live(self) -> str:
         fork, on_miss = self.fork, self._plan.goes_live_on_miss
@@ -142,10 +142,10 @@ class Account:
         if fork is None:
             return rest if on_miss else "A request that a provider could bill is refused."
         if isinstance(fork, ConversationFork):
-            known = fork.threads.replaced_by_id
+            start, known = fork.conversations.start, fork.conversations.replaced_by_id
             more = len(fork.replaced) - len(known)
             what = (
-                f"The call {fork.threads.start.span_id} and the rest of its conversation go to the "
+                f"The call {start.span_id} and the rest of its conversation go to the "
                 f"provider, in the place of {counted(len(known), 'recorded call')}"
                 f"{f' and {more:,} more in later runs that go on from it' * bool(more)}. "
                 "All other calls are replayed."
@@ -192,7 +192,7 @@ class Account:
         counts += [f"{counted(len(self.injected), 'fault')} injected"] * bool(self._plan.faults)
         yield from [f"{', '.join(counts)}."] * bool(counts)
         yield from self.more_closing()
-        yield from self._places.closing()
+        yield from self._breaks.closing()
         if in_tools:
             more = counted(len(in_tools), "more call")
             yield f"Not needed: {more} inside the tools that got their recorded results."

@@ -6,13 +6,13 @@ from functools import partial
 from agents_devtools_collector.conversation.compaction import is_summary
 from agents_devtools_collector.conversation.diff import shared_start
 from agents_devtools_collector.replay.agents import are_of_one_agent
+from agents_devtools_collector.replay.conversations import Conversations
 from agents_devtools_collector.replay.fork import Choice, Fork
 from agents_devtools_collector.replay.live_replies import LiveReplies
 from agents_devtools_collector.replay.matching import Matcher
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
-from agents_devtools_collector.replay.threads import Threads
 
 _IS_THE_START = "it has changed, and is most like the call that --live-from names."
 _IS_NEW = (
@@ -22,10 +22,12 @@ _IS_NEW = (
 
 
 class ConversationFork(Fork):
-    def __init__(self, threads: Threads, recording: Recording, matcher: Matcher) -> None:
-        super().__init__((start := threads.start).number, recording, matcher)
-        self.threads, self.replaced = threads, threads.replaced
-        self._opener_of, self._in_tools = threads.opener_of, threads.in_tools
+    def __init__(
+        self, conversations: Conversations, recording: Recording, matcher: Matcher
+    ) -> None:
+        super().__init__((start := conversations.start).number, recording, matcher)
+        self.conversations, self.replaced = conversations, conversations.replaced
+        self._opener_of, self._in_tools = conversations.opener_of, conversations.in_tools
         self._requests = dict(matcher.requests)
         calls = [one for one in self._requests if one.launch == start.launch]
         self._own = [one for one in calls if self._opener_of[one] is self._opener_of[start]]

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, closing, suppress
 from yarl import URL
 
 from agents_devtools_collector.base.forwarding import users_proxy_for
-from agents_devtools_collector.replay.doors import Doors
+from agents_devtools_collector.replay.relay_ports import RelayPorts
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_protocol.wire.endpoints import endpoint_of
 
@@ -24,12 +24,12 @@ _UNHOOKED = (
 
 
 @asynccontextmanager
-async def fencing(doors: Doors) -> AsyncIterator[None]:
+async def fencing(ports: RelayPorts) -> AsyncIterator[None]:
     """Run the proxy, if the re-run has one."""
-    if doors.proxy is None:
+    if ports.proxy is None:
         yield
         return
-    with closing(await asyncio.start_server(_FenceProxy(doors.rerun).serve, sock=doors.proxy)):
+    with closing(await asyncio.start_server(_FenceProxy(ports.rerun).serve, sock=ports.proxy)):
         yield
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.one_run import listing
 from agents_devtools_collector.pipeline.places import completed
+from agents_devtools_collector.replay.conversations import Conversations
 from agents_devtools_collector.replay.matching import Matcher, Narrow
 from agents_devtools_collector.replay.recorded import Recording, is_readable
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
-from agents_devtools_collector.replay.threads import Threads
 
 _LIST_CALLS = "select span_id, run_id, output from spans where kind = 'llm'"
 _BEGINS = {
@@ -43,11 +43,11 @@ class Fork:
             return Choice(call, call in self.replaced)
         return Choice(None, self.has_begun or number >= self._number)
 
-    def take_in(self, threads: Threads, asked: Request | None) -> None:
+    def take_in(self, conversations: Conversations, asked: Request | None) -> None:
         """A breakpoint has changed what that conversation's call, which asked this, led to."""
         self.has_begun = True
-        self.replaced |= threads.replaced
-        self.note(asked, Choice(threads.start, True))
+        self.replaced |= conversations.replaced
+        self.note(asked, Choice(conversations.start, True))
 
     def note(self, asked: Request | None, choice: Choice) -> None:
         """The request got what was chosen for it, and will not be sent again for a fault."""

@@ -8,10 +8,7 @@ from msgspec import DecodeError
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.conversation.calls import TAP
-from agents_devtools_collector.conversation.messages import (
-    Content,
-    reply_in,
-)
+from agents_devtools_collector.conversation.messages import Content, reply_in
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.one_run import (
     Selected,

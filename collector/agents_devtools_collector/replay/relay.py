@@ -18,10 +18,10 @@ from agents_devtools_collector.base.forwarding import end_to_end, serving_on, up
 from agents_devtools_collector.replay.answering import send, spoilt
 from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.breakpoints.calls import HeldCalls
-from agents_devtools_collector.replay.breakpoints.desk import Desk
+from agents_devtools_collector.replay.breakpoints.debugger import Debugger
 from agents_devtools_collector.replay.breakpoints.tools import HeldTools
-from agents_devtools_collector.replay.doors import Doors
 from agents_devtools_collector.replay.fence import fencing
+from agents_devtools_collector.replay.relay_ports import RelayPorts
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_collector.replay.verdict import Verdict
 from agents_devtools_protocol import TICKET_HEADER, limits
@@ -32,29 +32,29 @@ from agents_devtools_protocol.values import Object
 @asynccontextmanager
 async def relaying(rerun: Rerun) -> AsyncIterator[dict[str, str]]:
     """Run the relay, and yield the environment variables of the re-run."""
-    with closing(Doors(rerun)) as doors:
-        async with relaying_at(doors):
-            yield doors.variables
+    with closing(RelayPorts(rerun)) as ports:
+        async with relaying_at(ports):
+            yield ports.variables
 
 
 @asynccontextmanager
-async def relaying_at(doors: Doors) -> AsyncIterator[None]:
-    desk = Desk(doors.rerun, *doors.collector) if doors.rerun.plan.breaks else None
-    relay = _Relay(doors.rerun, desk)
+async def relaying_at(ports: RelayPorts) -> AsyncIterator[None]:
+    debugger = Debugger(ports.rerun, *ports.collector) if ports.rerun.plan.breaks else None
+    relay = _Relay(ports.rerun, debugger)
     app = web.Application(client_max_size=2 * limits.HISTORY_BYTES)
-    app.router.add_post(doors.path, relay.ask)
+    app.router.add_post(ports.path, relay.ask)
     app.router.add_route("*", "/{path:.*}", relay.answer)
-    lines = desk.lines.listening() if desk else nullcontext()
-    async with lines, serving_on(doors.relay, app), fencing(doors):
+    holds = debugger.holds.listening() if debugger else nullcontext()
+    async with holds, serving_on(ports.relay, app), fencing(ports):
         yield
 
 
 class _Relay:
-    def __init__(self, rerun: Rerun, desk: Desk | None) -> None:
+    def __init__(self, rerun: Rerun, debugger: Debugger | None) -> None:
         self._rerun = rerun
         self._tickets: dict[str, tuple[str, Verdict]] = {}
-        self._held_calls = desk and HeldCalls(desk, self._answer_for)
-        self._decide_tool = HeldTools(desk).decide if desk else rerun.decide_tool
+        self._held_calls = debugger and HeldCalls(debugger, self._answer_for)
+        self._decide_tool = HeldTools(debugger).decide if debugger else rerun.decide_tool
 
     async def ask(self, request: web.Request) -> web.Response:
         if "tool" in request.query:

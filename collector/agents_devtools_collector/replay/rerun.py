@@ -15,8 +15,9 @@ from agents_devtools_collector.redaction.credentials import REDACTED
 from agents_devtools_collector.replay import answers
 from agents_devtools_collector.replay.account import Account
 from agents_devtools_collector.replay.answers import Answer
-from agents_devtools_collector.replay.break_places import Places
+from agents_devtools_collector.replay.breaks import Breaks
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
+from agents_devtools_collector.replay.conversations import Conversations
 from agents_devtools_collector.replay.embeddings import Embeddings, embeddings_of
 from agents_devtools_collector.replay.fork import Choice, Fork, call_named
 from agents_devtools_collector.replay.matching import Matcher
@@ -25,9 +26,8 @@ from agents_devtools_collector.replay.recorded import Recording, is_readable
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.recorded_tools import RecordedTool
 from agents_devtools_collector.replay.requests import Items, Request
-from agents_devtools_collector.replay.threads import Threads
 from agents_devtools_collector.replay.tools import Tools
-from agents_devtools_collector.replay.verdict import Call, Verdict
+from agents_devtools_collector.replay.verdict import RerunCall, Verdict
 from agents_devtools_collector.replay.wording import changes
 from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_collector.sources.replies import chunks_of
@@ -93,16 +93,20 @@ class Rerun:
     ) -> None:
         """`is_hooked` is false for the tap, which sees no tool run. Raises InputError."""
         self.plan, self.recording = plan, recording
-        self.places = Places(plan.breaks, recording)
-        self.account = Account(plan, recording, say, self.places)
+        self.breaks = Breaks(plan.breaks, recording)
+        self.account = Account(plan, recording, say, self.breaks)
         redactor = settings.redactor()
         clean = _cleaning(redactor.clean if redactor else bytes, recording)
         self._items = Items(clean)
         start = call_named(plan.live_from, recording) if recording and plan.live_from else None
         is_of_a_span = isinstance(plan.live_from, str)
-        threads = Threads(start, recording) if recording and start and is_of_a_span else None
-        named = start or next(iter(self.places.spans), None)
-        requests = _in_serving_order(recording, self._items, named, threads) if recording else {}
+        conversations = (
+            Conversations(start, recording) if recording and start and is_of_a_span else None
+        )
+        named = start or next(iter(self.breaks.spans), None)
+        requests = (
+            _in_serving_order(recording, self._items, named, conversations) if recording else {}
+        )
         self._matcher = Matcher(requests, plan.is_strict, plan.live_from is not None)
         self._fork: Fork | None = None
         self.tools: Tools | None = None
@@ -110,10 +114,10 @@ class Rerun:
         if recording:
             if isinstance(plan.live_from, int):
                 self._fork = Fork(plan.live_from, recording, self._matcher)
-            elif threads:
-                self._fork = ConversationFork(threads, recording, self._matcher)
+            elif conversations:
+                self._fork = ConversationFork(conversations, recording, self._matcher)
             replaced = self._fork.replaced if self._fork else set()
-            stop, paused = self.account.stopped, self.places.spans
+            stop, paused = self.account.stopped, self.breaks.spans
             self.tools = Tools(plan, recording, replaced, is_hooked, stop, paused)
             self._embeddings = Embeddings(recording, clean)
             self._misses = Misses(plan, recording, self._matcher, self._fork)
@@ -184,7 +188,7 @@ class Rerun:
         is_known = reply or call.status != "running"
         return answers.recorded_answer(call, reply, _is_whole(call, reply)) if is_known else None
 
-    def diverge(self, call: Call, verdict: Verdict, is_sent: bool) -> None:
+    def diverge(self, call: RerunCall, verdict: Verdict, is_sent: bool) -> None:
         """A breakpoint gave the call another reply than `verdict` has."""
         account = self.account
         account.live = account.live | {call.number} if is_sent else account.live - {call.number}
@@ -198,7 +202,7 @@ class Rerun:
                 self._failures[key] = _Failure(call.number, None, None)
         self._fork_at(call.recorded, call.asked)
 
-    def diverge_at_tool(self, asked: Question, call: Call | None, runs: bool) -> None:
+    def diverge_at_tool(self, asked: Question, call: RerunCall | None, runs: bool) -> None:
         """A breakpoint gave the tool something else than its recorded result."""
         if self.tools:
             tool = self.recorded_tool(asked)
@@ -215,13 +219,13 @@ class Rerun:
         """The rest of its conversation goes live."""
         if not (self.recording and start in self._matcher.requests and start):
             return
-        threads = Threads(start, self.recording)
+        conversations = Conversations(start, self.recording)
         if self._fork is None:
             self.account.fork = self._fork = ConversationFork(
-                threads, self.recording, self._matcher
+                conversations, self.recording, self._matcher
             )
             self._misses = Misses(self.plan, self.recording, self._matcher, self._fork)
-        self._fork.take_in(threads, asked)
+        self._fork.take_in(conversations, asked)
 
     def refuses(self, method: str, url: str) -> bool:
         """For a request that the recording cannot answer."""
@@ -272,7 +276,7 @@ class Rerun:
                 self._failures[key] = _Failure(number, None, verdict)
         marks = verdict.marks | known({"chain": chain, "resumes": resumes})
         is_again = bool(earlier and is_retry)
-        call = Call(number, api, endpoint, asked, is_again, follows, self._stands_for)
+        call = RerunCall(number, api, endpoint, asked, is_again, follows, self._stands_for)
         return verdict._replace(marks=marks, call=call if self.plan.breaks else None)
 
     def _embedding(self, url: str, body: bytes, is_retry: bool) -> Verdict:
@@ -375,12 +379,12 @@ def _cleaning(
 
 
 def _in_serving_order(
-    recording: Recording, items: Items, start: Recorded | None, threads: Threads | None
+    recording: Recording, items: Items, start: Recorded | None, conversations: Conversations | None
 ) -> dict[Recorded, Request]:
     """A file may hold several launches of one program, and the one that was named comes first."""
     calls = set(recording.calls)
-    if threads:  # a fork may also begin at a call that an earlier replay missed
-        calls.update(filter(is_readable, threads.replaced))
+    if conversations:  # a fork may also begin at a call that an earlier replay missed
+        calls.update(filter(is_readable, conversations.replaced))
     named = start or next((one for one in recording.calls if one.run == recording.run), None)
     launch = named and named.launch
     return recording.requests(items, sorted(calls, key=lambda c: (c.launch != launch, c.number)))

@@ -9,7 +9,7 @@ from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.endpoints import Endpoint
 
 
-class Call(NamedTuple):
+class RerunCall(NamedTuple):
     """A model call of the new run, as a breakpoint knows it."""
 
     number: int
@@ -32,4 +32,4 @@ class Verdict(NamedTuple):
     answer: Answer | None = None
     marks: Object = {}  # noqa: RUF012 - for the call's span; never changed
     fault: str | None = None
-    call: Call | None = None  # only under `--break`
+    call: RerunCall | None = None  # only under `--break`

@@ -61,7 +61,7 @@ def test_the_command_waits_for_no_slow_import():
     source = """
 import sys
 import agents_devtools_collector.cli.rerun, agents_devtools_collector.cli.run_collector
-import agents_devtools_collector.replay.doors
+import agents_devtools_collector.replay.relay_ports
 print(*sys.modules.keys() & {"aiohttp", "asyncio", "duckdb", "genai_prices", "numpy", "ssl"})
 """
     assert subprocess.check_output([sys.executable, "-c", source], text=True) == "\n"

@@ -9,11 +9,11 @@ from contextlib import suppress
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.replay.answers import Answer
 from agents_devtools_collector.replay.breakpoints.edits import Edit
-from agents_devtools_collector.replay.breakpoints.line import Line
+from agents_devtools_collector.replay.breakpoints.holds import Connection
 from agents_devtools_collector.replay.breakpoints.pause import Command, Pause
 from agents_devtools_collector.replay.breakpoints.replies import Reply, answer_in
 from agents_devtools_collector.replay.typed_replies import typed_reply
-from agents_devtools_collector.replay.verdict import Call
+from agents_devtools_collector.replay.verdict import RerunCall
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.hold import Order
 from agents_devtools_protocol.values import Object, as_text, known
@@ -25,8 +25,10 @@ _FIXED = ("stream", "background")
 
 
 class CallPause(Pause):
-    def __init__(self, call: Call, url: str, body: bytes, line: Line, about: Object) -> None:
-        self._call, self._url, self._body, self._line = call, url, body, line
+    def __init__(
+        self, call: RerunCall, url: str, body: bytes, conn: Connection, about: Object
+    ) -> None:
+        self._call, self._url, self._body, self._conn = call, url, body, conn
         self.replies: dict[str, Reply] = {}
         self._queue: deque[Reply] = deque()
         self._sending: asyncio.Task[None] | None = None
@@ -113,11 +115,11 @@ class CallPause(Pause):
         edit, began = reply.edit, time.monotonic()
         body = edit.text.encode() if edit else self._body
         span = known({"name": f"try {reply.id}", "edit": edit and edit.diff})
-        self._line.order(Order(send=body, span=None if reply.id == "own" else span))
+        self._conn.order(Order(send=body, span=None if reply.id == "own" else span))
         self.tries += reply.id != "own"
         reply.fields = {"status": "running"}
         self.changed.set()
-        sent = await self._line.heard.get()
+        sent = await self._conn.sent.get()
         reply.read(self._call.endpoint, body, answer_in(sent), sent.error)
         reply.fields["durationMs"] = (time.monotonic() - began) * 1000
         reply.send = self._sends if sent.error else None

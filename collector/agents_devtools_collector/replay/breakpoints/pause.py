@@ -14,7 +14,7 @@ import msgspec
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.replay.breakpoints.edits import Edit
-from agents_devtools_collector.replay.breakpoints.line import Line
+from agents_devtools_collector.replay.breakpoints.holds import Connection
 from agents_devtools_protocol import limits
 from agents_devtools_protocol.hold import Order
 from agents_devtools_protocol.values import Object
@@ -77,10 +77,10 @@ class Pause:
         if command.do not in ("edit", "try"):
             self.ending.set_result(command)
 
-    async def shown(self, line: Line, url: str, token: str) -> Command | None:
+    async def shown(self, conn: Connection, url: str, token: str) -> Command | None:
         """Raises PageGone."""
-        hello, began = line.hello, time.monotonic()
-        line.order(Order(pause=True))
+        hello, began = conn.hello, time.monotonic()
+        conn.order(Order(pause=True))
         self.about |= {
             "original": None if self.original is None else json.dumps(self.original),
             "canEdit": hello.can_edit and self.original is not None,

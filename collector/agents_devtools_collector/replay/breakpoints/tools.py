@@ -7,12 +7,12 @@ from typing import NamedTuple
 from msgspec import Raw, structs
 
 from agents_devtools_collector.conversation.tool_failure import failure_in
-from agents_devtools_collector.replay.break_places import ERROR
-from agents_devtools_collector.replay.breakpoints.desk import Desk
+from agents_devtools_collector.replay.breakpoints.debugger import Debugger
 from agents_devtools_collector.replay.breakpoints.edits import Edit
-from agents_devtools_collector.replay.breakpoints.line import Line
+from agents_devtools_collector.replay.breakpoints.holds import Connection
 from agents_devtools_collector.replay.breakpoints.pause import Command, PageGone, Reason
 from agents_devtools_collector.replay.breakpoints.tool_pause import ToolPause
+from agents_devtools_collector.replay.breaks import ERROR
 from agents_devtools_collector.replay.recorded_tools import RecordedTool
 from agents_devtools_protocol.hold import Order
 from agents_devtools_protocol.tool_result import Question, ToolResult, Verdict
@@ -28,43 +28,45 @@ class _Chosen(NamedTuple):
 
 
 class HeldTools:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, debugger: Debugger) -> None:
+        self._debugger = debugger
         # What was chosen before the tool's turn, by the call that asked for it and its name.
         self._ahead: dict[tuple[int | None, str], list[_Chosen]] = defaultdict(list)
 
     def decide(self, question: Question) -> Verdict:
-        desk = self._desk
+        debugger = self._debugger
         if question.trouble:
-            return desk.rerun.decide_tool(question)
-        desk.seen_tools.add(question.name)
+            return debugger.rerun.decide_tool(question)
+        debugger.seen_tools.add(question.name)
         if not (question.is_ahead or question.error) and (chosen := self._chosen_ahead(question)):
             return self._verdict(chosen._replace(question=question))
-        recorded = None if question.error else desk.rerun.recorded_tool(question)
+        recorded = None if question.error else debugger.rerun.recorded_tool(question)
         outcome = self._outcome(question, recorded)
         if reason := self._reason(question, recorded, outcome):
-            about = {"reason": reason, "isReplayed": not desk.rerun.would_run(question)}
-            return Verdict(hold=desk.lines.expect(partial(self._held, question, outcome, about)))
+            about = {"reason": reason, "isReplayed": not debugger.rerun.would_run(question)}
+            return Verdict(
+                hold=debugger.holds.expect(partial(self._held, question, outcome, about))
+            )
         return self._concluded(_Chosen(question))
 
     def _reason(
         self, question: Question, recorded: RecordedTool | None, outcome: Object | None
     ) -> Reason | None:
-        places = self._desk.places
+        breaks = self._debugger.breaks
         if question.error:
-            return "error" if places.has(ERROR) else None
-        is_step = self._desk.trail.takes_step(question.follows)
-        is_named = question.name in places.tools and places.has(question.name)
-        if places.has(recorded.span if recorded else None) or is_named:
+            return "error" if breaks.has(ERROR) else None
+        is_step = self._debugger.trail.takes_step(question.follows)
+        is_named = question.name in breaks.tools and breaks.has(question.name)
+        if breaks.has(recorded.span if recorded else None) or is_named:
             return "named"
-        if outcome and outcome["error"] and not outcome["isOnlyShown"] and places.has(ERROR):
+        if outcome and outcome["error"] and not outcome["isOnlyShown"] and breaks.has(ERROR):
             return "error"
         return "step" if is_step else None
 
     def _outcome(self, question: Question, recorded: RecordedTool | None) -> Object | None:
         if question.error:
             return {"id": "own", "status": "error", "error": question.error}
-        if recorded is None or (recording := self._desk.rerun.recording) is None:
+        if recorded is None or (recording := self._debugger.rerun.recording) is None:
             return None
         output = recording.tools.value(recorded.span.packed_output)
         error = recorded.span.error or failure_in({"role": "tool", "content": output})
@@ -73,21 +75,21 @@ class HeldTools:
             "status": "error" if error else "ok",
             "error": error,
             "output": output,
-            "isOnlyShown": self._desk.rerun.would_run(question),
+            "isOnlyShown": self._debugger.rerun.would_run(question),
         }
 
     async def _held(
-        self, question: Question, outcome: Object | None, about: Object, line: Line
+        self, question: Question, outcome: Object | None, about: Object, conn: Connection
     ) -> Order:
-        desk, pause = self._desk, ToolPause(question, outcome, about)
+        debugger, pause = self._debugger, ToolPause(question, outcome, about)
         place = f"the tool {question.name}"
         try:
-            command = await desk.show(pause, line, place, desk.calls.get(question.follows))
+            command = await debugger.show(pause, conn, place, debugger.calls.get(question.follows))
             chosen = _Chosen(question, command, pause.edit, pause.paused_ms)
         except PageGone:
-            chosen = _Chosen(question, None, None, pause.paused_ms, desk.page_gone(place))
-        if not (question.error and desk.paused_tools[question.name]):
-            desk.paused_tools[question.name] += 1
+            chosen = _Chosen(question, None, None, pause.paused_ms, debugger.page_gone(place))
+        if not (question.error and debugger.paused_tools[question.name]):
+            debugger.paused_tools[question.name] += 1
         return Order(answer=structs.asdict(self._concluded(chosen)))
 
     def _concluded(self, chosen: _Chosen) -> Verdict:
@@ -113,17 +115,19 @@ class HeldTools:
 
     def _verdict(self, chosen: _Chosen) -> Verdict:
         question, command, edit, paused_ms, stop = chosen
-        desk, give = self._desk, command.give if command else "recorded"
+        debugger, give = self._debugger, command.give if command else "recorded"
         if stop:
             return Verdict(text=stop)
         is_as_asked = give == "run" and not (edit or question.error)
-        runs_as_ever = is_as_asked and desk.rerun.would_run(question)
+        runs_as_ever = is_as_asked and debugger.rerun.would_run(question)
         if question.error and give in ("own", "recorded"):
             verdict = Verdict(goes_on=True)
         elif command is None or give == "recorded" or runs_as_ever:
-            verdict = desk.rerun.decide_tool(question)
+            verdict = debugger.rerun.decide_tool(question)
         else:
-            desk.rerun.diverge_at_tool(question, desk.calls.get(question.follows), give == "run")
+            debugger.rerun.diverge_at_tool(
+                question, debugger.calls.get(question.follows), give == "run"
+            )
             verdict = Verdict(may_run=give == "run", marks={"given": give})
             verdict.marks |= known({"first_error": question.error})
             if give == "result":
@@ -134,5 +138,5 @@ class HeldTools:
             elif edit:
                 verdict.arguments, verdict.marks["edit"] = edit.changed(), edit.diff
         verdict.marks |= known({"paused_ms": paused_ms})
-        verdict.stops_on_error = verdict.may_run and desk.places.stops_on_error
+        verdict.stops_on_error = verdict.may_run and debugger.breaks.stops_on_error
         return verdict

@@ -6,13 +6,13 @@ from agents_devtools_collector.conversation.messages import Message, message_of
 from agents_devtools_collector.replay.breakpoints.edits import Edit
 from agents_devtools_collector.replay.breakpoints.replies import Reply
 from agents_devtools_collector.replay.requests import Request
-from agents_devtools_collector.replay.verdict import Call
+from agents_devtools_collector.replay.verdict import RerunCall
 from agents_devtools_protocol.values import as_object, as_text
 from agents_devtools_protocol.wire.history import held_for
 
 
 class Kept(NamedTuple):
-    call: Call
+    call: RerunCall
     edit: Edit
     said: Message | None  # the reply that the program got
     response_id: str
@@ -21,10 +21,10 @@ class Kept(NamedTuple):
 
 class Trail:
     def __init__(self) -> None:
-        self._steps: list[Call | None] = []  # the last call of each; None if that is not known
+        self._steps: list[RerunCall | None] = []  # the last call of each; None if that is not known
         self._kept: list[Kept] = []
 
-    def step_from(self, call: Call | None) -> None:
+    def step_from(self, call: RerunCall | None) -> None:
         self._steps.append(call)
 
     def stop_stepping(self) -> None:
@@ -33,7 +33,7 @@ class Trail:
     def drop_edits(self) -> None:
         self._kept.clear()
 
-    def takes_step(self, follows: int | None, later: Call | None = None) -> bool:
+    def takes_step(self, follows: int | None, later: RerunCall | None = None) -> bool:
         """`follows` is the last call of its thread or task, and `later` is None for a tool. A
         framework may run each step in a new task, and then only the messages tell."""
         for place, call in enumerate(self._steps):
@@ -46,7 +46,7 @@ class Trail:
                 return True
         return False
 
-    def keep(self, call: Call, edit: Edit | None, reply: Reply | None) -> None:
+    def keep(self, call: RerunCall, edit: Edit | None, reply: Reply | None) -> None:
         """With no `edit`, that of an earlier call ends here."""
         if not (edit and reply):
             self._kept = [one for one in self._kept if not _goes_on(one, call)]
@@ -58,11 +58,11 @@ class Trail:
                 earlier.followers[_place_of(call)] = call.number
         self._kept.append(Kept(call, edit, message_of(said) if said else None, response_id, {}))
 
-    def kept_for(self, later: Call) -> Kept | None:
+    def kept_for(self, later: RerunCall) -> Kept | None:
         return next((one for one in reversed(self._kept) if _goes_on(one, later)), None)
 
 
-def _place_of(call: Call) -> int:
+def _place_of(call: RerunCall) -> int:
     if call.asked is None:
         return call.number
     return hash((_reply_named(call.asked), *call.asked.loose_history()))
@@ -72,7 +72,7 @@ def _reply_named(asked: Request) -> str:
     return held_for(asked.members, lambda one: one.text).reply
 
 
-def _goes_on(kept: Kept, later: Call) -> bool:
+def _goes_on(kept: Kept, later: RerunCall) -> bool:
     """Equal jobs have equal histories, so the reply has to be in it too."""
     if later.number == kept.call.number or later.asked is None:
         return later.number == kept.call.number

@@ -7,23 +7,23 @@ from collections.abc import Iterator
 from cachetools import FIFOCache
 from yarl import URL
 
-from agents_devtools_collector.replay.breakpoints.line import Line, Lines
+from agents_devtools_collector.replay.breakpoints.holds import Connection, HoldServer
 from agents_devtools_collector.replay.breakpoints.pause import Command, Pause
 from agents_devtools_collector.replay.breakpoints.trail import Trail
 from agents_devtools_collector.replay.rerun import Rerun
-from agents_devtools_collector.replay.verdict import Call
+from agents_devtools_collector.replay.verdict import RerunCall
 from agents_devtools_collector.reports.figures import counted, shortened
 from agents_devtools_protocol import limits
 
 _MOST_CALLS = 1_000
 
 
-class Desk:
+class Debugger:
     def __init__(self, rerun: Rerun, url: str, token: str) -> None:
         """`url` is the collector's."""
-        self.rerun, self.places, self.say = rerun, rerun.places, rerun.account.say
-        self.lines, self.trail = Lines(), Trail()
-        self.calls: FIFOCache[int | None, Call] = FIFOCache(_MOST_CALLS)  # by number
+        self.rerun, self.breaks, self.say = rerun, rerun.breaks, rerun.account.say
+        self.holds, self.trail = HoldServer(), Trail()
+        self.calls: FIFOCache[int | None, RerunCall] = FIFOCache(_MOST_CALLS)  # by number
         self.seen_tools: set[str | None] = set()  # those that a hook can hold
         recorded = rerun.recording.tools.calls if rerun.recording else ()
         self.unseen_tools = {one.name for one in recorded} - {t.name for t in recorded if t.result}
@@ -35,7 +35,9 @@ class Desk:
         self._is_finished = False
         rerun.account.more_closing = self._closing
 
-    async def show(self, pause: Pause, line: Line, place: str, call: Call | None) -> Command | None:
+    async def show(
+        self, pause: Pause, conn: Connection, place: str, call: RerunCall | None
+    ) -> Command | None:
         """None if the user has finished at another pause. `call` is the last one of the pause's
         conversation. Raises PageGone."""
         async with self._room:
@@ -45,7 +47,7 @@ class Desk:
             self.say(f"Paused at {shortened(place, 80)}. Go on at {page}")
             self._shown.add(pause)
             try:
-                command = await pause.shown(line, self._url, self._token)
+                command = await pause.shown(conn, self._url, self._token)
             except asyncio.CancelledError:
                 self.say(f"The program no longer waits at {shortened(place, 80)}.")
                 raise
@@ -76,7 +78,7 @@ class Desk:
 
     def _finish(self) -> None:
         self._is_finished = True
-        self.places.clear()
+        self.breaks.clear()
         self.trail.stop_stepping()
         for pause in self._shown:
             if not pause.ending.done():

@@ -20,7 +20,7 @@ from agents_devtools_protocol.offline.fence import FENCE_VARIABLE
 from agents_devtools_protocol.offline.providers import stand_ins
 
 
-class Doors:
+class RelayPorts:
     def __init__(self, rerun: Rerun, taps: dict[str, str] | None = None) -> None:
         """`taps` are the URLs of `run --tap`, by variable. Raises InputError."""
         self.rerun = rerun

@@ -15,20 +15,20 @@ from agents_devtools_protocol.hold import Hello, Hold, Order, Sent
 _MOST_EXPECTED, _EXPECTED_SECONDS = 10_000, 600
 
 
-class Line:
+class Connection:
     def __init__(self, hello: Hello, writer: asyncio.StreamWriter) -> None:
         self.hello, self._writer = hello, writer
-        self.heard: asyncio.Queue[Sent] = asyncio.Queue()
+        self.sent: asyncio.Queue[Sent] = asyncio.Queue()
 
     def order(self, order: Order) -> None:
         self._writer.write(json.encode(order) + b"\n")
 
 
-# It gives the last order. It is cancelled if the program stops waiting.
-Holder = Callable[[Line], Coroutine[Any, Any, Order]]
+# A holder returns the last order for its program. It is cancelled if the program stops waiting.
+Holder = Callable[[Connection], Coroutine[Any, Any, Order]]
 
 
-class Lines:
+class HoldServer:
     def __init__(self) -> None:
         self._port = 0
         self._expected: TTLCache[str, Holder] = TTLCache(_MOST_EXPECTED, _EXPECTED_SECONDS)
@@ -57,21 +57,21 @@ class Lines:
             with suppress(DecodeError, ConnectionError, asyncio.CancelledError):
                 hello = json.decode(await reader.readline(), type=Hello)
                 if holder := self._expected.pop(hello.key, None):
-                    await _held(holder, Line(hello, writer), reader)
+                    await _held(holder, Connection(hello, writer), reader)
         finally:
             self._open.discard(writer)
             writer.close()
 
 
-async def _held(holder: Holder, line: Line, reader: asyncio.StreamReader) -> None:
+async def _held(holder: Holder, conn: Connection, reader: asyncio.StreamReader) -> None:
     async def listen() -> None:
         with suppress(DecodeError, ConnectionError, ValueError):
             while True:
-                line.heard.put_nowait(json.decode(await reader.readline(), type=Sent))
+                conn.sent.put_nowait(json.decode(await reader.readline(), type=Sent))
         holding.cancel()
 
-    holding, listening = asyncio.create_task(holder(line)), asyncio.create_task(listen())
+    holding, listening = asyncio.create_task(holder(conn)), asyncio.create_task(listen())
     try:
-        line.order(await holding)
+        conn.order(await holding)
     finally:
         listening.cancel()

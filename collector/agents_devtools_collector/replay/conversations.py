@@ -5,18 +5,18 @@ from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.recorded_span import Recorded
 
 
-class Threads:
+class Conversations:
     def __init__(self, start: Recorded, recording: Recording) -> None:
         """`start` is the call at which the fork begins."""
         self.start, spans = start, recording.places.spans
         calls = [one for one in recording.numbered if one.launch == start.launch]
-        conversations = conversations_of(spans)
-        previous = recording.previous_calls(one for one in calls if one.run not in conversations)
+        ids = conversations_of(spans)
+        previous = recording.previous_calls(one for one in calls if one.run not in ids)
         by_run: dict[str, Recorded] = {}
         by_id: dict[str, Recorded] = {}
         for call in calls:
-            if call.run in conversations:
-                opener = by_id.setdefault(conversations[call.run], call)
+            if call.run in ids:
+                opener = by_id.setdefault(ids[call.run], call)
             else:
                 opener = by_run.get(previous.get(call, call).run, call)
             by_run.setdefault(call.run, opener)
@@ -29,9 +29,9 @@ class Threads:
             and one.number >= start.number
             and began[one.run] >= began[start.run]
         }
-        # The page knows only these, in `replay_place.sql`.
+        # The page counts only these, in `replay_place.sql`.
         self.replaced_by_id = {
-            one for one in self.replaced if one.run == start.run or one.run in conversations
+            one for one in self.replaced if one.run == start.run or one.run in ids
         }
         self.in_tools = {
             call

@@ -15,7 +15,7 @@ _HELD_BACK = " A live reply reaches the program only once it is whole, and has n
 _IS_AN_ID = re.compile(r"[0-9a-f]{16}").fullmatch
 
 
-class Places:
+class Breaks:
     def __init__(self, given: tuple[int | str, ...], recording: Recording | None) -> None:
         """Raises InputError."""
         self._given = given

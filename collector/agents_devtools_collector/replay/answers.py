@@ -55,7 +55,7 @@ def recorded_answer(call: Recorded, reply: Object, is_whole: bool) -> Answer:
     return Answer(status, headers, chunks_of(reply), None if is_whole else breaks_after)
 
 
-def refusal(api: str, url: str, status: int, text: str, may_retry: bool) -> Answer:
+def refusal(api: str, url: str, status: int, text: str, may_retry: bool = False) -> Answer:
     """Build an error in the form that the provider's own client expects."""
     openai, anthropic, google, amazon = _words_for(status)
     headers = {"Content-Type": "application/json"} | ({} if may_retry else _NO_RETRY)
@@ -76,7 +76,7 @@ def refusal(api: str, url: str, status: int, text: str, may_retry: bool) -> Answ
 
 def injected(api: str, url: str, status: int) -> Answer:
     phrase = _PHRASES.get(status, "Overloaded" if status == 529 else "Error")
-    return refusal(api, url, status, phrase + INJECTED, True)
+    return refusal(api, url, status, phrase + INJECTED, may_retry=True)
 
 
 def first_half(answer: Answer, fault: str) -> Answer:

@@ -10,7 +10,6 @@ from agents_devtools_collector.conversation.messages import Message, message_of
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
-from agents_devtools_protocol.wire.history import Held, held_for
 
 
 class LiveReplies:
@@ -24,7 +23,7 @@ class LiveReplies:
         self._keeps_ids &= bool(_ids_in(replies))
         self._known = set(map(self._key, replies + sent))
         self._responses = {one.attributes.get("response_id") for one in requests}
-        self._named = {_held(one).reply for one in requests.values()}
+        self._named = {one.held.reply for one in requests.values()}
         self._sent_live: set[Hashable] = set()
 
     def note_live(self, asked: Request) -> None:
@@ -35,7 +34,7 @@ class LiveReplies:
     def is_carried_by(self, asked: Request) -> bool:
         if not self._sent_live:
             return False
-        held = _held(asked)
+        held = asked.held
         if held.reply and held.reply not in self._named:
             return held.reply not in self._responses
         if held.conversation in self._sent_live:
@@ -54,11 +53,7 @@ class LiveReplies:
 
     def _parts(self, request: Request) -> Iterator[int | str]:
         yield from (one.seen for one in request.messages() if one.role != "system")
-        yield from filter(None, [_held(request).conversation])
-
-
-def _held(request: Request) -> Held:
-    return held_for(request.members, lambda one: one.text)
+        yield from filter(None, [request.held.conversation])
 
 
 def _ids_in(messages: list[Message]) -> set[str]:

@@ -27,6 +27,8 @@ from agents_devtools_protocol.wire.history import (
     PROMPT_NAMES,
     REPLY_NAMES,
     SYSTEM_NAMES,
+    Held,
+    held_for,
     history_name,
     history_of,
 )
@@ -79,6 +81,10 @@ class Request(NamedTuple):
     members: dict[str, Item]
     history: list[Item]
 
+    @property
+    def held(self) -> Held:
+        return held_for(self.members, lambda one: one.text)
+
     def exactly(self) -> int:
         return hash((self.ending, frozenset(self.members.items()), tuple(self.history)))
 
@@ -109,7 +115,7 @@ class Items:
     """`clean` redacts, so that a request and its recording agree."""
 
     def __init__(self, clean: Callable[[bytes], bytes]) -> None:
-        self._clean = clean
+        self.clean = clean
         self._store = BlobStore()
         self._as_given: dict[tuple[str, str], dict[int, Item]] = {}
         self._by_text: dict[tuple[str, str, int], Item] = {}  # by its digest
@@ -141,7 +147,7 @@ class Items:
 
     def _read(self, api: str, name: str, given: bytes, is_asked: bool) -> Item:
         as_given = decode_json(given)
-        value = decode_json(self._clean(json.encode({name: as_given})))[name]
+        value = decode_json(self.clean(json.encode({name: as_given})))[name]
         text = json.encode(value, order="sorted")
         if item := self._by_text.get((api, name, key := digest(text))):
             return item

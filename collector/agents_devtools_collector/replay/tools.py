@@ -40,13 +40,14 @@ class Tools:
         is_hooked: bool,
         stop: Callable[[str], str],
         paused: Collection[Recorded],
+        has_gone_live: Callable[[], bool],
     ) -> None:
         """`replaced` are the calls that a fork sends live, and `paused` the spans of `--break`.
         Raises InputError."""
         self.within_served: set[Recorded] = set()  # the model calls inside the tools that we served
         self._plan, self._recorded, self._stop = plan, recording.tools, stop
         self._is_hooked, self._name = is_hooked, recording.name
-        self._is_fork = bool(replaced)
+        self._is_fork, self._has_gone_live = bool(replaced), has_gone_live
         self._calls = {one.number: one for one in recording.calls}
         self._replied: set[Recorded | None] = {None}  # the calls that the program has had again
         self._served: Counter[str] = Counter()
@@ -91,34 +92,38 @@ class Tools:
         why = f"Stopped before the reply that asks for {_listed(names)}: the tap serves no tool."
         return self._stop(f"{why} {self._to_run(names)}")
 
-    def decide(self, asked: Question, has_gone_live: bool) -> Verdict:
+    def decide(self, asked: Question) -> Verdict:
         if asked.trouble:
             return self._stopped(asked.name, asked.trouble)
-        if self.would_run(asked, has_gone_live):
+        if self.would_run(asked):
             self._ran[asked.name] += 1
             return Verdict(may_run=True)
-        if not ((tool := self.match(asked, has_gone_live)) and tool.result):
+        if not ((tool := self.match(asked)) and tool.result):
             return self._stopped(asked.name, "has no recorded result for this call")
         if len({_SAME_AS.get(one, one) for one in (tool.result.via, asked.via)}) > 1:
             return self._stopped(asked.name, "is called in another way than it was recorded")
         return self._serve(tool, asked)
 
-    def would_run(self, asked: Question, has_gone_live: bool) -> bool:
+    def would_run(self, asked: Question) -> bool:
         if self.is_live(asked.name) or asked.is_new:
             return True
-        if not has_gone_live or asked.call or self.match(asked, has_gone_live):
+        if not self._has_gone_live() or asked.call or self.match(asked):
             return False
         # With no known call, it is taken for the work of a live one.
         refused = self._never_ran.get((asked.name, asked.id), ())
         return all(self._changes(one, asked) for one in refused)
 
     def pass_over(self, tool: RecordedTool | None, name: str, has_run: bool) -> None:
-        """At a breakpoint it got something else than its recorded result."""
+        """At a breakpoint it got something other than its recorded result."""
         self._ran += Counter({name: has_run})
         for key in _keys_of(tool) if tool else ():
             self._left[key].pop(tool, None)  # type: ignore[arg-type]
 
-    def match(self, asked: Question, has_gone_live: bool) -> RecordedTool | None:
+    def match(self, asked: Question) -> RecordedTool | None:
+        if asked.is_new:
+            return None
+        has_gone_live = self._has_gone_live()
+
         def due(key: object) -> Iterator[RecordedTool]:
             """Some providers use the same ids again, so a live call's may be a later job's too."""
             left = self._left.get(key, ())

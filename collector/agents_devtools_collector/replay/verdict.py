@@ -2,15 +2,17 @@
 
 from typing import NamedTuple
 
-from agents_devtools_collector.replay.answers import Answer
+from msgspec import Struct
+
+from agents_devtools_collector.replay.answers import Answer, refusal
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
 from agents_devtools_protocol.values import Object
 from agents_devtools_protocol.wire.endpoints import Endpoint
 
 
-class RerunCall(NamedTuple):
-    """A model call of the new run, as a breakpoint knows it."""
+class RerunCall(Struct):
+    """A model call of the new run."""
 
     number: int
     api: str
@@ -33,3 +35,7 @@ class Verdict(NamedTuple):
     marks: Object = {}  # noqa: RUF012 - for the call's span; never changed
     fault: str | None = None
     call: RerunCall | None = None  # only under `--break`
+
+
+def miss(api: str, url: str, text: str) -> Verdict:
+    return Verdict(refusal(api, url, 400, text), {"replay_miss": True})

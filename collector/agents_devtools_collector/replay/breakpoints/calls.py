@@ -7,7 +7,6 @@ from itertools import takewhile
 
 from agents_devtools_collector.conversation.messages import Content
 from agents_devtools_collector.conversation.tool_failure import failure_in
-from agents_devtools_collector.replay import answers
 from agents_devtools_collector.replay.breakpoints.call_pause import CallPause
 from agents_devtools_collector.replay.breakpoints.debugger import Debugger
 from agents_devtools_collector.replay.breakpoints.edits import Edit
@@ -16,10 +15,10 @@ from agents_devtools_collector.replay.breakpoints.pause import PageGone, Reason
 from agents_devtools_collector.replay.breakpoints.replies import Reply
 from agents_devtools_collector.replay.breaks import ERROR
 from agents_devtools_collector.replay.requests import Request, contents_in
-from agents_devtools_collector.replay.verdict import RerunCall, Verdict
+from agents_devtools_collector.replay.verdict import RerunCall, Verdict, miss
 from agents_devtools_protocol.hold import Hold, Order
 from agents_devtools_protocol.values import Object, known
-from agents_devtools_protocol.wire.history import held_for, history_name
+from agents_devtools_protocol.wire.history import history_name
 
 
 class HeldCalls:
@@ -35,16 +34,10 @@ class HeldCalls:
             return None
         debugger.calls[call.number] = call
         reason, tool = self._reason(call, verdict)
-        unheld = (
-            debugger.breaks.tools & debugger.unseen_tools if holds_tools else debugger.breaks.tools
-        )
-        if (
-            not reason
-            and "replay_of" in verdict.marks
-            and call.recorded
-            and debugger.rerun.recording
-        ):
-            tool = self._asked_for(unheld, debugger.rerun.recording.said_in(call.recorded))
+        tools, recording = debugger.breaks.tools, debugger.rerun.recording
+        unheld = tools & debugger.unseen_tools if holds_tools else tools
+        if not reason and "replay_of" in verdict.marks and call.recorded and recording:
+            tool = self._asked_for(unheld, recording.said_in(call.recorded))
             reason = "asks" if tool else None
         is_live = verdict.answer is None and not verdict.fault
         is_watched = unheld or debugger.breaks.stops_on_error or debugger.trail.kept_for(call)
@@ -61,7 +54,7 @@ class HeldCalls:
         return next(iter(names), None)
 
     def _reason(self, call: RerunCall, verdict: Verdict) -> tuple[Reason | None, str | None]:
-        """With the name of the tool that it is for."""
+        """Why the call pauses, if it does, and the name of any tool that is the cause."""
         debugger, breaks = self._debugger, self._debugger.breaks
         if call.is_retry:
             return None, None
@@ -101,8 +94,7 @@ class HeldCalls:
             except PageGone:
                 await pause.stop_trying()
                 if text := debugger.page_gone(f"call {call.place}"):
-                    refusal = answers.refusal(call.api, url, 400, text, False)
-                    verdict = Verdict(refusal, {"replay_miss": True})
+                    verdict = miss(call.api, url, text)
                 elif verdict.answer is None:
                     reply = pause.replies.get("own")
             finally:
@@ -155,7 +147,8 @@ class HeldCalls:
         """Gives the reply that the call would have got without a pause, if that is known."""
         if verdict.answer and ("replay_of" not in verdict.marks or "fault" in verdict.marks):
             return pause.add("refused", verdict.answer)  # a miss, or an injected fault
-        if not (call.recorded and (answer := self._debugger.rerun.recorded_answer(call.recorded))):
+        playback = self._debugger.rerun.playback
+        if not (playback and call.recorded and (answer := playback.recorded_answer(call.recorded))):
             return None
         reply = pause.add("recorded", answer, call.recorded.error or None)
         reply.fields["durationMs"] = call.recorded.seconds * 1000
@@ -167,7 +160,7 @@ class HeldCalls:
         if not (kept and pause.original and call.asked):
             return None
         # A provider that holds the history has the edited messages already.
-        is_held = held_for(call.asked.members, lambda one: one.text).history
+        is_held = call.asked.held.history
         history = history_name(call.api)
         edit, left = kept.edit.carried_to(pause.original, "" if is_held else history)
         if left := [one for one in left if not (is_held and one == history)]:

@@ -29,7 +29,7 @@ class _Chosen(NamedTuple):
 
 class HeldTools:
     def __init__(self, debugger: Debugger) -> None:
-        self._debugger = debugger
+        self._debugger, self._tools = debugger, debugger.rerun.tools
         # What was chosen before the tool's turn, by the call that asked for it and its name.
         self._ahead: dict[tuple[int | None, str], list[_Chosen]] = defaultdict(list)
 
@@ -40,14 +40,16 @@ class HeldTools:
         debugger.seen_tools.add(question.name)
         if not (question.is_ahead or question.error) and (chosen := self._chosen_ahead(question)):
             return self._verdict(chosen._replace(question=question))
-        recorded = None if question.error else debugger.rerun.recorded_tool(question)
+        recorded = self._tools.match(question) if self._tools and not question.error else None
         outcome = self._outcome(question, recorded)
         if reason := self._reason(question, recorded, outcome):
-            about = {"reason": reason, "isReplayed": not debugger.rerun.would_run(question)}
-            return Verdict(
-                hold=debugger.holds.expect(partial(self._held, question, outcome, about))
-            )
+            about = {"reason": reason, "isReplayed": not self._would_run(question)}
+            held = partial(self._held, question, outcome, about)
+            return Verdict(hold=debugger.holds.expect(held))
         return self._concluded(_Chosen(question))
+
+    def _would_run(self, question: Question) -> bool:
+        return self._tools is None or self._tools.would_run(question)
 
     def _reason(
         self, question: Question, recorded: RecordedTool | None, outcome: Object | None
@@ -75,7 +77,7 @@ class HeldTools:
             "status": "error" if error else "ok",
             "error": error,
             "output": output,
-            "isOnlyShown": self._debugger.rerun.would_run(question),
+            "isOnlyShown": self._would_run(question),
         }
 
     async def _held(
@@ -119,15 +121,15 @@ class HeldTools:
         if stop:
             return Verdict(text=stop)
         is_as_asked = give == "run" and not (edit or question.error)
-        runs_as_ever = is_as_asked and debugger.rerun.would_run(question)
+        runs_as_ever = is_as_asked and self._would_run(question)
         if question.error and give in ("own", "recorded"):
             verdict = Verdict(goes_on=True)
         elif command is None or give == "recorded" or runs_as_ever:
             verdict = debugger.rerun.decide_tool(question)
         else:
-            debugger.rerun.diverge_at_tool(
-                question, debugger.calls.get(question.follows), give == "run"
-            )
+            if playback := debugger.rerun.playback:
+                call = debugger.calls.get(question.follows)
+                playback.diverge_at_tool(question, call, give == "run")
             verdict = Verdict(may_run=give == "run", marks={"given": give})
             verdict.marks |= known({"first_error": question.error})
             if give == "result":

@@ -8,7 +8,6 @@ from agents_devtools_collector.replay.breakpoints.replies import Reply
 from agents_devtools_collector.replay.requests import Request
 from agents_devtools_collector.replay.verdict import RerunCall
 from agents_devtools_protocol.values import as_object, as_text
-from agents_devtools_protocol.wire.history import held_for
 
 
 class Kept(NamedTuple):
@@ -65,11 +64,7 @@ class Trail:
 def _place_of(call: RerunCall) -> int:
     if call.asked is None:
         return call.number
-    return hash((_reply_named(call.asked), *call.asked.loose_history()))
-
-
-def _reply_named(asked: Request) -> str:
-    return held_for(asked.members, lambda one: one.text).reply
+    return hash((call.asked.held.reply, *call.asked.loose_history()))
 
 
 def _goes_on(kept: Kept, later: RerunCall) -> bool:
@@ -78,7 +73,7 @@ def _goes_on(kept: Kept, later: RerunCall) -> bool:
         return later.number == kept.call.number
     if kept.followers.get(_place_of(later), later.number) != later.number:
         return False  # its conversation has been at this place already
-    if named := _reply_named(later.asked):
+    if named := later.asked.held.reply:
         return named == kept.response_id
     new = _after(kept.call.asked, later.asked)
     replies = [one for one in new or () if one.role == "assistant"]

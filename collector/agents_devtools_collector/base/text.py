@@ -10,3 +10,7 @@ _FAMILIAR = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 def printable(text: str) -> str:
     """Escape control characters as JSON does, so JSON text keeps its meaning."""
     return _ACTIVE.sub(lambda found: _FAMILIAR.get(found[0]) or f"\\u{ord(found[0]):04x}", text)
+
+
+def error_text(error: Exception) -> str:
+    return "Error: " + "\n".join(map(printable, str(error).splitlines()))

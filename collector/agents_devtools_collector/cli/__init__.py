@@ -11,18 +11,19 @@ from typing import Any
 import click
 
 from agents_devtools_collector.base.errors import InputError, QueryError
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import error_text
 from agents_devtools_collector.cli.options import (
     PORT,
-    break_option,
     collecting_options,
-    listing_options,
+    launching_options,
     reading_options,
     rerun_options,
     run_option,
     selecting_options,
     serving_options,
+    settings_options,
     text_or_json,
+    was_typed,
 )
 from agents_devtools_collector.settings import Settings
 from agents_devtools_protocol import __version__
@@ -36,8 +37,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, QueryError) as error:
-            lines = map(printable, str(error).splitlines())
-            click.echo("Error: " + "\n".join(lines), err=True)
+            click.echo(error_text(error), err=True)
             # For `check` and `diff`, status 1 means that they found something.
             is_of_sql = isinstance(error, QueryError) and ctx.invoked_subcommand == "query"
             ctx.exit(1 if is_of_sql else 2)
@@ -70,24 +70,9 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
         collect(**options)
         return
     for name in ctx.params:
-        if ctx.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
+        if was_typed(name):
             flag = next(one.opts[-1] for one in ctx.command.params if one.name == name)
             raise click.UsageError(f"Put {flag} after the command that it is meant for.")
-
-
-_exit_or_stay = click.option(
-    "--exit/--stay",
-    "exit_after",
-    default=None,
-    help="Whether a collector that this starts ends with the command, or serves until Ctrl-C.  "
-    "[default: --stay in a terminal]",
-)
-_tap = click.option(
-    "--tap",
-    "taps",
-    is_flag=True,
-    help="Also point the providers' base URLs at a tap, for programs in neither Python nor Node.",
-)
 
 
 @cli.command(
@@ -102,11 +87,7 @@ _tap = click.option(
     context_settings={"allow_interspersed_args": False},
 )
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
-@_tap
-@break_option
-@rerun_options
-@collecting_options
-@_exit_or_stay
+@launching_options
 def run(command: tuple[str, ...], **options: Any) -> None:
     """Run a command with the hook on in each of its Pythons and Nodes, and exit with its status.
 
@@ -145,12 +126,8 @@ class _Replay(click.Command):
     context_settings={"allow_extra_args": True},
 )
 @click.argument("replay", default="last", metavar="[SESSION] [-- COMMAND...]")
-@_tap
-@break_option
-@rerun_options
-@collecting_options
-@_exit_or_stay
-def replay(command: list[str], **options: Any) -> None:
+@launching_options
+def replay(**options: Any) -> None:
     """Run a session again, with the model's replies and the tools' results from its recording.
 
     By default it is the last session that has replies of its own, with its own command, interpreter
@@ -158,11 +135,7 @@ def replay(command: list[str], **options: Any) -> None:
     """
     from agents_devtools_collector.cli.replay import run_replay
 
-    ctx = click.get_current_context()
-    is_named = ctx.get_parameter_source("replay") is click.core.ParameterSource.COMMANDLINE
-    ids = [one for one in map(ctx.params.get, ("run", "live_from")) if isinstance(one, str)]
-    ids += [one for one in ctx.params["breaks"] if re.fullmatch("[0-9a-f]{8,}", str(one))]
-    run_replay(ctx.params["replay"] if is_named else None, ids, command, **options)
+    run_replay(**options)
 
 
 @cli.command(
@@ -302,7 +275,7 @@ def diff(files: tuple[str, ...], url: str | None, exit_code: bool, **options: An
     help="List only the newest N.  [default: 30 as text, all as JSON]",
 )
 @text_or_json
-@listing_options
+@settings_options
 def history(action: str | None, of_all: bool, most: int | None, **options: Any) -> None:
     """List this project's kept sessions, newest first. `history clear` deletes them.
 

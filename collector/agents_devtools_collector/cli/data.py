@@ -9,6 +9,7 @@ import click
 from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.cli.options import was_typed
 from agents_devtools_collector.reports.data import Data, LocalData
 from agents_devtools_collector.settings import Settings
 
@@ -32,7 +33,7 @@ def open_data(
             yield LocalData(index)
     else:
         for name in ("rules", "prices", "redact"):
-            if getattr(settings, name) and not _is_from_environment(name):
+            if getattr(settings, name) and was_typed(name):
                 advice = "Give it to the collector when it starts."
                 raise click.UsageError(f"--{name} is for files. {advice}")
         from agents_devtools_collector.reports.remote import RemoteData  # a replay waits for us
@@ -44,11 +45,6 @@ def open_data(
                 click.echo(f"Warning: {message}", err=True)
         with nullcontext() if selection == EVERYTHING else collector.only(selection):
             yield collector
-
-
-def _is_from_environment(option: str) -> bool:
-    source = click.get_current_context().get_parameter_source(option)
-    return source is click.core.ParameterSource.ENVIRONMENT
 
 
 def check_one_source(files: tuple[str, ...], url: str | None) -> None:

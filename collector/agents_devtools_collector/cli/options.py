@@ -19,6 +19,12 @@ PORT = click.IntRange(0, 65535)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
+def was_typed(name: str) -> bool:
+    """Whether this parameter is on the command line, and not a default or a variable."""
+    source = click.get_current_context().get_parameter_source(name)
+    return source is click.core.ParameterSource.COMMANDLINE
+
+
 def _all(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for option in reversed(options):
@@ -28,7 +34,7 @@ def _all(*options: Callable[[Command], Command]) -> Callable[[Command], Command]
     return apply
 
 
-def _with_settings(command: Command) -> Command:
+def settings_options(command: Command) -> Command:
     """Pass the flags that are fields of `Settings` to the command as one argument."""
 
     @click.option(
@@ -195,19 +201,8 @@ def rerun_options(command: Command) -> Command:
     return gather
 
 
-break_option = click.option(
-    "--break",
-    "breaks",
-    type=_call,
-    multiple=True,
-    metavar="WHERE",
-    help="Pause at a call's number or span id, before a tool of that name, or at `error`, to edit "
-    "and try it in the page. Can be repeated.",
-)
-
-
 serving_options = _all(
-    _with_settings,
+    settings_options,
     click.option(
         "-p",
         "--port",
@@ -265,8 +260,34 @@ collecting_options = _all(
     ),
     serving_options,
 )
+launching_options = _all(
+    click.option(
+        "--tap",
+        "taps",
+        is_flag=True,
+        help="Also point the providers' base URLs at a tap, for programs in neither Python nor Node.",
+    ),
+    click.option(
+        "--break",
+        "breaks",
+        type=_call,
+        multiple=True,
+        metavar="WHERE",
+        help="Pause at a call's number or span id, before a tool of that name, or at `error`, to edit "
+        "and try it in the page. Can be repeated.",
+    ),
+    rerun_options,
+    collecting_options,
+    click.option(
+        "--exit/--stay",
+        "exit_after",
+        default=None,
+        help="Whether a collector that this starts ends with the command, or serves until Ctrl-C.  "
+        "[default: --stay in a terminal]",
+    ),
+)
 reading_options = _all(
-    _with_settings,
+    settings_options,
     click.argument("files", nargs=-1, metavar="[FILE]..."),
     click.option(
         "--url",
@@ -277,7 +298,6 @@ reading_options = _all(
 )
 
 
-listing_options = _with_settings
 text_or_json = click.option(
     "--format", "style", type=click.Choice(["text", "json"]), default="text", help="How to print."
 )

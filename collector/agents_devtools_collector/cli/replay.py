@@ -1,6 +1,7 @@
 """Choose the session that `replay` answers from, and the command, folder and program to run."""
 
 import os
+import re
 import shlex
 import shutil
 import time
@@ -9,6 +10,7 @@ from typing import NoReturn
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.cli.options import was_typed
 from agents_devtools_collector.cli.run import run_command
 from agents_devtools_collector.history.home import home
 from agents_devtools_collector.history.replayable import survey, why_no_command
@@ -22,36 +24,32 @@ _MOST_PASSED_OVER = 3
 
 
 def run_replay(
-    name: str | None,
-    ids: list[str],
-    typed: list[str],
-    exit_after: bool | None,
-    settings: Settings,
-    plan: RerunPlan,
-    taps: bool,
+    command: list[str], exit_after: bool | None, settings: Settings, plan: RerunPlan, taps: bool
 ) -> NoReturn:
-    """`name` is a FILE, and `ids` are the starts of those of a run or a call that flags name. A
-    `typed` command runs here, as under `run`. Raises InputError."""
-    if name is None:
-        session: Session | None = _latest(ids)
-    else:
+    """A `command` that is given runs here, as under `run`. Raises InputError."""
+    name, is_typed = str(plan.replay), bool(command)
+    if was_typed("replay"):
         session = kept[0] if (kept := named(name)) and name != "history" else None
-    source = session.id if session else str(name)
-    command = typed
-    if not typed:
+    else:
+        session = _latest(plan)
+    source = session.id if session else name
+    if not is_typed:
         session = _with_command(session, source)
         settings = _from_here(settings)
         command = _enter(session)
     if session:
         _say(f"Taking the session {source}, of {_time_of(session)}.")
-    program = "" if typed or not session else session.program or ""
+    program = "" if is_typed or not session else session.program or ""
     found = f" ({command[0]} is {program})" * (program not in ("", command[0]))
     _say(f"Running in {Path.cwd()}: {shlex.join(command)}{found}")
     run_command(command, exit_after, settings, plan._replace(replay=source), taps)
 
 
-def _latest(ids: list[str]) -> Session:
-    """The newest with replies of its own, so that a replay does not take its source's place."""
+def _latest(plan: RerunPlan) -> Session:
+    """The newest with replies of its own, so that a replay does not take its source's place.
+    If the flags name runs or spans, it is the newest that has them."""
+    ids = [one for one in (plan.run, plan.live_from) if isinstance(one, str)]
+    ids += [str(one) for one in plan.breaks if re.fullmatch("[0-9a-f]{8,}", str(one))]
     kept = sessions(project_of(shell_folder())) or sessions(None)
     if not kept:
         raise InputError("No session is kept. `agents-devtools run -- COMMAND` keeps one.")

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
 
-import click
-
 from agents_devtools_collector.base.hosts import host_of, is_loopback
 from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.cli.options import was_typed
 from agents_devtools_collector.cli.outputs import check_rerun
 from agents_devtools_collector.launch.address import TAKEN, Address
 from agents_devtools_collector.launch.child import end_as
@@ -51,7 +50,7 @@ def _run(
     plan: RerunPlan | None,
     taps: bool,
 ) -> int:
-    given = _given_flags()
+    given = set(filter(was_typed, Settings._fields))
     port = settings.port if "port" in given else None
     expected = Address.expected(port, settings.token if "token" in given else None)
     launch, replayed = Launch.new_id(not settings.no_history), plan and plan.replay
@@ -119,12 +118,6 @@ def _why_unhookable(command: list[str]) -> str | None:
         is_flag = is_python and word.startswith("-") and word not in ("-c", "-m")
         is_python = is_flag or bool(_PYTHON(Path(word).name))
     return None
-
-
-def _given_flags() -> set[str]:
-    source = click.get_current_context().get_parameter_source
-    typed = click.core.ParameterSource.COMMANDLINE
-    return {name for name in Settings._fields if source(name) is typed}
 
 
 def _local_port(url: str) -> int:

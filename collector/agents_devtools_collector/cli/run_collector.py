@@ -14,7 +14,7 @@ import click
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.own_process import tune
 from agents_devtools_collector.base.ports import PortInUse
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import error_text
 from agents_devtools_collector.cli.banner import print_banner
 from agents_devtools_collector.history.command_note import read_note
 from agents_devtools_collector.launch.parent import Parent
@@ -45,7 +45,7 @@ def main() -> None:
         with ExitStack() as stack, suppress(EOFError, BrokenPipeError):  # `run` has gone
             _work(parent, parent.read(), stack)
     except InputError as error:
-        click.echo("Error: " + "\n".join(map(printable, str(error).splitlines())), err=True)
+        click.echo(error_text(error), err=True)
         sys.exit(2)
 
 

@@ -17,6 +17,7 @@ import click
 from agents_devtools_collector.base.selection import Selection
 from agents_devtools_collector.cli.banner import print_banner
 from agents_devtools_collector.cli.data import warn_of_gaps, warn_of_skipped
+from agents_devtools_collector.cli.options import was_typed
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.keeper import Purpose
 from agents_devtools_collector.pipeline.live import LiveDataset
@@ -61,8 +62,7 @@ async def _show_progress(live: LiveDataset) -> None:
 
 def show_files(files: tuple[str, ...], selection: Selection, settings: Settings) -> None:
     inputs = Inputs.from_paths(files, selection)
-    source = click.get_current_context().get_parameter_source("port")
-    if source is click.core.ParameterSource.DEFAULT:  # leave that port to a collector
+    if not was_typed("port"):  # leave that port to a collector
         settings = settings._replace(port=0)
 
     async def report(server: Server) -> None:
@@ -101,10 +101,8 @@ def run_at(
         if not working.cancelled():
             working.result()
 
-    try:
+    with suppress(KeyboardInterrupt):  # Ctrl-C came before our own handler was set
         asyncio.run(main())
-    except KeyboardInterrupt:  # Ctrl-C came before our own handler was set
-        pass
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:

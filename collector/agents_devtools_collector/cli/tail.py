@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import time
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
@@ -46,10 +47,8 @@ def print_events(
         if len(rows) < lines:  # a reply holds only a few long events
             _print_range(data, filters, rows[-1]["seq"], seq)
     if follow:
-        try:
+        with suppress(KeyboardInterrupt):
             _follow(data, filters, seq)
-        except KeyboardInterrupt:
-            pass
 
 
 def _follow(data: Data, filters: dict[str, Any], seq: int) -> None:

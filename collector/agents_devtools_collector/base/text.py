@@ -12,5 +12,10 @@ def printable(text: str) -> str:
     return _ACTIVE.sub(lambda found: _FAMILIAR.get(found[0]) or f"\\u{ord(found[0]):04x}", text)
 
 
+def notice(*lines: str) -> str:
+    """Escape each line and put our name before it, to tell it from the program's own output."""
+    return "\n".join(printable(f"agents-devtools: {line}") for line in lines)
+
+
 def error_text(error: Exception) -> str:
     return "Error: " + "\n".join(map(printable, str(error).splitlines()))

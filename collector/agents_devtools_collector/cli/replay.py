@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice
 from agents_devtools_collector.cli.options import was_typed
 from agents_devtools_collector.cli.run import run_command
 from agents_devtools_collector.history.home import home
@@ -38,10 +38,10 @@ def run_replay(
         settings = _from_here(settings)
         command = _enter(session)
     if session:
-        _say(f"Taking the session {source}, of {_time_of(session)}.")
+        say(notice(f"Taking the session {source}, of {_time_of(session)}."))
     program = "" if is_typed or not session else session.program or ""
     found = f" ({command[0]} is {program})" * (program not in ("", command[0]))
-    _say(f"Running in {Path.cwd()}: {shlex.join(command)}{found}")
+    say(notice(f"Running in {Path.cwd()}: {shlex.join(command)}{found}"))
     run_command(command, exit_after, settings, plan._replace(replay=source), taps)
 
 
@@ -69,7 +69,7 @@ def _latest(plan: RerunPlan) -> Session:
             "them."
         )
     if passed_over and not ids:
-        _say(f"Passing over {listed(passed_over, _MOST_PASSED_OVER)}.")
+        say(notice(f"Passing over {listed(passed_over, _MOST_PASSED_OVER)}."))
     return session
 
 
@@ -132,7 +132,3 @@ def _enter(session: Session) -> list[str]:
 
 def _time_of(session: Session) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(session.started_at / 1000))
-
-
-def _say(text: str) -> None:
-    say(f"agents-devtools: {printable(text)}")

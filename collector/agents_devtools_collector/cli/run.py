@@ -9,7 +9,7 @@ from typing import NoReturn
 from urllib.parse import urlsplit
 
 from agents_devtools_collector.base.hosts import host_of, is_loopback
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice
 from agents_devtools_collector.cli.options import was_typed
 from agents_devtools_collector.cli.outputs import check_rerun
 from agents_devtools_collector.launch.address import TAKEN, Address
@@ -58,7 +58,7 @@ def _run(
         check_rerun(replayed, settings)
         replayed = _lasting_name(replayed)
     if taps and not plan and RELAY_VARIABLE in os.environ:  # ours would lead around that re-run
-        say("agents-devtools: --tap is left to the re-run that this command is part of.")
+        say(notice("--tap is left to the re-run that this command is part of."))
         taps = False
     request = StartRequest(settings, plan, launch, taps=taps, unhookable=_why_unhookable(command))
     close_taps = own.close_taps if plan or taps else None
@@ -78,8 +78,8 @@ def _run(
     may_move = port is None or obstacle in (TAKEN, _HAS_OTHER_FLAGS)
     is_notable = obstacle and (os.environ.get("AGENTS_DEVTOOLS_URL") or "token" in obstacle)
     if obstacle in (TAKEN, _HAS_OTHER_FLAGS) or (is_notable and port is None):
-        place = printable(expected.url.rpartition("@")[2])
-        say(f"agents-devtools: starting a collector in place of {place}: {obstacle}.")
+        place = expected.url.rpartition("@")[2]
+        say(notice(f"starting a collector in place of {place}: {obstacle}."))
     if exit_after is None:  # with no terminal, nobody would see that we are waiting
         exit_after = not os.isatty(2)
     settings = settings._replace(
@@ -132,9 +132,6 @@ def _concluded(status: int, own: Helper, plan: RerunPlan) -> int:
     try:
         text, has_failed = own.ask("account")
     except (EOFError, OSError):
-        text, has_failed = (
-            "agents-devtools: The collector of the re-run has gone.",
-            not plan.fails_open,
-        )
+        text, has_failed = notice("The collector of the re-run has gone."), not plan.fails_open
     say(text and f"\n{text}")
     return status or int(has_failed)

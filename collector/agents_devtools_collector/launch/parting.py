@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice
 from agents_devtools_collector.history.replayable import survey, why_no_command
 from agents_devtools_collector.history.sessions import Session, find, in_use, project_of, sessions
 
@@ -31,8 +31,8 @@ def parting(answer: bytes, has_findings: bool, replayed: str | None) -> str:
     """`answer` is the collector's, to the end of the launch. `replayed` is a FILE."""
     kept = msgspec.json.decode(answer, type=_Kept)
     lines = [kept.problem] if kept.problem else []
-    if kept.id:
-        lines += [] if kept.problem else [f"The session is kept in {kept.path}"]
+    if kept.id and not kept.problem:
+        lines.append(f"The session is kept in {kept.path}")
     if kept.id and kept.events:
         session = find(kept.id)
         recent = sessions(project_of(shell_folder()))[:2] if session else []
@@ -55,7 +55,7 @@ def parting(answer: bytes, has_findings: bool, replayed: str | None) -> str:
             words = ["check" if has_findings else "open", ours]
         quoted = (one if one == "last~1" else shlex.quote(one) for one in words)
         lines.append(f"Next: agents-devtools {' '.join(quoted)}")
-    return "\n".join(f"agents-devtools: {printable(line)}" for line in lines)
+    return notice(*lines)
 
 
 def _is_worth_replaying(session: Session) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from urllib.parse import quote
 
 from agents_devtools_collector.base.errors import InputError, QueryError
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice
 from agents_devtools_collector.launch.address import Address
 from agents_devtools_collector.launch.advice import why_nothing
 from agents_devtools_collector.reports.launch import describe_launch, launch_totals
@@ -32,14 +32,14 @@ def summary(
     status, or minus its signal. `notes` were left by its Python and Node processes."""
     lines = []
     if notes and "unhooked" in notes and "told" not in notes:
-        lines.append(printable(f"agents-devtools: {notes['unhooked']}"))
-    lines.append(f"agents-devtools: The command {_ending(status)}.")
+        lines.append(notice(notes["unhooked"]))
+    lines.append(notice(f"The command {_ending(status)}."))
     try:
         totals = launch_totals(_data_of(collector), launch)
     except Unreachable:
-        return [*lines, "agents-devtools: The collector has gone, so there is no summary."], False
+        return [*lines, notice("The collector has gone, so there is no summary.")], False
     except (InputError, QueryError) as error:
-        return [*lines, printable(f"agents-devtools: There is no summary: {error}")], False
+        return [*lines, notice(f"There is no summary: {error}")], False
     first, *rest = describe_launch(totals) or [f"Nothing to show. {why_nothing(command, notes)}"]
     return [*lines, f"agents-devtools: {first}", *rest], bool(totals["findings"])
 

@@ -13,7 +13,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from agents_devtools_collector.base import ports
 from agents_devtools_collector.base.hosts import is_loopback
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice
 from agents_devtools_protocol.offline.providers import is_address_name
 from agents_devtools_protocol.replaced import own_values
 
@@ -70,7 +70,7 @@ class TapAddresses:
         """It names no value, which may hold a key."""
         lines = [f"Tapping {', '.join(sorted(self.urls)) or 'nothing'}."]
         lines += [f"{name} is not tapped: {why}." for name, why in self._left.items()]
-        return "\n".join(printable(f"agents-devtools: {line}") for line in lines)
+        return notice(*lines)
 
     def close(self) -> None:
         self._stack.close()

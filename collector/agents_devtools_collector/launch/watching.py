@@ -91,7 +91,7 @@ def _explain(program: str, error: Exception) -> int:
     """Print why the command could not start, and return the status that a shell would."""
     import shutil
 
-    from agents_devtools_collector.base.text import printable
+    from agents_devtools_collector.base.text import notice
 
     if not isinstance(error, FileNotFoundError | ValueError):
         status, cause = 126, f"cannot be run ({getattr(error, 'strerror', error)})"
@@ -101,7 +101,7 @@ def _explain(program: str, error: Exception) -> int:
         status, cause = 127, "command not found"
     runner = _RUNNERS.get(program.rpartition(".")[2]) if "." in program else None
     hint = f". Try: agents-devtools run -- {runner} {program}" if runner else ""
-    say(printable(f"agents-devtools: {program}: {cause}{hint}"))
+    say(notice(f"{program}: {cause}{hint}"))
     return status
 
 

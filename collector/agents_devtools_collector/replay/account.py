@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice, printable
 from agents_devtools_collector.pipeline.places import conversations_of
 from agents_devtools_collector.replay.breaks import Breaks
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
@@ -52,7 +52,7 @@ class Account:
         self._flaws: list[str] = []
 
     def say(self, sentences: str) -> None:
-        self._say(printable(f"agents-devtools: {sentences}"))
+        self._say(notice(sentences))
 
     def next_call(self) -> int:
         self._calls += 1
@@ -91,7 +91,7 @@ class Account:
 
     def stopped(self, sentences: str) -> str:
         """Note that the program was stopped before a tool, and return the text of its error."""
-        return self._fail(printable(f"agents-devtools: {sentences}"))
+        return self._fail(notice(sentences))
 
     def _fail(self, text: str) -> str:
         self.misses.append(text)
@@ -109,8 +109,7 @@ class Account:
 
     def opening(self, reach: str = "Only what goes through the tap can be stopped.") -> str:
         """`reach` says which programs an offline replay can stop."""
-        lines = self._opening(reach)
-        return "\n".join(printable(f"agents-devtools: {line}") for line in lines)
+        return notice(*self._opening(reach))
 
     def closing(self) -> str:
         text = "\n".join(map(printable, self._closing()))

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 
 from agents_devtools_collector.base import ports
 from agents_devtools_collector.base.hosts import is_loopback
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice
 from agents_devtools_collector.pipeline.keeper import Keeper, Purpose
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.store.log import Log
@@ -60,7 +60,7 @@ class Entrance:
 
 def _say(text: str) -> None:
     with suppress(OSError):
-        print(f"agents-devtools: {printable(text)}", file=sys.stderr, flush=True)
+        print(notice(text), file=sys.stderr, flush=True)
 
 
 def _bind(

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from urllib.parse import quote
 
 import click
 
@@ -41,7 +40,7 @@ def run_demo(
         if status := await _run_agent(server, arguments, chat):
             raise click.ClickException(f"The demo agent ended with status {status}.")
         if exit_after:
-            data = RemoteData(f"{server.ingest_url}?token={quote(server.token or '')}")
+            data = RemoteData(server.ingest_url, server.token)
             whose = f"starts_with(instance, 'ShopAssistant/') and first_seq > {earlier_seq}"
             await asyncio.to_thread(wait_for_verdict, data, whose, _VERDICT_SECONDS)
         else:

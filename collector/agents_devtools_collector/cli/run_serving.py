@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.launch.parent import Parent
@@ -86,7 +85,7 @@ async def _see_out_the_killed(entrance: Entrance) -> None:
         from agents_devtools_collector.reports.open_work import wait_for_verdict
         from agents_devtools_collector.reports.remote import RemoteData
 
-        data = RemoteData(f"{entrance.ingest_url}?token={quote(entrance.token or '')}")
+        data = RemoteData(entrance.ingest_url, entrance.token)
         with suppress(InputError, QueryError):
             await asyncio.to_thread(wait_for_verdict, data, "true", _VERDICT_SECONDS - since)
 

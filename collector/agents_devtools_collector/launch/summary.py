@@ -3,7 +3,6 @@
 import signal
 import time
 from contextlib import suppress
-from urllib.parse import quote
 
 from agents_devtools_collector.base.errors import InputError, QueryError
 from agents_devtools_collector.base.text import notice
@@ -18,7 +17,7 @@ _VERDICT_SECONDS = 8  # a process that the command left behind may keep its span
 
 
 def wait_for_last_events(collector: Address, launch: str, status: int) -> None:
-    data = _data_of(collector)
+    data = RemoteData(collector.url, collector.token)
     if status > 0:
         _report_failure(data, launch, status)
     with suppress(InputError, QueryError):  # the summary will say what is wrong
@@ -35,17 +34,13 @@ def summary(
         lines.append(notice(notes["unhooked"]))
     lines.append(notice(f"The command {_ending(status)}."))
     try:
-        totals = launch_totals(_data_of(collector), launch)
+        totals = launch_totals(RemoteData(collector.url, collector.token), launch)
     except Unreachable:
         return [*lines, notice("The collector has gone, so there is no summary.")], False
     except (InputError, QueryError) as error:
         return [*lines, notice(f"There is no summary: {error}")], False
     first, *rest = describe_launch(totals) or [f"Nothing to show. {why_nothing(command, notes)}"]
     return [*lines, f"agents-devtools: {first}", *rest], bool(totals["findings"])
-
-
-def _data_of(collector: Address) -> RemoteData:
-    return RemoteData(f"{collector.url}?token={quote(collector.token)}")
 
 
 def _ending(status: int) -> str:

@@ -25,8 +25,9 @@ from agents_devtools_collector.store.references import REFERENCE, TOKEN
 from agents_devtools_protocol import DEFAULT_URL, limits
 
 _REPLY_SECONDS = 600  # a query waits for a file that is loading
-T = TypeVar("T")
 _BLOBS_A_REQUEST = 100
+
+T = TypeVar("T")
 
 
 class Unreachable(InputError):
@@ -34,7 +35,7 @@ class Unreachable(InputError):
 
 
 class RemoteData:
-    def __init__(self, url: str | None) -> None:
+    def __init__(self, url: str | None, token: str | None = None) -> None:
         given = url or os.environ.get("AGENTS_DEVTOOLS_URL") or DEFAULT_URL
         given = given if "://" in given else f"http://{given}"
         if not given.startswith(("http://", "https://")):
@@ -42,7 +43,8 @@ class RemoteData:
         address, _, query = given.partition("?")
         self._url = address.rstrip("/").removesuffix("/ingest")
         self._headers = {"Content-Type": "application/json"}
-        if token := dict(parse_qsl(query)).get("token") or os.environ.get("AGENTS_DEVTOOLS_TOKEN"):
+        token = token or dict(parse_qsl(query)).get("token")
+        if token := token or os.environ.get("AGENTS_DEVTOOLS_TOKEN"):
             self._headers["Authorization"] = f"Bearer {token}"
         self._dataset: str | None = None
         self._fetched: set[bytes] = set()

@@ -1,8 +1,10 @@
 """Write a file atomically."""
 
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -13,3 +15,12 @@ def drafting(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
         yield (draft := Path(folder, path.name).resolve())
         draft.replace(path)
+
+
+def remove_drafts(folder: Path, min_age_seconds: float = 3600) -> None:
+    """Delete what processes that were killed in `drafting` have left."""
+    with suppress(OSError):
+        for draft in list(folder.glob(".draft-*")):
+            with suppress(OSError):
+                if time.time() - draft.lstat().st_mtime >= min_age_seconds:
+                    shutil.rmtree(draft)  # it refuses a link

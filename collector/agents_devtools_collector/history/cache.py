@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -14,14 +14,13 @@ import msgspec
 from xxhash import xxh3_64, xxh3_128_hexdigest
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.base.whole_file import drafting
+from agents_devtools_collector.base.whole_file import drafting, remove_drafts
 from agents_devtools_collector.history.home import Retention, home, private_folder
 from agents_devtools_protocol import limits
 
 _FOLDER = "cache"
 _IS_OURS = re.compile(r"[0-9a-f]{32}\.cache").fullmatch
 _CHECKSUM_BYTES = 8
-_DRAFT_SECONDS = 3600  # after this, the command that was writing it has been killed
 
 
 class _Header(msgspec.Struct):
@@ -79,7 +78,7 @@ class CacheEntry:
             with drafting(folder / self._name) as draft, draft.open("wb") as entry:
                 draft.chmod(0o600)
                 entry.write(msgspec.json.encode(header) + b"\n")
-                _write_section(entry, iter([description]))
+                _write_section(entry, [description])
                 for path, size in zip(files, sizes[1:], strict=True):
                     with path.open("rb") as file:
                         _write_section(entry, _chunks(file, size))
@@ -105,25 +104,18 @@ def prune(retention: Retention) -> None:
         if (room := room - status.st_size) < 0:
             with suppress(OSError):
                 path.unlink()
-    _remove_drafts(time.time() - _DRAFT_SECONDS)
+    remove_drafts(home() / _FOLDER)
 
 
 def clear() -> None:
     for path in _entries():
         with suppress(OSError):
             path.unlink()
-    _remove_drafts(time.time())
+    remove_drafts(home() / _FOLDER, min_age_seconds=0)
 
 
 def _entries() -> list[Path]:
     return [path for path in (home() / _FOLDER).glob("*.cache") if _IS_OURS(path.name)]
-
-
-def _remove_drafts(before: float) -> None:
-    for draft in (home() / _FOLDER).glob(".draft-*"):
-        with suppress(OSError):
-            if draft.stat().st_mtime <= before:
-                shutil.rmtree(draft)
 
 
 def _is_outdated(header: _Header, retention: Retention) -> bool:
@@ -146,7 +138,7 @@ def _chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
         yield chunk
 
 
-def _write_section(entry: BinaryIO, chunks: Iterator[bytes]) -> None:
+def _write_section(entry: BinaryIO, chunks: Iterable[bytes]) -> None:
     checksum = xxh3_64()
     for chunk in chunks:
         checksum.update(chunk)

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from agents_devtools_collector.history.home import is_private
 from agents_devtools_collector.history.sessions import Session, as_text
 from agents_devtools_protocol import limits
 
@@ -41,7 +42,7 @@ def read_note(notes: str, launch: str) -> CommandNote | None:
             return None  # there, only the place shows whose it is
         with os.fdopen(os.open(Path(notes, "command"), _FLAGS), "rb") as file:
             status = os.fstat(file.fileno())
-            if _is_ours_alone(status):
+            if is_private(status) and stat.S_ISREG(status.st_mode):
                 search_path, its_launch, inode, pid, folder, *command = map(
                     os.fsdecode, file.read(16 * limits.MIB).split(b"\0")
                 )
@@ -49,10 +50,3 @@ def read_note(notes: str, launch: str) -> CommandNote | None:
                 if (its_launch, inode) == (launch, str(status.st_ino)):
                     return CommandNote(int(pid), folder, command, search_path)
     return None
-
-
-def _is_ours_alone(status: os.stat_result) -> bool:
-    is_private = sys.platform == "win32" or (
-        status.st_uid == os.geteuid() and not status.st_mode & 0o077
-    )
-    return is_private and stat.S_ISREG(status.st_mode)

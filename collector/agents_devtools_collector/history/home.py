@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +30,11 @@ def private_folder(name: str) -> Path:
     home().mkdir(0o700, parents=True, exist_ok=True)
     (folder := home() / name).mkdir(0o700, exist_ok=True)
     return folder
+
+
+def is_private(status: os.stat_result) -> bool:
+    """Whether a file is this user's alone. Windows does not tell."""
+    return sys.platform == "win32" or (status.st_uid == os.geteuid() and not status.st_mode & 0o077)
 
 
 class Retention(NamedTuple):

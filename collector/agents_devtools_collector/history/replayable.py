@@ -1,7 +1,6 @@
 """Tell whether a kept session is worth replaying, and whether its command may be run again."""
 
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from agents_devtools_collector.base.file_part import whole_lines
+from agents_devtools_collector.history.home import is_private
 from agents_devtools_collector.history.sessions import Session, state_of_recording
 
 
@@ -106,13 +106,8 @@ def why_no_command(session: Session) -> str | None:
         return "its command was not kept"
     if session.is_command_altered:
         return "its command was changed when it was stored, as by redaction"
-    return None if _is_private(session) else "its listing is not yours alone"
-
-
-def _is_private(session: Session) -> bool:
-    """A data folder that came with a checkout, or that others can write, could name any command."""
-    try:
-        status = session.listing.lstat()
-    except OSError:
-        return False
-    return sys.platform == "win32" or (status.st_uid == os.geteuid() and not status.st_mode & 0o077)
+    # A data folder that came with a checkout, or that others can write, could name any command.
+    with suppress(OSError):
+        if is_private(session.listing.lstat()):
+            return None
+    return "its listing is not yours alone"

@@ -2,7 +2,6 @@
 
 import io
 import os
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from agents_devtools_collector.base.file_lock import try_lock
+from agents_devtools_collector.base.whole_file import remove_drafts
 from agents_devtools_collector.history import cache
 from agents_devtools_collector.history.home import Retention, home
 from agents_devtools_collector.history.sessions import (
@@ -21,7 +21,6 @@ from agents_devtools_collector.history.sessions import (
     sessions,
 )
 
-_DRAFT_SECONDS = 3600  # an older draft was left by a process that was killed
 _SUFFIXES = (".ndjson", ".texts", ".json")  # the listing goes last, so that a delete can be redone
 
 
@@ -39,11 +38,9 @@ def enforce(retention: Retention) -> None:
         for entry in entries:
             with suppress(OSError):  # another collector may be doing the same
                 name, suffix = os.path.splitext(entry.name)  # noqa: PTH122 - a Path is far slower
-                status = entry.stat(follow_symlinks=False)
                 if is_id(name) and suffix in _SUFFIXES and entry.is_file(follow_symlinks=False):
-                    files[name][suffix] = status
-                elif name.startswith(".draft-") and now - status.st_mtime > _DRAFT_SECONDS:
-                    shutil.rmtree(entry.path)  # which refuses a link
+                    files[name][suffix] = entry.stat(follow_symlinks=False)
+    remove_drafts(home() / FOLDER)
     size = sum(status.st_size for own in files.values() for status in own.values())
     for written_at, name in sorted((_written_at(name, own), name) for name, own in files.items()):
         if size <= retention.bytes and now - written_at <= retention.seconds:

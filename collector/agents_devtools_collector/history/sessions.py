@@ -71,7 +71,7 @@ class Session(msgspec.Struct, kw_only=True):
 
     def save(self) -> None:
         """Raises OSError."""
-        with drafting(private_folder(FOLDER) / f"{self.id}.json") as draft:
+        with drafting(private_folder(FOLDER) / self.listing.name) as draft:
             draft.write_bytes(msgspec.json.encode(self))
             draft.chmod(0o600)
 
@@ -169,14 +169,13 @@ def named(name: str) -> list[Session] | None:
 
 
 def resolved(name: str) -> list[Session] | None:
-    """The same, for an argument that is never a file."""
-    last = _LAST(name)
-    if not (last or name == "history" or _ID(name)):
-        return None
+    """Like `named`, for an argument that is never a file."""
     if _ID(name):
         if session := find(name):
             return [session]
         raise InputError(f"There is no session {name}. `agents-devtools history` lists them.")
+    if not (last := _LAST(name)) and name != "history":
+        return None
     kept = sessions(project := project_of(Path.cwd()))
     if not kept:
         raise InputError(f"No session of {project} is kept. `agents-devtools run` keeps one.")

@@ -2,9 +2,9 @@
 
 import shutil
 from collections.abc import Iterator
-from unicodedata import combining, east_asian_width
 
 import click
+from rich.cells import cell_len, set_cell_size
 
 from agents_devtools_collector.base.text import printable
 from agents_devtools_collector.reports.diff_text import OUTCOMES, cell_text
@@ -24,7 +24,7 @@ def table_lines(rows: list[Row]) -> Iterator[str]:
     ]
     titles = ["Row", "Outcome", "Input", "Before", "After"]
     cells = [titles, *([printable(one.replace("\n", " ")) for one in line] for line in cells)]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     room = shutil.get_terminal_size((132, 0)).columns - sum(widths[:2]) - 2 * (len(titles) - 1)
     # A column that needs less than its share leaves the rest to the others.
     for left, place in zip((3, 2, 1), sorted((2, 3, 4), key=widths.__getitem__), strict=True):
@@ -52,14 +52,7 @@ def _answer(cell: Row | None) -> str:
     return cell_text(cell) or "–"
 
 
-def _width(text: str) -> int:
-    return sum(0 if combining(one) else 1 + (east_asian_width(one) in "WF") for one in text)
-
-
 def _fitted(text: str, width: int) -> str:
-    if _width(text) > width:
-        text = text[:width]
-        while _width(text) >= width:
-            text = text[:-1]
-        text += "…"
-    return text + " " * (width - _width(text))
+    if cell_len(text) > width:
+        return set_cell_size(text, width - 1) + "…"
+    return set_cell_size(text, width)

@@ -77,12 +77,7 @@ def _tell_progress(total: int, done: int) -> None:
 
 
 def _cells(row: Row, of_all: bool) -> dict[str, str]:
-    runs, failed, cost, status = (
-        row["runs"],
-        row["failed_runs"],
-        row["cost_usd"],
-        row["exit_status"],
-    )
+    runs, failed, cost, status = map(row.get, ("runs", "failed_runs", "cost_usd", "exit_status"))
     ended = UNKNOWN if status is None else f"signal {-status}" if status < 0 else str(status)
     if row["recording"] != "kept":
         found = f"its file is {row['recording']}"

@@ -17,6 +17,7 @@ from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.whole_file import drafting
 from agents_devtools_collector.export.call_file import write_calls
 from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.replay.folders import Renaming
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.relay import relaying
 from agents_devtools_collector.replay.rerun import Rerun, read_recording
@@ -43,9 +44,7 @@ class Replaying:
             "<tmp_path>": temporary, "<rootdir>": item.config.rootpath,
             "<tempdir>": Path(tempfile.gettempdir()), "<home>": Path.home(),
         }  # fmt: skip
-        self._folders = {
-            name: json.encode(str(one))[1:-1] for name, one in folders.items() if one != one.parent
-        }
+        self._folders = {name: str(one) for name, one in folders.items() if one != one.parent}
 
     @contextmanager
     def replaying(self) -> Iterator[None]:
@@ -56,7 +55,7 @@ class Replaying:
             )
         content = self._path.read_bytes()
         for name, folder in self._folders.items():
-            content = content.replace(name.encode(), folder)
+            content = content.replace(name.encode(), json.encode(folder)[1:-1])
         try:
             recording = _read(shown, content)
             plan = self._plan._replace(replay=shown)
@@ -92,14 +91,9 @@ class Replaying:
             return
         if self.has_passed or any(call.status == "ok" for call in recording.calls):
             self._path.parent.mkdir(parents=True, exist_ok=True)
+            names = {folder: name for name, folder in reversed(self._folders.items())}
             with drafting(self._path) as draft:
-                write_calls(recording, draft, self._without_folders)
-
-    def _without_folders(self, text: bytes) -> bytes:
-        for name, folder in sorted(self._folders.items(), key=lambda one: -len(one[1])):
-            whole = rb"(?:(?<![\w.-])|(?<=\\[nt]))%b(?![\w-])" % re.escape(folder)
-            text = re.sub(whole, name.encode(), text)
-        return text
+                write_calls(recording, draft, Renaming(names))
 
 
 def _arguments(

@@ -19,6 +19,7 @@ from agents_devtools_collector.analysis.rates import (
     moments_for,
     rates_of,
     starts_in,
+    terms_column,
     terms_of,
 )
 from agents_devtools_collector.analysis.rows import Row
@@ -28,7 +29,6 @@ from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_object, known
 
 _INPUT_RATES = ("input", "cache_read", "cache_write", "cache_write_1h")
-_TIER_NAMES = ("service_tier", "serviceTier", "trafficType")
 _PLACE = "model, provider, billed_at, terms, price_slot"
 _Rate = Annotated[float, msgspec.Meta(ge=0)]
 
@@ -56,8 +56,7 @@ class Place(NamedTuple):
     def of(cls, call: Row) -> "Place | None":
         if call.model is None:
             return None
-        slot = int(call.start // 1_800_000 * 1_800)
-        return cls(call.model, call.provider, call.billed_at, call.terms, slot)
+        return cls(call.model, call.provider, call.billed_at, call.terms, _slot(call.start / 1000))
 
     @property
     def when(self) -> datetime:
@@ -143,15 +142,8 @@ class Prices:
         if "costUsd" in span or not (span.get("model") and "inputTokens" in span):
             return {}
         given = as_object(span.get("attributes"))
-        usage = as_object(given.get("usage"))
-        terms = [  # as the column of `_native_spans`
-            [given.get("service_tier"), *map(usage.get, _TIER_NAMES)],
-            [given.get("speed"), usage.get("speed")],
-            *([given.get(f"requested_{one}")] for one in ("service_tier", "speed")),
-            [usage.get("inference_geo")],
-        ]
-        stated, slot = msgspec.json.encode(terms).decode(), int(time.time() // 1_800 * 1_800)
-        place = Place(span["model"], given.get("provider"), given.get("url"), stated, slot)
+        terms, slot = terms_column(given), _slot(time.time())
+        place = Place(span["model"], given.get("provider"), given.get("url"), terms, slot)
         tokens = [span.get(f"{one}Tokens") for one in ("input", "output", "cached")]
         found = self.bill(place, [*tokens, given.get("cache_write_tokens")], given)
         return known({"costUsd": found.usd if found.is_whole else None})
@@ -197,6 +189,10 @@ class Prices:
             | {"per_request": fee, "start": start, "is_whole": start < limit}
             for start in sorted({-1, *starts_in(prices), *[limit] * isfinite(limit)})
         ]
+
+
+def _slot(seconds: float) -> int:
+    return int(seconds // 1_800 * 1_800)
 
 
 def _rate_above(rate: Any, start: float, factor: float) -> float | None:

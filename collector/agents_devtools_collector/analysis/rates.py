@@ -16,6 +16,7 @@ from msgspec import json
 
 from agents_devtools_collector.base.hosts import host_of
 from agents_devtools_protocol.providers.common import is_usual, tier
+from agents_devtools_protocol.values import Object, as_object
 
 _UNTIMED = date(2000, 1, 1)  # the day on which a file without times is laid out
 _REGIONAL_URL = re.compile(
@@ -67,6 +68,15 @@ class Rates(NamedTuple):
     provider: str | None = None
     factor: float = 1.0  # for tokens
     whole_up_to: float = inf  # for a longer prompt, these rates give only a lower bound
+
+
+def terms_column(attributes: Object) -> str:
+    """The column `terms` of `_native_spans`, for a call on the wire that is in no view."""
+    given, usage = attributes.get, as_object(attributes.get("usage")).get
+    tiers = [given("service_tier"), *map(usage, ("service_tier", "serviceTier", "trafficType"))]
+    speeds = [given("speed"), usage("speed")]
+    asked = [given("requested_service_tier")], [given("requested_speed")]
+    return json.encode([tiers, speeds, *asked, [usage("inference_geo")]]).decode()
 
 
 @lru_cache(maxsize=1_000)

@@ -15,18 +15,23 @@ from agents_devtools_protocol.wire.history import Held
 Relation = Literal["continues", "resumes", "retries", "compacts", "side call"]
 
 CLOCK_SKEW = 1_000  # milliseconds
+LAUNCH_DIGITS = 8  # under `run`, the id of each sender begins with that of its launch
+TAP = "tap"  # the agent of the calls that pass through a tap
 
 _CALL_BYTES = 2_700
 _MOST_CANDIDATES = 64
 _EVICTED_PART = 16  # a sixteenth of the limit is freed at once
 _NOTHING = Held()
-TAP = "tap"  # the agent of the calls that pass through a tap
 
 
 class Source(Struct, frozen=True, gc=False):
     agent: str | None
     name: str | None
     sender: str | None
+
+    @property
+    def launch(self) -> str:
+        return (self.sender or "")[:LAUNCH_DIGITS]
 
 
 class Call(Struct, eq=False, kw_only=True):

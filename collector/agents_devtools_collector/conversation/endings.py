@@ -2,7 +2,7 @@
 
 from cachetools import FIFOCache
 
-from agents_devtools_collector.conversation.calls import CallIndex, Source
+from agents_devtools_collector.conversation.calls import LAUNCH_DIGITS, CallIndex, Source
 from agents_devtools_collector.conversation.payloads import Payload
 from agents_devtools_collector.conversation.runs import Runs
 from agents_devtools_collector.conversation.spans import place_in
@@ -10,7 +10,6 @@ from agents_devtools_collector.conversation.tracked import Run, TrackedCall
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.values import Object, as_text
 
-_LAUNCH_DIGITS = 8  # with which the id of each sender under `run` begins
 _AFTER_RUN = {"after_run": True}  # marks a span that is there only to hold the failure
 _UNSETTLED = 13  # Node ends with this status only after its handlers have seen a 0
 _SAME_EXIT = 15_000  # milliseconds from a process's last event to the end of its command
@@ -25,7 +24,7 @@ class Endings:
 
     def work_ended(self, span: Payload, source: Source, now: float) -> None:
         if span.status == "unknown":
-            self._exits[(source.sender or "")[:_LAUNCH_DIGITS]] = span, source, now
+            self._exits[source.launch] = span, source, now
             return
         ending = {
             "status": span.status,
@@ -42,10 +41,10 @@ class Endings:
             self._end(span, source, ending, now)
 
     def tapped_call_ended(self, call: TrackedCall) -> None:
-        self._calls.file(call, ("tapped", (call.source.sender or "")[:_LAUNCH_DIGITS]))
+        self._calls.file(call, ("tapped", call.source.launch))
 
     def command_ended(self, report: Payload, now: float) -> None:
-        launch = as_text(report.launch)[:_LAUNCH_DIGITS]
+        launch = as_text(report.launch)[:LAUNCH_DIGITS]
         ending = {"status": "error", "error": f"The program exited with status {report.status}"}
         if exited := self._exits.pop(launch, None):
             span, source, exited_at = exited
@@ -75,7 +74,7 @@ class Endings:
             (self._runs.show_tools if span.status or is_in_node_tool else self._runs.settle)(run)
             if call and call.is_of_node and not span.status:
                 about = Payload(follows=call.id, runtime="node")
-                self._exits[(source.sender or "")[:_LAUNCH_DIGITS]] = about, source, now
+                self._exits[source.launch] = about, source, now
 
     def _end_in_node(self, call: TrackedCall, span: Payload, ending: Object, now: float) -> None:
         """Its hook cannot tell which replies asked for tools, so that part is decided here."""

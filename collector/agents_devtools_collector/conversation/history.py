@@ -5,7 +5,7 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, takewhile
 from sys import getsizeof
 
 from cachetools import LRUCache
@@ -55,6 +55,9 @@ class History(Struct, frozen=True, eq=False, gc=False):
     def fingerprint(self) -> int:
         """Equal for lists of loosely equal messages, whatever the shape of their trees."""
         return self.weighted + self.loose
+
+    def since_last_reply(self) -> list[Message]:
+        return list(takewhile(lambda one: one.role != "assistant", reversed(self)))[::-1]
 
     def at(self, place: int) -> Message | None:
         for child in self.children:

@@ -5,7 +5,6 @@ the keys that its history implies. Unless it is sure of what it finds, it waits 
 """
 
 from collections.abc import Hashable, Iterator
-from itertools import takewhile
 from typing import Generic
 
 from msgspec import Struct
@@ -157,7 +156,7 @@ class Linker(CallIndex[C]):
             kept = [one for one in kept if not one.has_failed and one.started <= call.started]
         if not kept:
             return None
-        new = _since_last_reply(call)
+        new = call.history.since_last_reply()
         answered = {one for message in new for one in message.ids}
 
         def likeness(one: C) -> tuple[bool, bool, bool, float]:
@@ -244,7 +243,7 @@ class Linker(CallIndex[C]):
             return Link(earlier, "side call", []) if earlier else None
         side_calls = self.find(("side call", call.source))
         earlier = transcript_calls.summarised_for(call, side_calls) if side_calls else None
-        return Link(earlier, "compacts", _since_last_reply(call)) if earlier else None
+        return Link(earlier, "compacts", call.history.since_last_reply()) if earlier else None
 
 
 def _first(anchors: Iterator[Anchor], replies: int | None) -> Iterator[Anchor]:
@@ -255,10 +254,6 @@ def _first(anchors: Iterator[Anchor], replies: int | None) -> Iterator[Anchor]:
         counted += not is_acknowledgement(anchor.reply)
         if replies and (counted >= replies or number >= replies + _ACKNOWLEDGEMENTS_TRIED):
             return
-
-
-def _since_last_reply(call: Call) -> list[Message]:
-    return list(takewhile(lambda one: one.role != "assistant", reversed(call.history)))[::-1]
 
 
 def _descends_from(call: Call | None, ancestor: Call) -> bool:

@@ -137,12 +137,12 @@ def contents_of(item: bytes | Raw) -> list[Content]:
             if type(one) is not dict:
                 continue
             if _is_plain(one):
-                found += contents_in(one)
+                found += _contents_in(one)
             elif one.get("role") == "function":
-                found += contents_in(one | {"role": "tool"})
+                found += _contents_in(one | {"role": "tool"})
             else:
                 for message in read_messages([one]):
-                    found += contents_in(message)
+                    found += _contents_in(message)
     except (DecodeError, RecursionError):
         return [Content("user", bytes(item).decode(errors="replace"), {})]
     return found or [Content("user", as_text(values[0]), {})]
@@ -161,10 +161,10 @@ def reply_in(output: bytes | Raw) -> Content | None:
         value = choices[0].get("message")  # of a whole response
     is_plain = type(value) is dict and value.get("role") == "assistant" and _is_plain(value)
     message = value if is_plain else read_reply(value)
-    return contents_in(message)[0] if message else None
+    return _contents_in(message)[0] if message else None
 
 
-def contents_in(message: Object) -> list[Content]:
+def _contents_in(message: Object) -> list[Content]:
     role, given = ROLES.get(message["role"], "user"), message.get("content")
     if isinstance(given, str) and _ONLY_TEXT.issuperset(message):
         return [Content(role, given, message)]

@@ -18,7 +18,7 @@ _DAY = 86_400_000
 _MOST_TOOLS = 100
 
 
-def is_new_turn(call: TrackedCall, link: Link[TrackedCall]) -> bool:
+def _is_new_turn(call: TrackedCall, link: Link[TrackedCall]) -> bool:
     earlier = link.earlier
     if link.relation in ("retries", "resumes") or call.is_report:
         return False
@@ -36,7 +36,7 @@ def is_new_turn(call: TrackedCall, link: Link[TrackedCall]) -> bool:
 def shares_run(call: TrackedCall, link: Link[TrackedCall]) -> bool:
     earlier = link.earlier
     are_lone = call.run is not None and earlier.run is not None
-    return are_lone and earlier.source == call.source and not is_new_turn(call, link)
+    return are_lone and earlier.source == call.source and not _is_new_turn(call, link)
 
 
 def answer_tools(
@@ -55,7 +55,7 @@ def answer_tools(
         one.role != "assistant" for one in link.new[link.new.index(groups[0][0]) :]
     )
     is_same_process = earlier.source == call.source
-    if call.run and is_new_turn(call, link):
+    if call.run and _is_new_turn(call, link):
         has_run = earlier.run and is_same_process and not (is_next or earlier.is_forced)
         beside = earlier if has_run else None
     else:

@@ -57,7 +57,7 @@ def excerpts(old: str, new: str) -> tuple[str, str]:
     return around(old), around(new)
 
 
-def stretches(old: str, new: str) -> Iterator[Stretch]:
+def _stretches(old: str, new: str) -> Iterator[Stretch]:
     """Both texts whole, word by word. The work grows with their length, and not its square."""
     for side, parts in groupby(filter(itemgetter(1), _parts(old, new)), itemgetter(0)):
         yield side, "".join(text for _, text in parts)
@@ -138,7 +138,7 @@ def _by_words(old: str, new: str) -> Iterator[Stretch]:
 def word_changes(old: str, new: str, is_whole: bool = False) -> tuple[list[Stretch], bool]:
     """The stretches to show, and whether a change is left out, as none is with `is_whole`. What
     the texts share is shortened, and changes that the eye would miss are spelt out."""
-    found = list(islice(stretches(old, new), None if is_whole else _MOST_STRETCHES + 1))
+    found = list(islice(_stretches(old, new), None if is_whole else _MOST_STRETCHES + 1))
     is_cut = not is_whole and len(found) > _MOST_STRETCHES
     if is_cut:
         found[-1] = "same", "…"

@@ -8,6 +8,8 @@ from agents_devtools_collector.conversation.calls import TAP, Call, Source
 from agents_devtools_collector.conversation.messages import ToolCall
 from agents_devtools_protocol.values import Object, parsed
 
+MALFORMED = "The arguments are not valid JSON"
+
 _ENDS_A_RUN = re.compile(
     r"(?i)(?<![a-z])(submit|final|finish|complete|done|exit|stop|terminate|answer|respond|reply)"
 ).search
@@ -123,7 +125,7 @@ class TrackedCall(Call, kw_only=True, eq=False):
         if self.offered and request.name not in self.offered:
             return f"The model asked for {request.name!r}, which is not among its tools"
         is_broken = request.arguments[:1] == "{" and isinstance(parsed(request.arguments), str)
-        return "The arguments are not valid JSON" if is_broken else None
+        return MALFORMED if is_broken else None
 
     @property
     def is_tapped(self) -> bool:

@@ -56,7 +56,7 @@ def watch(
     own_status = status
     try:
         try:
-            stop_on_signals()
+            _stop_on_signals()
             notes = launch.take_notes()
             if close_taps and close_taps():
                 notes = (notes or {}) | {"tapped": ""}
@@ -105,7 +105,7 @@ def _explain(program: str, error: Exception) -> int:
     return status
 
 
-def stop_on_signals() -> None:
+def _stop_on_signals() -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

@@ -78,7 +78,7 @@ def _failing(recording: Recording) -> set[Recorded]:
     found = {one.call for one in failed if one.call and not one.result}
     for call in recording.calls:
         is_last = (later := recording.tools.next_call.get(call)) is None or later.run != call.run
-        ends_badly = is_last and [call, *recording.places.outer(call)][-1].status == "error"
+        ends_badly = is_last and recording.has_failed_root(call)
         if call.status in ("error", "interrupted") or (ends_badly and call not in held):
             found.add(call)
     return found

@@ -35,7 +35,7 @@ from agents_devtools_protocol.wire.history import history_name
 
 
 class Recording:
-    def __init__(self, inputs: Inputs, run: str | None = None) -> None:
+    def __init__(self, inputs: Inputs, run: str | None) -> None:
         """With `run`, only that run and what it needs. Raises InputError."""
         self.inputs, blobs = inputs, BlobStore()
         self._expander = RenamingExpander(blobs)
@@ -72,6 +72,9 @@ class Recording:
     def said_in(self, call: Recorded) -> Content | None:
         """What the model said in its reply."""
         return reply_in(self._expander.whole(call.packed_output)) if call.packed_output else None
+
+    def has_failed_root(self, span: Recorded) -> bool:
+        return [span, *self.places.outer(span)][-1].status == "error"
 
     def previous_calls(self, calls: Iterable[Recorded]) -> dict[Recorded, Recorded]:
         return previous_calls(calls, self._expander)

@@ -24,7 +24,8 @@ ALL = "all"
 _MOST_NAMED, _MOST_COMPARED = 20, 200
 _SAME_AS = {TRACE: FUNCTION}  # both have what the function returned
 _CAN_BE_TYPED = re.compile(r"[^\s,](?:[^,]{0,200}[^\s,])?").fullmatch
-# A random id, a time, or a temporary folder.
+# A UUID, a timestamp or a temporary folder. Unlike `ID_OR_TIME` of reports/, it must not match a
+# hash or a time of day: a tool that gets another commit or appointment has other arguments.
 _VARIES = re.compile(
     r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ][\d:.]+"
     r"|\b1\d{9}(?:\d{3})?(?:\.\d+)?\b|\btmp[a-z0-9_]{8}\b"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from msgspec import Raw, json
 
 from agents_devtools_collector.conversation.payloads import forces_a_tool, offered_by
-from agents_devtools_collector.conversation.tracked import IS_AN_ANSWER
+from agents_devtools_collector.conversation.tracked import IS_AN_ANSWER, MALFORMED
 from agents_devtools_collector.replay.recorded import Recording
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.recorded_tools import RecordedTool
@@ -19,7 +19,6 @@ _NO_RESULT = "has no result to serve: the recording is older, or its function wa
 _UNFINISHED = "had not ended when the recording did"
 _UNDER_THE_TAP = "runs in a program that the tap cannot reach"
 _IN_NODE = "runs in Node, and not by the AI SDK 7 or the OpenAI Agents SDK"
-_MALFORMED = "The arguments are not valid JSON"
 # Frameworks' own names for tools that only hand over, or end the run.
 _STEERS = re.compile(
     r"transfer_to_agent|(delegate_work|ask_question)_to_coworker|final_(answer|result|output)"
@@ -106,11 +105,11 @@ class Unserved:
         if tool.call and tool.call.is_of_node and (span.is_inferred or span.status != "running"):
             said = as_text(self._tools.value(span.packed_output))
             is_handoff = tool.name.startswith("transfer_to_") and _NAMES_AN_AGENT(said)
-            if not is_handoff and span.error != _MALFORMED and self._was_offered(tool):
+            if not is_handoff and span.error != MALFORMED and self._was_offered(tool):
                 self._add(tool.name, _IN_NODE)
         elif not span.is_inferred:
             self._add(tool.name, _UNFINISHED if span.status == "running" else _NO_RESULT)
-        elif span.error != _MALFORMED and self._was_offered(tool):
+        elif span.error != MALFORMED and self._was_offered(tool):
             said = as_text(self._tools.value(span.packed_output))
             would_be_seen = (tool.name, (tool.call or span).sender) in self._seen
             if self._is_hooked and (would_be_seen or _REFUSED(said)):
@@ -157,7 +156,7 @@ class Unserved:
                 self._add(named[1], "was asked for in the model's text, and not seen to run")
             elif _REPORTS(report) if later else _CODE_THAT_ENDS(reply.text):
                 self._add(COMMAND, "stands for the model's code, which was not seen to run")
-        elif later is None and [call, *self._recording.places.outer(call)][-1].status == "error":
+        elif later is None and self._recording.has_failed_root(call):
             for one in () if forces_a_tool(self._request_of(call)) else reply.calls:
                 would_be_seen = (one.name, call.sender) in self._seen
                 if not (would_be_seen or _STEERS(one.name) or _ENDS(one.name)):

@@ -7,7 +7,7 @@ from math import sqrt
 from statistics import median
 from typing import NamedTuple
 
-from agents_devtools_collector.reports.particulars import MADE_UP, Words
+from agents_devtools_collector.reports.particulars import ID_OR_TIME, Words
 
 _IS_AN_ID = re.compile(r"\d").search
 _ID_WEIGHT = 3
@@ -54,7 +54,7 @@ def _comparable(own: list[Input], other: list[Input]) -> list[Input]:
     if len(own) == 1 < len(other):  # one input does not show what its template is
         dropped = {word for word in strange if not _IS_AN_ID(word)}
     else:
-        dropped = {word for word in strange if MADE_UP.match(word)}
+        dropped = {word for word in strange if ID_OR_TIME.match(word)}
         if sum(not dropped.isdisjoint(one.words) for one in own) * 2 <= len(own):
             return own
     return [one._replace(words=tuple(w for w in one.words if w not in dropped)) for one in own]

@@ -4,8 +4,7 @@ from collections import Counter
 
 from agents_devtools_collector.reports.figures import Row
 
-# Worst first.
-OUTCOMES = (
+_WORST_FIRST = (
     "now_failing", "status_changed", "answer_changed", "now_passing", "still_failing",
     "only_before", "only_after", "steps_changed", "answer_unknown", "same",
 )  # fmt: skip
@@ -58,9 +57,9 @@ def tally(runs: list[Row]) -> Row:
         "answers_unknown": sum(one["answer_changed"] is None for one in paired),
         "paired_by_likeness": bases["likeness"],
         "paired_by_order": bases["order"],
-        "outcomes": {name: outcomes[name] for name in OUTCOMES},
+        "outcomes": {name: outcomes[name] for name in _WORST_FIRST},
     }
 
 
 def worst_first(runs: list[Row]) -> list[Row]:
-    return sorted(runs, key=lambda one: OUTCOMES.index(one["outcome"]))
+    return sorted(runs, key=lambda one: _WORST_FIRST.index(one["outcome"]))

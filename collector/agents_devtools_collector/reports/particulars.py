@@ -15,13 +15,13 @@ from agents_devtools_collector.reports.values import decoded, spelt, texts_in
 from agents_devtools_protocol.values import as_object
 
 # A random id or a time, which a program may put into every prompt.
-MADE_UP = re.compile(
+ID_OR_TIME = re.compile(
     r"\b(?:[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{16,}|1\d{9}(?:\d{3})?(?:\.\d+)?"
     r"|\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d[\d:.]*[Zz]?|\d\d:\d\d:\d\d(?:\.\d+)?)\b"
 )
 # In Thai, Chinese, Japanese and Korean no space marks a word's end, so each character counts.
 _UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7ff"
-_WORD = re.compile(rf"{MADE_UP.pattern}|[^\W_{_UNSPACED}]+|(?=\w)[{_UNSPACED}]")
+_WORD = re.compile(rf"{ID_OR_TIME.pattern}|[^\W_{_UNSPACED}]+|(?=\w)[{_UNSPACED}]")
 _MOST_WORDS = 1_000
 _MESSAGES_REMEMBERED = 256
 _OF_THE_AGENT = ("assistant", "model", "tool", "function")

@@ -10,7 +10,7 @@ from agents_devtools_collector.conversation.text_diff import shared_ends
 from agents_devtools_collector.reports.comparison import GIVEN
 from agents_devtools_collector.reports.data import Data
 from agents_devtools_collector.reports.figures import Row
-from agents_devtools_collector.reports.particulars import MADE_UP
+from agents_devtools_collector.reports.particulars import ID_OR_TIME
 from agents_devtools_collector.reports.values import decoded, spelt
 from agents_devtools_protocol.values import as_object
 
@@ -58,7 +58,7 @@ class PairChanges:
 def _edit_key(old: str, new: str) -> int:
     """A new template adds and drops the same characters, wherever it moves what fills it."""
     start, end = (max(shared - 40, 0) for shared in shared_ends(old, new))
-    old, new = (MADE_UP.sub("", text[start : len(text) - end]) for text in (old, new))
+    old, new = (ID_OR_TIME.sub("", text[start : len(text) - end]) for text in (old, new))
     gained = Counter(new)
     gained.subtract(Counter(old))
     return hash(frozenset(one for one in gained.items() if one[1]))

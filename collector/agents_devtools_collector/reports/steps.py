@@ -56,7 +56,7 @@ def indent(step: Row) -> str:
     return "  " * min(depth, _DEEPEST_INDENT)
 
 
-def usage(row: Row) -> str:
+def _usage(row: Row) -> str:
     return spent(row["duration_ms"], tokens_of(row), row["cost_usd"], row)
 
 
@@ -72,7 +72,7 @@ def timing_notes(step: Row, has_aside: bool) -> str:
 
 
 def step_lines(step: Row, longest: int) -> Iterator[str]:
-    facts = ", ".join(filter(None, [step["status"], usage(step), step["inferred"] and "inferred"]))
+    facts = ", ".join(filter(None, [step["status"], _usage(step), step["inferred"] and "inferred"]))
     yield f"{indent(step)}{label(step)} ({facts}) {timing_notes(step, step['has_aside'])}".rstrip()
     for field in ("input", "output", "error"):
         # A model's input repeats all that came before it.
@@ -96,5 +96,5 @@ def where(step: Row) -> str | None:
 def run_heading(run: Row) -> str:
     status = run["status"] + f": {UNANSWERED}" * (run["status"] == "unanswered")
     marks = run["incomplete"] and _INCOMPLETE, run["edited"] and EDITED
-    facts = ", ".join(filter(None, [status, usage(run), *marks]))
+    facts = ", ".join(filter(None, [status, _usage(run), *marks]))
     return printable(f"Run {run['run_id']} of {run['instance']} ({facts})")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from agents_devtools_collector.analysis.context.caches import REASONS
@@ -17,7 +17,7 @@ from agents_devtools_collector.conversation.text_diff import excerpts, shared_en
 from agents_devtools_protocol.providers.common import count, is_usual
 from agents_devtools_protocol.values import as_object, as_text
 
-LEAST_MISSED = 64  # tokens
+_LEAST_MISSED = 64  # tokens
 _ERROR_OF_ESTIMATES = 0.25
 _HOUR = 3600
 _VOLATILE = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d|\d{9}|(?=[a-f]*\d)[0-9a-f]{8}").finditer
@@ -66,7 +66,7 @@ class Pair:
         if self.call.held.history:
             added = list(new)
         elif self.earlier.held.history:  # it begins anew, and the rest cannot be compared
-            added = list(takewhile(lambda one: one.role != "assistant", reversed(new)))[::-1]
+            added = new.since_last_reply()
         else:
             return changes(old, new)
         placed = enumerate(added, new.count - len(added))
@@ -93,13 +93,13 @@ class Pair:
             return self._unmarked()
         if (cached is None and not call.cache.omits_zero) or not call.row.input_tokens:
             return None
-        if earlier.cacheable - (cached or 0) < LEAST_MISSED:
+        if earlier.cacheable - (cached or 0) < _LEAST_MISSED:
             return None
         carried, error = self._carried()
         expected = min(earlier.cacheable, carried, call.row.input_tokens)
         missed = round(expected) // call.cache.step * call.cache.step - (cached or 0)
         is_cacheable = cached or call.row.cache_write_tokens or expected >= call.cache.minimum
-        if missed < LEAST_MISSED + error or not is_cacheable:
+        if missed < _LEAST_MISSED + error or not is_cacheable:
             return None
         difference = self._difference(missed)
         if difference.kind == "unknown":
@@ -187,7 +187,7 @@ class Pair:
         if not (last := old.last) or self._first_changed != old.count - 1:
             return False
         tokens = last.tokens * self.earlier.scale
-        return missed > tokens * (1 + _ERROR_OF_ESTIMATES) + self.call.cache.step + LEAST_MISSED
+        return missed > tokens * (1 + _ERROR_OF_ESTIMATES) + self.call.cache.step + _LEAST_MISSED
 
     @property
     def _first_changed(self) -> int | None:

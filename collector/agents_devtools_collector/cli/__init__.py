@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import sys
 from contextlib import closing
 from importlib.util import find_spec

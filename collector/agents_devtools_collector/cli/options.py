@@ -273,8 +273,8 @@ launching_options = _all(
         type=_call,
         multiple=True,
         metavar="WHERE",
-        help="Pause at a call's number or span id, before a tool of that name, or at `error`, to edit "
-        "and try it in the page. Can be repeated.",
+        help="Pause at a call's number or span id, before a tool of that name, or at `error`, to "
+        "edit and try it in the page. Can be repeated.",
     ),
     rerun_options,
     collecting_options,
@@ -282,8 +282,8 @@ launching_options = _all(
         "--exit/--stay",
         "exit_after",
         default=None,
-        help="Whether a collector that this starts ends with the command, or serves until Ctrl-C.  "
-        "[default: --stay in a terminal]",
+        help="Whether a collector that this starts ends with the command, or serves until "
+        "Ctrl-C.  [default: --stay in a terminal]",
     ),
 )
 reading_options = _all(

@@ -16,8 +16,9 @@ from agents_devtools_collector.launch.address import TAKEN, Address
 from agents_devtools_collector.launch.child import end_as
 from agents_devtools_collector.launch.helper import Helper, helper
 from agents_devtools_collector.launch.hooking import Launch, is_confined
+from agents_devtools_collector.launch.parent import StartRequest
 from agents_devtools_collector.launch.watching import Stopped, say, say_page, watch
-from agents_devtools_collector.settings import RerunPlan, Settings, StartRequest
+from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_protocol import RELAY_VARIABLE
 
 # These flags allow using a running collector: it can honour them, or they do not concern it.

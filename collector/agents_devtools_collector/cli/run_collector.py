@@ -17,9 +17,9 @@ from agents_devtools_collector.base.ports import PortInUse
 from agents_devtools_collector.base.text import error_text
 from agents_devtools_collector.cli.banner import print_banner
 from agents_devtools_collector.history.command_note import read_note
-from agents_devtools_collector.launch.parent import Parent
+from agents_devtools_collector.launch.parent import Parent, StartRequest
 from agents_devtools_collector.launch.watching import say
-from agents_devtools_collector.settings import Settings, StartRequest
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.web.entrance import Entrance
 from agents_devtools_protocol import replaced
 

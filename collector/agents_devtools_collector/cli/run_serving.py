@@ -8,9 +8,8 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import TYPE_CHECKING
 
 from agents_devtools_collector.base.errors import InputError, QueryError
-from agents_devtools_collector.launch.parent import Parent
+from agents_devtools_collector.launch.parent import ENDED, Parent
 from agents_devtools_collector.launch.watching import say
-from agents_devtools_collector.settings import ENDED
 from agents_devtools_collector.web.entrance import Entrance
 from agents_devtools_collector.web.sharing import SharingPolicy
 

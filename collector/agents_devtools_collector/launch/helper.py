@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from agents_devtools_collector.settings import StartRequest
+    from agents_devtools_collector.launch.parent import StartRequest
 
 _COMMAND = (sys.executable, "-P", "-m", "agents_devtools_collector.cli.run_collector")
 
@@ -54,14 +54,14 @@ class Helper:
 
     def close_taps(self) -> bool:
         """Wait until the tapped calls are with the collector. Return whether there was a tap."""
-        from agents_devtools_collector.settings import ENDED
+        from agents_devtools_collector.launch.parent import ENDED
 
         with suppress(EOFError, OSError):
             return bool(self.ask(ENDED))
         return False
 
     def close(self) -> None:
-        from agents_devtools_collector.settings import STAYS
+        from agents_devtools_collector.launch.parent import STAYS
 
         atexit.unregister(self.close)
         helper.cache_clear()

@@ -4,9 +4,26 @@ import io
 import os
 import pickle
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-from agents_devtools_collector.settings import STAYS
+from agents_devtools_collector.settings import RerunPlan, Settings
+
+# The process that `run` started writes this last, if it will outlive `run`.
+STAYS = b"stays"
+# `run` says this when its command has ended. The answer is whether there was a tap to close.
+ENDED = "ended"
+
+
+class StartRequest(NamedTuple):
+    """What `run` asks of the process that it starts."""
+
+    settings: Settings
+    plan: RerunPlan | None
+    launch: str = ""  # the id of the launch
+    may_move: bool = False  # whether to use another port if this one is busy
+    collector: tuple[str, str] | None = None  # the URL and token of one that is running already
+    taps: bool = False
+    unhookable: str | None = None  # why a re-run of the command needs the tap
 
 
 class Parent:

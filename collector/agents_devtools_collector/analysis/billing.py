@@ -11,15 +11,8 @@ from agents_devtools_protocol.values import Object, as_object, as_objects, as_te
 from agents_devtools_protocol.wire.hosts import HOSTS, is_open_model, is_this_machine, provider_at
 
 _LOCAL = (
-    "local",
-    "ollama",
-    "vllm",
-    "lmstudio",
-    "lm_studio",
-    "llama_cpp",
-    "llamacpp",
-    "hosted_vllm",
-)
+    "local", "ollama", "vllm", "lmstudio", "lm_studio", "llama_cpp", "llamacpp", "hosted_vllm",
+)  # fmt: skip
 _ALIASES = {"gcp": "google", "az": "azure", "x_ai": "x-ai", "bedrock": "aws"}
 _BASIC = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 # Maps each of our API formats to the provider and flavour that genai-prices reads its usage with.

@@ -18,13 +18,8 @@ _TOKENS = re.compile(
     r"""(?:(?<![\w.])b)?(?:"(?>[^"\\]++|\\.)*+"?|'(?>[^'\\]++|\\.)*+'?)|[\[\]{}(),:=]""", re.DOTALL
 ).finditer
 _CONSTANTS = {
-    "True": True,
-    "true": True,
-    "False": False,
-    "false": False,
-    "None": None,
-    "null": None,
-}
+    "True": True, "true": True, "False": False, "false": False, "None": None, "null": None,
+}  # fmt: skip
 _decode_object = json.Decoder(Object).decode
 _ESCAPES = re.compile(r"""\\([n'"\\])""")
 

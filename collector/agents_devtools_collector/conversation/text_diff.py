@@ -90,10 +90,8 @@ def _word_length(text: str) -> int:
 def _shared_from(old: str, left: int, new: str, right: int) -> int:
     same, step = 0, 1024
     while True:
-        ours, theirs = (
-            old[left + same : left + same + step],
-            new[right + same : right + same + step],
-        )
+        ours = old[left + same : left + same + step]
+        theirs = new[right + same : right + same + step]
         if ours != theirs or len(ours) < step:
             return same + shared_ends(ours, theirs)[0]
         same += step

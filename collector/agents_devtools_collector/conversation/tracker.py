@@ -11,11 +11,7 @@ from agents_devtools_collector.conversation.history import InlineReader
 from agents_devtools_collector.conversation.link import Link, Linker
 from agents_devtools_collector.conversation.messages import digest
 from agents_devtools_collector.conversation.observed import Observations
-from agents_devtools_collector.conversation.payloads import (
-    Payload,
-    forces_a_tool,
-    offered_by,
-)
+from agents_devtools_collector.conversation.payloads import Payload, forces_a_tool, offered_by
 from agents_devtools_collector.conversation.regrouping import regroup
 from agents_devtools_collector.conversation.resumed import prefill_of
 from agents_devtools_collector.conversation.runs import Runs

@@ -44,7 +44,7 @@ class Account:
         self.fork: Fork | None = None
         self.tools: Tools | None = None
         self.embeddings: Embeddings | None = None
-        self.more_closing: Callable[[], Iterable[str]] = tuple  # of the breakpoints
+        self.tries = 0  # the requests that were sent from breakpoints
         self._calls = self._told_live = 0
         self._drifted: set[object] = set()
         self._drift: list[str] = []
@@ -190,7 +190,8 @@ class Account:
             counts += [f"{len(self.misses):,} missed"] * bool(self.misses)
         counts += [f"{counted(len(self.injected), 'fault')} injected"] * bool(self._plan.faults)
         yield from [f"{', '.join(counts)}."] * bool(counts)
-        yield from self.more_closing()
+        if self.tries:
+            yield f"Sent to the provider from breakpoints: {counted(self.tries, 'request')}."
         yield from self._breaks.closing()
         if in_tools:
             more = counted(len(in_tools), "more call")

@@ -161,12 +161,9 @@ class Embeddings:
         return f"a text was {_quoted(nearest, start)}, and is now {_quoted(text, start)}."
 
     def _batch(self, url: str, body: bytes) -> Batch | None:
-        members = members_of(body)
-        return (
-            None
-            if members is None
-            else batch_of(url, raw_members(self._clean(json.encode(members))))
-        )
+        if (members := members_of(body)) is None:
+            return None
+        return batch_of(url, raw_members(self._clean(json.encode(members))))
 
     @cached_property
     def _calls(self) -> list[_Call]:

@@ -1,7 +1,6 @@
 """The answer of `diff`, for the terminal, the page and MCP."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.reports import comparison, outcomes
@@ -99,7 +98,7 @@ def _in_parts(pairs: list[Pair]) -> Iterator[list[Pair]]:
             start, spans = end, 0
 
 
-def _brief(run: Row | None) -> Any:
+def _brief(run: Row | None) -> Row | None:
     if run is None:
         return None
     texts = {"input": run["input"], "answer": outcomes.answer_of(run), "error": run["error"]}

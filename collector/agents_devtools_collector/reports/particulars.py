@@ -61,7 +61,7 @@ class Prompts:
         for run in runs:
             yield [one for one in self.lines(run, call) if not _is_usual(counts[hash(one)], runs)]
 
-    def particulars(self, runs: list[Row], call: str = "first_call") -> list[Words]:
+    def particulars(self, runs: list[Row], call: str) -> list[Words]:
         """Of each run, in the order of its text. No two runs may have the same text."""
         texts = [_numbered(lines) for lines in self.own_lines(runs, call)]
         counts = Counter(word for words in texts for word in words)

@@ -25,9 +25,8 @@ def make_app(state: State) -> web.Application:
         middlewares=[guard, _lend] if state.sharing else [guard], client_max_size=limits.BODY_BYTES
     )
     app[STATE] = state
-    for routes in (v1.routes, otlp.routes, launches.routes, api.routes, uploads.routes):
-        app.add_routes(routes)
-    app.add_routes([*replay_source.routes, *pauses.routes])
+    for module in (v1, otlp, launches, api, uploads, replay_source, pauses):
+        app.add_routes(module.routes)
     sessions.add_routes(app)
     app.router.add_get("/", _page)
     app.router.add_static("/static", STATIC_FOLDER)

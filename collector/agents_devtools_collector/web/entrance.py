@@ -37,12 +37,12 @@ class Entrance:
         with ExitStack() as stack:
             self.ingest, self.ui = _bind(settings, stack, takes_events=purpose is not None)
             # With port 0, the collector leaves the standard OTLP ports free.
-            otlp, self.grpc = (
-                (listener := bind(settings.host)) and stack.enter_context(listener)
-                if purpose and settings.port
-                else None
-                for bind in (ports.bind_otlp, ports.bind_grpc)
-            )
+            otlp = self.grpc = None
+            if purpose and settings.port:
+                if otlp := ports.bind_otlp(settings.host):
+                    stack.enter_context(otlp)
+                if grpc := ports.bind_grpc(settings.host):
+                    self.grpc = stack.enter_context(grpc)
             self.otlp = otlp or self.ingest
             if purpose:
                 self.log = stack.enter_context(closing(Log(settings.record)))

@@ -11,7 +11,7 @@ def is_opened_below(pid: int, connection: asyncio.BaseTransport) -> bool | None:
 
     host, port = (connection.get_extra_info("peername") or ("127.0.0.1", 0))[:2]
     ends = (host, port), (f"::ffff:{host}", port)  # a socket of both families, as gRPC has
-    verdict: bool | None = False
+    found: bool | None = False
     with suppress(psutil.Error):
         for process in psutil.Process(pid).children(recursive=True):
             try:
@@ -20,5 +20,5 @@ def is_opened_below(pid: int, connection: asyncio.BaseTransport) -> bool | None:
             except psutil.NoSuchProcess:
                 pass
             except psutil.AccessDenied:
-                verdict = None
-    return verdict
+                found = None
+    return found

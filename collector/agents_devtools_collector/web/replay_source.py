@@ -44,9 +44,8 @@ def _session_of(dataset: Dataset, name: str | None, sender: str | None) -> Sessi
     keeper = dataset.keeper if isinstance(dataset, LiveDataset) else None
     launch = keeper.launch_of(sender) if keeper else None
     wanted = launch or (sender or "")[:8]
-    session = next((one for one in sessions(None) if one.launch == wanted), None) or find(
-        name or ""
-    )
+    launched = (one for one in sessions(None) if one.launch == wanted)
+    session = next(launched, None) or find(name or "")
     own = keeper.own if keeper and not (launch or keeper.recording) else None
     # Once the collector has gone on in a new file, the call may be in an earlier one.
     if not session and own and not (own.problem or own.session.continues):

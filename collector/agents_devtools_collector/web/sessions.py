@@ -24,10 +24,7 @@ from agents_devtools_collector.history.sessions import (
 from agents_devtools_collector.pipeline.dataset import Dataset
 from agents_devtools_collector.pipeline.file_dataset import FileDataset
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.reports.session_list import (
-    SessionList,
-    last_names,
-)
+from agents_devtools_collector.reports.session_list import SessionList, last_names
 from agents_devtools_collector.reports.sessions import size_of
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.web.state import STATE, HttpError, State, json_reply
@@ -38,7 +35,7 @@ _NOT_THE_OWNER = (
     "There, `agents-devtools history` lists them."
 )
 _OF_A_PROXY = ("Forwarded", "X-Forwarded-For")
-_verdicts: WeakKeyDictionary[asyncio.BaseTransport, bool] = WeakKeyDictionary()
+_is_owner: WeakKeyDictionary[asyncio.BaseTransport, bool] = WeakKeyDictionary()
 
 
 class _Asked(msgspec.Struct):
@@ -146,12 +143,12 @@ async def dataset_of(request: web.Request, name: str | None, *, afresh: bool = F
 async def check_owner(request: web.Request) -> None:
     """The token is not enough, since agents on other machines have it too."""
     connection = request.transport
-    if connection and connection not in _verdicts:
+    if connection and connection not in _is_owner:
         peer, own = (connection.get_extra_info(end) for end in ("peername", "sockname"))
         is_near = bool(peer) and is_loopback(peer[0])
-        _verdicts[connection] = is_near and await asyncio.to_thread(is_own_user, peer[:2], own[:2])
+        _is_owner[connection] = is_near and await asyncio.to_thread(is_own_user, peer[:2], own[:2])
     # A tunnel's or proxy's connections come from this machine, and its callers do not.
     is_direct = is_loopback(host_of(f"//{request.headers.get('Host', '')}"))
     is_direct = is_direct and not any(name in request.headers for name in _OF_A_PROXY)
-    if not (connection and _verdicts[connection] and is_direct):
+    if not (connection and _is_owner[connection] and is_direct):
         raise HttpError(403, _NOT_THE_OWNER)

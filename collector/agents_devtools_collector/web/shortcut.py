@@ -23,9 +23,8 @@ _MOST_BYTES = 2 * limits.CLIENT_BATCH_BYTES
 _MOST_DIGITS = len(str(_MOST_BYTES))
 _NEED_AIOHTTP = ("Origin", "Expect", "Upgrade", "Content-Encoding", "Transfer-Encoding")
 
-Take = Callable[
-    [bytes], ParsedBatch | None
-]  # stores a body, or returns None to leave it to aiohttp
+# It stores a body, or returns None to leave it to aiohttp.
+Take = Callable[[bytes], ParsedBatch | None]
 
 
 def take_repeats(request: web.Request, take: Take) -> None:

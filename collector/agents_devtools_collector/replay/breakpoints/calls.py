@@ -98,7 +98,7 @@ class HeldCalls:
                 elif verdict.answer is None:
                     reply = pause.replies.get("own")
             finally:
-                debugger.tries += pause.tries
+                debugger.rerun.account.tries += pause.tries
         marks: Object = {"number": call.number} | known({"paused_ms": pause.paused_ms})
         if reply is None:
             verdict = verdict._replace(marks=verdict.marks | marks)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
 
 from cachetools import FIFOCache
 from yarl import URL
@@ -12,7 +11,7 @@ from agents_devtools_collector.replay.breakpoints.pause import Command, Pause
 from agents_devtools_collector.replay.breakpoints.trail import Trail
 from agents_devtools_collector.replay.rerun import Rerun
 from agents_devtools_collector.replay.verdict import RerunCall
-from agents_devtools_collector.reports.figures import counted, shortened
+from agents_devtools_collector.reports.figures import shortened
 from agents_devtools_protocol import limits
 
 _MOST_CALLS = 1_000
@@ -28,12 +27,10 @@ class Debugger:
         recorded = rerun.recording.tools.calls if rerun.recording else ()
         self.unseen_tools = {one.name for one in recorded} - {t.name for t in recorded if t.result}
         self.paused_tools: Counter[str] = Counter()  # whose results have yet to reach a model
-        self.tries = 0
         self._url, self._token = url, token
         self._room = asyncio.Semaphore(limits.PAUSES)
         self._shown: set[Pause] = set()
         self._is_finished = False
-        rerun.account.more_closing = self._closing
 
     async def show(
         self, pause: Pause, conn: Connection, place: str, call: RerunCall | None
@@ -83,7 +80,3 @@ class Debugger:
         for pause in self._shown:
             if not pause.ending.done():
                 pause.ending.set_result(None)
-
-    def _closing(self) -> Iterator[str]:
-        if self.tries:
-            yield f"Sent to the provider from breakpoints: {counted(self.tries, 'request')}."

@@ -56,10 +56,7 @@ class Reply:
             call.feed([(0, one) for one in answer.chunks])
         call.attempted(0, answer.breaks_after is None, error)
         call.end(0, {})
-        if self.fields["status"] in (
-            "queued",
-            "running",
-        ):  # the provider works on in the background
+        if self.fields["status"] in ("queued", "running"):  # a call in background mode
             self.fields["status"] = "ok"
 
     def shown(self) -> Object:

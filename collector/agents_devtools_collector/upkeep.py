@@ -53,7 +53,7 @@ class Upkeep:
             await self._tidy()
 
     async def _tidy(self) -> None:
-        """After each new session, and from time to time."""
+        """Delete old sessions, after each new one and from time to time."""
         now, newest = time.monotonic(), "".join(list(self._keeper.ids)[-1:])
         when, known = self._tidied or (-_RETENTION_SECONDS, None)
         if self._keeper.retention and (newest != known or now - when > _RETENTION_SECONDS):

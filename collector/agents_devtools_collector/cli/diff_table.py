@@ -38,7 +38,7 @@ def table_lines(rows: list[Row]) -> Iterator[str]:
 
 
 def _sides(row: Row) -> list[Row | None]:
-    """With changed answers beginning just before they part."""
+    """The two cells of a row. Changed answers are cut to begin near their first difference."""
     old, new = row["before"], row["after"]
     if row["outcome"] != "answer_changed" or old["words"][:1] != new["words"][:1]:
         return [old, new]

@@ -110,7 +110,7 @@ def _from_here(settings: Settings) -> Settings:
 
 
 def _enter(session: Session) -> list[str]:
-    """Take on its folder and PATH, and return its command."""
+    """Change to the session's folder and PATH, and return its command."""
     shell_folder()  # noted before we leave it
     try:
         os.chdir(session.folder)

@@ -60,7 +60,7 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
         entrance = stack.enter_context(closing(_entrance(settings, private_to, request.may_move)))
         url, token = entrance.ingest_url, entrance.token or ""
 
-    def let_it_start(dataset: "Dataset | None") -> None:
+    def start_command(dataset: "Dataset | None") -> None:
         if entrance:
             print_banner(entrance, dataset)
         variables = {}
@@ -82,7 +82,7 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
     # A re-run's first call waits for us. Another program could be killed with its calls unsent.
     must_wait = entrance and (may_be_wrong or not plan)
     if not must_wait:
-        let_it_start(None)
+        start_command(None)
     from agents_devtools_collector.cli.run_serving import serve
 
     serving_taps = None
@@ -92,7 +92,7 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
         serving_taps = tapping(taps.listeners, relay.rerun if relay else None, launch, url, token)
     if relay:
         relay.collector = url, token
-    serve(parent, entrance, relay, serving_taps, private_to, let_it_start if must_wait else None)
+    serve(parent, entrance, relay, serving_taps, private_to, start_command if must_wait else None)
 
 
 def _relay_and_taps(

@@ -48,7 +48,7 @@ def serve(
         if sharing.is_borrowed:
             parent.detach()
         await sharing.returned()
-        await _see_out_the_killed(entrance)
+        await _wait_for_killed_runs(entrance)
 
     run_at(entrance, None, collect, sharing)
 
@@ -56,8 +56,8 @@ def serve(
 async def _relay(
     parent: Parent, relay: "RelayPorts | None", taps: AbstractAsyncContextManager[None] | None
 ) -> None:
-    """Until `run` has gone. It says when its command has ended, and then asks for the re-run's
-    account."""
+    """Serve the relay and the taps until `run` has gone. It says when its command has ended, and
+    then asks for the re-run's summary."""
     async with AsyncExitStack() as stack, AsyncExitStack() as during_the_command:
         if taps:
             await during_the_command.enter_async_context(taps)
@@ -75,8 +75,8 @@ async def _relay(
                     parent.answer((account.closing(), bool(account.misses)))
 
 
-async def _see_out_the_killed(entrance: Entrance) -> None:
-    """A `run` that was killed cannot wait until its session says that the work was interrupted."""
+async def _wait_for_killed_runs(entrance: Entrance) -> None:
+    """If `run` was killed, stay until its session records the open work as interrupted."""
     keeper = entrance.keeper
     assert keeper is not None
     since = 0 if keeper.running else time.monotonic() - keeper.killed_at

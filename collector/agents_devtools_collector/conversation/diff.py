@@ -168,8 +168,8 @@ def _edits(
 def differences(
     old: Any, new: Any, path: str, is_same: Callable[[Any, Any], bool], absent: object = None
 ) -> Iterator[Difference]:
-    """Of two JSON values. `is_same` compares what is neither an object nor a list. `absent` stands
-    for a member or an item that one of them lacks."""
+    """Where two JSON values differ. `is_same` compares what is neither an object nor a list.
+    `absent` stands for a member or an item that one of them lacks."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             members = old.get(key, absent), new.get(key, absent)
@@ -221,7 +221,7 @@ def essential(value: Any, name: str = "") -> Any:
 
 
 def essential_data(value: Any) -> Any:
-    """The same for what a tool takes or gives. Outside a message, an id or a signature is data."""
+    """`essential` for a tool's input or output. Outside a message, an id or signature is data."""
     if isinstance(value, list):
         return list(map(essential_data, value))
     if not isinstance(value, dict):

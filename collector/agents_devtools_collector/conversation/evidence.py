@@ -34,7 +34,7 @@ class Anchor(NamedTuple):
 
 
 def anchors_in(history: History) -> Iterator[Anchor]:
-    """The latest first."""
+    """The replies in a history, the latest first."""
     after: list[Message] = []
     fingerprint, place = history.fingerprint, history.count
     for message in islice(reversed(history), _MESSAGES_READ):

@@ -100,7 +100,7 @@ class Linker(CallIndex[C]):
     def link_for(
         self, call: C, wanted: list[Hashable], replies: int | None = _REPLIES_TRIED
     ) -> Link[C] | None:
-        """Changes nothing. The keys that it has looked up are added to `wanted`."""
+        """Find its link without storing it. The keys that were looked up are added to `wanted`."""
         link = None
         if call.held.history:
             link = self._by_held_id(call, wanted)
@@ -247,7 +247,7 @@ class Linker(CallIndex[C]):
 
 
 def _first(anchors: Iterator[Anchor], replies: int | None) -> Iterator[Anchor]:
-    """That many, not counting the acknowledgements among them. None is for all."""
+    """The first `replies` anchors, not counting acknowledgements. With None, all of them."""
     counted = 0
     for number, anchor in enumerate(anchors, 1):
         yield anchor

@@ -88,6 +88,6 @@ def _side(start: TrackedCall, other: TrackedCall) -> Iterator[TrackedCall]:
 
 
 def _is_smaller(one: TrackedCall, other: TrackedCall) -> bool:
-    """Takes only as long as the smaller side is."""
+    """Whether the side of `one` has no more calls. The time taken is that of the smaller side."""
     ends = (pair for pair in zip_longest(_side(one, other), _side(other, one)) if None in pair)
     return next(ends, (None, None))[0] is None

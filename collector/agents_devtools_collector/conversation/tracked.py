@@ -102,7 +102,7 @@ class TrackedCall(Call, kw_only=True, eq=False):
 
     @property
     def expects_results(self) -> bool:
-        """Only a sender that tells its lineage also tells of its end, so only that is awaited."""
+        """Whether its run waits for tools. A sender without lineage never reports a run's end."""
         is_awaited = bool(self.requests) and self.lineage is not None and not self.is_forced
         return is_awaited or bool(self.running) or self.acted_at is not None
 

@@ -10,7 +10,7 @@ from xxhash import xxh3_64
 
 
 class Fingerprint(NamedTuple):
-    """Each is a digest. A change of one outdates what rests on it, and on those after it."""
+    """Three digests. When one changes, results that depend on it or on a later one are stale."""
 
     release: str
     prices: str
@@ -26,7 +26,7 @@ class Fingerprint(NamedTuple):
 
 @cache
 def _release() -> str:
-    """Of the code itself, since a checkout changes without a new version."""
+    """A digest of the code itself, since a checkout changes without a new version."""
     ours = [
         path
         for package in ("agents_devtools_collector", "agents_devtools_protocol")

@@ -75,7 +75,7 @@ def survey(session: Session) -> Survey:
 
 
 def _why_not(session: Session, calls: list[_Span]) -> str | None:
-    """A replay counts only if it has new replies, and has them to its end."""
+    """A session that is itself a replay counts only if it has live replies, and was not stopped."""
     if not calls:
         return "it has no model call"
     if any(one.is_miss for one in calls):

@@ -55,7 +55,7 @@ class Session(msgspec.Struct, kw_only=True):
     recorded_in: str | None = None
     start: int = 0
     end: int | None = None
-    opening: str | None = None  # the first of them, by which a file that was replaced is known
+    opening: str | None = None  # its first bytes, which show whether the file was replaced
     within: str | None = None  # the id of a session that has these events too
     continues: str | None = None  # the id of the session whose file had grown too long
     summary: Summary | None = None
@@ -82,7 +82,7 @@ def new_session(
     command: list[str],
     clean: Callable[[bytes], bytes],
 ) -> Session:
-    """One that starts now, by default in our own folder. `clean` redacts JSON."""
+    """A session that starts now, by default in our own folder. `clean` redacts JSON."""
     now, place = time.time(), Path(folder)
     project, commit = place, None
     with suppress(OSError):  # the folder has been deleted
@@ -113,7 +113,7 @@ def in_use(session: Session) -> bool:
 
 
 def opening_of(session: Session) -> str | None:
-    """Of a --record file, which may have any content by now. None if it cannot be read."""
+    """The session's first bytes in a --record file. None if that cannot be read."""
     with suppress(OSError):
         if session.recorded_in and session.path.is_file():
             with session.path.open("rb") as file:
@@ -153,7 +153,7 @@ def _read(path: Path) -> Session | None:
 
 
 def sessions(project: Path | None) -> list[Session]:
-    """Those of one project, or of all, newest first."""
+    """The sessions of one project, or of all, newest first."""
     try:
         found = [one for path in (home() / FOLDER).glob("*.json") if (one := _read(path))]
     except OSError:

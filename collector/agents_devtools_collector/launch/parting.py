@@ -1,4 +1,4 @@
-"""The last words of `run`: where the session is kept, and the most useful thing to do with it."""
+"""The last lines of `run`: where the session is kept, and the most useful thing to do with it."""
 
 import os
 import shlex
@@ -28,7 +28,7 @@ def shell_folder() -> Path:
 
 
 def parting(answer: bytes, has_findings: bool, replayed: str | None) -> str:
-    """`answer` is the collector's, to the end of the launch. `replayed` is a FILE."""
+    """`answer` is the collector's reply when the launch ended. `replayed` is a FILE."""
     kept = msgspec.json.decode(answer, type=_Kept)
     lines = [kept.problem] if kept.problem else []
     if kept.id and not kept.problem:
@@ -36,7 +36,7 @@ def parting(answer: bytes, has_findings: bool, replayed: str | None) -> str:
     if kept.id and kept.events:
         session = find(kept.id)
         recent = sessions(project_of(shell_folder()))[:2] if session else []
-        # While another command runs, it may end later and yet be `last`, or the other way round.
+        # While another command is running, `last` may come to mean its session.
         is_last = [one.id for one in recent[:1]] == [kept.id]
         is_shadowed = os.path.lexists(shell_folder() / "last")
         is_plain = is_last and not any(map(in_use, recent)) and not is_shadowed

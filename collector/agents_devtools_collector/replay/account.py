@@ -155,14 +155,14 @@ class Account:
         return " ".join([what, *[rest] * on_miss, _UNREAD_GO_LIVE])
 
     def _of_the_launch(self) -> list[Recorded]:
-        """The calls that one launch of the program would ask for, where a fork tells which."""
+        """The recorded calls to expect. With a fork at a span, only those of its launch."""
         calls, fork = self._recording.calls if self._recording else [], self.fork
         if not (isinstance(fork, ConversationFork) and fork.start and fork.is_of_a_launch):
             return calls
         return [one for one in calls if one.launch == fork.start.launch or one in self.served]
 
     def _in_unasked_turns(self, calls: list[Recorded]) -> set[Recorded]:
-        """What came before the run that was replayed. The program may keep that in a store."""
+        """The calls of turns before the replayed run, which the program may keep in a store."""
         if (recording := self._recording) is None:
             return set()
         conversations, asked = conversations_of(recording.places.spans), self._asked()
@@ -172,7 +172,7 @@ class Account:
         latest = {conversations.get(one.run): one.number for one in calls if one in asked}
         turns = (one for one in calls if one.run not in runs and one.run in conversations)
         earlier = {one for one in turns if one.number < latest.get(conversations[one.run], 0)}
-        if earlier and recording.is_file_of_calls:  # it does not say whose a sub-agent is
+        if earlier and recording.is_file_of_calls:  # it does not say which turn a sub-agent is of
             earlier.update(takewhile(lambda one: one not in asked, calls))
         return earlier
 

@@ -15,7 +15,7 @@ _TEMPLATE = 16  # characters at the start of a task
 
 
 def are_of_one_agent(one: Request, other: Request) -> bool:
-    """They have the same tools. If that is none, they have much the same prompt."""
+    """Whether they offer the same tools or, if they offer none, have much the same prompt."""
     if (tools := _tools_of(one)) != _tools_of(other):
         return False
     ours, theirs = _instructions(one), _instructions(other)

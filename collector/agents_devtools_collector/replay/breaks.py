@@ -45,7 +45,7 @@ class Breaks:
         return names - {ERROR, *self._spans.values()}
 
     def has(self, place: Recorded | int | str | None) -> bool:
-        """It is a recorded span, a call's number, a tool's name or `ERROR`."""
+        """Whether to pause at this span, call number, tool name or `ERROR`. Notes it as reached."""
         given = self._spans.get(place) if isinstance(place, Recorded) else place
         if given is None or given not in self._given:
             return False

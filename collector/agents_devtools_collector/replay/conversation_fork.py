@@ -71,7 +71,7 @@ class ConversationFork(Fork):
         return call not in self.never_asked and (is_opener or self._opener_of[call] in self._begun)
 
     def _likeliest(self, asked: Request, calls: list[Recorded]) -> list[Recorded]:
-        """Of calls that match alike, as those of equal jobs do."""
+        """Narrow down the calls that match equally well, as those of equal jobs do."""
         calls = [one for one in calls if one not in self._in_tools or self._is_due(one)]
         if len(calls) < 2:
             return calls

@@ -27,7 +27,7 @@ class Choice(NamedTuple):
 
 
 class Fork:
-    """From a call's number on, in every conversation."""
+    """A fork at a number: that call and all later ones go live, in every conversation."""
 
     def __init__(self, number: int, recording: Recording, matcher: Matcher) -> None:
         self.has_begun = False
@@ -44,16 +44,16 @@ class Fork:
         return Choice(None, self.has_begun or number >= self._number)
 
     def take_in(self, conversations: Conversations, asked: Request | None) -> None:
-        """A breakpoint has changed what that conversation's call, which asked this, led to."""
+        """Also send live the rest of a conversation that was changed at a breakpoint."""
         self.has_begun = True
         self.replaced |= conversations.replaced
         self.note(asked, Choice(conversations.start, True))
 
     def note(self, asked: Request | None, choice: Choice) -> None:
-        """The request got what was chosen for it, and will not be sent again for a fault."""
+        """Note a final choice, which no injected fault will make the program ask again for."""
 
     def _match(self, asked: Request, narrow: Narrow) -> Recorded | None:
-        """A file may hold several launches of a program. A fork is of the one with its call."""
+        """A file may hold several launches of a program. Match only that of the fork."""
         if self.start is None or not self.is_of_a_launch:
             return self._matcher.match(asked, narrow)
         launch = self.start.launch

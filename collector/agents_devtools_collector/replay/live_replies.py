@@ -1,4 +1,4 @@
-"""Know a request that goes on from a live call.
+"""Recognise a request that goes on from a live call.
 
 The relay never sees a live reply, so the linker has nothing to go by. But a program sends each
 reply back, and one that is neither recorded nor the program's own came from the provider.
@@ -44,7 +44,7 @@ class LiveReplies:
         return is_new and not self._sent_live.isdisjoint(self._parts(asked))
 
     def path(self, request: Request) -> Iterator[Hashable]:
-        """Its messages, without what may drift."""
+        """A key for each message, which ignores what may drift."""
         return (self._key(one) for one in request.messages() if one.role != "system")
 
     def _key(self, message: Message) -> Hashable:

@@ -18,7 +18,7 @@ class Matcher:
         """Equal requests are served in the order of `requests`."""
         self.requests = requests
         self.used: set[Recorded] = set()
-        # From the closest match to the loosest, so a fork's freedom is only the last resort.
+        # Strictest first. Only a fork tries the last level, which lets the settings differ.
         keys: list[Callable[[Request], int]] = [Request.exactly]
         if not is_strict:
             keys += [lambda one: one.loosely(False)] + [lambda one: one.loosely(True)] * is_fork

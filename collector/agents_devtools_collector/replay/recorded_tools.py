@@ -45,7 +45,7 @@ class RecordedTools:
             for one in places.spans
             if not one.is_withdrawn and ended_as.get((one.sender, one.span_id), one) is one
         ]
-        # By their ids. A tool of another process may arrive before its call does.
+        # The model calls, by id. A tool of another process may arrive before its call does.
         self.model_calls: dict[str | None, Recorded] = {
             one.span_id: one for one in spans if one.kind == "llm"
         }
@@ -60,7 +60,7 @@ class RecordedTools:
                 self.calls += self._calls_of(span, latest.get(span.run))
         self._by_span = {one.span: one for one in self.calls}
         self._agents = {outer for one in self.model_calls.values() for outer in self._outer(one)}
-        # As a framework's span is around that of MCP.
+        # The spans that wrap a tool of the same name, as a framework's span wraps that of MCP.
         self._around_their_own = {
             outer
             for one in self.calls
@@ -85,7 +85,7 @@ class RecordedTools:
         return decode_json(self._expander.whole(packed)) if packed else None
 
     def result_of(self, tool: RecordedTool) -> ToolResult:
-        """With its whole value."""
+        """The result with its value, which `tool.result` leaves out."""
         result = json.decode(self._expander.whole(tool.packed_result), type=ToolResult)
         if result.is_output:
             result.value = Raw(self._expander.whole(tool.span.packed_output))

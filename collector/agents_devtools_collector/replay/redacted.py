@@ -9,7 +9,7 @@ from typing import Any
 from agents_devtools_collector.conversation.diff import Difference, differences
 from agents_devtools_collector.redaction.credentials import REDACTED
 
-# What a pattern of the user's own may have redacted: surely, and perhaps.
+# What `[redacted]` may stand for, if the user's own pattern wrote it: a strict and a loose guess.
 SECRET, FEW_WORDS = r"(?=\S{0,200}[\d@])\S{4,2000}?", r"\S{1,200}?(?: \S{1,200}?){0,3}?"
 
 _ENDS_WITH_A_NAME = re.compile(

@@ -104,7 +104,7 @@ class Request(NamedTuple):
         return (one for item in self.history for one in item.messages)
 
     def words(self) -> set[bytes]:
-        """Those of its messages."""
+        """The words of its messages."""
         return set().union(*(one.words for one in self.history))
 
     def items(self) -> set[Item]:
@@ -112,7 +112,7 @@ class Request(NamedTuple):
 
 
 class Items:
-    """`clean` redacts, so that a request and its recording agree."""
+    """Makes each distinct `Item` once. `clean` redacts, so that requests match their recording."""
 
     def __init__(self, clean: Callable[[bytes], bytes]) -> None:
         self.clean = clean

@@ -61,7 +61,7 @@ class Tools:
                 self._inner_calls[outer].append(call)
         unserved = Unserved(recording, replaced, self.is_live, is_hooked, paused)
         self._refuse(unserved.reasons or self._out_of_reach())
-        # Those that are yet to be served, by name, and by name with their call or their id.
+        # The tools that are yet to be served, by name, and by name with their call or id.
         self._left: dict[object, dict[RecordedTool, None]] = defaultdict(dict)
         self._asked: dict[Recorded | None, dict[str, str]] = defaultdict(dict)
         self._never_ran: dict[object, list[RecordedTool]] = defaultdict(list)  # by name and id
@@ -208,7 +208,7 @@ class Tools:
         return f"To run {it}, with all {its} effects, {how}"
 
     def advice(self) -> str:
-        """For a miss that follows a served tool."""
+        """The advice for a miss that follows a served tool."""
         flag = "live_tools" if self._plan.is_of_a_test else "--live-tools"
         return bool(self._served) * (
             f"A tool that was served ({_listed(self._served)}) sets no state in the program. "

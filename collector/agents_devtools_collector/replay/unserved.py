@@ -54,7 +54,7 @@ class Unserved:
         paused: Collection[Recorded],
     ) -> None:
         self.guarded: list[RecordedTool] = []
-        self.reasons: dict[str, str] = {}  # by the tool's name; each goes on from "It…"
+        self.reasons: dict[str, str] = {}  # by the tool's name; each has the tool as its subject
         self._recording, self._tools = recording, recording.tools
         self._is_live, self._is_hooked = is_live, is_hooked
         self._replaced = replaced

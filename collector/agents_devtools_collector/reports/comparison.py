@@ -29,7 +29,7 @@ def compare_steps(
     first: Data, before: list[Row], second: Data, after: list[Row], only: int | None = None
 ) -> Iterator[Row]:
     """A row for each step of either run, with its `change`: same, changed, added or removed. With
-    `only`, just the row at that place, which then leaves nothing to the earlier ones."""
+    `only`, just the row at that place, including differences that earlier rows have too."""
     pairs = list(aligned(before, after, _with_arguments, _outline, _role))
     # A tool that was served did not run, so what it does when it runs is no difference.
     served = [(a, b) for a, b in pairs if a and b and (_is_served(a) or _is_served(b))]

@@ -106,7 +106,7 @@ def pair_heading(compared: Row) -> Iterator[str]:
 
 
 def step_headings(steps: list[Row]) -> Iterator[str]:
-    """Of steps that `in_words` gave."""
+    """A line for each step, as `in_words` gives them."""
     has_aside = any(not (step["after"] or step["before"])["is_critical"] for step in steps)
     for number, step in enumerate(steps, 1):
         line = f"{_SIGNS[step['change']]} {number:>3} {indent(step)}{label(step)}"

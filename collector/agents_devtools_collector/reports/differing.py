@@ -32,7 +32,8 @@ def compare(first: Prompts, second: Prompts, keep: Keep | None = None) -> Row:
     pairs = pair_runs(first, second)
     paired = [pair for pair in pairs if pair.by]
     shared = SharedChanges(second.data, len(paired))
-    compared, keys = [], []
+    compared: list[Row] = []
+    keys = []
     for (old, new, by), left, right in _with_steps(first.data, second.data, pairs):
         steps, results, changes = [], [], PairChanges(right)
         shown: set[int] = set()
@@ -67,7 +68,7 @@ def compare(first: Prompts, second: Prompts, keep: Keep | None = None) -> Row:
 
 
 def one_step(first: Prompts, second: Prompts, place: int) -> Row:
-    """Of two runs, with all its differences. Raises InputError if there is no such step."""
+    """One step of two runs, with all its differences. Raises InputError if there is none."""
     [(_, left, right)] = _with_steps(first.data, second.data, pair_runs(first, second))
     for step in comparison.compare_steps(first.data, left, second.data, right, place):
         return step

@@ -73,7 +73,7 @@ def _with_the_same_words(before: list[Input], after: list[Input]) -> list[tuple[
 def _sharing(
     before: list[Input], after: list[Input], key: Callable[[Input], Hashable]
 ) -> Iterator[tuple[int, int]]:
-    """Those that alone have their key, or that have the same prompt too."""
+    """Pair the inputs that share a key, unless several prompts on one side have that key."""
     groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for side, inputs in enumerate((before, after)):
         for place, one in enumerate(inputs):
@@ -118,7 +118,7 @@ class _Scores:
                 yield best[0], old, best[1]
 
     def _candidates(self, words: Words, holders: dict[str, list[int]]) -> set[int]:
-        """Those that hold its rarest words. Their number is bounded, so the work is linear."""
+        """The inputs that hold its rarest words. Their number is bounded, so the work is linear."""
         found: set[int] = set()
         for word in sorted(filter(holders.__contains__, words), key=self._counts.__getitem__):
             if len(found) + len(holders[word]) > _MOST_CANDIDATES:

@@ -27,7 +27,8 @@ class Pair(NamedTuple):
 
 
 def with_stories(runs: list[Row]) -> list[Row]:
-    """Many users say "thanks". What each had said before tells their runs apart."""
+    """Give each run a `story`, a hash of its conversation's inputs so far. Many users say
+    "thanks", and only what they had said before tells those runs apart."""
     latest: dict[str, Row] = {}
     for run in runs:
         last = latest.get(conversation := run["conversation_id"] or run["run_id"])
@@ -72,7 +73,7 @@ class _Pairing:
         return paired + [Pair(None, run, None) for run in self._free(everything)[1]]
 
     def _by_prompt(self, group: Sides) -> None:
-        """These have one prompt. What sets them apart may be elsewhere, as in the system prompt."""
+        """Pair runs with equal prompts. They may differ elsewhere, as in the system prompt."""
         if len(group[0]) == len(group[1]) == 1 and group[0][0]["input"] is not None:
             self._join(group, "input")
             return
@@ -103,7 +104,7 @@ class _Pairing:
                 self._by_outcome(group, "likeness")
 
     def _trials(self, group: Sides, by: Basis) -> None:
-        """These began alike. A later model call may still show that their inputs differ."""
+        """Pair runs that began alike. A later model call may show that their inputs differ."""
         if all(len(runs) > 1 for runs in group):
             first, second = self._prompts
             later = (
@@ -126,7 +127,7 @@ class _Pairing:
         self._join(self._free(group), by)
 
     def _without_inputs(self, sides: Sides) -> None:
-        """Only order is left. It is trusted where no run's outcome would rest on it."""
+        """Pair runs with no recorded input by order, but only if no outcome depends on that."""
         blank = [
             [run for run in runs if prompts.digest(run) is None]
             for prompts, runs in zip(self._prompts, self._free(sides), strict=True)

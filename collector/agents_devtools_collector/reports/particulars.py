@@ -56,13 +56,13 @@ class Prompts:
         return self._digests[key]
 
     def own_lines(self, runs: list[Row], call: str = "first_call") -> Iterator[list[str]]:
-        """Of each run, without the lines that most of them have."""
+        """The lines of each run, without those that most of them have."""
         counts = Counter(hash(line) for run in runs for line in self.lines(run, call))
         for run in runs:
             yield [one for one in self.lines(run, call) if not _is_usual(counts[hash(one)], runs)]
 
     def particulars(self, runs: list[Row], call: str) -> list[Words]:
-        """Of each run, in the order of its text. No two runs may have the same text."""
+        """The unusual words of each run, in order. No two runs may have the same text."""
         texts = [_numbered(lines) for lines in self.own_lines(runs, call)]
         counts = Counter(word for words in texts for word in words)
         return [tuple(w for w in words if not _is_usual(counts[w], runs)) for words in texts]

@@ -82,7 +82,7 @@ class SharedChanges:
         return all(self._counts[key] >= self._needed for key in keys)
 
     def found(self) -> list[Row]:
-        """Differences. In a text, a gap stands for what varies with the input."""
+        """The shared differences. In a text, a gap stands for what varies with the input."""
         changes = []
         for key, samples in self._samples.items():
             if self.cover({key}):

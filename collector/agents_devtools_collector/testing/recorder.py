@@ -76,7 +76,7 @@ class Recorder:
             importlib.import_module("agents_devtools").devtools()
 
     def recording(self) -> bytes:
-        """Of the current test."""
+        """The events of the current test, as a recording."""
         assert self._trace is not None
         self._trace.sql("select 1")  # fetches the latest lines
         lines = BlobWriter(self._server.dataset.index.blobs).lines(b"".join(self._lines))

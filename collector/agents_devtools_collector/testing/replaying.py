@@ -75,7 +75,7 @@ class Replaying:
                 relay.point_at(os.environ.get(RELAY_VARIABLE, ""))
 
     def fail_on_a_miss(self) -> None:
-        """Also if the agent has swallowed it."""
+        """Fail the test for a new miss, even if the agent has swallowed the error."""
         misses = self.rerun.account.misses[self._misses_told :] if self.rerun else []
         self._misses_told += len(misses)
         if misses:

@@ -136,7 +136,7 @@ class AgentTrace:
             pytest.fail(_NOTHING_CAPTURED)
 
     def _require_activity(self) -> None:
-        """Nor may one pass of which only a log line or a note of ours was seen."""
+        """A log line or a note of ours is not enough to pass either."""
         __tracebackhide__ = True
         self._require_events()
         if not self.sql("from _has_activity")[0]["has_activity"]:

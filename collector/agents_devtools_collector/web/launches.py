@@ -79,7 +79,8 @@ async def launch_of(
 
 
 def owner_of(keeper: Keeper, connection: asyncio.BaseTransport) -> str | None:
-    """Slow. The newest is asked first, since one `run` may be inside another."""
+    """The launch whose process has the connection. This is slow. The newest launch is tried
+    first, since one `run` may be inside another."""
     running = reversed(list(keeper.running.items()))
     return next(
         (name for name, one in running if one.pid and is_opened_below(one.pid, connection)), None

@@ -52,7 +52,7 @@ async def hold(request: web.Request) -> web.WebSocketResponse:
 
 @routes.post("/api/pauses/{key}/read")
 async def read(request: web.Request) -> web.Response:
-    """With `?about`, also what never changes, which may be large."""
+    """The pause's state. `?about` adds its fixed part, which may be large."""
     paused, prices = _asked(request), request.app[STATE].engine.prices
     about, state = paused.about, paused.state
 

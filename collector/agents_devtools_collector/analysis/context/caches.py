@@ -155,7 +155,7 @@ def _openai(version: tuple[int, int], attributes: Object, settings: Object) -> C
 
 
 def _gemini(version: float, attributes: Object, settings: Object) -> Cache:
-    """Google names no order."""
+    """Google does not document the order of a prompt's parts, so this one is assumed."""
     return Cache(
         order=("system", "tools", "settings", "messages"),
         settings=("cachedContent", "cached_content", "toolConfig", "tool_config"),

@@ -122,7 +122,7 @@ class StoredCall(Call, kw_only=True, eq=False):
         return is_known and not self.attributes["from_log"] and not self.has_marker
 
     def has_member(self, name: str, value: str = "{") -> bool:
-        """Anywhere in its request. Inside a text the quotes would be escaped."""
+        """Whether it is anywhere in the request. Text cannot match, as its quotes are escaped."""
         return self.reader.expander.mentions(self.request, f'"{name}":{value}')
 
 

@@ -37,7 +37,7 @@ class Links:
         changed: dict[StoredCall, None] = {}
         for given in calls:
             known = self._linker.by_id.get(given.id)
-            # The past reads a call as it was then, and must not undo what is known of it.
+            # Time travel reads an older state of a call, which must not replace a newer one.
             call = (
                 known if known and known.row.last_seq >= given.row.last_seq else self._link(given)
             )

@@ -55,7 +55,7 @@ class CallPause(Pause):
         return super().state() | {"choices": choices, "replies": replies}
 
     def add(self, name: str, answer: Answer, error: str | None = None) -> Reply:
-        """A reply that nobody has to send for."""
+        """Offer a reply that needs no request: a recorded, refused or typed one."""
         reply = self.replies[name] = Reply(name)
         reply.read(self._call.endpoint, self._body, answer, error)
         return reply
@@ -88,7 +88,7 @@ class CallPause(Pause):
                 self._sending = asyncio.create_task(self._send_queued())
 
     async def stop_trying(self) -> None:
-        """The program cannot leave a request that it has begun."""
+        """Drop the queued tries. The one under way has to end, since the program cannot abort."""
         self._queue.clear()
         if self._sending:
             await self._sending
@@ -98,7 +98,7 @@ class CallPause(Pause):
             self._sending.cancel()
 
     async def send(self, edit: Edit | None) -> Reply:
-        """With no edit it is the call's own request, and no try."""
+        """Have the program send the edit as a try or, with no edit, its own request."""
         reply = self._new_try(edit) if edit else self.replies.setdefault("own", Reply("own"))
         await self._send(reply)
         return reply

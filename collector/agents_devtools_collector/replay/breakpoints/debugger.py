@@ -1,4 +1,4 @@
-"""What all the pauses of one command share."""
+"""The state of `--break` that all the pauses of one command share."""
 
 import asyncio
 from collections import Counter

@@ -77,7 +77,7 @@ class Edit:
 
 
 def _key(value: Any) -> str:
-    """To Python, True equals 1."""
+    """Values are compared as JSON, since to Python `True == 1`."""
     return json.dumps(value, sort_keys=True)
 
 

@@ -46,7 +46,7 @@ class PageGone(Exception):
 
 
 class Pause:
-    """`about` is what never changes."""
+    """The page gets `about` once, and `state()` after each change."""
 
     def __init__(self, original: Object | None, about: Object) -> None:
         """`original` is None if there is nothing that could be edited."""

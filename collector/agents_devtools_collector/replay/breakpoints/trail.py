@@ -33,8 +33,10 @@ class Trail:
         self._kept.clear()
 
     def takes_step(self, follows: int | None, later: RerunCall | None = None) -> bool:
-        """`follows` is the last call of its thread or task, and `later` is None for a tool. A
-        framework may run each step in a new task, and then only the messages tell."""
+        """Whether a pending step stops at the call `later` or, if that is None, at a tool.
+
+        `follows` is the last call of its thread or task. A framework may run each step in a new
+        task, and then only the messages tell."""
         for place, call in enumerate(self._steps):
             is_next = call is None or follows == call.number
             if not is_next and call and later and (follows or 0) < call.number:
@@ -46,7 +48,7 @@ class Trail:
         return False
 
     def keep(self, call: RerunCall, edit: Edit | None, reply: Reply | None) -> None:
-        """With no `edit`, that of an earlier call ends here."""
+        """Keep the edit for the conversation's later calls. With none, drop any earlier one."""
         if not (edit and reply):
             self._kept = [one for one in self._kept if not _goes_on(one, call)]
             return
@@ -68,7 +70,7 @@ def _place_of(call: RerunCall) -> int:
 
 
 def _goes_on(kept: Kept, later: RerunCall) -> bool:
-    """Equal jobs have equal histories, so the reply has to be in it too."""
+    """Whether `later` continues the edited call. Equal jobs differ only in the replies."""
     if later.number == kept.call.number or later.asked is None:
         return later.number == kept.call.number
     if kept.followers.get(_place_of(later), later.number) != later.number:

@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -408,6 +409,21 @@ def test_a_cost_is_exact_a_lower_bound_or_unknown_also_without_content(load):
     check(load(events), expected)
 
     check(load(b"".join(map(without_content, lines_of(*events).splitlines()))), expected)
+
+
+def test_a_try_at_a_breakpoint_costs_what_the_views_say(monkeypatch):
+    """It is in no view, so Python repeats the columns that its rates depend on."""
+    prices, found = Prices(), {}
+    for name, (call, _) in CASES.items():
+        events = events_of(name, *call)
+        span, attributes = {}, {}
+        for payload in (one["payload"] for one in events if one["payload"]["spanId"] == name):
+            span, attributes = span | payload, attributes | payload.get("attributes", {})
+        span["attributes"] = attributes
+        clock = SimpleNamespace(time=lambda at=events[0]["timestamp"]: at / 1000)
+        monkeypatch.setattr("agents_devtools_collector.analysis.prices.time", clock)
+        found[name] = (span | prices.of_reply(span)).get("costUsd")
+    assert found == {name: figures[0] for name, (_, figures) in CASES.items()}
 
 
 def test_a_refusal_of_an_older_recording_has_no_category():

@@ -265,7 +265,8 @@ launching_options = _all(
         "--tap",
         "taps",
         is_flag=True,
-        help="Also point the providers' base URLs at a tap, for programs in neither Python nor Node.",
+        help="Also point the providers' base URLs at a tap, for programs in neither Python nor "
+        "Node.",
     ),
     click.option(
         "--break",

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
 
-import click
-
 from agents_devtools_collector.base.hosts import host_of, is_loopback
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice
+from agents_devtools_collector.cli.options import was_typed
 from agents_devtools_collector.cli.outputs import check_rerun
 from agents_devtools_collector.launch.address import TAKEN, Address
 from agents_devtools_collector.launch.child import end_as
 from agents_devtools_collector.launch.helper import Helper, helper
 from agents_devtools_collector.launch.hooking import Launch, is_confined
+from agents_devtools_collector.launch.parent import StartRequest
 from agents_devtools_collector.launch.watching import Stopped, say, say_page, watch
-from agents_devtools_collector.settings import RerunPlan, Settings, StartRequest
+from agents_devtools_collector.settings import RerunPlan, Settings
 from agents_devtools_protocol import RELAY_VARIABLE
 
 # These flags allow using a running collector: it can honour them, or they do not concern it.
@@ -51,7 +51,7 @@ def _run(
     plan: RerunPlan | None,
     taps: bool,
 ) -> int:
-    given = _given_flags()
+    given = set(filter(was_typed, Settings._fields))
     port = settings.port if "port" in given else None
     expected = Address.expected(port, settings.token if "token" in given else None)
     launch, replayed = Launch.new_id(not settings.no_history), plan and plan.replay
@@ -59,7 +59,7 @@ def _run(
         check_rerun(replayed, settings)
         replayed = _lasting_name(replayed)
     if taps and not plan and RELAY_VARIABLE in os.environ:  # ours would lead around that re-run
-        say("agents-devtools: --tap is left to the re-run that this command is part of.")
+        say(notice("--tap is left to the re-run that this command is part of."))
         taps = False
     request = StartRequest(settings, plan, launch, taps=taps, unhookable=_why_unhookable(command))
     close_taps = own.close_taps if plan or taps else None
@@ -79,8 +79,8 @@ def _run(
     may_move = port is None or obstacle in (TAKEN, _HAS_OTHER_FLAGS)
     is_notable = obstacle and (os.environ.get("AGENTS_DEVTOOLS_URL") or "token" in obstacle)
     if obstacle in (TAKEN, _HAS_OTHER_FLAGS) or (is_notable and port is None):
-        place = printable(expected.url.rpartition("@")[2])
-        say(f"agents-devtools: starting a collector in place of {place}: {obstacle}.")
+        place = expected.url.rpartition("@")[2]
+        say(notice(f"starting a collector in place of {place}: {obstacle}."))
     if exit_after is None:  # with no terminal, nobody would see that we are waiting
         exit_after = not os.isatty(2)
     settings = settings._replace(
@@ -121,12 +121,6 @@ def _why_unhookable(command: list[str]) -> str | None:
     return None
 
 
-def _given_flags() -> set[str]:
-    source = click.get_current_context().get_parameter_source
-    typed = click.core.ParameterSource.COMMANDLINE
-    return {name for name in Settings._fields if source(name) is typed}
-
-
 def _local_port(url: str) -> int:
     try:
         return (urlsplit(url).port or 0) if is_loopback(host_of(url)) else 0
@@ -139,9 +133,6 @@ def _concluded(status: int, own: Helper, plan: RerunPlan) -> int:
     try:
         text, has_failed = own.ask("account")
     except (EOFError, OSError):
-        text, has_failed = (
-            "agents-devtools: The collector of the re-run has gone.",
-            not plan.fails_open,
-        )
+        text, has_failed = notice("The collector of the re-run has gone."), not plan.fails_open
     say(text and f"\n{text}")
     return status or int(has_failed)

@@ -14,19 +14,19 @@ import click
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.own_process import tune
 from agents_devtools_collector.base.ports import PortInUse
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import error_text
 from agents_devtools_collector.cli.banner import print_banner
 from agents_devtools_collector.history.command_note import read_note
-from agents_devtools_collector.launch.parent import Parent
+from agents_devtools_collector.launch.parent import Parent, StartRequest
 from agents_devtools_collector.launch.watching import say
-from agents_devtools_collector.settings import Settings, StartRequest
+from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.web.entrance import Entrance
 from agents_devtools_protocol import replaced
 
 if TYPE_CHECKING:
     from agents_devtools_collector.launch.tap_addresses import TapAddresses
     from agents_devtools_collector.pipeline.dataset import Dataset
-    from agents_devtools_collector.replay.doors import Doors
+    from agents_devtools_collector.replay.relay_ports import RelayPorts
 
 _REACH = (
     "Providers' keys in the environment are stand-ins. A container is not stopped, nor is a "
@@ -45,14 +45,14 @@ def main() -> None:
         with ExitStack() as stack, suppress(EOFError, BrokenPipeError):  # `run` has gone
             _work(parent, parent.read(), stack)
     except InputError as error:
-        click.echo("Error: " + "\n".join(map(printable, str(error).splitlines())), err=True)
+        click.echo(error_text(error), err=True)
         sys.exit(2)
 
 
 def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
     settings, plan, launch = request.settings, request.plan, request.launch
     private_to = launch if settings.record or settings.archive or settings.forward else None
-    doors, taps = _doors_and_taps(request, stack)
+    relay, taps = _relay_and_taps(request, stack)
     entrance = None
     if request.collector:
         url, token = request.collector
@@ -60,17 +60,17 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
         entrance = stack.enter_context(closing(_entrance(settings, private_to, request.may_move)))
         url, token = entrance.ingest_url, entrance.token or ""
 
-    def let_it_start(dataset: "Dataset | None") -> None:
+    def start_command(dataset: "Dataset | None") -> None:
         if entrance:
             print_banner(entrance, dataset)
         variables = {}
         if taps:
             say(taps.opening())
             variables = replaced.replacing(taps.variables, os.environ)
-        if doors:
-            say(doors.rerun.account.opening(_REACH))
-            fence = doors.rerun.fence
-            variables |= doors.variables | (fence.variables_for(os.environ) if fence else {})
+        if relay:
+            say(relay.rerun.account.opening(_REACH))
+            fence = relay.rerun.fence
+            variables |= relay.variables | (fence.variables_for(os.environ) if fence else {})
         parent.answer((url, token, variables))
         if entrance and (keeper := entrance.keeper):
             keeper.begin(launch, read_note(parent.read(), launch), lambda: parent.has_gone)
@@ -82,26 +82,26 @@ def _work(parent: Parent, request: StartRequest, stack: ExitStack) -> None:
     # A re-run's first call waits for us. Another program could be killed with its calls unsent.
     must_wait = entrance and (may_be_wrong or not plan)
     if not must_wait:
-        let_it_start(None)
+        start_command(None)
     from agents_devtools_collector.cli.run_serving import serve
 
     serving_taps = None
     if taps:
         from agents_devtools_collector.web.launch_taps import tapping
 
-        serving_taps = tapping(taps.listeners, doors.rerun if doors else None, launch, url, token)
-    if doors:
-        doors.collector = url, token
-    serve(parent, entrance, doors, serving_taps, private_to, let_it_start if must_wait else None)
+        serving_taps = tapping(taps.listeners, relay.rerun if relay else None, launch, url, token)
+    if relay:
+        relay.collector = url, token
+    serve(parent, entrance, relay, serving_taps, private_to, start_command if must_wait else None)
 
 
-def _doors_and_taps(
+def _relay_and_taps(
     request: StartRequest, stack: ExitStack
-) -> tuple["Doors | None", "TapAddresses | None"]:
+) -> tuple["RelayPorts | None", "TapAddresses | None"]:
     if request.plan is None:
         return None, _taps(False, stack) if request.taps else None
     from agents_devtools_collector.cli.rerun import prepared
-    from agents_devtools_collector.replay.doors import Doors
+    from agents_devtools_collector.replay.relay_ports import RelayPorts
 
     rerun, taps = prepared(request.plan, request.settings), None
     if request.taps or (rerun.recording and rerun.recording.is_tapped):
@@ -110,7 +110,7 @@ def _doors_and_taps(
         taps = _taps(request.plan.is_offline, stack)
     elif request.unhookable:
         raise InputError(request.unhookable)
-    return stack.enter_context(closing(Doors(rerun, taps.urls if taps else None))), taps
+    return stack.enter_context(closing(RelayPorts(rerun, taps.urls if taps else None))), taps
 
 
 def _taps(is_offline: bool, stack: ExitStack) -> "TapAddresses":

@@ -6,18 +6,16 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from agents_devtools_collector.base.errors import InputError, QueryError
-from agents_devtools_collector.launch.parent import Parent
+from agents_devtools_collector.launch.parent import ENDED, Parent
 from agents_devtools_collector.launch.watching import say
-from agents_devtools_collector.settings import ENDED
 from agents_devtools_collector.web.entrance import Entrance
 from agents_devtools_collector.web.sharing import SharingPolicy
 
 if TYPE_CHECKING:
     from agents_devtools_collector.pipeline.dataset import Dataset
-    from agents_devtools_collector.replay.doors import Doors
+    from agents_devtools_collector.replay.relay_ports import RelayPorts
     from agents_devtools_collector.server import Server
 
 _VERDICT_SECONDS = 8
@@ -26,13 +24,13 @@ _VERDICT_SECONDS = 8
 def serve(
     parent: Parent,
     entrance: Entrance | None,
-    doors: "Doors | None",
+    relay: "RelayPorts | None",
     taps: AbstractAsyncContextManager[None] | None,
     private_to: str | None,
     when_ready: "Callable[[Dataset], None] | None",
 ) -> None:
     if entrance is None:
-        asyncio.run(_relay(parent, doors, taps))
+        asyncio.run(_relay(parent, relay, taps))
         return
     from agents_devtools_collector.cli.serve import run_at
     from agents_devtools_collector.launch.head_start import get_ahead
@@ -44,41 +42,41 @@ def serve(
             when_ready(server.dataset)
         ahead = asyncio.create_task(get_ahead(server))
         try:
-            await _relay(parent, doors, taps)
+            await _relay(parent, relay, taps)
         finally:
             ahead.cancel()
         if sharing.is_borrowed:
             parent.detach()
         await sharing.returned()
-        await _see_out_the_killed(entrance)
+        await _wait_for_killed_runs(entrance)
 
     run_at(entrance, None, collect, sharing)
 
 
 async def _relay(
-    parent: Parent, doors: "Doors | None", taps: AbstractAsyncContextManager[None] | None
+    parent: Parent, relay: "RelayPorts | None", taps: AbstractAsyncContextManager[None] | None
 ) -> None:
-    """Until `run` has gone. It says when its command has ended, and then asks for the re-run's
-    account."""
+    """Serve the relay and the taps until `run` has gone. It says when its command has ended, and
+    then asks for the re-run's summary."""
     async with AsyncExitStack() as stack, AsyncExitStack() as during_the_command:
         if taps:
             await during_the_command.enter_async_context(taps)
-        if doors:
+        if relay:
             from agents_devtools_collector.replay.relay import relaying_at
 
-            await stack.enter_async_context(relaying_at(doors))
+            await stack.enter_async_context(relaying_at(relay))
         with suppress(BrokenPipeError):
             while question := await _next_question(parent):
                 if question == ENDED:
                     await during_the_command.aclose()
                     parent.answer(taps is not None)
-                elif doors:
-                    account = doors.rerun.account
+                elif relay:
+                    account = relay.rerun.account
                     parent.answer((account.closing(), bool(account.misses)))
 
 
-async def _see_out_the_killed(entrance: Entrance) -> None:
-    """A `run` that was killed cannot wait until its session says that the work was interrupted."""
+async def _wait_for_killed_runs(entrance: Entrance) -> None:
+    """If `run` was killed, stay until its session records the open work as interrupted."""
     keeper = entrance.keeper
     assert keeper is not None
     since = 0 if keeper.running else time.monotonic() - keeper.killed_at
@@ -86,7 +84,7 @@ async def _see_out_the_killed(entrance: Entrance) -> None:
         from agents_devtools_collector.reports.open_work import wait_for_verdict
         from agents_devtools_collector.reports.remote import RemoteData
 
-        data = RemoteData(f"{entrance.ingest_url}?token={quote(entrance.token or '')}")
+        data = RemoteData(entrance.ingest_url, entrance.token)
         with suppress(InputError, QueryError):
             await asyncio.to_thread(wait_for_verdict, data, "true", _VERDICT_SECONDS - since)
 

@@ -5,7 +5,6 @@ the keys that its history implies. Unless it is sure of what it finds, it waits 
 """
 
 from collections.abc import Hashable, Iterator
-from itertools import takewhile
 from typing import Generic
 
 from msgspec import Struct
@@ -101,7 +100,7 @@ class Linker(CallIndex[C]):
     def link_for(
         self, call: C, wanted: list[Hashable], replies: int | None = _REPLIES_TRIED
     ) -> Link[C] | None:
-        """Changes nothing. The keys that it has looked up are added to `wanted`."""
+        """Find its link without storing it. The keys that were looked up are added to `wanted`."""
         link = None
         if call.held.history:
             link = self._by_held_id(call, wanted)
@@ -157,7 +156,7 @@ class Linker(CallIndex[C]):
             kept = [one for one in kept if not one.has_failed and one.started <= call.started]
         if not kept:
             return None
-        new = _since_last_reply(call)
+        new = call.history.since_last_reply()
         answered = {one for message in new for one in message.ids}
 
         def likeness(one: C) -> tuple[bool, bool, bool, float]:
@@ -244,21 +243,17 @@ class Linker(CallIndex[C]):
             return Link(earlier, "side call", []) if earlier else None
         side_calls = self.find(("side call", call.source))
         earlier = transcript_calls.summarised_for(call, side_calls) if side_calls else None
-        return Link(earlier, "compacts", _since_last_reply(call)) if earlier else None
+        return Link(earlier, "compacts", call.history.since_last_reply()) if earlier else None
 
 
 def _first(anchors: Iterator[Anchor], replies: int | None) -> Iterator[Anchor]:
-    """That many, not counting the acknowledgements among them. None is for all."""
+    """The first `replies` anchors, not counting acknowledgements. With None, all of them."""
     counted = 0
     for number, anchor in enumerate(anchors, 1):
         yield anchor
         counted += not is_acknowledgement(anchor.reply)
         if replies and (counted >= replies or number >= replies + _ACKNOWLEDGEMENTS_TRIED):
             return
-
-
-def _since_last_reply(call: Call) -> list[Message]:
-    return list(takewhile(lambda one: one.role != "assistant", reversed(call.history)))[::-1]
 
 
 def _descends_from(call: Call | None, ancestor: Call) -> bool:

@@ -57,7 +57,7 @@ def excerpts(old: str, new: str) -> tuple[str, str]:
     return around(old), around(new)
 
 
-def stretches(old: str, new: str) -> Iterator[Stretch]:
+def _stretches(old: str, new: str) -> Iterator[Stretch]:
     """Both texts whole, word by word. The work grows with their length, and not its square."""
     for side, parts in groupby(filter(itemgetter(1), _parts(old, new)), itemgetter(0)):
         yield side, "".join(text for _, text in parts)
@@ -90,10 +90,8 @@ def _word_length(text: str) -> int:
 def _shared_from(old: str, left: int, new: str, right: int) -> int:
     same, step = 0, 1024
     while True:
-        ours, theirs = (
-            old[left + same : left + same + step],
-            new[right + same : right + same + step],
-        )
+        ours = old[left + same : left + same + step]
+        theirs = new[right + same : right + same + step]
         if ours != theirs or len(ours) < step:
             return same + shared_ends(ours, theirs)[0]
         same += step
@@ -138,7 +136,7 @@ def _by_words(old: str, new: str) -> Iterator[Stretch]:
 def word_changes(old: str, new: str, is_whole: bool = False) -> tuple[list[Stretch], bool]:
     """The stretches to show, and whether a change is left out, as none is with `is_whole`. What
     the texts share is shortened, and changes that the eye would miss are spelt out."""
-    found = list(islice(stretches(old, new), None if is_whole else _MOST_STRETCHES + 1))
+    found = list(islice(_stretches(old, new), None if is_whole else _MOST_STRETCHES + 1))
     is_cut = not is_whole and len(found) > _MOST_STRETCHES
     if is_cut:
         found[-1] = "same", "…"

@@ -55,7 +55,7 @@ class Session(msgspec.Struct, kw_only=True):
     recorded_in: str | None = None
     start: int = 0
     end: int | None = None
-    opening: str | None = None  # the first of them, by which a file that was replaced is known
+    opening: str | None = None  # its first bytes, which show whether the file was replaced
     within: str | None = None  # the id of a session that has these events too
     continues: str | None = None  # the id of the session whose file had grown too long
     summary: Summary | None = None
@@ -71,7 +71,7 @@ class Session(msgspec.Struct, kw_only=True):
 
     def save(self) -> None:
         """Raises OSError."""
-        with drafting(private_folder(FOLDER) / f"{self.id}.json") as draft:
+        with drafting(private_folder(FOLDER) / self.listing.name) as draft:
             draft.write_bytes(msgspec.json.encode(self))
             draft.chmod(0o600)
 
@@ -82,7 +82,7 @@ def new_session(
     command: list[str],
     clean: Callable[[bytes], bytes],
 ) -> Session:
-    """One that starts now, by default in our own folder. `clean` redacts JSON."""
+    """A session that starts now, by default in our own folder. `clean` redacts JSON."""
     now, place = time.time(), Path(folder)
     project, commit = place, None
     with suppress(OSError):  # the folder has been deleted
@@ -113,7 +113,7 @@ def in_use(session: Session) -> bool:
 
 
 def opening_of(session: Session) -> str | None:
-    """Of a --record file, which may have any content by now. None if it cannot be read."""
+    """The session's first bytes in a --record file. None if that cannot be read."""
     with suppress(OSError):
         if session.recorded_in and session.path.is_file():
             with session.path.open("rb") as file:
@@ -153,7 +153,7 @@ def _read(path: Path) -> Session | None:
 
 
 def sessions(project: Path | None) -> list[Session]:
-    """Those of one project, or of all, newest first."""
+    """The sessions of one project, or of all, newest first."""
     try:
         found = [one for path in (home() / FOLDER).glob("*.json") if (one := _read(path))]
     except OSError:
@@ -169,14 +169,13 @@ def named(name: str) -> list[Session] | None:
 
 
 def resolved(name: str) -> list[Session] | None:
-    """The same, for an argument that is never a file."""
-    last = _LAST(name)
-    if not (last or name == "history" or _ID(name)):
-        return None
+    """Like `named`, for an argument that is never a file."""
     if _ID(name):
         if session := find(name):
             return [session]
         raise InputError(f"There is no session {name}. `agents-devtools history` lists them.")
+    if not (last := _LAST(name)) and name != "history":
+        return None
     kept = sessions(project := project_of(Path.cwd()))
     if not kept:
         raise InputError(f"No session of {project} is kept. `agents-devtools run` keeps one.")

@@ -56,7 +56,7 @@ def watch(
     own_status = status
     try:
         try:
-            stop_on_signals()
+            _stop_on_signals()
             notes = launch.take_notes()
             if close_taps and close_taps():
                 notes = (notes or {}) | {"tapped": ""}
@@ -91,7 +91,7 @@ def _explain(program: str, error: Exception) -> int:
     """Print why the command could not start, and return the status that a shell would."""
     import shutil
 
-    from agents_devtools_collector.base.text import printable
+    from agents_devtools_collector.base.text import notice
 
     if not isinstance(error, FileNotFoundError | ValueError):
         status, cause = 126, f"cannot be run ({getattr(error, 'strerror', error)})"
@@ -101,11 +101,11 @@ def _explain(program: str, error: Exception) -> int:
         status, cause = 127, "command not found"
     runner = _RUNNERS.get(program.rpartition(".")[2]) if "." in program else None
     hint = f". Try: agents-devtools run -- {runner} {program}" if runner else ""
-    say(printable(f"agents-devtools: {program}: {cause}{hint}"))
+    say(notice(f"{program}: {cause}{hint}"))
     return status
 
 
-def stop_on_signals() -> None:
+def _stop_on_signals() -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

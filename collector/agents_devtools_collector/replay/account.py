@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice, printable
 from agents_devtools_collector.pipeline.places import conversations_of
-from agents_devtools_collector.replay.break_places import Places
+from agents_devtools_collector.replay.breaks import Breaks
 from agents_devtools_collector.replay.conversation_fork import ConversationFork
 from agents_devtools_collector.replay.embeddings import Embeddings
 from agents_devtools_collector.replay.fork import Fork
@@ -33,18 +33,18 @@ class Account:
         plan: RerunPlan,
         recording: Recording | None,
         say: Callable[[str], None],
-        places: Places,
+        breaks: Breaks,
     ) -> None:
         self.served: set[Recorded] = set()
         self.spoilt: set[Recorded] = set()  # calls answered with a fault or a miss
         self.live: set[int] = set()
         self.injected: list[tuple[int, str]] = []
         self.misses: list[str] = []
-        self._plan, self._recording, self._say, self._places = plan, recording, say, places
+        self._plan, self._recording, self._say, self._breaks = plan, recording, say, breaks
         self.fork: Fork | None = None
         self.tools: Tools | None = None
         self.embeddings: Embeddings | None = None
-        self.more_closing: Callable[[], Iterable[str]] = tuple  # of the breakpoints
+        self.tries = 0  # the requests that were sent from breakpoints
         self._calls = self._told_live = 0
         self._drifted: set[object] = set()
         self._drift: list[str] = []
@@ -52,7 +52,7 @@ class Account:
         self._flaws: list[str] = []
 
     def say(self, sentences: str) -> None:
-        self._say(printable(f"agents-devtools: {sentences}"))
+        self._say(notice(sentences))
 
     def next_call(self) -> int:
         self._calls += 1
@@ -91,7 +91,7 @@ class Account:
 
     def stopped(self, sentences: str) -> str:
         """Note that the program was stopped before a tool, and return the text of its error."""
-        return self._fail(printable(f"agents-devtools: {sentences}"))
+        return self._fail(notice(sentences))
 
     def _fail(self, text: str) -> str:
         self.misses.append(text)
@@ -109,8 +109,7 @@ class Account:
 
     def opening(self, reach: str = "Only what goes through the tap can be stopped.") -> str:
         """`reach` says which programs an offline replay can stop."""
-        lines = self._opening(reach)
-        return "\n".join(printable(f"agents-devtools: {line}") for line in lines)
+        return notice(*self._opening(reach))
 
     def closing(self) -> str:
         text = "\n".join(map(printable, self._closing()))
@@ -132,7 +131,7 @@ class Account:
             rest = "" if recording else " All other calls go to the provider."
             yield f"Faults to inject: {_faults(plan.faults)}.{rest}"
         if plan.breaks:
-            yield self._places.opening()
+            yield self._breaks.opening()
 
     def _what_goes_live(self) -> str:
         fork, on_miss = self.fork, self._plan.goes_live_on_miss
@@ -142,10 +141,10 @@ class Account:
         if fork is None:
             return rest if on_miss else "A request that a provider could bill is refused."
         if isinstance(fork, ConversationFork):
-            known = fork.threads.replaced_by_id
+            start, known = fork.conversations.start, fork.conversations.replaced_by_id
             more = len(fork.replaced) - len(known)
             what = (
-                f"The call {fork.threads.start.span_id} and the rest of its conversation go to the "
+                f"The call {start.span_id} and the rest of its conversation go to the "
                 f"provider, in the place of {counted(len(known), 'recorded call')}"
                 f"{f' and {more:,} more in later runs that go on from it' * bool(more)}. "
                 "All other calls are replayed."
@@ -156,14 +155,14 @@ class Account:
         return " ".join([what, *[rest] * on_miss, _UNREAD_GO_LIVE])
 
     def _of_the_launch(self) -> list[Recorded]:
-        """The calls that one launch of the program would ask for, where a fork tells which."""
+        """The recorded calls to expect. With a fork at a span, only those of its launch."""
         calls, fork = self._recording.calls if self._recording else [], self.fork
         if not (isinstance(fork, ConversationFork) and fork.start and fork.is_of_a_launch):
             return calls
         return [one for one in calls if one.launch == fork.start.launch or one in self.served]
 
     def _in_unasked_turns(self, calls: list[Recorded]) -> set[Recorded]:
-        """What came before the run that was replayed. The program may keep that in a store."""
+        """The calls of turns before the replayed run, which the program may keep in a store."""
         if (recording := self._recording) is None:
             return set()
         conversations, asked = conversations_of(recording.places.spans), self._asked()
@@ -173,7 +172,7 @@ class Account:
         latest = {conversations.get(one.run): one.number for one in calls if one in asked}
         turns = (one for one in calls if one.run not in runs and one.run in conversations)
         earlier = {one for one in turns if one.number < latest.get(conversations[one.run], 0)}
-        if earlier and recording.is_file_of_calls:  # it does not say whose a sub-agent is
+        if earlier and recording.is_file_of_calls:  # it does not say which turn a sub-agent is of
             earlier.update(takewhile(lambda one: one not in asked, calls))
         return earlier
 
@@ -191,8 +190,9 @@ class Account:
             counts += [f"{len(self.misses):,} missed"] * bool(self.misses)
         counts += [f"{counted(len(self.injected), 'fault')} injected"] * bool(self._plan.faults)
         yield from [f"{', '.join(counts)}."] * bool(counts)
-        yield from self.more_closing()
-        yield from self._places.closing()
+        if self.tries:
+            yield f"Sent to the provider from breakpoints: {counted(self.tries, 'request')}."
+        yield from self._breaks.closing()
         if in_tools:
             more = counted(len(in_tools), "more call")
             yield f"Not needed: {more} inside the tools that got their recorded results."

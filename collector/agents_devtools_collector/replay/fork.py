@@ -6,11 +6,11 @@ from typing import NamedTuple
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.pipeline.one_run import listing
 from agents_devtools_collector.pipeline.places import completed
+from agents_devtools_collector.replay.conversations import Conversations
 from agents_devtools_collector.replay.matching import Matcher, Narrow
 from agents_devtools_collector.replay.recorded import Recording, is_readable
 from agents_devtools_collector.replay.recorded_span import Recorded
 from agents_devtools_collector.replay.requests import Request
-from agents_devtools_collector.replay.threads import Threads
 
 _LIST_CALLS = "select span_id, run_id, output from spans where kind = 'llm'"
 _BEGINS = {
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
 
 
 class Fork:
-    """From a call's number on, in every conversation."""
+    """A fork at a number: that call and all later ones go live, in every conversation."""
 
     def __init__(self, number: int, recording: Recording, matcher: Matcher) -> None:
         self.has_begun = False
@@ -43,17 +43,17 @@ class Fork:
             return Choice(call, call in self.replaced)
         return Choice(None, self.has_begun or number >= self._number)
 
-    def take_in(self, threads: Threads, asked: Request | None) -> None:
-        """A breakpoint has changed what that conversation's call, which asked this, led to."""
+    def take_in(self, conversations: Conversations, asked: Request | None) -> None:
+        """Also send live the rest of a conversation that was changed at a breakpoint."""
         self.has_begun = True
-        self.replaced |= threads.replaced
-        self.note(asked, Choice(threads.start, True))
+        self.replaced |= conversations.replaced
+        self.note(asked, Choice(conversations.start, True))
 
     def note(self, asked: Request | None, choice: Choice) -> None:
-        """The request got what was chosen for it, and will not be sent again for a fault."""
+        """Note a final choice, which no injected fault will make the program ask again for."""
 
     def _match(self, asked: Request, narrow: Narrow) -> Recorded | None:
-        """A file may hold several launches of a program. A fork is of the one with its call."""
+        """A file may hold several launches of a program. Match only that of the fork."""
         if self.start is None or not self.is_of_a_launch:
             return self._matcher.match(asked, narrow)
         launch = self.start.launch

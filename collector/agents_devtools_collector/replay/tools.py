@@ -24,7 +24,8 @@ ALL = "all"
 _MOST_NAMED, _MOST_COMPARED = 20, 200
 _SAME_AS = {TRACE: FUNCTION}  # both have what the function returned
 _CAN_BE_TYPED = re.compile(r"[^\s,](?:[^,]{0,200}[^\s,])?").fullmatch
-# A random id, a time, or a temporary folder.
+# A UUID, a timestamp or a temporary folder. Unlike `ID_OR_TIME` of reports/, it must not match a
+# hash or a time of day: a tool that gets another commit or appointment has other arguments.
 _VARIES = re.compile(
     r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ][\d:.]+"
     r"|\b1\d{9}(?:\d{3})?(?:\.\d+)?\b|\btmp[a-z0-9_]{8}\b"
@@ -40,13 +41,14 @@ class Tools:
         is_hooked: bool,
         stop: Callable[[str], str],
         paused: Collection[Recorded],
+        has_gone_live: Callable[[], bool],
     ) -> None:
         """`replaced` are the calls that a fork sends live, and `paused` the spans of `--break`.
         Raises InputError."""
         self.within_served: set[Recorded] = set()  # the model calls inside the tools that we served
         self._plan, self._recorded, self._stop = plan, recording.tools, stop
         self._is_hooked, self._name = is_hooked, recording.name
-        self._is_fork = bool(replaced)
+        self._is_fork, self._has_gone_live = bool(replaced), has_gone_live
         self._calls = {one.number: one for one in recording.calls}
         self._replied: set[Recorded | None] = {None}  # the calls that the program has had again
         self._served: Counter[str] = Counter()
@@ -59,7 +61,7 @@ class Tools:
                 self._inner_calls[outer].append(call)
         unserved = Unserved(recording, replaced, self.is_live, is_hooked, paused)
         self._refuse(unserved.reasons or self._out_of_reach())
-        # Those that are yet to be served, by name, and by name with their call or their id.
+        # The tools that are yet to be served, by name, and by name with their call or id.
         self._left: dict[object, dict[RecordedTool, None]] = defaultdict(dict)
         self._asked: dict[Recorded | None, dict[str, str]] = defaultdict(dict)
         self._never_ran: dict[object, list[RecordedTool]] = defaultdict(list)  # by name and id
@@ -91,34 +93,38 @@ class Tools:
         why = f"Stopped before the reply that asks for {_listed(names)}: the tap serves no tool."
         return self._stop(f"{why} {self._to_run(names)}")
 
-    def decide(self, asked: Question, has_gone_live: bool) -> Verdict:
+    def decide(self, asked: Question) -> Verdict:
         if asked.trouble:
             return self._stopped(asked.name, asked.trouble)
-        if self.would_run(asked, has_gone_live):
+        if self.would_run(asked):
             self._ran[asked.name] += 1
             return Verdict(may_run=True)
-        if not ((tool := self.match(asked, has_gone_live)) and tool.result):
+        if not ((tool := self.match(asked)) and tool.result):
             return self._stopped(asked.name, "has no recorded result for this call")
         if len({_SAME_AS.get(one, one) for one in (tool.result.via, asked.via)}) > 1:
             return self._stopped(asked.name, "is called in another way than it was recorded")
         return self._serve(tool, asked)
 
-    def would_run(self, asked: Question, has_gone_live: bool) -> bool:
+    def would_run(self, asked: Question) -> bool:
         if self.is_live(asked.name) or asked.is_new:
             return True
-        if not has_gone_live or asked.call or self.match(asked, has_gone_live):
+        if not self._has_gone_live() or asked.call or self.match(asked):
             return False
         # With no known call, it is taken for the work of a live one.
         refused = self._never_ran.get((asked.name, asked.id), ())
         return all(self._changes(one, asked) for one in refused)
 
     def pass_over(self, tool: RecordedTool | None, name: str, has_run: bool) -> None:
-        """At a breakpoint it got something else than its recorded result."""
+        """At a breakpoint it got something other than its recorded result."""
         self._ran += Counter({name: has_run})
         for key in _keys_of(tool) if tool else ():
             self._left[key].pop(tool, None)  # type: ignore[arg-type]
 
-    def match(self, asked: Question, has_gone_live: bool) -> RecordedTool | None:
+    def match(self, asked: Question) -> RecordedTool | None:
+        if asked.is_new:
+            return None
+        has_gone_live = self._has_gone_live()
+
         def due(key: object) -> Iterator[RecordedTool]:
             """Some providers use the same ids again, so a live call's may be a later job's too."""
             left = self._left.get(key, ())
@@ -202,7 +208,7 @@ class Tools:
         return f"To run {it}, with all {its} effects, {how}"
 
     def advice(self) -> str:
-        """For a miss that follows a served tool."""
+        """The advice for a miss that follows a served tool."""
         flag = "live_tools" if self._plan.is_of_a_test else "--live-tools"
         return bool(self._served) * (
             f"A tool that was served ({_listed(self._served)}) sets no state in the program. "

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 
 from agents_devtools_collector.base import ports
 from agents_devtools_collector.base.hosts import is_loopback
-from agents_devtools_collector.base.text import printable
+from agents_devtools_collector.base.text import notice
 from agents_devtools_collector.pipeline.keeper import Keeper, Purpose
 from agents_devtools_collector.settings import Settings
 from agents_devtools_collector.store.log import Log
@@ -37,12 +37,12 @@ class Entrance:
         with ExitStack() as stack:
             self.ingest, self.ui = _bind(settings, stack, takes_events=purpose is not None)
             # With port 0, the collector leaves the standard OTLP ports free.
-            otlp, self.grpc = (
-                (listener := bind(settings.host)) and stack.enter_context(listener)
-                if purpose and settings.port
-                else None
-                for bind in (ports.bind_otlp, ports.bind_grpc)
-            )
+            otlp = self.grpc = None
+            if purpose and settings.port:
+                if otlp := ports.bind_otlp(settings.host):
+                    stack.enter_context(otlp)
+                if grpc := ports.bind_grpc(settings.host):
+                    self.grpc = stack.enter_context(grpc)
             self.otlp = otlp or self.ingest
             if purpose:
                 self.log = stack.enter_context(closing(Log(settings.record)))
@@ -60,7 +60,7 @@ class Entrance:
 
 def _say(text: str) -> None:
     with suppress(OSError):
-        print(f"agents-devtools: {printable(text)}", file=sys.stderr, flush=True)
+        print(notice(text), file=sys.stderr, flush=True)
 
 
 def _bind(

@@ -6,13 +6,12 @@ from agents_devtools_collector.conversation.messages import Message, message_of
 from agents_devtools_collector.replay.breakpoints.edits import Edit
 from agents_devtools_collector.replay.breakpoints.replies import Reply
 from agents_devtools_collector.replay.requests import Request
-from agents_devtools_collector.replay.verdict import Call
+from agents_devtools_collector.replay.verdict import RerunCall
 from agents_devtools_protocol.values import as_object, as_text
-from agents_devtools_protocol.wire.history import held_for
 
 
 class Kept(NamedTuple):
-    call: Call
+    call: RerunCall
     edit: Edit
     said: Message | None  # the reply that the program got
     response_id: str
@@ -21,10 +20,10 @@ class Kept(NamedTuple):
 
 class Trail:
     def __init__(self) -> None:
-        self._steps: list[Call | None] = []  # the last call of each; None if that is not known
+        self._steps: list[RerunCall | None] = []  # the last call of each; None if that is not known
         self._kept: list[Kept] = []
 
-    def step_from(self, call: Call | None) -> None:
+    def step_from(self, call: RerunCall | None) -> None:
         self._steps.append(call)
 
     def stop_stepping(self) -> None:
@@ -33,9 +32,11 @@ class Trail:
     def drop_edits(self) -> None:
         self._kept.clear()
 
-    def takes_step(self, follows: int | None, later: Call | None = None) -> bool:
-        """`follows` is the last call of its thread or task, and `later` is None for a tool. A
-        framework may run each step in a new task, and then only the messages tell."""
+    def takes_step(self, follows: int | None, later: RerunCall | None = None) -> bool:
+        """Whether a pending step stops at the call `later` or, if that is None, at a tool.
+
+        `follows` is the last call of its thread or task. A framework may run each step in a new
+        task, and then only the messages tell."""
         for place, call in enumerate(self._steps):
             is_next = call is None or follows == call.number
             if not is_next and call and later and (follows or 0) < call.number:
@@ -46,8 +47,8 @@ class Trail:
                 return True
         return False
 
-    def keep(self, call: Call, edit: Edit | None, reply: Reply | None) -> None:
-        """With no `edit`, that of an earlier call ends here."""
+    def keep(self, call: RerunCall, edit: Edit | None, reply: Reply | None) -> None:
+        """Keep the edit for the conversation's later calls. With none, drop any earlier one."""
         if not (edit and reply):
             self._kept = [one for one in self._kept if not _goes_on(one, call)]
             return
@@ -58,27 +59,23 @@ class Trail:
                 earlier.followers[_place_of(call)] = call.number
         self._kept.append(Kept(call, edit, message_of(said) if said else None, response_id, {}))
 
-    def kept_for(self, later: Call) -> Kept | None:
+    def kept_for(self, later: RerunCall) -> Kept | None:
         return next((one for one in reversed(self._kept) if _goes_on(one, later)), None)
 
 
-def _place_of(call: Call) -> int:
+def _place_of(call: RerunCall) -> int:
     if call.asked is None:
         return call.number
-    return hash((_reply_named(call.asked), *call.asked.loose_history()))
+    return hash((call.asked.held.reply, *call.asked.loose_history()))
 
 
-def _reply_named(asked: Request) -> str:
-    return held_for(asked.members, lambda one: one.text).reply
-
-
-def _goes_on(kept: Kept, later: Call) -> bool:
-    """Equal jobs have equal histories, so the reply has to be in it too."""
+def _goes_on(kept: Kept, later: RerunCall) -> bool:
+    """Whether `later` continues the edited call. Equal jobs differ only in the replies."""
     if later.number == kept.call.number or later.asked is None:
         return later.number == kept.call.number
     if kept.followers.get(_place_of(later), later.number) != later.number:
         return False  # its conversation has been at this place already
-    if named := _reply_named(later.asked):
+    if named := later.asked.held.reply:
         return named == kept.response_id
     new = _after(kept.call.asked, later.asked)
     replies = [one for one in new or () if one.role == "assistant"]

@@ -15,7 +15,7 @@ _HELD_BACK = " A live reply reaches the program only once it is whole, and has n
 _IS_AN_ID = re.compile(r"[0-9a-f]{16}").fullmatch
 
 
-class Places:
+class Breaks:
     def __init__(self, given: tuple[int | str, ...], recording: Recording | None) -> None:
         """Raises InputError."""
         self._given = given
@@ -45,7 +45,7 @@ class Places:
         return names - {ERROR, *self._spans.values()}
 
     def has(self, place: Recorded | int | str | None) -> bool:
-        """It is a recorded span, a call's number, a tool's name or `ERROR`."""
+        """Whether to pause at this span, call number, tool name or `ERROR`. Notes it as reached."""
         given = self._spans.get(place) if isinstance(place, Recorded) else place
         if given is None or given not in self._given:
             return False
@@ -78,7 +78,7 @@ def _failing(recording: Recording) -> set[Recorded]:
     found = {one.call for one in failed if one.call and not one.result}
     for call in recording.calls:
         is_last = (later := recording.tools.next_call.get(call)) is None or later.run != call.run
-        ends_badly = is_last and [call, *recording.places.outer(call)][-1].status == "error"
+        ends_badly = is_last and recording.has_failed_root(call)
         if call.status in ("error", "interrupted") or (ends_badly and call not in held):
             found.add(call)
     return found

@@ -59,7 +59,8 @@ def describe_launch(totals: Row) -> list[str]:
 
 def _run_lines(run: Row) -> Iterator[str]:
     about = f'"{_in_a_line(run["input"], 60)}"' if run["input"] else _in_a_line(run["name"], 60)
-    marks = [run["incomplete"] and "events are missing", run["edited"] and EDITED]
+    handled = run["status"] == "ok" and run["errors"] and counted(run["errors"], "failed step")
+    marks = [handled, run["incomplete"] and "events are missing", run["edited"] and EDITED]
     facts = ", ".join(filter(None, [_usage(run), *marks]))
     parts = [f"{run['status']:<11}", printable(run["run_id"]), about, facts]
     yield "  " + "  ".join(filter(None, parts))

@@ -9,7 +9,7 @@ with own_events as (
 own_runs as (
     select
         run_id, name, status, duration_ms, input_tokens, output_tokens, cost_usd, first_seq, incomplete, edited,
-        unpriced, estimated_input_tokens + estimated_output_tokens as estimated_tokens, estimated_cost_usd,
+        errors, unpriced, estimated_input_tokens + estimated_output_tokens as estimated_tokens, estimated_cost_usd,
         left(input, 200) as input, left(coalesce(cause, error), 300) as error,
         case when status in ('error', 'interrupted') then 2 when status = 'ok' then 0 else 1 end as concern,
         unreported > 0 or incomplete or status = 'running' as are_tokens_partial,

@@ -42,6 +42,7 @@ def test_failed_runs_come_first_each_with_its_id_prompt_and_error(environment, s
     )
     assert listed == [("error" if n < 2 else "ok", ids[n], str(n)) for n in (0, 1, *range(7, 15))]
     assert len(re.findall(r"(?m)^ {15}KeyError: 'order'$", said)) == 2
+    assert re.findall(r"(?m)^  (\w+) .*, 1 failed step$", said) == ["ok"] * 8
     assert "(5 more runs not shown)" in said
     assert '"tide" failed in 15 of 15 calls' in said
     assert "\x1b" not in said

@@ -100,8 +100,8 @@ class Dataset:
     def _holds(self, seq: int) -> bool:
         return self.index.last_seq >= seq
 
-    def _lines(self) -> Iterator[tuple[bytes, bool]]:
-        """Whole log lines, and whether some of them may have fields that we do not know."""
+    def _work(self) -> None:
+        """Call `_load` with each segment, on the dataset's own thread."""
         raise NotImplementedError
 
     def _wait_for_room(self, since: float, cause: str) -> None:
@@ -123,10 +123,6 @@ class Dataset:
         self.index.load(lines, has_unknown_fields, wait, replaces)
         self.error = None
         self.changes.notify()
-
-    def _work(self) -> None:
-        for lines, has_unknown_fields in self._lines():
-            self._load(lines, has_unknown_fields)
 
     def _fill(self) -> None:
         try:

@@ -74,17 +74,8 @@ class Inputs:
                     inputs.add("standard input", _spooled(sys.stdin.buffer))
                 elif (kept := named(path)) is not None:
                     inputs._add_sessions(path, kept)
-                elif not _is_archive_or_pipe(path) and _has_logs(Path(path)):
-                    inputs.log_roots.append(inputs._note(path, Path(path)))
-                elif Path(path).is_dir() and not _is_archive_or_pipe(path):
-                    inputs._add_folder(path)
-                elif path.startswith("s3://") or Path(path).is_dir():
-                    inputs._add_archive(path)
-                elif Path(path).is_file():
-                    inputs.add(path, Path(path))
                 else:
-                    with Path(path).open("rb") as pipe:
-                        inputs.add(path, _spooled(pipe))
+                    inputs._add_path(path)
             except OSError as error:
                 raise InputError(
                     f"Cannot read {error.filename or path}: {error.strerror}."
@@ -151,6 +142,20 @@ class Inputs:
         self.paths.append(path)
         return path
 
+    def _add_path(self, name: str) -> None:
+        path = Path(name)
+        if name.startswith("s3://") or (path.is_dir() and any(path.glob("day=*"))):
+            self._add_archive(name)
+        elif not (path.is_dir() or path.is_file()):
+            with path.open("rb") as pipe:
+                self.add(name, _spooled(pipe))
+        elif _has_logs(path):
+            self.log_roots.append(self._note(name, path))
+        elif path.is_dir():
+            self._add_folder(name)
+        else:
+            self.add(name, path)
+
     def _add_sessions(self, name: str, kept: list[Session]) -> None:
         self.names.append(name)
         self.identity.append(f"history of {kept[0].project}" if name == "history" else kept[0].id)
@@ -197,7 +202,7 @@ class Inputs:
         return Unit(sources + [(str(one), _whole(one, n), n) for one, n in sizes.items()], {})
 
     def _batches(self, sources: list[_Source]) -> Iterator[list[Envelope]]:
-        sessions = Sessions()
+        logs = Sessions()
         try:
             for name, streams, _ in sources:
                 for stream, size in streams:
@@ -205,7 +210,7 @@ class Inputs:
                     is_session = name in self._sessions
                     length = size if is_session else os.fstat(stream.fileno()).st_size
                     gaps = Gaps(checks_numbers=name not in self._archives, begins_late=is_session)
-                    batches = read_file(stream, name, self.skipped, sessions, gaps)
+                    batches = read_file(stream, name, self.skipped, logs, gaps)
                     for count, envelopes in enumerate(batches):
                         if not count % 16:  # `tell` is a system call, and a batch may be one event
                             self._done = before + size * stream.tell() / max(length, 1)
@@ -216,11 +221,7 @@ class Inputs:
                         yield [report.as_envelope() for report in reports]
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-        yield sessions.finish()
-
-
-def _is_archive_or_pipe(path: str) -> bool:
-    return not Path(path).is_file() and (not Path(path).is_dir() or any(Path(path).glob("day=*")))
+        yield logs.finish()
 
 
 def _has_logs(path: Path) -> bool:

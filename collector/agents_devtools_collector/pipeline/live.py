@@ -263,9 +263,9 @@ class LiveDataset(Dataset):
             self.ring.add(segment)
             yield segment
 
-    def _lines(self) -> Iterator[tuple[bytes, bool]]:
+    def _work(self) -> None:
         for segment in self._catch_up() if self._is_numbering else ():
-            yield segment.lines, segment.has_unknown_fields
+            self._load(segment.lines, segment.has_unknown_fields)
         refreshed = 0
         while not self.is_closed:
             self._appended.clear()
@@ -273,7 +273,7 @@ class LiveDataset(Dataset):
                 lines, self._indexed_to = self.log.take_lines(self._indexed_to, SEGMENT_BYTES)
                 if lines:
                     has_unknown = self._last_with_unknown_fields > self.index.last_seq
-                    yield without_blobs(lines), has_unknown
+                    self._load(without_blobs(lines), has_unknown)
                 self.log.forget(self._indexed_to)
                 if not self.log.path and self.index.size > self._most_bytes:
                     self._discard_older_half()

@@ -20,8 +20,9 @@ from agents_devtools_collector.index.diagnosis import Diagnosis, needs_rules
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.index.judging import tables_read
 from agents_devtools_collector.index.loader import Loader
-from agents_devtools_collector.index.long_events import LONG_BYTES, abridged
+from agents_devtools_collector.index.long_events import abridged
 from agents_devtools_collector.index.materialized import MaterializedViews
+from agents_devtools_collector.index.stages import Stages
 from agents_devtools_collector.index.writer import Writer
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import View, tables_in, views_behind
@@ -29,13 +30,10 @@ from agents_devtools_collector.store.abridging import MARK
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.excerpts import Excerpts
 from agents_devtools_collector.store.expanding import Expander
-from agents_devtools_collector.store.references import REFERENCE
 from agents_devtools_collector.store.segments import halves, last_seq_in
 from agents_devtools_protocol import limits
 
-# A view makes several copies of a large value as it works, so large events count for more.
-_STAGE_BYTES, _FLOOD_BYTES = 48 * limits.MIB, 4 * limits.MIB
-_LARGE_EVENT_BYTES, _LARGE_EVENT_WEIGHT = 2_000, 8
+_FLOOD_BYTES = 4 * limits.MIB
 _MANY_DELTA_BYTES = 16 * limits.MIB  # past this, the texts joined from deltas are abridged
 _SAMPLE_BYTES = 64 * 1024
 
@@ -48,16 +46,6 @@ def _give_up(cause: str) -> None:
     raise InputError(f"Cannot index the events: {cause}.")
 
 
-def _weight(lines: bytes, events: int) -> int:
-    return len(lines) * (_LARGE_EVENT_WEIGHT if len(lines) > events * _LARGE_EVENT_BYTES else 1)
-
-
-def _excerpt_bytes(lines: bytes) -> int:
-    """An upper bound on the bytes that a view reads from the blobs of these lines."""
-    references = REFERENCE.findall(lines) if b"$" in lines else ()
-    return sum(min(int(size), LONG_BYTES) for _, size in references)
-
-
 class Index:
     """Safe across threads: every write is a job of one writer, and every read has a snapshot."""
 
@@ -67,6 +55,7 @@ class Index:
         notify: Callable[[], None] = lambda: None,
         expander: Expander | None = None,
         file: Path | None = None,
+        stages: Stages | None = None,
     ) -> None:
         """`notify` is called, on another thread, after each refresh in the `background`."""
         self.engine = engine
@@ -87,11 +76,7 @@ class Index:
         self.rewrites = 0  # how often events have been replaced
         self.size = 0
         self._notify = notify
-        self._stage_ends: dict[int, int] = {}  # the `size` at each seq that ends a stage
-        self._stage_weight = 0
-        # The views hold only excerpts of large values, so their stages can be longer.
-        self._view_stage_ends: list[int] = []
-        self._view_stage_weight = 0
+        self._stages = stages or Stages()
         self._delta_bytes = 0
         self._halved_at = 0  # the seq after which a newer index has taken over
         self._gives_way_at = inf  # the `size` at which `refresh_all` gives up
@@ -109,19 +94,17 @@ class Index:
         self._table = f"{database}._events"
         self._loader = Loader(self.engine, database, is_new)
         self._present = self._views_in(database)
-        if not is_new:
-            return
-        # The views of plain events are made now, so that reading them never waits for a refresh.
-        public = catalog.public_views()
-        plain = [view for view in public if tables_in(view.sql) <= {"_events"}]
-        self._present.create(plain)
+        if is_new:
+            # The views of plain events are made now, so that reading them never waits.
+            public = catalog.public_views()
+            self._present.create([view for view in public if tables_in(view.sql) <= {"_events"}])
 
     def _views_in(self, database: str) -> MaterializedViews:
         return MaterializedViews(
             self.engine,
             database,
             self._database,
-            self._view_stage_ends,
+            self._stages.view_ends,
             self._between_steps,
             self._reader.link,
             self._estimator.fill_in,
@@ -212,25 +195,21 @@ class Index:
         self.size += len(lines) + blob_bytes
         self._blob_bytes += blob_bytes
         self.last_seq = last_seq_in(lines)
-        self._stage_weight += _weight(lines, events) + blob_bytes * _LARGE_EVENT_WEIGHT
-        if self._stage_weight >= _STAGE_BYTES:
-            self._stage_weight = 0
-            self._stage_ends[self.last_seq] = self.size
+        if self._stages.add(lines, events, blob_bytes, self.last_seq, self.size):
             self._abridger.store.begin_generation(self.last_seq + 1)
-        self._view_stage_weight += _weight(short, events) + _excerpt_bytes(short)
-        if self._view_stage_weight >= _STAGE_BYTES:
-            self._view_stage_weight = 0
-            self._view_stage_ends.append(self.last_seq)
+        self._stages.add_for_views(short, events, self.last_seq)
 
     def newer_half(self) -> "Index":
         """A new index of about the newer half of these bytes. Call it between two loads."""
-        half = Index(self.engine, self._notify, self.expander)
-        newer = [end for end in self._stage_ends.items() if end[1] >= self.size // 2]
+        newer = [end for end in self._stages.ends.items() if end[1] >= self.size // 2]
         after, gone = newer[0] if newer[1:] else (self.last_seq - self.events // 2, self.size // 2)
-        half._stage_ends.update({seq: size - gone for seq, size in newer[1:]})
-        half._view_stage_ends += [seq for seq in self._view_stage_ends if seq > after]
+        stages = Stages(
+            {seq: size - gone for seq, size in newer[1:]},
+            [seq for seq in self._stages.view_ends if seq > after],
+        )
+        half = Index(self.engine, self._notify, self.expander, stages=stages)
         # Copy in stages, since a scan holds two thousand values in memory, however large.
-        for low, high in pairwise([after, *half._stage_ends, self.last_seq]):
+        for low, high in pairwise([after, *stages.ends, self.last_seq]):
             half.events += half._writer.submit(half._loader.copy, self._table, low, high).result()
         half.starts_after, half._has_calls = after, self._has_calls
         half.origin, half._delta_bytes, self._halved_at = self.origin, self._delta_bytes, after
@@ -240,7 +219,7 @@ class Index:
 
     def stage_end(self, after: int) -> int:
         """The last seq of the stage that holds the first event after `after`."""
-        return min([self.last_seq, *(end for end in list(self._stage_ends) if end > after)])
+        return min([self.last_seq, *(end for end in list(self._stages.ends) if end > after)])
 
     def refresh_all(self) -> Future[None]:
         """Start to bring the views up to date, so that the next reader need not wait. Nobody has
@@ -351,11 +330,8 @@ class Index:
                     target.refresh(views, self._reached(at))
                     target.begin_reading(cursor, views, 0)
 
-            if (
-                at is not None
-                or others
-                or not self._present.begin_reading(cursor, views, least_seq)
-            ):
+            needs_writer = at is not None or others
+            if needs_writer or not self._present.begin_reading(cursor, views, least_seq):
                 self._writer.submit(refresh_and_begin).result()
             yield cursor
 

@@ -8,6 +8,7 @@ import msgspec
 
 from agents_devtools_collector.index.engine import Engine
 from agents_devtools_collector.index.index import Index
+from agents_devtools_collector.index.stages import Stages
 from agents_devtools_collector.store.abridging import Abridger
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.expanding import Expander
@@ -22,8 +23,7 @@ class Saved(msgspec.Struct):
     last_seq: int
     unloadable: int
     size: int
-    stage_ends: dict[int, int]
-    view_stage_ends: list[int]
+    stages: Stages
     delta_bytes: int
     has_calls: bool
     reads_blobs: bool
@@ -54,7 +54,7 @@ class StoredIndex(Index):
         for path in files[1:]:
             path.touch()
         expander = Expander(BlobStore(files[1]), Abridger(BlobStore(files[2])))
-        super().__init__(engine, notify, expander, files[0])
+        super().__init__(engine, notify, expander, files[0], saved.stages if saved else None)
         if saved:
             self._go_on_from(saved)
 
@@ -70,9 +70,8 @@ class StoredIndex(Index):
         def save() -> None:
             saved = Saved(
                 uuid.uuid4().hex, self.origin, self.events, self.last_seq, self.unloadable,
-                self.size, self._stage_ends, self._view_stage_ends, self._delta_bytes,
-                self._has_calls, self.engine.blob_function.is_enabled, self._present.seqs(),
-                findings,
+                self.size, self._stages, self._delta_bytes, self._has_calls,
+                self.engine.blob_function.is_enabled, self._present.seqs(), findings,
             )  # fmt: skip
             with self.engine.cursor(self._present.database) as cursor:
                 cursor.execute(f"create or replace table _saved as select '{saved.token}' as token")
@@ -89,8 +88,6 @@ class StoredIndex(Index):
                 raise NotAsSaved
         self.origin, self.events, self.last_seq = saved.origin, saved.events, saved.last_seq
         self.unloadable, self.size = saved.unloadable, saved.size
-        self._stage_ends.update(saved.stage_ends)
-        self._view_stage_ends += saved.view_stage_ends
         self._delta_bytes, self._has_calls = saved.delta_bytes, saved.has_calls
         self._present.adopt(saved.views)
         self._reader.lacks_earlier_calls = "_calls" in saved.views

@@ -130,7 +130,7 @@ def test_building_in_stages_equals_building_at_once(engine, lines, monkeypatch, 
     many = renumbered(lines * 30)
     at_once = Index(engine)
     at_once.load(b"".join(many))  # large enough to go through files
-    monkeypatch.setattr("agents_devtools_collector.index.index._STAGE_BYTES", 1)
+    monkeypatch.setattr("agents_devtools_collector.index.stages._STAGE_BYTES", 1)
     monkeypatch.setattr("agents_devtools_collector.index.materialized._STEP_BYTES", step_bytes)
     staged = Index(engine)
     for start in range(0, len(many), 1500):

@@ -16,8 +16,8 @@ from agents_devtools_collector.base.errors import QueryError
 from agents_devtools_collector.index import sandbox
 from agents_devtools_collector.index.engine import Cursor, Engine
 from agents_devtools_collector.index.judging import Judging, tables_read
+from agents_devtools_collector.index.occurrences import Occurrences, Table
 from agents_devtools_collector.index.shown_views import ShownViews
-from agents_devtools_collector.index.verdicts import Table, Verdicts
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.sql.catalog import views_behind
 from agents_devtools_collector.sql.rulebook import BROKEN_RULE, Occurrence, Rule, built_in_rules
@@ -50,14 +50,14 @@ class Diagnosis:
         is_of_the_past: bool = False,
     ) -> None:
         """`snapshot` gives a cursor on which some tables know the events up to a seq."""
-        self.runs = 0  # rises whenever what `saved` gives has changed
+        self.runs = 0  # how often the rules have run
         self.is_outdated = False  # set when the same seq has come to mean other events
         self._engine = engine
         self._snapshot = snapshot
         self._is_of_the_past = is_of_the_past
         self._state = _State()
         self._has_broken_rule = False
-        self._verdicts = Verdicts(engine)
+        self._occurrences = Occurrences(engine)
         self._lock = threading.Lock()
 
     @property
@@ -66,7 +66,7 @@ class Diagnosis:
         return self._state.seq or 0
 
     def close(self) -> None:
-        self._verdicts.close()
+        self._occurrences.close()
 
     def findings(self, views: list[str], wanted_seq: Callable[[], int]) -> dict[str, str]:
         """The rows of each of these views that has any, as lines of JSON."""
@@ -85,7 +85,7 @@ class Diagnosis:
         with self._lock:
             state = copy(self._state)
             if state.seq is not None:
-                state.tables = state.tables or self._verdicts.saved()
+                state.tables = state.tables or self._occurrences.saved()
             is_lasting = state.found and not self._has_broken_rule
             state.found = {"findings": state.found["findings"]} if is_lasting else {}
             return msgspec.msgpack.encode(state)
@@ -95,16 +95,15 @@ class Diagnosis:
         with self._lock:
             self._state = msgspec.msgpack.decode(saved, type=_State)
             self._has_broken_rule = False
-            self.runs += 1
 
-    def _loaded(self) -> Verdicts:
+    def _loaded(self) -> Occurrences:
         if self._state.tables:
-            self._verdicts.restore(self._state.tables)
+            self._occurrences.restore(self._state.tables)
             self._state.tables = {}
-        return self._verdicts
+        return self._occurrences
 
     def _judge(self, seq: int) -> None:
-        theirs, verdicts = self._engine.user_rules, self._loaded()
+        theirs, occurrences = self._engine.user_rules, self._loaded()
         added = [row for rule in theirs for row in self._rows_of_users_rule(rule, seq)]
         judged: dict[str, str | None] = {rule.name: None for rule in (*theirs, BROKEN_RULE)}
         after = None if self._is_of_the_past else self._state.seq
@@ -113,25 +112,27 @@ class Diagnosis:
             # The rules must ignore later events. The views may not know those yet, so work that
             # has just ended would look stuck.
             cursor.execute(f"set variable last_seq = {seq:d}")
-            cursor.execute(catalog.sql_file("occurrences.sql"), [_as_json(added)])
+            cursor.execute(
+                catalog.sql_file("occurrences.sql"), [msgspec.json.encode(added).decode()]
+            )
             if after != seq:
                 new_types = _types_after(cursor, after)
                 types = types | new_types
                 if after is not None:
-                    verdicts.show(cursor)
+                    occurrences.show(cursor)
                 judged |= Judging(cursor, after).run(types, new_types)
             cursor.execute(catalog.sql_file("date_occurrences.sql"))
             cursor.execute("commit; begin")  # the snapshot's transaction can only read
             if after is None:
-                verdicts.take_all(cursor)
+                occurrences.take_all(cursor)
             else:
-                verdicts.take(cursor, judged)
+                occurrences.take(cursor, judged)
             cursor.commit()
         self._state = _State(seq, types)
         self._has_broken_rule = any(row["rule"] == BROKEN_RULE.name for row in added)
         self.runs += 1
         if self.runs % _RUNS_PER_TIDYING == 0:
-            verdicts.tidy()
+            occurrences.tidy()
 
     def _rows_of_users_rule(self, rule: Rule, seq: int) -> list[dict[str, Any]]:
         try:
@@ -175,7 +176,3 @@ def _check_columns(columns: list[str]) -> None:
         raise QueryError(f"It has no column called {' or '.join(missing)}.")
     if unknown := [column for column in columns if column not in names]:
         raise QueryError(f"Its column {unknown[0]} is not one of: {', '.join(names)}.")
-
-
-def _as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import DecodeError, Raw, Struct, json
 
+from agents_devtools_collector.sources.detection import UnknownFormat
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.gaps import Gaps
-from agents_devtools_collector.sources.verdict import UnknownFormat
 from agents_devtools_collector.store.blob_reader import BlobReader
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.expanding import Expander

@@ -17,12 +17,12 @@ from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.history.sessions import Session, named, state_of_recording
 from agents_devtools_collector.pipeline.file_stages import interpreted, selected
 from agents_devtools_collector.pipeline.parts import Stamp, stamp_of
+from agents_devtools_collector.sources.detection import UnknownFormat
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.log_folders import about_log, log_files, logs_at
 from agents_devtools_collector.sources.trajectories.folders import trajectories_in
 from agents_devtools_collector.sources.transcripts.sessions import Sessions
-from agents_devtools_collector.sources.verdict import UnknownFormat
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import Segment, numbered
 from agents_devtools_protocol import Envelope, limits

@@ -205,7 +205,7 @@ class Keeper:
                 self.end(launch, None)
                 self.killed_at = time.monotonic()
             for writer in self._ended.values():
-                if writer and _rest_of(writer) > _LINGER_SECONDS:
+                if writer and _idle_seconds(writer) > _LINGER_SECONDS:
                     _close(writer)
             if (own := self.own) and not (self._log.path or self._private_to) and self._is_due(own):
                 own.close()
@@ -230,9 +230,9 @@ class Keeper:
         largest = min(_LARGEST_FILE, self.retention.bytes // 8 if self.retention else _LARGEST_FILE)
         seconds = time.time() - own.session.started_at / 1000
         if own.problem:  # try again, since there may be room by now
-            return seconds > _PAUSE_SECONDS and _rest_of(own) > _LINGER_SECONDS
+            return seconds > _PAUSE_SECONDS and _idle_seconds(own) > _LINGER_SECONDS
         share = max(2 * own.size / max(largest, 1), seconds / _DAY_SECONDS)
-        return share >= (1 if _rest_of(own) > _PAUSE_SECONDS else 2)
+        return share >= (1 if _idle_seconds(own) > _PAUSE_SECONDS else 2)
 
     def _writer_of(self, launch: str | None) -> SessionWriter | None:
         if launch in self.running:
@@ -304,5 +304,5 @@ def _close(writer: SessionWriter | None) -> None:
         writer.close()
 
 
-def _rest_of(writer: SessionWriter) -> float:
+def _idle_seconds(writer: SessionWriter) -> float:
     return time.monotonic() - writer.written_at

@@ -18,7 +18,7 @@ from agents_devtools_collector.pipeline.inference import Inference
 from agents_devtools_collector.pipeline.intake import Intake, own_event
 from agents_devtools_collector.pipeline.keeper import Keeper
 from agents_devtools_collector.pipeline.otel_copies import OtelCopies
-from agents_devtools_collector.pipeline.outstanding import within
+from agents_devtools_collector.pipeline.outstanding import write_what_fits
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped
 from agents_devtools_collector.sources.ingest import ParsedBatch
@@ -126,7 +126,7 @@ class LiveDataset(Dataset):
             launch = self.keeper.launch_of(report.sender) or self._launch
             if not self._append_own(report.as_envelope(), launch):
                 self._unwritten[report.subject] = report
-                within(self._unwritten.values(), self.log.write_in_header)
+                write_what_fits(self._unwritten.values(), self.log.write_in_header)
 
     def _append_own(self, envelope: Envelope, launch: str | None) -> bool:
         """Return False if the write failed. The event is then kept in memory and still shown."""

@@ -130,7 +130,7 @@ def fingerprint(batch: list[Envelope]) -> str:
     return f"{len(batch)}-{crc32(memoryview(first.payload)[:_DIGESTED_BYTES], crc32(ends)):08x}"
 
 
-def within(reports: Iterable[LossReport], write: Callable[[bytes], bool]) -> None:
+def write_what_fits(reports: Iterable[LossReport], write: Callable[[bytes], bool]) -> None:
     """Pass the reports to `write` as JSON, merging more and more of them until they fit."""
     listed = [report for report in reports if report.count != 0]
     listed[_MOST_LISTED:] = _added_up(listed[_MOST_LISTED:])

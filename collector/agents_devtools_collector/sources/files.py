@@ -12,6 +12,7 @@ import msgspec
 
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.sources import call_file, formats
+from agents_devtools_collector.sources.detection import BEGINNING_CHARACTERS, Detector
 from agents_devtools_collector.sources.documents import Lines, objects_from
 from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.otlp import from_json
@@ -22,7 +23,6 @@ from agents_devtools_collector.sources.transcripts import conversation
 from agents_devtools_collector.sources.transcripts.sessions import Sessions
 from agents_devtools_collector.sources.transcripts.steps import LogReader, Thread
 from agents_devtools_collector.sources.unpacking import Endless, as_text
-from agents_devtools_collector.sources.verdict import BEGINNING_CHARACTERS, Verdict
 from agents_devtools_collector.sources.whole_messages import check_beside
 from agents_devtools_collector.store.entries import (
     BadEntry,
@@ -93,7 +93,7 @@ class _Reading:
         self._gaps = gaps
         self._name = name
         self._skipped = skipped
-        self._verdict = Verdict(name)
+        self._detector = Detector(name)
         self._stem = PurePath(name).name.partition(".")[0]
         self._stream = StreamReader(self._stem, self._skip)
         self._sessions = sessions
@@ -104,8 +104,8 @@ class _Reading:
     def events(self, stream: BinaryIO) -> Iterator[list[Envelope]]:
         damage: list[str] = []
         lines = Lines(as_text(stream, damage))
-        self._verdict.beginning = lines.take_block(BEGINNING_CHARACTERS)
-        lines.put_back(self._verdict.beginning)
+        self._detector.beginning = lines.take_block(BEGINNING_CHARACTERS)
+        lines.put_back(self._detector.beginning)
         while line := lines.take():
             if self._log is not None and (entry := _whole_entry(line)):
                 self._add_to_log(self._log, entry, lines.number)
@@ -116,10 +116,10 @@ class _Reading:
             elif envelope is None:
                 yield from _singly(self._read_carefully(line, lines))
                 yield from self._events_of(self._complete_threads, lines.number)
-                if self._verdict.is_settled:
+                if self._detector.is_settled:
                     yield []  # whoever only asks what the file is need not wait for its end
             else:
-                self._verdict.is_certain = True
+                self._detector.is_certain = True
                 yield [envelope]
                 while envelopes := plain_block(lines):
                     yield envelopes
@@ -127,7 +127,7 @@ class _Reading:
             self._skip(max(lines.number, 1), cause)
         self._end_conversation(lines.number)
         self._conversations.finish()
-        self._verdict.conclude(self._stream.is_recognised or self._conversations.has_any)
+        self._detector.conclude(self._stream.is_recognised or self._conversations.has_any)
         yield from _singly(self._stream.finish())
         if self._log is not None:
             yield from self._events_of(self._log.threads, lines.number)
@@ -144,8 +144,8 @@ class _Reading:
     def _read_frames(self, frames: Iterable[Frame]) -> Iterator[Envelope]:
         for frame in frames:
             yield from self._stream.read_frame(frame)
-            self._verdict.fitting += self._stream.is_recognised
-            self._verdict.unfitting += not self._stream.is_recognised
+            self._detector.fitting += self._stream.is_recognised
+            self._detector.unfitting += not self._stream.is_recognised
 
     def _read_carefully(self, line: str, lines: Lines) -> Iterator[Envelope]:
         if line.startswith("["):
@@ -159,40 +159,40 @@ class _Reading:
             try:
                 yield from self._read_object(fields_of(text, "it"), number)
             except BadEntry as error:
-                self._verdict.unfitting += 1
+                self._detector.unfitting += 1
                 self._skip(number, str(error))
 
     def _read_object(
         self, fields: Fields, line: int, is_nested: bool = False
     ) -> Iterator[Envelope]:
         self._check_version(fields, line)
-        self._verdict.guess(fields)
+        self._detector.guess(fields)
         if self._log is None and not self._is_known:
             self._log = formats.log_reader_of(fields)
         if self._log is not None:
-            self._verdict.is_certain = True
+            self._detector.is_certain = True
             with _as_a_fault():
                 self._log.add(_decoded(fields))
-        elif self._verdict.is_certain and formats.is_plain_event(fields):
+        elif self._detector.is_certain and formats.is_plain_event(fields):
             yield read_entry(fields)
         elif "role" in fields:  # the commonest object, and of none of the formats below
             yield from self._read_common_shape(fields, line, is_nested)
         elif formats.is_header(fields):
-            self._verdict.is_certain = True
+            self._detector.is_certain = True
             if self._gaps is not None:
                 self._gaps.begin_session(fields)
         elif call_file.KEY in fields:
-            self._verdict.is_certain = True
+            self._detector.is_certain = True
             yield from call_file.read(_decoded(fields), self._name)
         elif is_trace_item(fields):
-            self._verdict.is_certain = True
+            self._detector.is_certain = True
             yield from read_trace_item(fields)
         elif read_spans := formats.spans_reader_of(fields):
             yield from self._read_otel(read_spans(_decoded(fields)), line)
         elif not from_json.METRICS_KEYS.isdisjoint(fields):
             raise BadEntry("OTLP metrics are not shown; traces and logs are")
         elif threads := self._trajectory_in(fields):
-            self._verdict.is_certain = True
+            self._detector.is_certain = True
             self._trajectories += threads
         else:
             yield from self._read_common_shape(fields, line, is_nested)
@@ -200,24 +200,24 @@ class _Reading:
     def _read_common_shape(self, fields: Fields, line: int, is_nested: bool) -> Iterator[Envelope]:
         """The shapes that a part of another tool's file may have too."""
         if not (self._is_known and "payload" in fields):
-            self._verdict.check(fields, line)
+            self._detector.check(fields, line)
         if _may_be_of_a_stream(fields) and self._is_of_stream(event := _decoded(fields)):
-            self._verdict.fitting += 1
+            self._detector.fitting += 1
             yield from self._stream.read_event(event, line)
         elif conversation.is_message(fields):
-            self._verdict.fitting += 1
+            self._detector.fitting += 1
             self._conversations.add(_decoded(fields))
         elif conversation.is_request(fields):
             with _as_a_fault():
                 self._conversations.add_request(_decoded(fields))
-            self._verdict.fitting += 1
+            self._detector.fitting += 1
         elif not is_nested and (lists := formats.lists_in(fields)):
             yield from self._read_lists(fields, lists, line)
-        elif not self._verdict.is_certain and (cause := formats.why_no_event(fields)):
+        elif not self._detector.is_certain and (cause := formats.why_no_event(fields)):
             raise BadEntry(cause)
         else:
             envelope = read_entry(fields)
-            self._verdict.is_certain = True
+            self._detector.is_certain = True
             yield envelope
 
     def _is_of_stream(self, event: Object) -> bool:
@@ -243,21 +243,21 @@ class _Reading:
         if not any(members.values()):
             if not formats.is_empty_batch(fields):
                 raise BadEntry(f"its `{next(iter(members))}` is empty")
-            self._verdict.is_certain = True
+            self._detector.is_certain = True
         if of_messages := [name for name, one in members.items() if _are_messages(one)]:
             check_beside(_decoded({k: one for k, one in fields.items() if k not in of_messages}))
         places = count()
         for number, entries in enumerate(members.values()):
             self._conversations.begin_member(is_first=not number)
-            fitting, unfitting = self._verdict.fitting, 0
+            fitting, unfitting = self._detector.fitting, 0
             for raw, place in zip(entries, places, strict=False):
                 try:
                     yield from self._read_object(fields_of(raw, "it"), line, is_nested=True)
                 except BadEntry as error:
                     unfitting += 1
                     self._skip(line, f"entry {place}: {error}")
-            if self._verdict.fitting > fitting:  # another list may hold anything
-                self._verdict.unfitting += unfitting
+            if self._detector.fitting > fitting:  # another list may hold anything
+                self._detector.unfitting += unfitting
             self._end_conversation(line)
         self._conversations.begin_member(is_first=True)
 
@@ -295,11 +295,11 @@ class _Reading:
                 if isinstance(result, Rejected):
                     self._skip(line, result.cause)
                 else:
-                    self._verdict.is_certain = True
+                    self._detector.is_certain = True
                     yield result
         except InputError as error:
             raise BadEntry(str(error)) from None
-        self._verdict.is_certain = True
+        self._detector.is_certain = True
 
     def _check_version(self, fields: Fields, line: int) -> None:
         version = bytes(fields.get("v", b"")).strip(b'"')
@@ -313,11 +313,11 @@ class _Reading:
         self._skipped.add(self._name, line, cause)
         if self._gaps is not None and may_be_event:
             self._gaps.skip_line()
-        self._verdict.note_fault(line, cause)
+        self._detector.note_fault(line, cause)
 
     @property
     def _is_known(self) -> bool:
-        return self._verdict.is_certain or bool(self._verdict.fitting)
+        return self._detector.is_certain or bool(self._detector.fitting)
 
 
 @contextlib.contextmanager

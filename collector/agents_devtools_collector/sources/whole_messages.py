@@ -28,7 +28,7 @@ def read_whole(request: Object) -> tuple[list[Object], dict[int, Object]]:
     beside = dict(request)
     # The reply is one of its members, or the two have been merged.
     for name, value in [*request.items(), ("output", request)]:
-        if (fields := read_reply(value)) and (reply := fields.pop("output", None)):
+        if (fields := read_response(value)) and (reply := fields.pop("output", None)):
             if messages and messages[-1]["role"] == "assistant" and _is_same(messages[-1], reply):
                 messages.pop()
             reported[len(messages)] = fields
@@ -40,7 +40,7 @@ def read_whole(request: Object) -> tuple[list[Object], dict[int, Object]]:
     return messages, reported
 
 
-def read_reply(value: object) -> Object | None:
+def read_response(value: object) -> Object | None:
     """The fields of `span:end`, if this is a provider's whole reply."""
     reply = as_object(value)
     if as_objects(reply.get("choices")):

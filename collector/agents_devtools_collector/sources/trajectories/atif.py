@@ -164,7 +164,7 @@ class _Reading:
         elif is_own and step.llm_call_count != 0:
             out.call(self._call(step, message))
         else:
-            out.tell(message, is_prompt=is_prompt)
+            out.add_input(message, is_prompt=is_prompt)
         results, beneath = _paired(step), {}
         for call in tool_calls_in(message) if is_own else ():
             found = results.get(call.id, [])
@@ -173,7 +173,7 @@ class _Reading:
             for result in found:
                 role = {"role": "tool", "tool_call_id": call_id} if call_id else {"role": "user"}
                 if call_id or result.content:
-                    out.tell(*read_messages([role | {"content": result.content}]))
+                    out.add_input(*read_messages([role | {"content": result.content}]))
                 for one in [] if step.is_copied_context else result.subagent_trajectory_ref or []:
                     self._delegate(one, beneath.get(call_id))
 

@@ -51,7 +51,7 @@ class Builder:
         self.runs = 0  # that have ended
         self._own = own
 
-    def tell(self, *messages: Object, is_prompt: bool = False) -> None:
+    def add_input(self, *messages: Object, is_prompt: bool = False) -> None:
         self.history += messages
         self.thread.steps.append(Input(self._at, [*messages], self._id if is_prompt else None))
 

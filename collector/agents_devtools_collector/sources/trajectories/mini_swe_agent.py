@@ -8,7 +8,7 @@ import re
 from agents_devtools_collector.conversation.messages import ToolCall, tool_calls_in
 from agents_devtools_collector.sources.trajectories.builder import Builder, command, id_of, number
 from agents_devtools_collector.sources.transcripts.steps import Thread
-from agents_devtools_collector.sources.whole_messages import read_reply
+from agents_devtools_collector.sources.whole_messages import read_response
 from agents_devtools_collector.store.entries import Fields, has_shape, to_milliseconds
 from agents_devtools_protocol.conversation import read_messages, text_in
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known
@@ -83,7 +83,7 @@ class _Reading:
             self.exit_status = as_text(extra.get("exit_status"))
         elif item.get("role") == "assistant" or item.get("object") == "response":
             self.close_commands()
-            fields = read_reply(extra.get("response", item)) or {}
+            fields = read_response(extra.get("response", item)) or {}
             if "role" in item:
                 fields["output"] = _message(item)
             self._call(fields, extra, began)
@@ -91,7 +91,7 @@ class _Reading:
         else:
             if "response" in extra:  # a reply in the wrong format is billed, and then left out
                 kept = [*out.history]
-                self._call(read_reply(extra["response"]) or {}, extra, None)
+                self._call(read_response(extra["response"]) or {}, extra, None)
                 out.replace_history(kept)
             self._given(_message(item), extra, began)
 
@@ -116,7 +116,7 @@ class _Reading:
             self._answer(self._commands.pop(0), text, extra, began)
         is_prompt = message["role"] == "user" and not self._has_task
         self._has_task |= is_prompt
-        self._out.tell(message, is_prompt=is_prompt)
+        self._out.add_input(message, is_prompt=is_prompt)
         if "actions" in extra:  # a person typed them
             self._commands = _commands_in(None, extra)
 

@@ -55,7 +55,7 @@ def _attempt(attempt: Object, out: Builder) -> Thread:
     spare = len(steps) - len(replies)
     for place, item in enumerate(history):
         if not _is_own(item, "assistant"):
-            out.tell(_message(item), is_prompt=item is task)
+            out.add_input(_message(item), is_prompt=item is task)
             continue
         near = enumerate(islice(steps, max(spare + 1, 0)))
         for _ in range(

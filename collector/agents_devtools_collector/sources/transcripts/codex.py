@@ -172,7 +172,7 @@ class _Session:
         if kind == "agent_message":  # from another agent
             [message] = responses.messages_of_items([item])
             self._reply = None
-            self._turns.hear(message, as_text(item.get("author")), at)
+            self._turns.add_agent_message(message, as_text(item.get("author")), at)
         elif self._is_review_told and item.get("role") == "assistant":
             steps.append(Input(at, responses.messages_of_items([item])))
         elif responses.is_the_models(item):
@@ -189,7 +189,7 @@ class _Session:
             self._thread.steps.append(self._tools.result(message, self._thread, at))
             if self._reply:
                 self._reply.is_over = not self._reply.goes_on
-        elif self._turns.tell(message, at):
+        elif self._turns.add_message(message, at):
             self._reply = None
 
     def _event(self, event: Object, at: float) -> None:

@@ -33,7 +33,7 @@ class Turns:
         self._opening, self._has_prompt, self._is_review = None, False, False
         self._thread.steps.append(Ending(at, status, error, is_copy=self._copying.is_on))
 
-    def tell(self, message: Object, at: float) -> bool:
+    def add_message(self, message: Object, at: float) -> bool:
         """Returns whether the user said it."""
         given, text = self._add([message], at), text_in(message)
         is_said = message["role"] == "user" and not _OWN_WORDS(text)
@@ -50,7 +50,7 @@ class Turns:
         self._count(given, said)
         return True
 
-    def hear(self, message: Object, author: str, at: float) -> None:
+    def add_agent_message(self, message: Object, author: str, at: float) -> None:
         """Another agent's words are mostly encrypted."""
         words = text_in(message).rpartition("Payload:\n")[2].strip()
         self._count(self._add([message], at), words or f"A message from {author or 'an agent'}")

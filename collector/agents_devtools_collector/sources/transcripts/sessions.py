@@ -13,7 +13,6 @@ from agents_devtools_collector.conversation.spans import (
 )
 from agents_devtools_collector.conversation.tracked import Run, ToolRequest
 from agents_devtools_collector.conversation.turns import paired
-from agents_devtools_collector.sources.transcripts.places import Places
 from agents_devtools_collector.sources.transcripts.sharing import (
     Messages,
     SharingWriter,
@@ -34,6 +33,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Thread,
     ToolUse,
 )
+from agents_devtools_collector.sources.transcripts.sub_agents import SubAgents
 from agents_devtools_collector.store.shared_values import Shared
 from agents_devtools_protocol import Envelope
 from agents_devtools_protocol.conversation import text_in
@@ -49,7 +49,7 @@ class Sessions:
 
     def __init__(self) -> None:
         self.call_ids: set[str] = set()
-        self.places = Places()
+        self.sub_agents = SubAgents()
         self.inputs: dict[str, int] = {}  # the tokens of the first call with each short id
         self._relatives: set[str] = set()
         self._unseen: dict[str, Envelope] = {}  # the note to give if a sub-agent's log never comes
@@ -76,7 +76,7 @@ class Sessions:
             yield [_note(thread, thread.lacks, thread.steps[-1].at)]
 
     def expect(self, thread_id: str, parent: Thread, place: Object, at: float) -> None:
-        self.places.name(thread_id, place, at)
+        self.sub_agents.name(thread_id, place, at)
         if thread_id not in self._threads:
             self._unseen[thread_id] = _note(parent, ["sub_agents"], at)
 
@@ -85,7 +85,7 @@ class Sessions:
 
     def ties(self) -> set[str]:
         """The ids by which other logs could change these events, or be changed by them."""
-        return self.call_ids | self._threads | self._relatives | self.places.named.keys()
+        return self.call_ids | self._threads | self._relatives | self.sub_agents.named.keys()
 
     def finish(self) -> list[Envelope]:
         return list(self._unseen.values())[:1]
@@ -182,7 +182,7 @@ class _Player:
         thread, prompt = self._thread, self._prompt
         span_id, at = (prompt.run_id or span_id, prompt.at) if prompt else (span_id, at)
         text = "\n".join(map(text_in, prompt.messages)) if prompt else ""
-        place = self._sessions.places.of(thread, text, at) or {"runId": span_id}
+        place = self._sessions.sub_agents.place_of(thread, text, at) or {"runId": span_id}
         self._run = Run(place["runId"], self._source, at)
         start = {
             "conversationId": thread.conversation_id,
@@ -191,7 +191,7 @@ class _Player:
         }
         root = place | {"spanId": span_id, "name": thread.title or thread.agent}
         self.spans.start_run(self._run, at, root, start)
-        self._sessions.places.begin_run(thread, place_in(self._run), at)
+        self._sessions.sub_agents.begin_run(thread, place_in(self._run), at)
         self._prompt, self._answer, self._now = None, None, at
         return self._run
 
@@ -221,7 +221,7 @@ class _Player:
             output = self.spans.output(self._answer)
             outcome = {"output": output, "timed": self._is_timed and at > run.started}
             self.spans.end_run(run, at, outcome | ending)
-            self._sessions.places.end_run(self._thread, at)
+            self._sessions.sub_agents.end_run(self._thread, at)
         self._run, self._running = None, {}
 
     def _end_tools(self, run: Run, ending: Callable[[ToolRequest], Object], at: float) -> None:
@@ -262,7 +262,7 @@ class _Player:
             if self._is_timed:
                 self.spans.start_tool(self._source, request, place_in(run), at)
             if task := reply.tasks.get(request.id):
-                self._sessions.places.offer(self._thread, task, _beneath(request, run), at)
+                self._sessions.sub_agents.offer(self._thread, task, _beneath(request, run), at)
 
     def _tool_use(self, use: ToolUse) -> None:
         if (span_id := use.request.span_id) in self._sessions.call_ids:

@@ -21,12 +21,12 @@ class Table(msgspec.Struct):
     rows: bytes  # as compressed JSON
 
 
-class Verdicts:
+class Occurrences:
     """For one thread at a time."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._database = f"verdicts{next(_numbers)}"
+        self._database = f"occurrences{next(_numbers)}"
         with engine.cursor() as cursor:
             cursor.execute(f"attach ':memory:' as {self._database}")
 

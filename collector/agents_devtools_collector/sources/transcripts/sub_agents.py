@@ -8,7 +8,7 @@ from agents_devtools_protocol.values import Object
 _Link = tuple[float, Object]  # when a tool began, and the ids that put a span beneath it
 
 
-class Places:
+class SubAgents:
     def __init__(self) -> None:
         self.named: dict[str, list[_Link]] = {}  # by a sub-agent's id or alias
         self._tasks: dict[tuple[str, str], list[_Link]] = {}  # by the conversation and the words
@@ -28,7 +28,7 @@ class Places:
         began, _, place = self._runs[thread.id].pop()
         self._runs[thread.id].append((began, at, place))
 
-    def of(self, thread: Thread, task: str, at: float) -> Object | None:
+    def place_of(self, thread: Thread, task: str, at: float) -> Object | None:
         """Beneath the tool that last gave it work, or else in its parent's run of that time."""
         offers = self._tasks.get((thread.conversation_id, task), []) if thread.parent_id else []
         links = [one for name in (thread.id, *thread.aliases) for one in self.named.get(name, ())]

@@ -13,9 +13,9 @@ class UnknownFormat(InputError):
     is_named = False  # whether the message names the tool that wrote the file
 
 
-class Verdict:
-    """A header, a span or a trajectory makes it certain. A message or a stream's event could also
-    be a line of another program's log, so those must be at least half of the file's objects."""
+class Detector:
+    """One header, span or trajectory settles the format. A message or a stream's event could be a
+    line of another program's log, so those must make up at least half of the file's objects."""
 
     def __init__(self, name: str) -> None:
         self.beginning = ""

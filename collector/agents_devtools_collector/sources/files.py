@@ -24,12 +24,7 @@ from agents_devtools_collector.sources.transcripts.sessions import Sessions
 from agents_devtools_collector.sources.transcripts.steps import LogReader, Thread
 from agents_devtools_collector.sources.unpacking import Endless, as_text
 from agents_devtools_collector.sources.whole_messages import check_beside
-from agents_devtools_collector.store.entries import (
-    BadEntry,
-    Fields,
-    fields_of,
-    read_entry,
-)
+from agents_devtools_collector.store.entries import BadEntry, Fields, fields_of, read_entry
 from agents_devtools_protocol import VERSION, Envelope, limits
 from agents_devtools_protocol.lenient_json import decode_json, lenient, raw_items
 from agents_devtools_protocol.otel.records import Record, Rejected
@@ -40,6 +35,8 @@ from agents_devtools_protocol.wire.sse import Frame, FrameDecoder
 _REMAINS_OF_JSON = re.compile(r"[{}\0]").search  # a crash can leave zeros in place of a line
 _SSE_LINE = re.compile(r"(data|event|id|retry|):")
 _decode_object = msgspec.json.Decoder(Object).decode
+# What a reader may raise on JSON of a shape that it does not expect.
+_FOREIGN_SHAPE = TypeError, ValueError, LookupError, AttributeError, RecursionError
 _EVENTS_A_BATCH = 256
 _FAULTS_LISTED = 100
 
@@ -108,7 +105,8 @@ class _Reading:
         lines.put_back(self._detector.beginning)
         while line := lines.take():
             if self._log is not None and (entry := _whole_entry(line)):
-                self._add_to_log(self._log, entry, lines.number)
+                with self._skipping_faults(lines.number):
+                    self._log.add(entry)
                 continue
             envelope = plain_envelope(line)
             if envelope is None and not self._is_known and _SSE_LINE.match(line):
@@ -231,13 +229,6 @@ class _Reading:
                 return read(_decoded(fields), self._stem)
         return []
 
-    def _add_to_log(self, log: LogReader, entry: Object, line: int) -> None:
-        try:
-            with _as_a_fault():
-                log.add(entry)
-        except BadEntry as error:
-            self._skip(line, str(error))
-
     def _read_lists(self, fields: Fields, lists: Fields, line: int) -> Iterator[Envelope]:
         members = {name: lenient(raw_items, raw) for name, raw in lists.items()}
         if not any(members.values()):
@@ -262,11 +253,8 @@ class _Reading:
         self._conversations.begin_member(is_first=True)
 
     def _end_conversation(self, line: int) -> None:
-        try:
-            with _as_a_fault():
-                self._conversations.end_list()
-        except BadEntry as error:
-            self._skip(line, str(error))
+        with self._skipping_faults(line):
+            self._conversations.end_list()
 
     def _complete_threads(self) -> list[Thread]:
         threads, self._trajectories = self._trajectories, []
@@ -276,16 +264,13 @@ class _Reading:
         self, threads: Callable[[], list[Thread]], line: int
     ) -> Iterator[list[Envelope]]:
         batch: list[Envelope] = []
-        try:
-            with _as_a_fault():
-                for thread in threads():
-                    for events in self._sessions.events(thread, self._is_growing):
-                        batch += events
-                        if len(batch) >= _EVENTS_A_BATCH:
-                            yield batch
-                            batch = []
-        except BadEntry as error:
-            self._skip(line, f"some of the steps before it are lost: {error}")
+        with self._skipping_faults(line, "some of the steps before it are lost: "):
+            for thread in threads():
+                for events in self._sessions.events(thread, self._is_growing):
+                    batch += events
+                    if len(batch) >= _EVENTS_A_BATCH:
+                        yield batch
+                        batch = []
         if batch:
             yield batch
 
@@ -315,6 +300,13 @@ class _Reading:
             self._gaps.skip_line()
         self._detector.note_fault(line, cause)
 
+    @contextlib.contextmanager
+    def _skipping_faults(self, line: int, preface: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (BadEntry, *_FOREIGN_SHAPE) as error:
+            self._skip(line, f"{preface}{_as_bad_entry(error)}")
+
     @property
     def _is_known(self) -> bool:
         return self._detector.is_certain or bool(self._detector.fitting)
@@ -322,11 +314,15 @@ class _Reading:
 
 @contextlib.contextmanager
 def _as_a_fault() -> Iterator[None]:
-    """A provider's reader may raise on a foreign shape."""
     try:
         yield
-    except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
-        raise BadEntry(f"it has a shape that we cannot read ({type(error).__name__})") from None
+    except _FOREIGN_SHAPE as error:
+        raise _as_bad_entry(error) from None
+
+
+def _as_bad_entry(error: Exception) -> BadEntry:
+    cause = f"it has a shape that we cannot read ({type(error).__name__})"
+    return error if isinstance(error, BadEntry) else BadEntry(cause)
 
 
 def _whole_entry(line: str) -> Object | None:

@@ -12,8 +12,14 @@ from typing import Any, Literal
 from msgspec import Struct, ValidationError, convert
 
 from agents_devtools_collector.conversation.messages import tool_calls_in
-from agents_devtools_collector.sources.trajectories.builder import Builder, id_of, number
-from agents_devtools_collector.sources.transcripts.steps import Instructions, Lack, Thread
+from agents_devtools_collector.sources.trajectories.builder import Builder, number
+from agents_devtools_collector.sources.transcripts.steps import (
+    SUCCEEDED,
+    Instructions,
+    Lack,
+    Thread,
+    id_of,
+)
 from agents_devtools_collector.store.entries import BadEntry, Fields, has_shape, to_milliseconds
 from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.conversation import read_messages, text_in
@@ -285,7 +291,7 @@ def _outcome(results: list[_Result]) -> tuple[Object | None, Object]:
     content = messages[0]["content"] if len(messages) == 1 else "\n".join(map(text_in, messages))
     flags = [(one.extra or {}).get(name) for one in results for name in _ERROR_FLAGS]
     if False in flags and True not in flags:  # a command that went well may print "Error"
-        return {"content": content}, {"status": "ok", "attributes": {"is_error": False}}
+        return {"content": content}, SUCCEEDED
     return {"content": content, "is_error": True in flags}, {}
 
 

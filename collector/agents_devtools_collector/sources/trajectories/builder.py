@@ -1,9 +1,8 @@
 """Collect the steps of a trajectory, which itself says what each tool gave and how it all ended."""
 
-from hashlib import sha256
 from math import isfinite
 
-from msgspec import ValidationError, convert, json
+from msgspec import ValidationError, convert
 
 from agents_devtools_collector.conversation.messages import ToolCall
 from agents_devtools_collector.conversation.spans import outcome_of
@@ -20,13 +19,6 @@ from agents_devtools_collector.sources.transcripts.steps import (
 )
 from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.values import Object, as_text, known
-
-NO_RESULT = {"status": "unknown"}
-
-
-def id_of(content: object) -> str:
-    """A trajectory's own ids may be missing, or the same in every file of a benchmark."""
-    return sha256(json.encode(content)).hexdigest()[:16]
 
 
 def number(value: object) -> float | None:
@@ -70,7 +62,7 @@ class Builder:
     ) -> str:
         """`ending` counts before what the `result` seems to say. Returns the span's id."""
         request = ToolRequest(self._id, call.id, call.name, call.arguments)
-        outcome = NO_RESULT if result is None else outcome_of(request, result)
+        outcome = {"status": "unknown"} if result is None else outcome_of(request, result)
         if "status" in ending:
             outcome = {"output": outcome.get("output")}
         self.thread.steps.append(ToolUse(self._at, request, outcome | ending, began))

@@ -6,8 +6,8 @@ Commands are written as text or, from version 2, also as tool calls.
 import re
 
 from agents_devtools_collector.conversation.messages import ToolCall, tool_calls_in
-from agents_devtools_collector.sources.trajectories.builder import Builder, command, id_of, number
-from agents_devtools_collector.sources.transcripts.steps import Thread
+from agents_devtools_collector.sources.trajectories.builder import Builder, command, number
+from agents_devtools_collector.sources.transcripts.steps import Thread, id_of
 from agents_devtools_collector.sources.whole_messages import read_response
 from agents_devtools_collector.store.entries import Fields, has_shape, to_milliseconds
 from agents_devtools_protocol.conversation import read_messages, text_in

@@ -9,8 +9,8 @@ from collections import deque
 from itertools import islice
 
 from agents_devtools_collector.conversation.messages import tool_calls_in
-from agents_devtools_collector.sources.trajectories.builder import Builder, command, id_of, number
-from agents_devtools_collector.sources.transcripts.steps import Lack, Thread
+from agents_devtools_collector.sources.trajectories.builder import Builder, command, number
+from agents_devtools_collector.sources.transcripts.steps import Lack, Thread, id_of
 from agents_devtools_collector.store.entries import Fields, has_shape
 from agents_devtools_protocol.conversation import read_messages, text_in
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text, known, parsed

@@ -4,6 +4,7 @@ from pathlib import PureWindowsPath
 
 from agents_devtools_collector.sources.transcripts import line_types
 from agents_devtools_collector.sources.transcripts.steps import (
+    SUCCEEDED,
     Compaction,
     Ending,
     Input,
@@ -287,7 +288,7 @@ def _ending(result: Object, content: object) -> Object:
         parts = as_objects(content)
         own = (one for one in parts if one.get("tool_use_id") == result.get("tool_call_id"))
         is_fine = next(own, {}).get("is_error") is False
-        return {"status": "ok", "attributes": {"is_error": False}} if is_fine else {}
+        return SUCCEEDED if is_fine else {}
     if text.startswith((_DECLINED, _STOPPED)):
         return {"status": "cancelled"}
     error = text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")

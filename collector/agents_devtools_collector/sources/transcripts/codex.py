@@ -1,10 +1,7 @@
 """A session log of Codex: the items of OpenAI's Responses API, with events between them."""
 
 import re
-from hashlib import sha256
 from pathlib import PureWindowsPath
-
-from msgspec import json
 
 from agents_devtools_collector.sources.transcripts import codex_tools, line_types
 from agents_devtools_collector.sources.transcripts.codex_forks import Copying
@@ -16,6 +13,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Lack,
     Reply,
     Thread,
+    id_of,
 )
 from agents_devtools_collector.store.entries import BadEntry, Fields, time_of
 from agents_devtools_protocol import NO_TIME
@@ -142,8 +140,8 @@ class _Session:
             call.fields = responses.read(whole | {"usage": reply.usage and _as_in_api(reply.usage)})
             call.fields["attributes"] |= known({"provider": whole["provider"], "api": "responses"})
             # Without an id, only what was said tells one log from another.
-            call.id = _digest(self._thread.id or call.fields.get("output"), mark)
-            call.originals = [_digest(one, mark) for one in reply.ancestors if reply.total]
+            call.id = id_of([self._thread.id or call.fields.get("output"), mark])
+            call.originals = [id_of([one, mark]) for one in reply.ancestors if reply.total]
         return self._thread
 
     def _set(self, given: Object, *names: str) -> None:
@@ -273,10 +271,6 @@ def _thread_of(session: Object, at: float, lacks: list[Lack]) -> Thread:
     else:
         thread.lacks.append("system")
     return thread
-
-
-def _digest(*values: object) -> str:
-    return sha256(json.encode(values)).hexdigest()[:16]
 
 
 def _as_in_api(usage: Object) -> Object:

@@ -1,7 +1,7 @@
 """How a tool of Codex ended, and which sub-agent it gave work to."""
 
 from agents_devtools_collector.conversation.tool_failure import failure_in
-from agents_devtools_collector.sources.transcripts.steps import Result, Thread
+from agents_devtools_collector.sources.transcripts.steps import SUCCEEDED, Result, Thread
 from agents_devtools_protocol.conversation import text_in
 from agents_devtools_protocol.values import Object, as_object, as_text, parsed
 
@@ -53,7 +53,7 @@ def alias_of(parent_id: str, path: str) -> str:
 def _ending(result: Object, status: str | None) -> Object:
     text = text_in(result)
     if text.startswith("Script completed\n"):  # what it printed may say anything
-        return {"status": "ok", "attributes": {"is_error": False}}
+        return SUCCEEDED
     if text.startswith("Script failed\n"):
         return {"status": "error", "error": text.rpartition("Script error:\n")[2][:2_000] or text}
     head = text[:80].partition("Output:")[0]

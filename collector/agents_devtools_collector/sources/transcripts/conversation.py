@@ -1,7 +1,6 @@
 """A plain conversation: messages, or a request body, in a provider's format."""
 
 from collections.abc import Callable, Hashable
-from hashlib import sha256
 from itertools import groupby
 
 from msgspec import Raw, json
@@ -20,6 +19,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Reply,
     Result,
     Thread,
+    id_of,
 )
 from agents_devtools_collector.sources.whole_messages import read_whole
 from agents_devtools_collector.store.entries import Fields, fields_of
@@ -146,7 +146,7 @@ class Conversations:
         read: list[Message],
     ) -> None:
         self._count += 1
-        own = sha256(json.encode([self._count, request])).hexdigest()[:16]
+        own = id_of([self._count, request])
         replies = [place for place, one in enumerate(read) if one.role == "assistant"]
         end = replies[-1] if replies else len(read)
         call = _Snapshot(

@@ -6,11 +6,7 @@ from msgspec import json
 
 from agents_devtools_collector.conversation.calls import Source
 from agents_devtools_collector.conversation.messages import tool_calls_in
-from agents_devtools_collector.conversation.spans import (
-    outcome_of,
-    place_in,
-    requests_of,
-)
+from agents_devtools_collector.conversation.spans import outcome_of, place_in, requests_of
 from agents_devtools_collector.conversation.tracked import Run, ToolRequest
 from agents_devtools_collector.conversation.turns import paired
 from agents_devtools_collector.sources.transcripts.sharing import (

@@ -1,8 +1,9 @@
 """What a transcript is read into. `at` is epoch milliseconds, and messages are in our one shape."""
 
+from hashlib import sha256
 from typing import Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from agents_devtools_collector.conversation.tracked import ToolRequest
 from agents_devtools_protocol.values import Object
@@ -12,6 +13,13 @@ Lack = Literal[
     "system", "tools", "side_calls", "call_starts", "times", "usage", "sub_agents", "inherited",
     "durations", "call_usage",
 ]  # fmt: skip
+# The ending of a tool that its source says went well, whatever its output seems to say.
+SUCCEEDED: Object = {"status": "ok", "attributes": {"is_error": False}}
+
+
+def id_of(content: object) -> str:
+    """A source's own ids may be missing, or the same in every file of a benchmark."""
+    return sha256(json.encode(content)).hexdigest()[:16]
 
 
 class Input(Struct):

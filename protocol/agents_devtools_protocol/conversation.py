@@ -157,7 +157,7 @@ def _assemble(role: str, parts: list[Any], fields: Object) -> list[Object]:
     return [*results, message]
 
 
-def _plainly(content: list[Object], separator: str = "\n") -> str | list[Object]:
+def _plainly(content: list[Object], separator: str) -> str | list[Object]:
     texts = []
     for part in content:
         if part.get("type") != "text":

@@ -80,14 +80,13 @@ class Batch(Struct, Generic[EntryT], kw_only=True, omit_defaults=True):
     events: list[EntryT]
 
 
-class Header(Struct, kw_only=True, rename="camel", omit_defaults=True):
+class Header(Struct, kw_only=True, rename="camel"):
     """The line that starts each session of a recording."""
 
     v: Literal[1]
     kind: Literal["session"]
     created_at: int
     tool: str
-    sdk_version: str | None = None
 
 
 def omitted(count: int) -> dict[str, str]:

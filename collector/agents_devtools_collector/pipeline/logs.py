@@ -15,9 +15,8 @@ from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.log_folders import about_log
 from agents_devtools_collector.sources.transcripts.sessions import Sessions
-from agents_devtools_collector.store.blobs import BlobRow
+from agents_devtools_collector.store.blobs import BlobRow, MemoryBlobs
 from agents_devtools_collector.store.deltas import Deltas
-from agents_devtools_collector.store.memory_blobs import MemoryBlobs
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import encode_lines
 from agents_devtools_protocol import VERSION, Envelope

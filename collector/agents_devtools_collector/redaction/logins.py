@@ -30,7 +30,8 @@ _ARGUMENTS = (
     r"""(?<=[\s"'])"""
 )
 _USER = r"""[^\s"':]{0,100}+:"""
-_USER_AND_PASSWORD = rf"(?:{QUOTE})?{_USER}(?![${{<%*\[]){_BARE}"
+_NO_VARIABLE = r"(?![${<%*\[])"
+_USER_AND_PASSWORD = rf"(?:{QUOTE})?{_USER}{_NO_VARIABLE}{_BARE}"
 _HAS_A_FLAG = r"(?s:.){0,500}?[ \"']-(?:[pPawuU-]|[a-zA-Z]*b)"
 # Maps each program to the pattern that leads from its name to its password.
 _PROGRAMS = {
@@ -127,7 +128,6 @@ def _of_a_web_key(text: bytes, place: int) -> Iterator[Range]:
         yield found.span(1)
 
 
-_NO_VARIABLE = r"(?![${<%*\[])"
 RULES = (
     SecretRule(
         ("://", ":\\/", ":\\\\/"),

@@ -271,35 +271,15 @@ def _words_of(name: str) -> str:
 # so they count only before what may follow a name.
 _AFTER = "\"'\\=:> "
 _WORDS = (
-    "assw",
-    "assphrase",
-    "ecret",
-    "uthorization",
-    "ookie",
-    "redential",
-    "ignature=",
-    "ignature\\",
-)
-_HINTS = (
-    [spelt for word in _WORDS for spelt in (word, word.upper())]
-    + [word + after for word in ("key", "Key", "KEY", "oken", "OKEN") for after in _AFTER]
-    + [word + after for word in ("auth", "pass") for after in '"\\=: ']
-    + [
-        "assW",
-        "key-data",
-        "KEY_",
-        "OKEN_",
-        "key_base",
-        "sig=",
-        "sig\\",
-        "Key(",
-        "PASS",
-        "AUTH=",
-        "Pass",
-        "pwd",
-    ]
-    + ["PWD", "Pwd", "psk=", "psk ", "psk\\", "PSK="]
-)
+    "assw", "assphrase", "ecret", "uthorization", "ookie", "redential", "ignature=", "ignature\\",
+)  # fmt: skip
+_HINTS = [
+    *(spelt for word in _WORDS for spelt in (word, word.upper())),
+    *(word + after for word in ("key", "Key", "KEY", "oken", "OKEN") for after in _AFTER),
+    *(word + after for word in ("auth", "pass") for after in '"\\=: '),
+    "assW", "key-data", "KEY_", "OKEN_", "key_base", "sig=", "sig\\", "Key(", "PASS", "AUTH=",
+    "Pass", "pwd", "PWD", "Pwd", "psk=", "psk ", "psk\\", "PSK=",
+]  # fmt: skip
 _CONFIRMS = (
     r"""(?!(?<=[ .("'])key\b|(?<=\s)[pP]ass [a-z`])"""
     rf"(?s:.){_REST_OF_NAME}(?is:[\\\"' \]]{{0,40}}+"

@@ -135,10 +135,6 @@ def _lines_in(gap: bytes) -> int:
 
 RULES = (
     SecretRule(("PRIVATE KEY", "SECRET KEY"), r"\w+ KEY(?: BLOCK)? ?----", _by_its_marker),
-    SecretRule(
-        _STARTS.split(),
-        rf"{WORD_START}[\w+/\\]{{32}}",
-        _by_its_body,
-    ),
+    SecretRule(_STARTS.split(), rf"{WORD_START}[\w+/\\]{{32}}", _by_its_body),
     SecretRule(("Private-Lines: ",), r"\S+ \d", _of_putty),
 )

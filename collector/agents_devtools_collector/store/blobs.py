@@ -190,6 +190,17 @@ class BlobStore:
             raise OSError(errno.ENOSPC, f"the temporary folder failed: {error}") from None
 
 
+class MemoryBlobs(BlobStore):
+    """Keeps the blobs of a few logs in `waiting`, until a dataset's store takes them all at once.
+    It is only for packing, and for one thread."""
+
+    def put_rows(self, rows: list[BlobRow]) -> None:
+        self.waiting |= {row[0]: row for row in rows}
+
+    def _write_waiting(self) -> None:
+        pass
+
+
 def _no_shape_yet(_id: bytes) -> list[Shape]:
     """The cache keeps this list, and we fill it. A cache of cachetools is much slower."""
     return []

@@ -60,7 +60,8 @@ class Log:
         self._blob_writer: BlobWriter | None = None
         self._lock = threading.RLock()
         self._closed = threading.Event()
-        self._file = _open_recording(path) if path else _open_temporary()
+        # A temporary file has no name on disk, so even a killed collector leaves nothing behind.
+        self._file = _open_recording(path) if path else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._held = b""  # the end of the log, which is not in the file yet
         self._waiting: deque[tuple[int, bytes]] = deque()  # lines in memory, with their offsets
         self._waiting_bytes = 0
@@ -107,7 +108,7 @@ class Log:
             self._append_privately(lines)
             return
         start, writer, self._blob_writer = self.start, self._blob_writer, None  # in case this fails
-        self.mend()
+        self._mend(self.path)
         if writer is None or self.start != start:
             writer = BlobWriter(blobs)
         self.append(b"".join(writer.lines(lines)) if has_blobs(lines) else lines)
@@ -195,11 +196,8 @@ class Log:
         self.append(opening + b"}".ljust(_RESERVED_BYTES * bool(self.path)) + b"\n")
         self._reserve = reserve if self.path else None
 
-    def mend(self) -> None:
-        """Recover if another program has deleted or truncated the recording. Call before writing.
-        Raises OSError."""
-        if not (path := self.path):
-            return
+    def _mend(self, path: Path) -> None:
+        """Recover if another program has deleted or truncated the recording. Raises OSError."""
         with self._lock:
             status = os.fstat(self._file.fileno())
             if status.st_nlink == 0:
@@ -275,11 +273,6 @@ class Log:
         while not self._closed.wait(_SYNC_SECONDS):
             if synced != (synced := self.size):
                 self.sync()
-
-
-def _open_temporary() -> io.FileIO:
-    # The file has no name on disk, so even a killed collector leaves nothing behind.
-    return tempfile.TemporaryFile(buffering=0)
 
 
 def _open_recording(path: Path) -> io.FileIO:

@@ -18,11 +18,9 @@ from agents_devtools_protocol.wire.shapes import messages_in
 from agents_devtools_protocol.wire.tools import definitions_in
 
 _ADK, _LANGFUSE = "gcp.vertex.agent.", "langfuse.observation."
-_KINDS = {
-    "CHAT_MODEL": "LLM", "GENERATION": "LLM", "WORKFLOW": "AGENT", "EMBEDDING": "EMBEDDING",
-    **{kind: kind for kind in ("LLM", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "RERANKER")},
-    **{kind: kind for kind in ("EVALUATOR", "GUARDRAIL")},
-}  # fmt: skip
+_SAME_KINDS = "LLM", "AGENT", "TOOL", "RETRIEVER", "RERANKER", "EMBEDDING", "EVALUATOR", "GUARDRAIL"
+_KINDS = {"CHAT_MODEL": "LLM", "GENERATION": "LLM", "WORKFLOW": "AGENT"}
+_KINDS |= {kind: kind for kind in _SAME_KINDS}
 _USAGE = {
     "input": "gen_ai.usage.input_tokens", "output": "gen_ai.usage.output_tokens",
     "cached": "gen_ai.usage.cache_read.input_tokens",

@@ -22,7 +22,6 @@ from agents_devtools_protocol.otel.records import (
 )
 from agents_devtools_protocol.values import Object, as_object, as_objects, as_text
 
-# `batches` is how Grafana Tempo saves a trace.
 _SIGNALS = ("resourceSpans", "resource_spans", "resourceLogs", "resource_logs")
 _HAS_SCOPES = re.compile(rb'"(?:scope|instrumentation_?[lL]ibrary)_?[sS]pans"').search
 METRICS_KEYS = frozenset({"resourceMetrics", "resource_metrics"})
@@ -42,7 +41,7 @@ _HEX = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
 
 
 def is_document(fields: Fields) -> bool:
-    """Tempo calls the list `batches`, as many other programs do theirs."""
+    """Grafana Tempo calls its list `batches`. So do other programs, so its content is checked."""
     is_tempos = "batches" in fields and bool(_HAS_SCOPES(fields["batches"]))
     return is_tempos or not fields.keys().isdisjoint(_SIGNALS)
 

@@ -13,13 +13,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_protocol.otel.records import (
-    LogRecord,
-    Origin,
-    Record,
-    Span,
-    SpanEvent,
-)
+from agents_devtools_protocol.otel.records import LogRecord, Origin, Record, Span, SpanEvent
 from agents_devtools_protocol.values import Object
 
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR

@@ -11,33 +11,30 @@ _latest: ContextVar["ToolWait | None"] = ContextVar("agents_devtools_tool_wait",
 
 
 class ToolWait:
-    """While it is open, the watcher reads a stand-in span that has the call's ids."""
+    """While it is open, the watcher looks at it as it would at a span with the call's ids."""
 
-    __slots__ = ("_call", "_holder", "_is_closed", "_span")
+    _kind, _outer, _has_moved = TOOL_WAIT, None, False
 
     def __init__(self, call: Span, holder: Holder) -> None:
         """Made on the caller's thread as a call begins, which ends the previous wait."""
         self._call, self._holder, self._is_closed = call, holder, False
-        self._span: Span | None = None
+        self._started: float | None = None
         if (earlier := _latest.get()) is not None and earlier._holder == holder:
             earlier.close()
         _latest.set(self)
 
     def close(self) -> None:
-        self._is_closed = True
-        if (span := self._span) is not None:
-            span._started = None
-            held.pop(span, None)
+        self._is_closed, self._started = True, None
+        held.pop(self, None)
 
     def open(self) -> None:
         """Called on the thread that parsed the reply. The next call may have begun by then."""
         if self._is_closed:
             return
-        made = Span(self._call._emitter, "", TOOL_WAIT, None, {})
-        made._payload.span_id, made._payload.run_id = self._call.span_id, self._call.run_id
-        span = self._span = self._span or made
-        span._started = perf_counter()
-        held[span] = self._holder
+        call = self._call
+        self._emitter, self.span_id, self.run_id = call._emitter, call.span_id, call.run_id
+        self._started = perf_counter()
+        held[self] = self._holder
         if self._is_closed:
             self.close()
         elif watcher.is_idle:

@@ -19,7 +19,7 @@ from agents_devtools._stacks.places import StackEntry
 from agents_devtools._stacks.reasons import reason_for
 from agents_devtools_protocol.hold import WAITS_FOR
 
-TOOL_WAIT = "tool_wait"  # the kind of the stand-in spans that `_program/tool_wait.py` makes
+TOOL_WAIT = "tool_wait"  # the kind of a `ToolWait`, which is watched like a span
 
 _YOUNGEST, _ROUND = 1.5, 0.5
 _SLICE, _PAUSE = 0.001, 0.002  # seconds that we hold the GIL, and then leave it to the program

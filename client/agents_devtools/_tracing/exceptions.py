@@ -1,4 +1,4 @@
-"""Read an exception: its status, its stack, its causes, and whether it was seen before."""
+"""Read an exception: its status, its stack, its causes, and the span that it came from."""
 
 from collections.abc import Callable, Iterator
 from types import CodeType, TracebackType
@@ -6,11 +6,10 @@ from typing import Any, Literal
 
 from agents_devtools._base.wrappers import GENERATOR_FLAGS
 from agents_devtools._stacks.places import is_ours, written
+from agents_devtools._tracing.facts import Facts
 from agents_devtools._values.walk import class_name
 
-_MOST_CAUSES = 16
-
-Path = tuple[tuple[int, int], ...]
+_MOST_CAUSES, _FAILURES_REMEMBERED = 16, 1_000
 
 
 def outcome_of(error: BaseException) -> Literal["ok", "cancelled", "error"]:
@@ -40,12 +39,35 @@ def causes_of(
     ]
 
 
-def passed_on_by(error: BaseException) -> list[BaseException]:
-    """`error`, and the exceptions that it only wraps."""
-    return [error, *(one for _, one in _linked(error, _wraps_its_context))]
+def origin_of(error: BaseException, span: Facts) -> Facts:
+    """The deepest span, this one or one below it, that `error` or an exception it wraps came from.
+
+    The root of the tree remembers the path and the origin of each exception, by its id.
+    """
+    *_, root = _with_ancestors(span)
+    root._failures = failures = getattr(root, "_failures", {})
+    origin = span
+    for one in (error, *(wrapped for _, wrapped in _linked(error, _wraps_its_context))):
+        if id(one) in failures:
+            path, earlier = failures[id(one)]
+            if _path_of(one)[: len(path)] == path and span in _with_ancestors(earlier):
+                origin = earlier
+                break
+    if len(failures) >= _FAILURES_REMEMBERED:
+        failures.pop(next(iter(failures)), None)
+    failures[id(error)] = _path_of(error), origin
+    if root is span:
+        failures.clear()
+    return origin
 
 
-def path_of(error: BaseException) -> Path:
+def _with_ancestors(span: Facts | None) -> Iterator[Facts]:
+    while span is not None:
+        yield span
+        span = span._outer
+
+
+def _path_of(error: BaseException) -> list[tuple[int, int]]:
     """The bytecode positions that the exception has passed, from the `raise` outwards.
 
     With its id, this identifies an exception without keeping it, and its frames, alive.
@@ -53,7 +75,7 @@ def path_of(error: BaseException) -> Path:
     entries = [one for one in _entries(error) if not is_ours(one.tb_frame.f_code.co_filename)]
     if entries[1:] and entries[0].tb_frame.f_code.co_flags & GENERATOR_FLAGS:
         del entries[0]  # `@contextmanager` removes this entry again later
-    return tuple((id(entry.tb_frame.f_code), entry.tb_lasti) for entry in reversed(entries))
+    return [(id(entry.tb_frame.f_code), entry.tb_lasti) for entry in reversed(entries)]
 
 
 def stack_at(error: BaseException) -> list[tuple[CodeType, int]]:

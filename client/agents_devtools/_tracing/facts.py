@@ -24,8 +24,8 @@ class Facts:
     """`Span` fills the slots, since a call of `super().__init__` would slow every span."""
 
     __slots__ = (
-        "_attributes", "_emitter", "_full", "_id", "_input", "_kind", "_name", "_named", "_outer",
-        "_output", "_record", "_run_id", "_started",
+        "_attributes", "_emitter", "_failures", "_full", "_id", "_input", "_kind", "_name",
+        "_named", "_outer", "_output", "_record", "_run_id", "_started",
     )  # fmt: skip
     _emitter: Emitter
     _name: str
@@ -34,6 +34,7 @@ class Facts:
     _run_id: str  # empty until it starts
     _outer: "Facts | None"
     _started: float | None  # while it is open
+    _failures: "dict[int, tuple[list[tuple[int, int]], Facts]]"  # see `exceptions.origin_of`
     _record: Start | None  # its queued start, unless it has `_full`
     _full: Payload | None  # takes the place of the next four
     _named: Named | None  # replaced and never changed, since a record may hold it

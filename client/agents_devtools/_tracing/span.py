@@ -43,7 +43,6 @@ _in_generators: dict[int, "Span"] = {}
 # The steps that a span has begun, and that must not outlast it: a subprocess may never be awaited.
 unfinished: "dict[Span, dict[Span, None]]" = {}
 
-_FAILURES_REMEMBERED = 1_000
 _SHORT_NAME, _SHORT_DELTA = 100, 10_000
 _WITH_NAMED_BYTES = ENTRY_BYTES + 300
 _STEP, _KINDS = "step", frozenset(get_args(Kind))
@@ -56,12 +55,9 @@ _has_no_named, _known_location, _unhold = NAMED_FIELDS.isdisjoint, locations.get
 class Span(Facts):
     """Made by `Hook.span`. Use it with `with` or `async with`."""
 
-    __slots__ = (
-        "_failures", "_generator", "_has_call", "_has_moved", "_is_stale", "_location", "_token",
-    )  # fmt: skip
+    __slots__ = ("_generator", "_has_call", "_has_moved", "_is_stale", "_location", "_token")
     _may_give_way = False  # to a span inside it that shows the same work
     _has_call: bool  # in an `llm` span: whether an HTTP call has been merged into it
-    _failures: dict[int, tuple[exceptions.Path, "Span"]]  # in a root: each exception's origin
     _outer: "Span | None"
     _token: "Token[Span | None] | None"
     _location: str | None
@@ -352,31 +348,9 @@ class Span(Facts):
             with_text = self._emitter.captures_content
             payload.stack, payload.source = exceptions.stack_of(error, with_text).values()
             payload.causes = exceptions.causes_of(error, self._emitter.describe, with_text) or None
-            payload.cause_id = self._origin_of(error).span_id
+            payload.cause_id = exceptions.origin_of(error, self).span_id
         elif outcome == "cancelled":  # a timeout further out may turn it into an error
-            self._origin_of(error)
-
-    def _origin_of(self, error: BaseException) -> "Span":
-        """The deepest span, this one or below, that `error` or an exception it wraps came from."""
-        root = self
-        while (outer := root._outer) is not None:
-            root = outer
-        root._failures = failures = getattr(root, "_failures", {})
-        origin: Span | None = None
-        for one in exceptions.passed_on_by(error):
-            if id(one) in failures:
-                path, earlier = failures[id(one)]
-                is_same = exceptions.path_of(one)[: len(path)] == path
-                if is_same and innermost(earlier, self) is earlier:
-                    origin = earlier
-                    break
-        origin = origin or self
-        if len(failures) >= _FAILURES_REMEMBERED:
-            failures.pop(next(iter(failures)), None)
-        failures[id(error)] = exceptions.path_of(error), origin
-        if root is self:
-            failures.clear()
-        return origin
+            exceptions.origin_of(error, self)
 
 
 class RemoteSpan(Span):

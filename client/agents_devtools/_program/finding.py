@@ -7,7 +7,6 @@ does not grow with the heap. What it keeps is the path to a function, and never 
 import sys
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
@@ -17,7 +16,7 @@ from agents_devtools._program.trampoline import can_arm, own_code
 from agents_devtools._stacks.places import is_of_python, own_path
 from agents_devtools._stacks.variables import Variables, readable_callers, variables_of
 from agents_devtools._tracing.tool_run import HANDS_OFF
-from agents_devtools._values.walk import class_name, namespaces_of, stored_attributes
+from agents_devtools._values.walk import class_name, closure_of, namespaces_of, stored_attributes
 
 # A function's code or a module's name, and then the keys that lead from its variables to a table.
 Path = tuple[Any, ...]
@@ -206,7 +205,8 @@ def _functions_of(tool: Any, name: str) -> list[FunctionType]:
         if type(part) is FunctionType:
             functions.append(part)
         parts += _parts_of(part, part is tool)[: 30 - len(parts)]
-    functions = [one for one in functions if can_arm(one) and not _is_of_python(one)]
+    functions = [one for one in functions if not is_of_python(one.__code__.co_filename)]
+    functions = list(filter(can_arm, functions))
     if named := [one for one in functions if own_code(one).co_name == name]:
         return named[:1]
     own = [one for one in functions if _is_own(one)]
@@ -232,9 +232,7 @@ def _parts_of(part: Any, is_outermost: bool) -> list[Any]:
         return [members["__wrapped__"]]
     inside = list(islice(dict.values(members), 30)) if is_outermost else []
     if kind is FunctionType and not own_code(part).co_argcount:  # a decorator without `wraps`
-        for cell in part.__closure__ or ():
-            with suppress(ValueError):  # raised by an empty cell
-                inside.append(cell.cell_contents)
+        inside += closure_of(part)
     return [one for one in inside if type(one) in (FunctionType, MethodType, partial)]
 
 
@@ -259,10 +257,6 @@ def _is_own(function: FunctionType) -> bool:
 
 def _hands_off(function: FunctionType) -> bool:
     return type(function.__module__) is str and bool(HANDS_OFF(function.__module__))
-
-
-def _is_of_python(function: FunctionType) -> bool:
-    return is_of_python(function.__code__.co_filename)
 
 
 def _is_own_class(kind: type) -> bool:

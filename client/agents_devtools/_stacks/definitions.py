@@ -6,6 +6,7 @@ from functools import lru_cache
 from types import FunctionType, ModuleType
 
 from agents_devtools._stacks.places import definition_of, own_path
+from agents_devtools._values.walk import closure_of
 
 _MOST_OBJECTS = 100
 _PLAIN = (str, int, float, bool, dict, list, tuple, type(None))
@@ -31,9 +32,7 @@ def definition_in(wrapper: object, name: str) -> str | None:
         if type(one) is FunctionType:
             if one.__code__.co_name == name and (place := definition_of(one.__code__)):
                 return place
-            for cell in one.__closure__ or ():
-                with suppress(ValueError):  # raised by an empty cell
-                    inside.append(cell.cell_contents)
+            inside += closure_of(one)
         with suppress(AttributeError):
             inside += object.__getattribute__(one, "__dict__").values()
         worth = (it for it in inside if not issubclass(type(it), (*_PLAIN, type, ModuleType)))

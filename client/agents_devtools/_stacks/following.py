@@ -3,7 +3,6 @@
 import sys
 from _weakref import ReferenceType, ref
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from types import FrameType, FunctionType, MethodType
@@ -12,6 +11,7 @@ from typing import Any
 from agents_devtools._stacks import frames
 from agents_devtools._stacks.holders import Holder, jobs, loops
 from agents_devtools._stacks.places import StackEntry, own_path
+from agents_devtools._values.walk import closure_of
 
 _MOST_HOPS, _MOST_BRANCHES = 12, 8
 _JOINS_TASKS = ("__aexit__", "_aexit", "_wait", "wait_for", "_wait_for_one", "_cancel_and_wait")
@@ -186,11 +186,8 @@ def _woken_by(callbacks: Any) -> Iterator[object]:
         function = function.__func__ if type(function) is MethodType else function
         if type(function) is not FunctionType or not _is_of_a_loop(function.__module__):
             continue
-        held: list[object] = [*getattr(callback, "args", ()), getattr(callback, "__self__", None)]
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # raised by an empty cell
-                held.append(cell.cell_contents)
-        for one in held:
+        bound = (*getattr(callback, "args", ()), getattr(callback, "__self__", None))
+        for one in (*bound, *closure_of(function)):
             is_group = _is_of_a_loop(type(one).__module__)
             yield (is_group and getattr(one, "_on_completed_fut", None)) or one
 

@@ -130,9 +130,9 @@ class Watcher:
         self, span: Any, holder: Holder, is_parent: bool, follower: Follower, now: float
     ) -> bool:
         """True if it is the first look."""
-        if is_first := (state := self._states.get(span)) is None:
-            state = self._states[span] = _SpanState(now, now, Trail())
-        assert state is not None
+        if is_first := span not in self._states:
+            self._states[span] = _SpanState(now, now, Trail())
+        state = self._states[span]
         block = self._blocks.by_thread.get(holder[0])
         is_held_up = block is not None and block.seen_at - block.began > _ROUND
         has_changed = False

@@ -11,6 +11,8 @@ from agents_devtools._tracing.span import (
     span_finders,
 )
 
+_inherited: Span | None = None  # the span that TRACEPARENT names
+
 
 def current_traceparent() -> str:
     from agents_devtools_protocol import traceparent  # its pattern takes time to compile
@@ -54,6 +56,3 @@ def continue_from_environment() -> None:
     header = os.environ.get("TRACEPARENT")
     if header and _inherited is None and (_inherited := remote_span(header)):
         span_finders.insert(0, lambda: None if current_span.get() else _inherited)
-
-
-_inherited: Span | None = None

@@ -20,12 +20,11 @@ from agents_devtools._values.typed import (
     FACTORIES,
     FROM_TEXT,
     PYDANTIC_STATE,
-    SEQUENCES,
     TYPE,
     built_in_base,
     name_of,
 )
-from agents_devtools._values.walk import namespaces_of, stored_attributes
+from agents_devtools._values.walk import SEQUENCES, namespaces_of, stored_attributes
 
 _Parts = dict[str, Any]
 _RECORDS = ("__dataclass_fields__", "__pydantic_fields__")

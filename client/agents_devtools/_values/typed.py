@@ -15,7 +15,13 @@ from msgspec import Raw, json
 
 from agents_devtools._values import tracebacks
 from agents_devtools._values.encoding import without_keys
-from agents_devtools._values.walk import class_name, classes_of, record_fields, stored_attributes
+from agents_devtools._values.walk import (
+    SEQUENCES,
+    class_name,
+    classes_of,
+    record_fields,
+    stored_attributes,
+)
 from agents_devtools_protocol import limits
 
 TYPE = "__type__"
@@ -24,7 +30,6 @@ FROM_TEXT = (
     r"(decimal:Decimal|uuid:UUID|fractions:Fraction|datetime:(date|datetime|time)"
     r"|ipaddress:IPv[46]\w+|pathlib[\w.]*:\w+Path|pydantic(\.networks|_core[\w.]*):\w*Url)"
 )
-SEQUENCES: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
 FACTORIES = {one.__name__: one for one in (list, dict, set, int, float, str)}
 PYDANTIC_STATE = ("__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 

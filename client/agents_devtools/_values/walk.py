@@ -6,10 +6,11 @@ iteration and `repr` can all be overridden to block, emit or consume a stream.
 
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import Enum
 from itertools import chain, islice
 from math import isfinite
-from types import GetSetDescriptorType, MemberDescriptorType, SimpleNamespace
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 from msgspec import Struct, json
@@ -22,7 +23,7 @@ FEW_KEYS = 64
 
 _encode = json.Encoder().encode
 _LONGEST_INTEGER_BITS = 2_000  # Python may refuse to print more than 640 digits
-_SEQUENCES: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
+SEQUENCES: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
 _PRINTABLE_MODULES = frozenset({"decimal", "uuid", "fractions", "ipaddress", "pathlib"})
 _DATE_TYPES = frozenset({"date", "datetime", "time"})
 _FIELD_LISTS = ("__dataclass_fields__", "__pydantic_fields__", "_fields")
@@ -76,7 +77,7 @@ class Walk:
                 return self._mapping(fields.items(), len(fields), depth)
             if (scalar := _scalar(value, kind)) is not None:
                 return self.copy(scalar, depth)
-        for base in _SEQUENCES:
+        for base in SEQUENCES:
             if issubclass(kind, base):
                 return self._sequence(value, base, depth)
         return f"<{class_name(kind)}>"
@@ -233,6 +234,15 @@ def stored_attributes(value: Any) -> dict[str, Any]:
         attributes: dict[str, Any] = reader.__get__(value)
         return attributes
     return {}
+
+
+def closure_of(function: FunctionType) -> list[Any]:
+    """The values in its cells."""
+    values = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # raised by an empty cell
+            values.append(cell.cell_contents)
+    return values
 
 
 def record_fields(value: Any, kind: type) -> dict[str, Any] | None:

@@ -17,13 +17,7 @@ from agents_devtools._program.watching import watch_body
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.manual_span import ManualSpan, ModelCall
 from agents_devtools._tracing.span import enclosing_span
-from agents_devtools.integrations._messages import (
-    Message,
-    as_json,
-    field,
-    listed,
-    prompt_of,
-)
+from agents_devtools.integrations._messages import Message, as_json, field, listed, prompt_of
 from agents_devtools_protocol.providers import responses
 from agents_devtools_protocol.providers.chat import read_openai_usage
 from agents_devtools_protocol.values import decoded, known

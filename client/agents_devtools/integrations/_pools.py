@@ -33,10 +33,11 @@ def install(integration: Integration, module: ModuleType) -> None:
                 integration.patch(module.AsyncIOBackend, "run_sync_in_worker_thread", _submitting)
         case "concurrent.futures.process" | "multiprocessing.pool":
             with integration.optional("the failure of a job in another process"):
+                # A worker sends a job's exception to its parent in one of these.
                 carrier = (
                     vars(module).get("ExceptionWithTraceback") or module._ExceptionWithTraceback
                 )
-                integration.before(carrier, "__init__", _job_failed)
+                integration.before(carrier, "__init__", lambda _, error, *__: _end_work(error))
         case _:
             with integration.optional("the last events of a child that is killed"):
                 _watch_children(integration, module)
@@ -58,11 +59,6 @@ def _running_item(original: Function) -> Function:
             del item  # a failure's traceback must not hold it, as in the original
 
     return run
-
-
-def _job_failed(_carrier: object, error: BaseException, *_: Any) -> None:
-    """A worker process is about to send this exception to its parent."""
-    _end_work(error)
 
 
 def _end_work(error: BaseException | None) -> None:

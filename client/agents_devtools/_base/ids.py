@@ -7,10 +7,10 @@ numbers: "count[int]"
 
 
 def new_id() -> str:
-    return as_text(next(numbers))
+    return as_hex(next(numbers))
 
 
-def as_text(number: int) -> str:
+def as_hex(number: int) -> str:
     """Sixteen hexadecimal digits."""
     return hex(number)[2:]
 

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from agents_devtools._program.ask import Ask
 
 latest_ask: ContextVar["Ask | None"] = ContextVar("agents_devtools_ask", default=None)
-served: ContextVar[Any] = ContextVar("agents_devtools_request", default=None)  # a `Served`
+# The `ServerRequest` that is being answered.
+current_request: ContextVar[Any] = ContextVar("agents_devtools_request", default=None)
 
 running_jobs: dict[int, "Job"] = {}  # by their threads
 
@@ -41,7 +42,7 @@ class Job:
         self._submitter = None if self.holder[1] else owner_of(self.holder)
         self.future: Any = None
         self.work: Any = None  # a `Work`, if it makes a model call
-        self._inherited = latest_ask.get(), served.get(), inside_tool()
+        self._inherited = latest_ask.get(), current_request.get(), inside_tool()
         self._tokens: list[Token[Any]] = []
 
     def submitter(self) -> Any:
@@ -52,7 +53,7 @@ class Job:
         jobs[thread := get_ident()] = self.holder, future
         running_jobs[thread] = self
         (ask, request, tool), self._inherited = self._inherited, (None, None, None)
-        self._tokens = [latest_ask.set(ask), served.set(request)]
+        self._tokens = [latest_ask.set(ask), current_request.set(request)]
         if tool is not None:
             self._tokens.append(current_span.set(tool))
 

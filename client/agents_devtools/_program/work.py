@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakKeyDictionary
 
 from agents_devtools._program import outcomes, watching
-from agents_devtools._program.context import Job, latest_ask, owner_of, served
+from agents_devtools._program.context import Job, current_request, latest_ask, owner_of
 from agents_devtools._stacks.holders import here
 from agents_devtools._tracing import tool_run
 from agents_devtools._tracing.exceptions import outcome_of
@@ -72,7 +72,7 @@ class Work:
                     outcomes.settle(ask)
 
 
-class Served(Work):
+class ServerRequest(Work):
     """A request to a server. Its `with` block never raises."""
 
     def __init__(self, method: object, path: object) -> None:
@@ -80,7 +80,7 @@ class Served(Work):
         self.owner = owner_of(here())
         self.error: BaseException | None = None  # the latest that the framework has handled
         self._request = method, path
-        self._token: Token[Served | None] | None = None
+        self._token: Token[ServerRequest | None] | None = None
 
     def latest(self) -> "Ask | None":
         """Every call that is made for it counts, in whichever task."""
@@ -93,12 +93,12 @@ class Served(Work):
             outcomes.report(ask, failure) if failure else outcomes.settle(ask)
 
     def __enter__(self) -> None:
-        self._token = served.set(self)
+        self._token = current_request.set(self)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with suppress(ValueError):  # it was entered in another context
             if self._token is not None:
-                served.reset(self._token)
+                current_request.reset(self._token)
         self._token = self.error = self.owner = None
         self.end(None if error is None or "Disconnect" in class_name(type(error)) else error)
 
@@ -118,13 +118,13 @@ def note_call(ask: "Ask", request: bytes | None) -> None:
     if ask.tool is None:  # or it is a sub-agent, whose failure is that of its tool
         blamed = ask if outcomes.may_blame(ask) else None
         _work_of(owner_of(ask.holder), ask.holder[0]).called(blamed, request)
-        if (serving := served.get()) is not None and not serving.is_over:
+        if (serving := current_request.get()) is not None and not serving.is_over:
             serving.last = blamed
 
 
 def _work_of(owner: Any, thread: int) -> Work:
     """It is hooked only now, so that a task or thread that calls no model pays nothing."""
-    serving: Served | None = served.get()
+    serving: ServerRequest | None = current_request.get()
     if serving is not None and not serving.is_over and serving.owner is owner:
         return serving
     if owner is None:

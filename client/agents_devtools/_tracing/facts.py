@@ -69,7 +69,7 @@ class Facts:
         if self._full is not None:
             return self._full.span_id
         if isinstance(span_id := self._id, int):
-            self._id = span_id = ids.as_text(span_id)
+            self._id = span_id = ids.as_hex(span_id)
         return span_id
 
     @property

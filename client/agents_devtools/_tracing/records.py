@@ -6,7 +6,7 @@ A record holds only text, numbers and values that are JSON already, so no object
 from msgspec import Raw
 from msgspec.structs import astuple
 
-from agents_devtools._base.ids import as_text
+from agents_devtools._base.ids import as_hex
 from agents_devtools._delivery.emitter import Emitter
 from agents_devtools._delivery.outbox import Record
 from agents_devtools._tracing.payload import Named, Payload, ShortPayload, milliseconds
@@ -34,7 +34,7 @@ class Start(Record, gc=False):
         if not self.name.isascii():
             self.name = text(self.name)
         if isinstance(self.span_id, int):
-            self.span_id = as_text(self.span_id)
+            self.span_id = as_hex(self.span_id)
         return self.span_id
 
     def encode(self) -> bytes:

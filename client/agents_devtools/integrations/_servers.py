@@ -6,8 +6,8 @@ from typing import Any
 
 from agents_devtools._base.wrappers import Function, drop_own_frame
 from agents_devtools._patching.integration import Integration
-from agents_devtools._program.context import served
-from agents_devtools._program.work import Served
+from agents_devtools._program.context import current_request
+from agents_devtools._program.work import ServerRequest
 from agents_devtools._tracing.remote import Continued
 
 
@@ -18,7 +18,7 @@ def in_scope(scope: Any) -> object:
     return next((value for name, value in pairs if name == b"traceparent"), None)
 
 
-class _Request(Served):
+class _Request(ServerRequest):
     def __init__(self, method: object, path: object, traceparent: object) -> None:
         super().__init__(method, path)
         self._continued = Continued(traceparent)
@@ -80,13 +80,13 @@ def _around_asgi(original: Function, integration: Integration) -> Function:
 
 
 def _responded(response: Any, *_: Any) -> None:
-    if (request := served.get()) is not None:
+    if (request := current_request.get()) is not None:
         request.answered(response.status_code)
 
 
 def _handling(*arguments: Any) -> None:
     """A framework may turn this exception into a response before anything else sees it."""
-    if (request := served.get()) is not None and request.last is not None:
+    if (request := current_request.get()) is not None and request.last is not None:
         request.error = arguments[-1]
 
 

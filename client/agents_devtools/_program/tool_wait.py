@@ -13,7 +13,10 @@ _latest: ContextVar["ToolWait | None"] = ContextVar("agents_devtools_tool_wait",
 class ToolWait:
     """While it is open, the watcher looks at it as it would at a span with the call's ids."""
 
-    _kind, _outer, _has_moved = TOOL_WAIT, None, False
+    __slots__ = (
+        "_call", "_emitter", "_has_moved", "_holder", "_is_closed", "_started", "run_id", "span_id",
+    )  # fmt: skip
+    _kind, _outer = TOOL_WAIT, None
 
     def __init__(self, call: Span, holder: Holder) -> None:
         """Made on the caller's thread as a call begins, which ends the previous wait."""
@@ -33,7 +36,7 @@ class ToolWait:
             return
         call = self._call
         self._emitter, self.span_id, self.run_id = call._emitter, call.span_id, call.run_id
-        self._started = perf_counter()
+        self._has_moved, self._started = False, perf_counter()
         held[self] = self._holder
         if self._is_closed:
             self.close()

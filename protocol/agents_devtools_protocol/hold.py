@@ -30,7 +30,7 @@ class Hello(Struct):
 
 
 class Order(Struct, omit_defaults=True):
-    """It has `pause`, `send` or `answer`."""
+    """What the relay tells a held call or tool to do. It has `pause`, `send` or `answer`."""
 
     pause: bool = False  # from now on the span waits for a person
     send: bytes | None = None  # a body for the call's own URL and headers; `Sent` is expected

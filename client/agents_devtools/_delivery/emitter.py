@@ -18,7 +18,7 @@ Base = Callable[[dict[str, Any]], object]
 _encode = json.Encoder().encode
 
 
-# The members of the protocol's `Event` and `Envelope` that a client fills in. These are quicker.
+# The protocol's `Event` and `Envelope` with only what a client fills in, which encode faster.
 class _Event(Struct, gc=False, omit_defaults=True):
     type: str
     agent: str

@@ -45,12 +45,12 @@ class Record(Struct, gc=False):
         raise NotImplementedError
 
     def release(self) -> None:
-        """It has been dropped. If others hold it, it must let go of its values."""
+        """Free its values. It has been dropped, but its span may still refer to it."""
 
 
 class _Job(Struct):
-    """A function in the queue that will make events later. If it is dropped, it counts as a lost
-    event only when `is_event`; other jobs just add to a later event."""
+    """A function in the queue that will make events later. It counts as a queued event only when
+    `is_event`; other jobs just add to a later event. Any job that is dropped counts as a loss."""
 
     run: Callable[[], None]
     size: int

@@ -53,13 +53,13 @@ class Ask:
         self.entered: list[str] = []
         self.sites: list[object] = []  # in a replay, where each was called from
         self.functions: dict[str, list[ReferenceType[FunctionType]]] = {}
-        self.doubted: list[str] = []  # the tools whose functions only have their names
+        self.doubted: list[str] = []  # tools whose functions may only share their names
         self.chunks: list[bytes] = []
         self._api = api
 
     def more_tools(self, is_whole: bool) -> list[Asked]:
-        """Those that the new chunks ask for. Raises if the reply cannot be read."""
-        head, self.head = self.head, None  # and it stays so if this raises
+        """The tools that the new chunks ask for. Raises if the reply cannot be read."""
+        head, self.head = self.head, None  # if this raises, the reply is not read again
         if head is None:
             return []
         new, self._taken = b"".join(self.chunks[self._taken :]), len(self.chunks)
@@ -82,7 +82,7 @@ class Ask:
         ]
 
     def _read_whole(self) -> Object:
-        """Slow for a long stream, so the usual tool call does without it."""
+        """The reply's message. This is slow for a long stream, so the usual tool call avoids it."""
         if self._message is None and self.head is not None:
             reply = Reply(self._api, self.head)
             reply.feed(b"".join(self.chunks))

@@ -1,4 +1,4 @@
-"""What the running thread or task is part of. A pool's job takes it over from its submitter."""
+"""The call, request and tool that the running code is part of. A pool's job inherits them."""
 
 import sys
 from _thread import get_ident

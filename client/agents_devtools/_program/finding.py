@@ -34,7 +34,7 @@ _misses: dict[tuple[str, int], int] = {}
 
 
 def functions_named(name: str, place: int) -> tuple[list[FunctionType], bool]:
-    """Those listed under that name; if there are none, those that are defined with it.
+    """The functions that a table lists under `name`, or else those that are defined with it.
 
     It also says whether they are surely meant. A method called `read` may be no tool at all.
     """
@@ -146,7 +146,7 @@ def _item(value: Any, place: int) -> Any:
 
 
 def _listed_in(table: Any, name: str) -> list[FunctionType]:
-    """From a dictionary with that key, or from a list of tools that know their names."""
+    """The tool's functions, from a dictionary with that key or a list of tools with names."""
     kind = type(table)
     if kind in (list, tuple):
         if not table or type(table[0]) in _SCALARS:
@@ -166,7 +166,7 @@ def _spellings_of(name: str) -> tuple[str, ...]:
 
 
 def _defined_in(table: Any, spellings: tuple[str, ...]) -> list[FunctionType]:
-    """From the variables of a module or a function, or the attributes and methods of an object."""
+    """The functions of such a name among some variables, or an object's attributes and methods."""
     kind = type(table)
     if kind in _SCALARS or kind in (dict, list, tuple):
         return []

@@ -20,7 +20,7 @@ from agents_devtools_protocol.tool_result import COMMAND, Question, Verdict
 async def after_hold(
     verdict: Verdict, line: Callable[[Any], Line], when_gone: Callable[[], Verdict]
 ) -> Verdict:
-    """The verdict itself if it holds nothing."""
+    """Wait until the relay ends its hold, if there is one, and return the final verdict."""
     if verdict.hold is None:
         return verdict
     try:
@@ -65,7 +65,7 @@ class HeldTool:
         return call_async if is_async else call
 
     def settled(self) -> Served | None:
-        """For a command, which has no function that could wait. Its texts can be edited."""
+        """Wait here for a command's verdict, since it has no function to stand in for."""
         shown = self._shown if isinstance(self._shown, dict) else {}
         at_once(self._decide(None, False, any(isinstance(one, str) for one in shown.values())))
         if changed := self._verdict.arguments:
@@ -86,8 +86,8 @@ class HeldTool:
     async def _arguments(
         self, run: ToolRun, body: Function, given: Any, error: str | None, may_await: bool
     ) -> Any:
-        """Those with which it is to run. Empty if `run` now has its answer, and None if `error`
-        stands."""
+        """The arguments to run the tool with. Empty if `run` has been given a result instead, and
+        None if `error` is to be raised."""
         await self._decide(error, may_await, edited.can_edit(body, given, self._shown))
         verdict = self._verdict
         if verdict.goes_on:

@@ -24,7 +24,7 @@ _TEST_RUNNERS = (f"{os.sep}_pytest{os.sep}", f"{os.sep}unittest{os.sep}case.py")
 
 
 def may_blame(ask: "Ask") -> bool:
-    """A span of the user's own says where its run ends, and how."""
+    """False under a span of the user's own, which itself says how its run ends."""
     return type(ask.root) is not Span
 
 
@@ -76,7 +76,7 @@ def may_explain_exit(ask: "Ask", has_exception: bool = False) -> bool:
 
 def _failure(ask: "Ask", error: BaseException | None, why: str, stack: Stack) -> Object | None:
     """`why` is what happened beyond `error`, and `stack` is where, if there is no `error`."""
-    if not _is_in_mid_task(ask) and _has_come_round(
+    if not _is_in_mid_task(ask) and _is_in_next_round(
         ask, exceptions.stack_at(error) if error else stack
     ):
         return None
@@ -121,7 +121,7 @@ def _is_in_mid_task(ask: "Ask") -> bool:
     return ask.has_acted or any(name in watching.answered_tools for _, name in ask.asked)
 
 
-def _has_come_round(ask: "Ask", failed_at: Stack) -> bool:
+def _is_in_next_round(ask: "Ask", failed_at: Stack) -> bool:
     """Whether it failed before the place of the call, and so in the next round of some loop."""
     call = [one for one in reversed(ask.stack) if not is_ours(one[0].co_filename)]
     failure = [one for one in failed_at if not is_ours(one[0].co_filename)]

@@ -52,7 +52,7 @@ class Server:
                 raise self.stop_before(name, "is not watched in this process")
 
     def stop_before(self, name: str, why: str) -> NotReplayed:
-        """`why` goes on from "The tool NAME…"."""
+        """`why` completes the sentence "The tool NAME…"."""
         return NotReplayed(self.ask(Question(name, trouble=why)).text)
 
     def ask(self, question: Question) -> Verdict:

@@ -44,7 +44,7 @@ def outer({cells}):
 
 
 class Call(Protocol):
-    """Only what `in_place_of` gives may raise."""
+    """One observed call. No method raises, though the function from `in_place_of` may."""
 
     @property
     def served(self) -> object:

@@ -28,7 +28,7 @@ from agents_devtools_protocol.wire.history import held_for
 _MOST_OPEN, _MOST_TOOLS = 1_000, 200
 
 _lock = RLock()
-open_asks: dict[Ask, None] = {}  # those that ask for tools, the oldest first
+open_asks: dict[Ask, None] = {}  # the calls that wait for tools, the oldest first
 # Tools whose results were sent to a model. Another, such as `final_answer`, may end a run.
 answered_tools: set[str] = set()
 _proved: set[CodeType] = set()  # functions that were in doubt, until a call had a tool's arguments
@@ -189,7 +189,7 @@ def _find(ask: Ask, name: str) -> None:
 
 
 def _in_run(root: Span, name: str) -> tuple[str | None, ...]:
-    """Once a framework has run a tool in runs of this name and line, it is left to show it."""
+    """A key for the tool in runs of this name and line. A framework that ran it once shows it."""
     return root._location, root._name, name
 
 
@@ -208,7 +208,7 @@ def go_on(earlier: Ask, ask: Ask, request: bytes | None) -> None:
 
 
 def close(ask: Ask, next_request: bytes | None = None) -> None:
-    """No more of its tools are to come."""
+    """Stop waiting for the call's tools."""
     global has_left_a_failure
     if not ask.is_open:
         return

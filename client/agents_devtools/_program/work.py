@@ -29,7 +29,7 @@ class Work:
         self.is_over = False
         self._future = future
         self._child: Work | None = None  # the latest, if it began after our own last call
-        self._is_for_parent = parent is not None  # and no other work was, at the same time
+        self._is_for_parent = parent is not None  # and no sibling runs at the same time
         if parent is not None:
             if (sibling := parent._child) is not None:
                 sibling._is_for_parent = sibling._is_for_parent and sibling._is_done()
@@ -42,7 +42,7 @@ class Work:
         return self.is_over or (future is not None and future.done())
 
     def latest(self) -> "Ask | None":
-        """Its last call. One that it only handed to another thread or task is still its own."""
+        """Its last model call, even if it had another thread or task make that call."""
         child, last = self._child, self.last
         if child is None or not child._is_done():
             return last

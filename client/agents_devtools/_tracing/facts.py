@@ -36,7 +36,7 @@ class Facts:
     _started: float | None  # while it is open
     _failures: "dict[int, tuple[list[tuple[int, int]], Facts]]"  # see `exceptions.origin_of`
     _record: Start | None  # its queued start, unless it has `_full`
-    _full: Payload | None  # takes the place of the next four
+    _full: Payload | None  # once it is made, the next four are unused
     _named: Named | None  # replaced and never changed, since a record may hold it
     _attributes: bytes | None
     _input: Raw | None

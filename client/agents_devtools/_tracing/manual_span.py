@@ -151,7 +151,7 @@ class ManualSpan(Span):
 
 
 class ProvisionalSpan(ManualSpan):
-    """Work that we saw by ourselves. If the first span inside it shows the same, that one stays."""
+    """Work that we observed unasked. It is withdrawn if its first child shows the same work."""
 
     __slots__ = ("_has_children",)
     _may_give_way = True
@@ -263,7 +263,7 @@ class ModelCall(ManualSpan):
 
 
 def _by_exchange(event_type: str, payload: object) -> None:
-    """Stands for the sender of a call that is seen on the wire."""
+    """A `send` that does nothing, for a call whose HTTP exchange sends its events."""
 
 
 def enclosing_tool() -> str | None:

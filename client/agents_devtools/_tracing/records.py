@@ -30,7 +30,7 @@ class Start(Record, gc=False):
     input: Raw | None
 
     def make_text(self) -> str:
-        """Finish the name and the id, which its end repeats."""
+        """Make the name and the id fit for JSON, and return the id. Its `End` uses them too."""
         if not self.name.isascii():
             self.name = text(self.name)
         if isinstance(self.span_id, int):
@@ -53,7 +53,7 @@ class Start(Record, gc=False):
 
 
 class End(Record, gc=False):
-    """Only of a span that went well."""
+    """The end of a span that went well. Any other end is encoded at once."""
 
     start: Start
     at: float

@@ -56,7 +56,7 @@ class Span(Facts):
     """Made by `Hook.span`. Use it with `with` or `async with`."""
 
     __slots__ = ("_generator", "_has_call", "_has_moved", "_is_stale", "_location", "_token")
-    _may_give_way = False  # to a span inside it that shows the same work
+    _may_give_way = False  # whether a child that shows the same work replaces it
     _has_call: bool  # in an `llm` span: whether an HTTP call has been merged into it
     _outer: "Span | None"
     _token: "Token[Span | None] | None"
@@ -236,7 +236,7 @@ class Span(Facts):
         emitter.queue.enqueue(record, size)
 
     def _choose_parent(self, outer: "Span | None") -> "Span | None":
-        """Also notes what only an outermost span says."""
+        """Return the real parent. A span with no local one also notes its command and commit."""
         if self._record is not None or self._full is not None:
             is_reused = self._payload.duration_ms is not None or self._started is not None
             if is_reused and innermost(outer, self) is outer:  # it must not be its own ancestor

@@ -67,7 +67,7 @@ def begin(span: Span, request: Request, module: object = None) -> "ToolRun | Non
 
 
 class ToolRun:
-    """Only `answer`, `answer_async` and what `in_place_of` gives raise."""
+    """Only `answer`, `answer_async` and the function from `in_place_of` may raise."""
 
     is_open = has_called_a_model = False
     _traceback: TracebackType | None = None
@@ -84,7 +84,7 @@ class ToolRun:
             self.span._payload.replayed = True
 
     def in_place_of(self, body: Function, is_async: bool) -> Function:
-        """What to call, if it is `served`."""
+        """The function to call instead of `body`, for a tool that is `served`."""
         if self.served is not None and self.served.held is not None:
             return self.served.held.in_place_of(self, body, is_async)  # type: ignore[no-any-return]
         return self.answer_async if is_async else self.answer

@@ -31,7 +31,7 @@ _RECORDS = ("__dataclass_fields__", "__pydantic_fields__")
 
 
 class NotRebuilt(Exception):
-    """Its text goes on from "its result…"."""
+    """Its text completes the sentence "its result…"."""
 
 
 def rebuilt(data: Any) -> Any:
@@ -88,7 +88,7 @@ def _is_class(value: object) -> bool:
 
 
 def _defined_in_a_function(name: str) -> type | None:
-    """Or made by one, as generic models are. The latest of that name is taken."""
+    """Find a class that a function has made, such as a generic model. The latest one wins."""
     found, classes, seen = None, [object], {id(object)}
     for kind in classes:
         found = kind if name_of(kind) == name else found
@@ -146,7 +146,7 @@ def _built_in(kind: Any, data: _Parts) -> Any:
 
 
 def _exception(data: _Parts) -> BaseException:
-    """Its class may be of a module that only the tool imports. No handler can name that one."""
+    """A class that is not loaded gets a look-alike, since no handler can name the real one."""
     text, names = str(data["text"]), [data[TYPE], *data["bases"]]
     loaded = (one for one in map(_class_named, names) if one and issubclass(one, BaseException))
     kind = next(loaded)

@@ -19,7 +19,7 @@ def as_data(entry: TracebackType | None) -> list[list[Any]]:
         code, module = entry.tb_frame.f_code, entry.tb_frame.f_globals.get("__name__")
         line, *place = next(islice(code.co_positions(), max(entry.tb_lasti, 0) // 2, None))
         if type(module) is str and line is not None:
-            frames.append([module, code.co_name, _mark(code.co_filename, line), line, *place])
+            frames.append([module, code.co_name, _checksum(code.co_filename, line), line, *place])
         entry = entry.tb_next
     return frames
 
@@ -27,9 +27,9 @@ def as_data(entry: TracebackType | None) -> list[list[Any]]:
 def rebuilt(frames: list[list[Any]]) -> TracebackType | None:
     """A frame is left out if its module is not loaded, or its line has changed."""
     entry = None
-    for module, name, mark, line, end_line, start, end in reversed(frames[:_MOST_FRAMES]):
+    for module, name, checksum, line, end_line, start, end in reversed(frames[:_MOST_FRAMES]):
         file = stored_attributes(sys.modules.get(module)).get("__file__")
-        if type(file) is str and _mark(file, line) == mark:
+        if type(file) is str and _checksum(file, line) == checksum:
             columns = (0, 0) if start is None or end is None else (start + 1, end + 1)
             place = b"".join(map(_varint, (0, (end_line or line) - line, *columns)))
             code = _own_frame.__code__.replace(
@@ -47,11 +47,11 @@ def _own_frame(get: Any) -> Any:
     return get()
 
 
-def _mark(file: str, line: int) -> int:
+def _checksum(file: str, line: int) -> int:
     return crc32(linecache.getline(file, line).encode(errors="replace"))
 
 
 def _varint(number: int) -> bytes:
-    """As a line table spells it."""
+    """Encode a number as a code object's line table does."""
     number = max(number, 0)
     return bytes([number]) if number < 64 else bytes([64 | number & 63]) + _varint(number >> 6)

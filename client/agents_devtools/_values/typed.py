@@ -39,7 +39,7 @@ _LARGEST_BYTES = limits.EVENT_BYTES
 
 
 class Unwritable(Exception):
-    """Its text goes on from "its result…"."""
+    """Its text completes the sentence "its result…"."""
 
 
 def value_as_data(value: Any) -> Raw:
@@ -121,7 +121,7 @@ class _Writer:
         raise Unwritable(f"holds a {class_name(kind)}, which is no plain data")
 
     def _built_in(self, value: Any, kind: type, depth: int) -> dict[str, Any] | None:
-        """Also of a subclass that adds only methods, such as a named tuple."""
+        """The parts of a built-in value, or of a subclass that adds only methods."""
         base: Any = kind if kind in (deque, OrderedDict) else built_in_base(kind)
         if base in SEQUENCES:
             return {"items": self._each(base.__iter__(value), depth)}

@@ -216,7 +216,7 @@ def _scalar(value: Any, kind: type) -> Any:
 
 
 def namespaces_of(kind: type) -> list[Any]:
-    """Those of a class and its bases, read without its metaclass."""
+    """The namespaces of a class and its bases, read without its metaclass."""
     return list(map(_namespace, classes_of(kind)))
 
 

@@ -40,7 +40,7 @@ class _RunObserver:
         self._watched_tools: set[str] = set()
 
     def tools_listed(self, _: object, tools: list[Any]) -> None:
-        """Beneath the handling of failures, so that a replay raises what the tool raised."""
+        """Watch each tool beneath the SDK's error handling, so a replay raises what it raised."""
         for tool in tools:
             invoke = getattr(tool, "on_invoke_tool", None)
             if watch_body(getattr(invoke, "_invoke_tool_impl", invoke), self._integration.name):

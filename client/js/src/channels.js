@@ -1,4 +1,4 @@
-// Which channel an event type belongs to. A test holds this against the Python protocol's table.
+// Which channel an event type belongs to. A test compares this with the Python protocol's table.
 
 const OWN_CHANNEL =
   /^(mcp|workflow|fiber|transcript|chat|agent_tool|schedule|message|rpc|state|email|channel|task|stream|span|recovery|agui|devtools):/;

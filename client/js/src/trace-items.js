@@ -1,5 +1,5 @@
 // The events that one invocation of a Worker stands for. The collector's `tail_items.py` reads a
-// file of trace items in the same way, and a test holds the two together.
+// file of trace items in the same way, and a test checks that they agree.
 
 /** @typedef {import("../types/tail.js").TraceItem} TraceItem */
 

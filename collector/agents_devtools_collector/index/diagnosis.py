@@ -29,7 +29,7 @@ _BY_RUN = "_findings_by_run"
 
 
 def needs_rules(views: list[catalog.View]) -> list[str]:
-    """The names of those among them that show what the rules found."""
+    """The names of the views that show findings."""
     return [view.name for view in views if "@rules" in view.directives]
 
 
@@ -41,7 +41,7 @@ class _State(msgspec.Struct):
 
 
 class Diagnosis:
-    """Remembers the latest findings, and how they came about. Safe across threads."""
+    """Remembers the latest findings and their occurrences. Safe across threads."""
 
     def __init__(
         self,

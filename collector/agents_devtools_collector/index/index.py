@@ -111,7 +111,7 @@ class Index:
         )
 
     def retain(self) -> bool:
-        """Hold the index open until one more `close`. False if it has closed already."""
+        """Keep the index open until a matching `close`. False if it has closed already."""
         with self._counting:
             self._holders += self._holders > 0
             return self._holders > 0
@@ -222,8 +222,8 @@ class Index:
         return min([self.last_seq, *(end for end in list(self._stages.ends) if end > after)])
 
     def refresh_all(self) -> Future[None]:
-        """Start to bring the views up to date, so that the next reader need not wait. Nobody has
-        asked for that, so it gives way to a flood, and leaves out those that read every call."""
+        """Start to refresh the views, so that the next reader need not wait. Nobody waits for this,
+        so it stops if many events arrive, and it skips the views that read every model call."""
 
         def refresh() -> None:
             quick = {
@@ -241,8 +241,8 @@ class Index:
         return self._writer.submit(refresh)
 
     def preparations(self, tables: Set[str]) -> list[Callable[[], object]]:
-        """The steps that a first read of `tables` and the findings takes for any model calls.
-        Views come last, since those that get events have to be planned again."""
+        """The slow steps of a first read of `tables` and the findings, to be taken in advance.
+        Views come last, since a view has to be planned again when it gets its first events."""
 
         def create(names: Set[str]) -> None:
             self._writer.submit(self._present.create, views_behind(names)).result()

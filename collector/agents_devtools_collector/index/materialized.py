@@ -55,7 +55,7 @@ class MaterializedViews:
             return {name: seq * bool(views()[name].key) for name, seq in self._seqs.items()}
 
     def adopt(self, seqs: dict[str, int]) -> None:
-        """Take the views that the database already has, as `seqs` once gave them."""
+        """Note the views that a restored database has. `seqs` is what `seqs()` gave at the save."""
         self._seqs.update(seqs)
 
     def forget(self) -> None:

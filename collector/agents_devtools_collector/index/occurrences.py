@@ -34,7 +34,7 @@ class Occurrences:
         self._engine.detach(self._database)
 
     def show(self, cursor: Cursor) -> None:
-        """Give a judging the kept tables as they are."""
+        """Let `cursor` read the stored rows of each kept table, as `_kept{name}`."""
         for name in kept_tables():
             cursor.execute(f"create temp view _kept{name} as from {self._database}.{name}")
 
@@ -76,7 +76,7 @@ class Occurrences:
         return "\n".join(row for (row,) in rows)
 
     def saved(self) -> dict[str, Table]:
-        """A rule that broke may work another time, so that is left out."""
+        """A broken rule's finding is left out, since the rule may work next time."""
         selects = {name: f"from {name}" for name in kept_tables()}
         selects["_occurrences"] = f"from _occurrences where rule <> '{BROKEN_RULE.name}'"
         whole = "select typeof(list(r)), to_json(coalesce(list(r), []))::varchar from ({}) as r"

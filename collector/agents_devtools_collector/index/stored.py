@@ -56,7 +56,7 @@ class StoredIndex(Index):
         expander = Expander(BlobStore(files[1]), Abridger(BlobStore(files[2])))
         super().__init__(engine, notify, expander, files[0], saved.stages if saved else None)
         if saved:
-            self._go_on_from(saved)
+            self._restore(saved)
 
     @property
     def work(self) -> int:
@@ -64,7 +64,7 @@ class StoredIndex(Index):
         return self.last_seq + sum(self._present.seqs().values()) + self._diagnosis.seq
 
     def save(self, store: Callable[[Saved, list[Path]], None]) -> None:
-        """Call `store` while the files are whole and stand still. Raises duckdb.Error, OSError."""
+        """Call `store` while the files are complete and locked. Raises duckdb.Error or OSError."""
         findings = self._diagnosis.saved()
 
         def save() -> None:
@@ -81,7 +81,7 @@ class StoredIndex(Index):
 
         self._writer.submit(save).result()
 
-    def _go_on_from(self, saved: Saved) -> None:
+    def _restore(self, saved: Saved) -> None:
         with self.engine.cursor(self._present.database) as cursor:
             if cursor.execute("select token from _saved").fetchall() != [(saved.token,)]:
                 self.close()

@@ -21,7 +21,7 @@ _WORTH_SAVING = 0.2
 
 class _Description(msgspec.Struct):
     fingerprint: Fingerprint
-    duckdb: str  # the tables hold its hashes
+    duckdb: str  # its version, since the tables hold hashes that another may compute differently
     parts: list[Part]
     index: Saved
 
@@ -36,16 +36,16 @@ class IndexCache:
         self._saved_files: set[str] = set()
 
     def restore(
-        self, stamps: dict[str, Stamp], notify: Callable[[], None], first: Callable[[Saved], None]
+        self, stamps: dict[str, Stamp], notify: Callable[[], None], preview: Callable[[Saved], None]
     ) -> tuple[StoredIndex, list[Part]] | None:
         """None if there is no entry, if it is damaged, or if most of its files have changed.
-        `first` is called before the slow part."""
+        `preview` is called before the entry is copied, which is slow."""
         files = new_files(self._engine)
         with closing(self._entry), suppress(msgspec.DecodeError, duckdb.Error, NotAsSaved):
             found = msgspec.msgpack.decode(self._entry.open() or b"", type=_Description)
             if not self._is_of_use(found, stamps):
                 return None
-            first(found.index)
+            preview(found.index)
             if self._entry.restore(files):
                 index = StoredIndex(self._engine, notify, files, self._still_true(found))
                 self._note_saved(index, found.parts)

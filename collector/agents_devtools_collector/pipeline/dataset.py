@@ -71,7 +71,7 @@ class Dataset:
         await self.changes.until(lambda: not self.is_numbering or self.error or self.is_closed)
 
     async def begun(self) -> None:
-        """Wait until files have given their first events. The page rests long after each read."""
+        """Wait for the first events of files, since the page waits long before it reads again."""
 
     async def settled(self) -> None:
         """Wait until the index holds all that has been acknowledged, or all of the files."""

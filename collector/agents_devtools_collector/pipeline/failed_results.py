@@ -16,7 +16,7 @@ from agents_devtools_protocol.values import Object, as_object, known
 _TOOLS_REMEMBERED = 10_000
 _READ = frozenset({"span:end", "span:update"})
 _ENDS_ODDLY = re.compile(rb'"finish_reason": ?"(?!stop"|tool_calls"|length")').search
-_MAY_TELL = re.compile(rb'["{]|\[\s*{').match  # a text, an object or a message's parts
+_MAY_HOLD_AN_ERROR = re.compile(rb'["{]|\[\s*{').match  # a text, an object or a message's parts
 
 
 class _Span(Struct, rename="camel", gc=False):
@@ -34,8 +34,8 @@ _read_span = json.Decoder(_Span).decode
 
 
 def with_failed_generations(envelopes: list[Envelope]) -> list[Envelope]:
-    """The same events, changed in place. A framework's hook, an OpenTelemetry span or a user's
-    own may call a generation `ok` although its finish reason says that it failed."""
+    """Mark, in place, the model calls whose finish reason is a failure. A framework, OpenTelemetry
+    or the user's own span may have called them `ok`."""
     if _are_recorded(envelopes):
         return envelopes
     survey, has_changed = surveyed(envelopes), False
@@ -64,7 +64,7 @@ class FailedResults:
         self._without_result: dict[str, Any] = {}
 
     def apply(self, envelopes: list[Envelope]) -> list[Envelope]:
-        """The same events, changed in place. Numbered ones are of a recording, and stay."""
+        """Mark the failed tools in place. Numbered events are of a recording, and do not change."""
         if _are_recorded(envelopes):
             return envelopes
         survey, has_changed = surveyed(envelopes), False
@@ -96,7 +96,7 @@ class FailedResults:
             self._without_result[span_id] = span.timed
             if len(self._without_result) > _TOOLS_REMEMBERED:
                 del self._without_result[next(iter(self._without_result))]
-        elif _MAY_TELL(span.output) and (
+        elif _MAY_HOLD_AN_ERROR(span.output) and (
             error := failure_in({"content": str(span.output, "utf-8")})
         ):
             _fail(event, span, changes | {"status": "error", "error": error}, FROM_RESULT)
@@ -108,8 +108,7 @@ def _are_recorded(envelopes: list[Envelope]) -> bool:
 
 def _fail(event: Event, span: _Span, changes: Object, mark: Object) -> None:
     attributes = raw_members(span.attributes) if bytes(span.attributes)[:1] == b"{" else {}
-    if (
-        decode_json(attributes.get("is_error", b"null")) is not False
-    ):  # else its sender knows better
+    # A sender that says `is_error: false` knows better than the result's text.
+    if decode_json(attributes.get("is_error", b"null")) is not False:
         changes["attributes"] = attributes | mark
         event.payload = Raw(json.encode(raw_members(event.payload) | changes))

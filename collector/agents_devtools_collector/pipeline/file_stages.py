@@ -23,6 +23,6 @@ def selected(
 
 
 def interpreted(batches: Iterable[list[Envelope]]) -> Iterator[list[Envelope]]:
-    """After the stages that live events pass too."""
+    """Infer runs and mark failures, as `live.py` does for live events."""
     inferred = Inference().of_files(map(with_failed_generations, batches))
     return map(FailedResults().apply, inferred)

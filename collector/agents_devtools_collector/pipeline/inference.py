@@ -1,4 +1,4 @@
-"""The stage before events are numbered: add the inferred ones, and move the calls among them."""
+"""Before events are numbered, add the inferred runs and tools, and put model calls in them."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -121,7 +121,7 @@ class Inference:
         self._unwritten = []
 
     def recall(self, envelopes: list[Envelope]) -> None:
-        """Go on from where an earlier session's events left the inferred runs."""
+        """Restore the inferred runs from an earlier session's last events, so they can continue."""
         for place, span in _spans_in(envelopes, self._count_failure):
             try:
                 recall(self._tracker, envelopes[place], span)

@@ -50,7 +50,7 @@ class Inputs:
 
     def __init__(self, selection: Selection = EVERYTHING) -> None:
         self.names: list[str] = []
-        self.identity: list[str] = []  # the same from any folder
+        self.identity: list[str] = []  # absolute paths and session ids, for the key of the cache
         self.paths: list[Path] = []
         self.log_roots: list[Path] = []  # folders of session logs, or single logs
         self.selection = selection
@@ -97,7 +97,7 @@ class Inputs:
 
     @property
     def is_worth_caching(self) -> bool:
-        """A pipe or an archive cannot be known again, and each selection is another."""
+        """A pipe or an archive cannot be recognised again, and a selection is not cached."""
         is_repeatable = len(self.identity) == len(self.names) and self.selection == EVERYTHING
         is_costly = self.log_roots or self._sessions or self._files.size >= limits.MIB
         return is_repeatable and bool(is_costly)
@@ -109,11 +109,11 @@ class Inputs:
 
     @property
     def progress(self) -> float:
-        """Of the latest call of `segments`."""
+        """How much the latest call of `segments` has read, from 0 to 1."""
         return min(1.0, self._done / max(self._size, 1))
 
     def units(self) -> list[Unit]:
-        """All but the session logs."""
+        """The files as one unit, and each kept session as another. Session logs are left out."""
         return [self._files] * bool(self._files.sources) + list(self._sessions.values())
 
     def segments(self, packer: Packer, unit: Unit | None = None, seq: int = 0) -> Iterator[Segment]:
@@ -175,7 +175,7 @@ class Inputs:
     def _add_folder(self, name: str) -> None:
         if not (found := list(trajectories_in(Path(name)))):
             _name_foreign_file(Path(name))
-            self._add_archive(name)  # which says what the folder lacks
+            self._add_archive(name)  # this raises, and says what the folder lacks
         self._note(name, Path(name))
         for path in found:
             self._files.files[str(path.absolute())] = stamp = stamp_of(path)

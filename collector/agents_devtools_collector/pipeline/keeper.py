@@ -28,7 +28,7 @@ from agents_devtools_protocol import Envelope, limits
 Purpose = Literal["collector", "run", "tap", "demo"]  # the command that started the collector
 
 LAUNCH_ID = re.compile(r"[0-9a-f_][0-9a-f]{7}").fullmatch
-# `run --no-history` says so in its id, which each of its senders' ids begins with. So the wish also
+# `run --no-history` says so in its id, which each of its senders' ids begins with. So the flag also
 # holds for a collector that was not told of the launch, as after a restart.
 _UNKEPT = re.compile(r"_[0-9a-f]{7}(?:[0-9a-f]{16})?").fullmatch
 _MOST_RUNNING, _MOST_REMEMBERED = 200, 1_000
@@ -56,7 +56,7 @@ class Keeper:
         purpose: Purpose = "collector",
         private_to: str | None = None,
     ) -> None:
-        """All that a collector takes belongs to the launch that it is `private_to`. Raises
+        """A collector that is `private_to` a launch counts all its events as that launch's. Raises
         InputError."""
         self.running: dict[str, Launch] = {}
         self.ids: deque[str] = deque(maxlen=100)
@@ -64,9 +64,9 @@ class Keeper:
         self.retention: Retention | None = None  # None if nothing may be deleted
         self.own: SessionWriter | None = None  # takes what belongs to no launch
         self.recording = as_text(log.path.resolve()) if log.path else None
-        self.killed_at = -math.inf  # when a `run` last went without a word, by the monotonic clock
+        self.killed_at = -math.inf  # when a `run` was last found dead, by the monotonic clock
         self._ended: dict[str, SessionWriter | None] = {}
-        self._adopted: LRUCache[str, str] = LRUCache(10_000)  # launches, by senders without theirs
+        self._adopted: LRUCache[str, str] = LRUCache(10_000)  # by sender, if its id names no launch
         self._log, self._say, self._purpose, self._private_to = log, say, purpose, private_to
         self._redactor = Redactor(settings.redact)
         self._started_at = time.time() * 1000
@@ -155,7 +155,7 @@ class Keeper:
             return writer
 
     def why_not(self, launch: str) -> str | None:
-        """Why a launch has no session, unless that was its own wish."""
+        """Why a launch has no session. None if it has one, or was run with --no-history."""
         return None if _UNKEPT(launch) else self._why_no_copies
 
     def launch_of(self, sender: str | None) -> str | None:
@@ -168,7 +168,7 @@ class Keeper:
             return self._adopted.get(sender)
 
     def commit_of(self, sender: str) -> str | None:
-        """Of the checkout in which the sender's command was started, if its session is kept."""
+        """The git commit at which the sender's command was started, if its session is kept."""
         launch = self.running.get(sender[:8])
         return launch.writer.session.commit if launch and launch.writer else None
 
@@ -180,7 +180,7 @@ class Keeper:
     def write(
         self, envelopes: list[Envelope], lines: bytes, blobs: BlobStore, launch: str | None
     ) -> None:
-        """Take what the live log has just taken. Events with no sender belong to `launch`."""
+        """Copy logged events to their sessions. Events with no sender belong to `launch`."""
         with self._lock:
             writers = {
                 sender: self._writer_of(self.launch_of(sender) if sender else launch)
@@ -218,7 +218,7 @@ class Keeper:
                 _close(writer)
 
     def summarised(self, writer: SessionWriter, copy: Session) -> None:
-        """Take the summary of `copy`, if it tells of exactly the events that were written."""
+        """Keep the summary of `copy`, if it covers exactly the events that were written."""
         with self._lock:
             if copy.summary and copy.summary.events == writer.events and not writer.is_open:
                 writer.session.summary = copy.summary

@@ -44,7 +44,7 @@ class Loading:
         # The cache is always redacted, like the history.
         is_cached = inputs.is_worth_caching and not (settings.no_history or settings.no_redact)
         self._cache = IndexCache(engine, inputs, settings) if is_cached else None
-        self._unread = Skipped(inputs.skipped.count, list(inputs.skipped.lines))  # of no part
+        self._unread = Skipped(inputs.skipped.count, list(inputs.skipped.lines))  # before any part
         self._parts: dict[Part, None] = {}
         # The seq of each line of a part, by the line's hash.
         self._lines_of: LRUCache[Part, dict[int, int]] = LRUCache(_LINES_REMEMBERED, len)
@@ -64,7 +64,7 @@ class Loading:
         return self._is_followed or self._cache is not None
 
     def open(self, empty: Index | None = None, notify: Callable[[], None] = lambda: None) -> Index:
-        """Return the index, with what the cache had of it. Without a cache it may be `empty`."""
+        """Return the index, restored from the cache if possible. With no cache, `empty` is used."""
         self.logs.scan()
         self._units = self._inputs.units()
         stamps = {name: stamp for unit in self._units for name, stamp in unit.files.items()}
@@ -93,7 +93,7 @@ class Loading:
     def load(self, take: Callable[[Segment, Ranges], None] | None = None) -> None:
         """Read all that the index lacks. Raises InputError.
 
-        A `take` must load each segment in the place of the events of some ranges of seqs.
+        `take` must load each segment, and remove the events of the given ranges of seqs.
         """
         self._take = take or self._load_as_it_is
         self._load_units()
@@ -163,8 +163,8 @@ class Loading:
         self._is_whole = False
         for replacement in self.logs.replacements(names, self._is_followed):
             self._load_log(replacement)
-            # The workers go on meanwhile. And loads go before refreshes, so without this the page
-            # would wait longer and longer.
+            # Loads go before refreshes, so without this the page would wait longer and longer. The
+            # workers go on translating meanwhile.
             if self.index.size >= self._refreshes_at:
                 self._refreshes_at = self.index.size + _BYTES_BETWEEN_REFRESHES
                 self.index.catch_up({"_native_runs"})
@@ -200,7 +200,7 @@ class Loading:
         if part.files:
             part.seqs = as_ranges(seqs.values())
             self._add(part)
-            # The newest logs come first, and they and those that have changed are likely to go on.
+            # Remember the lines of the logs that are likely to grow: the newest, and changed ones.
             room = _LINES_REMEMBERED - self._lines_of.currsize * (not old)
             if self._is_followed and len(seqs) <= room:
                 self._lines_of[part] = seqs
@@ -222,7 +222,7 @@ class Loading:
                 skipped.take_in(part.skipped)
 
     def _remove(self, gone: Ranges) -> None:
-        """They go with the next load, so that no reader sees a run with neither version."""
+        """The next load removes them, so that a reader sees a run's old events or its new ones."""
         if gone:
             self._flush()
             self._gone, self._seq = gone, self._seq + 1

@@ -1,7 +1,7 @@
 """Find the session logs that are new or have changed, and translate those that belong together.
 
-A log may repeat the calls of another, or be its sub-agent's. Their first lines mostly tell, and
-otherwise their keys do, once they have been translated apart.
+A log may repeat the calls of another, or be its sub-agent's. Their first lines usually show that.
+Otherwise they turn out to share a key once they are translated, and are translated again together.
 """
 
 import re
@@ -79,7 +79,7 @@ class LogParts:
 
     def _is_growing(self, name: str, stamp: Stamp) -> bool:
         """Whether an agent seems to be at work in it. A copy of an old log is new too, so it must
-        have changed before our eyes, or have a recent last line."""
+        have changed since an earlier scan, or have a recent last line."""
         since = time.time() - _WORKING_SECONDS
         if not self._is_followed or stamp[1] / 1e9 < since:
             return False
@@ -205,7 +205,7 @@ def _start_of(name: str) -> LogStart:
 
 
 def _last_time(name: str, stamp: Stamp) -> bytes:
-    """A copied file has a new mtime, so the time of its last line counts, where that is seen."""
+    """The time of the file's last line, or else its mtime, which a copy would have changed."""
     with suppress(OSError, IndexError), Path(name).open("rb", buffering=0) as file:
         file.seek(max(stamp[0] - _TAIL_BYTES, 0))
         return bytes(_TIMES(file.read(_TAIL_BYTES))[-1])

@@ -23,8 +23,8 @@ _LEFT = "still unsent when the connection ended"
 
 
 @dataclass
-class _Debt:
-    report: LossReport  # the latest one, whose count is 0 until it has been made
+class _Missing:
+    report: LossReport  # the latest one; its count is 0 until the first is yielded
     end: int  # the counter after the last missing event
     last_batch: int | None = None  # starts a batch that may arrive after its sender left
 
@@ -33,7 +33,7 @@ class Outstanding:
     """Each method yields the report that is now due, if there is one."""
 
     def __init__(self) -> None:
-        self._of_senders: dict[str, _Debt] = {}
+        self._of_senders: dict[str, _Missing] = {}
         self._unnumbered: dict[str, LossReport] = {}
 
     def __bool__(self) -> bool:
@@ -47,38 +47,40 @@ class Outstanding:
         if report.id is not None:
             self._unnumbered[report.id] = report
         elif report.sender and report.count and report.first is not None:
-            self._of_senders[report.sender] = _Debt(report, report.first + report.count)
+            self._of_senders[report.sender] = _Missing(report, report.first + report.count)
 
     def left(self, sender: str, stored: int, first: int | None, end: int) -> Iterator[LossReport]:
         """Note that a sender left with unsent events up to the counter `end`. `stored` is the first
         counter that the log lacks, and `first` starts a batch that may still arrive."""
         if end > stored:
             now = time.time() * 1000
-            self._debt(sender, end, _LEFT, None, now, now).last_batch = first
+            self._note_missing(sender, end, _LEFT, None, now, now).last_batch = first
         return self._due(sender, stored)
 
     def refused(
         self, sender: str, stored: int, end: int, reason: str, batch: list[Envelope]
     ) -> Iterator[LossReport]:
-        self._debt(sender, end, reason, "refused", *_times(batch))
+        self._note_missing(sender, end, reason, "refused", *_times(batch))
         return self._due(sender, stored)
 
     def stored(self, sender: str, first: int, end: int) -> Iterator[LossReport]:
         """Note a stored batch. Unless it is `last_batch`, its sender is delivering again."""
-        if (debt := self._of_senders.get(sender)) and first != debt.last_batch:
-            debt.end = end
+        if (missing := self._of_senders.get(sender)) and first != missing.last_batch:
+            missing.end = end
         return self._due(sender, end)
 
     def _due(self, sender: str, stored: int) -> Iterator[LossReport]:
-        if (debt := self._of_senders.get(sender)) is None:
+        if (missing := self._of_senders.get(sender)) is None:
             return
-        count = max(debt.end - stored, 0)
+        count = max(missing.end - stored, 0)
         if not count:
             del self._of_senders[sender]
-        if count != debt.report.count:
-            reasons: dict[str, int | None] = dict.fromkeys(debt.report.reasons, count)
-            debt.report = structs.replace(debt.report, first=stored, count=count, reasons=reasons)
-            yield debt.report
+        if count != missing.report.count:
+            reasons: dict[str, int | None] = dict.fromkeys(missing.report.reasons, count)
+            missing.report = structs.replace(
+                missing.report, first=stored, count=count, reasons=reasons
+            )
+            yield missing.report
 
     def refused_unnumbered(
         self, key: str, reason: str, batch: list[Envelope]
@@ -104,9 +106,9 @@ class Outstanding:
         if report := self._unnumbered.pop(key, None):
             yield report.taken_back()
 
-    def _debt(
+    def _note_missing(
         self, sender: str, end: int, reason: str, state: str | None, since: float, until: float
-    ) -> _Debt:
+    ) -> _Missing:
         if sender not in self._of_senders and len(self._of_senders) >= _MOST_REMEMBERED:
             del self._of_senders[next(iter(self._of_senders))]
         report = LossReport(
@@ -118,9 +120,9 @@ class Outstanding:
             since=since,
             until=until,
         )
-        debt = self._of_senders.setdefault(sender, _Debt(report, end))
-        debt.end = max(debt.end, end)
-        return debt
+        missing = self._of_senders.setdefault(sender, _Missing(report, end))
+        missing.end = max(missing.end, end)
+        return missing
 
 
 def fingerprint(batch: list[Envelope]) -> str:

@@ -18,7 +18,7 @@ class Part(msgspec.Struct, eq=False):
     files: dict[str, Stamp]
     seqs: Ranges = []
     skipped: Skipped = msgspec.field(default_factory=Skipped)
-    # Only a part of session logs has these. `logs.py` explains the keys.
+    # Only a part of session logs has these. See `LogStart.family` and `Translated.keys`.
     families: list[str] = []
     keys: bytes = b""
 

@@ -1,4 +1,4 @@
-"""Where each span of a recording stands, as `_native_spans` says, but without DuckDB."""
+"""Find the run and parent of each span of a recording, as the views do but without DuckDB."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -83,7 +83,7 @@ class Places(Generic[P]):
 
 
 def conversations_of(spans: Iterable[Place]) -> Mapping[str, str]:
-    """By run. That of its outermost span counts first."""
+    """Map each run to its conversation. The one that its outermost span names wins."""
     named = sorted((one for one in spans if one.conversation), key=lambda one: bool(one.parent_id))
     return {one.run: one.conversation or "" for one in reversed(named)}
 

@@ -37,7 +37,7 @@ class SessionWriter:
 
     @property
     def size(self) -> int:
-        """Of our own file."""
+        """The size of the session's own file, or 0 if it has none."""
         return self._copy.size if self._copy else 0
 
     def open(self, now: float) -> None:
@@ -82,14 +82,14 @@ class SessionWriter:
         if self._recording:
             session.end, session.opening = self._recording.end, opening_of(session)
         self.save()
-        self._let_go()
+        self._close_copy()
 
     def save(self) -> None:
         if self.is_listed:
             with suppress(OSError):  # it then looks like a session whose collector was killed
                 self.session.save()
 
-    def _let_go(self) -> None:
+    def _close_copy(self) -> None:
         if self._copy:
             self._copy.close()
             self._copy = None
@@ -99,7 +99,7 @@ class SessionWriter:
         what = "The session is cut short" if self.is_listed else "Nothing is kept"
         self.problem = problem_with_folder(what, why or "it is in use")
         if not self.is_listed:
-            self._let_go()
+            self._close_copy()
             if not self._recording:
                 with suppress(OSError):
                     self.session.path.unlink()

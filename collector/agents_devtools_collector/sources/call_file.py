@@ -31,7 +31,7 @@ class Tool(Struct, omit_defaults=True):
 class Entry(Struct, omit_defaults=True):
     url: str
     within: int = 0  # the number of the tool that made this call
-    after: int = 0  # the call whose request this one is written against
+    after: int = 0  # the call whose request this one is a change to
     keeps: int = 0  # how many of that one's messages come first
     drops: list[str] = []
     request: Object = {}

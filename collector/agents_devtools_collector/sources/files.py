@@ -69,8 +69,8 @@ def read_file(
 ) -> Iterator[list[Envelope]]:
     """Yield a file's events in order, some at a time. Raises InputError for an unknown format.
 
-    Files that belong together share a `sessions`. `gaps` learns what the file lacks. In a file that
-    `is_growing`, its writer is still at it, so an unfinished last line or run is no fault.
+    Files that belong together share a `sessions`. `gaps` learns what the file lacks. A file that
+    `is_growing` is still being written, so an unfinished last line or run is no fault.
     """
     reading = _Reading(name, skipped, sessions or Sessions(), gaps, is_growing)
     try:
@@ -196,7 +196,7 @@ class _Reading:
             yield from self._read_common_shape(fields, line, is_nested)
 
     def _read_common_shape(self, fields: Fields, line: int, is_nested: bool) -> Iterator[Envelope]:
-        """The shapes that a part of another tool's file may have too."""
+        """Try the formats whose objects could also occur in a file that we do not read."""
         if not (self._is_known and "payload" in fields):
             self._detector.check(fields, line)
         if _may_be_of_a_stream(fields) and self._is_of_stream(event := _decoded(fields)):
@@ -326,7 +326,7 @@ def _as_bad_entry(error: Exception) -> BadEntry:
 
 
 def _whole_entry(line: str) -> Object | None:
-    """A line of a log that needs no care. Without a `type` it may be of another format."""
+    """Decode a log's line quickly. None if it is damaged, or has no `type` as a log's would."""
     try:
         entry = _decode_object(line)
     except (msgspec.DecodeError, RecursionError):

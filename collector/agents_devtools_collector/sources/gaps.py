@@ -222,7 +222,7 @@ class Gaps:
 
 
 def is_refusal(envelope: Envelope) -> bool:
-    """Whether it reports events that used up their counters, and were refused for good."""
+    """Whether it reports events that were refused for good, and so leave a gap in a counter."""
     event = event_of(envelope)
     if event.type == "devtools:refused":
         return b'"id":' not in bytes(event.payload)

@@ -202,7 +202,7 @@ class MemoryBlobs(BlobStore):
 
 
 def _no_shape_yet(_id: bytes) -> list[Shape]:
-    """The cache keeps this list, and we fill it. A cache of cachetools is much slower."""
+    """`lru_cache` keeps this list, and the caller fills it. cachetools would be much slower."""
     return []
 
 

@@ -1,4 +1,4 @@
-"""The slow path for reading a v1 entry with unknown fields, other time units or wrong types."""
+"""Read a v1 entry leniently: it may have unknown fields, other time units or wrong types."""
 
 from contextlib import suppress
 from datetime import UTC, datetime

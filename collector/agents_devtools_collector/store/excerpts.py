@@ -15,7 +15,7 @@ from agents_devtools_protocol.lenient_json import decode_json
 
 _ANSWERS_REMEMBERED = 20_000
 _NEVER_PACKED = 1024  # bytes
-# As in the macros `last_text` and `is_whole`. A test holds both to them.
+# These repeat the macros `last_text` and `is_whole`. A test checks that they agree.
 _TEXT_NAMES = (
     "content", "prompt", "question", "message", "query", "input", "answer", "output", "text",
     "result",
@@ -40,7 +40,7 @@ class Excerpts:
         return head[:characters]
 
     def last_text(self, given: bytes, speaker: str) -> str:
-        """What the macro of that name gives for the whole value, or "" for its NULL."""
+        """What the SQL macro `last_text` would give for the whole value, or "" for NULL."""
         value = self.expander.opened(self.expander.as_in_a_blob(given))
         if value.startswith(b"["):
             value = self._last_content(value, speaker)
@@ -59,7 +59,7 @@ class Excerpts:
         return self._only(self.expander.as_in_a_blob(given), shape)
 
     def comparable(self, given: bytes) -> bytes:
-        """Short JSON that is equal for equal values, and that fails `is_whole` if they do."""
+        """Short JSON that is equal for equal values. It fails `is_whole` if the value would."""
         # Only a reference is short enough to remember.
         return self._digest(given) if len(given) < 100 else self._digest_of(given)
 
@@ -103,7 +103,7 @@ class Excerpts:
         return members.get("content", b"")
 
     def _last_content(self, messages: bytes, speaker: str) -> bytes:
-        """Not yet expanded, and empty if there is no such message."""
+        """The content of the speaker's last message, not yet expanded. Empty if there is none."""
         for item in reversed(self.expander.entries(messages) or ()):
             if is_splice(item):
                 if last := self._last(item, speaker):

@@ -41,7 +41,7 @@ class Expander:
     def __init__(self, blobs: BlobStore, abridger: Abridger | None = None) -> None:
         self.blobs = blobs
         self.abridger = abridger or Abridger()
-        # Each call of a conversation needs the same ones.
+        # Each call of a conversation needs mostly the same blobs as the last.
         self._built: FIFOCache[bytes, bytes] = FIFOCache(_REMEMBERED_BYTES, len)
         self._splices: FIFOCache[bytes, list[bytes]] = FIFOCache(_ITEMS_REMEMBERED, len)
         self._lock = threading.Lock()
@@ -61,7 +61,7 @@ class Expander:
         return self._assembled(text, self._beneath(text))
 
     def line(self, line: bytes) -> bytes:
-        """A line of a recording, without its line break."""
+        """Expand one line of a recording, which has no line break."""
         return self.whole(line[: -len(PACKED_END)] + b"}") if line.endswith(PACKED_END) else line
 
     def head(self, text: bytes, characters: int) -> str:
@@ -92,13 +92,13 @@ class Expander:
         return self._text(found[2]) if found else value
 
     def members(self, value: bytes) -> dict[str, bytes]:
-        """Of an object in a blob's spelling, none of them built. Empty for any other value."""
+        """An object's members, with their tokens unexpanded. Empty for any other value."""
         text = self.opened(value)
         members = raw_members(text) if text.startswith(b"{") else {}
         return {name: bytes(one) for name, one in members.items()}
 
     def entries(self, value: bytes) -> list[bytes] | None:
-        """The same for a list, in which an entry may be a splice. None for any other value."""
+        """A list's entries, unexpanded. One may be a splice. None for any other value."""
         text = self.opened(value)
         return list(map(bytes, raw_items(text))) if text.startswith(b"[") else None
 

@@ -103,11 +103,12 @@ class Log:
                 self.write_in_header(b"")
 
     def append_whole(self, lines: bytes, blobs: BlobStore) -> None:
-        """`append` them, in a recording with the blobs that it does not have yet."""
+        """Append the lines. A recording also gets the blobs that they need and it lacks."""
         if not self.path:
             self._append_privately(lines)
             return
-        start, writer, self._blob_writer = self.start, self._blob_writer, None  # in case this fails
+        # If the write fails, the next one must forget which blobs the file holds.
+        start, writer, self._blob_writer = self.start, self._blob_writer, None
         self._mend(self.path)
         if writer is None or self.start != start:
             writer = BlobWriter(blobs)

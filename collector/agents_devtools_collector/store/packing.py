@@ -40,7 +40,7 @@ class Packer:
         self._bytes_before = 0
 
     def pack(self, envelopes: list[Envelope]) -> None:
-        """They must be numbered. Their blobs are then redacted; the rest of them is not."""
+        """The envelopes must be numbered. This redacts their blobs, but not their other values."""
         unstored = []
         for envelope in _worth_a_look(envelopes):
             event: Event | Raw = envelope.event
@@ -81,7 +81,7 @@ class Packer:
     def _packed(self, payload: Raw) -> bytes | None:
         try:
             return self._with_references(lenient(raw_members, payload))
-        except (DecodeError, RecursionError):  # it is no object, or stays as it came
+        except (DecodeError, RecursionError):  # it is no object, so it stays as it came
             return None
 
     def _with_references(self, fields: Fields) -> bytes | None:

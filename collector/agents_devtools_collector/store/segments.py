@@ -25,7 +25,7 @@ def encode_lines(envelopes: list[Envelope]) -> bytes:
     lines = _encoder.encode_lines(envelopes)
     breaks = len(lines) - len(lines.replace(b"\n", b""))  # four times as fast as `count`
     if b"\r" in lines or breaks != len(envelopes):
-        # A pretty-printed payload. In valid JSON a line break is only ever white space.
+        # A payload is pretty-printed. In valid JSON a line break is only ever white space.
         flat = (_encoder.encode(one).translate(None, b"\r\n") for one in envelopes)
         return b"\n".join(flat) + b"\n"
     return lines

@@ -21,7 +21,7 @@ class Shared(Struct, eq=False, gc=False):
 
     text: bytes = b""
     parts: "tuple[Shared, ...]" = ()
-    height: int = 0  # of a list. In another list, it stands for its items
+    height: int = 0  # above 0 for a list whose items are spliced into the list that holds it
     entry: bytes = b""  # how another blob spells it, once it is stored
     size: int = 0
     depth: int = 0

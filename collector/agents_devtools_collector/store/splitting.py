@@ -128,7 +128,7 @@ class Splitter:
     def _tree(
         self, parts: list[bytes], kind: bytes, join: Callable[[Sequence[bytes]], bytes]
     ) -> bytes:
-        """A token for each group would still grow with the history, so groups of them are blobs."""
+        """Make blobs of groups of tokens too, or their list would grow with the history."""
         while len(parts) > _TOKENS_AT_THE_TOP:
             parts = [self._kept(kind, join(group), 0) for group in _groups(parts, _GROUP_OF_TOKENS)]
         return join(parts)

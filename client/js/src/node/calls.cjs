@@ -36,7 +36,7 @@ const state = {
 
 /**
  * @param {import("../wire/exchange.cjs").Request} request
- * @param {import("./stacks.cjs").Frame[]} [madeAt] If that was earlier.
+ * @param {import("./stacks.cjs").Frame[]} [madeAt] The user's frames, if they were read earlier.
  */
 function begin(request, madeAt) {
   lineage.start();

@@ -51,7 +51,7 @@ function threw(error) {
   if (!calls.state.latest || (uncaught && uncaught.error === error)) return;
   const call = lineage.recent();
   // If no conversation is known to have thrown it, it ends one only by ending the process.
-  if (call) report(call, failureBy(error), hasComeRound(call, framesOf(error)));
+  if (call) report(call, failureBy(error), isInNextRound(call, framesOf(error)));
   uncaught = { error, isReported: Boolean(call), at: now() };
 }
 
@@ -86,12 +86,12 @@ function reportExit(status, latest, fatal) {
   // A test runner's status is about all its tests, and a batch's about the job that failed.
   const isOfAnother = !thrown && [...calls.state.failed].some((id) => id !== call.id);
   if (TEST_RUNNERS.some((name) => name in process.env) && !fatal) return;
-  const isDoubtful = isLate || isOfAnother || hasComeRound(call, frames);
+  const isDoubtful = isLate || isOfAnother || isInNextRound(call, frames);
   report(call, { ...failure, guessed: !known }, isDoubtful);
 }
 
 /** Whether it failed before the place of the call, and so in the next round of some loop. */
-function hasComeRound(/** @type {Call} */ call, /** @type {Frame[]} */ failedAt) {
+function isInNextRound(/** @type {Call} */ call, /** @type {Frame[]} */ failedAt) {
   for (const called of call.frames.toReversed()) {
     const same = failedAt.findLast(
       ({ file, name }) => file === called.file && name === called.name,

@@ -23,7 +23,7 @@ const { nextTick } = process;
 
 /** @type {Context | undefined} */
 let current;
-/** @type {Context | undefined} As the running microtask was stamped. */
+/** @type {Context | undefined} The context that the running microtask was stamped with. */
 let own;
 /** @type {Call | undefined} What caused the microtasks that are running now. */
 let cause;
@@ -164,7 +164,7 @@ function within(changes, work) {
   }
 }
 
-/** For the rest of this callback. @param {Context} context */
+/** Use this context for the rest of the callback. @param {Context} context */
 function enter(context) {
   start();
   current = context;

@@ -4,7 +4,7 @@ var fs = require("fs");
 var folder = process.env._AGENTS_DEVTOOLS_NOTES;
 
 /**
- * Leave word for `run`, unless another process has.
+ * Write a note for `run`, unless another process has written that one.
  * @param {string} name @param {string} text
  */
 module.exports = function note(name, text) {

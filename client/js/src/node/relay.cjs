@@ -115,7 +115,7 @@ async function decide({ method, url, header, body }, follows, wait) {
   return answer;
 }
 
-/** Always rejects. @param {string} name @param {string} trouble It goes on from "The tool NAME…". */
+/** Always rejects. @param {string} name @param {string} trouble It completes "The tool NAME…". */
 async function stopBefore(name, trouble) {
   throw refused((await ask({ tool: "1" }, JSON.stringify({ name, trouble }))).text);
 }

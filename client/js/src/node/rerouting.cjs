@@ -196,7 +196,7 @@ function socketWith(/** @type {string} */ ticket, /** @type {any} */ request) {
   return socket;
 }
 
-/** For what goes by neither of the above, such as a WebSocket. */
+/** Refuse closed hosts to what uses neither `fetch` nor `node:http`, such as a WebSocket. */
 function guardSockets() {
   const { connect } = net.Socket.prototype;
   /** @this {net.Socket} @param {any[]} given */

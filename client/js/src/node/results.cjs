@@ -11,7 +11,7 @@ class Unwritable extends Error {}
 
 /**
  * @param {unknown} value
- * @returns {{data: unknown, isPlain: boolean} | {lost: string}} `lost` goes on from "a result that".
+ * @returns {{data: unknown, isPlain: boolean} | {lost: string}} `lost` completes "a result that…".
  */
 function asData(value) {
   let isPlain = value != null;

@@ -64,7 +64,7 @@ function ownFrames(sites) {
   return frames;
 }
 
-/** As against only waiting for what runs. @param {NodeJS.CallSite[]} sites */
+/** True if it is on the stack, and not only awaiting. @param {NodeJS.CallSite[]} sites */
 function isOwnCodeRunning(sites) {
   return ownFrames(sites.filter((one) => !one.isAsync())).length > 0;
 }

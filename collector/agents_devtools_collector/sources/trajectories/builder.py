@@ -22,7 +22,7 @@ from agents_devtools_protocol.values import Object, as_text, known
 
 
 def number(value: object) -> float | None:
-    """Also from a text, as a conversion by way of a table leaves it."""
+    """Read a finite number, even from text, as a file converted through a table may have it."""
     try:
         found = convert(value, int | float, strict=False)
     except ValidationError:
@@ -60,7 +60,7 @@ class Builder:
     def tool(
         self, call: ToolCall, result: Object | None, ending: Object, began: float | None = None
     ) -> str:
-        """`ending` counts before what the `result` seems to say. Returns the span's id."""
+        """`ending` overrides what the `result` seems to say. Returns the span's id."""
         request = ToolRequest(self._id, call.id, call.name, call.arguments)
         outcome = {"status": "unknown"} if result is None else outcome_of(request, result)
         if "status" in ending:

@@ -37,7 +37,7 @@ _ENDS = ("headUuid", "tailUuid")
 
 
 def recognises(fields: Fields) -> bool:
-    """Qwen Code has the same frame around other contents."""
+    """Qwen Code's lines have the same outer members, so the message is checked too."""
     if bytes(fields.get("type", b"")) not in _TYPES or fields.keys() & {"payload", "systemPayload"}:
         return False
     is_object = bytes(message := fields.get("message", b""))[:1] == b"{"
@@ -46,7 +46,7 @@ def recognises(fields: Fields) -> bool:
 
 
 class _Agent:
-    """The main one, or a sub-agent."""
+    """Reads the lines of the main agent, or of one sub-agent."""
 
     def __init__(self, thread: Thread) -> None:
         self.thread = thread
@@ -55,14 +55,17 @@ class _Agent:
         self._asked_at: float | None = None
         self._failures: list[tuple[float, str]] = []
         self._lines: dict[str, range] = {}  # the steps that each gave, by its uuid
-        self._preserved: tuple[str, list[Step]] = "", []  # by a compaction, to follow that line
+        self._preserved: tuple[str, list[Step]] = (
+            "",
+            [],
+        )  # a line's uuid, and the steps kept after it
         self._repeated: list[tuple[Input, list[Step]]] = []
         self._moved_at: float | None = None  # while a turn is under way
         self._is_idle = False
         self._is_copying = False
 
     def fork(self) -> None:
-        """Its log has its parent's last reply, and no earlier message."""
+        """A fork's log has its parent's last reply, and no earlier message."""
         self.thread.lacks, self._is_copying = [*self.thread.lacks, "inherited"], True
 
     def add(self, kind: str, line: Object) -> None:
@@ -129,7 +132,7 @@ class _Agent:
         return self._replies.setdefault((reply_id, request), (call, {"content": []}))
 
     def _give_up(self) -> None:
-        """Attempts that no reply followed are a call that failed."""
+        """If failed attempts got no reply in the end, record a call that failed."""
         if self._failures:
             at, error = self._failures.pop()
             call = self._call(f"{self.thread.id}-{at:.0f}", at)[0]
@@ -181,7 +184,7 @@ class _Agent:
         self._steps.append(given)
 
     def _attachment(self, line: Object, at: float) -> None:
-        """Most are reminders, whose text only newer versions log."""
+        """Most attachments are reminders, whose text only newer versions log."""
         attachment = as_object(line.get("attachment"))
         contents = [one.get("content") for one in as_objects(line.get("rendered"))]
         if not contents and attachment.get("type") == "queued_command":  # typed in mid-turn
@@ -282,7 +285,7 @@ def _messages_of(step: Step) -> list[Object]:
 
 
 def _ending(result: Object, content: object) -> Object:
-    """A flag counts before the text: a command that went well may print "Error"."""
+    """The `is_error` flag wins over the text: a command that went well may print "Error"."""
     text = text_in(result)
     if not result.get("is_error"):
         parts = as_objects(content)

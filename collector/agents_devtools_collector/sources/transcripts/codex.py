@@ -47,7 +47,7 @@ class _Response:
     def __init__(self, call: Reply, settings: Object, ancestors: list[str]) -> None:
         self.call = call
         self.settings = settings
-        self.ancestors = ancestors  # whose call it may be
+        self.ancestors = ancestors  # the sessions that it may be copied from
         self.items: list[Object] = []
         self.usage: Object = {}
         self.total: object = None
@@ -227,7 +227,7 @@ class _Session:
             raise line_types.unknown("event_msg", kind)
 
     def _usage(self, record: Object, usage: object, total: object, at: float) -> None:
-        """It is said again at each change of the rate limits, with the same total."""
+        """Codex repeats a usage, with the same total, at each change of the rate limits."""
         figures = as_object(usage)
         total = [
             count(as_object(total) or figures, key) for key in ("input_tokens", "output_tokens")

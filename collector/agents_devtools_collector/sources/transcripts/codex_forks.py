@@ -14,7 +14,7 @@ class Copying:
     def __init__(self, session: Object, at: float) -> None:
         self.ancestors: list[str] = []
         self.is_on = False
-        # That the lines are the thread's own. A fork may only refer to its parent's.
+        # True once the lines are surely the thread's own, as in a fork that copies none.
         self.is_sure = bool(session.get("history_base"))
         self._born = _TIME_IN(as_text(session.get("id")))
         self._border = session.get("subagent_history_start_ordinal")

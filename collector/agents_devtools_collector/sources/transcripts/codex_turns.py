@@ -15,7 +15,7 @@ _OWN_WORDS = re.compile(r'\s*(?:<(?!image\b)[a-z_ ]+(?:="[^<>]*)?>|# AGENTS\.md)
 class Turns:
     def __init__(self, thread: Thread, copying: Copying) -> None:
         self._thread, self._copying = thread, copying
-        # Of the open turn. Early versions do not log where one begins.
+        # The input that began the open turn. Early versions do not log where one begins.
         self._opening: Input | None = None
         self._has_prompt = False
         self._is_review = False
@@ -23,7 +23,7 @@ class Turns:
         self._undoable: list[str] = []  # the `after` of each message that a rollback counts
 
     def begin(self, at: float) -> None:
-        """A goal, a compaction or a command of the user's also makes a turn."""
+        """A turn may have no prompt: a goal, a compaction or a user's command also begins one."""
         if not self._is_review:
             self._opening, self._has_prompt = self._add([], at), False
             self._opening.run_id, self._opening.after = self._id, self._id
@@ -43,7 +43,7 @@ class Turns:
         return is_said
 
     def confirm(self, said: str) -> bool:
-        """The user typed these words. Returns whether that is news."""
+        """The user typed these words. True if they had been taken for Codex's own."""
         given, self._unsure = self._unsure, None
         if not (given and said and text_in(given.messages[0]) == said):
             return False
@@ -51,7 +51,7 @@ class Turns:
         return True
 
     def add_agent_message(self, message: Object, author: str, at: float) -> None:
-        """Another agent's words are mostly encrypted."""
+        """Another agent's words are mostly encrypted, so its name may have to be the title."""
         words = text_in(message).rpartition("Payload:\n")[2].strip()
         self._count(self._add([message], at), words or f"A message from {author or 'an agent'}")
 

@@ -71,7 +71,7 @@ class _Snapshot(Call, kw_only=True, eq=False):
 
 
 class _Snapshots(Linker[_Snapshot]):
-    """A list goes on only from the end of a conversation, and never from an equal list."""
+    """A list continues only the latest list of a conversation, and never an equal list."""
 
     latest: list[Object] | None = None
 
@@ -82,7 +82,7 @@ class _Snapshots(Linker[_Snapshot]):
 
 
 class Conversations:
-    """A log of requests, or a trajectory, has each conversation again and again, a step further."""
+    """Joins lists of messages into threads. A log repeats a conversation with each further step."""
 
     def __init__(self, name: str, as_trajectory: Callable[[Object, str], list[Thread]]) -> None:
         self._name, self._as_trajectory = name, as_trajectory
@@ -129,7 +129,7 @@ class Conversations:
         self._complete += self._open.values()
 
     def threads(self) -> list[Thread]:
-        """Those that are complete, and have not been given before."""
+        """Take the threads that are complete."""
         threads, self._complete = self._complete, []
         return threads
 

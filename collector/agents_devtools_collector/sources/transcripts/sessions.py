@@ -41,7 +41,7 @@ _MEANWHILE_MS = 1_000  # a message that was typed while tools ran is logged with
 
 
 class Sessions:
-    """For all the files of one reading, since a log may copy another, or be its sub-agent's."""
+    """Shared by files read together, since a log may copy another or be its sub-agent's."""
 
     def __init__(self) -> None:
         self.call_ids: set[str] = set()
@@ -109,7 +109,7 @@ class _Player:
         self._forces_a_tool = False
         self._history: Messages = ()
         self._branches: dict[str, Messages] = {}
-        self._prompt: Input | None = None  # until its run begins
+        self._prompt: Input | None = None  # a prompt whose run has not begun yet
         self._run: Run | None = None
         self._running: dict[ToolRequest, float] = {}  # with the time at which each began
         self._answer: Shared | None = None

@@ -41,7 +41,7 @@ class SharingWriter(SpanWriter):
         self._values: list[Shared] = []
 
     def stand_in(self, value: Shared) -> Raw:
-        """For the next event, in the order of its members."""
+        """Stand in for a value of the next event. Call it in the order of the event's members."""
         self._values.append(value)
         return STAND_IN
 

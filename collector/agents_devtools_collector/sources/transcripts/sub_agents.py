@@ -18,7 +18,7 @@ class SubAgents:
         self.named.setdefault(alias, []).append((at, place))
 
     def offer(self, parent: Thread, task: str, place: Object, at: float) -> None:
-        """A tool that has not returned has named no sub-agent yet, but both have the task."""
+        """A running tool has not named its sub-agent yet, so the task's text must match the two."""
         self._tasks.setdefault((parent.conversation_id, task), []).append((at, place))
 
     def begin_run(self, thread: Thread, place: Object, at: float) -> None:

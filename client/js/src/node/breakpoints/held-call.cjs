@@ -49,7 +49,7 @@ async function wait(hold, { request, call, exchange, transport }) {
     }
   }
 
-  // Or undici.cjs would take another call to this URL for it, and let that one through.
+  // While it is held, undici.cjs must not take another call to this URL for this one.
   const fetched = call?.fetched;
   if (call) call.fetched = undefined;
   let last;
@@ -69,7 +69,7 @@ async function wait(hold, { request, call, exchange, transport }) {
 }
 
 /**
- * Not by `calls.begin`, since a try is no step of the conversation.
+ * Report a try. It avoids `calls.begin`, since a try is no step of the conversation.
  * @param {Request} request
  * @param {{spanId: string, runId: string}} call
  * @param {{name: string, edit?: string}} asked

@@ -61,7 +61,7 @@ function caller() {
   }
 }
 
-/** If a timer is running now, and `target` was paused in its time. @param {object} target */
+/** Restart the timer that is firing now, if `target` was paused in its time. @param {object} target */
 function restartsTimer(target) {
   const timer = /** @type {any} */ (executionAsyncResource());
   if (!pauses.has(target) || typeof timer.refresh !== "function" || timer._repeat) return false;

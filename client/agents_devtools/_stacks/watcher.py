@@ -19,7 +19,7 @@ from agents_devtools._stacks.places import StackEntry
 from agents_devtools._stacks.reasons import reason_for
 from agents_devtools_protocol.hold import WAITS_FOR
 
-TOOL_WAIT = "tool_wait"  # the kind of the stand-in spans that `_program/tool_wait.py` makes
+TOOL_WAIT = "tool_wait"  # the kind of a `ToolWait`, which is watched like a span
 
 _YOUNGEST, _ROUND = 1.5, 0.5
 _SLICE, _PAUSE = 0.001, 0.002  # seconds that we hold the GIL, and then leave it to the program
@@ -130,9 +130,9 @@ class Watcher:
         self, span: Any, holder: Holder, is_parent: bool, follower: Follower, now: float
     ) -> bool:
         """True if it is the first look."""
-        if is_first := (state := self._states.get(span)) is None:
-            state = self._states[span] = _SpanState(now, now, Trail())
-        assert state is not None
+        if is_first := span not in self._states:
+            self._states[span] = _SpanState(now, now, Trail())
+        state = self._states[span]
         block = self._blocks.by_thread.get(holder[0])
         is_held_up = block is not None and block.seen_at - block.began > _ROUND
         has_changed = False

@@ -24,8 +24,8 @@ class Facts:
     """`Span` fills the slots, since a call of `super().__init__` would slow every span."""
 
     __slots__ = (
-        "_attributes", "_emitter", "_full", "_id", "_input", "_kind", "_name", "_named", "_outer",
-        "_output", "_record", "_run_id", "_started",
+        "_attributes", "_emitter", "_failures", "_full", "_id", "_input", "_kind", "_name",
+        "_named", "_outer", "_output", "_record", "_run_id", "_started",
     )  # fmt: skip
     _emitter: Emitter
     _name: str
@@ -34,8 +34,9 @@ class Facts:
     _run_id: str  # empty until it starts
     _outer: "Facts | None"
     _started: float | None  # while it is open
+    _failures: "dict[int, tuple[list[tuple[int, int]], Facts]]"  # see `exceptions.origin_of`
     _record: Start | None  # its queued start, unless it has `_full`
-    _full: Payload | None  # takes the place of the next four
+    _full: Payload | None  # once it is made, the next four are unused
     _named: Named | None  # replaced and never changed, since a record may hold it
     _attributes: bytes | None
     _input: Raw | None
@@ -68,7 +69,7 @@ class Facts:
         if self._full is not None:
             return self._full.span_id
         if isinstance(span_id := self._id, int):
-            self._id = span_id = ids.as_text(span_id)
+            self._id = span_id = ids.as_hex(span_id)
         return span_id
 
     @property

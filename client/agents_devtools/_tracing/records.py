@@ -6,7 +6,7 @@ A record holds only text, numbers and values that are JSON already, so no object
 from msgspec import Raw
 from msgspec.structs import astuple
 
-from agents_devtools._base.ids import as_text
+from agents_devtools._base.ids import as_hex
 from agents_devtools._delivery.emitter import Emitter
 from agents_devtools._delivery.outbox import Record
 from agents_devtools._tracing.payload import Named, Payload, ShortPayload, milliseconds
@@ -30,11 +30,11 @@ class Start(Record, gc=False):
     input: Raw | None
 
     def make_text(self) -> str:
-        """Finish the name and the id, which its end repeats."""
+        """Make the name and the id fit for JSON, and return the id. Its `End` uses them too."""
         if not self.name.isascii():
             self.name = text(self.name)
         if isinstance(self.span_id, int):
-            self.span_id = as_text(self.span_id)
+            self.span_id = as_hex(self.span_id)
         return self.span_id
 
     def encode(self) -> bytes:
@@ -53,7 +53,7 @@ class Start(Record, gc=False):
 
 
 class End(Record, gc=False):
-    """Only of a span that went well."""
+    """The end of a span that went well. Any other end is encoded at once."""
 
     start: Start
     at: float

@@ -15,7 +15,13 @@ from msgspec import Raw, json
 
 from agents_devtools._values import tracebacks
 from agents_devtools._values.encoding import without_keys
-from agents_devtools._values.walk import class_name, classes_of, record_fields, stored_attributes
+from agents_devtools._values.walk import (
+    SEQUENCES,
+    class_name,
+    classes_of,
+    record_fields,
+    stored_attributes,
+)
 from agents_devtools_protocol import limits
 
 TYPE = "__type__"
@@ -24,7 +30,6 @@ FROM_TEXT = (
     r"(decimal:Decimal|uuid:UUID|fractions:Fraction|datetime:(date|datetime|time)"
     r"|ipaddress:IPv[46]\w+|pathlib[\w.]*:\w+Path|pydantic(\.networks|_core[\w.]*):\w*Url)"
 )
-SEQUENCES: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
 FACTORIES = {one.__name__: one for one in (list, dict, set, int, float, str)}
 PYDANTIC_STATE = ("__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 
@@ -34,7 +39,7 @@ _LARGEST_BYTES = limits.EVENT_BYTES
 
 
 class Unwritable(Exception):
-    """Its text goes on from "its result…"."""
+    """Its text completes the sentence "its result…"."""
 
 
 def value_as_data(value: Any) -> Raw:
@@ -116,7 +121,7 @@ class _Writer:
         raise Unwritable(f"holds a {class_name(kind)}, which is no plain data")
 
     def _built_in(self, value: Any, kind: type, depth: int) -> dict[str, Any] | None:
-        """Also of a subclass that adds only methods, such as a named tuple."""
+        """The parts of a built-in value, or of a subclass that adds only methods."""
         base: Any = kind if kind in (deque, OrderedDict) else built_in_base(kind)
         if base in SEQUENCES:
             return {"items": self._each(base.__iter__(value), depth)}

@@ -17,13 +17,7 @@ from agents_devtools._program.watching import watch_body
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.manual_span import ManualSpan, ModelCall
 from agents_devtools._tracing.span import enclosing_span
-from agents_devtools.integrations._messages import (
-    Message,
-    as_json,
-    field,
-    listed,
-    prompt_of,
-)
+from agents_devtools.integrations._messages import Message, as_json, field, listed, prompt_of
 from agents_devtools_protocol.providers import responses
 from agents_devtools_protocol.providers.chat import read_openai_usage
 from agents_devtools_protocol.values import decoded, known
@@ -46,7 +40,7 @@ class _RunObserver:
         self._watched_tools: set[str] = set()
 
     def tools_listed(self, _: object, tools: list[Any]) -> None:
-        """Beneath the handling of failures, so that a replay raises what the tool raised."""
+        """Watch each tool beneath the SDK's error handling, so a replay raises what it raised."""
         for tool in tools:
             invoke = getattr(tool, "on_invoke_tool", None)
             if watch_body(getattr(invoke, "_invoke_tool_impl", invoke), self._integration.name):

@@ -17,12 +17,12 @@ from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.history.sessions import Session, named, state_of_recording
 from agents_devtools_collector.pipeline.file_stages import interpreted, selected
 from agents_devtools_collector.pipeline.parts import Stamp, stamp_of
+from agents_devtools_collector.sources.detection import UnknownFormat
 from agents_devtools_collector.sources.files import Skipped, read_file
 from agents_devtools_collector.sources.gaps import Gaps
 from agents_devtools_collector.sources.log_folders import about_log, log_files, logs_at
 from agents_devtools_collector.sources.trajectories.folders import trajectories_in
 from agents_devtools_collector.sources.transcripts.sessions import Sessions
-from agents_devtools_collector.sources.verdict import UnknownFormat
 from agents_devtools_collector.store.packing import Packer
 from agents_devtools_collector.store.segments import Segment, numbered
 from agents_devtools_protocol import Envelope, limits
@@ -50,7 +50,7 @@ class Inputs:
 
     def __init__(self, selection: Selection = EVERYTHING) -> None:
         self.names: list[str] = []
-        self.identity: list[str] = []  # the same from any folder
+        self.identity: list[str] = []  # absolute paths and session ids, for the key of the cache
         self.paths: list[Path] = []
         self.log_roots: list[Path] = []  # folders of session logs, or single logs
         self.selection = selection
@@ -74,17 +74,8 @@ class Inputs:
                     inputs.add("standard input", _spooled(sys.stdin.buffer))
                 elif (kept := named(path)) is not None:
                     inputs._add_sessions(path, kept)
-                elif not _is_archive_or_pipe(path) and _has_logs(Path(path)):
-                    inputs.log_roots.append(inputs._note(path, Path(path)))
-                elif Path(path).is_dir() and not _is_archive_or_pipe(path):
-                    inputs._add_folder(path)
-                elif path.startswith("s3://") or Path(path).is_dir():
-                    inputs._add_archive(path)
-                elif Path(path).is_file():
-                    inputs.add(path, Path(path))
                 else:
-                    with Path(path).open("rb") as pipe:
-                        inputs.add(path, _spooled(pipe))
+                    inputs._add_path(path)
             except OSError as error:
                 raise InputError(
                     f"Cannot read {error.filename or path}: {error.strerror}."
@@ -106,7 +97,7 @@ class Inputs:
 
     @property
     def is_worth_caching(self) -> bool:
-        """A pipe or an archive cannot be known again, and each selection is another."""
+        """A pipe or an archive cannot be recognised again, and a selection is not cached."""
         is_repeatable = len(self.identity) == len(self.names) and self.selection == EVERYTHING
         is_costly = self.log_roots or self._sessions or self._files.size >= limits.MIB
         return is_repeatable and bool(is_costly)
@@ -118,11 +109,11 @@ class Inputs:
 
     @property
     def progress(self) -> float:
-        """Of the latest call of `segments`."""
+        """How much the latest call of `segments` has read, from 0 to 1."""
         return min(1.0, self._done / max(self._size, 1))
 
     def units(self) -> list[Unit]:
-        """All but the session logs."""
+        """The files as one unit, and each kept session as another. Session logs are left out."""
         return [self._files] * bool(self._files.sources) + list(self._sessions.values())
 
     def segments(self, packer: Packer, unit: Unit | None = None, seq: int = 0) -> Iterator[Segment]:
@@ -151,6 +142,20 @@ class Inputs:
         self.paths.append(path)
         return path
 
+    def _add_path(self, name: str) -> None:
+        path = Path(name)
+        if name.startswith("s3://") or (path.is_dir() and any(path.glob("day=*"))):
+            self._add_archive(name)
+        elif not (path.is_dir() or path.is_file()):
+            with path.open("rb") as pipe:
+                self.add(name, _spooled(pipe))
+        elif _has_logs(path):
+            self.log_roots.append(self._note(name, path))
+        elif path.is_dir():
+            self._add_folder(name)
+        else:
+            self.add(name, path)
+
     def _add_sessions(self, name: str, kept: list[Session]) -> None:
         self.names.append(name)
         self.identity.append(f"history of {kept[0].project}" if name == "history" else kept[0].id)
@@ -170,7 +175,7 @@ class Inputs:
     def _add_folder(self, name: str) -> None:
         if not (found := list(trajectories_in(Path(name)))):
             _name_foreign_file(Path(name))
-            self._add_archive(name)  # which says what the folder lacks
+            self._add_archive(name)  # this raises, and says what the folder lacks
         self._note(name, Path(name))
         for path in found:
             self._files.files[str(path.absolute())] = stamp = stamp_of(path)
@@ -197,7 +202,7 @@ class Inputs:
         return Unit(sources + [(str(one), _whole(one, n), n) for one, n in sizes.items()], {})
 
     def _batches(self, sources: list[_Source]) -> Iterator[list[Envelope]]:
-        sessions = Sessions()
+        logs = Sessions()
         try:
             for name, streams, _ in sources:
                 for stream, size in streams:
@@ -205,7 +210,7 @@ class Inputs:
                     is_session = name in self._sessions
                     length = size if is_session else os.fstat(stream.fileno()).st_size
                     gaps = Gaps(checks_numbers=name not in self._archives, begins_late=is_session)
-                    batches = read_file(stream, name, self.skipped, sessions, gaps)
+                    batches = read_file(stream, name, self.skipped, logs, gaps)
                     for count, envelopes in enumerate(batches):
                         if not count % 16:  # `tell` is a system call, and a batch may be one event
                             self._done = before + size * stream.tell() / max(length, 1)
@@ -216,11 +221,7 @@ class Inputs:
                         yield [report.as_envelope() for report in reports]
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-        yield sessions.finish()
-
-
-def _is_archive_or_pipe(path: str) -> bool:
-    return not Path(path).is_file() and (not Path(path).is_dir() or any(Path(path).glob("day=*")))
+        yield logs.finish()
 
 
 def _has_logs(path: Path) -> bool:

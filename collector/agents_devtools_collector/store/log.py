@@ -60,7 +60,8 @@ class Log:
         self._blob_writer: BlobWriter | None = None
         self._lock = threading.RLock()
         self._closed = threading.Event()
-        self._file = _open_recording(path) if path else _open_temporary()
+        # A temporary file has no name on disk, so even a killed collector leaves nothing behind.
+        self._file = _open_recording(path) if path else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._held = b""  # the end of the log, which is not in the file yet
         self._waiting: deque[tuple[int, bytes]] = deque()  # lines in memory, with their offsets
         self._waiting_bytes = 0
@@ -102,12 +103,13 @@ class Log:
                 self.write_in_header(b"")
 
     def append_whole(self, lines: bytes, blobs: BlobStore) -> None:
-        """`append` them, in a recording with the blobs that it does not have yet."""
+        """Append the lines. A recording also gets the blobs that they need and it lacks."""
         if not self.path:
             self._append_privately(lines)
             return
-        start, writer, self._blob_writer = self.start, self._blob_writer, None  # in case this fails
-        self.mend()
+        # If the write fails, the next one must forget which blobs the file holds.
+        start, writer, self._blob_writer = self.start, self._blob_writer, None
+        self._mend(self.path)
         if writer is None or self.start != start:
             writer = BlobWriter(blobs)
         self.append(b"".join(writer.lines(lines)) if has_blobs(lines) else lines)
@@ -195,11 +197,8 @@ class Log:
         self.append(opening + b"}".ljust(_RESERVED_BYTES * bool(self.path)) + b"\n")
         self._reserve = reserve if self.path else None
 
-    def mend(self) -> None:
-        """Recover if another program has deleted or truncated the recording. Call before writing.
-        Raises OSError."""
-        if not (path := self.path):
-            return
+    def _mend(self, path: Path) -> None:
+        """Recover if another program has deleted or truncated the recording. Raises OSError."""
         with self._lock:
             status = os.fstat(self._file.fileno())
             if status.st_nlink == 0:
@@ -275,11 +274,6 @@ class Log:
         while not self._closed.wait(_SYNC_SECONDS):
             if synced != (synced := self.size):
                 self.sync()
-
-
-def _open_temporary() -> io.FileIO:
-    # The file has no name on disk, so even a killed collector leaves nothing behind.
-    return tempfile.TemporaryFile(buffering=0)
 
 
 def _open_recording(path: Path) -> io.FileIO:

@@ -12,8 +12,14 @@ from typing import Any, Literal
 from msgspec import Struct, ValidationError, convert
 
 from agents_devtools_collector.conversation.messages import tool_calls_in
-from agents_devtools_collector.sources.trajectories.builder import Builder, id_of, number
-from agents_devtools_collector.sources.transcripts.steps import Instructions, Lack, Thread
+from agents_devtools_collector.sources.trajectories.builder import Builder, number
+from agents_devtools_collector.sources.transcripts.steps import (
+    SUCCEEDED,
+    Instructions,
+    Lack,
+    Thread,
+    id_of,
+)
 from agents_devtools_collector.store.entries import BadEntry, Fields, has_shape, to_milliseconds
 from agents_devtools_protocol import NO_TIME
 from agents_devtools_protocol.conversation import read_messages, text_in
@@ -164,7 +170,7 @@ class _Reading:
         elif is_own and step.llm_call_count != 0:
             out.call(self._call(step, message))
         else:
-            out.tell(message, is_prompt=is_prompt)
+            out.add_input(message, is_prompt=is_prompt)
         results, beneath = _paired(step), {}
         for call in tool_calls_in(message) if is_own else ():
             found = results.get(call.id, [])
@@ -173,7 +179,7 @@ class _Reading:
             for result in found:
                 role = {"role": "tool", "tool_call_id": call_id} if call_id else {"role": "user"}
                 if call_id or result.content:
-                    out.tell(*read_messages([role | {"content": result.content}]))
+                    out.add_input(*read_messages([role | {"content": result.content}]))
                 for one in [] if step.is_copied_context else result.subagent_trajectory_ref or []:
                     self._delegate(one, beneath.get(call_id))
 
@@ -285,7 +291,7 @@ def _outcome(results: list[_Result]) -> tuple[Object | None, Object]:
     content = messages[0]["content"] if len(messages) == 1 else "\n".join(map(text_in, messages))
     flags = [(one.extra or {}).get(name) for one in results for name in _ERROR_FLAGS]
     if False in flags and True not in flags:  # a command that went well may print "Error"
-        return {"content": content}, {"status": "ok", "attributes": {"is_error": False}}
+        return {"content": content}, SUCCEEDED
     return {"content": content, "is_error": True in flags}, {}
 
 

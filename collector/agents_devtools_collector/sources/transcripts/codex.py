@@ -1,10 +1,7 @@
 """A session log of Codex: the items of OpenAI's Responses API, with events between them."""
 
 import re
-from hashlib import sha256
 from pathlib import PureWindowsPath
-
-from msgspec import json
 
 from agents_devtools_collector.sources.transcripts import codex_tools, line_types
 from agents_devtools_collector.sources.transcripts.codex_forks import Copying
@@ -16,6 +13,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Lack,
     Reply,
     Thread,
+    id_of,
 )
 from agents_devtools_collector.store.entries import BadEntry, Fields, time_of
 from agents_devtools_protocol import NO_TIME
@@ -49,7 +47,7 @@ class _Response:
     def __init__(self, call: Reply, settings: Object, ancestors: list[str]) -> None:
         self.call = call
         self.settings = settings
-        self.ancestors = ancestors  # whose call it may be
+        self.ancestors = ancestors  # the sessions that it may be copied from
         self.items: list[Object] = []
         self.usage: Object = {}
         self.total: object = None
@@ -142,8 +140,8 @@ class _Session:
             call.fields = responses.read(whole | {"usage": reply.usage and _as_in_api(reply.usage)})
             call.fields["attributes"] |= known({"provider": whole["provider"], "api": "responses"})
             # Without an id, only what was said tells one log from another.
-            call.id = _digest(self._thread.id or call.fields.get("output"), mark)
-            call.originals = [_digest(one, mark) for one in reply.ancestors if reply.total]
+            call.id = id_of([self._thread.id or call.fields.get("output"), mark])
+            call.originals = [id_of([one, mark]) for one in reply.ancestors if reply.total]
         return self._thread
 
     def _set(self, given: Object, *names: str) -> None:
@@ -172,7 +170,7 @@ class _Session:
         if kind == "agent_message":  # from another agent
             [message] = responses.messages_of_items([item])
             self._reply = None
-            self._turns.hear(message, as_text(item.get("author")), at)
+            self._turns.add_agent_message(message, as_text(item.get("author")), at)
         elif self._is_review_told and item.get("role") == "assistant":
             steps.append(Input(at, responses.messages_of_items([item])))
         elif responses.is_the_models(item):
@@ -189,7 +187,7 @@ class _Session:
             self._thread.steps.append(self._tools.result(message, self._thread, at))
             if self._reply:
                 self._reply.is_over = not self._reply.goes_on
-        elif self._turns.tell(message, at):
+        elif self._turns.add_message(message, at):
             self._reply = None
 
     def _event(self, event: Object, at: float) -> None:
@@ -229,7 +227,7 @@ class _Session:
             raise line_types.unknown("event_msg", kind)
 
     def _usage(self, record: Object, usage: object, total: object, at: float) -> None:
-        """It is said again at each change of the rate limits, with the same total."""
+        """Codex repeats a usage, with the same total, at each change of the rate limits."""
         figures = as_object(usage)
         total = [
             count(as_object(total) or figures, key) for key in ("input_tokens", "output_tokens")
@@ -273,10 +271,6 @@ def _thread_of(session: Object, at: float, lacks: list[Lack]) -> Thread:
     else:
         thread.lacks.append("system")
     return thread
-
-
-def _digest(*values: object) -> str:
-    return sha256(json.encode(values)).hexdigest()[:16]
 
 
 def _as_in_api(usage: Object) -> Object:

@@ -1,7 +1,6 @@
 """A plain conversation: messages, or a request body, in a provider's format."""
 
 from collections.abc import Callable, Hashable
-from hashlib import sha256
 from itertools import groupby
 
 from msgspec import Raw, json
@@ -20,6 +19,7 @@ from agents_devtools_collector.sources.transcripts.steps import (
     Reply,
     Result,
     Thread,
+    id_of,
 )
 from agents_devtools_collector.sources.whole_messages import read_whole
 from agents_devtools_collector.store.entries import Fields, fields_of
@@ -71,7 +71,7 @@ class _Snapshot(Call, kw_only=True, eq=False):
 
 
 class _Snapshots(Linker[_Snapshot]):
-    """A list goes on only from the end of a conversation, and never from an equal list."""
+    """A list continues only the latest list of a conversation, and never an equal list."""
 
     latest: list[Object] | None = None
 
@@ -82,7 +82,7 @@ class _Snapshots(Linker[_Snapshot]):
 
 
 class Conversations:
-    """A log of requests, or a trajectory, has each conversation again and again, a step further."""
+    """Joins lists of messages into threads. A log repeats a conversation with each further step."""
 
     def __init__(self, name: str, as_trajectory: Callable[[Object, str], list[Thread]]) -> None:
         self._name, self._as_trajectory = name, as_trajectory
@@ -129,7 +129,7 @@ class Conversations:
         self._complete += self._open.values()
 
     def threads(self) -> list[Thread]:
-        """Those that are complete, and have not been given before."""
+        """Take the threads that are complete."""
         threads, self._complete = self._complete, []
         return threads
 
@@ -146,7 +146,7 @@ class Conversations:
         read: list[Message],
     ) -> None:
         self._count += 1
-        own = sha256(json.encode([self._count, request])).hexdigest()[:16]
+        own = id_of([self._count, request])
         replies = [place for place, one in enumerate(read) if one.role == "assistant"]
         end = replies[-1] if replies else len(read)
         call = _Snapshot(

@@ -21,12 +21,12 @@ class Table(msgspec.Struct):
     rows: bytes  # as compressed JSON
 
 
-class Verdicts:
+class Occurrences:
     """For one thread at a time."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._database = f"verdicts{next(_numbers)}"
+        self._database = f"occurrences{next(_numbers)}"
         with engine.cursor() as cursor:
             cursor.execute(f"attach ':memory:' as {self._database}")
 
@@ -34,7 +34,7 @@ class Verdicts:
         self._engine.detach(self._database)
 
     def show(self, cursor: Cursor) -> None:
-        """Give a judging the kept tables as they are."""
+        """Let `cursor` read the stored rows of each kept table, as `_kept{name}`."""
         for name in kept_tables():
             cursor.execute(f"create temp view _kept{name} as from {self._database}.{name}")
 
@@ -76,7 +76,7 @@ class Verdicts:
         return "\n".join(row for (row,) in rows)
 
     def saved(self) -> dict[str, Table]:
-        """A rule that broke may work another time, so that is left out."""
+        """A broken rule's finding is left out, since the rule may work next time."""
         selects = {name: f"from {name}" for name in kept_tables()}
         selects["_occurrences"] = f"from _occurrences where rule <> '{BROKEN_RULE.name}'"
         whole = "select typeof(list(r)), to_json(coalesce(list(r), []))::varchar from ({}) as r"

@@ -7,11 +7,11 @@ from typing import Generic, TypeVar
 from msgspec import DecodeError, Struct, json
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_collector.conversation.calls import LAUNCH_DIGITS
 from agents_devtools_collector.conversation.payloads import Payload, read_payload
 from agents_devtools_collector.store.entries import read_line
 from agents_devtools_protocol.values import as_text
 
-_LAUNCH_DIGITS = 8  # with which the id of each sender under `run` begins
 _MOST_NAMED = 3
 
 
@@ -28,7 +28,7 @@ class Place(Struct, eq=False):
 
     @property
     def launch(self) -> str:
-        return self.sender[:_LAUNCH_DIGITS]
+        return self.sender[:LAUNCH_DIGITS]
 
 
 class _Move(Struct, rename="camel"):

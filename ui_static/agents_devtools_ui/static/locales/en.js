@@ -1,3 +1,8 @@
+import { en as exportWords } from "./new-export.js";
+import { en as runWords } from "./new-run.js";
+import { en as schedWords } from "./new-sched.js";
+import { en as sentWords } from "./new-sent.js";
+
 export default {
   "tab.stream": "Stream",
   "tab.timeline": "Timeline",
@@ -789,4 +794,8 @@ export default {
   "shipping.hint": "Events that are stored here and have not yet gone to {to}",
   "shipping.failing": "{cause} Events are kept here, and it is being tried again.",
   "shipping.lost": "Given up, and not delivered: {n}. {cause}",
+  ...exportWords,
+  ...runWords,
+  ...schedWords,
+  ...sentWords,
 };

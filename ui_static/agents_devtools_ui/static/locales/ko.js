@@ -1,3 +1,8 @@
+import { ko as exportWords } from "./new-export.js";
+import { ko as runWords } from "./new-run.js";
+import { ko as schedWords } from "./new-sched.js";
+import { ko as sentWords } from "./new-sent.js";
+
 /** @type {import("../core/i18n.js").Messages} */
 export default {
   "tab.stream": "스트림",
@@ -773,4 +778,8 @@ export default {
   "shipping.hint": "여기에 저장되었지만 아직 {to}(으)로 보내지 않은 이벤트",
   "shipping.failing": "{cause} 이벤트는 여기에 보관되며 다시 시도하는 중입니다.",
   "shipping.lost": "전달을 포기함: {n}개. {cause}",
+  ...exportWords,
+  ...runWords,
+  ...schedWords,
+  ...sentWords,
 };

@@ -1,3 +1,8 @@
+import { zh as exportWords } from "./new-export.js";
+import { zh as runWords } from "./new-run.js";
+import { zh as schedWords } from "./new-sched.js";
+import { zh as sentWords } from "./new-sent.js";
+
 /** @type {import("../core/i18n.js").Messages} */
 export default {
   "tab.stream": "事件流",
@@ -746,4 +751,8 @@ export default {
   "shipping.hint": "已保存在本机、尚未发送到 {to} 的事件",
   "shipping.failing": "{cause} 事件已保存在本机，正在重试。",
   "shipping.lost": "已放弃发送：{n} 条。{cause}",
+  ...exportWords,
+  ...runWords,
+  ...schedWords,
+  ...sentWords,
 };

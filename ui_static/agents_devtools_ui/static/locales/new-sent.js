@@ -1,0 +1,3 @@
+export const en = {};
+export const ko = {};
+export const zh = {};

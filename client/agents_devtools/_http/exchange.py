@@ -33,8 +33,8 @@ from agents_devtools_protocol.wire.endpoints import (
     members_of,
     polled_response,
 )
+from agents_devtools_protocol.wire.headers import header_attributes
 from agents_devtools_protocol.wire.retries import Retries
-from agents_devtools_protocol.wire.terms import terms_in_headers
 
 _QUICK_TO_READ = 32 * 1024
 
@@ -46,8 +46,8 @@ _polled: dict[str, Emitter] = {}  # by the URL of an API that has background res
 def begin(request: Request, is_billed: bool = False) -> "Attempt | None":
     """None if this is not a model call, or if the user has not chosen to watch it.
 
-    Headers are read only for the retry count, Bedrock's tier, and an API key that an error may
-    quote. With `is_billed`, it is shown even if its URL is not one that we know.
+    Headers are read only for the retry count, the few that `wire/headers.py` keeps, and an API key
+    that an error may quote. With `is_billed`, it is shown even if its URL is unknown.
     """
     if (outer := sending.get()) is not None and outer.is_sending:
         return None
@@ -80,7 +80,7 @@ def begin(request: Request, is_billed: bool = False) -> "Attempt | None":
             attempt.ask = ask
         except Exception as error:
             integration.warn("Some tools and failures are not seen", error)
-    reporter.send(body, terms_in_headers(url, header))
+    reporter.send(body, header_attributes(request.url, header))
     return attempt
 
 

@@ -16,7 +16,7 @@ from agents_devtools_protocol.hold import OWN_TRY, TRY, Hello, Hold, Sent
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import WireCall
 from agents_devtools_protocol.wire.endpoints import endpoint_of
-from agents_devtools_protocol.wire.terms import terms_in_headers
+from agents_devtools_protocol.wire.headers import header_attributes
 
 Headers = MutableMapping[str, Any]
 # An adapter's way to send a body with these headers, and to read the whole response.
@@ -118,8 +118,8 @@ class HeldCall:
             emitter.captures_content,
             without_keys,
         )
-        terms = terms_in_headers(endpoint.url, request.header)
-        emitter.defer(lambda: call.send(body, now, terms=terms), len(body))
+        kept = header_attributes(request.url, request.header)
+        emitter.defer(lambda: call.send(body, now, attributes=kept), len(body))
         return call
 
     def _end(self, call: WireCall | None, sent: Sent, now: float) -> None:

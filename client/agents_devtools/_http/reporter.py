@@ -121,9 +121,11 @@ class CallReporter(Reporter):
                 self.tool_wait = ToolWait(span, holder)
             last_call.set(self.call_id)
 
-    def send(self, body: bytes | None, terms: Object) -> None:
+    def send(self, body: bytes | None, attributes: Object) -> None:
         has_base = self._emitter.base is not None
-        self._later(lambda call, now: call.send(body, now, has_base, terms), len(body or b""), True)
+        self._later(
+            lambda call, now: call.send(body, now, has_base, attributes), len(body or b""), True
+        )
 
     def _find(self) -> WireCall:
         if self._call is None:

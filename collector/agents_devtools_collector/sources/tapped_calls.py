@@ -15,9 +15,9 @@ from agents_devtools_protocol.wire.billed import watched_endpoint
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import WireCall, pending
 from agents_devtools_protocol.wire.endpoints import polled_response
+from agents_devtools_protocol.wire.headers import header_attributes
 from agents_devtools_protocol.wire.retries import Retries
 from agents_devtools_protocol.wire.sockets import unread_span
-from agents_devtools_protocol.wire.terms import terms_in_headers
 
 
 class TappedCalls:
@@ -39,7 +39,7 @@ class TappedCalls:
         call = self._failed.retried(endpoint.url, body, headers.get) or WireCall(
             endpoint, _ids(headers), self._report, True, hide
         )
-        call.send(body, _now(), terms=terms_in_headers(endpoint.url, headers.get))
+        call.send(body, _now(), attributes=header_attributes(url, headers.get))
         if not call.is_model_call:
             return None
         return Tapped(call, self._chunks, partial(self._failed.remember, endpoint.url, body, call))

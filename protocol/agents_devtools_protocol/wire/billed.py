@@ -11,6 +11,7 @@ from agents_devtools_protocol.wire.endpoints import (
     endpoint_of,
     may_be_call,
 )
+from agents_devtools_protocol.wire.headers import KEPT_HEADERS, KEPT_QUERY
 from agents_devtools_protocol.wire.hosts import HOST_PATTERN, provider_at
 
 # These count on any host. For each ending of a path: the sets of members, of which the body must
@@ -62,13 +63,16 @@ def watched_endpoint(method: str, url: str) -> Endpoint | None:
     return Endpoint.at(url, shapes) if shapes else None
 
 
-def patterns_for_javascript() -> dict[str, str]:
-    """With these, `wire/endpoints.cjs` of the npm package does what `may_be_billed` does."""
+def patterns_for_javascript() -> dict[str, str | list[str]]:
+    """With these, `wire/endpoints.cjs` of the npm package does what `may_be_billed` does, and
+    `wire/exchange.cjs` knows what to tell of a request's headers and query."""
     return {
         "posted": f"(?:{'|'.join([*ENDINGS, *_PATHS])})$",
         "polled": r"/(?:responses|interactions)/[\w-]+(?:/cancel)?$",
         "providers": HOST_PATTERN,
         "free": _FREE.removeprefix("(?i)"),
+        "keptHeaders": list(KEPT_HEADERS),
+        "keptQuery": list(KEPT_QUERY),
     }
 
 

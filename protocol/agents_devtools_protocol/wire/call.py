@@ -71,10 +71,14 @@ class WireCall:
         return bool(self._fields and self._fields.get("error"))
 
     def send(
-        self, body: bytes | None, now: float, with_input: bool = False, terms: Object | None = None
+        self,
+        body: bytes | None,
+        now: float,
+        with_input: bool = False,
+        attributes: Object | None = None,
     ) -> None:
         """An attempt begins. Unless `with_input`, the collector will translate its messages.
-        `terms` are the attributes that its headers give."""
+        `attributes` are those that its headers and its query give."""
         members = members_of(body)
         if self._api is None:
             self._api, self._began = self._endpoint.api_for(members), now
@@ -89,7 +93,7 @@ class WireCall:
         self.span.setdefault("name", name)
         self.span.setdefault("kind", "step" if self._api == "embeddings" else "llm")
         start: Object = {"model": model}
-        start["attributes"] = given | (terms or {}) | self.span.pop("attributes", {})
+        start["attributes"] = given | (attributes or {}) | self.span.pop("attributes", {})
         if self._api == UNREAD:
             start["attributes"]["unread"] = NOT_READ
             start["input"] = input_of(members)

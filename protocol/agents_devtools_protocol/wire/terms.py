@@ -1,10 +1,6 @@
 """What a request asks for that changes its price. The reply may not say whether it was granted."""
 
-from collections.abc import Callable
-from typing import Any
-
 from agents_devtools_protocol.values import Object, as_object
-from agents_devtools_protocol.wire.keys import header_text
 
 # Each member of a request, with its attribute and the key to read if it is an object.
 TERM_MEMBERS = {
@@ -15,16 +11,10 @@ TERM_MEMBERS = {
     "prompt_cache_options": ("requested_cache_ttl", "ttl"),
 }
 # The body of Bedrock's `/invoke` is the model's own, so these are headers there.
-_HEADERS = {
+TERM_HEADERS = {
     "x-amzn-bedrock-service-tier": "requested_service_tier",
     "x-amzn-bedrock-performanceconfig-latency": "requested_speed",
 }
-
-
-def terms_in_headers(url: str, header: Callable[[str], Any]) -> Object:
-    if "/invoke" not in url:
-        return {}
-    return {name: header_text(one)[:40] for key, name in _HEADERS.items() if (one := header(key))}
 
 
 def requested_terms(members: Object) -> Object:

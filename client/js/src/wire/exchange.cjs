@@ -13,6 +13,8 @@
  * @property {(isOver: boolean, hasFailed: boolean) => void} [resumed] The caller is about to go on.
  */
 
+const { keptHeaders, keptQuery } = require("./endpoints.json");
+
 // Taken now, before a test runner fakes them.
 const { setTimeout, clearTimeout, Date: RealDate } = globalThis;
 const { random } = Math;
@@ -20,13 +22,8 @@ const { random } = Math;
 const CHUNKS_WAIT_MS = 100; // as `DELTA_SECONDS` in the protocol's `limits.py`
 const REPLY_BYTES = 64 * 2 ** 20;
 const REQUEST_BYTES = 120 * 2 ** 20;
-// These tell a retry and a price. No other header leaves the program.
-const TOLD = [
-  "x-stainless-retry-count",
-  "amz-sdk-request",
-  "x-amzn-bedrock-service-tier",
-  "x-amzn-bedrock-performanceconfig-latency",
-];
+// The first two tell a retry. No other header leaves the program.
+const TOLD = ["x-stainless-retry-count", "amz-sdk-request", ...keptHeaders];
 const WITH_KEYS = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
 const SHORTEST_KEY = 12; // local servers take a word such as "ollama", which is no secret
 const MOST_KEYS = 50;
@@ -71,12 +68,18 @@ class Exchange {
   constructor({ method, url, header, body }, place) {
     this.#place = place;
     noteKeys(url, header);
-    const headers = Object.fromEntries(TOLD.map((name) => [name, header(name) ?? undefined]));
+    const headers = Object.fromEntries(TOLD.map((name) => [name, header(name)?.toString()]));
     // A body that is still being read cannot be compared yet, and counts as the same.
     this.#request = { url: url.origin + url.pathname, body: body instanceof Promise ? "" : body };
     const mayBeRetry = place.span.kind !== TRY && isRetry(header);
     this.span = (mayBeRetry && retried(this.#request, place.span.follows)) || place.span;
-    const payload = { method, url: this.#request.url, headers, span: this.span };
+    const payload = {
+      method,
+      url: this.#request.url,
+      query: toldQuery(url),
+      headers,
+      span: this.span,
+    };
     if (!(body instanceof Promise)) {
       this.#report("wire:request", Object.assign(payload, sent(body)));
       return;
@@ -180,6 +183,13 @@ class Exchange {
       this.#place.report(entry);
     } catch {}
   }
+}
+
+/** @param {URL} url */
+function toldQuery(url) {
+  if (!url.search) return undefined;
+  const kept = [...url.searchParams].filter(([name]) => keptQuery.includes(name));
+  return String(new URLSearchParams(kept));
 }
 
 /** As `wire/retries.py` of the protocol package. @param {Header} header */

@@ -15,7 +15,7 @@ from agents_devtools_protocol.wire.billed import watched_endpoint
 from agents_devtools_protocol.wire.body import Head
 from agents_devtools_protocol.wire.call import WireCall, pending
 from agents_devtools_protocol.wire.endpoints import polled_response
-from agents_devtools_protocol.wire.terms import terms_in_headers
+from agents_devtools_protocol.wire.headers import header_attributes
 from agents_devtools_protocol.wire.vector_budget import VectorBudget
 
 _MOST_OPEN, _MOST_FAILED = 10_000, 100
@@ -27,6 +27,7 @@ class _Entry(Struct, rename="camel"):
     # Of a request.
     method: str = ""
     url: str = ""
+    query: str = ""
     headers: dict[str, str] = field(default_factory=dict)
     span: Object = field(default_factory=dict)
     text: str | None = None
@@ -114,7 +115,8 @@ class Exchanges:
             call.vectors = self._vectors
         body = None if entry.bytes is None else entry.bytes.encode("latin-1")
         body = body if entry.text is None else entry.text.encode()
-        call.send(body, event.timestamp, terms=terms_in_headers(endpoint.url, entry.headers.get))
+        kept = header_attributes(f"{entry.url}?{entry.query}", entry.headers.get)
+        call.send(body, event.timestamp, attributes=kept)
         return call if call.is_model_call else None
 
     def _report(

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from tests.support import finish_agent, press_copy, span, start_agent
 
+BETA = {"anthropic-beta": "a-1,'$(false)\"\\"}
 REQUEST = {
     "model": "m",
     "messages": [{"role": "user", "content": 'It\'s $(true) `null` \\ "☔"\nBODY'}],
@@ -31,7 +32,7 @@ def test_tools_and_settings_show_and_the_copies_send_the_same_request(visit, col
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            received.append([self.headers["Authorization"], body])
+            received.append([self.path, *map(self.headers.get, ("Authorization", *BETA)), body])
             self.send_response(204)
             self.end_headers()
 
@@ -41,6 +42,7 @@ def test_tools_and_settings_show_and_the_copies_send_the_same_request(visit, col
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v1/chat/completions"
         attributes = {"url": url, "api": "chat", "provider": "openai"}
+        attributes |= {"request_query": {"api-version": "2024-10-21"}, "request_headers": BETA}
         collector.send(span("call", kind="llm", api="chat", request=REQUEST, attributes=attributes))
         page = visit(collector, "tab=runs&run=run&sel=span:1")
         for text in ("1 message sent", "1 tool offered", "High water", "temperature0.25"):
@@ -50,7 +52,8 @@ def test_tools_and_settings_show_and_the_copies_send_the_same_request(visit, col
             code = press_copy(page.get_by_role("button", name=f"Copy as {label}"))
             subprocess.run([program], input=code, text=True, env=environment, check=True)
         server.shutdown()
-    assert received == [["Bearer mine", REQUEST]] * 2
+    path = "/v1/chat/completions?api-version=2024-10-21"
+    assert received == [[path, "Bearer mine", *BETA.values(), REQUEST]] * 2
 
 
 def test_a_call_without_content_says_so(visit, collector):

@@ -1,5 +1,6 @@
 """Parse one reply to a model call: its deltas while it streams, and then its outcome."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -10,12 +11,13 @@ from msgspec import DecodeError, Raw, json
 from agents_devtools_protocol.lenient_json import decode_json
 from agents_devtools_protocol.providers import api_named, embeddings
 from agents_devtools_protocol.providers.common import FROM_FINISH_REASON, error_text, failure_of
-from agents_devtools_protocol.values import Object, as_objects, known
+from agents_devtools_protocol.values import Object, as_object, as_objects, known
 from agents_devtools_protocol.wire.body import Body, Head, ParsedFrame, Unreadable
 from agents_devtools_protocol.wire.endpoints import members_of
 
 _LONGEST_ERROR = 10_000
 _GUARDRAIL = "amazon-bedrock-guardrailAction"
+_IS_A_PATH = re.compile(r"[a-z_]{1,40}(?:[.\[][\w.\[\]]{1,200})?").fullmatch
 _encode = json.Encoder().encode
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
@@ -34,6 +36,7 @@ class Reply:
         self._frames: list[Raw] = []
         self._names: list[str] = []
         self._unread: str | None = None
+        self._param: str | None = None
 
     def feed(self, chunk: bytes) -> tuple[str, str]:
         """The text and the reasoning that this chunk completes."""
@@ -95,6 +98,8 @@ class Reply:
             fields["attributes"] |= {"finish_reason": reason} | FROM_FINISH_REASON
         elif self._unread:
             fields["attributes"]["unread"] = self._unread
+        if fields.get("error") and (param := self._param or _param_in(self._events[-1:])):
+            fields["attributes"]["error_param"] = param
         self.is_over |= "finish_reason" in fields["attributes"] or bool(self._unread and is_whole)
         kept |= {"cut": True} if self._unread else {}
         return fields | {"reply": kept}
@@ -114,6 +119,7 @@ class Reply:
             kept["body"] = Raw(_encode(value))
             self.is_over = True
         if not self.is_success:
+            self._param = _param_in(value)
             return {"error": error_text(value)}
         if not isinstance(value, dict) and not as_objects(value):
             raise Unreadable("The reply is not a JSON object")
@@ -134,6 +140,13 @@ class Reply:
         return self._api.read(
             {key: decode_json(members[key]) for key in embeddings.KEPT if key in members}
         )
+
+
+def _param_in(error: object) -> str | None:
+    """The part of the request that an error is about. OpenAI often leaves it out of the message."""
+    fields = as_object(error[0] if isinstance(error, list) and error else error)
+    param = fields.get("param") or as_object(fields.get("error")).get("param")
+    return param if isinstance(param, str) and _IS_A_PATH(param) else None
 
 
 def _begins_a_call(frame: Raw) -> bool:

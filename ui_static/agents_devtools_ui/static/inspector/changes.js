@@ -5,6 +5,7 @@ import { t, word } from "../core/i18n.js";
 import { href } from "../core/route.js";
 import { exchanged, markedWords, missText, partName } from "../widgets/context-words.js";
 import { section } from "./parts.js";
+import { pathText } from "./pointers.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 
@@ -26,8 +27,15 @@ export function missCallout(miss) {
   );
 }
 
-/** @param {Row} changes */
-export function changesSection({ model, settings, tools, messages, counts, ...previous }) {
+/**
+ * @param {Row} changes
+ * @param {Row | null} before For each changed message, its items in the previous request.
+ * @param {Row} after The same in this one. @param {import("./pointers.js").Pointers} pointers
+ */
+export function changesSection(changes, before, after, pointers) {
+  const { model, settings, tools, messages, counts, ...previous } = changes;
+  const old = (/** @type {number} */ n) => (before?.[n] ? pathText(before[n][0]) : `#${n + 1}`);
+  const own = (/** @type {number} */ n) => (after[n] ? pointers.name(after[n][0]) : `#${n + 1}`);
   /** @param {string} title @param {import("../core/dom.js").Child} content */
   const entry = (title, content) =>
     h("div.message", null, h("div.section-head.dim", null, title), h("p", null, content));
@@ -36,7 +44,8 @@ export function changesSection({ model, settings, tools, messages, counts, ...pr
       [
         word("change", how),
         partName(kind, name),
-        was != null && (how === "moved" ? `#${was + 1} → #${now + 1}` : `#${(now ?? was) + 1}`),
+        was != null &&
+          (how === "moved" ? `${old(was)} → ${own(now)}` : now === null ? old(was) : own(now)),
       ]
         .filter(Boolean)
         .join(" · "),

@@ -8,6 +8,7 @@ import { button, emptyState } from "../widgets/controls.js";
 import { findTheTime } from "../widgets/elapsed.js";
 import { Folds } from "../widgets/json-tree.js";
 import { splitter } from "../widgets/splitter.js";
+import { showPointed } from "./pointers.js";
 
 /**
  * @typedef {object} Details
@@ -19,6 +20,7 @@ import { splitter } from "../widgets/splitter.js";
 const panel = byId("inspector");
 const edge = splitter("inspector-width", () => panel, -1);
 let shownKey = "";
+let hasShownPointed = false;
 /** @type {Details | null} */
 let details = null;
 let folds = new Folds(draw);
@@ -42,9 +44,12 @@ export async function refreshInspector() {
   if (key !== shownKey) {
     folds = new Folds(draw);
     panel.scrollTop = 0;
+    hasShownPointed = Boolean(selectedPart());
   }
   shownKey = key;
   draw();
+  // The error may come while the call is being read, and must not move it then.
+  if (!hasShownPointed && panel.scrollTop === 0) hasShownPointed = showPointed(0);
   if (panel.querySelector("[data-since]")) await findTheTime();
 }
 

@@ -1,4 +1,4 @@
-/** The exact messages of a model call. */
+/** Messages in the one shape that every format is translated to. */
 
 import { asText, stringify } from "../core/api.js";
 import { h } from "../core/dom.js";
@@ -12,8 +12,8 @@ import { section } from "./parts.js";
 /** @typedef {import("../core/api.js").Row} Row */
 /** @typedef {import("../widgets/json-tree.js").Folds} Folds */
 
-const SHOWN_AT_FIRST = 30;
-const LONGEST_TEXT = 1200;
+export const SHOWN_AT_FIRST = 30;
+export const LONGEST_TEXT = 1200;
 
 /** @param {any} value */
 export const isMessage = (value) => typeof value?.role === "string";
@@ -22,8 +22,11 @@ export const isMessage = (value) => typeof value?.role === "string";
 export const areMessages = (value) =>
   Array.isArray(value) && value.length > 0 && value.every(isMessage);
 
-/** @param {Row[]} messages @param {number[] | undefined} added places of the new ones @param {Folds} folds */
-export function sentMessages(messages, added, folds) {
+/** The input of a span whose request is not known.
+ * @param {Row} row @param {number[] | undefined} added places of the new ones @param {Folds} folds */
+export function reportedMessages(row, added, folds) {
+  /** @type {Row[]} */
+  const messages = row.input;
   const isNew = new Set(added);
   const hidden = folds.chosen.has("messages")
     ? 0
@@ -34,8 +37,9 @@ export function sentMessages(messages, added, folds) {
       2,
     );
   return section(
-    t("messages.sent", { n: messages.length }),
+    t("messages.translated", { n: messages.length }),
     [
+      row.kind === "llm" && h("p.translation.dim", null, t("messages.isTranslation")),
       hidden > 0 &&
         button(t("messages.earlier", { n: hidden }), folds.set("messages", 1), { class: "link" }),
       messages
@@ -46,15 +50,17 @@ export function sentMessages(messages, added, folds) {
   );
 }
 
-/** The part that was chosen in the Context view. @param {Row} part @param {unknown} input @param {Folds} folds */
-export function chosenPart({ kind, name, tokens, message: place, text }, input, folds) {
+/** The part that was chosen in the Context view.
+ * @param {Row} part @param {HTMLElement[] | undefined} asSent @param {unknown} input @param {Folds} folds */
+export function chosenPart({ kind, name, tokens, message: place, text }, asSent, input, folds) {
   const sent = areMessages(input) && place !== null && input[place];
   return section(
     partName(kind, name),
-    sent
-      ? message(sent, "part", folds)
-      : text !== null &&
-          h("div.message", null, h("p", null, longText(text, "part", folds, LONGEST_TEXT))),
+    asSent ??
+      (sent
+        ? message(sent, "part", folds)
+        : text !== null &&
+          h("div.message", null, h("p", null, longText(text, "part", folds, LONGEST_TEXT)))),
     h("span.dim", null, t("context.about", { n: roughly(tokens) })),
   );
 }

@@ -57,5 +57,5 @@ export function links(targets) {
 
 /** The stream, narrowed to one selection's events. @param {import("../core/api.js").Row} row @param {string} id */
 export function itsEvents(row, id) {
-  return { tab: "stream", q: id, sel: `event:${row.first_seq}` };
+  return { tab: "stream", q: /\s/.test(id) ? `"${id}"` : id, sel: `event:${row.first_seq}` };
 }

@@ -6,35 +6,33 @@ import { t } from "../core/i18n.js";
 import { copyButton, facts } from "../widgets/controls.js";
 import { jsonTree } from "../widgets/json-tree.js";
 import { section, shellWord } from "./parts.js";
+import { sentMembers } from "./sent.js";
+import { toolLists, toolsSection } from "./tools.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 /** @typedef {import("../widgets/json-tree.js").Folds} Folds */
+/** @typedef {[string, import("../core/dom.js").Child]} Fact */
 
-const SHOWN_ELSEWHERE = [
-  "model",
-  "messages",
-  "input",
-  "contents",
-  "system",
-  "instructions",
-  "systemInstruction",
-  "tools",
-];
-
-/** @param {Row} row @param {Folds} folds */
-export function requestSections(row, folds) {
+/** @param {Row} row @param {import("./pointers.js").Pointers} pointers @param {Folds} folds */
+export function requestSections(row, pointers, folds) {
   const { request } = row;
   if (typeof request !== "object" || !request) return null;
-  const settings = Object.entries(request).filter(([name]) => !SHOWN_ELSEWHERE.includes(name));
-  const tools = toolsOf(request);
-  const value = (/** @type {string} */ name, /** @type {any} */ one) =>
-    stringify(one).length > 60 ? jsonTree(one, folds, `setting ${name}`) : asText(one);
+  const setting = (/** @type {[string, any]} */ [name, one]) => {
+    const shown =
+      stringify(one).length > 60 ? jsonTree(one, folds, `setting ${name}`) : asText(one) || '""';
+    const element = h("div", null, shown);
+    const isPointedAt = pointers.within([name]).some((path) => path.length === 1);
+    return /** @type {Fact} */ ([name, isPointedAt ? pointers.mark(element, [name]) : element]);
+  };
+  const settings = [
+    ...settingsOf(row, pointers.within(["model"]).length > 0).map(setting),
+    ...kept(row, "request_query").map(([name, one]) => /** @type {Fact} */ ([`?${name}`, one])),
+    ...kept(row, "request_headers"),
+  ];
   return [
     section(
       t("request.settings"),
-      settings.length > 0
-        ? facts(settings.map(([name, one]) => [name, value(name, withoutTools(one))]))
-        : h("p.dim", null, t("request.defaults")),
+      settings.length > 0 ? facts(settings) : h("p.dim", null, t("request.defaults")),
       typeof row.attributes?.url === "string" &&
         h(
           "span.tools",
@@ -43,69 +41,57 @@ export function requestSections(row, folds) {
           copyButton(() => asPython(row), t("request.python")),
         ),
     ),
-    tools.length > 0 &&
-      section(
-        t("request.tools", { n: tools.length }),
-        tools.map((one, n) => tool(one, `tool ${n}`, folds)),
-        copyButton(() => stringify(tools, 2)),
-      ),
+    toolsSection(request, pointers, folds),
   ];
 }
 
-/** Bedrock has its tools inside a setting. @param {any} setting */
-function withoutTools(setting) {
-  return setting?.tools ? { ...setting, tools: undefined } : setting;
+/** The members of a request that no other section shows. @param {Row} row @param {boolean} withModel */
+function settingsOf(row, withModel) {
+  const { history, system } = sentMembers(row);
+  const rest = { ...row.request };
+  for (const name of [history, ...system, !withModel && "model"]) if (name) delete rest[name];
+  for (const [[name, inner]] of toolLists(row.request)) {
+    const { tools: _, ...others } = inner ? rest[name] : {};
+    if (Object.keys(others).length > 0) rest[name] = others;
+    else delete rest[name];
+  }
+  return Object.entries(rest);
 }
 
-/** @param {Row} request @returns {any[]} */
-function toolsOf(request) {
-  const given = request.tools ?? request.toolConfig?.tools;
-  return (Array.isArray(given) ? given : []).flatMap(
-    (one) =>
-      one?.functionDeclarations ??
-      one?.function_declarations ??
-      one?.function ??
-      one?.toolSpec ??
-      one ??
-      [],
-  );
-}
-
-/** @param {any} definition @param {string} path @param {Folds} folds */
-function tool(definition, path, folds) {
-  const { name, description, ...rest } = definition;
-  const isOpen = (folds.chosen.get(`${path} open`) ?? 0) > 0;
-  return h(
-    "div.tool-definition",
-    { key: path },
-    h(
-      "button.json-fold.clipped",
-      { "aria-expanded": isOpen, onclick: folds.set(`${path} open`, isOpen ? 0 : 1) },
-      h("strong", null, asText(name ?? rest.type ?? Object.keys(rest)[0])),
-      !isOpen && description && h("span.dim", null, ` ${asText(description).slice(0, 200)}`),
-    ),
-    isOpen && [description && h("p", null, asText(description)), jsonTree(rest, folds, path)],
+/** The headers or the query that were kept. A recording is no more trusted than any other text.
+ * @param {Row} row @param {string} attribute @returns {[string, string][]} */
+function kept({ attributes }, attribute) {
+  return Object.entries(attributes?.[attribute] ?? {}).filter(
+    ([name, one]) => /^[a-z][a-z-]*$/.test(name) && typeof one === "string" && /^[ -~]+$/.test(one),
   );
 }
 
 /** @param {Row} row */
-function target({ request, attributes: { api, provider, url } }) {
+function target(row) {
+  const { request } = row;
+  const { api, provider, url } = row.attributes;
   const named =
     provider === "aws" ? "AWS_BEARER_TOKEN_BEDROCK" : provider === "google" && "GEMINI_API_KEY";
   const word = /^[a-z-]+$/.test(provider ?? "") ? `${provider.replaceAll("-", "_")}_` : "";
   const variable = named || `${word.toUpperCase()}API_KEY`;
   const isCloud = /aiplatform|\/model\//.test(url);
   let [header, prefix] = ["authorization", "Bearer "];
+  if (provider === "azure") [header, prefix] = ["api-key", ""];
   if (api === "anthropic" && !isCloud) [header, prefix] = ["x-api-key", ""];
   if (/enerateContent$|mbedContents?$|\/interactions$/.test(url) && !isCloud)
     [header, prefix] = ["x-goog-api-key", ""];
-  const fixed = [["content-type", "application/json"]];
-  if (api === "anthropic") fixed.push(["anthropic-version", "2023-06-01"]);
-  const query = url.endsWith(":streamGenerateContent") ? "?alt=sse" : "";
+  const headers = new Map([["content-type", "application/json"]]);
+  const query = new URLSearchParams(kept(row, "request_query"));
+  // These stand in for what an older recording lacks.
+  if (api === "anthropic" && !isCloud) headers.set("anthropic-version", "2023-06-01");
+  if (url.endsWith(":streamGenerateContent")) query.set("alt", query.get("alt") ?? "sse");
+  for (const [name, one] of kept(row, "request_headers")) headers.set(name, one);
   // A call over a WebSocket is copied as the same call over HTTP.
   const { type: _, stream_id: __, ...overHttp } = request;
   const body = url.startsWith("ws") ? overHttp : request;
-  return { url: url.replace(/^ws/, "http") + query, body, variable, header, prefix, fixed };
+  if (url.startsWith("ws")) headers.delete("openai-beta");
+  const address = url.replace(/^ws/, "http") + (query.size > 0 ? `?${query}` : "");
+  return { url: address, body, variable, header, prefix, fixed: [...headers] };
 }
 
 /** @param {Row} row */
@@ -130,7 +116,7 @@ function asPython(row) {
   );
   const headers = [
     `"${header}": ${prefix && `"${prefix}" + `}os.environ["${variable}"]`,
-    ...fixed.map((pair) => pair.map((text) => `"${text}"`).join(": ")),
+    ...fixed.map((pair) => pair.map((text) => stringify(text)).join(": ")),
   ];
   return `import os
 

@@ -14,10 +14,12 @@ import { location } from "../widgets/locations.js";
 import { badge, cause, tone } from "../widgets/status.js";
 import { breakpointNotes, chosenTry } from "./breakpoint.js";
 import { changesSection, missCallout } from "./changes.js";
-import { areMessages, chosenPart, isMessage, message, sentMessages } from "./messages.js";
+import { areMessages, chosenPart, isMessage, message, reportedMessages } from "./messages.js";
 import { itsEvents, jsonSection, links, section } from "./parts.js";
+import { Pointers } from "./pointers.js";
 import { requestSections } from "./request.js";
 import { rerunNotes, rerunPlace, rerunSections } from "./rerun.js";
+import { itemsAt, sentMembers, sentSections } from "./sent.js";
 import { stackSections } from "./stack.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
@@ -33,19 +35,27 @@ export async function describe(seq) {
   if (!row) return null;
   const about = { run: row.run_id, seq, since: seq };
   const [[compared], place, states, chosen] = await Promise.all([
-    row.kind === "llm" ? read("previous_call", { seq, position: selectedPart() }) : [],
+    row.kind === "llm" || (row.kind === "try" && row.error)
+      ? read("previous_call", { seq, position: selectedPart() })
+      : [],
     rerunPlace(row),
     row.parent_id === null ? read("run_states", about) : [],
     chosenTry(row),
   ]);
-  const { changes, miss, part } = compared?.answer ?? {};
-  const isCut = row.attributes?.["otel.dropped_attributes"] || holdsMark([row.input, row.output]);
+  const answer = compared?.answer ?? {};
+  const { changes, miss, part, places } = answer;
+  const pointers = new Pointers(row, answer.pointed_at);
+  const partPaths = places?.[part?.message];
+  const isCut =
+    row.attributes?.["otel.dropped_attributes"] ||
+    holdsMark([row.input ?? row.request, row.output]);
   return {
     title: [badge(row.status), row.name ?? row.kind],
     isFinal: row.status === "ok" && row.input !== null && row.parent_id !== null && !place?.is_open,
     body: (folds) => [
       row.error &&
         h(`p.callout.${tone(row.status)}`, null, longText(cause(row.error), "error", folds)),
+      pointers.links(),
       row.status === "error" &&
         row.attributes?.error_from === "result" &&
         h("p.callout.quiet", null, t("span.errorFromResult")),
@@ -76,7 +86,13 @@ export async function describe(seq) {
       rerunNotes(row),
       ...breakpointNotes(row, chosen),
       miss && missCallout(miss),
-      part && chosenPart(part, row.input, folds),
+      part &&
+        chosenPart(
+          part,
+          partPaths && itemsAt(row, partPaths, folds, new Pointers(row)),
+          row.input,
+          folds,
+        ),
       stackSections(row, folds),
       summary(row),
       row.cost_usd > 0 &&
@@ -96,12 +112,12 @@ export async function describe(seq) {
         row.kind === "turn" && { tab: "recovery" },
         itsEvents(row, row.span_id.startsWith(row.run_id) ? row.run_id : row.span_id),
       ]),
-      changes && changesSection(changes),
-      input(row, changes?.new, folds),
+      changes && changesSection(changes, answer.earlier_places, places, pointers),
+      input(row, answer, pointers, folds),
       row.reasoning &&
         section(t("chat.thought"), h("pre", null, longText(row.reasoning, "reasoning", folds))),
       output(row, folds),
-      requestSections(row, folds),
+      requestSections(row, pointers, folds),
       place && rerunSections(row, place),
       states.length > 0 && stateHistory(states, folds),
       stringify(row.attributes) !== "{}" && jsonSection(t("attributes"), row.attributes, folds),
@@ -183,9 +199,14 @@ function documents(title, items, folds) {
   );
 }
 
-/** @param {Row} row @param {number[] | undefined} added @param {Folds} folds */
-function input(row, added, folds) {
-  if (areMessages(row.input)) return sentMessages(row.input, added, folds);
+/** @param {Row} row @param {Row} compared @param {Pointers} pointers @param {Folds} folds */
+function input(row, { changes, places }, pointers, folds) {
+  const { history, system } = sentMembers(row);
+  if (history || system.length > 0) {
+    const added = changes?.new.flatMap((/** @type {number} */ n) => places[n] ?? []);
+    return sentSections(row, added, pointers, folds);
+  }
+  if (areMessages(row.input)) return reportedMessages(row, changes?.new, folds);
   if (row.kind === "memory" && areDocuments(row.input))
     return documents(t("span.written"), row.input, folds);
   return jsonSection(t(row.kind === "tool" ? "span.arguments" : "input"), row.input, folds);

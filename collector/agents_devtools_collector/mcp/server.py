@@ -20,10 +20,11 @@ from agents_devtools_collector.mcp.source import Source
 from agents_devtools_collector.reports import findings as finding_text
 from agents_devtools_collector.reports.context import call_lines, run_lines
 from agents_devtools_collector.reports.data import Data
-from agents_devtools_collector.reports.figures import counted, shortened
+from agents_devtools_collector.reports.figures import Row, counted, shortened
+from agents_devtools_collector.reports.refusals import refusal_lines
 from agents_devtools_collector.reports.remote import RemoteData
 from agents_devtools_collector.reports.search import search_steps
-from agents_devtools_collector.reports.steps import run_heading, step_lines, steps_of
+from agents_devtools_collector.reports.steps import indent, run_heading, step_lines, steps_of
 from agents_devtools_collector.sql import catalog
 from agents_devtools_protocol.values import known
 
@@ -37,10 +38,11 @@ except ImportError:  # version 1, which some agent frameworks require
 _LONGEST_TEXT = 300
 _MOST_ROWS = 200
 _PAGE = 25
+_WORDS = 'Words in any order and case. Put an exact phrase in "double quotes".'
 
 _INSTRUCTIONS = (
     "Traces of AI agents, recorded by agents-devtools. Start with `findings`, then `read_run` on a "
-    "run that it names, or `explain_context` for its tokens and cache. `search` finds a text in "
+    "run that it names, or `explain_context` for its tokens and cache. `search` finds words in "
     "any step. A failed run comes with the command that replays it offline, which is for you to "
     "run. After a change, run the agent again under `agents-devtools run`, and `compare` the two "
     "sessions. Pass the links to the page on to the user. For anything else, read "
@@ -85,7 +87,9 @@ class _Tools:
 
     def list_sessions(
         self,
-        search: Annotated[str | None, Field(description="Text in a run's prompt or error.")] = None,
+        search: Annotated[
+            str | None, Field(description=f"In a run's prompt or error. {_WORDS}")
+        ] = None,
         skip: Skip = 0,
     ) -> str:
         """This project's kept sessions, newest first, one JSON object a line: name, id, command,
@@ -124,7 +128,8 @@ class _Tools:
         status: Status | None = None,
         instance: Instance = None,
         search: Annotated[
-            str | None, Field(description="Text in the run's name, prompt, answer, error or user.")
+            str | None,
+            Field(description=f"In the run's name, prompt, answer, error or user. {_WORDS}"),
         ] = None,
         skip: Skip = 0,
         session: Session = None,
@@ -154,27 +159,36 @@ class _Tools:
 
     def read_run(self, run_id: str, skip: Skip = 0, session: Session = None) -> str:
         """One run as a tree of its steps (model calls, tools, retrieval), each with its status,
-        time, tokens, and the start of its input, output and error. For a whole prompt or a stack,
-        use `sql` on `spans`."""
+        time, tokens, and the start of its input, output and error. A refused model call also has
+        the blocks of its request that the error points at. For a whole prompt or a stack, use `sql`
+        on `spans`: a model call's `request` is what was sent, and its `input` is a translation,
+        which may reorder or drop blocks."""
         with self._reading(session) as source:
             runs = source.data.read("run_outlines", {"run": run_id, "longest": 0, "settled": True})
             if not runs:
                 raise QueryError(f"There is no run {run_id!r}. `list_runs` gives the ids.")
             steps = steps_of(source.data, runs, _LONGEST_TEXT + 1)[run_id]
             note = note_lines(replay_notes(source, [run_id]).get(run_id))
-        items = ("\n".join(step_lines(step, _LONGEST_TEXT)) for step in steps[skip:])
+            refusals = refusal_lines(source.data, steps[skip:], _LONGEST_TEXT)
+
+        def lines_of(step: Row) -> Iterator[str]:
+            yield from step_lines(step, _LONGEST_TEXT)
+            yield from (f"{indent(step)}  · {one}" for one in refusals.get(step["first_seq"], ()))
+
+        items = ("\n".join(lines_of(step)) for step in steps[skip:])
         heading = "\n".join([run_heading(runs[0]), *note, source.way_in(run=run_id)])
         return page(heading, items, skip, len(steps))
 
     def search(
         self,
-        text: Annotated[str, Field(min_length=1, max_length=1_000, description="In any case.")],
+        text: Annotated[str, Field(min_length=1, max_length=1_000, description=_WORDS)],
         skip: Skip = 0,
         session: Session = None,
     ) -> str:
-        """Find a text in every run: in prompts, answers and errors, and in the arguments and
-        results of tools. Newest run first, one JSON object a line: run, step, field and an excerpt.
-        A model call's input is listed only if no earlier step of its run has the text."""
+        """Find words in every run: in prompts, answers and errors, and in the arguments and
+        results of tools. Newest run first, one JSON object a line: run, step, the field that has
+        all the words, and an excerpt. A model call's input is listed only if no earlier step of its
+        run has them."""
         with self._reading(session) as source:
             hits = search_steps(source.data, text, skip, _PAGE)
         if not hits:

@@ -80,7 +80,7 @@ class Sessions:
 def _brief(row: Row) -> Row:
     row["started_at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(row["started_at"] / 1000))
     row["hits"] = [
-        {"run_id": hit["run_id"], hit["field"]: hit["before"] + hit["match"] + hit["after"]}
+        {"run_id": hit["run_id"]} | {name: "".join(one) for name, one in hit["excerpts"].items()}
         for hit in row.get("hits", ())
     ] or None
     return {key: value for key, value in row.items() if value is not None and key not in _LEFT_OUT}

@@ -1,6 +1,5 @@
 """List and search the kept sessions. DuckDB is imported only when a recording has to be read."""
 
-import re
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from agents_devtools_collector.base.errors import InputError, QueryError
+from agents_devtools_collector.base.search_terms import Term, excerpt, terms_of
 from agents_devtools_collector.history.fingerprint import Fingerprint
 from agents_devtools_collector.history.sessions import (
     Session,
@@ -123,20 +123,18 @@ class SessionList:
         } | {name: getattr(summary, name, None) for name in _FIGURES}
 
     def search(self, sessions: list[Session], text: str) -> Found:
-        """Find the text, in any case, in the prompts and errors of runs."""
-        pattern = re.compile(re.escape(text), re.IGNORECASE)
+        """Find the runs that have all the words of the text in their prompt and error."""
+        if not (terms := terms_of(text)):
+            return Found(sessions, {}, 0)
         hits, in_part = {}, 0
         for session in sessions:
             if state_of_recording(session) != "kept":
                 continue
             texts = self._texts(session)
             in_part += texts is None or texts.is_cut
-            if (
-                found := [hit for run in texts.runs if (hit := _hit(pattern, *run))]
-                if texts
-                else []
-            ):
-                hits[session.id] = {"matching_runs": len(found), "hits": found[:_MOST_HITS]}
+            if found := [run for run in texts.runs if _has_all(terms, *run[1:])] if texts else []:
+                shown = [_hit(terms, *run) for run in found[:_MOST_HITS]]
+                hits[session.id] = {"matching_runs": len(found), "hits": shown}
         return Found([one for one in sessions if one.id in hits], hits, in_part)
 
     def _is_stale(self, session: Session, for_search: bool) -> bool:
@@ -225,17 +223,16 @@ def _size(session: Session) -> int:
         return -1
 
 
-def _hit(
-    pattern: re.Pattern[str], run_id: str, prompt: str | None, error: str | None
-) -> Row | None:
-    for field, text in (("prompt", prompt), ("error", error)):
-        if text and (found := pattern.search(text)):
-            start, end = found.span()
-            return {
-                "run_id": run_id,
-                "field": field,
-                "before": "…" * (start > _BEFORE) + text[max(start - _BEFORE, 0) : start],
-                "match": found[0],
-                "after": text[end : end + _AFTER] + "…" * (len(text) > end + _AFTER),
-            }
-    return None
+def _has_all(terms: list[Term], prompt: str | None, error: str | None) -> bool:
+    text = f"{prompt or ''}\x01{error or ''}"  # no phrase spans that character
+    return all(term.is_in(text) for term in terms)
+
+
+def _hit(terms: list[Term], run_id: str, prompt: str | None, error: str | None) -> Row:
+    """The error is quoted only for the terms that the prompt lacks."""
+    rest = [one for one in terms if not one.is_in(prompt or "")]
+    excerpts = {
+        "prompt": excerpt(prompt or "", terms, _BEFORE, _AFTER),
+        "error": excerpt(error or "", rest, _BEFORE, _AFTER),
+    }
+    return {"run_id": run_id, "excerpts": {name: one for name, one in excerpts.items() if one}}

@@ -134,9 +134,14 @@ def test_a_search_finds_prompts_and_errors_and_says_what_it_left_out(history, st
     page = settled_list(collector, "search=(ORDER)")
     [row] = page["sessions"]
     assert (row["id"], page["searched_in_part"]) == (failed.id, 1)
-    hit = {"run_id": "r1", "field": "prompt", "before": "Where is ", "after": " 7?"}
-    assert row["hits"] == [hit | {"match": "(order)"}]
-    assert settled_list(collector, "search=such")["sessions"][0]["hits"][0]["field"] == "error"
+    assert row["hits"] == [
+        {"run_id": "r1", "excerpts": {"prompt": ["Where is ", "(order)", " 7?"]}}
+    ]
+    [hit] = settled_list(collector, "search=such+7%3F++where")["sessions"][0]["hits"]
+    assert hit["excerpts"] == {
+        "prompt": ["", "Where", " is (order) ", "7?", ""],
+        "error": ['{"name":"Error","message":"No ', "such", ' ORDER"}'],
+    }
     assert (history.folder / f"{long.id}.texts").stat().st_size < limits.MIB
     assert collector.request("GET", "/api/sessions?limit=x")[0] == 400
 

@@ -123,7 +123,9 @@ async def test_a_coding_agent_compares_searches_and_replays(tmp_path, monkeypatc
         assert '1004 → "1004"' in await ask(client, "compare", **pair)
         assert (await ask(client, "compare", step=3, **pair)).endswith('order: 1004 → "1004"')
 
-        [_, hit] = (await ask(client, "search", text='"1013"', session="history")).splitlines()
+        [_, hit] = (
+            await ask(client, "search", text='"order":"1013"', session="history")
+        ).splitlines()
         found = [json.loads(hit)[name] for name in ("run_id", "name", "field", "excerpt")]
         assert found == ["old13", "lookup", "input", '{"order":"1013"}']
         assert "Sorry. Order 7 refunded." in await ask(

@@ -104,7 +104,7 @@ def test_the_page_reads_and_searches_whole_values(live):
     [compared] = read("previous_call", seq=259)
     assert compared["answer"]["changes"]["new"] == [len(MESSAGES) - 2, len(MESSAGES) - 1]
     assert read("event", seq=259)[0]["envelope"]["event"] == EVENTS[-2]
-    found = read("stream_rows", until=999, limit=9, skip=0, search="TURN 128:")
+    found = read("stream_rows", until=999, limit=9, skip=0, search='"TURN 128:"')
     assert [row["seq"] for row in found] == [257, 259]
     whole = json.dumps(EVENTS[-2]["payload"], ensure_ascii=False, separators=(",", ":"))
     assert found[1]["preview"] == whole[:320]

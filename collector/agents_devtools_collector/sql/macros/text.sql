@@ -1,15 +1,40 @@
-create macro mentions(text, search) as regexp_matches(text, regexp_escape(search), 'i');
+-- A `search` is the JSON list of its terms, which `base/search_terms.py` makes. DuckDB compiles a
+-- constant pattern once, and any other for each row. So the first term is looked for in this way,
+-- and the others only in the rows that are left, mostly without a pattern.
+create macro has_first_term(text, search) as regexp_matches(text, search::varchar ->> '$[0].pattern');
 
--- Names arrive percent-encoded, and people search for what they read.
-create macro names_instance(instance, search) as
-    mentions(instance, search)
-    or (contains(instance, '%') and coalesce(mentions(try(url_decode(instance)), search), false));
+-- For JSON that has the first term: whether each match begins with the letter of an escape.
+create macro is_false_match(text, search) as case
+    when (search::varchar ->> '$[0].json_pattern') is null then false
+    when contains(text, '\') then not regexp_matches(text, search::varchar ->> '$[0].json_pattern')
+    else false
+end;
 
--- Turns text copied from the stream, such as `method: "put", id: 3`, into a pattern for its JSON.
-create macro as_shown_in_a_row(search) as '(?i)' || regexp_escape(search)
-    .replace('\:\ ', '"?: ?')
-    .replace('\,\ ', ', ?("(spanId|runId|parentId|follows)":("[^"]*"|null),)*"?')
-    .replace('\{', '\{"?');
+create macro other_terms(search) as from_json(search::varchar,
+    '[{"needle": "VARCHAR", "pattern": "VARCHAR", "is_plain": "BOOLEAN", "json_pattern": "VARCHAR"}]')[2:];
+
+create macro is_one_term(search) as (search::varchar -> '$[1]') is null;
+
+create macro has_term(text, term, is_json) as case
+    when not contains(lower(text), term.needle) then false
+    when is_json and term.json_pattern is not null and contains(lower(text), '\' || term.needle)
+        then regexp_matches(text, term.json_pattern)
+    when term.is_plain then true
+    else regexp_matches(text, term.pattern)
+end;
+
+create macro has_terms(text, search, is_json) as case
+    when has_first_term(text, search) is not true then false
+    when is_json and is_false_match(text, search) then false
+    when is_one_term(search) then true
+    else list_bool_and([has_term(text, term, is_json) for term in other_terms(search)])
+end;
+
+-- Names arrive percent-encoded, and people search for what they read. No phrase spans a chr(1).
+create macro instance_names(instance) as
+    if(contains(instance, '%'), concat_ws(chr(1), instance, try(url_decode(instance))), instance);
+
+create macro names_instance(instance, search) as has_terms(instance_names(instance), search, false);
 
 create macro is_of_a_run(event_type) as regexp_matches(event_type, '^(span|fiber:run|task|chat:turn):');
 

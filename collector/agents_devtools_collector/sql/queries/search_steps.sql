@@ -1,9 +1,9 @@
--- The steps that mention $search, newest run first. $escaped is the same text as JSON spells it.
+-- The fields of steps that have all the terms of $search, newest run first.
 -- The texts may be references, or abridged.
 with hits as materialized (
     select run_id, span_id, kind, name, first_seq, unnest(list_filter([
-        if(_value_mentions(input, $search) or ($escaped <> $search and _value_mentions(input, $escaped)), 'input', null),
-        if(_value_mentions(output, $search) or ($escaped <> $search and _value_mentions(output, $escaped)), 'output', null),
+        if(_value_mentions(input, $search), 'input', null),
+        if(_value_mentions(output, $search), 'output', null),
         if(_text_mentions(error, $search), 'error', null)
     ], lambda field: field is not null)) as field
     from _spans

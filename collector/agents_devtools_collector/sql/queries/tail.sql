@@ -3,7 +3,7 @@ with chosen as (
     select seq, if($whole, packed_bytes, null) as packed_bytes
     from _filtered(null, $channels, $errors, $search, $after)
     where seq <= $until
-        and ($instance is null or names_instance(instance, $instance))
+        and ($instance is null or regexp_matches(instance_names(instance), regexp_escape($instance), 'i'))
         and ($types is null or list_bool_or([type glob pattern for pattern in $types::varchar[]]))
     order by if($last is null, seq, -seq)
     limit coalesce($last, 1000)

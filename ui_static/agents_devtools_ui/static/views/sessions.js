@@ -224,14 +224,13 @@ function findings({ id, findings: counts }) {
 /** @param {Row} row */
 function hits({ id, hits: shown, matching_runs: total }) {
   const inRuns = { ...opening(id), tab: "runs" };
-  const hit = (/** @type {Row} */ { run_id: run, field, before, match, after }) =>
-    h(
-      "a.hit.clipped",
-      { href: href({ ...inRuns, run }) },
-      h("span.dim", null, word("sessions.field", field)),
-      before,
-      h("mark", null, match),
-      after,
+  const quoted = (/** @type {[string, string[]]} */ [field, parts]) => [
+    h("span.dim", null, word("sessions.field", field)),
+    ...parts.map((text, n) => (n % 2 ? h("mark", null, text) : text)),
+  ];
+  const hit = (/** @type {Row} */ { run_id: run, excerpts }) =>
+    Object.entries(excerpts).map((one) =>
+      h("a.hit.clipped", { href: href({ ...inRuns, run }) }, quoted(one)),
     );
   const more = total - shown.length;
   return h(
@@ -241,7 +240,7 @@ function hits({ id, hits: shown, matching_runs: total }) {
     h(
       "td",
       { colspan: 8 },
-      shown.map(hit),
+      shown.flatMap(hit),
       more > 0 &&
         h("a", { href: href({ ...inRuns, find: param("seek") }) }, t("sessions.more", { n: more })),
     ),

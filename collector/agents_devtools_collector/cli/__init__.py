@@ -211,7 +211,10 @@ def query(sql: str, style: str, **source: Any) -> None:
     help="Only instances whose agent/name contains this.",
 )
 @click.option(
-    "--grep", "search", metavar="TEXT", help="Only events that contain this, in any case."
+    "--grep",
+    "search",
+    metavar="TEXT",
+    help='Only events that have these words, in any order and case, and each "exact phrase".',
 )
 @click.option("--errors", is_flag=True, help="Only errors.")
 @click.option("--json", "as_json", is_flag=True, help="Print whole envelopes, one a line.")

@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Callable
+from functools import lru_cache
 from inspect import signature
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 import duckdb
 
+from agents_devtools_collector.base.search_terms import Term, from_sql
 from agents_devtools_collector.store.abridging import Abridger
 from agents_devtools_collector.store.excerpts import Excerpts
+from agents_devtools_collector.store.expanding import Expander
 
 T = TypeVar("T")
 
@@ -61,7 +64,9 @@ def read_blobs(excerpts: Excerpts, question: str, given: str, detail: str) -> st
         case "head":
             return expander.head(given.encode(), int(detail))
         case "mentions":
-            return "true" if expander.mentions(given.encode(), detail) else "false"
+            return _has_all(expander, given, from_sql(detail))
+        case "event_mentions":
+            return _has_all(expander, given, _terms_left(detail))
         case "start":
             return excerpts.start(given.encode(), int(detail))
         case "last_text":
@@ -79,6 +84,20 @@ def read_blobs(excerpts: Excerpts, question: str, given: str, detail: str) -> st
     return _read_text(abridger, question, abridger.whole_text(given), detail)
 
 
+def _has_all(expander: Expander, given: str, terms: list[Term]) -> str:
+    for term in terms:
+        if not expander.mentions(given.encode(), term):
+            return "false"
+    return "true"
+
+
+@lru_cache(maxsize=1_024)
+def _terms_left(search_and_names: str) -> list[Term]:
+    """Those that are not in an event's type or instance, and so must be in its payload."""
+    search, _, names = search_and_names.partition("\x01")
+    return [term for term in from_sql(search) if not term.is_in(names)]
+
+
 def _read_text(abridger: Abridger, question: str, text: str, detail: str) -> str:
     match question:
         case "abridged":
@@ -88,5 +107,5 @@ def _read_text(abridger: Abridger, question: str, text: str, detail: str) -> str
         case "contains":
             return "true" if abridger.whole_text(detail) in text else "false"
         case "text_mentions":
-            return "true" if detail.lower() in text.lower() else "false"
+            return "true" if all(term.is_in(text) for term in from_sql(detail)) else "false"
     return text

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from agents_devtools_collector.base.errors import QueryError
+from agents_devtools_collector.base.search_terms import for_sql
 from agents_devtools_collector.index import sandbox
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.shown_views import ShownViews
@@ -58,6 +59,8 @@ def run_named(
         raise QueryError(f"There is no query called {name!r}.")
     sql = re.sub(r"--.*", "", sql)
     parameters = {key: given.get(key) for key in re.findall(r"\$([a-z_]+)", sql)}
+    if "search" in parameters:
+        parameters["search"] = for_sql(parameters["search"])
     at, seq = given.get("at"), given.get("seq")
     with sandbox.explained(index.engine):
         tables = tables_in(sql)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from cachetools import FIFOCache, cachedmethod
 from msgspec import Raw
 
+from agents_devtools_collector.base.search_terms import Term
 from agents_devtools_collector.store.abridging import Abridger
 from agents_devtools_collector.store.blobs import BlobStore
 from agents_devtools_collector.store.references import (
@@ -72,11 +73,12 @@ class Expander:
                 break
         return without_vectors(bytes(start)).decode(errors="ignore")[:characters]
 
-    def mentions(self, text: bytes, search: str) -> bool:
+    def mentions(self, text: bytes, search: str | Term) -> bool:
         """Whether the whole text holds `search`, in any case."""
-        search = search.lower()
+        if isinstance(search, str):
+            search = Term(search.lower(), re.escape(search), is_plain=True)
         own = self.abridger.whole_json(REFERENCE.sub(b"\0", text))
-        return search in own.decode().lower() or any(
+        return search.is_in(own.decode(), is_json=True) or any(
             self._value_mentions(blob_id, search) for blob_id, _ in REFERENCE.findall(text)
         )
 
@@ -171,7 +173,7 @@ class Expander:
     def _text(self, blob_id: bytes) -> bytes:
         return self.blobs.text(blob_id) or b'"%b"' % MISSING
 
-    def _blob_mentions(self, blob_id: bytes, search: str) -> bool:
+    def _blob_mentions(self, blob_id: bytes, search: Term) -> bool:
         text = without_vectors(self._text(blob_id))
         inner = []
 
@@ -182,4 +184,6 @@ class Expander:
             return self.built(string[0])  # a match may lie across its parts
 
         own = STRING.sub(shown, text) if b"$" in text else unescaped(text)
-        return search in own.decode().lower() or any(self._mentions(one, search) for one in inner)
+        return search.is_in(own.decode(), is_json=True) or any(
+            self._mentions(one, search) for one in inner
+        )

@@ -15,6 +15,7 @@ from agents_devtools_collector.analysis.context.breaks import Pair
 from agents_devtools_collector.analysis.context.calls import StoredCall, read_call
 from agents_devtools_collector.analysis.context.comparison import comparison, part_shown
 from agents_devtools_collector.analysis.context.links import UNREADABLE, Links
+from agents_devtools_collector.analysis.context.places import SentRequest
 from agents_devtools_collector.analysis.context.run import (
     RunContext,
     against_windows,
@@ -41,6 +42,7 @@ class Question(Struct):
     relation: str | None = None
     miss: Object | None = None
     number: int | None = None
+    error: str | None = None
     calls: list["Question"] = []
     tools_run: list[str] | None = None
 
@@ -97,6 +99,8 @@ class Reader:
     def _answer(self, name: str, asked: Question) -> object:
         if name == "run":
             return self._run(asked)
+        if name == "changes":
+            return self._changes(asked)
         call = self._call(asked.call)
         earlier = self._call(asked.earlier) if asked.earlier else None
         match name:
@@ -110,10 +114,25 @@ class Reader:
                 return words.largest(call)
             case "growth":
                 return earlier and words.growth(earlier, call)
+        raise LookupError(name)
+
+    def _changes(self, asked: Question) -> Object:
+        assert asked.call is not None
+        # Reading a call takes the values out of its row, so these come first.
+        sent = SentRequest(asked.call, self._values.expander)
+        sent_earlier = asked.earlier and SentRequest(asked.earlier, self._values.expander)
+        call = self._call(asked.call)
+        changes = comparison(Pair(self._call(asked.earlier), call)) if asked.earlier else {}
+        part = part_shown(call, asked.number) if asked.number else None
+        listed = changes.get("messages", [])
+        shown = [*changes.get("new", ()), *(one["now"] for one in listed)]
         return {
-            "changes": earlier and comparison(Pair(earlier, call)) | {"relation": asked.relation},
+            "changes": changes | {"relation": asked.relation} if changes else None,
             "miss": asked.miss,
-            "part": part_shown(call, asked.number) if asked.number else None,
+            "part": part,
+            "places": sent.places([*shown, part["message"] if part else None]),
+            "earlier_places": sent_earlier and sent_earlier.places(one["was"] for one in listed),
+            "pointed_at": sent.pointed_at(asked.error),
         }
 
     def _call(self, row: Row | None) -> StoredCall:

@@ -28,10 +28,21 @@ create macro _unabridged(given) as if(_is_abridged(given), _read('unabridged', g
 
 create macro _blob(id) as _read('blob', id, '')::varchar;
 
-create macro _payload_mentions(payload, packed_bytes, search) as
-    if(packed_bytes is null, mentions(payload::varchar, search), _read('mentions', payload, search)::varchar = 'true');
+create macro _value_mentions(given, search) as
+    if(_is_packed(given), _read('mentions', given, search)::varchar = 'true', has_terms(given::varchar, search, true));
 
-create macro _value_mentions(given, search) as _payload_mentions(given, case when _is_packed(given) then 0 end, search);
+-- Each term may be in the event's payload, its type or its instance.
+create macro _event_mentions(payload, packed_bytes, event_type, instance, search) as case
+    when packed_bytes is not null then _read('event_mentions', payload,
+        concat_ws(chr(1), search::varchar, event_type, instance_names(instance)))::varchar = 'true'
+    when if(has_first_term(payload::varchar, search), not is_false_match(payload::varchar, search), false)
+        or has_first_term(event_type, search) or has_first_term(instance_names(instance), search)
+    then is_one_term(search) or list_bool_and([
+        has_term(concat_ws(chr(1), event_type, instance_names(instance), payload::varchar), term, true)
+        for term in other_terms(search)
+    ])
+    else false
+end;
 
 -- These give text that may be abridged. Its first 2,100 characters can be read as they are.
 create macro _last_text(given, speaker) as
@@ -54,13 +65,14 @@ create macro _contains(text, part) as
     if(_is_abridged(text), _read('contains', text, part)::varchar = 'true', contains(text, part));
 
 create macro _text_mentions(given, search) as list_transform([given], lambda text:
-    if(_is_abridged(text), _read('text_mentions', text, search)::varchar = 'true', mentions(text, search))
+    if(_is_abridged(text), _read('text_mentions', text, search)::varchar = 'true', has_terms(text, search, false))
 )[1];
 
 -- Searches every text that a row in the list of runs can show.
 create macro _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, revision, end_user, search) as
-    _text_mentions(concat_ws(' ', run_id, conversation_id, name, input, output, error, cause, revision, end_user), search)
-    or names_instance(instance, search);
+    _text_mentions(concat_ws(
+        chr(1), run_id, conversation_id, instance_names(instance), name, input, output, error, cause, revision, end_user
+    ), search);
 
 -- Whether an error quotes another: whole, or by a message that is too long to be a coincidence.
 create macro passes_on(outer_error, inner_error) as list_transform(

@@ -14,6 +14,6 @@ select
 from _runs as runs
 where ($run is null or run_id = $run) and ($status is null or status = $status)
     and ($instance is null or instance = $instance)
-    and ($search is null or _text_mentions(concat_ws(' ', name, input, output, error, cause, "user"), $search))
+    and ($search is null or _text_mentions(concat_ws(chr(1), name, input, output, error, cause, "user"), $search))
 order by coalesce($troubled_first and status = 'ok', false), runs.started_at desc, first_seq desc
 limit $limit offset coalesce($skip, 0)

@@ -42,7 +42,8 @@ async function copy(text) {
 export function searchBox(label, value, onChange) {
   /** @param {Event} event */
   const oninput = (event) => onChange(/** @type {HTMLInputElement} */ (event.target).value);
-  return h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput });
+  const names = { placeholder: label, "aria-label": label, title: t("search.hint") };
+  return h("input", { type: "search", ...names, value, oninput });
 }
 
 /** Labels and values; a pair with no value is left out. @param {[string, Child][]} pairs */

@@ -73,7 +73,8 @@ def test_an_export_holds_only_what_is_shown(busy, visit):
         "r2",
     }
     page.goto(f"{busy.url}/#tab=schedules&callback=callback7")
-    assert [one["payload"]["id"] for one in exported(page, "1 event")] == ["j7"]
+    events = [one for one in exported(page, "Schedules: 1") if one["type"] != "devtools:omitted"]
+    assert [one["payload"]["id"] for one in events] == ["j7"]
     page.goto(f"{busy.url}/#tab=stream&at=0")
     page.get_by_text("Export", exact=True).click()
     expect(page.get_by_role("button", name="What the filters show 0 events")).to_be_disabled()

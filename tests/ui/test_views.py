@@ -167,7 +167,7 @@ def test_sql(visit, stories):
 def test_export_follows_the_filters(visit, stories):
     page = visit(stories, "errors=1&instance=SupportChat/ticket-51")
     for label, events in [
-        ("What the filters show", 2),
+        ("What the filters show", 3),  # two errors, and the report of what they lack
         ("Everything", stories.get("/health")["total"]),
     ]:
         page.get_by_text("Export").click()

@@ -11,7 +11,7 @@ import click
 import duckdb
 
 from agents_devtools_collector.base.errors import InputError
-from agents_devtools_collector.base.selection import Selection
+from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.whole_file import drafting
 from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
 from agents_devtools_collector.cli.exported import export_header
@@ -19,8 +19,9 @@ from agents_devtools_collector.cli.outputs import check_export
 from agents_devtools_collector.export.call_file import write_calls
 from agents_devtools_collector.export.files import write_database, write_parquet
 from agents_devtools_collector.export.html import write_report
+from agents_devtools_collector.export.selected import selected_lines, to_read
 from agents_devtools_collector.pipeline.inputs import Inputs
-from agents_devtools_collector.pipeline.one_run import own_folders, segments_of
+from agents_devtools_collector.pipeline.one_run import own_folders
 from agents_devtools_collector.redaction.no_content import without_content
 from agents_devtools_collector.replay.folders import Renaming
 from agents_devtools_collector.replay.rerun import read_recording
@@ -58,9 +59,15 @@ def write_export(
     check_one_source(files, url)
     style = style or ("ndjson" if output == "-" else _STYLES.get(Path(output).suffix.lower()))
     style = _checked_style(output, style, view)
-    inputs = Inputs.from_paths(files, selection) if files else _downloaded(url, selection)
+    # A table of events has no runs that could be cut in two.
+    is_raw = style == "parquet" and view in (None, "events") and run is None
+    read = selection if is_raw else to_read(files, selection)
+    inputs = Inputs.from_paths(files, read) if files else _downloaded(url, read)
+    selection = EVERYTHING if is_raw else selection
     is_expanded = expand and style == "ndjson"  # the other formats always show whole values
-    recording = _recording(inputs, run, settings, no_content, is_expanded, style == "html")
+    recording = _recording(
+        inputs, selection, run, settings, no_content, is_expanded, style == "html"
+    )
     if output == "-":
         sys.stdout.buffer.writelines(recording)
         sys.stdout.buffer.flush()
@@ -104,6 +111,7 @@ def _checked_style(output: str, style: str | None, view: str | None) -> str:
 
 def _recording(
     inputs: Inputs,
+    selection: Selection,
     run: str | None,
     settings: Settings,
     no_content: bool,
@@ -112,16 +120,20 @@ def _recording(
 ) -> Iterator[bytes]:
     blobs = BlobStore()
     blob_writer, expander = BlobWriter(blobs), Expander(blobs)
-    segments = segments_of(inputs, Packer(blobs, settings.redactor()), run)
-    first = list(islice(segments, 1))  # if there is no such run, nothing must be written
+    packer = Packer(blobs, settings.redactor())
+    if run is None and selection == EVERYTHING:
+        pages: Iterator[bytes] = (segment.lines for segment in inputs.segments(packer))
+    else:
+        pages = selected_lines(inputs, packer, selection, run)
+    first = list(islice(pages, 1))  # if there is no such run, nothing must be written
     yield export_header()
-    for segment in chain(first, segments):
+    for lines in chain(first, pages):
         if no_content:
-            yield from map(without_content, segment.lines.split(b"\n")[:-1])
+            yield from map(without_content, lines.split(b"\n")[:-1])
         elif expand:
-            yield from (expander.line(line) + b"\n" for line in segment.lines.split(b"\n")[:-1])
+            yield from (expander.line(line) + b"\n" for line in lines.split(b"\n")[:-1])
         else:
-            yield from blob_writer.lines(segment.lines)
+            yield from blob_writer.lines(lines)
     warn_of_gaps(inputs)
     # The readers of a report do not see that warning, so record the damage as an event.
     if reports_damage and (unreadable := inputs.unreported_lines):

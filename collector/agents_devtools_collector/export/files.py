@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from agents_devtools_collector.export.part import lines_of, shown_part
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import packed_lines
 from agents_devtools_collector.index.shown_views import ShownViews
@@ -13,10 +14,14 @@ from agents_devtools_collector.store.log import header_line
 
 
 def recording(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
-    """Yield, in chunks, a recording of the events that pass `filters`."""
+    """Yield, in chunks, a recording of what a `view` shows, or else of what passes `filters`."""
+    is_of_view = filters.get("view")
+    pages = (
+        lines_of(index, shown_part(index, filters)) if is_of_view else packed_lines(index, filters)
+    )
     yield header_line()
     blob_writer = BlobWriter(index.blobs)
-    for lines in packed_lines(index, filters):
+    for lines in pages:
         yield from blob_writer.lines(lines)
 
 

@@ -15,7 +15,8 @@ from agents_devtools_protocol.wire.endpoints import members_of
 
 def runs_needed_by(run: str, spans: list[Step], expander: Expander) -> set[str]:
     """It is one of them."""
-    own = [one for one in spans if one.run == run]
+    if not (own := [one for one in spans if one.run == run]):
+        return {run}
     launches, end = {one.launch for one in own}, max(one.last for one in own)
     spans = [one for one in spans if one.first <= end]
     calls = [one for one in spans if one.kind == "llm" and not one.is_embedding]

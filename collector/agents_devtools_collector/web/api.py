@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 import orjson
 from aiohttp import web
 
 from agents_devtools_collector.export.files import recording
+from agents_devtools_collector.export.part import shown_part
 from agents_devtools_collector.index.queries import read_json, run_query
 from agents_devtools_collector.index.sandbox import Result
 from agents_devtools_collector.pipeline.dataset import Dataset
@@ -35,6 +36,7 @@ _STREAMED_PAST_BYTES = 4 * limits.MIB
 _READS_OF_FINDINGS = ("problems", "run_problems", "diagnosis")
 
 T = TypeVar("T")
+_View = Literal["runs", "problems", "timeline", "recovery", "schedules", "connections", "stream"]
 
 
 class _DataScope(msgspec.Struct, kw_only=True):
@@ -57,7 +59,7 @@ class _Export(_DataScope, kw_only=True):
     errors: bool = False
     search: str | None = None
     after: Counter | None = None
-    view: str | None = None
+    view: _View | None = None
     run: str | None = None
     status: str | None = None
     callback: str | None = None
@@ -168,6 +170,17 @@ async def export(request: web.Request) -> web.StreamResponse:
             await response.prepare(request)
             await response.write(chunk)
     return response
+
+
+@routes.post("/api/export/size")
+async def export_size(request: web.Request) -> web.Response:
+    """How much the export of a view would hold."""
+    state, asked = request.app[STATE], _decode(await request.read(), _Export)
+    dataset = await _complete(await dataset_of(request, asked.dataset))
+    with dataset.reading() as index:
+        choose = partial(shown_part, index, msgspec.structs.asdict(asked))
+        part = await asyncio.get_running_loop().run_in_executor(state.user_queries, choose)
+    return json_reply({"events": part.events, "things": part.things, "leftOut": part.left_out})
 
 
 @routes.get("/api/status")

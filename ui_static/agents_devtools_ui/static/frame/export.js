@@ -1,6 +1,6 @@
 /** Save everything, or only what the view shows, whose size is stated first. */
 
-import { read, scope } from "../core/api.js";
+import { request, scope } from "../core/api.js";
 import { download, h } from "../core/dom.js";
 import { feed } from "../core/feed.js";
 import { t, word } from "../core/i18n.js";
@@ -10,16 +10,20 @@ import { streamFilters } from "../views/stream/filters.js";
 import { button } from "../widgets/controls.js";
 import { tab } from "./tabs.js";
 
-/** @type {{asked: string, events: number, things: number} | null} */
+/** @type {{asked: string, events: number, things: number, leftOut: number} | null} */
 let counted = null;
 
 /** Null for a view that does not show events, or things made of them. */
 function shownFilters() {
   const view = tab();
+  const [start, end] = [numberParam("from"), numberParam("to")];
+  if (view === "problems" && param("about") !== null)
+    return { ...scope(), view: "runs", run: param("about") };
   const own = {
     stream: streamFilters(),
     runs: { run: param("run"), status: param("status"), search: param("find") },
-    timeline: { start: numberParam("from"), end: numberParam("to") },
+    problems: {},
+    timeline: start !== null && end !== null && start < end ? { start, end } : {},
     schedules: { callback: param("callback") },
     recovery: {},
     connections: {},
@@ -38,8 +42,8 @@ export function exportMenu(redraw) {
   const filters = shownFilters();
   const size = counted?.asked === JSON.stringify(filters) ? counted : null;
   async function count() {
-    const [{ events, things }] = await read("shown_events", { ...filters, settled: true });
-    counted = { asked: JSON.stringify(filters), events, things };
+    const asked = JSON.stringify(filters);
+    counted = { asked, ...(await request("api/export/size", { method: "POST", body: asked })) };
     redraw();
   }
   const ontoggle = (/** @type {any} */ { target }) => {
@@ -68,6 +72,13 @@ export function exportMenu(redraw) {
         choice(
           button(t("export.filtered"), save(filters), { disabled: !size?.events }),
           size ? things + events(size.events) : "…",
+        ),
+      size &&
+        size.leftOut > 0 &&
+        h(
+          "p.dim",
+          { style: "padding:2px 10px 6px;white-space:normal" },
+          t("export.leftOut", { n: size.leftOut }),
         ),
     ),
   );

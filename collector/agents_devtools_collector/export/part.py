@@ -15,6 +15,7 @@ from agents_devtools_protocol.values import envelope
 _PAGE_EVENTS = 2_000
 _UNNAMED_AGENT = "(left out)"
 _FILTERED_OUT = "left out by the filter of an export"
+_FINDINGS_AS_JSON = "select to_json(findings)::varchar from ({})"
 _EVENT_FILTERS = ("channels", "errors", "search")
 
 
@@ -31,8 +32,11 @@ class Part(NamedTuple):
 
 def shown_part(index: Index, filters: Mapping[str, Any]) -> Part:
     """What the view of the page that `filters` describes shows. Raises QueryError."""
-    query = "shown_problems" if filters["view"] == "problems" else "shown_events"
-    [(shown, things)] = run_named(index, query, filters)
+    if filters["view"] == "problems":
+        [(findings,)] = run_named(index, "problems", filters, wrapper=_FINDINGS_AS_JSON)
+        [(shown, things)] = run_named(index, "shown_problems", {**filters, "findings": findings})
+    else:
+        [(shown, things)] = run_named(index, "shown_events", filters)
     # To complete these would give away what the user has just filtered out.
     is_raw = filters["view"] == "stream" and any(filters.get(name) for name in _EVENT_FILTERS)
     return whole_part(index, shown, filters.get("at"), is_raw=is_raw)._replace(things=things)

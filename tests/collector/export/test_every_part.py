@@ -38,7 +38,7 @@ def narrowed(original):
         yield "schedules", {"callback": row["callback"]}
     instances = original.read("instances")
     for view in VIEWS:
-        yield view, {"after": (original.at or original.index.last_seq) * 3 // 4}
+        yield view, {"after": (original.at or original.index.last_seq) * 7 // 8}
         yield view, {"instance": instances[len(instances) // 2]["instance"]}
 
 

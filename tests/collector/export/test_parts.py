@@ -156,3 +156,16 @@ def test_without_content_a_lost_socket_is_still_lost(load, tmp_path):
     whole = write_recording(tmp_path / "all.ndjson", WORKER)
     done = cli("export", whole, "--until", T0 + 1, "--no-content", "-o", "-")
     assert load(done.stdout.encode()).column("select status from connections") == ["lost"]
+
+
+@pytest.mark.slow
+def test_a_period_of_the_history_has_whole_runs(load, start_collector, tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENTS_DEVTOOLS_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    collector = start_collector()
+    collector.send(*WORKER)
+    collector.stop()
+    done = cli("export", "history", "--since", T0 + 110, "--until", T0 + 115, "-o", "-")
+    assert load(done.stdout.encode()).rows("select run_id, status from runs") == [
+        ["failed", "error"]
+    ]

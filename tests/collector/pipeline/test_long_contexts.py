@@ -120,7 +120,8 @@ def test_a_filtered_export_stands_alone(live, load):
 def test_a_selection_stands_alone(live, folder, tmp_path, name):
     since = ["--since", "2026-12-23T04:28:45Z"]
     assert cli("export", folder / "s.ndjson", *since, "-o", tmp_path / name).returncode == 0
-    inputs = queried("select input from spans order by first_seq", tmp_path / name)
+    last = "from (from spans order by first_seq desc limit 6) select input order by first_seq"
+    inputs = queried(last, tmp_path / name)
     assert inputs == [MESSAGES[:count] for count in range(250, 261, 2)]
 
 

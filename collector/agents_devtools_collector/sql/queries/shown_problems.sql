@@ -1,7 +1,12 @@
--- As `shown_events`, for the findings: their evidence, and all that they count.
+-- As `shown_events`, for some $findings of the query `problems`: their evidence, and all that they count.
 with shown as materialized (
     from findings
-    where coalesce(evidence[-1] > $after, true) and ($instance is null or instance is null or instance = $instance)
+    semi join (
+        select unnest(from_json($findings::varchar, '[{
+            "rule": "VARCHAR", "instance": "VARCHAR", "severity": "VARCHAR", "group_key": "VARCHAR"
+        }]'), recursive := true)
+    ) as listed on hash(listed.rule, listed.instance, listed.severity, listed.group_key)
+        = hash(findings.rule, findings.instance, findings.severity, findings.group_key)
 ),
 
 proofs as materialized (

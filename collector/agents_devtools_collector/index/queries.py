@@ -1,7 +1,6 @@
 """Answer a user's SQL, or one of our own queries in `sql/queries/`."""
 
 import re
-from bisect import bisect, bisect_left
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -77,15 +76,8 @@ def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
     at = filters.get("at")
     until = index.last_seq if at is None else min(index.last_seq, at)
     plain = {key: value for key, value in filters.items() if key != "at"}
-    seqs = None
-    if filters.get("view"):  # a view of the page, which has its own filters
-        [(_, _, listed)] = run_named(index, "shown_events", {**filters, "wanted": True})
-        plain, seqs = {}, listed or []
     pages = run_named(index, "export_pages", plain | {"until": until, "size": _PAGE_EVENTS})
     for first, last in pages:
-        page = {"after": first - 1, "until": last}
-        wanted = None if seqs is None else seqs[bisect_left(seqs, first) : bisect(seqs, last)]
-        if wanted != []:
-            lines = run_named(index, "export_lines", plain | page | {"seqs": wanted})
-            text = "".join(f"{line}\n" for (line,) in lines).encode()
-            yield index.expander.abridger.whole_json(text)
+        lines = run_named(index, "export_lines", plain | {"after": first - 1, "until": last})
+        text = "".join(f"{line}\n" for (line,) in lines).encode()
+        yield index.expander.abridger.whole_json(text)

@@ -21,7 +21,8 @@ _PAYLOAD = frozenset({
     "version", "type", "transport", "recoveryKind",
     "status", "level", "timed", "remoteParent", "wrapper",
     "causeId", "fromWire", "replayed", "waitedMs", "failed", "until",
-    "inferred", "withdrawn", "ownRunId", "follows", "askedBy", "commit", "stillMs", "waitingFor",
+    "inferred", "withdrawn", "ownRunId", "movedTo", "unseen", "follows",
+    "askedBy", "commit", "stillMs", "waitingFor",
     "ongoing", "confirms", "attempt", "attempts", "maxAttempts", "count", "position", "first",
     "durationMs", "elapsedMs", "firstTokenMs", "dueAt", "intervalMs", "timeoutMs",
     "inputTokens", "outputTokens", "cachedTokens", "costUsd",
@@ -51,7 +52,11 @@ _ATTRIBUTES = frozenset({
 })  # fmt: skip
 _BILLED = ("usage", "other_usage", "billed_tools", "refusals")  # as the translator names them
 _NAMES_AND_NUMBERS = re.compile(rb'(?>"[\w.:/-]{0,100}"|[^"])*+').fullmatch
-_OUR_OWN = {"devtools:imported": ("source", "lacks"), "devtools:refused": ("misconfigured",)}
+_OUR_OWN = {
+    "devtools:imported": ("source", "lacks"),
+    "devtools:refused": ("misconfigured",),
+    "devtools:omitted": ("evictedWork",),
+}
 
 
 def without_content(line: bytes) -> bytes:

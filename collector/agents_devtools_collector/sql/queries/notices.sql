@@ -1,5 +1,5 @@
 -- For banners: hooks that switched themselves off, senders that are refused for a setting, and
--- what imported files lack.
+-- what imported files and filtered exports lack.
 (
     select distinct
         payload ->> 'integration' as integration,
@@ -18,6 +18,13 @@ union all by name
     group by all
     order by all
     limit 5
+)
+union all by name
+(
+    select sum(try_cast(payload ->> 'count' as bigint))::bigint as filtered_out
+    from _events
+    where type = 'devtools:missing' and (payload ->> 'state') = 'filtered'
+    having filtered_out > 0
 )
 union all by name
 from _imports

@@ -89,7 +89,8 @@ export function drawBanners() {
 }
 
 /** @param {import("../core/api.js").Row} row */
-function notice({ integration, version, reason, refusals, source, lacks }) {
+function notice({ integration, version, reason, refusals, source, lacks, filtered_out }) {
+  if (filtered_out) return banner("filtered", "warn", t("export.wasFiltered", { n: filtered_out }));
   if (refusals) return banner(reason, "warn", t("refused.setting", { n: refusals, reason }));
   if (source) {
     const items = (lacks ?? []).map((/** @type {string} */ name) =>

@@ -1,6 +1,7 @@
 """Report a retry chain, a schedule or a connection. These only report; the agent does the work."""
 
 from contextlib import AbstractContextManager, nullcontext
+from itertools import count
 from time import time
 from typing import Self
 
@@ -13,6 +14,9 @@ from agents_devtools._values.encoding import text
 from agents_devtools._values.walk import stored_attributes
 
 Reason = str | BaseException | None
+
+# Runs of one schedule can overlap, so each has a number that its outcome repeats.
+run_numbers = count(1)
 
 
 def _explain(emitter: Emitter, reason: Reason) -> str | None:
@@ -110,10 +114,14 @@ class Schedule:
         self._emitter = emitter
         self._identity = {"id": new_id() if id is None else text(id), "callback": text(callback)}
         self._attempt = 1
+        self._run: int | None = None
         self._recurs = every is not None
+        self._has_succeeded = False
         wait = _milliseconds(every if delay is None else delay)
         due_at = None if wait is None else time() * 1000 + wait
-        self._step("create", dueAt=due_at, intervalMs=_milliseconds(every), confirms=True)
+        emitter.open_work.add(self._identity["id"])
+        timing = {"dueAt": due_at, "intervalMs": _milliseconds(every), "recurs": self._recurs}
+        self._step("create", **timing, confirms=True)
 
     def run(self) -> AbstractContextManager[None, None]:
         """Wrap one run. An exception is reported as its failure, and passes on."""
@@ -122,17 +130,15 @@ class Schedule:
     def retry(self, reason: Reason = None) -> None:
         """The current run tries again."""
         self._attempt += 1
-        self._step("retry", attempt=self._attempt, error=_explain(self._emitter, reason))
+        self._emitter.open_work.add(self._identity["id"])
+        why = _explain(self._emitter, reason)
+        self._step("retry", run=self._run, attempt=self._attempt, error=why)
 
     def cancel(self) -> None:
+        self._emitter.open_work.discard(self._identity["id"])
         self._step("cancel")
 
     def _step(self, step: str, **more: object) -> None:
-        is_over = step == "cancel" or (
-            step in ("complete", "error", "interrupt") and not self._recurs
-        )
-        open_work = self._emitter.open_work
-        (open_work.discard if is_over else open_work.add)(self._identity["id"])
         self._emitter.report(f"schedule:{step}", self._identity | more)
 
 
@@ -142,19 +148,31 @@ class _ScheduledRun:
 
     def __init__(self, schedule: Schedule) -> None:
         self._schedule, self._emitter = schedule, schedule._emitter
+        self._number = 0
 
     def __enter__(self) -> None:
-        self._schedule._attempt = 1
-        self._schedule._step("execute", confirms=True)
+        schedule = self._schedule
+        self._number = schedule._run = next(run_numbers)
+        schedule._attempt = 1
+        # A job that runs again after a success recurs, even if it gave no interval.
+        if is_news := schedule._has_succeeded and not schedule._recurs:
+            schedule._recurs = True
+            self._emitter.open_work.add(schedule._identity["id"])
+        self._emitter.open_work.add(f"run {self._number}")
+        schedule._step("execute", run=self._number, recurs=is_news or None, confirms=True)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         schedule = self._schedule
         outcome = "ok" if error is None else outcome_of(error)
+        schedule._has_succeeded |= outcome == "ok"
+        self._emitter.open_work.discard(f"run {self._number}")
+        if not schedule._recurs:
+            self._emitter.open_work.discard(schedule._identity["id"])
         if error is None or outcome != "error":
-            schedule._step("complete" if outcome == "ok" else "interrupt")
+            schedule._step("complete" if outcome == "ok" else "interrupt", run=self._number)
         else:
-            why = schedule._emitter.describe(error)
-            schedule._step("error", error=why, attempts=schedule._attempt)
+            why = self._emitter.describe(error)
+            schedule._step("error", run=self._number, error=why, attempts=schedule._attempt)
 
 
 @never_raises()
@@ -173,10 +191,6 @@ class Connection:
         has_failed = isinstance(reason, BaseException) and outcome_of(reason) == "error"
         self._disconnect(reason, code=code, failed=has_failed or None)
 
-    def _close_unseen(self) -> None:
-        why = "The client had gone when a send failed. Whether it closed or dropped is unknown"
-        self._disconnect(why, unseen=True)
-
     def _disconnect(self, reason: Reason, **more: object) -> None:
         if not self._is_closed:
             self._is_closed = True
@@ -193,4 +207,10 @@ class Connection:
         fields = stored_attributes(fields["rcvd"]) if fields.get("rcvd") else fields
         code = fields.get("code")
         is_close_code = isinstance(code, int) and 1000 <= code < 5000
-        self.close(code if is_close_code else None, error)
+        code = code if is_close_code else None
+        has_failed = error is not None and outcome_of(error) == "error"
+        # Leaving the block tells nothing of the socket, and uvicorn's 1005 may be a dropped link.
+        if code == 1005 or (code is None and not has_failed):
+            self._disconnect(error, code=code, unseen=True)
+        else:
+            self.close(code, error)

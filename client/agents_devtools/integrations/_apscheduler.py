@@ -7,6 +7,7 @@ from typing import Any
 from agents_devtools._patching.integration import Integration
 from agents_devtools._tracing.exceptions import outcome_of
 from agents_devtools._tracing.hook import Hook
+from agents_devtools._tracing.lifecycle import run_numbers
 
 
 def watch_scheduler(observability: Hook, scheduler: Any) -> None:
@@ -30,9 +31,10 @@ class _JobListener:
         self._emitter = integration.emitter
         self._scheduler = scheduler
         self._codes: Any = sys.modules["apscheduler.events"]
+        self._paused = sys.modules["apscheduler.schedulers.base"].STATE_PAUSED
         self._jobs: dict[str, Any] = {}
         self._stopped: set[str] = set()
-        self._half_reported: set[tuple[str, Any]] = set()
+        self._half_reported: dict[tuple[str, Any], int] = {}
         self._lock = RLock()
 
     def on_event(self, event: Any) -> None:
@@ -59,15 +61,15 @@ class _JobListener:
             for due in event.scheduled_run_times:
                 self._begin_run(event.job_id, due)
         elif code == codes.EVENT_JOB_MAX_INSTANCES:
-            self._step("skip", event.job_id, reason="Its last run is still going", level="warn")
+            self._skip(event.job_id, event.scheduled_run_times)
         elif code in (codes.EVENT_JOB_EXECUTED, codes.EVENT_JOB_ERROR, codes.EVENT_JOB_MISSED):
             self._end_run(event)
 
     def add_unknown_jobs(self) -> None:
+        stopped, self._stopped = self._stopped, set()
         for job in self._scheduler.get_jobs():
-            if job.id not in self._jobs or job.id in self._stopped:
+            if job.id not in self._jobs or job.id in stopped:
                 self._add(job)
-        self._stopped.clear()
 
     def _add(self, job: Any) -> None:
         self._jobs[job.id] = job
@@ -76,7 +78,11 @@ class _JobListener:
             self._step("cancel", job.id, reason="paused")
             return
         every = None if interval is None else interval.total_seconds() * 1000
-        self._step("create", job.id, dueAt=due.timestamp() * 1000, intervalMs=every, confirms=True)
+        timing = {"dueAt": due.timestamp() * 1000, "intervalMs": every}
+        self._step("create", job.id, **timing, recurs=not _is_one_off(job), confirms=True)
+        if self._scheduler.state == self._paused:
+            self._step("stop", job.id)
+            self._stopped.add(job.id)
 
     def _remove(self, job_id: str) -> None:
         # The scheduler also removes a job that has no further run, before it reports the last.
@@ -84,30 +90,48 @@ class _JobListener:
             self._step("cancel", job_id)
             self._jobs.pop(job_id, None)
 
-    def _begin_run(self, job_id: str, due: Any) -> None:
+    def _skip(self, job_id: str, dues: list[Any]) -> None:
+        for _ in dues:
+            self._step("skip", job_id, reason="Its last run is still going", level="warn")
+        if self._is_spent(job_id, dues[-1]):
+            self._step("cancel", job_id, reason="Its last run was skipped")
+            self._jobs.pop(job_id, None)
+
+    def _begin_run(self, job_id: str, due: Any) -> int:
         """Called for the submission and for the outcome; whichever comes first begins the run."""
         with self._lock:
-            if (job_id, due) in self._half_reported:
-                self._half_reported.remove((job_id, due))
-            else:
-                self._half_reported.add((job_id, due))
-                self._step("execute", job_id, confirms=True)
+            if (run := self._half_reported.pop((job_id, due), None)) is None:
+                run = self._half_reported[job_id, due] = next(run_numbers)
+                self._emitter.open_work.add(f"run {run}")
+                self._step("execute", job_id, run=run, confirms=True)
+                # A one-off job can add itself again before the scheduler says that it began.
+                if (job := self._jobs.get(job_id)) and _was_set_again(job, due):
+                    self._add(job)
+            return run
 
     def _end_run(self, event: Any) -> None:
-        job_id = event.job_id
-        self._begin_run(job_id, event.scheduled_run_time)
+        job_id, due = event.job_id, event.scheduled_run_time
+        run, is_spent = self._begin_run(job_id, due), self._is_spent(job_id, due)
+        ending = {"run": run, "recurs": False if is_spent else None}
         if event.code == self._codes.EVENT_JOB_EXECUTED:
-            self._step("complete", job_id)
+            self._step("complete", job_id, **ending)
         elif event.code == self._codes.EVENT_JOB_MISSED:
-            self._step("error", job_id, error="Missed: it was too late to run")
+            self._step("error", job_id, **ending, error="Missed: it was too late to run")
         elif outcome_of(event.exception) == "cancelled":
-            self._step("interrupt", job_id)
+            self._step("interrupt", job_id, **ending)
         else:
-            self._step("error", job_id, error=self._emitter.describe(event.exception))
-        job, due = self._jobs.get(job_id), event.scheduled_run_time
-        if job is not None and job.trigger.get_next_fire_time(due, due) is None:
+            self._step("error", job_id, **ending, error=self._emitter.describe(event.exception))
+        self._emitter.open_work.discard(f"run {run}")
+        if is_spent:
             self._jobs.pop(job_id, None)
             self._emitter.open_work.discard(job_id)
+
+    def _is_spent(self, job_id: str, due: Any) -> bool:
+        """Whether the job has no run after the one that was due then."""
+        job = self._jobs.get(job_id)
+        if job is None or _was_set_again(job, due):
+            return False
+        return job.trigger.get_next_fire_time(due, due) is None
 
     def _step(self, step: str, job_id: str, **more: object) -> None:
         callback = getattr(self._jobs.get(job_id), "name", None)
@@ -115,6 +139,16 @@ class _JobListener:
             open_work = self._emitter.open_work
             (open_work.add if step == "create" else open_work.discard)(job_id)
         self._emitter.report(f"schedule:{step}", {"id": job_id, "callback": callback} | more)
+
+
+def _is_one_off(job: Any) -> bool:
+    return hasattr(job.trigger, "run_date")
+
+
+def _was_set_again(job: Any, due: Any) -> bool:
+    """Whether a one-off job now has a later time than `due`."""
+    later = job.next_run_time
+    return _is_one_off(job) and later is not None and later > due
 
 
 def _is_called_by_the_scheduler() -> bool:

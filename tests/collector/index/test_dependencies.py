@@ -38,7 +38,8 @@ def test_our_own_statements_name_the_tables_that_duckdb_finds_in_them(engine):
 
 def test_a_view_needs_only_what_it_reads():
     needed = [view.name for view in views_behind({"schedules"})]
-    assert needed == ["_activity", "_destroyed", "_gone_senders", "_schedules", "schedules"]
+    assert needed[:3] == ["_activity", "_destroyed", "_gone_senders"]
+    assert needed[3:] == ["_schedules", "_schedule_holders", "schedules"]
 
 
 def test_the_shared_views_name_no_source():

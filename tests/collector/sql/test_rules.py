@@ -157,6 +157,20 @@ FAULTS = {
         looks_in_a_recovery("over", [{"role": "system", "content": "Second try"}, TASK], "over"),
         "after a recovery",
     ),
+    "job hung": (
+        "schedule-stuck",
+        [job("execute", 0, run=1, confirms=True), *(job("skip", n) for n in range(1, 52))],
+        "51 skipped runs",
+    ),
+    "job hung until it was cancelled": (
+        "schedule-interrupted",
+        [
+            job("execute", 0, run=1, confirms=True),
+            *(job("skip", n) for n in (1, 2, 3)),
+            job("interrupt", 4, run=1),
+        ],
+        "cut off after it had caused 3 skipped runs",
+    ),
     "piled up": ("duplicate-schedules", pending(12), '12 schedules of "sweep"'),
     "piled up, then ran": (
         "duplicate-schedules",

@@ -14,7 +14,7 @@ with suspects as (
     from _schedules
     where kind = 'schedule' and created_at is not null
     qualify lead(created_at, 9) over (partition by instance, callback order by created_at, first_seq)
-        <= if((last_step = 'create' and runs is null) or interval_ms > 0, 'infinity', last_at)
+        <= if((last_step = 'create' and runs is null and not is_cancelled) or interval_ms > 0, 'infinity', last_at)
 ),
 
 crowded as (

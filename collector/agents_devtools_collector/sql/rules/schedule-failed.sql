@@ -6,7 +6,8 @@
 --   again, so schedule it anew if its work is still needed.
 --
 -- @reads schedule:create schedule:execute schedule:retry schedule:error schedule:complete
--- @reads schedule:interrupt schedule:cancel schedule:stop queue:create queue:retry queue:error
+-- @reads schedule:interrupt schedule:cancel schedule:stop schedule:skip
+-- @reads queue:create queue:retry queue:error
 -- @needs _schedules where last_step = 'error'
 select
     instance,
@@ -19,6 +20,6 @@ select
             then ' after ' || counted(recent_runs[-1].retries + 1, 'attempt') end,
         coalesce(': ' || clipped(last_error), '.')
     ) as summary,
-    [last_seq] as evidence
+    [last_run.end_seq] as evidence
 from _schedules
-where last_step = 'error' and is_cancelled is not true
+where last_step = 'error' and not is_cancelled

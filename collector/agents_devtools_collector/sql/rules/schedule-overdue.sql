@@ -1,7 +1,8 @@
 -- A recurring schedule has not run for three of its intervals, and is a minute late or more,
 -- although its instance stayed active for a whole interval after it was due. Without a declared
 -- interval, it takes three runs, and the longest gap between them counts. A schedule that was
--- cancelled, was replaced by another of its callback, or went with its process is not overdue.
+-- cancelled, was replaced by another of its callback, or went with its scheduler, process or agent
+-- is not overdue. Nor is one whose run is still going, which `schedule-stuck` reports.
 --
 -- title: A recurring schedule has stopped
 -- severity: warning
@@ -15,12 +16,15 @@ with recurring as (
         coalesce(nullif(interval_ms, 0), list_max(list_transform(
             recent_runs[2:], lambda run, place: millis_between(recent_runs[place].ts, run.ts)
         ))) as every_ms,
-        coalesce(last_run_at, greatest(created_at, due_at)) as since,
+        greatest(last_run_at, created_at, due_at) as since,
         last_run_at, last_at
     from _schedules
     anti join _gone_senders using (sender)
-    where kind = 'schedule' and is_cancelled is not true and last_step <> 'retry'
-        and (interval_ms > 0 or runs >= 3)
+    left join _destroyed using (instance)
+    where kind = 'schedule' and not is_cancelled and not is_stopped and last_step <> 'retry'
+        and coalesce(destroyed_at < last_at, true)
+        and first_seq not in (select first_seq from _schedule_holders where open_runs > 0 and fate is null)
+        and recurs and (interval_ms > 0 or runs >= 3)
 ),
 
 newest as (

@@ -2,7 +2,7 @@
 export default {
   "title.abnormal-close": "소켓이 비정상적으로 닫힘",
   "advice.abnormal-close":
-    "코드 1006은 종료 프레임 없이 연결이 끊겼다는 뜻입니다. 네트워크, 프록시의 유휴 시간 제한, 충돌 여부를 확인하세요. 1011은 서버 오류, 1009는 너무 큰 메시지입니다.",
+    "코드 1006은 종료 프레임 없이 연결이 끊겼다는 뜻입니다. 네트워크, 프록시의 유휴 시간 제한, 충돌 여부를 확인하세요. 1011은 서버 오류, 1009는 너무 큰 메시지입니다. 핸들러는 반환하기 전에 소켓을 닫아야 합니다.",
   "title.blocked-loop": "이벤트 루프가 막힘",
   "advice.blocked-loop":
     "그동안 이 루프에서는 다른 작업이 실행되지 못합니다. 라이브러리의 비동기 호출을 await 하거나 `asyncio.to_thread`로 스레드에 넘기세요.",
@@ -50,6 +50,12 @@ export default {
   "title.schedule-failed": "스케줄이 실패함",
   "advice.schedule-failed":
     "콜백의 오류를 고치세요. 재시도를 모두 쓴 일회성 작업은 다시 실행되지 않으므로, 여전히 필요하면 새로 예약하세요.",
+  "title.schedule-interrupted": "스케줄 실행이 중단됨",
+  "advice.schedule-interrupted":
+    "그 실행이 이미 영향을 남겼는지, 이후 실행이 이를 보완했는지 확인하세요. 종료할 때 스케줄러가 작업을 기다리게 하고, 작업에 시간 제한을 두세요.",
+  "title.schedule-stuck": "스케줄 실행이 멈춰 있음",
+  "advice.schedule-stuck":
+    "작업에 시간 제한을 두고, 무엇을 기다리는지 확인하세요. 단지 느린 것이라면 간격을 늘리거나 실행이 겹치도록 허용하세요.",
   "title.schedule-overdue": "반복 스케줄이 멈춤",
   "advice.schedule-overdue":
     "마지막 실행이 멈췄는지, 알람이나 타이머가 덮어써졌는지, 취소 보고 없이 제거되었는지 확인하세요.",

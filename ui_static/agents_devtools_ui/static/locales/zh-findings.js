@@ -2,7 +2,7 @@
 export default {
   "title.abnormal-close": "套接字异常关闭",
   "advice.abnormal-close":
-    "代码 1006 表示连接在没有关闭帧的情况下中断：请检查网络、代理的空闲超时，以及是否发生崩溃。1011 是服务器错误，1009 是消息过大。",
+    "代码 1006 表示连接在没有关闭帧的情况下中断：请检查网络、代理的空闲超时，以及是否发生崩溃。1011 是服务器错误，1009 是消息过大。处理函数应在返回前关闭套接字。",
   "title.blocked-loop": "事件循环被阻塞",
   "advice.blocked-loop":
     "在此期间，该循环上的其他任务都无法运行。请 await 该库的异步版本，或用 `asyncio.to_thread` 移到线程中。",
@@ -50,6 +50,12 @@ export default {
   "title.schedule-failed": "定时任务失败",
   "advice.schedule-failed":
     "请修正回调中的错误。用完重试次数的一次性任务不会再运行，如仍需要，请重新安排。",
+  "title.schedule-interrupted": "定时任务的运行被中断",
+  "advice.schedule-interrupted":
+    "请检查这次运行是否已产生影响，以及之后的运行是否已弥补。让调度器在关闭时等待任务结束，并为任务设置超时。",
+  "title.schedule-stuck": "定时任务的运行卡住了",
+  "advice.schedule-stuck":
+    "请为任务设置超时，并查看它在等待什么。如果只是慢，请加大间隔或允许运行重叠。",
   "title.schedule-overdue": "周期性定时任务已停止",
   "advice.schedule-overdue":
     "请检查上一次运行是否卡住、闹钟或计时器是否被覆盖，以及它是否在未上报取消的情况下被移除。",

@@ -3,11 +3,12 @@
 import { read } from "../core/api.js";
 import { h, patch } from "../core/dom.js";
 import { clock, count, dateTime, duration, instanceName } from "../core/format.js";
-import { t } from "../core/i18n.js";
+import { t, word } from "../core/i18n.js";
 import { href, onRoute, param, selected } from "../core/route.js";
 import { problemLink } from "../frame/problems.js";
 import { howToFill } from "../frame/tabs.js";
 import { emptyState, facts, selectable } from "../widgets/controls.js";
+import { timeOf } from "../widgets/elapsed.js";
 import { offsetPager, skipOf } from "../widgets/pager.js";
 import { badge } from "../widgets/status.js";
 
@@ -134,15 +135,24 @@ function card(row) {
       row.kind === "queue" && ` · ${t("schedules.queued")}`,
     ),
     problemLink("schedule", row.schedule_id, row.instance),
+    whyStopped(row),
     row.recent_runs.length > 0 && strip(row.recent_runs),
     facts([
+      [
+        t("schedules.runningFor"),
+        row.running > 0 && timeOf({ status: "running", start: row.running_since }),
+      ],
+      [t("schedules.atOnce"), row.running > 1 && count(row.running)],
+      [t("schedules.skips"), row.skips > 0 && h("strong.skips.warn", null, count(row.skips))],
       [t("schedules.runs"), row.runs > 0 && count(row.runs)],
       [t("schedules.retries"), row.retries > 0 && count(row.retries)],
       [t("schedules.interval"), row.interval_ms !== null && duration(row.interval_ms)],
       [t("schedules.observed"), interval !== null && duration(interval)],
       [t("schedules.lastRun"), row.last_run_at && clock(row.last_run_at)],
+      [t("schedules.lasted"), row.last_duration_ms !== null && duration(row.last_duration_ms)],
       [t("schedules.created"), !row.last_run_at && row.created_at && clock(row.created_at)],
       [t("schedules.due"), row.status === "pending" && row.due_at && dateTime(row.due_at)],
+      [t("schedules.stoppedAt"), row.stopped_at && clock(row.stopped_at)],
     ]),
     row.last_error &&
       h(
@@ -152,6 +162,11 @@ function card(row) {
         row.last_error,
       ),
   );
+}
+
+/** Why it will not run again, unless its badge says so. @param {Row} row */
+function whyStopped({ status: state, stop_reason: reason }) {
+  return reason !== null && reason !== state && h("p.why-stopped", null, word("stop", reason));
 }
 
 /** Where the source reports no success, we say only what we know. @param {Row} row */

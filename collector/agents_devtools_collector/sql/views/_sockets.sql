@@ -41,8 +41,10 @@ select
     min(ts) filter (not opens) as closed_at,
     min(try_cast(payload ->> 'code' as integer)) filter (not opens) as close_code,
     min(payload ->> 'reason') filter (not opens) as reason,
+    bool_or((payload ->> 'refused') is not distinct from 'true') as was_refused,
+    bool_or((payload ->> 'unclosed') is not distinct from 'true') as was_left_open,
     -- A socket that ends in an exception is abnormal, unless its close code says otherwise.
-    case when bool_or((payload ->> 'unseen') = 'true') is not true then is_abnormal_close(close_code)
+    case when bool_or((payload ->> 'unseen') = 'true') is not true then is_abnormal_close(close_code) or was_left_open
         or (close_code is null and bool_or((payload ->> 'failed') is not distinct from 'true')) end as abnormal,
     min(seq) as first_seq,
     max(seq) as last_seq

@@ -6,12 +6,13 @@
 --
 -- connection_id: The source's own id, which may be reused.
 -- instance: The agent instance.
--- status: `open`, `closed`, `lost` or `unknown`.
+-- status: `open`, `closed`, `lost` or `unknown`; or `refused` if it was never accepted.
 -- close_code: The WebSocket close code.
--- abnormal: Whether that code is other than 1000, 1001 and 1005, or it ended in an exception
---   with no code; NULL if only a failed send showed that it had closed.
+-- abnormal: Whether that code is other than 1000, 1001 and 1005, or with no code it ended in an
+--   exception or its handler ended without closing it. NULL if how it closed is unknown, as when
+--   only a failed send showed it.
 -- reason: The reason given with it.
--- opened_at: When it opened; NULL if that was before the recording.
+-- opened_at: When it opened; NULL if it was refused, or that was before the recording.
 -- closed_at: When it closed.
 -- lost_at: When its loss was noticed.
 -- duration_ms: How long it was open; NULL unless both ends were seen.
@@ -28,6 +29,7 @@ with evicted as (
 select
     connection_id, instance,
     case
+        when was_refused then 'refused'
         when closed_at is not null then 'closed'
         when coalesce(gone_at, noticed_at) is not null then 'lost'
         when opened_at <= destroyed_at then 'unknown'

@@ -9,7 +9,7 @@ import { href, selected } from "../core/route.js";
 import { howToFill } from "../frame/tabs.js";
 import { emptyState, selectable, table } from "../widgets/controls.js";
 import { Pager } from "../widgets/pager.js";
-import { badge, tone } from "../widgets/status.js";
+import { badge, cause, tone } from "../widgets/status.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 
@@ -76,14 +76,14 @@ function socket(row, [start, end], first, width) {
   return h(
     "tr",
     selectable(sel, row.first_seq === selected("connection")),
-    h("td", null, badge(state)),
+    h("td", null, row.status === "refused" ? badge(state, t("status.refused")) : badge(state)),
     h(
       "td.identity",
       null,
       h("a.clipped", { href: href({ sel }), title: row.connection_id }, row.connection_id),
       h("span.clipped.dim", null, instanceName(row.instance)),
     ),
-    h("td.time", null, clock(row.opened_at)),
+    h("td.time", null, clock(row.status === "refused" ? row.closed_at : row.opened_at)),
     h("td.life", null, h(`i.${tone(state)}`, { style, "data-status": row.status })),
     h(
       "td.figure",
@@ -95,12 +95,13 @@ function socket(row, [start, end], first, width) {
 }
 
 /** @param {Row} row */
-function ending({ status, close_code: code, reason }) {
+function ending({ status, close_code: code, reason, abnormal }) {
   if (status === "lost") return t("connections.lost");
   if (status === "unknown") return t("connections.unknown");
   const meaning = code >= 4000 && code < 5000 ? t("code.application") : word("code", code, "");
   return [
     code !== null && h("span", null, h("strong", null, code), ` ${meaning}`),
-    reason && h("span.dim", null, reason),
+    abnormal === null && status === "closed" && h("span", null, t("connections.unseen")),
+    reason && h("span.dim", null, cause(reason)),
   ];
 }

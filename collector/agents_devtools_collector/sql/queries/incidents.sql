@@ -5,7 +5,7 @@ select
     len(steps) as step_count,
     if(len(steps) > 20, steps[:5] || steps[-15:], steps) as steps
 from incidents
-where in_scope(last_seq, instance, $after, $instance)
+where _work_outlasts_clear(incidents, $after) and ($instance is null or instance = $instance)
     and first_seq < coalesce($before, 1e18::bigint)
 order by first_seq desc
 limit $limit

@@ -1,8 +1,20 @@
 -- All that the page shows of the findings, in one row: under ingest, each read runs the rules.
-with current as materialized (
-    select *, row_number() over () as place
-    from findings
-    where coalesce(evidence[-1] > $after, true)
+with numbered as materialized (select *, row_number() over () as place from findings),
+
+-- The findings about work that was open at the Clear.
+kept as (
+    select place from (select place, unnest(run_ids) as id from numbered where evidence[-1] <= $after)
+    where id in (select run_id from _runs where _work_outlasts_clear(_runs, $after))
+    union all
+    select place from (select place, instance, unnest(schedule_ids) as id from numbered where evidence[-1] <= $after)
+    where (instance, id) in (select (instance, schedule_id) from schedules where _schedule_outlasts_clear(schedules, $after))
+    union all
+    select place from (select place, unnest(evidence) as seq from numbered where evidence[-1] <= $after)
+    where seq in (select unnest(steps).seq from incidents where _work_outlasts_clear(incidents, $after))
+),
+
+current as materialized (
+    from numbered where coalesce(evidence[-1] > $after, true) or place in (from kept)
 ),
 
 chosen as materialized (

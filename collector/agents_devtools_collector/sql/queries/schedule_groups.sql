@@ -1,10 +1,11 @@
--- Schedules by callback. Each group brings its most telling cards: failures, then the newest.
+-- Schedules by callback. Each group brings its most telling cards: failures, then runs
+-- that are going or were cut off, then the newest.
 with chosen as (
     select
         * replace (left(last_error, 500) as last_error),
         coalesce(callback, '?') as label
     from schedules
-    where in_scope(last_seq, instance, $after, $instance)
+    where _schedule_outlasts_clear(schedules, $after) and ($instance is null or instance = $instance)
         and ($callback is null or label = $callback)
 ),
 
@@ -16,7 +17,7 @@ groups as (
         count(*) filter (status = 'failed') as failed,
         count(*) filter (status = 'pending') as pending,
         min(first_seq) as first,
-        arg_max(first_seq, [(first_seq = $selected)::int, (status = 'failed')::int, first_seq], $cards + $skip_cards)[$skip_cards + 1:] as shown,
+        arg_max(first_seq, [(first_seq = $selected)::int, (status = 'failed')::int, (status in ('running', 'interrupted'))::int, first_seq], $cards + $skip_cards)[$skip_cards + 1:] as shown,
         count(*) over () as total
     from chosen
     group by label

@@ -2,7 +2,7 @@
 select row_number() over (order by is_internal_callback(label), min(first_seq)) - 1 as place, bool_or(first_seq = $selected) as holds
 from (
     select first_seq, coalesce(callback, '?') as label from schedules
-    where in_scope(last_seq, instance, $after, $instance)
+    where _schedule_outlasts_clear(schedules, $after) and ($instance is null or instance = $instance)
 )
 group by label
 qualify holds

@@ -11,19 +11,26 @@ import { problemMark } from "./problems.js";
 
 /** @type {import("../core/api.js").Row[]} */
 let rows = [];
+let hidden = 0;
 let search = "";
 
 export const instances = new Refresher(async () => {
-  rows = await read("instances", { search: search || null });
+  const asked = { search: search || null };
+  const [heard, atWork] = await Promise.all([
+    read("instances", asked),
+    param("after") === null ? [] : read("instances_at_work", asked),
+  ]);
+  // Those with open work come first, so that they hold still when they are heard again.
+  rows = [...new Map([...atWork, ...heard].map((row) => [row.instance, row])).values()];
+  hidden = (heard[0]?.total ?? 0) - heard.length;
   drawInstances();
 }, 500);
 
 export function drawInstances() {
   const chosen = param("instance");
-  const hidden = (rows[0]?.total ?? 0) - rows.length;
   const link = (/** @type {string | null} */ instance) => ({
     key: `=${instance}`,
-    href: href({ instance, from: null, to: null, run: null }),
+    href: href({ instance, from: null, to: null, run: null, about: null }),
     "aria-current": instance === chosen || null,
   });
   const item = (/** @type {import("../core/api.js").Row} */ { instance, events, errors }) => {

@@ -11,7 +11,7 @@ with matching as materialized (
             else epoch_millis(started_at)
         end as weight
     from _runs as runs
-    where in_scope(last_seq, instance, $after, $instance)
+    where _work_outlasts_clear(runs, $after) and ($instance is null or instance = $instance)
         and ($status is null or status = $status)
         and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, "commit", "user", $search))
 ),

@@ -48,12 +48,12 @@ idle as (
 -- A span that comes over OTLP has no event at its start.
 select
     epoch_millis(least(first_ts, first_start)) as first,
-    epoch_millis(last_ts) as last,
+    epoch_millis(coalesce(last_ts, last_sign)) as last,
     (select coalesce(list(gap order by gap), []) from idle) as gaps,
-    exists (from open_or_long where ended_at is null and last_seq > coalesce($after, 0) and is_timed(started_at)) as has_running
+    exists (from open_or_long where ended_at is null and _work_outlasts_clear(open_or_long, $after) and is_timed(started_at)) as has_running
 from extent, (
-    select min(started_at) as first_start
+    select min(started_at) as first_start, max(greatest(started_at, ended_at)) as last_sign
     from _reported_spans
-    where last_seq > coalesce($after, 0) and is_timed(started_at)
+    where _span_outlasts_clear(_reported_spans, $after) and is_timed(started_at)
         and ($instance is null or instance = $instance)
 )

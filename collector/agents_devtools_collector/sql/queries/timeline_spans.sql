@@ -4,7 +4,7 @@ select
     epoch_millis(started_at) as start,
     epoch_millis(ended_at) as end
 from _spans
-where last_seq > coalesce($after, 0)
+where _span_outlasts_clear(_spans, $after)
     and started_at <= at_millis($to) and (ended_at is null or ended_at >= at_millis($from))
     and instance in (select unnest($lanes::varchar[]))
     and (coalesce(millis_between(started_at, ended_at), 1e15) >= $shortest or first_seq = $selected)

@@ -15,8 +15,8 @@ from (
     select *, coalesce(duration_ms, case when (status = 'running' or (status = 'waiting' and ended_at is null)) and is_timed(started_at)
         then amount(millis_between(started_at, at_millis($now))) end) as taken
     from _spans
-)
-where last_seq > coalesce($after, 0)
+) as timed
+where _span_outlasts_clear(timed, $after)
     and started_at <= at_millis($to) and (ended_at is null or ended_at >= at_millis($from))
     and ($instance is null or instance = $instance)
 group by all

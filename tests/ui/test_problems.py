@@ -36,8 +36,11 @@ def test_problems_appear_live_and_lead_to_their_evidence(collector, visit):
     open_tab(page, "Schedules")
     page.locator(".card .problem-link").click()
     expect(page.locator(".finding h2")).to_have_text(["A schedule failed"])
-    expect(page.locator("#tabs .problem-count")).to_have_text("1")
     expect(page.locator(".finding .summary")).to_have_css("max-height", "none")
+    expect(page.locator("#tabs .problem-count")).to_have_text("2")
+    open_tab(page, "Runs")
+    expect(page.locator("tr.run")).to_have_count(2)
+    assert not re.search("instance=|about=|of=", page.url)
 
 
 def test_problems_that_a_flood_put_off_are_counted_when_it_ends(collector, visit):

@@ -61,6 +61,9 @@ export function href(changes) {
     if (value == null || value === false || value === "") next.delete(name);
     else next.set(name, value === true ? "1" : String(value));
   }
+  // A link narrows Problems to a run, or to a schedule `of` an instance, for that visit only.
+  if (next.get("tab") !== "problems") next.delete("about");
+  if (!next.has("about")) next.delete("of");
   const isOtherList = OF_A_LIST.some((name) => next.get(name) !== current.get(name));
   for (const name of isOtherList ? current.keys() : [])
     if (name.startsWith("page.") && !(name in changes)) next.delete(name);

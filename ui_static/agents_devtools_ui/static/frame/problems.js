@@ -25,6 +25,7 @@ let onChange = () => {};
 const asked = () => ({
   limit: Math.floor(numberParam("page.problems") ?? PAGE),
   about: param("about"),
+  of: param("of"),
 });
 // A log that is followed is rewritten often, and its findings stay until the next ones come.
 const generation = () => feed.generation - feed.rewrites;
@@ -41,11 +42,12 @@ const refresher = new Refresher(async () => {
     askedUntil = -1;
     return;
   }
-  const { limit, about } = asked();
+  const { limit, about, of } = asked();
   // In this order, one pass of the rules answers both.
-  const ofRun = about === null ? null : await read("run_problems", { run: about });
+  const query = of === null ? "run_problems" : "schedule_problems";
+  const own = about === null ? null : await read(query, { run: about, schedule: about, of });
   const [row] = await read("problems", { limit });
-  if (ofRun) row.findings = ofRun;
+  if (own) row.findings = own;
   const isSame = key === readFor && JSON.stringify(row) === JSON.stringify(latest);
   [latest, readFor, markedFor] = [row, key, dataset];
   marks = new Map(row.marks.map((/** @type {Row} */ one) => [`${one.kind} ${one.id}`, one]));
@@ -107,6 +109,11 @@ export function problemMark(kind, id) {
 export function problemLink(kind, id, instance) {
   const found = markOf(kind, kind === "schedule" ? `${instance} ${id}` : id);
   if (!found) return null;
-  const target = href({ tab: "problems", instance, sel: null, about: kind === "run" && id });
+  const target = href({
+    tab: "problems",
+    sel: null,
+    about: id,
+    of: kind === "schedule" && instance,
+  });
   return h("a.problem-link", { href: target }, badge(found.severity, titlesOf(found).join(" · ")));
 }

@@ -26,15 +26,15 @@ export function create() {
         element,
         emptyState(t(isReadingLogs() ? "problems.waiting" : "problems.looking")),
       );
-    const isOfRun = param("about") !== null;
-    const hidden = isOfRun ? 0 : known.total - known.findings.length;
+    const isOfOne = param("about") !== null;
+    const hidden = isOfOne ? 0 : known.total - known.findings.length;
     patch(
       element,
-      isOfRun &&
+      isOfOne &&
         h(
           "p.of-run",
           null,
-          `${t("problems.ofRun")} `,
+          `${t(param("of") === null ? "problems.ofRun" : "problems.ofSchedule")} `,
           h("a", { href: href({ about: null }) }, t("problems.all")),
         ),
       known.total === 0 &&
@@ -88,7 +88,7 @@ function finding(row) {
 /** @param {Row} finding */
 function runLink({ rule, run_id: run }) {
   const pane = OF_THE_CONTEXT.includes(rule) && "context";
-  const target = href({ tab: "runs", run, pane, sel: null, about: null });
+  const target = href({ tab: "runs", run, pane, sel: null });
   return h("a", { href: target }, t("problems.openRun"));
 }
 

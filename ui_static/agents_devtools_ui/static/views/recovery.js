@@ -60,7 +60,7 @@ function turn(row) {
     selectable(sel, row.first_seq === selected("span")),
     h("td", null, badge(row.status)),
     h("td.time", null, h("a", { href: href({ sel }) }, clock(row.started_at))),
-    h("td.clipped", null, instanceName(row.instance)),
+    h("td.clipped", { title: instanceName(row.instance) }, instanceName(row.instance)),
     h("td.figure", null, duration(row.duration_ms)),
     h("td.wide", null, cause(row.error)),
   );

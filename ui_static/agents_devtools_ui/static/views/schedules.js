@@ -152,7 +152,7 @@ function card(row) {
       [t("schedules.lasted"), row.last_duration_ms !== null && duration(row.last_duration_ms)],
       [t("schedules.created"), !row.last_run_at && row.created_at && clock(row.created_at)],
       [t("schedules.due"), row.status === "pending" && row.due_at && dateTime(row.due_at)],
-      [t("schedules.stoppedAt"), row.stopped_at && clock(row.stopped_at)],
+      [t("schedules.stoppedAt"), !row.running && row.stopped_at && clock(row.stopped_at)],
     ]),
     row.last_error &&
       h(

@@ -121,6 +121,15 @@ def test_a_killed_program_gives_its_signal_and_an_interrupted_run(environment, a
     assert "The command was ended by signal 9 (SIGKILL)." in ran.stderr
 
 
+def test_a_killed_programs_schedule_is_interrupted_by_the_summary(environment, agent):
+    agent.write_text(
+        "import os, agents_devtools; hook = agents_devtools.devtools()\n"
+        "with hook.schedule('sweep').run(): hook.flush(30); os.kill(os.getpid(), 9)"
+    )
+    ran = cli("run", "--", sys.executable, agent, env=environment)
+    assert 'A run of the schedule "sweep" was cut off' in ran.stderr
+
+
 @pytest.mark.parametrize("flags", [(), ("--port", "0", "--ui-port", "0")], ids=["lent", "own"])
 def test_ctrl_c_stops_a_shells_loop(environment, bare_python, flags):
     program = "import sys; print(sys.argv[1], flush=True); sys.stdin.read()"

@@ -22,8 +22,6 @@ export const en = {
   "cause.clientLeft": "The client left",
   "cause.sendFailed": "The client had gone when a send failed",
   "problems.ofSchedule": "The problems of one schedule.",
-  "clear.hint": "Hide what has ended. Open work stays, and nothing is deleted.",
-  "clear.banner": "Earlier events are hidden. Work that was still open stays.",
 };
 export const ko = {
   "status.stopped": "중지됨",
@@ -49,8 +47,6 @@ export const ko = {
   "cause.clientLeft": "클라이언트가 떠났습니다",
   "cause.sendFailed": "전송이 실패했을 때 클라이언트는 이미 떠난 뒤였습니다",
   "problems.ofSchedule": "스케줄 하나의 문제입니다.",
-  "clear.hint": "끝난 것을 숨깁니다. 진행 중인 작업은 남고, 아무것도 삭제되지 않습니다.",
-  "clear.banner": "이전 이벤트는 숨겨져 있습니다. 진행 중이던 작업은 남습니다.",
 };
 export const zh = {
   "status.stopped": "已停止",
@@ -76,6 +72,4 @@ export const zh = {
   "cause.clientLeft": "客户端已离开",
   "cause.sendFailed": "发送失败时客户端已经离开",
   "problems.ofSchedule": "一个定时任务的问题。",
-  "clear.hint": "隐藏已结束的内容。未结束的工作会保留，不会删除任何内容。",
-  "clear.banner": "较早的事件已隐藏。当时未结束的工作仍会显示。",
 };

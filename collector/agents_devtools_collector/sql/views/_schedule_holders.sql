@@ -6,5 +6,6 @@ select held.*, fate, why_gone, gone_seq, gone_at
 from (
     select first_seq, instance, subject, callback, recurs, interval_ms, is_cancelled, unnest(holders, max_depth := 2)
     from _schedules
+    where holders is not null
 ) as held
 left join _gone_senders using (sender)

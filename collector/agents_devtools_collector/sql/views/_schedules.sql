@@ -50,6 +50,7 @@ runs as materialized (
         arg_min(seq, moment) as seq,
         arg_max(seq, moment) as end_seq,
         min(skips_so_far) as skips_before,
+        bool_or(reports_success) as reports_success,
         count(*) filter (step = 'retry') as retries,
         arg_max(step, moment) as last_step,
         bool_or(step = 'execute' and reports_success and will_report_end) and not bool_or(is_outcome) as is_open,
@@ -112,7 +113,7 @@ waits as (
             (is_open, if(is_open, -began, began))
         ) as run
     from runs
-    where sender is not null or is_open
+    where sender is not null or reports_success
     group by instance, kind, subject, sender
 ),
 

@@ -23,6 +23,7 @@ _PAYLOAD = frozenset({
     "causeId", "fromWire", "replayed", "waitedMs", "failed", "until",
     "inferred", "withdrawn", "ownRunId", "movedTo", "unseen", "follows",
     "askedBy", "commit", "stillMs", "waitingFor",
+    "run", "recurs", "unclosed", "refused",
     "ongoing", "confirms", "attempt", "attempts", "maxAttempts", "count", "position", "first",
     "durationMs", "elapsedMs", "firstTokenMs", "dueAt", "intervalMs", "timeoutMs",
     "inputTokens", "outputTokens", "cachedTokens", "costUsd",

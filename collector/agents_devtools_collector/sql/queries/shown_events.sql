@@ -3,24 +3,25 @@
 with things as materialized (
     select first_seq from _runs
     where $view = 'runs' and if($run is not null, run_id = $run,
-        in_scope(last_seq, instance, $after, $instance) and ($status is null or status = $status)
+        _work_outlasts_clear(_runs, $after) and ($instance is null or instance = $instance) and ($status is null or status = $status)
             and ($search is null or _mentions_run(run_id, conversation_id, instance, name, input, output, error, cause, "commit", "user", $search)))
     union all
     select first_seq from (
-        select instance, first_seq, last_seq from schedules
-        where $view = 'schedules' and ($callback is null or coalesce(callback, '?') = $callback)
-        union all select instance, first_seq, last_seq from incidents where $view = 'recovery'
-        union all select instance, first_seq, last_seq from _spans where kind = 'turn' and $view = 'recovery'
-        union all select instance, first_seq, last_seq from connections where $view = 'connections'
+        select instance, first_seq from schedules
+        where $view = 'schedules' and _schedule_outlasts_clear(schedules, $after)
+            and ($callback is null or coalesce(callback, '?') = $callback)
+        union all select instance, first_seq from incidents where $view = 'recovery' and _work_outlasts_clear(incidents, $after)
+        union all select instance, first_seq from _spans where kind = 'turn' and $view = 'recovery' and _work_outlasts_clear(_spans, $after)
+        union all select instance, first_seq from connections where $view = 'connections' and _connection_outlasts_clear(connections, $after)
     )
-    where in_scope(last_seq, instance, $after, $instance)
+    where $instance is null or instance = $instance
 ),
 
 events as (
     select first_seq as seq from things
     union all
     select first_seq from _spans
-    where $view = 'timeline' and in_scope(last_seq, instance, $after, $instance)
+    where $view = 'timeline' and _span_outlasts_clear(_spans, $after) and ($instance is null or instance = $instance)
         and ($start is null or (started_at <= at_millis($end) and coalesce(ended_at >= at_millis($start), true)))
     union all
     select seq from _events

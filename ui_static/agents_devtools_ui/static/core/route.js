@@ -64,6 +64,11 @@ export function href(changes) {
   // A link narrows Problems to a run, or to a schedule `of` an instance, for that visit only.
   if (next.get("tab") !== "problems") next.delete("about");
   if (!next.has("about")) next.delete("of");
+  // A search that a link set ends with the visit too, unless the user has changed it.
+  if (next.has("linked") && !("linked" in changes)) {
+    if ("q" in changes) next.delete("linked");
+    else if (next.get("tab") !== "stream") for (const name of ["q", "linked"]) next.delete(name);
+  }
   const isOtherList = OF_A_LIST.some((name) => next.get(name) !== current.get(name));
   for (const name of isOtherList ? current.keys() : [])
     if (name.startsWith("page.") && !(name in changes)) next.delete(name);
@@ -75,6 +80,25 @@ export function href(changes) {
   else if (origin && !next.has("data") && next.get("file") === current.get("file"))
     next.set("data", origin);
   return `#${next.toString().replaceAll("%3A", ":").replaceAll("%2F", "/")}`;
+}
+
+/**
+ * The changes for a link to a thing in another view, which lift each filter that would hide it.
+ * @param {Changes} to @param {string} [instance] the thing's own, if it may be another than that on show
+ * @returns {Changes}
+ */
+export function revealing(to, instance) {
+  const cleared = numberParam("after") ?? 0;
+  const [kind, seq] = String(("sel" in to ? to.sel : param("sel")) ?? "").split(":");
+  // Work that is selected, or has an event since the Clear, is on show already. A run always is.
+  const isOnShow = kind !== "event" && (!("sel" in to) || (selected("event") ?? 0) > cleared);
+  const isCleared = to.tab !== "runs" && !isOnShow && Number(seq) <= cleared;
+  return {
+    ...{ q: null, channels: null, errors: null, callback: null, linked: Boolean(to.q) },
+    ...(instance !== undefined && instance !== param("instance") && { instance: null }),
+    ...(isCleared && { after: null }),
+    ...to,
+  };
 }
 
 /** @type {ReturnType<typeof setTimeout> | undefined} */

@@ -35,7 +35,7 @@ export async function describe(seq) {
         [t("channel"), row.channel],
         [t("event"), [`#${seq} `, copyButton(() => stringify(row.envelope), t("copyJson"))]],
       ]),
-      links([{ tab: "stream" }, ...targets(related)]),
+      links(row.instance, [{ tab: "stream" }, ...targets(related)]),
       state && stateChanges(state),
       jsonSection(t("payload"), event.payload, folds),
       unknown.length > 0 && jsonSection(t("otherFields"), Object.fromEntries(unknown), folds),

@@ -3,15 +3,12 @@
 import { stringify } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { t, word } from "../core/i18n.js";
-import { href, param } from "../core/route.js";
+import { href, param, revealing } from "../core/route.js";
 import { copyButton } from "../widgets/controls.js";
 import { jsonTree } from "../widgets/json-tree.js";
 
 /** @typedef {import("../core/dom.js").Child} Child */
 /** @typedef {import("../core/route.js").Changes} Changes */
-
-/** Filters that could hide what a link leads to. */
-export const UNFILTERED = { q: null, channels: null, errors: null, callback: null };
 
 /** @type {Record<string, string>} */
 export const HOME_TABS = {
@@ -45,11 +42,14 @@ export function jsonSection(title, value, folds) {
 export const shellWord = (text) =>
   /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
-/** Links to the same selection in the other views. @param {(Changes | false)[]} targets */
-export function links(targets) {
+/**
+ * Links to the same selection in the other views.
+ * @param {string} instance @param {(Changes | false)[]} targets
+ */
+export function links(instance, targets) {
   const others = targets.flatMap((to) => (to && to.tab !== (param("tab") ?? "stream") ? [to] : []));
   const link = (/** @type {Changes} */ to) =>
-    h("a", { href: href({ ...UNFILTERED, ...to }) }, word("tab", String(to.tab)));
+    h("a", { href: href(revealing(to, instance)) }, word("tab", String(to.tab)));
   return (
     others.length > 0 && h("p.links", null, h("span.dim", null, t("showIn")), others.map(link))
   );

@@ -106,7 +106,7 @@ export async function describe(seq) {
           " ",
           row.attributes?.api === "chat" && row.status === "ok" && howToGetUsage(),
         ),
-      links([
+      links(row.instance, [
         { tab: "runs", run: row.run_id },
         { tab: "timeline" },
         row.kind === "turn" && { tab: "recovery" },

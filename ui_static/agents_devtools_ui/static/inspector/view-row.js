@@ -16,7 +16,7 @@ export async function describe(seq, kind) {
   return {
     title: [badge(row.status), row.callback ?? id],
     body: (folds) => [
-      links([
+      links(row.instance, [
         itsEvents(row, id),
         { tab: "timeline", sel: `event:${row.first_seq}` },
         { tab: HOME_TABS[kind] },

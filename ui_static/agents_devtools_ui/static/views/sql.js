@@ -6,9 +6,9 @@ import { feed } from "../core/feed.js";
 import { duration, instanceName } from "../core/format.js";
 import { t } from "../core/i18n.js";
 import { report } from "../core/refresher.js";
-import { go, param } from "../core/route.js";
+import { go, param, revealing } from "../core/route.js";
 import { store, stored } from "../core/storage.js";
-import { HOME_TABS, UNFILTERED } from "../inspector/parts.js";
+import { HOME_TABS } from "../inspector/parts.js";
 import { button } from "../widgets/controls.js";
 import { offsetPager, skipOf } from "../widgets/pager.js";
 import { chart } from "./sql/chart.js";
@@ -102,7 +102,7 @@ export function create(redraw) {
       kind === "run"
         ? { tab: "runs", run: id, sel: null }
         : { tab: HOME_TABS[known], sel: `${known}:${first_seq}` };
-    go({ ...UNFILTERED, ...(first_seq === null ? { tab: "stream", q: id } : found) });
+    go(revealing(first_seq === null ? { tab: "stream", q: id } : found));
   }
 
   function drawWork() {

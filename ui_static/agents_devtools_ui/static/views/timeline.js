@@ -142,8 +142,11 @@ export function create(redraw) {
     const place = param("sel") === revealed ? null : await locateSelection();
     revealed = param("sel") ?? "";
     if (!place) return;
-    if (!shown.names.some((lane) => lane.instance === place.instance))
-      adjust({ instance: place.instance });
+    const isItsLane = (/** @type {Row} */ lane) => lane.instance === place.instance;
+    if (!shown.names.some(isItsLane)) {
+      const lane = (await read("timeline_lanes", { skip: 0 })).findIndex(isItsLane);
+      if (lane >= 0) skipOf("lanes").jumpTo(lane - (lane % LANES));
+    }
     const view = inView();
     const [left, right] = [xOf(view, place.start), xOf(view, place.end)];
     const isTooSmall = place.end > place.start && right - left < 3;

@@ -2,8 +2,7 @@
 
 import { asText } from "../../core/api.js";
 import { h } from "../../core/dom.js";
-import { href } from "../../core/route.js";
-import { UNFILTERED } from "../../inspector/parts.js";
+import { href, revealing } from "../../core/route.js";
 import { table } from "../../widgets/controls.js";
 
 /** @typedef {{columns: string[], types: string[], rows: any[][], truncated: boolean}} Result */
@@ -35,7 +34,7 @@ export function resultTable({ columns, types, rows }, skip, size, openById) {
 /** @param {string} column @param {string} value @param {(kind: string, id: string) => void} openById */
 function link(column, value, openById) {
   const to = (/** @type {import("../../core/route.js").Changes} */ changes) =>
-    h("a", { href: href({ ...UNFILTERED, ...changes }) }, value);
+    h("a", { href: href(revealing(changes)) }, value);
   if (/^(first_|last_)?seq$/.test(column))
     return to({ tab: "stream", instance: null, sel: `event:${value}` });
   if (column === "instance") return to({ tab: "stream", instance: value });

@@ -40,3 +40,12 @@ def test_clear_keeps_open_work_and_a_hung_job_shows_its_time_and_skips(collector
     expect(card).to_contain_text(re.compile("Running.*Paused.*Running for.*Skipped runs51"))
     card.locator(".problem-link").click()
     expect(page.locator(".finding h2")).to_have_text(["A schedule's run is stuck"])
+
+    collector.send(
+        job("create", 70, recurs=True, confirms=True),
+        job("complete", 71, run=1),
+        job("stop", 72),
+    )
+    open_tab(page, "Schedules")
+    card.locator(".card-head a").click()
+    expect(page.locator(".card .badge, #inspector .badge")).to_have_text(["○Stopped"] * 2)

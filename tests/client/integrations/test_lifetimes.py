@@ -42,7 +42,7 @@ def test_a_hung_job_stays_running_whatever_is_done_to_it(case):
     ]
     assert case.column("rule", view="findings") == ["schedule-stuck"] * 5
     case.run("release.set(); scheduler.shutdown()")
-    ended = ["stopped", "stopped", "cancelled", "cancelled", "stopped"]
+    ended = ["executed", "executed", "cancelled", "cancelled", "executed"]
     wait_for(lambda: case.column("status", view="schedules") == ended)
     assert case.column("rule", view="findings") == []
 

@@ -33,11 +33,11 @@ STUCK, CUT_OFF = ["schedule-stuck"], ["schedule-interrupted"]
 # Each has its events, then status, stop_reason, running, skips and the rules that fire.
 STORIES = {
     "killed": (by("a", *RAN) + gone("a"), "interrupted", "lost", 0, 0, []),
-    "exited": (by("b", *RAN) + gone("b", "ended"), "stopped", "ended", 0, 0, []),
+    "exited": (by("b", *RAN) + gone("b", "ended"), "executed", "ended", 0, 0, []),
     "unsent": (by("c", *RAN) + gone("c", "unsent", count=3), "unknown", "unsent", 0, 0, []),
     "shut down": (
         by("d", create(intervalMs=1000), *RAN[1:], job("stop", 200), *activity(0, 2 * MINUTE)),
-        "stopped", "scheduler", 0, 0, [],
+        "executed", "scheduler", 0, 0, [],
     ),
     "done before the kill": (
         by("e", create(recurs=False), *RAN[1:]) + gone("e"), "executed", None, 0, 0, [],
@@ -91,7 +91,7 @@ STORIES = {
     ),
     "destroyed": (
         by("u", *(job("execute", n) for n in range(3)), event("destroy", 9)),
-        "stopped", "destroyed", None, 0, [],
+        "executed", "destroyed", None, 0, [],
     ),
 }  # fmt: skip
 

@@ -12,11 +12,16 @@ select
     ) as one) as incidents,
     (select coalesce(list(one order by place), []) from (
         select
-            instance, schedule_id, callback, status, confirmed, runs, retries,
+            instance, schedule_id, callback, runs, retries, skips,
+            case
+                when status <> 'executed' then status
+                when stop_reason is not null then 'stopped'
+                else if(confirmed, status, 'no error since')
+            end as status,
             coalesce(interval_ms, observed_interval_ms) as interval_ms,
             left(last_error, 500) as last_error,
             count(*) over () as total,
-            row_number() over (order by status <> 'failed', first_seq) as place
+            row_number() over (order by schedules.status not in ('failed', 'interrupted'), first_seq) as place
         from schedules qualify place <= $limit
     ) as one) as schedules,
     (select coalesce(list(one order by place), []) from (

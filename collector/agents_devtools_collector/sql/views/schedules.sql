@@ -11,8 +11,8 @@
 -- status: `pending`, `running`, `executed`, `retrying`, `failed` or `interrupted`, by its latest
 --   run, or an earlier one that is still going; or `cancelled`, once no run is going. If its
 --   scheduler stopped or its process ended cleanly, a job that had not run is `cancelled`, and a
---   recurring one that had is `stopped`. If the process was lost, both are `interrupted`, and if
---   its last events are missing, `unknown`. A failure stays `failed`.
+--   recurring one keeps the status of its last run, with a `stop_reason`. If the process was lost,
+--   both are `interrupted`, and if its last events are missing, `unknown`. A failure stays `failed`.
 -- confirmed: False where the status only means "no error since".
 -- runs: How many runs were seen, not counting retries; NULL for a queued job that showed none.
 -- retries: How many retries were seen.
@@ -72,7 +72,9 @@ judged as (
             when stop_reason in ('cancelled', 'paused') then 'cancelled'
             when stop_reason = 'unsent' or last_step is null then 'unknown'
             when was_cut_off or last_step = 'interrupt' or stop_reason in ('lost', 'unheard') then 'interrupted'
-            when stop_reason is not null then if(recurs and runs > 0, 'stopped', 'cancelled')
+            when stop_reason is not null and recurs and runs > 0
+                then case last_run.step when 'error' then 'failed' when 'interrupt' then 'interrupted' else 'executed' end
+            when stop_reason is not null then 'cancelled'
             when last_step = 'execute' and reports_success then 'interrupted'
             when last_step = 'retry' and not went_quiet then 'retrying'
             when last_step = 'create' and not (kind = 'queue' and went_quiet) then 'pending'
@@ -89,7 +91,7 @@ select
     subject as schedule_id,
     instance, callback, kind, status,
     case status
-        when 'executed' then last_step = 'complete'
+        when 'executed' then if(stop_reason is null, last_step, last_run.step) = 'complete'
         when 'retrying' then reports_success
         when 'pending' then kind = 'schedule'
         else true

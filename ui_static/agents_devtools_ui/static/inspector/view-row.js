@@ -2,7 +2,7 @@
 
 import { read } from "../core/api.js";
 import { t } from "../core/i18n.js";
-import { badge } from "../widgets/status.js";
+import { badge, scheduleBadge } from "../widgets/status.js";
 import { HOME_TABS, itsEvents, jsonSection, links } from "./parts.js";
 
 /** @param {number} seq @param {string} kind @returns {Promise<import("./inspector.js").Details | null>} */
@@ -14,7 +14,7 @@ export async function describe(seq, kind) {
     ([key, value]) => value !== null && !key.endsWith("_seq"),
   );
   return {
-    title: [badge(row.status), row.callback ?? id],
+    title: [kind === "schedule" ? scheduleBadge(row) : badge(row.status), row.callback ?? id],
     body: (folds) => [
       links(row.instance, [
         itsEvents(row, id),

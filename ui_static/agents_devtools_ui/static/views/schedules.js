@@ -10,7 +10,7 @@ import { howToFill } from "../frame/tabs.js";
 import { emptyState, facts, selectable } from "../widgets/controls.js";
 import { timeOf } from "../widgets/elapsed.js";
 import { offsetPager, skipOf } from "../widgets/pager.js";
-import { badge } from "../widgets/status.js";
+import { badge, scheduleBadge } from "../widgets/status.js";
 
 /** @typedef {import("../core/api.js").Row} Row */
 
@@ -127,7 +127,12 @@ function card(row) {
   return h(
     "article.card",
     selectable(sel, row.first_seq === selected("schedule")),
-    h("div.card-head", null, status(row), h("a.clipped", { href: href({ sel }) }, row.schedule_id)),
+    h(
+      "div.card-head",
+      null,
+      scheduleBadge(row),
+      h("a.clipped", { href: href({ sel }) }, row.schedule_id),
+    ),
     h(
       "p.clipped.dim",
       null,
@@ -167,14 +172,6 @@ function card(row) {
 /** Why it will not run again, unless its badge says so. @param {Row} row */
 function whyStopped({ status: state, stop_reason: reason }) {
   return reason !== null && reason !== state && h("p.why-stopped", null, word("stop", reason));
-}
-
-/** Where the source reports no success, we say only what we know. @param {Row} row */
-function status({ status: state, confirmed }) {
-  if (confirmed || state === "pending") return badge(state);
-  return state === "retrying"
-    ? badge(state, t("schedules.retriedQuietly"))
-    : badge("unknown", t("schedules.noErrorSince"));
 }
 
 /** A bar for each run: tall for a failure, middling after retries, grey with no outcome.

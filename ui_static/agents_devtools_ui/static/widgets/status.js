@@ -49,6 +49,19 @@ export function badge(status, label = word("status", status)) {
   );
 }
 
+/**
+ * Where the source reports no success, we say only what we know.
+ * @param {import("../core/api.js").Row} row
+ */
+export function scheduleBadge({ status: state, confirmed, stop_reason }) {
+  // A job that will never run again must not look healthy.
+  if (state === "executed" && stop_reason !== null) return badge("stopped");
+  if (confirmed || state === "pending") return badge(state);
+  return state === "retrying"
+    ? badge(state, t("schedules.retriedQuietly"))
+    : badge("unknown", t("schedules.noErrorSince"));
+}
+
 /** The shape alone, where there is no room for the word. @param {string} status */
 export function mark(status) {
   const label = word("status", status);

@@ -343,7 +343,10 @@ def mcp(files: tuple[str, ...], url: str | None, settings: Settings) -> None:
 @click.option("--expand", is_flag=True, help="Write every value inline, for other readers.")
 def export(**options: Any) -> None:
     """Write events as NDJSON or Parquet, every view as a DuckDB file, an HTML report, or the
-    model calls for a test to replay."""
+    model calls for a test to replay.
+
+    With --since, --until or --agent, each run or schedule that has such an event is written whole.
+    """
     from agents_devtools_collector.cli.export import write_export
 
     write_export(**options)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agents_devtools_collector.pipeline.inputs import Inputs
     from agents_devtools_collector.sources.files import Skipped
 
+NOTHING_SELECTED = "Warning: no event matches --since, --until and --agent. Case counts."
 _FAULTS_PRINTED = 5
 
 
@@ -79,7 +80,7 @@ def warn_of_gaps(inputs: "Inputs") -> None:
     """Call once they have been read."""
     warn_of_skipped(inputs.skipped)
     if inputs.has_selected_nothing:
-        click.echo("Warning: no event matches --since, --until and --agent. Case counts.", err=True)
+        click.echo(NOTHING_SELECTED, err=True)
 
 
 def warn_of_skipped(skipped: "Skipped") -> None:

@@ -13,13 +13,19 @@ import duckdb
 from agents_devtools_collector.base.errors import InputError
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.base.whole_file import drafting
-from agents_devtools_collector.cli.data import check_one_source, indexed, warn_of_gaps
+from agents_devtools_collector.cli.data import (
+    NOTHING_SELECTED,
+    check_one_source,
+    indexed,
+    warn_of_gaps,
+)
 from agents_devtools_collector.cli.exported import export_header
 from agents_devtools_collector.cli.outputs import check_export
 from agents_devtools_collector.export.call_file import write_calls
 from agents_devtools_collector.export.files import write_database, write_parquet
 from agents_devtools_collector.export.html import write_report
-from agents_devtools_collector.export.selected import selected_lines, to_read
+from agents_devtools_collector.export.part import lines_of
+from agents_devtools_collector.export.selected import lines_of_run, selected_part, to_read
 from agents_devtools_collector.pipeline.inputs import Inputs
 from agents_devtools_collector.pipeline.one_run import own_folders
 from agents_devtools_collector.redaction.no_content import without_content
@@ -118,13 +124,37 @@ def _recording(
     expand: bool,
     reports_damage: bool,
 ) -> Iterator[bytes]:
-    blobs = BlobStore()
-    blob_writer, expander = BlobWriter(blobs), Expander(blobs)
-    packer = Packer(blobs, settings.redactor())
     if run is None and selection == EVERYTHING:
-        pages: Iterator[bytes] = (segment.lines for segment in inputs.segments(packer))
+        packer = Packer(BlobStore(), settings.redactor())
+        pages = (segment.lines for segment in inputs.segments(packer))
+        yield from _in_form(pages, packer.blobs, no_content, expand)
+        warn_of_gaps(inputs)
     else:
-        pages = selected_lines(inputs, packer, selection, run)
+        with indexed(inputs, settings) as index:
+            if run is not None:
+                chosen = lines_of_run(index, inputs, run, settings.redactor())
+            elif (part := selected_part(index, selection)).seqs:
+                chosen = lines_of(index, part)
+            else:
+                chosen = iter(())
+                click.echo(NOTHING_SELECTED, err=True)
+            yield from _in_form(chosen, index.blobs, no_content, expand)
+            if index.unloadable:
+                yield _loss_report("could not be indexed", index.unloadable)
+    # The readers of a report do not see the warnings, so record the damage as an event.
+    if reports_damage and (unreadable := inputs.unreported_lines):
+        yield _loss_report("unreadable lines of a file", unreadable)
+
+
+def _loss_report(reason: str, count: int) -> bytes:
+    report = {"reasons": {reason: count}}
+    return encode_lines([envelope("devtools:refused", None, None, report, NO_TIME)])
+
+
+def _in_form(
+    pages: Iterator[bytes], blobs: BlobStore, no_content: bool, expand: bool
+) -> Iterator[bytes]:
+    blob_writer, expander = BlobWriter(blobs), Expander(blobs)
     first = list(islice(pages, 1))  # if there is no such run, nothing must be written
     yield export_header()
     for lines in chain(first, pages):
@@ -134,11 +164,6 @@ def _recording(
             yield from (expander.line(line) + b"\n" for line in lines.split(b"\n")[:-1])
         else:
             yield from blob_writer.lines(lines)
-    warn_of_gaps(inputs)
-    # The readers of a report do not see that warning, so record the damage as an event.
-    if reports_damage and (unreadable := inputs.unreported_lines):
-        report = {"reasons": {"unreadable lines of a file": unreadable}}
-        yield encode_lines([envelope("devtools:refused", None, None, report, NO_TIME)])
 
 
 def _downloaded(url: str | None, selection: Selection) -> Inputs:

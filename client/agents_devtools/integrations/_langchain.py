@@ -20,6 +20,7 @@ from agents_devtools_protocol.values import known
 
 # LangGraph uses these exceptions for control flow. None is a failure.
 _STATUSES = {"GraphInterrupt": "waiting", "GraphDrained": "cancelled", "GraphBubbleUp": "ok"}
+_NO_STEPS: frozenset[str] = frozenset()
 
 
 class _LangChainRun(Struct):
@@ -30,6 +31,7 @@ class _LangChainRun(Struct):
     is_hidden: bool = False
     children: set[UUID] = set()
     prompt: Any = None
+    framework_steps: frozenset[str] = _NO_STEPS  # in a graph, and in the steps beneath it
 
 
 _runs: dict[UUID | None, _LangChainRun] = {}
@@ -42,6 +44,12 @@ def pause(run_id: UUID | None) -> None:
     while run is not None:
         run.work.set(status="waiting")
         run = run.parent
+
+
+def note_framework_steps(run_id: UUID, names: frozenset[str]) -> None:
+    """Name the nodes and routers of a graph's run whose code is not the user's."""
+    if (run := _runs.get(run_id)) is not None:
+        run.framework_steps = names
 
 
 def status_of(error: BaseException | None) -> str | None:
@@ -168,12 +176,15 @@ class _Handler(BaseCallbackHandler):  # type: ignore[misc]
             fields["content"] = {"metadata": own}
         if name == metadata.get("langgraph_node") and kind == "step":
             fields["langgraph_step"] = metadata.get("langgraph_step")
+        steps = parent.framework_steps if parent and kind == "step" else _NO_STEPS
+        if name in steps:
+            fields["framework_step"] = True
         work = (ModelCall if kind == "llm" else ManualSpan).begin(
             self._integration, name, kind, input, parent=parent.work if parent else None, **fields
         )
         if kind == "llm" and (tags or own):  # the HTTP call replaces the start's attributes
             work.set(**known({"tags": tags, "metadata": own if work.captures_content else None}))
-        _register(run, _LangChainRun(work, parent))
+        _register(run, _LangChainRun(work, parent, framework_steps=steps))
         return work
 
     def _begin_call(self, serialized: Any, prompt: Any, run: dict[str, Any]) -> None:

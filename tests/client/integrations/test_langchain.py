@@ -294,3 +294,37 @@ def test_a_function_is_watched_though_the_framework_has_run_a_tool_of_its_name(c
     """)
     outputs = case.rows("output, inferred", "kind = 'tool'")
     assert outputs == [["rain", False], ["rain", False], ["sun", False]]
+
+
+def test_only_the_steps_whose_code_is_the_frameworks_are_marked(case):
+    case.run("""
+        from langchain.agents.middleware import ModelCallLimitMiddleware, before_model
+        from langgraph.prebuilt import ToolNode, tools_condition
+
+        class Mine(ModelCallLimitMiddleware):
+            pass
+
+        @before_model
+        def check(state, runtime):
+            return None
+
+        hooks = [ModelCallLimitMiddleware(run_limit=9), Mine(run_limit=9), check]
+        agent = forecaster(gpt, middleware=hooks)
+
+        def route(state):
+            return "model"
+
+        graph = StateGraph(MessagesState)
+        graph.add_node("ask", lambda state: agent.invoke(state))
+        graph.add_node("model", lambda state: {})
+        graph.add_node("tools", ToolNode([get_weather]))
+        graph.add_edge(START, "ask")
+        graph.add_conditional_edges("ask", route, ["model"])
+        graph.add_conditional_edges("model", tools_condition)
+        graph.compile().invoke(asking("Weather in Nice?"))
+    """)
+    marked = "kind = 'step' and json_exists(attributes, 'framework_step')"
+    limit = {f"ModelCallLimitMiddleware.{when}_model" for when in ("before", "after")}
+    assert set(case.column("name", marked)) == {"model", "tools", "tools_condition"} | limit
+    # The graph's own `model` comes last.
+    assert case.column(marked, "name = 'model'") == [True, True, False]

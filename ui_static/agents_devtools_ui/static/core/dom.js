@@ -8,6 +8,9 @@ const HANDLERS = ["onclick", "ondblclick", "onchange", "oninput", "onkeydown", "
 const SVG_TAGS = new Set(["svg", "path", "rect", "text", "line", "g", "circle", "title"]);
 /** @type {WeakMap<Element, Node[]>} What an element goes back to after `showBriefly`. */
 const covered = new WeakMap();
+/** @type {WeakMap<HTMLSelectElement, HTMLSelectElement>} What an open select becomes once it closes. */
+const postponed = new WeakMap();
+const CAN_TELL_OPEN = CSS.supports("selector(:open)");
 
 /**
  * An element. `tag` may carry classes, as in "span.badge". A `key` attribute identifies the
@@ -45,14 +48,31 @@ function nodes(children) {
 
 /**
  * Make `parent` hold `children`, keeping the nodes that it can, so that a refresh disturbs neither
- * focus, scroll position, text selection nor an open `details`. An element with `data-own` looks
- * after itself: give it as a direct child, and it is left as it is.
+ * focus, scroll position, text selection nor an open `details` or `select`. An element with
+ * `data-own` looks after itself: give it as a direct child, and it is left as it is.
  * @param {Element} parent
  * @param {...Child} children
  */
 export function patch(parent, ...children) {
+  const focused = document.activeElement;
+  const sought = focused && parent.contains(focused) && placeOf(focused);
   reconcile(parent, nodes(children));
+  if (!focused || !sought || focused.isConnected) return;
+  // It was drawn again under another parent.
+  const twin = [...parent.querySelectorAll(focused.localName)].find(
+    (one) => placeOf(one) === sought,
+  );
+  /** @type {HTMLElement | undefined} */ (twin)?.focus({ preventScroll: true });
 }
+
+/** What tells a control from the others of a view. @param {Element} control */
+function placeOf(control) {
+  const key = control.closest("[data-key]")?.getAttribute("data-key");
+  return key != null && `${key} ${labelOf(control)}`;
+}
+
+/** @param {any} node */
+const labelOf = (node) => node.getAttribute("aria-label") ?? node.textContent;
 
 /**
  * Show `text` in the place of an element's own for a moment, which no refresh cuts short.
@@ -79,17 +99,68 @@ function identity(node) {
 /** @param {Element} parent @param {Node[]} wanted */
 function reconcile(parent, wanted) {
   const spare = Map.groupBy(parent.childNodes, identity);
+  const held = childWithFocus(parent);
+  const alike = (held && spare.get(identity(held))) || [];
+  const heir = held && heirOf(held, alike, wanted);
+  if (heir) alike.splice(alike.indexOf(held), 1);
   const chosen = wanted.map((fresh) => {
-    const old = spare.get(identity(fresh))?.shift();
+    const old = held && fresh === heir ? held : spare.get(identity(fresh))?.shift();
     if (old && old !== fresh) update(old, fresh);
     return old ?? fresh;
   });
   for (const unused of spare.values()) for (const node of unused) node.remove();
   let next = parent.firstChild;
   for (const node of chosen) {
-    if (node === next) next = next.nextSibling;
+    // A node that is moved loses the focus, so the others move around that one.
+    if (node === next || node === held) next = node.nextSibling;
     else parent.insertBefore(node, next);
   }
+}
+
+/**
+ * The new node with the focused one's label. Like nodes are otherwise paired in order, which would
+ * put the focus on another button when one comes or goes.
+ * @param {Node} held @param {Node[]} alike the old nodes of its identity @param {Node[]} wanted
+ */
+function heirOf(held, alike, wanted) {
+  const own = identity(held);
+  const candidates = wanted.filter((fresh) => identity(fresh) === own);
+  if (alike.length < 2 && candidates.length < 2) return undefined;
+  const label = labelOf(held);
+  const isSame = (/** @type {Node} */ node) => labelOf(node) === label;
+  return alike.filter(isSame).length === 1 ? candidates.find(isSame) : undefined;
+}
+
+/** @param {Element} parent @returns {ChildNode | null} */
+function childWithFocus(parent) {
+  let child = document.activeElement;
+  while (child && child.parentNode !== parent) child = child.parentElement;
+  return child;
+}
+
+/** @param {HTMLSelectElement} old @param {HTMLSelectElement} fresh */
+function updateOptions(old, fresh) {
+  // A change to an open list closes it, or moves another option under the pointer.
+  if (CAN_TELL_OPEN && old.matches(":open")) {
+    if (!postponed.has(old)) requestAnimationFrame(() => resumeOptions(old));
+    postponed.set(old, fresh);
+    return;
+  }
+  postponed.delete(old);
+  const chosen = /** @type {HTMLOptionElement | null} */ (fresh.querySelector("[selected]"))?.value;
+  reconcile(old, [...fresh.childNodes]);
+  if (chosen !== undefined && old.value !== chosen) old.value = chosen;
+}
+
+/** @param {HTMLSelectElement} select */
+function resumeOptions(select) {
+  const fresh = postponed.get(select);
+  if (!fresh) return;
+  if (select.matches(":open")) return void requestAnimationFrame(() => resumeOptions(select));
+  // The user may just have chosen, which outranks what was drawn before.
+  const { value } = select;
+  updateOptions(select, fresh);
+  if ([...select.options].some((option) => option.value === value)) select.value = value;
 }
 
 /** @param {any} old @param {any} fresh */
@@ -109,11 +180,12 @@ function update(old, fresh) {
   for (const name of HANDLERS) element[name] = fresh[name];
   if (old instanceof HTMLInputElement) {
     if (old.type === "checkbox" || old.type === "radio") old.checked = fresh.checked;
-    else if (old.type === "range" ? !old.matches(":active") : !old.matches(":focus")) {
+    else if (old.type === "range" ? !old.matches(":active") : old !== document.activeElement) {
       if (old.type !== "file") old.value = fresh.value;
     }
   }
   if (covered.has(old)) covered.set(old, [...fresh.childNodes]);
+  else if (old instanceof HTMLSelectElement) updateOptions(old, fresh);
   else reconcile(old, [...fresh.childNodes]);
 }
 

@@ -89,6 +89,7 @@ export function offsetPager(skip, size, total, turnTo) {
 function pageButtons(back, on, label) {
   if (!back[1] && !on[1]) return null;
   const one = (/** @type {Turn} */ [text, turn]) =>
-    button(text, turn || (() => {}), { disabled: !turn });
+    // Not `disabled`, which would take the focus from Next on the last page.
+    button(text, turn || (() => {}), { "aria-disabled": !turn });
   return h("div.pager", null, one(back), label && h("span.dim", null, label), one(on));
 }

@@ -41,7 +41,7 @@ export function createBatch(redraw) {
     const asked = { before: { dataset: param("withFile") }, after: { dataset, at } };
     if (JSON.stringify(asked) !== sides) {
       [sides, result, problem, isWhole] = [JSON.stringify(asked), null, "", false];
-      patch(element, emptyState(t("batch.comparing")));
+      patch(element, sidesBar(sessions), emptyState(t("batch.comparing")));
       sessions = await otherSessions().catch(() => []); // only their owner may see them
     }
     const wanted = [sides, feed.generation, at ?? feed.status?.lastSeq, isWhole].join();
@@ -182,7 +182,7 @@ function lineOf(row) {
   const isInferred = ["likeness", "order"].includes(row.paired_by);
   return h(
     "tr",
-    { key: row.row, onclick },
+    { key: `${row.before?.run_id} ${row.after?.run_id}`, onclick },
     h("td", null, badge(LOOKS[row.outcome] ?? "", word("batch.outcome", row.outcome))),
     h(
       "td",

@@ -31,7 +31,9 @@ export function createCompare() {
   let sessions = [];
   /** @type {Row} The two runs, as the collector was asked for them. */
   let sides = {};
-  let [loaded, problem] = ["", ""];
+  /** @type {Set<number>} The steps of which every difference was asked for. */
+  let expanded = new Set();
+  let [loaded, problem, pair] = ["", "", ""];
 
   /** Of this data, and of the other that is open: a dropped file, or the live data beside one. @param {Row} run */
   async function candidates(run) {
@@ -52,7 +54,6 @@ export function createCompare() {
   async function load(_tree, run, key) {
     const wanted = [key, run.last_seq, run.status, param("with"), param("withFile")].join();
     if (wanted === loaded) return;
-    [result, problem, opened] = [null, "", new Set()];
     otherSessions().then(
       (found) => {
         sessions = found;
@@ -70,10 +71,17 @@ export function createCompare() {
       const after = { dataset: scope().dataset, at: scope().at, run: run.run_id };
       const place = other?.isElsewhere ? { dataset: param("withFile") } : after;
       sides = { before: { ...place, run: other?.run_id }, after };
-      if (other) result = await ask(sides);
+      // New events change the steps, and leave open what the user has opened.
+      const now = [run.run_id, other && idOf(other), param("withFile")].join();
+      if (now !== pair) [pair, opened, expanded] = [now, new Set(), new Set()];
+      const found = other ? await ask(sides) : null;
+      const steps = found?.runs[0].steps;
+      for (const step of expanded)
+        if (steps[step]?.change === "changed") steps[step] = await ask({ ...sides, step });
+      [result, problem] = [found, ""];
     } catch (error) {
       if (!(error instanceof HttpError)) throw error;
-      problem = error.message;
+      [result, problem] = [null, error.message];
     }
     loaded = wanted;
   }
@@ -83,10 +91,12 @@ export function createCompare() {
     const elsewhere = t(
       isSession(beside) ? "compare.inSession" : beside ? "compare.inFile" : "compare.inLive",
     );
+    // The address is ahead of `other` while the arrow keys run through the choices.
+    const chosen = choices.find((one) => idOf(one) === param("with")) ?? other;
     const option = (/** @type {Row} */ one) =>
       h(
         "option",
-        { key: idOf(one), value: idOf(one), selected: one === other },
+        { key: idOf(one), value: idOf(one), selected: one === chosen },
         [
           one.isElsewhere && elsewhere,
           one.started_at && clock(one.started_at, false),
@@ -103,8 +113,8 @@ export function createCompare() {
       h("span", null, t("compare.with")),
       h(
         "select",
-        { key: other ? idOf(other) : "", "aria-label": t("compare.with"), onchange },
-        !other && h("option", { value: "" }, "…"),
+        { "aria-label": t("compare.with"), onchange },
+        !chosen && h("option", { value: "", selected: true }, "…"),
         choices.map(option),
       ),
       sessionChooser(sessions, t("compare.session")),
@@ -115,6 +125,7 @@ export function createCompare() {
   /** @param {number} step */
   async function showAll(step) {
     const steps = result?.runs[0].steps;
+    expanded.add(step);
     steps[step] = await ask({ ...sides, step });
     show();
   }

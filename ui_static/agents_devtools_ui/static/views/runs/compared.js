@@ -97,7 +97,11 @@ export function comparedSteps({ steps, first_divergence: first }, isHere, opened
         open(from);
       };
       rows.push(
-        h("tr", null, h("td.folded", { colspan: 3 }, button(label, reveal, { class: "link" }))),
+        h(
+          "tr",
+          { key: `from ${from}` },
+          h("td.folded", { colspan: 3 }, button(label, reveal, { class: "link" })),
+        ),
       );
       n = end - 1;
     } else rows.push(...stepRows(steps[n], n, n === first, isHere, () => showAll(n)));
@@ -174,7 +178,7 @@ function stepRows(step, place, isFirst, isHere, showAll) {
   const classes = `${step.change}${isFirst ? ".first" : ""}`;
   return [
     h(
-      `tr.${classes}`,
+      `tr.pair.${classes}`,
       { key: place },
       h("td.figure.dim", null, `${sign} ${place + 1}`),
       side(step.before, isHere),

@@ -80,7 +80,7 @@ function totals(run, tree) {
   const line = (/** @type {Row} */ span) =>
     h(
       "tr",
-      null,
+      { key: span.seq },
       h(
         "td.clipped",
         null,
@@ -132,7 +132,7 @@ function estimated(run) {
   const label = t(run.counted_spans.length > 0 ? "estimate.rest" : "estimate.all");
   return h(
     "details.menu.totals",
-    null,
+    { key: "estimate" },
     h("summary.count.estimate", null, `${label} ≈ ${usage}${cost}`),
     h("div.popup", null, h("p", null, t("estimate.run")), h("p", null, howToGetUsage())),
   );

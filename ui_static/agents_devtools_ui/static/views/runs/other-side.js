@@ -28,8 +28,12 @@ export function sessionChooser(sessions, label) {
     sessions.length > 0 &&
     h(
       "select.of-session",
-      { key: chosen ?? "", "aria-label": label, onchange },
-      h("option", { value: "" }, isSession(chosen) ? t("compare.noSession") : label),
+      { "aria-label": label, onchange },
+      h(
+        "option",
+        { value: "", selected: !isSession(chosen) },
+        isSession(chosen) ? t("compare.noSession") : label,
+      ),
       sessions.map(option),
     )
   );

@@ -14,6 +14,10 @@ import { tab } from "./tabs.js";
 
 /** @type {import("../core/api.js").Row[]} */
 let notices = [];
+let isExpanded = false;
+
+// From this many on, a short window gives each half a line, until they are expanded.
+const CROWD = 3;
 
 export async function refreshNotices() {
   notices = await read("notices");
@@ -25,8 +29,9 @@ export function drawBanners() {
   const progress = (/** @type {number} */ value) =>
     h("progress", { value, "aria-label": t("file.progress") });
   const restart = restartNotice(drawBanners);
-  patch(
-    byId("banners"),
+  const list = h(
+    "div.banner-list",
+    null,
     feed.shownError &&
       banner(
         "shownError",
@@ -86,6 +91,24 @@ export function drawBanners() {
       ),
     notices.map(notice),
   );
+  const n = list.childElementCount;
+  isExpanded &&= n >= CROWD;
+  byId("banners").classList.toggle("crowded", n >= CROWD && !isExpanded);
+  patch(byId("banners"), list, n >= CROWD && expander(n));
+}
+
+/** @param {number} n */
+function expander(n) {
+  const label = isExpanded ? t("banners.collapse") : t("banners.expand", { n });
+  const onclick = () => {
+    isExpanded = !isExpanded;
+    drawBanners();
+  };
+  const more = { class: "expander", title: label, "aria-label": label };
+  return button(`${n} ${isExpanded ? "▴" : "▾"}`, onclick, {
+    ...more,
+    "aria-expanded": isExpanded,
+  });
 }
 
 /** @param {import("../core/api.js").Row} row */
@@ -109,7 +132,9 @@ function notice({ integration, version, reason, refusals, source, lacks }) {
 /** @param {string} key @param {string} tone @param {...import("../core/dom.js").Child} content */
 function banner(key, tone, ...[text, ...controls]) {
   const role = tone === "error" ? "alert" : null;
-  return h(`div.banner.${tone}`, { key, role }, h("span", null, text), ...controls);
+  const said = h("span", null, text);
+  said.title = said.textContent; // it may be cut short
+  return h(`div.banner.${tone}`, { key, role }, said, ...controls);
 }
 
 /** @param {import("../core/feed.js").Status} status */

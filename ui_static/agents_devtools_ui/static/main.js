@@ -58,8 +58,9 @@ async function refreshView() {
   await view.refresh();
   restoreScroll();
   if (wanted !== revealed) {
+    // A pane that follows a live run chooses its own place.
     view.element
-      .querySelector("[data-selectable][aria-current]")
+      .querySelector(":is([data-selectable], .thread-head)[aria-current]:not([data-follows] *)")
       ?.scrollIntoView({ block: "nearest" });
   }
   revealed = wanted;

@@ -13,12 +13,14 @@ import { sourceLine } from "../../widgets/locations.js";
 import { markdown } from "../../widgets/markdown.js";
 import { replayedMark } from "../../widgets/replayed.js";
 import { cause, isOpen, mark, tone } from "../../widgets/status.js";
-import { delegateOf } from "./tree.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
 // A model call within one of these speaks to itself, not to the user.
 const PURPOSES = ["plan", "reflection", "evaluation", "memory"];
+
+export const isSpeech = (/** @type {Row} */ span) =>
+  span.kind === "llm" || span.is_message === true;
 
 /** A step that is told only if it failed, and not through another. @param {Row} span */
 export const isFailedStep = (span) =>
@@ -28,15 +30,12 @@ export const isFailedStep = (span) =>
 
 /** @param {Row} span @param {Row} said @param {Map<string, Row>} documents by id */
 export function chatItem(span, said, documents) {
-  const isSpeech = span.kind === "llm" || span.is_message;
-  const parts = isSpeech ? speech(span, said) : action(span, said);
+  const parts = isSpeech(span) ? speech(span, said) : action(span, said);
   if (!parts.some(Boolean) && !said.card) return null;
-  const delegate = delegateOf(span);
   const sel = `span:${span.seq}`;
   return h(
-    delegate ? "div.turn.delegated" : "div.turn",
+    "div.turn",
     selectable(sel, span.seq === selected("span")),
-    delegate && isSpeech && h("p.speaker", null, delegate.name),
     ...parts,
     said.card && card(said, documents),
   );

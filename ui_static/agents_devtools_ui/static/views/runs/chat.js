@@ -12,7 +12,10 @@ import { Folds, longText } from "../../widgets/json-tree.js";
 import { markdown } from "../../widgets/markdown.js";
 import { offsetPager } from "../../widgets/pager.js";
 import { cause, isOpen, tone } from "../../widgets/status.js";
-import { chatItem, citedIds, isFailedStep } from "./chat-items.js";
+import { chatItem, citedIds } from "./chat-items.js";
+import { framed } from "./chat-threads.js";
+import { mixedParents } from "./parallel.js";
+import { chatOrder, liveEdge } from "./threads.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
@@ -22,6 +25,8 @@ const STRETCH = 50;
 export function createChat(redraw) {
   const element = h("div.chat", { "data-own": true, tabindex: 0 });
   let state = fresh("");
+  /** @type {{tree?: Row[], links?: Map<number, Row>, items: typeof state.items}} */
+  let ordered = { items: [] };
   let kept = acrossReload("chat-place", () =>
     element.isConnected && !(state.isFollowing && state.run.status === "running")
       ? { skip: state.skip, top: element.scrollTop }
@@ -33,16 +38,21 @@ export function createChat(redraw) {
     return {
       key,
       /** @type {Row} */ run: {},
-      /** @type {Row[]} */ items: [],
+      /** @type {import("./threads.js").Item[]} */ items: [],
+      edge: 0, // the place of the item that is followed
       /** @type {Map<number, Row>} */ said: new Map(),
       /** @type {Map<string, Row>} */ documents: new Map(),
       /** @type {Row[]} Streamed pieces that are newer than what `said` holds. */ deltas: [],
       /** @type {Row | undefined} */ images: undefined,
       /** @type {number[]} */ openers: [],
+      /** @type {Map<number, Row>} */ links: new Map(),
+      /** @type {Row[]} Those whose calls and tools `links` is to hold. */ mixed: [],
+      linkedFor: "",
       /** @type {number | null} */ revealed: null,
       folds: new Folds(draw),
       skip: 0,
       isFollowing: true,
+      hasOwnAnswer: false,
       hasRun: false, // while we watched
     };
   }
@@ -93,10 +103,15 @@ export function createChat(redraw) {
 
   function ending() {
     const { run, items } = state;
+    // A run with no answer of its own has that of its last call, which may be a sub-agent's.
     const isSaid = items
       .slice(-STRETCH)
-      .some((span) => state.said.get(span.seq)?.text?.trim() === run.output?.trim());
-    const isShown = items.some((span) => state.said.get(span.seq)?.error === run.error);
+      .some(
+        ({ span, thread }) =>
+          (!thread.outer || !state.hasOwnAnswer) &&
+          state.said.get(span.seq)?.text?.trim() === run.output?.trim(),
+      );
+    const isShown = items.some(({ span }) => state.said.get(span.seq)?.error === run.error);
     return [
       run.output &&
         !isSaid &&
@@ -117,7 +132,9 @@ export function createChat(redraw) {
     patch(
       element,
       state.skip === 0 && prompt(),
-      stretch().map((span) => chatItem(span, withDeltas(span), state.documents)),
+      framed(stretch(), state.items[state.skip - 1], ({ span }) =>
+        chatItem(span, withDeltas(span), state.documents),
+      ),
       state.skip + STRETCH >= state.items.length && ending(),
       offsetPager(state.skip, STRETCH, state.items.length, turnTo),
     );
@@ -135,15 +152,31 @@ export function createChat(redraw) {
       // After the page has brought the selection into view.
       requestAnimationFrame(() => element.scrollTo({ top }));
     }
-    if (isFollowed(state.run)) element.scrollTop = element.scrollHeight;
+    element.toggleAttribute("data-follows", isFollowed(state.run));
+    if (isFollowed(state.run)) element.scrollTop = edgeTop();
     scrolledTo = element.scrollTop;
+  }
+
+  /** The scroll position at which the followed item is the last in sight. */
+  function edgeTop() {
+    const { items, edge } = state;
+    const end = element.scrollHeight - element.clientHeight;
+    const item =
+      edge < items.length - 1 && element.querySelector(`[data-key="span:${items[edge].span.seq}"]`);
+    if (!item) return end;
+    const below = item.getBoundingClientRect().bottom - element.getBoundingClientRect().bottom;
+    return Math.min(element.scrollTop + below + 12, end);
   }
 
   let scrolledTo = 0;
   element.addEventListener("scroll", () => {
     const isAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 30;
-    if (isAtEnd && state.skip + STRETCH >= state.items.length) state.isFollowing = true;
-    else if (element.scrollTop < scrolledTo) state.isFollowing = false;
+    const isEdgeLast = state.edge >= state.items.length - 1;
+    if (isAtEnd && isEdgeLast && state.skip + STRETCH >= state.items.length)
+      state.isFollowing = true;
+    // Below a sub-agent at work there is more to read, so a scroll down leaves it too.
+    else if (element.scrollTop < scrolledTo || (!isEdgeLast && element.scrollTop > scrolledTo))
+      state.isFollowing = false;
     scrolledTo = element.scrollTop;
   });
 
@@ -158,29 +191,54 @@ export function createChat(redraw) {
     () => element.isConnected && state.run.status === "running" && isLive() && streaming.soon(),
   );
 
+  // Linking calls takes a while, so the chat does not wait for it.
+  const linking = new Refresher(async () => {
+    const mine = state;
+    const parents = mine.mixed.map((span) => span.span_id);
+    if (parents.length === 0) return;
+    const links = await read("run_links", { run: mine.run.run_id, parents, settled: true });
+    mine.links = new Map(links.map((link) => [link.seq, link]));
+    // A selection that is on show may now be on another page.
+    if (stretch().some(({ span }) => span.seq === selected("span"))) mine.revealed = null;
+    redraw();
+  }, 200);
+
+  /** @param {Row[]} tree */
+  function link(tree) {
+    state.mixed = mixedParents(tree);
+    const now = state.mixed
+      .flatMap((span) => span.children.map((/** @type {Row} */ one) => one.status[0]))
+      .join("");
+    if (now !== state.linkedFor) linking.soon();
+    state.linkedFor = now;
+  }
+
   /** @param {Row[]} tree @param {Row} run @param {string} key changes when nothing may be kept */
   async function show(tree, run, key) {
-    if (key !== state.key) state = fresh(key);
-    // A pause is told last, after what led to it.
-    const when = (/** @type {Row} */ span) =>
-      span.status === "waiting" && span.kind === "agent" ? (span.end ?? Infinity) : span.start;
-    const items = tree
-      .filter((span) => span.kind !== "try" && (span.is_in_chat || isFailedStep(span)))
-      .sort((a, b) => when(a) - when(b) || a.seq - b.seq);
-    const place = items.findIndex((span) => span.seq === selected("span"));
+    // While a run is played back, its conversations must not fall apart at each step.
+    const links = run.run_id === state.run.run_id ? state.links : new Map();
+    if (key !== state.key) state = Object.assign(fresh(key), { links });
+    if (ordered.tree !== tree || ordered.links !== state.links)
+      ordered = { tree, links: state.links, items: chatOrder(tree, state.links) };
+    const { items } = ordered;
+    const edge = isOpen(run) ? liveEdge(items) : items.length - 1;
+    const place = items.findIndex(({ span, thread }) =>
+      [span.seq, thread.speaker?.seq].includes(selected("span")),
+    );
     const pageOf = (/** @type {number} */ n) => n - (n % STRETCH);
     if (place >= 0 && selected("span") !== state.revealed) {
-      state.isFollowing &&= param("sel") === param("followed") || place === items.length - 1;
+      state.isFollowing &&= param("sel") === param("followed") || place === edge;
       state.skip = pageOf(place);
     }
     if (kept) [state.skip, state.isFollowing] = [kept.skip, false];
     state.hasRun ||= isOpen(run);
-    if (isFollowed(run)) state.skip = pageOf(Math.max(items.length - 1, 0));
+    if (isFollowed(run)) state.skip = pageOf(Math.max(edge, 0));
     state.revealed = selected("span");
     const isStale = (/** @type {Row} */ span) =>
       state.said.get(span.seq)?.last_seq !== span.last_seq || run.status !== state.run.status;
     const seqs = items
       .slice(state.skip, state.skip + STRETCH)
+      .map(({ span }) => span)
       .filter(isStale)
       .map((span) => span.seq);
     const openers = [tree[0], tree.find((span) => span.kind === "llm")].flatMap(
@@ -200,8 +258,10 @@ export function createChat(redraw) {
     const ids = cited.filter((id) => !state.documents.has(id));
     for (const { id, document } of ids.length ? await read("run_evidence", { ...about, ids }) : [])
       state.documents.set(id, document);
-    Object.assign(state, { run, items, openers, images: images ? images[0] : state.images });
+    Object.assign(state, { run, items, edge, openers, images: images ? images[0] : state.images });
     state.deltas = state.deltas.filter((delta) => delta.seq > run.last_seq);
+    state.hasOwnAnswer = tree.some((span) => span.depth === 0 && span.has_output);
+    link(tree);
     draw();
   }
 

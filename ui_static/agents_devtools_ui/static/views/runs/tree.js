@@ -45,13 +45,3 @@ export function arrange(spans) {
   }
   return ordered;
 }
-
-/** The sub-agent or tool within which a span ran, if any. @param {Row} node */
-export function delegateOf(node) {
-  let agent = null;
-  for (let above = node.parent; above; above = above.parent) {
-    if (above.kind === "agent") agent ??= above;
-    if (above.kind === "tool") return agent ?? above;
-  }
-  return null;
-}

@@ -55,7 +55,7 @@ def test_a_run_gets_the_room_and_its_panes_are_remembered(shop, visit):
     page = visit(shop, "tab=runs&run=first&sel=span:2")
     expect(page.locator("#instances")).to_be_hidden()
     expect(page.locator("#inspector .message").first).to_be_visible()
-    assert width(page, ".track") > 250
+    assert width(page, ".track") > 200
     rows = page.locator(".virtual-list .bar-row")
     expect(rows.nth(2)).to_contain_text('city: "Paris"')
     expect(rows.nth(2).get_by_role("img", name="tool")).to_be_visible()

@@ -11,12 +11,25 @@ import { splitter } from "../../widgets/splitter.js";
 import { isOpen } from "../../widgets/status.js";
 import { createChat } from "./chat.js";
 import { runHeader } from "./header.js";
+import { markFoldable } from "./plumbing.js";
 import { arrange } from "./tree.js";
+import { addUsage } from "./usage.js";
 import { createWaterfall } from "./waterfall.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
 
 const PANES = /** @type {const} */ (["chat", "waterfall", "graph", "context", "compare"]);
+// The spans' shares of the usage are read again when one of these changes.
+const SPENT = [
+  "input_tokens",
+  "output_tokens",
+  "cost_usd",
+  "unpriced",
+  "unreported",
+  "estimated_input_tokens",
+  "counted_spans",
+  "incomplete",
+];
 // Longer than an inferred tool takes to show.
 const BETWEEN_STEPS_MS = 5000;
 const ALONE = {
@@ -38,12 +51,24 @@ export function createRun(redraw) {
   let timing = new Map();
   /** @type {Row[]} */
   let tree = [];
-  let known = { key: "", seq: 0, status: "", isOpen: false };
+  /** @type {Row[]} */
+  let shares = [];
+  let known = { key: "", seq: 0, status: "", spent: "", isOpen: false };
   /** @type {{context?: Pane, compare?: Pane}} Those that take the whole width. */
   const alone = {};
   const edge = splitter("chat-width", () => chat.element);
   let openedAt = "";
   let restsUntil = Infinity; // on a step that has ended
+  /** @type {"chat" | "beside" | null} The pane that stays if the inspector leaves room for one. */
+  let inUse = null;
+
+  /** @param {Event} event */
+  const noteUse = ({ target }) => {
+    const pane = /** @type {Element} */ (target).closest(".chat, .waterfall, .graph");
+    if (pane) inUse = pane === chat.element ? "chat" : "beside";
+  };
+  element.addEventListener("pointerdown", noteUse);
+  element.addEventListener("focusin", noteUse);
 
   setInterval(() => {
     const isGrowing = known.isOpen && isLive() && !document.hidden && tree.length < 2000;
@@ -58,12 +83,15 @@ export function createRun(redraw) {
   async function loadSpans(run, key) {
     // The death of a process changes spans without a new event of theirs.
     const isAfresh = key !== known.key || run.status !== known.status;
-    if (!isAfresh && run.last_seq === known.seq) return;
+    const spent = SPENT.map((name) => run[name]).join();
+    if (!isAfresh && run.last_seq === known.seq && spent === known.spent) return;
     const readTiming = () => read("run_timing", { run: run.run_id });
-    const [changed, first] = await Promise.all([
+    const [changed, first, newShares] = await Promise.all([
       read("run_spans", { run: run.run_id, since: isAfresh ? 0 : known.seq }),
       isAfresh && readTiming(),
+      (isAfresh || spent !== known.spent) && read("run_usage", { run: run.run_id }),
     ]);
+    if (newShares) shares = newShares;
     // A streamed piece changes no time.
     const hasMoved = changed.some((span) => span.status !== spans.get(span.seq)?.status);
     const timings = first || (hasMoved && (await readTiming()));
@@ -77,7 +105,9 @@ export function createRun(redraw) {
     }
     await findLastSigns([...spans.values()], run.run_id);
     tree = arrange([...spans.values()].map((span) => ({ ...span, ...timing.get(span.seq) })));
-    known = { key, seq: run.last_seq, status: run.status, isOpen: isOpen(run) };
+    addUsage(tree, shares, run);
+    markFoldable(tree, run);
+    known = { key, seq: run.last_seq, status: run.status, spent, isOpen: isOpen(run) };
   }
 
   /** A failed run opens at its cause, and one in progress follows its step. @param {Row} run */
@@ -123,14 +153,17 @@ export function createRun(redraw) {
     if (pane === "graph") graph ??= (await import("./graph.js")).createGraph();
     const beside = pane === "graph" && graph ? graph : waterfall;
     const isWide = element.clientWidth >= 760;
+    const isChatAlone = !isWide && (inUse ? inUse === "chat" : pane === "chat");
+    const isAlone = pane === "context" || pane === "compare";
+    const second = pane === "chat" ? "waterfall" : pane;
+    const shown = isChatAlone && !isAlone ? "chat" : second;
     const choice = (/** @type {typeof pane} */ name) =>
-      toggle(
-        t(`run.${name}`),
-        name === pane || (isWide && pane === "chat" && name === "waterfall"),
-        () => go({ pane: name }),
-      );
+      toggle(t(`run.${name}`), name === shown, () => {
+        inUse = null;
+        go({ pane: name });
+      });
     const panes = h("div.panes", null, PANES.slice(isWide ? 1 : 0).map(choice));
-    if (pane === "context" || pane === "compare") {
+    if (isAlone) {
       alone[pane] ??= await ALONE[pane]();
       await alone[pane].load(tree, run, key);
       element.classList.remove("side-by-side");
@@ -142,9 +175,9 @@ export function createRun(redraw) {
     patch(
       element,
       runHeader(run, tree, conversation, panes),
-      (isWide || pane === "chat") && chat.element,
+      (isWide || isChatAlone) && chat.element,
       isWide && edge,
-      (isWide || pane !== "chat") && beside.element,
+      !isChatAlone && beside.element,
     );
     chat.keepUp();
     if (beside.element.isConnected)
@@ -153,10 +186,15 @@ export function createRun(redraw) {
 
   new ResizeObserver(() => {
     if (element.isConnected) redraw();
-    else openedAt = "";
+    else [openedAt, inUse] = ["", null];
   }).observe(element);
 
   /** Out of sight, it may still hold the rows of another run. @param {KeyboardEvent} event */
-  const onKey = (event) => waterfall.element.isConnected && waterfall.onKey(event);
+  function onKey(event) {
+    const isUsed = waterfall.element.isConnected && waterfall.onKey(event);
+    if (isUsed) inUse = "beside";
+    return isUsed;
+  }
+
   return { element, refresh, onKey };
 }

@@ -13,6 +13,7 @@ import { REPLAYED_SIGN, replayedMark, replayedNote } from "../../widgets/replaye
 import { splitter } from "../../widgets/splitter.js";
 import { mark, tone } from "../../widgets/status.js";
 import { VirtualList } from "../../widgets/virtual-list.js";
+import { usageCells, usageColumns } from "./usage.js";
 import { Zoom } from "./zoom.js";
 
 /** @typedef {import("../../core/api.js").Row} Row */
@@ -22,19 +23,32 @@ const DEEPEST_INDENT = 9;
 /** An interrupted step may have ended long before that was noticed. @param {Row} span */
 const endOf = (span) => span.alive_until ?? span.end ?? span.start;
 
+const isUnfolded = () => param("plumbing") !== null;
+
+/** @param {number} n */
+function foldButton(n) {
+  const label = t(isUnfolded() ? "run.fold" : "run.unfold", { n });
+  const onclick = () => go({ plumbing: !isUnfolded() });
+  return button(label, onclick, { class: "link clipped", title: t("run.foldHint") });
+}
+
 export function createWaterfall() {
   const element = h("div.waterfall", { "data-own": true });
   const list = new VirtualList(t("run.waterfall"), row, () => list.draw());
   /** @type {Row[]} */
+  let spansOfRun = [];
+  /** @type {Row[]} Those that are not folded away. */
   let rows = [];
+  let hasUsage = false;
   let axis = { first: 0, length: 1, isTimed: true };
   /** @type {Map<number, number>} For a run without times: the place of each moment in order. */
   let ranks = new Map();
   /** @type {number | null} */
   let revealed = null;
   let keptTop = acrossReload("waterfall-top", () => (element.isConnected ? list.top : null));
+  let wasUnfolded = isUnfolded();
   let zoomedRun = param("run");
-  const zoom = new Zoom(() => show(rows));
+  const zoom = new Zoom(() => show(spansOfRun));
   const edge = splitter("label-width", () => element.querySelector(".heading > span"));
   element.addEventListener(
     "wheel",
@@ -51,7 +65,8 @@ export function createWaterfall() {
   /** @param {number} index */
   function row(index) {
     const span = rows[index];
-    const indent = { style: `padding-left:${Math.min(span.depth, DEEPEST_INDENT) * 10}px` };
+    const depth = span.indent;
+    const indent = { style: `padding-left:${Math.min(depth, DEEPEST_INDENT) * 10}px` };
     if (span.isMissing) {
       const label = h(
         "span.label.dim",
@@ -59,7 +74,8 @@ export function createWaterfall() {
         mark("warn"),
         h("em.clipped", null, t("run.missingParent", { id: span.span_id })),
       );
-      return h("div.bar-row", { key: span.seq, role: "option", "aria-disabled": true }, label);
+      const attributes = { key: span.seq, role: "option", "aria-disabled": true };
+      return h("div.bar-row", attributes, label, hasUsage && usageCells(span));
     }
     const [from, to] = [place(span.start), span.end === null ? 100 : place(endOf(span))];
     const [left, right] = [zoom.shown(from), zoom.shown(to)];
@@ -78,6 +94,7 @@ export function createWaterfall() {
         title: [
           span.name,
           word("kind", span.kind),
+          span.is_plumbing && t("run.plumbing"),
           span.arguments,
           span.alive_until && t("run.lastAlive"),
           span.replayed && replayedNote(span),
@@ -88,6 +105,7 @@ export function createWaterfall() {
         ]
           .filter(Boolean)
           .join(" · "),
+        "data-plumbing": span.canFold,
         onclick: () => go({ sel: `span:${span.seq}` }),
         ondblclick: () => zoom.show(from - (to - from) / 10, (to - from) * 1.2 || 1),
       },
@@ -96,7 +114,7 @@ export function createWaterfall() {
         indent,
         mark(span.status),
         kindIcon(span.kind),
-        span.depth > DEEPEST_INDENT && h("span.dim", null, `${span.depth}›`),
+        depth > DEEPEST_INDENT && h("span.dim", null, `${depth}›`),
         h("span.clipped", null, span.name ?? span.kind),
         span.replayed && replayedMark(span),
         givenMark(span),
@@ -117,12 +135,26 @@ export function createWaterfall() {
       axis.isTimed && h("span.figure", null, timeOf(span)),
       axis.isTimed &&
         h("span.figure.self.dim", null, span.children.length > 0 && duration(span.self_ms)),
+      hasUsage && usageCells(span),
     );
   }
 
   /** @param {Row[]} tree */
   function show(tree) {
-    rows = tree;
+    spansOfRun = tree;
+    const isFolded = (/** @type {Row} */ span) => span.canFold && span.seq !== selected("span");
+    const folded = tree.filter(isFolded).length;
+    const isHidden = isUnfolded() ? () => false : isFolded;
+    for (const span of tree)
+      span.indent = span.parent ? span.parent.indent + Number(!isHidden(span.parent)) : 0;
+    rows = tree.filter((span) => !isHidden(span));
+    // Folding moves every row, so the selection has to be found again.
+    if (wasUnfolded !== isUnfolded()) revealed = null;
+    wasUnfolded = isUnfolded();
+    const columns = usageColumns(tree);
+    hasUsage = columns !== null;
+    element.style.setProperty("--usage", columns);
+    element.classList.toggle("with-usage", hasUsage);
     if (zoomedRun !== param("run")) [zoomedRun, zoom.from, zoom.size] = [param("run"), 0, 100];
     const spans = tree.filter((span) => !span.isMissing);
     const first = spans.reduce((least, span) => Math.min(least, span.start), Infinity);
@@ -147,12 +179,21 @@ export function createWaterfall() {
       element,
       h(
         "div.bar-row.heading",
-        { "aria-hidden": true },
-        h("span", null, t("run.spans", { n: spans.length })),
+        null,
+        h(
+          "span.label",
+          null,
+          h("span", null, t("run.spans", { n: spans.length })),
+          folded > 0 && foldButton(folded),
+        ),
         h("span.scale", null, scale),
         axis.isTimed && [
           h("span.figure", null, t("run.total")),
           h("span.figure.self", null, t("run.self")),
+        ],
+        hasUsage && [
+          h("span.tokens.figure", null, t("tokens")),
+          h("span.cost.figure", null, t("cost")),
         ],
       ),
       edge,
@@ -171,7 +212,9 @@ export function createWaterfall() {
           h(
             "span.zoom",
             { title: t("run.zoomHint") },
-            zoom.size < 100 && button(t("timeline.fit"), () => zoom.show(0, 100)),
+            button(t("timeline.fit"), () => zoom.show(0, 100), {
+              "aria-disabled": zoom.size === 100,
+            }),
             button("−", () => zoom.by(2), { "aria-label": t("timeline.out") }),
             button("+", () => zoom.by(0.5), { "aria-label": t("timeline.in") }),
           ),

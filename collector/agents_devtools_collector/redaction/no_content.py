@@ -48,6 +48,7 @@ _ATTRIBUTES = frozenset({
     "host", "service_tier", "speed", "retries", "hosted", "api", "fault", "paused_ms", "given",
     "tool_call_id", "memory_type", "role", "idempotent", "unreported_attempts", "error_from",
     "method", "status_code", "program", "exit_code", "entered", "raised", "after_run",
+    "framework_step",
     "cache_retention", "cache_ttl", "requested_service_tier", "requested_speed",
     "requested_cache_ttl", "openai.request.service_tier", "gen_ai.openai.request.service_tier",
 })  # fmt: skip

@@ -135,7 +135,7 @@ covers as materialized (
 
 shares as (
     select
-        run_key, run_id, input_tokens, output_tokens, cached_tokens, cost_usd,
+        run_key, run_id, span_id, input_tokens, output_tokens, cached_tokens, cost_usd,
         case when is_replaced is not true then span_id end as listed,
         not is_priced and cost_covered is not true as is_unpriced,
         has_unreported_attempt or (kind = 'llm' and status not in ('ok', 'running') and output_tokens is null) as is_unreported
@@ -144,7 +144,7 @@ shares as (
     where not is_total
     union all
     select
-        own.run_key, run_id,
+        own.run_key, run_id, span_id,
         case when tokens_covered is not true then nullif(more_input, 0) end,
         case when tokens_covered is not true then nullif(more_output, 0) end,
         case when covers.span_id is null then nullif(more_cached, 0) end,
@@ -157,7 +157,7 @@ shares as (
     union all by name
     -- A call that ended with no usage, unless another span reports it.
     select
-        run_key, run_id, is_unread as is_unpriced, true as is_unreported, is_unread,
+        run_key, run_id, span_id, is_unread as is_unpriced, true as is_unreported, is_unread,
         estimated_input_tokens, estimated_output_tokens, estimated_cost_usd
     from members
     where kind in ('llm', 'try') and status not in ('running', 'waiting') and not has_usage and (run_id, span_id) not in (
@@ -183,6 +183,11 @@ select
     sum(estimated_output_tokens)::bigint as estimated_output_tokens,
     case when count(estimated_cost_usd) = count(estimated_input_tokens)
         then round(sum(estimated_cost_usd), 12) end as estimated_cost_usd,
-    list_sort(list(listed) filter (listed is not null)) as counted_spans
+    list_sort(list(listed) filter (listed is not null)) as counted_spans,
+    -- What each span adds to those sums, for the waterfall.
+    list(struct_pack(
+        span_id, input_tokens, output_tokens, cost_usd, is_unpriced, is_unreported,
+        estimated_input_tokens, estimated_output_tokens, estimated_cost_usd
+    )) as span_shares
 from shares
 group by run_key, run_id

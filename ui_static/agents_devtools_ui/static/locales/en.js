@@ -1,8 +1,3 @@
-import { en as exportWords } from "./new-export.js";
-import { en as runWords } from "./new-run.js";
-import { en as schedWords } from "./new-sched.js";
-import { en as sentWords } from "./new-sent.js";
-
 export default {
   "tab.stream": "Stream",
   "tab.timeline": "Timeline",
@@ -74,6 +69,10 @@ export default {
   export: "Export",
   "export.all": "Everything",
   "export.filtered": "What the filters show",
+  "export.leftOut":
+    "The filter leaves out {n} event of the same work, so the other views will be incomplete.|The filter leaves out {n} events of the same work, so the other views will be incomplete.",
+  "export.wasFiltered":
+    "This is an export of filtered events, and it lacks {n} event of the same work. What shows as running or open may have ended.|This is an export of filtered events, and it lacks {n} events of the same work. What shows as running or open may have ended.",
   discarded:
     "The oldest {n} events were discarded to stay within the size limit. Start with --record to keep everything.",
   "discarded.kept":
@@ -185,6 +184,8 @@ export default {
   "status.abnormal": "Closed badly",
   "status.unknown": "Unknown",
   "status.lost": "Lost",
+  "status.stopped": "Stopped",
+  "status.refused": "Refused",
   "cause.evicted": "The instance was evicted or restarted",
   "cause.stalled": "The model's stream stalled",
   "cause.unsent": "The last events of its process are missing",
@@ -291,6 +292,20 @@ export default {
   "sql.example.slow": "Slow operations",
   "sql.example.rate": "Events over time",
   "sql.example.recovery": "Recoveries that did not work",
+  "sql.chart.against": "{y} against {x}",
+  "sql.chart.cut": "only the first {n} rows",
+  "sql.chart.leftOut":
+    "{n} row with NULL or no finite value is left out|{n} rows with NULL or no finite value are left out",
+  "sql.noChart.oneColumn":
+    "No chart: it takes a column of labels, times or numbers, and then a column of numbers.",
+  "sql.noChart.notNumbers":
+    "No chart: every column after the first must hold numbers, and “{name}” does not.",
+  "sql.noChart.fewRows": "No chart: it takes at least two rows.",
+  "sql.noChart.fewPoints":
+    "No chart: fewer than two rows have a finite value in both of the first two columns.",
+  "sql.noChart.noValues": "No chart: the first rows have no finite value in “{name}”.",
+  "sql.noChart.noScale":
+    "No chart: the values of “{name}” are too close together or too extreme to draw, so subtract the smallest or scale them.",
   "tab.runs": "Runs",
   unknown: "unknown",
   tokens: "Tokens",
@@ -310,6 +325,12 @@ export default {
   "kind.step": "step",
   "cause.streamEnded": "The stream ended before the run did",
   "cause.runFailed": "The run failed first",
+  "cause.returnedOpen": "The handler returned without closing it",
+  "cause.cancelledOpen": "The handler was cancelled without closing it",
+  "cause.returnedEarly": "The handler returned without accepting it",
+  "cause.cancelledEarly": "The handler was cancelled without accepting it",
+  "cause.clientLeft": "The client left",
+  "cause.sendFailed": "The client had gone when a send failed",
   "runs.search": "Search prompts and answers",
   "runs.count": "{n} run|{n} runs",
   "runs.none": "No runs to show.",
@@ -370,6 +391,8 @@ export default {
   "chat.unsupported": "Cites {id}, which is not among the documents recorded for this run.",
   "chat.images": "Show the image|Show {n} images",
   "chat.none": "This run carries no messages.",
+  "chat.continued": "(continued)",
+  "chat.conversation": "Conversation {n}",
   "evidence.score": "score {n}",
   "evidence.credibility": "credibility {n}",
   "messages.sent": "{n} message sent|{n} messages sent",
@@ -379,6 +402,9 @@ export default {
   "messages.hidden": "The provider keeps this reasoning hidden.",
 
   "run.context": "Context",
+  "messages.translated": "{n} message|{n} messages",
+  "messages.isTranslation":
+    "The request was not recorded. These are the messages that the program, its framework or its log reported, and may be a translation: blocks can be missing or in another order.",
   "part.system": "System prompt",
   "part.tools": "Tool definition",
   "part.user": "User",
@@ -642,6 +668,11 @@ export default {
   "run.lastAlive": "drawn until it was last known alive",
   "run.zoomHint": "Ctrl + wheel zooms, Shift + wheel pans, and a double-click zooms to a step",
   "run.compare": "Compare",
+  "run.unfold": "show {n} folded",
+  "run.fold": "fold {n}",
+  "run.foldHint":
+    "A framework's own steps are folded: middleware hooks, routing and wrappers. One that failed, is stuck or was slow always shows.",
+  "run.plumbing": "the framework's own",
   sessions: "Sessions",
   "sessions.all": "All sessions",
   "sessions.search": "Search prompts and errors",
@@ -684,6 +715,7 @@ export default {
   "logs.following": "Following",
   "logs.following.hint": "What is added to these logs appears here.",
   "problems.waiting": "Problems are sought once all the logs have been read.",
+  "problems.ofSchedule": "The problems of one schedule.",
   "compare.with": "Compare with",
   "compare.file": "A file…",
   "compare.inFile": "In the file",
@@ -753,7 +785,13 @@ export default {
   "batch.outcome.same": "Same",
   "keys.timeline": "Timeline and waterfall: zoom, pan, fit",
   "schedules.hint": "Report yours with this line:",
+  "schedules.runningFor": "Running for",
+  "schedules.atOnce": "Running at once",
+  "schedules.lasted": "It lasted",
+  "schedules.skips": "Skipped runs",
+  "schedules.stoppedAt": "Stopped",
   "connections.hint": "Report yours with this line:",
+  "connections.unseen": "Whether it closed cleanly is unknown",
   "request.settings": "Settings",
   "request.defaults": "The provider's defaults.",
   "request.tools": "{n} tool offered|{n} tools offered",
@@ -794,8 +832,22 @@ export default {
   "shipping.hint": "Events that are stored here and have not yet gone to {to}",
   "shipping.failing": "{cause} Events are kept here, and it is being tried again.",
   "shipping.lost": "Given up, and not delivered: {n}. {cause}",
-  ...exportWords,
-  ...runWords,
-  ...schedWords,
-  ...sentWords,
+  "sent.items": "{n} item sent|{n} items sent",
+  "sent.someEarlier": "Show {more} of {n} earlier messages",
+  "sent.notShown": "… {n} message not shown|… {n} messages not shown",
+  "sent.emptyText": "empty text",
+  "sent.onlySpace": "only white space",
+  "sent.emptyList": "empty {name}",
+  "sent.pointsAt": "The error points at",
+  "search.hint": 'Words in any order. Put an exact phrase in "quotes".',
+  "stop.cancelled": "Cancelled, so no further run will begin",
+  "stop.paused": "Paused until it is resumed",
+  "stop.scheduler": "Its scheduler was paused or shut down",
+  "stop.ended": "Its process ended",
+  "stop.lost": "Its process was lost",
+  "stop.unheard": "Its process has not been heard from",
+  "stop.unsent": "The last events of its process are missing",
+  "stop.destroyed": "Its agent was destroyed",
+  "banners.expand": "Show all {n} notices in full",
+  "banners.collapse": "Shorten the notices",
 };

@@ -1,8 +1,3 @@
-import { ko as exportWords } from "./new-export.js";
-import { ko as runWords } from "./new-run.js";
-import { ko as schedWords } from "./new-sched.js";
-import { ko as sentWords } from "./new-sent.js";
-
 /** @type {import("../core/i18n.js").Messages} */
 export default {
   "tab.stream": "스트림",
@@ -74,6 +69,9 @@ export default {
   export: "내보내기",
   "export.all": "전체",
   "export.filtered": "필터에 맞는 것만",
+  "export.leftOut": "필터가 같은 작업의 이벤트 {n}개를 제외하므로 다른 화면은 불완전해집니다.",
+  "export.wasFiltered":
+    "필터링된 이벤트를 내보낸 파일이며 같은 작업의 이벤트 {n}개가 빠져 있습니다. 실행 중이거나 열려 있다고 표시된 것도 이미 끝났을 수 있습니다.",
   discarded:
     "크기 제한 때문에 가장 오래된 이벤트 {n}개를 버렸습니다. 모두 보관하려면 --record로 시작하세요.",
   "discarded.kept":
@@ -186,6 +184,8 @@ export default {
   "status.abnormal": "비정상 종료",
   "status.unknown": "알 수 없음",
   "status.lost": "끊김",
+  "status.stopped": "중지됨",
+  "status.refused": "거부됨",
   "cause.evicted": "인스턴스가 내려갔거나 재시작되었습니다",
   "cause.stalled": "모델의 스트림이 멈췄습니다",
   "cause.unsent": "프로세스의 마지막 이벤트가 누락되었습니다",
@@ -292,6 +292,17 @@ export default {
   "sql.example.slow": "느린 작업",
   "sql.example.rate": "시간별 이벤트",
   "sql.example.recovery": "실패한 복구",
+  "sql.chart.against": "{x}에 따른 {y}",
+  "sql.chart.cut": "처음 {n}개 행만",
+  "sql.chart.leftOut": "NULL이거나 유한한 값이 없는 {n}개 행 제외",
+  "sql.noChart.oneColumn": "차트 없음: 레이블, 시간 또는 숫자 열과 그 뒤의 숫자 열이 필요합니다.",
+  "sql.noChart.notNumbers":
+    "차트 없음: 첫 열 뒤의 모든 열은 숫자여야 하는데 “{name}” 열은 숫자가 아닙니다.",
+  "sql.noChart.fewRows": "차트 없음: 행이 두 개 이상 필요합니다.",
+  "sql.noChart.fewPoints": "차트 없음: 처음 두 열 모두에 유한한 값이 있는 행이 두 개 미만입니다.",
+  "sql.noChart.noValues": "차트 없음: 처음 행들의 “{name}” 열에 유한한 값이 없습니다.",
+  "sql.noChart.noScale":
+    "차트 없음: “{name}” 열의 값이 서로 너무 가깝거나 너무 극단적이므로 최솟값을 빼거나 배율을 조정하세요.",
   "tab.runs": "실행",
   unknown: "알 수 없음",
   tokens: "토큰",
@@ -311,6 +322,12 @@ export default {
   "kind.step": "단계",
   "cause.streamEnded": "실행이 끝나기 전에 스트림이 끊겼습니다",
   "cause.runFailed": "그 전에 실행이 실패했습니다",
+  "cause.returnedOpen": "핸들러가 연결을 닫지 않고 반환했습니다",
+  "cause.cancelledOpen": "핸들러가 연결을 닫지 않은 채 취소되었습니다",
+  "cause.returnedEarly": "핸들러가 연결을 수락하지 않고 반환했습니다",
+  "cause.cancelledEarly": "핸들러가 연결을 수락하지 않은 채 취소되었습니다",
+  "cause.clientLeft": "클라이언트가 떠났습니다",
+  "cause.sendFailed": "전송이 실패했을 때 클라이언트는 이미 떠난 뒤였습니다",
   "runs.search": "프롬프트와 답변 검색",
   "runs.count": "실행 {n}개",
   "runs.none": "표시할 실행이 없습니다.",
@@ -370,6 +387,8 @@ export default {
   "chat.unsupported": "{id}을(를) 인용했지만, 이 실행에 기록된 문서에는 없습니다.",
   "chat.images": "이미지 {n}개 보기",
   "chat.none": "이 실행에는 메시지가 없습니다.",
+  "chat.continued": "(계속)",
+  "chat.conversation": "대화 {n}",
   "evidence.score": "점수 {n}",
   "evidence.credibility": "신뢰도 {n}",
   "messages.sent": "보낸 메시지 {n}개",
@@ -379,6 +398,9 @@ export default {
   "messages.hidden": "제공자가 이 추론을 공개하지 않습니다.",
 
   "run.context": "컨텍스트",
+  "messages.translated": "메시지 {n}개",
+  "messages.isTranslation":
+    "요청은 기록되지 않았습니다. 프로그램, 프레임워크 또는 로그가 보고한 메시지이며 변환된 것일 수 있습니다. 블록이 빠졌거나 순서가 다를 수 있습니다.",
   "part.system": "시스템 프롬프트",
   "part.tools": "도구 정의",
   "part.user": "사용자",
@@ -631,6 +653,11 @@ export default {
   "run.lastAlive": "마지막으로 살아 있던 때까지 표시",
   "run.zoomHint": "Ctrl + 휠로 확대, Shift + 휠로 이동, 두 번 클릭하면 그 단계로 확대",
   "run.compare": "비교",
+  "run.unfold": "접힌 {n}개 보기",
+  "run.fold": "{n}개 접기",
+  "run.foldHint":
+    "미들웨어 훅, 라우팅, 래퍼 등 프레임워크 자체의 단계는 접어 둡니다. 실패했거나 멈췄거나 느렸던 단계는 항상 표시합니다.",
+  "run.plumbing": "프레임워크 자체의 단계",
   sessions: "세션",
   "sessions.all": "모든 세션",
   "sessions.search": "프롬프트와 오류 검색",
@@ -672,6 +699,7 @@ export default {
   "logs.following": "따라가는 중",
   "logs.following.hint": "이 로그에 추가되는 내용이 여기에 나타납니다.",
   "problems.waiting": "로그를 모두 읽은 뒤에 문제를 찾습니다.",
+  "problems.ofSchedule": "스케줄 하나의 문제입니다.",
   "compare.with": "비교 대상",
   "compare.file": "파일…",
   "compare.inFile": "파일",
@@ -737,7 +765,13 @@ export default {
   "batch.outcome.same": "같음",
   "keys.timeline": "타임라인과 워터폴: 확대, 이동, 맞춤",
   "schedules.hint": "이 줄로 보고하세요:",
+  "schedules.runningFor": "실행 시간",
+  "schedules.atOnce": "동시 실행",
+  "schedules.lasted": "소요 시간",
+  "schedules.skips": "건너뛴 실행",
+  "schedules.stoppedAt": "중지 시각",
   "connections.hint": "이 줄로 보고하세요:",
+  "connections.unseen": "정상적으로 닫혔는지 알 수 없습니다",
   "request.settings": "설정",
   "request.defaults": "제공자의 기본값입니다.",
   "request.tools": "제공된 도구 {n}개",
@@ -778,8 +812,22 @@ export default {
   "shipping.hint": "여기에 저장되었지만 아직 {to}(으)로 보내지 않은 이벤트",
   "shipping.failing": "{cause} 이벤트는 여기에 보관되며 다시 시도하는 중입니다.",
   "shipping.lost": "전달을 포기함: {n}개. {cause}",
-  ...exportWords,
-  ...runWords,
-  ...schedWords,
-  ...sentWords,
+  "sent.items": "보낸 항목 {n}개",
+  "sent.someEarlier": "앞의 메시지 {n}개 중 {more}개 보기",
+  "sent.notShown": "… 표시하지 않은 메시지 {n}개",
+  "sent.emptyText": "빈 텍스트",
+  "sent.onlySpace": "공백뿐",
+  "sent.emptyList": "빈 {name}",
+  "sent.pointsAt": "오류가 가리키는 곳:",
+  "search.hint": '단어 순서는 상관없습니다. 정확한 구절은 "따옴표"로 묶으세요.',
+  "stop.cancelled": "취소되어 더 이상 실행되지 않습니다",
+  "stop.paused": "재개할 때까지 일시 중지됨",
+  "stop.scheduler": "스케줄러가 일시 중지되었거나 종료되었습니다",
+  "stop.ended": "프로세스가 종료되었습니다",
+  "stop.lost": "프로세스가 사라졌습니다",
+  "stop.unheard": "프로세스로부터 소식이 없습니다",
+  "stop.unsent": "프로세스의 마지막 이벤트가 없습니다",
+  "stop.destroyed": "에이전트가 삭제되었습니다",
+  "banners.expand": "알림 {n}개 모두 펼치기",
+  "banners.collapse": "알림 줄이기",
 };

@@ -98,7 +98,7 @@ class Case:
             names.insert(0, own)
         return names
 
-    def run_docs(self, heading, file="integrations.md"):
+    def run_docs(self, heading, file="frameworks.md"):
         """Run the example under this heading of the manual."""
         page = (ROOT / "docs" / file).read_text()
         example = re.search(rf"# {heading}\n.*?```python\n(.*?)```", page, re.DOTALL)[1]

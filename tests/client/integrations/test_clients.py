@@ -218,6 +218,6 @@ def test_calls_nest_under_our_spans_and_take_their_instance(case):
 
 
 def test_the_manuals_example(case):
-    case.run_docs("Model calls", "model-calls.md")
+    case.run_docs("One line of code", "connecting.md")
     assert case.rows("status, attributes ->> 'provider'") == [["ok", "openai"], ["ok", "anthropic"]]
     case.assert_tokens_are_those_served()

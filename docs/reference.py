@@ -11,7 +11,7 @@ from agents_devtools_protocol.wire.billed import patterns_for_javascript
 
 def _views() -> list[str]:
     return [
-        f"\n## `{view.name}`\n\n{view.description}\n\n| Column | |\n|---|---|\n"
+        f"\n## `{view.name}`\n\n{view.description}\n\n| Column | Meaning |\n|---|---|\n"
         + "".join(f"| `{name}` | {meaning} |\n" for name, meaning in view.columns.items())
         for view in catalog.public_views()
     ]

@@ -39,7 +39,7 @@ TICKET_HEADER = "Agents-Devtools-Ticket"
 # Lists the variables that lead to a tap or a proxy of ours. See `replaced.py`.
 REPLACED_VARIABLE = "_AGENTS_DEVTOOLS_REPLACED"
 
-DEFAULT_PORT = 4111
+DEFAULT_PORT, DEFAULT_TAP_PORT = 4111, 4112
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 
 # The names that come from the package's other modules.

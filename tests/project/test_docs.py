@@ -34,10 +34,17 @@ def test_every_command_and_flag_has_help_and_is_in_the_manual(command):
             assert max(option.opts, key=len) in MANUAL
 
 
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8"))
+    for target, anchor in links:
+        assert (path := page.parent / (target or page.name)).exists(), target
+        assert not anchor or anchor in anchors_of(path), (target, anchor)
     assert page == PAGES[0] or page.name in PAGES[0].read_text(encoding="utf-8")
 
 

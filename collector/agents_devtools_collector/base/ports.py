@@ -6,6 +6,7 @@ import socket
 import sys
 
 from agents_devtools_collector.base.errors import InputError
+from agents_devtools_protocol import DEFAULT_PORT, DEFAULT_TAP_PORT
 
 _OTLP_PORT, _GRPC_PORT = 4318, 4317
 _UI_PORTS_TRIED = 21
@@ -38,9 +39,11 @@ def bind_tap(port: int) -> socket.socket:
 
 
 def bind_ui(host: str, port: int) -> socket.socket:
-    """Bind the first free port, counting up from `port`."""
+    """Bind the first free port, counting up from `port`. A later collector's ports stay free."""
     last = min(port + _UI_PORTS_TRIED - 1, 65535)
     for candidate in range(port, last + 1):
+        if candidate != port and candidate in (DEFAULT_PORT, DEFAULT_TAP_PORT):
+            continue
         try:
             return _listen(host, candidate)
         except OSError as error:

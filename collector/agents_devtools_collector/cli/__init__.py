@@ -25,7 +25,7 @@ from agents_devtools_collector.cli.options import (
     was_typed,
 )
 from agents_devtools_collector.settings import Settings
-from agents_devtools_protocol import __version__
+from agents_devtools_protocol import DEFAULT_TAP_PORT, __version__
 
 
 class _Commands(click.Group):
@@ -88,7 +88,7 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @launching_options
 def run(command: tuple[str, ...], **options: Any) -> None:
-    """Run a command with the hook on in each of its Pythons and Nodes, and exit with its status.
+    """Run a command, watch its Python and Node processes, and exit with its status.
 
     It needs no edit and no install. It uses the running collector, or starts one.
     """
@@ -129,8 +129,9 @@ class _Replay(click.Command):
 def replay(**options: Any) -> None:
     """Run a session again, with the model's replies and the tools' results from its recording.
 
-    By default it is the last session that has replies of its own, with its own command, interpreter
-    and folder. SESSION may be any FILE, which needs a COMMAND. That one runs in this folder.
+    By default this is the last session that got replies from a real provider, run with its own
+    command, interpreter and folder. SESSION may also be a FILE. Then give a COMMAND, which runs in
+    the current folder.
     """
     from agents_devtools_collector.cli.replay import run_replay
 
@@ -267,7 +268,7 @@ def diff(files: tuple[str, ...], url: str | None, exit_code: bool, **options: An
 
 @cli.command(epilog=_examples("history", "history --all --format json", "history clear"))
 @click.argument("action", type=click.Choice(["clear"]), required=False, metavar="[clear]")
-@click.option("--all", "of_all", is_flag=True, help="Those of every project.")
+@click.option("--all", "of_all", is_flag=True, help="Include every project.")
 @click.option(
     "-n",
     "--limit",
@@ -377,7 +378,7 @@ def demo(**options: Any) -> None:
     "--tap-port",
     type=PORT,
     metavar="PORT",
-    default=4112,
+    default=DEFAULT_TAP_PORT,
     help="Where your program sends its requests.",
 )
 @collecting_options

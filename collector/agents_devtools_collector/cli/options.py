@@ -256,7 +256,7 @@ collecting_options = _all(
         envvar="AGENTS_DEVTOOLS_FORWARD_HEADERS",
         show_envvar=True,
         metavar="NAME=VALUE",
-        help="A header for --forward. Can be repeated; in the variable, commas part them.",
+        help="A header for --forward. Can be repeated. In the variable, separate them by commas.",
     ),
     serving_options,
 )

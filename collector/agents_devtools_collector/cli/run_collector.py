@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from agents_devtools_collector.replay.relay_ports import RelayPorts
 
 _REACH = (
-    "Providers' keys in the environment are stand-ins. A container is not stopped, nor is a "
-    "program without the hook that ignores or drops our proxy variables."
+    "Providers' keys in the environment are replaced by dummies. A container can still reach a "
+    "provider, and so can an unwatched program that ignores the proxy variables."
 )
 _NO_BREAK_IN_A_TAP = (
     "--break needs the hook, since the program itself sends each try. It works in Python and Node, "

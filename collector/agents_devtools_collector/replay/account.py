@@ -38,6 +38,7 @@ class Account:
         self.served: set[Recorded] = set()
         self.spoilt: set[Recorded] = set()  # calls answered with a fault or a miss
         self.live: set[int] = set()
+        self.paused: dict[int, Recorded | None] = {}  # by number, until the user lets them go on
         self.injected: list[tuple[int, str]] = []
         self.misses: list[str] = []
         self._plan, self._recording, self._say, self._breaks = plan, recording, say, breaks
@@ -185,13 +186,16 @@ class Account:
         earlier = self._in_unasked_turns(calls) - in_tools
         expected = [one for one in calls if one not in in_tools and one not in earlier]
         if self._recording:
-            counts.append(f"{len(self.served):,} of {len(expected):,} recorded calls replayed")
+            served = self.served.difference(self.paused.values())
+            counts.append(f"{len(served):,} of {len(expected):,} recorded calls replayed")
             counts += [f"{len(self.live):,} live"] * bool(self.live)
             counts += [f"{len(self.misses):,} missed"] * bool(self.misses)
         counts += [f"{counted(len(self.injected), 'fault')} injected"] * bool(self._plan.faults)
         yield from [f"{', '.join(counts)}."] * bool(counts)
         if self.tries:
             yield f"Sent to the provider from breakpoints: {counted(self.tries, 'request')}."
+        if unanswered := [f"call {number}" for number in self.paused]:
+            yield f"Paused, and never answered: {listed(unanswered, _MOST_LISTED)}."
         yield from self._breaks.closing()
         if in_tools:
             more = counted(len(in_tools), "more call")

@@ -197,6 +197,8 @@ def kind_of(name: str, attributes: Object) -> str:
         return "tool" if operation == "ai.toolCall" else "step"
     if attributes.get("gen_ai.tool.name") == "(merged tools)":  # ADK's sum of parallel calls
         return "step"
+    if name.endswith("._prepare_chat_with_tools"):  # LlamaIndex's, which OpenInference calls an LLM
+        return "step"
     for key, kinds in _KINDS.items():
         if key in attributes:
             kind = kinds.get(as_text(attributes[key]), "step")

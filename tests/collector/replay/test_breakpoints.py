@@ -267,6 +267,17 @@ def test_a_program_that_is_killed_in_a_pause_is_interrupted(session):
     assert session.collector.get("/api/status")["pauses"] == []
 
 
+def test_a_call_that_a_stopped_replay_had_paused_at_does_not_count_as_replayed(session):
+    session.write('loop("Refund 7", by_urllib)')
+    session.start("run")
+    session.finish()
+    replay = session.start("replay", "--break", "3")
+    session.next_pause()
+    replay.terminate()
+    session.finish(-signal.SIGTERM)
+    assert "2 of 3 recorded calls replayed.\nPaused, and never answered: call 3." in session.said
+
+
 @pytest.mark.slow
 def test_without_its_collector_a_live_run_goes_on_and_a_replay_stops(start_collector, session):
     record(session, 'loop("Refund 7", by_urllib)')

@@ -8,6 +8,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
+from agents_devtools_protocol.otel.conventions import kind_of
 from tests.support import T0
 
 RUN = "select instance, status, input, output, input_tokens, output_tokens, cached_tokens from runs"
@@ -120,6 +121,12 @@ def test_console_output_among_the_programs_own_and_adk_s_merged_tools(load):
     data = load(b"Loading\n" * 3000 + spans)
     kinds = data.column("select kind from spans order by started_at")
     assert kinds == ["agent", "tool", "llm", "step", "step"]
+
+
+def test_llama_index_preparing_a_call_is_no_call_without_usage():
+    llm = {"openinference.span.kind": "LLM"}
+    assert kind_of("OpenAI._prepare_chat_with_tools", llm) == "step"
+    assert kind_of("OpenAI.chat", llm) == "llm"
 
 
 def jaeger():

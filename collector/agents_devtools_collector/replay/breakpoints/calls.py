@@ -92,6 +92,7 @@ class HeldCalls:
                 reply, keeps = await self._choose(pause, verdict, unheld, conn)
                 debugger.trail.keep(call, reply.edit if reply and keeps else None, reply)
             except PageGone:
+                del debugger.rerun.account.paused[call.number]
                 await pause.stop_trying()
                 if text := debugger.page_gone(f"call {call.place}"):
                     verdict = miss(call.api, url, text)
@@ -119,7 +120,9 @@ class HeldCalls:
         default, edit, sent = self._add_known(pause, call, verdict), pause.edit, None
         while True:
             if pause.about["reason"]:
+                debugger.rerun.account.paused[call.number] = call.recorded
                 command = await debugger.show(pause, conn, f"call {call.place}", call)
+                del debugger.rerun.account.paused[call.number]
                 await pause.stop_trying()
                 if command is None:
                     return sent or (await pause.send(edit) if edit else None), keeps

@@ -41,7 +41,7 @@ class Debugger:
             if self._is_finished:
                 return None
             page = URL(self._url).with_user(None).with_fragment("tab=paused")
-            self.say(f"Paused at {shortened(place, 80)}. Go on at {page}")
+            self.say(f"Paused at {shortened(place, 80)}. Continue at {page}")
             self._shown.add(pause)
             try:
                 command = await pause.shown(conn, self._url, self._token)

@@ -1,6 +1,6 @@
--- A socket closed with a code other than 1000, 1001 or 1005, ended in an exception, or was left open
--- by a handler that ended. Codes from 3000 to 4999 are the application's own, and are no finding.
--- Nor is a refusal that the handler chose.
+-- A socket closed with a code other than 1000, 1001 or 1005, ended in an exception, or was left
+-- open by a handler that ended. Codes from 3000 to 4999 are the application's own, and are not
+-- reported. Nor is a refusal that the handler chose.
 --
 -- title: A socket closed abnormally
 -- severity: warning

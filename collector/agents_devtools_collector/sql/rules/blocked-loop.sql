@@ -1,5 +1,5 @@
--- Synchronous work held an asyncio event loop for half a second or more. It is a warning if other
--- runs waited, or if it has not ended, and otherwise a note.
+-- Synchronous work held an asyncio event loop for half a second or more. The severity is `warning`
+-- if other runs had to wait or the loop is still blocked, and `info` otherwise.
 --
 -- title: The event loop was blocked
 -- severity: warning

@@ -1,8 +1,8 @@
--- In one instance, the prompt cache broke three times for one cause, such as expiry, or twice for
--- a clock or the order of tools, and at least 1,000 tokens were paid for again. Or a long,
--- stable prefix went to Anthropic four times with no cache marker. Breaks with no known reason
--- count once they come to 10,000 tokens and a fifth of all input to their model. A compaction and a
--- handoff to another agent do not count.
+-- The prompt cache missed three times for the same reason in one instance, and at least 1,000
+-- tokens were paid for again. Two misses are enough if a clock or the order of tools caused them.
+-- Misses with no known reason count once they reach 10,000 tokens and a fifth of that model's
+-- input. The rule also fires when a long, unchanged prefix goes to Anthropic four times without a
+-- cache marker. Compacting the history, or handing over to another agent, does not count.
 --
 -- title: The prompt cache keeps missing
 -- severity: warning
@@ -10,8 +10,8 @@
 --   system prompt and earlier messages the same, and put what changes last.
 --
 -- @needs _calls where miss is not null
--- Caches lose a prefix now and then, so a few such breaks among many hits are ordinary.
 with unexplained as (
+    -- Caches lose a prefix now and then, so a few such breaks among many hits are ordinary.
     select unnest(list(first_seq) filter (missed_tokens > 0)) as first_seq
     from _native_spans
     left join (select first_seq, missed_tokens from _cache_misses where reason = 'unknown') using (first_seq)

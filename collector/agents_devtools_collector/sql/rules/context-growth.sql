@@ -1,6 +1,6 @@
--- Over four or more calls of one model in a run, the input grew to five times its first size and
--- to 32,000 tokens or more, and was at its largest in the latest call. The summary names the part
--- that grew most. It is no finding if a cache served three quarters of what was sent again.
+-- Over four or more calls to one model in a run, the input grew to five times its first size and to
+-- at least 32,000 tokens, and the latest call was the largest. The summary names the part that grew
+-- most. Nothing is reported if the prompt cache covered three quarters of the repeated input.
 --
 -- title: The context runs away
 -- severity: warning

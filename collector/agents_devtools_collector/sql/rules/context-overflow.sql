@@ -1,6 +1,6 @@
--- A model call was refused for its length, or its input came within a tenth of the model's input
--- limit: its context window, less any room that is set aside for the output. The summary names the
--- largest parts.
+-- A model call was refused as too long, or its input reached 90% of the model's input limit. That
+-- limit is the context window, less any room reserved for the output. The summary names the largest
+-- parts of the input.
 --
 -- title: The context is too large for the model
 -- severity: warning

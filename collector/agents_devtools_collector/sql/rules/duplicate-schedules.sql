@@ -1,6 +1,6 @@
--- An instance held, at any moment, ten or more live schedules of one callback, or the SDK warned of
--- duplicates. A schedule is live until it runs or, if it recurs, until it is cancelled or its
--- scheduler stops; and at most until its process was last heard.
+-- An instance had ten or more live schedules for one callback at the same time, or the SDK warned
+-- of duplicates. A one-off schedule is live until it runs, and a recurring one until it is
+-- cancelled or its scheduler stops. Neither outlives its process.
 --
 -- title: Schedules pile up
 -- severity: warning

@@ -1,6 +1,6 @@
--- A recovery failed, or used up its attempts. If its run failed for the same cause, the run's finding
--- tells of the attempts instead. It is no finding if a model call's retries ran out and the run's next
--- call to succeed had the same prompt, as after a fallback to another model.
+-- Retried work failed or ran out of attempts. If the run failed for the same reason, only
+-- `run-failed` is reported, and it mentions the attempts. Nothing is reported if the run's next
+-- successful model call had the same prompt, as after a fallback to another model.
 --
 -- title: A recovery failed
 -- severity: error

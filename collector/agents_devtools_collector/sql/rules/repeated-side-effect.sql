@@ -1,9 +1,8 @@
--- A tool call that had succeeded ran again, with the same arguments: in a later attempt of a
--- recovery, in the retry of a step that failed, or in the next run of a conversation that resumes
--- a paused, failed or interrupted one. Without a conversation id, that is the process's next run
--- with the same name and prompt. A call that the model asked for anew, in a conversation that went on
--- from the first result, is left out. So is a span with the attribute `idempotent` set to true, and
--- one whose result a replay served, since it did not run.
+-- A tool call that had already succeeded ran again with the same arguments. The rule looks at later
+-- attempts of a recovery, at retries of a failed step, and at the run that resumes a paused, failed
+-- or interrupted conversation. Without a conversation id, the resuming run is the process's next
+-- run with the same name and prompt. The rule ignores calls that the model asked for again after it
+-- saw the first result, spans with `idempotent=True`, and results that a replay served.
 --
 -- title: A finished tool call ran again
 -- severity: warning

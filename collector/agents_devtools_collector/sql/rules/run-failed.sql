@@ -1,6 +1,6 @@
--- A run ended in an error. The summary gives the error that ended it, the step that it came from
--- where that is known, its root cause, the retries that failed and the user's line. An error that the
--- agent handled is no finding. The advice [fits the cause](#advice-for-a-failure) where that is recognised.
+-- A run ended in an error. The summary gives the error, its root cause, the step and the line of
+-- your code that it came from, and any retries that failed. Errors that the agent handled are not
+-- reported. The advice [depends on the cause](#advice-for-a-failure).
 --
 -- title: A run failed
 -- severity: error
@@ -38,12 +38,12 @@ select
     concat_ws(':', coalesce(failure, 'other'), name, step, regexp_replace(
         left(coalesce(cause, error), 300), '[0-9a-f-]{8,}|\d{4,}|\d+\.\d+', '#', 'g'
     )) as group_key,
-    followed_by(concat(
+    followed_by(followed_by(concat(
         'The run ', quoted(coalesce(name, run_id)), ' failed', ' in ' || step,
         coalesce(': ' || clipped(coalesce(cause, error)), '.'),
         if((root_cause ->> 'relation') = 'context', ' (while handling ', ' (caused by ')
             || clipped(root_cause ->> 'error') || ')'
-    ), retries) || coalesce(' At ' || step_line, '') as summary,
+    ), retries), 'At ' || step_line) as summary,
     advice,
     list_concat([step_seq, last_seq], retry_seqs) as evidence,
     duration_ms as wasted_ms,

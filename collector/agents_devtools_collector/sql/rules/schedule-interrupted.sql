@@ -1,5 +1,5 @@
 -- A run of a schedule was going when its process ended, or was cancelled after it had caused three
--- skipped runs. A job that was only waiting for its next run is no finding.
+-- skipped runs. A job that was only waiting for its next run is not reported.
 --
 -- title: A schedule's run was cut off
 -- severity: warning

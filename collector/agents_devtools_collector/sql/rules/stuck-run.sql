@@ -1,8 +1,8 @@
--- A step of a Python or Node agent has stood still while nothing else happened in its run: a note
--- after a minute, and a warning after five. For other sources, a run has a step open and has been
--- silent for five minutes, by the events that arrived meanwhile. It is not waiting for a person, in
--- a debugger or at a breakpoint, nor a task that sleeps, nor a live session with a model, such as a
--- voice call. The finding clears when the run carries on.
+-- A step has made no progress, and nothing else has happened in its run. For Python and Node this
+-- is `info` after one minute and a warning after five. For other sources it takes five minutes,
+-- measured by the times of later events. The rule ignores sleeping tasks, live sessions such as
+-- voice calls, and steps that wait for a person, a debugger or a breakpoint. The finding disappears
+-- when the run continues.
 --
 -- title: A run is stuck
 -- severity: warning

@@ -1,7 +1,7 @@
--- One run called the same tool with the same arguments four times or more, the result never changed
--- (or not in the last ten calls), and nothing new happened in between: any other calls were repeats
--- too. So a check after each of several edits is no loop, unless it failed in the same way six times.
--- Calls that were not recorded whole are not compared.
+-- A run called the same tool with the same arguments four or more times and got the same result
+-- (only the last ten results are compared), with only other repeated calls in between. Running a
+-- check after each of several edits therefore does not count, unless the check fails in the same
+-- way six times. Calls that were not recorded in full are ignored.
 --
 -- title: A tool is called in a loop
 -- severity: warning

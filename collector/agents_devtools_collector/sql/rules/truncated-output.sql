@@ -1,5 +1,5 @@
 -- A model call stopped at its length limit, or the provider paused its reply, and no later call
--- finished it. A request for one token or none, such as a cache warm-up, is no finding.
+-- finished it. A request for one token or none, such as a cache warm-up, is not reported.
 --
 -- title: A model's output was cut short
 -- severity: warning

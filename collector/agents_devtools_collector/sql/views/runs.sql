@@ -1,7 +1,7 @@
--- One row per tree of spans, from every source.
+-- One row per run, which is a tree of spans that handles one task.
 --
--- Usage is counted once: a span's figure adds to those beneath it, unless it is their total. The
--- status is that of the outermost span, so an error that the agent handled is no failed run.
+-- Tokens and cost are counted once, even where a parent span repeats its children's totals. A run
+-- has the status of its outermost span, so an error that the agent handled does not fail the run.
 --
 -- @packed first_seq _native_runs
 -- run_id: The source's own id, such as an OTLP trace id.
@@ -12,8 +12,8 @@
 --   `unanswered` if its last reply asked for a tool and no answer followed, or `unknown` if
 --   its last events were lost or its file ends before the reply. Over OTLP it is `running` until the outermost span arrives.
 -- error: Why it failed or was interrupted.
--- cause_span_id: The span that the fatal error came from (the outermost, if no step is known to be
---   at fault), or the last one that was open.
+-- cause_span_id: The span that the fatal error came from, or the outermost span if no step is known
+--   to be at fault. For an interrupted run, the last span that was open.
 -- cause: That span's error.
 -- started_at: When it began, in UTC.
 -- ended_at: When it ended.
@@ -40,8 +40,8 @@
 -- user: The end user, where a request or a span names one: `user` or `safety_identifier` for OpenAI,
 --   `metadata.user_id` for Anthropic, `user.id` or its like over OTLP, or a span's attribute `user` or
 --   `user_id`. If several do, the earliest counts.
--- unread: How many of its requests are billed in a form that is not read, such as those for images.
---   Each also counts in `unpriced` and `unreported`.
+-- unread: How many billed requests are of a kind that is not parsed, such as image generation. They
+--   also count in `unpriced` and `unreported`.
 -- estimated_input_tokens: The sum of the estimates for its calls that reported no usage, or NULL if
 --   there are none. `input_tokens` does not include it.
 -- estimated_output_tokens: The same, for `output_tokens`.

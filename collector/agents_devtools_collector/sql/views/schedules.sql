@@ -8,11 +8,12 @@
 -- instance: The agent instance.
 -- callback: The function that it calls.
 -- kind: `schedule` or `queue`.
--- status: `pending`, `running`, `executed`, `retrying`, `failed` or `interrupted`, by its latest
---   run, or an earlier one that is still going; or `cancelled`, once no run is going. If its
---   scheduler stopped or its process ended cleanly, a job that had not run is `cancelled`, and a
---   recurring one keeps the status of its last run, with a `stop_reason`. If the process was lost,
---   both are `interrupted`, and if its last events are missing, `unknown`. A failure stays `failed`.
+-- status: The state of its latest run, or of an earlier run that is still going: `pending`,
+--   `running`, `executed`, `retrying`, `failed` or `interrupted`. A removed or paused job is
+--   `cancelled` once no run is going. After a shutdown or a clean exit, a job that never ran is
+--   `cancelled`, and a recurring job keeps the status of its last run and gets a `stop_reason`. If
+--   the process was killed, both are `interrupted`, unless they had failed. If its last events are
+--   missing, the status is `unknown`.
 -- confirmed: False where the status only means "no error since".
 -- runs: How many runs were seen, not counting retries; NULL for a queued job that showed none.
 -- retries: How many retries were seen.

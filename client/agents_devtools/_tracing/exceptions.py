@@ -44,7 +44,7 @@ def origin_of(error: BaseException, span: Facts) -> Facts:
 
     The root of the tree remembers the path and the origin of each exception, by its id.
     """
-    *_, root = _with_ancestors(span)
+    root = _with_ancestors(span)[-1]
     root._failures = failures = getattr(root, "_failures", {})
     origin = span
     for one in (error, *(wrapped for _, wrapped in _linked(error, _wraps_its_context))):
@@ -61,10 +61,12 @@ def origin_of(error: BaseException, span: Facts) -> Facts:
     return origin
 
 
-def _with_ancestors(span: Facts | None) -> Iterator[Facts]:
+def _with_ancestors(span: Facts | None) -> list[Facts]:
+    found = []
     while span is not None:
-        yield span
+        found.append(span)
         span = span._outer
+    return found
 
 
 def _path_of(error: BaseException) -> list[tuple[int, int]]:

@@ -63,6 +63,8 @@ def read_blobs(excerpts: Excerpts, question: str, given: str, detail: str) -> st
             return expander.shown(given.encode()).decode()
         case "head":
             return expander.head(given.encode(), int(detail))
+        case "value_contains":
+            return "true" if expander.mentions(given.encode(), detail) else "false"
         case "mentions":
             return _has_all(expander, given, from_sql(detail))
         case "event_mentions":

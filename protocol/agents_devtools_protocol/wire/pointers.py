@@ -24,7 +24,7 @@ _HOLDERS = frozenset({
 })  # fmt: skip
 _IDS = ("id", "call_id", "tool_call_id", "tool_use_id", "toolUseId")
 _ONLY_DOTS = ("anthropic", "bedrock")
-_PATH = re.compile(r"(?<![\w.\]/-])[A-Za-z_]\w*+(?:\.?\[\d{1,9}]|\.\w++)*+")
+_PATH = re.compile(r"(?<![\w.\]/-])[A-Za-z_]\w*+(?>\.?\[\d{1,9}]|\.\w++)*+")
 _STEP = re.compile(r"\w+")
 _BEFORE_A_NAME = re.compile(
     r"""(?:HTTP \d+: |["']message["']: ?["']|["']param["']: ?["']| at ')$"""

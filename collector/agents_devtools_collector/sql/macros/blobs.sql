@@ -28,6 +28,9 @@ create macro _unabridged(given) as if(_is_abridged(given), _read('unabridged', g
 
 create macro _blob(id) as _read('blob', id, '')::varchar;
 
+create macro _value_contains(given, text) as
+    if(_is_packed(given), _read('value_contains', given, text)::varchar = 'true', contains(given::varchar, text));
+
 create macro _value_mentions(given, search) as
     if(_is_packed(given), _read('mentions', given, search)::varchar = 'true', has_terms(given::varchar, search, true));
 

@@ -117,7 +117,7 @@ asked_anew as (
     from suspects
     asof join model_calls as asker on asker.run_id = suspects.run_id and asker.started_at <= suspects.started_at
     where asker.started_at >= earlier.ended_at and asker.ended_at > since and case
-        when earlier.call_id is not null and _value_mentions(asker.input, '"' || earlier.call_id || '"') then true
+        when earlier.call_id is not null and _value_contains(asker.input, '"' || earlier.call_id || '"') then true
         when asker.input is null then earlier.run_id = suspects.run_id or reason = 'a resume'
         when exists (
             from model_calls as old

@@ -294,6 +294,7 @@ def test_a_collector_that_was_stopped_learns_what_it_missed(collector, tmp_path)
     assert_the_rest_is_counted(collector)
 
 
+@pytest.mark.slow
 def test_a_burst_of_large_events_outgrows_the_usual_queue(collector):
     source = """
         from agents_devtools_protocol import limits

@@ -160,6 +160,7 @@ def test_an_open_step_shows_the_line_that_it_waits_at(hangs, kind):
     assert reason == ("person" if kind == "person" else None)
 
 
+@pytest.mark.slow
 def test_a_killed_process_shows_where_it_last_was(start_collector, tmp_path):
     source = """
     import time

@@ -12,6 +12,8 @@ import pytest
 from agents_devtools_demo.tour.scenarios import SCENARIOS
 from tests.support import cli, wait_for
 
+pytestmark = pytest.mark.slow
+
 ANY_PORTS = ("--port", 0, "--ui-port", 0)
 
 
@@ -72,7 +74,6 @@ def transcripts(process):
     return sorted(block.strip() for block in re.split(r"\n\n  (?=\S)", re.sub(r":\d+/", "", out)))
 
 
-@pytest.mark.slow
 def test_the_answers_are_the_same_with_the_collector_up_down_and_killed(start_collector):
     healthy, doomed = start_collector(), start_collector()
     with socket.socket() as closed:

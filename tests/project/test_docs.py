@@ -81,6 +81,7 @@ def desk(tmp_path_factory):
     collector.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", command_lines())
 def test_a_command_that_is_shown_works(line, desk):
     name, *arguments = words = shlex.split(line)

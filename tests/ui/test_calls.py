@@ -7,9 +7,12 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import finish_agent, press_copy, span, start_agent
+
+pytestmark = pytest.mark.slow
 
 BETA = {"anthropic-beta": "a-1,'$(false)\"\\"}
 REQUEST = {

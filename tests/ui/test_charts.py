@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.slow
+
 # Each dot's value on both axes, as a reader would take it from the first and last labels.
 READ_DOTS = """(plot) => {
     const scale = (labels, place) => {

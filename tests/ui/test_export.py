@@ -1,9 +1,12 @@
 """What the page exports, opened in the page."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.collector.stories import run, span
 from tests.support import T0, open_tab
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_zoom_reopens_whole_and_a_filtered_stream_says_what_it_lacks(collector, visit):

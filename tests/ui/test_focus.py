@@ -2,10 +2,13 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.kept import History, answer
 from tests.support import span
+
+pytestmark = pytest.mark.slow
 
 
 def steps(run, at, odd):

@@ -2,10 +2,13 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.collector.stories import job, of
 from tests.support import event, open_tab
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_link_lifts_what_hides_its_thing_and_leaves_no_filter(collector, visit):

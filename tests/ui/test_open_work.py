@@ -2,10 +2,13 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.collector.stories import calls, job, of, run
 from tests.support import event, open_tab
+
+pytestmark = pytest.mark.slow
 
 
 def test_clear_keeps_open_work_and_a_hung_job_shows_its_time_and_skips(collector, visit):

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from tests.collector.stories import calls, job, of, run, span
 from tests.support import open_tab
 
+pytestmark = pytest.mark.slow
+
 
 def test_problems_appear_live_and_lead_to_their_evidence(collector, visit):
     collector.send(*run("good", input="Fine"))
@@ -44,7 +46,6 @@ def test_problems_appear_live_and_lead_to_their_evidence(collector, visit):
     assert not re.search("instance=|about=|of=", page.url)
 
 
-@pytest.mark.slow
 def test_problems_that_a_flood_put_off_are_counted_when_it_ends(collector, visit):
     collector.send(*run("bad", status="error"))
     page = visit(collector)
@@ -70,7 +71,6 @@ def test_problems_that_a_flood_put_off_are_counted_when_it_ends(collector, visit
     expect(page.locator("#tabs .problem-count")).to_have_text("2")
 
 
-@pytest.mark.slow
 def test_a_runs_problems_have_that_runs_facts(collector, visit):
     for n in (1, 2, 3):
         tokens = span(f"r{n}", "llm", "chat", inputTokens=100 * n)

@@ -128,6 +128,7 @@ def test_a_cloudflare_task(visit, sources):
     )
 
 
+@pytest.mark.slow
 def test_a_run_in_progress_streams_and_is_followed(collector, visit, tmp_path):
     source = """
         with observability.span("answer", kind="agent", input="Hi") as run:

@@ -1,8 +1,11 @@
 """A window of 900 by 700 pixels, with four banners and the player."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import event, span, write_recording
+
+pytestmark = pytest.mark.slow
 
 REASON = "its class has changed, " * 6 + "THE END"
 

@@ -1,9 +1,12 @@
 """The chat keeps each sub-agent's exchange together, and names it."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.collector.sources.test_session_logs import jsonl, reply, result, use, user
 from tests.support import event, span
+
+pytestmark = pytest.mark.slow
 
 OUTLINE = """(chat) => {
     const tell = (parent) => [...parent.children].flatMap((one) =>

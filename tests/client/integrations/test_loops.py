@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import run_agent, start_agent, wait_for
 
+pytestmark = pytest.mark.slow
+
 LOOP = """
     import asyncio, atexit, json, os, sys, uuid, httpx
     from concurrent.futures import ThreadPoolExecutor
@@ -134,7 +136,6 @@ def test_a_tool_that_crashes_the_program_is_the_cause(program):
     assert program.tools() == [["get_weather", "error"]]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "parent", ["", f"00-{'7e' * 16}-00f067aa0ba902b7-01"], ids=["alone", "child"]
 )

@@ -5,6 +5,8 @@ import pytest
 from tests.client.integrations.cases import TOOLS, Case, Host
 from tests.support import free_port
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
     observability = devtools()
 

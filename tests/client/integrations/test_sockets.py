@@ -4,6 +4,8 @@ import pytest
 
 from tests.client.integrations.scripted_socket import scripted_socket
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
     import aiohttp, json, openai, os, websockets
     from websockets.sync.client import connect
@@ -122,7 +124,6 @@ def test_lanes_are_told_apart(case):
     ]
 
 
-@pytest.mark.slow
 def test_a_socket_that_is_not_read_is_one_span_and_others_are_none(case, base):
     case.run("""
         for path in ("/realtime?model=gpt-realtime&key=made-up-query", "/prices"):

@@ -42,6 +42,7 @@ WORKER = [
 ]
 
 
+@pytest.mark.slow
 def test_cloudflare_work_keeps_its_ending_and_tells_nothing_of_other_runs(load):
     original = Rows(load(WORKER).index)
     assert [row["status"] for row in original.of["connections"].values()] == ["lost"]

@@ -203,6 +203,7 @@ def test_events_with_no_launch_in_their_sender_follow_their_process(start_collec
     assert collector.column("select count(*) from spans") == [4]
 
 
+@pytest.mark.slow
 def test_a_killed_run_keeps_its_session_and_the_verdict_that_comes_later(collector, start, load):
     start("--port", collector.port).kill()
     wait_for(lambda: "devtools:client:lost" in types(kept()[0]) and not in_use(kept()[0]), 90)

@@ -151,6 +151,7 @@ def test_a_search_finds_prompts_and_errors_and_says_what_it_left_out(history, st
     assert collector.request("GET", "/api/sessions?limit=x")[0] == 400
 
 
+@pytest.mark.slow
 def test_a_session_is_a_dataset_by_its_id(history, start_collector):
     kept = [history.keep(answer(f"p{n}")) for n in range(limits.OPEN_DATASETS + 1)]
     collector = start_collector()

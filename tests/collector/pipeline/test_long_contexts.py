@@ -240,6 +240,7 @@ def test_a_history_of_ordinary_size_is_kept_whole(collector):
     ]  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("times", [1, 2])
 def test_a_gzip_file_that_expands_without_end_is_refused(tmp_path, times):
     first = json.dumps(event("a")).encode() + b"\n"

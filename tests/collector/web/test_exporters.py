@@ -18,6 +18,8 @@ from agents_devtools_collector.sources.unpacking import zstd
 from agents_devtools_protocol import limits
 from tests.support import T0, free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 DIRECT = [("grpc.enable_http_proxy", 0)]
 

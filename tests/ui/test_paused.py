@@ -71,6 +71,8 @@ def test_a_failed_run_is_replayed_to_its_bad_step_and_reworded(visit, session):
     expect(page.locator(".chat .edit-mark")).to_have_text(["✎ edited, try 2", "✎ edited, try 1"])
     page.locator(".waterfall .bar-row", has_text="edited, try 2").click()
     expect(page.locator("#inspector .diff ins")).to_have_text("+Refund 8")
+    page.goto(f"{page.url}&pane=compare")
+    expect(page.locator(".compared .diff ins")).to_have_text(["+Refund 8"] * 4)
 
 
 def test_an_edit_changes_nothing_else_and_a_tool_gets_a_typed_result(visit, session):

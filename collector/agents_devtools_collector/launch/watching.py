@@ -26,7 +26,7 @@ def say_page(collector: Address) -> None:
     """For a collector that was already running."""
     scheme, _, rest = collector.url.partition("://")
     page = ascii(f"{scheme}://{rest.rpartition('@')[2]}")[1:-1]
-    say(f"agents-devtools: the page is at {page}" + " (add ?token=…)" * bool(collector.token))
+    say(f"agents-devtools: The page is at {page}" + " (add ?token=…)" * bool(collector.token))
 
 
 def watch(

@@ -48,7 +48,7 @@ class Account:
         self.tries = 0  # the requests that were sent from breakpoints
         self._calls = self._told_live = 0
         self._drifted: set[object] = set()
-        self._drift: list[str] = []
+        self._drift: list[tuple[Recorded, str]] = []
         self._first_drift: Recorded | None = None
         self._flaws: list[str] = []
 
@@ -74,7 +74,7 @@ class Account:
             if part not in self._drifted:
                 self._drifted.add(part)
                 self._first_drift = self._first_drift or (call if found else None)
-                self._drift += [f"call {number}: {one}" for one in found]
+                self._drift += [(call, f"call {number}: {one}") for one in found]
 
     def missed(self, what: str, why: Why) -> str:
         """Note a miss, and return the text of the error that the agent gets. That is one line,
@@ -182,11 +182,11 @@ class Account:
 
     def _closing(self) -> Iterator[str]:
         calls, counts = self._of_the_launch(), []
+        served = self.served.difference(self.paused.values())
         in_tools = (self.tools.within_served if self.tools else set()) - self.served
         earlier = self._in_unasked_turns(calls) - in_tools
         expected = [one for one in calls if one not in in_tools and one not in earlier]
         if self._recording:
-            served = self.served.difference(self.paused.values())
             counts.append(f"{len(served):,} of {len(expected):,} recorded calls replayed")
             counts += [f"{len(self.live):,} live"] * bool(self.live)
             counts += [f"{len(self.misses):,} missed"] * bool(self.misses)
@@ -214,8 +214,9 @@ class Account:
             yield f"Not injected, since there was no such call or retry: {_faults(unused)}."
         strict = "strict=True" if self._plan.is_of_a_test else "--strict"
         title = f"Drift: replayed although the request has changed ({strict} would refuse that):"
-        yield from _section(title, self._drift)
-        if self._first_drift and not (self.fork or self._plan.is_of_a_test):
+        # A breakpoint may have given the call another reply after all.
+        yield from _section(title, [text for call, text in self._drift if call in served])
+        if self._first_drift in served and not (self.fork or self._plan.is_of_a_test):
             flag = f"--live-from {self._first_drift.span_id}"
             yield f"  To see what the model makes of the change, add {flag}."
         yield from _section("Replayed, but not quite as the provider gave it:", self._flaws)

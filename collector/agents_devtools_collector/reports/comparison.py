@@ -132,6 +132,7 @@ def _compared(before: Row | None, after: Row | None, values: ValueComparer) -> R
         is_history = step["kind"] != "tool" and size_behind(step["input"]) > LONG_BYTES
         given = "…(truncated)" if is_history else values.decoded(step["input"], before is None)
         change = "added" if before is None else "removed"
+        row |= known({"edit": step["edit"]})
         return row | {"change": change, "input": given, "differences": []}
     values.repeated = 0
     differences: list[Row] = []

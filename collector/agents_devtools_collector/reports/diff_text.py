@@ -116,6 +116,7 @@ def step_headings(steps: list[Row]) -> Iterator[str]:
 
 def detail_lines(step: Row, how_to_get_all: str) -> Iterator[str]:
     lines = list(map(difference_line, step["differences"]))
+    lines += map(printable, step.get("edit", "").splitlines())
     if step["repeated"]:
         lines.append(f"({counted(step['repeated'], 'difference')} as in an earlier step)")
     if step["more"]:

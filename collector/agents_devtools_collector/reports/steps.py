@@ -48,7 +48,8 @@ def _in_tree_order(spans: list[Row]) -> list[Row]:
 
 
 def label(step: Row) -> str:
-    return printable(shortened(" ".join(filter(None, [step["kind"], step["name"]])), 100))
+    kind = step["kind"] != "try" and step["kind"]  # a try's name is "try 1"
+    return printable(shortened(" ".join(filter(None, [kind, step["name"]])), 100))
 
 
 def indent(step: Row) -> str:

@@ -40,7 +40,7 @@ def test_it_needs_no_edit_and_no_install(shared_collector, environment, bare_pyt
     ran = cli("run", "--", bare_python, agent, env=environment)
     assert (ran.returncode, ran.stdout) == (0, "done\n")
     first, *_, totals, run, _kept, _next = ran.stderr.splitlines()
-    assert first == f"agents-devtools: the page is at {shared_collector.url}"
+    assert first == f"agents-devtools: The page is at {shared_collector.url}"
     assert totals.startswith("agents-devtools: 1 run, ")
     assert run.split()[0] == "ok"
     mine = f"instance = '{agent.stem}/main'"

@@ -80,7 +80,7 @@ def test_a_borrowed_collector_stays_until_the_borrower_ends(start, url, is_kille
     else:
         assert "stays until another `run` has finished" in finish(first)
     said = finish(second)
-    assert said.startswith(f"agents-devtools: the page is at {url}\n")
+    assert said.startswith(f"agents-devtools: The page is at {url}\n")
     assert "agents-devtools: 2 runs" in said
 
     def is_gone(address=Address(url, "")):  # noqa: B008

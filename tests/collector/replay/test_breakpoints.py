@@ -94,6 +94,9 @@ def test_a_replay_is_changed_at_one_step_and_only_that_conversation_goes_live(se
     given = rows(session, "attributes ->> 'given'", "spans", "kind = 'llm' and not replayed")
     assert given == [["try 2"], ["try 1"]]
     compared = cli("diff", "last~1", "last", "--format", "json", cwd=session.folder).stdout
+    assert [
+        one["edit"] for run in json.loads(compared)["runs"] for one in run["steps"] if "edit" in one
+    ] == [diff] * 4
     changed = [one["after"] for one in json.loads(compared)["runs"] if one["answer_changed"]]
     assert [(one["answer"], one["edited"]) for one in changed] == [("Done: paid 10 for 8", True)]
 
@@ -265,6 +268,19 @@ def test_a_program_that_is_killed_in_a_pause_is_interrupted(session):
     os.kill(pid, signal.SIGKILL)
     wait_for(lambda: rows(session, "status", "runs") == [["interrupted"]])
     assert session.collector.get("/api/status")["pauses"] == []
+
+
+@pytest.mark.slow
+def test_a_changed_call_that_is_answered_by_hand_is_no_drift(session):
+    session.write('loop("Refund 7", by_urllib)')
+    session.start("run")
+    session.finish()
+    session.write('refund = lambda order, amount=10: "twice"; loop("Refund 7", by_urllib)')
+    for give, drifts in (("recorded", True), ("typed", False)):
+        session.start("replay", "--break", "3", "--live-tools", "all")
+        session.next_pause().do("continue", give, text="Done")
+        session.finish()
+        assert ("Drift" in session.said) == drifts, session.said
 
 
 def test_a_call_that_a_stopped_replay_had_paused_at_does_not_count_as_replayed(session):

@@ -7,6 +7,7 @@ select
     input_tokens, output_tokens, cost_usd, first_seq, inferred, location, waiting_for,
     self_ms, retry, is_critical, replayed,
     if(kind = 'llm' and status <> 'ok', (attributes ->> 'replay_miss') is not null, false) as is_replay_miss,
+    case when kind = 'try' then left(_whole(attributes) ->> 'edit', 4000) end as edit,
     own_line(source_lines) as line,
     if($longest is null, error, _left(error, $longest::bigint)) as error,
     if($longest is null, input::varchar, _head(input, $longest::bigint)) as input,

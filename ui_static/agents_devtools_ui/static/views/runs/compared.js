@@ -6,6 +6,7 @@ import { t } from "../../core/i18n.js";
 import { href, selected } from "../../core/route.js";
 import { markedWords } from "../../widgets/context-words.js";
 import { button, table } from "../../widgets/controls.js";
+import { diffLines } from "../../widgets/diff.js";
 import { kindIcon } from "../../widgets/kinds.js";
 import { replayedMark } from "../../widgets/replayed.js";
 import { mark } from "../../widgets/status.js";
@@ -184,7 +185,7 @@ function stepRows(step, place, isFirst, isHere, showAll) {
       side(step.before, isHere),
       side(step.after, true),
     ),
-    step.change === "changed" &&
+    (step.change === "changed" || Boolean(step.edit)) &&
       h(
         "tr.differences",
         { key: place },
@@ -193,6 +194,7 @@ function stepRows(step, place, isFirst, isHere, showAll) {
           "td",
           { colspan: 2 },
           step.differences.map(line),
+          Boolean(step.edit) && diffLines(step.edit),
           rest.length > 0 &&
             h(
               "p.dim",

@@ -10,7 +10,11 @@ import random
 import re
 import sys
 import tempfile
+from functools import reduce
+from operator import getitem
 from pathlib import Path
+
+import duckdb
 
 from tests.support import CAPTURES, strict_json
 
@@ -109,6 +113,7 @@ def samples():
 
 
 def targets():
+    from agents_devtools_collector.base.search_terms import terms_of
     from agents_devtools_collector.pipeline.file_stages import interpreted
     from agents_devtools_collector.pipeline.inference import Inference
     from agents_devtools_collector.redaction.redactor import Redactor
@@ -119,6 +124,7 @@ def targets():
     from agents_devtools_collector.store.packing import Packer
     from agents_devtools_collector.store.segments import encode_lines, numbered
     from agents_devtools_collector.web.otlp import _read
+    from agents_devtools_protocol.wire.pointers import path_text, pointed_at
     from tests.protocol.test_providers import PATHS, told
 
     redactor = Redactor()
@@ -148,6 +154,32 @@ def targets():
         if api in PATHS and data.count(b"[") + data.count(b"{") < 500:  # `told` decodes recursively
             assert "status" in told(api, reply, size=500)[1]
 
+    def refusals(data):
+        try:
+            api, request, error = json.loads(data)
+        except (ValueError, TypeError, RecursionError):
+            return
+        if isinstance(api, str) and isinstance(request, dict) and isinstance(error, str):
+            for path in pointed_at(api, request, error):
+                reduce(getitem, path, request)  # the place exists
+                assert path_text(request, path)
+
+    def search(data):
+        """Any text is a search, in Python and in DuckDB, and finds itself."""
+        text = data.decode(errors="replace")
+        for term in terms_of(text):
+            assert term.is_in(" ".join(text.split()))
+            for pattern in filter(None, [term.pattern, term.json_pattern]):
+                duckdb.execute("select regexp_matches('a', ?)", [pattern])
+
+    blocks = [{"type": "text", "text": ""}, {"type": "tool_use", "id": "toolu_1", "input": {}}]
+    refused = {"messages": [{"role": "assistant", "content": blocks}], "tools": [{"name": "a"}]}
+    errors = (
+        "messages.0.content.1: toolu_1",
+        "Invalid 'tools[0].name'",
+        "messages.1.member.content",
+    )
+
     def excerpts(pattern, size=6000):
         return [path.read_bytes()[:size] for path in CAPTURES.glob(pattern)]
 
@@ -162,6 +194,11 @@ def targets():
             excerpts("*/ingest-*"),
         ),
         "otlp": (otlp, [body for body in excerpts("otlp/*/*", 20_000) if len(body) < 20_000]),
+        "refusals": (
+            refusals,
+            [json.dumps([api, refused, one]).encode() for api in PATHS for one in errors],
+        ),
+        "search": (search, [b'order "no  such" {id: 3, to: "a"} C:\\new \\n']),
         "streams": (files, excerpts("*/*.sse")),
         "redaction": (redaction, [b'api_key="a" Bearer sk-a://u:p@h?token=1 Cookie: a=b', printed]),
     } | {

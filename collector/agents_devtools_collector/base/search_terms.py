@@ -19,13 +19,16 @@ _IDS = '(?:"(?:spanid|runid|parentid|follows)":(?:"[^"]*"|null),)*'
 _SPELLINGS = {
     " ": f"{_GAP}+",
     '"': _QUOTE,
-    "\\": r"\\{1,8}",
-    "\\n": r"(?:\\{1,8}n|\n)",
+    "\\": r"\\+",
+    '\\"': r'\\+"',
+    "\\n": r"(?:\\+n|\n)",
     ": ": f"(?:{_QUOTE})?:{_GAP}*",
     ", ": f",{_GAP}*{_IDS}(?:{_QUOTE})?",
     "{": rf"\{{(?:{_QUOTE})?",
 }
-_TOKENS = re.compile(r"\\n|: |:$|, |.", re.DOTALL).findall
+_TOKENS = re.compile(r'\\[n"]|: |:$|, |.', re.DOTALL).findall
+# Neighbours whose spellings overlap become one token, or a near miss could take exponential time.
+_BACKSLASHES, _BREAKS_AND_SPACES = re.compile(r"\\+"), re.compile(r"(?:\\n| ){2,}")
 # Python and DuckDB put these letters into lower case differently.
 _UNSURE_CASE = "İıΣσς"
 _NO_ESCAPE = r"(?:^|[^\\]|\\\\)"
@@ -84,7 +87,8 @@ def excerpt(text: str, terms: Iterable[Term], before: int, after: int) -> list[s
 
 
 def _term(text: str) -> Term:
-    tokens = _TOKENS(text)
+    text = _BACKSLASHES.sub(r"\\", text)
+    tokens = _TOKENS(_BREAKS_AND_SPACES.sub(" ", text))
     if tokens[-1] == ":":
         tokens[-1] = ": "
     pattern = "".join(_SPELLINGS.get(one) or re.escape(one) for one in tokens)

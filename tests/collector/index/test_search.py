@@ -55,6 +55,19 @@ def test_every_query_agrees(index, search):
     assert all(one.is_in(TEXT) for one in terms_of(search)) == (search in FOUND)
 
 
+@pytest.mark.parametrize(
+    ("search", "text"),
+    [
+        ("\\" * 40, "\\" * 99),
+        ("\\n " * 40, "\\n" * 99),
+        ('\\"' * 40, '\\\\\\"' * 40),
+    ],
+)
+def test_a_near_miss_among_many_escapes_does_not_backtrack_without_end(search, text):
+    [term] = terms_of(f"a{search}x" if " " not in search else f'"a{search}x"')
+    assert (term.is_in(f"a{text}x"), term.is_in(f"a{text}y x")) == (True, False)
+
+
 def test_words_may_be_in_different_fields_but_a_phrase_may_not(index):
     def rows(name, search):
         return len(read_rows(index, name, {"search": search, "limit": 9, "skip": 0, "until": 99}))

@@ -2,14 +2,13 @@
 
 import os
 import subprocess
-import sysconfig
 import tempfile
 import time
 import venv
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Setup, collector, in_turns, report
+from benchmarks.harness import COMMAND, Setup, collector, in_turns, report
 
 # At its first line, the program gives the time and the CPU time that it has used. It then waits,
 # so that the launcher's can be read before the summary adds to it.
@@ -36,7 +35,7 @@ def _start(launcher: list[str], python: Path, url: str) -> tuple[float, float]:
 
 
 def run(setup: Setup) -> None:
-    launcher = [str(Path(sysconfig.get_path("scripts"), "agents-devtools")), "run", "--"]
+    launcher = [*COMMAND, "run", "--"]
     with collector() as served, tempfile.TemporaryDirectory() as folder:
         venv.create(folder, symlinks=True)
         start = partial(_start, python=Path(folder, "bin", "python"), url=served.url)

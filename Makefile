@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # One more than there are cores, since many tests wait for another process.
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print((os.cpu_count() or 1) + 1)')
-CLOUDFLARE := agents ai wrangler @cloudflare/ai-chat @cloudflare/workers-types @types/node
+CLOUDFLARE := agents ai wrangler @ai-sdk/openai @cloudflare/ai-chat @cloudflare/workers-types @types/node
 FRAMEWORKS := langchain langchain-anthropic langchain-openai langgraph mcp openai-agents \
 	opentelemetry-sdk pydantic-ai-slim
 SDKS := anthropic botocore google-genai groq mistralai ollama openai openrouter
@@ -82,10 +82,11 @@ test-node: .venv/installed-for-tests node_modules/installed
 # A stock Firefox, which later versions of Playwright ask for commands that it lacks.
 test-firefox: .venv/installed-for-tests node_modules/installed
 	[ -x .peers/firefox/bin/firefox ] || micromamba create --yes --quiet \
-		--prefix $(CURDIR)/.peers/firefox --override-channels -c conda-forge firefox=157
+		--prefix $(CURDIR)/.peers/firefox --override-channels -c conda-forge firefox=157 gtk3 alsa-lib
 	$(BIN)/uv pip install --quiet --python .venv --target .peers/playwright playwright==1.62.0
 	PYTHONPATH=.peers/playwright FIREFOX=$(CURDIR)/.peers/firefox/bin/firefox \
-		$(BIN)/pytest $(addprefix tests/ui/test_,loop.py truth.py context.py runs.py problems.py)
+		LD_LIBRARY_PATH=$(CURDIR)/.peers/firefox/lib \
+		$(BIN)/pytest $(addprefix tests/ui/test_,loop.py truth.py context.py runs.py problems.py sent.py waterfall.py)
 
 test-cloudflare-newest: .venv/installed-for-tests node_modules/installed
 	npm install --silent --prefix .peers/cloudflare $(addsuffix @latest,$(CLOUDFLARE))

@@ -131,8 +131,11 @@ def reads(rows_of):
         "longest": 300, "block": 1000, "size": 2000, "lanes": [instance], "ids": [], "ms": T0,
         "from": T0, "to": T0 + 10**6, "now": T0, "pixel_us": 10**6, "shortest": 0, "senders": [],
         "started": started, "by_instance": False, "seq": seqs[-1], "kind": "run", "id": run,
+        "findings": "[]",
     }  # fmt: skip
-    for name in sorted(catalog.sql_files("queries/*.sql").keys() - {"export_lines"}):
+    for name in sorted(
+        catalog.sql_files("queries/*.sql").keys() - {"export_lines", "session_texts"}
+    ):
         yield (
             name,
             common | {"instance": instance} | ({"seqs": seqs[:2]} if "images" in name else {}),
@@ -143,6 +146,11 @@ def reads(rows_of):
     yield "comparable_runs", common | {"prompt": text(0, PROMPT_BYTES)[:20_000]}
     yield "state_changes", common | {"instance": instance, "seq": last - 2}
     yield "event", {"seq": last}
+    yield "session_texts", {"runs": 200, "characters": 100_000}
+    yield (
+        "export_whole",
+        {"shown": ",".join(map(str, seqs)), "turn_types": [], "instance_types": []},
+    )
     yield "tail", common | {"whole": True}
     for name in ("runs", "problems", "run_spans"):
         yield name, common | {"at": last // 2}

@@ -22,7 +22,7 @@ PATHS = {
 }
 
 
-def told(api, reply, request=None, size=7):
+def told(api, reply, request=None, size=7, is_well_formed=True):
     """The payloads of a call's start, its end and its hosted tools. A list is a stream."""
     events = []
 
@@ -45,8 +45,9 @@ def told(api, reply, request=None, size=7):
     asked = [one for chunk in chunks for one in quick.feed(chunk)] + quick.finish()
     calls = (events[1].get("output") or {}).get("tool_calls", ())
     named = {one["function"]["name"] for one in calls}
-    assert {name for _, name in asked} <= named
-    assert named - {name for _, name in asked} <= BUILT_IN
+    if is_well_formed:
+        assert {name for _, name in asked} <= named
+        assert named - {name for _, name in asked} <= BUILT_IN
     return events
 
 

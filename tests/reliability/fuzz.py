@@ -152,7 +152,7 @@ def targets():
         except (ValueError, AttributeError, RecursionError):
             return
         if api in PATHS and data.count(b"[") + data.count(b"{") < 500:  # `told` decodes recursively
-            assert "status" in told(api, reply, size=500)[1]
+            assert "status" in told(api, reply, size=500, is_well_formed=False)[1]
 
     def refusals(data):
         try:

@@ -145,7 +145,8 @@ def _message(choice: Object) -> Object:
         parts.append(tool | {"type": "server_tool_call", "arguments": parsed(ran.get("arguments"))})
         parts.append(tool | {"type": "server_tool_call_response", "response": ran.get("output")})
     calls = as_objects(given.get("tool_calls"))
-    calls += [{"function": given["function_call"]}] if given.get("function_call") else []
+    if older := as_object(given.get("function_call")):
+        calls.append({"function": older})
     message = one_message(parts, calls)
     if audio.get("id"):
         message["audio"] = {"id": audio.get("id")}

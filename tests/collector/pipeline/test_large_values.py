@@ -78,6 +78,10 @@ def test_large_values_fit_in_memory(story, tmp_path):
     assert ("200 runs" if story is large.prompts else "called 12 times") in said
 
 
+def test_the_long_proof_can_ask_every_query(collector):
+    try_live(collector, large.prompts(2))
+
+
 def test_a_large_result_arrives_whole(collector):
     rows = collector.rows("select range, repeat('é\"', 500_000) as rows from range(4)")
     assert rows == [[n, 'é"' * 500_000] for n in range(4)]

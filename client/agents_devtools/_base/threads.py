@@ -2,8 +2,22 @@
 
 import _signal as signal  # type: ignore[import-not-found]  # `signal` takes 2 ms to import
 import sys
+from _queue import SimpleQueue  # `queue` would import `threading`, which is slow
 from _thread import start_new_thread
 from collections.abc import Callable
+from types import BuiltinFunctionType
+
+
+def wakeup_queue() -> SimpleQueue[None]:
+    """A queue on which a thread from `start_thread` can wait without holding up the program.
+
+    After gevent's or eventlet's patch that thread is a greenlet, and a wait in C would never yield.
+    """
+    if type(start_new_thread) is BuiltinFunctionType:
+        return SimpleQueue()
+    from queue import Queue
+
+    return Queue()  # type: ignore[return-value]
 
 
 def start_thread(work: Callable[[], None]) -> None:

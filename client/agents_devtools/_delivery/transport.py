@@ -1,14 +1,14 @@
 """The thread that carries a process's events to one collector, and the waits for it."""
 
 import sys
-from _queue import Empty, SimpleQueue  # `queue` would import `threading`, which is slow
+from _queue import Empty  # `queue` would import `threading`, which is slow
 from _thread import allocate_lock
 from collections.abc import Callable
 from time import monotonic, sleep, time
 
 from msgspec import json
 
-from agents_devtools._base.threads import start_thread
+from agents_devtools._base.threads import start_thread, wakeup_queue
 from agents_devtools._delivery import backlog
 from agents_devtools._delivery.connection import HttpConnection
 from agents_devtools._delivery.idle_timeout import IdleTimeout
@@ -53,7 +53,7 @@ class Transport(Outbox):
         self._sending = allocate_lock()
         self._started = allocate_lock()
         self._has_thread = False
-        self._wakeups: SimpleQueue[None] = SimpleQueue()
+        self._wakeups = wakeup_queue()
         self._exit: IdleTimeout | None = None
         self._has_given_up = False
 

@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from _queue import Empty, SimpleQueue
+from _queue import Empty
 from _thread import allocate_lock
 from contextlib import suppress
 from time import monotonic, perf_counter, sleep, thread_time
@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from agents_devtools._base.threads import start_thread
+from agents_devtools._base.threads import start_thread, wakeup_queue
 from agents_devtools._stacks import frames, places
 from agents_devtools._stacks.blocking import TICK, Blocks
 from agents_devtools._stacks.following import Follower, Trail
@@ -50,7 +50,7 @@ class Watcher:
         self.awaits_a_loop = False
         self._is_over = False
         self._started = allocate_lock()
-        self._wakeups: SimpleQueue[None] = SimpleQueue()
+        self._wakeups = wakeup_queue()
         self._states: dict[Any, _SpanState] = {}
         self._blocks = Blocks()
         for table in (held, loops, jobs, paused):

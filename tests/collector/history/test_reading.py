@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 
 import pytest
+from msgspec import structs
 
 from agents_devtools_collector.base import peers
 from agents_devtools_collector.history.sessions import find
@@ -127,7 +128,11 @@ def test_one_command_among_others_has_its_own_figures_or_none(history, engine, t
     summarise(session, LocalData(index), MINE, index.engine.fingerprint)
     index.close()
     history.listed()
-    assert session.summary == (None if error else find(session.id).summary)
+    listed = find(session.id).summary
+    # The command may have other prices than this process, as under `make test-oldest`.
+    assert session.summary == (
+        None if error else structs.replace(listed, fingerprint=engine.fingerprint)
+    )
 
 
 @pytest.mark.slow

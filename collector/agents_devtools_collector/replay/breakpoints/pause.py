@@ -122,6 +122,6 @@ class Pause:
                 problem = ""
                 try:
                     self.obey(msgspec.convert(message.json(), Command))
-                except (InputError, ValueError) as error:
+                except (InputError, ValueError, msgspec.ValidationError) as error:
                     problem = str(error)
                 await socket.send_json({"state": self.state(), "problem": problem})

@@ -1,18 +1,17 @@
 """Choose a part of an index that has the same rows when it is opened alone."""
 
-from bisect import bisect, bisect_left
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from agents_devtools_collector.index.index import Index
-from agents_devtools_collector.index.queries import read_rows, run_named
+from agents_devtools_collector.index.queries import packed_lines, read_rows, run_named
 from agents_devtools_collector.sql import catalog
 from agents_devtools_collector.store.loss_reports import LossReport
 from agents_devtools_collector.store.segments import encode_lines, last_seq_in
 from agents_devtools_protocol import VERSION, Envelope
 from agents_devtools_protocol.values import envelope
 
-_PAGE_EVENTS = 2_000
 _UNNAMED_AGENT = "(left out)"
 _FILTERED_OUT = "left out by the filter of an export"
 _FINDINGS_AS_JSON = "select to_json(findings)::varchar from ({})"
@@ -69,7 +68,8 @@ def whole_part(
 def lines_of(index: Index, part: Part) -> Iterator[bytes]:
     """Its lines, some at a time, without their blobs."""
     waiting = sorted(part.added)
-    for lines in _stored_lines(index, part.seqs):
+    seqs = part.seqs
+    for lines in packed_lines(index, {"after": seqs[0] - 1, "at": seqs[-1]}, seqs) if seqs else ():
         if due := bisect(waiting, last_seq_in(lines)):
             lines += encode_lines([part.added[seq] for seq in waiting[:due]])
             merged = sorted((line + b"\n" for line in lines.split(b"\n")[:-1]), key=last_seq_in)
@@ -77,19 +77,6 @@ def lines_of(index: Index, part: Part) -> Iterator[bytes]:
         yield lines
     if waiting:
         yield encode_lines([part.added[seq] for seq in waiting])
-
-
-def _stored_lines(index: Index, seqs: list[int]) -> Iterator[bytes]:
-    if not seqs:
-        return
-    extent = {"after": seqs[0] - 1, "until": seqs[-1], "size": _PAGE_EVENTS}
-    for first, last in run_named(index, "export_pages", extent):
-        if wanted := seqs[bisect_left(seqs, first) : bisect(seqs, last)]:
-            page = {"after": wanted[0] - 1, "until": wanted[-1]}
-            is_all = len(wanted) == wanted[-1] - wanted[0] + 1
-            rows = run_named(index, "export_lines", page | {"seqs": None if is_all else wanted})
-            if text := "".join(f"{line}\n" for (line,) in rows).encode():
-                yield index.expander.abridger.whole_json(text)
 
 
 def _types_read() -> dict[str, list[str]]:

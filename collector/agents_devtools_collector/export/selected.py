@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from math import inf
-from pathlib import Path
 
 from agents_devtools_collector.base.selection import EVERYTHING, Selection
 from agents_devtools_collector.export.part import Part, lines_of, whole_part
-from agents_devtools_collector.history.sessions import resolved
+from agents_devtools_collector.history.sessions import named
 from agents_devtools_collector.index.index import Index
 from agents_devtools_collector.index.queries import packed_lines, run_named
-from agents_devtools_collector.pipeline.inputs import Inputs
+from agents_devtools_collector.pipeline.inputs import Inputs, is_archive
 from agents_devtools_collector.pipeline.one_run import RunFinder
 from agents_devtools_collector.redaction.redactor import Redactor
 from agents_devtools_collector.store.packing import Packer
@@ -21,24 +20,16 @@ _MARGIN_MS = 3_600_000
 def to_read(files: tuple[str, ...], selection: Selection) -> Selection:
     """What must be read for the rest of all that `selection` cuts through. That is everything, but
     an archive or the history is too large for that. Raises InputError."""
-    has_history = "history" in files and not Path("history").exists()
-    if not (has_history or any(map(_is_archive, files))):
+    history = named("history") if "history" in files else None
+    if history is None and not any(map(is_archive, files)):
         return EVERYTHING
     since, until = selection.since, selection.until
-    periods = (
-        [(one.started_at, one.ended_at or inf) for one in resolved("history") or ()]
-        if has_history
-        else []
-    )
+    periods = [(one.started_at, one.ended_at or inf) for one in history or ()]
     periods = [period for period in periods if selection.overlaps(*period)]
     return selection._replace(
         since=None if since is None else min([since, *(one for one, _ in periods)]) - _MARGIN_MS,
         until=None if until is None else max([until, *(one for _, one in periods)]) + _MARGIN_MS,
     )
-
-
-def _is_archive(path: str) -> bool:
-    return path.startswith("s3://") or any(Path(path).glob("day=*"))
 
 
 def selected_part(index: Index, selection: Selection) -> Part:

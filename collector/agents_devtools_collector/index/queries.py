@@ -1,6 +1,7 @@
 """Answer a user's SQL, or one of our own queries in `sql/queries/`."""
 
 import re
+from bisect import bisect, bisect_left
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -71,13 +72,26 @@ def run_named(
             return cursor.execute(wrapper.format(sql), parameters).fetchall()
 
 
-def packed_lines(index: Index, filters: Mapping[str, Any]) -> Iterator[bytes]:
-    """The lines of the events that pass `filters`, some at a time, without their blobs."""
+def packed_lines(
+    index: Index, filters: Mapping[str, Any], seqs: list[int] | None = None
+) -> Iterator[bytes]:
+    """The lines of the events that pass `filters`, some at a time, without their blobs. With
+    `seqs`, which must be in order, only those events."""
     at = filters.get("at")
     until = index.last_seq if at is None else min(index.last_seq, at)
     plain = {key: value for key, value in filters.items() if key != "at"}
     pages = run_named(index, "export_pages", plain | {"until": until, "size": _PAGE_EVENTS})
     for first, last in pages:
-        lines = run_named(index, "export_lines", plain | {"after": first - 1, "until": last})
-        text = "".join(f"{line}\n" for (line,) in lines).encode()
-        yield index.expander.abridger.whole_json(text)
+        page: dict[str, Any] = {"after": first - 1, "until": last}
+        if seqs is not None:
+            if not (wanted := seqs[bisect_left(seqs, first) : bisect(seqs, last)]):
+                continue
+            has_gaps = len(wanted) <= wanted[-1] - wanted[0]
+            page = {
+                "after": wanted[0] - 1,
+                "until": wanted[-1],
+                "seqs": wanted if has_gaps else None,
+            }
+        lines = run_named(index, "export_lines", plain | page)
+        if text := "".join(f"{line}\n" for (line,) in lines).encode():
+            yield index.expander.abridger.whole_json(text)

@@ -144,7 +144,7 @@ class Inputs:
 
     def _add_path(self, name: str) -> None:
         path = Path(name)
-        if name.startswith("s3://") or (path.is_dir() and any(path.glob("day=*"))):
+        if is_archive(name):
             self._add_archive(name)
         elif not (path.is_dir() or path.is_file()):
             with path.open("rb") as pipe:
@@ -222,6 +222,11 @@ class Inputs:
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from None
         yield logs.finish()
+
+
+def is_archive(name: str) -> bool:
+    path = Path(name)
+    return name.startswith("s3://") or (path.is_dir() and any(path.glob("day=*")))
 
 
 def _has_logs(path: Path) -> bool:
